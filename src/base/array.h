@@ -1,0 +1,43 @@
+/* The growable array. A zeroed one is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/param.h> /* MIN and MAX */
+
+#define LENGTH_OF(fixed_array) (sizeof(fixed_array) / sizeof *(fixed_array))
+
+#define ARRAY(type)                                                                                \
+    struct {                                                                                       \
+        __typeof__(type) *items;                                                                   \
+        size_t count, capacity;                                                                    \
+    }
+
+bool array_grow(void *array, size_t wanted, size_t item_size);
+/* Frees any ARRAY's items and leaves it empty. Suits AUTO. */
+void array_free(void *array);
+
+/* Makes room for `wanted` items in all. False if memory ran out; the array is then unchanged. */
+#define ARRAY_RESERVE(array, wanted)                                                               \
+    ((wanted) <= (array)->capacity ||                                                              \
+     array_grow(array, wanted, sizeof(__typeof__(*(array)->items))))
+
+/* Appends the value. False if memory ran out. */
+#define ARRAY_PUSH(array, ...)                                                                     \
+    (ARRAY_RESERVE(array, (array)->count + 1) &&                                                   \
+     ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
+
+#define ARRAY_LAST(array) (&(array)->items[(array)->count - 1])
+
+/* Declares `item` and points it at each element in turn. The array must not grow meanwhile. */
+#define ARRAY_EACH(item, array)                                                                    \
+    for (__typeof__(*(array)->items) *(item) = (array)->items;                                     \
+         (item) && (item) < (array)->items + (array)->count; (item)++)
+
+#define ARRAY_SORT(array, compare)                                                                 \
+    ((array)->count                                                                                \
+         ? qsort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare)     \
+         : (void)0)
+
+/* -1, 0 or 1, for comparison functions. */
+#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,0 +1,31 @@
+/* Keeps one copy of each string or run of bytes, and numbers them from 0 as they arrive.
+ * A zeroed table is empty. Copies never move, are 8-byte aligned and are followed by a NUL. */
+#pragma once
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/map.h"
+
+#include <sys/types.h>
+
+struct interned {
+    const void *bytes;
+    size_t size;
+};
+
+struct intern {
+    ARRAY(struct interned) by_number;
+    struct map by_hash;
+    ARRAY(char *) blocks;
+    char *unused;
+    size_t unused_size;
+};
+
+/* The number of these bytes, which are added if they are new; or -ENOMEM. */
+ssize_t intern_bytes(struct intern *table, const void *bytes, size_t size);
+/* Their number, or -ENOENT. */
+ssize_t intern_find(const struct intern *table, const void *bytes, size_t size);
+/* The table's copy of the string, or NULL if memory ran out. */
+const char *intern_string(struct intern *table, const char *text);
+PRINTF_LIKE(2) const char *intern_format(struct intern *table, const char *format, ...);
+void intern_free(struct intern *table);

@@ -1,0 +1,46 @@
+/* Scope guards: a variable declared with one is released when it goes out of scope. */
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* `AUTO(map_free) struct map seen = {0};` calls map_free(&seen). */
+#define AUTO(release) __attribute__((cleanup(release), unused))
+
+/* Defines `name`, a guard that calls `release` on a pointer unless it is NULL. */
+#define DEFINE_GUARD(name, type, release)                                                          \
+    __attribute__((unused)) static inline void name(__typeof__(type) *pointer)                     \
+    {                                                                                              \
+        if (*pointer)                                                                              \
+            release(*pointer);                                                                     \
+    }
+
+static inline void guard_free(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+static inline void guard_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+DEFINE_GUARD(guard_fclose, FILE *, fclose)
+
+#define AUTO_FREE AUTO(guard_free)
+#define AUTO_CLOSE AUTO(guard_close)
+#define AUTO_FCLOSE AUTO(guard_fclose)
+
+#define EXCHANGE(variable, replacement)                                                            \
+    ({                                                                                             \
+        __typeof__(variable) old_ = (variable);                                                    \
+        (variable) = (replacement);                                                                \
+        old_;                                                                                      \
+    })
+
+/* Take the value out of a guarded variable, so that it outlives the scope. */
+#define TAKE(pointer) EXCHANGE(pointer, NULL)
+#define TAKE_FD(fd) EXCHANGE(fd, -1)

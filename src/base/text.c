@@ -1,0 +1,126 @@
+#include "base/text.h"
+
+#include "base/array.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+/* glibc gives this without allocating. */
+static locale_t plain_locale(void)
+{
+    return newlocale(LC_ALL_MASK, "C", NULL);
+}
+
+bool text_to_u64(const char *text, uint64_t *value)
+{
+    bool is_hexadecimal = !strncasecmp(text, "0x", 2);
+    if (!isdigit((unsigned char)text[0]))
+        return false;
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, is_hexadecimal ? 16 : 10);
+    return !*end && !errno;
+}
+
+bool text_to_double(const char *text, double *value)
+{
+    locale_t plain = plain_locale();
+    if (!plain)
+        return false;
+    char *end;
+    *value = strtod_l(text, &end, plain);
+    freelocale(plain);
+    return end != text && !*end && isfinite(*value);
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+char *text_trim(char *text)
+{
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
+size_t text_distance(const char *a, const char *b)
+{
+    enum {
+        LONGEST = 127
+    };
+    size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST), row[LONGEST + 1];
+    for (size_t j = 0; j <= b_length; j++)
+        row[j] = j;
+    for (size_t i = 1; i <= a_length; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= b_length; j++) {
+            size_t replaced = diagonal + (strncasecmp(&a[i - 1], &b[j - 1], 1) != 0);
+            diagonal = row[j];
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[b_length];
+}
+
+struct short_text text_grouped(uint64_t value)
+{
+    struct short_text digits, grouped = {0};
+    int length = snprintf(digits.text, sizeof digits.text, "%" PRIu64, value);
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from && (length - from) % 3 == 0)
+            grouped.text[to++] = ',';
+        grouped.text[to++] = digits.text[from];
+    }
+    return grouped;
+}
+
+struct short_text text_real(double value)
+{
+    struct short_text number;
+    locale_t plain = plain_locale(), previous = uselocale(plain);
+    snprintf(number.text, sizeof number.text, "%.15g", value);
+    uselocale(previous);
+    if (plain)
+        freelocale(plain);
+    return number;
+}
+
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+size_t text_character_length(const char *text)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_utf8);
+    locale_t previous = uselocale(utf8);
+    wchar_t character = 0;
+    size_t length = mbrtowc(&character, text, strnlen(text, 4), &(mbstate_t){0});
+    uselocale(previous);
+    return length <= 4 && character <= 0x10ffff ? length : 0;
+}
+
+int text_write_printable(FILE *out, const char *text)
+{
+    int written = 0;
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++, written++) {
+        bool is_wide_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+        at += is_wide_control;
+        putc(is_wide_control || *at < ' ' || *at == 0x7f ? '?' : *at, out);
+    }
+    return written;
+}

@@ -1,0 +1,35 @@
+/* Numbers and names as people type and read them. Nothing here depends on the locale. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* The whole text as a decimal number, or a hexadecimal one after 0x. */
+bool text_to_u64(const char *text, uint64_t *value);
+/* The whole text as a finite number with a decimal point. */
+bool text_to_double(const char *text, double *value);
+
+bool text_starts_with(const char *text, const char *prefix);
+/* Cuts the white space off the end, and returns the first character that is not white space. */
+char *text_trim(char *text);
+
+/* How many edits turn one name into the other, ignoring letter case. For "did you mean". */
+size_t text_distance(const char *a, const char *b);
+
+struct short_text {
+    char text[32];
+};
+
+/* 1234567 as "1,234,567": `printf("%s", text_grouped(n).text)`. */
+struct short_text text_grouped(uint64_t value);
+/* With 15 significant digits and a decimal point, for files that programs read. */
+struct short_text text_real(double value);
+
+/* The length of the UTF-8 character at `text`, or 0 if the bytes there are not one. */
+size_t text_character_length(const char *text);
+
+/* Writes a name that someone else chose, with "?" for the characters that steer a terminal.
+ * Returns the bytes written. */
+int text_write_printable(FILE *out, const char *text);

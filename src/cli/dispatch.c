@@ -1,0 +1,104 @@
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+#include <string.h>
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "commands.inc"
+#undef COMMAND
+
+const struct command *const all_commands[] = {
+#define COMMAND(name) &name##_command,
+#include "commands.inc"
+    NULL};
+
+const struct command *command_named(const char *name)
+{
+    for (const struct command *const *command = all_commands; *command; command++)
+        if (!strcmp((*command)->name, name))
+            return *command;
+    return NULL;
+}
+
+static void print_commands(FILE *out)
+{
+    fputs("Usage: tallyho COMMAND [OPTION]...\n\n", out);
+    for (const struct command *const *command = all_commands; *command; command++)
+        if ((*command)->summary)
+            fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+    fputs("\nStart with 'tallyho stat -- PROGRAM'. 'tallyho COMMAND --help' has the options.\n",
+          out);
+}
+
+static int fail_unknown(const char *name, tly_error *error)
+{
+    int code = FAIL(error, EINVAL, "'%s' is not a command", name);
+    error_hint(error, "'tallyho --help' lists them");
+    for (const struct command *const *command = all_commands; *command; command++)
+        if (text_distance((*command)->name, name) <= 2)
+            error_hint(error, "did you mean '%s'?", (*command)->name);
+    return code;
+}
+
+static int run(const struct command *command, int argc, char **argv, tly_error *error)
+{
+    AUTO_FREE void *settings = calloc(1, command->settings_size + 1);
+    if (!settings)
+        return FAIL_MEMORY(error);
+    int first_operand = command_parse(command, settings, argc, argv, error);
+    TRY(first_operand);
+    if (first_operand)
+        return command->run(settings, argv + first_operand, error);
+    command_print_help(command);
+    return 0;
+}
+
+static int run_without_command(int argc, char **argv, tly_error *error)
+{
+    if (argc < 2) {
+        print_commands(stderr);
+        return EXIT_ERROR;
+    }
+    if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version"))
+        puts("tallyho " TLY_VERSION);
+    else if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0 &&
+             strcmp(argv[1], "help") != 0)
+        return fail_unknown(argv[1], error);
+    else if (argc < 3)
+        print_commands(stdout);
+    else if (command_named(argv[2]))
+        command_print_help(command_named(argv[2]));
+    else
+        return fail_unknown(argv[2], error);
+    return 0;
+}
+
+static void report(const char *label, const char *text)
+{
+    fputs(label, stderr);
+    AUTO_FREE char *lines = strdup(text);
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+        text_write_printable(stderr, line);
+        fputc('\n', stderr);
+    }
+}
+
+int command_main(int argc, char **argv)
+{
+    tly_error error = {0};
+    const struct command *command = argc > 1 ? command_named(argv[1]) : NULL;
+    int status = command ? run(command, argc - 1, argv + 1, &error)
+                         : run_without_command(argc, argv, &error);
+    if (status >= 0 && (fflush(stdout) || ferror(stdout)))
+        status = FAIL_SYSTEM(&error, errno, "cannot write to standard output");
+    /* A command may also fail with a status of its choosing, such as 127. */
+    if (status < 0 || (status > 0 && error.code)) {
+        report("tallyho: ", error.message[0] ? error.message : strerror(-status));
+        if (error.hint[0])
+            report("         ", error.hint);
+    }
+    if (status >= 0)
+        return status;
+    return command ? command->failure_status : EXIT_ERROR;
+}

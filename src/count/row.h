@@ -1,0 +1,61 @@
+/* A result as it is shown and saved: a count, and which part of the run it is about. */
+#pragma once
+
+#include "event/event.h"
+
+enum split_kind {
+    SPLIT_NONE, /* the total */
+    SPLIT_THREAD,
+    SPLIT_PROCESS,
+    SPLIT_CPU,
+    SPLIT_CGROUP,
+    SPLIT_REGION,
+    SPLIT_RANK,
+};
+
+/* A part of the target. Fields that don't apply are -1 or NULL. */
+struct split {
+    enum split_kind kind;
+    int pid, tid, cpu, rank;
+    const char *command; /* a thread's or process's name */
+    const char *cgroup, *region;
+};
+
+#define SPLIT_OF(split_kind)                                                                       \
+    ((struct split){.kind = (split_kind), .pid = -1, .tid = -1, .cpu = -1, .rank = -1})
+
+/* Over a region's calls, repeats or ranks, in the row's unit. Absent if n is 0. */
+struct spread {
+    uint64_t n;
+    double min, max, stddev;
+};
+
+struct row {
+    tly_count count; /* for a metric, `event` is its name */
+    enum event_meaning meaning;
+    bool is_metric;
+    /* A metric or a mean is no whole number: these then stand for value, low and high. */
+    bool is_real;
+    double real, real_low, real_high;
+    bool is_user_only;   /* the kernel's share was asked for, but could not be counted */
+    uint64_t running_ns; /* for how long it was seen */
+    uint64_t time_ns;    /* an interval's end, from the start; 0 on other rows */
+    struct split split;
+    struct spread spread;
+};
+
+typedef ARRAY(struct row) row_list;
+
+static inline bool status_has_value(tly_status status)
+{
+    return status == TLY_COUNTED || status == TLY_ESTIMATED;
+}
+
+/* In the row's unit. Only for a row whose status has a value. */
+static inline double row_value(const struct row *row)
+{
+    return row->is_real ? row->real : (double)row->count.value * row->count.scale;
+}
+
+/* The status of a figure that is made from two others. */
+tly_status status_worse(tly_status a, tly_status b);

@@ -1,0 +1,81 @@
+/* From the names that people type to attributes that the kernel takes. */
+#pragma once
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/intern.h"
+#include "os/cpus.h"
+#include "os/kernel.h"
+
+/* What an event counts, whichever way it was spelt, where other code needs to know. */
+enum event_meaning {
+    EVENT_OTHER,
+    EVENT_TASK_CLOCK,
+    EVENT_CPU_CLOCK,
+    EVENT_CONTEXT_SWITCHES,
+    EVENT_MIGRATIONS,
+    EVENT_CGROUP_SWITCHES,
+    EVENT_PAGE_FAULTS,
+    EVENT_MINOR_FAULTS,
+    EVENT_MAJOR_FAULTS,
+    EVENT_CYCLES,
+    EVENT_INSTRUCTIONS,
+    EVENT_BRANCHES,
+    EVENT_BRANCH_MISSES,
+    EVENT_CACHE_REFERENCES,
+    EVENT_CACHE_MISSES,
+    /* These have no parts, unless a portable event means the same. The exact engine counts them. */
+    EVENT_CONDITIONAL_BRANCHES, /* conditional-branches */
+    EVENT_CALLS,                /* calls */
+    EVENT_RETURNS,              /* returns */
+    EVENT_LOADS,                /* loads */
+    EVENT_STORES,               /* stores */
+    EVENT_SYSTEM_CALLS,         /* syscalls */
+    /* These have no parts either. */
+    EVENT_FUNCTION_CALLS, /* calls:FUNCTION */
+    EVENT_ELAPSED_TIME,   /* duration_time */
+    EVENT_USER_TIME,      /* user_time */
+    EVENT_SYSTEM_TIME,    /* system_time */
+    EVENT_PEAK_MEMORY,    /* max-rss, in bytes */
+};
+
+/* The event on one PMU. An event has a part for each core type of a hybrid CPU, or for each box of
+ * an uncore PMU, and its count is their sum. */
+struct event_part {
+    struct perf_event_attr attr; /* what the name says; nothing about reading or inheriting */
+    const char *pmu;
+    const struct cpus *cpus; /* where the PMU works, or NULL for everywhere */
+    bool is_uncore;          /* counts a package and not a task: open it on each of `cpus` */
+};
+
+struct event {
+    const char *name; /* as typed */
+    enum event_meaning meaning;
+    tly_source source;
+    ARRAY(struct event_part) parts;
+    int group; /* the members of one {group} are adjacent and share a number above 0 */
+    const char *unit;
+    double scale;
+    const char *function;    /* of calls:FUNCTION */
+    bool names_modes;        /* the user chose among u, k and h, so nothing else may be counted */
+    bool counts_kernel;      /* false after :u, also for an event with no parts */
+    bool wants_most_precise; /* :P */
+    /* A real name that can't be counted here has no parts, and this status and reason. */
+    tly_status refusal;
+    const char *reason;
+};
+
+/* A zeroed list is empty. It owns all that its events point to. */
+struct event_list {
+    ARRAY(struct event) events;
+    struct intern storage;
+};
+
+/* Where names come from besides sysfs and libpfm4; see event/lookup.h. */
+struct event_lookups;
+
+/* Appends the events of a comma-separated text. `lookups` may be NULL. Only a name that nothing
+ * knows, or bad syntax, is an error. */
+int event_list_parse(struct event_list *list, const char *text, const struct event_lookups *lookups,
+                     tly_error *error);
+void event_list_free(struct event_list *list);

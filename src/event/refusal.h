@@ -1,0 +1,11 @@
+/* Why the kernel refused an event, in words that lead to the fix. */
+#pragma once
+
+#include "event/event.h"
+
+/* Describes perf_event_open's failure `code` in `why`, with the smallest fix as the hint, and
+ * returns TLY_UNSUPPORTED, TLY_DENIED or, if resources ran out, TLY_NOT_COUNTED. It tells apart no
+ * PMU, the paranoid level, seccomp, capabilities, another user's process and limits. `tid` and
+ * `cpu` are the call's; `tid` is -1 for a cgroup. */
+tly_status event_explain_refusal(const struct perf_event_attr *attr, pid_t tid, int cpu, int code,
+                                 tly_error *why);

@@ -1,0 +1,84 @@
+#include "os/cpus.h"
+
+#include "base/array.h"
+#include "os/sysfs.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SPACE " \t\r\n"
+
+static bool take_cpu(const char **at, unsigned long *cpu)
+{
+    *at += strspn(*at, SPACE);
+    if (!isdigit((unsigned char)**at))
+        return false;
+    char *end;
+    *cpu = strtoul(*at, &end, 10);
+    *at = end + strspn(end, SPACE);
+    return *cpu < CPUS_LIMIT;
+}
+
+static bool take_range(const char **at, struct cpus *cpus)
+{
+    unsigned long first, last;
+    if (!take_cpu(at, &first))
+        return false;
+    last = first;
+    if (**at == '-') {
+        ++*at;
+        if (!take_cpu(at, &last))
+            return false;
+    }
+    for (unsigned long cpu = first; cpu <= last; cpu++)
+        cpus_add(cpus, (int)cpu);
+    return first <= last;
+}
+
+int cpus_parse(struct cpus *cpus, const char *text, tly_error *error)
+{
+    *cpus = (struct cpus){0};
+    for (const char *at = text + strspn(text, SPACE); *at; at += *at == ',')
+        if (!take_range(&at, cpus) || (*at && *at != ','))
+            return FAIL(error, EINVAL, "'%s' is not a list of CPUs, such as 0,2-5", text);
+    return 0;
+}
+
+int cpus_online(struct cpus *cpus, tly_error *error)
+{
+    static const char path[] = "/sys/devices/system/cpu/online";
+    char text[CPUS_LIMIT * 3];
+    ssize_t length = sysfs_read(text, sizeof text, "%s", path);
+    if (length < 0)
+        return FAIL_SYSTEM(error, (int)length, "cannot read %s", path);
+    return cpus_parse(cpus, text, error);
+}
+
+void cpus_add(struct cpus *cpus, int cpu)
+{
+    cpus->bits[cpu / 64] |= 1ULL << cpu % 64;
+}
+
+bool cpus_has(const struct cpus *cpus, int cpu)
+{
+    return cpu >= 0 && cpu < CPUS_LIMIT && cpus->bits[cpu / 64] >> cpu % 64 & 1;
+}
+
+int cpus_count(const struct cpus *cpus)
+{
+    int count = 0;
+    for (size_t i = 0; i < LENGTH_OF(cpus->bits); i++)
+        count += __builtin_popcountll(cpus->bits[i]);
+    return count;
+}
+
+int cpus_next(const struct cpus *cpus, int after)
+{
+    for (int cpu = after + 1; cpu < CPUS_LIMIT; cpu = (cpu | 63) + 1) {
+        uint64_t rest = cpus->bits[cpu / 64] >> cpu % 64;
+        if (rest)
+            return cpu + __builtin_ctzll(rest);
+    }
+    return -1;
+}

@@ -1,0 +1,35 @@
+/* Starting a command. The child waits just before its exec, so that counters can be attached. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+struct launch_options {
+    const char *program;        /* run this in place of argv[0]; NULL searches PATH for argv[0] */
+    char *const *set_variables; /* "NAME=value" to add to the environment, ending with NULL */
+    /* Runs in the child, before it waits. It may only make system calls. Returns 0 or -errno. */
+    int (*prepare)(void *context);
+    void *context;
+};
+
+struct launch {
+    pid_t pid;
+    int channel;               /* to the child, until its exec */
+    struct rusage before_exec; /* our own work in the child, which is not the command's */
+    struct rusage usage;       /* after launch_reap: the command's and its awaited children's */
+    int wait_status;           /* after launch_reap */
+    bool is_reaped;
+};
+
+/* The child gets the limits, signal mask and dispositions that this process started with. */
+int launch_start(struct launch *launch, char *const *argv, const struct launch_options *options,
+                 tly_error *error);
+/* Lets the child go on, and returns once it has called exec, or with exec's error. */
+int launch_release(struct launch *launch, const char *name, tly_error *error);
+/* Waits for the end. A child that was never released exits without running anything. */
+void launch_reap(struct launch *launch);
+/* As a shell would give it: 128 + the signal, 126 or 127 if exec failed, or the command's own. */
+int launch_exit_status(const struct launch *launch);

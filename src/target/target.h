@@ -1,0 +1,93 @@
+/* What is measured, and for how long. The steps are target_open, opening events on its sites or
+ * observing it, target_start, target_wait until it has ended, target_finish and target_close. */
+#pragma once
+
+#include "base/array.h"
+#include "os/cpus.h"
+#include "target/follow.h"
+#include "target/launch.h"
+
+#include <poll.h>
+
+enum target_kind {
+    TARGET_COMMAND,   /* from its exec on, with its threads and children */
+    TARGET_PROCESSES, /* all their threads, and what those start */
+    TARGET_THREADS,   /* just those threads, and what they start */
+    TARGET_CPUS,
+    TARGET_CGROUP,
+};
+
+typedef ARRAY(pid_t) id_list;
+
+struct target_spec {
+    enum target_kind kind;
+    char *const *argv; /* with another kind, a command only says for how long; may be NULL */
+    struct launch_options launch;
+    id_list ids;
+    struct cpus cpus; /* empty means all that are online */
+    const char *cgroup;
+};
+
+/* One place to open events: the arguments of perf_event_open. */
+struct target_site {
+    pid_t pid; /* the thread's process; -1 for CPUs and cgroups */
+    pid_t tid; /* -1 for a CPU, or the cgroup's descriptor */
+    int cpu;   /* -1 follows the thread everywhere */
+    unsigned long flags;
+};
+
+struct target {
+    const struct target_spec *spec;
+    struct launch launch; /* its pid is 0 if there is no command */
+    struct cpus cpus;     /* those asked for, or all that are online */
+    int cgroup_fd;
+    ARRAY(struct follow_observer) observers;
+    struct follower *follower;
+    ARRAY(struct pollfd) endings;
+    uint64_t started_ns, ended_ns; /* clock_now_ns */
+    int interruption;              /* the signal that ended the measurement early, or 0 */
+    bool may_miss_threads;         /* some kept starting during the attach, and couldn't be held */
+};
+
+/* Checks that the target exists, and starts the command as far as its exec. Whatever it returns,
+ * call target_close. `spec` must outlive the target. */
+int target_open(struct target *target, const struct target_spec *spec, tly_error *error);
+
+struct target_attacher {
+    /* Opens events, disabled, and inherited if the site is a thread. -ESRCH is not a failure. */
+    int (*open)(void *context, const struct target_site *site, tly_error *error);
+    /* Closes all that `open` opened, so that the attach can start again. */
+    void (*close_all)(void *context);
+    void *context;
+};
+
+/* Calls `open` for each CPU of a CPU or cgroup target, or else for each thread, with cpu -1. Every
+ * thread ends up with exactly one set of events, opened or inherited, however fast they start. */
+int target_attach(struct target *target, const struct target_attacher *attacher, tly_error *error);
+
+/* Asks to be told of each task. Call it before target_follow. */
+int target_observe(struct target *target, const struct follow_observer *observer, tly_error *error);
+/* Starts following, if anything observes. Does nothing the second time. */
+int target_follow(struct target *target, tly_error *error);
+
+/* Follows, notes the time and releases the command. If its exec fails, target_exit_status gives
+ * 126 or 127. */
+int target_start(struct target *target, tly_error *error);
+
+enum target_wake {
+    TARGET_ENDED,
+    TARGET_DEADLINE,
+    TARGET_READY /* see the `revents` of `fds` */
+};
+
+/* Sleeps until the target ends, clock_now_ns reaches `deadline_ns` (0 for never) or one of `fds`
+ * is ready. Returns a target_wake, or a negative error. After interrupt_catch, Ctrl-C and SIGTERM
+ * reach a command and end the wait when it ends, or end the wait at once if there is none. */
+int target_wait(struct target *target, uint64_t deadline_ns, struct pollfd *fds, size_t fd_count,
+                tly_error *error);
+
+/* Stops following, and reaps the command if it has ended. Returns an observer's failure. */
+int target_finish(struct target *target, tly_error *error);
+/* The command's, or 0 if there is none. */
+int target_exit_status(const struct target *target);
+void target_close(struct target *target);

@@ -1,0 +1,47 @@
+find_library(TALLYHO_LIBRARY_cmocka cmocka REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+include_directories(.)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC tallyho_cli ${TALLYHO_LIBRARY_cmocka})
+
+# Each FOLDER/test_NAME.c is a program, FOLDER_NAME, that runs on the given kernel.
+function(add_c_tests folder kernel)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/test_*.c)
+  foreach(source IN LISTS sources)
+    string(REGEX REPLACE ".*/test_(.+)\\.c" "${folder}_\\1" name ${source})
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE ${kernel} test_support)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES LABELS ${folder} TIMEOUT 300
+                         ENVIRONMENT "TALLYHO_TEST_DATA=${TALLYHO_TEST_DATA}")
+  endforeach()
+endfunction()
+
+add_c_tests(unit tallyho_kernel)
+add_c_tests(hardware tallyho_kernel)
+file(GLOB scripted_sources CONFIGURE_DEPENDS scripted/kernel/*.c)
+if(scripted_sources)
+  add_library(scripted_kernel OBJECT ${scripted_sources})
+  add_c_tests(scripted scripted_kernel)
+endif()
+
+# Programs for the tests to measure. Those that need flags of their own are built by their test.
+file(GLOB program_sources CONFIGURE_DEPENDS programs/*.c)
+foreach(source IN LISTS program_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(program_${name} ${source})
+  target_link_libraries(program_${name} PRIVATE tallyho_kernel tallyho_core)
+  set_target_properties(program_${name} PROPERTIES OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY programs)
+endforeach()
+
+find_program(TALLYHO_PYTEST NAMES pytest-3 pytest)
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE ".*/test_(.+)\\.py" "cli_\\1" name ${script})
+  add_test(NAME ${name} COMMAND ${TALLYHO_PYTEST} -q -rs -p no:cacheprovider ${script})
+  set_tests_properties(${name} PROPERTIES LABELS cli TIMEOUT 900 ENVIRONMENT
+                       "TALLYHO_BUILD=${PROJECT_BINARY_DIR};TALLYHO_TEST_DATA=${TALLYHO_TEST_DATA}")
+endforeach()

@@ -1,0 +1,46 @@
+"""Fixtures for the tests that use the command as a person would."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Tallyho
+
+
+@pytest.fixture
+def folder():
+    """A scratch folder that any user can write to."""
+    with tempfile.TemporaryDirectory(prefix="tallyho-test-") as name:
+        os.chmod(name, 0o777)
+        yield Path(name)
+
+
+@pytest.fixture
+def tallyho(folder):
+    """The command, run in the scratch folder."""
+    return Tallyho(BUILD, folder)
+
+
+@pytest.fixture(scope="session")
+def public_build():
+    """A copy of the built programs where any user can reach them."""
+    with tempfile.TemporaryDirectory(prefix="tallyho-test-") as name:
+        os.chmod(name, 0o755)
+        for program in [*BUILD.glob("tallyho*"), *BUILD.glob("libtallyho*.so*")]:
+            if program.is_file():
+                shutil.copy(program, name)
+        if (BUILD / "tests/programs").exists():
+            shutil.copytree(BUILD / "tests/programs", Path(name, "tests/programs"))
+        yield Path(name)
+
+
+@pytest.fixture
+def unprivileged(public_build, folder):
+    """The command, run by a user with no privileges, at perf_event_paranoid 2."""
+    level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    if level != 2:
+        pytest.skip(f"perf_event_paranoid is {level}, not 2")
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    return Tallyho(public_build, folder, as_nobody if os.geteuid() == 0 else [])

@@ -1,0 +1,56 @@
+"""Running the command from tests."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TALLYHO_BUILD", SOURCE / "build"))
+
+
+def need(program):
+    """The path of a program. Skips the test if it is not installed."""
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def data(name):
+    """A file of the data from real hardware. Skips the test if that is absent."""
+    path = Path(os.environ.get("TALLYHO_TEST_DATA", SOURCE / "../shared/data"), name)
+    return path if path.exists() else pytest.skip(f"the test data has no {name}")
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+class Tallyho:
+    """The command of one build, run in one folder, behind a prefix such as setpriv."""
+
+    def __init__(self, build, folder, prefix=()):
+        self.build, self.folder, self.prefix = build, folder, list(prefix)
+
+    def program(self, name):
+        """One of tests/programs."""
+        return self.build / "tests/programs" / name
+
+    def argv(self, *arguments):
+        return [str(word) for word in (*self.prefix, self.build / "tallyho", *arguments)]
+
+    def __call__(self, *arguments, status=0, **options):
+        """Runs it to the end, and checks its exit status unless that is None."""
+        options = {"cwd": self.folder, "text": True, "timeout": 120, **options}
+        result = subprocess.run(self.argv(*arguments), capture_output=True, **options)
+        assert status in (None, result.returncode), result.stderr
+        return result
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen(self.argv(*arguments), cwd=self.folder, text=True, **options)
+
+    def stat(self, *arguments, **options):
+        """The rows of `stat --json`, without the header."""
+        self("stat", "--json", "-o", "counts.json", *arguments, **options)
+        return json_lines((self.folder / "counts.json").read_text())[1:]
