@@ -1,0 +1,118 @@
+/* A piece of code with names: an ELF file, the vDSO, the kernel, a JIT's map, or the names that a
+ * recording carries. Opening reads headers only; each table is built when it is first needed.
+ *
+ * An `address` is a virtual address as the object was linked, and an `offset` is a place in its
+ * file. For a mapping, offset = pc - start + pgoff. The kernel's and a JIT's addresses are those
+ * at run time, and equal their offsets. To name a call, look up its return address less one.
+ *
+ * An object is for one thread at a time. All that it returns lives until object_close. */
+#pragma once
+
+#include "base/array.h"
+#include "base/error.h"
+#include "object/build_id.h"
+
+#include <elfutils/libdw.h>
+#include <sys/types.h>
+
+struct object;
+
+/* Where to look for files. NULL or a zeroed one searches this machine only. */
+struct object_search {
+    const char *root;     /* tried first as a prefix of every path: /proc/PID/root, or a sysroot */
+    bool uses_debuginfod; /* fetches what is missing from the servers in DEBUGINFOD_URLS */
+};
+
+/* Opens the ELF file at `path`, or this machine's vDSO for "[vdso]". Given an `expected` ID, it
+ * takes that build only, from the path or else from the folders that keep files by build ID. Fails
+ * with -ESTALE if there is only another build, and -ENOEXEC if the file is not ELF. */
+int object_open(struct object **object, const char *path, const struct build_id *expected,
+                const struct object_search *search, tly_error *error);
+
+/* The running kernel with its modules. Fails with -ESTALE if it is not the `expected` build, and
+ * -EACCES if it hides its addresses. Another boot may have placed it elsewhere: see
+ * object_find_symbol, which knows "_text" and "_stext". */
+int object_open_kernel(struct object **object, const struct build_id *expected, tly_error *error);
+
+/* The code that process `pid` listed in /tmp/perf-PID.map. The file must belong to this user or to
+ * root, or to `owner` unless that is -1. */
+int object_open_jit(struct object **object, pid_t pid, uid_t owner,
+                    const struct object_search *search, tly_error *error);
+
+void object_close(struct object *object);
+
+const char *object_path(const struct object *object);
+const struct build_id *object_build_id(const struct object *object);
+
+/* False if no loaded segment holds the place. */
+bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address);
+bool object_address_to_offset(const struct object *object, uint64_t address, uint64_t *offset);
+
+/* Functions */
+
+struct object_function {
+    uint64_t address, size;
+    const char *symbol; /* as it is in the file, or NULL for stripped code */
+};
+
+/* The number of the function that holds `address`, or -1. Numbers are small and stable. Stripped
+ * code is grouped by its unwind tables, and PLT stubs are functions too. */
+ssize_t object_find_function(struct object *object, uint64_t address);
+struct object_function object_function(const struct object *object, size_t number);
+/* For people: demangled, "memcpy@plt" for a stub, "liblzma.so.5+0x15a40" if stripped. */
+const char *object_function_name(struct object *object, size_t number);
+
+enum symbol_kind {
+    SYMBOL_FUNCTION,
+    SYMBOL_RESOLVER, /* an IFUNC: it returns the address of the function that has this name */
+    SYMBOL_VARIABLE,
+};
+
+struct object_symbol {
+    uint64_t address, size;
+    enum symbol_kind kind;
+};
+
+typedef ARRAY(struct object_symbol) symbol_list;
+
+/* Appends each definition of `name`, once for each address: static functions, overloads and
+ * versions may share a name. A C++ or Rust name may be mangled, or demangled with or without its
+ * parameters. Finding none is no failure. */
+int object_find_symbol(struct object *object, const char *name, symbol_list *found,
+                       tly_error *error);
+
+/* Source */
+
+struct source_frame {
+    const char *function; /* demangled; NULL if the debug information has none */
+    const char *file;     /* NULL if unknown */
+    unsigned line;        /* 0 if unknown */
+};
+
+/* Where `address` is in the source: the innermost inlined function first, and last the function
+ * that was really called. Returns how many frames it wrote; 0 without debug information. */
+size_t object_source_frames(struct object *object, uint64_t address, struct source_frame *frames,
+                            size_t capacity);
+/* The innermost file and line alone, which costs less. False if they are unknown. */
+bool object_source_line(struct object *object, uint64_t address, struct source_frame *frame);
+
+/* Code and unwind tables */
+
+/* The file's bytes at `address`, or NULL. `size` becomes how many follow in that segment. */
+const uint8_t *object_bytes(const struct object *object, uint64_t address, size_t *size);
+/* EM_X86_64 and so on, or EM_NONE. */
+unsigned object_machine(const struct object *object);
+/* Each is NULL if the object has none. Only the last looks for a separate debug file. */
+Elf *object_elf(const struct object *object);
+Dwarf_CFI *object_eh_frame(struct object *object);
+Dwarf_CFI *object_debug_frame(struct object *object);
+
+/* Names that travel with a recording */
+
+/* Marks the function that holds `address`, if one does, for object_export. */
+void object_keep_function(struct object *object, uint64_t address);
+/* The path, build ID, segments and marked functions as portable bytes, which the caller frees. */
+int object_export(struct object *object, void **bytes, size_t *size, tly_error *error);
+/* Makes an object of a copy of such bytes, which need not be trusted. It converts offsets and names
+ * the marked functions, but has no source, code or unwind tables. */
+int object_import(struct object **object, const void *bytes, size_t size, tly_error *error);
