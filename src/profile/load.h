@@ -1,0 +1,50 @@
+/* Filling a profile: from perf.data files, or from the kernel's records as they arrive. */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <linux/perf_event.h>
+
+enum profile_inlining {
+    INLINE_IN_STACKS, /* inlined functions are named in events that have stacks */
+    INLINE_ALWAYS,
+    INLINE_NEVER
+};
+
+/* A sample is kept if it passes all of these. Zeroed, they keep everything. */
+struct profile_filter {
+    const char *threads;   /* a comma list of thread IDs, and patterns for threads' names */
+    const char *processes; /* a comma list of process IDs */
+    const char *function;  /* a pattern that some function of the stack must match */
+    const char *object;    /* a pattern for the object that the sample was taken in */
+    uint64_t from, until;  /* ns after the first sample; `until` 0 is the end */
+};
+
+struct profile_options {
+    struct profile_filter filter;
+    enum profile_inlining inlining;
+    bool debuginfod;
+    bool memory, branches; /* fill those tallies */
+    size_t timeline_limit; /* about the most moments to keep of one event; 0 keeps none */
+    /* Called now and then with the bytes read so far. `size` is 0 for a pipe. May be NULL. */
+    void (*progress)(void *context, uint64_t done, uint64_t size);
+    void *progress_context;
+};
+
+/* Adds the recording at `path`, or on standard input for "-". Events of one name merge. */
+int profile_load(struct profile *profile, const char *path, const struct profile_options *options,
+                 tly_error *error);
+
+/* A live source. The profile is whole between any two calls, and must outlive the feed. */
+struct profile_feed;
+
+int profile_feed_open(struct profile_feed **feed, struct profile *profile,
+                      const struct profile_options *options, tly_error *error);
+/* Declares the next event, and returns its number in the feed, which counts from 0. */
+int profile_feed_event(struct profile_feed *feed, const char *name,
+                       const struct perf_event_attr *attribute, tly_error *error);
+/* Takes any record of that event's ring, or one made up for a process that was already running.
+ * Mappings must come before the samples in them. Copies of user stacks are unwound. */
+int profile_feed_record(struct profile_feed *feed, size_t event,
+                        const struct perf_event_header *record, tly_error *error);
+void profile_feed_close(struct profile_feed *feed);

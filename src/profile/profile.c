@@ -1,0 +1,156 @@
+#include "profile/profile.h"
+
+#include "base/scope.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+/* The number of `key` in `keys`. If it is new, the value is appended to the parallel array. */
+#define NUMBER_OF(keys, key, array, ...)                                                           \
+    ({                                                                                             \
+        ssize_t number_ = ARRAY_RESERVE(array, (array)->count + 1)                                 \
+                              ? intern_bytes(keys, key, sizeof(key))                               \
+                              : -ENOMEM;                                                           \
+        if (number_ == (ssize_t)(array)->count)                                                    \
+            (array)->items[(array)->count++] = (__VA_ARGS__);                                      \
+        number_;                                                                                   \
+    })
+
+ssize_t profile_add_event(struct profile *profile, const char *name)
+{
+    name = intern_string(&profile->strings, name);
+    ARRAY_EACH (event, &profile->events)
+        if (event->name == name)
+            return event - profile->events.items;
+    if (!name || !ARRAY_PUSH(&profile->events, (struct profile_event){.name = name, .unit = ""}))
+        return -ENOMEM;
+    return (ssize_t)profile->events.count - 1;
+}
+
+ssize_t profile_add_object(struct profile *profile, const char *path, const char *build_id)
+{
+    struct profile_object object = {.path = intern_string(&profile->strings, path),
+                                    .build_id = intern_string(&profile->strings, build_id)};
+    if (!object.path || !object.build_id)
+        return -ENOMEM;
+    object.name = basename(object.path);
+    const char *key[] = {object.path, object.build_id};
+    return NUMBER_OF(&profile->object_keys, key, &profile->objects, object);
+}
+
+ssize_t profile_add_function(struct profile *profile, const char *name, uint32_t object)
+{
+    struct profile_function function = {intern_string(&profile->strings, name), object};
+    if (!function.name)
+        return -ENOMEM;
+    uint64_t key[] = {(uintptr_t)function.name, object};
+    return NUMBER_OF(&profile->function_keys, key, &profile->functions, function);
+}
+
+ssize_t profile_add_place(struct profile *profile, uint32_t function, uint64_t address)
+{
+    uint64_t key[] = {address, function};
+    struct profile_place place = {address, function};
+    return NUMBER_OF(&profile->place_keys, key, &profile->places, place);
+}
+
+ssize_t profile_add_thread(struct profile *profile, int32_t pid, int32_t tid, const char *name)
+{
+    struct profile_thread thread = {pid, tid, intern_string(&profile->strings, name)};
+    if (!thread.name)
+        return -ENOMEM;
+    uint64_t key[] = {(uint32_t)pid, (uint32_t)tid, (uintptr_t)thread.name};
+    return NUMBER_OF(&profile->thread_keys, key, &profile->threads, thread);
+}
+
+ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, size_t depth)
+{
+    return intern_bytes(&profile->stacks, functions, depth * sizeof *functions);
+}
+
+ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry, uint32_t place)
+{
+    /* The maps hold numbers plus one, so that a new slot is told by its 0. */
+    uint64_t *known = map_slot(&event->entry_numbers, (uint64_t)entry.thread << 32 | entry.stack);
+    uint64_t *spot = map_slot(&event->spot_numbers, place);
+    if (!known || !spot || !ARRAY_RESERVE(&event->entries, event->entries.count + 1) ||
+        !ARRAY_RESERVE(&event->spots, event->spots.count + 1))
+        return -ENOMEM;
+    if (!*known) {
+        *known = ++event->entries.count;
+        *ARRAY_LAST(&event->entries) = (struct profile_entry){entry.stack, entry.thread};
+    }
+    if (!*spot) {
+        *spot = ++event->spots.count;
+        *ARRAY_LAST(&event->spots) = (struct profile_spot){place};
+    }
+    weight_add(&event->entries.items[*known - 1].weight, entry.weight);
+    weight_add(&event->spots.items[*spot - 1].weight, entry.weight);
+    weight_add(&event->total, entry.weight);
+    return (ssize_t)*known - 1;
+}
+
+int profile_add_tally(struct profile_tallies *tallies, struct profile_tally tally)
+{
+    struct profile_tally empty = {.key = {tally.key[0], tally.key[1]}};
+    ssize_t number = NUMBER_OF(&tallies->keys, tally.key, &tallies->rows, empty);
+    TRY(number);
+    weight_add(&tallies->rows.items[number].weight, tally.weight);
+    tallies->rows.items[number].amount += tally.amount;
+    return 0;
+}
+
+int profile_add_note(struct profile *profile, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    const char *note = intern_string(&profile->strings, text);
+    ARRAY_EACH (known, &profile->notes)
+        if (*known == note)
+            return 0;
+    return note && ARRAY_PUSH(&profile->notes, note) ? 0 : -ENOMEM;
+}
+
+static void free_tallies(struct profile_tallies *tallies)
+{
+    array_free(&tallies->rows);
+    intern_free(&tallies->keys);
+}
+
+void profile_forget_samples(struct profile *profile)
+{
+    ARRAY_EACH (event, &profile->events) {
+        event->total = (struct weight){0};
+        event->books.cut = event->books.filtered = 0;
+        array_free(&event->entries);
+        array_free(&event->spots);
+        array_free(&event->timeline);
+        free_tallies(&event->memory_levels);
+        free_tallies(&event->data_addresses);
+        free_tallies(&event->memory_code);
+        free_tallies(&event->branches);
+        map_free(&event->entry_numbers);
+        map_free(&event->spot_numbers);
+    }
+    intern_free(&profile->stacks);
+}
+
+void profile_free(struct profile *profile)
+{
+    profile_forget_samples(profile);
+    array_free(&profile->notes);
+    array_free(&profile->events);
+    array_free(&profile->objects);
+    array_free(&profile->functions);
+    array_free(&profile->places);
+    array_free(&profile->threads);
+    intern_free(&profile->strings);
+    intern_free(&profile->object_keys);
+    intern_free(&profile->function_keys);
+    intern_free(&profile->place_keys);
+    intern_free(&profile->thread_keys);
+    *profile = (struct profile){0};
+}

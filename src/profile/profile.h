@@ -1,0 +1,160 @@
+/* What the views show: recordings, summed by distinct stack. Its size follows the stacks, and not
+ * the number of samples. Things refer to each other by their place in the profile's arrays, which
+ * only grow. Strings live as long as the profile. profile/load.h fills one. */
+#pragma once
+
+#include "base/intern.h"
+
+struct object;
+
+struct weight {
+    uint64_t samples;
+    uint64_t period; /* the sum of their periods; shares are shares of this */
+};
+
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+    sum->samples += more.samples;
+    sum->period += more.period;
+}
+
+struct profile_object {
+    const char *path;
+    const char *name;      /* the path's last part, or such as "[kernel]" */
+    const char *build_id;  /* in hexadecimal, or "" */
+    const char *problem;   /* why it has no names, or NULL */
+    struct object *object; /* for its code and lines; NULL if it could not be opened */
+    bool in_kernel;
+};
+
+/* One name in one object. Code that was inlined counts under its own name. */
+struct profile_function {
+    const char *name; /* demangled; "[unknown]" if there is none; "[cut]" roots a cut stack */
+    uint32_t object;
+};
+
+/* One instruction that was sampled or returned to. */
+struct profile_place {
+    uint64_t address;  /* as the object's ELF file numbers it, where that is known */
+    uint32_t function; /* the one whose machine code holds it, whatever was inlined there */
+};
+
+/* A thread under one name: one that execs or renames itself appears again. */
+struct profile_thread {
+    int32_t pid, tid;
+    const char *name;
+};
+
+/* All of an event's samples with one stack in one thread. */
+struct profile_entry {
+    uint32_t stack, thread;
+    struct weight weight;
+};
+
+/* All of an event's samples that were taken at one instruction. */
+struct profile_spot {
+    uint32_t place;
+    struct weight weight;
+};
+
+/* A sample on the timeline, which stands for itself and those dropped around it in its entry's
+ * thread. */
+struct profile_moment {
+    uint64_t time;  /* ns after the recording's first sample */
+    uint32_t entry; /* in its event's entries, which gives the thread and the stack */
+    struct weight weight;
+};
+
+/* A row of the memory and branch views. */
+struct profile_tally {
+    uint64_t key[2];
+    struct weight weight;
+    uint64_t amount; /* latency in cycles, or mispredictions */
+};
+
+struct profile_tallies {
+    ARRAY(struct profile_tally) rows;
+    struct intern keys;
+};
+
+/* What became of an event's overflows. */
+struct profile_books {
+    uint64_t lost;
+    bool lost_is_lower_bound;
+    uint64_t throttles;
+    uint64_t cut;      /* kept samples whose stack does not reach its root */
+    uint64_t filtered; /* samples that the filters left out */
+};
+
+struct profile_event {
+    const char *name;
+    const char *unit; /* of a period: "ns" or "" */
+    bool has_stacks;  /* callers were recorded */
+    bool is_exact;    /* every instruction was counted, so the samples mean nothing, only periods */
+    struct weight total; /* the sum of `entries`, and of `spots` */
+    struct profile_books books;
+    ARRAY(struct profile_entry) entries;
+    ARRAY(struct profile_spot) spots;
+    /* Only with `timeline_limit`. In order of time within each thread. The weights of a thread's
+     * moments add up to those of its entries. */
+    ARRAY(struct profile_moment) timeline;
+
+    struct profile_tallies memory_levels;  /* key: an enum memory_level */
+    struct profile_tallies data_addresses; /* key: the cache line, and the data's object */
+    struct profile_tallies memory_code;    /* key: the function */
+    struct profile_tallies branches;       /* key: the places that it goes from and to */
+
+    struct map entry_numbers, spot_numbers;
+};
+
+/* Functions, from the leaf to the root. Never empty. */
+struct profile_stack {
+    const uint32_t *functions;
+    size_t depth;
+};
+
+struct profile {
+    const char *command;       /* that made the first recording, or "" */
+    uint64_t start_time;       /* of the first sample, in ns on the recording's clock */
+    uint64_t duration;         /* from the first sample to the last, in ns */
+    ARRAY(const char *) notes; /* what a reader must know, such as that a file was cut short */
+    ARRAY(struct profile_event) events;
+    ARRAY(struct profile_object) objects;
+    ARRAY(struct profile_function) functions;
+    ARRAY(struct profile_place) places;
+    ARRAY(struct profile_thread) threads;
+    struct intern stacks;
+
+    struct intern strings, object_keys, function_keys, place_keys, thread_keys;
+    struct profile_names *names; /* owns the opened objects */
+};
+
+static inline size_t profile_stack_count(const struct profile *profile)
+{
+    return profile->stacks.by_number.count;
+}
+
+static inline struct profile_stack profile_stack(const struct profile *profile, uint32_t number)
+{
+    const struct interned *stack = &profile->stacks.by_number.items[number];
+    return (struct profile_stack){stack->bytes, stack->size / sizeof(uint32_t)};
+}
+
+/* Building one by hand. Each returns the number of the thing, added if it is new, or -ENOMEM.
+ * A zeroed profile is empty. */
+ssize_t profile_add_event(struct profile *profile, const char *name);
+ssize_t profile_add_object(struct profile *profile, const char *path, const char *build_id);
+ssize_t profile_add_function(struct profile *profile, const char *name, uint32_t object);
+ssize_t profile_add_place(struct profile *profile, uint32_t function, uint64_t address);
+ssize_t profile_add_thread(struct profile *profile, int32_t pid, int32_t tid, const char *name);
+ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, size_t depth);
+/* Adds to the event's entry, its spot at `place`, and its total. Returns the entry's number. */
+ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry, uint32_t place);
+/* These return 0 or -ENOMEM. */
+int profile_add_tally(struct profile_tallies *tallies, struct profile_tally tally);
+PRINTF_LIKE(2) int profile_add_note(struct profile *profile, const char *format, ...);
+
+/* Forgets every weight and stack, and keeps the events, the names and the losses. For live views.
+ */
+void profile_forget_samples(struct profile *profile);
+void profile_free(struct profile *profile);

@@ -1,0 +1,65 @@
+/* Which file lies at which address in each process, as mapping, fork and exec records tell it.
+ * A zeroed `struct spaces` is empty. Nothing here opens a file. */
+#pragma once
+
+#include "base/intern.h"
+
+enum {
+    KERNEL_PID = -1, /* the space of the kernel and its modules */
+    LONGEST_MODULE_ID = 20
+};
+
+struct object;
+
+/* One build of one file, however many processes map it. It never moves. */
+struct module {
+    const char *path; /* as recorded: "/usr/bin/xz", "[vdso]", "//anon" */
+    uint8_t build_id[LONGEST_MODULE_ID];
+    uint8_t build_id_size; /* 0 if none was recorded */
+    bool in_kernel;
+    uint32_t number; /* its place in `spaces.modules` */
+    /* For the owner of the spaces, who opens a module when it first needs it. */
+    struct object *object;
+    bool opened;
+};
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t offset; /* of `start` in the file */
+    struct module *module;
+};
+
+/* A parent and its children share one until either changes it. */
+struct space {
+    ARRAY(struct mapping) mappings; /* sorted, and never overlapping */
+    struct map cache; /* the owner's, by address; emptied whenever a mapping is replaced */
+    size_t users;
+};
+
+struct spaces {
+    ARRAY(struct module *) modules;
+    struct intern module_keys;
+    ARRAY(struct space *) by_number;
+    struct map numbers; /* by pid */
+};
+
+/* The module with this path and build ID, added if it is new. NULL if memory ran out. */
+struct module *spaces_module(struct spaces *spaces, const char *path, const void *build_id,
+                             size_t build_id_size);
+
+/* These return 0 or -ENOMEM. A new mapping replaces the parts of older ones that it covers. */
+int spaces_map(struct spaces *spaces, int32_t pid, struct mapping mapping);
+int spaces_fork(struct spaces *spaces, int32_t parent, int32_t child);
+/* Forgets the process's mappings, at exec or when no more samples can come from it. */
+void spaces_clear(struct spaces *spaces, int32_t pid);
+
+/* NULL if there is none. Both results hold until the spaces next change. */
+struct space *spaces_of(const struct spaces *spaces, int32_t pid);
+const struct mapping *space_find(const struct space *space /* or NULL */, uint64_t address);
+
+static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64_t address)
+{
+    return address - mapping->start + mapping->offset;
+}
+
+void spaces_free(struct spaces *spaces);

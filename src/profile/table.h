@@ -1,0 +1,30 @@
+/* An event's weight by function, object, thread and so on: what most views list. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct table_row {
+    uint32_t subject;    /* the number of a function, an object or a thread */
+    struct weight self;  /* sampled in it */
+    struct weight total; /* with it anywhere on the stack; recursion counts once */
+};
+
+typedef ARRAY(struct table_row) profile_table;
+
+enum table_subject {
+    BY_FUNCTION,
+    BY_OBJECT,
+    BY_THREAD,
+    BY_PROCESS /* the subject is the process's main thread, or failing that another */
+};
+
+/* Fills an empty table, heaviest `self` first. Returns 0 or -ENOMEM. */
+int table_build(profile_table *table, const struct profile *profile,
+                const struct profile_event *event, enum table_subject subject);
+
+/* The functions that call `function`, or that it calls, with the weight of those calls as `total`;
+ * heaviest first. */
+int table_of_neighbours(profile_table *table, const struct profile *profile,
+                        const struct profile_event *event, uint32_t function, bool callers);
+
+void table_sort_by_total(profile_table *table);
