@@ -1,0 +1,139 @@
+/* The perf.data format, and how our recordings carry more in ways that other readers pass over.
+ *
+ * A file is a perfdata_header, the attributes with their IDs, and the records. Straight after the
+ * records comes a perfdata_section for each feature bit that is set. A stream is the header's first
+ * two fields and then records, among them the attributes and features. */
+#pragma once
+
+#include "os/kernel.h"
+
+#define PERFDATA_MAGIC 0x32454c4946524550ULL /* "PERFILE2" where the low byte comes first */
+
+struct perfdata_section {
+    uint64_t offset, size;
+};
+
+struct perfdata_header {
+    uint64_t magic;
+    uint64_t size;      /* of this header; PERFDATA_STREAM_HEADER_SIZE in a stream */
+    uint64_t attr_size; /* of one attribute and the perfdata_section of its IDs, which follows it */
+    struct perfdata_section attrs, data, event_types;
+    uint64_t features[4];
+};
+
+enum {
+    PERFDATA_STREAM_HEADER_SIZE = 16,
+    PERFDATA_MISC_BUILD_ID_SIZE = 1 << 15, /* a perfdata_build_id has its `size` */
+};
+
+/* Records that the recorder adds to the kernel's. They have no sample_id. */
+enum perfdata_record_type {
+    PERFDATA_RECORD_ATTR = 64,         /* an attribute, then its IDs */
+    PERFDATA_RECORD_EVENT_TYPE = 65,   /* obsolete, so it carries our notes */
+    PERFDATA_RECORD_TRACING_DATA = 66, /* u32 size; that many bytes follow the record */
+    PERFDATA_RECORD_BUILD_ID = 67,
+    PERFDATA_RECORD_FINISHED_ROUND = 68, /* nothing after the next is older than all before this */
+    PERFDATA_RECORD_ID_INDEX = 69,
+    PERFDATA_RECORD_AUXTRACE_INFO = 70,
+    PERFDATA_RECORD_AUXTRACE = 71, /* u64 size first; that many bytes follow the record */
+    PERFDATA_RECORD_AUXTRACE_ERROR = 72,
+    PERFDATA_RECORD_THREAD_MAP = 73,
+    PERFDATA_RECORD_CPU_MAP = 74,
+    PERFDATA_RECORD_STAT_CONFIG = 75,
+    PERFDATA_RECORD_STAT = 76,
+    PERFDATA_RECORD_STAT_ROUND = 77,
+    PERFDATA_RECORD_EVENT_UPDATE = 78,
+    PERFDATA_RECORD_TIME_CONV = 79,
+    PERFDATA_RECORD_FEATURE = 80,    /* u64 feature, then its contents */
+    PERFDATA_RECORD_COMPRESSED = 81, /* the next piece of one zstd stream of records */
+    PERFDATA_RECORD_FINISHED_INIT = 82,
+    PERFDATA_RECORD_COMPRESSED2 = 83, /* the same after a u64 size, and padded */
+};
+
+/* A string in a feature is a u32 size and that many bytes, padded with NULs. */
+enum perfdata_feature {
+    PERFDATA_FEATURE_TRACING_DATA = 1,
+    PERFDATA_FEATURE_BUILD_ID = 2, /* perfdata_build_id records */
+    PERFDATA_FEATURE_HOSTNAME = 3,
+    PERFDATA_FEATURE_OS_RELEASE = 4,
+    PERFDATA_FEATURE_VERSION = 5,
+    PERFDATA_FEATURE_ARCH = 6,
+    PERFDATA_FEATURE_CPU_COUNT = 7, /* u32 configured, u32 online */
+    PERFDATA_FEATURE_CPU_DESCRIPTION = 8,
+    PERFDATA_FEATURE_CPU_ID = 9,
+    PERFDATA_FEATURE_TOTAL_MEMORY = 10,
+    PERFDATA_FEATURE_COMMAND_LINE = 11, /* u32 count, strings */
+    /* u32 count, u32 attribute size; for each an attribute, u32 ID count, its name and u64 IDs */
+    PERFDATA_FEATURE_EVENT_DESCRIPTIONS = 12,
+    PERFDATA_FEATURE_CPU_TOPOLOGY = 13,
+    PERFDATA_FEATURE_NUMA_TOPOLOGY = 14,
+    PERFDATA_FEATURE_BRANCH_STACK = 15, /* empty */
+    PERFDATA_FEATURE_PMU_MAPPINGS = 16, /* u32 count; for each a u32 type and a name */
+    PERFDATA_FEATURE_GROUPS = 17,       /* u32 count; for each a name, u32 leader and u32 size */
+    PERFDATA_FEATURE_COMPRESSED = 27,   /* perfdata_compression */
+    PERFDATA_FEATURE_LIMIT = 32,        /* in a stream, this "feature" ends the features */
+};
+
+struct perfdata_build_id {
+    struct perf_event_header header;
+    int32_t pid; /* -1 for the host */
+    uint8_t bytes[20], size, reserved[3];
+    char path[];
+};
+
+struct perfdata_compression {
+    uint32_t version, method /* 1 is zstd */, level, ratio;
+    uint32_t largest_output; /* of one record */
+};
+
+/* Our additions */
+
+/* A call chain that ends with this marker, and no frame after it, was cut. */
+#define PERFDATA_CUT_STACK ((uint64_t)PERF_CONTEXT_USER)
+
+/* A PERFDATA_RECORD_EVENT_TYPE that starts with this, "TALLYHO1", is a note. */
+#define PERFDATA_NOTE_MAGIC 0x314f48594c4c4154ULL
+
+/* `size` bytes follow, then padding. Longer contents come in consecutive notes of one kind. */
+struct perfdata_note {
+    struct perf_event_header header;
+    uint64_t magic;
+    uint16_t kind;
+    uint16_t continues; /* the next note holds more of the same contents */
+    uint32_t size;
+};
+
+enum perfdata_note_kind {
+    /* A perfdata_books, then a perfdata_event_books for each attribute. The figures run from the
+     * start, so the last note holds, in place of the sum of the PERF_RECORD_LOST records. */
+    PERFDATA_NOTE_BOOKS = 1,
+    /* What object_export gave. A later note for the same object adds functions. Names come after
+     * the samples that need them. */
+    PERFDATA_NOTE_NAMES = 2,
+    /* A sentence for the reader, such as that the clock was sampled for want of a PMU. */
+    PERFDATA_NOTE_REMARK = 3,
+};
+
+enum perfdata_books_flag {
+    PERFDATA_BOOKS_FINAL = 1 << 0,           /* the recorder finished in good order */
+    PERFDATA_BOOKS_LOSS_IS_MINIMUM = 1 << 1, /* the kernel, before 6.0, may not tell all */
+    PERFDATA_BOOKS_HAS_UNSEEN_TIME = 1 << 2, /* `cpu_ns` and `unseen_ns` were measured */
+};
+
+/* Every field is a u64. Later versions add fields at the end of either struct. */
+struct perfdata_books {
+    uint64_t size, event_size, event_count;
+    uint64_t flags;
+    uint64_t wakeups;
+    uint64_t stops;        /* of a thread, until its buffer was drained */
+    uint64_t corruptions;  /* batches that were dropped as damaged */
+    uint64_t lost_records; /* other than samples: mappings, names, switches */
+    uint64_t whole_stacks, cut_stacks;
+    uint64_t cpu_ns;    /* that the target used */
+    uint64_t unseen_ns; /* the part of it in which no sample could be taken */
+};
+
+struct perfdata_event_books {
+    uint64_t kept, lost;
+    uint64_t throttles; /* times that the kernel paused the event for firing too often */
+};

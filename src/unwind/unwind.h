@@ -1,0 +1,50 @@
+/* From a sample's registers and stack bytes to its frames, for x86-64 and arm64 on any host. */
+#pragma once
+
+#include "base/array.h"
+#include "base/map.h"
+#include "sample/decode.h"
+
+struct object;
+
+/* Executable memory of the sampled process. */
+struct unwind_mapping {
+    uint64_t start, end, offset; /* `offset` is the place of `start` in the file */
+    struct object *object;       /* NULL for JIT code or a missing file: frame pointers are used */
+};
+
+/* Finds the mapping that holds `address`. False if none does. */
+typedef bool unwind_locator(void *context, uint64_t address, struct unwind_mapping *mapping);
+
+/* Remembers the rule of each place that it has seen, so objects must outlive it. A zeroed one is
+ * ready once `machine` is set. For one thread at a time. */
+struct unwinder {
+    unsigned machine; /* EM_X86_64 or EM_AARCH64 */
+    struct map object_numbers, rule_numbers;
+    ARRAY(struct unwind_rule *) rules;
+};
+
+enum unwind_end {
+    UNWIND_WHOLE,        /* it reached the thread's first frame */
+    UNWIND_OUT_OF_STACK, /* the copy of the stack ended first */
+    UNWIND_TOO_DEEP,     /* there was no room for more frames */
+    UNWIND_LOST,         /* no rule led to a caller */
+};
+
+struct unwind_result {
+    size_t count;
+    enum unwind_end end;
+    uint64_t stack_pointer; /* the sample's */
+    uint64_t wanted;        /* after UNWIND_OUT_OF_STACK, the address that could not be read */
+};
+
+/* The sample_regs_user that unwinding needs, or 0 if it can't be done for this machine. */
+uint64_t unwind_register_mask(unsigned machine);
+
+/* Writes the sampled user address, then each caller's return address. A frame that a signal
+ * interrupted is given as its address plus one, so all but the first are named at one less.
+ * A sample with no user registers, as of a kernel thread, has no frames and is whole. */
+struct unwind_result unwind_sample(struct unwinder *unwinder, const struct sample *sample,
+                                   unwind_locator *locate, void *context, uint64_t *frames,
+                                   size_t capacity);
+void unwinder_free(struct unwinder *unwinder);
