@@ -3,7 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test
+.PHONY: all test bench
 all: $(BUILD)/CMakeCache.txt
 	cmake --build $(BUILD) -j $(JOBS)
 
@@ -12,3 +12,7 @@ $(BUILD)/CMakeCache.txt:
 
 test: all
 	ctest --test-dir $(BUILD) --output-on-failure
+
+bench: all
+	cmake --build $(BUILD) -j $(JOBS) --target bench_programs
+	TALLYHO_BUILD=$(BUILD) python3 bench/harness.py $(ONLY)
