@@ -1,0 +1,32 @@
+/* What stands between this thread and the counters. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* The highest values of kernel.perf_event_paranoid at which a plain user may count each. */
+enum {
+    PARANOID_FOR_CPUS = 0,
+    PARANOID_FOR_KERNEL_MODE = 1,
+    PARANOID_FOR_USER_MODE = 2 /* Debian's and Ubuntu's kernels have levels above it */
+};
+
+struct access {
+    bool has_perf_event; /* else `paranoid` means nothing */
+    int paranoid;
+    /* Capabilities count only if they are held outside any user namespace. */
+    bool has_cap_perfmon, has_cap_sys_admin;
+    bool is_in_user_namespace;
+    bool is_blocked_by_seccomp; /* a filter answers perf_event_open in the kernel's place */
+};
+
+struct access access_read(void);
+
+/* Whether the paranoid level and the capabilities allow what needs `level`. */
+bool access_allows(const struct access *access, int level);
+
+/* Whether the kernel has a driver for the CPU's own counters. True if /sys doesn't say. */
+bool access_has_core_pmu(void);
+
+/* The real user of a thread, or -1. */
+uid_t access_owner_of(pid_t tid);
