@@ -8,11 +8,13 @@ target_link_libraries(test_support PUBLIC tallyho_cli ${TALLYHO_LIBRARY_cmocka})
 
 # Each FOLDER/test_NAME.c is a program, FOLDER_NAME, that runs on the given kernel.
 function(add_c_tests folder kernel)
+  add_custom_target(${folder}_tests)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/test_*.c)
   foreach(source IN LISTS sources)
     string(REGEX REPLACE ".*/test_(.+)\\.c" "${folder}_\\1" name ${source})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${kernel} test_support)
+    add_dependencies(${folder}_tests ${name})
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES LABELS ${folder} TIMEOUT 300
                          ENVIRONMENT "TALLYHO_TEST_DATA=${TALLYHO_TEST_DATA}")
@@ -28,11 +30,14 @@ if(scripted_sources)
 endif()
 
 # Programs for the tests to measure. Those that need flags of their own are built by their test.
+add_custom_target(test_programs)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs)
 file(GLOB program_sources CONFIGURE_DEPENDS programs/*.c)
 foreach(source IN LISTS program_sources)
   get_filename_component(name ${source} NAME_WE)
   add_executable(program_${name} ${source})
   target_link_libraries(program_${name} PRIVATE tallyho_kernel tallyho_core)
+  add_dependencies(test_programs program_${name})
   set_target_properties(program_${name} PROPERTIES OUTPUT_NAME ${name}
                         RUNTIME_OUTPUT_DIRECTORY programs)
 endforeach()
