@@ -1,0 +1,75 @@
+#include "object/internal.h"
+
+#include "base/text.h"
+
+#define HAVE_DECL_BASENAME 1 /* or libiberty declares one that clashes with libc's */
+#include <libiberty/demangle.h>
+
+static bool is_mangled(const char *symbol)
+{
+    return text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R");
+}
+
+static char *demangled_copy(const char *symbol, size_t length, int options)
+{
+    AUTO_FREE char *bare = strndup(symbol, length);
+    char *readable = bare && is_mangled(bare) ? cplus_demangle(bare, options | DMGL_AUTO) : NULL;
+    return readable ? readable : TAKE(bare);
+}
+
+const char *demangle(struct intern *strings, const char *symbol)
+{
+    const char *suffix = strchrnul(symbol, '@');
+    if (!*suffix && !is_mangled(symbol))
+        return symbol;
+    AUTO_FREE char *readable = demangled_copy(symbol, suffix - symbol, DMGL_NO_OPTS);
+    const char *name =
+        readable ? intern_format(strings, "%s%s", readable, strcmp(suffix, "@plt") ? "" : suffix)
+                 : NULL;
+    return name ? name : symbol;
+}
+
+/* Demangling every symbol of a large program takes seconds. A mangled name spells out its
+ * identifiers, so most can be ruled out by the last one that was typed. */
+static bool may_demangle_to(const char *symbol, const char *name)
+{
+    size_t end = strcspn(name, "<([{"), start = end;
+    while (start && !strchr(":~ ", name[start - 1]))
+        start--;
+    bool is_abbreviated = strstr(name, "operator") || text_starts_with(name, "std::");
+    return is_abbreviated || memmem(symbol, strlen(symbol), name + start, end - start);
+}
+
+static bool demangles_to(const char *symbol, size_t length, const char *name, int options)
+{
+    AUTO_FREE char *readable = demangled_copy(symbol, length, options);
+    return readable && !strcmp(readable, name);
+}
+
+/* Compilers copy a function to specialise it, and the copy is called in its place. The pieces that
+ * they cut out of one (.cold, .part) are reached from inside it, so they are not calls of it. */
+static bool is_whole_copy(const char *suffix)
+{
+    static const char *const marks[] = {".constprop.", ".isra.", ".lto_priv.", ".llvm."};
+    if (strstr(suffix, ".cold") || strstr(suffix, ".part."))
+        return false;
+    for (size_t i = 0; i < LENGTH_OF(marks); i++)
+        if (text_starts_with(suffix, marks[i]))
+            return true;
+    return false;
+}
+
+bool symbol_has_name(const char *symbol, const char *name)
+{
+    size_t length = strlen(name);
+    if (!strncmp(symbol, name, length))
+        return !symbol[length] || symbol[length] == '@' || is_whole_copy(symbol + length);
+    if (!is_mangled(symbol) || !may_demangle_to(symbol, name))
+        return false;
+    /* Rust's older scheme has dots of its own, and then has dollar signs too. */
+    const char *suffix = symbol + strcspn(symbol, strchr(symbol, '$') ? "@" : "@.");
+    if (*suffix == '.' && !is_whole_copy(suffix))
+        return false;
+    return demangles_to(symbol, suffix - symbol, name, DMGL_NO_OPTS) ||
+           demangles_to(symbol, suffix - symbol, name, DMGL_PARAMS | DMGL_ANSI);
+}

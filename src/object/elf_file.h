@@ -1,0 +1,38 @@
+/* One ELF file in memory. It holds no descriptor, so thousands can be open. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "object/build_id.h"
+
+#include <gelf.h>
+
+/* A zeroed one is closed. */
+struct elf_file {
+    Elf *elf;
+    void *image; /* its bytes, if they came from no file */
+    struct build_id build_id;
+};
+
+/* A descriptor, or -errno. Paths come from recordings, so devices and pipes are never opened. */
+int regular_file_open(const char *path, int flags);
+
+/* These return 0 or -errno, and -ENOEXEC for what is not ELF. */
+int elf_file_open(struct elf_file *file, const char *path);
+/* Takes over `image`, which came from malloc, whatever it returns. */
+int elf_file_adopt(struct elf_file *file, void *image, size_t size);
+void elf_file_close(struct elf_file *file);
+
+struct elf_section {
+    Elf_Scn *handle; /* NULL if there is no such section */
+    GElf_Shdr header;
+};
+
+/* Steps to the next section, or from a zeroed one to the first. `elf` may be NULL. */
+bool elf_section_next(Elf *elf, struct elf_section *section);
+struct elf_section elf_section_at(Elf *elf, size_t index);
+struct elf_section elf_section_named(Elf *elf, const char *name);
+struct elf_section elf_section_of_type(Elf *elf, unsigned type);
+const char *elf_section_name(Elf *elf, const struct elf_section *section);
+/* Empty if the section is absent or has no bytes in this file. */
+struct cursor elf_section_bytes(Elf *elf, const struct elf_section *section);

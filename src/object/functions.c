@@ -1,0 +1,108 @@
+/* The table from addresses to functions. */
+#include "object/internal.h"
+
+#include <inttypes.h>
+
+/* Of several names for one address, the one that people know sorts last, where a search lands. */
+static int function_order(const void *first, const void *second)
+{
+    const struct function *a = first, *b = second;
+    if (a->span.address != b->span.address)
+        return span_order(a, b);
+    if (a->is_open_ended != b->is_open_ended)
+        return ORDER_OF(b->is_open_ended, a->is_open_ended);
+    /* JIT maps and saved names come with their names made, and no aliases to choose among. */
+    if (a->name)
+        return ORDER_OF(a->precedence, b->precedence);
+    int order = ORDER_OF(strspn(b->symbol, "_"), strspn(a->symbol, "_"));
+    if (!order)
+        order = ORDER_OF(a->precedence, b->precedence);
+    if (!order)
+        order = ORDER_OF(strcspn(b->symbol, "@"), strcspn(a->symbol, "@"));
+    return order ? order : strcmp(b->symbol, a->symbol);
+}
+
+/* Ends each open-ended function at the next, and drops those that are labels inside another. */
+static void settle_sizes(struct object *object)
+{
+    struct function *functions = object->functions.items;
+    struct span enclosing = {0};
+    size_t count = 0;
+    ARRAY_EACH (function, &object->functions) {
+        if (!function->is_open_ended)
+            enclosing = function->span;
+        else if (span_holds(&enclosing, function->span.address))
+            continue;
+        struct function *previous = count ? &functions[count - 1] : NULL;
+        if (previous && previous->is_open_ended)
+            previous->span.size =
+                MIN(previous->span.size, function->span.address - previous->span.address);
+        functions[count++] = *function;
+    }
+    object->functions.count = count;
+}
+
+void functions_sort(struct object *object)
+{
+    ARRAY_SORT(&object->functions, function_order);
+    settle_sizes(object);
+    object->named_count = object->functions.count;
+}
+
+void functions_load(struct object *object)
+{
+    if (!object->list_functions)
+        return;
+    EXCHANGE(object->list_functions, NULL)(object);
+    functions_sort(object);
+}
+
+static ssize_t find_named(const struct object *object, uint64_t address)
+{
+    const struct function *function =
+        spans_search(object->functions.items, object->named_count, sizeof *function, address);
+    return function ? function - object->functions.items : -1;
+}
+
+static ssize_t find_stripped(struct object *object, const struct span *span)
+{
+    const uint64_t *known = map_find(&object->stripped_by_address, span->address);
+    if (known)
+        return (ssize_t)*known;
+    size_t number = object->functions.count;
+    if (!ARRAY_PUSH(&object->functions, (struct function){.span = *span}) ||
+        !map_put(&object->stripped_by_address, span->address, number))
+        return -1;
+    return (ssize_t)number;
+}
+
+ssize_t object_find_function(struct object *object, uint64_t address)
+{
+    functions_load(object);
+    ssize_t number = find_named(object, address);
+    const struct span *span = number < 0 ? eh_frame_span(object, address) : NULL;
+    if (!span)
+        return number;
+    /* A symbol with no size, or with another nested in it, still names all that it begins. */
+    number = find_named(object, span->address);
+    if (number >= 0 && object->functions.items[number].span.address == span->address)
+        return number;
+    return find_stripped(object, span);
+}
+
+struct object_function object_function(const struct object *object, size_t number)
+{
+    const struct function *function = &object->functions.items[number];
+    return (struct object_function){function->span.address, function->span.size, function->symbol};
+}
+
+const char *object_function_name(struct object *object, size_t number)
+{
+    struct function *function = &object->functions.items[number];
+    if (!function->name)
+        function->name = function->symbol
+                             ? demangle(&object->strings, function->symbol)
+                             : intern_format(&object->strings, "%s+0x%" PRIx64,
+                                             basename(object->path), function->span.address);
+    return function->name ? function->name : object->path;
+}

@@ -1,0 +1,90 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/scope.h"
+#include "object/elf_file.h"
+#include "object/object.h"
+#include "object/spans.h"
+
+struct segment {
+    uint64_t address, offset, size;
+};
+
+struct function {
+    struct span span;
+    const char *symbol;
+    const char *name;    /* made when first asked for */
+    uint32_t precedence; /* among those with one address, the highest gives the name */
+    bool is_open_ended;  /* its size is only a limit: it ends where the next begins */
+    bool is_kept;
+};
+
+struct source_index;
+
+struct object {
+    const char *path;
+    struct build_id build_id;
+    struct object_search search;
+    struct intern strings;
+    ARRAY(struct segment) segments;
+
+    struct elf_file file;
+    struct elf_file debug_file;
+    struct elf_file embedded_symbols; /* from .gnu_debugdata */
+    Dwarf *dwarf;
+    Dwarf_CFI *eh_frame;
+    struct source_index *source;
+
+    /* Adds the named functions when they are first needed; NULL after that. */
+    void (*list_functions)(struct object *object);
+    /* The named ones in order of address, then the stripped ones as they are met. */
+    ARRAY(struct function) functions;
+    size_t named_count;
+    struct map stripped_by_address;
+    ARRAY(struct span) unwind_spans;
+
+    struct {
+        bool debug_file, embedded_symbols, dwarf, eh_frame, source, unwind_spans;
+    } has_sought;
+};
+
+DEFINE_GUARD(guard_object, struct object *, object_close)
+
+/* object.c: an object with no file and no functions, or NULL if memory ran out. */
+struct object *object_create(const char *path, const struct object_search *search);
+/* Makes its offsets equal its addresses. False if memory ran out. */
+bool object_map_flat(struct object *object);
+/* NULL if there is no debug information. */
+Dwarf *object_dwarf(struct object *object);
+
+/* locate.c */
+int locate_file(struct object *object, const struct build_id *expected, tly_error *error);
+/* Each is NULL if there is none. */
+Elf *locate_debug_file(struct object *object);
+Elf *locate_embedded_symbols(struct object *object);
+
+/* debuginfod.c: `kind` is "executable" or "debuginfo". Gives a path to free, or NULL. */
+char *debuginfod_fetch(const char *kind, const struct build_id *id);
+
+/* functions.c */
+void functions_sort(struct object *object);
+void functions_load(struct object *object);
+
+/* symbols.c */
+void symbols_list_functions(struct object *object);
+
+/* stubs.c: adds the PLT's stubs, after the symbols. */
+void stubs_list(struct object *object);
+
+/* eh_frame.c: the code that one entry of .eh_frame describes, or NULL. */
+const struct span *eh_frame_span(struct object *object, uint64_t address);
+
+/* source.c */
+void source_index_free(struct source_index *index);
+
+/* demangle.c */
+/* The symbol as people write it, without parameters or version. */
+const char *demangle(struct intern *strings, const char *symbol);
+/* Whether a person who typed `name` may have meant this symbol. */
+bool symbol_has_name(const char *symbol, const char *name);

@@ -1,0 +1,170 @@
+/* Finding the right build of a file, and its debug information. */
+#include "object/internal.h"
+
+#include <elfutils/libdwelf.h>
+#include <limits.h>
+#include <link.h>
+#include <lzma.h>
+#include <stdarg.h>
+#include <sys/auxv.h>
+#include <zlib.h>
+
+enum {
+    EMBEDDED_SYMBOLS_LIMIT = 256 << 20
+};
+
+struct hunt {
+    const struct object_search *search;
+    const struct build_id *expected; /* NULL takes any build */
+    struct elf_file *file;
+    bool met_other_build;
+    int failure; /* of the last file that was tried */
+};
+
+static bool accept_file(struct hunt *hunt, int result)
+{
+    hunt->failure = result;
+    if (result < 0)
+        return false;
+    if (!hunt->expected || build_id_equal(hunt->expected, &hunt->file->build_id))
+        return true;
+    hunt->met_other_build = true;
+    elf_file_close(hunt->file);
+    return false;
+}
+
+/* Tries the path under the search's root, and then as it is. */
+PRINTF_LIKE(2) static bool try_path(struct hunt *hunt, const char *format, ...)
+{
+    char path[PATH_MAX], rooted[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    snprintf(rooted, sizeof rooted, "%s/%s", hunt->search->root, path);
+    return (*hunt->search->root && accept_file(hunt, elf_file_open(hunt->file, rooted))) ||
+           accept_file(hunt, elf_file_open(hunt->file, path));
+}
+
+static bool try_store(struct hunt *hunt, const char *folder, const char *suffix)
+{
+    struct build_id_text id = build_id_text(hunt->expected);
+    return try_path(hunt, "%s/.build-id/%.2s/%s%s", folder, id.text, id.text + 2, suffix);
+}
+
+/* perf keeps a copy of each file that it has recorded. */
+static bool try_perf_cache(struct hunt *hunt, const char *suffix)
+{
+    const char *home = secure_getenv("HOME");
+    AUTO_FREE char *folder = NULL;
+    return home && asprintf(&folder, "%s/.debug", home) >= 0 && try_store(hunt, folder, suffix);
+}
+
+static bool try_debuginfod(struct hunt *hunt, const char *kind)
+{
+    AUTO_FREE char *path =
+        hunt->search->uses_debuginfod ? debuginfod_fetch(kind, hunt->expected) : NULL;
+    return path && accept_file(hunt, elf_file_open(hunt->file, path));
+}
+
+static int open_vdso(struct elf_file *file)
+{
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return -ENOENT;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    void *image = malloc(size);
+    return image ? elf_file_adopt(file, memcpy(image, header, size), size) : -ENOMEM;
+}
+
+int locate_file(struct object *object, const struct build_id *expected, tly_error *error)
+{
+    struct hunt hunt = {&object->search, expected, &object->file};
+    bool is_vdso = !strcmp(object->path, "[vdso]");
+    if (is_vdso ? accept_file(&hunt, open_vdso(hunt.file)) : try_path(&hunt, "%s", object->path))
+        return 0;
+    struct hunt at_path = hunt;
+    if (expected &&
+        (try_store(&hunt, "/usr/lib", "") || try_store(&hunt, "/usr/lib/debug", "") ||
+         try_perf_cache(&hunt, is_vdso ? "/vdso" : "/elf") || try_debuginfod(&hunt, "executable")))
+        return 0;
+    if (expected && at_path.met_other_build)
+        return FAIL(error, ESTALE, "%s is not the build that was recorded (build ID %s)",
+                    object->path, build_id_text(expected).text);
+    if (at_path.failure == -ENOEXEC)
+        return FAIL(error, ENOEXEC, "%s is not an ELF file", object->path);
+    return FAIL_SYSTEM(error, at_path.failure, "cannot open %s", object->path);
+}
+
+static bool has_checksum(const struct elf_file *file, uint32_t checksum)
+{
+    size_t size = 0;
+    const char *bytes = elf_rawfile(file->elf, &size);
+    return crc32_z(0, (const Bytef *)bytes, size) == checksum;
+}
+
+/* .gnu_debuglink names the file, and has a checksum that stands in for a missing build ID. */
+static bool try_debug_link(struct hunt *hunt, const struct object *object)
+{
+    static const struct {
+        const char *before, *after;
+    } places[] = {{"", ""}, {"", ".debug/"}, {"/usr/lib/debug", ""}};
+    GElf_Word checksum;
+    const char *name = dwelf_elf_gnu_debuglink(object->file.elf, &checksum);
+    int folder_length = (int)(basename(object->path) - object->path);
+    for (size_t i = 0; name && i < LENGTH_OF(places); i++) {
+        if (!try_path(hunt, "%s%.*s%s%s", places[i].before, folder_length, object->path,
+                      places[i].after, name))
+            continue;
+        /* A link may bear the stripped file's own name, which then has the right ID too. */
+        bool is_stripped = elf_section_named(hunt->file->elf, ".gnu_debuglink").handle;
+        if (!is_stripped && (hunt->expected || has_checksum(hunt->file, checksum)))
+            return true;
+        elf_file_close(hunt->file);
+    }
+    return false;
+}
+
+static bool hunt_debug_file(struct object *object)
+{
+    struct hunt hunt = {.search = &object->search, .file = &object->debug_file};
+    if (!object->build_id.size)
+        return try_debug_link(&hunt, object);
+    hunt.expected = &object->build_id;
+    return try_store(&hunt, "/usr/lib/debug", ".debug") || try_debug_link(&hunt, object) ||
+           try_perf_cache(&hunt, "/debug") || try_debuginfod(&hunt, "debuginfo");
+}
+
+Elf *locate_debug_file(struct object *object)
+{
+    if (!EXCHANGE(object->has_sought.debug_file, true) && object->file.elf)
+        hunt_debug_file(object);
+    return object->debug_file.elf;
+}
+
+static void unpack_xz(struct elf_file *file, struct cursor packed)
+{
+    size_t packed_size = cursor_left(&packed);
+    lzma_ret result = packed_size ? LZMA_BUF_ERROR : LZMA_DATA_ERROR;
+    for (size_t room = 8 * packed_size; result == LZMA_BUF_ERROR && room < EMBEDDED_SYMBOLS_LIMIT;
+         room *= 2) {
+        AUTO_FREE uint8_t *image = malloc(room);
+        if (!image)
+            return;
+        uint64_t memory_limit = EMBEDDED_SYMBOLS_LIMIT;
+        size_t taken = 0, size = 0;
+        result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed.at, &taken, packed_size,
+                                           image, &size, room);
+        if (result == LZMA_OK)
+            elf_file_adopt(file, TAKE(image), size);
+    }
+}
+
+Elf *locate_embedded_symbols(struct object *object)
+{
+    if (!EXCHANGE(object->has_sought.embedded_symbols, true)) {
+        struct elf_section section = elf_section_named(object->file.elf, ".gnu_debugdata");
+        unpack_xz(&object->embedded_symbols, elf_section_bytes(object->file.elf, &section));
+    }
+    return object->embedded_symbols.elf;
+}

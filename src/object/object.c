@@ -1,0 +1,159 @@
+#include "object/internal.h"
+
+struct object *object_create(const char *path, const struct object_search *search)
+{
+    AUTO(guard_object) struct object *object = calloc(1, sizeof *object);
+    if (!object)
+        return NULL;
+    object->path = intern_string(&object->strings, path);
+    object->search.root =
+        intern_string(&object->strings, search && search->root ? search->root : "");
+    object->search.uses_debuginfod = search && search->uses_debuginfod;
+    return object->path && object->search.root ? TAKE(object) : NULL;
+}
+
+bool object_map_flat(struct object *object)
+{
+    return ARRAY_PUSH(&object->segments, (struct segment){.size = UINT64_MAX});
+}
+
+static int read_segments(struct object *object, tly_error *error)
+{
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(object->file.elf, i, &header); i++) {
+        struct segment segment = {header.p_vaddr, header.p_offset, header.p_filesz};
+        if (header.p_type == PT_LOAD && !ARRAY_PUSH(&object->segments, segment))
+            return FAIL_MEMORY(error);
+    }
+    return 0;
+}
+
+int object_open(struct object **result, const char *path, const struct build_id *expected,
+                const struct object_search *search, tly_error *error)
+{
+    *result = NULL;
+    AUTO(guard_object) struct object *object = object_create(path, search);
+    if (!object)
+        return FAIL_MEMORY(error);
+    TRY(locate_file(object, expected && expected->size ? expected : NULL, error));
+    TRY(read_segments(object, error));
+    object->build_id = object->file.build_id;
+    object->list_functions = symbols_list_functions;
+    *result = TAKE(object);
+    return 0;
+}
+
+void object_close(struct object *object)
+{
+    if (!object)
+        return;
+    source_index_free(object->source);
+    dwarf_cfi_end(object->eh_frame);
+    dwarf_end(object->dwarf);
+    elf_file_close(&object->embedded_symbols);
+    elf_file_close(&object->debug_file);
+    elf_file_close(&object->file);
+    array_free(&object->unwind_spans);
+    map_free(&object->stripped_by_address);
+    array_free(&object->functions);
+    array_free(&object->segments);
+    intern_free(&object->strings);
+    free(object);
+}
+
+const char *object_path(const struct object *object)
+{
+    return object->path;
+}
+
+const struct build_id *object_build_id(const struct object *object)
+{
+    return &object->build_id;
+}
+
+bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address)
+{
+    ARRAY_EACH (segment, &object->segments) {
+        if (span_holds(&(struct span){segment->offset, segment->size}, offset)) {
+            *address = offset - segment->offset + segment->address;
+            return true;
+        }
+    }
+    return false;
+}
+
+static const struct segment *segment_at(const struct object *object, uint64_t address)
+{
+    ARRAY_EACH (segment, &object->segments)
+        if (span_holds(&(struct span){segment->address, segment->size}, address))
+            return segment;
+    return NULL;
+}
+
+bool object_address_to_offset(const struct object *object, uint64_t address, uint64_t *offset)
+{
+    const struct segment *segment = segment_at(object, address);
+    if (segment)
+        *offset = address - segment->address + segment->offset;
+    return segment;
+}
+
+const uint8_t *object_bytes(const struct object *object, uint64_t address, size_t *size)
+{
+    *size = 0;
+    size_t file_size = 0;
+    const char *file = object->file.elf ? elf_rawfile(object->file.elf, &file_size) : NULL;
+    const struct segment *segment = segment_at(object, address);
+    if (!file || !segment)
+        return NULL;
+    uint64_t skipped = address - segment->address, offset = segment->offset + skipped;
+    if (offset >= file_size)
+        return NULL;
+    *size = MIN(segment->size - skipped, file_size - offset);
+    return (const uint8_t *)file + offset;
+}
+
+unsigned object_machine(const struct object *object)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(object->file.elf, &header) ? header.e_machine : EM_NONE;
+}
+
+Elf *object_elf(const struct object *object)
+{
+    return object->file.elf;
+}
+
+Dwarf_CFI *object_eh_frame(struct object *object)
+{
+    if (!EXCHANGE(object->has_sought.eh_frame, true) && object->file.elf)
+        object->eh_frame = dwarf_getcfi_elf(object->file.elf);
+    return object->eh_frame;
+}
+
+static bool has_dwarf(Elf *elf, const char *part)
+{
+    char plain[32], compressed[32];
+    snprintf(plain, sizeof plain, ".debug_%s", part);
+    snprintf(compressed, sizeof compressed, ".zdebug_%s", part);
+    return elf_section_named(elf, plain).handle || elf_section_named(elf, compressed).handle;
+}
+
+static Elf *file_with_dwarf(struct object *object)
+{
+    Elf *separate = has_dwarf(object->file.elf, "info") ? NULL : locate_debug_file(object);
+    return separate ? separate : object->file.elf;
+}
+
+Dwarf *object_dwarf(struct object *object)
+{
+    if (!EXCHANGE(object->has_sought.dwarf, true) && object->file.elf)
+        object->dwarf = dwarf_begin_elf(file_with_dwarf(object), DWARF_C_READ, NULL);
+    return object->dwarf;
+}
+
+Dwarf_CFI *object_debug_frame(struct object *object)
+{
+    /* Opening DWARF inflates all its sections, and most files have none for frames. */
+    return has_dwarf(file_with_dwarf(object), "frame") ? dwarf_getcfi(object_dwarf(object)) : NULL;
+}

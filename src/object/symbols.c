@@ -1,0 +1,134 @@
+/* Reading symbol tables. */
+#include "object/internal.h"
+
+struct symbol {
+    GElf_Sym entry;
+    const char *name;
+    Elf *elf;
+    bool is_from_full_table; /* so no function is missing between it and the next */
+};
+
+typedef int symbol_visitor(const struct symbol *symbol, void *context);
+
+static int visit_table(Elf *elf, unsigned type, bool is_full, symbol_visitor *visit, void *context)
+{
+    struct elf_section table = elf_section_of_type(elf, type);
+    Elf_Data *entries = elf_getdata(table.handle, NULL);
+    if (!entries)
+        return 0;
+    struct elf_section strings = elf_section_at(elf, table.header.sh_link);
+    struct cursor names = elf_section_bytes(elf, &strings);
+    if (!cursor_left(&names) || names.end[-1])
+        return 0;
+    struct symbol symbol = {.elf = elf, .is_from_full_table = is_full};
+    for (int i = 1; gelf_getsym(entries, i, &symbol.entry); i++) {
+        const GElf_Sym *entry = &symbol.entry;
+        if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS || !entry->st_name ||
+            entry->st_name >= cursor_left(&names))
+            continue;
+        symbol.name = (const char *)names.at + entry->st_name;
+        TRY(visit(&symbol, context));
+    }
+    return 0;
+}
+
+static int visit_symbols(struct object *object, symbol_visitor *visit, void *context)
+{
+    Elf *elf = object->file.elf;
+    Elf *full = elf_section_of_type(elf, SHT_SYMTAB).handle ? elf : locate_debug_file(object);
+    if (elf_section_of_type(full, SHT_SYMTAB).handle)
+        return visit_table(full, SHT_SYMTAB, true, visit, context);
+    TRY(visit_table(locate_embedded_symbols(object), SHT_SYMTAB, false, visit, context));
+    return visit_table(elf, SHT_DYNSYM, false, visit, context);
+}
+
+/* How much code lies between a symbol and the end of its section; 0 if it is not code. */
+static uint64_t code_after(const struct symbol *symbol)
+{
+    unsigned type = GELF_ST_TYPE(symbol->entry.st_info);
+    /* Assemblers leave marks such as $x and .L1, which name nothing. */
+    bool is_label = type == STT_NOTYPE && !strchr("$.", symbol->name[0]);
+    if (type != STT_FUNC && type != STT_GNU_IFUNC && !is_label)
+        return 0;
+    GElf_Shdr section = elf_section_at(symbol->elf, symbol->entry.st_shndx).header;
+    uint64_t before = symbol->entry.st_value - section.sh_addr;
+    return section.sh_flags & SHF_EXECINSTR && before < section.sh_size ? section.sh_size - before
+                                                                        : 0;
+}
+
+struct listing {
+    struct object *object;
+    uint64_t address_mask;
+};
+
+static int add_function(const struct symbol *symbol, void *context)
+{
+    const struct listing *listing = context;
+    uint64_t limit = code_after(symbol);
+    if (!limit)
+        return 0;
+    struct function function = {
+        .span = {symbol->entry.st_value & listing->address_mask, symbol->entry.st_size},
+        .symbol = symbol->name,
+        .precedence = GELF_ST_BIND(symbol->entry.st_info) != STB_LOCAL,
+        .is_open_ended = !symbol->entry.st_size,
+    };
+    if (function.is_open_ended)
+        function.span.size = symbol->is_from_full_table ? limit : 1;
+    return ARRAY_PUSH(&listing->object->functions, function) ? 0 : -ENOMEM;
+}
+
+void symbols_list_functions(struct object *object)
+{
+    /* On 32-bit Arm the lowest bit only says that the code is Thumb. */
+    struct listing listing = {object, object_machine(object) == EM_ARM ? ~1ULL : ~0ULL};
+    visit_symbols(object, add_function, &listing);
+    stubs_list(object);
+}
+
+struct name_search {
+    const char *name;
+    symbol_list *found;
+    size_t first;
+};
+
+static int add_once(const struct name_search *search, struct object_symbol symbol)
+{
+    for (size_t i = search->first; i < search->found->count; i++)
+        if (search->found->items[i].address == symbol.address)
+            return 0;
+    return ARRAY_PUSH(search->found, symbol) ? 0 : -ENOMEM;
+}
+
+static int add_if_named(const struct symbol *symbol, void *context)
+{
+    const struct name_search *search = context;
+    if (!symbol_has_name(symbol->name, search->name))
+        return 0;
+    unsigned type = GELF_ST_TYPE(symbol->entry.st_info);
+    struct object_symbol match = {symbol->entry.st_value, symbol->entry.st_size, SYMBOL_VARIABLE};
+    if (code_after(symbol))
+        match.kind = type == STT_GNU_IFUNC ? SYMBOL_RESOLVER : SYMBOL_FUNCTION;
+    else if (type != STT_OBJECT)
+        return 0;
+    return add_once(search, match);
+}
+
+static int search_functions(struct object *object, const struct name_search *search)
+{
+    functions_load(object);
+    ARRAY_EACH (function, &object->functions)
+        if (function->symbol && symbol_has_name(function->symbol, search->name))
+            TRY(add_once(search,
+                         (struct object_symbol){function->span.address, function->span.size}));
+    return 0;
+}
+
+int object_find_symbol(struct object *object, const char *name, symbol_list *found,
+                       tly_error *error)
+{
+    struct name_search search = {name, found, found->count};
+    int result = object->file.elf ? visit_symbols(object, add_if_named, &search)
+                                  : search_functions(object, &search);
+    return result < 0 ? FAIL_MEMORY(error) : 0;
+}
