@@ -17,11 +17,14 @@ struct launch_options {
 
 struct launch {
     pid_t pid;
-    int channel;               /* to the child, until its exec */
-    struct rusage before_exec; /* our own work in the child, which is not the command's */
-    struct rusage usage;       /* after launch_reap: the command's and its awaited children's */
-    int wait_status;           /* after launch_reap */
+    int channel;                  /* to the child, until its exec */
+    struct launch_report *report; /* from the child, until its exec */
+    struct rusage before_exec;    /* our own work in the child, which is not the command's */
+    struct rusage usage;          /* after launch_reap: the command's and its awaited children's */
+    int wait_status;              /* after launch_reap */
+    int exec_failure;             /* an errno value, or 0 */
     bool is_reaped;
+    bool is_lost; /* something else reaped it, so its status and usage are unknown */
 };
 
 /* The child gets the limits, signal mask and dispositions that this process started with. */

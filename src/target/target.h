@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "os/cpus.h"
+#include "os/tasks.h"
 #include "target/follow.h"
 #include "target/launch.h"
 
@@ -16,8 +17,6 @@ enum target_kind {
     TARGET_CPUS,
     TARGET_CGROUP,
 };
-
-typedef ARRAY(pid_t) id_list;
 
 struct target_spec {
     enum target_kind kind;
@@ -36,14 +35,20 @@ struct target_site {
     unsigned long flags;
 };
 
+struct target_ending {
+    pid_t id;
+    int fd; /* readable at the end, or -1 */
+};
+
 struct target {
     const struct target_spec *spec;
     struct launch launch; /* its pid is 0 if there is no command */
     struct cpus cpus;     /* those asked for, or all that are online */
+    id_list ids;          /* the processes or threads, each once, or the command */
     int cgroup_fd;
     ARRAY(struct follow_observer) observers;
     struct follower *follower;
-    ARRAY(struct pollfd) endings;
+    ARRAY(struct target_ending) endings;
     uint64_t started_ns, ended_ns; /* clock_now_ns */
     int interruption;              /* the signal that ended the measurement early, or 0 */
     bool may_miss_threads;         /* some kept starting during the attach, and couldn't be held */

@@ -1,0 +1,61 @@
+#include "os/tasks.h"
+
+#include "base/scope.h"
+#include "os/kernel.h"
+#include "os/sysfs.h"
+
+#include <string.h>
+
+static int append_id(const char *name, void *context)
+{
+    id_list *ids = context;
+    return ARRAY_PUSH(ids, (pid_t)strtol(name, NULL, 10)) ? 0 : -ENOMEM;
+}
+
+int task_list_threads(pid_t pid, id_list *threads)
+{
+    return sysfs_list(append_id, threads, "/proc/%d/task", pid);
+}
+
+int task_list_children(pid_t pid, pid_t tid, id_list *children)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, tid);
+    AUTO_CLOSE int fd = kernel_open(path, 0);
+    TRY(fd);
+    AUTO_FCLOSE FILE *file = fdopen(fd, "r");
+    if (!file)
+        return -errno;
+    fd = -1;
+    for (char word[16]; fscanf(file, "%15s", word) == 1;)
+        TRY(append_id(word, children));
+    return 0;
+}
+
+static uint64_t number_in(const char *text, const char *key)
+{
+    return strtoull(sysfs_field(text, key) ?: "0", NULL, 10);
+}
+
+int task_read_status(pid_t tid, struct task_status *status)
+{
+    char text[16384]; /* the lists of groups and CPUs come before the switches */
+    TRY((int)sysfs_read(text, sizeof text, "/proc/%d/status", tid));
+    *status = (struct task_status){
+        .pid = (pid_t)number_in(text, "Tgid"),
+        .parent = (pid_t)number_in(text, "PPid"),
+        .tracer = (pid_t)number_in(text, "TracerPid"),
+        .is_dead = strspn(sysfs_field(text, "State") ?: "X", "ZX") > 0,
+        .context_switches = number_in(text, "voluntary_ctxt_switches") +
+                            number_in(text, "nonvoluntary_ctxt_switches"),
+    };
+    return 0;
+}
+
+void task_read_name(pid_t tid, char name[TASK_NAME_SIZE])
+{
+    char found[TASK_NAME_SIZE];
+    ssize_t length = sysfs_read(found, sizeof found, "/proc/%d/comm", tid);
+    if (length >= 0)
+        memcpy(name, found, length + 1);
+}

@@ -1,0 +1,28 @@
+/* What /proc says about processes and threads. Failures are negative errno values. */
+#pragma once
+
+#include "base/array.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef ARRAY(pid_t) id_list;
+
+/* Append the threads of a process, and the processes that a thread has started. */
+int task_list_threads(pid_t pid, id_list *threads);
+int task_list_children(pid_t pid, pid_t tid, id_list *children);
+
+struct task_status {
+    pid_t pid, parent, tracer;
+    bool is_dead; /* but not yet reaped */
+    uint64_t context_switches;
+};
+
+int task_read_status(pid_t tid, struct task_status *status);
+
+enum {
+    TASK_NAME_SIZE = 64
+};
+
+/* Leaves `name` as it is if the thread has gone. */
+void task_read_name(pid_t tid, char name[TASK_NAME_SIZE]);

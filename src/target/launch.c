@@ -1,0 +1,137 @@
+#include "target/launch.h"
+
+#include "base/array.h"
+#include "base/scope.h"
+#include "os/limits.h"
+#include "target/interrupt.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum {
+    EXIT_NOT_RUNNABLE = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+/* In shared memory: a message would wake us, and cost the child a context switch. */
+struct launch_report {
+    struct rusage before_exec;
+    int failure;
+};
+
+typedef ARRAY(char *) variable_list;
+
+static bool is_replaced(const char *variable, char *const *replacements)
+{
+    for (; *replacements; replacements++)
+        if (!strncmp(variable, *replacements, strcspn(*replacements, "=") + 1))
+            return true;
+    return false;
+}
+
+static bool build_environment(variable_list *variables, char *const *additions)
+{
+    for (char **variable = environ; variable && *variable; variable++)
+        if (!is_replaced(*variable, additions) && !ARRAY_PUSH(variables, *variable))
+            return false;
+    for (; *additions; additions++)
+        if (!ARRAY_PUSH(variables, *additions))
+            return false;
+    return ARRAY_PUSH(variables, NULL);
+}
+
+__attribute__((noreturn)) static void run_child(int channel, struct launch_report *report,
+                                                char *const *argv, char *const *environment,
+                                                const struct launch_options *options)
+{
+    limits_restore();
+    interrupt_restore();
+    int failure = options->prepare ? -options->prepare(options->context) : 0;
+    char go;
+    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
+        _exit(EXIT_NOT_RUNNABLE);
+    if (!failure) {
+        getrusage(RUSAGE_SELF, &report->before_exec);
+        execvpe(options->program ?: argv[0], argv, environment);
+        failure = errno;
+    }
+    report->failure = failure;
+    _exit(failure == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
+}
+
+static void end_conversation(struct launch *launch)
+{
+    if (!launch->report)
+        return;
+    /* Another child of ours may hold a copy of our end, so closing it is not enough. */
+    shutdown(launch->channel, SHUT_WR);
+    guard_close(&launch->channel);
+    munmap(TAKE(launch->report), sizeof(struct launch_report));
+}
+
+int launch_start(struct launch *launch, char *const *argv, const struct launch_options *options,
+                 tly_error *error)
+{
+    *launch = (struct launch){.channel = -1};
+    AUTO(array_free) variable_list variables = {0};
+    if (options->set_variables && !build_environment(&variables, options->set_variables))
+        return FAIL_MEMORY(error);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return FAIL_SYSTEM(error, errno, "cannot start %s", argv[0]);
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    struct launch_report *report =
+        mmap(NULL, sizeof *report, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (report == MAP_FAILED)
+        return FAIL_SYSTEM(error, errno, "cannot start %s", argv[0]);
+    launch->report = report;
+    launch->channel = TAKE_FD(ours);
+
+    pid_t pid = fork();
+    if (!pid) {
+        close(launch->channel);
+        run_child(theirs, report, argv, variables.items ?: environ, options);
+    }
+    if (pid < 0) {
+        int code = FAIL_SYSTEM(error, errno, "cannot start %s", argv[0]);
+        end_conversation(launch);
+        return code;
+    }
+    launch->pid = pid;
+    return 0;
+}
+
+int launch_release(struct launch *launch, const char *name, tly_error *error)
+{
+    char go = 1;
+    /* If the child has been killed, both calls fail, and its status tells the rest. */
+    TEMP_FAILURE_RETRY(send(launch->channel, &go, 1, MSG_NOSIGNAL));
+    TEMP_FAILURE_RETRY(recv(launch->channel, &go, 1, 0));
+    launch->before_exec = launch->report->before_exec;
+    launch->exec_failure = launch->report->failure;
+    end_conversation(launch);
+    return launch->exec_failure ? FAIL_SYSTEM(error, launch->exec_failure, "cannot run %s", name)
+                                : 0;
+}
+
+void launch_reap(struct launch *launch)
+{
+    end_conversation(launch);
+    while (launch->pid && !launch->is_reaped) {
+        pid_t reaped =
+            TEMP_FAILURE_RETRY(wait4(launch->pid, &launch->wait_status, 0, &launch->usage));
+        launch->is_reaped = reaped < 0 || !WIFSTOPPED(launch->wait_status);
+        launch->is_lost = reaped < 0;
+    }
+}
+
+int launch_exit_status(const struct launch *launch)
+{
+    if (launch->exec_failure)
+        return launch->exec_failure == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+    return WIFSIGNALED(launch->wait_status) ? 128 + WTERMSIG(launch->wait_status)
+                                            : WEXITSTATUS(launch->wait_status);
+}
