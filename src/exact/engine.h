@@ -1,0 +1,24 @@
+/* Running a command under the translator. The steps are exact_open, the target's own steps from
+ * target_open on, reading through exact/meter.h or exact/profile.h, and exact_close. */
+#pragma once
+
+#include "exact/protocol.h"
+#include "target/target.h"
+
+struct exact_options {
+    bool pins_layout; /* no address randomisation, and fixed hash seeds for Python and Perl */
+    bool pins_random; /* getrandom and AT_RANDOM give the same bytes on every run */
+    bool keeps_profile;
+    enum cpu_level cpu_level;
+};
+
+struct exact_engine;
+
+/* Says why there is no translator here, if there is none. */
+int exact_check(tly_error *error);
+
+/* Sets the launch options of `spec`, so that its command runs translated. The engine must outlive
+ * the target. */
+int exact_open(struct exact_engine **engine, const struct exact_options *options,
+               struct target_spec *spec, tly_error *error);
+void exact_close(struct exact_engine *engine);

@@ -1,0 +1,26 @@
+/* Where the instructions were: how often each thread ran each straight run of code. */
+#pragma once
+
+#include "exact/engine.h"
+
+/* Blocks may overlap, so an instruction's count is the sum over the blocks that hold it. */
+struct exact_block {
+    pid_t pid, tid;
+    const char *command;
+    uint32_t image; /* differs for each address space: after a fork, and after an exec */
+    /* The mapping that holds it. The path is "[vdso]" or "//anon" where there is no file. */
+    const char *path;
+    uint64_t mapping_start, mapping_size, mapping_offset;
+    uint64_t address;       /* of the first instruction */
+    const uint8_t *lengths; /* of each instruction, in bytes */
+    size_t instruction_count;
+    uint64_t runs; /* above 0 */
+};
+
+/* The block and its strings last only for the call. */
+typedef int exact_block_visitor(void *context, const struct exact_block *block, tly_error *error);
+
+/* Visits the blocks, thread by thread, after the end of a run with `keeps_profile`. Fails, with the
+ * cause, if some of the command could not be translated. */
+int exact_profile_visit(const struct exact_engine *engine, exact_block_visitor *visit,
+                        void *context, tly_error *error);

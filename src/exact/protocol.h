@@ -1,0 +1,135 @@
+/* What the runner and the translators of one command share: a System V segment, the arena. It
+ * needs no descriptor, outlives a killed program, and goes away with its last user.
+ *
+ * The arena is a row of slabs, of which only the touched pages take memory. The first holds
+ * struct arena. Each address space, an image, has one with the weights of its blocks, and each
+ * thread has one with a counter for each block. A thread's counts are their products, summed. */
+#pragma once
+
+#include "base/engine_call.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* "NAME=SEGMENT:ACCOUNT:PATH", last in the translator's environment; the program never sees it.
+ * ACCOUNT is the thread that called exec, or 0 for the command itself. */
+#define ENGINE_VARIABLE "TALLYHO_ENGINE"
+#define ENGINE_VARIABLE_FORMAT ENGINE_VARIABLE "=%010d:%010u:%s"
+
+enum {
+    ARENA_VERSION = 1,
+    SLAB_SIZE = 32 << 20,
+    MAX_SLABS = 8192,
+    MAX_ACCOUNTS = 280000,
+    MAX_BLOCKS = SLAB_SIZE / 8 - (32 << 10),
+    BLOCKS_IN_GROUP = 32,
+    MAX_GROUPS = MAX_BLOCKS / BLOCKS_IN_GROUP,
+    MAX_PATH_SIZE = 4096,
+};
+
+enum cpu_level {
+    CPU_LEVEL_HOST,
+    CPU_LEVEL_V2,
+    CPU_LEVEL_V3
+};
+
+/* What one run of a block adds to each count. */
+struct weights {
+    uint8_t of[ENGINE_COUNTS];
+};
+
+struct image_slab {
+    _Atomic uint32_t block_count;
+    _Atomic uint32_t users;
+    uint32_t profile_slab; /* or 0 */
+    struct weights weights[MAX_BLOCKS];
+};
+
+struct thread_slab {
+    uint64_t scratch[16]; /* the translator's own */
+    uint64_t runs[MAX_BLOCKS];
+    uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */
+};
+
+/* A profile is a row of these, each padded to 8 bytes. Blocks come in the order of their numbers,
+ * and lie in the last mapping before them. */
+struct profile_entry {
+    uint64_t address;
+    uint32_t is_mapping;
+    uint32_t size; /* of what follows: a struct profile_mapping, or each instruction's length */
+};
+
+struct profile_mapping {
+    uint64_t size, offset;
+    char path[];
+};
+
+struct profile_slab {
+    uint64_t size;
+    uint8_t entries[SLAB_SIZE - 8];
+};
+
+enum account_state {
+    ACCOUNT_UNUSED,
+    ACCOUNT_OPEN,   /* its counts are in its slabs */
+    ACCOUNT_CLOSED, /* its counts are in `totals`, and its slabs may be another's */
+};
+
+/* One thread, in one image. */
+struct account {
+    _Atomic uint32_t state;
+    int32_t pid, tid;
+    uint32_t thread_slab, image_slab;
+    uint32_t pid_namespace;
+    char command[16];
+    uint64_t totals[ENGINE_COUNTS];
+};
+
+struct arena {
+    uint32_t version, slab_count;
+    uint32_t cpu_level;
+    bool pins_random, keeps_profile;
+    char translator[MAX_PATH_SIZE];
+    _Atomic bool has_failed; /* something ran uncounted, or was stopped */
+    char failure[400];
+    _Atomic uint32_t last_account; /* they are numbered from 1 */
+    _Atomic bool is_slab_taken[MAX_SLABS];
+    struct account accounts[MAX_ACCOUNTS];
+};
+
+_Static_assert(sizeof(struct arena) <= SLAB_SIZE && sizeof(struct image_slab) <= SLAB_SIZE &&
+                   sizeof(struct thread_slab) <= SLAB_SIZE,
+               "each fits a slab");
+
+static inline void *arena_slab(const struct arena *arena, uint32_t number)
+{
+    return (char *)arena + (size_t)number * SLAB_SIZE;
+}
+
+static inline size_t profile_entry_size(size_t following)
+{
+    return sizeof(struct profile_entry) + ((following + 7) & ~(size_t)7);
+}
+
+/* Adds what the thread has run of the blocks from `first` up to `end`. */
+static inline void add_block_counts(uint64_t totals[ENGINE_COUNTS], const struct image_slab *image,
+                                    const struct thread_slab *thread, size_t first, size_t end)
+{
+    for (size_t block = first; block < end; block++) {
+        uint64_t runs = __atomic_load_n(&thread->runs[block], __ATOMIC_RELAXED);
+        for (int count = 0; runs && count < ENGINE_COUNTS; count++)
+            totals[count] += runs * image->weights[block].of[count];
+    }
+}
+
+/* LD_PRELOAD and its kin are meant for the program, so they pass the translator's own dynamic
+ * linker under another first letter. */
+#define LINKER_PREFIX "LD_"
+#define MASKED_LINKER_PREFIX "\001D_"
+
+static inline bool is_linker_variable(const char *variable)
+{
+    return !strncmp(variable, LINKER_PREFIX, strlen(LINKER_PREFIX));
+}
