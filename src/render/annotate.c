@@ -1,0 +1,130 @@
+#include "render/annotate.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "render/caveats.h"
+#include "render/listing.h"
+
+#include <string.h>
+
+/* A sampled instruction, and the body of code that it is in. Static functions of one object may
+ * share a name, so the name alone doesn't tell. */
+struct hit {
+    uint32_t function;
+    ssize_t body; /* the object's number for the function, or -1 */
+    struct listed_spot spot;
+};
+
+typedef ARRAY(struct hit) hit_list;
+
+static bool is_named(const char *full_name, const char *name)
+{
+    return text_starts_with(full_name, name) && strchr("(", full_name[strlen(name)]);
+}
+
+static int by_body_and_address(const void *first, const void *second)
+{
+    const struct hit *a = first, *b = second;
+    return ORDER_OF(a->function, b->function)
+               ?: ORDER_OF(a->body, b->body) ?: ORDER_OF(a->spot.address, b->spot.address);
+}
+
+static struct profile_object *object_of(const struct profile *profile, uint32_t function)
+{
+    return &profile->objects.items[profile->functions.items[function].object];
+}
+
+static int find_hits(hit_list *hits, const struct profile *profile,
+                     const struct profile_event *event, const char *name)
+{
+    ARRAY_EACH (spot, &event->spots) {
+        struct profile_place place = profile->places.items[spot->place];
+        if (!is_named(profile->functions.items[place.function].name, name))
+            continue;
+        struct object *object = object_of(profile, place.function)->object;
+        ssize_t body = object ? object_find_function(object, place.address) : -1;
+        if (!ARRAY_PUSH(hits, (struct hit){place.function, body, {place.address, spot->weight}}))
+            return -ENOMEM;
+    }
+    ARRAY_SORT(hits, by_body_and_address);
+    return 0;
+}
+
+/* Lists the body that the first of the hits is in, and returns how many of them it has. */
+static ssize_t write_body(FILE *out, const struct profile *profile,
+                          const struct profile_event *event, const struct hit *hits, size_t count)
+{
+    AUTO(array_free) spot_list spots = {0};
+    struct listing listing = {
+        .name = profile->functions.items[hits->function].name,
+        .object = object_of(profile, hits->function),
+        .event = event,
+        .spots = &spots,
+    };
+    if (hits->body >= 0)
+        listing.extent = object_function(listing.object->object, hits->body);
+    for (size_t i = 0; i < count; i++) {
+        if (hits[i].function != hits->function || hits[i].body != hits->body)
+            break;
+        if (!ARRAY_PUSH(&spots, hits[i].spot))
+            return -ENOMEM;
+    }
+    TRY(listing_write(out, &listing));
+    return (ssize_t)spots.count;
+}
+
+/* The sampled function that the user most likely meant, or NULL. */
+static const char *nearest_name(const struct profile *profile, const char *name)
+{
+    const char *nearest = NULL;
+    size_t least = strlen(name) / 2 + 1;
+    ARRAY_EACH (event, &profile->events) {
+        ARRAY_EACH (spot, &event->spots) {
+            const char *other =
+                profile->functions.items[profile->places.items[spot->place].function].name;
+            size_t distance = strcasestr(other, name) ? 1 : text_distance(other, name);
+            if (distance < least) {
+                least = distance;
+                nearest = other;
+            }
+        }
+    }
+    return nearest;
+}
+
+static int explain_absence(const struct profile *profile, const char *name, tly_error *error)
+{
+    ARRAY_EACH (function, &profile->functions) {
+        if (is_named(function->name, name)) {
+            int failure = FAIL(error, ENOENT, "%s has no sampled instructions of its own", name);
+            error_hint(error,
+                       "it only calls others, or was inlined: annotate a callee or a caller");
+            return failure;
+        }
+    }
+    int failure = FAIL(error, ENOENT, "no sampled function is named %s", name);
+    const char *nearest = nearest_name(profile, name);
+    if (nearest)
+        error_hint(error, "did you mean %s?", nearest);
+    return failure;
+}
+
+int render_annotation(FILE *out, const struct profile *profile, const char *name, tly_error *error)
+{
+    size_t bodies = 0;
+    ARRAY_EACH (event, &profile->events) {
+        AUTO(array_free) hit_list hits = {0};
+        if (find_hits(&hits, profile, event, name) < 0)
+            return FAIL_MEMORY(error);
+        for (size_t done = 0; done < hits.count; bodies++) {
+            if (bodies)
+                putc('\n', out);
+            caveats_visit(bodies ? NULL : profile, done ? NULL : event, caveat_print, out);
+            ssize_t taken = write_body(out, profile, event, hits.items + done, hits.count - done);
+            if (taken < 0)
+                return FAIL_MEMORY(error);
+            done += taken;
+        }
+    }
+    return bodies ? 0 : explain_absence(profile, name, error);
+}

@@ -1,0 +1,28 @@
+/* The stacks of a profile and of its baseline, merged into one tree so that they can be compared
+ * node by node. A zeroed one is empty. It borrows the profiles' strings. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct call_node {
+    uint32_t parent; /* comes before it; node 0 is the root, and has no function */
+    uint32_t function;
+};
+
+struct call_tree {
+    ARRAY(struct call_node) nodes;
+    ARRAY(struct profile_function) functions;
+    ARRAY(const struct profile_object *) objects;
+
+    struct map children;
+    struct intern object_names, function_names;
+    struct map by_name, by_name_and_object;
+};
+
+typedef ARRAY(uint32_t) number_list;
+
+/* Fills `leaves` with the node at which each of the profile's stacks ends. A later profile's
+ * function joins an earlier one's of the same name: in an object of the same name if there is
+ * one, and else in any, since the program may have been renamed. Returns 0 or -ENOMEM. */
+int call_tree_add(struct call_tree *tree, const struct profile *profile, number_list *leaves);
+void call_tree_free(struct call_tree *tree);

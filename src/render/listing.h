@@ -1,0 +1,25 @@
+/* The text of one annotated function: its source, then its instructions. */
+#pragma once
+
+#include "object/object.h"
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+struct listed_spot {
+    uint64_t address;
+    struct weight weight;
+};
+
+typedef ARRAY(struct listed_spot) spot_list;
+
+struct listing {
+    const char *name;
+    const struct profile_object *object;
+    struct object_function extent; /* zeroed if it is not known */
+    const struct profile_event *event;
+    const spot_list *spots; /* by address, and not empty */
+};
+
+/* Shows what it can, and says what is missing and why. Returns 0 or -ENOMEM. */
+int listing_write(FILE *out, const struct listing *listing);

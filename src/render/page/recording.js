@@ -1,0 +1,123 @@
+// The data that html.c wrote, and sums over it.
+//
+// All stacks share one call tree. Node 0 is its root, and a node comes after its parent. An event's
+// entries are its samples, summed by node and thread. Its moments are the same samples in time,
+// thinned if there were many.
+/* exported Recording */
+
+const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+const DIGIT_BASE = 32;
+
+// A number is a run of digits, least significant first. All but its last have DIGIT_BASE added.
+function decodeColumn({count, digits}, ArrayType) {
+  const valueOf = new Uint8Array(128);
+  [...DIGITS].forEach((digit, value) => (valueOf[digit.charCodeAt(0)] = value));
+  const column = new ArrayType(count);
+  for (let i = 0, at = 0; i < count; i++) {
+    let number = 0;
+    for (let place = 1, value = DIGIT_BASE; value >= DIGIT_BASE; place *= DIGIT_BASE) {
+      value = valueOf[digits.charCodeAt(at++)];
+      number += (value & (DIGIT_BASE - 1)) * place;
+    }
+    column[i] = number;
+  }
+  return column;
+}
+
+function decodeRows(columns) {
+  const isWeight = name => name === "samples" || name === "period";
+  return Object.fromEntries(Object.entries(columns).map(
+    ([name, column]) => [name, decodeColumn(column, isWeight(name) ? Float64Array : Uint32Array)]));
+}
+
+class Recording {
+  constructor(data) {
+    this.title = data.title;
+    this.objects = data.objects;
+    this.functions = data.functions;
+    this.threads = data.threads;
+    this.sliceCount = data.sliceCount;
+    this.sliceTime = data.sliceTime;
+    this.events = data.events.map(event => ({
+      ...event,
+      entries: decodeRows(event.entries),
+      moments: decodeRows(event.moments),
+      baseline: event.baseline && decodeRows(event.baseline),
+    }));
+    this.functionOf = decodeColumn(data.nodes.function, Uint32Array);
+    this.parentOf = decodeColumn(data.nodes.parentDistance, Uint32Array);
+    this.nodeCount = this.parentOf.length;
+    this.linkNodes();
+    this.markRecursion();
+  }
+
+  // Node 0 is nobody's child, so 0 ends the lists.
+  linkNodes() {
+    const {parentOf, nodeCount} = this;
+    const firstChild = (this.firstChild = new Uint32Array(nodeCount));
+    const nextSibling = (this.nextSibling = new Uint32Array(nodeCount));
+    for (let node = 1; node < nodeCount; node++) {
+      const parent = (parentOf[node] = node - parentOf[node]);
+      nextSibling[node] = firstChild[parent];
+      firstChild[parent] = node;
+    }
+  }
+
+  // A function's total counts a sample once, however often the function is on its stack.
+  markRecursion() {
+    const {functionOf, parentOf, firstChild, nextSibling} = this;
+    const isRecursive = (this.isRecursive = new Uint8Array(this.nodeCount));
+    const timesOnStack = new Uint32Array(this.functions.length);
+    for (let node = firstChild[0]; node;) {
+      isRecursive[node] = timesOnStack[functionOf[node]]++ ? 1 : 0;
+      let next = firstChild[node];
+      for (; node && !next; node = parentOf[node]) {
+        timesOnStack[functionOf[node]]--;
+        next = nextSibling[node];
+      }
+      node = next;
+    }
+  }
+
+  // Sums the rows of a selection: {threads: a Set or null, range: [first, end] slices or null}.
+  // A range needs moments.
+  weigh(rows, {threads, range}) {
+    const isChosen = Uint8Array.from(this.threads, (_, index) => threads && threads.has(index));
+    const self = new Float64Array(this.nodeCount);
+    let samples = 0;
+    for (let i = 0; i < rows.node.length; i++) {
+      const isInRange = !range || (rows.slice[i] >= range[0] && rows.slice[i] < range[1]);
+      if (isInRange && (!threads || isChosen[rows.thread[i]])) {
+        self[rows.node[i]] += rows.period[i];
+        samples += rows.samples[i];
+      }
+    }
+    return this.sumUp(self, samples);
+  }
+
+  sumUp(self, samples) {
+    const {functionOf, parentOf, isRecursive} = this;
+    const total = self.slice();
+    const functionSelf = new Float64Array(this.functions.length);
+    const functionTotal = new Float64Array(this.functions.length);
+    for (let node = this.nodeCount - 1; node > 0; node--) {
+      total[parentOf[node]] += total[node];
+      functionSelf[functionOf[node]] += self[node];
+      if (!isRecursive[node])
+        functionTotal[functionOf[node]] += total[node];
+    }
+    return {samples, sum: total[0], self, total, functionSelf, functionTotal};
+  }
+
+  // The weight of the stacks that have any of the matching functions.
+  weighMatches(weights, matches) {
+    const {functionOf, parentOf} = this;
+    const isCovered = new Uint8Array(this.nodeCount);
+    let sum = 0;
+    for (let node = 1; node < this.nodeCount; node++) {
+      isCovered[node] = isCovered[parentOf[node]] | matches[functionOf[node]];
+      sum += isCovered[node] * weights.self[node];
+    }
+    return sum;
+  }
+}

@@ -1,0 +1,173 @@
+// A lane for each thread. Dragging across the lanes selects a range; a name selects its thread.
+/* global byId, element, themeValue, clearedContext, formatTime, formatCount */
+/* exported Timeline */
+
+const AXIS_HEIGHT = 18;
+const LANE_HEIGHT = 22;
+const MOST_LANES = 200;
+const NARROWEST_BAR = 3;
+const TICK_SPACING = 90;
+const SHORTEST_DRAG = 3;
+
+// The least of 1, 2, 5, 10, 20 and so on that is not below `least`.
+function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return [1, 2, 5, 10].map(factor => factor * power).find(step => step >= least);
+}
+
+class Timeline {
+  // `select` is called with a change to the selection: {threads} or {range}.
+  constructor(recording, select) {
+    this.recording = recording;
+    this.select = select;
+    this.canvas = byId("lane-canvas");
+    this.view = null;
+    this.dragStart = null;
+
+    this.canvas.onpointerdown = pointer => {
+      this.dragStart = pointer.button === 0 ? pointer.offsetX : null;
+      this.canvas.setPointerCapture(pointer.pointerId);
+    };
+    this.canvas.onpointermove = pointer => this.drag(pointer, range => this.draw(range));
+    this.canvas.onpointerup = pointer => this.drag(pointer, range => select({range}));
+    this.canvas.onlostpointercapture = () => (this.dragStart = null);
+    new ResizeObserver(() => this.draw(this.view.selection.range)).observe(byId("lanes"));
+  }
+
+  show(view) {
+    if (!this.view || view.event !== this.view.event)
+      this.buildLanes(view.event);
+    this.view = view;
+    const {threads, range} = view.selection;
+    for (const lane of this.lanes)
+      lane.button.setAttribute("aria-pressed", Boolean(threads && threads.has(lane.threads[0])));
+    byId("select-all").disabled = !threads && !range;
+    const caveat = range && view.event.isThinned ? " (estimated from a subset of the samples)" : "";
+    const selected = `Selected: ${this.describe(view.selection)}${caveat}`;
+    byId("selection").textContent = threads || range ? selected : this.instructions();
+    this.draw(range);
+  }
+
+  instructions() {
+    return (this.canvas.hidden ? "The samples have no times. " : "Drag to select a range. ") +
+           "Click a thread to select it; Ctrl adds more.";
+  }
+
+  describe({threads, range}) {
+    const times = range && range.map(slice => formatTime(slice * this.recording.sliceTime));
+    const who = threads ? this.nameOf([...threads]) : "all threads";
+    return range ? `${who}, from ${times[0]} to ${times[1]}` : who;
+  }
+
+  nameOf(threads) {
+    const {name, tid} = this.recording.threads[threads[0]];
+    return threads.length === 1 ? `${name} ${tid}` : formatCount(threads.length, "thread");
+  }
+
+  // The busiest come first. Those past MOST_LANES share the last lane.
+  buildLanes({entries, moments}) {
+    this.canvas.hidden = !moments.slice.length;
+    byId("lanes").classList.toggle("timeless", this.canvas.hidden);
+    const sums = new Float64Array(this.recording.threads.length);
+    for (let i = 0; i < entries.thread.length; i++)
+      sums[entries.thread[i]] += entries.period[i];
+    const busiest = [...sums.keys()].filter(each => sums[each]).sort((a, b) => sums[b] - sums[a]);
+    const groups = busiest.slice(0, MOST_LANES - 1).map(thread => [thread]);
+    if (busiest.length >= MOST_LANES)
+      groups.push(busiest.slice(MOST_LANES - 1));
+    this.lanes = groups.map(threads => this.newLane(threads));
+    byId("thread-names").replaceChildren(...this.lanes.map(lane => lane.button));
+
+    const slicesOf = Array.from(sums, () => []);
+    for (const lane of this.lanes)
+      lane.threads.forEach(thread => (slicesOf[thread] = lane.slices));
+    for (let i = 0; i < moments.thread.length; i++)
+      slicesOf[moments.thread[i]][moments.slice[i]] += moments.period[i];
+  }
+
+  newLane(threads) {
+    const button = element("button", "", this.nameOf(threads));
+    if (threads.length === 1)
+      button.title = `${button.textContent}, of process ${this.recording.threads[threads[0]].pid}`;
+    button.onclick = click => this.toggle(threads, click.ctrlKey || click.metaKey);
+    return {threads, button, slices: new Float64Array(this.recording.sliceCount)};
+  }
+
+  toggle(threads, keepsOthers) {
+    const before = this.view.selection.threads || new Set();
+    const chosen = new Set(keepsOthers ? before : []);
+    const removes = before.has(threads[0]) && (keepsOthers || before.size === threads.length);
+    threads.forEach(thread => (removes ? chosen.delete(thread) : chosen.add(thread)));
+    this.select({threads: chosen.size ? chosen : null});
+  }
+
+  // A click without a drag gives a null range.
+  drag(pointer, useRange) {
+    if (this.dragStart === null)
+      return;
+    const {sliceCount} = this.recording;
+    const [left, right] = [this.dragStart, pointer.offsetX]
+      .map(x => Math.min(Math.max(x / this.canvas.clientWidth, 0), 1) * sliceCount)
+      .sort((a, b) => a - b);
+    const isDrag = Math.abs(pointer.offsetX - this.dragStart) >= SHORTEST_DRAG && left < right;
+    useRange(isDrag ? [Math.floor(left), Math.ceil(right)] : null);
+  }
+
+  draw(range) {
+    if (this.canvas.hidden)
+      return;
+    const height = AXIS_HEIGHT + this.lanes.length * LANE_HEIGHT;
+    const context = clearedContext(this.canvas, height);
+    const width = this.canvas.clientWidth;
+    this.drawAxis(context, width, height);
+    this.drawLanes(context, width);
+    if (range) {
+      const [left, right] = range.map(slice => slice * width / this.recording.sliceCount);
+      context.globalAlpha = 0.7;
+      context.fillStyle = themeValue("panel");
+      context.fillRect(0, AXIS_HEIGHT, left, height);
+      context.fillRect(right, AXIS_HEIGHT, width, height);
+      context.globalAlpha = 1;
+      context.strokeStyle = themeValue("accent");
+      context.strokeRect(left, AXIS_HEIGHT - 0.5, right - left, height - AXIS_HEIGHT);
+    }
+  }
+
+  drawAxis(context, width, height) {
+    const duration = this.recording.sliceCount * this.recording.sliceTime;
+    const step = roundStep(duration * TICK_SPACING / width);
+    for (let time = 0; time < duration; time += step) {
+      const x = Math.round(time * width / duration);
+      context.fillStyle = themeValue("line");
+      context.fillRect(x, 2, 1, height);
+      context.fillStyle = themeValue("quiet");
+      if (x + TICK_SPACING / 2 < width)
+        context.fillText(formatTime(time), x + 4, AXIS_HEIGHT / 2);
+    }
+  }
+
+  // All lanes have one scale, so that they can be compared.
+  drawLanes(context, width) {
+    const sliceWidth = width / this.recording.sliceCount;
+    const slicesInBar = Math.ceil(NARROWEST_BAR / sliceWidth);
+    const barWidth = slicesInBar * sliceWidth;
+    const bars = this.lanes.map(({slices}) => {
+      const sums = new Array(Math.ceil(slices.length / slicesInBar)).fill(0);
+      slices.forEach((period, slice) => (sums[Math.floor(slice / slicesInBar)] += period));
+      return sums;
+    });
+    const tallest = Math.max(...bars.map(sums => Math.max(...sums)));
+    context.fillStyle = themeValue("lane");
+    this.lanes.forEach((lane, index) => {
+      const {threads} = this.view.selection;
+      const bottom = AXIS_HEIGHT + (index + 1) * LANE_HEIGHT - 2;
+      context.globalAlpha = !threads || threads.has(lane.threads[0]) ? 1 : 0.25;
+      context.beginPath();
+      bars[index].forEach((sum, bar) => {
+        if (sum)
+          context.rect(bar * barWidth, bottom, barWidth, -1 - (LANE_HEIGHT - 5) * sum / tallest);
+      });
+      context.fill();
+    });
+  }
+}

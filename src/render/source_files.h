@@ -1,0 +1,26 @@
+/* The lines of the source files that debug information names. A zeroed set is empty. */
+#pragma once
+
+#include "base/intern.h"
+
+#include <stdio.h>
+#include <time.h>
+
+struct source_file {
+    char *text;
+    ARRAY(const char *) lines; /* without their ends; line 1 comes first */
+    time_t modified;
+    int problem; /* why it could not be read, as a negative errno value; or 0 */
+};
+
+struct source_files {
+    ARRAY(struct source_file) files;
+    struct intern paths;
+};
+
+/* Reads the file the first time. The result holds until the next call; NULL if memory ran out. */
+const struct source_file *source_files_get(struct source_files *set, const char *path);
+void source_files_free(struct source_files *set);
+
+/* Writes one line, if the file has it, with tabs expanded and nothing that steers a terminal. */
+void source_file_write_line(FILE *out, const struct source_file *file, unsigned line);
