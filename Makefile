@@ -1,18 +1,70 @@
-# A thin front for CMake. BUILD names the build folder, and CMAKE_FLAGS adds to its configuration.
-BUILD ?= build
-JOBS ?= $(shell nproc)
+# A thin front for CMake. docs/testing.md describes the targets.
+#   BUILD        the build folder
+#   CMAKE_FLAGS  added to a new build folder's configuration
+#   PREFIX       where `make install` installs; DESTDIR is honoured too
+#   ONLY         the tests (a regular expression), guests, checks or benchmarks to run
+export BUILD ?= build
+export JOBS ?= $(shell nproc)
+export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
+PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test bench
-all: $(BUILD)/CMakeCache.txt
+.PHONY: all configure demo test test-plain test-sanitized test-threads test-guests bench lint \
+        install package clean
+.NOTPARALLEL:
+
+all: configure
 	cmake --build $(BUILD) -j $(JOBS)
 
-$(BUILD)/CMakeCache.txt:
-	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
+configure: $(BUILD)/cmake_install.cmake
 
-test: all
-	ctest --test-dir $(BUILD) --output-on-failure
+# CMake writes this file only once a configuration has succeeded.
+%/cmake_install.cmake:
+	@cmake -S . -B $* $(CMAKE_FLAGS) $(VARIANT_FLAGS) || { \
+	    echo "On Debian, 'scripts/install-packages build library' installs what a build needs."; \
+	    exit 1; }
 
-bench: all
+packages-%:
+	@scripts/install-packages build library $*
+
+demo: packages-demo all
+	@scripts/demo
+
+CTEST = ctest -j $(JOBS) --output-on-failure $(if $(ONLY),-R '$(ONLY)') --test-dir
+
+test: test-plain test-sanitized test-threads
+
+test-plain: packages-test all
+	$(CTEST) $(BUILD)
+
+# These builds use clang, so that `make test` tries both compilers.
+SANITIZE = -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g' -DTALLYHO_SANITIZE
+$(BUILD)/sanitized/cmake_install.cmake: VARIANT_FLAGS = $(SANITIZE)=address,undefined
+$(BUILD)/threads/cmake_install.cmake: VARIANT_FLAGS = $(SANITIZE)=thread
+
+test-sanitized: packages-test $(BUILD)/sanitized/cmake_install.cmake
+	cmake --build $(BUILD)/sanitized -j $(JOBS) --target unit_tests scripted_tests test_programs tallyho
+	$(CTEST) $(BUILD)/sanitized -L 'unit|scripted'
+
+test-threads: packages-test $(BUILD)/threads/cmake_install.cmake
+	cmake --build $(BUILD)/threads -j $(JOBS) --target threads_tests
+	$(CTEST) $(BUILD)/threads -L threads
+
+test-guests: packages-guests
+	@scripts/test-guests $(ONLY)
+
+bench: packages-bench all
 	cmake --build $(BUILD) -j $(JOBS) --target bench_programs
 	TALLYHO_BUILD=$(BUILD) python3 bench/harness.py $(ONLY)
+
+lint: packages-lint configure
+	@scripts/lint $(ONLY)
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: packages-package all
+	cd $(BUILD) && cpack
+
+clean:
+	rm -rf $(BUILD)

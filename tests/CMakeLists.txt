@@ -23,6 +23,7 @@ endfunction()
 
 add_c_tests(unit tallyho_kernel)
 add_c_tests(hardware tallyho_kernel)
+add_c_tests(threads tallyho_kernel)
 file(GLOB scripted_sources CONFIGURE_DEPENDS scripted/kernel/*.c)
 if(scripted_sources)
   add_library(scripted_kernel OBJECT ${scripted_sources})
