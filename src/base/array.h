@@ -24,7 +24,7 @@ void array_free(void *array);
 
 /* Appends the value. False if memory ran out. */
 #define ARRAY_PUSH(array, ...)                                                                     \
-    (ARRAY_RESERVE(array, (array)->count + 1) &&                                                   \
+    (ARRAY_RESERVE(array, (array)->count + 1) && (array)->items &&                                 \
      ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
 
 #define ARRAY_LAST(array) (&(array)->items[(array)->count - 1])
