@@ -86,6 +86,13 @@ struct perfdata_compression {
     uint32_t largest_output; /* of one record */
 };
 
+/* An event to be written. The records of the Nth, counting from 0, have the ID N + 1. */
+struct recorded_event {
+    const char *name;
+    struct perf_event_attr attr;
+    size_t leader; /* the place of its group's first event, which may be its own */
+};
+
 /* Our additions */
 
 /* A call chain that ends with this marker, and no frame after it, was cut. */

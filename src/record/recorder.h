@@ -1,0 +1,73 @@
+/* Samples a target, and hands a sink records that stand on their own: stacks are unwound, mappings
+ * have build IDs, and what ran before the start is described.
+ *
+ * The steps are target_open, recorder_open, recorder_start, recorder_run until the target has
+ * ended, recorder_finish, recorder_close and target_close. The sink runs only inside those calls.
+ */
+#pragma once
+
+#include "event/event.h"
+#include "perfdata/format.h"
+#include "target/target.h"
+
+enum call_graph {
+    CALL_GRAPH_UNWIND,
+    CALL_GRAPH_FRAME_POINTERS,
+    CALL_GRAPH_BRANCH_RECORDS,
+    CALL_GRAPH_NONE,
+};
+
+/* Zeroed, they sample cycles, or the clock if there is no PMU, at about 1 kHz with whole stacks. */
+struct record_options {
+    const struct event_list *events; /* NULL or empty for the default */
+    uint64_t frequency, period;
+    enum call_graph call_graph;
+    uint64_t ring_pages;
+    double jitter_percent;
+    uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_ bits */
+    bool blocks;
+    bool samples_memory;
+    bool records_addresses;
+    bool records_off_cpu;
+    bool carries_names; /* as PERFDATA_NOTE_NAMES, for a reader that may not have the files */
+};
+
+struct record_sink {
+    /* `event` is a place among recorder_events. Records come in order of time, nearly. Besides the
+     * kernel's kinds there are notes and the ends of rounds; see perfdata/format.h. */
+    int (*write)(void *context, size_t event, const struct perf_event_header *record,
+                 tly_error *error);
+    /* About twice a second, after the books. May be NULL. */
+    int (*flush)(void *context, tly_error *error);
+    void *context;
+};
+
+struct recorder;
+
+/* `options` and `target` must outlive the recorder. Whatever it returns, call recorder_close. */
+int recorder_open(struct recorder **recorder, const struct record_options *options,
+                  struct target *target, tly_error *error);
+
+/* The events as their records are laid out for the sink. The last takes no samples: it brings the
+ * mappings, names and forks. */
+const struct recorded_event *recorder_events(const struct recorder *recorder, size_t *count);
+
+/* Starts sampling, and starts the target. */
+int recorder_start(struct recorder *recorder, const struct record_sink *sink, tly_error *error);
+/* As target_wait, while records flow to the sink. `input` may be NULL. */
+int recorder_run(struct recorder *recorder, uint64_t deadline_ns, struct pollfd *input,
+                 tly_error *error);
+/* Stops sampling, calls target_finish, and gives the sink the rest with the final books. */
+int recorder_finish(struct recorder *recorder, tly_error *error);
+void recorder_close(struct recorder *recorder);
+
+typedef ARRAY(const char *) remark_list;
+
+/* As the sink last got them. */
+struct record_books {
+    struct perfdata_books totals;
+    struct perfdata_event_books *events; /* in the order of recorder_events */
+    remark_list remarks;                 /* where the recording is not what one might assume */
+};
+
+const struct record_books *recorder_books(const struct recorder *recorder);
