@@ -63,7 +63,7 @@ static struct span span_of(const struct frame_reader *reader, const Dwarf_FDE *f
     return bytes.overrun ? (struct span){0} : span;
 }
 
-static void read_spans(struct object *object)
+void eh_frame_list_spans(struct object *object)
 {
     Elf *elf = object->file.elf;
     struct elf_section section = elf_section_named(elf, ".eh_frame");
@@ -85,15 +85,7 @@ static void read_spans(struct object *object)
             continue;
         }
         struct span span = span_of(&reader, &entry.fde);
-        if (span.size && !ARRAY_PUSH(&object->unwind_spans, span))
+        if (span.size && !ARRAY_PUSH(&object->other_spans, span))
             break;
     }
-    ARRAY_SORT(&object->unwind_spans, span_order);
-}
-
-const struct span *eh_frame_span(struct object *object, uint64_t address)
-{
-    if (!EXCHANGE(object->has_sought.unwind_spans, true))
-        read_spans(object);
-    return SPANS_FIND(&object->unwind_spans, address);
 }

@@ -11,7 +11,7 @@ static int function_order(const void *first, const void *second)
         return span_order(a, b);
     if (a->is_open_ended != b->is_open_ended)
         return ORDER_OF(b->is_open_ended, a->is_open_ended);
-    /* JIT maps and saved names come with their names made, and no aliases to choose among. */
+    /* A JIT map has no aliases to choose among, only code that replaced other code. */
     if (a->name)
         return ORDER_OF(a->precedence, b->precedence);
     int order = ORDER_OF(strspn(b->symbol, "_"), strspn(a->symbol, "_"));
@@ -46,7 +46,7 @@ void functions_sort(struct object *object)
 {
     ARRAY_SORT(&object->functions, function_order);
     settle_sizes(object);
-    object->named_count = object->functions.count;
+    object->listed_count = object->functions.count;
 }
 
 void functions_load(struct object *object)
@@ -57,37 +57,46 @@ void functions_load(struct object *object)
     functions_sort(object);
 }
 
-static ssize_t find_named(const struct object *object, uint64_t address)
+static ssize_t find_listed(const struct object *object, uint64_t address)
 {
     const struct function *function =
-        spans_search(object->functions.items, object->named_count, sizeof *function, address);
+        spans_search(object->functions.items, object->listed_count, sizeof *function, address);
     return function ? function - object->functions.items : -1;
 }
 
-static ssize_t find_stripped(struct object *object, const struct span *span)
+ssize_t functions_other(struct object *object, const struct span *span)
 {
-    const uint64_t *known = map_find(&object->stripped_by_address, span->address);
+    const uint64_t *known = map_find(&object->others_by_address, span->address);
     if (known)
         return (ssize_t)*known;
     size_t number = object->functions.count;
     if (!ARRAY_PUSH(&object->functions, (struct function){.span = *span}) ||
-        !map_put(&object->stripped_by_address, span->address, number))
+        !map_put(&object->others_by_address, span->address, number))
         return -1;
     return (ssize_t)number;
+}
+
+static const struct span *other_span_at(struct object *object, uint64_t address)
+{
+    if (!EXCHANGE(object->has_sought.other_spans, true)) {
+        eh_frame_list_spans(object);
+        ARRAY_SORT(&object->other_spans, span_order);
+    }
+    return SPANS_FIND(&object->other_spans, address);
 }
 
 ssize_t object_find_function(struct object *object, uint64_t address)
 {
     functions_load(object);
-    ssize_t number = find_named(object, address);
-    const struct span *span = number < 0 ? eh_frame_span(object, address) : NULL;
+    ssize_t number = find_listed(object, address);
+    const struct span *span = number < 0 ? other_span_at(object, address) : NULL;
     if (!span)
         return number;
     /* A symbol with no size, or with another nested in it, still names all that it begins. */
-    number = find_named(object, span->address);
+    number = find_listed(object, span->address);
     if (number >= 0 && object->functions.items[number].span.address == span->address)
         return number;
-    return find_stripped(object, span);
+    return functions_other(object, span);
 }
 
 struct object_function object_function(const struct object *object, size_t number)

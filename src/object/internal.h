@@ -38,14 +38,15 @@ struct object {
 
     /* Adds the named functions when they are first needed; NULL after that. */
     void (*list_functions)(struct object *object);
-    /* The named ones in order of address, then the stripped ones as they are met. */
+    /* The listed ones in order of address, then the others as they are met or imported. */
     ARRAY(struct function) functions;
-    size_t named_count;
-    struct map stripped_by_address;
-    ARRAY(struct span) unwind_spans;
+    size_t listed_count;
+    ARRAY(struct span) other_spans; /* from .eh_frame, or imported */
+    struct map others_by_address;
+    ARRAY(size_t) unexported;
 
     struct {
-        bool debug_file, embedded_symbols, dwarf, eh_frame, source, unwind_spans;
+        bool debug_file, embedded_symbols, dwarf, eh_frame, source, other_spans;
     } has_sought;
 };
 
@@ -70,6 +71,8 @@ char *debuginfod_fetch(const char *kind, const struct build_id *id);
 /* functions.c */
 void functions_sort(struct object *object);
 void functions_load(struct object *object);
+/* The number of the unlisted function that starts there, which is added if it is new; or -1. */
+ssize_t functions_other(struct object *object, const struct span *span);
 
 /* symbols.c */
 void symbols_list_functions(struct object *object);
@@ -77,8 +80,18 @@ void symbols_list_functions(struct object *object);
 /* stubs.c: adds the PLT's stubs, after the symbols. */
 void stubs_list(struct object *object);
 
-/* eh_frame.c: the code that one entry of .eh_frame describes, or NULL. */
-const struct span *eh_frame_span(struct object *object, uint64_t address);
+/* eh_frame.c: adds the code of each entry to `other_spans`. */
+void eh_frame_list_spans(struct object *object);
+
+/* slots.c: what the loader stores in one slot. */
+struct relocation {
+    uint64_t slot;
+    const char *symbol; /* NULL for an IFUNC of the object's own */
+    uint64_t resolver;
+};
+
+typedef int relocation_visitor(const struct relocation *relocation, void *context);
+int relocations_visit(const struct object *object, relocation_visitor *visit, void *context);
 
 /* source.c */
 void source_index_free(struct source_index *index);

@@ -53,8 +53,9 @@ void object_close(struct object *object)
     elf_file_close(&object->embedded_symbols);
     elf_file_close(&object->debug_file);
     elf_file_close(&object->file);
-    array_free(&object->unwind_spans);
-    map_free(&object->stripped_by_address);
+    array_free(&object->other_spans);
+    array_free(&object->unexported);
+    map_free(&object->others_by_address);
     array_free(&object->functions);
     array_free(&object->segments);
     intern_free(&object->strings);

@@ -71,6 +71,7 @@ enum symbol_kind {
 struct object_symbol {
     uint64_t address, size;
     enum symbol_kind kind;
+    bool is_exported;
 };
 
 typedef ARRAY(struct object_symbol) symbol_list;
@@ -80,6 +81,13 @@ typedef ARRAY(struct object_symbol) symbol_list;
  * parameters. Finding none is no failure. */
 int object_find_symbol(struct object *object, const char *name, symbol_list *found,
                        tly_error *error);
+
+typedef ARRAY(uint64_t) address_list;
+
+/* Appends the addresses of the slots where the loader stores the address of `name` for this object
+ * or, if `name` is NULL, what the object's own IFUNC at `resolver` returns. */
+int object_find_slots(const struct object *object, const char *name, uint64_t resolver,
+                      address_list *slots, tly_error *error);
 
 /* Source */
 
@@ -111,8 +119,11 @@ Dwarf_CFI *object_debug_frame(struct object *object);
 
 /* Marks the function that holds `address`, if one does, for object_export. */
 void object_keep_function(struct object *object, uint64_t address);
-/* The path, build ID, segments and marked functions as portable bytes, which the caller frees. */
+/* The path, build ID, segments and the functions marked since the last export, as portable bytes
+ * that the caller frees. Gives NULL and 0 if nothing has been marked since. */
 int object_export(struct object *object, void **bytes, size_t *size, tly_error *error);
 /* Makes an object of a copy of such bytes, which need not be trusted. It converts offsets and names
  * the marked functions, but has no source, code or unwind tables. */
 int object_import(struct object **object, const void *bytes, size_t size, tly_error *error);
+/* Adds the functions of `later`, a later export of the same object, to an imported one. */
+int object_merge(struct object *object, const struct object *later, tly_error *error);

@@ -18,10 +18,11 @@ void object_keep_function(struct object *object, uint64_t address)
     if (number < 0)
         return;
     struct function *function = &object->functions.items[number];
-    function->is_kept = true;
-    /* The unwind tables may give a function more code than its symbol does, and they stay behind.
-     */
+    if (function->is_kept && span_holds(&function->span, address))
+        return;
+    /* Unwind tables may give a function more code than its symbol does, and they don't travel. */
     function->span.size = MAX(function->span.size, address - function->span.address + 1);
+    function->is_kept = ARRAY_PUSH(&object->unexported, number);
 }
 
 static void write_number(FILE *out, uint64_t number)
@@ -46,6 +47,10 @@ static void write_function(FILE *out, const struct function *function, const cha
 
 int object_export(struct object *object, void **bytes, size_t *size, tly_error *error)
 {
+    *bytes = NULL;
+    *size = 0;
+    if (!object->unexported.count)
+        return 0;
     AUTO_FREE char *buffer = NULL;
     FILE *out = open_memstream(&buffer, size);
     if (!out)
@@ -60,12 +65,13 @@ int object_export(struct object *object, void **bytes, size_t *size, tly_error *
         write_number(out, segment->offset);
         write_number(out, segment->size);
     }
-    for (size_t i = 0; i < object->functions.count; i++)
-        if (object->functions.items[i].is_kept)
-            write_function(out, &object->functions.items[i], object_function_name(object, i));
+    ARRAY_EACH (number, &object->unexported)
+        write_function(out, &object->functions.items[*number],
+                       object_function_name(object, *number));
     bool has_failed = ferror(out);
     if (fclose(out) || has_failed)
         return FAIL_MEMORY(error);
+    object->unexported.count = 0;
     *bytes = TAKE(buffer);
     return 0;
 }
@@ -87,21 +93,29 @@ static bool read_segments(struct object *object, struct cursor *in)
     return true;
 }
 
+static bool add_function(struct object *object, struct span span, const char *symbol,
+                         const char *name)
+{
+    symbol = intern_string(&object->strings, symbol ? symbol : "");
+    name = intern_string(&object->strings, name);
+    ssize_t number = symbol && name ? functions_other(object, &span) : -1;
+    if (number < 0)
+        return false;
+    object->functions.items[number] = (struct function){span, *symbol ? symbol : NULL, name};
+    object->has_sought.other_spans = false;
+    return ARRAY_PUSH(&object->other_spans, span);
+}
+
 static bool read_functions(struct object *object, struct cursor *in)
 {
     while (cursor_left(in)) {
-        struct function function = {.span.address = read_number(in), .is_kept = true};
-        function.span.size = read_number(in);
-        const char *symbol = intern_string(&object->strings, cursor_string(in));
-        const char *name = intern_string(&object->strings, cursor_string(in));
-        if (!symbol || !name)
-            return false;
-        function.symbol = *symbol ? symbol : NULL;
-        function.name = *name ? name : symbol;
-        if (!ARRAY_PUSH(&object->functions, function))
+        struct span span = {.address = read_number(in)};
+        span.size = read_number(in);
+        const char *symbol = cursor_string(in);
+        const char *name = cursor_string(in);
+        if (!add_function(object, span, symbol, *name ? name : symbol))
             return false;
     }
-    functions_sort(object);
     return true;
 }
 
@@ -121,5 +135,13 @@ int object_import(struct object **result, const void *bytes, size_t size, tly_er
     if (in.overrun)
         return FAIL(error, EINVAL, "the saved names of %s are cut short", object->path);
     *result = TAKE(object);
+    return 0;
+}
+
+int object_merge(struct object *object, const struct object *later, tly_error *error)
+{
+    ARRAY_EACH (function, &later->functions)
+        if (!add_function(object, function->span, function->symbol, function->name))
+            return FAIL_MEMORY(error);
     return 0;
 }

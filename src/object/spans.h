@@ -14,9 +14,10 @@ static inline bool span_holds(const struct span *span, uint64_t address)
     return address >= span->address && address - span->address < span->size;
 }
 
-static inline int span_order(const void *a, const void *b)
+static inline int span_order(const void *first, const void *second)
 {
-    return ORDER_OF(((const struct span *)a)->address, ((const struct span *)b)->address);
+    const struct span *a = first, *b = second;
+    return a->address != b->address ? ORDER_OF(a->address, b->address) : ORDER_OF(a->size, b->size);
 }
 
 /* The last item that starts at or before `address`, if it holds it; else NULL. */

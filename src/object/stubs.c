@@ -14,7 +14,6 @@ typedef bool stub_decoder(struct cursor code, uint64_t address, struct stub *stu
 struct stub_format {
     unsigned machine;
     unsigned step;
-    unsigned indirect_relocation;
     stub_decoder *decode;
 };
 
@@ -51,8 +50,8 @@ static bool decode_arm64(struct cursor code, uint64_t address, struct stub *stub
 }
 
 static const struct stub_format formats[] = {
-    {EM_X86_64, 1, R_X86_64_IRELATIVE, decode_x86_64},
-    {EM_AARCH64, 4, R_AARCH64_IRELATIVE, decode_arm64},
+    {EM_X86_64, 1, decode_x86_64},
+    {EM_AARCH64, 4, decode_arm64},
 };
 
 struct stub_search {
@@ -85,22 +84,15 @@ static void decode_section(struct stub_search *search, const struct elf_section 
     }
 }
 
-static void read_relocations(struct stub_search *search, const struct elf_section *section)
+static int name_stub(const struct relocation *relocation, void *context)
 {
-    Elf *elf = search->object->file.elf;
-    struct elf_section table = elf_section_at(elf, section->header.sh_link);
-    Elf_Data *relocations = elf_getdata(section->handle, NULL);
-    Elf_Data *symbols = elf_getdata(table.handle, NULL);
-    GElf_Rela relocation;
-    for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-        const uint64_t *index = map_find(&search->by_slot, relocation.r_offset);
-        GElf_Sym symbol;
-        if (index && GELF_R_TYPE(relocation.r_info) == search->format->indirect_relocation)
-            map_put(&search->by_resolver, relocation.r_addend, *index);
-        else if (index && gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
-            search->stubs.items[*index].symbol =
-                elf_strptr(elf, table.header.sh_link, symbol.st_name);
-    }
+    struct stub_search *search = context;
+    const uint64_t *index = map_find(&search->by_slot, relocation->slot);
+    if (index && relocation->symbol)
+        search->stubs.items[*index].symbol = relocation->symbol;
+    else if (index)
+        map_put(&search->by_resolver, relocation->resolver, *index);
+    return 0;
 }
 
 static void name_after_resolvers(struct stub_search *search)
@@ -122,9 +114,7 @@ static void add_stubs(struct object *object, const struct stub_format *format)
         if (text_starts_with(name, ".plt") || !strcmp(name, ".iplt"))
             decode_section(&search, &section);
     }
-    for (struct elf_section section = {0}; search.stubs.count && elf_section_next(elf, &section);)
-        if (section.header.sh_type == SHT_RELA)
-            read_relocations(&search, &section);
+    relocations_visit(object, name_stub, &search);
     name_after_resolvers(&search);
     ARRAY_EACH (stub, &search.stubs) {
         const char *target = stub->symbol && *stub->symbol ? stub->symbol : basename(object->path);

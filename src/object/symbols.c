@@ -90,13 +90,18 @@ struct name_search {
     const char *name;
     symbol_list *found;
     size_t first;
+    unsigned machine;
 };
 
 static int add_once(const struct name_search *search, struct object_symbol symbol)
 {
-    for (size_t i = search->first; i < search->found->count; i++)
-        if (search->found->items[i].address == symbol.address)
+    for (size_t i = search->first; i < search->found->count; i++) {
+        struct object_symbol *known = &search->found->items[i];
+        if (known->address == symbol.address) {
+            known->is_exported |= symbol.is_exported;
             return 0;
+        }
+    }
     return ARRAY_PUSH(search->found, symbol) ? 0 : -ENOMEM;
 }
 
@@ -107,6 +112,10 @@ static int add_if_named(const struct symbol *symbol, void *context)
         return 0;
     unsigned type = GELF_ST_TYPE(symbol->entry.st_info);
     struct object_symbol match = {symbol->entry.st_value, symbol->entry.st_size, SYMBOL_VARIABLE};
+    match.is_exported = GELF_ST_BIND(symbol->entry.st_info) != STB_LOCAL;
+    /* Calls from the same module skip a POWER function's first instructions. */
+    if (search->machine == EM_PPC64)
+        match.address += PPC64_LOCAL_ENTRY_OFFSET(symbol->entry.st_other);
     if (code_after(symbol))
         match.kind = type == STT_GNU_IFUNC ? SYMBOL_RESOLVER : SYMBOL_FUNCTION;
     else if (type != STT_OBJECT)
@@ -127,7 +136,7 @@ static int search_functions(struct object *object, const struct name_search *sea
 int object_find_symbol(struct object *object, const char *name, symbol_list *found,
                        tly_error *error)
 {
-    struct name_search search = {name, found, found->count};
+    struct name_search search = {name, found, found->count, object_machine(object)};
     int result = object->file.elf ? visit_symbols(object, add_if_named, &search)
                                   : search_functions(object, &search);
     return result < 0 ? FAIL_MEMORY(error) : 0;
