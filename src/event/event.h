@@ -7,6 +7,10 @@
 #include "os/cpus.h"
 #include "os/kernel.h"
 
+enum {
+    EVENT_NAME_LIMIT = 4096 /* bytes */
+};
+
 /* What an event counts, whichever way it was spelt, where other code needs to know. */
 enum event_meaning {
     EVENT_OTHER,
@@ -69,13 +73,18 @@ struct event {
 struct event_list {
     ARRAY(struct event) events;
     struct intern storage;
+    int group_count;
 };
 
 /* Where names come from besides sysfs and libpfm4; see event/lookup.h. */
 struct event_lookups;
 
 /* Appends the events of a comma-separated text. `lookups` may be NULL. Only a name that nothing
- * knows, or bad syntax, is an error. */
+ * knows (-ENOENT), or bad syntax, is an error, and then nothing is appended. */
 int event_list_parse(struct event_list *list, const char *text, const struct event_lookups *lookups,
                      tly_error *error);
+/* A number for `group` that no event of the list has. */
+int event_list_new_group(struct event_list *list);
+/* Keeps the first `count` events. */
+void event_list_truncate(struct event_list *list, size_t count);
 void event_list_free(struct event_list *list);

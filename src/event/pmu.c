@@ -1,0 +1,164 @@
+#include "event/pmu.h"
+
+#include "base/text.h"
+#include "os/sysfs.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+size_t pmu_kind_length(const char *name)
+{
+    const char *number = strrchr(name, '_');
+    bool is_numbered = number && isdigit((unsigned char)number[1]) &&
+                       !number[1 + strspn(number + 1, "0123456789abcdef")];
+    return is_numbered ? (size_t)(number - name) : strlen(name);
+}
+
+static bool matches_name_or_kind(const char *name, const char *pattern)
+{
+    size_t length = pmu_kind_length(name);
+    return !fnmatch(pattern, name, FNM_CASEFOLD) ||
+           (length == strlen(pattern) && !strncasecmp(name, pattern, length));
+}
+
+bool pmu_name_matches(const char *name, const char *pattern)
+{
+    return matches_name_or_kind(name, pattern) ||
+           (text_starts_with(name, "uncore_") &&
+            matches_name_or_kind(name + strlen("uncore_"), pattern));
+}
+
+bool pmu_name_is_real(const char *name)
+{
+    static const char *const patterns[] = {
+        "cpu_core", "cpu_atom",   "cpu_lowpower", "power",  "power_core", "msr",
+        "uncore_*", "cstate_*",   "amd_*",        "ibs_*",  "intel_*",    "i915",
+        "arm_*",    "armv[89]_*", "hv_*",         "nest_*", "*_imc",      "[ku]probe",
+    };
+    for (size_t i = 0; i < LENGTH_OF(patterns); i++)
+        if (!fnmatch(patterns[i], name, FNM_CASEFOLD))
+            return true;
+    return false;
+}
+
+/* 1 if the PMU has this list of CPUs. */
+static int read_cpus(struct pmu *pmu, const char *file, struct intern *storage)
+{
+    char text[4096];
+    struct cpus cpus = {0};
+    if (sysfs_read(text, sizeof text, PMU_FOLDER "/%s/%s", pmu->name, file) < 0 ||
+        cpus_parse(&cpus, text, NULL) < 0)
+        return 0;
+    ssize_t number = intern_bytes(storage, &cpus, sizeof cpus);
+    TRY((int)number);
+    pmu->cpus = storage->by_number.items[number].bytes;
+    return 1;
+}
+
+struct search {
+    const char *pattern; /* NULL for the core PMUs */
+    pmu_list *found;
+    struct intern *storage;
+};
+
+static int add_if_wanted(const char *name, void *context)
+{
+    struct search *search = context;
+    if (search->pattern ? !pmu_name_matches(name, search->pattern)
+                        : text_starts_with(name, "uncore_"))
+        return 0;
+    struct pmu pmu = {.name = name};
+    int has_cpus = read_cpus(&pmu, "cpus", search->storage);
+    TRY(has_cpus);
+    pmu.is_core = has_cpus || !strcmp(name, "cpu");
+    if (!search->pattern && !pmu.is_core)
+        return 0;
+    int has_mask = pmu.is_core ? 0 : read_cpus(&pmu, "cpumask", search->storage);
+    TRY(has_mask);
+    pmu.is_uncore = has_mask;
+
+    int64_t type = PERF_TYPE_RAW;
+    if (strcmp(name, "cpu") != 0 && sysfs_read_number(&type, PMU_FOLDER "/%s/type", name) < 0)
+        return 0;
+    pmu.type = (uint32_t)type;
+    pmu.name = intern_string(search->storage, name);
+    return pmu.name && ARRAY_PUSH(search->found, pmu) ? 0 : -ENOMEM;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(((const struct pmu *)a)->name, ((const struct pmu *)b)->name);
+}
+
+int pmu_find_matching(pmu_list *found, const char *pattern, struct intern *storage)
+{
+    struct search search = {pattern, found, storage};
+    int code = sysfs_list(add_if_wanted, &search, PMU_FOLDER);
+    ARRAY_SORT(found, by_name);
+    return code == -ENOMEM ? code : 0; /* a container may have no sysfs */
+}
+
+int pmu_find_cores(pmu_list *found, struct intern *storage)
+{
+    if (!sysfs_exists(PMU_FOLDER "/cpu"))
+        return pmu_find_matching(found, NULL, storage);
+    struct pmu only = {.name = "cpu", .type = PERF_TYPE_RAW, .is_core = true};
+    return ARRAY_PUSH(found, only) ? 0 : -ENOMEM;
+}
+
+struct spelling {
+    const char *typed;
+    char actual[NAME_MAX + 1];
+};
+
+static int copy_if_same(const char *file, void *context)
+{
+    struct spelling *spelling = context;
+    return !strcasecmp(file, spelling->typed) &&
+           snprintf(spelling->actual, sizeof spelling->actual, "%s", file);
+}
+
+static bool find_file(const struct pmu *pmu, const char *folder, struct spelling *spelling)
+{
+    return sysfs_list(copy_if_same, spelling, PMU_FOLDER "/%s/%s", pmu->name, folder) > 0;
+}
+
+bool pmu_format(const struct pmu *pmu, const char *term, struct format *format)
+{
+    char text[128];
+    snprintf(text, sizeof text, "%s:0-63", term);
+    if (format_parse(format, text)) /* config, config1 and config2 themselves */
+        return true;
+    for (const struct named_format *known = pmu->formats; known && known->name; known++)
+        if (!strcasecmp(known->name, term))
+            return format_parse(format, known->text);
+    struct spelling file = {.typed = term};
+    return !pmu->formats && find_file(pmu, "format", &file) &&
+           sysfs_read(text, sizeof text, PMU_FOLDER "/%s/format/%s", pmu->name, file.actual) > 0 &&
+           format_parse(format, text);
+}
+
+bool pmu_file_is_alias(const char *file)
+{
+    const char *suffix = strrchr(file, '.') ?: "";
+    return strcmp(suffix, ".scale") != 0 && strcmp(suffix, ".unit") != 0 &&
+           strcmp(suffix, ".per-pkg") != 0 && strcmp(suffix, ".snapshot") != 0;
+}
+
+bool pmu_alias(const struct pmu *pmu, const char *name, struct pmu_alias *alias)
+{
+#define ALIAS_FILE(suffix) PMU_FOLDER "/%s/events/%s" suffix, pmu->name, file.actual
+    struct spelling file = {.typed = name};
+    if (pmu->formats || !find_file(pmu, "events", &file) || !pmu_file_is_alias(file.actual) ||
+        sysfs_read(alias->terms, sizeof alias->terms, ALIAS_FILE("")) <= 0)
+        return false;
+    char scale[128];
+    sysfs_read(alias->unit, sizeof alias->unit, ALIAS_FILE(".unit"));
+    sysfs_read(scale, sizeof scale, ALIAS_FILE(".scale"));
+    if (!text_to_double(scale, &alias->scale))
+        alias->scale = 1;
+    return true;
+}

@@ -1,0 +1,44 @@
+/* The PMUs that the kernel shows in sysfs. */
+#pragma once
+
+#include "base/intern.h"
+#include "event/format.h"
+#include "os/cpus.h"
+
+#define PMU_FOLDER "/sys/bus/event_source/devices"
+/* Of a PMU on another machine, whose kernel numbers it at boot. */
+#define PMU_TYPE_UNKNOWN UINT32_MAX
+
+struct pmu {
+    const char *name;
+    uint32_t type;
+    const struct cpus *cpus; /* or NULL for all */
+    bool is_core, is_uncore;
+    const struct named_format *formats; /* set if sysfs does not show this PMU */
+};
+
+typedef ARRAY(struct pmu) pmu_list;
+
+/* These append to `found`, in the order of the names, and fail only if memory runs out. */
+int pmu_find_cores(pmu_list *found, struct intern *storage);
+int pmu_find_matching(pmu_list *found, const char *pattern, struct intern *storage);
+
+/* "uncore_imc_0" matches itself, "uncore_imc", "imc", "imc_0" and wildcards. */
+bool pmu_name_matches(const char *name, const char *pattern);
+/* The length of the name without its box's number. */
+size_t pmu_kind_length(const char *name);
+/* Whether Linux has such a PMU on some machine. */
+bool pmu_name_is_real(const char *name);
+
+bool pmu_format(const struct pmu *pmu, const char *term, struct format *format);
+
+/* An event that the PMU names in its events folder. */
+struct pmu_alias {
+    char terms[256];
+    char unit[32];
+    double scale;
+};
+
+bool pmu_alias(const struct pmu *pmu, const char *name, struct pmu_alias *alias);
+/* False for the files beside an alias, such as NAME.scale. */
+bool pmu_file_is_alias(const char *file);

@@ -1,0 +1,224 @@
+#include "event/portable.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
+#define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
+#define NO_PARTS PORTABLE_NO_TYPE, 0
+
+static const struct portable_event named_events[] = {
+    {"cycles|cpu-cycles|PAPI_TOT_CYC", HARDWARE(CPU_CYCLES), EVENT_CYCLES,
+     "Core clock cycles, at whatever frequency the core ran"},
+    {"instructions|PAPI_TOT_INS", HARDWARE(INSTRUCTIONS), EVENT_INSTRUCTIONS,
+     "Instructions retired"},
+    {"branches|branch-instructions|PAPI_BR_INS", HARDWARE(BRANCH_INSTRUCTIONS), EVENT_BRANCHES,
+     "Branch instructions retired"},
+    {"branch-misses|PAPI_BR_MSP", HARDWARE(BRANCH_MISSES), EVENT_BRANCH_MISSES,
+     "Mispredicted branches"},
+    {"cache-references", HARDWARE(CACHE_REFERENCES), EVENT_CACHE_REFERENCES,
+     "Cache accesses, at a level that depends on the CPU"},
+    {"cache-misses", HARDWARE(CACHE_MISSES), EVENT_CACHE_MISSES, "Misses among cache-references"},
+    {"ref-cycles|PAPI_REF_CYC", HARDWARE(REF_CPU_CYCLES), EVENT_OTHER,
+     "Cycles of a clock that does not follow the core's frequency"},
+    {"bus-cycles", HARDWARE(BUS_CYCLES), EVENT_OTHER, "Cycles of the bus clock"},
+    {"stalled-cycles-frontend|idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND), EVENT_OTHER,
+     "Cycles in which the front end delivered nothing"},
+    {"stalled-cycles-backend|idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND), EVENT_OTHER,
+     "Cycles in which the back end accepted nothing"},
+
+    {"task-clock", SOFTWARE(TASK_CLOCK), EVENT_TASK_CLOCK, "CPU time of the measured threads"},
+    {"cpu-clock", SOFTWARE(CPU_CLOCK), EVENT_CPU_CLOCK, "Time by the CPU's own timer"},
+    {"page-faults|faults", SOFTWARE(PAGE_FAULTS), EVENT_PAGE_FAULTS, "Page faults"},
+    {"minor-faults", SOFTWARE(PAGE_FAULTS_MIN), EVENT_MINOR_FAULTS,
+     "Page faults served from memory"},
+    {"major-faults", SOFTWARE(PAGE_FAULTS_MAJ), EVENT_MAJOR_FAULTS,
+     "Page faults that waited for storage"},
+    {"context-switches|cs", SOFTWARE(CONTEXT_SWITCHES), EVENT_CONTEXT_SWITCHES,
+     "Times that a thread left its CPU"},
+    {"cpu-migrations|migrations", SOFTWARE(CPU_MIGRATIONS), EVENT_MIGRATIONS,
+     "Times that a thread moved to another CPU"},
+    {"cgroup-switches", SOFTWARE(CGROUP_SWITCHES), EVENT_CGROUP_SWITCHES,
+     "Context switches to a thread of another cgroup"},
+    {"alignment-faults", SOFTWARE(ALIGNMENT_FAULTS), EVENT_OTHER,
+     "Unaligned accesses that the kernel completed"},
+    {"emulation-faults", SOFTWARE(EMULATION_FAULTS), EVENT_OTHER,
+     "Instructions that the kernel emulated"},
+    {"dummy", SOFTWARE(DUMMY), EVENT_OTHER, "Counts nothing"},
+
+    {"conditional-branches|PAPI_BR_CN", NO_PARTS, EVENT_CONDITIONAL_BRANCHES,
+     "Conditional branch instructions, with --exact"},
+    {"calls", NO_PARTS, EVENT_CALLS, "Call instructions, with --exact"},
+    {"returns", NO_PARTS, EVENT_RETURNS, "Return instructions, with --exact"},
+    {"loads|PAPI_LD_INS", NO_PARTS, EVENT_LOADS, "Reads of memory, with --exact"},
+    {"stores|PAPI_SR_INS", NO_PARTS, EVENT_STORES, "Writes to memory, with --exact"},
+    {"syscalls", NO_PARTS, EVENT_SYSTEM_CALLS, "System calls, with --exact"},
+
+    {"duration_time", NO_PARTS, EVENT_ELAPSED_TIME, "Elapsed time"},
+    {"user_time", NO_PARTS, EVENT_USER_TIME, "CPU time in user mode"},
+    {"system_time", NO_PARTS, EVENT_SYSTEM_TIME, "CPU time in the kernel"},
+    {"max-rss", NO_PARTS, EVENT_PEAK_MEMORY, "Peak resident memory"},
+};
+
+static const struct {
+    const char *preset, *name;
+} cache_presets[] = {
+    {"PAPI_L1_DCR", "L1-dcache-loads"},       {"PAPI_L1_DCW", "L1-dcache-stores"},
+    {"PAPI_L1_LDM", "L1-dcache-load-misses"}, {"PAPI_L1_STM", "L1-dcache-store-misses"},
+    {"PAPI_L1_ICR", "L1-icache-loads"},       {"PAPI_L1_ICM", "L1-icache-load-misses"},
+    {"PAPI_TLB_IM", "iTLB-load-misses"},
+};
+
+/* A cache event is CACHE[-OPERATION][-RESULT]. Each table is in the kernel's order. */
+enum {
+    LOAD = 1 << PERF_COUNT_HW_CACHE_OP_READ,
+    STORE = 1 << PERF_COUNT_HW_CACHE_OP_WRITE,
+    PREFETCH = 1 << PERF_COUNT_HW_CACHE_OP_PREFETCH,
+};
+
+static const struct {
+    const char *names, *description;
+    unsigned operations;
+} caches[] = {
+    {"L1-dcache|l1-d|l1d|L1-data", "the level 1 data cache", LOAD | STORE | PREFETCH},
+    {"L1-icache|l1-i|l1i|L1-instruction", "the level 1 instruction cache", LOAD | PREFETCH},
+    {"LLC", "the last-level cache", LOAD | STORE | PREFETCH},
+    {"dTLB|d-tlb|Data-TLB", "the data TLB", LOAD | STORE | PREFETCH},
+    {"iTLB|i-tlb|Instruction-TLB", "the instruction TLB", LOAD},
+    {"branch|bpu|btb|bpc", "the branch predictor", LOAD},
+    {"node", "the local NUMA node's memory", LOAD | STORE | PREFETCH},
+};
+
+static const struct {
+    const char *names, *singular, *plural;
+} operations[] = {
+    {"load|loads|read", "load", "loads"},
+    {"store|stores|write", "store", "stores"},
+    {"prefetch|prefetches|speculative-read|speculative-load", "prefetch", "prefetches"},
+};
+
+/* Steps over whichever of the words begins the text, and the hyphen after it. */
+static bool take_word(const char **text, const char *words)
+{
+    for (const char *word = words; *word; word += *word == '|') {
+        size_t length = strcspn(word, "|");
+        if (!strncasecmp(*text, word, length)) {
+            const char *rest = *text + length;
+            if (!*rest || (*rest == '-' && rest[1])) {
+                *text = rest + (*rest == '-');
+                return true;
+            }
+        }
+        word += length;
+    }
+    return false;
+}
+
+static uint64_t cache_config(size_t cache, size_t operation, bool is_miss)
+{
+    return cache | operation << 8 | (uint64_t)is_miss << 16;
+}
+
+static bool find_cache_event(const char *name, struct portable_event *found)
+{
+    size_t cache = 0, operation = 0;
+    while (cache < LENGTH_OF(caches) && !take_word(&name, caches[cache].names))
+        cache++;
+    if (cache == LENGTH_OF(caches))
+        return false;
+    while (operation < LENGTH_OF(operations) && !take_word(&name, operations[operation].names))
+        operation++;
+    if (operation == LENGTH_OF(operations))
+        operation = PERF_COUNT_HW_CACHE_OP_READ;
+    bool is_miss = take_word(&name, "misses|miss");
+    if (!is_miss)
+        take_word(&name, "refs|reference|ops|access");
+    *found = (struct portable_event){.type = PERF_TYPE_HW_CACHE,
+                                     .config = cache_config(cache, operation, is_miss)};
+    return !*name && caches[cache].operations & 1U << operation;
+}
+
+bool portable_find(const char *name, struct portable_event *found)
+{
+    for (size_t i = 0; i < LENGTH_OF(named_events); i++) {
+        const char *rest = name;
+        if (take_word(&rest, named_events[i].names) && !*rest) {
+            *found = named_events[i];
+            return true;
+        }
+    }
+    for (size_t i = 0; i < LENGTH_OF(cache_presets); i++)
+        if (!strcasecmp(name, cache_presets[i].preset))
+            return find_cache_event(cache_presets[i].name, found);
+    return find_cache_event(name, found);
+}
+
+enum event_meaning portable_meaning(const struct perf_event_attr *attr)
+{
+    for (size_t i = 0; i < LENGTH_OF(named_events) && attr->type != PORTABLE_NO_TYPE; i++)
+        if (named_events[i].type == attr->type && named_events[i].config == attr->config)
+            return named_events[i].meaning;
+    return EVENT_OTHER;
+}
+
+void portable_describe(struct event *event, enum event_meaning meaning)
+{
+    event->meaning = meaning;
+    switch (meaning) {
+    case EVENT_CONDITIONAL_BRANCHES ... EVENT_SYSTEM_CALLS:
+        event->source = TLY_SOURCE_EXACT;
+        break;
+    case EVENT_TASK_CLOCK:
+    case EVENT_CPU_CLOCK:
+    case EVENT_ELAPSED_TIME:
+        event->source = TLY_SOURCE_SOFTWARE;
+        event->unit = "ns";
+        break;
+    case EVENT_USER_TIME ... EVENT_PEAK_MEMORY:
+        event->source = TLY_SOURCE_RUSAGE;
+        event->unit = meaning == EVENT_PEAK_MEMORY ? "bytes" : "ns";
+        break;
+    default:
+        break;
+    }
+}
+
+typedef int portable_visitor(const struct portable_event *event, void *context);
+
+static int visit_cache_event(size_t cache, size_t operation, bool is_miss, portable_visitor *visit,
+                             void *context)
+{
+    char names[64], description[96];
+    int length = snprintf(names, sizeof names, "%.*s-%s%s", (int)strcspn(caches[cache].names, "|"),
+                          caches[cache].names,
+                          is_miss ? operations[operation].singular : operations[operation].plural,
+                          is_miss ? "-misses" : "");
+    const char *preset = NULL;
+    for (size_t i = 0; i < LENGTH_OF(cache_presets); i++)
+        if (!strcmp(names, cache_presets[i].name))
+            preset = cache_presets[i].preset;
+    if (preset)
+        snprintf(names + length, sizeof names - length, "|%s", preset);
+    snprintf(description, sizeof description, "%s %s that %s %s", is_miss ? "The" : "All",
+             operations[operation].plural, is_miss ? "missed" : "reached",
+             caches[cache].description);
+    struct portable_event event = {names, PERF_TYPE_HW_CACHE,
+                                   cache_config(cache, operation, is_miss), EVENT_OTHER,
+                                   description};
+    return visit(&event, context);
+}
+
+int portable_each(portable_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < LENGTH_OF(named_events); i++)
+        TRY(visit(&named_events[i], context));
+    for (size_t cache = 0; cache < LENGTH_OF(caches); cache++) {
+        for (size_t operation = 0; operation < LENGTH_OF(operations); operation++) {
+            if (!(caches[cache].operations & 1U << operation))
+                continue;
+            TRY(visit_cache_event(cache, operation, false, visit, context));
+            TRY(visit_cache_event(cache, operation, true, visit, context));
+        }
+    }
+    return 0;
+}

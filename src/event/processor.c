@@ -1,0 +1,49 @@
+#include "event/processor.h"
+
+#include "os/sysfs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static unsigned long decimal_field(const char *cpuinfo, const char *key)
+{
+    return strtoul(sysfs_field(cpuinfo, key) ?: "", NULL, 10);
+}
+
+struct processor_id processor_of_host(void)
+{
+    struct processor_id id;
+    if (sysfs_read(id.text, sizeof id.text,
+                   "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1") > 0)
+        return id;
+
+    char cpuinfo[512];
+    sysfs_read(cpuinfo, sizeof cpuinfo, "/proc/cpuinfo");
+    const char *vendor = sysfs_field(cpuinfo, "vendor_id");
+    const char *pvr = strstr(cpuinfo, "(pvr ");
+    if (vendor) {
+        snprintf(id.text, sizeof id.text, "%.*s-%lu-%lX-%lX", (int)strcspn(vendor, "\n"), vendor,
+                 decimal_field(cpuinfo, "cpu family"), decimal_field(cpuinfo, "model"),
+                 decimal_field(cpuinfo, "stepping"));
+    } else if (pvr) {
+        char *revision;
+        unsigned long version = strtoul(pvr + strlen("(pvr "), &revision, 16);
+        snprintf(id.text, sizeof id.text, "0x%04lx%04lx", version, strtoul(revision, NULL, 16));
+    }
+    return id;
+}
+
+enum processor_family processor_family_of(const char *id)
+{
+    if (strcasestr(id, "Intel"))
+        return PROCESSOR_INTEL;
+    if (strcasestr(id, "AMD") || strcasestr(id, "Hygon"))
+        return PROCESSOR_AMD;
+    char *end;
+    unsigned long long number = strtoull(id, &end, 16);
+    if (!number || *end)
+        return PROCESSOR_UNKNOWN;
+    /* The top byte of a MIDR is its implementer, never 0. That of a POWER server's PVR is 0. */
+    return number >> 24 ? PROCESSOR_ARM : PROCESSOR_POWER;
+}

@@ -1,0 +1,108 @@
+/* Decides which kind of name an event has. The kinds that cost least to rule out come first. */
+#include "base/scope.h"
+#include "base/text.h"
+#include "event/resolver.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool raw_code_parse(const char *name, uint64_t *code)
+{
+    if (*name != 'r')
+        return false;
+    const char *digits = name + (text_starts_with(name, "r0x") ? 3 : 1);
+    size_t count = strspn(digits, "0123456789abcdefABCDEF");
+    *code = strtoull(digits, NULL, 16);
+    return count && count <= 16 && !digits[count];
+}
+
+/* A name that needs nothing looked up. */
+static int resolve_fixed(struct resolver *resolver, const char *name)
+{
+    struct portable_event found = {.type = PERF_TYPE_RAW};
+    if (!raw_code_parse(name, &found.config) && !portable_find(name, &found))
+        return 0;
+    if (found.type == PORTABLE_NO_TYPE) {
+        portable_describe(resolver->event, found.meaning);
+        return 1;
+    }
+    struct perf_event_attr attr = {.type = found.type, .config = found.config};
+    return resolver_add_generic(resolver, &attr);
+}
+
+static int resolve_perf_name(struct resolver *resolver, const char *name, const char *modifiers)
+{
+    int found = resolve_fixed(resolver, name)
+                    ?: resolve_alias(resolver, name) ?: resolve_definition(resolver, name);
+    if (found > 0)
+        TRY(modifiers_parse(&resolver->modifiers, modifiers, resolver->error));
+    return found;
+}
+
+/* FUNCTION[:MODIFIERS]. A C++ name has its colons in pairs. */
+static int resolve_calls(struct resolver *resolver, char *function)
+{
+    char *colon = strrchr(function, ':');
+    if (colon && colon > function && colon[-1] != ':' && modifiers_are_plausible(colon + 1)) {
+        TRY(modifiers_parse(&resolver->modifiers, colon + 1, resolver->error));
+        *colon = '\0';
+    }
+    if (!*function)
+        return FAIL(resolver->error, EINVAL, "calls: needs a function, as in calls:malloc");
+    resolver->event->meaning = EVENT_FUNCTION_CALLS;
+    resolver->event->source = TLY_SOURCE_SOFTWARE;
+    resolver->event->function = intern_string(resolver->storage, function);
+    return resolver->event->function ? 1 : FAIL_MEMORY(resolver->error);
+}
+
+/* PMU/TERMS/MODIFIERS, or NAME/SETTINGS/MODIFIERS. */
+static int resolve_slashed(struct resolver *resolver, char *text)
+{
+    const char *head = strsep(&text, "/");
+    const char *terms = strsep(&text, "/");
+    if (!text)
+        return FAIL(resolver->error, EINVAL, "the terms of %s lack their closing '/'", head);
+    TRY(modifiers_parse(&resolver->modifiers, text, resolver->error));
+    int found = resolve_pmu_terms(resolver, head, terms);
+    if (found)
+        return found;
+    found = resolve_tracepoint(resolver, head) ?: resolve_perf_name(resolver, head, "");
+    return found > 0 ? resolver_apply_settings(resolver, terms) : found;
+}
+
+static int resolve_plain(struct resolver *resolver, const char *name, const char *suffix)
+{
+    const char *whole = resolver->event->name;
+    if (!suffix || modifiers_are_plausible(suffix))
+        return resolve_perf_name(resolver, name, suffix ?: "");
+    /* The last but one reports a known name's bad modifier. */
+    return resolve_tracepoint(resolver, whole)
+               ?: (strcmp(name, "syscalls") ? resolve_perf_name(resolver, name, suffix) : 0)
+                      ?: resolve_hidden_tracepoint(resolver, whole);
+}
+
+static int resolve_text(struct resolver *resolver, char *text)
+{
+    if (!strncasecmp(text, "calls:", strlen("calls:")) && strcasecmp(text, "calls:u") != 0)
+        return resolve_calls(resolver, text + strlen("calls:"));
+    if (text_starts_with(text, "mem:"))
+        return resolve_breakpoint(resolver, text + strlen("mem:"));
+    if (strchr(text, '/'))
+        return resolve_slashed(resolver, text);
+    const char *name = strsep(&text, ":");
+    return resolve_plain(resolver, name, text);
+}
+
+int resolve_event(struct resolver *resolver)
+{
+    const char *name = resolver->event->name;
+    AUTO_FREE char *text = strdup(name);
+    if (!text)
+        return FAIL_MEMORY(resolver->error);
+    int found = resolve_text(resolver, text);
+    TRY(found);
+    if (!found)
+        return FAIL(resolver->error, ENOENT, "no event is named '%s'", name);
+    modifiers_apply(&resolver->modifiers, resolver->event);
+    return 0;
+}

@@ -1,0 +1,285 @@
+/* Events that are given by a PMU's terms: PMU/TERMS/, sysfs aliases and catalogs' definitions. */
+#include "base/scope.h"
+#include "base/text.h"
+#include "event/resolver.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* One part, while its terms are applied. */
+struct draft {
+    struct resolver *resolver;
+    const struct pmu *pmu;
+    struct perf_event_attr attr;
+    bool is_in_alias;
+    char missing[64]; /* a term that an alias leaves to the user, as "core=?" does */
+};
+
+static int apply_terms(struct draft *draft, const char *terms);
+
+static int apply_alias(struct draft *draft, const char *terms, const char *unit, double scale)
+{
+    struct resolver *resolver = draft->resolver;
+    resolver->event->scale = scale;
+    resolver->event->unit = intern_string(resolver->storage, unit);
+    if (!resolver->event->unit)
+        return FAIL_MEMORY(resolver->error);
+    draft->is_in_alias = true;
+    TRY(apply_terms(draft, terms));
+    draft->is_in_alias = false;
+    return 1;
+}
+
+struct definition_search {
+    struct draft *draft;
+    bool is_found;
+};
+
+static int apply_if_of_this_pmu(const struct event_definition *definition, void *context)
+{
+    struct definition_search *search = context;
+    const struct pmu *pmu = search->draft->pmu;
+    bool fits = strcmp(definition->pmu, "cpu") ? pmu_name_matches(pmu->name, definition->pmu)
+                                               : pmu->is_core;
+    if (!fits || search->is_found)
+        return 0;
+    search->is_found = true;
+    return apply_alias(search->draft, definition->terms, definition->unit, definition->scale);
+}
+
+static int each_definition(struct resolver *resolver, const char *name,
+                           event_definition_visitor *visit, void *context)
+{
+    const struct event_lookups *lookups = resolver->lookups;
+    if (!lookups->each_definition)
+        return 0;
+    return lookups->each_definition(lookups->source, name, visit, context, resolver->error);
+}
+
+/* An event's name among the terms, as in cpu/instructions/ or cpu/r00c0/. */
+static int apply_name(struct draft *draft, const char *name)
+{
+    const struct pmu *pmu = draft->pmu;
+    struct pmu_alias alias;
+    if (pmu_alias(pmu, name, &alias))
+        return apply_alias(draft, alias.terms, alias.unit, alias.scale);
+    uint64_t code;
+    if (raw_code_parse(name, &code)) {
+        draft->attr.config = code;
+        return 1;
+    }
+    struct portable_event portable;
+    if (pmu->is_core && portable_find(name, &portable) &&
+        (portable.type == PERF_TYPE_HARDWARE || portable.type == PERF_TYPE_HW_CACHE)) {
+        uint64_t core_type = draft->resolver->cores.count > 1 ? pmu->type : 0;
+        draft->attr.type = portable.type;
+        draft->attr.config = portable.config | core_type << PERF_PMU_TYPE_SHIFT;
+        return 1;
+    }
+    struct definition_search search = {.draft = draft};
+    TRY(each_definition(draft->resolver, name, apply_if_of_this_pmu, &search));
+    return search.is_found;
+}
+
+static int parse_value(struct draft *draft, const char *term, const char *text, uint64_t *value)
+{
+    *value = 1;
+    if (text && !text_to_u64(text, value))
+        return FAIL(draft->resolver->error, EINVAL, "%s needs a number, not '%s'", term, text);
+    return 0;
+}
+
+static int apply_setting(struct draft *draft, const char *term, char *text)
+{
+    struct resolver *resolver = draft->resolver;
+    if (text && *text && !strcasecmp(term, "name")) {
+        text += *text == '\'';
+        text[strcspn(text, "'")] = '\0';
+        resolver->event->name = intern_string(resolver->storage, text);
+        return resolver->event->name ? 1 : FAIL_MEMORY(resolver->error);
+    }
+    if (!text || (strcasecmp(term, "period") != 0 && strcasecmp(term, "freq") != 0))
+        return 0;
+    uint64_t value;
+    TRY(parse_value(draft, term, text, &value));
+    draft->attr.freq = !strcasecmp(term, "freq");
+    draft->attr.sample_period = value;
+    return 1;
+}
+
+static int apply_field(struct draft *draft, const char *term, const char *text)
+{
+    struct format format;
+    if (!pmu_format(draft->pmu, term, &format))
+        return 0;
+    if (text && !strcmp(text, "?")) {
+        snprintf(draft->missing, sizeof draft->missing, "%s", term);
+        return 1;
+    }
+    if (!strcasecmp(term, draft->missing))
+        draft->missing[0] = '\0';
+    if (draft->attr.type != draft->pmu->type)
+        return FAIL(draft->resolver->error, EINVAL, "a portable event has no field %s", term);
+    uint64_t value;
+    TRY(parse_value(draft, term, text, &value));
+    if (!format_store(format, &draft->attr, value))
+        return FAIL(draft->resolver->error, ERANGE, "%s=%s does not fit in the field's %d bits",
+                    term, text, __builtin_popcountll(format.mask));
+    return 1;
+}
+
+static int apply_term(struct draft *draft, const char *term, char *value)
+{
+    int found = apply_setting(draft, term, value) ?: apply_field(draft, term, value);
+    if (!found && !value && !draft->is_in_alias)
+        found = apply_name(draft, term);
+    if (found)
+        return found;
+    if (value || draft->is_in_alias)
+        return FAIL(draft->resolver->error, ENOENT, "the PMU %s has no term '%s'", draft->pmu->name,
+                    term);
+    return FAIL(draft->resolver->error, ENOENT, "the PMU %s has no event '%s'", draft->pmu->name,
+                term);
+}
+
+static int apply_terms(struct draft *draft, const char *terms)
+{
+    AUTO_FREE char *copy = strdup(terms);
+    if (!copy)
+        return FAIL_MEMORY(draft->resolver->error);
+    for (char *rest = copy, *value; (value = strsep(&rest, ","));) {
+        const char *term = text_trim(strsep(&value, "="));
+        if (*term || value)
+            TRY(apply_term(draft, term, value ? text_trim(value) : NULL));
+    }
+    return 0;
+}
+
+static struct draft draft_on(struct resolver *resolver, const struct pmu *pmu)
+{
+    return (struct draft){.resolver = resolver, .pmu = pmu, .attr.type = pmu->type};
+}
+
+static int add_draft(struct draft *draft)
+{
+    if (draft->missing[0])
+        return FAIL(draft->resolver->error, EINVAL, "this event needs a value, as in %s/NAME,%s=0/",
+                    draft->pmu->name, draft->missing);
+    return resolver_add_part(draft->resolver, draft->pmu, &draft->attr);
+}
+
+static int refuse_absent_pmu(struct resolver *resolver, const char *pmu)
+{
+    return resolver_refuse(resolver, TLY_UNSUPPORTED, "this machine has no PMU named %s", pmu);
+}
+
+int resolver_apply_settings(struct resolver *resolver, const char *terms)
+{
+    ARRAY_EACH (part, &resolver->event->parts) {
+        struct pmu pmu = {.name = part->pmu, .type = part->attr.type};
+        struct draft draft = {resolver, &pmu, part->attr, .is_in_alias = true};
+        TRY(apply_terms(&draft, terms));
+        part->attr = draft.attr;
+    }
+    return 1;
+}
+
+int resolve_pmu_terms(struct resolver *resolver, const char *pattern, const char *terms)
+{
+    AUTO(array_free) pmu_list pmus = {0};
+    TRY(resolver_find_pmus(resolver, pattern, &pmus));
+    if (!pmus.count)
+        return pmu_name_is_real(pattern) ? refuse_absent_pmu(resolver, pattern) : 0;
+    TRY(resolver_load_cores(resolver));
+    int code = 0;
+    ARRAY_EACH (pmu, &pmus) {
+        struct draft draft = draft_on(resolver, pmu);
+        code = apply_terms(&draft, terms);
+        if (code != -ENOENT) /* one core type or box may lack what another has */
+            TRY(code ?: add_draft(&draft));
+    }
+    if (!resolver->event->parts.count)
+        return code;
+    struct portable_event portable;
+    if (pmus.items[0].is_core && pmus.count == resolver->cores.count &&
+        portable_find(terms, &portable))
+        resolver->event->meaning = portable.meaning;
+    return 1;
+}
+
+static bool are_of_one_kind(const struct pmu *a, const struct pmu *b)
+{
+    size_t length = pmu_kind_length(a->name);
+    return (a->is_core && b->is_core) ||
+           (length == pmu_kind_length(b->name) && !strncmp(a->name, b->name, length));
+}
+
+static int fail_ambiguous(tly_error *error, const char *name, const char *one, const char *other)
+{
+    int code = FAIL(error, EINVAL, "both %s and %s have an event '%s'", one, other, name);
+    error_hint(error, "name the PMU, as in %.*s/%s/", (int)pmu_kind_length(one), one, name);
+    return code;
+}
+
+static int add_alias_parts(struct resolver *resolver, const char *pattern, const char *name)
+{
+    AUTO(array_free) pmu_list pmus = {0};
+    TRY(resolver_find_pmus(resolver, pattern, &pmus));
+    const struct pmu *first = NULL;
+    ARRAY_EACH (pmu, &pmus) {
+        struct pmu_alias alias;
+        if (!pmu_alias(pmu, name, &alias))
+            continue;
+        first = first ?: pmu;
+        if (!are_of_one_kind(first, pmu))
+            return fail_ambiguous(resolver->error, name, first->name, pmu->name);
+        struct draft draft = draft_on(resolver, pmu);
+        TRY(apply_alias(&draft, alias.terms, alias.unit, alias.scale));
+        TRY(add_draft(&draft));
+    }
+    return first != NULL;
+}
+
+int resolve_alias(struct resolver *resolver, const char *name)
+{
+    return add_alias_parts(resolver, "cpu", name) ?: add_alias_parts(resolver, "*", name);
+}
+
+struct definition_parts {
+    struct resolver *resolver;
+    char absent_pmu[64];
+};
+
+static bool has_part_on(const struct event *event, const struct pmu *pmu)
+{
+    ARRAY_EACH (part, &event->parts)
+        if (!strcmp(part->pmu, pmu->name))
+            return true;
+    return false;
+}
+
+static int add_definition_parts(const struct event_definition *definition, void *context)
+{
+    struct definition_parts *search = context;
+    AUTO(array_free) pmu_list pmus = {0};
+    TRY(resolver_find_pmus(search->resolver, definition->pmu, &pmus));
+    if (!pmus.count)
+        snprintf(search->absent_pmu, sizeof search->absent_pmu, "%s", definition->pmu);
+    ARRAY_EACH (pmu, &pmus) {
+        if (has_part_on(search->resolver->event, pmu)) /* a name defined twice counts once */
+            continue;
+        struct draft draft = draft_on(search->resolver, pmu);
+        TRY(apply_alias(&draft, definition->terms, definition->unit, definition->scale));
+        TRY(add_draft(&draft));
+    }
+    return 0;
+}
+
+int resolve_definition(struct resolver *resolver, const char *name)
+{
+    struct definition_parts search = {.resolver = resolver};
+    TRY(each_definition(resolver, name, add_definition_parts, &search));
+    if (resolver->event->parts.count)
+        return 1;
+    return search.absent_pmu[0] ? refuse_absent_pmu(resolver, search.absent_pmu) : 0;
+}
