@@ -97,7 +97,7 @@ static void write_source_warning(const struct writer *writer, const struct sourc
 {
     struct stat program;
     if (file->problem)
-        write_line(writer, "Can't read %s: %s.", path, strerror(-file->problem));
+        write_line(writer, "Cannot read %s: %s.", path, strerror(-file->problem));
     else if (!stat(object_path(writer->object), &program) && file->modified > program.st_mtime)
         write_line(writer, "%s is newer than the program, so its lines may have moved.", path);
 }

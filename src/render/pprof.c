@@ -178,12 +178,12 @@ int render_pprof(FILE *out, const struct profile *profile, tly_error *error)
     AUTO_CLOSE int fd = fcntl(fileno(out), F_DUPFD_CLOEXEC, 0);
     struct writer writer = {.buffer = {append}, .file = gzdopen(fd, "w1"), .profile = profile};
     if (!writer.file)
-        return FAIL_SYSTEM(error, errno, "can't write the profile");
+        return FAIL_SYSTEM(error, errno, "cannot write the profile");
     TAKE_FD(fd);
 
     int result = write_profile(&writer);
     intern_free(&writer.texts);
     if (gzclose(writer.file) != Z_OK && !result)
         result = -errno;
-    return result ? FAIL_SYSTEM(error, result, "can't write the profile") : 0;
+    return result ? FAIL_SYSTEM(error, result, "cannot write the profile") : 0;
 }
