@@ -2,9 +2,10 @@ cmake_minimum_required(VERSION 3.20)
 project(tallyho VERSION 0.1.0 LANGUAGES C ASM
         DESCRIPTION "Linux performance counters whose numbers can be trusted")
 
-option(TALLYHO_TOOLS "Build the command and libtallyho-tools, which need more than libc" ON)
-option(TALLYHO_WERROR "Treat warnings as errors" OFF)
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
+option(TALLYHO_TOOLS "Build the command and libtallyho-tools, which need more than libc"
+       ${is_top_level})
+option(TALLYHO_WERROR "Treat warnings as errors" OFF)
 option(TALLYHO_TESTS "Build the tests, the examples and the benchmarks' programs" ${is_top_level})
 set(TALLYHO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(TALLYHO_TEST_DATA "${PROJECT_SOURCE_DIR}/../shared/data" CACHE PATH
@@ -25,8 +26,15 @@ if(TALLYHO_TESTS AND TALLYHO_TOOLS)
   add_subdirectory(tests)
 endif()
 
-# Each part adds to the targets above, or brings its own.
-file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
-foreach(part IN LISTS parts)
-  include(${part})
-endforeach()
+# Each part adds to the tools, or brings targets of its own.
+if(TALLYHO_TOOLS)
+  file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
+  foreach(part IN LISTS parts)
+    include(${part})
+  endforeach()
+endif()
+
+include(cmake/install.cmake)
+if(is_top_level)
+  include(cmake/package.cmake)
+endif()

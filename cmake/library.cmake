@@ -14,3 +14,15 @@ set_target_properties(tallyho_shared PROPERTIES OUTPUT_NAME tallyho)
 export_public_symbols(tallyho_shared)
 # Signal handlers and thread destructors may still point into the library after dlclose.
 target_link_options(tallyho_shared PRIVATE LINKER:-z,nodelete)
+
+# An archive hides nothing, so its objects are first joined into one whose inner names are local.
+set(joined_object ${PROJECT_BINARY_DIR}/CMakeFiles/tallyho.o)
+add_custom_command(OUTPUT ${joined_object} COMMAND_EXPAND_LISTS VERBATIM
+                   DEPENDS tallyho_core_objects tallyho_kernel ${library_objects}
+                   COMMAND ${CMAKE_LINKER} -r -o ${joined_object} ${library_objects}
+                   COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${joined_object})
+add_library(tallyho_static STATIC ${joined_object})
+set_target_properties(tallyho_static PROPERTIES OUTPUT_NAME tallyho LINKER_LANGUAGE C)
+use_public_headers(tallyho_static)
+# Both are part of libc since glibc 2.34.
+target_link_libraries(tallyho_static INTERFACE ${CMAKE_DL_LIBS} -pthread)

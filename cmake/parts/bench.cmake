@@ -1,6 +1,6 @@
 # Each bench/programs/NAME.c becomes bench/NAME in the build folder, for the target bench_programs.
 # A name that begins with papi_ links PAPI, the peer, and is left out where that is missing.
-if(NOT TALLYHO_TESTS OR NOT TALLYHO_TOOLS)
+if(NOT TALLYHO_TESTS)
   return()
 endif()
 

@@ -1,0 +1,88 @@
+tallyho(1)
+
+# NAME
+
+tallyho - count and sample the events of Linux programs
+
+# SYNOPSIS
+
+*tallyho* _command_ [_option_]...
+
+*tallyho* *help* [_command_]
+
+*tallyho* *--version*
+
+# DESCRIPTION
+
+Tallyho measures programs with the CPU's performance counters and the kernel's
+software events. Every number has a status and a source. What could not be
+measured has no value, and comes with the cause and the smallest fix.
+
+# COMMANDS
+
+*stat*
+	Count events.
+
+*record*
+	Sample events into a perf.data file.
+
+*report*, *script*
+	Summarise a recording, or print its samples.
+
+*top*
+	Show the busiest functions as they run.
+
+*compare*
+	Tell whether one command costs more than another.
+
+*merge*
+	Combine saved counts, such as those of a parallel job's ranks.
+
+*verify*
+	Check the CPU's counters against exact counts.
+
+*list*, *encode*
+	Search the events, or show what a name means to the kernel.
+
+*doctor*
+	Say what this machine and this user can measure.
+
+# TARGETS
+
+The commands that measure take one of these. With any but the first, a command
+after *--* only sets how long to measure.
+
+*--* _command_ [_argument_]...
+	Start a command, and measure it from its exec on, with its threads and
+	children.
+
+*-p* _pids_, *-t* _tids_
+	Running processes, or single threads.
+
+*-a*, *-C* _cpus_
+	Everything on all CPUs, or on those listed, such as 0,2-5.
+
+*-G* _cgroup_
+	Everything in a cgroup.
+
+# EXIT STATUS
+
+*stat* and *record* exit as the measured command did, and with 128 plus the
+signal's number if it was killed. They exit with 126 or 127 if it could not
+start, and with 125 for a failure of their own. The other commands exit with 2
+on an error.
+
+# EXAMPLES
+
+```
+tallyho doctor
+tallyho stat -- xz -k FILE
+tallyho record -- xz -k FILE && tallyho report
+```
+
+# SEE ALSO
+
+*tallyho-stat*(1), *tallyho-record*(1), *tallyho-report*(1),
+*tallyho-script*(1), *tallyho-top*(1), *tallyho-compare*(1),
+*tallyho-merge*(1), *tallyho-verify*(1), *tallyho-list*(1),
+*tallyho-encode*(1), *tallyho-doctor*(1), *perf_event_open*(2)
