@@ -1,0 +1,21 @@
+/* Another process's address space. Failures are negative errno values. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct memory_mapping {
+    uint64_t start, end, offset;
+    uint64_t device, inode;
+    bool is_executable;
+    bool is_deleted;  /* the path names another file now, or none */
+    const char *path; /* "" or such as "[vdso]" if there is no file; lasts only for the visit */
+};
+
+/* Calls `visit` for each mapping in order of address, until one returns non-zero, and returns that.
+ */
+typedef int mapping_visitor(const struct memory_mapping *mapping, void *context);
+int memory_list_mappings(pid_t tid, mapping_visitor *visit, void *context);
+
+int memory_read_word(pid_t tid, uint64_t address, uint64_t *word);
