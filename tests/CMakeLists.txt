@@ -43,6 +43,11 @@ foreach(source IN LISTS program_sources)
                         RUNTIME_OUTPUT_DIRECTORY programs)
 endforeach()
 
+add_executable(known_length hardware/known_length.S)
+target_link_options(known_length PRIVATE -static -nostdlib -fno-sanitize=all)
+set_target_properties(known_length PROPERTIES RUNTIME_OUTPUT_DIRECTORY programs)
+add_dependencies(test_programs known_length)
+
 find_program(TALLYHO_PYTEST NAMES pytest-3 pytest)
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script IN LISTS scripts)
