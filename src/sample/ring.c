@@ -63,3 +63,10 @@ void ring_release(struct ring *ring)
 {
     __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
+
+size_t ring_room(const struct ring *ring)
+{
+    uint64_t tail = __atomic_load_n(&ring->page->data_tail, __ATOMIC_ACQUIRE);
+    uint64_t used = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - tail;
+    return used < ring->size ? ring->size - used : 0;
+}

@@ -28,6 +28,15 @@ bool ring_begin(struct ring *ring);
 /* The batch's next record, or NULL at its end. One that wraps is joined in `scratch`, which is
  * 8-byte aligned and holds the largest record that the event can write. */
 const struct perf_event_header *ring_next(struct ring *ring, void *scratch, size_t scratch_size);
+/* The next record's 64-bit word at `offset`, without moving on. */
+static inline uint64_t ring_peek(const struct ring *ring, size_t offset)
+{
+    uint64_t word;
+    memcpy(&word, ring->data + ((ring->tail + offset) & (ring->size - sizeof word)), sizeof word);
+    return word;
+}
+/* How many more bytes the kernel can write. Any thread may ask. */
+size_t ring_room(const struct ring *ring);
 /* Gives the kernel back the room of the records that ring_next gave. */
 void ring_release(struct ring *ring);
 

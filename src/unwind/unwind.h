@@ -1,8 +1,7 @@
 /* From a sample's registers and stack bytes to its frames, for x86-64 and arm64 on any host. */
 #pragma once
 
-#include "base/array.h"
-#include "base/map.h"
+#include "base/intern.h"
 #include "sample/decode.h"
 
 struct object;
@@ -20,8 +19,8 @@ typedef bool unwind_locator(void *context, uint64_t address, struct unwind_mappi
  * ready once `machine` is set. For one thread at a time. */
 struct unwinder {
     unsigned machine; /* EM_X86_64 or EM_AARCH64 */
-    struct map object_numbers, rule_numbers;
-    ARRAY(struct unwind_rule *) rules;
+    struct map object_numbers, rules_by_place;
+    struct intern rules;
 };
 
 enum unwind_end {
@@ -35,7 +34,6 @@ struct unwind_result {
     size_t count;
     enum unwind_end end;
     uint64_t stack_pointer; /* the sample's */
-    uint64_t wanted;        /* after UNWIND_OUT_OF_STACK, the address that could not be read */
 };
 
 /* The sample_regs_user that unwinding needs, or 0 if it can't be done for this machine. */

@@ -1,0 +1,130 @@
+#include "sample/attribute.h"
+
+#include "os/clock.h"
+#include "os/sysfs.h"
+#include "sample/channel.h"
+
+#include <inttypes.h>
+
+#define SHORTEST_CLOCK_PERIOD_NS (10 * NS_PER_US) /* the kernel lengthens any below it, silently   \
+                                                   */
+
+static bool is_software(const struct perf_event_attr *attr, uint64_t config)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
+}
+
+bool attribute_is_clock(const struct perf_event_attr *attr)
+{
+    return is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
+           is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool attribute_needs_kernel(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_TRACEPOINT ||
+           is_software(attr, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
+           is_software(attr, PERF_COUNT_SW_CPU_MIGRATIONS) ||
+           is_software(attr, PERF_COUNT_SW_CGROUP_SWITCHES);
+}
+
+void attribute_omit_kernel(struct perf_event_attr *attr)
+{
+    attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = true;
+}
+
+int attribute_check_event(const struct event *event, tly_error *error)
+{
+    if (!event->parts.count)
+        return FAIL(error, EOPNOTSUPP, "cannot sample %s: %s", event->name,
+                    event->reason ? event->reason : "it can only be counted");
+    if (event->parts.items[0].is_uncore)
+        return FAIL(error, EOPNOTSUPP, "cannot sample %s: it counts a whole package", event->name);
+    return 0;
+}
+
+static int check_frequency(uint64_t frequency, tly_error *error)
+{
+    int64_t most = INT64_MAX;
+    sysfs_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate");
+    if (frequency <= (uint64_t)most)
+        return 0;
+    int code = FAIL(error, EINVAL, "%" PRIu64 " Hz is above the kernel's limit of %" PRId64 " Hz",
+                    frequency, most);
+    error_hint(error, "sample less often, or raise kernel.perf_event_max_sample_rate");
+    return code;
+}
+
+static int set_rate(struct perf_event_attr *attr, struct sample_rate rate, tly_error *error)
+{
+    if (rate.frequency && rate.period)
+        return FAIL(error, EINVAL, "give a frequency or a period, not both");
+    if (!attr->sample_period) {
+        bool takes_each = attribute_needs_kernel(attr) || attr->type == PERF_TYPE_BREAKPOINT;
+        attr->freq = !rate.period && (rate.frequency || !takes_each);
+        attr->sample_period = rate.period ?: rate.frequency ?: takes_each ? 1 : DEFAULT_FREQUENCY;
+    }
+    if (attr->sample_period > INT64_MAX / 2)
+        return FAIL(error, EINVAL, "%llu is too large", (unsigned long long)attr->sample_period);
+    if (attr->freq)
+        TRY(check_frequency(attr->sample_freq, error));
+    if (attr->freq && attribute_is_clock(attr)) {
+        attr->sample_period = NS_PER_SECOND / attr->sample_freq;
+        attr->freq = false;
+    }
+    if (attribute_is_clock(attr) && attr->sample_period < SHORTEST_CLOCK_PERIOD_NS)
+        return FAIL(error, EINVAL, "a clock's period is in nanoseconds, and at least %llu",
+                    SHORTEST_CLOCK_PERIOD_NS);
+    /* With a fixed period, asking for it would make software events sample every occurrence. */
+    if (attr->freq)
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    return 0;
+}
+
+int attribute_for_sampling(struct sampled_event *sampled, const struct event *event,
+                           const struct event_part *part, struct sample_rate rate, tly_error *error)
+{
+    *sampled = (struct sampled_event){
+        .name = event->name,
+        .attr = part->attr,
+        .cpus = part->cpus,
+        .may_omit_kernel = !event->names_modes && !attribute_needs_kernel(&part->attr),
+        .wants_most_precise = event->wants_most_precise,
+    };
+    return set_rate(&sampled->attr, rate, error);
+}
+
+size_t attribute_sample_size(const struct perf_event_attr *attr)
+{
+    enum {
+        WORD = sizeof(uint64_t),
+        MOST_BRANCHES = 64,
+        USUAL_RAW_SIZE = 1024
+    };
+    uint64_t type = attr->sample_type;
+    size_t words = 4 + __builtin_popcountll(type) + __builtin_popcountll(attr->sample_regs_user);
+    if (type & PERF_SAMPLE_CALLCHAIN)
+        words += PERF_MAX_STACK_DEPTH + PERF_MAX_CONTEXTS_PER_STACK;
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        words += (size_t)3 * MOST_BRANCHES;
+    if (type & PERF_SAMPLE_READ)
+        words += (size_t)3 * GROUP_LIMIT;
+    size_t size = words * WORD + attr->sample_stack_user;
+    return MIN(size + (type & PERF_SAMPLE_RAW ? USUAL_RAW_SIZE : 0), RECORD_SIZE_LIMIT);
+}
+
+struct perf_event_attr attribute_of_dummy(void)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true};
+    attribute_omit_kernel(&attr);
+    return attr;
+}
+
+bool attribute_is_known(const struct perf_event_attr *attr)
+{
+    int fd = kernel_perf_open(attr, 0, -1, -1, 0);
+    if (fd >= 0)
+        kernel_perf_close(fd);
+    return fd >= 0;
+}

@@ -1,0 +1,33 @@
+/* From an event's name to the attribute that samples it. */
+#pragma once
+
+#include "sample/sampler.h"
+
+enum {
+    DEFAULT_FREQUENCY = 999 /* not 1,000, to keep out of step with the target's own timers */
+};
+
+/* At most one is above 0. With neither, the event's own term or its default holds. */
+struct sample_rate {
+    uint64_t frequency, period;
+};
+
+/* Fills `sampled` from one part of the event, except for `leader`. */
+int attribute_for_sampling(struct sampled_event *sampled, const struct event *event,
+                           const struct event_part *part, struct sample_rate rate,
+                           tly_error *error);
+/* Fails, with the reason, for an event that nothing here can sample. */
+int attribute_check_event(const struct event *event, tly_error *error);
+
+/* Its period is in nanoseconds. */
+bool attribute_is_clock(const struct perf_event_attr *attr);
+/* It never happens in user mode, so without the kernel there would be nothing to sample. */
+bool attribute_needs_kernel(const struct perf_event_attr *attr);
+void attribute_omit_kernel(struct perf_event_attr *attr);
+/* The most bytes that one sample can take. */
+size_t attribute_sample_size(const struct perf_event_attr *attr);
+
+/* An event that counts nothing and needs no privilege. */
+struct perf_event_attr attribute_of_dummy(void);
+/* Whether this kernel takes the attribute, tried on the calling thread. */
+bool attribute_is_known(const struct perf_event_attr *attr);

@@ -1,0 +1,196 @@
+#include "sample/channel.h"
+
+#include "base/scope.h"
+#include "event/refusal.h"
+#include "sample/attribute.h"
+
+#include <sys/epoll.h>
+
+struct channel *channel_add(struct sampler *sampler, struct sampled_site site, int cpu)
+{
+    AUTO_FREE struct channel *channel = malloc(sizeof *channel);
+    if (!channel || !ARRAY_PUSH(&sampler->channels, channel))
+        return NULL;
+    *channel = (struct channel){.site = site, .cpu = cpu};
+    return TAKE(channel);
+}
+
+static int open_at(const struct perf_event_attr *attr, const struct target_site *site, int group_fd)
+{
+    return kernel_perf_open(attr, site->tid, site->cpu, group_fd, site->flags);
+}
+
+/* Takes the most precise level that opens. */
+static int open_precise(struct sampled_event *event, const struct target_site *site, int group_fd)
+{
+    if (event->wants_most_precise)
+        event->attr.precise_ip = 3;
+    for (;; event->attr.precise_ip--) {
+        int fd = open_at(&event->attr, site, group_fd);
+        if (fd >= 0 || !event->wants_most_precise || !event->attr.precise_ip)
+            return fd;
+    }
+}
+
+/* The first opening settles the attribute for all the others. */
+static int open_negotiating(struct sampled_event *event, const struct target_site *site,
+                            int group_fd)
+{
+    if (event->is_negotiated)
+        return open_at(&event->attr, site, group_fd);
+    int fd = open_precise(event, site, group_fd);
+    if (fd == -EACCES && event->may_omit_kernel && !event->attr.exclude_kernel) {
+        struct sampled_event lesser = *event;
+        attribute_omit_kernel(&lesser.attr);
+        int lesser_fd = open_precise(&lesser, site, group_fd);
+        if (lesser_fd != -EINVAL) { /* as from a PMU that cannot tell the modes apart */
+            *event = lesser;
+            fd = lesser_fd;
+        }
+    }
+    event->is_negotiated = fd >= 0;
+    return fd;
+}
+
+static int explain(const struct sampled_event *event, const struct target_site *site, int code,
+                   tly_error *error)
+{
+    tly_error why;
+    event_explain_refusal(&event->attr, site->flags ? -1 : site->tid, site->cpu, code, &why);
+    code = FAIL(error, code, "cannot sample %s: %s", event->name, why.message);
+    error_hint(error, "%s", why.hint);
+    return code;
+}
+
+/* Returns the descriptor. */
+static int open_counter(struct sampler *sampler, struct channel *channel, size_t place,
+                        const struct target_site *site, int group_fd, tly_error *error)
+{
+    struct sampled_event *event = &sampler->events.items[place];
+    int fd = open_negotiating(event, site, group_fd);
+    if (fd < 0)
+        return fd == -ESRCH ? fd : explain(event, site, fd, error);
+    struct counter *counter = malloc(sizeof *counter);
+    if (!counter || !ARRAY_PUSH(&channel->counters, counter)) {
+        free(counter);
+        kernel_perf_close(fd);
+        return FAIL_MEMORY(error);
+    }
+    *counter = (struct counter){.fd = fd, .gate_fd = -1, .event = place, .channel = channel};
+    int code = kernel_perf_ioctl(fd, PERF_EVENT_IOC_ID, (uintptr_t)&counter->id);
+    if (code < 0)
+        return FAIL_SYSTEM(error, code, "cannot identify %s", event->name);
+    bool is_known = map_put(&sampler->counters_by_id, counter->id, (uintptr_t)counter);
+    return is_known ? fd : FAIL_MEMORY(error);
+}
+
+int channel_open_group(struct sampler *sampler, struct channel *channel, size_t leader,
+                       const struct target_site *site, tly_error *error)
+{
+    int group_fd = open_counter(sampler, channel, leader, site, -1, error);
+    TRY(group_fd);
+    for (size_t i = leader + 1; i < sampler->events.count; i++)
+        if (sampler->events.items[i].leader == leader)
+            TRY(open_counter(sampler, channel, i, site, group_fd, error));
+    return 0;
+}
+
+static bool is_leader(const struct sampler *sampler, const struct counter *counter)
+{
+    return sampler->events.items[counter->event].leader == counter->event;
+}
+
+int channel_map(struct sampler *sampler, struct channel *channel, size_t pages)
+{
+    int owner = channel->counters.items[0]->fd;
+    TRY(ring_map(&channel->ring, owner, pages));
+    sampler->locked_pages += pages + 1;
+    ARRAY_EACH (each, &channel->counters) {
+        struct counter *counter = *each;
+        if (!is_leader(sampler, counter))
+            continue;
+        if (counter->fd != owner)
+            TRY(kernel_perf_ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, owner));
+        /* All are polled, since each falls silent when its own tasks have ended. */
+        struct epoll_event interest = {.events = EPOLLIN, .data.ptr = counter};
+        if (epoll_ctl(sampler->poll_fd, EPOLL_CTL_ADD, counter->fd, &interest))
+            return -errno;
+    }
+    return 0;
+}
+
+void channel_unmap(struct sampler *sampler, struct channel *channel)
+{
+    if (!channel->ring.page)
+        return;
+    ARRAY_EACH (counter, &channel->counters)
+        epoll_ctl(sampler->poll_fd, EPOLL_CTL_DEL, (*counter)->fd, NULL);
+    sampler->locked_pages -= channel->ring.size / getpagesize() + 1;
+    ring_unmap(&channel->ring);
+}
+
+static bool has_own_gate(const struct counter *counter)
+{
+    return counter->gate_fd >= 0 && counter->gate_fd != counter->fd;
+}
+
+int channel_switch(const struct sampler *sampler, const struct channel *channel, bool is_enabled)
+{
+    unsigned long request = is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+    ARRAY_EACH (each, &channel->counters) {
+        const struct counter *counter = *each;
+        /* No sample may be taken while its gate is off. */
+        if (has_own_gate(counter) && is_enabled)
+            TRY(kernel_perf_ioctl(counter->gate_fd, request, 0));
+        if (is_leader(sampler, counter))
+            TRY(kernel_perf_ioctl(counter->fd, request, 0));
+        if (has_own_gate(counter) && !is_enabled)
+            TRY(kernel_perf_ioctl(counter->gate_fd, request, 0));
+    }
+    return 0;
+}
+
+static void balance_counter(struct sampler *sampler, struct counter *counter)
+{
+    struct sampled_event *event = &sampler->events.items[counter->event];
+    uint64_t words[1 + 3 * GROUP_LIMIT];
+    ssize_t size = kernel_perf_read(counter->fd, words, sizeof words);
+    struct counter_reader reader =
+        counter_reader_over(event->attr.read_format, cursor_over(words, MAX(size, 0)));
+    struct counter_value now;
+    if (!counter_reader_next(&reader, &now))
+        return;
+    if (now.lost > counter->lost) {
+        uint64_t more = now.lost - EXCHANGE(counter->lost, now.lost);
+        event->lost += more;
+        counter->channel->site.lost += more;
+    }
+    if (now.value > counter->count)
+        event->count += now.value - EXCHANGE(counter->count, now.value);
+}
+
+void channel_balance(struct sampler *sampler, struct channel *channel)
+{
+    ARRAY_EACH (counter, &channel->counters)
+        if (is_leader(sampler, *counter))
+            balance_counter(sampler, *counter);
+}
+
+void channel_remove(struct sampler *sampler, size_t place)
+{
+    struct channel *channel = sampler->channels.items[place];
+    sampler->channels.items[place] = sampler->channels.items[--sampler->channels.count];
+    channel_unmap(sampler, channel);
+    ARRAY_EACH (each, &channel->counters) {
+        struct counter *counter = *each;
+        map_remove(&sampler->counters_by_id, counter->id);
+        map_remove(&sampler->counters_by_gate, counter->gate_fd);
+        if (has_own_gate(counter))
+            kernel_perf_close(counter->gate_fd);
+        kernel_perf_close(counter->fd);
+        array_free(&counter->changes);
+        free(counter);
+    }
+    array_free(&channel->counters);
+    free(channel);
+}

@@ -1,0 +1,71 @@
+/* The sampler's parts: a channel is one ring and the counters that write to it. */
+#pragma once
+
+#include "sample/sampler.h"
+
+struct period_change {
+    uint64_t time, period;
+};
+
+/* One event, opened once. */
+struct counter {
+    int fd;
+    int gate_fd; /* stops the thread; it may be `fd` itself, or -1 */
+    size_t event;
+    uint64_t id;
+    struct channel *channel;
+    uint64_t lost, count; /* already in the books */
+    uint64_t sampled_value;
+    uint64_t period;
+    ARRAY(struct period_change) changes; /* that the drain has not come to yet */
+};
+
+struct channel {
+    struct sampled_site site;
+    int cpu; /* -1 for a thread's own */
+    bool is_tracking, has_ended, is_in_batch;
+    struct ring ring;
+    size_t headroom;       /* the room that its thread needs to reach the next stop */
+    uint64_t overdue_head; /* what lies before it was put off once already */
+    ARRAY(struct counter *) counters;
+};
+
+enum {
+    GROUP_LIMIT = 32
+};
+
+static inline struct counter *counter_in(const struct map *counters, uint64_t key)
+{
+    const uint64_t *counter = map_find(counters, key);
+    return counter ? (struct counter *)(uintptr_t)*counter : NULL;
+}
+
+/* Holds the sampler's lock to the end of the scope. A thread that waited at its gate meanwhile
+ * would keep the drain out, so its signal is put off. */
+#define LOCK(sampler) AUTO(sampler_unlock) struct sampler_hold hold_ = sampler_lock(sampler)
+
+struct sampler_hold {
+    struct sampler *sampler;
+    sigset_t signals;
+};
+
+struct sampler_hold sampler_lock(struct sampler *sampler);
+void sampler_unlock(const struct sampler_hold *hold);
+
+/* All of these need the lock. */
+
+struct channel *channel_add(struct sampler *sampler, struct sampled_site site, int cpu);
+/* Opens a leader and its members, disabled. Gives -ESRCH if the thread has gone. */
+int channel_open_group(struct sampler *sampler, struct channel *channel, size_t leader,
+                       const struct target_site *site, tly_error *error);
+/* Maps the ring, sends every counter's records to it and makes it wake the poller. */
+int channel_map(struct sampler *sampler, struct channel *channel, size_t pages);
+void channel_unmap(struct sampler *sampler, struct channel *channel);
+int channel_switch(const struct sampler *sampler, const struct channel *channel, bool is_enabled);
+void channel_balance(struct sampler *sampler, struct channel *channel);
+/* Closes the channel at this place, and moves the last one there. */
+void channel_remove(struct sampler *sampler, size_t place);
+
+/* Gives a thread of the target, or of this process, a channel for each leader. */
+int sampler_open_thread(struct sampler *sampler, pid_t pid, pid_t tid, bool awaits_exec,
+                        tly_error *error);

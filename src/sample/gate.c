@@ -1,0 +1,275 @@
+#include "sample/gate.h"
+
+#include "base/random.h"
+#include "base/scope.h"
+#include "os/clock.h"
+#include "sample/attribute.h"
+#include "sample/guardian.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+/* One of our own threads may hold a lock that the drain's callback needs, so it gives up. */
+static const struct timespec own_thread_patience = {.tv_sec = 10};
+
+static struct sampler *_Atomic sampler_of_this_process;
+static atomic_uint running_handlers;
+
+static bool is_gated(const struct sampler *sampler)
+{
+    return sampler->options.blocks || sampler->options.jitter > 0;
+}
+
+struct sampler_hold sampler_lock(struct sampler *sampler)
+{
+    struct sampler_hold hold = {sampler};
+    sigset_t gate_signal;
+    sigemptyset(&gate_signal);
+    sigaddset(&gate_signal, GATE_SIGNAL);
+    if (sampler->options.blocks && !sampler->target)
+        pthread_sigmask(SIG_BLOCK, &gate_signal, &hold.signals);
+    pthread_mutex_lock(&sampler->lock);
+    return hold;
+}
+
+void sampler_unlock(const struct sampler_hold *hold)
+{
+    pthread_mutex_unlock(&hold->sampler->lock);
+    if (hold->sampler->options.blocks && !hold->sampler->target)
+        pthread_sigmask(SIG_SETMASK, &hold->signals, NULL);
+}
+
+/* Waiting for a drain */
+
+static void wake_waiters(struct sampler *sampler)
+{
+    syscall(SYS_futex, &sampler->drains_ended, FUTEX_WAKE_PRIVATE, INT_MAX, NULL);
+}
+
+void gate_end_drain(struct sampler *sampler, uint32_t drain)
+{
+    sampler->drains_ended = drain;
+    sampler->is_drain_overdue = false;
+    if (is_gated(sampler))
+        wake_waiters(sampler);
+}
+
+void sampler_release(struct sampler *sampler)
+{
+    sampler->is_released = true;
+    sampler->drains_ended++;
+    wake_waiters(sampler);
+}
+
+/* Waits for a drain that begins after this call. Safe in a signal handler. */
+static void await_drain(struct sampler *sampler, const struct timespec *patience)
+{
+    uint32_t wanted = sampler->drains_begun + 1;
+    sampler->stops++;
+    eventfd_write(sampler->request_fd, 1);
+    for (uint32_t ended; (int32_t)((ended = sampler->drains_ended) - wanted) < 0;) {
+        if (sampler->is_released || sampler->is_drain_overdue)
+            return;
+        if (syscall(SYS_futex, &sampler->drains_ended, FUTEX_WAIT_PRIVATE, ended, patience) &&
+            errno == ETIMEDOUT)
+            sampler->is_drain_overdue = true;
+    }
+}
+
+/* This process's threads */
+
+static void wait_in_handler(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)context;
+    int saved_errno = errno;
+    running_handlers++;
+    struct sampler *sampler = sampler_of_this_process;
+    if (sampler && info->si_code == POLL_IN && sampler->drainer != gettid())
+        await_drain(sampler, &own_thread_patience);
+    running_handlers--;
+    errno = saved_errno;
+}
+
+static int claim_signal(struct sampler *sampler, tly_error *error)
+{
+    struct sigaction former,
+        action = {.sa_sigaction = wait_in_handler, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigaction(GATE_SIGNAL, NULL, &former);
+    if (former.sa_handler != SIG_DFL && former.sa_sigaction != wait_in_handler)
+        return FAIL(error, EBUSY, "blocking needs SIGURG, which this program handles or ignores");
+    struct sampler *owner = NULL;
+    if (!atomic_compare_exchange_strong(&sampler_of_this_process, &owner, sampler) &&
+        owner != sampler)
+        return FAIL(error, EBUSY, "another sampler blocks this program's threads already");
+    sigaction(GATE_SIGNAL, &action, NULL);
+    return 0;
+}
+
+void gate_close(struct sampler *sampler)
+{
+    guardian_stop(TAKE(sampler->guardian));
+    struct sampler *owner = sampler;
+    if (!atomic_compare_exchange_strong(&sampler_of_this_process, &owner, NULL))
+        return;
+    (void)signal(GATE_SIGNAL, SIG_DFL);
+    while (running_handlers)
+        sched_yield();
+}
+
+/* Gates */
+
+int gate_prepare_event(const struct sampler *sampler, struct sampled_event *event, tly_error *error)
+{
+    if (!is_gated(sampler))
+        return 0;
+    if (sampler->options.jitter > 0 && event->attr.freq)
+        return FAIL(error, EINVAL, "jitter needs a fixed period for %s", event->name);
+    if (attribute_needs_kernel(&event->attr) ||
+        (!event->attr.exclude_kernel && !event->may_omit_kernel))
+        return FAIL(error, EINVAL,
+                    "%s is sampled in the kernel, where no thread can stop to block or jitter",
+                    event->name);
+    attribute_omit_kernel(&event->attr);
+    return 0;
+}
+
+static int aim_gate(const struct sampler *sampler, int fd, pid_t tid)
+{
+    struct f_owner_ex owner = {F_OWNER_TID, tid};
+    bool has_failed = fcntl(fd, F_SETOWN_EX, &owner) ||
+                      fcntl(fd, F_SETSIG, sampler->target ? SIGSTOP : GATE_SIGNAL) ||
+                      fcntl(fd, F_SETFL, O_ASYNC);
+    return has_failed ? -errno : 0;
+}
+
+/* A second event can count for the gate only if it keeps exact step with the first. */
+static uint64_t samples_between_stops(const struct sampler *sampler, const struct channel *channel,
+                                      const struct perf_event_attr *attr)
+{
+    bool keeps_step = attr->type == PERF_TYPE_SOFTWARE && !attribute_is_clock(attr) && !attr->freq;
+    if (!keeps_step || sampler->options.jitter > 0 || attr->sample_period > UINT32_MAX)
+        return 1;
+    return MAX(channel->ring.size / 2 / attribute_sample_size(attr), 1);
+}
+
+static int open_second_event(const struct perf_event_attr *sampled, uint64_t samples, pid_t tid)
+{
+    struct perf_event_attr gate = attribute_of_dummy();
+    gate.config = sampled->config;
+    gate.sample_period = sampled->sample_period * samples;
+    gate.enable_on_exec = sampled->enable_on_exec;
+    return kernel_perf_open(&gate, tid, -1, -1, 0);
+}
+
+int gate_open(struct sampler *sampler, struct channel *channel, tly_error *error)
+{
+    if (!is_gated(sampler))
+        return 0;
+    if (!sampler->target)
+        TRY(claim_signal(sampler, error));
+    struct counter *counter = channel->counters.items[0];
+    const struct perf_event_attr *attr = &sampler->events.items[counter->event].attr;
+    uint64_t samples = samples_between_stops(sampler, channel, attr);
+    channel->headroom = (samples + 1) * attribute_sample_size(attr);
+    int fd = samples > 1 ? open_second_event(attr, samples, channel->site.tid) : counter->fd;
+    counter->gate_fd = MAX(fd, -1);
+    int code = fd < 0 ? fd : aim_gate(sampler, fd, channel->site.tid);
+    if (code < 0)
+        return code == -ESRCH ? code : FAIL_SYSTEM(error, code, "cannot make a thread stop");
+    return map_put(&sampler->counters_by_gate, fd, (uintptr_t)counter) ? 0 : FAIL_MEMORY(error);
+}
+
+/* Another process's threads */
+
+/* Its thread has just been sampled and is stopped, so the new period runs in full. */
+static void draw_period(struct sampler *sampler, struct counter *counter)
+{
+    uint64_t mean = sampler->events.items[counter->event].attr.sample_period;
+    uint64_t spread = (uint64_t)((double)mean * sampler->options.jitter);
+    uint64_t period = mean - spread + random_below(&sampler->random, 2 * spread + 1);
+    if (ARRAY_PUSH(&counter->changes, (struct period_change){clock_now_ns(), period}) &&
+        kernel_perf_ioctl(counter->fd, PERF_EVENT_IOC_PERIOD, (uintptr_t)&period) < 0)
+        counter->changes.count--;
+}
+
+static bool must_wait(struct sampler *sampler, int gate_fd, pid_t tid)
+{
+    LOCK(sampler);
+    struct counter *counter = counter_in(&sampler->counters_by_gate, gate_fd);
+    if (counter && sampler->options.jitter > 0)
+        draw_period(sampler, counter);
+    /* Gates that fire together send one signal, so all of the thread's rings are looked at. */
+    ARRAY_EACH (channel, &sampler->channels)
+        if ((*channel)->site.tid == tid && ring_room(&(*channel)->ring) < (*channel)->headroom)
+            return true;
+    return false;
+}
+
+static bool signal_arrived(void *context, const struct followed_task *task, const siginfo_t *info)
+{
+    struct sampler *sampler = context;
+    if (info->si_signo != SIGSTOP || info->si_code != POLL_IN)
+        return false;
+    if (must_wait(sampler, info->si_fd, task->tid))
+        await_drain(sampler, NULL);
+    return true;
+}
+
+static int task_began(void *context, const struct followed_task *task, tly_error *error)
+{
+    struct sampler *sampler = context;
+    LOCK(sampler);
+    guardian_watch(sampler->guardian, task->pid, true);
+    bool awaits_exec = !task->creator && sampler->target->spec->kind == TARGET_COMMAND;
+    int code = sampler_open_thread(sampler, task->pid, task->tid, awaits_exec, error);
+    if (code < 0 && code != -ESRCH && !sampler->refusal.code && error)
+        sampler->refusal = *error;
+    return code == -ESRCH ? 0 : code;
+}
+
+static int task_execed(void *context, const struct followed_task *task, pid_t former_tid,
+                       tly_error *error)
+{
+    (void)error;
+    struct sampler *sampler = context;
+    LOCK(sampler);
+    guardian_watch(sampler->guardian, task->pid, true);
+    ARRAY_EACH (each, &sampler->channels) {
+        struct channel *channel = *each;
+        if (channel->site.tid != former_tid || former_tid == task->tid)
+            continue;
+        channel->site.tid = task->tid;
+        if (is_gated(sampler))
+            aim_gate(sampler, channel->counters.items[0]->gate_fd, task->tid);
+    }
+    return 0;
+}
+
+static void task_ended(void *context, const struct followed_task *task)
+{
+    const struct sampler *sampler = context;
+    if (task->tid == task->pid)
+        guardian_watch(sampler->guardian, task->pid, false);
+}
+
+static void following_ends(void *sampler)
+{
+    sampler_switch(sampler, false, NULL);
+}
+
+int gate_follow(struct sampler *sampler, struct target *target, tly_error *error)
+{
+    if (is_gated(sampler))
+        TRY(guardian_start(&sampler->guardian, error));
+    const struct follow_observer observer = {task_began,     task_execed,    task_ended,
+                                             signal_arrived, following_ends, sampler};
+    TRY(target_observe(target, &observer, error));
+    TRY(target_follow(target, error));
+    LOCK(sampler);
+    if (sampler->refusal.code && error)
+        *error = sampler->refusal;
+    return sampler->refusal.code;
+}

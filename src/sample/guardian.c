@@ -1,0 +1,102 @@
+#include "sample/guardian.h"
+
+#include "base/array.h"
+#include "base/scope.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum {
+    PID_LIMIT = 1 << 22 /* the kernel's */
+};
+
+/* In memory that the two processes share. */
+struct guardian {
+    pid_t pid, highest;
+    uint64_t watched[PID_LIMIT / 64];
+};
+
+static void continue_watched(const struct guardian *guardian)
+{
+    for (pid_t word = 0; word <= guardian->highest / 64; word++)
+        for (uint64_t bits = guardian->watched[word]; bits; bits &= bits - 1)
+            kill(word * 64 + __builtin_ctzll(bits), SIGCONT);
+}
+
+/* A copy of a gate would keep it open, and a copy of a pipe would keep its reader waiting. */
+static void close_all_but_first(void)
+{
+    if (!syscall(SYS_close_range, 1, ~0U, 0))
+        return;
+    for (long fd = sysconf(_SC_OPEN_MAX); fd > 0; fd--)
+        close((int)fd);
+}
+
+/* The descriptor turns readable only once the parent's gates have been closed. */
+__attribute__((noreturn)) static void guard(const struct guardian *guardian, int parent_fd)
+{
+    setsid();
+    prctl(PR_SET_NAME, "gate-guardian");
+    dup2(parent_fd, 0);
+    close_all_but_first();
+    while (poll(&(struct pollfd){0, POLLIN, 0}, 1, -1) <= 0)
+        continue;
+    continue_watched(guardian);
+    _exit(0);
+}
+
+/* With no signal at its end, the child stays out of the way of the program's own wait(). */
+static pid_t start_child(const struct guardian *guardian, int parent_fd)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    long pid = syscall(SYS_clone, 0, 0, 0, 0, 0);
+    if (!pid)
+        guard(guardian, parent_fd);
+    pid = pid < 0 ? -errno : pid;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return (pid_t)pid;
+}
+
+int guardian_start(struct guardian **started, tly_error *error)
+{
+    AUTO_CLOSE int parent_fd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    if (parent_fd < 0)
+        return FAIL_SYSTEM(error, errno, "blocking needs pidfd_open");
+    struct guardian *guardian =
+        mmap(NULL, sizeof *guardian, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (guardian == MAP_FAILED)
+        return FAIL_MEMORY(error);
+    pid_t pid = start_child(guardian, parent_fd);
+    if (pid < 0) {
+        munmap(guardian, sizeof *guardian);
+        return FAIL_SYSTEM(error, pid, "cannot start the process that guards stopped threads");
+    }
+    guardian->pid = pid;
+    *started = guardian;
+    return 0;
+}
+
+void guardian_watch(struct guardian *guardian, pid_t pid, bool is_watched)
+{
+    if (!guardian || pid <= 0 || pid >= PID_LIMIT)
+        return;
+    uint64_t *word = &guardian->watched[pid / 64], bit = 1ULL << pid % 64;
+    guardian->highest = MAX(guardian->highest, pid);
+    *word = is_watched ? *word | bit : *word & ~bit;
+}
+
+void guardian_stop(struct guardian *guardian)
+{
+    if (!guardian)
+        return;
+    continue_watched(guardian); /* a gate's last SIGSTOP may have outlasted the follower */
+    kill(guardian->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(guardian->pid, NULL, __WALL));
+    munmap(guardian, sizeof *guardian);
+}

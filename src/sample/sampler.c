@@ -1,0 +1,327 @@
+#include "sample/sampler.h"
+
+#include "base/scope.h"
+#include "os/access.h"
+#include "os/clock.h"
+#include "os/sysfs.h"
+#include "sample/attribute.h"
+#include "sample/channel.h"
+#include "sample/gate.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+enum {
+    TRACKING_SHARE = 16, /* a tracking ring is this many times smaller than a ring of samples */
+    SMALLEST_TRACKING_SIZE = 64 << 10,
+    WAKE_SHARE = 4,           /* the reader wakes when a ring is this many times its contents */
+    THREADS_TO_ALLOW_FOR = 64 /* no thread's ring takes more than its share of what is left */
+};
+
+size_t sampler_lockable_pages(void)
+{
+    struct access access = access_read();
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    if (access.has_cap_sys_admin || access.paranoid < 0 || limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    int64_t kilobytes_per_cpu = 0;
+    sysfs_read_number(&kilobytes_per_cpu, "/proc/sys/kernel/perf_event_mlock_kb");
+    return (limit.rlim_cur + kilobytes_per_cpu * 1024 * sysconf(_SC_NPROCESSORS_ONLN)) /
+           getpagesize();
+}
+
+int sampler_init(struct sampler *sampler, const struct sampler_options *options, tly_error *error)
+{
+    memset(sampler, 0, offsetof(struct sampler, scratch));
+    sampler->options = *options;
+    sampler->options.is_per_thread |= options->blocks || options->jitter > 0;
+    sampler->smallest_ring = options->ring_pages;
+    sampler->lockable_pages = sampler_lockable_pages();
+    sampler->random = clock_now_ns();
+    pthread_mutex_init(&sampler->lock, NULL);
+    struct perf_event_attr counts_loss = attribute_of_dummy();
+    counts_loss.read_format = PERF_FORMAT_LOST;
+    sampler->is_loss_exact = attribute_is_known(&counts_loss);
+
+    sampler->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+    sampler->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (sampler->poll_fd < 0 || sampler->request_fd < 0 ||
+        epoll_ctl(sampler->poll_fd, EPOLL_CTL_ADD, sampler->request_fd,
+                  &(struct epoll_event){.events = EPOLLIN}))
+        return FAIL_SYSTEM(error, errno, "cannot start sampling");
+    if (__builtin_popcountll(options->ring_pages) != 1 || options->ring_pages > 1 << 20)
+        return FAIL(error, EINVAL, "a buffer's pages must be a power of two, up to 1048576");
+    if (!(options->jitter >= 0 && options->jitter < 1))
+        return FAIL(error, EINVAL, "jitter must be below 100%%");
+    return 0;
+}
+
+static void close_channels(void *context)
+{
+    struct sampler *sampler = context;
+    while (sampler->channels.count)
+        channel_remove(sampler, sampler->channels.count - 1);
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    sampler_release(sampler);
+    close_channels(sampler);
+    gate_close(sampler);
+    guard_close(&sampler->poll_fd);
+    guard_close(&sampler->request_fd);
+    array_free(&sampler->channels);
+    array_free(&sampler->queue);
+    array_free(&sampler->events);
+    map_free(&sampler->counters_by_id);
+    map_free(&sampler->counters_by_gate);
+    pthread_mutex_destroy(&sampler->lock);
+}
+
+static size_t pages_for(size_t bytes)
+{
+    size_t pages = 1;
+    while (pages * getpagesize() < bytes)
+        pages *= 2;
+    return pages;
+}
+
+/* Below this, a ring could not take one sample while another waits to be read. */
+static size_t fewest_pages(const struct sampled_event *event)
+{
+    return pages_for(2 * attribute_sample_size(&event->attr));
+}
+
+static int add_member(struct sampler *sampler, struct sampled_event *member, tly_error *error)
+{
+    if (member - sampler->events.items - member->leader >= GROUP_LIMIT)
+        return FAIL(error, E2BIG, "a group holds at most %d events", GROUP_LIMIT);
+    struct perf_event_attr *leader = &sampler->events.items[member->leader].attr;
+    leader->sample_type |= PERF_SAMPLE_READ;
+    leader->read_format |= PERF_FORMAT_GROUP;
+    struct perf_event_attr *attr = &member->attr;
+    attr->sample_type = attr->sample_period = attr->freq = attr->precise_ip = attr->disabled = 0;
+    member->wants_most_precise = false;
+    return 0;
+}
+
+int sampler_add_event(struct sampler *sampler, const struct sampled_event *event, tly_error *error)
+{
+    if (!ARRAY_PUSH(&sampler->events, *event))
+        return FAIL_MEMORY(error);
+    struct sampled_event *added = ARRAY_LAST(&sampler->events);
+    struct perf_event_attr *attr = &added->attr;
+    attr->sample_type |= SAMPLER_FIELDS;
+    attr->read_format = PERF_FORMAT_ID | (sampler->is_loss_exact ? PERF_FORMAT_LOST : 0);
+    attr->disabled = attr->sample_id_all = attr->use_clockid = true;
+    attr->clockid = CLOCK_MONOTONIC;
+    attr->exclude_callchain_kernel |= attr->exclude_kernel;
+    if (event->leader != sampler->events.count - 1)
+        return add_member(sampler, added, error);
+    if (event->is_tracking)
+        return 0;
+    if (fewest_pages(added) > sampler->options.ring_pages)
+        return FAIL(error, EINVAL, "samples of %s need a buffer of at least %zu pages", event->name,
+                    fewest_pages(added));
+    return gate_prepare_event(sampler, added, error);
+}
+
+static void set_watermark(struct sampled_event *event, size_t pages)
+{
+    event->attr.watermark = true;
+    event->attr.wakeup_watermark = MIN(pages * getpagesize() / WAKE_SHARE, UINT32_MAX);
+}
+
+static size_t tracking_pages(size_t sample_pages)
+{
+    return MAX(sample_pages / TRACKING_SHARE, pages_for(SMALLEST_TRACKING_SIZE));
+}
+
+static bool is_short_of_memory(int code)
+{
+    return code == -EPERM || code == -ENOMEM;
+}
+
+static int fail_to_map(int code, tly_error *error)
+{
+    if (code != -EPERM)
+        return FAIL_SYSTEM(error, code, "cannot map a buffer for samples");
+    code = FAIL(error, EPERM, "this user may not lock enough memory for the samples' buffers");
+    error_hint(error, "raise `ulimit -l` or kernel.perf_event_mlock_kb");
+    return code;
+}
+
+/* A thread's own rings */
+
+static size_t thread_ring_pages(const struct sampler *sampler, const struct sampled_event *event)
+{
+    size_t left = sampler->lockable_pages - MIN(sampler->lockable_pages, sampler->locked_pages);
+    size_t pages = sampler->options.ring_pages;
+    while (pages > fewest_pages(event) && pages > left / THREADS_TO_ALLOW_FOR)
+        pages /= 2;
+    return pages;
+}
+
+static int fill_thread_channel(struct sampler *sampler, struct channel *channel, size_t leader,
+                               bool awaits_exec, tly_error *error)
+{
+    struct sampled_event *event = &sampler->events.items[leader];
+    size_t pages = thread_ring_pages(sampler, event);
+    set_watermark(event, pages);
+    event->attr.enable_on_exec = awaits_exec;
+    struct target_site site = {channel->site.pid, channel->site.tid, -1, 0};
+    TRY(channel_open_group(sampler, channel, leader, &site, error));
+    int code;
+    while (is_short_of_memory(code = channel_map(sampler, channel, pages)) &&
+           pages > fewest_pages(event))
+        pages /= 2;
+    if (code < 0)
+        return fail_to_map(code, error);
+    sampler->smallest_ring = MIN(sampler->smallest_ring, pages);
+    TRY(gate_open(sampler, channel, error));
+    code = sampler->is_enabled && !awaits_exec ? channel_switch(sampler, channel, true) : 0;
+    return code < 0 ? FAIL_SYSTEM(error, code, "cannot start sampling %s", event->name) : 0;
+}
+
+int sampler_open_thread(struct sampler *sampler, pid_t pid, pid_t tid, bool awaits_exec,
+                        tly_error *error)
+{
+    size_t before = sampler->channels.count;
+    int code = 0;
+    for (size_t i = 0; i < sampler->events.count && !code; i++) {
+        if (sampler->events.items[i].leader != i || sampler->events.items[i].is_tracking)
+            continue;
+        struct channel *channel = channel_add(sampler, (struct sampled_site){pid, tid}, -1);
+        code = channel ? fill_thread_channel(sampler, channel, i, awaits_exec, error)
+                       : FAIL_MEMORY(error);
+    }
+    while (code && sampler->channels.count > before)
+        channel_remove(sampler, sampler->channels.count - 1);
+    return code;
+}
+
+int sampler_add_thread(struct sampler *sampler, pid_t tid, tly_error *error)
+{
+    if (tgkill(getpid(), tid, 0))
+        return FAIL(error, ESRCH, "this process has no thread %d", tid);
+    LOCK(sampler);
+    ARRAY_EACH (channel, &sampler->channels)
+        if ((*channel)->site.tid == tid && !(*channel)->has_ended)
+            return 0;
+    int code = sampler_open_thread(sampler, getpid(), tid, false, error);
+    return code == -ESRCH ? FAIL(error, ESRCH, "thread %d has ended", tid) : code;
+}
+
+/* A ring for each CPU */
+
+static struct channel *channel_of_cpu(struct sampler *sampler, int cpu, bool is_tracking)
+{
+    ARRAY_EACH (channel, &sampler->channels)
+        if ((*channel)->cpu == cpu && (*channel)->is_tracking == is_tracking)
+            return *channel;
+    struct channel *channel = channel_add(sampler, (struct sampled_site){-1, -1}, cpu);
+    if (channel)
+        channel->is_tracking = is_tracking;
+    return channel;
+}
+
+static int open_on_cpu(struct sampler *sampler, const struct target_site *site, tly_error *error)
+{
+    for (size_t i = 0; i < sampler->events.count; i++) {
+        struct sampled_event *event = &sampler->events.items[i];
+        bool is_elsewhere = event->cpus && !cpus_has(event->cpus, site->cpu);
+        if (event->leader != i || is_elsewhere ||
+            (sampler->options.is_per_thread && !event->is_tracking))
+            continue;
+        size_t pages = sampler->options.ring_pages;
+        set_watermark(event, event->is_tracking ? tracking_pages(pages) : pages);
+        event->attr.inherit = site->pid > 0;
+        event->attr.enable_on_exec = sampler->target->spec->kind == TARGET_COMMAND;
+        struct channel *channel = channel_of_cpu(sampler, site->cpu, event->is_tracking);
+        TRY(channel ? channel_open_group(sampler, channel, i, site, error) : FAIL_MEMORY(error));
+    }
+    return 0;
+}
+
+static int open_site(void *context, const struct target_site *site, tly_error *error)
+{
+    struct sampler *sampler = context;
+    if (site->cpu >= 0)
+        return open_on_cpu(sampler, site, error);
+    CPUS_EACH (cpu, &sampler->target->cpus)
+        TRY(open_on_cpu(sampler, &(struct target_site){site->pid, site->tid, cpu, 0}, error));
+    return 0;
+}
+
+static int map_cpu_rings(struct sampler *sampler)
+{
+    size_t pages = sampler->options.ring_pages;
+    ARRAY_EACH (each, &sampler->channels)
+        if ((*each)->counters.count)
+            TRY(channel_map(sampler, *each, (*each)->is_tracking ? tracking_pages(pages) : pages));
+    return 0;
+}
+
+static bool can_halve_rings(const struct sampler *sampler)
+{
+    ARRAY_EACH (event, &sampler->events)
+        if (!event->is_tracking && fewest_pages(event) >= sampler->options.ring_pages)
+            return false;
+    return true;
+}
+
+/* What others of this user have locked shows only on trying. The watermark is part of an event,
+ * so smaller rings mean opening everything again. */
+static int attach_on_cpus(struct sampler *sampler, struct target *target, tly_error *error)
+{
+    const struct target_attacher attacher = {open_site, close_channels, sampler};
+    for (;;) {
+        TRY(target_attach(target, &attacher, error));
+        int code = map_cpu_rings(sampler);
+        if (!is_short_of_memory(code) || !can_halve_rings(sampler))
+            return code < 0 ? fail_to_map(code, error) : 0;
+        close_channels(sampler);
+        sampler->smallest_ring = sampler->options.ring_pages /= 2;
+    }
+}
+
+int sampler_attach(struct sampler *sampler, struct target *target, tly_error *error)
+{
+    sampler->target = target;
+    if (sampler->options.is_per_thread && target->spec->kind >= TARGET_CPUS)
+        return FAIL(error, EINVAL, "only a command, processes or threads can block or jitter");
+    TRY(attach_on_cpus(sampler, target, error));
+    return sampler->options.is_per_thread ? gate_follow(sampler, target, error) : 0;
+}
+
+int sampler_switch(struct sampler *sampler, bool is_enabled, tly_error *error)
+{
+    LOCK(sampler);
+    sampler->is_enabled = is_enabled;
+    if (is_enabled && sampler->target && sampler->target->spec->kind == TARGET_COMMAND)
+        return 0;
+    ARRAY_EACH (channel, &sampler->channels) {
+        int code = channel_switch(sampler, *channel, is_enabled);
+        if (code < 0)
+            return FAIL_SYSTEM(error, code, "cannot %s sampling", is_enabled ? "start" : "stop");
+    }
+    return 0;
+}
+
+void sampler_balance(struct sampler *sampler, struct sampled_event *events)
+{
+    LOCK(sampler);
+    ARRAY_EACH (channel, &sampler->channels)
+        channel_balance(sampler, *channel);
+    ARRAY_EACH (event, &sampler->events)
+        *events++ = *event;
+}
+
+size_t sampler_sites(struct sampler *sampler, struct sampled_site *sites, size_t capacity)
+{
+    LOCK(sampler);
+    for (size_t i = 0; i < MIN(capacity, sampler->channels.count); i++)
+        sites[i] = sampler->channels.items[i]->site;
+    return sampler->channels.count;
+}

@@ -1,0 +1,123 @@
+/* Sampling events with their rings, drained in order of time, and the books of what they lost.
+ *
+ * Normally tasks inherit the events, and each CPU has a ring. To block, to jitter or to read other
+ * counters with a sample, each thread needs events and rings of its own, so threads are followed.
+ *
+ * The steps are sampler_init, sampler_add_event for each, sampler_attach or sampler_add_thread,
+ * sampler_switch, sampler_drain whenever `poll_fd` is readable, and sampler_free. Once events are
+ * added, any thread may call any of them. */
+#pragma once
+
+#include "event/event.h"
+#include "sample/decode.h"
+#include "sample/ring.h"
+#include "target/target.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Every event has these, which put the time and the ID at fixed places in each record. */
+#define SAMPLER_FIELDS                                                                             \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
+
+struct sampled_event {
+    const char *name;
+    struct perf_event_attr attr; /* once opened, what the kernel accepted */
+    const struct cpus *cpus;     /* where its PMU works, or NULL */
+    size_t leader;               /* its own place, unless it is only read with that one's samples */
+    bool is_tracking;            /* it takes no samples, and always has a ring for each CPU */
+    bool may_omit_kernel;        /* if this user may not sample it */
+    bool wants_most_precise;
+    bool is_negotiated;
+    /* As of the last sampler_balance. */
+    uint64_t kept, lost, throttles;
+    uint64_t count; /* of the event itself */
+};
+
+/* One thread's rings, or one CPU's. */
+struct sampled_site {
+    pid_t pid, tid; /* -1 for a CPU */
+    uint64_t batches, kept, lost;
+};
+
+struct sampler_options {
+    size_t ring_pages; /* wanted; rings shrink if too little memory may be locked */
+    bool is_per_thread;
+    bool blocks;   /* a thread waits while its ring is full */
+    double jitter; /* each period is drawn from this share either side of the event's */
+};
+
+struct sampler {
+    struct sampler_options options;
+    ARRAY(struct sampled_event) events;
+    int poll_fd;
+    size_t smallest_ring; /* in pages */
+    uint64_t wakeups, corruptions;
+    _Atomic uint64_t stops;
+    bool is_loss_exact;
+
+    /* The rest is private to this folder. */
+    pthread_mutex_t lock;
+    ARRAY(struct channel *) channels;
+    ARRAY(struct queued_channel {
+        uint64_t time;
+        struct channel *channel;
+    }) queue;
+    struct map counters_by_id, counters_by_gate;
+    const struct target *target;
+    size_t lockable_pages, locked_pages;
+    bool is_enabled;
+    uint64_t random;
+    struct guardian *guardian;
+    tly_error refusal; /* of the first thread that could not be sampled */
+    int request_fd;    /* a waiting thread asks for a drain */
+    _Atomic uint32_t drains_begun, drains_ended;
+    _Atomic bool is_released, is_drain_overdue;
+    _Atomic pid_t drainer;
+    uint64_t scratch[RECORD_SIZE_LIMIT / sizeof(uint64_t) + 1];
+};
+
+/* Whatever it returns, call sampler_free. */
+int sampler_init(struct sampler *sampler, const struct sampler_options *options, tly_error *error);
+/* Call it after target_finish. */
+void sampler_free(struct sampler *sampler);
+
+/* The attribute says what to sample and how often; the sampler adds what it needs itself. */
+int sampler_add_event(struct sampler *sampler, const struct sampled_event *event, tly_error *error);
+
+/* Opens the events on a target that has not started, and follows it if need be. */
+int sampler_attach(struct sampler *sampler, struct target *target, tly_error *error);
+/* Or, if `is_per_thread`, on one thread of this process. Adding it again does nothing. */
+int sampler_add_thread(struct sampler *sampler, pid_t tid, tly_error *error);
+
+/* Starts or stops sampling. A command's starts at its exec. */
+int sampler_switch(struct sampler *sampler, bool is_enabled, tly_error *error);
+/* From now on no thread waits for a drain. Call it before target_finish. */
+void sampler_release(struct sampler *sampler);
+
+struct drained_record {
+    const struct perf_event_header *record;
+    size_t event;
+    const struct sample *sample; /* NULL for the other kinds of record */
+    const struct sampled_site *site;
+    const uint64_t *increases; /* of the leader and each member, since the site's last sample */
+};
+
+struct sampler_visitor {
+    int (*record)(void *context, const struct drained_record *drained);
+    /* A thread has ended, and all that it left has been visited. May be NULL. */
+    int (*site_ended)(void *context, const struct sampled_site *site);
+    void *context;
+};
+
+/* Visits what the rings hold, oldest first, and stops at a visitor's failure, which it returns.
+ * Records of loss are not visited: they go into the books. */
+int sampler_drain(struct sampler *sampler, const struct sampler_visitor *visitor);
+
+/* Asks the kernel what it has lost and counted, and copies the events' figures to `events`. */
+void sampler_balance(struct sampler *sampler, struct sampled_event *events);
+/* Copies up to `capacity` of the sites that are open, and returns how many there are. */
+size_t sampler_sites(struct sampler *sampler, struct sampled_site *sites, size_t capacity);
+
+/* How many pages of rings this user may map. */
+size_t sampler_lockable_pages(void);
