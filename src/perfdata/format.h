@@ -125,6 +125,7 @@ enum perfdata_books_flag {
     PERFDATA_BOOKS_FINAL = 1 << 0,           /* the recorder finished in good order */
     PERFDATA_BOOKS_LOSS_IS_MINIMUM = 1 << 1, /* the kernel, before 6.0, may not tell all */
     PERFDATA_BOOKS_HAS_UNSEEN_TIME = 1 << 2, /* `cpu_ns` and `unseen_ns` were measured */
+    PERFDATA_BOOKS_EXACT = 1 << 3, /* not sampled: a "sample" is one instruction and its count */
 };
 
 /* Every field is a u64. Later versions add fields at the end of either struct. */

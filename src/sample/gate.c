@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "os/clock.h"
 #include "sample/attribute.h"
-#include "sample/guardian.h"
+#include "target/guardian.h"
 
 #include <fcntl.h>
 #include <limits.h>

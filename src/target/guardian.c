@@ -1,4 +1,4 @@
-#include "sample/guardian.h"
+#include "target/guardian.h"
 
 #include "base/array.h"
 #include "base/scope.h"
