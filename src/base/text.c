@@ -54,6 +54,13 @@ char *text_trim(char *text)
     return text;
 }
 
+void text_to_lower_case(char *text)
+{
+    for (; *text; text++)
+        if (*text >= 'A' && *text <= 'Z')
+            *text += 'a' - 'A';
+}
+
 size_t text_distance(const char *a, const char *b)
 {
     enum {

@@ -14,6 +14,8 @@ bool text_to_double(const char *text, double *value);
 bool text_starts_with(const char *text, const char *prefix);
 /* Cuts the white space off the end, and returns the first character that is not white space. */
 char *text_trim(char *text);
+/* Of the letters A to Z. */
+void text_to_lower_case(char *text);
 
 /* How many edits turn one name into the other, ignoring letter case. For "did you mean". */
 size_t text_distance(const char *a, const char *b);

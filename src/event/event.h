@@ -50,6 +50,7 @@ struct event_part {
     const char *pmu;
     const struct cpus *cpus; /* where the PMU works, or NULL for everywhere */
     bool is_uncore;          /* counts a package and not a task: open it on each of `cpus` */
+    bool is_core;            /* takes one of a core's own counters */
 };
 
 struct event {
@@ -61,6 +62,7 @@ struct event {
     const char *unit;
     double scale;
     const char *function;    /* of calls:FUNCTION */
+    const char *vendor_name; /* what libpfm4 encoded for a vendor's PMU, or NULL */
     bool names_modes;        /* the user chose among u, k and h, so nothing else may be counted */
     bool counts_kernel;      /* false after :u, also for an event with no parts */
     bool wants_most_precise; /* :P */

@@ -4,7 +4,7 @@
 
 bool modifiers_are_plausible(const char *letters)
 {
-    return *letters && !letters[strspn(letters, "ukhGHIDepPWSbR:")];
+    return *letters && *letters != ':' && !letters[strspn(letters, "ukhGHIDepPWSbR:")];
 }
 
 static bool *flag_of(struct modifiers *modifiers, char letter)

@@ -40,9 +40,8 @@ enum processor_family processor_family_of(const char *id)
         return PROCESSOR_INTEL;
     if (strcasestr(id, "AMD") || strcasestr(id, "Hygon"))
         return PROCESSOR_AMD;
-    char *end;
-    unsigned long long number = strtoull(id, &end, 16);
-    if (!number || *end)
+    unsigned long long number = strtoull(id, NULL, 16);
+    if (!number || strncasecmp(id, "0x", 2) != 0)
         return PROCESSOR_UNKNOWN;
     /* The top byte of a MIDR is its implementer, never 0. That of a POWER server's PVR is 0. */
     return number >> 24 ? PROCESSOR_ARM : PROCESSOR_POWER;

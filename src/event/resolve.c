@@ -1,6 +1,8 @@
 /* Decides which kind of name an event has. The kinds that cost least to rule out come first. */
 #include "base/scope.h"
 #include "base/text.h"
+#include "event/libpfm.h"
+#include "event/names.h"
 #include "event/resolver.h"
 
 #include <stdlib.h>
@@ -74,11 +76,12 @@ static int resolve_plain(struct resolver *resolver, const char *name, const char
 {
     const char *whole = resolver->event->name;
     if (!suffix || modifiers_are_plausible(suffix))
-        return resolve_perf_name(resolver, name, suffix ?: "");
-    /* The last but one reports a known name's bad modifier. */
-    return resolve_tracepoint(resolver, whole)
-               ?: (strcmp(name, "syscalls") ? resolve_perf_name(resolver, name, suffix) : 0)
-                      ?: resolve_hidden_tracepoint(resolver, whole);
+        return resolve_perf_name(resolver, name, suffix ?: "") ?: resolve_vendor(resolver, whole);
+    int found = resolve_tracepoint(resolver, whole);
+    /* A name of perf's fails here on its modifier. "syscalls" is a system of tracepoints too. */
+    if (!found && *suffix != ':' && strcmp(name, "syscalls") != 0)
+        found = resolve_perf_name(resolver, name, suffix);
+    return found ?: resolve_vendor(resolver, whole) ?: resolve_hidden_tracepoint(resolver, whole);
 }
 
 static int resolve_text(struct resolver *resolver, char *text)
@@ -93,6 +96,16 @@ static int resolve_text(struct resolver *resolver, char *text)
     return resolve_plain(resolver, name, text);
 }
 
+static void hint_at_names(struct resolver *resolver, const char *name)
+{
+    if (libpfm_load())
+        error_hint(resolver->error, "'tallyho list' shows the events; those of a CPU newer than "
+                                    "libpfm4 need --catalog");
+    else
+        error_hint(resolver->error, "vendors' names need " LIBPFM_FILE ", which did not load");
+    event_names_suggest(name, resolver->lookups, resolver->error);
+}
+
 int resolve_event(struct resolver *resolver)
 {
     const char *name = resolver->event->name;
@@ -100,9 +113,11 @@ int resolve_event(struct resolver *resolver)
     if (!text)
         return FAIL_MEMORY(resolver->error);
     int found = resolve_text(resolver, text);
-    TRY(found);
     if (!found)
-        return FAIL(resolver->error, ENOENT, "no event is named '%s'", name);
+        found = FAIL(resolver->error, ENOENT, "no event is named '%s'", name);
+    if (found == -ENOENT && resolver->error)
+        hint_at_names(resolver, name);
+    TRY(found);
     modifiers_apply(&resolver->modifiers, resolver->event);
     return 0;
 }

@@ -58,7 +58,8 @@ int resolver_add_part(struct resolver *resolver, const struct pmu *pmu,
                       const struct perf_event_attr *attr)
 {
     bool is_everywhere = pmu->is_core && resolver->cores.count == 1;
-    struct event_part part = {*attr, pmu->name, is_everywhere ? NULL : pmu->cpus, pmu->is_uncore};
+    struct event_part part = {*attr, pmu->name, is_everywhere ? NULL : pmu->cpus, pmu->is_uncore,
+                              pmu->is_core};
     part.attr.size = sizeof part.attr;
     resolver->event->source = is_software(pmu) ? TLY_SOURCE_SOFTWARE : TLY_SOURCE_HARDWARE;
     return ARRAY_PUSH(&resolver->event->parts, part) ? 1 : FAIL_MEMORY(resolver->error);

@@ -43,6 +43,9 @@ int resolver_apply_settings(struct resolver *resolver, const char *terms);
 /* breakpoint.c: `text` is what follows "mem:". */
 int resolve_breakpoint(struct resolver *resolver, char *text);
 
+/* vendor.c */
+int resolve_vendor(struct resolver *resolver, const char *text);
+
 /* tracepoint.c */
 int resolve_tracepoint(struct resolver *resolver, const char *text);
 /* Refuses what looks like a tracepoint, if their names can't be read here. */

@@ -1,0 +1,41 @@
+#include "base/nearest.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <string.h>
+
+void nearest_offer(struct nearest *nearest, const char *name)
+{
+    size_t length = strlen(nearest->typed), farthest = length / 4 + 1;
+    size_t distance = text_distance(nearest->typed, name);
+    if (length > 3 && !strncasecmp(name, nearest->typed, length)) /* it may have been cut short */
+        distance = MIN(distance, farthest);
+    if (distance > farthest)
+        return;
+    size_t place = 0;
+    for (; place < nearest->count && nearest->best[place].distance <= distance; place++)
+        if (!strcasecmp(nearest->best[place].name, name))
+            return;
+    if (place == LENGTH_OF(nearest->best))
+        return;
+    nearest->count = MIN(nearest->count + 1, LENGTH_OF(nearest->best));
+    memmove(&nearest->best[place + 1], &nearest->best[place],
+            (nearest->count - place - 1) * sizeof *nearest->best);
+    snprintf(nearest->best[place].name, sizeof nearest->best[place].name, "%s", name);
+    nearest->best[place].distance = distance;
+}
+
+void nearest_hint(const struct nearest *nearest, tly_error *error)
+{
+    if (!nearest->count || !nearest->best[0].distance)
+        return;
+    const char *first = nearest->best[0].name;
+    if (nearest->count == 1)
+        error_hint(error, "did you mean %s?", first);
+    else if (nearest->count == 2)
+        error_hint(error, "did you mean %s or %s?", first, nearest->best[1].name);
+    else
+        error_hint(error, "did you mean %s, %s or %s?", first, nearest->best[1].name,
+                   nearest->best[2].name);
+}

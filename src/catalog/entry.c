@@ -1,0 +1,181 @@
+#include "catalog/entry.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A number's text too. NULL if there is no such field. */
+static const char *field(const struct entry_fields *fields, const char *key)
+{
+    struct json_object *value = NULL;
+    if (!json_object_object_get_ex(fields->own, key, &value))
+        json_object_object_get_ex(fields->inherited, key, &value);
+    return json_object_get_string(value);
+}
+
+static const char *description_of(const struct entry_fields *fields)
+{
+    return field(fields, "BriefDescription") ?: field(fields, "PublicDescription") ?: "";
+}
+
+/* 0 if it is absent. Of a list, such as "0xB7, 0xBB", the first: the kernel picks among them. */
+static int number_field(const struct entry_fields *fields, const char *key, uint64_t *value,
+                        tly_error *error)
+{
+    const char *text = field(fields, key) ?: "0";
+    char first[32];
+    snprintf(first, sizeof first, "%.*s", (int)strcspn(text, ","), text);
+    if (!text_to_u64(text_trim(first), value))
+        return FAIL(error, EINVAL, "the catalog gives '%s' as the %s of %s, which is not a number",
+                    text, key, field(fields, "EventName"));
+    return 0;
+}
+
+struct terms {
+    char text[1024];
+};
+
+static void add_term(struct terms *terms, const char *term, uint64_t value)
+{
+    size_t length = strlen(terms->text);
+    snprintf(terms->text + length, sizeof terms->text - length, "%s%s=%#" PRIx64, length ? "," : "",
+             term, value);
+}
+
+static int add_code(struct terms *terms, const struct entry_fields *fields, tly_error *error)
+{
+    static const char *const keys[][2] = {
+        {"ConfigCode", "config"}, {"EventidCode", "eventid"}, {"EventCode", "event"}};
+    size_t i = 0;
+    while (i + 1 < LENGTH_OF(keys) && !field(fields, keys[i][0]))
+        i++;
+    if (!field(fields, keys[i][0]) && !field(fields, "UMask") && !field(fields, "Counter"))
+        return FAIL(error, EINVAL, "the catalog gives no EventCode for %s",
+                    field(fields, "EventName"));
+    uint64_t code, extension;
+    TRY(number_field(fields, keys[i][0], &code, error));
+    TRY(number_field(fields, "ExtSel", &extension, error));
+    add_term(terms, keys[i][1], code | extension << 8);
+    return 0;
+}
+
+static int add_qualifiers(struct terms *terms, const struct entry_fields *fields, tly_error *error)
+{
+    static const char *const keys[][2] = {
+        {"UMask", "umask"},           {"CounterMask", "cmask"},     {"Invert", "inv"},
+        {"EdgeDetect", "edge"},       {"AnyThread", "any"},         {"PortMask", "ch_mask"},
+        {"FCMask", "fc_mask"},        {"NodeType", "type"},         {"RdWrMask", "rdwrmask"},
+        {"SliceId", "sliceid"},       {"EnAllCores", "enallcores"}, {"EnAllSlices", "enallslices"},
+        {"ThreadMask", "threadmask"},
+    };
+    for (size_t i = 0; i < LENGTH_OF(keys); i++) {
+        uint64_t value;
+        TRY(number_field(fields, keys[i][0], &value, error));
+        if (value)
+            add_term(terms, keys[i][1], value);
+    }
+    return 0;
+}
+
+static int add_extra_register(struct terms *terms, const struct entry_fields *fields,
+                              tly_error *error)
+{
+    uint64_t address, value;
+    TRY(number_field(fields, "MSRIndex", &address, error));
+    TRY(number_field(fields, "MSRValue", &value, error));
+    if (address) /* each of Intel's extra registers is written from config1 */
+        add_term(terms, "config1", value);
+    return 0;
+}
+
+/* Intel lists these under made-up codes of its fixed counters. The real codes work on any. */
+static const char *fixed_counter_terms(const char *name)
+{
+    static const char *const events[][2] = {
+        {"INST_RETIRED.ANY", "event=0xc0"},
+        {"INST_RETIRED.ANY_P", "event=0xc0"},
+        {"CPU_CLK_UNHALTED.THREAD", "event=0x3c"},
+        {"CPU_CLK_UNHALTED.CORE", "event=0x3c"},
+        {"CPU_CLK_UNHALTED.THREAD_ANY", "event=0x3c,any=1"},
+        {"CPU_CLK_UNHALTED.REF", "event=0,umask=0x3"},
+    };
+    for (size_t i = 0; i < LENGTH_OF(events); i++)
+        if (!strcasecmp(name, events[i][0]))
+            return events[i][1];
+    return NULL;
+}
+
+struct pmu_name {
+    char text[64];
+};
+
+static struct pmu_name pmu_of_unit(const char *unit)
+{
+    static const char *const irregular[][2] = {
+        {"core", "cpu"},          {"CBO", "uncore_cbox"},   {"SBO", "uncore_sbox"},
+        {"QPI LL", "uncore_qpi"}, {"UPI LL", "uncore_upi"}, {"iMPH-U", "uncore_arb"},
+        {"L3PMC", "amd_l3"},      {"DFPMC", "amd_df"},      {"UMCPMC", "amd_umc"},
+    };
+    struct pmu_name pmu;
+    snprintf(pmu.text, sizeof pmu.text, "%s", unit);
+    text_to_lower_case(pmu.text); /* the resolver finds "uncore_imc" by "imc" */
+    for (size_t i = 0; i < LENGTH_OF(irregular); i++)
+        if (!strcasecmp(unit, irregular[i][0]))
+            snprintf(pmu.text, sizeof pmu.text, "%s", irregular[i][1]);
+    return pmu;
+}
+
+const char *scale_unit_parse(const char *text, double *scale)
+{
+    char number[32];
+    snprintf(number, sizeof number, "%s", text ?: "");
+    for (size_t length = strspn(number, "0123456789.eE+-"); length; length--) {
+        number[length] = '\0';
+        if (text_to_double(number, scale))
+            return text + length + strspn(text + length, " ");
+    }
+    *scale = 1;
+    return text ?: "";
+}
+
+int entry_visit_event(const struct entry_fields *fields, event_definition_visitor *visit,
+                      void *context, tly_error *error)
+{
+    struct terms terms = {""};
+    struct pmu_name pmu = pmu_of_unit(field(fields, "Unit") ?: "cpu");
+    struct event_definition event = {.name = field(fields, "EventName") ?: "",
+                                     .pmu = pmu.text,
+                                     .description = description_of(fields)};
+    event.unit = scale_unit_parse(field(fields, "ScaleUnit"), &event.scale);
+    event.terms = fixed_counter_terms(event.name);
+    if (!event.terms) {
+        TRY(add_code(&terms, fields, error));
+        TRY(add_qualifiers(&terms, fields, error));
+        TRY(add_extra_register(&terms, fields, error));
+        size_t length = strlen(terms.text);
+        if (field(fields, "Filter"))
+            snprintf(terms.text + length, sizeof terms.text - length, ",%s",
+                     field(fields, "Filter"));
+        event.terms = terms.text;
+    }
+    return visit(&event, context);
+}
+
+int entry_visit_metric(const struct entry_fields *fields, metric_definition_visitor *visit,
+                       void *context, tly_error *error)
+{
+    const char *unit = field(fields, "Unit");
+    struct metric_definition metric = {
+        .name = field(fields, "MetricName") ?: "",
+        .formula = field(fields, "MetricExpr"),
+        .description = description_of(fields),
+        .groups = field(fields, "MetricGroup") ?: "",
+        .scale_unit = field(fields, "ScaleUnit"),
+        .core_type = unit && text_starts_with(unit, "cpu_") ? unit : NULL,
+    };
+    if (!metric.formula)
+        return FAIL(error, EINVAL, "the catalog gives no MetricExpr for %s", metric.name);
+    return visit(&metric, context);
+}

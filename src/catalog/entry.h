@@ -1,0 +1,19 @@
+/* From the fields of a catalog's entry to a definition, by the rules that perf applies. */
+#pragma once
+
+#include "catalog/catalog.h"
+
+#include <json-c/json_object.h>
+
+struct entry_fields {
+    struct json_object *own;
+    struct json_object *inherited; /* its ArchStdEvent's, or NULL */
+};
+
+int entry_visit_event(const struct entry_fields *fields, event_definition_visitor *visit,
+                      void *context, tly_error *error);
+int entry_visit_metric(const struct entry_fields *fields, metric_definition_visitor *visit,
+                       void *context, tly_error *error);
+
+/* Splits "1e3per_1k_instr", which may be NULL, into its factor and its unit. */
+const char *scale_unit_parse(const char *text, double *scale);

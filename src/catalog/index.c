@@ -1,0 +1,210 @@
+#include "catalog/index.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <json-c/json_tokener.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define SPACE " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+    LARGEST_FILE = 64 << 20
+};
+
+int catalog_read_file(const char *path, char **text, tly_error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status))
+        return FAIL(error, EIO, "can't read %s: %m", path);
+    if (!S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE)
+        return FAIL(error, EFBIG, "%s is not a plain file of at most 64 MiB", path);
+    *text = malloc(status.st_size + 1);
+    if (!*text)
+        return FAIL_MEMORY(error);
+    ssize_t size = read(fd, *text, status.st_size);
+    if (size < 0)
+        return FAIL(error, EIO, "can't read %s: %m", path);
+    (*text)[size] = '\0';
+    if (memchr(*text, '\0', size))
+        return FAIL(error, EINVAL, "%s is not UTF-8 text", path);
+    if (text_starts_with(*text, BYTE_ORDER_MARK))
+        memset(*text, ' ', strlen(BYTE_ORDER_MARK));
+    return 0;
+}
+
+static int fail_at(const struct catalog_entry *entry, const char *at, const char *problem,
+                   tly_error *error)
+{
+    int line = 1;
+    for (const char *before = entry->file_text; before < at; before++)
+        line += *before == '\n';
+    return FAIL(error, EINVAL, "%s, line %d: %s", entry->file, line, problem);
+}
+
+/* The quote that closes the string, or the end of the text. */
+static const char *end_of_string(const char *quote)
+{
+    for (const char *at = quote;;) {
+        at = strchrnul(at + 1, '"');
+        const char *escapes = at;
+        while (escapes[-1] == '\\')
+            escapes--;
+        if (!*at || (at - escapes) % 2 == 0)
+            return at;
+    }
+}
+
+/* If the string from `key` to `end` is a key that names the entry, notes where its value is. */
+static void note_name(struct catalog_entry *entry, const char *key, const char *end)
+{
+    if (end[-1] != 'e' && end[-1] != 't')
+        return;
+    bool is_metric = text_starts_with(key, "\"MetricName\"");
+    bool is_own = is_metric || text_starts_with(key, "\"EventName\"");
+    if (!is_own && (entry->name || !text_starts_with(key, "\"ArchStdEvent\"")))
+        return;
+    const char *value = end + 1 + strspn(end + 1, SPACE ":");
+    if (*value != '"')
+        return;
+    entry->name = value;
+    entry->is_metric = is_metric;
+    entry->is_inherited = !is_own;
+}
+
+/* Finds the size and the name of the object at `entry->text`. False if it has no end. */
+static bool measure_entry(struct catalog_entry *entry)
+{
+    size_t depth = 0;
+    for (const char *at = entry->text; *at; at += !!*at) {
+        if (*at == '"') {
+            const char *start = at;
+            at = end_of_string(start);
+            if (depth == 1 && *at)
+                note_name(entry, start, at);
+        } else if (*at == '{') {
+            depth++;
+        } else if (*at == '}' && !--depth) {
+            entry->size = at + 1 - entry->text;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int add_entry(struct catalog_index *index, struct catalog_entry entry, tly_error *error)
+{
+    char name[256];
+    size_t length = end_of_string(entry.name) - entry.name - 1;
+    if (length >= sizeof name)
+        return fail_at(&entry, entry.name, "a name must be under 256 bytes", error);
+    *(char *)mempcpy(name, entry.name + 1, length) = '\0';
+    text_to_lower_case(name);
+    entry.name = intern_string(&index->storage, name);
+    return entry.name && ARRAY_PUSH(&index->entries, entry) ? 0 : FAIL_MEMORY(error);
+}
+
+static int read_entries(struct catalog_index *index, const char *path, tly_error *error)
+{
+    if (!path || !ARRAY_PUSH(&index->texts, NULL))
+        return FAIL_MEMORY(error);
+    TRY(catalog_read_file(path, ARRAY_LAST(&index->texts), error));
+    const struct catalog_entry file = {.file = path, .file_text = *ARRAY_LAST(&index->texts)};
+    const char *at = file.file_text + strspn(file.file_text, SPACE);
+    if (*at == '{' && strstr(path, "metricgroups.json")) /* it only describes the groups */
+        return 0;
+    if (*at != '[')
+        return fail_at(&file, at, "a list of events or metrics must begin with '['", error);
+    for (at += 1 + strspn(at + 1, SPACE); *at != ']'; at += strspn(at, SPACE ",")) {
+        struct catalog_entry entry = file;
+        entry.text = at;
+        if (*at != '{')
+            return fail_at(&file, at, "expected an entry's '{' or the list's ']'", error);
+        if (!measure_entry(&entry))
+            return fail_at(&file, at, "this entry lacks a closing '}' or quote", error);
+        if (entry.name)
+            TRY(add_entry(index, entry, error));
+        at += entry.size;
+    }
+    at += 1 + strspn(at + 1, SPACE);
+    return *at ? fail_at(&file, at, "text follows the list's ']'", error) : 0;
+}
+
+static int by_name_then_place(const void *a, const void *b)
+{
+    const struct catalog_entry *one = a, *other = b;
+    return strcmp(one->name, other->name)
+               ?: strcmp(one->file, other->file) ?: ORDER_OF(one->text, other->text);
+}
+
+DEFINE_GUARD(guard_close_folder, DIR *, closedir)
+
+int catalog_index_read(struct catalog_index *index, const char *folder, tly_error *error)
+{
+    AUTO(guard_close_folder) DIR *files = opendir(folder);
+    if (!files)
+        return FAIL(error, EIO, "can't read the catalog %s: %m", folder);
+    for (const struct dirent *file; (file = readdir(files));)
+        if (file->d_name[0] != '.' && !strcasecmp(strrchr(file->d_name, '.') ?: "", ".json"))
+            TRY(read_entries(index, intern_format(&index->storage, "%s/%s", folder, file->d_name),
+                             error));
+    ARRAY_SORT(&index->entries, by_name_then_place);
+    return 0;
+}
+
+struct catalog_entry *catalog_index_find(const struct catalog_index *index, const char *name,
+                                         size_t *count)
+{
+    struct catalog_entry *entries = index->entries.items;
+    *count = index->entries.count;
+    if (!name || !*count)
+        return entries;
+    char wanted[257];
+    snprintf(wanted, sizeof wanted, "%s", name);
+    text_to_lower_case(wanted);
+    size_t first = 0;
+    for (size_t end = *count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (strcmp(entries[middle].name, wanted) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    size_t end = first;
+    while (end < *count && !strcmp(entries[end].name, wanted))
+        end++;
+    *count = end - first;
+    return entries + first;
+}
+
+DEFINE_GUARD(guard_tokener, struct json_tokener *, json_tokener_free)
+
+int catalog_entry_parse(struct catalog_entry *entry, tly_error *error)
+{
+    if (entry->fields)
+        return 0;
+    AUTO(guard_tokener) struct json_tokener *tokener = json_tokener_new();
+    if (!tokener)
+        return FAIL_MEMORY(error);
+    entry->fields = json_tokener_parse_ex(tokener, entry->text, (int)entry->size);
+    if (!entry->fields)
+        return fail_at(entry, entry->text + json_tokener_get_parse_end(tokener),
+                       json_tokener_error_desc(json_tokener_get_error(tokener)), error);
+    return 0;
+}
+
+void catalog_index_free(struct catalog_index *index)
+{
+    ARRAY_EACH (entry, &index->entries)
+        json_object_put(entry->fields);
+    ARRAY_EACH (text, &index->texts)
+        free(*text);
+    array_free(&index->entries);
+    array_free(&index->texts);
+    intern_free(&index->storage);
+}

@@ -1,0 +1,32 @@
+#include "cli/catalog_options.h"
+
+#include "event/processor.h"
+
+#include <dirent.h>
+
+static int parse_folder(void *field, const char *argument, tly_error *error)
+{
+    DIR *folder = opendir(argument);
+    if (!folder)
+        return FAIL_SYSTEM(error, errno, "can't read the folder '%s'", argument);
+    closedir(folder);
+    return option_text(field, argument, error);
+}
+
+static int parse_id(void *field, const char *argument, tly_error *error)
+{
+    if (processor_family_of(argument) != PROCESSOR_UNKNOWN)
+        return option_text(field, argument, error);
+    int code = FAIL(error, EINVAL, "'%s' does not identify a CPU", argument);
+    error_hint(error, "identifiers look like GenuineIntel-6-8F, AuthenticAMD-25-11, Arm's "
+                      "0x00000000410fd0c0 or POWER's 0x004e1202");
+    return code;
+}
+
+const struct command_option catalog_options[] = {
+    {"catalog", 0, "DIR", parse_folder, offsetof(struct catalog, folder),
+     "more events and metrics, in the layout of Linux's pmu-events"},
+    {"cpu-id", 0, "ID", parse_id, offsetof(struct catalog, cpu_id),
+     "use the events of this CPU, such as GenuineIntel-6-8F"},
+    {0},
+};

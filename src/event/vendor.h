@@ -1,0 +1,21 @@
+/* The names that libpfm4 knows: [PMU::]EVENT[:UMASK]...[:MODIFIER[=VALUE]]... */
+#pragma once
+
+#include "event/names.h"
+#include "event/processor.h"
+
+/* Lets libpfm4 encode the events of CPUs other than this one. It must come before any name is
+ * resolved, and sets an environment variable: it is for commands that start no program. */
+void vendor_allow_other_cpus(void);
+
+struct vendor_registers {
+    uint64_t values[8];
+    int count;
+    enum processor_family family; /* unknown unless they are a core PMU's */
+};
+
+/* The values that the vendor's manual would have written for this name. */
+bool vendor_registers_of(const char *name, struct vendor_registers *registers);
+
+/* Visits PMU::EVENT[:UMASK] for the named PMU, or for this machine's if that is NULL. */
+int vendor_each_name(const char *pmu, event_name_visitor *visit, void *context);

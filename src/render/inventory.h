@@ -1,0 +1,17 @@
+/* What `list` prints: events and metrics, and whether each is available here. */
+#pragma once
+
+#include "catalog/catalog.h"
+
+#include <stdio.h>
+
+struct inventory_request {
+    /* Looked for in names and descriptions, in any letter case. With wildcards, it must match a
+     * whole name. */
+    const char *pattern;
+    struct catalog *catalog;
+    bool json, only_available;
+};
+
+/* Returns how many it wrote. */
+int inventory_write(FILE *out, const struct inventory_request *request, tly_error *error);
