@@ -60,6 +60,7 @@ struct access access_read(void)
     uint64_t capabilities = access.is_in_user_namespace ? 0 : status_number(status, "CapEff", 16);
     access.has_cap_perfmon = capabilities >> CAP_PERFMON & 1;
     access.has_cap_sys_admin = capabilities >> CAP_SYS_ADMIN & 1;
+    access.has_cap_ipc_lock = capabilities >> CAP_IPC_LOCK & 1;
     access.is_blocked_by_seccomp = access.has_perf_event &&
                                    status_number(status, "Seccomp", 10) == SECCOMP_MODE_FILTER &&
                                    is_call_intercepted();

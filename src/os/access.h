@@ -15,7 +15,7 @@ struct access {
     bool has_perf_event; /* else `paranoid` means nothing */
     int paranoid;
     /* Capabilities count only if they are held outside any user namespace. */
-    bool has_cap_perfmon, has_cap_sys_admin;
+    bool has_cap_perfmon, has_cap_sys_admin, has_cap_ipc_lock;
     bool is_in_user_namespace;
     bool is_blocked_by_seccomp; /* a filter answers perf_event_open in the kernel's place */
 };
