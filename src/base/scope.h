@@ -1,6 +1,7 @@
 /* Scope guards: a variable declared with one is released when it goes out of scope. */
 #pragma once
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -33,6 +34,13 @@ DEFINE_GUARD(guard_fclose, FILE *, fclose)
 #define AUTO_FREE AUTO(guard_free)
 #define AUTO_CLOSE AUTO(guard_close)
 #define AUTO_FCLOSE AUTO(guard_fclose)
+
+DEFINE_GUARD(guard_unlock, pthread_mutex_t *, pthread_mutex_unlock)
+
+/* Holds the mutex to the end of the scope. */
+#define HOLD_LOCK(mutex)                                                                           \
+    AUTO(guard_unlock) pthread_mutex_t *held_ = (mutex);                                           \
+    pthread_mutex_lock(held_)
 
 #define EXCHANGE(variable, replacement)                                                            \
     ({                                                                                             \

@@ -21,10 +21,35 @@ struct tally {
     tly_status status; /* TLY_COUNTED if there is a reading; the ledger decides on estimates */
     tly_source source;
     bool is_user_only;
+    bool has_ended;     /* this part will count no more */
     const char *reason; /* must live as long as the meter */
 };
 
 typedef ARRAY(struct tally) tally_list;
+
+/* Keeps the worse status, with its reason. Of two reasons for one status it keeps the first. */
+static inline void tally_add_status(struct tally *tally, tly_status status, const char *reason)
+{
+    if (status_worse(tally->status, status) != tally->status) {
+        tally->status = status;
+        tally->reason = reason;
+    } else if (status == tally->status && !tally->reason) {
+        tally->reason = reason;
+    }
+}
+
+/* The part that a thread belongs to, in a split by thread or by process. */
+static inline struct split split_of_task(enum split_kind kind, int pid, int tid, const char *name)
+{
+    struct split split = SPLIT_OF(kind);
+    split.pid = pid;
+    split.tid = kind == SPLIT_THREAD ? tid : -1;
+    split.command = kind == SPLIT_THREAD || tid == pid ? name : NULL;
+    return split;
+}
+
+#define NOTE_FOLLOWED_SWITCHES                                                                     \
+    "includes a switch for each signal, exec and new thread, where following stops the target"
 
 struct meter {
     /* Appends a tally for each of its events in each part of the target, ended parts included.

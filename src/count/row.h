@@ -28,6 +28,12 @@ struct split {
 struct spread {
     uint64_t n;
     double min, max, stddev;
+    bool is_of_mean; /* the row's value is the mean of the n, and not their sum */
+};
+
+enum {
+    MODE_USER = 1,
+    MODE_KERNEL = 2
 };
 
 struct row {
@@ -37,6 +43,7 @@ struct row {
     /* A metric or a mean is no whole number: these then stand for value, low and high. */
     bool is_real;
     double real, real_low, real_high;
+    unsigned left_out;   /* the modes that it does not cover: MODE_USER, MODE_KERNEL */
     bool is_user_only;   /* the kernel's share was asked for, but could not be counted */
     uint64_t running_ns; /* for how long it was seen */
     uint64_t time_ns;    /* an interval's end, from the start; 0 on other rows */

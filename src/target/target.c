@@ -85,6 +85,7 @@ int target_follow(struct target *target, tly_error *error)
     if (target->follower || !target->observers.count)
         return 0;
     enum target_kind kind = target->spec->kind;
+    target->follower_was_used = true;
     return follower_start(&target->follower, target->ids.items, target->ids.count,
                           kind == TARGET_PROCESSES, kind == TARGET_COMMAND ? target->launch.pid : 0,
                           target->observers.items, target->observers.count, error);

@@ -48,6 +48,7 @@ struct target {
     int cgroup_fd;
     ARRAY(struct follow_observer) observers;
     struct follower *follower;
+    bool follower_was_used;
     ARRAY(struct target_ending) endings;
     uint64_t started_ns, ended_ns; /* clock_now_ns */
     int interruption;              /* the signal that ended the measurement early, or 0 */

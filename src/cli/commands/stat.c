@@ -1,0 +1,168 @@
+#include "base/scope.h"
+#include "cli/count_printer.h"
+#include "cli/target_options.h"
+#include "measure/repeats.h"
+#include "os/clock.h"
+#include "target/interrupt.h"
+
+struct settings {
+    text_list events;
+    uint64_t interval_ms, repeats;
+    bool per_thread, per_process, per_cpu;
+    struct format_settings format;
+    struct measure_request request;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct command_option options[] = {
+    {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to count; see 'tallyho list'"},
+    {"interval-print", 'I', "MS", option_count, FIELD(interval_ms), "also give each interval"},
+    {"repeat", 'r', "N", option_count, FIELD(repeats), "run N times, for the mean and spread"},
+    {"per-thread", 0, NULL, option_flag, FIELD(per_thread), "also give each thread"},
+    {"per-process", 0, NULL, option_flag, FIELD(per_process), "also give each process"},
+    {"per-cpu", 'A', NULL, option_flag, FIELD(per_cpu), "also give each CPU"},
+    {0},
+};
+
+static int check_settings(struct settings *settings, tly_error *error)
+{
+    struct measure_request *request = &settings->request;
+    bool is_by_task = settings->per_thread || settings->per_process;
+    if (settings->per_thread + settings->per_process + settings->per_cpu > 1)
+        return FAIL(error, EINVAL, "give one of --per-thread, --per-process and --per-cpu");
+    if (is_by_task && request->target.kind >= TARGET_CPUS)
+        return FAIL(error, EINVAL, "--per-thread and --per-process need a command, -p or -t");
+    if (settings->repeats && !request->target.argv)
+        return FAIL(error, EINVAL, "-r needs a command to repeat");
+    if (settings->repeats && (is_by_task || settings->interval_ms))
+        return FAIL(error, EINVAL,
+                    "-r goes with neither -I, --per-thread nor --per-process, "
+                    "whose rows differ from run to run");
+    if (settings->interval_ms > UINT32_MAX)
+        return FAIL(error, EINVAL, "the interval of -I is at most %u ms", UINT32_MAX);
+    request->interval_ns = settings->interval_ms * NS_PER_MS;
+    if (is_by_task)
+        request->split = settings->per_thread ? SPLIT_THREAD : SPLIT_PROCESS;
+    else if (settings->per_cpu)
+        request->split = SPLIT_CPU;
+    return 0;
+}
+
+static int choose_events(const struct settings *settings, struct event_list *events,
+                         tly_error *error)
+{
+    ARRAY_EACH (text, &settings->events)
+        TRY(event_list_parse(events, *text, NULL, error));
+    if (events->events.count)
+        return 0;
+    TRY(event_list_parse(events,
+                         "task-clock,context-switches,cpu-migrations,page-faults,"
+                         "cycles,instructions,branches,branch-misses",
+                         NULL, error));
+    const struct measure_request *request = &settings->request;
+    if (settings->format.separator || request->interval_ns || request->split != SPLIT_NONE)
+        return 0;
+    bool has_rusage = request->target.kind == TARGET_COMMAND;
+    return event_list_parse(
+        events, has_rusage ? "duration_time,user_time,system_time,max-rss" : "duration_time", NULL,
+        error);
+}
+
+struct repetition {
+    struct repeats repeats;
+    uint64_t elapsed_ns;
+};
+
+static void repetition_free(struct repetition *repetition)
+{
+    repeats_free(&repetition->repeats);
+}
+
+static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
+{
+    struct repetition *repetition = context;
+    repetition->elapsed_ns += elapsed_ns;
+    return repeats_add(&repetition->repeats, rows, error);
+}
+
+/* A run that fails does not end the series, but the first such status becomes ours. */
+static int measure_repeatedly(const struct settings *settings, struct count_printer *printer,
+                              struct measure_outcome *overall, tly_error *error)
+{
+    AUTO(repetition_free) struct repetition repetition = {0};
+    struct measure_sink sink = {.totals = add_run, .context = &repetition};
+    while (printer->runs < settings->repeats && !overall->interruption) {
+        struct measure_outcome outcome;
+        int code = measure_run(&settings->request, &sink, &outcome, error);
+        if (code < 0) {
+            *overall = outcome;
+            return code;
+        }
+        printer->runs++;
+        if (outcome.exit_status && !overall->exit_status && !outcome.interruption)
+            fprintf(stderr, "tallyho: run %ju exited with status %d, and is in the mean\n",
+                    (uintmax_t)printer->runs, outcome.exit_status);
+        overall->exit_status = overall->exit_status ?: outcome.exit_status;
+        overall->interruption = outcome.interruption;
+        if (outcome.interruption)
+            fprintf(stderr, "tallyho: run %ju was interrupted, and is in the mean\n",
+                    (uintmax_t)printer->runs);
+    }
+    AUTO(array_free) row_list rows = {0};
+    int code = repeats_summarise(&repetition.repeats, &rows, error);
+    if (!code)
+        code = count_printer_totals(printer, &rows, repetition.elapsed_ns / MAX(printer->runs, 1),
+                                    error);
+    if (code < 0)
+        overall->exit_status = 0;
+    return code;
+}
+
+static void release_settings(struct settings **settings)
+{
+    array_free(&(*settings)->events);
+    array_free(&(*settings)->request.target.ids);
+}
+
+static int run(void *context, char **operands, tly_error *error)
+{
+    AUTO(release_settings) struct settings *settings = context;
+    struct measure_request *request = &settings->request;
+    TRY(target_options_finish(&request->target, operands, error));
+    TRY(check_settings(settings, error));
+    AUTO(event_list_free) struct event_list events = {0};
+    TRY(choose_events(settings, &events, error));
+    request->events = &events;
+
+    AUTO(count_printer_close)
+    struct count_printer printer = {.format = &settings->format,
+                                    .target = &request->target,
+                                    .header = {request->target.argv, -1, -1},
+                                    .hides_missing = !settings->events.count};
+    TRY(count_printer_open(&printer, error));
+    TRY(interrupt_catch(error));
+    struct measure_sink sink = {count_printer_interval, count_printer_totals, &printer};
+    struct measure_outcome outcome = {0};
+    int code = settings->repeats ? measure_repeatedly(settings, &printer, &outcome, error)
+                                 : measure_run(request, &sink, &outcome, error);
+    if (code == 0)
+        error->code = 0;
+    return outcome.exit_status ?: code;
+}
+
+const struct command stat_command = {
+    .name = "stat",
+    .summary = "Count the events of a command, a process, CPUs or a cgroup",
+    .usage = "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP}",
+    .examples = "  tallyho stat -- xz -k FILE\n"
+                "  tallyho stat -e cycles,instructions -r 5 -- ./program\n"
+                "  tallyho stat -I 1000 --per-thread -p PID\n",
+    .groups = {{"Counting", options, 0},
+               {"Target", target_options, FIELD(request.target)},
+               {"Output", format_options, FIELD(format)}},
+    .settings_size = sizeof(struct settings),
+    .runs_command = true,
+    .failure_status = EXIT_OWN_FAILURE,
+    .run = run,
+};

@@ -1,0 +1,116 @@
+#include "cli/count_printer.h"
+
+#include "base/text.h"
+#include "count/table.h"
+#include "os/clock.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define FIELD(name) offsetof(struct format_settings, name)
+
+const struct command_option format_options[] = {
+    {"json", 'j', NULL, option_flag, FIELD(json), "one JSON object on each line"},
+    {"csv", 0, NULL, option_flag, FIELD(csv), "CSV, with a header"},
+    {"field-separator", 'x', "SEP", option_text, FIELD(separator), "the columns of perf stat -x"},
+    {"output", 'o', "FILE", option_text, FIELD(path), "write there, not to standard error"},
+    {0},
+};
+
+int count_printer_open(struct count_printer *printer, tly_error *error)
+{
+    const struct format_settings *format = printer->format;
+    if (format->json + format->csv + !!format->separator > 1)
+        return FAIL(error, EINVAL, "give one of --json, --csv and -x");
+    if (format->separator && !format->separator[0])
+        return FAIL(error, EINVAL, "the separator of -x is empty");
+    return results_file_open(&printer->file, format->path, error);
+}
+
+static void print_title(const struct count_printer *printer, uint64_t elapsed_ns)
+{
+    const struct target_spec *target = printer->target;
+    FILE *out = printer->file.out;
+    fputc('\n', out);
+    if (target->kind == TARGET_COMMAND) {
+        for (char *const *word = target->argv; *word; word++) {
+            fputc(' ', out);
+            text_write_printable(out, *word);
+        }
+    } else if (target->kind == TARGET_CGROUP) {
+        fputs(" cgroup ", out);
+        text_write_printable(out, target->cgroup);
+    } else if (target->kind == TARGET_CPUS) {
+        fputs(cpus_count(&target->cpus) ? " CPU" : " all CPUs", out);
+        CPUS_EACH (cpu, &target->cpus)
+            fprintf(out, " %d", cpu);
+    } else {
+        fputs(target->kind == TARGET_THREADS ? " thread" : " process", out);
+        ARRAY_EACH (id, &target->ids)
+            fprintf(out, " %d", *id);
+    }
+    fprintf(out, ": %.4f s", (double)elapsed_ns / NS_PER_SECOND);
+    if (printer->runs > 1)
+        fprintf(out, ", the mean of %" PRIu64 " runs", printer->runs);
+    fputs("\n\n", out);
+}
+
+static int begin(struct count_printer *printer, tly_error *error)
+{
+    if (printer->has_begun)
+        return 0;
+    printer->has_begun = true;
+    TRY(results_file_begin(&printer->file, error));
+    if (printer->format->json)
+        counts_write_json_header(printer->file.out, &printer->header);
+    else if (printer->format->csv)
+        counts_write_csv_header(printer->file.out);
+    return 0;
+}
+
+static int print(struct count_printer *printer, const row_list *rows, uint64_t elapsed_ns,
+                 bool is_total, tly_error *error)
+{
+    TRY(begin(printer, error));
+    FILE *out = printer->file.out;
+    const char *separator = printer->format->separator;
+    if (printer->format->json) {
+        counts_write_json(out, rows);
+    } else if (printer->format->csv) {
+        counts_write_csv(out, rows);
+    } else if (separator) {
+        if (!is_total || !printer->has_intervals) /* perf's scripts expect no total after them */
+            counts_write_perf(out, rows, strcmp(separator, "\\t") ? separator : "\t", elapsed_ns);
+    } else {
+        struct table_style style = table_style_for(out);
+        style.hides_missing = printer->hides_missing;
+        style.elapsed_ns = elapsed_ns;
+        if (is_total)
+            print_title(printer, elapsed_ns);
+        table_print(out, rows, style);
+        if (is_total) {
+            table_print_notes(out, rows, style);
+            fputc('\n', out);
+        }
+    }
+    return is_total ? results_file_finish(&printer->file, error)
+                    : results_file_flush(&printer->file, error);
+}
+
+int count_printer_interval(void *context, const row_list *rows, uint64_t elapsed_ns,
+                           tly_error *error)
+{
+    struct count_printer *printer = context;
+    printer->has_intervals = true;
+    return print(printer, rows, elapsed_ns, false, error);
+}
+
+int count_printer_totals(void *printer, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
+{
+    return print(printer, rows, elapsed_ns, true, error);
+}
+
+void count_printer_close(struct count_printer *printer)
+{
+    results_file_close(&printer->file);
+}

@@ -1,0 +1,30 @@
+/* Rows in the format that the user chose. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/results_file.h"
+#include "measure/measure.h"
+#include "render/counts.h"
+
+struct format_settings {
+    bool json, csv;
+    const char *separator, *path;
+};
+
+/* --json, --csv, -x and -o, over a struct format_settings. */
+extern const struct command_option format_options[];
+
+struct count_printer {
+    const struct format_settings *format;
+    const struct target_spec *target;
+    struct counts_header header;
+    bool hides_missing; /* the user named no events, so those that are missing need no row */
+    uint64_t runs;      /* that the totals are the mean of, or 0 */
+    struct results_file file;
+    bool has_begun, has_intervals;
+};
+
+/* Set the fields before `file` first. Call count_printer_close whatever it returns. */
+int count_printer_open(struct count_printer *printer, tly_error *error);
+measure_receiver count_printer_interval, count_printer_totals;
+void count_printer_close(struct count_printer *printer);

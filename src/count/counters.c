@@ -1,0 +1,287 @@
+#include "count/counters.h"
+
+#include "base/scope.h"
+#include "count/site.h"
+
+#include <pthread.h>
+
+struct counters {
+    struct meter meter;
+    struct plan plan;
+    struct counters_options options;
+    const struct target *target;
+    pthread_mutex_t lock; /* the follower's thread adds and retires sites */
+    ARRAY(struct site *) sites;
+    struct map first_site_of; /* a followed thread's sites are adjacent */
+    bool is_on;
+    bool *is_given_up;
+};
+
+static int add_site(struct counters *counters, const struct target_site *where,
+                    struct site_options options, tly_error *error)
+{
+    if (!ARRAY_RESERVE(&counters->sites, counters->sites.count + 1))
+        return FAIL_MEMORY(error);
+    TRY(site_open(&counters->sites.items[counters->sites.count], &counters->plan, where, options,
+                  error));
+    counters->sites.count++;
+    return 0;
+}
+
+static int add_sites(struct counters *counters, struct target_site where,
+                     struct site_options options, tly_error *error)
+{
+    if (where.cpu >= 0 || (counters->options.split != SPLIT_CPU && !counters->plan.needs_each_cpu))
+        return add_site(counters, &where, options, error);
+    CPUS_EACH (cpu, &counters->target->cpus) {
+        where.cpu = cpu;
+        TRY(add_site(counters, &where, options, error));
+    }
+    return 0;
+}
+
+static bool starts_at_exec(const struct counters *counters)
+{
+    return counters->target->spec->kind == TARGET_COMMAND && !counters->options.is_held;
+}
+
+static int attach_site(void *context, const struct target_site *where, tly_error *error)
+{
+    struct site_options options = {.starts_at_exec = starts_at_exec(context),
+                                   .must_have_room = true};
+    return add_sites(context, *where, options, error);
+}
+
+static void close_sites(void *context)
+{
+    struct counters *counters = context;
+    ARRAY_EACH (site, &counters->sites)
+        site_close(*site, &counters->plan);
+    counters->sites.count = 0;
+}
+
+static int add_uncore_sites(struct counters *counters, tly_error *error)
+{
+    struct cpus cpus = {0};
+    ARRAY_EACH (slot, &counters->plan.slots)
+        if (slot->part->is_uncore)
+            CPUS_EACH (cpu, slot->cpus ?: &counters->target->cpus)
+                cpus_add(&cpus, cpu);
+    struct site_options options = {.is_uncore = true, .must_have_room = true};
+    CPUS_EACH (cpu, &cpus)
+        TRY(add_site(counters, &(struct target_site){-1, -1, cpu, 0}, options, error));
+    return 0;
+}
+
+/* Gives the thread's sites as a range of `sites`. */
+static struct site **sites_of(const struct counters *counters, pid_t tid, size_t *count)
+{
+    const uint64_t *first = map_find(&counters->first_site_of, tid);
+    struct site **sites = first ? &counters->sites.items[*first] : NULL;
+    *count = 0;
+    while (first && *first + *count < counters->sites.count &&
+           sites[*count]->where.tid == sites[0]->where.tid)
+        ++*count;
+    return sites;
+}
+
+static int switch_sites(struct counters *counters, struct site **sites, size_t count, bool is_on,
+                        tly_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        int code = site_switch(sites[i], &counters->plan, is_on);
+        if (code < 0)
+            return FAIL_SYSTEM(error, code, "cannot %s the counters", is_on ? "start" : "stop");
+    }
+    return 0;
+}
+
+static int task_began(void *context, const struct followed_task *task, tly_error *error)
+{
+    struct counters *counters = context;
+    HOLD_LOCK(&counters->lock);
+    size_t first = counters->sites.count;
+    struct site_options options = {.starts_at_exec = !task->creator && starts_at_exec(counters)};
+    tly_error why;
+    int code =
+        add_sites(counters, (struct target_site){task->pid, task->tid, -1, 0}, options, &why);
+    if (code == -ESRCH)
+        return 0;
+    if (code < 0)
+        return FAIL(error, code, "%s", why.message);
+    if (!map_put(&counters->first_site_of, task->tid, first))
+        return FAIL_MEMORY(error);
+    struct site **sites = &counters->sites.items[first];
+    return counters->is_on
+               ? switch_sites(counters, sites, counters->sites.count - first, true, error)
+               : 0;
+}
+
+static int task_execed(void *context, const struct followed_task *task, pid_t former_tid,
+                       tly_error *error)
+{
+    struct counters *counters = context;
+    HOLD_LOCK(&counters->lock);
+    const uint64_t *found = map_find(&counters->first_site_of, former_tid);
+    if (!found)
+        return 0;
+    uint64_t first = *found;
+    map_remove(&counters->first_site_of, former_tid);
+    return map_put(&counters->first_site_of, task->tid, first) ? 0 : FAIL_MEMORY(error);
+}
+
+static void task_ended(void *context, const struct followed_task *task)
+{
+    struct counters *counters = context;
+    HOLD_LOCK(&counters->lock);
+    size_t count;
+    struct site **sites = sites_of(counters, task->tid, &count);
+    for (size_t i = 0; i < count; i++) {
+        site_retire(sites[i], &counters->plan);
+        task_read_name(task->tid, sites[i]->name);
+    }
+    map_remove(&counters->first_site_of, task->tid);
+}
+
+static struct split split_of(const struct counters *counters, struct site *site)
+{
+    enum split_kind kind = counters->options.split;
+    if (kind == SPLIT_CPU) {
+        struct split split = SPLIT_OF(SPLIT_CPU);
+        split.cpu = site->where.cpu;
+        return split;
+    }
+    if (kind == SPLIT_NONE || site->is_uncore)
+        return SPLIT_OF(SPLIT_NONE);
+    if (!site->is_retired)
+        task_read_name(site->where.tid, site->name);
+    return split_of_task(kind, site->where.pid, site->where.tid, site->name);
+}
+
+/* The kernel drops a task's events, before starting them, when an exec raises its privileges. */
+static bool never_started(const struct counters *counters, const tally_list *tallies, size_t first)
+{
+    for (size_t i = first; i < tallies->count; i++)
+        if (tallies->items[i].reading.enabled_ns &&
+            !counters->plan.events->events.items[tallies->items[i].event].parts.items->is_uncore)
+            return false;
+    return starts_at_exec(counters);
+}
+
+static void qualify(const struct counters *counters, struct tally *tally, bool is_unstarted)
+{
+    const struct event *event = &counters->plan.events->events.items[tally->event];
+    if (event->parts.items->is_uncore)
+        return;
+    if (is_unstarted)
+        tally_add_status(tally, TLY_NOT_COUNTED,
+                         "counting never began: the program is setuid, has file capabilities or is "
+                         "unreadable, or it was killed first; run as the user that it becomes");
+    if (counters->target->may_miss_threads)
+        tally_add_status(tally, TLY_COUNTED,
+                         "threads kept starting during the attach and ptrace could not hold them, "
+                         "so some may be missing");
+    if (counters->target->follower_was_used && event->meaning == EVENT_CONTEXT_SWITCHES)
+        tally_add_status(tally, TLY_COUNTED, NOTE_FOLLOWED_SWITCHES);
+}
+
+static int counters_read(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
+{
+    struct counters *counters = (struct counters *)meter;
+    HOLD_LOCK(&counters->lock);
+    size_t event_count = counters->plan.events->events.count, first = tallies->count;
+    AUTO_FREE struct tally *found = calloc(event_count, sizeof *found);
+    AUTO_FREE bool *is_here = calloc(event_count, sizeof *is_here);
+    if (!found || !is_here)
+        return FAIL_MEMORY(error);
+    ARRAY_EACH (site, &counters->sites) {
+        site_read(*site, &counters->plan, found, is_here);
+        struct split split = split_of(counters, *site);
+        for (size_t i = 0; i < event_count; i++) {
+            found[i].split = split;
+            found[i].has_ended = (*site)->is_retired;
+            if (is_here[i] && !counters->is_given_up[i] && !ARRAY_PUSH(tallies, found[i]))
+                return FAIL_MEMORY(error);
+        }
+    }
+    bool is_unstarted = is_last && never_started(counters, tallies, first);
+    for (size_t i = first; i < tallies->count; i++)
+        qualify(counters, &tallies->items[i], is_unstarted);
+    return 0;
+}
+
+static void counters_close(struct meter *meter)
+{
+    struct counters *counters = (struct counters *)meter;
+    close_sites(counters);
+    array_free(&counters->sites);
+    map_free(&counters->first_site_of);
+    plan_free(&counters->plan);
+    free(counters->is_given_up);
+    free(counters);
+}
+
+int counters_open(struct counters **opened, const struct event_list *events, const bool *wanted,
+                  struct target *target, struct counters_options options, tly_error *error)
+{
+    struct counters *counters = *opened = calloc(1, sizeof *counters);
+    if (!counters)
+        return FAIL_MEMORY(error);
+    options.follows_tasks |= options.split == SPLIT_THREAD || options.split == SPLIT_PROCESS;
+    *counters = (struct counters){.meter = {counters_read, counters_close},
+                                  .options = options,
+                                  .target = target,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .is_given_up = calloc(events->events.count, sizeof(bool))};
+    if (!counters->is_given_up)
+        return FAIL_MEMORY(error);
+    struct plan_options planning = {!options.follows_tasks, options.may_raise_limits};
+    TRY(plan_make(&counters->plan, events, wanted, planning, error));
+    if (!counters->plan.slots.count)
+        return 0;
+    struct follow_observer observer = {task_began, task_execed, task_ended, .context = counters};
+    struct target_attacher attacher = {attach_site, close_sites, counters};
+    TRY(options.follows_tasks ? target_observe(target, &observer, error)
+                              : target_attach(target, &attacher, error));
+    return add_uncore_sites(counters, error);
+}
+
+struct meter *counters_meter(struct counters *counters)
+{
+    return &counters->meter;
+}
+
+bool counters_was_refused(const struct counters *counters, size_t event)
+{
+    return plan_was_refused(&counters->plan, event);
+}
+
+void counters_give_up(struct counters *counters, size_t event)
+{
+    counters->is_given_up[event] = true;
+}
+
+int counters_switch(struct counters *counters, bool is_on, tly_error *error)
+{
+    HOLD_LOCK(&counters->lock);
+    counters->is_on = is_on;
+    return switch_sites(counters, counters->sites.items, counters->sites.count, is_on, error);
+}
+
+int counters_switch_task(struct counters *counters, pid_t tid, bool is_on, tly_error *error)
+{
+    HOLD_LOCK(&counters->lock);
+    size_t count;
+    struct site **sites = sites_of(counters, tid, &count);
+    return switch_sites(counters, sites, count, is_on, error);
+}
+
+int counters_start(struct counters *counters, tly_error *error)
+{
+    HOLD_LOCK(&counters->lock);
+    counters->is_on = !counters->options.is_held;
+    ARRAY_EACH (site, &counters->sites)
+        if (counters->is_on && !(*site)->starts_at_exec)
+            TRY(switch_sites(counters, site, 1, true, error));
+    return 0;
+}

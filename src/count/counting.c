@@ -1,0 +1,114 @@
+#include "count/counting.h"
+
+#include "base/scope.h"
+
+int counting_add_meter(struct counting *counting, struct meter *meter, tly_error *error)
+{
+    if (ARRAY_PUSH(&counting->meters, meter))
+        return 0;
+    /* The follower may be about to call it. */
+    target_finish(&counting->target, NULL);
+    meter->close(meter);
+    return FAIL_MEMORY(error);
+}
+
+int counting_open(struct counting *counting, const struct event_list *events, const bool *elsewhere,
+                  const struct target_spec *spec, struct counters_options options, tly_error *error)
+{
+    *counting =
+        (struct counting){.events = events, .is_held = options.is_held, .ledger.events = events};
+    size_t count = events->events.count;
+    if (!count || count > MOST_EVENTS)
+        return FAIL(error, EINVAL, "give from 1 to %d events, not %zu", MOST_EVENTS, count);
+    AUTO_FREE bool *wanted = calloc(count, sizeof *wanted);
+    if (!wanted || !ARRAY_RESERVE(&counting->meters, 2))
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < count; i++)
+        wanted[i] = !elsewhere || !elsewhere[i];
+
+    struct target *target = &counting->target;
+    TRY(target_open(target, spec, error));
+    int code = counters_open(&counting->counters, events, wanted, target, options, error);
+    if (counting->counters)
+        counting_add_meter(counting, counters_meter(counting->counters), error);
+    TRY(code);
+    code = accounts_open(&counting->accounts, events, target, options.split, error);
+    if (counting->accounts)
+        counting_add_meter(counting, accounts_meter(counting->accounts), error);
+    TRY(code);
+    for (size_t i = 0; i < count; i++)
+        if (wanted[i] && accounts_alone_count(&events->events.items[i]))
+            accounts_take(counting->accounts, i);
+    counting->accounts_may_stand_in = !options.follows_tasks;
+    return 0;
+}
+
+int counting_start(struct counting *counting, tly_error *error)
+{
+    TRY(target_follow(&counting->target, error));
+    for (size_t i = 0; i < counting->events->events.count && counting->accounts_may_stand_in; i++)
+        if (counters_was_refused(counting->counters, i) && accounts_take(counting->accounts, i))
+            counters_give_up(counting->counters, i);
+    if (!counting->is_held)
+        TRY(accounts_switch(counting->accounts, true, error));
+    TRY(counters_start(counting->counters, error));
+    return target_start(&counting->target, error);
+}
+
+int counting_switch(struct counting *counting, bool is_on, tly_error *error)
+{
+    TRY(counters_switch(counting->counters, is_on, error));
+    return accounts_switch(counting->accounts, is_on, error);
+}
+
+int counting_wait(struct counting *counting, uint64_t deadline_ns, struct pollfd *fds,
+                  size_t fd_count, tly_error *error)
+{
+    for (;;) {
+        uint64_t look_ns = accounts_look(counting->accounts);
+        bool looks_first = look_ns && (!deadline_ns || look_ns < deadline_ns);
+        int wake = target_wait(&counting->target, looks_first ? look_ns : deadline_ns, fds,
+                               fd_count, error);
+        if (wake != TARGET_DEADLINE || !looks_first)
+            return wake;
+    }
+}
+
+static int read_meters(struct counting *counting, bool is_last, tly_error *error)
+{
+    counting->tallies.count = 0;
+    ARRAY_EACH (meter, &counting->meters)
+        TRY((*meter)->read(*meter, is_last, &counting->tallies, error));
+    return ledger_update(&counting->ledger, &counting->tallies, error);
+}
+
+int counting_read(struct counting *counting, tly_error *error)
+{
+    return counting->is_finished ? 0 : read_meters(counting, false, error);
+}
+
+int counting_finish(struct counting *counting, tly_error *error)
+{
+    if (counting->is_finished)
+        return 0;
+    counting->is_finished = true;
+    /* A thread's counters stop with it, and stopping thousands one by one would take longer than
+     * reading them. Those of a CPU would go on to count our own work. */
+    if (!counting->target.ids.count)
+        TRY(counters_switch(counting->counters, false, error));
+    TRY(target_finish(&counting->target, error));
+    return read_meters(counting, true, error);
+}
+
+void counting_close(struct counting *counting)
+{
+    target_finish(&counting->target, NULL);
+    while (counting->meters.count) {
+        struct meter *meter = counting->meters.items[--counting->meters.count];
+        meter->close(meter);
+    }
+    target_close(&counting->target);
+    array_free(&counting->meters);
+    array_free(&counting->tallies);
+    ledger_free(&counting->ledger);
+}

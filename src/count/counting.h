@@ -1,0 +1,44 @@
+/* Counting a list of events on a target: the meters, and the ledger that they report to. The steps
+ * are counting_open, counting_add_meter for any other meters, counting_start, counting_wait with
+ * counting_read as often as wanted, counting_finish and counting_close. */
+#pragma once
+
+#include "count/accounts.h"
+#include "count/counters.h"
+#include "count/ledger.h"
+
+struct counting {
+    const struct event_list *events;
+    struct target target;
+    struct counters *counters;
+    struct accounts *accounts;
+    ARRAY(struct meter *) meters;
+    bool is_held, is_finished;
+    bool accounts_may_stand_in; /* they can't be switched thread by thread */
+    tally_list tallies;
+    struct ledger ledger;
+};
+
+enum {
+    MOST_EVENTS = 4096
+};
+
+/* `elsewhere` is true at the place of each event that another meter will count; it may be NULL.
+ * Whatever this returns, call counting_close. `events` and `spec` must last until then. */
+int counting_open(struct counting *counting, const struct event_list *events, const bool *elsewhere,
+                  const struct target_spec *spec, struct counters_options options,
+                  tly_error *error);
+/* Takes the meter over, also if it fails. */
+int counting_add_meter(struct counting *counting, struct meter *meter, tly_error *error);
+
+int counting_start(struct counting *counting, tly_error *error);
+/* Pauses and resumes. */
+int counting_switch(struct counting *counting, bool is_on, tly_error *error);
+/* As target_wait. */
+int counting_wait(struct counting *counting, uint64_t deadline_ns, struct pollfd *fds,
+                  size_t fd_count, tly_error *error);
+/* Brings the ledger up to date. After counting_finish, it stays as it is. */
+int counting_read(struct counting *counting, tly_error *error);
+/* Stops, lets the target go and takes the last reading. */
+int counting_finish(struct counting *counting, tly_error *error);
+void counting_close(struct counting *counting);

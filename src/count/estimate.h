@@ -1,0 +1,15 @@
+/* From what was seen to what may be said. */
+#pragma once
+
+#include "count/meter.h"
+
+/* Below this share of the time, what was seen says too little about the rest. */
+#define LEAST_COVERAGE 0.01
+
+/* The count of an event over the span that the tally covers. Safe in a signal handler. */
+tly_count estimate_count(const struct event *event, const struct tally *tally);
+
+struct row estimate_row(const struct event_list *events, const struct tally *tally);
+
+/* For an event that no meter reported on. */
+struct tally tally_of_absent(const struct event *event, size_t index);

@@ -1,0 +1,114 @@
+#include "count/own_thread.h"
+
+#include "count/accounts.h"
+#include "count/estimate.h"
+#include "os/clock.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static int stand_in_field(const struct own_thread *own, size_t index)
+{
+    const struct event *event = &own->plan.events->events.items[index];
+    int field = accounts_field_of(event);
+    bool is_needed = accounts_alone_count(event) || plan_was_refused(&own->plan, index);
+    return is_needed && field != USAGE_PEAK_BYTES ? field : -1;
+}
+
+int own_thread_open(struct own_thread *own, const struct event_list *events, tly_error *error)
+{
+    *own = (struct own_thread){.tid = gettid()};
+    if (events->events.count > OWN_THREAD_MOST_EVENTS)
+        return FAIL(error, E2BIG, "a thread can count at most %d events of its own",
+                    OWN_THREAD_MOST_EVENTS);
+    bool wanted[OWN_THREAD_MOST_EVENTS];
+    memset(wanted, true, sizeof wanted);
+    TRY(plan_make(&own->plan, events, wanted, (struct plan_options){0}, error));
+    ARRAY_EACH (slot, &own->plan.slots) {
+        if (slot->part->is_uncore || slot->covers_some_cores) {
+            int code = FAIL(error, EINVAL, "%s is not counted on every core",
+                            events->events.items[slot->event].name);
+            error_hint(error, "name the thread or its CPUs in tly_options");
+            return code;
+        }
+    }
+    TRY(site_open(&own->site, &own->plan, &(struct target_site){.cpu = -1},
+                  (struct site_options){.must_have_room = true}, error));
+    for (size_t i = 0; i < events->events.count; i++)
+        if (stand_in_field(own, i) >= 0)
+            own->usage_fields |= 1U << stand_in_field(own, i);
+    return 0;
+}
+
+int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error)
+{
+    int code = is_on ? 0 : site_switch(own->site, &own->plan, false);
+    /* A reader waits out the change, so none may interrupt it. */
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
+    struct usage now = {0};
+    if (own->usage_fields && !code)
+        code = usage_of_thread(own->tid, own->usage_fields, &now);
+    /* Either way, the new base is the present less the old one. */
+    for (int i = 0; i < USAGE_FIELDS; i++)
+        own->usage_base.of[i] = now.of[i] - MIN(now.of[i], own->usage_base.of[i]);
+    own->elapsed_base = clock_now_ns() - own->elapsed_base;
+    own->is_on = is_on;
+    __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (is_on && !code)
+        code = site_switch(own->site, &own->plan, true);
+    return code < 0 ? FAIL_SYSTEM(error, code, "cannot %s counting", is_on ? "start" : "stop") : 0;
+}
+
+static bool read_accounts(const struct own_thread *own, struct usage *usage, uint64_t *elapsed_ns)
+{
+    for (;;) {
+        unsigned changes = __atomic_load_n(&own->changes, __ATOMIC_ACQUIRE);
+        struct usage now = {0};
+        bool is_read = !own->is_on || !own->usage_fields ||
+                       usage_of_thread(own->tid, own->usage_fields, &now) == 0;
+        *usage = own->usage_base;
+        for (int i = 0; i < USAGE_FIELDS && own->is_on; i++)
+            usage->of[i] = now.of[i] - MIN(now.of[i], usage->of[i]);
+        *elapsed_ns = own->is_on ? clock_now_ns() - own->elapsed_base : own->elapsed_base;
+        if (changes % 2 == 0 && changes == __atomic_load_n(&own->changes, __ATOMIC_SEQ_CST))
+            return is_read;
+    }
+}
+
+void own_thread_read(struct own_thread *own, struct tally *tallies)
+{
+    const struct event_list *events = own->plan.events;
+    bool is_here[OWN_THREAD_MOST_EVENTS];
+    site_read(own->site, &own->plan, tallies, is_here);
+    struct usage usage;
+    uint64_t elapsed_ns;
+    bool has_usage = read_accounts(own, &usage, &elapsed_ns);
+    for (size_t i = 0; i < events->events.count; i++) {
+        int field = own->usage_fields ? stand_in_field(own, i) : -1;
+        struct tally counted = {i, .status = TLY_COUNTED, .source = TLY_SOURCE_SOFTWARE};
+        if (field >= 0) {
+            counted.source = TLY_SOURCE_RUSAGE;
+            counted.reading.raw = usage.of[field];
+            if (!has_usage)
+                tally_add_status(&counted, TLY_NOT_COUNTED, "the thread ended without tly_stop");
+            tallies[i] = counted;
+        } else if (events->events.items[i].meaning == EVENT_ELAPSED_TIME) {
+            counted.reading.raw = elapsed_ns;
+            tallies[i] = counted;
+        } else if (!is_here[i]) {
+            tallies[i] = tally_of_absent(&events->events.items[i], i);
+        }
+        tallies[i].split = SPLIT_OF(SPLIT_NONE);
+    }
+}
+
+void own_thread_close(struct own_thread *own)
+{
+    site_close(own->site, &own->plan);
+    plan_free(&own->plan);
+}

@@ -1,0 +1,58 @@
+/* Which attributes to open for a list of events, and in which kernel groups. */
+#pragma once
+
+#include "count/row.h"
+#include "target/target.h"
+
+/* One part of one event. What the kernel allows is learnt at the first opening, and kept here. */
+struct slot {
+    size_t event;
+    const struct event_part *part;
+    const struct cpus *cpus; /* NULL if it works on every CPU */
+    struct perf_event_attr attr;
+    size_t group;           /* the slots of a kernel group are adjacent, and share this number */
+    bool can_multiplex;     /* it, or another in its group, needs a hardware counter */
+    bool covers_some_cores; /* the event is missing on another core type */
+    bool has_opened, is_user_only;
+    tly_status status; /* TLY_COUNTED until it is refused */
+    const char *reason;
+};
+
+struct plan_options {
+    bool inherits;         /* a thread's events also count the threads and children it starts */
+    bool may_raise_limits; /* see limits_raise_files */
+};
+
+struct plan {
+    const struct event_list *events;
+    struct plan_options options;
+    ARRAY(struct slot) slots;
+    bool needs_each_cpu; /* some event exists on only one of the CPU's core types */
+    struct intern reasons;
+};
+
+enum {
+    PLAN_MOST_IN_GROUP = 64
+};
+
+/* Plans the events whose place in `wanted` is true. Call plan_free whatever it returns. */
+int plan_make(struct plan *plan, const struct event_list *events, const bool *wanted,
+              struct plan_options options, tly_error *error);
+void plan_free(struct plan *plan);
+/* Whether the kernel gives this event nowhere. Known once a site has been opened. */
+bool plan_was_refused(const struct plan *plan, size_t event);
+
+/* How a slot is opened on one site. */
+struct opening {
+    const struct target_site *where;
+    int leader_fd;
+    bool is_disabled, starts_at_exec, inherits;
+    uint64_t read_format;
+};
+
+/* Returns a descriptor. A refusal is a negative errno value, with `status` and `reason` set. */
+int plan_open_slot(struct plan *plan, struct slot *slot, const struct opening *how,
+                   tly_status *status, const char **reason);
+/* For the clock that tells how long a target ran. Returns a descriptor or a negative errno value.
+ */
+int plan_open_clock(const struct plan *plan, const struct opening *how);

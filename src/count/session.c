@@ -1,0 +1,243 @@
+#include "count/session.h"
+
+#include "base/scope.h"
+#include "count/estimate.h"
+#include "count/table.h"
+
+#include <string.h>
+
+static const tly_error no_memory = {-ENOMEM, "out of memory", ""};
+
+const tly_error *tly_session_error(const tly_session *session)
+{
+    if (!session)
+        return &no_memory;
+    return session->error.code ? &session->error : NULL;
+}
+
+static int failure_of(const tly_session *session)
+{
+    return session ? session->error.code : -ENOMEM;
+}
+
+static int copy_options(tly_options *copy, const tly_options *options, tly_error *error)
+{
+    *copy = (tly_options){0};
+    if (!options)
+        return 0;
+    if (options->size < sizeof options->size)
+        return FAIL(error, EINVAL, "set the options' size to sizeof(tly_options)");
+    for (size_t i = sizeof *copy; i < options->size; i++)
+        if (((const char *)options)[i])
+            return FAIL(error, E2BIG, "the options need a newer libtallyho than " TLY_VERSION);
+    memcpy(copy, options, MIN(options->size, sizeof *copy));
+    if (!!copy->command + !!copy->pid + !!copy->tid + (copy->cpus || copy->cgroup) > 1)
+        return FAIL(error, EINVAL, "the options name more than one target");
+    if ((copy->command && !copy->command[0]) || (unsigned)copy->split > TLY_SPLIT_CPU)
+        return FAIL(error, EINVAL, "the options have an empty command or an unknown split");
+    return 0;
+}
+
+static int describe_target(tly_session *session, const tly_options *options)
+{
+    struct other_target *other = session->other;
+    struct target_spec *spec = &other->spec;
+    if (options->cpus || options->cgroup) {
+        spec->kind = options->cgroup ? TARGET_CGROUP : TARGET_CPUS;
+        spec->cgroup = options->cgroup;
+        return cpus_parse(&spec->cpus, options->cpus ?: "", &session->error);
+    }
+    if (!options->command) {
+        spec->kind = options->pid ? TARGET_PROCESSES : TARGET_THREADS;
+        pid_t id = options->pid ?: options->tid ?: gettid();
+        return ARRAY_PUSH(&spec->ids, id) ? 0 : FAIL_MEMORY(&session->error);
+    }
+    /* The child has its own copy of the arguments. Messages need only the name. */
+    char *name = (char *)intern_string(&session->events.storage, options->command[0]);
+    for (size_t i = 0; !i || options->command[i - 1]; i++)
+        if (!name || !ARRAY_PUSH(&other->argv, i ? options->command[i] : name))
+            return FAIL_MEMORY(&session->error);
+    spec->argv = other->argv.items;
+    return 0;
+}
+
+static int open_session(tly_session *session, const char *events, const tly_options *given)
+{
+    static const enum split_kind splits[] = {[TLY_SPLIT_NONE] = SPLIT_NONE,
+                                             [TLY_SPLIT_THREAD] = SPLIT_THREAD,
+                                             [TLY_SPLIT_PROCESS] = SPLIT_PROCESS,
+                                             [TLY_SPLIT_CPU] = SPLIT_CPU};
+    tly_error *error = &session->error;
+    tly_options options;
+    TRY(copy_options(&options, given, error));
+    TRY(event_list_parse(&session->events, events ?: "", NULL, error));
+    if (!options.command && !options.pid && !options.tid && !options.cpus && !options.cgroup &&
+        !options.split)
+        return own_thread_open(&session->own, &session->events, error);
+    session->other = calloc(1, sizeof *session->other);
+    if (!session->other)
+        return FAIL_MEMORY(error);
+    TRY(describe_target(session, &options));
+    return counting_open(&session->other->counting, &session->events, NULL, &session->other->spec,
+                         (struct counters_options){.split = splits[options.split]}, error);
+}
+
+tly_session *tly_open(const char *events, const tly_options *options)
+{
+    tly_session *session = calloc(1, sizeof *session);
+    if (session)
+        session->error.code = open_session(session, events, options);
+    return session;
+}
+
+static int switch_session(tly_session *session, bool is_on)
+{
+    TRY(failure_of(session));
+    if (session->is_on == is_on)
+        return 0;
+    session->is_on = is_on;
+    bool has_started = EXCHANGE(session->has_started, true);
+    if (!session->other)
+        return own_thread_switch(&session->own, is_on, &session->error);
+    return has_started ? counting_switch(&session->other->counting, is_on, &session->error)
+                       : counting_start(&session->other->counting, &session->error);
+}
+
+int tly_start(tly_session *session)
+{
+    return switch_session(session, true);
+}
+
+int tly_stop(tly_session *session)
+{
+    return switch_session(session, false);
+}
+
+int tly_wait(tly_session *session)
+{
+    TRY(failure_of(session));
+    if (!session->other || !session->other->counting.target.ids.count || !session->has_started)
+        return FAIL(&session->error, EINVAL,
+                    "tly_wait needs a started session of a command, process or thread");
+    struct counting *counting = &session->other->counting;
+    TRY(counting_wait(counting, 0, NULL, 0, &session->error));
+    TRY(counting_finish(counting, &session->error));
+    if (counting->target.launch.is_lost)
+        return FAIL(&session->error, ECHILD,
+                    "the command's status is lost: SIGCHLD is ignored, or the program reaped it");
+    return target_exit_status(&counting->target);
+}
+
+size_t tly_event_count(const tly_session *session)
+{
+    return failure_of(session) ? 0 : session->events.events.count;
+}
+
+static tly_count no_count(const char *event, const char *reason)
+{
+    return (tly_count){
+        .status = TLY_NOT_COUNTED, .event = event, .reason = reason, .unit = "", .scale = 1};
+}
+
+/* The parts' rows, then the total's. */
+static int read_rows(tly_session *session, row_list *rows)
+{
+    rows->count = 0;
+    if (session->other) {
+        TRY(counting_read(&session->other->counting, &session->error));
+        return ledger_totals(&session->other->counting.ledger, rows, &session->error);
+    }
+    struct tally tallies[session->events.events.count];
+    own_thread_read(&session->own, tallies);
+    for (size_t i = 0; i < LENGTH_OF(tallies); i++)
+        if (!ARRAY_PUSH(rows, estimate_row(&session->events, &tallies[i])))
+            return FAIL_MEMORY(&session->error);
+    return 0;
+}
+
+static void read_totals(tly_session *session, tly_count *counts, size_t n)
+{
+    const struct event *events = session->events.events.items;
+    size_t event_count = session->events.events.count;
+    if (!session->has_started) {
+        for (size_t i = 0; i < n; i++)
+            counts[i] = no_count(events[i].name, "the session has not been started");
+    } else if (!session->other) {
+        struct tally tallies[event_count];
+        own_thread_read(&session->own, tallies);
+        for (size_t i = 0; i < n; i++)
+            counts[i] = estimate_count(&events[i], &tallies[i]);
+    } else if (!read_rows(session, &session->other->rows)) {
+        const row_list *rows = &session->other->rows;
+        for (size_t i = 0; i < n; i++)
+            counts[i] = rows->items[rows->count - event_count + i].count;
+    }
+}
+
+int tly_read(tly_session *session, tly_count *counts, size_t n)
+{
+    if (n && !failure_of(session))
+        read_totals(session, counts, MIN(n, tly_event_count(session)));
+    const tly_error *error = tly_session_error(session);
+    for (size_t i = tly_event_count(session); i < n; i++)
+        counts[i] = no_count("", error ? error->message : "the session has fewer events");
+    return failure_of(session);
+}
+
+static int read_started_rows(tly_session *session, row_list *rows)
+{
+    TRY(failure_of(session));
+    if (session->has_started)
+        return read_rows(session, rows);
+    ARRAY_EACH (event, &session->events.events) {
+        struct row row = {no_count(event->name, "the session has not been started"),
+                          .split = SPLIT_OF(SPLIT_NONE)};
+        if (!ARRAY_PUSH(rows, row))
+            return FAIL_MEMORY(&session->error);
+    }
+    return 0;
+}
+
+int tly_read_parts(tly_session *session,
+                   void (*visit)(const tly_part *, const tly_count *, void *context), void *context)
+{
+    AUTO(array_free) row_list rows = {0};
+    TRY(read_started_rows(session, &rows));
+    ARRAY_EACH (row, &rows) {
+        const struct split *split = &row->split;
+        if (split->kind != SPLIT_NONE)
+            visit(&(tly_part){split->pid, split->tid, split->cpu, split->command}, &row->count,
+                  context);
+    }
+    return 0;
+}
+
+int tly_print(tly_session *session, FILE *out)
+{
+    AUTO(array_free) row_list rows = {0};
+    if (read_started_rows(session, &rows) < 0) {
+        const tly_error *error = tly_session_error(session);
+        fprintf(out, "tallyho: %s%s%s\n", error->message, error->hint[0] ? "; " : "", error->hint);
+        return error->code;
+    }
+    struct table_style style = table_style_for(out);
+    table_print(out, &rows, style);
+    table_print_notes(out, &rows, style);
+    return ferror(out) ? -EIO : 0;
+}
+
+void tly_close(tly_session *session)
+{
+    if (!session)
+        return;
+    if (session->other) {
+        counting_close(&session->other->counting);
+        array_free(&session->other->spec.ids);
+        array_free(&session->other->argv);
+        array_free(&session->other->rows);
+        free(session->other);
+    }
+    own_thread_close(&session->own);
+    event_list_free(&session->events);
+    free(session);
+}

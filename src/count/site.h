@@ -1,0 +1,46 @@
+/* A plan's counters on one thread, CPU or cgroup. */
+#pragma once
+
+#include "count/meter.h"
+#include "count/plan.h"
+
+struct counter {
+    int fd;          /* -1 if it is absent, refused or retired */
+    bool is_present; /* the slot belongs on this site */
+    bool leads;
+    unsigned members; /* of a leader's group, with itself */
+    tly_status status;
+    const char *reason;
+    struct reading last;
+};
+
+struct site {
+    struct target_site where;
+    bool is_uncore, inherits, starts_at_exec, is_retired;
+    /* Runs whenever the target does. A task's event can't have been enabled for any longer. */
+    int clock_fd;
+    char name[TASK_NAME_SIZE];
+    struct counter counters[]; /* one for each slot */
+};
+
+struct site_options {
+    bool is_uncore;      /* takes the uncore slots, and no others */
+    bool starts_at_exec; /* else it is stopped until site_switch */
+    bool must_have_room; /* running out of descriptors or memory is an error, not a status */
+};
+
+/* Gives -ESRCH if the thread has gone. */
+int site_open(struct site **site, struct plan *plan, const struct target_site *where,
+              struct site_options options, tly_error *error);
+/* Starts or stops every counter. Returns 0 or a negative errno value. */
+int site_switch(const struct site *site, const struct plan *plan, bool is_on);
+
+/* Sets the reading, status, source and reason of `tallies`, which has one for each event, and
+ * `is_counted_here` for the events that belong on this site. It allocates nothing, and is safe in
+ * a signal handler and in several threads at once. */
+void site_read(struct site *site, const struct plan *plan, struct tally *tallies,
+               bool *is_counted_here);
+
+/* Keeps a last reading and closes the counters. */
+void site_retire(struct site *site, const struct plan *plan);
+void site_close(struct site *site, const struct plan *plan);

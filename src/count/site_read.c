@@ -1,0 +1,140 @@
+/* Reading a site, and refusing to believe what can't be so. */
+#include "count/site.h"
+
+#include <string.h>
+
+#define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+
+static void raise_to(uint64_t *highest, uint64_t value)
+{
+    uint64_t seen = LOAD(*highest);
+    while (seen < value && !__atomic_compare_exchange_n(highest, &seen, value, true,
+                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+}
+
+/* It stays so: every later total would carry the same error. */
+static void discredit(struct counter *counter, tly_status status, const char *reason)
+{
+    __atomic_store_n(&counter->reason, reason, __ATOMIC_RELAXED);
+    __atomic_store_n(&counter->status, status, __ATOMIC_RELEASE);
+}
+
+static void discredit_pinned(struct counter *counter)
+{
+    discredit(counter, TLY_NOT_COUNTED,
+              "it is pinned, and other pinned events held every counter; pin fewer events");
+}
+
+/* The counters that one read() answers for. */
+struct batch {
+    struct counter *counters[PLAN_MOST_IN_GROUP];
+    uint64_t floors[PLAN_MOST_IN_GROUP]; /* taken before the read: another may overtake it */
+    size_t count;
+    uint64_t words[3 + PLAN_MOST_IN_GROUP]; /* a value or a count, the two times, then any values */
+};
+
+static ssize_t read_batch(const struct site *site, struct batch *batch)
+{
+    size_t size = (3 + (site->inherits ? 0 : batch->count)) * sizeof *batch->words;
+    ssize_t got = kernel_perf_read(batch->counters[0]->fd, batch->words, size);
+    return got > 0 && (size_t)got != size ? -EIO : got;
+}
+
+static uint64_t read_clock(const struct site *site)
+{
+    uint64_t words[3];
+    bool is_read = kernel_perf_read(site->clock_fd, words, sizeof words) == sizeof words;
+    return is_read ? words[2] : UINT64_MAX;
+}
+
+static void refresh(const struct site *site, const struct slot *slot, struct batch *batch)
+{
+    uint64_t *enabled = &batch->words[1], *running = &batch->words[2], ran = UINT64_MAX;
+    ssize_t got = read_batch(site, batch);
+    if (got > 0 && site->clock_fd >= 0 && (*running < *enabled || slot->attr.pinned)) {
+        ran = read_clock(site);
+        got = read_batch(site, batch); /* after the clock, so that it is never behind it */
+    }
+    /* A pinned event that lost its counter gives end of file or, in a child, stands still. */
+    bool lost_pin = !got || (got > 0 && slot->attr.pinned && ran != UINT64_MAX && *running < ran);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct counter *counter = batch->counters[i];
+        if (got < 0) {
+            discredit(counter, TLY_NOT_COUNTED, "the kernel would not give the counter's value");
+        } else if (lost_pin) {
+            discredit_pinned(counter);
+        } else if (batch->words[site->inherits ? 0 : 3 + i] < batch->floors[i]) {
+            discredit(counter, TLY_INCONSISTENT,
+                      "the kernel's count fell, which is a fault in its PMU driver or the "
+                      "hypervisor; a newer kernel may have the fix");
+        } else {
+            raise_to(&counter->last.raw, batch->words[site->inherits ? 0 : 3 + i]);
+            raise_to(&counter->last.running_ns, *running);
+            raise_to(&counter->last.enabled_ns, slot->can_multiplex ? MIN(*enabled, ran) : 0);
+        }
+    }
+}
+
+static void refresh_all(struct site *site, const struct plan *plan)
+{
+    for (size_t first = 0; first < plan->slots.count; first++) {
+        const struct counter *counter = &site->counters[first];
+        if (counter->fd < 0 || !(counter->leads || site->inherits))
+            continue;
+        struct batch batch;
+        batch.count = 0;
+        size_t wanted = site->inherits ? 1 : counter->members;
+        for (struct counter *member = &site->counters[first]; batch.count < wanted; member++) {
+            if (member->fd >= 0) {
+                batch.floors[batch.count] = LOAD(member->last.raw);
+                batch.counters[batch.count++] = member;
+            }
+        }
+        if (batch.count)
+            refresh(site, &plan->slots.items[first], &batch);
+    }
+}
+
+/* A thread is on one core type at a time, so those parts share their time. Other parts add up. */
+static void add_part(struct tally *tally, const struct reading *part, bool shares_time)
+{
+    struct reading *sum = &tally->reading;
+    sum->raw += part->raw;
+    sum->running_ns += part->running_ns;
+    sum->enabled_ns = shares_time ? MIN(sum->enabled_ns, part->enabled_ns)
+                                  : sum->enabled_ns + MAX(part->enabled_ns, part->running_ns);
+}
+
+void site_read(struct site *site, const struct plan *plan, struct tally *tallies,
+               bool *is_counted_here)
+{
+    refresh_all(site, plan);
+    if (!tallies)
+        return;
+    memset(is_counted_here, 0, plan->events->events.count * sizeof *is_counted_here);
+    for (size_t i = 0; i < plan->slots.count; i++) {
+        const struct slot *slot = &plan->slots.items[i];
+        const struct counter *counter = &site->counters[i];
+        if (!counter->is_present)
+            continue;
+        struct tally *tally = &tallies[slot->event];
+        bool shares_time = slot->cpus && site->where.cpu < 0;
+        if (!is_counted_here[slot->event])
+            *tally = (struct tally){.event = slot->event,
+                                    .reading.enabled_ns = shares_time ? UINT64_MAX : 0,
+                                    .status = TLY_COUNTED,
+                                    .source = plan->events->events.items[slot->event].source};
+        is_counted_here[slot->event] = true;
+        struct reading part = {LOAD(counter->last.raw), LOAD(counter->last.enabled_ns),
+                               LOAD(counter->last.running_ns)};
+        add_part(tally, &part, shares_time);
+        tly_status status = __atomic_load_n(&counter->status, __ATOMIC_ACQUIRE);
+        tally_add_status(tally, status, LOAD(counter->reason));
+        tally->is_user_only |= slot->is_user_only;
+    }
+    for (size_t i = 0; i < plan->events->events.count; i++)
+        if (is_counted_here[i])
+            tallies[i].reading.enabled_ns =
+                MAX(tallies[i].reading.enabled_ns, tallies[i].reading.running_ns);
+}

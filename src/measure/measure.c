@@ -1,0 +1,91 @@
+#include "measure/measure.h"
+
+#include "base/scope.h"
+#include "count/counting.h"
+#include "os/clock.h"
+
+struct run {
+    const struct measure_request *request;
+    const struct measure_sink *sink;
+    struct counting counting;
+    row_list rows;
+    uint64_t interval_end_ns; /* of the last one sent, from the start */
+};
+
+static void run_close(struct run *run)
+{
+    counting_close(&run->counting);
+    array_free(&run->rows);
+}
+
+static int open_meters(struct run *run, tly_error *error)
+{
+    const struct measure_request *request = run->request;
+    struct counters_options options = {.split = request->split, .may_raise_limits = true};
+    return counting_open(&run->counting, request->events, NULL, &request->target, options, error);
+}
+
+static int send_interval(struct run *run, uint64_t now_ns, tly_error *error)
+{
+    uint64_t start_ns = run->interval_end_ns;
+    run->interval_end_ns = MAX(now_ns - run->counting.target.started_ns, start_ns + 1);
+    run->rows.count = 0;
+    TRY(ledger_interval(&run->counting.ledger, run->interval_end_ns, &run->rows, error));
+    return run->sink->interval(run->sink->context, &run->rows, run->interval_end_ns - start_ns,
+                               error);
+}
+
+static int send_totals(struct run *run, tly_error *error)
+{
+    const struct target *target = &run->counting.target;
+    if (run->request->interval_ns)
+        TRY(send_interval(run, target->ended_ns, error));
+    run->rows.count = 0;
+    TRY(ledger_totals(&run->counting.ledger, &run->rows, error));
+    return run->sink->totals(run->sink->context, &run->rows, target->ended_ns - target->started_ns,
+                             error);
+}
+
+/* Intervals end on a grid laid from the start, so that lateness never adds up. */
+static uint64_t next_deadline(const struct run *run)
+{
+    uint64_t step = run->request->interval_ns;
+    return step ? run->counting.target.started_ns + (run->interval_end_ns / step + 1) * step : 0;
+}
+
+static int run_to_end(struct run *run, tly_error *error)
+{
+    for (;;) {
+        int wake = counting_wait(&run->counting, next_deadline(run), NULL, 0, error);
+        if (wake != TARGET_DEADLINE)
+            return MIN(wake, 0);
+        uint64_t now_ns = clock_now_ns();
+        TRY(counting_read(&run->counting, error));
+        TRY(send_interval(run, now_ns, error));
+    }
+}
+
+int measure_run(const struct measure_request *request, const struct measure_sink *sink,
+                struct measure_outcome *outcome, tly_error *error)
+{
+    *outcome = (struct measure_outcome){0};
+    AUTO(run_close) struct run run = {request, sink};
+    struct target *target = &run.counting.target;
+    TRY(open_meters(&run, error));
+    int code = counting_start(&run.counting, error);
+    if (code < 0) {
+        outcome->exit_status = target->launch.exec_failure ? target_exit_status(target) : 0;
+        return code;
+    }
+    code = run_to_end(&run, error);
+    if (code < 0) {
+        /* Our failure is no reason to cut the command's work short, or to leave it behind. */
+        if (target->launch.pid)
+            target_wait(target, 0, NULL, 0, NULL);
+        return code;
+    }
+    TRY(counting_finish(&run.counting, error));
+    TRY(send_totals(&run, error));
+    *outcome = (struct measure_outcome){target_exit_status(target), target->interruption};
+    return 0;
+}

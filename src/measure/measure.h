@@ -1,0 +1,31 @@
+/* One measured run, from the choice of meters to the last row. */
+#pragma once
+
+#include "count/row.h"
+#include "target/target.h"
+
+struct measure_request {
+    struct target_spec target;
+    const struct event_list *events;
+    enum split_kind split;
+    uint64_t interval_ns; /* or 0 */
+};
+
+/* The rows and their strings last for the call only. `elapsed_ns` is the time that they cover. */
+typedef int measure_receiver(void *context, const row_list *rows, uint64_t elapsed_ns,
+                             tly_error *error);
+
+struct measure_sink {
+    measure_receiver *interval; /* needed only with intervals */
+    /* Called before the counters are closed, which takes a tenth of a second for a tracepoint. */
+    measure_receiver *totals;
+    void *context;
+};
+
+struct measure_outcome {
+    int exit_status;  /* the command's; 126 or 127 along with the error if it could not start */
+    int interruption; /* the signal that we got meanwhile, or 0 */
+};
+
+int measure_run(const struct measure_request *request, const struct measure_sink *sink,
+                struct measure_outcome *outcome, tly_error *error);

@@ -1,0 +1,96 @@
+#include "measure/repeats.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool keep_string(struct repeats *repeats, const char **text)
+{
+    return !*text || (*text = intern_string(&repeats->strings, *text));
+}
+
+static struct repeated_row *find_or_add(struct repeats *repeats, struct row row)
+{
+    if (!keep_string(repeats, &row.count.event) || !keep_string(repeats, &row.count.unit) ||
+        !keep_string(repeats, &row.count.reason) || !keep_string(repeats, &row.split.region) ||
+        !keep_string(repeats, &row.split.cgroup))
+        return NULL;
+    row.split.command = NULL;
+    /* An event that is named twice has two rows, told apart by the last word. */
+    intptr_t key[] = {(intptr_t)row.count.event,
+                      (intptr_t)row.split.region,
+                      (intptr_t)row.split.cgroup,
+                      row.split.kind,
+                      row.split.cpu,
+                      0};
+    for (;; key[LENGTH_OF(key) - 1]++) {
+        ssize_t index = intern_bytes(&repeats->keys, key, sizeof key);
+        if (index < 0)
+            return NULL;
+        if ((size_t)index == repeats->rows.count &&
+            !ARRAY_PUSH(&repeats->rows,
+                        (struct repeated_row){row, .min = INFINITY, .max = -INFINITY}))
+            return NULL;
+        if (repeats->rows.items[index].last_run != repeats->runs)
+            return &repeats->rows.items[index];
+    }
+}
+
+int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error)
+{
+    repeats->runs++;
+    ARRAY_EACH (row, rows) {
+        struct repeated_row *sum = find_or_add(repeats, *row);
+        if (!sum)
+            return FAIL_MEMORY(error);
+        sum->last_run = repeats->runs;
+        tly_count *count = &sum->row.count;
+        if (status_worse(count->status, row->count.status) != count->status) {
+            count->status = row->count.status;
+            count->reason = row->count.reason;
+            if (!keep_string(repeats, &count->reason))
+                return FAIL_MEMORY(error);
+        }
+        double value = row_value(row), from_old_mean = value - sum->mean;
+        sum->mean += from_old_mean / (double)++sum->runs;
+        sum->squares += from_old_mean * (value - sum->mean);
+        sum->min = fmin(sum->min, value);
+        sum->max = fmax(sum->max, value);
+        sum->raw += (double)row->count.raw;
+        sum->coverage += row->count.coverage;
+        sum->running_ns += (double)row->running_ns;
+    }
+    return 0;
+}
+
+static struct row summary_of(const struct repeated_row *sum)
+{
+    struct row row = sum->row;
+    double runs = (double)sum->runs;
+    row.is_real = true;
+    row.real = sum->mean;
+    row.real_low = row.real_high = 0;
+    row.count.raw = (uint64_t)round(sum->raw / runs);
+    row.count.coverage = sum->coverage / runs;
+    row.running_ns = (uint64_t)(sum->running_ns / runs);
+    row.spread = (struct spread){sum->runs, sum->min, sum->max,
+                                 sum->runs > 1 ? sqrt(sum->squares / (runs - 1)) : 0, true};
+    return row;
+}
+
+int repeats_summarise(const struct repeats *repeats, row_list *rows, tly_error *error)
+{
+    /* The totals come last, even if some part first appeared in a later run. */
+    for (int is_total = 0; is_total < 2; is_total++)
+        ARRAY_EACH (sum, &repeats->rows)
+            if ((sum->row.split.kind == SPLIT_NONE) == is_total &&
+                !ARRAY_PUSH(rows, summary_of(sum)))
+                return FAIL_MEMORY(error);
+    return 0;
+}
+
+void repeats_free(struct repeats *repeats)
+{
+    array_free(&repeats->rows);
+    intern_free(&repeats->keys);
+    intern_free(&repeats->strings);
+}

@@ -1,0 +1,23 @@
+/* The mean and spread of the same rows over several runs. A zeroed one is empty. */
+#pragma once
+
+#include "count/row.h"
+
+struct repeated_row {
+    struct row row;
+    uint64_t runs, last_run;
+    double mean, squares, min, max;
+    double raw, coverage, running_ns; /* sums */
+};
+
+struct repeats {
+    ARRAY(struct repeated_row) rows;
+    struct intern keys, strings;
+    uint64_t runs;
+};
+
+/* Copies what it needs of the rows. */
+int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error);
+/* A row has a value only if it had one in every run. */
+int repeats_summarise(const struct repeats *repeats, row_list *rows, tly_error *error);
+void repeats_free(struct repeats *repeats);
