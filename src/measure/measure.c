@@ -2,12 +2,14 @@
 
 #include "base/scope.h"
 #include "count/counting.h"
+#include "measure/triggered.h"
 #include "os/clock.h"
 
 struct run {
     const struct measure_request *request;
     const struct measure_sink *sink;
     struct counting counting;
+    struct triggers *triggers; /* or NULL; `counting` owns it */
     row_list rows;
     uint64_t interval_end_ns; /* of the last one sent, from the start */
 };
@@ -22,7 +24,10 @@ static int open_meters(struct run *run, tly_error *error)
 {
     const struct measure_request *request = run->request;
     struct counters_options options = {.split = request->split, .may_raise_limits = true};
-    return counting_open(&run->counting, request->events, NULL, &request->target, options, error);
+    triggered_prepare(&request->triggers, &options);
+    TRY(counting_open(&run->counting, request->events, NULL, &request->target, options, error));
+    return triggered_open(&run->triggers, &run->counting, &request->triggers, request->split,
+                          error);
 }
 
 static int send_interval(struct run *run, uint64_t now_ns, tly_error *error)
@@ -55,6 +60,8 @@ static uint64_t next_deadline(const struct run *run)
 
 static int run_to_end(struct run *run, tly_error *error)
 {
+    if (run->triggers)
+        TRY(triggers_start(run->triggers, error));
     for (;;) {
         int wake = counting_wait(&run->counting, next_deadline(run), NULL, 0, error);
         if (wake != TARGET_DEADLINE)

@@ -3,12 +3,14 @@
 
 #include "count/row.h"
 #include "target/target.h"
+#include "trigger/trigger.h"
 
 struct measure_request {
     struct target_spec target;
     const struct event_list *events;
     enum split_kind split;
     uint64_t interval_ns; /* or 0 */
+    struct trigger_options triggers;
 };
 
 /* The rows and their strings last for the call only. `elapsed_ns` is the time that they cover. */

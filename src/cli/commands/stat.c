@@ -1,6 +1,7 @@
 #include "base/scope.h"
 #include "cli/count_printer.h"
 #include "cli/target_options.h"
+#include "cli/trigger_options.h"
 #include "measure/repeats.h"
 #include "os/clock.h"
 #include "target/interrupt.h"
@@ -63,7 +64,8 @@ static int choose_events(const struct settings *settings, struct event_list *eve
     const struct measure_request *request = &settings->request;
     if (settings->format.separator || request->interval_ns || request->split != SPLIT_NONE)
         return 0;
-    bool has_rusage = request->target.kind == TARGET_COMMAND;
+    bool has_rusage =
+        request->target.kind == TARGET_COMMAND && !trigger_options_any(&request->triggers);
     return event_list_parse(
         events, has_rusage ? "duration_time,user_time,system_time,max-rss" : "duration_time", NULL,
         error);
@@ -123,6 +125,7 @@ static void release_settings(struct settings **settings)
 {
     array_free(&(*settings)->events);
     array_free(&(*settings)->request.target.ids);
+    trigger_options_free(&(*settings)->request.triggers);
 }
 
 static int run(void *context, char **operands, tly_error *error)
@@ -160,6 +163,7 @@ const struct command stat_command = {
                 "  tallyho stat -I 1000 --per-thread -p PID\n",
     .groups = {{"Counting", options, 0},
                {"Target", target_options, FIELD(request.target)},
+               {"Triggers", trigger_options, FIELD(request.triggers)},
                {"Output", format_options, FIELD(format)}},
     .settings_size = sizeof(struct settings),
     .runs_command = true,

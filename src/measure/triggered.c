@@ -1,0 +1,38 @@
+#include "measure/triggered.h"
+
+void triggered_prepare(const struct trigger_options *triggers, struct counters_options *options)
+{
+    options->follows_tasks |= trigger_options_by_thread(triggers);
+    options->is_held |= trigger_options_hold(triggers);
+}
+
+static int switch_counting(void *context, pid_t tid, bool is_on, tly_error *error)
+{
+    struct counting *counting = context;
+    return tid < 0 ? counting_switch(counting, is_on, error)
+                   : counters_switch_task(counting->counters, tid, is_on, error);
+}
+
+static bool counts_calls(const struct event_list *events)
+{
+    ARRAY_EACH (event, &events->events)
+        if (event->meaning == EVENT_FUNCTION_CALLS)
+            return true;
+    return false;
+}
+
+int triggered_open(struct triggers **triggers, struct counting *counting,
+                   const struct trigger_options *options, enum split_kind split, tly_error *error)
+{
+    *triggers = NULL;
+    if (!trigger_options_any(options) && !counts_calls(counting->events))
+        return 0;
+    struct trigger_setup setup = {options, counting->events, split, {switch_counting, counting}};
+    int code = triggers_open(triggers, &setup, &counting->target, error);
+    if (*triggers)
+        TRY(counting_add_meter(counting, triggers_meter(*triggers), error));
+    TRY(code);
+    /* Threads come and go through their gates apart, so elapsed time is that of the whole run. */
+    return trigger_options_by_thread(options) ? accounts_switch(counting->accounts, true, error)
+                                              : 0;
+}

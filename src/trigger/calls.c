@@ -1,0 +1,145 @@
+/* calls:FUNCTION. Each thread has its own counter at each address, and none is inherited: an
+ * inherited breakpoint would go on counting whatever an exec puts at that address. */
+#include "trigger/tracker.h"
+
+#include "os/arch/call_state.h"
+#include "os/sysfs.h"
+
+#include <linux/hw_breakpoint.h>
+
+static int open_counter(struct tracked_thread *thread, const struct place *place,
+                        struct perf_event_attr *attr)
+{
+    if (!ARRAY_RESERVE(&thread->counters, thread->counters.count + 1))
+        return -ENOMEM;
+    attr->disabled = !thread->is_open;
+    int fd = kernel_perf_open(attr, thread->tid, -1, -1, 0);
+    TRY(fd);
+    thread->counters.items[thread->counters.count++] =
+        (struct call_counter){place->watch, place->address, fd, attr->type != PERF_TYPE_BREAKPOINT};
+    return 0;
+}
+
+int calls_open_breakpoint(struct tracked_thread *thread, const struct place *place)
+{
+    struct perf_event_attr attr =
+        breakpoint_attr((struct aim){place->address, HW_BREAKPOINT_X, code_breakpoint_length()});
+    return open_counter(thread, place, &attr);
+}
+
+int calls_open_uprobe(struct tracked_thread *thread, const struct place *place)
+{
+    const struct module *module = space_module_at(&thread->process->space, place->address);
+    uint64_t offset;
+    if (!module ||
+        !object_address_to_offset(module->file->object, place->address - module->bias, &offset))
+        return -ENOENT;
+    int64_t type;
+    TRY(sysfs_read_number(&type, "/sys/bus/event_source/devices/uprobe/type"));
+    /* The target can make its paths lead elsewhere, but not this one. */
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/map_files/%llx-%llx", thread->tid,
+             (unsigned long long)module->start, (unsigned long long)module->end);
+    struct perf_event_attr attr = {
+        .type = type, .size = sizeof attr, .uprobe_path = (uintptr_t)path, .probe_offset = offset};
+    return open_counter(thread, place, &attr);
+}
+
+static uint64_t read_counter(const struct call_counter *counter)
+{
+    uint64_t calls = 0;
+    kernel_perf_read(counter->fd, &calls, sizeof calls);
+    return calls;
+}
+
+void calls_close(struct tracked_thread *thread, struct call_counter *counter)
+{
+    thread->calls[counter->watch] += read_counter(counter);
+    kernel_perf_close(counter->fd);
+    *counter = thread->counters.items[--thread->counters.count];
+}
+
+void calls_switch(const struct tracked_thread *thread)
+{
+    ARRAY_EACH (counter, &thread->counters)
+        kernel_perf_ioctl(counter->fd,
+                          thread->is_open ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static struct split split_of(struct tracker *tracker, struct tracked_thread *thread)
+{
+    if (tracker->split != SPLIT_THREAD && tracker->split != SPLIT_PROCESS)
+        return SPLIT_OF(SPLIT_NONE);
+    task_read_name(thread->tid, thread->name);
+    return split_of_task(tracker->split, thread->process->pid, thread->tid,
+                         intern_string(&tracker->names, thread->name));
+}
+
+/* With no split, all threads share a tally, so that memory does not grow with their number. */
+static bool add_tally(tally_list *tallies, struct tally tally)
+{
+    for (size_t i = 0; tally.split.kind == SPLIT_NONE && i < tallies->count; i++) {
+        if (tallies->items[i].event == tally.event) {
+            tallies->items[i].reading.raw += tally.reading.raw;
+            return true;
+        }
+    }
+    return ARRAY_PUSH(tallies, tally);
+}
+
+static struct tally tally_of(const struct watch *watch, struct split split, uint64_t calls)
+{
+    return (struct tally){watch->event, split, {calls}, TLY_COUNTED, TLY_SOURCE_SOFTWARE};
+}
+
+bool calls_tally_thread(struct tracker *tracker, struct tracked_thread *thread, bool has_ended,
+                        tally_list *tallies)
+{
+    struct split split = split_of(tracker, thread);
+    for (size_t i = 0; i < tracker->watches.count; i++) {
+        const struct watch *watch = &tracker->watches.items[i];
+        struct tally tally = tally_of(watch, split, thread->calls[i]);
+        tally.has_ended = has_ended;
+        ARRAY_EACH (counter, &thread->counters)
+            tally.reading.raw += counter->watch == i ? read_counter(counter) : 0;
+        if (watch->role == WATCH_CALLS && !add_tally(tallies, tally))
+            return false;
+    }
+    return true;
+}
+
+static bool tally_all(struct tracker *tracker, tally_list *all)
+{
+    ARRAY_EACH (tally, &tracker->ended)
+        if (!ARRAY_PUSH(all, *tally))
+            return false;
+    MAP_EACH (entry, &tracker->threads)
+        if (!calls_tally_thread(tracker, THREAD_OF(entry), false, all))
+            return false;
+    return true;
+}
+
+static bool report_watch(struct tracker *tracker, struct watch *watch, const tally_list *all,
+                         tally_list *tallies)
+{
+    struct tally refused = tally_of(watch, SPLIT_OF(SPLIT_NONE), 0);
+    refused.status = watch_status(watch, tracker->files.unreadable);
+    refused.reason = watch->reason;
+    if (refused.status != TLY_COUNTED)
+        return ARRAY_PUSH(tallies, refused);
+    ARRAY_EACH (tally, all)
+        if (tally->event == watch->event && !ARRAY_PUSH(tallies, *tally))
+            return false;
+    return true;
+}
+
+int calls_read(struct tracker *tracker, tally_list *tallies, tly_error *error)
+{
+    AUTO(array_free) tally_list all = {0};
+    if (!tally_all(tracker, &all))
+        return FAIL_MEMORY(error);
+    ARRAY_EACH (watch, &tracker->watches)
+        if (watch->role == WATCH_CALLS && !report_watch(tracker, watch, &all, tallies))
+            return FAIL_MEMORY(error);
+    return 0;
+}

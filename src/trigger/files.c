@@ -1,0 +1,123 @@
+#include "trigger/files.h"
+
+#include "base/scope.h"
+
+#include <gelf.h>
+#include <inttypes.h>
+#include <limits.h>
+
+struct file_location {
+    char root[32], path[PATH_MAX];
+    struct stat status;
+};
+
+/* A deleted file can still be reached if it is the program, or with privilege. */
+static bool locate_deleted(pid_t tid, const struct memory_mapping *mapping,
+                           struct file_location *location)
+{
+    snprintf(location->path, sizeof location->path, "/proc/%d/exe", tid);
+    if (!stat(location->path, &location->status) && location->status.st_ino == mapping->inode)
+        return true;
+    snprintf(location->path, sizeof location->path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
+             mapping->start, mapping->end);
+    return !stat(location->path, &location->status);
+}
+
+/* The kernel gives the path from our root after a chroot, and from its own in a container. */
+static bool locate(pid_t tid, const struct memory_mapping *mapping, struct file_location *location)
+{
+    *location->root = '\0';
+    if (mapping->is_deleted)
+        return locate_deleted(tid, mapping, location);
+    snprintf(location->root, sizeof location->root, "/proc/%d/root", tid);
+    snprintf(location->path, sizeof location->path, "%s%s", location->root, mapping->path);
+    bool exists = !stat(location->path, &location->status);
+    snprintf(location->path, sizeof location->path, "%s", mapping->path);
+    return exists || !stat(location->path, &location->status);
+}
+
+static int read_definitions(struct code_file *file, const watch_list *watches, tly_error *error)
+{
+    for (size_t i = 0; file->object && i < watches->count; i++) {
+        symbol_list *symbols = &file->by_watch[i].symbols;
+        TRY(object_find_symbol(file->object, watches->items[i].name, symbols, error));
+        file->is_loader |= watches->items[i].role == WATCH_LOADER && symbols->count;
+    }
+    return 0;
+}
+
+static int add_file(struct code_files *files, const struct file_location *location,
+                    tly_error *error)
+{
+    struct code_file *file =
+        calloc(1, sizeof *file + files->watches->count * sizeof *file->by_watch);
+    if (!file || !ARRAY_PUSH(&files->files, file)) {
+        free(file);
+        return FAIL_MEMORY(error);
+    }
+    file->status = location->status;
+    struct object_search search = {.root = location->root};
+    object_open(&file->object, location->path, NULL, &search, NULL);
+    return read_definitions(file, files->watches, error);
+}
+
+int code_files_find(struct code_files *files, pid_t tid, const struct memory_mapping *mapping,
+                    struct code_file **file, tly_error *error)
+{
+    *file = NULL;
+    struct file_location location;
+    if (locate(tid, mapping, &location)) {
+        /* A program that is rebuilt during the run may get its old inode. */
+        const struct stat *status = &location.status;
+        uint64_t identity[] = {status->st_dev, status->st_ino, status->st_size,
+                               status->st_ctim.tv_sec, status->st_ctim.tv_nsec};
+        ssize_t number = intern_bytes(&files->identities, identity, sizeof identity);
+        if (number < 0 || (size_t)number > files->files.count)
+            return FAIL_MEMORY(error);
+        if ((size_t)number == files->files.count)
+            TRY(add_file(files, &location, error));
+        if (files->files.items[number]->object)
+            *file = files->files.items[number];
+    }
+    if (!*file && !files->unreadable)
+        files->unreadable = intern_string(&files->strings, mapping->path);
+    return 0;
+}
+
+void code_files_free(struct code_files *files)
+{
+    ARRAY_EACH (file, &files->files) {
+        for (size_t i = 0; i < files->watches->count; i++) {
+            array_free(&(*file)->by_watch[i].symbols);
+            array_free(&(*file)->by_watch[i].slots);
+        }
+        object_close((*file)->object);
+        free(*file);
+    }
+    array_free(&files->files);
+    intern_free(&files->identities);
+    intern_free(&files->strings);
+}
+
+const address_list *code_file_slots(struct code_file *file, const watch_list *watches, size_t watch)
+{
+    struct definitions *definitions = &file->by_watch[watch];
+    if (!EXCHANGE(definitions->has_slots, true))
+        object_find_slots(file->object, watches->items[watch].name, 0, &definitions->slots, NULL);
+    return &definitions->slots;
+}
+
+bool code_file_bias(const struct code_file *file, const struct memory_mapping *mapping,
+                    uint64_t *bias)
+{
+    uint64_t end_offset = mapping->offset + (mapping->end - mapping->start);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(object_elf(file->object), i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && segment.p_offset < end_offset &&
+            mapping->offset < segment.p_offset + segment.p_filesz) {
+            *bias = mapping->start - mapping->offset + segment.p_offset - segment.p_vaddr;
+            return true;
+        }
+    }
+    return false;
+}

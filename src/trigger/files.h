@@ -1,0 +1,43 @@
+/* What each mapped file holds of the watched names. A file is read once, however many map it. */
+#pragma once
+
+#include "base/intern.h"
+#include "object/object.h"
+#include "os/memory.h"
+#include "trigger/watch.h"
+
+#include <sys/stat.h>
+
+struct definitions {
+    symbol_list symbols;
+    address_list slots; /* where the loader stores the name's address for this file */
+    bool has_slots;
+};
+
+struct code_file {
+    struct object *object; /* NULL if it can't be read */
+    struct stat status;
+    bool is_loader;
+    struct definitions by_watch[];
+};
+
+/* Zeroed but for `watches`, it is empty. */
+struct code_files {
+    const watch_list *watches;
+    ARRAY(struct code_file *) files;
+    struct intern identities; /* numbered as the files are */
+    const char *unreadable;   /* the first that was */
+    struct intern strings;
+};
+
+/* The file behind one of the thread's mappings. Gives NULL if it can't be read. */
+int code_files_find(struct code_files *files, pid_t tid, const struct memory_mapping *mapping,
+                    struct code_file **file, tly_error *error);
+void code_files_free(struct code_files *files);
+
+/* The slots through which the file reaches a watched name. */
+const address_list *code_file_slots(struct code_file *file, const watch_list *watches,
+                                    size_t watch);
+/* What the executable mapping adds to the file's addresses. False if it holds none of its code. */
+bool code_file_bias(const struct code_file *file, const struct memory_mapping *mapping,
+                    uint64_t *bias);

@@ -1,0 +1,119 @@
+/* What a stop at a trap means. */
+#include "trigger/tracker.h"
+
+#include "os/arch/call_state.h"
+
+struct hit {
+    struct tracker *tracker;
+    struct tracked_thread *thread;
+    struct call_state state;
+    uint64_t address;
+};
+
+static bool has_reached(const struct hit *hit, enum watch_role role)
+{
+    bool is_here = false;
+    ARRAY_EACH (place, &hit->thread->process->space.places) {
+        struct watch *watch = &hit->tracker->watches.items[place->watch];
+        if (watch->role == role && place->address == hit->address)
+            is_here = watch->was_reached = true;
+    }
+    return is_here;
+}
+
+static void follow_resolvers(const struct hit *hit)
+{
+    struct tracked_thread *thread = hit->thread;
+    uint64_t finished = hit->address == thread->choosing.return_address
+                            ? EXCHANGE(thread->choosing.resolver, 0)
+                            : 0;
+    ARRAY_EACH (place, &thread->process->space.places) {
+        if (finished && place->resolver == finished) {
+            place->address = hit->state.result;
+        } else if (!place->address && place->resolver == hit->address) {
+            thread->choosing.resolver = place->resolver;
+            thread->choosing.return_address = hit->state.return_address;
+        }
+    }
+    if (finished)
+        tracker_arm_all(hit->tracker, thread->process);
+}
+
+static void follow_escapes(const struct hit *hit)
+{
+    struct frame *frame = &hit->thread->frame;
+    if (hit->address == frame->landing)
+        frame->landing = 0;
+    if (has_reached(hit, WATCH_THROW))
+        frame->landing = hit->state.arguments[1];
+    if (has_reached(hit, WATCH_JUMP)) {
+        uint64_t target = call_state_jump_target(hit->thread->tid, &hit->state);
+        if (space_module_at(&hit->thread->process->space, target))
+            frame->landing = target;
+        else
+            hit->tracker->may_overcount = true;
+    }
+}
+
+static void follow_function(const struct hit *hit)
+{
+    struct frame *frame = &hit->thread->frame;
+    if (!frame->return_address) {
+        if (has_reached(hit, WATCH_FUNCTION))
+            *frame = (struct frame){hit->state.return_address, hit->state.stack_after_return};
+        return;
+    }
+    /* A recursive call may return to the same place, but deeper in the stack. */
+    bool has_left = (hit->address == frame->return_address || hit->address == frame->landing) &&
+                    hit->state.stack_pointer >= frame->stack_after_return;
+    if (has_left)
+        *frame = (struct frame){0};
+    else
+        follow_escapes(hit);
+}
+
+static void follow_window(const struct hit *hit)
+{
+    struct tracker *tracker = hit->tracker;
+    if (!has_reached(hit, tracker->is_started ? WATCH_STOP : WATCH_START))
+        return;
+    tracker->is_started = !tracker->is_started;
+    tracker_arm_all(tracker, NULL);
+    tracker_update_gates(tracker);
+}
+
+/* A counter at the trap's own address saw this call before the gate moved. */
+static void correct_calls(const struct hit *hit, bool was_open)
+{
+    struct tracked_thread *thread = hit->thread;
+    ARRAY_EACH (counter, &thread->counters)
+        if (counter->address == hit->address && !counter->is_uprobe)
+            thread->calls[counter->watch] += thread->is_open - was_open;
+}
+
+static void take_hit(const struct hit *hit)
+{
+    bool was_open = hit->thread->is_open;
+    hit->tracker->has_stops |= was_open;
+    follow_resolvers(hit);
+    follow_function(hit);
+    if (has_reached(hit, WATCH_LOADER))
+        tracker_scan(hit->tracker, hit->thread);
+    follow_window(hit);
+    thread_arm(hit->tracker, hit->thread);
+    tracker_update_gate(hit->tracker, hit->thread);
+    correct_calls(hit, was_open);
+}
+
+void thread_take_hits(struct tracker *tracker, struct tracked_thread *thread)
+{
+    uint64_t addresses[TRAP_LIMIT];
+    size_t count = traps_take_hits(&thread->traps, addresses);
+    struct hit hit = {tracker, thread};
+    if (!count || !call_state_read(thread->tid, &hit.state))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        hit.address = addresses[i];
+        take_hit(&hit);
+    }
+}

@@ -1,0 +1,204 @@
+#include "trigger/space.h"
+
+#include "base/scope.h"
+
+#include <linux/hw_breakpoint.h>
+#include <string.h>
+
+struct scan {
+    struct space found;
+    const struct space *known;
+    struct code_files *files;
+    pid_t tid;
+    struct stat program;
+    tly_error *error;
+    int failure;
+};
+
+static void scan_free(struct scan *scan)
+{
+    space_free(&scan->found);
+}
+
+static const struct module *same_module(const struct space *space, const struct module *module)
+{
+    ARRAY_EACH (other, &space->modules)
+        if (other->file == module->file && other->start == module->start &&
+            other->end == module->end)
+            return other;
+    return NULL;
+}
+
+static int add_module(struct scan *scan, const struct memory_mapping *mapping)
+{
+    struct module module = {.start = mapping->start, .end = mapping->end};
+    TRY(code_files_find(scan->files, scan->tid, mapping, &module.file, scan->error));
+    if (!module.file || !code_file_bias(module.file, mapping, &module.bias))
+        return 0;
+    const struct module *known = same_module(scan->known, &module);
+    module.is_late = known ? known->is_late : scan->known->has_libraries;
+    module.is_program = module.file->status.st_ino == scan->program.st_ino &&
+                        module.file->status.st_dev == scan->program.st_dev;
+    scan->found.has_libraries |= !module.is_program && !module.file->is_loader;
+    return ARRAY_PUSH(&scan->found.modules, module) ? 0 : FAIL_MEMORY(scan->error);
+}
+
+static int visit_mapping(const struct memory_mapping *mapping, void *context)
+{
+    struct scan *scan = context;
+    if (!strcmp(mapping->path, "[vdso]")) {
+        scan->found.vdso_start = mapping->start;
+        scan->found.vdso_end = mapping->end;
+    }
+    if (mapping->is_executable && *mapping->path == '/')
+        scan->failure = add_module(scan, mapping);
+    return scan->failure;
+}
+
+static bool module_holds(const struct module *module, uint64_t address)
+{
+    return address >= module->start && address < module->end;
+}
+
+/* A slot that is not bound yet points outside the module that defines the function. */
+static uint64_t bound_address(const struct scan *scan, const struct module *definer,
+                              const struct module *holder, const address_list *slots)
+{
+    ARRAY_EACH (slot, slots) {
+        uint64_t address;
+        if (memory_read_word(scan->tid, holder->bias + *slot, &address) == 0 &&
+            (module_holds(definer, address) ||
+             (address >= scan->found.vdso_start && address < scan->found.vdso_end)))
+            return address;
+    }
+    return 0;
+}
+
+/* What an IFUNC chose before we could see it run, or 0. */
+static uint64_t earlier_choice(const struct scan *scan, const struct place *place)
+{
+    const struct module *definer = &place->module;
+    if (same_module(scan->known, definer)) {
+        ARRAY_EACH (known, &scan->known->places)
+            if (known->resolver == place->resolver)
+                return known->address;
+    }
+    AUTO(array_free) address_list own = {0};
+    object_find_slots(definer->file->object, NULL, place->resolver - definer->bias, &own, NULL);
+    uint64_t address = bound_address(scan, definer, definer, &own);
+    ARRAY_EACH (holder, &scan->found.modules)
+        if (!address && holder->file != definer->file)
+            address =
+                bound_address(scan, definer, holder,
+                              code_file_slots(holder->file, scan->files->watches, place->watch));
+    /* A program at a fixed address starts with its slots pointing at its own stubs. */
+    ssize_t number = object_find_function(definer->file->object, address - definer->bias);
+    const char *symbol = number < 0 ? NULL : object_function(definer->file->object, number).symbol;
+    return symbol && strstr(symbol, "@plt") ? 0 : address;
+}
+
+static bool is_imported(const struct scan *scan, size_t watch)
+{
+    ARRAY_EACH (module, &scan->found.modules)
+        if (!module->file->is_loader &&
+            code_file_slots(module->file, scan->files->watches, watch)->count)
+            return true;
+    return false;
+}
+
+static bool is_wanted(const struct scan *scan, size_t index, const struct module *module,
+                      const struct object_symbol *symbol)
+{
+    const struct watch *watch = &scan->files->watches->items[index];
+    bool is_variable = symbol->kind == SYMBOL_VARIABLE;
+    if (is_variable == (watch->access == HW_BREAKPOINT_X) ||
+        (!is_variable && !module_holds(module, module->bias + symbol->address)))
+        return false;
+    if (module->is_program)
+        return true;
+    /* Breakpoints are few: none for the loader's private strlen, or a longjmp that nobody calls. */
+    if (module->file->is_loader && !symbol->is_exported)
+        return false;
+    return watch->role != WATCH_JUMP || is_imported(scan, index);
+}
+
+static bool add_symbols(struct scan *scan, size_t watch, const struct module *module)
+{
+    ARRAY_EACH (symbol, &module->file->by_watch[watch].symbols) {
+        if (!is_wanted(scan, watch, module, symbol))
+            continue;
+        struct place place = {watch, module->bias + symbol->address, symbol->size, 0, *module};
+        if (symbol->kind == SYMBOL_RESOLVER) {
+            place.resolver = place.address;
+            place.address = earlier_choice(scan, &place);
+        }
+        if (!ARRAY_PUSH(&scan->found.places, place))
+            return false;
+    }
+    return true;
+}
+
+static bool add_address(struct scan *scan, size_t index, const struct module *module)
+{
+    const struct watch *watch = &scan->files->watches->items[index];
+    struct place place = {index, module->bias + watch->address, 1, 0, *module};
+    bool is_here = watch->access != HW_BREAKPOINT_X || module_holds(module, place.address);
+    return !module->is_program || !is_here || ARRAY_PUSH(&scan->found.places, place);
+}
+
+static bool has_changed(const struct scan *scan)
+{
+    ARRAY_EACH (module, &scan->found.modules)
+        if (!same_module(scan->known, module))
+            return true;
+    return scan->found.modules.count != scan->known->modules.count;
+}
+
+int space_scan(struct space *space, pid_t tid, struct code_files *files, tly_error *error)
+{
+    AUTO(scan_free) struct scan scan = {.known = space, .files = files, .tid = tid, .error = error};
+    char program[32];
+    snprintf(program, sizeof program, "/proc/%d/exe", tid);
+    stat(program, &scan.program);
+    int result = memory_list_mappings(tid, visit_mapping, &scan);
+    TRY(scan.failure);
+    if (result < 0 && result != -ENOENT && result != -ESRCH)
+        return FAIL_SYSTEM(error, result, "cannot read the mappings of process %d", tid);
+    if (result < 0 || !has_changed(&scan))
+        return 0;
+    for (size_t i = 0; i < files->watches->count; i++)
+        ARRAY_EACH (module, &scan.found.modules)
+            if (!(files->watches->items[i].address ? add_address : add_symbols)(&scan, i, module))
+                return FAIL_MEMORY(error);
+    scan.found = EXCHANGE(*space, scan.found);
+    return 1;
+}
+
+bool space_copy(struct space *copy, const struct space *space)
+{
+    *copy = *space;
+    copy->modules = (module_list){0};
+    copy->places = (place_list){0};
+    ARRAY_EACH (module, &space->modules)
+        if (!ARRAY_PUSH(&copy->modules, *module))
+            return false;
+    ARRAY_EACH (place, &space->places)
+        if (!ARRAY_PUSH(&copy->places, *place))
+            return false;
+    return true;
+}
+
+void space_free(struct space *space)
+{
+    array_free(&space->modules);
+    array_free(&space->places);
+    *space = (struct space){0};
+}
+
+const struct module *space_module_at(const struct space *space, uint64_t address)
+{
+    ARRAY_EACH (module, &space->modules)
+        if (module_holds(module, address))
+            return module;
+    return NULL;
+}

@@ -1,0 +1,40 @@
+/* Where the watched names are in one process. */
+#pragma once
+
+#include "trigger/files.h"
+
+/* One executable mapping of a file. */
+struct module {
+    struct code_file *file;
+    uint64_t start, end, bias;
+    bool is_program;
+    bool is_late; /* it came by dlopen, and so may go again */
+};
+
+struct place {
+    size_t watch;
+    uint64_t address;  /* 0 until an IFUNC has chosen */
+    uint64_t size;     /* of a variable */
+    uint64_t resolver; /* an IFUNC's, or 0 */
+    struct module module;
+};
+
+typedef ARRAY(struct module) module_list;
+typedef ARRAY(struct place) place_list;
+
+/* A zeroed one is empty. */
+struct space {
+    module_list modules;
+    place_list places; /* in the order of the watches */
+    uint64_t vdso_start, vdso_end;
+    bool has_libraries; /* those that the program started with are there */
+};
+
+/* Looks at the mappings again. Returns 1 if they have changed, and 0 if not. */
+int space_scan(struct space *space, pid_t tid, struct code_files *files, tly_error *error);
+/* False if memory ran out. */
+bool space_copy(struct space *copy, const struct space *space);
+void space_free(struct space *space);
+
+/* NULL if no file's code is there. */
+const struct module *space_module_at(const struct space *space, uint64_t address);

@@ -1,0 +1,100 @@
+/* Follows the target's threads, and keeps their breakpoints on the watched names as programs and
+ * libraries come and go. Shared by the files of this folder. */
+#pragma once
+
+#include "base/map.h"
+#include "base/scope.h"
+#include "os/tasks.h"
+#include "target/guardian.h"
+#include "trigger/space.h"
+#include "trigger/traps.h"
+#include "trigger/trigger.h"
+
+#include <pthread.h>
+
+struct tracked_process {
+    pid_t pid;
+    struct space space;
+    size_t thread_count;
+    bool is_stop_due; /* a trap was hit as following ended */
+    bool is_selected; /* it is the target's own program, and not one that --children leaves out */
+};
+
+struct call_counter {
+    size_t watch;
+    uint64_t address;
+    int fd;
+    bool is_uprobe;
+};
+
+/* The outermost call of a --function that a thread is in. Zeroed outside. */
+struct frame {
+    uint64_t return_address, stack_after_return;
+    uint64_t landing; /* where an exception or a longjmp is about to take the thread, or 0 */
+};
+
+struct tracked_thread {
+    pid_t tid;
+    struct tracked_process *process;
+    char name[TASK_NAME_SIZE];
+    trap_set traps;
+    ARRAY(struct call_counter) counters;
+    struct frame frame;
+    struct {
+        uint64_t resolver, return_address;
+    } choosing;       /* the IFUNC that it is running */
+    bool is_open;     /* it is being counted */
+    uint64_t calls[]; /* by watch, of counters that are closed */
+};
+
+struct tracker {
+    pthread_mutex_t lock; /* the follower's thread and the caller's share all that follows */
+    watch_list watches;
+    struct code_files files;
+    struct map threads; /* tid to struct tracked_thread */
+    struct gate gate;
+    struct guardian *guardian;
+    const char *children;
+    bool awaits_exec;  /* the first task is still running our code */
+    bool is_by_thread; /* the gate opens and closes for each thread apart */
+    bool is_enabled;   /* by the delay and the control descriptor */
+    bool is_started;   /* by --start-at and --stop-at */
+    bool has_selected, has_opened;
+    bool has_stops;     /* a thread was stopped at a trap while it was being counted */
+    bool may_overcount; /* a thread could have left a function unseen */
+    bool may_be_stale;  /* a library could have been unloaded unseen */
+    enum split_kind split;
+    tally_list ended; /* the calls of threads that have ended */
+    struct intern names;
+    tly_error failure;
+};
+
+#define THREAD_OF(entry) ((struct tracked_thread *)(uintptr_t)(entry)->value)
+
+/* tracker.c */
+struct follow_observer tracker_observer(struct tracker *tracker);
+/* Looks at the mappings of the thread's process again, and arms its threads if they changed. */
+void tracker_scan(struct tracker *tracker, struct tracked_thread *thread);
+/* Arms every thread of the process, or of all if it is NULL. */
+void tracker_arm_all(struct tracker *tracker, const struct tracked_process *process);
+/* Opens or closes the gate for a thread, or for all, after a change to what decides that. */
+void tracker_update_gate(struct tracker *tracker, struct tracked_thread *thread);
+void tracker_update_gates(struct tracker *tracker);
+void tracker_free(struct tracker *tracker);
+
+/* arming.c: shares out the thread's breakpoints as its state now asks. */
+void thread_arm(struct tracker *tracker, struct tracked_thread *thread);
+
+/* hits.c: acts on the traps that the stopped thread has hit. */
+void thread_take_hits(struct tracker *tracker, struct tracked_thread *thread);
+
+/* calls.c */
+/* These return 0 or -errno. */
+int calls_open_breakpoint(struct tracked_thread *thread, const struct place *place);
+int calls_open_uprobe(struct tracked_thread *thread, const struct place *place);
+void calls_close(struct tracked_thread *thread, struct call_counter *counter);
+void calls_switch(const struct tracked_thread *thread);
+/* Appends the thread's calls so far. False if memory ran out. */
+bool calls_tally_thread(struct tracker *tracker, struct tracked_thread *thread, bool has_ended,
+                        tally_list *tallies);
+int calls_read(struct tracker *tracker, tally_list *tallies, tly_error *error);

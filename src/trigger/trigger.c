@@ -1,0 +1,176 @@
+#include "trigger/trigger.h"
+
+#include "trigger/control.h"
+#include "trigger/tracker.h"
+#include "trigger/verdict.h"
+
+struct triggers {
+    struct meter meter;
+    struct trigger_setup setup;
+    struct tracker tracker;
+    struct control control;
+};
+
+void trigger_options_free(struct trigger_options *options)
+{
+    array_free(&options->functions);
+    array_free(&options->starts);
+    array_free(&options->stops);
+}
+
+bool trigger_options_by_thread(const struct trigger_options *options)
+{
+    return options->functions.count || options->children;
+}
+
+bool trigger_options_hold(const struct trigger_options *options)
+{
+    return trigger_options_by_thread(options) || options->starts.count || options->delay_ms;
+}
+
+bool trigger_options_any(const struct trigger_options *options)
+{
+    return trigger_options_hold(options) || options->stops.count || options->control;
+}
+
+static int watch_names(watch_list *watches, enum watch_role role, const trigger_names *names,
+                       tly_error *error)
+{
+    ARRAY_EACH (name, names)
+        TRY(watch_add(watches, role, *name, error));
+    return 0;
+}
+
+static int watch_calls(watch_list *watches, const struct event_list *events, tly_error *error)
+{
+    ARRAY_EACH (event, &events->events) {
+        if (event->meaning != EVENT_FUNCTION_CALLS)
+            continue;
+        TRY(watch_add(watches, WATCH_CALLS, event->function, error));
+        ARRAY_LAST(watches)->event = event - events->events.items;
+    }
+    return 0;
+}
+
+static int watch_runtime(watch_list *watches, bool follows_functions, tly_error *error)
+{
+    static const char *const jumps[] = {"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"};
+    TRY(watch_add(watches, WATCH_LOADER, "_dl_debug_state", error));
+    if (!follows_functions)
+        return 0;
+    for (size_t i = 0; i < LENGTH_OF(jumps); i++)
+        TRY(watch_add(watches, WATCH_JUMP, jumps[i], error));
+    /* C++, Rust and C all tell the unwinder through this where an exception is to land. */
+    return watch_add(watches, WATCH_THROW, "_Unwind_SetIP", error);
+}
+
+static void refuse_calls(watch_list *watches)
+{
+    ARRAY_EACH (watch, watches)
+        watch_refuse(
+            watch, TLY_UNSUPPORTED,
+            &(tly_error){.message = "calls are counted in programs, not on CPUs or cgroups",
+                         .hint = "give a command, or -p"});
+}
+
+static int begin_tracking(struct triggers *triggers, struct target *target, tly_error *error)
+{
+    const struct trigger_options *options = triggers->setup.options;
+    watch_list *watches = &triggers->tracker.watches;
+    TRY(watch_names(watches, WATCH_FUNCTION, &options->functions, error));
+    TRY(watch_names(watches, WATCH_START, &options->starts, error));
+    TRY(watch_names(watches, WATCH_STOP, &options->stops, error));
+    bool has_tasks = target->spec->kind != TARGET_CPUS && target->spec->kind != TARGET_CGROUP;
+    if (!has_tasks && (watches->count || options->children))
+        return FAIL(error, EINVAL,
+                    "--function, --start-at, --stop-at and --children need a command, -p or -t");
+    TRY(watch_calls(watches, triggers->setup.events, error));
+    if (!has_tasks)
+        refuse_calls(watches);
+    if (!has_tasks || (!watches->count && !options->children))
+        return 0;
+    if (watches->count) {
+        TRY(watch_runtime(watches, options->functions.count, error));
+        TRY(guardian_start(&triggers->tracker.guardian, error));
+    }
+    struct follow_observer observer = tracker_observer(&triggers->tracker);
+    return target_observe(target, &observer, error);
+}
+
+static void enable(void *context, bool is_enabled)
+{
+    struct tracker *tracker = context;
+    HOLD_LOCK(&tracker->lock);
+    tracker->is_enabled = is_enabled;
+    tracker_update_gates(tracker);
+}
+
+static int read_triggers(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
+{
+    struct triggers *triggers = (struct triggers *)meter;
+    struct tracker *tracker = &triggers->tracker;
+    if (is_last)
+        control_close(&triggers->control);
+    HOLD_LOCK(&tracker->lock);
+    if (tracker->failure.code)
+        return FAIL(error, -tracker->failure.code, "%s", tracker->failure.message);
+    TRY(calls_read(tracker, tallies, error));
+    struct verdict verdict = verdict_of(tracker, triggers->setup.options, is_last);
+    if (triggers->control.met_unknown_command && !verdict.reason)
+        verdict.reason = "a control command was ignored: they are enable, disable and ping";
+    ARRAY_EACH (tally, tallies)
+        verdict_apply(&verdict, &triggers->setup.events->events.items[tally->event], tally);
+    return 0;
+}
+
+static void close_triggers(struct meter *meter)
+{
+    struct triggers *triggers = (struct triggers *)meter;
+    control_close(&triggers->control);
+    tracker_free(&triggers->tracker);
+    free(triggers);
+}
+
+int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
+                  struct target *target, tly_error *error)
+{
+    struct triggers *triggers = *opened = malloc(sizeof *triggers);
+    if (!triggers)
+        return FAIL_MEMORY(error);
+    const struct trigger_options *options = setup->options;
+    *triggers = (struct triggers){
+        .meter = {read_triggers, close_triggers},
+        .setup = *setup,
+        .tracker = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                    .files.watches = &triggers->tracker.watches,
+                    .gate = setup->gate,
+                    .children = options->children,
+                    .awaits_exec = target->spec->kind == TARGET_COMMAND,
+                    .is_by_thread = trigger_options_by_thread(options),
+                    .is_enabled = !options->delay_ms,
+                    .is_started = !options->starts.count,
+                    .has_opened = !trigger_options_hold(options),
+                    .split = setup->split},
+        .control = {enable, &triggers->tracker, CONTROL_CLOSED},
+    };
+    if (options->delay_ms < 0 && !options->control)
+        return FAIL(error, EINVAL, "with -D -1 and no --control, counting would never begin");
+    if (options->control)
+        TRY(control_open(&triggers->control, options->control, error));
+    return begin_tracking(triggers, target, error);
+}
+
+struct meter *triggers_meter(struct triggers *triggers)
+{
+    return &triggers->meter;
+}
+
+int triggers_start(struct triggers *triggers, tly_error *error)
+{
+    const struct trigger_options *options = triggers->setup.options;
+    HOLD_LOCK(&triggers->tracker.lock);
+    /* A running target may have hit a trigger before its counters were ready. */
+    if (options->starts.count || options->stops.count)
+        tracker_update_gates(&triggers->tracker);
+    return control_start(&triggers->control, options->delay_ms, error);
+}

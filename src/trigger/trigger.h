@@ -1,0 +1,51 @@
+/* Counting the calls of functions, and deciding when and where everything else is counted.
+ *
+ * A thread is counted while all of these hold: counting is enabled (`delay_ms`, `control`), it has
+ * been started (`starts`, `stops`), the thread's program is chosen (`children`), and the thread is
+ * inside one of `functions`. */
+#pragma once
+
+#include "count/meter.h"
+#include "target/target.h"
+
+typedef ARRAY(const char *) trigger_names;
+
+/* A zeroed one triggers nothing. */
+struct trigger_options {
+    trigger_names functions, starts, stops;
+    const char *children; /* a shell pattern */
+    int64_t delay_ms;     /* -1 waits for `control` */
+    const char *control;  /* "fd:CONTROL[,ACK]" or "fifo:CONTROL[,ACK]" */
+};
+
+void trigger_options_free(struct trigger_options *options);
+bool trigger_options_any(const struct trigger_options *options);
+/* Whether the gate opens for each thread apart, and whether it is closed to begin with. */
+bool trigger_options_by_thread(const struct trigger_options *options);
+bool trigger_options_hold(const struct trigger_options *options);
+
+/* What the triggers switch: one thread's events or, if `tid` is -1, all. It is called on other
+ * threads, one at a time. */
+struct gate {
+    int (*set)(void *context, pid_t tid, bool is_open, tly_error *error);
+    void *context;
+};
+
+struct trigger_setup {
+    const struct trigger_options *options;
+    const struct event_list *events; /* its calls:FUNCTION events are counted */
+    enum split_kind split;
+    struct gate gate;
+};
+
+struct triggers;
+
+/* Call it before target_follow, and after all that the gate switches has begun to observe. The
+ * meter's `close` frees it, also after a failure; finish the target first. */
+int triggers_open(struct triggers **triggers, const struct trigger_setup *setup,
+                  struct target *target, tly_error *error);
+/* Reports calls. It must be read last, since it adds to the other meters' tallies what the triggers
+ * did to them: a trigger that was never found leaves them with no value. */
+struct meter *triggers_meter(struct triggers *triggers);
+/* Call it after target_start. The delay runs from here. */
+int triggers_start(struct triggers *triggers, tly_error *error);

@@ -1,0 +1,83 @@
+#include "trigger/verdict.h"
+
+static void add_finding(struct verdict *verdict, tly_status status, const char *reason)
+{
+    if (!verdict->reason || (verdict->status == TLY_COUNTED && status != TLY_COUNTED)) {
+        verdict->status = status;
+        verdict->reason = reason;
+    }
+}
+
+static bool has_found_any(const struct tracker *tracker, enum watch_role role)
+{
+    ARRAY_EACH (watch, &tracker->watches)
+        if (watch->role == role && watch->was_found)
+            return true;
+    return false;
+}
+
+static void judge_watch(struct verdict *verdict, struct tracker *tracker, struct watch *watch,
+                        bool is_last)
+{
+    tly_status status = watch_status(watch, tracker->files.unreadable);
+    /* Of several names, one that is absent only narrows the count. */
+    bool is_one_of_several = watch->status == TLY_COUNTED && has_found_any(tracker, watch->role);
+    if (status != TLY_COUNTED)
+        add_finding(verdict, is_one_of_several ? TLY_COUNTED : status, watch->reason);
+    else if (is_last && !watch->was_reached && watch->role != WATCH_FUNCTION)
+        add_finding(verdict, TLY_COUNTED,
+                    intern_format(&tracker->names, "counting never %s at '%s'",
+                                  watch->role == WATCH_START ? "started" : "stopped", watch->name));
+}
+
+struct verdict verdict_of(struct tracker *tracker, const struct trigger_options *options,
+                          bool is_last)
+{
+    struct verdict verdict = {TLY_COUNTED, NULL, tracker->is_by_thread,
+                              trigger_options_any(options), tracker->has_stops};
+    if (tracker->children && !tracker->has_selected)
+        add_finding(&verdict, TLY_NOT_COUNTED,
+                    intern_format(&tracker->names, "no command matched '%s'", tracker->children));
+    ARRAY_EACH (watch, &tracker->watches)
+        if (watch_is_users(watch) && watch->role != WATCH_CALLS)
+            judge_watch(&verdict, tracker, watch, is_last);
+    if (is_last && !tracker->has_opened)
+        add_finding(&verdict, TLY_COUNTED,
+                    tracker->is_enabled
+                        ? "the function was never called; the compiler may have inlined its calls"
+                        : "the target ended before counting was enabled");
+    if (tracker->may_overcount)
+        add_finding(&verdict, TLY_COUNTED,
+                    "if an exception or a longjmp left the function, that went unseen and counting "
+                    "went on; there were too few breakpoints, or the jump could not be followed");
+    if (tracker->may_be_stale)
+        add_finding(&verdict, TLY_COUNTED,
+                    "no breakpoint was left to see libraries being unloaded; if the program calls "
+                    "dlclose, name fewer functions in one run");
+    return verdict;
+}
+
+static bool sees_stops(const struct event *event, const struct tally *tally)
+{
+    if (event->meaning == EVENT_TASK_CLOCK || event->meaning == EVENT_CPU_CLOCK ||
+        event->meaning == EVENT_CONTEXT_SWITCHES)
+        return true;
+    return event->source == TLY_SOURCE_HARDWARE && event->counts_kernel && !tally->is_user_only;
+}
+
+void verdict_apply(const struct verdict *verdict, const struct event *event, struct tally *tally)
+{
+    bool is_of_whole_run = event->meaning == EVENT_PEAK_MEMORY ||
+                           (event->meaning == EVENT_ELAPSED_TIME && verdict->is_by_thread);
+    if (is_of_whole_run || tally->status != TLY_COUNTED)
+        return;
+    tally_add_status(tally, verdict->status, verdict->reason);
+    if (verdict->is_gated && tally->source == TLY_SOURCE_RUSAGE)
+        tally_add_status(tally, TLY_NOT_COUNTED,
+                         "it comes from the scheduler's accounts, which triggers can't switch; use "
+                         "task-clock, or run as root for context switches");
+    if (verdict->has_stops && sees_stops(event, tally) &&
+        (!tally->reason || event->meaning == EVENT_CONTEXT_SWITCHES))
+        tally->reason = "includes the kernel's work at the triggers: a context switch and some "
+                        "microseconds for each";
+}
