@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "count/estimate.h"
+#include "count/own_calls.h"
 #include "count/table.h"
 
 #include <string.h>
@@ -71,8 +72,11 @@ static int open_session(tly_session *session, const char *events, const tly_opti
     tly_options options;
     TRY(copy_options(&options, given, error));
     TRY(event_list_parse(&session->events, events ?: "", NULL, error));
-    if (!options.command && !options.pid && !options.tid && !options.cpus && !options.cgroup &&
-        !options.split)
+    bool is_own_thread = !options.command && !options.pid && !options.tid && !options.cpus &&
+                         !options.cgroup && !options.split;
+    if (is_own_thread || options.pid == getpid())
+        TRY(own_calls_bind(&session->events, !is_own_thread, error));
+    if (is_own_thread)
         return own_thread_open(&session->own, &session->events, error);
     session->other = calloc(1, sizeof *session->other);
     if (!session->other)

@@ -3,36 +3,28 @@
 #include "trigger/tracker.h"
 
 #include "event/refusal.h"
-#include "os/arch/call_state.h"
 #include "os/limits.h"
-
-#include <linux/hw_breakpoint.h>
 
 struct plan {
     struct tracker *tracker;
     struct tracked_thread *thread;
     /* One more than can be armed, so that an excess is noticed. */
-    struct aim aims[TRAP_LIMIT + 1];
+    struct breakpoint aims[TRAP_LIMIT + 1];
     struct watch *owners[TRAP_LIMIT + 1];
     size_t count;
 };
 
-static struct aim code_aim(uint64_t address)
-{
-    return (struct aim){address, HW_BREAKPOINT_X, code_breakpoint_length()};
-}
-
-static struct aim aim_at(const struct watch *watch, const struct place *place)
+static struct breakpoint aim_at(const struct watch *watch, const struct place *place)
 {
     if (watch->access == HW_BREAKPOINT_X)
-        return code_aim(place->address);
+        return breakpoint_on_code(place->address);
     unsigned length = HW_BREAKPOINT_LEN_8;
     while (length > 1 && (length > place->size || place->address % length))
         length /= 2;
-    return (struct aim){place->address, watch->access, length};
+    return (struct breakpoint){place->address, watch->access, length};
 }
 
-static void want(struct plan *plan, struct aim aim, struct watch *owner)
+static void want(struct plan *plan, struct breakpoint aim, struct watch *owner)
 {
     for (size_t i = 0; i < plan->count; i++)
         if (plan->aims[i].address == aim.address)
@@ -63,7 +55,8 @@ static void want_resolvers(struct plan *plan)
     ARRAY_EACH (place, &thread->process->space.places) {
         bool is_running = thread->choosing.resolver == place->resolver;
         if (!place->address && watch_of(plan, place)->status == TLY_COUNTED)
-            want(plan, code_aim(is_running ? thread->choosing.return_address : place->resolver),
+            want(plan,
+                 breakpoint_on_code(is_running ? thread->choosing.return_address : place->resolver),
                  watch_of(plan, place));
     }
 }
@@ -80,13 +73,13 @@ static void make_plan(struct plan *plan)
 {
     const struct frame *frame = &plan->thread->frame;
     if (frame->return_address)
-        want(plan, code_aim(frame->return_address), first_watch(plan, WATCH_FUNCTION));
+        want(plan, breakpoint_on_code(frame->return_address), first_watch(plan, WATCH_FUNCTION));
     else
         want_role(plan, WATCH_FUNCTION);
     want_role(plan, plan->tracker->is_started ? WATCH_STOP : WATCH_START);
     want_resolvers(plan);
     if (frame->landing) {
-        want(plan, code_aim(frame->landing), first_watch(plan, WATCH_THROW));
+        want(plan, breakpoint_on_code(frame->landing), first_watch(plan, WATCH_THROW));
     } else if (frame->return_address) {
         want_role(plan, WATCH_THROW);
         want_role(plan, WATCH_JUMP);
@@ -94,7 +87,7 @@ static void make_plan(struct plan *plan)
     want_role(plan, WATCH_LOADER);
 }
 
-static void refuse(const struct plan *plan, struct watch *watch, struct aim aim, int code)
+static void refuse(const struct plan *plan, struct watch *watch, struct breakpoint aim, int code)
 {
     struct perf_event_attr attr = breakpoint_attr(aim);
     tly_error why;
@@ -110,7 +103,7 @@ static void refuse(const struct plan *plan, struct watch *watch, struct aim aim,
 }
 
 /* Without word from the loader, a name that is not there yet would never be found. */
-static void go_blind(const struct plan *plan, struct aim loader, int code)
+static void go_blind(const struct plan *plan, struct breakpoint loader, int code)
 {
     const place_list *places = &plan->thread->process->space.places;
     ARRAY_EACH (watch, &plan->tracker->watches) {
@@ -186,7 +179,7 @@ static void open_counters(const struct plan *plan)
             is_needed &= !is_counted_by(place, counter);
         int code = is_needed ? open_counter(plan, place) : 0;
         if (code < 0 && code != -ESRCH)
-            refuse(plan, watch, code_aim(place->address), code);
+            refuse(plan, watch, breakpoint_on_code(place->address), code);
     }
 }
 

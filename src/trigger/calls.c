@@ -2,10 +2,7 @@
  * inherited breakpoint would go on counting whatever an exec puts at that address. */
 #include "trigger/tracker.h"
 
-#include "os/arch/call_state.h"
 #include "os/sysfs.h"
-
-#include <linux/hw_breakpoint.h>
 
 static int open_counter(struct tracked_thread *thread, const struct place *place,
                         struct perf_event_attr *attr)
@@ -22,8 +19,7 @@ static int open_counter(struct tracked_thread *thread, const struct place *place
 
 int calls_open_breakpoint(struct tracked_thread *thread, const struct place *place)
 {
-    struct perf_event_attr attr =
-        breakpoint_attr((struct aim){place->address, HW_BREAKPOINT_X, code_breakpoint_length()});
+    struct perf_event_attr attr = breakpoint_attr(breakpoint_on_code(place->address));
     return open_counter(thread, place, &attr);
 }
 
@@ -102,6 +98,7 @@ bool calls_tally_thread(struct tracker *tracker, struct tracked_thread *thread, 
         tally.has_ended = has_ended;
         ARRAY_EACH (counter, &thread->counters)
             tally.reading.raw += counter->watch == i ? read_counter(counter) : 0;
+        tracker->has_stops |= tally.reading.raw > 0;
         if (watch->role == WATCH_CALLS && !add_tally(tallies, tally))
             return false;
     }

@@ -60,7 +60,7 @@ struct tracker {
     bool is_enabled;   /* by the delay and the control descriptor */
     bool is_started;   /* by --start-at and --stop-at */
     bool has_selected, has_opened;
-    bool has_stops;     /* a thread was stopped at a trap while it was being counted */
+    bool has_stops;     /* a breakpoint was hit while its thread was being counted */
     bool may_overcount; /* a thread could have left a function unseen */
     bool may_be_stale;  /* a library could have been unloaded unseen */
     enum split_kind split;

@@ -5,20 +5,7 @@
 
 #include <fcntl.h>
 
-struct perf_event_attr breakpoint_attr(struct aim aim)
-{
-    return (struct perf_event_attr){
-        .type = PERF_TYPE_BREAKPOINT,
-        .size = sizeof(struct perf_event_attr),
-        .bp_type = aim.access,
-        .bp_addr = aim.address,
-        .bp_len = aim.length,
-        .exclude_kernel = true,
-        .exclude_hv = true,
-    };
-}
-
-static struct perf_event_attr trap_attr(struct aim aim, bool is_disabled)
+static struct perf_event_attr trap_attr(struct breakpoint aim, bool is_disabled)
 {
     struct perf_event_attr attr = breakpoint_attr(aim);
     attr.sample_period = 1;
@@ -34,7 +21,7 @@ static uint64_t hits_of(const struct trap *trap)
 }
 
 /* SIGSTOP is the signal that a thread can neither block nor handle. */
-static int open_trap(trap_set *traps, pid_t tid, struct aim aim)
+static int open_trap(trap_set *traps, pid_t tid, struct breakpoint aim)
 {
     if (traps->count == TRAP_LIMIT || !ARRAY_RESERVE(traps, traps->count + 1))
         return -ENOSPC;
@@ -51,11 +38,11 @@ static int open_trap(trap_set *traps, pid_t tid, struct aim aim)
     return result;
 }
 
-static int move_trap(struct trap *trap, struct aim aim)
+static int move_trap(struct trap *trap, struct breakpoint aim)
 {
     if (trap->aim.address)
         kernel_perf_ioctl(trap->fd, PERF_EVENT_IOC_DISABLE, 0);
-    trap->aim = (struct aim){0};
+    trap->aim = (struct breakpoint){0};
     trap->hits = hits_of(trap);
     if (!aim.address)
         return 0;
@@ -66,7 +53,7 @@ static int move_trap(struct trap *trap, struct aim aim)
 }
 
 /* The place of the trap's aim among `aims`, or `count`. */
-static size_t rank_of(const struct trap *trap, const struct aim *aims, size_t count)
+static size_t rank_of(const struct trap *trap, const struct breakpoint *aims, size_t count)
 {
     size_t rank = 0;
     while (rank < count &&
@@ -75,7 +62,8 @@ static size_t rank_of(const struct trap *trap, const struct aim *aims, size_t co
     return rank;
 }
 
-static int arm(trap_set *traps, pid_t tid, const struct aim *aims, size_t count, size_t index)
+static int arm(trap_set *traps, pid_t tid, const struct breakpoint *aims, size_t count,
+               size_t index)
 {
     struct trap *least_wanted = NULL;
     size_t lowest_rank = index;
@@ -96,7 +84,7 @@ static int arm(trap_set *traps, pid_t tid, const struct aim *aims, size_t count,
     return move_trap(least_wanted, aims[index]);
 }
 
-size_t traps_aim(trap_set *traps, pid_t tid, const struct aim *aims, size_t count, int *code)
+size_t traps_aim(trap_set *traps, pid_t tid, const struct breakpoint *aims, size_t count, int *code)
 {
     /* With room for all, opening one never moves the others in memory. */
     *code = ARRAY_RESERVE(traps, MIN(count, TRAP_LIMIT) + 1) ? 0 : -ENOMEM;
@@ -107,7 +95,7 @@ size_t traps_aim(trap_set *traps, pid_t tid, const struct aim *aims, size_t coun
     }
     ARRAY_EACH (trap, traps)
         if (trap->aim.address && rank_of(trap, aims, count) == count)
-            move_trap(trap, (struct aim){0});
+            move_trap(trap, (struct breakpoint){0});
     return armed;
 }
 

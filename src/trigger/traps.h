@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "os/kernel.h"
+#include "os/arch/breakpoint.h"
 
 #include <signal.h>
 
@@ -11,13 +11,8 @@ enum {
     TRAP_LIMIT = 16 /* the most that any CPU has */
 };
 
-struct aim {
-    uint64_t address;
-    unsigned access, length;
-};
-
 struct trap {
-    struct aim aim; /* zeroed while it is idle */
+    struct breakpoint aim; /* zeroed while it is idle */
     int fd;
     uint64_t hits; /* that have been taken */
 };
@@ -25,13 +20,11 @@ struct trap {
 /* A zeroed set is empty. */
 typedef ARRAY(struct trap) trap_set;
 
-/* A breakpoint in user mode that only counts. */
-struct perf_event_attr breakpoint_attr(struct aim aim);
-
 /* Aims the traps at the first `count` of `aims`, which are all different, and at nothing else. If
  * breakpoints run out, the earlier aims get them. Returns how many of the first are armed; if that
  * is not all, `code` tells why. */
-size_t traps_aim(trap_set *traps, pid_t tid, const struct aim *aims, size_t count, int *code);
+size_t traps_aim(trap_set *traps, pid_t tid, const struct breakpoint *aims, size_t count,
+                 int *code);
 /* Gives up the breakpoint of a trap with that address; 0 means an idle one. False if none has it.
  */
 bool traps_release(trap_set *traps, uint64_t address);

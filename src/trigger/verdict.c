@@ -76,8 +76,11 @@ void verdict_apply(const struct verdict *verdict, const struct event *event, str
         tally_add_status(tally, TLY_NOT_COUNTED,
                          "it comes from the scheduler's accounts, which triggers can't switch; use "
                          "task-clock, or run as root for context switches");
-    if (verdict->has_stops && sees_stops(event, tally) &&
-        (!tally->reason || event->meaning == EVENT_CONTEXT_SWITCHES))
-        tally->reason = "includes the kernel's work at the triggers: a context switch and some "
-                        "microseconds for each";
+    if (tally->status != TLY_COUNTED || !verdict->has_stops || !sees_stops(event, tally))
+        return;
+    if (event->meaning == EVENT_CONTEXT_SWITCHES && verdict->is_gated)
+        tally->reason = "includes a switch for each stop at the triggers";
+    else if (!tally->reason)
+        tally->reason =
+            "includes the kernel's work at breakpoints, up to tens of microseconds a hit";
 }

@@ -8,7 +8,7 @@ struct verdict {
     const char *reason; /* or NULL; it lives as long as the tracker */
     bool is_by_thread;
     bool is_gated;  /* there are triggers, and not only calls to count */
-    bool has_stops; /* threads were stopped at traps while they were being counted */
+    bool has_stops; /* breakpoints were hit while threads were being counted */
 };
 
 struct verdict verdict_of(struct tracker *tracker, const struct trigger_options *options,

@@ -49,11 +49,6 @@ uint64_t call_state_jump_target(pid_t tid, const struct call_state *state)
     return (hidden >> ROTATION | hidden << (64 - ROTATION)) ^ secret;
 }
 
-unsigned code_breakpoint_length(void)
-{
-    return sizeof(long);
-}
-
 #else
 
 #if defined(__aarch64__)
@@ -87,11 +82,6 @@ uint64_t call_state_jump_target(pid_t tid, const struct call_state *state)
     (void)tid;
     (void)state;
     return 0;
-}
-
-unsigned code_breakpoint_length(void)
-{
-    return 4;
 }
 
 #endif

@@ -20,6 +20,3 @@ bool call_state_read(pid_t tid, struct call_state *state);
 
 /* At the start of glibc's longjmp, where it will land; 0 if that can't be told. */
 uint64_t call_state_jump_target(pid_t tid, const struct call_state *state);
-
-/* What the kernel wants as the `bp_len` of a breakpoint on code. */
-unsigned code_breakpoint_length(void);
