@@ -11,8 +11,9 @@ words)
 files) compset -P '--*='; _files ;;
 folders) compset -P '--*='; _files -/ ;;
 command\ *)
-    shift $answer[1][9,-1] words
-    (( CURRENT -= $answer[1][9,-1] ))
+    local skipped=${answer[1]#* }
+    shift $skipped words
+    (( CURRENT -= skipped ))
     _normal
     ;;
 esac

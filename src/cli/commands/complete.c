@@ -43,7 +43,7 @@ static void offer_events(struct typed typed)
         if (*at == ',' || *at == '{')
             typed.stem = at + 1;
     puts("words");
-    event_names_each(typed.stem, NULL, offer_event, &typed, NULL);
+    event_names_each(typed.stem, &(struct event_lookups){0}, offer_event, &typed, NULL);
 }
 
 static void offer_commands(const char *word)

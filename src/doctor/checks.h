@@ -1,0 +1,27 @@
+/* What the doctor's checks share. */
+#pragma once
+
+#include "doctor/diagnosis.h"
+#include "os/kernel.h"
+
+/* A finding while it is being made. Its texts are those of an error. */
+struct verdict {
+    enum finding_status status;
+    tly_error words;
+    int64_t expected, measured;
+};
+
+#define VERDICT(verdict, verdict_status, ...)                                                      \
+    ((verdict)->status = (verdict_status), (void)error_set(&(verdict)->words, 0, __VA_ARGS__))
+
+/* A check starts from FINDING_OK and no words. A table of them ends with a zeroed one. */
+struct check {
+    const char *name;
+    void (*run)(struct verdict *verdict);
+};
+
+extern const struct check ability_checks[], limit_checks[], proof_checks[];
+
+/* Whether the calling thread can open the event. If not, the verdict says why. */
+bool check_event_opens(const char *name, struct verdict *verdict);
+bool check_attr_opens(const struct perf_event_attr *attr, struct verdict *verdict);

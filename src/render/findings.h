@@ -1,0 +1,10 @@
+/* The doctor's diagnosis, for people and for programs. */
+#pragma once
+
+#include "doctor/diagnosis.h"
+
+#include <stdio.h>
+
+void findings_write_text(FILE *out, const struct diagnosis *diagnosis);
+/* A header line about the machine, then a line for each finding. */
+void findings_write_json(FILE *out, const struct diagnosis *diagnosis);
