@@ -46,8 +46,9 @@ struct slot_search {
 static int add_if_wanted(const struct relocation *relocation, void *context)
 {
     const struct slot_search *search = context;
-    bool is_wanted = relocation->symbol ? search->name && !strcmp(relocation->symbol, search->name)
-                                        : !search->name && relocation->resolver == search->resolver;
+    bool is_wanted = relocation->symbol
+                         ? search->name && symbol_has_name(relocation->symbol, search->name)
+                         : !search->name && relocation->resolver == search->resolver;
     return !is_wanted || ARRAY_PUSH(search->slots, relocation->slot) ? 0 : -ENOMEM;
 }
 
