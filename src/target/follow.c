@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/scope.h"
+#include "os/arch/resume.h"
 #include "os/sysfs.h"
 #include "os/tasks.h"
 
@@ -120,7 +121,7 @@ static int seize_process(struct follower *follower, pid_t pid)
 static void resume(pid_t tid, int stop_code, int signal)
 {
     bool is_group_stop = stop_code >> 8 == PTRACE_EVENT_STOP && (stop_code & 0xff) != SIGTRAP;
-    ptrace(is_group_stop ? PTRACE_LISTEN : PTRACE_CONT, tid, NULL, (long)signal);
+    ptrace(is_group_stop ? PTRACE_LISTEN : resume_request(tid), tid, NULL, (long)signal);
 }
 
 static pid_t event_message(pid_t tid)
