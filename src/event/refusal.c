@@ -5,6 +5,7 @@
 #include "os/arch/hypervisor.h"
 #include "os/sysfs.h"
 
+#include <linux/hw_breakpoint.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -147,6 +148,9 @@ static tly_status explain_invalid(const struct refusal *refusal)
     } else if (attr->precise_ip) {
         cause = "the PMU does not offer that precision for the event";
         fix = "use fewer :p, or :P for the most that it has";
+    } else if (attr->type == PERF_TYPE_BREAKPOINT && attr->bp_type == HW_BREAKPOINT_X) {
+        cause = "the kernel offers no breakpoint at that address of code";
+        fix = "";
     } else if (attr->type == PERF_TYPE_BREAKPOINT) {
         cause = "this CPU has no breakpoint of that kind, length and alignment";
         fix = "watch 1, 2, 4 or 8 aligned bytes, for w or rw";
@@ -160,6 +164,21 @@ static tly_status explain_invalid(const struct refusal *refusal)
     return explain(refusal, TLY_UNSUPPORTED, cause, fix);
 }
 
+/* A cgroup that perf_event does not cover gives the same error as an unknown event. */
+static tly_status explain_unknown(const struct refusal *refusal)
+{
+    struct perf_event_attr idle = *refusal->attr;
+    idle.disabled = 1;
+    bool may_be_cgroup = refusal->tid == -1 && refusal->code == ENOENT;
+    int fd = may_be_cgroup ? kernel_perf_open(&idle, 0, refusal->cpu, -1, 0) : -1;
+    if (fd < 0)
+        return explain(refusal, TLY_UNSUPPORTED, "this CPU or kernel has no such event",
+                       "'tallyho list' shows what is available");
+    kernel_perf_close(fd);
+    return explain(refusal, TLY_UNSUPPORTED, "the perf_event controller does not cover the cgroup",
+                   "it starts with any other: write +pids to the top cgroup.subtree_control");
+}
+
 static tly_status explain_code(const struct refusal *refusal)
 {
     switch (refusal->code) {
@@ -169,8 +188,7 @@ static tly_status explain_code(const struct refusal *refusal)
     case ENOENT:
     case ENODEV:
     case ENXIO:
-        return explain(refusal, TLY_UNSUPPORTED, "this CPU or kernel has no such event",
-                       "'tallyho list' shows what is available");
+        return explain_unknown(refusal);
     case ENOSYS:
         return explain(refusal, TLY_UNSUPPORTED, "this kernel or sandbox has no perf_event_open",
                        "use a kernel built with CONFIG_PERF_EVENTS");
