@@ -23,9 +23,7 @@ struct metric_definition {
     const char *groups;     /* with ";" between them */
     const char *scale_unit; /* a factor and a unit, such as "100%"; or NULL */
     const char *core_type;  /* such as "cpu_atom", on a hybrid CPU; or NULL */
-    /* Only built-in metrics have these. */
-    const char *cpus;   /* a pattern for catalog_id_matches, or NULL for any CPU */
-    const char *remark; /* what it means when this is the largest share in its group */
+    const char *cpus; /* of a built-in metric: a pattern for catalog_id_matches, or NULL for any */
 };
 
 /* A negative result ends the walk. The strings last as long as the catalog. */

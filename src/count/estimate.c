@@ -72,6 +72,7 @@ struct row estimate_row(const struct event_list *events, const struct tally *tal
     bool lacks_kernel = tally->is_user_only || !event->counts_kernel;
     return (struct row){.count = estimate_count(event, tally),
                         .meaning = event->meaning,
+                        .event = tally->event,
                         .left_out = (lacks_user ? MODE_USER : 0) | (lacks_kernel ? MODE_KERNEL : 0),
                         .is_user_only = tally->is_user_only,
                         .running_ns = tally->reading.running_ns,

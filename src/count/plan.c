@@ -112,6 +112,7 @@ static void settle_group(struct plan *plan, size_t first, size_t end)
     bool fits =
         end - first <= PLAN_MOST_IN_GROUP && (on_hardware < 2 || slots[first].part->is_uncore ||
                                               can_run_together(plan, &slots[first], end - first));
+    plan->has_split_group |= !fits;
     for (size_t i = first; i < end; i++) {
         slots[i].group = fits ? first : i;
         slots[i].can_multiplex = fits ? on_hardware > 0 : is_hardware(plan, &slots[i]);

@@ -27,7 +27,8 @@ struct plan {
     const struct event_list *events;
     struct plan_options options;
     ARRAY(struct slot) slots;
-    bool needs_each_cpu; /* some event exists on only one of the CPU's core types */
+    bool needs_each_cpu;  /* some event exists on only one of the CPU's core types */
+    bool has_split_group; /* some group's events could not run together */
     struct intern reasons;
 };
 

@@ -151,6 +151,8 @@ static void print_row(FILE *out, const struct row *row, struct ratio ratio, int 
     if (has_value && row->count.source == TLY_SOURCE_RUSAGE && row->meaning < EVENT_ELAPSED_TIME)
         fputs("from rusage", remark(out, &gap));
     paint(out, style, PLAIN);
+    if (row->remark && !row->time_ns && row->split.kind == SPLIT_NONE)
+        fputs(row->remark, remark(out, &gap));
     fputc('\n', out);
 }
 

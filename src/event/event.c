@@ -173,6 +173,19 @@ int event_list_parse(struct event_list *list, const char *text, const struct eve
     return code;
 }
 
+bool events_are_same(const struct event *a, const struct event *b)
+{
+    if (a->meaning != b->meaning || a->parts.count != b->parts.count || a->scale != b->scale ||
+        a->names_modes != b->names_modes || a->counts_kernel != b->counts_kernel ||
+        a->wants_most_precise != b->wants_most_precise || a->reason || b->reason ||
+        strcmp(a->function ?: "", b->function ?: "") != 0)
+        return false;
+    for (size_t i = 0; i < a->parts.count; i++)
+        if (memcmp(&a->parts.items[i].attr, &b->parts.items[i].attr, sizeof a->parts.items->attr))
+            return false;
+    return true;
+}
+
 int event_list_new_group(struct event_list *list)
 {
     return ++list->group_count;

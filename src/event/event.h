@@ -58,7 +58,7 @@ struct event {
     enum event_meaning meaning;
     tly_source source;
     ARRAY(struct event_part) parts;
-    int group; /* the members of one {group} are adjacent and share a number above 0 */
+    int group; /* a group's members share a number above 0; a {group}'s are adjacent */
     const char *unit;
     double scale;
     const char *function;    /* of calls:FUNCTION */
@@ -85,6 +85,8 @@ struct event_lookups;
  * knows (-ENOENT), or bad syntax, is an error, and then nothing is appended. */
 int event_list_parse(struct event_list *list, const char *text, const struct event_lookups *lookups,
                      tly_error *error);
+/* Whether they count the same in the same way, however they are spelt. */
+bool events_are_same(const struct event *a, const struct event *b);
 /* A number for `group` that no event of the list has. */
 int event_list_new_group(struct event_list *list);
 /* Keeps the first `count` events. */

@@ -177,6 +177,8 @@ int resolver_apply_settings(struct resolver *resolver, const char *terms)
 {
     ARRAY_EACH (part, &resolver->event->parts) {
         struct pmu pmu = {.name = part->pmu, .type = part->attr.type};
+        if (part->is_core && resolver->cores.count)
+            pmu.formats = resolver->cores.items->formats;
         struct draft draft = {resolver, &pmu, part->attr, .is_in_alias = true};
         TRY(apply_terms(&draft, terms));
         part->attr = draft.attr;

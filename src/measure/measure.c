@@ -36,6 +36,7 @@ static int send_interval(struct run *run, uint64_t now_ns, tly_error *error)
     run->interval_end_ns = MAX(now_ns - run->counting.target.started_ns, start_ns + 1);
     run->rows.count = 0;
     TRY(ledger_interval(&run->counting.ledger, run->interval_end_ns, &run->rows, error));
+    TRY(metrics_add_rows(&run->request->metrics, &run->rows, error));
     return run->sink->interval(run->sink->context, &run->rows, run->interval_end_ns - start_ns,
                                error);
 }
@@ -47,6 +48,7 @@ static int send_totals(struct run *run, tly_error *error)
         TRY(send_interval(run, target->ended_ns, error));
     run->rows.count = 0;
     TRY(ledger_totals(&run->counting.ledger, &run->rows, error));
+    TRY(metrics_add_rows(&run->request->metrics, &run->rows, error));
     return run->sink->totals(run->sink->context, &run->rows, target->ended_ns - target->started_ns,
                              error);
 }

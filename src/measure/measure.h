@@ -2,12 +2,14 @@
 #pragma once
 
 #include "count/row.h"
+#include "metric/metric.h"
 #include "target/target.h"
 #include "trigger/trigger.h"
 
 struct measure_request {
     struct target_spec target;
     const struct event_list *events;
+    struct metrics metrics; /* planned on `events` */
     enum split_kind split;
     uint64_t interval_ns; /* or 0 */
     struct trigger_options triggers;

@@ -52,7 +52,7 @@ static struct field count_field(const char *name, bool is_present, const struct 
 }
 
 struct fields {
-    struct field all[23];
+    struct field all[24];
 };
 
 /* CSV's columns are in this order. New ones go at the end. */
@@ -89,6 +89,7 @@ static struct fields fields_of(const struct row *row)
         real_field("max", has_spread, row->spread.max),
         real_field("stddev", has_spread, row->spread.stddev),
         text_field("name", split->command),
+        text_field("remark", row->remark),
     }};
 }
 

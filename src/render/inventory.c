@@ -6,6 +6,7 @@
 #include "event/names.h"
 #include "event/probe.h"
 #include "event/processor.h"
+#include "metric/survey.h"
 #include "render/json.h"
 
 #include <fnmatch.h>
@@ -31,17 +32,28 @@ static bool matches(const char *pattern, const struct event_name *entry)
                (separator && !fnmatch(pattern, separator + 2, FNM_CASEFOLD));
     }
     return strcasestr(entry->name, pattern) || strcasestr(entry->synonyms ?: "", pattern) ||
-           strcasestr(entry->description, pattern) || !strcasecmp(entry->kind, pattern);
+           strcasestr(entry->description, pattern) ||
+           strcasestr(entry->kind, pattern) == entry->kind;
+}
+
+/* A metric is listed as an event of this kind, with its groups for synonyms. */
+static const char metric_kind[] = "metrics";
+
+static bool is_metric(const struct event_name *entry)
+{
+    return entry->kind == metric_kind;
 }
 
 static void write_json(FILE *out, const struct event_name *entry, const tly_error *why)
 {
     struct json json = {.out = out};
     json_open_object(&json, NULL);
-    json_string(&json, "event", entry->name);
+    json_string(&json, is_metric(entry) ? "metric" : "event", entry->name);
     json_string(&json, "description", entry->description);
     json_bool(&json, "available", !why->code);
     json_string(&json, "kind", entry->kind);
+    if (entry->synonyms)
+        json_string(&json, is_metric(entry) ? "groups" : "synonyms", entry->synonyms);
     if (why->code)
         json_string(&json, "reason", why->message);
     json_close_object(&json);
@@ -57,13 +69,18 @@ static void write_text(struct inventory *inventory, const struct event_name *ent
     if (!inventory->kind)
         fputs("+ available here    - not available\n", out);
     if (!inventory->kind || strcmp(inventory->kind, entry->kind) != 0)
-        fprintf(out, "\n%s events\n", entry->kind);
+        fprintf(out, "\n%s%s\n", entry->kind, is_metric(entry) ? "" : " events");
     inventory->kind = entry->kind;
     fputs(why->code ? "  - " : "  + ", out);
     int width = text_write_printable(out, entry->name);
     if (*entry->description)
         fprintf(out, "%*s", MAX(NAME_WIDTH - width, 2), "");
     text_write_printable(out, entry->description);
+    if (is_metric(entry) && *entry->synonyms) {
+        fputs(" [", out);
+        text_write_printable(out, entry->synonyms);
+        fputc(']', out);
+    }
     fputc('\n', out);
     if (why->code && strcmp(why->message, inventory->last_why.message) != 0) {
         fprintf(out, "    %*s(", NAME_WIDTH, "");
@@ -118,9 +135,28 @@ static int visit_event(const struct event_name *entry, void *context)
     return 0;
 }
 
+static bool wants_metric(const struct metric_definition *metric, void *context)
+{
+    const struct inventory *inventory = context;
+    return matches(
+        inventory->request->pattern,
+        &(struct event_name){metric->name, metric->groups, metric->description, metric_kind});
+}
+
+static void visit_metric(const struct metric_definition *metric, const char *name,
+                         const tly_error *why, void *context)
+{
+    tly_error other;
+    write_entry(context,
+                &(struct event_name){name, metric->groups, metric->description, metric_kind},
+                is_for_other_cpu(context, &other) ? &other : why);
+}
+
 int inventory_write(FILE *out, const struct inventory_request *request, tly_error *error)
 {
     struct inventory inventory = {out, request, catalog_lookups(request->catalog)};
     TRY(event_names_each(request->pattern, &inventory.lookups, visit_event, &inventory, error));
+    struct metric_survey survey = {wants_metric, visit_metric, &inventory};
+    TRY(metrics_survey(request->catalog, &survey, error));
     return inventory.count;
 }

@@ -1,4 +1,5 @@
 #include "base/scope.h"
+#include "cli/catalog_options.h"
 #include "cli/count_printer.h"
 #include "cli/target_options.h"
 #include "cli/trigger_options.h"
@@ -7,7 +8,8 @@
 #include "target/interrupt.h"
 
 struct settings {
-    text_list events;
+    text_list events, metrics;
+    struct catalog catalog;
     uint64_t interval_ms, repeats;
     bool per_thread, per_process, per_cpu;
     struct format_settings format;
@@ -18,6 +20,8 @@ struct settings {
 
 static const struct command_option options[] = {
     {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to count; see 'tallyho list'"},
+    {"metrics", 'M', "METRICS", option_texts, FIELD(metrics),
+     "metrics, their groups, or NAME=FORMULA"},
     {"interval-print", 'I', "MS", option_count, FIELD(interval_ms), "also give each interval"},
     {"repeat", 'r', "N", option_count, FIELD(repeats), "run N times, for the mean and spread"},
     {"per-thread", 0, NULL, option_flag, FIELD(per_thread), "also give each thread"},
@@ -50,11 +54,16 @@ static int check_settings(struct settings *settings, tly_error *error)
     return 0;
 }
 
-static int choose_events(const struct settings *settings, struct event_list *events,
-                         tly_error *error)
+static int choose_events(struct settings *settings, struct event_list *events, tly_error *error)
 {
+    struct event_lookups lookups = catalog_lookups(&settings->catalog);
     ARRAY_EACH (text, &settings->events)
-        TRY(event_list_parse(events, *text, NULL, error));
+        TRY(event_list_parse(events, *text, &lookups, error));
+    const struct target_spec *target = &settings->request.target;
+    struct metrics_request metrics = {settings->metrics.items, settings->metrics.count,
+                                      &settings->catalog,
+                                      target->kind == TARGET_CPUS && !cpus_count(&target->cpus)};
+    TRY(metrics_plan(&settings->request.metrics, &metrics, events, error));
     if (events->events.count)
         return 0;
     TRY(event_list_parse(events,
@@ -124,6 +133,9 @@ static int measure_repeatedly(const struct settings *settings, struct count_prin
 static void release_settings(struct settings **settings)
 {
     array_free(&(*settings)->events);
+    array_free(&(*settings)->metrics);
+    metrics_free(&(*settings)->request.metrics);
+    catalog_free(&(*settings)->catalog);
     array_free(&(*settings)->request.target.ids);
     trigger_options_free(&(*settings)->request.triggers);
 }
@@ -142,7 +154,8 @@ static int run(void *context, char **operands, tly_error *error)
     struct count_printer printer = {.format = &settings->format,
                                     .target = &request->target,
                                     .header = {request->target.argv, -1, -1},
-                                    .hides_missing = !settings->events.count};
+                                    .hides_missing =
+                                        !settings->events.count && !settings->metrics.count};
     TRY(count_printer_open(&printer, error));
     TRY(interrupt_catch(error));
     struct measure_sink sink = {count_printer_interval, count_printer_totals, &printer};
@@ -160,10 +173,12 @@ const struct command stat_command = {
     .usage = "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP}",
     .examples = "  tallyho stat -- xz -k FILE\n"
                 "  tallyho stat -e cycles,instructions -r 5 -- ./program\n"
+                "  tallyho stat -M ipc,topdown -- ./program\n"
                 "  tallyho stat -I 1000 --per-thread -p PID\n",
     .groups = {{"Counting", options, 0},
                {"Target", target_options, FIELD(request.target)},
                {"Triggers", trigger_options, FIELD(request.triggers)},
+               {"Catalog", catalog_options, FIELD(catalog)},
                {"Output", format_options, FIELD(format)}},
     .settings_size = sizeof(struct settings),
     .runs_command = true,

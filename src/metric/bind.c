@@ -1,0 +1,257 @@
+#include "metric/bind.h"
+
+#include "base/scope.h"
+#include "catalog/mapfile.h"
+#include "metric/literal.h"
+#include "metric/quantity.h"
+
+#include <string.h>
+
+enum {
+    DEEPEST = 2000, /* steps beneath steps, through all the metrics that one refers to */
+    IN_PROGRESS = -1
+};
+
+/* Each bind_ function returns the place of a bound step, or a negative error. */
+struct binding {
+    struct binder *binder;
+    step_list *steps;
+    struct map bound_metrics; /* from a definition's address to its result's place */
+    int depth;
+    tly_error *error;
+};
+
+/* The formula that is being bound. */
+struct scope {
+    struct binding *binding;
+    enum shelf shelf;
+    const struct metric_definition *metric;
+    step_list steps;
+};
+
+static int bind_metric(struct binding *binding, enum shelf shelf,
+                       const struct metric_definition *metric);
+
+int binder_add_input(struct binder *binder, const char *name, tly_error *error)
+{
+    struct event_list *inputs = &binder->inputs;
+    size_t count = inputs->events.count;
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(inputs->events.items[i].name, name))
+            return (int)i;
+    TRY(event_list_parse(inputs, name, &binder->library->lookups, error));
+    if (inputs->events.count != count + 1 || strcmp(ARRAY_LAST(&inputs->events)->name, name) != 0) {
+        event_list_truncate(inputs, count);
+        return FAIL(error, EINVAL, "'%s' is not a single event under its own name", name);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (events_are_same(&inputs->events.items[i], &inputs->events.items[count])) {
+            event_list_truncate(inputs, count);
+            return (int)i;
+        }
+    }
+    return (int)count;
+}
+
+static int add_step(struct binding *binding, struct step step)
+{
+    return ARRAY_PUSH(binding->steps, step) ? (int)binding->steps->count - 1
+                                            : FAIL_MEMORY(binding->error);
+}
+
+static int add_number(struct binding *binding, double number)
+{
+    return add_step(binding, (struct step){OPERATION_NUMBER, .number = number});
+}
+
+/* A metric of one core type means that type's event by a plain name. */
+static int find_on_core_type(const struct scope *scope, const char *name)
+{
+    const char *core_type = scope->metric->core_type;
+    if (!core_type || strchr(name, '/'))
+        return -ENOENT;
+    char qualified[EVENT_NAME_LIMIT];
+    const char *modifiers = strchrnul(name, ':');
+    snprintf(qualified, sizeof qualified, "%s/%.*s/%s", core_type, (int)(modifiers - name), name,
+             modifiers + !!*modifiers);
+    int place = binder_add_input(scope->binding->binder, qualified, NULL);
+    return place >= 0 && scope->binding->binder->inputs.events.items[place].reason ? -ENOENT
+                                                                                   : place;
+}
+
+/* The place of an event that this machine has. Only the user can have misspelt one. */
+static int find_event(const struct scope *scope, const char *name, tly_error *error)
+{
+    struct binder *binder = scope->binding->binder;
+    int place = find_on_core_type(scope, name);
+    if (place < 0)
+        place = binder_add_input(binder, name, scope->shelf == SHELF_USER ? error : NULL);
+    if (place < 0 && scope->shelf != SHELF_USER)
+        return FAIL(error, ENOTSUP, "it needs the event %s, which this machine lacks", name);
+    TRY(place);
+    const char *reason = binder->inputs.events.items[place].reason;
+    return reason ? FAIL(error, ENOTSUP, "it needs %s: %s", name, reason) : place;
+}
+
+/* A built-in or catalog formula sees its own shelf's metrics. The user's sees them all. */
+static const struct metric_definition *find_metric(const struct scope *scope, const char *name,
+                                                   enum shelf *shelf)
+{
+    struct metric_library *library = scope->binding->binder->library;
+    for (int place = 0; place < SHELF_COUNT; place++) {
+        *shelf = metric_library_shelf_at(library, place);
+        const struct metric_definition *found =
+            metric_library_find(library, *shelf, name, scope->metric->core_type);
+        /* A metric may have the name of the event that it counts. */
+        if (found && found != scope->metric &&
+            (scope->shelf == SHELF_USER || *shelf == scope->shelf))
+            return found;
+    }
+    return NULL;
+}
+
+static bool is_known(const char *name, void *context)
+{
+    const struct scope *scope = context;
+    enum shelf shelf;
+    return find_metric(scope, name, &shelf) ||
+           binder_add_input(scope->binding->binder, name, NULL) >= 0;
+}
+
+static int bind_name(const struct scope *scope, const char *name)
+{
+    struct binding *binding = scope->binding;
+    struct metric_library *library = binding->binder->library;
+    if (scope->shelf == SHELF_USER && !is_known(name, (void *)scope))
+        TRY(metric_library_read_catalog(library, binding->error));
+    enum shelf shelf;
+    const struct metric_definition *metric = find_metric(scope, name, &shelf);
+    if (metric)
+        return bind_metric(binding, shelf, metric);
+    int place = find_event(scope, name, binding->error);
+    TRY(place);
+    return add_step(binding, (struct step){OPERATION_NAME, .event = place});
+}
+
+static int bind_literal(const struct scope *scope, const char *name)
+{
+    struct binding *binding = scope->binding;
+    double value;
+    int code = literal_read(name, binding->binder->is_system_wide, &value, binding->error);
+    if (code < 0) /* a newer catalog may use one that is unknown here */
+        return scope->shelf == SHELF_USER ? code : -ENOTSUP;
+    return add_number(binding, value);
+}
+
+static int bind_source_count(const struct scope *scope, const char *name)
+{
+    struct binding *binding = scope->binding;
+    int place = find_event(scope, name, binding->error);
+    TRY(place);
+    return add_number(binding, (double)binding->binder->inputs.events.items[place].parts.count);
+}
+
+static int bind_step(const struct scope *scope, int place);
+
+/* Adds the step, or its result if that is a constant. */
+static int add_operation(struct binding *binding, struct step step)
+{
+    const struct step *a = &binding->steps->items[step.operands[0]];
+    const struct step *b = &binding->steps->items[step.operands[1]];
+    if (step.operation == OPERATION_CHOOSE || a->operation != OPERATION_NUMBER ||
+        b->operation != OPERATION_NUMBER)
+        return add_step(binding, step);
+    const struct quantity operands[] = {quantity_exactly(a->number), quantity_exactly(b->number)};
+    struct quantity result = quantity_of_step(&(struct step){step.operation, {0, 1}}, operands);
+    return result.reason ? add_step(binding, step) : add_number(binding, result.value);
+}
+
+static int bind_operation(const struct scope *scope, struct step step)
+{
+    if (step.operation == OPERATION_CHOOSE) {
+        step.operands[2] = bind_step(scope, step.operands[2]);
+        TRY(step.operands[2]);
+        const struct step *condition = &scope->binding->steps->items[step.operands[2]];
+        if (condition->operation == OPERATION_NUMBER)
+            return bind_step(scope, step.operands[condition->number == 0]);
+    }
+    for (int i = 0; i < 2; i++) {
+        step.operands[i] = bind_step(scope, step.operands[i]);
+        TRY(step.operands[i]);
+    }
+    return add_operation(scope->binding, step);
+}
+
+static int bind_by_operation(const struct scope *scope, const struct step *step)
+{
+    struct binding *binding = scope->binding;
+    switch (step->operation) {
+    case OPERATION_NUMBER:
+        return add_number(binding, step->number);
+    case OPERATION_NAME:
+        return bind_name(scope, step->name);
+    case OPERATION_LITERAL:
+        return bind_literal(scope, step->name);
+    case OPERATION_HAS_EVENT:
+        return add_number(binding, find_event(scope, step->name, NULL) >= 0);
+    case OPERATION_SOURCE_COUNT:
+        return bind_source_count(scope, step->name);
+    case OPERATION_IS_CPU:
+        return add_number(binding,
+                          catalog_id_matches(step->name, binding->binder->library->cpu.text) > 0);
+    default:
+        return bind_operation(scope, *step);
+    }
+}
+
+static int bind_step(const struct scope *scope, int place)
+{
+    struct binding *binding = scope->binding;
+    if (++binding->depth > DEEPEST)
+        return FAIL(binding->error, E2BIG, "its formulas chain more than %d operations", DEEPEST);
+    int result = bind_by_operation(scope, &scope->steps.items[place]);
+    binding->depth--;
+    return result;
+}
+
+static void scope_free(struct scope *scope)
+{
+    array_free(&scope->steps);
+}
+
+static int bind_metric(struct binding *binding, enum shelf shelf,
+                       const struct metric_definition *metric)
+{
+    const uint64_t *earlier = map_find(&binding->bound_metrics, (uintptr_t)metric);
+    if (earlier && (int)*earlier == IN_PROGRESS)
+        return FAIL(binding->error, ELOOP, "%s is defined by way of itself", metric->name);
+    if (earlier)
+        return (int)*earlier;
+    if (!map_put(&binding->bound_metrics, (uintptr_t)metric, IN_PROGRESS))
+        return FAIL_MEMORY(binding->error);
+
+    AUTO(scope_free) struct scope scope = {binding, shelf, metric};
+    struct name_test names = {is_known, &scope};
+    int root = formula_parse(&scope.steps, metric->formula, shelf == SHELF_USER ? &names : NULL,
+                             &binding->binder->inputs.storage, binding->error);
+    TRY(root);
+    int result = bind_step(&scope, root);
+    TRY(result);
+    return map_put(&binding->bound_metrics, (uintptr_t)metric, result)
+               ? result
+               : FAIL_MEMORY(binding->error);
+}
+
+int binder_bind(struct binder *binder, enum shelf shelf, const struct metric_definition *metric,
+                struct bound_metric *bound, tly_error *error)
+{
+    struct binding binding = {binder, &bound->steps, .error = error};
+    bound->result = bind_metric(&binding, shelf, metric);
+    map_free(&binding.bound_metrics);
+    TRY(bound->result);
+    ARRAY_EACH (step, &bound->steps)
+        if (step->operation == OPERATION_NAME)
+            return 0;
+    /* As in "X if has_event(X) else 0", where 0 would pass for a measurement. */
+    return FAIL(error, ENOTSUP, "on this machine its formula uses no event");
+}

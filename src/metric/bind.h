@@ -1,0 +1,27 @@
+/* From a metric's definition to steps over events alone. Other metrics are written out, and what
+ * depends only on the machine is decided, so that a branch not taken needs no counters. */
+#pragma once
+
+#include "event/event.h"
+#include "metric/formula.h"
+#include "metric/library.h"
+
+struct bound_metric {
+    step_list steps;
+    int result;
+};
+
+/* Start with `inputs` zeroed. */
+struct binder {
+    struct metric_library *library;
+    bool is_system_wide;
+    struct event_list inputs; /* each event once, whatever its spellings */
+};
+
+/* The steps' `event` is a place in `inputs`. Fails with -ENOTSUP if this machine lacks something
+ * that the metric needs. The caller frees the steps in any case. */
+int binder_bind(struct binder *binder, enum shelf shelf, const struct metric_definition *metric,
+                struct bound_metric *bound, tly_error *error);
+
+/* The event's place in `inputs`, to which it is added if it is new. */
+int binder_add_input(struct binder *binder, const char *name, tly_error *error);

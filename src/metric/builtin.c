@@ -1,0 +1,129 @@
+#include "metric/builtin.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define RATE(name, misses, accesses, group, what)                                                  \
+    {                                                                                              \
+        name, "\"" misses "\" / \"" accesses "\"", what, group ";rates", "100%"                    \
+    }
+#define MPKI(name, misses, group, what)                                                            \
+    {                                                                                              \
+        name, "\"" misses "\" / instructions", what " per thousand instructions", group ";mpki",   \
+            "1000MPKI"                                                                             \
+    }
+#define SHARE(name, for_cpus, formula)                                                             \
+    {                                                                                              \
+#name, formula, name##_description, "topdown;TopdownL1", "100%", .cpus = (for_cpus)        \
+    }
+#define PART(name, for_cpus, formula)                                                              \
+    {                                                                                              \
+        name, formula, NULL, "", .cpus = (for_cpus)                                                \
+    }
+
+static const char intel[] = "GenuineIntel-.*";
+static const char zen_4[] = "AuthenticAMD-25-[167A][0-9A-F]";
+static const char zen_4_or_5[] = "AuthenticAMD-(25-[167A][0-9A-F]|26-[0-9A-F]+)";
+static const char arm[] = "0x(00000000)?[1-9a-f][0-9a-f]{7}";
+
+static const char frontend_bound_description[] = "Issue slots that the front end left empty";
+static const char bad_speculation_description[] = "Issue slots spent on work that was discarded";
+static const char backend_bound_description[] = "Issue slots that the back end could not take";
+static const char retiring_description[] = "Issue slots spent on work that retired";
+static const char smt_contention_description[] = "Issue slots given to the core's other thread";
+
+const struct metric_definition builtin_metrics[] = {
+    {"ipc", "instructions / cycles", "Instructions per cycle", "basic"},
+    {"cpi", "cycles / instructions", "Cycles per instruction", ""},
+    {"frequency", "cycles / \"task-clock\"", "Mean clock frequency over the CPU time", "basic",
+     "1GHz"},
+    {"cpus_used", "\"task-clock\" / 1e9 / duration_time", "CPU time over elapsed time", "basic;os",
+     "1CPUs"},
+    {"page_fault_rate", "\"page-faults\" / duration_time", "Page faults per elapsed second", "os",
+     "1/s"},
+    {"context_switch_rate", "\"context-switches\" / duration_time",
+     "Context switches per elapsed second", "os", "1/s"},
+
+    RATE("branch_miss_rate", "branch-misses", "branches", "basic;branch",
+         "Branches that were mispredicted"),
+    RATE("cache_miss_rate", "cache-misses", "cache-references", "cache",
+         "Cache references that missed"),
+    RATE("l1d_miss_rate", "L1-dcache-load-misses", "L1-dcache-loads", "cache",
+         "Loads that missed the level 1 data cache"),
+    RATE("llc_miss_rate", "LLC-load-misses", "LLC-loads", "cache",
+         "Loads that reached the last-level cache and missed it"),
+    RATE("dtlb_miss_rate", "dTLB-load-misses", "dTLB-loads", "tlb",
+         "Loads that missed the data TLB"),
+    MPKI("branch_mpki", "branch-misses", "branch", "Mispredicted branches"),
+    MPKI("cache_mpki", "cache-misses", "cache", "Cache misses"),
+    MPKI("l1d_mpki", "L1-dcache-load-misses", "cache", "Level 1 data cache load misses"),
+    MPKI("l1i_mpki", "L1-icache-load-misses", "cache", "Level 1 instruction cache misses"),
+    MPKI("llc_mpki", "LLC-load-misses", "cache", "Last-level cache load misses"),
+    MPKI("dtlb_mpki", "dTLB-load-misses", "tlb", "Data TLB load misses"),
+    MPKI("itlb_mpki", "iTLB-load-misses", "tlb", "Instruction TLB misses"),
+
+    {"package_energy", "power@energy-pkg@", "Energy that all CPU packages used", "energy", "1J"},
+    {"package_power", "package_energy / duration_time", "Mean power of all CPU packages", "energy",
+     "1W"},
+    {"memory_energy", "power@energy-ram@", "Energy that all memory used", "energy", "1J"},
+
+    /* Since Ice Lake and Tremont the kernel offers the four shares; before them, their inputs. */
+    PART("has_shares", intel, "has_event(\"topdown-retiring\")"),
+    PART("issue_slots", intel,
+         "\"topdown-fe-bound\" + \"topdown-bad-spec\" + \"topdown-be-bound\" + "
+         "\"topdown-retiring\" if has_shares else \"topdown-total-slots\""),
+    SHARE(frontend_bound, intel,
+          "(\"topdown-fe-bound\" if has_shares else \"topdown-fetch-bubbles\") / issue_slots"),
+    SHARE(bad_speculation, intel,
+          "(\"topdown-bad-spec\" if has_shares else \"topdown-slots-issued\" - "
+          "\"topdown-slots-retired\" + \"topdown-recovery-bubbles\") / issue_slots"),
+    SHARE(backend_bound, intel,
+          "\"topdown-be-bound\" / issue_slots if has_shares "
+          "else 1 - frontend_bound - bad_speculation - retiring"),
+    SHARE(retiring, intel,
+          "(\"topdown-retiring\" if has_shares else \"topdown-slots-retired\") / issue_slots"),
+
+    /* 0x1a0 counts unused dispatch slots by cause, 0xaa dispatched ops and 0xc1 retired ones. */
+    PART("issue_slots", zen_4, "6 * cycles"),
+    PART("issue_slots", zen_4_or_5, "8 * cycles"),
+    SHARE(frontend_bound, zen_4_or_5, "cpu@event=0x1a0,umask=0x01@ / issue_slots"),
+    SHARE(bad_speculation, zen_4_or_5,
+          "(cpu@event=0xaa,umask=0x07@ - cpu@event=0xc1@) / issue_slots"),
+    SHARE(backend_bound, zen_4_or_5, "cpu@event=0x1a0,umask=0x1e@ / issue_slots"),
+    SHARE(retiring, zen_4_or_5, "cpu@event=0xc1@ / issue_slots"),
+    SHARE(smt_contention, zen_4_or_5, "cpu@event=0x1a0,umask=0x60@ / issue_slots"),
+
+    /* Neoverse N2 before r0p3 counts one front-end slot too many in each cycle. */
+    PART("issue_slots", arm, "#slots * cycles"),
+    PART("excess_slots", arm,
+         "cycles if strcmp_cpuid_str(0x410fd490) > strcmp_cpuid_str(0x410fd493) else 0"),
+    PART("busy_share", arm, "1 - (stall_slot - excess_slots) / issue_slots"),
+    SHARE(frontend_bound, arm, "(stall_slot_frontend - excess_slots) / issue_slots"),
+    SHARE(bad_speculation, arm, "busy_share * (1 - op_retired / op_spec)"),
+    SHARE(backend_bound, arm, "stall_slot_backend / issue_slots"),
+    SHARE(retiring, arm, "busy_share * op_retired / op_spec"),
+    {0},
+};
+
+const char *topdown_remark(const char *metric)
+{
+    static const char *const remarks[][2] = {
+        {"frontend_bound", "The core mostly waits for instructions: look at code size and layout, "
+                           "and at instruction cache and TLB misses."},
+        {"bad_speculation", "The core mostly does work that it discards: look at mispredicted "
+                            "branches."},
+        {"backend_bound", "The core mostly waits for data or for busy units: look at cache misses "
+                          "and at long chains of dependent instructions."},
+        {"retiring", "The core mostly does useful work: to go faster, run fewer instructions or "
+                     "wider ones."},
+        {"smt_contention", "The core mostly serves its other thread: measure again with that one "
+                           "idle."},
+    };
+    metric += text_starts_with(metric, "tma_") ? strlen("tma_") : 0; /* as Intel's catalogs have */
+    for (size_t i = 0; i < LENGTH_OF(remarks); i++)
+        if (!strcasecmp(metric, remarks[i][0]))
+            return remarks[i][1];
+    return NULL;
+}

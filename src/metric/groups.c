@@ -1,0 +1,251 @@
+#include "metric/groups.h"
+
+#include "base/scope.h"
+#include "count/plan.h"
+
+#include <string.h>
+
+/* Places in the binder's inputs. */
+typedef ARRAY(size_t) input_set;
+
+struct grouping {
+    struct binder *binder;
+    struct event_list *events;
+    ARRAY(input_set) groups;
+    struct map group_of; /* from a metric and an input to the group that serves them */
+    struct map place_of; /* from a group and an input to a place in `events` */
+    tly_error *error;
+};
+
+enum {
+    /* Intel's top-down shares can only be opened in a group that its slots event leads. */
+    SLOTS_CONFIG = 0x0400,
+    FIRST_SHARE_CONFIG = 0x8000,
+    SHARE_CONFIG_BITS = 0x0f00,
+};
+
+static void grouping_free(struct grouping *grouping)
+{
+    ARRAY_EACH (group, &grouping->groups)
+        array_free(group);
+    array_free(&grouping->groups);
+    map_free(&grouping->group_of);
+    map_free(&grouping->place_of);
+}
+
+static uint64_t pair(size_t first, size_t second)
+{
+    return (uint64_t)first << 32 | second;
+}
+
+static const struct event *input_at(const struct grouping *grouping, size_t input)
+{
+    return &grouping->binder->inputs.events.items[input];
+}
+
+static bool takes_core_counter(const struct event *event)
+{
+    return event->parts.count && event->parts.items->is_core;
+}
+
+static const struct event_part *share_part_of(const struct binder *binder, size_t input)
+{
+    if (processor_family_of(binder->library->cpu.text) != PROCESSOR_INTEL)
+        return NULL;
+    ARRAY_EACH (part, &binder->inputs.events.items[input].parts)
+        if (part->is_core && (part->attr.config & ~SHARE_CONFIG_BITS) == FIRST_SHARE_CONFIG)
+            return part;
+    return NULL;
+}
+
+bool input_needs_slots(const struct binder *binder, size_t input)
+{
+    return share_part_of(binder, input);
+}
+
+/* Members of a lower rank come first. */
+static int rank_of(const struct grouping *grouping, size_t input)
+{
+    ARRAY_EACH (part, &input_at(grouping, input)->parts)
+        if (part->attr.config == SLOTS_CONFIG && part->attr.type != PERF_TYPE_HW_CACHE)
+            return 0;
+    return share_part_of(grouping->binder, input) ? 1 : 2;
+}
+
+static bool has_input(const input_set *set, size_t input)
+{
+    ARRAY_EACH (member, set)
+        if (*member == input)
+            return true;
+    return false;
+}
+
+static int add_input(struct grouping *grouping, input_set *set, size_t input)
+{
+    if (has_input(set, input))
+        return 0;
+    if (!ARRAY_PUSH(set, input))
+        return FAIL_MEMORY(grouping->error);
+    int rank = rank_of(grouping, input);
+    for (size_t i = set->count - 1; i && rank_of(grouping, set->items[i - 1]) > rank; i--)
+        set->items[i] = EXCHANGE(set->items[i - 1], input);
+    return 0;
+}
+
+static int collect_counters(struct grouping *grouping, const struct metric *metric, input_set *set)
+{
+    ARRAY_EACH (step, &metric->bound.steps) {
+        if (step->operation != OPERATION_NAME ||
+            !takes_core_counter(input_at(grouping, step->event)))
+            continue;
+        TRY(add_input(grouping, set, step->event));
+        const struct event_part *share = share_part_of(grouping->binder, step->event);
+        if (!share)
+            continue;
+        char name[128];
+        snprintf(name, sizeof name, "%s/slots/", share->pmu);
+        int slots = binder_add_input(grouping->binder, name, NULL);
+        if (slots >= 0)
+            TRY(add_input(grouping, set, slots));
+    }
+    return 0;
+}
+
+/* Asks the kernel, so that counters which others hold and each PMU's own rules are allowed for. */
+static int runs_together(struct grouping *grouping, const input_set *set)
+{
+    if (set->count > PLAN_MOST_IN_GROUP)
+        return 0;
+    struct event members[PLAN_MOST_IN_GROUP];
+    bool wanted[PLAN_MOST_IN_GROUP];
+    for (size_t i = 0; i < set->count; i++) {
+        members[i] = *input_at(grouping, set->items[i]);
+        members[i].group = wanted[i] = true;
+    }
+    struct event_list trial = {.events = {members, set->count}};
+    AUTO(plan_free) struct plan plan;
+    TRY(plan_make(&plan, &trial, wanted, (struct plan_options){.inherits = true}, grouping->error));
+    return !plan.has_split_group;
+}
+
+/* 1 if the group now has all of `wanted`. */
+static int try_joining(struct grouping *grouping, input_set *group, const input_set *wanted)
+{
+    AUTO(array_free) input_set joined = {0};
+    ARRAY_EACH (input, group)
+        TRY(add_input(grouping, &joined, *input));
+    ARRAY_EACH (input, wanted)
+        TRY(add_input(grouping, &joined, *input));
+    int fits = joined.count == group->count ? 1 : runs_together(grouping, &joined);
+    if (fits > 0)
+        *group = EXCHANGE(joined, *group);
+    return fits;
+}
+
+static bool has_all(const input_set *group, const input_set *wanted)
+{
+    ARRAY_EACH (input, wanted)
+        if (!has_input(group, *input))
+            return false;
+    return true;
+}
+
+/* Finds, widens or begins a group for all of `wanted`. Returns 0 if no group can hold them. */
+static int find_group(struct grouping *grouping, const input_set *wanted, size_t *number)
+{
+    enum {
+        MOST_TRIED = 8 /* older groups are mostly full, and each trial takes system calls */
+    };
+    size_t count = grouping->groups.count;
+    for (*number = 0; *number < count; ++*number)
+        if (has_all(&grouping->groups.items[*number], wanted))
+            return 1;
+    if (!ARRAY_PUSH(&grouping->groups, (input_set){0}))
+        return FAIL_MEMORY(grouping->error);
+    int found = 0;
+    for (size_t i = count - MIN(count, MOST_TRIED); !found && i <= count; i++) {
+        found = try_joining(grouping, &grouping->groups.items[i], wanted);
+        *number = i;
+    }
+    grouping->groups.count -= !ARRAY_LAST(&grouping->groups)->count;
+    return found;
+}
+
+/* A metric that is too large for one group gets as few as will hold it. */
+static int group_metric(struct grouping *grouping, struct metric *metric, size_t metric_place)
+{
+    AUTO(array_free) input_set all = {0};
+    TRY(collect_counters(grouping, metric, &all));
+    for (size_t first = 0; first < all.count;) {
+        input_set piece = {all.items + first, MIN(all.count - first, PLAN_MOST_IN_GROUP)};
+        size_t number;
+        int found;
+        while (!(found = find_group(grouping, &piece, &number)))
+            piece.count--;
+        TRY(found);
+        ARRAY_EACH (input, &piece)
+            if (!map_put(&grouping->group_of, pair(metric_place, *input), number))
+                return FAIL_MEMORY(grouping->error);
+        metric->is_split |= piece.count < all.count;
+        first += piece.count;
+    }
+    return 0;
+}
+
+/* An event that the user asked for anyway is not counted a second time. */
+static int place_input(struct grouping *grouping, size_t input, int group, bool may_adopt)
+{
+    struct event_list *events = grouping->events;
+    const struct event *wanted = input_at(grouping, input);
+    ARRAY_EACH (event, &events->events) {
+        if (may_adopt && !(group && event->group) && events_are_same(event, wanted)) {
+            event->group = event->group ?: group;
+            return (int)(event - events->events.items);
+        }
+    }
+    TRY(event_list_parse(events, wanted->name, &grouping->binder->library->lookups,
+                         grouping->error));
+    ARRAY_LAST(&events->events)->group = group;
+    return (int)events->events.count - 1;
+}
+
+static int place_group(struct grouping *grouping, size_t number)
+{
+    const input_set *members = &grouping->groups.items[number];
+    int group = event_list_new_group(grouping->events);
+    bool has_fixed_leader = !rank_of(grouping, members->items[0]);
+    ARRAY_EACH (input, members) {
+        int place = place_input(grouping, *input, group, !has_fixed_leader);
+        TRY(place);
+        if (!map_put(&grouping->place_of, pair(number, *input), place))
+            return FAIL_MEMORY(grouping->error);
+    }
+    return 0;
+}
+
+static int point_at_events(struct grouping *grouping, struct metric *metric, size_t metric_place)
+{
+    ARRAY_EACH (step, &metric->bound.steps) {
+        if (step->operation != OPERATION_NAME)
+            continue;
+        const uint64_t *group = map_find(&grouping->group_of, pair(metric_place, step->event));
+        int place = group ? (int)*map_find(&grouping->place_of, pair(*group, step->event))
+                          : place_input(grouping, step->event, 0, true);
+        TRY(place);
+        step->event = place;
+    }
+    return 0;
+}
+
+int metrics_place_events(struct metrics *metrics, struct binder *binder, struct event_list *events,
+                         tly_error *error)
+{
+    AUTO(grouping_free) struct grouping grouping = {binder, events, .error = error};
+    for (size_t i = 0; i < metrics->list.count; i++)
+        TRY(group_metric(&grouping, &metrics->list.items[i], i));
+    for (size_t i = 0; i < grouping.groups.count; i++)
+        TRY(place_group(&grouping, i));
+    for (size_t i = 0; i < metrics->list.count; i++)
+        TRY(point_at_events(&grouping, &metrics->list.items[i], i));
+    return 0;
+}

@@ -1,0 +1,77 @@
+#include "metric/library.h"
+
+#include "catalog/mapfile.h"
+#include "metric/builtin.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const struct metric_definition *metric_library_find(const struct metric_library *library,
+                                                    enum shelf shelf, const char *name,
+                                                    const char *core_type)
+{
+    const struct metric_definition *found = NULL;
+    ARRAY_EACH (metric, &library->shelves[shelf])
+        if (!strcasecmp(metric->name, name) &&
+            (!found || !strcmp(metric->core_type ?: "", core_type ?: "")))
+            found = metric;
+    return found;
+}
+
+int metric_library_open(struct metric_library *library, struct catalog *catalog, tly_error *error)
+{
+    *library = (struct metric_library){catalog, catalog_lookups(catalog), processor_of_host()};
+    if (catalog->cpu_id)
+        snprintf(library->cpu.text, sizeof library->cpu.text, "%s", catalog->cpu_id);
+    for (const struct metric_definition *metric = builtin_metrics; metric->name; metric++) {
+        if ((metric->cpus && catalog_id_matches(metric->cpus, library->cpu.text) <= 0) ||
+            metric_library_find(library, SHELF_BUILTIN, metric->name, NULL))
+            continue;
+        if (!ARRAY_PUSH(&library->shelves[SHELF_BUILTIN], *metric))
+            return FAIL_MEMORY(error);
+    }
+    return 0;
+}
+
+static int shelve(const struct metric_definition *metric, void *shelf)
+{
+    return ARRAY_PUSH((definition_list *)shelf, *metric) ? 0 : -ENOMEM;
+}
+
+int metric_library_read_catalog(struct metric_library *library, tly_error *error)
+{
+    if (library->has_read_catalog)
+        return 0;
+    TRY(catalog_each_metric(library->catalog, shelve, &library->shelves[SHELF_CATALOG], error));
+    library->has_read_catalog = true;
+    return 0;
+}
+
+void metric_library_free(struct metric_library *library)
+{
+    for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
+        array_free(&library->shelves[shelf]);
+}
+
+enum shelf metric_library_shelf_at(const struct metric_library *library, int place)
+{
+    static const enum shelf catalog_first[] = {SHELF_USER, SHELF_CATALOG, SHELF_BUILTIN};
+    return library->catalog->folder ? catalog_first[place] : (enum shelf)place;
+}
+
+bool metric_answers_to(const struct metric_definition *metric, const char *name)
+{
+    for (const char *group = metric->groups; *group; group += *group == ';') {
+        size_t length = strcspn(group, ";");
+        if (length == strlen(name) && !strncasecmp(group, name, length))
+            return true;
+        group += length;
+    }
+    return metric->description && !strcasecmp(metric->name, name);
+}
+
+const char *metric_display_name(const struct metric_definition *metric, struct intern *storage)
+{
+    return metric->core_type ? intern_format(storage, "%s/%s/", metric->core_type, metric->name)
+                             : intern_string(storage, metric->name);
+}

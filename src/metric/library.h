@@ -1,0 +1,42 @@
+/* The metrics that can be named: the user's, the built-in ones and a catalog's. */
+#pragma once
+
+#include "base/intern.h"
+#include "catalog/catalog.h"
+#include "event/processor.h"
+
+enum shelf {
+    SHELF_USER,
+    SHELF_BUILTIN,
+    SHELF_CATALOG,
+    SHELF_COUNT
+};
+
+typedef ARRAY(struct metric_definition) definition_list;
+
+struct metric_library {
+    struct catalog *catalog;
+    struct event_lookups lookups;
+    struct processor_id cpu;
+    definition_list shelves[SHELF_COUNT];
+    bool has_read_catalog;
+};
+
+/* Call metric_library_free whatever it returns. */
+int metric_library_open(struct metric_library *library, struct catalog *catalog, tly_error *error);
+/* Fills the catalog's shelf. */
+int metric_library_read_catalog(struct metric_library *library, tly_error *error);
+void metric_library_free(struct metric_library *library);
+
+/* The order in which a name is looked for. A catalog that the user named overrides the built-in
+ * metrics. One that is merely installed is not even read for them. */
+enum shelf metric_library_shelf_at(const struct metric_library *library, int place);
+
+/* On a hybrid CPU, that for `core_type` if it has its own. */
+const struct metric_definition *metric_library_find(const struct metric_library *library,
+                                                    enum shelf shelf, const char *name,
+                                                    const char *core_type);
+/* Whether `-M name` asks for this metric, by its own name or a group's. */
+bool metric_answers_to(const struct metric_definition *metric, const char *name);
+/* Its name, as CORE_TYPE/NAME/ if it is for one. NULL if memory ran out. */
+const char *metric_display_name(const struct metric_definition *metric, struct intern *storage);

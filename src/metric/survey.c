@@ -1,0 +1,51 @@
+#include "metric/survey.h"
+
+#include "base/scope.h"
+#include "event/probe.h"
+#include "metric/bind.h"
+#include "metric/groups.h"
+
+static void try_metric(struct binder *binder, enum shelf shelf,
+                       const struct metric_definition *metric, tly_error *why)
+{
+    struct bound_metric bound = {0};
+    bool is_available = !binder_bind(binder, shelf, metric, &bound, why);
+    ARRAY_EACH (step, &bound.steps)
+        if (is_available && step->operation == OPERATION_NAME &&
+            !input_needs_slots(binder, step->event))
+            is_available = event_is_available(&binder->inputs.events.items[step->event], why);
+    if (is_available)
+        why->code = 0;
+    array_free(&bound.steps);
+}
+
+static int visit_shelf(struct binder *binder, enum shelf shelf, const struct metric_survey *survey,
+                       tly_error *error)
+{
+    ARRAY_EACH (metric, &binder->library->shelves[shelf]) {
+        if (!metric->description || !survey->wants(metric, survey->context))
+            continue;
+        const char *name = metric_display_name(metric, &binder->inputs.storage);
+        if (!name)
+            return FAIL_MEMORY(error);
+        tly_error why = {0};
+        try_metric(binder, shelf, metric, &why);
+        survey->visit(metric, name, &why, survey->context);
+    }
+    return 0;
+}
+
+static void binder_free(struct binder *binder)
+{
+    event_list_free(&binder->inputs);
+}
+
+int metrics_survey(struct catalog *catalog, const struct metric_survey *survey, tly_error *error)
+{
+    AUTO(metric_library_free) struct metric_library library;
+    TRY(metric_library_open(&library, catalog, error));
+    TRY(metric_library_read_catalog(&library, error));
+    AUTO(binder_free) struct binder binder = {&library};
+    TRY(visit_shelf(&binder, SHELF_BUILTIN, survey, error));
+    return visit_shelf(&binder, SHELF_CATALOG, survey, error);
+}
