@@ -66,6 +66,7 @@ struct event {
     bool names_modes;        /* the user chose among u, k and h, so nothing else may be counted */
     bool counts_kernel;      /* false after :u, also for an event with no parts */
     bool wants_most_precise; /* :P */
+    bool reads_group; /* :S, so only its group's first event is sampled, and the rest are read */
     /* A real name that can't be counted here has no parts, and this status and reason. */
     tly_status refusal;
     const char *reason;

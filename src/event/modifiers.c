@@ -9,11 +9,12 @@ bool modifiers_are_plausible(const char *letters)
 
 static bool *flag_of(struct modifiers *modifiers, char letter)
 {
-    static const char letters[] = "ukhGHIDeP";
+    static const char letters[] = "ukhGHIDePS";
     bool *const flags[] = {
-        &modifiers->user,   &modifiers->kernel,    &modifiers->hypervisor,
-        &modifiers->guest,  &modifiers->host,      &modifiers->not_idle,
-        &modifiers->pinned, &modifiers->exclusive, &modifiers->most_precise,
+        &modifiers->user,        &modifiers->kernel,    &modifiers->hypervisor,
+        &modifiers->guest,       &modifiers->host,      &modifiers->not_idle,
+        &modifiers->pinned,      &modifiers->exclusive, &modifiers->most_precise,
+        &modifiers->reads_group,
     };
     const char *place = strchr(letters, letter);
     return place ? flags[place - letters] : NULL;
@@ -30,7 +31,7 @@ int modifiers_parse(struct modifiers *modifiers, const char *letters, tly_error 
                 return FAIL(error, EINVAL, "the highest precision is ppp");
         } else if (*letter != 'W' && *letter != ':') { /* every group is weak, as W asks */
             int code = FAIL(error, EINVAL, "'%s' is not a modifier that this event takes", letters);
-            error_hint(error, "it takes u, k, h, G, H, I, D, e, W, P and p to ppp");
+            error_hint(error, "it takes u, k, h, G, H, I, D, e, W, S, P and p to ppp");
             return code;
         }
     }
@@ -42,6 +43,7 @@ void modifiers_apply(const struct modifiers *modifiers, struct event *event)
     event->names_modes = modifiers->user || modifiers->kernel || modifiers->hypervisor;
     event->counts_kernel = !event->names_modes || modifiers->kernel;
     event->wants_most_precise = modifiers->most_precise;
+    event->reads_group = modifiers->reads_group;
     ARRAY_EACH (part, &event->parts) {
         struct perf_event_attr *attr = &part->attr;
         attr->exclude_user = event->names_modes && !modifiers->user;

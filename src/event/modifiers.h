@@ -8,7 +8,7 @@ struct modifiers {
     bool guest, host;
     bool not_idle;
     bool pinned, exclusive;
-    bool most_precise;
+    bool most_precise, reads_group;
     unsigned precision;
 };
 
