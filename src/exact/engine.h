@@ -22,3 +22,10 @@ int exact_check(tly_error *error);
 int exact_open(struct exact_engine **engine, const struct exact_options *options,
                struct target_spec *spec, tly_error *error);
 void exact_close(struct exact_engine *engine);
+
+/* Says why the counts are void, if they are: something ran uncounted, or had to be stopped. */
+int exact_verdict(const struct exact_engine *engine, tly_error *error);
+
+/* Sets `launch` up as an explicit --exact does, for a native run to compare with. The variables
+ * are static. */
+void exact_pin_launch(struct launch_options *launch);

@@ -10,13 +10,16 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
-/* "NAME=SEGMENT:ACCOUNT:PATH", last in the translator's environment; the program never sees it.
- * ACCOUNT is the thread that called exec, or 0 for the command itself. */
-#define ENGINE_VARIABLE "TALLYHO_ENGINE"
-#define ENGINE_VARIABLE_FORMAT ENGINE_VARIABLE "=%010d:%010u:%s"
+/* "NAME=SEGMENT:ACCOUNT:FD:PATH" in the translator's environment; the program never sees it.
+ * ACCOUNT is the thread that called exec and FD is the program's file. For the command itself they
+ * are 0 and -1. The widths are fixed, so that the numbers don't move the stack. */
+#define ENGINE_VARIABLE "TALLYHO_ENGINE="
+#define ENGINE_VARIABLE_FORMAT ENGINE_VARIABLE "%010d:%010u:%010d:%s"
+
+#define QUERY_PERSONALITY 0xffffffff
 
 enum {
     ARENA_VERSION = 1,
@@ -27,6 +30,7 @@ enum {
     BLOCKS_IN_GROUP = 32,
     MAX_GROUPS = MAX_BLOCKS / BLOCKS_IN_GROUP,
     MAX_PATH_SIZE = 4096,
+    EXIT_ENGINE_FAILURE = 125,
 };
 
 enum cpu_level {
@@ -34,6 +38,12 @@ enum cpu_level {
     CPU_LEVEL_V2,
     CPU_LEVEL_V3
 };
+
+/* What those levels need, in the names of <cpuid.h>: leaf 1's ECX, and leaf 7's EBX. */
+#define CPU_V2_FEATURES                                                                            \
+    (bit_SSE3 | bit_SSSE3 | bit_CMPXCHG16B | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT)
+#define CPU_V3_FEATURES (bit_FMA | bit_MOVBE | bit_XSAVE | bit_OSXSAVE | bit_AVX | bit_F16C)
+#define CPU_V3_LEAF_7_FEATURES (bit_BMI | bit_AVX2 | bit_BMI2)
 
 /* What one run of a block adds to each count. */
 struct weights {
@@ -73,8 +83,9 @@ struct profile_slab {
 
 enum account_state {
     ACCOUNT_UNUSED,
-    ACCOUNT_OPEN,   /* its counts are in its slabs */
-    ACCOUNT_CLOSED, /* its counts are in `totals`, and its slabs may be another's */
+    ACCOUNT_OPEN,    /* its counts are in its slabs */
+    ACCOUNT_CLOSING, /* they still are, and one process is adding them up */
+    ACCOUNT_CLOSED,  /* its counts are in `totals`, and its slabs may be another's */
 };
 
 /* One thread, in one image. */
@@ -83,6 +94,8 @@ struct account {
     int32_t pid, tid;
     uint32_t thread_slab, image_slab;
     uint32_t pid_namespace;
+    /* Of the signals that the translator keeps for itself: what its exec hands on. */
+    uint16_t blocked_signals, ignored_signals;
     char command[16];
     uint64_t totals[ENGINE_COUNTS];
 };
@@ -91,8 +104,9 @@ struct arena {
     uint32_t version, slab_count;
     uint32_t cpu_level;
     bool pins_random, keeps_profile;
+    bool is_layout_random; /* as the first translator found it */
     char translator[MAX_PATH_SIZE];
-    _Atomic bool has_failed; /* something ran uncounted, or was stopped */
+    _Atomic uint32_t failures; /* programs that ran uncounted, or were stopped */
     char failure[400];
     _Atomic uint32_t last_account; /* they are numbered from 1 */
     _Atomic bool is_slab_taken[MAX_SLABS];
@@ -113,11 +127,11 @@ static inline size_t profile_entry_size(size_t following)
     return sizeof(struct profile_entry) + ((following + 7) & ~(size_t)7);
 }
 
-/* Adds what the thread has run of the blocks from `first` up to `end`. */
+/* Adds what the thread has run. */
 static inline void add_block_counts(uint64_t totals[ENGINE_COUNTS], const struct image_slab *image,
-                                    const struct thread_slab *thread, size_t first, size_t end)
+                                    const struct thread_slab *thread, size_t block_count)
 {
-    for (size_t block = first; block < end; block++) {
+    for (size_t block = 0; block < block_count; block++) {
         uint64_t runs = __atomic_load_n(&thread->runs[block], __ATOMIC_RELAXED);
         for (int count = 0; runs && count < ENGINE_COUNTS; count++)
             totals[count] += runs * image->weights[block].of[count];
@@ -128,8 +142,3 @@ static inline void add_block_counts(uint64_t totals[ENGINE_COUNTS], const struct
  * linker under another first letter. */
 #define LINKER_PREFIX "LD_"
 #define MASKED_LINKER_PREFIX "\001D_"
-
-static inline bool is_linker_variable(const char *variable)
-{
-    return !strncmp(variable, LINKER_PREFIX, strlen(LINKER_PREFIX));
-}

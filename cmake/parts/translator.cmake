@@ -1,0 +1,28 @@
+# The exact engine's translator. It shares an address space with the program that it runs, which
+# the sanitizers' runtimes can't.
+if(NOT TALLYHO_TOOLS)
+  return()
+endif()
+file(RELATIVE_PATH translator_from_command ${CMAKE_INSTALL_FULL_BINDIR}
+     ${CMAKE_INSTALL_FULL_LIBEXECDIR}/tallyho)
+set_property(SOURCE src/exact/engine.c APPEND PROPERTY COMPILE_DEFINITIONS
+             TRANSLATOR_FROM_COMMAND="${translator_from_command}")
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" OR TALLYHO_SANITIZE)
+  return()
+endif()
+
+find_library(TALLYHO_LIBRARY_Zydis Zydis REQUIRED)
+sources_in(translator_sources translator)
+add_executable(tallyho-translator ${translator_sources} src/translator/switch.S src/base/array.c
+               src/base/map.c)
+# The program's vector registers and thread pointer stay in place while the translator runs.
+target_compile_options(tallyho-translator PRIVATE -mgeneral-regs-only -fno-stack-protector
+                       -fcf-protection=none -U_FORTIFY_SOURCE)
+set_property(SOURCE src/translator/freestanding.c APPEND PROPERTY COMPILE_OPTIONS -fno-builtin)
+target_link_options(tallyho-translator PRIVATE -pie LINKER:-z,now
+                    LINKER:--wrap=calloc,--wrap=reallocarray,--wrap=free
+                    LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp,--wrap=bcmp
+                    LINKER:--wrap=strlen)
+target_link_libraries(tallyho-translator PRIVATE ${TALLYHO_LIBRARY_Zydis})
+add_dependencies(tallyho tallyho-translator)
+install(TARGETS tallyho-translator DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/tallyho)

@@ -1,0 +1,28 @@
+#include "cli/exact_options.h"
+
+#define FIELD(name) offsetof(struct exact_choice, name)
+#define LEVELS "x86-64-v2|x86-64-v3"
+
+static int parse_level(void *field, const char *argument, tly_error *error)
+{
+    struct exact_choice *choice = field;
+    int place = option_choice(LEVELS, argument, error);
+    TRY(place);
+    choice->cpu_level = CPU_LEVEL_V2 + place;
+    choice->is_explicit = true;
+    return 0;
+}
+
+static int parse_pinned_random(void *field, const char *argument, tly_error *error)
+{
+    struct exact_choice *choice = field;
+    choice->is_explicit = true;
+    return option_flag(&choice->pins_random, argument, error);
+}
+
+const struct command_option exact_options[] = {
+    {"exact", 0, NULL, option_flag, FIELD(is_explicit), "count instructions exactly, with no PMU"},
+    {"cpu-level", 0, LEVELS, parse_level, 0, "--exact, on a CPU that is the same on any machine"},
+    {"pin-random", 0, NULL, parse_pinned_random, 0, "--exact, with getrandom made predictable"},
+    {0},
+};

@@ -1,0 +1,8 @@
+/* The options that choose the exact engine. */
+#pragma once
+
+#include "cli/command.h"
+#include "measure/translated.h"
+
+/* Over a struct exact_choice. */
+extern const struct command_option exact_options[];

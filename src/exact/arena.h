@@ -1,0 +1,26 @@
+/* The runner's side of the arena. The measured program can write anything there, so every number
+ * that is read from it is checked before it is used as a place. */
+#pragma once
+
+#include "exact/engine.h"
+
+struct exact_engine {
+    struct arena *arena;
+    uint32_t slab_count;
+    struct exact_options options;
+    struct launch_options former; /* the caller's own */
+    ARRAY(char *) variables;
+    char *engine_variable;
+    char translator[MAX_PATH_SIZE];
+};
+
+/* Creates the segment, sets `arena` and `slab_count`, and returns the segment's number. */
+int arena_create(struct exact_engine *engine, tly_error *error);
+
+/* Accounts are numbered from 1 up to this. */
+size_t arena_last_account(const struct exact_engine *engine);
+/* NULL if there is no such slab. */
+const void *arena_checked_slab(const struct exact_engine *engine, uint32_t number);
+/* What the account's thread has run so far. Returns whether it has ended. */
+bool arena_read_account(const struct exact_engine *engine, const struct account *account,
+                        uint64_t totals[ENGINE_COUNTS]);

@@ -1,0 +1,193 @@
+#include "base/scope.h"
+#include "base/text.h"
+#include "exact/arena.h"
+
+#include <string.h>
+#include <sys/personality.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+
+#define TRANSLATOR_NAME "tallyho-translator"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+static bool has_cpu_level(enum cpu_level level)
+{
+    unsigned eax, ebx, ecx = 0, edx;
+    __get_cpuid(1, &eax, &ebx, &ecx, &edx);
+    bool has_v2 = (ecx & CPU_V2_FEATURES) == CPU_V2_FEATURES;
+    bool has_v3 = (ecx & CPU_V3_FEATURES) == CPU_V3_FEATURES &&
+                  __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
+                  (ebx & CPU_V3_LEAF_7_FEATURES) == CPU_V3_LEAF_7_FEATURES;
+    return level == CPU_LEVEL_HOST || (has_v2 && (level == CPU_LEVEL_V2 || has_v3));
+}
+
+static int find_translator(char *path, tly_error *error)
+{
+    char folder[MAX_PATH_SIZE] = "";
+    if (readlink("/proc/self/exe", folder, sizeof folder - 1) < 0)
+        return FAIL_SYSTEM(error, errno, "the exact engine needs /proc");
+    *strrchr(folder, '/') = '\0';
+    static const char *const places[] = {".", TRANSLATOR_FROM_COMMAND};
+    for (size_t i = 0; i < LENGTH_OF(places); i++) {
+        snprintf(path, MAX_PATH_SIZE, "%s/%s/" TRANSLATOR_NAME, folder, places[i]);
+        if (!access(path, X_OK))
+            return 0;
+    }
+    int code = FAIL_SYSTEM(error, errno, "the exact engine's translator, %s", path);
+    error_hint(error, "install it along with tallyho; a build with sanitizers has none");
+    return code;
+}
+#else
+static bool has_cpu_level(enum cpu_level level)
+{
+    return level == CPU_LEVEL_HOST;
+}
+
+static int find_translator(char *path, tly_error *error)
+{
+    *path = '\0';
+    int code = FAIL(error, ENOTSUP, "the exact engine runs only on x86-64");
+    error_hint(error, "'tallyho verify' counts a small program exactly, by stepping it");
+    return code;
+}
+#endif
+
+int exact_check(tly_error *error)
+{
+    char path[MAX_PATH_SIZE];
+    return find_translator(path, error);
+}
+
+/* As execvp searches. A command that is not found is left to fail natively. */
+static bool find_command(const char *name, char *path)
+{
+    const char *folders = strchr(name, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";
+    for (const char *end; *name; folders = end + 1) {
+        end = strchrnul(folders, ':');
+        int length = snprintf(path, MAX_PATH_SIZE, "%.*s%s%s", (int)(end - folders), folders,
+                              end > folders ? "/" : "", name);
+        struct stat status;
+        if (length < MAX_PATH_SIZE && !stat(path, &status) && S_ISREG(status.st_mode) &&
+            !access(path, X_OK))
+            return true;
+        if (!*end)
+            break;
+    }
+    return false;
+}
+
+static int stop_randomising(void *context)
+{
+    (void)context;
+    /* Docker's default filter refuses this, and the counts' reason then says so. */
+    personality(personality(QUERY_PERSONALITY) | ADDR_NO_RANDOMIZE);
+    return 0;
+}
+
+void exact_pin_launch(struct launch_options *launch)
+{
+    static const char *const names[] = {"PYTHONHASHSEED", "PERL_HASH_SEED", "PERL_PERTURB_KEYS"};
+    static char *const seeds[] = {"PYTHONHASHSEED=0", "PERL_HASH_SEED=0", "PERL_PERTURB_KEYS=0"};
+    static char *unset[LENGTH_OF(seeds) + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < LENGTH_OF(seeds); i++)
+        if (!getenv(names[i]))
+            unset[count++] = seeds[i];
+    unset[count] = NULL;
+    *launch = (struct launch_options){.set_variables = unset, .prepare = stop_randomising};
+}
+
+static int prepare_child(void *context)
+{
+    const struct exact_engine *engine = context;
+    if (engine->former.prepare)
+        TRY(engine->former.prepare(engine->former.context));
+    /* This is the child's own copy of the strings. */
+    for (char **variable = environ; variable && *variable; variable++)
+        if (text_starts_with(*variable, LINKER_PREFIX))
+            **variable = MASKED_LINKER_PREFIX[0];
+    return engine->options.pins_layout ? stop_randomising(NULL) : 0;
+}
+
+static bool add_variables(struct exact_engine *engine, char *const *variables)
+{
+    for (; variables && *variables; variables++)
+        if (!ARRAY_PUSH(&engine->variables, *variables))
+            return false;
+    return true;
+}
+
+static int set_launch(struct exact_engine *engine, int segment, struct target_spec *spec,
+                      tly_error *error)
+{
+    char path[MAX_PATH_SIZE];
+    if (!find_command(spec->launch.program ?: spec->argv[0], path))
+        return 0;
+    struct launch_options pinned = {0};
+    if (engine->options.pins_layout)
+        exact_pin_launch(&pinned);
+    char *variable;
+    if (asprintf(&variable, ENGINE_VARIABLE_FORMAT, segment, 0, -1, path) < 0)
+        return FAIL_MEMORY(error);
+    engine->engine_variable = variable;
+    if (!add_variables(engine, spec->launch.set_variables) ||
+        !add_variables(engine, pinned.set_variables) || !ARRAY_PUSH(&engine->variables, variable) ||
+        !ARRAY_PUSH(&engine->variables, NULL))
+        return FAIL_MEMORY(error);
+    engine->former = spec->launch;
+    spec->launch.program = engine->translator;
+    spec->launch.set_variables = engine->variables.items;
+    spec->launch.prepare = prepare_child;
+    spec->launch.context = engine;
+    return 0;
+}
+
+DEFINE_GUARD(guard_engine, struct exact_engine *, exact_close)
+
+int exact_open(struct exact_engine **engine, const struct exact_options *options,
+               struct target_spec *spec, tly_error *error)
+{
+    *engine = NULL;
+    if (spec->kind != TARGET_COMMAND)
+        return FAIL(error, EINVAL, "the exact engine must start the command: it can't attach");
+    AUTO(guard_engine) struct exact_engine *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return FAIL_MEMORY(error);
+    opened->options = *options;
+    TRY(find_translator(opened->translator, error));
+    if (!has_cpu_level(options->cpu_level))
+        return FAIL(error, ENOTSUP, "this CPU is below the level that --cpu-level names");
+    int segment = arena_create(opened, error);
+    TRY(segment);
+    struct arena *arena = opened->arena;
+    arena->version = ARENA_VERSION;
+    arena->slab_count = opened->slab_count;
+    arena->cpu_level = options->cpu_level;
+    arena->pins_random = options->pins_random;
+    arena->keeps_profile = options->keeps_profile;
+    memcpy(arena->translator, opened->translator, sizeof arena->translator);
+    TRY(set_launch(opened, segment, spec, error));
+    *engine = TAKE(opened);
+    return 0;
+}
+
+int exact_verdict(const struct exact_engine *engine, tly_error *error)
+{
+    const struct arena *arena = engine->arena;
+    if (arena->failures)
+        return FAIL(error, ENOTSUP, "%.*s", (int)sizeof arena->failure, arena->failure);
+    return arena->last_account ? 0 : FAIL(error, ENOEXEC, "the translator did not start");
+}
+
+void exact_close(struct exact_engine *engine)
+{
+    if (!engine)
+        return;
+    if (engine->arena)
+        shmdt(engine->arena);
+    array_free(&engine->variables);
+    free(engine->engine_variable);
+    free(engine);
+}

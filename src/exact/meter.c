@@ -1,0 +1,155 @@
+#include "exact/meter.h"
+
+#include "exact/arena.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The last reading of one account. */
+struct thread_reading {
+    uint64_t totals[ENGINE_COUNTS];
+    const char *command;
+    pid_t pid, tid;
+    bool has_ended;
+};
+
+struct exact_meter {
+    struct meter meter;
+    const struct exact_engine *engine;
+    const struct event_list *events;
+    enum split_kind split;
+    const char *note;
+    ARRAY(struct thread_reading) threads;
+    struct intern commands;
+    tly_error verdict;
+};
+
+int exact_count_of(const struct event *event)
+{
+    static const enum event_meaning meanings[ENGINE_COUNTS] = {
+        [ENGINE_INSTRUCTIONS] = EVENT_INSTRUCTIONS,
+        [ENGINE_BRANCHES] = EVENT_BRANCHES,
+        [ENGINE_CONDITIONAL_BRANCHES] = EVENT_CONDITIONAL_BRANCHES,
+        [ENGINE_CALLS] = EVENT_CALLS,
+        [ENGINE_RETURNS] = EVENT_RETURNS,
+        [ENGINE_LOADS] = EVENT_LOADS,
+        [ENGINE_STORES] = EVENT_STORES,
+        [ENGINE_SYSTEM_CALLS] = EVENT_SYSTEM_CALLS,
+    };
+    for (int count = 0; count < ENGINE_COUNTS; count++)
+        if (meanings[count] == event->meaning && !(event->names_modes && event->counts_kernel))
+            return count;
+    return -1;
+}
+
+static bool update_thread(struct exact_meter *meter, struct thread_reading *thread,
+                          const struct account *account, bool is_last)
+{
+    uint64_t totals[ENGINE_COUNTS];
+    thread->has_ended = arena_read_account(meter->engine, account, totals);
+    /* A block counts as a whole once it has begun, and a signal takes the rest of it back. */
+    for (int count = 0; count < ENGINE_COUNTS; count++)
+        if (is_last || thread->has_ended || totals[count] > thread->totals[count])
+            thread->totals[count] = totals[count];
+    thread->pid = account->pid;
+    thread->tid = account->tid;
+    thread->command =
+        intern_format(&meter->commands, "%.*s", (int)sizeof account->command, account->command);
+    return thread->command;
+}
+
+static bool update_threads(struct exact_meter *meter, bool is_last)
+{
+    for (size_t i = 0, last = arena_last_account(meter->engine); i < last; i++) {
+        const struct account *account = &meter->engine->arena->accounts[i + 1];
+        if (i == meter->threads.count && !ARRAY_PUSH(&meter->threads, (struct thread_reading){0}))
+            return false;
+        struct thread_reading *thread = &meter->threads.items[i];
+        if (!thread->has_ended && account->tid && !update_thread(meter, thread, account, is_last))
+            return false;
+    }
+    return true;
+}
+
+static const char *note_for(const struct exact_meter *meter)
+{
+    if (meter->engine->options.pins_layout && meter->engine->arena->is_layout_random)
+        return "may vary between runs, since address randomisation could not be turned off; in "
+               "Docker, allow personality() with --security-opt seccomp=unconfined";
+    return meter->note;
+}
+
+static bool add_counts(const struct exact_meter *meter, struct tally tally, int count,
+                       tally_list *tallies)
+{
+    /* Newest first, so that a task goes by the name of its last program. */
+    for (size_t i = meter->split == SPLIT_NONE ? 0 : meter->threads.count; i--;) {
+        const struct thread_reading *thread = &meter->threads.items[i];
+        struct tally part = tally;
+        part.split = split_of_task(meter->split, thread->pid, thread->tid, thread->command);
+        part.reading.raw = thread->totals[count];
+        part.has_ended = thread->has_ended;
+        if (thread->tid && !ARRAY_PUSH(tallies, part))
+            return false;
+    }
+    if (meter->split == SPLIT_NONE)
+        ARRAY_EACH (thread, &meter->threads)
+            tally.reading.raw += thread->totals[count];
+    return ARRAY_PUSH(tallies, tally);
+}
+
+static bool add_event(const struct exact_meter *meter, size_t place, bool is_void,
+                      tally_list *tallies)
+{
+    const struct event *event = &meter->events->events.items[place];
+    struct tally tally = {place, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
+                          .source = event->source};
+    int count = exact_count_of(event);
+    if (count < 0) {
+        tally.reason = "the exact engine counts only instructions and their kinds, in user mode, "
+                       "and this would include its own work; count it in a run without --exact";
+        return ARRAY_PUSH(tallies, tally);
+    }
+    tally.source = TLY_SOURCE_EXACT;
+    if (is_void) {
+        tally.reason = meter->verdict.message;
+        return ARRAY_PUSH(tallies, tally);
+    }
+    tally.status = TLY_COUNTED;
+    tally.reason = note_for(meter);
+    tally.is_user_only = meter->note && event->counts_kernel;
+    return add_counts(meter, tally, count, tallies);
+}
+
+static int read_meter(struct meter *base, bool is_last, tally_list *tallies, tly_error *error)
+{
+    struct exact_meter *meter = (struct exact_meter *)base;
+    bool has_verdict = is_last || arena_last_account(meter->engine);
+    bool is_void = has_verdict && exact_verdict(meter->engine, &meter->verdict) < 0;
+    if (!update_threads(meter, is_last))
+        return FAIL_MEMORY(error);
+    for (size_t place = 0; place < meter->events->events.count; place++)
+        if (!add_event(meter, place, is_void, tallies))
+            return FAIL_MEMORY(error);
+    return 0;
+}
+
+static void close_meter(struct meter *base)
+{
+    struct exact_meter *meter = (struct exact_meter *)base;
+    array_free(&meter->threads);
+    intern_free(&meter->commands);
+    free(meter);
+}
+
+int exact_meter_open(struct meter **meter, const struct exact_engine *engine,
+                     const struct event_list *events, enum split_kind split, const char *note,
+                     tly_error *error)
+{
+    struct exact_meter *opened = malloc(sizeof *opened);
+    if (!opened)
+        return FAIL_MEMORY(error);
+    *opened = (struct exact_meter){{read_meter, close_meter}, engine, events, split, note};
+    *meter = &opened->meter;
+    return 0;
+}

@@ -1,0 +1,335 @@
+#include "translator/cache.h"
+
+#include "base/array.h"
+#include "base/map.h"
+#include "translator/accounts.h"
+#include "translator/emit.h"
+#include "translator/switch.h"
+
+#include <sys/mman.h>
+
+enum {
+    CODE_BYTES = 512 << 20,
+    COLD_BYTES = 192 << 20,
+    CACHE_BYTES = CODE_BYTES + COLD_BYTES + MAX_BLOCKS * sizeof(uint64_t),
+    ROOM_FOR_A_BLOCK = 16 << 10,
+    MAX_STEPS = 32 << 20,
+    MAX_EXITS = 3 * MAX_BLOCKS,
+    LOOKUP_SLOTS = 1 << 16,
+    LOOKUP_TABLE_HINT = 1 << 20,
+};
+
+uint8_t *cache_cursor;
+static uint8_t *start, *cold_cursor, *leave, *lookup_miss;
+static uint64_t *next_literal;
+static uint8_t **lookup_table; /* by an address's low 16 bits: the first of a chain of entries */
+
+static struct block *blocks;
+static struct step *all_steps;
+static struct exit *exits;
+static uint32_t step_count, exit_count = 1;
+static struct map blocks_by_address, blocks_by_page;
+
+static uint8_t *emit_stub(uint32_t exit_number)
+{
+    uint8_t *stub = cold_cursor;
+    EMIT(&cold_cursor, PREFIX_GS, 0xc7, 0x04, 0x25); /* mov dword gs:[SLOT_EXIT], number */
+    emit_32(&cold_cursor, SLOT_EXIT);
+    emit_32(&cold_cursor, exit_number);
+    emit_jump(&cold_cursor, leave);
+    return stub;
+}
+
+void cache_start(void)
+{
+    blocks = reserve_table(MAX_BLOCKS * sizeof *blocks);
+    all_steps = reserve_table(MAX_STEPS * sizeof *all_steps);
+    exits = reserve_table(MAX_EXITS * sizeof *exits);
+    /* Last, so that the program's libraries come to lie within reach below it. */
+    cache_cursor = start = reserve_table(CACHE_BYTES);
+    if (SYSTEM(mprotect, start, CODE_BYTES + COLD_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC))
+        stop_program("this system forbids memory that is both writable and executable");
+    leave = cold_cursor = start + CODE_BYTES;
+    next_literal = (uint64_t *)(start + CODE_BYTES + COLD_BYTES);
+    SYSTEM(madvise, round_up((uint64_t)leave, PAGE_BYTES), PAGE_BYTES, MADV_NOHUGEPAGE);
+    SYSTEM(madvise, round_down((uint64_t)next_literal, PAGE_BYTES),
+           CACHE_BYTES - CODE_BYTES - COLD_BYTES, MADV_NOHUGEPAGE);
+    EMIT(&cache_cursor, 0xcc);      /* no code is at offset 0 */
+    EMIT(&cold_cursor, 0xff, 0x25); /* jmp [rip + distance] */
+    emit_distance(&cold_cursor, cache_literal((uint64_t)leave_cache));
+    lookup_miss = emit_stub(0);
+}
+
+void cache_start_lookups(void)
+{
+    /* Below 2 GB, a jump can index it with no base register. */
+    long table =
+        SYSTEM(mmap, LOOKUP_TABLE_HINT, LOOKUP_SLOTS * sizeof *lookup_table, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1);
+    lookup_table = checked_memory(is_failure(table) ? NULL : (void *)table);
+    for (size_t slot = 0; slot < LOOKUP_SLOTS; slot++)
+        lookup_table[slot] = lookup_miss;
+}
+
+bool cache_holds(uint64_t code)
+{
+    return code - (uint64_t)start < CODE_BYTES + COLD_BYTES;
+}
+
+uint8_t *cache_code(uint32_t offset)
+{
+    return start + offset;
+}
+
+struct exit *cache_exit(uint32_t number)
+{
+    return &exits[number];
+}
+
+uint32_t block_number(const struct block *block)
+{
+    return block - blocks;
+}
+
+const struct step *block_steps(const struct block *block)
+{
+    return all_steps + block->first_step;
+}
+
+uint8_t **cache_cold_cursor(void)
+{
+    return &cold_cursor;
+}
+
+const uint64_t *cache_literal(uint64_t value)
+{
+    *next_literal = value;
+    return next_literal++;
+}
+
+struct block *cache_find(uint64_t address)
+{
+    const uint64_t *number = map_find(&blocks_by_address, address);
+    return number && blocks[*number].is_live ? &blocks[*number] : NULL;
+}
+
+struct block *cache_block_before(uint64_t code)
+{
+    size_t low = 0, high = image->block_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if ((uint64_t)start + blocks[middle].code <= code)
+            low = middle;
+        else
+            high = middle;
+    }
+    return &blocks[low];
+}
+
+static struct weights weights_of(const struct step *steps, size_t count)
+{
+    static const uint8_t by_kind[16][ENGINE_COUNTS] = {
+        [KIND_CONDITIONAL] = {[ENGINE_BRANCHES] = 1, [ENGINE_CONDITIONAL_BRANCHES] = 1},
+        [KIND_COUNTED_LOOP] = {[ENGINE_BRANCHES] = 1, [ENGINE_CONDITIONAL_BRANCHES] = 1},
+        [KIND_JUMP] = {[ENGINE_BRANCHES] = 1},
+        [KIND_INDIRECT_JUMP] = {[ENGINE_BRANCHES] = 1},
+        [KIND_CALL] = {[ENGINE_BRANCHES] = 1, [ENGINE_CALLS] = 1},
+        [KIND_INDIRECT_CALL] = {[ENGINE_BRANCHES] = 1, [ENGINE_CALLS] = 1},
+        [KIND_RETURN] = {[ENGINE_BRANCHES] = 1, [ENGINE_RETURNS] = 1},
+        [KIND_SYSCALL] = {[ENGINE_SYSTEM_CALLS] = 1},
+    };
+    struct weights weights;
+    /* Only a block's last instruction can be of those kinds. */
+    memcpy(&weights, by_kind[count ? steps[count - 1].kind : KIND_PLAIN], sizeof weights);
+    weights.of[ENGINE_INSTRUCTIONS] = count;
+    for (size_t i = 0; i < count; i++) {
+        weights.of[ENGINE_LOADS] += steps[i].loads;
+        weights.of[ENGINE_STORES] += steps[i].stores;
+    }
+    return weights;
+}
+
+static void check_room(void)
+{
+    if (cache_cursor + ROOM_FOR_A_BLOCK > start + CODE_BYTES ||
+        cold_cursor + ROOM_FOR_A_BLOCK > start + CODE_BYTES + COLD_BYTES ||
+        step_count + MAX_BLOCK_INSTRUCTIONS > MAX_STEPS)
+        stop_program("it ran or rewrote more code than the exact engine has room for");
+}
+
+struct block *cache_add(uint64_t address, const struct step *steps, size_t count, bool is_live,
+                        struct step **kept_steps)
+{
+    check_room();
+    uint8_t lengths[MAX_BLOCK_INSTRUCTIONS];
+    *kept_steps = all_steps + step_count;
+    for (size_t i = 0; i < count; i++) {
+        (*kept_steps)[i] = steps[i];
+        lengths[i] = steps[i].length;
+    }
+    const struct region *region = image->profile_slab ? region_of_code(address) : NULL;
+    uint32_t number = image_add_block(weights_of(steps, count), region, address, lengths);
+    struct block *block = &blocks[number];
+    *block = (struct block){.address = address,
+                            .code = cache_cursor - start,
+                            .first_step = step_count,
+                            .step_count = count,
+                            .is_live = is_live};
+    step_count += count;
+    if (is_live) {
+        *(uint64_t *)checked_memory(map_slot(&blocks_by_address, address)) = number;
+        uint64_t *first = checked_memory(map_slot(&blocks_by_page, address / PAGE_BYTES));
+        block->next_on_page = EXCHANGE(*first, number + 1);
+    }
+    return block;
+}
+
+static void redirect(uint8_t *jump_end, const uint8_t *target)
+{
+    /* One store, which C can't promise at an odd address. */
+    __asm__ volatile("movl %k1, -4(%0)" : : "r"(jump_end), "r"(target - jump_end) : "memory");
+}
+
+static void lead_to_translator(struct exit *exit)
+{
+    if (!exit->stub)
+        exit->stub = emit_stub(exit - exits) - start;
+    exit->is_linked = false;
+    redirect(start + exit->end, start + exit->stub);
+}
+
+void cache_link(struct exit *exit, struct block *target)
+{
+    if (EXCHANGE(exit->is_linked, true))
+        return;
+    exit->next_link = EXCHANGE(target->first_link, exit - exits);
+    redirect(start + exit->end, start + target->code);
+}
+
+void cache_emit_exit(uint8_t **cursor, enum exit_kind kind, uint64_t address)
+{
+    *cursor += 4;
+    struct exit *exit = &exits[exit_count++];
+    *exit = (struct exit){.address = address, .end = *cursor - start, .kind = kind};
+    struct block *target = kind == EXIT_LINK ? cache_find(address) : NULL;
+    if (target)
+        cache_link(exit, target);
+    else
+        lead_to_translator(exit);
+}
+
+void cache_emit_lookup(void)
+{
+    EMIT(&cache_cursor, 0x44, 0x0f, 0xb7, 0xd9); /* movzx r11d, cx */
+    EMIT(&cache_cursor, 0x42, 0xff, 0x24, 0xdd); /* jmp [table + r11 * 8] */
+    emit_32(&cache_cursor, (uintptr_t)lookup_table);
+}
+
+/* Leaves the flags alone. */
+static void emit_add_to_rcx(uint8_t **cursor, uint64_t value)
+{
+    if (fits_32(value)) {
+        EMIT(cursor, REX_WIDE, 0x8d, 0x89); /* lea rcx, [rcx + value] */
+        emit_32(cursor, value);
+    } else {
+        emit_constant(cursor, R11, value);
+        EMIT(cursor, 0x4a, 0x8d, 0x0c, 0x19); /* lea rcx, [rcx + r11] */
+    }
+}
+
+static size_t add_to_rcx_bytes(uint64_t value)
+{
+    return fits_32(value) ? 7 : 14;
+}
+
+/* An entry is: rcx -= address; jrcxz hit; rcx += address; jmp next entry; hit: restore. To keep
+ * the hit short, the middle lies before the entry, and its jump ends where the entry starts. */
+uint32_t cache_emit_entry(uint64_t address)
+{
+    uint8_t **cursor = &cache_cursor;
+    emit_padding(cursor, add_to_rcx_bytes(address) + 1, 4);
+    const uint8_t *miss = *cursor;
+    emit_add_to_rcx(cursor, address);
+    emit_jump(cursor, lookup_miss);
+    uint32_t entry = *cursor - start;
+    emit_add_to_rcx(cursor, -address);
+    EMIT(cursor, 0xe3, 2);                  /* jrcxz over the next */
+    EMIT(cursor, 0xeb, miss - *cursor - 2); /* jmp miss */
+    emit_restore(cursor, RCX, SLOT_RCX);
+    emit_restore(cursor, R11, SLOT_R11);
+    return entry;
+}
+
+static const uint8_t *next_entry(const uint8_t *entry)
+{
+    int32_t distance;
+    memcpy(&distance, entry - sizeof distance, sizeof distance);
+    return entry + distance;
+}
+
+void cache_publish_entry(struct block *block)
+{
+    if (!block->entry) {
+        check_room();
+        block->entry = cache_emit_entry(block->address);
+        emit_jump(&cache_cursor, start + block->code);
+    }
+    uint8_t **slot = &lookup_table[block->address % LOOKUP_SLOTS], *entry = start + block->entry;
+    for (const uint8_t *other = *slot; other != lookup_miss; other = next_entry(other))
+        if (other == entry)
+            return;
+    redirect(entry, *slot);
+    __atomic_store_n(slot, entry, __ATOMIC_RELEASE);
+}
+
+void cache_drop(struct block *block)
+{
+    for (; block->is_live; block--) {
+        check_room();
+        block->is_live = false;
+        for (uint32_t link = block->first_link; link; link = exits[link].next_link)
+            lead_to_translator(&exits[link]);
+        /* The others of its chain come back when they are next missed. */
+        if (block->entry)
+            __atomic_store_n(&lookup_table[block->address % LOOKUP_SLOTS], lookup_miss,
+                             __ATOMIC_RELEASE);
+        if (!block->is_fallen_into)
+            break;
+    }
+}
+
+static uint64_t end_address(const struct block *block)
+{
+    uint64_t end = block->address;
+    for (size_t i = 0; i < block->step_count; i++)
+        end += block_steps(block)[i].length;
+    return MAX(end, block->address + 1);
+}
+
+static void drop_on_page(uint64_t *first, uint64_t range_start)
+{
+    for (uint32_t next = EXCHANGE(*first, 0); next;) {
+        struct block *block = &blocks[next - 1];
+        next = block->next_on_page;
+        if (end_address(block) > range_start)
+            cache_drop(block);
+        if (block->is_live)
+            block->next_on_page = EXCHANGE(*first, block_number(block) + 1);
+    }
+}
+
+void cache_drop_range(uint64_t range_start, uint64_t range_end)
+{
+    /* A block may reach in from the page before. */
+    for (uint64_t page = range_start / PAGE_BYTES - 1; page < range_end / PAGE_BYTES; page++) {
+        uint64_t *first = map_find(&blocks_by_page, page);
+        if (first)
+            drop_on_page(first, range_start);
+    }
+}
+
+void cache_drop_all(void)
+{
+    for (uint32_t number = 0; number < image->block_count; number++)
+        cache_drop(&blocks[number]);
+}

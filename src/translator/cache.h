@@ -1,0 +1,95 @@
+/* The code cache: translated blocks, and the jumps between them. All threads share it. Code is
+ * never freed or overwritten, so a thread may run on in a block that has been dropped; only jumps'
+ * distances change. Everything here but cache_holds and cache_exit needs the lock. */
+#pragma once
+
+#include "translator/decode.h"
+
+enum {
+    MAX_BLOCK_INSTRUCTIONS = 64
+};
+
+/* One instruction of a block. */
+struct step {
+    uint16_t code_end; /* from the block's code */
+    uint8_t length : 4;
+    uint8_t borrowed_register : 4; /* RAX if there is none */
+    uint8_t kind : 4;
+    bool loads : 1, stores : 1;
+};
+
+/* Instructions that run all or not at all, unless a signal comes. One counter counts them. */
+struct block {
+    uint64_t address;
+    uint32_t code;  /* like all places in the cache, an offset from its start */
+    uint32_t entry; /* where indirect branches come in, or 0 */
+    uint32_t first_step;
+    uint32_t first_link;   /* the exits that jump straight here */
+    uint32_t next_on_page; /* 1 + a block's number, or 0 */
+    uint16_t counter_end;  /* from the block's code: from there on, it has been counted */
+    uint8_t step_count;
+    bool is_live : 1;
+    bool is_fallen_into : 1; /* from the block before, with no jump */
+    bool is_checked : 1;     /* it first compares the program's bytes with those it was made from */
+};
+
+enum exit_kind {
+    EXIT_LOOKUP, /* an indirect branch found no entry */
+    EXIT_LINK,
+    EXIT_SYSCALL,
+    EXIT_CPU_QUERY,
+    EXIT_STALE, /* a checked block's bytes have changed */
+    EXIT_USES_GS,
+    EXIT_UNSUPPORTED,
+};
+
+/* A jump out of a block. It leads to the translator until it is linked. */
+struct exit {
+    uint64_t address; /* where the program goes on */
+    uint32_t end;     /* of the jump */
+    uint32_t stub;    /* or 0 until one is needed */
+    uint32_t next_link;
+    uint8_t kind;
+    bool is_linked;
+};
+
+/* Where the next block's code goes. */
+extern uint8_t *cache_cursor;
+
+void cache_start(void);
+/* Comes after the program is loaded, since it takes an address that the program might need. */
+void cache_start_lookups(void);
+bool cache_holds(uint64_t code);
+uint8_t *cache_code(uint32_t offset);
+struct exit *cache_exit(uint32_t number);
+uint32_t block_number(const struct block *block);
+const struct step *block_steps(const struct block *block);
+
+/* The live block that starts at the address, or NULL. */
+struct block *cache_find(uint64_t address);
+/* The last block whose code starts at or before `code`. */
+struct block *cache_block_before(uint64_t code);
+
+/* Adds a block whose code starts at the cursor, and gives its steps for their code_end to be set.
+ * Only a live block can be found. */
+struct block *cache_add(uint64_t address, const struct step *steps, size_t count, bool is_live,
+                        struct step **kept_steps);
+
+/* Ends a jump whose opcode has been written, with the distance to a new exit. */
+void cache_emit_exit(uint8_t **cursor, enum exit_kind kind, uint64_t address);
+/* Where code goes that seldom runs. */
+uint8_t **cache_cold_cursor(void);
+/* A constant within reach of the code. */
+const uint64_t *cache_literal(uint64_t value);
+void cache_link(struct exit *exit, struct block *target);
+
+/* Jumps to the address in RCX. The program's RCX and R11 are in their slots. */
+void cache_emit_lookup(void);
+/* Writes the code that takes such a jump for `address`, and runs on at the cursor. */
+uint32_t cache_emit_entry(uint64_t address);
+/* Makes indirect branches find the block. */
+void cache_publish_entry(struct block *block);
+
+void cache_drop(struct block *block);
+void cache_drop_range(uint64_t start, uint64_t end);
+void cache_drop_all(void);

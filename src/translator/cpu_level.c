@@ -1,0 +1,69 @@
+#include "translator/cpu_level.h"
+
+#include "base/array.h"
+#include "translator/accounts.h"
+
+#include <cpuid.h>
+
+#define ANY_SUBLEAF UINT32_MAX
+#define CACHE(level, type, ways, sets)                                                             \
+    {                                                                                              \
+        1 << 8 | (level) << 5 | (type), ((ways)-1) << 22 | 63, (sets)-1, 0                         \
+    }
+
+enum {
+    LAST_BYTE_OF_CPUID = 0xa2,
+    SIGNATURE = 0x306c3, /* family 6, model 60 */
+    LINE_SIZE_AND_ONE_CPU = 0x10800,
+    /* FPU, TSC, CX8, CMOV, CLFLUSH, MMX, FXSR, SSE and SSE2 */
+    BASELINE = 1 | 1 << 4 | 1 << 8 | 1 << 15 | 1 << 19 | 0xf << 23,
+    /* SYSCALL, NX, RDTSCP and long mode */
+    EXTENDED_BASELINE = 1 << 11 | 1 << 20 | 1 << 27 | 1 << 29,
+    V3_STATE = 7, /* x87, SSE and AVX */
+    /* xsave writes the state of the real processor, so leave room for the largest, with AMX. */
+    XSAVE_BYTES = 11008,
+};
+
+/* A leaf's answer is the union of its rows, up to the chosen level. */
+static const struct {
+    uint32_t leaf, subleaf;
+    enum cpu_level level;
+    uint32_t answer[4];
+} rows[] = {
+    {0,
+     ANY_SUBLEAF,
+     CPU_LEVEL_V2,
+     {0xd, signature_INTEL_ebx, signature_INTEL_ecx, signature_INTEL_edx}},
+    {1, ANY_SUBLEAF, CPU_LEVEL_V2, {SIGNATURE, LINE_SIZE_AND_ONE_CPU, CPU_V2_FEATURES, BASELINE}},
+    {1, ANY_SUBLEAF, CPU_LEVEL_V3, {0, 0, CPU_V3_FEATURES, 0}},
+    {2, ANY_SUBLEAF, CPU_LEVEL_V2, {0xff01}}, /* "see leaf 4" */
+    {4, 0, CPU_LEVEL_V2, CACHE(1, 1, 8, 64)},
+    {4, 1, CPU_LEVEL_V2, CACHE(1, 2, 8, 64)},
+    {4, 2, CPU_LEVEL_V2, CACHE(2, 3, 8, 512)},
+    {4, 3, CPU_LEVEL_V2, CACHE(3, 3, 16, 8192)},
+    {7, 0, CPU_LEVEL_V3, {0, CPU_V3_LEAF_7_FEATURES, 0, 0}},
+    {0xd, 0, CPU_LEVEL_V3, {V3_STATE, XSAVE_BYTES, XSAVE_BYTES, 0}},
+    {0xd, 2, CPU_LEVEL_V3, {256, 576, 0, 0}},
+    {0x80000000, ANY_SUBLEAF, CPU_LEVEL_V2, {0x80000008}},
+    {0x80000001, ANY_SUBLEAF, CPU_LEVEL_V2, {0, 0, bit_LAHF_LM, EXTENDED_BASELINE}},
+    {0x80000001, ANY_SUBLEAF, CPU_LEVEL_V3, {0, 0, bit_LZCNT, 0}},
+    {0x80000008, ANY_SUBLEAF, CPU_LEVEL_V2, {48 << 8 | 39}}, /* bits in an address */
+};
+
+void cpu_level_answer(greg_t *registers)
+{
+    if (((const uint8_t *)registers[REG_RIP])[-1] != LAST_BYTE_OF_CPUID) {
+        registers[REG_RAX] = V3_STATE;
+        registers[REG_RDX] = 0;
+        return;
+    }
+    static const int outputs[] = {REG_RAX, REG_RBX, REG_RCX, REG_RDX};
+    uint32_t leaf = registers[REG_RAX], subleaf = registers[REG_RCX];
+    for (size_t i = 0; i < LENGTH_OF(outputs); i++) {
+        registers[outputs[i]] = 0;
+        for (size_t row = 0; row < LENGTH_OF(rows); row++)
+            if (rows[row].leaf == leaf && rows[row].level <= arena->cpu_level &&
+                (rows[row].subleaf == subleaf || rows[row].subleaf == ANY_SUBLEAF))
+                registers[outputs[i]] |= rows[row].answer[i];
+    }
+}

@@ -1,0 +1,110 @@
+/* What a thread does each time that it leaves the cache. */
+#include "translator/accounts.h"
+#include "translator/cpu_level.h"
+#include "translator/interruption.h"
+#include "translator/signals.h"
+#include "translator/switch.h"
+#include "translator/syscalls.h"
+#include "translator/translate.h"
+
+#define VSYSCALL_PAGE 0xffffffffff600000
+
+/* NULL, with a signal waiting, if the program can't go on there. Needs the lock. */
+static struct block *next_block(struct thread *thread, bool with_entry)
+{
+    uint64_t address = thread->registers[REG_RIP];
+    struct block *block = cache_find(address) ?: translate(address, with_entry);
+    if (block)
+        return block;
+    if (round_down(address, PAGE_BYTES) == VSYSCALL_PAGE)
+        stop_program("it calls the vsyscall page, which the exact engine can't follow");
+    const struct region *region = region_of_code(address);
+    signals_raise_fetch_fault(thread, region ? region->end : address);
+    return NULL;
+}
+
+static const void *code_of(const struct block *block)
+{
+    return block ? cache_code(block->code) : NULL;
+}
+
+const void *dispatch_address(struct thread *thread)
+{
+    HOLD_IMAGE_LOCK;
+    return code_of(next_block(thread, false));
+}
+
+static const void *finish_lookup(struct thread *thread)
+{
+    greg_t *registers = thread->registers;
+    registers[REG_RIP] = EXCHANGE(registers[REG_RCX], *thread_slot(thread, SLOT_RCX));
+    registers[REG_R11] = *thread_slot(thread, SLOT_R11);
+    HOLD_IMAGE_LOCK;
+    struct block *block = next_block(thread, true);
+    if (block)
+        cache_publish_entry(block);
+    return code_of(block);
+}
+
+static const void *link_exit(struct thread *thread, struct exit *exit)
+{
+    HOLD_IMAGE_LOCK;
+    struct block *block = next_block(thread, false);
+    if (block)
+        cache_link(exit, block);
+    return code_of(block);
+}
+
+static const void *replace_stale(struct thread *thread)
+{
+    HOLD_IMAGE_LOCK;
+    struct block *block = cache_find(thread->registers[REG_RIP]);
+    if (block)
+        cache_drop(block);
+    return code_of(next_block(thread, false));
+}
+
+static const void *make_syscall(struct thread *thread, const struct exit *exit)
+{
+    greg_t *registers = thread->registers;
+    const uint8_t *next = cache_code(exit->end);
+    greg_t former_rcx = EXCHANGE(registers[REG_RCX], registers[REG_RIP]);
+    greg_t former_r11 = EXCHANGE(registers[REG_R11], registers[REG_EFL]);
+    long result = syscalls_make(thread);
+    if (result != CALL_NOT_BEGUN && result != CALL_TO_RESTART) {
+        registers[REG_RAX] = result;
+        return next;
+    }
+    registers[REG_RIP] -= SYSCALL_LENGTH;
+    if (result == CALL_NOT_BEGUN) {
+        registers[REG_RCX] = former_rcx;
+        registers[REG_R11] = former_r11;
+        HOLD_IMAGE_LOCK;
+        interruption_uncount_last(thread, cache_block_before((uint64_t)next));
+    }
+    return dispatch_address(thread);
+}
+
+const void *dispatch_exit(struct thread *thread)
+{
+    struct exit *exit = cache_exit(*thread_slot(thread, SLOT_EXIT));
+    thread->registers[REG_RIP] = exit->address;
+    switch (exit->kind) {
+    case EXIT_LOOKUP:
+        return finish_lookup(thread);
+    case EXIT_LINK:
+        return link_exit(thread, exit);
+    case EXIT_SYSCALL:
+        return make_syscall(thread, exit);
+    case EXIT_CPU_QUERY:
+        cpu_level_answer(thread->registers);
+        return cache_code(exit->end);
+    case EXIT_STALE:
+        return replace_stale(thread);
+    case EXIT_USES_GS:
+        stop_program(USES_GS_REASON);
+    default:
+        stop_program("it uses a 32-bit system call, a far branch or a memory transaction, which "
+                     "the exact engine can't follow");
+    }
+}

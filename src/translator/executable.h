@@ -1,0 +1,36 @@
+/* What the kernel would run for a path: an ELF file, perhaps behind scripts. */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    MAX_SCRIPT_DEPTH = 5,
+    FIRST_LINE_BYTES = 256,
+    MAX_SEGMENTS = 128
+};
+
+struct elf_headers {
+    Elf64_Ehdr file;
+    Elf64_Phdr segments[MAX_SEGMENTS];
+};
+
+/* False unless the file is a program for x86-64. */
+bool elf_read_headers(int fd, struct elf_headers *headers);
+const Elf64_Phdr *elf_segment(const struct elf_headers *headers, unsigned type);
+/* Returns a descriptor, or -errno. -ENODATA means that the program needs no dynamic linker. */
+int elf_open_linker(int fd, const struct elf_headers *headers);
+
+struct executable {
+    int fd;               /* of the ELF file, or -1. It stays open across exec. */
+    const char *obstacle; /* why only the kernel can run it, or NULL */
+    /* Interpreters and their arguments, which go before the script's name: the last one first. */
+    const char *words[2 * MAX_SCRIPT_DEPTH];
+    size_t word_count;
+    char lines[MAX_SCRIPT_DEPTH + 1][FIRST_LINE_BYTES + 1];
+};
+
+/* Fails as exec would. Whatever it returns, call executable_close. */
+int executable_open(struct executable *executable, const char *path);
+void executable_close(struct executable *executable);

@@ -1,0 +1,85 @@
+/* What base/ and the compiler call, without libc's vector code, thread pointer or heap: the break
+ * is the program's. The linker sends each NAME here as __wrap_NAME. */
+#include "translator/system.h"
+
+#include <sys/mman.h>
+
+#define REPLACE(type, name, ...)                                                                   \
+    type __wrap_##name(__VA_ARGS__);                                                               \
+    __attribute__((used)) type __wrap_##name(__VA_ARGS__)
+
+/* Only arrays and maps allocate, and they double, so each allocation is a mapping of its own. */
+struct allocation {
+    _Alignas(16) size_t size;
+};
+
+REPLACE(void *, memcpy, void *to, const void *from, size_t size)
+{
+    void *cursor = to;
+    __asm__ volatile("rep movsb" : "+D"(cursor), "+S"(from), "+c"(size) : : "memory");
+    return to;
+}
+
+REPLACE(void *, memmove, void *to, const void *from, size_t size)
+{
+    if (to <= from)
+        return __wrap_memcpy(to, from, size);
+    for (; size >= 8; size -= 8)
+        __builtin_memcpy((char *)to + size - 8, (const char *)from + size - 8, 8);
+    while (size--)
+        ((char *)to)[size] = ((const char *)from)[size];
+    return to;
+}
+
+REPLACE(void *, memset, void *to, int byte, size_t size)
+{
+    void *cursor = to;
+    __asm__ volatile("rep stosb" : "+D"(cursor), "+c"(size) : "a"(byte) : "memory");
+    return to;
+}
+
+/* Reads no further than the first difference. */
+REPLACE(int, memcmp, const uint8_t *a, const uint8_t *b, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (a[i] != b[i])
+            return a[i] - b[i];
+    return 0;
+}
+
+REPLACE(int, bcmp, const void *a, const void *b, size_t size)
+{
+    return __wrap_memcmp(a, b, size);
+}
+
+REPLACE(size_t, strlen, const char *text)
+{
+    size_t length = 0;
+    while (text[length])
+        length++;
+    return length;
+}
+
+REPLACE(void *, calloc, size_t count, size_t item_size)
+{
+    size_t size = sizeof(struct allocation) + count * item_size;
+    struct allocation *allocation = reserve(size);
+    SYSTEM(madvise, allocation, size, MADV_HUGEPAGE);
+    allocation->size = size;
+    return allocation + 1;
+}
+
+REPLACE(void, free, struct allocation *items)
+{
+    if (items)
+        SYSTEM(munmap, items - 1, items[-1].size);
+}
+
+REPLACE(void *, reallocarray, struct allocation *items, size_t count, size_t item_size)
+{
+    void *grown = __wrap_calloc(count, item_size);
+    if (items)
+        __wrap_memcpy(grown, items, items[-1].size - sizeof *items);
+    __wrap_free(items);
+    return grown;
+}

@@ -1,0 +1,177 @@
+#include "translator/loader.h"
+
+#include "base/array.h"
+#include "translator/accounts.h"
+#include "translator/cache.h"
+#include "translator/executable.h"
+#include "translator/syscalls.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+enum {
+    /* The program lies below its libraries and its dynamic linker above them, as natively. The
+     * linker sorts them by address, so its count depends on that. */
+    PROGRAM_BELOW_CACHE = 1 << 30,
+    LINKER_ABOVE_OUR_OWN = 2 << 20,
+    STACK_GAP = 64 << 10,
+    RANDOM_BYTES = 16,
+};
+
+struct loaded {
+    struct elf_headers headers;
+    uint64_t bias;
+};
+
+static uint64_t map_or_stop(uint64_t address, size_t size, int protection, int flags, int fd,
+                            uint64_t offset)
+{
+    long start =
+        regions_mmap((const long[]){address, size, protection, MAP_PRIVATE | flags, fd, offset});
+    if (is_failure(start))
+        stop_program("its file could not be mapped");
+    return start;
+}
+
+static void map_segment(int fd, const Elf64_Phdr *segment, uint64_t bias)
+{
+    int protection = (segment->p_flags & PF_R ? PROT_READ : 0) |
+                     (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                     (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    uint64_t address = bias + segment->p_vaddr, start = round_down(address, PAGE_BYTES);
+    uint64_t file_end = address + segment->p_filesz, end = address + segment->p_memsz;
+    uint64_t zeros = segment->p_filesz ? round_up(file_end, PAGE_BYTES) : start;
+    if (segment->p_filesz)
+        map_or_stop(start, zeros - start, protection, MAP_FIXED, fd,
+                    segment->p_offset - (address - start));
+    static const char blank[PAGE_BYTES];
+    if (end > file_end && zeros > file_end)
+        copy_checked((void *)file_end, blank, zeros - file_end);
+    if (end > zeros)
+        map_or_stop(zeros, end - zeros, protection, MAP_FIXED | MAP_ANONYMOUS, -1, 0);
+}
+
+/* A file that can lie anywhere ends near `wanted_end`. */
+static void load_file(int fd, struct loaded *loaded, uint64_t wanted_end)
+{
+    if (fd < 0 || !elf_read_headers(fd, &loaded->headers))
+        stop_program("it or its dynamic linker is not a 64-bit x86 program");
+    const Elf64_Phdr *first = loaded->headers.segments, *end = first + loaded->headers.file.e_phnum;
+    uint64_t low = UINT64_MAX, high = 0, alignment = PAGE_BYTES;
+    for (const Elf64_Phdr *segment = first; segment < end; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        low = MIN(low, round_down(segment->p_vaddr, PAGE_BYTES));
+        high = MAX(high, round_up(segment->p_vaddr + segment->p_memsz, PAGE_BYTES));
+        alignment = MAX(alignment, segment->p_align);
+    }
+    bool is_fixed = loaded->headers.file.e_type == ET_EXEC;
+    uint64_t size = high - low, wanted = is_fixed ? low : round_down(wanted_end - size, alignment);
+    uint64_t start = map_or_stop(wanted, size, PROT_NONE,
+                                 MAP_ANONYMOUS | (is_fixed ? MAP_FIXED_NOREPLACE : 0), -1, 0);
+    SYSTEM(munmap, start, size);
+    loaded->bias = start - low;
+    for (const Elf64_Phdr *segment = first; segment < end; segment++)
+        if (segment->p_type == PT_LOAD)
+            map_segment(fd, segment, loaded->bias);
+}
+
+static void note_vdso(void)
+{
+    uint64_t start = getauxval(AT_SYSINFO_EHDR);
+    if (!start)
+        return;
+    /* Its section headers come last. */
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
+    uint64_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+    regions_add((struct region){start, start + round_up(size, PAGE_BYTES), .path = "[vdso]",
+                                .protection = PROT_READ | PROT_EXEC});
+}
+
+static uint64_t headers_address(const struct loaded *program)
+{
+    const Elf64_Phdr *own = elf_segment(&program->headers, PT_PHDR);
+    const Elf64_Phdr *first = elf_segment(&program->headers, PT_LOAD);
+    return program->bias +
+           (own ? own->p_vaddr : first->p_vaddr - first->p_offset + program->headers.file.e_phoff);
+}
+
+static char *push_bytes(char **top, const void *bytes, size_t size)
+{
+    return memcpy(*top -= size, bytes, size);
+}
+
+static char *push_string(char **top, const char *text)
+{
+    return push_bytes(top, text, strlen(text) + 1);
+}
+
+/* Points the list at the copies, and returns its length with the final NULL. */
+static size_t push_strings(char **top, char **list)
+{
+    size_t count = 0;
+    while (list[count])
+        count++;
+    for (size_t i = count; i--;)
+        list[i] = push_string(top, list[i]);
+    return count + 1;
+}
+
+static void set_auxiliary(Elf64_auxv_t *entry, uint64_t type, uint64_t value)
+{
+    for (; entry->a_type != AT_NULL; entry++)
+        if (entry->a_type == type)
+            entry->a_un.a_val = value;
+}
+
+/* Byte for byte as the kernel lays it out: string functions' counts depend on alignment. */
+static uint64_t build_stack(struct thread *thread, const struct startup *startup, char *top,
+                            const struct loaded *program, uint64_t linker_base)
+{
+    push_bytes(&top, &(uint64_t){0}, sizeof(uint64_t));
+    char *name = push_string(&top, startup->name);
+    size_t environment_length = push_strings(&top, startup->environment);
+    size_t argv_length = push_strings(&top, startup->argv), auxiliary_length = 1;
+    top = (char *)round_down((uint64_t)top, 16);
+    char *platform = push_string(&top, "x86_64");
+    char *random = push_bytes(&top, (void *)getauxval(AT_RANDOM), RANDOM_BYTES);
+    if (arena->pins_random)
+        pinned_random_bytes(thread, random, RANDOM_BYTES);
+
+    while (startup->auxiliary[auxiliary_length - 1].a_type != AT_NULL)
+        auxiliary_length++;
+    size_t size = (1 + argv_length + environment_length + 2 * auxiliary_length) * sizeof(uint64_t);
+    top = (char *)round_down((uint64_t)top - size, 16) + size;
+    Elf64_auxv_t *auxiliary =
+        (Elf64_auxv_t *)push_bytes(&top, startup->auxiliary, auxiliary_length * sizeof *auxiliary);
+    set_auxiliary(auxiliary, AT_PHDR, headers_address(program));
+    set_auxiliary(auxiliary, AT_PHNUM, program->headers.file.e_phnum);
+    set_auxiliary(auxiliary, AT_ENTRY, program->bias + program->headers.file.e_entry);
+    set_auxiliary(auxiliary, AT_BASE, linker_base);
+    set_auxiliary(auxiliary, AT_EXECFN, (uint64_t)name);
+    set_auxiliary(auxiliary, AT_PLATFORM, (uint64_t)platform);
+    set_auxiliary(auxiliary, AT_RANDOM, (uint64_t)random);
+    push_bytes(&top, startup->environment, environment_length * sizeof(char *));
+    push_bytes(&top, startup->argv, argv_length * sizeof(char *));
+    return (uint64_t)push_bytes(&top, &(uint64_t){argv_length - 1}, sizeof(uint64_t));
+}
+
+void load_program(struct thread *thread, const struct startup *startup)
+{
+    struct loaded program, linker = {0};
+    load_file(startup->fd, &program, (uint64_t)cache_code(0) - PROGRAM_BELOW_CACHE);
+    AUTO_CLOSE int linker_fd = elf_open_linker(startup->fd, &program.headers);
+    if (linker_fd != -ENODATA)
+        load_file(linker_fd, &linker, getauxval(AT_BASE) + LINKER_ABOVE_OUR_OWN);
+    note_vdso();
+
+    uint64_t top = round_down((uint64_t)&program - STACK_GAP / 2, STACK_GAP);
+    const struct loaded *first = linker_fd == -ENODATA ? &program : &linker;
+    thread->registers[REG_RIP] = first->bias + first->headers.file.e_entry;
+    thread->registers[REG_RSP] = build_stack(thread, startup, (char *)top, &program, linker.bias);
+    const Elf64_Phdr *stack = elf_segment(&program.headers, PT_GNU_STACK);
+    if (stack && stack->p_flags & PF_X)
+        regions_mprotect(SYS_mprotect,
+                         (const long[6]){top - PAGE_BYTES, PAGE_BYTES,
+                                         PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN});
+}

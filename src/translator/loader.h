@@ -1,0 +1,17 @@
+/* Doing the kernel's part of exec: mapping the program and its dynamic linker, and laying out its
+ * first stack. This runs before the program does, so it may call libc. */
+#pragma once
+
+#include "translator/thread.h"
+
+#include <elf.h>
+
+struct startup {
+    int fd;
+    const char *name; /* as exec was given it */
+    char **argv, **environment;
+    const Elf64_auxv_t *auxiliary; /* the translator's own */
+};
+
+/* Sets the thread's RIP and RSP. The program's stack goes on below the caller's. */
+void load_program(struct thread *thread, const struct startup *startup);

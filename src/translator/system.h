@@ -1,0 +1,73 @@
+/* The translator runs on the program's threads, with the program's thread pointer and vector
+ * registers in place. So it calls the kernel directly, and libc only inside BORROW_LIBC. The
+ * exceptions are the few functions that freestanding.c replaces. */
+#pragma once
+
+#include "base/error.h"
+#include "base/scope.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+enum {
+    PAGE_BYTES = 4096
+};
+
+static inline uint64_t round_down(uint64_t value, uint64_t unit)
+{
+    return value & -unit;
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t unit)
+{
+    return round_down(value + unit - 1, unit);
+}
+
+/* Returns the kernel's result, so a failure is -errno. */
+long system_call(long number, const long arguments[6]);
+#define SYSTEM(name, ...) SYSTEM_WITH_SIX(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_WITH_SIX(number, a, b, c, d, e, f, ...)                                             \
+    system_call(number,                                                                            \
+                (const long[]){(long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)})
+
+static inline bool is_failure(long result)
+{
+    return result < 0 && result > -PAGE_BYTES;
+}
+
+/* Zeroed memory that costs nothing until it is touched. Stops the program if there is none. */
+void *reserve(size_t size);
+/* The same, for a table that fills from its start: once that is large, it gets huge pages. */
+void *reserve_table(size_t size);
+
+/* Copies to or from the program's memory. Returns 0 or -EFAULT. */
+int copy_checked(void *to, const void *from, size_t size);
+/* Returns the string's length, -EFAULT or -ENAMETOOLONG. */
+long copy_string_checked(char *to, const char *from, size_t capacity);
+
+static inline bool has_prefix(const char *text, const char *prefix)
+{
+    return !memcmp(text, prefix, strlen(prefix));
+}
+
+/* One lock guards all that the threads of an image share. Translated code runs without it. */
+int lock_take(void);
+void lock_release(const int *guard);
+#define HOLD_IMAGE_LOCK AUTO(lock_release) const int lock_guard = lock_take()
+
+struct borrowed_libc {
+    _Alignas(64) uint8_t vector_state[2688];
+    uint64_t thread_pointer;
+};
+
+/* Notes the translator's own thread pointer, before the program replaces it. */
+void libc_remember(void);
+void libc_borrow(struct borrowed_libc *saved);
+void libc_return(struct borrowed_libc *saved);
+#define BORROW_LIBC                                                                                \
+    AUTO(libc_return) struct borrowed_libc borrowed;                                               \
+    libc_borrow(&borrowed)
+
+PRINTF_LIKE(3) void format_text(char *text, size_t capacity, const char *format, ...);

@@ -1,0 +1,86 @@
+/* One thread of the program. */
+#pragma once
+
+#include "exact/protocol.h"
+#include "translator/slots.h"
+#include "translator/system.h"
+
+#include <signal.h>
+#include <ucontext.h>
+
+enum {
+    SIGNAL_COUNT = 64,
+    SYSCALL_LENGTH = 2
+};
+
+/* As the kernel takes it. */
+struct signal_action {
+    uint64_t handler, flags, restorer, mask;
+};
+
+/* Signal N is at N - 1. */
+struct signal_actions {
+    struct signal_action of[SIGNAL_COUNT];
+};
+
+struct waiting_signal {
+    siginfo_t info;
+    bool is_fault;
+    uint64_t mask;           /* the kernel's, when it came; since then, all but ours are blocked */
+    bool has_temporary_mask; /* it interrupted sigsuspend, or a call like it */
+    uint64_t temporary_mask;
+};
+
+struct thread {
+    greg_t registers[REG_EFL + 1]; /* the program's, while the thread is outside the cache */
+    volatile bool has_signal;
+    _Atomic bool is_free;
+    bool is_stepping;
+    struct waiting_signal signal;
+
+    /* What the program believes about signals, where the kernel has been told otherwise. */
+    struct signal_actions *actions;
+    struct signal_actions own_actions;
+    stack_t signal_stack;
+    uint64_t blocked_own_signals;
+    _Atomic uint64_t postponed_own_signals;
+
+    struct account *account;
+    struct thread_slab *slab;
+    struct running_totals *running_totals;
+    struct exec_space *exec_space;
+    uint64_t random_state;
+    uint64_t clone_flags, clone_mask;
+    struct thread *next;
+};
+
+_Static_assert(THREAD_RSP == REG_RSP * 8 && THREAD_FLAGS == REG_EFL * 8 &&
+                   THREAD_HAS_SIGNAL == offsetof(struct thread, has_signal) &&
+                   THREAD_IS_FREE == offsetof(struct thread, is_free),
+               "switch.S knows the layout");
+
+/* A thread with nothing set, and stacks of its own. Needs the lock. */
+struct thread *thread_create(void);
+/* Makes the calling thread count into the account. */
+void thread_attach(struct thread *thread, struct account *account);
+/* Where the translator's signal handler runs. */
+stack_t thread_handler_stack(const struct thread *thread);
+
+static inline struct thread *thread_current(void)
+{
+    struct thread *thread;
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(thread) : "i"(SLOT_THREAD));
+    return thread;
+}
+
+static inline uint64_t *thread_slot(const struct thread *thread, int slot)
+{
+    return &thread->slab->scratch[slot / 8];
+}
+
+/* Adds to the times that the thread has run a block. */
+static inline void thread_add_runs(struct thread *thread, uint32_t block, int runs)
+{
+    thread->slab->runs[block] += runs;
+    thread->slab->has_run[block / BLOCKS_IN_GROUP] = true;
+}
