@@ -9,6 +9,7 @@ struct run {
     const struct measure_request *request;
     const struct measure_sink *sink;
     struct counting counting;
+    struct translated translated;
     struct triggers *triggers; /* or NULL; `counting` owns it */
     row_list rows;
     uint64_t interval_end_ns; /* of the last one sent, from the start */
@@ -17,12 +18,15 @@ struct run {
 static void run_close(struct run *run)
 {
     counting_close(&run->counting);
+    translated_close(&run->translated);
     array_free(&run->rows);
 }
 
 static int open_meters(struct run *run, tly_error *error)
 {
     const struct measure_request *request = run->request;
+    if (translated_is_chosen(request))
+        return translated_open(&run->translated, &run->counting, request, error);
     struct counters_options options = {.split = request->split, .may_raise_limits = true};
     triggered_prepare(&request->triggers, &options);
     TRY(counting_open(&run->counting, request->events, NULL, &request->target, options, error));

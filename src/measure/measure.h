@@ -2,6 +2,7 @@
 #pragma once
 
 #include "count/row.h"
+#include "measure/translated.h"
 #include "metric/metric.h"
 #include "target/target.h"
 #include "trigger/trigger.h"
@@ -13,6 +14,7 @@ struct measure_request {
     enum split_kind split;
     uint64_t interval_ns; /* or 0 */
     struct trigger_options triggers;
+    struct exact_choice exact;
 };
 
 /* The rows and their strings last for the call only. `elapsed_ns` is the time that they cover. */

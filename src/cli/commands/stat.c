@@ -1,6 +1,7 @@
 #include "base/scope.h"
 #include "cli/catalog_options.h"
 #include "cli/count_printer.h"
+#include "cli/exact_options.h"
 #include "cli/target_options.h"
 #include "cli/trigger_options.h"
 #include "measure/repeats.h"
@@ -66,6 +67,8 @@ static int choose_events(struct settings *settings, struct event_list *events, t
     TRY(metrics_plan(&settings->request.metrics, &metrics, events, error));
     if (events->events.count)
         return 0;
+    if (settings->request.exact.is_explicit)
+        return event_list_parse(events, EXACT_EVENTS, NULL, error);
     TRY(event_list_parse(events,
                          "task-clock,context-switches,cpu-migrations,page-faults,"
                          "cycles,instructions,branches,branch-misses",
@@ -176,6 +179,7 @@ const struct command stat_command = {
                 "  tallyho stat -M ipc,topdown -- ./program\n"
                 "  tallyho stat -I 1000 --per-thread -p PID\n",
     .groups = {{"Counting", options, 0},
+               {"Exact counts", exact_options, FIELD(request.exact)},
                {"Target", target_options, FIELD(request.target)},
                {"Triggers", trigger_options, FIELD(request.triggers)},
                {"Catalog", catalog_options, FIELD(catalog)},
