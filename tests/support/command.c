@@ -30,7 +30,8 @@ static _Noreturn void become_shell(const char *line, bool is_unprivileged, int o
     _exit(127);
 }
 
-static struct outcome run_shell(bool is_unprivileged, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static struct outcome
+run_shell(bool is_unprivileged, const char *format, va_list arguments)
 {
     char typed[4096];
     assert_in_range(vsnprintf(typed, sizeof typed, format, arguments), 0, sizeof typed - 1);
