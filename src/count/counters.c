@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "count/site.h"
+#include "count/witness.h"
 
 #include <pthread.h>
 
@@ -13,7 +14,8 @@ struct counters {
     pthread_mutex_t lock; /* the follower's thread adds and retires sites */
     ARRAY(struct site *) sites;
     struct map first_site_of; /* a followed thread's sites are adjacent */
-    bool is_on;
+    bool is_on, was_switched;
+    int witness;
     bool *is_given_up;
 };
 
@@ -158,25 +160,32 @@ static struct split split_of(const struct counters *counters, struct site *site)
     return split_of_task(kind, site->where.pid, site->where.tid, site->name);
 }
 
-/* The kernel drops a task's events, before starting them, when an exec raises its privileges. */
-static bool never_started(const struct counters *counters, const tally_list *tallies, size_t first)
+/* For how long the best-covered event was enabled; 0 if triggers make that meaningless. */
+static uint64_t time_seen(const struct counters *counters, const tally_list *tallies, size_t first)
 {
-    for (size_t i = first; i < tallies->count; i++)
-        if (tallies->items[i].reading.enabled_ns &&
-            !counters->plan.events->events.items[tallies->items[i].event].parts.items->is_uncore)
-            return false;
-    return starts_at_exec(counters);
+    uint64_t seen_ns = 0;
+    const struct tally *chosen = NULL;
+    for (const struct tally *tally = tallies->items + first;
+         tally < tallies->items + tallies->count; tally++) {
+        const struct event *event = &counters->plan.events->events.items[tally->event];
+        if (!chosen && tally->status == TLY_COUNTED && !event->parts.items->cpus)
+            chosen = tally;
+        if (chosen && tally->event == chosen->event)
+            seen_ns += tally->reading.enabled_ns;
+    }
+    return counters->was_switched ? 0 : seen_ns;
 }
 
-static void qualify(const struct counters *counters, struct tally *tally, bool is_unstarted)
+static void qualify(const struct counters *counters, struct tally *tally, tly_status status,
+                    const char *objection)
 {
     const struct event *event = &counters->plan.events->events.items[tally->event];
     if (event->parts.items->is_uncore)
         return;
-    if (is_unstarted)
-        tally_add_status(tally, TLY_NOT_COUNTED,
-                         "counting never began: the program is setuid, has file capabilities or is "
-                         "unreadable, or it was killed first; run as the user that it becomes");
+    if (objection && tally->status == TLY_COUNTED) {
+        tally->status = status;
+        tally->reason = objection;
+    }
     if (counters->target->may_miss_threads)
         tally_add_status(tally, TLY_COUNTED,
                          "threads kept starting during the attach and ptrace could not hold them, "
@@ -204,9 +213,13 @@ static int counters_read(struct meter *meter, bool is_last, tally_list *tallies,
                 return FAIL_MEMORY(error);
         }
     }
-    bool is_unstarted = is_last && never_started(counters, tallies, first);
+    tly_status status = TLY_COUNTED;
+    const char *objection = NULL;
+    if (is_last && first < tallies->count)
+        objection = witness_objection(counters->witness, counters->target,
+                                      time_seen(counters, tallies, first), &status);
     for (size_t i = first; i < tallies->count; i++)
-        qualify(counters, &tallies->items[i], is_unstarted);
+        qualify(counters, &tallies->items[i], status, objection);
     return 0;
 }
 
@@ -214,6 +227,8 @@ static void counters_close(struct meter *meter)
 {
     struct counters *counters = (struct counters *)meter;
     close_sites(counters);
+    if (counters->witness >= 0)
+        kernel_perf_close(counters->witness);
     array_free(&counters->sites);
     map_free(&counters->first_site_of);
     plan_free(&counters->plan);
@@ -231,6 +246,8 @@ int counters_open(struct counters **opened, const struct event_list *events, con
     *counters = (struct counters){.meter = {counters_read, counters_close},
                                   .options = options,
                                   .target = target,
+                                  .was_switched = options.is_held,
+                                  .witness = -1,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .is_given_up = calloc(events->events.count, sizeof(bool))};
     if (!counters->is_given_up)
@@ -239,6 +256,8 @@ int counters_open(struct counters **opened, const struct event_list *events, con
     TRY(plan_make(&counters->plan, events, wanted, planning, error));
     if (!counters->plan.slots.count)
         return 0;
+    if (target->spec->kind == TARGET_COMMAND)
+        counters->witness = witness_open(target);
     struct follow_observer observer = {task_began, task_execed, task_ended, .context = counters};
     struct target_attacher attacher = {attach_site, close_sites, counters};
     TRY(options.follows_tasks ? target_observe(target, &observer, error)
@@ -265,6 +284,7 @@ int counters_switch(struct counters *counters, bool is_on, tly_error *error)
 {
     HOLD_LOCK(&counters->lock);
     counters->is_on = is_on;
+    counters->was_switched = true;
     return switch_sites(counters, counters->sites.items, counters->sites.count, is_on, error);
 }
 

@@ -13,7 +13,7 @@ struct slot {
     size_t group;           /* the slots of a kernel group are adjacent, and share this number */
     bool can_multiplex;     /* it, or another in its group, needs a hardware counter */
     bool covers_some_cores; /* the event is missing on another core type */
-    bool has_opened, is_user_only;
+    bool has_opened, is_user_only, is_missing;
     tly_status status; /* TLY_COUNTED until it is refused */
     const char *reason;
 };

@@ -132,8 +132,17 @@ int plan_open_slot(struct plan *plan, struct slot *slot, const struct opening *h
     if (fd >= 0 || fd == -ESRCH || slot->status != TLY_COUNTED)
         return fd;
 
-    *status = explain(plan, slot, how, fd, reason);
+    /* Finding the cause takes a dozen system calls, and it is the same for all of a missing PMU. */
+    const struct slot *previous = slot->group > 0 ? &plan->slots.items[slot->group - 1] : NULL;
+    if (fd == -ENOENT && previous && previous->is_missing &&
+        previous->attr.type == slot->attr.type) {
+        *status = previous->status;
+        *reason = previous->reason;
+    } else {
+        *status = explain(plan, slot, how, fd, reason);
+    }
     if (!slot->has_opened && *status != TLY_NOT_COUNTED) {
+        slot->is_missing = fd == -ENOENT;
         slot->status = *status;
         slot->reason = *reason;
     }

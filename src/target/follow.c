@@ -124,6 +124,11 @@ static void resume(pid_t tid, int stop_code, int signal)
     ptrace(is_group_stop ? PTRACE_LISTEN : resume_request(tid), tid, NULL, (long)signal);
 }
 
+static void collect_stop(pid_t tid)
+{
+    waitid(P_PID, tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+}
+
 static pid_t event_message(pid_t tid)
 {
     unsigned long message = 0;
@@ -163,6 +168,8 @@ static void adopt_unowned(struct follower *follower)
 
 static void handle_exec(struct follower *follower, pid_t tid)
 {
+    /* The kernel refuses requests about a renumbered thread until this stop is collected. */
+    collect_stop(tid);
     pid_t former_tid = event_message(tid);
     struct followed_task *task = task_numbered(follower, former_tid);
     if (task && former_tid != tid) {
@@ -196,7 +203,7 @@ static void handle_stop(struct follower *follower, pid_t tid, int stop_code)
     if (event == PTRACE_EVENT_EXEC) {
         handle_exec(follower, tid);
     } else if (!task) {
-        waitid(P_PID, tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+        collect_stop(tid);
         if (!map_put(&follower->unowned, tid, stop_code))
             ptrace(PTRACE_DETACH, tid, NULL, NULL);
         return;
