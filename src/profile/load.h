@@ -5,6 +5,8 @@
 
 #include <linux/perf_event.h>
 
+#define OFF_CPU_EVENT "off-cpu"
+
 enum profile_inlining {
     INLINE_IN_STACKS, /* inlined functions are named in events that have stacks */
     INLINE_ALWAYS,
@@ -24,6 +26,8 @@ struct profile_options {
     struct profile_filter filter;
     enum profile_inlining inlining;
     bool debuginfod;
+    const char *root; /* a copy of the recorded machine's files, or NULL */
+    bool off_cpu;     /* time off the CPU is an event even where no stacks were recorded for it */
     bool memory, branches; /* fill those tallies */
     size_t timeline_limit; /* about the most moments to keep of one event; 0 keeps none */
     /* Called now and then with the bytes read so far. `size` is 0 for a pipe. May be NULL. */

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/scope.h"
+#include "object/object.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -141,6 +142,9 @@ void profile_forget_samples(struct profile *profile)
 void profile_free(struct profile *profile)
 {
     profile_forget_samples(profile);
+    ARRAY_EACH (object, &profile->opened)
+        object_close(*object);
+    array_free(&profile->opened);
     array_free(&profile->notes);
     array_free(&profile->events);
     array_free(&profile->objects);

@@ -29,7 +29,7 @@ struct profile_object {
 
 /* One name in one object. Code that was inlined counts under its own name. */
 struct profile_function {
-    const char *name; /* demangled; "[unknown]" if there is none; "[cut]" roots a cut stack */
+    const char *name; /* demangled; UNKNOWN_NAME if there is none; CUT_NAME roots a cut stack */
     uint32_t object;
 };
 
@@ -90,6 +90,7 @@ struct profile_event {
     const char *name;
     const char *unit; /* of a period: "ns" or "" */
     bool has_stacks;  /* callers were recorded */
+    bool is_carrier;  /* a dummy, which only carries the records of mappings and threads */
     bool is_exact;    /* every instruction was counted, so the samples mean nothing, only periods */
     struct weight total; /* the sum of `entries`, and of `spots` */
     struct profile_books books;
@@ -99,13 +100,16 @@ struct profile_event {
      * moments add up to those of its entries. */
     ARRAY(struct profile_moment) timeline;
 
-    struct profile_tallies memory_levels;  /* key: an enum memory_level */
+    struct profile_tallies memory_levels;  /* key: see memory_level_name */
     struct profile_tallies data_addresses; /* key: the cache line, and the data's object */
     struct profile_tallies memory_code;    /* key: the function */
     struct profile_tallies branches;       /* key: the places that it goes from and to */
 
     struct map entry_numbers, spot_numbers;
 };
+
+#define UNKNOWN_NAME "[unknown]"
+#define CUT_NAME "[cut]"
 
 /* Functions, from the leaf to the root. Never empty. */
 struct profile_stack {
@@ -126,7 +130,8 @@ struct profile {
     struct intern stacks;
 
     struct intern strings, object_keys, function_keys, place_keys, thread_keys;
-    struct profile_names *names; /* owns the opened objects */
+    ARRAY(struct object *) opened; /* all that `objects` point to, which the profile owns */
+    struct object *running_kernel; /* one of them, kept because its names are slow to read */
 };
 
 static inline size_t profile_stack_count(const struct profile *profile)

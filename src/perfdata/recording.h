@@ -1,0 +1,68 @@
+/* All that a recording says besides its records. A zeroed one is empty. A stream tells these things
+ * among its first records, so it grows while it is read. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/intern.h"
+#include "object/build_id.h"
+#include "perfdata/format.h"
+
+struct described_event {
+    struct perf_event_attr attr; /* in this machine's byte order; `size` is as it was recorded */
+    const char *name;            /* NULL if the recording gives none; see recording_event_name */
+    struct perfdata_event_books books; /* if the recording `is_ours` */
+};
+
+struct recorded_build {
+    const char *path;
+    struct build_id id;
+};
+
+struct recorded_tracepoint {
+    uint64_t id;
+    const char *name;   /* "sched:sched_switch" */
+    const char *format; /* the text of its format file */
+};
+
+struct recording {
+    bool swapped;                                        /* it has the other byte order */
+    bool is_ours;                                        /* it has notes, and so `books` */
+    const char *architecture, *host, *release, *command; /* each NULL if unknown */
+    struct timespec modified;                            /* zero for a pipe */
+    ARRAY(struct described_event) events;
+    struct map event_by_id;
+    ARRAY(struct recorded_build) builds;
+    struct map build_by_path; /* by the address of the path in `strings` */
+    ARRAY(struct recorded_tracepoint) tracepoints;
+    struct perfdata_books books;
+    ARRAY(struct interned) names; /* for object_import, oldest first */
+    ARRAY(const char *) remarks;  /* sentences that the recorder left for the reader */
+    ARRAY(const char *) faults;   /* sentences on what is missing from it, or was skipped */
+    uint64_t unknown_records, unknown_features, records_of_no_event;
+    struct intern strings;
+};
+
+/* These return 0, -ENOMEM, or -EBADMSG if the bytes are too few. */
+
+/* `ids` holds a u64 for each of the event's descriptors. */
+int recording_add_event(struct recording *recording, struct cursor attr, struct cursor ids);
+int recording_add_feature(struct recording *recording, uint64_t feature, struct cursor contents);
+int recording_add_tracepoints(struct recording *recording, struct cursor tracing_data);
+/* These take a record's body. */
+int recording_add_build(struct recording *recording, uint16_t misc, struct cursor body);
+int recording_update_event(struct recording *recording, struct cursor body);
+int recording_add_note(struct recording *recording, unsigned kind, struct cursor contents);
+PRINTF_LIKE(2) int recording_add_fault(struct recording *recording, const char *format, ...);
+
+/* The recorded name, or the one that perf would make of the attribute. NULL if memory ran out. */
+const char *recording_event_name(struct recording *recording, size_t event);
+/* Each is NULL if the recording has none. */
+const struct build_id *recording_build_id(const struct recording *recording, const char *path);
+const struct recorded_tracepoint *recording_tracepoint(const struct recording *recording,
+                                                       const struct perf_event_attr *attr);
+
+/* A copy of the text, up to a NUL if it has one. NULL if memory ran out. */
+const char *recording_keep_text(struct recording *recording, struct cursor text);
+void recording_free(struct recording *recording);
+
+#define KERNEL_PATH "[kernel.kallsyms]"

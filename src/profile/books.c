@@ -1,0 +1,131 @@
+/* A recording's events, and what they lost. */
+#include "base/scope.h"
+#include "base/text.h"
+#include "event/portable.h"
+#include "os/clock.h"
+#include "profile/replay.h"
+
+enum {
+    MISC_FILTERED_BY_BPF = 1 << 15 /* perf reports what its user's filter dropped as lost */
+};
+
+static bool counts_time(const struct perf_event_attr *attr, const char *name)
+{
+    enum event_meaning meaning = portable_meaning(attr);
+    return meaning == EVENT_TASK_CLOCK || meaning == EVENT_CPU_CLOCK ||
+           !strcmp(name, "offcpu-time");
+}
+
+static bool has_stacks(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) ||
+           attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
+int replay_add_events(struct replay *replay)
+{
+    struct profile *profile = replay->names.profile;
+    enum profile_inlining inlining = replay->names.options->inlining;
+    for (size_t i = replay->events.count; i < replay->recording.events.count; i++) {
+        const struct perf_event_attr *attr = &replay->recording.events.items[i].attr;
+        const char *name = recording_event_name(&replay->recording, i);
+        ssize_t number = name ? profile_add_event(profile, name) : -ENOMEM;
+        struct replay_event played = {number, has_stacks(attr)};
+        played.shows_inlined =
+            inlining == INLINE_ALWAYS || (inlining == INLINE_IN_STACKS && played.has_stacks);
+        if (number < 0 || !ARRAY_PUSH(&replay->events, played))
+            return -ENOMEM;
+        struct profile_event *event = &profile->events.items[number];
+        event->unit = counts_time(attr, name) ? "ns" : "";
+        event->has_stacks |= played.has_stacks;
+        event->is_exact = replay->recording.books.flags & PERFDATA_BOOKS_EXACT;
+        event->is_carrier = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+    }
+    return 0;
+}
+
+/* From Linux 6.0, perf ends a recording with each event's whole loss. That includes what the rings
+ * told of, which they charge to whichever event came next. */
+static bool has_whole_losses(const struct replay *replay)
+{
+    for (size_t i = 0; i < replay->events.count; i++)
+        if (replay->events.items[i].lost_by_event &&
+            replay->recording.events.items[i].attr.read_format & PERF_FORMAT_LOST)
+            return true;
+    return false;
+}
+
+static void settle(struct replay *replay)
+{
+    const struct recording *recording = &replay->recording;
+    bool is_whole = has_whole_losses(replay);
+    for (size_t i = 0; i < replay->events.count; i++) {
+        struct replay_event *played = &replay->events.items[i];
+        struct perfdata_event_books now = recording->events.items[i].books;
+        if (!recording->is_ours) {
+            now.lost = played->lost_by_event + (is_whole ? 0 : played->lost_in_ring);
+            now.throttles = played->throttles;
+        }
+        struct profile_books *books = &replay->names.profile->events.items[played->number].books;
+        struct perfdata_event_books before = EXCHANGE(played->booked, now);
+        books->lost += now.lost - before.lost;
+        books->throttles += now.throttles - before.throttles;
+    }
+}
+
+int replay_shortfall(struct replay *replay, const struct perfdata_record *record)
+{
+    TRY(replay_add_events(replay));
+    struct cursor body = record->body;
+    struct replay_event *played = &replay->events.items[record->event];
+    if (record->type == PERF_RECORD_THROTTLE) {
+        played->throttles++;
+    } else if (record->type == PERF_RECORD_LOST) {
+        const uint64_t *event = map_find(&replay->recording.event_by_id, cursor_u64(&body));
+        replay->events.items[event ? *event : record->event].lost_in_ring += cursor_u64(&body);
+    } else if (!(record->misc & MISC_FILTERED_BY_BPF)) {
+        played->lost_by_event += cursor_u64(&body);
+    }
+    settle(replay);
+    return body.overrun ? -EBADMSG : 0;
+}
+
+static int note_recorders_books(struct profile *profile, const struct perfdata_books *books)
+{
+    if (books->lost_records)
+        TRY(profile_add_note(profile, "Records of mappings and threads that were lost: %s.",
+                             text_grouped(books->lost_records).text));
+    if (books->corruptions)
+        TRY(profile_add_note(profile, "Batches of samples that were dropped as damaged: %s.",
+                             text_grouped(books->corruptions).text));
+    if (books->flags & PERFDATA_BOOKS_HAS_UNSEEN_TIME && books->unseen_ns && books->cpu_ns)
+        TRY(profile_add_note(
+            profile, "Could not see %s ms of the %s ms of CPU time (%.0f%%), spent in the kernel.",
+            text_grouped(books->unseen_ns / NS_PER_MS).text,
+            text_grouped(books->cpu_ns / NS_PER_MS).text,
+            100.0 * books->unseen_ns / books->cpu_ns));
+    return 0;
+}
+
+int replay_close_books(struct replay *replay, const char *path)
+{
+    const struct recording *recording = &replay->recording;
+    struct profile *profile = replay->names.profile;
+    TRY(replay_add_events(replay));
+    settle(replay);
+    uint64_t flags = recording->books.flags;
+    bool is_lower_bound = recording->is_ours ? flags & PERFDATA_BOOKS_LOSS_IS_MINIMUM ||
+                                                   !(flags & PERFDATA_BOOKS_FINAL)
+                                             : !has_whole_losses(replay);
+    ARRAY_EACH (played, &replay->events)
+        profile->events.items[played->number].books.lost_is_lower_bound |=
+            is_lower_bound && played->booked.lost;
+
+    if (!profile->command || !profile->command[0])
+        profile->command = intern_string(&profile->strings, recording->command ?: "") ?: "";
+    ARRAY_EACH (fault, &recording->faults)
+        TRY(profile_add_note(profile, "%s: %s", path, *fault));
+    ARRAY_EACH (remark, &recording->remarks)
+        TRY(profile_add_note(profile, "%s", *remark));
+    return note_recorders_books(profile, &recording->books);
+}

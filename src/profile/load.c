@@ -1,0 +1,260 @@
+#include "profile/load.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "profile/accesses.h"
+#include "profile/filter.h"
+#include "profile/replay.h"
+#include "profile/timeline.h"
+#include "sample/ring.h"
+
+/* A sample that has its functions, and is ready to be summed. */
+struct observation {
+    uint32_t event, thread, place;
+    uint64_t time, period;
+    struct profile_stack stack;
+    bool is_cut;
+};
+
+/* Where a thread last left its CPU. */
+struct absence {
+    ARRAY(uint32_t) functions; /* empty if no sample told */
+    uint32_t place;
+    bool is_cut;
+    uint64_t since; /* 0 while it runs */
+};
+
+struct profile_feed {
+    struct profile *profile;
+    struct profile_options options;
+    struct replay replay;
+    struct filter filter;
+    ARRAY(struct timeline) timelines; /* as the profile numbers events */
+    ARRAY(struct absence) absences;   /* as the replay numbers tasks */
+    ARRAY(uint32_t) functions;
+    bool samples_switches;
+    bool has_started;
+    uint64_t start_time;
+};
+
+static uint64_t time_since_start(struct profile_feed *feed, uint64_t time)
+{
+    struct profile *profile = feed->profile;
+    if (!EXCHANGE(feed->has_started, true)) {
+        feed->start_time = time;
+        profile->start_time = profile->start_time ?: time;
+    }
+    /* perf dates its off-CPU samples to the end of time. */
+    uint64_t elapsed = (int64_t)time > (int64_t)feed->start_time ? time - feed->start_time : 0;
+    profile->duration = MAX(profile->duration, elapsed);
+    return elapsed;
+}
+
+static int add_moment(struct profile_feed *feed, uint32_t event, struct profile_moment moment)
+{
+    while (feed->timelines.count <= event)
+        if (!ARRAY_PUSH(&feed->timelines, (struct timeline){0}))
+            return -ENOMEM;
+    return timeline_add(&feed->timelines.items[event], &feed->profile->events.items[event], moment,
+                        feed->options.timeline_limit);
+}
+
+/* Returns 1 if the filters kept it. */
+static int observe(struct profile_feed *feed, const struct observation *seen)
+{
+    struct profile_event *event = &feed->profile->events.items[seen->event];
+    uint64_t time = time_since_start(feed, seen->time);
+    if (!filter_keeps(&feed->filter, time, seen->thread, seen->stack)) {
+        event->books.filtered++;
+        return 0;
+    }
+    event->books.cut += seen->is_cut;
+    ssize_t stack = profile_add_stack(feed->profile, seen->stack.functions, seen->stack.depth);
+    TRY(stack);
+    struct weight weight = {1, seen->period};
+    ssize_t entry =
+        profile_add_weight(event, (struct profile_entry){stack, seen->thread, weight}, seen->place);
+    TRY(entry);
+    if (feed->options.timeline_limit)
+        TRY(add_moment(feed, seen->event, (struct profile_moment){time, entry, weight}));
+    return 1;
+}
+
+static int list_functions(struct profile_feed *feed, const struct resolved_sample *sample)
+{
+    struct names *names = &feed->replay.names;
+    bool shows_inlined = feed->replay.events.items[sample->event].shows_inlined;
+    size_t count = 0;
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        struct location *location = &names->locations.items[sample->frames[i].location];
+        if (shows_inlined && !location->knows_inlined)
+            TRY(names_find_inlined(names, location));
+        size_t inlined = shows_inlined ? location->inlined_count : 0;
+        if (!ARRAY_RESERVE(&feed->functions, count + inlined + 2))
+            return -ENOMEM;
+        for (size_t j = 0; j < inlined; j++)
+            feed->functions.items[count++] = names->inlined.items[location->first_inlined + j];
+        feed->functions.items[count++] = location->function;
+    }
+    if (sample->is_cut)
+        feed->functions.items[count++] = names->locations.items[CUT_LOCATION].function;
+    feed->functions.count = count;
+    return 0;
+}
+
+static struct absence *absence_of(struct profile_feed *feed, const struct task *task)
+{
+    size_t number = task - feed->replay.tasks.items;
+    while (feed->absences.count <= number)
+        if (!ARRAY_PUSH(&feed->absences, (struct absence){0}))
+            return NULL;
+    return &feed->absences.items[number];
+}
+
+static bool is_of_switches(const struct profile_feed *feed, size_t event, const char *name)
+{
+    const struct perf_event_attr *attr = &feed->replay.recording.events.items[event].attr;
+    return attr->type == PERF_TYPE_SOFTWARE
+               ? attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES
+               : attr->type == PERF_TYPE_TRACEPOINT && text_starts_with(name, "sched:sched_switch");
+}
+
+static int remember_departure(struct profile_feed *feed, const struct task *task,
+                              const struct observation *seen)
+{
+    struct absence *absence = absence_of(feed, task);
+    if (!absence || !ARRAY_RESERVE(&absence->functions, seen->stack.depth))
+        return -ENOMEM;
+    absence->functions.count = seen->stack.depth;
+    memcpy(absence->functions.items, seen->stack.functions, seen->stack.depth * sizeof(uint32_t));
+    absence->place = seen->place;
+    absence->is_cut = seen->is_cut;
+    feed->samples_switches = true;
+    return 0;
+}
+
+static int take_sample(void *context, const struct resolved_sample *sample)
+{
+    struct profile_feed *feed = context;
+    struct replay *replay = &feed->replay;
+    ssize_t thread = replay_thread(replay, sample->task);
+    TRY(thread);
+    TRY(list_functions(feed, sample));
+    struct observation seen = {.event = replay->events.items[sample->event].number,
+                               .thread = thread,
+                               .place =
+                                   replay->names.locations.items[sample->frames[0].location].place,
+                               .time = sample->fields->origin.time,
+                               .period = sample->period,
+                               .stack = {feed->functions.items, feed->functions.count},
+                               .is_cut = sample->is_cut};
+    struct profile_event *event = &feed->profile->events.items[seen.event];
+    if (is_of_switches(feed, sample->event, event->name))
+        TRY(remember_departure(feed, sample->task, &seen));
+    int is_kept = observe(feed, &seen);
+    if (is_kept > 0 && feed->options.memory)
+        TRY(tally_memory(replay, event, sample, seen.stack.functions[0]));
+    if (is_kept > 0 && feed->options.branches)
+        TRY(tally_branches(replay, event, sample));
+    return MIN(is_kept, 0);
+}
+
+static int observe_absence(struct profile_feed *feed, struct task *task,
+                           const struct absence *absence, uint64_t until)
+{
+    ssize_t thread = replay_thread(&feed->replay, task);
+    ssize_t number = profile_add_event(feed->profile, OFF_CPU_EVENT);
+    if (thread < 0 || number < 0)
+        return -ENOMEM;
+    struct profile_event *event = &feed->profile->events.items[number];
+    event->unit = "ns";
+    event->has_stacks |= absence->functions.count > 1;
+    struct observation seen = {number,
+                               thread,
+                               absence->place,
+                               absence->since,
+                               until - absence->since,
+                               {absence->functions.items, absence->functions.count},
+                               absence->is_cut};
+    if (!seen.stack.depth) {
+        const struct location *unknown = &feed->replay.names.locations.items[UNKNOWN_LOCATION];
+        seen = (struct observation){number,    thread,      unknown->place,
+                                    seen.time, seen.period, {&unknown->function, 1}};
+    }
+    return observe(feed, &seen);
+}
+
+static int take_switch(void *context, struct task *task, uint64_t time, bool is_leaving)
+{
+    struct profile_feed *feed = context;
+    if (!feed->options.off_cpu && !feed->samples_switches)
+        return 0;
+    struct absence *absence = absence_of(feed, task);
+    if (!absence)
+        return -ENOMEM;
+    if (!is_leaving && absence->since && time > absence->since)
+        TRY(observe_absence(feed, task, absence, time));
+    absence->since = is_leaving ? time : 0;
+    if (!is_leaving)
+        absence->functions.count = 0;
+    return 0;
+}
+
+DEFINE_GUARD(guard_feed, struct profile_feed *, profile_feed_close)
+
+int profile_feed_open(struct profile_feed **result, struct profile *profile,
+                      const struct profile_options *options, tly_error *error)
+{
+    TRY(filter_check(&options->filter, error));
+    AUTO(guard_feed) struct profile_feed *feed = calloc(1, sizeof *feed);
+    if (!feed)
+        return FAIL_MEMORY(error);
+    feed->profile = profile;
+    feed->options = *options;
+    feed->filter = (struct filter){&feed->options.filter, profile};
+    profile->command = profile->command ?: "";
+    struct replay_sink sink = {take_sample, take_switch, feed};
+    TRY(replay_open(&feed->replay, profile, &feed->options, sink, error));
+    *result = TAKE(feed);
+    return 0;
+}
+
+int profile_feed_event(struct profile_feed *feed, const char *name,
+                       const struct perf_event_attr *attribute, tly_error *error)
+{
+    struct recording *recording = &feed->replay.recording;
+    struct described_event event = {*attribute, intern_string(&recording->strings, name)};
+    if (!event.name || !ARRAY_PUSH(&recording->events, event) ||
+        replay_add_events(&feed->replay) < 0)
+        return FAIL_MEMORY(error);
+    return (int)recording->events.count - 1;
+}
+
+int profile_feed_record(struct profile_feed *feed, size_t event,
+                        const struct perf_event_header *record, tly_error *error)
+{
+    struct perfdata_record live = {record->type, record->misc, event, .body = record_body(record)};
+    return replay_record(&feed->replay, &live, error);
+}
+
+void profile_feed_close(struct profile_feed *feed)
+{
+    ARRAY_EACH (timeline, &feed->timelines)
+        timeline_free(timeline);
+    ARRAY_EACH (absence, &feed->absences)
+        array_free(&absence->functions);
+    array_free(&feed->timelines);
+    array_free(&feed->absences);
+    array_free(&feed->functions);
+    filter_free(&feed->filter);
+    replay_close(&feed->replay);
+    free(feed);
+}
+
+int profile_load(struct profile *profile, const char *path, const struct profile_options *options,
+                 tly_error *error)
+{
+    AUTO(guard_feed) struct profile_feed *feed = NULL;
+    TRY(profile_feed_open(&feed, profile, options, error));
+    return replay_file(&feed->replay, path, error);
+}

@@ -1,0 +1,128 @@
+#include "profile/names.h"
+
+#include "object/object.h"
+
+enum {
+    INLINING_LIMIT = 64
+};
+
+struct module_names *names_of_module(struct names *names, const struct module *module)
+{
+    while (names->modules.count <= module->number)
+        if (!ARRAY_PUSH(&names->modules, (struct module_names){0}))
+            return NULL;
+    return &names->modules.items[module->number];
+}
+
+struct module *names_kernel(struct names *names)
+{
+    if (!names->kernel && (names->kernel = spaces_module(names->spaces, KERNEL_PATH, NULL, 0)))
+        names->kernel->in_kernel = true;
+    return names->kernel;
+}
+
+static ssize_t add_location(struct names *names, struct location location, const char *name,
+                            uint32_t object, uint64_t address)
+{
+    ssize_t function = profile_add_function(names->profile, name, object);
+    TRY(function);
+    ssize_t place = profile_add_place(names->profile, function, address);
+    location.function = function;
+    location.place = place;
+    if (place < 0 || !ARRAY_PUSH(&names->locations, location))
+        return -ENOMEM;
+    return (ssize_t)names->locations.count - 1;
+}
+
+int names_start(struct names *names)
+{
+    ssize_t nowhere = profile_add_object(names->profile, UNKNOWN_NAME, "");
+    TRY(nowhere);
+    struct location nameless = {.into_function = UINT32_MAX, .knows_inlined = true};
+    TRY(add_location(names, nameless, UNKNOWN_NAME, nowhere, 0));
+    TRY(add_location(names, nameless, CUT_NAME, nowhere, 0));
+    return 0;
+}
+
+static ssize_t name_offset(struct names *names, const struct module *module,
+                           const struct module_names *known, uint64_t offset)
+{
+    struct location location = {
+        .into_function = UINT32_MAX, .knows_inlined = true, .offset = offset, .module = module};
+    const char *name = known->is_one_function ? module->path : NULL;
+    uint64_t address = offset;
+    struct object *object = module->object;
+    ssize_t function = object && object_offset_to_address(object, offset + known->slide, &address)
+                           ? object_find_function(object, address)
+                           : -1;
+    if (function >= 0) {
+        name = object_function_name(object, function);
+        location.into_function = address - object_function(object, function).address;
+        location.knows_inlined = !object_elf(object);
+    }
+    return add_location(names, location, name ?: UNKNOWN_NAME, known->object, address);
+}
+
+static ssize_t locate_in_module(struct names *names, struct module *module, uint64_t offset)
+{
+    TRY(names_open_module(names, module));
+    struct module_names *known = &names->modules.items[module->number];
+    const uint64_t *number = map_find(&known->location_numbers, offset);
+    if (number)
+        return (ssize_t)*number;
+    ssize_t added = name_offset(names, module, known, offset);
+    return added >= 0 && map_put(&known->location_numbers, offset, added) ? added : -ENOMEM;
+}
+
+ssize_t names_locate_new(struct names *names, struct space *space, uint64_t address)
+{
+    const struct mapping *mapping = space_find(space, address);
+    if (!mapping)
+        return UNKNOWN_LOCATION;
+    ssize_t number =
+        locate_in_module(names, mapping->module, mapping_file_offset(mapping, address));
+    return number >= 0 && map_put(&space->cache, address, number) ? number : -ENOMEM;
+}
+
+ssize_t names_locate_kernel(struct names *names, uint64_t address)
+{
+    const uint64_t *known = map_find(&names->kernel_cache, address);
+    if (known)
+        return (ssize_t)*known;
+    const struct mapping *mapping = space_find(spaces_of(names->spaces, KERNEL_PID), address);
+    struct module *module = mapping ? mapping->module : names_kernel(names);
+    ssize_t number = module ? locate_in_module(names, module, address) : -ENOMEM;
+    return number >= 0 && map_put(&names->kernel_cache, address, number) ? number : -ENOMEM;
+}
+
+int names_find_inlined(struct names *names, struct location *location)
+{
+    struct profile *profile = names->profile;
+    struct source_frame frames[INLINING_LIMIT];
+    size_t count = object_source_frames(location->module->object,
+                                        profile->places.items[location->place].address, frames,
+                                        INLINING_LIMIT);
+    uint32_t object = profile->functions.items[location->function].object;
+    location->first_inlined = names->inlined.count;
+    for (size_t i = 0; i + 1 < count; i++) {
+        if (!frames[i].function)
+            continue;
+        ssize_t function = profile_add_function(profile, frames[i].function, object);
+        if (function < 0 || !ARRAY_PUSH(&names->inlined, function))
+            return -ENOMEM;
+    }
+    location->inlined_count = names->inlined.count - location->first_inlined;
+    location->knows_inlined = true;
+    return 0;
+}
+
+void names_free(struct names *names)
+{
+    ARRAY_EACH (module, &names->modules)
+        map_free(&module->location_numbers);
+    array_free(&names->modules);
+    array_free(&names->locations);
+    array_free(&names->inlined);
+    array_free(&names->carried);
+    map_free(&names->kernel_cache);
+}

@@ -1,0 +1,207 @@
+#include "profile/replay.h"
+
+#include "base/scope.h"
+#include "perfdata/reader.h"
+
+int replay_open(struct replay *replay, struct profile *profile,
+                const struct profile_options *options, struct replay_sink sink, tly_error *error)
+{
+    replay->names = (struct names){profile, &replay->recording, &replay->spaces, options};
+    replay->sink = sink;
+    return names_start(&replay->names) < 0 ? FAIL_MEMORY(error) : 0;
+}
+
+/* The pointer holds until the next call. NULL if memory ran out. */
+static struct task *task_of(struct replay *replay, int32_t pid, int32_t tid)
+{
+    const uint64_t *number = map_find(&replay->task_numbers, (uint32_t)tid);
+    if (number) {
+        struct task *task = &replay->tasks.items[*number];
+        if (task->pid != pid && pid != -1)
+            *task = (struct task){pid, tid, task->name, -1};
+        return task;
+    }
+    if (!ARRAY_PUSH(&replay->tasks, (struct task){pid, tid, tid ? NULL : "swapper", -1}) ||
+        !map_put(&replay->task_numbers, (uint32_t)tid, replay->tasks.count - 1))
+        return NULL;
+    return ARRAY_LAST(&replay->tasks);
+}
+
+ssize_t replay_thread(struct replay *replay, struct task *task)
+{
+    if (task->thread < 0) {
+        char number[16];
+        snprintf(number, sizeof number, ":%d", task->tid);
+        task->thread =
+            profile_add_thread(replay->names.profile, task->pid, task->tid, task->name ?: number);
+    }
+    return task->thread;
+}
+
+static int name_task(struct replay *replay, int32_t pid, int32_t tid, const char *name)
+{
+    struct task *task = task_of(replay, pid, tid);
+    if (!task)
+        return -ENOMEM;
+    *task = (struct task){pid, tid, name, -1};
+    return 0;
+}
+
+/* An exec keeps the old mappings until they are covered: samples in the rest of the system call
+ * still have the old program's frames. */
+static int play_name(struct replay *replay, struct cursor body)
+{
+    int32_t pid = cursor_u32(&body), tid = cursor_u32(&body);
+    if (body.overrun)
+        return -EBADMSG;
+    const char *name = recording_keep_text(&replay->recording, body);
+    return name ? name_task(replay, pid, tid, name) : -ENOMEM;
+}
+
+static int play_fork(struct replay *replay, const struct perfdata_record *record)
+{
+    struct cursor body = record->body;
+    int32_t pid = cursor_u32(&body), parent_pid = cursor_u32(&body);
+    int32_t tid = cursor_u32(&body), parent_tid = cursor_u32(&body);
+    if (body.overrun)
+        return -EBADMSG;
+    const uint64_t *parent = map_find(&replay->task_numbers, (uint32_t)parent_tid);
+    TRY(name_task(replay, pid, tid, parent ? replay->tasks.items[*parent].name : NULL));
+    /* perf makes up a fork, so marked, for each process that was already running. */
+    if (record->misc & PERF_RECORD_MISC_FORK_EXEC || pid == KERNEL_PID)
+        return 0;
+    return spaces_fork(&replay->spaces, parent_pid, pid);
+}
+
+/* The mappings stay, since samples go on for a moment and other threads may for long. */
+static void play_exit(struct replay *replay, struct cursor body)
+{
+    int32_t pid = cursor_u32(&body);
+    cursor_u32(&body); /* the parent */
+    struct space *space = spaces_of(&replay->spaces, pid);
+    if (space && space->users == 1 && (int32_t)cursor_u32(&body) == pid)
+        map_free(&space->cache);
+}
+
+static int play_switch(struct replay *replay, const struct perfdata_record *record)
+{
+    struct cursor body = record->body;
+    struct sample_id origin;
+    if (!sample_id_decode(&replay->recording.events.items[record->event].attr, &body, &origin))
+        return -EBADMSG;
+    if (!replay->sink.switched || (int32_t)origin.tid <= 0)
+        return 0;
+    struct task *task = task_of(replay, origin.pid, origin.tid);
+    return task ? replay->sink.switched(replay->sink.context, task, origin.time,
+                                        record->misc & PERF_RECORD_MISC_SWITCH_OUT)
+                : -ENOMEM;
+}
+
+/* A sample that read counters is one of each, for as much as each has risen. */
+static int deliver_counters(struct replay *replay, struct resolved_sample *sample, uint64_t format)
+{
+    struct counter_reader reader = counter_reader_over(format, sample->fields->counters);
+    const struct perf_event_attr *attr = &replay->recording.events.items[sample->event].attr;
+    /* The threads that inherit a counter share its ID, and each reads its own value. */
+    uint64_t owner = attr->inherit ? (uint64_t)sample->fields->origin.tid << 40 : 0;
+    for (struct counter_value counter; counter_reader_next(&reader, &counter);) {
+        const uint64_t *event = map_find(&replay->recording.event_by_id, counter.id);
+        uint64_t *last = map_slot(&replay->counters, counter.id ^ owner);
+        if (!last)
+            return -ENOMEM;
+        uint64_t before = EXCHANGE(*last, counter.value);
+        replay->recording.records_of_no_event += !event;
+        if (!event || counter.value <= before)
+            continue;
+        sample->event = *event;
+        sample->period = counter.value - before;
+        TRY(replay->sink.sample(replay->sink.context, sample));
+    }
+    return 0;
+}
+
+static int play_sample(struct replay *replay, const struct perfdata_record *record)
+{
+    const struct perf_event_attr *attr = &replay->recording.events.items[record->event].attr;
+    struct sample fields;
+    if (!sample_decode(attr, record->body, &fields))
+        return -EBADMSG;
+    if (!(attr->sample_type & PERF_SAMPLE_TID))
+        fields.origin.pid = fields.origin.tid = -1;
+    struct resolved_sample sample = {&fields, record->event, fields.period,
+                                     task_of(replay, fields.origin.pid, fields.origin.tid)};
+    if (!sample.task)
+        return -ENOMEM;
+    if (replay->events.count < replay->recording.events.count)
+        TRY(replay_add_events(replay));
+    TRY(replay_frames(replay, record->misc & PERF_RECORD_MISC_CPUMODE_MASK, &sample));
+    if (attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID &&
+        replay->recording.event_by_id.count)
+        return deliver_counters(replay, &sample, attr->read_format);
+    return replay->sink.sample(replay->sink.context, &sample);
+}
+
+static int play(struct replay *replay, const struct perfdata_record *record)
+{
+    switch (record->type) {
+    case PERF_RECORD_SAMPLE:
+        return play_sample(replay, record);
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+    case PERF_RECORD_KSYMBOL:
+        return replay_mapping(replay, record);
+    case PERF_RECORD_COMM:
+        return play_name(replay, record->body);
+    case PERF_RECORD_FORK:
+        return play_fork(replay, record);
+    case PERF_RECORD_EXIT:
+        play_exit(replay, record->body);
+        return 0;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        return play_switch(replay, record);
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES:
+    case PERF_RECORD_THROTTLE:
+        return replay_shortfall(replay, record);
+    default:
+        return 0;
+    }
+}
+
+int replay_record(struct replay *replay, const struct perfdata_record *record, tly_error *error)
+{
+    return perfdata_explain(play(replay, record), record, error);
+}
+
+static int visit_record(void *replay, const struct perfdata_record *record, tly_error *error)
+{
+    return replay_record(replay, record, error);
+}
+
+int replay_file(struct replay *replay, const char *path, tly_error *error)
+{
+    const struct profile_options *options = replay->names.options;
+    struct perfdata_visitor visitor = {visit_record, replay, options->progress,
+                                       options->progress_context};
+    const char *label = strcmp(path, "-") ? path : "standard input";
+    int status = perfdata_read(path, &replay->recording, &visitor, error);
+    if (status < 0) {
+        error_prefix(error, "%s", label);
+        return status;
+    }
+    return replay_close_books(replay, label) < 0 ? FAIL_MEMORY(error) : 0;
+}
+
+void replay_close(struct replay *replay)
+{
+    unwinder_free(&replay->unwinder);
+    array_free(&replay->frames);
+    map_free(&replay->counters);
+    map_free(&replay->task_numbers);
+    array_free(&replay->tasks);
+    array_free(&replay->events);
+    names_free(&replay->names);
+    spaces_free(&replay->spaces);
+    recording_free(&replay->recording);
+}

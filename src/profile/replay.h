@@ -1,0 +1,82 @@
+/* Plays a recording's records back: follows its threads, mappings and losses, and hands each sample
+ * on with its stack resolved. Both the profile and `script` are built on this. */
+#pragma once
+
+#include "perfdata/stream.h"
+#include "profile/names.h"
+#include "sample/decode.h"
+#include "unwind/unwind.h"
+
+struct task {
+    int32_t pid, tid;
+    const char *name; /* NULL until a record names it */
+    ssize_t thread;   /* in the profile, or -1 until replay_thread is asked */
+};
+
+struct frame {
+    uint64_t address;
+    uint32_t location;
+    bool is_return; /* so the location is that of the byte before */
+};
+
+struct resolved_sample {
+    const struct sample *fields;
+    size_t event; /* in the recording; for a group's sample, each member in turn */
+    uint64_t period;
+    struct task *task;
+    const struct frame *frames; /* the sampled instruction, and then its callers */
+    size_t frame_count;
+    bool is_cut;
+};
+
+struct replay_sink {
+    /* These return 0 or a negative errno value. `switched` may be NULL. */
+    int (*sample)(void *context, const struct resolved_sample *sample);
+    int (*switched)(void *context, struct task *task, uint64_t time, bool is_leaving);
+    void *context;
+};
+
+struct replay_event {
+    uint32_t number; /* in the profile */
+    bool has_stacks, shows_inlined;
+    /* The kernel tells of loss in the ring, and later for each event. */
+    uint64_t lost_in_ring, lost_by_event, throttles;
+    struct perfdata_event_books booked; /* what has been added to the profile */
+};
+
+struct replay {
+    struct recording recording;
+    struct spaces spaces;
+    struct names names;
+    struct replay_sink sink;
+    ARRAY(struct replay_event) events; /* as the recording numbers them */
+    ARRAY(struct task) tasks;
+    struct map task_numbers; /* by thread ID */
+    struct map counters;     /* the value that each was last read with, by ID */
+    ARRAY(struct frame) frames;
+    struct unwinder unwinder;
+};
+
+/* `replay` is zeroed and must not move. It adds events and names to the profile, but no weights. */
+int replay_open(struct replay *replay, struct profile *profile,
+                const struct profile_options *options, struct replay_sink sink, tly_error *error);
+/* Plays a whole file, and then adds its books and its notes to the profile. */
+int replay_file(struct replay *replay, const char *path, tly_error *error);
+/* Plays one record of an event that is in `replay->recording`. */
+int replay_record(struct replay *replay, const struct perfdata_record *record, tly_error *error);
+void replay_close(struct replay *replay);
+
+/* The task's number in the profile, or -ENOMEM. */
+ssize_t replay_thread(struct replay *replay, struct task *task);
+
+/* The parts of a replay. They return 0 or -ENOMEM, and those that parse, -EBADMSG. */
+
+/* books.c: gives the profile the recording's new events; takes a record of loss or throttling;
+ * settles the books at the end. */
+int replay_add_events(struct replay *replay);
+int replay_shortfall(struct replay *replay, const struct perfdata_record *record);
+int replay_close_books(struct replay *replay, const char *path);
+/* mappings.c: takes an MMAP, MMAP2 or KSYMBOL record. */
+int replay_mapping(struct replay *replay, const struct perfdata_record *record);
+/* frames.c: sets the frames of a sample that was taken in `mode`. They hold until the next call. */
+int replay_frames(struct replay *replay, unsigned mode, struct resolved_sample *sample);
