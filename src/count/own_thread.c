@@ -54,7 +54,7 @@ int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error)
         code = usage_of_thread(own->tid, own->usage_fields, &now);
     /* Either way, the new base is the present less the old one. */
     for (int i = 0; i < USAGE_FIELDS; i++)
-        own->usage_base.of[i] = now.of[i] - MIN(now.of[i], own->usage_base.of[i]);
+        own->usage_base[i] = now.of[i] - MIN(now.of[i], own->usage_base[i]);
     own->elapsed_base = clock_now_ns() - own->elapsed_base;
     own->is_on = is_on;
     __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
@@ -71,9 +71,10 @@ static bool read_accounts(const struct own_thread *own, struct usage *usage, uin
         struct usage now = {0};
         bool is_read = !own->is_on || !own->usage_fields ||
                        usage_of_thread(own->tid, own->usage_fields, &now) == 0;
-        *usage = own->usage_base;
-        for (int i = 0; i < USAGE_FIELDS && own->is_on; i++)
-            usage->of[i] = now.of[i] - MIN(now.of[i], usage->of[i]);
+        for (int i = 0; i < USAGE_FIELDS; i++) {
+            uint64_t base = own->usage_base[i];
+            usage->of[i] = own->is_on ? now.of[i] - MIN(now.of[i], base) : base;
+        }
         *elapsed_ns = own->is_on ? clock_now_ns() - own->elapsed_base : own->elapsed_base;
         if (changes % 2 == 0 && changes == __atomic_load_n(&own->changes, __ATOMIC_SEQ_CST))
             return is_read;

@@ -11,9 +11,9 @@ struct own_thread {
     unsigned usage_fields; /* the accounts that stand in for what perf_event doesn't give */
     /* Odd while `is_on` and the fields below change; see own_thread_switch. */
     unsigned changes;
-    bool is_on;
-    struct usage usage_base; /* while on, what to take off the accounts; else the counts */
-    uint64_t elapsed_base;
+    _Atomic bool is_on;
+    /* While on, what to take off the accounts; else the counts. */
+    _Atomic uint64_t usage_base[USAGE_FIELDS], elapsed_base;
 };
 
 /* Call own_thread_close whatever it returns. */

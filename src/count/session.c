@@ -100,7 +100,8 @@ static int switch_session(tly_session *session, bool is_on)
     if (session->is_on == is_on)
         return 0;
     session->is_on = is_on;
-    bool has_started = EXCHANGE(session->has_started, true);
+    bool has_started = session->has_started;
+    session->has_started = true;
     if (!session->other)
         return own_thread_switch(&session->own, is_on, &session->error);
     return has_started ? counting_switch(&session->other->counting, is_on, &session->error)

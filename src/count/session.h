@@ -17,7 +17,8 @@ struct other_target {
 struct tly_session {
     tly_error error;
     struct event_list events;
-    bool is_on, has_started;
+    bool is_on;
+    _Atomic bool has_started;   /* readers in other threads look at it */
     struct other_target *other; /* NULL for the calling thread */
     struct own_thread own;
 };
