@@ -1,0 +1,81 @@
+/* Causes of a refusal that the test machine doesn't have. */
+#include "event/refusal.h"
+#include "scripted/kernel/script.h"
+#include "support/test.h"
+
+#include <linux/hw_breakpoint.h>
+
+static const struct perf_event_attr cycles = {.type = PERF_TYPE_HARDWARE};
+static tly_error why;
+
+static tly_status explain(const struct perf_event_attr *attr, int code)
+{
+    return event_explain_refusal(attr, 0, -1, -code, &why);
+}
+
+TEST(a_missing_pmu_is_the_cause_whatever_the_error)
+{
+    script_file("/sys/bus/event_source/devices/software/type", "1");
+    const int codes[] = {ENOENT, EACCES, EOPNOTSUPP};
+    for (size_t i = 0; i < LENGTH_OF(codes); i++) {
+        assert_int_equal(explain(&cycles, codes[i]), TLY_UNSUPPORTED);
+        assert_contains(why.message, "no PMU");
+        assert_int_equal(why.code, -codes[i]);
+    }
+}
+
+TEST(a_pmu_of_any_name_is_found)
+{
+    script_core_pmu("armv8_cortex_a72", 8, "0-1");
+    assert_int_equal(explain(&cycles, ENOENT), TLY_UNSUPPORTED);
+    assert_contains(why.message, "no such event");
+}
+
+TEST(each_cause_has_its_status_and_words)
+{
+    static const struct {
+        struct perf_event_attr attr;
+        int code;
+        tly_status status;
+        const char *words;
+    } cases[] = {
+        {{0}, EMFILE, TLY_NOT_COUNTED, "open files"},
+        {{0}, EBUSY, TLY_NOT_COUNTED, "another program"},
+        {{0}, ESRCH, TLY_NOT_COUNTED, "has ended"},
+        {{0}, ENOSYS, TLY_UNSUPPORTED, "no perf_event_open"},
+        {{0}, EIO, TLY_UNSUPPORTED, "Input/output error"},
+        {{.precise_ip = 2}, EOPNOTSUPP, TLY_UNSUPPORTED, "precision"},
+        {{.sample_period = 1000}, EOPNOTSUPP, TLY_UNSUPPORTED, "count but not sample"},
+        {{.sample_freq = 5001, .freq = 1}, EINVAL, TLY_UNSUPPORTED, "max_sample_rate"},
+        {{.sample_freq = 5000, .freq = 1}, EINVAL, TLY_UNSUPPORTED, "as it was asked for"},
+        {{.type = PERF_TYPE_BREAKPOINT}, ENOSPC, TLY_NOT_COUNTED, "breakpoints are in use"},
+        {{.type = PERF_TYPE_BREAKPOINT, .bp_type = HW_BREAKPOINT_R},
+         EINVAL,
+         TLY_UNSUPPORTED,
+         "of that kind"},
+    };
+    script_core_pmu("cpu", 4, NULL);
+    script_file("/proc/sys/kernel/perf_event_max_sample_rate", "5000");
+    for (size_t i = 0; i < LENGTH_OF(cases); i++) {
+        assert_int_equal(explain(&cases[i].attr, cases[i].code), cases[i].status);
+        assert_contains(why.message, cases[i].words);
+    }
+}
+
+TEST(an_offline_cpu_is_named)
+{
+    script_core_pmu("cpu", 4, NULL);
+    assert_int_equal(event_explain_refusal(&cycles, -1, 5, -ENODEV, &why), TLY_UNSUPPORTED);
+    assert_contains(why.message, "CPU 5 is offline");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_missing_pmu_is_the_cause_whatever_the_error, script_reset),
+        cmocka_unit_test_setup(a_pmu_of_any_name_is_found, script_reset),
+        cmocka_unit_test_setup(each_cause_has_its_status_and_words, script_reset),
+        cmocka_unit_test_setup(an_offline_cpu_is_named, script_reset),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
