@@ -3,7 +3,7 @@
 #   CMAKE_FLAGS  added to a new build folder's configuration
 #   PREFIX       where `make install` installs; DESTDIR is honoured too
 #   ONLY         the tests (a regular expression), guests, checks or benchmarks to run
-export BUILD ?= build
+export BUILD = build
 export JOBS ?= $(shell nproc)
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 PREFIX ?= /usr/local

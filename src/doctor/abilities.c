@@ -3,6 +3,7 @@
 #include "doctor/checks.h"
 #include "event/refusal.h"
 #include "event/vendor.h"
+#include "exact/engine.h"
 
 enum {
     MOST_COUNTERS = 64
@@ -101,6 +102,14 @@ static void check_breakpoints(struct verdict *verdict)
     try_event("mem:0x10000/8:w:u", "mem:ADDRESS and calls:FUNCTION", verdict);
 }
 
+static void check_exact_counts(struct verdict *verdict)
+{
+    if (exact_check(&verdict->words) < 0)
+        verdict->status = FINDING_UNSUPPORTED;
+    else
+        VERDICT(verdict, FINDING_OK, "stat --exact, which needs no PMU");
+}
+
 const struct check ability_checks[] = {
     {"software events", check_software_events},
     {"hardware events", check_hardware_events},
@@ -110,5 +119,6 @@ const struct check ability_checks[] = {
     {"whole CPUs", check_whole_cpus},
     {"tracepoints", check_tracepoints},
     {"breakpoints", check_breakpoints},
+    {"exact counts", check_exact_counts},
     {0},
 };
