@@ -1,4 +1,4 @@
-/* Where `stat` writes: standard error, or the file of -o. */
+/* Where results go: standard error, standard output for "-", or the file of -o. */
 #pragma once
 
 #include "base/error.h"

@@ -13,7 +13,7 @@ static bool counts_time(const struct perf_event_attr *attr, const char *name)
 {
     enum event_meaning meaning = portable_meaning(attr);
     return meaning == EVENT_TASK_CLOCK || meaning == EVENT_CPU_CLOCK ||
-           !strcmp(name, "offcpu-time");
+           !strcmp(name, PERFS_OFF_CPU_EVENT);
 }
 
 static bool has_stacks(const struct perf_event_attr *attr)
@@ -39,6 +39,7 @@ int replay_add_events(struct replay *replay)
         event->unit = counts_time(attr, name) ? "ns" : "";
         event->has_stacks |= played.has_stacks;
         event->is_exact = replay->recording.books.flags & PERFDATA_BOOKS_EXACT;
+        event->is_derived = !attr->sample_period || !strcmp(name, PERFS_OFF_CPU_EVENT);
         event->is_carrier = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
     }
     return 0;

@@ -71,7 +71,7 @@ static int observe(struct profile_feed *feed, const struct observation *seen)
     event->books.cut += seen->is_cut;
     ssize_t stack = profile_add_stack(feed->profile, seen->stack.functions, seen->stack.depth);
     TRY(stack);
-    struct weight weight = {1, seen->period};
+    struct weight weight = {event->is_exact ? seen->period : 1, seen->period};
     ssize_t entry =
         profile_add_weight(event, (struct profile_entry){stack, seen->thread, weight}, seen->place);
     TRY(entry);
@@ -168,6 +168,7 @@ static int observe_absence(struct profile_feed *feed, struct task *task,
         return -ENOMEM;
     struct profile_event *event = &feed->profile->events.items[number];
     event->unit = "ns";
+    event->is_derived = true;
     event->has_stacks |= absence->functions.count > 1;
     struct observation seen = {number,
                                thread,

@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 
 #define OFF_CPU_EVENT "off-cpu"
+#define PERFS_OFF_CPU_EVENT "offcpu-time"
 
 enum profile_inlining {
     INLINE_IN_STACKS, /* inlined functions are named in events that have stacks */
@@ -38,6 +39,10 @@ struct profile_options {
 /* Adds the recording at `path`, or on standard input for "-". Events of one name merge. */
 int profile_load(struct profile *profile, const char *path, const struct profile_options *options,
                  tly_error *error);
+
+/* After the last recording: keeps the events that match the pattern or, if that is NULL, those that
+ * have anything to show. Fails, and lists the events, if none matches. */
+int profile_choose_events(struct profile *profile, const char *pattern, tly_error *error);
 
 /* A live source. The profile is whole between any two calls, and must outlive the feed. */
 struct profile_feed;

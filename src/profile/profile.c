@@ -121,21 +121,39 @@ static void free_tallies(struct profile_tallies *tallies)
     intern_free(&tallies->keys);
 }
 
+static void forget_samples(struct profile_event *event)
+{
+    event->total = (struct weight){0};
+    event->books.cut = event->books.filtered = 0;
+    array_free(&event->entries);
+    array_free(&event->spots);
+    array_free(&event->timeline);
+    free_tallies(&event->memory_levels);
+    free_tallies(&event->data_addresses);
+    free_tallies(&event->memory_code);
+    free_tallies(&event->branches);
+    map_free(&event->entry_numbers);
+    map_free(&event->spot_numbers);
+}
+
+void profile_keep_events(struct profile *profile,
+                         bool (*wanted)(const struct profile_event *event, const void *context),
+                         const void *context)
+{
+    size_t kept = 0;
+    ARRAY_EACH (event, &profile->events) {
+        if (wanted(event, context))
+            profile->events.items[kept++] = *event;
+        else
+            forget_samples(event);
+    }
+    profile->events.count = kept;
+}
+
 void profile_forget_samples(struct profile *profile)
 {
-    ARRAY_EACH (event, &profile->events) {
-        event->total = (struct weight){0};
-        event->books.cut = event->books.filtered = 0;
-        array_free(&event->entries);
-        array_free(&event->spots);
-        array_free(&event->timeline);
-        free_tallies(&event->memory_levels);
-        free_tallies(&event->data_addresses);
-        free_tallies(&event->memory_code);
-        free_tallies(&event->branches);
-        map_free(&event->entry_numbers);
-        map_free(&event->spot_numbers);
-    }
+    ARRAY_EACH (event, &profile->events)
+        forget_samples(event);
     intern_free(&profile->stacks);
 }
 

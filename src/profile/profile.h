@@ -91,6 +91,7 @@ struct profile_event {
     const char *unit; /* of a period: "ns" or "" */
     bool has_stacks;  /* callers were recorded */
     bool is_carrier;  /* a dummy, which only carries the records of mappings and threads */
+    bool is_derived;  /* its samples are another event's, so only their periods say how much */
     bool is_exact;    /* every instruction was counted, so the samples mean nothing, only periods */
     struct weight total; /* the sum of `entries`, and of `spots` */
     struct profile_books books;
@@ -159,6 +160,10 @@ ssize_t profile_add_weight(struct profile_event *event, struct profile_entry ent
 int profile_add_tally(struct profile_tallies *tallies, struct profile_tally tally);
 PRINTF_LIKE(2) int profile_add_note(struct profile *profile, const char *format, ...);
 
+/* Removes the events that are not `wanted`. The others' numbers change, so no feed may be open. */
+void profile_keep_events(struct profile *profile,
+                         bool (*wanted)(const struct profile_event *event, const void *context),
+                         const void *context);
 /* Forgets every weight and stack, and keeps the events, the names and the losses. For live views.
  */
 void profile_forget_samples(struct profile *profile);

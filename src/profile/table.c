@@ -1,6 +1,7 @@
 #include "profile/table.h"
 
 #include "base/scope.h"
+#include "object/object.h"
 
 /* A table with a row for every possible subject, while it is being summed. */
 struct sums {
@@ -118,6 +119,37 @@ int table_of_neighbours(profile_table *table, const struct profile *profile,
     }
     drop_empty_rows(table);
     table_sort_by_total(table);
+    return 0;
+}
+
+static int by_lines_weight(const void *left, const void *right)
+{
+    const struct line_row *a = left, *b = right;
+    return ORDER_OF(b->self.period, a->self.period)
+               ?: ORDER_OF(a->function, b->function) ?: ORDER_OF(a->line, b->line);
+}
+
+int table_of_lines(line_table *table, const struct profile *profile,
+                   const struct profile_event *event)
+{
+    AUTO(intern_free) struct intern files = {0}, keys = {0};
+    ARRAY_EACH (spot, &event->spots) {
+        struct profile_place place = profile->places.items[spot->place];
+        uint32_t home = profile->functions.items[place.function].object;
+        struct object *object = profile->objects.items[home].object;
+        struct source_frame source;
+        if (!object || !object_source_line(object, place.address, &source))
+            source = (struct source_frame){0};
+        const char *file = intern_string(&files, source.file ?: "");
+        uint64_t key[] = {(uintptr_t)file, source.line, place.function};
+        ssize_t number = file ? intern_bytes(&keys, key, sizeof key) : -ENOMEM;
+        TRY(number);
+        if ((size_t)number == table->count &&
+            !ARRAY_PUSH(table, (struct line_row){source.file, source.line, place.function}))
+            return -ENOMEM;
+        weight_add(&table->items[number].self, spot->weight);
+    }
+    ARRAY_SORT(table, by_lines_weight);
     return 0;
 }
 

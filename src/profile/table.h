@@ -27,4 +27,17 @@ int table_build(profile_table *table, const struct profile *profile,
 int table_of_neighbours(profile_table *table, const struct profile *profile,
                         const struct profile_event *event, uint32_t function, bool callers);
 
+struct line_row {
+    const char *file; /* NULL where there is no debug information */
+    unsigned line;
+    uint32_t function;
+    struct weight self;
+};
+
+typedef ARRAY(struct line_row) line_table;
+
+/* The event's weight by line of source, heaviest first. Returns 0 or -ENOMEM. */
+int table_of_lines(line_table *table, const struct profile *profile,
+                   const struct profile_event *event);
+
 void table_sort_by_total(profile_table *table);

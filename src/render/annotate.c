@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "profile/filter.h"
 #include "render/caveats.h"
 #include "render/listing.h"
 
@@ -16,11 +17,6 @@ struct hit {
 };
 
 typedef ARRAY(struct hit) hit_list;
-
-static bool is_named(const char *full_name, const char *name)
-{
-    return text_starts_with(full_name, name) && strchr("(", full_name[strlen(name)]);
-}
 
 static int by_body_and_address(const void *first, const void *second)
 {
@@ -39,7 +35,7 @@ static int find_hits(hit_list *hits, const struct profile *profile,
 {
     ARRAY_EACH (spot, &event->spots) {
         struct profile_place place = profile->places.items[spot->place];
-        if (!is_named(profile->functions.items[place.function].name, name))
+        if (!name_matches(name, profile->functions.items[place.function].name))
             continue;
         struct object *object = object_of(profile, place.function)->object;
         ssize_t body = object ? object_find_function(object, place.address) : -1;
@@ -95,7 +91,7 @@ static const char *nearest_name(const struct profile *profile, const char *name)
 static int explain_absence(const struct profile *profile, const char *name, tly_error *error)
 {
     ARRAY_EACH (function, &profile->functions) {
-        if (is_named(function->name, name)) {
+        if (name_matches(name, function->name)) {
             int failure = FAIL(error, ENOENT, "%s has no sampled instructions of its own", name);
             error_hint(error,
                        "it only calls others, or was inlined: annotate a callee or a caller");

@@ -59,19 +59,26 @@ static ssize_t add_stack(struct call_tree *tree, struct profile_stack stack,
     return node;
 }
 
+int call_tree_join_functions(struct call_tree *tree, const struct profile *profile,
+                             number_list *functions)
+{
+    size_t earlier = tree->functions.count;
+    ARRAY_EACH (function, &profile->functions) {
+        ssize_t number =
+            add_function(tree, function->name, &profile->objects.items[function->object], earlier);
+        if (number < 0 || !ARRAY_PUSH(functions, number))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 int call_tree_add(struct call_tree *tree, const struct profile *profile, number_list *leaves)
 {
     if (!tree->nodes.count && !ARRAY_PUSH(&tree->nodes, (struct call_node){0}))
         return -ENOMEM;
 
     AUTO(array_free) number_list functions = {0};
-    size_t earlier = tree->functions.count;
-    ARRAY_EACH (function, &profile->functions) {
-        ssize_t number =
-            add_function(tree, function->name, &profile->objects.items[function->object], earlier);
-        if (number < 0 || !ARRAY_PUSH(&functions, number))
-            return -ENOMEM;
-    }
+    TRY(call_tree_join_functions(tree, profile, &functions));
     for (size_t i = 0; functions.count && i < profile_stack_count(profile); i++) {
         ssize_t leaf = add_stack(tree, profile_stack(profile, i), &functions);
         if (leaf < 0 || !ARRAY_PUSH(leaves, leaf))

@@ -25,4 +25,7 @@ typedef ARRAY(uint32_t) number_list;
  * function joins an earlier one's of the same name: in an object of the same name if there is
  * one, and else in any, since the program may have been renamed. Returns 0 or -ENOMEM. */
 int call_tree_add(struct call_tree *tree, const struct profile *profile, number_list *leaves);
+/* Only joins the functions, and fills `functions` with the tree's number for each of them. */
+int call_tree_join_functions(struct call_tree *tree, const struct profile *profile,
+                             number_list *functions);
 void call_tree_free(struct call_tree *tree);

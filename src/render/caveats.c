@@ -1,5 +1,6 @@
 #include "render/caveats.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 
 #include <stdarg.h>
@@ -24,11 +25,44 @@ static void visit_books(const struct profile_event *event, caveat_writer *write,
         say(write, context, "Times that the kernel paused the sampling of %s as too costly: %s.",
             event->name, text_grouped(books->throttles).text);
     if (books->cut)
-        say(write, context, "Stacks of %s that are cut short of their root: %s.", event->name,
-            text_grouped(books->cut).text);
+        say(write, context, "Stacks of %s that are cut short of their root: %s (%.1f%%).",
+            event->name, text_grouped(books->cut).text,
+            100.0 * books->cut / MAX(event->total.samples, books->cut));
     if (books->filtered)
         say(write, context, "Samples of %s that the filters left out: %s.", event->name,
             text_grouped(books->filtered).text);
+}
+
+/* A recording from another machine has hundreds, so only those with most samples are named. */
+static void visit_nameless(const struct profile *profile, caveat_writer *write, void *context)
+{
+    enum {
+        MOST_NAMED = 3
+    };
+    AUTO_FREE uint64_t *ranks = calloc(profile->objects.count + 1, sizeof *ranks);
+    if (!ranks)
+        return;
+    size_t count = 0;
+    for (size_t i = 0; i < profile->objects.count; i++)
+        count += ranks[i] = profile->objects.items[i].problem != NULL;
+    ARRAY_EACH (event, &profile->events) {
+        ARRAY_EACH (spot, &event->spots) {
+            uint32_t function = profile->places.items[spot->place].function;
+            uint64_t *rank = &ranks[profile->functions.items[function].object];
+            *rank += *rank ? spot->weight.samples : 0;
+        }
+    }
+    for (size_t named = 0; named < MIN(count, MOST_NAMED); named++) {
+        size_t first = 0;
+        for (size_t i = 0; i < profile->objects.count; i++)
+            first = ranks[i] > ranks[first] ? i : first;
+        ranks[first] = 0;
+        const struct profile_object *object = &profile->objects.items[first];
+        say(write, context, "No names for %s: %s.", object->name, object->problem);
+    }
+    if (count > MOST_NAMED)
+        say(write, context, "Other objects with no names: %zu. 'report --sort object' says why.",
+            count - MOST_NAMED);
 }
 
 void caveats_visit(const struct profile *profile, const struct profile_event *event,
@@ -36,6 +70,8 @@ void caveats_visit(const struct profile *profile, const struct profile_event *ev
 {
     for (size_t i = 0; profile && i < profile->notes.count; i++)
         write(context, profile->notes.items[i]);
+    if (profile)
+        visit_nameless(profile, write, context);
     if (event)
         visit_books(event, write, context);
 }

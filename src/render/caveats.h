@@ -5,8 +5,8 @@
 
 typedef void caveat_writer(void *context, const char *sentence);
 
-/* Calls `write` with each of the profile's notes, and then with a sentence for each shortfall in
- * the event's books. Either may be NULL. */
+/* Calls `write` with each of the profile's notes and its objects that have no names, and then with
+ * a sentence for each shortfall in the event's books. Either may be NULL. */
 void caveats_visit(const struct profile *profile, const struct profile_event *event,
                    caveat_writer *write, void *context);
 

@@ -1,0 +1,51 @@
+#include "render/script.h"
+#include "base/scope.h"
+#include "cli/reading.h"
+#include "cli/results_file.h"
+
+struct settings {
+    const char *input, *output;
+    struct profile_options loading;
+};
+
+static const struct command_option options[] = {
+    {"input", 'i', "FILE", option_text, offsetof(struct settings, input),
+     "the recording (default " DEFAULT_RECORDING "; - is standard input)"},
+    {"output", 'o', "FILE", option_text, offsetof(struct settings, output),
+     "write here, not to standard output"},
+    {0}};
+
+static int run(void *context, char **operands, tly_error *error)
+{
+    struct settings *settings = context;
+    if (operands[0] && (operands[1] || settings->input))
+        return FAIL(error, EINVAL, "script reads one recording at a time");
+    const char *path = settings->input ?: operands[0] ?: DEFAULT_RECORDING;
+    TRY(check_output_is_not(settings->output, path, error));
+    AUTO(results_file_close) struct results_file file = {0};
+    TRY(results_file_open(&file, settings->output ?: "-", error));
+    if (path[0] == '-' || !access(path, R_OK))
+        TRY(results_file_begin(&file, error));
+
+    AUTO(profile_free) struct profile profile = {0};
+    AUTO(progress_end) struct progress progress = {0};
+    if (!isatty(fileno(file.out)))
+        progress_start(&progress, path, &settings->loading);
+    TRY(render_script(file.out, path, &profile, &settings->loading, error));
+    TRY(results_file_finish(&file, error));
+    progress_end(&progress);
+    print_caveats(&profile);
+    return 0;
+}
+
+const struct command script_command = {
+    .name = "script",
+    .summary = "Print every sample of a recording, as perf script does",
+    .usage = "[-i FILE]",
+    .examples = "  tallyho script | stackcollapse-perf.pl\n"
+                "  perf record -g -o - -- make | tallyho script -i -\n",
+    .groups = {{NULL, options}, {"Names", naming_options, offsetof(struct settings, loading)}},
+    .settings_size = sizeof(struct settings),
+    .failure_status = EXIT_ERROR,
+    .run = run,
+};

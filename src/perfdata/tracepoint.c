@@ -1,0 +1,173 @@
+#include "perfdata/tracepoint.h"
+
+#include "base/text.h"
+#include "perfdata/trace_expression.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+static unsigned number_after(const char *line, const char *label)
+{
+    const char *found = strstr(line, label);
+    return found ? strtoul(found + strlen(label), NULL, 10) : 0;
+}
+
+/* "char comm[16];  offset:8;  size:16;  signed:0;" */
+static struct tracepoint_field parse_field(char *line)
+{
+    struct tracepoint_field field = {.offset = number_after(line, "offset:"),
+                                     .size = number_after(line, "size:"),
+                                     .is_signed = number_after(line, "signed:")};
+    line[strcspn(line, ";")] = '\0';
+    char *space = strrchr(line, ' '), *name = space ? space + 1 : line;
+    field.shape = strstr(line, "__data_loc")  ? FIELD_LOCATED
+                  : strstr(line, "__rel_loc") ? FIELD_RELATIVE
+                  : strchr(name, '[')         ? FIELD_ARRAY
+                                              : FIELD_NUMBER;
+    field.is_text = strstr(line, "char") && !strstr(line, "unsigned");
+    snprintf(field.name, sizeof field.name, "%.*s", (int)strcspn(name, "["), name);
+    return field;
+}
+
+int tracepoint_layout_parse(struct tracepoint_layout *layout, const char *format)
+{
+    const char *print = strstr(format, "\nprint fmt: ");
+    layout->print = print ? print + strlen("\nprint fmt: ") : NULL;
+    for (const char *at = format; (at = strstr(at, "\tfield:"));) {
+        char line[256];
+        at += strlen("\tfield:");
+        size_t length = strcspn(at, "\n");
+        snprintf(line, sizeof line, "%.*s", (int)length, at);
+        at += length;
+        if (!ARRAY_PUSH(&layout->fields, parse_field(line)))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+void tracepoint_layout_free(struct tracepoint_layout *layout)
+{
+    array_free(&layout->fields);
+}
+
+struct output {
+    char *at;
+    size_t room;
+};
+
+PRINTF_LIKE(2) static void append(struct output *output, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t wanted = vsnprintf(output->at, output->room, format, arguments);
+    va_end(arguments);
+    size_t written = MIN(wanted, output->room - 1);
+    output->at += written;
+    output->room -= written;
+}
+
+struct conversion {
+    int width; /* negative to pad on the right */
+    bool has_zeros, has_prefix, is_long;
+    char letter;
+};
+
+static void append_number(struct output *output, struct conversion how, uint64_t number)
+{
+    uint64_t bits = how.is_long ? number : (uint32_t)number;
+    char digits[32];
+    if (how.letter == 'd' || how.letter == 'i')
+        snprintf(digits, sizeof digits, "%" PRId64, how.is_long ? (int64_t)number : (int32_t)bits);
+    else if (how.letter == 'c')
+        snprintf(digits, sizeof digits, "%c", (char)number ?: ' ');
+    else if (how.letter == 'u')
+        snprintf(digits, sizeof digits, "%" PRIu64, bits);
+    else if (how.letter == 'o')
+        snprintf(digits, sizeof digits, "%" PRIo64, bits);
+    else
+        snprintf(digits, sizeof digits, "%s%" PRIx64, how.has_prefix && bits ? "0x" : "", bits);
+    for (int i = strlen(digits); how.has_zeros && i < how.width; i++)
+        append(output, "0");
+    append(output, "%*s", how.has_zeros ? 0 : how.width, digits);
+}
+
+/* Converts the next argument as the format says after a "%". Returns where the format goes on. */
+static const char *convert(struct trace_parser *parser, const char *format, struct output *output)
+{
+    struct conversion how = {.has_prefix = *format == '#'};
+    format += how.has_prefix;
+    how.has_zeros = *format == '0';
+    char *end;
+    long width = strtol(format, &end, 10);
+    how.width = MAX(MIN(width, 64), -64);
+    how.is_long = *end && strchr("lLzp", *end);
+    format = end + strspn(end, "lLzh");
+    how.letter = *format;
+    how.has_prefix |= how.letter == 'p';
+    /* The kernel's own conversions, such as %pS, are a "p" and more letters. */
+    if (!how.letter || !strchr("diuxXocsp", how.letter) || !trace_take(parser, ",") ||
+        (how.letter == 'p' && isalpha((unsigned char)format[1]))) {
+        parser->has_failed = true;
+        return format;
+    }
+    struct trace_value value = trace_evaluate(parser);
+    if (how.letter == 's' && value.text)
+        append(output, "%*.*s", how.width, value.length, value.text);
+    else
+        append_number(output, how, value.number);
+    return format + 1;
+}
+
+static bool describe_by_format(const struct tracepoint_layout *layout, struct cursor raw,
+                               struct output output)
+{
+    struct trace_parser parser = {layout, raw, layout->print ?: ""};
+    bool is_literal = *parser.at == '"';
+    struct trace_value format = trace_evaluate(&parser);
+    if (!is_literal || !format.text)
+        return false;
+    for (const char *at = format.text; at < format.text + format.length && !parser.has_failed;) {
+        if (*at == '%' && at[1] != '%') {
+            at = convert(&parser, at + 1, &output);
+            continue;
+        }
+        bool is_escape = *at == '\\' || *at == '%';
+        at += is_escape;
+        append(&output, "%c", is_escape && isalpha((unsigned char)*at) ? ' ' : *at);
+        at++;
+    }
+    return !parser.has_failed;
+}
+
+static void describe_by_fields(const struct tracepoint_layout *layout, struct cursor raw,
+                               struct output output)
+{
+    const char *space = "";
+    ARRAY_EACH (field, &layout->fields) {
+        if (text_starts_with(field->name, "common_"))
+            continue;
+        struct trace_value value = trace_field_value(field, raw);
+        append(&output, "%s%s=", space, field->name);
+        space = " ";
+        if (!value.text && field->is_signed)
+            append(&output, "%" PRId64, (int64_t)value.number);
+        else if (!value.text)
+            append(&output, "%#" PRIx64, value.number);
+        else if (field->is_text)
+            append(&output, "%.*s", value.length, value.text);
+        for (int i = 0; value.text && !field->is_text && i < value.length; i++)
+            append(&output, "%02x", (uint8_t)value.text[i]);
+    }
+}
+
+void tracepoint_describe(const struct tracepoint_layout *layout, struct cursor raw, char *text,
+                         size_t size)
+{
+    text[0] = '\0';
+    if (!cursor_left(&raw) || describe_by_format(layout, raw, (struct output){text, size}))
+        return;
+    text[0] = '\0';
+    describe_by_fields(layout, raw, (struct output){text, size});
+}

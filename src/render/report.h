@@ -1,0 +1,42 @@
+/* A profile as text for people, and as JSON and folded stacks for programs. */
+#pragma once
+
+#include "profile/table.h"
+
+#include <stdio.h>
+
+enum report_view {
+    VIEW_FUNCTIONS,
+    VIEW_TOTALS, /* functions, with what they call */
+    VIEW_OBJECTS,
+    VIEW_THREADS,
+    VIEW_PROCESSES,
+    VIEW_LINES,
+    VIEW_CALLERS,
+    VIEW_CALLEES,
+    VIEW_TREE,
+    VIEW_INVERTED_TREE,
+    VIEW_MEMORY,
+    VIEW_BRANCHES
+};
+
+struct report {
+    FILE *out;
+    const struct profile *profile;
+    const struct profile *baseline; /* if not NULL, functions are compared with its */
+    enum report_view view;
+    const char *function; /* a pattern, for callers and callees */
+    size_t rows;          /* the most in one table; 0 to fit a screen */
+    double least_share;   /* of a tree's branches, from 0 to 1 */
+    size_t width;         /* of the terminal; 0 if names may be of any length */
+    bool folds_periods;   /* folded stacks count periods, and not samples */
+};
+
+/* Refuses a view for which the profile has nothing, before anything is written. */
+int report_check(const struct report *report, tly_error *error);
+
+/* These return 0 or -ENOMEM. */
+int report_as_text(const struct report *report);
+int report_as_json(const struct report *report);
+/* Of the first event. With a baseline, each line has its count and then the profile's. */
+int report_as_folded(const struct report *report);

@@ -1,0 +1,115 @@
+/* How much each function changed from a baseline. Shares would hide it: when one function takes
+ * twice as long, every other's share falls. */
+#include "base/scope.h"
+#include "render/call_tree.h"
+#include "render/report_parts.h"
+
+#include <string.h>
+
+const struct profile_event *baseline_event(const struct report *report,
+                                           const struct profile_event *event)
+{
+    for (size_t i = 0; report->baseline && i < report->baseline->events.count; i++)
+        if (!strcmp(report->baseline->events.items[i].name, event->name))
+            return &report->baseline->events.items[i];
+    return NULL;
+}
+
+static int add_side(difference_list *list, struct call_tree *joined, const struct profile *profile,
+                    const struct profile_event *event, bool is_baseline)
+{
+    AUTO(array_free) number_list numbers = {0};
+    AUTO(array_free) profile_table table = {0};
+    TRY(call_tree_join_functions(joined, profile, &numbers));
+    TRY(table_build(&table, profile, event, BY_FUNCTION));
+    while (list->count < joined->functions.count) {
+        struct profile_function function = joined->functions.items[list->count];
+        const char *object = joined->objects.items[function.object]->name;
+        if (!ARRAY_PUSH(list, (struct difference){function.name, object}))
+            return -ENOMEM;
+    }
+    ARRAY_EACH (row, &table) {
+        struct difference *both = &list->items[numbers.items[row->subject]];
+        struct table_row *side = is_baseline ? &both->before : &both->after;
+        weight_add(&side->self, row->self);
+        weight_add(&side->total, row->total);
+    }
+    return 0;
+}
+
+static uint64_t distance(struct weight a, struct weight b)
+{
+    return MAX(a.period, b.period) - MIN(a.period, b.period);
+}
+
+static int by_change_of_total(const void *left, const void *right)
+{
+    const struct difference *a = left, *b = right;
+    return ORDER_OF(distance(b->before.total, b->after.total),
+                    distance(a->before.total, a->after.total))
+               ?: strcmp(a->name, b->name);
+}
+
+static int by_change_of_self(const void *left, const void *right)
+{
+    const struct difference *a = left, *b = right;
+    return ORDER_OF(distance(b->before.self, b->after.self), distance(a->before.self, a->after.self))
+               ?: ORDER_OF(b->after.self.period, a->after.self.period) ?: by_change_of_total(a, b);
+}
+
+int differences_list(difference_list *list, const struct report *report,
+                     const struct profile_event *event)
+{
+    AUTO(call_tree_free) struct call_tree joined = {0};
+    TRY(add_side(list, &joined, report->profile, event, false));
+    TRY(add_side(list, &joined, report->baseline, baseline_event(report, event), true));
+    size_t kept = 0;
+    ARRAY_EACH (row, list)
+        if (row->before.total.samples || row->after.total.samples)
+            list->items[kept++] = *row;
+    list->count = kept;
+    ARRAY_SORT(list, report->view == VIEW_TOTALS ? by_change_of_total : by_change_of_self);
+    return 0;
+}
+
+static size_t write_change(FILE *out, const struct profile_event *event, int width,
+                           struct weight before, struct weight after)
+{
+    char change[40], ratio[32];
+    snprintf(change, sizeof change, "%s%s", after.period < before.period ? "-" : "+",
+             amount_text(event, distance(before, after)).text);
+    if (before.period)
+        snprintf(ratio, sizeof ratio, "%.2fx", (double)after.period / before.period);
+    else
+        snprintf(ratio, sizeof ratio, "%s", after.period ? "new" : "-");
+    return fprintf(out, "%*s %7s %*s %*s  ", width + 1, change, ratio, width,
+                   amount_text(event, before.period).text, width,
+                   amount_text(event, after.period).text);
+}
+
+int write_difference(const struct report *report, const struct profile_event *event)
+{
+    const struct profile_event *earlier = baseline_event(report, event);
+    if (!earlier) {
+        fputs("The baseline has no samples of it.\n", report->out);
+        return 0;
+    }
+    AUTO(array_free) difference_list list = {0};
+    TRY(differences_list(&list, report, event));
+    uint64_t largest = MAX(earlier->total.period, event->total.period);
+    int width = MAX(strlen(amount_text(event, largest).text), 10);
+    fprintf(report->out, "%*s %7s %*s %*s  %s\n", width + 1, "Change", "Ratio", width, "Before",
+            width, "After", FUNCTION_HEADING);
+    write_function(report, write_change(report->out, event, width, earlier->total, event->total),
+                   "", "(everything)");
+    bool by_total = report->view == VIEW_TOTALS;
+    for (size_t i = 0; i < MIN(list.count, report->rows); i++) {
+        const struct difference *row = &list.items[i];
+        size_t column =
+            write_change(report->out, event, width, by_total ? row->before.total : row->before.self,
+                         by_total ? row->after.total : row->after.self);
+        write_function(report, column, row->object, row->name);
+    }
+    write_rest(report, list.count);
+    return 0;
+}

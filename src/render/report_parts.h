@@ -1,0 +1,53 @@
+/* What the files of the report share. */
+#pragma once
+
+#include "base/text.h"
+#include "render/report.h"
+
+/* A function in the baseline and in the profile. Where it is absent, its weights are zero. */
+struct difference {
+    const char *name, *object;
+    struct table_row before, after;
+};
+
+typedef ARRAY(struct difference) difference_list;
+
+/* What the rows of the view are. */
+enum table_subject report_subject(const struct report *report);
+
+/* The baseline's event of the same name, or NULL. */
+const struct profile_event *baseline_event(const struct report *report,
+                                           const struct profile_event *event);
+/* The functions of either, the largest change of the view's column first. Returns 0 or -ENOMEM. */
+int differences_list(difference_list *list, const struct report *report,
+                     const struct profile_event *event);
+
+/* The rows of the memory and branch views, heaviest first. The caller frees them. NULL if memory
+ * ran out. */
+struct profile_tally *tallies_sorted(const struct profile_tallies *tallies);
+
+/* One event's part of a view. Each returns 0 or -ENOMEM. */
+int write_difference(const struct report *report, const struct profile_event *event);
+int write_tree(const struct report *report, const struct profile_event *event);
+int write_memory(const struct report *report, const struct profile_event *event);
+int write_branches(const struct report *report, const struct profile_event *event);
+
+/* "12.34%" */
+struct short_text share_text(uint64_t part, uint64_t whole);
+/* A sum of the event's periods: "1.25 s" or "1,250". */
+struct short_text amount_text(const struct profile_event *event, uint64_t amount);
+
+/* Writes a name that starts at `column`, shortened to fit the terminal. */
+void write_name(const struct report *report, size_t column, const char *name);
+/* Ends a line, from `column`, with the function's object and its name. */
+void write_function(const struct report *report, size_t column, const char *object,
+                    const char *name);
+/* Says how many rows of a table of `count` were left out, if any were. */
+void write_rest(const struct report *report, size_t count);
+
+#define FUNCTION_HEADING "Object                Function"
+
+static inline const char *object_name_of(const struct profile *profile, uint32_t function)
+{
+    return profile->objects.items[profile->functions.items[function].object].name;
+}
