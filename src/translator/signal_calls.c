@@ -23,7 +23,7 @@ long signals_set_action(struct thread *thread, int number, const struct signal_a
         uint64_t kept = is_handler(action->handler)
                             ? action->flags & (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
                             : SA_RESTART;
-        given = (struct signal_action){(uint64_t)signals_handle,
+        given = (struct signal_action){(uint64_t)enter_handler,
                                        kept | SA_SIGINFO | SA_ONSTACK | FLAG_RESTORER,
                                        (uint64_t)return_from_handler, UINT64_MAX};
     }
@@ -63,7 +63,7 @@ long signals_sigaction(struct thread *thread, const long arguments[6])
         TRY(copy_checked(&action, (void *)arguments[1], sizeof action));
     HOLD_IMAGE_LOCK;
     TRY(kernel_action(number, NULL, &old));
-    if (old.handler == (uint64_t)signals_handle)
+    if (old.handler == (uint64_t)enter_handler)
         old = thread->actions->of[number - 1];
     if (arguments[1])
         TRY(signals_set_action(thread, number, &action));

@@ -72,7 +72,7 @@ static struct signal_frame *push_frame(struct thread *thread, const struct signa
     return frame;
 }
 
-static void enter_handler(struct thread *thread, const struct signal_action *action,
+static void start_handler(struct thread *thread, const struct signal_action *action,
                           struct kernel_context *context)
 {
     struct signal_frame *frame = push_frame(thread, action, context);
@@ -126,7 +126,7 @@ void signals_deliver(struct thread *thread, ucontext_t *context)
         thread->signal.is_fault && (is_ignored || thread->blocked_own_signals & SIGNAL_BIT(number));
     thread->has_signal = false;
     if (action.handler != (uint64_t)SIG_DFL && !is_ignored && !is_forced) {
-        enter_handler(thread, &action, kernel_context);
+        start_handler(thread, &action, kernel_context);
         return;
     }
     aim_at_program(thread, kernel_context, thread->signal.mask | thread->blocked_own_signals);

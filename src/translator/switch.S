@@ -26,6 +26,12 @@
     mov offset(%rsp), %\register
 .endm
 
+/* The program may have set the direction flag, or asked for alignment checks. */
+.macro clear_flags
+    pushq $0
+    popfq
+.endm
+
 /* The number is in rdi, and rsi points at the six arguments. */
 .macro load_call
     mov %rdi, %rax
@@ -48,7 +54,7 @@ label leave_cache
     mov %rax, THREAD_RSP(%rsp)
     pushfq
     popq THREAD_FLAGS(%rsp)
-    cld
+    clear_flags
     mov %rsp, %rdi
     call dispatch_exit
     jmp 1f
@@ -109,6 +115,10 @@ label exit_and_free
     mov %rsi, %rdi
     mov $__NR_exit, %eax
     syscall
+
+label enter_handler
+    clear_flags
+    jmp signals_handle
 
 label restore_context
     mov %rdi, %rsp

@@ -26,6 +26,7 @@ _Noreturn void clone_begin_thread(struct thread *thread);
 _Noreturn void exit_and_free(struct thread *thread, long status);
 
 _Noreturn void restore_context(const ucontext_t *context);
-extern const char return_from_handler[];
+/* What the kernel calls for a signal, and returns to. */
+extern const char enter_handler[], return_from_handler[];
 
 extern const char copy_checked_instruction[], copy_checked_failure[];

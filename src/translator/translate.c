@@ -170,9 +170,13 @@ static void emit_check(struct draft *draft)
     emit_save(cursor, RCX, SLOT_RCX);
     EMIT(cursor, 0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto al */
     emit_constant(cursor, RCX, draft->address);
-    size_t size = draft->end - draft->address, width = size < 4 ? 1 : 4;
-    for (size_t done = 0; done < size; done += width) {
-        size_t offset = MIN(done, size - width);
+    for (size_t offset = 0, size = draft->end - draft->address, width; offset < size;
+         offset += width) {
+        /* Aligned, since the program may have asked for alignment checks. */
+        for (width = 4; (draft->address + offset) % width || offset + width > size;)
+            width /= 2;
+        if (width == 2)
+            EMIT(cursor, 0x66);
         EMIT(cursor, width == 1 ? 0x80 : 0x81, 0x79, offset); /* cmp [rcx + offset], bytes */
         emit_bytes(cursor, bytes + offset, width);
         EMIT(cursor, 0x0f, 0x85); /* jne */

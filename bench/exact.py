@@ -1,0 +1,144 @@
+"""The exact engine's CPU time and memory on real programs, beside native runs and Cachegrind."""
+
+import random
+import shutil
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import (
+    SOURCE,
+    TALLYHO,
+    Command,
+    Figure,
+    Skip,
+    cost,
+    need,
+    output,
+    peak_megabytes,
+    race,
+)
+
+EXACT: Command = [TALLYHO, "stat", "--exact", "-o", "/dev/null", "--"]
+CACHEGRIND: Command = [
+    "valgrind",
+    "--tool=cachegrind",
+    "--cache-sim=no",
+    "--cachegrind-out-file=/dev/null",
+]
+
+PYTHON = """
+import json, re
+words = {}
+for i in range(400000):
+    key = 'w%d' % (i * 7919 % 5003)
+    words[key] = words.get(key, 0) + i
+for _ in range(40):
+    assert len(re.findall(r'w\\d+', json.dumps(sorted(words.items())))) == 5003
+"""
+PERL = """
+my %seen;
+for my $i (1 .. 700000) { my $key = "w" . $i * 7919 % 5003; $seen{$key}++ if $key =~ /[1-7]$/ }
+print scalar(keys %seen);
+"""
+LUA = """
+local function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end
+local t = {}
+for i = 1, 200000 do t[i] = i * 7919 % 100003 end
+table.sort(t)
+print(fib(31), t[1])
+"""
+SQL = """
+create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 300000)
+    select i, i * 7919 % 5003 as k, hex(i) as s from n;
+create index by_key on t(k);
+select count(*), max(s) from t group by k order by 2 limit 1;
+"""
+AWK = "{ for (i = 1; i <= NF; i++) seen[$i]++ } END { for (word in seen) n++; print n }"
+JAVASCRIPT = """
+const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
+const words = new Map();
+for (let i = 0; i < 1500000; i++) {
+    const key = 'w' + i * 7919 % 5003;
+    words.set(key, (words.get(key) || 0) + i);
+}
+console.log(fib(35), JSON.stringify([...words]).length);
+"""
+
+
+def write_text(path: Path, lines: int) -> Path:
+    generator = random.Random(1)
+    words = [f"{generator.getrandbits(24):x}" for _ in range(4000)]
+    path.write_text("".join(" ".join(generator.choices(words, k=8)) + "\n" for _ in range(lines)))
+    return path
+
+
+def compilation(folder: Path) -> Command:
+    source = folder / "source.i"
+    includes = [f"-I{SOURCE / name}" for name in ("src", "include")]
+    text = SOURCE / "src/translator/translate.c"
+    source.write_text(output([need("gcc"), "-E", "-D_GNU_SOURCE", *includes, text]))
+    cc1 = output(["gcc", "-print-prog-name=cc1"]).strip()
+    return [cc1, "-quiet", "-fpreprocessed", "-O2", source, "-o", "/dev/null"]
+
+
+def workloads(folder: Path) -> dict[str, Command]:
+    small, large = write_text(folder / "small", 15000), write_text(folder / "large", 250000)
+    commands: dict[str, Command] = {
+        "xz": ["xz", "-c", "-T1", small],
+        "bzip2": ["bzip2", "-c", small, small, small],
+        "zstd": ["zstd", "-c", "-7", "--single-thread", large],
+        "sort": ["sort", "--parallel=1", large],
+        "awk": ["awk", AWK, large],
+        "sqlite3": ["sqlite3", ":memory:", SQL],
+        "python3": ["/usr/bin/python3", "-c", PYTHON],
+        "perl": ["perl", "-e", PERL],
+        "lua": ["lua", "-e", LUA],
+        "cc1": compilation(folder),
+    }
+    return {name: command for name, command in commands.items() if shutil.which(str(command[0]))}
+
+
+def slowdown(command: Command) -> tuple[float, float]:
+    """The engine's CPU time over the native one, and the native one."""
+    native, exact = race(command, [*EXACT, *command], runs=3)
+    return exact.cpu / native.cpu, native.cpu
+
+
+def suite(commands: dict[str, Command]) -> Iterator[Figure]:
+    ours, theirs = [], []
+    for name, command in commands.items():
+        ratio, native = slowdown(command)
+        peer = cost([*CACHEGRIND, *command]).cpu / native if shutil.which("valgrind") else None
+        ours.append(ratio)
+        theirs += [peer] if peer else []
+        target = 2.5 if name == "cc1" else None
+        yield Figure(f"{name}, CPU time over native", ratio, "x", "Cachegrind", peer, target)
+    mean = statistics.geometric_mean(ours)
+    peer = statistics.geometric_mean(theirs) if theirs else None
+    yield Figure(f"geometric mean of those {len(ours)}", mean, "x", "Cachegrind", peer, 1.5)
+    if peer:
+        yield Figure("speed over Cachegrind's", peer / mean, "x", at_least=12)
+
+
+def run(folder: Path) -> Iterator[Figure]:
+    if not TALLYHO.with_name("tallyho-translator").exists():
+        raise Skip("this build has no translator")
+    commands = workloads(folder)
+    yield from suite(commands)
+    if shutil.which("node"):
+        commands["node"] = ["node", "-e", JAVASCRIPT]
+        yield Figure("node, CPU time over native", slowdown(commands["node"])[0], "x", at_most=4)
+
+    for start, limit in ((["true"], 5), (["/usr/bin/python3", "-c", "pass"], 40)):
+        native, exact = race(start, [*EXACT, *start], runs=15)
+        name = f"`{' '.join(start)}`, elapsed"
+        yield Figure(name, exact.wall * 1e3, "ms", "native", native.wall * 1e3, limit)
+
+    threaded = ["xz", "-c", "-1", "-T2", "--block-size=1MiB", folder / "large"]
+    native, exact = race(threaded, [*EXACT, *threaded], runs=1)
+    yield Figure("CPUs that two threads use", exact.cpu / exact.wall, "", "native",
+                 native.cpu / native.wall, at_least=1.8)
+    added = {n: peak_megabytes([*EXACT, *c]) - peak_megabytes(c) for n, c in commands.items()}
+    most = max(added, key=added.__getitem__)
+    yield Figure(f"most memory added ({most})", added[most], "MB", at_most=64)
