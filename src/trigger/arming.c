@@ -99,6 +99,9 @@ static void refuse(const struct plan *plan, struct watch *watch, struct breakpoi
                        : "name fewer functions; each overload and copy takes one");
     else if (code == -EINVAL && aim.access == HW_BREAKPOINT_R)
         error_hint(&why, "use access:%s, which sees writes too", watch->name);
+    else if (status == TLY_UNSUPPORTED && aim.access == HW_BREAKPOINT_X)
+        why = (tly_error){.message = "this CPU or kernel has no hardware breakpoints on code",
+                          .hint = "as root, calls: still counts the program's own functions"};
     watch_refuse(watch, status, &why);
 }
 
