@@ -46,7 +46,7 @@ const void *arena_checked_slab(const struct exact_engine *engine, uint32_t numbe
 }
 
 bool arena_read_account(const struct exact_engine *engine, const struct account *account,
-                        uint64_t totals[ENGINE_COUNTS])
+                        uint64_t totals[ACCOUNT_COUNTS])
 {
     memset(totals, 0, sizeof account->totals);
     const struct image_slab *image = arena_checked_slab(engine, account->image_slab);

@@ -23,4 +23,4 @@ size_t arena_last_account(const struct exact_engine *engine);
 const void *arena_checked_slab(const struct exact_engine *engine, uint32_t number);
 /* What the account's thread has run so far. Returns whether it has ended. */
 bool arena_read_account(const struct exact_engine *engine, const struct account *account,
-                        uint64_t totals[ENGINE_COUNTS]);
+                        uint64_t totals[ACCOUNT_COUNTS]);

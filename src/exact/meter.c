@@ -1,13 +1,16 @@
 #include "exact/meter.h"
 
+#include "base/scope.h"
 #include "exact/arena.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* The last reading of one account. */
 struct thread_reading {
-    uint64_t totals[ENGINE_COUNTS];
+    uint64_t totals[ACCOUNT_COUNTS];
+    uint64_t skipped[ACCOUNT_COUNTS]; /* of those, while the meter was off */
     const char *command;
     pid_t pid, tid;
     bool has_ended;
@@ -22,6 +25,8 @@ struct exact_meter {
     ARRAY(struct thread_reading) threads;
     struct intern commands;
     tly_error verdict;
+    pthread_mutex_t lock; /* triggers switch it from other threads */
+    bool is_off;
 };
 
 int exact_count_of(const struct event *event)
@@ -45,12 +50,15 @@ int exact_count_of(const struct event *event)
 static bool update_thread(struct exact_meter *meter, struct thread_reading *thread,
                           const struct account *account, bool is_last)
 {
-    uint64_t totals[ENGINE_COUNTS];
+    uint64_t totals[ACCOUNT_COUNTS];
     thread->has_ended = arena_read_account(meter->engine, account, totals);
     /* A block counts as a whole once it has begun, and a signal takes the rest of it back. */
-    for (int count = 0; count < ENGINE_COUNTS; count++)
-        if (is_last || thread->has_ended || totals[count] > thread->totals[count])
-            thread->totals[count] = totals[count];
+    for (int count = 0; count < ACCOUNT_COUNTS; count++) {
+        if (!is_last && !thread->has_ended && totals[count] < thread->totals[count])
+            continue;
+        thread->skipped[count] += meter->is_off ? totals[count] - thread->totals[count] : 0;
+        thread->totals[count] = totals[count];
+    }
     thread->pid = account->pid;
     thread->tid = account->tid;
     thread->command =
@@ -79,6 +87,22 @@ static const char *note_for(const struct exact_meter *meter)
     return meter->note;
 }
 
+static uint64_t counted_by(const struct thread_reading *thread, int count)
+{
+    return thread->totals[count] - MIN(thread->skipped[count], thread->totals[count]);
+}
+
+/* Counts of calls follow the engine's own, in the order of their events. */
+static int count_at(const struct event_list *events, size_t place)
+{
+    if (events->events.items[place].meaning != EVENT_FUNCTION_CALLS)
+        return exact_count_of(&events->events.items[place]);
+    int count = ENGINE_COUNTS;
+    while (place--)
+        count += events->events.items[place].meaning == EVENT_FUNCTION_CALLS;
+    return count;
+}
+
 static bool add_counts(const struct exact_meter *meter, struct tally tally, int count,
                        tally_list *tallies)
 {
@@ -87,14 +111,14 @@ static bool add_counts(const struct exact_meter *meter, struct tally tally, int 
         const struct thread_reading *thread = &meter->threads.items[i];
         struct tally part = tally;
         part.split = split_of_task(meter->split, thread->pid, thread->tid, thread->command);
-        part.reading.raw = thread->totals[count];
+        part.reading.raw = counted_by(thread, count);
         part.has_ended = thread->has_ended;
         if (thread->tid && !ARRAY_PUSH(tallies, part))
             return false;
     }
     if (meter->split == SPLIT_NONE)
         ARRAY_EACH (thread, &meter->threads)
-            tally.reading.raw += thread->totals[count];
+            tally.reading.raw += counted_by(thread, count);
     return ARRAY_PUSH(tallies, tally);
 }
 
@@ -104,7 +128,11 @@ static bool add_event(const struct exact_meter *meter, size_t place, bool is_voi
     const struct event *event = &meter->events->events.items[place];
     struct tally tally = {place, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
                           .source = event->source};
-    int count = exact_count_of(event);
+    int count = count_at(meter->events, place);
+    if (count >= ACCOUNT_COUNTS) {
+        tally.reason = "the exact engine counts the calls of at most eight functions in one run";
+        return ARRAY_PUSH(tallies, tally);
+    }
     if (count < 0) {
         tally.reason = "the exact engine counts only instructions and their kinds, in user mode, "
                        "and this would include its own work; count it in a run without --exact";
@@ -124,6 +152,7 @@ static bool add_event(const struct exact_meter *meter, size_t place, bool is_voi
 static int read_meter(struct meter *base, bool is_last, tally_list *tallies, tly_error *error)
 {
     struct exact_meter *meter = (struct exact_meter *)base;
+    HOLD_LOCK(&meter->lock);
     bool has_verdict = is_last || arena_last_account(meter->engine);
     bool is_void = has_verdict && exact_verdict(meter->engine, &meter->verdict) < 0;
     if (!update_threads(meter, is_last))
@@ -131,6 +160,16 @@ static int read_meter(struct meter *base, bool is_last, tally_list *tallies, tly
     for (size_t place = 0; place < meter->events->events.count; place++)
         if (!add_event(meter, place, is_void, tallies))
             return FAIL_MEMORY(error);
+    return 0;
+}
+
+int exact_meter_switch(struct meter *base, bool is_on, tly_error *error)
+{
+    struct exact_meter *meter = (struct exact_meter *)base;
+    HOLD_LOCK(&meter->lock);
+    if (!update_threads(meter, false))
+        return FAIL_MEMORY(error);
+    meter->is_off = !is_on;
     return 0;
 }
 
@@ -149,7 +188,8 @@ int exact_meter_open(struct meter **meter, const struct exact_engine *engine,
     struct exact_meter *opened = malloc(sizeof *opened);
     if (!opened)
         return FAIL_MEMORY(error);
-    *opened = (struct exact_meter){{read_meter, close_meter}, engine, events, split, note};
+    *opened = (struct exact_meter){{read_meter, close_meter},        engine, events, split, note,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     *meter = &opened->meter;
     return 0;
 }

@@ -12,3 +12,5 @@ int exact_count_of(const struct event *event);
 int exact_meter_open(struct meter **meter, const struct exact_engine *engine,
                      const struct event_list *events, enum split_kind split, const char *note,
                      tly_error *error);
+/* Pauses and resumes. Any thread may call it. */
+int exact_meter_switch(struct meter *meter, bool is_on, tly_error *error);

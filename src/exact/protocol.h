@@ -25,11 +25,14 @@ enum {
     ARENA_VERSION = 1,
     SLAB_SIZE = 32 << 20,
     MAX_SLABS = 8192,
-    MAX_ACCOUNTS = 280000,
+    MAX_ACCOUNTS = 180000,
     MAX_BLOCKS = SLAB_SIZE / 8 - (32 << 10),
     BLOCKS_IN_GROUP = 32,
     MAX_GROUPS = MAX_BLOCKS / BLOCKS_IN_GROUP,
     MAX_PATH_SIZE = 4096,
+    MAX_MARKS = 1024,    /* in one mapping */
+    MAX_CALL_COUNTS = 8, /* of calls:FUNCTION, which follow the engine's own counts */
+    ACCOUNT_COUNTS = ENGINE_COUNTS + MAX_CALL_COUNTS,
     EXIT_ENGINE_FAILURE = 125,
 };
 
@@ -57,10 +60,54 @@ struct image_slab {
     struct weights weights[MAX_BLOCKS];
 };
 
+enum mark_action {
+    MARK_FUNCTION = 1,
+    MARK_START = 2,
+    MARK_STOP = 4,
+    MARK_FIRST_CALLS = 0x100, /* and a bit for each further count of calls */
+};
+
+/* Where a trigger acts. */
+struct mark {
+    uint64_t address;
+    uint16_t actions;
+    bool is_resolver; /* of an IFUNC: the actions are for the address that it returns */
+};
+
+enum question_kind {
+    QUESTION_NONE,
+    QUESTION_PROGRAM, /* is `command`, with `path` as its first argument, to be counted? */
+    QUESTION_MAPPING, /* which marks does it hold? */
+    QUESTION_START,   /* these only wait while the runner takes a reading */
+    QUESTION_STOP,
+};
+
+/* From a thread to the runner, which answers and then clears the futex `kind`. */
+struct question {
+    _Atomic uint32_t kind;
+    int32_t tid;
+    uint64_t start, end, offset;
+    bool is_program, is_selected;
+    char command[16], path[MAX_PATH_SIZE];
+    uint32_t mark_count;
+    struct mark marks[MAX_MARKS];
+};
+
+struct arena_triggers {
+    bool has_names, has_functions, selects_programs;
+    int32_t runner;
+    _Atomic bool is_over;            /* nobody answers any more */
+    _Atomic uint32_t awaited_action; /* MARK_START or MARK_STOP */
+    _Atomic uint32_t questions;      /* a futex that counts them */
+    _Atomic bool is_asking[MAX_SLABS];
+};
+
 struct thread_slab {
     uint64_t scratch[16]; /* the translator's own */
+    uint64_t calls[MAX_CALL_COUNTS];
     uint64_t runs[MAX_BLOCKS];
     uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */
+    struct question question;
 };
 
 /* A profile is a row of these, each padded to 8 bytes. Blocks come in the order of their numbers,
@@ -97,7 +144,7 @@ struct account {
     /* Of the signals that the translator keeps for itself: what its exec hands on. */
     uint16_t blocked_signals, ignored_signals;
     char command[16];
-    uint64_t totals[ENGINE_COUNTS];
+    uint64_t totals[ACCOUNT_COUNTS];
 };
 
 struct arena {
@@ -110,6 +157,7 @@ struct arena {
     char failure[400];
     _Atomic uint32_t last_account; /* they are numbered from 1 */
     _Atomic bool is_slab_taken[MAX_SLABS];
+    struct arena_triggers triggers;
     struct account accounts[MAX_ACCOUNTS];
 };
 
@@ -128,9 +176,11 @@ static inline size_t profile_entry_size(size_t following)
 }
 
 /* Adds what the thread has run. */
-static inline void add_block_counts(uint64_t totals[ENGINE_COUNTS], const struct image_slab *image,
+static inline void add_block_counts(uint64_t totals[ACCOUNT_COUNTS], const struct image_slab *image,
                                     const struct thread_slab *thread, size_t block_count)
 {
+    for (int count = 0; count < MAX_CALL_COUNTS; count++)
+        totals[ENGINE_COUNTS + count] += __atomic_load_n(&thread->calls[count], __ATOMIC_RELAXED);
     for (size_t block = 0; block < block_count; block++) {
         uint64_t runs = __atomic_load_n(&thread->runs[block], __ATOMIC_RELAXED);
         for (int count = 0; runs && count < ENGINE_COUNTS; count++)

@@ -25,13 +25,14 @@ static void run_close(struct run *run)
 static int open_meters(struct run *run, tly_error *error)
 {
     const struct measure_request *request = run->request;
-    if (translated_is_chosen(request))
-        return translated_open(&run->translated, &run->counting, request, error);
-    struct counters_options options = {.split = request->split, .may_raise_limits = true};
-    triggered_prepare(&request->triggers, &options);
-    TRY(counting_open(&run->counting, request->events, NULL, &request->target, options, error));
-    return triggered_open(&run->triggers, &run->counting, &request->triggers, request->split,
-                          error);
+    if (translated_is_chosen(request)) {
+        TRY(translated_open(&run->translated, &run->counting, request, error));
+    } else {
+        struct counters_options options = {.split = request->split, .may_raise_limits = true};
+        triggered_prepare(&request->triggers, &options);
+        TRY(counting_open(&run->counting, request->events, NULL, &request->target, options, error));
+    }
+    return triggered_open(&run->triggers, &run->counting, &run->translated, request, error);
 }
 
 static int send_interval(struct run *run, uint64_t now_ns, tly_error *error)

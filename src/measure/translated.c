@@ -13,9 +13,7 @@ static int check_request(const struct measure_request *request, tly_error *error
         return FAIL(error, EINVAL, "--exact must start the command, so it takes no other target");
     if (request->split == SPLIT_CPU)
         return FAIL(error, EINVAL, "--exact counts by thread or process, not by CPU");
-    if (trigger_options_any(&request->triggers))
-        return FAIL(error, EINVAL, "--exact goes with no trigger");
-    return 0;
+    return trigger_options_check_exact(&request->triggers, error);
 }
 
 bool translated_is_chosen(const struct measure_request *request)
@@ -49,9 +47,9 @@ int translated_open(struct translated *translated, struct counting *counting,
                            ? NULL
                            : "user mode only: there is no PMU here, so the exact engine counted; "
                              "--exact also makes its counts repeatable";
-    struct meter *meter;
-    TRY(exact_meter_open(&meter, translated->engine, request->events, request->split, note, error));
-    return counting_add_meter(counting, meter, error);
+    TRY(exact_meter_open(&translated->meter, translated->engine, request->events, request->split,
+                         note, error));
+    return counting_add_meter(counting, translated->meter, error);
 }
 
 void translated_close(struct translated *translated)

@@ -16,6 +16,7 @@ struct exact_choice {
 /* A zeroed one is closed. It must outlive the counting. */
 struct translated {
     struct exact_engine *engine;
+    struct meter *meter; /* the counting owns it */
     struct target_spec target;
 };
 

@@ -1,5 +1,7 @@
 #include "measure/triggered.h"
 
+#include "exact/meter.h"
+
 void triggered_prepare(const struct trigger_options *triggers, struct counters_options *options)
 {
     options->follows_tasks |= trigger_options_by_thread(triggers);
@@ -13,6 +15,12 @@ static int switch_counting(void *context, pid_t tid, bool is_on, tly_error *erro
                    : counters_switch_task(counting->counters, tid, is_on, error);
 }
 
+static int switch_engine(void *meter, pid_t tid, bool is_on, tly_error *error)
+{
+    (void)tid;
+    return exact_meter_switch(meter, is_on, error);
+}
+
 static bool counts_calls(const struct event_list *events)
 {
     ARRAY_EACH (event, &events->events)
@@ -22,12 +30,17 @@ static bool counts_calls(const struct event_list *events)
 }
 
 int triggered_open(struct triggers **triggers, struct counting *counting,
-                   const struct trigger_options *options, enum split_kind split, tly_error *error)
+                   const struct translated *translated, const struct measure_request *request,
+                   tly_error *error)
 {
+    const struct trigger_options *options = &request->triggers;
     *triggers = NULL;
     if (!trigger_options_any(options) && !counts_calls(counting->events))
         return 0;
-    struct trigger_setup setup = {options, counting->events, split, {switch_counting, counting}};
+    struct trigger_setup setup = {
+        options, counting->events, request->split, {switch_counting, counting}, translated->engine};
+    if (translated->engine)
+        setup.gate = (struct gate){switch_engine, translated->meter};
     int code = triggers_open(triggers, &setup, &counting->target, error);
     if (*triggers)
         TRY(counting_add_meter(counting, triggers_meter(*triggers), error));

@@ -14,6 +14,7 @@ enum {
 struct arena *arena;
 int arena_segment;
 struct image_slab *image;
+bool image_is_ignored;
 
 bool arena_attach(int segment)
 {
@@ -186,10 +187,14 @@ void account_close(struct account *account)
     size_t block_count = owner->block_count;
     add_block_counts(account->totals, owner, slab, block_count);
     account->state = ACCOUNT_CLOSED;
+    memset(slab->calls, 0, sizeof slab->calls);
     memset(slab->runs, 0, block_count * sizeof *slab->runs);
     arena->is_slab_taken[account->thread_slab] = false;
-    if (!--owner->users)
-        arena->is_slab_taken[account->image_slab] = false;
+    if (--owner->users)
+        return;
+    /* Its next user may be a thread, which would take the weights for counts. */
+    memset(owner->weights, 0, owner->block_count * sizeof *owner->weights);
+    arena->is_slab_taken[account->image_slab] = false;
 }
 
 void accounts_close_after_exec(const struct account *caller)

@@ -8,6 +8,8 @@ extern struct arena *arena;
 extern int arena_segment;
 /* This address space's. */
 extern struct image_slab *image;
+/* The triggers leave its program out. */
+extern bool image_is_ignored;
 
 /* False if the segment is gone, or is not an arena of this version. */
 bool arena_attach(int segment);

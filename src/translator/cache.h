@@ -38,7 +38,9 @@ enum exit_kind {
     EXIT_LINK,
     EXIT_SYSCALL,
     EXIT_CPU_QUERY,
-    EXIT_STALE, /* a checked block's bytes have changed */
+    EXIT_STALE,  /* a checked block's bytes have changed */
+    EXIT_MARK,   /* see marks.h */
+    EXIT_ESCAPE, /* an indirect branch from above a function's frame; see gate.h */
     EXIT_USES_GS,
     EXIT_UNSUPPORTED,
 };

@@ -1,7 +1,9 @@
 /* What a thread does each time that it leaves the cache. */
 #include "translator/accounts.h"
 #include "translator/cpu_level.h"
+#include "translator/gate.h"
 #include "translator/interruption.h"
+#include "translator/marks.h"
 #include "translator/signals.h"
 #include "translator/switch.h"
 #include "translator/syscalls.h"
@@ -37,13 +39,20 @@ const void *dispatch_address(struct thread *thread)
 static const void *finish_lookup(struct thread *thread)
 {
     greg_t *registers = thread->registers;
-    registers[REG_RIP] = EXCHANGE(registers[REG_RCX], *thread_slot(thread, SLOT_RCX));
-    registers[REG_R11] = *thread_slot(thread, SLOT_R11);
+    registers[REG_RIP] = EXCHANGE(registers[REG_RCX], *thread_slot(SLOT_RCX));
+    registers[REG_R11] = *thread_slot(SLOT_R11);
     HOLD_IMAGE_LOCK;
     struct block *block = next_block(thread, true);
     if (block)
         cache_publish_entry(block);
     return code_of(block);
+}
+
+static const void *finish_escape(struct thread *thread)
+{
+    const void *code = finish_lookup(thread);
+    gate_escape(thread);
+    return code;
 }
 
 static const void *link_exit(struct thread *thread, struct exit *exit)
@@ -80,14 +89,14 @@ static const void *make_syscall(struct thread *thread, const struct exit *exit)
         registers[REG_RCX] = former_rcx;
         registers[REG_R11] = former_r11;
         HOLD_IMAGE_LOCK;
-        interruption_uncount_last(thread, cache_block_before((uint64_t)next));
+        interruption_uncount_last(cache_block_before((uint64_t)next));
     }
     return dispatch_address(thread);
 }
 
 const void *dispatch_exit(struct thread *thread)
 {
-    struct exit *exit = cache_exit(*thread_slot(thread, SLOT_EXIT));
+    struct exit *exit = cache_exit(*thread_slot(SLOT_EXIT));
     thread->registers[REG_RIP] = exit->address;
     switch (exit->kind) {
     case EXIT_LOOKUP:
@@ -101,6 +110,11 @@ const void *dispatch_exit(struct thread *thread)
         return cache_code(exit->end);
     case EXIT_STALE:
         return replace_stale(thread);
+    case EXIT_MARK:
+        marks_arrive(thread);
+        return cache_code(exit->end);
+    case EXIT_ESCAPE:
+        return finish_escape(thread);
     case EXIT_USES_GS:
         stop_program(USES_GS_REASON);
     default:

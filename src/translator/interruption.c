@@ -6,7 +6,7 @@
 /* A block that was cut short is counted as a block of its own, which has no code. */
 static struct map beginnings;
 
-static void count_beginning(struct thread *thread, const struct block *block, size_t step_count)
+static void count_beginning(const struct block *block, size_t step_count)
 {
     if (!step_count)
         return;
@@ -16,13 +16,13 @@ static void count_beginning(struct thread *thread, const struct block *block, si
     if (!*number)
         *number =
             block_number(cache_add(block->address, block_steps(block), step_count, false, &kept));
-    thread_add_runs(thread, *number, 1);
+    thread_add_runs(*number, 1);
 }
 
-void interruption_uncount_last(struct thread *thread, const struct block *block)
+void interruption_uncount_last(const struct block *block)
 {
-    thread_add_runs(thread, block_number(block), -1);
-    count_beginning(thread, block, block->step_count - 1);
+    thread_add_runs(block_number(block), -1);
+    count_beginning(block, block->step_count - 1);
 }
 
 static void restore_borrowed(struct thread *thread, const struct step *step)
@@ -31,11 +31,10 @@ static void restore_borrowed(struct thread *thread, const struct step *step)
                                      REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                      REG_R12, REG_R13, REG_R14, REG_R15};
     if (step->borrowed_register)
-        thread->registers[in_context[step->borrowed_register]] =
-            *thread_slot(thread, SLOT_BORROWED);
+        thread->registers[in_context[step->borrowed_register]] = *thread_slot(SLOT_BORROWED);
     if (is_indirect(step->kind)) {
-        thread->registers[REG_RCX] = *thread_slot(thread, SLOT_RCX);
-        thread->registers[REG_R11] = *thread_slot(thread, SLOT_R11);
+        thread->registers[REG_RCX] = *thread_slot(SLOT_RCX);
+        thread->registers[REG_R11] = *thread_slot(SLOT_R11);
     }
 }
 
@@ -57,8 +56,8 @@ bool interruption_settle(struct thread *thread, bool is_fault)
     if (!is_between)
         restore_borrowed(thread, &steps[done]);
     if (offset >= block->counter_end)
-        thread_add_runs(thread, block_number(block), -1);
-    count_beginning(thread, block, done);
+        thread_add_runs(block_number(block), -1);
+    count_beginning(block, done);
     thread->registers[REG_RIP] = address;
     return true;
 }

@@ -10,4 +10,4 @@
 bool interruption_settle(struct thread *thread, bool is_fault);
 
 /* The block's last instruction has been counted, but is still to run. */
-void interruption_uncount_last(struct thread *thread, const struct block *block);
+void interruption_uncount_last(const struct block *block);

@@ -4,7 +4,9 @@
 #include "translator/cache.h"
 #include "translator/exec.h"
 #include "translator/executable.h"
+#include "translator/gate.h"
 #include "translator/loader.h"
+#include "translator/marks.h"
 #include "translator/signals.h"
 
 #include <fcntl.h>
@@ -105,10 +107,12 @@ int main(int argc, char **argv)
     signals_block_all(thread, &mask);
     signals_install(thread, caller->ignored_signals);
     signals_set_mask(~OWN_SIGNALS);
+    marks_begin_program(thread, argv[0]);
     decode_start();
     cache_start();
     load_program(thread, &startup);
     cache_start_lookups();
+    gate_start();
     exec_remember_program(startup.fd);
     close(startup.fd);
     thread->registers[REG_EFL] = FLAGS_AT_START;

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "translator/accounts.h"
 #include "translator/cache.h"
+#include "translator/marks.h"
 #include "translator/system.h"
 
 #include <sys/mman.h>
@@ -88,6 +89,7 @@ static void drop_translations(uint64_t start, uint64_t end)
 static size_t forget(uint64_t start, uint64_t end)
 {
     drop_translations(start, end);
+    marks_forget(start, end);
     size_t first = split_at(start), last = split_at(end);
     if (last > first)
         memmove(regions.items + first, regions.items + last,
@@ -101,6 +103,7 @@ void regions_add(struct region region)
     size_t place = forget(region.start, region.end);
     if (region.protection & PROT_EXEC || region.is_shared || region.path)
         insert(place, region);
+    marks_add_region(&region);
 }
 
 bool path_of_descriptor(int fd, char *path)
@@ -145,7 +148,7 @@ long regions_mmap(const long arguments[6])
     long start = SYSTEM(mmap, arguments[0], size, protection, flags, fd, offset);
     if (is_failure(start))
         return start;
-    bool is_named = arena->keeps_profile && !(flags & MAP_ANONYMOUS);
+    bool is_named = (arena->keeps_profile || arena->triggers.has_names) && !(flags & MAP_ANONYMOUS);
     regions_add((struct region){start, end_of(start, size), offset, is_named ? keep_path(fd) : NULL,
                                 protection, flags & MAP_SHARED});
     return start;

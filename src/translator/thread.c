@@ -1,9 +1,8 @@
 #include "translator/thread.h"
 
 #include "translator/accounts.h"
+#include "translator/gate.h"
 #include "translator/totals.h"
-
-#include <asm/prctl.h>
 
 /* A signal's frame takes 11 KB with AMX. */
 enum {
@@ -29,7 +28,8 @@ struct thread *thread_create(void)
 {
     struct thread *thread = free_or_new_thread();
     totals_forget(thread);
-    *thread = (struct thread){.next = thread->next, .exec_space = thread->exec_space};
+    *thread = (struct thread){
+        .next = thread->next, .exec_space = thread->exec_space, .unread_slab = thread->unread_slab};
     thread->actions = &thread->own_actions;
     return thread;
 }
@@ -38,8 +38,7 @@ void thread_attach(struct thread *thread, struct account *account)
 {
     thread->account = account;
     thread->slab = arena_slab(arena, account->thread_slab);
-    *thread_slot(thread, SLOT_THREAD) = (uint64_t)thread;
-    SYSTEM(arch_prctl, ARCH_SET_GS, thread->slab);
+    gate_attach(thread);
     account_identify(account);
 }
 

@@ -46,7 +46,11 @@ struct thread {
     _Atomic uint64_t postponed_own_signals;
 
     struct account *account;
-    struct thread_slab *slab;
+    struct thread_slab *slab, *unread_slab;
+    uint64_t frame; /* gate_frame, as of its last clone */
+    struct {
+        uint64_t return_address, actions;
+    } choice; /* of the IFUNC that it is running */
     struct running_totals *running_totals;
     struct exec_space *exec_space;
     uint64_t random_state;
@@ -73,14 +77,23 @@ static inline struct thread *thread_current(void)
     return thread;
 }
 
-static inline uint64_t *thread_slot(const struct thread *thread, int slot)
+/* The one that the calling thread counts into just now. */
+static inline struct thread_slab *thread_current_slab(void)
 {
-    return &thread->slab->scratch[slot / 8];
+    struct thread_slab *slab;
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(slab) : "i"(SLOT_SLAB) : "memory");
+    return slab;
 }
 
-/* Adds to the times that the thread has run a block. */
-static inline void thread_add_runs(struct thread *thread, uint32_t block, int runs)
+static inline uint64_t *thread_slot(int slot)
 {
-    thread->slab->runs[block] += runs;
-    thread->slab->has_run[block / BLOCKS_IN_GROUP] = true;
+    return &thread_current_slab()->scratch[slot / 8];
+}
+
+/* Adds to the times that the calling thread has run a block. */
+static inline void thread_add_runs(uint32_t block, int runs)
+{
+    struct thread_slab *slab = thread_current_slab();
+    slab->runs[block] += runs;
+    slab->has_run[block / BLOCKS_IN_GROUP] = true;
 }

@@ -3,6 +3,8 @@
 #include "base/array.h"
 #include "translator/accounts.h"
 #include "translator/emit.h"
+#include "translator/gate.h"
+#include "translator/marks.h"
 #include "translator/thread.h"
 
 enum {
@@ -63,7 +65,7 @@ static void read_block(struct draft *draft, const struct region *region, uint64_
     draft->is_checked = region_is_volatile(region);
     while (draft->count < MAX_BLOCK_INSTRUCTIONS && draft->end < region->end) {
         struct instruction *next = &draft->instructions[draft->count];
-        if (!read_instruction(next, draft->end, limit))
+        if ((draft->count && marks_hold(draft->end)) || !read_instruction(next, draft->end, limit))
             return;
         if (next->shape.kind >= KIND_USES_GS) {
             draft->refusal = next->shape.kind == KIND_USES_GS ? EXIT_USES_GS : EXIT_UNSUPPORTED;
@@ -319,6 +321,7 @@ static void emit_indirect(struct draft *draft, const struct instruction *instruc
         emit_push(next_address(instruction));
     if (!draft->block->counter_end)
         emit_count_with_register(draft, R11);
+    gate_emit_check();
     cache_emit_lookup();
 }
 
@@ -390,6 +393,7 @@ static void emit_block(struct draft *draft)
     }
     draft->block = cache_add(draft->address, read, draft->count, true, &steps);
     draft->block->is_checked = draft->is_checked;
+    marks_emit(draft->address);
     if (draft->is_checked)
         emit_check(draft);
     size_t counter_place = draft->is_checked ? draft->count : place_counter(draft);

@@ -122,8 +122,13 @@ static bool report_watch(struct tracker *tracker, struct watch *watch, const tal
     struct tally refused = tally_of(watch, SPLIT_OF(SPLIT_NONE), 0);
     refused.status = watch_status(watch, tracker->files.unreadable);
     refused.reason = watch->reason;
-    if (refused.status != TLY_COUNTED)
+    if (refused.status != TLY_COUNTED) {
+        /* The exact engine has its own tallies for it. */
+        ARRAY_EACH (tally, tallies)
+            if (tally->event == watch->event)
+                tally_add_status(tally, refused.status, refused.reason);
         return ARRAY_PUSH(tallies, refused);
+    }
     ARRAY_EACH (tally, all)
         if (tally->event == watch->event && !ARRAY_PUSH(tallies, *tally))
             return false;

@@ -154,6 +154,18 @@ static bool has_changed(const struct scan *scan)
     return scan->found.modules.count != scan->known->modules.count;
 }
 
+/* Finds the places in the scan's modules, and replaces the space with them. */
+static int adopt(struct space *space, struct scan *scan)
+{
+    const watch_list *watches = scan->files->watches;
+    for (size_t i = 0; i < watches->count; i++)
+        ARRAY_EACH (module, &scan->found.modules)
+            if (!(watches->items[i].address ? add_address : add_symbols)(scan, i, module))
+                return FAIL_MEMORY(scan->error);
+    scan->found = EXCHANGE(*space, scan->found);
+    return 0;
+}
+
 int space_scan(struct space *space, pid_t tid, struct code_files *files, tly_error *error)
 {
     AUTO(scan_free) struct scan scan = {.known = space, .files = files, .tid = tid, .error = error};
@@ -166,12 +178,18 @@ int space_scan(struct space *space, pid_t tid, struct code_files *files, tly_err
         return FAIL_SYSTEM(error, result, "cannot read the mappings of process %d", tid);
     if (result < 0 || !has_changed(&scan))
         return 0;
-    for (size_t i = 0; i < files->watches->count; i++)
-        ARRAY_EACH (module, &scan.found.modules)
-            if (!(files->watches->items[i].address ? add_address : add_symbols)(&scan, i, module))
-                return FAIL_MEMORY(error);
-    scan.found = EXCHANGE(*space, scan.found);
+    TRY(adopt(space, &scan));
     return 1;
+}
+
+int space_of_mapping(struct space *space, pid_t tid, const struct memory_mapping *mapping,
+                     bool is_program, struct code_files *files, tly_error *error)
+{
+    AUTO(scan_free) struct scan scan = {.known = space, .files = files, .tid = tid, .error = error};
+    TRY(add_module(&scan, mapping));
+    ARRAY_EACH (module, &scan.found.modules)
+        module->is_program = is_program;
+    return adopt(space, &scan);
 }
 
 bool space_copy(struct space *copy, const struct space *space)

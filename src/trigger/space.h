@@ -32,6 +32,9 @@ struct space {
 
 /* Looks at the mappings again. Returns 1 if they have changed, and 0 if not. */
 int space_scan(struct space *space, pid_t tid, struct code_files *files, tly_error *error);
+/* Fills an empty space with just one mapping. */
+int space_of_mapping(struct space *space, pid_t tid, const struct memory_mapping *mapping,
+                     bool is_program, struct code_files *files, tly_error *error);
 /* False if memory ran out. */
 bool space_copy(struct space *copy, const struct space *space);
 void space_free(struct space *space);

@@ -12,7 +12,7 @@ static struct tracked_thread *thread_numbered(const struct tracker *tracker, pid
     return thread ? (struct tracked_thread *)(uintptr_t)*thread : NULL;
 }
 
-static bool has_role(const struct tracker *tracker, enum watch_role role)
+bool tracker_has_role(const struct tracker *tracker, enum watch_role role)
 {
     ARRAY_EACH (watch, &tracker->watches)
         if (watch->role == role)
@@ -29,7 +29,7 @@ static void set_gate(struct tracker *tracker, pid_t tid, bool is_open)
 void tracker_update_gate(struct tracker *tracker, struct tracked_thread *thread)
 {
     bool is_open = tracker->is_enabled && tracker->is_started && thread->process->is_selected &&
-                   (thread->frame.return_address || !has_role(tracker, WATCH_FUNCTION));
+                   (thread->frame.return_address || !tracker_has_role(tracker, WATCH_FUNCTION));
     if (EXCHANGE(thread->is_open, is_open) == is_open)
         return;
     calls_switch(thread);
@@ -73,20 +73,27 @@ void tracker_scan(struct tracker *tracker, struct tracked_thread *thread)
 }
 
 /* The kernel cuts a process's name short, and a script's first argument is its interpreter. */
-static bool matches_command(const struct tracked_process *process, const char *pattern)
+bool tracker_selects(struct tracker *tracker, const char *name, const char *first_argument)
 {
-    char name[TASK_NAME_SIZE] = "", command[PATH_MAX];
-    task_read_name(process->pid, name);
-    sysfs_read(command, sizeof command, "/proc/%d/cmdline", process->pid);
-    return !fnmatch(pattern, name, 0) || !fnmatch(pattern, basename(command), 0) ||
-           !fnmatch(pattern, command, 0);
+    const char *pattern = tracker->children;
+    bool is_selected = !fnmatch(pattern, name, 0) || !fnmatch(pattern, first_argument, 0) ||
+                       !fnmatch(pattern, basename(first_argument), 0);
+    tracker->has_selected |= is_selected;
+    return is_selected;
+}
+
+static bool selects_process(struct tracker *tracker, pid_t pid)
+{
+    char name[TASK_NAME_SIZE] = "", arguments[PATH_MAX];
+    task_read_name(pid, name);
+    sysfs_read(arguments, sizeof arguments, "/proc/%d/cmdline", pid);
+    return tracker_selects(tracker, name, arguments);
 }
 
 static void begin_program(struct tracker *tracker, struct tracked_thread *thread)
 {
     struct tracked_process *process = thread->process;
-    process->is_selected = !tracker->children || matches_command(process, tracker->children);
-    tracker->has_selected |= process->is_selected;
+    process->is_selected = !tracker->children || selects_process(tracker, process->pid);
     tracker_scan(tracker, thread);
 }
 

@@ -73,6 +73,9 @@ struct tracker {
 
 /* tracker.c */
 struct follow_observer tracker_observer(struct tracker *tracker);
+bool tracker_has_role(const struct tracker *tracker, enum watch_role role);
+/* Whether --children, which must have been given, takes this program. */
+bool tracker_selects(struct tracker *tracker, const char *name, const char *first_argument);
 /* Looks at the mappings of the thread's process again, and arms its threads if they changed. */
 void tracker_scan(struct tracker *tracker, struct tracked_thread *thread);
 /* Arms every thread of the process, or of all if it is NULL. */

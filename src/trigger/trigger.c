@@ -1,5 +1,6 @@
 #include "trigger/trigger.h"
 
+#include "trigger/adviser.h"
 #include "trigger/control.h"
 #include "trigger/tracker.h"
 #include "trigger/verdict.h"
@@ -9,6 +10,7 @@ struct triggers {
     struct trigger_setup setup;
     struct tracker tracker;
     struct control control;
+    struct adviser adviser;
 };
 
 void trigger_options_free(struct trigger_options *options)
@@ -39,6 +41,18 @@ static int watch_names(watch_list *watches, enum watch_role role, const trigger_
     ARRAY_EACH (name, names)
         TRY(watch_add(watches, role, *name, error));
     return 0;
+}
+
+int trigger_options_check_exact(const struct trigger_options *options, tly_error *error)
+{
+    AUTO(array_free) watch_list watches = {0};
+    TRY(watch_names(&watches, WATCH_START, &options->starts, error));
+    TRY(watch_names(&watches, WATCH_STOP, &options->stops, error));
+    ARRAY_EACH (watch, &watches)
+        if (watch->access != HW_BREAKPOINT_X)
+            return FAIL(error, ENOTSUP,
+                        "the exact engine starts and stops at code, not at variables");
+    return options->functions.count ? exact_check_functions(error) : 0;
 }
 
 static int watch_calls(watch_list *watches, const struct event_list *events, tly_error *error)
@@ -76,6 +90,7 @@ static void refuse_calls(watch_list *watches)
 static int begin_tracking(struct triggers *triggers, struct target *target, tly_error *error)
 {
     const struct trigger_options *options = triggers->setup.options;
+    const struct exact_engine *engine = triggers->setup.engine;
     watch_list *watches = &triggers->tracker.watches;
     TRY(watch_names(watches, WATCH_FUNCTION, &options->functions, error));
     TRY(watch_names(watches, WATCH_START, &options->starts, error));
@@ -87,12 +102,14 @@ static int begin_tracking(struct triggers *triggers, struct target *target, tly_
     TRY(watch_calls(watches, triggers->setup.events, error));
     if (!has_tasks)
         refuse_calls(watches);
-    if (!has_tasks || (!watches->count && !options->children))
+    if (!has_tasks || (!watches->count && !options->children && !engine))
         return 0;
-    if (watches->count) {
-        TRY(watch_runtime(watches, options->functions.count, error));
+    if (watches->count)
+        TRY(watch_runtime(watches, options->functions.count && !engine, error));
+    if (engine)
+        return adviser_start(&triggers->adviser, &triggers->tracker, engine, error);
+    if (watches->count)
         TRY(guardian_start(&triggers->tracker.guardian, error));
-    }
     struct follow_observer observer = tracker_observer(&triggers->tracker);
     return target_observe(target, &observer, error);
 }
@@ -105,6 +122,14 @@ static void enable(void *context, bool is_enabled)
     tracker_update_gates(tracker);
 }
 
+static bool has_counted_any(const tally_list *tallies)
+{
+    ARRAY_EACH (tally, tallies)
+        if (tally->reading.raw)
+            return true;
+    return false;
+}
+
 static int read_triggers(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
 {
     struct triggers *triggers = (struct triggers *)meter;
@@ -115,6 +140,8 @@ static int read_triggers(struct meter *meter, bool is_last, tally_list *tallies,
     if (tracker->failure.code)
         return FAIL(error, -tracker->failure.code, "%s", tracker->failure.message);
     TRY(calls_read(tracker, tallies, error));
+    if (triggers->setup.engine && triggers->setup.options->functions.count)
+        tracker->has_opened = has_counted_any(tallies);
     struct verdict verdict = verdict_of(tracker, triggers->setup.options, is_last);
     if (triggers->control.met_unknown_command && !verdict.reason)
         verdict.reason = "a control command was ignored: they are enable, disable and ping";
@@ -127,6 +154,7 @@ static void close_triggers(struct meter *meter)
 {
     struct triggers *triggers = (struct triggers *)meter;
     control_close(&triggers->control);
+    adviser_stop(&triggers->adviser);
     tracker_free(&triggers->tracker);
     free(triggers);
 }
@@ -146,7 +174,7 @@ int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
                     .gate = setup->gate,
                     .children = options->children,
                     .awaits_exec = target->spec->kind == TARGET_COMMAND,
-                    .is_by_thread = trigger_options_by_thread(options),
+                    .is_by_thread = trigger_options_by_thread(options) && !setup->engine,
                     .is_enabled = !options->delay_ms,
                     .is_started = !options->starts.count,
                     .has_opened = !trigger_options_hold(options),

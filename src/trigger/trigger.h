@@ -6,7 +6,7 @@
 #pragma once
 
 #include "count/meter.h"
-#include "target/target.h"
+#include "exact/engine.h"
 
 typedef ARRAY(const char *) trigger_names;
 
@@ -24,6 +24,9 @@ bool trigger_options_any(const struct trigger_options *options);
 bool trigger_options_by_thread(const struct trigger_options *options);
 bool trigger_options_hold(const struct trigger_options *options);
 
+/* Says why the exact engine can't follow these triggers, if it can't. */
+int trigger_options_check_exact(const struct trigger_options *options, tly_error *error);
+
 /* What the triggers switch: one thread's events or, if `tid` is -1, all. It is called on other
  * threads, one at a time. */
 struct gate {
@@ -36,6 +39,8 @@ struct trigger_setup {
     const struct event_list *events; /* its calls:FUNCTION events are counted */
     enum split_kind split;
     struct gate gate;
+    /* If the command runs under it, it counts the calls, and the gate is moved only as a whole. */
+    const struct exact_engine *engine;
 };
 
 struct triggers;

@@ -1,0 +1,125 @@
+#include "trigger/adviser.h"
+
+#include "exact/arena.h"
+
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+static void wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, 1);
+}
+
+static uint16_t action_of(const watch_list *watches, size_t index)
+{
+    static const uint16_t actions[] = {[WATCH_CALLS] = MARK_FIRST_CALLS,
+                                       [WATCH_FUNCTION] = MARK_FUNCTION,
+                                       [WATCH_START] = MARK_START,
+                                       [WATCH_STOP] = MARK_STOP};
+    enum watch_role role = watches->items[index].role;
+    int earlier_calls = 0;
+    for (size_t i = 0; role == WATCH_CALLS && i < index; i++)
+        earlier_calls += watches->items[i].role == WATCH_CALLS;
+    return earlier_calls < MAX_CALL_COUNTS ? actions[role] << earlier_calls : 0;
+}
+
+static void find_marks(struct tracker *tracker, struct question *question, const char *path)
+{
+    struct memory_mapping mapping = {question->start, question->end, question->offset,
+                                     .is_executable = true, .path = path};
+    AUTO(space_free) struct space space = {0};
+    space_of_mapping(&space, question->tid, &mapping, question->is_program, &tracker->files,
+                     &tracker->failure);
+    uint32_t count = 0;
+    ARRAY_EACH (place, &space.places) {
+        struct watch *watch = &tracker->watches.items[place->watch];
+        if (!watch_is_users(watch))
+            continue;
+        watch->was_found = true;
+        if (count < MAX_MARKS)
+            question->marks[count++] =
+                (struct mark){place->address ?: place->resolver,
+                              action_of(&tracker->watches, place->watch), !place->address};
+        else
+            watch_refuse(watch, TLY_NOT_COUNTED,
+                         &(tly_error){.message = "one file has too many functions of those names"});
+    }
+    question->mark_count = count;
+}
+
+static void await_next_action(const struct adviser *adviser)
+{
+    adviser->engine->arena->triggers.awaited_action =
+        adviser->tracker->is_started ? MARK_STOP : MARK_START;
+}
+
+static void move_window(const struct adviser *adviser, enum watch_role role)
+{
+    struct tracker *tracker = adviser->tracker;
+    ARRAY_EACH (watch, &tracker->watches)
+        watch->was_reached |= watch->role == role;
+    tracker->is_started = role == WATCH_START;
+    await_next_action(adviser);
+    tracker_update_gates(tracker);
+}
+
+/* The program can write to the question, so its texts are copied before they are used. */
+static void answer(const struct adviser *adviser, struct question *question)
+{
+    struct tracker *tracker = adviser->tracker;
+    HOLD_LOCK(&tracker->lock);
+    char path[sizeof question->path] = "", command[sizeof question->command] = "";
+    memcpy(path, question->path, sizeof path - 1);
+    memcpy(command, question->command, sizeof command - 1);
+    enum question_kind kind = question->kind;
+    if (kind == QUESTION_PROGRAM)
+        question->is_selected = tracker_selects(tracker, command, path);
+    else if (kind == QUESTION_MAPPING)
+        find_marks(tracker, question, path);
+    else if (kind != QUESTION_NONE)
+        move_window(adviser, kind == QUESTION_START ? WATCH_START : WATCH_STOP);
+    question->kind = QUESTION_NONE;
+    wake(&question->kind);
+}
+
+static void *advise(void *context)
+{
+    const struct adviser *adviser = context;
+    struct arena *arena = adviser->engine->arena;
+    struct arena_triggers *triggers = &arena->triggers;
+    for (uint32_t seen = triggers->questions; !adviser->is_ending; seen = triggers->questions) {
+        for (uint32_t slab = 1; slab < adviser->engine->slab_count; slab++)
+            if (triggers->is_asking[slab] && atomic_exchange(&triggers->is_asking[slab], false))
+                answer(adviser, &((struct thread_slab *)arena_slab(arena, slab))->question);
+        syscall(SYS_futex, &triggers->questions, FUTEX_WAIT, seen, NULL);
+    }
+    return NULL;
+}
+
+int adviser_start(struct adviser *adviser, struct tracker *tracker,
+                  const struct exact_engine *engine, tly_error *error)
+{
+    *adviser = (struct adviser){tracker, engine};
+    struct arena_triggers *triggers = &engine->arena->triggers;
+    triggers->runner = getpid();
+    triggers->selects_programs = tracker->children;
+    triggers->has_names = tracker->watches.count;
+    triggers->has_functions = tracker_has_role(tracker, WATCH_FUNCTION);
+    await_next_action(adviser);
+    tracker_update_gates(tracker);
+    int code = pthread_create(&adviser->thread, NULL, advise, adviser);
+    adviser->is_running = !code;
+    return code ? FAIL_SYSTEM(error, code, "cannot start the triggers") : 0;
+}
+
+void adviser_stop(struct adviser *adviser)
+{
+    if (!EXCHANGE(adviser->is_running, false))
+        return;
+    struct arena_triggers *triggers = &adviser->engine->arena->triggers;
+    triggers->is_over = adviser->is_ending = true;
+    triggers->questions++;
+    wake(&triggers->questions);
+    pthread_join(adviser->thread, NULL);
+}

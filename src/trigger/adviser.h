@@ -1,0 +1,19 @@
+/* Triggers under the exact engine. Its translators watch the addresses themselves, and this answers
+ * their questions, on a thread of its own. */
+#pragma once
+
+#include "trigger/tracker.h"
+
+struct adviser {
+    struct tracker *tracker;
+    const struct exact_engine *engine;
+    pthread_t thread;
+    bool is_running;
+    _Atomic bool is_ending;
+};
+
+/* The tracker must have its watches. */
+int adviser_start(struct adviser *adviser, struct tracker *tracker,
+                  const struct exact_engine *engine, tly_error *error);
+/* Takes a zeroed one too. */
+void adviser_stop(struct adviser *adviser);
