@@ -18,11 +18,13 @@ all: configure
 
 configure: $(BUILD)/cmake_install.cmake
 
-# CMake writes this file only once a configuration has succeeded.
-%/cmake_install.cmake:
+# CMake writes this file only once a configuration has succeeded. A newly installed package may be
+# one that the last configuration looked for.
+%/cmake_install.cmake: $(wildcard /var/lib/dpkg/status)
 	@cmake -S . -B $* $(CMAKE_FLAGS) $(VARIANT_FLAGS) || { \
 	    echo "On Debian, 'scripts/install-packages build library' installs what a build needs."; \
 	    exit 1; }
+	@touch $@
 
 packages-%:
 	@scripts/install-packages build library $*
