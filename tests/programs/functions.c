@@ -180,6 +180,13 @@ static void execute(void)
     exit(1);
 }
 
+/* Takes a count. */
+static void repeat(void)
+{
+    for (long count = strtol(*arguments++, NULL, 10); count > 0; count--)
+        leaf();
+}
+
 static void work_for_ever(void)
 {
     while (puts("working") >= 0 && !fflush(stdout))
@@ -197,6 +204,7 @@ static void run_step(const char *name)
         {"fork", work_in_child}, {"recurse", recurse}, {"jump", jump},
         {"window", window},      {"search", search},   {"load", load},
         {"wait", await_line},    {"exec", execute},    {"forever", work_for_ever},
+        {"repeat", repeat},
     };
     for (size_t i = 0; i < LENGTH_OF(steps); i++)
         if (!strcmp(name, steps[i].name))
