@@ -9,14 +9,17 @@
  * Functions that return int give 0 or more on success, and a negative errno value on failure. A
  * session that has failed keeps its first error and yields no numbers, so it is enough to check
  * once, at the end. The library needs no set-up, and never prints unasked, exits or aborts.
- * Unless a function says otherwise, use a session from one thread at a time. */
+ * Unless a function says otherwise, use a session from one thread at a time.
+ *
+ * A child of fork may read and close its parent's sessions; all else gives it -EPERM. Sessions end
+ * at exec. <tallyho/notify.h> and <tallyho/regions.h>, included here, have the rest of the API. */
 #ifndef TALLYHO_H
 #define TALLYHO_H
 
 #include <stdio.h>
+#include <tallyho/notify.h>
+#include <tallyho/regions.h>
 #include <tallyho/types.h>
-
-typedef struct tly_session tly_session;
 
 typedef enum tly_split {
     TLY_SPLIT_NONE,
@@ -58,7 +61,8 @@ TLY_API size_t tly_event_count(const tly_session *session);
 
 /* Gives the totals of the first `n` events, in the order named, and returns 0. Entries past the
  * last event, and all of them after a failure, are TLY_NOT_COUNTED. For a session of the calling
- * thread it allocates nothing, and any thread or signal handler may call it at any time. */
+ * thread it allocates nothing, and any thread or signal handler may call it at any time. In
+ * that thread, it makes no system call for the clocks, switches and readable hardware counters. */
 TLY_API int tly_read(tly_session *session, tly_count *counts, size_t n);
 
 /* One thread, process or CPU of a split target. Numbers that don't apply are -1. */

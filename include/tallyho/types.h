@@ -13,6 +13,8 @@
 
 #define TLY_VERSION "0.1.0"
 
+typedef struct tly_session tly_session;
+
 /* Why something failed. Functions return `code`, which is a negative errno value. */
 typedef struct tly_error {
     int code;

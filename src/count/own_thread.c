@@ -1,5 +1,6 @@
 #include "count/own_thread.h"
 
+#include "base/scope.h"
 #include "count/accounts.h"
 #include "count/estimate.h"
 #include "os/clock.h"
@@ -16,9 +17,16 @@ static int stand_in_field(const struct own_thread *own, size_t index)
     return is_needed && field != USAGE_PEAK_BYTES ? field : -1;
 }
 
+static int open_site(struct own_thread *own, tly_error *error)
+{
+    TRY(site_open(&own->site, &own->plan, &(struct target_site){.cpu = -1},
+                  (struct site_options){.must_have_room = true}, error));
+    return shortcut_open(&own->shortcut, own->site, &own->plan, error);
+}
+
 int own_thread_open(struct own_thread *own, const struct event_list *events, tly_error *error)
 {
-    *own = (struct own_thread){.tid = gettid()};
+    *own = (struct own_thread){.tid = gettid(), .token = self_take_token()};
     if (events->events.count > OWN_THREAD_MOST_EVENTS)
         return FAIL(error, E2BIG, "a thread can count at most %d events of its own",
                     OWN_THREAD_MOST_EVENTS);
@@ -32,26 +40,42 @@ int own_thread_open(struct own_thread *own, const struct event_list *events, tly
             error_hint(error, "name the thread or its CPUs in tly_options");
             return code;
         }
+        if (slot->part->is_core)
+            pmu_register_request(&slot->attr);
     }
-    TRY(site_open(&own->site, &own->plan, &(struct target_site){.cpu = -1},
-                  (struct site_options){.must_have_room = true}, error));
+    TRY(open_site(own, error));
     for (size_t i = 0; i < events->events.count; i++)
         if (stand_in_field(own, i) >= 0)
             own->usage_fields |= 1U << stand_in_field(own, i);
     return 0;
 }
 
-int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error)
+int own_thread_reopen(struct own_thread *own, tly_error *error)
 {
-    int code = is_on ? 0 : site_switch(own->site, &own->plan, false);
-    /* A reader waits out the change, so none may interrupt it. */
+    shortcut_close(&own->shortcut);
+    AUTO_FREE struct site *old = TAKE(own->site);
+    site_retire(old, &own->plan);
+    TRY(open_site(own, error));
+    for (size_t i = 0; i < own->plan.slots.count; i++) {
+        struct counter *counter = &own->site->counters[i];
+        counter->carried = counter_reading(&old->counters[i]);
+        if (old->counters[i].status != TLY_COUNTED) {
+            counter->status = old->counters[i].status;
+            counter->reason = old->counters[i].reason;
+        }
+    }
+    return 0;
+}
+
+/* A reader waits out the change, so no signal handler may interrupt it. */
+static int switch_accounts(struct own_thread *own, bool is_on)
+{
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
     struct usage now = {0};
-    if (own->usage_fields && !code)
-        code = usage_of_thread(own->tid, own->usage_fields, &now);
+    int code = own->usage_fields ? usage_of_thread(own->tid, own->usage_fields, &now) : 0;
     /* Either way, the new base is the present less the old one. */
     for (int i = 0; i < USAGE_FIELDS; i++)
         own->usage_base[i] = now.of[i] - MIN(now.of[i], own->usage_base[i]);
@@ -59,8 +83,24 @@ int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error)
     own->is_on = is_on;
     __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (is_on && !code)
-        code = site_switch(own->site, &own->plan, true);
+    return code;
+}
+
+int own_thread_switch_counters(struct own_thread *own, bool is_on)
+{
+    if (!is_on) {
+        own->may_anchor = false;
+        anchors_drop(own->shortcut.anchors);
+    }
+    TRY(site_switch(own->site, &own->plan, is_on));
+    own->may_anchor = is_on;
+    return 0;
+}
+
+int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error)
+{
+    int code = is_on ? switch_accounts(own, true) ?: own_thread_switch_counters(own, true)
+                     : own_thread_switch_counters(own, false) ?: switch_accounts(own, false);
     return code < 0 ? FAIL_SYSTEM(error, code, "cannot %s counting", is_on ? "start" : "stop") : 0;
 }
 
@@ -81,7 +121,7 @@ static bool read_accounts(const struct own_thread *own, struct usage *usage, uin
     }
 }
 
-void own_thread_read(struct own_thread *own, struct tally *tallies)
+static void read_tallies(struct own_thread *own, struct tally *tallies)
 {
     const struct event_list *events = own->plan.events;
     bool is_here[OWN_THREAD_MOST_EVENTS];
@@ -108,8 +148,27 @@ void own_thread_read(struct own_thread *own, struct tally *tallies)
     }
 }
 
+void own_thread_read(struct own_thread *own, struct tally *tallies)
+{
+    struct anchors *anchors = own->shortcut.anchors;
+    unsigned changes = __atomic_load_n(&own->changes, __ATOMIC_ACQUIRE);
+    bool sets_anchors = self_token == own->token && anchors->is_original && own->may_anchor &&
+                        anchors_prepare(anchors);
+    uint64_t floors[OWN_THREAD_MOST_EVENTS];
+    anchors_note_floors(anchors, floors);
+    read_tallies(own, tallies);
+    anchors_apply_floors(anchors, floors, tallies);
+    if (!sets_anchors)
+        return;
+    anchors_set(anchors, tallies, own->elapsed_base);
+    /* Another thread, or a signal handler, may have stopped the counters meanwhile. */
+    if (!own->may_anchor || LOAD(own->changes) != changes)
+        anchors_drop(anchors);
+}
+
 void own_thread_close(struct own_thread *own)
 {
+    shortcut_close(&own->shortcut);
     site_close(own->site, &own->plan);
     plan_free(&own->plan);
 }

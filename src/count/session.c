@@ -1,6 +1,7 @@
 #include "count/session.h"
 
 #include "base/scope.h"
+#include "base/sized.h"
 #include "count/estimate.h"
 #include "count/own_calls.h"
 #include "count/table.h"
@@ -23,15 +24,7 @@ static int failure_of(const tly_session *session)
 
 static int copy_options(tly_options *copy, const tly_options *options, tly_error *error)
 {
-    *copy = (tly_options){0};
-    if (!options)
-        return 0;
-    if (options->size < sizeof options->size)
-        return FAIL(error, EINVAL, "set the options' size to sizeof(tly_options)");
-    for (size_t i = sizeof *copy; i < options->size; i++)
-        if (((const char *)options)[i])
-            return FAIL(error, E2BIG, "the options need a newer libtallyho than " TLY_VERSION);
-    memcpy(copy, options, MIN(options->size, sizeof *copy));
+    TRY(sized_copy(copy, sizeof *copy, options, "tly_options", error));
     if (!!copy->command + !!copy->pid + !!copy->tid + (copy->cpus || copy->cgroup) > 1)
         return FAIL(error, EINVAL, "the options name more than one target");
     if ((copy->command && !copy->command[0]) || (unsigned)copy->split > TLY_SPLIT_CPU)
@@ -89,14 +82,25 @@ static int open_session(tly_session *session, const char *events, const tly_opti
 tly_session *tly_open(const char *events, const tly_options *options)
 {
     tly_session *session = calloc(1, sizeof *session);
-    if (session)
+    if (session) {
+        session->pid = getpid();
         session->error.code = open_session(session, events, options);
+    }
     return session;
+}
+
+int session_check(const tly_session *session)
+{
+    TRY(failure_of(session));
+    bool is_original =
+        session->other ? session->pid == getpid() : own_thread_is_original(&session->own);
+    return is_original ? 0 : -EPERM;
 }
 
 static int switch_session(tly_session *session, bool is_on)
 {
-    TRY(failure_of(session));
+    TRY(session_check(session));
+    HOLD_NOTIFICATIONS(session->notifier);
     if (session->is_on == is_on)
         return 0;
     session->is_on = is_on;
@@ -120,7 +124,7 @@ int tly_stop(tly_session *session)
 
 int tly_wait(tly_session *session)
 {
-    TRY(failure_of(session));
+    TRY(session_check(session));
     if (!session->other || !session->other->counting.target.ids.count || !session->has_started)
         return FAIL(&session->error, EINVAL,
                     "tly_wait needs a started session of a command, process or thread");
@@ -160,33 +164,63 @@ static int read_rows(tly_session *session, row_list *rows)
     return 0;
 }
 
+static void read_own_totals(tly_session *session, tly_count *counts, size_t n)
+{
+    struct anchors *anchors = session->own.shortcut.anchors;
+    uint64_t raws[OWN_THREAD_MOST_EVENTS];
+    if (anchors_read(anchors, raws)) {
+        for (size_t i = 0; i < n; i++)
+            anchor_describe(&anchors->each[i], raws[i], &counts[i]);
+        return;
+    }
+    struct tally tallies[session->events.events.count];
+    own_thread_read(&session->own, tallies);
+    for (size_t i = 0; i < n; i++)
+        counts[i] = estimate_count(&session->events.events.items[i], &tallies[i]);
+}
+
 static void read_totals(tly_session *session, tly_count *counts, size_t n)
 {
-    const struct event *events = session->events.events.items;
-    size_t event_count = session->events.events.count;
     if (!session->has_started) {
         for (size_t i = 0; i < n; i++)
-            counts[i] = no_count(events[i].name, "the session has not been started");
+            counts[i] =
+                no_count(session->events.events.items[i].name, "the session has not been started");
     } else if (!session->other) {
-        struct tally tallies[event_count];
-        own_thread_read(&session->own, tallies);
-        for (size_t i = 0; i < n; i++)
-            counts[i] = estimate_count(&events[i], &tallies[i]);
+        read_own_totals(session, counts, n);
     } else if (!read_rows(session, &session->other->rows)) {
         const row_list *rows = &session->other->rows;
         for (size_t i = 0; i < n; i++)
-            counts[i] = rows->items[rows->count - event_count + i].count;
+            counts[i] = rows->items[rows->count - session->events.events.count + i].count;
     }
+}
+
+/* Apart from tly_read, which then needs no stack frame. */
+__attribute__((noinline)) static int read_any(tly_session *session, tly_count *counts, size_t n)
+{
+    size_t event_count = failure_of(session) ? 0 : session->events.events.count;
+    if (n && event_count)
+        read_totals(session, counts, MIN(n, event_count));
+    int failure = failure_of(session);
+    for (size_t i = failure ? 0 : event_count; i < n; i++)
+        counts[i] = no_count("", failure ? tly_session_error(session)->message
+                                         : "the session has fewer events");
+    return failure;
 }
 
 int tly_read(tly_session *session, tly_count *counts, size_t n)
 {
-    if (n && !failure_of(session))
-        read_totals(session, counts, MIN(n, tly_event_count(session)));
-    const tly_error *error = tly_session_error(session);
-    for (size_t i = tly_event_count(session); i < n; i++)
-        counts[i] = no_count("", error ? error->message : "the session has fewer events");
-    return failure_of(session);
+    struct anchors *anchors = failure_of(session) ? NULL : session->own.shortcut.anchors;
+    if (!anchors || !anchors_are_registers(anchors, n))
+        return read_any(session, counts, n);
+    struct anchor *anchor = anchors->each;
+    tly_count *count = counts;
+    do {
+        uint64_t raw;
+        if (!anchor_read_register(anchor, &raw))
+            return read_any(session, counts, n);
+        anchor_describe(anchor++, raw, count);
+    } while (++count < counts + n);
+    return 0;
 }
 
 static int read_started_rows(tly_session *session, row_list *rows)
@@ -236,12 +270,15 @@ void tly_close(tly_session *session)
     if (!session)
         return;
     if (session->other) {
-        counting_close(&session->other->counting);
+        /* A child of fork has neither the threads nor the right to let the target go. */
+        if (session->pid == getpid())
+            counting_close(&session->other->counting);
         array_free(&session->other->spec.ids);
         array_free(&session->other->argv);
         array_free(&session->other->rows);
         free(session->other);
     }
+    notifier_close(session->notifier);
     own_thread_close(&session->own);
     event_list_free(&session->events);
     free(session);

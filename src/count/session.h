@@ -2,7 +2,7 @@
 #pragma once
 
 #include "count/counting.h"
-#include "count/own_thread.h"
+#include "count/notifier.h"
 
 #include <tallyho.h>
 
@@ -15,10 +15,16 @@ struct other_target {
 };
 
 struct tly_session {
-    tly_error error;
+    struct own_thread own;
     struct event_list events;
+    pid_t pid; /* that opened it */
     bool is_on;
     _Atomic bool has_started;   /* readers in other threads look at it */
     struct other_target *other; /* NULL for the calling thread */
-    struct own_thread own;
+    struct notifier *notifier;  /* NULL until tly_notify */
+    tly_error error;
 };
+
+/* 0 if the session may be started, stopped or changed: it has not failed, and this is not a child
+ * of fork, whose descriptors lead to its parent's counters. */
+int session_check(const tly_session *session);

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define WITH_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
-
 static bool belongs_on(const struct site *site, const struct slot *slot)
 {
     return slot->part->is_uncore == site->is_uncore &&

@@ -4,6 +4,8 @@
 #include "count/meter.h"
 #include "count/plan.h"
 
+#define WITH_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
 struct counter {
     int fd;          /* -1 if it is absent, refused or retired */
     bool is_present; /* the slot belongs on this site */
@@ -12,6 +14,7 @@ struct counter {
     tly_status status;
     const char *reason;
     struct reading last;
+    struct reading carried; /* from the counter that this one replaced */
 };
 
 struct site {
@@ -40,6 +43,14 @@ int site_switch(const struct site *site, const struct plan *plan, bool is_on);
  * a signal handler and in several threads at once. */
 void site_read(struct site *site, const struct plan *plan, struct tally *tallies,
                bool *is_counted_here);
+
+/* Of an open counter's slot, on a site that does not inherit. */
+size_t site_leader_of(const struct site *site, size_t slot);
+void site_refresh_group(struct site *site, const struct plan *plan, size_t slot);
+
+/* As it was last read. */
+struct reading counter_reading(const struct counter *counter);
+void counter_has_fallen(struct counter *counter);
 
 /* Keeps a last reading and closes the counters. */
 void site_retire(struct site *site, const struct plan *plan);

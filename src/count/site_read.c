@@ -1,9 +1,9 @@
 /* Reading a site, and refusing to believe what can't be so. */
 #include "count/site.h"
 
-#include <string.h>
+#include "base/atomic.h"
 
-#define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+#include <string.h>
 
 static void raise_to(uint64_t *highest, uint64_t value)
 {
@@ -18,6 +18,13 @@ static void discredit(struct counter *counter, tly_status status, const char *re
 {
     __atomic_store_n(&counter->reason, reason, __ATOMIC_RELAXED);
     __atomic_store_n(&counter->status, status, __ATOMIC_RELEASE);
+}
+
+void counter_has_fallen(struct counter *counter)
+{
+    discredit(counter, TLY_INCONSISTENT,
+              "the kernel's count fell, which is a fault in its PMU driver or the hypervisor; a "
+              "newer kernel may have the fix");
 }
 
 static void discredit_pinned(struct counter *counter)
@@ -65,9 +72,7 @@ static void refresh(const struct site *site, const struct slot *slot, struct bat
         } else if (lost_pin) {
             discredit_pinned(counter);
         } else if (batch->words[site->inherits ? 0 : 3 + i] < batch->floors[i]) {
-            discredit(counter, TLY_INCONSISTENT,
-                      "the kernel's count fell, which is a fault in its PMU driver or the "
-                      "hypervisor; a newer kernel may have the fix");
+            counter_has_fallen(counter);
         } else {
             raise_to(&counter->last.raw, batch->words[site->inherits ? 0 : 3 + i]);
             raise_to(&counter->last.running_ns, *running);
@@ -76,24 +81,45 @@ static void refresh(const struct site *site, const struct slot *slot, struct bat
     }
 }
 
+static void refresh_from(struct site *site, const struct plan *plan, size_t first)
+{
+    struct batch batch;
+    batch.count = 0;
+    size_t wanted = site->inherits ? 1 : site->counters[first].members;
+    for (struct counter *member = &site->counters[first]; batch.count < wanted; member++) {
+        if (member->fd >= 0) {
+            batch.floors[batch.count] = LOAD(member->last.raw);
+            batch.counters[batch.count++] = member;
+        }
+    }
+    if (batch.count)
+        refresh(site, &plan->slots.items[first], &batch);
+}
+
+size_t site_leader_of(const struct site *site, size_t slot)
+{
+    while (!site->counters[slot].leads)
+        slot--;
+    return slot;
+}
+
+void site_refresh_group(struct site *site, const struct plan *plan, size_t slot)
+{
+    refresh_from(site, plan, site_leader_of(site, slot));
+}
+
 static void refresh_all(struct site *site, const struct plan *plan)
 {
-    for (size_t first = 0; first < plan->slots.count; first++) {
-        const struct counter *counter = &site->counters[first];
-        if (counter->fd < 0 || !(counter->leads || site->inherits))
-            continue;
-        struct batch batch;
-        batch.count = 0;
-        size_t wanted = site->inherits ? 1 : counter->members;
-        for (struct counter *member = &site->counters[first]; batch.count < wanted; member++) {
-            if (member->fd >= 0) {
-                batch.floors[batch.count] = LOAD(member->last.raw);
-                batch.counters[batch.count++] = member;
-            }
-        }
-        if (batch.count)
-            refresh(site, &plan->slots.items[first], &batch);
-    }
+    for (size_t i = 0; i < plan->slots.count; i++)
+        if (site->counters[i].fd >= 0 && (site->counters[i].leads || site->inherits))
+            refresh_from(site, plan, i);
+}
+
+struct reading counter_reading(const struct counter *counter)
+{
+    return (struct reading){counter->carried.raw + LOAD(counter->last.raw),
+                            counter->carried.enabled_ns + LOAD(counter->last.enabled_ns),
+                            counter->carried.running_ns + LOAD(counter->last.running_ns)};
 }
 
 /* A thread is on one core type at a time, so those parts share their time. Other parts add up. */
@@ -126,8 +152,7 @@ void site_read(struct site *site, const struct plan *plan, struct tally *tallies
                                     .status = TLY_COUNTED,
                                     .source = plan->events->events.items[slot->event].source};
         is_counted_here[slot->event] = true;
-        struct reading part = {LOAD(counter->last.raw), LOAD(counter->last.enabled_ns),
-                               LOAD(counter->last.running_ns)};
+        struct reading part = counter_reading(counter);
         add_part(tally, &part, shares_time);
         tly_status status = __atomic_load_n(&counter->status, __ATOMIC_ACQUIRE);
         tally_add_status(tally, status, LOAD(counter->reason));

@@ -1,0 +1,63 @@
+/* Counts for named parts of a program. Include <tallyho.h> instead. */
+#ifndef TALLYHO_REGIONS_H
+#define TALLYHO_REGIONS_H
+
+#include <stdio.h>
+#include <tallyho/types.h>
+
+/* Mark a region of the calling thread. They do nothing unless the program runs under `tallyho stat`
+ * or has called tly_regions_collect. A name is any text of 1 to 255 bytes, and is copied. Regions
+ * nest 256 deep, and an outer one includes the inner ones but not their markers.
+ * A marker that does not pair up gives -EINVAL, and the results say so too, so there is no need to
+ * check. Any thread may call them; a signal handler may not. */
+TLY_API int tly_region_begin(const char *name);
+TLY_API int tly_region_end(const char *name);
+
+/* Counts these events in the regions of every thread, from now until the process ends. Gives -EBUSY
+ * the second time, and under `tallyho stat` once a marker has run. `error` may be NULL. */
+TLY_API int tly_regions_collect(const char *events, tly_error *error);
+
+typedef struct tly_region {
+    const char *name;
+    int pid, tid;            /* -1 for the sum over all threads */
+    uint64_t calls;          /* that have ended */
+    double min, max, stddev; /* of one call; NaN unless the count is TLY_COUNTED */
+} tly_region;
+
+/* Calls `visit` with each count of each collected region: for each thread, ended ones included, and
+ * then for their sum. The arguments last for the call only. Any thread may call these at any time,
+ * though a call that is just ending may then be in some figures and not yet in others. Both give
+ * -EINVAL unless tly_regions_collect has succeeded. */
+TLY_API int tly_regions_read(void (*visit)(const tly_region *, const tly_count *, void *context),
+                             void *context);
+/* Writes the sums as a table for people. */
+TLY_API int tly_regions_print(FILE *out);
+
+#ifdef __cplusplus
+namespace tly
+{
+
+/* A region from here to the end of the scope: `tly::region guard("solve");`. The name must last as
+ * long as the guard. */
+class region
+{
+  public:
+    explicit region(const char *name) : name_(name)
+    {
+        tly_region_begin(name_);
+    }
+    ~region()
+    {
+        tly_region_end(name_);
+    }
+    region(const region &) = delete;
+    region &operator=(const region &) = delete;
+
+  private:
+    const char *name_;
+};
+
+} /* namespace tly */
+#endif
+
+#endif

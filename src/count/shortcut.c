@@ -1,0 +1,309 @@
+#include "count/shortcut.h"
+
+#include "base/scope.h"
+#include "count/estimate.h"
+#include "os/clock.h"
+
+#include <sys/mman.h>
+
+/* The scheduler's clock is not quite ours, so CPU time is carried forward for this long at most. */
+#define LONGEST_CARRY_NS (2 * NS_PER_MS)
+
+static const struct event *event_of(const struct anchors *anchors, size_t index)
+{
+    return &anchors->plan->events->events.items[index];
+}
+
+static size_t slot_number(const struct anchors *anchors, const struct counter *counter)
+{
+    return counter - anchors->site->counters;
+}
+
+static const struct slot *slot_of(const struct anchors *anchors, const struct counter *counter)
+{
+    return &anchors->plan->slots.items[slot_number(anchors, counter)];
+}
+
+static bool is_cpu_time(const struct event *event)
+{
+    return event->meaning == EVENT_TASK_CLOCK || event->meaning == EVENT_CPU_CLOCK;
+}
+
+static bool changes_at_switches(const struct event *event)
+{
+    return event->meaning == EVENT_CONTEXT_SWITCHES || event->meaning == EVENT_MIGRATIONS;
+}
+
+static struct perf_event_mmap_page *map_page(int fd)
+{
+    struct perf_event_mmap_page *page;
+    if (fd < 0 || kernel_perf_map(fd, getpagesize(), PROT_READ, &page) < 0)
+        return NULL;
+    (void)*(volatile uint32_t *)&page->lock; /* takes the page fault before it could be counted */
+    return page;
+}
+
+static void unmap_page(struct perf_event_mmap_page *page)
+{
+    if (page)
+        kernel_perf_unmap(page, getpagesize());
+}
+
+/* Each mapped page makes every switch dearer, so the software events share one. */
+static void map_pages(struct shortcut *shortcut)
+{
+    struct anchors *anchors = shortcut->anchors;
+    bool wants_sentry = false;
+    for (size_t i = 0; i < anchors->count; i++) {
+        struct anchor *anchor = &anchors->each[i];
+        const struct event *event = event_of(anchors, i);
+        wants_sentry |= changes_at_switches(event);
+        const struct slot *slot = anchor->counter ? slot_of(anchors, anchor->counter) : NULL;
+        if (!slot || slot->attr.sample_period) /* that one's page comes with its ring */
+            continue;
+        if (slot->part->is_core && pmu_register_is_readable(0))
+            anchor->page = map_page(anchor->counter->fd);
+        else if (!anchors->sentry && !slot->can_multiplex &&
+                 (is_cpu_time(event) || changes_at_switches(event)))
+            anchors->sentry = map_page(anchor->counter->fd);
+    }
+    if (wants_sentry && !anchors->sentry) {
+        struct opening how = {&anchors->site->where, -1};
+        shortcut->sentry_fd = plan_open_clock(anchors->plan, &how);
+        anchors->sentry = map_page(shortcut->sentry_fd);
+    }
+}
+
+int shortcut_open(struct shortcut *shortcut, struct site *site, const struct plan *plan,
+                  tly_error *error)
+{
+    size_t count = plan->events->events.count;
+    size_t size = sizeof(struct anchors) + count * sizeof(struct anchor);
+    struct anchors *anchors =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (anchors == MAP_FAILED)
+        return FAIL_MEMORY(error);
+    *shortcut = (struct shortcut){anchors, size, -1};
+    *anchors = (struct anchors){.count = count, .is_original = true, .site = site, .plan = plan};
+    if (madvise(anchors, size, MADV_WIPEONFORK))
+        return FAIL_SYSTEM(error, errno, "cannot keep the counters from child processes");
+    for (size_t i = 0; i < plan->slots.count; i++) {
+        size_t event = plan->slots.items[i].event;
+        if (site->counters[i].fd >= 0 && event_of(anchors, event)->parts.count == 1)
+            anchors->each[event].counter = &site->counters[i];
+    }
+    map_pages(shortcut);
+    return 0;
+}
+
+void shortcut_close(struct shortcut *shortcut)
+{
+    struct anchors *anchors = TAKE(shortcut->anchors);
+    if (!anchors)
+        return;
+    for (size_t i = 0; i < anchors->count; i++)
+        unmap_page(anchors->each[i].page);
+    unmap_page(anchors->sentry);
+    if (shortcut->sentry_fd >= 0)
+        kernel_perf_close(shortcut->sentry_fd);
+    munmap(anchors, shortcut->size);
+}
+
+bool anchors_prepare(struct anchors *anchors)
+{
+    if (anchors->is_being_set)
+        return false;
+    anchors->is_being_set = true;
+    anchors_drop(anchors);
+    STORE(anchors->generation, anchors->generation + 1);
+    anchors->sentry_lock = anchors->sentry ? LOAD(anchors->sentry->lock) : 0;
+    for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++)
+        anchor->lock = anchor->page ? LOAD(anchor->page->lock) : 0;
+    SIGNAL_FENCE();
+    return true;
+}
+
+/* The register is believed only if it carries on from what the kernel has just said. */
+static bool anchor_on_register(struct anchor *anchor, uint64_t from_kernel)
+{
+    const volatile struct perf_event_mmap_page *page = anchor->page;
+    uint32_t index = page->index, width = page->pmc_width;
+    uint64_t offset = page->offset;
+    if (!page->cap_user_rdpmc || !index || !pmu_register_is_readable(index - 1) || width < 2 ||
+        width > 64 || page->lock != anchor->lock)
+        return false;
+    uint64_t now = offset + register_extend(pmu_register_read(index - 1), 64 - width);
+    if (now - from_kernel >= 1ULL << (width - 2))
+        return false;
+    anchor->register_number = index - 1;
+    anchor->unused_bits = 64 - width;
+    anchor->base += offset;
+    return true;
+}
+
+/* False if only a full reading can give this event. */
+static bool choose_kind(struct anchors *anchors, size_t index, const struct tally *tally)
+{
+    struct anchor *anchor = &anchors->each[index];
+    const struct event *event = event_of(anchors, index);
+    anchor->kind = ANCHOR_STILL;
+    anchor->base = anchor->count.raw;
+    if (tally->status != TLY_COUNTED)
+        return true;
+    if (anchor->count.status != TLY_COUNTED)
+        return false;
+    if (event->meaning == EVENT_ELAPSED_TIME) {
+        anchor->kind = ANCHOR_ELAPSED;
+        return true;
+    }
+    bool has_counter = anchor->counter && tally->source != TLY_SOURCE_RUSAGE;
+    if (anchors->sentry && changes_at_switches(event))
+        return true;
+    if (!has_counter)
+        return false;
+    if (anchors->sentry && is_cpu_time(event) &&
+        !slot_of(anchors, anchor->counter)->can_multiplex) {
+        anchor->kind = ANCHOR_CPU_TIME;
+        return true;
+    }
+    anchor->base = anchor->counter->carried.raw;
+    bool has_register =
+        anchor->page && anchor_on_register(anchor, anchor->count.raw - anchor->base);
+    anchor->kind = has_register ? ANCHOR_REGISTER : ANCHOR_KERNEL;
+    return true;
+}
+
+static bool share_group(const struct anchors *anchors, const struct anchor *a,
+                        const struct anchor *b)
+{
+    return b->counter && b->count.status == TLY_COUNTED && b->count.source != TLY_SOURCE_RUSAGE &&
+           slot_of(anchors, a->counter)->group == slot_of(anchors, b->counter)->group;
+}
+
+/* A read() answers for its whole group, so no other member needs a way of its own. */
+static void join_groups(struct anchors *anchors)
+{
+    struct anchor *end = anchors->each + anchors->count;
+    for (struct anchor *anchor = anchors->each; anchor < end; anchor++) {
+        if (anchor->kind != ANCHOR_KERNEL)
+            continue;
+        bool is_first = true;
+        for (struct anchor *member = anchors->each; member < end; member++) {
+            if (!share_group(anchors, anchor, member))
+                continue;
+            member->kind = ANCHOR_KERNEL;
+            member->base = member->counter->carried.raw;
+            member->reads_group = EXCHANGE(is_first, false);
+        }
+    }
+}
+
+void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t elapsed_base)
+{
+    /* After the kernel's reading, so that CPU time trails the kernel's and never leads it. */
+    anchors->set_ns = anchors->sentry ? clock_read_ns(CLOCK_MONOTONIC_RAW) : 0;
+    bool is_usable = true;
+    for (size_t i = 0; i < anchors->count && is_usable; i++) {
+        anchors->each[i].count = estimate_count(event_of(anchors, i), &tallies[i]);
+        is_usable = choose_kind(anchors, i, &tallies[i]);
+    }
+    if (is_usable)
+        join_groups(anchors);
+    anchors->register_count = anchors->count;
+    anchors->needs_sentry = false;
+    for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++) {
+        if (anchor->kind == ANCHOR_ELAPSED)
+            anchor->base = -elapsed_base;
+        if (anchor->kind != ANCHOR_REGISTER || !is_usable) {
+            anchors->register_count = 0;
+            anchor->lock = 1; /* never a resting page's, which stops a read that we interrupted */
+        }
+        anchors->needs_sentry |=
+            anchor->kind == ANCHOR_CPU_TIME ||
+            (anchor->kind == ANCHOR_STILL && anchor->count.status == TLY_COUNTED);
+    }
+    __atomic_store_n(&anchors->owner, is_usable ? self_token : 0, __ATOMIC_SEQ_CST);
+    anchors->is_being_set = false;
+}
+
+void anchors_note_floors(const struct anchors *anchors, uint64_t *floors)
+{
+    for (size_t i = 0; i < anchors->count; i++)
+        floors[i] = LOAD(anchors->each[i].given);
+}
+
+void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
+                          struct tally *tallies)
+{
+    for (size_t i = 0; i < anchors->count; i++) {
+        struct counter *counter = anchors->each[i].counter;
+        if (tallies[i].status != TLY_COUNTED || tallies[i].reading.raw >= floors[i])
+            continue;
+        tallies[i].reading.raw = floors[i];
+        if (!is_cpu_time(event_of(anchors, i))) {
+            counter_has_fallen(counter);
+            tally_add_status(&tallies[i], TLY_INCONSISTENT, LOAD(counter->reason));
+        }
+    }
+}
+
+static bool read_cpu_time(const struct anchors *anchors, struct anchor *anchor, uint64_t *raw)
+{
+    uint64_t since_ns = clock_read_ns(CLOCK_MONOTONIC_RAW) - anchors->set_ns;
+    *raw = anchor->base + since_ns;
+    SIGNAL_FENCE();
+    if (since_ns > LONGEST_CARRY_NS || LOAD(anchors->sentry->lock) != anchors->sentry_lock)
+        return false;
+    /* Another thread may have had a later value from the kernel. */
+    uint64_t from_kernel = anchor->counter->carried.raw + LOAD(anchor->counter->last.raw);
+    *raw = MAX(*raw, from_kernel);
+    return true;
+}
+
+static bool read_from_kernel(const struct anchors *anchors, const struct anchor *anchor,
+                             uint64_t *raw)
+{
+    const struct counter *counter = anchor->counter;
+    if (anchor->reads_group)
+        site_refresh_group(anchors->site, anchors->plan, slot_number(anchors, counter));
+    *raw = MAX(anchor->base + LOAD(counter->last.raw), anchor->given);
+    return LOAD(counter->status) == TLY_COUNTED &&
+           LOAD(counter->last.running_ns) >= LOAD(counter->last.enabled_ns);
+}
+
+static bool read_anchor(const struct anchors *anchors, struct anchor *anchor, uint64_t *raw)
+{
+    switch (anchor->kind) {
+    case ANCHOR_REGISTER:
+        return anchor_read_register(anchor, raw);
+    case ANCHOR_CPU_TIME:
+        return read_cpu_time(anchors, anchor, raw);
+    case ANCHOR_KERNEL:
+        return read_from_kernel(anchors, anchor, raw);
+    case ANCHOR_ELAPSED:
+        *raw = anchor->base + clock_now_ns();
+        return true;
+    default:
+        *raw = anchor->base;
+        return true;
+    }
+}
+
+bool anchors_read(struct anchors *anchors, uint64_t *raws)
+{
+    unsigned generation = LOAD(anchors->generation);
+    SIGNAL_FENCE();
+    if (LOAD(anchors->owner) != self_token)
+        return false;
+    for (size_t i = 0; i < anchors->count; i++)
+        if (!read_anchor(anchors, &anchors->each[i], &raws[i]))
+            return false;
+    SIGNAL_FENCE();
+    if ((anchors->needs_sentry && LOAD(anchors->sentry->lock) != anchors->sentry_lock) ||
+        anchors->generation != generation || LOAD(anchors->owner) != self_token)
+        return false;
+    for (size_t i = 0; i < anchors->count; i++)
+        if (anchors->each[i].kind == ANCHOR_CPU_TIME)
+            STORE(anchors->each[i].given, raws[i]);
+    return true;
+}

@@ -1,0 +1,111 @@
+/* Reading the calling thread's counts the short way. A full reading leaves an anchor for each
+ * event, which says how its count goes on from there: in a register, with the clock, or not at all.
+ * The kernel changes the `lock` of an event's page whenever that may have stopped being true, and
+ * the next reading is then a full one. Everything here but opening and closing is signal-safe. */
+#pragma once
+
+#include "count/site.h"
+#include "os/arch/pmu_register.h"
+#include "os/self.h"
+
+#include <string.h>
+
+enum anchor_kind {
+    ANCHOR_STILL,    /* it has no value, or it changes only when the thread is switched out */
+    ANCHOR_REGISTER, /* `base` plus a hardware counter */
+    ANCHOR_CPU_TIME, /* `base` plus the time since, for as long as the thread keeps its CPU */
+    ANCHOR_ELAPSED,  /* `base` plus the clock */
+    ANCHOR_KERNEL,   /* `base` plus what read() gives, with one call for each group */
+};
+
+struct anchor {
+    struct perf_event_mmap_page *page; /* NULL unless it may have a register */
+    uint64_t base;
+    uint32_t lock, register_number;
+    uint64_t unused_bits; /* at the top of the register */
+    uint64_t given;       /* the latest value to come from a register or the clock */
+    struct counter *counter;
+    tly_count count;
+    enum anchor_kind kind;
+    bool reads_group;
+};
+
+/* A child of fork finds all of this zeroed, as it finds the events' pages gone. */
+struct anchors {
+    uint64_t owner;        /* the self_token of the thread that may use them, or 0 */
+    size_t register_count; /* `count` if all are registers, else 0 */
+    size_t count;
+    bool is_original, is_being_set, needs_sentry;
+    unsigned generation;
+    struct site *site;
+    const struct plan *plan;
+    struct perf_event_mmap_page *sentry; /* its lock changes when the thread is switched in */
+    uint32_t sentry_lock;
+    uint64_t set_ns;
+    struct anchor each[];
+};
+
+struct shortcut {
+    struct anchors *anchors;
+    size_t size;
+    int sentry_fd; /* if no counter could serve as the sentry; else -1 */
+};
+
+/* Call shortcut_close whatever it returns. A page that can't be mapped only costs speed. */
+int shortcut_open(struct shortcut *shortcut, struct site *site, const struct plan *plan,
+                  tly_error *error);
+void shortcut_close(struct shortcut *shortcut);
+
+/* The counted thread calls these around a full reading. If the first gives false, because this is
+ * a signal handler that came between them, leave out the second. `elapsed_base` is what the clock
+ * is ahead of the elapsed time. */
+bool anchors_prepare(struct anchors *anchors);
+void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t elapsed_base);
+
+static inline void anchors_drop(struct anchors *anchors)
+{
+    __atomic_store_n(&anchors->owner, 0, __ATOMIC_SEQ_CST);
+}
+
+/* Any thread calls these around a full reading, so that it is never below a short one. */
+void anchors_note_floors(const struct anchors *anchors, uint64_t *floors);
+void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
+                          struct tally *tallies);
+
+/* The kernel starts a counter below zero, so the register's top bit is a sign. */
+static inline uint64_t register_extend(uint64_t value, uint64_t unused_bits)
+{
+    return (int64_t)(value << unused_bits) >> unused_bits;
+}
+
+static inline bool anchor_read_register(struct anchor *anchor, uint64_t *raw)
+{
+    uint32_t lock = anchor->lock; /* first, for a handler may set the anchor anew */
+    SIGNAL_FENCE();
+    const struct perf_event_mmap_page *page = anchor->page;
+    if (__builtin_expect(LOAD(page->lock) != lock, false))
+        return false;
+    uint64_t value = pmu_register_read(anchor->register_number);
+    *raw = anchor->base + register_extend(value, anchor->unused_bits);
+    SIGNAL_FENCE();
+    if (__builtin_expect(LOAD(page->lock) != lock, false))
+        return false;
+    STORE(anchor->given, *raw);
+    return true;
+}
+
+/* Whether anchor_read_register serves for the first `n` events, which are at least one. */
+static inline bool anchors_are_registers(const struct anchors *anchors, size_t n)
+{
+    return LOAD(anchors->owner) == self_token && n - 1 < anchors->register_count;
+}
+
+/* Gives every event's raw count. False if it takes a full reading. */
+bool anchors_read(struct anchors *anchors, uint64_t *raws);
+
+static inline void anchor_describe(const struct anchor *anchor, uint64_t raw, tly_count *count)
+{
+    size_t first = offsetof(tly_count, status), end = offsetof(tly_count, reserved);
+    memcpy((char *)count + first, (const char *)&anchor->count + first, end - first);
+    count->value = count->raw = raw;
+}
