@@ -27,7 +27,7 @@ static int option_no_inline(void *field, const char *argument, tly_error *error)
     return 0;
 }
 
-#define FIELD(name) offsetof(struct profile_options, name)
+#define FIELD(name) offsetof(struct reading, options.name)
 
 const struct command_option naming_options[] = {
     {"inline", 0, NULL, option_inline, FIELD(inlining), "name inlined functions everywhere"},
@@ -35,6 +35,8 @@ const struct command_option naming_options[] = {
     {"symfs", 0, "DIR", option_text, FIELD(root), "look for the recorded files under DIR first"},
     {"debuginfod", 0, NULL, option_flag, FIELD(debuginfod),
      "fetch missing files from DEBUGINFOD_URLS"},
+    {"no-cache", 0, NULL, option_flag, offsetof(struct reading, refuses_cache),
+     "neither read nor write ~/.cache/tallyho/names"},
     {0}};
 
 static void show(void *context, uint64_t done, uint64_t size)

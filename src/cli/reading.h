@@ -6,7 +6,12 @@
 
 #define DEFAULT_RECORDING "perf.data"
 
-/* Their offsets are into a struct profile_options. */
+struct reading {
+    struct profile_options options;
+    bool refuses_cache;
+};
+
+/* Their offsets are into a struct reading. */
 extern const struct command_option naming_options[];
 
 struct progress {

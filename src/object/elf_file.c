@@ -34,6 +34,11 @@ int elf_file_open(struct elf_file *file, const char *path)
 {
     AUTO_CLOSE int fd = regular_file_open(path, 0);
     TRY(fd);
+    return elf_file_map(file, fd);
+}
+
+int elf_file_map(struct elf_file *file, int fd)
+{
     elf_version(EV_CURRENT);
     *file = (struct elf_file){.elf = elf_begin(fd, ELF_C_READ_MMAP, NULL)};
     elf_cntl(file->elf, ELF_C_FDDONE);

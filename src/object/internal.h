@@ -7,6 +7,8 @@
 #include "object/object.h"
 #include "object/spans.h"
 
+#include <sys/uio.h>
+
 struct segment {
     uint64_t address, offset, size;
 };
@@ -32,6 +34,8 @@ struct object {
     struct elf_file file;
     struct elf_file debug_file;
     struct elf_file embedded_symbols; /* from .gnu_debugdata */
+    struct elf_file inflated_file;    /* the one with DWARF, from the cache */
+    struct iovec cached_names;        /* mapped */
     Dwarf *dwarf;
     Dwarf_CFI *eh_frame;
     struct source_index *source;
@@ -64,6 +68,9 @@ int locate_file(struct object *object, const struct build_id *expected, tly_erro
 /* Each is NULL if there is none. */
 Elf *locate_debug_file(struct object *object);
 Elf *locate_embedded_symbols(struct object *object);
+
+/* cached.c: the same file with no compressed sections, if the cache can hold it. */
+Elf *cached_inflated(struct object *object, Elf *file);
 
 /* debuginfod.c: `kind` is "executable" or "debuginfo". Gives a path to free, or NULL. */
 char *debuginfod_fetch(const char *kind, const struct build_id *id);

@@ -12,6 +12,7 @@ struct kallsyms {
     FILE *file;
     char *line;
     size_t line_size;
+    bool skips_bpf;
 };
 
 static void kallsyms_close(struct kallsyms *kallsyms)
@@ -37,7 +38,8 @@ static bool next_function(struct kallsyms *kallsyms, struct function *function)
     while (getline(&kallsyms->line, &kallsyms->line_size, kallsyms->file) > 0) {
         char *rest;
         uint64_t address = strtoull(kallsyms->line, &rest, 16);
-        if (rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
+        if (rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ' ||
+            (kallsyms->skips_bpf && strstr(rest, "\t[bpf]")))
             continue;
         char *name = rest + 3;
         name[strcspn(name, "\t\n")] = '\0';
@@ -52,7 +54,7 @@ static bool next_function(struct kallsyms *kallsyms, struct function *function)
 
 static void list_kernel_functions(struct object *object)
 {
-    AUTO(kallsyms_close) struct kallsyms kallsyms = {0};
+    AUTO(kallsyms_close) struct kallsyms kallsyms = {.skips_bpf = object->search.uses_cache};
     if (kallsyms_open(&kallsyms) < 0)
         return;
     for (struct function function; next_function(&kallsyms, &function);) {

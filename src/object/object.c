@@ -1,5 +1,7 @@
 #include "object/internal.h"
 
+#include <sys/mman.h>
+
 struct object *object_create(const char *path, const struct object_search *search)
 {
     AUTO(guard_object) struct object *object = calloc(1, sizeof *object);
@@ -9,6 +11,7 @@ struct object *object_create(const char *path, const struct object_search *searc
     object->search.root =
         intern_string(&object->strings, search && search->root ? search->root : "");
     object->search.uses_debuginfod = search && search->uses_debuginfod;
+    object->search.uses_cache = search && search->uses_cache;
     return object->path && object->search.root ? TAKE(object) : NULL;
 }
 
@@ -51,6 +54,9 @@ void object_close(struct object *object)
     dwarf_cfi_end(object->eh_frame);
     dwarf_end(object->dwarf);
     elf_file_close(&object->embedded_symbols);
+    if (object->cached_names.iov_len)
+        munmap(object->cached_names.iov_base, object->cached_names.iov_len);
+    elf_file_close(&object->inflated_file);
     elf_file_close(&object->debug_file);
     elf_file_close(&object->file);
     array_free(&object->other_spans);
@@ -149,7 +155,8 @@ static Elf *file_with_dwarf(struct object *object)
 Dwarf *object_dwarf(struct object *object)
 {
     if (!EXCHANGE(object->has_sought.dwarf, true) && object->file.elf)
-        object->dwarf = dwarf_begin_elf(file_with_dwarf(object), DWARF_C_READ, NULL);
+        object->dwarf =
+            dwarf_begin_elf(cached_inflated(object, file_with_dwarf(object)), DWARF_C_READ, NULL);
     return object->dwarf;
 }
 

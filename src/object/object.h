@@ -21,6 +21,7 @@ struct object;
 struct object_search {
     const char *root;     /* tried first as a prefix of every path: /proc/PID/root, or a sysroot */
     bool uses_debuginfod; /* fetches what is missing from the servers in DEBUGINFOD_URLS */
+    bool uses_cache;      /* keeps debug files inflated in the user's cache folder */
 };
 
 /* Opens the ELF file at `path`, or this machine's vDSO for "[vdso]". Given an `expected` ID, it
@@ -33,6 +34,10 @@ int object_open(struct object **object, const char *path, const struct build_id 
  * -EACCES if it hides its addresses. Another boot may have placed it elsewhere: see
  * object_find_symbol, which knows "_text" and "_stext". */
 int object_open_kernel(struct object **object, const struct build_id *expected, tly_error *error);
+
+/* Takes the names of a kernel that was just opened from the user's cache folder, or puts them
+ * there. They then leave out BPF programs, which come and go. */
+void object_cache_kernel(struct object *object);
 
 /* The code that process `pid` listed in /tmp/perf-PID.map. The file must belong to this user or to
  * root, or to `owner` unless that is -1. */

@@ -105,7 +105,8 @@ static int open_file(struct names *names, struct module *module, const struct bu
                      tly_error *error)
 {
     const struct module_names *known = &names->modules.items[module->number];
-    struct object_search search = {names->options->root, names->options->debuginfod};
+    struct object_search search = {names->options->root, names->options->debuginfod,
+                                   names->options->uses_cache};
     if (known->jit_pid && !search.root && !is_from_this_boot(names->recording))
         return FAIL(error, ESTALE, "the code was generated on another system or boot");
     if (!known->jit_pid && !id->size && !search.root)
@@ -137,6 +138,8 @@ static int open_kernel(struct names *names, struct module *module, const struct 
         struct object *kernel;
         TRY(object_open_kernel(&kernel, id, error));
         TRY(keep(profile, kernel, error));
+        if (names->options->uses_cache)
+            object_cache_kernel(kernel);
         profile->running_kernel = kernel;
     }
     uint64_t slide = 0;

@@ -27,6 +27,7 @@ struct profile_options {
     struct profile_filter filter;
     enum profile_inlining inlining;
     bool debuginfod;
+    bool uses_cache;  /* the user's folder for the kernel's names and inflated debug files */
     const char *root; /* a copy of the recorded machine's files, or NULL */
     bool off_cpu;     /* time off the CPU is an event even where no stacks were recorded for it */
     bool memory, branches; /* fill those tallies */

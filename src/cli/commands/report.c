@@ -29,7 +29,7 @@ struct settings {
     bool tree, inverted, all, periods;
     uint64_t limit;
     double least_percent;
-    struct profile_options loading;
+    struct reading reading;
 };
 
 static int option_format(void *field, const char *argument, tly_error *error)
@@ -80,9 +80,12 @@ static const struct command_option view_options[] = {
     {"tree", 0, NULL, option_flag, FIELD(tree), "the call tree, from its roots"},
     {"inverted", 0, NULL, option_flag, FIELD(inverted), "the call tree, from its leaves"},
     {"annotate", 0, "FUNCTION", option_text, FIELD(annotated), "its source and instructions"},
-    {"memory", 0, NULL, option_flag, FIELD(loading.memory), "by level, function and cache line"},
-    {"branches", 0, NULL, option_flag, FIELD(loading.branches), "branches, by misprediction"},
-    {"off-cpu", 0, NULL, option_flag, FIELD(loading.off_cpu), "the time that threads waited"},
+    {"memory", 0, NULL, option_flag, FIELD(reading.options.memory),
+     "by level, function and cache line"},
+    {"branches", 0, NULL, option_flag, FIELD(reading.options.branches),
+     "branches, by misprediction"},
+    {"off-cpu", 0, NULL, option_flag, FIELD(reading.options.off_cpu),
+     "the time that threads waited"},
     {"limit", 0, "N", option_count, FIELD(limit), "at most N rows in a table"},
     {"all", 0, NULL, option_flag, FIELD(all), "every row, and every branch of a tree"},
     {"percent-limit", 0, "PERCENT", option_number, FIELD(least_percent),
@@ -92,31 +95,34 @@ static const struct command_option view_options[] = {
 
 static const struct command_option filter_options[] = {
     {"event", 'e', "EVENT", option_text, FIELD(event), "only this event"},
-    {"thread", 0, "LIST", option_text, FIELD(loading.filter.threads), "threads, by ID or name"},
-    {"pid", 0, "LIST", option_text, FIELD(loading.filter.processes), "processes, by ID"},
-    {"time", 0, "FROM,UNTIL", option_time, FIELD(loading.filter), "seconds after the first sample"},
-    {"function", 0, "PATTERN", option_text, FIELD(loading.filter.function),
+    {"thread", 0, "LIST", option_text, FIELD(reading.options.filter.threads),
+     "threads, by ID or name"},
+    {"pid", 0, "LIST", option_text, FIELD(reading.options.filter.processes), "processes, by ID"},
+    {"time", 0, "FROM,UNTIL", option_time, FIELD(reading.options.filter),
+     "seconds after the first sample"},
+    {"function", 0, "PATTERN", option_text, FIELD(reading.options.filter.function),
      "stacks that hold such a function"},
-    {"object", 0, "PATTERN", option_text, FIELD(loading.filter.object),
+    {"object", 0, "PATTERN", option_text, FIELD(reading.options.filter.object),
      "samples taken in such an object"},
     {0}};
 
 static enum report_view view_of(const struct settings *settings)
 {
-    return settings->callers            ? VIEW_CALLERS
-           : settings->callees          ? VIEW_CALLEES
-           : settings->inverted         ? VIEW_INVERTED_TREE
-           : settings->tree             ? VIEW_TREE
-           : settings->loading.memory   ? VIEW_MEMORY
-           : settings->loading.branches ? VIEW_BRANCHES
-                                        : (enum report_view)settings->sort;
+    return settings->callers                    ? VIEW_CALLERS
+           : settings->callees                  ? VIEW_CALLEES
+           : settings->inverted                 ? VIEW_INVERTED_TREE
+           : settings->tree                     ? VIEW_TREE
+           : settings->reading.options.memory   ? VIEW_MEMORY
+           : settings->reading.options.branches ? VIEW_BRANCHES
+                                                : (enum report_view)settings->sort;
 }
 
 static int check_combination(const struct settings *settings, tly_error *error)
 {
     bool is_tree = settings->tree || settings->inverted;
     int views = !!settings->callers + !!settings->callees + !!settings->annotated + is_tree +
-                settings->loading.memory + settings->loading.branches + !!settings->sort;
+                settings->reading.options.memory + settings->reading.options.branches +
+                !!settings->sort;
     if (views > 1)
         return FAIL(error, EINVAL,
                     "choose one of --sort, --callers, --callees, --tree, "
@@ -139,10 +145,10 @@ static int load(struct profile *profile, const text_list *paths, struct settings
     AUTO(progress_end) struct progress progress = {0};
     ARRAY_EACH (path, paths) {
         TRY(check_output_is_not(settings->output, *path, error));
-        progress_start(&progress, *path, &settings->loading);
-        TRY(profile_load(profile, *path, &settings->loading, error));
+        progress_start(&progress, *path, &settings->reading.options);
+        TRY(profile_load(profile, *path, &settings->reading.options, error));
     }
-    const char *event = settings->loading.off_cpu ? OFF_CPU_EVENT : settings->event;
+    const char *event = settings->reading.options.off_cpu ? OFF_CPU_EVENT : settings->event;
     return profile_choose_events(profile, event, error);
 }
 
@@ -200,8 +206,10 @@ static int run(void *context, char **operands, tly_error *error)
         TRY(option_texts(&settings->inputs, *operands, error));
     if (!settings->inputs.count)
         TRY(option_texts(&settings->inputs, DEFAULT_RECORDING, error));
+    settings->reading.options.uses_cache = !settings->reading.refuses_cache;
     TRY(check_combination(settings, error));
-    settings->loading.timeline_limit = settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;
+    settings->reading.options.timeline_limit =
+        settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;
 
     AUTO(results_file_close) struct results_file file = {0};
     TRY(results_file_open(&file, settings->output ?: "-", error));
@@ -230,7 +238,7 @@ const struct command report_command = {
     .groups = {{NULL, file_options},
                {"Views", view_options},
                {"Filters", filter_options},
-               {"Names", naming_options, FIELD(loading)}},
+               {"Names", naming_options, FIELD(reading)}},
     .settings_size = sizeof(struct settings),
     .failure_status = EXIT_ERROR,
     .run = run,

@@ -5,7 +5,7 @@
 
 struct settings {
     const char *input, *output;
-    struct profile_options loading;
+    struct reading reading;
 };
 
 static const struct command_option options[] = {
@@ -27,11 +27,12 @@ static int run(void *context, char **operands, tly_error *error)
     if (path[0] == '-' || !access(path, R_OK))
         TRY(results_file_begin(&file, error));
 
+    settings->reading.options.uses_cache = !settings->reading.refuses_cache;
     AUTO(profile_free) struct profile profile = {0};
     AUTO(progress_end) struct progress progress = {0};
     if (!isatty(fileno(file.out)))
-        progress_start(&progress, path, &settings->loading);
-    TRY(render_script(file.out, path, &profile, &settings->loading, error));
+        progress_start(&progress, path, &settings->reading.options);
+    TRY(render_script(file.out, path, &profile, &settings->reading.options, error));
     TRY(results_file_finish(&file, error));
     progress_end(&progress);
     print_caveats(&profile);
@@ -44,7 +45,7 @@ const struct command script_command = {
     .usage = "[-i FILE]",
     .examples = "  tallyho script | stackcollapse-perf.pl\n"
                 "  perf record -g -o - -- make | tallyho script -i -\n",
-    .groups = {{NULL, options}, {"Names", naming_options, offsetof(struct settings, loading)}},
+    .groups = {{NULL, options}, {"Names", naming_options, offsetof(struct settings, reading)}},
     .settings_size = sizeof(struct settings),
     .failure_status = EXIT_ERROR,
     .run = run,
