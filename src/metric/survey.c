@@ -1,7 +1,7 @@
 #include "metric/survey.h"
 
 #include "base/scope.h"
-#include "event/probe.h"
+#include "count/probe.h"
 #include "metric/bind.h"
 #include "metric/groups.h"
 
@@ -13,7 +13,7 @@ static void try_metric(struct binder *binder, enum shelf shelf,
     ARRAY_EACH (step, &bound.steps)
         if (is_available && step->operation == OPERATION_NAME &&
             !input_needs_slots(binder, step->event))
-            is_available = event_is_available(&binder->inputs.events.items[step->event], why);
+            is_available = !probe_event(&binder->inputs.events.items[step->event], why);
     if (is_available)
         why->code = 0;
     array_free(&bound.steps);

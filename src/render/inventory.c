@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "catalog/mapfile.h"
 #include "event/names.h"
-#include "event/probe.h"
+#include "count/probe.h"
 #include "event/processor.h"
 #include "metric/survey.h"
 #include "render/json.h"
@@ -114,7 +114,7 @@ static void try_event(struct inventory *inventory, const char *name, tly_error *
 {
     AUTO(event_list_free) struct event_list list = {0};
     if (!event_list_parse(&list, name, &inventory->lookups, why) &&
-        event_is_available(list.events.items, why))
+        !probe_event(list.events.items, why))
         why->code = 0;
 }
 

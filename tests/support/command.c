@@ -93,11 +93,12 @@ struct json_rows test_rows(struct outcome outcome)
     AUTO_FREE char *lines = strdup(outcome.output);
     for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
         AUTO(guard_json) json_object *row = json_tokener_parse(line);
-        if (!json_object_object_get(row, "event"))
+        const char *name_key = json_object_object_get(row, "metric") ? "metric" : "event";
+        if (!json_object_object_get(row, name_key))
             continue;
         assert_true(rows.count < LENGTH_OF(rows.items));
         rows.items[rows.count++] = (struct json_row){
-            .event = text_of(row, "event"),
+            .event = text_of(row, name_key),
             .status = text_of(row, "status"),
             .reason = text_of(row, "reason"),
             .value = number_of(row, "value", NAN),

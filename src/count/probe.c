@@ -1,0 +1,34 @@
+#include "count/probe.h"
+
+#include "base/scope.h"
+#include "count/accounts.h"
+#include "count/plan.h"
+
+static int try_parts(const struct event *event, tly_error *why)
+{
+    struct event alone = *event;
+    struct event_list list = {.events = {&alone, 1}};
+    AUTO(plan_free) struct plan plan;
+    TRY(plan_make(&plan, &list, (bool[]){true}, (struct plan_options){.inherits = true}, why));
+    ARRAY_EACH (slot, &plan.slots) {
+        struct target_site site = {.cpu = -1};
+        if (slot->part->is_uncore)
+            site = (struct target_site){.pid = -1, .tid = -1, .cpu = cpus_next(slot->cpus, -1)};
+        tly_status status;
+        const char *reason;
+        int fd = plan_open_slot(&plan, slot, &(struct opening){&site, -1, true}, &status, &reason);
+        if (fd < 0)
+            return FAIL(why, ENOTSUP, "%s", reason);
+        kernel_perf_close(fd);
+    }
+    return 0;
+}
+
+int probe_event(const struct event *event, tly_error *why)
+{
+    if (event->reason)
+        return FAIL(why, ENOTSUP, "%s", event->reason);
+    if (event->source == TLY_SOURCE_EXACT)
+        return FAIL(why, ENOTSUP, "it needs --exact");
+    return accounts_field_of(event) >= 0 ? 0 : try_parts(event, why);
+}
