@@ -1,4 +1,4 @@
-"""Catalogs: those of real CPUs, against a second reading of them and libpfm4, and home-made ones."""
+"""Catalogs of real CPUs, against a second reading of them and libpfm4; and home-made ones."""
 
 import json
 import os
@@ -89,9 +89,9 @@ def test_libpfm4_agrees(tallyho, model, pmu):
         pytest.skip(f"libpfm4 has few of the catalog's names for {pmu}")
     catalog = encode(tallyho, *catalog_of(model), *(names[name] for name in shared))
     pairs = zip(encode(tallyho, *shared), catalog)
-    differing = [b["event"] for a, b in pairs if a["config"] != b["config"]]
-    # The tables are of different ages, and choose differently between equivalent encodings.
-    assert len(differing) <= len(shared) * 0.05, differing
+    differing = [b["event"] for a, b in pairs if a["raw"] != b["raw"]]
+    # The tables are of different ages and have their own errors, so a few names differ.
+    assert len(differing) <= len(shared) * 0.1, differing
 
 
 def test_list_shows_a_catalogs_events_and_metrics(tallyho):

@@ -1,0 +1,41 @@
+tallyho-list(1)
+
+# NAME
+
+tallyho-list - search events and metrics, and see which are available
+
+# SYNOPSIS
+
+*tallyho list* [*--available*] [*--catalog* _DIR_] [*--cpu-id* _ID_] [*--json*] [_PATTERN_]
+
+# DESCRIPTION
+
+*list* shows the portable events, those in sysfs, in the catalog and in libpfm4,
+the tracepoints and the metrics. It opens each event as this user, and marks it
+available or gives the reason. One tracepoint is opened for all.
+
+_PATTERN_ is looked for in names, synonyms, metric groups and descriptions, in
+any letter case. With wildcards it must match a whole name. It may also be a
+kind: *portable*, *sysfs*, *catalog*, *vendor*, *tracepoint* or *metrics*.
+_PMU_*::* lists the events of one of libpfm4's PMUs, on any machine.
+
+# OPTIONS
+
+*--available*
+	Leave out what this user can't count here.
+
+*--catalog* _DIR_, *--cpu-id* _ID_
+	See *tallyho-events*(7).
+
+*--json*
+	Write one JSON object per line, with _event_ or _metric_, _description_,
+	_available_ and _kind_; _reason_ if it is not available; and an event's
+	_synonyms_ or a metric's _groups_.
+
+# EXIT STATUS
+
+2 on an error, and otherwise 0, even if nothing matches.
+
+# SEE ALSO
+
+*tallyho*(1), *tallyho-encode*(1), *tallyho-events*(7)
