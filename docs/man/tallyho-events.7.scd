@@ -25,7 +25,7 @@ events are counted at the same times.
 *calls:*_FUNCTION_
 	The calls of a function in the measured program.
 
-[_PMU_*::*]_EVENT_[*:*_UMASK_]...[*:*_MODIFIER_[*=*_VALUE_]]...
+\[_PMU_*::*]_EVENT_[*:*_UMASK_]...[*:*_MODIFIER_[*=*_VALUE_]]...
 	A vendor's event, through libpfm4 and with its modifiers.
 
 Other names take perf's modifiers after a colon: *u*, *k* and *h* for user mode,

@@ -68,7 +68,7 @@ def test_attributes_equal_perfs(tallyho, name):
     lines = re.findall(r"^  (?:\{ \w+, )?(\w+)(?: \})? +(0x[0-9a-f]+|\d+)\b", dump, re.M)
     theirs = {key: int(value, 0) for key, value in lines}
     (ours,) = encode(tallyho, name)
-    for key in ("type", "config", "config1", "config2", "bp_type", "exclude_user", "exclude_kernel"):
+    for key in "type config config1 config2 bp_type exclude_user exclude_kernel".split():
         assert ours[key] == theirs.get(key, 0), key
 
 
