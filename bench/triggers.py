@@ -8,10 +8,10 @@ from harness import TALLYHO, Command, Figure, program, race
 
 
 def nanoseconds_a_call(calls: int, options: Command, baseline: Command) -> float:
-    """The wall time that the options add to a loop of calls, beyond the baseline's."""
+    """The CPU time, of program and tool, that the options add to each call of a loop."""
     workload = ["--", program("functions"), "repeat", calls]
     plain, triggered = race(*([TALLYHO, "stat", *o, *workload] for o in (baseline, options)))
-    return (triggered.wall - plain.wall) / calls * 1e9
+    return (triggered.cpu - plain.cpu) / calls * 1e9
 
 
 def run(folder: Path) -> Iterator[Figure]:

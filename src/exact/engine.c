@@ -3,7 +3,6 @@
 #include "exact/arena.h"
 
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/personality.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -59,15 +58,6 @@ int exact_check(tly_error *error)
 {
     char path[MAX_PATH_SIZE];
     return find_translator(path, error);
-}
-
-int exact_check_functions(tly_error *error)
-{
-    const unsigned long may_write_gs = 1 << 1; /* HWCAP2_FSGSBASE */
-    TRY(exact_check(error));
-    if (getauxval(AT_HWCAP2) & may_write_gs)
-        return 0;
-    return FAIL(error, ENOTSUP, "--function under the exact engine needs FSGSBASE and Linux 5.9");
 }
 
 /* As execvp searches. A command that is not found is left to fail natively. */

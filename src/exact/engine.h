@@ -16,8 +16,6 @@ struct exact_engine;
 
 /* Says why there is no translator here, if there is none. */
 int exact_check(tly_error *error);
-/* The same for counting only inside functions. */
-int exact_check_functions(tly_error *error);
 
 /* Sets the launch options of `spec`, so that its command runs translated. The engine must outlive
  * the target. */

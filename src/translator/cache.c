@@ -20,6 +20,7 @@ enum {
 };
 
 uint8_t *cache_cursor;
+bool cache_is_muted;
 static uint8_t *start, *cold_cursor, *leave, *lookup_miss;
 static uint64_t *next_literal;
 static uint8_t **lookup_table; /* by an address's low 16 bits: the first of a chain of entries */
@@ -28,7 +29,7 @@ static struct block *blocks;
 static struct step *all_steps;
 static struct exit *exits;
 static uint32_t step_count, exit_count = 1;
-static struct map blocks_by_address, blocks_by_page;
+static struct map blocks_by_address[2], blocks_by_page; /* the second of muted blocks */
 
 static uint8_t *emit_stub(uint32_t exit_number)
 {
@@ -62,13 +63,20 @@ void cache_start(void)
 
 void cache_start_lookups(void)
 {
+    size_t slot_count =
+        arena->triggers.has_functions || image_is_ignored ? 2 * LOOKUP_SLOTS : LOOKUP_SLOTS;
     /* Below 2 GB, a jump can index it with no base register. */
     long table =
-        SYSTEM(mmap, LOOKUP_TABLE_HINT, LOOKUP_SLOTS * sizeof *lookup_table, PROT_READ | PROT_WRITE,
+        SYSTEM(mmap, LOOKUP_TABLE_HINT, slot_count * sizeof *lookup_table, PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1);
     lookup_table = checked_memory(is_failure(table) ? NULL : (void *)table);
-    for (size_t slot = 0; slot < LOOKUP_SLOTS; slot++)
+    for (size_t slot = 0; slot < slot_count; slot++)
         lookup_table[slot] = lookup_miss;
+}
+
+static uint8_t **lookup_slot(uint64_t address, bool is_muted)
+{
+    return &lookup_table[(is_muted ? LOOKUP_SLOTS : 0) + address % LOOKUP_SLOTS];
 }
 
 bool cache_holds(uint64_t code)
@@ -109,7 +117,7 @@ const uint64_t *cache_literal(uint64_t value)
 
 struct block *cache_find(uint64_t address)
 {
-    const uint64_t *number = map_find(&blocks_by_address, address);
+    const uint64_t *number = map_find(&blocks_by_address[cache_is_muted], address);
     return number && blocks[*number].is_live ? &blocks[*number] : NULL;
 }
 
@@ -168,16 +176,18 @@ struct block *cache_add(uint64_t address, const struct step *steps, size_t count
         lengths[i] = steps[i].length;
     }
     const struct region *region = image->profile_slab ? region_of_code(address) : NULL;
-    uint32_t number = image_add_block(weights_of(steps, count), region, address, lengths);
+    uint32_t number =
+        image_add_block(weights_of(steps, cache_is_muted ? 0 : count), region, address, lengths);
     struct block *block = &blocks[number];
     *block = (struct block){.address = address,
                             .code = cache_cursor - start,
                             .first_step = step_count,
                             .step_count = count,
-                            .is_live = is_live};
+                            .is_live = is_live,
+                            .is_muted = cache_is_muted};
     step_count += count;
     if (is_live) {
-        *(uint64_t *)checked_memory(map_slot(&blocks_by_address, address)) = number;
+        *(uint64_t *)checked_memory(map_slot(&blocks_by_address[cache_is_muted], address)) = number;
         uint64_t *first = checked_memory(map_slot(&blocks_by_page, address / PAGE_BYTES));
         block->next_on_page = EXCHANGE(*first, number + 1);
     }
@@ -222,7 +232,7 @@ void cache_emit_lookup(void)
 {
     EMIT(&cache_cursor, 0x44, 0x0f, 0xb7, 0xd9); /* movzx r11d, cx */
     EMIT(&cache_cursor, 0x42, 0xff, 0x24, 0xdd); /* jmp [table + r11 * 8] */
-    emit_32(&cache_cursor, (uintptr_t)lookup_table);
+    emit_32(&cache_cursor, (uintptr_t)lookup_slot(0, cache_is_muted));
 }
 
 /* Leaves the flags alone. */
@@ -274,7 +284,7 @@ void cache_publish_entry(struct block *block)
         block->entry = cache_emit_entry(block->address);
         emit_jump(&cache_cursor, start + block->code);
     }
-    uint8_t **slot = &lookup_table[block->address % LOOKUP_SLOTS], *entry = start + block->entry;
+    uint8_t **slot = lookup_slot(block->address, block->is_muted), *entry = start + block->entry;
     for (const uint8_t *other = *slot; other != lookup_miss; other = next_entry(other))
         if (other == entry)
             return;
@@ -291,7 +301,7 @@ void cache_drop(struct block *block)
             lead_to_translator(&exits[link]);
         /* The others of its chain come back when they are next missed. */
         if (block->entry)
-            __atomic_store_n(&lookup_table[block->address % LOOKUP_SLOTS], lookup_miss,
+            __atomic_store_n(lookup_slot(block->address, block->is_muted), lookup_miss,
                              __ATOMIC_RELEASE);
         if (!block->is_fallen_into)
             break;

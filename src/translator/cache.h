@@ -29,6 +29,7 @@ struct block {
     uint16_t counter_end;  /* from the block's code: from there on, it has been counted */
     uint8_t step_count;
     bool is_live : 1;
+    bool is_muted : 1;
     bool is_fallen_into : 1; /* from the block before, with no jump */
     bool is_checked : 1;     /* it first compares the program's bytes with those it was made from */
 };
@@ -57,6 +58,8 @@ struct exit {
 
 /* Where the next block's code goes. */
 extern uint8_t *cache_cursor;
+/* Whether the blocks that are found, added and linked to are the muted ones; see gate.h. */
+extern bool cache_is_muted;
 
 void cache_start(void);
 /* Comes after the program is loaded, since it takes an address that the program might need. */

@@ -2,7 +2,6 @@
 
 #include "base/random.h"
 #include "translator/accounts.h"
-#include "translator/gate.h"
 #include "translator/signals.h"
 #include "translator/switch.h"
 #include "translator/totals.h"
@@ -76,7 +75,7 @@ static struct thread *create_child(const struct thread *parent, const struct req
     if (request->flags & CLONE_VFORK)
         child->signal_stack = parent->signal_stack;
     child->blocked_own_signals = parent->blocked_own_signals;
-    child->frame = request->flags & CLONE_THREAD ? 0 : parent->frame;
+    child->minus_frame = request->flags & CLONE_THREAD ? 0 : parent->minus_frame;
     child->clone_flags = request->flags;
     child->account = account_open(image);
     return child;
@@ -124,7 +123,7 @@ long clone_make(struct thread *thread, long number, const long arguments[6])
     uint64_t mask = 0;
     if (!signals_block_all(thread, &mask))
         return CALL_NOT_BEGUN;
-    thread->frame = gate_frame();
+    thread->minus_frame = *thread_slot(SLOT_MINUS_FRAME);
     long result = request.flags & CLONE_VM ? share_memory(thread, &request, mask)
                                            : copy_memory(thread, &request);
     signals_set_mask(mask);

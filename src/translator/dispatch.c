@@ -11,11 +11,17 @@
 
 #define VSYSCALL_PAGE 0xffffffffff600000
 
+static struct block *current_block(const struct thread *thread)
+{
+    cache_is_muted = gate_is_closed();
+    return cache_find(thread->registers[REG_RIP]);
+}
+
 /* NULL, with a signal waiting, if the program can't go on there. Needs the lock. */
 static struct block *next_block(struct thread *thread, bool with_entry)
 {
     uint64_t address = thread->registers[REG_RIP];
-    struct block *block = cache_find(address) ?: translate(address, with_entry);
+    struct block *block = current_block(thread) ?: translate(address, with_entry);
     if (block)
         return block;
     if (round_down(address, PAGE_BYTES) == VSYSCALL_PAGE)
@@ -48,13 +54,6 @@ static const void *finish_lookup(struct thread *thread)
     return code_of(block);
 }
 
-static const void *finish_escape(struct thread *thread)
-{
-    const void *code = finish_lookup(thread);
-    gate_escape(thread);
-    return code;
-}
-
 static const void *link_exit(struct thread *thread, struct exit *exit)
 {
     HOLD_IMAGE_LOCK;
@@ -67,7 +66,7 @@ static const void *link_exit(struct thread *thread, struct exit *exit)
 static const void *replace_stale(struct thread *thread)
 {
     HOLD_IMAGE_LOCK;
-    struct block *block = cache_find(thread->registers[REG_RIP]);
+    struct block *block = current_block(thread);
     if (block)
         cache_drop(block);
     return code_of(next_block(thread, false));
@@ -114,7 +113,8 @@ const void *dispatch_exit(struct thread *thread)
         marks_arrive(thread);
         return cache_code(exit->end);
     case EXIT_ESCAPE:
-        return finish_escape(thread);
+        gate_escape(thread);
+        return finish_lookup(thread);
     case EXIT_USES_GS:
         stop_program(USES_GS_REASON);
     default:

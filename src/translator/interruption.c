@@ -10,6 +10,7 @@ static void count_beginning(const struct block *block, size_t step_count)
 {
     if (!step_count)
         return;
+    cache_is_muted = block->is_muted;
     uint64_t key = (uint64_t)block_number(block) * MAX_BLOCK_INSTRUCTIONS + step_count;
     uint64_t *number = checked_memory(map_slot(&beginnings, key));
     struct step *kept;

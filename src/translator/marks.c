@@ -60,7 +60,6 @@ void marks_begin_program(struct thread *thread, const char *first_argument)
     copy_text(question->command, sizeof question->command, thread->account->command);
     ask(thread, QUESTION_PROGRAM);
     image_is_ignored = !question->is_selected;
-    gate_attach(thread);
 }
 
 static void add_mark(uint64_t address, uint64_t actions)
@@ -126,13 +125,13 @@ static void emit_count_call(int count)
 void marks_emit(uint64_t address)
 {
     uint64_t mark = mark_at(address);
-    if (mark & MARK_FUNCTION)
-        gate_emit_entry();
+    if (mark & MARK_FUNCTION && cache_is_muted)
+        gate_emit_entry(address);
     if (mark & (MARK_START | MARK_STOP | MARK_CHOICE_IS_MADE) || mark >> CHOICE_SHIFT) {
         EMIT(&cache_cursor, 0xe9);
         cache_emit_exit(&cache_cursor, EXIT_MARK, address);
     }
-    for (int count = 0; count < MAX_CALL_COUNTS; count++)
+    for (int count = 0; count < MAX_CALL_COUNTS && !cache_is_muted; count++)
         if (mark & MARK_FIRST_CALLS << count)
             emit_count_call(count);
 }

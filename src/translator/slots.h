@@ -9,11 +9,8 @@
 #define SLOT_RAX 32
 #define SLOT_RCX 40
 #define SLOT_R11 48
-#define SLOT_BORROWED 56 /* any other register */
-#define SLOT_SLAB 64     /* where GS points; see gate.h for the rest */
-#define SLOT_OTHER_SLAB 72
-#define SLOT_WAY_IN 80 /* the slab that counts, or 0 in that slab itself */
-#define SLOT_MINUS_FRAME 88
+#define SLOT_BORROWED 56    /* any other register */
+#define SLOT_MINUS_FRAME 64 /* less the stack pointer that ends its --function; 0 outside one */
 
 /* In struct thread, which begins with the registers in the order of a signal's context. */
 #define THREAD_RSP 120

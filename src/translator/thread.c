@@ -1,8 +1,9 @@
 #include "translator/thread.h"
 
 #include "translator/accounts.h"
-#include "translator/gate.h"
 #include "translator/totals.h"
+
+#include <asm/prctl.h>
 
 /* A signal's frame takes 11 KB with AMX. */
 enum {
@@ -28,8 +29,7 @@ struct thread *thread_create(void)
 {
     struct thread *thread = free_or_new_thread();
     totals_forget(thread);
-    *thread = (struct thread){
-        .next = thread->next, .exec_space = thread->exec_space, .unread_slab = thread->unread_slab};
+    *thread = (struct thread){.next = thread->next, .exec_space = thread->exec_space};
     thread->actions = &thread->own_actions;
     return thread;
 }
@@ -38,7 +38,9 @@ void thread_attach(struct thread *thread, struct account *account)
 {
     thread->account = account;
     thread->slab = arena_slab(arena, account->thread_slab);
-    gate_attach(thread);
+    thread->slab->scratch[SLOT_THREAD / 8] = (uint64_t)thread;
+    SYSTEM(arch_prctl, ARCH_SET_GS, thread->slab);
+    *thread_slot(SLOT_MINUS_FRAME) = thread->minus_frame;
     account_identify(account);
 }
 

@@ -46,8 +46,8 @@ struct thread {
     _Atomic uint64_t postponed_own_signals;
 
     struct account *account;
-    struct thread_slab *slab, *unread_slab;
-    uint64_t frame; /* gate_frame, as of its last clone */
+    struct thread_slab *slab;
+    uint64_t minus_frame; /* that slot, as of its last clone */
     struct {
         uint64_t return_address, actions;
     } choice; /* of the IFUNC that it is running */
@@ -77,23 +77,15 @@ static inline struct thread *thread_current(void)
     return thread;
 }
 
-/* The one that the calling thread counts into just now. */
-static inline struct thread_slab *thread_current_slab(void)
-{
-    struct thread_slab *slab;
-    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(slab) : "i"(SLOT_SLAB) : "memory");
-    return slab;
-}
-
 static inline uint64_t *thread_slot(int slot)
 {
-    return &thread_current_slab()->scratch[slot / 8];
+    return &thread_current()->slab->scratch[slot / 8];
 }
 
 /* Adds to the times that the calling thread has run a block. */
 static inline void thread_add_runs(uint32_t block, int runs)
 {
-    struct thread_slab *slab = thread_current_slab();
+    struct thread_slab *slab = thread_current()->slab;
     slab->runs[block] += runs;
     slab->has_run[block / BLOCKS_IN_GROUP] = true;
 }

@@ -52,7 +52,7 @@ int trigger_options_check_exact(const struct trigger_options *options, tly_error
         if (watch->access != HW_BREAKPOINT_X)
             return FAIL(error, ENOTSUP,
                         "the exact engine starts and stops at code, not at variables");
-    return options->functions.count ? exact_check_functions(error) : 0;
+    return 0;
 }
 
 static int watch_calls(watch_list *watches, const struct event_list *events, tly_error *error)
