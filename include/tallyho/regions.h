@@ -5,13 +5,20 @@
 #include <stdio.h>
 #include <tallyho/types.h>
 
+/* Binds a marker when the program is loaded, and not in its first region. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define TLY_MARKER TLY_API __attribute__((noplt))
+#else
+#define TLY_MARKER TLY_API
+#endif
+
 /* Mark a region of the calling thread. They do nothing unless the program runs under `tallyho stat`
  * or has called tly_regions_collect. A name is any text of 1 to 255 bytes, and is copied. Regions
  * nest 256 deep, and an outer one includes the inner ones but not their markers.
  * A marker that does not pair up gives -EINVAL, and the results say so too, so there is no need to
  * check. Any thread may call them; a signal handler may not. */
-TLY_API int tly_region_begin(const char *name);
-TLY_API int tly_region_end(const char *name);
+TLY_MARKER int tly_region_begin(const char *name);
+TLY_MARKER int tly_region_end(const char *name);
 
 /* Counts these events in the regions of every thread, from now until the process ends. Gives -EBUSY
  * the second time, and under `tallyho stat` once a marker has run. `error` may be NULL. */

@@ -85,22 +85,17 @@ int ledger_totals(const struct ledger *ledger, row_list *rows, tly_error *error)
     return 0;
 }
 
-static uint64_t growth(uint64_t now, uint64_t before)
-{
-    return now - MIN(now, before);
-}
-
 static struct tally since_last_interval(const struct ledger_entry *entry)
 {
     const struct reading *now = &entry->now.reading, *before = &entry->before;
     struct tally change = entry->now;
     if (now->raw < before->raw)
         tally_add_status(&change, TLY_INCONSISTENT, "the count fell during this interval");
-    change.reading.raw = growth(now->raw, before->raw);
-    change.reading.running_ns = growth(now->running_ns, before->running_ns);
+    change.reading.raw = reading_growth(now->raw, before->raw);
+    change.reading.running_ns = reading_growth(now->running_ns, before->running_ns);
     change.reading.enabled_ns =
-        change.reading.running_ns + growth(growth(now->enabled_ns, now->running_ns),
-                                           growth(before->enabled_ns, before->running_ns));
+        change.reading.running_ns + reading_growth(reading_growth(now->enabled_ns, now->running_ns),
+                                           reading_growth(before->enabled_ns, before->running_ns));
     return change;
 }
 

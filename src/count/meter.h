@@ -12,6 +12,11 @@ struct reading {
     uint64_t running_ns; /* for how long it was */
 };
 
+static inline uint64_t reading_growth(uint64_t now, uint64_t before)
+{
+    return now - MIN(now, before);
+}
+
 /* What one event has counted in one part of the target since the start. */
 struct tally {
     size_t event; /* its place in the event list */

@@ -31,6 +31,12 @@ struct spread {
     bool is_of_mean; /* the row's value is the mean of the n, and not their sum */
 };
 
+/* The calls of a region that was only estimated have a number, but their other figures are NaN. */
+static inline bool spread_has_range(const struct spread *spread)
+{
+    return spread->n && !__builtin_isnan(spread->min);
+}
+
 enum {
     MODE_USER = 1,
     MODE_KERNEL = 2

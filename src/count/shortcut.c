@@ -216,7 +216,7 @@ void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t 
             anchor->base = -elapsed_base;
         if (anchor->kind != ANCHOR_REGISTER || !is_usable) {
             anchors->register_count = 0;
-            anchor->lock = 1; /* never a resting page's, which stops a read that we interrupted */
+            anchor->lock = LOCK_NEVER_SEEN; /* stops a read that this handler interrupted */
         }
         anchors->needs_sentry |=
             anchor->kind == ANCHOR_CPU_TIME ||
@@ -224,6 +224,14 @@ void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t 
     }
     __atomic_store_n(&anchors->owner, is_usable ? self_token : 0, __ATOMIC_SEQ_CST);
     anchors->is_being_set = false;
+}
+
+uint32_t *anchors_first_lock(struct anchors *anchors)
+{
+    for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++)
+        if (anchor->kind == ANCHOR_REGISTER)
+            return &anchor->lock;
+    return &anchors->sentry_lock;
 }
 
 void anchors_note_floors(const struct anchors *anchors, uint64_t *floors)

@@ -10,6 +10,9 @@
 
 #include <string.h>
 
+/* A page's lock is even, except while the kernel is writing to it. */
+#define LOCK_NEVER_SEEN 1
+
 enum anchor_kind {
     ANCHOR_STILL,    /* it has no value, or it changes only when the thread is switched out */
     ANCHOR_REGISTER, /* `base` plus a hardware counter */
@@ -66,6 +69,9 @@ static inline void anchors_drop(struct anchors *anchors)
 {
     __atomic_store_n(&anchors->owner, 0, __ATOMIC_SEQ_CST);
 }
+
+/* The copy of a lock that a short reading is first to check. */
+uint32_t *anchors_first_lock(struct anchors *anchors);
 
 /* Any thread calls these around a full reading, so that it is never below a short one. */
 void anchors_note_floors(const struct anchors *anchors, uint64_t *floors);

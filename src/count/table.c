@@ -1,5 +1,6 @@
 #include "count/table.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "count/ratio.h"
 #include "os/clock.h"
@@ -108,7 +109,7 @@ static void print_spread(FILE *out, const struct row *row, int *gap)
                 spread->n == 1 ? "" : "s");
     else if (spread->is_of_mean && row_value(row) > 0 && spread->n > 1)
         fprintf(remark(out, gap), "± %.2f%%", 100 * spread->stddev / row_value(row));
-    if (spread->n > 1)
+    if (spread->n > 1 && spread_has_range(spread))
         fprintf(remark(out, gap), "(%s to %s)", quantity_of(row, spread->min).number,
                 quantity_of(row, spread->max).number);
 }
@@ -164,7 +165,7 @@ void table_print(FILE *out, const row_list *rows, struct table_style style)
     for (size_t first = 0, size; first < rows->count; first += size) {
         const struct row *part = &rows->items[first];
         size = rows_of_part(rows, first);
-        if (size < rows->count)
+        if (size < rows->count || part->split.region)
             print_heading(out, &part->split, style);
         for (const struct row *row = part; row < part + size; row++)
             if (!style.hides_missing || status_has_value(row->count.status))
@@ -178,9 +179,46 @@ static bool shares_note(const struct row *a, const struct row *b)
            !strcmp(a->count.reason, b->count.reason);
 }
 
+static void begin_note(FILE *out, const char **before, struct table_style style)
+{
+    fputs(EXCHANGE(*before, ""), out);
+    paint(out, style, DIM);
+}
+
+static void end_note(FILE *out, const char *reason, struct table_style style)
+{
+    fputs(": ", out);
+    text_write_printable(out, reason);
+    paint(out, style, PLAIN);
+    fputc('\n', out);
+}
+
+/* Each reason once, unless a total gives it too. The totals come last. */
+static void print_region_notes(FILE *out, const row_list *rows, const char **before,
+                               struct table_style style)
+{
+    if (!rows->count || !rows->items->split.region)
+        return;
+    AUTO(intern_free) struct intern told = {0};
+    ARRAY_EACH (row, rows)
+        if (row->split.kind == SPLIT_NONE && row->count.reason)
+            intern_string(&told, row->count.reason);
+    ARRAY_EACH (row, rows) {
+        const char *reason = row->count.reason;
+        if (!row->split.region || row->split.pid >= 0 || !reason ||
+            intern_find(&told, reason, strlen(reason)) >= 0)
+            continue;
+        intern_string(&told, reason);
+        begin_note(out, before, style);
+        fputs(" regions", out);
+        end_note(out, reason, style);
+    }
+}
+
 void table_print_notes(FILE *out, const row_list *rows, struct table_style style)
 {
     const char *before = "\n";
+    print_region_notes(out, rows, &before, style);
     for (size_t i = 0; i < rows->count; i++) {
         const struct row *row = &rows->items[i];
         if (row->split.kind != SPLIT_NONE || !row->count.reason)
@@ -190,9 +228,7 @@ void table_print_notes(FILE *out, const row_list *rows, struct table_style style
             first++;
         if (first < i)
             continue;
-        fputs(before, out);
-        before = "";
-        paint(out, style, DIM);
+        begin_note(out, &before, style);
         for (size_t j = i; j < rows->count; j++) {
             if (shares_note(row, &rows->items[j])) {
                 fputs(j > i ? ", " : " ", out);
@@ -201,9 +237,6 @@ void table_print_notes(FILE *out, const row_list *rows, struct table_style style
         }
         if (row->count.status != TLY_COUNTED)
             fprintf(out, " (%s)", tly_status_name(row->count.status));
-        fputs(": ", out);
-        text_write_printable(out, row->count.reason);
-        paint(out, style, PLAIN);
-        fputc('\n', out);
+        end_note(out, row->count.reason, style);
     }
 }

@@ -14,5 +14,5 @@ struct table_style {
 /* Colour if `out` is a terminal and NO_COLOR is not set. */
 struct table_style table_style_for(FILE *out);
 void table_print(FILE *out, const row_list *rows, struct table_style style);
-/* One line for each reason that the totals give, with the events that it is about. */
+/* One line for each reason that the regions or the totals give. */
 void table_print_notes(FILE *out, const row_list *rows, struct table_style style);

@@ -2,15 +2,17 @@
 
 #include "base/scope.h"
 #include "count/counting.h"
+#include "measure/regions.h"
 #include "measure/triggered.h"
 #include "os/clock.h"
 
 struct run {
-    const struct measure_request *request;
+    struct measure_request request; /* a copy, with the regions' variable added to its target */
     const struct measure_sink *sink;
     struct counting counting;
     struct translated translated;
     struct triggers *triggers; /* or NULL; `counting` owns it */
+    struct regions regions;
     row_list rows;
     uint64_t interval_end_ns; /* of the last one sent, from the start */
 };
@@ -19,13 +21,16 @@ static void run_close(struct run *run)
 {
     counting_close(&run->counting);
     translated_close(&run->translated);
+    regions_close(&run->regions);
     array_free(&run->rows);
 }
 
 static int open_meters(struct run *run, tly_error *error)
 {
-    const struct measure_request *request = run->request;
-    if (translated_is_chosen(request)) {
+    const struct measure_request *request = &run->request;
+    bool is_exact = translated_is_chosen(request);
+    regions_open(&run->regions, &run->request.target, request->events, is_exact);
+    if (is_exact) {
         TRY(translated_open(&run->translated, &run->counting, request, error));
     } else {
         struct counters_options options = {.split = request->split, .may_raise_limits = true};
@@ -41,7 +46,7 @@ static int send_interval(struct run *run, uint64_t now_ns, tly_error *error)
     run->interval_end_ns = MAX(now_ns - run->counting.target.started_ns, start_ns + 1);
     run->rows.count = 0;
     TRY(ledger_interval(&run->counting.ledger, run->interval_end_ns, &run->rows, error));
-    TRY(metrics_add_rows(&run->request->metrics, &run->rows, error));
+    TRY(metrics_add_rows(&run->request.metrics, &run->rows, error));
     return run->sink->interval(run->sink->context, &run->rows, run->interval_end_ns - start_ns,
                                error);
 }
@@ -49,11 +54,13 @@ static int send_interval(struct run *run, uint64_t now_ns, tly_error *error)
 static int send_totals(struct run *run, tly_error *error)
 {
     const struct target *target = &run->counting.target;
-    if (run->request->interval_ns)
+    if (run->request.interval_ns)
         TRY(send_interval(run, target->ended_ns, error));
     run->rows.count = 0;
+    TRY(regions_add_rows(&run->regions, run->request.events, run->request.split, &run->rows,
+                         error));
     TRY(ledger_totals(&run->counting.ledger, &run->rows, error));
-    TRY(metrics_add_rows(&run->request->metrics, &run->rows, error));
+    TRY(metrics_add_rows(&run->request.metrics, &run->rows, error));
     return run->sink->totals(run->sink->context, &run->rows, target->ended_ns - target->started_ns,
                              error);
 }
@@ -61,7 +68,7 @@ static int send_totals(struct run *run, tly_error *error)
 /* Intervals end on a grid laid from the start, so that lateness never adds up. */
 static uint64_t next_deadline(const struct run *run)
 {
-    uint64_t step = run->request->interval_ns;
+    uint64_t step = run->request.interval_ns;
     return step ? run->counting.target.started_ns + (run->interval_end_ns / step + 1) * step : 0;
 }
 
@@ -83,7 +90,7 @@ int measure_run(const struct measure_request *request, const struct measure_sink
                 struct measure_outcome *outcome, tly_error *error)
 {
     *outcome = (struct measure_outcome){0};
-    AUTO(run_close) struct run run = {request, sink};
+    AUTO(run_close) struct run run = {*request, sink};
     struct target *target = &run.counting.target;
     TRY(open_meters(&run, error));
     int code = counting_start(&run.counting, error);

@@ -1,0 +1,27 @@
+/* What this process's regions count, and where they report. It is chosen once, and never freed. */
+#pragma once
+
+#include "count/region/store.h"
+
+struct collected_event {
+    int engine_count;    /* -1 unless the exact engine counts it */
+    uint32_t reason;     /* the last one stored, which the next thread is likely to share */
+    bool is_predictable; /* the markers add the same to it every time */
+};
+
+struct collection {
+    struct store *store;
+    struct event_list events;
+    bool is_exact, is_private;
+    struct collected_event each[];
+};
+
+/* Set once it is known that nothing collects, so that the markers need look no further. */
+extern __attribute__((visibility("hidden"))) bool regions_are_idle;
+
+/* NULL if nothing collects. */
+struct collection *collection_for_markers(void);
+/* The place of a text with this reason, or 0 for none. */
+uint32_t collection_store_reason(struct collection *collection, size_t event, const char *reason);
+/* Tells the results that a thread's calls are missing from them, and why. */
+void collection_note_failure(struct store *store, const tly_error *error);

@@ -1,0 +1,128 @@
+/* Where regions' counts are kept: memory that threads append to with no lock. Under `tallyho stat`
+ * it is a System V segment, which needs no descriptor, can't be shrunk under its readers, and
+ * outlives a crash. Any process of the measured program can write anything there. */
+#pragma once
+
+#include "count/row.h"
+
+#define REGIONS_VARIABLE "TALLYHO_REGIONS"
+
+enum {
+    STORE_VERSION = 1,
+    STORE_SIZE = 256 << 20, /* only the part in use takes memory */
+    STORE_ALIGNMENT = 128,  /* keeps threads out of each other's cache lines */
+    REGION_NAME_LIMIT = 255,
+    REGION_DEPTH_LIMIT = 256,
+    STORE_TEXT_LIMIT = 1024,
+};
+
+/* Places are offsets from here, and 0 is none. The first three fields are in every version. */
+struct store {
+    uint32_t key;     /* as in the variable, which may outlive its segment */
+    uint32_t version; /* of the layout */
+    uint32_t trouble; /* the worst store_trouble so far */
+    uint32_t trouble_text;
+    uint32_t used;
+    uint32_t event_count;
+    uint32_t is_exact;
+    char events[]; /* for each, a byte with its engine_count plus one, or 0, and then its name */
+};
+
+enum store_trouble {
+    TROUBLE_NONE,
+    TROUBLE_VERSION,
+    TROUBLE_NAME,
+    TROUBLE_OWN_COLLECTION,
+    TROUBLE_THREAD,
+    TROUBLE_FULL,
+    TROUBLE_DAMAGE,
+};
+
+enum entry_kind {
+    ENTRY_UNFINISHED,
+    ENTRY_TEXT,
+    ENTRY_THREAD,
+    ENTRY_REGION
+};
+
+struct entry {
+    uint32_t size, kind;
+};
+
+struct text_entry {
+    struct entry entry;
+    char text[];
+};
+
+/* How a thread counts an event. */
+struct verdict {
+    uint8_t status, source, is_user_only;
+    uint32_t reason;
+};
+
+struct thread_entry {
+    struct entry entry;
+    int32_t pid, tid;
+    char name[16];
+    struct verdict verdicts[];
+};
+
+/* The share of a count whose times are known. The rest was read the short way, which is open only
+ * to events that have never waited for a counter. */
+struct timed {
+    uint64_t raw, running_ns, waiting_ns;
+};
+
+/* One event, over the calls of one region in one thread. */
+struct figure {
+    uint64_t sum, min, max;
+    uint64_t squares_low, squares_high;
+    struct timed timed;
+};
+
+struct region_entry {
+    struct entry entry;
+    uint32_t thread;
+    uint64_t begun, ended, stray_ends;
+    struct figure figures[]; /* and after them, the name */
+};
+
+static inline void timed_add(struct timed *sum, const struct timed *part)
+{
+    *sum = (struct timed){sum->raw + part->raw, sum->running_ns + part->running_ns,
+                          sum->waiting_ns + part->waiting_ns};
+}
+
+static inline size_t region_name_offset(size_t event_count)
+{
+    return sizeof(struct region_entry) + event_count * sizeof(struct figure);
+}
+
+struct store_variable {
+    char text[sizeof REGIONS_VARIABLE "=" + 19]; /* always as long, so that exact counts repeat */
+};
+
+/* These give NULL on failure. A private store's entries start at STORE_ALIGNMENT. */
+struct store *store_create_private(void);
+struct store *store_create_shared(struct store_variable *variable);
+/* The store that this process's environment names. */
+struct store *store_join(void);
+void store_close_private(struct store *store);
+void store_close_shared(struct store *store);
+
+/* Names the events for the processes that will join. `engine_count_of` is NULL unless they run under
+ * the exact engine. Returns the place of the first entry. */
+uint32_t store_offer(struct store *store, const struct event_list *events,
+                     int (*engine_count_of)(const struct event *));
+
+/* A zeroed entry, which readers see after store_publish; or NULL, with the trouble noted. */
+void *store_reserve(struct store *store, size_t size);
+uint32_t store_publish(struct store *store, struct entry *entry, enum entry_kind kind);
+uint32_t store_add_text(struct store *store, const char *text);
+void store_note_trouble(struct store *store, enum store_trouble trouble);
+
+/* The published entry at that place, if it is of that kind and at least that big; else NULL. */
+const void *store_entry_at(const struct store *store, uint32_t place, enum entry_kind kind,
+                           size_t least_size);
+/* Copies at most `size` - 1 bytes of the string at that place, as far as the store goes. */
+void store_copy_string(const struct store *store, size_t place, char *copy, size_t size);

@@ -1,0 +1,204 @@
+#include "count/region/thread.h"
+
+#include "count/estimate.h"
+
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static void publish_verdict(struct region_thread *thread, size_t event, const struct tally *tally)
+{
+    struct verdict *verdict = &thread->entry->verdicts[event];
+    if (thread->gauges[event].reason != tally->reason) {
+        thread->gauges[event].reason = tally->reason;
+        STORE(verdict->reason, collection_store_reason(thread->collection, event, tally->reason));
+    }
+    STORE(verdict->status, tally->status);
+    STORE(verdict->source, tally->source);
+    STORE(verdict->is_user_only, tally->is_user_only);
+}
+
+static void read_fully(struct region_thread *thread, struct tally *tallies)
+{
+    own_thread_read(&thread->own, tallies);
+    for (size_t i = 0; i < thread->event_count; i++)
+        publish_verdict(thread, i, &tallies[i]);
+}
+
+static void read_engine(const struct region_thread *thread, uint64_t *raws)
+{
+    uint64_t counts[1 + ENGINE_COUNTS] = {0};
+    syscall(ENGINE_CALL_READ, counts + 1);
+    for (size_t i = 0; i < thread->event_count; i++)
+        raws[i] = counts[1 + thread->collection->each[i].engine_count];
+}
+
+static bool read_shortly(struct region_thread *thread, uint64_t *raws)
+{
+    if (thread->is_exact)
+        read_engine(thread, raws);
+    return thread->is_exact || anchors_read(thread->own.shortcut.anchors, raws);
+}
+
+void stretch_begin(struct region_thread *thread)
+{
+    uint64_t raws[thread->event_count];
+    /* A short reading follows the full one where it can, so that every stretch begins alike. */
+    for (int tries = 0; tries < 2 && !read_shortly(thread, raws); tries++) {
+        struct tally tallies[thread->event_count];
+        read_fully(thread, tallies);
+        for (size_t i = 0; i < thread->event_count; i++) {
+            thread->gauges[i].last = tallies[i].reading;
+            raws[i] = tallies[i].reading.raw;
+        }
+        if (!LOAD(thread->own.shortcut.anchors->owner))
+            break;
+    }
+    for (size_t i = 0; i < thread->event_count; i++)
+        thread->gauges[i].mark = raws[i];
+}
+
+static uint64_t waiting_ns(const struct reading *reading)
+{
+    return reading_growth(reading->enabled_ns, reading->running_ns);
+}
+
+/* The stretch may have begun after the last full reading. The event had its counter until then, so
+ * its running time is shared out by the count. */
+static struct timed time_stretch(const struct gauge *gauge, const struct reading *now)
+{
+    struct timed timed = {reading_growth(now->raw, gauge->mark),
+                          reading_growth(now->running_ns, gauge->last.running_ns),
+                          reading_growth(waiting_ns(now), waiting_ns(&gauge->last))};
+    uint64_t since_last = reading_growth(now->raw, gauge->last.raw);
+    if (timed.raw < since_last)
+        timed.running_ns = (__uint128_t)timed.running_ns * timed.raw / since_last;
+    return timed;
+}
+
+static void end_fully(struct region_thread *thread, size_t done)
+{
+    struct frame *frame = thread->top;
+    struct tally tallies[thread->event_count];
+    read_fully(thread, tallies);
+    for (size_t i = 0; i < thread->event_count; i++) {
+        struct gauge *gauge = &thread->gauges[i];
+        struct timed timed = time_stretch(gauge, &tallies[i].reading);
+        timed_add(&frame_timed(thread, frame)[i], &timed);
+        if (i >= done && timed.raw)
+            frame->sums[i] += timed.raw - gauge->cost[PATH_FULL];
+        gauge->last = tallies[i].reading;
+    }
+    frame->is_timed = true;
+}
+
+void stretch_end(struct region_thread *thread, size_t done)
+{
+    uint64_t raws[thread->event_count];
+    if (!read_shortly(thread, raws)) {
+        end_fully(thread, done);
+        return;
+    }
+    for (size_t i = done; i < thread->event_count; i++)
+        thread->top->sums[i] +=
+            reading_growth(raws[i], thread->gauges[i].mark) - thread->gauges[i].cost[PATH_SHORT];
+}
+
+static struct region_entry *add_region(struct region_thread *thread, const char *name, size_t size)
+{
+    struct store *store = thread->collection->store;
+    size_t name_offset = region_name_offset(thread->event_count);
+    struct region_entry *region = store_reserve(store, name_offset + size + 1);
+    if (!region)
+        return NULL;
+    if (!ARRAY_RESERVE(&thread->regions, thread->regions.count + 1) ||
+        intern_bytes(&thread->names, name, size) < 0) {
+        collection_note_failure(store, &(tly_error){.message = "out of memory"});
+        return NULL;
+    }
+    region->thread = thread->place;
+    for (size_t i = 0; i < thread->event_count; i++)
+        region->figures[i].min = UINT64_MAX;
+    memcpy((char *)region + name_offset, name, size);
+    store_publish(store, &region->entry, ENTRY_REGION);
+    return thread->regions.items[thread->regions.count++] = region;
+}
+
+struct region_entry *region_thread_find(struct region_thread *thread, const char *name)
+{
+    size_t size = name ? strnlen(name, REGION_NAME_LIMIT + 1) : 0;
+    if (!size || size > REGION_NAME_LIMIT) {
+        store_note_trouble(thread->collection->store, TROUBLE_NAME);
+        return NULL;
+    }
+    ssize_t number = intern_find(&thread->names, name, size);
+    struct region_entry *region =
+        number < 0 ? add_region(thread, name, size) : thread->regions.items[number];
+    /* Names that are built anew for each call would otherwise fill the map. */
+    if (thread->by_address.count > 4 * thread->regions.count + 64)
+        map_free(&thread->by_address);
+    if (region)
+        map_put(&thread->by_address, (uintptr_t)name, (uintptr_t)region);
+    return region;
+}
+
+static int add_entry(struct region_thread *thread, tly_error *error)
+{
+    struct collection *collection = thread->collection;
+    size_t count = thread->event_count;
+    struct thread_entry *entry = thread->entry =
+        store_reserve(collection->store, sizeof *entry + count * sizeof *entry->verdicts);
+    if (!entry)
+        return FAIL(error, ENOSPC, "there is no room for more regions");
+    entry->pid = getpid();
+    entry->tid = thread->own.tid;
+    prctl(PR_GET_NAME, entry->name);
+    struct tally tallies[count];
+    if (!thread->is_exact)
+        read_fully(thread, tallies);
+    for (size_t i = 0; i < count && thread->is_exact; i++) {
+        struct tally tally = tally_of_absent(&collection->events.events.items[i], i);
+        if (collection->each[i].engine_count >= 0)
+            tally = (struct tally){.status = TLY_COUNTED, .source = TLY_SOURCE_EXACT};
+        publish_verdict(thread, i, &tally);
+    }
+    thread->place = store_publish(collection->store, &entry->entry, ENTRY_THREAD);
+    return 0;
+}
+
+int region_thread_open(struct region_thread **opened, struct collection *collection,
+                       tly_error *error)
+{
+    size_t count = collection->events.events.count;
+    struct region_thread *thread = *opened =
+        calloc(1, sizeof *thread + count * sizeof *thread->gauges);
+    if (!thread)
+        return FAIL_MEMORY(error);
+    thread->collection = collection;
+    thread->event_count = count;
+    thread->is_exact = collection->is_exact;
+    thread->frame_size = sizeof(struct frame) + count * (sizeof(int64_t) + sizeof(struct timed));
+    thread->top = thread->outside = calloc(1 + REGION_DEPTH_LIMIT, thread->frame_size);
+    if (!thread->outside)
+        return FAIL_MEMORY(error);
+    thread->deepest = frame_at(thread, thread->outside, REGION_DEPTH_LIMIT);
+    TRY(own_thread_open(&thread->own, &collection->events, error));
+    uint64_t counts[ENGINE_COUNTS];
+    if (!thread->is_exact)
+        TRY(own_thread_switch(&thread->own, true, error));
+    else if (syscall(ENGINE_CALL_READ, counts))
+        return FAIL(error, ENOSYS, "it is not running under the exact engine");
+    return add_entry(thread, error);
+}
+
+void region_thread_close(struct region_thread *thread)
+{
+    if (!thread)
+        return;
+    own_thread_close(&thread->own);
+    map_free(&thread->by_address);
+    intern_free(&thread->names);
+    array_free(&thread->regions);
+    free(thread->outside);
+    free(thread);
+}

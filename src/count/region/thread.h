@@ -1,0 +1,78 @@
+/* One thread's regions. The thread's time is cut into stretches, each from the end of one marker to
+ * the start of the next, and a stretch's counts go to the innermost open region. So nothing that a
+ * marker does, such as storing a new name, is counted in any region. */
+#pragma once
+
+#include "base/engine_call.h"
+#include "count/own_thread.h"
+#include "count/region/collection.h"
+
+/* How a stretch's end was read. */
+enum path {
+    PATH_SHORT,
+    PATH_FULL,
+    PATHS
+};
+
+struct gauge {
+    uint64_t mark;        /* the count at the start of the stretch */
+    uint64_t cost[PATHS]; /* what the markers add to an empty stretch */
+    struct reading last;  /* the latest full reading */
+    const char *reason;   /* as in the store */
+};
+
+/* An open region. */
+struct frame {
+    struct region_entry *region;
+    const char *name; /* in the store */
+    bool is_timed;
+    int64_t sums[]; /* for each event, and after them a `struct timed` for each */
+};
+
+struct region_thread {
+    struct own_thread own;
+    size_t event_count, frame_size;
+    struct frame *top; /* `outside` when no region is open */
+    struct frame *outside, *deepest;
+    size_t unrecorded; /* regions that are open past `top` */
+    size_t inherited;  /* regions that were open in the parent at the fork */
+    bool is_exact;
+    struct map by_address; /* of names, as a hint at the region's entry */
+    struct intern names;
+    ARRAY(struct region_entry *) regions; /* in the order of `names` */
+    struct collection *collection;
+    struct thread_entry *entry;
+    uint32_t place; /* of `entry` */
+    struct gauge gauges[];
+};
+
+static inline struct frame *frame_at(const struct region_thread *thread, struct frame *frame,
+                                     ptrdiff_t steps)
+{
+    return (struct frame *)((char *)frame + steps * (ptrdiff_t)thread->frame_size);
+}
+
+static inline struct timed *frame_timed(const struct region_thread *thread, struct frame *frame)
+{
+    return (struct timed *)(frame->sums + thread->event_count);
+}
+
+static inline const char *region_name(const struct region_thread *thread,
+                                      const struct region_entry *region)
+{
+    return (const char *)region + region_name_offset(thread->event_count);
+}
+
+/* For the calling thread. Call region_thread_close whatever it returns. */
+int region_thread_open(struct region_thread **thread, struct collection *collection,
+                       tly_error *error);
+void region_thread_close(struct region_thread *thread);
+
+/* The entry for this name, which is added if it is new. NULL, with the trouble noted, if the name
+ * is not valid or there is no room. */
+struct region_entry *region_thread_find(struct region_thread *thread, const char *name);
+
+/* For any kind of event. The stretch's end leaves out the first `done` events, if they have been
+ * read from their registers already. */
+void stretch_begin(struct region_thread *thread);
+void stretch_end(struct region_thread *thread, size_t done);
