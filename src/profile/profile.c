@@ -17,6 +17,14 @@
         number_;                                                                                   \
     })
 
+const struct profile_event *profile_event_named(const struct profile *profile, const char *name)
+{
+    for (size_t i = 0; profile && i < profile->events.count; i++)
+        if (!strcmp(profile->events.items[i].name, name))
+            return &profile->events.items[i];
+    return NULL;
+}
+
 ssize_t profile_add_event(struct profile *profile, const char *name)
 {
     name = intern_string(&profile->strings, name);

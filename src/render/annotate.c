@@ -1,5 +1,6 @@
 #include "render/annotate.h"
 
+#include "base/nearest.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "profile/filter.h"
@@ -69,23 +70,15 @@ static ssize_t write_body(FILE *out, const struct profile *profile,
     return (ssize_t)spots.count;
 }
 
-/* The sampled function that the user most likely meant, or NULL. */
-static const char *nearest_name(const struct profile *profile, const char *name)
+static void suggest_names(const struct profile *profile, const char *name, tly_error *error)
 {
-    const char *nearest = NULL;
-    size_t least = strlen(name) / 2 + 1;
-    ARRAY_EACH (event, &profile->events) {
-        ARRAY_EACH (spot, &event->spots) {
-            const char *other =
-                profile->functions.items[profile->places.items[spot->place].function].name;
-            size_t distance = strcasestr(other, name) ? 1 : text_distance(other, name);
-            if (distance < least) {
-                least = distance;
-                nearest = other;
-            }
-        }
+    struct nearest nearest = {.typed = name};
+    ARRAY_EACH (function, &profile->functions) {
+        char bare[sizeof nearest.best->name];
+        snprintf(bare, sizeof bare, "%.*s", (int)strcspn(function->name, "("), function->name);
+        nearest_offer(&nearest, bare);
     }
-    return nearest;
+    nearest_hint(&nearest, error);
 }
 
 static int explain_absence(const struct profile *profile, const char *name, tly_error *error)
@@ -99,9 +92,8 @@ static int explain_absence(const struct profile *profile, const char *name, tly_
         }
     }
     int failure = FAIL(error, ENOENT, "no sampled function is named %s", name);
-    const char *nearest = nearest_name(profile, name);
-    if (nearest)
-        error_hint(error, "did you mean %s?", nearest);
+    error_hint(error, "'tallyho report' lists the names");
+    suggest_names(profile, name, error);
     return failure;
 }
 

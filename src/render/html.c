@@ -97,19 +97,10 @@ static void write_baseline_note(void *json, const char *sentence)
     write_note(json, note);
 }
 
-static const struct profile_event *event_named(const struct profile *profile, const char *name)
-{
-    ARRAY_EACH (event, &profile->events)
-        if (!strcmp(event->name, name))
-            return event;
-    return NULL;
-}
-
 static void write_event(struct page *page, const struct profile_event *event)
 {
     struct json *json = &page->json;
-    const struct profile_event *before =
-        page->baseline ? event_named(page->baseline, event->name) : NULL;
+    const struct profile_event *before = profile_event_named(page->baseline, event->name);
     json_open_object(json, NULL);
     json_string(json, "name", event->name);
     json_bool(json, "isTime", !strcmp(event->unit, "ns"));

@@ -9,10 +9,7 @@
 const struct profile_event *baseline_event(const struct report *report,
                                            const struct profile_event *event)
 {
-    for (size_t i = 0; report->baseline && i < report->baseline->events.count; i++)
-        if (!strcmp(report->baseline->events.items[i].name, event->name))
-            return &report->baseline->events.items[i];
-    return NULL;
+    return profile_event_named(report->baseline, event->name);
 }
 
 static int add_side(difference_list *list, struct call_tree *joined, const struct profile *profile,

@@ -134,7 +134,7 @@ TEST(a_function_without_samples_is_explained)
     add_sample(&profile, "/bin/program", STACK("compress_block", "main"), 1);
     assert_int_equal(render_annotation(stdout, &profile, "main", &test_error), -ENOENT);
     assert_contains(test_error.message, "no sampled instructions of its own");
-    assert_int_equal(render_annotation(stdout, &profile, "Compress", &test_error), -ENOENT);
+    assert_int_equal(render_annotation(stdout, &profile, "compres_block", &test_error), -ENOENT);
     assert_contains(test_error.hint, "compress_block");
 }
 

@@ -45,6 +45,8 @@ class Page {
       isDifferential: true,
     });
     byId("search").oninput = ({target}) => this.search(target.value.trim());
+    byId("enlarge").onclick = ({target}) =>
+      target.setAttribute("aria-pressed", document.body.classList.toggle("enlarged"));
     byId("theme").onclick = () => {
       setTheme(document.documentElement.dataset.theme !== "dark");
       this.update({});

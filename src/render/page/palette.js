@@ -26,7 +26,9 @@ class Palette {
 
   ofObject(object, shade = 0) {
     const hue = this.hues.has(object) ? this.hues.get(object) : KERNEL_HUE;
-    return `hsl(${hue + shade} ${this.saturation}% ${this.lightness + shade}%)`;
+    const isGreenish = hue > 70 && hue < 190; // those glare at the saturation that suits the rest
+    const saturation = this.saturation * (isGreenish ? 0.5 : 1);
+    return `hsl(${hue + shade} ${saturation}% ${this.lightness + shade}%)`;
   }
 
   // Neighbours in one object differ a little, so that their edges show.

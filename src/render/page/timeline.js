@@ -114,11 +114,11 @@ class Timeline {
   }
 
   draw(range) {
-    if (this.canvas.hidden)
+    const width = this.canvas.clientWidth;
+    if (!width)
       return;
     const height = AXIS_HEIGHT + this.lanes.length * LANE_HEIGHT;
     const context = clearedContext(this.canvas, height);
-    const width = this.canvas.clientWidth;
     this.drawAxis(context, width, height);
     this.drawLanes(context, width);
     if (range) {
