@@ -37,6 +37,7 @@ bool pmu_name_is_real(const char *name)
         "cpu_core", "cpu_atom",   "cpu_lowpower", "power",  "power_core", "msr",
         "uncore_*", "cstate_*",   "amd_*",        "ibs_*",  "intel_*",    "i915",
         "arm_*",    "armv[89]_*", "hv_*",         "nest_*", "*_imc",      "[ku]probe",
+        "imc",      "cha",        "cbox",         "arb",    "upi",
     };
     for (size_t i = 0; i < LENGTH_OF(patterns); i++)
         if (!fnmatch(patterns[i], name, FNM_CASEFOLD))

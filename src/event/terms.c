@@ -250,6 +250,7 @@ int resolve_alias(struct resolver *resolver, const char *name)
 struct definition_parts {
     struct resolver *resolver;
     char absent_pmu[64];
+    bool lacks_term;
 };
 
 static bool has_part_on(const struct event *event, const struct pmu *pmu)
@@ -271,8 +272,10 @@ static int add_definition_parts(const struct event_definition *definition, void 
         if (has_part_on(search->resolver->event, pmu)) /* a name defined twice counts once */
             continue;
         struct draft draft = draft_on(search->resolver, pmu);
-        TRY(apply_alias(&draft, definition->terms, definition->unit, definition->scale));
-        TRY(add_draft(&draft));
+        int code = apply_alias(&draft, definition->terms, definition->unit, definition->scale);
+        search->lacks_term |= code == -ENOENT;
+        if (code != -ENOENT)
+            TRY(code < 0 ? code : add_draft(&draft));
     }
     return 0;
 }
@@ -281,6 +284,9 @@ int resolve_definition(struct resolver *resolver, const char *name)
 {
     struct definition_parts search = {.resolver = resolver};
     TRY(each_definition(resolver, name, add_definition_parts, &search));
+    if (search.lacks_term)
+        return resolver_refuse(resolver, TLY_UNSUPPORTED,
+                               "it needs a field that this kernel does not offer for its PMU");
     if (resolver->event->parts.count)
         return 1;
     return search.absent_pmu[0] ? refuse_absent_pmu(resolver, search.absent_pmu) : 0;

@@ -67,7 +67,9 @@ bool metric_answers_to(const struct metric_definition *metric, const char *name)
             return true;
         group += length;
     }
-    return metric->description && !strcasecmp(metric->name, name);
+    char qualified[320];
+    snprintf(qualified, sizeof qualified, "%s/%s/", metric->core_type ?: "cpu", metric->name);
+    return metric->description && (!strcasecmp(metric->name, name) || !strcasecmp(qualified, name));
 }
 
 const char *metric_display_name(const struct metric_definition *metric, struct intern *storage)

@@ -153,8 +153,11 @@ static int add_item(struct planner *planner, char *item)
         *after_name = '\0';
         return add_formula(planner, text_trim(item), text_trim(after_name + 1));
     }
+    /* Catalogs have names such as "tma_info_%_of_loads", and ours are "cpu_atom/NAME/". */
+    bool may_be_name = !item[strspn(item, NAME_CHARACTERS "%;")] || strrchr(item, '\0')[-1] == '/';
     if (item[strspn(item, NAME_CHARACTERS)])
-        return add_formula(planner, item, item);
+        return (may_be_name ? add_from_library(planner, item) : 0)
+                   ?: add_formula(planner, item, item);
     return add_from_library(planner, item)
                ?: add_of_other_cpus(planner, item) ?: fail_unknown(planner, item);
 }

@@ -101,6 +101,15 @@ def test_list_shows_a_catalogs_events_and_metrics(tallyho):
     assert all(row["description"] is not None for row in rows)
 
 
+@pytest.mark.parametrize("model", ["x86/alderlake", "x86/amdzen5", "powerpc/power10"])
+def test_every_listed_metric_can_be_asked_for(tallyho, model):
+    rows = json_lines(tallyho("list", "--json", *catalog_of(model), "metrics").stdout)
+    names = {row["metric"] for row in rows if "metric" in row}
+    rows = tallyho.stat(*catalog_of(model), "-M", ",".join(sorted(names)), "--", "true")
+    assert names <= {row.get("metric") for row in rows}
+    assert all(row["value"] is not None or row["reason"] for row in rows)
+
+
 EVENT = '{"EventName": "MY.EVENT", "EventCode": "0x12", "UMask": 52, "BriefDescription": "a \\"}"}'
 METRIC = '{"MetricName": "mine", "MetricExpr": "faults", "ScaleUnit": "4KiB", "MetricGroup": "A;B"}'
 MAPFILE = "Family-model,Version,Filename,EventType\nGenuineIntel-6-FF,v1,future,core\n"

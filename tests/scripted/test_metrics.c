@@ -342,6 +342,14 @@ TEST(a_catalog_s_hybrid_metric_has_a_row_for_each_core_type)
     }
 }
 
+TEST(a_catalog_s_event_that_needs_a_missing_field_is_unsupported)
+{
+    run.catalog = (struct catalog){test_data("catalogs"), "GenuineIntel-6-5E"};
+    struct event_lookups lookups = catalog_lookups(&run.catalog);
+    assert_ok(event_list_parse(&run.events, "CPU_CLK_UNHALTED.THREAD_ANY", &lookups, &test_error));
+    assert_int_equal(run.events.events.items->refusal, TLY_UNSUPPORTED);
+}
+
 int main(void)
 {
 #define ON_FRESH_MACHINE(test) cmocka_unit_test_setup(test, set_up)
@@ -356,6 +364,7 @@ int main(void)
         ON_FRESH_MACHINE(top_down_on_zen_knows_each_generation_s_width),
         ON_FRESH_MACHINE(top_down_on_neoverse_corrects_early_n2),
         ON_FRESH_MACHINE(a_catalog_s_hybrid_metric_has_a_row_for_each_core_type),
+        ON_FRESH_MACHINE(a_catalog_s_event_that_needs_a_missing_field_is_unsupported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
