@@ -18,8 +18,8 @@ static int check_request(const struct measure_request *request, tly_error *error
 
 bool translated_is_chosen(const struct measure_request *request)
 {
-    if (request->exact.is_explicit)
-        return true;
+    if (request->exact.is_explicit || request->exact.is_forbidden)
+        return request->exact.is_explicit;
     ARRAY_EACH (event, &request->events->events)
         if (exact_count_of(event) < 0)
             return false;

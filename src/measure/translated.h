@@ -9,6 +9,7 @@
 
 struct exact_choice {
     bool is_explicit;
+    bool is_forbidden; /* even where there is no PMU */
     enum cpu_level cpu_level;
     bool pins_random;
 };

@@ -1,0 +1,131 @@
+#include "measure/verify.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/results_file.h"
+#include "exact/engine.h"
+#include "render/json.h"
+
+#include <math.h>
+
+enum {
+    DEFAULT_RUNS = 5
+};
+
+struct settings {
+    text_list events;
+    struct verify_request request;
+    bool json;
+    const char *path;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct command_option options[] = {
+    {"event", 'e', "EVENTS", option_texts, FIELD(events), "instructions, branches or both"},
+    {"repeat", 'r', "N", option_count, FIELD(request.runs), "runs on the PMU (5)"},
+    {"step", 0, NULL, option_flag, FIELD(request.steps), "single-step, and don't translate"},
+    {"json", 'j', NULL, option_flag, FIELD(json), "one JSON object for each event"},
+    {"output", 'o', "FILE", option_text, FIELD(path), "write there, not to standard output"},
+    {0},
+};
+
+static const char *method_of(const struct verification *result)
+{
+    return result->was_stepped ? "stepper" : "translator";
+}
+
+static void write_json(FILE *out, const struct verification *result, size_t event)
+{
+    const struct row *exact = &result->exact.items[event], *pmu = &result->measured.items[event];
+    struct json json = {out};
+    json_open_object(&json, NULL);
+    json_string(&json, "event", exact->count.event);
+    json_unsigned(&json, "exact", exact->count.raw);
+    json_string(&json, "method", method_of(result));
+    json_string(&json, "status", tly_status_name(pmu->count.status));
+    if (pmu->count.reason)
+        json_string(&json, "reason", pmu->count.reason);
+    if (status_has_value(pmu->count.status)) {
+        json_real(&json, "value", pmu->real);
+        json_real(&json, "error", pmu->real - row_value(exact));
+        json_unsigned(&json, "n", pmu->spread.n);
+        json_real(&json, "min", pmu->spread.min);
+        json_real(&json, "max", pmu->spread.max);
+        json_real(&json, "stddev", pmu->spread.stddev);
+    } else {
+        json_null(&json, "value");
+        json_null(&json, "error");
+    }
+    json_close_object(&json);
+}
+
+static void write_text(FILE *out, const struct verification *result, size_t event)
+{
+    const struct row *exact = &result->exact.items[event], *pmu = &result->measured.items[event];
+    fputs("\n ", out);
+    text_write_printable(out, exact->count.event);
+    fprintf(out, ", in user mode\n   exact  %19s  by the %s\n", text_grouped(exact->count.raw).text,
+            method_of(result));
+    if (!status_has_value(pmu->count.status)) {
+        fprintf(out, "   PMU    %19s  %s\n", tly_status_name(pmu->count.status),
+                pmu->count.reason ?: "");
+        return;
+    }
+    double error = pmu->real - row_value(exact);
+    fprintf(out, "   PMU    %19s  %s, the mean of %ju\n", text_grouped(llround(pmu->real)).text,
+            tly_status_name(pmu->count.status), (uintmax_t)pmu->spread.n);
+    fprintf(out, "   error  %+19.1f", error);
+    if (exact->count.raw)
+        fprintf(out, "  %+.6f%%", 100 * error / row_value(exact));
+    fprintf(out, "\n   spread %19s  from %s to %s, standard deviation %.1f\n",
+            text_grouped(pmu->spread.max - pmu->spread.min).text,
+            text_grouped(pmu->spread.min).text, text_grouped(pmu->spread.max).text,
+            pmu->spread.stddev);
+}
+
+static int choose_events(const struct settings *settings, struct event_list *events,
+                         tly_error *error)
+{
+    ARRAY_EACH (text, &settings->events)
+        TRY(event_list_parse(events, *text, NULL, error));
+    if (events->events.count)
+        return 0;
+    bool steps = settings->request.steps || exact_check(NULL) < 0;
+    return event_list_parse(events, steps ? "instructions" : "instructions,branches", NULL, error);
+}
+
+static int run(void *context, char **operands, tly_error *error)
+{
+    struct settings *settings = context;
+    AUTO(array_free) text_list event_texts = settings->events;
+    if (!operands[0])
+        return FAIL(error, EINVAL, "give a command to run, after --");
+    AUTO(event_list_free) struct event_list events = {0};
+    TRY(choose_events(settings, &events, error));
+    struct verify_request request = {operands, &events, settings->request.runs ?: DEFAULT_RUNS,
+                                     settings->request.steps};
+    AUTO(results_file_close) struct results_file file = {0};
+    TRY(results_file_open(&file, settings->path ?: "-", error));
+    AUTO(verification_free) struct verification result = {0};
+    TRY(verify_run(&request, &result, error));
+    if (result.exit_status)
+        fprintf(stderr, "tallyho: the command exited with status %d\n", result.exit_status);
+    TRY(results_file_begin(&file, error));
+    for (size_t event = 0; event < events.events.count; event++)
+        (settings->json ? write_json : write_text)(file.out, &result, event);
+    return results_file_finish(&file, error);
+}
+
+const struct command verify_command = {
+    .name = "verify",
+    .summary = "Check the PMU's counts of a command against exact ones",
+    .usage = "[OPTION]... -- COMMAND [ARG]...",
+    .examples = "  tallyho verify -- ./fibonacci 30\n"
+                "  tallyho verify -e instructions -r 20 --json -- ./program\n",
+    .groups = {{"Options", options, 0}},
+    .settings_size = sizeof(struct settings),
+    .runs_command = true,
+    .failure_status = EXIT_ERROR,
+    .run = run,
+};
