@@ -90,7 +90,7 @@ static void assert_inlined_frames(struct object *object)
     assert_int_equal(frames[0].line, 1);
     assert_string_equal(frames[1].function, "outer");
     assert_int_equal(frames[1].line, 2);
-    assert_int_equal(access(frames[1].file, R_OK), 0);
+    assert_int_equal(access(frames[1].file ?: "", R_OK), 0);
 }
 
 TEST(every_byte_of_a_function_has_its_name)
