@@ -36,8 +36,9 @@ CTEST = ctest -j $(JOBS) --output-on-failure $(if $(ONLY),-R '$(ONLY)') --test-d
 
 test: test-plain test-sanitized test-threads
 
+# Most tests need perf events, so a failure ends with the cause if this user has none.
 test-plain: packages-test all
-	$(CTEST) $(BUILD)
+	$(CTEST) $(BUILD) || { $(BUILD)/tallyho doctor | grep -A1 'software events *[du]'; exit 1; }
 
 # These builds use clang, so that `make test` tries both compilers.
 SANITIZE = -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g' -DTALLYHO_SANITIZE

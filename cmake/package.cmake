@@ -8,6 +8,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# It is loaded at run time, so dpkg-shlibdeps can't see it.
+# These are loaded at run time, so dpkg-shlibdeps can't see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libpfm4)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libzydis4.0)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libdebuginfod1)
 include(CPack)

@@ -41,13 +41,15 @@ static bool measure(const struct proof *proof, int64_t *measured, struct verdict
 {
     AUTO(guard_session) tly_session *session = tly_open(proof->event, NULL);
     tly_start(session);
-    int64_t readings[3];
-    for (int i = 0; i < 3; i++) {
-        proof->work(i ? i * proof->turns : 1);
+    /* The first two steps take the page faults and slow paths of first use. */
+    const int64_t steps[] = {1, 1, proof->turns, 2 * proof->turns};
+    int64_t readings[LENGTH_OF(steps)];
+    for (size_t i = 0; i < LENGTH_OF(steps); i++) {
+        proof->work(steps[i]);
         if (!read_counted(session, &readings[i], verdict))
             return false;
     }
-    *measured = (readings[2] - readings[1]) - (readings[1] - readings[0]);
+    *measured = (readings[3] - readings[2]) - (readings[2] - readings[1]);
     return true;
 }
 

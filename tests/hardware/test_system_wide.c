@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #define CGROUP "/sys/fs/cgroup/tallyho-test"
-#define START_CONTROLLERS "echo +pids >/sys/fs/cgroup/cgroup.subtree_control"
 
 static int last_cpu(void)
 {
@@ -85,22 +84,10 @@ TEST(a_cpu_that_does_not_exist_is_an_error)
     assert_contains(outcome.output, "77");
 }
 
-/* systemd turns controllers on at boot, but a bare system starts with none. */
-TEST(a_cgroup_without_controllers_is_given_a_fix_that_works)
-{
-    test_need_guest();
-    assert_int_equal(test_shell("mkdir -p " CGROUP).status, 0);
-    struct json_row refused = test_stat("-G tallyho-test -e instructions -- true").items[0];
-    assert_string_equal(refused.status, "unsupported");
-    assert_contains(refused.reason, "+pids");
-    assert_int_equal(test_shell(START_CONTROLLERS).status, 0);
-    counted(test_stat("-G tallyho-test -e instructions -- true").items);
-}
-
 TEST(a_cgroup_counts_its_members_and_those_beneath_it_only)
 {
     test_need_guest();
-    assert_int_equal(test_shell(START_CONTROLLERS " && mkdir -p " CGROUP "/inner").status, 0);
+    assert_int_equal(test_shell("mkdir -p " CGROUP "/inner").status, 0);
     struct json_rows rows =
         test_stat("-G tallyho-test -e instructions:u -- sh -c "
                   "'known_length; echo $$ >" CGROUP "/inner/cgroup.procs; known_length'");
@@ -125,7 +112,6 @@ int main(void)
         cmocka_unit_test(a_commands_own_count_splits_by_cpu_without_doubling),
         cmocka_unit_test(a_list_of_cpus_leaves_the_others_out),
         cmocka_unit_test(a_cpu_that_does_not_exist_is_an_error),
-        cmocka_unit_test(a_cgroup_without_controllers_is_given_a_fix_that_works),
         cmocka_unit_test(a_cgroup_counts_its_members_and_those_beneath_it_only),
         cmocka_unit_test(a_plain_user_is_told_the_level_that_whole_cpus_need),
     };

@@ -69,6 +69,22 @@ TEST(an_offline_cpu_is_named)
     assert_contains(why.message, "CPU 5 is offline");
 }
 
+static int know_no_event(struct scripted_event *event)
+{
+    (void)event;
+    return -ENOENT;
+}
+
+TEST(a_cgroup_that_perf_event_does_not_cover_is_told_from_an_unknown_event)
+{
+    script_core_pmu("cpu", 4, NULL);
+    event_explain_refusal(&cycles, -1, 0, -ENOENT, &why);
+    assert_contains(why.hint, "cgroup.subtree_control");
+    script.on_open = know_no_event;
+    event_explain_refusal(&cycles, -1, 0, -ENOENT, &why);
+    assert_contains(why.message, "no such event");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -76,6 +92,8 @@ int main(void)
         cmocka_unit_test_setup(a_pmu_of_any_name_is_found, script_reset),
         cmocka_unit_test_setup(each_cause_has_its_status_and_words, script_reset),
         cmocka_unit_test_setup(an_offline_cpu_is_named, script_reset),
+        cmocka_unit_test_setup(
+            a_cgroup_that_perf_event_does_not_cover_is_told_from_an_unknown_event, script_reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
