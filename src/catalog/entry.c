@@ -130,14 +130,15 @@ static struct pmu_name pmu_of_unit(const char *unit)
 const char *scale_unit_parse(const char *text, double *scale)
 {
     char number[32];
-    snprintf(number, sizeof number, "%s", text ?: "");
+    text = text ?: "";
+    snprintf(number, sizeof number, "%s", text);
     for (size_t length = strspn(number, "0123456789.eE+-"); length; length--) {
         number[length] = '\0';
         if (text_to_double(number, scale))
             return text + length + strspn(text + length, " ");
     }
     *scale = 1;
-    return text ?: "";
+    return text;
 }
 
 int entry_visit_event(const struct entry_fields *fields, event_definition_visitor *visit,

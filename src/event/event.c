@@ -181,7 +181,8 @@ bool events_are_same(const struct event *a, const struct event *b)
         strcmp(a->function ?: "", b->function ?: "") != 0)
         return false;
     for (size_t i = 0; i < a->parts.count; i++)
-        if (memcmp(&a->parts.items[i].attr, &b->parts.items[i].attr, sizeof a->parts.items->attr))
+        if (memcmp(&a->parts.items[i].attr, &b->parts.items[i].attr, sizeof a->parts.items->attr) !=
+            0)
             return false;
     return true;
 }

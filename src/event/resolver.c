@@ -15,7 +15,8 @@ static int add_stand_in(struct resolver *resolver, const char *name, pmu_list *f
     const char *id = resolver->lookups->cpu_id;
     struct pmu pmu = {
         .name = intern_string(resolver->storage, name),
-        .type = strcmp(name, "cpu") && strcmp(name, "cpu_core") ? PMU_TYPE_UNKNOWN : PERF_TYPE_RAW,
+        .type =
+            !strcmp(name, "cpu") || !strcmp(name, "cpu_core") ? PERF_TYPE_RAW : PMU_TYPE_UNKNOWN,
         .is_core = true,
         .formats = formats_of_family(processor_family_of(id ?: processor_of_host().text)),
     };

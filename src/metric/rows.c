@@ -104,28 +104,27 @@ static int add_part(const struct metrics *metrics, const struct inputs *inputs,
     enum {
         FIRST_LEVEL_SHARES = 4
     };
-    if (!ARRAY_RESERVE(rows, rows->count + inputs->part_size + metrics->list.count))
-        return -ENOMEM;
     for (size_t i = 0; i < inputs->part_size; i++)
-        rows->items[rows->count++] = inputs->part[i];
-    struct row *largest = NULL;
+        if (!ARRAY_PUSH(rows, inputs->part[i]))
+            return -ENOMEM;
+    size_t largest = 0;
     const char *remark = NULL;
     int shares = 0;
     ARRAY_EACH (metric, &metrics->list) {
-        struct row *row = &rows->items[rows->count];
-        if (!compute_row(metric, inputs, results, row))
+        struct row row;
+        if (!compute_row(metric, inputs, results, &row))
             continue;
-        rows->count++;
-        if (!metric->remark || !status_has_value(row->count.status))
+        if (!ARRAY_PUSH(rows, row))
+            return -ENOMEM;
+        if (!metric->remark || !status_has_value(row.count.status))
             continue;
-        shares++;
-        if (!largest || row->real > largest->real) {
-            largest = row;
+        if (!shares++ || row.real > rows->items[largest].real) {
+            largest = rows->count - 1;
             remark = metric->remark;
         }
     }
-    if (largest && shares >= FIRST_LEVEL_SHARES)
-        largest->remark = remark;
+    if (shares >= FIRST_LEVEL_SHARES)
+        rows->items[largest].remark = remark;
     return 0;
 }
 
@@ -141,11 +140,12 @@ int metrics_add_rows(const struct metrics *metrics, row_list *rows, tly_error *e
         return FAIL_MEMORY(error);
 
     struct inputs inputs = {0};
-    for (size_t first = 0; first < rows->count && !inputs.total; first += inputs.total_size) {
-        inputs.total_size = rows_of_part(rows, first);
-        inputs.total = rows->items[first].split.kind == SPLIT_NONE ? &rows->items[first] : NULL;
+    ARRAY_EACH (row, rows) {
+        if (row->split.kind == SPLIT_NONE) {
+            inputs.total = inputs.total ?: row;
+            inputs.total_size = row + 1 - inputs.total;
+        }
     }
-    inputs.total_size *= inputs.total != NULL;
     AUTO(array_free) row_list all = {0};
     for (size_t first = 0; first < rows->count; first += inputs.part_size) {
         inputs.part = &rows->items[first];

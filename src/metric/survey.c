@@ -19,11 +19,21 @@ static void try_metric(struct binder *binder, enum shelf shelf,
     array_free(&bound.steps);
 }
 
+static bool is_overridden(const struct metric_library *library, enum shelf shelf, const char *name)
+{
+    enum shelf first = metric_library_shelf_at(library, 1); /* after the user's */
+    ARRAY_EACH (metric, &library->shelves[first])
+        if (shelf != first && metric_answers_to(metric, name))
+            return true;
+    return false;
+}
+
 static int visit_shelf(struct binder *binder, enum shelf shelf, const struct metric_survey *survey,
                        tly_error *error)
 {
     ARRAY_EACH (metric, &binder->library->shelves[shelf]) {
-        if (!metric->description || !survey->wants(metric, survey->context))
+        if (!metric->description || !survey->wants(metric, survey->context) ||
+            is_overridden(binder->library, shelf, metric->name))
             continue;
         const char *name = metric_display_name(metric, &binder->inputs.storage);
         if (!name)

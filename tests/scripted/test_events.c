@@ -239,9 +239,8 @@ TEST(bad_text_gets_its_position_and_the_nearest_names)
            {"{cs}:z", "not a modifier"}, {"calls:", "needs a function"},
            {"mem:main", "not an address"}, {"mem:0x10:wx", "either x"},
            {"r12345678901234567", "no event"});
-    static char huge[1 << 20];
-    memset(huge, '(', sizeof huge - 1);
-    memcpy(huge, "calls:", strlen("calls:"));
+    static char huge[1 << 16] = "calls:";
+    memset(huge + strlen(huge), '(', sizeof huge / 2);
     ERRORS({huge, "must be under 4096 bytes"});
 }
 
