@@ -53,7 +53,8 @@ def consumer(tmp_path):
 
 def assert_command_works(prefix, folder):
     counts = folder / "counts.json"
-    run(prefix / "bin/tallyho", "stat", "--json", "-o", counts, "--", "true")
+    exact = ["--exact", "-e", "instructions"] if os.uname().machine == "x86_64" else []
+    run(prefix / "bin/tallyho", "stat", "--json", "-o", counts, *exact, "--", "true")
     assert json_lines(counts.read_text())[1]["value"] > 0
 
 
@@ -106,7 +107,7 @@ def exported(library):
 
 def test_the_libraries_export_what_the_headers_declare_and_no_more(prefix, libdir):
     headers = "".join(path.read_text() for path in (prefix / "include").rglob("*.h"))
-    declared = set(re.findall(r"^TLY_API [^(;]*?(tly_\w+)\(", headers, re.M))
+    declared = set(re.findall(r"^TLY_[A-Z]+ [^(;]*?(tly_\w+)\(", headers, re.M))
     core, tools = exported(libdir / "libtallyho.so"), exported(libdir / "libtallyho-tools.so")
     assert core | tools == declared
     assert not core & tools
