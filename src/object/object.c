@@ -68,6 +68,13 @@ void object_close(struct object *object)
     free(object);
 }
 
+bool object_rename(struct object *object, const char *path)
+{
+    const char *copy = intern_string(&object->strings, path);
+    object->path = copy ? copy : object->path;
+    return copy;
+}
+
 const char *object_path(const struct object *object)
 {
     return object->path;

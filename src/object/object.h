@@ -46,6 +46,9 @@ int object_open_jit(struct object **object, pid_t pid, uid_t owner,
 
 void object_close(struct object *object);
 
+/* For a file that had to be opened by another name. False if memory ran out. */
+bool object_rename(struct object *object, const char *path);
+
 const char *object_path(const struct object *object);
 const struct build_id *object_build_id(const struct object *object);
 

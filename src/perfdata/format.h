@@ -86,11 +86,21 @@ struct perfdata_compression {
     uint32_t largest_output; /* of one record */
 };
 
+/* A PERF_RECORD_MMAP2 in this machine's byte order. */
+struct perfdata_mapping {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    uint64_t start, size, offset;
+    /* With PERF_RECORD_MISC_MMAP_BUILD_ID; otherwise these bytes hold the device and the inode. */
+    uint8_t build_id_size, reserved[3], build_id[20];
+    uint32_t protection, flags;
+    char path[];
+};
+
 /* An event to be written. The records of the Nth, counting from 0, have the ID N + 1. */
 struct recorded_event {
     const char *name;
     struct perf_event_attr attr;
-    size_t leader; /* the place of its group's first event, which may be its own */
 };
 
 /* Our additions */

@@ -2,12 +2,12 @@
 
 #include "os/clock.h"
 #include "os/sysfs.h"
-#include "sample/channel.h"
 
 #include <inttypes.h>
 
-#define SHORTEST_CLOCK_PERIOD_NS (10 * NS_PER_US) /* the kernel lengthens any below it, silently   \
-                                                   */
+#define SHORTEST_CLOCK_PERIOD_NS                                                                   \
+    (10 * NS_PER_US) /* the kernel lengthens any below it, silently                                \
+                      */
 
 static bool is_software(const struct perf_event_attr *attr, uint64_t config)
 {
@@ -102,8 +102,9 @@ size_t attribute_sample_size(const struct perf_event_attr *attr)
         USUAL_RAW_SIZE = 1024
     };
     uint64_t type = attr->sample_type;
-    size_t words = 4 + __builtin_popcountll(type) + __builtin_popcountll(attr->sample_regs_user);
-    if (type & PERF_SAMPLE_CALLCHAIN)
+    size_t words = 6 + __builtin_popcountll(type) + __builtin_popcountll(attr->sample_regs_user);
+    if (type & PERF_SAMPLE_CALLCHAIN &&
+        !(attr->exclude_callchain_kernel && attr->exclude_callchain_user))
         words += PERF_MAX_STACK_DEPTH + PERF_MAX_CONTEXTS_PER_STACK;
     if (type & PERF_SAMPLE_BRANCH_STACK)
         words += (size_t)3 * MOST_BRANCHES;

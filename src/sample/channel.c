@@ -89,9 +89,13 @@ int channel_open_group(struct sampler *sampler, struct channel *channel, size_t 
 {
     int group_fd = open_counter(sampler, channel, leader, site, -1, error);
     TRY(group_fd);
-    for (size_t i = leader + 1; i < sampler->events.count; i++)
-        if (sampler->events.items[i].leader == leader)
-            TRY(open_counter(sampler, channel, i, site, group_fd, error));
+    for (size_t i = leader + 1; i < sampler->events.count; i++) {
+        struct sampled_event *member = &sampler->events.items[i];
+        if (member->leader != leader)
+            break;
+        member->attr.inherit = sampler->events.items[leader].attr.inherit;
+        TRY(open_counter(sampler, channel, i, site, group_fd, error));
+    }
     return 0;
 }
 
@@ -107,7 +111,7 @@ int channel_map(struct sampler *sampler, struct channel *channel, size_t pages)
     sampler->locked_pages += pages + 1;
     ARRAY_EACH (each, &channel->counters) {
         struct counter *counter = *each;
-        if (!is_leader(sampler, counter))
+        if (sampler->events.items[counter->event].is_only_read)
             continue;
         if (counter->fd != owner)
             TRY(kernel_perf_ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, owner));
@@ -172,7 +176,7 @@ static void balance_counter(struct sampler *sampler, struct counter *counter)
 void channel_balance(struct sampler *sampler, struct channel *channel)
 {
     ARRAY_EACH (counter, &channel->counters)
-        if (is_leader(sampler, *counter))
+        if (!sampler->events.items[(*counter)->event].is_only_read)
             balance_counter(sampler, *counter);
 }
 

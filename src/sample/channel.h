@@ -30,10 +30,6 @@ struct channel {
     ARRAY(struct counter *) counters;
 };
 
-enum {
-    GROUP_LIMIT = 32
-};
-
 static inline struct counter *counter_in(const struct map *counters, uint64_t key)
 {
     const uint64_t *counter = map_find(counters, key);

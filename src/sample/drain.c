@@ -88,17 +88,19 @@ static uint64_t period_at(struct counter *counter, uint64_t time)
     return counter->period;
 }
 
-static void find_increases(const struct sampler *sampler, const struct perf_event_attr *attr,
-                           const struct sample *sample, uint64_t increases[GROUP_LIMIT])
+static size_t find_increases(const struct sampler *sampler, const struct perf_event_attr *attr,
+                             const struct sample *sample, uint64_t increases[GROUP_LIMIT])
 {
-    memset(increases, 0, GROUP_LIMIT * sizeof *increases);
     struct counter_reader reader = counter_reader_over(attr->read_format, sample->counters);
     struct counter_value now;
-    for (size_t i = 0; i < GROUP_LIMIT && counter_reader_next(&reader, &now); i++) {
+    size_t count = 0;
+    while (count < GROUP_LIMIT && counter_reader_next(&reader, &now)) {
         struct counter *counter = counter_in(&sampler->counters_by_id, now.id);
-        if (counter && now.value > counter->sampled_value)
-            increases[i] = now.value - EXCHANGE(counter->sampled_value, now.value);
+        bool has_risen = counter && now.value > counter->sampled_value;
+        increases[count++] =
+            has_risen ? now.value - EXCHANGE(counter->sampled_value, now.value) : 0;
     }
+    return count;
 }
 
 static int visit_sample(struct sampler *sampler, struct counter *counter,
@@ -114,7 +116,7 @@ static int visit_sample(struct sampler *sampler, struct counter *counter,
     sample.period = period_at(counter, sample.origin.time) ?: sample.period;
     uint64_t increases[GROUP_LIMIT];
     if (event->attr.sample_type & PERF_SAMPLE_READ) {
-        find_increases(sampler, &event->attr, &sample, increases);
+        drained.increase_count = find_increases(sampler, &event->attr, &sample, increases);
         drained.increases = increases;
     }
     channel->site.batches += !EXCHANGE(channel->is_in_batch, true);

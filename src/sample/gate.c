@@ -127,6 +127,9 @@ int gate_prepare_event(const struct sampler *sampler, struct sampled_event *even
         return 0;
     if (sampler->options.jitter > 0 && event->attr.freq)
         return FAIL(error, EINVAL, "jitter needs a fixed period for %s", event->name);
+    if (event->leader != (size_t)(event - sampler->events.items))
+        return FAIL(error, EINVAL, "%s is sampled within a group, so it cannot block or jitter",
+                    event->name);
     if (attribute_needs_kernel(&event->attr) ||
         (!event->attr.exclude_kernel && !event->may_omit_kernel))
         return FAIL(error, EINVAL,
@@ -152,7 +155,9 @@ static uint64_t samples_between_stops(const struct sampler *sampler, const struc
     bool keeps_step = attr->type == PERF_TYPE_SOFTWARE && !attribute_is_clock(attr) && !attr->freq;
     if (!keeps_step || sampler->options.jitter > 0 || attr->sample_period > UINT32_MAX)
         return 1;
-    return MAX(channel->ring.size / 2 / attribute_sample_size(attr), 1);
+    /* A signal can make a page fault start again, so a stop at every one might never end. */
+    uint64_t fewest = attr->sample_period == 1 ? 2 : 1;
+    return MAX(channel->ring.size / 2 / attribute_sample_size(attr), fewest);
 }
 
 static int open_second_event(const struct perf_event_attr *sampled, uint64_t samples, pid_t tid)

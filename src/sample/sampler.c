@@ -101,7 +101,9 @@ static int add_member(struct sampler *sampler, struct sampled_event *member, tly
     leader->sample_type |= PERF_SAMPLE_READ;
     leader->read_format |= PERF_FORMAT_GROUP;
     struct perf_event_attr *attr = &member->attr;
-    attr->sample_type = attr->sample_period = attr->freq = attr->precise_ip = attr->disabled = 0;
+    attr->sample_type = SAMPLER_FIELDS;
+    attr->sample_period = attr->sample_regs_user = attr->branch_sample_type = 0;
+    attr->sample_stack_user = attr->freq = attr->precise_ip = 0;
     member->wants_most_precise = false;
     return 0;
 }
@@ -114,17 +116,19 @@ int sampler_add_event(struct sampler *sampler, const struct sampled_event *event
     struct perf_event_attr *attr = &added->attr;
     attr->sample_type |= SAMPLER_FIELDS;
     attr->read_format = PERF_FORMAT_ID | (sampler->is_loss_exact ? PERF_FORMAT_LOST : 0);
-    attr->disabled = attr->sample_id_all = attr->use_clockid = true;
+    attr->sample_id_all = attr->use_clockid = true;
     attr->clockid = CLOCK_MONOTONIC;
     attr->exclude_callchain_kernel |= attr->exclude_kernel;
-    if (event->leader != sampler->events.count - 1)
+    attr->disabled = event->leader == sampler->events.count - 1;
+    if (event->is_only_read)
         return add_member(sampler, added, error);
     if (event->is_tracking)
         return 0;
+    TRY(gate_prepare_event(sampler, added, error));
     if (fewest_pages(added) > sampler->options.ring_pages)
         return FAIL(error, EINVAL, "samples of %s need a buffer of at least %zu pages", event->name,
                     fewest_pages(added));
-    return gate_prepare_event(sampler, added, error);
+    return 0;
 }
 
 static void set_watermark(struct sampled_event *event, size_t pages)

@@ -20,11 +20,16 @@
 #define SAMPLER_FIELDS                                                                             \
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
+enum {
+    GROUP_LIMIT = 32
+};
+
 struct sampled_event {
     const char *name;
     struct perf_event_attr attr; /* once opened, what the kernel accepted */
     const struct cpus *cpus;     /* where its PMU works, or NULL */
-    size_t leader;               /* its own place, unless it is only read with that one's samples */
+    size_t leader;               /* the place of its group's first event, which may be its own */
+    bool is_only_read;           /* with its leader's samples */
     bool is_tracking;            /* it takes no samples, and always has a ring for each CPU */
     bool may_omit_kernel;        /* if this user may not sample it */
     bool wants_most_precise;
@@ -52,8 +57,7 @@ struct sampler {
     ARRAY(struct sampled_event) events;
     int poll_fd;
     size_t smallest_ring; /* in pages */
-    uint64_t wakeups, corruptions;
-    _Atomic uint64_t stops;
+    _Atomic uint64_t wakeups, corruptions, stops;
     bool is_loss_exact;
 
     /* The rest is private to this folder. */
@@ -101,6 +105,7 @@ struct drained_record {
     const struct sample *sample; /* NULL for the other kinds of record */
     const struct sampled_site *site;
     const uint64_t *increases; /* of the leader and each member, since the site's last sample */
+    size_t increase_count;
 };
 
 struct sampler_visitor {

@@ -1,0 +1,118 @@
+#include "base/scope.h"
+#include "cli/catalog_options.h"
+#include "cli/record_options.h"
+#include "cli/target_options.h"
+#include "record/file.h"
+#include "render/record_summary.h"
+#include "target/interrupt.h"
+
+#include <string.h>
+
+struct settings {
+    text_list events;
+    struct catalog catalog;
+    struct record_options options;
+    struct target_spec target;
+    const char *path;
+    bool compresses, is_quiet;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct command_option options[] = {
+    {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to sample; see 'tallyho list'"},
+    {"output", 'o', "FILE", option_text, FIELD(path), "where to write (perf.data); - streams"},
+    {"compress", 'z', NULL, option_flag, FIELD(compresses), "compress with zstd"},
+    {"quiet", 'q', NULL, option_flag, FIELD(is_quiet), "leave out the closing summary"},
+    {0},
+};
+
+/* The command's output would land in the middle of the recording. */
+static int move_output_aside(void *unused)
+{
+    (void)unused;
+    return dup2(STDERR_FILENO, STDOUT_FILENO) < 0 ? -errno : 0;
+}
+
+DEFINE_GUARD(guard_recorder, struct recorder *, recorder_close)
+
+static int record(const struct settings *settings, struct target *target, struct record_file *file,
+                  tly_error *error)
+{
+    AUTO(guard_recorder) struct recorder *recorder = NULL;
+    TRY(recorder_open(&recorder, &settings->options, target, error));
+    size_t count;
+    const struct recorded_event *events = recorder_events(recorder, &count);
+    struct record_sink sink;
+    TRY(record_file_begin(file, events, count, settings->compresses, &sink, error));
+    TRY(recorder_start(recorder, &sink, error));
+    TRY(destination_commit(&file->destination, error));
+    TRY(recorder_run(recorder, 0, NULL, error));
+    TRY(recorder_finish(recorder, error));
+    TRY(perfdata_writer_finish(file->writer, error));
+    if (!settings->is_quiet)
+        record_summary_write(stderr, recorder_books(recorder), events,
+                             strcmp(settings->path, "-") ? settings->path : file->destination.path,
+                             perfdata_written_size(file->writer));
+    return 0;
+}
+
+/* Our failure is not the command's, which runs on to its end. */
+static int wait_after_failure(struct target *target, int code)
+{
+    if (target->launch.exec_failure)
+        return target_exit_status(target);
+    if (target->started_ns && target->launch.pid)
+        target_wait(target, 0, NULL, 0, NULL);
+    return code;
+}
+
+static void release_settings(struct settings **settings)
+{
+    array_free(&(*settings)->events);
+    catalog_free(&(*settings)->catalog);
+    array_free(&(*settings)->target.ids);
+}
+
+static int run(void *context, char **operands, tly_error *error)
+{
+    AUTO(release_settings) struct settings *settings = context;
+    TRY(target_options_finish(&settings->target, operands, error));
+    AUTO(event_list_free) struct event_list events = {0};
+    struct event_lookups lookups = catalog_lookups(&settings->catalog);
+    ARRAY_EACH (text, &settings->events)
+        TRY(event_list_parse(&events, *text, &lookups, error));
+    settings->options.events = &events;
+    settings->options.carries_names = true;
+    settings->path = settings->path ? settings->path : "perf.data";
+    if (!strcmp(settings->path, "-"))
+        settings->target.launch.prepare = move_output_aside;
+
+    AUTO(record_file_close) struct record_file file;
+    TRY(record_file_open(&file, settings->path, error));
+    TRY(interrupt_catch(error));
+    AUTO(target_close) struct target target;
+    TRY(target_open(&target, &settings->target, error));
+    int code = record(settings, &target, &file, error);
+    if (code < 0)
+        return wait_after_failure(&target, code);
+    error->code = 0;
+    return target_exit_status(&target);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Sample a command, a process, CPUs or a cgroup, with whole stacks",
+    .usage = "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP}",
+    .examples = "  tallyho record -- xz -k FILE\n"
+                "  tallyho record -p PID -- sleep 10\n"
+                "  tallyho record -e page-faults -c 1 --block -- ./program\n",
+    .groups = {{"Recording", options, 0},
+               {"Sampling", sampling_options, FIELD(options)},
+               {"Target", target_options, FIELD(target)},
+               {"Catalog", catalog_options, FIELD(catalog)}},
+    .settings_size = sizeof(struct settings),
+    .runs_command = true,
+    .failure_status = EXIT_OWN_FAILURE,
+    .run = run,
+};

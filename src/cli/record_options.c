@@ -1,0 +1,73 @@
+#include "cli/record_options.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define CALL_GRAPHS "unwind|fp|lbr|none"
+
+static int parse_call_graph(void *field, const char *argument, tly_error *error)
+{
+    bool is_perfs_name = !strcmp(argument, "dwarf") || text_starts_with(argument, "dwarf,");
+    int choice = is_perfs_name ? CALL_GRAPH_UNWIND : option_choice(CALL_GRAPHS, argument, error);
+    TRY(choice);
+    *(enum call_graph *)field = choice;
+    return 0;
+}
+
+static int parse_nothing(void *field, const char *argument, tly_error *error)
+{
+    (void)field, (void)argument, (void)error;
+    return 0;
+}
+
+static int parse_jitter(void *field, const char *argument, tly_error *error)
+{
+    AUTO_FREE char *number = strdup(argument);
+    if (!number)
+        return FAIL_MEMORY(error);
+    if (*number && number[strlen(number) - 1] == '%')
+        number[strlen(number) - 1] = '\0';
+    TRY(option_number(field, number, error));
+    return *(double *)field < 100 ? 0 : FAIL(error, EINVAL, "%s is not below 100", number);
+}
+
+static int parse_branch_filter(void *field, const char *argument, tly_error *error)
+{
+    /* In the order of the kernel's bits. */
+    static const char kinds[] = "u|k|hv|any|any_call|any_ret|ind_call|abort_tx|in_tx|no_tx|cond";
+    AUTO_FREE char *copy = strdup(argument ? argument : "any");
+    if (!copy)
+        return FAIL_MEMORY(error);
+    uint64_t *filter = field;
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        int bit = option_choice(kinds, text_trim(word), error);
+        TRY(bit);
+        *filter |= 1ULL << bit;
+    }
+    if (!(*filter & ~PERF_SAMPLE_BRANCH_PLM_ALL))
+        *filter |= PERF_SAMPLE_BRANCH_ANY;
+    return 0;
+}
+
+#define FIELD(name) offsetof(struct record_options, name)
+
+const struct command_option sampling_options[] = {
+    {"freq", 'F', "HZ", option_count, FIELD(frequency), "samples a second (999)"},
+    {"count", 'c', "PERIOD", option_count, FIELD(period), "events for each sample"},
+    {"call-graph", 0, CALL_GRAPHS, parse_call_graph, FIELD(call_graph), "how to take stacks"},
+    {"stacks", 'g', NULL, parse_nothing, 0, "take stacks, as is the default"},
+    {"block", 0, NULL, option_flag, FIELD(blocks), "lose nothing: threads wait for the recorder"},
+    {"jitter", 0, "PERCENT", parse_jitter, FIELD(jitter_percent), "vary each period at random"},
+    {"mmap-pages", 'm', "PAGES", option_count, FIELD(ring_pages), "the size of each buffer"},
+    {"memory", 0, NULL, option_flag, FIELD(samples_memory),
+     "sample loads and stores, with address, latency and source"},
+    {"data", 'd', NULL, option_flag, FIELD(records_addresses), "record data addresses"},
+    {"branch-any", 'b', NULL, parse_branch_filter, FIELD(branch_filter),
+     "record the latest branches with each sample"},
+    {"branch-filter", 'j', "KINDS", parse_branch_filter, FIELD(branch_filter),
+     "only such branches: any_call, any_ret, ind_call, cond, u, k"},
+    {"off-cpu", 0, NULL, option_flag, FIELD(records_off_cpu), "also record where threads wait"},
+    {0},
+};

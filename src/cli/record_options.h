@@ -1,0 +1,8 @@
+/* How to sample, as record and top take it. */
+#pragma once
+
+#include "cli/command.h"
+#include "record/recorder.h"
+
+/* Over a struct record_options. */
+extern const struct command_option sampling_options[];

@@ -1,0 +1,21 @@
+/* The recording's accounts: what was kept, what was lost and what could not be seen. */
+#pragma once
+
+#include "record/output.h"
+#include "sample/sampler.h"
+
+struct cpu_time {
+    uint64_t user_ns, kernel_ns;
+};
+
+/* What the target's tasks have used so far, as far as the kernel tells it. */
+struct cpu_time books_read_cpu_time(const struct target *target);
+
+/* Brings the losses up to date, and writes a PERF_RECORD_LOST for what is new. `events` are from
+ * sampler_balance. */
+int books_update_losses(struct record_books *books, const struct sampled_event *events,
+                        struct output *output);
+/* `used` is what books_read_cpu_time has risen by. */
+void books_update_unseen_time(struct record_books *books, const struct sampled_event *events,
+                              struct cpu_time used);
+int books_write(const struct record_books *books, struct output *output);

@@ -1,0 +1,22 @@
+/* The names of the functions that samples have met, written into the recording as they come. */
+#pragma once
+
+#include "record/processes.h"
+
+/* A zeroed one is empty, once `processes` is set. */
+struct carried_names {
+    struct processes *processes;
+    struct map changed; /* the objects that have more to export */
+    struct object *kernel;
+    bool has_tried_kernel;
+    struct map kernel_addresses; /* not named yet */
+    uint64_t chains, kernel_chains;
+    struct map generated_code; /* by process, a struct map of addresses that are in no file */
+};
+
+/* Marks the functions of a call chain, which has its PERF_CONTEXT_ markers. */
+int carried_names_keep(struct carried_names *names, pid_t pid, const uint64_t *chain,
+                       size_t length);
+/* A JIT's map is read only at the last export, since it keeps growing. */
+int carried_names_export(struct carried_names *names, bool is_last);
+void carried_names_free(struct carried_names *names);

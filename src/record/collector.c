@@ -1,0 +1,165 @@
+#include "record/collector.h"
+
+#include "base/scope.h"
+
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+enum {
+    SHORTEST_INTERVAL_MS = 2,
+    LONGEST_INTERVAL_MS = 128,
+    /* Past this the rings are left to fill, and the kernel counts what it drops. */
+    QUEUE_LIMIT = 32 << 20,
+    /* Waking the recorder costs more than most batches do, so small ones wait for company. */
+    WORTH_WAKING_SIZE = 256 << 10,
+    WORD = sizeof(uint64_t)
+};
+
+/* The record is: what precedes the stack, its room, the room's bytes, how many were used, the rest.
+ */
+static uint8_t *copy_without_padding(uint8_t *to, const struct drained_record *drained)
+{
+    const struct sample *sample = drained->sample;
+    const uint8_t *start = (const uint8_t *)drained->record, *stack = sample->stack.at;
+    const uint8_t *rest = stack + sample->stack_room + WORD;
+    uint64_t used = cursor_left(&sample->stack) / WORD * WORD;
+    uint8_t *end = mempcpy(to, start, stack - WORD - start);
+    end = mempcpy(end, &used, WORD);
+    end = mempcpy(end, stack, used);
+    end = mempcpy(end, &used, used ? WORD : 0);
+    end = mempcpy(end, rest, start + drained->record->size - rest);
+    ((struct perf_event_header *)to)->size = end - to;
+    return end;
+}
+
+static int enqueue(void *context, const struct drained_record *drained)
+{
+    struct collector *collector = context;
+    collected_list *queue = &collector->queue;
+    const struct sample *sample = drained->sample;
+    size_t increases_size = drained->increase_count * sizeof *drained->increases;
+    size_t most = sizeof(struct collected) + increases_size + drained->record->size;
+    if (!ARRAY_RESERVE(queue, queue->count + most))
+        return -ENOMEM;
+    struct collected *entry = (void *)(queue->items + queue->count);
+    *entry = (struct collected){.event = drained->event,
+                                .increase_count = drained->increase_count,
+                                .stack_room = sample ? sample->stack_room : 0,
+                                .period = sample ? sample->period : 0};
+    if (increases_size)
+        memcpy(entry->increases, drained->increases, increases_size);
+    uint8_t *record = (uint8_t *)entry->increases + increases_size;
+    uint8_t *end = sample && sample->stack.at
+                       ? copy_without_padding(record, drained)
+                       : mempcpy(record, drained->record, drained->record->size);
+    entry->size = end - (uint8_t *)entry;
+    queue->count += entry->size;
+    collector->has_mappings |= drained->record->type == PERF_RECORD_MMAP2;
+    return 0;
+}
+
+/* Returns the size of the queue. */
+static size_t drain(struct collector *collector)
+{
+    pthread_mutex_lock(&collector->lock);
+    const struct sampler_visitor visitor = {.record = enqueue, .context = collector};
+    if (!collector->failure)
+        collector->failure = sampler_drain(collector->sampler, &visitor);
+    size_t size = collector->queue.count;
+    pthread_mutex_unlock(&collector->lock);
+    return size;
+}
+
+/* A higher priority needs privilege. A short time slice doesn't, and since Linux 6.12 it also
+ * brings a thread to the CPU sooner. */
+static void ask_to_run_promptly(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline, period;
+    } request = {sizeof request, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100000};
+    syscall(SYS_sched_setattr, 0, &request, 0);
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+}
+
+static void *collect(void *context)
+{
+    struct collector *collector = context;
+    ask_to_run_promptly();
+    for (size_t queued = 0; !collector->is_stopping && !collector->failure;) {
+        bool is_full = queued >= QUEUE_LIMIT;
+        struct pollfd waits[] = {{collector->wake_fd, POLLIN, 0},
+                                 {is_full ? -1 : collector->sampler->poll_fd, POLLIN, 0}};
+        int interval = collector->interval_ms;
+        bool is_late = !poll(waits, LENGTH_OF(waits), is_full ? -1 : interval);
+        if (waits[0].revents)
+            eventfd_read(collector->wake_fd, &(eventfd_t){0});
+        collector->interval_ms = MIN(collector->interval_ms * 2, LONGEST_INTERVAL_MS);
+        queued = drain(collector);
+        bool is_urgent = is_late || interval < LONGEST_INTERVAL_MS || collector->has_mappings;
+        collector->has_mappings = false;
+        if (queued >= WORTH_WAKING_SIZE || (queued && is_urgent) || collector->failure)
+            eventfd_write(collector->ready_fd, 1);
+    }
+    return NULL;
+}
+
+int collector_start(struct collector *collector, struct sampler *sampler, tly_error *error)
+{
+    *collector = (struct collector){.sampler = sampler,
+                                    .ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                    .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                    .interval_ms = SHORTEST_INTERVAL_MS,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER};
+    int code = collector->ready_fd < 0 || collector->wake_fd < 0
+                   ? errno
+                   : pthread_create(&collector->thread, NULL, collect, collector);
+    collector->is_running = !code;
+    return code ? FAIL_SYSTEM(error, code, "cannot start collecting samples") : 0;
+}
+
+int collector_take(struct collector *collector, collected_list *batch, tly_error *error)
+{
+    eventfd_read(collector->ready_fd, &(eventfd_t){0});
+    batch->count = 0;
+    pthread_mutex_lock(&collector->lock);
+    *batch = EXCHANGE(collector->queue, *batch);
+    pthread_mutex_unlock(&collector->lock);
+    if (batch->count >= QUEUE_LIMIT)
+        eventfd_write(collector->wake_fd, 1);
+    return collector->failure ? FAIL_SYSTEM(error, collector->failure, "cannot queue samples") : 0;
+}
+
+void collector_hurry(struct collector *collector)
+{
+    collector->interval_ms = SHORTEST_INTERVAL_MS;
+}
+
+static void end_thread(struct collector *collector)
+{
+    if (!EXCHANGE(collector->is_running, false))
+        return;
+    collector->is_stopping = true;
+    eventfd_write(collector->wake_fd, 1);
+    pthread_join(collector->thread, NULL);
+}
+
+void collector_stop(struct collector *collector)
+{
+    end_thread(collector);
+    drain(collector);
+    drain(collector); /* for any records that the first put off */
+}
+
+void collector_free(struct collector *collector)
+{
+    if (!collector->sampler)
+        return;
+    end_thread(collector);
+    guard_close(&collector->ready_fd);
+    guard_close(&collector->wake_fd);
+    array_free(&collector->queue);
+}

@@ -1,0 +1,44 @@
+/* A thread that does nothing but empty the rings into a queue. Since it uses so little time, the
+ * scheduler runs it promptly, however busy the machine is and whatever the recorder waits for. */
+#pragma once
+
+#include "sample/sampler.h"
+
+/* `increase_count` words follow, then the record. A sample's copy of the stack has no padding. */
+struct collected {
+    uint32_t size, event;
+    uint32_t increase_count, stack_room;
+    uint64_t period;
+    uint64_t increases[];
+};
+
+typedef ARRAY(uint8_t) collected_list;
+
+static inline const struct perf_event_header *collected_record(const struct collected *collected)
+{
+    return (const void *)(collected->increases + collected->increase_count);
+}
+
+struct collector {
+    struct sampler *sampler;
+    int ready_fd; /* readable when there is something to take */
+    int wake_fd;
+    pthread_t thread;
+    bool is_running;
+    _Atomic bool is_stopping;
+    _Atomic int interval_ms; /* the longest that a record stays in its ring */
+    _Atomic int failure;
+    pthread_mutex_t lock;
+    collected_list queue;
+    bool has_mappings; /* whose files should be opened before they can change */
+};
+
+int collector_start(struct collector *collector, struct sampler *sampler, tly_error *error);
+/* Swaps the queue for `batch`, which is emptied. Returns the thread's failure. */
+int collector_take(struct collector *collector, collected_list *batch, tly_error *error);
+/* Drains often for a while. */
+void collector_hurry(struct collector *collector);
+/* Ends the thread, and queues all that the rings still hold. */
+void collector_stop(struct collector *collector);
+/* Takes a zeroed one too. */
+void collector_free(struct collector *collector);

@@ -1,0 +1,118 @@
+/* Records for what was there before the recording began. Their time is 0. */
+#include "record/processes.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "os/memory.h"
+#include "os/sysfs.h"
+
+#include <limits.h>
+#include <sys/mman.h>
+
+struct survey {
+    struct processes *processes;
+    bool with_data;
+    pid_t pid;
+    int failure; /* ours; a process that can't be read has ended, or is not ours to see */
+};
+
+static int describe_mapping(const struct memory_mapping *found, void *context)
+{
+    struct survey *survey = context;
+    if (!found->is_executable && !survey->with_data)
+        return 0;
+    char path[PATH_MAX + 16];
+    snprintf(path, sizeof path, "%s%s", *found->path ? found->path : "//anon",
+             found->is_deleted ? " (deleted)" : "");
+    struct code_mapping mapping = {
+        .origin = {survey->pid, survey->pid},
+        .start = found->start,
+        .size = found->end - found->start,
+        .offset = found->offset,
+        .protection = PROT_READ | (found->is_executable ? PROT_EXEC : 0),
+        .flags = MAP_PRIVATE,
+        .path = path,
+        .misc = PERF_RECORD_MISC_USER | (found->is_executable ? 0 : PERF_RECORD_MISC_MMAP_DATA),
+    };
+    return survey->failure = processes_map(survey->processes, &mapping);
+}
+
+static int describe_process(struct survey *survey, pid_t pid)
+{
+    AUTO(array_free) id_list threads = {0};
+    task_list_threads(pid, &threads);
+    ARRAY_EACH (tid, &threads) {
+        char name[TASK_NAME_SIZE] = "";
+        task_read_name(*tid, name);
+        TRY(processes_name_thread(survey->processes, &(struct sample_id){pid, *tid}, name, 0));
+    }
+    survey->pid = pid;
+    if (threads.count) /* the first thread has no mappings once it has ended */
+        memory_list_mappings(*ARRAY_LAST(&threads), describe_mapping, survey);
+    if (!survey->failure && threads.count > 1 && !spaces_of(&survey->processes->spaces, pid))
+        memory_list_mappings(pid, describe_mapping, survey);
+    return survey->failure;
+}
+
+static int describe_numbered(const char *name, void *context)
+{
+    struct survey *survey = context;
+    uint64_t pid;
+    return survey->failure = text_to_u64(name, &pid) ? describe_process(survey, (pid_t)pid) : 0;
+}
+
+int processes_describe_target(struct processes *processes, const struct target *target,
+                              bool with_data)
+{
+    struct survey survey = {processes, with_data};
+    if (target->spec->kind == TARGET_COMMAND) {
+        struct sample_id child = {target->launch.pid, target->launch.pid};
+        return processes_name_thread(processes, &child, basename(target->spec->argv[0]), 0);
+    }
+    if (target->spec->kind >= TARGET_CPUS) {
+        TRY(processes_name_thread(processes, &(struct sample_id){0}, "swapper", 0));
+        sysfs_list(describe_numbered, &survey, "/proc");
+        return survey.failure;
+    }
+    ARRAY_EACH (id, &target->ids) {
+        struct task_status status;
+        if (task_read_status(*id, &status) == 0 && !map_find(&processes->thread_counts, status.pid))
+            TRY(describe_process(&survey, status.pid));
+    }
+    return 0;
+}
+
+/* Readers place the kernel by this symbol, which is among the first. 0 if addresses are hidden. */
+static uint64_t find_kernel_start(char name[static 8])
+{
+    AUTO_FCLOSE FILE *symbols = fopen("/proc/kallsyms", "re");
+    char line[1024];
+    while (symbols && fgets(line, sizeof line, symbols)) {
+        char *rest;
+        uint64_t address = strtoull(line, &rest, 16);
+        const char *found = strlen(rest) > 3 ? text_trim(rest + 3) : "";
+        if (!strcmp(found, "_text") || !strcmp(found, "_stext")) {
+            snprintf(name, 8, "%s", found);
+            return address;
+        }
+    }
+    return 0;
+}
+
+int processes_describe_kernel(struct processes *processes)
+{
+    char symbol[8] = "_text", path[32];
+    uint64_t start = find_kernel_start(symbol);
+    snprintf(path, sizeof path, "[kernel.kallsyms]%s", symbol);
+    const struct code_mapping kernel = {
+        .origin = {.pid = KERNEL_PID},
+        .start = start,
+        .size = UINT64_MAX - start,
+        .offset = start,
+        .protection = PROT_READ | PROT_EXEC,
+        .path = path,
+        .build_id = build_id_of_kernel(),
+        .misc = PERF_RECORD_MISC_KERNEL,
+    };
+    return processes_map(processes, &kernel);
+}

@@ -1,0 +1,58 @@
+/* Which events give a data address, a latency and a data source. */
+#include "record/plan.h"
+
+#include "base/scope.h"
+#include "event/pmu.h"
+#include "os/sysfs.h"
+
+#include <stdarg.h>
+
+enum {
+    LEAST_LATENCY = 30 /* in cycles: loads that hit the first cache are of no interest */
+};
+
+static PRINTF_LIKE(3) int add(struct event_list *list, tly_error *error, const char *format, ...)
+{
+    char text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return event_list_parse(list, text, NULL, error);
+}
+
+static int add_for_core(struct event_list *list, const struct pmu *pmu, tly_error *error)
+{
+    struct pmu_alias alias;
+    struct format latency;
+    const char *name = pmu->name;
+    if (!pmu_alias(pmu, "mem-loads", &alias))
+        return 0;
+    /* Since Sapphire Rapids a load's source is right only behind this other event. */
+    if (pmu_alias(pmu, "mem-loads-aux", &alias))
+        TRY(add(list, error, "{%s/mem-loads-aux/,%s/mem-loads,ldlat=%d/P}", name, name,
+                LEAST_LATENCY));
+    else if (pmu_format(pmu, "ldlat", &latency))
+        TRY(add(list, error, "%s/mem-loads,ldlat=%d/P", name, LEAST_LATENCY));
+    else
+        TRY(add(list, error, "%s/mem-loads/P", name));
+    return pmu_alias(pmu, "mem-stores", &alias) ? add(list, error, "%s/mem-stores/P", name) : 0;
+}
+
+int memory_events_add(struct event_list *list, tly_error *error)
+{
+    if (sysfs_exists(PMU_FOLDER "/ibs_op"))
+        return add(list, error, "ibs_op//");
+    AUTO(array_free) pmu_list cores = {0};
+    if (pmu_find_cores(&cores, &list->storage) < 0)
+        return FAIL_MEMORY(error);
+    size_t before = list->events.count;
+    ARRAY_EACH (pmu, &cores)
+        TRY(add_for_core(list, pmu, error));
+    if (list->events.count > before)
+        return 0;
+    int code = FAIL(error, EOPNOTSUPP,
+                    "this machine cannot sample memory accesses: it offers neither PEBS nor IBS");
+    error_hint(error, "-e page-faults -d gives the addresses of first touches on any machine");
+    return code;
+}

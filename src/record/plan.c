@@ -1,0 +1,280 @@
+#include "record/plan.h"
+
+#include "base/scope.h"
+#include "os/access.h"
+#include "os/arch/machine.h"
+#include "os/clock.h"
+#include "sample/attribute.h"
+#include "unwind/unwind.h"
+
+#include <stdarg.h>
+
+enum {
+    KIB = 1 << 10,
+    MIB = 1 << 20,
+    FULL_STACK_SIZE = 63 * KIB, /* with the rest of its sample, the most that a record holds */
+    THRIFTY_STACK_SIZE = 30 * KIB,
+    SAMPLES_IN_RING = 8, /* at least, or else the stacks are shortened */
+    PLAIN_SAMPLE_SIZE = 512,
+    RING_SPAN_MS = 100, /* for how long a ring should last without its reader */
+    UNKNOWN_RATE_HZ = 1000,
+    SMALLEST_RING_SIZE = 512 * KIB,
+    LARGEST_RING_SIZE = 32 * MIB,
+    ALL_RINGS_SIZE = 512 * MIB
+};
+
+int record_plan_remark(struct record_plan *plan, tly_error *error, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    const char *kept = intern_string(&plan->own_events.storage, text);
+    return kept && ARRAY_PUSH(&plan->remarks, kept) ? 0 : FAIL_MEMORY(error);
+}
+
+/* Which events */
+
+static bool can_sample_cycles(void)
+{
+    struct perf_event_attr attr = attribute_of_dummy();
+    attr.type = PERF_TYPE_HARDWARE;
+    attr.config = PERF_COUNT_HW_CPU_CYCLES;
+    attr.sample_period = INT32_MAX;
+    return attribute_is_known(&attr);
+}
+
+static int add_default_event(struct record_plan *plan, const struct record_options *options,
+                             tly_error *error)
+{
+    bool needs_pmu = options->branch_filter || plan->call_graph == CALL_GRAPH_BRANCH_RECORDS;
+    const char *name = "cpu-clock";
+    if (!needs_pmu && !can_sample_cycles())
+        TRY(record_plan_remark(plan, error,
+                               "no PMU can sample cycles here, so cpu-clock was sampled"));
+    else if (options->jitter_percent > 0 && !options->period && !needs_pmu)
+        TRY(record_plan_remark(plan, error, "jitter needs a period, so cpu-clock was sampled"));
+    else
+        name = "cycles:P";
+    return event_list_parse(&plan->own_events, name, NULL, error);
+}
+
+static bool are_grouped(const struct event *first, const struct event *other)
+{
+    return first->group && other->group == first->group;
+}
+
+static bool is_auxiliary(const struct event *event)
+{
+    return strstr(event->name, "mem-loads-aux");
+}
+
+static int add_part(struct record_plan *plan, const struct event *event, size_t part, size_t leader,
+                    struct sample_rate rate, tly_error *error)
+{
+    struct sampled_event sampled;
+    TRY(attribute_for_sampling(&sampled, event, &event->parts.items[part], rate, error));
+    if (event->parts.count > 1)
+        sampled.name = intern_format(&plan->own_events.storage, "%s/%s/",
+                                     event->parts.items[part].pmu, event->name);
+    sampled.leader = leader;
+    return sampled.name && ARRAY_PUSH(&plan->events, sampled) ? 0 : FAIL_MEMORY(error);
+}
+
+/* A group has a copy for each kind of core. */
+static int add_group(struct record_plan *plan, const struct event *events, size_t count,
+                     struct sample_rate rate, tly_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        TRY(attribute_check_event(&events[i], error));
+    for (size_t part = 0; part < events->parts.count; part++) {
+        size_t leader = plan->events.count;
+        for (size_t i = 0; i < count; i++) {
+            size_t parts = events[i].parts.count;
+            if (parts > 1 && parts != events->parts.count)
+                return FAIL(error, EINVAL, "%s needs a leader on each kind of core",
+                            events[i].name);
+            TRY(add_part(plan, &events[i], parts > 1 ? part : 0, leader, rate, error));
+            ARRAY_LAST(&plan->events)->is_only_read = i > 0 && !is_auxiliary(events);
+        }
+    }
+    return 0;
+}
+
+static int add_list(struct record_plan *plan, const struct event_list *list, size_t from,
+                    struct sample_rate rate, tly_error *error)
+{
+    const struct event *events = list->events.items;
+    for (size_t first = from, end; first < list->events.count; first = end) {
+        bool stays_together = events[first].reads_group || is_auxiliary(&events[first]);
+        for (end = first + 1; stays_together && end < list->events.count; end++)
+            if (!are_grouped(&events[first], &events[end]))
+                break;
+        TRY(add_group(plan, events + first, end - first, rate, error));
+    }
+    return 0;
+}
+
+static int add_events(struct record_plan *plan, const struct record_options *options,
+                      tly_error *error)
+{
+    struct sample_rate rate = {options->frequency, options->period};
+    if (options->events && options->events->events.count)
+        return add_list(plan, options->events, 0, rate, error);
+    TRY(options->samples_memory ? memory_events_add(&plan->own_events, error)
+                                : add_default_event(plan, options, error));
+    return add_list(plan, &plan->own_events, 0, rate, error);
+}
+
+/* The stack at each switch says where the thread then waited. */
+static int add_switch_samples(struct record_plan *plan, tly_error *error)
+{
+    struct access access = access_read();
+    if (!access_allows(&access, PARANOID_FOR_KERNEL_MODE) || plan->sampler.blocks ||
+        plan->sampler.jitter > 0)
+        return record_plan_remark(plan, error,
+                                  "off-CPU time has no stacks: they need samples in the kernel");
+    size_t from = plan->own_events.events.count;
+    TRY(event_list_parse(&plan->own_events, "context-switches", NULL, error));
+    return add_list(plan, &plan->own_events, from, (struct sample_rate){.period = 1}, error);
+}
+
+static int add_tracking(struct record_plan *plan, const struct record_options *options,
+                        tly_error *error)
+{
+    struct sampled_event event = {"dummy", attribute_of_dummy(), .leader = plan->events.count,
+                                  .is_tracking = true};
+    struct perf_event_attr *attr = &event.attr;
+    attr->build_id = true;
+    attr->build_id = attribute_is_known(attr);
+    attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
+    attr->mmap_data = options->samples_memory || options->records_addresses;
+    attr->context_switch = options->records_off_cpu;
+    return ARRAY_PUSH(&plan->events, event) ? 0 : FAIL_MEMORY(error);
+}
+
+/* How large */
+
+static uint64_t expected_rate(const struct record_plan *plan)
+{
+    uint64_t rate = 0;
+    ARRAY_EACH (event, &plan->events) {
+        const struct perf_event_attr *attr = &event->attr;
+        if (!event->is_only_read)
+            rate += attr->freq ? attr->sample_freq
+                    : attribute_is_clock(attr)
+                        ? NS_PER_SECOND / attr->sample_period
+                        : UNKNOWN_RATE_HZ * (attr->sample_period < 100 ? 10 : 1);
+    }
+    return rate;
+}
+
+static size_t power_of_two_within(size_t limit)
+{
+    return limit ? (size_t)1 << (63 - __builtin_clzll(limit)) : 1;
+}
+
+static size_t wanted_ring_size(const struct record_plan *plan, int cpus)
+{
+    if (plan->sampler.blocks || plan->sampler.jitter > 0)
+        return SMALLEST_RING_SIZE;
+    size_t sample = plan->call_graph == CALL_GRAPH_UNWIND ? FULL_STACK_SIZE : PLAIN_SAMPLE_SIZE;
+    size_t span = expected_rate(plan) * sample * RING_SPAN_MS / 1000;
+    size_t most =
+        MIN(plan->sampler.is_per_thread ? 2 * MIB : LARGEST_RING_SIZE, ALL_RINGS_SIZE / cpus);
+    return MAX(power_of_two_within(MIN(span, most)), SMALLEST_RING_SIZE);
+}
+
+static int choose_sizes(struct record_plan *plan, const struct record_options *options,
+                        const struct target *target, tly_error *error)
+{
+    size_t page = getpagesize(), lockable = sampler_lockable_pages();
+    int cpus = cpus_count(&target->cpus);
+    size_t pages = wanted_ring_size(plan, cpus) / page;
+    if (options->ring_pages > 1 << 20)
+        return FAIL(error, EINVAL, "a buffer has at most %d pages", 1 << 20);
+    if (options->ring_pages)
+        pages = power_of_two_within(2 * options->ring_pages - 1);
+    /* A tenth is left for the rings of mappings and names. */
+    size_t allowed = MIN(pages, power_of_two_within(lockable / cpus / 10 * 9));
+    plan->wanted_pages = pages;
+    plan->sampler.ring_pages = allowed;
+
+    size_t ring = allowed * page;
+    plan->stack_size = MIN(ring / SAMPLES_IN_RING, FULL_STACK_SIZE);
+    if (plan->sampler.is_per_thread && lockable != SIZE_MAX)
+        plan->stack_size = MIN(plan->stack_size, THRIFTY_STACK_SIZE);
+    if (plan->call_graph != CALL_GRAPH_UNWIND || plan->stack_size == FULL_STACK_SIZE)
+        return 0;
+    return record_plan_remark(plan, error,
+                              "the buffers are small, so stacks deeper than %u bytes are cut",
+                              plan->stack_size);
+}
+
+/* What each sample holds */
+
+static void ask_for_stack(struct perf_event_attr *attr, const struct record_plan *plan)
+{
+    if (plan->call_graph == CALL_GRAPH_NONE)
+        return;
+    attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr->exclude_callchain_user = plan->call_graph != CALL_GRAPH_FRAME_POINTERS;
+    if (plan->call_graph == CALL_GRAPH_UNWIND) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr->sample_regs_user = unwind_register_mask(THIS_ELF_MACHINE);
+        attr->sample_stack_user = plan->stack_size;
+    } else if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS) {
+        attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+                                   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
+    }
+}
+
+static void ask_for_fields(struct perf_event_attr *attr, const struct record_options *options)
+{
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        attr->sample_type |= PERF_SAMPLE_RAW;
+    if (options->records_addresses || options->samples_memory)
+        attr->sample_type |= PERF_SAMPLE_ADDR;
+    if (options->samples_memory)
+        attr->sample_type |= PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+    if (options->branch_filter && !attribute_needs_kernel(attr)) {
+        attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr->branch_sample_type = options->branch_filter;
+    }
+}
+
+int record_plan_make(struct record_plan *plan, const struct record_options *options,
+                     const struct target *target, tly_error *error)
+{
+    *plan = (struct record_plan){
+        .sampler = {.blocks = options->blocks, .jitter = options->jitter_percent / 100},
+        .call_graph = options->call_graph,
+    };
+    /* POWER's ABI keeps a chain of frames in all code. */
+    if (plan->call_graph == CALL_GRAPH_UNWIND && !unwind_register_mask(THIS_ELF_MACHINE))
+        plan->call_graph = CALL_GRAPH_FRAME_POINTERS;
+    if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS && options->branch_filter)
+        return FAIL(error, EINVAL, "the branch records can hold calls or branches, not both");
+    TRY(add_events(plan, options, error));
+    if (options->records_off_cpu)
+        TRY(add_switch_samples(plan, error));
+
+    plan->sampler.is_per_thread = options->blocks || options->jitter_percent > 0;
+    ARRAY_EACH (event, &plan->events) /* an inherited group can't be read with its samples */
+        plan->sampler.is_per_thread |= event->is_only_read && target->spec->kind < TARGET_CPUS;
+    TRY(choose_sizes(plan, options, target, error));
+    ARRAY_EACH (event, &plan->events) {
+        ask_for_stack(&event->attr, plan);
+        ask_for_fields(&event->attr, options);
+    }
+    return add_tracking(plan, options, error);
+}
+
+void record_plan_free(struct record_plan *plan)
+{
+    array_free(&plan->events);
+    array_free(&plan->remarks);
+    event_list_free(&plan->own_events);
+}

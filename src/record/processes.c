@@ -1,0 +1,186 @@
+#include "record/processes.h"
+
+#include "base/scope.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/mman.h>
+
+static const char deleted_mark[] = " (deleted)";
+
+static bool is_deleted(const char *path)
+{
+    size_t length = strlen(path), mark = strlen(deleted_mark);
+    return length > mark && !strcmp(path + length - mark, deleted_mark);
+}
+
+/* A file that has lost its name can still be reached through the process that maps it. */
+static struct object *open_deleted(const struct code_mapping *mapping)
+{
+    char link[96], target[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/%u/exe", mapping->origin.pid);
+    if (readlink(link, target, sizeof target - 1) < 0 || !is_deleted(target) ||
+        strncmp(target, mapping->path, strlen(target) - strlen(deleted_mark)) != 0)
+        snprintf(link, sizeof link, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->origin.pid,
+                 mapping->start, mapping->start + mapping->size);
+    struct object *object;
+    object_open(&object, link, &mapping->build_id, NULL, NULL);
+    if (object && !object_rename(object, mapping->path))
+        object_close(TAKE(object));
+    return object;
+}
+
+static struct object *open_mapped(const struct code_mapping *mapping)
+{
+    const char *path = mapping->path;
+    bool is_own_vdso = !strcmp(path, "[vdso]") && mapping->start > UINT32_MAX;
+    bool is_file = path[0] == '/' && path[1] != '/';
+    if (!is_own_vdso && !is_file)
+        return NULL;
+    char root[32];
+    snprintf(root, sizeof root, "/proc/%u/root", mapping->origin.pid);
+    struct object *object = NULL;
+    if (!is_deleted(path))
+        object_open(&object, path, &mapping->build_id, &(struct object_search){root}, NULL);
+    return object || !is_file ? object : open_deleted(mapping);
+}
+
+static struct module *find_module(struct processes *processes, const struct code_mapping *mapping)
+{
+    /* Before Linux 5.12 only the file itself tells which build it is. */
+    struct object *object = mapping->build_id.size ? NULL : open_mapped(mapping);
+    const struct build_id *id = object ? object_build_id(object) : &mapping->build_id;
+    struct module *module = spaces_module(&processes->spaces, mapping->path, id->bytes, id->size);
+    if (module && !module->object)
+        module->object = mapping->build_id.size ? open_mapped(mapping) : TAKE(object);
+    object_close(object);
+    return module;
+}
+
+int processes_map(struct processes *processes, const struct code_mapping *mapping)
+{
+    struct output *output = processes->output;
+    struct build_id id = mapping->build_id;
+    if (mapping->protection & PROT_EXEC && (int32_t)mapping->origin.pid != KERNEL_PID) {
+        struct mapping code = {mapping->start, mapping->start + mapping->size, mapping->offset,
+                               find_module(processes, mapping)};
+        if (!code.module || spaces_map(&processes->spaces, (int32_t)mapping->origin.pid, code) < 0)
+            return FAIL_MEMORY(output->error);
+        id = build_id_from(code.module->build_id, code.module->build_id_size);
+    }
+    struct perfdata_mapping record = {
+        .header = {PERF_RECORD_MMAP2, mapping->misc & ~PERF_RECORD_MISC_MMAP_BUILD_ID},
+        .pid = mapping->origin.pid,
+        .tid = mapping->origin.tid,
+        .start = mapping->start,
+        .size = mapping->size,
+        .offset = mapping->offset,
+        .build_id_size = id.size,
+        .protection = mapping->protection,
+        .flags = mapping->flags,
+    };
+    record.header.misc |= id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0;
+    memcpy(record.build_id, id.bytes, id.size);
+    output->size = 0;
+    output_bytes(output, &record, sizeof record);
+    output_string(output, mapping->path);
+    return output_end_with_origin(output, output->tracking_event, &mapping->origin);
+}
+
+static int add_thread(struct processes *processes, uint32_t pid, uint32_t tid)
+{
+    if (map_find(&processes->threads, tid))
+        return 0;
+    uint64_t *count = map_slot(&processes->thread_counts, pid);
+    if (!count || !map_put(&processes->threads, tid, pid))
+        return FAIL_MEMORY(processes->output->error);
+    ++*count;
+    return 0;
+}
+
+/* Memory goes with the processes that are alive, and not with all that there have been. */
+static void remove_thread(struct processes *processes, uint32_t pid, uint32_t tid)
+{
+    uint64_t *count = map_find(&processes->thread_counts, pid);
+    if (!count || !map_find(&processes->threads, tid))
+        return;
+    map_remove(&processes->threads, tid);
+    if (--*count)
+        return;
+    map_remove(&processes->thread_counts, pid);
+    spaces_clear(&processes->spaces, (int32_t)pid);
+}
+
+int processes_name_thread(struct processes *processes, const struct sample_id *origin,
+                          const char *name, uint16_t misc)
+{
+    if (misc & PERF_RECORD_MISC_COMM_EXEC)
+        spaces_clear(&processes->spaces, (int32_t)origin->pid);
+    TRY(add_thread(processes, origin->pid, origin->tid));
+    return output_thread_name(processes->output, origin, name, misc);
+}
+
+static int take_mapping(struct processes *processes, struct cursor body, struct sample_id origin,
+                        uint16_t misc)
+{
+    const struct perfdata_mapping *record = (const void *)(body.at - sizeof record->header);
+    cursor_bytes(&body, sizeof *record - sizeof record->header);
+    const char *path = cursor_string(&body);
+    if (body.overrun)
+        return 0;
+    struct code_mapping mapping = {origin,         record->start,      record->size,
+                                   record->offset, record->protection, record->flags,
+                                   path,           .misc = misc};
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+        mapping.build_id = build_id_from(record->build_id, record->build_id_size);
+    return processes_map(processes, &mapping);
+}
+
+static int take_fork_or_exit(struct processes *processes, uint32_t type, struct cursor body)
+{
+    uint32_t pid = cursor_u32(&body), parent = cursor_u32(&body), tid = cursor_u32(&body);
+    if (type == PERF_RECORD_EXIT) {
+        remove_thread(processes, pid, tid);
+        return 0;
+    }
+    if (pid != parent && spaces_fork(&processes->spaces, (int32_t)parent, (int32_t)pid) < 0)
+        return FAIL_MEMORY(processes->output->error);
+    return add_thread(processes, pid, tid);
+}
+
+int processes_take_record(struct processes *processes, size_t event,
+                          const struct perf_event_attr *attr,
+                          const struct perf_event_header *record)
+{
+    struct output *output = processes->output;
+    struct cursor body = record_body(record);
+    struct sample_id origin;
+    if (!sample_id_decode(attr, &body, &origin))
+        return 0;
+    if (record->type == PERF_RECORD_MMAP2)
+        return take_mapping(processes, body, origin, record->misc);
+    if (record->type == PERF_RECORD_COMM) {
+        origin.pid = cursor_u32(&body);
+        origin.tid = cursor_u32(&body);
+        return processes_name_thread(processes, &origin, cursor_string(&body), record->misc);
+    }
+    if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
+        TRY(take_fork_or_exit(processes, record->type, body));
+    output_begin(output, record->type, record->misc);
+    if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE) {
+        output_u64(output, cursor_u64(&body));
+        output_u64(output, event + 1);
+        cursor_u64(&body);
+    }
+    output_bytes(output, body.at, cursor_left(&body));
+    return output_end_with_origin(output, event, &origin);
+}
+
+void processes_free(struct processes *processes)
+{
+    ARRAY_EACH (module, &processes->spaces.modules)
+        object_close((*module)->object);
+    spaces_free(&processes->spaces);
+    map_free(&processes->threads);
+    map_free(&processes->thread_counts);
+}

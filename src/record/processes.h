@@ -1,0 +1,40 @@
+/* The recorded processes: their threads, and what each has mapped. */
+#pragma once
+
+#include "object/object.h"
+#include "profile/spaces.h"
+#include "record/output.h"
+
+/* A zeroed one is empty, once `output` is set. */
+struct processes {
+    struct output *output;
+    struct spaces spaces;
+    struct map threads;       /* those alive, to their process */
+    struct map thread_counts; /* by process */
+};
+
+struct code_mapping {
+    struct sample_id origin;
+    uint64_t start, size, offset;
+    uint32_t protection, flags;
+    const char *path;
+    struct build_id build_id; /* if the kernel gave one */
+    uint16_t misc;
+};
+
+/* Each of these notes the change and writes its record. A mapped file is opened at once, before it
+ * can be replaced. */
+int processes_map(struct processes *processes, const struct code_mapping *mapping);
+int processes_name_thread(struct processes *processes, const struct sample_id *origin,
+                          const char *name, uint16_t misc);
+/* Any of the kernel's records but a sample. */
+int processes_take_record(struct processes *processes, size_t event,
+                          const struct perf_event_attr *attr,
+                          const struct perf_event_header *record);
+
+/* Writes the records that the kernel would have, had it been asked from the start. */
+int processes_describe_target(struct processes *processes, const struct target *target,
+                              bool with_data);
+int processes_describe_kernel(struct processes *processes);
+
+void processes_free(struct processes *processes);

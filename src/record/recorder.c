@@ -1,0 +1,325 @@
+#include "record/recorder.h"
+
+#include "base/scope.h"
+#include "os/clock.h"
+#include "os/limits.h"
+#include "record/books.h"
+#include "record/carried_names.h"
+#include "record/collector.h"
+#include "record/plan.h"
+#include "record/stacks.h"
+#include "sample/attribute.h"
+
+#define CHECKPOINT_INTERVAL_NS (500 * NS_PER_MS)
+
+struct recorder {
+    const struct record_options *options;
+    struct target *target;
+    struct record_plan plan;
+    ARRAY(struct recorded_event) events;
+    ARRAY(struct sampled_event) opened; /* the sampler's, as of the last checkpoint */
+    ARRAY(uint64_t) read_totals;        /* of each event that is read with samples */
+    struct record_books books;
+    struct cpu_time time_at_start;
+    uint64_t next_checkpoint_ns;
+    struct collector collector;
+    collected_list batch;
+    struct processes processes;
+    struct carried_names names;
+    bool has_sampler;
+    struct sampler sampler;
+    struct stacks stacks;
+    struct output output;
+};
+
+/* Opening */
+
+/* Stacks become call chains, and every sample has its period. */
+static struct perf_event_attr attribute_for_sink(const struct recorder *recorder,
+                                                 const struct sampled_event *event)
+{
+    struct perf_event_attr attr = event->attr;
+    if (event->is_only_read)
+        attr.sample_type = recorder->opened.items[event->leader].attr.sample_type;
+    attr.size = sizeof attr;
+    attr.sample_type &= ~(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+    attr.sample_type |= PERF_SAMPLE_PERIOD;
+    attr.sample_regs_user = attr.sample_stack_user = attr.exclude_callchain_user = 0;
+    if (recorder->plan.call_graph == CALL_GRAPH_BRANCH_RECORDS) {
+        attr.sample_type &= ~PERF_SAMPLE_BRANCH_STACK;
+        attr.branch_sample_type = 0;
+    }
+    attr.read_format = PERF_FORMAT_ID; /* perf wants the same for all */
+    ARRAY_EACH (other, &recorder->opened)
+        attr.read_format |= other->attr.read_format & PERF_FORMAT_GROUP;
+    return attr;
+}
+
+static int list_events(struct recorder *recorder, tly_error *error)
+{
+    size_t count = recorder->books.totals.event_count = recorder->plan.events.count;
+    recorder->books.events = calloc(count, sizeof *recorder->books.events);
+    if (!recorder->books.events || !ARRAY_RESERVE(&recorder->opened, count))
+        return FAIL_MEMORY(error);
+    recorder->opened.count = count;
+    sampler_balance(&recorder->sampler, recorder->opened.items);
+    ARRAY_EACH (event, &recorder->opened) {
+        struct recorded_event recorded = {event->name, attribute_for_sink(recorder, event)};
+        if (!ARRAY_PUSH(&recorder->events, recorded) || !ARRAY_PUSH(&recorder->read_totals, 0))
+            return FAIL_MEMORY(error);
+    }
+    recorder->output.tracking_event = count - 1;
+    return 0;
+}
+
+static int remark_on_limits(struct recorder *recorder, tly_error *error)
+{
+    struct record_plan *plan = &recorder->plan;
+    size_t pages = recorder->sampler.smallest_ring;
+    if (plan->events.items->may_omit_kernel && recorder->opened.items->attr.exclude_kernel)
+        TRY(record_plan_remark(plan, error, "only user mode was sampled: %s",
+                               plan->sampler.blocks || plan->sampler.jitter > 0
+                                   ? "a thread cannot be stopped in the kernel"
+                                   : "the kernel needs root, or kernel.perf_event_paranoid at 1"));
+    if (pages < plan->wanted_pages && !plan->sampler.is_per_thread)
+        TRY(record_plan_remark(plan, error,
+                               "the buffers are smaller than wanted, %zu KiB each: `ulimit -l` "
+                               "limits locked memory",
+                               pages * getpagesize() / 1024));
+    if (recorder->target->may_miss_threads)
+        TRY(record_plan_remark(plan, error, "threads that began during the attach may be missing"));
+    recorder->books.remarks = plan->remarks;
+    return 0;
+}
+
+int recorder_open(struct recorder **opened, const struct record_options *options,
+                  struct target *target, tly_error *error)
+{
+    struct recorder *recorder = *opened = calloc(1, sizeof *recorder);
+    if (!recorder)
+        return FAIL_MEMORY(error);
+    recorder->options = options;
+    recorder->target = target;
+    recorder->processes.output = &recorder->output;
+    recorder->names.processes = &recorder->processes;
+    limits_raise_files();
+    TRY(record_plan_make(&recorder->plan, options, target, error));
+    stacks_init(&recorder->stacks, recorder->plan.call_graph, &recorder->processes.spaces);
+    recorder->has_sampler = true;
+    TRY(sampler_init(&recorder->sampler, &recorder->plan.sampler, error));
+    ARRAY_EACH (event, &recorder->plan.events)
+        TRY(sampler_add_event(&recorder->sampler, event, error));
+    TRY(sampler_attach(&recorder->sampler, target, error));
+    TRY(list_events(recorder, error));
+    return remark_on_limits(recorder, error);
+}
+
+const struct recorded_event *recorder_events(const struct recorder *recorder, size_t *count)
+{
+    *count = recorder->events.count;
+    return recorder->events.items;
+}
+
+const struct record_books *recorder_books(const struct recorder *recorder)
+{
+    return &recorder->books;
+}
+
+/* Records */
+
+/* Each thread has counters of its own, but a reader takes the difference from the last sample of
+ * any thread. So the file has running totals over all of them. */
+static struct cursor total_counters(struct recorder *recorder, const struct collected *entry,
+                                    uint64_t words[static 1 + 2 * GROUP_LIMIT])
+{
+    size_t count = 0;
+    words[count++] = entry->increase_count;
+    for (size_t i = 0; i < entry->increase_count; i++) {
+        words[count++] = recorder->read_totals.items[entry->event + i] += entry->increases[i];
+        words[count++] = entry->event + i + 1;
+    }
+    return cursor_over(words, count * sizeof *words);
+}
+
+static int keep_branch_names(struct recorder *recorder, const struct sample *sample)
+{
+    for (struct cursor branches = sample->branches; cursor_left(&branches); cursor_u64(&branches)) {
+        uint64_t from = cursor_u64(&branches), to = cursor_u64(&branches);
+        const uint64_t ends[] = {PERF_CONTEXT_USER, from, PERF_CONTEXT_USER, to};
+        TRY(carried_names_keep(&recorder->names, (pid_t)sample->origin.pid, ends, LENGTH_OF(ends)));
+    }
+    return 0;
+}
+
+static int take_sample(struct recorder *recorder, const struct collected *entry)
+{
+    const struct perf_event_header *record = collected_record(entry);
+    struct sample sample;
+    sample_decode(&recorder->opened.items[entry->event].attr, record_body(record), &sample);
+    sample.period = entry->period;
+    sample.stack_room = entry->stack_room;
+    bool is_in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+    size_t length = stacks_make_chain(&recorder->stacks, &sample, is_in_kernel);
+    const uint64_t *chain = recorder->stacks.chain;
+    sample.callchain = cursor_over(chain, length * sizeof *chain);
+    uint64_t counters[1 + 2 * GROUP_LIMIT];
+    if (entry->increase_count)
+        sample.counters = total_counters(recorder, entry, counters);
+    if (recorder->options->carries_names) {
+        TRY(carried_names_keep(&recorder->names, (pid_t)sample.origin.pid, chain, length));
+        TRY(keep_branch_names(recorder, &sample));
+    }
+    recorder->books.events[entry->event].kept++;
+    return output_sample(&recorder->output, entry->event,
+                         &recorder->events.items[entry->event].attr, record->misc, &sample);
+}
+
+static int take_batch(struct recorder *recorder)
+{
+    collected_list *batch = &recorder->batch;
+    TRY(collector_take(&recorder->collector, batch, recorder->output.error));
+    for (size_t at = 0; at < batch->count;) {
+        const struct collected *entry = (const void *)(batch->items + at);
+        const struct perf_event_header *record = collected_record(entry);
+        at += entry->size;
+        TRY(record->type == PERF_RECORD_SAMPLE
+                ? take_sample(recorder, entry)
+                : processes_take_record(&recorder->processes, entry->event,
+                                        &recorder->opened.items[entry->event].attr, record));
+    }
+    if (EXCHANGE(recorder->stacks.has_touched, false))
+        collector_hurry(&recorder->collector);
+    return batch->count ? output_end_of_round(&recorder->output) : 0;
+}
+
+static int update_books(struct recorder *recorder)
+{
+    struct sampler *sampler = &recorder->sampler;
+    struct perfdata_books *totals = &recorder->books.totals;
+    sampler_balance(sampler, recorder->opened.items);
+    totals->wakeups = sampler->wakeups;
+    totals->stops = sampler->stops;
+    totals->corruptions = sampler->corruptions;
+    totals->whole_stacks = recorder->stacks.whole;
+    totals->cut_stacks = recorder->stacks.cut;
+    if (!sampler->is_loss_exact || totals->corruptions)
+        totals->flags |= PERFDATA_BOOKS_LOSS_IS_MINIMUM;
+    return books_update_losses(&recorder->books, recorder->opened.items, &recorder->output);
+}
+
+static int flush(struct recorder *recorder)
+{
+    const struct record_sink *sink = &recorder->output.sink;
+    recorder->next_checkpoint_ns = clock_now_ns() + CHECKPOINT_INTERVAL_NS;
+    return sink->flush ? sink->flush(sink->context, recorder->output.error) : 0;
+}
+
+static int checkpoint(struct recorder *recorder)
+{
+    TRY(update_books(recorder));
+    TRY(carried_names_export(&recorder->names, false));
+    TRY(books_write(&recorder->books, &recorder->output));
+    return flush(recorder);
+}
+
+/* Running */
+
+static int write_preamble(struct recorder *recorder)
+{
+    struct output *output = &recorder->output;
+    TRY(books_write(&recorder->books, output));
+    ARRAY_EACH (remark, &recorder->books.remarks)
+        TRY(output_note(output, PERFDATA_NOTE_REMARK, *remark, strlen(*remark) + 1));
+    bool samples_kernel = false;
+    ARRAY_EACH (event, &recorder->events)
+        samples_kernel |= !event->attr.exclude_kernel;
+    if (samples_kernel)
+        TRY(processes_describe_kernel(&recorder->processes));
+    TRY(processes_describe_target(&recorder->processes, recorder->target,
+                                  ARRAY_LAST(&recorder->events)->attr.mmap_data));
+    return flush(recorder);
+}
+
+int recorder_start(struct recorder *recorder, const struct record_sink *sink, tly_error *error)
+{
+    recorder->output.sink = *sink;
+    recorder->output.error = error;
+    if (recorder->target->spec->kind != TARGET_COMMAND)
+        recorder->time_at_start = books_read_cpu_time(recorder->target);
+    TRY(collector_start(&recorder->collector, &recorder->sampler, error));
+    /* In this order, a mapping that is too new for /proc gets a record from the kernel. */
+    TRY(sampler_switch(&recorder->sampler, true, error));
+    TRY(write_preamble(recorder));
+    TRY(target_start(recorder->target, error));
+    collector_hurry(&recorder->collector);
+    /* Where allowed, so that a busy target can't starve the unwinding. It doesn't inherit this. */
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    return 0;
+}
+
+int recorder_run(struct recorder *recorder, uint64_t deadline_ns, struct pollfd *input,
+                 tly_error *error)
+{
+    recorder->output.error = error;
+    for (;;) {
+        struct pollfd waits[] = {{recorder->collector.ready_fd, POLLIN, 0},
+                                 input ? *input : (struct pollfd){.fd = -1}};
+        uint64_t until = MIN(recorder->next_checkpoint_ns, deadline_ns ?: UINT64_MAX);
+        int wake = target_wait(recorder->target, until, waits, LENGTH_OF(waits), error);
+        if (wake < 0 || wake == TARGET_ENDED)
+            return wake;
+        TRY(take_batch(recorder));
+        uint64_t now = clock_now_ns();
+        if (now >= recorder->next_checkpoint_ns)
+            TRY(checkpoint(recorder));
+        if (input && (input->revents = waits[1].revents))
+            return TARGET_READY;
+        if (deadline_ns && now >= deadline_ns)
+            return TARGET_DEADLINE;
+    }
+}
+
+static int stop_sampling(struct recorder *recorder, tly_error *error)
+{
+    int code = sampler_switch(&recorder->sampler, false, error);
+    sampler_release(&recorder->sampler);
+    return target_finish(recorder->target, code ? NULL : error) ?: code;
+}
+
+int recorder_finish(struct recorder *recorder, tly_error *error)
+{
+    recorder->output.error = error;
+    int code = stop_sampling(recorder, error);
+    collector_stop(&recorder->collector);
+    TRY(take_batch(recorder));
+    TRY(update_books(recorder));
+    struct cpu_time now = books_read_cpu_time(recorder->target), start = recorder->time_at_start;
+    struct cpu_time used = {now.user_ns - MIN(start.user_ns, now.user_ns),
+                            now.kernel_ns - MIN(start.kernel_ns, now.kernel_ns)};
+    books_update_unseen_time(&recorder->books, recorder->opened.items, used);
+    recorder->books.totals.flags |= code ? 0 : PERFDATA_BOOKS_FINAL;
+    TRY(carried_names_export(&recorder->names, true));
+    TRY(books_write(&recorder->books, &recorder->output));
+    return flush(recorder) ?: code;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    if (recorder->has_sampler) {
+        stop_sampling(recorder, NULL);
+        collector_free(&recorder->collector);
+        sampler_free(&recorder->sampler);
+    }
+    carried_names_free(&recorder->names);
+    stacks_free(&recorder->stacks);
+    processes_free(&recorder->processes);
+    record_plan_free(&recorder->plan);
+    array_free(&recorder->batch);
+    array_free(&recorder->events);
+    array_free(&recorder->opened);
+    array_free(&recorder->read_totals);
+    free(recorder->books.events);
+    free(recorder);
+}

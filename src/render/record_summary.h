@@ -1,0 +1,9 @@
+/* What `record` says when it ends. */
+#pragma once
+
+#include "record/recorder.h"
+
+#include <stdio.h>
+
+void record_summary_write(FILE *out, const struct record_books *books,
+                          const struct recorded_event *events, const char *path, uint64_t size);
