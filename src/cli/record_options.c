@@ -61,6 +61,10 @@ const struct command_option sampling_options[] = {
     {"block", 0, NULL, option_flag, FIELD(blocks), "lose nothing: threads wait for the recorder"},
     {"jitter", 0, "PERCENT", parse_jitter, FIELD(jitter_percent), "vary each period at random"},
     {"mmap-pages", 'm', "PAGES", option_count, FIELD(ring_pages), "the size of each buffer"},
+    {0},
+};
+
+const struct command_option detail_options[] = {
     {"memory", 0, NULL, option_flag, FIELD(samples_memory),
      "sample loads and stores, with address, latency and source"},
     {"data", 'd', NULL, option_flag, FIELD(records_addresses), "record data addresses"},

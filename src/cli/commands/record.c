@@ -109,6 +109,7 @@ const struct command record_command = {
                 "  tallyho record -e page-faults -c 1 --block -- ./program\n",
     .groups = {{"Recording", options, 0},
                {"Sampling", sampling_options, FIELD(options)},
+               {"Details", detail_options, FIELD(options)},
                {"Target", target_options, FIELD(target)},
                {"Catalog", catalog_options, FIELD(catalog)}},
     .settings_size = sizeof(struct settings),
