@@ -48,7 +48,8 @@ int results_file_open(struct results_file *file, const char *path, tly_error *er
 int results_file_begin(struct results_file *file, tly_error *error)
 {
     file->is_new = false;
-    if (EXCHANGE(file->has_old_content, false) && ftruncate(fileno(file->out), 0))
+    if (EXCHANGE(file->has_old_content, false) &&
+        (fflush(file->out) || ftruncate(fileno(file->out), ftello(file->out))))
         return fail(file, error);
     return 0;
 }

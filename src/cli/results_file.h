@@ -13,7 +13,7 @@ struct results_file {
 };
 
 /* `path` may be NULL. Opening proves that the file can be written, but an earlier result stays in
- * it until results_file_begin. */
+ * it until it is written over, or results_file_begin cuts off the rest. */
 int results_file_open(struct results_file *file, const char *path, tly_error *error);
 int results_file_begin(struct results_file *file, tly_error *error);
 int results_file_flush(struct results_file *file, tly_error *error);

@@ -121,7 +121,8 @@ static bool open_inflated(struct object *object, const char *name)
     AUTO_CLOSE int fd = cache_open(name);
     if (fd < 0 || elf_file_map(&object->inflated_file, fd) < 0)
         return false;
-    if (!build_id_equal(&object->inflated_file.build_id, &object->build_id))
+    if (!build_id_equal(&object->inflated_file.build_id, &object->build_id) ||
+        !elf_section_named(object->inflated_file.elf, ".debug_info").handle)
         elf_file_close(&object->inflated_file);
     return object->inflated_file.elf;
 }

@@ -41,7 +41,7 @@ static unsigned mode_after(uint64_t marker)
 
 static bool reaches_kernels_limit(const struct walk *walk, size_t addresses)
 {
-    return addresses == (walk->attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH) &&
+    return addresses == (size_t)(walk->attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH) &&
            !walk->replay->recording.is_ours;
 }
 

@@ -41,7 +41,7 @@ int report_check(const struct report *report, tly_error *error)
     if (report->view == VIEW_MEMORY && !has_memory)
         return fail_without(error, "memory samples", "--memory");
     if (report->view == VIEW_BRANCHES && !has_branches)
-        return fail_without(error, "branch stacks", "--branches");
+        return fail_without(error, "branch stacks", "--branch-any");
     if (report->view != VIEW_CALLERS && report->view != VIEW_CALLEES)
         return 0;
     return has_stacks ? check_function(report, error)

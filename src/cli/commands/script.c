@@ -24,15 +24,17 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(check_output_is_not(settings->output, path, error));
     AUTO(results_file_close) struct results_file file = {0};
     TRY(results_file_open(&file, settings->output ?: "-", error));
-    if (path[0] == '-' || !access(path, R_OK))
-        TRY(results_file_begin(&file, error));
 
     settings->reading.options.uses_cache = !settings->reading.refuses_cache;
     AUTO(profile_free) struct profile profile = {0};
     AUTO(progress_end) struct progress progress = {0};
     if (!isatty(fileno(file.out)))
         progress_start(&progress, path, &settings->reading.options);
-    TRY(render_script(file.out, path, &profile, &settings->reading.options, error));
+    int status = render_script(file.out, path, &profile, &settings->reading.options, error);
+    /* What was there before stays if the recording gave nothing. */
+    if (status >= 0 || ftello(file.out) > 0)
+        TRY(results_file_begin(&file, error));
+    TRY(status);
     TRY(results_file_finish(&file, error));
     progress_end(&progress);
     print_caveats(&profile);

@@ -1,0 +1,82 @@
+/* libtallyho-tools: reading recordings, ours or perf's. `pkg-config tallyho-tools`.
+ *
+ *     tly_error error;
+ *     tly_profile *profile = tly_profile_open("perf.data", NULL, &error);
+ *     const tly_profile_function *hottest = tly_profile_function_at(profile, 0, 0);
+ *     if (hottest)
+ *         printf("%s: %" PRIu64 " samples\n", hottest->name, hottest->self_samples);
+ *     tly_profile_close(profile);
+ *
+ * A profile never changes once it is open, so any number of threads may read it. All that it
+ * returns lives until tly_profile_close. Later releases add fields at the end of the structs that
+ * it returns. Nothing here may be called from a signal handler. */
+#ifndef TALLYHO_TOOLS_H
+#define TALLYHO_TOOLS_H
+
+#include <tallyho/types.h>
+
+typedef struct tly_profile tly_profile;
+
+/* Zero it, and set `size` to its size. Patterns are names, or have a shell's wildcards. */
+typedef struct tly_profile_options {
+    size_t size;
+    const char *const *more_paths; /* recordings to merge with the first, ending with NULL */
+    const char *event;             /* only events of this name */
+    const char *threads;           /* only these: a comma list of IDs and patterns for names */
+    const char *function;          /* only stacks with a function that matches this pattern */
+    uint64_t from_ns, until_ns;    /* after the first sample; `until_ns` 0 is the end */
+    const char *root;              /* a folder to try first for the recorded programs */
+    int uses_debuginfod;           /* fetch missing files from the servers in DEBUGINFOD_URLS */
+    int hides_inlined;             /* count inlined code in the function that holds it */
+} tly_profile_options;
+
+typedef struct tly_profile_event {
+    const char *name;
+    const char *unit; /* of a period: "ns", or "" for a count */
+    uint64_t samples;
+    uint64_t period; /* the sum of the samples' periods */
+    uint64_t lost;   /* samples that the recorder could not keep */
+    uint64_t cut;    /* samples whose stack does not reach its root; it ends with "[cut]" */
+    int lost_is_lower_bound;
+} tly_profile_event;
+
+typedef struct tly_profile_function {
+    const char *name;   /* demangled, or "[unknown]" */
+    const char *object; /* the file's name without its folder, or such as "[kernel]" */
+    uint64_t self_samples, self_period;   /* taken in the function itself */
+    uint64_t total_samples, total_period; /* and in what it calls; recursion counts once */
+} tly_profile_function;
+
+/* All of an event's samples with one stack in one thread. */
+typedef struct tly_profile_stack {
+    const tly_profile_function *const *functions; /* from the leaf to the root */
+    size_t depth;
+    int pid, tid;
+    const char *thread; /* its name */
+    uint64_t samples, period;
+} tly_profile_stack;
+
+/* Reads a recording, or standard input for "-". `options` and `error` may be NULL. Gives NULL if it
+ * fails. A recording that was cut short opens, and has a note that says so. */
+TLY_API tly_profile *tly_profile_open(const char *path, const tly_profile_options *options,
+                                      tly_error *error);
+/* Takes NULL too. */
+TLY_API void tly_profile_close(tly_profile *profile);
+
+/* These count from 0, and give NULL past the end or for a NULL profile. */
+
+TLY_API const tly_profile_event *tly_profile_event_at(const tly_profile *profile, size_t index);
+/* The hottest first, by `self_period`. */
+TLY_API const tly_profile_function *tly_profile_function_at(const tly_profile *profile,
+                                                            size_t event, size_t index);
+/* Sentences that a reader of the figures must know, such as that a program's names are missing. */
+TLY_API const char *tly_profile_note_at(const tly_profile *profile, size_t index);
+
+/* The stack and its array last for the call only. A result other than 0 ends the visit. */
+typedef int tly_stack_visitor(const tly_profile_stack *stack, void *context);
+
+/* Returns 0, the visitor's result, -EINVAL if there is no such event, or -ENOMEM. */
+TLY_API int tly_profile_visit_stacks(const tly_profile *profile, size_t event,
+                                     tly_stack_visitor *visit, void *context);
+
+#endif
