@@ -134,6 +134,9 @@ static int fail_attributes(struct resolver *resolver, const struct libpfm *libra
 
 int resolve_vendor(struct resolver *resolver, const char *text)
 {
+    /* No vendor's name has a hyphen, and formulas try many that do, such as "faults-1". */
+    if (text[strcspn(text, ":-")] == '-')
+        return 0;
     const struct libpfm *library = libpfm_load();
     if (!library)
         return 0;
