@@ -45,6 +45,7 @@ def in_guest() -> Iterator[Figure]:
         ("open a first session", "open", cost["papi_open"] / 20),
     ):
         yield Figure(f"arm64: {name}", cost[key], "insn", "PAPI", cost[f"papi_{key}"], limit)
+    yield Figure("arm64: a region whose name is no literal", cost["one_region"], "insn")
     yield Figure("arm64: a region inside another", cost["nested_region"], "insn")
     yield from scaling(cost, "arm64", "insn")
 

@@ -210,7 +210,7 @@ __attribute__((noinline)) static int read_any(tly_session *session, tly_count *c
 int tly_read(tly_session *session, tly_count *counts, size_t n)
 {
     struct anchors *anchors = failure_of(session) ? NULL : session->own.shortcut.anchors;
-    if (!anchors || !anchors_are_registers(anchors, n))
+    if (!anchors || LOAD(anchors->owner) != self_token || n - 1 >= anchors_on_registers(anchors))
         return read_any(session, counts, n);
     struct anchor *anchor = anchors->each;
     tly_count *count = counts;

@@ -39,7 +39,7 @@ static struct perf_event_mmap_page *map_page(int fd)
     struct perf_event_mmap_page *page;
     if (fd < 0 || kernel_perf_map(fd, getpagesize(), PROT_READ, &page) < 0)
         return NULL;
-    (void)*(volatile uint32_t *)&page->lock; /* takes the page fault before it could be counted */
+    page_lock(page); /* takes the page fault before it could be counted */
     return page;
 }
 
@@ -116,9 +116,9 @@ bool anchors_prepare(struct anchors *anchors)
     anchors->is_being_set = true;
     anchors_drop(anchors);
     STORE(anchors->generation, anchors->generation + 1);
-    anchors->sentry_lock = anchors->sentry ? LOAD(anchors->sentry->lock) : 0;
+    anchors->sentry_lock = anchors->sentry ? page_lock(anchors->sentry) : 0;
     for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++)
-        anchor->lock = anchor->page ? LOAD(anchor->page->lock) : 0;
+        anchor->lock = anchor->page ? page_lock(anchor->page) : 0;
     SIGNAL_FENCE();
     return true;
 }
@@ -209,19 +209,20 @@ void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t 
     }
     if (is_usable)
         join_groups(anchors);
-    anchors->register_count = anchors->count;
+    size_t register_count = anchors->count;
     anchors->needs_sentry = false;
     for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++) {
         if (anchor->kind == ANCHOR_ELAPSED)
             anchor->base = -elapsed_base;
         if (anchor->kind != ANCHOR_REGISTER || !is_usable) {
-            anchors->register_count = 0;
+            register_count = 0;
             anchor->lock = LOCK_NEVER_SEEN; /* stops a read that this handler interrupted */
         }
         anchors->needs_sentry |=
             anchor->kind == ANCHOR_CPU_TIME ||
             (anchor->kind == ANCHOR_STILL && anchor->count.status == TLY_COUNTED);
     }
+    STORE(anchors->register_count, register_count);
     __atomic_store_n(&anchors->owner, is_usable ? self_token : 0, __ATOMIC_SEQ_CST);
     anchors->is_being_set = false;
 }
@@ -260,7 +261,7 @@ static bool read_cpu_time(const struct anchors *anchors, struct anchor *anchor, 
     uint64_t since_ns = clock_read_ns(CLOCK_MONOTONIC_RAW) - anchors->set_ns;
     *raw = anchor->base + since_ns;
     SIGNAL_FENCE();
-    if (since_ns > LONGEST_CARRY_NS || LOAD(anchors->sentry->lock) != anchors->sentry_lock)
+    if (since_ns > LONGEST_CARRY_NS || page_lock(anchors->sentry) != anchors->sentry_lock)
         return false;
     /* Another thread may have had a later value from the kernel. */
     uint64_t from_kernel = anchor->counter->carried.raw + LOAD(anchor->counter->last.raw);
@@ -283,7 +284,7 @@ static bool read_anchor(const struct anchors *anchors, struct anchor *anchor, ui
 {
     switch (anchor->kind) {
     case ANCHOR_REGISTER:
-        return anchor_read_register(anchor, raw);
+        return anchor_holds(anchor) && anchor_read_register(anchor, raw);
     case ANCHOR_CPU_TIME:
         return read_cpu_time(anchors, anchor, raw);
     case ANCHOR_KERNEL:
@@ -307,7 +308,7 @@ bool anchors_read(struct anchors *anchors, uint64_t *raws)
         if (!read_anchor(anchors, &anchors->each[i], &raws[i]))
             return false;
     SIGNAL_FENCE();
-    if ((anchors->needs_sentry && LOAD(anchors->sentry->lock) != anchors->sentry_lock) ||
+    if ((anchors->needs_sentry && page_lock(anchors->sentry) != anchors->sentry_lock) ||
         anchors->generation != generation || LOAD(anchors->owner) != self_token)
         return false;
     for (size_t i = 0; i < anchors->count; i++)

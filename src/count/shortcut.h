@@ -13,6 +13,9 @@
 /* A page's lock is even, except while the kernel is writing to it. */
 #define LOCK_NEVER_SEEN 1
 
+#define LIKELY(condition) __builtin_expect(!!(condition), true)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
+
 enum anchor_kind {
     ANCHOR_STILL,    /* it has no value, or it changes only when the thread is switched out */
     ANCHOR_REGISTER, /* `base` plus a hardware counter */
@@ -22,11 +25,11 @@ enum anchor_kind {
 };
 
 struct anchor {
-    struct perf_event_mmap_page *page; /* NULL unless it may have a register */
-    uint64_t base;
+    uint64_t given; /* the latest value to come from a register or the clock */
     uint32_t lock, register_number;
-    uint64_t unused_bits; /* at the top of the register */
-    uint64_t given;       /* the latest value to come from a register or the clock */
+    uint64_t base;
+    uint64_t unused_bits;              /* at the top of the register */
+    struct perf_event_mmap_page *page; /* NULL unless it may have a register */
     struct counter *counter;
     tly_count count;
     enum anchor_kind kind;
@@ -35,8 +38,8 @@ struct anchor {
 
 /* A child of fork finds all of this zeroed, as it finds the events' pages gone. */
 struct anchors {
-    uint64_t owner;        /* the self_token of the thread that may use them, or 0 */
     size_t register_count; /* `count` if all are registers, else 0 */
+    uint64_t owner;        /* the self_token of the thread that may use them, or 0 */
     size_t count;
     bool is_original, is_being_set, needs_sentry;
     unsigned generation;
@@ -67,6 +70,7 @@ void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t 
 
 static inline void anchors_drop(struct anchors *anchors)
 {
+    STORE(anchors->register_count, 0);
     __atomic_store_n(&anchors->owner, 0, __ATOMIC_SEQ_CST);
 }
 
@@ -84,26 +88,37 @@ static inline uint64_t register_extend(uint64_t value, uint64_t unused_bits)
     return (int64_t)(value << unused_bits) >> unused_bits;
 }
 
+/* The kernel's writes come between this thread's instructions, as a signal handler's do. */
+static inline uint32_t page_lock(const struct perf_event_mmap_page *page)
+{
+    return *(const volatile uint32_t *)&page->lock;
+}
+
+/* Once the thread has been switched out, even trying a register could fault. */
+static inline bool anchor_holds(const struct anchor *anchor)
+{
+    return LIKELY(page_lock(anchor->page) == anchor->lock);
+}
+
+/* After anchor_holds, of this anchor or another. */
 static inline bool anchor_read_register(struct anchor *anchor, uint64_t *raw)
 {
-    uint32_t lock = anchor->lock; /* first, for a handler may set the anchor anew */
-    SIGNAL_FENCE();
-    const struct perf_event_mmap_page *page = anchor->page;
-    if (__builtin_expect(LOAD(page->lock) != lock, false))
-        return false;
+    uint32_t lock = anchor->lock; /* before the rest, for a handler may set the anchor anew */
     uint64_t value = pmu_register_read(anchor->register_number);
-    *raw = anchor->base + register_extend(value, anchor->unused_bits);
+    value = anchor->base + register_extend(value, anchor->unused_bits);
     SIGNAL_FENCE();
-    if (__builtin_expect(LOAD(page->lock) != lock, false))
+    if (UNLIKELY(page_lock(anchor->page) != lock))
         return false;
-    STORE(anchor->given, *raw);
+    STORE(anchor->given, value);
+    *raw = value;
     return true;
 }
 
-/* Whether anchor_read_register serves for the first `n` events, which are at least one. */
-static inline bool anchors_are_registers(const struct anchors *anchors, size_t n)
+/* For the counted thread: how many events anchor_read_register serves for, which is all or none. */
+static inline size_t anchors_on_registers(const struct anchors *anchors)
 {
-    return LOAD(anchors->owner) == self_token && n - 1 < anchors->register_count;
+    size_t count = LOAD(anchors->register_count);
+    return LIKELY(count) && anchor_holds(anchors->each) ? count : 0;
 }
 
 /* Gives every event's raw count. False if it takes a full reading. */

@@ -11,6 +11,13 @@ extern __attribute__((visibility("hidden"))) THREAD_LOCAL uint64_t self_token;
 /* Call it in a thread before keeping its token: until then all threads share one. */
 uint64_t self_take_token(void);
 
+struct address_range {
+    uintptr_t start, size;
+};
+
+/* The main program's read-only memory, where its string literals are. It never changes. */
+struct address_range self_constants(void);
+
 /* Keeps this code mapped after dlclose, for the signal handlers and thread destructors that point
  * into it. It may be part of another's shared object. */
 void self_stay_loaded(void);

@@ -9,7 +9,7 @@
 
 #include <tallyho.h>
 
-bool regions_are_idle;
+int regions_are_idle;
 static struct collection *chosen;
 
 static void free_collection(struct collection *collection)
@@ -60,6 +60,7 @@ static int finish_events(struct collection *collection, tly_error *error)
                                              event->meaning == EVENT_INSTRUCTIONS ||
                                              event->meaning == EVENT_BRANCHES;
     }
+    collection->constants = self_constants();
     return own_calls_bind(events, false, error);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "count/region/store.h"
+#include "os/self.h"
 
 struct collected_event {
     int engine_count;    /* -1 unless the exact engine counts it */
@@ -12,12 +13,13 @@ struct collected_event {
 struct collection {
     struct store *store;
     struct event_list events;
+    struct address_range constants;
     bool is_exact, is_private;
     struct collected_event each[];
 };
 
 /* Set once it is known that nothing collects, so that the markers need look no further. */
-extern __attribute__((visibility("hidden"))) bool regions_are_idle;
+extern __attribute__((visibility("hidden"))) int regions_are_idle;
 
 /* NULL if nothing collects. */
 struct collection *collection_for_markers(void);

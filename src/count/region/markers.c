@@ -6,8 +6,6 @@
 
 #include <tallyho.h>
 
-#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
-
 enum marker {
     MARKER_BEGIN,
     MARKER_END
@@ -22,54 +20,56 @@ static THREAD_LOCAL int current_failure;
 static pthread_key_t thread_key;
 static int thread_key_failure;
 
-static inline void begin_stretch(struct region_thread *thread)
+static inline bool mark_registers(struct region_thread *thread)
 {
     struct anchors *anchors = thread->own.shortcut.anchors;
-    size_t count = thread->event_count;
-    for (bool may_retry = true;; may_retry = false) {
-        size_t i = 0;
-        if (anchors_are_registers(anchors, count))
-            while (anchor_read_register(&anchors->each[i], &thread->gauges[i].mark))
-                if (++i == count)
-                    return;
-        stretch_begin(thread);
-        if (!may_retry || !anchors->register_count)
-            return;
-    }
+    size_t left = anchors_on_registers(anchors);
+    struct gauge *gauge = thread->gauges;
+    for (struct anchor *anchor = anchors->each; left && anchor_read_register(anchor, &gauge->mark);
+         anchor++, gauge++)
+        if (!--left)
+            return true;
+    return false;
+}
+
+static inline void begin_stretch(struct region_thread *thread)
+{
+    /* A full reading sets the anchors, and the stretch then begins as any other does. */
+    while (UNLIKELY(!mark_registers(thread)) && stretch_begin(thread))
+        continue;
 }
 
 static inline void end_stretch(struct region_thread *thread)
 {
     struct anchors *anchors = thread->own.shortcut.anchors;
-    size_t count = thread->event_count, i = 0;
-    int64_t *sums = thread->top->sums;
-    if (anchors_are_registers(anchors, count)) {
-        for (uint64_t raw; anchor_read_register(&anchors->each[i], &raw);) {
-            sums[i] += raw - thread->gauges[i].mark - thread->gauges[i].cost[PATH_SHORT];
-            if (++i == count)
-                return;
-        }
+    size_t left = anchors_on_registers(anchors);
+    int64_t *sum = thread->top->sums;
+    const struct gauge *gauge = thread->gauges;
+    uint64_t raw;
+    for (struct anchor *anchor = anchors->each; left && anchor_read_register(anchor, &raw);
+         anchor++, gauge++) {
+        *sum++ += raw - gauge->mark - gauge->cost[PATH_SHORT];
+        if (!--left)
+            return;
     }
-    stretch_end(thread, i);
+    stretch_end(thread, sum - thread->top->sums);
 }
 
 static inline int open_region(struct region_thread *thread, const char *name)
 {
-    /* The same address may hold another name by now. */
-    const uint64_t *hint = map_find(&thread->by_address, (uintptr_t)name);
-    struct region_entry *region = hint ? (struct region_entry *)*hint : NULL;
-    if (UNLIKELY(!region || strcmp(name, region_name(thread, region)) != 0))
-        region = region_thread_find(thread, name);
-    if (UNLIKELY(!region))
-        return -EINVAL;
-    STORE(region->begun, region->begun + 1);
+    struct named_region named = *literal_place(thread, name);
+    if (UNLIKELY(named.name != name || !name)) {
+        named = region_thread_find(thread, name);
+        if (!named.region)
+            return -EINVAL;
+    }
+    STORE(named.region->begun, named.region->begun + 1);
     if (UNLIKELY(thread->top == thread->deepest)) {
         thread->unrecorded++;
         return -E2BIG;
     }
     thread->top = frame_at(thread, thread->top, 1);
-    thread->top->region = region;
-    thread->top->name = region_name(thread, region);
+    thread->top->named = named;
     return 0;
 }
 
@@ -81,14 +81,15 @@ static void record_times(struct timed *stored, struct timed timed)
     STORE(stored->waiting_ns, timed.waiting_ns);
 }
 
-static void pass_times_on(struct region_thread *thread, struct frame *frame, bool is_recorded)
+__attribute__((cold, noinline)) static void pass_times_on(struct region_thread *thread,
+                                                          struct frame *frame, bool is_recorded)
 {
     struct frame *outer = frame_at(thread, frame, -1);
     for (size_t i = 0; i < thread->event_count; i++) {
         struct timed timed = EXCHANGE(frame_timed(thread, frame)[i], (struct timed){0});
         timed_add(&frame_timed(thread, outer)[i], &timed);
         if (is_recorded)
-            record_times(&frame->region->figures[i].timed, timed);
+            record_times(&frame->named.region->figures[i].timed, timed);
     }
     frame->is_timed = false;
     outer->is_timed = true;
@@ -96,8 +97,8 @@ static void pass_times_on(struct region_thread *thread, struct frame *frame, boo
 
 static inline void record_call(struct figure *figure, uint64_t value)
 {
-    __uint128_t squares =
-        ((__uint128_t)figure->squares_high << 64 | figure->squares_low) + (__uint128_t)value * value;
+    __uint128_t squares = ((__uint128_t)figure->squares_high << 64 | figure->squares_low) +
+                          (__uint128_t)value * value;
     STORE(figure->sum, figure->sum + value);
     STORE(figure->squares_low, (uint64_t)squares);
     STORE(figure->squares_high, (uint64_t)(squares >> 64));
@@ -111,30 +112,32 @@ static inline void record_call(struct figure *figure, uint64_t value)
 static inline void pop_frame(struct region_thread *thread, bool is_recorded)
 {
     struct frame *frame = thread->top, *outer = frame_at(thread, frame, -1);
-    struct region_entry *region = frame->region;
-    for (size_t i = 0, count = thread->event_count; i < count; i++) {
+    struct region_entry *region = frame->named.region;
+    size_t count = thread->event_count;
+    for (size_t i = 0; i < count; i++) {
         uint64_t value = MAX(frame->sums[i], 0);
         frame->sums[i] = 0;
         outer->sums[i] = (int64_t)(outer->sums[i] + value);
         if (is_recorded)
             record_call(&region->figures[i], value);
     }
-    if (UNLIKELY(frame->is_timed))
-        pass_times_on(thread, frame, is_recorded);
     if (is_recorded)
         STORE(region->ended, region->ended + 1);
     thread->top = outer;
+    if (UNLIKELY(frame->is_timed))
+        pass_times_on(thread, frame, is_recorded);
 }
 
 /* Ending an outer region drops the ones inside it, so that a forgotten end costs only its own. */
-__attribute__((cold)) static int close_other_region(struct region_thread *thread, const char *name)
+__attribute__((cold, noinline)) static int close_other_region(struct region_thread *thread,
+                                                              const char *name)
 {
     if (thread->unrecorded) {
         thread->unrecorded--;
         return -E2BIG;
     }
     struct frame *frame = thread->top;
-    while (frame != thread->outside && (!name || strcmp(name, frame->name) != 0))
+    while (frame != thread->outside && (!name || strcmp(name, frame->named.name) != 0))
         frame = frame_at(thread, frame, -1);
     if (frame != thread->outside) {
         while (thread->top >= frame)
@@ -143,7 +146,7 @@ __attribute__((cold)) static int close_other_region(struct region_thread *thread
         thread->inherited--;
         return 0;
     } else {
-        struct region_entry *region = region_thread_find(thread, name);
+        struct region_entry *region = region_thread_find(thread, name).region;
         if (region)
             STORE(region->stray_ends, region->stray_ends + 1);
     }
@@ -152,14 +155,14 @@ __attribute__((cold)) static int close_other_region(struct region_thread *thread
 
 static inline int close_region(struct region_thread *thread, const char *name)
 {
-    if (UNLIKELY(thread->top == thread->outside || thread->unrecorded || !name ||
-                 strcmp(name, thread->top->name) != 0))
+    const char *open_name = thread->top->named.name; /* NULL outside */
+    if (UNLIKELY(!open_name || thread->unrecorded) ||
+        (UNLIKELY(name != open_name) && (!name || strcmp(name, open_name) != 0)))
         return close_other_region(thread, name);
     pop_frame(thread, true);
     return 0;
 }
 
-/* No region can have an empty name, and no program this address. */
 static const char trial_name[] = "";
 
 /* These two are kept apart, so that no other instruction falls between their markers. The fences
@@ -185,8 +188,9 @@ static int calibrate(struct region_thread *thread, tly_error *error)
 {
     size_t count = thread->event_count;
     AUTO_FREE struct region_entry *trial = calloc(1, region_name_offset(count) + 1);
-    if (!trial || !map_put(&thread->by_address, (uintptr_t)trial_name, (uintptr_t)trial))
+    if (!trial)
         return FAIL_MEMORY(error);
+    *literal_place(thread, trial_name) = (struct named_region){trial_name, trial};
     uint64_t costs[PATHS][count];
     for (enum path path = 0; path < PATHS; path++) {
         for (size_t i = 0; i < count; i++)
@@ -203,7 +207,7 @@ static int calibrate(struct region_thread *thread, tly_error *error)
     for (size_t i = 0; i < count; i++)
         for (enum path path = 0; path < PATHS; path++)
             thread->gauges[i].cost[path] = costs[path][i];
-    map_free(&thread->by_address);
+    *literal_place(thread, trial_name) = (struct named_region){0};
     return 0;
 }
 

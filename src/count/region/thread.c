@@ -40,7 +40,7 @@ static bool read_shortly(struct region_thread *thread, uint64_t *raws)
     return thread->is_exact || anchors_read(thread->own.shortcut.anchors, raws);
 }
 
-void stretch_begin(struct region_thread *thread)
+bool stretch_begin(struct region_thread *thread)
 {
     uint64_t raws[thread->event_count];
     /* A short reading follows the full one where it can, so that every stretch begins alike. */
@@ -56,6 +56,7 @@ void stretch_begin(struct region_thread *thread)
     }
     for (size_t i = 0; i < thread->event_count; i++)
         thread->gauges[i].mark = raws[i];
+    return anchors_on_registers(thread->own.shortcut.anchors);
 }
 
 static uint64_t waiting_ns(const struct reading *reading)
@@ -124,7 +125,7 @@ static struct region_entry *add_region(struct region_thread *thread, const char 
     return thread->regions.items[thread->regions.count++] = region;
 }
 
-struct region_entry *region_thread_find(struct region_thread *thread, const char *name)
+static struct region_entry *find_by_text(struct region_thread *thread, const char *name)
 {
     size_t size = name ? strnlen(name, REGION_NAME_LIMIT + 1) : 0;
     if (!size || size > REGION_NAME_LIMIT) {
@@ -140,6 +141,25 @@ struct region_entry *region_thread_find(struct region_thread *thread, const char
     if (region)
         map_put(&thread->by_address, (uintptr_t)name, (uintptr_t)region);
     return region;
+}
+
+static const char *name_of(const struct region_thread *thread, const struct region_entry *region)
+{
+    return (const char *)region + region_name_offset(thread->event_count);
+}
+
+struct named_region region_thread_find(struct region_thread *thread, const char *name)
+{
+    const uint64_t *hint = map_find(&thread->by_address, (uintptr_t)name);
+    struct region_entry *region = hint ? (struct region_entry *)*hint : NULL;
+    if (!region || strcmp(name, name_of(thread, region)) != 0)
+        region = find_by_text(thread, name);
+    if (!region)
+        return (struct named_region){0};
+    struct address_range constants = thread->collection->constants;
+    if ((uintptr_t)name - constants.start < constants.size)
+        return *literal_place(thread, name) = (struct named_region){name, region};
+    return (struct named_region){name_of(thread, region), region};
 }
 
 static int add_entry(struct region_thread *thread, tly_error *error)

@@ -21,10 +21,19 @@ struct gauge {
     const char *reason;   /* as in the store */
 };
 
+/* A region, and an address that will always hold its name. */
+struct named_region {
+    const char *name;
+    struct region_entry *region;
+};
+
+enum {
+    LITERAL_PLACES = 256
+};
+
 /* An open region. */
 struct frame {
-    struct region_entry *region;
-    const char *name; /* in the store */
+    struct named_region named;
     bool is_timed;
     int64_t sums[]; /* for each event, and after them a `struct timed` for each */
 };
@@ -42,7 +51,8 @@ struct region_thread {
     ARRAY(struct region_entry *) regions; /* in the order of `names` */
     struct collection *collection;
     struct thread_entry *entry;
-    uint32_t place; /* of `entry` */
+    uint32_t place;                               /* of `entry` */
+    struct named_region literals[LITERAL_PLACES]; /* their text need not be looked at */
     struct gauge gauges[];
 };
 
@@ -57,10 +67,9 @@ static inline struct timed *frame_timed(const struct region_thread *thread, stru
     return (struct timed *)(frame->sums + thread->event_count);
 }
 
-static inline const char *region_name(const struct region_thread *thread,
-                                      const struct region_entry *region)
+static inline struct named_region *literal_place(struct region_thread *thread, const char *name)
 {
-    return (const char *)region + region_name_offset(thread->event_count);
+    return &thread->literals[((uintptr_t)name ^ (uintptr_t)name >> 8) % LITERAL_PLACES];
 }
 
 /* For the calling thread. Call region_thread_close whatever it returns. */
@@ -68,11 +77,11 @@ int region_thread_open(struct region_thread **thread, struct collection *collect
                        tly_error *error);
 void region_thread_close(struct region_thread *thread);
 
-/* The entry for this name, which is added if it is new. NULL, with the trouble noted, if the name
- * is not valid or there is no room. */
-struct region_entry *region_thread_find(struct region_thread *thread, const char *name);
+/* Adds the region if it is new. Gives NULLs, with the trouble noted, if the name is not valid or
+ * there is no room. */
+struct named_region region_thread_find(struct region_thread *thread, const char *name);
 
-/* For any kind of event. The stretch's end leaves out the first `done` events, if they have been
- * read from their registers already. */
-void stretch_begin(struct region_thread *thread);
+/* For any kind of event. True if every event can now be read from its register. */
+bool stretch_begin(struct region_thread *thread);
+/* Leaves out the first `done` events, which have been read from their registers already. */
 void stretch_end(struct region_thread *thread, size_t done);

@@ -43,24 +43,30 @@ static inline bool pmu_register_is_readable(uint32_t number)
     return number < 32;
 }
 
-/* The register is part of the instruction, so this jumps into a table of 16-byte entries. The
- * hint is the landing pad that branch protection wants. */
+/* Each entry of the table below fills a power of two of bytes. */
+#ifdef __ARM_FEATURE_BTI_DEFAULT
+#define PMU_ENTRY_SHIFT "4"
+#define PMU_ENTRY(name) "bti j; mrs %0, " name "; b 2f; nop\n"
+#else
+#define PMU_ENTRY_SHIFT "3"
+#define PMU_ENTRY(name) "mrs %0, " name "; b 2f\n"
+#endif
+
+/* The register's name is part of the instruction, so this jumps into a table. Without the barrier,
+ * the read could pass the work before it. */
 static inline uint64_t pmu_register_read(uint32_t number)
 {
     uint64_t value;
-    __asm__ volatile("adr %0, 1f\n"
-                     "add %0, %0, %w1, uxtw 4\n"
-                     "br %0\n"
-                     "1:\n"
+    /* clang-format off */
+    __asm__ volatile("adr %0, 1f; add %0, %0, %w1, uxtw " PMU_ENTRY_SHIFT "; isb; br %0; 1:\n"
                      ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,"
                      "26,27,28,29,30\n"
-                     "hint 36; isb; mrs %0, pmevcntr\\n\\()_el0; b 2f\n"
+                     PMU_ENTRY("pmevcntr\\n\\()_el0")
                      ".endr\n"
-                     "hint 36; isb; mrs %0, pmccntr_el0; b 2f\n"
+                     PMU_ENTRY("pmccntr_el0")
                      "2:"
-                     : "=&r"(value)
-                     : "r"(number)
-                     : "memory");
+                     : "=&r"(value) : "r"(number) : "memory");
+    /* clang-format on */
     return value;
 }
 
