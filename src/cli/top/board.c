@@ -20,6 +20,7 @@ static int add_rows(profile_table *sums, struct map *places, const profile_table
 static int update_event(struct board_event *figures, const struct profile *profile,
                         const struct profile_event *event)
 {
+    figures->books = event->books;
     figures->recent.sum = event->total;
     weight_add(&figures->overall.sum, event->total);
     for (int subject = 0; subject < BOARD_SUBJECTS; subject++) {
@@ -33,7 +34,7 @@ static int update_event(struct board_event *figures, const struct profile *profi
 
 int board_update(struct board *board, struct profile *profile, uint64_t interval_ns)
 {
-    for (size_t i = 0; i < profile->events.count; i++) {
+    for (size_t i = 0; i < profile->events.count && !profile->events.items[i].is_carrier; i++) {
         if (i == board->events.count && !ARRAY_PUSH(&board->events, (struct board_event){0}))
             return -ENOMEM;
         TRY(update_event(&board->events.items[i], profile, &profile->events.items[i]));

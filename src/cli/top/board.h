@@ -15,12 +15,13 @@ struct standings {
 
 struct board_event {
     struct standings recent, overall;
+    struct profile_books books;              /* of the whole run */
     struct map overall_rows[BOARD_SUBJECTS]; /* by subject: its place in the table, plus 1 */
 };
 
 /* A zeroed one is empty. */
 struct board {
-    ARRAY(struct board_event) events; /* as the profile numbers them */
+    ARRAY(struct board_event) events; /* as the profile numbers them, up to its carrier */
     uint64_t recent_ns, overall_ns;
 };
 

@@ -1,0 +1,69 @@
+#include "base/scope.h"
+#include "cli/catalog_options.h"
+#include "cli/record_options.h"
+#include "cli/target_options.h"
+#include "cli/top/live.h"
+#include "os/clock.h"
+
+struct settings {
+    text_list events;
+    struct catalog catalog;
+    struct record_options options;
+    struct target_spec target;
+    uint64_t interval_ns;
+};
+
+static int option_delay(void *field, const char *argument, tly_error *error)
+{
+    double seconds;
+    TRY(option_number(&seconds, argument, error));
+    if (seconds < 0.05 || seconds > 3600)
+        return FAIL(error, EINVAL, "%s is not from 0.05 to 3600 seconds", argument);
+    *(uint64_t *)field = seconds * NS_PER_SECOND;
+    return 0;
+}
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct command_option options[] = {
+    {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to sample; see 'tallyho list'"},
+    {"delay", 'd', "SECONDS", option_delay, FIELD(interval_ns), "the time between updates (2)"},
+    {0},
+};
+
+static void release_settings(struct settings **settings)
+{
+    array_free(&(*settings)->events);
+    catalog_free(&(*settings)->catalog);
+    array_free(&(*settings)->target.ids);
+}
+
+static int run(void *context, char **operands, tly_error *error)
+{
+    AUTO(release_settings) struct settings *settings = context;
+    TRY(target_options_finish(&settings->target, operands, error));
+    AUTO(event_list_free) struct event_list events = {0};
+    struct event_lookups lookups = catalog_lookups(&settings->catalog);
+    ARRAY_EACH (text, &settings->events)
+        TRY(event_list_parse(&events, *text, &lookups, error));
+    settings->options.events = &events;
+    return live_run(&settings->target, &settings->options,
+                    settings->interval_ns ?: 2 * NS_PER_SECOND, error);
+}
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "Show the hottest functions while a program runs",
+    .usage = "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP}",
+    .examples = "  tallyho top -p PID\n"
+                "  tallyho top -e page-faults -- ./program\n"
+                "  tallyho top -a --call-graph none\n",
+    .groups = {{NULL, options, 0},
+               {"Sampling", sampling_options, FIELD(options)},
+               {"Target", target_options, FIELD(target)},
+               {"Catalog", catalog_options, FIELD(catalog)}},
+    .settings_size = sizeof(struct settings),
+    .runs_command = true,
+    .failure_status = EXIT_ERROR,
+    .run = run,
+};

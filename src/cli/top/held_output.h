@@ -1,0 +1,26 @@
+/* What a command writes to the terminal would ruin the screen, so the end of it is held back and
+ * shown afterwards. Streams that go elsewhere are left alone. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+enum {
+    HELD_OUTPUT_SIZE = 64 << 10
+};
+
+struct held_output {
+    int read_end, write_end;
+    uint64_t size; /* of all that came */
+    char ring[HELD_OUTPUT_SIZE];
+};
+
+/* Whatever it returns, call held_output_close. */
+int held_output_open(struct held_output *output, tly_error *error);
+/* For launch_options.prepare, with the held_output. It also keeps the command off the keyboard. */
+int held_output_redirect(void *output);
+/* Takes some of what is waiting, and never blocks. */
+void held_output_take(struct held_output *output);
+void held_output_show(const struct held_output *output, FILE *out);
+void held_output_close(struct held_output *output);

@@ -1,0 +1,92 @@
+#include "cli/top/view.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "render/caveats.h"
+
+enum {
+    MIDDLE_WIDTH = 20
+};
+
+static const char *const titles[BOARD_SUBJECTS][2] = {
+    [BY_FUNCTION] = {"Object", "Function"},
+    [BY_OBJECT] = {"Object", "Path"},
+    [BY_THREAD] = {"Process/thread", "Name"},
+};
+
+static int by_self(const void *first, const void *second)
+{
+    const struct table_row *a = first, *b = second;
+    return ORDER_OF(b->self.period, a->self.period)
+               ?: ORDER_OF(b->total.period, a->total.period) ?: ORDER_OF(a->subject, b->subject);
+}
+
+static void write_names(FILE *out, const char *middle, const char *last)
+{
+    char cut[MIDDLE_WIDTH + 1];
+    snprintf(cut, sizeof cut, "%-*s", MIDDLE_WIDTH, middle);
+    text_write_printable(out, cut);
+    fputs("  ", out);
+    text_write_printable(out, last);
+    putc('\n', out);
+}
+
+static void write_subject(FILE *out, const struct profile *profile, enum table_subject kind,
+                          uint32_t subject)
+{
+    if (kind == BY_FUNCTION) {
+        const struct profile_function *function = &profile->functions.items[subject];
+        write_names(out, profile->objects.items[function->object].name, function->name);
+    } else if (kind == BY_OBJECT) {
+        const struct profile_object *object = &profile->objects.items[subject];
+        write_names(out, object->name, object->path);
+    } else {
+        const struct profile_thread *thread = &profile->threads.items[subject];
+        struct short_text ids;
+        snprintf(ids.text, sizeof ids.text, "%d/%d", thread->pid, thread->tid);
+        write_names(out, ids.text, thread->name);
+    }
+}
+
+static void write_share(FILE *out, struct weight part, struct weight whole)
+{
+    fprintf(out, "%6.1f%% ", 100.0 * (double)part.period / (double)MAX(whole.period, 1));
+}
+
+int view_write(FILE *out, struct view *view, const struct board *board,
+               const struct profile *profile, size_t row_limit)
+{
+    const struct profile_event *event = &profile->events.items[view->event];
+    const struct board_event *figures = &board->events.items[view->event];
+    const struct standings *standings = view->is_overall ? &figures->overall : &figures->recent;
+    AUTO(array_free) profile_table table = {0};
+    ARRAY_EACH (row, &standings->tables[view->subject])
+        if (!ARRAY_PUSH(&table, *row))
+            return -ENOMEM;
+    if (view->sorts_by_total)
+        table_sort_by_total(&table);
+    else
+        ARRAY_SORT(&table, by_self);
+
+    text_write_printable(out, event->name);
+    fprintf(out, ": %s samples in %s %.1f s\n", text_grouped(standings->sum.samples).text,
+            view->is_overall ? "all" : "the last",
+            (double)(view->is_overall ? board->overall_ns : board->recent_ns) / NS_PER_SECOND);
+    struct profile_event whole_run = {
+        .name = event->name, .total = figures->overall.sum, .books = figures->books};
+    caveats_visit(profile, &whole_run, caveat_print, out);
+    fprintf(out, "\n%7s %s%11s  ", "Self", event->has_stacks ? "  Total " : "", "Samples");
+    write_names(out, titles[view->subject][0], titles[view->subject][1]);
+
+    view->first_row = MIN(view->first_row, table.count - MIN(table.count, 1));
+    for (size_t i = view->first_row; i < table.count && i - view->first_row < row_limit; i++) {
+        const struct table_row *row = &table.items[i];
+        write_share(out, row->self, standings->sum);
+        if (event->has_stacks)
+            write_share(out, row->total, standings->sum);
+        fprintf(out, "%11s  ", text_grouped(row->self.samples).text);
+        write_subject(out, profile, view->subject, row->subject);
+    }
+    return 0;
+}
