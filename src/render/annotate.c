@@ -31,14 +31,25 @@ static struct profile_object *object_of(const struct profile *profile, uint32_t 
     return &profile->objects.items[profile->functions.items[function].object];
 }
 
+static bool is_inlined_at(struct object *object, uint64_t address, const char *name)
+{
+    struct source_frame frames[DEEPEST_INLINING];
+    size_t depth = object ? object_source_frames(object, address, frames, LENGTH_OF(frames)) : 0;
+    for (size_t i = 0; i + 1 < depth; i++)
+        if (frames[i].function && name_matches(name, frames[i].function))
+            return true;
+    return false;
+}
+
 static int find_hits(hit_list *hits, const struct profile *profile,
                      const struct profile_event *event, const char *name)
 {
     ARRAY_EACH (spot, &event->spots) {
         struct profile_place place = profile->places.items[spot->place];
-        if (!name_matches(name, profile->functions.items[place.function].name))
-            continue;
         struct object *object = object_of(profile, place.function)->object;
+        if (!name_matches(name, profile->functions.items[place.function].name) &&
+            !is_inlined_at(object, place.address, name))
+            continue;
         ssize_t body = object ? object_find_function(object, place.address) : -1;
         if (!ARRAY_PUSH(hits, (struct hit){place.function, body, {place.address, spot->weight}}))
             return -ENOMEM;
@@ -49,7 +60,8 @@ static int find_hits(hit_list *hits, const struct profile *profile,
 
 /* Lists the body that the first of the hits is in, and returns how many of them it has. */
 static ssize_t write_body(FILE *out, const struct profile *profile,
-                          const struct profile_event *event, const struct hit *hits, size_t count)
+                          const struct profile_event *event, const char *name,
+                          const struct hit *hits, size_t count)
 {
     AUTO(array_free) spot_list spots = {0};
     struct listing listing = {
@@ -58,6 +70,7 @@ static ssize_t write_body(FILE *out, const struct profile *profile,
         .event = event,
         .spots = &spots,
     };
+    listing.inlined = name_matches(name, listing.name) ? NULL : name;
     if (hits->body >= 0)
         listing.extent = object_function(listing.object->object, hits->body);
     for (size_t i = 0; i < count; i++) {
@@ -86,8 +99,7 @@ static int explain_absence(const struct profile *profile, const char *name, tly_
     ARRAY_EACH (function, &profile->functions) {
         if (name_matches(name, function->name)) {
             int failure = FAIL(error, ENOENT, "%s has no sampled instructions of its own", name);
-            error_hint(error,
-                       "it only calls others, or was inlined: annotate a callee or a caller");
+            error_hint(error, "its samples are in what it calls, which --callees lists");
             return failure;
         }
     }
@@ -108,7 +120,8 @@ int render_annotation(FILE *out, const struct profile *profile, const char *name
             if (bodies)
                 putc('\n', out);
             caveats_visit(bodies ? NULL : profile, done ? NULL : event, caveat_print, out);
-            ssize_t taken = write_body(out, profile, event, hits.items + done, hits.count - done);
+            ssize_t taken =
+                write_body(out, profile, event, name, hits.items + done, hits.count - done);
             if (taken < 0)
                 return FAIL_MEMORY(error);
             done += taken;

@@ -12,7 +12,6 @@
 
 enum {
     CONTEXT_LINES = 5, /* shown around each source line that has samples */
-    DEEPEST_INLINING = 64,
     AMOUNT_WIDTH = 13,
     WEIGHT_WIDTH = AMOUNT_WIDTH + 8
 };
@@ -71,7 +70,8 @@ PRINTF_LIKE(2) static void write_line(const struct writer *writer, const char *f
 static void write_title(const struct writer *writer)
 {
     const struct listing *listing = writer->listing;
-    write_line(writer, "%s in %s: %.1f%% of %s (%s %s)", listing->name, listing->object->name,
+    write_line(writer, "%s%s%s in %s: %.1f%% of %s (%s %s)", listing->inlined ?: "",
+               listing->inlined ? ", as inlined into " : "", listing->name, listing->object->name,
                percent(writer->sum, listing->event->total), listing->event->name,
                amount(listing->event, writer->sum).text,
                listing->event->is_exact ? "counted" : "sampled");

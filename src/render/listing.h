@@ -6,6 +6,10 @@
 
 #include <stdio.h>
 
+enum {
+    DEEPEST_INLINING = 64
+};
+
 struct listed_spot {
     uint64_t address;
     struct weight weight;
@@ -15,6 +19,7 @@ typedef ARRAY(struct listed_spot) spot_list;
 
 struct listing {
     const char *name;
+    const char *inlined; /* if not NULL, the spots are only those of this function's code in it */
     const struct profile_object *object;
     struct object_function extent; /* zeroed if it is not known */
     const struct profile_event *event;

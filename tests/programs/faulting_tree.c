@@ -21,6 +21,7 @@ static inline __attribute__((always_inline)) void fault(size_t pages)
     if (memory == MAP_FAILED)
         abort();
     madvise(memory, size, MADV_NOHUGEPAGE);
+#pragma GCC unroll 1
     for (size_t at = 0; at < size; at += page_size)
         ((volatile char *)memory)[at] = 1;
     munmap(memory, size);

@@ -143,4 +143,3 @@ function setTheme(isDark) {
 
 setTheme(matchMedia("(prefers-color-scheme: dark)").matches);
 new Page(new Recording(JSON.parse(byId("data").textContent)));
-performance.mark("drawn");
