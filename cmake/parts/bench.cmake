@@ -19,5 +19,6 @@ foreach(source IN LISTS bench_sources)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${source})
   target_link_libraries(bench_${name} PRIVATE ${libraries})
   set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY bench)
+  target_compile_options(bench_${name} PRIVATE -fno-omit-frame-pointer) # for call graphs
   add_dependencies(bench_programs bench_${name})
 endforeach()
