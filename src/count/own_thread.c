@@ -166,6 +166,13 @@ void own_thread_read(struct own_thread *own, struct tally *tallies)
         anchors_drop(anchors);
 }
 
+void own_thread_forget_descriptors(struct own_thread *own)
+{
+    own->shortcut.sentry_fd = own->site->clock_fd = -1;
+    for (size_t i = 0; i < own->plan.slots.count; i++)
+        own->site->counters[i].fd = -1;
+}
+
 void own_thread_close(struct own_thread *own)
 {
     shortcut_close(&own->shortcut);

@@ -93,8 +93,11 @@ static void family(void)
             continue;
         if (i)
             execl("/proc/self/exe", "regions", "child", NULL);
+        /* As a daemon does. These numbers were the parent's counters. */
+        for (int fd = 3; fd < 10; fd++)
+            dup2(STDERR_FILENO, fd);
         fault_in("child", 100);
-        _exit(tly_region_end("parent") != 0);
+        _exit(tly_region_end("parent") != 0 || close(3));
     }
     for (int status; wait(&status) > 0;)
         if (status)

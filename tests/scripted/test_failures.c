@@ -52,8 +52,6 @@ WRAP(int, fcntl, -1, (int fd, int request, long argument), fd, request, argument
 WRAP(int, epoll_create1, -1, (int flags), flags)
 WRAP(int, epoll_ctl, -1, (int poll, int request, int fd, struct epoll_event *interest),
      poll, request, fd, interest)
-WRAP(int, pthread_key_create, EAGAIN, (pthread_key_t *key, void (*end)(void *)), key, end)
-WRAP(int, pthread_setspecific, ENOMEM, (pthread_key_t key, const void *value), key, value)
 /* clang-format on */
 
 static int on_open(struct scripted_event *event)

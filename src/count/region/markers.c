@@ -214,9 +214,7 @@ static int calibrate(struct region_thread *thread, tly_error *error)
 static void end_thread(void *thread)
 {
     current = NULL; /* a marker in a later destructor starts again */
-    /* In a child of fork, the numbers of the parent's descriptors may be in other use by now. */
-    if (own_thread_is_original(&((struct region_thread *)thread)->own))
-        region_thread_close(thread);
+    region_thread_close(thread);
 }
 
 static void create_thread_key(void)
@@ -225,24 +223,32 @@ static void create_thread_key(void)
     thread_key_failure = pthread_key_create(&thread_key, end_thread);
 }
 
+/* In a child of fork, frees the copy of the parent's state. Returns how many regions were open. */
+static size_t leave_parent(void)
+{
+    struct region_thread *parent = current;
+    if (!parent)
+        return 0;
+    size_t depth = ((char *)parent->top - (char *)parent->outside) / parent->frame_size;
+    depth += parent->inherited + parent->unrecorded;
+    pthread_setspecific(thread_key, NULL);
+    end_thread(parent);
+    return depth;
+}
+
 static int start_thread(struct collection *collection, tly_error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_thread_key);
-    struct region_thread *parents = TAKE(current), *thread;
-    int code = region_thread_open(&thread, collection, error);
-    current = thread;
-    code = code ?: calibrate(thread, error);
-    if (code == 0 && (thread_key_failure || pthread_setspecific(thread_key, thread)))
+    size_t inherited = leave_parent();
+    int code = region_thread_open(&current, collection, error) ?: calibrate(current, error);
+    if (code == 0 && (thread_key_failure || pthread_setspecific(thread_key, current)))
         code = FAIL(error, EAGAIN, "there is no room for thread-specific data");
-    if (code < 0) {
-        region_thread_close(TAKE(current));
-        return code;
-    }
-    if (parents)
-        thread->inherited = parents->inherited + parents->unrecorded +
-                            ((char *)parents->top - (char *)parents->outside) / parents->frame_size;
-    return 0;
+    if (code < 0)
+        end_thread(current);
+    else
+        current->inherited = inherited;
+    return code;
 }
 
 /* Before a thread's first marker, and before the first in a child of fork. */

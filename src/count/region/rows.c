@@ -9,6 +9,8 @@
 #include <math.h>
 #include <string.h>
 
+#define MISSING_REGION "(missing)"
+
 /* A region in one part of the target, or in all. */
 struct part {
     struct split split;
@@ -140,8 +142,8 @@ static int add_entry(struct reader *reader, uint32_t place)
     if (reader->split != SPLIT_THREAD && reader->split != SPLIT_PROCESS)
         return 0;
 
-    const char *name = string_at(reader, thread_place + offsetof(struct thread_entry, name),
-                                 sizeof thread->name);
+    const char *name =
+        string_at(reader, thread_place + offsetof(struct thread_entry, name), sizeof thread->name);
     struct split split = split_of_task(reader->split, pid, tid, name);
     split.kind = SPLIT_REGION;
     split.region = whole.region;
@@ -199,17 +201,21 @@ static void set_times(struct reading *reading, const struct timed *timed)
     reading->enabled_ns = reading->running_ns + MIN(timed->waiting_ns, 1ULL << 62);
 }
 
-static const char *describe_imbalance(struct reader *reader, const struct part *part)
+/* What the part's figures leave out, or ""; NULL if memory ran out. */
+static const char *describe_gaps(struct reader *reader, const struct part *part)
 {
     uint64_t unended = reading_growth(part->begun, part->ended);
-    if (!unended && !part->stray_ends)
-        return "";
-    return intern_format(&reader->out->strings,
-                         "the markers of '%s' are unbalanced: %s begun but not ended, and %s ended "
-                         "but not begun, which are left out; pair them in each thread, nested at "
-                         "most %d deep",
-                         part->split.region, text_grouped(unended).text,
-                         text_grouped(part->stray_ends).text, REGION_DEPTH_LIMIT);
+    if (unended || part->stray_ends)
+        return intern_format(&reader->out->strings,
+                             "the markers of '%s' are unbalanced: %s begun but not ended, and %s "
+                             "ended but not begun, which are left out; pair them in each thread, "
+                             "nested at most %d deep",
+                             part->split.region, text_grouped(unended).text,
+                             text_grouped(part->stray_ends).text, REGION_DEPTH_LIMIT);
+    if (!part->ended)
+        return "no call of it has ended";
+    return reader->trouble >= TROUBLE_THREAD ? "some calls may be lacking; see " MISSING_REGION
+                                             : "";
 }
 
 static struct row row_of(const struct reader *reader, const struct part *part, struct sum *sum)
@@ -221,24 +227,27 @@ static struct row row_of(const struct reader *reader, const struct part *part, s
     double scale = row.count.scale;
     row.spread = (struct spread){part->ended, NAN, NAN, NAN};
     if (row.count.status == TLY_COUNTED)
-        row.spread = (struct spread){part->ended, (double)sum->min * scale,
-                                     (double)sum->max * scale, deviation_of(sum, part->ended) * scale};
+        row.spread =
+            (struct spread){part->ended, (double)sum->min * scale, (double)sum->max * scale,
+                            deviation_of(sum, part->ended) * scale};
     return row;
 }
 
 static int add_rows(struct reader *reader, const struct part *part)
 {
-    const char *imbalance = describe_imbalance(reader, part);
-    for (size_t i = 0; i < reader->events->events.count; i++) {
+    const char *gaps = describe_gaps(reader, part);
+    for (size_t i = 0; gaps && i < reader->events->events.count; i++) {
         struct row row = row_of(reader, part, &reader->sums.items[part->first_sum + i]);
         const char **reason = &row.count.reason;
-        if (imbalance && imbalance[0] && (!*reason || status_has_value(row.count.status)))
-            *reason = imbalance;
+        if (gaps[0] && !*reason)
+            *reason = gaps;
+        else if (gaps[0] && status_has_value(row.count.status))
+            *reason = intern_format(&reader->out->strings, "%s; %s", gaps, *reason) ?: gaps;
         /* A peak is no sum, so a region has no share in it. */
-        if (!imbalance || (row.meaning != EVENT_PEAK_MEMORY && !ARRAY_PUSH(&reader->out->rows, row)))
+        if (row.meaning != EVENT_PEAK_MEMORY && !ARRAY_PUSH(&reader->out->rows, row))
             return -ENOMEM;
     }
-    return 0;
+    return gaps ? 0 : -ENOMEM;
 }
 
 static const char *describe_trouble(struct reader *reader)
@@ -264,7 +273,7 @@ static const char *describe_trouble(struct reader *reader)
 static int add_trouble_rows(struct reader *reader)
 {
     struct tally tally = {.split = SPLIT_OF(SPLIT_REGION), .status = TLY_NOT_COUNTED};
-    tally.split.region = "(missing)";
+    tally.split.region = MISSING_REGION;
     tally.reason = describe_trouble(reader);
     for (; tally.event < reader->events->events.count; tally.event++) {
         tally.source = reader->events->events.items[tally.event].source;

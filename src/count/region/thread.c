@@ -215,6 +215,8 @@ void region_thread_close(struct region_thread *thread)
 {
     if (!thread)
         return;
+    if (thread->own.shortcut.anchors && !own_thread_is_original(&thread->own))
+        own_thread_forget_descriptors(&thread->own);
     own_thread_close(&thread->own);
     map_free(&thread->by_address);
     intern_free(&thread->names);

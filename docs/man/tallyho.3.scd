@@ -1,0 +1,169 @@
+tallyho(3)
+
+# NAME
+
+tallyho - count performance events from inside a program
+
+# SYNOPSIS
+
+```
+#include <tallyho.h>
+
+tly_session *tly_open(const char *events, const tly_options *options);
+int tly_start(tly_session *session);
+int tly_stop(tly_session *session);
+int tly_wait(tly_session *session);
+size_t tly_event_count(const tly_session *session);
+int tly_read(tly_session *session, tly_count *counts, size_t n);
+int tly_read_parts(tly_session *session,
+        void (*visit)(const tly_part *, const tly_count *, void *),
+        void *context);
+int tly_print(tly_session *session, FILE *out);
+const tly_error *tly_session_error(const tly_session *session);
+void tly_close(tly_session *session);
+const char *tly_status_name(tly_status status);
+const char *tly_source_name(tly_source source);
+
+int tly_region_begin(const char *name);
+int tly_region_end(const char *name);
+int tly_regions_collect(const char *events, tly_error *error);
+int tly_regions_read(
+        void (*visit)(const tly_region *, const tly_count *, void *),
+        void *context);
+int tly_regions_print(FILE *out);
+
+typedef void tly_callback(const tly_overflow *overflow, void *context);
+int tly_notify(tly_session *session, const char *event, uint64_t period,
+        tly_callback *callback, void *context);
+int tly_notify_with(tly_session *session, const char *event,
+        const tly_notify_options *options);
+int tly_notify_period(tly_session *session, const char *event,
+        uint64_t period);
+int tly_notify_fd(tly_session *session);
+int tly_notify_dispatch(tly_session *session);
+int tly_notify_totals(tly_session *session, const char *event,
+        uint64_t *due, uint64_t *delivered);
+```
+
+Compile and link with the flags from *pkg-config --cflags --libs tallyho*.
+
+# SESSIONS
+
+*tly_open*() opens the comma-separated _events_, stopped; see
+*tallyho-events*(7). With NULL _options_ it counts the calling thread. Otherwise
+zero a *tly_options*, set its _size_, and name one of _command_, _pid_, _tid_,
+_cpus_ and _cgroup_. It returns NULL only if memory ran out, and every function
+takes NULL as a failed session.
+
+*tly_start*() and *tly_stop*() resume and pause the counts, which are never
+reset. *tly_wait*() waits for the end of a command, process or thread, and
+returns a command's exit status.
+
+*tly_read*() gives the first _n_ events, in the order named. A count has a
+_value_ only if its _status_ is *TLY_COUNTED* or *TLY_ESTIMATED*; otherwise its
+_reason_ has the cause and the fix. Its _raw_ figure never falls. The counted
+thread reads clocks, context switches and, where the kernel allows, hardware
+counters with no system call.
+
+*tly_read_parts*() visits the counts of each thread, process or CPU, as the
+option _split_ chose. *tly_print*() writes a table, or the session's error.
+*tly_close*() frees the session and the strings of its counts.
+
+# REGIONS
+
+*tly_region_begin*() and *tly_region_end*() mark a part of the calling thread's
+work. Names have 1 to 255 bytes and are copied. Regions nest 256 deep. In C++,
+*tly::region* marks a scope. The markers' own cost is taken out of instruction
+and branch counts, and markers that don't pair up are reported with the results.
+
+Under *tallyho-stat*(1) each region gets its rows with no other call. Otherwise
+the markers do nothing until *tly_regions_collect*() has named the events, which
+it can do once in a process. *tly_regions_read*() then visits each count of each
+region, by thread and in sum, with its _calls_, _min_, _max_ and _stddev_.
+*tly_regions_print*() writes the sums as a table.
+
+# NOTIFICATIONS
+
+*tly_notify*() calls _callback_ each time that one of the session's events has
+counted another _period_, across any stops and starts. Only the counted thread
+may ask. The *tly_overflow* has the _event_, the instruction pointer _ip_, the
+_tid_, all the session's _counts_, and the number of periods _missed_ since the
+last call.
+
+*tly_notify_with*() takes a zeroed *tly_notify_options* with its _size_,
+_callback_ and _period_ set, and any of:
+
+_later_period_
+	The period after the first notification.
+
+_jitter_percent_, _seed_
+	Draw each period evenly from this far either side of it.
+
+_delivery_
+	*TLY_DELIVER_IN_THREAD*, the default, runs the callback in the counted
+	thread, in a handler of *SIGURG*. It may call async-signal-safe functions,
+	*tly_read*(), *tly_start*(), *tly_stop*() and *tly_notify_period*(), and
+	must return. Install any handler of your own for *SIGURG* first; it will
+	still get its signals.
+
+	*TLY_DELIVER_BY_FD* uses no signal. Each time that *tly_notify_fd*() is
+	reported readable, call *tly_notify_dispatch*(), which runs the callbacks
+	and returns their number. It goes with neither of the options above.
+
+*tly_notify_period*() begins a new period at once. *tly_notify_totals*() gives
+the number of periods that have ended, and of calls made.
+
+# RETURN VALUE
+
+Functions that return *int* give 0 or more, or a negative *errno* value. A
+session keeps its first error, with a message and a hint, for
+*tly_session_error*(), and yields no numbers after it. The library never prints
+unasked, exits or aborts.
+
+*-EPERM*
+	A child of *fork*(2) tried to change its parent's session.
+
+*-EINVAL*
+	A bad option, period or name, or a marker that does not pair up.
+
+*-ENOENT*
+	An unknown event, or one with no notification.
+
+*-ENOTSUP*
+	The event cannot notify on this machine.
+
+*-EBUSY*
+	Regions are already being collected, or another thread tried to change the
+	period of a running session.
+
+# THREADS AND SIGNALS
+
+Use a session from one thread at a time. For a session of the calling thread,
+any thread or signal handler may also call *tly_read*(), except during
+*tly_notify*() and *tly_close*(), and one thread may call
+*tly_notify_dispatch*(). Any thread may call the functions for regions; a signal
+handler may not.
+
+A child of *fork*(2) may read and close its parent's sessions. Sessions end at
+*execve*(2), and outlive their threads. The library stays mapped after
+*dlclose*(3).
+
+# ENVIRONMENT
+
+*TALLYHO_REGIONS*
+	Set by *tallyho-stat*(1), to tell the markers where to report. Setuid
+	programs ignore it.
+
+# EXAMPLE
+
+```
+tly_session *session = tly_open("instructions,page-faults", NULL);
+tly_start(session);
+work();
+tly_print(session, stdout);
+tly_close(session);
+```
+
+# SEE ALSO
+
+*tallyho*(1), *tallyho-stat*(1), *tallyho-events*(7), *perf_event_open*(2)
