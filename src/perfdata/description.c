@@ -97,7 +97,8 @@ static int put_tracing_data(FILE *out, const struct description *description, tl
     int code = tracefs_open(&tracefs);
     if (code < 0)
         return FAIL_SYSTEM(error, code, "cannot read the tracepoints' formats");
-    fprintf(out, "\x17\x08\x44tracing0.6%c%c%c", 0, BYTE_ORDER == BIG_ENDIAN, (int)sizeof(long));
+    fprintf(out, "\x17\x08\x44tracing0.6%c%c%c", 0, BYTE_ORDER == BIG_ENDIAN ? 1 : 0,
+            (int)sizeof(long));
     put_u32(out, getpagesize());
     static const char *const headers[] = {"header_page", "header_event"};
     for (size_t i = 0; i < LENGTH_OF(headers); i++) {

@@ -36,6 +36,9 @@ static void reader_free(struct reader *reader)
 
 int perfdata_explain(int status, const struct perfdata_record *record, tly_error *error)
 {
+    if (status == -E2BIG)
+        return FAIL(error, E2BIG, "at offset %" PRIu64 " it has more than the limit of %d events",
+                    record->offset, RECORDING_EVENT_LIMIT);
     if (status == -EBADMSG)
         return FAIL_DAMAGED(error, record->offset,
                             "a record of type %u is too short for its fields", record->type);

@@ -4,6 +4,10 @@
 
 #include <stdarg.h>
 
+enum {
+    REMARK_LIMIT = 100
+};
+
 const char *recording_keep_text(struct recording *recording, struct cursor text)
 {
     size_t length = cursor_left(&text) ? strnlen((const char *)text.at, cursor_left(&text)) : 0;
@@ -53,6 +57,8 @@ int recording_add_event(struct recording *recording, struct cursor attr, struct 
 {
     if (cursor_left(&attr) < PERF_ATTR_SIZE_VER0)
         return -EBADMSG;
+    if (recording->events.count == RECORDING_EVENT_LIMIT)
+        return -E2BIG;
     struct described_event event = {0};
     memcpy(&event.attr, attr.at, MIN(cursor_left(&attr), sizeof event.attr));
     if (attr.swapped)
@@ -135,7 +141,8 @@ int recording_add_note(struct recording *recording, unsigned kind, struct cursor
 {
     if (kind == PERFDATA_NOTE_BOOKS)
         return read_books(recording, contents);
-    if (kind != PERFDATA_NOTE_NAMES && kind != PERFDATA_NOTE_REMARK) {
+    if (kind != PERFDATA_NOTE_NAMES &&
+        (kind != PERFDATA_NOTE_REMARK || recording->remarks.count == REMARK_LIMIT)) {
         recording->unknown_records++;
         return 0;
     }

@@ -7,6 +7,10 @@
 #include "object/build_id.h"
 #include "perfdata/format.h"
 
+enum {
+    RECORDING_EVENT_LIMIT = 4096
+};
+
 struct described_event {
     struct perf_event_attr attr; /* in this machine's byte order; `size` is as it was recorded */
     const char *name;            /* NULL if the recording gives none; see recording_event_name */
@@ -44,7 +48,7 @@ struct recording {
 
 /* These return 0, -ENOMEM, or -EBADMSG if the bytes are too few. */
 
-/* `ids` holds a u64 for each of the event's descriptors. */
+/* `ids` holds a u64 for each of the event's descriptors. Gives -E2BIG past the limit. */
 int recording_add_event(struct recording *recording, struct cursor attr, struct cursor ids);
 int recording_add_feature(struct recording *recording, uint64_t feature, struct cursor contents);
 int recording_add_tracepoints(struct recording *recording, struct cursor tracing_data);

@@ -1,6 +1,7 @@
 #include "perfdata/source.h"
 
 #include "base/scope.h"
+#include "perfdata/reader.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -73,8 +74,8 @@ static int read_events(struct main_file *file, const struct perfdata_header *hea
     while (cursor_left(&entries) >= header->attr_size) {
         struct cursor attr = cursor_part(&entries, attr_size);
         TRY(load(file, read_section(&entries), "an event's IDs", &id_bytes, &ids, error));
-        if (recording_add_event(file->recording, attr, ids) < 0)
-            return FAIL_MEMORY(error);
+        struct perfdata_record place = {.offset = header->attrs.offset};
+        TRY(perfdata_explain(recording_add_event(file->recording, attr, ids), &place, error));
     }
     if (!file->recording->events.count)
         return FAIL_DAMAGED(error, offsetof(struct perfdata_header, attrs), "it has no events");

@@ -99,12 +99,13 @@ static int note_recorders_books(struct profile *profile, const struct perfdata_b
     if (books->corruptions)
         TRY(profile_add_note(profile, "Batches of samples that were dropped as damaged: %s.",
                              text_grouped(books->corruptions).text));
-    if (books->flags & PERFDATA_BOOKS_HAS_UNSEEN_TIME && books->unseen_ns && books->cpu_ns)
-        TRY(profile_add_note(
-            profile, "Could not see %s ms of the %s ms of CPU time (%.0f%%), spent in the kernel.",
-            text_grouped(books->unseen_ns / NS_PER_MS).text,
-            text_grouped(books->cpu_ns / NS_PER_MS).text,
-            100.0 * books->unseen_ns / books->cpu_ns));
+    double unseen = books->cpu_ns ? 100.0 * books->unseen_ns / books->cpu_ns : 0;
+    /* Every recording misses the moments after each thread's last sample. */
+    if (books->flags & PERFDATA_BOOKS_HAS_UNSEEN_TIME && unseen >= 1 &&
+        books->unseen_ns >= NS_PER_MS)
+        TRY(profile_add_note(profile, "CPU time not seen: %s ms of %s ms (%.0f%%).",
+                             text_grouped(books->unseen_ns / NS_PER_MS).text,
+                             text_grouped(books->cpu_ns / NS_PER_MS).text, unseen));
     return 0;
 }
 

@@ -119,16 +119,28 @@ static bool is_of_switches(const struct profile_feed *feed, size_t event, const 
                : attr->type == PERF_TYPE_TRACEPOINT && text_starts_with(name, "sched:sched_switch");
 }
 
-static int remember_departure(struct profile_feed *feed, const struct task *task,
-                              const struct observation *seen)
+static bool is_in_scheduler(const struct profile *profile, uint32_t number)
 {
-    struct absence *absence = absence_of(feed, task);
-    if (!absence || !ARRAY_RESERVE(&absence->functions, seen->stack.depth))
+    struct profile_function function = profile->functions.items[number];
+    return profile->objects.items[function.object].in_kernel && strstr(function.name, "sched");
+}
+
+/* Every wait ends in the scheduler, so the stack starts at what called that. */
+static int remember_departure(struct profile_feed *feed, const struct resolved_sample *sample,
+                              struct profile_stack stack)
+{
+    size_t first = 0;
+    while (first + 1 < sample->frame_count &&
+           is_in_scheduler(feed->profile, stack.functions[first]))
+        first++;
+    struct absence *absence = absence_of(feed, sample->task);
+    if (!absence || !ARRAY_RESERVE(&absence->functions, stack.depth))
         return -ENOMEM;
-    absence->functions.count = seen->stack.depth;
-    memcpy(absence->functions.items, seen->stack.functions, seen->stack.depth * sizeof(uint32_t));
-    absence->place = seen->place;
-    absence->is_cut = seen->is_cut;
+    absence->functions.count = 0;
+    for (size_t i = first; i < stack.depth; i++)
+        absence->functions.items[absence->functions.count++] = stack.functions[i];
+    absence->place = feed->replay.names.locations.items[sample->frames[first].location].place;
+    absence->is_cut = sample->is_cut;
     feed->samples_switches = true;
     return 0;
 }
@@ -150,7 +162,7 @@ static int take_sample(void *context, const struct resolved_sample *sample)
                                .is_cut = sample->is_cut};
     struct profile_event *event = &feed->profile->events.items[seen.event];
     if (is_of_switches(feed, sample->event, event->name))
-        TRY(remember_departure(feed, sample->task, &seen));
+        TRY(remember_departure(feed, sample, seen.stack));
     int is_kept = observe(feed, &seen);
     if (is_kept > 0 && feed->options.memory)
         TRY(tally_memory(replay, event, sample, seen.stack.functions[0]));

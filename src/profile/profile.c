@@ -17,12 +17,30 @@
         number_;                                                                                   \
     })
 
+/* The name's length without its closing modifiers for precision, which change no count. */
+static size_t length_without_precision(const char *name)
+{
+    size_t length = strlen(name);
+    const char *colon = strrchr(name, ':');
+    if (!colon || colon[1 + strspn(colon + 1, "ukhpP")])
+        return length;
+    while (name + length > colon && strchr("pP:", name[length - 1]))
+        length--;
+    return length;
+}
+
 const struct profile_event *profile_event_named(const struct profile *profile, const char *name)
 {
-    for (size_t i = 0; profile && i < profile->events.count; i++)
-        if (!strcmp(profile->events.items[i].name, name))
-            return &profile->events.items[i];
-    return NULL;
+    const struct profile_event *alike = NULL;
+    size_t length = length_without_precision(name);
+    for (size_t i = 0; profile && i < profile->events.count; i++) {
+        const struct profile_event *event = &profile->events.items[i];
+        if (!strcmp(event->name, name))
+            return event;
+        if (length_without_precision(event->name) == length && !strncmp(event->name, name, length))
+            alike = event;
+    }
+    return alike;
 }
 
 ssize_t profile_add_event(struct profile *profile, const char *name)

@@ -146,7 +146,7 @@ static inline struct profile_stack profile_stack(const struct profile *profile, 
     return (struct profile_stack){stack->bytes, stack->size / sizeof(uint32_t)};
 }
 
-/* NULL if it has none, or if `profile` is NULL. */
+/* NULL if it has none, or if `profile` is NULL. "cycles" also finds "cycles:pp". */
 const struct profile_event *profile_event_named(const struct profile *profile, const char *name);
 
 /* Building one by hand. Each returns the number of the thing, added if it is new, or -ENOMEM.

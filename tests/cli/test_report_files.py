@@ -165,6 +165,7 @@ FIRST_SAMPLE_AT = DATA_AT + len(ten_samples().records[0])
     (b"#!/bin/sh\n", 0, "not a perf.data"),
     (ten_samples().file()[:50], 50, "ends inside its header"),
     (ten_samples().file()[:200], 112, "the events"),
+    (Recording(*[CYCLES] * 4097).stream(), 16 + 4096 * 144, "limit of 4096 events"),
     (spoiled(16, "<Q", 3), 16, "cannot take 3 bytes"),
     (spoiled(32, "<Q", 2**63), 112, "the file ends"),
     (spoiled(40, "<Q", 2**64 - 1), 40, "cannot start"),

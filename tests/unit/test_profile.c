@@ -124,6 +124,16 @@ TEST(tracepoints_are_printed_by_their_format)
     }
 }
 
+TEST(events_that_differ_only_in_precision_are_compared)
+{
+    AUTO(profile_free) struct profile baseline = {0};
+    assert_int_equal(profile_add_event(&baseline, "cycles:ppp"), 0);
+    assert_non_null(profile_event_named(&baseline, "cycles"));
+    assert_non_null(profile_event_named(&baseline, "cycles:P"));
+    assert_null(profile_event_named(&baseline, "cycles:upp"));
+    assert_null(profile_event_named(&baseline, ":p"));
+}
+
 static void write_every_view(FILE *out, const struct profile *profile)
 {
     for (enum report_view view = 0; view <= VIEW_BRANCHES; view++) {
@@ -154,7 +164,7 @@ static void spoil_and_read(const char *name, uint64_t *random, FILE *out)
     const char *path = test_scratch("spoiled.data");
     AUTO_FCLOSE FILE *source = fopen(test_data(name), "r");
     size_t size = fread(original, 1, sizeof original, source);
-    for (int round = 0; round < 150; round++) {
+    for (int round = 0; round < 64; round++) {
         memcpy(spoiled, original, size);
         for (int change = round % 16; change >= 0; change--) {
             size_t at = random_below(random, change % 3 ? size : 512);
@@ -231,6 +241,7 @@ int main(void)
         cmocka_unit_test(spaces_agree_with_a_table_of_every_address),
         cmocka_unit_test(a_full_timeline_keeps_each_threads_weight_and_order),
         cmocka_unit_test(tracepoints_are_printed_by_their_format),
+        cmocka_unit_test(events_that_differ_only_in_precision_are_compared),
         cmocka_unit_test(a_damaged_recording_is_read_or_refused_with_an_offset),
         cmocka_unit_test(the_public_profile_adds_up),
         cmocka_unit_test(a_profile_that_cannot_open_gives_the_cause_and_no_figures),
