@@ -12,13 +12,14 @@
  * Unless a function says otherwise, use a session from one thread at a time.
  *
  * A child of fork may read and close its parent's sessions; all else gives it -EPERM. Sessions end
- * at exec. <tallyho/notify.h> and <tallyho/regions.h>, included here, have the rest of the API. */
+ * at exec. The headers that are included here have the rest of the API. */
 #ifndef TALLYHO_H
 #define TALLYHO_H
 
 #include <stdio.h>
 #include <tallyho/notify.h>
 #include <tallyho/regions.h>
+#include <tallyho/sample.h>
 #include <tallyho/types.h>
 
 typedef enum tly_split {

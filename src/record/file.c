@@ -3,9 +3,11 @@
 #include "base/intern.h"
 #include "base/scope.h"
 
+#include <string.h>
+
 int record_file_open(struct record_file *file, const char *path, tly_error *error)
 {
-    file->writer = NULL;
+    *file = (struct record_file){strcmp(path, "-") ? path : "standard output"};
     return destination_open(&file->destination, path, error);
 }
 

@@ -70,18 +70,6 @@ static bool is_auxiliary(const struct event *event)
     return strstr(event->name, "mem-loads-aux");
 }
 
-static int add_part(struct record_plan *plan, const struct event *event, size_t part, size_t leader,
-                    struct sample_rate rate, tly_error *error)
-{
-    struct sampled_event sampled;
-    TRY(attribute_for_sampling(&sampled, event, &event->parts.items[part], rate, error));
-    if (event->parts.count > 1)
-        sampled.name = intern_format(&plan->own_events.storage, "%s/%s/",
-                                     event->parts.items[part].pmu, event->name);
-    sampled.leader = leader;
-    return sampled.name && ARRAY_PUSH(&plan->events, sampled) ? 0 : FAIL_MEMORY(error);
-}
-
 /* A group has a copy for each kind of core. */
 static int add_group(struct record_plan *plan, const struct event *events, size_t count,
                      struct sample_rate rate, tly_error *error)
@@ -90,13 +78,16 @@ static int add_group(struct record_plan *plan, const struct event *events, size_
         TRY(attribute_check_event(&events[i], error));
     for (size_t part = 0; part < events->parts.count; part++) {
         size_t leader = plan->events.count;
-        for (size_t i = 0; i < count; i++) {
-            size_t parts = events[i].parts.count;
-            if (parts > 1 && parts != events->parts.count)
-                return FAIL(error, EINVAL, "%s needs a leader on each kind of core",
-                            events[i].name);
-            TRY(add_part(plan, &events[i], parts > 1 ? part : 0, leader, rate, error));
-            ARRAY_LAST(&plan->events)->is_only_read = i > 0 && !is_auxiliary(events);
+        for (const struct event *event = events; event < events + count; event++) {
+            struct sampled_event sampled;
+            TRY(attribute_for_sampling(&sampled, event, events, part, rate, error));
+            if (event->parts.count > 1)
+                sampled.name = intern_format(&plan->own_events.storage, "%s/%s/",
+                                             event->parts.items[part].pmu, event->name);
+            sampled.leader = leader;
+            sampled.is_only_read = event > events && !is_auxiliary(events);
+            if (!sampled.name || !ARRAY_PUSH(&plan->events, sampled))
+                return FAIL_MEMORY(error);
         }
     }
     return 0;

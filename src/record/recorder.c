@@ -158,7 +158,7 @@ static int take_sample(struct recorder *recorder, const struct collected *entry)
     sample_decode(&recorder->opened.items[entry->event].attr, record_body(record), &sample);
     sample.period = entry->period;
     sample.stack_room = entry->stack_room;
-    bool is_in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+    bool is_in_kernel = record_is_in_kernel(record);
     size_t length = stacks_make_chain(&recorder->stacks, &sample, is_in_kernel);
     const uint64_t *chain = recorder->stacks.chain;
     sample.callchain = cursor_over(chain, length * sizeof *chain);

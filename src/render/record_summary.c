@@ -11,6 +11,13 @@ static double percent(uint64_t part, uint64_t whole)
     return floor(1000.0 * (double)part / (double)whole) / 10;
 }
 
+static void write_heading(FILE *out, const char *path, uint64_t size)
+{
+    fprintf(out, "tallyho: wrote %s bytes to ", text_grouped(size).text);
+    text_write_printable(out, path);
+    fputc('\n', out);
+}
+
 static void write_event(FILE *out, const struct recorded_event *event,
                         const struct perfdata_event_books *books, bool is_minimum)
 {
@@ -52,9 +59,7 @@ void record_summary_write(FILE *out, const struct record_books *books,
                           const struct recorded_event *events, const char *path, uint64_t size)
 {
     const struct perfdata_books *totals = &books->totals;
-    fprintf(out, "tallyho: wrote %s bytes to ", text_grouped(size).text);
-    text_write_printable(out, path);
-    fputc('\n', out);
+    write_heading(out, path, size);
     uint64_t lost = 0;
     for (size_t i = 0; i + 1 < totals->event_count; i++) {
         write_event(out, &events[i], &books->events[i],
@@ -66,4 +71,10 @@ void record_summary_write(FILE *out, const struct record_books *books,
         fprintf(out, "  note: %s\n", *remark);
     if (lost)
         fputs("  hint: to lose none, use --block, a larger -m, or a lower rate\n", out);
+}
+
+void record_summary_write_exact(FILE *out, uint64_t instructions, const char *path, uint64_t size)
+{
+    write_heading(out, path, size);
+    fprintf(out, "  instructions: %s, recorded exactly\n", text_grouped(instructions).text);
 }

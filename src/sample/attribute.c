@@ -82,8 +82,13 @@ static int set_rate(struct perf_event_attr *attr, struct sample_rate rate, tly_e
 }
 
 int attribute_for_sampling(struct sampled_event *sampled, const struct event *event,
-                           const struct event_part *part, struct sample_rate rate, tly_error *error)
+                           const struct event *leader, size_t leader_part, struct sample_rate rate,
+                           tly_error *error)
 {
+    size_t parts = event->parts.count;
+    if (parts > 1 && parts != leader->parts.count)
+        return FAIL(error, EINVAL, "%s needs a leader on each kind of core", event->name);
+    const struct event_part *part = &event->parts.items[parts > 1 ? leader_part : 0];
     *sampled = (struct sampled_event){
         .name = event->name,
         .attr = part->attr,

@@ -12,9 +12,10 @@ struct sample_rate {
     uint64_t frequency, period;
 };
 
-/* Fills `sampled` from one part of the event, except for `leader`. */
+/* Fills `sampled` from the event's part that goes with this part of its group's leader, which may
+ * be itself. The caller says where the leader is. */
 int attribute_for_sampling(struct sampled_event *sampled, const struct event *event,
-                           const struct event_part *part, struct sample_rate rate,
+                           const struct event *leader, size_t leader_part, struct sample_rate rate,
                            tly_error *error);
 /* Fails, with the reason, for an event that nothing here can sample. */
 int attribute_check_event(const struct event *event, tly_error *error);

@@ -180,6 +180,12 @@ void channel_balance(struct sampler *sampler, struct channel *channel)
             balance_counter(sampler, *counter);
 }
 
+void channels_balance(struct sampler *sampler)
+{
+    ARRAY_EACH (channel, &sampler->channels)
+        channel_balance(sampler, *channel);
+}
+
 void channel_remove(struct sampler *sampler, size_t place)
 {
     struct channel *channel = sampler->channels.items[place];

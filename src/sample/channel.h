@@ -59,6 +59,7 @@ int channel_map(struct sampler *sampler, struct channel *channel, size_t pages);
 void channel_unmap(struct sampler *sampler, struct channel *channel);
 int channel_switch(const struct sampler *sampler, const struct channel *channel, bool is_enabled);
 void channel_balance(struct sampler *sampler, struct channel *channel);
+void channels_balance(struct sampler *sampler);
 /* Closes the channel at this place, and moves the last one there. */
 void channel_remove(struct sampler *sampler, size_t place);
 

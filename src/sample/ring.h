@@ -44,3 +44,8 @@ static inline struct cursor record_body(const struct perf_event_header *record)
 {
     return cursor_over(record + 1, record->size - sizeof *record);
 }
+
+static inline bool record_is_in_kernel(const struct perf_event_header *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+}

@@ -316,16 +316,7 @@ int sampler_switch(struct sampler *sampler, bool is_enabled, tly_error *error)
 void sampler_balance(struct sampler *sampler, struct sampled_event *events)
 {
     LOCK(sampler);
-    ARRAY_EACH (channel, &sampler->channels)
-        channel_balance(sampler, *channel);
+    channels_balance(sampler);
     ARRAY_EACH (event, &sampler->events)
         *events++ = *event;
-}
-
-size_t sampler_sites(struct sampler *sampler, struct sampled_site *sites, size_t capacity)
-{
-    LOCK(sampler);
-    for (size_t i = 0; i < MIN(capacity, sampler->channels.count); i++)
-        sites[i] = sampler->channels.items[i]->site;
-    return sampler->channels.count;
 }

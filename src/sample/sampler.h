@@ -121,8 +121,6 @@ int sampler_drain(struct sampler *sampler, const struct sampler_visitor *visitor
 
 /* Asks the kernel what it has lost and counted, and copies the events' figures to `events`. */
 void sampler_balance(struct sampler *sampler, struct sampled_event *events);
-/* Copies up to `capacity` of the sites that are open, and returns how many there are. */
-size_t sampler_sites(struct sampler *sampler, struct sampled_site *sites, size_t capacity);
 
 /* How many pages of rings this user may map. */
 size_t sampler_lockable_pages(void);

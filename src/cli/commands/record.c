@@ -1,7 +1,9 @@
 #include "base/scope.h"
 #include "cli/catalog_options.h"
+#include "cli/exact_options.h"
 #include "cli/record_options.h"
 #include "cli/target_options.h"
+#include "record/exact.h"
 #include "record/file.h"
 #include "render/record_summary.h"
 #include "target/interrupt.h"
@@ -12,6 +14,7 @@ struct settings {
     text_list events;
     struct catalog catalog;
     struct record_options options;
+    struct exact_choice exact;
     struct target_spec target;
     const char *path;
     bool compresses, is_quiet;
@@ -26,13 +29,6 @@ static const struct command_option options[] = {
     {"quiet", 'q', NULL, option_flag, FIELD(is_quiet), "leave out the closing summary"},
     {0},
 };
-
-/* The command's output would land in the middle of the recording. */
-static int move_output_aside(void *unused)
-{
-    (void)unused;
-    return dup2(STDERR_FILENO, STDOUT_FILENO) < 0 ? -errno : 0;
-}
 
 DEFINE_GUARD(guard_recorder, struct recorder *, recorder_close)
 
@@ -51,9 +47,39 @@ static int record(const struct settings *settings, struct target *target, struct
     TRY(recorder_finish(recorder, error));
     TRY(perfdata_writer_finish(file->writer, error));
     if (!settings->is_quiet)
-        record_summary_write(stderr, recorder_books(recorder), events,
-                             strcmp(settings->path, "-") ? settings->path : file->destination.path,
+        record_summary_write(stderr, recorder_books(recorder), events, file->name,
                              perfdata_written_size(file->writer));
+    return 0;
+}
+
+DEFINE_GUARD(guard_engine, struct exact_engine *, exact_close)
+
+static int open_engine(struct exact_engine **engine, struct settings *settings, tly_error *error)
+{
+    TRY(exact_record_check(&settings->options, &settings->target, error));
+    const struct exact_options wanted = {.pins_layout = true,
+                                         .pins_random = settings->exact.pins_random,
+                                         .keeps_profile = true,
+                                         .cpu_level = settings->exact.cpu_level};
+    return exact_open(engine, &wanted, &settings->target, error);
+}
+
+static int record_exactly(const struct settings *settings, const struct exact_engine *engine,
+                          struct target *target, struct record_file *file, tly_error *error)
+{
+    struct record_sink sink;
+    TRY(record_file_begin(file, exact_recorded_events(), EXACT_RECORDED_EVENTS,
+                          settings->compresses, &sink, error));
+    TRY(target_start(target, error));
+    TRY(target_wait(target, 0, NULL, 0, error));
+    TRY(target_finish(target, error));
+    uint64_t instructions;
+    TRY(exact_record(engine, &sink, &instructions, error));
+    TRY(perfdata_writer_finish(file->writer, error));
+    TRY(destination_commit(&file->destination, error));
+    if (!settings->is_quiet)
+        record_summary_write_exact(stderr, instructions, file->name,
+                                   perfdata_written_size(file->writer));
     return 0;
 }
 
@@ -85,15 +111,19 @@ static int run(void *context, char **operands, tly_error *error)
     settings->options.events = &events;
     settings->options.carries_names = true;
     settings->path = settings->path ? settings->path : "perf.data";
-    if (!strcmp(settings->path, "-"))
-        settings->target.launch.prepare = move_output_aside;
+    AUTO(guard_engine) struct exact_engine *engine = NULL;
+    if (settings->exact.is_explicit)
+        TRY(open_engine(&engine, settings, error));
 
     AUTO(record_file_close) struct record_file file;
     TRY(record_file_open(&file, settings->path, error));
+    if (!strcmp(settings->path, "-")) /* the command's output would land amid the records */
+        dup2(STDERR_FILENO, STDOUT_FILENO);
     TRY(interrupt_catch(error));
     AUTO(target_close) struct target target;
     TRY(target_open(&target, &settings->target, error));
-    int code = record(settings, &target, &file, error);
+    int code = engine ? record_exactly(settings, engine, &target, &file, error)
+                      : record(settings, &target, &file, error);
     if (code < 0)
         return wait_after_failure(&target, code);
     error->code = 0;
@@ -110,6 +140,7 @@ const struct command record_command = {
     .groups = {{"Recording", options, 0},
                {"Sampling", sampling_options, FIELD(options)},
                {"Details", detail_options, FIELD(options)},
+               {"Exact", exact_options, FIELD(exact)},
                {"Target", target_options, FIELD(target)},
                {"Catalog", catalog_options, FIELD(catalog)}},
     .settings_size = sizeof(struct settings),

@@ -1,0 +1,126 @@
+#include "record/exact.h"
+
+#include "base/scope.h"
+#include "exact/profile.h"
+#include "record/books.h"
+#include "record/carried_names.h"
+
+#include <sys/mman.h>
+
+#define COMMON_FIELDS                                                                              \
+    .size = sizeof(struct perf_event_attr), .sample_type = SAMPLER_FIELDS | PERF_SAMPLE_PERIOD,    \
+    .read_format = PERF_FORMAT_ID, .exclude_kernel = true, .exclude_hv = true,                     \
+    .sample_id_all = true
+
+static const struct recorded_event events[EXACT_RECORDED_EVENTS] = {
+    {"instructions", {COMMON_FIELDS, .config = PERF_COUNT_HW_INSTRUCTIONS, .sample_period = 1}},
+    {"dummy",
+     {COMMON_FIELDS, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .mmap = true,
+      .mmap2 = true, .comm = true}},
+};
+
+const struct recorded_event *exact_recorded_events(void)
+{
+    return events;
+}
+
+int exact_record_check(const struct record_options *options, const struct target_spec *target,
+                       tly_error *error)
+{
+    if (target->kind != TARGET_COMMAND)
+        return FAIL(error, EINVAL, "--exact needs a command to start, and no other target");
+    ARRAY_EACH (event, &options->events->events)
+        if (event->meaning != EVENT_INSTRUCTIONS)
+            return FAIL(error, EINVAL, "--exact records instructions, and not %s", event->name);
+    if (options->frequency || options->period || options->jitter_percent > 0 ||
+        options->branch_filter || options->samples_memory || options->records_addresses ||
+        options->records_off_cpu)
+        return FAIL(error, EINVAL,
+                    "--exact records where every instruction ran, so the options that choose "
+                    "samples or their details don't apply");
+    return 0;
+}
+
+struct conversion {
+    struct processes processes;
+    struct carried_names names;
+    struct sample_id origin; /* the engine has no times, so they only keep the records in order */
+    uint32_t image;
+    uint64_t instructions;
+    struct perfdata_event_books event_books[EXACT_RECORDED_EVENTS];
+    struct output output;
+};
+
+static int enter_thread(struct conversion *conversion, const struct exact_block *block)
+{
+    struct sample_id *origin = &conversion->origin;
+    if (origin->tid == (uint32_t)block->tid && conversion->image == block->image)
+        return 0;
+    *origin = (struct sample_id){block->pid, block->tid, .time = origin->time + 1};
+    conversion->image = block->image;
+    return processes_name_thread(&conversion->processes, origin, block->command, 0);
+}
+
+static int enter_mapping(struct conversion *conversion, const struct exact_block *block)
+{
+    const struct space *space = spaces_of(&conversion->processes.spaces, block->pid);
+    const struct mapping *known = space_find(space, block->address);
+    uint64_t offset = block->address - block->mapping_start + block->mapping_offset;
+    if (known && mapping_file_offset(known, block->address) == offset &&
+        !strcmp(known->module->path, block->path))
+        return 0;
+    conversion->origin.time++;
+    const struct code_mapping mapping = {conversion->origin,    block->mapping_start,
+                                         block->mapping_size,   block->mapping_offset,
+                                         PROT_READ | PROT_EXEC, MAP_PRIVATE,
+                                         block->path,           .misc = PERF_RECORD_MISC_USER};
+    return processes_map(&conversion->processes, &mapping);
+}
+
+static int write_block(void *context, const struct exact_block *block, tly_error *error)
+{
+    (void)error;
+    struct conversion *conversion = context;
+    TRY(enter_thread(conversion, block));
+    TRY(enter_mapping(conversion, block));
+    conversion->origin.time++;
+    struct sample sample = {conversion->origin, block->address, .period = block->runs};
+    for (size_t i = 0; i < block->instruction_count; sample.ip += block->lengths[i++]) {
+        TRY(carried_names_keep(&conversion->names, block->pid, &sample.ip, 1));
+        TRY(output_sample(&conversion->output, 0, &events->attr, PERF_RECORD_MISC_USER, &sample));
+    }
+    conversion->event_books->kept += block->instruction_count;
+    conversion->instructions += block->runs * block->instruction_count;
+    return 0;
+}
+
+static void conversion_free(struct conversion *conversion)
+{
+    carried_names_free(&conversion->names);
+    processes_free(&conversion->processes);
+    free(conversion);
+}
+
+DEFINE_GUARD(guard_conversion, struct conversion *, conversion_free)
+
+int exact_record(const struct exact_engine *engine, const struct record_sink *sink,
+                 uint64_t *instructions, tly_error *error)
+{
+    AUTO(guard_conversion) struct conversion *conversion = calloc(1, sizeof *conversion);
+    if (!conversion)
+        return FAIL_MEMORY(error);
+    struct output *output = conversion->processes.output = &conversion->output;
+    conversion->names.processes = &conversion->processes;
+    output->sink = *sink;
+    output->tracking_event = EXACT_RECORDED_EVENTS - 1;
+    output->error = error;
+    struct record_books books = {
+        {.event_count = EXACT_RECORDED_EVENTS, .flags = PERFDATA_BOOKS_EXACT},
+        conversion->event_books};
+    TRY(books_write(&books, output));
+    TRY(exact_profile_visit(engine, write_block, conversion, error));
+    TRY(carried_names_export(&conversion->names, true));
+    books.totals.flags |= PERFDATA_BOOKS_FINAL;
+    *instructions = conversion->instructions;
+    return books_write(&books, output);
+}

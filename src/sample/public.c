@@ -1,0 +1,218 @@
+/* The functions of <tallyho/sample.h>. */
+#include <tallyho/sample.h>
+
+#include "base/scope.h"
+#include "base/sized.h"
+#include "sample/attribute.h"
+#include "sample/channel.h"
+
+enum {
+    DEFAULT_BUFFER_SIZE = 512 << 10,
+    KNOWN_FLAGS =
+        TLY_SAMPLE_BLOCK | TLY_SAMPLE_STACKS | TLY_SAMPLE_ADDRESSES | TLY_SAMPLE_OTHERS_ONLY
+};
+
+struct tly_sampler {
+    struct event_list events;
+    struct target_spec spec;
+    struct target target;             /* if it is another process */
+    ARRAY(struct sampled_site) ended; /* under the sampler's lock */
+    struct sampler sampler;
+};
+
+static int add_events(tly_sampler *self, const tly_sampler_options *options, tly_error *error)
+{
+    const struct event *events = self->events.events.items;
+    struct sample_rate rate = {options->frequency, options->period};
+    ARRAY_EACH (event, &self->events.events)
+        TRY(attribute_check_event(event, error));
+    uint64_t fields = options->flags & TLY_SAMPLE_STACKS ? PERF_SAMPLE_CALLCHAIN : 0;
+    if (options->flags & TLY_SAMPLE_ADDRESSES)
+        fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+    for (size_t part = 0; part < events->parts.count; part++) {
+        size_t leader = self->sampler.events.count;
+        for (size_t i = 0; i < self->events.events.count; i++) {
+            struct sampled_event sampled;
+            TRY(attribute_for_sampling(&sampled, &events[i], events, part, rate, error));
+            sampled.leader = leader;
+            sampled.is_only_read = i > 0;
+            sampled.attr.sample_type |= fields;
+            TRY(sampler_add_event(&self->sampler, &sampled, error));
+        }
+    }
+    return 0;
+}
+
+static int attach(tly_sampler *self, pid_t pid, tly_error *error)
+{
+    self->spec.kind = TARGET_PROCESSES;
+    if (!ARRAY_PUSH(&self->spec.ids, pid))
+        return FAIL_MEMORY(error);
+    TRY(target_open(&self->target, &self->spec, error));
+    return sampler_attach(&self->sampler, &self->target, error);
+}
+
+static int set_up(tly_sampler *self, const char *events, const tly_sampler_options *options,
+                  tly_error *error)
+{
+    const struct sampler_options wanted = {
+        .ring_pages = options->buffer_pages ?: (size_t)DEFAULT_BUFFER_SIZE / getpagesize(),
+        .is_per_thread = true,
+        .blocks = options->flags & TLY_SAMPLE_BLOCK,
+    };
+    TRY(sampler_init(&self->sampler, &wanted, error));
+    if (options->flags & ~KNOWN_FLAGS || options->reserved)
+        return FAIL(error, EINVAL, "the options ask for something that this version lacks");
+    TRY(event_list_parse(&self->events, events ? events : "", NULL, error));
+    if (!self->events.events.count)
+        return FAIL(error, EINVAL, "name an event to sample");
+    TRY(add_events(self, options, error));
+    if (options->pid && options->pid != getpid())
+        return attach(self, options->pid, error);
+    if (options->pid)
+        return FAIL(error, EINVAL, "to sample this program, leave pid 0 and add its threads");
+    return options->flags & TLY_SAMPLE_OTHERS_ONLY ? 0 : tly_sampler_add_thread(self, 0, error);
+}
+
+int tly_sampler_open(tly_sampler **sampler, const char *events, const tly_sampler_options *given,
+                     tly_error *error)
+{
+    *sampler = NULL;
+    tly_sampler_options options;
+    TRY(sized_copy(&options, sizeof options, given, "tly_sampler_options", error));
+    tly_sampler *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_MEMORY(error);
+    int code = set_up(self, events, &options, error);
+    if (code < 0)
+        tly_sampler_close(TAKE(self));
+    *sampler = self;
+    return code;
+}
+
+int tly_sampler_add_thread(tly_sampler *self, int tid, tly_error *error)
+{
+    if (self->target.spec)
+        return FAIL(error, EINVAL, "this sampler follows another process's threads by itself");
+    return sampler_add_thread(&self->sampler, tid ?: gettid(), error);
+}
+
+int tly_sampler_start(tly_sampler *self, tly_error *error)
+{
+    return sampler_switch(&self->sampler, true, error);
+}
+
+int tly_sampler_stop(tly_sampler *self, tly_error *error)
+{
+    return sampler_switch(&self->sampler, false, error);
+}
+
+int tly_sampler_fd(const tly_sampler *self)
+{
+    return self->sampler.poll_fd;
+}
+
+struct delivery {
+    tly_sampler *self;
+    void (*fn)(const tly_sample *, void *);
+    void *context;
+    int64_t count;
+};
+
+static int deliver(void *context, const struct drained_record *drained)
+{
+    struct delivery *delivery = context;
+    const struct sample *sample = drained->sample;
+    if (!sample)
+        return 0;
+    uint64_t stack[4 * PERF_MAX_STACK_DEPTH];
+    size_t depth = 0;
+    for (struct cursor chain = sample->callchain;
+         cursor_left(&chain) && depth < LENGTH_OF(stack);) {
+        stack[depth] = cursor_u64(&chain);
+        depth += stack[depth] < (uint64_t)PERF_CONTEXT_MAX;
+    }
+    const tly_sample typed = {
+        .pid = (int)sample->origin.pid,
+        .tid = (int)sample->origin.tid,
+        .cpu = (int)sample->origin.cpu,
+        .is_in_kernel = record_is_in_kernel(drained->record),
+        .batch = drained->site->batches,
+        .time = sample->origin.time,
+        .ip = sample->ip,
+        .period = sample->period,
+        .address = sample->address,
+        .latency = sample->weight,
+        .data_source = sample->data_source,
+        .stack = stack,
+        .stack_depth = depth,
+        .counts = drained->increases,
+        .count_count = drained->increase_count,
+    };
+    delivery->fn(&typed, delivery->context);
+    delivery->count++;
+    return 0;
+}
+
+static int remember_ended(void *context, const struct sampled_site *site)
+{
+    const struct delivery *delivery = context;
+    return ARRAY_PUSH(&delivery->self->ended, *site) ? 0 : -ENOMEM;
+}
+
+int64_t tly_sampler_drain(tly_sampler *self, void (*fn)(const tly_sample *, void *), void *context)
+{
+    struct delivery delivery = {self, fn, context};
+    const struct sampler_visitor visitor = {deliver, remember_ended, &delivery};
+    return fn ? sampler_drain(&self->sampler, &visitor) ?: delivery.count : -EINVAL;
+}
+
+int tly_sampler_books(tly_sampler *self, tly_sample_books *books)
+{
+    struct sampler *sampler = &self->sampler;
+    LOCK(sampler);
+    channels_balance(sampler);
+    *books = (tly_sample_books){
+        .wakeups = sampler->wakeups,
+        .stops = sampler->stops,
+        .damaged = sampler->corruptions,
+        .is_loss_exact = sampler->is_loss_exact && !sampler->corruptions,
+        .is_user_only = sampler->events.items->attr.exclude_kernel,
+    };
+    ARRAY_EACH (event, &sampler->events) {
+        books->kept += event->kept;
+        books->lost += event->lost;
+        books->throttles += event->throttles;
+    }
+    return 0;
+}
+
+int tly_sampler_threads(tly_sampler *self, tly_sampled_thread *threads, size_t n)
+{
+    struct sampler *sampler = &self->sampler;
+    LOCK(sampler);
+    channels_balance(sampler);
+    size_t ended = self->ended.count, count = ended + sampler->channels.count;
+    for (size_t i = 0; i < MIN(n, count); i++) {
+        const struct sampled_site *site =
+            i < ended ? &self->ended.items[i] : &sampler->channels.items[i - ended]->site;
+        threads[i] = (tly_sampled_thread){site->pid,     site->tid,  i < ended,
+                                          site->batches, site->kept, site->lost};
+    }
+    return (int)count;
+}
+
+int tly_sampler_close(tly_sampler *self)
+{
+    if (!self)
+        return 0;
+    sampler_release(&self->sampler);
+    int code = self->target.spec ? target_finish(&self->target, NULL) : 0;
+    sampler_free(&self->sampler);
+    target_close(&self->target);
+    array_free(&self->spec.ids);
+    array_free(&self->ended);
+    event_list_free(&self->events);
+    free(self);
+    return code;
+}
