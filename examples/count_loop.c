@@ -12,7 +12,7 @@ int main(void)
     volatile uint64_t sum = 0;
     for (int round = 1; round <= 3; round++) {
         for (uint64_t i = 0; i < 1000000; i++)
-            sum += i;
+            sum = sum + i;
         tly_count time;
         tly_read(session, &time, 1);
         if (time.status == TLY_COUNTED)

@@ -44,9 +44,10 @@ int own_thread_open(struct own_thread *own, const struct event_list *events, tly
             pmu_register_request(&slot->attr);
     }
     TRY(open_site(own, error));
-    for (size_t i = 0; i < events->events.count; i++)
-        if (stand_in_field(own, i) >= 0)
-            own->usage_fields |= 1U << stand_in_field(own, i);
+    for (size_t i = 0; i < events->events.count; i++) {
+        int field = stand_in_field(own, i);
+        own->usage_fields |= field >= 0 ? 1U << field : 0;
+    }
     return 0;
 }
 

@@ -176,7 +176,7 @@ def test_the_example_counts_a_loop():
 def test_the_example_marks_regions_in_threads(tallyho):
     rows = tallyho.stat("-e", "task-clock", "--", BUILD / "examples/regions_in_threads")
     work, fill, sort = rows[:3]
-    assert [(row["region"], row["n"]) for row in rows[:3]] == [("work", 4), ("fill", 4), ("sort", 4)]
+    assert {row["region"]: row["n"] for row in rows[:3]} == {"work": 4, "fill": 4, "sort": 4}
     assert work["value"] >= fill["value"] + sort["value"] > 0
 
 

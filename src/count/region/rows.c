@@ -184,8 +184,8 @@ static double deviation_of(const struct sum *sum, uint64_t n)
     __uint128_t square_of_sum = (__uint128_t)sum->tally.reading.raw * sum->tally.reading.raw;
     if (n < 2 || sum->squares < square_of_sum / n)
         return 0;
-    double about_mean =
-        (double)(sum->squares - square_of_sum / n) - (double)(square_of_sum % n) / (double)n;
+    __uint128_t whole = sum->squares - square_of_sum / n;
+    double about_mean = (double)whole - (double)(square_of_sum % n) / (double)n;
     return square_root(about_mean / (double)(n - 1));
 }
 

@@ -42,7 +42,7 @@ static bool read_shortly(struct region_thread *thread, uint64_t *raws)
 
 bool stretch_begin(struct region_thread *thread)
 {
-    uint64_t raws[thread->event_count];
+    uint64_t raws[OWN_THREAD_MOST_EVENTS];
     /* A short reading follows the full one where it can, so that every stretch begins alike. */
     for (int tries = 0; tries < 2 && !read_shortly(thread, raws); tries++) {
         struct tally tallies[thread->event_count];
@@ -95,7 +95,7 @@ static void end_fully(struct region_thread *thread, size_t done)
 
 void stretch_end(struct region_thread *thread, size_t done)
 {
-    uint64_t raws[thread->event_count];
+    uint64_t raws[OWN_THREAD_MOST_EVENTS];
     if (!read_shortly(thread, raws)) {
         end_fully(thread, done);
         return;
