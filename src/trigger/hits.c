@@ -3,6 +3,8 @@
 
 #include "os/arch/call_state.h"
 
+#include <sys/ptrace.h>
+
 struct hit {
     struct tracker *tracker;
     struct tracked_thread *thread;
@@ -21,22 +23,37 @@ static bool has_reached(const struct hit *hit, enum watch_role role)
     return is_here;
 }
 
+/* A thread whose breakpoint has moved on from a resolver could bind the function, and others would
+ * call it before theirs have. These stop, and the follower lets them go once we return. */
+static void hold_siblings(const struct hit *hit)
+{
+    MAP_EACH (entry, &hit->tracker->threads) {
+        const struct tracked_thread *other = THREAD_OF(entry);
+        if (other != hit->thread && other->process == hit->thread->process)
+            ptrace(PTRACE_INTERRUPT, other->tid, NULL, NULL);
+    }
+}
+
 static void follow_resolvers(const struct hit *hit)
 {
     struct tracked_thread *thread = hit->thread;
     uint64_t finished = hit->address == thread->choosing.return_address
                             ? EXCHANGE(thread->choosing.resolver, 0)
                             : 0;
+    bool has_chosen = false;
     ARRAY_EACH (place, &thread->process->space.places) {
         if (finished && place->resolver == finished) {
+            has_chosen |= !place->address;
             place->address = hit->state.result;
         } else if (!place->address && place->resolver == hit->address) {
             thread->choosing.resolver = place->resolver;
             thread->choosing.return_address = hit->state.return_address;
         }
     }
-    if (finished)
-        tracker_arm_all(hit->tracker, thread->process);
+    if (!has_chosen)
+        return;
+    hold_siblings(hit);
+    tracker_arm_all(hit->tracker, thread->process);
 }
 
 static void follow_escapes(const struct hit *hit)

@@ -62,6 +62,11 @@ static int watch_calls(watch_list *watches, const struct event_list *events, tly
             continue;
         TRY(watch_add(watches, WATCH_CALLS, event->function, error));
         ARRAY_LAST(watches)->event = event - events->events.items;
+        if (event->names_modes && event->counts_kernel)
+            watch_refuse(
+                ARRAY_LAST(watches), TLY_UNSUPPORTED,
+                &(tly_error){.message = "calls: counts a program's functions, in user mode",
+                             .hint = "leave out :k"});
     }
     return 0;
 }

@@ -40,6 +40,18 @@ int main(int count, char **) {
     touch(300);
 }
 """
+RACE = """
+#include <pthread.h>
+void indirect(void);
+static pthread_barrier_t start;
+static void *run(void *none) { pthread_barrier_wait(&start); indirect(); return none; }
+int main(void) {
+    pthread_t threads[200];
+    pthread_barrier_init(&start, 0, 200);
+    for (int i = 0; i < 200; i++) pthread_create(&threads[i], 0, run, 0);
+    for (int i = 0; i < 200; i++) pthread_join(threads[i], 0);
+}
+"""
 FIVE = ["leaf", "second", "third", "fourth", "fifth"]
 
 
@@ -126,6 +138,13 @@ def test_calls_of_an_ifunc_in_a_static_program(user, folder):
     main = "int main(void) { indirect(); indirect(); }"
     program = build(folder, "static", IFUNC + main, "-static")
     assert values(user.stat(*calls_of("indirect"), "--", program)) == [2]
+
+
+def test_no_call_is_lost_while_many_threads_race_to_bind_an_ifunc(user, folder):
+    library(folder, "libindirect.so", IFUNC)
+    flags = [f"-L{folder}", f"-Wl,-rpath,{folder},-z,lazy", "-lindirect", "-pthread"]
+    program = build(folder, "race", RACE, *flags)
+    assert values(user.stat(*calls_of("indirect"), "--", program)) == [200]
 
 
 def test_calls_in_a_running_process(user):
