@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -11,12 +12,14 @@
 #include <sys/wait.h>
 
 enum {
+    LONGEST_PAUSE_MS = 1024,
     PID_LIMIT = 1 << 22 /* the kernel's */
 };
 
 /* In memory that the two processes share. */
 struct guardian {
     pid_t pid, highest;
+    int lifeline; /* the end of a pipe that the guardian waits to see closed */
     uint64_t watched[PID_LIMIT / 64];
 };
 
@@ -36,7 +39,8 @@ static void close_all_but_first(void)
         close((int)fd);
 }
 
-/* The descriptor turns readable only once the parent's gates have been closed. */
+/* The parent's descriptors may outlive it, in the follower's helper, so its death is too early a
+ * sign. Even the pipe may close just before a gate does, hence the repeats. */
 __attribute__((noreturn)) static void guard(const struct guardian *guardian, int parent_fd)
 {
     setsid();
@@ -45,7 +49,10 @@ __attribute__((noreturn)) static void guard(const struct guardian *guardian, int
     close_all_but_first();
     while (poll(&(struct pollfd){0, POLLIN, 0}, 1, -1) <= 0)
         continue;
-    continue_watched(guardian);
+    for (int pause_ms = 1; pause_ms <= LONGEST_PAUSE_MS; pause_ms *= 4) {
+        poll(NULL, 0, pause_ms);
+        continue_watched(guardian);
+    }
     _exit(0);
 }
 
@@ -65,9 +72,11 @@ static pid_t start_child(const struct guardian *guardian, int parent_fd)
 
 int guardian_start(struct guardian **started, tly_error *error)
 {
-    AUTO_CLOSE int parent_fd = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    if (parent_fd < 0)
-        return FAIL_SYSTEM(error, errno, "blocking needs pidfd_open");
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return FAIL_SYSTEM(error, errno, "cannot guard stopped threads");
+    AUTO_CLOSE int parent_fd = ends[0];
+    AUTO_CLOSE int lifeline = ends[1];
     struct guardian *guardian =
         mmap(NULL, sizeof *guardian, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (guardian == MAP_FAILED)
@@ -78,6 +87,7 @@ int guardian_start(struct guardian **started, tly_error *error)
         return FAIL_SYSTEM(error, pid, "cannot start the process that guards stopped threads");
     }
     guardian->pid = pid;
+    guardian->lifeline = TAKE_FD(lifeline);
     *started = guardian;
     return 0;
 }
@@ -98,5 +108,6 @@ void guardian_stop(struct guardian *guardian)
     continue_watched(guardian); /* a gate's last SIGSTOP may have outlasted the follower */
     kill(guardian->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(guardian->pid, NULL, __WALL));
+    close(guardian->lifeline);
     munmap(guardian, sizeof *guardian);
 }

@@ -304,6 +304,5 @@ def test_the_program_runs_on_if_tallyho_is_killed(user):
         stat.send_signal(signal.SIGKILL)
         stat.wait()
         # More than a pipe holds, so it was written afterwards. The program ends with the pipe.
-        more = subprocess.run(["head", "-c", "200000"], stdin=stat.stdout, timeout=60,
-                              capture_output=True)
-        assert len(more.stdout) == 200000
+        more = subprocess.check_output(["head", "-c", "200000"], stdin=stat.stdout, timeout=60)
+        assert len(more) == 200000
