@@ -18,8 +18,8 @@ enum {
 
 /* A table is a u64 count, this for each function in order, and their names. */
 struct cached_function {
-    uint64_t address;
-    uint32_t size, name_size;
+    struct span span;
+    uint64_t name; /* its offset in the table */
 };
 
 static FILE *open_description(const char *path)
@@ -43,7 +43,7 @@ static bool name_kernel_table(char name[NAME_SIZE])
         checksum = crc32_z(checksum, (const Bytef *)line, strcspn(line, " "));
         checksum = crc32_z(checksum, (const Bytef *)address, strlen(address));
     }
-    snprintf(name, NAME_SIZE, "kernel-%s-%lx", boot_id, checksum);
+    snprintf(name, NAME_SIZE, "kernel-%s-%lx.names", boot_id, checksum);
     return true;
 }
 
@@ -54,10 +54,11 @@ static bool write_table(int fd, void *context)
     if (!out)
         return false;
     fwrite(&(uint64_t){object->functions.count}, sizeof(uint64_t), 1, out);
+    uint64_t name = sizeof(uint64_t) + object->functions.count * sizeof(struct cached_function);
     ARRAY_EACH (function, &object->functions) {
-        struct cached_function entry = {function->span.address, function->span.size,
-                                        strlen(function->symbol) + 1};
-        fwrite(&entry, sizeof entry, 1, out);
+        fwrite(&(struct cached_function){function->span, name}, sizeof(struct cached_function), 1,
+               out);
+        name += strlen(function->symbol) + 1;
     }
     ARRAY_EACH (function, &object->functions)
         fwrite(function->symbol, strlen(function->symbol) + 1, 1, out);
@@ -74,19 +75,47 @@ static bool read_table(struct object *object, const char *name)
     if (bytes == MAP_FAILED)
         return false;
     object->cached_names = (struct iovec){bytes, status.st_size};
-    struct cursor names = cursor_over(bytes, status.st_size);
-    uint64_t count = cursor_u64(&names);
-    const struct cached_function *entries = cursor_items(&names, count, sizeof *entries);
-    if (names.overrun || !count || names.end[-1] || !ARRAY_RESERVE(&object->functions, count))
+    struct cursor table = cursor_over(bytes, status.st_size);
+    uint64_t count = cursor_u64(&table);
+    const struct cached_function *entries = cursor_items(&table, count, sizeof *entries);
+    if (!entries || !count || entries[count - 1].name >= (uint64_t)status.st_size || table.end[-1])
         return false;
-    for (size_t i = 0; i < count; i++)
-        object->functions.items[i] = (struct function){
-            {entries[i].address, entries[i].size}, cursor_bytes(&names, entries[i].name_size ?: 1)};
-    if (names.overrun)
-        return false;
-    object->listed_count = object->functions.count = count;
+    object->cached_count = count;
     object->list_functions = NULL;
     return true;
+}
+
+static struct cached_function *entries_of(const struct object *object)
+{
+    return (struct cached_function *)((uint64_t *)object->cached_names.iov_base + 1);
+}
+
+static const char *name_of(const struct object *object, const struct cached_function *entry)
+{
+    return (char *)object->cached_names.iov_base +
+           MIN(entry->name, object->cached_names.iov_len - 1);
+}
+
+ssize_t cached_find_function(struct object *object, uint64_t address)
+{
+    const struct cached_function *entry =
+        spans_search(entries_of(object), object->cached_count, sizeof *entry, address);
+    ssize_t number = entry ? functions_other(object, &entry->span) : -1;
+    if (number >= 0)
+        object->functions.items[number].symbol = name_of(object, entry);
+    return number;
+}
+
+void cached_list_function(struct object *object, const char *name)
+{
+    for (size_t i = 0; i < object->cached_count; i++) {
+        const struct cached_function *entry = &entries_of(object)[i];
+        if (!strcmp(name_of(object, entry), name)) {
+            (void)ARRAY_PUSH(&object->functions,
+                             (struct function){entry->span, name_of(object, entry)});
+            return;
+        }
+    }
 }
 
 void object_cache_kernel(struct object *object)

@@ -87,6 +87,8 @@ static const struct span *other_span_at(struct object *object, uint64_t address)
 
 ssize_t object_find_function(struct object *object, uint64_t address)
 {
+    if (object->cached_count)
+        return cached_find_function(object, address);
     functions_load(object);
     ssize_t number = find_listed(object, address);
     const struct span *span = number < 0 ? other_span_at(object, address) : NULL;

@@ -36,6 +36,7 @@ struct object {
     struct elf_file embedded_symbols; /* from .gnu_debugdata */
     struct elf_file inflated_file;    /* the one with DWARF, from the cache */
     struct iovec cached_names;        /* mapped */
+    size_t cached_count;              /* of its functions, which stand in for the listed ones */
     Dwarf *dwarf;
     Dwarf_CFI *eh_frame;
     struct source_index *source;
@@ -71,6 +72,9 @@ Elf *locate_embedded_symbols(struct object *object);
 
 /* cached.c: the same file with no compressed sections, if the cache can hold it. */
 Elf *cached_inflated(struct object *object, Elf *file);
+/* These add a cached function to `functions`: the one at an address, or the first of a name. */
+ssize_t cached_find_function(struct object *object, uint64_t address);
+void cached_list_function(struct object *object, const char *name);
 
 /* debuginfod.c: `kind` is "executable" or "debuginfo". Gives a path to free, or NULL. */
 char *debuginfod_fetch(const char *kind, const struct build_id *id);

@@ -17,7 +17,8 @@ struct die_span {
 typedef ARRAY(struct die_span) die_spans;
 
 struct source_index {
-    die_spans units;
+    Dwarf_Die listed_unit;
+    die_spans units; /* once an address is in no listed unit */
     ARRAY(die_spans) functions_of_units;
     struct map by_unit; /* from a unit's offset to its place in `functions_of_units` */
 };
@@ -45,24 +46,38 @@ static void add_spans(die_spans *spans, Dwarf_Die *die)
     }
 }
 
-static struct source_index *index_units(Dwarf *dwarf)
+static void index_units(struct source_index *index, Dwarf *dwarf)
 {
-    struct source_index *index = dwarf ? calloc(1, sizeof *index) : NULL;
-    if (!index)
-        return NULL;
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
         if (die.addr)
             add_spans(&index->units, &die);
     ARRAY_SORT(&index->units, span_order);
-    return index;
 }
 
+/* .debug_aranges spares a visit to each of the thousands of units of a library such as libc. */
+static bool find_listed_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
+{
+    Dwarf_Aranges *ranges;
+    Dwarf_Addr start;
+    Dwarf_Off offset;
+    return !dwarf_getaranges(dwarf, &ranges, NULL) &&
+           !dwarf_getarangeinfo(dwarf_getarange_addr(ranges, address), &start, NULL, &offset) &&
+           start /* 0 if the linker discarded it */ && dwarf_offdie(dwarf, offset, unit);
+}
+
+/* The unit holds until the next call. */
 static Dwarf_Die *unit_at(struct object *object, uint64_t address)
 {
+    Dwarf *dwarf = object_dwarf(object);
+    if (!dwarf || (!object->source && !(object->source = calloc(1, sizeof *object->source))))
+        return NULL;
+    struct source_index *index = object->source;
+    if (!object->has_sought.source && find_listed_unit(dwarf, address, &index->listed_unit))
+        return &index->listed_unit;
     if (!EXCHANGE(object->has_sought.source, true))
-        object->source = index_units(object_dwarf(object));
-    struct die_span *unit = object->source ? SPANS_FIND(&object->source->units, address) : NULL;
+        index_units(index, dwarf);
+    struct die_span *unit = SPANS_FIND(&index->units, address);
     return unit ? &unit->die : NULL;
 }
 

@@ -126,6 +126,7 @@ static int add_if_named(const struct symbol *symbol, void *context)
 static int search_functions(struct object *object, const struct name_search *search)
 {
     functions_load(object);
+    cached_list_function(object, search->name);
     ARRAY_EACH (function, &object->functions)
         if (function->symbol && symbol_has_name(function->symbol, search->name))
             TRY(add_once(search,
