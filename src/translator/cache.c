@@ -15,6 +15,9 @@ enum {
     ROOM_FOR_A_BLOCK = 16 << 10,
     MAX_STEPS = 32 << 20,
     MAX_EXITS = 3 * MAX_BLOCKS,
+    JUMP_BYTES = 5,
+    BYTES_PER_LIST = 32,
+    MAX_CODE_PAGES = 1 << 18,
     LOOKUP_SLOTS = 1 << 16,
     LOOKUP_TABLE_HINT = 1 << 20,
 };
@@ -29,7 +32,15 @@ static struct block *blocks;
 static struct step *all_steps;
 static struct exit *exits;
 static uint32_t step_count, exit_count = 1;
-static struct map blocks_by_address[2], blocks_by_page; /* the second of muted blocks */
+
+/* The live blocks that start in one page of the program, in lists by address. Branches mostly stay
+ * near, so this misses the processor's cache far less often than one hash table would. */
+struct code_page {
+    uint32_t lists[PAGE_BYTES / BYTES_PER_LIST]; /* 1 + a block's number, or 0 */
+};
+
+static struct map code_pages;
+static struct code_page *next_code_page;
 
 static uint8_t *emit_stub(uint32_t exit_number)
 {
@@ -46,6 +57,7 @@ void cache_start(void)
     blocks = reserve_table(MAX_BLOCKS * sizeof *blocks);
     all_steps = reserve_table(MAX_STEPS * sizeof *all_steps);
     exits = reserve_table(MAX_EXITS * sizeof *exits);
+    next_code_page = reserve_table(MAX_CODE_PAGES * sizeof *next_code_page);
     /* Last, so that the program's libraries come to lie within reach below it. */
     cache_cursor = start = reserve_table(CACHE_BYTES);
     if (SYSTEM(mprotect, start, CODE_BYTES + COLD_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC))
@@ -115,10 +127,29 @@ const uint64_t *cache_literal(uint64_t value)
     return next_literal++;
 }
 
+static uint32_t *list_in(uint64_t page, uint64_t address)
+{
+    return &((struct code_page *)page)->lists[address % PAGE_BYTES / BYTES_PER_LIST];
+}
+
 struct block *cache_find(uint64_t address)
 {
-    const uint64_t *number = map_find(&blocks_by_address[cache_is_muted], address);
-    return number && blocks[*number].is_live ? &blocks[*number] : NULL;
+    const uint64_t *page = map_find(&code_pages, address / PAGE_BYTES);
+    for (uint32_t next = page ? *list_in(*page, address) : 0; next;) {
+        struct block *block = &blocks[next - 1];
+        if (block->address == address && block->is_muted == cache_is_muted)
+            return block;
+        next = block->next_in_list;
+    }
+    return NULL;
+}
+
+static uint32_t *list_of(const struct block *block)
+{
+    uint64_t *page = checked_memory(map_slot(&code_pages, block->address / PAGE_BYTES));
+    if (!*page)
+        *page = (uint64_t)next_code_page++;
+    return list_in(*page, block->address);
 }
 
 struct block *cache_block_before(uint64_t code)
@@ -161,7 +192,7 @@ static void check_room(void)
 {
     if (cache_cursor + ROOM_FOR_A_BLOCK > start + CODE_BYTES ||
         cold_cursor + ROOM_FOR_A_BLOCK > start + CODE_BYTES + COLD_BYTES ||
-        step_count + MAX_BLOCK_INSTRUCTIONS > MAX_STEPS)
+        step_count + MAX_BLOCK_INSTRUCTIONS > MAX_STEPS || code_pages.count == MAX_CODE_PAGES)
         stop_program("it ran or rewrote more code than the exact engine has room for");
 }
 
@@ -186,11 +217,8 @@ struct block *cache_add(uint64_t address, const struct step *steps, size_t count
                             .is_live = is_live,
                             .is_muted = cache_is_muted};
     step_count += count;
-    if (is_live) {
-        *(uint64_t *)checked_memory(map_slot(&blocks_by_address[cache_is_muted], address)) = number;
-        uint64_t *first = checked_memory(map_slot(&blocks_by_page, address / PAGE_BYTES));
-        block->next_on_page = EXCHANGE(*first, number + 1);
-    }
+    if (is_live)
+        block->next_in_list = EXCHANGE(*list_of(block), number + 1);
     return block;
 }
 
@@ -247,34 +275,40 @@ static void emit_add_to_rcx(uint8_t **cursor, uint64_t value)
     }
 }
 
-static size_t add_to_rcx_bytes(uint64_t value)
+static uint8_t *after_add_to_rcx(uint8_t *code)
 {
-    return fits_32(value) ? 7 : 14;
+    return code + (code[0] == REX_WIDE ? 7 : 14);
 }
 
-/* An entry is: rcx -= address; jrcxz hit; rcx += address; jmp next entry; hit: restore. To keep
- * the hit short, the middle lies before the entry, and its jump ends where the entry starts. */
+static uint8_t *jump_target(uint8_t *jump_end)
+{
+    int32_t distance;
+    memcpy(&distance, jump_end - sizeof distance, sizeof distance);
+    return jump_end + distance;
+}
+
+/* An entry is:       rcx -= address; jrcxz hit; jmp miss; hit: restore
+ * and, in the cold:  miss: rcx += address; jmp next entry */
 uint32_t cache_emit_entry(uint64_t address)
 {
-    uint8_t **cursor = &cache_cursor;
-    emit_padding(cursor, add_to_rcx_bytes(address) + 1, 4);
-    const uint8_t *miss = *cursor;
-    emit_add_to_rcx(cursor, address);
-    emit_jump(cursor, lookup_miss);
-    uint32_t entry = *cursor - start;
-    emit_add_to_rcx(cursor, -address);
-    EMIT(cursor, 0xe3, 2);                  /* jrcxz over the next */
-    EMIT(cursor, 0xeb, miss - *cursor - 2); /* jmp miss */
-    emit_restore(cursor, RCX, SLOT_RCX);
-    emit_restore(cursor, R11, SLOT_R11);
+    emit_padding(&cold_cursor, fits_32(address) ? 8 : 15, 4);
+    const uint8_t *miss = cold_cursor;
+    emit_add_to_rcx(&cold_cursor, address);
+    emit_jump(&cold_cursor, lookup_miss);
+    uint32_t entry = cache_cursor - start;
+    emit_add_to_rcx(&cache_cursor, -address);
+    EMIT(&cache_cursor, 0xe3, JUMP_BYTES);
+    emit_jump(&cache_cursor, miss);
+    emit_restore(&cache_cursor, RCX, SLOT_RCX);
+    emit_restore(&cache_cursor, R11, SLOT_R11);
     return entry;
 }
 
-static const uint8_t *next_entry(const uint8_t *entry)
+/* The end of its jump to the next entry. */
+static uint8_t *chain_link(uint8_t *entry)
 {
-    int32_t distance;
-    memcpy(&distance, entry - sizeof distance, sizeof distance);
-    return entry + distance;
+    uint8_t *miss = jump_target(after_add_to_rcx(entry) + 2 + JUMP_BYTES);
+    return after_add_to_rcx(miss) + JUMP_BYTES;
 }
 
 void cache_publish_entry(struct block *block)
@@ -285,10 +319,10 @@ void cache_publish_entry(struct block *block)
         emit_jump(&cache_cursor, start + block->code);
     }
     uint8_t **slot = lookup_slot(block->address, block->is_muted), *entry = start + block->entry;
-    for (const uint8_t *other = *slot; other != lookup_miss; other = next_entry(other))
+    for (uint8_t *other = *slot; other != lookup_miss; other = jump_target(chain_link(other)))
         if (other == entry)
             return;
-    redirect(entry, *slot);
+    redirect(chain_link(entry), *slot);
     __atomic_store_n(slot, entry, __ATOMIC_RELEASE);
 }
 
@@ -297,6 +331,10 @@ void cache_drop(struct block *block)
     for (; block->is_live; block--) {
         check_room();
         block->is_live = false;
+        uint32_t *place = list_of(block);
+        while (&blocks[*place - 1] != block)
+            place = &blocks[*place - 1].next_in_list;
+        *place = block->next_in_list;
         for (uint32_t link = block->first_link; link; link = exits[link].next_link)
             lead_to_translator(&exits[link]);
         /* The others of its chain come back when they are next missed. */
@@ -316,25 +354,21 @@ static uint64_t end_address(const struct block *block)
     return MAX(end, block->address + 1);
 }
 
-static void drop_on_page(uint64_t *first, uint64_t range_start)
+static void drop_on_page(const struct code_page *page, uint64_t range_start)
 {
-    for (uint32_t next = EXCHANGE(*first, 0); next;) {
-        struct block *block = &blocks[next - 1];
-        next = block->next_on_page;
-        if (end_address(block) > range_start)
-            cache_drop(block);
-        if (block->is_live)
-            block->next_on_page = EXCHANGE(*first, block_number(block) + 1);
-    }
+    for (size_t list = 0; list < LENGTH_OF(page->lists); list++)
+        for (uint32_t next = page->lists[list]; next; next = blocks[next - 1].next_in_list)
+            if (end_address(&blocks[next - 1]) > range_start)
+                cache_drop(&blocks[next - 1]);
 }
 
 void cache_drop_range(uint64_t range_start, uint64_t range_end)
 {
     /* A block may reach in from the page before. */
     for (uint64_t page = range_start / PAGE_BYTES - 1; page < range_end / PAGE_BYTES; page++) {
-        uint64_t *first = map_find(&blocks_by_page, page);
-        if (first)
-            drop_on_page(first, range_start);
+        const uint64_t *known = map_find(&code_pages, page);
+        if (known)
+            drop_on_page((struct code_page *)*known, range_start);
     }
 }
 

@@ -25,7 +25,7 @@ struct block {
     uint32_t entry; /* where indirect branches come in, or 0 */
     uint32_t first_step;
     uint32_t first_link;   /* the exits that jump straight here */
-    uint32_t next_on_page; /* 1 + a block's number, or 0 */
+    uint32_t next_in_list; /* 1 + a block's number, or 0 */
     uint16_t counter_end;  /* from the block's code: from there on, it has been counted */
     uint8_t step_count;
     bool is_live : 1;

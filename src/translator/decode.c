@@ -17,6 +17,8 @@ static uint16_t (*nodes)[256];
 static struct shape *shapes;
 static size_t node_count = 1, shape_count;
 static ZydisDecoder decoder;
+static struct borrowed_libc borrowed;
+static bool has_libc;
 
 struct decoded {
     ZydisDecodedInstruction instruction;
@@ -25,7 +27,7 @@ struct decoded {
 
 void decode_start(void)
 {
-    nodes = reserve(LEAF * sizeof *nodes);
+    nodes = reserve_table(LEAF * sizeof *nodes);
     shapes = reserve(LEAF * sizeof *shapes);
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 }
@@ -186,6 +188,7 @@ static struct shape shape_of(const struct decoded *decoded)
         .immediate_size = instruction->raw.imm[0].size / 8,
         .index_and_base = index_and_base(instruction),
         .overwrites_flags = overwrites_flags(instruction->mnemonic),
+        .reads_flags = instruction->cpu_flags->tested,
         .has_fs = instruction->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS,
         .has_short_address = instruction->address_width == 32,
     };
@@ -215,7 +218,8 @@ static void remember(const uint8_t *code, const ZydisDecodedInstruction *instruc
 
 static const struct shape *decode_anew(const uint8_t *code, size_t available, struct shape *shape)
 {
-    BORROW_LIBC;
+    if (!EXCHANGE(has_libc, true))
+        libc_borrow(&borrowed);
     /* Another thread may be writing the code, and the trie's key must be what was decoded. */
     uint8_t copy[ZYDIS_MAX_INSTRUCTION_LENGTH];
     available = MIN(available, sizeof copy);
@@ -244,4 +248,10 @@ const struct shape *decode(const uint8_t *code, size_t available, struct shape *
             return decode_anew(code, available, spare);
     }
     return NULL;
+}
+
+void decode_pause(void)
+{
+    if (EXCHANGE(has_libc, false))
+        libc_return(&borrowed);
 }

@@ -51,9 +51,12 @@ struct shape {
     bool may_store_code : 1; /* it stores, and not to the stack */
     bool is_rip_relative : 1;
     bool overwrites_flags : 1; /* all of those that inc changes, unread */
+    bool reads_flags : 1;
     bool has_fs : 1, has_short_address : 1;
 };
 
 void decode_start(void);
 /* NULL if the instruction is longer than `available`. Needs the lock. */
 const struct shape *decode(const uint8_t *code, size_t available, struct shape *spare);
+/* Gives libc back. Call it after decoding, before the lock is released. */
+void decode_pause(void);

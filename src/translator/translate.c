@@ -10,6 +10,7 @@
 enum {
     MAX_INSTRUCTION_LENGTH = 15,
     MAX_CHECKED_BYTES = 112, /* so that a signed byte reaches them all */
+    MAX_LOOKAHEAD = 12,
     MAX_BLOCKS_AT_ONCE = 16,
     MODRM_REGISTER_BITS = 0x38,
 };
@@ -25,6 +26,7 @@ struct draft {
     struct instruction instructions[MAX_BLOCK_INSTRUCTIONS];
     size_t count;
     uint64_t address, end;
+    const struct region *region;
     bool is_checked;
     enum exit_kind refusal; /* for the instruction at `end`, if it can't be translated */
     struct block *block;
@@ -37,6 +39,25 @@ void translate_with_marks(void)
 {
     if (!EXCHANGE(marks_groups, true))
         cache_drop_all();
+}
+
+static uint64_t next_address(const struct instruction *instruction)
+{
+    return instruction->address + instruction->shape.length;
+}
+
+static int32_t number_at(const uint8_t *bytes)
+{
+    int32_t number;
+    memcpy(&number, bytes, sizeof number);
+    return number;
+}
+
+static uint64_t branch_target(const struct instruction *instruction)
+{
+    const uint8_t *end = instruction->bytes + instruction->shape.length;
+    return next_address(instruction) +
+           (instruction->shape.immediate_size == 1 ? (int8_t)end[-1] : number_at(end - 4));
 }
 
 static bool read_instruction(struct instruction *instruction, uint64_t address, uint64_t limit)
@@ -56,10 +77,24 @@ static bool read_instruction(struct instruction *instruction, uint64_t address, 
     return true;
 }
 
+static bool are_flags_dead_at(uint64_t address, const struct region *region)
+{
+    struct instruction next;
+    for (int i = 0; i < MAX_LOOKAHEAD; i++, address += next.shape.length) {
+        if (address < region->start || address >= region->end ||
+            !read_instruction(&next, address, region->end) || next.shape.kind != KIND_PLAIN)
+            return false;
+        if (next.shape.overwrites_flags || next.shape.reads_flags)
+            return next.shape.overwrites_flags;
+    }
+    return false;
+}
+
 static void read_block(struct draft *draft, const struct region *region, uint64_t address)
 {
     uint64_t limit = region_code_limit(region);
     draft->address = draft->end = address;
+    draft->region = region;
     draft->count = 0;
     draft->refusal = EXIT_LINK;
     draft->is_checked = region_is_volatile(region);
@@ -145,7 +180,11 @@ static size_t place_counter(const struct draft *draft)
             best_rank = rank;
         }
     }
-    return best;
+    if (best_rank > 1 || !draft->count)
+        return best;
+    const struct instruction *last = &draft->instructions[draft->count - 1];
+    bool is_direct = last->shape.kind == KIND_JUMP || last->shape.kind == KIND_CALL;
+    return is_direct && are_flags_dead_at(branch_target(last), draft->region) ? draft->count - 1 : best;
 }
 
 static void emit_check_ending(uint8_t **at)
@@ -187,25 +226,6 @@ static void emit_check(struct draft *draft)
     emit_count_with_flags(draft);
     emit_check_ending(cursor);
     draft->block->counter_end = code_size(draft);
-}
-
-static uint64_t next_address(const struct instruction *instruction)
-{
-    return instruction->address + instruction->shape.length;
-}
-
-static int32_t number_at(const uint8_t *bytes)
-{
-    int32_t number;
-    memcpy(&number, bytes, sizeof number);
-    return number;
-}
-
-static uint64_t branch_target(const struct instruction *instruction)
-{
-    const uint8_t *end = instruction->bytes + instruction->shape.length;
-    return next_address(instruction) +
-           (instruction->shape.immediate_size == 1 ? (int8_t)end[-1] : number_at(end - 4));
 }
 
 static uint64_t rip_relative_target(const struct instruction *instruction)
@@ -399,7 +419,7 @@ static void emit_block(struct draft *draft)
     size_t counter_place = draft->is_checked ? draft->count : place_counter(draft);
     for (size_t i = 0; i < draft->count; i++) {
         const struct instruction *instruction = &draft->instructions[i];
-        if (i == counter_place && instruction->shape.overwrites_flags)
+        if (i == counter_place && instruction->shape.dead_register == NO_REGISTER)
             emit_count_with_flags(draft);
         else if (i == counter_place)
             emit_count_with_register(draft, instruction->shape.dead_register);
@@ -420,7 +440,7 @@ static bool is_empty(const struct draft *draft)
     return !draft->count && draft->refusal == EXIT_LINK;
 }
 
-struct block *translate(uint64_t address, bool with_entry)
+static struct block *translate_run(uint64_t address, bool with_entry)
 {
     const struct region *region = region_of_code(address);
     struct draft draft;
@@ -442,5 +462,12 @@ struct block *translate(uint64_t address, bool with_entry)
         emit_block(&draft);
         draft.block->is_fallen_into = true;
     }
+    return first;
+}
+
+struct block *translate(uint64_t address, bool with_entry)
+{
+    struct block *first = translate_run(address, with_entry);
+    decode_pause();
     return first;
 }
