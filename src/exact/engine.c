@@ -166,6 +166,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->slab_count = opened->slab_count;
     arena->cpu_level = options->cpu_level;
     arena->pins_random = options->pins_random;
+    arena->sample_period = MIN(options->sample_period, INT64_MAX);
     arena->keeps_profile = options->keeps_profile;
     memcpy(arena->translator, opened->translator, sizeof arena->translator);
     TRY(set_launch(opened, segment, spec, error));

@@ -9,6 +9,9 @@ struct exact_options {
     bool pins_layout; /* no address randomisation, and fixed hash seeds for Python and Perl */
     bool pins_random; /* getrandom and AT_RANDOM give the same bytes on every run */
     bool keeps_profile;
+    /* If not 0, the profile has only every Nth instruction of each thread, as blocks of one
+     * instruction, and there are no counts. */
+    uint64_t sample_period;
     enum cpu_level cpu_level;
 };
 

@@ -149,6 +149,7 @@ struct account {
 
 struct arena {
     uint32_t version, slab_count;
+    uint64_t sample_period;
     uint32_t cpu_level;
     bool pins_random, keeps_profile;
     bool is_layout_random; /* as the first translator found it */

@@ -2,6 +2,14 @@
 
 #include "exact/meter.h"
 
+static bool list_variables(struct regions *regions, char *const *others)
+{
+    bool has_room = ARRAY_PUSH(&regions->variables, regions->variable.text);
+    while (has_room && others && *others)
+        has_room = ARRAY_PUSH(&regions->variables, *others++);
+    return has_room && ARRAY_PUSH(&regions->variables, NULL);
+}
+
 void regions_open(struct regions *regions, struct target_spec *target,
                   const struct event_list *events, bool is_exact)
 {
@@ -10,8 +18,8 @@ void regions_open(struct regions *regions, struct target_spec *target,
     if (!regions->store)
         return;
     regions->first_entry = store_offer(regions->store, events, is_exact ? exact_count_of : NULL);
-    regions->variables[0] = regions->variable.text;
-    target->launch.set_variables = regions->variables;
+    if (list_variables(regions, target->launch.set_variables))
+        target->launch.set_variables = regions->variables.items;
 }
 
 int regions_add_rows(struct regions *regions, const struct event_list *events,
@@ -30,5 +38,6 @@ void regions_close(struct regions *regions)
 {
     if (regions->store)
         store_close_shared(regions->store);
+    array_free(&regions->variables);
     region_rows_free(&regions->found);
 }

@@ -9,7 +9,7 @@ struct regions {
     struct store *store; /* NULL if none are collected */
     uint32_t first_entry;
     struct store_variable variable;
-    char *variables[2];
+    ARRAY(char *) variables;
     struct region_rows found;
 };
 

@@ -196,16 +196,12 @@ static void check_room(void)
         stop_program("it ran or rewrote more code than the exact engine has room for");
 }
 
-struct block *cache_add(uint64_t address, const struct step *steps, size_t count, bool is_live,
-                        struct step **kept_steps)
+static struct block *number_block(uint64_t address, const struct step *steps, size_t count)
 {
     check_room();
     uint8_t lengths[MAX_BLOCK_INSTRUCTIONS];
-    *kept_steps = all_steps + step_count;
-    for (size_t i = 0; i < count; i++) {
-        (*kept_steps)[i] = steps[i];
+    for (size_t i = 0; i < count; i++)
         lengths[i] = steps[i].length;
-    }
     const struct region *region = image->profile_slab ? region_of_code(address) : NULL;
     uint32_t number =
         image_add_block(weights_of(steps, cache_is_muted ? 0 : count), region, address, lengths);
@@ -214,12 +210,40 @@ struct block *cache_add(uint64_t address, const struct step *steps, size_t count
                             .code = cache_cursor - start,
                             .first_step = step_count,
                             .step_count = count,
-                            .is_live = is_live,
                             .is_muted = cache_is_muted};
-    step_count += count;
-    if (is_live)
-        block->next_in_list = EXCHANGE(*list_of(block), number + 1);
     return block;
+}
+
+struct block *cache_add(uint64_t address, const struct step *steps, size_t count,
+                        struct step **kept_steps)
+{
+    struct block *block = number_block(address, steps, count);
+    *kept_steps = all_steps + step_count;
+    for (size_t i = 0; i < count; i++)
+        all_steps[step_count++] = steps[i];
+    block->is_live = true;
+    block->next_in_list = EXCHANGE(*list_of(block), block_number(block) + 1);
+    return block;
+}
+
+static uint64_t address_of_step(const struct block *block, size_t step)
+{
+    uint64_t address = block->address;
+    for (size_t i = 0; i < step; i++)
+        address += block_steps(block)[i].length;
+    return address;
+}
+
+uint32_t cache_part_of(const struct block *block, size_t first, size_t count)
+{
+    static struct map parts;
+    uint64_t key = (uint64_t)block_number(block) << 16 | first << 8 | count;
+    uint64_t *number = checked_memory(map_slot(&parts, key));
+    cache_is_muted = block->is_muted;
+    if (!*number)
+        *number = block_number(
+            number_block(address_of_step(block, first), block_steps(block) + first, count));
+    return *number;
 }
 
 static void redirect(uint8_t *jump_end, const uint8_t *target)
@@ -348,10 +372,7 @@ void cache_drop(struct block *block)
 
 static uint64_t end_address(const struct block *block)
 {
-    uint64_t end = block->address;
-    for (size_t i = 0; i < block->step_count; i++)
-        end += block_steps(block)[i].length;
-    return MAX(end, block->address + 1);
+    return MAX(address_of_step(block, block->step_count), block->address + 1);
 }
 
 static void drop_on_page(const struct code_page *page, uint64_t range_start)

@@ -31,7 +31,7 @@ struct block {
     bool is_live : 1;
     bool is_muted : 1;
     bool is_fallen_into : 1; /* from the block before, with no jump */
-    bool is_checked : 1;     /* it first compares the program's bytes with those it was made from */
+    bool has_prologue : 1;   /* which ends at counter_end, and leaves all registers as they were */
 };
 
 enum exit_kind {
@@ -42,6 +42,7 @@ enum exit_kind {
     EXIT_STALE,  /* a checked block's bytes have changed */
     EXIT_MARK,   /* see marks.h */
     EXIT_ESCAPE, /* an indirect branch from above a function's frame; see gate.h */
+    EXIT_SAMPLE, /* see sampling.h */
     EXIT_USES_GS,
     EXIT_UNSUPPORTED,
 };
@@ -76,9 +77,11 @@ struct block *cache_find(uint64_t address);
 struct block *cache_block_before(uint64_t code);
 
 /* Adds a block whose code starts at the cursor, and gives its steps for their code_end to be set.
- * Only a live block can be found. */
-struct block *cache_add(uint64_t address, const struct step *steps, size_t count, bool is_live,
+ */
+struct block *cache_add(uint64_t address, const struct step *steps, size_t count,
                         struct step **kept_steps);
+/* The number of a block with no code, that stands for some of another's instructions. */
+uint32_t cache_part_of(const struct block *block, size_t first, size_t count);
 
 /* Ends a jump whose opcode has been written, with the distance to a new exit. */
 void cache_emit_exit(uint8_t **cursor, enum exit_kind kind, uint64_t address);

@@ -4,6 +4,7 @@
 #include "translator/gate.h"
 #include "translator/interruption.h"
 #include "translator/marks.h"
+#include "translator/sampling.h"
 #include "translator/signals.h"
 #include "translator/switch.h"
 #include "translator/syscalls.h"
@@ -72,6 +73,15 @@ static const void *replace_stale(struct thread *thread)
     return code_of(next_block(thread, false));
 }
 
+static const void *take_samples(struct thread *thread)
+{
+    HOLD_IMAGE_LOCK;
+    struct block *block = next_block(thread, false);
+    if (block && !thread->has_signal)
+        sampling_take(block);
+    return code_of(block);
+}
+
 static const void *make_syscall(struct thread *thread, const struct exit *exit)
 {
     greg_t *registers = thread->registers;
@@ -115,6 +125,8 @@ const void *dispatch_exit(struct thread *thread)
     case EXIT_ESCAPE:
         gate_escape(thread);
         return finish_lookup(thread);
+    case EXIT_SAMPLE:
+        return take_samples(thread);
     case EXIT_USES_GS:
         stop_program(USES_GS_REASON);
     default:

@@ -1,29 +1,25 @@
 #include "translator/interruption.h"
 
-#include "base/map.h"
 #include "translator/accounts.h"
+#include "translator/sampling.h"
 
-/* A block that was cut short is counted as a block of its own, which has no code. */
-static struct map beginnings;
-
-static void count_beginning(const struct block *block, size_t step_count)
+/* Leaves the first `done` instructions of the block counted. */
+static void cut_short(const struct block *block, size_t done, bool was_counted)
 {
-    if (!step_count)
+    if (arena->sample_period) {
+        if (was_counted)
+            sampling_take_back(block, done);
         return;
-    cache_is_muted = block->is_muted;
-    uint64_t key = (uint64_t)block_number(block) * MAX_BLOCK_INSTRUCTIONS + step_count;
-    uint64_t *number = checked_memory(map_slot(&beginnings, key));
-    struct step *kept;
-    if (!*number)
-        *number =
-            block_number(cache_add(block->address, block_steps(block), step_count, false, &kept));
-    thread_add_runs(*number, 1);
+    }
+    if (was_counted)
+        thread_add_runs(block_number(block), -1);
+    if (done)
+        thread_add_runs(cache_part_of(block, 0, done), 1);
 }
 
 void interruption_uncount_last(const struct block *block)
 {
-    thread_add_runs(block_number(block), -1);
-    count_beginning(block, block->step_count - 1);
+    cut_short(block, block->step_count - 1, true);
 }
 
 static void restore_borrowed(struct thread *thread, const struct step *step)
@@ -51,14 +47,12 @@ bool interruption_settle(struct thread *thread, bool is_fault)
     if (!block->counter_end || done == block->step_count)
         return false;
     bool is_between = offset == (done ? steps[done - 1].code_end : 0) ||
-                      (block->is_checked && offset == block->counter_end);
+                      (block->has_prologue && offset == block->counter_end);
     if (!is_between && !is_fault)
         return false;
     if (!is_between)
         restore_borrowed(thread, &steps[done]);
-    if (offset >= block->counter_end)
-        thread_add_runs(block_number(block), -1);
-    count_beginning(block, done);
+    cut_short(block, done, offset >= block->counter_end);
     thread->registers[REG_RIP] = address;
     return true;
 }

@@ -9,8 +9,9 @@
 #define SLOT_RAX 32
 #define SLOT_RCX 40
 #define SLOT_R11 48
-#define SLOT_BORROWED 56    /* any other register */
-#define SLOT_MINUS_FRAME 64 /* less the stack pointer that ends its --function; 0 outside one */
+#define SLOT_BORROWED 56     /* any other register */
+#define SLOT_MINUS_FRAME 64  /* less the stack pointer that ends its --function; 0 outside one */
+#define SLOT_UNTIL_SAMPLE 72 /* instructions, the sampled one included */
 
 /* In struct thread, which begins with the registers in the order of a signal's context. */
 #define THREAD_RSP 120

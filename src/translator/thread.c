@@ -41,6 +41,7 @@ void thread_attach(struct thread *thread, struct account *account)
     thread->slab->scratch[SLOT_THREAD / 8] = (uint64_t)thread;
     SYSTEM(arch_prctl, ARCH_SET_GS, thread->slab);
     *thread_slot(SLOT_MINUS_FRAME) = thread->minus_frame;
+    *thread_slot(SLOT_UNTIL_SAMPLE) = arena->sample_period;
     account_identify(account);
 }
 

@@ -184,32 +184,35 @@ static size_t place_counter(const struct draft *draft)
         return best;
     const struct instruction *last = &draft->instructions[draft->count - 1];
     bool is_direct = last->shape.kind == KIND_JUMP || last->shape.kind == KIND_CALL;
-    return is_direct && are_flags_dead_at(branch_target(last), draft->region) ? draft->count - 1 : best;
+    return is_direct && are_flags_dead_at(branch_target(last), draft->region) ? draft->count - 1
+                                                                              : best;
 }
 
-static void emit_check_ending(uint8_t **at)
+static void emit_prologue_ending(uint8_t **at)
 {
     EMIT(at, 0x04, 0x7f, 0x9e); /* add al, 127; sahf: the overflow flag, then the others */
     emit_restore(at, RAX, SLOT_RAX);
     emit_restore(at, RCX, SLOT_RCX);
 }
 
-/* Leaves by EXIT_STALE unless the program's bytes are still those that were read. Also counts. */
-static void emit_check(struct draft *draft)
+static const uint8_t *emit_prologue_exit(const struct draft *draft, enum exit_kind kind)
 {
     uint8_t **cold = cache_cold_cursor();
-    const uint8_t *stale = *cold;
-    emit_check_ending(cold);
+    const uint8_t *start = *cold;
+    emit_prologue_ending(cold);
     EMIT(cold, 0xe9);
-    cache_emit_exit(cold, EXIT_STALE, draft->address);
+    cache_emit_exit(cold, kind, draft->address);
+    return start;
+}
 
+/* Leaves by EXIT_STALE unless the program's bytes are still those that were read. */
+static void emit_check(const struct draft *draft)
+{
+    const uint8_t *stale = emit_prologue_exit(draft, EXIT_STALE);
     uint8_t bytes[MAX_CHECKED_BYTES + 2 * MAX_INSTRUCTION_LENGTH + 1];
     for (const struct instruction *i = draft->instructions; i < draft->instructions + draft->count;
          i++)
         memcpy(bytes + (i->address - draft->address), i->bytes, sizeof i->bytes);
-    emit_save(cursor, RAX, SLOT_RAX);
-    emit_save(cursor, RCX, SLOT_RCX);
-    EMIT(cursor, 0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto al */
     emit_constant(cursor, RCX, draft->address);
     for (size_t offset = 0, size = draft->end - draft->address, width; offset < size;
          offset += width) {
@@ -223,8 +226,30 @@ static void emit_check(struct draft *draft)
         EMIT(cursor, 0x0f, 0x85); /* jne */
         emit_distance(cursor, stale);
     }
-    emit_count_with_flags(draft);
-    emit_check_ending(cursor);
+}
+
+static void emit_countdown(const struct draft *draft)
+{
+    emit_on_slot(cursor, 0x83, 7, SLOT_UNTIL_SAMPLE); /* cmp */
+    EMIT(cursor, draft->count, 0x0f, 0x8e);           /* jle */
+    emit_distance(cursor, emit_prologue_exit(draft, EXIT_SAMPLE));
+    emit_on_slot(cursor, 0x83, 5, SLOT_UNTIL_SAMPLE); /* sub */
+    EMIT(cursor, draft->count);
+}
+
+/* For the blocks that must compare something before they run, and so save the flags. */
+static void emit_prologue(struct draft *draft)
+{
+    emit_save(cursor, RAX, SLOT_RAX);
+    emit_save(cursor, RCX, SLOT_RCX);
+    EMIT(cursor, 0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto al */
+    if (draft->is_checked)
+        emit_check(draft);
+    if (arena->sample_period)
+        emit_countdown(draft);
+    else
+        emit_count_with_flags(draft);
+    emit_prologue_ending(cursor);
     draft->block->counter_end = code_size(draft);
 }
 
@@ -411,12 +436,11 @@ static void emit_block(struct draft *draft)
                                 .loads = shape->loads,
                                 .stores = shape->stores};
     }
-    draft->block = cache_add(draft->address, read, draft->count, true, &steps);
-    draft->block->is_checked = draft->is_checked;
-    marks_emit(draft->address);
-    if (draft->is_checked)
-        emit_check(draft);
-    size_t counter_place = draft->is_checked ? draft->count : place_counter(draft);
+    draft->block = cache_add(draft->address, read, draft->count, &steps);
+    draft->block->has_prologue = draft->is_checked || arena->sample_period;
+    if (draft->block->has_prologue)
+        emit_prologue(draft);
+    size_t counter_place = draft->block->has_prologue ? draft->count : place_counter(draft);
     for (size_t i = 0; i < draft->count; i++) {
         const struct instruction *instruction = &draft->instructions[i];
         if (i == counter_place && instruction->shape.dead_register == NO_REGISTER)
