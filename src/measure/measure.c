@@ -74,8 +74,7 @@ static uint64_t next_deadline(const struct run *run)
 
 static int run_to_end(struct run *run, tly_error *error)
 {
-    if (run->triggers)
-        TRY(triggers_start(run->triggers, error));
+    TRY(triggers_start(run->triggers, error));
     for (;;) {
         int wake = counting_wait(&run->counting, next_deadline(run), NULL, 0, error);
         if (wake != TARGET_DEADLINE)

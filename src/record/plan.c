@@ -252,7 +252,9 @@ int record_plan_make(struct record_plan *plan, const struct record_options *opti
     if (options->records_off_cpu)
         TRY(add_switch_samples(plan, error));
 
-    plan->sampler.is_per_thread = options->blocks || options->jitter_percent > 0;
+    plan->sampler.is_per_thread = options->blocks || options->jitter_percent > 0 ||
+                                  trigger_options_by_thread(&options->triggers);
+    plan->sampler.is_paused = trigger_options_hold(&options->triggers);
     ARRAY_EACH (event, &plan->events) /* an inherited group can't be read with its samples */
         plan->sampler.is_per_thread |= event->is_only_read && target->spec->kind < TARGET_CPUS;
     TRY(choose_sizes(plan, options, target, error));

@@ -8,6 +8,7 @@
 #include "record/collector.h"
 #include "record/plan.h"
 #include "record/stacks.h"
+#include "record/triggered.h"
 #include "sample/attribute.h"
 
 #define CHECKPOINT_INTERVAL_NS (500 * NS_PER_MS)
@@ -26,6 +27,7 @@ struct recorder {
     collected_list batch;
     struct processes processes;
     struct carried_names names;
+    struct triggers *triggers; /* or NULL */
     bool has_sampler;
     struct sampler sampler;
     struct stacks stacks;
@@ -88,6 +90,8 @@ static int remark_on_limits(struct recorder *recorder, tly_error *error)
                                pages * getpagesize() / 1024));
     if (recorder->target->may_miss_threads)
         TRY(record_plan_remark(plan, error, "threads that began during the attach may be missing"));
+    if (recorder->triggers)
+        TRY(record_plan_remark(plan, error, "only what the triggers chose was sampled"));
     recorder->books.remarks = plan->remarks;
     return 0;
 }
@@ -110,6 +114,9 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     ARRAY_EACH (event, &recorder->plan.events)
         TRY(sampler_add_event(&recorder->sampler, event, error));
     TRY(sampler_attach(&recorder->sampler, target, error));
+    TRY(triggers_open_on_sampler(&recorder->triggers, &options->triggers, target,
+                                 &recorder->sampler, error));
+    TRY(sampler_follow(&recorder->sampler, target, error));
     TRY(list_events(recorder, error));
     return remark_on_limits(recorder, error);
 }
@@ -251,6 +258,7 @@ int recorder_start(struct recorder *recorder, const struct record_sink *sink, tl
     TRY(sampler_switch(&recorder->sampler, true, error));
     TRY(write_preamble(recorder));
     TRY(target_start(recorder->target, error));
+    TRY(triggers_start(recorder->triggers, error));
     collector_hurry(&recorder->collector);
     /* Where allowed, so that a busy target can't starve the unwinding. It doesn't inherit this. */
     setpriority(PRIO_PROCESS, 0, PRIO_MIN);
@@ -286,6 +294,17 @@ static int stop_sampling(struct recorder *recorder, tly_error *error)
     return target_finish(recorder->target, code ? NULL : error) ?: code;
 }
 
+static int remark_on_triggers(struct recorder *recorder, tly_error *error)
+{
+    const char *remark;
+    TRY(triggers_finish(recorder->triggers, &remark, error));
+    if (!remark)
+        return 0;
+    TRY(record_plan_remark(&recorder->plan, error, "%s", remark));
+    recorder->books.remarks = recorder->plan.remarks;
+    return output_note(&recorder->output, PERFDATA_NOTE_REMARK, remark, strlen(remark) + 1);
+}
+
 int recorder_finish(struct recorder *recorder, tly_error *error)
 {
     recorder->output.error = error;
@@ -293,10 +312,13 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
     collector_stop(&recorder->collector);
     TRY(take_batch(recorder));
     TRY(update_books(recorder));
+    TRY(remark_on_triggers(recorder, error));
     struct cpu_time now = books_read_cpu_time(recorder->target), start = recorder->time_at_start;
     struct cpu_time used = {now.user_ns - MIN(start.user_ns, now.user_ns),
                             now.kernel_ns - MIN(start.kernel_ns, now.kernel_ns)};
-    books_update_unseen_time(&recorder->books, recorder->opened.items, used);
+    /* The accounts cover the whole run, and triggers only a part. */
+    books_update_unseen_time(&recorder->books, recorder->opened.items,
+                             recorder->triggers ? (struct cpu_time){0} : used);
     recorder->books.totals.flags |= code ? 0 : PERFDATA_BOOKS_FINAL;
     TRY(carried_names_export(&recorder->names, true));
     TRY(books_write(&recorder->books, &recorder->output));
@@ -309,6 +331,7 @@ void recorder_close(struct recorder *recorder)
         return;
     if (recorder->has_sampler) {
         stop_sampling(recorder, NULL);
+        triggers_close(recorder->triggers);
         collector_free(&recorder->collector);
         sampler_free(&recorder->sampler);
     }

@@ -8,7 +8,7 @@
 
 #include "event/event.h"
 #include "perfdata/format.h"
-#include "target/target.h"
+#include "trigger/trigger.h"
 
 enum call_graph {
     CALL_GRAPH_UNWIND,
@@ -25,6 +25,7 @@ struct record_options {
     uint64_t ring_pages;
     double jitter_percent;
     uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_ bits */
+    struct trigger_options triggers;
     bool blocks;
     bool samples_memory;
     bool records_addresses;

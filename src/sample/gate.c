@@ -265,16 +265,11 @@ static void following_ends(void *sampler)
     sampler_switch(sampler, false, NULL);
 }
 
-int gate_follow(struct sampler *sampler, struct target *target, tly_error *error)
+int gate_observe(struct sampler *sampler, struct target *target, tly_error *error)
 {
     if (is_gated(sampler))
         TRY(guardian_start(&sampler->guardian, error));
     const struct follow_observer observer = {task_began,     task_execed,    task_ended,
                                              signal_arrived, following_ends, sampler};
-    TRY(target_observe(target, &observer, error));
-    TRY(target_follow(target, error));
-    LOCK(sampler);
-    if (sampler->refusal.code && error)
-        *error = sampler->refusal;
-    return sampler->refusal.code;
+    return target_observe(target, &observer, error);
 }

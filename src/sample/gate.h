@@ -15,7 +15,7 @@ int gate_prepare_event(const struct sampler *sampler, struct sampled_event *even
 /* Gives a thread's channel its gate, if the options need one. Needs the lock. */
 int gate_open(struct sampler *sampler, struct channel *channel, tly_error *error);
 /* Opens channels for the target's threads, now and as they begin, and minds their gates. */
-int gate_follow(struct sampler *sampler, struct target *target, tly_error *error);
+int gate_observe(struct sampler *sampler, struct target *target, tly_error *error);
 /* After the channels have been closed. */
 void gate_close(struct sampler *sampler);
 

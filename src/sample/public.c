@@ -49,7 +49,8 @@ static int attach(tly_sampler *self, pid_t pid, tly_error *error)
     if (!ARRAY_PUSH(&self->spec.ids, pid))
         return FAIL_MEMORY(error);
     TRY(target_open(&self->target, &self->spec, error));
-    return sampler_attach(&self->sampler, &self->target, error);
+    TRY(sampler_attach(&self->sampler, &self->target, error));
+    return sampler_follow(&self->sampler, &self->target, error);
 }
 
 static int set_up(tly_sampler *self, const char *events, const tly_sampler_options *options,

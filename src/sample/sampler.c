@@ -173,7 +173,7 @@ static int fill_thread_channel(struct sampler *sampler, struct channel *channel,
     struct sampled_event *event = &sampler->events.items[leader];
     size_t pages = thread_ring_pages(sampler, event);
     set_watermark(event, pages);
-    event->attr.enable_on_exec = awaits_exec;
+    event->attr.enable_on_exec = awaits_exec && !sampler->options.is_paused;
     struct target_site site = {channel->site.pid, channel->site.tid, -1, 0};
     TRY(channel_open_group(sampler, channel, leader, &site, error));
     int code;
@@ -184,7 +184,9 @@ static int fill_thread_channel(struct sampler *sampler, struct channel *channel,
         return fail_to_map(code, error);
     sampler->smallest_ring = MIN(sampler->smallest_ring, pages);
     TRY(gate_open(sampler, channel, error));
-    code = sampler->is_enabled && !awaits_exec ? channel_switch(sampler, channel, true) : 0;
+    code = sampler->is_enabled && !awaits_exec && !sampler->options.is_paused
+               ? channel_switch(sampler, channel, true)
+               : 0;
     return code < 0 ? FAIL_SYSTEM(error, code, "cannot start sampling %s", event->name) : 0;
 }
 
@@ -241,7 +243,8 @@ static int open_on_cpu(struct sampler *sampler, const struct target_site *site, 
         size_t pages = sampler->options.ring_pages;
         set_watermark(event, event->is_tracking ? tracking_pages(pages) : pages);
         event->attr.inherit = site->pid > 0;
-        event->attr.enable_on_exec = sampler->target->spec->kind == TARGET_COMMAND;
+        event->attr.enable_on_exec = sampler->target->spec->kind == TARGET_COMMAND &&
+                                     (event->is_tracking || !sampler->options.is_paused);
         struct channel *channel = channel_of_cpu(sampler, site->cpu, event->is_tracking);
         TRY(channel ? channel_open_group(sampler, channel, i, site, error) : FAIL_MEMORY(error));
     }
@@ -294,9 +297,28 @@ int sampler_attach(struct sampler *sampler, struct target *target, tly_error *er
 {
     sampler->target = target;
     if (sampler->options.is_per_thread && target->spec->kind >= TARGET_CPUS)
-        return FAIL(error, EINVAL, "only a command, processes or threads can block or jitter");
+        return FAIL(
+            error, EINVAL,
+            "only a command, processes or threads can block, jitter or be sampled by function");
     TRY(attach_on_cpus(sampler, target, error));
-    return sampler->options.is_per_thread ? gate_follow(sampler, target, error) : 0;
+    return sampler->options.is_per_thread ? gate_observe(sampler, target, error) : 0;
+}
+
+int sampler_follow(struct sampler *sampler, struct target *target, tly_error *error)
+{
+    TRY(target_follow(target, error));
+    LOCK(sampler);
+    if (sampler->refusal.code && error)
+        *error = sampler->refusal;
+    return sampler->refusal.code;
+}
+
+static int switch_channel(const struct sampler *sampler, const struct channel *channel,
+                          bool is_enabled, tly_error *error)
+{
+    int code = channel_switch(sampler, channel, is_enabled);
+    return code < 0 ? FAIL_SYSTEM(error, code, "cannot %s sampling", is_enabled ? "start" : "stop")
+                    : 0;
 }
 
 int sampler_switch(struct sampler *sampler, bool is_enabled, tly_error *error)
@@ -306,10 +328,20 @@ int sampler_switch(struct sampler *sampler, bool is_enabled, tly_error *error)
     if (is_enabled && sampler->target && sampler->target->spec->kind == TARGET_COMMAND)
         return 0;
     ARRAY_EACH (channel, &sampler->channels) {
-        int code = channel_switch(sampler, *channel, is_enabled);
-        if (code < 0)
-            return FAIL_SYSTEM(error, code, "cannot %s sampling", is_enabled ? "start" : "stop");
+        if (!is_enabled || (*channel)->is_tracking || !sampler->options.is_paused)
+            TRY(switch_channel(sampler, *channel, is_enabled, error));
     }
+    return 0;
+}
+
+int sampler_pause(struct sampler *sampler, pid_t tid, bool is_paused, tly_error *error)
+{
+    LOCK(sampler);
+    if (tid < 0)
+        sampler->options.is_paused = is_paused;
+    ARRAY_EACH (channel, &sampler->channels)
+        if (!(*channel)->is_tracking && (tid < 0 || (*channel)->site.tid == tid))
+            TRY(switch_channel(sampler, *channel, !is_paused && !sampler->is_released, error));
     return 0;
 }
 

@@ -3,9 +3,9 @@
  * Normally tasks inherit the events, and each CPU has a ring. To block, to jitter or to read other
  * counters with a sample, each thread needs events and rings of its own, so threads are followed.
  *
- * The steps are sampler_init, sampler_add_event for each, sampler_attach or sampler_add_thread,
- * sampler_switch, sampler_drain whenever `poll_fd` is readable, and sampler_free. Once events are
- * added, any thread may call any of them. */
+ * The steps are sampler_init, sampler_add_event for each, sampler_attach and sampler_follow or else
+ * sampler_add_thread, sampler_switch, sampler_drain whenever `poll_fd` is readable, and
+ * sampler_free. Once events are added, any thread may call any of them. */
 #pragma once
 
 #include "event/event.h"
@@ -48,8 +48,9 @@ struct sampled_site {
 struct sampler_options {
     size_t ring_pages; /* wanted; rings shrink if too little memory may be locked */
     bool is_per_thread;
-    bool blocks;   /* a thread waits while its ring is full */
-    double jitter; /* each period is drawn from this share either side of the event's */
+    bool blocks;    /* a thread waits while its ring is full */
+    double jitter;  /* each period is drawn from this share either side of the event's */
+    bool is_paused; /* no samples are taken until sampler_pause says so */
 };
 
 struct sampler {
@@ -89,13 +90,18 @@ void sampler_free(struct sampler *sampler);
 /* The attribute says what to sample and how often; the sampler adds what it needs itself. */
 int sampler_add_event(struct sampler *sampler, const struct sampled_event *event, tly_error *error);
 
-/* Opens the events on a target that has not started, and follows it if need be. */
+/* Opens the events on a target that has not started. */
 int sampler_attach(struct sampler *sampler, struct target *target, tly_error *error);
+/* Then follows it, if need be. Other observers may be added in between. */
+int sampler_follow(struct sampler *sampler, struct target *target, tly_error *error);
 /* Or, if `is_per_thread`, on one thread of this process. Adding it again does nothing. */
 int sampler_add_thread(struct sampler *sampler, pid_t tid, tly_error *error);
 
 /* Starts or stops sampling. A command's starts at its exec. */
 int sampler_switch(struct sampler *sampler, bool is_enabled, tly_error *error);
+/* Pauses or resumes the samples of a thread that has its own events or, if `tid` is -1, of all.
+ * Mappings and names are tracked meanwhile. */
+int sampler_pause(struct sampler *sampler, pid_t tid, bool is_paused, tly_error *error);
 /* From now on no thread waits for a drain. Call it before target_finish. */
 void sampler_release(struct sampler *sampler);
 

@@ -23,7 +23,8 @@ bool tracker_has_role(const struct tracker *tracker, enum watch_role role)
 static void set_gate(struct tracker *tracker, pid_t tid, bool is_open)
 {
     tracker->has_opened |= is_open;
-    tracker->gate.set(tracker->gate.context, tid, is_open, &tracker->failure);
+    if (tracker->gate.set)
+        tracker->gate.set(tracker->gate.context, tid, is_open, &tracker->failure);
 }
 
 void tracker_update_gate(struct tracker *tracker, struct tracked_thread *thread)

@@ -135,6 +135,18 @@ static bool has_counted_any(const tally_list *tallies)
     return false;
 }
 
+/* Needs the lock. */
+static int judge(struct triggers *triggers, bool is_last, struct verdict *verdict, tly_error *error)
+{
+    struct tracker *tracker = &triggers->tracker;
+    if (tracker->failure.code)
+        return FAIL(error, -tracker->failure.code, "%s", tracker->failure.message);
+    *verdict = verdict_of(tracker, triggers->setup.options, is_last);
+    if (triggers->control.met_unknown_command && !verdict->reason)
+        verdict->reason = "a control command was ignored: they are enable, disable and ping";
+    return 0;
+}
+
 static int read_triggers(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
 {
     struct triggers *triggers = (struct triggers *)meter;
@@ -142,26 +154,42 @@ static int read_triggers(struct meter *meter, bool is_last, tally_list *tallies,
     if (is_last)
         control_close(&triggers->control);
     HOLD_LOCK(&tracker->lock);
-    if (tracker->failure.code)
-        return FAIL(error, -tracker->failure.code, "%s", tracker->failure.message);
     TRY(calls_read(tracker, tallies, error));
     if (triggers->setup.engine && triggers->setup.options->functions.count)
         tracker->has_opened = has_counted_any(tallies);
-    struct verdict verdict = verdict_of(tracker, triggers->setup.options, is_last);
-    if (triggers->control.met_unknown_command && !verdict.reason)
-        verdict.reason = "a control command was ignored: they are enable, disable and ping";
+    struct verdict verdict;
+    TRY(judge(triggers, is_last, &verdict, error));
     ARRAY_EACH (tally, tallies)
         verdict_apply(&verdict, &triggers->setup.events->events.items[tally->event], tally);
     return 0;
 }
 
-static void close_triggers(struct meter *meter)
+int triggers_finish(struct triggers *triggers, const char **remark, tly_error *error)
 {
-    struct triggers *triggers = (struct triggers *)meter;
+    *remark = NULL;
+    if (!triggers)
+        return 0;
+    control_close(&triggers->control);
+    HOLD_LOCK(&triggers->tracker.lock);
+    struct verdict verdict;
+    TRY(judge(triggers, true, &verdict, error));
+    *remark = verdict.reason;
+    return 0;
+}
+
+void triggers_close(struct triggers *triggers)
+{
+    if (!triggers)
+        return;
     control_close(&triggers->control);
     adviser_stop(&triggers->adviser);
     tracker_free(&triggers->tracker);
     free(triggers);
+}
+
+static void close_triggers(struct meter *meter)
+{
+    triggers_close((struct triggers *)meter);
 }
 
 int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
@@ -200,6 +228,8 @@ struct meter *triggers_meter(struct triggers *triggers)
 
 int triggers_start(struct triggers *triggers, tly_error *error)
 {
+    if (!triggers)
+        return 0;
     const struct trigger_options *options = triggers->setup.options;
     HOLD_LOCK(&triggers->tracker.lock);
     /* A running target may have hit a trigger before its counters were ready. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "count/meter.h"
-#include "exact/engine.h"
+#include "target/target.h"
 
 typedef ARRAY(const char *) trigger_names;
 
@@ -28,11 +28,13 @@ bool trigger_options_hold(const struct trigger_options *options);
 int trigger_options_check_exact(const struct trigger_options *options, tly_error *error);
 
 /* What the triggers switch: one thread's events or, if `tid` is -1, all. It is called on other
- * threads, one at a time. */
+ * threads, one at a time, and may be NULL. */
 struct gate {
     int (*set)(void *context, pid_t tid, bool is_open, tly_error *error);
     void *context;
 };
+
+struct exact_engine;
 
 struct trigger_setup {
     const struct trigger_options *options;
@@ -45,12 +47,18 @@ struct trigger_setup {
 
 struct triggers;
 
-/* Call it before target_follow, and after all that the gate switches has begun to observe. The
- * meter's `close` frees it, also after a failure; finish the target first. */
+/* Call it before target_follow, and after all that the gate switches has begun to observe. Whatever
+ * it returns, call triggers_close or the meter's `close`, once the target is finished. */
 int triggers_open(struct triggers **triggers, const struct trigger_setup *setup,
                   struct target *target, tly_error *error);
 /* Reports calls. It must be read last, since it adds to the other meters' tallies what the triggers
  * did to them: a trigger that was never found leaves them with no value. */
 struct meter *triggers_meter(struct triggers *triggers);
+
+/* These take NULL too. */
 /* Call it after target_start. The delay runs from here. */
 int triggers_start(struct triggers *triggers, tly_error *error);
+/* For those who don't read the meter, after target_finish. `remark` is what a person should know,
+ * such as a name that was never found, or NULL. */
+int triggers_finish(struct triggers *triggers, const char **remark, tly_error *error);
+void triggers_close(struct triggers *triggers);

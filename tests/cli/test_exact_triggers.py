@@ -1,5 +1,6 @@
 """Triggers under the exact engine, on functions whose instructions are known one by one."""
 
+import json
 import platform
 import subprocess
 
@@ -145,6 +146,14 @@ def test_only_matching_children_are_counted(count, tallyho, built):
     (tallyho.folder / "other").symlink_to(built / "program")
     rows = tallyho.stat("--exact", "-e", "calls:spin", "--children", "oth*", "sh", "-c", script)
     assert rows[0]["value"] == 6
+
+
+@pytest.mark.usefixtures("count")
+def test_an_exact_profile_holds_only_the_function(tallyho, built):
+    tallyho("record", "--exact", "--function", "nest", "--", built / "program", "threads")
+    event = json.loads(tallyho("report", "--format", "json").stdout)["events"][0]
+    assert event["period"] == 5 * 63
+    assert [function["name"] for function in event["functions"]] == ["nest"]
 
 
 def test_variables_are_refused(tallyho):

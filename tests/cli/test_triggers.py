@@ -1,9 +1,10 @@
-"""calls:FUNCTION, and the triggers that limit what `stat` counts.
+"""calls:FUNCTION, and the triggers that limit what `stat` counts and `record` samples.
 
 Fresh pages are the known workload: tests/programs/functions.c touches them in hundreds, and the
 program's own faults on its code and stack stay well below that.
 """
 
+import json
 import os
 import platform
 import signal
@@ -294,6 +295,27 @@ def test_a_control_pipe_enables_and_disables(user, folder):
 def test_bad_triggers_are_refused_before_the_command_runs(tallyho, folder, options, cause):
     assert cause in tallyho("stat", *options, "--", "touch", "ran", status=125).stderr
     assert not (folder / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "options, steps, hundreds",
+    [
+        (["--function", "inside"], ["threads", "fork"], 5),
+        (["--function", "inside", "--block"], ["threads"], 4),
+        (["--start-at", "begin", "--stop-at", "finish"], ["window", "threads"], 3),
+        (["-D", 600_000], ["work"], 0),
+    ],
+)
+def test_a_recording_holds_only_what_the_triggers_chose(user, options, steps, hundreds):
+    sampling = ["-e", "page-faults:u", "-c", 1, "--call-graph", "none"]
+    user("record", *sampling, *options, "--", user.program("functions"), *steps)
+    (event,) = json.loads(user("report", "--format", "json").stdout)["events"]
+    assert (event["samples"] + event["lost"]) // 100 == hundreds
+
+
+def test_a_recording_says_that_its_function_was_never_found(user):
+    assert "no function 'absent'" in user("record", "--function", "absent", "true").stderr
+    assert "no function 'absent'" in user("report").stdout
 
 
 def test_the_program_runs_on_if_tallyho_is_killed(user):

@@ -3,8 +3,10 @@
 #include "cli/exact_options.h"
 #include "cli/record_options.h"
 #include "cli/target_options.h"
+#include "cli/trigger_options.h"
 #include "record/exact.h"
 #include "record/file.h"
+#include "record/triggered.h"
 #include "render/record_summary.h"
 #include "target/interrupt.h"
 
@@ -52,6 +54,7 @@ static int record(const struct settings *settings, struct target *target, struct
     return 0;
 }
 
+DEFINE_GUARD(guard_triggers, struct triggers *, triggers_close)
 DEFINE_GUARD(guard_engine, struct exact_engine *, exact_close)
 
 static int open_engine(struct exact_engine **engine, struct settings *settings, tly_error *error)
@@ -70,9 +73,15 @@ static int record_exactly(const struct settings *settings, const struct exact_en
     struct record_sink sink;
     TRY(record_file_begin(file, exact_recorded_events(), EXACT_RECORDED_EVENTS,
                           settings->compresses, &sink, error));
+    AUTO(guard_triggers) struct triggers *triggers = NULL;
+    TRY(triggers_open_on_engine(&triggers, &settings->options.triggers, target, engine, error));
     TRY(target_start(target, error));
     TRY(target_wait(target, 0, NULL, 0, error));
     TRY(target_finish(target, error));
+    const char *remark;
+    TRY(triggers_finish(triggers, &remark, error));
+    if (remark)
+        fprintf(stderr, "tallyho: %s\n", remark);
     uint64_t instructions;
     TRY(exact_record(engine, &sink, &instructions, error));
     TRY(perfdata_writer_finish(file->writer, error));
@@ -98,6 +107,7 @@ static void release_settings(struct settings **settings)
     array_free(&(*settings)->events);
     catalog_free(&(*settings)->catalog);
     array_free(&(*settings)->target.ids);
+    trigger_options_free(&(*settings)->options.triggers);
 }
 
 static int run(void *context, char **operands, tly_error *error)
@@ -141,6 +151,7 @@ const struct command record_command = {
                {"Sampling", sampling_options, FIELD(options)},
                {"Details", detail_options, FIELD(options)},
                {"Exact", exact_options, FIELD(exact)},
+               {"Triggers", trigger_options, FIELD(options.triggers)},
                {"Target", target_options, FIELD(target)},
                {"Catalog", catalog_options, FIELD(catalog)}},
     .settings_size = sizeof(struct settings),

@@ -1,0 +1,12 @@
+/* Recording under triggers. Each of these gives NULL if there are none. */
+#pragma once
+
+#include "sample/sampler.h"
+#include "trigger/trigger.h"
+
+/* Between sampler_attach and sampler_follow. */
+int triggers_open_on_sampler(struct triggers **triggers, const struct trigger_options *options,
+                             struct target *target, struct sampler *sampler, tly_error *error);
+int triggers_open_on_engine(struct triggers **triggers, const struct trigger_options *options,
+                            struct target *target, const struct exact_engine *engine,
+                            tly_error *error);
