@@ -90,8 +90,8 @@ void exact_pin_launch(struct launch_options *launch)
 {
     static const char *const names[] = {"PYTHONHASHSEED", "PERL_HASH_SEED", "PERL_PERTURB_KEYS"};
     static char *const seeds[] = {"PYTHONHASHSEED=0", "PERL_HASH_SEED=0", "PERL_PERTURB_KEYS=0"};
-    static char *unset[LENGTH_OF(seeds) + 1];
-    size_t count = 0;
+    static char *unset[LENGTH_OF(seeds) + 2] = {REGIONS_VARIABLE "=" REGIONS_ASK_ENGINE};
+    size_t count = 1;
     for (size_t i = 0; i < LENGTH_OF(seeds); i++)
         if (!getenv(names[i]))
             unset[count++] = seeds[i];
@@ -165,6 +165,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->version = ARENA_VERSION;
     arena->slab_count = opened->slab_count;
     arena->cpu_level = options->cpu_level;
+    arena->regions = options->regions;
     arena->pins_random = options->pins_random;
     arena->sample_period = MIN(options->sample_period, INT64_MAX);
     arena->keeps_profile = options->keeps_profile;

@@ -13,6 +13,7 @@ struct exact_options {
      * instruction, and there are no counts. */
     uint64_t sample_period;
     enum cpu_level cpu_level;
+    int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
 };
 
 struct exact_engine;

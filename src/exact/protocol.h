@@ -151,6 +151,7 @@ struct arena {
     uint32_t version, slab_count;
     uint64_t sample_period;
     uint32_t cpu_level;
+    int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
     bool pins_random, keeps_profile;
     bool is_layout_random; /* as the first translator found it */
     char translator[MAX_PATH_SIZE];

@@ -29,9 +29,10 @@ static int open_meters(struct run *run, tly_error *error)
 {
     const struct measure_request *request = &run->request;
     bool is_exact = translated_is_chosen(request);
-    regions_open(&run->regions, &run->request.target, request->events, is_exact);
+    regions_open(&run->regions, &run->request, is_exact);
     if (is_exact) {
-        TRY(translated_open(&run->translated, &run->counting, request, error));
+        TRY(translated_open(&run->translated, &run->counting, request, run->regions.address,
+                            error));
     } else {
         struct counters_options options = {.split = request->split, .may_raise_limits = true};
         triggered_prepare(&request->triggers, &options);

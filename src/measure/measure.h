@@ -12,6 +12,7 @@ struct measure_request {
     const struct event_list *events;
     struct metrics metrics; /* planned on `events` */
     enum split_kind split;
+    bool wants_regions;   /* then the target must set no variables of its own */
     uint64_t interval_ns; /* or 0 */
     struct trigger_options triggers;
     struct exact_choice exact;

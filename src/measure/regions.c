@@ -2,24 +2,24 @@
 
 #include "exact/meter.h"
 
-static bool list_variables(struct regions *regions, char *const *others)
-{
-    bool has_room = ARRAY_PUSH(&regions->variables, regions->variable.text);
-    while (has_room && others && *others)
-        has_room = ARRAY_PUSH(&regions->variables, *others++);
-    return has_room && ARRAY_PUSH(&regions->variables, NULL);
-}
+#include <inttypes.h>
+#include <stdio.h>
 
-void regions_open(struct regions *regions, struct target_spec *target,
-                  const struct event_list *events, bool is_exact)
+void regions_open(struct regions *regions, struct measure_request *request, bool is_exact)
 {
-    if (target->kind == TARGET_COMMAND)
-        regions->store = store_create_shared(&regions->variable);
+    if (request->wants_regions && request->target.kind == TARGET_COMMAND)
+        regions->store = store_create_shared(&regions->address);
     if (!regions->store)
         return;
-    regions->first_entry = store_offer(regions->store, events, is_exact ? exact_count_of : NULL);
-    if (list_variables(regions, target->launch.set_variables))
-        target->launch.set_variables = regions->variables.items;
+    regions->first_entry =
+        store_offer(regions->store, request->events, is_exact ? exact_count_of : NULL);
+    if (request->exact.is_explicit) /* the engine sets the variable, and gives the address */
+        return;
+    /* Always as long, for the environment's size moves the stack. */
+    snprintf(regions->variable, sizeof regions->variable, REGIONS_VARIABLE "=%019" PRId64,
+             regions->address);
+    regions->variables[0] = regions->variable;
+    request->target.launch.set_variables = regions->variables;
 }
 
 int regions_add_rows(struct regions *regions, const struct event_list *events,
@@ -38,6 +38,5 @@ void regions_close(struct regions *regions)
 {
     if (regions->store)
         store_close_shared(regions->store);
-    array_free(&regions->variables);
     region_rows_free(&regions->found);
 }

@@ -27,12 +27,13 @@ bool translated_is_chosen(const struct measure_request *request)
 }
 
 int translated_open(struct translated *translated, struct counting *counting,
-                    const struct measure_request *request, tly_error *error)
+                    const struct measure_request *request, int64_t regions, tly_error *error)
 {
     TRY(check_request(request, error));
     struct exact_options options = {.pins_layout = request->exact.is_explicit,
                                     .pins_random = request->exact.pins_random,
-                                    .cpu_level = request->exact.cpu_level};
+                                    .cpu_level = request->exact.cpu_level,
+                                    .regions = regions};
     translated->target = request->target;
     TRY(exact_open(&translated->engine, &options, &translated->target, error));
 

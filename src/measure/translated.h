@@ -25,7 +25,7 @@ struct measure_request;
 
 /* Whether the request's command is to run under the engine. */
 bool translated_is_chosen(const struct measure_request *request);
-/* Takes the place of counting_open. */
+/* Takes the place of counting_open. `regions` is as in exact_options. */
 int translated_open(struct translated *translated, struct counting *counting,
-                    const struct measure_request *request, tly_error *error);
+                    const struct measure_request *request, int64_t regions, tly_error *error);
 void translated_close(struct translated *translated);

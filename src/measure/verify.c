@@ -1,10 +1,8 @@
 #include "measure/verify.h"
 
-#include "base/scope.h"
 #include "exact/meter.h"
 #include "exact/stepper.h"
 #include "measure/measure.h"
-#include "measure/regions.h"
 
 static int keep_to_user_mode(struct event *event, bool steps, tly_error *error)
 {
@@ -26,11 +24,7 @@ static int keep_to_user_mode(struct event *event, bool steps, tly_error *error)
 static int add_run(void *repeats, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
 {
     (void)elapsed_ns;
-    AUTO(array_free) row_list totals = {0};
-    ARRAY_EACH (row, rows)
-        if (row->split.kind == SPLIT_NONE && !ARRAY_PUSH(&totals, *row))
-            return FAIL_MEMORY(error);
-    return repeats_add(repeats, &totals, error);
+    return repeats_add(repeats, rows, error);
 }
 
 static int run_once(const struct measure_request *request, struct repeats *repeats,
@@ -46,12 +40,9 @@ static int run_once(const struct measure_request *request, struct repeats *repea
 static int step_once(const struct measure_request *request, struct verification *result,
                      tly_error *error)
 {
-    /* The count depends on the environment, so the command gets the same as in the other runs. */
-    struct target_spec target = request->target;
-    AUTO(regions_close) struct regions regions = {0};
-    regions_open(&regions, &target, request->events, false);
     uint64_t instructions;
-    TRY(stepper_run(target.argv, &target.launch, &instructions, &result->exit_status, error));
+    TRY(stepper_run(request->target.argv, &request->target.launch, &instructions,
+                    &result->exit_status, error));
     ARRAY_EACH (event, &request->events->events) {
         tly_count count = {instructions,     instructions,         TLY_COUNTED,
                            TLY_SOURCE_EXACT, .event = event->name, .scale = 1};

@@ -106,6 +106,8 @@ long syscalls_make(struct thread *thread)
     long arguments[] = {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
                         registers[REG_R10], registers[REG_R8],  registers[REG_R9]};
     switch (number) {
+    case ENGINE_CALL_REGIONS:
+        return arena->regions ?: -ENOSYS;
     case ENGINE_CALL_READ:
         return copy_checked((void *)arguments[0], totals_update(thread),
                             ENGINE_COUNTS * sizeof(uint64_t));

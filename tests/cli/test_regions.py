@@ -20,6 +20,11 @@ def about(faults):
     return pytest.approx(faults + 2, abs=2)
 
 
+def need_engine():
+    if os.uname().machine != "x86_64":
+        pytest.skip("the exact engine runs on x86-64")
+
+
 def run(*argv, **options):
     return subprocess.run(argv, capture_output=True, text=True, check=True, timeout=120, **options)
 
@@ -97,13 +102,17 @@ def test_repeats_give_a_regions_mean(tallyho):
 
 
 def test_the_exact_engine_counts_regions_without_their_markers(tallyho):
-    if os.uname().machine != "x86_64":
-        pytest.skip("the exact engine runs on x86-64")
+    need_engine()
     first, second = (regions(tallyho, "loops", "--exact", "-e", "instructions") for _ in range(2))
     assert first == second and first["loop"]["source"] == "exact"
     assert first["empty"]["max"] <= 4
     assert first["loop"]["min"] == first["loop"]["max"] == pytest.approx(2000, abs=4)
     assert first["outer"]["max"] == pytest.approx(2000, abs=12)
+
+
+def test_the_variable_never_changes_under_the_exact_engine(tallyho):
+    need_engine()
+    assert tallyho("stat", "--exact", "--", "printenv", "TALLYHO_REGIONS").stdout == "exact\n"
 
 
 def test_a_program_collects_and_reads_its_own_regions(tallyho):
@@ -119,7 +128,7 @@ def test_a_program_that_collects_for_itself_does_so_under_stat_too(tallyho):
     assert rows[0]["region"] == "(missing)" and "tly_regions_collect" in rows[0]["reason"]
 
 
-@pytest.mark.parametrize("value", ["", "junk", "0", "9" * 19, "9" * 40])
+@pytest.mark.parametrize("value", ["", "junk", "exact", "0", "9" * 19, "9" * 40])
 def test_a_stale_variable_leaves_the_markers_idle(tallyho, value):
     result = run(tallyho.program("regions"), "child", env={"TALLYHO_REGIONS": value})
     assert result.stdout == result.stderr == ""

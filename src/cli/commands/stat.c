@@ -152,6 +152,7 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(event_list_free) struct event_list events = {0};
     TRY(choose_events(settings, &events, error));
     request->events = &events;
+    request->wants_regions = true;
 
     AUTO(count_printer_close)
     struct count_printer printer = {.format = &settings->format,

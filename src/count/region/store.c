@@ -4,11 +4,11 @@
 #include "base/text.h"
 #include "os/clock.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <unistd.h>
 
 struct store *store_create_private(void)
 {
@@ -32,7 +32,7 @@ static struct store *attach(int segment)
     return memory == (void *)-1 ? NULL : memory;
 }
 
-struct store *store_create_shared(struct store_variable *variable)
+struct store *store_create_shared(int64_t *address)
 {
     int segment = shmget(IPC_PRIVATE, STORE_SIZE, SHM_NORESERVE | 0600);
     if (segment < 0)
@@ -42,9 +42,8 @@ struct store *store_create_shared(struct store_variable *variable)
     shmctl(segment, IPC_RMID, NULL);
     if (!store)
         return NULL;
-    *store = (struct store){.key = clock_now_ns() % (1U << 30), STORE_VERSION};
-    snprintf(variable->text, sizeof variable->text, REGIONS_VARIABLE "=%019" PRIu64,
-             (uint64_t)store->key << 32 | (uint32_t)segment);
+    *store = (struct store){.key = 1 + clock_now_ns() % (1U << 29), STORE_VERSION};
+    *address = (int64_t)store->key << 32 | segment;
     return store;
 }
 
@@ -53,12 +52,21 @@ void store_close_shared(struct store *store)
     shmdt(store);
 }
 
-struct store *store_join(void)
+static bool find_address(uint64_t *address)
 {
     const char *text = secure_getenv(REGIONS_VARIABLE);
+    if (!text || strcmp(text, REGIONS_ASK_ENGINE) != 0)
+        return text && text_to_u64(text, address);
+    long answer = syscall(ENGINE_CALL_REGIONS);
+    *address = answer;
+    return answer > 0;
+}
+
+struct store *store_join(void)
+{
     uint64_t number;
     struct shmid_ds segment;
-    if (!text || !text_to_u64(text, &number) || shmctl((int)number, IPC_STAT, &segment) ||
+    if (!find_address(&number) || shmctl((int)number, IPC_STAT, &segment) ||
         segment.shm_segsz != STORE_SIZE)
         return NULL;
     struct store *store = attach((int)number);

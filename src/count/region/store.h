@@ -3,9 +3,8 @@
  * outlives a crash. Any process of the measured program can write anything there. */
 #pragma once
 
+#include "base/engine_call.h"
 #include "count/row.h"
-
-#define REGIONS_VARIABLE "TALLYHO_REGIONS"
 
 enum {
     STORE_VERSION = 1,
@@ -98,20 +97,17 @@ static inline size_t region_name_offset(size_t event_count)
     return sizeof(struct region_entry) + event_count * sizeof(struct figure);
 }
 
-struct store_variable {
-    char text[sizeof REGIONS_VARIABLE "=" + 19]; /* always as long, so that exact counts repeat */
-};
-
 /* These give NULL on failure. A private store's entries start at STORE_ALIGNMENT. */
 struct store *store_create_private(void);
-struct store *store_create_shared(struct store_variable *variable);
+/* `address` is for REGIONS_VARIABLE, and is above 0. */
+struct store *store_create_shared(int64_t *address);
 /* The store that this process's environment names. */
 struct store *store_join(void);
 void store_close_private(struct store *store);
 void store_close_shared(struct store *store);
 
-/* Names the events for the processes that will join. `engine_count_of` is NULL unless they run under
- * the exact engine. Returns the place of the first entry. */
+/* Names the events for the processes that will join. `engine_count_of` is NULL unless they run
+ * under the exact engine. Returns the place of the first entry. */
 uint32_t store_offer(struct store *store, const struct event_list *events,
                      int (*engine_count_of)(const struct event *));
 
