@@ -2,7 +2,6 @@
 
 #include "base/scope.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 static uint64_t hash_of(const char *bytes, size_t size)
@@ -79,17 +78,22 @@ const char *intern_string(struct intern *table, const char *text)
     return number < 0 ? NULL : table->by_number.items[number].bytes;
 }
 
+const char *intern_vformat(struct intern *table, const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        return NULL;
+    const char *copy = intern_string(table, text);
+    free(text);
+    return copy;
+}
+
 const char *intern_format(struct intern *table, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text;
-    int length = vasprintf(&text, format, arguments);
+    const char *copy = intern_vformat(table, format, arguments);
     va_end(arguments);
-    if (length < 0)
-        return NULL;
-    const char *copy = intern_string(table, text);
-    free(text);
     return copy;
 }
 

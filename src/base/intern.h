@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/map.h"
 
+#include <stdarg.h>
 #include <sys/types.h>
 
 struct interned {
@@ -28,4 +29,6 @@ ssize_t intern_find(const struct intern *table, const void *bytes, size_t size);
 /* The table's copy of the string, or NULL if memory ran out. */
 const char *intern_string(struct intern *table, const char *text);
 PRINTF_LIKE(2) const char *intern_format(struct intern *table, const char *format, ...);
+__attribute__((format(printf, 2, 0))) const char *
+intern_vformat(struct intern *table, const char *format, va_list arguments);
 void intern_free(struct intern *table);

@@ -2,27 +2,23 @@
 
 #include "base/scope.h"
 
-#include <stdarg.h>
-
 enum {
     REMARK_LIMIT = 100
 };
 
 const char *recording_keep_text(struct recording *recording, struct cursor text)
 {
-    size_t length = cursor_left(&text) ? strnlen((const char *)text.at, cursor_left(&text)) : 0;
+    size_t length = text.at ? strnlen((const char *)text.at, cursor_left(&text)) : 0;
     ssize_t number = intern_bytes(&recording->strings, text.at, length);
     return number < 0 ? NULL : recording->strings.by_number.items[number].bytes;
 }
 
 int recording_add_fault(struct recording *recording, const char *format, ...)
 {
-    char text[512];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    const char *fault = intern_vformat(&recording->strings, format, arguments);
     va_end(arguments);
-    const char *fault = intern_string(&recording->strings, text);
     return fault && ARRAY_PUSH(&recording->faults, fault) ? 0 : -ENOMEM;
 }
 

@@ -3,7 +3,6 @@
 #include "base/scope.h"
 #include "object/object.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 /* The number of `key` in `keys`. If it is new, the value is appended to the parallel array. */
@@ -129,12 +128,10 @@ int profile_add_tally(struct profile_tallies *tallies, struct profile_tally tall
 
 int profile_add_note(struct profile *profile, const char *format, ...)
 {
-    char text[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    const char *note = intern_vformat(&profile->strings, format, arguments);
     va_end(arguments);
-    const char *note = intern_string(&profile->strings, text);
     ARRAY_EACH (known, &profile->notes)
         if (*known == note)
             return 0;
