@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/access.h"
+#include "record/snapshot.h"
 
 /* Listing the kernel's symbols costs more than all the rest of a short recording. It is put off
  * until the kernel matters, or the recording is long enough to hide it. */
@@ -103,8 +104,11 @@ static int export_generated(struct output *output, pid_t pid, struct generated_c
 int carried_names_export(struct carried_names *names, bool is_last)
 {
     struct output *output = names->processes->output;
-    MAP_EACH (entry, &names->changed)
-        TRY(export_object(output, (struct object *)(uintptr_t)entry->key));
+    MAP_EACH (entry, &names->changed) {
+        struct object *object = (struct object *)(uintptr_t)entry->key;
+        if (snapshot_is_intact(object))
+            TRY(export_object(output, object));
+    }
     map_free(&names->changed);
     MAP_EACH (entry, &names->generated_code)
         if (is_last && entry->value)

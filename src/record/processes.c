@@ -1,6 +1,7 @@
 #include "record/processes.h"
 
 #include "base/scope.h"
+#include "record/snapshot.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -51,8 +52,11 @@ static struct module *find_module(struct processes *processes, const struct code
     struct object *object = mapping->build_id.size ? NULL : open_mapped(mapping);
     const struct build_id *id = object ? object_build_id(object) : &mapping->build_id;
     struct module *module = spaces_module(&processes->spaces, mapping->path, id->bytes, id->size);
-    if (module && !module->object)
+    if (module && !module->object) {
         module->object = mapping->build_id.size ? open_mapped(mapping) : TAKE(object);
+        if (module->object)
+            snapshot_take(module->object);
+    }
     object_close(object);
     return module;
 }

@@ -7,6 +7,7 @@
 #include "record/carried_names.h"
 #include "record/collector.h"
 #include "record/plan.h"
+#include "record/snapshot.h"
 #include "record/stacks.h"
 #include "record/triggered.h"
 #include "sample/attribute.h"
@@ -107,6 +108,7 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     recorder->processes.output = &recorder->output;
     recorder->names.processes = &recorder->processes;
     limits_raise_files();
+    snapshot_survive_truncation();
     TRY(record_plan_make(&recorder->plan, options, target, error));
     stacks_init(&recorder->stacks, recorder->plan.call_graph, &recorder->processes.spaces);
     recorder->has_sampler = true;

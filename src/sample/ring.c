@@ -32,9 +32,18 @@ static void drop_batch(struct ring *ring)
 bool ring_begin(struct ring *ring)
 {
     ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-    /* After a wild head, the next true one looks wild too, and puts the tail right again. */
-    if (ring->head - ring->tail > ring->size || ring->head % sizeof(uint64_t))
-        drop_batch(ring);
+    if (ring->head - ring->tail <= ring->size && ring->head % sizeof(uint64_t) == 0) {
+        ring->wild_head = 0;
+    } else if (ring->wild_head && ring->head - ring->wild_head <= ring->size) {
+        /* It has gone on from where it jumped to, so it is the tail that is wrong. */
+        ring->tail = ring->wild_head;
+        ring->wild_head = 0;
+        ring_release(ring);
+    } else {
+        ring->corruptions++;
+        ring->wild_head = ring->head;
+        ring->head = ring->tail;
+    }
     return ring->tail != ring->head;
 }
 

@@ -14,6 +14,7 @@ struct ring {
     const uint8_t *data;
     size_t size;
     uint64_t tail, head;  /* the part of the current batch that is still to be read */
+    uint64_t wild_head;   /* an impossible one from the last batch, or 0 */
     uint64_t corruptions; /* batches dropped, whole or in part, for an impossible head or size */
 };
 
