@@ -32,12 +32,10 @@ int exact_record_check(const struct record_options *options, const struct target
     ARRAY_EACH (event, &options->events->events)
         if (event->meaning != EVENT_INSTRUCTIONS)
             return FAIL(error, EINVAL, "--exact records instructions, and not %s", event->name);
-    if (options->frequency || options->period || options->jitter_percent > 0 ||
-        options->branch_filter || options->samples_memory || options->records_addresses ||
-        options->records_off_cpu)
+    if (options->frequency || options->jitter_percent > 0 || options->branch_filter ||
+        options->samples_memory || options->records_addresses || options->records_off_cpu)
         return FAIL(error, EINVAL,
-                    "--exact records where every instruction ran, so the options that choose "
-                    "samples or their details don't apply");
+                    "--exact takes -c, but no other option that chooses samples or their details");
     return 0;
 }
 
@@ -46,6 +44,7 @@ struct conversion {
     struct carried_names names;
     struct sample_id origin; /* the engine has no times, so they only keep the records in order */
     uint32_t image;
+    uint64_t period; /* 0 for the whole profile */
     uint64_t instructions;
     struct perfdata_event_books event_books[EXACT_RECORDED_EVENTS];
     struct output output;
@@ -84,13 +83,17 @@ static int write_block(void *context, const struct exact_block *block, tly_error
     TRY(enter_thread(conversion, block));
     TRY(enter_mapping(conversion, block));
     conversion->origin.time++;
-    struct sample sample = {conversion->origin, block->address, .period = block->runs};
+    struct sample sample = {conversion->origin, block->address,
+                            .period = conversion->period ?: block->runs};
+    uint64_t copies = conversion->period ? block->runs : 1;
     for (size_t i = 0; i < block->instruction_count; sample.ip += block->lengths[i++]) {
         TRY(carried_names_keep(&conversion->names, block->pid, &sample.ip, 1));
-        TRY(output_sample(&conversion->output, 0, &events->attr, PERF_RECORD_MISC_USER, &sample));
+        for (uint64_t copy = 0; copy < copies; copy++)
+            TRY(output_sample(&conversion->output, 0, &events->attr, PERF_RECORD_MISC_USER,
+                              &sample));
     }
-    conversion->event_books->kept += block->instruction_count;
-    conversion->instructions += block->runs * block->instruction_count;
+    conversion->event_books->kept += copies * block->instruction_count;
+    conversion->instructions += copies * sample.period * block->instruction_count;
     return 0;
 }
 
@@ -103,7 +106,7 @@ static void conversion_free(struct conversion *conversion)
 
 DEFINE_GUARD(guard_conversion, struct conversion *, conversion_free)
 
-int exact_record(const struct exact_engine *engine, const struct record_sink *sink,
+int exact_record(const struct exact_engine *engine, uint64_t period, const struct record_sink *sink,
                  uint64_t *instructions, tly_error *error)
 {
     AUTO(guard_conversion) struct conversion *conversion = calloc(1, sizeof *conversion);
@@ -111,11 +114,12 @@ int exact_record(const struct exact_engine *engine, const struct record_sink *si
         return FAIL_MEMORY(error);
     struct output *output = conversion->processes.output = &conversion->output;
     conversion->names.processes = &conversion->processes;
+    conversion->period = period;
     output->sink = *sink;
     output->tracking_event = EXACT_RECORDED_EVENTS - 1;
     output->error = error;
     struct record_books books = {
-        {.event_count = EXACT_RECORDED_EVENTS, .flags = PERFDATA_BOOKS_EXACT},
+        {.event_count = EXACT_RECORDED_EVENTS, .flags = period ? 0 : PERFDATA_BOOKS_EXACT},
         conversion->event_books};
     TRY(books_write(&books, output));
     TRY(exact_profile_visit(engine, write_block, conversion, error));

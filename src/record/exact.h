@@ -15,6 +15,7 @@ const struct recorded_event *exact_recorded_events(void);
 int exact_record_check(const struct record_options *options, const struct target_spec *target,
                        tly_error *error);
 /* After the run, gives the sink a "sample" for each instruction of each block, whose period is how
- * often it ran. `instructions` becomes their sum. */
-int exact_record(const struct exact_engine *engine, const struct record_sink *sink,
+ * often it ran. If the engine had a sample `period`, it gives those samples instead. `instructions`
+ * becomes the sum of the periods. */
+int exact_record(const struct exact_engine *engine, uint64_t period, const struct record_sink *sink,
                  uint64_t *instructions, tly_error *error);

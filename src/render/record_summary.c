@@ -73,8 +73,13 @@ void record_summary_write(FILE *out, const struct record_books *books,
         fputs("  hint: to lose none, use --block, a larger -m, or a lower rate\n", out);
 }
 
-void record_summary_write_exact(FILE *out, uint64_t instructions, const char *path, uint64_t size)
+void record_summary_write_exact(FILE *out, uint64_t instructions, uint64_t period, const char *path,
+                                uint64_t size)
 {
     write_heading(out, path, size);
-    fprintf(out, "  instructions: %s, recorded exactly\n", text_grouped(instructions).text);
+    if (period)
+        fprintf(out, "  instructions: %s samples kept, exactly one in %s\n",
+                text_grouped(instructions / period).text, text_grouped(period).text);
+    else
+        fprintf(out, "  instructions: %s, recorded exactly\n", text_grouped(instructions).text);
 }

@@ -449,6 +449,16 @@ def test_the_exact_profile_holds_every_instruction(tallyho, shapes):
     assert sum(map(int, periods)) == event["period"]
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the translator is for x86-64")
+def test_exact_samples_have_no_skid(tallyho, folder):
+    source = SOURCE / "tests/exact/known.S"  # a loop of ten instructions, run 1,000 times
+    subprocess.run([need("gcc"), "-nostdlib", "-static", source, "-o", folder / "it"], check=True)
+    tallyho("record", "--exact", "-c", 10, "--", "./it", status=None)
+    event = reported(tallyho)[0]
+    assert (event["samples"], event["period"]) == (1000, 10_000)
+    assert len(set(perf(tallyho, "script", "-F", "ip").split())) == 1
+
+
 @pytest.mark.parametrize(
     "options, cause",
     [

@@ -63,6 +63,7 @@ static int open_engine(struct exact_engine **engine, struct settings *settings, 
     const struct exact_options wanted = {.pins_layout = true,
                                          .pins_random = settings->exact.pins_random,
                                          .keeps_profile = true,
+                                         .sample_period = settings->options.period,
                                          .cpu_level = settings->exact.cpu_level};
     return exact_open(engine, &wanted, &settings->target, error);
 }
@@ -83,11 +84,11 @@ static int record_exactly(const struct settings *settings, const struct exact_en
     if (remark)
         fprintf(stderr, "tallyho: %s\n", remark);
     uint64_t instructions;
-    TRY(exact_record(engine, &sink, &instructions, error));
+    TRY(exact_record(engine, settings->options.period, &sink, &instructions, error));
     TRY(perfdata_writer_finish(file->writer, error));
     TRY(destination_commit(&file->destination, error));
     if (!settings->is_quiet)
-        record_summary_write_exact(stderr, instructions, file->name,
+        record_summary_write_exact(stderr, instructions, settings->options.period, file->name,
                                    perfdata_written_size(file->writer));
     return 0;
 }
