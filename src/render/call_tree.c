@@ -40,22 +40,29 @@ static ssize_t add_function(struct call_tree *tree, const char *name,
     return (ssize_t)number;
 }
 
+/* Most children come straight after their parent, and are found there and not in the map. */
+static ssize_t add_child(struct call_tree *tree, uint32_t parent, uint32_t function)
+{
+    size_t count = tree->nodes.count;
+    if (parent + 1 < count) {
+        struct call_node next = tree->nodes.items[parent + 1];
+        if (next.parent == parent && next.function == function)
+            return parent + 1;
+        uint64_t *child = map_slot(&tree->children, pair(parent, function));
+        if (!child || *child)
+            return child ? (ssize_t)*child : -ENOMEM;
+        *child = count;
+    }
+    return ARRAY_PUSH(&tree->nodes, (struct call_node){parent, function}) ? (ssize_t)count
+                                                                          : -ENOMEM;
+}
+
 static ssize_t add_stack(struct call_tree *tree, struct profile_stack stack,
                          const number_list *functions)
 {
-    uint32_t node = 0;
-    for (size_t i = stack.depth; i--;) {
-        uint32_t function = functions->items[stack.functions[i]];
-        uint64_t *child = map_slot(&tree->children, pair(node, function));
-        if (!child)
-            return -ENOMEM;
-        if (!*child) {
-            if (!ARRAY_PUSH(&tree->nodes, (struct call_node){node, function}))
-                return -ENOMEM;
-            *child = tree->nodes.count - 1;
-        }
-        node = *child;
-    }
+    ssize_t node = 0;
+    for (size_t i = stack.depth; i-- && node >= 0;)
+        node = add_child(tree, node, functions->items[stack.functions[i]]);
     return node;
 }
 
@@ -84,6 +91,33 @@ int call_tree_add(struct call_tree *tree, const struct profile *profile, number_
         if (leaf < 0 || !ARRAY_PUSH(leaves, leaf))
             return -ENOMEM;
     }
+    return 0;
+}
+
+int call_tree_order(struct call_tree *tree, number_list *leaves, number_list *other_leaves)
+{
+    size_t count = tree->nodes.count;
+    const struct call_node *nodes = tree->nodes.items;
+    AUTO_FREE struct call_node *ordered = calloc(count, sizeof *ordered);
+    AUTO_FREE uint32_t *below = calloc(count, sizeof *below);
+    AUTO_FREE uint32_t *places = calloc(count, sizeof *places);
+    if (!ordered || !below || !places)
+        return -ENOMEM;
+    for (size_t node = count - 1; node > 0; node--)
+        below[nodes[node].parent] += below[node] + 1;
+    /* Each child takes the end of what is left of its parent's span. */
+    for (size_t node = 1; node < count; node++) {
+        uint32_t parent = nodes[node].parent;
+        below[parent] -= below[node] + 1;
+        places[node] = places[parent] + below[parent] + 1;
+        ordered[places[node]] = (struct call_node){places[parent], nodes[node].function};
+    }
+    memcpy(tree->nodes.items, ordered, count * sizeof *ordered);
+    map_free(&tree->children);
+    ARRAY_EACH (leaf, leaves)
+        *leaf = places[*leaf];
+    ARRAY_EACH (leaf, other_leaves)
+        *leaf = places[*leaf];
     return 0;
 }
 

@@ -28,4 +28,7 @@ int call_tree_add(struct call_tree *tree, const struct profile *profile, number_
 /* Only joins the functions, and fills `functions` with the tree's number for each of them. */
 int call_tree_join_functions(struct call_tree *tree, const struct profile *profile,
                              number_list *functions);
+/* Renumbers the nodes, and both lists of them, so that all of a node's descendants come straight
+ * after it. Nothing can be added afterwards. Returns 0 or -ENOMEM. */
+int call_tree_order(struct call_tree *tree, number_list *leaves, number_list *other_leaves);
 void call_tree_free(struct call_tree *tree);

@@ -199,7 +199,8 @@ int render_html(FILE *out, const struct profile *profile, const struct profile *
         return FAIL(error, ENODATA, "the recording has no events to draw");
     AUTO(page_free) struct page page = {.json = {out}, .profile = profile, .baseline = baseline};
     if (call_tree_add(&page.tree, profile, &page.leaves) < 0 ||
-        (baseline && call_tree_add(&page.tree, baseline, &page.baseline_leaves) < 0))
+        (baseline && call_tree_add(&page.tree, baseline, &page.baseline_leaves) < 0) ||
+        call_tree_order(&page.tree, &page.leaves, &page.baseline_leaves) < 0)
         return FAIL_MEMORY(error);
 
     const char *start = (const char *)page_template;

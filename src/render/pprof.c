@@ -12,7 +12,8 @@
 #include <zlib.h>
 
 enum {
-    COLUMNS_PER_EVENT = 2
+    COLUMNS_PER_EVENT = 2,
+    LABELS_PER_THREAD = 3
 };
 
 struct writer {
@@ -20,6 +21,7 @@ struct writer {
     gzFile file;
     const struct profile *profile;
     struct intern texts;
+    ARRAY(Pprof__Label) labels;
     int failure;
 };
 
@@ -114,15 +116,21 @@ static Pprof__Label label_of(struct writer *writer, const char *key, const char 
     return label;
 }
 
-static void write_sample(struct writer *writer, Pprof__Sample sample,
-                         const struct profile_thread *thread)
+static int label_threads(struct writer *writer)
 {
-    Pprof__Label name = label_of(writer, "thread", thread->name);
-    Pprof__Label pid = label_of(writer, "pid", text_real(thread->pid).text);
-    Pprof__Label tid = label_of(writer, "tid", text_real(thread->tid).text);
-    Pprof__Label *labels[] = {&name, &pid, &tid};
-    sample.labels = labels;
-    sample.n_labels = LENGTH_OF(labels);
+    ARRAY_EACH (thread, &writer->profile->threads)
+        if (!ARRAY_PUSH(&writer->labels, label_of(writer, "thread", thread->name)) ||
+            !ARRAY_PUSH(&writer->labels, label_of(writer, "pid", text_real(thread->pid).text)) ||
+            !ARRAY_PUSH(&writer->labels, label_of(writer, "tid", text_real(thread->tid).text)))
+            return -ENOMEM;
+    return 0;
+}
+
+static void write_sample(struct writer *writer, Pprof__Sample sample, size_t thread)
+{
+    Pprof__Label *first = &writer->labels.items[thread * LABELS_PER_THREAD];
+    sample.labels = (Pprof__Label *[LABELS_PER_THREAD]){first, first + 1, first + 2};
+    sample.n_labels = LABELS_PER_THREAD;
     WRITE_ITEM(writer, samples, &sample);
 }
 
@@ -148,7 +156,7 @@ static int write_samples(struct writer *writer, size_t event_number)
         sample.n_location_ids = stack.depth;
         values[event_number * COLUMNS_PER_EVENT] = (int64_t)entry->weight.period;
         values[event_number * COLUMNS_PER_EVENT + 1] = (int64_t)entry->weight.samples;
-        write_sample(writer, sample, &profile->threads.items[entry->thread]);
+        write_sample(writer, sample, entry->thread);
     }
     return 0;
 }
@@ -167,6 +175,7 @@ static int write_profile(struct writer *writer)
         write_mapping(writer, i);
     for (size_t i = 0; i < profile->functions.count; i++)
         write_function(writer, i);
+    TRY(label_threads(writer));
     for (size_t i = 0; i < profile->events.count; i++)
         TRY(write_samples(writer, i));
     return -writer->failure;
@@ -183,6 +192,7 @@ int render_pprof(FILE *out, const struct profile *profile, tly_error *error)
 
     int result = write_profile(&writer);
     intern_free(&writer.texts);
+    array_free(&writer.labels);
     if (gzclose(writer.file) != Z_OK && !result)
         result = -errno;
     return result ? FAIL_SYSTEM(error, result, "cannot write the profile") : 0;

@@ -57,7 +57,15 @@ TEST(each_leaf_of_the_tree_leads_back_through_its_stack)
     AUTO(call_tree_free) struct call_tree tree = {0};
     AUTO(array_free) number_list leaves = {0};
     assert_ok(call_tree_add(&tree, &profile, &leaves));
+    assert_ok(call_tree_order(&tree, &leaves, &(number_list){0}));
 
+    /* In depth-first order, a node's parent is the node before it or one of that one's callers. */
+    for (uint32_t node = 1; node < tree.nodes.count; node++) {
+        uint32_t above = node - 1;
+        while (above > tree.nodes.items[node].parent)
+            above = tree.nodes.items[above].parent;
+        assert_int_equal(above, tree.nodes.items[node].parent);
+    }
     assert_int_equal(leaves.count, profile_stack_count(&profile));
     for (size_t i = 0; i < leaves.count; i++) {
         struct profile_stack stack = profile_stack(&profile, i);

@@ -42,9 +42,9 @@ class CalleeFrame extends Frame {
   }
 
   findChildren() {
-    const {firstChild, nextSibling} = this.source.recording;
+    const {endOf} = this.source.recording;
     const children = [];
-    for (let node = firstChild[this.node]; node; node = nextSibling[node])
+    for (let node = this.node + 1; node < endOf[this.node]; node = endOf[node])
       children.push(new CalleeFrame(this.source, this, node));
     return children;
   }

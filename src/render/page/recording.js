@@ -1,8 +1,8 @@
 // The data that html.c wrote, and sums over it.
 //
-// All stacks share one call tree. Node 0 is its root, and a node comes after its parent. An event's
-// entries are its samples, summed by node and thread. Its moments are the same samples in time,
-// thinned if there were many.
+// All stacks share one call tree. Node 0 is its root, and the nodes are in depth-first order. An
+// event's entries are its samples, summed by node and thread. Its moments are the same samples in
+// time, thinned if there were many.
 /* exported Recording */
 
 const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -48,34 +48,16 @@ class Recording {
     this.parentOf = decodeColumn(data.nodes.parentDistance, Uint32Array);
     this.nodeCount = this.parentOf.length;
     this.linkNodes();
-    this.markRecursion();
   }
 
-  // Node 0 is nobody's child, so 0 ends the lists.
+  // A node's descendants are those after it and before its end.
   linkNodes() {
     const {parentOf, nodeCount} = this;
-    const firstChild = (this.firstChild = new Uint32Array(nodeCount));
-    const nextSibling = (this.nextSibling = new Uint32Array(nodeCount));
-    for (let node = 1; node < nodeCount; node++) {
+    const endOf = (this.endOf = new Uint32Array(nodeCount));
+    for (let node = nodeCount - 1; node > 0; node--) {
       const parent = (parentOf[node] = node - parentOf[node]);
-      nextSibling[node] = firstChild[parent];
-      firstChild[parent] = node;
-    }
-  }
-
-  // A function's total counts a sample once, however often the function is on its stack.
-  markRecursion() {
-    const {functionOf, parentOf, firstChild, nextSibling} = this;
-    const isRecursive = (this.isRecursive = new Uint8Array(this.nodeCount));
-    const timesOnStack = new Uint32Array(this.functions.length);
-    for (let node = firstChild[0]; node;) {
-      isRecursive[node] = timesOnStack[functionOf[node]]++ ? 1 : 0;
-      let next = firstChild[node];
-      for (; node && !next; node = parentOf[node]) {
-        timesOnStack[functionOf[node]]--;
-        next = nextSibling[node];
-      }
-      node = next;
+      endOf[node] = endOf[node] || node + 1;
+      endOf[parent] = endOf[parent] || endOf[node];
     }
   }
 
@@ -96,27 +78,38 @@ class Recording {
   }
 
   sumUp(self, samples) {
-    const {functionOf, parentOf, isRecursive} = this;
     const total = self.slice();
+    const {parentOf} = this;
+    for (let node = this.nodeCount - 1; node > 0; node--)
+      total[parentOf[node]] += total[node];
+    return {samples, sum: total[0], self, total, ...this.sumByFunction(self, total)};
+  }
+
+  // A function's total counts a sample once, however often the function is on its stack.
+  sumByFunction(self, total) {
+    const {functionOf, endOf, nodeCount} = this;
     const functionSelf = new Float64Array(this.functions.length);
     const functionTotal = new Float64Array(this.functions.length);
-    for (let node = this.nodeCount - 1; node > 0; node--) {
-      total[parentOf[node]] += total[node];
-      functionSelf[functionOf[node]] += self[node];
-      if (!isRecursive[node])
-        functionTotal[functionOf[node]] += total[node];
+    const countedUntil = new Uint32Array(this.functions.length);
+    for (let node = 1; node < nodeCount; node = total[node] ? node + 1 : endOf[node]) {
+      const index = functionOf[node];
+      functionSelf[index] += self[node];
+      if (node >= countedUntil[index]) {
+        functionTotal[index] += total[node];
+        countedUntil[index] = endOf[node];
+      }
     }
-    return {samples, sum: total[0], self, total, functionSelf, functionTotal};
+    return {functionSelf, functionTotal};
   }
 
   // The weight of the stacks that have any of the matching functions.
-  weighMatches(weights, matches) {
-    const {functionOf, parentOf} = this;
-    const isCovered = new Uint8Array(this.nodeCount);
+  weighMatches({total}, matches) {
+    const {functionOf, endOf, nodeCount} = this;
     let sum = 0;
-    for (let node = 1; node < this.nodeCount; node++) {
-      isCovered[node] = isCovered[parentOf[node]] | matches[functionOf[node]];
-      sum += isCovered[node] * weights.self[node];
+    for (let node = 1; node < nodeCount;) {
+      const isMatch = matches[functionOf[node]];
+      sum += isMatch ? total[node] : 0;
+      node = isMatch ? endOf[node] : node + 1;
     }
     return sum;
   }
