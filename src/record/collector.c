@@ -49,7 +49,7 @@ static int enqueue(void *context, const struct drained_record *drained)
     if (increases_size)
         memcpy(entry->increases, drained->increases, increases_size);
     uint8_t *record = (uint8_t *)entry->increases + increases_size;
-    uint8_t *end = sample && sample->stack.at
+    uint8_t *end = sample && sample->stack_room
                        ? copy_without_padding(record, drained)
                        : mempcpy(record, drained->record, drained->record->size);
     entry->size = end - (uint8_t *)entry;

@@ -53,7 +53,7 @@ static double whole_percent(const char *summary)
 TEST(cycles_are_the_default_and_their_stacks_are_whole)
 {
     need_arm64_guest();
-    const char *output = record("-- stack_shapes busy 2 0.1");
+    const char *output = record("-- stack_shapes busy 2 0.04");
     assert_contains(output, "cycles:P: ");
     assert_contains(output, ";spin;read_clock");
     if (whole_percent(output) < 90)
@@ -75,12 +75,12 @@ TEST(stacks_pass_through_threads_signals_and_odd_frames)
 TEST(the_whole_system_and_a_cgroup_can_be_recorded)
 {
     test_need_guest();
-    const char *output = record("-e cpu-clock -a -- stack_shapes busy 1 0.05");
+    const char *output = record("-e cpu-clock -a -- stack_shapes busy 1 0.02");
     assert_contains(output, ";spin");
     assert_contains(output, " 0 lost");
     assert_int_equal(test_shell("mkdir /sys/fs/cgroup/recorded").status, 0);
     output = record("-e cpu-clock -G recorded -- sh -c 'stack_shapes huge; "
-                    "echo $$ >/sys/fs/cgroup/recorded/cgroup.procs; stack_shapes busy 1 0.05'");
+                    "echo $$ >/sys/fs/cgroup/recorded/cgroup.procs; stack_shapes busy 1 0.02'");
     assert_contains(output, ";spin");
     assert_null(strstr(output, ";huge"));
 }
