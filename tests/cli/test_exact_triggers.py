@@ -61,9 +61,11 @@ int main(int, char **words) {
         split();
         spin(5000000);
     } else if (!strcmp(step, "alarms")) {
-        itimerval often = {{0, 200}, {0, 200}};
-        setitimer(ITIMER_REAL, &often, 0);
-        for (int i = 0; i < 2000000; i++) nest(1);
+        itimerval soon = {{0, 0}, {0, 50}};
+        for (int round = 0; round < 200; round++) {
+            setitimer(ITIMER_REAL, &soon, 0);
+            for (int i = 0; i < 10000; i++) nest(1);
+        }
     } else if (!strcmp(step, "windows")) {
         for (int i = 0; i < 3; i++) { spin(5000); begin(); spin(1000); finish(); }
     } else {

@@ -6,7 +6,6 @@ program's own faults on its code and stack stay well below that.
 
 import json
 import os
-import platform
 import signal
 import subprocess
 from pathlib import Path
@@ -149,6 +148,9 @@ def test_no_call_is_lost_while_many_threads_race_to_bind_an_ifunc(user, folder):
 
 
 def test_calls_in_a_running_process(user):
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if scope.exists() and int(scope.read_text()):
+        pytest.skip("kernel.yama.ptrace_scope forbids attaching")
     with start_waiting(user, "work", "search", "wait", "threads", "search") as program:
         # The command only says for how long: it releases the process, and waits for its end.
         options = [*calls_of("leaf", "memrchr"), "-p", program.pid]
@@ -200,8 +202,6 @@ def test_several_functions_count_at_once(user):
 
 
 def test_a_function_ends_at_a_longjmp(user):
-    if platform.machine() != "x86_64":
-        pytest.skip("longjmp is followed on x86-64 only")
     assert hundreds_of_faults(user, ["--function", "jumping"], "jump", "jump") == 2
 
 

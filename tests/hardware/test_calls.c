@@ -77,8 +77,20 @@ TEST(triggers_limit_what_is_counted)
     need_breakpoints();
     assert_int_equal(hundreds_of_faults("--function inside", "threads fork"), 5);
     assert_int_equal(hundreds_of_faults("--function recursive", "recurse"), 5);
+    assert_int_equal(hundreds_of_faults("--function jumping", "jump jump"), 2);
     assert_int_equal(hundreds_of_faults("--start-at begin --stop-at finish", "window window"), 6);
     assert_int_equal(hundreds_of_faults("--start-at write:phase --stop-at finish", "window"), 2);
+}
+
+TEST(breakpoints_survive_signals_that_land_on_them)
+{
+    need_breakpoints();
+    double calls = test_stat("-e calls:leaf --function leaf functions alarms").items[0].value;
+#if defined(__aarch64__)
+    assert_in_range(calls, 1000, 1200); /* its kernel counts an interrupted hit again */
+#else
+    assert_int_equal(calls, 1000);
+#endif
 }
 
 TEST(triggers_add_nothing_to_user_mode_instructions)
@@ -98,6 +110,7 @@ int main(void)
         cmocka_unit_test(a_process_counts_the_calls_of_all_its_threads),
         cmocka_unit_test(calls_are_counted_or_say_why_not),
         cmocka_unit_test(triggers_limit_what_is_counted),
+        cmocka_unit_test(breakpoints_survive_signals_that_land_on_them),
         cmocka_unit_test(triggers_add_nothing_to_user_mode_instructions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

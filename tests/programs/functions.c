@@ -187,6 +187,22 @@ static void repeat(void)
         leaf();
 }
 
+static void note_alarm(int signal)
+{
+    effect = signal;
+}
+
+/* 1,000 calls, with signals landing among them. */
+static void call_under_alarms(void)
+{
+    signal(SIGALRM, note_alarm);
+    for (int microseconds = 1; microseconds <= 200; microseconds++) {
+        ualarm(microseconds, 0);
+        for (int i = 0; i < 5; i++)
+            leaf();
+    }
+}
+
 static void work_for_ever(void)
 {
     while (puts("working") >= 0 && !fflush(stdout))
@@ -200,11 +216,20 @@ static void run_step(const char *name)
         const char *name;
         void (*run)(void);
     } steps[] = {
-        {"work", work},          {"five", call_five},  {"threads", work_in_threads},
-        {"fork", work_in_child}, {"recurse", recurse}, {"jump", jump},
-        {"window", window},      {"search", search},   {"load", load},
-        {"wait", await_line},    {"exec", execute},    {"forever", work_for_ever},
+        {"work", work},
+        {"five", call_five},
+        {"threads", work_in_threads},
+        {"fork", work_in_child},
+        {"recurse", recurse},
+        {"jump", jump},
+        {"window", window},
+        {"search", search},
+        {"load", load},
+        {"wait", await_line},
+        {"exec", execute},
+        {"forever", work_for_ever},
         {"repeat", repeat},
+        {"alarms", call_under_alarms},
     };
     for (size_t i = 0; i < LENGTH_OF(steps); i++)
         if (!strcmp(name, steps[i].name))

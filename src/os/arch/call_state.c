@@ -1,5 +1,6 @@
 #include "os/arch/call_state.h"
 
+#include "base/scope.h"
 #include "os/memory.h"
 
 #include <elf.h>
@@ -49,9 +50,8 @@ uint64_t call_state_jump_target(pid_t tid, const struct call_state *state)
     return (hidden >> ROTATION | hidden << (64 - ROTATION)) ^ secret;
 }
 
-#else
+#elif defined(__aarch64__)
 
-#if defined(__aarch64__)
 bool call_state_read(pid_t tid, struct call_state *state)
 {
     const uint64_t without_signature = (1ULL << 48) - 1;
@@ -67,7 +67,34 @@ bool call_state_read(pid_t tid, struct call_state *state)
     };
     return true;
 }
+
+/* Where the kernel left its random bytes for the program, or 0. */
+static uint64_t random_bytes_of(pid_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/auxv", tid);
+    AUTO_FCLOSE FILE *vector = fopen(path, "re");
+    for (Elf64_auxv_t entry; vector && fread(&entry, sizeof entry, 1, vector);)
+        if (entry.a_type == AT_RANDOM)
+            return entry.a_un.a_val;
+    return 0;
+}
+
+/* glibc hides the address: it is mixed with the second word of those bytes. */
+uint64_t call_state_jump_target(pid_t tid, const struct call_state *state)
+{
+    enum {
+        TARGET_IN_BUFFER = 88
+    };
+    uint64_t hidden, secret;
+    if (memory_read_word(tid, state->arguments[0] + TARGET_IN_BUFFER, &hidden) < 0 ||
+        memory_read_word(tid, random_bytes_of(tid) + sizeof secret, &secret) < 0)
+        return 0;
+    return hidden ^ secret;
+}
+
 #else
+
 /* POWER's perf_event has no breakpoints on code, so no thread stops at a call. */
 bool call_state_read(pid_t tid, struct call_state *state)
 {
@@ -75,7 +102,6 @@ bool call_state_read(pid_t tid, struct call_state *state)
     (void)state;
     return false;
 }
-#endif
 
 uint64_t call_state_jump_target(pid_t tid, const struct call_state *state)
 {
