@@ -8,6 +8,8 @@ include_directories(include src)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections
+                    # Square roots are then instructions, so libtallyho needs no libm.
+                    -fno-math-errno
                     "$<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes;-Wstrict-prototypes>"
                     # Messages are cut to their buffers on purpose.
                     "$<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>")

@@ -22,3 +22,9 @@ foreach(source IN LISTS bench_sources)
   target_compile_options(bench_${name} PRIVATE -fno-omit-frame-pointer) # for call graphs
   add_dependencies(bench_programs bench_${name})
 endforeach()
+
+add_executable(bench_replay EXCLUDE_FROM_ALL bench/scripted/replay.c)
+target_include_directories(bench_replay PRIVATE tests)
+target_link_libraries(bench_replay PRIVATE scripted_kernel test_support)
+set_target_properties(bench_replay PROPERTIES OUTPUT_NAME replay RUNTIME_OUTPUT_DIRECTORY bench)
+add_dependencies(bench_programs bench_replay)

@@ -48,7 +48,7 @@ struct command {
     const char *summary; /* NULL hides the command */
     const char *usage;   /* what follows "tallyho NAME" */
     const char *examples;
-    struct option_group groups[8];
+    struct option_group groups[12];
     size_t settings_size; /* settings start zeroed */
     bool runs_command;    /* so options end at the first operand */
     int failure_status;

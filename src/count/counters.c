@@ -252,7 +252,8 @@ int counters_open(struct counters **opened, const struct event_list *events, con
                                   .is_given_up = calloc(events->events.count, sizeof(bool))};
     if (!counters->is_given_up)
         return FAIL_MEMORY(error);
-    struct plan_options planning = {!options.follows_tasks, options.may_raise_limits};
+    struct plan_options planning = {!options.follows_tasks, options.may_raise_limits,
+                                    options.turns};
     TRY(plan_make(&counters->plan, events, wanted, planning, error));
     if (!counters->plan.slots.count)
         return 0;
@@ -303,5 +304,24 @@ int counters_start(struct counters *counters, tly_error *error)
     ARRAY_EACH (site, &counters->sites)
         if (counters->is_on && !(*site)->starts_at_exec)
             TRY(switch_sites(counters, site, 1, true, error));
+    return 0;
+}
+
+unsigned counters_sets(const struct counters *counters)
+{
+    return counters->plan.sets;
+}
+
+int counters_give_turn(struct counters *counters, unsigned set, tly_error *error)
+{
+    HOLD_LOCK(&counters->lock);
+    unsigned ending_set = EXCHANGE(counters->plan.current_set, set);
+    ARRAY_EACH (site, &counters->sites) {
+        int code = counters->is_on && set != ending_set
+                       ? site_change_turn(*site, &counters->plan, ending_set)
+                       : 0;
+        if (code < 0)
+            return FAIL_SYSTEM(error, code, "cannot give the next events their turn");
+    }
     return 0;
 }

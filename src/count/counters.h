@@ -10,6 +10,7 @@ struct counters_options {
     bool follows_tasks; /* each thread has counters of its own, as a split by thread also gives */
     bool is_held;       /* nothing starts by itself: triggers do that */
     bool may_raise_limits; /* see limits_raise_files */
+    struct turn_options turns;
 };
 
 struct counters;
@@ -30,3 +31,7 @@ int counters_switch(struct counters *counters, bool is_on, tly_error *error);
 int counters_switch_task(struct counters *counters, pid_t tid, bool is_on, tly_error *error);
 /* Starts all but those that start at the command's exec. */
 int counters_start(struct counters *counters, tly_error *error);
+
+/* How many sets of events take turns; 0 if none do. */
+unsigned counters_sets(const struct counters *counters);
+int counters_give_turn(struct counters *counters, unsigned set, tly_error *error);

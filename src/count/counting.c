@@ -1,6 +1,7 @@
 #include "count/counting.h"
 
 #include "base/scope.h"
+#include "os/clock.h"
 
 int counting_add_meter(struct counting *counting, struct meter *meter, tly_error *error)
 {
@@ -26,12 +27,18 @@ int counting_open(struct counting *counting, const struct event_list *events, co
     for (size_t i = 0; i < count; i++)
         wanted[i] = !elsewhere || !elsewhere[i];
 
+    /* Triggers switch the counters too, and at any moment. */
+    if (options.turns.mode == TURNS_SHORT && (options.is_held || options.follows_tasks))
+        options.turns.mode = TURNS_BY_KERNEL;
     struct target *target = &counting->target;
     TRY(target_open(target, spec, error));
     int code = counters_open(&counting->counters, events, wanted, target, options, error);
     if (counting->counters)
         counting_add_meter(counting, counters_meter(counting->counters), error);
     TRY(code);
+    unsigned sets = options.turns.mode == TURNS_SHORT ? counters_sets(counting->counters) : 0;
+    if (sets && !turns_start(&counting->turns, options.turns, sets, clock_now_ns()))
+        return FAIL_MEMORY(error);
     code = accounts_open(&counting->accounts, events, target, options.split, error);
     if (counting->accounts)
         counting_add_meter(counting, accounts_meter(counting->accounts), error);
@@ -61,15 +68,53 @@ int counting_switch(struct counting *counting, bool is_on, tly_error *error)
     return accounts_switch(counting->accounts, is_on, error);
 }
 
+static uint64_t progress_of(const struct counting *counting)
+{
+    const struct turn_options *options = &counting->turns.options;
+    uint64_t progress = 0;
+    ARRAY_EACH (tally, &counting->tallies) {
+        if (!options->period)
+            progress += tally->reading.enabled_ns;
+        else if (tally->event == options->pacing_event)
+            progress += tally->reading.raw;
+    }
+    return progress;
+}
+
+int counting_change_turn(struct counting *counting, tly_error *error)
+{
+    uint64_t began_ns = clock_now_ns();
+    struct meter *meter = counters_meter(counting->counters);
+    counting->tallies.count = 0;
+    TRY(meter->read(meter, false, &counting->tallies, error));
+    unsigned set = turns_next(&counting->turns, progress_of(counting));
+    if (set) {
+        TRY(counters_give_turn(counting->counters, set, error));
+        TRY(ledger_update(&counting->ledger, &counting->tallies, error));
+        ledger_end_turn(&counting->ledger);
+    }
+    turns_schedule(&counting->turns, began_ns, clock_now_ns());
+    return 0;
+}
+
+static uint64_t sooner(uint64_t a_ns, uint64_t b_ns)
+{
+    return a_ns && b_ns ? MIN(a_ns, b_ns) : a_ns | b_ns;
+}
+
 int counting_wait(struct counting *counting, uint64_t deadline_ns, struct pollfd *fds,
                   size_t fd_count, tly_error *error)
 {
+    struct turns *turns = &counting->turns;
+    if (turns->round.count && !turns->due_ns)
+        turns_schedule(turns, counting->target.started_ns, counting->target.started_ns);
     for (;;) {
-        uint64_t look_ns = accounts_look(counting->accounts);
-        bool looks_first = look_ns && (!deadline_ns || look_ns < deadline_ns);
-        int wake = target_wait(&counting->target, looks_first ? look_ns : deadline_ns, fds,
-                               fd_count, error);
-        if (wake != TARGET_DEADLINE || !looks_first)
+        uint64_t wake_ns =
+            sooner(deadline_ns, sooner(accounts_look(counting->accounts), turns->due_ns));
+        int wake = target_wait(&counting->target, wake_ns, fds, fd_count, error);
+        if (wake == TARGET_DEADLINE && turns->due_ns && clock_now_ns() >= turns->due_ns)
+            TRY(counting_change_turn(counting, error));
+        if (wake != TARGET_DEADLINE || wake_ns == deadline_ns)
             return wake;
     }
 }
@@ -110,5 +155,6 @@ void counting_close(struct counting *counting)
     target_close(&counting->target);
     array_free(&counting->meters);
     array_free(&counting->tallies);
+    turns_free(&counting->turns);
     ledger_free(&counting->ledger);
 }

@@ -61,11 +61,20 @@ int ledger_update(struct ledger *ledger, const tally_list *tallies, tly_error *e
     return 0;
 }
 
-static bool add_row(const struct ledger *ledger, const struct tally *tally, uint64_t time_ns,
-                    row_list *rows)
+void ledger_end_turn(struct ledger *ledger)
+{
+    ARRAY_EACH (entry, &ledger->entries)
+        if (entry->is_reported)
+            scatter_add_turn(&entry->turns, &entry->now.reading);
+}
+
+static bool add_row(const struct ledger *ledger, const struct ledger_entry *entry,
+                    const struct tally *tally, uint64_t time_ns, row_list *rows)
 {
     struct row row = estimate_row(ledger->events, tally);
     row.time_ns = time_ns;
+    scatter_bound(&entry->turns, time_ns ? &entry->scatter_before : &(struct scatter){0},
+                  &row.count);
     return ARRAY_PUSH(rows, row);
 }
 
@@ -79,7 +88,7 @@ int ledger_totals(const struct ledger *ledger, row_list *rows, tly_error *error)
 {
     for (size_t i = 0; i < ledger->entries.count; i++) {
         const struct ledger_entry *entry = entry_shown_at(ledger, i);
-        if (entry->is_reported && !add_row(ledger, &entry->now, 0, rows))
+        if (entry->is_reported && !add_row(ledger, entry, &entry->now, 0, rows))
             return FAIL_MEMORY(error);
     }
     return 0;
@@ -108,10 +117,11 @@ int ledger_interval(struct ledger *ledger, uint64_t time_ns, row_list *rows, tly
             ledger->events->events.items[entry->now.event].meaning == EVENT_PEAK_MEMORY)
             continue;
         struct tally change = since_last_interval(entry);
-        if (!add_row(ledger, &change, time_ns, rows))
+        if (!add_row(ledger, entry, &change, time_ns, rows))
             return FAIL_MEMORY(error);
         if (change.status == TLY_COUNTED)
             entry->before = entry->now.reading;
+        entry->scatter_before = entry->turns.scatter;
         entry->is_closed = entry->now.has_ended;
     }
     return 0;

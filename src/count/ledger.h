@@ -2,11 +2,13 @@
  * run, because all are sums and differences of the same readings. */
 #pragma once
 
-#include "count/meter.h"
+#include "count/scatter.h"
 
 struct ledger_entry {
     struct tally now;
     struct reading before; /* at the end of the last interval */
+    struct turn_history turns;
+    struct scatter scatter_before;
     bool is_reported, is_closed;
 };
 
@@ -19,6 +21,9 @@ struct ledger {
 
 /* Replaces the running totals. */
 int ledger_update(struct ledger *ledger, const tally_list *tallies, tly_error *error);
+
+/* Call it after the update that ends each turn on the counters; estimates then get intervals. */
+void ledger_end_turn(struct ledger *ledger);
 
 /* Append rows for each part and then for the total: since the start, or since the last interval. */
 int ledger_totals(const struct ledger *ledger, row_list *rows, tly_error *error);

@@ -1,12 +1,18 @@
 #include "count/plan.h"
 
 #include "base/scope.h"
+#include "count/packing.h"
 
 #include <string.h>
 
-static bool is_hardware(const struct plan *plan, const struct slot *slot)
+bool slot_is_hardware(const struct plan *plan, const struct slot *slot)
 {
     return plan->events->events.items[slot->event].source == TLY_SOURCE_HARDWARE;
+}
+
+bool slots_share_cpus(const struct slot *a, const struct slot *b)
+{
+    return a->cpus && b->cpus ? !memcmp(a->cpus, b->cpus, sizeof *a->cpus) : a->cpus == b->cpus;
 }
 
 static bool covers(const struct cpus *cpus, const struct cpus *online)
@@ -57,50 +63,19 @@ static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_e
 static bool belong_together(const struct plan *plan, const struct slot *a, const struct slot *b)
 {
     const struct event *events = plan->events->events.items;
-    if (events[a->event].group != events[b->event].group || !a->cpus != !b->cpus ||
-        a->part->is_uncore != b->part->is_uncore ||
-        (a->cpus && memcmp(a->cpus, b->cpus, sizeof *a->cpus) != 0) ||
+    if (a->set != b->set || !slots_share_cpus(a, b) || a->part->is_uncore != b->part->is_uncore ||
         (a->part->is_uncore && a->attr.type != b->attr.type))
+        return false;
+    /* A set that was seen to run changes turn with one call. */
+    if (a->set && !a->cpus && !plan->options.turns.set_of)
+        return true;
+    if (events[a->event].group != events[b->event].group || a->has_left_group)
         return false;
     if (events[a->event].group)
         return true;
     return !plan->options.inherits && !a->cpus && !a->attr.pinned && !b->attr.pinned &&
-           !a->attr.exclusive && !b->attr.exclusive && is_hardware(plan, a) == is_hardware(plan, b);
-}
-
-/* The kernel takes some groups that it can never schedule: on arm64 if the leader is disabled, and
- * anywhere if a pinned event holds a counter. Only running the group tells. */
-static bool can_run_together(struct plan *plan, struct slot *slots, size_t count)
-{
-    static const struct target_site self = {.cpu = -1};
-    struct opening how = {&self, -1, .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
-    int fds[PLAN_MOST_IN_GROUP];
-    size_t opened = 0;
-    bool fits = true;
-    for (size_t i = 0; i < count && fits; i++) {
-        struct slot trial = slots[i], alone = slots[i];
-        tly_status status;
-        const char *reason;
-        int fd = plan_open_slot(plan, &trial, &how, &status, &reason);
-        if (fd >= 0) {
-            fds[opened++] = fd;
-            how.leader_fd = fds[0];
-        } else if (opened) {
-            /* If it is refused alone too, the group is not the cause. */
-            fd = plan_open_slot(plan, &alone, &(struct opening){&self, -1, true}, &status, &reason);
-            fits = fd < 0;
-            if (fd >= 0)
-                kernel_perf_close(fd);
-        }
-    }
-    uint64_t value_and_time[2];
-    bool may_be_elsewhere = slots->cpus; /* this thread could be on the other core type */
-    if (fits && opened > 1 && !may_be_elsewhere)
-        fits = kernel_perf_read(fds[opened - 1], value_and_time, sizeof value_and_time) > 0 &&
-               value_and_time[1];
-    while (opened)
-        kernel_perf_close(fds[--opened]);
-    return fits;
+           !a->attr.exclusive && !b->attr.exclusive &&
+           slot_is_hardware(plan, a) == slot_is_hardware(plan, b);
 }
 
 static void settle_group(struct plan *plan, size_t first, size_t end)
@@ -108,15 +83,16 @@ static void settle_group(struct plan *plan, size_t first, size_t end)
     struct slot *slots = plan->slots.items;
     size_t on_hardware = 0;
     for (size_t i = first; i < end; i++)
-        on_hardware += is_hardware(plan, &slots[i]);
+        on_hardware += slot_is_hardware(plan, &slots[i]);
     bool fits =
         end - first <= PLAN_MOST_IN_GROUP && (on_hardware < 2 || slots[first].part->is_uncore ||
-                                              can_run_together(plan, &slots[first], end - first));
+                                              packing_can_run(plan, &slots[first], end - first));
     plan->has_split_group |= !fits;
     for (size_t i = first; i < end; i++) {
         slots[i].group = fits ? first : i;
-        slots[i].can_multiplex = fits ? on_hardware > 0 : is_hardware(plan, &slots[i]);
-        if (!fits && plan->events->events.items[slots[i].event].group)
+        slots[i].can_multiplex =
+            slots[i].set || (fits ? on_hardware > 0 : slot_is_hardware(plan, &slots[i]));
+        if ((!fits || slots[i].has_left_group) && plan->events->events.items[slots[i].event].group)
             add_note(plan, &slots[i],
                      "its group needs more counters than are free, so the group was split");
     }
@@ -146,6 +122,7 @@ int plan_make(struct plan *plan, const struct event_list *events, const bool *wa
     for (size_t i = 0; i < events->events.count; i++)
         if (wanted[i])
             TRY(add_slots(plan, i, &online, error));
+    packing_assign_sets(plan);
     form_groups(plan);
     return 0;
 }

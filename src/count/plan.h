@@ -2,6 +2,7 @@
 #pragma once
 
 #include "count/row.h"
+#include "count/turns.h"
 #include "target/target.h"
 
 /* One part of one event. What the kernel allows is learnt at the first opening, and kept here. */
@@ -12,6 +13,8 @@ struct slot {
     struct perf_event_attr attr;
     size_t group;           /* the slots of a kernel group are adjacent, and share this number */
     bool can_multiplex;     /* it, or another in its group, needs a hardware counter */
+    unsigned set;           /* that it takes turns in, from 1; 0 if it always counts */
+    bool has_left_group;    /* its {group} fits in no set */
     bool covers_some_cores; /* the event is missing on another core type */
     bool has_opened, is_user_only, is_missing;
     tly_status status; /* TLY_COUNTED until it is refused */
@@ -21,6 +24,7 @@ struct slot {
 struct plan_options {
     bool inherits;         /* a thread's events also count the threads and children it starts */
     bool may_raise_limits; /* see limits_raise_files */
+    struct turn_options turns;
 };
 
 struct plan {
@@ -29,6 +33,7 @@ struct plan {
     ARRAY(struct slot) slots;
     bool needs_each_cpu;  /* some event exists on only one of the CPU's core types */
     bool has_split_group; /* some group's events could not run together */
+    unsigned sets, current_set;
     struct intern reasons;
 };
 
@@ -42,6 +47,14 @@ int plan_make(struct plan *plan, const struct event_list *events, const bool *wa
 void plan_free(struct plan *plan);
 /* Whether the kernel gives this event nowhere. Known once a site has been opened. */
 bool plan_was_refused(const struct plan *plan, size_t event);
+
+bool slot_is_hardware(const struct plan *plan, const struct slot *slot);
+bool slots_share_cpus(const struct slot *a, const struct slot *b);
+
+static inline bool slot_has_turn(const struct plan *plan, const struct slot *slot)
+{
+    return !slot->set || slot->set == plan->current_set;
+}
 
 /* How a slot is opened on one site. */
 struct opening {

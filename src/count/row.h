@@ -74,3 +74,6 @@ static inline double row_value(const struct row *row)
 
 /* The status of a figure that is made from two others. */
 tly_status status_worse(tly_status a, tly_status b);
+
+/* Makes the row independent of its meter. False if memory ran out. */
+bool row_keep_strings(struct row *row, struct intern *strings);

@@ -32,6 +32,7 @@ static int open_counters(struct site *site, struct plan *plan, struct site_optio
         if (!counter->is_present)
             continue;
         how.leader_fd = leader ? leader->fd : -1;
+        how.starts_at_exec = options.starts_at_exec && slot_has_turn(plan, slot);
         int fd = plan_open_slot(plan, slot, &how, &counter->status, &counter->reason);
         if (fd == -ESRCH)
             return FAIL(error, ESRCH, "thread %d has ended", site->where.tid);
@@ -43,9 +44,10 @@ static int open_counters(struct site *site, struct plan *plan, struct site_optio
         leader = leader ?: counter;
         leader->leads = true;
         leader->members++;
-        needs_clock |= slot->can_multiplex && site->where.tid >= 0;
+        needs_clock |= slot->set || (slot->can_multiplex && site->where.tid >= 0);
     }
     how.leader_fd = -1;
+    how.starts_at_exec = options.starts_at_exec;
     how.read_format = WITH_TIMES;
     site->clock_fd = needs_clock ? plan_open_clock(plan, &how) : -1;
     if (needs_clock && site->clock_fd < 0)
@@ -83,10 +85,22 @@ int site_switch(const struct site *site, const struct plan *plan, bool is_on)
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i < plan->slots.count; i++)
             if (site->counters[i].leads && site->counters[i].fd >= 0 &&
-                plan->slots.items[i].can_multiplex == (pass == is_on))
+                plan->slots.items[i].can_multiplex == (pass == is_on) &&
+                slot_has_turn(plan, &plan->slots.items[i]))
                 TRY(kernel_perf_ioctl(site->counters[i].fd, request, 0));
     if (is_on && site->clock_fd >= 0)
         TRY(kernel_perf_ioctl(site->clock_fd, request, 0));
+    return 0;
+}
+
+int site_change_turn(const struct site *site, const struct plan *plan, unsigned ending_set)
+{
+    for (int is_on = 0; is_on < 2; is_on++)
+        for (size_t i = 0; i < plan->slots.count; i++)
+            if (site->counters[i].leads && site->counters[i].fd >= 0 &&
+                plan->slots.items[i].set == (is_on ? plan->current_set : ending_set))
+                TRY(kernel_perf_ioctl(site->counters[i].fd,
+                                      is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0));
     return 0;
 }
 

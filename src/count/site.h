@@ -37,6 +37,8 @@ int site_open(struct site **site, struct plan *plan, const struct target_site *w
               struct site_options options, tly_error *error);
 /* Starts or stops every counter. Returns 0 or a negative errno value. */
 int site_switch(const struct site *site, const struct plan *plan, bool is_on);
+/* Stops that set, and starts the plan's current one. */
+int site_change_turn(const struct site *site, const struct plan *plan, unsigned ending_set);
 
 /* Sets the reading, status, source and reason of `tallies`, which has one for each event, and
  * `is_counted_here` for the events that belong on this site. It allocates nothing, and is safe in

@@ -55,14 +55,22 @@ static uint64_t read_clock(const struct site *site)
     return is_read ? words[2] : UINT64_MAX;
 }
 
-static void refresh(const struct site *site, const struct slot *slot, struct batch *batch)
+/* `ran` is the clock, if it has been read already. */
+static void refresh(const struct site *site, const struct slot *slot, struct batch *batch,
+                    uint64_t ran)
 {
-    uint64_t *enabled = &batch->words[1], *running = &batch->words[2], ran = UINT64_MAX;
+    uint64_t *enabled = &batch->words[1], *running = &batch->words[2];
     ssize_t got = read_batch(site, batch);
-    if (got > 0 && site->clock_fd >= 0 && (*running < *enabled || slot->attr.pinned)) {
+    if (got > 0 && ran == UINT64_MAX && site->clock_fd >= 0 &&
+        (*running < *enabled || slot->attr.pinned)) {
         ran = read_clock(site);
         got = read_batch(site, batch); /* after the clock, so that it is never behind it */
     }
+    /* An event is disabled between its turns, but the target's time goes on. */
+    if (slot->set && ran == UINT64_MAX)
+        got = -EIO;
+    else if (slot->set)
+        *enabled = ran;
     /* A pinned event that lost its counter gives end of file or, in a child, stands still. */
     bool lost_pin = !got || (got > 0 && slot->attr.pinned && ran != UINT64_MAX && *running < ran);
     for (size_t i = 0; i < batch->count; i++) {
@@ -81,7 +89,7 @@ static void refresh(const struct site *site, const struct slot *slot, struct bat
     }
 }
 
-static void refresh_from(struct site *site, const struct plan *plan, size_t first)
+static void refresh_from(struct site *site, const struct plan *plan, size_t first, uint64_t ran)
 {
     struct batch batch;
     batch.count = 0;
@@ -93,7 +101,7 @@ static void refresh_from(struct site *site, const struct plan *plan, size_t firs
         }
     }
     if (batch.count)
-        refresh(site, &plan->slots.items[first], &batch);
+        refresh(site, &plan->slots.items[first], &batch, ran);
 }
 
 size_t site_leader_of(const struct site *site, size_t slot)
@@ -105,14 +113,15 @@ size_t site_leader_of(const struct site *site, size_t slot)
 
 void site_refresh_group(struct site *site, const struct plan *plan, size_t slot)
 {
-    refresh_from(site, plan, site_leader_of(site, slot));
+    refresh_from(site, plan, site_leader_of(site, slot), UINT64_MAX);
 }
 
 static void refresh_all(struct site *site, const struct plan *plan)
 {
+    uint64_t ran = plan->sets && site->clock_fd >= 0 ? read_clock(site) : UINT64_MAX;
     for (size_t i = 0; i < plan->slots.count; i++)
         if (site->counters[i].fd >= 0 && (site->counters[i].leads || site->inherits))
-            refresh_from(site, plan, i);
+            refresh_from(site, plan, i, ran);
 }
 
 struct reading counter_reading(const struct counter *counter)

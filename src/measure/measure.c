@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "count/counting.h"
 #include "measure/regions.h"
+#include "measure/reruns.h"
 #include "measure/triggered.h"
 #include "os/clock.h"
 
@@ -34,7 +35,8 @@ static int open_meters(struct run *run, tly_error *error)
         TRY(translated_open(&run->translated, &run->counting, request, run->regions.address,
                             error));
     } else {
-        struct counters_options options = {.split = request->split, .may_raise_limits = true};
+        struct counters_options options = {
+            .split = request->split, .may_raise_limits = true, .turns = request->turns};
         triggered_prepare(&request->triggers, &options);
         TRY(counting_open(&run->counting, request->events, NULL, &request->target, options, error));
     }
@@ -86,8 +88,8 @@ static int run_to_end(struct run *run, tly_error *error)
     }
 }
 
-int measure_run(const struct measure_request *request, const struct measure_sink *sink,
-                struct measure_outcome *outcome, tly_error *error)
+static int run_once(const struct measure_request *request, const struct measure_sink *sink,
+                    struct measure_outcome *outcome, tly_error *error)
 {
     *outcome = (struct measure_outcome){0};
     AUTO(run_close) struct run run = {*request, sink};
@@ -107,6 +109,26 @@ int measure_run(const struct measure_request *request, const struct measure_sink
     }
     TRY(counting_finish(&run.counting, error));
     TRY(send_totals(&run, error));
-    *outcome = (struct measure_outcome){target_exit_status(target), target->interruption};
+    *outcome = (struct measure_outcome){target_exit_status(target),
+                                        counters_sets(run.counting.counters), target->interruption};
     return 0;
+}
+
+int measure_run(const struct measure_request *request, const struct measure_sink *sink,
+                struct measure_outcome *outcome, tly_error *error)
+{
+    if (request->turns.mode != TURNS_NONE)
+        return run_once(request, sink, outcome, error);
+    AUTO(reruns_free) struct reruns reruns = {0};
+    struct measure_request one_set = *request;
+    /* After a run that fails, the next would not be doing the same work. */
+    do {
+        one_set.turns.only_set++;
+        TRY(run_once(&one_set, &(struct measure_sink){.totals = reruns_add, .context = &reruns},
+                     outcome, error));
+    } while (one_set.turns.only_set < outcome->sets && !outcome->exit_status &&
+             !outcome->interruption);
+    int code = sink->totals(sink->context, &reruns.rows, reruns.elapsed_ns, error);
+    outcome->exit_status = code < 0 ? 0 : outcome->exit_status;
+    return code;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "count/row.h"
+#include "count/turns.h"
 #include "measure/translated.h"
 #include "metric/metric.h"
 #include "target/target.h"
@@ -16,6 +17,7 @@ struct measure_request {
     uint64_t interval_ns; /* or 0 */
     struct trigger_options triggers;
     struct exact_choice exact;
+    struct turn_options turns; /* TURNS_NONE runs the command once for each set */
 };
 
 /* The rows and their strings last for the call only. `elapsed_ns` is the time that they cover. */
@@ -31,6 +33,7 @@ struct measure_sink {
 
 struct measure_outcome {
     int exit_status;  /* the command's; 126 or 127 along with the error if it could not start */
+    unsigned sets;    /* of events that took turns, or 0 */
     int interruption; /* the signal that we got meanwhile, or 0 */
 };
 

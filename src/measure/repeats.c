@@ -3,16 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-static bool keep_string(struct repeats *repeats, const char **text)
-{
-    return !*text || (*text = intern_string(&repeats->strings, *text));
-}
-
 static struct repeated_row *find_or_add(struct repeats *repeats, struct row row)
 {
-    if (!keep_string(repeats, &row.count.event) || !keep_string(repeats, &row.count.unit) ||
-        !keep_string(repeats, &row.count.reason) || !keep_string(repeats, &row.split.region) ||
-        !keep_string(repeats, &row.split.cgroup))
+    if (!row_keep_strings(&row, &repeats->strings))
         return NULL;
     row.split.command = NULL;
     /* An event that is named twice has two rows, told apart by the last word. */
@@ -47,7 +40,7 @@ int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error)
         if (status_worse(count->status, row->count.status) != count->status) {
             count->status = row->count.status;
             count->reason = row->count.reason;
-            if (!keep_string(repeats, &count->reason))
+            if (!row_keep_strings(&sum->row, &repeats->strings))
                 return FAIL_MEMORY(error);
         }
         double value = row_value(row), from_old_mean = value - sum->mean;

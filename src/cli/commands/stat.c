@@ -4,6 +4,7 @@
 #include "cli/exact_options.h"
 #include "cli/target_options.h"
 #include "cli/trigger_options.h"
+#include "cli/turn_options.h"
 #include "measure/repeats.h"
 #include "os/clock.h"
 #include "target/interrupt.h"
@@ -13,6 +14,7 @@ struct settings {
     struct catalog catalog;
     uint64_t interval_ms, repeats;
     bool per_thread, per_process, per_cpu;
+    struct turn_settings turns;
     struct format_settings format;
     struct measure_request request;
 };
@@ -65,6 +67,7 @@ static int choose_events(struct settings *settings, struct event_list *events, t
                                       &settings->catalog,
                                       target->kind == TARGET_CPUS && !cpus_count(&target->cpus)};
     TRY(metrics_plan(&settings->request.metrics, &metrics, events, error));
+    TRY(turn_settings_add_sets(&settings->turns, events, &lookups, error));
     if (events->events.count)
         return 0;
     if (settings->request.exact.is_explicit)
@@ -139,6 +142,7 @@ static void release_settings(struct settings **settings)
     array_free(&(*settings)->metrics);
     metrics_free(&(*settings)->request.metrics);
     catalog_free(&(*settings)->catalog);
+    turn_settings_free(&(*settings)->turns);
     array_free(&(*settings)->request.target.ids);
     trigger_options_free(&(*settings)->request.triggers);
 }
@@ -153,13 +157,15 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(choose_events(settings, &events, error));
     request->events = &events;
     request->wants_regions = true;
+    TRY(turn_settings_apply(&settings->turns, request, error));
 
     AUTO(count_printer_close)
     struct count_printer printer = {.format = &settings->format,
                                     .target = &request->target,
                                     .header = {request->target.argv, -1, -1},
-                                    .hides_missing =
-                                        !settings->events.count && !settings->metrics.count};
+                                    .hides_missing = !settings->events.count &&
+                                                     !settings->metrics.count &&
+                                                     !settings->turns.sets.count};
     TRY(count_printer_open(&printer, error));
     TRY(interrupt_catch(error));
     struct measure_sink sink = {count_printer_interval, count_printer_totals, &printer};
@@ -183,6 +189,7 @@ const struct command stat_command = {
                {"Exact counts", exact_options, FIELD(request.exact)},
                {"Target", target_options, FIELD(request.target)},
                {"Triggers", trigger_options, FIELD(request.triggers)},
+               {"More events than counters", turn_options, FIELD(turns)},
                {"Catalog", catalog_options, FIELD(catalog)},
                {"Output", format_options, FIELD(format)}},
     .settings_size = sizeof(struct settings),

@@ -1,0 +1,155 @@
+/* Finding out which events fit on the counters together, and packing them into sets that do. */
+#include "count/packing.h"
+
+enum {
+    ALWAYS_FIT = 4 /* so many events are not worth the trials, which take 20 µs an event */
+};
+
+/* The kernel takes some groups that it can never schedule: on arm64 if the leader is disabled, and
+ * anywhere if a pinned event holds a counter. Only running the group tells. */
+bool packing_can_run(struct plan *plan, const struct slot *slots, size_t count)
+{
+    static const struct target_site self = {.cpu = -1};
+    struct opening how = {&self, -1, .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
+    int fds[PLAN_MOST_IN_GROUP];
+    size_t opened = 0;
+    bool fits = true;
+    for (size_t i = 0; i < count && fits; i++) {
+        struct slot trial = slots[i], alone = slots[i];
+        tly_status status;
+        const char *reason;
+        int fd = plan_open_slot(plan, &trial, &how, &status, &reason);
+        if (fd >= 0) {
+            fds[opened++] = fd;
+            how.leader_fd = fds[0];
+        } else if (opened) {
+            /* If it is refused alone too, the group is not the cause. */
+            fd = plan_open_slot(plan, &alone, &(struct opening){&self, -1, true}, &status, &reason);
+            fits = fd < 0;
+            if (fd >= 0)
+                kernel_perf_close(fd);
+        }
+    }
+    uint64_t value_and_time[2];
+    bool may_be_elsewhere = slots->cpus; /* this thread could be on the other core type */
+    if (fits && opened > 1 && !may_be_elsewhere)
+        fits = kernel_perf_read(fds[opened - 1], value_and_time, sizeof value_and_time) > 0 &&
+               value_and_time[1];
+    while (opened)
+        kernel_perf_close(fds[--opened]);
+    return fits;
+}
+
+static bool needs_counter(const struct plan *plan, const struct slot *slot)
+{
+    return slot_is_hardware(plan, slot) && !slot->part->is_uncore;
+}
+
+/* Each core type has counters of its own. Pinned events hold theirs during every turn. */
+static bool set_fits(struct plan *plan, unsigned set, const struct slot *newcomer)
+{
+    struct slot members[PLAN_MOST_IN_GROUP];
+    size_t count = 0;
+    ARRAY_EACH (slot, &plan->slots) {
+        if (!needs_counter(plan, slot) || (slot->set != set && !slot->attr.pinned) ||
+            !slots_share_cpus(slot, newcomer))
+            continue;
+        if (count == LENGTH_OF(members))
+            return false;
+        members[count] = *slot;
+        members[count++].attr.pinned = 0;
+    }
+    return count < 2 || packing_can_run(plan, members, count);
+}
+
+static bool try_set(struct plan *plan, size_t first, size_t end, unsigned set)
+{
+    struct slot *slots = plan->slots.items;
+    for (size_t i = first; i < end; i++)
+        slots[i].set = set;
+    bool fits = true;
+    for (size_t i = first; i < end && fits; i++) {
+        size_t alike = first;
+        while (alike < i &&
+               !(needs_counter(plan, &slots[alike]) && slots_share_cpus(&slots[alike], &slots[i])))
+            alike++;
+        fits = alike < i || !needs_counter(plan, &slots[i]) || set_fits(plan, set, &slots[i]);
+    }
+    for (size_t i = first; i < end && !fits; i++)
+        slots[i].set = 0;
+    return fits;
+}
+
+/* Only the latest sets are tried: the older ones are full, and trials would grow as the square. */
+static bool place(struct plan *plan, size_t first, size_t end)
+{
+    for (unsigned set = MAX(plan->sets, 3) - 2; set <= plan->sets + 1; set++) {
+        if (try_set(plan, first, end, set)) {
+            plan->sets = MAX(plan->sets, set);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The slots from `first` on that are of one event or, with `by_group`, of one {group}. */
+static size_t unit_end(const struct plan *plan, size_t first, bool by_group)
+{
+    const struct slot *slots = plan->slots.items;
+    const struct event *events = plan->events->events.items;
+    int group = by_group ? events[slots[first].event].group : 0;
+    size_t end = first + 1;
+    while (end < plan->slots.count && (slots[end].event == slots[first].event ||
+                                       (group && events[slots[end].event].group == group)))
+        end++;
+    return end;
+}
+
+static bool takes_turns(const struct plan *plan, size_t first, size_t end)
+{
+    bool has_counter = false;
+    for (const struct slot *slot = &plan->slots.items[first]; slot < &plan->slots.items[end];
+         slot++) {
+        if (slot->attr.pinned || slot->attr.exclusive || slot->part->is_uncore)
+            return false;
+        has_counter |= needs_counter(plan, slot);
+    }
+    return has_counter;
+}
+
+static void pack(struct plan *plan)
+{
+    for (size_t first = 0, end; first < plan->slots.count; first = end) {
+        end = unit_end(plan, first, true);
+        if (!takes_turns(plan, first, end) || place(plan, first, end))
+            continue;
+        for (size_t from = first, to; from < end; from = to) {
+            to = unit_end(plan, from, false);
+            if (takes_turns(plan, from, to))
+                place(plan, from, to);
+            for (size_t i = from; i < to; i++)
+                plan->slots.items[i].has_left_group = true;
+        }
+    }
+}
+
+void packing_assign_sets(struct plan *plan)
+{
+    const struct turn_options *turns = &plan->options.turns;
+    size_t on_counters = 0;
+    ARRAY_EACH (slot, &plan->slots) {
+        on_counters += needs_counter(plan, slot) &&
+                       slot->part == plan->events->events.items[slot->event].parts.items;
+        slot->set = turns->set_of ? turns->set_of[slot->event] : 0;
+        plan->sets = MAX(plan->sets, slot->set);
+    }
+    if (!turns->set_of && turns->mode != TURNS_BY_KERNEL &&
+        on_counters > (turns->mode == TURNS_NONE ? 1 : ALWAYS_FIT))
+        pack(plan);
+    if (plan->sets < 2) {
+        plan->sets = 0;
+        ARRAY_EACH (slot, &plan->slots)
+            slot->set = 0;
+    }
+    plan->current_set = turns->mode == TURNS_NONE ? turns->only_set : 1;
+}

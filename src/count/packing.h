@@ -1,0 +1,9 @@
+#pragma once
+
+#include "count/plan.h"
+
+/* Whether these slots, all of one core type, get counters at the same time on this machine now. */
+bool packing_can_run(struct plan *plan, const struct slot *slots, size_t count);
+
+/* Gives each slot its `set`, and the plan its `sets`, which stays 0 if nothing takes turns. */
+void packing_assign_sets(struct plan *plan);

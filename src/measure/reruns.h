@@ -1,0 +1,15 @@
+/* The rows of several runs, each of which counted one set of events in full. A zeroed one is empty.
+ */
+#pragma once
+
+#include "count/row.h"
+
+struct reruns {
+    row_list rows;
+    struct intern strings;
+    uint64_t elapsed_ns; /* of the first run */
+};
+
+/* Keeps, of each row, the earliest that has the best status. A measure_receiver. */
+int reruns_add(void *reruns, const row_list *rows, uint64_t elapsed_ns, tly_error *error);
+void reruns_free(struct reruns *reruns);

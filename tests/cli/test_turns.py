@@ -1,0 +1,47 @@
+"""Sets of events that take turns, and reruns. Software events stand in for hardware ones."""
+
+import pytest
+
+SETS = ["-e", "faults", "--set", "minor-faults", "--set", "page-faults"]
+
+
+@pytest.mark.parametrize("turn", [[], ["--turn", "0.5"], ["--turn", "FAULTS=2000"]])
+def test_sets_share_the_run_between_them(tallyho, turn):
+    command = [tallyho.program("workers"), "touch", *[2000] * 50]
+    always, first, second = tallyho.stat(*SETS, *turn, "--", *command)
+    assert always["status"] == "counted"
+    # Only what happens during a change of turn is seen by neither.
+    assert always["value"] / 2 < first["raw"] + second["raw"] <= always["value"]
+    for row in (first, second):
+        assert row["status"] == "estimated" and 0 < row["coverage"] < 1
+        assert row["raw"] <= row["low"] <= row["value"] <= row["high"]
+
+
+def test_a_set_whose_turn_never_came_has_no_value(tallyho):
+    rows = tallyho.stat(*SETS, "--turn", "100000", "--", "true")
+    assert [row["status"] for row in rows] == ["counted", "counted", "not-counted"]
+
+
+def test_reruns_count_every_set_in_full(tallyho, folder):
+    script = f"echo run >> log; {tallyho.program('workers')} touch 3000"
+    rows = tallyho.stat(*SETS, "--rerun", "--", "sh", "-c", script)
+    assert all(row["status"] == "counted" and 3000 < row["value"] < 3500 for row in rows)
+    assert (folder / "log").read_text() == "run\n" * 2
+
+
+def test_reruns_stop_at_a_failure(tallyho):
+    rows = tallyho.stat(*SETS, "--rerun", "--", "false", status=1)
+    assert rows[-1]["value"] is None
+
+
+@pytest.mark.parametrize(
+    "options,cause",
+    [
+        (["--turn", "soon"], "milliseconds"),
+        (["--turn", "minor-faults=5"], "all the time"),
+        (["--set", "duration_time"], "cannot take turns"),
+        (["--rerun", "-I", "10"], "--rerun"),
+    ],
+)
+def test_what_cannot_take_turns_is_refused(tallyho, options, cause):
+    assert cause in tallyho("stat", *SETS, *options, "true", status=125).stderr
