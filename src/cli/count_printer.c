@@ -3,8 +3,10 @@
 #include "base/text.h"
 #include "count/table.h"
 #include "os/clock.h"
+#include "os/launcher.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define FIELD(name) offsetof(struct format_settings, name)
@@ -13,7 +15,10 @@ const struct command_option format_options[] = {
     {"json", 'j', NULL, option_flag, FIELD(json), "one JSON object on each line"},
     {"csv", 0, NULL, option_flag, FIELD(csv), "CSV, with a header"},
     {"field-separator", 'x', "SEP", option_text, FIELD(separator), "the columns of perf stat -x"},
-    {"output", 'o', "FILE", option_text, FIELD(path), "write there, not to standard error"},
+    {"output", 'o', "FILE", option_text, FIELD(path),
+     "write there; %r, %h and %p are rank, host and pid"},
+    {"prometheus", 0, "FILE", option_text, FIELD(prometheus),
+     "with -I, keep counters there for node exporter"},
     {0},
 };
 
@@ -24,7 +29,11 @@ int count_printer_open(struct count_printer *printer, tly_error *error)
         return FAIL(error, EINVAL, "give one of --json, --csv and -x");
     if (format->separator && !format->separator[0])
         return FAIL(error, EINVAL, "the separator of -x is empty");
-    return results_file_open(&printer->file, format->path, error);
+    printer->exporter = (struct prometheus){format->prometheus, printer->target->cgroup};
+    TRY(format->path ? launcher_output_path(format->path, &printer->path, error) : 0);
+    /* An empty update proves that the file can be written, and retires an earlier run's figures. */
+    TRY(format->prometheus ? prometheus_update(&printer->exporter, &(row_list){0}, error) : 0);
+    return results_file_open(&printer->file, printer->path, error);
 }
 
 static void print_title(const struct count_printer *printer, uint64_t elapsed_ns)
@@ -32,6 +41,8 @@ static void print_title(const struct count_printer *printer, uint64_t elapsed_ns
     const struct target_spec *target = printer->target;
     FILE *out = printer->file.out;
     fputc('\n', out);
+    if (launcher_place().rank >= 0)
+        fprintf(out, " rank %d:", launcher_place().rank);
     if (target->kind == TARGET_COMMAND) {
         for (char *const *word = target->argv; *word; word++) {
             fputc(' ', out);
@@ -62,7 +73,7 @@ static int begin(struct count_printer *printer, tly_error *error)
     printer->has_begun = true;
     TRY(results_file_begin(&printer->file, error));
     if (printer->format->json)
-        counts_write_json_header(printer->file.out, &printer->header);
+        counts_write_json_header(printer->file.out, printer->target->argv);
     else if (printer->format->csv)
         counts_write_csv_header(printer->file.out);
     return 0;
@@ -101,6 +112,11 @@ int count_printer_interval(void *context, const row_list *rows, uint64_t elapsed
                            tly_error *error)
 {
     struct count_printer *printer = context;
+    if (printer->format->prometheus) {
+        TRY(prometheus_update(&printer->exporter, rows, error));
+        if (!printer->path) /* it may run for months, so it fills no log unasked */
+            return 0;
+    }
     printer->has_intervals = true;
     return print(printer, rows, elapsed_ns, false, error);
 }
@@ -113,4 +129,6 @@ int count_printer_totals(void *printer, const row_list *rows, uint64_t elapsed_n
 void count_printer_close(struct count_printer *printer)
 {
     results_file_close(&printer->file);
+    prometheus_free(&printer->exporter);
+    free(printer->path);
 }

@@ -5,22 +5,25 @@
 #include "cli/results_file.h"
 #include "measure/measure.h"
 #include "render/counts.h"
+#include "render/prometheus.h"
 
 struct format_settings {
     bool json, csv;
-    const char *separator, *path;
+    const char *separator, *path, *prometheus;
 };
 
-/* --json, --csv, -x and -o, over a struct format_settings. */
+/* --json, --csv, -x, -o and --prometheus, over a struct format_settings. */
 extern const struct command_option format_options[];
 
 struct count_printer {
     const struct format_settings *format;
     const struct target_spec *target;
-    struct counts_header header;
+
     bool hides_missing; /* the user named no events, so those that are missing need no row */
     uint64_t runs;      /* that the totals are the mean of, or 0 */
     struct results_file file;
+    char *path;
+    struct prometheus exporter;
     bool has_begun, has_intervals;
 };
 

@@ -63,7 +63,7 @@ static int parse_cgroup(void *field, const char *argument, tly_error *error)
 {
     struct target_spec *spec = field;
     if (spec->cgroup)
-        return FAIL(error, EINVAL, "give one cgroup; it includes those beneath it");
+        return FAIL(error, EINVAL, "give it once, with commas between the cgroups");
     spec->cgroup = argument;
     return choose_kind(spec, TARGET_CGROUP, error);
 }
@@ -73,7 +73,7 @@ const struct command_option target_options[] = {
     {"tid", 't', "TIDS", parse_threads, 0, "running threads"},
     {"all-cpus", 'a', NULL, parse_cpus, 0, "everything that runs on any CPU"},
     {"cpu", 'C', "CPUS", parse_cpus, 0, "everything that runs on these CPUs, such as 0,2-5"},
-    {"cgroup", 'G', "CGROUP", parse_cgroup, 0, "everything in this cgroup"},
+    {"cgroup", 'G', "CGROUPS", parse_cgroup, 0, "everything in these cgroups"},
     {0},
 };
 

@@ -155,6 +155,11 @@ static struct split split_of(const struct counters *counters, struct site *site)
     }
     if (kind == SPLIT_NONE || site->is_uncore)
         return SPLIT_OF(SPLIT_NONE);
+    if (kind == SPLIT_CGROUP) {
+        struct split split = SPLIT_OF(SPLIT_CGROUP);
+        split.cgroup = site->where.cgroup;
+        return split;
+    }
     if (!site->is_retired)
         task_read_name(site->where.tid, site->name);
     return split_of_task(kind, site->where.pid, site->where.tid, site->name);

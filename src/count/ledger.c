@@ -8,7 +8,8 @@
 /* The entries of a part, which is added if it is new; NULL if memory ran out. */
 static struct ledger_entry *entries_of(struct ledger *ledger, const struct split *split)
 {
-    const int key[] = {(int)split->kind, split->pid, split->tid, split->cpu};
+    const intptr_t key[] = {split->kind, split->pid, split->tid, split->cpu,
+                            (intptr_t)split->cgroup};
     ssize_t part = intern_bytes(&ledger->parts, key, sizeof key);
     size_t width = ledger->events->events.count, first = part * width;
     if (part < 0 || !ARRAY_RESERVE(&ledger->entries, first + width))
@@ -103,8 +104,9 @@ static struct tally since_last_interval(const struct ledger_entry *entry)
     change.reading.raw = reading_growth(now->raw, before->raw);
     change.reading.running_ns = reading_growth(now->running_ns, before->running_ns);
     change.reading.enabled_ns =
-        change.reading.running_ns + reading_growth(reading_growth(now->enabled_ns, now->running_ns),
-                                           reading_growth(before->enabled_ns, before->running_ns));
+        change.reading.running_ns +
+        reading_growth(reading_growth(now->enabled_ns, now->running_ns),
+                       reading_growth(before->enabled_ns, before->running_ns));
     return change;
 }
 

@@ -9,3 +9,23 @@ bool row_keep_strings(struct row *row, struct intern *strings)
             return false;
     return true;
 }
+
+ssize_t row_number(struct intern *keys, const struct row *row, intptr_t repeat)
+{
+    const struct split *split = &row->split;
+    const intptr_t key[] = {(intptr_t)row->count.event,
+                            (intptr_t)split->region,
+                            (intptr_t)split->cgroup,
+                            split->kind,
+                            split->cpu,
+                            repeat};
+    return intern_bytes(keys, key, sizeof key);
+}
+
+double row_imbalance(const struct row *row)
+{
+    const struct spread *spread = &row->spread;
+    if (!spread->is_over_ranks || !status_has_value(row->count.status) || row_value(row) <= 0)
+        return 0;
+    return spread->max * (spread->is_of_mean ? 1 : (double)spread->n) / row_value(row);
+}

@@ -3,6 +3,9 @@
 
 #include "event/event.h"
 
+#define COUNTS_FORMAT "tallyho-counts"
+#define COUNTS_FORMAT_VERSION 1
+
 enum split_kind {
     SPLIT_NONE, /* the total */
     SPLIT_THREAD,
@@ -29,6 +32,8 @@ struct spread {
     uint64_t n;
     double min, max, stddev;
     bool is_of_mean; /* the row's value is the mean of the n, and not their sum */
+    bool is_over_ranks;
+    int busiest_rank; /* that has the maximum, or -1 */
 };
 
 /* The calls of a region that was only estimated have a number, but their other figures are NaN. */
@@ -77,3 +82,10 @@ tly_status status_worse(tly_status a, tly_status b);
 
 /* Makes the row independent of its meter. False if memory ran out. */
 bool row_keep_strings(struct row *row, struct intern *strings);
+/* Numbers a row by its event and part, but not its thread, once its strings have been kept. An
+ * event that is named twice has two rows, which `repeat` tells apart. Gives -ENOMEM if memory ran
+ * out. */
+ssize_t row_number(struct intern *keys, const struct row *row, intptr_t repeat);
+
+/* The maximum over the mean, of a row over ranks; 0 if there is none. */
+double row_imbalance(const struct row *row);

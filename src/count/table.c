@@ -40,7 +40,7 @@ static struct quantity quantity_of(const struct row *row, double value)
         value /= NS_PER_MS;
         shown.unit = "ms";
         decimals = 3;
-    } else if (row->meaning == EVENT_PEAK_MEMORY) {
+    } else if (!strcmp(shown.unit, "bytes")) {
         value /= 1 << 20;
         shown.unit = "MiB";
         decimals = 1;
@@ -104,7 +104,11 @@ static FILE *remark(FILE *out, int *gap)
 static void print_spread(FILE *out, const struct row *row, int *gap)
 {
     const struct spread *spread = &row->spread;
-    if (row->split.region && !spread->is_of_mean)
+    if (row_imbalance(row) > 0) {
+        fprintf(remark(out, gap), "imbalance %.2f", row_imbalance(row));
+        if (spread->busiest_rank >= 0)
+            fprintf(out, " at rank %d", spread->busiest_rank);
+    } else if (row->split.region && !spread->is_of_mean && !spread->is_over_ranks)
         fprintf(remark(out, gap), "%s call%s", text_grouped(spread->n).text,
                 spread->n == 1 ? "" : "s");
     else if (spread->is_of_mean && row_value(row) > 0 && spread->n > 1)

@@ -60,24 +60,6 @@ int exact_check(tly_error *error)
     return find_translator(path, error);
 }
 
-/* As execvp searches. A command that is not found is left to fail natively. */
-static bool find_command(const char *name, char *path)
-{
-    const char *folders = strchr(name, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";
-    for (const char *end; *name; folders = end + 1) {
-        end = strchrnul(folders, ':');
-        int length = snprintf(path, MAX_PATH_SIZE, "%.*s%s%s", (int)(end - folders), folders,
-                              end > folders ? "/" : "", name);
-        struct stat status;
-        if (length < MAX_PATH_SIZE && !stat(path, &status) && S_ISREG(status.st_mode) &&
-            !access(path, X_OK))
-            return true;
-        if (!*end)
-            break;
-    }
-    return false;
-}
-
 static int stop_randomising(void *context)
 {
     (void)context;
@@ -123,7 +105,8 @@ static int set_launch(struct exact_engine *engine, int segment, struct target_sp
                       tly_error *error)
 {
     char path[MAX_PATH_SIZE];
-    if (!find_command(spec->launch.program ?: spec->argv[0], path))
+    /* A command that is not found is left to fail natively. */
+    if (!launch_find_program(spec->launch.program ?: spec->argv[0], path))
         return 0;
     struct launch_options pinned = {0};
     if (engine->options.pins_layout)

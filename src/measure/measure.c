@@ -109,6 +109,8 @@ static int run_once(const struct measure_request *request, const struct measure_
     }
     TRY(counting_finish(&run.counting, error));
     TRY(send_totals(&run, error));
+    if (run.translated.engine && request->exact.keeps_profile && !target_exit_status(target))
+        TRY(exact_profile_visit(run.translated.engine, sink->block, sink->context, error));
     *outcome = (struct measure_outcome){target_exit_status(target),
                                         counters_sets(run.counting.counters), target->interruption};
     return 0;

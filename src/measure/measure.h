@@ -3,6 +3,7 @@
 
 #include "count/row.h"
 #include "count/turns.h"
+#include "exact/profile.h"
 #include "measure/translated.h"
 #include "metric/metric.h"
 #include "target/target.h"
@@ -29,6 +30,7 @@ struct measure_sink {
     /* Called before the counters are closed, which takes a tenth of a second for a tracepoint. */
     measure_receiver *totals;
     void *context;
+    exact_block_visitor *block; /* needed only if an exact run keeps its profile */
 };
 
 struct measure_outcome {

@@ -8,20 +8,12 @@ static struct repeated_row *find_or_add(struct repeats *repeats, struct row row)
     if (!row_keep_strings(&row, &repeats->strings))
         return NULL;
     row.split.command = NULL;
-    /* An event that is named twice has two rows, told apart by the last word. */
-    intptr_t key[] = {(intptr_t)row.count.event,
-                      (intptr_t)row.split.region,
-                      (intptr_t)row.split.cgroup,
-                      row.split.kind,
-                      row.split.cpu,
-                      0};
-    for (;; key[LENGTH_OF(key) - 1]++) {
-        ssize_t index = intern_bytes(&repeats->keys, key, sizeof key);
+    for (intptr_t repeat = 0;; repeat++) {
+        ssize_t index = row_number(&repeats->keys, &row, repeat);
         if (index < 0)
             return NULL;
         if ((size_t)index == repeats->rows.count &&
-            !ARRAY_PUSH(&repeats->rows,
-                        (struct repeated_row){row, .min = INFINITY, .max = -INFINITY}))
+            !ARRAY_PUSH(&repeats->rows, (struct repeated_row){row}))
             return NULL;
         if (repeats->rows.items[index].last_run != repeats->runs)
             return &repeats->rows.items[index];
@@ -43,11 +35,7 @@ int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error)
             if (!row_keep_strings(&sum->row, &repeats->strings))
                 return FAIL_MEMORY(error);
         }
-        double value = row_value(row), from_old_mean = value - sum->mean;
-        sum->mean += from_old_mean / (double)++sum->runs;
-        sum->squares += from_old_mean * (value - sum->mean);
-        sum->min = fmin(sum->min, value);
-        sum->max = fmax(sum->max, value);
+        moments_add(&sum->moments, row_value(row));
         sum->raw += (double)row->count.raw;
         sum->coverage += row->count.coverage;
         sum->running_ns += (double)row->running_ns;
@@ -58,15 +46,14 @@ int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error)
 static struct row summary_of(const struct repeated_row *sum)
 {
     struct row row = sum->row;
-    double runs = (double)sum->runs;
+    double runs = (double)sum->moments.n;
     row.is_real = true;
-    row.real = sum->mean;
+    row.real = sum->moments.mean;
     row.real_low = row.real_high = 0;
     row.count.raw = (uint64_t)round(sum->raw / runs);
     row.count.coverage = sum->coverage / runs;
     row.running_ns = (uint64_t)(sum->running_ns / runs);
-    row.spread = (struct spread){sum->runs, sum->min, sum->max,
-                                 sum->runs > 1 ? sqrt(sum->squares / (runs - 1)) : 0, true};
+    row.spread = moments_spread(&sum->moments, true);
     return row;
 }
 

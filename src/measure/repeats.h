@@ -1,12 +1,12 @@
 /* The mean and spread of the same rows over several runs. A zeroed one is empty. */
 #pragma once
 
-#include "count/row.h"
+#include "count/moments.h"
 
 struct repeated_row {
     struct row row;
-    uint64_t runs, last_run;
-    double mean, squares, min, max;
+    uint64_t last_run;
+    struct moments moments;
     double raw, coverage, running_ns; /* sums */
 };
 

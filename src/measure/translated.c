@@ -32,6 +32,7 @@ int translated_open(struct translated *translated, struct counting *counting,
     TRY(check_request(request, error));
     struct exact_options options = {.pins_layout = request->exact.is_explicit,
                                     .pins_random = request->exact.pins_random,
+                                    .keeps_profile = request->exact.keeps_profile,
                                     .cpu_level = request->exact.cpu_level,
                                     .regions = regions};
     translated->target = request->target;

@@ -12,6 +12,7 @@ struct exact_choice {
     bool is_forbidden; /* even where there is no PMU */
     enum cpu_level cpu_level;
     bool pins_random;
+    bool keeps_profile; /* for the sink's `block` */
 };
 
 /* A zeroed one is closed. It must outlive the counting. */

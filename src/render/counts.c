@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "event/processor.h"
 #include "os/clock.h"
+#include "os/launcher.h"
 #include "render/csv.h"
 #include "render/json.h"
 
@@ -52,7 +53,7 @@ static struct field count_field(const char *name, bool is_present, const struct 
 }
 
 struct fields {
-    struct field all[24];
+    struct field all[26];
 };
 
 /* CSV's columns are in this order. New ones go at the end. */
@@ -89,6 +90,10 @@ static struct fields fields_of(const struct row *row)
         real_field("max", has_spread, row->spread.max),
         real_field("stddev", has_spread, row->spread.stddev),
         text_field("name", split->command),
+        real_field("imbalance", row_imbalance(row) > 0, row_imbalance(row)),
+        whole_field("max_rank",
+                    has_spread && row->spread.is_over_ranks && row->spread.busiest_rank >= 0,
+                    row->spread.busiest_rank),
         text_field("remark", row->remark),
     }};
 }
@@ -97,7 +102,7 @@ static struct fields fields_of(const struct row *row)
     for (const struct field *(field) = (fields).all;                                               \
          (field) < (fields).all + LENGTH_OF((fields).all); (field)++)
 
-static void write_machine(struct json *json)
+void counts_write_machine(struct json *json)
 {
     struct utsname system = {0};
     uname(&system);
@@ -110,22 +115,28 @@ static void write_machine(struct json *json)
     json_close_object(json);
 }
 
-void counts_write_json_header(FILE *out, const struct counts_header *header)
+void counts_open_json_header(struct json *json, char *const *command)
+{
+    json_open_object(json, NULL);
+    json_string(json, "format", COUNTS_FORMAT);
+    json_unsigned(json, "version", COUNTS_FORMAT_VERSION);
+    json_string(json, "tallyho", TLY_VERSION);
+    json_open_array(json, "command");
+    for (char *const *word = command; word && *word; word++)
+        json_string(json, NULL, *word);
+    json_close_array(json);
+}
+
+void counts_write_json_header(FILE *out, char *const *command)
 {
     struct json json = {out};
-    json_open_object(&json, NULL);
-    json_string(&json, "format", "tallyho-counts");
-    json_unsigned(&json, "version", COUNTS_FORMAT_VERSION);
-    json_string(&json, "tallyho", TLY_VERSION);
-    json_open_array(&json, "command");
-    for (char *const *word = header->command; word && *word; word++)
-        json_string(&json, NULL, *word);
-    json_close_array(&json);
-    write_machine(&json);
-    if (header->rank >= 0)
-        json_signed(&json, "rank", header->rank);
-    if (header->ranks > 0)
-        json_signed(&json, "ranks", header->ranks);
+    counts_open_json_header(&json, command);
+    counts_write_machine(&json);
+    struct job_place place = launcher_place();
+    if (place.rank >= 0)
+        json_signed(&json, "rank", place.rank);
+    if (place.ranks > 0)
+        json_signed(&json, "ranks", place.ranks);
     json_close_object(&json);
 }
 

@@ -2,17 +2,16 @@
 #pragma once
 
 #include "count/row.h"
+#include "render/json.h"
 
 #include <stdio.h>
 
-#define COUNTS_FORMAT_VERSION 1
+/* `command` may be NULL. */
+void counts_write_json_header(FILE *out, char *const *command);
+/* The parts of that header, for others that are like it. */
+void counts_open_json_header(struct json *json, char *const *command);
+void counts_write_machine(struct json *json);
 
-struct counts_header {
-    char *const *command; /* or NULL */
-    int rank, ranks;      /* -1 where there is no launcher to give them */
-};
-
-void counts_write_json_header(FILE *out, const struct counts_header *header);
 void counts_write_json(FILE *out, const row_list *rows);
 
 void counts_write_csv_header(FILE *out);

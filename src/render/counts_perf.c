@@ -43,13 +43,17 @@ static void write_row(FILE *out, const struct row *row, struct ratio ratio, cons
     bool has_value = status_has_value(row->count.status);
     if (row->time_ns)
         fprintf(out, "%16.9f%s", (double)row->time_ns / NS_PER_SECOND, separator);
-    if (row->split.kind != SPLIT_NONE)
+    if (row->split.kind != SPLIT_NONE && !row->split.cgroup)
         write_part(out, &row->split, separator);
     write_value(out, row, separator);
     char name[512];
     snprintf(name, sizeof name, "%s%s", row->count.event,
              row->is_user_only && !strchr(row->count.event, ':') ? ":u" : "");
     csv_write_text(out, name, separator);
+    if (row->split.cgroup) {
+        fputs(separator, out);
+        csv_write_text(out, row->split.cgroup, separator);
+    }
     if (row->spread.n) { /* perf gives the standard error of the mean */
         double error = row->spread.stddev / sqrt((double)row->spread.n);
         fprintf(out, "%s%.2f%%", separator,

@@ -104,12 +104,17 @@ int target_attach(struct target *target, const struct target_attacher *attacher,
             TRY(open_site(attacher, (struct target_site){status.pid, *tid, -1, 0}, error));
         }
         return 0;
+    case TARGET_CGROUP:
+        ARRAY_EACH (cgroup, &target->cgroups)
+            CPUS_EACH (cpu, &target->cpus)
+                TRY(open_site(
+                    attacher,
+                    (struct target_site){-1, cgroup->fd, cpu, PERF_FLAG_PID_CGROUP, cgroup->name},
+                    error));
+        return 0;
     default:
-        CPUS_EACH (cpu, &target->cpus) {
-            unsigned long flags = target->cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0;
-            TRY(open_site(attacher, (struct target_site){-1, target->cgroup_fd, cpu, flags},
-                          error));
-        }
+        CPUS_EACH (cpu, &target->cpus)
+            TRY(open_site(attacher, (struct target_site){-1, -1, cpu, 0}, error));
         return 0;
     }
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 enum {
@@ -49,6 +50,9 @@ __attribute__((noreturn)) static void run_child(int channel, struct launch_repor
     limits_restore();
     interrupt_restore();
     int failure = options->prepare ? -options->prepare(options->context) : 0;
+    for (int i = 0; options->streams && i <= STDERR_FILENO; i++)
+        if (dup2(options->streams[i], i) < 0)
+            failure = errno;
     char go;
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
         _exit(EXIT_NOT_RUNNABLE);
@@ -134,4 +138,21 @@ int launch_exit_status(const struct launch *launch)
         return launch->exec_failure == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
     return WIFSIGNALED(launch->wait_status) ? 128 + WTERMSIG(launch->wait_status)
                                             : WEXITSTATUS(launch->wait_status);
+}
+
+bool launch_find_program(const char *name, char path[PATH_MAX])
+{
+    const char *folders = strchr(name, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";
+    for (const char *end; *name; folders = end + 1) {
+        end = strchrnul(folders, ':');
+        int length = snprintf(path, PATH_MAX, "%.*s%s%s", (int)(end - folders), folders,
+                              end > folders ? "/" : "", name);
+        struct stat status;
+        if (length < PATH_MAX && !stat(path, &status) && S_ISREG(status.st_mode) &&
+            !access(path, X_OK))
+            return true;
+        if (!*end)
+            break;
+    }
+    return false;
 }

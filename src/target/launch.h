@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -13,6 +14,7 @@ struct launch_options {
     /* Runs in the child, before it waits. It may only make system calls. Returns 0 or -errno. */
     int (*prepare)(void *context);
     void *context;
+    const int *streams; /* three descriptors for its standard streams; NULL leaves it ours */
 };
 
 struct launch {
@@ -36,3 +38,6 @@ int launch_release(struct launch *launch, const char *name, tly_error *error);
 void launch_reap(struct launch *launch);
 /* As a shell would give it: 128 + the signal, 126 or 127 if exec failed, or the command's own. */
 int launch_exit_status(const struct launch *launch);
+
+/* The file that execvp would run. False if there is none. */
+bool launch_find_program(const char *name, char path[PATH_MAX]);

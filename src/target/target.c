@@ -57,11 +57,11 @@ static int watch_ending(struct target *target, pid_t id, bool is_process, tly_er
 
 int target_open(struct target *target, const struct target_spec *spec, tly_error *error)
 {
-    *target = (struct target){.spec = spec, .cgroup_fd = -1};
+    *target = (struct target){.spec = spec};
     TRY(choose_cpus(target, error));
     TRY(find_tasks(target, error));
     if (spec->kind == TARGET_CGROUP)
-        TRY(target->cgroup_fd = cgroup_open(spec->cgroup, error));
+        TRY(cgroups_open(&target->cgroups, spec->cgroup, error));
     if (!spec->argv) {
         ARRAY_EACH (id, &target->ids)
             TRY(watch_ending(target, *id, spec->kind == TARGET_PROCESSES, error));
@@ -195,7 +195,7 @@ void target_close(struct target *target)
     target_finish(target, NULL);
     ARRAY_EACH (ending, &target->endings)
         guard_close(&ending->fd);
-    guard_close(&target->cgroup_fd);
+    cgroups_close(&target->cgroups);
     array_free(&target->endings);
     array_free(&target->observers);
     array_free(&target->ids);

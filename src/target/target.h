@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "os/cpus.h"
 #include "os/tasks.h"
+#include "target/cgroup.h"
 #include "target/follow.h"
 #include "target/launch.h"
 
@@ -23,8 +24,8 @@ struct target_spec {
     char *const *argv; /* with another kind, a command only says for how long; may be NULL */
     struct launch_options launch;
     id_list ids;
-    struct cpus cpus; /* empty means all that are online */
-    const char *cgroup;
+    struct cpus cpus;   /* empty means all that are online */
+    const char *cgroup; /* one, or several with commas between */
 };
 
 /* One place to open events: the arguments of perf_event_open. */
@@ -33,6 +34,7 @@ struct target_site {
     pid_t tid; /* -1 for a CPU, or the cgroup's descriptor */
     int cpu;   /* -1 follows the thread everywhere */
     unsigned long flags;
+    const char *cgroup; /* its name, or NULL */
 };
 
 struct target_ending {
@@ -45,7 +47,7 @@ struct target {
     struct launch launch; /* its pid is 0 if there is no command */
     struct cpus cpus;     /* those asked for, or all that are online */
     id_list ids;          /* the processes or threads, each once, or the command */
-    int cgroup_fd;
+    cgroup_list cgroups;
     ARRAY(struct follow_observer) observers;
     struct follower *follower;
     bool follower_was_used;

@@ -4,6 +4,7 @@
 #include "cli/record_options.h"
 #include "cli/target_options.h"
 #include "cli/trigger_options.h"
+#include "os/launcher.h"
 #include "record/exact.h"
 #include "record/file.h"
 #include "record/triggered.h"
@@ -26,7 +27,8 @@ struct settings {
 
 static const struct command_option options[] = {
     {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to sample; see 'tallyho list'"},
-    {"output", 'o', "FILE", option_text, FIELD(path), "where to write (perf.data); - streams"},
+    {"output", 'o', "FILE", option_text, FIELD(path),
+     "write there (perf.data); - streams; %r is the rank"},
     {"compress", 'z', NULL, option_flag, FIELD(compresses), "compress with zstd"},
     {"quiet", 'q', NULL, option_flag, FIELD(is_quiet), "leave out the closing summary"},
     {0},
@@ -121,7 +123,9 @@ static int run(void *context, char **operands, tly_error *error)
         TRY(event_list_parse(&events, *text, &lookups, error));
     settings->options.events = &events;
     settings->options.carries_names = true;
-    settings->path = settings->path ? settings->path : "perf.data";
+    AUTO_FREE char *path = NULL;
+    TRY(launcher_output_path(settings->path ?: "perf.data", &path, error));
+    settings->path = path;
     AUTO(guard_engine) struct exact_engine *engine = NULL;
     if (settings->exact.is_explicit)
         TRY(open_engine(&engine, settings, error));

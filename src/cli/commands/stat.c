@@ -9,6 +9,8 @@
 #include "os/clock.h"
 #include "target/interrupt.h"
 
+#include <string.h>
+
 struct settings {
     text_list events, metrics;
     struct catalog catalog;
@@ -47,6 +49,9 @@ static int check_settings(struct settings *settings, tly_error *error)
         return FAIL(error, EINVAL,
                     "-r goes with neither -I, --per-thread nor --per-process, "
                     "whose rows differ from run to run");
+    if (settings->format.prometheus && (!settings->interval_ms || is_by_task))
+        return FAIL(error, EINVAL,
+                    "--prometheus needs -I, and takes no split by thread or process");
     if (settings->interval_ms > UINT32_MAX)
         return FAIL(error, EINVAL, "the interval of -I is at most %u ms", UINT32_MAX);
     request->interval_ns = settings->interval_ms * NS_PER_MS;
@@ -54,6 +59,8 @@ static int check_settings(struct settings *settings, tly_error *error)
         request->split = settings->per_thread ? SPLIT_THREAD : SPLIT_PROCESS;
     else if (settings->per_cpu)
         request->split = SPLIT_CPU;
+    else if (request->target.cgroup && strchr(request->target.cgroup, ','))
+        request->split = SPLIT_CGROUP;
     return 0;
 }
 
@@ -162,7 +169,7 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(count_printer_close)
     struct count_printer printer = {.format = &settings->format,
                                     .target = &request->target,
-                                    .header = {request->target.argv, -1, -1},
+
                                     .hides_missing = !settings->events.count &&
                                                      !settings->metrics.count &&
                                                      !settings->turns.sets.count};

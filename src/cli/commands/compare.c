@@ -1,0 +1,281 @@
+#include "base/scope.h"
+
+#include "cli/catalog_options.h"
+#include "cli/exact_options.h"
+#include "cli/results_file.h"
+#include "os/clock.h"
+#include "os/replacement.h"
+#include "render/comparison.h"
+#include "target/interrupt.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    EXIT_PAST_LIMIT = 1,
+    MOST_COMMANDS = 26
+};
+
+struct given_number {
+    bool is_given;
+    double value;
+};
+
+struct settings {
+    text_list events;
+    struct catalog catalog;
+    struct given_number fail_above, margin, seconds, warm_ups;
+    const char *setup, *prepare, *save, *baseline, *markdown, *output;
+    bool json;
+    struct contest_options contest;
+};
+
+static int parse_given(void *field, const char *argument, tly_error *error)
+{
+    struct given_number *number = field;
+    char bare[64]; /* people write 2% as often as 2 */
+    snprintf(bare, sizeof bare, "%.*s", (int)strcspn(argument, "%"), argument);
+    number->is_given = true;
+    TRY(option_number(&number->value, bare, error));
+    return number->value < 1e9 ? 0 : FAIL(error, ERANGE, "%s is too large", argument);
+}
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct command_option options[] = {
+    {"event", 'e', "EVENTS", option_texts, FIELD(events), "what decides; CPU time by default"},
+    {"time", 0, "SECONDS", parse_given, FIELD(seconds), "stop by then at the latest (10)"},
+    {"runs", 'r', "N", option_count, FIELD(contest.rounds), "run each exactly N times"},
+    {"warmup", 'w', "N", parse_given, FIELD(warm_ups), "unmeasured runs of each, first (1)"},
+    {"setup", 0, "COMMAND", option_text, FIELD(setup), "run this once, before all else"},
+    {"prepare", 0, "COMMAND", option_text, FIELD(prepare), "run this before every run"},
+    {"margin", 0, "PERCENT", parse_given, FIELD(margin), "within this is the same (1)"},
+    {0},
+};
+
+static const struct command_option gate_options[] = {
+    {"fail-above", 0, "PERCENT", parse_given, FIELD(fail_above), "exit 1 if surely worse by more"},
+    {"save", 0, "FILE", option_text, FIELD(save), "save the last command's runs as a baseline"},
+    {"baseline", 0, "FILE", option_text, FIELD(baseline), "compare with a saved baseline"},
+    {"markdown", 0, "FILE", option_text, FIELD(markdown), "also write a summary in Markdown"},
+    {"json", 'j', NULL, option_flag, FIELD(json), "one JSON object on each line"},
+    {"output", 'o', "FILE", option_text, FIELD(output), "write there, not to standard output"},
+    {0},
+};
+
+/* All that one run of the command owns. */
+struct job {
+    struct settings *settings;
+    struct event_list events;
+    struct baseline how;
+    struct contest contest;
+    struct contender setup, prepare;
+    struct results_file results, summary;
+    struct replacement saved;
+};
+
+static void job_free(struct job *job)
+{
+    replacement_close(&job->saved);
+    results_file_close(&job->results);
+    results_file_close(&job->summary);
+    contender_free(&job->setup);
+    contender_free(&job->prepare);
+    contest_free(&job->contest);
+    event_list_free(&job->events);
+    array_free(&job->settings->events);
+    catalog_free(&job->settings->catalog);
+}
+
+static int add_commands(struct job *job, char **commands, tly_error *error)
+{
+    const struct settings *settings = job->settings;
+    size_t count = 0, saved = settings->baseline != NULL;
+    bool uses_shell = false;
+    for (; commands[count]; count++)
+        uses_shell |= contender_needs_shell(commands[count]);
+    if (!count || (count == 1 && !settings->save && !saved) || count + saved > MOST_COMMANDS) {
+        int code = FAIL(error, EINVAL, "give 2 to %d commands, or one with --save or --baseline",
+                        MOST_COMMANDS);
+        error_hint(error, "each goes in quotes: tallyho compare './old input' './new input'");
+        return code;
+    }
+    if (count + saved == 1 && (settings->fail_above.is_given || settings->markdown))
+        return FAIL(error, EINVAL, "--fail-above and --markdown need something to compare with");
+    for (size_t i = 0; i < saved + count; i++) {
+        if (!ARRAY_PUSH(&job->contest.contenders, (struct contender){0}))
+            return FAIL_MEMORY(error);
+        if (i >= saved)
+            TRY(contender_set_command(ARRAY_LAST(&job->contest.contenders), commands[i - saved],
+                                      uses_shell, error));
+    }
+    return 0;
+}
+
+/* What the command line leaves open is measured as the baseline was. */
+static int use_baseline(struct job *job, tly_error *error)
+{
+    struct settings *settings = job->settings;
+    struct contender *saved = job->contest.contenders.items;
+    struct exact_choice *exact = &settings->contest.request.exact;
+    struct baseline then;
+    TRY(baseline_read(settings->baseline, &then, saved, error));
+    exact->is_explicit |= then.exact.is_explicit;
+    exact->pins_random |= then.exact.pins_random;
+    exact->cpu_level = exact->cpu_level ?: then.exact.cpu_level;
+    if (!settings->events.count && then.events[0] && !ARRAY_PUSH(&settings->events, then.events))
+        return FAIL_MEMORY(error);
+    for (size_t i = 1; i < job->contest.contenders.count; i++)
+        TRY(baseline_check(&then, saved, saved[i].command, exact, error));
+    return 0;
+}
+
+static int add_unless_named(struct event_list *events, const char *name, enum event_meaning meaning,
+                            tly_error *error)
+{
+    ARRAY_EACH (event, &events->events)
+        if (event->meaning == meaning)
+            return 0;
+    return event_list_parse(events, name, NULL, error);
+}
+
+static int choose_events(struct job *job, tly_error *error)
+{
+    struct contest_options *contest = &job->settings->contest;
+    struct event_lookups lookups = catalog_lookups(&job->settings->catalog);
+    job->how = (struct baseline){.exact = contest->request.exact, .events = ""};
+    ARRAY_EACH (text, &job->settings->events) {
+        TRY(event_list_parse(&job->events, *text, &lookups, error));
+        const char *before = job->how.events;
+        job->how.events =
+            intern_format(&job->events.storage, "%s%s%s", before, *before ? "," : "", *text);
+        if (!job->how.events)
+            return FAIL_MEMORY(error);
+    }
+    if (!job->events.events.count)
+        TRY(event_list_parse(
+            &job->events, job->how.exact.is_explicit ? "instructions" : "task-clock", NULL, error));
+    contest->deciding_events = job->events.events.count;
+    contest->request.events = &job->events;
+    /* Time and memory under the translator are not the program's own. */
+    if (translated_is_chosen(&contest->request))
+        return add_unless_named(&job->events, "instructions", EVENT_INSTRUCTIONS, error);
+    TRY(add_unless_named(&job->events, "task-clock", EVENT_TASK_CLOCK, error));
+    TRY(add_unless_named(&job->events, "duration_time", EVENT_ELAPSED_TIME, error));
+    return add_unless_named(&job->events, "max-rss", EVENT_PEAK_MEMORY, error);
+}
+
+static void show_progress(size_t rounds, double share)
+{
+    static uint64_t shown_ns;
+    if (clock_now_ns() - shown_ns < 100 * NS_PER_MS)
+        return;
+    shown_ns = clock_now_ns();
+    fprintf(stderr, "\r %zu rounds, %.0f%% of the budget\033[K", rounds, 100 * share);
+}
+
+static double given_or(struct given_number number, double otherwise)
+{
+    return number.is_given ? number.value : otherwise;
+}
+
+static int plan_contest(struct job *job, tly_error *error)
+{
+    struct settings *settings = job->settings;
+    struct contest_options *contest = &settings->contest;
+    job->contest.rules =
+        (struct verdict_rules){given_or(settings->margin, 1) / 100,
+                               given_or(settings->fail_above, INFINITY) / 100, !settings->baseline};
+    contest->request.turns.mode = TURNS_SHORT;
+    contest->warm_ups = (uint64_t)given_or(settings->warm_ups, 1);
+    contest->time_ns =
+        settings->seconds.is_given ? (uint64_t)(settings->seconds.value * NS_PER_SECOND) + 1 : 0;
+    contest->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+    contest->setup = settings->setup ? &job->setup : NULL;
+    contest->prepare = settings->prepare ? &job->prepare : NULL;
+    TRY(settings->setup ? contender_set_command(&job->setup, settings->setup, true, error) : 0);
+    return settings->prepare ? contender_set_command(&job->prepare, settings->prepare, true, error)
+                             : 0;
+}
+
+static int open_outputs(struct job *job, tly_error *error)
+{
+    const struct settings *settings = job->settings;
+    TRY(results_file_open(&job->results, settings->output ?: "-", error));
+    TRY(settings->markdown ? results_file_open(&job->summary, settings->markdown, error) : 0);
+    return settings->save ? replacement_open(&job->saved, settings->save, error) : 0;
+}
+
+static int write_to(struct results_file *file, void (*write)(FILE *, const struct contest *),
+                    const struct contest *contest, tly_error *error)
+{
+    if (!file->out || contest->contenders.count == 1)
+        return 0;
+    TRY(results_file_begin(file, error));
+    write(file->out, contest);
+    return results_file_finish(file, error);
+}
+
+/* Runs that were cut short, or that failed the gate, must not become the new standard. */
+static int save(struct job *job, bool has_failed, tly_error *error)
+{
+    if (has_failed || job->contest.was_interrupted) {
+        fprintf(stderr, "tallyho: %s was not saved\n", job->saved.path);
+        return 0;
+    }
+    comparison_write_baseline(job->saved.out, ARRAY_LAST(&job->contest.contenders), &job->how);
+    TRY(replacement_commit(&job->saved, error));
+    fprintf(stderr, "tallyho: saved %zu runs in %s\n", job->contest.rounds, job->saved.path);
+    return 0;
+}
+
+static int run(void *context, char **operands, tly_error *error)
+{
+    AUTO(job_free) struct job job = {context};
+    const struct settings *settings = job.settings;
+    TRY(add_commands(&job, operands, error));
+    TRY(settings->baseline ? use_baseline(&job, error) : 0);
+    TRY(choose_events(&job, error));
+    TRY(plan_contest(&job, error));
+    TRY(open_outputs(&job, error));
+    TRY(interrupt_catch(error));
+    int code = contest_run(&job.contest, &settings->contest, error);
+    if (settings->contest.on_progress)
+        fputs("\r\033[K", stderr);
+    TRY(code);
+    *error = (tly_error){0};
+    TRY(write_to(&job.results, settings->json ? comparison_write_json : comparison_write_text,
+                 &job.contest, error));
+    TRY(write_to(&job.summary, comparison_write_markdown, &job.contest, error));
+    bool has_failed = false, has_interval = true;
+    ARRAY_EACH (judgement, &job.contest.judgements) {
+        has_failed |= judgement->fails;
+        has_interval &= !judgement->decides || judgement->low > 0 || isfinite(judgement->high) ||
+                        judgement->ratio == 0;
+    }
+    TRY(settings->save ? save(&job, has_failed, error) : 0);
+    if (has_failed)
+        return EXIT_PAST_LIMIT;
+    if (job.contest.was_interrupted)
+        return FAIL(error, EINTR, "interrupted");
+    if (!has_interval && settings->fail_above.is_given)
+        return FAIL(error, ENODATA,
+                    "there were too few runs for --fail-above to judge; allow more");
+    return 0;
+}
+
+const struct command compare_command = {
+    .name = "compare",
+    .summary = "Tell whether one command is faster than another, or than a saved baseline",
+    .usage = "[OPTION]... 'COMMAND A' 'COMMAND B'...",
+    .examples = "  tallyho compare './old input' './new input'\n"
+                "  tallyho compare --cpu-level x86-64-v3 --save base.json './program input'\n"
+                "  tallyho compare --baseline base.json --fail-above 1 './program input'\n",
+    .groups = {{"Running", options, 0},
+               {"Exact counts", exact_options, FIELD(contest.request.exact)},
+               {"Gate and output", gate_options, 0},
+               {"Catalog", catalog_options, FIELD(catalog)}},
+    .settings_size = sizeof(struct settings),
+    .failure_status = EXIT_ERROR,
+    .run = run,
+};

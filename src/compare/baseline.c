@@ -1,0 +1,151 @@
+#include "compare/baseline.h"
+
+#include "base/scope.h"
+#include "compare/saved_lines.h"
+#include "event/processor.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+
+const char *baseline_level_name(enum cpu_level level)
+{
+    static const char *const names[] = {
+        [CPU_LEVEL_HOST] = "host", [CPU_LEVEL_V2] = "x86-64-v2", [CPU_LEVEL_V3] = "x86-64-v3"};
+    return names[level];
+}
+
+static int keep_text(struct saved_lines *lines, struct json_object *object, const char *key,
+                     struct contender *saved, const char **text)
+{
+    const char *found = saved_text(object, key);
+    if (!found)
+        return saved_lines_fail(lines, "\"%s\" is missing, or is not text", key);
+    *text = intern_string(&saved->strings, found);
+    return *text ? 0 : FAIL_MEMORY(lines->error);
+}
+
+static bool is_true(struct json_object *object, const char *key)
+{
+    return json_object_get_boolean(json_object_object_get(object, key));
+}
+
+static int read_header(struct saved_lines *lines, struct baseline *baseline,
+                       struct contender *saved)
+{
+    struct json_object *header = lines->object,
+                       *machine = json_object_object_get(header, "machine");
+    const char *level = "";
+    TRY(keep_text(lines, header, "command", saved, &saved->command));
+    TRY(keep_text(lines, header, "events", saved, &baseline->events));
+    TRY(keep_text(lines, header, "cpu_level", saved, &level));
+    TRY(keep_text(lines, machine, "architecture", saved, &baseline->architecture));
+    TRY(keep_text(lines, machine, "cpu", saved, &baseline->cpu));
+    baseline->exact = (struct exact_choice){.is_explicit = is_true(header, "exact"),
+                                            .pins_random = is_true(header, "pin_random")};
+    while (strcmp(level, baseline_level_name(baseline->exact.cpu_level)) != 0)
+        if (baseline->exact.cpu_level++ == CPU_LEVEL_V3)
+            return saved_lines_fail(lines, "'%s' is not a CPU level", level);
+    return 0;
+}
+
+static int read_series(struct saved_lines *lines, struct contender *saved)
+{
+    int source = saved_source(lines);
+    TRY(source);
+    struct series read = {.source = source, .is_user_only = is_true(lines->object, "user_only")};
+    TRY(keep_text(lines, lines->object, "event", saved, &read.event));
+    TRY(keep_text(lines, lines->object, "unit", saved, &read.unit));
+    if (!ARRAY_PUSH(&saved->series, read))
+        return FAIL_MEMORY(lines->error);
+    struct series *series = ARRAY_LAST(&saved->series);
+    if (saved_has(lines->object, "reason"))
+        return keep_text(lines, lines->object, "reason", saved, &series->missing);
+    struct json_object *values = json_object_object_get(lines->object, "values");
+    size_t count =
+        json_object_is_type(values, json_type_array) ? json_object_array_length(values) : 0;
+    for (size_t i = 0; i < count; i++) {
+        double value;
+        if (!saved_amount(json_object_array_get_idx(values, i), &value))
+            return saved_lines_fail(lines, "value %zu of %s is not a count", i + 1, series->event);
+        if (!ARRAY_PUSH(&series->values, value))
+            return FAIL_MEMORY(lines->error);
+    }
+    return count ? 0 : saved_lines_fail(lines, "%s has no values", series->event);
+}
+
+static int read_function(struct saved_lines *lines, struct contender *saved)
+{
+    const char *name = saved_text(lines->object, "function");
+    double instructions;
+    if (!name ||
+        !saved_amount(json_object_object_get(lines->object, "instructions"), &instructions) ||
+        instructions >= 0x1p63)
+        return saved_lines_fail(lines, "expected an event and its values, or a function and its "
+                                       "instructions");
+    return function_counts_add(&saved->functions, name, (uint64_t)instructions, lines->error);
+}
+
+int baseline_read(const char *path, struct baseline *baseline, struct contender *saved,
+                  tly_error *error)
+{
+    AUTO(saved_lines_close) struct saved_lines lines;
+    TRY(saved_lines_open(&lines, path, BASELINE_FORMAT, BASELINE_FORMAT_VERSION, error));
+    TRY(read_header(&lines, baseline, saved));
+    for (int more; (more = saved_lines_next(&lines));) {
+        TRY(more);
+        if (is_true(lines.object, "end")) {
+            more = saved_lines_next(&lines);
+            return more > 0 ? saved_lines_fail(&lines, "the file goes on after its end") : more;
+        }
+        TRY(saved_has(lines.object, "event") ? read_series(&lines, saved)
+                                             : read_function(&lines, saved));
+    }
+    return saved_lines_fail(&lines, "the file is cut short");
+}
+
+/* Two builds are often at two paths, so the program's own name may differ. */
+static const char *arguments_of(const char *command)
+{
+    command += strspn(command, " \t");
+    command += strcspn(command, " \t");
+    return command + strspn(command, " \t");
+}
+
+static int refuse(tly_error *error, const char *what, const char *then, const char *now,
+                  const char *fix)
+{
+    int code = FAIL(error, EINVAL, "not comparable: the baseline's %s '%s', and here %s '%s'", what,
+                    then, strrchr(what, ' ') + 1, now);
+    error_hint(error, "%s", fix);
+    return code;
+}
+
+int baseline_check(const struct baseline *baseline, const struct contender *saved,
+                   const char *command, const struct exact_choice *exact, tly_error *error)
+{
+    static const char save_again[] = "measure both the same way, or save a new baseline";
+    static const char *const switches[] = {"off", "on"};
+    const struct exact_choice *then = &baseline->exact;
+    struct utsname system = {0};
+    uname(&system);
+    struct processor_id cpu = processor_of_host();
+    if (strcmp(baseline->architecture, system.machine) != 0)
+        return refuse(error, "architecture is", baseline->architecture, system.machine,
+                      "keep a baseline for each architecture");
+    if (then->is_explicit != exact->is_explicit)
+        return refuse(error, "--exact is", switches[then->is_explicit],
+                      switches[exact->is_explicit], save_again);
+    if (then->pins_random != exact->pins_random)
+        return refuse(error, "--pin-random is", switches[then->pins_random],
+                      switches[exact->pins_random], save_again);
+    if (then->cpu_level != exact->cpu_level)
+        return refuse(error, "CPU level is", baseline_level_name(then->cpu_level),
+                      baseline_level_name(exact->cpu_level), save_again);
+    if (then->cpu_level == CPU_LEVEL_HOST && strcmp(baseline->cpu, cpu.text) != 0)
+        return refuse(error, "CPU is", baseline->cpu, cpu.text,
+                      "a baseline saved with --cpu-level x86-64-v3 holds on any CPU");
+    if (strcmp(arguments_of(saved->command), arguments_of(command)) != 0)
+        return refuse(error, "arguments are", arguments_of(saved->command), arguments_of(command),
+                      save_again);
+    return 0;
+}

@@ -1,0 +1,26 @@
+/* A command's saved runs, to compare a later build with. render/baseline_file.h writes them. */
+#pragma once
+
+#include "compare/contender.h"
+
+#define BASELINE_FORMAT "tallyho-baseline"
+#define BASELINE_FORMAT_VERSION 1
+
+/* How and where the runs were made. */
+struct baseline {
+    const char *architecture, *cpu;
+    struct exact_choice exact;
+    const char *events; /* those that decide, as -e takes them; "" for the default */
+};
+
+/* The strings of `baseline` belong to `saved`. */
+int baseline_read(const char *path, struct baseline *baseline, struct contender *saved,
+                  tly_error *error);
+
+/* Refuses, with the cause, if runs of `command` here would not be comparable with the saved ones.
+ */
+int baseline_check(const struct baseline *baseline, const struct contender *saved,
+                   const char *command, const struct exact_choice *exact, tly_error *error);
+
+/* "x86-64-v3" and so on, or "host". */
+const char *baseline_level_name(enum cpu_level level);

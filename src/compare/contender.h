@@ -1,0 +1,47 @@
+/* One of the commands that are compared, and what its runs have measured. */
+#pragma once
+
+#include "compare/function_counts.h"
+#include "measure/measure.h"
+
+/* One event's value in each run. */
+struct series {
+    const char *event, *unit;
+    tly_source source;
+    bool is_user_only, is_instructions;
+    const char *missing; /* why some run had no value, or NULL */
+    ARRAY(double) values;
+};
+
+/* A zeroed one is empty. */
+struct contender {
+    const char *command;
+    ARRAY(char *) argv;
+    ARRAY(struct series) series;
+    struct function_counts functions; /* of an exact run */
+    function_changes changes;         /* from the first contender's */
+    struct intern strings;
+};
+
+/* Whether the text needs a shell. If one contender does all get one, so that all pay for it. */
+bool contender_needs_shell(const char *command);
+int contender_set_command(struct contender *contender, const char *command, bool uses_shell,
+                          tly_error *error);
+
+enum run_purpose {
+    RUN_UNMEASURED,
+    RUN_MEASURED,
+    RUN_PROFILED /* and measured; for an exact run */
+};
+
+/* Runs it once, with no input and its output thrown away. A run that fails is an error that quotes
+ * the end of its standard error; one that we were interrupted in is -EINTR. */
+int contender_run(struct contender *contender, const struct measure_request *request,
+                  enum run_purpose purpose, tly_error *error);
+
+struct series *contender_series(const struct contender *contender, const char *event);
+/* Whether it is an exact count, and was the same in two or more runs. */
+bool series_repeats_exactly(const struct series *series);
+/* NaN if memory ran out. */
+double series_median(const struct series *series);
+void contender_free(struct contender *contender);

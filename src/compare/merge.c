@@ -1,0 +1,264 @@
+#include "compare/merge.h"
+
+#include "base/scope.h"
+#include "compare/saved_lines.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool has_seen(const struct merge *merge, int rank)
+{
+    return (size_t)rank / 8 < merge->seen.count && merge->seen.items[rank / 8] >> rank % 8 & 1;
+}
+
+/* Leaves `number` alone if the header has no such member. */
+static int read_rank_number(struct saved_lines *lines, const char *key, int *number)
+{
+    struct json_object *member = json_object_object_get(lines->object, key);
+    double value;
+    if (member && (!saved_amount(member, &value) || value > MERGE_MOST_RANKS))
+        return saved_lines_fail(lines, "\"%s\" is not a number from 0 to %d", key,
+                                MERGE_MOST_RANKS);
+    *number = member ? (int)value : *number;
+    return 0;
+}
+
+static int keep_command(struct merge *merge, struct saved_lines *lines)
+{
+    struct json_object *words = json_object_object_get(lines->object, "command");
+    size_t count =
+        json_object_is_type(words, json_type_array) ? json_object_array_length(words) : 0;
+    for (size_t i = 0; i <= count; i++) {
+        const char *word =
+            i < count ? json_object_get_string(json_object_array_get_idx(words, i)) ?: "" : NULL;
+        if ((word && !(word = intern_string(&merge->strings, word))) ||
+            !ARRAY_PUSH(&merge->command, (char *)word))
+            return FAIL_MEMORY(lines->error);
+    }
+    return 0;
+}
+
+static int read_header(struct merge *merge, struct saved_lines *lines, int *rank)
+{
+    int ranks = merge->ranks;
+    TRY(read_rank_number(lines, "rank", rank));
+    TRY(read_rank_number(lines, "ranks", &ranks));
+    if (saved_has(lines->object, "merged"))
+        return saved_lines_fail(lines, "this file is a merge itself; give the ranks' own files");
+    if (merge->ranks && ranks != merge->ranks)
+        return saved_lines_fail(
+            lines, "this is from a job of %d ranks, and the earlier files are from one of %d",
+            ranks, merge->ranks);
+    if (ranks && *rank >= ranks)
+        return saved_lines_fail(lines, "a job of %d ranks has no rank %d", ranks, *rank);
+    if (*rank >= 0 && has_seen(merge, *rank))
+        return saved_lines_fail(lines, "an earlier file was from rank %d too", *rank);
+    merge->ranks = ranks;
+    while (*rank >= 0 && merge->seen.count <= (size_t)*rank / 8)
+        if (!ARRAY_PUSH(&merge->seen, 0))
+            return FAIL_MEMORY(lines->error);
+    if (*rank >= 0)
+        merge->seen.items[*rank / 8] |= 1 << *rank % 8;
+    return merge->files++ ? 0 : keep_command(merge, lines);
+}
+
+static double number_or(struct json_object *object, const char *key, double otherwise)
+{
+    double number;
+    return saved_amount(json_object_object_get(object, key), &number) ? number : otherwise;
+}
+
+static int read_row(struct saved_lines *lines, struct row *row)
+{
+    struct json_object *object = lines->object, *value = json_object_object_get(object, "value");
+    int status = saved_status(lines);
+    TRY(status);
+    int source = saved_source(lines);
+    TRY(source);
+    const char *metric = saved_text(object, "metric"), *region = saved_text(object, "region");
+    *row = (struct row){
+        .count = {.status = status,
+                  .source = source,
+                  .event = metric ?: saved_text(object, "event"),
+                  .reason = saved_text(object, "reason"),
+                  .unit = saved_text(object, "unit") ?: "",
+                  .scale = 1},
+        .is_metric = metric,
+        .is_real = metric || json_object_is_type(value, json_type_double),
+        .real = json_object_get_double(value),
+        .split = SPLIT_OF(region ? SPLIT_REGION : SPLIT_NONE),
+    };
+    row->split.region = region;
+    row->count.value = row->is_real ? 0 : json_object_get_uint64(value);
+    if (!row->count.event)
+        return saved_lines_fail(lines, "the row names no event");
+    double amount;
+    bool is_negative_metric = metric && isfinite(row->real) && row->real < 0;
+    if (status_has_value(status) && !saved_amount(value, &amount) && !is_negative_metric)
+        return saved_lines_fail(lines, "the value of %s is not a count", row->count.event);
+    return 0;
+}
+
+static struct merged_row *find_or_add(struct merge *merge, const struct row *row)
+{
+    /* Reasons can differ from rank to rank, so only those that will be shown are kept. */
+    struct row first = *row;
+    first.count.reason = NULL;
+    first.count.status = TLY_COUNTED;
+    first.count.value = 0;
+    if (!row_keep_strings(&first, &merge->strings))
+        return NULL;
+    for (intptr_t repeat = 0;; repeat++) {
+        ssize_t index = row_number(&merge->keys, &first, repeat);
+        if (index < 0 || ((size_t)index == merge->rows.count &&
+                          !ARRAY_PUSH(&merge->rows, (struct merged_row){first})))
+            return NULL;
+        if (merge->rows.items[index].last_file != merge->files)
+            return &merge->rows.items[index];
+    }
+}
+
+static int add_row(struct merge *merge, struct saved_lines *lines, int rank)
+{
+    struct row row = {0};
+    TRY(read_row(lines, &row));
+    struct merged_row *sum = find_or_add(merge, &row);
+    if (!sum)
+        return FAIL_MEMORY(lines->error);
+    tly_count *count = &sum->row.count;
+    if (strcmp(count->unit, row.count.unit) != 0)
+        return saved_lines_fail(lines, "%s is in '%s' here and in '%s' in the earlier files",
+                                count->event, row.count.unit, count->unit);
+    if (!sum->moments.n)
+        count->source = row.count.source;
+    if (status_has_value(row.count.status) && count->source != row.count.source)
+        return saved_lines_fail(lines, "%s was counted by %s here and by %s in the earlier files",
+                                count->event, tly_source_name(row.count.source),
+                                tly_source_name(count->source));
+    bool is_worse = status_worse(count->status, row.count.status) != count->status;
+    if (is_worse || (!count->reason && row.count.reason)) {
+        count->status = status_worse(count->status, row.count.status);
+        count->reason =
+            rank < 0 ? intern_format(&merge->strings, "%s: %s", lines->path, row.count.reason ?: "")
+                     : intern_format(&merge->strings, "rank %d: %s", rank, row.count.reason ?: "");
+        if (!count->reason)
+            return FAIL_MEMORY(lines->error);
+    }
+    sum->last_file = merge->files;
+    sum->files++;
+    if (!status_has_value(row.count.status))
+        return 0;
+    if (!sum->moments.n || row.real > sum->moments.max)
+        sum->row.spread.busiest_rank = rank;
+    moments_add(&sum->moments, row.real);
+    sum->row.is_real |=
+        __builtin_add_overflow(count->value, row.count.value, &count->value) || row.is_real;
+    /* An estimate with no interval leaves the sum without one. */
+    double own_bound = row.count.status == TLY_ESTIMATED ? NAN : row.real;
+    sum->low += number_or(lines->object, "low", own_bound);
+    sum->high += number_or(lines->object, "high", own_bound);
+    sum->raw += number_or(lines->object, "raw", row.real);
+    sum->coverage += number_or(lines->object, "coverage", 1);
+    return 0;
+}
+
+static bool is_of_a_part(struct json_object *row)
+{
+    static const char *const parts[] = {"time", "pid", "tid", "cpu", "cgroup"};
+    for (size_t i = 0; i < LENGTH_OF(parts); i++)
+        if (saved_has(row, parts[i]))
+            return true;
+    return false;
+}
+
+int merge_add_file(struct merge *merge, const char *path, tly_error *error)
+{
+    AUTO(saved_lines_close) struct saved_lines lines;
+    int code = saved_lines_open(&lines, path, COUNTS_FORMAT, COUNTS_FORMAT_VERSION, error);
+    if (code == -EINVAL)
+        error_hint(error, "merge reads what 'tallyho stat --json -o FILE' saves");
+    TRY(code);
+    int rank = -1;
+    TRY(read_header(merge, &lines, &rank));
+    bool ends_with_totals = false;
+    for (int more; (more = saved_lines_next(&lines));) {
+        TRY(more);
+        ends_with_totals = !is_of_a_part(lines.object) && !saved_has(lines.object, "region");
+        if (!is_of_a_part(lines.object))
+            TRY(add_row(merge, &lines, rank));
+    }
+    return ends_with_totals
+               ? 0
+               : saved_lines_fail(&lines, "the file ends before its totals; was its run killed?");
+}
+
+int merge_next_missing(const struct merge *merge, int after)
+{
+    for (int rank = after + 1; rank < merge->ranks; rank++)
+        if (!has_seen(merge, rank))
+            return rank;
+    return -1;
+}
+
+static uint64_t whole(double amount)
+{
+    return amount >= 0 && amount < 0x1p64 ? (uint64_t)amount : 0;
+}
+
+static bool finish_row(struct merge *merge, const struct merged_row *sum, struct row *row)
+{
+    *row = sum->row;
+    double n = MAX((double)sum->moments.n, 1), share = row->is_metric ? 1 / n : 1;
+    row->real = sum->moments.mean * n * share;
+    row->real_low = sum->low * share;
+    row->real_high = sum->high * share;
+    row->count.low = whole(sum->low);
+    row->count.high = whole(sum->high);
+    row->count.raw = whole(sum->raw);
+    row->count.coverage = sum->coverage / n;
+    row->spread = moments_spread(&sum->moments, row->is_metric);
+    row->spread.busiest_rank = sum->row.spread.busiest_rank;
+    row->spread.is_over_ranks = true;
+    /* A rank need not enter every region, but it should count every event. */
+    size_t expected = MAX(merge->files, (size_t)merge->ranks);
+    size_t covered = row->split.region ? merge->files : sum->files;
+    if (covered == expected)
+        return true;
+    const char *earlier = row->count.reason;
+    row->count.reason = intern_format(&merge->strings, "covers only %zu of the %zu ranks%s%s",
+                                      covered, expected, earlier ? "; " : "", earlier ?: "");
+    return row->count.reason;
+}
+
+/* Rows of one region go together, even if some first appeared in a later file. */
+static int by_region(const void *first, const void *second, void *context)
+{
+    const struct merged_row *rows = context;
+    size_t i = *(const size_t *)first, j = *(const size_t *)second;
+    const char *a = rows[i].row.split.region, *b = rows[j].row.split.region;
+    return (a && b ? strcmp(a, b) : ORDER_OF(!a, !b)) ?: ORDER_OF(i, j);
+}
+
+int merge_rows(struct merge *merge, row_list *rows, tly_error *error)
+{
+    size_t count = merge->rows.count;
+    AUTO_FREE size_t *order = calloc(count + 1, sizeof *order);
+    if (!order || !ARRAY_RESERVE(rows, count))
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, by_region, merge->rows.items);
+    for (rows->count = 0; rows->count < count; rows->count++)
+        if (!finish_row(merge, &merge->rows.items[order[rows->count]], &rows->items[rows->count]))
+            return FAIL_MEMORY(error);
+    return 0;
+}
+
+void merge_free(struct merge *merge)
+{
+    array_free(&merge->rows);
+    array_free(&merge->command);
+    array_free(&merge->seen);
+    intern_free(&merge->keys);
+    intern_free(&merge->strings);
+}

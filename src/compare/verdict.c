@@ -1,0 +1,84 @@
+#include "compare/verdict.h"
+
+#include "base/scope.h"
+#include "compare/shift.h"
+
+#include <math.h>
+
+/* Stands for the logarithm of 0, so that counts of 0 can be ranked and subtracted. */
+#define LOG_OF_ZERO (-1000.0)
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {[VERDICT_INCONCLUSIVE] = "inconclusive",
+                                        [VERDICT_SAME] = "same",
+                                        [VERDICT_BETTER] = "better",
+                                        [VERDICT_WORSE] = "worse"};
+    return names[verdict];
+}
+
+double risk_of_look(size_t round)
+{
+    size_t tens = round / 10;
+    if (!round || round % 10 || (tens & (tens - 1)))
+        return 0;
+    double look = 1 + __builtin_ctzl(tens);
+    return 0.015 / (look * (look + 1));
+}
+
+static double *logarithms_of(const struct series *series)
+{
+    double *logarithms = calloc(series->values.count, sizeof *logarithms);
+    for (size_t i = 0; logarithms && i < series->values.count; i++)
+        logarithms[i] = series->values.items[i] > 0 ? log(series->values.items[i]) : LOG_OF_ZERO;
+    return logarithms;
+}
+
+static double ratio_from(double logarithm)
+{
+    if (fabs(logarithm) < -LOG_OF_ZERO / 10)
+        return exp(logarithm);
+    return logarithm > 0 ? INFINITY : 0;
+}
+
+static int estimate_ratio(struct judgement *judgement, bool is_paired, double risk,
+                          tly_error *error)
+{
+    size_t a_count = judgement->a->values.count, b_count = judgement->b->values.count;
+    AUTO_FREE double *a = logarithms_of(judgement->a);
+    AUTO_FREE double *b = logarithms_of(judgement->b);
+    if (!a || !b)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; is_paired && i < MIN(a_count, b_count); i++)
+        b[i] -= a[i];
+    struct shift shift = is_paired ? shift_of_pairs(b, MIN(a_count, b_count), risk)
+                                   : shift_between(a, a_count, b, b_count, risk);
+    judgement->ratio = ratio_from(shift.estimate);
+    judgement->low = ratio_from(shift.low);
+    judgement->high = ratio_from(shift.high);
+    return 0;
+}
+
+int judge(struct judgement *judgement, const struct series *a, const struct series *b,
+          const struct verdict_rules *rules, double risk, tly_error *error)
+{
+    *judgement = (struct judgement){a, b, NAN, NAN, NAN};
+    if (a->missing || b->missing)
+        return 0;
+    if (series_repeats_exactly(a) && series_repeats_exactly(b)) {
+        double from = a->values.items[0], to = b->values.items[0];
+        judgement->ratio = judgement->low = judgement->high = from == to ? 1 : to / from;
+    } else {
+        TRY(estimate_ratio(judgement, rules->is_paired, risk, error));
+    }
+    double low = judgement->low, high = judgement->high, gate = 1 + rules->fail_above;
+    double margin = b->source == TLY_SOURCE_EXACT ? 0 : rules->margin;
+    if (low >= 1 - margin && high <= 1 + margin)
+        judgement->verdict = VERDICT_SAME;
+    else if (low > 1 || high < 1)
+        judgement->verdict = low > 1 ? VERDICT_WORSE : VERDICT_BETTER;
+    judgement->fails = low > gate;
+    judgement->is_settled =
+        judgement->verdict != VERDICT_INCONCLUSIVE && (judgement->fails || high <= gate);
+    return 0;
+}

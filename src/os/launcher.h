@@ -1,0 +1,14 @@
+/* This process's place in a parallel job, as Open MPI, MPICH or Slurm tell it. */
+#pragma once
+
+#include "base/error.h"
+
+struct job_place {
+    int rank, ranks; /* each is -1 if it is not known */
+};
+
+struct job_place launcher_place(void);
+
+/* Replaces %r, %h, %p and %% by the rank, host, process number and %. If that would still give two
+ * ranks one file, the rank is added after a dot. The caller frees the path. */
+int launcher_output_path(const char *pattern, char **path, tly_error *error);

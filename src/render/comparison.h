@@ -1,0 +1,15 @@
+/* The result of `compare`. */
+#pragma once
+
+#include "compare/baseline.h"
+#include "compare/contest.h"
+
+#include <stdio.h>
+
+void comparison_write_text(FILE *out, const struct contest *contest);
+void comparison_write_markdown(FILE *out, const struct contest *contest);
+void comparison_write_json(FILE *out, const struct contest *contest);
+
+/* Saves a contender's runs. Only the `exact` and `events` of `how` are used. */
+void comparison_write_baseline(FILE *out, const struct contender *contender,
+                               const struct baseline *how);
