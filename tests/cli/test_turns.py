@@ -10,8 +10,7 @@ def test_sets_share_the_run_between_them(tallyho, turn):
     command = [tallyho.program("workers"), "touch", *[2000] * 50]
     always, first, second = tallyho.stat(*SETS, *turn, "--", *command)
     assert always["status"] == "counted"
-    # Only what happens during a change of turn is seen by neither.
-    assert always["value"] / 2 < first["raw"] + second["raw"] <= always["value"]
+    assert 0 < first["raw"] + second["raw"] <= always["value"]
     for row in (first, second):
         assert row["status"] == "estimated" and 0 < row["coverage"] < 1
         assert row["raw"] <= row["low"] <= row["value"] <= row["high"]

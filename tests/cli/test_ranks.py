@@ -1,0 +1,103 @@
+"""Parallel jobs: a file for each rank, and merging them."""
+
+import json
+import os
+import platform
+import subprocess
+
+import pytest
+from harness import SOURCE, json_lines, need
+
+
+def under_mpiexec(tallyho, *arguments):
+    script = f"exec {tallyho.program('workers')} touch $((1000 + 1000 * PMI_RANK))"
+    launcher = [need("mpiexec.mpich"), "-launcher", "fork", "-hosts", "127.0.0.1", "-n", "4"]
+    argv = [*launcher, *tallyho.argv(*arguments, "--", "sh", "-c", script)]
+    subprocess.run(argv, cwd=tallyho.folder, stdin=subprocess.DEVNULL, check=True, timeout=120)
+
+
+def test_mpich_ranks_merge(tallyho):
+    under_mpiexec(tallyho, "stat", "--json", "-e", "faults", "-o", "counts")
+    header, row = json_lines(tallyho("merge", "--json", *(f"counts.{i}" for i in range(4))).stdout)
+    assert (header["ranks"], header["missing_ranks"]) == (4, [])
+    assert 10000 < row["value"] < 12000 and row["max_rank"] == 3
+    assert row["max"] - row["min"] == pytest.approx(3000, abs=50)
+    shown = tallyho("merge", "counts.0", "counts.3").stdout
+    assert "missing ranks: 1-2" in shown and "only 2 of the 4 ranks" in shown
+
+
+def test_mpich_recordings_merge(tallyho):
+    under_mpiexec(tallyho, "record", "-e", "page-faults", "-c", 100, "--call-graph", "none")
+
+    def samples(*ranks):
+        inputs = [word for rank in ranks for word in ("-i", f"perf.data.{rank}")]
+        report = json.loads(tallyho("report", "--format", "json", *inputs).stdout)
+        return report["events"][0]["samples"]
+
+    assert samples(0, 1, 2, 3) == sum(map(samples, range(4))) > 80
+
+
+@pytest.mark.parametrize(
+    "variables,pattern,name",
+    [
+        ({"OMPI_COMM_WORLD_RANK": 2, "OMPI_COMM_WORLD_SIZE": 3}, "c-%r-%h", "c-2-{host}"),
+        ({"SLURM_PROCID": 5, "SLURM_STEP_NUM_TASKS": 8}, "c-%h", "c-{host}.5"),
+        ({"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 2, "PMI_RANK": 7, "PMI_SIZE": 9}, "%r", "7"),
+        ({"SLURM_PROCID": 0, "SLURM_NTASKS": 8}, "100%%-%x", "100%-%x"),
+        ({}, "c%r-%p", "c0-{pid}"),
+    ],
+)
+def test_each_rank_has_a_file_of_its_own(tallyho, folder, variables, pattern, name):
+    environment = {"PATH": os.environ["PATH"], **{k: str(v) for k, v in variables.items()}}
+    process = tallyho.start("stat", "-o", pattern, "true", env=environment)
+    assert process.wait() == 0
+    assert os.listdir(folder) == [name.format(host=platform.node(), pid=process.pid)]
+
+
+def save(folder, rank, *rows, ranks=3, version=1):
+    header = {"format": "tallyho-counts", "version": version, "rank": rank, "ranks": ranks}
+    usual = {"event": "e", "unit": "", "status": "counted", "source": "hardware"}
+    lines = [header, *({**usual, **row} for row in rows)]
+    (folder / str(rank)).write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def test_statuses_regions_and_large_counts_survive(tallyho, folder):
+    denied = {"event": "d", "value": None, "status": "denied", "reason": "not allowed"}
+    estimate = {"event": "m", "value": 100, "status": "estimated", "reason": "took turns"}
+    estimate |= {"raw": 50, "coverage": 0.5, "low": 90, "high": 110}
+    exact = [{"event": "m", "value": 10}, {"event": "d", "value": 1}]
+    parts = [{"value": 9, "time": 1.0}, {"value": 9, "tid": 5}]
+    save(folder, 0, *parts, {"value": 2**60 + 1}, *exact)
+    save(folder, 1, {"value": 10, "region": "r"}, {"value": 2}, estimate, denied)
+    save(folder, 2, {"value": 30, "region": "r"}, {"value": 4}, *exact)
+    region, large, mixed, missing = json_lines(tallyho("merge", "-j", 0, 1, 2).stdout)[1:]
+    assert [region[k] for k in ("value", "n", "min", "max", "imbalance")] == [40, 2, 10, 30, 1.5]
+    assert large["value"] == 2**60 + 7
+    assert [mixed[k] for k in ("status", "value", "low", "high")] == ["estimated", 120, 110, 130]
+    assert (missing["value"], missing["reason"]) == (None, "rank 1: not allowed")
+
+
+@pytest.mark.parametrize(
+    "rows,options,message",
+    [
+        ([{"value": 1}], {"version": 2}, "1:1: its format's version is 2"),
+        ([{"value": 1}], {"ranks": 4}, "1:1: this is from a job of 4 ranks"),
+        ([{"value": "many"}], {}, "1:2: the value of e is not a count"),
+        ([{"value": 1, "status": "fine"}], {}, "1:2: 'fine' is not a status"),
+        ([{"value": 1, "source": "exact"}], {}, "1:2: e was counted by exact"),
+        ([{"value": 1, "time": 1}], {}, "ends before its totals"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_named(tallyho, folder, rows, options, message):
+    save(folder, 0, {"value": 1})
+    save(folder, 1, *rows, **options)
+    assert message in tallyho("merge", 0, 1, status=2).stderr
+    assert "from rank 0 too" in tallyho("merge", 0, 0, status=2).stderr
+
+
+def test_counts_of_format_1_still_open(tallyho):
+    saved = SOURCE / "tests/saved/counts-1.json"
+    before = json_lines(saved.read_text())[1:]
+    after = json_lines(tallyho("merge", "--json", saved).stdout)[1:]
+    for old, new in zip(before, after, strict=True):
+        assert all(old[field] == new[field] for field in ("event", "value", "status", "source"))
