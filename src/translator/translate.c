@@ -438,6 +438,7 @@ static void emit_block(struct draft *draft)
     }
     draft->block = cache_add(draft->address, read, draft->count, &steps);
     draft->block->has_prologue = draft->is_checked || arena->sample_period;
+    marks_emit(draft->address);
     if (draft->block->has_prologue)
         emit_prologue(draft);
     size_t counter_place = draft->block->has_prologue ? draft->count : place_counter(draft);
