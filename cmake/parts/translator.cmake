@@ -7,6 +7,12 @@ file(RELATIVE_PATH translator_from_command ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBEXECDIR}/tallyho)
 set_property(SOURCE src/exact/engine.c APPEND PROPERTY COMPILE_DEFINITIONS
              TRANSLATOR_FROM_COMMAND="${translator_from_command}")
+if(TARGET program_atomic_turns AND NOT TALLYHO_SANITIZE)
+  # Stepping through the dynamic linker takes long under emulation.
+  include(CheckLinkerFlag)
+  check_linker_flag(C -static TALLYHO_HAS_STATIC_LIBC)
+  target_link_options(program_atomic_turns PRIVATE $<$<BOOL:${TALLYHO_HAS_STATIC_LIBC}>:-static>)
+endif()
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" OR TALLYHO_SANITIZE)
   return()
 endif()

@@ -152,7 +152,6 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->pins_random = options->pins_random;
     arena->sample_period = MIN(options->sample_period, INT64_MAX);
     arena->keeps_profile = options->keeps_profile;
-    memcpy(arena->translator, opened->translator, sizeof arena->translator);
     TRY(set_launch(opened, segment, spec, error));
     *engine = TAKE(opened);
     return 0;

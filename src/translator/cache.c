@@ -370,16 +370,11 @@ void cache_drop(struct block *block)
     }
 }
 
-static uint64_t end_address(const struct block *block)
-{
-    return MAX(address_of_step(block, block->step_count), block->address + 1);
-}
-
 static void drop_on_page(const struct code_page *page, uint64_t range_start)
 {
     for (size_t list = 0; list < LENGTH_OF(page->lists); list++)
         for (uint32_t next = page->lists[list]; next; next = blocks[next - 1].next_in_list)
-            if (end_address(&blocks[next - 1]) > range_start)
+            if (address_of_step(&blocks[next - 1], blocks[next - 1].step_count) > range_start)
                 cache_drop(&blocks[next - 1]);
 }
 

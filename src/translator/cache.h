@@ -43,8 +43,6 @@ enum exit_kind {
     EXIT_MARK,   /* see marks.h */
     EXIT_ESCAPE, /* an indirect branch from above a function's frame; see gate.h */
     EXIT_SAMPLE, /* see sampling.h */
-    EXIT_USES_GS,
-    EXIT_UNSUPPORTED,
 };
 
 /* A jump out of a block. It leads to the translator until it is linked. */

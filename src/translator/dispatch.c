@@ -125,12 +125,7 @@ const void *dispatch_exit(struct thread *thread)
     case EXIT_ESCAPE:
         gate_escape(thread);
         return finish_lookup(thread);
-    case EXIT_SAMPLE:
-        return take_samples(thread);
-    case EXIT_USES_GS:
-        stop_program(USES_GS_REASON);
     default:
-        stop_program("it uses a 32-bit system call, a far branch or a memory transaction, which "
-                     "the exact engine can't follow");
+        return take_samples(thread);
     }
 }

@@ -26,6 +26,7 @@ struct builder {
     bool has_engine_variable;
 };
 
+const char *translator_path;
 static char own_program[MAX_PATH_SIZE];
 
 void exec_remember_program(int fd)
@@ -117,7 +118,7 @@ static bool is_engine_in_reach(void)
 {
     struct shmid_ds segment;
     return !SYSTEM(shmctl, arena_segment, IPC_STAT, &segment) &&
-           !SYSTEM(access, arena->translator, X_OK);
+           !SYSTEM(access, translator_path, X_OK);
 }
 
 static long run_natively(const char *name, const char *obstacle, const long arguments[6])
@@ -160,6 +161,6 @@ long exec_make(struct thread *thread, const long arguments[6])
     }
     thread->account->blocked_signals = thread->blocked_own_signals;
     thread->account->ignored_signals = signals_ignored(thread);
-    return program_call(SYS_execve, (const long[6]){(long)arena->translator,
+    return program_call(SYS_execve, (const long[6]){(long)translator_path,
                                                     (long)builder.space->words, (long)environment});
 }

@@ -3,6 +3,8 @@
 
 #include "translator/thread.h"
 
+extern const char *translator_path;
+
 /* Takes execveat's arguments. A program that can't be translated runs natively, and voids the
  * counts. Returns only a failure. */
 long exec_make(struct thread *thread, const long arguments[6]);

@@ -10,6 +10,7 @@
 #include "translator/signals.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 
@@ -86,6 +87,7 @@ static int open_command(struct thread *thread, const struct startup *startup)
 int main(int argc, char **argv)
 {
     libc_remember();
+    translator_path = (const char *)getauxval(AT_EXECFN);
     struct startup startup = {.argv = argv, .environment = argv + argc + 1};
     const struct account *caller = attach(&startup);
     if (!caller) {

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "translator/accounts.h"
+#include "translator/address_limit.h"
 #include "translator/clone.h"
 #include "translator/exec.h"
 #include "translator/signals.h"
@@ -168,6 +169,8 @@ long syscalls_make(struct thread *thread)
         return arch_prctl(arguments);
     case SYS_prctl:
         return control_process(thread, arguments);
+    case SYS_prlimit64:
+        return address_limit_call(arguments);
     case SYS_rseq:
         /* The kernel could not tell when a thread is in a translated critical section. */
         return -ENOSYS;

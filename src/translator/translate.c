@@ -5,7 +5,7 @@
 #include "translator/emit.h"
 #include "translator/gate.h"
 #include "translator/marks.h"
-#include "translator/thread.h"
+#include "translator/syscalls.h"
 
 enum {
     MAX_INSTRUCTION_LENGTH = 15,
@@ -28,7 +28,6 @@ struct draft {
     uint64_t address, end;
     const struct region *region;
     bool is_checked;
-    enum exit_kind refusal; /* for the instruction at `end`, if it can't be translated */
     struct block *block;
 };
 
@@ -90,22 +89,37 @@ static bool are_flags_dead_at(uint64_t address, const struct region *region)
     return false;
 }
 
-static void read_block(struct draft *draft, const struct region *region, uint64_t address)
+static bool is_runnable(enum instruction_kind kind)
+{
+    return kind != KIND_INVALID && kind != KIND_USES_GS && kind != KIND_UNSUPPORTED;
+}
+
+static void refuse_if_untranslatable(enum instruction_kind kind)
+{
+    if (kind == KIND_USES_GS)
+        stop_program(USES_GS_REASON);
+    if (kind == KIND_UNSUPPORTED)
+        stop_program("it uses a 32-bit system call, a far branch or a memory transaction, which "
+                     "the exact engine can't follow");
+}
+
+/* `is_reached` says that a thread is about to run the first instruction. */
+static void read_block(struct draft *draft, const struct region *region, uint64_t address,
+                       bool is_reached)
 {
     uint64_t limit = region_code_limit(region);
     draft->address = draft->end = address;
     draft->region = region;
     draft->count = 0;
-    draft->refusal = EXIT_LINK;
     draft->is_checked = region_is_volatile(region);
     while (draft->count < MAX_BLOCK_INSTRUCTIONS && draft->end < region->end) {
         struct instruction *next = &draft->instructions[draft->count];
         if ((draft->count && marks_hold(draft->end)) || !read_instruction(next, draft->end, limit))
             return;
-        if (next->shape.kind >= KIND_USES_GS) {
-            draft->refusal = next->shape.kind == KIND_USES_GS ? EXIT_USES_GS : EXIT_UNSUPPORTED;
+        /* Such bytes may be data, or code still to be written, so wait until they are reached. */
+        if (!is_runnable(next->shape.kind) && (draft->count || !is_reached))
             return;
-        }
+        refuse_if_untranslatable(next->shape.kind);
         draft->count++;
         draft->end += next->shape.length;
         /* A store may change the very next instruction, which must then be checked anew. */
@@ -180,7 +194,7 @@ static size_t place_counter(const struct draft *draft)
             best_rank = rank;
         }
     }
-    if (best_rank > 1 || !draft->count)
+    if (best_rank > 1)
         return best;
     const struct instruction *last = &draft->instructions[draft->count - 1];
     bool is_direct = last->shape.kind == KIND_JUMP || last->shape.kind == KIND_CALL;
@@ -455,38 +469,40 @@ static void emit_block(struct draft *draft)
 
 static bool runs_on(const struct draft *draft)
 {
-    enum instruction_kind last =
-        draft->count ? draft->instructions[draft->count - 1].shape.kind : KIND_PLAIN;
+    enum instruction_kind last = draft->instructions[draft->count - 1].shape.kind;
     return last == KIND_PLAIN || last == KIND_CONDITIONAL || last == KIND_COUNTED_LOOP;
 }
 
-static bool is_empty(const struct draft *draft)
+static void translate_following(struct draft *draft)
 {
-    return !draft->count && draft->refusal == EXIT_LINK;
+    for (int count = 1; runs_on(draft); count++) {
+        uint64_t next = draft->end;
+        draft->count = 0;
+        if (count < MAX_BLOCKS_AT_ONCE && !cache_find(next))
+            read_block(draft, draft->region, next, false);
+        if (!draft->count) {
+            emit_exit(EXIT_LINK, next);
+            return;
+        }
+        emit_block(draft);
+        draft->block->is_fallen_into = true;
+    }
 }
 
 static struct block *translate_run(uint64_t address, bool with_entry)
 {
     const struct region *region = region_of_code(address);
+    if (!region)
+        return NULL;
     struct draft draft;
-    if (!region || (read_block(&draft, region, address), is_empty(&draft)))
+    read_block(&draft, region, address, true);
+    if (!draft.count)
         return NULL;
     uint32_t entry = with_entry ? cache_emit_entry(address) : 0;
     emit_block(&draft);
     struct block *first = draft.block;
     first->entry = entry;
-    for (int count = 1; runs_on(&draft); count++) {
-        uint64_t next = draft.end;
-        bool goes_on = draft.refusal == EXIT_LINK && count < MAX_BLOCKS_AT_ONCE &&
-                       next < region->end && !cache_find(next);
-        enum exit_kind kind = draft.refusal;
-        if (!goes_on || (read_block(&draft, region, next), is_empty(&draft))) {
-            emit_exit(kind, next);
-            break;
-        }
-        emit_block(&draft);
-        draft.block->is_fallen_into = true;
-    }
+    translate_following(&draft);
     return first;
 }
 

@@ -88,6 +88,7 @@ def test_every_count_of_a_known_program(tallyho, built):
         ("code.c", "flags_and_red_zone", 0),
         ("code.c", "patch_to_running_block", 0),
         ("code.c", "rewritten_function", 0),
+        ("code.c", "code_written_over_data", 0),
         ("code.c", "memfd_mapped_twice", 0),
         ("code.c", "protection_flips", 0),
         ("code.c", "code_read_from_pipe", 0),
@@ -204,6 +205,7 @@ HOT_LOOP = "let s = 0; for (let i = 0; i < 3e6; i++) s = (s + i * i) % 1009; con
         ("node", f"node -e '{HOT_LOOP}'"),
         ("java", "java -XX:CompileThreshold=100 --list-modules"),
         ("ls", "ls /proc/self/fd; cat /proc/self/cmdline /proc/self/comm; ulimit -a"),
+        ("sort", "ulimit -v 900000; ulimit -v; seq 99999 | sort | cksum"),
         ("env", "LD_PRELOAD=/absent.so LD_X=1 env | grep -e LD_ -e TALLYHO_E"),
     ],
 )

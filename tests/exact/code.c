@@ -58,6 +58,16 @@ static void rewritten_function(void)
     }
 }
 
+static void code_written_over_data(void)
+{
+    /* test edi, edi; jz ret; (int 0x80, which is never reached); ret: ret */
+    static const uint8_t first[] = {0x85, 0xff, 0x74, 2, 0xcd, 0x80, 0xc3};
+    uint8_t *code = memcpy(map_pages(1, all_access), first, sizeof first);
+    ((void (*)(int))code)(0);
+    write_function(code + 4, 5);
+    assert(((int (*)(int))code)(1) == 5);
+}
+
 static void memfd_mapped_twice(void)
 {
     int fd = memfd_create("code", 0);
@@ -168,6 +178,7 @@ static void calls_32_bit_kernel(void)
 }
 
 MAIN(CASE(flags_and_red_zone), CASE(patch_to_running_block), CASE(rewritten_function),
-     CASE(memfd_mapped_twice), CASE(protection_flips), CASE(code_read_from_pipe),
-     CASE(address_reused_after_dlclose), CASE(non_local_returns), CASE(wide_vectors),
-     CASE(vdso_and_current_cpu), CASE(sets_gs), CASE(writes_gs_base), CASE(calls_32_bit_kernel))
+     CASE(code_written_over_data), CASE(memfd_mapped_twice), CASE(protection_flips),
+     CASE(code_read_from_pipe), CASE(address_reused_after_dlclose), CASE(non_local_returns),
+     CASE(wide_vectors), CASE(vdso_and_current_cpu), CASE(sets_gs), CASE(writes_gs_base),
+     CASE(calls_32_bit_kernel))

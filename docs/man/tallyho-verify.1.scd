@@ -1,0 +1,48 @@
+tallyho-verify(1)
+
+# NAME
+
+tallyho-verify - check the PMU's counts of a command against exact ones
+
+# SYNOPSIS
+
+*tallyho verify* [_OPTION_]... -- _COMMAND_ [_ARG_]...
+
+# DESCRIPTION
+
+Runs _COMMAND_ once with its instructions counted exactly, and several times on
+the PMU. Prints the exact count, and the PMU's mean, error and spread. All runs
+count user mode only, with address randomisation off and fixed hash seeds for
+Python and Perl. The command should do the same work each time.
+
+On x86-64 the exact count comes from the binary translator. Elsewhere the
+command is single-stepped with *ptrace*(2), which suits small programs and
+counts only *instructions*. Without a PMU, the exact count is still given.
+
+# OPTIONS
+
+*-e*, *--event* _EVENTS_
+	*instructions*, *branches* or both. The default is all that can be counted
+	exactly.
+
+*-r*, *--repeat* _N_
+	The number of runs on the PMU. The default is 5.
+
+*--step*
+	Single-step, even where there is a translator.
+
+*-j*, *--json*
+	One JSON object for each event, with *event*, *exact*, *method* (*translator*
+	or *stepper*), and the PMU's *status*, *reason*, *value* (the mean), *error*,
+	*n*, *min*, *max* and *stddev*.
+
+*-o*, *--output* _FILE_
+	Write there, not to standard output.
+
+# EXIT STATUS
+
+0 if there is an exact count, whatever the command's own status; 2 otherwise.
+
+# SEE ALSO
+
+*tallyho*(1), *tallyho-stat*(1)
