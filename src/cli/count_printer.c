@@ -36,7 +36,16 @@ int count_printer_open(struct count_printer *printer, tly_error *error)
     return results_file_open(&printer->file, printer->path, error);
 }
 
-static void print_title(const struct count_printer *printer, uint64_t elapsed_ns)
+static bool is_translated(const row_list *rows)
+{
+    ARRAY_EACH (row, rows)
+        if (row->count.source == TLY_SOURCE_EXACT && status_has_value(row->count.status))
+            return true;
+    return false;
+}
+
+static void print_title(const struct count_printer *printer, const row_list *rows,
+                        uint64_t elapsed_ns)
 {
     const struct target_spec *target = printer->target;
     FILE *out = printer->file.out;
@@ -61,6 +70,8 @@ static void print_title(const struct count_printer *printer, uint64_t elapsed_ns
             fprintf(out, " %d", *id);
     }
     fprintf(out, ": %.4f s", (double)elapsed_ns / NS_PER_SECOND);
+    if (is_translated(rows))
+        fputs(" under translation", out);
     if (printer->runs > 1)
         fprintf(out, ", the mean of %" PRIu64 " runs", printer->runs);
     fputs("\n\n", out);
@@ -97,7 +108,7 @@ static int print(struct count_printer *printer, const row_list *rows, uint64_t e
         style.hides_missing = printer->hides_missing;
         style.elapsed_ns = elapsed_ns;
         if (is_total)
-            print_title(printer, elapsed_ns);
+            print_title(printer, rows, elapsed_ns);
         table_print(out, rows, style);
         if (is_total) {
             table_print_notes(out, rows, style);

@@ -22,11 +22,9 @@ static const char *step(int turns)
 TEST(the_stepper_gets_through_atomic_instructions)
 {
     test_need_guest();
-    double counts[3];
-    for (int i = 0; i < 3; i++)
-        counts[i] = member(step(100 * (i + 1)), "\"exact\":");
-    assert_true(counts[1] > counts[0]);
-    assert_true(counts[2] - counts[1] == counts[1] - counts[0]);
+    long added = member(step(202), "\"exact\":") - member(step(101), "\"exact\":");
+    assert_true(added > 0);
+    assert_int_equal(added % 101, 0);
 }
 
 TEST(verify_finds_no_error_in_an_exact_pmu)
