@@ -30,3 +30,12 @@ const struct command_option catalog_options[] = {
      "use the events of this CPU, such as GenuineIntel-6-8F"},
     {0},
 };
+
+int catalog_parse_events(struct catalog *catalog, const text_list *texts, struct event_list *events,
+                         tly_error *error)
+{
+    struct event_lookups lookups = catalog_lookups(catalog);
+    ARRAY_EACH (text, texts)
+        TRY(event_list_parse(events, *text, &lookups, error));
+    return 0;
+}

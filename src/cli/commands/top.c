@@ -43,9 +43,7 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(release_settings) struct settings *settings = context;
     TRY(target_options_finish(&settings->target, operands, error));
     AUTO(event_list_free) struct event_list events = {0};
-    struct event_lookups lookups = catalog_lookups(&settings->catalog);
-    ARRAY_EACH (text, &settings->events)
-        TRY(event_list_parse(&events, *text, &lookups, error));
+    TRY(catalog_parse_events(&settings->catalog, &settings->events, &events, error));
     settings->options.events = &events;
     return live_run(&settings->target, &settings->options,
                     settings->interval_ns ?: 2 * NS_PER_SECOND, error);
