@@ -75,13 +75,16 @@ static void write_moments(struct page *page, const struct profile_event *event)
 {
     struct json *json = &page->json;
     const struct profile_entry *entries = event->entries.items;
+    /* The times in an exact profile only put its records in order. */
+    __auto_type moments = event->timeline;
+    moments.count = event->is_exact || !page->profile->duration ? 0 : moments.count;
     json_bool(json, "isThinned", event->timeline.count < event->total.samples);
     json_open_object(json, "moments");
-    WRITE_COLUMN(json, "node", &event->timeline, page->leaves.items[entries[row->entry].stack]);
-    WRITE_COLUMN(json, "thread", &event->timeline, entries[row->entry].thread);
-    WRITE_COLUMN(json, "slice", &event->timeline, row->time / page->slice_time);
-    WRITE_COLUMN(json, "samples", &event->timeline, row->weight.samples);
-    WRITE_COLUMN(json, "period", &event->timeline, row->weight.period);
+    WRITE_COLUMN(json, "node", &moments, page->leaves.items[entries[row->entry].stack]);
+    WRITE_COLUMN(json, "thread", &moments, entries[row->entry].thread);
+    WRITE_COLUMN(json, "slice", &moments, row->time / page->slice_time);
+    WRITE_COLUMN(json, "samples", &moments, row->weight.samples);
+    WRITE_COLUMN(json, "period", &moments, row->weight.period);
     json_close_object(json);
 }
 
@@ -104,6 +107,7 @@ static void write_event(struct page *page, const struct profile_event *event)
     json_open_object(json, NULL);
     json_string(json, "name", event->name);
     json_bool(json, "isTime", !strcmp(event->unit, "ns"));
+    json_bool(json, "hasStacks", event->has_stacks);
     json_bool(json, "isExact", event->is_exact);
 
     json_open_array(json, "notes");

@@ -69,7 +69,9 @@ static void write_columns(struct writer *writer)
         write_column(writer, intern_format(&names, "%s samples", event->name), "count");
     }
     int64_t first = profile->events.count ? text_number(writer, profile->events.items->name) : 0;
-    WRITE_FIELDS(writer, .default_column_text = first, .duration_ns = (int64_t)profile->duration);
+    bool has_times = profile->events.count && !profile->events.items->is_exact;
+    WRITE_FIELDS(writer, .default_column_text = first,
+                 .duration_ns = has_times ? (int64_t)profile->duration : 0);
 }
 
 static void write_comment(void *writer, const char *text)

@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "base/scope.h"
-#include "cli/top/board.h"
+#include "cli/top/view.h"
 #include "render/annotate.h"
 #include "render/call_tree.h"
 #include "render/disassembler.h"
@@ -11,6 +11,7 @@
 #include "render/source_files.h"
 
 #include <elf.h>
+#include <locale.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -206,6 +207,34 @@ TEST(the_intervals_of_top_add_up_to_the_whole_run)
     assert_int_equal(profile_stack_count(&profile), 0);
 }
 
+TEST(top_lines_its_columns_up_whatever_the_names_hold)
+{
+    if (!setlocale(LC_CTYPE, "C.UTF-8"))
+        SKIP("there is no C.UTF-8 locale");
+    AUTO(profile_free) struct profile profile = {0};
+    AUTO(board_free) struct board board = {0};
+    add_sample(&profile, "/a一二三四五六七八九十", STACK("wide"), 1);
+    add_sample(&profile, "/\033[2J\xff", STACK("\033[H"), 1);
+    assert_ok(board_update(&board, &profile, 1));
+    AUTO_FREE char *text = OUTPUT_OF(view_write(out, &(struct view){0}, &board, &profile, 10));
+
+    assert_contains(text, "1  a一二三四五六七八九   wide\n");
+    assert_contains(text, "1  ?[2J?                 ?[H\n");
+}
+
+TEST(an_exact_profile_has_no_timeline)
+{
+    AUTO(profile_free) struct profile profile = {.duration = 5};
+    add_sample(&profile, "/bin/program", STACK("work"), 1);
+    struct profile_event *event = profile.events.items;
+    assert_true(ARRAY_PUSH(&event->timeline, (struct profile_moment){5, 0, event->total}));
+    AUTO_FREE char *sampled = OUTPUT_OF(render_html(out, &profile, NULL, &test_error));
+    assert_contains(sampled, "\"slice\":{\"count\":1,");
+    event->is_exact = true;
+    AUTO_FREE char *exact = OUTPUT_OF(render_html(out, &profile, NULL, &test_error));
+    assert_contains(exact, "\"slice\":{\"count\":0,");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +248,8 @@ int main(void)
         cmocka_unit_test(source_lines_lose_their_ends_tabs_and_escapes),
         cmocka_unit_test(a_source_that_is_a_pipe_is_not_waited_for),
         cmocka_unit_test(the_intervals_of_top_add_up_to_the_whole_run),
+        cmocka_unit_test(top_lines_its_columns_up_whatever_the_names_hold),
+        cmocka_unit_test(an_exact_profile_has_no_timeline),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,6 +5,9 @@
 #include "os/clock.h"
 #include "render/caveats.h"
 
+#include <string.h>
+#include <wchar.h>
+
 enum {
     MIDDLE_WIDTH = 20
 };
@@ -22,11 +25,31 @@ static int by_self(const void *first, const void *second)
                ?: ORDER_OF(b->total.period, a->total.period) ?: ORDER_OF(a->subject, b->subject);
 }
 
+/* Cuts or pads the text to that many of the terminal's columns. */
+static void write_cell(FILE *out, const char *text, int columns)
+{
+    mbstate_t state = {0};
+    while (*text) {
+        wchar_t character;
+        ssize_t size = (ssize_t)mbrtowc(&character, text, strlen(text), &state);
+        int width = size > 0 ? wcwidth(character) : -1;
+        if (abs(width) > columns)
+            break;
+        if (width < 0) {
+            putc('?', out);
+            state = (mbstate_t){0};
+        } else {
+            fwrite(text, 1, size, out);
+        }
+        columns -= abs(width);
+        text += MAX(size, 1);
+    }
+    fprintf(out, "%*s", columns, "");
+}
+
 static void write_names(FILE *out, const char *middle, const char *last)
 {
-    char cut[MIDDLE_WIDTH + 1];
-    snprintf(cut, sizeof cut, "%-*s", MIDDLE_WIDTH, middle);
-    text_write_printable(out, cut);
+    write_cell(out, middle, MIDDLE_WIDTH);
     fputs("  ", out);
     text_write_printable(out, last);
     putc('\n', out);

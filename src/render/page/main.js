@@ -71,7 +71,13 @@ class Page {
     const weights = recording.weigh(event.entries, EVERYTHING);
     const pinned = event.baseline && recording.weigh(event.baseline, EVERYTHING);
     const sums = new Float64Array(recording.objects.length);
-    recording.functions.forEach(({object}, index) => (sums[object] += weights.functionSelf[index]));
+    const sampled = new Set();
+    recording.functions.forEach(({object}, index) => {
+      sums[object] += weights.functionSelf[index];
+      if (weights.functionTotal[index])
+        sampled.add(object);
+    });
+    document.body.classList.toggle("flat", !event.hasStacks);
     byId("notes").replaceChildren(...event.notes.map(note => element("li", "", note)));
     this.update({
       event,
@@ -80,7 +86,7 @@ class Page {
       baselineName: "the baseline",
       isDifferential: Boolean(pinned),
       selection: EVERYTHING,
-      hottestObjects: [...sums.keys()].sort((a, b) => sums[b] - sums[a]),
+      hottestObjects: [...sampled].sort((a, b) => sums[b] - sums[a]),
     });
   }
 
