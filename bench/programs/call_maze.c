@@ -1,5 +1,6 @@
 /* Wanders through 64 functions that call each other, for the seconds given, so that nearly every
- * sample has a stack of its own, as in a compiler. */
+ * sample has a stack of its own, as in a compiler. A second argument below the usual depth
+ * gives fewer stacks. */
 #include "base/random.h"
 #include "os/clock.h"
 
@@ -39,9 +40,10 @@ static room *const rooms[ROOMS] = {ALL(LIST_ROOM)};
 int main(int argc, char **argv)
 {
     double seconds = argc > 1 ? strtod(argv[1], NULL) : 1;
+    int depth = argc > 2 ? (int)strtol(argv[2], NULL, 10) : DEPTH;
     uint64_t state = 0;
     while (clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) < seconds * NS_PER_SECOND)
         for (int i = 0; i < 10000; i++)
-            rooms[0](random_next(&state), DEPTH);
+            rooms[0](random_next(&state), depth);
     return 0;
 }
