@@ -14,7 +14,7 @@ from pathlib import Path
 from harness import TALLYHO, Figure, cost, need, output, program
 
 SAMPLES = 1_000_000
-RATE = 50_000
+RATE = 25_000  # at twice this, a virtual machine may lose many
 BROWSER_FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
     --disable-background-networking --disable-component-update --window-size=1920,1080""".split()
 
@@ -38,8 +38,9 @@ def browser_seconds(page: Path) -> list[float]:
 
 def run(folder: Path) -> Iterator[Figure]:
     need("chromium")
+    seconds_each = 1.08 * SAMPLES / RATE / 2
     cost([need("perf"), "record", "-N", "-g", "-m", 4096, "-e", "cpu-clock:u", "-c", 10**9 // RATE,
-          "--", program("call_maze"), 1.05 * SAMPLES / RATE])
+          "--", "sh", "-c", '"$@" & "$@"; wait', "sh", program("call_maze"), seconds_each])
     report = [TALLYHO, "report", "--format"]
     samples = json.loads(output([*report, "json"]))["events"][0]["samples"]
     yield Figure("samples recorded", samples, "", at_least=SAMPLES)
