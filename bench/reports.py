@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import TALLYHO, Command, Figure, cost, need, output, peak_megabytes, program, race
 
-RATE = 50_000
+RATE = 25_000  # faster, perf loses many of the call chains
 DEPTH = 11  # deeper stacks take perf minutes and gigabytes
 QUERY = """create table t as with recursive c(x) as (select 1 union all select x + 1 from c
            limit 1500000) select x, hex(randomblob(8)) y from c;
