@@ -15,6 +15,8 @@ enum {
     ROOM_FOR_A_BLOCK = 16 << 10,
     MAX_STEPS = 32 << 20,
     MAX_EXITS = 3 * MAX_BLOCKS,
+    HUGE_PAGE_BYTES = 2 << 20,
+    SMALL_PROGRAM_BYTES = 256 << 10,
     JUMP_BYTES = 5,
     BYTES_PER_LIST = 32,
     MAX_CODE_PAGES = 1 << 18,
@@ -52,21 +54,27 @@ static uint8_t *emit_stub(uint32_t exit_number)
     return stub;
 }
 
+/* Huge pages make much code run faster, but clearing one would slow a small program down. */
+static uint8_t *reserve_cache(void)
+{
+    uint64_t space = (uint64_t)reserve(CACHE_BYTES + HUGE_PAGE_BYTES);
+    uint64_t huge = round_up(space + SMALL_PROGRAM_BYTES, HUGE_PAGE_BYTES);
+    SYSTEM(madvise, huge, CODE_BYTES - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return (uint8_t *)(huge - SMALL_PROGRAM_BYTES);
+}
+
 void cache_start(void)
 {
-    blocks = reserve_table(MAX_BLOCKS * sizeof *blocks);
-    all_steps = reserve_table(MAX_STEPS * sizeof *all_steps);
-    exits = reserve_table(MAX_EXITS * sizeof *exits);
-    next_code_page = reserve_table(MAX_CODE_PAGES * sizeof *next_code_page);
+    blocks = reserve(MAX_BLOCKS * sizeof *blocks);
+    all_steps = reserve(MAX_STEPS * sizeof *all_steps);
+    exits = reserve(MAX_EXITS * sizeof *exits);
+    next_code_page = reserve(MAX_CODE_PAGES * sizeof *next_code_page);
     /* Last, so that the program's libraries come to lie within reach below it. */
-    cache_cursor = start = reserve_table(CACHE_BYTES);
+    cache_cursor = start = reserve_cache();
     if (SYSTEM(mprotect, start, CODE_BYTES + COLD_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC))
         stop_program("this system forbids memory that is both writable and executable");
     leave = cold_cursor = start + CODE_BYTES;
     next_literal = (uint64_t *)(start + CODE_BYTES + COLD_BYTES);
-    SYSTEM(madvise, round_up((uint64_t)leave, PAGE_BYTES), PAGE_BYTES, MADV_NOHUGEPAGE);
-    SYSTEM(madvise, round_down((uint64_t)next_literal, PAGE_BYTES),
-           CACHE_BYTES - CODE_BYTES - COLD_BYTES, MADV_NOHUGEPAGE);
     EMIT(&cache_cursor, 0xcc);      /* no code is at offset 0 */
     EMIT(&cold_cursor, 0xff, 0x25); /* jmp [rip + distance] */
     emit_distance(&cold_cursor, cache_literal((uint64_t)leave_cache));

@@ -27,7 +27,7 @@ struct decoded {
 
 void decode_start(void)
 {
-    nodes = reserve_table(LEAF * sizeof *nodes);
+    nodes = reserve(LEAF * sizeof *nodes);
     shapes = reserve(LEAF * sizeof *shapes);
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 }

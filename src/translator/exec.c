@@ -116,9 +116,11 @@ static int name_program(char *name, const long arguments[6])
 
 static bool is_engine_in_reach(void)
 {
-    struct shmid_ds segment;
+    /* Capabilities that let this thread reach the segment may not outlast the exec. */
+    struct shmid_ds segment = {0};
+    long user = SYSTEM(geteuid, 0);
     return !SYSTEM(shmctl, arena_segment, IPC_STAT, &segment) &&
-           !SYSTEM(access, translator_path, X_OK);
+           (!user || user == segment.shm_perm.uid) && !SYSTEM(access, translator_path, X_OK);
 }
 
 static long run_natively(const char *name, const char *obstacle, const long arguments[6])

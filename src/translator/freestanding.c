@@ -2,8 +2,6 @@
  * is the program's. The linker sends each NAME here as __wrap_NAME. */
 #include "translator/system.h"
 
-#include <sys/mman.h>
-
 #define REPLACE(type, name, ...)                                                                   \
     type __wrap_##name(__VA_ARGS__);                                                               \
     __attribute__((used)) type __wrap_##name(__VA_ARGS__)
@@ -64,7 +62,6 @@ REPLACE(void *, calloc, size_t count, size_t item_size)
 {
     size_t size = sizeof(struct allocation) + count * item_size;
     struct allocation *allocation = reserve(size);
-    SYSTEM(madvise, allocation, size, MADV_HUGEPAGE);
     allocation->size = size;
     return allocation + 1;
 }

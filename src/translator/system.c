@@ -12,8 +12,6 @@
 #include <sys/mman.h>
 
 enum {
-    HUGE_PAGE_BYTES = 2 << 20,
-    SMALL_TABLE_BYTES = 128 << 10,
     XSAVE_HEADER_OFFSET = 512,
     XSAVE_HEADER_SIZE = 64,
     XSAVE_VECTOR_PARTS = 0xe7, /* x87, SSE, AVX and AVX-512 */
@@ -34,14 +32,6 @@ void *reserve(size_t size)
     long start = SYSTEM(mmap, 0, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     return checked_memory(is_failure(start) ? NULL : (void *)start);
-}
-
-void *reserve_table(size_t size)
-{
-    uint64_t start = (uint64_t)reserve(size + HUGE_PAGE_BYTES);
-    uint64_t huge = round_up(start + SMALL_TABLE_BYTES, HUGE_PAGE_BYTES);
-    SYSTEM(madvise, huge, size - SMALL_TABLE_BYTES, MADV_HUGEPAGE);
-    return (void *)(huge - SMALL_TABLE_BYTES);
 }
 
 long copy_string_checked(char *to, const char *from, size_t capacity)

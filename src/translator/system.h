@@ -39,8 +39,6 @@ static inline bool is_failure(long result)
 
 /* Zeroed memory that costs nothing until it is touched. Stops the program if there is none. */
 void *reserve(size_t size);
-/* The same, for a table that fills from its start: once that is large, it gets huge pages. */
-void *reserve_table(size_t size);
 
 /* Copies to or from the program's memory. Returns 0 or -EFAULT. */
 int copy_checked(void *to, const void *from, size_t size);

@@ -285,6 +285,13 @@ def test_setuid_program_runs_natively_and_has_no_count(unprivileged):
     assert row["value"] is None and "setuid" in row["reason"]
 
 
+def test_program_of_another_user_runs_natively_and_has_no_count(public_build, folder):
+    if os.geteuid():
+        pytest.skip("only root can become another user")
+    row = exact(Tallyho(public_build, folder), "--", need("setpriv"), "--reuid=65534", "true")
+    assert row["value"] is None and "change of user" in row["reason"]
+
+
 def test_command_that_cannot_start(tallyho, folder):
     assert "cannot run absent" in tallyho("stat", "--exact", "--", "absent", status=127).stderr
     script = folder / "script"
