@@ -21,8 +21,9 @@ def ours(command: Command, *options: object) -> Command:
     return [TALLYHO, "record", "-o", "ours.data", *options, "--", *command]
 
 
-def perfs(command: Command, hertz: int = 999) -> Command:
+def perfs(command: Command, hertz: int = 999, is_root: bool = os.geteuid() == 0) -> Command:
     options = ["--no-buildid-cache", "-F", hertz, "--call-graph", "dwarf", "-o", "perf.data"]
+    options += [] if is_root else ["--all-user", "--user-callchains"]
     return [need("perf"), "record", *options, "--", *command]
 
 
@@ -70,11 +71,11 @@ def loss(folder: Path, hertz: int, prefix: Command, who: str) -> Figure:
     for path in (folder, shared):
         path.chmod(0o777)
     tallyho, shapes = (shutil.copy(path, shared) for path in (TALLYHO, program("stack_shapes")))
-    busy: Command = [shapes, "busy", 64, 3]
+    busy: Command = [shapes, "busy", 64, 2]
     within: Command = [*prefix, "env", "-C", shared]
     text = summary([*within, tallyho, "record", "-F", hertz, "--", *busy])
     kept, lost = number(text, " samples kept"), number(text, " lost")
-    cost([*within, *perfs(busy, hertz)])
+    cost([*within, *perfs(busy, hertz, who == "root")])
     report = output([TALLYHO, "report", "-i", shared / "perf.data", "--format", "json"])
     event = json.loads(report)["events"][0]
     peer = 100 * event["lost"] / (event["samples"] + event["lost"])
@@ -105,5 +106,7 @@ def run(folder: Path) -> Iterator[Figure]:
     yield Figure("record -- true", short.wall * 1000, "ms", PEER, peer_ms, at_most=peer_ms / 25)
 
     spin = [program("stack_shapes"), "busy", 1]
-    brief, long = (peak_megabytes(ours([*spin, seconds], "-F", 5000)) for seconds in (1, 5))
+    # User mode only: the kernel's symbols are loaded once, when a recording has grown long enough.
+    options = ["-F", 5000, "-e", "cpu-clock:u"]
+    brief, long = (peak_megabytes(ours([*spin, seconds], *options)) for seconds in (1, 5))
     yield Figure("memory after 5 s at 5 kHz", long, "MB", "after 1 s", brief, at_most=brief * 1.1)

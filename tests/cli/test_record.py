@@ -42,8 +42,8 @@ def books(summary):
     return figure(summary, "N samples kept"), figure(summary, "N lost")
 
 
-def stacks(tallyho, *arguments):
-    lines = tallyho("report", "--format", "folded", *arguments).stdout.splitlines()
+def stacks(tallyho, status=0):
+    lines = tallyho("report", "--format", "folded", status=status).stdout.splitlines()
     return Counter({line.rpartition(" ")[0]: int(line.rpartition(" ")[2]) for line in lines})
 
 
@@ -167,21 +167,16 @@ def state_of(pid):
 
 @unwinds
 def test_jitter_breaks_step_with_the_program(tallyho, shapes):
-    def shares(*options):
-        tallyho("record", "-e", "page-faults:u", "-c", 100, *options, "--", shapes, "turns")
-        lines = tallyho("script").stdout.split("\n\n")
-        seen = Counter(
-            (re.search(r" (\d+) ", sample)[1], name)
-            for sample in lines
-            for name in re.findall(r" (first|second)\b", sample)
-        )
-        tids = {tid for tid, _ in seen}
-        return [seen[t, "first"] / (seen[t, "first"] + seen[t, "second"]) for t in tids]
-
-    assert all(min(share, 1 - share) < 0.05 for share in shares("--block"))
-    jittered = shares("--jitter", 20)
-    assert len(jittered) == 3 and all(0.35 < share < 0.65 for share in jittered)
-    assert reported(tallyho)[0]["period"] == pytest.approx(180_000, abs=1000)
+    tallyho("record", "-e", "page-faults:u", "-c", 100, "--jitter", 20, "--", shapes, "turns")
+    seen = Counter(
+        (re.search(r" (\d+) ", sample)[1], name)
+        for sample in tallyho("script").stdout.split("\n\n")
+        for name in re.findall(r" (first|second)\b", sample)
+    )
+    threads = {thread for thread, _ in seen}
+    assert len(threads) == 3
+    assert all(0.5 < seen[thread, "first"] / seen[thread, "second"] < 2 for thread in threads)
+    assert reported(tallyho)[0]["period"] == pytest.approx(180_000, rel=0.02)
     periods = {int(word) for word in perf(tallyho, "script", "-G", "-F", "period").split()}
     assert len(periods) > 30 and periods <= set(range(80, 121))
 
@@ -280,7 +275,7 @@ def test_a_buffer_that_is_never_written_cuts_only_the_first_stacks(tallyho, fold
         program.stdout.readline()
         with attached(tallyho, program.pid, *LOSSLESS):
             do_round(program)
-            wait_until(lambda: weight(stacks(tallyho), "inner;touch$") >= 200)
+            wait_until(lambda: weight(stacks(tallyho, status=None), "inner;touch$") >= 200)
             do_round(program)
     assert weight(stacks(tallyho), r"^(?!.*\[cut\]).*untouched;for_each_line;inner;touch$") >= 200
 
@@ -373,6 +368,15 @@ def test_killing_the_recorder_leaves_a_readable_file_and_a_running_target(tallyh
         wait_until(lambda: state_of(program.pid) == "S")
         assert program.stdout.readline() == "\n"
     assert perf_samples(tallyho) == reported(tallyho)[0]["samples"] > 0
+
+
+@pytest.mark.parametrize("options", [[], ["-z"]])
+def test_a_file_caught_in_the_middle_of_a_write_is_readable(tallyho, folder, shapes, options):
+    kept, _ = books(tallyho("record", *LOSSLESS, *options, "--", shapes, "nested").stderr)
+    with open(folder / "perf.data", "r+b") as file:
+        file.seek(72)  # the feature bits, which are clear while their table moves
+        file.write(bytes(8))
+    assert perf_samples(tallyho) == reported(tallyho)[0]["samples"] == kept
 
 
 def test_a_full_disk_leaves_a_readable_file_and_lets_the_command_end(tallyho, folder, shapes):

@@ -101,7 +101,7 @@ SEPARATE static void handler(int number)
 
 SEPARATE static void interrupted(void)
 {
-    (void)signal(SIGUSR1, handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
     KEEP(raise(SIGUSR1));
 }
 

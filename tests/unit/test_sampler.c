@@ -154,7 +154,7 @@ TEST(blocked_threads_of_this_program_lose_nothing)
 TEST(another_process_and_its_new_threads_lose_nothing)
 {
     static struct tally tally;
-    int go[2], done[2];
+    int go[2] = {-1, -1}, done[2] = {-1, -1};
     assert_false(pipe(go) || pipe(done));
     sampler = NULL;
     pid_t child = fork();
