@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#define NOTE_UNFOLLOWED "read from /proc, which leaves out children and a thread's last moments"
 #define LOOK_EVERY_NS (50 * NS_PER_MS)
 enum {
     REST_PER_LOOK = 50 /* looking takes at most a fiftieth of the time */
@@ -64,7 +65,7 @@ bool accounts_alone_count(const struct event *event)
 
 static bool is_followed(const struct accounts *accounts)
 {
-    return accounts->split == SPLIT_THREAD || accounts->split == SPLIT_PROCESS;
+    return split_is_by_task(accounts->split) && !accounts->target->follow_refusal.code;
 }
 
 static bool is_launched(const struct accounts *accounts)
@@ -94,7 +95,7 @@ static void update(const struct accounts *accounts, struct thread_account *threa
             thread->counted.of[i] += now.of[i] - thread->seen.of[i];
         thread->seen.of[i] = MAX(now.of[i], thread->seen.of[i]);
     }
-    if (is_followed(accounts))
+    if (split_is_by_task(accounts->split))
         task_read_name(thread->tid, thread->name);
 }
 
@@ -117,8 +118,11 @@ static int look_at_all(struct accounts *accounts, tly_error *error)
                 ? !ARRAY_PUSH(&threads, pid)
                 : task_list_threads(pid, &threads) == -ENOMEM)
             return FAIL_MEMORY(error);
+        struct task_status status = {.pid = pid};
+        if (accounts->target->spec->kind == TARGET_THREADS && split_is_by_task(accounts->split))
+            task_read_status(pid, &status);
         ARRAY_EACH (tid, &threads) {
-            struct thread_account *thread = account_of(accounts, pid, *tid);
+            struct thread_account *thread = account_of(accounts, status.pid, *tid);
             if (!thread ||
                 (is_launched(accounts) && task_list_children(pid, *tid, &processes) == -ENOMEM))
                 return FAIL_MEMORY(error);
@@ -173,11 +177,25 @@ static void settle_sum(const struct accounts *accounts, int field, struct tally 
         uint64_t ours = usage_from_rusage(&launch->before_exec).of[field];
         tally->reading.raw = MAX(tally->reading.raw, all - MIN(all, ours));
     } else {
-        tally->reason =
-            is_launched(accounts)
-                ? "leaves out, until the command ends, what ended between two readings"
-                : "read from /proc, which leaves out children and a thread's last moments";
+        tally->reason = is_launched(accounts)
+                            ? "leaves out, until the command ends, what ended between two readings"
+                            : NOTE_UNFOLLOWED;
     }
+}
+
+/* perf_event sees every child, and wait4 only those that were waited for. It also counts faults
+ * that were retried or ended in a signal, so only a wide gap tells. */
+static bool misses_children(const struct accounts *accounts, const tally_list *tallies)
+{
+    uint64_t faults = 0;
+    const struct tally *first = NULL;
+    ARRAY_EACH (tally, tallies) {
+        if (!first && accounts->events->events.items[tally->event].meaning == EVENT_PAGE_FAULTS)
+            first = tally;
+        faults += first && tally->event == first->event ? tally->reading.raw : 0;
+    }
+    uint64_t awaited = usage_from_rusage(&accounts->target->launch.usage).of[USAGE_FAULTS];
+    return faults > awaited + awaited / 4;
 }
 
 static uint64_t elapsed_ns(const struct accounts *accounts)
@@ -201,10 +219,15 @@ static bool report(const struct accounts *accounts, size_t index, tally_list *ta
                          "it is kept only for whole processes and threads, and takes no modifier");
     } else if (field == USAGE_PEAK_BYTES) {
         settle_peak(accounts, &tally);
-    } else if (!is_followed(accounts)) {
+    } else if (!split_is_by_task(accounts->split)) {
         settle_sum(accounts, field, &tally);
+        if (!tally.reason && misses_children(accounts, tallies))
+            tally.reason = "leaves out children that the command did not wait for";
     } else {
-        tally.reason = field == USAGE_SWITCHES ? NOTE_FOLLOWED_SWITCHES : NULL;
+        if (!is_followed(accounts))
+            tally.reason = NOTE_UNFOLLOWED;
+        else if (field == USAGE_SWITCHES)
+            tally.reason = NOTE_FOLLOWED_SWITCHES;
         ARRAY_EACH (thread, &accounts->threads) {
             tally.split = split_of_task(accounts->split, thread->pid, thread->tid, thread->name);
             tally.reading.raw = thread->counted.of[field];

@@ -17,6 +17,7 @@ struct counters {
     bool is_on, was_switched;
     int witness;
     bool *is_given_up;
+    const char *unfollowed_note; /* if a split by task has to do without following */
 };
 
 static int add_site(struct counters *counters, const struct target_site *where,
@@ -26,7 +27,9 @@ static int add_site(struct counters *counters, const struct target_site *where,
         return FAIL_MEMORY(error);
     TRY(site_open(&counters->sites.items[counters->sites.count], &counters->plan, where, options,
                   error));
-    counters->sites.count++;
+    struct site *site = counters->sites.items[counters->sites.count++];
+    if (counters->unfollowed_note && where->pid >= 0) /* nothing will tell us of its end */
+        task_read_name(where->tid, site->name);
     return 0;
 }
 
@@ -181,7 +184,7 @@ static uint64_t time_seen(const struct counters *counters, const tally_list *tal
     return counters->was_switched ? 0 : seen_ns;
 }
 
-static void qualify(const struct counters *counters, struct tally *tally, tly_status status,
+static void qualify(struct counters *counters, struct tally *tally, tly_status status,
                     const char *objection)
 {
     const struct event *event = &counters->plan.events->events.items[tally->event];
@@ -191,6 +194,8 @@ static void qualify(const struct counters *counters, struct tally *tally, tly_st
         tally->status = status;
         tally->reason = objection;
     }
+    if (counters->unfollowed_note && tally->status == TLY_COUNTED)
+        plan_add_note(&counters->plan, &tally->reason, counters->unfollowed_note);
     if (counters->target->may_miss_threads)
         tally_add_status(tally, TLY_COUNTED,
                          "threads kept starting during the attach and ptrace could not hold them, "
@@ -199,25 +204,63 @@ static void qualify(const struct counters *counters, struct tally *tally, tly_st
         tally_add_status(tally, TLY_COUNTED, NOTE_FOLLOWED_SWITCHES);
 }
 
-static int counters_read(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
+/* Some hypervisors offer a PMU whose counters stand still. */
+static void refuse_impossible_zero(const struct counters *counters, size_t index,
+                                   struct tally *first, const struct tally *end)
 {
-    struct counters *counters = (struct counters *)meter;
-    HOLD_LOCK(&counters->lock);
-    size_t event_count = counters->plan.events->events.count, first = tallies->count;
+    const struct event *event = &counters->plan.events->events.items[index];
+    if ((event->meaning != EVENT_CYCLES && event->meaning != EVENT_INSTRUCTIONS) ||
+        !event->parts.count || event->parts.items->cpus || event->parts.items->attr.exclude_user ||
+        event->parts.items->attr.exclude_host)
+        return;
+    struct tally sum = {.status = TLY_COUNTED};
+    for (const struct tally *tally = first; tally < end; tally++)
+        if (tally->event == index)
+            tally_add(&sum, tally);
+    if (sum.reading.raw || !sum.reading.running_ns ||
+        sum.reading.running_ns < sum.reading.enabled_ns)
+        return;
+    for (struct tally *tally = first; tally < end; tally++)
+        if (tally->event == index)
+            tally_add_status(tally, TLY_INCONSISTENT,
+                             "the counter stayed at 0 while the command ran, so this PMU does not "
+                             "work; see 'tallyho doctor'");
+}
+
+/* Unsplit tallies are added up as they come, so that thousands of threads take no more memory. */
+static int read_sites(struct counters *counters, tally_list *tallies, tly_error *error)
+{
+    size_t event_count = counters->plan.events->events.count;
     AUTO_FREE struct tally *found = calloc(event_count, sizeof *found);
     AUTO_FREE bool *is_here = calloc(event_count, sizeof *is_here);
-    if (!found || !is_here)
+    AUTO_FREE size_t *sum_ends = calloc(event_count, sizeof *sum_ends);
+    if (!found || !is_here || !sum_ends)
         return FAIL_MEMORY(error);
     ARRAY_EACH (site, &counters->sites) {
         site_read(*site, &counters->plan, found, is_here);
         struct split split = split_of(counters, *site);
         for (size_t i = 0; i < event_count; i++) {
+            if (!is_here[i] || counters->is_given_up[i])
+                continue;
             found[i].split = split;
             found[i].has_ended = (*site)->is_retired;
-            if (is_here[i] && !counters->is_given_up[i] && !ARRAY_PUSH(tallies, found[i]))
+            if (sum_ends[i])
+                tally_add(&tallies->items[sum_ends[i] - 1], &found[i]);
+            else if (!ARRAY_PUSH(tallies, found[i]))
                 return FAIL_MEMORY(error);
+            else if (counters->options.split == SPLIT_NONE)
+                sum_ends[i] = tallies->count;
         }
     }
+    return 0;
+}
+
+static int counters_read(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
+{
+    struct counters *counters = (struct counters *)meter;
+    HOLD_LOCK(&counters->lock);
+    size_t first = tallies->count;
+    TRY(read_sites(counters, tallies, error));
     tly_status status = TLY_COUNTED;
     const char *objection = NULL;
     if (is_last && first < tallies->count)
@@ -225,6 +268,11 @@ static int counters_read(struct meter *meter, bool is_last, tally_list *tallies,
                                       time_seen(counters, tallies, first), &status);
     for (size_t i = first; i < tallies->count; i++)
         qualify(counters, &tallies->items[i], status, objection);
+    bool has_surely_run =
+        is_last && counters->witness >= 0 && !objection && !counters->was_switched;
+    for (size_t i = 0; has_surely_run && i < counters->plan.events->events.count; i++)
+        refuse_impossible_zero(counters, i, tallies->items + first,
+                               tallies->items + tallies->count);
     return 0;
 }
 
@@ -247,7 +295,8 @@ int counters_open(struct counters **opened, const struct event_list *events, con
     struct counters *counters = *opened = calloc(1, sizeof *counters);
     if (!counters)
         return FAIL_MEMORY(error);
-    options.follows_tasks |= options.split == SPLIT_THREAD || options.split == SPLIT_PROCESS;
+    const tly_error *refusal = &target->follow_refusal;
+    options.follows_tasks |= split_is_by_task(options.split) && !refusal->code;
     *counters = (struct counters){.meter = {counters_read, counters_close},
                                   .options = options,
                                   .target = target,
@@ -257,11 +306,18 @@ int counters_open(struct counters **opened, const struct event_list *events, con
                                   .is_given_up = calloc(events->events.count, sizeof(bool))};
     if (!counters->is_given_up)
         return FAIL_MEMORY(error);
-    struct plan_options planning = {!options.follows_tasks, options.may_raise_limits,
-                                    options.turns};
+    struct plan_options planning = {!options.follows_tasks, options.may_raise_limits, options.turns,
+                                    options.follows_tasks ||
+                                        target->spec->kind == TARGET_PROCESSES};
     TRY(plan_make(&counters->plan, events, wanted, planning, error));
     if (!counters->plan.slots.count)
         return 0;
+    if (refusal->code &&
+        !(counters->unfollowed_note = intern_format(
+              &counters->plan.reasons,
+              "threads and children that start later are counted with their creator: %s; %s",
+              refusal->message, refusal->hint)))
+        return FAIL_MEMORY(error);
     if (target->spec->kind == TARGET_COMMAND)
         counters->witness = witness_open(target);
     struct follow_observer observer = {task_began, task_execed, task_ended, .context = counters};

@@ -32,6 +32,8 @@ int counting_open(struct counting *counting, const struct event_list *events, co
         options.turns.mode = TURNS_BY_KERNEL;
     struct target *target = &counting->target;
     TRY(target_open(target, spec, error));
+    if (split_is_by_task(options.split))
+        target_try_following(target);
     int code = counters_open(&counting->counters, events, wanted, target, options, error);
     if (counting->counters)
         counting_add_meter(counting, counters_meter(counting->counters), error);

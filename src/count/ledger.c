@@ -21,19 +21,10 @@ static struct ledger_entry *entries_of(struct ledger *ledger, const struct split
 
 static void add_tally(struct ledger_entry *entry, const struct tally *tally)
 {
-    struct tally *sum = &entry->now;
-    if (!entry->is_reported) {
-        entry->is_reported = true;
-        *sum = *tally;
-        return;
-    }
-    sum->reading.raw += tally->reading.raw;
-    sum->reading.enabled_ns += tally->reading.enabled_ns;
-    sum->reading.running_ns += tally->reading.running_ns;
-    sum->is_user_only |= tally->is_user_only;
-    sum->has_ended &= tally->has_ended;
-    sum->split.command = sum->split.command ?: tally->split.command;
-    tally_add_status(sum, tally->status, tally->reason);
+    if (EXCHANGE(entry->is_reported, true))
+        tally_add(&entry->now, tally);
+    else
+        entry->now = *tally;
 }
 
 int ledger_update(struct ledger *ledger, const tally_list *tallies, tly_error *error)

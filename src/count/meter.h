@@ -43,6 +43,22 @@ static inline void tally_add_status(struct tally *tally, tly_status status, cons
     }
 }
 
+static inline void tally_add(struct tally *sum, const struct tally *tally)
+{
+    sum->reading.raw += tally->reading.raw;
+    sum->reading.enabled_ns += tally->reading.enabled_ns;
+    sum->reading.running_ns += tally->reading.running_ns;
+    sum->is_user_only |= tally->is_user_only;
+    sum->has_ended &= tally->has_ended;
+    sum->split.command = sum->split.command ?: tally->split.command;
+    tally_add_status(sum, tally->status, tally->reason);
+}
+
+static inline bool split_is_by_task(enum split_kind kind)
+{
+    return kind == SPLIT_THREAD || kind == SPLIT_PROCESS;
+}
+
 /* The part that a thread belongs to, in a split by thread or by process. */
 static inline struct split split_of_task(enum split_kind kind, int pid, int tid, const char *name)
 {

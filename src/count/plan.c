@@ -23,10 +23,15 @@ static bool covers(const struct cpus *cpus, const struct cpus *online)
     return true;
 }
 
-static void add_note(struct plan *plan, struct slot *slot, const char *note)
+void plan_add_note(struct plan *plan, const char **reason, const char *note)
 {
-    slot->reason =
-        slot->reason ? intern_format(&plan->reasons, "%s; %s", slot->reason, note) ?: note : note;
+    *reason = *reason ? intern_format(&plan->reasons, "%s; %s", *reason, note) ?: note : note;
+}
+
+static bool may_borrow_time(const struct plan *plan, const struct event *event)
+{
+    return plan->options.has_many_sites && event->meaning == EVENT_TASK_CLOCK &&
+           !event->names_modes && !event->group;
 }
 
 static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_error *error)
@@ -35,7 +40,8 @@ static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_e
     size_t first = plan->slots.count;
     struct cpus reached = {0};
     ARRAY_EACH (part, &event->parts) {
-        struct slot slot = {index, part, .attr = part->attr, .status = TLY_COUNTED};
+        struct slot slot = {index, part, .attr = part->attr,
+                            .may_borrow_time = may_borrow_time(plan, event), .status = TLY_COUNTED};
         if (part->cpus && !cpus_count(online))
             TRY(cpus_online(online, error));
         if (part->cpus && (part->is_uncore || !covers(part->cpus, online)))
@@ -52,14 +58,16 @@ static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_e
         struct slot *slot = &plan->slots.items[i];
         if (slot->cpus && !slot->part->is_uncore && !covers(&reached, online)) {
             plan->needs_each_cpu = slot->covers_some_cores = true;
-            add_note(plan, slot, "covers only the time spent on the core type that has this event");
+            plan_add_note(plan, &slot->reason,
+                          "covers only the time spent on the core type that has this event");
         }
     }
     return 0;
 }
 
 /* Events that are not inherited are read with one call for each group, so ungrouped ones are
- * grouped too. A hardware group is only ever scheduled whole, so software stays out of those. */
+ * grouped too, as are software events on many sites, where each start interrupts another CPU. A
+ * hardware group is only ever scheduled whole, so software stays out of those. */
 static bool belong_together(const struct plan *plan, const struct slot *a, const struct slot *b)
 {
     const struct event *events = plan->events->events.items;
@@ -73,8 +81,10 @@ static bool belong_together(const struct plan *plan, const struct slot *a, const
         return false;
     if (events[a->event].group)
         return true;
-    return !plan->options.inherits && !a->cpus && !a->attr.pinned && !b->attr.pinned &&
-           !a->attr.exclusive && !b->attr.exclusive &&
+    bool starts_as_one = plan->options.has_many_sites && a->attr.type == PERF_TYPE_SOFTWARE &&
+                         b->attr.type == PERF_TYPE_SOFTWARE;
+    return (!plan->options.inherits || starts_as_one) && !a->cpus && !a->attr.pinned &&
+           !b->attr.pinned && !a->attr.exclusive && !b->attr.exclusive &&
            slot_is_hardware(plan, a) == slot_is_hardware(plan, b);
 }
 
@@ -93,8 +103,8 @@ static void settle_group(struct plan *plan, size_t first, size_t end)
         slots[i].can_multiplex =
             slots[i].set || (fits ? on_hardware > 0 : slot_is_hardware(plan, &slots[i]));
         if ((!fits || slots[i].has_left_group) && plan->events->events.items[slots[i].event].group)
-            add_note(plan, &slots[i],
-                     "its group needs more counters than are free, so the group was split");
+            plan_add_note(plan, &slots[i].reason,
+                          "its group needs more counters than are free, so the group was split");
     }
 }
 
@@ -119,9 +129,11 @@ int plan_make(struct plan *plan, const struct event_list *events, const bool *wa
 {
     *plan = (struct plan){.events = events, .options = options};
     struct cpus online = {0};
-    for (size_t i = 0; i < events->events.count; i++)
-        if (wanted[i])
-            TRY(add_slots(plan, i, &online, error));
+    /* A borrower comes after those that can lend. */
+    for (int borrows = 0; borrows < 2; borrows++)
+        for (size_t i = 0; i < events->events.count; i++)
+            if (wanted[i] && may_borrow_time(plan, &events->events.items[i]) == borrows)
+                TRY(add_slots(plan, i, &online, error));
     packing_assign_sets(plan);
     form_groups(plan);
     return 0;

@@ -16,6 +16,7 @@ struct slot {
     unsigned set;           /* that it takes turns in, from 1; 0 if it always counts */
     bool has_left_group;    /* its {group} fits in no set */
     bool covers_some_cores; /* the event is missing on another core type */
+    bool may_borrow_time; /* task-clock: the running time of a software group is the same figure */
     bool has_opened, is_user_only, is_missing;
     tly_status status; /* TLY_COUNTED until it is refused */
     const char *reason;
@@ -25,6 +26,7 @@ struct plan_options {
     bool inherits;         /* a thread's events also count the threads and children it starts */
     bool may_raise_limits; /* see limits_raise_files */
     struct turn_options turns;
+    bool has_many_sites; /* one for each thread, so every descriptor and call is worth saving */
 };
 
 struct plan {
@@ -47,6 +49,9 @@ int plan_make(struct plan *plan, const struct event_list *events, const bool *wa
 void plan_free(struct plan *plan);
 /* Whether the kernel gives this event nowhere. Known once a site has been opened. */
 bool plan_was_refused(const struct plan *plan, size_t event);
+
+/* Appends to a reason, which may be NULL. The result lives as long as the plan. */
+void plan_add_note(struct plan *plan, const char **reason, const char *note);
 
 bool slot_is_hardware(const struct plan *plan, const struct slot *slot);
 bool slots_share_cpus(const struct slot *a, const struct slot *b);

@@ -29,7 +29,8 @@ static int open_counters(struct site *site, struct plan *plan, struct site_optio
         struct counter *counter = &site->counters[i];
         leader = slot->group == i ? NULL : leader;
         counter->is_present = belongs_on(site, slot);
-        if (!counter->is_present)
+        counter->borrows_time = leader && slot->may_borrow_time && !slot->can_multiplex;
+        if (!counter->is_present || counter->borrows_time)
             continue;
         how.leader_fd = leader ? leader->fd : -1;
         how.starts_at_exec = options.starts_at_exec && slot_has_turn(plan, slot);

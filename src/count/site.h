@@ -10,7 +10,8 @@ struct counter {
     int fd;          /* -1 if it is absent, refused or retired */
     bool is_present; /* the slot belongs on this site */
     bool leads;
-    unsigned members; /* of a leader's group, with itself */
+    bool borrows_time; /* it has no descriptor: its value is its leader's running time */
+    unsigned members;  /* of a leader's group, with itself */
     tly_status status;
     const char *reason;
     struct reading last;

@@ -161,10 +161,14 @@ void site_read(struct site *site, const struct plan *plan, struct tally *tallies
                                     .status = TLY_COUNTED,
                                     .source = plan->events->events.items[slot->event].source};
         is_counted_here[slot->event] = true;
+        bool borrows_time = counter->borrows_time;
+        counter = borrows_time ? &site->counters[site_leader_of(site, i)] : counter;
         struct reading part = counter_reading(counter);
+        part.raw = borrows_time ? part.running_ns : part.raw;
         add_part(tally, &part, shares_time);
         tly_status status = __atomic_load_n(&counter->status, __ATOMIC_ACQUIRE);
-        tally_add_status(tally, status, LOAD(counter->reason));
+        tally_add_status(tally, status,
+                         borrows_time && status == TLY_COUNTED ? NULL : LOAD(counter->reason));
         tally->is_user_only |= slot->is_user_only;
     }
     for (size_t i = 0; i < plan->events->events.count; i++)

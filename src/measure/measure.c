@@ -108,6 +108,7 @@ static int run_once(const struct measure_request *request, const struct measure_
         return code;
     }
     TRY(counting_finish(&run.counting, error));
+    outcome->interruption = target->interruption;
     TRY(send_totals(&run, error));
     if (run.translated.engine && request->exact.keeps_profile && !target_exit_status(target))
         TRY(exact_profile_visit(run.translated.engine, sink->block, sink->context, error));

@@ -36,7 +36,7 @@ struct measure_sink {
 struct measure_outcome {
     int exit_status;  /* the command's; 126 or 127 along with the error if it could not start */
     unsigned sets;    /* of events that took turns, or 0 */
-    int interruption; /* the signal that we got meanwhile, or 0 */
+    int interruption; /* the signal that we got meanwhile, or 0; set before the totals are sent */
 };
 
 int measure_run(const struct measure_request *request, const struct measure_sink *sink,

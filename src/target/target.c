@@ -73,6 +73,15 @@ int target_open(struct target *target, const struct target_spec *spec, tly_error
     return watch_ending(target, target->launch.pid, true, error);
 }
 
+void target_try_following(struct target *target)
+{
+    struct follower *follower;
+    if (target->spec->kind != TARGET_COMMAND &&
+        !follower_start(&follower, target->ids.items, target->ids.count, false, 0, NULL, 0,
+                        &target->follow_refusal))
+        follower_stop(follower, NULL);
+}
+
 int target_observe(struct target *target, const struct follow_observer *observer, tly_error *error)
 {
     if (!target->ids.count)

@@ -55,6 +55,7 @@ struct target {
     uint64_t started_ns, ended_ns; /* clock_now_ns */
     int interruption;              /* the signal that ended the measurement early, or 0 */
     bool may_miss_threads;         /* some kept starting during the attach, and couldn't be held */
+    tly_error follow_refusal;      /* see target_try_following */
 };
 
 /* Checks that the target exists, and starts the command as far as its exec. Whatever it returns,
@@ -73,6 +74,9 @@ struct target_attacher {
  * thread ends up with exactly one set of events, opened or inherited, however fast they start. */
 int target_attach(struct target *target, const struct target_attacher *attacher, tly_error *error);
 
+/* Finds out whether ptrace may follow running processes or threads. If not, `follow_refusal` has a
+ * code and the cause. */
+void target_try_following(struct target *target);
 /* Asks to be told of each task. Call it before target_follow. */
 int target_observe(struct target *target, const struct follow_observer *observer, tly_error *error);
 /* Starts following, if anything observes. Does nothing the second time. */

@@ -87,3 +87,30 @@ def test_thousands_of_threads_and_the_limit_on_files(tallyho):
         refused = tallyho("stat", *options, preexec_fn=limit(1024, 1024), status=125)
     assert len(rows) == 2 * 2002 and all(row["status"] == "counted" for row in rows)
     assert "ulimit -n" in refused.stderr
+
+
+def test_threads_have_rows_where_ptrace_is_refused(unprivileged):
+    with running(unprivileged, "later", 1000, 2000) as (process, _):
+        # A task has one tracer, and the first `stat` is it.
+        options = ["--json", "--per-thread", "-p", process.pid]
+        tracer = unprivileged.start("stat", "-I", 500, *options, stderr=subprocess.PIPE)
+        tracer.stderr.readline()
+        rows, _ = count_its_work(unprivileged, process, "-e", "faults,cs", *options)
+        tracer.terminate()
+        tracer.communicate()
+    faults, total = (row for row in rows if row["event"] == "faults")
+    assert (faults["tid"], faults["name"]) == (process.pid, "workers")
+    assert 3000 <= faults["value"] == total["value"] < 3100
+    assert "with their creator" in total["reason"] and "tracing it already" in total["reason"]
+    assert any(row["event"] == "cs" and row.get("tid") == process.pid for row in rows)
+
+
+@pytest.mark.parametrize("split", [[], ["--per-thread"], ["--per-cpu"]])
+def test_task_clock_from_another_events_time_is_the_kernels_own(unprivileged, split):
+    with running(unprivileged, "later", 1000, 2000) as (process, _):
+        # In braces it is opened; bare, it is the running time of the faults.
+        options = [*split, "-e", "task-clock,faults,{task-clock,minor-faults}", "-p", process.pid]
+        rows = count_its_work(unprivileged, process, *options)[0]
+    borrowed, _, opened, _ = rows[-4:]
+    assert borrowed["status"] == "counted" and "reason" not in borrowed
+    assert opened["value"] > 0 and borrowed["value"] == pytest.approx(opened["value"], rel=0.5)

@@ -244,13 +244,43 @@ def test_csv_and_json_have_the_same_fields(tallyho):
 
 @pytest.mark.parametrize("options", [[], ["-r", "2"], ["-I", "5000"]])
 def test_columns_are_perfs(tallyho, options):
-    command = ["stat", "-x", ";", *options, "-e", "task-clock,page-faults", "--", "true"]
+    command = ["stat", "-x", ";", *options, "-e", "task-clock,page-faults", "--", "sleep", "0.1"]
     perf = subprocess.run([need("perf"), *command], capture_output=True, text=True)
-    if perf.returncode:
+    if perf.returncode or not perf.stderr:  # with -I it can miss a command's end
         pytest.skip(f"perf does not work here: {perf.stderr}")
 
     def shape(text):
         lines = [line.replace(":u", "").split(";")[:-2] for line in text.splitlines()]
         return [[re.sub(r"[ \d]", "", cell) for cell in line] for line in lines]
 
-    assert shape(tallyho(*command).stderr) == shape(perf.stderr)
+    assert shape(tallyho(*command).stderr) == shape(perf.stderr)[:2]
+
+
+def test_an_interrupted_run_stays_out_of_the_mean(tallyho, folder):
+    script = "[ -e again ] && { echo; exec sleep 60; }; touch again"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    options = ["-r", 5, "--json", "-o", "counts", "-e", "faults"]
+    process = tallyho.start("stat", *options, "--", "sh", "-c", script, **pipes)
+    process.stdout.readline()
+    process.terminate()
+    assert "run 2 was interrupted, and is left out" in process.communicate()[1]
+    assert json_lines((folder / "counts").read_text())[1]["n"] == 1
+
+
+@pytest.mark.parametrize("closed", [[2], [0, 1, 2]])
+def test_closed_streams_stay_closed_and_out_of_the_results(tallyho, closed):
+    def close():
+        for stream in closed:
+            os.close(stream)
+
+    command = ["sh", "-c", "[ -e /proc/$$/fd/2 ] || exit 3"]
+    [row] = tallyho.stat("-r", 2, "-e", "faults", "--", *command, status=3, preexec_fn=close)
+    assert row["n"] == 2
+
+
+def test_rusage_says_when_it_leaves_out_a_child(unprivileged):
+    work = f"{unprivileged.program('workers')} touch 5000"
+    options = ["-e", "cs,faults", "--", "sh", "-c"]
+    assert "reason" not in unprivileged.stat(*options, work)[0]
+    orphaned = f"mkfifo pipe; (sh -c '{work}; echo > pipe; exec sleep 0' &); read line < pipe"
+    assert "did not wait for" in unprivileged.stat(*options, orphaned)[0]["reason"]

@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "count/counting.h"
+#include "os/clock.h"
 #include "os/sysfs.h"
 #include "scripted/kernel/script.h"
 
@@ -271,6 +272,30 @@ TEST(modes_that_were_named_are_never_changed)
 
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+static int count_only_software(struct scripted_event *event)
+{
+    event->value = !is_hardware(event);
+    event->enabled_ns = event->running_ns = NS_PER_SECOND;
+    return 0;
+}
+
+TEST(a_command_cannot_run_without_cycles_but_can_without_misses)
+{
+    script_core_pmu("cpu", PERF_TYPE_RAW, NULL);
+    script.on_read = count_only_software;
+    assert_ok(event_list_parse(&run.events, "cycles,cycles:k,branch-misses", NULL, &test_error));
+    run.spec = (struct target_spec){TARGET_COMMAND, (char *[]){"true", NULL}};
+    assert_ok(counting_open(&run.counting, &run.events, NULL, &run.spec,
+                            (struct counters_options){0}, &test_error));
+    assert_ok(counting_start(&run.counting, &test_error));
+    assert_int_equal(counting_wait(&run.counting, 0, NULL, 0, &test_error), TARGET_ENDED);
+    assert_ok(counting_finish(&run.counting, &test_error));
+    total();
+    assert_count(run.rows.items[0].count, TLY_INCONSISTENT, 0);
+    assert_count(run.rows.items[1].count, TLY_COUNTED, 0);
+    assert_count(run.rows.items[2].count, TLY_COUNTED, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -290,6 +315,7 @@ int main(void)
         CASE(the_copies_on_each_cpu_are_not_scaled),
         CASE(an_uncore_event_opens_once_for_each_package),
         CASE(modes_that_were_named_are_never_changed),
+        CASE(a_command_cannot_run_without_cycles_but_can_without_misses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

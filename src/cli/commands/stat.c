@@ -96,6 +96,7 @@ static int choose_events(struct settings *settings, struct event_list *events, t
 struct repetition {
     struct repeats repeats;
     uint64_t elapsed_ns;
+    struct measure_outcome latest;
 };
 
 static void repetition_free(struct repetition *repetition)
@@ -106,6 +107,8 @@ static void repetition_free(struct repetition *repetition)
 static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
 {
     struct repetition *repetition = context;
+    if (repetition->latest.interruption && repetition->repeats.runs)
+        return 0; /* a part of a run would pull the mean down */
     repetition->elapsed_ns += elapsed_ns;
     return repeats_add(&repetition->repeats, rows, error);
 }
@@ -117,21 +120,23 @@ static int measure_repeatedly(const struct settings *settings, struct count_prin
     AUTO(repetition_free) struct repetition repetition = {0};
     struct measure_sink sink = {.totals = add_run, .context = &repetition};
     while (printer->runs < settings->repeats && !overall->interruption) {
-        struct measure_outcome outcome;
-        int code = measure_run(&settings->request, &sink, &outcome, error);
+        int code = measure_run(&settings->request, &sink, &repetition.latest, error);
+        struct measure_outcome outcome = repetition.latest;
         if (code < 0) {
             *overall = outcome;
             return code;
         }
-        printer->runs++;
+        bool is_in_mean =
+            EXCHANGE(printer->runs, repetition.repeats.runs) < repetition.repeats.runs;
         if (outcome.exit_status && !overall->exit_status && !outcome.interruption)
             fprintf(stderr, "tallyho: run %ju exited with status %d, and is in the mean\n",
                     (uintmax_t)printer->runs, outcome.exit_status);
         overall->exit_status = overall->exit_status ?: outcome.exit_status;
         overall->interruption = outcome.interruption;
         if (outcome.interruption)
-            fprintf(stderr, "tallyho: run %ju was interrupted, and is in the mean\n",
-                    (uintmax_t)printer->runs);
+            fprintf(stderr, "tallyho: run %ju was interrupted, and is %s\n",
+                    (uintmax_t)printer->runs + !is_in_mean,
+                    is_in_mean ? "all that there is to show" : "left out of the mean");
     }
     AUTO(array_free) row_list rows = {0};
     int code = repeats_summarise(&repetition.repeats, &rows, error);
