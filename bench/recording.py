@@ -93,8 +93,8 @@ def run(folder: Path) -> Iterator[Figure]:
     if is_root:
         yield loss(folder, 10_000, [], "root")
 
-    work = commands["sqlite3"]
-    alone, recorded, peer = race(work, ours(work), perfs(work), runs=7)
+    work = [*commands["sqlite3"], *[commands["sqlite3"][-1]] * 3]  # about a second
+    alone, recorded, peer = race(work, ours(work), perfs(work), runs=5)
     extra, peer_extra = (100 * (both.cpu / alone.cpu - 1) for both in (recorded, peer))
     yield Figure("more CPU for sqlite3 and the recorder", extra, "%", PEER, peer_extra, at_most=5)
 

@@ -164,8 +164,11 @@ int processes_take_record(struct processes *processes, size_t event,
     if (record->type == PERF_RECORD_MMAP2)
         return take_mapping(processes, body, origin, record->misc);
     if (record->type == PERF_RECORD_COMM) {
-        origin.pid = cursor_u32(&body);
-        origin.tid = cursor_u32(&body);
+        const uint32_t *named = cursor_items(&body, 2, sizeof *named);
+        if (!named)
+            return 0;
+        origin.pid = named[0];
+        origin.tid = named[1];
         return processes_name_thread(processes, &origin, cursor_string(&body), record->misc);
     }
     if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
