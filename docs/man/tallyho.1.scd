@@ -85,5 +85,5 @@ tallyho record -- xz -k FILE && tallyho report
 *tallyho-stat*(1), *tallyho-record*(1), *tallyho-report*(1),
 *tallyho-script*(1), *tallyho-top*(1), *tallyho-compare*(1),
 *tallyho-merge*(1), *tallyho-verify*(1), *tallyho-list*(1),
-*tallyho-encode*(1), *tallyho-doctor*(1), *tallyho-events*(7),
+*tallyho-encode*(1), *tallyho-doctor*(1), *tallyho*(3), *tallyho-events*(7),
 *perf_event_open*(2)

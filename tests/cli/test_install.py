@@ -119,6 +119,21 @@ def test_the_library_needs_only_libc(libdir):
     assert set(needed) <= {"libc", "ld", "ld64"}
 
 
+def test_every_command_has_a_manual_page_with_all_its_options(prefix, tallyho):
+    need("scdoc")
+    pages = prefix / "share/man/man1"
+    overview = run("man", "-l", pages / "tallyho.1", LC_ALL="C", MANWIDTH="1000")
+    missing = []
+    for command in re.findall(r"^  (\w+) ", tallyho("--help").stdout, re.M):
+        assert f"tallyho-{command}(1)" in overview
+        page = run("man", "-l", pages / f"tallyho-{command}.1", LC_ALL="C", MANWIDTH="1000")
+        for letter, name in re.findall(r"^  (?:(-\w),|   ) (--[\w-]+)",
+                                       tallyho(command, "--help").stdout, re.M):
+            if not re.search(rf"(?<![\w-])({name}|{letter or name})\b", page):
+                missing.append(f"{command} {name}")
+    assert not missing
+
+
 def test_the_deb_unpacks_and_works(tmp_path):
     need("dpkg-shlibdeps")
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
