@@ -170,7 +170,8 @@ static bool choose_kind(struct anchors *anchors, size_t index, const struct tall
     bool has_register =
         anchor->page && anchor_on_register(anchor, anchor->count.raw - anchor->base);
     anchor->kind = has_register ? ANCHOR_REGISTER : ANCHOR_KERNEL;
-    return true;
+    /* A switch just now is no reason to give up the register, so the next reading tries again. */
+    return !anchor->page || anchor_holds(anchor);
 }
 
 static bool share_group(const struct anchors *anchors, const struct anchor *a,

@@ -103,10 +103,8 @@ TEST(a_known_loop_is_counted_from_the_registers)
         least = MIN(least, after[0].value - before[0].value);
     }
     assert_in_range(least, 10000 * KNOWN_LOOP_INSTRUCTIONS, 10000 * KNOWN_LOOP_INSTRUCTIONS + 5000);
-    if (test_is_in_guest("arm64")) {
-        assert_int_equal(session->own.shortcut.anchors->register_count, 2);
-        assert_in_range(least, 0, 10000 * KNOWN_LOOP_INSTRUCTIONS + 200);
-    }
+    if (test_is_in_guest("arm64")) /* where nothing but the registers is as cheap */
+        assert_in_range(least, 0, 10000 * KNOWN_LOOP_INSTRUCTIONS + 120);
     tly_close(session);
 }
 
@@ -143,13 +141,15 @@ TEST(a_register_of_32_bits_wraps_with_no_jump)
     const uint64_t turns = 5000000, step = turns * KNOWN_LOOP_INSTRUCTIONS;
     tly_session *session = test_session("instructions:u");
     tly_start(session);
+    size_t from_register = 0;
     /* The kernel starts the register at -2^31. */
     for (uint64_t before = test_value(session, 0), after; before < 9ULL << 28; before = after) {
         known_loop(turns);
         after = test_value(session, 0);
         assert_in_range(after - before, step, step + 5000);
+        from_register += before > 1ULL << 31 && session->own.shortcut.anchors->register_count;
     }
-    assert_int_equal(session->own.shortcut.anchors->register_count, 1);
+    assert_true(from_register > 0);
     tly_close(session);
 }
 

@@ -136,6 +136,18 @@ TEST(a_switch_in_the_middle_of_a_reading_is_noticed)
     assert_int_equal(read_count().value, 1005);
 }
 
+TEST(a_switch_in_the_middle_of_a_full_reading_does_not_cost_the_register)
+{
+    need_rdpmc();
+    schedule(1000, 0);
+    during_register_read = switch_away_and_back;
+    read_count();
+    read_count();
+    unsigned system_calls = counter->reads;
+    assert_int_equal(read_count().value, 1005);
+    assert_int_equal(counter->reads, system_calls);
+}
+
 TEST(a_count_that_falls_between_the_two_ways_is_inconsistent)
 {
     need_rdpmc();
@@ -234,6 +246,8 @@ int main(void)
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_switch_in_the_middle_of_a_reading_is_noticed, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(
+            a_switch_in_the_middle_of_a_full_reading_does_not_cost_the_register, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_count_that_falls_between_the_two_ways_is_inconsistent,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_register_that_is_not_offered_or_disagrees_is_not_used,
