@@ -113,6 +113,12 @@ _delivery_
 *tly_notify_period*() begins a new period at once. *tly_notify_totals*() gives
 the number of periods that have ended, and of calls made.
 
+# SAMPLES AND PROFILES
+
+The header _<tallyho/sample.h>_ documents the *tly_sampler* functions, which
+collect samples in batches. _<tallyho/tools.h>_ documents the *tly_profile*
+functions of *libtallyho-tools*, which read recordings.
+
 # RETURN VALUE
 
 Functions that return *int* give 0 or more, or a negative *errno* value. A

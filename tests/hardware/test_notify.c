@@ -312,6 +312,24 @@ TEST(a_child_that_closes_the_session_leaves_the_parents_notifications_alone)
     tly_close(session);
 }
 
+static bool exec_while_notified(void *log)
+{
+    tly_notify_options by_fd = {sizeof by_fd, take_note, log, 1000000,
+                                .delivery = TLY_DELIVER_BY_FD};
+    tly_session *session = tly_open("task-clock,page-faults", NULL);
+    tly_notify_with(session, "task-clock", &by_fd);
+    tly_notify(session, "page-faults", 1, take_note, log);
+    if (tly_start(session) == 0)
+        execl("/bin/sh", "sh", "-c", "! ls -l /proc/$$/fd | grep -qE 'perf_event|eventpoll'", NULL);
+    return false;
+}
+
+TEST(an_exec_leaves_neither_a_descriptor_nor_a_fatal_signal)
+{
+    tly_close(test_session("page-faults"));
+    test_in_child(exec_while_notified, &(struct log){0});
+}
+
 TEST(a_notification_that_cannot_come_fails_the_session_and_says_why)
 {
     static const struct {
@@ -353,6 +371,7 @@ int main(void)
         cmocka_unit_test(a_callback_stops_the_session_and_the_program_resumes_it),
         cmocka_unit_test(a_notification_added_to_a_running_session_keeps_the_counts),
         cmocka_unit_test(a_child_that_closes_the_session_leaves_the_parents_notifications_alone),
+        cmocka_unit_test(an_exec_leaves_neither_a_descriptor_nor_a_fatal_signal),
         cmocka_unit_test(a_notification_that_cannot_come_fails_the_session_and_says_why),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
