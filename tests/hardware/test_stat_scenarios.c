@@ -102,6 +102,18 @@ TEST(twelve_events_are_estimated_well_in_either_order)
     }
 }
 
+TEST(reruns_count_twelve_events_in_full)
+{
+    test_need_pmu();
+    struct json_rows rows =
+        test_stat("--rerun -e " INSTRUCTIONS_6 "," INSTRUCTIONS_6 " -- known_length");
+    assert_int_equal(rows.count, 12);
+    ARRAY_EACH (row, &rows) {
+        assert_string_equal(row->status, "counted");
+        assert_close_to_known(row);
+    }
+}
+
 TEST(a_group_that_a_watchdog_keeps_out_is_regrouped_or_explained)
 {
     test_need_guest();
@@ -164,6 +176,7 @@ int main(void)
         cmocka_unit_test(sleeping_intervals_count_zero_and_add_up_to_the_total),
         cmocka_unit_test(a_group_too_large_for_the_pmu_is_split_and_says_so),
         cmocka_unit_test(twelve_events_are_estimated_well_in_either_order),
+        cmocka_unit_test(reruns_count_twelve_events_in_full),
         cmocka_unit_test(a_group_that_a_watchdog_keeps_out_is_regrouped_or_explained),
         cmocka_unit_test(pinned_events_that_lose_their_counter_have_no_value),
         cmocka_unit_test(a_plain_user_gets_the_smallest_fix_and_then_user_mode_counts),

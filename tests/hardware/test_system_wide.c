@@ -97,6 +97,25 @@ TEST(a_cgroup_counts_its_members_and_those_beneath_it_only)
     assert_true(counted(&empty.items[empty.count - 1]) == 0);
 }
 
+TEST(several_cgroups_have_a_row_and_a_series_each)
+{
+    test_need_guest();
+    assert_int_equal(test_shell("mkdir -p " CGROUP "/busy " CGROUP "/idle").status, 0);
+    const char *exported = test_scratch("counts.prom");
+    struct json_rows rows = test_stat(
+        "-G tallyho-test/busy,tallyho-test/idle -e instructions:u -I 60000 --prometheus %s "
+        "-- sh -c 'echo $$ >" CGROUP "/busy/cgroup.procs; known_length'",
+        exported);
+    assert_int_equal(rows.count, 3);
+    assert_holds_one_run(counted(&rows.items[0]));
+    assert_true(counted(&rows.items[1]) == 0 && counted(&rows.items[2]) == counted(&rows.items[0]));
+    assert_contains(
+        test_shell("cat %s", exported).output,
+        "tallyho_events_total{event=\"instructions:u\",cgroup=\"tallyho-test/idle\"} 0");
+    assert_contains(test_shell("tallyho stat -G tallyho-test,tallyho-test/idle true").output,
+                    "overlap");
+}
+
 TEST(a_plain_user_is_told_the_level_that_whole_cpus_need)
 {
     test_need_guest();
@@ -113,6 +132,7 @@ int main(void)
         cmocka_unit_test(a_list_of_cpus_leaves_the_others_out),
         cmocka_unit_test(a_cpu_that_does_not_exist_is_an_error),
         cmocka_unit_test(a_cgroup_counts_its_members_and_those_beneath_it_only),
+        cmocka_unit_test(several_cgroups_have_a_row_and_a_series_each),
         cmocka_unit_test(a_plain_user_is_told_the_level_that_whole_cpus_need),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
