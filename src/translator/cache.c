@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "translator/accounts.h"
 #include "translator/emit.h"
+#include "translator/lookup.h"
 #include "translator/switch.h"
 
 #include <sys/mman.h>
@@ -17,18 +18,14 @@ enum {
     MAX_EXITS = 3 * MAX_BLOCKS,
     HUGE_PAGE_BYTES = 2 << 20,
     SMALL_PROGRAM_BYTES = 256 << 10,
-    JUMP_BYTES = 5,
     BYTES_PER_LIST = 32,
     MAX_CODE_PAGES = 1 << 18,
-    LOOKUP_SLOTS = 1 << 16,
-    LOOKUP_TABLE_HINT = 1 << 20,
 };
 
 uint8_t *cache_cursor;
 bool cache_is_muted;
-static uint8_t *start, *cold_cursor, *leave, *lookup_miss;
+static uint8_t *start, *cold_cursor, *leave;
 static uint64_t *next_literal;
-static uint8_t **lookup_table; /* by an address's low 16 bits: the first of a chain of entries */
 
 static struct block *blocks;
 static struct step *all_steps;
@@ -44,7 +41,7 @@ struct code_page {
 static struct map code_pages;
 static struct code_page *next_code_page;
 
-static uint8_t *emit_stub(uint32_t exit_number)
+uint8_t *cache_emit_stub(uint32_t exit_number)
 {
     uint8_t *stub = cold_cursor;
     EMIT(&cold_cursor, PREFIX_GS, 0xc7, 0x04, 0x25); /* mov dword gs:[SLOT_EXIT], number */
@@ -78,25 +75,6 @@ void cache_start(void)
     EMIT(&cache_cursor, 0xcc);      /* no code is at offset 0 */
     EMIT(&cold_cursor, 0xff, 0x25); /* jmp [rip + distance] */
     emit_distance(&cold_cursor, cache_literal((uint64_t)leave_cache));
-    lookup_miss = emit_stub(0);
-}
-
-void cache_start_lookups(void)
-{
-    size_t slot_count =
-        arena->triggers.has_functions || image_is_ignored ? 2 * LOOKUP_SLOTS : LOOKUP_SLOTS;
-    /* Below 2 GB, a jump can index it with no base register. */
-    long table =
-        SYSTEM(mmap, LOOKUP_TABLE_HINT, slot_count * sizeof *lookup_table, PROT_READ | PROT_WRITE,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1);
-    lookup_table = checked_memory(is_failure(table) ? NULL : (void *)table);
-    for (size_t slot = 0; slot < slot_count; slot++)
-        lookup_table[slot] = lookup_miss;
-}
-
-static uint8_t **lookup_slot(uint64_t address, bool is_muted)
-{
-    return &lookup_table[(is_muted ? LOOKUP_SLOTS : 0) + address % LOOKUP_SLOTS];
 }
 
 bool cache_holds(uint64_t code)
@@ -196,7 +174,7 @@ static struct weights weights_of(const struct step *steps, size_t count)
     return weights;
 }
 
-static void check_room(void)
+void cache_check_room(void)
 {
     if (cache_cursor + ROOM_FOR_A_BLOCK > start + CODE_BYTES ||
         cold_cursor + ROOM_FOR_A_BLOCK > start + CODE_BYTES + COLD_BYTES ||
@@ -206,7 +184,7 @@ static void check_room(void)
 
 static struct block *number_block(uint64_t address, const struct step *steps, size_t count)
 {
-    check_room();
+    cache_check_room();
     uint8_t lengths[MAX_BLOCK_INSTRUCTIONS];
     for (size_t i = 0; i < count; i++)
         lengths[i] = steps[i].length;
@@ -254,16 +232,10 @@ uint32_t cache_part_of(const struct block *block, size_t first, size_t count)
     return *number;
 }
 
-static void redirect(uint8_t *jump_end, const uint8_t *target)
-{
-    /* One store, which C can't promise at an odd address. */
-    __asm__ volatile("movl %k1, -4(%0)" : : "r"(jump_end), "r"(target - jump_end) : "memory");
-}
-
 static void lead_to_translator(struct exit *exit)
 {
     if (!exit->stub)
-        exit->stub = emit_stub(exit - exits) - start;
+        exit->stub = cache_emit_stub(exit - exits) - start;
     exit->is_linked = false;
     redirect(start + exit->end, start + exit->stub);
 }
@@ -288,80 +260,10 @@ void cache_emit_exit(uint8_t **cursor, enum exit_kind kind, uint64_t address)
         lead_to_translator(exit);
 }
 
-void cache_emit_lookup(void)
-{
-    EMIT(&cache_cursor, 0x44, 0x0f, 0xb7, 0xd9); /* movzx r11d, cx */
-    EMIT(&cache_cursor, 0x42, 0xff, 0x24, 0xdd); /* jmp [table + r11 * 8] */
-    emit_32(&cache_cursor, (uintptr_t)lookup_slot(0, cache_is_muted));
-}
-
-/* Leaves the flags alone. */
-static void emit_add_to_rcx(uint8_t **cursor, uint64_t value)
-{
-    if (fits_32(value)) {
-        EMIT(cursor, REX_WIDE, 0x8d, 0x89); /* lea rcx, [rcx + value] */
-        emit_32(cursor, value);
-    } else {
-        emit_constant(cursor, R11, value);
-        EMIT(cursor, 0x4a, 0x8d, 0x0c, 0x19); /* lea rcx, [rcx + r11] */
-    }
-}
-
-static uint8_t *after_add_to_rcx(uint8_t *code)
-{
-    return code + (code[0] == REX_WIDE ? 7 : 14);
-}
-
-static uint8_t *jump_target(uint8_t *jump_end)
-{
-    int32_t distance;
-    memcpy(&distance, jump_end - sizeof distance, sizeof distance);
-    return jump_end + distance;
-}
-
-/* An entry is:       rcx -= address; jrcxz hit; jmp miss; hit: restore
- * and, in the cold:  miss: rcx += address; jmp next entry */
-uint32_t cache_emit_entry(uint64_t address)
-{
-    emit_padding(&cold_cursor, fits_32(address) ? 8 : 15, 4);
-    const uint8_t *miss = cold_cursor;
-    emit_add_to_rcx(&cold_cursor, address);
-    emit_jump(&cold_cursor, lookup_miss);
-    uint32_t entry = cache_cursor - start;
-    emit_add_to_rcx(&cache_cursor, -address);
-    EMIT(&cache_cursor, 0xe3, JUMP_BYTES);
-    emit_jump(&cache_cursor, miss);
-    emit_restore(&cache_cursor, RCX, SLOT_RCX);
-    emit_restore(&cache_cursor, R11, SLOT_R11);
-    return entry;
-}
-
-/* The end of its jump to the next entry. */
-static uint8_t *chain_link(uint8_t *entry)
-{
-    uint8_t *miss = jump_target(after_add_to_rcx(entry) + 2 + JUMP_BYTES);
-    return after_add_to_rcx(miss) + JUMP_BYTES;
-}
-
-void cache_publish_entry(struct block *block)
-{
-    if (!block->entry) {
-        check_room();
-        block->entry = cache_emit_entry(block->address);
-        emit_jump(&cache_cursor, start + block->code);
-    }
-    uint8_t **slot = lookup_slot(block->address, block->is_muted), *entry = start + block->entry;
-    for (uint8_t *other = *slot; other != lookup_miss; other = jump_target(chain_link(other)))
-        if (other == entry)
-            return;
-    redirect(chain_link(entry), *slot);
-    __atomic_store_n(slot, entry, __ATOMIC_RELEASE);
-}
-
 void cache_drop(struct block *block)
 {
     for (; block->is_live; block--) {
-        check_room();
+        cache_check_room();
         block->is_live = false;
         uint32_t *place = list_of(block);
         while (&blocks[*place - 1] != block)
@@ -369,10 +271,8 @@ void cache_drop(struct block *block)
         *place = block->next_in_list;
         for (uint32_t link = block->first_link; link; link = exits[link].next_link)
             lead_to_translator(&exits[link]);
-        /* The others of its chain come back when they are next missed. */
         if (block->entry)
-            __atomic_store_n(lookup_slot(block->address, block->is_muted), lookup_miss,
-                             __ATOMIC_RELEASE);
+            lookup_withdraw(block);
         if (!block->is_fallen_into)
             break;
     }

@@ -61,8 +61,8 @@ extern uint8_t *cache_cursor;
 extern bool cache_is_muted;
 
 void cache_start(void);
-/* Comes after the program is loaded, since it takes an address that the program might need. */
-void cache_start_lookups(void);
+/* Stops the program unless there is room for one more block. */
+void cache_check_room(void);
 bool cache_holds(uint64_t code);
 uint8_t *cache_code(uint32_t offset);
 struct exit *cache_exit(uint32_t number);
@@ -83,18 +83,13 @@ uint32_t cache_part_of(const struct block *block, size_t first, size_t count);
 
 /* Ends a jump whose opcode has been written, with the distance to a new exit. */
 void cache_emit_exit(uint8_t **cursor, enum exit_kind kind, uint64_t address);
+/* Writes cold code that leaves the cache by that exit. Number 0 is EXIT_LOOKUP. */
+uint8_t *cache_emit_stub(uint32_t exit_number);
 /* Where code goes that seldom runs. */
 uint8_t **cache_cold_cursor(void);
 /* A constant within reach of the code. */
 const uint64_t *cache_literal(uint64_t value);
 void cache_link(struct exit *exit, struct block *target);
-
-/* Jumps to the address in RCX. The program's RCX and R11 are in their slots. */
-void cache_emit_lookup(void);
-/* Writes the code that takes such a jump for `address`, and runs on at the cursor. */
-uint32_t cache_emit_entry(uint64_t address);
-/* Makes indirect branches find the block. */
-void cache_publish_entry(struct block *block);
 
 void cache_drop(struct block *block);
 void cache_drop_range(uint64_t start, uint64_t end);

@@ -3,6 +3,7 @@
 #include "translator/cpu_level.h"
 #include "translator/gate.h"
 #include "translator/interruption.h"
+#include "translator/lookup.h"
 #include "translator/marks.h"
 #include "translator/sampling.h"
 #include "translator/signals.h"
@@ -51,7 +52,7 @@ static const void *finish_lookup(struct thread *thread)
     HOLD_IMAGE_LOCK;
     struct block *block = next_block(thread, true);
     if (block)
-        cache_publish_entry(block);
+        lookup_publish(block);
     return code_of(block);
 }
 

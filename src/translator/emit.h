@@ -77,3 +77,9 @@ static inline void emit_padding(uint8_t **cursor, size_t skipped, size_t size)
         EMIT(cursor, 0x66);
     EMIT(cursor, 0x90); /* nop */
 }
+
+static inline void redirect(uint8_t *jump_end, const uint8_t *target)
+{
+    /* One store, which C can't promise at an odd address. */
+    __asm__ volatile("movl %k1, -4(%0)" : : "r"(jump_end), "r"(target - jump_end) : "memory");
+}

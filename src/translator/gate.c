@@ -4,6 +4,7 @@
 #include "translator/accounts.h"
 #include "translator/cache.h"
 #include "translator/emit.h"
+#include "translator/lookup.h"
 
 static uint8_t **const cursor = &cache_cursor;
 static const uint8_t *leaving;
@@ -66,7 +67,7 @@ void gate_start(void)
     emit_save(cursor, RCX, SLOT_MINUS_FRAME);
     emit_recover_target();
     cache_is_muted = true;
-    cache_emit_lookup();
+    lookup_emit_jump();
 
     leaving = *cursor;
     emit_height_above_frame();

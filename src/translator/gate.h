@@ -6,7 +6,7 @@
 
 /* Whether the calling thread is to run muted blocks. */
 bool gate_is_closed(void);
-/* Comes after cache_start_lookups. */
+/* Comes after lookup_start. */
 void gate_start(void);
 
 /* In a muted block at a function's first instruction, writes the jump to its counting twin. */

@@ -6,6 +6,7 @@
 #include "translator/executable.h"
 #include "translator/gate.h"
 #include "translator/loader.h"
+#include "translator/lookup.h"
 #include "translator/marks.h"
 #include "translator/signals.h"
 
@@ -113,7 +114,7 @@ int main(int argc, char **argv)
     decode_start();
     cache_start();
     load_program(thread, &startup);
-    cache_start_lookups();
+    lookup_start();
     gate_start();
     exec_remember_program(startup.fd);
     close(startup.fd);

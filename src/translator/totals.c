@@ -3,7 +3,7 @@
 #include "translator/totals.h"
 
 #include "translator/accounts.h"
-#include "translator/translate.h"
+#include "translator/counter.h"
 
 enum {
     MARKS_AT_ONCE = 32
@@ -41,7 +41,7 @@ const uint64_t *totals_update(struct thread *thread)
     uint8_t *marks = thread->slab->has_run;
     if (!thread->running_totals) {
         HOLD_IMAGE_LOCK;
-        translate_with_marks();
+        counters_mark_groups();
         thread->running_totals = reserve(sizeof *thread->running_totals);
         memset(marks, true, group_count);
     }

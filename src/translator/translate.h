@@ -6,6 +6,3 @@
 /* Translates from the address, and on through conditional branches. Returns the first block, or
  * NULL if the instruction there is not all in executable memory. */
 struct block *translate(uint64_t address, bool with_entry);
-
-/* From now on, blocks also set thread_slab.has_run. */
-void translate_with_marks(void);

@@ -1,0 +1,17 @@
+/* Writing a block's counter, at the cache's cursor. Each way sets the block's counter_end. */
+#pragma once
+
+#include "translator/draft.h"
+
+/* The instruction before which counting is cheapest, or `count` if it is cheap nowhere. One that
+ * touches memory comes second: if it faults, the handler sees flags that it was to overwrite. */
+size_t counter_place(const struct draft *draft);
+void counter_emit_with_flags(struct draft *draft);
+void counter_emit_with_register(struct draft *draft, unsigned spare);
+/* For a block that had no better place for its counter. */
+void counter_emit_if_missing(struct draft *draft);
+/* For the blocks that must compare something before they run, and so save the flags. */
+void counter_emit_prologue(struct draft *draft);
+
+/* From now on, blocks also set thread_slab.has_run. */
+void counters_mark_groups(void);

@@ -1,0 +1,79 @@
+#include "translator/draft.h"
+
+#include "base/array.h"
+#include "translator/accounts.h"
+#include "translator/marks.h"
+#include "translator/syscalls.h"
+
+enum {
+    MAX_LOOKAHEAD = 12
+};
+
+static bool read_instruction(struct instruction *instruction, uint64_t address, uint64_t limit)
+{
+    size_t available = MIN(limit - address, sizeof instruction->bytes);
+    if (available == sizeof instruction->bytes && address % PAGE_BYTES <= PAGE_BYTES - available)
+        memcpy(instruction->bytes, (void *)address, sizeof instruction->bytes);
+    else if (copy_checked(instruction->bytes, (void *)address, available))
+        available = PAGE_BYTES - address % PAGE_BYTES; /* the file ends with this page */
+    const struct shape *shape = decode(instruction->bytes, available, &instruction->shape);
+    if (!shape)
+        return false;
+    instruction->shape = *shape;
+    instruction->address = address;
+    if (shape->kind == KIND_CPU_QUERY && arena->cpu_level == CPU_LEVEL_HOST)
+        instruction->shape.kind = KIND_PLAIN;
+    return true;
+}
+
+bool are_flags_dead_at(uint64_t address, const struct region *region)
+{
+    struct instruction next;
+    for (int i = 0; i < MAX_LOOKAHEAD; i++, address += next.shape.length) {
+        if (address < region->start || address >= region->end ||
+            !read_instruction(&next, address, region->end) || next.shape.kind != KIND_PLAIN)
+            return false;
+        if (next.shape.overwrites_flags || next.shape.reads_flags)
+            return next.shape.overwrites_flags;
+    }
+    return false;
+}
+
+static bool is_runnable(enum instruction_kind kind)
+{
+    return kind != KIND_INVALID && kind != KIND_USES_GS && kind != KIND_UNSUPPORTED;
+}
+
+static void refuse_if_untranslatable(enum instruction_kind kind)
+{
+    if (kind == KIND_USES_GS)
+        stop_program(USES_GS_REASON);
+    if (kind == KIND_UNSUPPORTED)
+        stop_program("it uses a 32-bit system call, a far branch or a memory transaction, which "
+                     "the exact engine can't follow");
+}
+
+void draft_read(struct draft *draft, const struct region *region, uint64_t address, bool is_reached)
+{
+    uint64_t limit = region_code_limit(region);
+    draft->address = draft->end = address;
+    draft->region = region;
+    draft->count = 0;
+    draft->is_checked = region_is_volatile(region);
+    while (draft->count < MAX_BLOCK_INSTRUCTIONS && draft->end < region->end) {
+        struct instruction *next = &draft->instructions[draft->count];
+        if ((draft->count && marks_hold(draft->end)) || !read_instruction(next, draft->end, limit))
+            return;
+        /* Such bytes may be data, or code still to be written, so wait until they are reached. */
+        if (!is_runnable(next->shape.kind) && (draft->count || !is_reached))
+            return;
+        refuse_if_untranslatable(next->shape.kind);
+        draft->count++;
+        draft->end += next->shape.length;
+        /* A store may change the very next instruction, which must then be checked anew. */
+        if (next->shape.kind != KIND_PLAIN ||
+            (draft->is_checked &&
+             (next->shape.may_store_code || draft->end - address > MAX_CHECKED_BYTES)))
+            return;
+    }
+}

@@ -1,0 +1,113 @@
+#include "translator/lookup.h"
+
+#include "translator/accounts.h"
+#include "translator/emit.h"
+#include "translator/slots.h"
+#include "translator/system.h"
+
+#include <sys/mman.h>
+
+enum {
+    JUMP_BYTES = 5,
+    LOOKUP_SLOTS = 1 << 16,
+    LOOKUP_TABLE_HINT = 1 << 20,
+};
+
+static uint8_t **lookup_table; /* by an address's low 16 bits: the first of a chain of entries */
+static uint8_t *lookup_miss;
+
+void lookup_start(void)
+{
+    lookup_miss = cache_emit_stub(0);
+    size_t slot_count =
+        arena->triggers.has_functions || image_is_ignored ? 2 * LOOKUP_SLOTS : LOOKUP_SLOTS;
+    /* Below 2 GB, a jump can index it with no base register. */
+    long table =
+        SYSTEM(mmap, LOOKUP_TABLE_HINT, slot_count * sizeof *lookup_table, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1);
+    lookup_table = checked_memory(is_failure(table) ? NULL : (void *)table);
+    for (size_t slot = 0; slot < slot_count; slot++)
+        lookup_table[slot] = lookup_miss;
+}
+
+static uint8_t **lookup_slot(uint64_t address, bool is_muted)
+{
+    return &lookup_table[(is_muted ? LOOKUP_SLOTS : 0) + address % LOOKUP_SLOTS];
+}
+
+void lookup_emit_jump(void)
+{
+    EMIT(&cache_cursor, 0x44, 0x0f, 0xb7, 0xd9); /* movzx r11d, cx */
+    EMIT(&cache_cursor, 0x42, 0xff, 0x24, 0xdd); /* jmp [table + r11 * 8] */
+    emit_32(&cache_cursor, (uintptr_t)lookup_slot(0, cache_is_muted));
+}
+
+/* Leaves the flags alone. */
+static void emit_add_to_rcx(uint8_t **cursor, uint64_t value)
+{
+    if (fits_32(value)) {
+        EMIT(cursor, REX_WIDE, 0x8d, 0x89); /* lea rcx, [rcx + value] */
+        emit_32(cursor, value);
+    } else {
+        emit_constant(cursor, R11, value);
+        EMIT(cursor, 0x4a, 0x8d, 0x0c, 0x19); /* lea rcx, [rcx + r11] */
+    }
+}
+
+static uint8_t *after_add_to_rcx(uint8_t *code)
+{
+    return code + (code[0] == REX_WIDE ? 7 : 14);
+}
+
+static uint8_t *jump_target(uint8_t *jump_end)
+{
+    int32_t distance;
+    memcpy(&distance, jump_end - sizeof distance, sizeof distance);
+    return jump_end + distance;
+}
+
+/* An entry is:       rcx -= address; jrcxz hit; jmp miss; hit: restore
+ * and, in the cold:  miss: rcx += address; jmp next entry */
+uint32_t lookup_emit_entry(uint64_t address)
+{
+    emit_padding(cache_cold_cursor(), fits_32(address) ? 8 : 15, 4);
+    const uint8_t *miss = *cache_cold_cursor();
+    emit_add_to_rcx(cache_cold_cursor(), address);
+    emit_jump(cache_cold_cursor(), lookup_miss);
+    uint32_t entry = cache_cursor - cache_code(0);
+    emit_add_to_rcx(&cache_cursor, -address);
+    EMIT(&cache_cursor, 0xe3, JUMP_BYTES);
+    emit_jump(&cache_cursor, miss);
+    emit_restore(&cache_cursor, RCX, SLOT_RCX);
+    emit_restore(&cache_cursor, R11, SLOT_R11);
+    return entry;
+}
+
+/* The end of its jump to the next entry. */
+static uint8_t *chain_link(uint8_t *entry)
+{
+    uint8_t *miss = jump_target(after_add_to_rcx(entry) + 2 + JUMP_BYTES);
+    return after_add_to_rcx(miss) + JUMP_BYTES;
+}
+
+void lookup_publish(struct block *block)
+{
+    if (!block->entry) {
+        cache_check_room();
+        block->entry = lookup_emit_entry(block->address);
+        emit_jump(&cache_cursor, cache_code(block->code));
+    }
+    uint8_t **slot = lookup_slot(block->address, block->is_muted),
+            *entry = cache_code(block->entry);
+    for (uint8_t *other = *slot; other != lookup_miss; other = jump_target(chain_link(other)))
+        if (other == entry)
+            return;
+    redirect(chain_link(entry), *slot);
+    __atomic_store_n(slot, entry, __ATOMIC_RELEASE);
+}
+
+/* The others of its chain come back when they are next missed. */
+void lookup_withdraw(const struct block *block)
+{
+    __atomic_store_n(lookup_slot(block->address, block->is_muted), lookup_miss, __ATOMIC_RELEASE);
+}

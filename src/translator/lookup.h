@@ -1,0 +1,15 @@
+/* How returns and other indirect branches find their target's block. Needs the lock. */
+#pragma once
+
+#include "translator/cache.h"
+
+/* Comes after the program is loaded, since it takes an address that the program might need. */
+void lookup_start(void);
+
+/* Jumps to the address in RCX. The program's RCX and R11 are in their slots. */
+void lookup_emit_jump(void);
+/* Writes the code that takes such a jump for `address`, and runs on at the cursor. */
+uint32_t lookup_emit_entry(uint64_t address);
+/* Makes indirect branches find the block. */
+void lookup_publish(struct block *block);
+void lookup_withdraw(const struct block *block);
