@@ -43,9 +43,9 @@ static bool read_shortly(struct region_thread *thread, uint64_t *raws)
 bool stretch_begin(struct region_thread *thread)
 {
     uint64_t raws[OWN_THREAD_MOST_EVENTS];
+    struct tally tallies[thread->event_count];
     /* A short reading follows the full one where it can, so that every stretch begins alike. */
     for (int tries = 0; tries < 2 && !read_shortly(thread, raws); tries++) {
-        struct tally tallies[thread->event_count];
         read_fully(thread, tallies);
         for (size_t i = 0; i < thread->event_count; i++) {
             thread->gauges[i].last = tallies[i].reading;
