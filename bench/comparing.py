@@ -51,7 +51,8 @@ def run(folder: Path) -> Iterator[Figure]:
             argv = words([need("xz"), "-6", "-c", "/dev/urandom"])
             rival = rivals.enter_context(subprocess.Popen(argv, stdout=subprocess.DEVNULL))
             rivals.callback(rival.kill)
-        yield Figure("identical called different", 100 - shares(ours, usual, usual)[0], "%", at_most=5)
+        yield Figure("identical called different", 100 - shares(ours, usual, usual)[0], "%",
+                     at_most=5)
         found = shares(ours, usual, slower)
         yield Figure("3% slowdown found", found[1], "%", at_least=95)
         for name, peer in (("hyperfine", by_hyperfine), ("perf stat -r", by_perf)):

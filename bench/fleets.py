@@ -23,4 +23,5 @@ def run(folder: Path) -> Iterator[Figure]:
     yield Figure("its memory", peak_megabytes(command), "MB", "100 ranks", few, at_most=few + 1)
     exporter = program("many_intervals")
     short, long = (peak_megabytes([exporter, count]) for count in (1000, 1000000))
-    yield Figure("memory after a million intervals", long, "MB", "1,000", short, at_most=short + 0.3)
+    yield Figure("memory after a million intervals", long, "MB", "1,000", short,
+                 at_most=short + 0.3)

@@ -153,7 +153,7 @@ struct arena {
     uint32_t cpu_level;
     int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
     bool pins_random, keeps_profile;
-    bool is_layout_random; /* as the first translator found it */
+    bool is_layout_random;     /* as the first translator found it */
     _Atomic uint32_t failures; /* programs that ran uncounted, or were stopped */
     char failure[400];
     _Atomic uint32_t last_account; /* they are numbered from 1 */

@@ -12,7 +12,8 @@ from harness import json_lines
 def running(tallyho, *arguments):
     """tests/programs/workers, once it is ready, and the number that it printed."""
     argv = [*tallyho.prefix, tallyho.program("workers"), *map(str, arguments)]
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True) as process:
         yield process, int(process.stdout.readline())
     assert process.returncode == 0
 

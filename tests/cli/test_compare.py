@@ -20,7 +20,8 @@ def compare(tallyho, *arguments, **options):
 def test_each_later_command_gets_a_verdict_on_each_event(tallyho):
     commands = [touching(tallyho, pages) for pages in (2000, 3000, 1000, 2000)]
     rows = compare(tallyho, "-e", "faults", "--time", 100, *commands)
-    assert [row["event"] for row in rows] == ["faults", "task-clock", "duration_time", "max-rss"] * 3
+    events = ["faults", "task-clock", "duration_time", "max-rss"]
+    assert [row["event"] for row in rows] == events * 3
     assert [row["verdict"] for row in rows[::4]] == ["worse", "better", "same"]
     assert rows[0]["ratio"] == pytest.approx(1.48, abs=0.03)
     assert all(row["low"] <= row["ratio"] <= row["high"] for row in rows)
@@ -96,7 +97,8 @@ def baseline(tallyho, folder):
     def use(text, *arguments, status=2):
         (folder / "other.json").write_bytes(text.encode())
         command = arguments or [touching(tallyho, 2000)]
-        return tallyho("compare", "-j", "-r", 8, "--baseline", "other.json", *command, status=status)
+        return tallyho("compare", "-j", "-r", 8, "--baseline", "other.json", *command,
+                       status=status)
 
     return (folder / "base.json").read_text().splitlines(keepends=True), use
 

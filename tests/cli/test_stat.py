@@ -128,7 +128,8 @@ def test_repeats_give_the_mean_and_the_first_failure(tallyho, folder):
     # The shell shares its input from run to run.
     script = f"read n; {tallyho.program('workers')} touch $n; [ $n != 524 ] || exit 3"
     with open(folder / "plan") as plan:
-        [row] = tallyho.stat("-r", 5, "-e", "faults", "--", "sh", "-c", script, status=3, stdin=plan)
+        [row] = tallyho.stat("-r", 5, "-e", "faults", "--", "sh", "-c", script,
+                             status=3, stdin=plan)
     assert row["n"] == 5
     assert row["value"] - row["min"] == pytest.approx(statistics.mean(pages) - 126, abs=30)
     assert row["max"] - row["min"] == pytest.approx(1725 - 126, abs=30)

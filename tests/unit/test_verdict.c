@@ -49,10 +49,12 @@ static struct judgement stop_when_clear(double ratio, uint64_t seed)
     struct series a = {0}, b = {0};
     struct judgement judgement = {0};
     for (size_t round = 1; round <= 100 && !judgement.is_settled; round++) {
-        assert_true(ARRAY_PUSH(&a.values, noisy(1, &seed)) && ARRAY_PUSH(&b.values, noisy(ratio, &seed)));
+        assert_true(ARRAY_PUSH(&a.values, noisy(1, &seed)) &&
+                    ARRAY_PUSH(&b.values, noisy(ratio, &seed)));
         double risk = round == 100 ? RISK_OF_LAST_LOOK : risk_of_look(round);
         if (risk > 0)
-            assert_ok(judge(&judgement, &a, &b, &(struct verdict_rules){0.01, INFINITY, true}, risk, &test_error));
+            assert_ok(judge(&judgement, &a, &b, &(struct verdict_rules){0.01, INFINITY, true}, risk,
+                            &test_error));
     }
     array_free(&a.values);
     array_free(&b.values);
@@ -63,7 +65,8 @@ TEST(intervals_stay_valid_when_stopping_early)
 {
     int missed = 0, false_alarms = 0, found = 0;
     for (uint64_t trial = 0; trial < 400; trial++) {
-        struct judgement same = stop_when_clear(1, 2 * trial), slower = stop_when_clear(1.03, 2 * trial + 1);
+        struct judgement same = stop_when_clear(1, 2 * trial),
+                         slower = stop_when_clear(1.03, 2 * trial + 1);
         false_alarms += same.verdict == VERDICT_BETTER || same.verdict == VERDICT_WORSE;
         missed += slower.low > 1.03 || slower.high < 1.03;
         found += slower.verdict == VERDICT_WORSE;
