@@ -102,6 +102,11 @@ reason, with the fix.
 *--prometheus* _FILE_
 	With *-I*, keep counters there for node exporter.
 
+# ENVIRONMENT
+
+*stat* gives the command *TALLYHO_REGIONS*, which tells its regions where to
+report; see *tallyho*(3). *NO_COLOR* turns colour off.
+
 # EXIT STATUS
 
 The command's, or 128 + the signal that killed it. 126 or 127 if it could not
