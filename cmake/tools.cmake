@@ -28,3 +28,5 @@ target_link_libraries(tallyho_cli PUBLIC tallyho_tools)
 
 add_executable(tallyho src/cli/main.c)
 target_link_libraries(tallyho PRIVATE tallyho_kernel tallyho_cli)
+# Binding lazily would cost page faults on both sides of each fork.
+target_link_options(tallyho PRIVATE LINKER:-z,now)

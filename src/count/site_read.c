@@ -71,8 +71,12 @@ static void refresh(const struct site *site, const struct slot *slot, struct bat
         got = -EIO;
     else if (slot->set)
         *enabled = ran;
-    /* A pinned event that lost its counter gives end of file or, in a child, stands still. */
-    bool lost_pin = !got || (got > 0 && slot->attr.pinned && ran != UINT64_MAX && *running < ran);
+    /* A pinned event that lost its counter gives end of file or, in a child, stands still. Before
+     * Linux 6.2 the clock is switched apart from the hardware, so a slight lag proves no loss. */
+    bool pin_lags = got > 0 && slot->attr.pinned && ran != UINT64_MAX && *running < ran;
+    bool lost_pin = !got || (pin_lags && ran - *running > ran / 20);
+    if (pin_lags)
+        *enabled = ran;
     for (size_t i = 0; i < batch->count; i++) {
         struct counter *counter = batch->counters[i];
         if (got < 0) {
@@ -119,9 +123,16 @@ void site_refresh_group(struct site *site, const struct plan *plan, size_t slot)
 static void refresh_all(struct site *site, const struct plan *plan)
 {
     uint64_t ran = plan->sets && site->clock_fd >= 0 ? read_clock(site) : UINT64_MAX;
-    for (size_t i = 0; i < plan->slots.count; i++)
-        if (site->counters[i].fd >= 0 && (site->counters[i].leads || site->inherits))
-            refresh_from(site, plan, i, ran);
+    bool group_slept = false; /* all along, as most of many threads do: its members are at 0 */
+    for (size_t i = 0; i < plan->slots.count; i++) {
+        const struct counter *counter = &site->counters[i];
+        if (counter->fd < 0 || (!counter->leads && (!site->inherits || group_slept)))
+            continue;
+        refresh_from(site, plan, i, ran);
+        group_slept = counter->leads && plan->options.has_many_sites &&
+                      !plan->slots.items[i].can_multiplex && LOAD(counter->status) == TLY_COUNTED &&
+                      !LOAD(counter->last.running_ns);
+    }
 }
 
 struct reading counter_reading(const struct counter *counter)

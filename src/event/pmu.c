@@ -127,17 +127,25 @@ static bool find_file(const struct pmu *pmu, const char *folder, struct spelling
     return sysfs_list(copy_if_same, spelling, PMU_FOLDER "/%s/%s", pmu->name, folder) > 0;
 }
 
+static bool family_format(const char *cpu_id, const char *term, struct format *format)
+{
+    for (const struct named_format *known = formats_of_family(processor_family_of(cpu_id));
+         known->name; known++)
+        if (!strcasecmp(known->name, term))
+            return format_parse(format, known->text);
+    return false;
+}
+
 bool pmu_format(const struct pmu *pmu, const char *term, struct format *format)
 {
     char text[128];
     snprintf(text, sizeof text, "%s:0-63", term);
     if (format_parse(format, text)) /* config, config1 and config2 themselves */
         return true;
-    for (const struct named_format *known = pmu->formats; known && known->name; known++)
-        if (!strcasecmp(known->name, term))
-            return format_parse(format, known->text);
+    if (pmu->is_stand_in)
+        return family_format(pmu->cpu_id ?: processor_of_host().text, term, format);
     struct spelling file = {.typed = term};
-    return !pmu->formats && find_file(pmu, "format", &file) &&
+    return find_file(pmu, "format", &file) &&
            sysfs_read(text, sizeof text, PMU_FOLDER "/%s/format/%s", pmu->name, file.actual) > 0 &&
            format_parse(format, text);
 }
@@ -153,7 +161,7 @@ bool pmu_alias(const struct pmu *pmu, const char *name, struct pmu_alias *alias)
 {
 #define ALIAS_FILE(suffix) PMU_FOLDER "/%s/events/%s" suffix, pmu->name, file.actual
     struct spelling file = {.typed = name};
-    if (pmu->formats || !find_file(pmu, "events", &file) || !pmu_file_is_alias(file.actual) ||
+    if (pmu->is_stand_in || !find_file(pmu, "events", &file) || !pmu_file_is_alias(file.actual) ||
         sysfs_read(alias->terms, sizeof alias->terms, ALIAS_FILE("")) <= 0)
         return false;
     char scale[128];

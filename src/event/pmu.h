@@ -14,7 +14,8 @@ struct pmu {
     uint32_t type;
     const struct cpus *cpus; /* or NULL for all */
     bool is_core, is_uncore;
-    const struct named_format *formats; /* set if sysfs does not show this PMU */
+    bool is_stand_in;   /* sysfs does not show it, so its fields are those of its CPU's family */
+    const char *cpu_id; /* of a stand-in; NULL for the host */
 };
 
 typedef ARRAY(struct pmu) pmu_list;

@@ -12,13 +12,13 @@ static bool is_for_other_cpu(const struct resolver *resolver)
 
 static int add_stand_in(struct resolver *resolver, const char *name, pmu_list *found)
 {
-    const char *id = resolver->lookups->cpu_id;
     struct pmu pmu = {
         .name = intern_string(resolver->storage, name),
         .type =
             !strcmp(name, "cpu") || !strcmp(name, "cpu_core") ? PERF_TYPE_RAW : PMU_TYPE_UNKNOWN,
         .is_core = true,
-        .formats = formats_of_family(processor_family_of(id ?: processor_of_host().text)),
+        .is_stand_in = true,
+        .cpu_id = resolver->lookups->cpu_id,
     };
     return pmu.name && ARRAY_PUSH(found, pmu) ? 0 : FAIL_MEMORY(resolver->error);
 }

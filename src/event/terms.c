@@ -177,8 +177,10 @@ int resolver_apply_settings(struct resolver *resolver, const char *terms)
 {
     ARRAY_EACH (part, &resolver->event->parts) {
         struct pmu pmu = {.name = part->pmu, .type = part->attr.type};
-        if (part->is_core && resolver->cores.count)
-            pmu.formats = resolver->cores.items->formats;
+        if (part->is_core && resolver->cores.count) {
+            pmu.is_stand_in = resolver->cores.items->is_stand_in;
+            pmu.cpu_id = resolver->cores.items->cpu_id;
+        }
         struct draft draft = {resolver, &pmu, part->attr, .is_in_alias = true};
         TRY(apply_terms(&draft, terms));
         part->attr = draft.attr;

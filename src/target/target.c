@@ -137,9 +137,14 @@ static bool take_interrupt(struct target *target)
     if (!interrupt.signal)
         return false;
     target->interruption = interrupt.signal;
-    if (target->launch.pid && !target->launch.is_reaped && !interrupt.from_terminal)
-        kill(target->launch.pid, interrupt.signal);
-    return !target->launch.pid;
+    pid_t pid = target->launch.pid;
+    if (!pid || target->launch.is_reaped)
+        return !pid;
+    if (!interrupt.from_terminal)
+        kill(pid, interrupt.signal);
+    else if (getpgid(pid) == pid) /* it began a group, as timeout does, which the key missed */
+        killpg(pid, interrupt.signal);
+    return false;
 }
 
 int target_wait(struct target *target, uint64_t deadline_ns, struct pollfd *fds, size_t fd_count,

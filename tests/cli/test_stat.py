@@ -199,10 +199,12 @@ def test_the_command_keeps_its_surroundings(tallyho, options):
         assert measured == alone * (2 if "-r" in options else 1)
 
 
-def test_ctrl_c_still_prints_results_in_colour(tallyho):
+@pytest.mark.parametrize("leaving_the_group", [[], ["setsid"]])
+def test_ctrl_c_still_prints_results_in_colour(tallyho, leaving_the_group):
+    command = ["sh", "-c", "echo ready; exec sleep 60"]
     pid, terminal = pty.fork()
     if not pid:
-        argv = tallyho.argv("stat", "--", "sh", "-c", "echo ready; exec sleep 60")
+        argv = tallyho.argv("stat", "--", *leaving_the_group, *command)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.execve(argv[0], argv, {"TERM": "xterm", "PATH": os.environ["PATH"]})
     shown = os.read(terminal, 100)

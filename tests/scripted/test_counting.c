@@ -200,6 +200,13 @@ static void make_hybrid(void)
     script.on_read = give_hybrid_reading;
 }
 
+TEST(a_pinned_event_just_behind_the_clock_keeps_a_value)
+{
+    start("cycles:D", NULL, SPLIT_NONE);
+    interval((struct reading){999, 999000, 999000}, 1000000);
+    assert_count(total(), TLY_ESTIMATED, 1000);
+}
+
 TEST(core_types_add_up_and_do_not_scale)
 {
     make_hybrid();
@@ -309,6 +316,7 @@ int main(void)
         CASE(an_estimate_past_64_bits_is_not_clamped),
         CASE(a_pinned_event_that_lost_its_counter_has_no_value),
         CASE(a_pinned_event_that_stood_still_in_a_child_has_no_value),
+        CASE(a_pinned_event_just_behind_the_clock_keeps_a_value),
         CASE(core_types_add_up_and_do_not_scale),
         CASE(an_event_of_one_core_type_is_not_scaled_to_the_other),
         CASE(a_cpu_opens_only_its_own_core_type),
