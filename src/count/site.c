@@ -15,8 +15,12 @@ static bool is_out_of_room(int code)
     return code == -EMFILE || code == -ENFILE || code == -ENOMEM;
 }
 
+enum {
+    GROUP_MAY_HAVE_MOVED = 1
+};
+
 static int open_counters(struct site *site, struct plan *plan, struct site_options options,
-                         tly_error *error)
+                         bool may_move, tly_error *error)
 {
     /* An inherited group is taken apart while a child exits, so its members are read one by one. */
     struct opening how = {&site->where,   -1,
@@ -34,7 +38,12 @@ static int open_counters(struct site *site, struct plan *plan, struct site_optio
             continue;
         how.leader_fd = leader ? leader->fd : -1;
         how.starts_at_exec = options.starts_at_exec && slot_has_turn(plan, slot);
+        struct slot before = *slot;
         int fd = plan_open_slot(plan, slot, &how, &counter->status, &counter->reason);
+        if ((fd == -EINVAL || fd == -ENODEV) && leader && may_move) {
+            *slot = before;
+            return GROUP_MAY_HAVE_MOVED;
+        }
         if (fd == -ESRCH)
             return FAIL(error, ESRCH, "thread %d has ended", site->where.tid);
         if (is_out_of_room(fd) && options.must_have_room)
@@ -56,8 +65,8 @@ static int open_counters(struct site *site, struct plan *plan, struct site_optio
     return 0;
 }
 
-int site_open(struct site **opened, struct plan *plan, const struct target_site *where,
-              struct site_options options, tly_error *error)
+static int try_site(struct site **opened, struct plan *plan, const struct target_site *where,
+                    struct site_options options, bool is_anchored, tly_error *error)
 {
     struct site *site = calloc(1, sizeof *site + plan->slots.count * sizeof *site->counters);
     if (!site)
@@ -69,10 +78,25 @@ int site_open(struct site **opened, struct plan *plan, const struct target_site 
     site->clock_fd = -1;
     for (size_t i = 0; i < plan->slots.count; i++)
         site->counters[i].fd = -1;
-    int code = open_counters(site, plan, options, error);
-    if (code < 0)
+    int code = open_counters(site, plan, options, site->inherits && !is_anchored, error);
+    if (code)
         site_close(site, plan);
-    *opened = code < 0 ? NULL : site;
+    *opened = code ? NULL : site;
+    return code;
+}
+
+/* A thread that forks may swap its events for its child's copies, and then no member can join their
+ * leader. While it has an event that is not inherited, the kernel makes no such swap. */
+int site_open(struct site **opened, struct plan *plan, const struct target_site *where,
+              struct site_options options, tly_error *error)
+{
+    int code = try_site(opened, plan, where, options, false, error);
+    if (code != GROUP_MAY_HAVE_MOVED)
+        return code;
+    int anchor = plan_open_clock(plan, &(struct opening){where, -1, .is_disabled = true});
+    code = try_site(opened, plan, where, options, true, error);
+    if (anchor >= 0)
+        kernel_perf_close(anchor);
     return code;
 }
 

@@ -279,6 +279,35 @@ TEST(modes_that_were_named_are_never_changed)
 
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+/* ENODEV comes if the child that took the leader has ended. */
+static int move_unless_anchored(struct scripted_event *event)
+{
+    ARRAY_EACH (other, &script.events)
+        if ((*other)->is_open && !(*other)->attr.inherit)
+            return 0;
+    if (event->leader == event)
+        return 0;
+    return event->attr.config == PERF_COUNT_SW_PAGE_FAULTS ? -EINVAL : -ENODEV;
+}
+
+static void assert_opens_while_forking(const char *group)
+{
+    script.on_open = move_unless_anchored;
+    start(group, NULL, SPLIT_NONE);
+    assert_count(total(), TLY_COUNTED, 0);
+    assert_int_equal(total().source, TLY_SOURCE_SOFTWARE);
+}
+
+TEST(a_group_opens_though_a_child_took_its_leader)
+{
+    assert_opens_while_forking("{cs,faults}");
+}
+
+TEST(a_group_opens_though_its_leader_ended_with_a_child)
+{
+    assert_opens_while_forking("{faults,cs}");
+}
+
 static int count_only_software(struct scripted_event *event)
 {
     event->value = !is_hardware(event);
@@ -317,6 +346,8 @@ int main(void)
         CASE(a_pinned_event_that_lost_its_counter_has_no_value),
         CASE(a_pinned_event_that_stood_still_in_a_child_has_no_value),
         CASE(a_pinned_event_just_behind_the_clock_keeps_a_value),
+        CASE(a_group_opens_though_a_child_took_its_leader),
+        CASE(a_group_opens_though_its_leader_ended_with_a_child),
         CASE(core_types_add_up_and_do_not_scale),
         CASE(an_event_of_one_core_type_is_not_scaled_to_the_other),
         CASE(a_cpu_opens_only_its_own_core_type),
