@@ -10,6 +10,7 @@ struct counter {
     int fd;          /* -1 if it is absent, refused or retired */
     bool is_present; /* the slot belongs on this site */
     bool leads;
+    bool rests;        /* it was last read between its turns */
     bool borrows_time; /* it has no descriptor: its value is its leader's running time */
     unsigned members;  /* of a leader's group, with itself */
     tly_status status;

@@ -2,6 +2,7 @@
 #include "count/site.h"
 
 #include "base/atomic.h"
+#include "base/scope.h"
 
 #include <string.h>
 
@@ -104,8 +105,15 @@ static void refresh_from(struct site *site, const struct plan *plan, size_t firs
             batch.counters[batch.count++] = member;
         }
     }
-    if (batch.count)
-        refresh(site, &plan->slots.items[first], &batch, ran);
+    const struct slot *slot = &plan->slots.items[first];
+    /* Once it has been read after its turn, only the target's time changes until its next. */
+    bool rests = !slot_has_turn(plan, slot);
+    bool is_unchanged =
+        slot->set && EXCHANGE(site->counters[first].rests, rests) && rests && ran != UINT64_MAX;
+    for (size_t i = 0; is_unchanged && i < batch.count; i++)
+        raise_to(&batch.counters[i]->last.enabled_ns, ran);
+    if (batch.count && !is_unchanged)
+        refresh(site, slot, &batch, ran);
 }
 
 size_t site_leader_of(const struct site *site, size_t slot)
