@@ -74,6 +74,7 @@ void replay(const trace_rows *trace, size_t event_count, struct replayed *result
     assert_ok(counting_open(&counting, &events, NULL, &spec,
                             (struct counters_options){.turns.mode = TURNS_SHORT}, &test_error));
     uint64_t seed = trace->count + event_count;
+    turns_free(&counting.turns);
     assert_true(turns_start(&counting.turns, (struct turn_options){TURNS_SHORT},
                             counters_sets(counting.counters), random_next(&seed)));
     assert_ok(counting_start(&counting, &test_error));
