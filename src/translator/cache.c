@@ -92,6 +92,11 @@ struct exit *cache_exit(uint32_t number)
     return &exits[number];
 }
 
+uint32_t cache_exit_count(void)
+{
+    return exit_count;
+}
+
 uint32_t block_number(const struct block *block)
 {
     return block - blocks;

@@ -66,6 +66,7 @@ void cache_check_room(void);
 bool cache_holds(uint64_t code);
 uint8_t *cache_code(uint32_t offset);
 struct exit *cache_exit(uint32_t number);
+uint32_t cache_exit_count(void);
 uint32_t block_number(const struct block *block);
 const struct step *block_steps(const struct block *block);
 

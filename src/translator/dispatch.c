@@ -7,6 +7,7 @@
 #include "translator/marks.h"
 #include "translator/sampling.h"
 #include "translator/signals.h"
+#include "translator/steady_clock.h"
 #include "translator/switch.h"
 #include "translator/syscalls.h"
 #include "translator/translate.h"
@@ -44,16 +45,27 @@ const void *dispatch_address(struct thread *thread)
     return code_of(next_block(thread, false));
 }
 
+/* Where counts are to repeat, the vDSO gets no entries, so that each call of it comes this way. */
+static const void *enter_indirectly(struct thread *thread, bool *reads_clock)
+{
+    HOLD_IMAGE_LOCK;
+    struct block *block = next_block(thread, true);
+    *reads_clock = block && !arena->is_layout_random && region_of_code(block->address)->is_vdso;
+    if (block && !*reads_clock)
+        lookup_publish(block);
+    return code_of(block);
+}
+
 static const void *finish_lookup(struct thread *thread)
 {
     greg_t *registers = thread->registers;
     registers[REG_RIP] = EXCHANGE(registers[REG_RCX], *thread_slot(SLOT_RCX));
     registers[REG_R11] = *thread_slot(SLOT_R11);
-    HOLD_IMAGE_LOCK;
-    struct block *block = next_block(thread, true);
-    if (block)
-        lookup_publish(block);
-    return code_of(block);
+    bool reads_clock;
+    const void *code = enter_indirectly(thread, &reads_clock);
+    if (reads_clock)
+        steady_clock_await();
+    return code;
 }
 
 static const void *link_exit(struct thread *thread, struct exit *exit)

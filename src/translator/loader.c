@@ -8,6 +8,7 @@
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <time.h>
 
 enum {
     /* The program lies below its libraries and its dynamic linker above them, as natively. The
@@ -16,12 +17,36 @@ enum {
     LINKER_ABOVE_OUR_OWN = 2 << 20,
     STACK_GAP = 64 << 10,
     RANDOM_BYTES = 16,
+    FIXED_MAPPING_UNIT = 256 << 20,
+    FIXED_BREAK_UNIT = 1 << 20,
 };
 
 struct loaded {
     struct elf_headers headers;
     uint64_t bias;
 };
+
+static long reserve_gap(size_t size)
+{
+    return SYSTEM(mmap, 0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+}
+
+void loader_fix_addresses(void)
+{
+    SYSTEM(brk, round_up(SYSTEM(brk, 0), FIXED_BREAK_UNIT));
+    /* In the legacy layout the kernel maps upwards, and the loop would not end. */
+    if ((uint64_t)arena > getauxval(AT_BASE))
+        return;
+    long boundary = round_down((uint64_t)arena, FIXED_MAPPING_UNIT);
+    for (size_t size = FIXED_MAPPING_UNIT / 2; size >= PAGE_BYTES; size /= 2) {
+        long start;
+        do
+            start = reserve_gap(size);
+        while (start >= boundary);
+        if (!is_failure(start))
+            SYSTEM(munmap, start, size);
+    }
+}
 
 static uint64_t map_or_stop(uint64_t address, size_t size, int protection, int flags, int fd,
                             uint64_t offset)
@@ -81,11 +106,13 @@ static void note_vdso(void)
     uint64_t start = getauxval(AT_SYSINFO_EHDR);
     if (!start)
         return;
+    /* Faults the clock's pages in now; see translate_all_reachable. */
+    clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0});
     /* Its section headers come last. */
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
     uint64_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
     regions_add((struct region){start, start + round_up(size, PAGE_BYTES), .path = "[vdso]",
-                                .protection = PROT_READ | PROT_EXEC});
+                                .is_vdso = true, .protection = PROT_READ | PROT_EXEC});
 }
 
 static uint64_t headers_address(const struct loaded *program)
@@ -124,6 +151,20 @@ static void set_auxiliary(Elf64_auxv_t *entry, uint64_t type, uint64_t value)
             entry->a_un.a_val = value;
 }
 
+/* A fixed CPU level also leaves out what differs from one kernel to the next, the vDSO among it.
+ * Returns the list's length with its end. */
+static size_t choose_auxiliary(Elf64_auxv_t *list)
+{
+    size_t length = 0;
+    for (const Elf64_auxv_t *entry = list;; entry++) {
+        if (arena->cpu_level == CPU_LEVEL_HOST || entry->a_type <= AT_HWCAP2 ||
+            entry->a_type == AT_EXECFN)
+            list[length++] = *entry;
+        if (entry->a_type == AT_NULL)
+            return length;
+    }
+}
+
 /* Byte for byte as the kernel lays it out: string functions' counts depend on alignment. */
 static uint64_t build_stack(struct thread *thread, const struct startup *startup, char *top,
                             const struct loaded *program, uint64_t linker_base)
@@ -131,15 +172,14 @@ static uint64_t build_stack(struct thread *thread, const struct startup *startup
     push_bytes(&top, &(uint64_t){0}, sizeof(uint64_t));
     char *name = push_string(&top, startup->name);
     size_t environment_length = push_strings(&top, startup->environment);
-    size_t argv_length = push_strings(&top, startup->argv), auxiliary_length = 1;
+    size_t argv_length = push_strings(&top, startup->argv);
+    size_t auxiliary_length = choose_auxiliary(startup->auxiliary);
     top = (char *)round_down((uint64_t)top, 16);
     char *platform = push_string(&top, "x86_64");
     char *random = push_bytes(&top, (void *)getauxval(AT_RANDOM), RANDOM_BYTES);
     if (arena->pins_random)
         pinned_random_bytes(thread, random, RANDOM_BYTES);
 
-    while (startup->auxiliary[auxiliary_length - 1].a_type != AT_NULL)
-        auxiliary_length++;
     size_t size = (1 + argv_length + environment_length + 2 * auxiliary_length) * sizeof(uint64_t);
     top = (char *)round_down((uint64_t)top - size, 16) + size;
     Elf64_auxv_t *auxiliary =
@@ -162,7 +202,8 @@ void load_program(struct thread *thread, const struct startup *startup)
     load_file(startup->fd, &program, (uint64_t)cache_code(0) - PROGRAM_BELOW_CACHE);
     AUTO_CLOSE int linker_fd = elf_open_linker(startup->fd, &program.headers);
     if (linker_fd != -ENODATA)
-        load_file(linker_fd, &linker, getauxval(AT_BASE) + LINKER_ABOVE_OUR_OWN);
+        load_file(linker_fd, &linker,
+                  round_up(getauxval(AT_BASE), LINKER_ABOVE_OUR_OWN) + LINKER_ABOVE_OUR_OWN);
     note_vdso();
 
     uint64_t top = round_down((uint64_t)&program - STACK_GAP / 2, STACK_GAP);

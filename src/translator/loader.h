@@ -10,8 +10,12 @@ struct startup {
     int fd;
     const char *name; /* as exec was given it */
     char **argv, **environment;
-    const Elf64_auxv_t *auxiliary; /* the translator's own */
+    Elf64_auxv_t *auxiliary; /* the translator's own */
 };
+
+/* Fills the gaps among the translator's own mappings, down to a round address, and rounds the
+ * break. The program's addresses then don't depend on this machine's libraries or on the build. */
+void loader_fix_addresses(void);
 
 /* Sets the thread's RIP and RSP. The program's stack goes on below the caller's. */
 void load_program(struct thread *thread, const struct startup *startup);

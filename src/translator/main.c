@@ -34,7 +34,7 @@ static char *clean_environment(struct startup *startup)
             *kept++ = *variable;
     }
     *kept = NULL;
-    startup->auxiliary = (const Elf64_auxv_t *)(variable + 1);
+    startup->auxiliary = (Elf64_auxv_t *)(variable + 1);
     return found;
 }
 
@@ -101,8 +101,11 @@ int main(int argc, char **argv)
     image = image_create(NULL);
     struct thread *thread = thread_create();
     thread_attach(thread, account_open(image));
+    bool is_layout_random = !(SYSTEM(personality, QUERY_PERSONALITY) & ADDR_NO_RANDOMIZE);
+    if (!is_layout_random)
+        loader_fix_addresses();
     if (startup.fd < 0) {
-        arena->is_layout_random = !(SYSTEM(personality, QUERY_PERSONALITY) & ADDR_NO_RANDOMIZE);
+        arena->is_layout_random = is_layout_random;
         startup.fd = open_command(thread, &startup);
     }
 

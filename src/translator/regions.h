@@ -9,7 +9,7 @@ struct region {
     uint64_t start, end, offset;
     const char *path; /* only for a profile */
     int protection;
-    bool is_shared;
+    bool is_shared, is_vdso;
 };
 
 /* The executable region that holds the address, or NULL. It lasts until the next change. */

@@ -8,7 +8,7 @@
 #include "translator/marks.h"
 
 enum {
-    MAX_BLOCKS_AT_ONCE = 16,
+    MAX_BLOCKS_AT_ONCE = 32,
     MODRM_REGISTER_BITS = 0x38,
 };
 
@@ -253,9 +253,26 @@ static struct block *translate_run(uint64_t address, bool with_entry)
     return first;
 }
 
+/* The vDSO reads the clock again if it ticked meanwhile. Stopping to translate in the middle would
+ * make that likely, and the count vary. */
+static void translate_all_reachable(const struct region *region, uint32_t first_exit)
+{
+    for (uint32_t number = first_exit; number < cache_exit_count(); number++) {
+        struct exit *exit = cache_exit(number);
+        if (exit->kind != EXIT_LINK || region_of_code(exit->address) != region)
+            continue;
+        struct block *target = cache_find(exit->address) ?: translate_run(exit->address, false);
+        if (target)
+            cache_link(exit, target);
+    }
+}
+
 struct block *translate(uint64_t address, bool with_entry)
 {
+    uint32_t first_exit = cache_exit_count();
     struct block *first = translate_run(address, with_entry);
+    if (first && region_of_code(address)->is_vdso)
+        translate_all_reachable(region_of_code(address), first_exit);
     decode_pause();
     return first;
 }

@@ -235,7 +235,8 @@ def test_go_preempts_its_goroutines(tallyho, folder):
 )
 def test_count_is_the_same_on_every_run(tallyho, command):
     need(command[0])
-    rows = [exact(tallyho, "--", *command) for _ in range(3)]
+    # Python reads the clock, and a tick can make the vDSO start again. A CPU level hides it.
+    rows = [exact(tallyho, "--cpu-level", "x86-64-v2", "--", *command) for _ in range(3)]
     if "reason" in rows[0]:
         pytest.skip(rows[0]["reason"])
     assert len({row["value"] for row in rows}) == 1
