@@ -302,9 +302,9 @@ def test_slow_reading_shows_progress_on_a_terminal(tallyho):
     with subprocess.Popen(tallyho.argv("report", "-i", "-"), **pipes) as reader:
         reader.stdin.write(header)
         shown = b""
-        while not shown:
+        while b": " not in shown:
             reader.stdin.write(b"".join(recording.records))
-            shown = open(terminal, "rb", buffering=0, closefd=False).read(100)
+            shown += open(terminal, "rb", buffering=0, closefd=False).read(100) or b""
         assert b"samples" in reader.communicate()[0]
     assert shown.startswith(b"\rReading -: ")
     os.close(terminal)
