@@ -6,6 +6,7 @@
 #include "measure/reruns.h"
 #include "measure/triggered.h"
 #include "os/clock.h"
+#include "os/punctual.h"
 
 struct run {
     struct measure_request request; /* a copy, with the regions' variable added to its target */
@@ -77,6 +78,8 @@ static uint64_t next_deadline(const struct run *run)
 
 static int run_to_end(struct run *run, tly_error *error)
 {
+    if (run->request.interval_ns)
+        punctual_ask();
     TRY(triggers_start(run->triggers, error));
     for (;;) {
         int wake = counting_wait(&run->counting, next_deadline(run), NULL, 0, error);
