@@ -54,7 +54,10 @@ static int put_events(FILE *out, const struct description *description)
 
 static bool has_branches(const struct description *description)
 {
-    return description->events[0].attr.sample_type & PERF_SAMPLE_BRANCH_STACK;
+    for (size_t i = 0; i < description->event_count; i++)
+        if (description->events[i].attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
+            return true;
+    return false;
 }
 
 /* Tracepoints' formats */

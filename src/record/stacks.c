@@ -90,9 +90,14 @@ size_t stacks_make_chain(struct stacks *stacks, const struct sample *sample, boo
         is_whole = add_unwound(stacks, sample, is_in_kernel, &length);
     else if (stacks->call_graph == CALL_GRAPH_BRANCH_RECORDS)
         is_whole = add_branch_records(stacks, sample, is_in_kernel, &length);
-    if (!length) {
-        stacks->chain[length++] = is_in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
-        stacks->chain[length++] = sample->ip;
+    uint64_t sampled_mode = is_in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+    if (!length)
+        stacks->chain[length++] = sampled_mode;
+    /* A precise event's chain begins after the skid, perhaps in another function. Names are kept
+     * for the chain's frames, so it must hold the sampled address. */
+    if (stacks->chain[0] == sampled_mode) {
+        stacks->chain[1] = sample->ip;
+        length = MAX(length, 2);
     }
     if (!is_whole)
         stacks->chain[length++] = PERFDATA_CUT_STACK;
