@@ -24,6 +24,8 @@ share of whole stacks, and the CPU time that could not be sampled.
 *-e*, *--event* _EVENTS_
 	What to sample. The default is cycles, or cpu-clock where there is no PMU.
 	In *{a,b}:S*, only _a_ is sampled and _b_ is read with it.
+	*calls:*_FUNCTION_ samples each call, and implies *--block* if all the
+	events are calls.
 
 *-o*, *--output* _FILE_
 	Where to write; perf.data by default. An earlier file becomes _FILE_.old.

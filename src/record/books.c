@@ -82,7 +82,7 @@ void books_update_unseen_time(struct record_books *books, const struct sampled_e
         }
     }
     uint64_t all_ns = used.user_ns + used.kernel_ns;
-    if (all_ns)
+    if (all_ns && !events->calls) /* calls stand for no time */
         set_unseen_time(&books->totals, all_ns,
                         (events->attr.exclude_user ? 0 : used.user_ns) +
                             (events->attr.exclude_kernel ? 0 : used.kernel_ns));

@@ -70,12 +70,26 @@ static bool is_auxiliary(const struct event *event)
     return strstr(event->name, "mem-loads-aux");
 }
 
+static int add_calls(struct record_plan *plan, const struct event *event, struct sample_rate rate,
+                     tly_error *error)
+{
+    struct sampled_event sampled;
+    TRY(attribute_for_calls(&sampled, event, rate, error));
+    sampled.leader = plan->events.count;
+    return ARRAY_PUSH(&plan->events, sampled) ? 0 : FAIL_MEMORY(error);
+}
+
 /* A group has a copy for each kind of core. */
 static int add_group(struct record_plan *plan, const struct event *events, size_t count,
                      struct sample_rate rate, tly_error *error)
 {
-    for (size_t i = 0; i < count; i++)
+    if (count == 1 && events->meaning == EVENT_FUNCTION_CALLS)
+        return add_calls(plan, events, rate, error);
+    for (size_t i = 0; i < count; i++) {
+        if (events[i].meaning == EVENT_FUNCTION_CALLS)
+            return FAIL(error, EINVAL, "%s cannot be in a group with :S", events[i].name);
         TRY(attribute_check_event(&events[i], error));
+    }
     for (size_t part = 0; part < events->parts.count; part++) {
         size_t leader = plan->events.count;
         for (const struct event *event = events; event < events + count; event++) {
@@ -236,6 +250,21 @@ static void ask_for_fields(struct perf_event_attr *attr, const struct record_opt
     }
 }
 
+/* Calls come in bursts that no thread's ring could hold, so they block. Other events are not made
+ * to, since they would lose their samples in the kernel. */
+static int plan_for_calls(struct record_plan *plan, const struct target *target, tly_error *error)
+{
+    size_t count = 0;
+    ARRAY_EACH (event, &plan->events)
+        count += event->calls != NULL;
+    if (count && target->spec->kind >= TARGET_CPUS)
+        return FAIL(error, EINVAL,
+                    "calls are sampled in a command, -p or -t, not on CPUs or cgroups");
+    plan->sampler.is_per_thread = count > 0;
+    plan->sampler.blocks |= count == plan->events.count;
+    return 0;
+}
+
 int record_plan_make(struct record_plan *plan, const struct record_options *options,
                      const struct target *target, tly_error *error)
 {
@@ -249,11 +278,12 @@ int record_plan_make(struct record_plan *plan, const struct record_options *opti
     if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS && options->branch_filter)
         return FAIL(error, EINVAL, "the branch records can hold calls or branches, not both");
     TRY(add_events(plan, options, error));
+    TRY(plan_for_calls(plan, target, error));
     if (options->records_off_cpu)
         TRY(add_switch_samples(plan, error));
 
-    plan->sampler.is_per_thread = options->blocks || options->jitter_percent > 0 ||
-                                  trigger_options_by_thread(&options->triggers);
+    plan->sampler.is_per_thread |= options->blocks || options->jitter_percent > 0 ||
+                                   trigger_options_by_thread(&options->triggers);
     plan->sampler.is_paused = trigger_options_hold(&options->triggers);
     ARRAY_EACH (event, &plan->events) /* an inherited group can't be read with its samples */
         plan->sampler.is_per_thread |= event->is_only_read && target->spec->kind < TARGET_CPUS;

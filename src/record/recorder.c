@@ -91,7 +91,7 @@ static int remark_on_limits(struct recorder *recorder, tly_error *error)
                                pages * getpagesize() / 1024));
     if (recorder->target->may_miss_threads)
         TRY(record_plan_remark(plan, error, "threads that began during the attach may be missing"));
-    if (recorder->triggers)
+    if (trigger_options_any(&recorder->options->triggers))
         TRY(record_plan_remark(plan, error, "only what the triggers chose was sampled"));
     recorder->books.remarks = plan->remarks;
     return 0;
@@ -116,7 +116,7 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     ARRAY_EACH (event, &recorder->plan.events)
         TRY(sampler_add_event(&recorder->sampler, event, error));
     TRY(sampler_attach(&recorder->sampler, target, error));
-    TRY(triggers_open_on_sampler(&recorder->triggers, &options->triggers, target,
+    TRY(triggers_open_on_sampler(&recorder->triggers, &options->triggers, options->events, target,
                                  &recorder->sampler, error));
     TRY(sampler_follow(&recorder->sampler, target, error));
     TRY(list_events(recorder, error));
@@ -319,8 +319,9 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
     struct cpu_time used = {now.user_ns - MIN(start.user_ns, now.user_ns),
                             now.kernel_ns - MIN(start.kernel_ns, now.kernel_ns)};
     /* The accounts cover the whole run, and triggers only a part. */
+    bool is_partial = trigger_options_any(&recorder->options->triggers);
     books_update_unseen_time(&recorder->books, recorder->opened.items,
-                             recorder->triggers ? (struct cpu_time){0} : used);
+                             is_partial ? (struct cpu_time){0} : used);
     recorder->books.totals.flags |= code ? 0 : PERFDATA_BOOKS_FINAL;
     TRY(carried_names_export(&recorder->names, true));
     TRY(books_write(&recorder->books, &recorder->output));

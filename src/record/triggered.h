@@ -4,9 +4,11 @@
 #include "sample/sampler.h"
 #include "trigger/trigger.h"
 
-/* Between sampler_attach and sampler_follow. */
+/* Between sampler_attach and sampler_follow. It also places the probes for the calls:FUNCTION among
+ * `events`, which may be NULL. */
 int triggers_open_on_sampler(struct triggers **triggers, const struct trigger_options *options,
-                             struct target *target, struct sampler *sampler, tly_error *error);
+                             const struct event_list *events, struct target *target,
+                             struct sampler *sampler, tly_error *error);
 int triggers_open_on_engine(struct triggers **triggers, const struct trigger_options *options,
                             struct target *target, const struct exact_engine *engine,
                             tly_error *error);

@@ -1,5 +1,6 @@
 #include "sample/attribute.h"
 
+#include "os/arch/breakpoint.h"
 #include "os/clock.h"
 #include "os/sysfs.h"
 
@@ -97,6 +98,27 @@ int attribute_for_sampling(struct sampled_event *sampled, const struct event *ev
         .wants_most_precise = event->wants_most_precise,
     };
     return set_rate(&sampled->attr, rate, error);
+}
+
+int attribute_for_calls(struct sampled_event *sampled, const struct event *event,
+                        struct sample_rate rate, tly_error *error)
+{
+    if (event->names_modes && event->counts_kernel)
+        return FAIL(error, EINVAL, "cannot sample %s: calls are in user mode, so leave out :k",
+                    event->name);
+    *sampled =
+        (struct sampled_event){event->name, breakpoint_attr(breakpoint_on_code(0)), .calls = event};
+    return set_rate(&sampled->attr, rate, error);
+}
+
+struct perf_event_attr attribute_aimed_as(struct perf_event_attr attr, struct perf_event_attr aim)
+{
+    attr.type = aim.type;
+    attr.bp_type = aim.bp_type;
+    attr.config = aim.config;
+    attr.config1 = aim.config1;
+    attr.config2 = aim.config2;
+    return attr;
 }
 
 size_t attribute_sample_size(const struct perf_event_attr *attr)

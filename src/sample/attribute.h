@@ -17,6 +17,11 @@ struct sample_rate {
 int attribute_for_sampling(struct sampled_event *sampled, const struct event *event,
                            const struct event *leader, size_t leader_part, struct sample_rate rate,
                            tly_error *error);
+/* The same for calls:FUNCTION, whose attribute is a breakpoint with no address yet. */
+int attribute_for_calls(struct sampled_event *sampled, const struct event *event,
+                        struct sample_rate rate, tly_error *error);
+/* Samples as `attr` does, but the event that `aim` names. */
+struct perf_event_attr attribute_aimed_as(struct perf_event_attr attr, struct perf_event_attr aim);
 /* Fails, with the reason, for an event that nothing here can sample. */
 int attribute_check_event(const struct event *event, tly_error *error);
 

@@ -36,6 +36,10 @@ static int open_precise(struct sampled_event *event, const struct target_site *s
 static int open_negotiating(struct sampled_event *event, const struct target_site *site,
                             int group_fd)
 {
+    if (event->calls) { /* its probes come and go, so a dummy holds their ring */
+        struct perf_event_attr holder = attribute_aimed_as(event->attr, attribute_of_dummy());
+        return open_at(&holder, site, group_fd);
+    }
     if (event->is_negotiated)
         return open_at(&event->attr, site, group_fd);
     int fd = open_precise(event, site, group_fd);
@@ -62,6 +66,23 @@ static int explain(const struct sampled_event *event, const struct target_site *
     return code;
 }
 
+int channel_adopt(struct sampler *sampler, struct counter opened, tly_error *error)
+{
+    opened.gate_fd = -1;
+    int code = kernel_perf_ioctl(opened.fd, PERF_EVENT_IOC_ID, (uintptr_t)&opened.id);
+    if (code < 0)
+        return FAIL_SYSTEM(error, code, "cannot identify %s",
+                           sampler->events.items[opened.event].name);
+    struct channel *channel = opened.channel;
+    AUTO_FREE struct counter *counter = malloc(sizeof *counter);
+    if (!counter || !ARRAY_RESERVE(&channel->counters, channel->counters.count + 1) ||
+        !map_put(&sampler->counters_by_id, opened.id, (uintptr_t)counter))
+        return FAIL_MEMORY(error);
+    *counter = opened;
+    channel->counters.items[channel->counters.count++] = TAKE(counter);
+    return 0;
+}
+
 /* Returns the descriptor. */
 static int open_counter(struct sampler *sampler, struct channel *channel, size_t place,
                         const struct target_site *site, int group_fd, tly_error *error)
@@ -70,18 +91,11 @@ static int open_counter(struct sampler *sampler, struct channel *channel, size_t
     int fd = open_negotiating(event, site, group_fd);
     if (fd < 0)
         return fd == -ESRCH ? fd : explain(event, site, fd, error);
-    struct counter *counter = malloc(sizeof *counter);
-    if (!counter || !ARRAY_PUSH(&channel->counters, counter)) {
-        free(counter);
-        kernel_perf_close(fd);
-        return FAIL_MEMORY(error);
-    }
-    *counter = (struct counter){.fd = fd, .gate_fd = -1, .event = place, .channel = channel};
-    int code = kernel_perf_ioctl(fd, PERF_EVENT_IOC_ID, (uintptr_t)&counter->id);
+    int code =
+        channel_adopt(sampler, (struct counter){fd, .event = place, .channel = channel}, error);
     if (code < 0)
-        return FAIL_SYSTEM(error, code, "cannot identify %s", event->name);
-    bool is_known = map_put(&sampler->counters_by_id, counter->id, (uintptr_t)counter);
-    return is_known ? fd : FAIL_MEMORY(error);
+        kernel_perf_close(fd);
+    return code ?: fd;
 }
 
 int channel_open_group(struct sampler *sampler, struct channel *channel, size_t leader,
@@ -143,6 +157,8 @@ int channel_switch(const struct sampler *sampler, const struct channel *channel,
     unsigned long request = is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
     ARRAY_EACH (each, &channel->counters) {
         const struct counter *counter = *each;
+        if (counter->is_probe && (is_enabled || counter->fd < 0))
+            continue;
         /* No sample may be taken while its gate is off. */
         if (has_own_gate(counter) && is_enabled)
             TRY(kernel_perf_ioctl(counter->gate_fd, request, 0));
@@ -176,7 +192,7 @@ static void balance_counter(struct sampler *sampler, struct counter *counter)
 void channel_balance(struct sampler *sampler, struct channel *channel)
 {
     ARRAY_EACH (counter, &channel->counters)
-        if (!sampler->events.items[(*counter)->event].is_only_read)
+        if ((*counter)->fd >= 0 && !sampler->events.items[(*counter)->event].is_only_read)
             balance_counter(sampler, *counter);
 }
 
@@ -186,21 +202,35 @@ void channels_balance(struct sampler *sampler)
         channel_balance(sampler, *channel);
 }
 
+static void free_counter(struct sampler *sampler, struct counter *counter)
+{
+    map_remove(&sampler->counters_by_id, counter->id);
+    map_remove(&sampler->counters_by_gate, counter->gate_fd);
+    if (has_own_gate(counter))
+        kernel_perf_close(counter->gate_fd);
+    if (!counter->is_probe)
+        kernel_perf_close(counter->fd);
+    array_free(&counter->changes);
+    free(counter);
+}
+
+void channel_forget_probes(struct sampler *sampler, struct channel *channel)
+{
+    struct counter **counters = channel->counters.items;
+    for (size_t i = channel->counters.count; i--;)
+        if (counters[i]->fd < 0 && ring_room(&channel->ring) == channel->ring.size) {
+            free_counter(sampler, counters[i]);
+            counters[i] = counters[--channel->counters.count];
+        }
+}
+
 void channel_remove(struct sampler *sampler, size_t place)
 {
     struct channel *channel = sampler->channels.items[place];
     sampler->channels.items[place] = sampler->channels.items[--sampler->channels.count];
     channel_unmap(sampler, channel);
-    ARRAY_EACH (each, &channel->counters) {
-        struct counter *counter = *each;
-        map_remove(&sampler->counters_by_id, counter->id);
-        map_remove(&sampler->counters_by_gate, counter->gate_fd);
-        if (has_own_gate(counter))
-            kernel_perf_close(counter->gate_fd);
-        kernel_perf_close(counter->fd);
-        array_free(&counter->changes);
-        free(counter);
-    }
+    ARRAY_EACH (counter, &channel->counters)
+        free_counter(sampler, *counter);
     array_free(&channel->counters);
     free(channel);
 }

@@ -9,9 +9,10 @@ struct period_change {
 
 /* One event, opened once. */
 struct counter {
-    int fd;
+    int fd;      /* -1 once a probe has been closed */
     int gate_fd; /* stops the thread; it may be `fd` itself, or -1 */
     size_t event;
+    bool is_probe; /* whoever placed it enables and closes it */
     uint64_t id;
     struct channel *channel;
     uint64_t lost, count; /* already in the books */
@@ -51,6 +52,8 @@ void sampler_unlock(const struct sampler_hold *hold);
 /* All of these need the lock. */
 
 struct channel *channel_add(struct sampler *sampler, struct sampled_site site, int cpu);
+/* Adds an open event to the channel, which closes it unless it is a probe. */
+int channel_adopt(struct sampler *sampler, struct counter opened, tly_error *error);
 /* Opens a leader and its members, disabled. Gives -ESRCH if the thread has gone. */
 int channel_open_group(struct sampler *sampler, struct channel *channel, size_t leader,
                        const struct target_site *site, tly_error *error);
@@ -60,6 +63,8 @@ void channel_unmap(struct sampler *sampler, struct channel *channel);
 int channel_switch(const struct sampler *sampler, const struct channel *channel, bool is_enabled);
 void channel_balance(struct sampler *sampler, struct channel *channel);
 void channels_balance(struct sampler *sampler);
+/* Forgets the probes that have been closed, unless the ring may still hold their samples. */
+void channel_forget_probes(struct sampler *sampler, struct channel *channel);
 /* Closes the channel at this place, and moves the last one there. */
 void channel_remove(struct sampler *sampler, size_t place);
 

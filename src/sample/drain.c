@@ -187,6 +187,7 @@ static int close_books_of_batch(struct sampler *sampler, const struct sampler_vi
     for (size_t i = sampler->channels.count; i--;) {
         struct channel *channel = sampler->channels.items[i];
         sampler->corruptions += EXCHANGE(channel->ring.corruptions, 0);
+        channel_forget_probes(sampler, channel);
         if (!channel->has_ended)
             continue;
         channel_balance(sampler, channel);

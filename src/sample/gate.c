@@ -169,13 +169,13 @@ static int open_second_event(const struct perf_event_attr *sampled, uint64_t sam
     return kernel_perf_open(&gate, tid, -1, -1, 0);
 }
 
-int gate_open(struct sampler *sampler, struct channel *channel, tly_error *error)
+int gate_open(struct sampler *sampler, struct counter *counter, tly_error *error)
 {
     if (!is_gated(sampler))
         return 0;
     if (!sampler->target)
         TRY(claim_signal(sampler, error));
-    struct counter *counter = channel->counters.items[0];
+    struct channel *channel = counter->channel;
     const struct perf_event_attr *attr = &sampler->events.items[counter->event].attr;
     uint64_t samples = samples_between_stops(sampler, channel, attr);
     channel->headroom = (samples + 1) * attribute_sample_size(attr);

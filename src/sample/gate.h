@@ -12,8 +12,8 @@
 /* Checks that the event can be gated, if the sampler's options need that, and adapts it. */
 int gate_prepare_event(const struct sampler *sampler, struct sampled_event *event,
                        tly_error *error);
-/* Gives a thread's channel its gate, if the options need one. Needs the lock. */
-int gate_open(struct sampler *sampler, struct channel *channel, tly_error *error);
+/* Gives a counter of a thread's channel its gate, if the options need one. Needs the lock. */
+int gate_open(struct sampler *sampler, struct counter *counter, tly_error *error);
 /* Opens channels for the target's threads, now and as they begin, and minds their gates. */
 int gate_observe(struct sampler *sampler, struct target *target, tly_error *error);
 /* After the channels have been closed. */

@@ -183,7 +183,7 @@ static int fill_thread_channel(struct sampler *sampler, struct channel *channel,
     if (code < 0)
         return fail_to_map(code, error);
     sampler->smallest_ring = MIN(sampler->smallest_ring, pages);
-    TRY(gate_open(sampler, channel, error));
+    TRY(gate_open(sampler, channel->counters.items[0], error));
     code = sampler->is_enabled && !awaits_exec && !sampler->options.is_paused
                ? channel_switch(sampler, channel, true)
                : 0;

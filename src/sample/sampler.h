@@ -28,6 +28,7 @@ struct sampled_event {
     const char *name;
     struct perf_event_attr attr; /* once opened, what the kernel accepted */
     const struct cpus *cpus;     /* where its PMU works, or NULL */
+    const struct event *calls;   /* if it is calls:FUNCTION; see sample/probe.h */
     size_t leader;               /* the place of its group's first event, which may be its own */
     bool is_only_read;           /* with its leader's samples */
     bool is_tracking;            /* it takes no samples, and always has a ring for each CPU */

@@ -151,25 +151,25 @@ static void close_stale_counters(const struct plan *plan)
         ARRAY_EACH (place, &thread->process->space.places)
             is_current |= is_counted_by(place, counter);
         if (!is_current || plan->tracker->watches.items[counter->watch].status != TLY_COUNTED)
-            calls_close(thread, counter);
+            calls_close(plan->tracker, thread, counter);
     }
 }
 
 static int open_counter(const struct plan *plan, const struct place *place)
 {
     struct tracked_thread *thread = plan->thread;
-    int code = calls_open_breakpoint(thread, place);
+    int code = calls_open_breakpoint(plan->tracker, thread, place);
     if ((code == -EMFILE && limits_raise_files()) ||
         (code == -ENOSPC && traps_release(&thread->traps, 0)))
-        code = calls_open_breakpoint(thread, place);
-    if (!code || code == -ESRCH || !calls_open_uprobe(thread, place))
+        code = calls_open_breakpoint(plan->tracker, thread, place);
+    if (!code || code == -ESRCH || !calls_open_uprobe(plan->tracker, thread, place))
         return 0;
     size_t last = plan->count - 1;
     if (code != -ENOSPC || !plan->count || plan->owners[last]->role != WATCH_LOADER ||
         !traps_release(&thread->traps, plan->aims[last].address))
         return code;
     go_blind(plan, plan->aims[last], code);
-    return calls_open_breakpoint(thread, place);
+    return calls_open_breakpoint(plan->tracker, thread, place);
 }
 
 static void open_counters(const struct plan *plan)

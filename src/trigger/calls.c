@@ -4,26 +4,34 @@
 
 #include "os/sysfs.h"
 
-static int open_counter(struct tracked_thread *thread, const struct place *place,
-                        struct perf_event_attr *attr)
+static int open_counter(const struct tracker *tracker, struct tracked_thread *thread,
+                        const struct place *place, struct perf_event_attr *attr)
 {
     if (!ARRAY_RESERVE(&thread->counters, thread->counters.count + 1))
         return -ENOMEM;
-    attr->disabled = !thread->is_open;
-    int fd = kernel_perf_open(attr, thread->tid, -1, -1, 0);
+    const struct call_sampler *sampler = &tracker->call_sampler;
+    size_t event = tracker->watches.items[place->watch].event;
+    attr->disabled = true;
+    int fd = sampler->open ? sampler->open(sampler->context, &tracker->events->events.items[event],
+                                           thread->tid, attr)
+                           : kernel_perf_open(attr, thread->tid, -1, -1, 0);
     TRY(fd);
+    if (thread->is_open)
+        kernel_perf_ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     thread->counters.items[thread->counters.count++] =
         (struct call_counter){place->watch, place->address, fd, attr->type != PERF_TYPE_BREAKPOINT};
     return 0;
 }
 
-int calls_open_breakpoint(struct tracked_thread *thread, const struct place *place)
+int calls_open_breakpoint(const struct tracker *tracker, struct tracked_thread *thread,
+                          const struct place *place)
 {
     struct perf_event_attr attr = breakpoint_attr(breakpoint_on_code(place->address));
-    return open_counter(thread, place, &attr);
+    return open_counter(tracker, thread, place, &attr);
 }
 
-int calls_open_uprobe(struct tracked_thread *thread, const struct place *place)
+int calls_open_uprobe(const struct tracker *tracker, struct tracked_thread *thread,
+                      const struct place *place)
 {
     const struct module *module = space_module_at(&thread->process->space, place->address);
     uint64_t offset;
@@ -38,7 +46,7 @@ int calls_open_uprobe(struct tracked_thread *thread, const struct place *place)
              (unsigned long long)module->start, (unsigned long long)module->end);
     struct perf_event_attr attr = {
         .type = type, .size = sizeof attr, .uprobe_path = (uintptr_t)path, .probe_offset = offset};
-    return open_counter(thread, place, &attr);
+    return open_counter(tracker, thread, place, &attr);
 }
 
 static uint64_t read_counter(const struct call_counter *counter)
@@ -48,10 +56,14 @@ static uint64_t read_counter(const struct call_counter *counter)
     return calls;
 }
 
-void calls_close(struct tracked_thread *thread, struct call_counter *counter)
+void calls_close(const struct tracker *tracker, struct tracked_thread *thread,
+                 struct call_counter *counter)
 {
     thread->calls[counter->watch] += read_counter(counter);
-    kernel_perf_close(counter->fd);
+    if (tracker->call_sampler.close)
+        tracker->call_sampler.close(tracker->call_sampler.context, counter->fd);
+    else
+        kernel_perf_close(counter->fd);
     *counter = thread->counters.items[--thread->counters.count];
 }
 

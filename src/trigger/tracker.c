@@ -150,11 +150,11 @@ static int on_task_began(void *context, const struct followed_task *task, tly_er
     return 0;
 }
 
-static void disarm(struct tracked_thread *thread)
+static void disarm(const struct tracker *tracker, struct tracked_thread *thread)
 {
     traps_close(&thread->traps);
     while (thread->counters.count)
-        calls_close(thread, ARRAY_LAST(&thread->counters));
+        calls_close(tracker, thread, ARRAY_LAST(&thread->counters));
 }
 
 static int on_task_execed(void *context, const struct followed_task *task, pid_t former_tid,
@@ -169,7 +169,7 @@ static int on_task_execed(void *context, const struct followed_task *task, pid_t
     thread->tid = task->tid;
     if (!map_put(&tracker->threads, task->tid, (uintptr_t)thread))
         return FAIL_MEMORY(error);
-    disarm(thread);
+    disarm(tracker, thread);
     thread->frame = (struct frame){0};
     thread->choosing.resolver = 0;
     space_free(&thread->process->space);
@@ -178,9 +178,9 @@ static int on_task_execed(void *context, const struct followed_task *task, pid_t
     return 0;
 }
 
-static void free_thread(struct tracked_thread *thread)
+static void free_thread(const struct tracker *tracker, struct tracked_thread *thread)
 {
-    disarm(thread);
+    disarm(tracker, thread);
     if (!--thread->process->thread_count) {
         space_free(&thread->process->space);
         free(thread->process);
@@ -201,7 +201,7 @@ static void on_task_ended(void *context, const struct followed_task *task)
     if (thread->process->thread_count == 1)
         guardian_watch(tracker->guardian, task->pid, false);
     map_remove(&tracker->threads, task->tid);
-    free_thread(thread);
+    free_thread(tracker, thread);
 }
 
 static bool on_signal(void *context, const struct followed_task *task, const siginfo_t *info)
@@ -245,7 +245,7 @@ struct follow_observer tracker_observer(struct tracker *tracker)
 void tracker_free(struct tracker *tracker)
 {
     MAP_EACH (entry, &tracker->threads)
-        free_thread(THREAD_OF(entry));
+        free_thread(tracker, THREAD_OF(entry));
     guardian_stop(tracker->guardian);
     map_free(&tracker->threads);
     code_files_free(&tracker->files);

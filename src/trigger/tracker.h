@@ -53,6 +53,8 @@ struct tracker {
     struct code_files files;
     struct map threads; /* tid to struct tracked_thread */
     struct gate gate;
+    const struct event_list *events;
+    struct call_sampler call_sampler;
     struct guardian *guardian;
     const char *children;
     bool awaits_exec;  /* the first task is still running our code */
@@ -93,9 +95,12 @@ void thread_take_hits(struct tracker *tracker, struct tracked_thread *thread);
 
 /* calls.c */
 /* These return 0 or -errno. */
-int calls_open_breakpoint(struct tracked_thread *thread, const struct place *place);
-int calls_open_uprobe(struct tracked_thread *thread, const struct place *place);
-void calls_close(struct tracked_thread *thread, struct call_counter *counter);
+int calls_open_breakpoint(const struct tracker *tracker, struct tracked_thread *thread,
+                          const struct place *place);
+int calls_open_uprobe(const struct tracker *tracker, struct tracked_thread *thread,
+                      const struct place *place);
+void calls_close(const struct tracker *tracker, struct tracked_thread *thread,
+                 struct call_counter *counter);
 void calls_switch(const struct tracked_thread *thread);
 /* Appends the thread's calls so far. False if memory ran out. */
 bool calls_tally_thread(struct tracker *tracker, struct tracked_thread *thread, bool has_ended,

@@ -164,6 +164,20 @@ static int read_triggers(struct meter *meter, bool is_last, tally_list *tallies,
     return 0;
 }
 
+static int remark_on_calls(struct tracker *tracker, const char **remark, tly_error *error)
+{
+    ARRAY_EACH (watch, &tracker->watches) {
+        if (watch->role != WATCH_CALLS ||
+            watch_status(watch, tracker->files.unreadable) == TLY_COUNTED)
+            continue;
+        *remark = intern_format(&tracker->names, "%s%ssamples of calls:%s are missing: %s",
+                                *remark ?: "", *remark ? "; " : "", watch->name, watch->reason);
+        if (!*remark)
+            return FAIL_MEMORY(error);
+    }
+    return 0;
+}
+
 int triggers_finish(struct triggers *triggers, const char **remark, tly_error *error)
 {
     *remark = NULL;
@@ -174,7 +188,7 @@ int triggers_finish(struct triggers *triggers, const char **remark, tly_error *e
     struct verdict verdict;
     TRY(judge(triggers, true, &verdict, error));
     *remark = verdict.reason;
-    return 0;
+    return remark_on_calls(&triggers->tracker, remark, error);
 }
 
 void triggers_close(struct triggers *triggers)
@@ -205,6 +219,8 @@ int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
         .tracker = {.lock = PTHREAD_MUTEX_INITIALIZER,
                     .files.watches = &triggers->tracker.watches,
                     .gate = setup->gate,
+                    .events = setup->events,
+                    .call_sampler = setup->call_sampler,
                     .children = options->children,
                     .awaits_exec = target->spec->kind == TARGET_COMMAND,
                     .is_by_thread = trigger_options_by_thread(options) && !setup->engine,

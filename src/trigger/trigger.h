@@ -34,6 +34,15 @@ struct gate {
     void *context;
 };
 
+/* Opens and closes the events at the addresses of a calls:FUNCTION, in order to sample them. `open`
+ * returns a disabled event's descriptor, or -errno. Zeroed, calls are only counted. */
+struct call_sampler {
+    int (*open)(void *context, const struct event *calls, pid_t tid,
+                const struct perf_event_attr *aim);
+    void (*close)(void *context, int fd);
+    void *context;
+};
+
 struct exact_engine;
 
 struct trigger_setup {
@@ -43,6 +52,7 @@ struct trigger_setup {
     struct gate gate;
     /* If the command runs under it, it counts the calls, and the gate is moved only as a whole. */
     const struct exact_engine *engine;
+    struct call_sampler call_sampler;
 };
 
 struct triggers;

@@ -318,6 +318,53 @@ def test_a_recording_says_that_its_function_was_never_found(user):
     assert "no function 'absent'" in user("report").stdout
 
 
+def record_calls(user, options, *steps):
+    user("record", *options, "--", user.program("functions"), *steps)
+    events = json.loads(user("report", "--format", "json").stdout)["events"]
+    return [(event["samples"], event["lost"]) for event in events]
+
+
+def test_every_call_is_sampled_with_its_whole_stack(user):
+    steps = ["work", "threads", "fork", "exec", user.program("functions"), "repeat", 2000]
+    assert record_calls(user, calls_of("leaf"), *steps) == [(2060, 0)]
+    lines = user("report", "--format", "folded").stdout.splitlines()
+    stacks = [(stack, int(count)) for stack, count in (line.rsplit(" ", 1) for line in lines)]
+    assert all(stack.endswith(";leaf") and "[cut]" not in stack for stack, _ in stacks)
+    assert sum(count for stack, count in stacks if stack.endswith(";inside;leaf")) == 6
+    assert sum(count for stack, count in stacks if ";main;" in stack) == 2020
+
+
+@pytest.mark.parametrize("options, samples", [(["-c", 5], 22), (["--function", "inside"], 1)])
+def test_sampled_calls_obey_the_period_and_the_triggers(user, options, samples):
+    books = record_calls(user, [*calls_of("leaf"), *options], "work", "repeat", 100)
+    assert books == [(samples, 0)]
+
+
+def test_calls_are_sampled_as_libraries_come_and_go(user, folder):
+    first = ["load", library(folder, "first.so", "void early(void) {}"), "early"]
+    second = ["load", library(folder, "second.so", IFUNC), "indirect"]
+    books = record_calls(user, calls_of("early", "indirect"), *(first + second) * 5, *first)
+    assert books == [(60, 0), (50, 0)]
+
+
+def test_calls_that_do_not_block_are_kept_or_counted_as_lost(user):
+    steps = ["repeat", 3000, "exec", user.program("functions"), "repeat", 2000]
+    calls, _ = record_calls(user, ["-e", "calls:leaf,page-faults:u", "-c", 1], *steps)
+    is_loss_exact = int(os.uname().release.split(".")[0]) >= 6
+    assert sum(calls) == 5000 if is_loss_exact else 0 < sum(calls) <= 5000
+
+
+def test_a_recording_says_which_calls_it_lacks(user):
+    summary = user("record", *calls_of("absent", "unheard"), "true").stderr
+    for text in summary, user("report").stdout:
+        assert "no function 'absent'" in text and "no function 'unheard'" in text
+
+
+@pytest.mark.parametrize("event, cause", [("calls:leaf:k", ":k"), ("{cs,calls:leaf}:S", "group")])
+def test_calls_that_cannot_be_sampled_are_refused(user, event, cause):
+    assert cause in user("record", "-e", event, "true", status=125).stderr
+
+
 def test_the_program_runs_on_if_tallyho_is_killed(user):
     options = ["--function", "leaf", "--", user.program("functions"), "forever"]
     with user.start("stat", *options, stdout=subprocess.PIPE) as stat:
