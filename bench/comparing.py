@@ -1,14 +1,16 @@
 """How often `compare` is right on a busy machine, beside hyperfine and `perf stat -r`.
 
-TRIALS in the environment sets how many there are of each kind. Each takes up to half a minute.
+A trial runs on each CPU, beside an xz. TRIALS in the environment sets how many there are of a kind.
 """
 
 import json
 import os
 import subprocess
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from threading import get_ident
 
 from harness import TALLYHO, Figure, need, output, program, race, words
 
@@ -23,22 +25,25 @@ def ours(a: str, b: str) -> int:
 
 
 def by_hyperfine(a: str, b: str) -> int:
-    output([need("hyperfine"), "-N", "-r", PEER_RUNS, "--export-json", "peer.json", a, b])
-    first, second = (r["user"] + r["system"] for r in json.load(open("peer.json"))["results"])
+    saved = Path(f"peer.{get_ident()}")
+    output([need("hyperfine"), "-N", "-r", PEER_RUNS, "--export-json", saved, a, b])
+    first, second = (r["user"] + r["system"] for r in json.loads(saved.read_text())["results"])
     return 1 if second > first else -1
 
 
 def by_perf(a: str, b: str) -> int:
     def mean(command: str) -> float:
-        options = ["-r", PEER_RUNS, "-x,", "-e", "task-clock", "-o", "peer.csv"]
+        saved = Path(f"peer.{get_ident()}")
+        options = ["-r", PEER_RUNS, "-x,", "-e", "task-clock", "-o", saved]
         output([need("perf"), "stat", *options, *command.split()])
-        return float(Path("peer.csv").read_text().splitlines()[-1].split(",")[0])
+        return float(saved.read_text().splitlines()[-1].split(",")[0])
 
     return 1 if mean(a) < mean(b) else -1
 
 
 def shares(tool: Callable[[str, str], int], a: str, b: str) -> dict[int, float]:
-    answers = [tool(a, b) for _ in range(TRIALS)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        answers = list(pool.map(tool, [a] * TRIALS, [b] * TRIALS))
     return {answer: 100 * answers.count(answer) / TRIALS for answer in (-1, 0, 1)}
 
 
@@ -46,11 +51,9 @@ def run(folder: Path) -> Iterator[Figure]:
     churn = program("churn")
     rounds = 0.05 / race([churn, 10**8])[0].cpu * 10**8
     usual, slower = (f"{churn} {int(rounds * factor)}" for factor in (1, 1.03))
-    with ExitStack() as rivals:
-        for _ in range(os.cpu_count() or 1):
-            argv = words([need("xz"), "-6", "-c", "/dev/urandom"])
-            rival = rivals.enter_context(subprocess.Popen(argv, stdout=subprocess.DEVNULL))
-            rivals.callback(rival.kill)
+    argv = words([need("xz"), "-6", "-c", "/dev/urandom"])
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL) as rival, ExitStack() as ending:
+        ending.callback(rival.kill)
         yield Figure("identical called different", 100 - shares(ours, usual, usual)[0], "%",
                      at_most=5)
         found = shares(ours, usual, slower)
