@@ -36,9 +36,10 @@ CTEST = ctest -j $(JOBS) --output-on-failure $(if $(ONLY),-R '$(ONLY)') --test-d
 
 test: test-plain test-sanitized test-threads
 
-# Most tests need perf events, so a failure ends with the cause if this user has none.
+# ctest does not show why a test skipped, so this ends with the cause if this user has no perf events.
 test-plain: packages-test all
-	$(CTEST) $(BUILD) || { $(BUILD)/tallyho doctor | grep -A1 'software events *[du]'; exit 1; }
+	$(CTEST) $(BUILD)
+	@$(BUILD)/tallyho doctor | grep -A1 'software events *[du]' || true
 
 # These builds use clang, so that `make test` tries both compilers.
 SANITIZE = -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g' -DTALLYHO_SANITIZE

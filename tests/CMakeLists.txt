@@ -6,6 +6,9 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC tallyho_cli ${TALLYHO_LIBRARY_cmocka})
 
+add_executable(with_events with_events.c)
+set(tests_that_need_events "^(hardware_|threads_|unit_sampler|unit_session)")
+
 # Each FOLDER/test_NAME.c is a program, FOLDER_NAME, that runs on the given kernel.
 function(add_c_tests folder kernel)
   add_custom_target(${folder}_tests)
@@ -14,9 +17,13 @@ function(add_c_tests folder kernel)
     string(REGEX REPLACE ".*/test_(.+)\\.c" "${folder}_\\1" name ${source})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${kernel} test_support)
-    add_dependencies(${folder}_tests ${name})
-    add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES LABELS ${folder} TIMEOUT 300
+    add_dependencies(${folder}_tests ${name} with_events)
+    set(launcher "")
+    if(name MATCHES "${tests_that_need_events}")
+      set(launcher with_events)
+    endif()
+    add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${name}>)
+    set_tests_properties(${name} PROPERTIES LABELS ${folder} TIMEOUT 300 SKIP_RETURN_CODE 77
                          ENVIRONMENT "TALLYHO_TEST_DATA=${TALLYHO_TEST_DATA}")
   endforeach()
 endfunction()
@@ -55,7 +62,7 @@ find_program(TALLYHO_PYTEST NAMES pytest-3 pytest)
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE ".*/test_(.+)\\.py" "cli_\\1" name ${script})
-  add_test(NAME ${name} COMMAND ${TALLYHO_PYTEST} -q -rs -p no:cacheprovider ${script})
-  set_tests_properties(${name} PROPERTIES LABELS cli TIMEOUT 900 ENVIRONMENT
+  add_test(NAME ${name} COMMAND with_events ${TALLYHO_PYTEST} -q -rs -p no:cacheprovider ${script})
+  set_tests_properties(${name} PROPERTIES LABELS cli TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT
                        "TALLYHO_BUILD=${PROJECT_BINARY_DIR};TALLYHO_TEST_DATA=${TALLYHO_TEST_DATA}")
 endforeach()
