@@ -10,10 +10,19 @@
 
 /* A link is 0, the number of a node, or LEAF plus the number of a shape. */
 enum {
-    LEAF = 0x8000
+    LEAF = 0x8000,
+    EDGE_SLOTS = 1 << 16,
+    MAX_PROBES = 16,
+    NODE_SCATTER = 40503, /* EDGE_SLOTS over the golden ratio */
+    RECENT_LEAVES = 4093, /* a prime */
 };
 
-static uint16_t (*nodes)[256];
+struct edge {
+    uint16_t node, link;
+};
+
+/* Most nodes have few edges, so they all share one table, which stays in the processor's cache. */
+static struct edge *edges;
 static struct shape *shapes;
 static size_t node_count = 1, shape_count;
 static ZydisDecoder decoder;
@@ -27,7 +36,7 @@ struct decoded {
 
 void decode_start(void)
 {
-    nodes = reserve(LEAF * sizeof *nodes);
+    edges = reserve_filled(EDGE_SLOTS * sizeof *edges);
     shapes = reserve(LEAF * sizeof *shapes);
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 }
@@ -198,6 +207,34 @@ static struct shape shape_of(const struct decoded *decoded)
     return shape;
 }
 
+/* The node's edge for the byte, an empty slot for it, or NULL. Probes are 256 slots apart, so a
+ * slot and its node settle the byte. */
+static struct edge *edge_of(unsigned node, uint8_t byte)
+{
+    for (unsigned probe = 0; probe < MAX_PROBES; probe++) {
+        struct edge *edge = &edges[(node * NODE_SCATTER + probe * 256 + byte) % EDGE_SLOTS];
+        if (edge->node == node || !edge->link)
+            return edge;
+    }
+    return NULL;
+}
+
+/* Many beginnings have the same shape, and few shapes stay in the processor's cache. A collision
+ * only keeps one twice. */
+static uint16_t leaf_of(const struct shape *shape)
+{
+    static uint16_t recent_leaves[RECENT_LEAVES];
+    uint64_t bits;
+    _Static_assert(sizeof bits == sizeof *shape, "a shape is one word");
+    memcpy(&bits, shape, sizeof bits);
+    uint16_t *leaf = &recent_leaves[bits % RECENT_LEAVES];
+    if (!*leaf || memcmp(&shapes[*leaf - LEAF], shape, sizeof *shape) != 0) {
+        shapes[shape_count] = *shape;
+        *leaf = LEAF + shape_count++;
+    }
+    return *leaf;
+}
+
 static void remember(const uint8_t *code, const ZydisDecodedInstruction *instruction,
                      const struct shape *shape)
 {
@@ -206,14 +243,15 @@ static void remember(const uint8_t *code, const ZydisDecodedInstruction *instruc
                                                        : instruction->length;
     if (node_count + key_length >= LEAF || shape_count == LEAF)
         return;
-    uint16_t *link = &nodes[0][code[0]];
-    for (size_t i = 1; i < key_length; i++) {
-        if (!*link)
-            *link = node_count++;
-        link = &nodes[*link][code[i]];
+    unsigned node = 0;
+    for (size_t i = 0; i < key_length; i++) {
+        struct edge *edge = edge_of(node, code[i]);
+        if (!edge)
+            return;
+        if (!edge->link)
+            *edge = (struct edge){node, i + 1 < key_length ? node_count++ : leaf_of(shape)};
+        node = edge->link;
     }
-    shapes[shape_count] = *shape;
-    *link = LEAF + shape_count++;
 }
 
 static const struct shape *decode_anew(const uint8_t *code, size_t available, struct shape *shape)
@@ -241,7 +279,8 @@ const struct shape *decode(const uint8_t *code, size_t available, struct shape *
 {
     unsigned link = 0;
     for (size_t i = 0; i < available; i++) {
-        link = nodes[link][code[i]];
+        const struct edge *edge = edge_of(link, code[i]);
+        link = edge ? edge->link : 0;
         if (link >= LEAF)
             return shapes[link - LEAF].length <= available ? &shapes[link - LEAF] : NULL;
         if (!link)

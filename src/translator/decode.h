@@ -43,10 +43,11 @@ static inline bool is_indirect(enum instruction_kind kind)
 /* It holds for any displacement and immediate. */
 struct shape {
     uint8_t kind, length;
-    uint8_t opcode, modrm_offset, immediate_size;
+    uint8_t opcode, modrm_offset;
     uint8_t dead_register;   /* one that it overwrites unread and with no risk of a fault */
     uint8_t unused_register; /* one that can stand in for RIP as its base */
-    uint8_t index_and_base;  /* the X and B bits of its REX, VEX or EVEX prefix */
+    uint8_t immediate_size : 4;
+    uint8_t index_and_base : 4; /* the X and B bits of its REX, VEX or EVEX prefix */
     bool loads : 1, stores : 1;
     bool may_store_code : 1; /* it stores, and not to the stack */
     bool is_rip_relative : 1;
