@@ -112,6 +112,8 @@ static void load_utf8(void)
 
 size_t text_character_length(const char *text)
 {
+    if ((unsigned char)*text < 0x80)
+        return *text != '\0';
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_utf8);
     locale_t previous = uselocale(utf8);

@@ -168,7 +168,7 @@ static struct split split_of(const struct counters *counters, struct site *site)
     return split_of_task(kind, site->where.pid, site->where.tid, site->name);
 }
 
-/* For how long the best-covered event was enabled; 0 if triggers make that meaningless. */
+/* For how long the first counted event was enabled; 0 if triggers make that meaningless. */
 static uint64_t time_seen(const struct counters *counters, const tally_list *tallies, size_t first)
 {
     uint64_t seen_ns = 0;

@@ -10,7 +10,7 @@ void csv_write_text(FILE *out, const char *text, const char *separator)
     fputs(needs_quotes ? "\"" : "", out);
     fputs(strspn(text, "=+-@\t\r") ? "'" : "", out);
     while (*text) {
-        size_t length = (unsigned char)*text < 0x80 ? 1 : text_character_length(text);
+        size_t length = text_character_length(text);
         if (!length)
             fputs("\ufffd", out);
         else if (*text == '"')

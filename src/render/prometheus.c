@@ -31,7 +31,7 @@ static void write_label(FILE *out, const char *before, const char *name, const c
 {
     fprintf(out, "%s%s=\"", before, name);
     for (size_t length; *text; text += length ?: 1) {
-        length = (unsigned char)*text < 0x80 ? 1 : text_character_length(text);
+        length = text_character_length(text);
         if (!length)
             fputs("\ufffd", out);
         else if (strchr("\\\"\n", *text))

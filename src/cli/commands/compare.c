@@ -142,10 +142,9 @@ static int add_unless_named(struct event_list *events, const char *name, enum ev
 static int choose_events(struct job *job, tly_error *error)
 {
     struct contest_options *contest = &job->settings->contest;
-    struct event_lookups lookups = catalog_lookups(&job->settings->catalog);
+    TRY(catalog_parse_events(&job->settings->catalog, &job->settings->events, &job->events, error));
     job->how = (struct baseline){.exact = contest->request.exact, .events = ""};
     ARRAY_EACH (text, &job->settings->events) {
-        TRY(event_list_parse(&job->events, *text, &lookups, error));
         const char *before = job->how.events;
         job->how.events =
             intern_format(&job->events.storage, "%s%s%s", before, *before ? "," : "", *text);

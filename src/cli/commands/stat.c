@@ -66,14 +66,13 @@ static int check_settings(struct settings *settings, tly_error *error)
 
 static int choose_events(struct settings *settings, struct event_list *events, tly_error *error)
 {
-    struct event_lookups lookups = catalog_lookups(&settings->catalog);
-    ARRAY_EACH (text, &settings->events)
-        TRY(event_list_parse(events, *text, &lookups, error));
+    TRY(catalog_parse_events(&settings->catalog, &settings->events, events, error));
     const struct target_spec *target = &settings->request.target;
     struct metrics_request metrics = {settings->metrics.items, settings->metrics.count,
                                       &settings->catalog,
                                       target->kind == TARGET_CPUS && !cpus_count(&target->cpus)};
     TRY(metrics_plan(&settings->request.metrics, &metrics, events, error));
+    struct event_lookups lookups = catalog_lookups(&settings->catalog);
     TRY(turn_settings_add_sets(&settings->turns, events, &lookups, error));
     if (events->events.count)
         return 0;
