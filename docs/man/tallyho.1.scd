@@ -76,8 +76,8 @@ on an error.
 
 ```
 tallyho doctor
-tallyho stat -- xz -k FILE
-tallyho record -- xz -k FILE && tallyho report
+tallyho stat -- xz -k data
+tallyho record -- ./program && tallyho report
 ```
 
 # SEE ALSO

@@ -1,11 +1,16 @@
 /* Sampling threads of this program or of another. Include <tallyho.h> instead.
  *
+ *     static void print_sample(const tly_sample *sample, void *context)
+ *     {
+ *         printf("thread %d\n", sample->tid);
+ *     }
+ *     tly_error error;
  *     tly_sampler *sampler;
  *     tly_sampler_open(&sampler, "cpu-clock", NULL, &error);
  *     tly_sampler_start(sampler, &error);
  *     work();                             // meanwhile, drain whenever tly_sampler_fd is readable
  *     tly_sampler_stop(sampler, &error);
- *     tly_sampler_drain(sampler, count_sample, &histogram);
+ *     tly_sampler_drain(sampler, print_sample, NULL);
  *     tly_sampler_close(sampler);
  *
  * Each thread has a buffer of its own. Samples kept plus samples lost are the overflows that

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Tallyho
+from harness import BUILD, Tallyho, run
 
 
 @pytest.fixture
@@ -44,3 +44,16 @@ def unprivileged(public_build, folder):
         pytest.skip(f"perf_event_paranoid is {level}, not 2")
     as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     return Tallyho(public_build, folder, as_nobody if os.geteuid() == 0 else [])
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """An installed tree that has since been moved."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "before")
+    return (folder / "before").rename(folder / "after")
+
+
+@pytest.fixture(scope="session")
+def libdir(prefix):
+    return next(prefix.rglob("libtallyho.a")).parent

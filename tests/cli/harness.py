@@ -23,6 +23,14 @@ def data(name):
     return path if path.exists() else pytest.skip(f"the test data has no {name}")
 
 
+def run(*command, **variables):
+    """The output of a program that must succeed."""
+    result = subprocess.run([need(str(command[0])), *map(str, command[1:])], text=True,
+                            capture_output=True, env={**os.environ, **variables}, timeout=600)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 

@@ -3,10 +3,9 @@
 import os
 import re
 import shlex
-import subprocess
 
 import pytest
-from harness import BUILD, SOURCE, json_lines, need
+from harness import BUILD, SOURCE, json_lines, need, run
 
 CONSUMER = """
 #include <tallyho.h>
@@ -23,26 +22,6 @@ int main(void)
     return 0;
 }
 """
-
-
-def run(*command, **variables):
-    result = subprocess.run([need(str(command[0])), *map(str, command[1:])], text=True,
-                            capture_output=True, env={**os.environ, **variables}, timeout=600)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """An installed tree that has since been moved."""
-    folder = tmp_path_factory.mktemp("install")
-    run("cmake", "--install", BUILD, "--prefix", folder / "before")
-    return (folder / "before").rename(folder / "after")
-
-
-@pytest.fixture(scope="module")
-def libdir(prefix):
-    return next(prefix.rglob("libtallyho.a")).parent
 
 
 @pytest.fixture

@@ -78,7 +78,7 @@ const struct command merge_command = {
     .name = "merge",
     .summary = "Add up the counts of a parallel job's ranks",
     .usage = "[--json | --csv] FILE...",
-    .examples = "  mpiexec -n 64 tallyho stat --json -o counts.%r -- ./solver\n"
+    .examples = "  mpiexec -n 4 tallyho stat --json -o counts.%r -- ./solver\n"
                 "  tallyho merge counts.*\n",
     .groups = {{NULL, options, 0}},
     .settings_size = sizeof(struct settings),

@@ -147,8 +147,8 @@ const struct command record_command = {
     .name = "record",
     .summary = "Sample a command, a process, CPUs or a cgroup, with whole stacks",
     .usage = "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP}",
-    .examples = "  tallyho record -- xz -k FILE\n"
-                "  tallyho record -p PID -- sleep 10\n"
+    .examples = "  tallyho record -- xz -k data\n"
+                "  tallyho record -p $(pidof server) -- sleep 10\n"
                 "  tallyho record -e page-faults -c 1 --block -- ./program\n",
     .groups = {{"Recording", options, 0},
                {"Sampling", sampling_options, FIELD(options)},

@@ -45,8 +45,8 @@ const struct command script_command = {
     .name = "script",
     .summary = "Print every sample of a recording, as perf script does",
     .usage = "[-i FILE]",
-    .examples = "  tallyho script | stackcollapse-perf.pl\n"
-                "  perf record -g -o - -- make | tallyho script -i -\n",
+    .examples = "  perf record -g -o - -- make | tallyho script -i -\n"
+                "  tallyho script | stackcollapse-perf.pl\n",
     .groups = {{NULL, options}, {"Names", naming_options, offsetof(struct settings, reading)}},
     .settings_size = sizeof(struct settings),
     .failure_status = EXIT_ERROR,

@@ -192,10 +192,10 @@ const struct command stat_command = {
     .name = "stat",
     .summary = "Count the events of a command, a process, CPUs or a cgroup",
     .usage = "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP}",
-    .examples = "  tallyho stat -- xz -k FILE\n"
+    .examples = "  tallyho stat -- xz -k data\n"
                 "  tallyho stat -e cycles,instructions -r 5 -- ./program\n"
                 "  tallyho stat -M ipc,topdown -- ./program\n"
-                "  tallyho stat -I 1000 --per-thread -p PID\n",
+                "  tallyho stat -I 1000 --per-thread -p $(pidof server)\n",
     .groups = {{"Counting", options, 0},
                {"Exact counts", exact_options, FIELD(request.exact)},
                {"Target", target_options, FIELD(request.target)},

@@ -53,7 +53,7 @@ const struct command top_command = {
     .name = "top",
     .summary = "Show the hottest functions while a program runs",
     .usage = "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP}",
-    .examples = "  tallyho top -p PID\n"
+    .examples = "  tallyho top -p $(pidof server)\n"
                 "  tallyho top -e page-faults -- ./program\n"
                 "  tallyho top -a --call-graph none\n",
     .groups = {{NULL, options, 0},

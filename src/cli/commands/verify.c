@@ -121,7 +121,7 @@ const struct command verify_command = {
     .name = "verify",
     .summary = "Check the PMU's counts of a command against exact ones",
     .usage = "[OPTION]... -- COMMAND [ARG]...",
-    .examples = "  tallyho verify -- ./fibonacci 30\n"
+    .examples = "  tallyho verify -- ./program\n"
                 "  tallyho verify -e instructions -r 20 --json -- ./program\n",
     .groups = {{"Options", options, 0}},
     .settings_size = sizeof(struct settings),
