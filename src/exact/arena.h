@@ -4,6 +4,9 @@
 
 #include "exact/engine.h"
 
+/* By block: the runs at each pause, less those at each resumption. */
+typedef ARRAY(int64_t) run_balances;
+
 struct exact_engine {
     struct arena *arena;
     uint32_t slab_count;
@@ -11,6 +14,8 @@ struct exact_engine {
     struct launch_options former; /* the caller's own */
     ARRAY(char *) variables;
     char *engine_variable;
+    ARRAY(run_balances) balances; /* of the profile, by account */
+    bool is_paused;
     char translator[MAX_PATH_SIZE];
 };
 

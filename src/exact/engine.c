@@ -171,6 +171,9 @@ void exact_close(struct exact_engine *engine)
         return;
     if (engine->arena)
         shmdt(engine->arena);
+    ARRAY_EACH (balances, &engine->balances)
+        array_free(balances);
+    array_free(&engine->balances);
     array_free(&engine->variables);
     free(engine->engine_variable);
     free(engine);

@@ -1,5 +1,6 @@
 #include "exact/profile.h"
 
+#include "base/scope.h"
 #include "exact/arena.h"
 
 #include <string.h>
@@ -45,6 +46,44 @@ static bool next_block(struct walk *walk)
     return false;
 }
 
+static bool update_balances(const struct exact_engine *engine, const struct account *account,
+                            run_balances *balances)
+{
+    const struct image_slab *image = arena_checked_slab(engine, account->image_slab);
+    const struct thread_slab *thread = arena_checked_slab(engine, account->thread_slab);
+    size_t block_count = image && thread ? image->block_count : 0;
+    for (size_t block = 0; block < MIN(block_count, MAX_BLOCKS); block++) {
+        if (block == balances->count && !ARRAY_PUSH(balances, 0))
+            return false;
+        uint64_t runs = __atomic_load_n(&thread->runs[block], __ATOMIC_RELAXED);
+        balances->items[block] =
+            (int64_t)(balances->items[block] + (engine->is_paused ? runs : -runs));
+    }
+    return true;
+}
+
+int exact_profile_switch(struct exact_engine *engine, bool is_on, tly_error *error)
+{
+    if (EXCHANGE(engine->is_paused, !is_on) == !is_on)
+        return 0;
+    for (size_t i = 0, last = arena_last_account(engine); i < last; i++)
+        if ((i == engine->balances.count && !ARRAY_PUSH(&engine->balances, (run_balances){0})) ||
+            !update_balances(engine, &engine->arena->accounts[i + 1], &engine->balances.items[i]))
+            return FAIL_MEMORY(error);
+    return 0;
+}
+
+static uint64_t runs_while_on(const struct exact_engine *engine, const struct account *account,
+                              const struct thread_slab *thread, size_t block)
+{
+    size_t place = account - engine->arena->accounts - 1;
+    uint64_t runs = engine->is_paused ? 0 : thread->runs[block];
+    if (place < engine->balances.count && block < engine->balances.items[place].count)
+        runs += engine->balances.items[place].items[block];
+    /* A signal takes back the run of a block that it cuts short, which may have begun earlier. */
+    return (int64_t)runs < 0 ? 0 : runs;
+}
+
 static int visit_thread(const struct exact_engine *engine, const struct account *account,
                         exact_block_visitor *visit, void *context, tly_error *error)
 {
@@ -59,7 +98,7 @@ static int visit_thread(const struct exact_engine *engine, const struct account 
     walk.block = (struct exact_block){account->pid, account->tid, walk.command, account->image_slab,
                                       walk.path};
     for (size_t number = 0; number < MAX_BLOCKS && next_block(&walk); number++) {
-        walk.block.runs = thread->runs[number];
+        walk.block.runs = runs_while_on(engine, account, thread, number);
         if (walk.block.runs && walk.block.instruction_count)
             TRY(visit(context, &walk.block, error));
     }

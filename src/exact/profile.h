@@ -20,6 +20,10 @@ struct exact_block {
 /* The block and its strings last only for the call. */
 typedef int exact_block_visitor(void *context, const struct exact_block *block, tly_error *error);
 
+/* Leaves what runs from now on out of the profile, or takes it in again. Calls must not overlap
+ * each other or the visit. */
+int exact_profile_switch(struct exact_engine *engine, bool is_on, tly_error *error);
+
 /* Visits the blocks, thread by thread, after the end of a run with `keeps_profile`. Fails, with the
  * cause, if some of the command could not be translated. */
 int exact_profile_visit(const struct exact_engine *engine, exact_block_visitor *visit,

@@ -67,11 +67,17 @@ enum mark_action {
     MARK_FIRST_CALLS = 0x100, /* and a bit for each further count of calls */
 };
 
+enum {
+    ACCESS_READ = 1,
+    ACCESS_WRITE = 2
+};
+
 /* Where a trigger acts. */
 struct mark {
     uint64_t address;
     uint16_t actions;
-    bool is_resolver; /* of an IFUNC: the actions are for the address that it returns */
+    bool is_resolver;     /* of an IFUNC: the actions are for the address that it returns */
+    uint8_t access, size; /* of a variable; 0 for code */
 };
 
 enum question_kind {
@@ -87,7 +93,7 @@ struct question {
     _Atomic uint32_t kind;
     int32_t tid;
     uint64_t start, end, offset;
-    bool is_program, is_selected;
+    bool is_program, is_selected, is_loader;
     char command[16], path[MAX_PATH_SIZE];
     uint32_t mark_count;
     struct mark marks[MAX_MARKS];

@@ -13,7 +13,7 @@ static int check_request(const struct measure_request *request, tly_error *error
         return FAIL(error, EINVAL, "--exact must start the command, so it takes no other target");
     if (request->split == SPLIT_CPU)
         return FAIL(error, EINVAL, "--exact counts by thread or process, not by CPU");
-    return trigger_options_check_exact(&request->triggers, error);
+    return 0;
 }
 
 bool translated_is_chosen(const struct measure_request *request)

@@ -1,5 +1,6 @@
 #include "record/triggered.h"
 
+#include "exact/profile.h"
 #include "sample/probe.h"
 
 static const struct event_list no_calls;
@@ -33,14 +34,17 @@ int triggers_open_on_sampler(struct triggers **triggers, const struct trigger_op
     return is_needed ? triggers_open(triggers, &setup, target, error) : 0;
 }
 
+static int switch_profile(void *engine, pid_t tid, bool is_open, tly_error *error)
+{
+    (void)tid;
+    return exact_profile_switch(engine, is_open, error);
+}
+
 int triggers_open_on_engine(struct triggers **triggers, const struct trigger_options *options,
-                            struct target *target, const struct exact_engine *engine,
-                            tly_error *error)
+                            struct target *target, struct exact_engine *engine, tly_error *error)
 {
     *triggers = NULL;
-    if (options->starts.count || options->stops.count || options->delay_ms || options->control)
-        return FAIL(error, EINVAL,
-                    "of the triggers, record --exact takes --function and --children");
-    struct trigger_setup setup = {options, &no_calls, .engine = engine};
+    struct trigger_setup setup = {options, &no_calls, .gate = {switch_profile, engine},
+                                  .engine = engine};
     return trigger_options_any(options) ? triggers_open(triggers, &setup, target, error) : 0;
 }

@@ -10,5 +10,4 @@ int triggers_open_on_sampler(struct triggers **triggers, const struct trigger_op
                              const struct event_list *events, struct target *target,
                              struct sampler *sampler, tly_error *error);
 int triggers_open_on_engine(struct triggers **triggers, const struct trigger_options *options,
-                            struct target *target, const struct exact_engine *engine,
-                            tly_error *error);
+                            struct target *target, struct exact_engine *engine, tly_error *error);

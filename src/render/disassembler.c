@@ -1,39 +1,17 @@
 #include "render/disassembler.h"
 
-#include <Zydis/Zydis.h>
-#include <dlfcn.h>
+#include "object/zydis.h"
+
 #include <elf.h>
 #include <stdbool.h>
 
-#define ZYDIS_FUNCTIONS(X)                                                                         \
-    X(DecoderInit)                                                                                 \
-    X(DecoderDecodeFull)                                                                           \
-    X(FormatterInit)                                                                               \
-    X(FormatterSetProperty)                                                                        \
-    X(FormatterFormatInstruction)                                                                  \
-    X(CalcAbsoluteAddress)
-
 struct disassembler {
-    void *library;
-#define DECLARE(name) __typeof__(Zydis##name) *(name);
-    ZYDIS_FUNCTIONS(DECLARE)
-    ZydisDecoder decoder;
+    struct zydis zydis;
     ZydisFormatter formatter;
 };
 
-static bool load_zydis(struct disassembler *zydis)
+static void choose_style(const struct zydis *zydis, ZydisFormatter *formatter)
 {
-    char file[32];
-    snprintf(file, sizeof file, "libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
-             ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-    zydis->library = dlopen(file, RTLD_NOW);
-#define LOAD(name) &&(zydis->name = dlsym(zydis->library, "Zydis" #name))
-    return zydis->library ZYDIS_FUNCTIONS(LOAD);
-}
-
-static void choose_style(struct disassembler *zydis)
-{
-    ZydisFormatter *formatter = &zydis->formatter;
     zydis->FormatterInit(formatter, ZYDIS_FORMATTER_STYLE_INTEL);
     zydis->FormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, false);
     zydis->FormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
@@ -44,31 +22,26 @@ int disassembler_open(struct disassembler **disassembler, unsigned machine, tly_
 {
     if (machine != EM_X86_64 && machine != EM_386)
         return FAIL(error, ENOTSUP, "only x86 code can be disassembled");
-    AUTO(guard_disassembler) struct disassembler *zydis = calloc(1, sizeof *zydis);
-    if (!zydis)
+    AUTO(guard_disassembler) struct disassembler *opened = calloc(1, sizeof *opened);
+    if (!opened)
         return FAIL_MEMORY(error);
-    if (!load_zydis(zydis))
-        return FAIL(error, ELIBACC, "disassembly needs Zydis: %s", dlerror());
-
-    if (machine == EM_386)
-        zydis->DecoderInit(&zydis->decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
-    else
-        zydis->DecoderInit(&zydis->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    choose_style(zydis);
-    *disassembler = TAKE(zydis);
+    TRY(zydis_open(&opened->zydis, machine == EM_X86_64, "disassembly", error));
+    choose_style(&opened->zydis, &opened->formatter);
+    *disassembler = TAKE(opened);
     return 0;
 }
 
-struct instruction disassemble(const struct disassembler *zydis, const uint8_t *code, size_t size,
-                               uint64_t address)
+struct instruction disassemble(const struct disassembler *disassembler, const uint8_t *code,
+                               size_t size, uint64_t address)
 {
+    const struct zydis *zydis = &disassembler->zydis;
     struct instruction instruction = {.size = 1};
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     if (ZYAN_FAILED(zydis->DecoderDecodeFull(&zydis->decoder, code, size, &decoded, operands)) ||
         ZYAN_FAILED(zydis->FormatterFormatInstruction(
-            &zydis->formatter, &decoded, operands, decoded.operand_count_visible, instruction.text,
-            sizeof instruction.text, address, NULL))) {
+            &disassembler->formatter, &decoded, operands, decoded.operand_count_visible,
+            instruction.text, sizeof instruction.text, address, NULL))) {
         snprintf(instruction.text, sizeof instruction.text, ".byte 0x%02x", *code);
         return instruction;
     }
@@ -78,9 +51,8 @@ struct instruction disassemble(const struct disassembler *zydis, const uint8_t *
     return instruction;
 }
 
-void disassembler_close(struct disassembler *zydis)
+void disassembler_close(struct disassembler *disassembler)
 {
-    if (zydis->library)
-        dlclose(zydis->library);
-    free(zydis);
+    zydis_close(&disassembler->zydis);
+    free(disassembler);
 }

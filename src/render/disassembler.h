@@ -1,5 +1,4 @@
-/* x86 machine code as text, in Intel's syntax. Zydis is loaded only when this is opened, because
- * every other use of the command would pay for loading it. */
+/* x86 machine code as text, in Intel's syntax. */
 #pragma once
 
 #include "base/error.h"

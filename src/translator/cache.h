@@ -27,6 +27,7 @@ struct block {
     uint32_t first_link;   /* the exits that jump straight here */
     uint32_t next_in_list; /* 1 + a block's number, or 0 */
     uint16_t counter_end;  /* from the block's code: from there on, it has been counted */
+    uint16_t marks_end;    /* of the code that marks_emit wrote */
     uint8_t step_count;
     bool is_live : 1;
     bool is_muted : 1;
@@ -41,6 +42,7 @@ enum exit_kind {
     EXIT_CPU_QUERY,
     EXIT_STALE,  /* a checked block's bytes have changed */
     EXIT_MARK,   /* see marks.h */
+    EXIT_ACCESS, /* see variables.h */
     EXIT_ESCAPE, /* an indirect branch from above a function's frame; see gate.h */
     EXIT_SAMPLE, /* see sampling.h */
 };

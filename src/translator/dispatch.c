@@ -92,7 +92,7 @@ static const void *take_samples(struct thread *thread)
     struct block *block = next_block(thread, false);
     if (block && !thread->has_signal)
         sampling_take(block);
-    return code_of(block);
+    return block ? cache_code(block->code + block->marks_end) : NULL;
 }
 
 static const void *make_syscall(struct thread *thread, const struct exit *exit)
@@ -134,6 +134,9 @@ const void *dispatch_exit(struct thread *thread)
         return replace_stale(thread);
     case EXIT_MARK:
         marks_arrive(thread);
+        return cache_code(exit->end);
+    case EXIT_ACCESS:
+        marks_access(thread);
         return cache_code(exit->end);
     case EXIT_ESCAPE:
         gate_escape(thread);

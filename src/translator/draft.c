@@ -62,7 +62,8 @@ void draft_read(struct draft *draft, const struct region *region, uint64_t addre
     draft->is_checked = region_is_volatile(region);
     while (draft->count < MAX_BLOCK_INSTRUCTIONS && draft->end < region->end) {
         struct instruction *next = &draft->instructions[draft->count];
-        if ((draft->count && marks_hold(draft->end)) || !read_instruction(next, draft->end, limit))
+        if (!read_instruction(next, draft->end, limit) ||
+            (draft->count && arena->triggers.has_names && marks_hold(next)))
             return;
         /* Such bytes may be data, or code still to be written, so wait until they are reached. */
         if (!is_runnable(next->shape.kind) && (draft->count || !is_reached))

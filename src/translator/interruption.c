@@ -24,11 +24,8 @@ void interruption_uncount_last(const struct block *block)
 
 static void restore_borrowed(struct thread *thread, const struct step *step)
 {
-    static const int in_context[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
-                                     REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                     REG_R12, REG_R13, REG_R14, REG_R15};
     if (step->borrowed_register)
-        thread->registers[in_context[step->borrowed_register]] = *thread_slot(SLOT_BORROWED);
+        thread->registers[context_place_of(step->borrowed_register)] = *thread_slot(SLOT_BORROWED);
     if (is_indirect(step->kind)) {
         thread->registers[REG_RCX] = *thread_slot(SLOT_RCX);
         thread->registers[REG_R11] = *thread_slot(SLOT_R11);

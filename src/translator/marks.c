@@ -6,6 +6,7 @@
 #include "translator/cache.h"
 #include "translator/emit.h"
 #include "translator/gate.h"
+#include "translator/variables.h"
 
 #include <linux/futex.h>
 #include <sys/mman.h>
@@ -88,9 +89,15 @@ void marks_add_region(const struct region *region)
     question->is_program = region->path == program;
     copy_text(question->path, sizeof question->path, region->path);
     ask(thread, QUESTION_MAPPING);
+    if (question->is_loader)
+        variables_ignore_code(region->start, region->end);
     for (uint32_t i = 0; i < question->mark_count; i++) {
         const struct mark *mark = &question->marks[i];
-        add_mark(mark->address, (uint64_t)mark->actions << (mark->is_resolver ? CHOICE_SHIFT : 0));
+        if (mark->access)
+            variables_add(mark, region->start);
+        else
+            add_mark(mark->address,
+                     (uint64_t)mark->actions << (mark->is_resolver ? CHOICE_SHIFT : 0));
     }
 }
 
@@ -99,6 +106,7 @@ void marks_forget(uint64_t start, uint64_t end)
     MAP_EACH (mark, &marks)
         if (mark->key >= start && mark->key < end)
             mark->value = 0;
+    variables_forget(start, end);
 }
 
 static uint64_t mark_at(uint64_t address)
@@ -107,9 +115,9 @@ static uint64_t mark_at(uint64_t address)
     return mark ? *mark : 0;
 }
 
-bool marks_hold(uint64_t address)
+bool marks_hold(const struct instruction *instruction)
 {
-    return mark_at(address);
+    return mark_at(instruction->address) || variables_need_check(instruction);
 }
 
 static void emit_count_call(int count)
@@ -122,15 +130,42 @@ static void emit_count_call(int count)
     emit_restore(&cache_cursor, R11, SLOT_R11);
 }
 
-void marks_emit(uint64_t address)
+/* Returns the end of a jrcxz whose distance is still to be set. */
+static uint8_t *emit_skip_if_zero(void)
 {
-    uint64_t mark = mark_at(address);
+    EMIT(&cache_cursor, 0xe3, 0);
+    return cache_cursor;
+}
+
+void marks_emit_exit(unsigned actions, enum exit_kind kind, uint64_t address)
+{
+    uint8_t *skips[2] = {emit_skip_if_zero()};
+    emit_constant(&cache_cursor, RCX, (uint64_t)&arena->triggers.awaited_action);
+    /* mov ecx, [rcx]; lea ecx, [rcx - the action that is not among them] */
+    EMIT(&cache_cursor, 0x8b, 0x09, 0x8d, 0x49, -(~actions & (MARK_START | MARK_STOP)));
+    skips[1] = emit_skip_if_zero();
+    emit_restore(&cache_cursor, RCX, SLOT_RCX);
+    EMIT(&cache_cursor, 0xe9);
+    cache_emit_exit(&cache_cursor, kind, address);
+    for (size_t i = 0; i < LENGTH_OF(skips); i++)
+        skips[i][-1] = cache_cursor - skips[i];
+    emit_restore(&cache_cursor, RCX, SLOT_RCX);
+}
+
+void marks_emit(const struct instruction *instruction)
+{
+    uint64_t address = instruction->address, mark = mark_at(address);
     if (mark & MARK_FUNCTION && cache_is_muted)
         gate_emit_entry(address);
-    if (mark & (MARK_START | MARK_STOP | MARK_CHOICE_IS_MADE) || mark >> CHOICE_SHIFT) {
+    if (mark & MARK_CHOICE_IS_MADE || mark >> CHOICE_SHIFT) {
         EMIT(&cache_cursor, 0xe9);
         cache_emit_exit(&cache_cursor, EXIT_MARK, address);
+    } else if (mark & (MARK_START | MARK_STOP)) {
+        emit_save(&cache_cursor, RCX, SLOT_RCX);
+        emit_constant(&cache_cursor, RCX, 1);
+        marks_emit_exit(mark, EXIT_MARK, address);
     }
+    variables_emit_check(instruction);
     for (int count = 0; count < MAX_CALL_COUNTS && !cache_is_muted; count++)
         if (mark & MARK_FIRST_CALLS << count)
             emit_count_call(count);
@@ -152,9 +187,24 @@ static uint64_t follow_resolver(struct thread *thread)
     return mark;
 }
 
+/* A place that both starts and stops would undo itself if one passing acted twice. */
+static void act(struct thread *thread, uint64_t actions)
+{
+    uint64_t address = thread->registers[REG_RIP], due = actions & arena->triggers.awaited_action;
+    if (thread->repeated_mark == address)
+        thread->repeated_mark = 0;
+    else if (due)
+        ask(thread, due == MARK_START ? QUESTION_START : QUESTION_STOP);
+    if (thread->has_signal && actions & MARK_START && actions & MARK_STOP)
+        thread->repeated_mark = address;
+}
+
 void marks_arrive(struct thread *thread)
 {
-    uint64_t due = follow_resolver(thread) & arena->triggers.awaited_action;
-    if (due)
-        ask(thread, due == MARK_START ? QUESTION_START : QUESTION_STOP);
+    act(thread, follow_resolver(thread));
+}
+
+void marks_access(struct thread *thread)
+{
+    act(thread, variables_actions(thread));
 }

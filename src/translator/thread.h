@@ -50,7 +50,8 @@ struct thread {
     uint64_t minus_frame; /* that slot, as of its last clone */
     struct {
         uint64_t return_address, actions;
-    } choice; /* of the IFUNC that it is running */
+    } choice;               /* of the IFUNC that it is running */
+    uint64_t repeated_mark; /* which it will pass again, after a signal's handler */
     struct running_totals *running_totals;
     struct exec_space *exec_space;
     uint64_t random_state;
@@ -69,6 +70,15 @@ struct thread *thread_create(void);
 void thread_attach(struct thread *thread, struct account *account);
 /* Where the translator's signal handler runs. */
 stack_t thread_handler_stack(const struct thread *thread);
+
+/* Where `registers` has the register that instructions give this number. */
+static inline int context_place_of(unsigned number)
+{
+    static const int places[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
+                                 REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                 REG_R12, REG_R13, REG_R14, REG_R15};
+    return places[number];
+}
 
 static inline struct thread *thread_current(void)
 {

@@ -199,7 +199,9 @@ static void emit_block(struct draft *draft)
     }
     draft->block = cache_add(draft->address, read, draft->count, &steps);
     draft->block->has_prologue = draft->is_checked || arena->sample_period;
-    marks_emit(draft->address);
+    if (arena->triggers.has_names)
+        marks_emit(draft->instructions);
+    draft->block->marks_end = code_size(draft);
     if (draft->block->has_prologue)
         counter_emit_prologue(draft);
     size_t place = draft->block->has_prologue ? draft->count : counter_place(draft);

@@ -24,6 +24,19 @@ static uint16_t action_of(const watch_list *watches, size_t index)
     return earlier_calls < MAX_CALL_COUNTS ? actions[role] << earlier_calls : 0;
 }
 
+static struct mark mark_of(const watch_list *watches, const struct place *place)
+{
+    unsigned access = watches->items[place->watch].access;
+    return (struct mark){
+        .address = place->address ?: place->resolver,
+        .actions = action_of(watches, place->watch),
+        .is_resolver = !place->address,
+        .access = (access & HW_BREAKPOINT_R ? ACCESS_READ : 0) |
+                  (access & HW_BREAKPOINT_W ? ACCESS_WRITE : 0),
+        .size = place->size,
+    };
+}
+
 static void find_marks(struct tracker *tracker, struct question *question, const char *path)
 {
     struct memory_mapping mapping = {question->start, question->end, question->offset,
@@ -38,14 +51,13 @@ static void find_marks(struct tracker *tracker, struct question *question, const
             continue;
         watch->was_found = true;
         if (count < MAX_MARKS)
-            question->marks[count++] =
-                (struct mark){place->address ?: place->resolver,
-                              action_of(&tracker->watches, place->watch), !place->address};
+            question->marks[count++] = mark_of(&tracker->watches, place);
         else
             watch_refuse(watch, TLY_NOT_COUNTED,
                          &(tly_error){.message = "one file has too many functions of those names"});
     }
     question->mark_count = count;
+    question->is_loader = space_is_loader_at(&space, mapping.start);
 }
 
 static void await_next_action(const struct adviser *adviser)

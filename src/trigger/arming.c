@@ -14,20 +14,10 @@ struct plan {
     size_t count;
 };
 
-static struct breakpoint aim_at(const struct watch *watch, const struct place *place)
-{
-    if (watch->access == HW_BREAKPOINT_X)
-        return breakpoint_on_code(place->address);
-    unsigned length = HW_BREAKPOINT_LEN_8;
-    while (length > 1 && (length > place->size || place->address % length))
-        length /= 2;
-    return (struct breakpoint){place->address, watch->access, length};
-}
-
 static void want(struct plan *plan, struct breakpoint aim, struct watch *owner)
 {
     for (size_t i = 0; i < plan->count; i++)
-        if (plan->aims[i].address == aim.address)
+        if (plan->aims[i].address == aim.address && plan->aims[i].access == aim.access)
             return;
     if (aim.address && plan->count < LENGTH_OF(plan->aims)) {
         plan->aims[plan->count] = aim;
@@ -40,12 +30,25 @@ static struct watch *watch_of(const struct plan *plan, const struct place *place
     return &plan->tracker->watches.items[place->watch];
 }
 
+/* x86 watches writes or all accesses, so a read takes both, to tell it from a write. */
+static void want_place(struct plan *plan, const struct place *place, struct watch *watch)
+{
+    struct breakpoint aim = {place->address, watch->access, place->size};
+    if (aim.access == HW_BREAKPOINT_X) {
+        aim = breakpoint_on_code(place->address);
+    } else if (aim.access == HW_BREAKPOINT_R && !BREAKPOINT_WATCHES_READS) {
+        want(plan, (struct breakpoint){aim.address, HW_BREAKPOINT_W, aim.length}, watch);
+        aim.access = HW_BREAKPOINT_RW;
+    }
+    want(plan, aim, watch);
+}
+
 static void want_role(struct plan *plan, enum watch_role role)
 {
     ARRAY_EACH (place, &plan->thread->process->space.places) {
         struct watch *watch = watch_of(plan, place);
         if (watch->role == role && watch->status == TLY_COUNTED)
-            want(plan, aim_at(watch, place), watch);
+            want_place(plan, place, watch);
     }
 }
 
@@ -96,9 +99,7 @@ static void refuse(const struct plan *plan, struct watch *watch, struct breakpoi
         error_hint(&why, "%s",
                    watch->role == WATCH_CALLS
                        ? "count fewer functions in one run, or run as root, which allows uprobes"
-                       : "name fewer functions; each overload and copy takes one");
-    else if (code == -EINVAL && aim.access == HW_BREAKPOINT_R)
-        error_hint(&why, "use access:%s, which sees writes too", watch->name);
+                       : "name fewer places, or use --exact; each overload and copy takes one");
     else if (status == TLY_UNSUPPORTED && aim.access == HW_BREAKPOINT_X)
         why = (tly_error){.message = "this CPU or kernel has no hardware breakpoints on code",
                           .hint = "as root, calls: still counts the program's own functions"};

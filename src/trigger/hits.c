@@ -10,6 +10,7 @@ struct hit {
     struct tracked_thread *thread;
     struct call_state state;
     uint64_t address;
+    unsigned access; /* HW_BREAKPOINT_X, or all that was done to a variable */
 };
 
 static bool has_reached(const struct hit *hit, enum watch_role role)
@@ -17,7 +18,7 @@ static bool has_reached(const struct hit *hit, enum watch_role role)
     bool is_here = false;
     ARRAY_EACH (place, &hit->thread->process->space.places) {
         struct watch *watch = &hit->tracker->watches.items[place->watch];
-        if (watch->role == role && place->address == hit->address)
+        if (watch->role == role && place->address == hit->address && watch->access & hit->access)
             is_here = watch->was_reached = true;
     }
     return is_here;
@@ -122,15 +123,50 @@ static void take_hit(const struct hit *hit)
     correct_calls(hit, was_open);
 }
 
+/* A write may have read too, as an increment does, and only its instruction tells. */
+static unsigned access_of_write(const struct hit *hit)
+{
+    struct tracker *tracker = hit->tracker;
+    tly_error why;
+    int is_update =
+        updates_look_before(&tracker->zydis, hit->thread->tid, hit->state.program_counter, &why);
+    ARRAY_EACH (watch, &tracker->watches)
+        if (is_update < 0 && watch->access == HW_BREAKPOINT_R)
+            watch_refuse(watch, TLY_UNSUPPORTED, &why);
+    return is_update > 0 ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W;
+}
+
+/* Gathers the traps at the hit's address, and clears them. */
+static unsigned access_of(const struct hit *hit, struct breakpoint *traps, size_t count)
+{
+    unsigned access = 0;
+    bool has_any = false, has_write = false;
+    for (struct breakpoint *trap = traps; trap < traps + count; trap++) {
+        if (trap->address != hit->address)
+            continue;
+        has_any |= trap->access == HW_BREAKPOINT_RW;
+        has_write |= trap->access == HW_BREAKPOINT_W;
+        access |= EXCHANGE(trap->access, 0);
+    }
+    if (access != HW_BREAKPOINT_X &&
+        space_is_loader_at(&hit->thread->process->space, hit->state.program_counter))
+        return 0;
+    if (!has_any || BREAKPOINT_WATCHES_READS)
+        return access;
+    return has_write ? access_of_write(hit) : HW_BREAKPOINT_R;
+}
+
 void thread_take_hits(struct tracker *tracker, struct tracked_thread *thread)
 {
-    uint64_t addresses[TRAP_LIMIT];
-    size_t count = traps_take_hits(&thread->traps, addresses);
+    struct breakpoint traps[TRAP_LIMIT];
+    size_t count = traps_take_hits(&thread->traps, traps);
     struct hit hit = {tracker, thread};
     if (!count || !call_state_read(thread->tid, &hit.state))
         return;
     for (size_t i = 0; i < count; i++) {
-        hit.address = addresses[i];
-        take_hit(&hit);
+        hit.address = traps[i].address;
+        hit.access = access_of(&hit, traps, count);
+        if (hit.access)
+            take_hit(&hit);
     }
 }

@@ -122,12 +122,22 @@ static bool is_wanted(const struct scan *scan, size_t index, const struct module
     return watch->role != WATCH_JUMP || is_imported(scan, index);
 }
 
+/* As much of its beginning as one hardware breakpoint covers. */
+static unsigned watched_size(uint64_t address, uint64_t size)
+{
+    unsigned length = HW_BREAKPOINT_LEN_8;
+    while (length > 1 && (length > size || address % length))
+        length /= 2;
+    return length;
+}
+
 static bool add_symbols(struct scan *scan, size_t watch, const struct module *module)
 {
     ARRAY_EACH (symbol, &module->file->by_watch[watch].symbols) {
         if (!is_wanted(scan, watch, module, symbol))
             continue;
-        struct place place = {watch, module->bias + symbol->address, symbol->size, 0, *module};
+        struct place place = {watch, module->bias + symbol->address, .module = *module};
+        place.size = watched_size(place.address, symbol->size);
         if (symbol->kind == SYMBOL_RESOLVER) {
             place.resolver = place.address;
             place.address = earlier_choice(scan, &place);
@@ -219,4 +229,10 @@ const struct module *space_module_at(const struct space *space, uint64_t address
         if (module_holds(module, address))
             return module;
     return NULL;
+}
+
+bool space_is_loader_at(const struct space *space, uint64_t address)
+{
+    const struct module *module = space_module_at(space, address);
+    return module && module->file->is_loader && !module->is_program;
 }

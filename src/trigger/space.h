@@ -14,7 +14,7 @@ struct module {
 struct place {
     size_t watch;
     uint64_t address;  /* 0 until an IFUNC has chosen */
-    uint64_t size;     /* of a variable */
+    unsigned size;     /* of the part of a variable that is watched */
     uint64_t resolver; /* an IFUNC's, or 0 */
     struct module module;
 };
@@ -39,5 +39,7 @@ int space_of_mapping(struct space *space, pid_t tid, const struct memory_mapping
 bool space_copy(struct space *copy, const struct space *space);
 void space_free(struct space *space);
 
+/* Whether the dynamic linker's code is there. */
+bool space_is_loader_at(const struct space *space, uint64_t address);
 /* NULL if no file's code is there. */
 const struct module *space_module_at(const struct space *space, uint64_t address);

@@ -247,6 +247,7 @@ void tracker_free(struct tracker *tracker)
     MAP_EACH (entry, &tracker->threads)
         free_thread(tracker, THREAD_OF(entry));
     guardian_stop(tracker->guardian);
+    zydis_close(&tracker->zydis);
     map_free(&tracker->threads);
     code_files_free(&tracker->files);
     array_free(&tracker->watches);

@@ -9,6 +9,7 @@
 #include "trigger/space.h"
 #include "trigger/traps.h"
 #include "trigger/trigger.h"
+#include "trigger/updates.h"
 
 #include <pthread.h>
 
@@ -56,6 +57,7 @@ struct tracker {
     const struct event_list *events;
     struct call_sampler call_sampler;
     struct guardian *guardian;
+    struct zydis zydis;
     const char *children;
     bool awaits_exec;  /* the first task is still running our code */
     bool is_by_thread; /* the gate opens and closes for each thread apart */

@@ -128,13 +128,13 @@ bool traps_may_have_sent(const siginfo_t *info)
     return info->si_signo == SIGSTOP && info->si_code == POLL_IN;
 }
 
-size_t traps_take_hits(trap_set *traps, uint64_t addresses[TRAP_LIMIT])
+size_t traps_take_hits(trap_set *traps, struct breakpoint hit[TRAP_LIMIT])
 {
     size_t count = 0;
     ARRAY_EACH (trap, traps) {
         uint64_t hits = trap->aim.address ? hits_of(trap) : trap->hits;
         if (EXCHANGE(trap->hits, hits) != hits)
-            addresses[count++] = trap->aim.address;
+            hit[count++] = trap->aim;
     }
     return count;
 }

@@ -33,5 +33,5 @@ bool traps_close(trap_set *traps);
 
 /* Whether a signal is the kind that traps send. */
 bool traps_may_have_sent(const siginfo_t *info);
-/* Writes the addresses of those that were hit since the last call, and returns how many. */
-size_t traps_take_hits(trap_set *traps, uint64_t addresses[TRAP_LIMIT]);
+/* Writes the aims of those that were hit since the last call, and returns how many. */
+size_t traps_take_hits(trap_set *traps, struct breakpoint hit[TRAP_LIMIT]);

@@ -43,18 +43,6 @@ static int watch_names(watch_list *watches, enum watch_role role, const trigger_
     return 0;
 }
 
-int trigger_options_check_exact(const struct trigger_options *options, tly_error *error)
-{
-    AUTO(array_free) watch_list watches = {0};
-    TRY(watch_names(&watches, WATCH_START, &options->starts, error));
-    TRY(watch_names(&watches, WATCH_STOP, &options->stops, error));
-    ARRAY_EACH (watch, &watches)
-        if (watch->access != HW_BREAKPOINT_X)
-            return FAIL(error, ENOTSUP,
-                        "the exact engine starts and stops at code, not at variables");
-    return 0;
-}
-
 static int watch_calls(watch_list *watches, const struct event_list *events, tly_error *error)
 {
     ARRAY_EACH (event, &events->events) {

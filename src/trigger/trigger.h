@@ -24,9 +24,6 @@ bool trigger_options_any(const struct trigger_options *options);
 bool trigger_options_by_thread(const struct trigger_options *options);
 bool trigger_options_hold(const struct trigger_options *options);
 
-/* Says why the exact engine can't follow these triggers, if it can't. */
-int trigger_options_check_exact(const struct trigger_options *options, tly_error *error);
-
 /* What the triggers switch: one thread's events or, if `tid` is -1, all. It is called on other
  * threads, one at a time, and may be NULL. */
 struct gate {

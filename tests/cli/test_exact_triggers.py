@@ -1,6 +1,7 @@
 """Triggers under the exact engine, on functions whose instructions are known one by one."""
 
 import json
+import os
 import platform
 import subprocess
 
@@ -158,6 +159,16 @@ def test_an_exact_profile_holds_only_the_function(tallyho, built):
     assert [function["name"] for function in event["functions"]] == ["nest"]
 
 
-def test_variables_are_refused(tallyho):
-    result = tallyho("stat", "--exact", "--start-at", "write:x", "true", status=125)
-    assert "not at variables" in result.stderr
+@pytest.mark.usefixtures("count")
+def test_an_exact_profile_obeys_the_delay_and_the_control_pipe(tallyho, built):
+    def period(*options):
+        tallyho("record", "--exact", "--function", "nest", *options)
+        return json.loads(tallyho("report", "--format", "json").stdout)["events"][0]["period"]
+
+    for name in "control", "ack":
+        os.mkfifo(tallyho.folder / name)
+    work = f"{built}/program threads"
+    script = f"""ask() {{ echo $1 >control; read answer <ack; }}
+        {work}; ask enable; {work}; ask disable; {work}; ask enable; {work}"""
+    assert period("-D", -1, "--control", "fifo:control,ack", "sh", "-c", script) == 2 * 5 * 63
+    assert period("-D", 600_000, "sh", "-c", work) == 0

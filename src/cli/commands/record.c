@@ -70,7 +70,7 @@ static int open_engine(struct exact_engine **engine, struct settings *settings, 
     return exact_open(engine, &wanted, &settings->target, error);
 }
 
-static int record_exactly(const struct settings *settings, const struct exact_engine *engine,
+static int record_exactly(const struct settings *settings, struct exact_engine *engine,
                           struct target *target, struct record_file *file, tly_error *error)
 {
     struct record_sink sink;
@@ -79,6 +79,7 @@ static int record_exactly(const struct settings *settings, const struct exact_en
     AUTO(guard_triggers) struct triggers *triggers = NULL;
     TRY(triggers_open_on_engine(&triggers, &settings->options.triggers, target, engine, error));
     TRY(target_start(target, error));
+    TRY(triggers_start(triggers, error));
     TRY(target_wait(target, 0, NULL, 0, error));
     TRY(target_finish(target, error));
     const char *remark;

@@ -11,6 +11,12 @@ struct breakpoint {
     unsigned length;
 };
 
+#if defined(__x86_64__)
+#define BREAKPOINT_WATCHES_READS false
+#else
+#define BREAKPOINT_WATCHES_READS true
+#endif
+
 static inline struct breakpoint breakpoint_on_code(uint64_t address)
 {
 #if defined(__x86_64__)

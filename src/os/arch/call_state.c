@@ -25,6 +25,7 @@ bool call_state_read(pid_t tid, struct call_state *state)
     if (!read_registers(tid, &registers))
         return false;
     *state = (struct call_state){
+        .program_counter = registers.rip,
         .stack_pointer = registers.rsp,
         .result = registers.rax,
         .arguments = {registers.rdi, registers.rsi},
@@ -59,6 +60,7 @@ bool call_state_read(pid_t tid, struct call_state *state)
     if (!read_registers(tid, &registers))
         return false;
     *state = (struct call_state){
+        .program_counter = registers.pc,
         .stack_pointer = registers.sp,
         .result = registers.regs[0],
         .arguments = {registers.regs[0], registers.regs[1]},

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 struct call_state {
-    uint64_t stack_pointer;
+    uint64_t program_counter, stack_pointer;
     uint64_t result; /* just after a return */
     /* At a function's first instruction: */
     uint64_t arguments[2];
