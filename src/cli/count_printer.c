@@ -33,7 +33,7 @@ int count_printer_open(struct count_printer *printer, tly_error *error)
     TRY(format->path ? launcher_output_path(format->path, &printer->path, error) : 0);
     /* An empty update proves that the file can be written, and retires an earlier run's figures. */
     TRY(format->prometheus ? prometheus_update(&printer->exporter, &(row_list){0}, error) : 0);
-    return results_file_open(&printer->file, printer->path, error);
+    return output_file_open(&printer->file, printer->path, OUTPUT_RESULTS, error);
 }
 
 static bool is_translated(const row_list *rows)
@@ -77,23 +77,21 @@ static void print_title(const struct count_printer *printer, const row_list *row
     fputs("\n\n", out);
 }
 
-static int begin(struct count_printer *printer, tly_error *error)
+static void begin(struct count_printer *printer)
 {
     if (printer->has_begun)
-        return 0;
+        return;
     printer->has_begun = true;
-    TRY(results_file_begin(&printer->file, error));
     if (printer->format->json)
         counts_write_json_header(printer->file.out, printer->target->argv);
     else if (printer->format->csv)
         counts_write_csv_header(printer->file.out);
-    return 0;
 }
 
 static int print(struct count_printer *printer, const row_list *rows, uint64_t elapsed_ns,
                  bool is_total, tly_error *error)
 {
-    TRY(begin(printer, error));
+    begin(printer);
     FILE *out = printer->file.out;
     const char *separator = printer->format->separator;
     if (printer->format->json) {
@@ -115,8 +113,8 @@ static int print(struct count_printer *printer, const row_list *rows, uint64_t e
             fputc('\n', out);
         }
     }
-    return is_total ? results_file_finish(&printer->file, error)
-                    : results_file_flush(&printer->file, error);
+    return is_total ? output_file_finish(&printer->file, error)
+                    : output_file_publish(&printer->file, error);
 }
 
 int count_printer_interval(void *context, const row_list *rows, uint64_t elapsed_ns,
@@ -139,7 +137,7 @@ int count_printer_totals(void *printer, const row_list *rows, uint64_t elapsed_n
 
 void count_printer_close(struct count_printer *printer)
 {
-    results_file_close(&printer->file);
+    output_file_close(&printer->file);
     prometheus_free(&printer->exporter);
     free(printer->path);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/results_file.h"
 #include "measure/measure.h"
+#include "os/output_file.h"
 #include "render/counts.h"
 #include "render/prometheus.h"
 
@@ -21,7 +21,7 @@ struct count_printer {
 
     bool hides_missing; /* the user named no events, so those that are missing need no row */
     uint64_t runs;      /* that the totals are the mean of, or 0 */
-    struct results_file file;
+    struct output_file file;
     char *path;
     struct prometheus exporter;
     bool has_begun, has_intervals;

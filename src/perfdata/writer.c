@@ -13,7 +13,7 @@
 typedef ARRAY(uint8_t) byte_list;
 
 struct perfdata_writer {
-    const struct destination *destination;
+    const struct output_file *destination;
     struct perfdata_header header;
     struct perfdata_section features[PERFDATA_FEATURE_LIMIT];
     uint64_t size;
@@ -42,15 +42,16 @@ static int pad(byte_list *list, size_t size, tly_error *error)
 static int write_at(const struct perfdata_writer *writer, const void *bytes, size_t size,
                     uint64_t offset, tly_error *error)
 {
-    const struct destination *to = writer->destination;
+    const struct output_file *to = writer->destination;
     for (size_t done = 0; done < size;) {
         const char *rest = (const char *)bytes + done;
-        ssize_t more = to->is_stream ? write(to->fd, rest, size - done)
-                                     : pwrite(to->fd, rest, size - done, (off_t)(offset + done));
+        ssize_t more = to->is_stream
+                           ? write(fileno(to->out), rest, size - done)
+                           : pwrite(fileno(to->out), rest, size - done, (off_t)(offset + done));
         if (more < 0 && errno == EAGAIN)
-            poll(&(struct pollfd){to->fd, POLLOUT, 0}, 1, -1);
+            poll(&(struct pollfd){fileno(to->out), POLLOUT, 0}, 1, -1);
         else if (more < 0 && errno != EINTR)
-            return FAIL_SYSTEM(error, errno, "cannot write %s", to->path);
+            return FAIL_SYSTEM(error, errno, "cannot write to %s", to->name);
         done += MAX(more, 0);
     }
     return 0;
@@ -143,7 +144,7 @@ static int begin_file(struct perfdata_writer *writer, const struct description *
     return add_feature(writer, description, PERFDATA_FEATURE_COMPRESSED, true, error);
 }
 
-int perfdata_writer_open(struct perfdata_writer **opened, const struct destination *destination,
+int perfdata_writer_open(struct perfdata_writer **opened, const struct output_file *destination,
                          const struct description *description, tly_error *error)
 {
     struct perfdata_writer *writer = *opened = calloc(1, sizeof *writer);

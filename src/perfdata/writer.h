@@ -1,14 +1,14 @@
 /* Writes a perf.data that is valid after every flush, and keeps it so if a write fails. */
 #pragma once
 
+#include "os/output_file.h"
 #include "perfdata/description.h"
-#include "perfdata/destination.h"
 
 struct perfdata_writer;
 
 /* Writes all that comes before the records. The destination must outlive the writer. Whatever it
  * returns, call perfdata_writer_close. */
-int perfdata_writer_open(struct perfdata_writer **writer, const struct destination *destination,
+int perfdata_writer_open(struct perfdata_writer **writer, const struct output_file *destination,
                          const struct description *description, tly_error *error);
 /* The first record is never compressed, so that a reader soon knows whose file this is. */
 int perfdata_write(struct perfdata_writer *writer, const struct perf_event_header *record,

@@ -7,8 +7,8 @@
 
 int record_file_open(struct record_file *file, const char *path, tly_error *error)
 {
-    *file = (struct record_file){strcmp(path, "-") ? path : "standard output"};
-    return destination_open(&file->destination, path, error);
+    *file = (struct record_file){0};
+    return output_file_open(&file->destination, path, OUTPUT_RECORDING, error);
 }
 
 static int write_record(void *writer, size_t event, const struct perf_event_header *record,
@@ -51,5 +51,5 @@ int record_file_begin(struct record_file *file, const struct recorded_event *eve
 void record_file_close(struct record_file *file)
 {
     perfdata_writer_close(TAKE(file->writer));
-    destination_close(&file->destination);
+    output_file_close(&file->destination);
 }

@@ -5,8 +5,7 @@
 #include "record/recorder.h"
 
 struct record_file {
-    const char *name; /* for messages */
-    struct destination destination;
+    struct output_file destination;
     struct perfdata_writer *writer;
 };
 

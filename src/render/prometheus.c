@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/replacement.h"
+#include "os/output_file.h"
 
 #include <string.h>
 
@@ -101,8 +101,8 @@ static bool is_sum_of_others(const struct prometheus *exporter, const struct row
 int prometheus_update(struct prometheus *exporter, const row_list *rows, tly_error *error)
 {
     TRY(add_rows(exporter, rows, error));
-    AUTO(replacement_close) struct replacement file;
-    TRY(replacement_open(&file, exporter->path, error));
+    AUTO(output_file_close) struct output_file file;
+    TRY(output_file_open(&file, exporter->path, OUTPUT_WHOLE, error));
     for (enum family family = 0; family < FAMILIES; family++) {
         const char *name = families[family].name;
         fprintf(file.out, "# HELP %s %s\n# TYPE %s %s\n", name, families[family].help, name,
@@ -115,7 +115,7 @@ int prometheus_update(struct prometheus *exporter, const row_list *rows, tly_err
                 write_sample(file.out, exporter, family, series);
         }
     }
-    return replacement_commit(&file, error);
+    return output_file_finish(&file, error);
 }
 
 void prometheus_free(struct prometheus *exporter)

@@ -158,7 +158,7 @@ static void write_file(const char *path, const struct record_options *options,
     struct record_sink sink;
     assert_ok(record_file_begin(&file, events, event_count, false, &sink, &test_error));
     assert_ok(recorder_start(recorder, &sink, &test_error));
-    assert_ok(destination_commit(&file.destination, &test_error));
+    assert_ok(output_file_publish(&file.destination, &test_error));
     assert_ok(recorder_finish(recorder, &test_error));
     assert_ok(perfdata_writer_finish(file.writer, &test_error));
 }

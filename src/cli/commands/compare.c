@@ -2,9 +2,8 @@
 
 #include "cli/catalog_options.h"
 #include "cli/exact_options.h"
-#include "cli/results_file.h"
 #include "os/clock.h"
-#include "os/replacement.h"
+#include "os/output_file.h"
 #include "render/comparison.h"
 #include "target/interrupt.h"
 
@@ -70,15 +69,14 @@ struct job {
     struct baseline how;
     struct contest contest;
     struct contender setup, prepare;
-    struct results_file results, summary;
-    struct replacement saved;
+    struct output_file results, summary, saved;
 };
 
 static void job_free(struct job *job)
 {
-    replacement_close(&job->saved);
-    results_file_close(&job->results);
-    results_file_close(&job->summary);
+    output_file_close(&job->saved);
+    output_file_close(&job->results);
+    output_file_close(&job->summary);
     contender_free(&job->setup);
     contender_free(&job->prepare);
     contest_free(&job->contest);
@@ -200,31 +198,32 @@ static int plan_contest(struct job *job, tly_error *error)
 static int open_outputs(struct job *job, tly_error *error)
 {
     const struct settings *settings = job->settings;
-    TRY(results_file_open(&job->results, settings->output ?: "-", error));
-    TRY(settings->markdown ? results_file_open(&job->summary, settings->markdown, error) : 0);
-    return settings->save ? replacement_open(&job->saved, settings->save, error) : 0;
+    TRY(output_file_open(&job->results, settings->output ?: "-", OUTPUT_RESULTS, error));
+    TRY(settings->markdown
+            ? output_file_open(&job->summary, settings->markdown, OUTPUT_RESULTS, error)
+            : 0);
+    return settings->save ? output_file_open(&job->saved, settings->save, OUTPUT_WHOLE, error) : 0;
 }
 
-static int write_to(struct results_file *file, void (*write)(FILE *, const struct contest *),
+static int write_to(struct output_file *file, void (*write)(FILE *, const struct contest *),
                     const struct contest *contest, tly_error *error)
 {
     if (!file->out || contest->contenders.count == 1)
         return 0;
-    TRY(results_file_begin(file, error));
     write(file->out, contest);
-    return results_file_finish(file, error);
+    return output_file_finish(file, error);
 }
 
 /* Runs that were cut short, or that failed the gate, must not become the new standard. */
 static int save(struct job *job, bool has_failed, tly_error *error)
 {
     if (has_failed || job->contest.was_interrupted) {
-        fprintf(stderr, "tallyho: %s was not saved\n", job->saved.path);
+        fprintf(stderr, "tallyho: %s was not saved\n", job->saved.name);
         return 0;
     }
     comparison_write_baseline(job->saved.out, ARRAY_LAST(&job->contest.contenders), &job->how);
-    TRY(replacement_commit(&job->saved, error));
-    fprintf(stderr, "tallyho: saved %zu runs in %s\n", job->contest.rounds, job->saved.path);
+    TRY(output_file_finish(&job->saved, error));
+    fprintf(stderr, "tallyho: saved %zu runs in %s\n", job->contest.rounds, job->saved.name);
     return 0;
 }
 

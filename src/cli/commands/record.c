@@ -46,12 +46,12 @@ static int record(const struct settings *settings, struct target *target, struct
     struct record_sink sink;
     TRY(record_file_begin(file, events, count, settings->compresses, &sink, error));
     TRY(recorder_start(recorder, &sink, error));
-    TRY(destination_commit(&file->destination, error));
+    TRY(output_file_publish(&file->destination, error));
     TRY(recorder_run(recorder, 0, NULL, error));
     TRY(recorder_finish(recorder, error));
     TRY(perfdata_writer_finish(file->writer, error));
     if (!settings->is_quiet)
-        record_summary_write(stderr, recorder_books(recorder), events, file->name,
+        record_summary_write(stderr, recorder_books(recorder), events, file->destination.name,
                              perfdata_written_size(file->writer));
     return 0;
 }
@@ -89,10 +89,10 @@ static int record_exactly(const struct settings *settings, struct exact_engine *
     uint64_t instructions;
     TRY(exact_record(engine, settings->options.period, &sink, &instructions, error));
     TRY(perfdata_writer_finish(file->writer, error));
-    TRY(destination_commit(&file->destination, error));
+    TRY(output_file_publish(&file->destination, error));
     if (!settings->is_quiet)
-        record_summary_write_exact(stderr, instructions, settings->options.period, file->name,
-                                   perfdata_written_size(file->writer));
+        record_summary_write_exact(stderr, instructions, settings->options.period,
+                                   file->destination.name, perfdata_written_size(file->writer));
     return 0;
 }
 

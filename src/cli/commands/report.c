@@ -2,8 +2,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/reading.h"
-#include "cli/results_file.h"
 #include "os/clock.h"
+#include "os/output_file.h"
 #include "render/annotate.h"
 #include "render/html.h"
 #include "render/pprof.h"
@@ -211,8 +211,8 @@ static int run(void *context, char **operands, tly_error *error)
     settings->reading.options.timeline_limit =
         settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;
 
-    AUTO(results_file_close) struct results_file file = {0};
-    TRY(results_file_open(&file, settings->output ?: "-", error));
+    AUTO(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, settings->output ?: "-", OUTPUT_RESULTS, error));
     AUTO(profile_free) struct profile profile = {0}, baseline = {0};
     struct report report = describe(settings, file.out);
     report.profile = &profile;
@@ -222,9 +222,8 @@ static int run(void *context, char **operands, tly_error *error)
         TRY(load(&baseline, &settings->baselines, settings, error));
     }
     TRY(report_check(&report, error));
-    TRY(results_file_begin(&file, error));
     TRY(write_report(settings, &report, error));
-    return results_file_finish(&file, error);
+    return output_file_finish(&file, error);
 }
 
 const struct command report_command = {

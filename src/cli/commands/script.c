@@ -1,7 +1,7 @@
 #include "render/script.h"
 #include "base/scope.h"
 #include "cli/reading.h"
-#include "cli/results_file.h"
+#include "os/output_file.h"
 
 struct settings {
     const char *input, *output;
@@ -22,8 +22,8 @@ static int run(void *context, char **operands, tly_error *error)
         return FAIL(error, EINVAL, "script reads one recording at a time");
     const char *path = settings->input ?: operands[0] ?: DEFAULT_RECORDING;
     TRY(check_output_is_not(settings->output, path, error));
-    AUTO(results_file_close) struct results_file file = {0};
-    TRY(results_file_open(&file, settings->output ?: "-", error));
+    AUTO(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, settings->output ?: "-", OUTPUT_RESULTS, error));
 
     settings->reading.options.uses_cache = !settings->reading.refuses_cache;
     AUTO(profile_free) struct profile profile = {0};
@@ -32,10 +32,10 @@ static int run(void *context, char **operands, tly_error *error)
         progress_start(&progress, path, &settings->reading.options);
     int status = render_script(file.out, path, &profile, &settings->reading.options, error);
     /* What was there before stays if the recording gave nothing. */
-    if (status >= 0 || ftello(file.out) > 0)
-        TRY(results_file_begin(&file, error));
+    if (status < 0 && ftello(file.out) > 0)
+        TRY(output_file_publish(&file, error));
     TRY(status);
-    TRY(results_file_finish(&file, error));
+    TRY(output_file_finish(&file, error));
     progress_end(&progress);
     print_caveats(&profile);
     return 0;

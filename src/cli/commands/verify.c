@@ -2,8 +2,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/results_file.h"
 #include "exact/engine.h"
+#include "os/output_file.h"
 #include "render/json.h"
 
 #include <math.h>
@@ -105,16 +105,15 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(choose_events(settings, &events, error));
     struct verify_request request = {operands, &events, settings->request.runs ?: DEFAULT_RUNS,
                                      settings->request.steps};
-    AUTO(results_file_close) struct results_file file = {0};
-    TRY(results_file_open(&file, settings->path ?: "-", error));
+    AUTO(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, settings->path ?: "-", OUTPUT_RESULTS, error));
     AUTO(verification_free) struct verification result = {0};
     TRY(verify_run(&request, &result, error));
     if (result.exit_status)
         fprintf(stderr, "tallyho: the command exited with status %d\n", result.exit_status);
-    TRY(results_file_begin(&file, error));
     for (size_t event = 0; event < events.events.count; event++)
         (settings->json ? write_json : write_text)(file.out, &result, event);
-    return results_file_finish(&file, error);
+    return output_file_finish(&file, error);
 }
 
 const struct command verify_command = {
