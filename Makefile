@@ -2,15 +2,17 @@
 #   BUILD        the build folder
 #   CMAKE_FLAGS  added to a new build folder's configuration
 #   PREFIX       where `make install` installs; DESTDIR is honoured too
-#   ONLY         the tests (a regular expression), guests, checks or benchmarks to run
+#   ONLY         the tests (a regular expression), guests, checks, fuzzers or benchmarks to run
+#   FUZZ_SECONDS how long `make fuzz` gives each target
 export BUILD = build
 export JOBS ?= $(shell nproc)
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test test-plain test-sanitized test-threads test-guests bench lint \
-        install package clean
+.PHONY: all configure demo test test-plain test-sanitized test-threads test-guests fuzz bench \
+        lint install package clean
 .NOTPARALLEL:
 
 all: configure
@@ -20,7 +22,7 @@ configure: $(BUILD)/cmake_install.cmake
 
 # CMake writes this file only once a configuration has succeeded. A newly installed package may be
 # one that the last configuration looked for.
-%/cmake_install.cmake: $(wildcard /var/lib/dpkg/status)
+%/cmake_install.cmake: Makefile $(wildcard /var/lib/dpkg/status)
 	@cmake -S . -B $* $(CMAKE_FLAGS) $(VARIANT_FLAGS) || { \
 	    echo "On Debian, 'scripts/install-packages build library' installs what a build needs."; \
 	    exit 1; }
@@ -43,12 +45,13 @@ test-plain: packages-test all
 
 # These builds use clang, so that `make test` tries both compilers.
 SANITIZE = -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g' -DTALLYHO_SANITIZE
-$(BUILD)/sanitized/cmake_install.cmake: VARIANT_FLAGS = $(SANITIZE)=address,undefined
+$(BUILD)/sanitized/cmake_install.cmake: VARIANT_FLAGS = $(SANITIZE)=address,undefined,fuzzer-no-link
 $(BUILD)/threads/cmake_install.cmake: VARIANT_FLAGS = $(SANITIZE)=thread
 
 test-sanitized: packages-test $(BUILD)/sanitized/cmake_install.cmake
-	cmake --build $(BUILD)/sanitized -j $(JOBS) --target unit_tests scripted_tests test_programs tallyho
-	$(CTEST) $(BUILD)/sanitized -L 'unit|scripted'
+	cmake --build $(BUILD)/sanitized -j $(JOBS) --target unit_tests scripted_tests fuzz_tests \
+	    test_programs tallyho
+	$(CTEST) $(BUILD)/sanitized -L 'unit|scripted|fuzz'
 
 test-threads: packages-test $(BUILD)/threads/cmake_install.cmake
 	cmake --build $(BUILD)/threads -j $(JOBS) --target threads_tests
@@ -56,6 +59,10 @@ test-threads: packages-test $(BUILD)/threads/cmake_install.cmake
 
 test-guests: packages-guests
 	@scripts/test-guests $(ONLY)
+
+fuzz: packages-test $(BUILD)/sanitized/cmake_install.cmake
+	cmake --build $(BUILD)/sanitized -j $(JOBS) --target fuzz_tests
+	python3 -B tests/fuzz/run.py --seconds $(FUZZ_SECONDS) $(BUILD)/sanitized/tests/fuzz $(ONLY)
 
 bench: packages-bench all
 	cmake --build $(BUILD) -j $(JOBS) --target bench_programs

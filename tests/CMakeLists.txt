@@ -37,6 +37,8 @@ if(scripted_sources)
   add_c_tests(scripted scripted_kernel)
 endif()
 
+add_subdirectory(fuzz)
+
 # Programs for the tests to measure. Those that need flags of their own are built by their test.
 add_custom_target(test_programs)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs)

@@ -3,12 +3,15 @@
 #include "base/array.h"
 #include "base/text.h"
 
+#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 void nearest_offer(struct nearest *nearest, const char *name)
 {
     size_t length = strlen(nearest->typed), farthest = length / 4 + 1;
-    size_t distance = text_distance(nearest->typed, name);
+    bool may_be_near = (size_t)labs((long)strlen(name) - (long)length) <= farthest;
+    size_t distance = may_be_near ? text_distance(nearest->typed, name) : SIZE_MAX;
     if (length > 3 && !strncasecmp(name, nearest->typed, length)) /* it may have been cut short */
         distance = MIN(distance, farthest);
     if (distance > farthest)

@@ -54,11 +54,15 @@ char *text_trim(char *text)
     return text;
 }
 
+static char lower_case(char letter)
+{
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter + 'a' - 'A' : letter);
+}
+
 void text_to_lower_case(char *text)
 {
     for (; *text; text++)
-        if (*text >= 'A' && *text <= 'Z')
-            *text += 'a' - 'A';
+        *text = lower_case(*text);
 }
 
 size_t text_distance(const char *a, const char *b)
@@ -72,7 +76,7 @@ size_t text_distance(const char *a, const char *b)
     for (size_t i = 1; i <= a_length; i++) {
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= b_length; j++) {
-            size_t replaced = diagonal + (strncasecmp(&a[i - 1], &b[j - 1], 1) != 0);
+            size_t replaced = diagonal + (lower_case(a[i - 1]) != lower_case(b[j - 1]));
             diagonal = row[j];
             row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
         }

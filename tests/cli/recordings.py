@@ -19,7 +19,7 @@ class Recording:
 
     def __init__(self, *events, order="<", fields=USUAL, read_format=0):
         self.events, self.order, self.fields = events or [PAGE_FAULTS], order, fields
-        self.read_format, self.branch_kinds = read_format, 0
+        self.read_format, self.branch_kinds, self.registers = read_format, 0, 0
         self.records, self.features, self.time = [], {}, 1000
 
     def pack(self, layout, *values):
@@ -60,8 +60,8 @@ class Recording:
     def attribute(self, event):
         bits = [18, 20]  # sample_id_all and exclude_guest
         flags = sum(1 << (bit if self.order == "<" else 63 - bit) for bit in bits)
-        head = self.pack("II5Q24xQ", event[0], 128, event[1], 1, self.fields, self.read_format,
-                         flags, self.branch_kinds)
+        head = self.pack("II5Q24xQQ", event[0], 128, event[1], 1, self.fields, self.read_format,
+                         flags, self.branch_kinds, self.registers)
         return head.ljust(128, b"\0")
 
     def stream(self):
