@@ -7,6 +7,7 @@ an empty scratch one, and is also the working directory.
 import importlib
 import os
 import platform
+import re
 import shutil
 import statistics
 import subprocess
@@ -88,6 +89,15 @@ def words(command: Command) -> list[str]:
 def output(command: Command) -> str:
     """The standard output of a command, which must succeed."""
     return subprocess.run(words(command), capture_output=True, text=True, check=True).stdout
+
+
+def named_costs(command: Command) -> dict[str, float]:
+    """From a program that prints "NAME NUMBER" lines. Skips the benchmark if it fails."""
+    try:
+        lines = output(command)
+    except subprocess.CalledProcessError as failure:
+        raise Skip((failure.stderr or failure.stdout).strip()) from failure
+    return {name: float(value) for name, value in re.findall(r"^(\S+) ([\d.]+)$", lines, re.M)}
 
 
 def cost(command: Command) -> Cost:

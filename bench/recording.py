@@ -94,9 +94,10 @@ def run(folder: Path) -> Iterator[Figure]:
         yield loss(folder, 10_000, [], "root")
 
     work = [*commands["sqlite3"], *[commands["sqlite3"][-1]] * 3]  # about a second
-    alone, recorded, peer = race(work, ours(work), perfs(work), runs=5)
-    extra, peer_extra = (100 * (both.cpu / alone.cpu - 1) for both in (recorded, peer))
+    alone, *others = race(work, ours(work), perfs(work), ours(work, "--call-graph=none"), runs=11)
+    extra, peer_extra, timer = (100 * (both.cpu / alone.cpu - 1) for both in others)
     yield Figure("more CPU for sqlite3 and the recorder", extra, "%", PEER, peer_extra, at_most=5)
+    yield Figure("the same with no stacks", timer, "%")
 
     nanoseconds, depth = output([program("unwind_cost")]).split()
     yield Figure(f"unwinding {depth} warm frames", float(nanoseconds), "ns", at_most=2000)
