@@ -79,8 +79,9 @@ static void search_free(struct search *search)
 static int collect_name(const char *name, void *context)
 {
     struct search *search = context;
-    if (fnmatch(search->name_pattern, name, 0) ||
-        !sysfs_exists("%s/%s/%s/id", search->events, search->system, name))
+    /* These two are the only files beside a system's tracepoints. */
+    if (fnmatch(search->name_pattern, name, 0) || !strcmp(name, "enable") ||
+        !strcmp(name, "filter"))
         return 0;
     const char *whole = intern_format(&search->storage, "%s:%s", search->system, name);
     return whole && ARRAY_PUSH(&search->names, whole) ? 0 : -ENOMEM;
