@@ -11,8 +11,8 @@ PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test test-plain test-sanitized test-threads test-guests fuzz bench \
-        lint install package clean
+.PHONY: all configure demo test test-plain test-sanitized test-threads test-guests test-release \
+        fuzz bench lint install package clean
 .NOTPARALLEL:
 
 all: configure
@@ -71,11 +71,15 @@ bench: packages-bench all
 lint: packages-lint configure
 	@scripts/lint $(ONLY)
 
+test-release: packages-release package
+	scripts/check-abi $(BUILD)
+	lintian --fail-on error,warning $(BUILD)/tallyho_*.deb
+
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 package: packages-package all
-	cd $(BUILD) && cpack
+	cd $(BUILD) && rm -f tallyho_*.deb && cpack
 
 clean:
 	rm -rf $(BUILD)

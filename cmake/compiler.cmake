@@ -2,7 +2,12 @@ set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD OFF) # files share the names of their static functions
+if(is_top_level)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+else()
+  add_compile_options(-w) # the parent's warnings are for its own code
+endif()
 
 include_directories(include src)
 add_compile_definitions(_GNU_SOURCE)

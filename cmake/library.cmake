@@ -16,6 +16,9 @@ export_public_symbols(tallyho_shared)
 target_link_options(tallyho_shared PRIVATE LINKER:-z,nodelete)
 
 # An archive hides nothing, so its objects are first joined into one whose inner names are local.
+# That takes machine code, whatever flags a distribution or a parent project has set.
+target_compile_options(tallyho_core_objects PRIVATE -fno-lto)
+target_compile_options(tallyho_kernel PRIVATE -fno-lto)
 set(joined_object ${PROJECT_BINARY_DIR}/CMakeFiles/tallyho.o)
 add_custom_command(OUTPUT ${joined_object} COMMAND_EXPAND_LISTS VERBATIM
                    DEPENDS tallyho_core_objects tallyho_kernel ${library_objects}

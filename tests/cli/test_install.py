@@ -1,5 +1,6 @@
 """What is installed and packaged, used as its users would use it."""
 
+import json
 import os
 import re
 import shlex
@@ -22,11 +23,28 @@ int main(void)
     return 0;
 }
 """
+TOOLS_CONSUMER = """
+#include <stdio.h>
+#include <tallyho/tools.h>
+
+int main(void)
+{
+    tly_error error;
+    return tly_profile_open("absent.data", NULL, &error) || puts(error.message) < 0;
+}
+"""
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+COMPILERS = {"c": ["cc", "-std=c99"], "cpp": ["g++", "-std=c++11"]}
+# For each of CMake's targets: the source of a program, and what that prints.
+USES = {"tallyho": ("core", "task-clock"), "static": ("core", "task-clock"),
+        "tools": ("tools", "absent.data")}
 
 
 @pytest.fixture
 def consumer(tmp_path):
-    (tmp_path / "consumer.c").write_text(CONSUMER)
+    for language in COMPILERS:
+        (tmp_path / f"core.{language}").write_text(CONSUMER)
+        (tmp_path / f"tools.{language}").write_text(TOOLS_CONSUMER)
     return tmp_path
 
 
@@ -37,45 +55,77 @@ def assert_command_works(prefix, folder):
     assert json_lines(counts.read_text())[1]["value"] > 0
 
 
-def build_with_cmake(folder, how, *options):
+def build_with_cmake(folder, how, kinds, *options):
+    """Builds and runs a program for each language and kind of library."""
+    programs = {f"{kind}_{language}": (kind, language) for kind in kinds for language in COMPILERS}
+    targets = "".join(f"add_executable({name} {USES[kind][0]}.{language})\n"
+                      f"target_link_libraries({name} tallyho::{kind})\n"
+                      for name, (kind, language) in programs.items())
     (folder / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.20)
-        project(consumer C)
+        project(consumer C CXX)
+        add_compile_options({" ".join(STRICT)})
         {how}
-        foreach(kind tallyho static)
-          add_executable(with_${{kind}} consumer.c)
-          target_link_libraries(with_${{kind}} tallyho::${{kind}})
-        endforeach()""")
+        set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+        {targets}""")
+    need("g++")
     run("cmake", "-S", folder, "-B", folder / "build", *options)
     run("cmake", "--build", folder / "build", "-j2")
-    for kind in ("tallyho", "static"):
-        assert "task-clock" in run(folder / f"build/with_{kind}")
+    for name, (kind, _) in programs.items():
+        assert USES[kind][1] in run(folder / "build" / name)
+        is_shared = "libtallyho" in run("readelf", "-d", folder / "build" / name)
+        assert is_shared == (kind != "static")
 
 
 def test_the_command_works_from_a_moved_prefix(prefix, tmp_path):
     assert_command_works(prefix, tmp_path)
 
 
-@pytest.mark.parametrize("compiler", [["cc", "-std=c99"], ["g++", "-std=c++11", "-x", "c++"]])
-def test_pkg_config_builds_a_program(libdir, consumer, compiler):
-    flags = run("pkg-config", "--cflags", "--libs", "tallyho-tools",
+@pytest.mark.parametrize("language", COMPILERS)
+@pytest.mark.parametrize("kind", USES)
+def test_pkg_config_builds_a_program(libdir, consumer, language, kind):
+    static = ["--static"] if kind == "static" else []
+    flags = run("pkg-config", "--cflags", "--libs", *static,
+                "tallyho-tools" if kind == "tools" else "tallyho",
                 PKG_CONFIG_PATH=libdir / "pkgconfig")
-    run(*compiler, "-Wall", "-Wextra", "-Wpedantic", "-Werror", consumer / "consumer.c",
+    source, printed = USES[kind]
+    run(*COMPILERS[language], *STRICT, *static, consumer / f"{source}.{language}",
         "-o", consumer / "program", *shlex.split(flags))
-    assert "task-clock" in run(consumer / "program", LD_LIBRARY_PATH=libdir)
+    assert printed in run(consumer / "program", LD_LIBRARY_PATH="" if static else libdir)
 
 
-def test_find_package_builds_a_program(prefix, consumer):
-    build_with_cmake(consumer, "find_package(tallyho 0.1 REQUIRED)",
+def test_find_package_builds_programs(prefix, consumer):
+    build_with_cmake(consumer, "find_package(tallyho 0.1 REQUIRED)", USES,
                      f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
-def test_fetch_content_builds_only_the_library(consumer):
+@pytest.fixture
+def repository(tmp_path_factory):
+    """The working tree as a git repository, with changes that are not committed yet."""
+    folder = tmp_path_factory.mktemp("repository")
+    git = ["git", "-C", SOURCE, "--git-dir", folder, "--work-tree", SOURCE]
+    run("git", "init", "--bare", "--initial-branch=main", folder)
+    run(*git, "add", "CMakeLists.txt", "LICENSE", "cmake", "include", "src", "tests")
+    run(*git, "-c", "user.name=test", "-c", "user.email=test", "commit", "--no-gpg-sign", "-m", "-")
+    return folder
+
+
+def test_fetch_content_builds_only_the_library_and_leaves_the_parent_alone(consumer, repository):
     build_with_cmake(consumer, f"""
+        enable_testing()
         include(FetchContent)
-        FetchContent_Declare(tallyho SOURCE_DIR "{SOURCE}")
-        FetchContent_MakeAvailable(tallyho)""")
-    assert "TALLYHO_LIBRARY_" not in (consumer / "build/CMakeCache.txt").read_text()
+        FetchContent_Declare(tallyho GIT_REPOSITORY "file://{repository}" GIT_TAG main)
+        FetchContent_MakeAvailable(tallyho)""", ["tallyho", "static"],
+                     "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_C_FLAGS=-flto")
+    build = consumer / "build"
+    cache = (build / "CMakeCache.txt").read_text()
+    assert "TALLYHO_LIBRARY_" not in cache and "CMAKE_BUILD_TYPE:STRING=\n" in cache
+    assert "Total Tests: 0" in run("ctest", "--test-dir", build, "-N")
+    commands = json.loads((build / "compile_commands.json").read_text())
+    assert len(commands) == 4
+    for entry in commands:
+        flags = set(re.findall(r" (-[^oc]\S*)", entry["command"])) - {*STRICT, "-flto"}
+        assert flags == {f"-I{build}/_deps/tallyho-src/include"}
 
 
 def exported(library):
@@ -113,11 +163,20 @@ def test_every_command_has_a_manual_page_with_all_its_options(prefix, tallyho):
     assert not missing
 
 
-def test_the_deb_unpacks_and_works(tmp_path):
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
     need("dpkg-shlibdeps")
-    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
-    (package,) = tmp_path.glob("tallyho_*.deb")
+    folder = tmp_path_factory.mktemp("package")
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
+    return next(folder.glob("tallyho_*.deb"))
+
+
+def test_the_deb_unpacks_and_works(package, tmp_path):
     assert re.search(r"libpfm4.*libc6", run("dpkg-deb", "--field", package, "Depends"))
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert_command_works(tmp_path / "root/usr", tmp_path)
+    version = run("dpkg-deb", "--field", package, "Version")
+    assert run(tmp_path / "root/usr/bin/tallyho", "--version") == f"tallyho {version}"
     assert (tmp_path / "root/usr/share/bash-completion/completions/tallyho").exists()
+    assert (tmp_path / "root/usr/share/doc/tallyho/changelog.gz").exists()
+    assert run("dpkg-deb", "--info", package, "triggers") == "activate-noawait ldconfig\n"
