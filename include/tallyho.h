@@ -39,6 +39,7 @@ typedef struct tly_options {
     const char *cpus;     /* a list such as "0,2-5", or "" for all */
     const char *cgroup;   /* a path, or a name in the hierarchy; `cpus` may narrow it */
     tly_split split;      /* what tly_read_parts gives */
+    tly_catalog *catalog; /* more names of events; see tallyho/tools.h */
 } tly_options;
 
 /* Opens the comma-separated events, stopped. `options` may be NULL; nothing in the arguments is

@@ -28,6 +28,9 @@ reason, with the fix.
 *-M*, *--metrics* _METRICS_
 	Metrics, their groups, or _NAME_=_FORMULA_.
 
+*--metric-no-threshold*
+	Do not count the events that only a catalog's thresholds need.
+
 *--catalog* _DIR_, *--cpu-id* _ID_
 	Take events and metrics from files in the layout of Linux's pmu-events.
 

@@ -22,8 +22,15 @@ counts only *instructions*. Without a PMU, the exact count is still given.
 # OPTIONS
 
 *-e*, *--event* _EVENTS_
-	*instructions*, *branches* or both. The default is all that can be counted
-	exactly.
+	What to count on the PMU. The default is *instructions* and, with the
+	translator, *branches*.
+
+*--against* _EVENTS_
+	For each event, the exact count that it should equal, such as
+	*conditional-branches* for *BR_INST_RETIRED.COND*.
+
+*--catalog* _DIR_, *--cpu-id* _ID_
+	See *tallyho-events*(7).
 
 *-r*, *--repeat* _N_
 	The number of runs on the PMU. The default is 5.
@@ -32,7 +39,7 @@ counts only *instructions*. Without a PMU, the exact count is still given.
 	Single-step, even where there is a translator.
 
 *-j*, *--json*
-	One JSON object for each event, with *event*, *exact*, *method* (*translator*
+	One JSON object for each event, with *event*, *against*, *exact*, *method* (*translator*
 	or *stepper*), and the PMU's *status*, *reason*, *value* (the mean), *error*,
 	*n*, *min*, *max* and *stddev*.
 

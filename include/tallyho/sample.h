@@ -46,6 +46,7 @@ typedef struct tly_sampler_options {
      * thread and those given to tly_sampler_add_thread are sampled. */
     int pid;
     int reserved;
+    tly_catalog *catalog; /* more names of events; see tallyho/tools.h */
 } tly_sampler_options;
 
 /* It and its arrays last only for the callback. */

@@ -1,4 +1,5 @@
-/* libtallyho-tools: reading recordings, ours or perf's. `pkg-config tallyho-tools`.
+/* libtallyho-tools: reading recordings, ours or perf's, and catalogs.
+ * `pkg-config tallyho-tools`.
  *
  *     tly_error error;
  *     tly_profile *profile = tly_profile_open("perf.data", NULL, &error);
@@ -78,5 +79,14 @@ typedef int tly_stack_visitor(const tly_profile_stack *stack, void *context);
 /* Returns 0, the visitor's result, -EINVAL if there is no such event, or -ENOMEM. */
 TLY_API int tly_profile_visit_stacks(const tly_profile *profile, size_t event,
                                      tly_stack_visitor *visit, void *context);
+
+/* A catalog, for the `catalog` of a session's or a sampler's options: `folder` and `cpu_id` are the
+ * command's --catalog and --cpu-id. With both NULL, it is the installed one, if there is one, and
+ * is read only when a name needs it. `error` may be NULL. Gives NULL if it fails.
+ *
+ * Any number of threads may use it, and it may be closed once the sessions are open. */
+TLY_API tly_catalog *tly_catalog_open(const char *folder, const char *cpu_id, tly_error *error);
+/* Takes NULL too. */
+TLY_API void tly_catalog_close(tly_catalog *catalog);
 
 #endif

@@ -14,6 +14,7 @@
 #define TLY_VERSION "0.2.0"
 
 typedef struct tly_session tly_session;
+typedef struct tly_catalog tly_catalog;
 
 /* Why something failed. Functions return `code`, which is a negative errno value. */
 typedef struct tly_error {

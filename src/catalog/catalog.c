@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "catalog/entry.h"
+#include "catalog/identified.h"
 #include "catalog/index.h"
 #include "catalog/mapfile.h"
 #include "event/processor.h"
@@ -9,6 +10,12 @@
 struct catalog_contents {
     struct catalog_index model, architecture;
     tly_error failure; /* -ENODATA if there is just nothing for this CPU */
+    struct catalog_place place;
+    /* These are read only if the model's own names are not enough. */
+    struct catalog_index system;
+    struct identified_pmus pmus;
+    tly_error system_failure;
+    bool has_read_pmus, has_read_system;
 };
 
 /* NULL if none is installed. */
@@ -34,14 +41,21 @@ static int read_contents(const struct catalog *catalog, tly_error *error)
     const char *root = catalog->folder ?: standard_folder(own);
     if (!root)
         return 0;
-    struct catalog_place place;
-    TRY(catalog_locate(&place, root, catalog->cpu_id ?: processor_of_host().text, error));
-    TRY(catalog_index_read(&catalog->contents->model, place.model, error));
+    struct catalog_place *place = &catalog->contents->place;
+    TRY(catalog_locate(place, root, catalog->cpu_id ?: processor_of_host().text, error));
+    TRY(catalog_index_read(&catalog->contents->model, place->model, error));
     if (!catalog->contents->model.texts.count)
         return FAIL(error, ENODATA, "%s has no mapfile.csv for this CPU and no JSON files", root);
-    if (!place.architecture[0])
+    if (!place->architecture[0])
         return 0;
-    return catalog_index_read(&catalog->contents->architecture, place.architecture, error);
+    return catalog_index_read(&catalog->contents->architecture, place->architecture, error);
+}
+
+static int report(const tly_error *failure, tly_error *error)
+{
+    if (failure->code && error)
+        *error = *failure;
+    return failure->code;
 }
 
 int catalog_check(struct catalog *catalog, tly_error *error)
@@ -52,10 +66,7 @@ int catalog_check(struct catalog *catalog, tly_error *error)
             return FAIL_MEMORY(error);
         read_contents(catalog, &catalog->contents->failure);
     }
-    const tly_error *failure = &catalog->contents->failure;
-    if (failure->code && error)
-        *error = *failure;
-    return failure->code;
+    return report(&catalog->contents->failure, error);
 }
 
 /* A catalog that does not know this machine is only an empty one. */
@@ -87,31 +98,94 @@ static int read_fields(const struct catalog *catalog, struct catalog_entry *entr
     return !entry->is_inherited || standard->is_metric == is_metric;
 }
 
+static int load_pmus(struct catalog_contents *contents, tly_error *error)
+{
+    return EXCHANGE(contents->has_read_pmus, true) ? 0
+                                                   : identified_pmus_read(&contents->pmus, error);
+}
+
+static int load_system(struct catalog_contents *contents, tly_error *error)
+{
+    TRY(load_pmus(contents, error));
+    if (!EXCHANGE(contents->has_read_system, true) && contents->pmus.list.count &&
+        contents->place.architecture[0])
+        catalog_index_read_systems(&contents->system, contents->place.architecture,
+                                   &contents->system_failure);
+    return report(&contents->system_failure, error);
+}
+
+struct walk {
+    struct catalog *catalog;
+    const char *name; /* or NULL for all */
+    event_definition_visitor *visit_event;
+    metric_definition_visitor *visit_metric;
+    void *context;
+    tly_error *error;
+};
+
+static int visit_on(const struct walk *walk, const struct entry_fields *fields, const char *pmu)
+{
+    return walk->visit_metric
+               ? entry_visit_metric(fields, walk->visit_metric, walk->context, walk->error)
+               : entry_visit_event(fields, pmu, walk->visit_event, walk->context, walk->error);
+}
+
+/* An event with a Compat is visited for each PMU that has it, and such a metric once if any has. */
+static int visit_entry(const struct walk *walk, const struct entry_fields *fields)
+{
+    struct entry_pmu kind = entry_pmu(fields);
+    const char *compat = entry_field(fields, "Compat");
+    if (!compat)
+        return visit_on(walk, fields, kind.name);
+    TRY(load_pmus(walk->catalog->contents, walk->error));
+    ARRAY_EACH (pmu, &walk->catalog->contents->pmus.list) {
+        if (!identified_pmu_matches(pmu, kind.name, compat))
+            continue;
+        TRY(visit_on(walk, fields, pmu->name));
+        if (walk->visit_metric)
+            break;
+    }
+    return 0;
+}
+
+/* 1 if the index has an entry of the walk's name and kind. */
+static int walk_index(const struct walk *walk, const struct catalog_index *index)
+{
+    size_t count;
+    struct catalog_entry *entries = catalog_index_find(index, walk->name, &count);
+    bool has_any = false;
+    for (size_t i = 0; i < count; i++) {
+        struct entry_fields fields;
+        int is_wanted =
+            read_fields(walk->catalog, &entries[i], walk->visit_metric, &fields, walk->error);
+        TRY(is_wanted > 0 ? visit_entry(walk, &fields) : is_wanted);
+        has_any |= is_wanted;
+    }
+    return has_any;
+}
+
+static int walk_catalog(const struct walk *walk)
+{
+    TRY(load(walk->catalog, walk->error));
+    struct catalog_contents *contents = walk->catalog->contents;
+    int found = walk_index(walk, &contents->model);
+    if (found < 0 || (found && walk->name))
+        return MIN(found, 0);
+    TRY(load_system(contents, walk->error));
+    TRY(walk_index(walk, &contents->system));
+    return 0;
+}
+
 static int each_event(void *source, const char *name, event_definition_visitor *visit,
                       void *context, tly_error *error)
 {
-    struct catalog *catalog = source;
-    TRY(load(catalog, error));
-    size_t count;
-    struct catalog_entry *entries = catalog_index_find(&catalog->contents->model, name, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct entry_fields fields;
-        int is_event = read_fields(catalog, &entries[i], false, &fields, error);
-        TRY(is_event > 0 ? entry_visit_event(&fields, visit, context, error) : is_event);
-    }
-    return 0;
+    return walk_catalog(&(struct walk){source, name, visit, NULL, context, error});
 }
 
 int catalog_each_metric(struct catalog *catalog, metric_definition_visitor *visit, void *context,
                         tly_error *error)
 {
-    TRY(load(catalog, error));
-    ARRAY_EACH (entry, &catalog->contents->model.entries) {
-        struct entry_fields fields;
-        int is_metric = read_fields(catalog, entry, true, &fields, error);
-        TRY(is_metric > 0 ? entry_visit_metric(&fields, visit, context, error) : is_metric);
-    }
-    return 0;
+    return walk_catalog(&(struct walk){catalog, NULL, NULL, visit, context, error});
 }
 
 struct event_lookups catalog_lookups(struct catalog *catalog)
@@ -125,5 +199,7 @@ void catalog_free(struct catalog *catalog)
         return;
     catalog_index_free(&catalog->contents->model);
     catalog_index_free(&catalog->contents->architecture);
+    catalog_index_free(&catalog->contents->system);
+    identified_pmus_free(&catalog->contents->pmus);
     free(TAKE(catalog->contents));
 }

@@ -24,6 +24,8 @@ struct metric_definition {
     const char *scale_unit; /* a factor and a unit, such as "100%"; or NULL */
     const char *core_type;  /* such as "cpu_atom", on a hybrid CPU; or NULL */
     const char *cpus; /* of a built-in metric: a pattern for catalog_id_matches, or NULL for any */
+    const char *threshold; /* a formula that is not 0 if the metric deserves a look; or NULL */
+    bool is_per_chip;      /* a "?" in the formula is a chip's number, and not a core's */
 };
 
 /* A negative result ends the walk. The strings last as long as the catalog. */

@@ -6,8 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* A number's text too. NULL if there is no such field. */
-static const char *field(const struct entry_fields *fields, const char *key)
+const char *entry_field(const struct entry_fields *fields, const char *key)
 {
     struct json_object *value = NULL;
     if (!json_object_object_get_ex(fields->own, key, &value))
@@ -17,19 +16,19 @@ static const char *field(const struct entry_fields *fields, const char *key)
 
 static const char *description_of(const struct entry_fields *fields)
 {
-    return field(fields, "BriefDescription") ?: field(fields, "PublicDescription") ?: "";
+    return entry_field(fields, "BriefDescription") ?: entry_field(fields, "PublicDescription") ?: "";
 }
 
 /* 0 if it is absent. Of a list, such as "0xB7, 0xBB", the first: the kernel picks among them. */
 static int number_field(const struct entry_fields *fields, const char *key, uint64_t *value,
                         tly_error *error)
 {
-    const char *text = field(fields, key) ?: "0";
+    const char *text = entry_field(fields, key) ?: "0";
     char first[32];
     snprintf(first, sizeof first, "%.*s", (int)strcspn(text, ","), text);
     if (!text_to_u64(text_trim(first), value))
         return FAIL(error, EINVAL, "the catalog gives '%s' as the %s of %s, which is not a number",
-                    text, key, field(fields, "EventName"));
+                    text, key, entry_field(fields, "EventName"));
     return 0;
 }
 
@@ -49,11 +48,12 @@ static int add_code(struct terms *terms, const struct entry_fields *fields, tly_
     static const char *const keys[][2] = {
         {"ConfigCode", "config"}, {"EventidCode", "eventid"}, {"EventCode", "event"}};
     size_t i = 0;
-    while (i + 1 < LENGTH_OF(keys) && !field(fields, keys[i][0]))
+    while (i + 1 < LENGTH_OF(keys) && !entry_field(fields, keys[i][0]))
         i++;
-    if (!field(fields, keys[i][0]) && !field(fields, "UMask") && !field(fields, "Counter"))
+    if (!entry_field(fields, keys[i][0]) && !entry_field(fields, "UMask") &&
+        !entry_field(fields, "Counter"))
         return FAIL(error, EINVAL, "the catalog gives no EventCode for %s",
-                    field(fields, "EventName"));
+                    entry_field(fields, "EventName"));
     uint64_t code, extension;
     TRY(number_field(fields, keys[i][0], &code, error));
     TRY(number_field(fields, "ExtSel", &extension, error));
@@ -107,23 +107,23 @@ static const char *fixed_counter_terms(const char *name)
     return NULL;
 }
 
-struct pmu_name {
-    char text[64];
-};
-
-static struct pmu_name pmu_of_unit(const char *unit)
+struct entry_pmu entry_pmu(const struct entry_fields *fields)
 {
     static const char *const irregular[][2] = {
         {"core", "cpu"},          {"CBO", "uncore_cbox"},   {"SBO", "uncore_sbox"},
         {"QPI LL", "uncore_qpi"}, {"UPI LL", "uncore_upi"}, {"iMPH-U", "uncore_arb"},
         {"L3PMC", "amd_l3"},      {"DFPMC", "amd_df"},      {"UMCPMC", "amd_umc"},
     };
-    struct pmu_name pmu;
-    snprintf(pmu.text, sizeof pmu.text, "%s", unit);
-    text_to_lower_case(pmu.text); /* the resolver finds "uncore_imc" by "imc" */
+    const char *unit = entry_field(fields, "Unit") ?: "cpu", *comma = strchr(unit, ',');
+    struct entry_pmu pmu;
+    if (comma) /* "hisi_sccl,l3c" stands for hisi_sccl1_l3c0 and its like */
+        snprintf(pmu.name, sizeof pmu.name, "%.*s*%s[0-9_]*", (int)(comma - unit), unit, comma + 1);
+    else
+        snprintf(pmu.name, sizeof pmu.name, "%s", unit);
+    text_to_lower_case(pmu.name); /* the resolver finds "uncore_imc" by "imc" */
     for (size_t i = 0; i < LENGTH_OF(irregular); i++)
         if (!strcasecmp(unit, irregular[i][0]))
-            snprintf(pmu.text, sizeof pmu.text, "%s", irregular[i][1]);
+            snprintf(pmu.name, sizeof pmu.name, "%s", irregular[i][1]);
     return pmu;
 }
 
@@ -141,24 +141,23 @@ const char *scale_unit_parse(const char *text, double *scale)
     return text;
 }
 
-int entry_visit_event(const struct entry_fields *fields, event_definition_visitor *visit,
-                      void *context, tly_error *error)
+int entry_visit_event(const struct entry_fields *fields, const char *pmu,
+                      event_definition_visitor *visit, void *context, tly_error *error)
 {
     struct terms terms = {""};
-    struct pmu_name pmu = pmu_of_unit(field(fields, "Unit") ?: "cpu");
-    struct event_definition event = {.name = field(fields, "EventName") ?: "",
-                                     .pmu = pmu.text,
+    struct event_definition event = {.name = entry_field(fields, "EventName") ?: "",
+                                     .pmu = pmu,
                                      .description = description_of(fields)};
-    event.unit = scale_unit_parse(field(fields, "ScaleUnit"), &event.scale);
+    event.unit = scale_unit_parse(entry_field(fields, "ScaleUnit"), &event.scale);
     event.terms = fixed_counter_terms(event.name);
     if (!event.terms) {
         TRY(add_code(&terms, fields, error));
         TRY(add_qualifiers(&terms, fields, error));
         TRY(add_extra_register(&terms, fields, error));
         size_t length = strlen(terms.text);
-        if (field(fields, "Filter"))
+        if (entry_field(fields, "Filter"))
             snprintf(terms.text + length, sizeof terms.text - length, ",%s",
-                     field(fields, "Filter"));
+                     entry_field(fields, "Filter"));
         event.terms = terms.text;
     }
     return visit(&event, context);
@@ -167,14 +166,16 @@ int entry_visit_event(const struct entry_fields *fields, event_definition_visito
 int entry_visit_metric(const struct entry_fields *fields, metric_definition_visitor *visit,
                        void *context, tly_error *error)
 {
-    const char *unit = field(fields, "Unit");
+    const char *unit = entry_field(fields, "Unit");
     struct metric_definition metric = {
-        .name = field(fields, "MetricName") ?: "",
-        .formula = field(fields, "MetricExpr"),
+        .name = entry_field(fields, "MetricName") ?: "",
+        .formula = entry_field(fields, "MetricExpr"),
         .description = description_of(fields),
-        .groups = field(fields, "MetricGroup") ?: "",
-        .scale_unit = field(fields, "ScaleUnit"),
+        .groups = entry_field(fields, "MetricGroup") ?: "",
+        .scale_unit = entry_field(fields, "ScaleUnit"),
         .core_type = unit && text_starts_with(unit, "cpu_") ? unit : NULL,
+        .threshold = entry_field(fields, "MetricThreshold"),
+        .is_per_chip = !strcmp(entry_field(fields, "AggregationMode") ?: "", "PerChip"),
     };
     if (!metric.formula)
         return FAIL(error, EINVAL, "the catalog gives no MetricExpr for %s", metric.name);

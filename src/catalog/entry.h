@@ -10,8 +10,17 @@ struct entry_fields {
     struct json_object *inherited; /* its ArchStdEvent's, or NULL */
 };
 
-int entry_visit_event(const struct entry_fields *fields, event_definition_visitor *visit,
-                      void *context, tly_error *error);
+/* A number's text too. NULL if there is no such field. */
+const char *entry_field(const struct entry_fields *fields, const char *key);
+
+struct entry_pmu {
+    char name[64]; /* for pmu_name_matches */
+};
+
+struct entry_pmu entry_pmu(const struct entry_fields *fields);
+
+int entry_visit_event(const struct entry_fields *fields, const char *pmu,
+                      event_definition_visitor *visit, void *context, tly_error *error);
 int entry_visit_metric(const struct entry_fields *fields, metric_definition_visitor *visit,
                        void *context, tly_error *error);
 

@@ -60,25 +60,29 @@ static const char *end_of_string(const char *quote)
     }
 }
 
+/* The opening quotes of an entry's names. One entry may define both an event and a metric. */
+struct names {
+    const char *event, *metric, *standard;
+};
+
 /* If the string from `key` to `end` is a key that names the entry, notes where its value is. */
-static void note_name(struct catalog_entry *entry, const char *key, const char *end)
+static void note_name(struct names *names, const char *key, const char *end)
 {
     if (end[-1] != 'e' && end[-1] != 't')
-        return;
-    bool is_metric = text_starts_with(key, "\"MetricName\"");
-    bool is_own = is_metric || text_starts_with(key, "\"EventName\"");
-    if (!is_own && (entry->name || !text_starts_with(key, "\"ArchStdEvent\"")))
         return;
     const char *value = end + 1 + strspn(end + 1, SPACE ":");
     if (*value != '"')
         return;
-    entry->name = value;
-    entry->is_metric = is_metric;
-    entry->is_inherited = !is_own;
+    if (text_starts_with(key, "\"EventName\""))
+        names->event = value;
+    else if (text_starts_with(key, "\"MetricName\""))
+        names->metric = value;
+    else if (text_starts_with(key, "\"ArchStdEvent\""))
+        names->standard = value;
 }
 
-/* Finds the size and the name of the object at `entry->text`. False if it has no end. */
-static bool measure_entry(struct catalog_entry *entry)
+/* Finds the size and the names of the object at `entry->text`. False if it has no end. */
+static bool measure_entry(struct catalog_entry *entry, struct names *names)
 {
     size_t depth = 0;
     for (const char *at = entry->text; *at; at += !!*at) {
@@ -86,7 +90,7 @@ static bool measure_entry(struct catalog_entry *entry)
             const char *start = at;
             at = end_of_string(start);
             if (depth == 1 && *at)
-                note_name(entry, start, at);
+                note_name(names, start, at);
         } else if (*at == '{') {
             depth++;
         } else if (*at == '}' && !--depth) {
@@ -97,16 +101,28 @@ static bool measure_entry(struct catalog_entry *entry)
     return false;
 }
 
-static int add_entry(struct catalog_index *index, struct catalog_entry entry, tly_error *error)
+static int add_entry(struct catalog_index *index, struct catalog_entry entry, const char *quote,
+                     tly_error *error)
 {
+    if (!quote)
+        return 0;
     char name[256];
-    size_t length = end_of_string(entry.name) - entry.name - 1;
+    size_t length = end_of_string(quote) - quote - 1;
     if (length >= sizeof name)
-        return fail_at(&entry, entry.name, "a name must be under 256 bytes", error);
-    *(char *)mempcpy(name, entry.name + 1, length) = '\0';
+        return fail_at(&entry, quote, "a name must be under 256 bytes", error);
+    *(char *)mempcpy(name, quote + 1, length) = '\0';
     text_to_lower_case(name);
     entry.name = intern_string(&index->storage, name);
     return entry.name && ARRAY_PUSH(&index->entries, entry) ? 0 : FAIL_MEMORY(error);
+}
+
+static int add_entries(struct catalog_index *index, struct catalog_entry entry,
+                       const struct names *names, tly_error *error)
+{
+    entry.is_inherited = !names->event && !names->metric;
+    TRY(add_entry(index, entry, entry.is_inherited ? names->standard : names->event, error));
+    entry.is_metric = true;
+    return add_entry(index, entry, names->metric, error);
 }
 
 static int read_entries(struct catalog_index *index, const char *path, tly_error *error)
@@ -125,10 +141,10 @@ static int read_entries(struct catalog_index *index, const char *path, tly_error
         entry.text = at;
         if (*at != '{')
             return fail_at(&file, at, "expected an entry's '{' or the list's ']'", error);
-        if (!measure_entry(&entry))
+        struct names names = {0};
+        if (!measure_entry(&entry, &names))
             return fail_at(&file, at, "this entry lacks a closing '}' or quote", error);
-        if (entry.name)
-            TRY(add_entry(index, entry, error));
+        TRY(add_entries(index, entry, &names, error));
         at += entry.size;
     }
     at += 1 + strspn(at + 1, SPACE);
@@ -155,6 +171,27 @@ int catalog_index_read(struct catalog_index *index, const char *folder, tly_erro
                              error));
     ARRAY_SORT(&index->entries, by_name_then_place);
     return 0;
+}
+
+static int read_systems(struct catalog_index *index, const char *folder, int levels,
+                        tly_error *error)
+{
+    AUTO(guard_close_folder) DIR *files = levels ? opendir(folder) : NULL;
+    for (const struct dirent *file; files && (file = readdir(files));) {
+        if (file->d_name[0] == '.' || file->d_type == DT_REG)
+            continue;
+        const char *path = intern_format(&index->storage, "%s/%s", folder, file->d_name);
+        if (!path)
+            return FAIL_MEMORY(error);
+        TRY(strcmp(file->d_name, "sys") ? read_systems(index, path, levels - 1, error)
+                                        : catalog_index_read(index, path, error));
+    }
+    return 0;
+}
+
+int catalog_index_read_systems(struct catalog_index *index, const char *folder, tly_error *error)
+{
+    return read_systems(index, folder, 3, error); /* VENDOR/CHIP/sys */
 }
 
 struct catalog_entry *catalog_index_find(const struct catalog_index *index, const char *name,

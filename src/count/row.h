@@ -52,7 +52,7 @@ struct row {
     enum event_meaning meaning;
     size_t event; /* its place in the event list, unless it is a metric */
     bool is_metric;
-    const char *remark; /* what a metric's value suggests, or NULL; a literal */
+    const char *remark; /* what a metric's value suggests, or NULL; it outlives the run */
     /* A metric or a mean is no whole number: these then stand for value, low and high. */
     bool is_real;
     double real, real_low, real_high;

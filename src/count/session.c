@@ -5,6 +5,7 @@
 #include "count/estimate.h"
 #include "count/own_calls.h"
 #include "count/table.h"
+#include "event/lookup.h"
 
 #include <string.h>
 
@@ -64,7 +65,8 @@ static int open_session(tly_session *session, const char *events, const tly_opti
     tly_error *error = &session->error;
     tly_options options;
     TRY(copy_options(&options, given, error));
-    TRY(event_list_parse(&session->events, events ?: "", NULL, error));
+    TRY(event_list_parse(&session->events, events ?: "", lookups_of_public(options.catalog),
+                         error));
     bool is_own_thread = !options.command && !options.pid && !options.tid && !options.cpus &&
                          !options.cgroup && !options.split;
     if (is_own_thread || options.pid == getpid())

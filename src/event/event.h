@@ -63,6 +63,7 @@ struct event {
     double scale;
     const char *function;    /* of calls:FUNCTION */
     const char *vendor_name; /* what libpfm4 encoded for a vendor's PMU, or NULL */
+    bool is_from_catalog;
     bool names_modes;        /* the user chose among u, k and h, so nothing else may be counted */
     bool counts_kernel;      /* false after :u, also for an event with no parts */
     bool wants_most_precise; /* :P */

@@ -28,3 +28,9 @@ struct event_lookups {
     /* In the form of event/processor.h, or NULL for this machine's. */
     const char *cpu_id;
 };
+
+/* A tly_catalog begins with its lookups, so libtallyho needs nothing else of the tools. */
+static inline const struct event_lookups *lookups_of_public(const tly_catalog *catalog)
+{
+    return (const struct event_lookups *)catalog;
+}

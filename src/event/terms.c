@@ -12,7 +12,8 @@ struct draft {
     const struct pmu *pmu;
     struct perf_event_attr attr;
     bool is_in_alias;
-    char missing[64]; /* a term that an alias leaves to the user, as "core=?" does */
+    /* The terms that an alias leaves to the user, as "core=?" does. Empty ones are free. */
+    char missing[4][32];
 };
 
 static int apply_terms(struct draft *draft, const char *terms);
@@ -43,7 +44,7 @@ static int apply_if_of_this_pmu(const struct event_definition *definition, void 
                                                : pmu->is_core;
     if (!fits || search->is_found)
         return 0;
-    search->is_found = true;
+    search->is_found = search->draft->resolver->event->is_from_catalog = true;
     return apply_alias(search->draft, definition->terms, definition->unit, definition->scale);
 }
 
@@ -107,17 +108,26 @@ static int apply_setting(struct draft *draft, const char *term, char *text)
     return 1;
 }
 
+static void replace_missing(struct draft *draft, const char *former, const char *term)
+{
+    for (size_t i = 0; i < LENGTH_OF(draft->missing); i++) {
+        if (!strcasecmp(draft->missing[i], former)) {
+            snprintf(draft->missing[i], sizeof draft->missing[i], "%s", term);
+            return;
+        }
+    }
+}
+
 static int apply_field(struct draft *draft, const char *term, const char *text)
 {
     struct format format;
     if (!pmu_format(draft->pmu, term, &format))
         return 0;
     if (text && !strcmp(text, "?")) {
-        snprintf(draft->missing, sizeof draft->missing, "%s", term);
+        replace_missing(draft, "", term);
         return 1;
     }
-    if (!strcasecmp(term, draft->missing))
-        draft->missing[0] = '\0';
+    replace_missing(draft, term, "");
     if (draft->attr.type != draft->pmu->type)
         return FAIL(draft->resolver->error, EINVAL, "a portable event has no field %s", term);
     uint64_t value;
@@ -162,9 +172,11 @@ static struct draft draft_on(struct resolver *resolver, const struct pmu *pmu)
 
 static int add_draft(struct draft *draft)
 {
-    if (draft->missing[0])
-        return FAIL(draft->resolver->error, EINVAL, "this event needs a value, as in %s/NAME,%s=0/",
-                    draft->pmu->name, draft->missing);
+    for (size_t i = 0; i < LENGTH_OF(draft->missing); i++)
+        if (draft->missing[i][0])
+            return FAIL(draft->resolver->error, EINVAL,
+                        "this event needs a value, as in %s/NAME,%s=0/", draft->pmu->name,
+                        draft->missing[i]);
     return resolver_add_part(draft->resolver, draft->pmu, &draft->attr);
 }
 
@@ -211,11 +223,17 @@ int resolve_pmu_terms(struct resolver *resolver, const char *pattern, const char
     return 1;
 }
 
+/* A box's numbers may be anywhere in its name, as in hisi_sccl1_l3c0. */
 static bool are_of_one_kind(const struct pmu *a, const struct pmu *b)
 {
-    size_t length = pmu_kind_length(a->name);
-    return (a->is_core && b->is_core) ||
-           (length == pmu_kind_length(b->name) && !strncmp(a->name, b->name, length));
+    const char *one = a->name, *one_end = one + pmu_kind_length(one);
+    const char *other = b->name, *other_end = other + pmu_kind_length(other);
+    for (;; one++, other++) {
+        one += strspn(one, "0123456789");
+        other += strspn(other, "0123456789");
+        if (one >= one_end || other >= other_end || *one != *other)
+            return (a->is_core && b->is_core) || (one >= one_end && other >= other_end);
+    }
 }
 
 static int fail_ambiguous(tly_error *error, const char *name, const char *one, const char *other)
@@ -289,6 +307,7 @@ int resolve_definition(struct resolver *resolver, const char *name)
     if (search.lacks_term)
         return resolver_refuse(resolver, TLY_UNSUPPORTED,
                                "it needs a field that this kernel does not offer for its PMU");
+    resolver->event->is_from_catalog = resolver->event->parts.count;
     if (resolver->event->parts.count)
         return 1;
     return search.absent_pmu[0] ? refuse_absent_pmu(resolver, search.absent_pmu) : 0;

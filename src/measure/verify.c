@@ -4,21 +4,23 @@
 #include "exact/stepper.h"
 #include "measure/measure.h"
 
-static int keep_to_user_mode(struct event *event, bool steps, tly_error *error)
+static int check_reference(const struct event *event, bool steps, tly_error *error)
 {
     int count = exact_count_of(event);
-    if (count < 0 || (steps && count != ENGINE_INSTRUCTIONS)) {
-        int code =
-            FAIL(error, EINVAL, "there is no exact count of %s to compare with", event->name);
-        error_hint(error, steps ? "stepping counts only instructions, in user mode"
-                                : "instructions and branches can be verified, in user mode");
-        return code;
-    }
+    if (count >= 0 && (!steps || count == ENGINE_INSTRUCTIONS))
+        return 0;
+    int code = FAIL(error, EINVAL, "there is no exact count of %s to compare with", event->name);
+    error_hint(error, steps ? "stepping counts only instructions, in user mode"
+                            : "say what it counts in user mode, as with --against branches");
+    return code;
+}
+
+static void keep_to_user_mode(struct event *event)
+{
     event->names_modes = true;
     event->counts_kernel = false;
     ARRAY_EACH (part, &event->parts)
         part->attr.exclude_kernel = part->attr.exclude_hv = true;
-    return 0;
 }
 
 static int add_run(void *repeats, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
@@ -76,13 +78,17 @@ static bool has_any_value(const struct repeats *repeats)
 int verify_run(const struct verify_request *request, struct verification *result, tly_error *error)
 {
     result->was_stepped = request->steps || exact_check(NULL) < 0;
+    ARRAY_EACH (event, &request->references->events)
+        TRY(check_reference(event, result->was_stepped, error));
     ARRAY_EACH (event, &request->events->events)
-        TRY(keep_to_user_mode(event, result->was_stepped, error));
+        keep_to_user_mode(event);
     struct measure_request native = {
         .target.argv = request->argv, .events = request->events, .exact.is_forbidden = true};
     exact_pin_launch(&native.target.launch);
-    TRY(result->was_stepped ? step_once(&native, result, error)
-                            : translate_once(native, result, error));
+    struct measure_request exact = native;
+    exact.events = request->references;
+    TRY(result->was_stepped ? step_once(&exact, result, error)
+                            : translate_once(exact, result, error));
     do
         TRY(run_once(&native, &result->measured_runs, result, error));
     while (result->measured_runs.runs < request->runs && has_any_value(&result->measured_runs));

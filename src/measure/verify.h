@@ -5,9 +5,10 @@
 
 struct verify_request {
     char *const *argv;
-    struct event_list *events; /* they are changed to count user mode only */
-    uint64_t runs;             /* on the PMU */
-    bool steps;                /* even if there is a translator */
+    struct event_list *events;     /* they are changed to count user mode only */
+    struct event_list *references; /* the exact count for each; it may be `events` itself */
+    uint64_t runs;                 /* on the PMU */
+    bool steps;                    /* even if there is a translator */
 };
 
 /* A zeroed one is empty. */

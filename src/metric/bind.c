@@ -5,6 +5,7 @@
 #include "metric/literal.h"
 #include "metric/quantity.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 enum {
@@ -86,6 +87,8 @@ static int find_event(const struct scope *scope, const char *name, tly_error *er
     int place = find_on_core_type(scope, name);
     if (place < 0)
         place = binder_add_input(binder, name, scope->shelf == SHELF_USER ? error : NULL);
+    if (place < 0 && !fnmatch("*[/:]R", name, 0))
+        return FAIL(error, ENOTSUP, "it needs %s, a latency that only sampling gives", name);
     if (place < 0 && scope->shelf != SHELF_USER)
         return FAIL(error, ENOTSUP, "it needs the event %s, which this machine lacks", name);
     TRY(place);
@@ -118,6 +121,32 @@ static bool is_known(const char *name, void *context)
            binder_add_input(scope->binding->binder, name, NULL) >= 0;
 }
 
+/* They are for what a thread does. Times, and what a whole package does, have no modes. */
+static int with_modifiers(struct binding *binding, int place)
+{
+    const char *modifiers = binding->binder->modifiers;
+    const struct event *event = &binding->binder->inputs.events.items[place];
+    if (!modifiers || !event->parts.count || event->parts.items->is_uncore || event->names_modes)
+        return place;
+    char name[EVENT_NAME_LIMIT];
+    snprintf(name, sizeof name, "%s%s%s", event->name, strchr(event->name, '/') ? "" : ":",
+             modifiers);
+    return binder_add_input(binding->binder, name, binding->error);
+}
+
+/* A catalog's formulas are written for raw counts, and not for an event's own unit. */
+static int bind_event(const struct scope *scope, int place)
+{
+    struct binding *binding = scope->binding;
+    double scale = binding->binder->inputs.events.items[place].scale;
+    int count = add_step(binding, (struct step){OPERATION_NAME, .event = place});
+    if (count < 0 || scope->shelf != SHELF_CATALOG || scale == 1)
+        return count;
+    int divisor = add_number(binding, scale);
+    return divisor < 0 ? divisor
+                       : add_step(binding, (struct step){OPERATION_DIVIDE, {count, divisor}});
+}
+
 static int bind_name(const struct scope *scope, const char *name)
 {
     struct binding *binding = scope->binding;
@@ -130,7 +159,9 @@ static int bind_name(const struct scope *scope, const char *name)
         return bind_metric(binding, shelf, metric);
     int place = find_event(scope, name, binding->error);
     TRY(place);
-    return add_step(binding, (struct step){OPERATION_NAME, .event = place});
+    place = with_modifiers(binding, place);
+    TRY(place);
+    return bind_event(scope, place);
 }
 
 static int bind_literal(const struct scope *scope, const char *name)

@@ -15,6 +15,7 @@ struct bound_metric {
 struct binder {
     struct metric_library *library;
     bool is_system_wide;
+    const char *modifiers;    /* for the events that are bound next, or NULL */
     struct event_list inputs; /* each event once, whatever its spellings */
 };
 

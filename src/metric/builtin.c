@@ -24,9 +24,13 @@
     }
 
 static const char intel[] = "GenuineIntel-.*";
+static const char ice_lake[] = "GenuineIntel-6-(6A|6C|7D|7E|8C|8D|A7)";
+static const char sapphire_rapids[] = "GenuineIntel-6-(8F|AD|AE|CF)";
 static const char zen_4[] = "AuthenticAMD-25-[167A][0-9A-F]";
 static const char zen_4_or_5[] = "AuthenticAMD-(25-[167A][0-9A-F]|26-[0-9A-F]+)";
 static const char arm[] = "0x(00000000)?[1-9a-f][0-9a-f]{7}";
+static const char neoverse_v1[] = "0x(00000000)?41.fd40.";
+static const char neoverse_n2_or_v2[] = "0x(00000000)?41.fd4[9f].";
 
 static const char frontend_bound_description[] = "Issue slots that the front end left empty";
 static const char bad_speculation_description[] = "Issue slots spent on work that was discarded";
@@ -69,18 +73,34 @@ const struct metric_definition builtin_metrics[] = {
      "1W"},
     {"memory_energy", "power@energy-ram@", "Energy that all memory used", "energy", "1J"},
 
-    /* Since Ice Lake and Tremont the kernel offers the four shares; before them, their inputs. */
+    /* Up to Skylake, the kernel's events count for both of a core's threads. One thread has half
+     * of the slots, and the other half too for the share of the time that it is alone. */
+    PART("shares_core", intel, "#smt_on & #core_wide < 1"),
+    PART("halves", intel, "1 + cpu@event=0x3c,umask=0x2@ / cpu@event=0x3c,umask=0x1@"),
+    PART("total_slots", intel,
+         "cpu@topdown-total-slots,any=0@ * halves if shares_core else \"topdown-total-slots\""),
+    PART("recovery_slots", intel,
+         "cpu@topdown-recovery-bubbles,any=0@ * halves if shares_core "
+         "else \"topdown-recovery-bubbles\""),
+    /* Later CPUs give the four shares. They take dropped operations for the front end's fault, and
+     * Ice Lake takes the back end's stalls after a clear for bad speculation. */
     PART("has_shares", intel, "has_event(\"topdown-retiring\")"),
+    PART("dropped_slots", ice_lake, "cpu@event=0x0d,umask=0x10@"),
+    PART("dropped_slots", sapphire_rapids, "cpu@event=0xad,umask=0x10@"),
+    PART("dropped_slots", intel, "0"),
+    PART("cleared_slots", ice_lake, "5 * cpu@event=0x0d,umask=0x1,cmask=1,edge=1@"),
+    PART("cleared_slots", intel, "0"),
     PART("issue_slots", intel,
          "\"topdown-fe-bound\" + \"topdown-bad-spec\" + \"topdown-be-bound\" + "
-         "\"topdown-retiring\" if has_shares else \"topdown-total-slots\""),
+         "\"topdown-retiring\" if has_shares else total_slots"),
     SHARE(frontend_bound, intel,
-          "(\"topdown-fe-bound\" if has_shares else \"topdown-fetch-bubbles\") / issue_slots"),
+          "(\"topdown-fe-bound\" - dropped_slots if has_shares else \"topdown-fetch-bubbles\") / "
+          "issue_slots"),
     SHARE(bad_speculation, intel,
-          "(\"topdown-bad-spec\" if has_shares else \"topdown-slots-issued\" - "
-          "\"topdown-slots-retired\" + \"topdown-recovery-bubbles\") / issue_slots"),
+          "(max(\"topdown-bad-spec\" + dropped_slots - cleared_slots, 0) if has_shares else "
+          "\"topdown-slots-issued\" - \"topdown-slots-retired\" + recovery_slots) / issue_slots"),
     SHARE(backend_bound, intel,
-          "\"topdown-be-bound\" / issue_slots if has_shares "
+          "(\"topdown-be-bound\" + cleared_slots) / issue_slots if has_shares "
           "else 1 - frontend_bound - bad_speculation - retiring"),
     SHARE(retiring, intel,
           "(\"topdown-retiring\" if has_shares else \"topdown-slots-retired\") / issue_slots"),
@@ -95,14 +115,23 @@ const struct metric_definition builtin_metrics[] = {
     SHARE(retiring, zen_4_or_5, "cpu@event=0xc1@ / issue_slots"),
     SHARE(smt_contention, zen_4_or_5, "cpu@event=0x1a0,umask=0x60@ / issue_slots"),
 
-    /* Neoverse N2 before r0p3 counts one front-end slot too many in each cycle. */
+    PART("issue_slots", neoverse_v1, "8 * cycles"),
     PART("issue_slots", arm, "#slots * cycles"),
+    /* Neoverse N2 before r0p3 counts one front-end slot too many in each cycle. */
     PART("excess_slots", arm,
          "cycles if strcmp_cpuid_str(0x410fd490) > strcmp_cpuid_str(0x410fd493) else 0"),
+    /* The four cycles that follow a misprediction are counted as stalls. */
+    PART("frontend_recovery", neoverse_v1, "4 * br_mis_pred / cycles"),
+    PART("frontend_recovery", neoverse_n2_or_v2, "br_mis_pred / cycles"),
+    PART("frontend_recovery", arm, "0"),
+    PART("backend_recovery", neoverse_n2_or_v2, "3 * br_mis_pred / cycles"),
+    PART("backend_recovery", arm, "0"),
     PART("busy_share", arm, "1 - (stall_slot - excess_slots) / issue_slots"),
-    SHARE(frontend_bound, arm, "(stall_slot_frontend - excess_slots) / issue_slots"),
-    SHARE(bad_speculation, arm, "busy_share * (1 - op_retired / op_spec)"),
-    SHARE(backend_bound, arm, "stall_slot_backend / issue_slots"),
+    SHARE(frontend_bound, arm,
+          "(stall_slot_frontend - excess_slots) / issue_slots - frontend_recovery"),
+    SHARE(bad_speculation, arm,
+          "busy_share * (1 - op_retired / op_spec) + frontend_recovery + backend_recovery"),
+    SHARE(backend_bound, arm, "stall_slot_backend / issue_slots - backend_recovery"),
     SHARE(retiring, arm, "busy_share * op_retired / op_spec"),
     {0},
 };

@@ -92,22 +92,27 @@ static int add_input(struct grouping *grouping, input_set *set, size_t input)
     return 0;
 }
 
-static int collect_counters(struct grouping *grouping, const struct metric *metric, input_set *set)
+/* With the leader that it needs. */
+static int add_counter(struct grouping *grouping, input_set *set, size_t input)
 {
-    ARRAY_EACH (step, &metric->bound.steps) {
-        if (step->operation != OPERATION_NAME ||
-            !takes_core_counter(input_at(grouping, step->event)))
-            continue;
-        TRY(add_input(grouping, set, step->event));
-        const struct event_part *share = share_part_of(grouping->binder, step->event);
-        if (!share)
-            continue;
-        char name[128];
-        snprintf(name, sizeof name, "%s/slots/", share->pmu);
-        int slots = binder_add_input(grouping->binder, name, NULL);
-        if (slots >= 0)
-            TRY(add_input(grouping, set, slots));
-    }
+    TRY(add_input(grouping, set, input));
+    const struct event_part *share = share_part_of(grouping->binder, input);
+    if (!share)
+        return 0;
+    char name[128];
+    snprintf(name, sizeof name, "%s/slots/%s%s", share->pmu, share->attr.exclude_kernel ? "u" : "",
+             share->attr.exclude_user ? "k" : "");
+    int slots = binder_add_input(grouping->binder, name, NULL);
+    return slots < 0 ? 0 : add_input(grouping, set, slots);
+}
+
+static int collect_counters(struct grouping *grouping, const struct bound_metric *bound,
+                            input_set *set)
+{
+    ARRAY_EACH (step, &bound->steps)
+        if (step->operation == OPERATION_NAME &&
+            takes_core_counter(input_at(grouping, step->event)))
+            TRY(add_counter(grouping, set, step->event));
     return 0;
 }
 
@@ -171,25 +176,59 @@ static int find_group(struct grouping *grouping, const input_set *wanted, size_t
     return found;
 }
 
-/* A metric that is too large for one group gets as few as will hold it. */
-static int group_metric(struct grouping *grouping, struct metric *metric, size_t metric_place)
+/* Inputs that are too many for one group get as few as will hold them. Returns how many. */
+static int group_inputs(struct grouping *grouping, const input_set *all, size_t metric_place)
 {
-    AUTO(array_free) input_set all = {0};
-    TRY(collect_counters(grouping, metric, &all));
-    for (size_t first = 0; first < all.count;) {
-        input_set piece = {all.items + first, MIN(all.count - first, PLAN_MOST_IN_GROUP)};
+    int pieces = 0;
+    for (size_t first = 0; first < all->count; pieces++) {
+        input_set piece = {all->items + first, MIN(all->count - first, PLAN_MOST_IN_GROUP)};
         size_t number;
         int found;
         while (!(found = find_group(grouping, &piece, &number)))
             piece.count--;
         TRY(found);
         ARRAY_EACH (input, &piece)
-            if (!map_put(&grouping->group_of, pair(metric_place, *input), number))
+            if (!map_find(&grouping->group_of, pair(metric_place, *input)) &&
+                !map_put(&grouping->group_of, pair(metric_place, *input), number))
                 return FAIL_MEMORY(grouping->error);
-        metric->is_split |= piece.count < all.count;
         first += piece.count;
     }
+    return pieces;
+}
+
+static int group_metric(struct grouping *grouping, struct metric *metric, size_t metric_place)
+{
+    AUTO(array_free) input_set all = {0};
+    TRY(collect_counters(grouping, &metric->bound, &all));
+    int pieces = group_inputs(grouping, &all, metric_place);
+    metric->is_split = pieces > 1;
+    return pieces;
+}
+
+/* 1 if some group counts the input already, and now serves the metric with it. */
+static int share_input(struct grouping *grouping, size_t input, size_t metric_place)
+{
+    if (map_find(&grouping->group_of, pair(metric_place, input)))
+        return 1;
+    for (size_t number = 0; number < grouping->groups.count; number++)
+        if (has_input(&grouping->groups.items[number], input))
+            return map_put(&grouping->group_of, pair(metric_place, input), number)
+                       ? 1
+                       : FAIL_MEMORY(grouping->error);
     return 0;
+}
+
+/* A threshold is coarse, so it makes do with the events of any group, and adds only the rest. */
+static int group_threshold(struct grouping *grouping, const struct metric *metric,
+                           size_t metric_place)
+{
+    AUTO(array_free) input_set all = {0}, rest = {0};
+    TRY(collect_counters(grouping, &metric->threshold, &all));
+    ARRAY_EACH (input, &all) {
+        int is_shared = share_input(grouping, *input, metric_place);
+        TRY(is_shared ?: add_counter(grouping, &rest, *input));
+    }
+    return group_inputs(grouping, &rest, metric_place);
 }
 
 /* An event that the user asked for anyway is not counted a second time. */
@@ -223,9 +262,10 @@ static int place_group(struct grouping *grouping, size_t number)
     return 0;
 }
 
-static int point_at_events(struct grouping *grouping, struct metric *metric, size_t metric_place)
+static int point_at_events(struct grouping *grouping, struct bound_metric *bound,
+                           size_t metric_place)
 {
-    ARRAY_EACH (step, &metric->bound.steps) {
+    ARRAY_EACH (step, &bound->steps) {
         if (step->operation != OPERATION_NAME)
             continue;
         const uint64_t *group = map_find(&grouping->group_of, pair(metric_place, step->event));
@@ -243,9 +283,13 @@ int metrics_place_events(struct metrics *metrics, struct binder *binder, struct 
     AUTO(grouping_free) struct grouping grouping = {binder, events, .error = error};
     for (size_t i = 0; i < metrics->list.count; i++)
         TRY(group_metric(&grouping, &metrics->list.items[i], i));
+    for (size_t i = 0; i < metrics->list.count; i++)
+        TRY(group_threshold(&grouping, &metrics->list.items[i], i));
     for (size_t i = 0; i < grouping.groups.count; i++)
         TRY(place_group(&grouping, i));
-    for (size_t i = 0; i < metrics->list.count; i++)
-        TRY(point_at_events(&grouping, &metrics->list.items[i], i));
+    for (size_t i = 0; i < metrics->list.count; i++) {
+        TRY(point_at_events(&grouping, &metrics->list.items[i].bound, i));
+        TRY(point_at_events(&grouping, &metrics->list.items[i].threshold, i));
+    }
     return 0;
 }

@@ -1,9 +1,12 @@
 #include "metric/library.h"
 
+#include "base/scope.h"
 #include "catalog/mapfile.h"
+#include "event/pmu.h"
 #include "metric/builtin.h"
+#include "os/sysfs.h"
 
-#include <stdio.h>
+#include <inttypes.h>
 #include <string.h>
 
 const struct metric_definition *metric_library_find(const struct metric_library *library,
@@ -33,16 +36,55 @@ int metric_library_open(struct metric_library *library, struct catalog *catalog,
     return 0;
 }
 
-static int shelve(const struct metric_definition *metric, void *shelf)
+/* The text, with the number for each "?". NULL if memory ran out. */
+static const char *numbered(struct intern *storage, const char *text, int64_t number)
 {
-    return ARRAY_PUSH((definition_list *)shelf, *metric) ? 0 : -ENOMEM;
+    AUTO_FREE char *copy = NULL;
+    size_t size;
+    FILE *out = open_memstream(&copy, &size);
+    for (; out && *text; text++)
+        if (*text == '?')
+            fprintf(out, "%" PRId64, number);
+        else
+            fputc(*text, out);
+    return out && !fclose(out) ? intern_string(storage, copy) : NULL;
+}
+
+/* POWER's hypervisor counts for each chip or core. Such a metric becomes NAME_0, NAME_1 and so on,
+ * in a group with its own name. */
+static int shelve_for_each_part(struct metric_library *library,
+                                const struct metric_definition *metric)
+{
+    int64_t count = 1;
+    sysfs_read_number(&count, PMU_FOLDER "/hv_24x7/interface/%s",
+                      metric->is_per_chip ? "sockets" : "coresperchip");
+    struct intern *storage = &library->storage;
+    for (int64_t number = 0; number < MAX(count, 1); number++) {
+        struct metric_definition part = *metric;
+        part.name = intern_format(storage, "%s_%" PRId64, metric->name, number);
+        part.formula = numbered(storage, metric->formula, number);
+        part.groups = intern_format(storage, "%s%s%s", metric->name, *metric->groups ? ";" : "",
+                                    metric->groups);
+        if (!part.name || !part.formula || !part.groups ||
+            !ARRAY_PUSH(&library->shelves[SHELF_CATALOG], part))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int shelve(const struct metric_definition *metric, void *context)
+{
+    struct metric_library *library = context;
+    if (strchr(metric->formula, '?'))
+        return shelve_for_each_part(library, metric);
+    return ARRAY_PUSH(&library->shelves[SHELF_CATALOG], *metric) ? 0 : -ENOMEM;
 }
 
 int metric_library_read_catalog(struct metric_library *library, tly_error *error)
 {
     if (library->has_read_catalog)
         return 0;
-    TRY(catalog_each_metric(library->catalog, shelve, &library->shelves[SHELF_CATALOG], error));
+    TRY(catalog_each_metric(library->catalog, shelve, library, error));
     library->has_read_catalog = true;
     return 0;
 }
@@ -51,6 +93,7 @@ void metric_library_free(struct metric_library *library)
 {
     for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
         array_free(&library->shelves[shelf]);
+    intern_free(&library->storage);
 }
 
 enum shelf metric_library_shelf_at(const struct metric_library *library, int place)

@@ -19,6 +19,7 @@ struct metric_library {
     struct event_lookups lookups;
     struct processor_id cpu;
     definition_list shelves[SHELF_COUNT];
+    struct intern storage;
     bool has_read_catalog;
 };
 

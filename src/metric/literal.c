@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "event/pmu.h"
+#include "os/arch/time_stamp.h"
 #include "os/sysfs.h"
 
 #include <string.h>
@@ -56,14 +57,14 @@ static double core_capability(const char *file)
     return value > 0 ? (double)value : -1;
 }
 
-/* Intel's time stamp counter runs at the base frequency, which older brand strings end with. */
-static double base_frequency(const char *file)
+/* Older CPUs state it only as the end of their brand string. */
+static double time_stamp_hertz(const char *file)
 {
-    int64_t kilohertz;
-    if (!sysfs_read_number(&kilohertz, CPU_FOLDER "/%s", file))
-        return (double)kilohertz * 1e3;
+    uint64_t stated = time_stamp_frequency();
+    if (stated)
+        return (double)stated;
     char cpuinfo[512];
-    sysfs_read(cpuinfo, sizeof cpuinfo, "/proc/cpuinfo");
+    sysfs_read(cpuinfo, sizeof cpuinfo, "%s", file);
     char *number = strstr(cpuinfo, " @ ");
     double gigahertz;
     if (!number || !strstr(number, "GHz"))
@@ -87,7 +88,7 @@ int literal_read(const char *name, bool is_system_wide, double *value, tly_error
         {"smt_on", is_set, CPU_FOLDER "/smt/active"},
         {"has_pmem", exists, "/sys/firmware/acpi/tables/NFIT"},
         {"slots", core_capability, "slots"},
-        {"system_tsc_freq", base_frequency, "cpu0/cpufreq/base_frequency"},
+        {"system_tsc_freq", time_stamp_hertz, "/proc/cpuinfo"},
     };
     *value = is_system_wide;
     if (!strcasecmp(name, "core_wide"))

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "catalog/entry.h"
+#include "event/modifiers.h"
 #include "metric/builtin.h"
 #include "metric/groups.h"
 
@@ -20,6 +21,7 @@ struct planner {
     struct metrics *metrics;
     struct metric_library library;
     struct binder binder;
+    bool skips_thresholds;
     tly_error *error;
 };
 
@@ -38,6 +40,9 @@ static int add_named(struct planner *planner, const struct metric_definition *de
         .name = metric_display_name(definition, &metrics->storage),
         .remark = topdown_remark(definition->name),
     };
+    if (metric.name && planner->binder.modifiers)
+        metric.name =
+            intern_format(&metrics->storage, "%s:%s", metric.name, planner->binder.modifiers);
     metric.unit =
         intern_string(&metrics->storage, scale_unit_parse(definition->scale_unit, &metric.scale));
     ARRAY_EACH (earlier, &metrics->list)
@@ -58,6 +63,26 @@ static int mark_absent(struct planner *planner, struct metric *metric, const cha
     return metric->absence ? 0 : FAIL_MEMORY(planner->error);
 }
 
+/* A threshold that this machine can't compute takes nothing from its metric. */
+static int add_threshold(struct planner *planner, enum shelf shelf,
+                         const struct metric_definition *definition, struct metric *metric,
+                         tly_error *error)
+{
+    if (!definition->threshold || !*definition->threshold || planner->skips_thresholds)
+        return 0;
+    struct metric_definition threshold = *definition;
+    threshold.formula = definition->threshold;
+    int code = binder_bind(&planner->binder, shelf, &threshold, &metric->threshold, error);
+    if (code < 0) {
+        array_free(&metric->threshold.steps);
+        error_prefix(error, "its threshold");
+        return code == -ENOTSUP ? 0 : code;
+    }
+    metric->remark_past_threshold =
+        intern_format(&planner->metrics->storage, PAST_THRESHOLD " %s", metric->remark ?: "");
+    return metric->remark_past_threshold ? 0 : FAIL_MEMORY(error);
+}
+
 static int add_metric(struct planner *planner, enum shelf shelf,
                       const struct metric_definition *definition)
 {
@@ -67,6 +92,8 @@ static int add_metric(struct planner *planner, enum shelf shelf,
     int code = metric ? binder_bind(&planner->binder, shelf, definition, &metric->bound, &why) : 0;
     if (code == -ENOTSUP)
         return mark_absent(planner, metric, why.message);
+    if (metric && !code)
+        code = add_threshold(planner, shelf, definition, metric, &why);
     if (code < 0 && planner->error) {
         *planner->error = why;
         error_prefix(planner->error, "metric '%.60s'", definition->name);
@@ -144,6 +171,20 @@ static int add_formula(struct planner *planner, const char *name, const char *fo
     return add_metric(planner, SHELF_USER, ARRAY_LAST(shelf));
 }
 
+/* NAME:MODIFIERS, which go to each of its core events. Returns how many answer to the name. */
+static int add_with_modifiers(struct planner *planner, char *item)
+{
+    char *colon = strrchr(item, ':');
+    if (!colon || !modifiers_are_plausible(colon + 1))
+        return 0;
+    *colon = '\0';
+    planner->binder.modifiers = colon + 1;
+    int count = add_from_library(planner, item) ?: add_of_other_cpus(planner, item);
+    planner->binder.modifiers = NULL;
+    *colon = ':';
+    return count;
+}
+
 static int add_item(struct planner *planner, char *item)
 {
     if (!*item)
@@ -156,7 +197,7 @@ static int add_item(struct planner *planner, char *item)
     /* Catalogs have names such as "tma_info_%_of_loads", and ours are "cpu_atom/NAME/". */
     bool may_be_name = !item[strspn(item, NAME_CHARACTERS "%;")] || strrchr(item, '\0')[-1] == '/';
     if (item[strspn(item, NAME_CHARACTERS)])
-        return (may_be_name ? add_from_library(planner, item) : 0)
+        return (may_be_name ? add_from_library(planner, item) : add_with_modifiers(planner, item))
                    ?: add_formula(planner, item, item);
     return add_from_library(planner, item)
                ?: add_of_other_cpus(planner, item) ?: fail_unknown(planner, item);
@@ -195,7 +236,9 @@ int metrics_plan(struct metrics *metrics, const struct metrics_request *request,
 {
     if (!request->text_count)
         return 0;
-    AUTO(planner_free) struct planner planner = {metrics, .error = error};
+    AUTO(planner_free)
+    struct planner planner = {metrics, .skips_thresholds = request->skips_thresholds,
+                              .error = error};
     planner.binder = (struct binder){&planner.library, request->is_system_wide};
     TRY(metric_library_open(&planner.library, request->catalog, error));
     if (request->catalog->folder)
@@ -209,8 +252,10 @@ int metrics_plan(struct metrics *metrics, const struct metrics_request *request,
 
 void metrics_free(struct metrics *metrics)
 {
-    ARRAY_EACH (metric, &metrics->list)
+    ARRAY_EACH (metric, &metrics->list) {
         array_free(&metric->bound.steps);
+        array_free(&metric->threshold.steps);
+    }
     array_free(&metrics->list);
     intern_free(&metrics->storage);
 }

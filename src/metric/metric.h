@@ -5,14 +5,18 @@
 #include "count/row.h"
 #include "metric/bind.h"
 
+#define PAST_THRESHOLD "Past its threshold."
+
 struct metric {
     const char *name;
     const char *unit;
     double scale;
     const char *remark; /* see topdown_remark */
     struct bound_metric bound;
-    const char *absence; /* why this machine can't have it; it then has no steps */
-    bool is_split;       /* its events need more counters than are free */
+    struct bound_metric threshold;     /* with no steps if it has none */
+    const char *remark_past_threshold; /* both of those */
+    const char *absence;               /* why this machine can't have it; it then has no steps */
+    bool is_split;                     /* its events need more counters than are free */
 };
 
 /* A zeroed one has none. */
@@ -26,7 +30,7 @@ struct metrics_request {
     const char *const *texts;
     size_t text_count;
     struct catalog *catalog;
-    bool is_system_wide;
+    bool is_system_wide, skips_thresholds;
 };
 
 /* Call metrics_free whatever it returns. */

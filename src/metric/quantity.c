@@ -45,7 +45,7 @@ static double compute(enum operation operation, double a, double b)
     case OPERATION_DIVIDE:
         return a / b;
     case OPERATION_REMAINDER:
-        return fmod(a, b);
+        return fmod(trunc(a), trunc(b));
     case OPERATION_LESS:
         return a < b;
     case OPERATION_GREATER:
@@ -93,7 +93,7 @@ static struct quantity combine(enum operation operation, const struct quantity *
     if (!status_has_value(result.status))
         return result;
     bool divides = operation == OPERATION_DIVIDE || operation == OPERATION_REMAINDER;
-    if (divides && b->value == 0)
+    if (divides && (operation == OPERATION_DIVIDE ? b->value : trunc(b->value)) == 0)
         return without_value("its formula divides by a figure that was 0");
     result.low = result.high = result.value = compute(operation, a->value, b->value);
     if (!isfinite(result.value))

@@ -59,6 +59,32 @@ static void fill_row(struct row *row, const struct metric *metric, const struct 
 }
 
 /* False if an input is not counted for this part, as an uncore event is not for a thread. */
+static bool evaluate(const struct bound_metric *bound, const struct inputs *inputs,
+                     struct quantity *results)
+{
+    for (size_t i = 0; i < bound->steps.count; i++) {
+        const struct step *step = &bound->steps.items[i];
+        if (step->operation == OPERATION_NUMBER)
+            results[i] = quantity_exactly(step->number);
+        else if (step->operation != OPERATION_NAME)
+            results[i] = quantity_of_step(step, results);
+        else if (input_row(inputs, step->event))
+            results[i] = quantity_of_row(input_row(inputs, step->event));
+        else
+            return false;
+    }
+    return true;
+}
+
+static bool is_past_threshold(const struct metric *metric, const struct inputs *inputs,
+                              struct quantity *results)
+{
+    const struct quantity *result = &results[metric->threshold.result];
+    return metric->threshold.steps.count && evaluate(&metric->threshold, inputs, results) &&
+           status_has_value(result->status) && result->value != 0;
+}
+
+/* False if the part has no such row. */
 static bool compute_row(const struct metric *metric, const struct inputs *inputs,
                         struct quantity *results, struct row *row)
 {
@@ -71,29 +97,24 @@ static bool compute_row(const struct metric *metric, const struct inputs *inputs
         fill_row(row, metric, &(struct quantity){TLY_UNSUPPORTED, metric->absence});
         return inputs->part == inputs->total;
     }
+    if (!evaluate(&metric->bound, inputs, results))
+        return false;
     row->count.source = TLY_SOURCE_SOFTWARE;
     bool uses_cpu_time = false;
-    for (size_t i = 0; i < metric->bound.steps.count; i++) {
-        const struct step *step = &metric->bound.steps.items[i];
-        if (step->operation == OPERATION_NUMBER) {
-            results[i] = quantity_exactly(step->number);
-        } else if (step->operation == OPERATION_NAME) {
-            const struct row *input = input_row(inputs, step->event);
-            if (!input)
-                return false;
-            results[i] = quantity_of_row(input);
-            note_input(row, input);
-            uses_cpu_time |=
-                input->meaning == EVENT_TASK_CLOCK || input->meaning == EVENT_CPU_CLOCK;
-        } else {
-            results[i] = quantity_of_step(step, results);
-        }
+    ARRAY_EACH (step, &metric->bound.steps) {
+        if (step->operation != OPERATION_NAME)
+            continue;
+        const struct row *input = input_row(inputs, step->event);
+        note_input(row, input);
+        uses_cpu_time |= input->meaning == EVENT_TASK_CLOCK || input->meaning == EVENT_CPU_CLOCK;
     }
     struct quantity result = results[metric->bound.result];
     /* The clocks always include kernel mode, so a user-mode count can't be set against one. */
     if (uses_cpu_time && result.is_user_only && status_has_value(result.status))
         result.status = TLY_DENIED;
     fill_row(row, metric, &result);
+    if (status_has_value(result.status) && is_past_threshold(metric, inputs, results))
+        row->remark = PAST_THRESHOLD;
     return true;
 }
 
@@ -120,7 +141,7 @@ static int add_part(const struct metrics *metrics, const struct inputs *inputs,
             continue;
         if (!shares++ || row.real > rows->items[largest].real) {
             largest = rows->count - 1;
-            remark = metric->remark;
+            remark = row.remark ? metric->remark_past_threshold : metric->remark;
         }
     }
     if (shares >= FIRST_LEVEL_SHARES)
@@ -134,7 +155,7 @@ int metrics_add_rows(const struct metrics *metrics, row_list *rows, tly_error *e
         return 0;
     size_t most_steps = 1;
     ARRAY_EACH (metric, &metrics->list)
-        most_steps = MAX(most_steps, metric->bound.steps.count);
+        most_steps = MAX(most_steps, MAX(metric->bound.steps.count, metric->threshold.steps.count));
     AUTO_FREE struct quantity *results = calloc(most_steps, sizeof *results);
     if (!results)
         return FAIL_MEMORY(error);

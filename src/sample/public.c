@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "base/sized.h"
+#include "event/lookup.h"
 #include "sample/attribute.h"
 #include "sample/channel.h"
 
@@ -64,7 +65,7 @@ static int set_up(tly_sampler *self, const char *events, const tly_sampler_optio
     TRY(sampler_init(&self->sampler, &wanted, error));
     if (options->flags & ~KNOWN_FLAGS || options->reserved)
         return FAIL(error, EINVAL, "the options ask for something that this version lacks");
-    TRY(event_list_parse(&self->events, events ? events : "", NULL, error));
+    TRY(event_list_parse(&self->events, events ?: "", lookups_of_public(options->catalog), error));
     if (!self->events.events.count)
         return FAIL(error, EINVAL, "name an event to sample");
     TRY(add_events(self, options, error));

@@ -76,6 +76,10 @@ void verdict_apply(const struct verdict *verdict, const struct event *event, str
         tally_add_status(tally, TLY_NOT_COUNTED,
                          "it comes from the scheduler's accounts, which triggers can't switch; use "
                          "task-clock, or run as root for context switches");
+    if (verdict->is_by_thread && event->parts.count && event->parts.items->is_uncore)
+        tally_add_status(tally, TLY_NOT_COUNTED,
+                         "it counts the whole machine, so it can't follow threads as --function "
+                         "and --children do; use --start-at and --stop-at");
     if (tally->status != TLY_COUNTED || !verdict->has_stops || !sees_stops(event, tally))
         return;
     if (event->meaning == EVENT_CONTEXT_SWITCHES && verdict->is_gated)

@@ -163,3 +163,17 @@ def test_metrics_that_refer_to_each_other_are_refused(tallyho, folder):
     cpu = write_catalog(folder, events=json.dumps(pairs))
     result = tallyho("stat", *cpu, "--catalog", ".", "-M", "a", "true", status=125)
     assert "by way of itself" in result.stderr
+
+
+def test_verify_checks_a_catalogs_event_against_an_exact_count(tallyho, folder):
+    options = [*write_catalog(folder), "--catalog", ".", "--json", "-e", "my.event"]
+    program = ["--", tallyho.program("known_length")]
+    assert "no exact count of my.event" in tallyho("verify", *options, *program, status=2).stderr
+    too_many = ["--against", "instructions,branches"]
+    assert "one name for each" in tallyho("verify", *options, *too_many, *program, status=2).stderr
+    plain, named = (
+        json.loads(tallyho("verify", *words, *program).stdout)
+        for words in (["--json", "-e", "instructions"], [*options, "--against", "instructions"])
+    )
+    assert (named["event"], named["against"]) == ("my.event", "instructions")
+    assert named["exact"] == plain["exact"]

@@ -13,6 +13,7 @@
 
 struct settings {
     text_list events, metrics;
+    bool skips_thresholds;
     struct catalog catalog;
     uint64_t interval_ms, repeats;
     bool per_thread, per_process, per_cpu;
@@ -27,6 +28,8 @@ static const struct command_option options[] = {
     {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to count; see 'tallyho list'"},
     {"metrics", 'M', "METRICS", option_texts, FIELD(metrics),
      "metrics, their groups, or NAME=FORMULA"},
+    {"metric-no-threshold", 0, NULL, option_flag, FIELD(skips_thresholds),
+     "count nothing more for a catalog's thresholds"},
     {"interval-print", 'I', "MS", option_count, FIELD(interval_ms), "also give each interval"},
     {"repeat", 'r', "N", option_count, FIELD(repeats), "run N times, for the mean and spread"},
     {"per-thread", 0, NULL, option_flag, FIELD(per_thread), "also give each thread"},
@@ -68,9 +71,9 @@ static int choose_events(struct settings *settings, struct event_list *events, t
 {
     TRY(catalog_parse_events(&settings->catalog, &settings->events, events, error));
     const struct target_spec *target = &settings->request.target;
-    struct metrics_request metrics = {settings->metrics.items, settings->metrics.count,
-                                      &settings->catalog,
-                                      target->kind == TARGET_CPUS && !cpus_count(&target->cpus)};
+    struct metrics_request metrics = {
+        settings->metrics.items, settings->metrics.count, &settings->catalog,
+        target->kind == TARGET_CPUS && !cpus_count(&target->cpus), settings->skips_thresholds};
     TRY(metrics_plan(&settings->request.metrics, &metrics, events, error));
     struct event_lookups lookups = catalog_lookups(&settings->catalog);
     TRY(turn_settings_add_sets(&settings->turns, events, &lookups, error));

@@ -1,12 +1,13 @@
 #include "measure/verify.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/catalog_options.h"
 #include "exact/engine.h"
 #include "os/output_file.h"
 #include "render/json.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     DEFAULT_RUNS = 5
@@ -14,6 +15,8 @@ enum {
 
 struct settings {
     text_list events;
+    const char *against;
+    struct catalog catalog;
     struct verify_request request;
     bool json;
     const char *path;
@@ -22,7 +25,9 @@ struct settings {
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct command_option options[] = {
-    {"event", 'e', "EVENTS", option_texts, FIELD(events), "instructions, branches or both"},
+    {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to check (instructions,branches)"},
+    {"against", 0, "EVENTS", option_text, FIELD(against),
+     "the exact count that each event should equal"},
     {"repeat", 'r', "N", option_count, FIELD(request.runs), "runs on the PMU (5)"},
     {"step", 0, NULL, option_flag, FIELD(request.steps), "single-step, and don't translate"},
     {"json", 'j', NULL, option_flag, FIELD(json), "one JSON object for each event"},
@@ -40,7 +45,8 @@ static void write_json(FILE *out, const struct verification *result, size_t even
     const struct row *exact = &result->exact.items[event], *pmu = &result->measured.items[event];
     struct json json = {out};
     json_open_object(&json, NULL);
-    json_string(&json, "event", exact->count.event);
+    json_string(&json, "event", pmu->count.event);
+    json_string(&json, "against", exact->count.event);
     json_unsigned(&json, "exact", exact->count.raw);
     json_string(&json, "method", method_of(result));
     json_string(&json, "status", tly_status_name(pmu->count.status));
@@ -64,7 +70,11 @@ static void write_text(FILE *out, const struct verification *result, size_t even
 {
     const struct row *exact = &result->exact.items[event], *pmu = &result->measured.items[event];
     fputs("\n ", out);
-    text_write_printable(out, exact->count.event);
+    text_write_printable(out, pmu->count.event);
+    if (strcmp(pmu->count.event, exact->count.event) != 0) {
+        fputs(" against ", out);
+        text_write_printable(out, exact->count.event);
+    }
     fprintf(out, ", in user mode\n   exact  %19s  by the %s\n", text_grouped(exact->count.raw).text,
             method_of(result));
     if (!status_has_value(pmu->count.status)) {
@@ -84,26 +94,43 @@ static void write_text(FILE *out, const struct verification *result, size_t even
             pmu->spread.stddev);
 }
 
-static int choose_events(const struct settings *settings, struct event_list *events,
-                         tly_error *error)
+static int choose_events(struct settings *settings, struct event_list *events, tly_error *error)
 {
-    ARRAY_EACH (text, &settings->events)
-        TRY(event_list_parse(events, *text, NULL, error));
+    TRY(catalog_parse_events(&settings->catalog, &settings->events, events, error));
     if (events->events.count)
         return 0;
     bool steps = settings->request.steps || exact_check(NULL) < 0;
     return event_list_parse(events, steps ? "instructions" : "instructions,branches", NULL, error);
 }
 
+static int choose_references(const char *text, const struct event_list *events,
+                             struct event_list *references, tly_error *error)
+{
+    TRY(event_list_parse(references, text, NULL, error));
+    if (references->events.count != events->events.count)
+        return FAIL(error, EINVAL, "--against needs one name for each of the %zu events",
+                    events->events.count);
+    return 0;
+}
+
+static void release_settings(struct settings **settings)
+{
+    array_free(&(*settings)->events);
+    catalog_free(&(*settings)->catalog);
+}
+
 static int run(void *context, char **operands, tly_error *error)
 {
-    struct settings *settings = context;
-    AUTO(array_free) text_list event_texts = settings->events;
+    AUTO(release_settings) struct settings *settings = context;
     if (!operands[0])
         return FAIL(error, EINVAL, "give a command to run, after --");
     AUTO(event_list_free) struct event_list events = {0};
     TRY(choose_events(settings, &events, error));
-    struct verify_request request = {operands, &events, settings->request.runs ?: DEFAULT_RUNS,
+    AUTO(event_list_free) struct event_list references = {0};
+    if (settings->against)
+        TRY(choose_references(settings->against, &events, &references, error));
+    struct verify_request request = {operands, &events, settings->against ? &references : &events,
+                                     settings->request.runs ?: DEFAULT_RUNS,
                                      settings->request.steps};
     AUTO(output_file_close) struct output_file file = {0};
     TRY(output_file_open(&file, settings->path ?: "-", OUTPUT_RESULTS, error));
@@ -122,7 +149,7 @@ const struct command verify_command = {
     .usage = "[OPTION]... -- COMMAND [ARG]...",
     .examples = "  tallyho verify -- ./program\n"
                 "  tallyho verify -e instructions -r 20 --json -- ./program\n",
-    .groups = {{"Options", options, 0}},
+    .groups = {{"Options", options, 0}, {"Catalog", catalog_options, FIELD(catalog)}},
     .settings_size = sizeof(struct settings),
     .runs_command = true,
     .failure_status = EXIT_ERROR,

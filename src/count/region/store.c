@@ -82,13 +82,25 @@ struct store *store_join(void)
     return NULL;
 }
 
+/* The program's libtallyho has no catalog. Returns the end of the text. */
+static char *spell_for_library(char *at, const struct event *event)
+{
+    if (!event->is_from_catalog || event->parts.count != 1)
+        return stpcpy(at, event->name);
+    const struct perf_event_attr *attr = &event->parts.items->attr;
+    return at + sprintf(at, "%s/config=%#llx,config1=%#llx/%s%s", event->parts.items->pmu,
+                        (unsigned long long)attr->config, (unsigned long long)attr->config1,
+                        event->names_modes && !attr->exclude_user ? "u" : "",
+                        event->names_modes && !attr->exclude_kernel ? "k" : "");
+}
+
 uint32_t store_offer(struct store *store, const struct event_list *events,
                      int (*engine_count_of)(const struct event *))
 {
     char *at = store->events;
     ARRAY_EACH (event, &events->events) {
         *at++ = (char)(engine_count_of ? engine_count_of(event) + 1 : 0);
-        at = stpcpy(at, event->name) + 1;
+        at = spell_for_library(at, event) + 1;
     }
     store->is_exact = engine_count_of != NULL;
     store->event_count = events->events.count;
