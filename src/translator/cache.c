@@ -97,6 +97,11 @@ uint32_t cache_exit_count(void)
     return exit_count;
 }
 
+struct block *cache_block(uint32_t number)
+{
+    return &blocks[number];
+}
+
 uint32_t block_number(const struct block *block)
 {
     return block - blocks;
@@ -123,16 +128,27 @@ static uint32_t *list_in(uint64_t page, uint64_t address)
     return &((struct code_page *)page)->lists[address % PAGE_BYTES / BYTES_PER_LIST];
 }
 
-struct block *cache_find(uint64_t address)
+static struct block *find(uint64_t address, enum block_role last_role)
 {
     const uint64_t *page = map_find(&code_pages, address / PAGE_BYTES);
     for (uint32_t next = page ? *list_in(*page, address) : 0; next;) {
         struct block *block = &blocks[next - 1];
-        if (block->address == address && block->is_muted == cache_is_muted)
+        if (block->address == address && block->is_muted == cache_is_muted &&
+            block->role <= last_role)
             return block;
         next = block->next_in_list;
     }
     return NULL;
+}
+
+struct block *cache_find(uint64_t address)
+{
+    return find(address, BLOCK_TRACE_HEAD);
+}
+
+struct block *cache_find_original(uint64_t address)
+{
+    return find(address, BLOCK_ORIGINAL);
 }
 
 static uint32_t *list_of(const struct block *block)
@@ -187,28 +203,33 @@ void cache_check_room(void)
         stop_program("it ran or rewrote more code than the exact engine has room for");
 }
 
-static struct block *number_block(uint64_t address, const struct step *steps, size_t count)
+static struct block *number_block(uint64_t address, enum block_role role, const struct step *steps,
+                                  size_t count)
 {
     cache_check_room();
     uint8_t lengths[MAX_BLOCK_INSTRUCTIONS];
     for (size_t i = 0; i < count; i++)
         lengths[i] = steps[i].length;
     const struct region *region = image->profile_slab ? region_of_code(address) : NULL;
-    uint32_t number =
-        image_add_block(weights_of(steps, cache_is_muted ? 0 : count), region, address, lengths);
+    struct weights weights = weights_of(steps, cache_is_muted ? 0 : count);
+    for (int i = 0; role == BLOCK_TRACE_REST && i < ENGINE_COUNTS; i++)
+        weights.of[i] += image->weights[image->block_count - 1].of[i];
+    uint32_t number = image_add_block(weights, region, address, lengths);
     struct block *block = &blocks[number];
     *block = (struct block){.address = address,
                             .code = cache_cursor - start,
                             .first_step = step_count,
                             .step_count = count,
+                            .role = role,
+                            .is_fallen_into = role == BLOCK_TRACE_REST,
                             .is_muted = cache_is_muted};
     return block;
 }
 
-struct block *cache_add(uint64_t address, const struct step *steps, size_t count,
-                        struct step **kept_steps)
+struct block *cache_add(uint64_t address, enum block_role role, const struct step *steps,
+                        size_t count, struct step **kept_steps)
 {
-    struct block *block = number_block(address, steps, count);
+    struct block *block = number_block(address, role, steps, count);
     *kept_steps = all_steps + step_count;
     for (size_t i = 0; i < count; i++)
         all_steps[step_count++] = steps[i];
@@ -232,8 +253,8 @@ uint32_t cache_part_of(const struct block *block, size_t first, size_t count)
     uint64_t *number = checked_memory(map_slot(&parts, key));
     cache_is_muted = block->is_muted;
     if (!*number)
-        *number = block_number(
-            number_block(address_of_step(block, first), block_steps(block) + first, count));
+        *number = block_number(number_block(address_of_step(block, first), BLOCK_ORIGINAL,
+                                            block_steps(block) + first, count));
     return *number;
 }
 
@@ -251,6 +272,16 @@ void cache_link(struct exit *exit, struct block *target)
         return;
     exit->next_link = EXCHANGE(target->first_link, exit - exits);
     redirect(start + exit->end, start + target->code);
+}
+
+void cache_move_links(struct block *from, struct block *to)
+{
+    while (from->first_link) {
+        struct exit *exit = &exits[from->first_link];
+        from->first_link = exit->next_link;
+        exit->is_linked = false;
+        cache_link(exit, to);
+    }
 }
 
 void cache_emit_exit(uint8_t **cursor, enum exit_kind kind, uint64_t address)

@@ -18,6 +18,12 @@ struct step {
     bool loads : 1, stores : 1;
 };
 
+enum block_role {
+    BLOCK_ORIGINAL,
+    BLOCK_TRACE_HEAD,
+    BLOCK_TRACE_REST, /* its weights include those of the block before, and no jump leads to it */
+};
+
 /* Instructions that run all or not at all, unless a signal comes. One counter counts them. */
 struct block {
     uint64_t address;
@@ -26,9 +32,12 @@ struct block {
     uint32_t first_step;
     uint32_t first_link;   /* the exits that jump straight here */
     uint32_t next_in_list; /* 1 + a block's number, or 0 */
-    uint16_t counter_end;  /* from the block's code: from there on, it has been counted */
-    uint16_t marks_end;    /* of the code that marks_emit wrote */
+    uint32_t runs_when_traced;
+    uint16_t counter_end; /* from the block's code: from there on, it has been counted */
+    uint16_t marks_end;   /* of the code that marks_emit wrote */
     uint8_t step_count;
+    uint8_t role : 2;
+    uint8_t habit : 2; /* of its conditional branch; see heat.c */
     bool is_live : 1;
     bool is_muted : 1;
     bool is_fallen_into : 1; /* from the block before, with no jump */
@@ -45,6 +54,7 @@ enum exit_kind {
     EXIT_ACCESS, /* see variables.h */
     EXIT_ESCAPE, /* an indirect branch from above a function's frame; see gate.h */
     EXIT_SAMPLE, /* see sampling.h */
+    EXIT_HEAT,   /* see heat.h */
 };
 
 /* A jump out of a block. It leads to the translator until it is linked. */
@@ -72,15 +82,17 @@ uint32_t cache_exit_count(void);
 uint32_t block_number(const struct block *block);
 const struct step *block_steps(const struct block *block);
 
-/* The live block that starts at the address, or NULL. */
+struct block *cache_block(uint32_t number);
+/* The live block that starts at the address, or NULL. A trace's head hides the original. */
 struct block *cache_find(uint64_t address);
+struct block *cache_find_original(uint64_t address);
 /* The last block whose code starts at or before `code`. */
 struct block *cache_block_before(uint64_t code);
 
 /* Adds a block whose code starts at the cursor, and gives its steps for their code_end to be set.
  */
-struct block *cache_add(uint64_t address, const struct step *steps, size_t count,
-                        struct step **kept_steps);
+struct block *cache_add(uint64_t address, enum block_role role, const struct step *steps,
+                        size_t count, struct step **kept_steps);
 /* The number of a block with no code, that stands for some of another's instructions. */
 uint32_t cache_part_of(const struct block *block, size_t first, size_t count);
 
@@ -93,6 +105,7 @@ uint8_t **cache_cold_cursor(void);
 /* A constant within reach of the code. */
 const uint64_t *cache_literal(uint64_t value);
 void cache_link(struct exit *exit, struct block *target);
+void cache_move_links(struct block *from, struct block *to);
 
 void cache_drop(struct block *block);
 void cache_drop_range(uint64_t start, uint64_t end);

@@ -19,33 +19,54 @@ static uint32_t counter_offset(const struct draft *draft)
     return offsetof(struct thread_slab, runs) + block_number(draft->block) * sizeof(uint64_t);
 }
 
-static void emit_mark(const struct draft *draft)
+static void emit_mark(uint8_t **at, const struct draft *draft)
 {
     if (!marks_groups)
         return;
-    EMIT(cursor, PREFIX_GS, 0xc6, 0x04, 0x25); /* mov byte gs:[offset], 1 */
-    emit_32(cursor,
+    EMIT(at, PREFIX_GS, 0xc6, 0x04, 0x25); /* mov byte gs:[offset], 1 */
+    emit_32(at,
             offsetof(struct thread_slab, has_run) + block_number(draft->block) / BLOCKS_IN_GROUP);
-    EMIT(cursor, 1);
+    EMIT(at, 1);
+}
+
+static void emit_increment(uint8_t **at, const struct draft *draft)
+{
+    emit_mark(at, draft);
+    emit_on_slot(at, 0xff, 0, counter_offset(draft)); /* inc */
+}
+
+void counter_emit_using(uint8_t **at, const struct draft *draft, unsigned spare)
+{
+    emit_mark(at, draft);
+    emit_restore(at, spare, counter_offset(draft));
+    unsigned low = spare & 7;
+    EMIT(at, REX_WIDE | (spare >> 3) * 5, 0x8d, 0x40 | low << 3 | low); /* lea r, [r + 1] */
+    if (low == RSP)
+        EMIT(at, 0x24);
+    EMIT(at, 1);
+    emit_save(at, spare, counter_offset(draft));
+}
+
+void counter_emit_on_the_way(uint8_t **at, const struct draft *draft, uint64_t destination)
+{
+    if (are_flags_dead_at(destination, draft->region)) {
+        emit_increment(at, draft);
+        return;
+    }
+    emit_save(at, R11, SLOT_R11);
+    counter_emit_using(at, draft, R11);
+    emit_restore(at, R11, SLOT_R11);
 }
 
 void counter_emit_with_flags(struct draft *draft)
 {
-    emit_mark(draft);
-    emit_on_slot(cursor, 0xff, 0, counter_offset(draft)); /* inc */
+    emit_increment(cursor, draft);
     draft->block->counter_end = code_size(draft);
 }
 
 void counter_emit_with_register(struct draft *draft, unsigned spare)
 {
-    emit_mark(draft);
-    emit_restore(cursor, spare, counter_offset(draft));
-    unsigned low = spare & 7;
-    EMIT(cursor, REX_WIDE | (spare >> 3) * 5, 0x8d, 0x40 | low << 3 | low); /* lea r, [r + 1] */
-    if (low == RSP)
-        EMIT(cursor, 0x24);
-    EMIT(cursor, 1);
-    emit_save(cursor, spare, counter_offset(draft));
+    counter_emit_using(cursor, draft, spare);
     draft->block->counter_end = code_size(draft);
 }
 
@@ -72,7 +93,7 @@ size_t counter_place(const struct draft *draft)
     }
     if (best_rank > 1)
         return best;
-    const struct instruction *last = &draft->instructions[draft->count - 1];
+    const struct instruction *last = draft_last(draft);
     bool is_direct = last->shape.kind == KIND_JUMP || last->shape.kind == KIND_CALL;
     return is_direct && are_flags_dead_at(branch_target(last), draft->region) ? draft->count - 1
                                                                               : best;

@@ -13,5 +13,9 @@ void counter_emit_if_missing(struct draft *draft);
 /* For the blocks that must compare something before they run, and so save the flags. */
 void counter_emit_prologue(struct draft *draft);
 
+/* These count a block that is left by a side exit, and set nothing. */
+void counter_emit_using(uint8_t **at, const struct draft *draft, unsigned spare);
+void counter_emit_on_the_way(uint8_t **at, const struct draft *draft, uint64_t destination);
+
 /* From now on, blocks also set thread_slab.has_run. */
 void counters_mark_groups(void);

@@ -10,6 +10,7 @@
 #include "translator/steady_clock.h"
 #include "translator/switch.h"
 #include "translator/syscalls.h"
+#include "translator/trace.h"
 #include "translator/translate.h"
 
 #define VSYSCALL_PAGE 0xffffffffff600000
@@ -138,6 +139,9 @@ const void *dispatch_exit(struct thread *thread)
     case EXIT_ACCESS:
         marks_access(thread);
         return cache_code(exit->end);
+    case EXIT_HEAT:
+        trace_hot_code();
+        return dispatch_address(thread);
     case EXIT_ESCAPE:
         gate_escape(thread);
         return finish_lookup(thread);

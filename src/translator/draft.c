@@ -59,6 +59,7 @@ void draft_read(struct draft *draft, const struct region *region, uint64_t addre
     draft->address = draft->end = address;
     draft->region = region;
     draft->count = 0;
+    draft->role = BLOCK_ORIGINAL;
     draft->is_checked = region_is_volatile(region);
     while (draft->count < MAX_BLOCK_INSTRUCTIONS && draft->end < region->end) {
         struct instruction *next = &draft->instructions[draft->count];

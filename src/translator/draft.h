@@ -24,6 +24,7 @@ struct draft {
     uint64_t address, end;
     const struct region *region;
     bool is_checked;
+    enum block_role role;
     struct block *block;
 };
 
@@ -49,6 +50,24 @@ static inline uint64_t branch_target(const struct instruction *instruction)
     const uint8_t *end = instruction->bytes + instruction->shape.length;
     return next_address(instruction) +
            (instruction->shape.immediate_size == 1 ? (int8_t)end[-1] : number_at(end - 4));
+}
+
+static inline uint64_t rip_relative_target(const struct instruction *instruction)
+{
+    return next_address(instruction) +
+           number_at(instruction->bytes + instruction->shape.modrm_offset + 1);
+}
+
+static inline const struct instruction *draft_last(const struct draft *draft)
+{
+    return &draft->instructions[draft->count - 1];
+}
+
+/* Whether the instruction after the block may come next. */
+static inline bool draft_runs_on(const struct draft *draft)
+{
+    enum instruction_kind last = draft_last(draft)->shape.kind;
+    return last == KIND_PLAIN || last == KIND_CONDITIONAL || last == KIND_COUNTED_LOOP;
 }
 
 static inline uint16_t code_size(const struct draft *draft)

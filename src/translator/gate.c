@@ -67,7 +67,7 @@ void gate_start(void)
     emit_save(cursor, RCX, SLOT_MINUS_FRAME);
     emit_recover_target();
     cache_is_muted = true;
-    lookup_emit_jump();
+    lookup_emit_jump(cursor);
 
     leaving = *cursor;
     emit_height_above_frame();

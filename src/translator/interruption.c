@@ -13,6 +13,8 @@ static void cut_short(const struct block *block, size_t done, bool was_counted)
     }
     if (was_counted)
         thread_add_runs(block_number(block), -1);
+    if (block->role == BLOCK_TRACE_REST)
+        thread_add_runs(block_number(block) - 1, 1);
     if (done)
         thread_add_runs(cache_part_of(block, 0, done), 1);
 }

@@ -35,11 +35,11 @@ static uint8_t **lookup_slot(uint64_t address, bool is_muted)
     return &lookup_table[(is_muted ? LOOKUP_SLOTS : 0) + address % LOOKUP_SLOTS];
 }
 
-void lookup_emit_jump(void)
+void lookup_emit_jump(uint8_t **cursor)
 {
-    EMIT(&cache_cursor, 0x44, 0x0f, 0xb7, 0xd9); /* movzx r11d, cx */
-    EMIT(&cache_cursor, 0x42, 0xff, 0x24, 0xdd); /* jmp [table + r11 * 8] */
-    emit_32(&cache_cursor, (uintptr_t)lookup_slot(0, cache_is_muted));
+    EMIT(cursor, 0x44, 0x0f, 0xb7, 0xd9); /* movzx r11d, cx */
+    EMIT(cursor, 0x42, 0xff, 0x24, 0xdd); /* jmp [table + r11 * 8] */
+    emit_32(cursor, (uintptr_t)lookup_slot(0, cache_is_muted));
 }
 
 /* Leaves the flags alone. */
@@ -66,20 +66,25 @@ static uint8_t *jump_target(uint8_t *jump_end)
     return jump_end + distance;
 }
 
-/* An entry is:       rcx -= address; jrcxz hit; jmp miss; hit: restore
- * and, in the cold:  miss: rcx += address; jmp next entry */
+/* A test is:         rcx -= address; jrcxz hit; jmp miss; hit: restore
+ * and, in the cold:  miss: rcx += address */
+void lookup_emit_test(uint64_t address)
+{
+    emit_add_to_rcx(&cache_cursor, -address);
+    EMIT(&cache_cursor, 0xe3, JUMP_BYTES);
+    emit_jump(&cache_cursor, *cache_cold_cursor());
+    emit_restore(&cache_cursor, RCX, SLOT_RCX);
+    emit_restore(&cache_cursor, R11, SLOT_R11);
+    emit_add_to_rcx(cache_cold_cursor(), address);
+}
+
+/* An entry is a test whose miss jumps to the next entry. */
 uint32_t lookup_emit_entry(uint64_t address)
 {
     emit_padding(cache_cold_cursor(), fits_32(address) ? 8 : 15, 4);
-    const uint8_t *miss = *cache_cold_cursor();
-    emit_add_to_rcx(cache_cold_cursor(), address);
-    emit_jump(cache_cold_cursor(), lookup_miss);
     uint32_t entry = cache_cursor - cache_code(0);
-    emit_add_to_rcx(&cache_cursor, -address);
-    EMIT(&cache_cursor, 0xe3, JUMP_BYTES);
-    emit_jump(&cache_cursor, miss);
-    emit_restore(&cache_cursor, RCX, SLOT_RCX);
-    emit_restore(&cache_cursor, R11, SLOT_R11);
+    lookup_emit_test(address);
+    emit_jump(cache_cold_cursor(), lookup_miss);
     return entry;
 }
 

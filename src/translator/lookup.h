@@ -7,7 +7,9 @@
 void lookup_start(void);
 
 /* Jumps to the address in RCX. The program's RCX and R11 are in their slots. */
-void lookup_emit_jump(void);
+void lookup_emit_jump(uint8_t **cursor);
+/* Runs on at the cursor if such a jump would go to `address`, and else at the cold cursor. */
+void lookup_emit_test(uint64_t address);
 /* Writes the code that takes such a jump for `address`, and runs on at the cursor. */
 uint32_t lookup_emit_entry(uint64_t address);
 /* Makes indirect branches find the block. */

@@ -12,6 +12,7 @@
 #define SLOT_BORROWED 56     /* any other register */
 #define SLOT_MINUS_FRAME 64  /* less the stack pointer that ends its --function; 0 outside one */
 #define SLOT_UNTIL_SAMPLE 72 /* instructions, the sampled one included */
+#define SLOT_UNTIL_SURVEY 80 /* see heat.h */
 
 /* In struct thread, which begins with the registers in the order of a signal's context. */
 #define THREAD_RSP 120

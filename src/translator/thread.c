@@ -1,6 +1,7 @@
 #include "translator/thread.h"
 
 #include "translator/accounts.h"
+#include "translator/heat.h"
 #include "translator/totals.h"
 
 #include <asm/prctl.h>
@@ -42,6 +43,7 @@ void thread_attach(struct thread *thread, struct account *account)
     SYSTEM(arch_prctl, ARCH_SET_GS, thread->slab);
     *thread_slot(SLOT_MINUS_FRAME) = thread->minus_frame;
     *thread_slot(SLOT_UNTIL_SAMPLE) = arena->sample_period;
+    heat_restart();
     account_identify(account);
 }
 

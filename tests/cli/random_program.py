@@ -36,6 +36,8 @@ PLAIN = [
 BRANCHES = [
     "j{condition} {later}",
     "j{condition} {later}",
+    "test r15, 31; jz {later}",
+    "test r15, 31; jnz {later}",
     "jmp {later}",
     "lea {a}, [rip + {later}]; jmp {a}",
     "lea {a}, [rip + {later}]; push {a}; ret",
@@ -45,10 +47,10 @@ BRANCHES = [
     "push {a}; call drops_argument",
     "",
 ]
-BLOCKS, LEAVES, ROUNDS = 60, 4, 8
+BLOCKS, LEAVES = 60, 4
 
 
-def random_program(seed):
+def random_program(seed, rounds=8):
     generator = random.Random(seed)
 
     def fill(template, block=0):
@@ -66,8 +68,8 @@ def random_program(seed):
     def body():
         return [fill(generator.choice(PLAIN)) for _ in range(generator.randrange(5))]
 
-    lines = [".intel_syntax noprefix", ".globl _start", "_start:"]
-    lines += [f"mov r15, {ROUNDS}", "lea r14, [rip + data]"]
+    lines = [".intel_syntax noprefix", ".globl _start", ".type _start, @function", "_start:"]
+    lines += [f"mov r15, {rounds}", "lea r14, [rip + data]"]
     for block in range(BLOCKS):
         lines += [f"block{block}:", *body(), fill(generator.choice(BRANCHES), block)]
     lines += [f"block{BLOCKS}:", "dec r15", "jnz block0"]

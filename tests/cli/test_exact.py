@@ -133,6 +133,36 @@ def test_random_program_counts_as_the_stepper_does(tallyho, folder, seed):
     assert translated.stdout == subprocess.check_output(program)
 
 
+def assert_traces_change_no_count(tallyho, *command):
+    """These runs are too long to step. Under a trigger, though, the engine makes no traces."""
+    events = ",".join(KNOWN)
+    traced, plain = (
+        tallyho.stat("--exact", "-e", listed, "--", *command, errors="replace")[: len(KNOWN)]
+        for listed in (events, f"{events},calls:_start")
+    )
+    assert [row["value"] for row in traced] == [row["value"] for row in plain]
+    assert traced[0]["value"] > TURNS
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["faults_deep_in_a_trace", "returns_elsewhere", "pointer_changes", "callee_is_rewritten"],
+)
+def test_hot_code_that_strays_is_counted_exactly(tallyho, built, case):
+    assert_traces_change_no_count(tallyho, built("hot.c", "-static"), case)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_hot_random_program_is_counted_exactly(tallyho, folder, seed):
+    layout = [[], ["-Wl,-Ttext-segment=0x200000000"]][seed % 2]
+    source = folder / "random.s"
+    source.write_text(random_program(seed, rounds=30000))
+    program = build(source, folder / "random", *FREESTANDING, *layout)
+    assert_traces_change_no_count(tallyho, program)
+    translated = tallyho("stat", "--exact", "--", program, text=False)
+    assert translated.stdout == subprocess.check_output(program)
+
+
 @pytest.mark.parametrize(
     "source, case",
     [

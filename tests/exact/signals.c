@@ -198,14 +198,16 @@ static void cancellation(void)
 /* A round is STORM_ROUND instructions of all kinds, and leaves rcx, r11 and xmm0 equal to the
  * number of rounds. The handler and its return are STORM_HANDLER. */
 __asm__("storm_handler: incl handled(%rip); pxor %xmm0, %xmm0; ret\n"
-        "storm_leaf: adc $0, %rcx; ret\n"
+        "storm_leaf: adc $0, %rcx; storm_return: ret\n"
         "storm: xor %ecx, %ecx; xor %r11d, %r11d; pxor %xmm0, %xmm0; pcmpeqd %xmm1, %xmm1\n"
-        "  lea storm_leaf(%rip), %rdx\n"
-        "1: stc; call *%rdx; lea 1(%r11), %r11; psubq %xmm1, %xmm0; movq %xmm0, %rax\n"
+        "  lea storm_return(%rip), %rdx\n"
+        "1: stc; call *%rdx; call storm_leaf; test $15, %cl; jz 3f; jmp 4f\n"
+        "3: setz %al\n"
+        "4: lea 1(%r11), %r11; psubq %xmm1, %xmm0; movq %xmm0, %rax\n"
         "  cmp %rax, %rcx; jne 2f; cmp %rax, %r11; jne 2f; cmp handled(%rip), %edi; jg 1b; ret\n"
         "2: ud2");
 enum {
-    STORM_ROUND = 13,
+    STORM_ROUND = 18,
     STORM_HANDLER = 5
 };
 

@@ -1,0 +1,85 @@
+/* Loops that run long enough to become traces, and then stray from their usual way. */
+#include "cases.h"
+
+#define APART __attribute__((noipa))
+
+enum {
+    ROUNDS = 200000,
+    SELDOM = 10007
+};
+
+static uint8_t *page;
+static volatile int faults;
+
+static void unprotect(int number, siginfo_t *info, void *context)
+{
+    assert(number == SIGSEGV && info->si_addr == page && context);
+    mprotect(page, PAGE, PROT_READ | PROT_WRITE);
+    faults++;
+}
+
+static APART int add_byte(int sum, int round)
+{
+    return round < 0 ? 0 : sum + *page;
+}
+
+static void faults_deep_in_a_trace(void)
+{
+    *(page = map_pages(1, PROT_READ | PROT_WRITE)) = 1;
+    handle(SIGSEGV, unprotect, 0);
+    int sum = 0;
+    for (int round = 1; round <= ROUNDS; round++) {
+        if (round % SELDOM == 0)
+            mprotect(page, PAGE, PROT_NONE);
+        sum = add_byte(sum, round);
+    }
+    assert(sum == ROUNDS && faults == ROUNDS / SELDOM);
+}
+
+/* Returns its argument, by returning that many two-byte instructions sooner, with the carry set. */
+__asm__(
+    "skipper: lea (%rdi, %rdi), %rax; sub %rax, (%rsp); addq $2, (%rsp); mov $0, %eax; stc; ret\n"
+    "skips: call skipper; inc %eax; jnc 1f; ret\n"
+    "1: ud2");
+
+static void returns_elsewhere(void)
+{
+    extern int skips(long instructions);
+    for (int round = 1; round <= ROUNDS; round++)
+        assert(skips(round % SELDOM == 0) == (round % SELDOM == 0));
+}
+
+static APART int one(void)
+{
+    return 1;
+}
+
+static APART int two(void)
+{
+    return 2;
+}
+
+static int (*pointer)(void) = one;
+
+static void pointer_changes(void)
+{
+    for (int result = 1; result <= 2; result++, pointer = two)
+        for (int round = 0; round < ROUNDS; round++)
+            assert(pointer() == result);
+}
+
+static void callee_is_rewritten(void)
+{
+    uint8_t *code = map_pages(1, PROT_NONE);
+    pointer = (int (*)(void))code;
+    for (uint8_t result = 1; result <= 3; result++) {
+        mprotect(code, PAGE, PROT_READ | PROT_WRITE);
+        memcpy(code, (uint8_t[]){0xb8, result, 0, 0, 0, 0xc3}, 6); /* mov eax, result; ret */
+        mprotect(code, PAGE, PROT_READ | PROT_EXEC);
+        for (int round = 0; round < ROUNDS; round++)
+            assert(pointer() == result);
+    }
+}
+
+MAIN(CASE(faults_deep_in_a_trace), CASE(returns_elsewhere), CASE(pointer_changes),
+     CASE(callee_is_rewritten))
