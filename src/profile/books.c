@@ -45,49 +45,38 @@ int replay_add_events(struct replay *replay)
     return 0;
 }
 
-/* From Linux 6.0, perf ends a recording with each event's whole loss. That includes what the rings
- * told of, which they charge to whichever event came next. */
-static bool has_whole_losses(const struct replay *replay)
+static void settle(struct replay *replay, size_t event)
 {
-    for (size_t i = 0; i < replay->events.count; i++)
-        if (replay->events.items[i].lost_by_event &&
-            replay->recording.events.items[i].attr.read_format & PERF_FORMAT_LOST)
-            return true;
-    return false;
-}
-
-static void settle(struct replay *replay)
-{
-    const struct recording *recording = &replay->recording;
-    bool is_whole = has_whole_losses(replay);
-    for (size_t i = 0; i < replay->events.count; i++) {
-        struct replay_event *played = &replay->events.items[i];
-        struct perfdata_event_books now = recording->events.items[i].books;
-        if (!recording->is_ours) {
-            now.lost = played->lost_by_event + (is_whole ? 0 : played->lost_in_ring);
-            now.throttles = played->throttles;
-        }
-        struct profile_books *books = &replay->names.profile->events.items[played->number].books;
-        struct perfdata_event_books before = EXCHANGE(played->booked, now);
-        books->lost += now.lost - before.lost;
-        books->throttles += now.throttles - before.throttles;
+    struct replay_event *played = &replay->events.items[event];
+    struct perfdata_event_books now = replay->recording.events.items[event].books;
+    if (!replay->recording.is_ours) {
+        now.lost = played->lost_by_event + (replay->has_whole_losses ? 0 : played->lost_in_ring);
+        now.throttles = played->throttles;
     }
+    struct profile_books *books = &replay->names.profile->events.items[played->number].books;
+    struct perfdata_event_books before = EXCHANGE(played->booked, now);
+    books->lost += now.lost - before.lost;
+    books->throttles += now.throttles - before.throttles;
 }
 
 int replay_shortfall(struct replay *replay, const struct perfdata_record *record)
 {
     TRY(replay_add_events(replay));
     struct cursor body = record->body;
-    struct replay_event *played = &replay->events.items[record->event];
+    size_t event = record->event;
     if (record->type == PERF_RECORD_THROTTLE) {
-        played->throttles++;
+        replay->events.items[event].throttles++;
     } else if (record->type == PERF_RECORD_LOST) {
-        const uint64_t *event = map_find(&replay->recording.event_by_id, cursor_u64(&body));
-        replay->events.items[event ? *event : record->event].lost_in_ring += cursor_u64(&body);
+        const uint64_t *named = map_find(&replay->recording.event_by_id, cursor_u64(&body));
+        event = named ? *named : event;
+        replay->events.items[event].lost_in_ring += cursor_u64(&body);
     } else if (!(record->misc & MISC_FILTERED_BY_BPF)) {
-        played->lost_by_event += cursor_u64(&body);
+        uint64_t lost = cursor_u64(&body);
+        replay->events.items[event].lost_by_event += lost;
+        replay->has_whole_losses |=
+            lost && replay->recording.events.items[event].attr.read_format & PERF_FORMAT_LOST;
     }
-    settle(replay);
+    settle(replay, event);
     return body.overrun ? -EBADMSG : 0;
 }
 
@@ -114,11 +103,12 @@ int replay_close_books(struct replay *replay, const char *path)
     const struct recording *recording = &replay->recording;
     struct profile *profile = replay->names.profile;
     TRY(replay_add_events(replay));
-    settle(replay);
+    for (size_t event = 0; event < replay->events.count; event++)
+        settle(replay, event);
     uint64_t flags = recording->books.flags;
     bool is_lower_bound = recording->is_ours ? flags & PERFDATA_BOOKS_LOSS_IS_MINIMUM ||
                                                    !(flags & PERFDATA_BOOKS_FINAL)
-                                             : !has_whole_losses(replay);
+                                             : !replay->has_whole_losses;
     ARRAY_EACH (played, &replay->events)
         profile->events.items[played->number].books.lost_is_lower_bound |=
             is_lower_bound && played->booked.lost;

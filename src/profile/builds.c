@@ -20,14 +20,37 @@ static int keep(struct profile *profile, struct object *object, tly_error *error
     return FAIL_MEMORY(error);
 }
 
-static struct object *find_carried(const struct names *names, const char *path,
-                                   const struct build_id *id)
+/* An object is filed under its path and build ID, and the first of a path under the path alone. */
+static ssize_t carried_number(struct names *names, const char *path, const struct build_id *id)
 {
-    ARRAY_EACH (object, &names->carried)
-        if (!strcmp(object_path(*object), path) &&
-            (!id->size || build_id_equal(object_build_id(*object), id)))
-            return *object;
-    return NULL;
+    struct {
+        const char *path;
+        uint8_t id[roundup(BUILD_ID_LIMIT, sizeof(char *))];
+    } key = {intern_string(&names->recording->strings, path)};
+    memcpy(key.id, id->bytes, BUILD_ID_LIMIT);
+    if (!key.path || !ARRAY_RESERVE(&names->carried, names->carried.count + 1))
+        return -ENOMEM;
+    ssize_t number = intern_bytes(&names->carried_keys, &key, sizeof key);
+    if (number == (ssize_t)names->carried.count)
+        names->carried.items[names->carried.count++] = NULL;
+    return number;
+}
+
+/* Takes the object. */
+static int add_carried(struct names *names, struct object *object, tly_error *error)
+{
+    ssize_t own = carried_number(names, object_path(object), object_build_id(object));
+    ssize_t any = carried_number(names, object_path(object), &(struct build_id){0});
+    if (own < 0 || any < 0 || names->carried.items[own]) {
+        int status = own < 0 || any < 0 ? FAIL_MEMORY(error)
+                                        : object_merge(names->carried.items[own], object, error);
+        object_close(object);
+        return status;
+    }
+    TRY(keep(names->profile, object, error));
+    names->carried.items[own] = object;
+    names->carried.items[any] = names->carried.items[any] ?: object;
+    return 0;
 }
 
 /* An export that is damaged costs its names and nothing else. */
@@ -36,18 +59,8 @@ static int import_carried(struct names *names, tly_error *error)
     while (names->imported < names->recording->names.count) {
         struct interned export = names->recording->names.items[names->imported++];
         struct object *object;
-        if (object_import(&object, export.bytes, export.size, NULL) < 0)
-            continue;
-        struct object *held = find_carried(names, object_path(object), object_build_id(object));
-        if (held) {
-            int status = object_merge(held, object, error);
-            object_close(object);
-            TRY(status);
-            continue;
-        }
-        TRY(keep(names->profile, object, error));
-        if (!ARRAY_PUSH(&names->carried, object))
-            return FAIL_MEMORY(error);
+        if (object_import(&object, export.bytes, export.size, NULL) >= 0)
+            TRY(add_carried(names, object, error));
     }
     return 0;
 }
@@ -169,7 +182,10 @@ static int find_object(struct names *names, struct module *module, struct object
     if (!whole)
         return FAIL_MEMORY(error);
     struct build_id id = recorded_id(names, whole);
-    struct object *carried = find_carried(names, whole->path, &id);
+    ssize_t number = carried_number(names, whole->path, &id);
+    if (number < 0)
+        return FAIL_MEMORY(error);
+    struct object *carried = names->carried.items[number];
     int status = 0;
     /* A file has lines and code too. The kernel and a JIT have only names, which may be stale. */
     if (carried && (module->in_kernel || names->modules.items[module->number].jit_pid))

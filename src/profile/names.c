@@ -124,5 +124,6 @@ void names_free(struct names *names)
     array_free(&names->locations);
     array_free(&names->inlined);
     array_free(&names->carried);
+    intern_free(&names->carried_keys);
     map_free(&names->kernel_cache);
 }

@@ -45,7 +45,8 @@ struct names {
     uint64_t anchor_address;        /* where it was */
     struct map kernel_cache;        /* location numbers, by address */
     ARRAY(struct object *) carried; /* the recording's own names, which the profile owns */
-    size_t imported;                /* how many of the recording's exports are in `carried` */
+    struct intern carried_keys;
+    size_t imported; /* how many of the recording's exports are in `carried` */
 };
 
 enum {

@@ -30,16 +30,16 @@ static size_t length_without_precision(const char *name)
 
 const struct profile_event *profile_event_named(const struct profile *profile, const char *name)
 {
-    const struct profile_event *alike = NULL;
-    size_t length = length_without_precision(name);
-    for (size_t i = 0; profile && i < profile->events.count; i++) {
-        const struct profile_event *event = &profile->events.items[i];
+    if (!profile)
+        return NULL;
+    ARRAY_EACH (event, &profile->events)
         if (!strcmp(event->name, name))
             return event;
-        if (length_without_precision(event->name) == length && !strncmp(event->name, name, length))
-            alike = event;
-    }
-    return alike;
+    size_t length = length_without_precision(name);
+    ARRAY_EACH (event, &profile->events)
+        if (!strncmp(event->name, name, length) && length_without_precision(event->name) == length)
+            return event;
+    return NULL;
 }
 
 ssize_t profile_add_event(struct profile *profile, const char *name)

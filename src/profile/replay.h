@@ -50,6 +50,9 @@ struct replay {
     struct names names;
     struct replay_sink sink;
     ARRAY(struct replay_event) events; /* as the recording numbers them */
+    /* From Linux 6.0, perf ends a recording with each event's whole loss. That includes what the
+     * rings told of, which they charge to whichever event came next. */
+    bool has_whole_losses;
     ARRAY(struct task) tasks;
     struct map task_numbers; /* by thread ID */
     struct map counters;     /* the value that each was last read with, by ID */

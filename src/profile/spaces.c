@@ -1,8 +1,22 @@
 #include "profile/spaces.h"
 
+#include "base/random.h"
 #include "base/scope.h"
 
 #include <string.h>
+
+/* Mappings form a treap, which spaces share until they change it: a change copies only the nodes on
+ * its way. So neither thousands of mappings nor thousands of forks of them cost more than their
+ * number. A function that is given a tree takes over that reference to it. */
+struct mapping_node {
+    struct mapping mapping;
+    struct mapping_node *lower, *higher;
+    uint32_t users, priority;
+};
+
+struct tree_halves {
+    struct mapping_node *lower, *higher;
+};
 
 struct module *spaces_module(struct spaces *spaces, const char *path, const void *build_id,
                              size_t build_id_size)
@@ -46,12 +60,79 @@ static struct space **slot_for(struct spaces *spaces, int32_t pid)
     return ARRAY_LAST(&spaces->by_number);
 }
 
+static struct mapping_node *share_tree(struct mapping_node *tree)
+{
+    if (tree)
+        tree->users++;
+    return tree;
+}
+
+static void release_tree(struct mapping_node *tree)
+{
+    if (!tree || --tree->users)
+        return;
+    release_tree(tree->lower);
+    release_tree(tree->higher);
+    free(tree);
+}
+
+static struct mapping_node *new_node(struct spaces *spaces, struct mapping mapping)
+{
+    struct mapping_node *node = malloc(sizeof *node);
+    if (node)
+        *node = (struct mapping_node){mapping, .users = 1,
+                                      .priority = (uint32_t)random_next(&spaces->random)};
+    spaces->is_out_of_memory |= !node;
+    return node;
+}
+
+/* The tree with a root that may be changed. It is empty if memory ran out. */
+static struct mapping_node *own_root(struct spaces *spaces, struct mapping_node *tree)
+{
+    if (!tree || tree->users == 1)
+        return tree;
+    tree->users--;
+    struct mapping_node *copy = new_node(spaces, tree->mapping);
+    if (copy)
+        *copy = (struct mapping_node){tree->mapping, share_tree(tree->lower),
+                                      share_tree(tree->higher), 1, tree->priority};
+    return copy;
+}
+
+/* Into the mappings that start below the address, and the others. */
+static struct tree_halves split(struct spaces *spaces, struct mapping_node *tree, uint64_t address)
+{
+    struct mapping_node *root = own_root(spaces, tree);
+    if (!root)
+        return (struct tree_halves){0};
+    bool is_lower = root->mapping.start < address;
+    struct tree_halves halves = split(spaces, is_lower ? root->higher : root->lower, address);
+    if (is_lower)
+        root->higher = EXCHANGE(halves.lower, root);
+    else
+        root->lower = EXCHANGE(halves.higher, root);
+    return halves;
+}
+
+/* It changes only the edges where they meet, which a split has made the space's own. */
+static struct mapping_node *join(struct mapping_node *lower, struct mapping_node *higher)
+{
+    if (!lower || !higher)
+        return lower ?: higher;
+    if (lower->priority > higher->priority) {
+        lower->higher = join(lower->higher, higher);
+        return lower;
+    }
+    higher->lower = join(lower, higher->lower);
+    return higher;
+}
+
 static void release(struct space **slot)
 {
     struct space *space = TAKE(*slot);
     if (!space || --space->users)
         return;
-    array_free(&space->mappings);
+    release_tree(space->mappings);
     map_free(&space->cache);
     free(space);
 }
@@ -61,29 +142,27 @@ static struct space *unshared(struct space **slot)
     const struct space *shared = *slot;
     if (shared && shared->users == 1)
         return *slot;
-    AUTO_FREE struct space *own = calloc(1, sizeof *own);
-    size_t count = shared ? shared->mappings.count : 0;
-    if (!own || !ARRAY_RESERVE(&own->mappings, count))
+    struct space *own = malloc(sizeof *own);
+    if (!own)
         return NULL;
-    for (size_t i = 0; i < count; i++)
-        own->mappings.items[own->mappings.count++] = shared->mappings.items[i];
-    own->users = 1;
+    *own = (struct space){share_tree(shared ? shared->mappings : NULL), .users = 1};
     release(slot);
-    return *slot = TAKE(own);
+    return *slot = own;
 }
 
-/* The place of the first mapping that ends after the address. */
-static size_t first_after(const struct space *space, uint64_t address)
+/* Makes the address the start of a mapping, if it is inside one. */
+static struct tree_halves cut(struct spaces *spaces, struct mapping_node *tree, uint64_t address)
 {
-    size_t low = 0, high = space->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
+    struct tree_halves halves = split(spaces, tree, address);
+    struct mapping_node *last = halves.lower;
+    while (last && last->higher)
+        last = last->higher;
+    if (last && last->mapping.end > address) {
+        struct mapping rest = {address, EXCHANGE(last->mapping.end, address),
+                               mapping_file_offset(&last->mapping, address), last->mapping.module};
+        halves.higher = join(new_node(spaces, rest), halves.higher);
     }
-    return low;
+    return halves;
 }
 
 int spaces_map(struct spaces *spaces, int32_t pid, struct mapping mapping)
@@ -92,29 +171,15 @@ int spaces_map(struct spaces *spaces, int32_t pid, struct mapping mapping)
         return 0;
     struct space **slot = slot_for(spaces, pid);
     struct space *space = slot ? unshared(slot) : NULL;
-    if (!space || !ARRAY_RESERVE(&space->mappings, space->mappings.count + 2))
+    if (!space)
         return -ENOMEM;
-
-    struct mapping *all = space->mappings.items, pieces[3];
-    size_t first = first_after(space, mapping.start), last = first, count = 0;
-    while (last < space->mappings.count && all[last].start < mapping.end)
-        last++;
-    if (last > first && all[first].start < mapping.start) {
-        pieces[count] = all[first];
-        pieces[count++].end = mapping.start;
-    }
-    pieces[count++] = mapping;
-    if (last > first && all[last - 1].end > mapping.end) {
-        pieces[count] = all[last - 1];
-        pieces[count].offset = mapping_file_offset(&all[last - 1], mapping.end);
-        pieces[count++].start = mapping.end;
-    }
-    if (last > first)
+    struct tree_halves at_start = cut(spaces, space->mappings, mapping.start);
+    struct tree_halves at_end = cut(spaces, at_start.higher, mapping.end);
+    if (at_end.lower)
         map_free(&space->cache);
-    memmove(all + first + count, all + last, (space->mappings.count - last) * sizeof *all);
-    memcpy(all + first, pieces, count * sizeof *all);
-    space->mappings.count += count - (last - first);
-    return 0;
+    release_tree(at_end.lower);
+    space->mappings = join(join(at_start.lower, new_node(spaces, mapping)), at_end.higher);
+    return EXCHANGE(spaces->is_out_of_memory, false) ? -ENOMEM : 0;
 }
 
 int spaces_fork(struct spaces *spaces, int32_t parent, int32_t child)
@@ -146,12 +211,10 @@ struct space *spaces_of(const struct spaces *spaces, int32_t pid)
 
 const struct mapping *space_find(const struct space *space, uint64_t address)
 {
-    if (!space)
-        return NULL;
-    size_t place = first_after(space, address);
-    if (place == space->mappings.count || space->mappings.items[place].start > address)
-        return NULL;
-    return &space->mappings.items[place];
+    const struct mapping_node *node = space ? space->mappings : NULL;
+    while (node && (address < node->mapping.start || address >= node->mapping.end))
+        node = address < node->mapping.start ? node->lower : node->higher;
+    return node ? &node->mapping : NULL;
 }
 
 void spaces_free(struct spaces *spaces)

@@ -31,7 +31,7 @@ struct mapping {
 
 /* A parent and its children share one until either changes it. */
 struct space {
-    ARRAY(struct mapping) mappings; /* sorted, and never overlapping */
+    struct mapping_node *mappings; /* they never overlap */
     struct map cache; /* the owner's, by address; emptied whenever a mapping is replaced */
     size_t users;
 };
@@ -41,6 +41,8 @@ struct spaces {
     struct intern module_keys;
     ARRAY(struct space *) by_number;
     struct map numbers; /* by pid */
+    uint64_t random;
+    bool is_out_of_memory; /* during a change */
 };
 
 /* The module with this path and build ID, added if it is new. NULL if memory ran out. */

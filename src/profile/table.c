@@ -2,35 +2,41 @@
 
 #include "base/scope.h"
 #include "object/object.h"
+#include "profile/filter.h"
 
-/* A table with a row for every possible subject, while it is being summed. */
+/* A table while it is being summed. A subject gets its row when it is first met. */
 struct sums {
     profile_table *table;
-    uint32_t *last_entry; /* by subject: the entry, plus one, that last added to its total */
+    struct subject_state {
+        uint32_t row, last_entry; /* each plus one; the entry is the last that added to its total */
+    } * subjects;
 };
 
 static void sums_free(struct sums *sums)
 {
-    free(sums->last_entry);
+    free(sums->subjects);
 }
 
 static int sums_open(struct sums *sums, profile_table *table, size_t subjects)
 {
-    sums->table = table;
-    sums->last_entry = calloc(subjects + 1, sizeof *sums->last_entry);
-    if (!sums->last_entry || !ARRAY_RESERVE(table, subjects + 1))
-        return -ENOMEM;
-    for (table->count = 0; table->count < subjects; table->count++)
-        table->items[table->count] = (struct table_row){.subject = table->count};
-    return 0;
+    *sums = (struct sums){table, calloc(subjects + 1, sizeof *sums->subjects)};
+    return sums->subjects && ARRAY_RESERVE(table, subjects + 1) ? 0 : -ENOMEM;
 }
 
-static void add_total_once(struct sums *sums, uint32_t subject, const struct profile_event *event,
-                           const struct profile_entry *entry)
+static struct table_row *add_total_once(struct sums *sums, uint32_t subject,
+                                        const struct profile_event *event,
+                                        const struct profile_entry *entry)
 {
+    struct subject_state *state = &sums->subjects[subject];
+    if (!state->row) {
+        state->row = ++sums->table->count;
+        *ARRAY_LAST(sums->table) = (struct table_row){subject};
+    }
+    struct table_row *row = &sums->table->items[state->row - 1];
     uint32_t mark = entry - event->entries.items + 1;
-    if (EXCHANGE(sums->last_entry[subject], mark) != mark)
-        weight_add(&sums->table->items[subject].total, entry->weight);
+    if (EXCHANGE(state->last_entry, mark) != mark)
+        weight_add(&row->total, entry->weight);
+    return row;
 }
 
 static int by_total(const void *left, const void *right)
@@ -46,15 +52,6 @@ static int by_self(const void *left, const void *right)
     return ORDER_OF(b->self.period, a->self.period) ?: by_total(a, b);
 }
 
-static void drop_empty_rows(profile_table *table)
-{
-    size_t kept = 0;
-    ARRAY_EACH (row, table)
-        if (row->total.samples)
-            table->items[kept++] = *row;
-    table->count = kept;
-}
-
 static void sum_stacks(struct sums *sums, const struct profile *profile,
                        const struct profile_event *event, bool by_object)
 {
@@ -63,14 +60,14 @@ static void sum_stacks(struct sums *sums, const struct profile *profile,
         for (size_t i = 0; i < stack.depth; i++) {
             uint32_t function = stack.functions[i];
             uint32_t subject = by_object ? profile->functions.items[function].object : function;
+            struct table_row *row = add_total_once(sums, subject, event, entry);
             if (!i)
-                weight_add(&sums->table->items[subject].self, entry->weight);
-            add_total_once(sums, subject, event, entry);
+                weight_add(&row->self, entry->weight);
         }
     }
 }
 
-static int sum_threads(profile_table *table, const struct profile *profile,
+static int sum_threads(struct sums *sums, const struct profile *profile,
                        const struct profile_event *event, bool by_process)
 {
     AUTO(map_free) struct map leaders = {0};
@@ -80,9 +77,8 @@ static int sum_threads(profile_table *table, const struct profile *profile,
             return -ENOMEM;
     ARRAY_EACH (entry, &event->entries) {
         const uint64_t *leader = map_find(&leaders, profile->threads.items[entry->thread].pid);
-        struct table_row *row = &table->items[by_process && leader ? *leader : entry->thread];
-        weight_add(&row->self, entry->weight);
-        row->total = row->self;
+        uint32_t subject = by_process && leader ? *leader : entry->thread;
+        weight_add(&add_total_once(sums, subject, event, entry)->self, entry->weight);
     }
     return 0;
 }
@@ -93,33 +89,56 @@ int table_build(profile_table *table, const struct profile *profile,
     AUTO(sums_free) struct sums sums = {0};
     if (subject == BY_THREAD || subject == BY_PROCESS) {
         TRY(sums_open(&sums, table, profile->threads.count));
-        TRY(sum_threads(table, profile, event, subject == BY_PROCESS));
+        TRY(sum_threads(&sums, profile, event, subject == BY_PROCESS));
     } else {
         bool by_object = subject == BY_OBJECT;
         TRY(sums_open(&sums, table, by_object ? profile->objects.count : profile->functions.count));
         sum_stacks(&sums, profile, event, by_object);
     }
-    drop_empty_rows(table);
     ARRAY_SORT(table, by_self);
     return 0;
 }
 
-int table_of_neighbours(profile_table *table, const struct profile *profile,
-                        const struct profile_event *event, uint32_t function, bool callers)
+/* `calls` holds the same for each pair of functions as `subjects` does for a subject. */
+static int add_call(profile_table *neighbours, struct map *calls, uint32_t function,
+                    uint32_t neighbour, uint64_t mark, struct weight weight)
 {
-    AUTO(sums_free) struct sums sums = {0};
-    TRY(sums_open(&sums, table, profile->functions.count));
-    ARRAY_EACH (entry, &event->entries) {
-        struct profile_stack stack = profile_stack(profile, entry->stack);
+    uint64_t *state = map_slot(calls, (uint64_t)function << 32 | neighbour);
+    if (!state || (!*state && !ARRAY_PUSH(neighbours, (struct table_row){neighbour})))
+        return -ENOMEM;
+    uint32_t row = *state ? (uint32_t)*state : neighbours->count;
+    if (EXCHANGE(*state, mark << 32 | row) >> 32 != mark)
+        weight_add(&neighbours->items[row - 1].total, weight);
+    return 0;
+}
+
+int neighbours_find(neighbour_tables *tables, const struct profile *profile,
+                    const struct profile_event *event, const char *pattern, bool callers)
+{
+    ARRAY_EACH (function, &profile->functions)
+        if (!ARRAY_PUSH(tables, (struct neighbours){name_matches(pattern, function->name)}))
+            return -ENOMEM;
+    AUTO(map_free) struct map calls = {0};
+    for (size_t entry = 0; tables->count && entry < event->entries.count; entry++) {
+        struct profile_stack stack = profile_stack(profile, event->entries.items[entry].stack);
         for (size_t i = 1; i < stack.depth; i++) {
-            uint32_t callee = stack.functions[i - 1], caller = stack.functions[i];
-            if ((callers ? callee : caller) == function)
-                add_total_once(&sums, callers ? caller : callee, event, entry);
+            uint32_t function = stack.functions[i - callers];
+            if (tables->items[function].is_wanted)
+                TRY(add_call(&tables->items[function].table, &calls, function,
+                             stack.functions[i - !callers], entry + 1,
+                             event->entries.items[entry].weight));
         }
     }
-    drop_empty_rows(table);
-    table_sort_by_total(table);
+    ARRAY_EACH (neighbours, tables)
+        table_sort_by_total(&neighbours->table);
     return 0;
+}
+
+void neighbours_free(neighbour_tables *tables)
+{
+    ARRAY_EACH (neighbours, tables)
+        array_free(&neighbours->table);
+    array_free(tables);
 }
 
 static int by_lines_weight(const void *left, const void *right)

@@ -22,10 +22,19 @@ enum table_subject {
 int table_build(profile_table *table, const struct profile *profile,
                 const struct profile_event *event, enum table_subject subject);
 
-/* The functions that call `function`, or that it calls, with the weight of those calls as `total`;
+/* The functions that call one, or that it calls, with the weight of those calls as `total`;
  * heaviest first. */
-int table_of_neighbours(profile_table *table, const struct profile *profile,
-                        const struct profile_event *event, uint32_t function, bool callers);
+struct neighbours {
+    bool is_wanted;
+    profile_table table;
+};
+
+typedef ARRAY(struct neighbours) neighbour_tables; /* by function */
+
+/* For each function whose name matches the pattern. Returns 0 or -ENOMEM. */
+int neighbours_find(neighbour_tables *tables, const struct profile *profile,
+                    const struct profile_event *event, const char *pattern, bool callers);
+void neighbours_free(neighbour_tables *tables);
 
 struct line_row {
     const char *file; /* NULL where there is no debug information */

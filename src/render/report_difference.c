@@ -1,7 +1,6 @@
 /* How much each function changed from a baseline. Shares would hide it: when one function takes
  * twice as long, every other's share falls. */
 #include "base/scope.h"
-#include "render/call_tree.h"
 #include "render/report_parts.h"
 
 #include <string.h>
@@ -12,21 +11,30 @@ const struct profile_event *baseline_event(const struct report *report,
     return profile_event_named(report->baseline, event->name);
 }
 
-static int add_side(difference_list *list, struct call_tree *joined, const struct profile *profile,
-                    const struct profile_event *event, bool is_baseline)
+void function_join_free(struct function_join *join)
 {
-    AUTO(array_free) number_list numbers = {0};
+    call_tree_free(&join->joined);
+    array_free(&join->before);
+    array_free(&join->after);
+}
+
+/* `places` has each joined function's place in the list, plus one. */
+static int add_side(difference_list *list, struct map *places, const struct function_join *join,
+                    const struct profile *profile, const struct profile_event *event,
+                    bool is_baseline)
+{
     AUTO(array_free) profile_table table = {0};
-    TRY(call_tree_join_functions(joined, profile, &numbers));
     TRY(table_build(&table, profile, event, BY_FUNCTION));
-    while (list->count < joined->functions.count) {
-        struct profile_function function = joined->functions.items[list->count];
-        const char *object = joined->objects.items[function.object]->name;
-        if (!ARRAY_PUSH(list, (struct difference){function.name, object}))
-            return -ENOMEM;
-    }
     ARRAY_EACH (row, &table) {
-        struct difference *both = &list->items[numbers.items[row->subject]];
+        uint32_t number = (is_baseline ? join->before : join->after).items[row->subject];
+        struct profile_function function = join->joined.functions.items[number];
+        struct difference first = {function.name,
+                                   join->joined.objects.items[function.object]->name};
+        uint64_t *place = map_slot(places, number);
+        if (!place || (!*place && !ARRAY_PUSH(list, first)))
+            return -ENOMEM;
+        *place = *place ?: list->count;
+        struct difference *both = &list->items[*place - 1];
         struct table_row *side = is_baseline ? &both->before : &both->after;
         weight_add(&side->self, row->self);
         weight_add(&side->total, row->total);
@@ -55,16 +63,15 @@ static int by_change_of_self(const void *left, const void *right)
 }
 
 int differences_list(difference_list *list, const struct report *report,
-                     const struct profile_event *event)
+                     const struct profile_event *event, struct function_join *join)
 {
-    AUTO(call_tree_free) struct call_tree joined = {0};
-    TRY(add_side(list, &joined, report->profile, event, false));
-    TRY(add_side(list, &joined, report->baseline, baseline_event(report, event), true));
-    size_t kept = 0;
-    ARRAY_EACH (row, list)
-        if (row->before.total.samples || row->after.total.samples)
-            list->items[kept++] = *row;
-    list->count = kept;
+    if (!join->after.count) {
+        TRY(call_tree_join_functions(&join->joined, report->profile, &join->after));
+        TRY(call_tree_join_functions(&join->joined, report->baseline, &join->before));
+    }
+    AUTO(map_free) struct map places = {0};
+    TRY(add_side(list, &places, join, report->profile, event, false));
+    TRY(add_side(list, &places, join, report->baseline, baseline_event(report, event), true));
     ARRAY_SORT(list, report->view == VIEW_TOTALS ? by_change_of_total : by_change_of_self);
     return 0;
 }
@@ -84,7 +91,8 @@ static size_t write_change(FILE *out, const struct profile_event *event, int wid
                    amount_text(event, after.period).text);
 }
 
-int write_difference(const struct report *report, const struct profile_event *event)
+int write_difference(const struct report *report, const struct profile_event *event,
+                     struct function_join *join)
 {
     const struct profile_event *earlier = baseline_event(report, event);
     if (!earlier) {
@@ -92,7 +100,7 @@ int write_difference(const struct report *report, const struct profile_event *ev
         return 0;
     }
     AUTO(array_free) difference_list list = {0};
-    TRY(differences_list(&list, report, event));
+    TRY(differences_list(&list, report, event, join));
     uint64_t largest = MAX(earlier->total.period, event->total.period);
     int width = MAX(strlen(amount_text(event, largest).text), 10);
     fprintf(report->out, "%*s %7s %*s %*s  %s\n", width + 1, "Change", "Ratio", width, "Before",

@@ -1,6 +1,5 @@
 #include "base/scope.h"
 #include "profile/accesses.h"
-#include "profile/filter.h"
 #include "render/caveats.h"
 #include "render/json.h"
 #include "render/report_parts.h"
@@ -11,6 +10,7 @@ struct writer {
     struct json *json;
     const struct profile *profile;
     size_t rows;
+    struct function_join *join;
 };
 
 static void write_weights(struct json *json, const struct table_row *row)
@@ -97,15 +97,16 @@ static int write_calls(const struct writer *writer, const struct report *report,
                        const struct profile_event *event)
 {
     bool wants_callers = report->view == VIEW_CALLERS;
+    AUTO(neighbours_free) neighbour_tables tables = {0};
+    TRY(neighbours_find(&tables, writer->profile, event, report->function, wants_callers));
     json_open_array(writer->json, "calls");
-    for (size_t i = 0; i < writer->profile->functions.count; i++) {
-        if (!name_matches(report->function, writer->profile->functions.items[i].name))
+    for (size_t i = 0; i < tables.count; i++) {
+        if (!tables.items[i].is_wanted)
             continue;
-        AUTO(array_free) profile_table table = {0};
-        TRY(table_of_neighbours(&table, writer->profile, event, i, wants_callers));
         json_open_object(writer->json, NULL);
         write_function_name(writer, i);
-        write_rows(writer, wants_callers ? "callers" : "callees", &table, BY_FUNCTION);
+        write_rows(writer, wants_callers ? "callers" : "callees", &tables.items[i].table,
+                   BY_FUNCTION);
         json_close_object(writer->json);
     }
     json_close_array(writer->json);
@@ -210,7 +211,7 @@ static int write_comparison(const struct writer *writer, const struct report *re
 {
     struct json *json = writer->json;
     AUTO(array_free) difference_list list = {0};
-    TRY(differences_list(&list, report, event));
+    TRY(differences_list(&list, report, event, writer->join));
     json_open_object(json, "baseline");
     write_books(json, baseline_event(report, event));
     json_close_object(json);
@@ -246,7 +247,8 @@ static void write_notes(struct json *json, const char *key, const struct profile
 int report_as_json(const struct report *report)
 {
     struct json json = {report->out};
-    struct writer writer = {&json, report->profile, report->rows ?: SIZE_MAX};
+    AUTO(function_join_free) struct function_join join = {0};
+    struct writer writer = {&json, report->profile, report->rows ?: SIZE_MAX, &join};
     json_open_object(&json, NULL);
     json_string(&json, "command", report->profile->command[0] ? report->profile->command : NULL);
     json_unsigned(&json, "duration", report->profile->duration);

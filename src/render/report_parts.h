@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "render/call_tree.h"
 #include "render/report.h"
 
 /* A function in the baseline and in the profile. Where it is absent, its weights are zero. */
@@ -12,6 +13,15 @@ struct difference {
 
 typedef ARRAY(struct difference) difference_list;
 
+/* Which functions of the profile and the baseline are the same. A zeroed one is filled when it is
+ * first needed, and serves all the events. */
+struct function_join {
+    struct call_tree joined;
+    number_list before, after; /* the joined numbers of the baseline's and the profile's */
+};
+
+void function_join_free(struct function_join *join);
+
 /* What the rows of the view are. */
 enum table_subject report_subject(const struct report *report);
 
@@ -20,14 +30,15 @@ const struct profile_event *baseline_event(const struct report *report,
                                            const struct profile_event *event);
 /* The functions of either, the largest change of the view's column first. Returns 0 or -ENOMEM. */
 int differences_list(difference_list *list, const struct report *report,
-                     const struct profile_event *event);
+                     const struct profile_event *event, struct function_join *join);
 
 /* The rows of the memory and branch views, heaviest first. The caller frees them. NULL if memory
  * ran out. */
 struct profile_tally *tallies_sorted(const struct profile_tallies *tallies);
 
 /* One event's part of a view. Each returns 0 or -ENOMEM. */
-int write_difference(const struct report *report, const struct profile_event *event);
+int write_difference(const struct report *report, const struct profile_event *event,
+                     struct function_join *join);
 int write_tree(const struct report *report, const struct profile_event *event);
 int write_memory(const struct report *report, const struct profile_event *event);
 int write_branches(const struct report *report, const struct profile_event *event);

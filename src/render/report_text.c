@@ -1,5 +1,4 @@
 #include "base/scope.h"
-#include "profile/filter.h"
 #include "render/caveats.h"
 #include "render/report_parts.h"
 
@@ -114,23 +113,19 @@ static int write_lines(const struct report *report, const struct profile_event *
     return 0;
 }
 
-static int write_neighbours_of(const struct report *report, const struct profile_event *event,
-                               const struct table_row *centre)
+static void write_neighbours_of(const struct report *report, const struct profile_event *event,
+                                const struct table_row *centre, const profile_table *table)
 {
-    bool wants_callers = report->view == VIEW_CALLERS;
-    AUTO(array_free) profile_table table = {0};
-    TRY(table_of_neighbours(&table, report->profile, event, centre->subject, wants_callers));
-    fputs(wants_callers ? "Callers of " : "Called by ", report->out);
+    fputs(report->view == VIEW_CALLERS ? "Callers of " : "Called by ", report->out);
     text_write_printable(report->out, report->profile->functions.items[centre->subject].name);
     fprintf(report->out, " (total %s, self %s)\n",
             share_text(centre->total.period, event->total.period).text,
             share_text(centre->self.period, event->total.period).text);
     write_heading(report, event, "Total", FUNCTION_HEADING);
-    for (size_t i = 0; i < MIN(table.count, report->rows); i++)
-        write_subject(report, write_weight(report, event, table.items[i].total),
-                      table.items[i].subject);
-    write_rest(report, table.count);
-    return 0;
+    for (size_t i = 0; i < MIN(table->count, report->rows); i++)
+        write_subject(report, write_weight(report, event, table->items[i].total),
+                      table->items[i].subject);
+    write_rest(report, table->count);
 }
 
 static int write_neighbours(const struct report *report, const struct profile_event *event)
@@ -138,19 +133,19 @@ static int write_neighbours(const struct report *report, const struct profile_ev
     AUTO(array_free) profile_table table = {0};
     TRY(table_build(&table, report->profile, event, BY_FUNCTION));
     table_sort_by_total(&table);
+    AUTO(neighbours_free) neighbour_tables tables = {0};
+    TRY(neighbours_find(&tables, report->profile, event, report->function,
+                        report->view == VIEW_CALLERS));
     size_t matches = 0;
     ARRAY_EACH (row, &table)
-        if (name_matches(report->function, report->profile->functions.items[row->subject].name) &&
-            matches++ < report->rows)
-            TRY(write_neighbours_of(report, event, row));
+        if (tables.items[row->subject].is_wanted && matches++ < report->rows)
+            write_neighbours_of(report, event, row, &tables.items[row->subject].table);
     write_rest(report, matches);
     return 0;
 }
 
 static int write_view(const struct report *report, const struct profile_event *event)
 {
-    if (report->baseline)
-        return write_difference(report, event);
     if (!event->total.samples)
         return 0;
     switch (report->view) {
@@ -201,10 +196,11 @@ int report_as_text(const struct report *asked)
         caveats_visit(NULL, event, caveat_print, report.out);
         caveats_visit(NULL, baseline_event(&report, event), print_of_baseline, report.out);
     }
+    AUTO(function_join_free) struct function_join join = {0};
     ARRAY_EACH (event, &report.profile->events) {
         fputs(event == report.profile->events.items ? "" : "\n", report.out);
         write_title(report.out, event);
-        TRY(write_view(&report, event));
+        TRY(report.baseline ? write_difference(&report, event, &join) : write_view(&report, event));
     }
     return 0;
 }

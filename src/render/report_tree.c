@@ -3,6 +3,8 @@
 #include "base/scope.h"
 #include "render/report_parts.h"
 
+#include <string.h>
+
 enum {
     DEEPEST_INDENT = 24,
     DEPTH_LIMIT = 2048,
@@ -14,10 +16,18 @@ struct member {
     uint32_t function; /* at the depth that is being sorted out */
 };
 
+struct branch {
+    struct table_row row;
+    uint32_t size, end; /* of its run of members */
+};
+
+typedef ARRAY(struct branch) branch_list;
+
 struct tree_walk {
     const struct report *report;
     const struct profile_event *event;
-    uint64_t *periods; /* by function; zero between uses */
+    struct branch *by_function; /* zero between uses */
+    struct member *spare;       /* room for all of them */
 };
 
 static uint32_t function_at(const struct tree_walk *walk, uint32_t entry, size_t depth)
@@ -29,44 +39,59 @@ static uint32_t function_at(const struct tree_walk *walk, uint32_t entry, size_t
     return stack.functions[walk->report->view == VIEW_TREE ? stack.depth - 1 - depth : depth];
 }
 
-static int list_branches(const struct tree_walk *walk, struct member *members, size_t count,
-                         size_t depth, profile_table *branches)
+static void add_to_branch(const struct tree_walk *walk, const struct member *member, size_t depth)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint32_t function = members[i].function = function_at(walk, members[i].entry, depth);
-        if (function != NO_FUNCTION)
-            walk->periods[function] += walk->event->entries.items[members[i].entry].weight.period;
-    }
+    const struct profile_entry *entry = &walk->event->entries.items[member->entry];
+    struct branch *branch = &walk->by_function[member->function];
+    size_t leaf = walk->report->view == VIEW_TREE
+                      ? profile_stack(walk->report->profile, entry->stack).depth - 1
+                      : 0;
+    branch->row.subject = member->function;
+    branch->size++;
+    weight_add(&branch->row.total, entry->weight);
+    if (depth == leaf)
+        weight_add(&branch->row.self, entry->weight);
+}
+
+static int by_weight(const void *left, const void *right)
+{
+    const struct branch *a = left, *b = right;
+    return ORDER_OF(b->row.total.period, a->row.total.period)
+               ?: ORDER_OF(a->row.subject, b->row.subject);
+}
+
+static int list_branches(const struct tree_walk *walk, struct member *members, size_t count,
+                         size_t depth, branch_list *branches)
+{
+    for (size_t i = 0; i < count; i++)
+        if ((members[i].function = function_at(walk, members[i].entry, depth)) != NO_FUNCTION)
+            add_to_branch(walk, &members[i], depth);
     double least = walk->report->least_share * walk->event->total.period;
     for (size_t i = 0; i < count; i++) {
-        uint32_t function = members[i].function;
-        uint64_t period = function == NO_FUNCTION ? 0 : EXCHANGE(walk->periods[function], 0);
-        if (period && period >= least &&
-            !ARRAY_PUSH(branches, (struct table_row){function, .total.period = period}))
+        if (members[i].function == NO_FUNCTION)
+            continue;
+        struct branch branch = EXCHANGE(walk->by_function[members[i].function], (struct branch){0});
+        if (branch.row.total.period && branch.row.total.period >= least &&
+            !ARRAY_PUSH(branches, branch))
             return -ENOMEM;
     }
-    table_sort_by_total(branches);
+    ARRAY_SORT(branches, by_weight);
     return 0;
 }
 
-/* Moves the members of a branch to the front, and returns how many they are. */
-static size_t gather(const struct tree_walk *walk, struct member *members, size_t count,
-                     size_t depth, struct table_row *branch)
+/* Moves the members of the branches to the front, in the branches' order. */
+static void gather(const struct tree_walk *walk, struct member *members, size_t count,
+                   const branch_list *branches)
 {
-    size_t gathered = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (members[i].function != branch->subject)
-            continue;
-        const struct profile_entry *entry = &walk->event->entries.items[members[i].entry];
-        size_t leaf = walk->report->view == VIEW_TREE
-                          ? profile_stack(walk->report->profile, entry->stack).depth - 1
-                          : 0;
-        if (depth == leaf)
-            weight_add(&branch->self, entry->weight);
-        members[i] = EXCHANGE(members[gathered], members[i]);
-        gathered++;
-    }
-    return gathered;
+    uint32_t end = 0;
+    ARRAY_EACH (branch, branches)
+        walk->by_function[branch->row.subject].end = end += branch->size;
+    for (size_t i = 0; i < count; i++)
+        if (members[i].function != NO_FUNCTION && walk->by_function[members[i].function].end)
+            walk->spare[--walk->by_function[members[i].function].end] = members[i];
+    ARRAY_EACH (branch, branches)
+        walk->by_function[branch->row.subject].end = 0;
+    memcpy(members, walk->spare, end * sizeof *members);
 }
 
 static void write_branch(const struct tree_walk *walk, const struct table_row *branch, size_t depth)
@@ -86,24 +111,23 @@ static void write_branch(const struct tree_walk *walk, const struct table_row *b
 static int write_branches_at(const struct tree_walk *walk, struct member *members, size_t count,
                              size_t depth)
 {
-    AUTO(array_free) profile_table branches = {0};
+    AUTO(array_free) branch_list branches = {0};
     TRY(list_branches(walk, members, count, depth, &branches));
+    gather(walk, members, count, &branches);
     ARRAY_EACH (branch, &branches) {
-        size_t gathered = gather(walk, members, count, depth, branch);
-        write_branch(walk, branch, depth);
+        write_branch(walk, &branch->row, depth);
         if (depth < DEPTH_LIMIT)
-            TRY(write_branches_at(walk, members, gathered, depth + 1));
-        members += gathered;
-        count -= gathered;
+            TRY(write_branches_at(walk, members, branch->size, depth + 1));
+        members += branch->size;
     }
     return 0;
 }
 
 int write_tree(const struct report *report, const struct profile_event *event)
 {
-    AUTO_FREE uint64_t *periods = calloc(report->profile->functions.count, sizeof *periods);
-    AUTO_FREE struct member *members = calloc(event->entries.count, sizeof *members);
-    if (!periods || !members)
+    AUTO_FREE struct branch *branches = calloc(report->profile->functions.count, sizeof *branches);
+    AUTO_FREE struct member *members = calloc(2 * event->entries.count, sizeof *members);
+    if (!branches || !members)
         return -ENOMEM;
     for (size_t i = 0; i < event->entries.count; i++)
         members[i].entry = i;
@@ -112,6 +136,6 @@ int write_tree(const struct report *report, const struct profile_event *event)
     if (report->least_share > 0)
         fprintf(report->out, " (from %g%% up)", 100 * report->least_share);
     putc('\n', report->out);
-    struct tree_walk walk = {report, event, periods};
+    struct tree_walk walk = {report, event, branches, members + event->entries.count};
     return write_branches_at(&walk, members, event->entries.count, 0);
 }
