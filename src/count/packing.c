@@ -5,44 +5,58 @@ enum {
     ALWAYS_FIT = 4 /* so many events are not worth the trials, which take 20 µs an event */
 };
 
-/* The kernel takes some groups that it can never schedule: on arm64 if the leader is disabled, and
- * anywhere if a pinned event holds a counter. Only running the group tells. */
-bool packing_can_run(struct plan *plan, const struct slot *slots, size_t count)
+struct trial {
+    struct plan *plan;
+    const struct slot *slots;
+    size_t count;
+    bool has_opened, has_run;
+};
+
+static void *try_group(void *context)
 {
     static const struct target_site self = {.cpu = -1};
+    struct trial *trial = context;
     struct opening how = {&self, -1, .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
     int fds[PLAN_MOST_IN_GROUP];
     size_t opened = 0;
-    bool fits = true;
-    for (size_t i = 0; i < count && fits; i++) {
-        struct slot trial = slots[i], alone = slots[i];
+    trial->has_opened = true;
+    for (size_t i = 0; i < trial->count && trial->has_opened; i++) {
+        struct slot member = trial->slots[i], alone = member;
         tly_status status;
         const char *reason;
-        int fd = plan_open_slot(plan, &trial, &how, &status, &reason);
+        int fd = plan_open_slot(trial->plan, &member, &how, &status, &reason);
         if (fd >= 0) {
             fds[opened++] = fd;
             how.leader_fd = fds[0];
         } else if (opened) {
             /* If it is refused alone too, the group is not the cause. */
-            fd = plan_open_slot(plan, &alone, &(struct opening){&self, -1, true}, &status, &reason);
-            fits = fd < 0;
+            fd = plan_open_slot(trial->plan, &alone, &(struct opening){&self, -1, true}, &status,
+                                &reason);
+            trial->has_opened = fd < 0;
             if (fd >= 0)
                 kernel_perf_close(fd);
         }
     }
     uint64_t value_and_time[2];
-    bool may_be_elsewhere = slots->cpus; /* this thread could be on the other core type */
-    if (fits && opened > 1 && !may_be_elsewhere)
-        fits = kernel_perf_read(fds[opened - 1], value_and_time, sizeof value_and_time) > 0 &&
-               value_and_time[1];
+    trial->has_run =
+        trial->has_opened && (opened < 2 || (kernel_perf_read(fds[opened - 1], value_and_time,
+                                                              sizeof value_and_time) > 0 &&
+                                             value_and_time[1]));
     while (opened)
         kernel_perf_close(fds[--opened]);
-    return fits;
+    return NULL;
 }
 
-static bool needs_counter(const struct plan *plan, const struct slot *slot)
+/* The kernel takes some groups that it can never schedule: on arm64 if the leader is disabled, and
+ * anywhere if a pinned event, such as the NMI watchdog's, holds a counter. Only running the group
+ * tells, and on a hybrid CPU only running it on its own core type. */
+bool packing_can_run(struct plan *plan, const struct slot *slots, size_t count)
 {
-    return slot_is_hardware(plan, slot) && !slot->part->is_uncore;
+    struct trial trial = {plan, slots, count};
+    try_group(&trial);
+    if (trial.has_opened && !trial.has_run && slots->cpus)
+        return !cpus_run_on(slots->cpus, try_group, &trial) || trial.has_run;
+    return trial.has_run;
 }
 
 /* Each core type has counters of its own. Pinned events hold theirs during every turn. */
@@ -51,7 +65,7 @@ static bool set_fits(struct plan *plan, unsigned set, const struct slot *newcome
     struct slot members[PLAN_MOST_IN_GROUP];
     size_t count = 0;
     ARRAY_EACH (slot, &plan->slots) {
-        if (!needs_counter(plan, slot) || (slot->set != set && !slot->attr.pinned) ||
+        if (!slot->part->is_core || (slot->set != set && !slot->attr.pinned) ||
             !slots_share_cpus(slot, newcomer))
             continue;
         if (count == LENGTH_OF(members))
@@ -59,6 +73,7 @@ static bool set_fits(struct plan *plan, unsigned set, const struct slot *newcome
         members[count] = *slot;
         members[count++].attr.pinned = 0;
     }
+    slots_order_group(members, count);
     return count < 2 || packing_can_run(plan, members, count);
 }
 
@@ -71,9 +86,9 @@ static bool try_set(struct plan *plan, size_t first, size_t end, unsigned set)
     for (size_t i = first; i < end && fits; i++) {
         size_t alike = first;
         while (alike < i &&
-               !(needs_counter(plan, &slots[alike]) && slots_share_cpus(&slots[alike], &slots[i])))
+               !(slots[alike].part->is_core && slots_share_cpus(&slots[alike], &slots[i])))
             alike++;
-        fits = alike < i || !needs_counter(plan, &slots[i]) || set_fits(plan, set, &slots[i]);
+        fits = alike < i || !slots[i].part->is_core || set_fits(plan, set, &slots[i]);
     }
     for (size_t i = first; i < end && !fits; i++)
         slots[i].set = 0;
@@ -92,15 +107,16 @@ static bool place(struct plan *plan, size_t first, size_t end)
     return false;
 }
 
-/* The slots from `first` on that are of one event or, with `by_group`, of one {group}. */
+/* The slots from `first` on that are of one event, with the top-down shares that it leads, or, with
+ * `by_group`, of one bundle. */
 static size_t unit_end(const struct plan *plan, size_t first, bool by_group)
 {
     const struct slot *slots = plan->slots.items;
-    const struct event *events = plan->events->events.items;
-    int group = by_group ? events[slots[first].event].group : 0;
+    int bundle = slots[first].bundle;
     size_t end = first + 1;
-    while (end < plan->slots.count && (slots[end].event == slots[first].event ||
-                                       (group && events[slots[end].event].group == group)))
+    while (end < plan->slots.count &&
+           (slots[end].event == slots[first].event ||
+            (bundle && slots[end].bundle == bundle && (by_group || slots[end].follows_slots))))
         end++;
     return end;
 }
@@ -112,7 +128,7 @@ static bool takes_turns(const struct plan *plan, size_t first, size_t end)
          slot++) {
         if (slot->attr.pinned || slot->attr.exclusive || slot->part->is_uncore)
             return false;
-        has_counter |= needs_counter(plan, slot);
+        has_counter |= slot->part->is_core;
     }
     return has_counter;
 }
@@ -138,7 +154,7 @@ void packing_assign_sets(struct plan *plan)
     const struct turn_options *turns = &plan->options.turns;
     size_t on_counters = 0;
     ARRAY_EACH (slot, &plan->slots) {
-        on_counters += needs_counter(plan, slot) &&
+        on_counters += slot->part->is_core &&
                        slot->part == plan->events->events.items[slot->event].parts.items;
         slot->set = turns->set_of ? turns->set_of[slot->event] : 0;
         plan->sets = MAX(plan->sets, slot->set);

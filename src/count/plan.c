@@ -34,14 +34,53 @@ static bool may_borrow_time(const struct plan *plan, const struct event *event)
            !event->names_modes && !event->group;
 }
 
+static enum topdown_role topdown_role_of(const struct event *event)
+{
+    enum topdown_role role = TOPDOWN_NONE;
+    ARRAY_EACH (part, &event->parts)
+        role = MAX(role, part->topdown);
+    return role;
+}
+
+/* Top-down events need no {group} to count together, but they take their leader's modes. */
+static int bundle_of(const struct plan *plan, size_t index)
+{
+    const struct event *event = &plan->events->events.items[index];
+    if (event->group || !topdown_role_of(event))
+        return event->group;
+    const struct perf_event_attr *attr = &event->parts.items->attr;
+    const unsigned *set_of = plan->options.turns.set_of;
+    return ~(int)((set_of ? set_of[index] << 2 : 0) | attr->exclude_user << 1 |
+                  attr->exclude_kernel);
+}
+
+static bool push_slot(struct plan *plan, struct slot slot)
+{
+    bool needs_escort = slot.topdown == TOPDOWN_SHARE;
+    for (size_t i = plan->slots.count;
+         needs_escort && i-- && plan->slots.items[i].bundle == slot.bundle;)
+        needs_escort = plan->slots.items[i].topdown != TOPDOWN_SLOTS;
+    struct slot escort = slot;
+    escort.is_escort = true;
+    escort.topdown = TOPDOWN_SLOTS;
+    escort.attr.config = TOPDOWN_SLOTS_CONFIG;
+    return (!needs_escort || ARRAY_PUSH(&plan->slots, escort)) && ARRAY_PUSH(&plan->slots, slot);
+}
+
 static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_error *error)
 {
     const struct event *event = &plan->events->events.items[index];
     size_t first = plan->slots.count;
     struct cpus reached = {0};
     ARRAY_EACH (part, &event->parts) {
-        struct slot slot = {index, part, .attr = part->attr,
-                            .may_borrow_time = may_borrow_time(plan, event), .status = TLY_COUNTED};
+        struct slot slot = {index,
+                            part,
+                            .attr = part->attr,
+                            .bundle = bundle_of(plan, index),
+                            .topdown = part->topdown,
+                            .follows_slots = topdown_role_of(event) == TOPDOWN_SHARE,
+                            .may_borrow_time = may_borrow_time(plan, event),
+                            .status = TLY_COUNTED};
         if (part->cpus && !cpus_count(online))
             TRY(cpus_online(online, error));
         if (part->cpus && (part->is_uncore || !covers(part->cpus, online)))
@@ -51,7 +90,7 @@ static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_e
                 cpus_add(&reached, cpu);
         if (part->is_uncore)
             slot.reason = "counts all that the machine does, not the target alone";
-        if (!ARRAY_PUSH(&plan->slots, slot))
+        if (!push_slot(plan, slot))
             return FAIL_MEMORY(error);
     }
     for (size_t i = first; i < plan->slots.count; i++) {
@@ -65,32 +104,66 @@ static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_e
     return 0;
 }
 
+/* Adds the event, and with it the rest of its bundle, top-down events first. */
+static int add_bundle(struct plan *plan, size_t first, const bool *wanted, struct cpus *online,
+                      tly_error *error)
+{
+    int bundle = bundle_of(plan, first);
+    if (!bundle)
+        return add_slots(plan, first, online, error);
+    ARRAY_EACH (slot, &plan->slots)
+        if (slot->bundle == bundle)
+            return 0;
+    const struct event *events = plan->events->events.items;
+    for (int role = TOPDOWN_SLOTS; role >= TOPDOWN_NONE; role--)
+        for (size_t i = first; i < plan->events->events.count; i++)
+            if (wanted[i] && (int)topdown_role_of(&events[i]) == role &&
+                bundle_of(plan, i) == bundle)
+                TRY(add_slots(plan, i, online, error));
+    return 0;
+}
+
+void slots_order_group(struct slot *slots, size_t count)
+{
+    for (size_t next = 1; next < count; next++)
+        for (size_t i = next; i && slots[i].topdown > slots[i - 1].topdown; i--)
+            slots[i] = EXCHANGE(slots[i - 1], slots[i]);
+    /* The kernel takes these from the leader, and the user's may have lost that place. */
+    for (size_t i = 1; i < count; i++) {
+        slots->attr.pinned |= slots[i].attr.pinned;
+        slots->attr.exclusive |= slots[i].attr.exclusive;
+    }
+}
+
 /* Events that are not inherited are read with one call for each group, so ungrouped ones are
  * grouped too, as are software events on many sites, where each start interrupts another CPU. A
  * hardware group is only ever scheduled whole, so software stays out of those. */
 static bool belong_together(const struct plan *plan, const struct slot *a, const struct slot *b)
 {
-    const struct event *events = plan->events->events.items;
     if (a->set != b->set || !slots_share_cpus(a, b) || a->part->is_uncore != b->part->is_uncore ||
         (a->part->is_uncore && a->attr.type != b->attr.type))
         return false;
     /* A set that was seen to run changes turn with one call. */
     if (a->set && !a->cpus && !plan->options.turns.set_of)
         return true;
-    if (events[a->event].group != events[b->event].group || a->has_left_group)
+    if (a->bundle != b->bundle)
         return false;
-    if (events[a->event].group)
+    if (a->has_left_group)
+        return a->topdown == TOPDOWN_SLOTS && b->topdown == TOPDOWN_SHARE;
+    if (a->bundle)
         return true;
     bool starts_as_one = plan->options.has_many_sites && a->attr.type == PERF_TYPE_SOFTWARE &&
                          b->attr.type == PERF_TYPE_SOFTWARE;
     return (!plan->options.inherits || starts_as_one) && !a->cpus && !a->attr.pinned &&
            !b->attr.pinned && !a->attr.exclusive && !b->attr.exclusive &&
-           slot_is_hardware(plan, a) == slot_is_hardware(plan, b);
+           (a->part->is_core ? b->part->is_core
+                             : !slot_is_hardware(plan, a) && !slot_is_hardware(plan, b));
 }
 
 static void settle_group(struct plan *plan, size_t first, size_t end)
 {
     struct slot *slots = plan->slots.items;
+    slots_order_group(&slots[first], end - first);
     size_t on_hardware = 0;
     for (size_t i = first; i < end; i++)
         on_hardware += slot_is_hardware(plan, &slots[i]);
@@ -99,7 +172,8 @@ static void settle_group(struct plan *plan, size_t first, size_t end)
                                               packing_can_run(plan, &slots[first], end - first));
     plan->has_split_group |= !fits;
     for (size_t i = first; i < end; i++) {
-        slots[i].group = fits ? first : i;
+        bool stays = i > first && (fits || slots[i].topdown == TOPDOWN_SHARE);
+        slots[i].group = stays ? slots[i - 1].group : i;
         slots[i].can_multiplex =
             slots[i].set || (fits ? on_hardware > 0 : slot_is_hardware(plan, &slots[i]));
         if ((!fits || slots[i].has_left_group) && plan->events->events.items[slots[i].event].group)
@@ -133,7 +207,7 @@ int plan_make(struct plan *plan, const struct event_list *events, const bool *wa
     for (int borrows = 0; borrows < 2; borrows++)
         for (size_t i = 0; i < events->events.count; i++)
             if (wanted[i] && may_borrow_time(plan, &events->events.items[i]) == borrows)
-                TRY(add_slots(plan, i, &online, error));
+                TRY(add_bundle(plan, i, wanted, &online, error));
     packing_assign_sets(plan);
     form_groups(plan);
     return 0;

@@ -11,6 +11,11 @@ struct slot {
     const struct event_part *part;
     const struct cpus *cpus; /* NULL if it works on every CPU */
     struct perf_event_attr attr;
+    /* Slots that share a number other than 0 should count together, and are planned in a row. */
+    int bundle;
+    enum topdown_role topdown;
+    bool follows_slots;     /* some part of its event is a top-down share */
+    bool is_escort;         /* it is there to lead the shares, and its count is nobody's */
     size_t group;           /* the slots of a kernel group are adjacent, and share this number */
     bool can_multiplex;     /* it, or another in its group, needs a hardware counter */
     unsigned set;           /* that it takes turns in, from 1; 0 if it always counts */
@@ -55,6 +60,8 @@ void plan_add_note(struct plan *plan, const char **reason, const char *note);
 
 bool slot_is_hardware(const struct plan *plan, const struct slot *slot);
 bool slots_share_cpus(const struct slot *a, const struct slot *b);
+/* Puts the slots of one kernel group in an order that the kernel takes. */
+void slots_order_group(struct slot *slots, size_t count);
 
 static inline bool slot_has_turn(const struct plan *plan, const struct slot *slot)
 {

@@ -56,6 +56,12 @@ static uint64_t read_clock(const struct site *site)
     return is_read ? words[2] : UINT64_MAX;
 }
 
+/* A thread is on one core type at a time, so the parts of its event share its time. */
+static bool shares_time(const struct site *site, const struct slot *slot)
+{
+    return slot->cpus && site->where.cpu < 0;
+}
+
 /* `ran` is the clock, if it has been read already. */
 static void refresh(const struct site *site, const struct slot *slot, struct batch *batch,
                     uint64_t ran)
@@ -75,7 +81,7 @@ static void refresh(const struct site *site, const struct slot *slot, struct bat
     /* A pinned event that lost its counter gives end of file or, in a child, stands still. Before
      * Linux 6.2 the clock is switched apart from the hardware, so a slight lag proves no loss. */
     bool pin_lags = got > 0 && slot->attr.pinned && ran != UINT64_MAX && *running < ran;
-    bool lost_pin = !got || (pin_lags && ran - *running > ran / 20);
+    bool lost_pin = !got || (pin_lags && !shares_time(site, slot) && ran - *running > ran / 20);
     if (pin_lags)
         *enabled = ran;
     for (size_t i = 0; i < batch->count; i++) {
@@ -150,14 +156,13 @@ struct reading counter_reading(const struct counter *counter)
                             counter->carried.running_ns + LOAD(counter->last.running_ns)};
 }
 
-/* A thread is on one core type at a time, so those parts share their time. Other parts add up. */
-static void add_part(struct tally *tally, const struct reading *part, bool shares_time)
+static void add_part(struct tally *tally, const struct reading *part, bool is_time_shared)
 {
     struct reading *sum = &tally->reading;
     sum->raw += part->raw;
     sum->running_ns += part->running_ns;
-    sum->enabled_ns = shares_time ? MIN(sum->enabled_ns, part->enabled_ns)
-                                  : sum->enabled_ns + MAX(part->enabled_ns, part->running_ns);
+    sum->enabled_ns = is_time_shared ? MIN(sum->enabled_ns, part->enabled_ns)
+                                     : sum->enabled_ns + MAX(part->enabled_ns, part->running_ns);
 }
 
 void site_read(struct site *site, const struct plan *plan, struct tally *tallies,
@@ -170,13 +175,12 @@ void site_read(struct site *site, const struct plan *plan, struct tally *tallies
     for (size_t i = 0; i < plan->slots.count; i++) {
         const struct slot *slot = &plan->slots.items[i];
         const struct counter *counter = &site->counters[i];
-        if (!counter->is_present)
+        if (!counter->is_present || slot->is_escort)
             continue;
         struct tally *tally = &tallies[slot->event];
-        bool shares_time = slot->cpus && site->where.cpu < 0;
         if (!is_counted_here[slot->event])
             *tally = (struct tally){.event = slot->event,
-                                    .reading.enabled_ns = shares_time ? UINT64_MAX : 0,
+                                    .reading.enabled_ns = shares_time(site, slot) ? UINT64_MAX : 0,
                                     .status = TLY_COUNTED,
                                     .source = plan->events->events.items[slot->event].source};
         is_counted_here[slot->event] = true;
@@ -184,7 +188,7 @@ void site_read(struct site *site, const struct plan *plan, struct tally *tallies
         counter = borrows_time ? &site->counters[site_leader_of(site, i)] : counter;
         struct reading part = counter_reading(counter);
         part.raw = borrows_time ? part.running_ns : part.raw;
-        add_part(tally, &part, shares_time);
+        add_part(tally, &part, shares_time(site, slot));
         tly_status status = __atomic_load_n(&counter->status, __ATOMIC_ACQUIRE);
         tally_add_status(tally, status,
                          borrows_time && status == TLY_COUNTED ? NULL : LOAD(counter->reason));

@@ -1,6 +1,8 @@
 /* Opening one slot, with as much of what was asked as the kernel allows. */
 #include "count/plan.h"
+#include "event/negotiation.h"
 #include "event/refusal.h"
+#include "event/traits.h"
 #include "os/limits.h"
 
 static int open_attribute(const struct plan *plan, struct perf_event_attr attr,
@@ -23,45 +25,18 @@ static int open_attribute(const struct plan *plan, struct perf_event_attr attr,
 
 int plan_open_clock(const struct plan *plan, const struct opening *how)
 {
-    struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE,
-                                    .config = PERF_COUNT_SW_DUMMY,
-                                    .exclude_kernel = 1,
-                                    .exclude_hv = 1};
-    return open_attribute(plan, clock, how);
+    return open_attribute(plan, attribute_of_dummy(), how);
 }
 
-/* Without the kernel's share these read 0, and with no error. */
-static bool happens_only_in_kernel(const struct event *event, const struct slot *slot)
-{
-    return event->meaning == EVENT_CONTEXT_SWITCHES || event->meaning == EVENT_MIGRATIONS ||
-           event->meaning == EVENT_CGROUP_SWITCHES ||
-           (slot->attr.type == PERF_TYPE_TRACEPOINT && !event->names_modes);
-}
+struct attempt {
+    const struct plan *plan;
+    const struct opening *how;
+};
 
-static bool is_clock(const struct event *event)
+static int open_attempt(const struct perf_event_attr *attr, const void *context)
 {
-    return event->meaning == EVENT_TASK_CLOCK || event->meaning == EVENT_CPU_CLOCK;
-}
-
-/* Tries the settings that change how an event is counted, but not what. */
-static int open_as_able(const struct plan *plan, const struct event *event,
-                        struct perf_event_attr *attr, const struct opening *how)
-{
-    struct perf_event_attr tried = *attr;
-    if (event->wants_most_precise)
-        tried.precise_ip = 3;
-    int fd = open_attribute(plan, tried, how);
-    while (event->wants_most_precise && tried.precise_ip && (fd == -EOPNOTSUPP || fd == -EINVAL)) {
-        tried.precise_ip--;
-        fd = open_attribute(plan, tried, how);
-    }
-    if (fd == -EOPNOTSUPP && !tried.exclude_guest && !tried.exclude_host) {
-        tried.exclude_guest = 1; /* Apple's PMUs can count nothing else */
-        fd = open_attribute(plan, tried, how);
-    }
-    if (fd >= 0)
-        *attr = tried;
-    return fd;
+    const struct attempt *attempt = context;
+    return open_attribute(attempt->plan, *attr, attempt->how);
 }
 
 static const char *join(struct plan *plan, const char *first, const char *second)
@@ -71,12 +46,12 @@ static const char *join(struct plan *plan, const char *first, const char *second
     return intern_format(&plan->reasons, "%s; %s", first, second) ?: "out of memory";
 }
 
-static tly_status explain(struct plan *plan, const struct slot *slot, const struct opening *how,
-                          int code, const char **reason)
+static tly_status explain(struct plan *plan, const struct perf_event_attr *attr,
+                          const struct opening *how, int code, const char **reason)
 {
     tly_error why = {0};
     pid_t tid = how->where->flags & PERF_FLAG_PID_CGROUP ? -1 : how->where->tid;
-    tly_status status = event_explain_refusal(&slot->attr, tid, how->where->cpu, code, &why);
+    tly_status status = event_explain_refusal(attr, tid, how->where->cpu, code, &why);
     *reason = join(plan, intern_string(&plan->reasons, why.message) ?: "out of memory", why.hint);
     return status;
 }
@@ -84,45 +59,51 @@ static tly_status explain(struct plan *plan, const struct slot *slot, const stru
 static int open_first(struct plan *plan, struct slot *slot, const struct opening *how)
 {
     const struct event *event = &plan->events->events.items[slot->event];
-    int fd = open_as_able(plan, event, &slot->attr, how);
-    if (fd != -EACCES || event->names_modes || slot->attr.exclude_kernel ||
-        happens_only_in_kernel(event, slot))
-        return fd;
-
-    struct perf_event_attr user_mode = slot->attr;
-    user_mode.exclude_kernel = user_mode.exclude_hv = 1;
-    fd = open_as_able(plan, event, &user_mode, how);
-    if (fd == -EINVAL || fd == -EOPNOTSUPP) /* this PMU cannot tell the modes apart */
-        return -EACCES;
-    if (fd >= 0 && !is_clock(event)) {
+    const struct perf_event_attr asked = slot->attr;
+    int fd = negotiate(&slot->attr, latitude_of(event, slot->part), open_attempt,
+                       &(struct attempt){plan, how});
+    /* The clocks count kernel mode whatever they are told. */
+    if (fd >= 0 && slot->attr.exclude_kernel != asked.exclude_kernel &&
+        !attribute_is_clock(&asked)) {
         const char *cause;
-        explain(plan, slot, how, -EACCES, &cause);
+        explain(plan, &asked, how, -EACCES, &cause);
         slot->reason = join(plan, slot->reason, join(plan, "user mode only", cause));
         slot->is_user_only = true;
     }
-    if (fd >= 0 || fd == -EACCES)
-        slot->attr = user_mode;
     return fd;
 }
 
-static void check_modes(struct plan *plan, struct slot *slot)
+static void check_modes(struct slot *slot)
 {
-    const struct event *event = &plan->events->events.items[slot->event];
-    if (slot->attr.exclude_kernel && happens_only_in_kernel(event, slot)) {
+    const struct perf_event_attr *attr = &slot->attr;
+    /* Some tracepoints, such as those of system calls, do fire on behalf of user mode. */
+    if (attr->exclude_kernel && attribute_needs_kernel(attr) &&
+        attr->type != PERF_TYPE_TRACEPOINT) {
         slot->status = TLY_NOT_COUNTED;
         slot->reason = "it happens only in kernel mode; name it without :u";
-    } else if (is_clock(event) && (slot->attr.exclude_kernel || slot->attr.exclude_user)) {
+    } else if (attribute_is_clock(attr) && (attr->exclude_kernel || attr->exclude_user)) {
         slot->status = TLY_NOT_COUNTED;
         slot->reason = "the kernel's clocks cannot tell the modes apart; name the clock without a "
                        "modifier, or use user_time or system_time";
     }
 }
 
+/* Another core type may have what this one lacks. */
+static void name_core_type(struct plan *plan, const struct slot *slot, const char **reason)
+{
+    const struct event *event = &plan->events->events.items[slot->event];
+    if (slot->part->is_core && event->parts.count > 1)
+        *reason = intern_format(&plan->reasons,
+                                "on %s, %s; a name such as PMU/EVENT/ counts one core type alone",
+                                slot->part->pmu, *reason)
+                      ?: *reason;
+}
+
 int plan_open_slot(struct plan *plan, struct slot *slot, const struct opening *how,
                    tly_status *status, const char **reason)
 {
     if (!slot->has_opened && plan->events->events.items[slot->event].names_modes)
-        check_modes(plan, slot);
+        check_modes(slot);
     int fd = -ENOENT;
     if (slot->status == TLY_COUNTED)
         fd = slot->has_opened ? open_attribute(plan, slot->attr, how) : open_first(plan, slot, how);
@@ -135,11 +116,13 @@ int plan_open_slot(struct plan *plan, struct slot *slot, const struct opening *h
     /* Finding the cause takes a dozen system calls, and it is the same for all of a missing PMU. */
     const struct slot *previous = slot->group > 0 ? &plan->slots.items[slot->group - 1] : NULL;
     if (fd == -ENOENT && previous && previous->is_missing &&
-        previous->attr.type == slot->attr.type) {
+        previous->attr.type == slot->attr.type && !slot->cpus && !previous->cpus) {
         *status = previous->status;
         *reason = previous->reason;
     } else {
-        *status = explain(plan, slot, how, fd, reason);
+        *status = explain(plan, &slot->attr, how, fd, reason);
+        if (*status == TLY_UNSUPPORTED)
+            name_core_type(plan, slot, reason);
     }
     if (!slot->has_opened && *status != TLY_NOT_COUNTED) {
         slot->is_missing = fd == -ENOENT;

@@ -60,7 +60,10 @@ void watch_configure(struct watch *watch, const tly_notify_options *options)
 {
     watch->options = *options;
     watch->random = options->seed;
-    struct perf_event_attr *attr = &slot_of(watch)->attr;
+    struct slot *slot = slot_of(watch);
+    struct perf_event_attr *attr = &slot->attr;
+    slot->has_opened = false; /* a PMU's terms for sampling are not those for counting */
+    attr->precise_ip = slot->part->attr.precise_ip;
     attr->freq = 0;
     attr->sample_period = draw_period(watch, options->period);
     attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_READ;

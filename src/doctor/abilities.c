@@ -37,8 +37,10 @@ static int largest_group(const struct perf_event_attr *attr)
 
 static void check_hardware_events(struct verdict *verdict)
 {
-    const struct perf_event_attr instructions = {
-        .config = PERF_COUNT_HW_INSTRUCTIONS, .exclude_kernel = 1, .exclude_hv = 1};
+    const struct perf_event_attr instructions = {.config = PERF_COUNT_HW_INSTRUCTIONS,
+                                                 .exclude_kernel = 1,
+                                                 .exclude_hv = 1,
+                                                 .exclude_guest = 1};
     if (check_event_opens("instructions:u", verdict))
         VERDICT(verdict, FINDING_OK, "%d counters can count instructions at once",
                 largest_group(&instructions));
@@ -46,13 +48,7 @@ static void check_hardware_events(struct verdict *verdict)
 
 static void check_hardware_sampling(struct verdict *verdict)
 {
-    const struct perf_event_attr cycles = {.config = PERF_COUNT_HW_CPU_CYCLES,
-                                           .sample_period = 1000000,
-                                           .disabled = 1,
-                                           .exclude_kernel = 1,
-                                           .exclude_hv = 1};
-    if (check_attr_opens(&cycles, verdict))
-        VERDICT(verdict, FINDING_OK, "record -e cycles");
+    try_event("cycles/period=1000000/u", "record -e cycles", verdict);
 }
 
 static int count_name(const struct event_name *name, void *count)

@@ -24,4 +24,3 @@ extern const struct check ability_checks[], limit_checks[], proof_checks[];
 
 /* Whether the calling thread can open the event. If not, the verdict says why. */
 bool check_event_opens(const char *name, struct verdict *verdict);
-bool check_attr_opens(const struct perf_event_attr *attr, struct verdict *verdict);

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "doctor/checks.h"
+#include "event/negotiation.h"
 #include "event/refusal.h"
 
 static enum finding_status status_of_refusal(tly_status refusal)
@@ -9,15 +10,14 @@ static enum finding_status status_of_refusal(tly_status refusal)
     return refusal == TLY_UNSUPPORTED ? FINDING_UNSUPPORTED : FINDING_DENIED;
 }
 
-bool check_attr_opens(const struct perf_event_attr *attr, struct verdict *verdict)
+static bool check_part_opens(const struct event *event, const struct event_part *part,
+                             struct verdict *verdict)
 {
-    int fd = kernel_perf_open(attr, 0, -1, -1, 0);
-    if (fd < 0)
+    int code = negotiate_trial(part->attr, latitude_of(event, part));
+    if (code < 0)
         verdict->status =
-            status_of_refusal(event_explain_refusal(attr, 0, -1, fd, &verdict->words));
-    else
-        kernel_perf_close(fd);
-    return fd >= 0;
+            status_of_refusal(event_explain_refusal(&part->attr, 0, -1, code, &verdict->words));
+    return !code;
 }
 
 bool check_event_opens(const char *name, struct verdict *verdict)
@@ -32,8 +32,10 @@ bool check_event_opens(const char *name, struct verdict *verdict)
         VERDICT(verdict, status_of_refusal(event->refusal), "%s", event->reason);
         return false;
     }
-    event->parts.items->attr.disabled = 1;
-    return check_attr_opens(&event->parts.items->attr, verdict);
+    ARRAY_EACH (part, &event->parts)
+        if (!check_part_opens(event, part, verdict))
+            return false;
+    return true;
 }
 
 static bool run_checks(struct diagnosis *diagnosis, const struct check *checks, finding_list *list)

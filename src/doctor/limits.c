@@ -38,23 +38,20 @@ static void check_open_files(struct verdict *verdict)
 
 static void check_locked_memory(struct verdict *verdict)
 {
-    struct rlimit locked = {0};
-    getrlimit(RLIMIT_MEMLOCK, &locked);
-    struct access access = access_read();
-    if (access.has_cap_ipc_lock || access.paranoid < 0 || locked.rlim_cur == RLIM_INFINITY) {
+    size_t bytes = access_lockable_bytes();
+    if (bytes == SIZE_MAX) {
         VERDICT(verdict, FINDING_OK, "no limit");
         return;
     }
-    uint64_t kib =
-        setting("perf_event_mlock_kb") + locked.rlim_cur / 1024 / sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t kib = bytes / 1024 / sysconf(_SC_NPROCESSORS_ONLN);
     VERDICT(verdict, FINDING_OK, "%s KiB for each CPU", text_grouped(kib).text);
     judge(verdict, kib >= USUAL_RING_KIB, "raise 'ulimit -l', or kernel.perf_event_mlock_kb");
 }
 
 static void check_sample_rate(struct verdict *verdict)
 {
-    int64_t rate = setting("perf_event_max_sample_rate");
-    if (!rate) {
+    uint64_t rate = access_highest_frequency();
+    if (rate == UINT64_MAX) {
         VERDICT(verdict, FINDING_UNSUPPORTED, "the kernel states no limit for perf events");
         return;
     }

@@ -43,6 +43,16 @@ enum event_meaning {
     EVENT_PEAK_MEMORY,    /* max-rss, in bytes */
 };
 
+/* Since Ice Lake, Intel's top-down events are shares of one counter, which must lead their group.
+ */
+enum topdown_role {
+    TOPDOWN_NONE,
+    TOPDOWN_SHARE,
+    TOPDOWN_SLOTS
+};
+
+#define TOPDOWN_SLOTS_CONFIG 0x0400
+
 /* The event on one PMU. An event has a part for each core type of a hybrid CPU, or for each box of
  * an uncore PMU, and its count is their sum. */
 struct event_part {
@@ -51,6 +61,7 @@ struct event_part {
     const struct cpus *cpus; /* where the PMU works, or NULL for everywhere */
     bool is_uncore;          /* counts a package and not a task: open it on each of `cpus` */
     bool is_core;            /* takes one of a core's own counters */
+    enum topdown_role topdown;
 };
 
 struct event {
@@ -65,6 +76,7 @@ struct event {
     const char *vendor_name; /* what libpfm4 encoded for a vendor's PMU, or NULL */
     bool is_from_catalog;
     bool names_modes;        /* the user chose among u, k and h, so nothing else may be counted */
+    bool names_guests;       /* likewise, with G or H */
     bool counts_kernel;      /* false after :u, also for an event with no parts */
     bool wants_most_precise; /* :P */
     bool reads_group; /* :S, so only its group's first event is sampled, and the rest are read */

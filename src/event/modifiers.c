@@ -41,6 +41,7 @@ int modifiers_parse(struct modifiers *modifiers, const char *letters, tly_error 
 void modifiers_apply(const struct modifiers *modifiers, struct event *event)
 {
     event->names_modes = modifiers->user || modifiers->kernel || modifiers->hypervisor;
+    event->names_guests = modifiers->guest || modifiers->host;
     event->counts_kernel = !event->names_modes || modifiers->kernel;
     event->wants_most_precise = modifiers->most_precise;
     event->reads_group = modifiers->reads_group;
@@ -50,7 +51,7 @@ void modifiers_apply(const struct modifiers *modifiers, struct event *event)
         attr->exclude_kernel = !event->counts_kernel;
         attr->exclude_hv = event->names_modes && !modifiers->hypervisor;
         attr->exclude_host |= modifiers->guest && !modifiers->host;
-        /* Precise sampling of a guest from its host is refused by most PMUs. */
+        /* A host gets no precise samples from its guests. */
         attr->exclude_guest |= (modifiers->host || modifiers->precision) && !modifiers->guest;
         attr->exclude_idle |= modifiers->not_idle;
         attr->pinned |= modifiers->pinned;

@@ -1,6 +1,9 @@
 /* No text here names the event, so that events refused for one cause share one line. */
 #include "event/refusal.h"
 
+#include "event/negotiation.h"
+#include "event/pmu.h"
+#include "event/traits.h"
 #include "os/access.h"
 #include "os/arch/hypervisor.h"
 #include "os/sysfs.h"
@@ -41,68 +44,89 @@ static tly_status explain_missing_pmu(const struct refusal *refusal)
                    "in a VM, turn on its virtual PMU; else use a kernel that knows this CPU");
 }
 
+static bool is_of_pmu(const struct perf_event_attr *attr, const char *pmu)
+{
+    int64_t type;
+    return !sysfs_read_number(&type, PMU_FOLDER "/%s/type", pmu) && type == attr->type;
+}
+
+/* Intel's `any` modifier, which the top-down events have before Ice Lake. */
+static bool counts_whole_core(const struct perf_event_attr *attr)
+{
+    struct format any;
+    return attr->type == PERF_TYPE_RAW && pmu_format(&(struct pmu){"cpu"}, "any", &any) &&
+           format_load(any, attr);
+}
+
+static const char *way_to_privilege(const struct access *access)
+{
+    if (access->is_in_user_namespace)
+        return "run as root outside this user namespace";
+    return access_knows_cap_perfmon() ? "grant CAP_PERFMON" : "run as root";
+}
+
 static tly_status explain_paranoid(const struct refusal *refusal, const struct access *access,
                                    int level)
 {
-    static const char *const forbidden[] = {
-        [PARANOID_FOR_CPUS] = "measure whole CPUs",
-        [PARANOID_FOR_KERNEL_MODE] = "measure kernel mode",
-        [PARANOID_FOR_USER_MODE] = "use perf events",
-    };
+    const char *forbidden = level != PARANOID_FOR_CPUS ? "measure kernel mode"
+                            : refusal->tid == -1       ? "measure whole CPUs"
+                                                       : "count both threads of a core";
     bool forbids_all = access->paranoid > PARANOID_FOR_USER_MODE;
     error_set(refusal->why, refusal->code, "perf_event_paranoid is %d, so this user may not %s",
-              access->paranoid, forbidden[forbids_all ? PARANOID_FOR_USER_MODE : level]);
+              access->paranoid, forbids_all ? "use perf events" : forbidden);
     /* Most people who are refused everything need only their own programs' user mode. */
     if (forbids_all && level == PARANOID_FOR_KERNEL_MODE)
         level = PARANOID_FOR_USER_MODE;
-    error_hint(refusal->why, "run 'sudo sysctl kernel.perf_event_paranoid=%d'%s", level,
-               access->is_in_user_namespace ? " on the host"
-               : forbids_all                ? ""
-                                            : ", or grant CAP_PERFMON");
+    bool has_other_way = !forbids_all && !access->is_in_user_namespace;
+    error_hint(refusal->why, "run 'sudo sysctl kernel.perf_event_paranoid=%d'%s%s%s", level,
+               access->is_in_user_namespace ? " on the host" : "", has_other_way ? ", or " : "",
+               has_other_way ? way_to_privilege(access) : "");
     return TLY_DENIED;
 }
 
 static int paranoid_level_needed(const struct refusal *refusal)
 {
-    if (refusal->tid == -1)
+    const struct perf_event_attr *attr = refusal->attr;
+    if (refusal->tid == -1 || counts_whole_core(attr))
         return PARANOID_FOR_CPUS;
-    return refusal->attr->exclude_kernel ? PARANOID_FOR_USER_MODE : PARANOID_FOR_KERNEL_MODE;
+    bool sees_kernel =
+        !attr->exclude_kernel ||
+        attr->branch_sample_type & (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV);
+    return sees_kernel ? PARANOID_FOR_KERNEL_MODE : PARANOID_FOR_USER_MODE;
 }
 
-static bool is_probe(const struct perf_event_attr *attr)
+static tly_status explain_other_user(const struct refusal *refusal, const struct access *access)
 {
-    static const char *const pmus[] = {"uprobe", "kprobe"};
-    for (size_t i = 0; i < LENGTH_OF(pmus); i++) {
-        int64_t type;
-        if (!sysfs_read_number(&type, "/sys/bus/event_source/devices/%s/type", pmus[i]) &&
-            type == attr->type)
-            return true;
-    }
-    return false;
+    error_set(refusal->why, refusal->code, "the process belongs to another user");
+    error_hint(refusal->why, "run as that user, or %s", way_to_privilege(access));
+    return TLY_DENIED;
 }
 
 static tly_status explain_denial(const struct refusal *refusal, const struct access *access)
 {
+    const struct perf_event_attr *attr = refusal->attr;
     bool is_privileged = access->has_cap_perfmon || access->has_cap_sys_admin;
     uid_t owner = refusal->tid > 0 ? access_owner_of(refusal->tid) : (uid_t)-1;
     int level = paranoid_level_needed(refusal);
-    if (!access->has_cap_sys_admin && is_probe(refusal->attr))
-        return explain(refusal, TLY_DENIED, "probes need CAP_SYS_ADMIN", "run as root");
+    if (!access->has_cap_sys_admin && (is_of_pmu(attr, "uprobe") || is_of_pmu(attr, "kprobe")))
+        return explain(refusal, TLY_DENIED, "probes need CAP_SYS_ADMIN",
+                       access->is_in_user_namespace ? way_to_privilege(access) : "run as root");
     if (!is_privileged && owner != (uid_t)-1 && owner != getuid())
-        return explain(refusal, TLY_DENIED, "the process belongs to another user",
-                       "run as that user, or grant CAP_PERFMON");
+        return explain_other_user(refusal, access);
     /* At the levels that Debian and Ubuntu add, some kernels accept only CAP_SYS_ADMIN. */
     if (!access_allows(access, level) ||
         (access->paranoid > PARANOID_FOR_USER_MODE && !access->has_cap_sys_admin))
         return explain_paranoid(refusal, access, level);
-    if (!is_privileged && refusal->tid > 0)
+    if (!is_privileged && refusal->tid > 0 && !negotiate_trial(*attr, (struct latitude){0}))
         return explain(refusal, TLY_DENIED,
-                       "the process may not be inspected: it has changed its user or group, or "
-                       "has made itself undumpable",
-                       "grant CAP_PERFMON");
+                       access->is_in_user_namespace
+                           ? "the process may not be inspected: it is outside this user "
+                             "namespace, or has changed its user or group"
+                           : "the process may not be inspected: it has changed its user or group, "
+                             "or has made itself undumpable",
+                       way_to_privilege(access));
     if (!is_privileged && refusal->code == EPERM)
-        return explain(refusal, TLY_DENIED, "the event needs CAP_PERFMON",
-                       "grant it, or run as root");
+        return explain(refusal, TLY_DENIED, "the event needs privilege", way_to_privilege(access));
     return explain(refusal, TLY_DENIED,
                    "a security module, kernel lockdown or the PMU's driver forbids the event",
                    "the kernel's log or the audit log names the rule");
@@ -125,41 +149,69 @@ static bool is_offline(int cpu)
     return cpu >= 0 && !cpus_online(&online, NULL) && !cpus_has(&online, cpu);
 }
 
-static bool is_above_sample_rate_limit(const struct perf_event_attr *attr)
+static bool opens_with_period(struct perf_event_attr attr, uint64_t period)
 {
-    int64_t limit;
-    return attr->freq &&
-           !sysfs_read_number(&limit, "/proc/sys/kernel/perf_event_max_sample_rate") &&
-           attr->sample_freq > (uint64_t)limit;
+    attr.freq = false;
+    attr.sample_period = period;
+    return !negotiate_trial(attr, (struct latitude){.may_omit_kernel = true});
+}
+
+static bool knows_remove_on_exec(void)
+{
+    struct perf_event_attr dummy = attribute_of_dummy();
+    dummy.remove_on_exec = true;
+    return !negotiate_trial(dummy, (struct latitude){0});
+}
+
+static const char *fix_for_branches(void)
+{
+    if (sysfs_exists(PMU_FOLDER "/cpu/events/branch-brs"))
+        return "this one records only with -e branch-brs -c PERIOD -j any";
+    return "use --call-graph unwind";
 }
 
 /* The kernel answers all of these with EINVAL or EOPNOTSUPP, so the attribute must tell. */
 static tly_status explain_invalid(const struct refusal *refusal)
 {
     const struct perf_event_attr *attr = refusal->attr;
+    const uint64_t long_period = 1 << 20;
+    bool is_sampled = attr->sample_period, is_of_named_pmu = attr->type >= PERF_TYPE_MAX;
     const char *cause = "this CPU or kernel does not support the event as it was asked for";
     const char *fix = "'tallyho list' shows what is available";
-    if (is_above_sample_rate_limit(attr)) {
+    if (attr->freq && attr->sample_freq > access_highest_frequency()) {
         cause = "the frequency is above kernel.perf_event_max_sample_rate";
         fix = "sample less often, or raise that setting";
+    } else if (is_sampled && !attr->freq && refusal->code == EINVAL &&
+               attr->sample_period < long_period && opens_with_period(*attr, long_period) &&
+               !opens_with_period(*attr, attr->sample_period)) {
+        cause = "the period is too short for this CPU";
+        fix = "use one of 256 or more";
     } else if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
         cause = "this CPU does not record branches for the event";
-        fix = "use --call-graph unwind";
+        fix = fix_for_branches();
     } else if (attr->precise_ip) {
         cause = "the PMU does not offer that precision for the event";
         fix = "use fewer :p, or :P for the most that it has";
+    } else if (attr->remove_on_exec && !knows_remove_on_exec()) {
+        cause = "counting it in a whole process needs Linux 5.13";
+        fix = "count it in one thread, or with 'tallyho stat'";
     } else if (attr->type == PERF_TYPE_BREAKPOINT && attr->bp_type == HW_BREAKPOINT_X) {
         cause = "the kernel offers no breakpoint at that address of code";
         fix = "";
     } else if (attr->type == PERF_TYPE_BREAKPOINT) {
         cause = "this CPU has no breakpoint of that kind, length and alignment";
         fix = "watch 1, 2, 4 or 8 aligned bytes, for w or rw";
-    } else if (attr->sample_period && refusal->code == EOPNOTSUPP) {
-        cause = "the PMU has no overflow interrupt, so it can count but not sample";
+    } else if (is_sampled && opens_with_period(*attr, 0) &&
+               !opens_with_period(*attr, long_period)) {
+        cause = "the PMU can count but not sample the event";
         fix = "sample cpu-clock";
-    } else if (attr->type >= PERF_TYPE_MAX && (attr->exclude_kernel || attr->exclude_user)) {
+    } else if (is_of_named_pmu && (attr->exclude_kernel || attr->exclude_user)) {
         cause = "the PMU refused the event, perhaps as it can't tell user from kernel mode";
         fix = "count it without :u or :k, which needs perf_event_paranoid 1 or CAP_PERFMON";
+    } else if (is_sampled && refusal->tid != -1 &&
+               (is_of_pmu(attr, "ibs_op") || is_of_pmu(attr, "ibs_fetch"))) {
+        cause = "before Linux 6.2, IBS samples only whole CPUs";
+        fix = "use -a or -C";
     }
     return explain(refusal, TLY_UNSUPPORTED, cause, fix);
 }
@@ -189,6 +241,10 @@ static tly_status explain_code(const struct refusal *refusal)
     case ENODEV:
     case ENXIO:
         return explain_unknown(refusal);
+    case ENODATA:
+        return explain(refusal, TLY_UNSUPPORTED,
+                       "this CPU gives a load's source only behind mem-loads-aux",
+                       "sample {mem-loads-aux,mem-loads:P}");
     case ENOSYS:
         return explain(refusal, TLY_UNSUPPORTED, "this kernel or sandbox has no perf_event_open",
                        "use a kernel built with CONFIG_PERF_EVENTS");
@@ -234,9 +290,11 @@ tly_status event_explain_refusal(const struct perf_event_attr *attr, pid_t tid, 
     if (is_denial || refusal.code == ENOSYS)
         access = access_read();
     if (access.is_blocked_by_seccomp)
-        return explain(&refusal, TLY_DENIED, "a seccomp filter blocks perf_event_open",
-                       "allow that call in the sandbox's profile; for Docker, add "
-                       "--cap-add PERFMON");
+        return explain(
+            &refusal, TLY_DENIED, "a seccomp filter blocks perf_event_open",
+            access_knows_cap_perfmon()
+                ? "allow that call in the sandbox's profile; for Docker, add --cap-add PERFMON"
+                : "allow that call in the sandbox's profile; for Docker, add --cap-add SYS_ADMIN");
     /* No permission would help, so this comes before the denials. */
     if (needs_core_pmu(attr) && !access_has_core_pmu())
         return explain_missing_pmu(&refusal);

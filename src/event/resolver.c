@@ -1,6 +1,7 @@
 #include "event/resolver.h"
 
 #include "base/text.h"
+#include "os/sysfs.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -55,15 +56,65 @@ static bool is_software(const struct pmu *pmu)
            pmu->type == PERF_TYPE_BREAKPOINT || strstr(pmu->name, "probe");
 }
 
+static enum topdown_role topdown_role_of(const struct pmu *pmu, const struct perf_event_attr *attr)
+{
+    const uint64_t event_and_mask = 0xffff, first_share = 0x8000, share_number = 0x0700;
+    uint64_t code = attr->config & event_and_mask;
+    enum topdown_role role = code == TOPDOWN_SLOTS_CONFIG            ? TOPDOWN_SLOTS
+                             : (code & ~share_number) == first_share ? TOPDOWN_SHARE
+                                                                     : TOPDOWN_NONE;
+    bool has_shares = role && pmu->is_core && attr->type == pmu->type &&
+                      sysfs_exists(PMU_FOLDER "/%s/events/slots", pmu->name);
+    return has_shares ? role : TOPDOWN_NONE;
+}
+
 int resolver_add_part(struct resolver *resolver, const struct pmu *pmu,
                       const struct perf_event_attr *attr)
 {
     bool is_everywhere = pmu->is_core && resolver->cores.count == 1;
-    struct event_part part = {*attr, pmu->name, is_everywhere ? NULL : pmu->cpus, pmu->is_uncore,
-                              pmu->is_core};
+    struct event_part part = {*attr,          pmu->name,    is_everywhere ? NULL : pmu->cpus,
+                              pmu->is_uncore, pmu->is_core, topdown_role_of(pmu, attr)};
     part.attr.size = sizeof part.attr;
     resolver->event->source = is_software(pmu) ? TLY_SOURCE_SOFTWARE : TLY_SOURCE_HARDWARE;
     return ARRAY_PUSH(&resolver->event->parts, part) ? 1 : FAIL_MEMORY(resolver->error);
+}
+
+/* Arm's drivers take a portable event for one core type only since Linux 6.6. They take the
+ * architected event that it stands for in any version. */
+static bool find_architected_code(const struct pmu *core, const struct perf_event_attr *attr,
+                                  uint64_t *code)
+{
+    static const char *const names[PERF_COUNT_HW_MAX] = {
+        [PERF_COUNT_HW_CPU_CYCLES] = "cpu_cycles",
+        [PERF_COUNT_HW_INSTRUCTIONS] = "inst_retired",
+        [PERF_COUNT_HW_CACHE_REFERENCES] = "l1d_cache",
+        [PERF_COUNT_HW_CACHE_MISSES] = "l1d_cache_refill",
+        [PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = "br_retired",
+        [PERF_COUNT_HW_BRANCH_MISSES] = "br_mis_pred",
+        [PERF_COUNT_HW_BUS_CYCLES] = "bus_cycles",
+        [PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = "stall_frontend",
+        [PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = "stall_backend",
+    };
+    char terms[32];
+    return attr->type == PERF_TYPE_HARDWARE && attr->config < LENGTH_OF(names) &&
+           names[attr->config] && text_starts_with(core->name, "armv") &&
+           sysfs_read(terms, sizeof terms, PMU_FOLDER "/%s/events/%s", core->name,
+                      names[attr->config]) > 0 &&
+           text_starts_with(terms, "event=") && text_to_u64(terms + strlen("event="), code);
+}
+
+void resolver_aim_at_core(const struct resolver *resolver, const struct pmu *core,
+                          struct perf_event_attr *attr)
+{
+    if (resolver->cores.count == 1)
+        return;
+    uint64_t code = attr->config;
+    if (attr->type == PERF_TYPE_RAW || find_architected_code(core, attr, &code)) {
+        attr->type = core->type;
+        attr->config = code;
+    } else {
+        attr->config |= (uint64_t)core->type << PERF_PMU_TYPE_SHIFT;
+    }
 }
 
 int resolver_add_generic(struct resolver *resolver, const struct perf_event_attr *attr)
@@ -80,10 +131,7 @@ int resolver_add_generic(struct resolver *resolver, const struct perf_event_attr
     TRY(resolver_load_cores(resolver));
     ARRAY_EACH (core, &resolver->cores) {
         struct perf_event_attr own = *attr;
-        if (resolver->cores.count > 1 && attr->type == PERF_TYPE_RAW)
-            own.type = core->type;
-        else if (resolver->cores.count > 1)
-            own.config |= (uint64_t)core->type << PERF_PMU_TYPE_SHIFT;
+        resolver_aim_at_core(resolver, core, &own);
         TRY(resolver_add_part(resolver, core, &own));
     }
     return 1;

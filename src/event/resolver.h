@@ -27,6 +27,9 @@ int resolver_load_cores(struct resolver *resolver);
 int resolver_find_pmus(struct resolver *resolver, const char *pattern, pmu_list *found);
 int resolver_add_part(struct resolver *resolver, const struct pmu *pmu,
                       const struct perf_event_attr *attr);
+/* Makes a hardware event of one of the kernel's fixed types count on this core type alone. */
+void resolver_aim_at_core(const struct resolver *resolver, const struct pmu *core,
+                          struct perf_event_attr *attr);
 /* Adds an event of one of the kernel's fixed types, on each core type if it is a hardware one. */
 int resolver_add_generic(struct resolver *resolver, const struct perf_event_attr *attr);
 /* Marks the event as real, but not to be had here. Returns 1. */

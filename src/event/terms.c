@@ -72,9 +72,9 @@ static int apply_name(struct draft *draft, const char *name)
     struct portable_event portable;
     if (pmu->is_core && portable_find(name, &portable) &&
         (portable.type == PERF_TYPE_HARDWARE || portable.type == PERF_TYPE_HW_CACHE)) {
-        uint64_t core_type = draft->resolver->cores.count > 1 ? pmu->type : 0;
         draft->attr.type = portable.type;
-        draft->attr.config = portable.config | core_type << PERF_PMU_TYPE_SHIFT;
+        draft->attr.config = portable.config;
+        resolver_aim_at_core(draft->resolver, pmu, &draft->attr);
         return 1;
     }
     struct definition_search search = {.draft = draft};

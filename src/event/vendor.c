@@ -60,6 +60,14 @@ static bool names_a_mode(const char *name)
     return false;
 }
 
+/* Of an Arm CPU with several core types, libpfm4 describes the first and does not name its PMU. */
+static bool is_pmu_of(const struct pmu *pmu, const struct perf_event_attr *attr)
+{
+    return pmu->type == attr->type ||
+           (attr->type == PERF_TYPE_RAW && text_starts_with(pmu->name, "armv") && pmu->cpus &&
+            cpus_has(pmu->cpus, 0));
+}
+
 static int add_part(struct resolver *resolver, const pfm_pmu_info_t *table,
                     const struct perf_event_attr *attr)
 {
@@ -69,13 +77,16 @@ static int add_part(struct resolver *resolver, const pfm_pmu_info_t *table,
     bool is_core = table->type == PFM_PMU_TYPE_CORE;
     if (table->is_present)
         TRY(resolver_find_pmus(resolver, is_core ? "cpu" : "*", &pmus));
-    struct pmu pmu = {.type = attr->type, .is_core = is_core};
+    struct pmu pmu = {table->name, attr->type, .is_core = is_core};
     ARRAY_EACH (candidate, &pmus)
-        if (candidate->type == attr->type)
+        if (is_pmu_of(candidate, attr))
             pmu = *candidate;
-    pmu.name = table->name;
+    struct perf_event_attr own = *attr;
+    own.type = pmus.count > 1 ? pmu.type : attr->type;
     resolver->event->vendor_name = resolver->event->name;
-    return resolver_add_part(resolver, &pmu, attr);
+    TRY(resolver_add_part(resolver, &pmu, &own));
+    ARRAY_LAST(&resolver->event->parts)->pmu = table->name;
+    return 1;
 }
 
 static bool is_word(const char *word, const char *text, size_t length)
@@ -159,7 +170,8 @@ int resolve_vendor(struct resolver *resolver, const char *text)
         resolver->modifiers.hypervisor |= !attr.exclude_hv;
     }
     /* libpfm4 excludes guests by default, which uncore PMUs refuse. */
-    attr.exclude_guest &= strcasestr(text, ":mh") || attr.precise_ip;
+    resolver->modifiers.host |= attr.exclude_guest && strcasestr(text, ":mh");
+    attr.exclude_guest &= !!attr.precise_ip;
     return add_part(resolver, &pmu, &attr);
 }
 

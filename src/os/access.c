@@ -7,6 +7,8 @@
 #include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 
@@ -70,6 +72,31 @@ struct access access_read(void)
 bool access_allows(const struct access *access, int level)
 {
     return access->paranoid <= level || access->has_cap_sys_admin || access->has_cap_perfmon;
+}
+
+bool access_knows_cap_perfmon(void)
+{
+    int64_t last;
+    return sysfs_read_number(&last, "/proc/sys/kernel/cap_last_cap") < 0 || last >= CAP_PERFMON;
+}
+
+size_t access_lockable_bytes(void)
+{
+    struct access access = access_read();
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    if (access.has_cap_ipc_lock || access.paranoid < 0 || limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    int64_t kibibytes_per_cpu = 0;
+    sysfs_read_number(&kibibytes_per_cpu, "/proc/sys/kernel/perf_event_mlock_kb");
+    return limit.rlim_cur + kibibytes_per_cpu * 1024 * sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+uint64_t access_highest_frequency(void)
+{
+    int64_t highest;
+    int code = sysfs_read_number(&highest, "/proc/sys/kernel/perf_event_max_sample_rate");
+    return code < 0 ? UINT64_MAX : (uint64_t)highest;
 }
 
 /* Arm's PMUs and those of hybrid x86 CPUs have names of their own, and list their CPUs. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* The highest values of kernel.perf_event_paranoid at which a plain user may count each. */
@@ -24,6 +25,15 @@ struct access access_read(void);
 
 /* Whether the paranoid level and the capabilities allow what needs `level`. */
 bool access_allows(const struct access *access, int level);
+
+/* Before Linux 5.8, it takes CAP_SYS_ADMIN. */
+bool access_knows_cap_perfmon(void);
+
+/* How much of the events' rings this process may map in all; SIZE_MAX if there is no limit. */
+size_t access_lockable_bytes(void);
+/* In samples a second. The kernel lowers it by itself if they take too long. UINT64_MAX if the
+ * kernel doesn't say. */
+uint64_t access_highest_frequency(void);
 
 /* Whether the kernel has a driver for the CPU's own counters. True if /sys doesn't say. */
 bool access_has_core_pmu(void);

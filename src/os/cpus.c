@@ -4,6 +4,8 @@
 #include "os/sysfs.h"
 
 #include <ctype.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,4 +83,19 @@ int cpus_next(const struct cpus *cpus, int after)
             return cpu + __builtin_ctzll(rest);
     }
     return -1;
+}
+
+bool cpus_run_on(const struct cpus *cpus, void *(*work)(void *context), void *context)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_t where;
+    pthread_attr_init(&where);
+    pthread_t thread;
+    bool has_run =
+        !pthread_attr_setaffinity_np(&where, sizeof cpus->bits, (const cpu_set_t *)cpus->bits) &&
+        !pthread_attr_setsigmask_np(&where, &all) &&
+        !pthread_create(&thread, &where, work, context) && !pthread_join(thread, NULL);
+    pthread_attr_destroy(&where);
+    return has_run;
 }

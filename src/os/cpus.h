@@ -23,5 +23,8 @@ int cpus_count(const struct cpus *cpus);
 /* The lowest member above `after`, or -1. */
 int cpus_next(const struct cpus *cpus, int after);
 
+/* Does the work on a thread of its own, on one of these CPUs. False if none of them may be used. */
+bool cpus_run_on(const struct cpus *cpus, void *(*work)(void *context), void *context);
+
 #define CPUS_EACH(cpu, cpus)                                                                       \
     for (int(cpu) = cpus_next(cpus, -1); (cpu) >= 0; (cpu) = cpus_next(cpus, cpu))

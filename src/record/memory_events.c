@@ -41,6 +41,9 @@ static int add_for_core(struct event_list *list, const struct pmu *pmu, tly_erro
 
 int memory_events_add(struct event_list *list, tly_error *error)
 {
+    /* With this term, newer kernels can leave kernel mode out for a user who may not see it. */
+    if (sysfs_exists(PMU_FOLDER "/ibs_op/format/swfilt"))
+        return add(list, error, "ibs_op/swfilt/");
     if (sysfs_exists(PMU_FOLDER "/ibs_op"))
         return add(list, error, "ibs_op//");
     AUTO(array_free) pmu_list cores = {0};

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/access.h"
+#include "os/arch/known_loop.h"
 #include "os/arch/machine.h"
 #include "os/clock.h"
 #include "sample/attribute.h"
@@ -36,13 +37,25 @@ int record_plan_remark(struct record_plan *plan, tly_error *error, const char *f
 
 /* Which events */
 
+/* Some hypervisors offer a PMU whose counters stand still. */
 static bool can_sample_cycles(void)
 {
-    struct perf_event_attr attr = attribute_of_dummy();
-    attr.type = PERF_TYPE_HARDWARE;
-    attr.config = PERF_COUNT_HW_CPU_CYCLES;
-    attr.sample_period = INT32_MAX;
-    return attribute_is_known(&attr);
+    struct perf_event_attr attr = {.type = PERF_TYPE_HARDWARE,
+                                   .config = PERF_COUNT_HW_CPU_CYCLES,
+                                   .sample_period = INT32_MAX,
+                                   .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+                                   .exclude_guest = true};
+    attribute_omit_kernel(&attr);
+    int fd = kernel_perf_open(&attr, 0, -1, -1, 0);
+    if (fd < 0)
+        return false;
+    known_loop(1000);
+    struct {
+        uint64_t cycles, running_ns;
+    } reading = {0};
+    kernel_perf_read(fd, &reading, sizeof reading);
+    kernel_perf_close(fd);
+    return reading.cycles || !reading.running_ns;
 }
 
 static int add_default_event(struct record_plan *plan, const struct record_options *options,
@@ -55,19 +68,14 @@ static int add_default_event(struct record_plan *plan, const struct record_optio
                                "no PMU can sample cycles here, so cpu-clock was sampled"));
     else if (options->jitter_percent > 0 && !options->period && !needs_pmu)
         TRY(record_plan_remark(plan, error, "jitter needs a period, so cpu-clock was sampled"));
-    else
-        name = "cycles:P";
+    else /* a precise sample's address is from another moment than its registers or its stack */
+        name = plan->call_graph == CALL_GRAPH_UNWIND ? "cycles" : "cycles:P";
     return event_list_parse(&plan->own_events, name, NULL, error);
 }
 
 static bool are_grouped(const struct event *first, const struct event *other)
 {
     return first->group && other->group == first->group;
-}
-
-static bool is_auxiliary(const struct event *event)
-{
-    return strstr(event->name, "mem-loads-aux");
 }
 
 static int add_calls(struct record_plan *plan, const struct event *event, struct sample_rate rate,
@@ -97,9 +105,8 @@ static int add_group(struct record_plan *plan, const struct event *events, size_
             TRY(attribute_for_sampling(&sampled, event, events, part, rate, error));
             if (event->parts.count > 1)
                 sampled.name = intern_format(&plan->own_events.storage, "%s/%s/",
-                                             event->parts.items[part].pmu, event->name);
+                                             events->parts.items[part].pmu, event->name);
             sampled.leader = leader;
-            sampled.is_only_read = event > events && !is_auxiliary(events);
             if (!sampled.name || !ARRAY_PUSH(&plan->events, sampled))
                 return FAIL_MEMORY(error);
         }
@@ -112,7 +119,7 @@ static int add_list(struct record_plan *plan, const struct event_list *list, siz
 {
     const struct event *events = list->events.items;
     for (size_t first = from, end; first < list->events.count; first = end) {
-        bool stays_together = events[first].reads_group || is_auxiliary(&events[first]);
+        bool stays_together = events[first].reads_group || attribute_is_auxiliary(&events[first]);
         for (end = first + 1; stays_together && end < list->events.count; end++)
             if (!are_grouped(&events[first], &events[end]))
                 break;
@@ -194,7 +201,7 @@ static size_t wanted_ring_size(const struct record_plan *plan, int cpus)
 static int choose_sizes(struct record_plan *plan, const struct record_options *options,
                         const struct target *target, tly_error *error)
 {
-    size_t page = getpagesize(), lockable = sampler_lockable_pages();
+    size_t page = getpagesize(), lockable = access_lockable_bytes();
     int cpus = cpus_count(&target->cpus);
     size_t pages = wanted_ring_size(plan, cpus) / page;
     if (options->ring_pages > 1 << 20)
@@ -202,7 +209,7 @@ static int choose_sizes(struct record_plan *plan, const struct record_options *o
     if (options->ring_pages)
         pages = power_of_two_within(2 * options->ring_pages - 1);
     /* A tenth is left for the rings of mappings and names. */
-    size_t allowed = MIN(pages, power_of_two_within(lockable / cpus / 10 * 9));
+    size_t allowed = MIN(pages, power_of_two_within(lockable / page / cpus / 10 * 9));
     plan->wanted_pages = pages;
     plan->sampler.ring_pages = allowed;
 
@@ -224,12 +231,15 @@ static void ask_for_stack(struct perf_event_attr *attr, const struct record_plan
     if (plan->call_graph == CALL_GRAPH_NONE)
         return;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attr->exclude_callchain_user = plan->call_graph != CALL_GRAPH_FRAME_POINTERS;
-    if (plan->call_graph == CALL_GRAPH_UNWIND) {
+    enum call_graph kind = plan->call_graph;
+    if (kind == CALL_GRAPH_BRANCH_RECORDS && attribute_needs_kernel(attr))
+        kind = CALL_GRAPH_FRAME_POINTERS; /* only a PMU's own samples have branch records */
+    attr->exclude_callchain_user = kind != CALL_GRAPH_FRAME_POINTERS;
+    if (kind == CALL_GRAPH_UNWIND) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = unwind_register_mask(THIS_ELF_MACHINE);
         attr->sample_stack_user = plan->stack_size;
-    } else if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS) {
+    } else if (kind == CALL_GRAPH_BRANCH_RECORDS) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
                                    PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;

@@ -79,11 +79,18 @@ static int remark_on_limits(struct recorder *recorder, tly_error *error)
 {
     struct record_plan *plan = &recorder->plan;
     size_t pages = recorder->sampler.smallest_ring;
-    if (plan->events.items->may_omit_kernel && recorder->opened.items->attr.exclude_kernel)
+    if (plan->events.items->latitude.may_omit_kernel && recorder->opened.items->attr.exclude_kernel)
         TRY(record_plan_remark(plan, error, "only user mode was sampled: %s",
                                plan->sampler.blocks || plan->sampler.jitter > 0
                                    ? "a thread cannot be stopped in the kernel"
                                    : "the kernel needs root, or kernel.perf_event_paranoid at 1"));
+    bool is_precise = false;
+    ARRAY_EACH (event, &recorder->opened)
+        is_precise |= event->attr.precise_ip;
+    if (is_precise && plan->call_graph == CALL_GRAPH_UNWIND)
+        TRY(record_plan_remark(plan, error,
+                               "a precise sample's stack is copied late, so its callers may be "
+                               "wrong; --call-graph fp or lbr is surer"));
     if (pages < plan->wanted_pages && !plan->sampler.is_per_thread)
         TRY(record_plan_remark(plan, error,
                                "the buffers are smaller than wanted, %zu KiB each: `ulimit -l` "

@@ -1,38 +1,13 @@
 #include "sample/attribute.h"
 
+#include "os/access.h"
 #include "os/arch/breakpoint.h"
 #include "os/clock.h"
-#include "os/sysfs.h"
 
 #include <inttypes.h>
 
-#define SHORTEST_CLOCK_PERIOD_NS                                                                   \
-    (10 * NS_PER_US) /* the kernel lengthens any below it, silently                                \
-                      */
-
-static bool is_software(const struct perf_event_attr *attr, uint64_t config)
-{
-    return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
-}
-
-bool attribute_is_clock(const struct perf_event_attr *attr)
-{
-    return is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
-           is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
-}
-
-bool attribute_needs_kernel(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_TRACEPOINT ||
-           is_software(attr, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
-           is_software(attr, PERF_COUNT_SW_CPU_MIGRATIONS) ||
-           is_software(attr, PERF_COUNT_SW_CGROUP_SWITCHES);
-}
-
-void attribute_omit_kernel(struct perf_event_attr *attr)
-{
-    attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = true;
-}
+/* The kernel lengthens any below it, silently. */
+#define SHORTEST_CLOCK_PERIOD_NS (10 * NS_PER_US)
 
 int attribute_check_event(const struct event *event, tly_error *error)
 {
@@ -46,11 +21,10 @@ int attribute_check_event(const struct event *event, tly_error *error)
 
 static int check_frequency(uint64_t frequency, tly_error *error)
 {
-    int64_t most = INT64_MAX;
-    sysfs_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate");
-    if (frequency <= (uint64_t)most)
+    uint64_t most = access_highest_frequency();
+    if (frequency <= most)
         return 0;
-    int code = FAIL(error, EINVAL, "%" PRIu64 " Hz is above the kernel's limit of %" PRId64 " Hz",
+    int code = FAIL(error, EINVAL, "%" PRIu64 " Hz is above the kernel's limit of %" PRIu64 " Hz",
                     frequency, most);
     error_hint(error, "sample less often, or raise kernel.perf_event_max_sample_rate");
     return code;
@@ -63,7 +37,7 @@ static int set_rate(struct perf_event_attr *attr, struct sample_rate rate, tly_e
     if (!attr->sample_period) {
         bool takes_each = attribute_needs_kernel(attr) || attr->type == PERF_TYPE_BREAKPOINT;
         attr->freq = !rate.period && (rate.frequency || !takes_each);
-        attr->sample_period = rate.period ?: rate.frequency ?: takes_each ? 1 : DEFAULT_FREQUENCY;
+        attr->sample_period = rate.period ?: rate.frequency ?: takes_each ? 1 : MIN(DEFAULT_FREQUENCY, access_highest_frequency());
     }
     if (attr->sample_period > INT64_MAX / 2)
         return FAIL(error, EINVAL, "%llu is too large", (unsigned long long)attr->sample_period);
@@ -82,21 +56,31 @@ static int set_rate(struct perf_event_attr *attr, struct sample_rate rate, tly_e
     return 0;
 }
 
+bool attribute_is_auxiliary(const struct event *event)
+{
+    return strstr(event->name, "mem-loads-aux");
+}
+
 int attribute_for_sampling(struct sampled_event *sampled, const struct event *event,
                            const struct event *leader, size_t leader_part, struct sample_rate rate,
                            tly_error *error)
 {
-    size_t parts = event->parts.count;
-    if (parts > 1 && parts != leader->parts.count)
-        return FAIL(error, EINVAL, "%s needs a leader on each kind of core", event->name);
-    const struct event_part *part = &event->parts.items[parts > 1 ? leader_part : 0];
+    const struct event_part *first = &leader->parts.items[leader_part];
+    const struct event_part *part = event->parts.items;
+    for (size_t i = 1; i < event->parts.count && part->cpus != first->cpus; i++)
+        part++;
+    if (part->cpus && part->cpus != first->cpus)
+        return FAIL(error, EINVAL, "%s and its leader %s are not of the same kinds of core",
+                    event->name, leader->name);
     *sampled = (struct sampled_event){
         .name = event->name,
         .attr = part->attr,
         .cpus = part->cpus,
-        .may_omit_kernel = !event->names_modes && !attribute_needs_kernel(&part->attr),
-        .wants_most_precise = event->wants_most_precise,
+        .is_only_read = event != leader && !attribute_is_auxiliary(leader),
+        .latitude = latitude_of(event, part),
     };
+    /* A guest's addresses mean nothing here. */
+    sampled->attr.exclude_guest |= sampled->latitude.may_choose_guests;
     return set_rate(&sampled->attr, rate, error);
 }
 
@@ -141,18 +125,7 @@ size_t attribute_sample_size(const struct perf_event_attr *attr)
     return MIN(size + (type & PERF_SAMPLE_RAW ? USUAL_RAW_SIZE : 0), RECORD_SIZE_LIMIT);
 }
 
-struct perf_event_attr attribute_of_dummy(void)
-{
-    struct perf_event_attr attr = {
-        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true};
-    attribute_omit_kernel(&attr);
-    return attr;
-}
-
 bool attribute_is_known(const struct perf_event_attr *attr)
 {
-    int fd = kernel_perf_open(attr, 0, -1, -1, 0);
-    if (fd >= 0)
-        kernel_perf_close(fd);
-    return fd >= 0;
+    return !negotiate_trial(*attr, (struct latitude){0});
 }

@@ -1,6 +1,7 @@
 /* From an event's name to the attribute that samples it. */
 #pragma once
 
+#include "event/traits.h"
 #include "sample/sampler.h"
 
 enum {
@@ -17,7 +18,9 @@ struct sample_rate {
 int attribute_for_sampling(struct sampled_event *sampled, const struct event *event,
                            const struct event *leader, size_t leader_part, struct sample_rate rate,
                            tly_error *error);
-/* The same for calls:FUNCTION, whose attribute is a breakpoint with no address yet. */
+/* Intel's mem-loads-aux leads a group only so that the loads behind it can be sampled. */
+bool attribute_is_auxiliary(const struct event *event);
+/* Fills `sampled` for calls:FUNCTION, whose attribute is a breakpoint with no address yet. */
 int attribute_for_calls(struct sampled_event *sampled, const struct event *event,
                         struct sample_rate rate, tly_error *error);
 /* Samples as `attr` does, but the event that `aim` names. */
@@ -25,15 +28,8 @@ struct perf_event_attr attribute_aimed_as(struct perf_event_attr attr, struct pe
 /* Fails, with the reason, for an event that nothing here can sample. */
 int attribute_check_event(const struct event *event, tly_error *error);
 
-/* Its period is in nanoseconds. */
-bool attribute_is_clock(const struct perf_event_attr *attr);
-/* It never happens in user mode, so without the kernel there would be nothing to sample. */
-bool attribute_needs_kernel(const struct perf_event_attr *attr);
-void attribute_omit_kernel(struct perf_event_attr *attr);
 /* The most bytes that one sample can take. */
 size_t attribute_sample_size(const struct perf_event_attr *attr);
 
-/* An event that counts nothing and needs no privilege. */
-struct perf_event_attr attribute_of_dummy(void);
 /* Whether this kernel takes the attribute, tried on the calling thread. */
 bool attribute_is_known(const struct perf_event_attr *attr);

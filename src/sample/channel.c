@@ -15,43 +15,27 @@ struct channel *channel_add(struct sampler *sampler, struct sampled_site site, i
     return TAKE(channel);
 }
 
-static int open_at(const struct perf_event_attr *attr, const struct target_site *site, int group_fd)
-{
-    return kernel_perf_open(attr, site->tid, site->cpu, group_fd, site->flags);
-}
+struct placement {
+    const struct target_site *site;
+    int group_fd;
+};
 
-/* Takes the most precise level that opens. */
-static int open_precise(struct sampled_event *event, const struct target_site *site, int group_fd)
+static int open_at(const struct perf_event_attr *attr, const void *context)
 {
-    if (event->wants_most_precise)
-        event->attr.precise_ip = 3;
-    for (;; event->attr.precise_ip--) {
-        int fd = open_at(&event->attr, site, group_fd);
-        if (fd >= 0 || !event->wants_most_precise || !event->attr.precise_ip)
-            return fd;
-    }
+    const struct placement *to = context;
+    return kernel_perf_open(attr, to->site->tid, to->site->cpu, to->group_fd, to->site->flags);
 }
 
 /* The first opening settles the attribute for all the others. */
-static int open_negotiating(struct sampled_event *event, const struct target_site *site,
-                            int group_fd)
+static int open_negotiating(struct sampled_event *event, const struct placement *to)
 {
     if (event->calls) { /* its probes come and go, so a dummy holds their ring */
         struct perf_event_attr holder = attribute_aimed_as(event->attr, attribute_of_dummy());
-        return open_at(&holder, site, group_fd);
+        return open_at(&holder, to);
     }
     if (event->is_negotiated)
-        return open_at(&event->attr, site, group_fd);
-    int fd = open_precise(event, site, group_fd);
-    if (fd == -EACCES && event->may_omit_kernel && !event->attr.exclude_kernel) {
-        struct sampled_event lesser = *event;
-        attribute_omit_kernel(&lesser.attr);
-        int lesser_fd = open_precise(&lesser, site, group_fd);
-        if (lesser_fd != -EINVAL) { /* as from a PMU that cannot tell the modes apart */
-            *event = lesser;
-            fd = lesser_fd;
-        }
-    }
+        return open_at(&event->attr, to);
+    int fd = negotiate(&event->attr, event->latitude, open_at, to);
     event->is_negotiated = fd >= 0;
     return fd;
 }
@@ -88,7 +72,7 @@ static int open_counter(struct sampler *sampler, struct channel *channel, size_t
                         const struct target_site *site, int group_fd, tly_error *error)
 {
     struct sampled_event *event = &sampler->events.items[place];
-    int fd = open_negotiating(event, site, group_fd);
+    int fd = open_negotiating(event, &(struct placement){site, group_fd});
     if (fd < 0)
         return fd == -ESRCH ? fd : explain(event, site, fd, error);
     int code =

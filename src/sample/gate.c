@@ -131,7 +131,7 @@ int gate_prepare_event(const struct sampler *sampler, struct sampled_event *even
         return FAIL(error, EINVAL, "%s is sampled within a group, so it cannot block or jitter",
                     event->name);
     if (attribute_needs_kernel(&event->attr) ||
-        (!event->attr.exclude_kernel && !event->may_omit_kernel))
+        (!event->attr.exclude_kernel && !event->latitude.may_omit_kernel))
         return FAIL(error, EINVAL,
                     "%s is sampled in the kernel, where no thread can stop to block or jitter",
                     event->name);

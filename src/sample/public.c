@@ -36,7 +36,6 @@ static int add_events(tly_sampler *self, const tly_sampler_options *options, tly
             struct sampled_event sampled;
             TRY(attribute_for_sampling(&sampled, &events[i], events, part, rate, error));
             sampled.leader = leader;
-            sampled.is_only_read = i > 0;
             sampled.attr.sample_type |= fields;
             TRY(sampler_add_event(&self->sampler, &sampled, error));
         }
@@ -194,12 +193,23 @@ int tly_sampler_threads(tly_sampler *self, tly_sampled_thread *threads, size_t n
     struct sampler *sampler = &self->sampler;
     LOCK(sampler);
     channels_balance(sampler);
-    size_t ended = self->ended.count, count = ended + sampler->channels.count;
-    for (size_t i = 0; i < MIN(n, count); i++) {
+    AUTO(map_free) struct map row_of = {0};
+    size_t ended = self->ended.count, count = 0;
+    for (size_t i = 0; i < ended + sampler->channels.count; i++) {
         const struct sampled_site *site =
             i < ended ? &self->ended.items[i] : &sampler->channels.items[i - ended]->site;
-        threads[i] = (tly_sampled_thread){site->pid,     site->tid,  i < ended,
-                                          site->batches, site->kept, site->lost};
+        /* A thread has a ring for each kind of core. */
+        const uint64_t *known = map_find(&row_of, site->serial);
+        size_t row = known ? *known : count++;
+        if (!known && row < n)
+            threads[row] = (tly_sampled_thread){site->pid, site->tid, i < ended};
+        if (!map_put(&row_of, site->serial, row))
+            return -ENOMEM;
+        if (row < n) {
+            threads[row].batches += site->batches;
+            threads[row].kept += site->kept;
+            threads[row].lost += site->lost;
+        }
     }
     return (int)count;
 }

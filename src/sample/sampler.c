@@ -3,7 +3,6 @@
 #include "base/scope.h"
 #include "os/access.h"
 #include "os/clock.h"
-#include "os/sysfs.h"
 #include "sample/attribute.h"
 #include "sample/channel.h"
 #include "sample/gate.h"
@@ -18,26 +17,13 @@ enum {
     THREADS_TO_ALLOW_FOR = 64 /* no thread's ring takes more than its share of what is left */
 };
 
-size_t sampler_lockable_pages(void)
-{
-    struct access access = access_read();
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    if (access.has_cap_sys_admin || access.paranoid < 0 || limit.rlim_cur == RLIM_INFINITY)
-        return SIZE_MAX;
-    int64_t kilobytes_per_cpu = 0;
-    sysfs_read_number(&kilobytes_per_cpu, "/proc/sys/kernel/perf_event_mlock_kb");
-    return (limit.rlim_cur + kilobytes_per_cpu * 1024 * sysconf(_SC_NPROCESSORS_ONLN)) /
-           getpagesize();
-}
-
 int sampler_init(struct sampler *sampler, const struct sampler_options *options, tly_error *error)
 {
     memset(sampler, 0, offsetof(struct sampler, scratch));
     sampler->options = *options;
     sampler->options.is_per_thread |= options->blocks || options->jitter > 0;
     sampler->smallest_ring = options->ring_pages;
-    sampler->lockable_pages = sampler_lockable_pages();
+    sampler->lockable_pages = access_lockable_bytes() / getpagesize();
     sampler->random = clock_now_ns();
     pthread_mutex_init(&sampler->lock, NULL);
     struct perf_event_attr counts_loss = attribute_of_dummy();
@@ -103,8 +89,7 @@ static int add_member(struct sampler *sampler, struct sampled_event *member, tly
     struct perf_event_attr *attr = &member->attr;
     attr->sample_type = SAMPLER_FIELDS;
     attr->sample_period = attr->sample_regs_user = attr->branch_sample_type = 0;
-    attr->sample_stack_user = attr->freq = attr->precise_ip = 0;
-    member->wants_most_precise = false;
+    attr->sample_stack_user = attr->freq = 0;
     return 0;
 }
 
@@ -194,11 +179,12 @@ int sampler_open_thread(struct sampler *sampler, pid_t pid, pid_t tid, bool awai
                         tly_error *error)
 {
     size_t before = sampler->channels.count;
+    const struct sampled_site site = {pid, tid, .serial = ++sampler->last_serial};
     int code = 0;
     for (size_t i = 0; i < sampler->events.count && !code; i++) {
         if (sampler->events.items[i].leader != i || sampler->events.items[i].is_tracking)
             continue;
-        struct channel *channel = channel_add(sampler, (struct sampled_site){pid, tid}, -1);
+        struct channel *channel = channel_add(sampler, site, -1);
         code = channel ? fill_thread_channel(sampler, channel, i, awaits_exec, error)
                        : FAIL_MEMORY(error);
     }

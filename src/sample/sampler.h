@@ -8,7 +8,7 @@
  * sampler_free. Once events are added, any thread may call any of them. */
 #pragma once
 
-#include "event/event.h"
+#include "event/negotiation.h"
 #include "sample/decode.h"
 #include "sample/ring.h"
 #include "target/target.h"
@@ -32,8 +32,7 @@ struct sampled_event {
     size_t leader;               /* the place of its group's first event, which may be its own */
     bool is_only_read;           /* with its leader's samples */
     bool is_tracking;            /* it takes no samples, and always has a ring for each CPU */
-    bool may_omit_kernel;        /* if this user may not sample it */
-    bool wants_most_precise;
+    struct latitude latitude;
     bool is_negotiated;
     /* As of the last sampler_balance. */
     uint64_t kept, lost, throttles;
@@ -44,6 +43,7 @@ struct sampled_event {
 struct sampled_site {
     pid_t pid, tid; /* -1 for a CPU */
     uint64_t batches, kept, lost;
+    uint64_t serial; /* of the thread, whose ID may be used again */
 };
 
 struct sampler_options {
@@ -73,7 +73,7 @@ struct sampler {
     const struct target *target;
     size_t lockable_pages, locked_pages;
     bool is_enabled;
-    uint64_t random;
+    uint64_t random, last_serial;
     struct guardian *guardian;
     tly_error refusal; /* of the first thread that could not be sampled */
     int request_fd;    /* a waiting thread asks for a drain */
@@ -128,6 +128,3 @@ int sampler_drain(struct sampler *sampler, const struct sampler_visitor *visitor
 
 /* Asks the kernel what it has lost and counted, and copies the events' figures to `events`. */
 void sampler_balance(struct sampler *sampler, struct sampled_event *events);
-
-/* How many pages of rings this user may map. */
-size_t sampler_lockable_pages(void);

@@ -143,14 +143,9 @@ TEST(a_head_that_stays_ahead_is_caught_up_with)
     assert_int_equal(close_books(sampler).damaged, 1);
 }
 
-static int refuse_lost_format(struct scripted_event *event)
-{
-    return event->attr.read_format & PERF_FORMAT_LOST ? -EINVAL : 0;
-}
-
 TEST(before_linux_6_the_loss_is_a_minimum)
 {
-    script.on_open = refuse_lost_format;
+    script.version = LINUX(5, 19);
     tly_sampler *sampler = open_sampler("page-faults");
     const uint64_t lost[] = {sampled_id(), 12, 0, 1, 0, sampled_id()};
     put_record((struct perf_event_header){PERF_RECORD_LOST, 0, 56}, lost, LENGTH_OF(lost));
@@ -211,7 +206,7 @@ TEST(memory_is_sampled_by_pebs_on_intel)
     assert_int_equal(events[0].attr.config, 0x1cd);
     assert_int_equal(events[0].attr.config1, 30);
     assert_int_equal(events[1].attr.config, 0x82d0);
-    assert_true(events[0].wants_most_precise && events[1].wants_most_precise);
+    assert_true(events[0].latitude.wants_most_precise && events[1].latitude.wants_most_precise);
     assert_int_equal(events[0].attr.sample_type & MEMORY_FIELDS, MEMORY_FIELDS);
     assert_true(events[2].attr.mmap_data);
 }

@@ -1,6 +1,7 @@
 #include "scripted/kernel/script.h"
 
 #include "base/scope.h"
+#include "scripted/kernel/rules.h"
 #include "support/test.h"
 
 #include <string.h>
@@ -31,6 +32,10 @@ int kernel_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int
                                      .leader = group_fd < 0 ? event : event_of(group_fd),
                                      .is_open = true,
                                      .is_enabled = !attr->disabled};
+    TRY(rules_check_request(event));
+    if (script.driver)
+        TRY(script.driver(event));
+    TRY(rules_check_place(event));
     if (script.on_open)
         TRY(script.on_open(event));
     int fd = event->fd = eventfd(0, EFD_CLOEXEC);
@@ -83,6 +88,7 @@ ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
 int kernel_perf_ioctl(int fd, unsigned long request, uintptr_t argument)
 {
     struct scripted_event *event = event_of(fd);
+    TRY(rules_check_ioctl(request));
     if (script.on_ioctl)
         TRY(script.on_ioctl(event, request, argument));
     if (request == PERF_EVENT_IOC_ENABLE || request == PERF_EVENT_IOC_DISABLE)
@@ -97,6 +103,9 @@ int kernel_perf_map(int fd, size_t size, int protection, struct perf_event_mmap_
     (void)protection;
     struct scripted_event *event = event_of(fd);
     *page = NULL;
+    size_t pages = size / getpagesize() - 1;
+    if ((event->attr.inherit && event->cpu == -1) || pages & (pages - 1))
+        return -EINVAL;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return -errno;

@@ -15,8 +15,13 @@ struct scripted_event {
     struct perf_event_mmap_page *page;            /* once it is mapped; a ring follows it */
 };
 
+#define LINUX(major, minor) ((major) << 8 | (minor))
+
 /* Any function may be NULL. A negative errno value fails the call. */
 struct script {
+    unsigned version; /* such as LINUX(5, 4), which refuses all that came later; 0 for the latest */
+    bool is_unprivileged;
+    int (*driver)(struct scripted_event *event); /* see machines.h */
     int (*on_open)(struct scripted_event *event);
     /* Runs for each event that a read covers. SCRIPT_END_OF_FILE makes the read give nothing. */
     int (*on_read)(struct scripted_event *event);
@@ -38,5 +43,8 @@ extern struct script script;
 int script_reset(void **state);
 /* Gives the machine a file, such as "/sys/bus/event_source/devices/cpu/type". */
 void script_file(const char *path, const char *text);
+void script_pmu_file(const char *pmu, const char *name, const char *text);
+/* Takes the caller's capabilities away, at this level of perf_event_paranoid. */
+void script_unprivileged(int paranoid);
 /* Gives it a core PMU with `event` and `umask` fields. `cpus` is NULL unless it is hybrid. */
 void script_core_pmu(const char *name, int type, const char *cpus);

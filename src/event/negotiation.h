@@ -1,0 +1,24 @@
+/* Opening an event with as much of what was asked as this user and this PMU are allowed. */
+#pragma once
+
+#include "event/event.h"
+
+/* What the event's name leaves open. */
+struct latitude {
+    bool may_omit_kernel;
+    bool may_choose_guests;
+    bool wants_most_precise;
+    bool may_lack_modes; /* its PMU may be unable to tell user from kernel mode */
+};
+
+struct latitude latitude_of(const struct event *event, const struct event_part *part);
+
+/* Returns a descriptor or a negative errno value. */
+typedef int attribute_opener(const struct perf_event_attr *attr, const void *context);
+
+/* Leaves `attr` as it was accepted. After a refusal it is fit for event_explain_refusal. */
+int negotiate(struct perf_event_attr *attr, struct latitude latitude, attribute_opener *open,
+              const void *context);
+
+/* Opens and closes the event on the calling thread. Returns 0 or a negative errno value. */
+int negotiate_trial(struct perf_event_attr attr, struct latitude latitude);
