@@ -151,7 +151,9 @@ static int fail_unknown(struct planner *planner, const char *name)
                 nearest_offer(&nearest, definition->name);
         }
     }
-    int code = FAIL(planner->error, ENOENT, "no metric or group is named '%s'", name);
+    int code =
+        FAIL(planner->error, ENOENT, "no metric or group is named '%s'%s", name,
+             planner->library.shelves[SHELF_CATALOG].count ? "" : "; a vendor's needs --catalog");
     error_hint(planner->error, "'tallyho list metrics' shows them; a formula is NAME=FORMULA");
     nearest_hint(&nearest, planner->error);
     return code;

@@ -40,10 +40,39 @@ static bool may_demangle_to(const char *symbol, const char *name)
     return is_abbreviated || memmem(symbol, strlen(symbol), name + start, end - start);
 }
 
+/* Past the bracket that closes the one at `text`, or NULL. */
+static const char *skip_brackets(const char *text)
+{
+    for (size_t depth = 0; *text; text++) {
+        depth += strchr("<([", *text) != NULL;
+        if (!depth)
+            return NULL;
+        if (strchr(">)]", *text) && !--depth)
+            return text + 1;
+    }
+    return NULL;
+}
+
+/* The name may leave out template arguments, ABI tags and anonymous namespaces. */
+static bool is_short_for(const char *name, const char *readable)
+{
+    static const char anonymous[] = "(anonymous namespace)::";
+    while (readable && (*name || *readable)) {
+        if (*name == *readable) {
+            name++;
+            readable++;
+        } else {
+            readable = text_starts_with(readable, anonymous) ? readable + strlen(anonymous)
+                                                             : skip_brackets(readable);
+        }
+    }
+    return readable;
+}
+
 static bool demangles_to(const char *symbol, size_t length, const char *name, int options)
 {
     AUTO_FREE char *readable = demangled_copy(symbol, length, options);
-    return readable && !strcmp(readable, name);
+    return is_short_for(name, readable);
 }
 
 /* Compilers copy a function to specialise it, and the copy is called in its place. The pieces that
@@ -59,11 +88,18 @@ static bool is_whole_copy(const char *suffix)
     return false;
 }
 
+/* gcc numbers a function's static variables. */
+static bool is_serial_number(const char *suffix)
+{
+    return *suffix == '.' && suffix[1] && !suffix[1 + strspn(suffix + 1, "0123456789")];
+}
+
 bool symbol_has_name(const char *symbol, const char *name)
 {
     size_t length = strlen(name);
     if (!strncmp(symbol, name, length))
-        return !symbol[length] || symbol[length] == '@' || is_whole_copy(symbol + length);
+        return !symbol[length] || symbol[length] == '@' || is_whole_copy(symbol + length) ||
+               is_serial_number(symbol + length);
     if (!is_mangled(symbol) || !may_demangle_to(symbol, name))
         return false;
     /* Rust's older scheme has dots of its own, and then has dollar signs too. */

@@ -106,8 +106,8 @@ static void conversion_free(struct conversion *conversion)
 
 DEFINE_GUARD(guard_conversion, struct conversion *, conversion_free)
 
-int exact_record(const struct exact_engine *engine, uint64_t period, const struct record_sink *sink,
-                 uint64_t *instructions, tly_error *error)
+int exact_record(const struct exact_engine *engine, uint64_t period, const char *const *remarks,
+                 const struct record_sink *sink, uint64_t *instructions, tly_error *error)
 {
     AUTO(guard_conversion) struct conversion *conversion = calloc(1, sizeof *conversion);
     if (!conversion)
@@ -122,6 +122,8 @@ int exact_record(const struct exact_engine *engine, uint64_t period, const struc
         {.event_count = EXACT_RECORDED_EVENTS, .flags = period ? 0 : PERFDATA_BOOKS_EXACT},
         conversion->event_books};
     TRY(books_write(&books, output));
+    for (; *remarks; remarks++)
+        TRY(output_note(output, PERFDATA_NOTE_REMARK, *remarks, strlen(*remarks) + 1));
     TRY(exact_profile_visit(engine, write_block, conversion, error));
     TRY(carried_names_export(&conversion->names, true));
     books.totals.flags |= PERFDATA_BOOKS_FINAL;

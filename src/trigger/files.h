@@ -23,7 +23,7 @@ struct code_file {
 
 /* Zeroed but for `watches`, it is empty. */
 struct code_files {
-    const watch_list *watches;
+    watch_list *watches;
     ARRAY(struct code_file *) files;
     struct intern identities; /* numbered as the files are */
     const char *unreadable;   /* the first that was */

@@ -109,10 +109,11 @@ static bool is_imported(const struct scan *scan, size_t watch)
 static bool is_wanted(const struct scan *scan, size_t index, const struct module *module,
                       const struct object_symbol *symbol)
 {
-    const struct watch *watch = &scan->files->watches->items[index];
+    struct watch *watch = &scan->files->watches->items[index];
     bool is_variable = symbol->kind == SYMBOL_VARIABLE;
-    if (is_variable == (watch->access == HW_BREAKPOINT_X) ||
-        (!is_variable && !module_holds(module, module->bias + symbol->address)))
+    bool is_other_kind = is_variable == (watch->access == HW_BREAKPOINT_X);
+    watch->names_other_kind |= is_other_kind;
+    if (is_other_kind || (!is_variable && !module_holds(module, module->bias + symbol->address)))
         return false;
     if (module->is_program)
         return true;

@@ -135,6 +135,26 @@ static int judge(struct triggers *triggers, bool is_last, struct verdict *verdic
     return 0;
 }
 
+static uint64_t task_of(const struct tally *tally)
+{
+    return tally->split.tid >= 0 ? tally->split.tid : tally->split.pid;
+}
+
+/* The processes that --children left out get no rows of their own. */
+static int hide_uncounted_tasks(tally_list *tallies, tly_error *error)
+{
+    AUTO(map_free) struct map counted = {0};
+    ARRAY_EACH (tally, tallies)
+        if (split_is_by_task(tally->split.kind) &&
+            (tally->reading.raw || tally->reading.enabled_ns) &&
+            !map_put(&counted, task_of(tally), true))
+            return FAIL_MEMORY(error);
+    ARRAY_EACH (tally, tallies)
+        if (split_is_by_task(tally->split.kind) && !map_find(&counted, task_of(tally)))
+            tally->split = SPLIT_OF(SPLIT_NONE);
+    return 0;
+}
+
 static int read_triggers(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
 {
     struct triggers *triggers = (struct triggers *)meter;
@@ -149,7 +169,7 @@ static int read_triggers(struct meter *meter, bool is_last, tally_list *tallies,
     TRY(judge(triggers, is_last, &verdict, error));
     ARRAY_EACH (tally, tallies)
         verdict_apply(&verdict, &triggers->setup.events->events.items[tally->event], tally);
-    return 0;
+    return tracker->children ? hide_uncounted_tasks(tallies, error) : 0;
 }
 
 static int remark_on_calls(struct tracker *tracker, const char **remark, tly_error *error)

@@ -69,9 +69,15 @@ void verdict_apply(const struct verdict *verdict, const struct event *event, str
 {
     bool is_of_whole_run = event->meaning == EVENT_PEAK_MEMORY ||
                            (event->meaning == EVENT_ELAPSED_TIME && verdict->is_by_thread);
+    if (is_of_whole_run && verdict->is_gated)
+        tally_add_status(tally, TLY_COUNTED,
+                         "covers the whole run, not just what the triggers chose");
     if (is_of_whole_run || tally->status != TLY_COUNTED)
         return;
     tally_add_status(tally, verdict->status, verdict->reason);
+    /* Why nothing was counted matters more than what a count would have left out. */
+    if (verdict->reason && !tally->reading.raw)
+        tally->reason = verdict->reason;
     if (verdict->is_gated && tally->source == TLY_SOURCE_RUSAGE)
         tally_add_status(tally, TLY_NOT_COUNTED,
                          "it comes from the scheduler's accounts, which triggers can't switch; use "

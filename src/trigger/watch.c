@@ -26,8 +26,10 @@ static void take_access(struct watch *watch)
 int watch_add(watch_list *watches, enum watch_role role, const char *text, tly_error *error)
 {
     struct watch watch = {role, text, HW_BREAKPOINT_X, .status = TLY_COUNTED};
-    if (role == WATCH_START || role == WATCH_STOP)
-        take_access(&watch);
+    take_access(&watch);
+    if (watch.access != HW_BREAKPOINT_X && role != WATCH_START && role != WATCH_STOP)
+        return FAIL(error, EINVAL,
+                    "'%s' is no function: a variable goes with --start-at or --stop-at", text);
     if (!*watch.name)
         return FAIL(error, EINVAL, "'%s' names no function, variable or address", text);
     if (text_starts_with(watch.name, "0x") &&
@@ -55,7 +57,12 @@ tly_status watch_status(struct watch *watch, const char *unreadable)
                           is_code ? "function" : "variable", watch->name);
     char *advice = watch->reason + length;
     size_t room = sizeof watch->reason - length;
-    if (unreadable)
+    if (watch->names_other_kind)
+        snprintf(advice, room, "%s",
+                 is_code ? "it is a variable, which --start-at and --stop-at take after read:, "
+                           "write: or access:"
+                         : "it is a function, so leave out what comes before the colon");
+    else if (unreadable)
         snprintf(advice, room, "the names in %s could not be read", unreadable);
     else
         snprintf(advice, room, "it may be misspelt, %s or stripped",

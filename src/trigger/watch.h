@@ -22,6 +22,7 @@ struct watch {
     uint64_t address; /* in the program, as it was linked, if the name is a number */
     size_t event;     /* of WATCH_CALLS: its place in the event list */
     bool was_found, was_reached;
+    bool names_other_kind; /* a variable has the function's name, or the other way round */
     /* Some of its hits may have been missed if the status is not TLY_COUNTED. */
     tly_status status;
     char reason[sizeof(tly_error)];

@@ -157,6 +157,7 @@ def test_an_exact_profile_holds_only_the_function(tallyho, built):
     event = json.loads(tallyho("report", "--format", "json").stdout)["events"][0]
     assert event["period"] == 5 * 63
     assert [function["name"] for function in event["functions"]] == ["nest"]
+    assert "only what the triggers chose" in tallyho("report").stdout
 
 
 @pytest.mark.usefixtures("count")

@@ -247,6 +247,30 @@ def test_counting_starts_and_stops_at_code_and_data(user, start, stop, hundreds)
     assert hundreds_of_faults(user, options, "window", "window") == hundreds
 
 
+def test_names_may_leave_out_what_the_compiler_adds(user, folder):
+    source = """
+        #include <string>
+        namespace game {
+        template <class T> T twice(T x) { return x + x; }
+        namespace { std::string label() { static int uses; return std::to_string(++uses); } }
+        }
+        int main() { game::twice(1); game::twice(1.5); game::label(); game::twice(2); }"""
+    program = build(folder, "names", source, compiler="c++")
+    events = calls_of("game::twice", "game::label")
+    assert values(user.stat(*events, program)) == [3, 1]
+    start = ["--start-at", "write:game::label::uses"]
+    assert values(user.stat(*calls_of("game::twice<int>"), *start, program)) == [1]
+
+
+@pytest.mark.parametrize(
+    "place, cause",
+    [("phase", "it is a variable"), ("write:leaf", "it is a function"), ("begin", "never started")],
+)
+def test_a_start_that_never_came_gives_its_cause(user, place, cause):
+    (row,) = run(user, ["-e", "page-faults", "--start-at", place], "work")
+    assert not row["value"] and cause in row["reason"]
+
+
 def test_counting_starts_at_an_address(user):
     symbols = subprocess.check_output([need("nm"), user.program("functions")], text=True)
     (address,) = (line.split()[0] for line in symbols.splitlines() if line.endswith(" finish"))
@@ -257,7 +281,9 @@ def test_only_matching_children_are_counted(user, folder):
     program = user.program("functions")
     (folder / "chosen-one").symlink_to(program)
     script = f"{program} five; ./chosen-one work fork exec {program} five"
-    assert values(user.stat(*calls_of("leaf"), "--children", "chosen*", "sh", "-c", script)) == [20]
+    options = [*calls_of("leaf"), "--children", "chosen*"]
+    assert values(user.stat(*options, "sh", "-c", script)) == [20]
+    assert values(user.stat(*options, "--per-process", "sh", "-c", script)) == [10, 10, 20]
 
 
 def test_a_delay_leaves_out_what_comes_before(user):
@@ -289,6 +315,7 @@ def test_a_control_pipe_enables_and_disables(user, folder):
         (["--control", "fifo:absent"], "mkfifo"),
         (["--control", "pipe"], "fd:CONTROL"),
         (["--start-at", "write:"], "names no"),
+        (["--function", "write:total"], "goes with --start-at"),
         (["--start-at", "0xfoo"], "not an address"),
     ],
 )

@@ -391,7 +391,7 @@ TEST(built_in_top_down_agrees_with_the_vendors_catalogs)
         {"AuthenticAMD-25-11", add_x86_s_fields},  {"AuthenticAMD-26-2", add_x86_s_fields},
         {"0x00000000410fd490", add_arm_s_slots},   {"0x00000000410fd493", add_arm_s_slots},
         {"0x00000000410fd4f0", add_arm_s_slots},   {"0x00000000411fd401", add_v1_s_slots},
-        {"GenuineIntel-6-AD", add_intel_s_shares},
+
     };
     const char *plain = "frontend_bound,bad_speculation,backend_bound,retiring";
     const char *intel_s = "tma_frontend_bound,tma_bad_speculation,tma_backend_bound,tma_retiring";

@@ -87,7 +87,9 @@ static int record_exactly(const struct settings *settings, struct exact_engine *
     if (remark)
         fprintf(stderr, "tallyho: %s\n", remark);
     uint64_t instructions;
-    TRY(exact_record(engine, settings->options.period, &sink, &instructions, error));
+    const char *remarks[] = {triggers ? "only what the triggers chose was recorded" : NULL, remark,
+                             NULL};
+    TRY(exact_record(engine, settings->options.period, remarks, &sink, &instructions, error));
     TRY(perfdata_writer_finish(file->writer, error));
     TRY(output_file_publish(&file->destination, error));
     if (!settings->is_quiet)
