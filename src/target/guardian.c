@@ -30,15 +30,6 @@ static void continue_watched(const struct guardian *guardian)
             kill(word * 64 + __builtin_ctzll(bits), SIGCONT);
 }
 
-/* A copy of a gate would keep it open, and a copy of a pipe would keep its reader waiting. */
-static void close_all_but_first(void)
-{
-    if (!syscall(SYS_close_range, 1, ~0U, 0))
-        return;
-    for (long fd = sysconf(_SC_OPEN_MAX); fd > 0; fd--)
-        close((int)fd);
-}
-
 /* The parent's descriptors may outlive it, in the follower's helper, so its death is too early a
  * sign. Even the pipe may close just before a gate does, hence the repeats. */
 __attribute__((noreturn)) static void guard(const struct guardian *guardian, int parent_fd)
@@ -46,7 +37,8 @@ __attribute__((noreturn)) static void guard(const struct guardian *guardian, int
     setsid();
     prctl(PR_SET_NAME, "gate-guardian");
     dup2(parent_fd, 0);
-    close_all_but_first();
+    /* A copy of a gate would keep it open, and a copy of a pipe would keep its reader waiting. */
+    closefrom(1);
     while (poll(&(struct pollfd){0, POLLIN, 0}, 1, -1) <= 0)
         continue;
     for (int pause_ms = 1; pause_ms <= LONGEST_PAUSE_MS; pause_ms *= 4) {
