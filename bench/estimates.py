@@ -5,12 +5,28 @@ import statistics
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness import SOURCE, TALLYHO, Figure, need, output, program, words
 
 SEEDS = 20
 COLUMNS = "instructions,branches,conditional-branches,calls,returns,loads,stores,syscalls"
+PAIR = "instructions:u,instructions:k"
+PINNED_PAIR = "instructions:uD,instructions:kD"
+
+# The ways of tests/scripted/kernel/replay.h, with their numbers of events.
+OTHER_REPLAYS = {
+    "intervals of 100 ms": ("intervals", 12),
+    "metrics": ("ratios", 12),
+    "the kernel's turns, 12 events": ("kernel", 12),
+    "the kernel's turns, 24 events": ("kernel", 24),
+    "counters taken half-way": ("taken", 4),
+    "a session read every 10 ms": ("session", 12),
+    "a session read once": ("once", 12),
+    "a region": ("region", 12),
+}
+
+Row = dict[str, Any]
 
 
 class Estimate(NamedTuple):
@@ -18,19 +34,24 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
-    by_kernel: float
+    by_kernel: float = 0
+
+
+def judge_intervals(
+    title: str, estimates: list[Estimate], widest: float | None = None
+) -> Iterator[Figure]:
+    contained = 100 * statistics.mean(e.low <= e.truth <= e.high for e in estimates)
+    half_width = statistics.median((e.high - e.low) / 2 / e.truth for e in estimates)
+    error = statistics.median(abs(e.value / e.truth - 1) for e in estimates)
+    yield Figure(f"{title}: truth in the interval", contained, "%", at_least=90)
+    yield Figure(f"{title}: half-width over error", half_width / error, "x", at_most=widest)
 
 
 def judge(title: str, estimates: list[Estimate]) -> Iterator[Figure]:
-    errors = [100 * abs(e.value / e.truth - 1) for e in estimates]
+    ours = statistics.mean(100 * abs(e.value / e.truth - 1) for e in estimates)
     theirs = statistics.mean(100 * abs(e.by_kernel / e.truth - 1) for e in estimates)
-    contained = 100 * statistics.mean(e.low <= e.truth <= e.high for e in estimates)
-    half_width = statistics.median(50 * (e.high - e.low) / e.truth for e in estimates)
-    ours = statistics.mean(errors)
     yield Figure(f"{title}: mean error", ours, "%", "perf's scaling", theirs, at_most=theirs / 2)
-    yield Figure(f"{title}: truth in the interval", contained, "%", at_least=90)
-    width = half_width / statistics.median(errors)
-    yield Figure(f"{title}: half-width over error", width, "x", at_most=4)
+    yield from judge_intervals(title, estimates, widest=4)
 
 
 def trace_of(command: list[object]) -> str:
@@ -39,6 +60,12 @@ def trace_of(command: list[object]) -> str:
     subprocess.run(words([*stat, *command]), stdout=subprocess.DEVNULL, check=True)
     values = [line.split(",")[1] for line in Path("trace").open()]
     return "".join(" ".join(row) + "\n" for row in zip(*[iter(values)] * 8))
+
+
+def replay(traces: list[str], way: str, events: int) -> list[Estimate]:
+    argv = words([program("replay"), events, way])
+    text = "".join(subprocess.check_output(argv, input=trace, text=True) for trace in traces)
+    return [Estimate(*map(float, line.split())) for line in text.splitlines()]
 
 
 def replayed() -> Iterator[Figure]:
@@ -56,29 +83,68 @@ def replayed() -> Iterator[Figure]:
     ]
     traces = [trace_of(command) for command in commands for _ in range(SEEDS // len(commands))]
     for events in (12, 24):
-        argv = words([program("replay"), events])
-        text = "".join(subprocess.check_output(argv, input=trace, text=True) for trace in traces)
-        estimates = [Estimate(*map(float, line.split())) for line in text.splitlines()]
-        yield from judge(f"replayed, {events} events", estimates)
+        yield from judge(f"replayed, {events} events", replay(traces, "own", events))
+    for title, (way, events) in OTHER_REPLAYS.items():
+        yield from judge_intervals(f"replayed, {title}", replay(traces, way, events))
+
+
+def pairs(events: int) -> str:
+    return ",".join([PAIR] * (events // 2))
+
+
+def stat(options: str) -> str:
+    return f"tallyho stat --json -e {options} -- bench/phases $seed"
+
+
+def rows_in_guest(*commands: str) -> Iterator[list[list[Row]]]:
+    """For each seed, the rows of each command."""
+    script = f"for seed in $(seq {SEEDS}); do {'; echo ==; '.join(commands)}; echo ==; done"
+    text = output([SOURCE / "scripts/guest", "--timeout", 3600, "arm64", "sh", "-c", script])
+    runs = [
+        [json.loads(line) for line in part.splitlines() if line.startswith('{"event"')]
+        for part in text.split("==")
+    ]
+    return map(list, zip(*[iter(runs)] * len(commands)))
+
+
+def estimates_of(truths: list[Row], rows: list[Row]) -> list[Estimate]:
+    """The rows name the two events of `truths` over and over."""
+    return [
+        Estimate(truths[i % 2]["value"], row["value"], row["low"], row["high"])
+        for i, row in enumerate(rows)
+        if row["status"] == "estimated"
+    ]
 
 
 def in_guest(events: int) -> Iterator[Figure]:
-    names = ",".join(["instructions:u", "instructions:k"] * (events // 2))
-    stat = "tallyho stat --json -e {} -- bench/phases $seed"
-    ways = ["instructions:u,instructions:k", names, f"{names} --turn kernel"]
-    script = f"for seed in $(seq {SEEDS}); do {'; '.join(map(stat.format, ways))}; done"
-    text = output([SOURCE / "scripts/guest", "arm64", "sh", "-c", script])
-    rows = [json.loads(line) for line in text.splitlines() if line.startswith('{"event"')]
-    estimates = []
-    while rows:
-        truths, ours, theirs = ([rows.pop(0) for _ in range(n)] for n in (2, events, events))
-        for i, (row, peer) in enumerate(zip(ours, theirs)):
-            bounds = (row["value"], row["low"], row["high"])
-            estimates.append(Estimate(truths[i % 2]["value"], *bounds, peer["value"]))
-    yield from judge(f"arm64 guest, {events} events", estimates)
+    own, by_kernel = [], []
+    ways = [PAIR, pairs(events), f"{pairs(events)} --turn kernel"]
+    for truths, ours, theirs in rows_in_guest(*map(stat, ways)):
+        peers = estimates_of(truths, theirs)
+        by_kernel += peers
+        own += [e._replace(by_kernel=p.value) for e, p in zip(estimates_of(truths, ours), peers)]
+    yield from judge(f"arm64 guest, {events} events", own)
+    yield from judge_intervals(f"arm64 guest, the kernel's turns, {events} events", by_kernel)
+
+
+def other_ways_in_guest() -> Iterator[Figure]:
+    """The truth is a pair of pinned events in the same run."""
+    taker = f"tallyho stat -o /dev/null -a -e {PINNED_PAIR},instructions:D -- usleep 150000"
+    twelve = f"{PINNED_PAIR},{pairs(12)}"
+    four = stat(f"{PINNED_PAIR},{PAIR}")
+    ways = {
+        "counters taken meanwhile": f"(usleep 99000; {taker}) & {four}; wait",
+        "under a trigger": stat(f"{twelve} --function main"),
+        "a session": f"bench/phases $seed session {twelve}",
+        "a region": f"bench/phases $seed region {twelve}",
+    }
+    for title, runs in zip(ways, zip(*rows_in_guest(*ways.values()))):
+        estimates = [e for rows in runs for e in estimates_of(rows[:2], rows[2:])]
+        yield from judge_intervals(f"arm64 guest, {title}", estimates)
 
 
 def run(folder: Path) -> Iterator[Figure]:
     yield from replayed()
     for events in (12, 24):
         yield from in_guest(events)
+    yield from other_ways_in_guest()

@@ -1,14 +1,13 @@
-/* replay EVENTS < TRACE: prints the truth, our estimate, its interval and perf's figure for each.
- */
+/* replay EVENTS WAY < TRACE: prints each estimate's truth, value, interval and perf's figure. */
 #include "scripted/kernel/replay.h"
 
 #include "base/scope.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 
 int main(int argc, char **argv)
 {
-    size_t event_count = argc == 2 ? strtoul(argv[1], NULL, 10) : 0;
+    size_t event_count = argc == 3 ? strtoul(argv[1], NULL, 10) : 0;
     if (!event_count || event_count > REPLAY_MOST_EVENTS)
         return 2;
     AUTO(array_free) trace_rows trace = {0};
@@ -20,10 +19,10 @@ int main(int argc, char **argv)
         if (!ARRAY_PUSH(&trace, row))
             return 1;
     }
-    struct replayed results[REPLAY_MOST_EVENTS];
-    replay(&trace, event_count, results);
-    for (const struct replayed *each = results; each < results + event_count; each++)
-        printf("%.0f %" PRIu64 " %" PRIu64 " %" PRIu64 " %.0f\n", each->truth, each->ours.value,
-               each->ours.low, each->ours.high, each->by_kernel);
+    AUTO(array_free) replayed_list results = {0};
+    replay(&trace, event_count, argv[2], &results);
+    ARRAY_EACH (each, &results)
+        printf("%.9g %.9g %.9g %.9g %.9g\n", each->truth, each->value, each->low, each->high,
+               each->by_kernel);
     return 0;
 }

@@ -85,7 +85,8 @@ reason, with the fix.
 	A set that takes turns with the other sets. By default sets are made to fit.
 
 *--turn* _MS_|_EVENT_=_COUNT_|*kernel*
-	How long a turn lasts. *kernel* leaves the turns to it, and gives no intervals.
+	How long a turn lasts: a time, or until an event of *-e* overflows after so
+	many. *kernel* leaves the turns to it, which makes the intervals wider.
 
 *--rerun*
 	Run the command once for each set, and estimate nothing.

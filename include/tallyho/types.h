@@ -51,7 +51,7 @@ typedef struct tly_count {
     const char *reason; /* the cause and the fix, if the count is less than was asked; else NULL */
     const char *unit;   /* of value * scale: "ns", "Joules", or "" for a plain count */
     double scale;       /* 1, except for events such as energy */
-    uint64_t low, high; /* an estimate's 95% interval; both 0 if there is none */
+    uint64_t low, high; /* an estimate's 95% interval; both 0 for any other status */
     uint64_t reserved[6];
 } tly_count;
 

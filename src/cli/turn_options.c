@@ -78,8 +78,6 @@ int turn_settings_apply(struct turn_settings *settings, struct measure_request *
     if (is_asked && request->exact.is_explicit)
         return FAIL(error, EINVAL,
                     "--exact counts every event all the time, so nothing takes turns");
-    if (settings->sets.count && trigger_options_any(&request->triggers) && !settings->reruns)
-        return FAIL(error, EINVAL, "sets cannot take turns under a trigger; add --rerun");
     if (settings->reruns && (settings->turn || request->interval_ns || !request->target.argv ||
                              request->split == SPLIT_THREAD || request->split == SPLIT_PROCESS))
         return FAIL(error, EINVAL,

@@ -68,6 +68,16 @@ static double number_or(struct json_object *object, const char *key, double othe
     return saved_amount(json_object_object_get(object, key), &number) ? number : otherwise;
 }
 
+/* A metric's may be negative. An estimate that was saved with no interval leaves a sum without one.
+ */
+static double bound_of(struct json_object *object, const char *key, const struct row *row)
+{
+    struct json_object *bound = json_object_object_get(object, key);
+    if (row->is_metric && json_object_get_double(bound) < 0)
+        return json_object_get_double(bound);
+    return number_or(object, key, row->count.status == TLY_ESTIMATED ? NAN : row->real);
+}
+
 static int read_row(struct saved_lines *lines, struct row *row)
 {
     struct json_object *object = lines->object, *value = json_object_object_get(object, "value");
@@ -153,10 +163,8 @@ static int add_row(struct merge *merge, struct saved_lines *lines, int rank)
     moments_add(&sum->moments, row.real);
     sum->row.is_real |=
         __builtin_add_overflow(count->value, row.count.value, &count->value) || row.is_real;
-    /* An estimate with no interval leaves the sum without one. */
-    double own_bound = row.count.status == TLY_ESTIMATED ? NAN : row.real;
-    sum->low += number_or(lines->object, "low", own_bound);
-    sum->high += number_or(lines->object, "high", own_bound);
+    sum->low += bound_of(lines->object, "low", &row);
+    sum->high += bound_of(lines->object, "high", &row);
     sum->raw += number_or(lines->object, "raw", row.real);
     sum->coverage += number_or(lines->object, "coverage", 1);
     return 0;

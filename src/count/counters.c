@@ -1,6 +1,7 @@
 #include "count/counters.h"
 
 #include "base/scope.h"
+#include "count/caveats.h"
 #include "count/site.h"
 #include "count/witness.h"
 
@@ -14,10 +15,9 @@ struct counters {
     pthread_mutex_t lock; /* the follower's thread adds and retires sites */
     ARRAY(struct site *) sites;
     struct map first_site_of; /* a followed thread's sites are adjacent */
-    bool is_on, was_switched;
-    int witness;
+    bool is_on;
     bool *is_given_up;
-    const char *unfollowed_note; /* if a split by task has to do without following */
+    struct caveats caveats;
 };
 
 static int add_site(struct counters *counters, const struct target_site *where,
@@ -28,7 +28,7 @@ static int add_site(struct counters *counters, const struct target_site *where,
     TRY(site_open(&counters->sites.items[counters->sites.count], &counters->plan, where, options,
                   error));
     struct site *site = counters->sites.items[counters->sites.count++];
-    if (counters->unfollowed_note && where->pid >= 0) /* nothing will tell us of its end */
+    if (counters->caveats.unfollowed_note && where->pid >= 0) /* nothing will tell us of its end */
         task_read_name(where->tid, site->name);
     return 0;
 }
@@ -94,6 +94,7 @@ static int switch_sites(struct counters *counters, struct site **sites, size_t c
                         tly_error *error)
 {
     for (size_t i = 0; i < count; i++) {
+        sites[i]->is_on = is_on;
         int code = site_switch(sites[i], &counters->plan, is_on);
         if (code < 0)
             return FAIL_SYSTEM(error, code, "cannot %s the counters", is_on ? "start" : "stop");
@@ -127,10 +128,14 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
 {
     struct counters *counters = context;
     HOLD_LOCK(&counters->lock);
-    const uint64_t *found = map_find(&counters->first_site_of, former_tid);
-    if (!found)
+    size_t count;
+    struct site **sites = sites_of(counters, former_tid, &count);
+    if (!sites)
         return 0;
-    uint64_t first = *found;
+    bool is_dropped = !task_is_dumpable(task->tid);
+    for (size_t i = 0; i < count; i++)
+        sites[i]->is_dropped |= is_dropped;
+    uint64_t first = sites - counters->sites.items;
     map_remove(&counters->first_site_of, former_tid);
     return map_put(&counters->first_site_of, task->tid, first) ? 0 : FAIL_MEMORY(error);
 }
@@ -168,65 +173,6 @@ static struct split split_of(const struct counters *counters, struct site *site)
     return split_of_task(kind, site->where.pid, site->where.tid, site->name);
 }
 
-/* For how long the first counted event was enabled; 0 if triggers make that meaningless. */
-static uint64_t time_seen(const struct counters *counters, const tally_list *tallies, size_t first)
-{
-    uint64_t seen_ns = 0;
-    const struct tally *chosen = NULL;
-    for (const struct tally *tally = tallies->items + first;
-         tally < tallies->items + tallies->count; tally++) {
-        const struct event *event = &counters->plan.events->events.items[tally->event];
-        if (!chosen && tally->status == TLY_COUNTED && !event->parts.items->cpus)
-            chosen = tally;
-        if (chosen && tally->event == chosen->event)
-            seen_ns += tally->reading.enabled_ns;
-    }
-    return counters->was_switched ? 0 : seen_ns;
-}
-
-static void qualify(struct counters *counters, struct tally *tally, tly_status status,
-                    const char *objection)
-{
-    const struct event *event = &counters->plan.events->events.items[tally->event];
-    if (event->parts.items->is_uncore)
-        return;
-    if (objection && tally->status == TLY_COUNTED) {
-        tally->status = status;
-        tally->reason = objection;
-    }
-    if (counters->unfollowed_note && tally->status == TLY_COUNTED)
-        plan_add_note(&counters->plan, &tally->reason, counters->unfollowed_note);
-    if (counters->target->may_miss_threads)
-        tally_add_status(tally, TLY_COUNTED,
-                         "threads kept starting during the attach and ptrace could not hold them, "
-                         "so some may be missing");
-    if (counters->target->follower_was_used && event->meaning == EVENT_CONTEXT_SWITCHES)
-        tally_add_status(tally, TLY_COUNTED, NOTE_FOLLOWED_SWITCHES);
-}
-
-/* Some hypervisors offer a PMU whose counters stand still. */
-static void refuse_impossible_zero(const struct counters *counters, size_t index,
-                                   struct tally *first, const struct tally *end)
-{
-    const struct event *event = &counters->plan.events->events.items[index];
-    if ((event->meaning != EVENT_CYCLES && event->meaning != EVENT_INSTRUCTIONS) ||
-        !event->parts.count || event->parts.items->cpus || event->parts.items->attr.exclude_user ||
-        event->parts.items->attr.exclude_host)
-        return;
-    struct tally sum = {.status = TLY_COUNTED};
-    for (const struct tally *tally = first; tally < end; tally++)
-        if (tally->event == index)
-            tally_add(&sum, tally);
-    if (sum.reading.raw || !sum.reading.running_ns ||
-        sum.reading.running_ns < sum.reading.enabled_ns)
-        return;
-    for (struct tally *tally = first; tally < end; tally++)
-        if (tally->event == index)
-            tally_add_status(tally, TLY_INCONSISTENT,
-                             "the counter stayed at 0 while the command ran, so this PMU does not "
-                             "work; see 'tallyho doctor'");
-}
-
 /* Unsplit tallies are added up as they come, so that thousands of threads take no more memory. */
 static int read_sites(struct counters *counters, tally_list *tallies, tly_error *error)
 {
@@ -244,6 +190,9 @@ static int read_sites(struct counters *counters, tally_list *tallies, tly_error 
                 continue;
             found[i].split = split;
             found[i].has_ended = (*site)->is_retired;
+            if ((*site)->is_dropped && found[i].status == TLY_COUNTED)
+                plan_add_note(&counters->plan, &found[i].reason,
+                              "ends at an exec: " NOTE_DROPPED_COUNTERS);
             if (sum_ends[i])
                 tally_add(&tallies->items[sum_ends[i] - 1], &found[i]);
             else if (!ARRAY_PUSH(tallies, found[i]))
@@ -261,18 +210,7 @@ static int counters_read(struct meter *meter, bool is_last, tally_list *tallies,
     HOLD_LOCK(&counters->lock);
     size_t first = tallies->count;
     TRY(read_sites(counters, tallies, error));
-    tly_status status = TLY_COUNTED;
-    const char *objection = NULL;
-    if (is_last && first < tallies->count)
-        objection = witness_objection(counters->witness, counters->target,
-                                      time_seen(counters, tallies, first), &status);
-    for (size_t i = first; i < tallies->count; i++)
-        qualify(counters, &tallies->items[i], status, objection);
-    bool has_surely_run =
-        is_last && counters->witness >= 0 && !objection && !counters->was_switched;
-    for (size_t i = 0; has_surely_run && i < counters->plan.events->events.count; i++)
-        refuse_impossible_zero(counters, i, tallies->items + first,
-                               tallies->items + tallies->count);
+    caveats_add(&counters->caveats, &counters->plan, counters->target, is_last, tallies, first);
     return 0;
 }
 
@@ -280,8 +218,8 @@ static void counters_close(struct meter *meter)
 {
     struct counters *counters = (struct counters *)meter;
     close_sites(counters);
-    if (counters->witness >= 0)
-        kernel_perf_close(counters->witness);
+    if (counters->caveats.witness >= 0)
+        kernel_perf_close(counters->caveats.witness);
     array_free(&counters->sites);
     map_free(&counters->first_site_of);
     plan_free(&counters->plan);
@@ -300,8 +238,7 @@ int counters_open(struct counters **opened, const struct event_list *events, con
     *counters = (struct counters){.meter = {counters_read, counters_close},
                                   .options = options,
                                   .target = target,
-                                  .was_switched = options.is_held,
-                                  .witness = -1,
+                                  .caveats = {.witness = -1, .was_switched = options.is_held},
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .is_given_up = calloc(events->events.count, sizeof(bool))};
     if (!counters->is_given_up)
@@ -313,13 +250,13 @@ int counters_open(struct counters **opened, const struct event_list *events, con
     if (!counters->plan.slots.count)
         return 0;
     if (refusal->code &&
-        !(counters->unfollowed_note = intern_format(
+        !(counters->caveats.unfollowed_note = intern_format(
               &counters->plan.reasons,
               "threads and children that start later are counted with their creator: %s; %s",
               refusal->message, refusal->hint)))
         return FAIL_MEMORY(error);
     if (target->spec->kind == TARGET_COMMAND)
-        counters->witness = witness_open(target);
+        counters->caveats.witness = witness_open(target);
     struct follow_observer observer = {task_began, task_execed, task_ended, .context = counters};
     struct target_attacher attacher = {attach_site, close_sites, counters};
     TRY(options.follows_tasks ? target_observe(target, &observer, error)
@@ -346,7 +283,7 @@ int counters_switch(struct counters *counters, bool is_on, tly_error *error)
 {
     HOLD_LOCK(&counters->lock);
     counters->is_on = is_on;
-    counters->was_switched = true;
+    counters->caveats.was_switched = true;
     return switch_sites(counters, counters->sites.items, counters->sites.count, is_on, error);
 }
 
@@ -362,15 +299,26 @@ int counters_start(struct counters *counters, tly_error *error)
 {
     HOLD_LOCK(&counters->lock);
     counters->is_on = !counters->options.is_held;
-    ARRAY_EACH (site, &counters->sites)
+    ARRAY_EACH (site, &counters->sites) {
+        (*site)->is_on |= (*site)->starts_at_exec;
         if (counters->is_on && !(*site)->starts_at_exec)
             TRY(switch_sites(counters, site, 1, true, error));
+    }
     return 0;
 }
 
-unsigned counters_sets(const struct counters *counters)
+struct plan *counters_plan(struct counters *counters)
 {
-    return counters->plan.sets;
+    return &counters->plan;
+}
+
+bool counters_may_wait(struct counters *counters)
+{
+    HOLD_LOCK(&counters->lock);
+    ARRAY_EACH (slot, &counters->plan.slots)
+        if (slot->can_multiplex && slot->status == TLY_COUNTED)
+            return true;
+    return false;
 }
 
 int counters_give_turn(struct counters *counters, unsigned set, tly_error *error)
@@ -378,7 +326,7 @@ int counters_give_turn(struct counters *counters, unsigned set, tly_error *error
     HOLD_LOCK(&counters->lock);
     unsigned ending_set = EXCHANGE(counters->plan.current_set, set);
     ARRAY_EACH (site, &counters->sites) {
-        int code = counters->is_on && set != ending_set
+        int code = (*site)->is_on && set != ending_set
                        ? site_change_turn(*site, &counters->plan, ending_set)
                        : 0;
         if (code < 0)

@@ -32,6 +32,8 @@ int counters_switch_task(struct counters *counters, pid_t tid, bool is_on, tly_e
 /* Starts all but those that start at the command's exec. */
 int counters_start(struct counters *counters, tly_error *error);
 
-/* How many sets of events take turns; 0 if none do. */
-unsigned counters_sets(const struct counters *counters);
+/* Until the counters start, other counters may be opened by it. */
+struct plan *counters_plan(struct counters *counters);
+/* Whether any event could ever have to wait for a counter. */
+bool counters_may_wait(struct counters *counters);
 int counters_give_turn(struct counters *counters, unsigned set, tly_error *error);

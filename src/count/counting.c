@@ -13,6 +13,19 @@ int counting_add_meter(struct counting *counting, struct meter *meter, tly_error
     return FAIL_MEMORY(error);
 }
 
+static int open_turns(struct counting *counting, struct turn_options options, tly_error *error)
+{
+    struct plan *plan = counters_plan(counting->counters);
+    unsigned sets = options.mode == TURNS_SHORT ? plan->sets : 0;
+    options.period = sets ? options.period : 0;
+    if (!turns_start(&counting->turns, options, sets, clock_now_ns()))
+        return FAIL_MEMORY(error);
+    if (options.period)
+        TRY(pacer_open(&counting->pacer, plan, &counting->target, error));
+    counting->turns.hears_overflows = counting->pacer.counters.count;
+    return 0;
+}
+
 int counting_open(struct counting *counting, const struct event_list *events, const bool *elsewhere,
                   const struct target_spec *spec, struct counters_options options, tly_error *error)
 {
@@ -27,9 +40,6 @@ int counting_open(struct counting *counting, const struct event_list *events, co
     for (size_t i = 0; i < count; i++)
         wanted[i] = !elsewhere || !elsewhere[i];
 
-    /* Triggers switch the counters too, and at any moment. */
-    if (options.turns.mode == TURNS_SHORT && (options.is_held || options.follows_tasks))
-        options.turns.mode = TURNS_BY_KERNEL;
     struct target *target = &counting->target;
     TRY(target_open(target, spec, error));
     if (split_is_by_task(options.split))
@@ -38,9 +48,7 @@ int counting_open(struct counting *counting, const struct event_list *events, co
     if (counting->counters)
         counting_add_meter(counting, counters_meter(counting->counters), error);
     TRY(code);
-    unsigned sets = options.turns.mode == TURNS_SHORT ? counters_sets(counting->counters) : 0;
-    if (sets && !turns_start(&counting->turns, options.turns, sets, clock_now_ns()))
-        return FAIL_MEMORY(error);
+    TRY(open_turns(counting, options.turns, error));
     code = accounts_open(&counting->accounts, events, target, options.split, error);
     if (counting->accounts)
         counting_add_meter(counting, accounts_meter(counting->accounts), error);
@@ -72,29 +80,37 @@ int counting_switch(struct counting *counting, bool is_on, tly_error *error)
 
 static uint64_t progress_of(const struct counting *counting)
 {
-    const struct turn_options *options = &counting->turns.options;
+    const struct turns *turns = &counting->turns;
     uint64_t progress = 0;
     ARRAY_EACH (tally, &counting->tallies) {
-        if (!options->period)
-            progress += tally->reading.enabled_ns;
-        else if (tally->event == options->pacing_event)
-            progress += tally->reading.raw;
+        const struct reading *reading = &tally->reading;
+        if (turns->options.period)
+            progress += tally->event == turns->options.pacing_event ? reading->raw : 0;
+        else if (turns->round.count)
+            progress += reading->enabled_ns;
+        else if (reading->running_ns) /* a set that waits for its rerun has never run */
+            progress += reading_waiting_ns(reading);
     }
     return progress;
 }
 
-int counting_change_turn(struct counting *counting, tly_error *error)
+static int update_ledger(struct counting *counting, tly_error *error)
+{
+    return ledger_update(&counting->ledger, &counting->tallies,
+                         turns_are_shuffled(&counting->turns), error);
+}
+
+int counting_look(struct counting *counting, tly_error *error)
 {
     uint64_t began_ns = clock_now_ns();
+    bool has_overflowed = pacer_has_overflowed(&counting->pacer);
     struct meter *meter = counters_meter(counting->counters);
     counting->tallies.count = 0;
     TRY(meter->read(meter, false, &counting->tallies, error));
-    unsigned set = turns_next(&counting->turns, progress_of(counting));
-    if (set) {
+    unsigned set = turns_next(&counting->turns, progress_of(counting), has_overflowed);
+    if (set)
         TRY(counters_give_turn(counting->counters, set, error));
-        TRY(ledger_update(&counting->ledger, &counting->tallies, error));
-        ledger_end_turn(&counting->ledger);
-    }
+    TRY(update_ledger(counting, error));
     turns_schedule(&counting->turns, began_ns, clock_now_ns());
     return 0;
 }
@@ -104,20 +120,24 @@ static uint64_t sooner(uint64_t a_ns, uint64_t b_ns)
     return a_ns && b_ns ? MIN(a_ns, b_ns) : a_ns | b_ns;
 }
 
-int counting_wait(struct counting *counting, uint64_t deadline_ns, struct pollfd *fds,
-                  size_t fd_count, tly_error *error)
+int counting_wait(struct counting *counting, uint64_t deadline_ns, tly_error *error)
 {
     struct turns *turns = &counting->turns;
-    if (turns->round.count && !turns->due_ns)
+    struct pacer *pacer = &counting->pacer;
+    if (!turns->due_ns && counters_may_wait(counting->counters))
         turns_schedule(turns, counting->target.started_ns, counting->target.started_ns);
     for (;;) {
         uint64_t wake_ns =
             sooner(deadline_ns, sooner(accounts_look(counting->accounts), turns->due_ns));
-        int wake = target_wait(&counting->target, wake_ns, fds, fd_count, error);
-        if (wake == TARGET_DEADLINE && turns->due_ns && clock_now_ns() >= turns->due_ns)
-            TRY(counting_change_turn(counting, error));
-        if (wake != TARGET_DEADLINE || wake_ns == deadline_ns)
+        int wake = target_wait(&counting->target, wake_ns, &pacer->overflows,
+                               pacer->counters.count > 0, error);
+        if (wake != TARGET_DEADLINE && wake != TARGET_READY)
             return wake;
+        uint64_t now_ns = clock_now_ns();
+        if (wake == TARGET_READY || (turns->due_ns && now_ns >= turns->due_ns))
+            TRY(counting_look(counting, error));
+        if (deadline_ns && now_ns >= deadline_ns)
+            return TARGET_DEADLINE;
     }
 }
 
@@ -126,7 +146,7 @@ static int read_meters(struct counting *counting, bool is_last, tly_error *error
     counting->tallies.count = 0;
     ARRAY_EACH (meter, &counting->meters)
         TRY((*meter)->read(*meter, is_last, &counting->tallies, error));
-    return ledger_update(&counting->ledger, &counting->tallies, error);
+    return update_ledger(counting, error);
 }
 
 int counting_read(struct counting *counting, tly_error *error)
@@ -150,6 +170,7 @@ int counting_finish(struct counting *counting, tly_error *error)
 void counting_close(struct counting *counting)
 {
     target_finish(&counting->target, NULL);
+    pacer_close(&counting->pacer);
     while (counting->meters.count) {
         struct meter *meter = counting->meters.items[--counting->meters.count];
         meter->close(meter);

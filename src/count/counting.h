@@ -6,6 +6,7 @@
 #include "count/accounts.h"
 #include "count/counters.h"
 #include "count/ledger.h"
+#include "count/pacer.h"
 
 struct counting {
     const struct event_list *events;
@@ -15,7 +16,8 @@ struct counting {
     ARRAY(struct meter *) meters;
     bool is_held, is_finished;
     bool accounts_may_stand_in; /* they can't be switched thread by thread */
-    struct turns turns;         /* its round is empty unless we change turns */
+    struct turns turns;
+    struct pacer pacer;
     tally_list tallies;
     struct ledger ledger;
 };
@@ -36,10 +38,10 @@ int counting_start(struct counting *counting, tly_error *error);
 /* Pauses and resumes. */
 int counting_switch(struct counting *counting, bool is_on, tly_error *error);
 /* As target_wait. */
-int counting_wait(struct counting *counting, uint64_t deadline_ns, struct pollfd *fds,
-                  size_t fd_count, tly_error *error);
-/* Ends the current turn if the target has got far enough. counting_wait does so when it is due. */
-int counting_change_turn(struct counting *counting, tly_error *error);
+int counting_wait(struct counting *counting, uint64_t deadline_ns, tly_error *error);
+/* Reads the counters for the estimates' sake, and ends the current turn if the target has got far
+ * enough. counting_wait does so when it is due. */
+int counting_look(struct counting *counting, tly_error *error);
 /* Brings the ledger up to date. After counting_finish, it stays as it is. */
 int counting_read(struct counting *counting, tly_error *error);
 /* Stops, lets the target go and takes the last reading. */

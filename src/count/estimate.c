@@ -1,5 +1,7 @@
 #include "count/estimate.h"
 
+#include "count/bounds.h"
+
 struct tally tally_of_absent(const struct event *event, size_t index)
 {
     struct tally tally = {index, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
@@ -43,6 +45,7 @@ static void scale_up(tly_count *count, const struct reading *reading)
     count->reason = count->reason
                         ?: "it took turns on the counters with other events; count "
                            "fewer events for an exact figure";
+    bounds_set(count, reading, &(struct evidence){0});
 }
 
 tly_count estimate_count(const struct event *event, const struct tally *tally)

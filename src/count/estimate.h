@@ -6,7 +6,8 @@
 /* Below this share of the time, what was seen says too little about the rest. */
 #define LEAST_COVERAGE 0.01
 
-/* The count of an event over the span that the tally covers. Safe in a signal handler. */
+/* The count of an event over the span that the tally covers. An estimate has the widest interval,
+ * which bounds.h can narrow. Safe in a signal handler. */
 tly_count estimate_count(const struct event *event, const struct tally *tally);
 
 struct row estimate_row(const struct event_list *events, const struct tally *tally);

@@ -1,6 +1,7 @@
 #include "count/ledger.h"
 
 #include "base/scope.h"
+#include "count/bounds.h"
 #include "count/estimate.h"
 
 #include <string.h>
@@ -27,7 +28,21 @@ static void add_tally(struct ledger_entry *entry, const struct tally *tally)
         entry->now = *tally;
 }
 
-int ledger_update(struct ledger *ledger, const tally_list *tallies, tly_error *error)
+static bool extend_history(struct ledger_entry *entry, struct moment moment)
+{
+    const struct reading *now = &entry->now.reading;
+    if (!entry->is_reported || !reading_waiting_ns(now))
+        return true;
+    if (!entry->history && !(entry->history = calloc(1, sizeof *entry->history)))
+        return false;
+    struct reading recent = reading_since(now, &entry->before);
+    scatter_add(&entry->history->whole, now, moment);
+    scatter_add(&entry->history->recent, &recent, moment);
+    return true;
+}
+
+int ledger_update(struct ledger *ledger, const tally_list *tallies, bool is_shuffled,
+                  tly_error *error)
 {
     if (!entries_of(ledger, &SPLIT_OF(SPLIT_NONE)))
         return FAIL_MEMORY(error);
@@ -50,14 +65,11 @@ int ledger_update(struct ledger *ledger, const tally_list *tallies, tly_error *e
         total->now.split = SPLIT_OF(SPLIT_NONE);
         total->now.has_ended = false;
     }
-    return 0;
-}
-
-void ledger_end_turn(struct ledger *ledger)
-{
+    struct moment moment = {++ledger->updates, is_shuffled};
     ARRAY_EACH (entry, &ledger->entries)
-        if (entry->is_reported)
-            scatter_add_turn(&entry->turns, &entry->now.reading);
+        if (!extend_history(entry, moment))
+            return FAIL_MEMORY(error);
+    return 0;
 }
 
 static bool add_row(const struct ledger *ledger, const struct ledger_entry *entry,
@@ -65,8 +77,10 @@ static bool add_row(const struct ledger *ledger, const struct ledger_entry *entr
 {
     struct row row = estimate_row(ledger->events, tally);
     row.time_ns = time_ns;
-    scatter_bound(&entry->turns, time_ns ? &entry->scatter_before : &(struct scatter){0},
-                  &row.count);
+    struct evidence evidence = {0};
+    if (entry->history)
+        scatter_sum_up(time_ns ? &entry->history->recent : &entry->history->whole, &evidence);
+    bounds_set_row(&row, &tally->reading, &evidence);
     return ARRAY_PUSH(rows, row);
 }
 
@@ -92,12 +106,7 @@ static struct tally since_last_interval(const struct ledger_entry *entry)
     struct tally change = entry->now;
     if (now->raw < before->raw)
         tally_add_status(&change, TLY_INCONSISTENT, "the count fell during this interval");
-    change.reading.raw = reading_growth(now->raw, before->raw);
-    change.reading.running_ns = reading_growth(now->running_ns, before->running_ns);
-    change.reading.enabled_ns =
-        change.reading.running_ns +
-        reading_growth(reading_growth(now->enabled_ns, now->running_ns),
-                       reading_growth(before->enabled_ns, before->running_ns));
+    change.reading = reading_since(now, before);
     return change;
 }
 
@@ -114,7 +123,8 @@ int ledger_interval(struct ledger *ledger, uint64_t time_ns, row_list *rows, tly
             return FAIL_MEMORY(error);
         if (change.status == TLY_COUNTED)
             entry->before = entry->now.reading;
-        entry->scatter_before = entry->turns.scatter;
+        if (entry->history)
+            entry->history->recent = (struct scatter){0};
         entry->is_closed = entry->now.has_ended;
     }
     return 0;
@@ -122,6 +132,8 @@ int ledger_interval(struct ledger *ledger, uint64_t time_ns, row_list *rows, tly
 
 void ledger_free(struct ledger *ledger)
 {
+    ARRAY_EACH (entry, &ledger->entries)
+        free(entry->history);
     array_free(&ledger->entries);
     intern_free(&ledger->parts);
 }

@@ -4,11 +4,14 @@
 
 #include "count/scatter.h"
 
+struct history {
+    struct scatter whole, recent; /* since the start, and since the last interval */
+};
+
 struct ledger_entry {
     struct tally now;
-    struct reading before; /* at the end of the last interval */
-    struct turn_history turns;
-    struct scatter scatter_before;
+    struct reading before;   /* at the end of the last interval */
+    struct history *history; /* NULL until it has waited for a counter */
     bool is_reported, is_closed;
 };
 
@@ -17,13 +20,13 @@ struct ledger {
     const struct event_list *events;
     ARRAY(struct ledger_entry) entries; /* for each part, one for each event; the total's first */
     struct intern parts;
+    uint64_t updates;
 };
 
-/* Replaces the running totals. */
-int ledger_update(struct ledger *ledger, const tally_list *tallies, tly_error *error);
-
-/* Call it after the update that ends each turn on the counters; estimates then get intervals. */
-void ledger_end_turn(struct ledger *ledger);
+/* Replaces the running totals. Frequent updates narrow the estimates' intervals. `is_shuffled` is
+ * as in `struct moment`. */
+int ledger_update(struct ledger *ledger, const tally_list *tallies, bool is_shuffled,
+                  tly_error *error);
 
 /* Append rows for each part and then for the total: since the start, or since the last interval. */
 int ledger_totals(const struct ledger *ledger, row_list *rows, tly_error *error);

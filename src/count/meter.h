@@ -17,6 +17,26 @@ static inline uint64_t reading_growth(uint64_t now, uint64_t before)
     return now - MIN(now, before);
 }
 
+static inline uint64_t reading_waiting_ns(const struct reading *reading)
+{
+    return reading_growth(reading->enabled_ns, reading->running_ns);
+}
+
+static inline struct reading reading_since(const struct reading *now, const struct reading *before)
+{
+    uint64_t running_ns = reading_growth(now->running_ns, before->running_ns);
+    uint64_t waiting_ns = reading_growth(reading_waiting_ns(now), reading_waiting_ns(before));
+    return (struct reading){reading_growth(now->raw, before->raw), running_ns + waiting_ns,
+                            running_ns};
+}
+
+static inline void reading_add(struct reading *sum, const struct reading *part)
+{
+    sum->raw += part->raw;
+    sum->enabled_ns += part->enabled_ns;
+    sum->running_ns += part->running_ns;
+}
+
 /* What one event has counted in one part of the target since the start. */
 struct tally {
     size_t event; /* its place in the event list */
@@ -45,9 +65,7 @@ static inline void tally_add_status(struct tally *tally, tly_status status, cons
 
 static inline void tally_add(struct tally *sum, const struct tally *tally)
 {
-    sum->reading.raw += tally->reading.raw;
-    sum->reading.enabled_ns += tally->reading.enabled_ns;
-    sum->reading.running_ns += tally->reading.running_ns;
+    reading_add(&sum->reading, &tally->reading);
     sum->is_user_only |= tally->is_user_only;
     sum->has_ended &= tally->has_ended;
     sum->split.command = sum->split.command ?: tally->split.command;

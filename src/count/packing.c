@@ -59,22 +59,33 @@ bool packing_can_run(struct plan *plan, const struct slot *slots, size_t count)
     return trial.has_run;
 }
 
-/* Each core type has counters of its own. Pinned events hold theirs during every turn. */
-static bool set_fits(struct plan *plan, unsigned set, const struct slot *newcomer)
+/* Each core type has counters of its own, so only that of `like` is tried. Events in no set hold
+ * theirs during every turn once the sets are settled, and pinned ones do anyway. */
+static bool set_fits(struct plan *plan, unsigned set, const struct slot *like, bool is_extra)
 {
     struct slot members[PLAN_MOST_IN_GROUP];
     size_t count = 0;
     ARRAY_EACH (slot, &plan->slots) {
-        if (!slot->part->is_core || (slot->set != set && !slot->attr.pinned) ||
-            !slots_share_cpus(slot, newcomer))
+        bool is_there = slot->set == set || slot->attr.pinned || (is_extra && !slot->set);
+        if (!slot->part->is_core || !is_there || !slots_share_cpus(slot, like))
             continue;
-        if (count == LENGTH_OF(members))
-            return false;
-        members[count] = *slot;
-        members[count++].attr.pinned = 0;
+        for (int copies = is_extra && slot == like ? 2 : 1; copies; copies--) {
+            if (count == LENGTH_OF(members))
+                return false;
+            members[count] = *slot;
+            members[count++].attr.pinned = 0;
+        }
     }
     slots_order_group(members, count);
     return count < 2 || packing_can_run(plan, members, count);
+}
+
+bool packing_has_room(struct plan *plan, const struct slot *slot)
+{
+    for (unsigned set = 1; set <= plan->sets && slot->part->is_core; set++)
+        if (!set_fits(plan, set, slot, true))
+            return false;
+    return true;
 }
 
 static bool try_set(struct plan *plan, size_t first, size_t end, unsigned set)
@@ -88,7 +99,7 @@ static bool try_set(struct plan *plan, size_t first, size_t end, unsigned set)
         while (alike < i &&
                !(slots[alike].part->is_core && slots_share_cpus(&slots[alike], &slots[i])))
             alike++;
-        fits = alike < i || !slots[i].part->is_core || set_fits(plan, set, &slots[i]);
+        fits = alike < i || !slots[i].part->is_core || set_fits(plan, set, &slots[i], false);
     }
     for (size_t i = first; i < end && !fits; i++)
         slots[i].set = 0;

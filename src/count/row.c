@@ -1,5 +1,22 @@
 #include "count/row.h"
 
+static double bound_of(const struct row *row, uint64_t whole, double real)
+{
+    if (row->count.status != TLY_ESTIMATED)
+        return row_value(row);
+    return row->is_real ? real : (double)whole * row->count.scale;
+}
+
+double row_low(const struct row *row)
+{
+    return bound_of(row, row->count.low, row->real_low);
+}
+
+double row_high(const struct row *row)
+{
+    return bound_of(row, row->count.high, row->real_high);
+}
+
 bool row_keep_strings(struct row *row, struct intern *strings)
 {
     const char **texts[] = {&row->count.event,   &row->count.unit,   &row->count.reason,

@@ -47,6 +47,10 @@ enum {
     MODE_KERNEL = 2
 };
 
+enum {
+    ERROR_DRAWS = 16
+};
+
 struct row {
     tly_count count; /* for a metric, `event` is its name */
     enum event_meaning meaning;
@@ -56,6 +60,9 @@ struct row {
     /* A metric or a mean is no whole number: these then stand for value, low and high. */
     bool is_real;
     double real, real_low, real_high;
+    /* Errors that an estimate might have, as shares of it, whose root mean square is the half-width
+     * of its interval. Those of events that ran together go together. All 0 if none are known. */
+    float draws[ERROR_DRAWS];
     unsigned left_out;   /* the modes that it does not cover: MODE_USER, MODE_KERNEL */
     bool is_user_only;   /* the kernel's share was asked for, but could not be counted */
     uint64_t running_ns; /* for how long it was seen */
@@ -76,6 +83,10 @@ static inline double row_value(const struct row *row)
 {
     return row->is_real ? row->real : (double)row->count.value * row->count.scale;
 }
+
+/* Likewise, the ends of an estimate's interval, or else the value. */
+double row_low(const struct row *row);
+double row_high(const struct row *row);
 
 /* The status of a figure that is made from two others. */
 tly_status status_worse(tly_status a, tly_status b);

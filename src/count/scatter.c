@@ -1,49 +1,93 @@
 #include "count/scatter.h"
 
-/* Changing turns takes a little of the target's time, which no turn sees. */
-#define DISTURBANCE 0.001
+#include "base/random.h"
+#include "base/scope.h"
+#include "os/clock.h"
 
-void scatter_add_turn(struct turn_history *history, const struct reading *now)
+/* Readings that are far apart, or that add up several threads, never show the counter away. Then a
+ * spell is about as long as the kernel leaves an event on a counter: a tick for each counter. */
+#define LONGEST_SPELL_NS (32 * NS_PER_MS)
+
+enum {
+    SLIVER = 16,      /* a reading never falls just at a change of turn */
+    SHUFFLED_GAPS = 4 /* two turns in each round leave at most so many mean gaps between them */
+};
+
+static double rate_of(const struct reading *spell)
 {
-    uint64_t passed_ns = now->enabled_ns - MIN(now->enabled_ns, history->looked_ns);
-    history->looked_ns = now->enabled_ns;
-    if (now->running_ns <= history->seen.running_ns || now->raw < history->seen.raw)
-        return;
-    struct reading turn = {.raw = now->raw - history->seen.raw,
-                           .running_ns = now->running_ns - history->seen.running_ns};
-    /* The moments between the last reading and the change are booked with the next turn. */
-    if (2 * turn.running_ns < passed_ns)
-        return;
-    struct reading previous = history->previous;
-    history->seen = *now;
-    history->previous = turn;
-    if (!previous.running_ns)
-        return;
-    double rate = (double)now->raw / (double)now->running_ns;
-    double difference = (double)turn.raw - (double)previous.raw -
-                        rate * ((double)turn.running_ns - (double)previous.running_ns);
-    history->scatter.squares += difference * difference / 2;
-    history->scatter.differences++;
+    return (double)spell->raw / (double)spell->running_ns;
 }
 
-/* Student's t at 97.5%, to within 6%. */
-static double t_quantile(double freedom)
+/* Shuffling makes the error that of the mean gap, wherever the turns happened to fall. */
+static double telling_gap(const struct scatter *scatter, double gap, double spell,
+                          struct moment moment)
 {
-    return 1.96 + (2.37 + (2.82 + 5.55 / freedom) / freedom) / freedom;
+    const struct reading *all = &scatter->last;
+    double mean = spell * (double)reading_waiting_ns(all) / (double)all->running_ns;
+    return moment.is_shuffled && gap <= SHUFFLED_GAPS * mean ? mean : gap;
 }
 
-void scatter_bound(const struct turn_history *history, const struct scatter *before,
-                   tly_count *count)
+/* Judges a gap by the last two spells. If both last r and their rates differ by d, the variance is
+ * a stratified sample's: d² / 2 × gap × (gap + r). A much shorter spell's noise counts for less. */
+static void add_gap(struct scatter *scatter, uint64_t gap_ns, struct moment moment)
 {
-    double differences = (double)(history->scatter.differences - before->differences);
-    if (count->status != TLY_ESTIMATED || differences < 1)
+    const struct reading *a = &scatter->older, *b = &scatter->previous;
+    double a_ns = (double)a->running_ns, b_ns = (double)b->running_ns, both = a_ns + b_ns;
+    double gap = telling_gap(scatter, (double)gap_ns, both / 2, moment);
+    double error =
+        (rate_of(a) - rate_of(b)) / both * __builtin_sqrt(2 * a_ns * b_ns * gap * (gap + both / 2));
+    struct evidence *evidence = &scatter->evidence;
+    evidence->gaps_ns += (double)gap_ns;
+    evidence->longest_ns = MAX(evidence->longest_ns, (double)gap_ns);
+    evidence->unseen += (double)gap_ns * ((double)a->raw + (double)b->raw) / both;
+    evidence->variance += error * error;
+    uint64_t signs = random_next(&moment.number);
+    for (int i = 0; i < ERROR_DRAWS; i++)
+        evidence->draws[i] += signs >> i & 1 ? error : -error;
+}
+
+static void end_spell(struct scatter *scatter, struct moment moment)
+{
+    bool is_second = !scatter->older.running_ns;
+    scatter->older = scatter->previous;
+    scatter->previous = EXCHANGE(scatter->spell, (struct reading){0});
+    if (!scatter->older.running_ns)
         return;
-    /* There is one more turn than there are differences. An event that was never seen may still
-     * have happened. */
-    double squares = MAX(1, (history->scatter.squares - before->squares) * (1 + 1 / differences));
-    double value = (double)count->value, share = count->coverage, unseen = value * DISTURBANCE;
-    double variance = squares * (1 - share) / (share * share) + unseen * unseen;
-    double half = t_quantile(MAX(1, differences * 2 / 3)) * __builtin_sqrt(variance);
-    count->low = value - half > (double)count->raw ? (uint64_t)(value - half) : count->raw;
-    count->high = value + half < 0x1p64 ? (uint64_t)(value + half) + 1 : UINT64_MAX;
+    uint64_t gap_ns = reading_waiting_ns(&scatter->previous);
+    scatter->evidence.pairs += gap_ns || moment.is_shuffled;
+    add_gap(scatter, gap_ns, moment);
+    moment.number = ~moment.number;
+    if (is_second) /* the gap before the first has waited for it */
+        add_gap(scatter, reading_waiting_ns(&scatter->older), moment);
+}
+
+void scatter_add(struct scatter *scatter, const struct reading *now, struct moment moment)
+{
+    struct reading slice = reading_since(now, &scatter->last);
+    if (!slice.enabled_ns)
+        return;
+    reading_add(&scatter->last, &slice);
+    bool is_away = slice.running_ns < slice.enabled_ns / SLIVER;
+    bool was_there = !EXCHANGE(scatter->is_away, is_away) && scatter->spell.running_ns;
+    if (was_there &&
+        (is_away || moment.is_shuffled || scatter->spell.running_ns >= LONGEST_SPELL_NS))
+        end_spell(scatter, moment);
+    reading_add(&scatter->spell, &slice);
+}
+
+void scatter_sum_up(const struct scatter *scatter, struct evidence *sum)
+{
+    struct scatter ended = *scatter;
+    if (ended.spell.running_ns && !ended.is_away)
+        end_spell(&ended, (struct moment){0});
+    else if (ended.older.running_ns)
+        add_gap(&ended, reading_waiting_ns(&ended.spell), (struct moment){0});
+    const struct evidence *own = &ended.evidence;
+    sum->pairs += own->pairs;
+    sum->gaps_ns += own->gaps_ns;
+    sum->longest_ns = MAX(sum->longest_ns, own->longest_ns);
+    sum->unseen += own->unseen;
+    sum->variance += own->variance;
+    for (int i = 0; i < ERROR_DRAWS; i++)
+        sum->draws[i] += own->draws[i];
 }

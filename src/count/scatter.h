@@ -1,29 +1,37 @@
-/* How much an event's rate differs from one of its turns to the next, and the interval that
- * follows.
+/* What a counter's successive readings say about the time that it was away.
  *
- * Two turns in each round make a stratified sample, whose variance comes from the difference within
- * each pair. Half the sum over all neighbouring turns has the same mean for noise, and is steadier,
- * because it sees every change of phase and not only those that fall within a pair. */
+ * The readings are cut into spells on the counter, with gaps between them, whoever takes the turns.
+ * A gap is taken to have run at about the rate of the spells on either side, and the difference
+ * between those two says how far to trust that. Everything here is safe in a signal handler. */
 #pragma once
 
 #include "count/meter.h"
 
-/* Sums, so the difference of two describes the turns between them. */
+/* Sums over the gaps that had spells to judge them by. A zeroed one explains nothing. */
+struct evidence {
+    double pairs; /* of neighbouring spells */
+    double gaps_ns, longest_ns;
+    double unseen, variance;   /* of the count in the gaps */
+    double draws[ERROR_DRAWS]; /* each pair's error, under random signs */
+};
+
+/* When a reading was taken. */
+struct moment {
+    uint64_t number;  /* the same for all events that were read then */
+    bool is_shuffled; /* a turn has ended, and the turns go in random order */
+};
+
+/* A zeroed one is ready. It holds no pointer, and only words of eight bytes. */
 struct scatter {
-    double squares;
-    uint64_t differences;
+    struct reading last;            /* the latest running totals */
+    struct reading spell;           /* the open one, with the gap before it */
+    struct reading previous, older; /* the two before */
+    uint64_t is_away;
+    struct evidence evidence;
 };
 
-struct turn_history {
-    struct reading seen;     /* at the end of its last turn */
-    struct reading previous; /* that turn alone */
-    uint64_t looked_ns;      /* its enabled time at the end of the last turn, its own or not */
-    struct scatter scatter;
-};
+/* Takes the running totals. */
+void scatter_add(struct scatter *scatter, const struct reading *now, struct moment moment);
 
-/* Call it after every turn, the event's own or not. */
-void scatter_add_turn(struct turn_history *history, const struct reading *now);
-
-/* Gives an estimate its `low` and `high`, from the turns since `before`. */
-void scatter_bound(const struct turn_history *history, const struct scatter *before,
-                   tly_count *count);
+/* Adds all that the readings so far say to `sum`. */
+void scatter_sum_up(const struct scatter *scatter, struct evidence *sum);

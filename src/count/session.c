@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/sized.h"
+#include "count/bounds.h"
 #include "count/estimate.h"
 #include "count/own_calls.h"
 #include "count/table.h"
@@ -56,6 +57,13 @@ static int describe_target(tly_session *session, const tly_options *options)
     return 0;
 }
 
+static int open_own_thread(tly_session *session)
+{
+    TRY(own_thread_open(&session->own, &session->events, &session->error));
+    session->scatters = calloc(session->events.events.count, sizeof *session->scatters);
+    return session->scatters ? 0 : FAIL_MEMORY(&session->error);
+}
+
 static int open_session(tly_session *session, const char *events, const tly_options *given)
 {
     static const enum split_kind splits[] = {[TLY_SPLIT_NONE] = SPLIT_NONE,
@@ -72,7 +80,7 @@ static int open_session(tly_session *session, const char *events, const tly_opti
     if (is_own_thread || options.pid == getpid())
         TRY(own_calls_bind(&session->events, !is_own_thread, error));
     if (is_own_thread)
-        return own_thread_open(&session->own, &session->events, error);
+        return open_own_thread(session);
     session->other = calloc(1, sizeof *session->other);
     if (!session->other)
         return FAIL_MEMORY(error);
@@ -131,7 +139,7 @@ int tly_wait(tly_session *session)
         return FAIL(&session->error, EINVAL,
                     "tly_wait needs a started session of a command, process or thread");
     struct counting *counting = &session->other->counting;
-    TRY(counting_wait(counting, 0, NULL, 0, &session->error));
+    TRY(counting_wait(counting, 0, &session->error));
     TRY(counting_finish(counting, &session->error));
     if (counting->target.launch.is_lost)
         return FAIL(&session->error, ECHILD,
@@ -150,6 +158,20 @@ static tly_count no_count(const char *event, const char *reason)
         .status = TLY_NOT_COUNTED, .event = event, .reason = reason, .unit = "", .scale = 1};
 }
 
+/* The program's own readings are all that an estimate's interval has to go by. */
+static void narrow(tly_session *session, const struct tally *tally, tly_count *count)
+{
+    if (!reading_waiting_ns(&tally->reading) ||
+        __atomic_test_and_set(&session->are_scatters_taken, __ATOMIC_ACQUIRE))
+        return;
+    struct scatter *scatter = &session->scatters[tally->event];
+    struct evidence evidence = {0};
+    scatter_add(scatter, &tally->reading, (struct moment){0});
+    scatter_sum_up(scatter, &evidence);
+    __atomic_clear(&session->are_scatters_taken, __ATOMIC_RELEASE);
+    bounds_set(count, &tally->reading, &evidence);
+}
+
 /* The parts' rows, then the total's. */
 static int read_rows(tly_session *session, row_list *rows)
 {
@@ -160,9 +182,12 @@ static int read_rows(tly_session *session, row_list *rows)
     }
     struct tally tallies[session->events.events.count];
     own_thread_read(&session->own, tallies);
-    for (size_t i = 0; i < LENGTH_OF(tallies); i++)
-        if (!ARRAY_PUSH(rows, estimate_row(&session->events, &tallies[i])))
+    for (size_t i = 0; i < LENGTH_OF(tallies); i++) {
+        struct row row = estimate_row(&session->events, &tallies[i]);
+        narrow(session, &tallies[i], &row.count);
+        if (!ARRAY_PUSH(rows, row))
             return FAIL_MEMORY(&session->error);
+    }
     return 0;
 }
 
@@ -177,8 +202,10 @@ static void read_own_totals(tly_session *session, tly_count *counts, size_t n)
     }
     struct tally tallies[session->events.events.count];
     own_thread_read(&session->own, tallies);
-    for (size_t i = 0; i < n; i++)
+    for (size_t i = 0; i < n; i++) {
         counts[i] = estimate_count(&session->events.events.items[i], &tallies[i]);
+        narrow(session, &tallies[i], &counts[i]);
+    }
 }
 
 static void read_totals(tly_session *session, tly_count *counts, size_t n)
@@ -282,6 +309,7 @@ void tly_close(tly_session *session)
     }
     notifier_close(session->notifier);
     own_thread_close(&session->own);
+    free(session->scatters);
     event_list_free(&session->events);
     free(session);
 }

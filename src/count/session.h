@@ -22,6 +22,9 @@ struct tly_session {
     _Atomic bool has_started;   /* readers in other threads look at it */
     struct other_target *other; /* NULL for the calling thread */
     struct notifier *notifier;  /* NULL until tly_notify */
+    /* For the calling thread, one for each event. A reader that finds them taken does without. */
+    struct scatter *scatters;
+    bool are_scatters_taken;
     tly_error error;
 };
 

@@ -120,8 +120,7 @@ static void print_spread(FILE *out, const struct row *row, int *gap)
 
 static void print_estimate(FILE *out, const struct row *row, int *gap)
 {
-    double low = row->is_real ? row->real_low : (double)row->count.low * row->count.scale;
-    double high = row->is_real ? row->real_high : (double)row->count.high * row->count.scale;
+    double low = row_low(row), high = row_high(row);
     fprintf(remark(out, gap), "estimated from %.0f%% of the time", 100 * row->count.coverage);
     if (high > low)
         fprintf(out, ", 95%%: %s to %s", quantity_of(row, low).number,

@@ -1,8 +1,8 @@
 /* Whose turn it is on the counters, when there are more events than counters.
  *
  * The kernel moves its events on by one each tick, so an event is away for tens of milliseconds at
- * a stretch, and nothing tells what was missed. Here sets of events take short turns, and each has
- * two in a round, at random places. The difference between those two gives the estimate's error. */
+ * a stretch. Here sets of events take short turns, and each has two in a round, at random places.
+ * Where the turns are left to the kernel, this only says when to look at the counters. */
 #pragma once
 
 #include "base/array.h"
@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 enum turn_mode {
-    TURNS_BY_KERNEL, /* as in perf: it disturbs least, and gives no interval */
+    TURNS_BY_KERNEL, /* as in perf: it disturbs least, and errs more */
     TURNS_SHORT,
     TURNS_NONE, /* `only_set` counts all the time, and the others never */
 };
@@ -29,18 +29,22 @@ struct turn_options {
 
 struct turns {
     struct turn_options options;
-    ARRAY(unsigned) round;
+    ARRAY(unsigned) round; /* empty if no sets take turns */
     size_t place;
     uint64_t random;
-    uint64_t cost_ns;  /* of a change of turn, smoothed */
-    uint64_t progress; /* when this turn began: the target's time, or the pacing event's count */
-    uint64_t due_ns;
+    bool hears_overflows; /* and they have been enough to end each turn */
+    uint64_t cost_ns;     /* of a look, smoothed */
+    uint64_t progress;    /* see turns_next; for a pacing event, in periods */
+    uint64_t pace_ns, due_ns;
 };
 
 /* Sets are numbered from 1, and the first turn is set 1's. False if memory ran out. */
 bool turns_start(struct turns *turns, struct turn_options options, unsigned sets, uint64_t seed);
-/* The next set, or 0 if the target has not got far enough: one that sleeps uses up no turns. */
-unsigned turns_next(struct turns *turns, uint64_t progress);
-/* Sets `due_ns`, given when the last change of turn began and ended. */
+/* The next set, or 0 if the target has not got far enough: one that sleeps uses up no turns.
+ * `progress` is the pacing event's count, or else the target's time. With no sets, it is the time
+ * that events have waited for the kernel to give them a counter. */
+unsigned turns_next(struct turns *turns, uint64_t progress, bool has_overflowed);
+/* Sets `due_ns`, given when the last look began and ended. */
 void turns_schedule(struct turns *turns, uint64_t began_ns, uint64_t ended_ns);
+bool turns_are_shuffled(const struct turns *turns);
 void turns_free(struct turns *turns);

@@ -82,7 +82,7 @@ static int run_to_end(struct run *run, tly_error *error)
         punctual_ask();
     TRY(triggers_start(run->triggers, error));
     for (;;) {
-        int wake = counting_wait(&run->counting, next_deadline(run), NULL, 0, error);
+        int wake = counting_wait(&run->counting, next_deadline(run), error);
         if (wake != TARGET_DEADLINE)
             return MIN(wake, 0);
         uint64_t now_ns = clock_now_ns();
@@ -115,8 +115,9 @@ static int run_once(const struct measure_request *request, const struct measure_
     TRY(send_totals(&run, error));
     if (run.translated.engine && request->exact.keeps_profile && !target_exit_status(target))
         TRY(exact_profile_visit(run.translated.engine, sink->block, sink->context, error));
-    *outcome = (struct measure_outcome){target_exit_status(target),
-                                        counters_sets(run.counting.counters), target->interruption};
+    *outcome =
+        (struct measure_outcome){target_exit_status(target),
+                                 counters_plan(run.counting.counters)->sets, target->interruption};
     return 0;
 }
 

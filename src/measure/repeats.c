@@ -36,6 +36,8 @@ int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error)
                 return FAIL_MEMORY(error);
         }
         moments_add(&sum->moments, row_value(row));
+        sum->low += row_low(row);
+        sum->high += row_high(row);
         sum->raw += (double)row->count.raw;
         sum->coverage += row->count.coverage;
         sum->running_ns += (double)row->running_ns;
@@ -49,7 +51,8 @@ static struct row summary_of(const struct repeated_row *sum)
     double runs = (double)sum->moments.n;
     row.is_real = true;
     row.real = sum->moments.mean;
-    row.real_low = row.real_high = 0;
+    row.real_low = sum->low / runs;
+    row.real_high = sum->high / runs;
     row.count.raw = (uint64_t)round(sum->raw / runs);
     row.count.coverage = sum->coverage / runs;
     row.running_ns = (uint64_t)(sum->running_ns / runs);

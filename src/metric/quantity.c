@@ -2,19 +2,24 @@
 
 #include <math.h>
 
+#define SMALL_STEP 1e-3
+#define FEW_DRAWS 1.08 /* Student's t for that many, over the normal's 1.96 */
+
 struct quantity quantity_exactly(double value)
 {
-    return (struct quantity){TLY_COUNTED, NULL, value, value, value, .coverage = 1};
+    return (struct quantity){TLY_COUNTED,      NULL, value, value, value, .coverage = 1,
+                             .has_draws = true};
 }
 
 static struct quantity unbounded(struct quantity quantity)
 {
     quantity.low = -INFINITY;
     quantity.high = INFINITY;
+    quantity.has_draws = false;
     return quantity;
 }
 
-struct quantity quantity_of_row(const struct row *row)
+struct quantity quantity_of_row(const struct row *row, bool is_in_group)
 {
     /* Catalogs' formulas expect these in seconds. */
     bool is_time = row->meaning >= EVENT_ELAPSED_TIME && row->meaning <= EVENT_SYSTEM_TIME;
@@ -26,11 +31,12 @@ struct quantity quantity_of_row(const struct row *row)
     if (quantity.status != TLY_ESTIMATED)
         return quantity;
     quantity.coverage = row->count.coverage;
-    quantity.low =
-        factor * (row->is_real ? row->real_low : (double)row->count.low * row->count.scale);
-    quantity.high =
-        factor * (row->is_real ? row->real_high : (double)row->count.high * row->count.scale);
-    return quantity.high > 0 ? quantity : unbounded(quantity);
+    quantity.low = factor * row_low(row);
+    quantity.high = factor * row_high(row);
+    quantity.has_draws = is_in_group && row->draws[0] != 0;
+    for (int i = 0; i < ERROR_DRAWS; i++)
+        quantity.draws[i] = quantity.value * row->draws[i];
+    return quantity;
 }
 
 static double compute(enum operation operation, double a, double b)
@@ -85,6 +91,37 @@ static bool may_be_zero(const struct quantity *quantity)
     return quantity->low <= 0 && quantity->high >= 0;
 }
 
+static bool is_smooth(enum operation operation)
+{
+    return operation == OPERATION_ADD || operation == OPERATION_SUBTRACT ||
+           operation == OPERATION_MULTIPLY || operation == OPERATION_DIVIDE;
+}
+
+/* Estimates that were seen at the same times err together, and in a ratio most of that cancels. */
+static void narrow(struct quantity *result, enum operation operation, const struct quantity *a,
+                   const struct quantity *b)
+{
+    bool are_estimates = a->status == TLY_ESTIMATED && b->status == TLY_ESTIMATED;
+    bool ran_apart = are_estimates && fabs(a->coverage - b->coverage) > a->coverage / 100;
+    result->has_draws = a->has_draws && b->has_draws && is_smooth(operation) && !ran_apart;
+    double squares = 0;
+    for (int i = 0; i < ERROR_DRAWS && result->has_draws; i++) {
+        /* The slope alone: a whole draw could take a divisor past 0. */
+        double moved = compute(operation, a->value + SMALL_STEP * a->draws[i],
+                               b->value + SMALL_STEP * b->draws[i]);
+        result->draws[i] = (moved - result->value) / SMALL_STEP;
+        squares += result->draws[i] * result->draws[i];
+    }
+    if (!result->has_draws || !are_estimates)
+        return;
+    double half = FEW_DRAWS * sqrt(squares / ERROR_DRAWS);
+    /* What the slope leaves out: a quotient's error grows as the divisor falls. */
+    if (operation == OPERATION_DIVIDE)
+        half *= fabs(b->value) / MIN(fabs(b->low), fabs(b->high));
+    result->low = fmax(result->low, result->value - half);
+    result->high = fmin(result->high, result->value + half);
+}
+
 /* Each operation is monotonic between the corners, but for a remainder and a divisor near 0. */
 static struct quantity combine(enum operation operation, const struct quantity *a,
                                const struct quantity *b)
@@ -107,6 +144,7 @@ static struct quantity combine(enum operation operation, const struct quantity *
         result.low = fmin(result.low, bound);
         result.high = fmax(result.high, bound);
     }
+    narrow(&result, operation, a, b);
     return result;
 }
 
@@ -121,6 +159,7 @@ static struct quantity choose(const struct quantity *first, const struct quantit
         return result;
     if (!status_has_value(other->status))
         return unbounded(result);
+    result.has_draws = false;
     result.low = MIN(result.low, other->low);
     result.high = MAX(result.high, other->high);
     return result;

@@ -52,15 +52,18 @@ static void fill_row(struct row *row, const struct metric *metric, const struct 
         return;
     if (metric->is_split)
         row->count.reason = "its events need more counters than are free, so they took turns";
-    if (isfinite(result->high - result->low)) {
-        row->real_low = result->low * metric->scale;
-        row->real_high = result->high * metric->scale;
+    row->real_low = result->low * metric->scale;
+    row->real_high = result->high * metric->scale;
+    if (!isfinite(row->real_high - row->real_low)) {
+        row->count.status = TLY_NOT_COUNTED;
+        row->count.reason = "its events took turns, and within their intervals its formula could "
+                            "give anything; count for longer, or with --rerun";
     }
 }
 
 /* False if an input is not counted for this part, as an uncore event is not for a thread. */
-static bool evaluate(const struct bound_metric *bound, const struct inputs *inputs,
-                     struct quantity *results)
+static bool evaluate(const struct bound_metric *bound, bool is_one_group,
+                     const struct inputs *inputs, struct quantity *results)
 {
     for (size_t i = 0; i < bound->steps.count; i++) {
         const struct step *step = &bound->steps.items[i];
@@ -69,7 +72,7 @@ static bool evaluate(const struct bound_metric *bound, const struct inputs *inpu
         else if (step->operation != OPERATION_NAME)
             results[i] = quantity_of_step(step, results);
         else if (input_row(inputs, step->event))
-            results[i] = quantity_of_row(input_row(inputs, step->event));
+            results[i] = quantity_of_row(input_row(inputs, step->event), is_one_group);
         else
             return false;
     }
@@ -80,7 +83,7 @@ static bool is_past_threshold(const struct metric *metric, const struct inputs *
                               struct quantity *results)
 {
     const struct quantity *result = &results[metric->threshold.result];
-    return metric->threshold.steps.count && evaluate(&metric->threshold, inputs, results) &&
+    return metric->threshold.steps.count && evaluate(&metric->threshold, false, inputs, results) &&
            status_has_value(result->status) && result->value != 0;
 }
 
@@ -97,7 +100,7 @@ static bool compute_row(const struct metric *metric, const struct inputs *inputs
         fill_row(row, metric, &(struct quantity){TLY_UNSUPPORTED, metric->absence});
         return inputs->part == inputs->total;
     }
-    if (!evaluate(&metric->bound, inputs, results))
+    if (!evaluate(&metric->bound, !metric->is_split, inputs, results))
         return false;
     row->count.source = TLY_SOURCE_SOFTWARE;
     bool uses_cpu_time = false;
@@ -113,7 +116,7 @@ static bool compute_row(const struct metric *metric, const struct inputs *inputs
     if (uses_cpu_time && result.is_user_only && status_has_value(result.status))
         result.status = TLY_DENIED;
     fill_row(row, metric, &result);
-    if (status_has_value(result.status) && is_past_threshold(metric, inputs, results))
+    if (status_has_value(row->count.status) && is_past_threshold(metric, inputs, results))
         row->remark = PAST_THRESHOLD;
     return true;
 }

@@ -4,7 +4,10 @@
 #include "os/kernel.h"
 #include "os/sysfs.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static int append_id(const char *name, void *context)
 {
@@ -50,6 +53,16 @@ int task_read_status(pid_t tid, struct task_status *status)
                             number_in(text, "nonvoluntary_ctxt_switches"),
     };
     return 0;
+}
+
+/* The folder always belongs to the thread's user, and its files only while it is dumpable. */
+bool task_is_dumpable(pid_t tid)
+{
+    char path[32];
+    struct stat folder, file;
+    snprintf(path, sizeof path, "/proc/%d", tid);
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    return fstat(fd, &folder) || fstatat(fd, "stat", &file, 0) || folder.st_uid == file.st_uid;
 }
 
 void task_read_name(pid_t tid, char name[TASK_NAME_SIZE])

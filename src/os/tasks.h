@@ -20,6 +20,9 @@ struct task_status {
 
 int task_read_status(pid_t tid, struct task_status *status);
 
+/* False after an exec of a setuid or unreadable program, unless the thread now runs as root. */
+bool task_is_dumpable(pid_t tid);
+
 enum {
     TASK_NAME_SIZE = 64
 };

@@ -62,7 +62,7 @@ static struct fields fields_of(const struct row *row)
     const tly_count *count = &row->count;
     const struct split *split = &row->split;
     bool has_value = status_has_value(count->status), is_estimate = count->status == TLY_ESTIMATED;
-    bool has_bounds = is_estimate && (row->is_real ? row->real_high > row->real_low : count->high);
+    bool has_bounds = is_estimate && (row->is_real ? row->real_high >= row->real_low : count->high);
     bool has_spread = has_value && spread_has_range(&row->spread);
     return (struct fields){{
         text_field("event", row->is_metric ? NULL : count->event),

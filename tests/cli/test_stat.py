@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import resource
+import shutil
 import signal
 import statistics
 import subprocess
@@ -65,6 +66,16 @@ def test_a_setuid_program_is_not_zero(unprivileged):
         pytest.skip("mount is not setuid")
     [row] = unprivileged.stat("-e", "page-faults", "--", "mount", "--version")
     assert row["status"] == "not-counted" and "setuid" in row["reason"]
+
+
+@pytest.mark.parametrize("options", [[], ["--per-process"]])
+def test_a_descendant_that_loses_its_counters_is_flagged(unprivileged, folder, options):
+    shutil.copy(need("sh"), folder / "unreadable")
+    (folder / "unreadable").chmod(0o111)
+    loop = "-c 'i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done'"
+    script = f"sh {loop}; ./unreadable {loop}; sh {loop}"
+    total = unprivileged.stat("-e", "page-faults", *options, "--", "sh", "-c", script)[-1]
+    assert total["status"] == "counted" and "drops the counters" in total["reason"]
 
 
 @pytest.mark.parametrize("user", ["tallyho", "unprivileged"])

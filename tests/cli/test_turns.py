@@ -16,6 +16,21 @@ def test_sets_share_the_run_between_them(tallyho, turn):
         assert row["raw"] <= row["low"] <= row["value"] <= row["high"]
 
 
+def is_bounded(row):
+    return row["status"] == "estimated" and row["low"] <= row["value"] <= row["high"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["-r", "2"], ["-I", "5"], ["--per-thread"], ["--start-at", "main"], ["--function", "touch"]],
+)
+def test_every_estimate_has_an_interval(tallyho, options):
+    command = [tallyho.program("workers"), "touch", *[2000] * 50]
+    rows = tallyho.stat(*SETS, *options, "-M", "minor\\-faults/faults", "--", *command)
+    estimates = [row for row in rows if row["status"] == "estimated"]
+    assert estimates and all(map(is_bounded, estimates))
+
+
 def test_a_set_whose_turn_never_came_has_no_value(tallyho):
     rows = tallyho.stat(*SETS, "--turn", "100000", "--", "true")
     assert [row["status"] for row in rows] == ["counted", "counted", "not-counted"]

@@ -324,7 +324,7 @@ TEST(a_command_cannot_run_without_cycles_but_can_without_misses)
     assert_ok(counting_open(&run.counting, &run.events, NULL, &run.spec,
                             (struct counters_options){0}, &test_error));
     assert_ok(counting_start(&run.counting, &test_error));
-    assert_int_equal(counting_wait(&run.counting, 0, NULL, 0, &test_error), TARGET_ENDED);
+    assert_int_equal(counting_wait(&run.counting, 0, &test_error), TARGET_ENDED);
     assert_ok(counting_finish(&run.counting, &test_error));
     total();
     assert_count(run.rows.items[0].count, TLY_INCONSISTENT, 0);

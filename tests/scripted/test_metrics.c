@@ -206,7 +206,8 @@ TEST(a_metric_takes_the_worst_status_and_is_never_a_silent_zero)
     assert_int_equal(row->count.status, TLY_ESTIMATED);
     assert_true(row->real == 2 && row->real_low == 180.0 / 110 && row->real_high == 220.0 / 90);
     row = COMPUTE(counted(200), estimated(0, 100, 110));
-    assert_true(row->real == 2 && row->real_low == row->real_high);
+    assert_int_equal(row->count.status, TLY_NOT_COUNTED);
+    assert_contains(row->count.reason, "could give anything");
     row = COMPUTE(estimated(1, 2, 3), {.status = TLY_DENIED, .reason = "the cause"});
     assert_int_equal(row->count.status, TLY_DENIED);
     assert_string_equal(row->count.reason, "the cause");

@@ -23,46 +23,102 @@ static void make_bursty(trace_rows *trace, uint64_t seed)
     }
 }
 
-static void check_estimates(size_t event_count)
+/* The second of each pair of columns then keeps near a third of the first. */
+static void correlate(trace_rows *trace)
 {
-    double our_error = 0, kernel_error = 0, half_widths = 0;
-    size_t contained = 0, estimates = 0;
-    for (uint64_t seed = 1; seed <= 20; seed++) {
+    ARRAY_EACH (row, trace)
+        for (int i = 1; i < REPLAY_COLUMNS; i += 2)
+            row->counts[i] = row->counts[i - 1] / 3 + row->counts[i] / 50;
+}
+
+/* Means, as shares of the truth. */
+struct score {
+    double error, kernel_error, half_width;
+};
+
+/* Also checks that nine intervals in ten hold the truth. */
+static struct score score_of(const char *way, size_t event_count, bool is_correlated)
+{
+    enum {
+        SEEDS = 20
+    };
+    AUTO(array_free) replayed_list results = {0};
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         AUTO(array_free) trace_rows trace = {0};
         make_bursty(&trace, seed);
-        struct replayed results[REPLAY_MOST_EVENTS];
-        replay(&trace, event_count, results);
-        for (const struct replayed *each = results; each < results + event_count; each++) {
-            assert_int_equal(each->ours.status, TLY_ESTIMATED);
-            assert_true(each->ours.raw <= each->ours.low && each->ours.low < each->ours.high);
-            contained +=
-                (double)each->ours.low <= each->truth && each->truth <= (double)each->ours.high;
-            our_error += fabs((double)each->ours.value / each->truth - 1);
-            kernel_error += fabs(each->by_kernel / each->truth - 1);
-            half_widths += (double)(each->ours.high - each->ours.low) / 2 / each->truth;
-            estimates++;
-        }
+        if (is_correlated)
+            correlate(&trace);
+        replay(&trace, event_count, way, &results);
     }
-    assert_true(contained * 10 >= estimates * 9);
-    assert_true(our_error <= kernel_error / 2);
-    assert_true(half_widths <= 4 * our_error);
+    assert_true(results.count >= SEEDS * event_count / 2);
+    struct score score = {0};
+    size_t contained = 0;
+    ARRAY_EACH (each, &results) {
+        double whole = each->truth * (double)results.count;
+        contained += each->low <= each->truth && each->truth <= each->high;
+        score.error += fabs(each->value - each->truth) / whole;
+        score.kernel_error += fabs(each->by_kernel - each->truth) / whole;
+        score.half_width += (each->high - each->low) / 2 / whole;
+    }
+    assert_in_range(contained * 100 / results.count, 90, 100);
+    return score;
 }
 
-TEST(twelve_events_have_honest_intervals_and_half_the_error)
+TEST(our_turns_have_honest_intervals_and_half_the_error)
 {
-    check_estimates(12);
+    for (size_t event_count = 12; event_count <= 24; event_count += 12) {
+        struct score score = score_of("own", event_count, false);
+        assert_true(score.error <= score.kernel_error / 2);
+        assert_true(score.half_width <= 4 * score.error);
+    }
 }
 
-TEST(twenty_four_events_have_honest_intervals_and_half_the_error)
+TEST(each_interval_of_a_run_has_honest_bounds)
 {
-    check_estimates(24);
+    struct score score = score_of("intervals", 12, false);
+    assert_true(score.half_width <= 5 * score.error);
+}
+
+TEST(the_kernel_s_turns_have_honest_intervals)
+{
+    struct score score = score_of("kernel", 12, false);
+    assert_true(score.half_width <= 8 * score.error);
+    score_of("kernel", 24, false);
+}
+
+TEST(counters_that_are_taken_half_way_leave_honest_intervals)
+{
+    assert_true(score_of("taken", 4, false).half_width < 0.5);
+}
+
+TEST(a_session_s_interval_narrows_if_it_is_read_often)
+{
+    assert_true(3 * score_of("session", 12, false).half_width <
+                score_of("once", 12, false).half_width);
+}
+
+TEST(a_region_s_calls_give_it_an_honest_interval)
+{
+    struct score score = score_of("region", 12, false);
+    assert_true(score.half_width <= 8 * score.error);
+}
+
+TEST(a_ratio_of_events_that_err_together_is_tighter_than_either)
+{
+    assert_true(2 * score_of("ratios", 12, true).half_width < score_of("own", 12, true).half_width);
+    score_of("ratios", 24, false);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(twelve_events_have_honest_intervals_and_half_the_error),
-        cmocka_unit_test(twenty_four_events_have_honest_intervals_and_half_the_error),
+        cmocka_unit_test(our_turns_have_honest_intervals_and_half_the_error),
+        cmocka_unit_test(each_interval_of_a_run_has_honest_bounds),
+        cmocka_unit_test(the_kernel_s_turns_have_honest_intervals),
+        cmocka_unit_test(counters_that_are_taken_half_way_leave_honest_intervals),
+        cmocka_unit_test(a_session_s_interval_narrows_if_it_is_read_often),
+        cmocka_unit_test(a_region_s_calls_give_it_an_honest_interval),
+        cmocka_unit_test(a_ratio_of_events_that_err_together_is_tighter_than_either),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

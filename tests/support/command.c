@@ -102,6 +102,8 @@ struct json_rows test_rows(struct outcome outcome)
             .status = text_of(row, "status"),
             .reason = text_of(row, "reason"),
             .value = number_of(row, "value", NAN),
+            .low = number_of(row, "low", NAN),
+            .high = number_of(row, "high", NAN),
             .time = number_of(row, "time", -1),
             .cpu = (int)number_of(row, "cpu", -1),
         };

@@ -91,6 +91,8 @@ __attribute__((cold, noinline)) static void pass_times_on(struct region_thread *
         if (is_recorded)
             record_times(&frame->named.region->figures[i].timed, timed);
     }
+    if (is_recorded)
+        region_thread_add_call(thread, frame->named.region);
     frame->is_timed = false;
     outer->is_timed = true;
 }

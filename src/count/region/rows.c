@@ -4,6 +4,7 @@
 #include "base/atomic.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "count/bounds.h"
 #include "count/estimate.h"
 
 #include <math.h>
@@ -22,6 +23,7 @@ struct part {
 struct sum {
     struct tally tally;
     struct timed timed;
+    struct evidence evidence;
     uint64_t min, max;
     __uint128_t squares;
 };
@@ -105,14 +107,27 @@ static void add_figure(struct sum *sum, const struct figure *figure)
                                            LOAD(figure->timed.waiting_ns)});
 }
 
+static void add_evidence(struct sum *sum, const struct scatter *kept)
+{
+    struct scatter scatter;
+    scatter_copy(&scatter, kept);
+    scatter_sum_up(&scatter, &sum->evidence);
+}
+
 static void add_to_part(struct reader *reader, struct part *part, const struct region_entry *region,
                         const struct thread_entry *thread)
 {
     part->ended += LOAD(region->ended);
     part->begun += LOAD(region->begun);
     part->stray_ends += LOAD(region->stray_ends);
-    for (size_t i = 0; i < reader->events->events.count; i++) {
+    size_t width = reader->events->events.count;
+    const struct scatter_entry *kept =
+        store_entry_at(reader->store, LOAD(region->scatters), ENTRY_SCATTER,
+                       sizeof *kept + width * sizeof *kept->scatters);
+    for (size_t i = 0; i < width; i++) {
         struct sum *sum = &reader->sums.items[part->first_sum + i];
+        if (kept)
+            add_evidence(sum, &kept->scatters[i]);
         add_verdict(reader, &sum->tally, &thread->verdicts[i]);
         add_figure(sum, &region->figures[i]);
     }
@@ -169,15 +184,6 @@ static int add_entries(struct reader *reader, uint32_t first)
     return 0;
 }
 
-/* The library links no libm. */
-static double square_root(double square)
-{
-    double root = MAX(square, 1);
-    for (double next; square > 0 && (next = (root + square / root) / 2) < root;)
-        root = next;
-    return square > 0 ? root : 0;
-}
-
 /* In integers, where a small spread about a large mean loses nothing. */
 static double deviation_of(const struct sum *sum, uint64_t n)
 {
@@ -186,7 +192,7 @@ static double deviation_of(const struct sum *sum, uint64_t n)
         return 0;
     __uint128_t whole = sum->squares - square_of_sum / n;
     double about_mean = (double)whole - (double)(square_of_sum % n) / (double)n;
-    return square_root(about_mean / (double)(n - 1));
+    return __builtin_sqrt(about_mean / (double)(n - 1));
 }
 
 /* The untimed share of the count is taken to have come at the rate of the timed one. */
@@ -224,6 +230,7 @@ static struct row row_of(const struct reader *reader, const struct part *part, s
         tally_add_status(&sum->tally, TLY_NOT_COUNTED, NULL);
     set_times(&sum->tally.reading, &sum->timed);
     struct row row = estimate_row(reader->events, &sum->tally);
+    bounds_set_row(&row, &sum->tally.reading, &sum->evidence);
     double scale = row.count.scale;
     row.spread = (struct spread){part->ended, NAN, NAN, NAN};
     if (row.count.status == TLY_COUNTED)

@@ -173,3 +173,10 @@ void store_copy_string(const struct store *store, size_t place, char *copy, size
         length++;
     copy[length] = '\0';
 }
+
+void scatter_copy(struct scatter *to, const struct scatter *from)
+{
+    typedef uint64_t __attribute__((may_alias)) word;
+    for (size_t i = 0; i < sizeof *to / sizeof(word); i++)
+        STORE(((word *)to)[i], LOAD(((const word *)from)[i]));
+}

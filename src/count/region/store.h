@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/engine_call.h"
-#include "count/row.h"
+#include "count/scatter.h"
 
 enum {
     STORE_VERSION = 1,
@@ -41,7 +41,8 @@ enum entry_kind {
     ENTRY_UNFINISHED,
     ENTRY_TEXT,
     ENTRY_THREAD,
-    ENTRY_REGION
+    ENTRY_REGION,
+    ENTRY_SCATTER
 };
 
 struct entry {
@@ -82,8 +83,15 @@ struct figure {
 struct region_entry {
     struct entry entry;
     uint32_t thread;
+    uint32_t scatters; /* 0 until an event has waited for a counter during a call */
     uint64_t begun, ended, stray_ends;
     struct figure figures[]; /* and after them, the name */
+};
+
+/* Each call of a region is a reading, for its estimates' intervals. */
+struct scatter_entry {
+    struct entry entry;
+    struct scatter scatters[]; /* one for each event */
 };
 
 static inline void timed_add(struct timed *sum, const struct timed *part)
@@ -91,6 +99,9 @@ static inline void timed_add(struct timed *sum, const struct timed *part)
     *sum = (struct timed){sum->raw + part->raw, sum->running_ns + part->running_ns,
                           sum->waiting_ns + part->waiting_ns};
 }
+
+/* Word by word, since a report may be made while the thread runs on. */
+void scatter_copy(struct scatter *to, const struct scatter *from);
 
 static inline size_t region_name_offset(size_t event_count)
 {

@@ -59,18 +59,14 @@ bool stretch_begin(struct region_thread *thread)
     return anchors_on_registers(thread->own.shortcut.anchors);
 }
 
-static uint64_t waiting_ns(const struct reading *reading)
-{
-    return reading_growth(reading->enabled_ns, reading->running_ns);
-}
-
 /* The stretch may have begun after the last full reading. The event had its counter until then, so
  * its running time is shared out by the count. */
 static struct timed time_stretch(const struct gauge *gauge, const struct reading *now)
 {
-    struct timed timed = {reading_growth(now->raw, gauge->mark),
-                          reading_growth(now->running_ns, gauge->last.running_ns),
-                          reading_growth(waiting_ns(now), waiting_ns(&gauge->last))};
+    struct timed timed = {
+        reading_growth(now->raw, gauge->mark),
+        reading_growth(now->running_ns, gauge->last.running_ns),
+        reading_growth(reading_waiting_ns(now), reading_waiting_ns(&gauge->last))};
     uint64_t since_last = reading_growth(now->raw, gauge->last.raw);
     if (timed.raw < since_last)
         timed.running_ns = (__uint128_t)timed.running_ns * timed.raw / since_last;
@@ -85,9 +81,10 @@ static void end_fully(struct region_thread *thread, size_t done)
     for (size_t i = 0; i < thread->event_count; i++) {
         struct gauge *gauge = &thread->gauges[i];
         struct timed timed = time_stretch(gauge, &tallies[i].reading);
-        timed_add(&frame_timed(thread, frame)[i], &timed);
         if (i >= done && timed.raw)
             frame->sums[i] += timed.raw - gauge->cost[PATH_FULL];
+        timed.raw = reading_growth(timed.raw, gauge->cost[PATH_FULL]);
+        timed_add(&frame_timed(thread, frame)[i], &timed);
         gauge->last = tallies[i].reading;
     }
     frame->is_timed = true;
@@ -103,6 +100,35 @@ void stretch_end(struct region_thread *thread, size_t done)
     for (size_t i = done; i < thread->event_count; i++)
         thread->top->sums[i] +=
             reading_growth(raws[i], thread->gauges[i].mark) - thread->gauges[i].cost[PATH_SHORT];
+}
+
+/* NULL if there is no room. The region's intervals are then as wide as they can be. */
+static struct scatter_entry *scatters_of(struct region_thread *thread, struct region_entry *region)
+{
+    struct store *store = thread->collection->store;
+    uint64_t *known = map_slot(&thread->scatters, (uintptr_t)region);
+    if (!known || *known)
+        return known ? (struct scatter_entry *)*known : NULL;
+    struct scatter_entry *added =
+        store_reserve(store, sizeof *added + thread->event_count * sizeof *added->scatters);
+    if (added)
+        STORE(region->scatters, store_publish(store, &added->entry, ENTRY_SCATTER));
+    *known = (uintptr_t)added;
+    return added;
+}
+
+void region_thread_add_call(struct region_thread *thread, struct region_entry *region)
+{
+    struct scatter_entry *kept = NULL;
+    for (size_t i = 0; i < thread->event_count; i++) {
+        const struct timed *all = &region->figures[i].timed;
+        if (!all->waiting_ns || !(kept = kept ?: scatters_of(thread, region)))
+            continue;
+        struct reading now = {all->raw, all->running_ns + all->waiting_ns, all->running_ns};
+        struct scatter scatter = kept->scatters[i];
+        scatter_add(&scatter, &now, (struct moment){region->ended + thread->place});
+        scatter_copy(&kept->scatters[i], &scatter);
+    }
 }
 
 static struct region_entry *add_region(struct region_thread *thread, const char *name, size_t size)
@@ -219,6 +245,7 @@ void region_thread_close(struct region_thread *thread)
         own_thread_forget_descriptors(&thread->own);
     own_thread_close(&thread->own);
     map_free(&thread->by_address);
+    map_free(&thread->scatters);
     intern_free(&thread->names);
     array_free(&thread->regions);
     free(thread->outside);

@@ -47,6 +47,7 @@ struct region_thread {
     size_t inherited;  /* regions that were open in the parent at the fork */
     bool is_exact;
     struct map by_address; /* of names, as a hint at the region's entry */
+    struct map scatters;   /* from a region's entry to its scatter_entry */
     struct intern names;
     ARRAY(struct region_entry *) regions; /* in the order of `names` */
     struct collection *collection;
@@ -80,6 +81,9 @@ void region_thread_close(struct region_thread *thread);
 /* Adds the region if it is new. Gives NULLs, with the trouble noted, if the name is not valid or
  * there is no room. */
 struct named_region region_thread_find(struct region_thread *thread, const char *name);
+
+/* After the times of a call have been recorded. */
+void region_thread_add_call(struct region_thread *thread, struct region_entry *region);
 
 /* For any kind of event. True if every event can now be read from its register. */
 bool stretch_begin(struct region_thread *thread);

@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 
-#include <tallyho/types.h>
+#include <stdint.h>
 
 enum {
     REPLAY_COLUMNS = 8,
@@ -19,9 +19,20 @@ struct trace_row {
 typedef ARRAY(struct trace_row) trace_rows;
 
 struct replayed {
-    double truth;
-    tly_count ours;
+    double truth, value, low, high;
     double by_kernel; /* perf's figure: the kernel moves on by one event each 4 ms tick */
 };
 
-void replay(const trace_rows *trace, size_t event_count, struct replayed *results);
+typedef ARRAY(struct replayed) replayed_list;
+
+/* Appends a result for each estimate. `way` is one of:
+ *
+ *   own        Tallyho takes the turns
+ *   intervals  the same, in intervals of 100 ms
+ *   ratios     the same, for metrics that divide each odd event by the one before
+ *   kernel     the kernel takes the turns
+ *   taken      four events, and others take three of the counters half-way
+ *   session    a session of the calling thread, read every 10 ms
+ *   once       the same, read only at the end
+ *   region     a region with a call each millisecond; a process must keep to one `event_count` */
+void replay(const trace_rows *trace, size_t event_count, const char *way, replayed_list *results);

@@ -1,0 +1,62 @@
+#include "count/caveats.h"
+
+#include "count/witness.h"
+
+static void qualify(const struct caveats *caveats, struct plan *plan, const struct target *target,
+                    struct tally *tally)
+{
+    if (caveats->unfollowed_note && tally->status == TLY_COUNTED)
+        plan_add_note(plan, &tally->reason, caveats->unfollowed_note);
+    if (target->may_miss_threads)
+        tally_add_status(tally, TLY_COUNTED,
+                         "threads kept starting during the attach and ptrace could not hold them, "
+                         "so some may be missing");
+    if (target->follower_was_used &&
+        plan->events->events.items[tally->event].meaning == EVENT_CONTEXT_SWITCHES)
+        tally_add_status(tally, TLY_COUNTED, NOTE_FOLLOWED_SWITCHES);
+}
+
+/* Some hypervisors offer a PMU whose counters stand still. */
+static void refuse_impossible_zero(const struct plan *plan, size_t index, struct tally *first,
+                                   const struct tally *end)
+{
+    const struct event *event = &plan->events->events.items[index];
+    if ((event->meaning != EVENT_CYCLES && event->meaning != EVENT_INSTRUCTIONS) ||
+        !event->parts.count || event->parts.items->cpus || event->parts.items->attr.exclude_user ||
+        event->parts.items->attr.exclude_host)
+        return;
+    struct tally sum = {.status = TLY_COUNTED};
+    for (const struct tally *tally = first; tally < end; tally++)
+        if (tally->event == index)
+            tally_add(&sum, tally);
+    if (sum.reading.raw || !sum.reading.running_ns ||
+        sum.reading.running_ns < sum.reading.enabled_ns)
+        return;
+    for (struct tally *tally = first; tally < end; tally++)
+        if (tally->event == index)
+            tally_add_status(tally, TLY_INCONSISTENT,
+                             "the counter stayed at 0 while the command ran, so this PMU does not "
+                             "work; see 'tallyho doctor'");
+}
+
+void caveats_add(const struct caveats *caveats, struct plan *plan, const struct target *target,
+                 bool is_last, tally_list *tallies, size_t first)
+{
+    if (first == tallies->count)
+        return;
+    struct tally *own = tallies->items + first, *end = tallies->items + tallies->count;
+    tly_status status = TLY_COUNTED;
+    const char *objection = is_last ? witness_objection(caveats->witness, target, &status) : NULL;
+    for (struct tally *tally = own; tally < end; tally++) {
+        if (plan->events->events.items[tally->event].parts.items->is_uncore)
+            continue;
+        if (objection && tally->status == TLY_COUNTED && status == TLY_COUNTED)
+            plan_add_note(plan, &tally->reason, objection);
+        else if (objection && tally->status == TLY_COUNTED)
+            tally_add_status(tally, status, objection);
+        qualify(caveats, plan, target, tally);
+    }
+    bool has_surely_run = is_last && caveats->witness >= 0 && !objection && !caveats->was_switched;
+    for (size_t i = 0; has_surely_run && i < plan->events->events.count; i++)
+        refuse_impossible_zero(plan, i, own, end);
+}
