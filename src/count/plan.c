@@ -42,16 +42,26 @@ static enum topdown_role topdown_role_of(const struct event *event)
     return role;
 }
 
-/* Top-down events need no {group} to count together, but they take their leader's modes. */
+static unsigned modes_of(const struct event *event)
+{
+    const struct perf_event_attr *attr = &event->parts.items->attr;
+    return attr->exclude_user << 1 | attr->exclude_kernel;
+}
+
+/* Top-down events count in their leader's modes, whatever their own. So those of a kind are bundled
+ * without a {group}, and those that differ from the first of their {group} leave it. */
 static int bundle_of(const struct plan *plan, size_t index)
 {
     const struct event *event = &plan->events->events.items[index];
-    if (event->group || !topdown_role_of(event))
+    if (!topdown_role_of(event))
         return event->group;
-    const struct perf_event_attr *attr = &event->parts.items->attr;
+    const struct event *first = plan->events->events.items;
+    while (first->group != event->group || !topdown_role_of(first))
+        first++;
+    if (event->group && modes_of(first) == modes_of(event))
+        return event->group;
     const unsigned *set_of = plan->options.turns.set_of;
-    return ~(int)((set_of ? set_of[index] << 2 : 0) | attr->exclude_user << 1 |
-                  attr->exclude_kernel);
+    return ~(int)((set_of ? set_of[index] << 2 : 0) | modes_of(event));
 }
 
 static bool push_slot(struct plan *plan, struct slot slot)

@@ -4,22 +4,35 @@
 #include "count/accounts.h"
 #include "count/plan.h"
 
+static void guard_perf_close(const int *fd)
+{
+    if (*fd >= 0)
+        kernel_perf_close(*fd);
+}
+
 static int try_parts(const struct event *event, tly_error *why)
 {
     struct event alone = *event;
     struct event_list list = {.events = {&alone, 1}};
     AUTO(plan_free) struct plan plan;
     TRY(plan_make(&plan, &list, (bool[]){true}, (struct plan_options){.inherits = true}, why));
+    AUTO(guard_perf_close) int escort = -1;
     ARRAY_EACH (slot, &plan.slots) {
         struct target_site site = {.cpu = -1};
         if (slot->part->is_uncore)
             site = (struct target_site){.pid = -1, .tid = -1, .cpu = cpus_next(slot->cpus, -1)};
         tly_status status;
         const char *reason;
-        int fd = plan_open_slot(&plan, slot, &(struct opening){&site, -1, true}, &status, &reason);
+        int fd = plan_open_slot(
+            &plan, slot,
+            &(struct opening){&site, slot->topdown == TOPDOWN_SHARE ? escort : -1, true}, &status,
+            &reason);
         if (fd < 0)
             return FAIL(why, ENOTSUP, "%s", reason);
-        kernel_perf_close(fd);
+        if (slot->is_escort)
+            escort = fd;
+        else
+            kernel_perf_close(fd);
     }
     return 0;
 }

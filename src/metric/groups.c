@@ -17,13 +17,6 @@ struct grouping {
     tly_error *error;
 };
 
-enum {
-    /* Intel's top-down shares can only be opened in a group that its slots event leads. */
-    SLOTS_CONFIG = 0x0400,
-    FIRST_SHARE_CONFIG = 0x8000,
-    SHARE_CONFIG_BITS = 0x0f00,
-};
-
 static void grouping_free(struct grouping *grouping)
 {
     ARRAY_EACH (group, &grouping->groups)
@@ -48,30 +41,6 @@ static bool takes_core_counter(const struct event *event)
     return event->parts.count && event->parts.items->is_core;
 }
 
-static const struct event_part *share_part_of(const struct binder *binder, size_t input)
-{
-    if (processor_family_of(binder->library->cpu.text) != PROCESSOR_INTEL)
-        return NULL;
-    ARRAY_EACH (part, &binder->inputs.events.items[input].parts)
-        if (part->is_core && (part->attr.config & ~SHARE_CONFIG_BITS) == FIRST_SHARE_CONFIG)
-            return part;
-    return NULL;
-}
-
-bool input_needs_slots(const struct binder *binder, size_t input)
-{
-    return share_part_of(binder, input);
-}
-
-/* Members of a lower rank come first. */
-static int rank_of(const struct grouping *grouping, size_t input)
-{
-    ARRAY_EACH (part, &input_at(grouping, input)->parts)
-        if (part->attr.config == SLOTS_CONFIG && part->attr.type != PERF_TYPE_HW_CACHE)
-            return 0;
-    return share_part_of(grouping->binder, input) ? 1 : 2;
-}
-
 static bool has_input(const input_set *set, size_t input)
 {
     ARRAY_EACH (member, set)
@@ -82,28 +51,7 @@ static bool has_input(const input_set *set, size_t input)
 
 static int add_input(struct grouping *grouping, input_set *set, size_t input)
 {
-    if (has_input(set, input))
-        return 0;
-    if (!ARRAY_PUSH(set, input))
-        return FAIL_MEMORY(grouping->error);
-    int rank = rank_of(grouping, input);
-    for (size_t i = set->count - 1; i && rank_of(grouping, set->items[i - 1]) > rank; i--)
-        set->items[i] = EXCHANGE(set->items[i - 1], input);
-    return 0;
-}
-
-/* With the leader that it needs. */
-static int add_counter(struct grouping *grouping, input_set *set, size_t input)
-{
-    TRY(add_input(grouping, set, input));
-    const struct event_part *share = share_part_of(grouping->binder, input);
-    if (!share)
-        return 0;
-    char name[128];
-    snprintf(name, sizeof name, "%s/slots/%s%s", share->pmu, share->attr.exclude_kernel ? "u" : "",
-             share->attr.exclude_user ? "k" : "");
-    int slots = binder_add_input(grouping->binder, name, NULL);
-    return slots < 0 ? 0 : add_input(grouping, set, slots);
+    return has_input(set, input) || ARRAY_PUSH(set, input) ? 0 : FAIL_MEMORY(grouping->error);
 }
 
 static int collect_counters(struct grouping *grouping, const struct bound_metric *bound,
@@ -112,7 +60,7 @@ static int collect_counters(struct grouping *grouping, const struct bound_metric
     ARRAY_EACH (step, &bound->steps)
         if (step->operation == OPERATION_NAME &&
             takes_core_counter(input_at(grouping, step->event)))
-            TRY(add_counter(grouping, set, step->event));
+            TRY(add_input(grouping, set, step->event));
     return 0;
 }
 
@@ -226,18 +174,18 @@ static int group_threshold(struct grouping *grouping, const struct metric *metri
     TRY(collect_counters(grouping, &metric->threshold, &all));
     ARRAY_EACH (input, &all) {
         int is_shared = share_input(grouping, *input, metric_place);
-        TRY(is_shared ?: add_counter(grouping, &rest, *input));
+        TRY(is_shared ?: add_input(grouping, &rest, *input));
     }
     return group_inputs(grouping, &rest, metric_place);
 }
 
 /* An event that the user asked for anyway is not counted a second time. */
-static int place_input(struct grouping *grouping, size_t input, int group, bool may_adopt)
+static int place_input(struct grouping *grouping, size_t input, int group)
 {
     struct event_list *events = grouping->events;
     const struct event *wanted = input_at(grouping, input);
     ARRAY_EACH (event, &events->events) {
-        if (may_adopt && !(group && event->group) && events_are_same(event, wanted)) {
+        if (!(group && event->group) && events_are_same(event, wanted)) {
             event->group = event->group ?: group;
             return (int)(event - events->events.items);
         }
@@ -252,9 +200,8 @@ static int place_group(struct grouping *grouping, size_t number)
 {
     const input_set *members = &grouping->groups.items[number];
     int group = event_list_new_group(grouping->events);
-    bool has_fixed_leader = !rank_of(grouping, members->items[0]);
     ARRAY_EACH (input, members) {
-        int place = place_input(grouping, *input, group, !has_fixed_leader);
+        int place = place_input(grouping, *input, group);
         TRY(place);
         if (!map_put(&grouping->place_of, pair(number, *input), place))
             return FAIL_MEMORY(grouping->error);
@@ -270,7 +217,7 @@ static int point_at_events(struct grouping *grouping, struct bound_metric *bound
             continue;
         const uint64_t *group = map_find(&grouping->group_of, pair(metric_place, step->event));
         int place = group ? (int)*map_find(&grouping->place_of, pair(*group, step->event))
-                          : place_input(grouping, step->event, 0, true);
+                          : place_input(grouping, step->event, 0);
         TRY(place);
         step->event = place;
     }

@@ -7,6 +7,3 @@
  * longer to the binder's inputs. Metrics share a group where its events still run together. */
 int metrics_place_events(struct metrics *metrics, struct binder *binder, struct event_list *events,
                          tly_error *error);
-
-/* Whether the input is one of Intel's top-down shares, which can't be opened alone. */
-bool input_needs_slots(const struct binder *binder, size_t input);

@@ -3,7 +3,6 @@
 #include "base/scope.h"
 #include "count/probe.h"
 #include "metric/bind.h"
-#include "metric/groups.h"
 
 static void try_metric(struct binder *binder, enum shelf shelf,
                        const struct metric_definition *metric, tly_error *why)
@@ -11,8 +10,7 @@ static void try_metric(struct binder *binder, enum shelf shelf,
     struct bound_metric bound = {0};
     bool is_available = !binder_bind(binder, shelf, metric, &bound, why);
     ARRAY_EACH (step, &bound.steps)
-        if (is_available && step->operation == OPERATION_NAME &&
-            !input_needs_slots(binder, step->event))
+        if (is_available && step->operation == OPERATION_NAME)
             is_available = !probe_event(&binder->inputs.events.items[step->event], why);
     if (is_available)
         why->code = 0;

@@ -2,6 +2,7 @@
 #include "support/test.h"
 
 #include "base/scope.h"
+#include "count/probe.h"
 #include "scripted/kernel/machines.h"
 #include "scripted/kernel/runs.h"
 #include "scripted/kernel/script.h"
@@ -65,9 +66,20 @@ TEST(a_top_down_share_has_a_leader_of_its_own_modes)
 {
     use(MACHINE_SAPPHIRE_RAPIDS);
     assert_counted("slots,topdown-retiring:u,topdown-bad-spec:k", 3);
+    assert_counted("{slots,topdown-retiring:u,topdown-bad-spec}", 3);
     ARRAY_EACH (event, &script.events) {
         assert_int_equal((*event)->attr.exclude_kernel, (*event)->leader->attr.exclude_kernel);
         assert_int_equal((*event)->attr.exclude_user, (*event)->leader->attr.exclude_user);
+    }
+}
+
+TEST(a_top_down_share_is_listed_as_available)
+{
+    for (enum machine machine = MACHINE_SAPPHIRE_RAPIDS; machine <= MACHINE_ALDER_LAKE; machine++) {
+        use(machine);
+        AUTO(event_list_free) struct event_list list = {0};
+        assert_ok(event_list_parse(&list, "topdown-retiring", NULL, &test_error));
+        assert_ok(probe_event(list.events.items, &test_error));
     }
 }
 
@@ -341,6 +353,7 @@ int main(void)
         cmocka_unit_test(top_down_shares_count_however_they_are_grouped),
         cmocka_unit_test(top_down_shares_stay_with_their_leader_in_turns_and_in_a_split_group),
         cmocka_unit_test(a_top_down_share_has_a_leader_of_its_own_modes),
+        cmocka_unit_test(a_top_down_share_is_listed_as_available),
         cmocka_unit_test(a_thread_counts_its_own_top_down_shares),
         cmocka_unit_test(top_down_events_add_up_over_core_types),
         cmocka_unit_test(a_group_that_the_watchdog_would_starve_is_split),
