@@ -99,12 +99,19 @@ struct question {
     struct mark marks[MAX_MARKS];
 };
 
+/* See translator/window.h. */
+struct window {
+    _Atomic uint8_t awaited_action; /* MARK_START or MARK_STOP */
+    _Atomic bool has_acted[2];      /* at a start, and at a stop */
+    bool is_private;
+};
+
 struct arena_triggers {
     bool has_names, has_functions, selects_programs;
     int32_t runner;
-    _Atomic bool is_over;            /* nobody answers any more */
-    _Atomic uint32_t awaited_action; /* MARK_START or MARK_STOP */
-    _Atomic uint32_t questions;      /* a futex that counts them */
+    _Atomic bool is_over; /* nobody answers any more */
+    struct window window;
+    _Atomic uint32_t questions; /* a futex that counts them */
     _Atomic bool is_asking[MAX_SLABS];
 };
 

@@ -34,7 +34,7 @@ struct block {
     uint32_t next_in_list; /* 1 + a block's number, or 0 */
     uint32_t runs_when_traced;
     uint16_t counter_end; /* from the block's code: from there on, it has been counted */
-    uint16_t marks_end;   /* of the code that marks_emit wrote */
+    uint16_t marks_end;   /* of the code that starts and stops */
     uint8_t step_count;
     uint8_t role : 2;
     uint8_t habit : 2; /* of its conditional branch; see heat.c */

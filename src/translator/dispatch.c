@@ -12,6 +12,8 @@
 #include "translator/syscalls.h"
 #include "translator/trace.h"
 #include "translator/translate.h"
+#include "translator/variables.h"
+#include "translator/window.h"
 
 #define VSYSCALL_PAGE 0xffffffffff600000
 
@@ -87,13 +89,26 @@ static const void *replace_stale(struct thread *thread)
     return code_of(next_block(thread, false));
 }
 
+static const void *code_past_marks(const struct block *block)
+{
+    return block ? cache_code(block->code + block->marks_end) : NULL;
+}
+
+static const void *pass_mark(struct thread *thread, const struct exit *exit, unsigned actions)
+{
+    if (!window_act(thread, actions))
+        return cache_code(exit->end);
+    HOLD_IMAGE_LOCK;
+    return code_past_marks(next_block(thread, false));
+}
+
 static const void *take_samples(struct thread *thread)
 {
     HOLD_IMAGE_LOCK;
     struct block *block = next_block(thread, false);
     if (block && !thread->has_signal)
         sampling_take(block);
-    return block ? cache_code(block->code + block->marks_end) : NULL;
+    return code_past_marks(block);
 }
 
 static const void *make_syscall(struct thread *thread, const struct exit *exit)
@@ -134,11 +149,9 @@ const void *dispatch_exit(struct thread *thread)
     case EXIT_STALE:
         return replace_stale(thread);
     case EXIT_MARK:
-        marks_arrive(thread);
-        return cache_code(exit->end);
+        return pass_mark(thread, exit, marks_arrive(thread));
     case EXIT_ACCESS:
-        marks_access(thread);
-        return cache_code(exit->end);
+        return pass_mark(thread, exit, variables_actions(thread));
     case EXIT_HEAT:
         trace_hot_code();
         return dispatch_address(thread);

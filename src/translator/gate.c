@@ -11,7 +11,23 @@ static const uint8_t *leaving;
 
 bool gate_is_closed(void)
 {
-    return image_is_ignored || (arena->triggers.has_functions && !*thread_slot(SLOT_MINUS_FRAME));
+    const struct window *window = &arena->triggers.window;
+    return image_is_ignored || (window->is_private && window->awaited_action == MARK_START) ||
+           (arena->triggers.has_functions && !*thread_slot(SLOT_MINUS_FRAME));
+}
+
+bool gate_may_close(void)
+{
+    return image_is_ignored || arena->triggers.window.is_private || arena->triggers.has_functions;
+}
+
+void gate_emit_crossing(uint64_t address)
+{
+    emit_padding(cursor, 1, 4);
+    EMIT(cursor, 0xe9);
+    cache_is_muted = !cache_is_muted;
+    cache_emit_exit(cursor, EXIT_LINK, address);
+    cache_is_muted = !cache_is_muted;
 }
 
 void gate_emit_entry(uint64_t address)
@@ -22,11 +38,7 @@ void gate_emit_entry(uint64_t address)
     EMIT(cursor, 0x4d, 0x8d, 0x5b, 0xf9); /* lea r11, [r11 - 7], which is -(rsp + 8) */
     emit_save(cursor, R11, SLOT_MINUS_FRAME);
     emit_restore(cursor, R11, SLOT_R11);
-    emit_padding(cursor, 1, 4);
-    EMIT(cursor, 0xe9);
-    cache_is_muted = false;
-    cache_emit_exit(cursor, EXIT_LINK, address);
-    cache_is_muted = true;
+    gate_emit_crossing(address);
 }
 
 static void emit_height_above_frame(void)

@@ -2,6 +2,7 @@
 
 #include "translator/accounts.h"
 #include "translator/emit.h"
+#include "translator/gate.h"
 #include "translator/slots.h"
 #include "translator/system.h"
 
@@ -19,8 +20,7 @@ static uint8_t *lookup_miss;
 void lookup_start(void)
 {
     lookup_miss = cache_emit_stub(0);
-    size_t slot_count =
-        arena->triggers.has_functions || image_is_ignored ? 2 * LOOKUP_SLOTS : LOOKUP_SLOTS;
+    size_t slot_count = gate_may_close() ? 2 * LOOKUP_SLOTS : LOOKUP_SLOTS;
     /* Below 2 GB, a jump can index it with no base register. */
     long table =
         SYSTEM(mmap, LOOKUP_TABLE_HINT, slot_count * sizeof *lookup_table, PROT_READ | PROT_WRITE,

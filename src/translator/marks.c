@@ -6,11 +6,11 @@
 #include "translator/cache.h"
 #include "translator/emit.h"
 #include "translator/gate.h"
+#include "translator/question.h"
 #include "translator/variables.h"
+#include "translator/window.h"
 
-#include <linux/futex.h>
 #include <sys/mman.h>
-#include <time.h>
 
 /* A mark's low half has its actions. The high half is for what an IFUNC at its address chooses. */
 enum {
@@ -19,31 +19,6 @@ enum {
 };
 
 static struct map marks;
-
-static bool is_runner_there(void)
-{
-    return !arena->triggers.is_over && SYSTEM(kill, arena->triggers.runner, 0) != -ESRCH;
-}
-
-/* Returns with the answer, or with none once the runner has gone. */
-static void ask(const struct thread *thread, enum question_kind kind)
-{
-    struct question *question = &thread->slab->question;
-    question->tid = thread->account->tid;
-    question->mark_count = 0;
-    question->kind = kind;
-    arena->triggers.is_asking[thread->account->thread_slab] = true;
-    arena->triggers.questions++;
-    SYSTEM(futex, &arena->triggers.questions, FUTEX_WAKE, 1);
-    while (question->kind && !arena->triggers.is_over) {
-        struct timespec patience = {.tv_sec = 2};
-        if (SYSTEM(futex, &question->kind, FUTEX_WAIT, kind, &patience) == -ETIMEDOUT &&
-            !is_runner_there()) {
-            report_failure("got no answer about its triggers");
-            arena->triggers.is_over = true;
-        }
-    }
-}
 
 static void copy_text(char *to, size_t capacity, const char *text)
 {
@@ -59,7 +34,7 @@ void marks_begin_program(struct thread *thread, const char *first_argument)
     struct question *question = &thread->slab->question;
     copy_text(question->path, sizeof question->path, first_argument ?: "");
     copy_text(question->command, sizeof question->command, thread->account->command);
-    ask(thread, QUESTION_PROGRAM);
+    question_ask(thread, QUESTION_PROGRAM);
     image_is_ignored = !question->is_selected;
 }
 
@@ -88,7 +63,7 @@ void marks_add_region(const struct region *region)
     question->offset = region->offset;
     question->is_program = region->path == program;
     copy_text(question->path, sizeof question->path, region->path);
-    ask(thread, QUESTION_MAPPING);
+    question_ask(thread, QUESTION_MAPPING);
     if (question->is_loader)
         variables_ignore_code(region->start, region->end);
     for (uint32_t i = 0; i < question->mark_count; i++) {
@@ -130,49 +105,25 @@ static void emit_count_call(int count)
     emit_restore(&cache_cursor, R11, SLOT_R11);
 }
 
-/* Returns the end of a jrcxz whose distance is still to be set. */
-static uint8_t *emit_skip_if_zero(void)
+void marks_emit(const struct draft *draft)
 {
-    EMIT(&cache_cursor, 0xe3, 0);
-    return cache_cursor;
-}
-
-void marks_emit_exit(unsigned actions, enum exit_kind kind, uint64_t address)
-{
-    uint8_t *skips[2] = {emit_skip_if_zero()};
-    emit_constant(&cache_cursor, RCX, (uint64_t)&arena->triggers.awaited_action);
-    /* mov ecx, [rcx]; lea ecx, [rcx - the action that is not among them] */
-    EMIT(&cache_cursor, 0x8b, 0x09, 0x8d, 0x49, -(~actions & (MARK_START | MARK_STOP)));
-    skips[1] = emit_skip_if_zero();
-    emit_restore(&cache_cursor, RCX, SLOT_RCX);
-    EMIT(&cache_cursor, 0xe9);
-    cache_emit_exit(&cache_cursor, kind, address);
-    for (size_t i = 0; i < LENGTH_OF(skips); i++)
-        skips[i][-1] = cache_cursor - skips[i];
-    emit_restore(&cache_cursor, RCX, SLOT_RCX);
-}
-
-void marks_emit(const struct instruction *instruction)
-{
-    uint64_t address = instruction->address, mark = mark_at(address);
+    uint64_t address = draft->address, mark = mark_at(address);
     if (mark & MARK_FUNCTION && cache_is_muted)
         gate_emit_entry(address);
     if (mark & MARK_CHOICE_IS_MADE || mark >> CHOICE_SHIFT) {
         EMIT(&cache_cursor, 0xe9);
         cache_emit_exit(&cache_cursor, EXIT_MARK, address);
-    } else if (mark & (MARK_START | MARK_STOP)) {
-        emit_save(&cache_cursor, RCX, SLOT_RCX);
-        emit_constant(&cache_cursor, RCX, 1);
-        marks_emit_exit(mark, EXIT_MARK, address);
+    } else {
+        window_emit_mark(mark, address);
     }
-    variables_emit_check(instruction);
+    variables_emit_check(draft->instructions);
+    draft->block->marks_end = code_size(draft);
     for (int count = 0; count < MAX_CALL_COUNTS && !cache_is_muted; count++)
         if (mark & MARK_FIRST_CALLS << count)
             emit_count_call(count);
 }
 
-/* Returns the mark that the thread is at. */
-static uint64_t follow_resolver(struct thread *thread)
+unsigned marks_arrive(struct thread *thread)
 {
     HOLD_IMAGE_LOCK;
     const greg_t *registers = thread->registers;
@@ -185,26 +136,4 @@ static uint64_t follow_resolver(struct thread *thread)
         add_mark(thread->choice.return_address, MARK_CHOICE_IS_MADE);
     }
     return mark;
-}
-
-/* A place that both starts and stops would undo itself if one passing acted twice. */
-static void act(struct thread *thread, uint64_t actions)
-{
-    uint64_t address = thread->registers[REG_RIP], due = actions & arena->triggers.awaited_action;
-    if (thread->repeated_mark == address)
-        thread->repeated_mark = 0;
-    else if (due)
-        ask(thread, due == MARK_START ? QUESTION_START : QUESTION_STOP);
-    if (thread->has_signal && actions & MARK_START && actions & MARK_STOP)
-        thread->repeated_mark = address;
-}
-
-void marks_arrive(struct thread *thread)
-{
-    act(thread, follow_resolver(thread));
-}
-
-void marks_access(struct thread *thread)
-{
-    act(thread, variables_actions(thread));
 }

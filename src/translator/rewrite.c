@@ -213,8 +213,7 @@ void rewrite_block(struct draft *draft)
     heat_emit_check(draft);
     draft->block->has_prologue = draft->is_checked || arena->sample_period;
     if (arena->triggers.has_names)
-        marks_emit(draft->instructions);
-    draft->block->marks_end = code_size(draft);
+        marks_emit(draft);
     if (draft->block->has_prologue)
         counter_emit_prologue(draft);
     size_t place = draft->block->has_prologue ? draft->count : counter_place(draft);

@@ -9,6 +9,7 @@
 #include "translator/signals.h"
 #include "translator/switch.h"
 #include "translator/totals.h"
+#include "translator/window.h"
 
 #include <asm/prctl.h>
 #include <fcntl.h>
@@ -110,6 +111,8 @@ long syscalls_make(struct thread *thread)
     case ENGINE_CALL_REGIONS:
         return arena->regions ?: -ENOSYS;
     case ENGINE_CALL_READ:
+        if (window_share(thread))
+            return CALL_NOT_BEGUN;
         return copy_checked((void *)arguments[0], totals_update(thread),
                             ENGINE_COUNTS * sizeof(uint64_t));
     case SYS_mmap:
@@ -125,7 +128,7 @@ long syscalls_make(struct thread *thread)
     case SYS_clone3:
     case SYS_fork:
     case SYS_vfork:
-        return clone_make(thread, number, arguments);
+        return window_share(thread) ? CALL_NOT_BEGUN : clone_make(thread, number, arguments);
     case SYS_exit:
     case SYS_exit_group:
         return clone_exit(thread, number, arguments[0]);

@@ -4,8 +4,8 @@
 #include "base/map.h"
 #include "translator/accounts.h"
 #include "translator/emit.h"
-#include "translator/marks.h"
 #include "translator/operands.h"
+#include "translator/window.h"
 
 enum {
     MAX_VARIABLES = 64 /* so that their checks fit in a block */
@@ -141,7 +141,7 @@ void variables_emit_check(const struct instruction *instruction)
         emit_comparisons(operands.items);
     else
         emit_constant(cursor, RCX, 1);
-    marks_emit_exit(actions, EXIT_ACCESS, instruction->address);
+    window_emit_exit(actions, EXIT_ACCESS, instruction->address);
 }
 
 unsigned variables_actions(const struct thread *thread)

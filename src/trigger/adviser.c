@@ -62,15 +62,13 @@ static void find_marks(struct tracker *tracker, struct question *question, const
 
 static void await_next_action(const struct adviser *adviser)
 {
-    adviser->engine->arena->triggers.awaited_action =
+    adviser->engine->arena->triggers.window.awaited_action =
         adviser->tracker->is_started ? MARK_STOP : MARK_START;
 }
 
 static void move_window(const struct adviser *adviser, enum watch_role role)
 {
     struct tracker *tracker = adviser->tracker;
-    ARRAY_EACH (watch, &tracker->watches)
-        watch->was_reached |= watch->role == role;
     tracker->is_started = role == WATCH_START;
     await_next_action(adviser);
     tracker_update_gates(tracker);
@@ -119,10 +117,25 @@ int adviser_start(struct adviser *adviser, struct tracker *tracker,
     triggers->has_names = tracker->watches.count;
     triggers->has_functions = tracker_has_role(tracker, WATCH_FUNCTION);
     await_next_action(adviser);
+    /* Muted blocks serve either functions or the window. While they serve it, ours stays open. */
+    triggers->window.is_private =
+        !triggers->has_functions &&
+        (tracker_has_role(tracker, WATCH_START) || tracker_has_role(tracker, WATCH_STOP));
+    tracker->is_started |= triggers->window.is_private;
     tracker_update_gates(tracker);
     int code = pthread_create(&adviser->thread, NULL, advise, adviser);
     adviser->is_running = !code;
     return code ? FAIL_SYSTEM(error, code, "cannot start the triggers") : 0;
+}
+
+void adviser_note_reached(const struct adviser *adviser)
+{
+    if (!adviser->engine)
+        return;
+    const struct window *window = &adviser->engine->arena->triggers.window;
+    ARRAY_EACH (watch, &adviser->tracker->watches)
+        if (watch->role == WATCH_START || watch->role == WATCH_STOP)
+            watch->was_reached = window->has_acted[watch->role == WATCH_STOP];
 }
 
 void adviser_stop(struct adviser *adviser)

@@ -15,5 +15,6 @@ struct adviser {
 /* The tracker must have its watches. */
 int adviser_start(struct adviser *adviser, struct tracker *tracker,
                   const struct exact_engine *engine, tly_error *error);
-/* Takes a zeroed one too. */
+/* These take a zeroed one too. The first needs the tracker's lock. */
+void adviser_note_reached(const struct adviser *adviser);
 void adviser_stop(struct adviser *adviser);

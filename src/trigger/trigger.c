@@ -129,6 +129,7 @@ static int judge(struct triggers *triggers, bool is_last, struct verdict *verdic
     struct tracker *tracker = &triggers->tracker;
     if (tracker->failure.code)
         return FAIL(error, -tracker->failure.code, "%s", tracker->failure.message);
+    adviser_note_reached(&triggers->adviser);
     *verdict = verdict_of(tracker, triggers->setup.options, is_last);
     if (triggers->control.met_unknown_command && !verdict->reason)
         verdict->reason = "a control command was ignored: they are enable, disable and ping";

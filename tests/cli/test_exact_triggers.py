@@ -69,6 +69,11 @@ int main(int, char **words) {
         }
     } else if (!strcmp(step, "windows")) {
         for (int i = 0; i < 3; i++) { spin(5000); begin(); spin(1000); finish(); }
+    } else if (!strcmp(step, "growing")) {
+        begin(); spin(10); finish(); spin(10);
+        if (words[2]) begin();
+        if (!fork()) { spin(10); _exit(0); }
+        wait(0); finish(); spin(10); begin(); spin(10); finish(); spin(10);
     } else {
         for (int i = 0; i < 2; i++) {
             void *library = dlopen(step, RTLD_LAZY);
@@ -142,6 +147,17 @@ def test_counting_starts_and_stops_at_code(count):
     assert count("windows", *window, "--function", "spin") == [3 * 2001]
     assert count("windows", *window, events="calls") == [3 * 2]
     assert count("windows", "-D", 600_000) == [0]
+
+
+def test_a_window_carries_over_into_a_second_process(count, tallyho, built):
+    options = ["--exact", "-e", "calls:spin", "--start-at", "begin", "--stop-at", "finish"]
+    for words, calls in (["growing"], 2), (["growing", "open"], 3):
+        assert tallyho.stat(*options, built / "program", *words)[0]["value"] == calls
+
+
+def test_signals_at_any_instruction_lose_no_start_or_stop(count):
+    window = ["--start-at", "nest", "--stop-at", "setitimer"]
+    assert count("alarms", *window, events="calls:nest,calls:setitimer") == [4_000_000, 0]
 
 
 def test_only_matching_children_are_counted(count, tallyho, built):

@@ -240,7 +240,12 @@ def test_a_function_that_is_never_called_says_so(user):
 
 @pytest.mark.parametrize(
     "start, stop, hundreds",
-    [("begin", "finish", 6), ("write:phase", "finish", 4), ("begin", "access:phase", 2)],
+    [
+        ("begin", "finish", 6),
+        ("write:phase", "finish", 4),
+        ("write:phase", "read:phase", 2),
+        ("begin", "access:phase", 2),
+    ],
 )
 def test_counting_starts_and_stops_at_code_and_data(user, start, stop, hundreds):
     options = ["--start-at", start, "--stop-at", stop]

@@ -80,6 +80,7 @@ TEST(triggers_limit_what_is_counted)
     assert_int_equal(hundreds_of_faults("--function jumping", "jump jump"), 2);
     assert_int_equal(hundreds_of_faults("--start-at begin --stop-at finish", "window window"), 6);
     assert_int_equal(hundreds_of_faults("--start-at write:phase --stop-at finish", "window"), 2);
+    assert_int_equal(hundreds_of_faults("--start-at read:phase --stop-at finish", "window"), 1);
 }
 
 TEST(breakpoints_survive_signals_that_land_on_them)

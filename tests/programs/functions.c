@@ -141,7 +141,9 @@ static void window(void)
     begin();
     touch(100);
     phase = 1;
-    touch(200);
+    touch(100);
+    effect = phase;
+    touch(100);
     finish();
     touch(300);
 }
@@ -187,6 +189,15 @@ static void repeat(void)
         leaf();
 }
 
+/* Takes a count. */
+static void alternate(void)
+{
+    for (long count = strtol(*arguments++, NULL, 10); count > 0; count -= 2) {
+        leaf();
+        second();
+    }
+}
+
 static void note_alarm(int signal)
 {
     effect = signal;
@@ -216,20 +227,11 @@ static void run_step(const char *name)
         const char *name;
         void (*run)(void);
     } steps[] = {
-        {"work", work},
-        {"five", call_five},
-        {"threads", work_in_threads},
-        {"fork", work_in_child},
-        {"recurse", recurse},
-        {"jump", jump},
-        {"window", window},
-        {"search", search},
-        {"load", load},
-        {"wait", await_line},
-        {"exec", execute},
-        {"forever", work_for_ever},
-        {"repeat", repeat},
-        {"alarms", call_under_alarms},
+        {"work", work},          {"five", call_five},      {"threads", work_in_threads},
+        {"fork", work_in_child}, {"recurse", recurse},     {"jump", jump},
+        {"window", window},      {"search", search},       {"load", load},
+        {"wait", await_line},    {"exec", execute},        {"forever", work_for_ever},
+        {"repeat", repeat},      {"alternate", alternate}, {"alarms", call_under_alarms},
     };
     for (size_t i = 0; i < LENGTH_OF(steps); i++)
         if (!strcmp(name, steps[i].name))
