@@ -16,7 +16,8 @@ available or gives the reason. One tracepoint is opened for all.
 
 _PATTERN_ is looked for in names, synonyms, metric groups and descriptions, in
 any letter case. With wildcards it must match a whole name. It may also be a
-kind: *portable*, *sysfs*, *catalog*, *vendor*, *tracepoint* or *metrics*.
+kind: *portable*, *sysfs*, *catalog*, *vendor*, *tracepoint* or *metrics*; or
+perf's *hw*, *sw*, *pmu* or *metricgroup*.
 _PMU_*::* lists the events of one of libpfm4's PMUs, on any machine.
 
 # OPTIONS

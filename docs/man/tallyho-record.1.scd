@@ -40,7 +40,7 @@ share of whole stacks, and the CPU time that could not be sampled.
 ## Sampling
 
 *-F*, *--freq* _HZ_
-	Samples a second; 999 by default.
+	Samples a second; 999 by default, or *max* for the kernel's limit.
 
 *-c*, *--count* _PERIOD_
 	Events for each sample; nanoseconds for a clock.
@@ -57,7 +57,7 @@ share of whole stacks, and the CPU time that could not be sampled.
 	Draw each period at random from this far either side. It blocks too.
 
 *-m*, *--mmap-pages* _PAGES_
-	The size of each buffer, rounded up to a power of two.
+	The size of each buffer, in pages or as in *8M*, rounded up to a power of two.
 
 ## Details
 
@@ -96,6 +96,8 @@ These are as in *tallyho-stat*(1).
 
 *--catalog* _DIR_, *--cpu-id* _ID_
 	Where vendors' event names come from.
+
+perf's *-T*, *-P*, *-N*, *--buildid-mmap* and *-k mono* ask for what is always done.
 
 # EXIT STATUS
 

@@ -22,7 +22,8 @@ was lost, cut short or has no names, and then lists the hottest functions.
 	Show each function's change from this recording, in the event's own unit.
 
 *--format* *text*|*json*|*folded*|*html*|*pprof*
-	Folded stacks are those of one event.
+	The default is text, unless the name of *-o* ends in _.json_, _.folded_,
+	_.html_, _.pb.gz_ or _.pprof_. Folded stacks are those of one event.
 
 *-o*, *--output* _FILE_
 	Write here, not to standard output.
@@ -55,6 +56,9 @@ was lost, cut short or has no names, and then lists the hottest functions.
 
 *--limit* _N_, *--all*
 	How many rows a table has. Text fits one screen by default.
+
+*-n*, *--show-nr-samples*
+	Tables give samples in place of time.
 
 *--periods*
 	Folded stacks count periods, not samples.
@@ -94,10 +98,19 @@ A pattern is a name, or has a shell's wildcards.
 	Neither read nor write _~/.cache/tallyho/names_, which holds the kernel's names
 	and inflated debug files.
 
+## perf's spellings
+
+*--sort* takes perf's *srcline*, *symbol*, *dso*, *pid*, *tid* and *comm*, and of
+a list it uses the finest. *--children* is *--sort total*. *-g* is *--tree*,
+*-g callee* is *--inverted*, and *-g folded* is that format. *--dsos* is
+*--object*, and *--comms* and *--tid* are *--thread*. *--stdio*, *--no-children*,
+*-g none* and *-f* ask for what is done anyway.
+
 # EXIT STATUS
 
 0, also for a recording that was cut short. 2 on an error.
 
 # SEE ALSO
 
-*tallyho*(1), *tallyho-record*(1), *tallyho-script*(1)
+*tallyho*(1), *tallyho-annotate*(1), *tallyho-diff*(1), *tallyho-record*(1),
+*tallyho-script*(1)

@@ -31,6 +31,13 @@ reason, with the fix.
 *--metric-no-threshold*
 	Do not count the events that only a catalog's thresholds need.
 
+*-d*, *--detailed*
+	Add the loads and misses of the first and last data caches. *-dd* adds the
+	instruction cache and the TLBs, and *-ddd* prefetches.
+
+*-n*, *--null*
+	Give only times and peak memory, and open no counter.
+
 *--catalog* _DIR_, *--cpu-id* _ID_
 	Take events and metrics from files in the layout of Linux's pmu-events.
 
@@ -42,6 +49,16 @@ reason, with the fix.
 
 *--per-thread*, *--per-process*, *-A*, *--per-cpu*
 	Also give each part. The first two follow the target with ptrace.
+
+# THE RUN
+
+*--timeout* _MS_, *--interval-count* _N_
+	End after that long, or when _N_ intervals of *-I* are due. A command gets
+	SIGTERM, and is counted until it ends.
+
+*--pre* _COMMAND_, *--post* _COMMAND_
+	Run a shell command before or after each run, uncounted. If it fails, *stat*
+	stops.
 
 # TARGETS
 
@@ -103,8 +120,13 @@ reason, with the fix.
 	Write there. *%r*, *%h* and *%p* are the rank, the host and the process number.
 	Each rank of a parallel job gets a file of its own.
 
+*--append*
+	Add to the file of *-o*, which several runs may do at once. CSV gets one header.
+
 *--prometheus* _FILE_
 	With *-I*, keep counters there for node exporter.
+
+perf's *--topdown*, *--no-aggr*, *--json-output* and *-B* are accepted too.
 
 # ENVIRONMENT
 

@@ -12,23 +12,28 @@ typedef int option_parser(void *field, const char *argument, tly_error *error);
 
 typedef ARRAY(const char *) text_list;
 
-option_parser option_flag;   /* bool */
-option_parser option_text;   /* const char * */
-option_parser option_texts;  /* text_list, one item for each use; the command frees it */
-option_parser option_count;  /* uint64_t, above 0 */
-option_parser option_number; /* double, not below 0 */
+option_parser option_flag;    /* bool */
+option_parser option_text;    /* const char * */
+option_parser option_texts;   /* text_list, one item for each use; the command frees it */
+option_parser option_count;   /* uint64_t, above 0 */
+option_parser option_number;  /* double, not below 0 */
+option_parser option_percent; /* the same, with or without "%" */
+option_parser option_ignored; /* for a flag of perf's that asks for what is done anyway */
 
 /* For parsers: the place of `argument` among choices such as "text|json", or an error. */
 int option_choice(const char *choices, const char *argument, tly_error *error);
+/* Whether a list with commas has one of the choices. */
+bool option_list_has(const char *list, const char *choices);
 
 struct command_option {
     const char *name; /* without the dashes; NULL ends a table */
     char letter;      /* or 0 */
-    /* NULL for a flag. FILE, DIR, EVENTS and choices such as "text|json" are also completed. */
+    /* NULL for a flag. FILE, DIR, EVENTS and choices such as "text|json" are also completed.
+     * One in square brackets may be left out. */
     const char *argument;
     option_parser *parse;
     size_t offset;
-    const char *help;
+    const char *help; /* NULL for another spelling, which help and completion leave out */
 };
 
 /* A table, and where in the settings the struct lies that its offsets refer to. */
@@ -39,8 +44,9 @@ struct option_group {
 };
 
 enum {
-    EXIT_ERROR = 2,        /* of the commands that don't run one of the user's */
-    EXIT_OWN_FAILURE = 125 /* of those that do */
+    EXIT_ERROR = 2,         /* of the commands that don't run one of the user's */
+    EXIT_OWN_FAILURE = 125, /* of those that do */
+    EXIT_NOT_FOUND = 127
 };
 
 struct command {

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define FIELD(name) offsetof(struct format_settings, name)
 
@@ -17,6 +18,9 @@ const struct command_option format_options[] = {
     {"field-separator", 'x', "SEP", option_text, FIELD(separator), "the columns of perf stat -x"},
     {"output", 'o', "FILE", option_text, FIELD(path),
      "write there; %r, %h and %p are rank, host and pid"},
+    {"append", 0, NULL, option_flag, FIELD(appends), "add to the file of -o"},
+    {"json-output", 0, NULL, option_flag, FIELD(json)},
+    {"big-num", 'B', NULL, option_ignored},
     {"prometheus", 0, "FILE", option_text, FIELD(prometheus),
      "with -I, keep counters there for node exporter"},
     {0},
@@ -33,7 +37,8 @@ int count_printer_open(struct count_printer *printer, tly_error *error)
     TRY(format->path ? launcher_output_path(format->path, &printer->path, error) : 0);
     /* An empty update proves that the file can be written, and retires an earlier run's figures. */
     TRY(format->prometheus ? prometheus_update(&printer->exporter, &(row_list){0}, error) : 0);
-    return output_file_open(&printer->file, printer->path, OUTPUT_RESULTS, error);
+    return output_file_open(&printer->file, printer->path,
+                            format->appends ? OUTPUT_APPENDED : OUTPUT_RESULTS, error);
 }
 
 static bool is_translated(const row_list *rows)
@@ -77,6 +82,12 @@ static void print_title(const struct count_printer *printer, const row_list *row
     fputs("\n\n", out);
 }
 
+static bool continues_a_file(const struct count_printer *printer)
+{
+    struct stat status;
+    return printer->format->appends && !fstat(fileno(printer->file.out), &status) && status.st_size;
+}
+
 static void begin(struct count_printer *printer)
 {
     if (printer->has_begun)
@@ -84,7 +95,7 @@ static void begin(struct count_printer *printer)
     printer->has_begun = true;
     if (printer->format->json)
         counts_write_json_header(printer->file.out, printer->target->argv);
-    else if (printer->format->csv)
+    else if (printer->format->csv && !continues_a_file(printer))
         counts_write_csv_header(printer->file.out);
 }
 

@@ -8,11 +8,11 @@
 #include "render/prometheus.h"
 
 struct format_settings {
-    bool json, csv;
+    bool json, csv, appends;
     const char *separator, *path, *prometheus;
 };
 
-/* --json, --csv, -x, -o and --prometheus, over a struct format_settings. */
+/* --json, --csv, -x, -o, --append and --prometheus, over a struct format_settings. */
 extern const struct command_option format_options[];
 
 struct count_printer {

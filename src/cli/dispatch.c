@@ -1,6 +1,8 @@
+#include "base/nearest.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/perf_habits.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -36,10 +38,25 @@ static int fail_unknown(const char *name, tly_error *error)
 {
     int code = FAIL(error, EINVAL, "'%s' is not a command", name);
     error_hint(error, "'tallyho --help' lists them");
+    struct nearest nearest = {.typed = name};
     for (const struct command *const *command = all_commands; *command; command++)
-        if (text_distance((*command)->name, name) <= 2)
-            error_hint(error, "did you mean '%s'?", (*command)->name);
+        if ((*command)->summary)
+            nearest_offer(&nearest, (*command)->name);
+    nearest_hint(&nearest, error);
+    const char *advice = perf_habit_advice(NULL, name);
+    if (advice)
+        error_hint(error, "%s", advice);
     return code;
+}
+
+static void explain_missing_program(const char *name, tly_error *error)
+{
+    if (!strchr(name, '/') && !access(name, X_OK))
+        error_hint(error, "it is not on PATH; for the one in this folder, write ./%s", name);
+    else if (strchr(name, '=') && strcspn(name, "=") < strcspn(name, " /"))
+        error_hint(error, "set variables before 'tallyho', or run 'env %s ...'", name);
+    else if (strchr(name, ' '))
+        error_hint(error, "leave out the quotes around the command, or put 'sh -c' before them");
 }
 
 static int run(const struct command *command, int argc, char **argv, tly_error *error)
@@ -49,10 +66,14 @@ static int run(const struct command *command, int argc, char **argv, tly_error *
         return FAIL_MEMORY(error);
     int first_operand = command_parse(command, settings, argc, argv, error);
     TRY(first_operand);
-    if (first_operand)
-        return command->run(settings, argv + first_operand, error);
-    command_print_help(command);
-    return 0;
+    if (!first_operand) {
+        command_print_help(command);
+        return 0;
+    }
+    int status = command->run(settings, argv + first_operand, error);
+    if (command->runs_command && error->code == -ENOENT && status == EXIT_NOT_FOUND)
+        explain_missing_program(argv[first_operand], error);
+    return status;
 }
 
 static int run_without_command(int argc, char **argv, tly_error *error)
@@ -61,10 +82,9 @@ static int run_without_command(int argc, char **argv, tly_error *error)
         print_commands(stderr);
         return EXIT_ERROR;
     }
-    if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version"))
+    if (option_choice("--version|version|-v", argv[1], NULL) >= 0)
         puts("tallyho " TLY_VERSION);
-    else if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0 &&
-             strcmp(argv[1], "help") != 0)
+    else if (option_choice("--help|help|-h", argv[1], NULL) < 0)
         return fail_unknown(argv[1], error);
     else if (argc < 3)
         print_commands(stdout);

@@ -1,6 +1,8 @@
+#include "base/nearest.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/perf_habits.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -38,16 +40,45 @@ int option_number(void *field, const char *argument, tly_error *error)
     return 0;
 }
 
-int option_choice(const char *choices, const char *argument, tly_error *error)
+int option_percent(void *field, const char *argument, tly_error *error)
+{
+    size_t length = strlen(argument);
+    AUTO_FREE char *number = strndup(argument, length - (length && argument[length - 1] == '%'));
+    return number ? option_number(field, number, error) : FAIL_MEMORY(error);
+}
+
+int option_ignored(void *field, const char *argument, tly_error *error)
+{
+    (void)field, (void)argument, (void)error;
+    return 0;
+}
+
+static int place_among(const char *choices, const char *word, size_t word_length)
 {
     int place = 0;
     for (const char *choice = choices; *choice; place++) {
         size_t length = strcspn(choice, "|");
-        if (length == strlen(argument) && !strncasecmp(choice, argument, length))
+        if (length == word_length && !strncasecmp(choice, word, length))
             return place;
         choice += length + (choice[length] == '|');
     }
-    return FAIL(error, EINVAL, "'%s' is not one of %s", argument, choices);
+    return -1;
+}
+
+bool option_list_has(const char *list, const char *choices)
+{
+    for (size_t length; *list; list += length + (list[length] == ',')) {
+        length = strcspn(list, ",");
+        if (place_among(choices, list, length) >= 0)
+            return true;
+    }
+    return false;
+}
+
+int option_choice(const char *choices, const char *argument, tly_error *error)
+{
+    int place = place_among(choices, argument, strlen(argument));
+    return place >= 0 ? place : FAIL(error, EINVAL, "'%s' is not one of %s", argument, choices);
 }
 
 enum {
@@ -57,7 +88,7 @@ enum {
 
 /* A command's options as getopt_long wants them. */
 struct getopt_tables {
-    char letters[2 * MOST_OPTIONS + 4];
+    char letters[3 * MOST_OPTIONS + 4];
     struct option longs[MOST_OPTIONS + 2];
     struct {
         const struct command_option *option;
@@ -65,6 +96,13 @@ struct getopt_tables {
     } fields[MOST_OPTIONS];
     int count;
 };
+
+static int argument_rule(const struct command_option *option)
+{
+    if (!option->argument)
+        return no_argument;
+    return option->argument[0] == '[' ? optional_argument : required_argument;
+}
 
 static void build_tables(const struct command *command, struct getopt_tables *tables)
 {
@@ -74,29 +112,67 @@ static void build_tables(const struct command *command, struct getopt_tables *ta
             int i = tables->count++;
             tables->fields[i].option = option;
             tables->fields[i].offset = group->offset + option->offset;
-            tables->longs[i] = (struct option){option->name, option->argument != NULL, NULL,
+            tables->longs[i] = (struct option){option->name, argument_rule(option), NULL,
                                                option->letter ?: FIRST_WITHOUT_LETTER + i};
             if (option->letter)
-                *letters++ = option->letter;
-            if (option->letter && option->argument)
-                *letters++ = ':';
+                letters += sprintf(letters, "%c%.*s", option->letter, argument_rule(option), "::");
         }
     }
     tables->longs[tables->count] = (struct option){"help", no_argument, NULL, 'h'};
+}
+
+static void suggest_options(const struct getopt_tables *tables, const char *typed, tly_error *error)
+{
+    AUTO_FREE char *bare = strndup(typed, strcspn(typed, "="));
+    struct nearest nearest = {.typed = bare};
+    for (int i = 0; bare && i < tables->count; i++) {
+        char name[64];
+        snprintf(name, sizeof name, "--%s", tables->longs[i].name);
+        nearest_offer(&nearest, name);
+    }
+    nearest_hint(&nearest, error);
 }
 
 static int fail_option(const struct command *command, const struct getopt_tables *tables, int key,
                        const char *typed, tly_error *error)
 {
     char letter[] = {'-', (char)optopt, '\0'};
-    if (optopt && optopt < FIRST_WITHOUT_LETTER && !text_starts_with(typed, "--"))
-        typed = letter;
-    int code = key == ':' ? FAIL(error, EINVAL, "%s needs an argument", typed)
-                          : FAIL(error, EINVAL, "%s has no option %s", command->name, typed);
+    bool is_letter = optopt && optopt < FIRST_WITHOUT_LETTER && !text_starts_with(typed, "--");
+    int code =
+        key == ':' ? FAIL(error, EINVAL, "%s needs an argument", is_letter ? letter : typed)
+        : optopt && !is_letter
+            ? FAIL(error, EINVAL, "%.*s takes no argument", (int)strcspn(typed, "="), typed)
+            : FAIL(error, EINVAL, "%s has no option %s", command->name, is_letter ? letter : typed);
     error_hint(error, "'tallyho %s --help' lists the options", command->name);
-    for (int i = 0; i < tables->count && key != ':' && typed != letter; i++)
-        if (text_distance(tables->longs[i].name, typed + strspn(typed, "-")) <= 2)
-            error_hint(error, "did you mean --%s?", tables->longs[i].name);
+    const char *advice = perf_habit_advice(command->name, is_letter ? letter : typed);
+    if (advice)
+        error_hint(error, "%s", advice);
+    else if (!optopt)
+        suggest_options(tables, typed, error);
+    return code;
+}
+
+/* getopt would read -exact as -e xact. */
+static int check_dashes(const struct getopt_tables *tables, const char *word, tly_error *error)
+{
+    for (int i = 0; word && word[0] == '-' && i < tables->count; i++)
+        if (!strcmp(word + 1, tables->longs[i].name))
+            return FAIL(error, EINVAL, "%s needs two dashes: -%s", word, word);
+    return 0;
+}
+
+static int store_option(const struct command_option *option, void *field, char **argv,
+                        tly_error *error)
+{
+    const char *argument = optarg;
+    if (!argument && option->argument && argv[optind] && argv[optind][0] != '-')
+        argument = argv[optind++];
+    int code = option->parse(field, argument, error);
+    if (code >= 0)
+        return 0;
+    error_prefix(error, "--%s", option->name);
+    if (error && !error->hint[0] && option->argument && option->help)
+        error_hint(error, "--%s %s: %s", option->name, option->argument, option->help);
     return code;
 }
 
@@ -105,23 +181,19 @@ int command_parse(const struct command *command, void *settings, int argc, char 
 {
     struct getopt_tables tables = {0};
     build_tables(command, &tables);
-    optind = 0;
-    for (int key; (key = getopt_long(argc, argv, tables.letters, tables.longs, NULL)) != -1;) {
-        if (key == 'h')
-            return 0;
+    for (optind = 0;;) {
+        TRY(check_dashes(&tables, argv[MAX(optind, 1)], error));
+        int key = getopt_long(argc, argv, tables.letters, tables.longs, NULL);
+        if (key == -1 || key == 'h')
+            return key == 'h' ? 0 : optind;
         int i = 0;
         while (i < tables.count && tables.longs[i].val != key)
             i++;
         if (i == tables.count)
             return fail_option(command, &tables, key, argv[optind - 1], error);
-        const struct command_option *option = tables.fields[i].option;
-        int code = option->parse((char *)settings + tables.fields[i].offset, optarg, error);
-        if (code < 0) {
-            error_prefix(error, "--%s", option->name);
-            return code;
-        }
+        TRY(store_option(tables.fields[i].option, (char *)settings + tables.fields[i].offset, argv,
+                         error));
     }
-    return optind;
 }
 
 void command_print_help(const struct command *command)
@@ -133,6 +205,8 @@ void command_print_help(const struct command *command)
     for (const struct option_group *group = command->groups; group->options; group++) {
         printf("\n%s:\n", group->title ?: "Options");
         for (const struct command_option *option = group->options; option->name; option++) {
+            if (!option->help)
+                continue;
             int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
             width += printf("--%s %s", option->name, option->argument ?: "");
             if (width >= HELP_COLUMN)

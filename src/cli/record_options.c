@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/sysfs.h"
 
 #include <string.h>
 
@@ -16,21 +17,38 @@ static int parse_call_graph(void *field, const char *argument, tly_error *error)
     return 0;
 }
 
-static int parse_nothing(void *field, const char *argument, tly_error *error)
+static int parse_frequency(void *field, const char *argument, tly_error *error)
 {
-    (void)field, (void)argument, (void)error;
+    if (strcasecmp(argument, "max") != 0)
+        return option_count(field, argument, error);
+    int code = sysfs_read_number(field, "/proc/sys/kernel/perf_event_max_sample_rate");
+    return code < 0 ? FAIL_SYSTEM(error, code, "cannot read the kernel's limit") : 0;
+}
+
+/* Pages, or a size such as 8M. */
+static int parse_pages(void *field, const char *argument, tly_error *error)
+{
+    size_t digits = strspn(argument, "0123456789");
+    int unit = option_choice("B|K|M|G", argument + digits, NULL);
+    if (unit < 0 || !digits || digits > 9)
+        return option_count(field, argument, error);
+    uint64_t bytes = strtoull(argument, NULL, 10) << 10 * unit;
+    *(uint64_t *)field = MAX(howmany(bytes, (uint64_t)getpagesize()), 1);
+    return 0;
+}
+
+static int parse_clock(void *field, const char *argument, tly_error *error)
+{
+    (void)field;
+    if (option_choice("mono|monotonic|CLOCK_MONOTONIC|1", argument, NULL) < 0)
+        return FAIL(error, EINVAL, "samples are always timed by CLOCK_MONOTONIC");
     return 0;
 }
 
 static int parse_jitter(void *field, const char *argument, tly_error *error)
 {
-    AUTO_FREE char *number = strdup(argument);
-    if (!number)
-        return FAIL_MEMORY(error);
-    if (*number && number[strlen(number) - 1] == '%')
-        number[strlen(number) - 1] = '\0';
-    TRY(option_number(field, number, error));
-    return *(double *)field < 100 ? 0 : FAIL(error, EINVAL, "%s is not below 100", number);
+    TRY(option_percent(field, argument, error));
+    return *(double *)field < 100 ? 0 : FAIL(error, EINVAL, "%s is not below 100", argument);
 }
 
 static int parse_branch_filter(void *field, const char *argument, tly_error *error)
@@ -54,13 +72,14 @@ static int parse_branch_filter(void *field, const char *argument, tly_error *err
 #define FIELD(name) offsetof(struct record_options, name)
 
 const struct command_option sampling_options[] = {
-    {"freq", 'F', "HZ", option_count, FIELD(frequency), "samples a second (999)"},
+    {"freq", 'F', "HZ", parse_frequency, FIELD(frequency), "samples a second (999), or max"},
     {"count", 'c', "PERIOD", option_count, FIELD(period), "events for each sample"},
     {"call-graph", 0, CALL_GRAPHS, parse_call_graph, FIELD(call_graph), "how to take stacks"},
-    {"stacks", 'g', NULL, parse_nothing, 0, "take stacks, as is the default"},
+    {"stacks", 'g', NULL, option_ignored, 0, "take stacks, as is the default"},
     {"block", 0, NULL, option_flag, FIELD(blocks), "lose nothing: threads wait for the recorder"},
     {"jitter", 0, "PERCENT", parse_jitter, FIELD(jitter_percent), "vary each period at random"},
-    {"mmap-pages", 'm', "PAGES", option_count, FIELD(ring_pages), "the size of each buffer"},
+    {"mmap-pages", 'm', "PAGES", parse_pages, FIELD(ring_pages),
+     "of each buffer, or a size such as 8M"},
     {0},
 };
 
@@ -73,5 +92,10 @@ const struct command_option detail_options[] = {
     {"branch-filter", 'j', "KINDS", parse_branch_filter, FIELD(branch_filter),
      "only such branches: any_call, any_ret, ind_call, cond, u, k"},
     {"off-cpu", 0, NULL, option_flag, FIELD(records_off_cpu), "also record where threads wait"},
+    {"clockid", 'k', "CLOCK", parse_clock},
+    {"timestamp", 'T', NULL, option_ignored},
+    {"period", 'P', NULL, option_ignored},
+    {"no-buildid-cache", 'N', NULL, option_ignored},
+    {"buildid-mmap", 0, NULL, option_ignored},
     {0},
 };

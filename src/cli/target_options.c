@@ -28,8 +28,11 @@ static int parse_ids(struct target_spec *spec, enum target_kind kind, const char
     /* pidof separates with spaces, and pgrep with line ends. */
     for (char *word = copy; (word = strtok_r(word, ", \t\r\n", &rest)); word = NULL) {
         uint64_t id;
-        if (!text_to_u64(word, &id) || !id || id > INT_MAX)
-            return FAIL(error, EINVAL, "'%s' is not a process or thread number", word);
+        if (!text_to_u64(word, &id) || !id || id > INT_MAX) {
+            int code = FAIL(error, EINVAL, "'%s' is not a process or thread number", word);
+            error_hint(error, "for a program by its name, write -p \"$(pidof NAME)\"");
+            return code;
+        }
         if (!ARRAY_PUSH(&spec->ids, (pid_t)id))
             return FAIL_MEMORY(error);
     }

@@ -37,8 +37,10 @@ static int visit_portable(const struct portable_event *event, void *context)
     char names[128], *synonyms = names;
     snprintf(names, sizeof names, "%s", event->names);
     strsep(&synonyms, "|");
-    return visit_once(context,
-                      &(struct event_name){names, synonyms, event->description, "portable"}, NULL);
+    struct event_name name = {names, synonyms, event->description, "portable"};
+    if (event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_SOFTWARE)
+        name.perf_class = event->type == PERF_TYPE_HARDWARE ? "hw" : "sw";
+    return visit_once(context, &name, NULL);
 }
 
 static int visit_alias(const char *file, void *context)

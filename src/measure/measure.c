@@ -72,8 +72,10 @@ static int send_totals(struct run *run, tly_error *error)
 /* Intervals end on a grid laid from the start, so that lateness never adds up. */
 static uint64_t next_deadline(const struct run *run)
 {
-    uint64_t step = run->request.interval_ns;
-    return step ? run->counting.target.started_ns + (run->interval_end_ns / step + 1) * step : 0;
+    uint64_t step = run->request.interval_ns, limit = run->request.limit_ns;
+    uint64_t next = step ? (run->interval_end_ns / step + 1) * step : 0;
+    next = limit && (!next || limit < next) ? limit : next;
+    return next ? run->counting.target.started_ns + next : 0;
 }
 
 static int run_to_end(struct run *run, tly_error *error)
@@ -85,7 +87,13 @@ static int run_to_end(struct run *run, tly_error *error)
         int wake = counting_wait(&run->counting, next_deadline(run), error);
         if (wake != TARGET_DEADLINE)
             return MIN(wake, 0);
-        uint64_t now_ns = clock_now_ns();
+        uint64_t now_ns = clock_now_ns(), limit_ns = run->request.limit_ns;
+        if (limit_ns && now_ns - run->counting.target.started_ns >= limit_ns) {
+            target_end(&run->counting.target);
+            /* The last interval lasts until the target has ended. */
+            TRY(counting_wait(&run->counting, 0, error));
+            return 0;
+        }
         TRY(counting_read(&run->counting, error));
         TRY(send_interval(run, now_ns, error));
     }
@@ -95,6 +103,7 @@ static int run_once(const struct measure_request *request, const struct measure_
                     struct measure_outcome *outcome, tly_error *error)
 {
     *outcome = (struct measure_outcome){0};
+    TRY(launch_run_in_shell(request->before, error));
     AUTO(run_close) struct run run = {*request, sink};
     struct target *target = &run.counting.target;
     TRY(open_meters(&run, error));
@@ -118,7 +127,7 @@ static int run_once(const struct measure_request *request, const struct measure_
     *outcome =
         (struct measure_outcome){target_exit_status(target),
                                  counters_plan(run.counting.counters)->sets, target->interruption};
-    return 0;
+    return launch_run_in_shell(request->after, error);
 }
 
 int measure_run(const struct measure_request *request, const struct measure_sink *sink,

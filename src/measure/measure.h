@@ -14,8 +14,10 @@ struct measure_request {
     const struct event_list *events;
     struct metrics metrics; /* planned on `events` */
     enum split_kind split;
-    bool wants_regions;   /* then the target must set no variables of its own */
-    uint64_t interval_ns; /* or 0 */
+    bool wants_regions;         /* then the target must set no variables of its own */
+    uint64_t interval_ns;       /* or 0 */
+    uint64_t limit_ns;          /* after which the target is told to end; or 0 */
+    const char *before, *after; /* shell commands to run around each run, or NULL */
     struct trigger_options triggers;
     struct exact_choice exact;
     struct turn_options turns; /* TURNS_NONE runs the command once for each set */

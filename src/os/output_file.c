@@ -62,8 +62,11 @@ static int open_in_place(struct output_file *file, tly_error *error)
     if (S_ISBLK(mode))
         return FAIL(error, EINVAL, "%s is a block device", file->name);
     file->is_stream = !S_ISREG(mode);
-    file->has_old_content = S_ISREG(mode) && file->kind != OUTPUT_RECORDING;
-    int fd = place_open(&file->place, O_WRONLY | (file->kind == OUTPUT_RECORDING ? O_TRUNC : 0));
+    file->has_old_content = S_ISREG(mode) && file->kind == OUTPUT_RESULTS;
+    int flags = file->kind == OUTPUT_RECORDING  ? O_TRUNC
+                : file->kind == OUTPUT_APPENDED ? O_APPEND
+                                                : 0;
+    int fd = place_open(&file->place, O_WRONLY | flags);
     return fd < 0 ? fail(file, fd, error) : fd;
 }
 
@@ -98,7 +101,7 @@ static int open_over_earlier(struct output_file *file, tly_error *error)
 {
     const struct place *place = &file->place;
     /* /dev/stdout, say: the command writes there too, so share its position and cut nothing. */
-    int stream = file->kind == OUTPUT_RESULTS ? stream_into(&place->status) : 0;
+    int stream = file->kind <= OUTPUT_APPENDED ? stream_into(&place->status) : 0;
     if (stream)
         return share_stream(file, stream, error);
     bool is_named_file = S_ISREG(place->status.st_mode) && !place->is_descriptor;
@@ -109,6 +112,11 @@ static int open_over_earlier(struct output_file *file, tly_error *error)
                    : open_in_place(file, error);
     if (is_kept_by_sticky_folder(place))
         return FAIL(error, EPERM, "%s belongs to another user", file->name);
+    if (file->kind == OUTPUT_APPENDED)
+        return place->status.st_nlink > 1 && !geteuid()
+                   ? FAIL(error, EPERM, "%s has other names, so root does not add to it",
+                          file->name)
+                   : open_in_place(file, error);
     if (file->kind == OUTPUT_RESULTS && faccessat(place->folder, place->name, W_OK, 0))
         return fail(file, errno, error);
     return open_draft(file, error);
@@ -119,6 +127,13 @@ static int open_path(struct output_file *file, const char *path, tly_error *erro
     if (!*path)
         return FAIL(error, EINVAL, "the output's name is empty");
     int code = place_find(&file->place, path, error);
+    if (!code && file->place.file < 0 && file->kind == OUTPUT_APPENDED) {
+        if (mknodat(file->place.folder, file->place.name, S_IFREG | DEFFILEMODE, 0) &&
+            errno != EEXIST)
+            return fail(file, errno, error);
+        place_close(&file->place);
+        code = place_find(&file->place, path, error);
+    }
     if (code < 0) {
         error_prefix(error, "cannot write to %s", path);
         return code;

@@ -9,6 +9,7 @@
 
 enum output_kind {
     OUTPUT_RESULTS,   /* keeps the earlier file's owner and mode */
+    OUTPUT_APPENDED,  /* no draft: it adds to the earlier file, as others may at the same time */
     OUTPUT_WHOLE,     /* the same, but only a file whose readers never see a part will do */
     OUTPUT_RECORDING, /* private to its owner; the earlier file becomes NAME.old */
 };

@@ -26,6 +26,8 @@ struct inventory {
 
 static bool matches(const char *pattern, const struct event_name *entry)
 {
+    if (!strcmp(pattern, "hw") || !strcmp(pattern, "sw"))
+        return !strcmp(pattern, entry->perf_class ?: "");
     if (strpbrk(pattern, "*?[")) {
         const char *separator = strstr(entry->name, "::");
         return !fnmatch(pattern, entry->name, FNM_CASEFOLD) ||

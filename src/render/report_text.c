@@ -10,26 +10,35 @@ enum {
     LEAST_ROWS = 5
 };
 
-static const char *count_heading(const struct profile_event *event)
+static bool shows_amounts(const struct report *report, const struct profile_event *event)
 {
-    return event->unit[0] ? "Time" : event->is_exact || event->is_derived ? "Count" : "Samples";
+    return (event->unit[0] || event->is_derived) && !report->shows_samples;
 }
 
-static struct short_text count_text(const struct profile_event *event, struct weight weight)
+static const char *count_heading(const struct report *report, const struct profile_event *event)
 {
-    return event->unit[0] || event->is_derived ? amount_text(event, weight.period)
-                                               : text_grouped(weight.samples);
+    if (shows_amounts(report, event))
+        return event->unit[0] ? "Time" : "Count";
+    return event->is_exact ? "Count" : "Samples";
 }
 
-static int count_width(const struct profile_event *event)
+static struct short_text count_text(const struct report *report, const struct profile_event *event,
+                                    struct weight weight)
 {
-    return MAX(strlen(count_text(event, event->total).text), 10);
+    return shows_amounts(report, event) ? amount_text(event, weight.period)
+                                        : text_grouped(weight.samples);
+}
+
+static int count_width(const struct report *report, const struct profile_event *event)
+{
+    return MAX(strlen(count_text(report, event, event->total).text), 10);
 }
 
 static void write_heading(const struct report *report, const struct profile_event *event,
                           const char *share, const char *subject)
 {
-    fprintf(report->out, "%8s %*s  %s\n", share, count_width(event), count_heading(event), subject);
+    fprintf(report->out, "%8s %*s  %s\n", share, count_width(report, event),
+            count_heading(report, event), subject);
 }
 
 /* Returns the column that it reached. */
@@ -37,7 +46,7 @@ static size_t write_weight(const struct report *report, const struct profile_eve
                            struct weight weight)
 {
     return fprintf(report->out, "%8s %*s  ", share_text(weight.period, event->total.period).text,
-                   count_width(event), count_text(event, weight).text);
+                   count_width(report, event), count_text(report, event, weight).text);
 }
 
 static void write_object(const struct report *report, size_t column, uint32_t number)

@@ -140,6 +140,20 @@ int launch_exit_status(const struct launch *launch)
                                             : WEXITSTATUS(launch->wait_status);
 }
 
+int launch_run_in_shell(const char *command, tly_error *error)
+{
+    if (!command)
+        return 0;
+    char *argv[] = {"/bin/sh", "-c", (char *)command, NULL};
+    struct launch launch;
+    TRY(launch_start(&launch, argv, &(struct launch_options){0}, error));
+    int code = launch_release(&launch, argv[0], error);
+    launch_reap(&launch);
+    TRY(code);
+    int status = launch_exit_status(&launch);
+    return status ? FAIL(error, ECANCELED, "'%s' exited with status %d", command, status) : 0;
+}
+
 bool launch_find_program(const char *name, char path[PATH_MAX])
 {
     const char *folders = strchr(name, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";

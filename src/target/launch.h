@@ -39,5 +39,8 @@ void launch_reap(struct launch *launch);
 /* As a shell would give it: 128 + the signal, 126 or 127 if exec failed, or the command's own. */
 int launch_exit_status(const struct launch *launch);
 
+/* Runs a shell command to its end, and fails unless it exits 0. NULL is no command. */
+int launch_run_in_shell(const char *command, tly_error *error);
+
 /* The file that execvp would run. False if there is none. */
 bool launch_find_program(const char *name, char path[PATH_MAX]);

@@ -186,6 +186,14 @@ int target_wait(struct target *target, uint64_t deadline_ns, struct pollfd *fds,
     return TARGET_ENDED;
 }
 
+void target_end(struct target *target)
+{
+    if (!target->launch.pid)
+        target->ended_ns = target->ended_ns ?: clock_now_ns();
+    else if (!target->launch.is_reaped)
+        kill(target->launch.pid, SIGTERM);
+}
+
 int target_finish(struct target *target, tly_error *error)
 {
     target->ended_ns = target->ended_ns ?: clock_now_ns();

@@ -98,6 +98,9 @@ enum target_wake {
 int target_wait(struct target *target, uint64_t deadline_ns, struct pollfd *fds, size_t fd_count,
                 tly_error *error);
 
+/* Does as SIGTERM would, but is no interruption. */
+void target_end(struct target *target);
+
 /* Stops following, and reaps the command if it has ended. Returns an observer's failure. */
 int target_finish(struct target *target, tly_error *error);
 /* The command's, or 0 if there is none. */

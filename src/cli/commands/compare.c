@@ -32,10 +32,8 @@ struct settings {
 static int parse_given(void *field, const char *argument, tly_error *error)
 {
     struct given_number *number = field;
-    char bare[64]; /* people write 2% as often as 2 */
-    snprintf(bare, sizeof bare, "%.*s", (int)strcspn(argument, "%"), argument);
     number->is_given = true;
-    TRY(option_number(&number->value, bare, error));
+    TRY(option_percent(&number->value, argument, error));
     return number->value < 1e9 ? 0 : FAIL(error, ERANGE, "%s is too large", argument);
 }
 
@@ -90,8 +88,13 @@ static int add_commands(struct job *job, char **commands, tly_error *error)
     const struct settings *settings = job->settings;
     size_t count = 0, saved = settings->baseline != NULL;
     bool uses_shell = false;
-    for (; commands[count]; count++)
+    for (; commands[count]; count++) {
+        if (commands[count][0] == '-')
+            return FAIL(error, EINVAL, "put each command in quotes, along with its arguments");
         uses_shell |= contender_needs_shell(commands[count]);
+    }
+    if (!count && (saved || settings->save))
+        return FAIL(error, EINVAL, "give the command to measure too, in quotes");
     if (!count || (count == 1 && !settings->save && !saved) || count + saved > MOST_COMMANDS) {
         int code = FAIL(error, EINVAL, "give 2 to %d commands, or one with --save or --baseline",
                         MOST_COMMANDS);

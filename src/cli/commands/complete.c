@@ -60,7 +60,7 @@ static void offer_options(const struct command *command, const char *stem)
     puts("words");
     for (const struct option_group *group = command->groups; group->options; group++)
         for (const struct command_option *option = group->options; option->name; option++)
-            if (text_starts_with(option->name, stem))
+            if (option->help && text_starts_with(option->name, stem))
                 printf("--%s\t%s\n", option->name, option->help);
 }
 

@@ -8,6 +8,13 @@ struct settings {
     bool json, only_available;
 };
 
+static const char *in_our_words(const char *pattern)
+{
+    static const char *const ours[] = {"hw", "sw", "cache", "sysfs", "metrics"};
+    int place = option_choice("hardware|software|hwcache|pmu|metricgroup", pattern, NULL);
+    return place < 0 ? pattern : ours[place];
+}
+
 static int run(void *context, char **operands, tly_error *error)
 {
     struct settings *settings = context;
@@ -19,7 +26,7 @@ static int run(void *context, char **operands, tly_error *error)
     if (catalog_check(&catalog, &absence) == -ENODATA && !catalog.cpu_id)
         fprintf(stderr, "tallyho: %s\n", absence.message);
 
-    struct inventory_request request = {.pattern = operands[0] ?: "",
+    struct inventory_request request = {.pattern = in_our_words(operands[0] ?: ""),
                                         .catalog = &catalog,
                                         .json = settings->json,
                                         .only_available = settings->only_available};

@@ -11,16 +11,34 @@
 
 #include <string.h>
 
+#define USUAL_EVENTS                                                                               \
+    "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,"         \
+    "branch-misses"
+
 struct settings {
     text_list events, metrics;
     bool skips_thresholds;
     struct catalog catalog;
-    uint64_t interval_ms, repeats;
-    bool per_thread, per_process, per_cpu;
+    uint64_t interval_ms, intervals, timeout_ms, repeats;
+    unsigned detail;
+    bool counts_nothing, per_thread, per_process, per_cpu;
     struct turn_settings turns;
     struct format_settings format;
     struct measure_request request;
 };
+
+static int option_detail(void *field, const char *argument, tly_error *error)
+{
+    (void)argument, (void)error;
+    ++*(unsigned *)field;
+    return 0;
+}
+
+static int option_topdown(void *field, const char *argument, tly_error *error)
+{
+    (void)argument;
+    return option_texts(field, "topdown", error);
+}
 
 #define FIELD(name) offsetof(struct settings, name)
 
@@ -30,13 +48,47 @@ static const struct command_option options[] = {
      "metrics, their groups, or NAME=FORMULA"},
     {"metric-no-threshold", 0, NULL, option_flag, FIELD(skips_thresholds),
      "count nothing more for a catalog's thresholds"},
+    {"detailed", 'd', NULL, option_detail, FIELD(detail),
+     "add cache events; -dd and -ddd add more"},
+    {"null", 'n', NULL, option_flag, FIELD(counts_nothing), "only times, with no counters"},
     {"interval-print", 'I', "MS", option_count, FIELD(interval_ms), "also give each interval"},
     {"repeat", 'r', "N", option_count, FIELD(repeats), "run N times, for the mean and spread"},
     {"per-thread", 0, NULL, option_flag, FIELD(per_thread), "also give each thread"},
     {"per-process", 0, NULL, option_flag, FIELD(per_process), "also give each process"},
     {"per-cpu", 'A', NULL, option_flag, FIELD(per_cpu), "also give each CPU"},
+    {"no-aggr", 0, NULL, option_flag, FIELD(per_cpu)},
+    {"topdown", 0, NULL, option_topdown, FIELD(metrics)},
     {0},
 };
+
+static const struct command_option run_options[] = {
+    {"timeout", 0, "MS", option_count, FIELD(timeout_ms), "end then; a command gets SIGTERM"},
+    {"interval-count", 0, "N", option_count, FIELD(intervals), "the same, after N intervals"},
+    {"pre", 0, "COMMAND", option_text, FIELD(request.before),
+     "run this before each run, uncounted"},
+    {"post", 0, "COMMAND", option_text, FIELD(request.after), "and this after it"},
+    {0},
+};
+
+static int choose_times(struct settings *settings, tly_error *error)
+{
+    if (settings->intervals && (!settings->interval_ms || settings->timeout_ms))
+        return FAIL(error, EINVAL, "--interval-count needs -I, and takes the place of --timeout");
+    if (settings->interval_ms > UINT32_MAX)
+        return FAIL(error, EINVAL, "the interval of -I is at most %u ms", UINT32_MAX);
+    uint64_t limit_ms =
+        settings->timeout_ms ?: MIN(settings->intervals, UINT32_MAX + 1ULL) * settings->interval_ms;
+    if (limit_ms > UINT32_MAX)
+        return FAIL(error, EINVAL, "a run can be limited to at most %u ms", UINT32_MAX);
+    settings->request.interval_ns = settings->interval_ms * NS_PER_MS;
+    settings->request.limit_ns = limit_ms * NS_PER_MS;
+    return 0;
+}
+
+static bool names_events(const struct settings *settings)
+{
+    return settings->events.count || settings->metrics.count || settings->turns.sets.count;
+}
 
 static int check_settings(struct settings *settings, tly_error *error)
 {
@@ -55,15 +107,29 @@ static int check_settings(struct settings *settings, tly_error *error)
     if (settings->format.prometheus && (!settings->interval_ms || is_by_task))
         return FAIL(error, EINVAL,
                     "--prometheus needs -I, and takes no split by thread or process");
-    if (settings->interval_ms > UINT32_MAX)
-        return FAIL(error, EINVAL, "the interval of -I is at most %u ms", UINT32_MAX);
-    request->interval_ns = settings->interval_ms * NS_PER_MS;
+    if (settings->counts_nothing &&
+        (names_events(settings) || settings->detail || request->exact.is_explicit))
+        return FAIL(error, EINVAL, "-n counts nothing, so it takes no events and no --exact");
+    TRY(choose_times(settings, error));
     if (is_by_task)
         request->split = settings->per_thread ? SPLIT_THREAD : SPLIT_PROCESS;
     else if (settings->per_cpu)
         request->split = SPLIT_CPU;
     else if (request->target.cgroup && strchr(request->target.cgroup, ','))
         request->split = SPLIT_CGROUP;
+    return 0;
+}
+
+/* Those of perf stat -d, -dd and -ddd. */
+static int add_details(unsigned detail, struct event_list *events, tly_error *error)
+{
+    static const char *const levels[] = {
+        "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+        "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,"
+        "iTLB-loads,iTLB-load-misses",
+        "L1-dcache-prefetches,L1-dcache-prefetch-misses"};
+    for (size_t i = 0; i < MIN(detail, LENGTH_OF(levels)); i++)
+        TRY(event_list_parse(events, levels[i], NULL, error));
     return 0;
 }
 
@@ -77,16 +143,15 @@ static int choose_events(struct settings *settings, struct event_list *events, t
     TRY(metrics_plan(&settings->request.metrics, &metrics, events, error));
     struct event_lookups lookups = catalog_lookups(&settings->catalog);
     TRY(turn_settings_add_sets(&settings->turns, events, &lookups, error));
-    if (events->events.count)
-        return 0;
-    if (settings->request.exact.is_explicit)
-        return event_list_parse(events, EXACT_EVENTS, NULL, error);
-    TRY(event_list_parse(events,
-                         "task-clock,context-switches,cpu-migrations,page-faults,"
-                         "cycles,instructions,branches,branch-misses",
-                         NULL, error));
     const struct measure_request *request = &settings->request;
-    if (settings->format.separator || request->interval_ns || request->split != SPLIT_NONE)
+    bool is_default = !events->events.count;
+    if (is_default && !settings->counts_nothing)
+        TRY(event_list_parse(events, request->exact.is_explicit ? EXACT_EVENTS : USUAL_EVENTS, NULL,
+                             error));
+    TRY(add_details(settings->detail, events, error));
+    bool is_plain = !settings->format.separator && !request->interval_ns &&
+                    request->split == SPLIT_NONE && !request->exact.is_explicit;
+    if (!is_default || !(is_plain || settings->counts_nothing))
         return 0;
     bool has_rusage =
         request->target.kind == TARGET_COMMAND && !trigger_options_any(&request->triggers);
@@ -176,10 +241,7 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(count_printer_close)
     struct count_printer printer = {.format = &settings->format,
                                     .target = &request->target,
-
-                                    .hides_missing = !settings->events.count &&
-                                                     !settings->metrics.count &&
-                                                     !settings->turns.sets.count};
+                                    .hides_missing = !names_events(settings)};
     TRY(count_printer_open(&printer, error));
     TRY(interrupt_catch(error));
     struct measure_sink sink = {count_printer_interval, count_printer_totals, &printer};
@@ -200,6 +262,7 @@ const struct command stat_command = {
                 "  tallyho stat -M ipc,topdown -- ./program\n"
                 "  tallyho stat -I 1000 --per-thread -p $(pidof server)\n",
     .groups = {{"Counting", options, 0},
+               {"The run", run_options, 0},
                {"Exact counts", exact_options, FIELD(request.exact)},
                {"Target", target_options, FIELD(request.target)},
                {"Triggers", trigger_options, FIELD(request.triggers)},

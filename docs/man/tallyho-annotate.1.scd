@@ -1,0 +1,34 @@
+tallyho-annotate(1)
+
+# NAME
+
+tallyho-annotate - show the samples in one function's source and instructions
+
+# SYNOPSIS
+
+*tallyho annotate* [_OPTION_]... [_FUNCTION_]
+
+# DESCRIPTION
+
+This is *tallyho report --annotate*. With no _FUNCTION_ it shows the hottest. A
+C++ name may leave out the parameters, and a shell's wildcards work. Source needs
+debug information, and disassembly is for x86.
+
+# OPTIONS
+
+*-i*, *--input* _FILE_; *-o*, *--output* _FILE_
+	What to read, _perf.data_ by default, and where to write.
+
+*-e* _EVENT_, *--thread* _LIST_, *--pid* _LIST_, *--time* _FROM_,_UNTIL_, *--function* _PATTERN_, *--object* _PATTERN_
+	The filters of *tallyho-report*(1).
+
+*--inline*, *--no-inline*, *--symfs* _DIR_, *--debuginfod*, *--no-cache*
+	As in *tallyho-report*(1).
+
+# EXIT STATUS
+
+0, or 2 on an error.
+
+# SEE ALSO
+
+*tallyho*(1), *tallyho-record*(1), *tallyho-report*(1)

@@ -1,0 +1,34 @@
+tallyho-diff(1)
+
+# NAME
+
+tallyho-diff - show how each function's cost changed between two recordings
+
+# SYNOPSIS
+
+*tallyho diff* [_OPTION_]... [_BEFORE_ [_AFTER_]]
+
+# DESCRIPTION
+
+This is *tallyho report --diff* _BEFORE_ *-i* _AFTER_. They default to
+_perf.data.old_ and _perf.data_, the last two recordings. A change is in the
+event's own unit, and not in shares, so compare runs that did the same work.
+
+# OPTIONS
+
+*--format* *text*|*json*|*folded*|*html*; *-o*, *--output* _FILE_; *--limit* _N_; *--all*
+	As in *tallyho-report*(1). *html* is a differential flame graph.
+
+*-e* _EVENT_, *--thread* _LIST_, *--pid* _LIST_, *--time* _FROM_,_UNTIL_, *--function* _PATTERN_, *--object* _PATTERN_
+	The filters of *tallyho-report*(1).
+
+*--inline*, *--no-inline*, *--symfs* _DIR_, *--debuginfod*, *--no-cache*
+	As in *tallyho-report*(1).
+
+# EXIT STATUS
+
+0, or 2 on an error.
+
+# SEE ALSO
+
+*tallyho*(1), *tallyho-record*(1), *tallyho-report*(1), *tallyho-compare*(1)

@@ -1,0 +1,228 @@
+#include "cli/reporting.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/output_file.h"
+#include "render/annotate.h"
+#include "render/html.h"
+#include "render/pprof.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+static int option_format(void *field, const char *argument, tly_error *error)
+{
+    int choice = option_choice(REPORT_FORMATS, argument ?: "json", error);
+    if (choice < 0)
+        error_hint(error, "html is a flame graph, and folded suits other flame graph tools");
+    TRY(choice);
+    *(enum report_format *)field = FORMAT_TEXT + choice;
+    return 0;
+}
+
+static bool parse_seconds(char *text, uint64_t *time)
+{
+    double seconds = 0;
+    text = text_trim(text);
+    bool is_valid = (!*text || text_to_double(text, &seconds)) && seconds >= 0 && seconds < 1e9;
+    *time = is_valid ? seconds * NS_PER_SECOND : 0;
+    return is_valid;
+}
+
+static int option_time(void *field, const char *argument, tly_error *error)
+{
+    struct profile_filter *filter = field;
+    AUTO_FREE char *copy = strdup(argument);
+    char *until = copy, *from = strsep(&until, ",");
+    if (!until || !parse_seconds(from, &filter->from) || !parse_seconds(until, &filter->until) ||
+        (*text_trim(until) && filter->until <= filter->from))
+        return FAIL(error, EINVAL, "'%s' is not a span of seconds such as 1.5,4 or 2, or ,0.5",
+                    argument);
+    return 0;
+}
+
+#define FIELD(name) offsetof(struct reporting, name)
+
+const struct command_option report_output_options[] = {
+    {"format", 0, REPORT_FORMATS, option_format, FIELD(format), "text, or as the name of -o ends"},
+    {"output", 'o', "FILE", option_text, FIELD(output), "write here, not to standard output"},
+    {"limit", 0, "N", option_count, FIELD(limit), "at most N rows in a table"},
+    {"all", 0, NULL, option_flag, FIELD(all), "every row, and every branch of a tree"},
+    {"json", 0, NULL, option_format, FIELD(format)},
+    {"stdio", 0, NULL, option_ignored},
+    {"force", 'f', NULL, option_ignored},
+    {0}};
+
+const struct command_option report_filter_options[] = {
+    {"event", 'e', "EVENT", option_text, FIELD(event), "only this event"},
+    {"thread", 0, "LIST", option_text, FIELD(reading.options.filter.threads),
+     "threads, by ID or name"},
+    {"pid", 0, "LIST", option_text, FIELD(reading.options.filter.processes), "processes, by ID"},
+    {"time", 0, "FROM,UNTIL", option_time, FIELD(reading.options.filter),
+     "seconds after the first sample"},
+    {"function", 0, "PATTERN", option_text, FIELD(reading.options.filter.function),
+     "stacks that hold such a function"},
+    {"object", 0, "PATTERN", option_text, FIELD(reading.options.filter.object),
+     "samples taken in such an object"},
+    {"dsos", 'd', "PATTERN", option_text, FIELD(reading.options.filter.object)},
+    {"comms", 'c', "LIST", option_text, FIELD(reading.options.filter.threads)},
+    {"tid", 0, "LIST", option_text, FIELD(reading.options.filter.threads)},
+    {0}};
+
+static enum report_view view_of(const struct reporting *settings)
+{
+    return settings->callers                    ? VIEW_CALLERS
+           : settings->callees                  ? VIEW_CALLEES
+           : settings->inverted                 ? VIEW_INVERTED_TREE
+           : settings->tree                     ? VIEW_TREE
+           : settings->reading.options.memory   ? VIEW_MEMORY
+           : settings->reading.options.branches ? VIEW_BRANCHES
+                                                : settings->sort;
+}
+
+static enum report_format format_of_name(const char *path)
+{
+    static const struct {
+        const char *pattern;
+        enum report_format format;
+    } endings[] = {{"*.json", FORMAT_JSON},
+                   {"*.folded", FORMAT_FOLDED},
+                   {"*.html", FORMAT_HTML},
+                   {"*.pb.gz", FORMAT_PPROF},
+                   {"*.pprof", FORMAT_PPROF}};
+    for (size_t i = 0; path && i < LENGTH_OF(endings); i++)
+        if (!fnmatch(endings[i].pattern, path, FNM_CASEFOLD))
+            return endings[i].format;
+    return FORMAT_TEXT;
+}
+
+static int check_combination(const struct reporting *settings, tly_error *error)
+{
+    bool is_tree = settings->tree || settings->inverted;
+    int views = !!settings->callers + !!settings->callees + !!settings->annotated + is_tree +
+                settings->reading.options.memory + settings->reading.options.branches +
+                !!settings->sort;
+    if (views > 1)
+        return FAIL(error, EINVAL,
+                    "choose one of --sort, --callers, --callees, --tree, "
+                    "--annotate, --memory and --branches");
+    if ((is_tree || settings->annotated) && settings->format != FORMAT_TEXT)
+        return FAIL(error, EINVAL, "--tree and --annotate come only as text");
+    if (views && settings->format > FORMAT_JSON)
+        return FAIL(error, EINVAL, "that format holds whole stacks, and has no views to choose");
+    if (settings->baselines.count &&
+        (settings->format == FORMAT_PPROF || (views && view_of(settings) != VIEW_TOTALS)))
+        return FAIL(error, EINVAL, "--diff compares functions, as text, json, folded or html");
+    if (settings->format >= FORMAT_HTML && !settings->output && isatty(STDOUT_FILENO))
+        return FAIL(error, EINVAL, "that format is not for a terminal: name a file with -o");
+    return 0;
+}
+
+static int load(struct profile *profile, const text_list *paths, struct reporting *settings,
+                tly_error *error)
+{
+    AUTO(progress_end) struct progress progress = {0};
+    ARRAY_EACH (path, paths) {
+        TRY(check_output_is_not(settings->output, *path, error));
+        progress_start(&progress, *path, &settings->reading.options);
+        int code = profile_load(profile, *path, &settings->reading.options, error);
+        if (code == -ENOENT && !strcmp(*path, DEFAULT_RECORDING))
+            error_hint(error, "make one with 'tallyho record -- COMMAND', or name another with -i");
+        if (code == -ENOENT && !strcmp(*path, DEFAULT_RECORDING ".old"))
+            error_hint(error, "record twice, or name the two recordings");
+        TRY(code);
+    }
+    const char *event = settings->reading.options.off_cpu ? OFF_CPU_EVENT : settings->event;
+    return profile_choose_events(profile, event, error);
+}
+
+static struct report describe(const struct reporting *settings, FILE *out)
+{
+    struct winsize terminal = {0};
+    ioctl(fileno(out), TIOCGWINSZ, &terminal);
+    return (struct report){.out = out,
+                           .view = view_of(settings),
+                           .function = settings->callers ?: settings->callees,
+                           .rows = settings->all ? SIZE_MAX : settings->limit,
+                           .least_share = (settings->least_percent ?: !settings->all) / 100,
+                           .width = terminal.ws_col,
+                           .folds_periods = settings->periods,
+                           .shows_samples = settings->shows_samples};
+}
+
+static int write_folded(const struct report *report)
+{
+    print_caveats(report->profile);
+    if (report->baseline)
+        print_caveats(report->baseline);
+    if (report->profile->events.count > 1) {
+        fputs("tallyho: These are the stacks of ", stderr);
+        text_write_printable(stderr, report->profile->events.items[0].name);
+        fputs(" only. -e chooses another event.\n", stderr);
+    }
+    return report_as_folded(report);
+}
+
+static int choose_hottest(const struct profile *profile, const char **name, tly_error *error)
+{
+    ARRAY_EACH (event, &profile->events) {
+        AUTO(array_free) profile_table table = {0};
+        if (table_build(&table, profile, event, BY_FUNCTION))
+            return FAIL_MEMORY(error);
+        if (table.count) {
+            *name = profile->functions.items[table.items[0].subject].name;
+            return 0;
+        }
+    }
+    return FAIL(error, ENODATA, "the recording has no samples");
+}
+
+static int write_report(const struct reporting *settings, const struct report *report,
+                        tly_error *error)
+{
+    if (settings->annotated)
+        return render_annotation(report->out, report->profile, settings->annotated, error);
+    if (settings->format == FORMAT_HTML)
+        return render_html(report->out, report->profile, report->baseline, error);
+    if (settings->format == FORMAT_PPROF)
+        return render_pprof(report->out, report->profile, error);
+    int status = settings->format == FORMAT_JSON     ? report_as_json(report)
+                 : settings->format == FORMAT_FOLDED ? write_folded(report)
+                                                     : report_as_text(report);
+    return status < 0 ? FAIL_MEMORY(error) : 0;
+}
+
+void reporting_free(struct reporting **settings)
+{
+    array_free(&(*settings)->inputs);
+    array_free(&(*settings)->baselines);
+}
+
+int reporting_run(struct reporting *settings, tly_error *error)
+{
+    settings->format = settings->format ?: format_of_name(settings->output);
+    if (!settings->inputs.count)
+        TRY(option_texts(&settings->inputs, DEFAULT_RECORDING, error));
+    settings->reading.options.uses_cache = !settings->reading.refuses_cache;
+    TRY(check_combination(settings, error));
+    settings->reading.options.timeline_limit =
+        settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;
+
+    AUTO(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, settings->output ?: "-", OUTPUT_RESULTS, error));
+    AUTO(profile_free) struct profile profile = {0}, baseline = {0};
+    struct report report = describe(settings, file.out);
+    report.profile = &profile;
+    TRY(load(&profile, &settings->inputs, settings, error));
+    if (settings->baselines.count) {
+        report.baseline = &baseline;
+        TRY(load(&baseline, &settings->baselines, settings, error));
+    }
+    if (settings->annotated && !*settings->annotated)
+        TRY(choose_hottest(&profile, &settings->annotated, error));
+    TRY(report_check(&report, error));
+    TRY(write_report(settings, &report, error));
+    return output_file_finish(&file, error);
+}
