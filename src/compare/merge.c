@@ -99,6 +99,9 @@ static int read_row(struct saved_lines *lines, struct row *row)
         .split = SPLIT_OF(region ? SPLIT_REGION : SPLIT_NONE),
     };
     row->split.region = region;
+    /* The exact engine never counts the kernel, whether or not it says so. */
+    row->is_user_only =
+        source != TLY_SOURCE_EXACT && strstr(row->count.reason ?: "", USER_ONLY_REASON);
     row->count.value = row->is_real ? 0 : json_object_get_uint64(value);
     if (!row->count.event)
         return saved_lines_fail(lines, "the row names no event");
@@ -128,6 +131,33 @@ static struct merged_row *find_or_add(struct merge *merge, const struct row *row
     }
 }
 
+static int check_alike(struct merged_row *sum, const struct row *row, struct saved_lines *lines)
+{
+    tly_count *count = &sum->row.count;
+    if (strcmp(count->unit, row->count.unit) != 0)
+        return saved_lines_fail(lines, "%s is in '%s' here and in '%s' in the earlier files",
+                                count->event, row->count.unit, count->unit);
+    if (!sum->moments.n) {
+        count->source = row->count.source;
+        sum->row.is_user_only = row->is_user_only;
+    }
+    if (!status_has_value(row->count.status))
+        return 0;
+    if (count->source != row->count.source)
+        return saved_lines_fail(lines, "%s was counted by %s here and by %s in the earlier files",
+                                count->event, tly_source_name(row->count.source),
+                                tly_source_name(count->source));
+    if (sum->row.is_user_only == row->is_user_only)
+        return 0;
+    int code =
+        saved_lines_fail(lines, "%s covers user mode only %s", count->event,
+                         row->is_user_only ? "here, and the kernel too in the earlier files"
+                                           : "in the earlier files, and the kernel too here");
+    error_hint(lines->error,
+               "give every host the same perf_event_paranoid, or put :u after the event");
+    return code;
+}
+
 static int add_row(struct merge *merge, struct saved_lines *lines, int rank)
 {
     struct row row = {0};
@@ -135,16 +165,8 @@ static int add_row(struct merge *merge, struct saved_lines *lines, int rank)
     struct merged_row *sum = find_or_add(merge, &row);
     if (!sum)
         return FAIL_MEMORY(lines->error);
+    TRY(check_alike(sum, &row, lines));
     tly_count *count = &sum->row.count;
-    if (strcmp(count->unit, row.count.unit) != 0)
-        return saved_lines_fail(lines, "%s is in '%s' here and in '%s' in the earlier files",
-                                count->event, row.count.unit, count->unit);
-    if (!sum->moments.n)
-        count->source = row.count.source;
-    if (status_has_value(row.count.status) && count->source != row.count.source)
-        return saved_lines_fail(lines, "%s was counted by %s here and by %s in the earlier files",
-                                count->event, tly_source_name(row.count.source),
-                                tly_source_name(count->source));
     bool is_worse = status_worse(count->status, row.count.status) != count->status;
     if (is_worse || (!count->reason && row.count.reason)) {
         count->status = status_worse(count->status, row.count.status);

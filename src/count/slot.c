@@ -67,7 +67,7 @@ static int open_first(struct plan *plan, struct slot *slot, const struct opening
         !attribute_is_clock(&asked)) {
         const char *cause;
         explain(plan, &asked, how, -EACCES, &cause);
-        slot->reason = join(plan, slot->reason, join(plan, "user mode only", cause));
+        slot->reason = join(plan, slot->reason, join(plan, USER_ONLY_REASON, cause));
         slot->is_user_only = true;
     }
     return fd;

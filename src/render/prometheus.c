@@ -20,9 +20,13 @@ static int add_rows(struct prometheus *exporter, const row_list *rows, tly_error
         struct prometheus_series *series = &exporter->series.items[number];
         if (series->last.time_ns == row.time_ns) /* an event that was named twice */
             continue;
+        if (status_has_value(row.count.status)) {
+            series->has_sum = true;
+            series->sum += row_value(&row);
+        } else {
+            series->unmeasured_ns += row.time_ns - series->last.time_ns;
+        }
         series->last = row;
-        series->has_sum |= status_has_value(row.count.status);
-        series->sum += status_has_value(row.count.status) ? row_value(&row) : 0;
     }
     return 0;
 }
@@ -45,6 +49,7 @@ static void write_label(FILE *out, const char *before, const char *name, const c
 enum family {
     FAMILY_EVENTS,
     FAMILY_SECONDS,
+    FAMILY_UNMEASURED,
     FAMILY_METRIC,
     FAMILY_STATUS,
     FAMILIES
@@ -55,6 +60,8 @@ static const struct {
 } families[] = {
     [FAMILY_EVENTS] = {"tallyho_events_total", "counter", "Events since tallyho started."},
     [FAMILY_SECONDS] = {"tallyho_clock_seconds_total", "counter", "Time since tallyho started."},
+    [FAMILY_UNMEASURED] = {"tallyho_unmeasured_seconds_total", "counter",
+                           "Time that the event's counter leaves out."},
     [FAMILY_METRIC] = {"tallyho_metric", "gauge", "A metric over the last interval."},
     [FAMILY_STATUS] = {"tallyho_status", "gauge", "What the last interval's figure was."},
 };
@@ -81,6 +88,7 @@ static void write_sample(FILE *out, const struct prometheus *exporter, enum fami
         write_label(out, ",", "status", tly_status_name(row->count.status));
     double values[] = {[FAMILY_EVENTS] = series->sum,
                        [FAMILY_SECONDS] = series->sum / NS_PER_SECOND,
+                       [FAMILY_UNMEASURED] = (double)series->unmeasured_ns / NS_PER_SECOND,
                        [FAMILY_METRIC] = row_value(row),
                        [FAMILY_STATUS] = 1};
     fprintf(out, "} %s\n", text_real(values[family]).text);
@@ -98,6 +106,16 @@ static bool is_sum_of_others(const struct prometheus *exporter, const struct row
     return false;
 }
 
+/* A counter that stood still through an interval with no value would read as a rate of 0. */
+static bool belongs_to(enum family family, const struct prometheus_series *series)
+{
+    const struct row *row = &series->last;
+    if (family == FAMILY_UNMEASURED)
+        return series->has_sum && !row->is_metric;
+    return family == FAMILY_STATUS ||
+           (family == family_of(row) && status_has_value(row->count.status));
+}
+
 int prometheus_update(struct prometheus *exporter, const row_list *rows, tly_error *error)
 {
     TRY(add_rows(exporter, rows, error));
@@ -107,13 +125,9 @@ int prometheus_update(struct prometheus *exporter, const row_list *rows, tly_err
         const char *name = families[family].name;
         fprintf(file.out, "# HELP %s %s\n# TYPE %s %s\n", name, families[family].help, name,
                 families[family].type);
-        ARRAY_EACH (series, &exporter->series) {
-            const struct row *row = &series->last;
-            bool has_value = row->is_metric ? status_has_value(row->count.status) : series->has_sum;
-            if ((family == FAMILY_STATUS || (has_value && family == family_of(row))) &&
-                !is_sum_of_others(exporter, row))
+        ARRAY_EACH (series, &exporter->series)
+            if (belongs_to(family, series) && !is_sum_of_others(exporter, &series->last))
                 write_sample(file.out, exporter, family, series);
-        }
     }
     return output_file_finish(&file, error);
 }

@@ -6,6 +6,7 @@
 struct prometheus_series {
     struct row last;
     double sum;
+    uint64_t unmeasured_ns; /* of the intervals that had no value */
     bool has_sum;
 };
 

@@ -95,6 +95,17 @@ def test_a_file_that_does_not_fit_is_named(tallyho, folder, rows, options, messa
     assert "from rank 0 too" in tallyho("merge", 0, 0, status=2).stderr
 
 
+def test_user_only_counts_are_not_added_to_whole_ones(unprivileged, folder):
+    (row,) = unprivileged.stat("-e", "page-faults", "true")
+    save(folder, 0, row)
+    save(folder, 1, row)
+    save(folder, 2, {**row, "reason": None})
+    assert json_lines(unprivileged("merge", "-j", 0, 1).stdout)[1]["value"] == 2 * row["value"]
+    assert "2:2: page-faults covers user mode only in the earlier files" in unprivileged(
+        "merge", 0, 2, status=2).stderr
+    assert "user mode only here" in unprivileged("merge", 2, 0, status=2).stderr
+
+
 def test_counts_of_format_1_still_open(tallyho):
     saved = SOURCE / "tests/saved/counts-1.json"
     before = json_lines(saved.read_text())[1:]
