@@ -35,7 +35,10 @@ static uint32_t step_count, exit_count = 1;
 /* The live blocks that start in one page of the program, in lists by address. Branches mostly stay
  * near, so this misses the processor's cache far less often than one hash table would. */
 struct code_page {
-    uint32_t lists[PAGE_BYTES / BYTES_PER_LIST]; /* 1 + a block's number, or 0 */
+    struct block_list {
+        uint32_t first;  /* 1 + a block's number, or 0 */
+        uint32_t starts; /* a bit for each byte at which one ever started */
+    } lists[PAGE_BYTES / BYTES_PER_LIST];
 };
 
 static struct map code_pages;
@@ -123,7 +126,7 @@ const uint64_t *cache_literal(uint64_t value)
     return next_literal++;
 }
 
-static uint32_t *list_in(uint64_t page, uint64_t address)
+static struct block_list *list_in(uint64_t page, uint64_t address)
 {
     return &((struct code_page *)page)->lists[address % PAGE_BYTES / BYTES_PER_LIST];
 }
@@ -131,7 +134,10 @@ static uint32_t *list_in(uint64_t page, uint64_t address)
 static struct block *find(uint64_t address, enum block_role last_role)
 {
     const uint64_t *page = map_find(&code_pages, address / PAGE_BYTES);
-    for (uint32_t next = page ? *list_in(*page, address) : 0; next;) {
+    const struct block_list *list = page ? list_in(*page, address) : NULL;
+    if (!list || !(list->starts >> address % BYTES_PER_LIST & 1))
+        return NULL;
+    for (uint32_t next = list->first; next;) {
         struct block *block = &blocks[next - 1];
         if (block->address == address && block->is_muted == cache_is_muted &&
             block->role <= last_role)
@@ -151,7 +157,7 @@ struct block *cache_find_original(uint64_t address)
     return find(address, BLOCK_ORIGINAL);
 }
 
-static uint32_t *list_of(const struct block *block)
+static struct block_list *list_of(const struct block *block)
 {
     uint64_t *page = checked_memory(map_slot(&code_pages, block->address / PAGE_BYTES));
     if (!*page)
@@ -234,7 +240,9 @@ struct block *cache_add(uint64_t address, enum block_role role, const struct ste
     for (size_t i = 0; i < count; i++)
         all_steps[step_count++] = steps[i];
     block->is_live = true;
-    block->next_in_list = EXCHANGE(*list_of(block), block_number(block) + 1);
+    struct block_list *list = list_of(block);
+    list->starts |= 1U << address % BYTES_PER_LIST;
+    block->next_in_list = EXCHANGE(list->first, block_number(block) + 1);
     return block;
 }
 
@@ -301,7 +309,7 @@ void cache_drop(struct block *block)
     for (; block->is_live; block--) {
         cache_check_room();
         block->is_live = false;
-        uint32_t *place = list_of(block);
+        uint32_t *place = &list_of(block)->first;
         while (&blocks[*place - 1] != block)
             place = &blocks[*place - 1].next_in_list;
         *place = block->next_in_list;
@@ -317,7 +325,7 @@ void cache_drop(struct block *block)
 static void drop_on_page(const struct code_page *page, uint64_t range_start)
 {
     for (size_t list = 0; list < LENGTH_OF(page->lists); list++)
-        for (uint32_t next = page->lists[list]; next; next = blocks[next - 1].next_in_list)
+        for (uint32_t next = page->lists[list].first; next; next = blocks[next - 1].next_in_list)
             if (address_of_step(&blocks[next - 1], blocks[next - 1].step_count) > range_start)
                 cache_drop(&blocks[next - 1]);
 }

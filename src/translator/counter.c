@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "translator/accounts.h"
+#include "translator/common.h"
 #include "translator/emit.h"
 #include "translator/thread.h"
 
@@ -79,24 +80,28 @@ void counter_emit_if_missing(struct draft *draft)
     emit_restore(cursor, R11, SLOT_R11);
 }
 
-size_t counter_place(const struct draft *draft)
+struct counter_place counter_place(const struct draft *draft)
 {
-    size_t best = draft->count;
-    int best_rank = 0;
-    for (size_t i = 0; i < draft->count; i++) {
+    struct counter_place place = {draft->count, NO_REGISTER};
+    for (size_t i = draft->count; i--;) {
         const struct shape *shape = &draft->instructions[i].shape;
-        int rank = shape->overwrites_flags ? 3 - shape->loads : shape->dead_register != NO_REGISTER;
-        if (rank > best_rank) {
-            best = i;
-            best_rank = rank;
-        }
+        if (shape->overwrites_flags && !shape->loads)
+            return (struct counter_place){i, NO_REGISTER};
+        if (shape->overwrites_flags)
+            place.step = i;
     }
-    if (best_rank > 1)
-        return best;
+    if (place.step < draft->count)
+        return place;
     const struct instruction *last = draft_last(draft);
     bool is_direct = last->shape.kind == KIND_JUMP || last->shape.kind == KIND_CALL;
-    return is_direct && are_flags_dead_at(branch_target(last), draft->region) ? draft->count - 1
-                                                                              : best;
+    if (is_direct && are_flags_dead_at(branch_target(last), draft->region))
+        return (struct counter_place){draft->count - 1, NO_REGISTER};
+    for (place.step = 0; place.step < draft->count; place.step++) {
+        place.spare = dead_register_before(draft->instructions[place.step].bytes);
+        if (place.spare != NO_REGISTER)
+            break;
+    }
+    return place;
 }
 
 static void emit_prologue_ending(uint8_t **at)

@@ -3,9 +3,15 @@
 
 #include "translator/draft.h"
 
-/* The instruction before which counting is cheapest, or `count` if it is cheap nowhere. One that
- * touches memory comes second: if it faults, the handler sees flags that it was to overwrite. */
-size_t counter_place(const struct draft *draft);
+struct counter_place {
+    size_t
+        step; /* before which counting is cheapest, or the block's `count` if it is cheap nowhere */
+    unsigned spare; /* NO_REGISTER where the flags are dead */
+};
+
+/* An instruction that touches memory comes second: if it faults, the handler sees flags that it was
+ * to overwrite. */
+struct counter_place counter_place(const struct draft *draft);
 void counter_emit_with_flags(struct draft *draft);
 void counter_emit_with_register(struct draft *draft, unsigned spare);
 /* For a block that had no better place for its counter. */

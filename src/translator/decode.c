@@ -1,33 +1,10 @@
-/* Zydis takes longer over an instruction than all the rest of its translation. But the bytes
- * before the displacement and the immediate settle all that matters here, and a large program has
- * only some thousands of such beginnings, so its answers are kept in a trie. */
 #include "translator/decode.h"
 
 #include "base/array.h"
-#include "translator/system.h"
 
 #include <Zydis/Zydis.h>
 
-/* A link is 0, the number of a node, or LEAF plus the number of a shape. */
-enum {
-    LEAF = 0x8000,
-    EDGE_SLOTS = 1 << 16,
-    MAX_PROBES = 16,
-    NODE_SCATTER = 40503, /* EDGE_SLOTS over the golden ratio */
-    RECENT_LEAVES = 4093, /* a prime */
-};
-
-struct edge {
-    uint16_t node, link;
-};
-
-/* Most nodes have few edges, so they all share one table, which stays in the processor's cache. */
-static struct edge *edges;
-static struct shape *shapes;
-static size_t node_count = 1, shape_count;
 static ZydisDecoder decoder;
-static struct borrowed_libc borrowed;
-static bool has_libc;
 
 struct decoded {
     ZydisDecodedInstruction instruction;
@@ -36,8 +13,6 @@ struct decoded {
 
 void decode_start(void)
 {
-    edges = reserve_filled(EDGE_SLOTS * sizeof *edges);
-    shapes = reserve(LEAF * sizeof *shapes);
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 }
 
@@ -48,11 +23,11 @@ static unsigned number_of(ZydisRegister name)
                                                                       : NO_REGISTER;
 }
 
-/* A bit for each register that the operands from `first` on name. */
-static unsigned registers_used(const struct decoded *decoded, int first)
+/* A bit for each register that the operands name. */
+static unsigned registers_used(const struct decoded *decoded)
 {
     unsigned used = 0;
-    for (int i = first; i < decoded->instruction.operand_count; i++) {
+    for (int i = 0; i < decoded->instruction.operand_count; i++) {
         const ZydisDecodedOperand *operand = &decoded->operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
             used |= 1U << number_of(operand->reg.value);
@@ -128,20 +103,6 @@ static bool overwrites_flags(ZydisMnemonic mnemonic)
     return false;
 }
 
-static unsigned dead_register(const struct decoded *decoded, const struct shape *shape)
-{
-    const ZydisDecodedOperand *target = &decoded->operands[0], *source = &decoded->operands[1];
-    ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
-    bool is_move = mnemonic == ZYDIS_MNEMONIC_MOV || mnemonic == ZYDIS_MNEMONIC_MOVZX ||
-                   mnemonic == ZYDIS_MNEMONIC_MOVSXD || mnemonic == ZYDIS_MNEMONIC_LEA;
-    bool may_fault = shape->loads && source->mem.base != ZYDIS_REGISTER_RSP;
-    if (!(mnemonic == ZYDIS_MNEMONIC_POP || (is_move && !may_fault)) ||
-        target->type != ZYDIS_OPERAND_TYPE_REGISTER || target->size < 32)
-        return NO_REGISTER;
-    unsigned number = number_of(target->reg.value);
-    return number == RSP || registers_used(decoded, 1) & 1U << number ? NO_REGISTER : number;
-}
-
 static unsigned index_and_base(const ZydisDecodedInstruction *instruction)
 {
     switch (instruction->encoding) {
@@ -159,7 +120,7 @@ static unsigned index_and_base(const ZydisDecodedInstruction *instruction)
 /* It must have the instruction's own B bit, so that only the ModRM byte changes. */
 static unsigned unused_register(const struct decoded *decoded)
 {
-    unsigned used = registers_used(decoded, 0) | 1U << RSP | 1U << (RSP + 8);
+    unsigned used = registers_used(decoded) | 1U << RSP | 1U << (RSP + 8);
     unsigned number = index_and_base(&decoded->instruction) & 1 ? RDI + 8 : RDI;
     while (used & 1U << number)
         number--;
@@ -202,95 +163,16 @@ static struct shape shape_of(const struct decoded *decoded)
         .has_short_address = instruction->address_width == 32,
     };
     note_memory(decoded, &shape);
-    shape.dead_register = dead_register(decoded, &shape);
     shape.unused_register = shape.is_rip_relative ? unused_register(decoded) : NO_REGISTER;
     return shape;
 }
 
-/* The node's edge for the byte, an empty slot for it, or NULL. Probes are 256 slots apart, so a
- * slot and its node settle the byte. */
-static struct edge *edge_of(unsigned node, uint8_t byte)
+bool decode(const uint8_t *code, size_t available, struct shape *shape)
 {
-    for (unsigned probe = 0; probe < MAX_PROBES; probe++) {
-        struct edge *edge = &edges[(node * NODE_SCATTER + probe * 256 + byte) % EDGE_SLOTS];
-        if (edge->node == node || !edge->link)
-            return edge;
-    }
-    return NULL;
-}
-
-/* Many beginnings have the same shape, and few shapes stay in the processor's cache. A collision
- * only keeps one twice. */
-static uint16_t leaf_of(const struct shape *shape)
-{
-    static uint16_t recent_leaves[RECENT_LEAVES];
-    uint64_t bits;
-    _Static_assert(sizeof bits == sizeof *shape, "a shape is one word");
-    memcpy(&bits, shape, sizeof bits);
-    uint16_t *leaf = &recent_leaves[bits % RECENT_LEAVES];
-    if (!*leaf || memcmp(&shapes[*leaf - LEAF], shape, sizeof *shape) != 0) {
-        shapes[shape_count] = *shape;
-        *leaf = LEAF + shape_count++;
-    }
-    return *leaf;
-}
-
-static void remember(const uint8_t *code, const ZydisDecodedInstruction *instruction,
-                     const struct shape *shape)
-{
-    size_t key_length = instruction->raw.disp.size     ? instruction->raw.disp.offset
-                        : instruction->raw.imm[0].size ? instruction->raw.imm[0].offset
-                                                       : instruction->length;
-    if (node_count + key_length >= LEAF || shape_count == LEAF)
-        return;
-    unsigned node = 0;
-    for (size_t i = 0; i < key_length; i++) {
-        struct edge *edge = edge_of(node, code[i]);
-        if (!edge)
-            return;
-        if (!edge->link)
-            *edge = (struct edge){node, i + 1 < key_length ? node_count++ : leaf_of(shape)};
-        node = edge->link;
-    }
-}
-
-static const struct shape *decode_anew(const uint8_t *code, size_t available, struct shape *shape)
-{
-    if (!EXCHANGE(has_libc, true))
-        libc_borrow(&borrowed);
-    /* Another thread may be writing the code, and the trie's key must be what was decoded. */
-    uint8_t copy[ZYDIS_MAX_INSTRUCTION_LENGTH];
-    available = MIN(available, sizeof copy);
-    memcpy(copy, code, available);
     struct decoded decoded;
     ZyanStatus status =
-        ZydisDecoderDecodeFull(&decoder, copy, available, &decoded.instruction, decoded.operands);
-    if (status == ZYDIS_STATUS_NO_MORE_DATA)
-        return NULL;
-    *shape = (struct shape){.kind = KIND_INVALID, .length = 1, .dead_register = NO_REGISTER};
-    if (ZYAN_SUCCESS(status)) {
-        *shape = shape_of(&decoded);
-        remember(copy, &decoded.instruction, shape);
-    }
-    return shape;
-}
-
-const struct shape *decode(const uint8_t *code, size_t available, struct shape *spare)
-{
-    unsigned link = 0;
-    for (size_t i = 0; i < available; i++) {
-        const struct edge *edge = edge_of(link, code[i]);
-        link = edge ? edge->link : 0;
-        if (link >= LEAF)
-            return shapes[link - LEAF].length <= available ? &shapes[link - LEAF] : NULL;
-        if (!link)
-            return decode_anew(code, available, spare);
-    }
-    return NULL;
-}
-
-void decode_pause(void)
-{
-    if (EXCHANGE(has_libc, false))
-        libc_return(&borrowed);
+        ZydisDecoderDecodeFull(&decoder, code, available, &decoded.instruction, decoded.operands);
+    *shape = ZYAN_SUCCESS(status) ? shape_of(&decoded)
+                                  : (struct shape){.kind = KIND_INVALID, .length = 1};
+    return status != ZYDIS_STATUS_NO_MORE_DATA;
 }

@@ -5,6 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+    MAX_INSTRUCTION_LENGTH = 15
+};
+
 /* As instructions number them. */
 enum machine_register {
     RAX,
@@ -40,14 +44,12 @@ static inline bool is_indirect(enum instruction_kind kind)
     return kind == KIND_INDIRECT_JUMP || kind == KIND_INDIRECT_CALL || kind == KIND_RETURN;
 }
 
-/* It holds for any displacement and immediate. */
 struct shape {
     uint8_t kind, length;
     uint8_t opcode, modrm_offset;
-    uint8_t dead_register;   /* one that it overwrites unread and with no risk of a fault */
     uint8_t unused_register; /* one that can stand in for RIP as its base */
-    uint8_t immediate_size : 4;
-    uint8_t index_and_base : 4; /* the X and B bits of its REX, VEX or EVEX prefix */
+    uint8_t immediate_size;
+    uint8_t index_and_base; /* the X and B bits of its REX, VEX or EVEX prefix */
     bool loads : 1, stores : 1;
     bool may_store_code : 1; /* it stores, and not to the stack */
     bool is_rip_relative : 1;
@@ -57,7 +59,5 @@ struct shape {
 };
 
 void decode_start(void);
-/* NULL if the instruction is longer than `available`. Needs the lock. */
-const struct shape *decode(const uint8_t *code, size_t available, struct shape *spare);
-/* Gives libc back. Call it after decoding, before the lock is released. */
-void decode_pause(void);
+/* False if the instruction is longer than `available`. Needs libc. */
+bool decode(const uint8_t *code, size_t available, struct shape *shape);

@@ -2,12 +2,34 @@
 
 #include "base/array.h"
 #include "translator/accounts.h"
+#include "translator/common.h"
 #include "translator/marks.h"
 #include "translator/syscalls.h"
 
 enum {
     MAX_LOOKAHEAD = 12
 };
+
+static struct borrowed_libc borrowed;
+static bool has_libc;
+
+void draft_pause(void)
+{
+    if (EXCHANGE(has_libc, false))
+        libc_return(&borrowed);
+}
+
+static bool decode_uncommon(struct instruction *instruction, size_t available)
+{
+    if (!EXCHANGE(has_libc, true))
+        libc_borrow(&borrowed);
+    struct shape *shape = &instruction->shape;
+    if (!decode(instruction->bytes, available, shape))
+        return false;
+    if (shape->kind == KIND_CPU_QUERY && arena->cpu_level == CPU_LEVEL_HOST)
+        shape->kind = KIND_PLAIN;
+    return true;
+}
 
 static bool read_instruction(struct instruction *instruction, uint64_t address, uint64_t limit)
 {
@@ -16,14 +38,10 @@ static bool read_instruction(struct instruction *instruction, uint64_t address, 
         memcpy(instruction->bytes, (void *)address, sizeof instruction->bytes);
     else if (copy_checked(instruction->bytes, (void *)address, available))
         available = PAGE_BYTES - address % PAGE_BYTES; /* the file ends with this page */
-    const struct shape *shape = decode(instruction->bytes, available, &instruction->shape);
-    if (!shape)
-        return false;
-    instruction->shape = *shape;
     instruction->address = address;
-    if (shape->kind == KIND_CPU_QUERY && arena->cpu_level == CPU_LEVEL_HOST)
-        instruction->shape.kind = KIND_PLAIN;
-    return true;
+    return decode_common(instruction->bytes, &instruction->shape)
+               ? instruction->shape.length <= available
+               : decode_uncommon(instruction, available);
 }
 
 bool are_flags_dead_at(uint64_t address, const struct region *region)

@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-    MAX_INSTRUCTION_LENGTH = 15,
     MAX_CHECKED_BYTES = 112, /* so that a signed byte reaches them all */
 };
 
@@ -32,6 +31,8 @@ struct draft {
 void draft_read(struct draft *draft, const struct region *region, uint64_t address,
                 bool is_reached);
 bool are_flags_dead_at(uint64_t address, const struct region *region);
+/* Reading may borrow libc. This gives it back, and must come before the lock is released. */
+void draft_pause(void);
 
 static inline uint64_t next_address(const struct instruction *instruction)
 {

@@ -6,11 +6,11 @@
 #include "translator/thread.h"
 
 enum {
-    HOT_RUNS = 4096, /* about as many as pay for a second translation */
+    HOT_RUNS = 16384, /* about as many as pay for a second translation */
     TELLING_RUNS = 64,
     RARE_SHARE = 8,
     BLOCKS_FOR_A_CHECK = 8,
-    CHECKS_FOR_A_BLOCK = 2, /* between surveys, each of which reads every counter */
+    CHECKS_FOR_A_BLOCK = 8, /* between surveys, each of which reads every counter */
 };
 
 enum habit {

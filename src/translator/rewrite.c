@@ -216,14 +216,14 @@ void rewrite_block(struct draft *draft)
         marks_emit(draft);
     if (draft->block->has_prologue)
         counter_emit_prologue(draft);
-    size_t place = draft->block->has_prologue ? draft->count : counter_place(draft);
+    struct counter_place place =
+        draft->block->has_prologue ? (struct counter_place){draft->count} : counter_place(draft);
     for (size_t i = 0; i < draft->count; i++) {
-        const struct instruction *instruction = &draft->instructions[i];
-        if (i == place && instruction->shape.dead_register == NO_REGISTER)
+        if (i == place.step && place.spare == NO_REGISTER)
             counter_emit_with_flags(draft);
-        else if (i == place)
-            counter_emit_with_register(draft, instruction->shape.dead_register);
-        emit_instruction(draft, instruction, &steps[i]);
+        else if (i == place.step)
+            counter_emit_with_register(draft, place.spare);
+        emit_instruction(draft, &draft->instructions[i], &steps[i]);
     }
     counter_emit_if_missing(draft);
 }

@@ -127,5 +127,5 @@ void trace_hot_code(void)
     heat_begin_survey();
     for (struct block *hot = heat_next_hot(0); hot; hot = heat_next_hot(block_number(hot) + 1))
         replace(hot);
-    decode_pause();
+    draft_pause();
 }

@@ -60,6 +60,6 @@ struct block *translate(uint64_t address, bool with_entry)
     struct block *first = translate_run(address, with_entry);
     if (first && region_of_code(address)->is_vdso)
         translate_all_reachable(region_of_code(address), first_exit);
-    decode_pause();
+    draft_pause();
     return first;
 }

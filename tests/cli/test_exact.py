@@ -133,6 +133,13 @@ def test_random_program_counts_as_the_stepper_does(tallyho, folder, seed):
     assert translated.stdout == subprocess.check_output(program)
 
 
+def test_table_of_common_instructions_agrees_with_zydis(folder):
+    decoders = [SOURCE / "src/translator" / name for name in ("common.c", "decode.c")]
+    program = build(SOURCE / "tests/exact/decoders.c", folder / "decoders", *decoders, "-lZydis")
+    *differences, compared = subprocess.check_output(program, text=True).splitlines()
+    assert not differences[:20] and int(compared) > 2000000
+
+
 def assert_traces_change_no_count(tallyho, *command):
     """These runs are too long to step. Under a trigger, though, the engine makes no traces."""
     events = ",".join(KNOWN)
@@ -156,7 +163,7 @@ def test_hot_code_that_strays_is_counted_exactly(tallyho, built, case):
 def test_hot_random_program_is_counted_exactly(tallyho, folder, seed):
     layout = [[], ["-Wl,-Ttext-segment=0x200000000"]][seed % 2]
     source = folder / "random.s"
-    source.write_text(random_program(seed, rounds=30000))
+    source.write_text(random_program(seed, rounds=50000))
     program = build(source, folder / "random", *FREESTANDING, *layout)
     assert_traces_change_no_count(tallyho, program)
     translated = tallyho("stat", "--exact", "--", program, text=False)

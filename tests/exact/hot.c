@@ -13,24 +13,24 @@ static volatile int faults;
 
 static void unprotect(int number, siginfo_t *info, void *context)
 {
-    assert(number == SIGSEGV && info->si_addr == page && context);
-    mprotect(page, PAGE, PROT_READ | PROT_WRITE);
+    assert(number == SIGSEGV && info->si_addr == page + PAGE && context);
+    mprotect(page + PAGE, PAGE, PROT_READ);
     faults++;
 }
 
 static APART int add_byte(int sum, int round)
 {
-    return round < 0 ? 0 : sum + *page;
+    return round < 0 ? 0 : sum + page[(round % SELDOM == 0) * PAGE];
 }
 
 static void faults_deep_in_a_trace(void)
 {
-    *(page = map_pages(1, PROT_READ | PROT_WRITE)) = 1;
+    page = memset(map_pages(2, PROT_READ | PROT_WRITE), 1, 2 * PAGE);
     handle(SIGSEGV, unprotect, 0);
     int sum = 0;
     for (int round = 1; round <= ROUNDS; round++) {
-        if (round % SELDOM == 0)
-            mprotect(page, PAGE, PROT_NONE);
+        if (round % SELDOM == 1)
+            mprotect(page + PAGE, PAGE, PROT_NONE);
         sum = add_byte(sum, round);
     }
     assert(sum == ROUNDS && faults == ROUNDS / SELDOM);
