@@ -14,9 +14,9 @@ struct trial {
 
 static void *try_group(void *context)
 {
-    static const struct target_site self = {.cpu = -1};
     struct trial *trial = context;
-    struct opening how = {&self, -1, .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
+    const struct target_site site = slot_trial_site(trial->slots);
+    struct opening how = {&site, -1, .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
     int fds[PLAN_MOST_IN_GROUP];
     size_t opened = 0;
     trial->has_opened = true;
@@ -30,7 +30,7 @@ static void *try_group(void *context)
             how.leader_fd = fds[0];
         } else if (opened) {
             /* If it is refused alone too, the group is not the cause. */
-            fd = plan_open_slot(trial->plan, &alone, &(struct opening){&self, -1, true}, &status,
+            fd = plan_open_slot(trial->plan, &alone, &(struct opening){&site, -1, true}, &status,
                                 &reason);
             trial->has_opened = fd < 0;
             if (fd >= 0)
@@ -54,7 +54,7 @@ bool packing_can_run(struct plan *plan, const struct slot *slots, size_t count)
 {
     struct trial trial = {plan, slots, count};
     try_group(&trial);
-    if (trial.has_opened && !trial.has_run && slots->cpus)
+    if (trial.has_opened && !trial.has_run && slots->cpus && slots->part->is_core)
         return !cpus_run_on(slots->cpus, try_group, &trial) || trial.has_run;
     return trial.has_run;
 }

@@ -15,6 +15,13 @@ bool slots_share_cpus(const struct slot *a, const struct slot *b)
     return a->cpus && b->cpus ? !memcmp(a->cpus, b->cpus, sizeof *a->cpus) : a->cpus == b->cpus;
 }
 
+struct target_site slot_trial_site(const struct slot *slot)
+{
+    if (slot->part->is_uncore)
+        return (struct target_site){.pid = -1, .tid = -1, .cpu = cpus_next(slot->cpus, -1)};
+    return (struct target_site){.cpu = -1};
+}
+
 static bool covers(const struct cpus *cpus, const struct cpus *online)
 {
     CPUS_EACH (cpu, online)
@@ -177,9 +184,8 @@ static void settle_group(struct plan *plan, size_t first, size_t end)
     size_t on_hardware = 0;
     for (size_t i = first; i < end; i++)
         on_hardware += slot_is_hardware(plan, &slots[i]);
-    bool fits =
-        end - first <= PLAN_MOST_IN_GROUP && (on_hardware < 2 || slots[first].part->is_uncore ||
-                                              packing_can_run(plan, &slots[first], end - first));
+    bool fits = end - first <= PLAN_MOST_IN_GROUP &&
+                (on_hardware < 2 || packing_can_run(plan, &slots[first], end - first));
     plan->has_split_group |= !fits;
     for (size_t i = first; i < end; i++) {
         bool stays = i > first && (fits || slots[i].topdown == TOPDOWN_SHARE);

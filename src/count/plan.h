@@ -60,6 +60,8 @@ void plan_add_note(struct plan *plan, const char **reason, const char *note);
 
 bool slot_is_hardware(const struct plan *plan, const struct slot *slot);
 bool slots_share_cpus(const struct slot *a, const struct slot *b);
+/* Where to see whether it opens: the calling thread, or a CPU if it counts no thread. */
+struct target_site slot_trial_site(const struct slot *slot);
 /* Puts the slots of one kernel group in an order that the kernel takes. */
 void slots_order_group(struct slot *slots, size_t count);
 

@@ -18,9 +18,7 @@ static int try_parts(const struct event *event, tly_error *why)
     TRY(plan_make(&plan, &list, (bool[]){true}, (struct plan_options){.inherits = true}, why));
     AUTO(guard_perf_close) int escort = -1;
     ARRAY_EACH (slot, &plan.slots) {
-        struct target_site site = {.cpu = -1};
-        if (slot->part->is_uncore)
-            site = (struct target_site){.pid = -1, .tid = -1, .cpu = cpus_next(slot->cpus, -1)};
+        const struct target_site site = slot_trial_site(slot);
         tly_status status;
         const char *reason;
         int fd = plan_open_slot(
@@ -44,4 +42,18 @@ int probe_event(const struct event *event, tly_error *why)
     if (event->source == TLY_SOURCE_EXACT)
         return FAIL(why, ENOTSUP, "it needs --exact");
     return accounts_field_of(event) >= 0 ? 0 : try_parts(event, why);
+}
+
+int probe_together(const struct event *const *events, size_t count, tly_error *error)
+{
+    struct event members[PLAN_MOST_IN_GROUP];
+    bool wanted[PLAN_MOST_IN_GROUP];
+    for (size_t i = 0; i < count; i++) {
+        members[i] = *events[i];
+        members[i].group = wanted[i] = true;
+    }
+    struct event_list trial = {.events = {members, count}};
+    AUTO(plan_free) struct plan plan;
+    TRY(plan_make(&plan, &trial, wanted, (struct plan_options){.inherits = true}, error));
+    return !plan.has_split_group;
 }

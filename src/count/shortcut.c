@@ -24,6 +24,11 @@ static const struct slot *slot_of(const struct anchors *anchors, const struct co
     return &anchors->plan->slots.items[slot_number(anchors, counter)];
 }
 
+static bool spans_core_types(const struct event *event)
+{
+    return event->parts.count > 1;
+}
+
 static bool is_cpu_time(const struct event *event)
 {
     return event->meaning == EVENT_TASK_CLOCK || event->meaning == EVENT_CPU_CLOCK;
@@ -49,23 +54,42 @@ static void unmap_page(struct perf_event_mmap_page *page)
         kernel_perf_unmap(page, getpagesize());
 }
 
+static bool may_have_register(const struct anchors *anchors, const struct slot *slot)
+{
+    bool is_hybrid = spans_core_types(event_of(anchors, slot->event));
+    /* The page of a counter that notifies comes with its ring. */
+    return slot->part->is_core && !slot->attr.sample_period &&
+           (is_hybrid ? pmu_register_is_on_every_core(0) : pmu_register_is_readable(0));
+}
+
+static void find_counters(struct anchors *anchors)
+{
+    for (size_t i = 0; i < anchors->plan->slots.count; i++) {
+        const struct slot *slot = &anchors->plan->slots.items[i];
+        struct counter *counter = &anchors->site->counters[i];
+        if (counter->fd < 0 || slot->is_escort)
+            continue;
+        anchors->pages[i] = may_have_register(anchors, slot) ? map_page(counter->fd) : NULL;
+        if (anchors->pages[i] || !spans_core_types(event_of(anchors, slot->event))) {
+            anchors->each[slot->event].counter = counter;
+            anchors->each[slot->event].page = anchors->pages[i];
+        }
+    }
+}
+
 /* Each mapped page makes every switch dearer, so the software events share one. */
-static void map_pages(struct shortcut *shortcut)
+static void find_sentry(struct shortcut *shortcut)
 {
     struct anchors *anchors = shortcut->anchors;
     bool wants_sentry = false;
     for (size_t i = 0; i < anchors->count; i++) {
-        struct anchor *anchor = &anchors->each[i];
+        const struct counter *counter = anchors->each[i].counter;
         const struct event *event = event_of(anchors, i);
         wants_sentry |= changes_at_switches(event);
-        const struct slot *slot = anchor->counter ? slot_of(anchors, anchor->counter) : NULL;
-        if (!slot || slot->attr.sample_period) /* that one's page comes with its ring */
-            continue;
-        if (slot->part->is_core && pmu_register_is_readable(0))
-            anchor->page = map_page(anchor->counter->fd);
-        else if (!anchors->sentry && !slot->can_multiplex &&
-                 (is_cpu_time(event) || changes_at_switches(event)))
-            anchors->sentry = map_page(anchor->counter->fd);
+        const struct slot *slot = counter ? slot_of(anchors, counter) : NULL;
+        if (slot && !anchors->sentry && !slot->attr.sample_period && !slot->can_multiplex &&
+            (is_cpu_time(event) || changes_at_switches(event)))
+            anchors->sentry = map_page(counter->fd);
     }
     if (wants_sentry && !anchors->sentry) {
         struct opening how = {&anchors->site->where, -1};
@@ -78,21 +102,19 @@ int shortcut_open(struct shortcut *shortcut, struct site *site, const struct pla
                   tly_error *error)
 {
     size_t count = plan->events->events.count;
-    size_t size = sizeof(struct anchors) + count * sizeof(struct anchor);
+    size_t size =
+        sizeof(struct anchors) + count * sizeof(struct anchor) + plan->slots.count * sizeof(void *);
     struct anchors *anchors =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (anchors == MAP_FAILED)
         return FAIL_MEMORY(error);
     *shortcut = (struct shortcut){anchors, size, -1};
     *anchors = (struct anchors){.count = count, .is_original = true, .site = site, .plan = plan};
+    anchors->pages = (void *)&anchors->each[count];
     if (madvise(anchors, size, MADV_WIPEONFORK))
         return FAIL_SYSTEM(error, errno, "cannot keep the counters from child processes");
-    for (size_t i = 0; i < plan->slots.count; i++) {
-        size_t event = plan->slots.items[i].event;
-        if (site->counters[i].fd >= 0 && event_of(anchors, event)->parts.count == 1)
-            anchors->each[event].counter = &site->counters[i];
-    }
-    map_pages(shortcut);
+    find_counters(anchors);
+    find_sentry(shortcut);
     return 0;
 }
 
@@ -101,12 +123,24 @@ void shortcut_close(struct shortcut *shortcut)
     struct anchors *anchors = TAKE(shortcut->anchors);
     if (!anchors)
         return;
-    for (size_t i = 0; i < anchors->count; i++)
-        unmap_page(anchors->each[i].page);
+    for (size_t i = 0; anchors->pages && i < anchors->plan->slots.count; i++)
+        unmap_page(anchors->pages[i]);
     unmap_page(anchors->sentry);
     if (shortcut->sentry_fd >= 0)
         kernel_perf_close(shortcut->sentry_fd);
     munmap(anchors, shortcut->size);
+}
+
+static void follow_core_type(struct anchors *anchors)
+{
+    for (size_t i = 0; i < anchors->plan->slots.count; i++) {
+        const volatile struct perf_event_mmap_page *page = anchors->pages[i];
+        struct anchor *anchor = &anchors->each[anchors->plan->slots.items[i].event];
+        if (page && page != anchor->page && page->index) {
+            anchor->page = anchors->pages[i];
+            STORE(anchor->counter, &anchors->site->counters[i]);
+        }
+    }
 }
 
 bool anchors_prepare(struct anchors *anchors)
@@ -116,6 +150,7 @@ bool anchors_prepare(struct anchors *anchors)
     anchors->is_being_set = true;
     anchors_drop(anchors);
     STORE(anchors->generation, anchors->generation + 1);
+    follow_core_type(anchors);
     anchors->sentry_lock = anchors->sentry ? page_lock(anchors->sentry) : 0;
     for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++)
         anchor->lock = anchor->page ? page_lock(anchor->page) : 0;
@@ -124,13 +159,15 @@ bool anchors_prepare(struct anchors *anchors)
 }
 
 /* The register is believed only if it carries on from what the kernel has just said. */
-static bool anchor_on_register(struct anchor *anchor, uint64_t from_kernel)
+static bool anchor_on_register(struct anchor *anchor, bool is_hybrid)
 {
+    uint64_t from_kernel = anchor->count.raw - anchor->base;
     const volatile struct perf_event_mmap_page *page = anchor->page;
     uint32_t index = page->index, width = page->pmc_width;
     uint64_t offset = page->offset;
-    if (!page->cap_user_rdpmc || !index || !pmu_register_is_readable(index - 1) || width < 2 ||
-        width > 64 || page->lock != anchor->lock)
+    if (!page->cap_user_rdpmc || !index || !pmu_register_is_readable(index - 1) ||
+        (is_hybrid && !pmu_register_is_on_every_core(index - 1)) || width < 2 || width > 64 ||
+        page->lock != anchor->lock)
         return false;
     uint64_t now = offset + register_extend(pmu_register_read(index - 1), 64 - width);
     if (now - from_kernel >= 1ULL << (width - 2))
@@ -139,6 +176,23 @@ static bool anchor_on_register(struct anchor *anchor, uint64_t from_kernel)
     anchor->unused_bits = 64 - width;
     anchor->base += offset;
     return true;
+}
+
+/* What the event has counted apart from its present counter. The other core types' counters stand
+ * still for as long as that one's lock does. */
+static uint64_t counted_elsewhere(const struct anchors *anchors, const struct anchor *anchor)
+{
+    size_t event = anchor - anchors->each;
+    uint64_t sum = anchor->counter->carried.raw;
+    if (!spans_core_types(event_of(anchors, event)))
+        return sum;
+    for (size_t i = 0; i < anchors->plan->slots.count; i++) {
+        const struct slot *slot = &anchors->plan->slots.items[i];
+        const struct counter *other = &anchors->site->counters[i];
+        if (slot->event == event && !slot->is_escort && other != anchor->counter)
+            sum += counter_reading(other).raw;
+    }
+    return sum;
 }
 
 /* False if only a full reading can give this event. */
@@ -166,10 +220,11 @@ static bool choose_kind(struct anchors *anchors, size_t index, const struct tall
         anchor->kind = ANCHOR_CPU_TIME;
         return true;
     }
-    anchor->base = anchor->counter->carried.raw;
-    bool has_register =
-        anchor->page && anchor_on_register(anchor, anchor->count.raw - anchor->base);
+    anchor->base = counted_elsewhere(anchors, anchor);
+    bool has_register = anchor->page && anchor_on_register(anchor, spans_core_types(event));
     anchor->kind = has_register ? ANCHOR_REGISTER : ANCHOR_KERNEL;
+    if (!has_register && spans_core_types(event))
+        return false;
     /* A switch just now is no reason to give up the register, so the next reading tries again. */
     return !anchor->page || anchor_holds(anchor);
 }
@@ -193,7 +248,7 @@ static void join_groups(struct anchors *anchors)
             if (!share_group(anchors, anchor, member))
                 continue;
             member->kind = ANCHOR_KERNEL;
-            member->base = member->counter->carried.raw;
+            member->base = counted_elsewhere(anchors, member);
             member->reads_group = EXCHANGE(is_first, false);
         }
     }
@@ -246,7 +301,7 @@ void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
                           struct tally *tallies)
 {
     for (size_t i = 0; i < anchors->count; i++) {
-        struct counter *counter = anchors->each[i].counter;
+        struct counter *counter = LOAD(anchors->each[i].counter);
         if (tallies[i].status != TLY_COUNTED || tallies[i].reading.raw >= floors[i])
             continue;
         tallies[i].reading.raw = floors[i];

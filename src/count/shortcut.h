@@ -28,7 +28,8 @@ struct anchor {
     uint64_t given; /* the latest value to come from a register or the clock */
     uint32_t lock, register_number;
     uint64_t base;
-    uint64_t unused_bits;              /* at the top of the register */
+    uint64_t unused_bits; /* at the top of the register */
+    /* On a hybrid CPU, these two are of the core type that the thread is on. */
     struct perf_event_mmap_page *page; /* NULL unless it may have a register */
     struct counter *counter;
     tly_count count;
@@ -45,6 +46,7 @@ struct anchors {
     unsigned generation;
     struct site *site;
     const struct plan *plan;
+    struct perf_event_mmap_page **pages; /* of each slot that may have a register */
     struct perf_event_mmap_page *sentry; /* its lock changes when the thread is switched in */
     uint32_t sentry_lock;
     uint64_t set_ns;
@@ -103,11 +105,13 @@ static inline bool anchor_holds(const struct anchor *anchor)
 /* After anchor_holds, of this anchor or another. */
 static inline bool anchor_read_register(struct anchor *anchor, uint64_t *raw)
 {
-    uint32_t lock = anchor->lock; /* before the rest, for a handler may set the anchor anew */
+    /* These come before the rest, for a handler may set the anchor anew. */
+    const struct perf_event_mmap_page *page = anchor->page;
+    uint32_t lock = anchor->lock;
     uint64_t value = pmu_register_read(anchor->register_number);
     value = anchor->base + register_extend(value, anchor->unused_bits);
     SIGNAL_FENCE();
-    if (UNLIKELY(page_lock(anchor->page) != lock))
+    if (UNLIKELY(page_lock(page) != lock))
         return false;
     STORE(anchor->given, value);
     *raw = value;

@@ -200,12 +200,23 @@ int resolver_apply_settings(struct resolver *resolver, const char *terms)
     return 1;
 }
 
+/* They open, but count 0 and take no samples: all that they give goes to a buffer of their own. */
+static bool writes_trace(const struct pmu *pmu)
+{
+    return !strcmp(pmu->name, "intel_pt") || !strcmp(pmu->name, "intel_bts") ||
+           !strcmp(pmu->name, "cs_etm") || pmu_name_matches(pmu->name, "arm_spe");
+}
+
 int resolve_pmu_terms(struct resolver *resolver, const char *pattern, const char *terms)
 {
     AUTO(array_free) pmu_list pmus = {0};
     TRY(resolver_find_pmus(resolver, pattern, &pmus));
     if (!pmus.count)
         return pmu_name_is_real(pattern) ? refuse_absent_pmu(resolver, pattern) : 0;
+    if (writes_trace(pmus.items))
+        return resolver_refuse(resolver, TLY_UNSUPPORTED,
+                               "%s writes a trace, which perf reads and Tallyho does not",
+                               pmus.items->name);
     TRY(resolver_load_cores(resolver));
     int code = 0;
     ARRAY_EACH (pmu, &pmus) {

@@ -77,13 +77,16 @@ static int add_part(struct resolver *resolver, const pfm_pmu_info_t *table,
     bool is_core = table->type == PFM_PMU_TYPE_CORE;
     if (table->is_present)
         TRY(resolver_find_pmus(resolver, is_core ? "cpu" : "*", &pmus));
+    resolver->event->vendor_name = resolver->event->name;
+    /* Intel's architected events are the same on every core type. */
+    if (pmus.count > 1 && !strcmp(table->name, "ix86arch"))
+        return resolver_add_generic(resolver, attr);
     struct pmu pmu = {table->name, attr->type, .is_core = is_core};
     ARRAY_EACH (candidate, &pmus)
         if (is_pmu_of(candidate, attr))
             pmu = *candidate;
     struct perf_event_attr own = *attr;
     own.type = pmus.count > 1 ? pmu.type : attr->type;
-    resolver->event->vendor_name = resolver->event->name;
     TRY(resolver_add_part(resolver, &pmu, &own));
     ARRAY_LAST(&resolver->event->parts)->pmu = table->name;
     return 1;

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "count/plan.h"
+#include "count/probe.h"
 
 #include <string.h>
 
@@ -64,21 +65,14 @@ static int collect_counters(struct grouping *grouping, const struct bound_metric
     return 0;
 }
 
-/* Asks the kernel, so that counters which others hold and each PMU's own rules are allowed for. */
 static int runs_together(struct grouping *grouping, const input_set *set)
 {
     if (set->count > PLAN_MOST_IN_GROUP)
         return 0;
-    struct event members[PLAN_MOST_IN_GROUP];
-    bool wanted[PLAN_MOST_IN_GROUP];
-    for (size_t i = 0; i < set->count; i++) {
-        members[i] = *input_at(grouping, set->items[i]);
-        members[i].group = wanted[i] = true;
-    }
-    struct event_list trial = {.events = {members, set->count}};
-    AUTO(plan_free) struct plan plan;
-    TRY(plan_make(&plan, &trial, wanted, (struct plan_options){.inherits = true}, grouping->error));
-    return !plan.has_split_group;
+    const struct event *members[PLAN_MOST_IN_GROUP];
+    for (size_t i = 0; i < set->count; i++)
+        members[i] = input_at(grouping, set->items[i]);
+    return probe_together(members, set->count, grouping->error);
 }
 
 /* 1 if the group now has all of `wanted`. */

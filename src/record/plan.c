@@ -1,6 +1,8 @@
 #include "record/plan.h"
 
 #include "base/scope.h"
+#include "count/plan.h"
+#include "count/probe.h"
 #include "os/access.h"
 #include "os/arch/known_loop.h"
 #include "os/arch/machine.h"
@@ -128,12 +130,30 @@ static int add_list(struct record_plan *plan, const struct event_list *list, siz
     return 0;
 }
 
+/* The kernel then rotates them, and nothing in a recording shows it. */
+static int remark_on_sharing(struct record_plan *plan, const struct event_list *list,
+                             tly_error *error)
+{
+    const struct event *on_counters[PLAN_MOST_IN_GROUP];
+    size_t count = 0;
+    ARRAY_EACH (event, &list->events)
+        if (event->parts.count && event->parts.items->is_core && count < LENGTH_OF(on_counters))
+            on_counters[count++] = event;
+    int fits = probe_together(on_counters, count, error);
+    if (fits)
+        return MIN(fits, 0);
+    return record_plan_remark(plan, error,
+                              "the events outnumber the counters, so each was sampled for only "
+                              "part of the time");
+}
+
 static int add_events(struct record_plan *plan, const struct record_options *options,
                       tly_error *error)
 {
     struct sample_rate rate = {options->frequency, options->period};
     if (options->events && options->events->events.count)
-        return add_list(plan, options->events, 0, rate, error);
+        return add_list(plan, options->events, 0, rate, error)
+                   ?: remark_on_sharing(plan, options->events, error);
     TRY(options->samples_memory ? memory_events_add(&plan->own_events, error)
                                 : add_default_event(plan, options, error));
     return add_list(plan, &plan->own_events, 0, rate, error);

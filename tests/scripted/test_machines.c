@@ -191,6 +191,30 @@ TEST(what_no_privilege_would_give_is_not_blamed_on_the_user)
     assert_not_recorded("ref-cycles", (struct record_options){0}, "does not support");
 }
 
+TEST(an_uncore_group_that_is_too_large_is_split)
+{
+    use(MACHINE_SKYLAKE);
+    assert_counted("{imc/config=1/,imc/config=2/,imc/config=3/,imc/config=4/,imc/config=5/}", 5);
+    assert_null(strstr(run_counting("{imc/config=1/,imc/config=2/}")->count.reason, "split"));
+}
+
+TEST(a_pmu_that_only_traces_gives_no_count_of_zero)
+{
+    use(MACHINE_SKYLAKE);
+    assert_refused("intel_pt//", TLY_UNSUPPORTED, "trace");
+    assert_not_recorded("intel_pt//u", (struct record_options){0}, "trace");
+}
+
+TEST(an_architected_event_of_libpfm4_counts_on_both_core_types)
+{
+    setenv("LIBPFM_FORCE_PMU", "ix86arch", true);
+    use(MACHINE_ALDER_LAKE);
+    AUTO(event_list_free) struct event_list list = {0};
+    if (event_list_parse(&list, "ix86arch::instruction_retired", NULL, NULL) < 0)
+        SKIP("libpfm4 is missing, or has no tables for x86");
+    assert_counted("ix86arch::instruction_retired", 1);
+}
+
 /* Sampling */
 
 TEST(cycles_are_sampled_on_every_machine_with_or_without_privilege)
@@ -294,6 +318,15 @@ TEST(a_refusal_to_sample_names_its_cause)
     assert_contains(test_error.hint, "branch-brs");
 }
 
+TEST(sampling_more_events_than_there_are_counters_is_remarked_on)
+{
+    use(MACHINE_SKYLAKE);
+    assert_ok(run_recording("instructions,r101,r102,r103,r104,faults", (struct record_options){0}));
+    assert_null(strstr(run_remarks(), "outnumber"));
+    assert_ok(run_recording("cycles,r101,r102,r103,r104", (struct record_options){0}));
+    assert_contains(run_remarks(), "outnumber");
+}
+
 TEST(switches_are_sampled_beside_branch_records)
 {
     use(MACHINE_SKYLAKE);
@@ -365,6 +398,9 @@ int main(void)
         cmocka_unit_test(an_event_that_takes_no_counter_takes_no_turns),
         cmocka_unit_test(a_denial_names_the_level_that_the_event_needs),
         cmocka_unit_test(what_no_privilege_would_give_is_not_blamed_on_the_user),
+        cmocka_unit_test(an_uncore_group_that_is_too_large_is_split),
+        cmocka_unit_test(a_pmu_that_only_traces_gives_no_count_of_zero),
+        cmocka_unit_test(an_architected_event_of_libpfm4_counts_on_both_core_types),
         cmocka_unit_test(cycles_are_sampled_on_every_machine_with_or_without_privilege),
         cmocka_unit_test(stacks_are_unwound_from_samples_that_are_not_precise),
         cmocka_unit_test(precise_cycles_go_to_ibs_which_excludes_nothing),
@@ -373,6 +409,7 @@ int main(void)
         cmocka_unit_test(a_thread_on_two_core_types_has_one_row_of_books),
         cmocka_unit_test(a_sampled_group_stays_on_one_core_type),
         cmocka_unit_test(a_refusal_to_sample_names_its_cause),
+        cmocka_unit_test(sampling_more_events_than_there_are_counters_is_remarked_on),
         cmocka_unit_test(switches_are_sampled_beside_branch_records),
         cmocka_unit_test(the_default_frequency_yields_to_the_kernels_limit),
         cmocka_unit_test(a_virtual_pmu_that_counts_nothing_is_not_sampled_by_default),

@@ -16,7 +16,7 @@ enum {
 
 static tly_session *session;
 static struct scripted_event *counter;
-static volatile uint64_t register_value, register_reads;
+static volatile uint64_t register_number, register_value, register_reads;
 static void (*volatile during_register_read)(void);
 
 static int offer_register(struct scripted_event *event)
@@ -34,6 +34,7 @@ static int set_up(void **state)
     script.on_map = offer_register;
     during_register_read = NULL;
     register_reads = 0;
+    register_number = REGISTER_NUMBER;
     session = tly_open("instructions", NULL);
     return tly_start(session);
 }
@@ -65,7 +66,7 @@ static void emulate_rdpmc(int signal_number, siginfo_t *information, void *conte
     (void)signal_number, (void)information;
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     if (memcmp((void *)registers[REG_RIP], "\x0f\x33", 2) != 0 ||
-        (uint32_t)registers[REG_RCX] != REGISTER_NUMBER)
+        (uint32_t)registers[REG_RCX] != register_number)
         _exit(1);
     if (during_register_read)
         during_register_read();
@@ -93,7 +94,7 @@ static void schedule(uint64_t count, uint64_t in_register)
     counter->value = count;
     register_value = in_register;
     counter->page->offset = (int64_t)(count - register_extend(in_register, 64 - WIDTH));
-    counter->page->index = REGISTER_NUMBER + 1;
+    counter->page->index = register_number + 1;
     counter->page->lock += 2;
 }
 
@@ -194,6 +195,69 @@ TEST(an_event_that_has_waited_for_a_counter_is_estimated)
     }
 }
 
+/* A register that CPUs do have is readable here only if the administrator has opened it to all. */
+static void use_hybrid_cpu(void)
+{
+    need_rdpmc();
+    register_number = 1U << 30;
+    pmu_register_read(register_number);
+    if (!register_reads)
+        SKIP("rdpmc does not fault on this machine");
+    tly_close(session);
+    script_reset(NULL);
+    script_core_pmu("cpu_core", PERF_TYPE_RAW, "0");
+    script_core_pmu("cpu_atom", 10, "1");
+    script.on_map = offer_register;
+    session = tly_open("instructions", NULL);
+    assert_int_equal(tly_start(session), 0);
+}
+
+static void move_to_core_type(size_t type, uint64_t number)
+{
+    counter->page->index = 0;
+    counter->page->lock += 2;
+    size_t mapped = 0;
+    ARRAY_EACH (event, &script.events)
+        if ((*event)->page && mapped++ == type)
+            counter = *event;
+    register_number = number;
+    schedule(counter->value, 77);
+}
+
+static void move_to_first_core_type(void)
+{
+    during_register_read = NULL;
+    move_to_core_type(0, register_number);
+}
+
+TEST(the_register_of_the_present_core_type_carries_on_from_the_others)
+{
+    use_hybrid_cpu();
+    for (uint64_t round = 0; round < 4; round++) {
+        move_to_core_type(round % 2, round < 2 ? 1U << 30 : 5);
+        assert_int_equal(read_count().value, round * 1000);
+        unsigned system_calls = counter->reads;
+        count_on(1000);
+        assert_int_equal(read_count().value, round * 1000 + 1000);
+        assert_int_equal(counter->reads, system_calls);
+    }
+    during_register_read = move_to_first_core_type;
+    assert_int_equal(read_count().value, 4000);
+}
+
+TEST(a_register_that_another_core_type_may_lack_is_not_read)
+{
+    use_hybrid_cpu();
+    register_reads = 0;
+    move_to_core_type(0, 6);
+    count_on(10);
+    assert_int_equal(read_count().value, 10);
+    move_to_core_type(1, 1U << 30 | 4);
+    count_on(5);
+    assert_int_equal(read_count().value, 15);
+    assert_int_equal(register_reads, 0);
+}
+
 static struct {
     uint64_t calls, missed, ip;
 } seen;
@@ -258,6 +322,10 @@ int main(void)
             a_corrupt_record_is_reported_as_missed_and_notifications_go_on, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_throttled_counter_says_that_it_may_fall_short, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(
+            the_register_of_the_present_core_type_carries_on_from_the_others, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_register_that_another_core_type_may_lack_is_not_read,
+                                        set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

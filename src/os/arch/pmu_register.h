@@ -19,6 +19,14 @@ static inline bool pmu_register_is_readable(uint32_t number)
     return !(number & metrics) && number != slots;
 }
 
+/* A thread can move to another core type just before it reads, and a register that is not there
+ * would fault. Every type has six general counters and three fixed ones. */
+static inline bool pmu_register_is_on_every_core(uint32_t number)
+{
+    const uint32_t first_fixed = 1U << 30;
+    return number < 6 || number - first_fixed < 3;
+}
+
 /* Without the fence, two reads can pass each other. */
 static inline uint64_t pmu_register_read(uint32_t number)
 {
@@ -89,4 +97,13 @@ static inline uint64_t pmu_register_read(uint32_t number)
     __builtin_unreachable();
 }
 
+#endif
+
+#if !defined(__x86_64__)
+/* Linux does not support user access across Arm's core types. */
+static inline bool pmu_register_is_on_every_core(uint32_t number)
+{
+    (void)number;
+    return false;
+}
 #endif

@@ -165,6 +165,8 @@ static struct demand demand_of(const struct scripted_event *event)
  */
 static bool fits(struct demand demand, bool has_watchdog)
 {
+    if (demand.pmu == MACHINE_UNCORE_TYPE)
+        return !demand.spans_pmus && demand.general <= 4;
     int counters = machine == MACHINE_SKYLAKE || machine == MACHINE_POWER ? 4
                    : is_intel() && demand.pmu == PERF_TYPE_RAW            ? 8
                                                                           : 6;
@@ -178,6 +180,9 @@ static int open_event(struct scripted_event *event)
     const struct perf_event_attr *attr = &event->attr;
     if (attr->type == MACHINE_MSR_TYPE)
         return excludes_any(attr) || attr->sample_period ? -EINVAL : 0;
+    if (attr->type == MACHINE_UNCORE_TYPE &&
+        (excludes_any(attr) || attr->sample_period || event->tid != -1))
+        return -EINVAL;
     if (pmu_of(attr) == NO_PMU)
         return 0;
     int code = pmu_of(attr) == MACHINE_IBS_TYPE ? check_ibs(event) : check_core(event);
@@ -192,7 +197,7 @@ static int read_event(struct scripted_event *event)
     bool is_elsewhere = is_trial && is_hybrid() && demand.pmu != NO_PMU &&
                         sched_getcpu() != (demand.pmu != first_core_type());
     bool runs = fits(demand, true) && !is_elsewhere;
-    int halvings = event->cpu >= 0 || (is_hybrid() && demand.pmu != NO_PMU);
+    int halvings = (event->cpu >= 0 && event->tid != -1) || (is_hybrid() && demand.pmu != NO_PMU);
     event->enabled_ns = NS_PER_SECOND;
     event->running_ns = runs ? NS_PER_SECOND >> halvings : 0;
     event->value = runs ? MACHINE_COUNT >> halvings : 0;
@@ -242,8 +247,12 @@ void script_machine(enum machine chosen)
     script.driver = open_event;
     script.on_read = read_event;
     add_pmus();
-    if (machine == MACHINE_SKYLAKE)
+    if (machine == MACHINE_SKYLAKE) {
         script_pmu_file("cpu", "format/any", "config:21\n");
+        script_pmu_file("uncore_imc", "type", "13\n");
+        script_pmu_file("uncore_imc", "cpumask", "0\n");
+        script_pmu_file("intel_pt", "type", "14\n");
+    }
     if (machine == MACHINE_SAPPHIRE_RAPIDS)
         add_shares("cpu");
     if (machine == MACHINE_ZEN)

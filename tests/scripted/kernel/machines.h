@@ -17,6 +17,7 @@ enum {
     MACHINE_SECOND_CORE_TYPE = 10,
     MACHINE_IBS_TYPE = 11,
     MACHINE_MSR_TYPE = 12,
+    MACHINE_UNCORE_TYPE = 13,
 };
 
 /* After script_reset, and after the kernel's version has been set. */
