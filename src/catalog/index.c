@@ -130,7 +130,7 @@ static int read_entries(struct catalog_index *index, const char *path, tly_error
     if (!path || !ARRAY_PUSH(&index->texts, NULL))
         return FAIL_MEMORY(error);
     TRY(catalog_read_file(path, ARRAY_LAST(&index->texts), error));
-    const struct catalog_entry file = {.file = path, .file_text = *ARRAY_LAST(&index->texts)};
+    const struct catalog_entry file = {.file = path, .file_text = *ARRAY_LAST(&index->texts) ?: ""};
     const char *at = file.file_text + strspn(file.file_text, SPACE);
     if (*at == '{' && strstr(path, "metricgroups.json")) /* it only describes the groups */
         return 0;

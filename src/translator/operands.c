@@ -117,7 +117,7 @@ static uint64_t rounds_of(const struct operands *operands, const greg_t *registe
         if (is_equal != (operands->repetition == REPEAT_WHILE_EQUAL))
             return round + 1;
     }
-    return MIN(most, INT64_MAX / size);
+    return MIN(most, INT64_MAX / sizeof(uint64_t)); /* so that their bytes can be counted */
 }
 
 static uint64_t read_mask(unsigned number)

@@ -106,6 +106,16 @@ static bool is_imported(const struct scan *scan, size_t watch)
     return false;
 }
 
+/* A program has its own copy of each library variable that it uses, and the original lies idle. */
+static bool is_copied_to_program(const struct scan *scan, size_t watch)
+{
+    ARRAY_EACH (module, &scan->found.modules)
+        ARRAY_EACH (symbol, &module->file->by_watch[watch].symbols)
+            if (module->is_program && symbol->is_exported)
+                return true;
+    return false;
+}
+
 static bool is_wanted(const struct scan *scan, size_t index, const struct module *module,
                       const struct object_symbol *symbol)
 {
@@ -119,6 +129,8 @@ static bool is_wanted(const struct scan *scan, size_t index, const struct module
         return true;
     /* Breakpoints are few: none for the loader's private strlen, or a longjmp that nobody calls. */
     if (module->file->is_loader && !symbol->is_exported)
+        return false;
+    if (is_variable && symbol->is_exported && is_copied_to_program(scan, index))
         return false;
     return watch->role != WATCH_JUMP || is_imported(scan, index);
 }

@@ -16,6 +16,14 @@ static bool has_found_any(const struct tracker *tracker, enum watch_role role)
     return false;
 }
 
+static bool has_reached_any(const struct tracker *tracker, enum watch_role role)
+{
+    ARRAY_EACH (watch, &tracker->watches)
+        if (watch->role == role && watch->was_reached)
+            return true;
+    return false;
+}
+
 static void judge_watch(struct verdict *verdict, struct tracker *tracker, struct watch *watch,
                         bool is_last)
 {
@@ -24,7 +32,7 @@ static void judge_watch(struct verdict *verdict, struct tracker *tracker, struct
     bool is_one_of_several = watch->status == TLY_COUNTED && has_found_any(tracker, watch->role);
     if (status != TLY_COUNTED)
         add_finding(verdict, is_one_of_several ? TLY_COUNTED : status, watch->reason);
-    else if (is_last && !watch->was_reached && watch->role != WATCH_FUNCTION)
+    else if (is_last && watch->role != WATCH_FUNCTION && !has_reached_any(tracker, watch->role))
         add_finding(verdict, TLY_COUNTED,
                     intern_format(&tracker->names, "counting never %s at '%s'",
                                   watch->role == WATCH_START ? "started" : "stopped", watch->name));

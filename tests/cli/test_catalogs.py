@@ -177,3 +177,12 @@ def test_verify_checks_a_catalogs_event_against_an_exact_count(tallyho, folder):
     )
     assert (named["event"], named["against"]) == ("my.event", "instructions")
     assert named["exact"] == plain["exact"]
+
+
+def test_a_region_counts_a_catalogs_event(tallyho, folder):
+    faults = {"EventName": "MY.FAULTS", "Unit": "software", "ConfigCode": 2}
+    options = [*write_catalog(folder, events=json.dumps([faults])), "--catalog", "."]
+    program = [tallyho.program("regions"), "nested"]
+    rows = tallyho.stat(*options, "-e", "my.faults:u,page-faults:u", "--", *program)
+    mine, portable = (row for row in rows if row.get("region") == "outer")
+    assert mine["event"] == "my.faults:u" and mine["value"] == portable["value"] > 0

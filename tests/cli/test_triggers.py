@@ -267,6 +267,14 @@ def test_names_may_leave_out_what_the_compiler_adds(user, folder):
     assert values(user.stat(*calls_of("game::twice<int>"), *start, program)) == [1]
 
 
+def test_a_library_s_variable_takes_no_second_watchpoint_for_its_copy(user, folder):
+    source = """void work(void) { touch(100); }
+        int main(void) { work(); if (*(volatile int *)&optind) work(); }"""
+    options = ["--start-at", "read:optind", "--function", "work"]
+    (row,) = user.stat("-e", "page-faults:u", *options, build(folder, "copier", source))
+    assert row["value"] // 100 == 1
+
+
 @pytest.mark.parametrize(
     "place, cause",
     [("phase", "it is a variable"), ("write:leaf", "it is a function"), ("begin", "never started")],
