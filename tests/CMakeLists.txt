@@ -64,7 +64,7 @@ find_program(TALLYHO_PYTEST NAMES pytest-3 pytest)
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE ".*/test_(.+)\\.py" "cli_\\1" name ${script})
-  add_test(NAME ${name} COMMAND with_events ${TALLYHO_PYTEST} -q -rs -p no:cacheprovider ${script})
-  set_tests_properties(${name} PROPERTIES LABELS cli TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT
+  add_test(NAME ${name} COMMAND ${TALLYHO_PYTEST} -q -rs -p no:cacheprovider ${script})
+  set_tests_properties(${name} PROPERTIES LABELS cli TIMEOUT 900 ENVIRONMENT
                        "TALLYHO_BUILD=${PROJECT_BINARY_DIR};TALLYHO_TEST_DATA=${TALLYHO_TEST_DATA}")
 endforeach()

@@ -6,7 +6,18 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Tallyho, run
+from harness import BUILD, Tallyho, has_events, run
+
+
+# Where perf events are denied these files still run, and a test skips once it would open one.
+NEED_NO_EVENTS = """abi_check catalogs compare completion doctor events exact exact_triggers examples
+    install perf_habits ranks report_files report_views variable_triggers views""".split()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.stem.removeprefix("test_") not in NEED_NO_EVENTS and not has_events():
+            item.add_marker(pytest.mark.skip("perf events are denied to this user"))
 
 
 @pytest.fixture

@@ -1,8 +1,11 @@
 """Running the command from tests."""
 
+import ctypes
+import functools
 import json
 import os
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -12,8 +15,31 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TALLYHO_BUILD", SOURCE / "build"))
 
 
+@functools.cache
+def has_events():
+    """Asks the kernel itself, so that no fault in the product can make tests skip."""
+    number = {"x86_64": 298, "aarch64": 241, "ppc64le": 319}[os.uname().machine]
+    software, size, user_mode_only = 1, 64, 0b1100000
+    attribute = struct.pack("II32xQ16x", software, size, user_mode_only)
+    event = ctypes.CDLL(None).syscall(number, attribute, 0, -1, -1, 0)
+    return event >= 0 and not os.close(event)
+
+
+def need_events():
+    if not has_events():
+        pytest.skip("perf events are denied to this user")
+
+
+def opens_events(words):
+    """Whether a command line of Tallyho's, from its command's name on, measures with the kernel."""
+    is_exact = {"--exact", "--cpu-level", "--pin-random"} & set(words)
+    return bool(words) and words[0] in ("stat", "record", "top", "compare") and not is_exact
+
+
 def need(program):
     """The path of a program. Skips the test if it is not installed."""
+    if program == "perf":
+        need_events()
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
@@ -46,6 +72,8 @@ class Tallyho:
         return self.build / "tests/programs" / name
 
     def argv(self, *arguments):
+        if opens_events(arguments):
+            need_events()
         return [str(word) for word in (*self.prefix, self.build / "tallyho", *arguments)]
 
     def __call__(self, *arguments, status=0, **options):

@@ -6,7 +6,7 @@ import resource
 from pathlib import Path
 
 import pytest
-from harness import Tallyho, json_lines
+from harness import Tallyho, json_lines, need_events
 
 
 def diagnose(tallyho, **options):
@@ -21,6 +21,7 @@ def filtered(tallyho, code):
 
 
 def test_page_faults_are_proved_on_known_work(tallyho):
+    need_events()
     header, findings = diagnose(tallyho)
     assert header["kernel"] == os.uname().release
     assert findings["software events"]["status"] == "ok"
@@ -36,6 +37,7 @@ def test_the_text_has_every_finding(tallyho):
 
 
 def test_without_a_pmu_that_is_the_cause_and_nothing_is_proved(unprivileged):
+    need_events()
     pmus = Path("/sys/bus/event_source/devices")
     if (pmus / "cpu").exists() or any(pmus.glob("*/cpus")):
         pytest.skip("this machine has a PMU")
@@ -53,6 +55,7 @@ def test_without_a_pmu_that_is_the_cause_and_nothing_is_proved(unprivileged):
 
 
 def test_a_plain_user_gets_the_highest_level_that_would_do(unprivileged):
+    need_events()
     findings = diagnose(unprivileged)[1]
     assert findings["page-faults"]["status"] == "ok"
     for name, level in (("kernel mode", 1), ("whole CPUs", 0)):
@@ -75,6 +78,7 @@ def test_a_seccomp_filter_is_named_and_the_sysctl_is_not(unprivileged, code):
 
 
 def test_a_filter_that_allows_the_call_is_not_blamed(unprivileged):
+    need_events()
     header, findings = diagnose(filtered(unprivileged, 0))
     assert not header["blocked_by_seccomp"]
     assert "perf_event_paranoid" in findings["kernel mode"]["detail"]

@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import BUILD, SOURCE, Tallyho, json_lines, need
+from harness import BUILD, SOURCE, Tallyho, json_lines, need, run
 from random_program import random_program
 
 pytestmark = pytest.mark.skipif(
@@ -319,6 +319,8 @@ def test_32_bit_program_runs_natively_and_has_no_count(tallyho, folder):
 def test_setuid_program_runs_natively_and_has_no_count(unprivileged):
     if not os.stat(need("su")).st_mode & 0o4000:
         pytest.skip("su is not setuid")
+    if "NoNewPrivs:\t1" in run("cat", "/proc/self/status"):
+        pytest.skip("this process may gain no privileges")
     row = exact(unprivileged, "--", "sh", "-c", "su --version")
     assert row["value"] is None and "setuid" in row["reason"]
 

@@ -10,7 +10,7 @@ import shutil
 import pytest
 from example_shell import type_commands
 from examples import all_examples, is_system_wide, markdown_pages, matches
-from harness import SOURCE, data, need
+from harness import SOURCE, data, need, need_events
 
 EXAMPLES = all_examples()
 FIXTURES = SOURCE / "tests/examples"
@@ -33,6 +33,7 @@ def environment(prefix, libdir, tmp_path_factory):
 def folder_of(environment, tmp_path_factory):
     """The examples of one page share a folder, so each finds what the earlier ones left."""
     need("pkg-config")
+    need_events()
     prepared = shutil.copytree(FIXTURES, tmp_path_factory.mktemp("examples") / "prepared")
     status, output = type_commands(["./prepare"], prepared, environment)
     assert status == 0, output[-2000:]
