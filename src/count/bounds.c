@@ -23,10 +23,12 @@ static double combined(double a, double b)
     return __builtin_sqrt(a * a + b * b);
 }
 
-/* Student's t at 97.5%, to within 6%. Neighbouring pairs share a spell, so three count as two. */
+/* Student's t at 97.5%, to within 6%. Neighbouring pairs share a spell, so three count as two; and
+ * as fewer if the variance rests on a few bursts. */
 static double t_quantile(const struct evidence *evidence)
 {
-    double freedom = MAX(1, evidence->pairs * 2 / 3);
+    double telling = 3 * evidence->variance * evidence->variance / (evidence->fourth_powers ?: 1);
+    double freedom = MAX(1, MIN(evidence->pairs, telling) * 2 / 3);
     return 1.96 + (2.37 + (2.82 + 5.55 / freedom) / freedom) / freedom;
 }
 

@@ -3,6 +3,7 @@
 
 #include "count/row.h"
 #include "count/turns.h"
+#include "event/refusal.h"
 #include "target/target.h"
 
 /* One part of one event. What the kernel allows is learnt at the first opening, and kept here. */
@@ -22,7 +23,7 @@ struct slot {
     bool has_left_group;    /* its {group} fits in no set */
     bool covers_some_cores; /* the event is missing on another core type */
     bool may_borrow_time; /* task-clock: the running time of a software group is the same figure */
-    bool has_opened, is_user_only, is_missing;
+    bool has_opened, is_user_only;
     tly_status status; /* TLY_COUNTED until it is refused */
     const char *reason;
 };
@@ -42,6 +43,7 @@ struct plan {
     bool has_split_group; /* some group's events could not run together */
     unsigned sets, current_set;
     struct intern reasons;
+    struct refusal_cache refusals;
 };
 
 enum {

@@ -10,7 +10,7 @@
 
 enum {
     SLIVER = 16,      /* a reading never falls just at a change of turn */
-    SHUFFLED_GAPS = 4 /* two turns in each round leave at most so many mean gaps between them */
+    SHUFFLED_GAPS = 6 /* two turns in each round leave gaps of at most four times the mean */
 };
 
 static double rate_of(const struct reading *spell)
@@ -36,11 +36,18 @@ static void add_gap(struct scatter *scatter, uint64_t gap_ns, struct moment mome
     double gap = telling_gap(scatter, (double)gap_ns, both / 2, moment);
     double error =
         (rate_of(a) - rate_of(b)) / both * __builtin_sqrt(2 * a_ns * b_ns * gap * (gap + both / 2));
+    /* A lasting change of rate misleads shuffled turns less than noise of that size does. Taking
+     * off some of the difference before gives noise its full weight, and such a change three
+     * quarters. */
+    double earlier = EXCHANGE(scatter->difference, error);
+    if (moment.is_shuffled)
+        error = (3 * error - earlier) / __builtin_sqrt(13);
     struct evidence *evidence = &scatter->evidence;
     evidence->gaps_ns += (double)gap_ns;
     evidence->longest_ns = MAX(evidence->longest_ns, (double)gap_ns);
     evidence->unseen += (double)gap_ns * ((double)a->raw + (double)b->raw) / both;
     evidence->variance += error * error;
+    evidence->fourth_powers += error * error * error * error;
     uint64_t signs = random_next(&moment.number);
     for (int i = 0; i < ERROR_DRAWS; i++)
         evidence->draws[i] += signs >> i & 1 ? error : -error;
@@ -88,6 +95,7 @@ void scatter_sum_up(const struct scatter *scatter, struct evidence *sum)
     sum->longest_ns = MAX(sum->longest_ns, own->longest_ns);
     sum->unseen += own->unseen;
     sum->variance += own->variance;
+    sum->fourth_powers += own->fourth_powers;
     for (int i = 0; i < ERROR_DRAWS; i++)
         sum->draws[i] += own->draws[i];
 }

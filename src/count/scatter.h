@@ -12,6 +12,7 @@ struct evidence {
     double pairs; /* of neighbouring spells */
     double gaps_ns, longest_ns;
     double unseen, variance;   /* of the count in the gaps */
+    double fourth_powers;      /* of the errors whose squares make the variance */
     double draws[ERROR_DRAWS]; /* each pair's error, under random signs */
 };
 
@@ -27,6 +28,7 @@ struct scatter {
     struct reading spell;           /* the open one, with the gap before it */
     struct reading previous, older; /* the two before */
     uint64_t is_away;
+    double difference; /* between those two, weighted */
     struct evidence evidence;
 };
 

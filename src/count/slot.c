@@ -1,7 +1,6 @@
 /* Opening one slot, with as much of what was asked as the kernel allows. */
 #include "count/plan.h"
 #include "event/negotiation.h"
-#include "event/refusal.h"
 #include "event/traits.h"
 #include "os/limits.h"
 
@@ -39,20 +38,16 @@ static int open_attempt(const struct perf_event_attr *attr, const void *context)
     return open_attribute(attempt->plan, *attr, attempt->how);
 }
 
-static const char *join(struct plan *plan, const char *first, const char *second)
-{
-    if (!first || !second || !second[0])
-        return first ?: second;
-    return intern_format(&plan->reasons, "%s; %s", first, second) ?: "out of memory";
-}
-
 static tly_status explain(struct plan *plan, const struct perf_event_attr *attr,
                           const struct opening *how, int code, const char **reason)
 {
     tly_error why = {0};
     pid_t tid = how->where->flags & PERF_FLAG_PID_CGROUP ? -1 : how->where->tid;
-    tly_status status = event_explain_refusal(attr, tid, how->where->cpu, code, &why);
-    *reason = join(plan, intern_string(&plan->reasons, why.message) ?: "out of memory", why.hint);
+    tly_status status =
+        event_explain_refusal_with(&plan->refusals, attr, tid, how->where->cpu, code, &why);
+    *reason = intern_string(&plan->reasons, why.message) ?: "out of memory";
+    if (why.hint[0])
+        plan_add_note(plan, reason, why.hint);
     return status;
 }
 
@@ -67,7 +62,8 @@ static int open_first(struct plan *plan, struct slot *slot, const struct opening
         !attribute_is_clock(&asked)) {
         const char *cause;
         explain(plan, &asked, how, -EACCES, &cause);
-        slot->reason = join(plan, slot->reason, join(plan, USER_ONLY_REASON, cause));
+        plan_add_note(plan, &slot->reason, "user mode only");
+        plan_add_note(plan, &slot->reason, cause);
         slot->is_user_only = true;
     }
     return fd;
@@ -113,19 +109,10 @@ int plan_open_slot(struct plan *plan, struct slot *slot, const struct opening *h
     if (fd >= 0 || fd == -ESRCH || slot->status != TLY_COUNTED)
         return fd;
 
-    /* Finding the cause takes a dozen system calls, and it is the same for all of a missing PMU. */
-    const struct slot *previous = slot->group > 0 ? &plan->slots.items[slot->group - 1] : NULL;
-    if (fd == -ENOENT && previous && previous->is_missing &&
-        previous->attr.type == slot->attr.type && !slot->cpus && !previous->cpus) {
-        *status = previous->status;
-        *reason = previous->reason;
-    } else {
-        *status = explain(plan, &slot->attr, how, fd, reason);
-        if (*status == TLY_UNSUPPORTED)
-            name_core_type(plan, slot, reason);
-    }
+    *status = explain(plan, &slot->attr, how, fd, reason);
+    if (*status == TLY_UNSUPPORTED)
+        name_core_type(plan, slot, reason);
     if (!slot->has_opened && *status != TLY_NOT_COUNTED) {
-        slot->is_missing = fd == -ENOENT;
         slot->status = *status;
         slot->reason = *reason;
     }

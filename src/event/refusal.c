@@ -35,9 +35,18 @@ static bool needs_core_pmu(const struct perf_event_attr *attr)
            attr->type == PERF_TYPE_RAW;
 }
 
-static tly_status explain_missing_pmu(const struct refusal *refusal)
+static bool has_core_pmu(struct refusal_cache *cache)
 {
-    if (hypervisor_is_announced())
+    if (cache->pmu == PMU_UNKNOWN)
+        cache->pmu = access_has_core_pmu()       ? PMU_PRESENT
+                     : hypervisor_is_announced() ? PMU_MISSING_IN_VM
+                                                 : PMU_MISSING;
+    return cache->pmu == PMU_PRESENT;
+}
+
+static tly_status explain_missing_pmu(const struct refusal *refusal, bool is_in_vm)
+{
+    if (is_in_vm)
         return explain(refusal, TLY_UNSUPPORTED, "this VM has no PMU",
                        "turn on its virtual PMU, or count instructions with --exact");
     return explain(refusal, TLY_UNSUPPORTED, "the kernel found no PMU on this machine",
@@ -281,8 +290,9 @@ static tly_status explain_code(const struct refusal *refusal)
     }
 }
 
-tly_status event_explain_refusal(const struct perf_event_attr *attr, pid_t tid, int cpu, int code,
-                                 tly_error *why)
+tly_status event_explain_refusal_with(struct refusal_cache *cache,
+                                      const struct perf_event_attr *attr, pid_t tid, int cpu,
+                                      int code, tly_error *why)
 {
     const struct refusal refusal = {attr, tid, cpu, abs(code), why};
     bool is_denial = refusal.code == EACCES || refusal.code == EPERM;
@@ -296,8 +306,8 @@ tly_status event_explain_refusal(const struct perf_event_attr *attr, pid_t tid, 
                 ? "allow that call in the sandbox's profile; for Docker, add --cap-add PERFMON"
                 : "allow that call in the sandbox's profile; for Docker, add --cap-add SYS_ADMIN");
     /* No permission would help, so this comes before the denials. */
-    if (needs_core_pmu(attr) && !access_has_core_pmu())
-        return explain_missing_pmu(&refusal);
+    if (needs_core_pmu(attr) && !has_core_pmu(cache))
+        return explain_missing_pmu(&refusal, cache->pmu == PMU_MISSING_IN_VM);
     if (is_denial)
         return explain_denial(&refusal, &access);
     if ((refusal.code == EINVAL || refusal.code == ENODEV) && is_offline(cpu)) {
@@ -305,4 +315,10 @@ tly_status event_explain_refusal(const struct perf_event_attr *attr, pid_t tid, 
         return TLY_UNSUPPORTED;
     }
     return explain_code(&refusal);
+}
+
+tly_status event_explain_refusal(const struct perf_event_attr *attr, pid_t tid, int cpu, int code,
+                                 tly_error *why)
+{
+    return event_explain_refusal_with(&(struct refusal_cache){0}, attr, tid, cpu, code, why);
 }
