@@ -31,7 +31,7 @@ static ssize_t search(const struct intern *table, const void *bytes, size_t size
     return -ENOENT;
 }
 
-static const void *copy_of(struct intern *table, const void *bytes, size_t size)
+const void *intern_copy(struct intern *table, const void *bytes, size_t size)
 {
     size_t padded = roundup(size + 1, 8);
     if (padded > table->unused_size) {
@@ -64,7 +64,7 @@ ssize_t intern_bytes(struct intern *table, const void *bytes, size_t size)
     if (number >= 0)
         return number;
     size_t count = table->by_number.count;
-    const void *copy = copy_of(table, bytes, size);
+    const void *copy = intern_copy(table, bytes, size);
     if (!copy || !ARRAY_RESERVE(&table->by_number, count + 1) ||
         !map_put(&table->by_hash, key, count))
         return -ENOMEM;

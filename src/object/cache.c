@@ -40,6 +40,12 @@ static int open_folder(void)
     return enter(ours, "names");
 }
 
+bool cache_is_usable(void)
+{
+    AUTO_CLOSE int folder = open_folder();
+    return !faccessat(folder, ".", W_OK, AT_EACCESS);
+}
+
 int cache_open(const char *name)
 {
     AUTO_CLOSE int folder = open_folder();

@@ -4,6 +4,12 @@
 
 #include <stdbool.h>
 
+struct cache_entry {
+    char name[96];
+};
+
+bool cache_is_usable(void);
+
 /* A descriptor for the entry, or a negative value. */
 int cache_open(const char *name);
 

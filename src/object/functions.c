@@ -51,14 +51,26 @@ void functions_sort(struct object *object)
 
 void functions_load(struct object *object)
 {
-    if (!object->list_functions)
+    void (*list)(struct object *) = TAKE(object->list_functions);
+    struct cache_entry entry;
+    bool is_cached = list && cached_name_entry(object, "functions", &entry);
+    if (!list || (is_cached && name_table_open(&object->cached_functions, entry.name)))
         return;
-    EXCHANGE(object->list_functions, NULL)(object);
+    list(object);
     functions_sort(object);
+    if (is_cached && object->functions.count)
+        NAME_TABLE_SAVE(entry.name, &object->functions);
 }
 
-static ssize_t find_listed(const struct object *object, uint64_t address)
+static ssize_t find_listed(struct object *object, uint64_t address)
 {
+    struct named_span cached = name_table_at(&object->cached_functions, address);
+    if (cached.name) {
+        ssize_t number = functions_other(object, &cached.span);
+        if (number >= 0)
+            object->functions.items[number].symbol = cached.name;
+        return number;
+    }
     const struct function *function =
         spans_search(object->functions.items, object->listed_count, sizeof *function, address);
     return function ? function - object->functions.items : -1;
@@ -87,8 +99,6 @@ static const struct span *other_span_at(struct object *object, uint64_t address)
 
 ssize_t object_find_function(struct object *object, uint64_t address)
 {
-    if (object->cached_count)
-        return cached_find_function(object, address);
     functions_load(object);
     ssize_t number = find_listed(object, address);
     const struct span *span = number < 0 ? other_span_at(object, address) : NULL;

@@ -3,16 +3,16 @@
 
 #include "base/intern.h"
 #include "base/scope.h"
+#include "object/cache.h"
 #include "object/elf_file.h"
+#include "object/name_table.h"
 #include "object/object.h"
-#include "object/spans.h"
-
-#include <sys/uio.h>
 
 struct segment {
     uint64_t address, offset, size;
 };
 
+/* It begins as a named_span does. */
 struct function {
     struct span span;
     const char *symbol;
@@ -28,18 +28,19 @@ struct object {
     const char *path;
     struct build_id build_id;
     struct object_search search;
+    bool is_kernel;
     struct intern strings;
     ARRAY(struct segment) segments;
 
     struct elf_file file;
     struct elf_file debug_file;
     struct elf_file embedded_symbols; /* from .gnu_debugdata */
-    struct elf_file inflated_file;    /* the one with DWARF, from the cache */
-    struct iovec cached_names;        /* mapped */
-    size_t cached_count;              /* of its functions, which stand in for the listed ones */
+    struct name_table cached_functions; /* which stand in for the listed ones */
+    struct name_table cached_inlined;
     Dwarf *dwarf;
     Dwarf_CFI *eh_frame;
     struct source_index *source;
+    struct map demangled; /* by the address of a symbol in the DWARF */
 
     /* Adds the named functions when they are first needed; NULL after that. */
     void (*list_functions)(struct object *object);
@@ -51,7 +52,7 @@ struct object {
     ARRAY(size_t) unexported;
 
     struct {
-        bool debug_file, embedded_symbols, dwarf, eh_frame, source, other_spans;
+        bool debug_file, embedded_symbols, dwarf, eh_frame, source, other_spans, cached_inlined;
     } has_sought;
 };
 
@@ -70,11 +71,8 @@ int locate_file(struct object *object, const struct build_id *expected, tly_erro
 Elf *locate_debug_file(struct object *object);
 Elf *locate_embedded_symbols(struct object *object);
 
-/* cached.c: the same file with no compressed sections, if the cache can hold it. */
-Elf *cached_inflated(struct object *object, Elf *file);
-/* These add a cached function to `functions`: the one at an address, or the first of a name. */
-ssize_t cached_find_function(struct object *object, uint64_t address);
-void cached_list_function(struct object *object, const char *name);
+/* cached.c: false if such a table of this object is not worth keeping. */
+bool cached_name_entry(struct object *object, const char *kind, struct cache_entry *entry);
 
 /* debuginfod.c: `kind` is "executable" or "debuginfo". Gives a path to free, or NULL. */
 char *debuginfod_fetch(const char *kind, const struct build_id *id);
@@ -105,6 +103,8 @@ typedef int relocation_visitor(const struct relocation *relocation, void *contex
 int relocations_visit(const struct object *object, relocation_visitor *visit, void *context);
 
 /* source.c */
+size_t source_inlined_functions(struct object *object, uint64_t address, const char **names,
+                                size_t capacity);
 void source_index_free(struct source_index *index);
 
 /* demangle.c */

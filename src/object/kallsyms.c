@@ -13,6 +13,7 @@ struct kallsyms {
     char *line;
     size_t line_size;
     bool skips_bpf;
+    char buffer[1 << 14]; /* stdio would read /proc a kilobyte at a time */
 };
 
 static void kallsyms_close(struct kallsyms *kallsyms)
@@ -29,6 +30,7 @@ static int kallsyms_open(struct kallsyms *kallsyms)
     if (!kallsyms->file)
         return -ENOMEM;
     fd = -1;
+    setbuffer(kallsyms->file, kallsyms->buffer, sizeof kallsyms->buffer);
     return 0;
 }
 
@@ -58,7 +60,7 @@ static void list_kernel_functions(struct object *object)
     if (kallsyms_open(&kallsyms) < 0)
         return;
     for (struct function function; next_function(&kallsyms, &function);) {
-        function.symbol = intern_string(&object->strings, function.symbol);
+        function.symbol = intern_copy(&object->strings, function.symbol, strlen(function.symbol));
         if (!function.symbol || !ARRAY_PUSH(&object->functions, function))
             return;
     }
@@ -91,6 +93,7 @@ int object_open_kernel(struct object **result, const struct build_id *expected, 
     if (!object || !object_map_flat(object))
         return FAIL_MEMORY(error);
     object->build_id = running;
+    object->is_kernel = true;
     object->list_functions = list_kernel_functions;
     *result = TAKE(object);
     return 0;

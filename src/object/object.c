@@ -1,6 +1,6 @@
 #include "object/internal.h"
 
-#include <sys/mman.h>
+#include "base/text.h"
 
 struct object *object_create(const char *path, const struct object_search *search)
 {
@@ -54,9 +54,9 @@ void object_close(struct object *object)
     dwarf_cfi_end(object->eh_frame);
     dwarf_end(object->dwarf);
     elf_file_close(&object->embedded_symbols);
-    if (object->cached_names.iov_len)
-        munmap(object->cached_names.iov_base, object->cached_names.iov_len);
-    elf_file_close(&object->inflated_file);
+    name_table_close(&object->cached_functions);
+    name_table_close(&object->cached_inlined);
+    map_free(&object->demangled);
     elf_file_close(&object->debug_file);
     elf_file_close(&object->file);
     array_free(&object->other_spans);
@@ -159,11 +159,23 @@ static Elf *file_with_dwarf(struct object *object)
     return separate ? separate : object->file.elf;
 }
 
+/* libdw inflates every section that it knows. Those about variables and macros can be a third. */
+static Elf *without_unused_dwarf(Elf *elf)
+{
+    for (struct elf_section section = {0}; elf_section_next(elf, &section);) {
+        const char *name = elf_section_name(elf, &section);
+        section.header.sh_type = SHT_NOBITS;
+        if (text_starts_with(name, ".debug_loc") || text_starts_with(name, ".debug_mac"))
+            gelf_update_shdr(section.handle, &section.header);
+    }
+    return elf;
+}
+
 Dwarf *object_dwarf(struct object *object)
 {
     if (!EXCHANGE(object->has_sought.dwarf, true) && object->file.elf)
         object->dwarf =
-            dwarf_begin_elf(cached_inflated(object, file_with_dwarf(object)), DWARF_C_READ, NULL);
+            dwarf_begin_elf(without_unused_dwarf(file_with_dwarf(object)), DWARF_C_READ, NULL);
     return object->dwarf;
 }
 

@@ -21,7 +21,7 @@ struct object;
 struct object_search {
     const char *root;     /* tried first as a prefix of every path: /proc/PID/root, or a sysroot */
     bool uses_debuginfod; /* fetches what is missing from the servers in DEBUGINFOD_URLS */
-    bool uses_cache;      /* keeps debug files inflated in the user's cache folder */
+    bool uses_cache;      /* keeps the names from debug files in the user's cache folder */
 };
 
 /* Opens the ELF file at `path`, or this machine's vDSO for "[vdso]". Given an `expected` ID, it
@@ -109,6 +109,9 @@ struct source_frame {
  * that was really called. Returns how many frames it wrote; 0 without debug information. */
 size_t object_source_frames(struct object *object, uint64_t address, struct source_frame *frames,
                             size_t capacity);
+/* Only the names of the inlined functions, innermost first, which costs much less. */
+size_t object_inlined_functions(struct object *object, uint64_t address, const char **names,
+                                size_t capacity);
 /* The innermost file and line alone, which costs less. False if they are unknown. */
 bool object_source_line(struct object *object, uint64_t address, struct source_frame *frame);
 

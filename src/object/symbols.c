@@ -4,6 +4,7 @@
 struct symbol {
     GElf_Sym entry;
     const char *name;
+    Elf32_Word section;
     Elf *elf;
     bool is_from_full_table; /* so no function is missing between it and the next */
 };
@@ -21,8 +22,12 @@ static int visit_table(Elf *elf, unsigned type, bool is_full, symbol_visitor *vi
     if (!cursor_left(&names) || names.end[-1])
         return 0;
     struct symbol symbol = {.elf = elf, .is_from_full_table = is_full};
-    for (int i = 1; gelf_getsym(entries, i, &symbol.entry); i++) {
+    /* Past 65,279 sections, a table of its own has the symbols' section numbers. */
+    struct elf_section extension = elf_section_of_type(elf, SHT_SYMTAB_SHNDX);
+    Elf_Data *numbers = type == SHT_SYMTAB ? elf_getdata(extension.handle, NULL) : NULL;
+    for (int i = 1; gelf_getsymshndx(entries, numbers, i, &symbol.entry, &symbol.section); i++) {
         const GElf_Sym *entry = &symbol.entry;
+        symbol.section = entry->st_shndx == SHN_XINDEX ? symbol.section : entry->st_shndx;
         if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS || !entry->st_name ||
             entry->st_name >= cursor_left(&names))
             continue;
@@ -50,7 +55,7 @@ static uint64_t code_after(const struct symbol *symbol)
     bool is_label = type == STT_NOTYPE && !strchr("$.", symbol->name[0]);
     if (type != STT_FUNC && type != STT_GNU_IFUNC && !is_label)
         return 0;
-    GElf_Shdr section = elf_section_at(symbol->elf, symbol->entry.st_shndx).header;
+    GElf_Shdr section = elf_section_at(symbol->elf, symbol->section).header;
     uint64_t before = symbol->entry.st_value - section.sh_addr;
     return section.sh_flags & SHF_EXECINSTR && before < section.sh_size ? section.sh_size - before
                                                                         : 0;
@@ -126,7 +131,9 @@ static int add_if_named(const struct symbol *symbol, void *context)
 static int search_functions(struct object *object, const struct name_search *search)
 {
     functions_load(object);
-    cached_list_function(object, search->name);
+    struct named_span cached = name_table_named(&object->cached_functions, search->name);
+    if (cached.name)
+        TRY(add_once(search, (struct object_symbol){cached.span.address, cached.span.size}));
     ARRAY_EACH (function, &object->functions)
         if (function->symbol && symbol_has_name(function->symbol, search->name))
             TRY(add_once(search,

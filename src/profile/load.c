@@ -87,7 +87,7 @@ static int list_functions(struct profile_feed *feed, const struct resolved_sampl
     size_t count = 0;
     for (size_t i = 0; i < sample->frame_count; i++) {
         struct location *location = &names->locations.items[sample->frames[i].location];
-        if (shows_inlined && !location->knows_inlined)
+        if (!location->knows_inlined && (shows_inlined || feed->options.lines))
             TRY(names_find_inlined(names, location));
         size_t inlined = shows_inlined ? location->inlined_count : 0;
         if (!ARRAY_RESERVE(&feed->functions, count + inlined + 2))

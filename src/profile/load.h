@@ -26,8 +26,9 @@ struct profile_filter {
 struct profile_options {
     struct profile_filter filter;
     enum profile_inlining inlining;
+    bool lines; /* each line of a function is a function of its own in the profile's stacks */
     bool debuginfod;
-    bool uses_cache;  /* the user's folder for the kernel's names and inflated debug files */
+    bool uses_cache;  /* the user's folder for the names of the kernel and of libraries */
     const char *root; /* a copy of the recorded machine's files, or NULL */
     bool off_cpu;     /* time off the CPU is an event even where no stacks were recorded for it */
     bool memory, branches; /* fill those tallies */

@@ -95,22 +95,46 @@ ssize_t names_locate_kernel(struct names *names, uint64_t address)
     return number >= 0 && map_put(&names->kernel_cache, address, number) ? number : -ENOMEM;
 }
 
+static int add_inlined(struct names *names, ssize_t function)
+{
+    return function >= 0 && ARRAY_PUSH(&names->inlined, function) ? 0 : -ENOMEM;
+}
+
+static int find_inlined(struct names *names, const struct location *location, uint64_t address)
+{
+    const char *inlined[INLINING_LIMIT];
+    size_t count =
+        object_inlined_functions(location->module->object, address, inlined, INLINING_LIMIT);
+    uint32_t object = names->profile->functions.items[location->function].object;
+    for (size_t i = 0; i < count; i++)
+        TRY(add_inlined(names, profile_add_function(names->profile, inlined[i], object)));
+    return 0;
+}
+
+static int find_lines(struct names *names, struct location *location, uint64_t address)
+{
+    struct source_frame frames[INLINING_LIMIT];
+    size_t count = object_source_frames(location->module->object, address, frames, INLINING_LIMIT);
+    struct profile_function host = names->profile->functions.items[location->function];
+    for (size_t i = 0; i < count; i++) {
+        bool is_host = i + 1 == count;
+        struct profile_function line = {is_host ? host.name : frames[i].function, host.object,
+                                        frames[i].line, frames[i].file};
+        if (!line.name)
+            continue;
+        ssize_t function = profile_add_line(names->profile, line);
+        TRY(is_host ? function : add_inlined(names, function));
+        location->function = is_host ? function : location->function;
+    }
+    return 0;
+}
+
 int names_find_inlined(struct names *names, struct location *location)
 {
-    struct profile *profile = names->profile;
-    struct source_frame frames[INLINING_LIMIT];
-    size_t count = object_source_frames(location->module->object,
-                                        profile->places.items[location->place].address, frames,
-                                        INLINING_LIMIT);
-    uint32_t object = profile->functions.items[location->function].object;
+    uint64_t address = names->profile->places.items[location->place].address;
     location->first_inlined = names->inlined.count;
-    for (size_t i = 0; i + 1 < count; i++) {
-        if (!frames[i].function)
-            continue;
-        ssize_t function = profile_add_function(profile, frames[i].function, object);
-        if (function < 0 || !ARRAY_PUSH(&names->inlined, function))
-            return -ENOMEM;
-    }
+    TRY(names->options->lines ? find_lines(names, location, address)
+                              : find_inlined(names, location, address));
     location->inlined_count = names->inlined.count - location->first_inlined;
     location->knows_inlined = true;
     return 0;

@@ -76,5 +76,6 @@ static inline ssize_t names_locate(struct names *names, struct space *space, uin
     return known ? (ssize_t)*known : names_locate_new(names, space, address);
 }
 
-/* Sets the location's inlined functions, which needs debug information. Returns 0 or -ENOMEM. */
+/* Sets the location's inlined functions, and its lines if the options ask for them. Both need debug
+ * information. Returns 0 or -ENOMEM. */
 int names_find_inlined(struct names *names, struct location *location);

@@ -66,11 +66,17 @@ ssize_t profile_add_object(struct profile *profile, const char *path, const char
 
 ssize_t profile_add_function(struct profile *profile, const char *name, uint32_t object)
 {
-    struct profile_function function = {intern_string(&profile->strings, name), object};
-    if (!function.name)
+    return profile_add_line(profile, (struct profile_function){name, object});
+}
+
+ssize_t profile_add_line(struct profile *profile, struct profile_function line)
+{
+    line.name = intern_string(&profile->strings, line.name);
+    if (!line.name || (line.file && !(line.file = intern_string(&profile->strings, line.file))))
         return -ENOMEM;
-    uint64_t key[] = {(uintptr_t)function.name, object};
-    return NUMBER_OF(&profile->function_keys, key, &profile->functions, function);
+    uint64_t key[] = {(uintptr_t)line.name, (uintptr_t)line.file,
+                      (uint64_t)line.line << 32 | line.object};
+    return NUMBER_OF(&profile->function_keys, key, &profile->functions, line);
 }
 
 ssize_t profile_add_place(struct profile *profile, uint32_t function, uint64_t address)

@@ -31,6 +31,8 @@ struct profile_object {
 struct profile_function {
     const char *name; /* demangled; UNKNOWN_NAME if there is none; CUT_NAME roots a cut stack */
     uint32_t object;
+    uint32_t line;    /* these two are 0 and NULL unless the profile was loaded with `lines` */
+    const char *file;
 };
 
 /* One instruction that was sampled or returned to. */
@@ -154,6 +156,7 @@ const struct profile_event *profile_event_named(const struct profile *profile, c
 ssize_t profile_add_event(struct profile *profile, const char *name);
 ssize_t profile_add_object(struct profile *profile, const char *path, const char *build_id);
 ssize_t profile_add_function(struct profile *profile, const char *name, uint32_t object);
+ssize_t profile_add_line(struct profile *profile, struct profile_function line);
 ssize_t profile_add_place(struct profile *profile, uint32_t function, uint64_t address);
 ssize_t profile_add_thread(struct profile *profile, int32_t pid, int32_t tid, const char *name);
 ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, size_t depth);

@@ -21,6 +21,7 @@ struct writer {
     gzFile file;
     const struct profile *profile;
     struct intern texts;
+    struct map functions; /* their IDs, by name and file */
     ARRAY(Pprof__Label) labels;
     int failure;
 };
@@ -87,23 +88,37 @@ static void write_mapping(struct writer *writer, size_t number)
     mapping.id = number + 1;
     mapping.path_text = text_number(writer, object->path);
     mapping.build_id_text = text_number(writer, object->build_id);
-    mapping.has_functions = true;
+    mapping.has_functions = mapping.has_files = mapping.has_lines = true;
     WRITE_ITEM(writer, mappings, &mapping);
 }
 
-/* A profile's stacks are of functions, so each function is also one location. */
-static void write_function(struct writer *writer, size_t number)
+/* Returns its ID. */
+static uint64_t write_function(struct writer *writer, const struct profile_function *source)
+{
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.name_text = text_number(writer, source->name);
+    function.file_text = text_number(writer, source->file ?: "");
+    uint64_t *id = map_slot(&writer->functions, (uint64_t)function.name_text << 32 | (uint32_t)function.file_text);
+    if (!id) {
+        writer->failure = ENOMEM;
+        return 0;
+    }
+    if (!*id) {
+        function.id = *id = writer->functions.count;
+        WRITE_ITEM(writer, functions, &function);
+    }
+    return *id;
+}
+
+/* Each of the profile's functions, which may stand for one line, is a location. */
+static void write_location(struct writer *writer, size_t number)
 {
     const struct profile_function *source = &writer->profile->functions.items[number];
-    Pprof__Function function = PPROF__FUNCTION__INIT;
-    function.id = number + 1;
-    function.name_text = text_number(writer, source->name);
-    WRITE_ITEM(writer, functions, &function);
-
     Pprof__Line line = PPROF__LINE__INIT;
-    line.function_id = function.id;
+    line.function_id = write_function(writer, source);
+    line.number = source->line;
     Pprof__Location location = PPROF__LOCATION__INIT;
-    location.id = function.id;
+    location.id = number + 1;
     location.mapping_id = source->object + 1;
     location.n_lines = 1;
     location.lines = (Pprof__Line *[]){&line};
@@ -176,7 +191,7 @@ static int write_profile(struct writer *writer)
     for (size_t i = 0; i < profile->objects.count; i++)
         write_mapping(writer, i);
     for (size_t i = 0; i < profile->functions.count; i++)
-        write_function(writer, i);
+        write_location(writer, i);
     TRY(label_threads(writer));
     for (size_t i = 0; i < profile->events.count; i++)
         TRY(write_samples(writer, i));
@@ -194,6 +209,7 @@ int render_pprof(FILE *out, const struct profile *profile, tly_error *error)
 
     int result = write_profile(&writer);
     intern_free(&writer.texts);
+    map_free(&writer.functions);
     array_free(&writer.labels);
     if (gzclose(writer.file) != Z_OK && !result)
         result = -errno;

@@ -75,7 +75,7 @@ static void write_report(const struct profile *profile, unsigned choice)
 static void read_recording(const char *path, unsigned choice)
 {
     unsigned form = choice % FORMS;
-    struct profile_options options = {.off_cpu = choice & OFF_CPU,
+    struct profile_options options = {.lines = form == AS_PPROF, .off_cpu = choice & OFF_CPU,
                                       .memory = form == VIEW_MEMORY,
                                       .branches = form == VIEW_BRANCHES,
                                       .timeline_limit = form == AS_HTML ? 8 : 0};
