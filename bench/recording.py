@@ -14,7 +14,9 @@ from harness import words
 
 PEER = "perf"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-ROOTS = re.compile(r"\b(_start|_dl_start_user|_*clone3?|__libc_start_main\S*|start_thread)\b")
+# perf keeps a parent's mappings after an exec. Where its libc lay below the child's, perf loses the
+# frames under main, which nobody misses.
+ROOTS = re.compile(r" (main|_start|_dl_start_user|_*clone3?|__libc_start_main|start_thread)\b")
 
 
 def ours(command: Command, *options: object) -> Command:

@@ -1,11 +1,12 @@
 """What `report` and `script` cost on perf's recordings, beside perf and samply.
 
-TALLYHO_BENCH_LARGE=1 adds four million samples, for which perf needs minutes and many gigabytes.
+TALLYHO_BENCH_LARGE=1 adds call graphs of four million samples, for which perf needs minutes and
+many gigabytes.
 """
 
 import json
 import os
-import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from harness import TALLYHO, Command, Figure, cost, need, output, peak_megabytes
 
 RATE = 25_000  # faster, perf loses many of the call chains
 DEPTH = 11  # deeper stacks take perf minutes and gigabytes
+SIZES = 1000, 380_000, 4_000_000
+REPORT: Command = [TALLYHO, "report"]
+PERF_REPORT: Command = ["perf", "report", "--stdio"]
 QUERY = """create table t as with recursive c(x) as (select 1 union all select x + 1 from c
            limit 1500000) select x, hex(randomblob(8)) y from c;
            create index i on t(y); select count(distinct y) from t;"""
@@ -30,37 +34,41 @@ def duel(name: str, ours: Command, peer: str, theirs: Command, ratio: float, run
     return Figure(name, our_cost.wall, "s", peer, their_cost.wall, at_most=their_cost.wall / ratio)
 
 
-def at_size(samples: int) -> Iterator[Figure]:
-    maze = ["-c", 10**9 // RATE, "--", program("call_maze"), samples / RATE, DEPTH]
-    runs = 5 if samples < 100_000 else 1
-    report, perf_report = [TALLYHO, "report"], ["perf", "report", "--stdio"]
+def maze(samples: int) -> Command:
+    return ["-c", 10**9 // RATE, "--", program("call_maze"), samples / RATE, DEPTH]
 
-    label = record("perf.data", "-g", *maze)
+
+def with_call_graphs(samples: int) -> Iterator[Figure]:
+    runs = 5 if samples < 100_000 else 1
+    label = record("perf.data", "-g", *maze(samples))
     # perf is too slow here to run again for its memory.
-    watched = [need("time"), "-f", "%M", "-o", "peak", *perf_report]
-    yield duel(f"report with call graphs, {label}", report, "perf", watched, 10, runs)
+    watched = [need("time"), "-f", "%M", "-o", "peak", *PERF_REPORT]
+    yield duel(f"report with call graphs, {label}", REPORT, "perf", watched, 10, runs)
     peak = int(Path("peak").read_text()) * 1024 / 1e6
-    yield Figure("  its memory", peak_megabytes(report), "MB", "perf", peak, at_most=peak / 4)
-    yield Figure("  with no cache", cost([*report, "--no-cache"]).wall, "s")
+    yield Figure("  its memory", peak_megabytes(REPORT), "MB", "perf", peak, at_most=peak / 4)
+    with tempfile.TemporaryDirectory() as empty:
+        cold = cost(["env", f"XDG_CACHE_HOME={empty}", *REPORT])
+    yield Figure("  filling an empty cache", cold.wall, "s")
+    yield Figure("  with no cache", cost([*REPORT, "--no-cache"]).wall, "s")
     yield duel("  script", [TALLYHO, "script"], "perf", ["perf", "script"], 4, runs)
 
-    label = record("perf.data", *maze)
-    yield duel(f"flat report, {label}", report, "perf", perf_report, 3, 5)
+
+def flat(samples: int) -> Figure:
+    return duel(f"flat report, {record('perf.data', *maze(samples))}", REPORT, "perf", PERF_REPORT,
+                3, 5)
 
 
-def unwinding() -> Figure:
+def unwinding() -> Iterator[Figure]:
     label = record("perf.data", "-F", 8000, "--call-graph", "dwarf", need("sqlite3"), ":memory:",
                    QUERY)
-    name, ours = f"DWARF stacks of sqlite3, {label}", [TALLYHO, "report"]
-    if not shutil.which("samply"):
-        return Figure(name + " (no samply)", race(ours)[0].wall, "s")
-    samply = ["samply", "import", "--save-only", "--unstable-presymbolicate", "perf.data"]
-    return duel(name, ours, "samply", samply, 2, 5)
+    yield Figure(f"DWARF stacks of sqlite3, {label}", race(REPORT)[0].wall, "s")
+    samply = [need("samply"), "import", "--save-only", "--unstable-presymbolicate", "perf.data"]
+    yield duel("  beside samply", REPORT, "samply", samply, 2, 5)
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    yield from at_size(1000)
-    yield from at_size(380_000)
-    if os.environ.get("TALLYHO_BENCH_LARGE"):
-        yield from at_size(4_000_000)
-    yield unwinding()
+    for samples in SIZES:
+        if samples < SIZES[-1] or os.environ.get("TALLYHO_BENCH_LARGE"):
+            yield from with_call_graphs(samples)
+        yield flat(samples)
+    yield from unwinding()  # last, since it skips the rest where samply is missing

@@ -96,7 +96,7 @@ A pattern is a name, or has a shell's wildcards.
 
 *--no-cache*
 	Neither read nor write _~/.cache/tallyho/names_, which holds the kernel's names
-	and inflated debug files.
+	and those from libraries' debug files.
 
 ## perf's spellings
 

@@ -22,6 +22,12 @@ are reported on standard error.
 *-o*, *--output* _FILE_
 	Write here, not to standard output.
 
+*-F*, *--fields* _LIST_
+	Only these fields or, with *+* or *-* before each, more or fewer than usual:
+	*comm*, *pid*, *tid*, *cpu*, *time*, *period*, *event*, *trace*, *addr*,
+	*data_src*, *weight*, *ip*, *sym*, *symoff* and *dso*. They always come in
+	that order, and the last three need *ip*.
+
 *--inline*, *--no-inline*
 	Name inlined functions in every stack, or in none. By default they are named
 	where perf names them: in recordings that have copies of the stack.

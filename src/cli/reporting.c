@@ -183,7 +183,7 @@ static int write_report(const struct reporting *settings, const struct report *r
                         tly_error *error)
 {
     if (settings->annotated)
-        return render_annotation(report->out, report->profile, settings->annotated, error);
+        return render_annotation(report, settings->annotated, error);
     if (settings->format == FORMAT_HTML)
         return render_html(report->out, report->profile, report->baseline, error);
     if (settings->format == FORMAT_PPROF)
@@ -207,6 +207,7 @@ int reporting_run(struct reporting *settings, tly_error *error)
         TRY(option_texts(&settings->inputs, DEFAULT_RECORDING, error));
     settings->reading.options.uses_cache = !settings->reading.refuses_cache;
     TRY(check_combination(settings, error));
+    settings->reading.options.lines = settings->format == FORMAT_PPROF;
     settings->reading.options.timeline_limit =
         settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;
 

@@ -4,17 +4,48 @@
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares one that clashes with libc's */
 #include <libiberty/demangle.h>
+#include <setjmp.h>
+
+/* Each back reference in a symbol can double its name. */
+struct bounded_name {
+    jmp_buf overflow;
+    size_t length;
+    char text[16 << 10];
+};
 
 static bool is_mangled(const char *symbol)
 {
     return text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R");
 }
 
+static void append(const char *piece, size_t length, void *context)
+{
+    struct bounded_name *name = context;
+    if (length >= sizeof name->text - name->length)
+        longjmp(name->overflow, true);
+    memcpy(name->text + name->length, piece, length);
+    name->length += length;
+}
+
+/* Rust's older symbols are valid C++ ones too, so Rust comes first. */
+static bool demangle_into(struct bounded_name *name, const char *symbol, int options)
+{
+    if (setjmp(name->overflow))
+        return false;
+    name->length = 0;
+    if (rust_demangle_callback(symbol, options, append, name))
+        return true;
+    name->length = 0;
+    return cplus_demangle_v3_callback(symbol, options, append, name);
+}
+
 static char *demangled_copy(const char *symbol, size_t length, int options)
 {
     AUTO_FREE char *bare = strndup(symbol, length);
-    char *readable = bare && is_mangled(bare) ? cplus_demangle(bare, options | DMGL_AUTO) : NULL;
-    return readable ? readable : TAKE(bare);
+    struct bounded_name name;
+    return bare && is_mangled(bare) && demangle_into(&name, bare, options)
+               ? strndup(name.text, name.length)
+               : TAKE(bare);
 }
 
 const char *demangle(struct intern *strings, const char *symbol)

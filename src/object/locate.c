@@ -135,10 +135,19 @@ static bool hunt_debug_file(struct object *object)
            try_perf_cache(&hunt, "/debug") || try_debuginfod(&hunt, "debuginfo");
 }
 
+/* prelink and its like move a file's code, and keep its build ID. */
+static bool has_moved(const struct object *object)
+{
+    struct elf_section code = elf_section_named(object->file.elf, ".text");
+    struct elf_section described = elf_section_named(object->debug_file.elf, ".text");
+    return code.handle && described.handle && code.header.sh_addr != described.header.sh_addr;
+}
+
 Elf *locate_debug_file(struct object *object)
 {
-    if (!EXCHANGE(object->has_sought.debug_file, true) && object->file.elf)
-        hunt_debug_file(object);
+    if (!EXCHANGE(object->has_sought.debug_file, true) && object->file.elf &&
+        hunt_debug_file(object) && has_moved(object))
+        elf_file_close(&object->debug_file);
     return object->debug_file.elf;
 }
 

@@ -135,6 +135,17 @@ static int read_features(struct main_file *file, const struct perfdata_header *h
     return is_cut ? note_lost_features(file) : 0;
 }
 
+/* The features are an array of longs, and a 32-bit big-endian machine stores their halves the other
+ * way round. Every recorder gives its host's name, which tells. */
+static void order_features(struct perfdata_header *header)
+{
+    if (has_feature(header, PERFDATA_FEATURE_HOSTNAME) ||
+        !has_feature(header, PERFDATA_FEATURE_HOSTNAME + 32))
+        return;
+    for (size_t i = 0; i < LENGTH_OF(header->features); i++)
+        header->features[i] = header->features[i] << 32 | header->features[i] >> 32;
+}
+
 static int read_header(struct record_stream *stream, struct perfdata_header *header,
                        tly_error *error)
 {
@@ -162,6 +173,8 @@ static int read_header(struct record_stream *stream, struct perfdata_header *hea
     header->event_types = read_section(&bytes);
     for (size_t i = 0; i < LENGTH_OF(header->features) && header->size >= sizeof *header; i++)
         header->features[i] = cursor_u64(&bytes);
+    if (bytes.swapped)
+        order_features(header);
     if (bytes.overrun)
         return FAIL_DAMAGED(error, available, "it ends inside its header");
     if (header->size < HEADER_WITHOUT_FEATURES || header->size > UINT16_MAX)
@@ -253,6 +266,15 @@ static int add_threads_parts(struct recording_source *source, int folder, tly_er
     }
 }
 
+/* Zero where the file system does not keep it. */
+static struct timespec birth_of(int fd)
+{
+    struct statx status;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) || !(status.stx_mask & STATX_BTIME))
+        return (struct timespec){0};
+    return (struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
+}
+
 static int open_main_file(const char *path, int *folder)
 {
     if (!strcmp(path, "-"))
@@ -272,10 +294,12 @@ int source_open(struct recording_source *source, const char *path, struct record
     struct stat status;
     TRY(add_part(source, open_main_file(path, &folder), &status, error));
     struct main_file file = {&source->parts.items[0].stream, recording, source->size};
-    if (!file.stream->is_pipe)
+    if (!file.stream->is_pipe) {
+        recording->created = birth_of(file.stream->fd);
         recording->modified = status.st_mtim;
-    else if (isatty(file.stream->fd))
+    } else if (isatty(file.stream->fd)) {
         return FAIL(error, EINVAL, "it is a terminal, not a recording");
+    }
 
     struct perfdata_header header = {0};
     TRY(read_header(file.stream, &header, error));

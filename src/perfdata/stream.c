@@ -6,6 +6,9 @@
 
 enum {
     BUFFER_SIZE = 1 << 18, /* several of the largest records, and well within a level 2 cache */
+    /* perf's copies of the stack, which compress best, reach a few hundred to one. */
+    INFLATION_LIMIT = 4096,
+    FREELY_INFLATED_SIZE = 256 << 20,
     HEADER_SIZE = sizeof(struct perf_event_header)
 };
 
@@ -128,7 +131,11 @@ static int next_inflated(struct record_stream *stream, struct perfdata_record *r
         if (ZSTD_isError(status))
             return FAIL_DAMAGED(error, record->offset, "a record does not decompress: %s",
                                 ZSTD_getErrorName(status));
-        inflated->filled = output.pos;
+        stream->inflated_size += output.pos - EXCHANGE(inflated->filled, output.pos);
+        if (stream->inflated_size > FREELY_INFLATED_SIZE &&
+            stream->inflated_size / INFLATION_LIMIT > stream->offset)
+            return FAIL(error, E2BIG, "its records inflate to more than the limit of %d times "
+                        "their size", INFLATION_LIMIT);
         stream->inflater_has_more =
             stream->compressed.pos < stream->compressed.size || output.pos == output.size;
     }

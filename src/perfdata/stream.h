@@ -32,7 +32,7 @@ struct record_stream {
     struct stream_buffer raw, inflated;
     ZSTD_DStream *inflater;
     ZSTD_inBuffer compressed;
-    uint64_t compressed_offset;
+    uint64_t compressed_offset, inflated_size;
     bool inflater_has_more;
 };
 

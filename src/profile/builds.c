@@ -96,6 +96,24 @@ static bool has_generation(const char *path, uint32_t generation)
     return !generation || ioctl(fd, FS_IOC_GETVERSION, present) || present[0] == generation;
 }
 
+static bool is_same_file(const char *path, const struct stat *status, struct file_identity identity)
+{
+    /* Overlays number their layers in the upper half. */
+    return (!identity.inode || (uint32_t)identity.inode == (uint32_t)status->st_ino) &&
+           has_generation(path, identity.generation);
+}
+
+/* perf reads each path's build ID when it has finished, so that is not the ID of a file which gave
+ * way to another while it recorded. */
+static bool was_replaced(const struct recording *recording, const struct module *module)
+{
+    struct stat status;
+    return !recording->is_ours && module->identity.inode && recording->created.tv_sec && !stat(module->path, &status) &&
+           S_ISREG(status.st_mode) && !is_later(recording->created, status.st_ctim) &&
+           !is_later(status.st_ctim, recording->modified) && !is_from_elsewhere(recording) &&
+           !is_same_file(module->path, &status, module->identity);
+}
+
 /* Without a build ID, the file must at least look untouched. */
 static int check_unchanged(const struct recording *recording, const char *path,
                            struct file_identity identity, tly_error *error)
@@ -106,10 +124,8 @@ static int check_unchanged(const struct recording *recording, const char *path,
         return 0; /* opening it gives the cause */
     if (!(exists && identity.inode) && is_from_elsewhere(recording))
         return FAIL(error, ESTALE, "it was recorded on another system, with no build ID to check");
-    /* Overlays number their layers in the upper half. */
-    if (exists && ((identity.inode && (uint32_t)identity.inode != (uint32_t)status.st_ino) ||
-                   (recording->modified.tv_sec && is_later(status.st_mtim, recording->modified)) ||
-                   !has_generation(path, identity.generation)))
+    if (exists && (!is_same_file(path, &status, identity) ||
+                   (recording->modified.tv_sec && is_later(status.st_mtim, recording->modified))))
         return FAIL(error, ESTALE, "%s has changed since it was recorded", path);
     return 0;
 }
@@ -123,7 +139,7 @@ static int open_file(struct names *names, struct module *module, const struct bu
     if (known->jit_pid && !search.root && !is_from_this_boot(names->recording))
         return FAIL(error, ESTALE, "the code was generated on another system or boot");
     if (!known->jit_pid && !id->size && !search.root)
-        TRY(check_unchanged(names->recording, module->path, known->identity, error));
+        TRY(check_unchanged(names->recording, module->path, module->identity, error));
     struct object *object;
     TRY(known->jit_pid ? object_open_jit(&object, known->jit_pid, -1, &search, error)
                        : object_open(&object, module->path, id, &search, error));
@@ -207,6 +223,18 @@ static bool is_memory(const char *path)
     return text_starts_with(path, "//") || (path[0] == '[' && strcmp(path, "[vdso]") != 0);
 }
 
+static int open_replaced(struct profile *profile, struct module *module, struct module_names *known)
+{
+    const char *path = intern_format(&profile->strings, "%s (replaced)", module->path);
+    ssize_t number = path ? profile_add_object(profile, path, "") : -ENOMEM;
+    TRY(number);
+    profile->objects.items[number].problem =
+        "it was replaced during the recording; 'perf record --buildid-mmap' tells builds apart";
+    known->object = number;
+    module->opened = true;
+    return 0;
+}
+
 int names_open_module(struct names *names, struct module *module)
 {
     if (module->opened)
@@ -215,6 +243,8 @@ int names_open_module(struct names *names, struct module *module)
     struct module_names *known = names_of_module(names, module);
     if (!known)
         return -ENOMEM;
+    if (was_replaced(names->recording, module))
+        return open_replaced(profile, module, known);
     struct build_id id = recorded_id(names, module);
     ssize_t number = profile_add_object(profile, known->is_one_function ? "[bpf]" : module->path,
                                         build_id_text(&id).text);

@@ -17,13 +17,7 @@ struct location {
     const struct module *module; /* NULL if nothing was mapped there */
 };
 
-/* How a mapping's record identifies its file, besides any build ID. Each is 0 if unknown. */
-struct file_identity {
-    uint64_t inode, generation;
-};
-
 struct module_names {
-    struct file_identity identity;
     int32_t jit_pid;             /* of the process whose generated code it is, or 0 */
     bool is_one_function;        /* a BPF program or a trampoline, whose path is its name */
     uint32_t object;             /* in the profile, once the module is opened */

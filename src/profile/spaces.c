@@ -18,20 +18,17 @@ struct tree_halves {
     struct mapping_node *lower, *higher;
 };
 
-struct module *spaces_module(struct spaces *spaces, const char *path, const void *build_id,
-                             size_t build_id_size)
+/* `mark` tells it from other modules of its path. */
+static struct module *find_module(struct spaces *spaces, struct module wanted, const void *mark,
+                                  size_t mark_size)
 {
-    struct module wanted = {.build_id_size = MIN(build_id_size, LONGEST_MODULE_ID)};
-    if (build_id_size)
-        memcpy(wanted.build_id, build_id, wanted.build_id_size);
-
-    size_t length = strlen(path) + 1;
-    AUTO_FREE char *key = malloc(length + wanted.build_id_size);
+    size_t length = strlen(wanted.path) + 1;
+    AUTO_FREE char *key = malloc(length + mark_size);
     AUTO_FREE struct module *module = malloc(sizeof *module);
     if (!key || !module || !ARRAY_RESERVE(&spaces->modules, spaces->modules.count + 1))
         return NULL;
-    memcpy(mempcpy(key, path, length), wanted.build_id, wanted.build_id_size);
-    ssize_t number = intern_bytes(&spaces->module_keys, key, length + wanted.build_id_size);
+    memcpy(mempcpy(key, wanted.path, length), mark, mark_size);
+    ssize_t number = intern_bytes(&spaces->module_keys, key, length + mark_size);
     if (number < 0)
         return NULL;
     if ((size_t)number == spaces->modules.count) {
@@ -41,6 +38,22 @@ struct module *spaces_module(struct spaces *spaces, const char *path, const void
         spaces->modules.items[spaces->modules.count++] = TAKE(module);
     }
     return spaces->modules.items[number];
+}
+
+struct module *spaces_module(struct spaces *spaces, const char *path, const void *build_id,
+                             size_t build_id_size)
+{
+    struct module wanted = {path, .build_id_size = MIN(build_id_size, LONGEST_MODULE_ID)};
+    if (build_id_size)
+        memcpy(wanted.build_id, build_id, wanted.build_id_size);
+    return find_module(spaces, wanted, wanted.build_id, wanted.build_id_size);
+}
+
+struct module *spaces_module_of_inode(struct spaces *spaces, const char *path,
+                                      struct file_identity identity)
+{
+    return find_module(spaces, (struct module){path, .identity = identity}, &identity,
+                       sizeof identity);
 }
 
 static struct space **existing_slot(const struct spaces *spaces, int32_t pid)

@@ -11,12 +11,18 @@ enum {
 
 struct object;
 
+/* How a mapping's record identifies its file where it has no build ID. Each is 0 if unknown. */
+struct file_identity {
+    uint64_t inode, generation;
+};
+
 /* One build of one file, however many processes map it. It never moves. */
 struct module {
     const char *path; /* as recorded: "/usr/bin/xz", "[vdso]", "//anon" */
     uint8_t build_id[LONGEST_MODULE_ID];
     uint8_t build_id_size; /* 0 if none was recorded */
     bool in_kernel;
+    struct file_identity identity;
     uint32_t number; /* its place in `spaces.modules` */
     /* For the owner of the spaces, who opens a module when it first needs it. */
     struct object *object;
@@ -48,6 +54,9 @@ struct spaces {
 /* The module with this path and build ID, added if it is new. NULL if memory ran out. */
 struct module *spaces_module(struct spaces *spaces, const char *path, const void *build_id,
                              size_t build_id_size);
+/* The same, for a file that is known only by its inode. */
+struct module *spaces_module_of_inode(struct spaces *spaces, const char *path,
+ struct file_identity identity);
 
 /* These return 0 or -ENOMEM. A new mapping replaces the parts of older ones that it covers. */
 int spaces_map(struct spaces *spaces, int32_t pid, struct mapping mapping);

@@ -59,16 +59,17 @@ static int find_hits(hit_list *hits, const struct profile *profile,
 }
 
 /* Lists the body that the first of the hits is in, and returns how many of them it has. */
-static ssize_t write_body(FILE *out, const struct profile *profile,
-                          const struct profile_event *event, const char *name,
-                          const struct hit *hits, size_t count)
+static ssize_t write_body(const struct report *report, const struct profile_event *event,
+                          const char *name, const struct hit *hits, size_t count)
 {
+    const struct profile *profile = report->profile;
     AUTO(array_free) spot_list spots = {0};
     struct listing listing = {
         .name = profile->functions.items[hits->function].name,
         .object = object_of(profile, hits->function),
         .event = event,
         .spots = &spots,
+        .is_whole = report->rows == SIZE_MAX,
     };
     listing.inlined = name_matches(name, listing.name) ? NULL : name;
     if (hits->body >= 0)
@@ -79,7 +80,7 @@ static ssize_t write_body(FILE *out, const struct profile *profile,
         if (!ARRAY_PUSH(&spots, hits[i].spot))
             return -ENOMEM;
     }
-    TRY(listing_write(out, &listing));
+    TRY(listing_write(report->out, &listing));
     return (ssize_t)spots.count;
 }
 
@@ -109,8 +110,10 @@ static int explain_absence(const struct profile *profile, const char *name, tly_
     return failure;
 }
 
-int render_annotation(FILE *out, const struct profile *profile, const char *name, tly_error *error)
+int render_annotation(const struct report *report, const char *name, tly_error *error)
 {
+    const struct profile *profile = report->profile;
+    FILE *out = report->out;
     size_t bodies = 0;
     ARRAY_EACH (event, &profile->events) {
         AUTO(array_free) hit_list hits = {0};
@@ -121,7 +124,7 @@ int render_annotation(FILE *out, const struct profile *profile, const char *name
                 putc('\n', out);
             caveats_visit(bodies ? NULL : profile, done ? NULL : event, caveat_print, out);
             ssize_t taken =
-                write_body(out, profile, event, name, hits.items + done, hits.count - done);
+                write_body(report, event, name, hits.items + done, hits.count - done);
             if (taken < 0)
                 return FAIL_MEMORY(error);
             done += taken;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 PRINTF_LIKE(3) static void say(caveat_writer *write, void *context, const char *format, ...)
 {
@@ -65,13 +66,46 @@ static void visit_nameless(const struct profile *profile, caveat_writer *write, 
             count - MOST_NAMED);
 }
 
+/* Stripped code is named OBJECT+0xADDRESS. */
+static bool is_stripped(const struct profile *profile, struct profile_function function)
+{
+    const char *object = profile->objects.items[function.object].name;
+    return object[0] != '[' && text_starts_with(function.name, object) &&
+           text_starts_with(function.name + strlen(object), "+0x");
+}
+
+static void visit_stripped(const struct profile *profile, caveat_writer *write, void *context)
+{
+    enum {
+        LEAST_PERCENT = 10
+    };
+    AUTO_FREE uint64_t *samples = calloc(profile->objects.count + 1, sizeof *samples);
+    if (!samples)
+        return;
+    uint64_t all = 0;
+    ARRAY_EACH (event, &profile->events) {
+        all += event->total.samples;
+        ARRAY_EACH (spot, &event->spots) {
+            struct profile_function function =
+                profile->functions.items[profile->places.items[spot->place].function];
+            samples[function.object] += is_stripped(profile, function) ? spot->weight.samples : 0;
+        }
+    }
+    for (size_t i = 0; i < profile->objects.count; i++)
+        if (100.0 * samples[i] > (double)all * LEAST_PERCENT)
+            say(write, context, "%s is stripped: for its names, install its debug package or use "
+                "--debuginfod.", profile->objects.items[i].name);
+}
+
 void caveats_visit(const struct profile *profile, const struct profile_event *event,
                    caveat_writer *write, void *context)
 {
     for (size_t i = 0; profile && i < profile->notes.count; i++)
         write(context, profile->notes.items[i]);
-    if (profile)
+    if (profile) {
         visit_nameless(profile, write, context);
+        visit_stripped(profile, write, context);
+    }
     if (event)
         visit_books(event, write, context);
 }

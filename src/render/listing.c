@@ -12,6 +12,8 @@
 
 enum {
     CONTEXT_LINES = 5, /* shown around each source line that has samples */
+    CONTEXT_BYTES = 48, /* of code around each sampled instruction */
+    LONGEST_WHOLE_CODE = 1024,
     AMOUNT_WIDTH = 13,
     WEIGHT_WIDTH = AMOUNT_WIDTH + 8
 };
@@ -207,16 +209,39 @@ static const char *destination(const struct writer *writer, uint64_t target)
     return number < 0 ? NULL : object_function_name(writer->object, number);
 }
 
+/* `next` is the first of the spots that is not before the address. */
+static bool is_near_spot(const spot_list *spots, size_t next, uint64_t address)
+{
+    return (next < spots->count && spots->items[next].address - address <= CONTEXT_BYTES) ||
+           (next && address - spots->items[next - 1].address <= CONTEXT_BYTES);
+}
+
+static void write_gap(struct writer *writer, size_t instructions)
+{
+    if (!instructions)
+        return;
+    write_line(writer, "%*s  %8s  %s with no samples; --all shows them", WEIGHT_WIDTH, "", "...",
+               text_grouped(instructions).text);
+    writer->shown = (struct source_frame){0};
+}
+
 static void write_instructions(struct writer *writer, const struct disassembler *disassembler,
                                const uint8_t *code, size_t size)
 {
     const spot_list *spots = writer->listing->spots;
     write_column_titles(writer, " Address  Instruction\n");
+    bool is_whole = writer->listing->is_whole || size <= LONGEST_WHOLE_CODE;
+    size_t skipped = 0;
     for (size_t offset = 0, next = 0; offset < size;) {
         uint64_t address = writer->listing->extent.address + offset;
         struct instruction instruction =
             disassemble(disassembler, code + offset, size - offset, address);
         offset += instruction.size;
+        if (!is_whole && !is_near_spot(spots, next, address)) {
+            skipped++;
+            continue;
+        }
+        write_gap(writer, EXCHANGE(skipped, 0));
         struct weight weight = {0};
         while (next < spots->count && spots->items[next].address < address + instruction.size)
             weight_add(&weight, spots->items[next++].weight);
@@ -228,6 +253,7 @@ static void write_instructions(struct writer *writer, const struct disassembler 
         else
             write_line(writer, "  %s", instruction.text);
     }
+    write_gap(writer, skipped);
 }
 
 static void write_code(struct writer *writer)

@@ -26,6 +26,8 @@ enum text_kind {
 
 struct script {
     FILE *out;
+    struct script_fields chosen;
+    unsigned fields, written; /* of the sample that is being written, and of any */
     struct replay replay;
     ARRAY(char) pending;
     bool is_out_of_memory;
@@ -97,23 +99,33 @@ static void put_new(struct script *script, enum text_kind kind, size_t number, c
     put_known(script, kind, number);
 }
 
-static void put_origin(struct script *script, const struct resolved_sample *sample,
-                       const struct perf_event_attr *attr, uint32_t thread, bool has_stack)
+static const char *thread_text(struct script *script, const struct profile_thread *thread,
+                               bool has_stack)
+{
+    char ids[32] = "";
+    unsigned id_fields = script->fields & (SCRIPT_PID | SCRIPT_TID);
+    if (id_fields == (SCRIPT_PID | SCRIPT_TID))
+        snprintf(ids, sizeof ids, "%5d/%-5d ", thread->pid, thread->tid);
+    else if (id_fields)
+        snprintf(ids, sizeof ids, "%5d ", id_fields == SCRIPT_PID ? thread->pid : thread->tid);
+    return script->fields & SCRIPT_COMM
+               ? intern_format(&script->strings, "%*s %s", has_stack ? 0 : 16, thread->name, ids)
+               : intern_string(&script->strings, ids);
+}
+
+static void put_origin(struct script *script, const struct sample_id *origin, uint32_t thread,
+                       bool has_stack)
 {
     enum text_kind kind = has_stack ? TEXT_THREAD : TEXT_PADDED_THREAD;
-    if (!put_known(script, kind, thread)) {
-        const struct profile_thread *named = &script->replay.names.profile->threads.items[thread];
-        put_new(script, kind, thread,
-                intern_format(&script->strings, "%*s %5d ", has_stack ? 0 : 16, named->name,
-                              named->tid));
-    }
-    const struct sample_id *origin = &sample->fields->origin;
-    if (attr->sample_type & PERF_SAMPLE_CPU) {
+    const struct profile_thread *named = &script->replay.names.profile->threads.items[thread];
+    if (!put_known(script, kind, thread))
+        put_new(script, kind, thread, thread_text(script, named, has_stack));
+    if (script->fields & SCRIPT_CPU) {
         put_text(script, "[");
         put_number(script, origin->cpu, 10, 3, '0');
         put_text(script, "] ");
     }
-    if (attr->sample_type & PERF_SAMPLE_TIME) {
+    if (script->fields & SCRIPT_TIME) {
         put_number(script, origin->time / NS_PER_SECOND, 10, 5, ' ');
         put_text(script, ".");
         put_number(script, origin->time % NS_PER_SECOND / NS_PER_US, 10, 6, '0');
@@ -142,11 +154,12 @@ static void put_place(struct script *script, const struct frame *frame)
     const struct location *location = &script->replay.names.locations.items[frame->location];
     struct profile_function function = profile->functions.items[location->function];
     char offset[16] = "";
-    if (location->into_function != UINT32_MAX)
+    bool has_name = script->fields & SCRIPT_SYM, has_path = script->fields & SCRIPT_DSO;
+    if (has_name && script->fields & SCRIPT_SYMOFF && location->into_function != UINT32_MAX)
         snprintf(offset, sizeof offset, "+0x%x", location->into_function + frame->is_return);
     put_new(script, kind, frame->location,
-            intern_format(&script->strings, " %s%s (%s)", function.name, offset,
-                          profile->objects.items[function.object].path));
+            intern_format(&script->strings, has_path ? "%s%s%s (%s)" : "%s%s%s", has_name ? " " : "",
+ has_name ? function.name : "", offset, profile->objects.items[function.object].path));
 }
 
 static void put_inlined(struct script *script, struct location *location, uint64_t address)
@@ -178,7 +191,7 @@ static void put_stack(struct script *script, const struct resolved_sample *sampl
          frame++) {
         struct location *location = &names->locations.items[frame->location];
         uint64_t address = location->module ? location->offset + frame->is_return : frame->address;
-        if (shows_inlined)
+        if (shows_inlined && script->fields & SCRIPT_SYM)
             put_inlined(script, location, address);
         put_text(script, "\t");
         put_number(script, address, 16, 16, ' ');
@@ -187,18 +200,17 @@ static void put_stack(struct script *script, const struct resolved_sample *sampl
     }
 }
 
-/* perf shows these only for a raw event, as its memory samples are. */
-static void put_access(struct script *script, const struct sample *fields, uint64_t sample_type)
+static void put_access(struct script *script, const struct sample *fields)
 {
-    if (sample_type & PERF_SAMPLE_ADDR)
+    if (script->fields & SCRIPT_ADDR)
         put_number(script, fields->address, 16, 16, ' ');
-    if (sample_type & PERF_SAMPLE_DATA_SRC) {
+    if (script->fields & SCRIPT_DATA_SRC) {
         put_number(script, fields->data_source, 16, 16, ' ');
         put_text(script, " |");
         put_text(script, memory_level_name(memory_level_key(fields->data_source)).text);
         put_text(script, "|");
     }
-    if (sample_type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT))
+    if (script->fields & SCRIPT_WEIGHT)
         put_number(script, fields->weight, 10, 16, ' ');
 }
 
@@ -229,27 +241,53 @@ static int flush(struct script *script)
     return !size || fwrite(script->pending.items, size, 1, script->out) == 1 ? 0 : -errno;
 }
 
+static unsigned unrecorded_fields(const struct perf_event_attr *attr)
+{
+    uint64_t type = attr->sample_type;
+    return (type & PERF_SAMPLE_CPU ? 0 : SCRIPT_CPU) | (type & PERF_SAMPLE_TIME ? 0 : SCRIPT_TIME) |
+           (type & PERF_SAMPLE_ADDR ? 0 : SCRIPT_ADDR) |
+           (type & PERF_SAMPLE_DATA_SRC ? 0 : SCRIPT_DATA_SRC) |
+           (type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT) ? 0 : SCRIPT_WEIGHT) |
+           (attr->type == PERF_TYPE_TRACEPOINT ? 0 : SCRIPT_TRACE);
+}
+
+/* Texts are remembered for all events alike, so those of threads and places don't depend on this. */
+static unsigned usual_fields(const struct perf_event_attr *attr, bool has_stacks)
+{
+    unsigned fields = SCRIPT_COMM | SCRIPT_TID | SCRIPT_CPU | SCRIPT_TIME | SCRIPT_EVENT |
+                      SCRIPT_TRACE | SCRIPT_SYM | SCRIPT_SYMOFF | SCRIPT_DSO;
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        return fields | (has_stacks ? SCRIPT_IP : 0);
+    /* perf's memory samples are of raw events. */
+    return fields | SCRIPT_PERIOD | SCRIPT_IP |
+           (attr->type == PERF_TYPE_RAW ? SCRIPT_ADDR | SCRIPT_DATA_SRC | SCRIPT_WEIGHT : 0);
+}
+
 static int write_sample(void *context, const struct resolved_sample *sample)
 {
     struct script *script = context;
     const struct perf_event_attr *attr = &script->replay.recording.events.items[sample->event].attr;
     const struct replay_event *event = &script->replay.events.items[sample->event];
-    bool is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT;
+    unsigned wanted =
+        (usual_fields(attr, event->has_stacks) & ~script->chosen.removed) | script->chosen.added;
+    script->fields = wanted & ~unrecorded_fields(attr);
+    script->written |= script->fields;
+    bool has_stack = event->has_stacks && script->fields & SCRIPT_IP;
     ssize_t thread = replay_thread(&script->replay, sample->task);
     TRY(thread);
-    put_origin(script, sample, attr, thread, event->has_stacks);
-    if (!is_tracepoint) {
+    put_origin(script, &sample->fields->origin, thread, has_stack);
+    if (script->fields & SCRIPT_PERIOD) {
         put_number(script, sample->period, 10, 10, ' ');
         put_text(script, " ");
     }
-    put_event(script, sample->event);
-    if (is_tracepoint)
+    if (script->fields & SCRIPT_EVENT)
+        put_event(script, sample->event);
+    if (script->fields & SCRIPT_TRACE)
         TRY(put_trace(script, sample));
-    if (attr->type == PERF_TYPE_RAW)
-        put_access(script, sample->fields, attr->sample_type);
-    if (event->has_stacks) {
+    put_access(script, sample->fields);
+    if (has_stack) {
         put_stack(script, sample, attr);
-    } else if (!is_tracepoint) {
+    } else if (script->fields & SCRIPT_IP) {
         put_text(script, " ");
         put_number(script, sample->frames->address, 16, 16, ' ');
         put_place(script, sample->frames);
@@ -264,13 +302,27 @@ static int write_sample(void *context, const struct resolved_sample *sample)
     return script->pending.count >= FLUSH_SIZE ? flush(script) : 0;
 }
 
-int render_script(FILE *out, const char *path, struct profile *profile,
+static int note_unwritten(const struct script *script, struct profile *profile)
+{
+    const char *name = SCRIPT_FIELD_NAMES;
+    for (unsigned field = 1; script->written && *name; field <<= 1) {
+        int length = (int)strcspn(name, "|");
+        if (field & script->chosen.added & ~script->written)
+            TRY(profile_add_note(profile, "The field %.*s was not recorded.", length, name));
+        name += length + !!name[length];
+    }
+    return 0;
+}
+
+int render_script(FILE *out, const char *path, struct script_fields fields, struct profile *profile,
                   const struct profile_options *options, tly_error *error)
 {
-    AUTO(script_free) struct script script = {out};
+    AUTO(script_free) struct script script = {out, fields};
     struct replay_sink sink = {.sample = write_sample, .context = &script};
     TRY(replay_open(&script.replay, profile, options, sink, error));
     int status = replay_file(&script.replay, path, error);
     flush(&script);
+    if (status >= 0 && note_unwritten(&script, profile) < 0)
+        return FAIL_MEMORY(error);
     return ferror(out) ? FAIL_SYSTEM(error, errno, "cannot write the samples") : status;
 }

@@ -74,6 +74,15 @@ def test_either_byte_order_and_layout_from_a_file_or_a_pipe(tallyho, order, layo
     assert objects(result) == {"a": 2}
 
 
+def test_features_of_a_32_bit_big_endian_machine(tallyho):
+    recording = ten_samples(order=">")
+    text = recording.pack("I", 8) + b"router\0\0"
+    recording.features = {3: text, 11: recording.pack("I", 1) + text}
+    contents = bytearray(recording.file())
+    contents[72:80] = contents[76:80] + contents[72:76]
+    assert report(tallyho, contents)["command"] == "router"
+
+
 def test_a_mapping_from_a_later_buffer_comes_before_its_samples(tallyho):
     recording = Recording()
     recording.map("/gone/old", time=10)

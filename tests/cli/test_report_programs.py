@@ -75,14 +75,27 @@ def test_perfs_copies_of_the_stack_are_unwound(tallyho, faults):
     assert re.search(r"^_start;.*;main;slower 5\d$", stacks, re.MULTILINE)
 
 
-def test_script_agrees_with_perf_on_a_programs_samples(tallyho, faults):
+@pytest.mark.parametrize("fields", [None, "+pid,-period", "comm,time,ip,sym", "pid,ip,sym,dso"])
+def test_script_agrees_with_perf_on_a_programs_samples(tallyho, faults, fields):
     perf_record(tallyho, "-e", "page-faults:u", "-c", 1, faults, 50)
-    theirs = subprocess.check_output([need("perf"), "script"], cwd=tallyho.folder, text=True)
+    script = ["script", *(["-F", fields] if fields else [])]
+    theirs = subprocess.check_output([need("perf"), *script], cwd=tallyho.folder, text=True)
 
     def own_lines(text):
-        return [line.split() for line in text.splitlines() if re.search(r" (slower|same)\+", line)]
+        return [line.split() for line in text.splitlines() if re.search(r" (slower|same)\b", line)]
 
-    assert own_lines(tallyho("script").stdout) == own_lines(theirs) != []
+    assert own_lines(tallyho(*script).stdout) == own_lines(theirs) != []
+
+
+def test_a_program_replaced_while_perf_recorded_gets_none_of_the_new_ones_names(tallyho, faults):
+    subprocess.run([need("gcc"), "-O1", "-xc", "-", "-o", tallyho.folder / "next"],
+                   input=FAULTS.replace("slower", "newest"), text=True, check=True)
+    perf_record(tallyho, "-e", "page-faults:u", "-c", 1, "sh", "-c",
+                "./faults 300; mv next faults; ./faults 50")
+    if subprocess.check_output(["stat", "-c%W", tallyho.folder / "perf.data"]).strip() == b"0":
+        pytest.skip("this file system does not know when a file was made")
+    assert functions(tallyho)["newest"]["self"] == pytest.approx(50, abs=5)
+    assert "No names for faults (replaced): it was replaced" in tallyho("report").stdout
 
 
 def test_names_travel_through_a_pipe_after_the_program_is_gone(tallyho, faults):

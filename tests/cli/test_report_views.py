@@ -320,6 +320,35 @@ def test_script_has_perfs_layout(tallyho, program, save):
         f"\t{main:16x} main+0x1 ({program.path})\n\n")
 
 
+def test_script_writes_the_chosen_fields_and_names_those_it_lacks(tallyho, program, save):
+    save(program.recording({"main;leaf": 1}))
+    leaf, main = program.stack("main;leaf")
+    bare = tallyho("script", "-F", "sym, ip").stdout
+    assert bare == f"\n\t{leaf:16x} leaf\n\t{main:16x} main\n\n"
+    result = tallyho("script", "-F", "pid,tid,cpu,period")
+    assert result.stdout.split() == ["10/10", "10"]
+    assert "The field cpu was not recorded" in result.stderr
+    assert "'colour' is not one of" in tallyho("script", "-F", "+colour", status=2).stderr
+
+
+def test_a_stripped_program_is_said_to_be_so(tallyho, save):
+    stripped = Program(tallyho.folder / "calls")
+    save(stripped.recording(STACKS))
+    assert "stripped" not in tallyho("report").stdout
+    subprocess.run([need("strip"), stripped.path], check=True)
+    assert tallyho("report").stdout.startswith("calls is stripped")
+
+
+def test_annotation_leaves_out_the_cold_code_of_a_long_function(tallyho, save):
+    if platform.machine() != "x86_64":
+        pytest.skip("only x86-64 is disassembled")
+    source = 'int main(void) { __asm__(".fill 2000, 1, 0x90"); }'
+    save(Program(tallyho.folder / "long", source=source).recording({"main": 1}))
+    assert tallyho("report", "--annotate", "main", "--all").stdout.count(" nop") == 2000
+    short = tallyho("report", "--annotate", "main").stdout
+    assert short.count(" nop") == 49 and re.search(r"1,95\d with no samples", short)
+
+
 @pytest.mark.parametrize("name, expected", [
     ("perfparser/probe.data.stream",
      "       untitled1 30603 [005] 13780.586519: probe_untitled1:main: (55cc51d16560)"),

@@ -210,18 +210,28 @@ def test_the_theme_follows_the_system_and_the_button(open_page, browser):
     assert page.pixels() != pixels
 
 
+def pprof_top(tallyho, recording, *options):
+    """The rows of `pprof -top`, by their last word."""
+    tallyho("report", "-i", recording, "--format", "pprof", "-o", "profile.pb.gz")
+    command = [need("go"), "tool", "pprof", "-top", *options, tallyho.folder / "profile.pb.gz"]
+    text = subprocess.check_output(command, text=True,
+                                   env={**os.environ, "HOME": str(tallyho.folder)})
+    return {row[-1]: row for row in map(str.split, text.splitlines()) if row}
+
+
 def test_go_reads_the_stacks_counts_and_threads_of_pprof(recorded):
-    recorded("report", "-i", "after.data", "--format", "pprof", "-o", "after.pb.gz")
-
-    def pprof(*options):
-        command = [need("go"), "tool", "pprof", *options, recorded.folder / "after.pb.gz"]
-        home = {**os.environ, "HOME": str(recorded.folder)}
-        return subprocess.run(command, capture_output=True, text=True, check=True, env=home).stdout
-
-    rows = {row[-1]: row for row in map(str.split, pprof("-top").splitlines()) if row}
+    rows = pprof_top(recorded, "after.data")
     assert int(rows["early"][0]) == about(2000)
     assert (int(rows["descend"][0]), int(rows["descend"][3])) == (about(0), about(3000))
-    assert "early" not in pprof("-top", "-tagfocus", "thread=late")
+    assert "early" not in pprof_top(recorded, "after.data", "-tagfocus", "thread=late")
+
+
+def test_pprof_has_the_line_of_each_call(recorded, annotate):
+    path = SOURCE / "tests/programs/faulting_tree.c"
+    line = path.read_text().splitlines().index("    fault(3000);") + 1
+    rows = pprof_top(recorded, "debug.data", "-lines")
+    calls = [row for place, row in rows.items() if place.endswith(f"{path.name}:{line}")]
+    assert [(row[5], int(row[3])) for row in calls] == [("late", about(3000))]
 
 
 def test_annotation_puts_the_samples_on_the_line_and_the_store_that_faulted(annotate):

@@ -82,7 +82,8 @@ static void read_recording(const char *path, unsigned choice)
     AUTO(profile_free) struct profile profile = {0};
     if (form == AS_SCRIPT) {
         AUTO(fuzz_expect_printable) struct fuzz_output text;
-        fuzz_accepts(render_script(fuzz_output_open(&text), path, &profile, &options, &fuzz_error));
+        struct script_fields fields = {.added = choice & AS_JSON ? ~0U : 0};
+        fuzz_accepts(render_script(fuzz_output_open(&text), path, fields, &profile, &options, &fuzz_error));
     } else if (fuzz_accepts(profile_load(&profile, path, &options, &fuzz_error)) &&
                fuzz_accepts(profile_choose_events(&profile, NULL, &fuzz_error))) {
         check_books(&profile);

@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <gelf.h>
+#include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -152,6 +153,8 @@ TEST(stubs_are_named_in_each_layout)
     assert_stubs_named("cc -s -fcf-protection -Wl,-z,ibtplt -o linked program.c");
 #endif
     assert_stubs_named("ld.lld -v >/dev/null && cc -s -fuse-ld=lld -o linked program.c");
+    assert_stubs_named("mold -v >/dev/null && cc -s -fuse-ld=mold -o linked program.c");
+    assert_stubs_named("cc -s -fuse-ld=mold -Wl,-z,now -o linked program.c");
 }
 
 static void assert_source_known(const char *commands)
@@ -186,6 +189,58 @@ TEST(a_separate_debug_file_is_used_only_for_its_own_build)
         assert_int_equal(count_named(object, "hidden"), 0);
         object_close(object);
     }
+}
+
+TEST(code_is_found_at_any_base_and_in_each_linkers_layout)
+{
+    assert_source_known("cc -O1 -g -no-pie -Wl,-Ttext-segment=0x30000000 -o debugged program.c");
+    assert_source_known("ld.lld -v >/dev/null && cc -O1 -g -fuse-ld=lld -o debugged program.c");
+    assert_source_known("mold -v >/dev/null && cc -O1 -g -fuse-ld=mold -o debugged program.c");
+}
+
+TEST(a_debug_file_for_other_addresses_is_not_used)
+{
+    build("cc -O1 -g -Wl,--build-id -o debugged program.c" SEPARATE
+          " && objcopy --change-section-vma .text+16 debugged.debug 2>/dev/null");
+    struct object *object = open_built("debugged");
+    assert_int_equal(count_named(object, "hidden"), 0);
+    object_close(object);
+}
+
+TEST(a_function_past_65279_sections_has_its_name)
+{
+    build("seq 65300 | sed 's/.*/.section .s&,\"ax\"; .byte 0/' >many.s && "
+          "echo '.section .last,\"ax\"; last: .long 0; .size last, 4' >>many.s && as -o many many.s");
+    struct object *object = open_built("many");
+    assert_string_equal(name_at(object, 2), "last");
+    object_close(object);
+}
+
+TEST(the_cached_tables_give_the_names_that_the_debug_file_does)
+{
+    Dl_info libc;
+    assert_true(dladdr(gnu_get_libc_version(), &libc));
+    build("mkdir -m 700 caches");
+    setenv("XDG_CACHE_HOME", test_scratch("caches"), true);
+    struct object *plain, *cached = NULL;
+    assert_ok(object_open(&plain, libc.dli_fname, NULL, NULL, &test_error));
+    for (int visit = 0; visit < 2; visit++) {
+        object_close(cached);
+        struct object_search search = {.uses_cache = true};
+        assert_ok(object_open(&cached, libc.dli_fname, NULL, &search, &test_error));
+        for (uint64_t address = visit; address < 1 << 21; address += 211) {
+            const char *expected[16], *actual[16];
+            size_t count = object_inlined_functions(plain, address, expected, 16);
+            assert_int_equal(object_inlined_functions(cached, address, actual, 16), count);
+            while (count--)
+                assert_string_equal(actual[count], expected[count]);
+            assert_string_equal(name_at(cached, address), name_at(plain, address));
+        }
+    }
+    object_close(plain);
+    object_close(cached);
+    if (access(test_scratch("caches/tallyho"), F_OK))
+        SKIP("libc has no separate debug file");
 }
 
 TEST(debug_files_are_found_by_build_id_under_a_root)
@@ -285,6 +340,22 @@ TEST(names_are_demangled_and_found_as_people_write_them)
     }
     assert_int_equal(count_named(object, "rare"), 0);
     assert_int_equal(count_named(object, "area"), 0);
+    object_close(object);
+}
+
+TEST(a_name_that_doubles_again_and_again_stays_mangled)
+{
+    char symbol[1024] = "_Z1fI1PIiiE", assembly[1100];
+    for (int i = 0; i < 34; i++) {
+        char last = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[i];
+        sprintf(symbol + strlen(symbol), "S0_IS%c_S%c_E", last, last);
+    }
+    sprintf(symbol + strlen(symbol), "Evv");
+    sprintf(assembly, "%s: .long 0\n", symbol);
+    write_text(test_scratch("doubling.s"), assembly);
+    build("as -o doubling doubling.s");
+    struct object *object = open_built("doubling");
+    assert_string_equal(name_at(object, 0), symbol);
     object_close(object);
 }
 
@@ -398,12 +469,17 @@ int main(void)
         cmocka_unit_test(stubs_are_named_in_each_layout),
         cmocka_unit_test(inlined_frames_come_from_each_form_of_dwarf),
         cmocka_unit_test(a_separate_debug_file_is_used_only_for_its_own_build),
+        cmocka_unit_test(code_is_found_at_any_base_and_in_each_linkers_layout),
+        cmocka_unit_test(a_debug_file_for_other_addresses_is_not_used),
+        cmocka_unit_test(a_function_past_65279_sections_has_its_name),
+        cmocka_unit_test(the_cached_tables_give_the_names_that_the_debug_file_does),
         cmocka_unit_test(debug_files_are_found_by_build_id_under_a_root),
         cmocka_unit_test(embedded_symbols_are_read),
         cmocka_unit_test(debuginfod_is_used_only_when_asked),
         cmocka_unit_test(another_build_is_refused),
         cmocka_unit_test(what_is_not_an_object_is_refused_at_once),
         cmocka_unit_test(names_are_demangled_and_found_as_people_write_them),
+        cmocka_unit_test(a_name_that_doubles_again_and_again_stays_mangled),
         cmocka_unit_test(the_vdso_has_names),
         cmocka_unit_test(the_kernel_has_names),
         cmocka_unit_test(a_jit_map_gives_the_latest_code_at_an_address),

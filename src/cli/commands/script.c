@@ -1,18 +1,43 @@
 #include "render/script.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "cli/reading.h"
 #include "os/output_file.h"
 
+#include <string.h>
+
 struct settings {
     const char *input, *output;
+    struct script_fields fields;
     struct reading reading;
 };
+
+/* As in perf, a plain name replaces the usual fields, and +NAME or -NAME changes them. */
+static int option_fields(void *field, const char *argument, tly_error *error)
+{
+    struct script_fields *fields = field;
+    AUTO_FREE char *copy = strdup(argument);
+    if (!copy)
+        return FAIL_MEMORY(error);
+    for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
+        item = text_trim(item);
+        bool has_sign = *item == '+' || *item == '-';
+        int place = option_choice(SCRIPT_FIELD_NAMES, item + has_sign, error);
+        TRY(place);
+        unsigned bit = 1U << place;
+        fields->added = *item == '-' ? fields->added & ~bit : fields->added | bit;
+        fields->removed |= has_sign ? bit : ~0U;
+    }
+    return 0;
+}
 
 static const struct command_option options[] = {
     {"input", 'i', "FILE", option_text, offsetof(struct settings, input),
      "the recording (default " DEFAULT_RECORDING "; - is standard input)"},
     {"output", 'o', "FILE", option_text, offsetof(struct settings, output),
      "write here, not to standard output"},
+    {"fields", 'F', "LIST", option_fields, offsetof(struct settings, fields),
+ "only these fields, or +FIELD and -FIELD"},
     {0}};
 
 static int run(void *context, char **operands, tly_error *error)
@@ -30,7 +55,7 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(progress_end) struct progress progress = {0};
     if (!isatty(fileno(file.out)))
         progress_start(&progress, path, &settings->reading.options);
-    int status = render_script(file.out, path, &profile, &settings->reading.options, error);
+    int status = render_script(file.out, path, settings->fields, &profile, &settings->reading.options, error);
     /* What was there before stays if the recording gave nothing. */
     if (status < 0 && ftello(file.out) > 0)
         TRY(output_file_publish(&file, error));
@@ -44,8 +69,9 @@ static int run(void *context, char **operands, tly_error *error)
 const struct command script_command = {
     .name = "script",
     .summary = "Print every sample of a recording, as perf script does",
-    .usage = "[-i FILE]",
+    .usage = "[-i FILE] [-F FIELDS]",
     .examples = "  perf record -g -o - -- make | tallyho script -i -\n"
+                "  tallyho script -F +pid\n"
                 "  tallyho script | stackcollapse-perf.pl\n",
     .groups = {{NULL, options}, {"Names", naming_options, offsetof(struct settings, reading)}},
     .settings_size = sizeof(struct settings),
