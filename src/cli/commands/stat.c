@@ -125,8 +125,8 @@ static int add_details(unsigned detail, struct event_list *events, tly_error *er
 {
     static const char *const levels[] = {
         "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
-        "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,"
-        "iTLB-loads,iTLB-load-misses",
+        ("L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,"
+         "iTLB-loads,iTLB-load-misses"),
         "L1-dcache-prefetches,L1-dcache-prefetch-misses"};
     for (size_t i = 0; i < MIN(detail, LENGTH_OF(levels)); i++)
         TRY(event_list_parse(events, levels[i], NULL, error));
