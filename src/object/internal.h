@@ -34,7 +34,7 @@ struct object {
 
     struct elf_file file;
     struct elf_file debug_file;
-    struct elf_file embedded_symbols; /* from .gnu_debugdata */
+    struct elf_file embedded_symbols;   /* from .gnu_debugdata */
     struct name_table cached_functions; /* which stand in for the listed ones */
     struct name_table cached_inlined;
     Dwarf *dwarf;

@@ -32,7 +32,7 @@ struct recording {
     bool swapped;                                        /* it has the other byte order */
     bool is_ours;                                        /* it has notes, and so `books` */
     const char *architecture, *host, *release, *command; /* each NULL if unknown */
-    struct timespec created, modified; /* zero for a pipe */
+    struct timespec created, modified;                   /* zero for a pipe */
     ARRAY(struct described_event) events;
     struct map event_by_id;
     ARRAY(struct recorded_build) builds;

@@ -134,8 +134,10 @@ static int next_inflated(struct record_stream *stream, struct perfdata_record *r
         stream->inflated_size += output.pos - EXCHANGE(inflated->filled, output.pos);
         if (stream->inflated_size > FREELY_INFLATED_SIZE &&
             stream->inflated_size / INFLATION_LIMIT > stream->offset)
-            return FAIL(error, E2BIG, "its records inflate to more than the limit of %d times "
-                        "their size", INFLATION_LIMIT);
+            return FAIL(error, E2BIG,
+                        "its records inflate to more than the limit of %d times "
+                        "their size",
+                        INFLATION_LIMIT);
         stream->inflater_has_more =
             stream->compressed.pos < stream->compressed.size || output.pos == output.size;
     }

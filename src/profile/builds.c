@@ -108,8 +108,9 @@ static bool is_same_file(const char *path, const struct stat *status, struct fil
 static bool was_replaced(const struct recording *recording, const struct module *module)
 {
     struct stat status;
-    return !recording->is_ours && module->identity.inode && recording->created.tv_sec && !stat(module->path, &status) &&
-           S_ISREG(status.st_mode) && !is_later(recording->created, status.st_ctim) &&
+    return !recording->is_ours && module->identity.inode && recording->created.tv_sec &&
+           !stat(module->path, &status) && S_ISREG(status.st_mode) &&
+           !is_later(recording->created, status.st_ctim) &&
            !is_later(status.st_ctim, recording->modified) && !is_from_elsewhere(recording) &&
            !is_same_file(module->path, &status, module->identity);
 }

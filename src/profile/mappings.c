@@ -116,9 +116,10 @@ static int play_user_mapping(struct replay *replay, struct mapping_record *decod
         decoded->path = jit_map;
         decoded->mapping.offset = decoded->mapping.start;
     }
-    struct module *module = decoded->identity.inode && !is_generated ?
-        spaces_module_of_inode(&replay->spaces, decoded->path, decoded->identity) :
-        spaces_module(&replay->spaces, decoded->path, decoded->id.bytes, decoded->id.size);
+    struct module *module =
+        decoded->identity.inode && !is_generated
+            ? spaces_module_of_inode(&replay->spaces, decoded->path, decoded->identity)
+            : spaces_module(&replay->spaces, decoded->path, decoded->id.bytes, decoded->id.size);
     struct module_names *known = module ? names_of_module(&replay->names, module) : NULL;
     if (!known)
         return -ENOMEM;

@@ -31,7 +31,7 @@ struct profile_object {
 struct profile_function {
     const char *name; /* demangled; UNKNOWN_NAME if there is none; CUT_NAME roots a cut stack */
     uint32_t object;
-    uint32_t line;    /* these two are 0 and NULL unless the profile was loaded with `lines` */
+    uint32_t line; /* these two are 0 and NULL unless the profile was loaded with `lines` */
     const char *file;
 };
 

@@ -56,7 +56,7 @@ struct module *spaces_module(struct spaces *spaces, const char *path, const void
                              size_t build_id_size);
 /* The same, for a file that is known only by its inode. */
 struct module *spaces_module_of_inode(struct spaces *spaces, const char *path,
- struct file_identity identity);
+                                      struct file_identity identity);
 
 /* These return 0 or -ENOMEM. A new mapping replaces the parts of older ones that it covers. */
 int spaces_map(struct spaces *spaces, int32_t pid, struct mapping mapping);

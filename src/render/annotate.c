@@ -123,8 +123,7 @@ int render_annotation(const struct report *report, const char *name, tly_error *
             if (bodies)
                 putc('\n', out);
             caveats_visit(bodies ? NULL : profile, done ? NULL : event, caveat_print, out);
-            ssize_t taken =
-                write_body(report, event, name, hits.items + done, hits.count - done);
+            ssize_t taken = write_body(report, event, name, hits.items + done, hits.count - done);
             if (taken < 0)
                 return FAIL_MEMORY(error);
             done += taken;

@@ -93,8 +93,10 @@ static void visit_stripped(const struct profile *profile, caveat_writer *write, 
     }
     for (size_t i = 0; i < profile->objects.count; i++)
         if (100.0 * samples[i] > (double)all * LEAST_PERCENT)
-            say(write, context, "%s is stripped: for its names, install its debug package or use "
-                "--debuginfod.", profile->objects.items[i].name);
+            say(write, context,
+                "%s is stripped: for its names, install its debug package or use "
+                "--debuginfod.",
+                profile->objects.items[i].name);
 }
 
 void caveats_visit(const struct profile *profile, const struct profile_event *event,

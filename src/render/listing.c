@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 enum {
-    CONTEXT_LINES = 5, /* shown around each source line that has samples */
+    CONTEXT_LINES = 5,  /* shown around each source line that has samples */
     CONTEXT_BYTES = 48, /* of code around each sampled instruction */
     LONGEST_WHOLE_CODE = 1024,
     AMOUNT_WIDTH = 13,

@@ -24,7 +24,7 @@ struct listing {
     struct object_function extent; /* zeroed if it is not known */
     const struct profile_event *event;
     const spot_list *spots; /* by address, and not empty */
-    bool is_whole; /* a long function keeps the code that is far from any spot */
+    bool is_whole;          /* a long function keeps the code that is far from any spot */
 };
 
 /* Shows what it can, and says what is missing and why. Returns 0 or -ENOMEM. */

@@ -98,7 +98,8 @@ static uint64_t write_function(struct writer *writer, const struct profile_funct
     Pprof__Function function = PPROF__FUNCTION__INIT;
     function.name_text = text_number(writer, source->name);
     function.file_text = text_number(writer, source->file ?: "");
-    uint64_t *id = map_slot(&writer->functions, (uint64_t)function.name_text << 32 | (uint32_t)function.file_text);
+    uint64_t *id = map_slot(&writer->functions,
+                            (uint64_t)function.name_text << 32 | (uint32_t)function.file_text);
     if (!id) {
         writer->failure = ENOMEM;
         return 0;

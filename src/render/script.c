@@ -158,8 +158,9 @@ static void put_place(struct script *script, const struct frame *frame)
     if (has_name && script->fields & SCRIPT_SYMOFF && location->into_function != UINT32_MAX)
         snprintf(offset, sizeof offset, "+0x%x", location->into_function + frame->is_return);
     put_new(script, kind, frame->location,
-            intern_format(&script->strings, has_path ? "%s%s%s (%s)" : "%s%s%s", has_name ? " " : "",
- has_name ? function.name : "", offset, profile->objects.items[function.object].path));
+            intern_format(&script->strings, has_path ? "%s%s%s (%s)" : "%s%s%s",
+                          has_name ? " " : "", has_name ? function.name : "", offset,
+                          profile->objects.items[function.object].path));
 }
 
 static void put_inlined(struct script *script, struct location *location, uint64_t address)
@@ -251,7 +252,8 @@ static unsigned unrecorded_fields(const struct perf_event_attr *attr)
            (attr->type == PERF_TYPE_TRACEPOINT ? 0 : SCRIPT_TRACE);
 }
 
-/* Texts are remembered for all events alike, so those of threads and places don't depend on this. */
+/* Texts are remembered for all events alike, so those of threads and places don't depend on this.
+ */
 static unsigned usual_fields(const struct perf_event_attr *attr, bool has_stacks)
 {
     unsigned fields = SCRIPT_COMM | SCRIPT_TID | SCRIPT_CPU | SCRIPT_TIME | SCRIPT_EVENT |

@@ -24,7 +24,8 @@ enum script_field {
     SCRIPT_DSO = 1 << 14,
 };
 
-#define SCRIPT_FIELD_NAMES "comm|pid|tid|cpu|time|period|event|trace|addr|data_src|weight|ip|sym|symoff|dso"
+#define SCRIPT_FIELD_NAMES                                                                         \
+    "comm|pid|tid|cpu|time|period|event|trace|addr|data_src|weight|ip|sym|symoff|dso"
 
 /* Changes to the fields that perf shows for each kind of event. */
 struct script_fields {

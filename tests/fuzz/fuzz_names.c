@@ -56,7 +56,8 @@ static void look_up(struct object *object, uint64_t address)
     REQUIRE(function < 0 || strlen(object_function_name(object, function)) < SIZE_MAX);
     object_keep_function(object, address);
     const char *inlined[4];
-    REQUIRE(object_inlined_functions(object, address, inlined, LENGTH_OF(inlined)) <= LENGTH_OF(inlined));
+    REQUIRE(object_inlined_functions(object, address, inlined, LENGTH_OF(inlined)) <=
+            LENGTH_OF(inlined));
     struct source_frame frames[4];
     REQUIRE(object_source_frames(object, address, frames, LENGTH_OF(frames)) <= LENGTH_OF(frames));
 }

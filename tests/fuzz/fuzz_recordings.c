@@ -75,7 +75,8 @@ static void write_report(const struct profile *profile, unsigned choice)
 static void read_recording(const char *path, unsigned choice)
 {
     unsigned form = choice % FORMS;
-    struct profile_options options = {.lines = form == AS_PPROF, .off_cpu = choice & OFF_CPU,
+    struct profile_options options = {.lines = form == AS_PPROF,
+                                      .off_cpu = choice & OFF_CPU,
                                       .memory = form == VIEW_MEMORY,
                                       .branches = form == VIEW_BRANCHES,
                                       .timeline_limit = form == AS_HTML ? 8 : 0};
@@ -83,7 +84,8 @@ static void read_recording(const char *path, unsigned choice)
     if (form == AS_SCRIPT) {
         AUTO(fuzz_expect_printable) struct fuzz_output text;
         struct script_fields fields = {.added = choice & AS_JSON ? ~0U : 0};
-        fuzz_accepts(render_script(fuzz_output_open(&text), path, fields, &profile, &options, &fuzz_error));
+        fuzz_accepts(
+            render_script(fuzz_output_open(&text), path, fields, &profile, &options, &fuzz_error));
     } else if (fuzz_accepts(profile_load(&profile, path, &options, &fuzz_error)) &&
                fuzz_accepts(profile_choose_events(&profile, NULL, &fuzz_error))) {
         check_books(&profile);

@@ -209,8 +209,9 @@ TEST(a_debug_file_for_other_addresses_is_not_used)
 
 TEST(a_function_past_65279_sections_has_its_name)
 {
-    build("seq 65300 | sed 's/.*/.section .s&,\"ax\"; .byte 0/' >many.s && "
-          "echo '.section .last,\"ax\"; last: .long 0; .size last, 4' >>many.s && as -o many many.s");
+    build(
+        "seq 65300 | sed 's/.*/.section .s&,\"ax\"; .byte 0/' >many.s && "
+        "echo '.section .last,\"ax\"; last: .long 0; .size last, 4' >>many.s && as -o many many.s");
     struct object *object = open_built("many");
     assert_string_equal(name_at(object, 2), "last");
     object_close(object);

@@ -37,7 +37,7 @@ static const struct command_option options[] = {
     {"output", 'o', "FILE", option_text, offsetof(struct settings, output),
      "write here, not to standard output"},
     {"fields", 'F', "LIST", option_fields, offsetof(struct settings, fields),
- "only these fields, or +FIELD and -FIELD"},
+     "only these fields, or +FIELD and -FIELD"},
     {0}};
 
 static int run(void *context, char **operands, tly_error *error)
@@ -55,7 +55,8 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(progress_end) struct progress progress = {0};
     if (!isatty(fileno(file.out)))
         progress_start(&progress, path, &settings->reading.options);
-    int status = render_script(file.out, path, settings->fields, &profile, &settings->reading.options, error);
+    int status = render_script(file.out, path, settings->fields, &profile,
+                               &settings->reading.options, error);
     /* What was there before stays if the recording gave nothing. */
     if (status < 0 && ftello(file.out) > 0)
         TRY(output_file_publish(&file, error));
