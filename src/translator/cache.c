@@ -298,10 +298,12 @@ void cache_emit_exit(uint8_t **cursor, enum exit_kind kind, uint64_t address)
     struct exit *exit = &exits[exit_count++];
     *exit = (struct exit){.address = address, .end = *cursor - start, .kind = kind};
     struct block *target = kind == EXIT_LINK ? cache_find(address) : NULL;
-    if (target)
+    if (target) {
         cache_link(exit, target);
-    else
+    } else {
         lead_to_translator(exit);
+        __builtin_prefetch((void *)address); /* it may be translated next */
+    }
 }
 
 void cache_drop(struct block *block)

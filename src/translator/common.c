@@ -241,7 +241,7 @@ static unsigned reg_of(const struct beginning *beginning)
 }
 
 /* Also the register that stands in for memory. NO_REGISTER is among its bits if there is none. */
-static unsigned base_of(const struct beginning *beginning)
+static inline unsigned base_of(const struct beginning *beginning)
 {
     unsigned modrm = beginning->modrm,
              low = (modrm ^ ((modrm ^ beginning->sib) & -has_sib(beginning))) % 8;

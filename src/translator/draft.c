@@ -73,11 +73,15 @@ static void refuse_if_untranslatable(enum instruction_kind kind)
 
 void draft_read(struct draft *draft, const struct region *region, uint64_t address, bool is_reached)
 {
+    /* The program has not been here, so its code is not in the processor's cache. */
+    __builtin_prefetch((const char *)address + 64);
+    __builtin_prefetch((const char *)address + 128);
     uint64_t limit = region_code_limit(region);
     draft->address = draft->end = address;
     draft->region = region;
     draft->count = 0;
     draft->role = BLOCK_ORIGINAL;
+    draft->is_followed = false;
     draft->is_checked = region_is_volatile(region);
     while (draft->count < MAX_BLOCK_INSTRUCTIONS && draft->end < region->end) {
         struct instruction *next = &draft->instructions[draft->count];

@@ -23,6 +23,7 @@ struct draft {
     uint64_t address, end;
     const struct region *region;
     bool is_checked;
+    bool is_followed; /* by the code that it runs on to, or that its direct jump or call leads to */
     enum block_role role;
     struct block *block;
 };

@@ -143,7 +143,7 @@ void rewrite_jump(uint64_t address)
     emit_exit(EXIT_LINK, address);
 }
 
-static void emit_direct(const struct instruction *instruction)
+static void emit_direct(const struct draft *draft, const struct instruction *instruction)
 {
     const struct shape *shape = &instruction->shape;
     switch (shape->kind) {
@@ -160,11 +160,11 @@ static void emit_direct(const struct instruction *instruction)
         emit_exit(EXIT_LINK, branch_target(instruction));
         break;
     case KIND_CALL:
-        emit_push(next_address(instruction));
-        emit_exit(EXIT_LINK, branch_target(instruction));
-        break;
     case KIND_JUMP:
-        emit_exit(EXIT_LINK, branch_target(instruction));
+        if (shape->kind == KIND_CALL)
+            emit_push(next_address(instruction));
+        if (!draft->is_followed)
+            emit_exit(EXIT_LINK, branch_target(instruction));
         break;
     case KIND_SYSCALL:
     case KIND_CPU_QUERY:
@@ -187,7 +187,7 @@ static void emit_instruction(struct draft *draft, const struct instruction *inst
         emit_indirect(draft, instruction);
     } else {
         counter_emit_if_missing(draft);
-        emit_direct(instruction);
+        emit_direct(draft, instruction);
     }
     step->code_end = code_size(draft);
 }

@@ -1,5 +1,6 @@
 #include "translator/translate.h"
 
+#include "translator/accounts.h"
 #include "translator/lookup.h"
 #include "translator/rewrite.h"
 
@@ -7,20 +8,23 @@ enum {
     MAX_BLOCKS_AT_ONCE = 32
 };
 
-static void translate_following(struct draft *draft)
+/* The address whose code can follow the block's with no jump, or 0. */
+static uint64_t sequel_of(const struct draft *draft)
 {
-    for (int count = 1; draft_runs_on(draft); count++) {
-        uint64_t next = draft->end;
-        draft->count = 0;
-        if (count < MAX_BLOCKS_AT_ONCE && !cache_find(next))
-            draft_read(draft, draft->region, next, false);
-        if (!draft->count) {
-            rewrite_jump(next);
-            return;
-        }
-        rewrite_block(draft);
-        draft->block->is_fallen_into = true;
-    }
+    const struct instruction *last = draft_last(draft);
+    if (last->shape.kind == KIND_JUMP || last->shape.kind == KIND_CALL)
+        return branch_target(last);
+    return draft_runs_on(draft) ? draft->end : 0;
+}
+
+static bool read_sequel(struct draft *sequel, const struct draft *draft)
+{
+    uint64_t address = sequel_of(draft);
+    if (address < draft->region->start || address >= draft->region->end ||
+        address == draft->address || cache_find(address))
+        return false;
+    draft_read(sequel, draft->region, address, false);
+    return sequel->count;
 }
 
 static struct block *translate_run(uint64_t address, bool with_entry)
@@ -28,16 +32,25 @@ static struct block *translate_run(uint64_t address, bool with_entry)
     const struct region *region = region_of_code(address);
     if (!region)
         return NULL;
-    struct draft draft;
-    draft_read(&draft, region, address, true);
-    if (!draft.count)
+    struct draft drafts[2];
+    draft_read(drafts, region, address, true);
+    if (!drafts->count)
         return NULL;
     uint32_t entry = with_entry ? lookup_emit_entry(address) : 0;
-    rewrite_block(&draft);
-    struct block *first = draft.block;
-    first->entry = entry;
-    translate_following(&draft);
-    return first;
+    struct block *first = cache_block(image->block_count);
+    for (int count = 0;; count++) {
+        struct draft *draft = &drafts[count % 2];
+        draft->is_followed =
+            count + 1 < MAX_BLOCKS_AT_ONCE && read_sequel(&drafts[(count + 1) % 2], draft);
+        rewrite_block(draft);
+        draft->block->is_fallen_into = count;
+        if (draft->is_followed)
+            continue;
+        if (draft_runs_on(draft))
+            rewrite_jump(draft->end);
+        first->entry = entry;
+        return first;
+    }
 }
 
 /* The vDSO reads the clock again if it ticked meanwhile. Stopping to translate in the middle would

@@ -3,6 +3,6 @@
 
 #include "translator/cache.h"
 
-/* Translates from the address, and on through conditional branches. Returns the first block, or
+/* Translates from the address, and on through direct branches. Returns the first block, or
  * NULL if the instruction there is not all in executable memory. */
 struct block *translate(uint64_t address, bool with_entry);
