@@ -10,8 +10,9 @@ from harness import BUILD, Tallyho, has_events, run
 
 
 # Where perf events are denied these files still run, and a test skips once it would open one.
-NEED_NO_EVENTS = """abi_check catalogs compare completion doctor events exact exact_triggers examples
-    install perf_habits ranks report_files report_views variable_triggers views""".split()
+NEED_NO_EVENTS = """abi_check catalogs compare completion doctor events exact exact_triggers
+    examples install perf_habits ranks report_files report_views variable_triggers
+    views""".split()
 
 
 def pytest_collection_modifyitems(items):

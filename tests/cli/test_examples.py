@@ -133,6 +133,11 @@ def test_commands_in_running_text_have_the_options_that_they_name(tallyho):
     assert not unknown
 
 
+def test_every_page_is_linked_to():
+    linked = "".join(path.read_text() for path in markdown_pages())
+    assert not [path.name for path in markdown_pages()[1:] if f"{path.name})" not in linked]
+
+
 def test_links_lead_to_a_file_and_a_heading():
     def headings(path):
         return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
