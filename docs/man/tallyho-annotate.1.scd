@@ -19,6 +19,9 @@ debug information, and disassembly is for x86.
 *-i*, *--input* _FILE_; *-o*, *--output* _FILE_
 	What to read, _perf.data_ by default, and where to write.
 
+*--all*
+	Show every instruction of a long function, however far from a sample.
+
 *-e* _EVENT_, *--thread* _LIST_, *--pid* _LIST_, *--time* _FROM_,_UNTIL_, *--function* _PATTERN_, *--object* _PATTERN_
 	The filters of *tallyho-report*(1).
 

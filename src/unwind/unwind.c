@@ -1,5 +1,6 @@
 #include "unwind/unwind.h"
 
+#include "base/scope.h"
 #include "unwind/frame.h"
 #include "unwind/rule.h"
 
@@ -150,19 +151,45 @@ static bool step_out_of_stub(struct walk *walk)
     return true;
 }
 
-static bool step(struct walk *walk, const struct unwind_rule *rule)
+/* Whether the stack's word at `slot` could be a return address. It enters that code's mapping. */
+static bool holds_caller(struct walk *walk, uint64_t slot, uint64_t *caller)
+{
+    struct stack_copy stack = walk->stack; /* a wrong guess must not count as outrunning it */
+    return stack_read(&stack, slot, caller) && enter_mapping(walk, *caller - 1);
+}
+
+/* `python -X perf` names each function by calling the interpreter through a trampoline of its own.
+ * On x86-64 that has no table and no frame record, but only a word of padding. It is known by the
+ * lack of a record, and by having the same object on both sides. */
+static bool step_out_of_trampoline(struct walk *walk, const struct object *callee)
+{
+    const struct unwind_machine *machine = walk->machine;
+    uint64_t *registers = walk->frame.registers, caller;
+    if (machine->has_link_register || walk->came_by_record ||
+        holds_caller(walk, registers[machine->frame_pointer] + WORD, &caller) ||
+        !holds_caller(walk, registers[machine->stack_pointer] + WORD, &caller) ||
+        walk->mapping.object != callee || rule_at(walk, caller - 1)->kind != RULE_CALL)
+        return false;
+    registers[machine->program_counter] = caller;
+    registers[machine->stack_pointer] += FRAME_RECORD_SIZE;
+    return true;
+}
+
+/* `callee` is the object of the frame before this one, or NULL. */
+static bool step(struct walk *walk, const struct unwind_rule *rule, const struct object *callee)
 {
     if (rule->kind != RULE_UNKNOWN)
         return step_by_rule(walk, rule);
-    return (walk->is_interrupted && walk->mapping.object && step_out_of_stub(walk)) ||
-           step_by_frame_record(walk);
+    bool has_stepped = walk->mapping.object ? walk->is_interrupted && step_out_of_stub(walk)
+                                            : callee && step_out_of_trampoline(walk, callee);
+    return has_stepped || step_by_frame_record(walk);
 }
 
 static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capacity, size_t *count)
 {
     const struct unwind_machine *machine = walk->machine;
     uint64_t *registers = walk->frame.registers;
-    for (;;) {
+    for (const struct object *callee = NULL;;) {
         uint64_t address = registers[machine->program_counter] & machine->address_mask;
         uint64_t place = address - !walk->is_interrupted;
         bool is_mapped = enter_mapping(walk, place);
@@ -179,7 +206,7 @@ static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capac
         if (rule->kind == RULE_OUTERMOST || ends_records)
             return UNWIND_WHOLE;
         uint64_t stack_pointer = registers[machine->stack_pointer];
-        if (!step(walk, rule))
+        if (!step(walk, rule, EXCHANGE(callee, walk->mapping.object)))
             return walk->stack.was_outrun ? UNWIND_OUT_OF_STACK : UNWIND_LOST;
         /* Only an interrupted function can have no frame, and only a signal changes stacks. */
         if (rule->kind != RULE_SIGNAL &&

@@ -246,6 +246,14 @@ def test_generated_code_is_unwound_by_frame_pointers_and_keeps_its_names(tallyho
     assert weight(stacks(tallyho), "_start;.*main;generated;made_at_run_time;inner;touch$") >= 200
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64's have no frame record")
+def test_pythons_trampolines_are_unwound_without_frame_pointers(tallyho):
+    program = build(tallyho.folder, "-fomit-frame-pointer")
+    tallyho("record", *LOSSLESS, "--", program, "trampolines")
+    whole = "^_start;.*main;trampolines;[^;]*;interpret;[^;]*;inner;touch$"
+    assert weight(stacks(tallyho), whole) >= 200
+
+
 @unwinds
 def test_the_vdso_and_the_plt_are_unwound(tallyho, shapes):
     summary = tallyho("record", "-e", "cpu-clock:u", "--", shapes, "clock").stderr

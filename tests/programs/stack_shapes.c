@@ -4,6 +4,7 @@
  *   stack_shapes signal      in a signal handler, on the same stack
  *   stack_shapes realigned   beneath a frame that is realigned and of variable size
  *   stack_shapes generated   beneath code that was made at run time, and is in a JIT map
+ *   stack_shapes trampolines beneath two of the trampolines that `python -X perf` makes
  *   stack_shapes huge        beneath a frame of 100 KiB
  *   stack_shapes untouched   beneath 30 KB that is never written: for each line of input
  *   stack_shapes turns       `first` and `second` in turn, here, in a thread and in a child
@@ -115,6 +116,15 @@ SEPARATE static void realigned(size_t size)
     KEEP(fixed);
 }
 
+static void *as_code(const void *code, size_t size)
+{
+    char *memory = mmap(NULL, page_size, PROT_READ | PROT_WRITE | PROT_EXEC,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(memory, code, size);
+    __builtin___clear_cache(memory, memory + size);
+    return memory;
+}
+
 SEPARATE static void generated(void)
 {
 #if defined(__x86_64__)
@@ -124,15 +134,30 @@ SEPARATE static void generated(void)
     /* arm64: stp x29, x30, [sp, -16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 16; ret */
     static const unsigned code[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
 #endif
-    char *memory = mmap(NULL, page_size, PROT_READ | PROT_WRITE | PROT_EXEC,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(memory, code, sizeof code);
-    __builtin___clear_cache(memory, memory + sizeof code);
+    void *memory = as_code(code, sizeof code);
     printf("%d %lx %zx made_at_run_time\n", getpid(), (unsigned long)memory, sizeof code);
     (void)fflush(stdout);
     KEEP(getchar());
     ((void (*)(void (*)(void)))memory)(inner);
     KEEP(memory);
+}
+
+static void (*trampoline)(void (*)(void));
+
+SEPARATE static void interpret(void)
+{
+    trampoline(inner);
+    KEEP(trampoline);
+}
+
+SEPARATE static void trampolines(void)
+{
+    /* x86-64: sub rsp, 8; call rdi; add rsp, 8; ret */
+    static const unsigned char code[] = {0x48, 0x83, 0xec, 8, 0xff, 0xd7,
+                                         0x48, 0x83, 0xc4, 8, 0xc3};
+    trampoline = as_code(code, sizeof code);
+    trampoline(interpret);
+    KEEP(trampoline);
 }
 
 SEPARATE static void huge(void)
@@ -204,6 +229,8 @@ int main(int argc, char **argv)
         realigned(100 + argc);
     else if (!strcmp(mode, "generated"))
         generated();
+    else if (!strcmp(mode, "trampolines"))
+        trampolines();
     else if (!strcmp(mode, "huge"))
         huge();
     else if (!strcmp(mode, "untouched")) /* a new thread's stack has no pages yet */
