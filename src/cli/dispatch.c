@@ -49,10 +49,15 @@ static int fail_unknown(const char *name, tly_error *error)
     return code;
 }
 
-static void explain_missing_program(const char *name, tly_error *error)
+static void explain_missing_program(const char *command, const char *name, tly_error *error)
 {
+    const char *advice = perf_habit_advice(command, name);
     if (!strchr(name, '/') && !access(name, X_OK))
         error_hint(error, "it is not on PATH; for the one in this folder, write ./%s", name);
+    else if (name[0] == '-')
+        error_hint(error, "Tallyho's own options go before the --");
+    else if (advice)
+        error_hint(error, "%s", advice);
     else if (strchr(name, '=') && strcspn(name, "=") < strcspn(name, " /"))
         error_hint(error, "set variables before 'tallyho', or run 'env %s ...'", name);
     else if (strchr(name, ' '))
@@ -72,7 +77,7 @@ static int run(const struct command *command, int argc, char **argv, tly_error *
     }
     int status = command->run(settings, argv + first_operand, error);
     if (command->runs_command && error->code == -ENOENT && status == EXIT_NOT_FOUND)
-        explain_missing_program(argv[first_operand], error);
+        explain_missing_program(command->name, argv[first_operand], error);
     return status;
 }
 

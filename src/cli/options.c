@@ -65,14 +65,25 @@ static int place_among(const char *choices, const char *word, size_t word_length
     return -1;
 }
 
+static size_t count_among(const char *choices, const char *list, size_t *items)
+{
+    size_t found = 0;
+    for (size_t length; *list; list += length + (list[length] == ','), ++*items) {
+        length = strcspn(list, ",");
+        found += place_among(choices, list, length) >= 0;
+    }
+    return found;
+}
+
 bool option_list_has(const char *list, const char *choices)
 {
-    for (size_t length; *list; list += length + (list[length] == ',')) {
-        length = strcspn(list, ",");
-        if (place_among(choices, list, length) >= 0)
-            return true;
-    }
-    return false;
+    return count_among(choices, list, &(size_t){0});
+}
+
+bool option_list_has_only(const char *list, const char *choices)
+{
+    size_t items = 0, found = count_among(choices, list, &items);
+    return found == items;
 }
 
 int option_choice(const char *choices, const char *argument, tly_error *error)
@@ -171,7 +182,8 @@ static int store_option(const struct command_option *option, void *field, char *
     if (code >= 0)
         return 0;
     error_prefix(error, "--%s", option->name);
-    if (error && !error->hint[0] && option->argument && option->help)
+    if (error && !error->hint[0] && option->help && option->argument &&
+        !strchr(option->argument, '|'))
         error_hint(error, "--%s %s: %s", option->name, option->argument, option->help);
     return code;
 }

@@ -188,10 +188,27 @@ static void begin_note(FILE *out, const char **before, struct table_style style)
     paint(out, style, DIM);
 }
 
-static void end_note(FILE *out, const char *reason, struct table_style style)
+/* Earlier than `row`, a total whose whole reason is the end of this one's; or NULL. */
+static const struct row *gives_cause(const row_list *rows, const struct row *row)
 {
+    const char *cause = strstr(row->count.reason, "; ");
+    for (const struct row *other = rows->items; cause && other < row; other++)
+        if (other->split.kind == SPLIT_NONE && !strcmp(other->count.reason ?: "", cause + 2))
+            return other;
+    return NULL;
+}
+
+/* `earlier` is a row whose note has given the cause already, or NULL. */
+static void end_note(FILE *out, const char *reason, const struct row *earlier,
+                     struct table_style style)
+{
+    AUTO_FREE char *effect = earlier ? strndup(reason, strstr(reason, "; ") - reason) : NULL;
     fputs(": ", out);
-    text_write_printable(out, reason);
+    text_write_printable(out, effect ?: reason);
+    if (effect) {
+        fputs(", for the same cause as ", out);
+        text_write_printable(out, earlier->count.event);
+    }
     paint(out, style, PLAIN);
     fputc('\n', out);
 }
@@ -214,7 +231,7 @@ static void print_region_notes(FILE *out, const row_list *rows, const char **bef
         intern_string(&told, reason);
         begin_note(out, before, style);
         fputs(" regions", out);
-        end_note(out, reason, style);
+        end_note(out, reason, NULL, style);
     }
 }
 
@@ -240,6 +257,6 @@ void table_print_notes(FILE *out, const row_list *rows, struct table_style style
         }
         if (row->count.status != TLY_COUNTED)
             fprintf(out, " (%s)", tly_status_name(row->count.status));
-        end_note(out, row->count.reason, style);
+        end_note(out, row->count.reason, gives_cause(rows, row), style);
     }
 }

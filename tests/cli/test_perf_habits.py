@@ -27,6 +27,12 @@ def test_each_d_adds_cache_events(tallyho):
                                                                          "L1-dcache-loads"]
 
 
+def test_a_cause_that_two_events_share_is_given_once(unprivileged):
+    notes = unprivileged("stat", "-e", "cpu-migrations,page-faults", "true").stderr
+    assert notes.count("sysctl") == 1
+    assert "page-faults: user mode only, for the same cause as cpu-migrations\n" in notes
+
+
 def test_null_gives_only_times_and_memory(tallyho):
     assert events_of(tallyho.stat("-n", "-r", "2", "true")) == [
         "duration_time", "user_time", "system_time", "max-rss"]
@@ -141,6 +147,9 @@ def test_diff_compares_the_last_two_recordings(tallyho):
     (["stat", "local-program"], "./local-program"),
     (["record", "-F", "max", "-c", "5", "true"], "a frequency or a period, not both"),
     (["record", "-k", "realtime", "true"], "CLOCK_MONOTONIC"),
+    (["record", "-g", "dwarf", "true"], "--call-graph does"),
+    (["stat", "--", "-e", "cycles", "true"], "before the --"),
+    (["report", "--sort", "cpu,symbol"], "is not one of"),
     (["report"], "tallyho record -- COMMAND"),
     (["report", "--format", "svg"], "html is a flame graph"),
     (["report", "-g", "perf.data"], "'perf.data' is not one of"),

@@ -16,7 +16,8 @@ static int option_sort(void *field, const char *argument, tly_error *error)
                         {"dso", VIEW_OBJECTS},
                         {"pid|tid", VIEW_THREADS},
                         {"comm", VIEW_PROCESSES}};
-    for (size_t i = 0; i < LENGTH_OF(finest_first); i++) {
+    bool is_perfs = option_list_has_only(argument, "overhead|srcline|sym|symbol|dso|pid|tid|comm");
+    for (size_t i = 0; is_perfs && i < LENGTH_OF(finest_first); i++) {
         if (option_list_has(argument, finest_first[i].keys)) {
             *(enum report_view *)field = finest_first[i].view;
             return 0;

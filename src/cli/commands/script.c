@@ -38,6 +38,7 @@ static const struct command_option options[] = {
      "write here, not to standard output"},
     {"fields", 'F', "LIST", option_fields, offsetof(struct settings, fields),
      "only these fields, or +FIELD and -FIELD"},
+    {"force", 'f', NULL, option_ignored},
     {0}};
 
 static int run(void *context, char **operands, tly_error *error)
