@@ -12,7 +12,7 @@ FUZZ_SECONDS ?= 600
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all configure demo test test-plain test-sanitized test-threads test-guests test-release \
-        fuzz bench lint install package clean
+        stress soak fuzz bench lint install package clean
 .NOTPARALLEL:
 
 all: configure
@@ -63,6 +63,14 @@ test-guests: packages-guests
 fuzz: packages-test $(BUILD)/sanitized/cmake_install.cmake
 	cmake --build $(BUILD)/sanitized -j $(JOBS) --target fuzz_tests
 	python3 -B tests/fuzz/run.py --seconds $(FUZZ_SECONDS) $(BUILD)/sanitized/tests/fuzz $(ONLY)
+
+PYTEST = TALLYHO_BUILD=$(abspath $(BUILD)) pytest-3 -p no:cacheprovider $(if $(ONLY),-k '$(ONLY)')
+
+stress: packages-test all
+	TALLYHO_STRESS=1 $(PYTEST) tests/cli/test_stress*.py
+
+soak: packages-test all
+	TALLYHO_SOAK_SECONDS=600 $(PYTEST) -s tests/cli/test_soak.py
 
 bench: packages-bench all
 	cmake --build $(BUILD) -j $(JOBS) --target bench_programs

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "object/object.h"
 #include "os/clock.h"
 #include "render/caveats.h"
 
@@ -27,13 +28,19 @@ static int option_no_inline(void *field, const char *argument, tly_error *error)
     return 0;
 }
 
+static int option_debuginfod(void *field, const char *argument, tly_error *error)
+{
+    TRY(object_check_debuginfod(error));
+    return option_flag(field, argument, error);
+}
+
 #define FIELD(name) offsetof(struct reading, options.name)
 
 const struct command_option naming_options[] = {
     {"inline", 0, NULL, option_inline, FIELD(inlining), "name inlined functions everywhere"},
     {"no-inline", 0, NULL, option_no_inline, FIELD(inlining), "count them in their callers"},
     {"symfs", 0, "DIR", option_text, FIELD(root), "look for the recorded files under DIR first"},
-    {"debuginfod", 0, NULL, option_flag, FIELD(debuginfod),
+    {"debuginfod", 0, NULL, option_debuginfod, FIELD(debuginfod),
      "fetch missing files from DEBUGINFOD_URLS"},
     {"no-cache", 0, NULL, option_flag, offsetof(struct reading, refuses_cache),
      "neither read nor write ~/.cache/tallyho/names"},

@@ -11,6 +11,10 @@ static void qualify(const struct caveats *caveats, struct plan *plan, const stru
         tally_add_status(tally, TLY_COUNTED,
                          "threads kept starting during the attach and ptrace could not hold them, "
                          "so some may be missing");
+    if (caveats->has_missed_cpu)
+        tally_add_status(tally, TLY_COUNTED,
+                         "a CPU came online during the run, and is counted only from the next "
+                         "reading on; -I gives more readings");
     if (target->follower_was_used &&
         plan->events->events.items[tally->event].meaning == EVENT_CONTEXT_SWITCHES)
         tally_add_status(tally, TLY_COUNTED, NOTE_FOLLOWED_SWITCHES);

@@ -4,6 +4,7 @@
 #include "count/caveats.h"
 #include "count/site.h"
 #include "count/witness.h"
+#include "target/hotplug.h"
 
 #include <pthread.h>
 
@@ -15,6 +16,8 @@ struct counters {
     pthread_mutex_t lock; /* the follower's thread adds and retires sites */
     ARRAY(struct site *) sites;
     struct map first_site_of; /* a followed thread's sites are adjacent */
+    tally_list ended; /* with no split, each event's sum over the followed threads that have gone */
+    struct hotplug hotplug;
     bool is_on;
     bool *is_given_up;
     struct caveats caveats;
@@ -57,12 +60,16 @@ static int attach_site(void *context, const struct target_site *where, tly_error
     return add_sites(context, *where, options, error);
 }
 
-static void close_sites(void *context)
+static void close_sites_from(struct counters *counters, size_t first)
 {
-    struct counters *counters = context;
-    ARRAY_EACH (site, &counters->sites)
-        site_close(*site, &counters->plan);
-    counters->sites.count = 0;
+    for (size_t i = first; i < counters->sites.count; i++)
+        site_close(counters->sites.items[i], &counters->plan);
+    counters->sites.count = first;
+}
+
+static void close_sites(void *counters)
+{
+    close_sites_from(counters, 0);
 }
 
 static int add_uncore_sites(struct counters *counters, tly_error *error)
@@ -111,6 +118,8 @@ static int task_began(void *context, const struct followed_task *task, tly_error
     tly_error why;
     int code =
         add_sites(counters, (struct target_site){task->pid, task->tid, -1, 0}, options, &why);
+    if (code < 0)
+        close_sites_from(counters, first);
     if (code == -ESRCH)
         return 0;
     if (code < 0)
@@ -133,24 +142,15 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
     if (!sites)
         return 0;
     bool is_dropped = !task_is_dumpable(task->tid);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         sites[i]->is_dropped |= is_dropped;
+        /* A split goes on showing the thread under the number that it began with. */
+        if (counters->options.split == SPLIT_NONE)
+            sites[i]->where.tid = task->tid;
+    }
     uint64_t first = sites - counters->sites.items;
     map_remove(&counters->first_site_of, former_tid);
     return map_put(&counters->first_site_of, task->tid, first) ? 0 : FAIL_MEMORY(error);
-}
-
-static void task_ended(void *context, const struct followed_task *task)
-{
-    struct counters *counters = context;
-    HOLD_LOCK(&counters->lock);
-    size_t count;
-    struct site **sites = sites_of(counters, task->tid, &count);
-    for (size_t i = 0; i < count; i++) {
-        site_retire(sites[i], &counters->plan);
-        task_read_name(task->tid, sites[i]->name);
-    }
-    map_remove(&counters->first_site_of, task->tid);
 }
 
 static struct split split_of(const struct counters *counters, struct site *site)
@@ -174,7 +174,8 @@ static struct split split_of(const struct counters *counters, struct site *site)
 }
 
 /* Unsplit tallies are added up as they come, so that thousands of threads take no more memory. */
-static int read_sites(struct counters *counters, tally_list *tallies, tly_error *error)
+static int read_sites(struct counters *counters, struct site **sites, size_t count,
+                      tally_list *tallies, tly_error *error)
 {
     size_t event_count = counters->plan.events->events.count;
     AUTO_FREE struct tally *found = calloc(event_count, sizeof *found);
@@ -182,7 +183,7 @@ static int read_sites(struct counters *counters, tally_list *tallies, tly_error 
     AUTO_FREE size_t *sum_ends = calloc(event_count, sizeof *sum_ends);
     if (!found || !is_here || !sum_ends)
         return FAIL_MEMORY(error);
-    ARRAY_EACH (site, &counters->sites) {
+    for (struct site **site = sites; site < sites + count; site++) {
         site_read(*site, &counters->plan, found, is_here);
         struct split split = split_of(counters, *site);
         for (size_t i = 0; i < event_count; i++) {
@@ -204,12 +205,71 @@ static int read_sites(struct counters *counters, tally_list *tallies, tly_error 
     return 0;
 }
 
+static void add_to_ended(struct counters *counters, const struct tally *tally)
+{
+    ARRAY_EACH (sum, &counters->ended)
+        if (sum->event == tally->event) {
+            tally_add(sum, tally);
+            return;
+        }
+    counters->ended.items[counters->ended.count++] = *tally;
+}
+
+/* Keeps only the sums of a thread's retired sites, and moves the last thread's into their place.
+ * Every thread has as many. */
+static void forget_sites(struct counters *counters, struct site **sites, size_t count)
+{
+    AUTO(array_free) tally_list tallies = {0};
+    if (!ARRAY_RESERVE(&counters->ended, counters->plan.events->events.count) ||
+        read_sites(counters, sites, count, &tallies, NULL) < 0)
+        return;
+    ARRAY_EACH (tally, &tallies)
+        add_to_ended(counters, tally);
+    struct site **last = &counters->sites.items[counters->sites.count -= count];
+    uint64_t *first = map_find(&counters->first_site_of, (*last)->where.tid);
+    if (first && *first == counters->sites.count)
+        *first = sites - counters->sites.items;
+    for (size_t i = 0; i < count; i++)
+        site_close(EXCHANGE(sites[i], last[i]), &counters->plan);
+}
+
+static void task_ended(void *context, const struct followed_task *task)
+{
+    struct counters *counters = context;
+    HOLD_LOCK(&counters->lock);
+    size_t count;
+    struct site **sites = sites_of(counters, task->tid, &count);
+    for (size_t i = 0; i < count; i++) {
+        site_retire(sites[i], &counters->plan);
+        task_read_name(task->tid, sites[i]->name);
+    }
+    map_remove(&counters->first_site_of, task->tid);
+    if (count && counters->options.split == SPLIT_NONE)
+        forget_sites(counters, sites, count);
+}
+
+static int add_arrived_cpus(struct counters *counters, tly_error *error)
+{
+    const struct target_attacher attacher = {attach_site, .context = counters};
+    size_t first = counters->sites.count;
+    for (int cpu; (cpu = hotplug_take_arrival(&counters->hotplug)) >= 0;) {
+        counters->caveats.has_missed_cpu = true;
+        TRY(target_attach_cpu(counters->target, cpu, &attacher, error));
+    }
+    return switch_sites(counters, counters->sites.items + first, counters->sites.count - first,
+                        counters->is_on, error);
+}
+
 static int counters_read(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
 {
     struct counters *counters = (struct counters *)meter;
     HOLD_LOCK(&counters->lock);
     size_t first = tallies->count;
-    TRY(read_sites(counters, tallies, error));
+    ARRAY_EACH (tally, &counters->ended)
+        if (!ARRAY_PUSH(tallies, *tally))
+            return FAIL_MEMORY(error);
+    TRY(read_sites(counters, counters->sites.items, counters->sites.count, tallies, error));
+    TRY(add_arrived_cpus(counters, error));
     caveats_add(&counters->caveats, &counters->plan, counters->target, is_last, tallies, first);
     return 0;
 }
@@ -221,6 +281,8 @@ static void counters_close(struct meter *meter)
     if (counters->caveats.witness >= 0)
         kernel_perf_close(counters->caveats.witness);
     array_free(&counters->sites);
+    array_free(&counters->ended);
+    hotplug_free(&counters->hotplug);
     map_free(&counters->first_site_of);
     plan_free(&counters->plan);
     free(counters->is_given_up);
@@ -257,6 +319,7 @@ int counters_open(struct counters **opened, const struct event_list *events, con
         return FAIL_MEMORY(error);
     if (target->spec->kind == TARGET_COMMAND)
         counters->caveats.witness = witness_open(target);
+    TRY(hotplug_watch(&counters->hotplug, target, error));
     struct follow_observer observer = {task_began, task_execed, task_ended, .context = counters};
     struct target_attacher attacher = {attach_site, close_sites, counters};
     TRY(options.follows_tasks ? target_observe(target, &observer, error)

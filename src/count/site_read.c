@@ -42,11 +42,26 @@ struct batch {
     uint64_t words[3 + PLAN_MOST_IN_GROUP]; /* a value or a count, the two times, then any values */
 };
 
+/* The kernel takes a group apart when its CPU goes offline, and each member keeps its own count. */
+static bool read_former_members(struct batch *batch)
+{
+    for (size_t i = 1; i < batch->count; i++) {
+        uint64_t words[4];
+        if (kernel_perf_read(batch->counters[i]->fd, words, sizeof words) != sizeof words)
+            return false;
+        batch->words[3 + i] = words[3];
+    }
+    return true;
+}
+
 static ssize_t read_batch(const struct site *site, struct batch *batch)
 {
     size_t size = (3 + (site->inherits ? 0 : batch->count)) * sizeof *batch->words;
     ssize_t got = kernel_perf_read(batch->counters[0]->fd, batch->words, size);
-    return got > 0 && (size_t)got != size ? -EIO : got;
+    if (got <= 0 || (size_t)got == size)
+        return got;
+    bool is_alone = site->where.cpu >= 0 && got == 4 * sizeof *batch->words;
+    return is_alone && read_former_members(batch) ? got : -EIO;
 }
 
 static uint64_t read_clock(const struct site *site)

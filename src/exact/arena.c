@@ -1,8 +1,9 @@
 #include "exact/arena.h"
 
+#include "os/segment.h"
+
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/shm.h>
 
 enum {
     FEWEST_SLABS = 4,
@@ -14,21 +15,16 @@ int arena_create(struct exact_engine *engine, tly_error *error)
     struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_AS, &space);
     size_t count = MIN(MAX_SLABS, space.rlim_cur / SHARE_OF_ADDRESS_SPACE / SLAB_SIZE);
-    int segment = -1;
-    errno = ENOMEM;
+    int segment = -ENOMEM;
+    void *start = NULL;
     /* Without overcommit, or under a low kernel.shmmax, only a smaller one is to be had. */
     for (; segment < 0 && count >= FEWEST_SLABS; count /= 4) {
         engine->slab_count = count;
-        segment = shmget(IPC_PRIVATE, count * SLAB_SIZE, IPC_CREAT | SHM_NORESERVE | 0600);
+        segment = segment_create(&start, count * SLAB_SIZE, 0600);
     }
     if (segment < 0)
-        return FAIL_SYSTEM(error, errno, "cannot get System V shared memory for the exact engine");
-    void *start = shmat(segment, NULL, 0);
-    int failure = errno;
-    /* Linux lets others attach for as long as anyone is attached. */
-    shmctl(segment, IPC_RMID, NULL);
-    if (start == (void *)-1)
-        return FAIL_SYSTEM(error, failure, "cannot map the exact engine's shared memory");
+        return FAIL_SYSTEM(error, segment,
+                           "cannot get System V shared memory for the exact engine");
     madvise(start, (size_t)engine->slab_count * SLAB_SIZE, MADV_DONTDUMP);
     engine->arena = start;
     return segment;

@@ -1,10 +1,10 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "exact/arena.h"
+#include "os/segment.h"
 
 #include <string.h>
 #include <sys/personality.h>
-#include <sys/shm.h>
 #include <sys/stat.h>
 
 #define TRANSLATOR_NAME "tallyho-translator"
@@ -169,8 +169,7 @@ void exact_close(struct exact_engine *engine)
 {
     if (!engine)
         return;
-    if (engine->arena)
-        shmdt(engine->arena);
+    segment_leave(engine->arena);
     ARRAY_EACH (balances, &engine->balances)
         array_free(balances);
     array_free(&engine->balances);

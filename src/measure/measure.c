@@ -33,7 +33,7 @@ static int open_meters(struct run *run, tly_error *error)
     bool is_exact = translated_is_chosen(request);
     regions_open(&run->regions, &run->request, is_exact);
     if (is_exact) {
-        TRY(translated_open(&run->translated, &run->counting, request, run->regions.address,
+        TRY(translated_open(&run->translated, &run->counting, request, run->regions.shared.address,
                             error));
     } else {
         struct counters_options options = {

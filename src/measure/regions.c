@@ -8,16 +8,17 @@
 void regions_open(struct regions *regions, struct measure_request *request, bool is_exact)
 {
     if (request->wants_regions && request->target.kind == TARGET_COMMAND)
-        regions->store = store_create_shared(&regions->address);
-    if (!regions->store)
+        store_share(&regions->shared);
+    if (!regions->shared.address)
         return;
-    regions->first_entry =
-        store_offer(regions->store, request->events, is_exact ? exact_count_of : NULL);
+    if (regions->shared.store)
+        regions->first_entry =
+            store_offer(regions->shared.store, request->events, is_exact ? exact_count_of : NULL);
     if (request->exact.is_explicit) /* the engine sets the variable, and gives the address */
         return;
     /* Always as long, for the environment's size moves the stack. */
     snprintf(regions->variable, sizeof regions->variable, REGIONS_VARIABLE "=%019" PRId64,
-             regions->address);
+             regions->shared.address);
     regions->variables[0] = regions->variable;
     request->target.launch.set_variables = regions->variables;
 }
@@ -25,9 +26,10 @@ void regions_open(struct regions *regions, struct measure_request *request, bool
 int regions_add_rows(struct regions *regions, const struct event_list *events,
                      enum split_kind split, row_list *rows, tly_error *error)
 {
-    if (regions->store)
-        TRY(region_rows_read(&regions->found, regions->store, regions->first_entry, events, split,
-                             error));
+    struct store *store = regions->shared.store ?: &(struct store){0};
+    if (store_was_out_of_reach(&regions->shared))
+        store_note_trouble(store, TROUBLE_OUT_OF_REACH);
+    TRY(region_rows_read(&regions->found, store, regions->first_entry, events, split, error));
     ARRAY_EACH (row, &regions->found.rows)
         if (!ARRAY_PUSH(rows, *row))
             return FAIL_MEMORY(error);
@@ -36,7 +38,6 @@ int regions_add_rows(struct regions *regions, const struct event_list *events,
 
 void regions_close(struct regions *regions)
 {
-    if (regions->store)
-        store_close_shared(regions->store);
+    store_unshare(&regions->shared);
     region_rows_free(&regions->found);
 }

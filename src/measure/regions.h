@@ -6,9 +6,8 @@
 
 /* A zeroed one is closed. */
 struct regions {
-    struct store *store; /* NULL if none are collected */
+    struct shared_store shared;
     uint32_t first_entry;
-    int64_t address; /* of the store, or 0 */
     char variable[sizeof REGIONS_VARIABLE "=" + 19];
     char *variables[2];
     struct region_rows found;

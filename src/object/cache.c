@@ -1,6 +1,7 @@
 #include "object/cache.h"
 
 #include "base/scope.h"
+#include "os/trust.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -72,8 +73,6 @@ void cache_add(const char *name, bool (*write)(int fd, void *context), void *con
     if (fd < 0 || !write(fd, context) || fdatasync(fd))
         return;
     remove_unused(folder);
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     unlinkat(folder, name, 0);
-    linkat(AT_FDCWD, path, folder, name, AT_SYMLINK_FOLLOW);
+    linkat(AT_FDCWD, descriptor_path(fd).text, folder, name, AT_SYMLINK_FOLLOW);
 }

@@ -2,6 +2,7 @@
  * a distribution's compressed debug files. Making them would take most of a small report's time. */
 #include "object/internal.h"
 #include "os/kernel.h"
+#include "os/trust.h"
 
 #include <zlib.h>
 
@@ -42,6 +43,9 @@ bool cached_name_entry(struct object *object, const char *kind, struct cache_ent
         return false;
     if (object->is_kernel)
         return name_kernel_entry(entry);
+    /* Entries are found by build ID, so another user's program could pass for a system library. */
+    if (!trust_user(object->file.owner))
+        return false;
     Elf *debug = elf_section_named(object->file.elf, ".debug_info").handle
                      ? NULL
                      : locate_debug_file(object);

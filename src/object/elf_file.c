@@ -1,21 +1,9 @@
 #include "object/elf_file.h"
 
 #include "base/scope.h"
+#include "os/trust.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
-int regular_file_open(const char *path, int flags)
-{
-    struct stat status;
-    if (stat(path, &status))
-        return error_negative(-errno);
-    if (!S_ISREG(status.st_mode))
-        return -ENOEXEC;
-    int fd = open(path, flags | O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    return fd < 0 ? error_negative(-errno) : fd;
-}
 
 static int identify(struct elf_file *file)
 {
@@ -32,9 +20,12 @@ static int identify(struct elf_file *file)
 
 int elf_file_open(struct elf_file *file, const char *path)
 {
-    AUTO_CLOSE int fd = regular_file_open(path, 0);
+    struct stat status;
+    AUTO_CLOSE int fd = regular_file_open(path, 0, &status);
     TRY(fd);
-    return elf_file_map(file, fd);
+    TRY(elf_file_map(file, fd));
+    file->owner = status.st_uid;
+    return 0;
 }
 
 int elf_file_map(struct elf_file *file, int fd)

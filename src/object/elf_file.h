@@ -12,10 +12,8 @@ struct elf_file {
     Elf *elf;
     void *image; /* its bytes, if they came from no file */
     struct build_id build_id;
+    uid_t owner; /* if it was opened by its path */
 };
-
-/* A descriptor, or -errno. Paths come from recordings, so devices and pipes are never opened. */
-int regular_file_open(const char *path, int flags);
 
 /* These return 0 or -errno, and -ENOEXEC for what is not ELF. */
 int elf_file_open(struct elf_file *file, const char *path);

@@ -2,10 +2,10 @@
 #include "object/internal.h"
 
 #include "base/text.h"
+#include "os/trust.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 /* Lines are "ADDRESS SIZE NAME", in hexadecimal. A later line replaces one for the same address. */
 static int read_functions(struct object *object, FILE *file, tly_error *error)
@@ -30,14 +30,16 @@ static int open_map(const struct object *object, uid_t owner, tly_error *error)
 {
     char rooted[PATH_MAX];
     snprintf(rooted, sizeof rooted, "%s%s", object->search.root, object->path);
-    AUTO_CLOSE int fd = regular_file_open(rooted, O_NOFOLLOW);
-    if (fd < 0)
-        fd = regular_file_open(object->path, O_NOFOLLOW);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status))
-        return FAIL_SYSTEM(error, fd < 0 ? fd : errno, "cannot open %s", object->path);
-    if (status.st_uid && status.st_uid != geteuid() && status.st_uid != owner)
+    AUTO_CLOSE int fd = regular_file_open(rooted, O_NOFOLLOW, &status);
+    if (fd < 0)
+        fd = regular_file_open(object->path, O_NOFOLLOW, &status);
+    if (fd < 0)
+        return FAIL_SYSTEM(error, fd, "cannot open %s", object->path);
+    if (!trust_user(status.st_uid) && status.st_uid != owner)
         return FAIL(error, EPERM, "%s belongs to another user", object->path);
+    if (status.st_nlink > 1)
+        return FAIL(error, EPERM, "%s is a link to another file", object->path);
     return TAKE_FD(fd);
 }
 

@@ -1,6 +1,8 @@
 /* Finding the right build of a file, and its debug information. */
 #include "object/internal.h"
 
+#include "os/trust.h"
+
 #include <elfutils/libdwelf.h>
 #include <limits.h>
 #include <link.h>
@@ -17,6 +19,7 @@ struct hunt {
     const struct object_search *search;
     const struct build_id *expected; /* NULL takes any build */
     struct elf_file *file;
+    const struct elf_file *program; /* if the hunt is for its debug file */
     bool met_other_build;
     int failure; /* of the last file that was tried */
 };
@@ -26,7 +29,10 @@ static bool accept_file(struct hunt *hunt, int result)
     hunt->failure = result;
     if (result < 0)
         return false;
-    if (!hunt->expected || build_id_equal(hunt->expected, &hunt->file->build_id))
+    /* Anyone can give a file any build ID. */
+    uid_t owner = hunt->file->owner;
+    if ((!hunt->program || owner == hunt->program->owner || trust_user(owner)) &&
+        (!hunt->expected || build_id_equal(hunt->expected, &hunt->file->build_id)))
         return true;
     hunt->met_other_build = true;
     elf_file_close(hunt->file);
@@ -55,7 +61,7 @@ static bool try_store(struct hunt *hunt, const char *folder, const char *suffix)
 /* perf keeps a copy of each file that it has recorded. */
 static bool try_perf_cache(struct hunt *hunt, const char *suffix)
 {
-    const char *home = secure_getenv("HOME");
+    const char *home = trust_folder_in("HOME");
     AUTO_FREE char *folder = NULL;
     return home && asprintf(&folder, "%s/.debug", home) >= 0 && try_store(hunt, folder, suffix);
 }
@@ -127,7 +133,8 @@ static bool try_debug_link(struct hunt *hunt, const struct object *object)
 
 static bool hunt_debug_file(struct object *object)
 {
-    struct hunt hunt = {.search = &object->search, .file = &object->debug_file};
+    struct hunt hunt = {
+        .search = &object->search, .file = &object->debug_file, .program = &object->file};
     if (!object->build_id.size)
         return try_debug_link(&hunt, object);
     hunt.expected = &object->build_id;

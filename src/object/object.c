@@ -133,6 +133,11 @@ unsigned object_machine(const struct object *object)
     return gelf_getehdr(object->file.elf, &header) ? header.e_machine : EM_NONE;
 }
 
+uid_t object_owner(const struct object *object)
+{
+    return object->file.elf && !object->file.image ? object->file.owner : (uid_t)-1;
+}
+
 Elf *object_elf(const struct object *object)
 {
     return object->file.elf;

@@ -24,6 +24,9 @@ struct object_search {
     bool uses_cache;      /* keeps the names from debug files in the user's cache folder */
 };
 
+/* Fails if fetched files would be kept in another user's folder; then none are fetched. */
+int object_check_debuginfod(tly_error *error);
+
 /* Opens the ELF file at `path`, or this machine's vDSO for "[vdso]". Given an `expected` ID, it
  * takes that build only, from the path or else from the folders that keep files by build ID. Fails
  * with -ESTALE if there is only another build, and -ENOEXEC if the file is not ELF. */
@@ -121,6 +124,9 @@ bool object_source_line(struct object *object, uint64_t address, struct source_f
 const uint8_t *object_bytes(const struct object *object, uint64_t address, size_t *size);
 /* EM_X86_64 and so on, or EM_NONE. */
 unsigned object_machine(const struct object *object);
+/* Of its file; -1 if it has none. */
+uid_t object_owner(const struct object *object);
+
 /* Each is NULL if the object has none. Only the last looks for a separate debug file. */
 Elf *object_elf(const struct object *object);
 Dwarf_CFI *object_eh_frame(struct object *object);

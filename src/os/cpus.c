@@ -47,14 +47,23 @@ int cpus_parse(struct cpus *cpus, const char *text, tly_error *error)
     return 0;
 }
 
-int cpus_online(struct cpus *cpus, tly_error *error)
+static int read_list(struct cpus *cpus, const char *path, tly_error *error)
 {
-    static const char path[] = "/sys/devices/system/cpu/online";
     char text[CPUS_LIMIT * 3];
     ssize_t length = sysfs_read(text, sizeof text, "%s", path);
     if (length < 0)
         return FAIL_SYSTEM(error, (int)length, "cannot read %s", path);
     return cpus_parse(cpus, text, error);
+}
+
+int cpus_online(struct cpus *cpus, tly_error *error)
+{
+    return read_list(cpus, "/sys/devices/system/cpu/online", error);
+}
+
+int cpus_present(struct cpus *cpus, tly_error *error)
+{
+    return read_list(cpus, "/sys/devices/system/cpu/present", error);
 }
 
 void cpus_add(struct cpus *cpus, int cpu)

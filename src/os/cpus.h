@@ -16,6 +16,8 @@ struct cpus {
 /* Reads a list such as "0,2-5". An empty text is an empty set. */
 int cpus_parse(struct cpus *cpus, const char *text, tly_error *error);
 int cpus_online(struct cpus *cpus, tly_error *error);
+/* With those that are offline. */
+int cpus_present(struct cpus *cpus, tly_error *error);
 
 void cpus_add(struct cpus *cpus, int cpu);
 bool cpus_has(const struct cpus *cpus, int cpu);

@@ -24,6 +24,29 @@ const char *trust_folder_in(const char *variable)
     return folder && !stat(folder, &status) && trust_user(status.st_uid) ? folder : NULL;
 }
 
+struct short_text descriptor_path(int fd)
+{
+    struct short_text path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+static int reopen(int held, int flags)
+{
+    int fd = open(descriptor_path(held).text, flags | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? error_negative(-errno) : fd;
+}
+
+int regular_file_open(const char *path, int flags, struct stat *status)
+{
+    AUTO_CLOSE int held = open(path, flags | O_PATH | O_CLOEXEC);
+    if (held < 0 || fstat(held, status))
+        return error_negative(-errno);
+    if (!S_ISREG(status->st_mode))
+        return S_ISLNK(status->st_mode) ? -ELOOP : -ENOEXEC;
+    return reopen(held, O_RDONLY | O_NONBLOCK); /* or its owner could hold it up with a lease */
+}
+
 static int fail(int code, tly_error *error)
 {
     return FAIL(error, code, "%s", strerror(code));
@@ -130,17 +153,9 @@ int place_find(struct place *place, const char *path, tly_error *error)
     return 0;
 }
 
-struct short_text descriptor_path(int fd)
-{
-    struct short_text path;
-    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
-    return path;
-}
-
 int place_open(const struct place *place, int flags)
 {
-    int fd = open(descriptor_path(place->file).text, flags | O_CLOEXEC | O_NOCTTY);
-    return fd < 0 ? error_negative(-errno) : fd;
+    return reopen(place->file, flags);
 }
 
 void place_close(struct place *place)

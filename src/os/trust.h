@@ -16,6 +16,10 @@ const char *trust_folder_in(const char *variable);
 /* A path to what the descriptor has open, whatever has become of its name. */
 struct short_text descriptor_path(int fd);
 
+/* Opens for reading a path that someone else chose, so never a device or a pipe: those give
+ * -ENOEXEC. `flags` may be O_NOFOLLOW. Returns a descriptor, or -errno. */
+int regular_file_open(const char *path, int flags, struct stat *status);
+
 /* Where a path leads, held so that nobody can redirect it afterwards. */
 struct place {
     int folder;

@@ -59,7 +59,7 @@ struct module *spaces_module_of_inode(struct spaces *spaces, const char *path,
 static struct space **existing_slot(const struct spaces *spaces, int32_t pid)
 {
     const uint64_t *number = map_find(&spaces->numbers, (uint32_t)pid);
-    return number ? &spaces->by_number.items[*number] : NULL;
+    return number ? &spaces->by_number.items[*number].space : NULL;
 }
 
 static struct space **slot_for(struct spaces *spaces, int32_t pid)
@@ -67,10 +67,10 @@ static struct space **slot_for(struct spaces *spaces, int32_t pid)
     struct space **slot = existing_slot(spaces, pid);
     if (slot)
         return slot;
-    if (!ARRAY_PUSH(&spaces->by_number, NULL) ||
+    if (!ARRAY_PUSH(&spaces->by_number, (struct process_space){pid}) ||
         !map_put(&spaces->numbers, (uint32_t)pid, spaces->by_number.count - 1))
         return NULL;
-    return ARRAY_LAST(&spaces->by_number);
+    return &ARRAY_LAST(&spaces->by_number)->space;
 }
 
 static struct mapping_node *share_tree(struct mapping_node *tree)
@@ -211,9 +211,14 @@ int spaces_fork(struct spaces *spaces, int32_t parent, int32_t child)
 
 void spaces_clear(struct spaces *spaces, int32_t pid)
 {
-    struct space **slot = existing_slot(spaces, pid);
-    if (slot)
-        release(slot);
+    const uint64_t *number = map_find(&spaces->numbers, (uint32_t)pid);
+    if (!number)
+        return;
+    struct process_space *place = &spaces->by_number.items[*number];
+    release(&place->space);
+    *place = spaces->by_number.items[--spaces->by_number.count];
+    *map_find(&spaces->numbers, (uint32_t)place->pid) = *number;
+    map_remove(&spaces->numbers, (uint32_t)pid);
 }
 
 struct space *spaces_of(const struct spaces *spaces, int32_t pid)
@@ -232,8 +237,8 @@ const struct mapping *space_find(const struct space *space, uint64_t address)
 
 void spaces_free(struct spaces *spaces)
 {
-    ARRAY_EACH (slot, &spaces->by_number)
-        release(slot);
+    ARRAY_EACH (process, &spaces->by_number)
+        release(&process->space);
     ARRAY_EACH (module, &spaces->modules)
         free(*module);
     array_free(&spaces->by_number);

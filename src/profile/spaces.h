@@ -45,7 +45,10 @@ struct space {
 struct spaces {
     ARRAY(struct module *) modules;
     struct intern module_keys;
-    ARRAY(struct space *) by_number;
+    ARRAY(struct process_space {
+        int32_t pid;
+        struct space *space;
+    }) by_number;
     struct map numbers; /* by pid */
     uint64_t random;
     bool is_out_of_memory; /* during a change */

@@ -91,10 +91,26 @@ int processes_map(struct processes *processes, const struct code_mapping *mappin
     return output_end_with_origin(output, output->tracking_event, &mapping->origin);
 }
 
+/* Memory goes with the processes that are alive, and not with all that there have been. */
+static void remove_thread(struct processes *processes, uint32_t tid)
+{
+    const uint64_t *known = map_find(&processes->threads, tid);
+    if (!known)
+        return;
+    uint64_t pid = *known;
+    map_remove(&processes->threads, tid);
+    if (--*map_find(&processes->thread_counts, pid))
+        return;
+    map_remove(&processes->thread_counts, pid);
+    spaces_clear(&processes->spaces, (int32_t)pid);
+}
+
 static int add_thread(struct processes *processes, uint32_t pid, uint32_t tid)
 {
-    if (map_find(&processes->threads, tid))
+    const uint64_t *known = map_find(&processes->threads, tid);
+    if (known && *known == pid)
         return 0;
+    remove_thread(processes, tid); /* the number's last holder, if the record of its end was lost */
     uint64_t *count = map_slot(&processes->thread_counts, pid);
     if (!count || !map_put(&processes->threads, tid, pid))
         return FAIL_MEMORY(processes->output->error);
@@ -102,25 +118,25 @@ static int add_thread(struct processes *processes, uint32_t pid, uint32_t tid)
     return 0;
 }
 
-/* Memory goes with the processes that are alive, and not with all that there have been. */
-static void remove_thread(struct processes *processes, uint32_t pid, uint32_t tid)
+/* A thread that calls exec takes its process's number, and no record ends its former one. */
+static void remove_all_but_first(struct processes *processes, uint32_t pid)
 {
-    uint64_t *count = map_find(&processes->thread_counts, pid);
-    if (!count || !map_find(&processes->threads, tid))
-        return;
-    map_remove(&processes->threads, tid);
-    if (--*count)
-        return;
-    map_remove(&processes->thread_counts, pid);
-    spaces_clear(&processes->spaces, (int32_t)pid);
+    struct map_entry *entry = NULL;
+    while (*map_find(&processes->thread_counts, pid) > 1) {
+        entry = map_next(&processes->threads, entry);
+        if (entry->value == pid && entry->key != pid)
+            remove_thread(processes, TAKE(entry)->key);
+    }
 }
 
 int processes_name_thread(struct processes *processes, const struct sample_id *origin,
                           const char *name, uint16_t misc)
 {
-    if (misc & PERF_RECORD_MISC_COMM_EXEC)
-        spaces_clear(&processes->spaces, (int32_t)origin->pid);
     TRY(add_thread(processes, origin->pid, origin->tid));
+    if (misc & PERF_RECORD_MISC_COMM_EXEC) {
+        remove_all_but_first(processes, origin->pid);
+        spaces_clear(&processes->spaces, (int32_t)origin->pid);
+    }
     return output_thread_name(processes->output, origin, name, misc);
 }
 
@@ -144,7 +160,7 @@ static int take_fork_or_exit(struct processes *processes, uint32_t type, struct 
 {
     uint32_t pid = cursor_u32(&body), parent = cursor_u32(&body), tid = cursor_u32(&body);
     if (type == PERF_RECORD_EXIT) {
-        remove_thread(processes, pid, tid);
+        remove_thread(processes, tid);
         return 0;
     }
     if (pid != parent && spaces_fork(&processes->spaces, (int32_t)parent, (int32_t)pid) < 0)

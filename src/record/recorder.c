@@ -11,6 +11,7 @@
 #include "record/stacks.h"
 #include "record/triggered.h"
 #include "sample/attribute.h"
+#include "target/hotplug.h"
 
 #define CHECKPOINT_INTERVAL_NS (500 * NS_PER_MS)
 
@@ -29,6 +30,7 @@ struct recorder {
     struct processes processes;
     struct carried_names names;
     struct triggers *triggers; /* or NULL */
+    struct hotplug hotplug;
     bool has_sampler;
     struct sampler sampler;
     struct stacks stacks;
@@ -122,6 +124,7 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     TRY(sampler_init(&recorder->sampler, &recorder->plan.sampler, error));
     ARRAY_EACH (event, &recorder->plan.events)
         TRY(sampler_add_event(&recorder->sampler, event, error));
+    TRY(hotplug_watch(&recorder->hotplug, target, error));
     TRY(sampler_attach(&recorder->sampler, target, error));
     TRY(triggers_open_on_sampler(&recorder->triggers, &options->triggers, options->events, target,
                                  &recorder->sampler, error));
@@ -240,12 +243,20 @@ static int checkpoint(struct recorder *recorder)
 
 /* Running */
 
+static int write_remarks(struct recorder *recorder, size_t first)
+{
+    for (size_t i = first; i < recorder->books.remarks.count; i++) {
+        const char *remark = recorder->books.remarks.items[i];
+        TRY(output_note(&recorder->output, PERFDATA_NOTE_REMARK, remark, strlen(remark) + 1));
+    }
+    return 0;
+}
+
 static int write_preamble(struct recorder *recorder)
 {
     struct output *output = &recorder->output;
     TRY(books_write(&recorder->books, output));
-    ARRAY_EACH (remark, &recorder->books.remarks)
-        TRY(output_note(output, PERFDATA_NOTE_REMARK, *remark, strlen(*remark) + 1));
+    TRY(write_remarks(recorder, 0));
     bool samples_kernel = false;
     ARRAY_EACH (event, &recorder->events)
         samples_kernel |= !event->attr.exclude_kernel;
@@ -303,15 +314,22 @@ static int stop_sampling(struct recorder *recorder, tly_error *error)
     return target_finish(recorder->target, code ? NULL : error) ?: code;
 }
 
-static int remark_on_triggers(struct recorder *recorder, tly_error *error)
+static int remark_on_run(struct recorder *recorder, tly_error *error)
 {
+    struct record_plan *plan = &recorder->plan;
+    size_t written = plan->remarks.count;
     const char *remark;
     TRY(triggers_finish(recorder->triggers, &remark, error));
-    if (!remark)
-        return 0;
-    TRY(record_plan_remark(&recorder->plan, error, "%s", remark));
-    recorder->books.remarks = recorder->plan.remarks;
-    return output_note(&recorder->output, PERFDATA_NOTE_REMARK, remark, strlen(remark) + 1);
+    TRY(remark ? record_plan_remark(plan, error, "%s", remark) : 0);
+    if (recorder->sampler.has_shortened_stacks)
+        TRY(record_plan_remark(plan, error,
+                               "locked memory ran short, so later threads' stacks are cut sooner; "
+                               "raise `ulimit -l`, or use --call-graph fp"));
+    for (int cpu; (cpu = hotplug_take_arrival(&recorder->hotplug)) >= 0;)
+        TRY(record_plan_remark(plan, error, "CPU %d came online, and was not sampled from then on",
+                               cpu));
+    recorder->books.remarks = plan->remarks;
+    return write_remarks(recorder, written);
 }
 
 int recorder_finish(struct recorder *recorder, tly_error *error)
@@ -321,7 +339,7 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
     collector_stop(&recorder->collector);
     TRY(take_batch(recorder));
     TRY(update_books(recorder));
-    TRY(remark_on_triggers(recorder, error));
+    TRY(remark_on_run(recorder, error));
     struct cpu_time now = books_read_cpu_time(recorder->target), start = recorder->time_at_start;
     struct cpu_time used = {now.user_ns - MIN(start.user_ns, now.user_ns),
                             now.kernel_ns - MIN(start.kernel_ns, now.kernel_ns)};
@@ -345,6 +363,7 @@ void recorder_close(struct recorder *recorder)
         collector_free(&recorder->collector);
         sampler_free(&recorder->sampler);
     }
+    hotplug_free(&recorder->hotplug);
     carried_names_free(&recorder->names);
     stacks_free(&recorder->stacks);
     processes_free(&recorder->processes);

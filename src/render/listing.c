@@ -155,7 +155,8 @@ static int write_source(struct writer *writer)
             return -ENOMEM;
     }
     ARRAY_SORT(&lines, by_address);
-    const struct source_file *file = source_files_get(&writer->sources, path);
+    const struct source_file *file =
+        source_files_get(&writer->sources, path, object_owner(writer->object));
     if (!file)
         return -ENOMEM;
 
@@ -181,8 +182,10 @@ static void begin_instruction(struct writer *writer, uint64_t address, struct we
         fprintf(writer->out, "%*s  ; ", WEIGHT_WIDTH, "");
         text_write_printable(writer->out, basename(frame.file));
         fprintf(writer->out, ":%u  ", frame.line);
-        source_file_write_line(writer->out, source_files_get(&writer->sources, frame.file),
-                               frame.line);
+        source_file_write_line(
+            writer->out,
+            source_files_get(&writer->sources, frame.file, object_owner(writer->object)),
+            frame.line);
         putc('\n', writer->out);
     }
     write_weight(writer, weight);

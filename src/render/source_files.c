@@ -1,11 +1,9 @@
 #include "render/source_files.h"
 
 #include "base/scope.h"
-#include "base/text.h"
+#include "os/trust.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     LARGEST_SOURCE = 64 << 20,
@@ -13,19 +11,17 @@ enum {
     TAB_WIDTH = 8
 };
 
-/* The path comes from someone's binary, so it may name a pipe or a device. */
-static int read_text(struct source_file *file, const char *path)
+static int read_text(struct source_file *file, const char *path, uid_t named_by)
 {
     struct stat status;
-    if (stat(path, &status))
-        return -errno;
-    if (!S_ISREG(status.st_mode))
-        return -EINVAL;
+    AUTO_CLOSE int fd = regular_file_open(path, 0, &status);
+    if (fd < 0)
+        return fd == -ENOEXEC ? -EINVAL : fd;
+    /* Another user's program could name any of root's secrets as its source. */
+    if (!geteuid() && named_by && named_by != status.st_uid && !(status.st_mode & S_IROTH))
+        return -EACCES;
     if (status.st_size > LARGEST_SOURCE)
         return -EFBIG;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0)
-        return -errno;
     file->modified = status.st_mtime;
     file->text = calloc(status.st_size + 1, 1);
     if (!file->text)
@@ -33,9 +29,9 @@ static int read_text(struct source_file *file, const char *path)
     return read(fd, file->text, status.st_size) < 0 ? -errno : 0;
 }
 
-static int read_lines(struct source_file *file, const char *path)
+static int read_lines(struct source_file *file, const char *path, uid_t named_by)
 {
-    TRY(read_text(file, path));
+    TRY(read_text(file, path, named_by));
     for (char *rest = file->text; rest && *rest;) {
         char *line = strsep(&rest, "\n");
         line[strcspn(line, "\r")] = '\0';
@@ -45,7 +41,8 @@ static int read_lines(struct source_file *file, const char *path)
     return 0;
 }
 
-const struct source_file *source_files_get(struct source_files *set, const char *path)
+const struct source_file *source_files_get(struct source_files *set, const char *path,
+                                           uid_t named_by)
 {
     if (!ARRAY_RESERVE(&set->files, set->files.count + 1))
         return NULL;
@@ -56,7 +53,7 @@ const struct source_file *source_files_get(struct source_files *set, const char 
     if ((size_t)number == set->files.count) {
         set->files.count++;
         *file = (struct source_file){0};
-        file->problem = read_lines(file, path);
+        file->problem = read_lines(file, path, named_by);
     }
     return file;
 }

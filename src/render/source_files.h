@@ -18,8 +18,10 @@ struct source_files {
     struct intern paths;
 };
 
-/* Reads the file the first time. The result holds until the next call; NULL if memory ran out. */
-const struct source_file *source_files_get(struct source_files *set, const char *path);
+/* Reads the file the first time. The result holds until the next call; NULL if memory ran out.
+ * `named_by` owns the program whose debug information gave the path. */
+const struct source_file *source_files_get(struct source_files *set, const char *path,
+                                           uid_t named_by);
 void source_files_free(struct source_files *set);
 
 /* Writes one line, if the file has it, with tabs expanded and nothing that steers a terminal. */

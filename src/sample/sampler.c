@@ -13,8 +13,12 @@
 enum {
     TRACKING_SHARE = 16, /* a tracking ring is this many times smaller than a ring of samples */
     SMALLEST_TRACKING_SIZE = 64 << 10,
-    WAKE_SHARE = 4,           /* the reader wakes when a ring is this many times its contents */
-    THREADS_TO_ALLOW_FOR = 64 /* no thread's ring takes more than its share of what is left */
+    WAKE_SHARE = 4,            /* the reader wakes when a ring is this many times its contents */
+    THREADS_TO_ALLOW_FOR = 64, /* no thread's ring takes more than its share of what is left */
+    THREAD_RINGS_SIZE =
+        128 << 20, /* past this they are as small as can be, whatever may be locked */
+    BLOCKING_THREADS_TO_ALLOW_FOR = 8,
+    BUDGET_PARTS = 4
 };
 
 int sampler_init(struct sampler *sampler, const struct sampler_options *options, tly_error *error)
@@ -143,11 +147,33 @@ static int fail_to_map(int code, tly_error *error)
 
 /* A thread's own rings */
 
+static size_t pages_left(const struct sampler *sampler, size_t budget)
+{
+    return budget - MIN(budget, sampler->locked_pages);
+}
+
+/* The last part of what may be locked goes in the smallest rings: the top of a stack is better than
+ * no samples. */
+static uint32_t thread_stack_size(struct sampler *sampler, const struct perf_event_attr *attr)
+{
+    size_t rest = attribute_sample_size(attr) - attr->sample_stack_user;
+    size_t room = pages_for(4 * rest) * getpagesize() / 2 - rest;
+    if (attr->sample_stack_user <= room ||
+        pages_left(sampler, sampler->lockable_pages) > sampler->lockable_pages / BUDGET_PARTS)
+        return attr->sample_stack_user;
+    sampler->has_shortened_stacks = true;
+    return room;
+}
+
+/* A thread that blocks loses nothing by a small ring, so few of those get more than they need. */
 static size_t thread_ring_pages(const struct sampler *sampler, const struct sampled_event *event)
 {
-    size_t left = sampler->lockable_pages - MIN(sampler->lockable_pages, sampler->locked_pages);
+    size_t budget = MIN(sampler->lockable_pages, THREAD_RINGS_SIZE / (size_t)getpagesize());
+    size_t share = sampler->options.blocks
+                       ? pages_left(sampler, budget / BUDGET_PARTS) / BLOCKING_THREADS_TO_ALLOW_FOR
+                       : pages_left(sampler, budget) / THREADS_TO_ALLOW_FOR;
     size_t pages = sampler->options.ring_pages;
-    while (pages > fewest_pages(event) && pages > left / THREADS_TO_ALLOW_FOR)
+    while (pages > fewest_pages(event) && pages > share)
         pages /= 2;
     return pages;
 }
@@ -185,8 +211,11 @@ int sampler_open_thread(struct sampler *sampler, pid_t pid, pid_t tid, bool awai
         if (sampler->events.items[i].leader != i || sampler->events.items[i].is_tracking)
             continue;
         struct channel *channel = channel_add(sampler, site, -1);
+        struct perf_event_attr *attr = &sampler->events.items[i].attr;
+        uint32_t stack_size = EXCHANGE(attr->sample_stack_user, thread_stack_size(sampler, attr));
         code = channel ? fill_thread_channel(sampler, channel, i, awaits_exec, error)
                        : FAIL_MEMORY(error);
+        attr->sample_stack_user = stack_size;
     }
     while (code && sampler->channels.count > before)
         channel_remove(sampler, sampler->channels.count - 1);

@@ -61,6 +61,7 @@ struct sampler {
     size_t smallest_ring; /* in pages */
     _Atomic uint64_t wakeups, corruptions, stops;
     bool is_loss_exact;
+    _Atomic bool has_shortened_stacks; /* of some threads, for lack of locked memory */
 
     /* The rest is private to this folder. */
     pthread_mutex_t lock;

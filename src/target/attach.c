@@ -90,6 +90,18 @@ static int attach_processes(struct target *target, const struct target_attacher 
     return MIN(stands, 0);
 }
 
+int target_attach_cpu(const struct target *target, int cpu, const struct target_attacher *attacher,
+                      tly_error *error)
+{
+    if (target->spec->kind == TARGET_CPUS)
+        return open_site(attacher, (struct target_site){-1, -1, cpu, 0}, error);
+    ARRAY_EACH (cgroup, &target->cgroups) {
+        struct target_site site = {-1, cgroup->fd, cpu, PERF_FLAG_PID_CGROUP, cgroup->name};
+        TRY(open_site(attacher, site, error));
+    }
+    return 0;
+}
+
 int target_attach(struct target *target, const struct target_attacher *attacher, tly_error *error)
 {
     switch (target->spec->kind) {
@@ -104,17 +116,9 @@ int target_attach(struct target *target, const struct target_attacher *attacher,
             TRY(open_site(attacher, (struct target_site){status.pid, *tid, -1, 0}, error));
         }
         return 0;
-    case TARGET_CGROUP:
-        ARRAY_EACH (cgroup, &target->cgroups)
-            CPUS_EACH (cpu, &target->cpus)
-                TRY(open_site(
-                    attacher,
-                    (struct target_site){-1, cgroup->fd, cpu, PERF_FLAG_PID_CGROUP, cgroup->name},
-                    error));
-        return 0;
     default:
         CPUS_EACH (cpu, &target->cpus)
-            TRY(open_site(attacher, (struct target_site){-1, -1, cpu, 0}, error));
+            TRY(target_attach_cpu(target, cpu, attacher, error));
         return 0;
     }
 }

@@ -13,6 +13,9 @@
 
 static int choose_cpus(struct target *target, tly_error *error)
 {
+    /* A task's events may wait on a CPU that comes online later. */
+    if (target->spec->kind < TARGET_CPUS && !cpus_count(&target->spec->cpus))
+        return cpus_present(&target->cpus, error);
     TRY(cpus_online(&target->cpus, error));
     CPUS_EACH (cpu, &target->spec->cpus)
         if (!cpus_has(&target->cpus, cpu))
@@ -68,6 +71,10 @@ int target_open(struct target *target, const struct target_spec *spec, tly_error
         return 0;
     }
     TRY(launch_start(&target->launch, spec->argv, &spec->launch, error));
+    /* A Ctrl-C from before the fork has reached only us. */
+    target->interruption = interrupt_take().signal;
+    if (target->interruption)
+        kill(target->launch.pid, target->interruption);
     if (spec->kind == TARGET_COMMAND)
         TRY(add_id(target, target->launch.pid, error));
     return watch_ending(target, target->launch.pid, true, error);

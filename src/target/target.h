@@ -45,7 +45,7 @@ struct target_ending {
 struct target {
     const struct target_spec *spec;
     struct launch launch; /* its pid is 0 if there is no command */
-    struct cpus cpus;     /* those asked for, or all that are online */
+    struct cpus cpus;     /* those asked for, or all that it can be measured on */
     id_list ids;          /* the processes or threads, each once, or the command */
     cgroup_list cgroups;
     ARRAY(struct follow_observer) observers;
@@ -73,6 +73,9 @@ struct target_attacher {
 /* Calls `open` for each CPU of a CPU or cgroup target, or else for each thread, with cpu -1. Every
  * thread ends up with exactly one set of events, opened or inherited, however fast they start. */
 int target_attach(struct target *target, const struct target_attacher *attacher, tly_error *error);
+/* The same for one CPU of a CPU or cgroup target. */
+int target_attach_cpu(const struct target *target, int cpu, const struct target_attacher *attacher,
+                      tly_error *error);
 
 /* Finds out whether ptrace may follow running processes or threads. If not, `follow_refusal` has a
  * code and the cause. */

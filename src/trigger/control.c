@@ -4,13 +4,13 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/trust.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 #include <sys/timerfd.h>
 
 static int open_descriptor(const char *text, int direction, tly_error *error)
@@ -31,12 +31,18 @@ static int open_descriptor(const char *text, int direction, tly_error *error)
 /* Open at both ends, a pipe neither waits for its peer nor ends when the peer goes. */
 static int open_fifo(const char *path, tly_error *error)
 {
-    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    struct stat status;
-    if (fd >= 0 && !fstat(fd, &status) && S_ISFIFO(status.st_mode))
-        return TAKE_FD(fd);
-    int code = fd < 0 ? FAIL_SYSTEM(error, errno, "--control: cannot open %s", path)
-                      : FAIL(error, EINVAL, "--control: %s is not a named pipe", path);
+    AUTO(place_close) struct place place;
+    int code = place_find(&place, path, error);
+    if (code < 0) {
+        error_prefix(error, "--control: cannot open %s", path);
+        return code;
+    }
+    int fd = S_ISFIFO(place.status.st_mode) ? place_open(&place, O_RDWR | O_NONBLOCK) : -ENOENT;
+    if (fd >= 0)
+        return fd;
+    code = fd == -ENOENT && place.file >= 0
+               ? FAIL(error, EINVAL, "--control: %s is not a named pipe", path)
+               : FAIL_SYSTEM(error, fd, "--control: cannot open %s", path);
     error_hint(error, "make it with mkfifo");
     return code;
 }

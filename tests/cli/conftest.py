@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, Tallyho, has_events, run
+from stress import MODES
 
 
 # Where perf events are denied these files still run, and a test skips once it would open one.
@@ -69,3 +70,27 @@ def prefix(tmp_path_factory):
 @pytest.fixture(scope="session")
 def libdir(prefix):
     return next(prefix.rglob("libtallyho.a")).parent
+
+
+@pytest.fixture(params=["tallyho", "unprivileged"])
+def anyone(request):
+    """The command, as this user and then as one with no privileges."""
+    if request.param == "unprivileged" and os.geteuid():
+        pytest.skip("this user has no privileges to drop")
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def alone(unprivileged):
+    """The command, where possible as a user who has no other processes to share limits with."""
+    user = 2_000_000_000 + os.getpid()
+    prefix = [word.replace("65534", str(user)) for word in unprivileged.prefix]
+    return Tallyho(unprivileged.build, unprivileged.folder, prefix)
+
+
+@pytest.fixture(params=MODES)
+def mode(request, tallyho):
+    """Each way to measure."""
+    if "exact" in request.param and not (tallyho.build / "tallyho-translator").exists():
+        pytest.skip("this build has no exact engine")
+    return request.param

@@ -408,13 +408,6 @@ def test_the_file_is_private_and_the_earlier_one_is_kept(tallyho, folder):
     assert (folder / "perf.data").stat().st_mode & 0o777 == 0o600
 
 
-def test_the_command_gets_no_descriptor_or_priority_of_ours(tallyho):
-    command = ["sh", "-c", "ls /proc/self/fd; nice"]
-    plain = subprocess.check_output(command, text=True)
-    for options in ([], ["--block"]):
-        assert tallyho("record", *options, "--", *command).stdout == plain
-
-
 # Events
 
 

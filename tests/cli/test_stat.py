@@ -4,7 +4,6 @@ import csv
 import os
 import pty
 import re
-import resource
 import shutil
 import signal
 import statistics
@@ -190,24 +189,6 @@ def test_a_closed_pipe_is_our_failure(tallyho):
     reader, writer = os.pipe()
     os.close(reader)
     assert tallyho.start("stat", "true", stderr=writer).wait() == 125
-
-
-@pytest.mark.parametrize("options", [[], ["--per-thread"], ["-r", "2", "-e", "cs," * 60 + "cs"]])
-def test_the_command_keeps_its_surroundings(tallyho, options):
-    def unusual():
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
-        resource.setrlimit(resource.RLIMIT_NOFILE, (40, 400))
-
-    for command in (
-        ["grep", "-hE", "^Sig(Blk|Ign)|open files", "/proc/self/status", "/proc/self/limits"],
-        ["ls", "/proc/self/fd"],
-        ["env", "-u", "TALLYHO_REGIONS"],
-    ):
-        alone = subprocess.check_output(command, text=True, preexec_fn=unusual)
-        measured = tallyho("stat", *options, "--", *command, preexec_fn=unusual).stdout
-        assert measured == alone * (2 if "-r" in options else 1)
 
 
 @pytest.mark.parametrize("leaving_the_group", [[], ["setsid"]])

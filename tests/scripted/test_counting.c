@@ -245,7 +245,7 @@ TEST(the_copies_on_each_cpu_are_not_scaled)
 
 TEST(an_uncore_event_opens_once_for_each_package)
 {
-    script_file("/sys/devices/system/cpu/online", "0-7\n");
+    script_cpus("0-7\n");
     script_file("/sys/bus/event_source/devices/power/type", "23\n");
     script_file("/sys/bus/event_source/devices/power/cpumask", "0,4\n");
     script_file("/sys/bus/event_source/devices/power/format/event", "config:0-7\n");

@@ -76,7 +76,7 @@ static int set_up(void **state)
     script_reset(state);
     script.on_open = open_as_rapl;
     script.on_ioctl = use_energy;
-    script_file("/sys/devices/system/cpu/online", "0-15\n");
+    script_cpus("0-15\n");
     script_file(PMU_FOLDER "/power/type", "40\n");
     script_file(PMU_FOLDER "/power/cpumask", "0,8\n");
     script_file(PMU_FOLDER "/power/format/event", "config:0-7\n");

@@ -2,6 +2,8 @@
  * a reason, and nothing may stay open. The sanitized build adds the check for leaked memory. */
 #include "support/test.h"
 
+#include "base/scope.h"
+#include "measure/regions.h"
 #include "scripted/kernel/script.h"
 #include "support/inside.h"
 
@@ -10,6 +12,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 
 #define EVENTS "instructions,cycles,task-clock,page-faults,context-switches"
 
@@ -52,6 +55,10 @@ WRAP(int, fcntl, -1, (int fd, int request, long argument), fd, request, argument
 WRAP(int, epoll_create1, -1, (int flags), flags)
 WRAP(int, epoll_ctl, -1, (int poll, int request, int fd, struct epoll_event *interest),
      poll, request, fd, interest)
+WRAP(int, shmget, -1, (key_t key, size_t size, int flags), key, size, flags)
+WRAP(void *, shmat, (void *)-1, (int segment, const void *at, int flags), segment, at, flags)
+WRAP(int, pthread_key_create, EAGAIN, (pthread_key_t *key, void (*end)(void *)), key, end)
+WRAP(int, pthread_setspecific, ENOMEM, (pthread_key_t key, const void *value), key, value)
 /* clang-format on */
 
 static int on_open(struct scripted_event *event)
@@ -183,6 +190,39 @@ TEST(regions_survive_each_failure)
     run_sweep(use_regions_in_child);
 }
 
+/* One process plays both `tallyho stat` and its command. */
+static bool share_regions(void *unused)
+{
+    AUTO(event_list_free) struct event_list events = {0};
+    if (event_list_parse(&events, EVENTS, NULL, NULL) < 0)
+        return sweep->has_failed;
+    AUTO(regions_close) struct regions regions = {0};
+    regions_open(&regions, &(struct measure_request){.events = &events, .wants_regions = true},
+                 false);
+    pthread_t thread;
+    if (putenv(regions.variable) || pthread_create(&thread, NULL, mark_region, unused) ||
+        pthread_join(thread, NULL))
+        return false;
+    AUTO(array_free) row_list rows = {0};
+    if (regions_add_rows(&regions, &events, SPLIT_NONE, &rows, NULL) < 0)
+        return sweep->has_failed;
+    ARRAY_EACH (row, &rows)
+        if (!is_right_or_explained(&row->count))
+            return false;
+    /* Only root's `stat` can be told that its command failed to attach the store. */
+    return all_is_closed() && (rows.count || (sweep->has_failed && geteuid()));
+}
+
+static void share_regions_in_child(void)
+{
+    test_in_child(share_regions, NULL);
+}
+
+TEST(regions_under_stat_survive_each_failure)
+{
+    run_sweep(share_regions_in_child);
+}
+
 int main(void)
 {
     struct sweep *shared =
@@ -192,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_session_with_notifications_survives_each_failure),
         cmocka_unit_test(regions_survive_each_failure),
+        cmocka_unit_test(regions_under_stat_survive_each_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -396,6 +396,9 @@ TEST(a_jit_map_gives_the_latest_code_at_an_address)
     assert_string_equal(name_at(object, 0x2010), "");
     assert_string_equal(name_at(object, 0x3000), "");
     object_close(object);
+    build("ln jit/tmp/perf-1.map jit/tmp/perf-2.map");
+    assert_int_equal(object_open_jit(&object, 2, -1, &search, &test_error), -EPERM);
+    build("rm jit/tmp/perf-2.map");
     if (!chown(test_scratch("jit/tmp/perf-1.map"), 12345, -1))
         assert_int_equal(object_open_jit(&object, 1, -1, &search, &test_error), -EPERM);
 }

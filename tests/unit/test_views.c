@@ -171,7 +171,7 @@ TEST(source_lines_lose_their_ends_tabs_and_escapes)
     fputs("first\r\n\r\nab\tc\033[2J\r\nlast", source);
     fclose(source);
     AUTO(source_files_free) struct source_files set = {0};
-    const struct source_file *file = source_files_get(&set, path);
+    const struct source_file *file = source_files_get(&set, path, geteuid());
 
     assert_int_equal(file->lines.count, 4);
     AUTO_FREE char *third = OUTPUT_OF((source_file_write_line(out, file, 3), 0));
@@ -185,7 +185,7 @@ TEST(a_source_that_is_a_pipe_is_not_waited_for)
     const char *path = test_scratch("pipe.c");
     assert_ok(mkfifo(path, 0600));
     AUTO(source_files_free) struct source_files set = {0};
-    assert_int_equal(source_files_get(&set, path)->problem, -EINVAL);
+    assert_int_equal(source_files_get(&set, path, geteuid())->problem, -EINVAL);
 }
 
 TEST(the_intervals_of_top_add_up_to_the_whole_run)

@@ -1,8 +1,6 @@
 #include "base/scope.h"
-#include "cli/catalog_options.h"
 #include "cli/exact_options.h"
-#include "cli/record_options.h"
-#include "cli/target_options.h"
+#include "cli/record_settings.h"
 #include "cli/trigger_options.h"
 #include "os/launcher.h"
 #include "record/exact.h"
@@ -14,11 +12,8 @@
 #include <string.h>
 
 struct settings {
-    text_list events;
-    struct catalog catalog;
-    struct record_options options;
+    struct record_settings common;
     struct exact_choice exact;
-    struct target_spec target;
     const char *path;
     bool compresses, is_quiet;
 };
@@ -26,7 +21,8 @@ struct settings {
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct command_option options[] = {
-    {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to sample; see 'tallyho list'"},
+    {"event", 'e', "EVENTS", option_texts, FIELD(common.event_texts),
+     "what to sample; see 'tallyho list'"},
     {"output", 'o', "FILE", option_text, FIELD(path),
      "write there (perf.data); - streams; %r is the rank"},
     {"compress", 'z', NULL, option_flag, FIELD(compresses), "compress with zstd"},
@@ -40,7 +36,7 @@ static int record(const struct settings *settings, struct target *target, struct
                   tly_error *error)
 {
     AUTO(guard_recorder) struct recorder *recorder = NULL;
-    TRY(recorder_open(&recorder, &settings->options, target, error));
+    TRY(recorder_open(&recorder, &settings->common.options, target, error));
     size_t count;
     const struct recorded_event *events = recorder_events(recorder, &count);
     struct record_sink sink;
@@ -61,13 +57,13 @@ DEFINE_GUARD(guard_engine, struct exact_engine *, exact_close)
 
 static int open_engine(struct exact_engine **engine, struct settings *settings, tly_error *error)
 {
-    TRY(exact_record_check(&settings->options, &settings->target, error));
+    TRY(exact_record_check(&settings->common.options, &settings->common.target, error));
     const struct exact_options wanted = {.pins_layout = true,
                                          .pins_random = settings->exact.pins_random,
                                          .keeps_profile = true,
-                                         .sample_period = settings->options.period,
+                                         .sample_period = settings->common.options.period,
                                          .cpu_level = settings->exact.cpu_level};
-    return exact_open(engine, &wanted, &settings->target, error);
+    return exact_open(engine, &wanted, &settings->common.target, error);
 }
 
 static int record_exactly(const struct settings *settings, struct exact_engine *engine,
@@ -77,11 +73,14 @@ static int record_exactly(const struct settings *settings, struct exact_engine *
     TRY(record_file_begin(file, exact_recorded_events(), EXACT_RECORDED_EVENTS,
                           settings->compresses, &sink, error));
     AUTO(guard_triggers) struct triggers *triggers = NULL;
-    TRY(triggers_open_on_engine(&triggers, &settings->options.triggers, target, engine, error));
+    TRY(triggers_open_on_engine(&triggers, &settings->common.options.triggers, target, engine,
+                                error));
     TRY(target_start(target, error));
     TRY(triggers_start(triggers, error));
     TRY(target_wait(target, 0, NULL, 0, error));
     TRY(target_finish(target, error));
+    if (target->interruption && exact_verdict(engine, NULL) == -ENOEXEC)
+        return FAIL(error, EINTR, "interrupted before the command started");
     const char *remark;
     TRY(triggers_finish(triggers, &remark, error));
     if (remark)
@@ -89,11 +88,12 @@ static int record_exactly(const struct settings *settings, struct exact_engine *
     uint64_t instructions;
     const char *remarks[] = {triggers ? "only what the triggers chose was recorded" : NULL, remark,
                              NULL};
-    TRY(exact_record(engine, settings->options.period, remarks, &sink, &instructions, error));
+    TRY(exact_record(engine, settings->common.options.period, remarks, &sink, &instructions,
+                     error));
     TRY(perfdata_writer_finish(file->writer, error));
     TRY(output_file_publish(&file->destination, error));
     if (!settings->is_quiet)
-        record_summary_write_exact(stderr, instructions, settings->options.period,
+        record_summary_write_exact(stderr, instructions, settings->common.options.period,
                                    file->destination.name, perfdata_written_size(file->writer));
     return 0;
 }
@@ -108,36 +108,26 @@ static int wait_after_failure(struct target *target, int code)
     return code;
 }
 
-static void release_settings(struct settings **settings)
-{
-    array_free(&(*settings)->events);
-    catalog_free(&(*settings)->catalog);
-    array_free(&(*settings)->target.ids);
-    trigger_options_free(&(*settings)->options.triggers);
-}
-
 static int run(void *context, char **operands, tly_error *error)
 {
-    AUTO(release_settings) struct settings *settings = context;
-    TRY(target_options_finish(&settings->target, operands, error));
-    AUTO(event_list_free) struct event_list events = {0};
-    TRY(catalog_parse_events(&settings->catalog, &settings->events, &events, error));
-    settings->options.events = &events;
-    settings->options.carries_names = true;
+    struct settings *settings = context;
+    AUTO(guard_record_settings) struct record_settings *common = &settings->common;
+    TRY(record_settings_finish(common, operands, error));
+    common->options.carries_names = true;
     AUTO_FREE char *path = NULL;
     TRY(launcher_output_path(settings->path ?: "perf.data", &path, error));
     settings->path = path;
-    AUTO(guard_engine) struct exact_engine *engine = NULL;
-    if (settings->exact.is_explicit)
-        TRY(open_engine(&engine, settings, error));
 
     AUTO(record_file_close) struct record_file file;
     TRY(record_file_open(&file, settings->path, error));
     if (!strcmp(settings->path, "-")) /* the command's output would land amid the records */
         dup2(STDERR_FILENO, STDOUT_FILENO);
     TRY(interrupt_catch(error));
+    AUTO(guard_engine) struct exact_engine *engine = NULL;
+    if (settings->exact.is_explicit)
+        TRY(open_engine(&engine, settings, error));
     AUTO(target_close) struct target target;
-    TRY(target_open(&target, &settings->target, error));
+    TRY(target_open(&target, &common->target, error));
     int code = engine ? record_exactly(settings, engine, &target, &file, error)
                       : record(settings, &target, &file, error);
     if (code < 0)
@@ -154,12 +144,12 @@ const struct command record_command = {
                 "  tallyho record -p $(pidof server) -- sleep 10\n"
                 "  tallyho record -e page-faults -c 1 --block -- ./program\n",
     .groups = {{"Recording", options, 0},
-               {"Sampling", sampling_options, FIELD(options)},
-               {"Details", detail_options, FIELD(options)},
+               {"Sampling", sampling_options, FIELD(common.options)},
+               {"Details", detail_options, FIELD(common.options)},
                {"Exact", exact_options, FIELD(exact)},
-               {"Triggers", trigger_options, FIELD(options.triggers)},
-               {"Target", target_options, FIELD(target)},
-               {"Catalog", catalog_options, FIELD(catalog)}},
+               {"Triggers", trigger_options, FIELD(common.options.triggers)},
+               {"Target", target_options, FIELD(common.target)},
+               {"Catalog", catalog_options, FIELD(common.catalog)}},
     .settings_size = sizeof(struct settings),
     .runs_command = true,
     .failure_status = EXIT_OWN_FAILURE,

@@ -1,15 +1,9 @@
-#include "base/scope.h"
-#include "cli/catalog_options.h"
-#include "cli/record_options.h"
-#include "cli/target_options.h"
+#include "cli/record_settings.h"
 #include "cli/top/live.h"
 #include "os/clock.h"
 
 struct settings {
-    text_list events;
-    struct catalog catalog;
-    struct record_options options;
-    struct target_spec target;
+    struct record_settings common;
     uint64_t interval_ns;
 };
 
@@ -26,27 +20,19 @@ static int option_delay(void *field, const char *argument, tly_error *error)
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct command_option options[] = {
-    {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to sample; see 'tallyho list'"},
+    {"event", 'e', "EVENTS", option_texts, FIELD(common.event_texts),
+     "what to sample; see 'tallyho list'"},
     {"delay", 'd', "SECONDS", option_delay, FIELD(interval_ns), "the time between updates (2)"},
     {0},
 };
 
-static void release_settings(struct settings **settings)
-{
-    array_free(&(*settings)->events);
-    catalog_free(&(*settings)->catalog);
-    array_free(&(*settings)->target.ids);
-}
-
 static int run(void *context, char **operands, tly_error *error)
 {
-    AUTO(release_settings) struct settings *settings = context;
-    TRY(target_options_finish(&settings->target, operands, error));
-    AUTO(event_list_free) struct event_list events = {0};
-    TRY(catalog_parse_events(&settings->catalog, &settings->events, &events, error));
-    settings->options.events = &events;
-    return live_run(&settings->target, &settings->options,
-                    settings->interval_ns ?: 2 * NS_PER_SECOND, error);
+    struct settings *settings = context;
+    AUTO(guard_record_settings) struct record_settings *common = &settings->common;
+    TRY(record_settings_finish(common, operands, error));
+    return live_run(&common->target, &common->options, settings->interval_ns ?: 2 * NS_PER_SECOND,
+                    error);
 }
 
 const struct command top_command = {
@@ -57,9 +43,9 @@ const struct command top_command = {
                 "  tallyho top -e page-faults -- ./program\n"
                 "  tallyho top -a --call-graph none\n",
     .groups = {{NULL, options, 0},
-               {"Sampling", sampling_options, FIELD(options)},
-               {"Target", target_options, FIELD(target)},
-               {"Catalog", catalog_options, FIELD(catalog)}},
+               {"Sampling", sampling_options, FIELD(common.options)},
+               {"Target", target_options, FIELD(common.target)},
+               {"Catalog", catalog_options, FIELD(common.catalog)}},
     .settings_size = sizeof(struct settings),
     .runs_command = true,
     .failure_status = EXIT_ERROR,

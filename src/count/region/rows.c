@@ -272,6 +272,9 @@ static const char *describe_trouble(struct reader *reader)
     case TROUBLE_FULL:
         return "the 256 MiB for regions ran out, so later threads and names are missing; use "
                "fewer of those, or fewer events";
+    case TROUBLE_OUT_OF_REACH:
+        return "a program could not reach the regions' shared memory, so its regions are missing; "
+               "if it changes user, run tallyho as that user, and otherwise raise `ulimit -v`";
     default:
         return "the program overwrote its regions' counts";
     }

@@ -3,11 +3,11 @@
 #include "base/atomic.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/segment.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/shm.h>
 #include <unistd.h>
 
 struct store *store_create_private(void)
@@ -26,30 +26,51 @@ void store_close_private(struct store *store)
     munmap(store, STORE_SIZE);
 }
 
-static struct store *attach(int segment)
+/* An address is a key, and then the store's segment. Where there is a doorbell, the key is its
+ * segment. */
+struct store_doorbell {
+    uint64_t address;
+    uint64_t has_rung;
+};
+
+void store_share(struct shared_store *shared)
 {
-    void *memory = shmat(segment, NULL, 0);
-    return memory == (void *)-1 ? NULL : memory;
+    void *store, *doorbell = NULL;
+    int segment = segment_create(&store, STORE_SIZE, 0600);
+    /* Anyone may ring it, and that is all that is ever read from it. */
+    int key = !store || !geteuid() ? segment_create(&doorbell, sizeof *shared->doorbell, 0666) : -1;
+    if (!doorbell)
+        key = (int)(1 + clock_now_ns() % (1U << 29));
+    *shared = (struct shared_store){store, doorbell,
+                                    store || doorbell ? (int64_t)key << 32 | (uint32_t)segment : 0};
+    if (store)
+        *shared->store = (struct store){.key = key, STORE_VERSION};
+    if (doorbell)
+        shared->doorbell->address = shared->address;
 }
 
-struct store *store_create_shared(int64_t *address)
+bool store_was_out_of_reach(const struct shared_store *shared)
 {
-    int segment = shmget(IPC_PRIVATE, STORE_SIZE, SHM_NORESERVE | 0600);
-    if (segment < 0)
-        return NULL;
-    struct store *store = attach(segment);
-    /* It goes with its last user, and until then Linux lets others attach. */
-    shmctl(segment, IPC_RMID, NULL);
-    if (!store)
-        return NULL;
-    *store = (struct store){.key = 1 + clock_now_ns() % (1U << 29), STORE_VERSION};
-    *address = (int64_t)store->key << 32 | segment;
-    return store;
+    return shared->doorbell && LOAD(shared->doorbell->has_rung);
+}
+
+void store_unshare(struct shared_store *shared)
+{
+    segment_leave(shared->store);
+    segment_leave(shared->doorbell);
 }
 
 void store_close_shared(struct store *store)
 {
-    shmdt(store);
+    segment_leave(store);
+}
+
+static void ring_doorbell(uint64_t address)
+{
+    struct store_doorbell *doorbell = segment_join((int)(address >> 32), sizeof *doorbell);
+    if (doorbell && LOAD(doorbell->address) == address)
+        STORE(doorbell->has_rung, true);
+    segment_leave(doorbell);
 }
 
 static bool find_address(uint64_t *address)
@@ -65,13 +86,13 @@ static bool find_address(uint64_t *address)
 struct store *store_join(void)
 {
     uint64_t number;
-    struct shmid_ds segment;
-    if (!find_address(&number) || shmctl((int)number, IPC_STAT, &segment) ||
-        segment.shm_segsz != STORE_SIZE)
+    if (!find_address(&number))
         return NULL;
-    struct store *store = attach((int)number);
-    if (!store)
+    struct store *store = segment_join((int)number, STORE_SIZE);
+    if (!store) {
+        ring_doorbell(number);
         return NULL;
+    }
     if (store->key == number >> 32 && store->version == STORE_VERSION) {
         madvise(store, STORE_SIZE, MADV_DONTDUMP);
         return store;

@@ -35,6 +35,7 @@ enum store_trouble {
     TROUBLE_THREAD,
     TROUBLE_FULL,
     TROUBLE_DAMAGE,
+    TROUBLE_OUT_OF_REACH,
 };
 
 enum entry_kind {
@@ -110,12 +111,22 @@ static inline size_t region_name_offset(size_t event_count)
 
 /* These give NULL on failure. A private store's entries start at STORE_ALIGNMENT. */
 struct store *store_create_private(void);
-/* `address` is for REGIONS_VARIABLE, and is above 0. */
-struct store *store_create_shared(int64_t *address);
 /* The store that this process's environment names. */
 struct store *store_join(void);
 void store_close_private(struct store *store);
 void store_close_shared(struct store *store);
+
+/* The side of `tallyho stat`. */
+struct shared_store {
+    struct store *store; /* NULL if there was no room for one */
+    /* For a program to say that it can't reach the store, as when root's has changed its user. */
+    struct store_doorbell *doorbell;
+    int64_t address; /* for REGIONS_VARIABLE; 0 if there is neither */
+};
+
+void store_share(struct shared_store *shared);
+bool store_was_out_of_reach(const struct shared_store *shared);
+void store_unshare(struct shared_store *shared);
 
 /* Names the events for the processes that will join. `engine_count_of` is NULL unless they run
  * under the exact engine. Returns the place of the first entry. */

@@ -20,11 +20,17 @@ int script_reset(void **state)
     script = (struct script){0};
     static int machines;
     snprintf(own_root, sizeof own_root, "%s%d", test_scratch("machine"), machines++);
-    script_file("/sys/devices/system/cpu/online", "0-1\n");
+    script_cpus("0-1\n");
     script_file("/proc/sys/kernel/perf_event_paranoid", "2\n");
     script_file("/proc/sys/kernel/perf_event_mlock_kb", "516\n");
     script_file("/proc/self/uid_map", "0 0 4294967295\n");
     return 0;
+}
+
+void script_cpus(const char *list)
+{
+    script_file("/sys/devices/system/cpu/online", list);
+    script_file("/sys/devices/system/cpu/present", list);
 }
 
 void script_file(const char *path, const char *text)

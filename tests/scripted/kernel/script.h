@@ -43,6 +43,8 @@ extern struct script script;
 int script_reset(void **state);
 /* Gives the machine a file, such as "/sys/bus/event_source/devices/cpu/type". */
 void script_file(const char *path, const char *text);
+/* Makes those CPUs the present and online ones. */
+void script_cpus(const char *list);
 void script_pmu_file(const char *pmu, const char *name, const char *text);
 /* Takes the caller's capabilities away, at this level of perf_event_paranoid. */
 void script_unprivileged(int paranoid);

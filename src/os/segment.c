@@ -1,0 +1,34 @@
+#include "os/segment.h"
+
+#include "base/error.h"
+
+#include <sys/shm.h>
+
+static void *attach(int number)
+{
+    void *start = shmat(number, NULL, 0);
+    return start == (void *)-1 ? NULL : start;
+}
+
+int segment_create(void **start, size_t size, mode_t mode)
+{
+    int number = shmget(IPC_PRIVATE, size, SHM_NORESERVE | (int)mode);
+    *start = number < 0 ? NULL : attach(number);
+    int result = *start ? number : error_negative(-errno);
+    /* Linux lets others attach for as long as anyone is attached. */
+    if (number >= 0)
+        shmctl(number, IPC_RMID, NULL);
+    return result;
+}
+
+void *segment_join(int number, size_t size)
+{
+    struct shmid_ds status;
+    return shmctl(number, IPC_STAT, &status) || status.shm_segsz != size ? NULL : attach(number);
+}
+
+void segment_leave(void *start)
+{
+    if (start)
+        shmdt(start);
+}

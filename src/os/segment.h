@@ -1,0 +1,11 @@
+/* System V shared memory, which needs no descriptor and goes away with its last user. */
+#pragma once
+
+#include <sys/types.h>
+
+/* Attaches a new one, of which only the touched pages take memory. Gives its number, or -errno. */
+int segment_create(void **start, size_t size, mode_t mode);
+/* Attaches the one of that number, if it has that size. NULL otherwise. */
+void *segment_join(int number, size_t size);
+/* Takes NULL. */
+void segment_leave(void *start);

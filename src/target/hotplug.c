@@ -1,0 +1,48 @@
+#include "target/hotplug.h"
+
+#include "base/scope.h"
+#include "os/kernel.h"
+
+#include <sys/stat.h>
+
+/* The kernel makes this folder anew, with a new inode number, whenever the CPU comes online. */
+static uint64_t life_of(int cpu)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology", cpu);
+    AUTO_CLOSE int fd = kernel_open(path, 0);
+    struct stat status;
+    return fd < 0 || fstat(fd, &status) ? 0 : status.st_ino;
+}
+
+int hotplug_watch(struct hotplug *hotplug, const struct target *target, tly_error *error)
+{
+    if (target->spec->kind < TARGET_CPUS)
+        return 0;
+    struct cpus watched = target->spec->cpus;
+    if (!cpus_count(&watched))
+        TRY(cpus_present(&watched, error));
+    CPUS_EACH (cpu, &watched)
+        if (!ARRAY_PUSH(&hotplug->cpus, (struct watched_cpu){cpu, life_of(cpu)}))
+            return FAIL_MEMORY(error);
+    return 0;
+}
+
+int hotplug_take_arrival(struct hotplug *hotplug)
+{
+    ARRAY_EACH (cpu, &hotplug->cpus) {
+        uint64_t life = life_of(cpu->number);
+        struct cpus online; /* the folder comes a moment before the CPU does */
+        if (life && life != cpu->life && !cpus_online(&online, NULL) &&
+            cpus_has(&online, cpu->number)) {
+            cpu->life = life;
+            return cpu->number;
+        }
+    }
+    return -1;
+}
+
+void hotplug_free(struct hotplug *hotplug)
+{
+    array_free(&hotplug->cpus);
+}

@@ -1,0 +1,19 @@
+/* Noticing CPUs that come and go under a target of CPUs or cgroups. The kernel ends a CPU's events
+ * when it goes offline, as all but one do in a suspend, and tells nobody. */
+#pragma once
+
+#include "target/target.h"
+
+/* A zeroed one watches nothing. */
+struct hotplug {
+    ARRAY(struct watched_cpu {
+        int number;
+        uint64_t life; /* differs each time that it comes online; 0 while it is offline */
+    }) cpus;
+};
+
+/* Call it before opening events. It watches nothing for a target of tasks, whose events follow. */
+int hotplug_watch(struct hotplug *hotplug, const struct target *target, tly_error *error);
+/* The next CPU that has come online since it was last looked at, or -1. */
+int hotplug_take_arrival(struct hotplug *hotplug);
+void hotplug_free(struct hotplug *hotplug);

@@ -1,0 +1,149 @@
+"""Storms of tasks, and low limits. `make stress` runs these at full size."""
+
+import os
+import resource
+import signal
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import Tallyho, need
+from stress import EARLIER, MODES, PATIENCE_SECONDS, Run, sized
+
+STORMS = {"threads": sized(40, 5000), "children": sized(40, 10000), "execs": sized(10, 2000)}
+
+
+def check_counts(run, ticks):
+    rows = [row for row in run.rows() if "region" not in row or row["event"] != "calls:tick"]
+    assert {row["status"] for row in rows} == {"counted"}, [r for r in rows if "reason" in r][:2]
+    sums = Counter()
+    for row in rows:
+        sums[row["event"], "region" in row, "pid" in row, "time" in row] += row["value"]
+    for (event, is_region, _, _), value in sums.items():
+        assert value == sums[event, is_region, False, False]
+    total = rows[-1]["value"]
+    assert total == ticks if run.mode in ("function", "calls", "exact") else total > ticks
+    regions = [row for row in rows if "region" in row and "pid" not in row]
+    assert all(row["n"] == ticks for row in regions) and (regions or run.mode == "calls")
+
+
+def check_samples(run, ticks):
+    profile = run.profile()
+    in_tick = sum(function["self"] for function in profile["functions"]
+                  if function["name"] == "tick")
+    if run.mode == "record-exact":
+        assert in_tick and in_tick % ticks == 0
+    else:
+        assert in_tick <= ticks <= in_tick + profile["lost"] or run.mode == "block"
+        assert run.mode != "block" or (in_tick >= ticks and not profile["lost"])
+
+
+@pytest.mark.parametrize("storm", STORMS)
+def test_the_books_balance_in_a_storm(anyone, mode, storm):
+    run = Run(anyone, mode, [anyone.program("storm"), storm, STORMS[storm]]).finish()
+    assert run.status == 0 and not run.clear_leftovers(), run.stderr
+    if MODES[mode][0] == "stat":
+        check_counts(run, STORMS[storm])
+    elif MODES[mode][0] == "record":
+        check_samples(run, STORMS[storm])
+
+
+@pytest.mark.parametrize("storm", STORMS)
+@pytest.mark.parametrize("way", ["count", "sample"])
+def test_the_librarys_books_balance_in_a_storm(anyone, way, storm):
+    command = [anyone.program("watcher"), way, anyone.program("storm"), storm, str(STORMS[storm])]
+    output = subprocess.check_output([*anyone.prefix, *command], timeout=PATIENCE_SECONDS)
+    total, parts = map(int, output.split())
+    assert total == parts > STORMS[storm]
+
+
+MIB = 1 << 20
+LIMITS = {
+    "files": (resource.RLIMIT_NOFILE, sized([6, 11, 16], range(4, 48))),
+    "address space": (resource.RLIMIT_AS,
+                      [int(MIB * 1.1**i) for i in range(sized(30, 20), 75, sized(20, 1))]),
+    "locked memory": (resource.RLIMIT_MEMLOCK, [0]),
+    "processes": (resource.RLIMIT_NPROC, sized([1, 2], range(1, 10))),
+    "file size": (resource.RLIMIT_FSIZE, sized([100], [0, 100, 300, 1000, 3000, 10000])),
+}
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_a_low_limit_gives_results_or_its_cause(alone, mode, limit):
+    kind, values = LIMITS[limit]
+    for value in values:
+        run = Run(alone, mode, [alone.program("storm"), "children", 2],
+                  lambda: resource.setrlimit(kind, (value, value))).finish()
+        assert run.status >= 0 and not run.clear_leftovers(), (value, run.stderr)
+        if run.status in (2, 125):
+            assert "tallyho: " in run.stderr or "reason" in run.rows()[-1], value
+        elif run.status == 0 and MODES[mode][0] == "stat":
+            assert all(row["value"] or "reason" in row or "time" in row for row in run.rows())
+        run.check_output()
+
+
+@pytest.mark.skipif(resource.getpagesize() > 4096, reason="large pages make large buffers")
+def test_blocking_has_room_for_hundreds_of_threads_without_root(alone):
+    if not alone.prefix or resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] < 8 * MIB:
+        pytest.skip("it needs a user whose locked memory is all its own")
+    run = Run(alone, "block", [alone.program("storm"), "threads", 300],
+              lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (8 * MIB, 8 * MIB))).finish()
+    assert run.status == 0, run.stderr
+    assert "locked memory ran short" in run.stderr or os.cpu_count() > 4
+    check_samples(run, 300)
+
+
+@pytest.fixture
+def on_small_disk(tallyho, folder):
+    """The command, in a file system of 16 pages that only this test sees."""
+    script = f"mount -t tmpfs -o nr_blocks=16 small {folder} && echo && exec cat"
+    with subprocess.Popen([need("unshare"), "-Urm", "sh", "-c", script], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("this user may not have a mount namespace")
+        yield Tallyho(tallyho.build, Path(f"/proc/{holder.pid}/root{folder}"))
+
+
+@pytest.mark.parametrize("mode", [name for name in MODES if name != "top"], indirect=True)
+def test_a_full_disk_is_named_and_destroys_nothing(on_small_disk, mode):
+    for free_pages in sized([0], range(12)):
+        with tempfile.TemporaryFile(dir=on_small_disk.folder, buffering=0) as filler:
+            filler.write(bytes((15 - free_pages) * resource.getpagesize()))
+            run = Run(on_small_disk, mode, [on_small_disk.program("storm"), "children", 30])
+            run.finish().check_output()
+            assert "No space left" in run.stderr or (free_pages and run.status == 0), run.stderr
+            assert not run.clear_leftovers() and (free_pages or run.out.read_bytes() == EARLIER)
+            for path in on_small_disk.folder.iterdir():
+                path.unlink()
+
+
+@pytest.mark.parametrize("mode", [name for name in MODES if MODES[name][0] in ("stat", "record")],
+                         indirect=True)
+def test_output_that_cannot_be_written_is_our_failure(tallyho, mode):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for path, cause in ("/dev/full", "No space left"), (f"/dev/fd/{writer}", "Broken pipe"):
+        options = [path if word == "out" else word for word in MODES[mode]]
+        assert cause in tallyho(*options, "--", "true", pass_fds=[writer], status=125).stderr
+    os.close(writer)
+
+
+def test_the_command_inherits_what_it_would_alone(anyone, mode):
+    def unusual():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+        resource.setrlimit(resource.RLIMIT_NOFILE, (16, 400))
+
+    def inherited():
+        lines = (anyone.folder / "seen").read_text().splitlines()
+        return {line for line in lines if not line.startswith(ours)}
+
+    ours = ("TALLYHO_REGIONS=", "TERM=", *["PYTHONHASHSEED=", "PERL_"] * ("exact" in mode))
+    command = [anyone.program("surroundings"), "seen"]
+    assert Run(anyone, mode, command, unusual).finish().status == 0
+    measured = inherited()
+    subprocess.run([*anyone.prefix, *command], cwd=anyone.folder, preexec_fn=unusual, check=True)
+    assert measured ^ inherited() == set()
