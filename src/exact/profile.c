@@ -6,12 +6,59 @@
 #include <string.h>
 
 struct walk {
-    const struct profile_slab *profile;
+    const uint8_t *entries;
     size_t offset, size;
+    const uint64_t *runs; /* by the block's number, or in an extract by its place */
+    size_t run_count, blocks_seen;
+    bool is_extract;
+    uint32_t number;
     struct exact_block block;
     char command[sizeof((struct account *)0)->command + 1];
     char path[MAX_PATH_SIZE];
 };
+
+static void walk_extract(struct walk *walk, const struct exact_engine *engine, uint64_t offset,
+                         size_t size)
+{
+    const uint8_t *slab = arena_checked_slab(engine, offset / SLAB_SIZE);
+    size_t runs_start = offset % SLAB_SIZE + size;
+    if (!slab || runs_start % sizeof(uint64_t) || runs_start > SLAB_SIZE)
+        return;
+    walk->entries = slab + offset % SLAB_SIZE;
+    walk->size = size;
+    walk->runs = (const uint64_t *)(slab + runs_start);
+    walk->run_count = (SLAB_SIZE - runs_start) / sizeof(uint64_t);
+}
+
+static void walk_slabs(struct walk *walk, const struct exact_engine *engine,
+                       const struct account *account)
+{
+    const struct image_slab *image = arena_checked_slab(engine, account->image_slab);
+    const struct thread_slab *thread = arena_checked_slab(engine, account->thread_slab);
+    const struct profile_slab *profile =
+        image ? arena_checked_slab(engine, image->profile_slab) : NULL;
+    if (!thread || !profile)
+        return;
+    size_t size = profile->size;
+    walk->entries = profile->entries;
+    walk->size = MIN(size, sizeof profile->entries);
+    walk->runs = thread->runs;
+    walk->run_count = MAX_BLOCKS;
+}
+
+/* The walk is empty if the account's numbers are no places. */
+static void begin_walk(struct walk *walk, const struct exact_engine *engine,
+                       const struct account *account)
+{
+    *walk = (struct walk){.is_extract = account->state == ACCOUNT_CLOSED};
+    memcpy(walk->command, account->command, sizeof account->command);
+    walk->block =
+        (struct exact_block){account->pid, account->tid, walk->command, account->image, walk->path};
+    if (walk->is_extract)
+        walk_extract(walk, engine, account->extract_offset, account->extract_size);
+    else
+        walk_slabs(walk, engine, account);
+}
 
 static void note_mapping(struct walk *walk, const struct profile_entry *entry, const void *bytes)
 {
@@ -28,13 +75,18 @@ static void note_mapping(struct walk *walk, const struct profile_entry *entry, c
 static bool next_block(struct walk *walk)
 {
     while (walk->offset + sizeof(struct profile_entry) <= walk->size) {
-        const uint8_t *bytes = walk->profile->entries + walk->offset;
+        const uint8_t *bytes = walk->entries + walk->offset;
         struct profile_entry entry;
         memcpy(&entry, bytes, sizeof entry);
         walk->offset += profile_entry_size(entry.size);
         if (walk->offset > walk->size)
             break;
-        if (!entry.is_mapping) {
+        if (entry.block != PROFILE_MAPPING) {
+            size_t place = walk->is_extract ? walk->blocks_seen++ : entry.block;
+            if (place >= walk->run_count || entry.block >= MAX_BLOCKS)
+                break;
+            walk->number = entry.block;
+            walk->block.runs = __atomic_load_n(&walk->runs[place], __ATOMIC_RELAXED);
             walk->block.address = entry.address;
             walk->block.lengths = bytes + sizeof entry;
             walk->block.instruction_count = entry.size;
@@ -49,15 +101,13 @@ static bool next_block(struct walk *walk)
 static bool update_balances(const struct exact_engine *engine, const struct account *account,
                             run_balances *balances)
 {
-    const struct image_slab *image = arena_checked_slab(engine, account->image_slab);
-    const struct thread_slab *thread = arena_checked_slab(engine, account->thread_slab);
-    size_t block_count = image && thread ? image->block_count : 0;
-    for (size_t block = 0; block < MIN(block_count, MAX_BLOCKS); block++) {
-        if (block == balances->count && !ARRAY_PUSH(balances, 0))
-            return false;
-        uint64_t runs = __atomic_load_n(&thread->runs[block], __ATOMIC_RELAXED);
-        balances->items[block] =
-            (int64_t)(balances->items[block] + (engine->is_paused ? runs : -runs));
+    struct walk walk;
+    for (begin_walk(&walk, engine, account); next_block(&walk);) {
+        while (balances->count <= walk.number)
+            if (!ARRAY_PUSH(balances, 0))
+                return false;
+        uint64_t change = engine->is_paused ? walk.block.runs : -walk.block.runs;
+        balances->items[walk.number] = (int64_t)(balances->items[walk.number] + change);
     }
     return true;
 }
@@ -66,18 +116,21 @@ int exact_profile_switch(struct exact_engine *engine, bool is_on, tly_error *err
 {
     if (EXCHANGE(engine->is_paused, !is_on) == !is_on)
         return 0;
-    for (size_t i = 0, last = arena_last_account(engine); i < last; i++)
-        if ((i == engine->balances.count && !ARRAY_PUSH(&engine->balances, (run_balances){0})) ||
-            !update_balances(engine, &engine->arena->accounts[i + 1], &engine->balances.items[i]))
-            return FAIL_MEMORY(error);
-    return 0;
+    bool has_memory = true;
+    engine->arena->is_profile_being_read = true;
+    for (size_t i = 0, last = arena_last_account(engine); has_memory && i < last; i++)
+        has_memory =
+            (i < engine->balances.count || ARRAY_PUSH(&engine->balances, (run_balances){0})) &&
+            update_balances(engine, &engine->arena->accounts[i + 1], &engine->balances.items[i]);
+    engine->arena->is_profile_being_read = false;
+    return has_memory ? 0 : FAIL_MEMORY(error);
 }
 
 static uint64_t runs_while_on(const struct exact_engine *engine, const struct account *account,
-                              const struct thread_slab *thread, size_t block)
+                              size_t block, uint64_t all_runs)
 {
     size_t place = account - engine->arena->accounts - 1;
-    uint64_t runs = engine->is_paused ? 0 : thread->runs[block];
+    uint64_t runs = engine->is_paused ? 0 : all_runs;
     if (place < engine->balances.count && block < engine->balances.items[place].count)
         runs += engine->balances.items[place].items[block];
     /* A signal takes back the run of a block that it cuts short, which may have begun earlier. */
@@ -87,18 +140,9 @@ static uint64_t runs_while_on(const struct exact_engine *engine, const struct ac
 static int visit_thread(const struct exact_engine *engine, const struct account *account,
                         exact_block_visitor *visit, void *context, tly_error *error)
 {
-    const struct image_slab *image = arena_checked_slab(engine, account->image_slab);
-    const struct thread_slab *thread = arena_checked_slab(engine, account->thread_slab);
-    struct walk walk = {image ? arena_checked_slab(engine, image->profile_slab) : NULL};
-    if (!thread || !walk.profile)
-        return 0;
-    walk.size = walk.profile->size;
-    walk.size = MIN(walk.size, sizeof walk.profile->entries);
-    memcpy(walk.command, account->command, sizeof account->command);
-    walk.block = (struct exact_block){account->pid, account->tid, walk.command, account->image_slab,
-                                      walk.path};
-    for (size_t number = 0; number < MAX_BLOCKS && next_block(&walk); number++) {
-        walk.block.runs = runs_while_on(engine, account, thread, number);
+    struct walk walk;
+    for (begin_walk(&walk, engine, account); next_block(&walk);) {
+        walk.block.runs = runs_while_on(engine, account, walk.number, walk.block.runs);
         if (walk.block.runs && walk.block.instruction_count)
             TRY(visit(context, &walk.block, error));
     }
@@ -109,6 +153,7 @@ int exact_profile_visit(const struct exact_engine *engine, exact_block_visitor *
                         void *context, tly_error *error)
 {
     TRY(exact_verdict(engine, error));
+    engine->arena->is_profile_being_read = true;
     for (size_t number = 1, last = arena_last_account(engine); number <= last; number++)
         TRY(visit_thread(engine, &engine->arena->accounts[number], visit, context, error));
     return 0;

@@ -57,6 +57,7 @@ struct image_slab {
     _Atomic uint32_t block_count;
     _Atomic uint32_t users;
     uint32_t profile_slab; /* or 0 */
+    uint32_t number;       /* unlike its slab, never another's */
     struct weights weights[MAX_BLOCKS];
 };
 
@@ -123,12 +124,14 @@ struct thread_slab {
     struct question question;
 };
 
+#define PROFILE_MAPPING UINT32_MAX
+
 /* A profile is a row of these, each padded to 8 bytes. Blocks come in the order of their numbers,
  * and lie in the last mapping before them. */
 struct profile_entry {
     uint64_t address;
-    uint32_t is_mapping;
-    uint32_t size; /* of what follows: a struct profile_mapping, or each instruction's length */
+    uint32_t block; /* its number, or PROFILE_MAPPING */
+    uint32_t size;  /* of what follows: a struct profile_mapping, or each instruction's length */
 };
 
 struct profile_mapping {
@@ -152,11 +155,16 @@ enum account_state {
 struct account {
     _Atomic uint32_t state;
     int32_t pid, tid;
-    uint32_t thread_slab, image_slab;
+    uint16_t thread_slab, image_slab;
+    uint32_t image;
     uint32_t pid_namespace;
     /* Of the signals that the translator keeps for itself: what its exec hands on. */
     uint16_t blocked_signals, ignored_signals;
     char command[16];
+    /* What stays of a profile once it is closed: the entries of the blocks that it ran and of their
+     * mappings, which take this size, and then those blocks' runs. */
+    uint32_t extract_size;
+    uint64_t extract_offset; /* in the arena */
     uint64_t totals[ACCOUNT_COUNTS];
 };
 
@@ -170,6 +178,9 @@ struct arena {
     _Atomic uint32_t failures; /* programs that ran uncounted, or were stopped */
     char failure[400];
     _Atomic uint32_t last_account; /* they are numbered from 1 */
+    _Atomic uint32_t last_image;
+    _Atomic uint64_t extracts_end;
+    _Atomic bool is_profile_being_read; /* so an account that closes must leave its slabs whole */
     _Atomic bool is_slab_taken[MAX_SLABS];
     struct arena_triggers triggers;
     struct account accounts[MAX_ACCOUNTS];

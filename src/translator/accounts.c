@@ -1,6 +1,7 @@
 #include "translator/accounts.h"
 
 #include "base/array.h"
+#include "translator/profile.h"
 #include "translator/system.h"
 
 #include <sys/mman.h>
@@ -73,18 +74,24 @@ static struct account *accounts_end(void)
 static void close_abandoned_accounts(void)
 {
     uint32_t own_namespace = pid_namespace();
-    for (struct account *account = arena->accounts; account < accounts_end(); account++)
-        if (account->state == ACCOUNT_OPEN && own_namespace &&
-            account->pid_namespace == own_namespace && SYSTEM(kill, account->pid, 0) == -ESRCH)
+    pid_t living = SYSTEM(getpid, 0);
+    for (struct account *account = arena->accounts; account < accounts_end(); account++) {
+        if (account->state != ACCOUNT_OPEN || !own_namespace ||
+            account->pid_namespace != own_namespace || account->pid == living)
+            continue;
+        if (SYSTEM(kill, account->pid, 0) == -ESRCH)
             account_close(account);
+        else
+            living = account->pid;
+    }
 }
 
-static uint32_t take_slab(void)
+uint32_t arena_take_slab(void)
 {
     for (uint32_t number = 1; number < arena->slab_count; number++) {
         if (arena->is_slab_taken[number] || atomic_exchange(&arena->is_slab_taken[number], true))
             continue;
-        if (number % SLABS_BETWEEN_SWEEPS == 0 && !arena->keeps_profile)
+        if (number % SLABS_BETWEEN_SWEEPS == 0)
             close_abandoned_accounts();
         return number;
     }
@@ -93,10 +100,13 @@ static uint32_t take_slab(void)
 
 struct image_slab *image_create(const struct image_slab *original)
 {
-    struct image_slab *created = arena_slab(arena, take_slab());
+    struct image_slab *created = arena_slab(arena, arena_take_slab());
     created->users = 0;
+    created->number = ++arena->last_image;
     created->block_count = original ? original->block_count : 0;
-    created->profile_slab = arena->keeps_profile ? take_slab() : 0;
+    created->profile_slab = arena->keeps_profile ? arena_take_slab() : 0;
+    if (created->profile_slab) /* a thread may have left its slots there */
+        ((struct profile_slab *)arena_slab(arena, created->profile_slab))->size = 0;
     if (original)
         memcpy(created->weights, original->weights, original->block_count * sizeof(struct weights));
     if (original && original->profile_slab) {
@@ -107,44 +117,14 @@ struct image_slab *image_create(const struct image_slab *original)
     return created;
 }
 
-static void *add_profile_entry(struct profile_entry entry)
-{
-    struct profile_slab *profile = arena_slab(arena, image->profile_slab);
-    if (profile->size + profile_entry_size(entry.size) > sizeof profile->entries)
-        stop_program("it ran more code than an exact profile has room for");
-    struct profile_entry *added = (struct profile_entry *)(profile->entries + profile->size);
-    *added = entry;
-    profile->size += profile_entry_size(entry.size);
-    return added + 1;
-}
-
-static void add_profile_mapping(const struct region *region)
-{
-    static struct region last;
-    if (last.start == region->start && last.end == region->end && last.path == region->path &&
-        last.offset == region->offset)
-        return;
-    last = *region;
-    const char *path = region->path ?: "//anon";
-    size_t path_size = strlen(path) + 1;
-    struct profile_mapping *mapping =
-        add_profile_entry((struct profile_entry){region->start, true, sizeof *mapping + path_size});
-    mapping->size = region->end - region->start;
-    mapping->offset = region->offset;
-    memcpy(mapping->path, path, path_size);
-}
-
 uint32_t image_add_block(struct weights weights, const struct region *region, uint64_t address,
                          const uint8_t *lengths)
 {
     uint32_t number = image->block_count, count = weights.of[ENGINE_INSTRUCTIONS];
     if (number == MAX_BLOCKS)
         stop_program("it ran or rewrote more code than the exact engine has room for");
-    if (image->profile_slab) {
-        if (region)
-            add_profile_mapping(region);
-        memcpy(add_profile_entry((struct profile_entry){address, false, count}), lengths, count);
-    }
+    if (image->profile_slab)
+        profile_add_block(number, region, address, lengths, count);
     image->weights[number] = weights;
     atomic_store_explicit(&image->block_count, number + 1, memory_order_release);
     return number;
@@ -156,8 +136,9 @@ struct account *account_open(struct image_slab *owner)
     if (number >= MAX_ACCOUNTS)
         stop_program("the command started more threads and programs than the exact engine counts");
     struct account *account = &arena->accounts[number];
-    account->thread_slab = take_slab();
+    account->thread_slab = arena_take_slab();
     account->image_slab = ((char *)owner - (char *)arena) / SLAB_SIZE;
+    account->image = owner->number;
     owner->users++;
     account->state = ACCOUNT_OPEN;
     return account;
@@ -176,25 +157,37 @@ void account_rename(struct account *account)
     SYSTEM(prctl, PR_GET_NAME, account->command);
 }
 
+/* Its next user may be a thread, which would take what is left for counts. */
+static void free_image(uint32_t slab)
+{
+    struct image_slab *ended = arena_slab(arena, slab);
+    if (ended->profile_slab) {
+        struct profile_slab *profile = arena_slab(arena, ended->profile_slab);
+        memset(profile, 0, sizeof profile->size + profile->size);
+        arena->is_slab_taken[ended->profile_slab] = false;
+    }
+    memset(ended->weights, 0, ended->block_count * sizeof *ended->weights);
+    arena->is_slab_taken[slab] = false;
+}
+
 void account_close(struct account *account)
 {
     uint32_t open = ACCOUNT_OPEN;
-    if (arena->keeps_profile ||
-        !atomic_compare_exchange_strong(&account->state, &open, ACCOUNT_CLOSING))
+    if (!atomic_compare_exchange_strong(&account->state, &open, ACCOUNT_CLOSING) ||
+        (arena->keeps_profile && !profile_extract(account)))
         return;
     struct image_slab *owner = arena_slab(arena, account->image_slab);
     struct thread_slab *slab = arena_slab(arena, account->thread_slab);
     size_t block_count = owner->block_count;
     add_block_counts(account->totals, owner, slab, block_count);
     account->state = ACCOUNT_CLOSED;
+    if (arena->is_profile_being_read)
+        return;
     memset(slab->calls, 0, sizeof slab->calls);
     memset(slab->runs, 0, block_count * sizeof *slab->runs);
     arena->is_slab_taken[account->thread_slab] = false;
-    if (--owner->users)
-        return;
-    /* Its next user may be a thread, which would take the weights for counts. */
-    memset(owner->weights, 0, owner->block_count * sizeof *owner->weights);
-    arena->is_slab_taken[account->image_slab] = false;
+    if (!--owner->users)
+        free_image(account->image_slab);
 }
 
 void accounts_close_after_exec(const struct account *caller)

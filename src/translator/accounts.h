@@ -13,6 +13,7 @@ extern bool image_is_ignored;
 
 /* False if the segment is gone, or is not an arena of this version. */
 bool arena_attach(int segment);
+uint32_t arena_take_slab(void);
 
 /* Voids the counts, for a reason that follows the name of the calling thread. */
 void report_failure(const char *reason);
@@ -32,7 +33,7 @@ struct account *account_open(struct image_slab *owner);
 /* Notes the calling thread's numbers and name. */
 void account_identify(struct account *account);
 void account_rename(struct account *account);
-/* For a thread that runs no more. Its slabs become free, unless they hold a profile. */
+/* For a thread that runs no more. Its slabs become free. */
 void account_close(struct account *account);
 /* Closes the accounts of the process that `caller` belonged to until its exec. */
 void accounts_close_after_exec(const struct account *caller);

@@ -90,8 +90,10 @@ static long share_memory(struct thread *parent, const struct request *request, u
     if (result < 0)
         account_close(child->account);
     /* After vfork the child has left this memory, by exec or by its end. */
-    if (result < 0 || request->flags & CLONE_VFORK)
+    if (result < 0 || request->flags & CLONE_VFORK) {
+        thread_expect_free();
         child->is_free = true;
+    }
     return result;
 }
 
@@ -139,7 +141,9 @@ long clone_exit(struct thread *thread, long number, long status)
     account_close(thread->account);
     /* The parent of a vfork frees the child, and other threads may still use its actions. */
     if (number == SYS_exit && !(thread->clone_flags & CLONE_VFORK) &&
-        thread->actions != &thread->own_actions)
+        thread->actions != &thread->own_actions) {
+        thread_expect_free();
         exit_and_free(thread, status);
+    }
     return system_call(number, (const long[6]){status});
 }

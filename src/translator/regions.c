@@ -14,15 +14,21 @@ enum {
     PATH_SPACE_BYTES = 1 << 20
 };
 
-/* In order, and never overlapping. */
+/* They never overlap. The highest comes first, since the kernel hands out ever lower addresses. */
 static ARRAY(struct region) regions;
+
+/* Places count from the lowest. */
+static struct region *region_number(size_t place)
+{
+    return &regions.items[regions.count - 1 - place];
+}
 
 static size_t first_ending_after(uint64_t address)
 {
     size_t low = 0, high = regions.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (regions.items[middle].end <= address)
+        if (region_number(middle)->end <= address)
             low = middle + 1;
         else
             high = middle;
@@ -33,8 +39,8 @@ static size_t first_ending_after(uint64_t address)
 static const struct region *region_at(uint64_t address)
 {
     size_t place = first_ending_after(address);
-    return place < regions.count && regions.items[place].start <= address ? &regions.items[place]
-                                                                          : NULL;
+    return place < regions.count && region_number(place)->start <= address ? region_number(place)
+                                                                           : NULL;
 }
 
 const struct region *region_of_code(uint64_t address)
@@ -45,9 +51,8 @@ const struct region *region_of_code(uint64_t address)
 
 uint64_t region_code_limit(const struct region *region)
 {
-    const struct region *next = region + 1;
-    bool continues = region != ARRAY_LAST(&regions) && next->start == region->end &&
-                     next->protection & PROT_EXEC;
+    const struct region *next = region == regions.items ? NULL : region - 1;
+    bool continues = next && next->start == region->end && next->protection & PROT_EXEC;
     return continues ? next->end : region->end;
 }
 
@@ -59,30 +64,29 @@ bool region_is_volatile(const struct region *region)
 static void insert(size_t place, struct region region)
 {
     checked_memory(ARRAY_PUSH(&regions, region) ? regions.items : NULL);
-    memmove(regions.items + place + 1, regions.items + place,
-            (regions.count - 1 - place) * sizeof region);
-    regions.items[place] = region;
+    memmove(region_number(place) + 1, region_number(place), place * sizeof region);
+    *region_number(place) = region;
 }
 
 /* Returns the place of the first region from the address on. */
 static size_t split_at(uint64_t address)
 {
     size_t place = first_ending_after(address);
-    if (place == regions.count || regions.items[place].start >= address)
+    if (place == regions.count || region_number(place)->start >= address)
         return place;
-    struct region upper = regions.items[place];
+    struct region upper = *region_number(place);
     upper.offset += address - upper.start;
-    upper.start = regions.items[place].end = address;
+    upper.start = region_number(place)->end = address;
     insert(place + 1, upper);
     return place + 1;
 }
 
 static void drop_translations(uint64_t start, uint64_t end)
 {
-    for (size_t i = first_ending_after(start); i < regions.count && regions.items[i].start < end;
+    for (size_t i = first_ending_after(start); i < regions.count && region_number(i)->start < end;
          i++)
-        if (regions.items[i].protection & PROT_EXEC)
-            cache_drop_range(MAX(start, regions.items[i].start), MIN(end, regions.items[i].end));
+        if (region_number(i)->protection & PROT_EXEC)
+            cache_drop_range(MAX(start, region_number(i)->start), MIN(end, region_number(i)->end));
 }
 
 /* Returns the place that the range has left. */
@@ -92,8 +96,7 @@ static size_t forget(uint64_t start, uint64_t end)
     marks_forget(start, end);
     size_t first = split_at(start), last = split_at(end);
     if (last > first)
-        memmove(regions.items + first, regions.items + last,
-                (regions.count - last) * sizeof(struct region));
+        memmove(region_number(last - 1), region_number(first) + 1, first * sizeof(struct region));
     regions.count -= last - first;
     return first;
 }
@@ -165,7 +168,7 @@ static void set_protection(uint64_t start, uint64_t end, int protection)
 {
     while (start < end) {
         size_t place = first_ending_after(start);
-        struct region next = place < regions.count ? regions.items[place] : (struct region){end};
+        struct region next = place < regions.count ? *region_number(place) : (struct region){end};
         struct region piece = {.end = MIN(next.start, end)};
         if (next.start <= start) {
             piece = next;

@@ -13,12 +13,15 @@ enum {
 };
 
 static struct thread *all_threads;
+static _Atomic size_t freed_count; /* it rises just before is_free does */
 
 static struct thread *free_or_new_thread(void)
 {
-    for (struct thread *thread = all_threads; thread; thread = thread->next)
-        if (thread->is_free)
+    for (struct thread *thread = all_threads; freed_count && thread; thread = thread->next)
+        if (thread->is_free) {
+            freed_count--;
             return thread;
+        }
     char *stacks = reserve(HANDLER_STACK_BYTES + STACK_BYTES + sizeof(struct thread));
     struct thread *thread = (struct thread *)(stacks + HANDLER_STACK_BYTES + STACK_BYTES);
     thread->next = all_threads;
@@ -33,6 +36,11 @@ struct thread *thread_create(void)
     *thread = (struct thread){.next = thread->next, .exec_space = thread->exec_space};
     thread->actions = &thread->own_actions;
     return thread;
+}
+
+void thread_expect_free(void)
+{
+    freed_count++;
 }
 
 void thread_attach(struct thread *thread, struct account *account)

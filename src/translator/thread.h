@@ -66,6 +66,8 @@ _Static_assert(THREAD_RSP == REG_RSP * 8 && THREAD_FLAGS == REG_EFL * 8 &&
 
 /* A thread with nothing set, and stacks of its own. Needs the lock. */
 struct thread *thread_create(void);
+/* Comes before each setting of is_free. */
+void thread_expect_free(void);
 /* Makes the calling thread count into the account. */
 void thread_attach(struct thread *thread, struct account *account);
 /* Where the translator's signal handler runs. */

@@ -1,7 +1,9 @@
 """The exact engine, against the stepper and against native runs."""
 
+import functools
 import os
 import platform
+import resource
 import shutil
 import signal
 import subprocess
@@ -211,6 +213,13 @@ def test_programs_in_a_row_inherit_no_counts(tallyho, built):
     command = ["sh", "-c", f"{known}; /bin/true; {known}; {known}; :"]
     rows = tallyho.stat("--exact", "-e", "instructions", "--per-process", "--", *command)
     assert sum(0 < row["value"] - KNOWN["instructions"] < 5000 for row in rows) == 3
+
+
+def test_profile_of_more_children_than_fit_at_once_is_whole(tallyho, built):
+    command = [built("lifecycle.c", "-static"), "many_children"]
+    room_for_21 = functools.partial(resource.setrlimit, resource.RLIMIT_AS, (8 << 30, 8 << 30))
+    summary = tallyho("record", "--exact", "--", *command, preexec_fn=room_for_21).stderr
+    assert f"instructions: {exact(tallyho, '--', *command)['value']:,}," in summary
 
 
 def test_intervals_add_up(tallyho):

@@ -106,6 +106,16 @@ static void many_threads(void)
         assert(!pthread_create(&thread, NULL, spin, (void *)1) && !pthread_join(thread, NULL));
 }
 
+static void many_children(void)
+{
+    for (int i = 0; i < 100; i++) {
+        pid_t child = fork();
+        if (!child)
+            _exit(0);
+        assert(waitpid(child, NULL, 0) == child);
+    }
+}
+
 static void *spin_forever(void *unused)
 {
     spin((void *)TURNS);
@@ -147,5 +157,5 @@ static void writes_random_bytes(void)
 }
 
 MAIN(CASE(quit), CASE(forks), CASE(vforks), CASE(spawns), CASE(failed_execs), CASE(knows_itself),
-     CASE(threads), CASE(many_threads), CASE(exits_while_others_spin),
+     CASE(threads), CASE(many_threads), CASE(many_children), CASE(exits_while_others_spin),
      CASE(execs_while_others_spin), CASE(is_killed), CASE(writes_random_bytes))
