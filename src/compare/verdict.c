@@ -49,10 +49,13 @@ static int estimate_ratio(struct judgement *judgement, bool is_paired, double ri
     AUTO_FREE double *b = logarithms_of(judgement->b);
     if (!a || !b)
         return FAIL_MEMORY(error);
-    for (size_t i = 0; is_paired && i < MIN(a_count, b_count); i++)
-        b[i] -= a[i];
-    struct shift shift = is_paired ? shift_of_pairs(b, MIN(a_count, b_count), risk)
-                                   : shift_between(a, a_count, b, b_count, risk);
+    /* A baseline that repeated exactly has too few runs to rank, but pairs with any run. */
+    bool is_constant = series_repeats_exactly(judgement->a);
+    size_t pairs = is_constant ? b_count : is_paired ? MIN(a_count, b_count) : 0;
+    for (size_t i = 0; i < pairs; i++)
+        b[i] -= a[is_constant ? 0 : i];
+    struct shift shift =
+        pairs ? shift_of_pairs(b, pairs, risk) : shift_between(a, a_count, b, b_count, risk);
     judgement->ratio = ratio_from(shift.estimate);
     judgement->low = ratio_from(shift.low);
     judgement->high = ratio_from(shift.high);

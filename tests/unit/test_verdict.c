@@ -89,6 +89,18 @@ TEST(counts_of_zero_have_a_verdict)
     assert_true(judgement.verdict == VERDICT_WORSE && judgement.fails);
 }
 
+static void a_baseline_that_repeated_exactly_judges_a_few_runs_that_vary(void **state)
+{
+    (void)state;
+    double saved[] = {1000, 1000}, now[] = {1101, 1102, 1103, 1104, 1105, 1106, 1107};
+    struct series a = {.source = TLY_SOURCE_EXACT, .values = {saved, LENGTH_OF(saved)}};
+    struct series b = {.source = TLY_SOURCE_EXACT, .values = {now, LENGTH_OF(now)}};
+    struct verdict_rules rules = {.fail_above = 0.01};
+    struct judgement judgement;
+    assert_ok(judge(&judgement, &a, &b, &rules, RISK_OF_LAST_LOOK, &test_error));
+    assert_true(judgement.fails && judgement.low > 1.1 && judgement.high < 1.11);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +108,7 @@ int main(void)
         cmocka_unit_test(unpaired_values_are_shifted_by_their_differences),
         cmocka_unit_test(intervals_stay_valid_when_stopping_early),
         cmocka_unit_test(counts_of_zero_have_a_verdict),
+        cmocka_unit_test(a_baseline_that_repeated_exactly_judges_a_few_runs_that_vary),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
