@@ -47,6 +47,8 @@ def obstacle(command):
         return "it measures whole CPUs, so `make test-guests` runs it"
     if re.match(r"sudo (?!make )", command):
         return "it changes the machine"
+    if command.startswith("srun "):
+        return "it needs a cluster"
     if command.startswith(("scripts/", ".ci/")):
         return "it is a job of CI"
     if os.uname().machine != "x86_64" and re.search(r"--exact|--cpu-level|verify|\w::", command):

@@ -55,15 +55,18 @@ static void *work(void *unused)
     return unused;
 }
 
-/* With "allocate" it runs for long enough that each function is sure to be sampled. */
+/* With "at-length" it has a thread, and each function is sure to be sampled. Without, it is brief
+ * and its exact counts repeat. */
 int main(int argc, char **argv)
 {
-    if (argc > 1 && !strcmp(argv[1], "allocate"))
+    if (argc > 1 && !strcmp(argv[1], "at-length")) {
         scale = 20;
-    allocate(scale > 1 ? 30000000 : 300);
-    pthread_t worker;
-    if (pthread_create(&worker, NULL, work, NULL) || pthread_join(worker, NULL))
-        return 1;
+        allocate(30000000);
+        pthread_t worker;
+        return pthread_create(&worker, NULL, work, NULL) || pthread_join(worker, NULL);
+    }
+    allocate(300);
+    work(NULL);
     done = 1;
     return 0;
 }
