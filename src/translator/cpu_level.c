@@ -22,6 +22,10 @@ enum {
     V3_STATE = 7, /* x87, SSE and AVX */
     /* xsave writes the state of the real processor, so leave room for the largest, with AMX. */
     XSAVE_BYTES = 11008,
+    /* AVX-VNNI, AVX512-BF16, and three promises about the speed of `rep` */
+    KNOWN_LATE_FEATURES = 3 << 4 | 7 << 10,
+    LEAF_OF_AMX = 0x1e,
+    KNOWN_AMX_FEATURES = 3, /* INT8 and BF16 */
 };
 
 /* A leaf's answer is the union of its rows, up to the chosen level. */
@@ -50,6 +54,32 @@ static const struct {
     {0x80000008, ANY_SUBLEAF, CPU_LEVEL_V2, {48 << 8 | 39}}, /* bits in an address */
 };
 
+static void answer_as_level(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
+{
+    for (size_t row = 0; row < LENGTH_OF(rows); row++)
+        if (rows[row].leaf == leaf && rows[row].level <= arena->cpu_level &&
+            (rows[row].subleaf == subleaf || rows[row].subleaf == ANY_SUBLEAF))
+            for (int i = 0; i < 4; i++)
+                answer[i] |= rows[row].answer[i];
+}
+
+/* Leaf 7's first subleaf is where instructions newer than Zydis 4.0 are announced. */
+static void answer_as_host(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
+{
+    __cpuid_count(leaf, subleaf, answer[0], answer[1], answer[2], answer[3]);
+    if (leaf == 7 && subleaf == 0) {
+        answer[1] &= ~bit_RTM;
+    } else if ((leaf == 7 || leaf == LEAF_OF_AMX) && subleaf == 1) {
+        answer[0] &= leaf == 7 ? KNOWN_LATE_FEATURES : KNOWN_AMX_FEATURES;
+        answer[1] = answer[2] = answer[3] = 0;
+    }
+}
+
+bool cpu_level_answers(uint8_t opcode)
+{
+    return opcode == LAST_BYTE_OF_CPUID || arena->cpu_level != CPU_LEVEL_HOST;
+}
+
 void cpu_level_answer(greg_t *registers)
 {
     if (((const uint8_t *)registers[REG_RIP])[-1] != LAST_BYTE_OF_CPUID) {
@@ -57,13 +87,12 @@ void cpu_level_answer(greg_t *registers)
         registers[REG_RDX] = 0;
         return;
     }
+    uint32_t answer[4] = {0};
+    if (arena->cpu_level == CPU_LEVEL_HOST)
+        answer_as_host(registers[REG_RAX], registers[REG_RCX], answer);
+    else
+        answer_as_level(registers[REG_RAX], registers[REG_RCX], answer);
     static const int outputs[] = {REG_RAX, REG_RBX, REG_RCX, REG_RDX};
-    uint32_t leaf = registers[REG_RAX], subleaf = registers[REG_RCX];
-    for (size_t i = 0; i < LENGTH_OF(outputs); i++) {
-        registers[outputs[i]] = 0;
-        for (size_t row = 0; row < LENGTH_OF(rows); row++)
-            if (rows[row].leaf == leaf && rows[row].level <= arena->cpu_level &&
-                (rows[row].subleaf == subleaf || rows[row].subleaf == ANY_SUBLEAF))
-                registers[outputs[i]] |= rows[row].answer[i];
-    }
+    for (size_t i = 0; i < LENGTH_OF(outputs); i++)
+        registers[outputs[i]] = answer[i];
 }

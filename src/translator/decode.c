@@ -3,6 +3,7 @@
 #include "base/array.h"
 
 #include <Zydis/Zydis.h>
+#include <string.h>
 
 static ZydisDecoder decoder;
 
@@ -79,6 +80,8 @@ static enum instruction_kind kind_of(const struct decoded *decoded)
     case ZYDIS_MNEMONIC_IRET:
     case ZYDIS_MNEMONIC_IRETD:
     case ZYDIS_MNEMONIC_IRETQ:
+    case ZYDIS_MNEMONIC_UIRET:
+    case ZYDIS_MNEMONIC_ENCLU:
     case ZYDIS_MNEMONIC_XBEGIN:
         return KIND_UNSUPPORTED;
     default:
@@ -167,12 +170,25 @@ static struct shape shape_of(const struct decoded *decoded)
     return shape;
 }
 
+/* New instructions come under VEX, EVEX and APX's REX2. */
+static bool may_be_newer(const uint8_t *code, size_t available)
+{
+    static const uint8_t prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
+                                       0x66, 0x67, 0xf0, 0xf2, 0xf3};
+    for (; available > 1 && memchr(prefixes, *code, sizeof prefixes); available--)
+        code++;
+    return *code == 0xc4 || *code == 0xc5 || *code == 0x62 || *code == 0xd5;
+}
+
 bool decode(const uint8_t *code, size_t available, struct shape *shape)
 {
     struct decoded decoded;
     ZyanStatus status =
         ZydisDecoderDecodeFull(&decoder, code, available, &decoded.instruction, decoded.operands);
-    *shape = ZYAN_SUCCESS(status) ? shape_of(&decoded)
-                                  : (struct shape){.kind = KIND_INVALID, .length = 1};
+    /* APX has taken over the encodings of the Xeon Phi. */
+    if (ZYAN_SUCCESS(status) && decoded.instruction.encoding != ZYDIS_INSTRUCTION_ENCODING_MVEX)
+        *shape = shape_of(&decoded);
+    else
+        *shape = (struct shape){may_be_newer(code, available) ? KIND_UNKNOWN : KIND_INVALID, 1};
     return status != ZYDIS_STATUS_NO_MORE_DATA;
 }

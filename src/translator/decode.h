@@ -37,6 +37,7 @@ enum instruction_kind {
     KIND_CPU_QUERY, /* cpuid and xgetbv */
     KIND_USES_GS,
     KIND_UNSUPPORTED,
+    KIND_UNKNOWN, /* perhaps newer than Zydis */
 };
 
 static inline bool is_indirect(enum instruction_kind kind)

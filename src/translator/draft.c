@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "translator/accounts.h"
 #include "translator/common.h"
+#include "translator/cpu_level.h"
 #include "translator/marks.h"
 #include "translator/syscalls.h"
 
@@ -26,7 +27,7 @@ static bool decode_uncommon(struct instruction *instruction, size_t available)
     struct shape *shape = &instruction->shape;
     if (!decode(instruction->bytes, available, shape))
         return false;
-    if (shape->kind == KIND_CPU_QUERY && arena->cpu_level == CPU_LEVEL_HOST)
+    if (shape->kind == KIND_CPU_QUERY && !cpu_level_answers(shape->opcode))
         shape->kind = KIND_PLAIN;
     return true;
 }
@@ -59,7 +60,8 @@ bool are_flags_dead_at(uint64_t address, const struct region *region)
 
 static bool is_runnable(enum instruction_kind kind)
 {
-    return kind != KIND_INVALID && kind != KIND_USES_GS && kind != KIND_UNSUPPORTED;
+    return kind != KIND_INVALID && kind != KIND_USES_GS && kind != KIND_UNSUPPORTED &&
+           kind != KIND_UNKNOWN;
 }
 
 static void refuse_if_untranslatable(enum instruction_kind kind)
@@ -67,8 +69,11 @@ static void refuse_if_untranslatable(enum instruction_kind kind)
     if (kind == KIND_USES_GS)
         stop_program(USES_GS_REASON);
     if (kind == KIND_UNSUPPORTED)
-        stop_program("it uses a 32-bit system call, a far branch or a memory transaction, which "
-                     "the exact engine can't follow");
+        stop_program("it uses a 32-bit system call, a far branch, an enclave or a memory "
+                     "transaction, which the exact engine can't follow");
+    if (kind == KIND_UNKNOWN)
+        stop_program("it uses an instruction that the exact engine does not know, such as one of "
+                     "APX or AVX10.2; build it for an older CPU");
 }
 
 void draft_read(struct draft *draft, const struct region *region, uint64_t address, bool is_reached)

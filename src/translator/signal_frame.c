@@ -41,14 +41,29 @@ static size_t vector_state_size(const void *state)
     return software->magic1 == FP_XSTATE_MAGIC1 ? software->extended_size : FXSAVE_BYTES;
 }
 
-static uint64_t frame_top(struct thread *thread, const struct signal_action *action)
+/* Where the frame may lie. */
+struct room {
+    uint64_t top, bottom;
+};
+
+static struct room take_room(struct thread *thread, const struct signal_action *action)
 {
     stack_t stack = signals_describe_stack(thread);
     if (stack.ss_flags & STACK_DISARMS)
         thread->signal_stack = (stack_t){0};
-    bool switches = action->flags & SA_ONSTACK && !(stack.ss_flags & (SS_ONSTACK | SS_DISABLE));
-    return switches ? (uint64_t)stack.ss_sp + stack.ss_size
-                    : (uint64_t)thread->registers[REG_RSP] - RED_ZONE_BYTES;
+    uint64_t bottom = (uint64_t)stack.ss_sp;
+    if (action->flags & SA_ONSTACK && !(stack.ss_flags & (SS_ONSTACK | SS_DISABLE)))
+        return (struct room){bottom + stack.ss_size, bottom};
+    return (struct room){thread->registers[REG_RSP] - RED_ZONE_BYTES,
+                         stack.ss_flags & SS_ONSTACK ? bottom : 0};
+}
+
+/* With AVX-512 or AMX, a frame can outgrow an alternate stack of the traditional size. The fault
+ * comes with SIGSEGV blocked, and so is fatal. */
+static _Noreturn void die_of_overflow(void)
+{
+    for (;;)
+        __asm__ volatile("hlt");
 }
 
 /* If the stack has no room, this faults with SIGSEGV blocked, which is fatal here as natively. */
@@ -58,8 +73,11 @@ static struct signal_frame *push_frame(struct thread *thread, const struct signa
     stack_t stack =
         thread->signal_stack.ss_size ? thread->signal_stack : signals_describe_stack(thread);
     size_t state_size = vector_state_size(interrupted->machine.fpregs);
-    uint64_t state = round_down(frame_top(thread, action) - state_size, VECTOR_STATE_ALIGNMENT);
+    struct room room = take_room(thread, action);
+    uint64_t state = round_down(room.top - state_size, VECTOR_STATE_ALIGNMENT);
     struct signal_frame *frame = (void *)(round_down(state - sizeof *frame, 16) - 8);
+    if ((uint64_t)frame <= room.bottom)
+        die_of_overflow();
     memcpy((void *)state, interrupted->machine.fpregs, state_size);
     *frame = (struct signal_frame){action->restorer, *interrupted, thread->signal.info};
     memcpy(frame->context.machine.gregs, thread->registers, sizeof thread->registers);

@@ -6,6 +6,7 @@ import platform
 import resource
 import shutil
 import signal
+import struct
 import subprocess
 
 import pytest
@@ -86,6 +87,7 @@ def test_every_count_of_a_known_program(tallyho, built):
         ("signals.c", "breakpoint_and_segment", 0),
         ("signals.c", "crash", 128 + signal.SIGSEGV),
         ("signals.c", "alternate_stack", 0),
+        ("signals.c", "alternate_stack_overflows", 128 + signal.SIGSEGV),
         ("signals.c", "masks", 0),
         ("code.c", "flags_and_red_zone", 0),
         ("code.c", "patch_to_running_block", 0),
@@ -307,8 +309,25 @@ def test_cpu_level_is_what_glibc_sees(tallyho, level):
     assert f"x86-64-v{level} (supported" in seen and f"x86-64-v{level + 1} (supp" not in seen
 
 
+def test_host_is_shown_without_what_cannot_be_translated(tallyho, built):
+    command = [built("code.c"), "writes_new_features"]
+    expected = list(struct.unpack("8I", subprocess.check_output(command)))
+    expected[1] &= ~(1 << 11)  # RTM
+    expected[4:] = [expected[4] & 0x1C30, 0, 0, 0]
+    seen = tallyho("stat", "--exact", "-o", "counts", "--", *command, text=False).stdout
+    assert list(struct.unpack("8I", seen)) == expected
+
+
 @pytest.mark.parametrize(
-    "case, cause", [("sets_gs", "GS"), ("writes_gs_base", "GS"), ("calls_32_bit_kernel", "32-bit")]
+    "case, cause",
+    [
+        ("sets_gs", "GS"),
+        ("writes_gs_base", "GS"),
+        ("calls_32_bit_kernel", "32-bit"),
+        ("begins_transaction", "transaction"),
+        ("uses_apx_register", "APX"),
+        ("uses_apx_in_vector_address", "APX"),
+    ],
 )
 def test_what_cannot_be_translated_is_stopped_and_has_no_count(tallyho, built, case, cause):
     row = exact(tallyho, "--", built("code.c"), case, status=125)

@@ -1,6 +1,7 @@
 #include "cases.h"
 
 #include <asm/prctl.h>
+#include <cpuid.h>
 #include <dlfcn.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -177,8 +178,33 @@ static void calls_32_bit_kernel(void)
     __asm__ volatile("mov $20, %%eax; int $0x80" ::: "rax");
 }
 
+static void begins_transaction(void)
+{
+    __asm__ volatile("xbegin 1f; 1:" ::: "rax");
+}
+
+static void uses_apx_register(void)
+{
+    __asm__ volatile(".byte 0xd5, 0x18, 0x89, 0xc0"); /* mov r16, rax */
+}
+
+static void uses_apx_in_vector_address(void)
+{
+    __asm__ volatile(
+        ".byte 0x62, 0xf1, 0x78, 0x08, 0x28, 0x04, 0x04"); /* vmovaps xmm0, [rsp + r16] */
+}
+
+static void writes_new_features(void)
+{
+    unsigned words[8];
+    __cpuid_count(7, 0, words[0], words[1], words[2], words[3]);
+    __cpuid_count(7, 1, words[4], words[5], words[6], words[7]);
+    assert(write(1, words, sizeof words) > 0);
+}
+
 MAIN(CASE(flags_and_red_zone), CASE(patch_to_running_block), CASE(rewritten_function),
      CASE(code_written_over_data), CASE(memfd_mapped_twice), CASE(protection_flips),
      CASE(code_read_from_pipe), CASE(address_reused_after_dlclose), CASE(non_local_returns),
      CASE(wide_vectors), CASE(vdso_and_current_cpu), CASE(sets_gs), CASE(writes_gs_base),
-     CASE(calls_32_bit_kernel))
+     CASE(calls_32_bit_kernel), CASE(begins_transaction), CASE(uses_apx_register),
+     CASE(uses_apx_in_vector_address), CASE(writes_new_features))

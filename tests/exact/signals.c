@@ -130,6 +130,21 @@ static void alternate_stack(void)
     assert(handled == 1 && signal(SIGUSR1, SIG_IGN) == SIG_DFL);
 }
 
+static void raise_again(int number, siginfo_t *info, void *context)
+{
+    count(number, info, context);
+    if (handled < 100)
+        kill(getpid(), number);
+}
+
+static void alternate_stack_overflows(void)
+{
+    uint8_t *memory = map_pages(1000, PROT_READ | PROT_WRITE);
+    assert(!sigaltstack(&(stack_t){memory + 990 * PAGE, 0, 10 * PAGE}, NULL));
+    handle(SIGUSR1, raise_again, SA_ONSTACK | SA_NODEFER);
+    kill(getpid(), SIGUSR1);
+}
+
 static void masks(void)
 {
     sigset_t both, none, now;
@@ -241,4 +256,5 @@ static void timer_storm(void)
 
 MAIN(CASE(fault_in_mid_block), CASE(repeated_strings), CASE(fault_in_indirect_jump),
      CASE(jump_to_data), CASE(breakpoint_and_segment), CASE(crash), CASE(alternate_stack),
-     CASE(masks), CASE(interrupted_read), CASE(cancellation), CASE(timer_storm))
+     CASE(alternate_stack_overflows), CASE(masks), CASE(interrupted_read), CASE(cancellation),
+     CASE(timer_storm))

@@ -29,9 +29,8 @@ TEST(the_stepper_gets_through_atomic_instructions)
 
 TEST(verify_finds_no_error_in_an_exact_pmu)
 {
-    /* On -cpu max, the PMU counts 2 more than the stepper in a whole program of any length. */
-    if (!test_is_in_guest("arm64") || test_is_in_guest("arm64-max"))
-        SKIP("only the Cortex-A57 guest's PMU is known to be exact");
+    if (!test_is_in_guest("arm64"))
+        SKIP("only the arm64 guests' PMU is known to be exact");
     const char *line = step(100);
     assert_true(member(line, "\"value\":") == member(line, "\"exact\":"));
     assert_true(member(line, "\"min\":") == member(line, "\"max\":"));
