@@ -1,6 +1,8 @@
 #include "event/negotiation.h"
 
+#include "event/pmu.h"
 #include "event/traits.h"
+#include "os/sysfs.h"
 
 enum {
     HIGHEST_PRECISION = 3
@@ -18,9 +20,7 @@ struct latitude latitude_of(const struct event *event, const struct event_part *
         .may_omit_kernel = !event->names_modes && !attribute_needs_kernel(&part->attr),
         .may_choose_guests = part->is_core && !event->names_guests && !part->attr.exclude_host,
         .wants_most_precise = event->wants_most_precise,
-        /* AMD hands precise events to IBS, which is such a PMU. */
-        .may_lack_modes =
-            part->attr.precise_ip || (!part->is_core && part->attr.type >= PERF_TYPE_MAX),
+        .may_lack_modes = !part->is_core && part->attr.type >= PERF_TYPE_MAX,
     };
 }
 
@@ -55,6 +55,12 @@ static int settle_precision(const struct negotiation *talks, struct perf_event_a
     return settle_guests(talks, attr);
 }
 
+/* AMD's driver hands precise events on to IBS, which can't tell the modes apart. */
+static bool goes_to_ibs(const struct perf_event_attr *attr)
+{
+    return attr->precise_ip && sysfs_exists(PMU_FOLDER "/ibs_op");
+}
+
 int negotiate(struct perf_event_attr *attr, struct latitude latitude, attribute_opener *open,
               const void *context)
 {
@@ -70,7 +76,7 @@ int negotiate(struct perf_event_attr *attr, struct latitude latitude, attribute_
     fd = settle_precision(&talks, &user_mode);
     if (fd >= 0 || fd == -EACCES)
         *attr = user_mode;
-    return fd == -EINVAL && latitude.may_lack_modes ? -EACCES : fd;
+    return fd == -EINVAL && (latitude.may_lack_modes || goes_to_ibs(attr)) ? -EACCES : fd;
 }
 
 static int open_on_self(const struct perf_event_attr *attr, const void *unused)

@@ -6,6 +6,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Of Linux 6.0. With it, the headers of 5.13 are enough to build against. */
+#define PERF_FORMAT_LOST (1U << 4)
+
 /* The descriptor is always closed on exec. A kernel that knows a smaller attribute takes ours as
  * long as the fields that it lacks are zero. */
 int kernel_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,

@@ -5,7 +5,8 @@
 /* A level's key is its number as the kernel has it today, with these flags. */
 enum {
     LEVEL_MASK = 0xf,
-    LEVEL_UNCACHED = 8, /* only recent headers name this number */
+    LEVEL_UNCACHED = 8, /* only recent headers name these two numbers */
+    LEVEL_IO = 10,
     IS_REMOTE = 1 << 4,
     IS_HIT = 1 << 5,
     IS_MISS = 1 << 6,
@@ -21,7 +22,7 @@ static unsigned level_of_bits(uint64_t bits)
         unsigned bits, level;
     } levels[] = {
         {PERF_MEM_LVL_UNC, LEVEL_UNCACHED},
-        {PERF_MEM_LVL_IO, PERF_MEM_LVLNUM_IO},
+        {PERF_MEM_LVL_IO, LEVEL_IO},
         {PERF_MEM_LVL_LOC_RAM, PERF_MEM_LVLNUM_RAM},
         {PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2, PERF_MEM_LVLNUM_RAM | IS_REMOTE},
         {PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2, PERF_MEM_LVLNUM_ANY_CACHE | IS_REMOTE},

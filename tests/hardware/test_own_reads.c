@@ -19,6 +19,11 @@ static void need_exact_pmu(void)
         SKIP("this PMU is inexact, and can't leave the kernel out");
 }
 
+static bool has_arm64_registers(void)
+{
+    return test_is_in_guest("arm64") && !access("/proc/sys/kernel/perf_user_access", F_OK);
+}
+
 static uint64_t switches_so_far(void)
 {
     struct usage usage;
@@ -103,7 +108,7 @@ TEST(a_known_loop_is_counted_from_the_registers)
         least = MIN(least, after[0].value - before[0].value);
     }
     assert_in_range(least, 10000 * KNOWN_LOOP_INSTRUCTIONS, 10000 * KNOWN_LOOP_INSTRUCTIONS + 5000);
-    if (test_is_in_guest("arm64")) /* where nothing but the registers is as cheap */
+    if (has_arm64_registers()) /* where nothing but the registers is as cheap */
         assert_in_range(least, 0, 10000 * KNOWN_LOOP_INSTRUCTIONS + 120);
     tly_close(session);
 }
@@ -136,7 +141,7 @@ TEST(raw_counts_never_fall_under_multiplexing)
 
 TEST(a_register_of_32_bits_wraps_with_no_jump)
 {
-    if (!test_is_in_guest("arm64") || test_is_in_guest("arm64-max"))
+    if (!has_arm64_registers() || test_is_in_guest("arm64-max"))
         SKIP("only the arm64 guest has a narrow counter that is exact");
     const uint64_t turns = 5000000, step = turns * KNOWN_LOOP_INSTRUCTIONS;
     tly_session *session = test_session("instructions:u");

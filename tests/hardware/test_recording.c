@@ -54,7 +54,7 @@ TEST(cycles_are_the_default_and_their_stacks_are_whole)
 {
     need_arm64_guest();
     const char *output = record("-- stack_shapes busy 2 0.04");
-    assert_contains(output, "cycles:P: ");
+    assert_contains(output, "  cycles: ");
     assert_contains(output, ";spin;read_clock");
     if (whole_percent(output) < 90)
         fail_msg("%s", output);

@@ -311,6 +311,8 @@ TEST(a_refusal_to_sample_names_its_cause)
     use(MACHINE_SAPPHIRE_RAPIDS);
     assert_not_recorded("cycles:ppp", (struct record_options){.period = 100}, "too short");
     assert_not_recorded("msr/tsc/", (struct record_options){0}, "count but not sample");
+    script_unprivileged(2);
+    assert_not_recorded("cycles:ppp", (struct record_options){.period = 100}, "too short");
     use(MACHINE_ZEN);
     script_pmu_file("cpu", "events/branch-brs", "event=0xc4\n");
     assert_not_recorded(NULL, (struct record_options){.branch_filter = PERF_SAMPLE_BRANCH_ANY},
