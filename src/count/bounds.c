@@ -4,18 +4,16 @@
 
 /* Changing turns takes a little of the target's time, which no turn sees. */
 #define DISTURBANCE 0.001
-/* Time that nothing is known about may have run at anything from 0 to so many times the mean rate.
- */
+/* Blind time may have run at anything from 0 to so many times the mean rate. */
 #define BLIND_RATE 10
-#define FEW_PAIRS 2.5
+#define FEW_GAPS 3
 
-/* Why an estimate may be off. Each is a half-width. */
+/* Why an estimate may be off, and by how much. */
 struct doubt {
-    double value;
     double scatter; /* the rate differed from spell to spell */
-    double drift;   /* the gaps fell in busier times than the spells did; negative for quieter */
     double grain;   /* what even a steady rate leaves open */
-    double below, above; /* the blind time */
+    double drift;   /* the gaps fell in busier times than the spells did; negative for quieter */
+    double blind;   /* what the blind time holds at the mean rate */
 };
 
 static double combined(double a, double b)
@@ -32,37 +30,33 @@ static double t_quantile(const struct evidence *evidence)
     return 1.96 + (2.37 + (2.82 + 5.55 / freedom) / freedom) / freedom;
 }
 
-/* The time away that the spells can't speak for: what no gap accounts for, nearly all while they
- * are too few to have met a burst, and the longest gap as far as it stands alone. */
-static double blind_ns(const struct evidence *evidence, double waiting)
+/* The time away that the spells can't speak for: what no gap accounts for, and nearly all while the
+ * gaps are too few for a burst to have shown. Unequal gaps count as fewer. */
+static double blind_ns(const struct evidence *evidence, double waiting_ns)
 {
-    double fewness = FEW_PAIRS / MAX(evidence->pairs, FEW_PAIRS);
-    double longest = evidence->longest_ns;
-    return MAX(0, waiting - evidence->gaps_ns) +
-           MAX(evidence->gaps_ns * fewness * fewness * fewness, longest * longest / waiting);
+    double gaps_ns = evidence->gaps_ns;
+    double fewness = gaps_ns ? MIN(1, FEW_GAPS * evidence->gap_squares / (gaps_ns * gaps_ns)) : 0;
+    return MAX(0, waiting_ns - gaps_ns) + gaps_ns * fewness * fewness * fewness;
 }
 
+/* An event that was never seen may still have happened, so rates allow for one more. */
 static struct doubt doubt_of(const tly_count *count, const struct reading *reading,
                              const struct evidence *evidence)
 {
-    double raw = (double)reading->raw, running = (double)reading->running_ns;
-    double value = (double)count->value;
-    double blind = blind_ns(evidence, (double)reading_waiting_ns(reading));
-    /* An event that was never seen may still have happened. */
+    double raw = (double)reading->raw, running_ns = (double)reading->running_ns;
     double one_missed = __builtin_sqrt(1 - count->coverage) / count->coverage;
-    struct doubt doubt = {.value = value,
-                          .scatter = t_quantile(evidence) * __builtin_sqrt(evidence->variance),
-                          .drift = evidence->unseen - raw / running * evidence->gaps_ns,
-                          .grain = 2 * combined(one_missed, value * DISTURBANCE),
-                          .below = blind * raw / running,
-                          .above = blind * (raw + 1) / running * (BLIND_RATE - 1)};
-    /* Counters that were taken for part of the run make the mean rate the wrong one to scale by. */
-    double noise = combined(doubt.scatter, doubt.grain);
-    if (__builtin_fabs(doubt.drift) > noise) {
-        doubt.value += doubt.drift;
-        doubt.drift = 0;
-    }
-    return doubt;
+    return (struct doubt){.scatter = t_quantile(evidence) * __builtin_sqrt(evidence->variance),
+                          .grain = 2 * combined(one_missed, (double)count->value * DISTURBANCE),
+                          .drift = evidence->unseen - raw / running_ns * evidence->gaps_ns,
+                          .blind = blind_ns(evidence, (double)reading_waiting_ns(reading)) *
+                                   (raw + 1) / running_ns};
+}
+
+/* On the side of the drift. A small one is only the scatter over again. */
+static double reach(const struct doubt *doubt, double drift)
+{
+    double noise = combined(doubt->scatter, doubt->grain);
+    return MAX(noise, drift + MIN(drift, noise));
 }
 
 /* Also for a NaN, since a measured program can write its regions' evidence. */
@@ -71,39 +65,29 @@ static uint64_t within(double amount, uint64_t least, uint64_t most)
     return amount >= (double)most ? most : amount > (double)least ? (uint64_t)amount : least;
 }
 
-static void apply(tly_count *count, const struct doubt *doubt)
-{
-    /* Some drift is only the scatter over again. */
-    double noise = combined(doubt->scatter, doubt->grain);
-    double half = MAX(noise, noise / 2 + __builtin_fabs(doubt->drift));
-    if (doubt->value != (double)count->value)
-        count->value = within(doubt->value, count->raw, UINT64_MAX);
-    count->low = within(doubt->value - combined(half, doubt->below), count->raw, count->value);
-    count->high = within(doubt->value + combined(half, doubt->above) + 1, count->value, UINT64_MAX);
-}
-
 void bounds_set(tly_count *count, const struct reading *reading, const struct evidence *evidence)
 {
     if (count->status != TLY_ESTIMATED)
         return;
     struct doubt doubt = doubt_of(count, reading, evidence);
-    apply(count, &doubt);
+    double below = combined(reach(&doubt, -doubt.drift), doubt.blind);
+    double above = combined(reach(&doubt, doubt.drift), doubt.blind * (BLIND_RATE - 1));
+    count->low = within((double)count->value - below, count->raw, count->value);
+    count->high = within((double)count->value + above + 1, count->value, UINT64_MAX);
 }
 
 void bounds_set_row(struct row *row, const struct reading *reading, const struct evidence *evidence)
 {
     if (row->count.status != TLY_ESTIMATED)
         return;
+    bounds_set(&row->count, reading, evidence);
     struct doubt doubt = doubt_of(&row->count, reading, evidence);
-    bool is_revised = doubt.value != (double)row->count.value;
-    apply(&row->count, &doubt);
-    /* Draws suit errors that are about as likely to go either way. */
-    double own = combined(doubt.grain, doubt.above);
-    if (is_revised || !(own < doubt.value / 4))
-        return;
+    /* No other event shares this part. Draws go either way alike, which a large one does not. */
+    double own = combined(doubt.grain, doubt.blind * (BLIND_RATE - 1));
+    double value = (double)row->count.value, t = t_quantile(evidence);
     uint64_t signs = random_next(&(uint64_t){row->event});
-    for (int i = 0; i < ERROR_DRAWS; i++)
-        row->draws[i] =
-            (float)((t_quantile(evidence) * evidence->draws[i] + (signs >> i & 1 ? own : -own)) /
-                    doubt.value);
+    for (int i = 0; i < ERROR_DRAWS && own < value / 4; i++) {
+        double shared = t * evidence->draws[i] + (i % 2 ? doubt.drift : -doubt.drift);
+        row->draws[i] = (float)((shared + (signs >> i & 1 ? own : -own)) / value);
+    }
 }

@@ -3,7 +3,7 @@
 
 #include "count/scatter.h"
 
-/* These change only an estimate, whose value they may revise. The less the evidence explains of the
+/* These change only an estimate. The less the evidence explains of the
  * reading's time away, the wider the interval. */
 void bounds_set(tly_count *count, const struct reading *reading, const struct evidence *evidence);
 /* Sets the row's draws too. */

@@ -42,9 +42,10 @@ static void scale_up(tly_count *count, const struct reading *reading)
     }
     count->status = TLY_ESTIMATED;
     count->value = (uint64_t)scaled;
-    count->reason = count->reason
-                        ?: "it took turns on the counters with other events; count "
-                           "fewer events for an exact figure";
+    count->reason =
+        count->reason
+            ?: "it took turns on the counters with other events; for an exact figure count "
+               "fewer, or use 'tallyho stat --rerun'";
     bounds_set(count, reading, &(struct evidence){0});
 }
 

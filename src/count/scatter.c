@@ -18,34 +18,57 @@ static double rate_of(const struct reading *spell)
     return (double)spell->raw / (double)spell->running_ns;
 }
 
-/* Shuffling makes the error that of the mean gap, wherever the turns happened to fall. */
-static double telling_gap(const struct scatter *scatter, double gap, double spell,
-                          struct moment moment)
-{
-    const struct reading *all = &scatter->last;
-    double mean = spell * (double)reading_waiting_ns(all) / (double)all->running_ns;
-    return moment.is_shuffled && gap <= SHUFFLED_GAPS * mean ? mean : gap;
-}
-
-/* Judges a gap by the last two spells. If both last r and their rates differ by d, the variance is
- * a stratified sample's: d² / 2 × gap × (gap + r). A much shorter spell's noise counts for less. */
-static void add_gap(struct scatter *scatter, uint64_t gap_ns, struct moment moment)
+/* The error that the last two spells suggest for a gap. If both last r and their rates differ by d,
+ * its square is a stratified sample's variance, d² / 2 × gap × (gap + r). A much shorter spell's
+ * noise counts for less. */
+static double error_in_gap(const struct scatter *scatter, double gap)
 {
     const struct reading *a = &scatter->older, *b = &scatter->previous;
     double a_ns = (double)a->running_ns, b_ns = (double)b->running_ns, both = a_ns + b_ns;
-    double gap = telling_gap(scatter, (double)gap_ns, both / 2, moment);
-    double error =
-        (rate_of(a) - rate_of(b)) / both * __builtin_sqrt(2 * a_ns * b_ns * gap * (gap + both / 2));
+    return (rate_of(a) - rate_of(b)) / both *
+           __builtin_sqrt(2 * a_ns * b_ns * gap * (gap + both / 2));
+}
+
+/* The same if the gap is as long as gaps are on average, by what each spell counted beyond the mean
+ * rate. That allows for turns whose length depends on what the program does. */
+static double error_in_mean_gap(const struct scatter *scatter)
+{
+    const struct reading *a = &scatter->older, *b = &scatter->previous, *all = &scatter->last;
+    double away = (double)reading_waiting_ns(all) / (double)all->running_ns;
+    double difference = (double)a->raw - (double)b->raw -
+                        rate_of(all) * ((double)a->running_ns - (double)b->running_ns);
+    return difference * __builtin_sqrt(away * (away + 1) / 2);
+}
+
+/* Shuffling makes the error that of the mean gap, wherever the turns happened to fall. */
+static bool is_by_chance(const struct scatter *scatter, double gap, struct moment moment)
+{
+    const struct reading *all = &scatter->last;
+    double spell = (double)(scatter->older.running_ns + scatter->previous.running_ns) / 2;
+    return moment.is_shuffled &&
+           gap * (double)all->running_ns <= SHUFFLED_GAPS * spell * (double)reading_waiting_ns(all);
+}
+
+static double error_of(struct scatter *scatter, double gap, struct moment moment)
+{
+    double local = error_in_gap(scatter, gap), usual = error_in_mean_gap(scatter);
+    if (!is_by_chance(scatter, gap, moment))
+        return gap && usual * usual > local * local ? usual : local;
     /* A lasting change of rate misleads shuffled turns less than noise of that size does. Taking
      * off some of the difference before gives noise its full weight, and such a change three
      * quarters. */
-    double earlier = EXCHANGE(scatter->difference, error);
-    if (moment.is_shuffled)
-        error = (3 * error - earlier) / __builtin_sqrt(13);
+    return (3 * usual - EXCHANGE(scatter->difference, usual)) / __builtin_sqrt(13);
+}
+
+static void add_gap(struct scatter *scatter, uint64_t gap_ns, struct moment moment)
+{
+    const struct reading *a = &scatter->older, *b = &scatter->previous;
+    double gap = (double)gap_ns, error = error_of(scatter, gap, moment);
     struct evidence *evidence = &scatter->evidence;
-    evidence->gaps_ns += (double)gap_ns;
-    evidence->longest_ns = MAX(evidence->longest_ns, (double)gap_ns);
-    evidence->unseen += (double)gap_ns * ((double)a->raw + (double)b->raw) / both;
+    evidence->gaps_ns += gap;
+    evidence->gap_squares += gap * gap;
+    evidence->unseen +=
+        gap * ((double)a->raw + (double)b->raw) / (double)(a->running_ns + b->running_ns);
     evidence->variance += error * error;
     evidence->fourth_powers += error * error * error * error;
     uint64_t signs = random_next(&moment.number);
@@ -92,7 +115,7 @@ void scatter_sum_up(const struct scatter *scatter, struct evidence *sum)
     const struct evidence *own = &ended.evidence;
     sum->pairs += own->pairs;
     sum->gaps_ns += own->gaps_ns;
-    sum->longest_ns = MAX(sum->longest_ns, own->longest_ns);
+    sum->gap_squares += own->gap_squares;
     sum->unseen += own->unseen;
     sum->variance += own->variance;
     sum->fourth_powers += own->fourth_powers;

@@ -10,7 +10,7 @@
 /* Sums over the gaps that had spells to judge them by. A zeroed one explains nothing. */
 struct evidence {
     double pairs; /* of neighbouring spells */
-    double gaps_ns, longest_ns;
+    double gaps_ns, gap_squares;
     double unseen, variance;   /* of the count in the gaps */
     double fourth_powers;      /* of the errors whose squares make the variance */
     double draws[ERROR_DRAWS]; /* each pair's error, under random signs */

@@ -144,7 +144,8 @@ int measure_run(const struct measure_request *request, const struct measure_sink
                      outcome, error));
     } while (one_set.turns.only_set < outcome->sets && !outcome->exit_status &&
              !outcome->interruption);
-    int code = sink->totals(sink->context, &reruns.rows, reruns.elapsed_ns, error);
+    int code = reruns_complete_metrics(&reruns, &request->metrics, error)
+                   ?: sink->totals(sink->context, &reruns.rows, reruns.elapsed_ns, error);
     outcome->exit_status = code < 0 ? 0 : outcome->exit_status;
     return code;
 }

@@ -1,5 +1,7 @@
 #include "measure/reruns.h"
 
+#include "base/scope.h"
+
 #include <string.h>
 
 int reruns_add(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
@@ -26,6 +28,23 @@ int reruns_add(void *context, const row_list *rows, uint64_t elapsed_ns, tly_err
         *kept = rows->items[i];
         if (!row_keep_strings(kept, &reruns->strings))
             return FAIL_MEMORY(error);
+    }
+    return 0;
+}
+
+int reruns_complete_metrics(struct reruns *reruns, const struct metrics *metrics, tly_error *error)
+{
+    AUTO(array_free) row_list anew = {0};
+    ARRAY_EACH (row, &reruns->rows)
+        if (!row->is_metric && !ARRAY_PUSH(&anew, *row))
+            return FAIL_MEMORY(error);
+    TRY(metrics_add_rows(metrics, &anew, error));
+    for (size_t i = 0; i < MIN(anew.count, reruns->rows.count); i++) {
+        struct row *kept = &reruns->rows.items[i];
+        if (kept->count.status != TLY_NOT_COUNTED || !status_has_value(anew.items[i].count.status))
+            continue;
+        *kept = anew.items[i];
+        kept->count.reason = kept->count.reason ?: "its events were counted in different runs";
     }
     return 0;
 }

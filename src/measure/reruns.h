@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "count/row.h"
+#include "metric/metric.h"
 
 struct reruns {
     row_list rows;
@@ -12,4 +12,6 @@ struct reruns {
 
 /* Keeps, of each row, the earliest that has the best status. A measure_receiver. */
 int reruns_add(void *reruns, const row_list *rows, uint64_t elapsed_ns, tly_error *error);
+/* Computes the metrics that no one run had all the events of. */
+int reruns_complete_metrics(struct reruns *reruns, const struct metrics *metrics, tly_error *error);
 void reruns_free(struct reruns *reruns);

@@ -26,7 +26,7 @@ def is_bounded(row):
 )
 def test_every_estimate_has_an_interval(tallyho, options):
     command = [tallyho.program("workers"), "touch", *[2000] * 50]
-    rows = tallyho.stat(*SETS, *options, "-M", "minor\\-faults/faults", "--", *command)
+    rows = tallyho.stat(*SETS, *options, "--", *command)
     estimates = [row for row in rows if row["status"] == "estimated"]
     assert estimates and all(map(is_bounded, estimates))
 

@@ -41,6 +41,16 @@ TEST(four_events_have_intervals_when_others_hold_counters)
         4);
 }
 
+TEST(a_metric_too_large_for_the_counters_comes_from_several_reruns)
+{
+    need_exact_counts();
+    struct json_rows rows = test_stat("--rerun -M 'x=instructions:u+cycles:u+r8:u+r11:u"
+                                      "+0*(instructions:k+cycles:k+r8:k+r11:k)' known_length");
+    const struct json_row *metric = &rows.items[rows.count - 1];
+    assert_true(metric->value == 4.0 * KNOWN_LENGTH_INSTRUCTIONS);
+    assert_contains(metric->reason, "different runs");
+}
+
 /* On one CPU, each change of turn switches the target out. QEMU overflows on time only in the cycle
  * counter, which the pacing event's own count takes, so faults set the pace. */
 TEST(turns_change_at_each_overflow_and_not_each_millisecond)
@@ -63,6 +73,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kernel_s_turns_give_intervals),
         cmocka_unit_test(four_events_have_intervals_when_others_hold_counters),
+        cmocka_unit_test(a_metric_too_large_for_the_counters_comes_from_several_reruns),
         cmocka_unit_test(turns_change_at_each_overflow_and_not_each_millisecond),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

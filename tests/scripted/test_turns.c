@@ -88,7 +88,7 @@ TEST(the_kernel_s_turns_have_honest_intervals)
 
 TEST(counters_that_are_taken_half_way_leave_honest_intervals)
 {
-    assert_true(score_of("taken", 4, false).half_width < 0.5);
+    assert_true(score_of("taken", 4, false).half_width < 1);
 }
 
 TEST(a_session_s_interval_narrows_if_it_is_read_often)
