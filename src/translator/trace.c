@@ -1,6 +1,7 @@
 #include "translator/trace.h"
 
 #include "base/array.h"
+#include "translator/accounts.h"
 #include "translator/heat.h"
 #include "translator/lookup.h"
 #include "translator/rewrite.h"
@@ -89,8 +90,9 @@ static struct draft *begin_trace(struct trace *trace, const struct block *origin
     return cache_find(original->address) == original ? extend(trace, original->address) : NULL;
 }
 
-static void hand_over(struct block *original, struct block *head)
+static void take_over(struct block *head)
 {
+    struct block *original = cache_find_original(head->address);
     cache_move_links(original, head);
     if (original->entry)
         lookup_withdraw(original);
@@ -99,7 +101,7 @@ static void hand_over(struct block *original, struct block *head)
 }
 
 /* Traces from the block, and from each hot one that a trace runs on to. */
-static void replace(struct block *original)
+static void write_traces(struct block *original)
 {
     struct trace trace;
     struct draft *draft = begin_trace(&trace, original);
@@ -110,7 +112,6 @@ static void replace(struct block *original)
         struct block *head = cache_find(original->address);
         head->entry = entry;
         head->is_fallen_into = !is_first;
-        hand_over(original, head);
         if (!next)
             return;
         original = cache_find(next);
@@ -125,7 +126,12 @@ void trace_hot_code(void)
 {
     HOLD_IMAGE_LOCK;
     heat_begin_survey();
+    uint32_t first_new = image->block_count;
     for (struct block *hot = heat_next_hot(0); hot; hot = heat_next_hot(block_number(hot) + 1))
-        replace(hot);
+        write_traces(hot);
+    /* Other threads are running, so nothing may lead to a trace before what follows it is there. */
+    for (uint32_t number = first_new; number < image->block_count; number++)
+        if (cache_block(number)->role == BLOCK_TRACE_HEAD)
+            take_over(cache_block(number));
     draft_pause();
 }
