@@ -155,7 +155,7 @@ static void read_or_refuse(const char *path, FILE *out)
         write_every_view(out, &profile);
     else if (test_error.code != -EINVAL) /* which means that it claims to be a folder's */
         assert_contains(test_error.message, "at offset ");
-    render_script(out, path, &scripted, &options, &test_error);
+    render_script(out, path, (struct script_fields){0}, &scripted, &options, &test_error);
 }
 
 static void spoil_and_read(const char *name, uint64_t *random, FILE *out)

@@ -129,7 +129,8 @@ TEST(a_function_whose_code_is_gone_is_listed_by_address)
     add_sample(&profile, "/bin/program", STACK("work(int\033[2J)", "main"), 3);
     add_sample(&profile, "/bin/program", STACK("worker", "main"), 1);
     profile.objects.items->problem = "it was deleted";
-    AUTO_FREE char *text = OUTPUT_OF(render_annotation(out, &profile, "work", &test_error));
+    AUTO_FREE char *text = OUTPUT_OF(
+        render_annotation(&(struct report){.out = out, .profile = &profile}, "work", &test_error));
 
     assert_contains(text, "work(int?[2J) in program: 75.0% of cycles");
     assert_contains(text, "it was deleted");
@@ -141,9 +142,13 @@ TEST(a_function_without_samples_is_explained)
 {
     AUTO(profile_free) struct profile profile = {0};
     add_sample(&profile, "/bin/program", STACK("compress_block", "main"), 1);
-    assert_int_equal(render_annotation(stdout, &profile, "main", &test_error), -ENOENT);
+    assert_int_equal(render_annotation(&(struct report){.out = stdout, .profile = &profile}, "main",
+                                       &test_error),
+                     -ENOENT);
     assert_contains(test_error.message, "no sampled instructions of its own");
-    assert_int_equal(render_annotation(stdout, &profile, "compres_block", &test_error), -ENOENT);
+    assert_int_equal(render_annotation(&(struct report){.out = stdout, .profile = &profile},
+                                       "compres_block", &test_error),
+                     -ENOENT);
     assert_contains(test_error.hint, "compress_block");
 }
 
