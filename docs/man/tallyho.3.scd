@@ -63,7 +63,8 @@ returns a command's exit status.
 _value_ only if its _status_ is *TLY_COUNTED* or *TLY_ESTIMATED*; otherwise its
 _reason_ has the cause and the fix. Its _raw_ figure never falls. The counted
 thread reads clocks, context switches and, where the kernel allows, hardware
-counters with no system call.
+counters with no system call. An estimate has a 95% interval, _low_ to _high_,
+which is very wide unless the session is read every 10 ms or so.
 
 *tly_read_parts*() visits the counts of each thread, process or CPU, as the
 option _split_ chose. *tly_print*() writes a table, or the session's error.

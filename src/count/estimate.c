@@ -25,11 +25,12 @@ static void scale_up(tly_count *count, const struct reading *reading)
     count->coverage = (double)reading->running_ns / (double)reading->enabled_ns;
     if (count->coverage < LEAST_COVERAGE) {
         count->status = TLY_NOT_COUNTED;
-        count->reason = reading->running_ns
-                            ? "it had a counter for under 1% of the time, too little for an "
-                              "estimate; count fewer events, or for longer"
-                            : "it never got a counter: other events, or a pinned one such as the "
-                              "NMI watchdog's, held them all; count fewer events, or for longer";
+        count->reason =
+            reading->running_ns
+                ? "it had a counter for under 1% of the time, too little for an "
+                  "estimate; count fewer events, or for longer"
+                : "it never got a counter: its turn did not come, or pinned events such as the "
+                  "NMI watchdog's held them all; count fewer events, or for longer";
         return;
     }
     __uint128_t scaled =

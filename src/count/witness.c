@@ -12,7 +12,7 @@ static uint64_t always_unseen_ns(const struct usage *used)
     uint64_t edges_ns = used->of[USAGE_SYSTEM_NS] / 2 + used->of[USAGE_USER_NS] / 50 +
                         used->of[USAGE_SWITCHES] * 100 * NS_PER_US +
                         used->of[USAGE_FAULTS] * NS_PER_US;
-    return 10 * NS_PER_MS + MIN(edges_ns, used->of[USAGE_CPU_NS] / 2);
+    return 20 * NS_PER_MS + MIN(edges_ns, used->of[USAGE_CPU_NS] / 2);
 }
 
 /* No program gets to its first instruction without a page fault. */
