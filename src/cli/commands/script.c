@@ -72,7 +72,7 @@ const struct command script_command = {
     .name = "script",
     .summary = "Print every sample of a recording, as perf script does",
     .usage = "[-i FILE] [-F FIELDS]",
-    .examples = "  perf record -g -o - -- make | tallyho script -i -\n"
+    .examples = "  perf record -o - -- make | tallyho script -i -\n"
                 "  tallyho script -F +pid\n"
                 "  tallyho script | stackcollapse-perf.pl\n",
     .groups = {{NULL, options}, {"Names", naming_options, offsetof(struct settings, reading)}},
