@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 
+#include <malloc.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
@@ -12,6 +13,7 @@ enum {
     QUEUE_LIMIT = 32 << 20,
     /* Waking the recorder costs more than most batches do, so small ones wait for company. */
     WORTH_WAKING_SIZE = 256 << 10,
+    SPARE_ROOM_FACTOR = 4,
     WORD = sizeof(uint64_t)
 };
 
@@ -131,6 +133,19 @@ int collector_take(struct collector *collector, collected_list *batch, tly_error
     if (batch->count >= QUEUE_LIMIT)
         eventfd_write(collector->wake_fd, 1);
     return collector->failure ? FAIL_SYSTEM(error, collector->failure, "cannot queue samples") : 0;
+}
+
+void collector_shrink(struct collector *collector, collected_list *batch)
+{
+    HOLD_LOCK(&collector->lock);
+    collected_list *queue = &collector->queue;
+    size_t needed = MAX(batch->count + queue->count, WORTH_WAKING_SIZE);
+    if (MAX(batch->capacity, queue->capacity) <= SPARE_ROOM_FACTOR * needed)
+        return;
+    array_free(batch);
+    if (!queue->count)
+        array_free(queue);
+    malloc_trim(0);
 }
 
 void collector_hurry(struct collector *collector)

@@ -36,6 +36,8 @@ struct collector {
 int collector_start(struct collector *collector, struct sampler *sampler, tly_error *error);
 /* Swaps the queue for `batch`, which is emptied. Returns the thread's failure. */
 int collector_take(struct collector *collector, collected_list *batch, tly_error *error);
+/* Gives back the room that a burst took. `batch` must have been dealt with. */
+void collector_shrink(struct collector *collector, collected_list *batch);
 /* Drains often for a while. */
 void collector_hurry(struct collector *collector);
 /* Ends the thread, and queues all that the rings still hold. */

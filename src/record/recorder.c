@@ -235,6 +235,7 @@ static int flush(struct recorder *recorder)
 
 static int checkpoint(struct recorder *recorder)
 {
+    collector_shrink(&recorder->collector, &recorder->batch);
     TRY(update_books(recorder));
     TRY(carried_names_export(&recorder->names, false));
     TRY(books_write(&recorder->books, &recorder->output));

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import termios
 import threading
+from collections import namedtuple
 from pathlib import Path
 
 from harness import json_lines
@@ -38,6 +39,8 @@ if IS_FULL_SIZE:
               "per-process": [*MODES["stat"], "--per-process"],
               "compressed": [*MODES["record"], "-z"]}
 ATTACHING_MODES = [name for name in MODES if "exact" not in name and name != "compare"]
+
+Segment = namedtuple("Segment", "number size users")
 
 
 def sized(quick, full):
@@ -129,12 +132,17 @@ class Run:
         self.status = self.process.returncode
         return self
 
+    def segments(self):
+        """The System V shared memory that the tool made."""
+        table = [line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
+        return [Segment(int(row[1]), int(row[3]), int(row[6]))
+                for row in table if row[4] == str(self.process.pid)]
+
     def clear_leftovers(self):
         """Names the files and the shared memory that should have gone with it."""
-        table = [line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
-        segments = [row[1] for row in table if row[4] == str(self.process.pid) and row[6] == "0"]
+        segments = [segment for segment in self.segments() if not segment.users]
         for segment in segments:
-            ctypes.CDLL(None).shmctl(int(segment), 0, None)
+            ctypes.CDLL(None).shmctl(segment.number, 0, None)
         return segments + [path.name for path in self.out.parent.iterdir()
                            if path.name not in ("out", "out.old")]
 

@@ -1,6 +1,8 @@
 """Storms of tasks, and low limits. `make stress` runs these at full size."""
 
+import ctypes
 import os
+import random
 import resource
 import signal
 import subprocess
@@ -147,3 +149,27 @@ def test_the_command_inherits_what_it_would_alone(anyone, mode):
     measured = inherited()
     subprocess.run([*anyone.prefix, *command], cwd=anyone.folder, preexec_fn=unusual, check=True)
     assert measured ^ inherited() == set()
+
+
+def scribble(segment, seed):
+    """Puts awkward numbers among those that the first slabs of the engine's memory begin with."""
+    libc, choices = ctypes.CDLL(None), random.Random(seed)
+    libc.shmat.restype = ctypes.c_void_p
+    start = libc.shmat(segment, None, 0)
+    for slab in range(5):
+        words = (ctypes.c_uint32 * (32 << 10)).from_address(start + slab * 32 * MIB)
+        for place in [place for place, word in enumerate(words) if word]:
+            if choices.random() < 0.1:
+                words[place] = choices.choice([0, 1, 2, 3, 8192, 2**31, 2**32 - 1])
+    libc.shmdt(ctypes.c_void_p(start))
+
+
+@pytest.mark.parametrize("mode", ["exact", "record-exact"], indirect=True)
+def test_a_command_that_overwrites_the_engines_memory_does_the_tool_no_harm(tallyho, mode):
+    for seed in range(sized(2, 30)):
+        run = Run(tallyho, mode, ["sh", "-c", "echo $$; exec sleep 1000"])
+        command = int(run.process.stdout.readline())
+        os.kill(command, signal.SIGSTOP)
+        scribble(max(run.segments(), key=lambda segment: segment.size).number, seed)
+        os.kill(command, signal.SIGKILL)
+        assert run.finish().status in (125, 128 + signal.SIGKILL), seed

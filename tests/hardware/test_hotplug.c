@@ -65,9 +65,9 @@ TEST(a_command_is_followed_to_a_cpu_that_was_offline_at_first)
     begin(OFF);
     struct json_rows rows = test_stat("--per-cpu -e page-faults -- sh -c '" ON WORK OFF "'");
     assert_true(rows.count == 3 && rows.items[1].cpu == 1 && rows.items[1].value >= PAGES);
-    struct outcome outcome =
-        test_shell("tallyho record -q -e page-faults -c 1 --call-graph none -o /tmp/recorded -- "
-                   "sh -c '" ON WORK "' && tallyho script -i /tmp/recorded | grep -c '^ *2000 '");
+    struct outcome outcome = test_shell(
+        "tallyho record -q -e page-faults -c 1 --call-graph none -o /tmp/recorded -- "
+        "sh -c '" ON WORK "' && tallyho script -i /tmp/recorded 2>/dev/null | grep -c '^ *2000 '");
     assert_true(strtol(outcome.output, NULL, 10) >= PAGES);
 }
 

@@ -78,7 +78,7 @@ static void *exec_again(void *count)
 {
     char text[24];
     snprintf(text, sizeof text, "%ld", (long)count);
-    execl(program, program, "execs", text, NULL);
+    execlp(program, program, "execs", text, NULL);
     _exit(EXIT_NO_ROOM);
 }
 
