@@ -29,6 +29,19 @@ static size_t length_without_stepping(const char *id)
     return length;
 }
 
+/* regcomp copies what "+" or "{" repeats, so nested repeats multiply. Back references search.
+ * Either can take for ever. */
+static bool is_cheap(const char *pattern)
+{
+    if (strlen(pattern) > LONGEST_PATTERN || strchr(pattern, '\\'))
+        return false;
+    for (const char *at = pattern; (at = strpbrk(at, "+{")); at++)
+        if (at == pattern || strchr(")+*?}", at[-1]) ||
+            (*at == '{' && (strchr(at + 1, '{') || strcspn(at, "}") > strlen("{1,8"))))
+            return false;
+    return true;
+}
+
 int catalog_id_matches(const char *pattern, const char *id)
 {
     uint64_t wanted, actual;
@@ -37,9 +50,7 @@ int catalog_id_matches(const char *pattern, const char *id)
     if (processor_family_of(id) == PROCESSOR_ARM && text_to_u64(pattern, &wanted))
         return text_to_u64(id, &actual) && midr_matches(wanted, actual);
     regex_t expression;
-    /* Counted repeats multiply, and back references search: either can take for ever. */
-    if (strlen(pattern) > LONGEST_PATTERN || strchr(pattern, '{') != strrchr(pattern, '{') ||
-        strchr(pattern, '\\') || regcomp(&expression, pattern, REG_EXTENDED | REG_ICASE))
+    if (!is_cheap(pattern) || regcomp(&expression, pattern, REG_EXTENDED | REG_ICASE))
         return -EINVAL;
     regmatch_t match;
     bool is_found = !regexec(&expression, id, 1, &match, 0) && !match.rm_so;
@@ -73,8 +84,9 @@ static int read_mapfile(struct catalog_place *place, const char *path, const cha
             continue;
         int matches = *folder ? catalog_id_matches(pattern, id) : -EINVAL;
         if (matches < 0)
-            return FAIL(error, EINVAL, "%s, line %d: this is not PATTERN,VERSION,FOLDER,TYPE", path,
-                        number);
+            return FAIL(error, EINVAL, "%s, line %d: %s", path, number,
+                        *folder ? "its pattern is not a regular expression, or repeats too much"
+                                : "this is not PATTERN,VERSION,FOLDER,TYPE");
         if (!matches)
             continue;
         snprintf(place->model, sizeof place->model, "%s/%s", place->architecture, folder);

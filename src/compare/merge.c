@@ -112,6 +112,19 @@ static int read_row(struct saved_lines *lines, struct row *row)
     return 0;
 }
 
+static struct merged_row *row_at(struct merge *merge, const struct row *row, size_t repeat)
+{
+    ssize_t index = row_number(&merge->keys, row, (intptr_t)repeat);
+    if (index < 0 || (size_t)index < merge->rows.count)
+        return index < 0 ? NULL : &merge->rows.items[index];
+    uint64_t *part_size = map_slot(&merge->part_sizes, (uintptr_t)row->split.region);
+    if (!part_size || !ARRAY_PUSH(&merge->rows, (struct merged_row){*row}))
+        return NULL;
+    merge->largest_part = MAX(merge->largest_part, *part_size + 1);
+    ++*part_size;
+    return ARRAY_LAST(&merge->rows);
+}
+
 static struct merged_row *find_or_add(struct merge *merge, const struct row *row)
 {
     /* Reasons can differ from rank to rank, so only those that will be shown are kept. */
@@ -121,14 +134,12 @@ static struct merged_row *find_or_add(struct merge *merge, const struct row *row
     first.count.value = 0;
     if (!row_keep_strings(&first, &merge->strings))
         return NULL;
-    for (intptr_t repeat = 0;; repeat++) {
-        ssize_t index = row_number(&merge->keys, &first, repeat);
-        if (index < 0 || ((size_t)index == merge->rows.count &&
-                          !ARRAY_PUSH(&merge->rows, (struct merged_row){first})))
-            return NULL;
-        if (merge->rows.items[index].last_file != merge->files)
-            return &merge->rows.items[index];
-    }
+    struct merged_row *head = row_at(merge, &first, 0);
+    if (!head)
+        return NULL;
+    if (EXCHANGE(head->last_file, merge->files) != merge->files)
+        head->repeats = 0;
+    return row_at(merge, &first, head->repeats++);
 }
 
 static int check_alike(struct merged_row *sum, const struct row *row, struct saved_lines *lines)
@@ -165,6 +176,9 @@ static int add_row(struct merge *merge, struct saved_lines *lines, int rank)
     struct merged_row *sum = find_or_add(merge, &row);
     if (!sum)
         return FAIL_MEMORY(lines->error);
+    if (merge->largest_part > MERGE_MOST_IN_PART)
+        return saved_lines_fail(lines, "the files may have at most %d events and metrics",
+                                MERGE_MOST_IN_PART);
     TRY(check_alike(sum, &row, lines));
     tly_count *count = &sum->row.count;
     bool is_worse = status_worse(count->status, row.count.status) != count->status;
@@ -176,7 +190,6 @@ static int add_row(struct merge *merge, struct saved_lines *lines, int rank)
         if (!count->reason)
             return FAIL_MEMORY(lines->error);
     }
-    sum->last_file = merge->files;
     sum->files++;
     if (!status_has_value(row.count.status))
         return 0;
@@ -289,6 +302,7 @@ void merge_free(struct merge *merge)
     array_free(&merge->rows);
     array_free(&merge->command);
     array_free(&merge->seen);
+    map_free(&merge->part_sizes);
     intern_free(&merge->keys);
     intern_free(&merge->strings);
 }

@@ -4,21 +4,24 @@
 #include "count/moments.h"
 
 enum {
-    MERGE_MOST_RANKS = 1 << 24
+    MERGE_MOST_RANKS = 1 << 24,
+    MERGE_MOST_IN_PART = 8192 /* more than a run has events and metrics */
 };
 
 struct merged_row {
     struct row row;
     struct moments moments;
     double low, high, raw, coverage; /* sums */
-    size_t files, last_file;
+    size_t files;
+    size_t last_file, repeats; /* of the first row of its name: how many such rows that file had */
 };
 
 struct merge {
     ARRAY(struct merged_row) rows;
     struct intern keys, strings;
     ARRAY(char *) command; /* the first file's, ending with NULL */
-    size_t files;
+    struct map part_sizes; /* rows, by the address of the region's name; 0 for the totals */
+    size_t files, largest_part;
     int ranks;           /* that the job had, or 0 if no file says */
     ARRAY(uint8_t) seen; /* a bit for each rank */
 };

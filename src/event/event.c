@@ -50,6 +50,9 @@ static const char *end_of_event(const char *start)
 static int add_event(struct parser *parser, const char *name, const char *suffix)
 {
     struct event_list *list = parser->list;
+    if (list->events.count == EVENT_LIST_LIMIT)
+        return FAIL(parser->resolver.error, E2BIG, "a list may have at most %d events",
+                    EVENT_LIST_LIMIT);
     struct event event = {.name = intern_format(&list->storage, "%s%s", name, suffix),
                           .group = parser->group,
                           .unit = "",

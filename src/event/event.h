@@ -8,7 +8,8 @@
 #include "os/kernel.h"
 
 enum {
-    EVENT_NAME_LIMIT = 4096 /* bytes */
+    EVENT_NAME_LIMIT = 4096, /* bytes */
+    EVENT_LIST_LIMIT = 1 << 16
 };
 
 /* What an event counts, whichever way it was spelt, where other code needs to know. */

@@ -1,6 +1,7 @@
 #include "metric/library.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "catalog/mapfile.h"
 #include "event/pmu.h"
 #include "metric/builtin.h"
@@ -8,13 +9,33 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
+
+enum {
+    MOST_CATALOG_METRICS = 8192
+};
+
+static uint64_t hash_in_any_case(const char *name)
+{
+    char lower[256];
+    snprintf(lower, sizeof lower, "%s", name);
+    text_to_lower_case(lower);
+    return XXH3_64bits(lower, strlen(lower));
+}
 
 const struct metric_definition *metric_library_find(const struct metric_library *library,
                                                     enum shelf shelf, const char *name,
                                                     const char *core_type)
 {
+    definition_list candidates = library->shelves[shelf];
+    if (shelf == SHELF_CATALOG) {
+        const uint64_t *run = map_find(&library->runs_by_name, hash_in_any_case(name));
+        if (!run)
+            return NULL;
+        candidates = (definition_list){candidates.items + (*run >> 32), (uint32_t)*run};
+    }
     const struct metric_definition *found = NULL;
-    ARRAY_EACH (metric, &library->shelves[shelf])
+    ARRAY_EACH (metric, &candidates)
         if (!strcasecmp(metric->name, name) &&
             (!found || !strcmp(metric->core_type ?: "", core_type ?: "")))
             found = metric;
@@ -85,6 +106,18 @@ int metric_library_read_catalog(struct metric_library *library, tly_error *error
     if (library->has_read_catalog)
         return 0;
     TRY(catalog_each_metric(library->catalog, shelve, library, error));
+    const definition_list *shelf = &library->shelves[SHELF_CATALOG];
+    if (shelf->count > MOST_CATALOG_METRICS)
+        return FAIL(error, E2BIG, "a catalog may have at most %d metrics for a CPU",
+                    MOST_CATALOG_METRICS);
+    for (uint64_t place = 0; place < shelf->count; place++) {
+        uint64_t *run =
+            map_slot(&library->runs_by_name, hash_in_any_case(shelf->items[place].name));
+        if (!run)
+            return FAIL_MEMORY(error);
+        uint64_t first = *run ? *run >> 32 : place;
+        *run = first << 32 | (place - first + 1);
+    }
     library->has_read_catalog = true;
     return 0;
 }
@@ -93,6 +126,7 @@ void metric_library_free(struct metric_library *library)
 {
     for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
         array_free(&library->shelves[shelf]);
+    map_free(&library->runs_by_name);
     intern_free(&library->storage);
 }
 

@@ -19,6 +19,8 @@ struct metric_library {
     struct event_lookups lookups;
     struct processor_id cpu;
     definition_list shelves[SHELF_COUNT];
+    struct map
+        runs_by_name; /* by a name's hash: its first place on the catalog's shelf, and a count */
     struct intern storage;
     bool has_read_catalog;
 };

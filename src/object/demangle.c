@@ -23,7 +23,8 @@ static void append(const char *piece, size_t length, void *context)
     struct bounded_name *name = context;
     if (length >= sizeof name->text - name->length)
         longjmp(name->overflow, true);
-    memcpy(name->text + name->length, piece, length);
+    if (length)
+        memcpy(name->text + name->length, piece, length);
     name->length += length;
 }
 

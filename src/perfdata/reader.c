@@ -12,7 +12,7 @@ enum {
      * they are huge, the oldest records leave the queue when it reaches this size. */
     QUEUE_LIMIT_WITHOUT_ROUNDS = 24 << 20,
     QUEUE_LIMIT = 256 << 20,
-    NOTE_LIMIT = 256 << 20,
+    NOTES_LIMIT_MIB = 256,
     LAST_KERNEL_RECORD = PERF_RECORD_TEXT_POKE + 1, /* AUX_OUTPUT_HW_ID, from Linux 5.16 */
     RECORDS_BETWEEN_PROGRESS = 1024
 };
@@ -39,6 +39,9 @@ int perfdata_explain(int status, const struct perfdata_record *record, tly_error
     if (status == -E2BIG)
         return FAIL(error, E2BIG, "at offset %" PRIu64 " it has more than the limit of %d events",
                     record->offset, RECORDING_EVENT_LIMIT);
+    if (status == -EFBIG)
+        return FAIL(error, E2BIG, "at offset %" PRIu64 " its names pass the limit of %d MiB",
+                    record->offset, NOTES_LIMIT_MIB);
     if (status == -EBADMSG)
         return FAIL_DAMAGED(error, record->offset,
                             "a record of type %u is too short for its fields", record->type);
@@ -158,8 +161,10 @@ static int add_note_piece(struct recording *recording, struct cursor body, note_
     uint16_t kind = cursor_u16(&body), continues = cursor_u16(&body);
     uint32_t size = cursor_u32(&body);
     const void *piece = cursor_bytes(&body, size);
-    if (body.overrun || note->count > NOTE_LIMIT)
+    if (body.overrun)
         return -EBADMSG;
+    if (recording->names_size + note->count + size > (size_t)NOTES_LIMIT_MIB << 20)
+        return -EFBIG;
     if (!ARRAY_RESERVE(note, note->count + size + 1))
         return -ENOMEM;
     memcpy(note->items + note->count, piece, size);

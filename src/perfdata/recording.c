@@ -145,6 +145,7 @@ int recording_add_note(struct recording *recording, unsigned kind, struct cursor
     ssize_t number = intern_bytes(&recording->strings, contents.at, cursor_left(&contents));
     TRY(number);
     struct interned kept = recording->strings.by_number.items[number];
+    recording->names_size += sizeof kept + kept.size;
     bool added = kind == PERFDATA_NOTE_NAMES ? ARRAY_PUSH(&recording->names, kept)
                                              : ARRAY_PUSH(&recording->remarks, kept.bytes);
     return added ? 0 : -ENOMEM;

@@ -40,6 +40,7 @@ struct recording {
     ARRAY(struct recorded_tracepoint) tracepoints;
     struct perfdata_books books;
     ARRAY(struct interned) names; /* for object_import, oldest first */
+    size_t names_size;            /* the memory that those take */
     ARRAY(const char *) remarks;  /* sentences that the recorder left for the reader */
     ARRAY(const char *) faults;   /* sentences on what is missing from it, or was skipped */
     uint64_t unknown_records, unknown_features, records_of_no_event;

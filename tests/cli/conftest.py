@@ -12,7 +12,7 @@ from stress import MODES
 
 # Where perf events are denied these files still run, and a test skips once it would open one.
 NEED_NO_EVENTS = """abi_check catalogs compare completion doctor events exact exact_triggers
-    examples install perf_habits ranks report_files report_views variable_triggers
+    examples install limits perf_habits ranks report_files report_views variable_triggers
     views""".split()
 
 
