@@ -74,6 +74,8 @@ static int read_mapfile(struct catalog_place *place, const char *path, const cha
 {
     AUTO_FREE char *text = NULL;
     TRY(catalog_read_file(path, &text, error));
+    for (char *end = text; (end = strchr(end, '\r')); end++)
+        *end = end[1] == '\n' ? ' ' : '\n';
     int number = 0;
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         number++;
