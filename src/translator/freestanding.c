@@ -1,15 +1,20 @@
 /* What base/ and the compiler call, without libc's vector code, thread pointer or heap: the break
  * is the program's. The linker sends each NAME here as __wrap_NAME. */
+#include "base/array.h"
 #include "translator/system.h"
 
 #define REPLACE(type, name, ...)                                                                   \
     type __wrap_##name(__VA_ARGS__);                                                               \
     __attribute__((used)) type __wrap_##name(__VA_ARGS__)
 
-/* Only arrays and maps allocate, and they double, so each allocation is a mapping of its own. */
+/* Only arrays and maps allocate, under the lock, and they double. So the first small allocations
+ * are never freed, and each other is a mapping of its own. */
 struct allocation {
     _Alignas(16) size_t size;
 };
+
+static struct allocation pool[2048];
+static size_t pool_used;
 
 REPLACE(void *, memcpy, void *to, const void *from, size_t size)
 {
@@ -61,14 +66,17 @@ REPLACE(size_t, strlen, const char *text)
 REPLACE(void *, calloc, size_t count, size_t item_size)
 {
     size_t size = sizeof(struct allocation) + count * item_size;
-    struct allocation *allocation = reserve(size);
+    size_t units = round_up(size, sizeof *pool) / sizeof *pool;
+    bool is_pooled = units <= LENGTH_OF(pool) - pool_used;
+    struct allocation *allocation = is_pooled ? pool + pool_used : reserve(size);
+    pool_used += is_pooled ? units : 0;
     allocation->size = size;
     return allocation + 1;
 }
 
 REPLACE(void, free, struct allocation *items)
 {
-    if (items)
+    if (items && (uintptr_t)items - (uintptr_t)pool > sizeof pool)
         SYSTEM(munmap, items - 1, items[-1].size);
 }
 

@@ -27,11 +27,17 @@ void heat_restart(void)
     *thread_slot(SLOT_UNTIL_SURVEY) = HOT_RUNS + CHECKS_FOR_A_BLOCK * image->block_count;
 }
 
-/* Profiles and triggers need every block on its own. For the vDSO, see translate_all_reachable. */
+/* Profiles and triggers need every block on its own. */
+bool heat_has_surveys(void)
+{
+    return !arena->keeps_profile && !arena->triggers.has_names && !image_is_ignored;
+}
+
+/* For the vDSO, see translate_all_reachable. */
 bool heat_allows_tracing(const struct region *region)
 {
-    return !arena->keeps_profile && !arena->triggers.has_names && !image_is_ignored &&
-           !region_is_volatile(region) && !region->is_vdso && image->block_count < MAX_BLOCKS / 2;
+    return heat_has_surveys() && !region_is_volatile(region) && !region->is_vdso &&
+           image->block_count < MAX_BLOCKS / 2;
 }
 
 static bool closes_loop(const struct instruction *last)

@@ -4,6 +4,7 @@
 
 #include "translator/draft.h"
 
+bool heat_has_surveys(void);
 /* Starts the calling thread's countdown. */
 void heat_restart(void);
 

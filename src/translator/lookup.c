@@ -1,8 +1,10 @@
 #include "translator/lookup.h"
 
+#include "base/array.h"
 #include "translator/accounts.h"
 #include "translator/emit.h"
 #include "translator/gate.h"
+#include "translator/heat.h"
 #include "translator/slots.h"
 #include "translator/system.h"
 
@@ -10,35 +12,75 @@
 
 enum {
     JUMP_BYTES = 5,
-    LOOKUP_SLOTS = 1 << 16,
+    WIDE_SLOTS = 1 << 16,
+    NARROW_SLOTS = 1 << 8,
+    MAX_NARROW_JUMPS = 1024,
+    MOVZX_BYTE = 0xb6,
+    MOVZX_WORD = 0xb7,
     LOOKUP_TABLE_HINT = 1 << 20,
 };
 
-static uint8_t **lookup_table; /* by an address's low 16 bits: the first of a chain of entries */
+static uint8_t **lookup_table; /* by an address's low bits: the first of a chain of entries */
 static uint8_t *lookup_miss;
+static size_t slot_count = NARROW_SLOTS;
+static uint8_t *narrow_opcodes[MAX_NARROW_JUMPS];
+static size_t narrow_count;
+
+/* The muted blocks have a table of their own, after the other. */
+static size_t table_bytes(void)
+{
+    return (gate_may_close() ? 2 * WIDE_SLOTS : WIDE_SLOTS) * sizeof *lookup_table;
+}
+
+static void *map_table(uint64_t address, size_t size, int flags)
+{
+    long start = SYSTEM(mmap, address, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | flags, -1);
+    return checked_memory(is_failure(start) ? NULL : (void *)start);
+}
+
+static void clear_slots(size_t count)
+{
+    for (size_t slot = 0; slot < count; slot++)
+        __atomic_store_n(&lookup_table[slot], lookup_miss, __ATOMIC_RELEASE);
+}
 
 void lookup_start(void)
 {
     lookup_miss = cache_emit_stub(0);
-    size_t slot_count = gate_may_close() ? 2 * LOOKUP_SLOTS : LOOKUP_SLOTS;
     /* Below 2 GB, a jump can index it with no base register. */
-    long table =
-        SYSTEM(mmap, LOOKUP_TABLE_HINT, slot_count * sizeof *lookup_table, PROT_READ | PROT_WRITE,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1);
-    lookup_table = checked_memory(is_failure(table) ? NULL : (void *)table);
-    for (size_t slot = 0; slot < slot_count; slot++)
-        lookup_table[slot] = lookup_miss;
+    lookup_table = map_table(LOOKUP_TABLE_HINT, table_bytes(), MAP_32BIT);
+    clear_slots(NARROW_SLOTS);
+    if (!heat_has_surveys())
+        lookup_widen();
+}
+
+/* A thread that has already taken a narrow index only misses. */
+void lookup_widen(void)
+{
+    if (EXCHANGE(slot_count, WIDE_SLOTS) == WIDE_SLOTS)
+        return;
+    map_table((uint64_t)lookup_table + PAGE_BYTES, table_bytes() - PAGE_BYTES,
+              MAP_FIXED | MAP_POPULATE);
+    clear_slots(table_bytes() / sizeof *lookup_table);
+    for (size_t i = 0; i < narrow_count; i++)
+        __atomic_store_n(narrow_opcodes[i], MOVZX_WORD, __ATOMIC_RELEASE);
 }
 
 static uint8_t **lookup_slot(uint64_t address, bool is_muted)
 {
-    return &lookup_table[(is_muted ? LOOKUP_SLOTS : 0) + address % LOOKUP_SLOTS];
+    return &lookup_table[(is_muted ? WIDE_SLOTS : 0) + (address & (slot_count - 1))];
 }
 
 void lookup_emit_jump(uint8_t **cursor)
 {
-    EMIT(cursor, 0x44, 0x0f, 0xb7, 0xd9); /* movzx r11d, cx */
-    EMIT(cursor, 0x42, 0xff, 0x24, 0xdd); /* jmp [table + r11 * 8] */
+    if (narrow_count == MAX_NARROW_JUMPS)
+        lookup_widen();
+    bool is_narrow = slot_count == NARROW_SLOTS;
+    if (is_narrow)
+        narrow_opcodes[narrow_count++] = *cursor + 2;
+    EMIT(cursor, 0x44, 0x0f, is_narrow ? MOVZX_BYTE : MOVZX_WORD, 0xd9); /* movzx r11d, cl or cx */
+    EMIT(cursor, 0x42, 0xff, 0x24, 0xdd);                                /* jmp [table + r11 * 8] */
     emit_32(cursor, (uintptr_t)lookup_slot(0, cache_is_muted));
 }
 

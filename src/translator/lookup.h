@@ -5,6 +5,8 @@
 
 /* Comes after the program is loaded, since it takes an address that the program might need. */
 void lookup_start(void);
+/* Filling the table would be a tenth of a small program's run, so it starts with few slots. */
+void lookup_widen(void);
 
 /* Jumps to the address in RCX. The program's RCX and R11 are in their slots. */
 void lookup_emit_jump(uint8_t **cursor);

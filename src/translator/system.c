@@ -27,21 +27,11 @@ static _Atomic int lock;
 static uint64_t own_thread_pointer;
 static bool has_base_instructions, has_xsave;
 
-static void *map_zeroes(size_t size, int flags)
-{
-    long start =
-        SYSTEM(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1);
-    return checked_memory(is_failure(start) ? NULL : (void *)start);
-}
-
 void *reserve(size_t size)
 {
-    return map_zeroes(size, MAP_NORESERVE);
-}
-
-void *reserve_filled(size_t size)
-{
-    return map_zeroes(size, MAP_POPULATE);
+    long start = SYSTEM(mmap, 0, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    return checked_memory(is_failure(start) ? NULL : (void *)start);
 }
 
 long copy_string_checked(char *to, const char *from, size_t capacity)

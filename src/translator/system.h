@@ -39,8 +39,6 @@ static inline bool is_failure(long result)
 
 /* Zeroed memory that costs nothing until it is touched. Stops the program if there is none. */
 void *reserve(size_t size);
-/* The same for memory that will all be touched: one call is cheaper than a fault for each page. */
-void *reserve_filled(size_t size);
 
 /* Copies to or from the program's memory. Returns 0 or -EFAULT. */
 int copy_checked(void *to, const void *from, size_t size);

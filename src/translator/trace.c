@@ -103,6 +103,7 @@ static void take_over(struct block *head)
 /* Traces from the block, and from each hot one that a trace runs on to. */
 static void write_traces(struct block *original)
 {
+    lookup_widen();
     struct trace trace;
     struct draft *draft = begin_trace(&trace, original);
     for (bool is_first = true; draft; is_first = false) {
