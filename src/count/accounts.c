@@ -95,7 +95,7 @@ static void update(const struct accounts *accounts, struct thread_account *threa
             thread->counted.of[i] += now.of[i] - thread->seen.of[i];
         thread->seen.of[i] = MAX(now.of[i], thread->seen.of[i]);
     }
-    if (split_is_by_task(accounts->split))
+    if (split_takes_name(accounts->split, thread->pid, thread->tid))
         task_read_name(thread->tid, thread->name);
 }
 

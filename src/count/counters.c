@@ -168,7 +168,7 @@ static struct split split_of(const struct counters *counters, struct site *site)
         split.cgroup = site->where.cgroup;
         return split;
     }
-    if (!site->is_retired)
+    if (!site->is_retired && split_takes_name(kind, site->where.pid, site->where.tid))
         task_read_name(site->where.tid, site->name);
     return split_of_task(kind, site->where.pid, site->where.tid, site->name);
 }
@@ -241,7 +241,8 @@ static void task_ended(void *context, const struct followed_task *task)
     struct site **sites = sites_of(counters, task->tid, &count);
     for (size_t i = 0; i < count; i++) {
         site_retire(sites[i], &counters->plan);
-        task_read_name(task->tid, sites[i]->name);
+        if (split_takes_name(counters->options.split, task->pid, task->tid))
+            task_read_name(task->tid, sites[i]->name);
     }
     map_remove(&counters->first_site_of, task->tid);
     if (count && counters->options.split == SPLIT_NONE)

@@ -78,12 +78,18 @@ static inline bool split_is_by_task(enum split_kind kind)
 }
 
 /* The part that a thread belongs to, in a split by thread or by process. */
+/* Whether this thread's name is that of its part. */
+static inline bool split_takes_name(enum split_kind kind, int pid, int tid)
+{
+    return kind == SPLIT_THREAD || (kind == SPLIT_PROCESS && tid == pid);
+}
+
 static inline struct split split_of_task(enum split_kind kind, int pid, int tid, const char *name)
 {
     struct split split = SPLIT_OF(kind);
     split.pid = pid;
     split.tid = kind == SPLIT_THREAD ? tid : -1;
-    split.command = kind == SPLIT_THREAD || tid == pid ? name : NULL;
+    split.command = split_takes_name(kind, pid, tid) ? name : NULL;
     return split;
 }
 

@@ -17,6 +17,7 @@ struct run {
     struct regions regions;
     row_list rows;
     uint64_t interval_end_ns; /* of the last one sent, from the start */
+    uint64_t rest_end_ns;     /* no interval is read before this, from the start */
 };
 
 static void run_close(struct run *run)
@@ -60,9 +61,8 @@ static int send_totals(struct run *run, tly_error *error)
     const struct target *target = &run->counting.target;
     if (run->request.interval_ns)
         TRY(send_interval(run, target->ended_ns, error));
-    run->rows.count = 0;
-    TRY(regions_add_rows(&run->regions, run->request.events, run->request.split, &run->rows,
-                         error));
+    TRY(regions_take_rows(&run->regions, run->request.events, run->request.split, &run->rows,
+                          error));
     TRY(ledger_totals(&run->counting.ledger, &run->rows, error));
     TRY(metrics_add_rows(&run->request.metrics, &run->rows, error));
     return run->sink->totals(run->sink->context, &run->rows, target->ended_ns - target->started_ns,
@@ -73,9 +73,21 @@ static int send_totals(struct run *run, tly_error *error)
 static uint64_t next_deadline(const struct run *run)
 {
     uint64_t step = run->request.interval_ns, limit = run->request.limit_ns;
-    uint64_t next = step ? (run->interval_end_ns / step + 1) * step : 0;
+    uint64_t next = step ? (MAX(run->interval_end_ns, run->rest_end_ns) / step + 1) * step : 0;
     next = limit && (!next || limit < next) ? limit : next;
     return next ? run->counting.target.started_ns + next : 0;
+}
+
+/* Reading holds up a followed target, so it may take at most half of the time. */
+static int read_interval(struct run *run, uint64_t now_ns, tly_error *error)
+{
+    uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    TRY(counting_read(&run->counting, error));
+    TRY(send_interval(run, now_ns, error));
+    uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+    if (2 * cost_ns > run->request.interval_ns)
+        run->rest_end_ns = clock_now_ns() - run->counting.target.started_ns + cost_ns;
+    return 0;
 }
 
 static int run_to_end(struct run *run, tly_error *error)
@@ -94,8 +106,7 @@ static int run_to_end(struct run *run, tly_error *error)
             TRY(counting_wait(&run->counting, 0, error));
             return 0;
         }
-        TRY(counting_read(&run->counting, error));
-        TRY(send_interval(run, now_ns, error));
+        TRY(read_interval(run, now_ns, error));
     }
 }
 

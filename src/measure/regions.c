@@ -1,5 +1,6 @@
 #include "measure/regions.h"
 
+#include "base/scope.h"
 #include "exact/meter.h"
 
 #include <inttypes.h>
@@ -23,16 +24,14 @@ void regions_open(struct regions *regions, struct measure_request *request, bool
     request->target.launch.set_variables = regions->variables;
 }
 
-int regions_add_rows(struct regions *regions, const struct event_list *events,
-                     enum split_kind split, row_list *rows, tly_error *error)
+int regions_take_rows(struct regions *regions, const struct event_list *events,
+                      enum split_kind split, row_list *rows, tly_error *error)
 {
     struct store *store = regions->shared.store ?: &(struct store){0};
     if (store_was_out_of_reach(&regions->shared))
         store_note_trouble(store, TROUBLE_OUT_OF_REACH);
     TRY(region_rows_read(&regions->found, store, regions->first_entry, events, split, error));
-    ARRAY_EACH (row, &regions->found.rows)
-        if (!ARRAY_PUSH(rows, *row))
-            return FAIL_MEMORY(error);
+    *rows = EXCHANGE(regions->found.rows, *rows);
     return 0;
 }
 

@@ -16,7 +16,7 @@ struct regions {
 /* Adds the variable that tells the command where to report to the request, if that asks for
  * regions. Where there is no shared memory to be had, the command is measured without them. */
 void regions_open(struct regions *regions, struct measure_request *request, bool is_exact);
-/* Appends their rows, whose strings last until regions_close. */
-int regions_add_rows(struct regions *regions, const struct event_list *events,
-                     enum split_kind split, row_list *rows, tly_error *error);
+/* Once: replaces `rows` with theirs, whose strings last until regions_close. */
+int regions_take_rows(struct regions *regions, const struct event_list *events,
+                      enum split_kind split, row_list *rows, tly_error *error);
 void regions_close(struct regions *regions);
