@@ -22,14 +22,22 @@ void dies_list_units(die_spans *units, Dwarf *dwarf)
     ARRAY_SORT(units, span_order);
 }
 
-static bool may_define_functions(int tag)
+static bool is_in_c(Dwarf_Die *unit)
 {
-    return tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-           tag == DW_TAG_lexical_block || tag == DW_TAG_class_type ||
-           tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
+    int language = dwarf_srclang(unit);
+    return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
 }
 
-static void index_functions(die_spans *functions, Dwarf_Die *parent, int depth)
+/* The members of types are most of a unit's entries, and in C none is a function. */
+static bool may_define_functions(int tag, bool has_methods)
+{
+    if (tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type)
+        return has_methods;
+    return tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+           tag == DW_TAG_lexical_block;
+}
+
+static void index_functions(die_spans *functions, Dwarf_Die *parent, bool has_methods, int depth)
 {
     Dwarf_Die die;
     if (depth == NESTING_LIMIT || dwarf_child(parent, &die))
@@ -38,8 +46,8 @@ static void index_functions(die_spans *functions, Dwarf_Die *parent, int depth)
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram)
             die_add_spans(functions, &die);
-        if (may_define_functions(tag))
-            index_functions(functions, &die, depth + 1);
+        if (may_define_functions(tag, has_methods))
+            index_functions(functions, &die, has_methods, depth + 1);
     } while (!dwarf_siblingof(&die, &die));
 }
 
@@ -47,7 +55,7 @@ void dies_list_functions(die_spans *functions, Dwarf_Die *unit)
 {
     Dwarf_Die split = {0}; /* its entries are in a .dwo file after -gsplit-dwarf */
     dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-    index_functions(functions, split.addr ? &split : unit, 0);
+    index_functions(functions, split.addr ? &split : unit, !is_in_c(unit), 0);
     ARRAY_SORT(functions, span_order);
 }
 

@@ -67,6 +67,17 @@ static int flatten(struct flattening *flattening, struct die_span scope, const c
     return add_span(flattening, done, end, chain);
 }
 
+/* A unit lists the kinds of entry that it has, which is quicker to read than the entries. */
+static bool may_have_inlined(Dwarf_Die *unit)
+{
+    Dwarf_Abbrev *kind;
+    for (size_t at = 0, size; (kind = dwarf_getabbrev(unit, at, &size)) && kind != DWARF_END_ABBREV;
+         at += size)
+        if (dwarf_getabbrevtag(kind) == DW_TAG_inlined_subroutine)
+            return true;
+    return dwarf_haschildren(unit) <= 0; /* they are then in a .dwo file, if anywhere */
+}
+
 static int save_table(struct object *object, const char *entry)
 {
     AUTO(flattening_free) struct flattening flattening = {object};
@@ -74,7 +85,8 @@ static int save_table(struct object *object, const char *entry)
     for (Dwarf_CU *at = NULL;
          !dwarf_get_units(object_dwarf(object), at, &at, NULL, NULL, &unit, NULL);) {
         AUTO(array_free) die_spans functions = {0};
-        dies_list_functions(&functions, &unit);
+        if (may_have_inlined(&unit))
+            dies_list_functions(&functions, &unit);
         ARRAY_EACH (function, &functions)
             TRY(flatten(&flattening, *function, "", 0));
     }

@@ -26,6 +26,16 @@ static struct named_span item_at(const struct contents *contents, size_t place)
     return item;
 }
 
+/* The bytes that an item's name adds. Half of the kernel's names add none, since "__pfx_read" comes
+ * before "read". */
+static size_t own_size(const struct contents *contents, size_t place)
+{
+    const char *name = item_at(contents, place).name;
+    const char *before = place ? item_at(contents, place - 1).name : NULL;
+    size_t length = strlen(name), room = before ? strlen(before) : 0;
+    return before && room >= length && !strcmp(before + room - length, name) ? 0 : length + 1;
+}
+
 static bool write_table(int fd, void *context)
 {
     const struct contents *contents = context;
@@ -35,15 +45,15 @@ static bool write_table(int fd, void *context)
         return false;
     setbuffer(out, buffer, sizeof buffer);
     fwrite_unlocked(&(uint64_t){contents->count}, sizeof(uint64_t), 1, out);
-    uint64_t name = sizeof(uint64_t) + contents->count * sizeof(struct stored_span);
+    uint64_t end = sizeof(uint64_t) + contents->count * sizeof(struct stored_span);
     for (size_t i = 0; i < contents->count; i++) {
         struct named_span item = item_at(contents, i);
-        struct stored_span stored = {item.span, name};
+        end += own_size(contents, i);
+        struct stored_span stored = {item.span, end - strlen(item.name) - 1};
         fwrite_unlocked(&stored, sizeof stored, 1, out);
-        name += strlen(item.name) + 1;
     }
     for (size_t i = 0; i < contents->count; i++)
-        fwrite_unlocked(item_at(contents, i).name, strlen(item_at(contents, i).name) + 1, 1, out);
+        fwrite_unlocked(item_at(contents, i).name, own_size(contents, i), 1, out);
     return !fflush(out) && !ferror(out);
 }
 

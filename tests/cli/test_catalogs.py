@@ -130,6 +130,11 @@ def test_a_new_cpu_needs_only_a_catalog(tallyho, folder, root):
     assert (mine["metric"], mine["value"], mine["unit"]) == ("mine", 4 * faults["value"], "KiB")
 
 
+def test_lines_may_end_with_a_carriage_return_alone(tallyho, folder):
+    options = (*write_catalog(folder, newline="\r"), "--catalog", ".")
+    assert encode(tallyho, *options, "my.event:u")[0]["raw"] == [0x513412]
+
+
 def test_an_installed_catalog_is_read_only_when_a_name_needs_it(tallyho, folder):
     cpu = write_catalog(folder, events="damaged")
     environment = {**os.environ, "TALLYHO_CATALOG": str(folder)}
