@@ -204,7 +204,7 @@ static bool share_regions(void *unused)
         pthread_join(thread, NULL))
         return false;
     AUTO(array_free) row_list rows = {0};
-    if (regions_add_rows(&regions, &events, SPLIT_NONE, &rows, NULL) < 0)
+    if (regions_take_rows(&regions, &events, SPLIT_NONE, &rows, NULL) < 0)
         return sweep->has_failed;
     ARRAY_EACH (row, &rows)
         if (!is_right_or_explained(&row->count))
