@@ -183,15 +183,16 @@ static int read_sites(struct counters *counters, struct site **sites, size_t cou
     AUTO_FREE size_t *sum_ends = calloc(event_count, sizeof *sum_ends);
     if (!found || !is_here || !sum_ends)
         return FAIL_MEMORY(error);
-    for (struct site **site = sites; site < sites + count; site++) {
-        site_read(*site, &counters->plan, found, is_here);
-        struct split split = split_of(counters, *site);
+    for (size_t place = 0; place < count; place++) {
+        struct site *site = sites[place];
+        site_read(site, &counters->plan, found, is_here);
+        struct split split = split_of(counters, site);
         for (size_t i = 0; i < event_count; i++) {
             if (!is_here[i] || counters->is_given_up[i])
                 continue;
             found[i].split = split;
-            found[i].has_ended = (*site)->is_retired;
-            if ((*site)->is_dropped && found[i].status == TLY_COUNTED)
+            found[i].has_ended = site->is_retired;
+            if (site->is_dropped && found[i].status == TLY_COUNTED)
                 plan_add_note(&counters->plan, &found[i].reason,
                               "ends at an exec: " NOTE_DROPPED_COUNTERS);
             if (sum_ends[i])
@@ -252,13 +253,14 @@ static void task_ended(void *context, const struct followed_task *task)
 static int add_arrived_cpus(struct counters *counters, tly_error *error)
 {
     const struct target_attacher attacher = {attach_site, .context = counters};
-    size_t first = counters->sites.count;
     for (int cpu; (cpu = hotplug_take_arrival(&counters->hotplug)) >= 0;) {
         counters->caveats.has_missed_cpu = true;
+        size_t next = counters->sites.count;
         TRY(target_attach_cpu(counters->target, cpu, &attacher, error));
+        while (next < counters->sites.count)
+            TRY(switch_sites(counters, &counters->sites.items[next++], 1, counters->is_on, error));
     }
-    return switch_sites(counters, counters->sites.items + first, counters->sites.count - first,
-                        counters->is_on, error);
+    return 0;
 }
 
 static int counters_read(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
