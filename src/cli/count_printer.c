@@ -37,8 +37,10 @@ int count_printer_open(struct count_printer *printer, tly_error *error)
     TRY(format->path ? launcher_output_path(format->path, &printer->path, error) : 0);
     /* An empty update proves that the file can be written, and retires an earlier run's figures. */
     TRY(format->prometheus ? prometheus_update(&printer->exporter, &(row_list){0}, error) : 0);
-    return output_file_open(&printer->file, printer->path,
-                            format->appends ? OUTPUT_APPENDED : OUTPUT_RESULTS, error);
+    enum output_kind kind = format->appends              ? OUTPUT_APPENDED
+                            : printer->expects_intervals ? OUTPUT_FOLLOWED
+                                                         : OUTPUT_RESULTS;
+    return output_file_open(&printer->file, printer->path, kind, error);
 }
 
 static bool is_translated(const row_list *rows)

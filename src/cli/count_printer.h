@@ -20,7 +20,8 @@ struct count_printer {
     const struct target_spec *target;
 
     bool hides_missing; /* the user named no events, so those that are missing need no row */
-    uint64_t runs;      /* that the totals are the mean of, or 0 */
+    bool expects_intervals;
+    uint64_t runs; /* that the totals are the mean of, or 0 */
     struct output_file file;
     char *path;
     struct prometheus exporter;

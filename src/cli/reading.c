@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "object/object.h"
 #include "os/clock.h"
+#include "os/trust.h"
 #include "render/caveats.h"
 
 #include <string.h>
@@ -83,7 +84,7 @@ int check_output_is_not(const char *output, const char *recording, tly_error *er
     struct stat written, read;
     if (output && !stat(output, &written) && S_ISREG(written.st_mode) &&
         !(strcmp(recording, "-") ? stat(recording, &read) : fstat(STDIN_FILENO, &read)) &&
-        written.st_dev == read.st_dev && written.st_ino == read.st_ino)
+        is_same_file(&written, &read))
         return FAIL(error, EINVAL, "-o %s would overwrite the recording", output);
     return 0;
 }

@@ -62,7 +62,7 @@ static int open_in_place(struct output_file *file, tly_error *error)
     if (S_ISBLK(mode))
         return FAIL(error, EINVAL, "%s is a block device", file->name);
     file->is_stream = !S_ISREG(mode);
-    file->has_old_content = S_ISREG(mode) && file->kind == OUTPUT_RESULTS;
+    file->has_old_content = S_ISREG(mode) && file->kind <= OUTPUT_FOLLOWED;
     int flags = file->kind == OUTPUT_RECORDING  ? O_TRUNC
                 : file->kind == OUTPUT_APPENDED ? O_APPEND
                                                 : 0;
@@ -86,22 +86,29 @@ static bool is_kept_by_sticky_folder(const struct place *place)
            folder.st_mode & S_ISVTX && user != folder.st_uid;
 }
 
-/* The standard stream that writes to that file, or 0. */
-static int stream_into(const struct stat *file)
+static bool leads_to(int fd, const struct place *place)
 {
     struct stat status;
+    return !fstat(fd, &status) && is_same_file(&status, &place->status);
+}
+
+/* The standard stream that writes there, or the N of a /dev/fd/N that appends; or 0. */
+static int stream_into(const struct place *place)
+{
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
-        if (!fstat(stream, &status) && status.st_dev == file->st_dev &&
-            status.st_ino == file->st_ino)
+        if (leads_to(stream, place))
             return stream;
-    return 0;
+    uint64_t fd;
+    bool appends = place->is_descriptor && text_to_u64(place->name, &fd) &&
+                   leads_to((int)fd, place) && fcntl((int)fd, F_GETFL) & O_APPEND;
+    return appends ? (int)fd : 0;
 }
 
 static int open_over_earlier(struct output_file *file, tly_error *error)
 {
     const struct place *place = &file->place;
     /* /dev/stdout, say: the command writes there too, so share its position and cut nothing. */
-    int stream = file->kind <= OUTPUT_APPENDED ? stream_into(&place->status) : 0;
+    int stream = file->kind <= OUTPUT_APPENDED ? stream_into(place) : 0;
     if (stream)
         return share_stream(file, stream, error);
     bool is_named_file = S_ISREG(place->status.st_mode) && !place->is_descriptor;
@@ -117,7 +124,9 @@ static int open_over_earlier(struct output_file *file, tly_error *error)
                    ? FAIL(error, EPERM, "%s has other names, so root does not add to it",
                           file->name)
                    : open_in_place(file, error);
-    if (file->kind == OUTPUT_RESULTS && faccessat(place->folder, place->name, W_OK, 0))
+    if (file->kind == OUTPUT_FOLLOWED && place->status.st_nlink == 1)
+        return open_in_place(file, error);
+    if (file->kind <= OUTPUT_FOLLOWED && faccessat(place->folder, place->name, W_OK, 0))
         return fail(file, errno, error);
     return open_draft(file, error);
 }
@@ -127,10 +136,12 @@ static int open_path(struct output_file *file, const char *path, tly_error *erro
     if (!*path)
         return FAIL(error, EINVAL, "the output's name is empty");
     int code = place_find(&file->place, path, error);
-    if (!code && file->place.file < 0 && file->kind == OUTPUT_APPENDED) {
-        if (mknodat(file->place.folder, file->place.name, S_IFREG | DEFFILEMODE, 0) &&
-            errno != EEXIST)
+    bool has_draft = file->kind != OUTPUT_FOLLOWED && file->kind != OUTPUT_APPENDED;
+    if (!code && file->place.file < 0 && !has_draft) {
+        bool is_new = !mknodat(file->place.folder, file->place.name, S_IFREG | DEFFILEMODE, 0);
+        if (!is_new && errno != EEXIST)
             return fail(file, errno, error);
+        file->is_placeholder = is_new && file->kind == OUTPUT_FOLLOWED;
         place_close(&file->place);
         code = place_find(&file->place, path, error);
     }
@@ -195,6 +206,7 @@ static bool name_draft(struct output_file *file)
 
 int output_file_publish(struct output_file *file, tly_error *error)
 {
+    file->is_placeholder = false;
     if (fflush(file->out) || ferror(file->out) ||
         (EXCHANGE(file->has_old_content, false) && ftruncate(fileno(file->out), ftello(file->out))))
         return fail(file, errno, error);
@@ -223,6 +235,8 @@ void output_file_close(struct output_file *file)
     guard_fclose(&file->out);
     if (file->is_draft && file->draft_name[0])
         unlinkat(file->place.folder, file->draft_name, 0);
+    if (file->is_placeholder)
+        unlinkat(file->place.folder, file->place.name, 0);
     place_close(&file->place);
     *file = (struct output_file){0};
 }

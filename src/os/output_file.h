@@ -9,8 +9,9 @@
 
 enum output_kind {
     OUTPUT_RESULTS,   /* keeps the earlier file's owner and mode */
+    OUTPUT_FOLLOWED,  /* no draft, so that `tail -f` can open it before there are results */
     OUTPUT_APPENDED,  /* no draft: it adds to the earlier file, as others may at the same time */
-    OUTPUT_WHOLE,     /* the same, but only a file whose readers never see a part will do */
+    OUTPUT_WHOLE,     /* results, but only a file whose readers never see a part will do */
     OUTPUT_RECORDING, /* private to its owner; the earlier file becomes NAME.old */
 };
 
@@ -23,6 +24,7 @@ struct output_file {
     enum output_kind kind;
     struct place place;
     bool is_draft, has_old_content;
+    bool is_placeholder; /* made empty for those who follow it, and not yet published */
     char draft_name[48]; /* empty while it has none */
 };
 

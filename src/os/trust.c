@@ -52,13 +52,27 @@ static int fail(int code, tly_error *error)
     return FAIL(error, code, "%s", strerror(code));
 }
 
+bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_at(const struct stat *file, const char *path)
+{
+    struct stat status;
+    return !stat(path, &status) && is_same_file(file, &status);
+}
+
 /* Root suspects all others. A plain user has colleagues, and suspects only what anyone could have
- * put there. */
+ * put there. In a user namespace, the system's /dev/stdout and /proc/self seem to be nobody's. */
 static bool is_planted(const struct place *place)
 {
     struct stat folder;
-    return !trust_user(place->status.st_uid) &&
-           (!geteuid() || fstat(place->folder, &folder) || folder.st_mode & S_IWOTH);
+    if (trust_user(place->status.st_uid))
+        return false;
+    if (fstat(place->folder, &folder) || folder.st_mode & S_IWOTH)
+        return true;
+    return !geteuid() && !is_at(&folder, "/dev") && !is_at(&folder, "/proc");
 }
 
 static int look_at(struct place *place, int flags, tly_error *error)

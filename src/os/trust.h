@@ -13,6 +13,8 @@ bool trust_user(uid_t user);
 /* The folder that the variable names, or NULL if it is unset or, as under sudo, another user's. */
 const char *trust_folder_in(const char *variable);
 
+bool is_same_file(const struct stat *a, const struct stat *b);
+
 /* A path to what the descriptor has open, whatever has become of its name. */
 struct short_text descriptor_path(int fd);
 

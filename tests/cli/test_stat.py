@@ -170,13 +170,39 @@ def test_exit_status(tallyho, arguments, status, cause):
     assert cause in tallyho("stat", *arguments, status=status).stderr
 
 
-def test_an_earlier_result_outlives_a_run_that_fails_to_start(tallyho, folder):
+@pytest.mark.parametrize("options", [[], ["-I", 60_000]])
+def test_an_earlier_result_outlives_a_run_that_fails_to_start(tallyho, folder, options):
     (folder / "old").write_text("earlier" * 1000)
     for name in ("old", "new"):
-        tallyho("stat", "-o", name, "no-such-program", status=127)
+        tallyho("stat", *options, "-o", name, "no-such-program", status=127)
     assert (folder / "old").read_text() == "earlier" * 1000 and not (folder / "new").exists()
-    tallyho("stat", "-o", "old", "true")
+    tallyho("stat", *options, "-o", "old", "true")
     assert "earlier" not in (folder / "old").read_text()
+
+
+def test_a_reader_who_comes_before_the_first_interval_gets_it(tallyho, folder):
+    for event in "page-faults", "task-clock":  # into a new file, and then over it
+        options = ["-e", event, "-I", 60_000, "-o", "log", "sh", "-c", "echo; read line"]
+        with tallyho.start("stat", *options, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+            run.stdout.readline()
+            with open(folder / "log") as reader:
+                run.communicate("\n")
+                assert event in reader.read()
+
+
+def test_a_descriptor_that_appends_keeps_what_its_file_held(tallyho, folder):
+    (folder / "log").write_text("earlier\n")
+    with open(folder / "log", "a") as log:
+        tallyho("stat", "-o", f"/dev/fd/{log.fileno()}", "true", pass_fds=[log.fileno()])
+    assert re.match("earlier\n.*task-clock", (folder / "log").read_text(), re.DOTALL)
+
+
+def test_root_of_a_user_namespace_can_name_its_descriptors(unprivileged):
+    unprivileged.prefix += [need("unshare"), "--map-root-user"]
+    if unprivileged("--version", status=None).returncode:
+        pytest.skip("user namespaces are denied")
+    for path in "/dev/stdout", "/dev/fd/1":
+        assert "task-clock" in unprivileged("stat", "-o", path, "true").stdout
 
 
 def test_results_share_a_stream_with_the_command(tallyho, folder):

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
 
 WRITERS = {
     "stat": ["stat", "-e", "cs", "-o", "{}", "true"],
+    "intervals": ["stat", "-e", "cs", "-I", "1000", "-o", "{}", "true"],
     "prometheus": ["stat", "-e", "cs", "-I", "1000", "--prometheus", "{}", "true"],
     "record": ["record", "-o", "{}", "true"],
     "baseline": ["compare", "-r", "2", "--save", "{}", "true"],

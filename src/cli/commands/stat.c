@@ -241,7 +241,8 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(count_printer_close)
     struct count_printer printer = {.format = &settings->format,
                                     .target = &request->target,
-                                    .hides_missing = !names_events(settings)};
+                                    .hides_missing = !names_events(settings),
+                                    .expects_intervals = request->interval_ns};
     TRY(count_printer_open(&printer, error));
     TRY(interrupt_catch(error));
     struct measure_sink sink = {count_printer_interval, count_printer_totals, &printer};
