@@ -118,7 +118,8 @@ reason, with the fix.
 
 *-o*, *--output* _FILE_
 	Write there. *%r*, *%h* and *%p* are the rank, the host and the process number.
-	Each rank of a parallel job gets a file of its own.
+	Each rank of a parallel job gets a file of its own. An earlier file is replaced
+	only once there are results.
 
 *--append*
 	Add to the file of *-o*, which several runs may do at once. CSV gets one header.

@@ -103,7 +103,8 @@ static int run_without_command(int argc, char **argv, tly_error *error)
 static void report(const char *label, const char *text)
 {
     fputs(label, stderr);
-    AUTO_FREE char *lines = strdup(text);
+    char lines[MAX(sizeof((tly_error *)0)->message, sizeof((tly_error *)0)->hint)];
+    snprintf(lines, sizeof lines, "%s", text); /* the cause may be a lack of memory */
     for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
         text_write_printable(stderr, line);
         fputc('\n', stderr);

@@ -150,7 +150,9 @@ class Run:
         return any(path.read_bytes() == EARLIER for path in self.out.parent.glob("out*"))
 
     def rows(self):
-        return json_lines(self.out.read_text())[1:]
+        """Intervals are shown as they come, so a write that fails can leave half a line."""
+        text = self.out.read_text()
+        return json_lines(text[:text.rfind("\n")] if self.status == 125 else text)[1:]
 
     def profile(self):
         report = self.tallyho("report", "-i", "out", "--format", "json", timeout=PATIENCE_SECONDS)

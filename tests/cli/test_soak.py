@@ -11,7 +11,8 @@ ALLOWED_GROWTH_KIB = 512
 TOOLS = {
     "stat": ["stat", "-I", 100, "--json"],
     "stat --function": ["stat", "-I", 100, "--json", "--function", "tick"],
-    "record": ["record", "-e", "page-faults", "-c", 20],
+    # Often enough that the kernel's names, which are loaded once they matter, come early.
+    "record": ["record", "-e", "page-faults", "-c", 2],
     "record --block": ["record", "-e", "page-faults", "-c", 20, "--block", "-z"],
 }
 

@@ -41,7 +41,10 @@ static void live_close(struct live *live)
     guard_close(&live->inputs);
     held_output_close(&live->output);
     guard_fclose(&live->terminal);
+    free(live);
 }
+
+DEFINE_GUARD(guard_live, struct live *, live_close)
 
 /* The terminal is not taken from the standard streams, which may be the command's files. */
 static int open_inputs(struct live *live, tly_error *error)
@@ -176,22 +179,26 @@ static int write_summary(struct live *live, tly_error *error)
 int live_run(struct target_spec *spec, const struct record_options *options, uint64_t interval_ns,
              tly_error *error)
 {
-    AUTO(live_close) struct live live = {.inputs = -1};
-    TRY(open_inputs(&live, error));
+    /* Too large for the stack, which can't grow once the buffers have filled `ulimit -v`. */
+    AUTO(guard_live) struct live *live = calloc(1, sizeof *live);
+    if (!live)
+        return FAIL_MEMORY(error);
+    live->inputs = -1;
+    TRY(open_inputs(live, error));
     TRY(interrupt_catch(error));
     spec->launch.prepare = held_output_redirect;
-    spec->launch.context = &live.output;
-    TRY(target_open(&live.target, spec, error));
-    TRY(recorder_open(&live.recorder, options, &live.target, error));
-    TRY(open_feed(&live, error));
-    TRY(screen_open(&live.screen, live.terminal, error));
-    struct record_sink sink = {.write = feed_record, .context = live.feed};
-    TRY(recorder_start(live.recorder, &sink, error));
+    spec->launch.context = &live->output;
+    TRY(target_open(&live->target, spec, error));
+    TRY(recorder_open(&live->recorder, options, &live->target, error));
+    TRY(open_feed(live, error));
+    TRY(screen_open(&live->screen, live->terminal, error));
+    struct record_sink sink = {.write = feed_record, .context = live->feed};
+    TRY(recorder_start(live->recorder, &sink, error));
 
-    int watched = watch(&live, interval_ns, error);
-    screen_close(&live.screen);
-    int ended = end_command(&live, watched < 0 ? NULL : error);
+    int watched = watch(live, interval_ns, error);
+    screen_close(&live->screen);
+    int ended = end_command(live, watched < 0 ? NULL : error);
     TRY(watched);
     TRY(ended);
-    return write_summary(&live, error);
+    return write_summary(live, error);
 }

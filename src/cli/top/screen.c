@@ -12,7 +12,10 @@ static const char help[] =
 int screen_open(struct top_screen *screen, FILE *terminal, tly_error *error)
 {
     setlocale(LC_CTYPE, ""); /* for the widths of characters; numbers stay as they are */
+    errno = 0;
     screen->curses = newterm(NULL, terminal, terminal);
+    if (!screen->curses && errno == ENOMEM)
+        return FAIL_MEMORY(error);
     if (!screen->curses || !tigetstr("cup")) {
         int failure =
             FAIL(error, ENOTTY, "cannot draw on a terminal of type '%s'", getenv("TERM") ?: "");
