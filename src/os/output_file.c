@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
+#include "os/sysfs.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -70,12 +71,19 @@ static int open_in_place(struct output_file *file, tly_error *error)
     return fd < 0 ? fail(file, fd, error) : fd;
 }
 
+/* statx tells it only since Linux 5.8. */
+static long mount_of(int fd)
+{
+    char text[256];
+    sysfs_read(text, sizeof text, "/proc/self/fdinfo/%d", fd);
+    return strtol(sysfs_field(text, "mnt_id") ?: "0", NULL, 10);
+}
+
 /* It is mounted by itself, as in a container, or its folder is not ours to change. */
 static bool is_fixed(const struct place *place)
 {
-    struct statx file = {0};
-    statx(place->file, "", AT_EMPTY_PATH, 0, &file);
-    return file.stx_attributes & STATX_ATTR_MOUNT_ROOT || faccessat(place->folder, ".", W_OK, 0);
+    return mount_of(place->file) != mount_of(place->folder) ||
+           faccessat(place->folder, ".", W_OK, 0);
 }
 
 static bool is_kept_by_sticky_folder(const struct place *place)
