@@ -31,7 +31,7 @@ static int add_side(difference_list *list, struct map *places, const struct func
         struct difference first = {function.name,
                                    join->joined.objects.items[function.object]->name};
         uint64_t *place = map_slot(places, number);
-        if (!place || (!*place && !ARRAY_PUSH(list, first)))
+        if (!place || (!*place && !ARRAY_PUSH(list, first)) || !list->items)
             return -ENOMEM;
         *place = *place ?: list->count;
         struct difference *both = &list->items[*place - 1];
