@@ -75,9 +75,8 @@ void books_update_unseen_time(struct record_books *books, const struct sampled_e
     /* A clock counts in every mode, and each overflow accounts for one period of that. */
     for (const struct sampled_event *event = events; !event->is_tracking; event++) {
         if (attribute_is_clock(&event->attr) && !event->is_only_read) {
-            bool sees_all = !event->attr.exclude_kernel && !event->attr.exclude_user;
             uint64_t sampled_ns = (event->kept + event->lost) * event->attr.sample_period;
-            set_unseen_time(&books->totals, event->count, sees_all ? event->count : sampled_ns);
+            set_unseen_time(&books->totals, event->count, sampled_ns);
             return;
         }
     }

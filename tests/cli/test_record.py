@@ -189,6 +189,13 @@ def test_time_in_the_kernel_is_said_to_be_unseen_without_root(unprivileged):
     assert "not see" in unprivileged("report").stdout
 
 
+def test_time_in_tasks_shorter_than_a_period_is_said_to_be_unseen(tallyho):
+    storm = [tallyho.program("storm"), "children", 300]
+    summary = tallyho("record", "-e", "cpu-clock", "-F", 1, "--", *storm).stderr
+    assert figure(summary, r"not seen: .*\(N%") > 50
+    assert "not seen" in tallyho("report").stdout
+
+
 def test_without_locked_memory_the_buffers_shrink_and_it_says_so(unprivileged):
     def forbid_locking():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
