@@ -3,11 +3,18 @@
 #include "translator/accounts.h"
 
 #include <linux/futex.h>
+#include <poll.h>
 #include <time.h>
 
+/* A killed runner stays a zombie while its parent waits for this program's output to end. */
 static bool is_runner_there(void)
 {
-    return !arena->triggers.is_over && SYSTEM(kill, arena->triggers.runner, 0) != -ESRCH;
+    struct pollfd runner = {(int)SYSTEM(pidfd_open, arena->triggers.runner, 0), POLLIN, 0};
+    if (runner.fd < 0)
+        return runner.fd != -ESRCH;
+    bool has_ended = SYSTEM(poll, &runner, 1, 0) > 0;
+    SYSTEM(close, runner.fd);
+    return !has_ended;
 }
 
 void question_ask(const struct thread *thread, enum question_kind kind)

@@ -66,6 +66,13 @@ def test_a_signal_at_any_stage_leaves_nothing_behind(tallyho, mode, kind):
     assert not faults
 
 
+@pytest.mark.parametrize("mode", ["exact", "function", "calls", "block"], indirect=True)
+def test_a_command_that_needs_answers_outlives_a_killed_tool(tallyho, mode):
+    storm = tallyho.program("storm")
+    run = Run(tallyho, mode, ["sh", "-c", f"kill -KILL $PPID; {storm} execs 2; echo ended $?"])
+    assert run.finish().stdout == "ended 0\n"
+
+
 @contextlib.contextmanager
 def running_storm(tallyho):
     command = [tallyho.program("storm"), "steady", "3"]
