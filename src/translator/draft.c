@@ -24,11 +24,12 @@ static bool decode_uncommon(struct instruction *instruction, size_t available)
 {
     if (!EXCHANGE(has_libc, true))
         libc_borrow(&borrowed);
-    struct shape *shape = &instruction->shape;
-    if (!decode(instruction->bytes, available, shape))
+    struct shape shape;
+    if (!decode(instruction->bytes, available, &shape))
         return false;
-    if (shape->kind == KIND_CPU_QUERY && !cpu_level_answers(shape->opcode))
-        shape->kind = KIND_PLAIN;
+    if (shape.kind == KIND_CPU_QUERY && !cpu_level_answers(shape.opcode))
+        shape.kind = KIND_PLAIN;
+    instruction->shape = shape;
     return true;
 }
 
@@ -47,7 +48,7 @@ static bool read_instruction(struct instruction *instruction, uint64_t address, 
 
 bool are_flags_dead_at(uint64_t address, const struct region *region)
 {
-    struct instruction next;
+    struct instruction next = {0};
     for (int i = 0; i < MAX_LOOKAHEAD; i++, address += next.shape.length) {
         if (address < region->start || address >= region->end ||
             !read_instruction(&next, address, region->end) || next.shape.kind != KIND_PLAIN)

@@ -9,8 +9,8 @@ enum {
     HOT_RUNS = 16384, /* about as many as pay for a second translation */
     TELLING_RUNS = 64,
     RARE_SHARE = 8,
-    BLOCKS_FOR_A_CHECK = 8,
-    CHECKS_FOR_A_BLOCK = 8, /* between surveys, each of which reads every counter */
+    BLOCKS_FOR_A_CHECK = 32,
+    EARLY_BLOCKS = 8192,
 };
 
 enum habit {
@@ -22,9 +22,10 @@ enum habit {
 
 static uint32_t first_of_survey;
 
+/* A survey reads every counter, so they grow rarer as the program grows. */
 void heat_restart(void)
 {
-    *thread_slot(SLOT_UNTIL_SURVEY) = HOT_RUNS + CHECKS_FOR_A_BLOCK * image->block_count;
+    *thread_slot(SLOT_UNTIL_SURVEY) = HOT_RUNS + image->block_count;
 }
 
 /* Profiles and triggers need every block on its own. */
@@ -56,12 +57,18 @@ static bool starts_with_dead_flags(const struct draft *draft)
     return false;
 }
 
+/* Checks wait for each other, so they must be few. A small program's few might all be cold. */
+static bool is_check_due(const struct draft *draft)
+{
+    uint32_t number = block_number(draft->block);
+    return number % BLOCKS_FOR_A_CHECK == 0 ||
+           (number < EARLY_BLOCKS && closes_loop(draft_last(draft)));
+}
+
 void heat_emit_check(const struct draft *draft)
 {
-    bool is_due =
-        block_number(draft->block) % BLOCKS_FOR_A_CHECK == 0 || closes_loop(draft_last(draft));
-    if (!is_due || draft->role != BLOCK_ORIGINAL || !heat_allows_tracing(draft->region) ||
-        !starts_with_dead_flags(draft))
+    if (!is_check_due(draft) || draft->role != BLOCK_ORIGINAL ||
+        !heat_allows_tracing(draft->region) || !starts_with_dead_flags(draft))
         return;
     emit_on_slot(&cache_cursor, 0xff, 1, SLOT_UNTIL_SURVEY); /* dec */
     EMIT(&cache_cursor, 0x0f, 0x8e);                         /* jle */

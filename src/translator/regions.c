@@ -51,9 +51,9 @@ const struct region *region_of_code(uint64_t address)
 
 uint64_t region_code_limit(const struct region *region)
 {
-    const struct region *next = region == regions.items ? NULL : region - 1;
-    bool continues = next && next->start == region->end && next->protection & PROT_EXEC;
-    return continues ? next->end : region->end;
+    size_t index = region - regions.items;
+    bool continues = index && region[-1].start == region->end && region[-1].protection & PROT_EXEC;
+    return continues ? region[-1].end : region->end;
 }
 
 bool region_is_volatile(const struct region *region)

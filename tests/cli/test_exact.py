@@ -182,6 +182,7 @@ def test_hot_random_program_is_counted_exactly(tallyho, folder, seed):
         ("signals.c", "cancellation"),
         ("code.c", "vdso_and_current_cpu"),
         ("code.c", "wide_vectors"),
+        ("hot.c", "threads_run_while_one_traces"),
         ("lifecycle.c", "many_threads"),
     ],
 )

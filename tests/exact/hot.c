@@ -1,6 +1,9 @@
 /* Loops that run long enough to become traces, and then stray from their usual way. */
 #include "cases.h"
 
+#include <pthread.h>
+#include <stdio.h>
+
 #define APART __attribute__((noipa))
 
 enum {
@@ -81,5 +84,24 @@ static void callee_is_rewritten(void)
     }
 }
 
-MAIN(CASE(faults_deep_in_a_trace), CASE(returns_elsewhere), CASE(pointer_changes),
-     CASE(callee_is_rewritten))
+static void *print_and_parse(void *unused)
+{
+    char text[32];
+    for (int round = 0; round < ROUNDS / 4; round++) {
+        snprintf(text, sizeof text, "%d", round);
+        assert(strtol(text, NULL, 10) == round);
+    }
+    return unused;
+}
+
+static void threads_run_while_one_traces(void)
+{
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++)
+        assert(!pthread_create(&threads[i], NULL, print_and_parse, NULL));
+    for (int i = 0; i < 4; i++)
+        assert(!pthread_join(threads[i], NULL));
+}
+
+MAIN(CASE(threads_run_while_one_traces), CASE(faults_deep_in_a_trace), CASE(returns_elsewhere),
+     CASE(pointer_changes), CASE(callee_is_rewritten))
