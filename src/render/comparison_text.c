@@ -40,13 +40,16 @@ static struct cell median(const struct series *series)
     return amount(series, series_median(series));
 }
 
+/* A tiny change keeps two digits, down to one part in a million. */
 static struct cell percent(double ratio)
 {
     struct cell cell = {"?"};
-    double change = 100 * (ratio - 1);
-    if (isfinite(ratio))
-        snprintf(cell.text, sizeof cell.text,
-                 change != 0 && fabs(change) < 0.01 ? "%+.1e%%" : "%+.2f%%", change);
+    double change = 100 * (ratio - 1), size = fabs(change);
+    int decimals = size == 0 || size >= 0.01 ? 2 : size >= 0.001 ? 4 : 5;
+    if (size > 0 && size < 0.0001)
+        snprintf(cell.text, sizeof cell.text, "%c<0.0001%%", change < 0 ? '-' : '+');
+    else if (isfinite(ratio))
+        snprintf(cell.text, sizeof cell.text, "%+.*f%%", decimals, change);
     return cell;
 }
 
