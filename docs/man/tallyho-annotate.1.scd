@@ -20,9 +20,6 @@ debug information, and disassembly is for x86.
 	What to read, _perf.data_ by default, and where to write.
 
 *--all*
-	Show every instruction of a long function, however far from a sample.
-
-*--all*
 	Also the instructions of a long function that are far from any sample.
 
 *-e* _EVENT_, *--thread* _LIST_, *--pid* _LIST_, *--time* _FROM_,_UNTIL_, *--function* _PATTERN_, *--object* _PATTERN_

@@ -7,7 +7,6 @@ static const struct command_option options[] = {
     {"input", 'i', "FILE", option_texts, FIELD(inputs),
      "a recording (default " DEFAULT_RECORDING "); several merge"},
     {"output", 'o', "FILE", option_text, FIELD(output), "write here, not to standard output"},
-    {"all", 0, NULL, option_flag, FIELD(all), "every instruction, however far from a sample"},
     {"all", 0, NULL, option_flag, FIELD(all), "also a long function's code that has no samples"},
     {"symbol", 's', "FUNCTION", option_text, FIELD(annotated)},
     {"stdio", 0, NULL, option_ignored},
