@@ -1,17 +1,7 @@
 #include "base/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define FORMAT_INTO(buffer, format)                                                                \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        vsnprintf(buffer, sizeof(buffer), format, arguments);                                      \
-        va_end(arguments);                                                                         \
-    } while (0)
 
 int error_set(tly_error *error, int code, const char *format, ...)
 {
@@ -30,6 +20,13 @@ int error_set_system(tly_error *error, int code, const char *format, ...)
     char action[sizeof error->message], words[128];
     FORMAT_INTO(action, format);
     return error_set(error, code, "%s: %s", action, strerror_r(abs(code), words, sizeof words));
+}
+
+int error_pass_on(tly_error *error, const tly_error *kept)
+{
+    if (kept->code && error)
+        *error = *kept;
+    return kept->code;
 }
 
 void error_hint(tly_error *error, const char *format, ...)

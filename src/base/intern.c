@@ -72,10 +72,15 @@ ssize_t intern_bytes(struct intern *table, const void *bytes, size_t size)
     return (ssize_t)count;
 }
 
+const void *intern_keep(struct intern *table, const void *bytes, size_t size)
+{
+    ssize_t number = intern_bytes(table, bytes, size);
+    return number < 0 ? NULL : table->by_number.items[number].bytes;
+}
+
 const char *intern_string(struct intern *table, const char *text)
 {
-    ssize_t number = intern_bytes(table, text, strlen(text));
-    return number < 0 ? NULL : table->by_number.items[number].bytes;
+    return intern_keep(table, text, strlen(text));
 }
 
 const char *intern_vformat(struct intern *table, const char *format, va_list arguments)

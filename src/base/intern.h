@@ -26,7 +26,8 @@ struct intern {
 ssize_t intern_bytes(struct intern *table, const void *bytes, size_t size);
 /* Their number, or -ENOENT. */
 ssize_t intern_find(const struct intern *table, const void *bytes, size_t size);
-/* The table's copy of the string, or NULL if memory ran out. */
+/* These give the table's copy, or NULL if memory ran out. */
+const void *intern_keep(struct intern *table, const void *bytes, size_t size);
 const char *intern_string(struct intern *table, const char *text);
 PRINTF_LIKE(2) const char *intern_format(struct intern *table, const char *format, ...);
 __attribute__((format(printf, 2, 0))) const char *

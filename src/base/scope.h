@@ -1,6 +1,7 @@
 /* Scope guards: a variable declared with one is released when it goes out of scope. */
 #pragma once
 
+#include <dirent.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,10 +31,12 @@ static inline void guard_close(int *fd)
 }
 
 DEFINE_GUARD(guard_fclose, FILE *, fclose)
+DEFINE_GUARD(guard_closedir, DIR *, closedir)
 
 #define AUTO_FREE AUTO(guard_free)
 #define AUTO_CLOSE AUTO(guard_close)
 #define AUTO_FCLOSE AUTO(guard_fclose)
+#define AUTO_CLOSEDIR AUTO(guard_closedir)
 
 DEFINE_GUARD(guard_unlock, pthread_mutex_t *, pthread_mutex_unlock)
 

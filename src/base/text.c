@@ -65,6 +65,17 @@ void text_to_lower_case(char *text)
         *text = lower_case(*text);
 }
 
+int text_place_in(const char *list, char separator, const char *word, size_t length)
+{
+    for (int place = 0; *list; place++) {
+        const char *end = strchrnul(list, separator);
+        if ((size_t)(end - list) == length && !strncasecmp(list, word, length))
+            return place;
+        list = end + !!*end;
+    }
+    return -1;
+}
+
 size_t text_distance(const char *a, const char *b)
 {
     enum {

@@ -6,6 +6,11 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+/* Sets of characters, for strspn. */
+#define WHITE_SPACE " \t\r\n"
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
 /* The whole text as a decimal number, or a hexadecimal one after 0x. */
 bool text_to_u64(const char *text, uint64_t *value);
 /* The whole text as a finite number with a decimal point. */
@@ -16,6 +21,10 @@ bool text_starts_with(const char *text, const char *prefix);
 char *text_trim(char *text);
 /* Of the letters A to Z. */
 void text_to_lower_case(char *text);
+
+/* The place of the word's first `length` bytes in a list such as "text|json", ignoring letter case;
+ * or -1. */
+int text_place_in(const char *list, char separator, const char *word, size_t length);
 
 /* How many edits turn one name into the other, ignoring letter case. For "did you mean". */
 size_t text_distance(const char *a, const char *b);

@@ -51,13 +51,6 @@ static int read_contents(const struct catalog *catalog, tly_error *error)
     return catalog_index_read(&catalog->contents->architecture, place->architecture, error);
 }
 
-static int report(const tly_error *failure, tly_error *error)
-{
-    if (failure->code && error)
-        *error = *failure;
-    return failure->code;
-}
-
 int catalog_check(struct catalog *catalog, tly_error *error)
 {
     if (!catalog->contents) {
@@ -66,7 +59,7 @@ int catalog_check(struct catalog *catalog, tly_error *error)
             return FAIL_MEMORY(error);
         read_contents(catalog, &catalog->contents->failure);
     }
-    return report(&catalog->contents->failure, error);
+    return error_pass_on(error, &catalog->contents->failure);
 }
 
 /* A catalog that does not know this machine is only an empty one. */
@@ -111,7 +104,7 @@ static int load_system(struct catalog_contents *contents, tly_error *error)
         contents->place.architecture[0])
         catalog_index_read_systems(&contents->system, contents->place.architecture,
                                    &contents->system_failure);
-    return report(&contents->system_failure, error);
+    return error_pass_on(error, &contents->system_failure);
 }
 
 struct walk {

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define SPACE " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
@@ -70,7 +69,7 @@ static void note_name(struct names *names, const char *key, const char *end)
 {
     if (end[-1] != 'e' && end[-1] != 't')
         return;
-    const char *value = end + 1 + strspn(end + 1, SPACE ":");
+    const char *value = end + 1 + strspn(end + 1, WHITE_SPACE ":");
     if (*value != '"')
         return;
     if (text_starts_with(key, "\"EventName\""))
@@ -131,12 +130,12 @@ static int read_entries(struct catalog_index *index, const char *path, tly_error
         return FAIL_MEMORY(error);
     TRY(catalog_read_file(path, ARRAY_LAST(&index->texts), error));
     const struct catalog_entry file = {.file = path, .file_text = *ARRAY_LAST(&index->texts) ?: ""};
-    const char *at = file.file_text + strspn(file.file_text, SPACE);
+    const char *at = file.file_text + strspn(file.file_text, WHITE_SPACE);
     if (*at == '{' && strstr(path, "metricgroups.json")) /* it only describes the groups */
         return 0;
     if (*at != '[')
         return fail_at(&file, at, "a list of events or metrics must begin with '['", error);
-    for (at += 1 + strspn(at + 1, SPACE); *at != ']'; at += strspn(at, SPACE ",")) {
+    for (at += 1 + strspn(at + 1, WHITE_SPACE); *at != ']'; at += strspn(at, WHITE_SPACE ",")) {
         struct catalog_entry entry = file;
         entry.text = at;
         if (*at != '{')
@@ -147,7 +146,7 @@ static int read_entries(struct catalog_index *index, const char *path, tly_error
         TRY(add_entries(index, entry, &names, error));
         at += entry.size;
     }
-    at += 1 + strspn(at + 1, SPACE);
+    at += 1 + strspn(at + 1, WHITE_SPACE);
     return *at ? fail_at(&file, at, "text follows the list's ']'", error) : 0;
 }
 
@@ -158,11 +157,9 @@ static int by_name_then_place(const void *a, const void *b)
                ?: strcmp(one->file, other->file) ?: ORDER_OF(one->text, other->text);
 }
 
-DEFINE_GUARD(guard_close_folder, DIR *, closedir)
-
 int catalog_index_read(struct catalog_index *index, const char *folder, tly_error *error)
 {
-    AUTO(guard_close_folder) DIR *files = opendir(folder);
+    AUTO_CLOSEDIR DIR *files = opendir(folder);
     if (!files)
         return FAIL(error, EIO, "can't read the catalog %s: %m", folder);
     for (const struct dirent *file; (file = readdir(files));)
@@ -176,7 +173,7 @@ int catalog_index_read(struct catalog_index *index, const char *folder, tly_erro
 static int read_systems(struct catalog_index *index, const char *folder, int levels,
                         tly_error *error)
 {
-    AUTO(guard_close_folder) DIR *files = levels ? opendir(folder) : NULL;
+    AUTO_CLOSEDIR DIR *files = levels ? opendir(folder) : NULL;
     for (const struct dirent *file; files && (file = readdir(files));) {
         if (file->d_name[0] == '.' || file->d_type == DT_REG)
             continue;

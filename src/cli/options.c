@@ -53,24 +53,12 @@ int option_ignored(void *field, const char *argument, tly_error *error)
     return 0;
 }
 
-static int place_among(const char *choices, const char *word, size_t word_length)
-{
-    int place = 0;
-    for (const char *choice = choices; *choice; place++) {
-        size_t length = strcspn(choice, "|");
-        if (length == word_length && !strncasecmp(choice, word, length))
-            return place;
-        choice += length + (choice[length] == '|');
-    }
-    return -1;
-}
-
 static size_t count_among(const char *choices, const char *list, size_t *items)
 {
     size_t found = 0;
     for (size_t length; *list; list += length + (list[length] == ','), ++*items) {
         length = strcspn(list, ",");
-        found += place_among(choices, list, length) >= 0;
+        found += text_place_in(choices, '|', list, length) >= 0;
     }
     return found;
 }
@@ -88,7 +76,7 @@ bool option_list_has_only(const char *list, const char *choices)
 
 int option_choice(const char *choices, const char *argument, tly_error *error)
 {
-    int place = place_among(choices, argument, strlen(argument));
+    int place = text_place_in(choices, '|', argument, strlen(argument));
     return place >= 0 ? place : FAIL(error, EINVAL, "'%s' is not one of %s", argument, choices);
 }
 

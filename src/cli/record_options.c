@@ -28,7 +28,7 @@ static int parse_frequency(void *field, const char *argument, tly_error *error)
 /* Pages, or a size such as 8M. */
 static int parse_pages(void *field, const char *argument, tly_error *error)
 {
-    size_t digits = strspn(argument, "0123456789");
+    size_t digits = strspn(argument, DIGITS);
     int unit = option_choice("B|K|M|G", argument + digits, NULL);
     if (unit < 0 || !digits || digits > 9)
         return option_count(field, argument, error);

@@ -26,7 +26,7 @@ int contender_set_command(struct contender *contender, const char *command, bool
                           tly_error *error)
 {
     contender->command = command;
-    if (!command[strspn(command, " \t\r\n")])
+    if (!command[strspn(command, WHITE_SPACE)])
         return FAIL(error, EINVAL, "a command is empty");
     bool has_room = true;
     if (uses_shell) {

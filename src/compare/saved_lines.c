@@ -1,24 +1,21 @@
 #include "compare/saved_lines.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 int saved_lines_fail(const struct saved_lines *lines, const char *format, ...)
 {
     char cause[sizeof lines->error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(cause, format);
     return FAIL(lines->error, EINVAL, "%s:%zu: %s", lines->path, lines->line, cause);
 }
 
 static const char *skip_blanks(const char *text)
 {
-    return text + strspn(text, " \t\r\n");
+    return text + strspn(text, WHITE_SPACE);
 }
 
 /* Feeds one line to the parser, a piece at a time. Returns 1 unless it is blank. */

@@ -8,8 +8,6 @@
 
 #include <string.h>
 
-#define SPACE " \t\r\n"
-
 struct parser {
     struct event_list *list;
     struct resolver resolver;
@@ -90,7 +88,7 @@ static int add_wildcard(struct parser *parser, const char *name)
 static int parse_event(struct parser *parser)
 {
     tly_error *error = parser->resolver.error;
-    parser->item = parser->at + strspn(parser->at, SPACE);
+    parser->item = parser->at + strspn(parser->at, WHITE_SPACE);
     parser->at = end_of_event(parser->item);
     if (parser->at - parser->item >= EVENT_NAME_LIMIT)
         return FAIL(error, E2BIG, "an event's name must be under %d bytes", EVENT_NAME_LIMIT);
@@ -106,7 +104,7 @@ static int parse_event(struct parser *parser)
 
 static bool take(struct parser *parser, char wanted)
 {
-    parser->at += strspn(parser->at, SPACE);
+    parser->at += strspn(parser->at, WHITE_SPACE);
     if (*parser->at != wanted)
         return false;
     parser->at++;
@@ -118,11 +116,11 @@ static int parse_group_modifiers(struct parser *parser, const char **end)
 {
     const char *brace = parser->at;
     while (*brace && *brace != '}')
-        brace = end_of_event(brace + strspn(brace, SPACE ",{"));
+        brace = end_of_event(brace + strspn(brace, WHITE_SPACE ",{"));
     if (!*brace)
         return FAIL(parser->resolver.error, EINVAL, "this group lacks its '}'");
     parser->item = brace + 1;
-    size_t length = brace[1] == ':' ? strcspn(parser->item, SPACE ",") : 0;
+    size_t length = brace[1] == ':' ? strcspn(parser->item, WHITE_SPACE ",") : 0;
     AUTO_FREE char *letters = strndup(parser->item, length);
     if (!letters)
         return FAIL_MEMORY(parser->resolver.error);

@@ -53,10 +53,8 @@ static int read_cpus(struct pmu *pmu, const char *file, struct intern *storage)
     if (sysfs_read(text, sizeof text, PMU_FOLDER "/%s/%s", pmu->name, file) < 0 ||
         cpus_parse(&cpus, text, NULL) < 0)
         return 0;
-    ssize_t number = intern_bytes(storage, &cpus, sizeof cpus);
-    TRY((int)number);
-    pmu->cpus = storage->by_number.items[number].bytes;
-    return 1;
+    pmu->cpus = intern_keep(storage, &cpus, sizeof cpus);
+    return pmu->cpus ? 1 : -ENOMEM;
 }
 
 struct search {

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "os/sysfs.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 static bool is_for_other_cpu(const struct resolver *resolver)
@@ -140,10 +139,7 @@ int resolver_add_generic(struct resolver *resolver, const struct perf_event_attr
 int resolver_refuse(struct resolver *resolver, tly_status status, const char *reason, ...)
 {
     char text[512];
-    va_list arguments;
-    va_start(arguments, reason);
-    vsnprintf(text, sizeof text, reason, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, reason);
     array_free(&resolver->event->parts);
     resolver->event->refusal = status;
     resolver->event->reason = intern_string(resolver->storage, text);

@@ -240,8 +240,8 @@ static bool are_of_one_kind(const struct pmu *a, const struct pmu *b)
     const char *one = a->name, *one_end = one + pmu_kind_length(one);
     const char *other = b->name, *other_end = other + pmu_kind_length(other);
     for (;; one++, other++) {
-        one += strspn(one, "0123456789");
-        other += strspn(other, "0123456789");
+        one += strspn(one, DIGITS);
+        other += strspn(other, DIGITS);
         if (one >= one_end || other >= other_end || *one != *other)
             return (a->is_core && b->is_core) || (one >= one_end && other >= other_end);
     }

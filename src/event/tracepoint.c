@@ -1,6 +1,7 @@
 #include "event/tracepoint.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "event/resolver.h"
 #include "os/tracefs.h"
 
@@ -15,7 +16,7 @@ struct spelling {
 
 static bool split(const char *text, struct spelling *spelling)
 {
-    static const char word[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-*?";
+    static const char word[] = LETTERS DIGITS "_-*?";
     spelling->system_length = (int)strspn(text, word);
     if (!spelling->system_length || text[spelling->system_length] != ':')
         return false;

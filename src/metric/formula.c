@@ -5,9 +5,7 @@
 
 #include <string.h>
 
-#define SPACE " \t\r\n"
-#define DIGITS "0123456789"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "_.:?"
+#define NAME_CHARACTERS LETTERS DIGITS "_.:?"
 
 /* Each parse_ function returns the place of a step, or a negative error. */
 struct parser {
@@ -37,7 +35,7 @@ static int add_step(struct parser *parser, struct step step)
 
 static bool take(struct parser *parser, const char *token)
 {
-    parser->at += strspn(parser->at, SPACE);
+    parser->at += strspn(parser->at, WHITE_SPACE);
     size_t length = strlen(token);
     bool is_word = strchr(NAME_CHARACTERS, *token);
     if (strncmp(parser->at, token, length) != 0 ||
@@ -247,6 +245,6 @@ int formula_parse(step_list *steps, const char *text, const struct name_test *na
         return FAIL(error, E2BIG, "a formula may have at most %d bytes", FORMULA_LONGEST);
     struct parser parser = {text, text, steps, names, storage, error};
     int result = parse_choice(&parser);
-    parser.at += strspn(parser.at, SPACE);
+    parser.at += strspn(parser.at, WHITE_SPACE);
     return result >= 0 && *parser.at ? fail_expecting(&parser, "an operator") : result;
 }

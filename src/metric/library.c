@@ -138,12 +138,8 @@ enum shelf metric_library_shelf_at(const struct metric_library *library, int pla
 
 bool metric_answers_to(const struct metric_definition *metric, const char *name)
 {
-    for (const char *group = metric->groups; *group; group += *group == ';') {
-        size_t length = strcspn(group, ";");
-        if (length == strlen(name) && !strncasecmp(group, name, length))
-            return true;
-        group += length;
-    }
+    if (text_place_in(metric->groups, ';', name, strlen(name)) >= 0)
+        return true;
     char qualified[320];
     snprintf(qualified, sizeof qualified, "%s/%s/", metric->core_type ?: "cpu", metric->name);
     return metric->description && (!strcasecmp(metric->name, name) || !strcasecmp(qualified, name));

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+#define NAME_CHARACTERS LETTERS DIGITS "_.-"
 
 enum {
     MOST_METRICS = 2048

@@ -12,8 +12,6 @@ enum {
     UNUSED_SECONDS_LIMIT = 7 * 24 * 60 * 60
 };
 
-DEFINE_GUARD(guard_listing, DIR *, closedir)
-
 /* Opens a file or a folder only if no other user could have written it. Under sudo, that keeps root
  * out of the caller's home. */
 static int open_own(int parent, const char *path, int flags)
@@ -58,7 +56,7 @@ int cache_open(const char *name)
 
 static void remove_unused(int folder)
 {
-    AUTO(guard_listing) DIR *listing = fdopendir(open_own(folder, ".", O_DIRECTORY));
+    AUTO_CLOSEDIR DIR *listing = fdopendir(open_own(folder, ".", O_DIRECTORY));
     struct stat status;
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
         if (!fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&

@@ -123,7 +123,7 @@ static bool is_whole_copy(const char *suffix)
 /* gcc numbers a function's static variables. */
 static bool is_serial_number(const char *suffix)
 {
-    return *suffix == '.' && suffix[1] && !suffix[1 + strspn(suffix + 1, "0123456789")];
+    return *suffix == '.' && suffix[1] && !suffix[1 + strspn(suffix + 1, DIGITS)];
 }
 
 bool symbol_has_name(const char *symbol, const char *name)

@@ -114,10 +114,9 @@ size_t object_inlined_functions(struct object *object, uint64_t address, const c
     const char *chain = name_table_at(&object->cached_inlined, address).name ?: "";
     size_t count = 0;
     for (size_t length; count < capacity && (length = strcspn(chain, NAME_SEPARATOR)); count++) {
-        ssize_t number = intern_bytes(&object->strings, chain, length);
-        if (number < 0)
+        names[count] = intern_keep(&object->strings, chain, length);
+        if (!names[count])
             break;
-        names[count] = object->strings.by_number.items[number].bytes;
         chain += length + !!chain[length];
     }
     return count;

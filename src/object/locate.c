@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <link.h>
 #include <lzma.h>
-#include <stdarg.h>
 #include <sys/auxv.h>
 #include <zlib.h>
 
@@ -43,10 +42,7 @@ static bool accept_file(struct hunt *hunt, int result)
 PRINTF_LIKE(2) static bool try_path(struct hunt *hunt, const char *format, ...)
 {
     char path[PATH_MAX], rooted[2 * PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(path, sizeof path, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(path, format);
     snprintf(rooted, sizeof rooted, "%s/%s", hunt->search->root, path);
     return (*hunt->search->root && accept_file(hunt, elf_file_open(hunt->file, rooted))) ||
            accept_file(hunt, elf_file_open(hunt->file, path));

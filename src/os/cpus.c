@@ -1,6 +1,7 @@
 #include "os/cpus.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "os/sysfs.h"
 
 #include <ctype.h>
@@ -9,16 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPACE " \t\r\n"
-
 static bool take_cpu(const char **at, unsigned long *cpu)
 {
-    *at += strspn(*at, SPACE);
+    *at += strspn(*at, WHITE_SPACE);
     if (!isdigit((unsigned char)**at))
         return false;
     char *end;
     *cpu = strtoul(*at, &end, 10);
-    *at = end + strspn(end, SPACE);
+    *at = end + strspn(end, WHITE_SPACE);
     return *cpu < CPUS_LIMIT;
 }
 
@@ -41,7 +40,7 @@ static bool take_range(const char **at, struct cpus *cpus)
 int cpus_parse(struct cpus *cpus, const char *text, tly_error *error)
 {
     *cpus = (struct cpus){0};
-    for (const char *at = text + strspn(text, SPACE); *at; at += *at == ',')
+    for (const char *at = text + strspn(text, WHITE_SPACE); *at; at += *at == ',')
         if (!take_range(&at, cpus) || (*at && *at != ','))
             return FAIL(error, EINVAL, "'%s' is not a list of CPUs, such as 0,2-5", text);
     return 0;

@@ -57,13 +57,11 @@ bool sysfs_exists(const char *path, ...)
     return fd >= 0;
 }
 
-DEFINE_GUARD(guard_closedir, DIR *, closedir)
-
 int sysfs_list(sysfs_visitor *visit, void *context, const char *path, ...)
 {
     AUTO_CLOSE int fd = OPEN_FORMATTED(path, O_DIRECTORY);
     TRY(fd);
-    AUTO(guard_closedir) DIR *folder = fdopendir(fd);
+    AUTO_CLOSEDIR DIR *folder = fdopendir(fd);
     if (!folder)
         return -errno;
     fd = -1;

@@ -9,8 +9,7 @@ enum {
 const char *recording_keep_text(struct recording *recording, struct cursor text)
 {
     size_t length = text.at ? strnlen((const char *)text.at, cursor_left(&text)) : 0;
-    ssize_t number = intern_bytes(&recording->strings, text.at, length);
-    return number < 0 ? NULL : recording->strings.by_number.items[number].bytes;
+    return intern_keep(&recording->strings, text.at, length);
 }
 
 int recording_add_fault(struct recording *recording, const char *format, ...)

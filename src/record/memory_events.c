@@ -5,8 +5,6 @@
 #include "event/pmu.h"
 #include "os/sysfs.h"
 
-#include <stdarg.h>
-
 enum {
     LEAST_LATENCY = 30 /* in cycles: loads that hit the first cache are of no interest */
 };
@@ -14,10 +12,7 @@ enum {
 static PRINTF_LIKE(3) int add(struct event_list *list, tly_error *error, const char *format, ...)
 {
     char text[256];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     return event_list_parse(list, text, NULL, error);
 }
 

@@ -10,8 +10,6 @@
 #include "sample/attribute.h"
 #include "unwind/unwind.h"
 
-#include <stdarg.h>
-
 enum {
     KIB = 1 << 10,
     MIB = 1 << 20,
@@ -29,10 +27,7 @@ enum {
 int record_plan_remark(struct record_plan *plan, tly_error *error, const char *format, ...)
 {
     char text[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     const char *kept = intern_string(&plan->own_events.storage, text);
     return kept && ARRAY_PUSH(&plan->remarks, kept) ? 0 : FAIL_MEMORY(error);
 }

@@ -3,16 +3,12 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 PRINTF_LIKE(3) static void say(caveat_writer *write, void *context, const char *format, ...)
 {
     char sentence[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(sentence, sizeof sentence, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(sentence, format);
     write(context, sentence);
 }
 

@@ -323,9 +323,7 @@ int sampler_follow(struct sampler *sampler, struct target *target, tly_error *er
 {
     TRY(target_follow(target, error));
     LOCK(sampler);
-    if (sampler->refusal.code && error)
-        *error = sampler->refusal;
-    return sampler->refusal.code;
+    return error_pass_on(error, &sampler->refusal);
 }
 
 static int switch_channel(const struct sampler *sampler, const struct channel *channel,

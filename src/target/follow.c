@@ -348,9 +348,7 @@ int follower_stop(struct follower *follower, tly_error *error)
     /* The join returns a moment before the kernel detaches the tasks. */
     while (!tgkill(getpid(), follower->thread_id, 0))
         sched_yield();
-    int code = follower->failure.code;
-    if (code && error)
-        *error = follower->failure;
+    int code = error_pass_on(error, &follower->failure);
     follower_free(follower);
     return code;
 }

@@ -47,10 +47,9 @@ static const struct unwind_rule *learn_rule(struct walk *walk, uint64_t offset)
     struct unwinder *unwinder = walk->unwinder;
     struct unwind_rule rule;
     rule_read(&rule, walk->machine, walk->mapping.object, offset);
-    ssize_t number = intern_bytes(&unwinder->rules, &rule, rule_size(&rule));
-    if (number < 0)
+    const struct unwind_rule *kept = intern_keep(&unwinder->rules, &rule, rule_size(&rule));
+    if (!kept)
         return &no_rule;
-    const struct unwind_rule *kept = unwinder->rules.by_number.items[number].bytes;
     map_put(&unwinder->rules_by_place, walk->object_key | offset, (uintptr_t)kept);
     return kept;
 }
