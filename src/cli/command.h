@@ -47,7 +47,6 @@ struct option_group {
 enum {
     EXIT_ERROR = 2,         /* of the commands that don't run one of the user's */
     EXIT_OWN_FAILURE = 125, /* of those that do */
-    EXIT_NOT_FOUND = 127
 };
 
 struct command {

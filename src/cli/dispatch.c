@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/perf_habits.h"
+#include "target/launch.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "count/listener.h"
 
 #include "os/self.h"
+#include "os/signals.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -94,11 +94,8 @@ int listener_add(struct listener **added, void (*wake)(void *context), void *con
 
 int listener_hear(int fd, tly_error *error)
 {
-    struct f_owner_ex owner = {F_OWNER_TID, gettid()};
-    if (fcntl(fd, F_SETOWN_EX, &owner) || fcntl(fd, F_SETSIG, LISTENER_SIGNAL) ||
-        fcntl(fd, F_SETFL, O_ASYNC))
-        return FAIL_SYSTEM(error, errno, "cannot direct its signal to this thread");
-    return 0;
+    int code = signals_send_from(fd, LISTENER_SIGNAL, gettid());
+    return code < 0 ? FAIL_SYSTEM(error, code, "cannot direct its signal to this thread") : 0;
 }
 
 void listener_remove(struct listener *listener)

@@ -2,6 +2,7 @@
 
 #include "base/sized.h"
 #include "count/session.h"
+#include "os/signals.h"
 
 #include <sys/epoll.h>
 
@@ -14,9 +15,7 @@ struct notifier_hold notifier_hold(struct notifier *notifier)
     struct notifier_hold hold = {NULL};
     if (!notifier || LOAD(notifier->holder) == self_take_token())
         return hold;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &hold.signals);
+    hold.signals = signals_block_all();
     for (uint64_t none = 0; !__atomic_compare_exchange_n(&notifier->holder, &none, self_token, true,
                                                          __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
          none = 0)
@@ -30,7 +29,7 @@ void notifier_release(struct notifier_hold *hold)
     if (!hold->notifier)
         return;
     __atomic_store_n(&hold->notifier->holder, 0, __ATOMIC_RELEASE);
-    pthread_sigmask(SIG_SETMASK, &hold->signals, NULL);
+    signals_restore(&hold->signals);
 }
 
 static int deliver(tly_session *session, tly_delivery delivery)

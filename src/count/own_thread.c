@@ -4,6 +4,7 @@
 #include "count/accounts.h"
 #include "count/estimate.h"
 #include "os/clock.h"
+#include "os/signals.h"
 
 #include <signal.h>
 #include <string.h>
@@ -71,9 +72,7 @@ int own_thread_reopen(struct own_thread *own, tly_error *error)
 /* A reader waits out the change, so no signal handler may interrupt it. */
 static int switch_accounts(struct own_thread *own, bool is_on)
 {
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    AUTO(signals_restore) sigset_t mask = signals_block_all();
     __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
     struct usage now = {0};
     int code = own->usage_fields ? usage_of_thread(own->tid, own->usage_fields, &now) : 0;
@@ -83,7 +82,6 @@ static int switch_accounts(struct own_thread *own, bool is_on)
     own->elapsed_base = clock_now_ns() - own->elapsed_base;
     own->is_on = is_on;
     __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return code;
 }
 

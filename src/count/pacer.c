@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "count/listener.h"
 #include "count/packing.h"
+#include "os/signals.h"
 
 #include <sys/signalfd.h>
 
@@ -33,20 +34,12 @@ static void close_counters(void *context)
         kernel_perf_close(pacer->counters.items[--pacer->counters.count]);
 }
 
-static sigset_t overflow_signal(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, LISTENER_SIGNAL);
-    return signals;
-}
-
 int pacer_open(struct pacer *pacer, struct plan *plan, struct target *target, tly_error *error)
 {
     ARRAY_EACH (slot, &plan->slots)
         if (slot->event == plan->options.turns.pacing_event && !packing_has_room(plan, slot))
             return 0;
-    sigset_t signals = overflow_signal(), before;
+    sigset_t signals = signals_only(LISTENER_SIGNAL), before;
     int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (fd < 0)
         return FAIL_SYSTEM(error, errno, "cannot wait for overflows");
@@ -70,7 +63,7 @@ void pacer_close(struct pacer *pacer)
     close_counters(pacer);
     array_free(&pacer->counters);
     guard_close(&pacer->overflows.fd);
-    sigset_t signals = overflow_signal();
+    sigset_t signals = signals_only(LISTENER_SIGNAL);
     if (!pacer->was_blocked)
         pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }

@@ -5,7 +5,6 @@
 #include "event/format.h"
 #include "os/cpus.h"
 
-#define PMU_FOLDER "/sys/bus/event_source/devices"
 /* Of a PMU on another machine, whose kernel numbers it at boot. */
 #define PMU_TYPE_UNKNOWN UINT32_MAX
 

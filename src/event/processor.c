@@ -6,16 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static unsigned long decimal_field(const char *cpuinfo, const char *key)
-{
-    return strtoul(sysfs_field(cpuinfo, key) ?: "", NULL, 10);
-}
-
 struct processor_id processor_of_host(void)
 {
     struct processor_id id;
-    if (sysfs_read(id.text, sizeof id.text,
-                   "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1") > 0)
+    if (sysfs_read(id.text, sizeof id.text, CPU_FOLDER "/cpu0/regs/identification/midr_el1") > 0)
         return id;
 
     char cpuinfo[512];
@@ -24,8 +18,9 @@ struct processor_id processor_of_host(void)
     const char *pvr = strstr(cpuinfo, "(pvr ");
     if (vendor) {
         snprintf(id.text, sizeof id.text, "%.*s-%lu-%lX-%lX", (int)strcspn(vendor, "\n"), vendor,
-                 decimal_field(cpuinfo, "cpu family"), decimal_field(cpuinfo, "model"),
-                 decimal_field(cpuinfo, "stepping"));
+                 sysfs_field_number(cpuinfo, "cpu family", 10),
+                 sysfs_field_number(cpuinfo, "model", 10),
+                 sysfs_field_number(cpuinfo, "stepping", 10));
     } else if (pvr) {
         char *revision;
         unsigned long version = strtoul(pvr + strlen("(pvr "), &revision, 16);

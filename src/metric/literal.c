@@ -8,8 +8,6 @@
 
 #include <string.h>
 
-#define CPU_FOLDER "/sys/devices/system/cpu"
-
 /* Each of these gives a negative number if the machine does not say. */
 
 static double count_listed(const char *file)

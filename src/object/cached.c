@@ -1,7 +1,7 @@
 /* Which tables of names are kept in the cache, and under what names: the kernel's, and those from
  * a distribution's compressed debug files. Making them would take most of a small report's time. */
 #include "object/internal.h"
-#include "os/kernel.h"
+#include "os/sysfs.h"
 #include "os/trust.h"
 
 #include <zlib.h>
@@ -12,17 +12,11 @@ enum {
     LARGEST_CACHED_FILE = 16 << 20
 };
 
-static FILE *open_description(const char *path)
-{
-    int fd = kernel_open(path, 0);
-    return fd < 0 ? NULL : fdopen(fd, "r");
-}
-
 /* The names hold for one boot, while the same modules are at the same addresses. */
 static bool name_kernel_entry(struct cache_entry *entry)
 {
-    AUTO_FCLOSE FILE *boot = open_description("/proc/sys/kernel/random/boot_id");
-    AUTO_FCLOSE FILE *modules = open_description("/proc/modules");
+    AUTO_FCLOSE FILE *boot = sysfs_open("/proc/sys/kernel/random/boot_id");
+    AUTO_FCLOSE FILE *modules = sysfs_open("/proc/modules");
     char boot_id[40];
     if (!boot || fscanf(boot, "%39s", boot_id) != 1)
         return false;

@@ -48,7 +48,7 @@ int object_open_jit(struct object **result, pid_t pid, uid_t owner,
 {
     *result = NULL;
     char path[32];
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);
+    snprintf(path, sizeof path, JIT_MAP_PATH, pid);
     AUTO(guard_object) struct object *object = object_create(path, search);
     if (!object || !object_map_flat(object))
         return FAIL_MEMORY(error);

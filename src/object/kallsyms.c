@@ -1,7 +1,7 @@
 /* The running kernel's names. */
 #include "object/internal.h"
 
-#include "os/kernel.h"
+#include "os/sysfs.h"
 
 enum {
     /* kallsyms has no sizes. This keeps a module's last symbol from naming all that follows. */
@@ -24,12 +24,9 @@ static void kallsyms_close(struct kallsyms *kallsyms)
 
 static int kallsyms_open(struct kallsyms *kallsyms)
 {
-    AUTO_CLOSE int fd = kernel_open("/proc/kallsyms", 0);
-    TRY(fd);
-    kallsyms->file = fdopen(fd, "r");
+    kallsyms->file = sysfs_open("/proc/kallsyms");
     if (!kallsyms->file)
-        return -ENOMEM;
-    fd = -1;
+        return error_negative(-errno);
     setbuffer(kallsyms->file, kallsyms->buffer, sizeof kallsyms->buffer);
     return 0;
 }
@@ -89,7 +86,7 @@ int object_open_kernel(struct object **result, const struct build_id *expected, 
                     "the running kernel is not the one that was recorded (build ID %s)",
                     build_id_text(expected).text);
     TRY(check_addresses_shown(error));
-    AUTO(guard_object) struct object *object = object_create("[kernel.kallsyms]", NULL);
+    AUTO(guard_object) struct object *object = object_create(KERNEL_PATH, NULL);
     if (!object || !object_map_flat(object))
         return FAIL_MEMORY(error);
     object->build_id = running;

@@ -15,6 +15,9 @@
 #include <elfutils/libdw.h>
 #include <sys/types.h>
 
+#define KERNEL_PATH "[kernel.kallsyms]"
+#define JIT_MAP_PATH "/tmp/perf-%d.map" /* of the process with that number */
+
 struct object;
 
 /* Where to look for files. NULL or a zeroed one searches this machine only. */

@@ -10,8 +10,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define PMU_FOLDER "/sys/bus/event_source/devices"
-
 #ifndef CAP_PERFMON
 #define CAP_PERFMON 38 /* since Linux 5.8 */
 #endif
@@ -19,11 +17,6 @@
 enum {
     STATUS_SIZE = 16384 /* a long list of groups comes before the fields that we need */
 };
-
-static uint64_t status_number(const char *status, const char *key, int base)
-{
-    return strtoull(sysfs_field(status, key) ?: "0", NULL, base);
-}
 
 static bool is_in_user_namespace(void)
 {
@@ -59,13 +52,14 @@ struct access access_read(void)
 
     char status[STATUS_SIZE];
     sysfs_read(status, sizeof status, "/proc/thread-self/status");
-    uint64_t capabilities = access.is_in_user_namespace ? 0 : status_number(status, "CapEff", 16);
+    uint64_t capabilities =
+        access.is_in_user_namespace ? 0 : sysfs_field_number(status, "CapEff", 16);
     access.has_cap_perfmon = capabilities >> CAP_PERFMON & 1;
     access.has_cap_sys_admin = capabilities >> CAP_SYS_ADMIN & 1;
     access.has_cap_ipc_lock = capabilities >> CAP_IPC_LOCK & 1;
-    access.is_blocked_by_seccomp = access.has_perf_event &&
-                                   status_number(status, "Seccomp", 10) == SECCOMP_MODE_FILTER &&
-                                   is_call_intercepted();
+    access.is_blocked_by_seccomp =
+        access.has_perf_event && sysfs_field_number(status, "Seccomp", 10) == SECCOMP_MODE_FILTER &&
+        is_call_intercepted();
     return access;
 }
 
@@ -115,5 +109,5 @@ uid_t access_owner_of(pid_t tid)
 {
     char status[1024];
     sysfs_read(status, sizeof status, "/proc/%d/status", tid);
-    return sysfs_field(status, "Uid") ? (uid_t)status_number(status, "Uid", 10) : (uid_t)-1;
+    return sysfs_field(status, "Uid") ? (uid_t)sysfs_field_number(status, "Uid", 10) : (uid_t)-1;
 }

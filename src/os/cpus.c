@@ -57,12 +57,12 @@ static int read_list(struct cpus *cpus, const char *path, tly_error *error)
 
 int cpus_online(struct cpus *cpus, tly_error *error)
 {
-    return read_list(cpus, "/sys/devices/system/cpu/online", error);
+    return read_list(cpus, CPU_FOLDER "/online", error);
 }
 
 int cpus_present(struct cpus *cpus, tly_error *error)
 {
-    return read_list(cpus, "/sys/devices/system/cpu/present", error);
+    return read_list(cpus, CPU_FOLDER "/present", error);
 }
 
 void cpus_add(struct cpus *cpus, int cpu)

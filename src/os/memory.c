@@ -3,6 +3,7 @@
 #include "base/scope.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
@@ -10,7 +11,6 @@
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
 static struct memory_mapping parse_mapping(char *line)
 {
-    static const char deleted[] = " (deleted)";
     struct memory_mapping mapping = {.start = strtoull(line, &line, 16)};
     mapping.end = strtoull(line + 1, &line, 16);
     mapping.is_executable = line[3] == 'x';
@@ -20,8 +20,8 @@ static struct memory_mapping parse_mapping(char *line)
     mapping.device = makedev(major, minor);
     mapping.inode = strtoull(line, &line, 10);
     line += strspn(line, " ");
-    size_t length = strcspn(line, "\n"), mark = strlen(deleted);
-    mapping.is_deleted = length > mark && !strncmp(line + length - mark, deleted, mark);
+    size_t length = strcspn(line, "\n"), mark = strlen(DELETED_MARK);
+    mapping.is_deleted = length > mark && !strncmp(line + length - mark, DELETED_MARK, mark);
     line[mapping.is_deleted ? length - mark : length] = '\0';
     mapping.path = line;
     return mapping;
@@ -41,6 +41,14 @@ int memory_list_mappings(pid_t tid, mapping_visitor *visit, void *context)
         result = visit(&mapping, context);
     }
     return result;
+}
+
+struct mapped_file memory_mapped_file(pid_t tid, uint64_t start, uint64_t end)
+{
+    struct mapped_file file;
+    snprintf(file.path, sizeof file.path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, start,
+             end);
+    return file;
 }
 
 int memory_read_word(pid_t tid, uint64_t address, uint64_t *word)

@@ -5,6 +5,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* The kernel adds this to the path of a file that has lost its name. */
+#define DELETED_MARK " (deleted)"
+
 struct memory_mapping {
     uint64_t start, end, offset;
     uint64_t device, inode;
@@ -17,5 +20,12 @@ struct memory_mapping {
  */
 typedef int mapping_visitor(const struct memory_mapping *mapping, void *context);
 int memory_list_mappings(pid_t tid, mapping_visitor *visit, void *context);
+
+struct mapped_file {
+    char path[64];
+};
+
+/* Leads to the file that is mapped there, whatever has become of its name. It needs privilege. */
+struct mapped_file memory_mapped_file(pid_t tid, uint64_t start, uint64_t end);
 
 int memory_read_word(pid_t tid, uint64_t address, uint64_t *word);

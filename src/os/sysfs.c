@@ -57,6 +57,17 @@ bool sysfs_exists(const char *path, ...)
     return fd >= 0;
 }
 
+FILE *sysfs_open(const char *path, ...)
+{
+    AUTO_CLOSE int fd = OPEN_FORMATTED(path, 0);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (file)
+        fd = -1;
+    else if (fd < 0)
+        errno = -fd;
+    return file;
+}
+
 int sysfs_list(sysfs_visitor *visit, void *context, const char *path, ...)
 {
     AUTO_CLOSE int fd = OPEN_FORMATTED(path, O_DIRECTORY);
@@ -88,4 +99,9 @@ const char *sysfs_field(const char *text, const char *key)
             return colon + 1 + strspn(colon + 1, " \t");
     }
     return NULL;
+}
+
+uint64_t sysfs_field_number(const char *text, const char *key, int base)
+{
+    return strtoull(sysfs_field(text, key) ?: "0", NULL, base);
 }

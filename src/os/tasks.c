@@ -1,7 +1,6 @@
 #include "os/tasks.h"
 
 #include "base/scope.h"
-#include "os/kernel.h"
 #include "os/sysfs.h"
 
 #include <fcntl.h>
@@ -22,22 +21,12 @@ int task_list_threads(pid_t pid, id_list *threads)
 
 int task_list_children(pid_t pid, pid_t tid, id_list *children)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, tid);
-    AUTO_CLOSE int fd = kernel_open(path, 0);
-    TRY(fd);
-    AUTO_FCLOSE FILE *file = fdopen(fd, "r");
+    AUTO_FCLOSE FILE *file = sysfs_open("/proc/%d/task/%d/children", pid, tid);
     if (!file)
         return -errno;
-    fd = -1;
     for (char word[16]; fscanf(file, "%15s", word) == 1;)
         TRY(append_id(word, children));
     return 0;
-}
-
-static uint64_t number_in(const char *text, const char *key)
-{
-    return strtoull(sysfs_field(text, key) ?: "0", NULL, 10);
 }
 
 int task_read_status(pid_t tid, struct task_status *status)
@@ -45,12 +34,12 @@ int task_read_status(pid_t tid, struct task_status *status)
     char text[16384]; /* the lists of groups and CPUs come before the switches */
     TRY((int)sysfs_read(text, sizeof text, "/proc/%d/status", tid));
     *status = (struct task_status){
-        .pid = (pid_t)number_in(text, "Tgid"),
-        .parent = (pid_t)number_in(text, "PPid"),
-        .tracer = (pid_t)number_in(text, "TracerPid"),
+        .pid = (pid_t)sysfs_field_number(text, "Tgid", 10),
+        .parent = (pid_t)sysfs_field_number(text, "PPid", 10),
+        .tracer = (pid_t)sysfs_field_number(text, "TracerPid", 10),
         .is_dead = strspn(sysfs_field(text, "State") ?: "X", "ZX") > 0,
-        .context_switches = number_in(text, "voluntary_ctxt_switches") +
-                            number_in(text, "nonvoluntary_ctxt_switches"),
+        .context_switches = sysfs_field_number(text, "voluntary_ctxt_switches", 10) +
+                            sysfs_field_number(text, "nonvoluntary_ctxt_switches", 10),
     };
     return 0;
 }

@@ -26,3 +26,5 @@ struct usage usage_from_rusage(const struct rusage *rusage);
 /* Reads at least the fields whose bit is set in `wanted`. Returns 0 or a negative errno value. It
  * is safe in a signal handler if `tid` is the calling thread. */
 int usage_of_thread(pid_t tid, unsigned wanted, struct usage *usage);
+/* Its faults, and its times with those of the children that it has waited for. */
+int usage_of_process(pid_t pid, struct usage *usage);

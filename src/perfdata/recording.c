@@ -1,6 +1,7 @@
 #include "perfdata/recording.h"
 
 #include "base/scope.h"
+#include "object/object.h"
 
 enum {
     REMARK_LIMIT = 100

@@ -69,5 +69,3 @@ const struct recorded_tracepoint *recording_tracepoint(const struct recording *r
 /* A copy of the text, up to a NUL if it has one. NULL if memory ran out. */
 const char *recording_keep_text(struct recording *recording, struct cursor text);
 void recording_free(struct recording *recording);
-
-#define KERNEL_PATH "[kernel.kallsyms]"

@@ -1,5 +1,6 @@
 /* The records that put code at an address. */
 #include "base/text.h"
+#include "object/object.h"
 #include "profile/replay.h"
 
 #include <sys/mman.h>
@@ -112,7 +113,7 @@ static int play_user_mapping(struct replay *replay, struct mapping_record *decod
     char jit_map[32];
     bool is_generated = decoded->is_code && !decoded->id.size && has_no_file(decoded->path);
     if (is_generated) {
-        snprintf(jit_map, sizeof jit_map, "/tmp/perf-%d.map", decoded->pid);
+        snprintf(jit_map, sizeof jit_map, JIT_MAP_PATH, decoded->pid);
         decoded->path = jit_map;
         decoded->mapping.offset = decoded->mapping.start;
     }

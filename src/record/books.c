@@ -2,42 +2,30 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/sysfs.h"
+#include "os/usage.h"
 #include "sample/attribute.h"
 
-static uint64_t nanoseconds_of(struct timeval time)
+static void add_time(struct cpu_time *time, struct usage usage)
 {
-    return time.tv_sec * NS_PER_SECOND + time.tv_usec * NS_PER_US;
-}
-
-static void add_task_time(struct cpu_time *time, pid_t id, bool is_thread)
-{
-    enum {
-        USER_FIELD = 14, /* then the kernel's, and the same two for awaited children */
-        NAME_FIELD = 2
-    };
-    char text[1024];
-    ssize_t size = is_thread ? sysfs_read(text, sizeof text, "/proc/%d/task/%d/stat", id, id)
-                             : sysfs_read(text, sizeof text, "/proc/%d/stat", id);
-    char *at = size > 0 ? strrchr(text, ')') : NULL;
-    for (int field = NAME_FIELD; at && field < USER_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    uint64_t tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
-    for (int pair = 0; at && pair < 2 - is_thread; pair++) {
-        time->user_ns += strtoull(at, &at, 10) * tick_ns;
-        time->kernel_ns += strtoull(at, &at, 10) * tick_ns;
-    }
+    time->user_ns += usage.of[USAGE_USER_NS];
+    time->kernel_ns += usage.of[USAGE_SYSTEM_NS];
 }
 
 struct cpu_time books_read_cpu_time(const struct target *target)
 {
-    const struct launch *launch = &target->launch;
-    if (target->spec->kind == TARGET_COMMAND && launch->is_reaped)
-        return (struct cpu_time){nanoseconds_of(launch->usage.ru_utime),
-                                 nanoseconds_of(launch->usage.ru_stime)};
     struct cpu_time time = {0};
-    ARRAY_EACH (id, &target->ids)
-        add_task_time(&time, *id, target->spec->kind == TARGET_THREADS);
+    enum target_kind kind = target->spec->kind;
+    if (kind == TARGET_COMMAND && target->launch.is_reaped) {
+        add_time(&time, usage_from_rusage(&target->launch.usage));
+        return time;
+    }
+    ARRAY_EACH (id, &target->ids) {
+        struct usage usage;
+        int code = kind == TARGET_THREADS ? usage_of_thread(*id, 1U << USAGE_USER_NS, &usage)
+                                          : usage_of_process(*id, &usage);
+        if (!code)
+            add_time(&time, usage);
+    }
     return time;
 }
 

@@ -1,10 +1,10 @@
 #include "record/collector.h"
 
 #include "base/scope.h"
+#include "os/punctual.h"
 
 #include <malloc.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 
 enum {
     SHORTEST_INTERVAL_MS = 2,
@@ -72,25 +72,10 @@ static size_t drain(struct collector *collector)
     return size;
 }
 
-/* A higher priority needs privilege. A short time slice doesn't, and since Linux 6.12 it also
- * brings a thread to the CPU sooner. */
-static void ask_to_run_promptly(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline, period;
-    } request = {sizeof request, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100000};
-    syscall(SYS_sched_setattr, 0, &request, 0);
-    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-}
-
 static void *collect(void *context)
 {
     struct collector *collector = context;
-    ask_to_run_promptly();
+    punctual_insist();
     for (size_t queued = 0; !collector->is_stopping && !collector->failure;) {
         bool is_full = queued >= QUEUE_LIMIT;
         struct pollfd waits[] = {{collector->wake_fd, POLLIN, 0},

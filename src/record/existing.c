@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "object/object.h"
 #include "os/memory.h"
 #include "os/sysfs.h"
 
@@ -23,7 +24,7 @@ static int describe_mapping(const struct memory_mapping *found, void *context)
         return 0;
     char path[PATH_MAX + 16];
     snprintf(path, sizeof path, "%s%s", *found->path ? found->path : "//anon",
-             found->is_deleted ? " (deleted)" : "");
+             found->is_deleted ? DELETED_MARK : "");
     struct code_mapping mapping = {
         .origin = {survey->pid, survey->pid},
         .start = found->start,
@@ -103,7 +104,7 @@ int processes_describe_kernel(struct processes *processes)
 {
     char symbol[8] = "_text", path[32];
     uint64_t start = find_kernel_start(symbol);
-    snprintf(path, sizeof path, "[kernel.kallsyms]%s", symbol);
+    snprintf(path, sizeof path, KERNEL_PATH "%s", symbol);
     const struct code_mapping kernel = {
         .origin = {.pid = KERNEL_PID},
         .start = start,

@@ -1,31 +1,30 @@
 #include "record/processes.h"
 
 #include "base/scope.h"
+#include "os/memory.h"
 #include "record/snapshot.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <sys/mman.h>
 
-static const char deleted_mark[] = " (deleted)";
-
 static bool is_deleted(const char *path)
 {
-    size_t length = strlen(path), mark = strlen(deleted_mark);
-    return length > mark && !strcmp(path + length - mark, deleted_mark);
+    size_t length = strlen(path), mark = strlen(DELETED_MARK);
+    return length > mark && !strcmp(path + length - mark, DELETED_MARK);
 }
 
 /* A file that has lost its name can still be reached through the process that maps it. */
 static struct object *open_deleted(const struct code_mapping *mapping)
 {
-    char link[96], target[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/%u/exe", mapping->origin.pid);
-    if (readlink(link, target, sizeof target - 1) < 0 || !is_deleted(target) ||
-        strncmp(target, mapping->path, strlen(target) - strlen(deleted_mark)) != 0)
-        snprintf(link, sizeof link, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->origin.pid,
-                 mapping->start, mapping->start + mapping->size);
+    struct mapped_file link;
+    char target[PATH_MAX] = "";
+    snprintf(link.path, sizeof link.path, "/proc/%u/exe", mapping->origin.pid);
+    if (readlink(link.path, target, sizeof target - 1) < 0 || !is_deleted(target) ||
+        strncmp(target, mapping->path, strlen(target) - strlen(DELETED_MARK)) != 0)
+        link = memory_mapped_file((pid_t)mapping->origin.pid, mapping->start,
+                                  mapping->start + mapping->size);
     struct object *object;
-    object_open(&object, link, &mapping->build_id, NULL, NULL);
+    object_open(&object, link.path, &mapping->build_id, NULL, NULL);
     if (object && !object_rename(object, mapping->path))
         object_close(TAKE(object));
     return object;

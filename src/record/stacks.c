@@ -10,8 +10,8 @@ void stacks_init(struct stacks *stacks, enum call_graph call_graph, const struct
 {
     int64_t depth = 16;
     if (call_graph == CALL_GRAPH_BRANCH_RECORDS &&
-        sysfs_read_number(&depth, "/sys/bus/event_source/devices/cpu/caps/branches") < 0)
-        sysfs_read_number(&depth, "/sys/bus/event_source/devices/cpu_core/caps/branches");
+        sysfs_read_number(&depth, PMU_FOLDER "/cpu/caps/branches") < 0)
+        sysfs_read_number(&depth, PMU_FOLDER "/cpu_core/caps/branches");
     stacks->call_graph = call_graph;
     stacks->spaces = spaces;
     stacks->unwinder = (struct unwinder){.machine = THIS_ELF_MACHINE};

@@ -3,10 +3,10 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "os/clock.h"
+#include "os/signals.h"
 #include "sample/attribute.h"
 #include "target/guardian.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/eventfd.h>
@@ -26,9 +26,7 @@ static bool is_gated(const struct sampler *sampler)
 struct sampler_hold sampler_lock(struct sampler *sampler)
 {
     struct sampler_hold hold = {sampler};
-    sigset_t gate_signal;
-    sigemptyset(&gate_signal);
-    sigaddset(&gate_signal, GATE_SIGNAL);
+    sigset_t gate_signal = signals_only(GATE_SIGNAL);
     if (sampler->options.blocks && !sampler->target)
         pthread_sigmask(SIG_BLOCK, &gate_signal, &hold.signals);
     pthread_mutex_lock(&sampler->lock);
@@ -39,7 +37,7 @@ void sampler_unlock(const struct sampler_hold *hold)
 {
     pthread_mutex_unlock(&hold->sampler->lock);
     if (hold->sampler->options.blocks && !hold->sampler->target)
-        pthread_sigmask(SIG_SETMASK, &hold->signals, NULL);
+        signals_restore(&hold->signals);
 }
 
 /* Waiting for a drain */
@@ -141,11 +139,7 @@ int gate_prepare_event(const struct sampler *sampler, struct sampled_event *even
 
 static int aim_gate(const struct sampler *sampler, int fd, pid_t tid)
 {
-    struct f_owner_ex owner = {F_OWNER_TID, tid};
-    bool has_failed = fcntl(fd, F_SETOWN_EX, &owner) ||
-                      fcntl(fd, F_SETSIG, sampler->target ? SIGSTOP : GATE_SIGNAL) ||
-                      fcntl(fd, F_SETFL, O_ASYNC);
-    return has_failed ? -errno : 0;
+    return signals_send_from(fd, sampler->target ? SIGSTOP : GATE_SIGNAL, tid);
 }
 
 /* A second event can count for the gate only if it keeps exact step with the first. */

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/scope.h"
 #include "os/arch/resume.h"
+#include "os/signals.h"
 #include "os/sysfs.h"
 #include "os/tasks.h"
 
@@ -306,12 +307,8 @@ DEFINE_GUARD(guard_follower, struct follower *, follower_free)
 
 static int start_thread(struct follower *follower)
 {
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int code = pthread_create(&follower->thread, NULL, follow, follower);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return code;
+    AUTO(signals_restore) sigset_t mask = signals_block_all();
+    return pthread_create(&follower->thread, NULL, follow, follower);
 }
 
 int follower_start(struct follower **started, const pid_t *ids, size_t id_count,

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "os/signals.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -51,15 +52,11 @@ __attribute__((noreturn)) static void guard(const struct guardian *guardian, int
 /* With no signal at its end, the child stays out of the way of the program's own wait(). */
 static pid_t start_child(const struct guardian *guardian, int parent_fd)
 {
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    AUTO(signals_restore) sigset_t mask = signals_block_all();
     long pid = syscall(SYS_clone, 0, 0, 0, 0, 0);
     if (!pid)
         guard(guardian, parent_fd);
-    pid = pid < 0 ? -errno : pid;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return (pid_t)pid;
+    return pid < 0 ? -errno : (pid_t)pid;
 }
 
 int guardian_start(struct guardian **started, tly_error *error)

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/kernel.h"
+#include "os/sysfs.h"
 
 #include <sys/stat.h>
 
@@ -9,7 +10,7 @@
 static uint64_t life_of(int cpu)
 {
     char path[64];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology", cpu);
+    snprintf(path, sizeof path, CPU_FOLDER "/cpu%d/topology", cpu);
     AUTO_CLOSE int fd = kernel_open(path, 0);
     struct stat status;
     return fd < 0 || fstat(fd, &status) ? 0 : status.st_ino;

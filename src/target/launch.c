@@ -11,11 +11,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-enum {
-    EXIT_NOT_RUNNABLE = 126,
-    EXIT_NOT_FOUND = 127
-};
-
 /* In shared memory: a message would wake us, and cost the child a context switch. */
 struct launch_report {
     struct rusage before_exec;

@@ -8,6 +8,11 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+enum {
+    EXIT_NOT_RUNNABLE = 126,
+    EXIT_NOT_FOUND = 127
+};
+
 struct launch_options {
     const char *program;        /* run this in place of argv[0]; NULL searches PATH for argv[0] */
     char *const *set_variables; /* "NAME=value" to add to the environment, ending with NULL */

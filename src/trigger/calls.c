@@ -39,13 +39,13 @@ int calls_open_uprobe(const struct tracker *tracker, struct tracked_thread *thre
         !object_address_to_offset(module->file->object, place->address - module->bias, &offset))
         return -ENOENT;
     int64_t type;
-    TRY(sysfs_read_number(&type, "/sys/bus/event_source/devices/uprobe/type"));
+    TRY(sysfs_read_number(&type, PMU_FOLDER "/uprobe/type"));
     /* The target can make its paths lead elsewhere, but not this one. */
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/map_files/%llx-%llx", thread->tid,
-             (unsigned long long)module->start, (unsigned long long)module->end);
-    struct perf_event_attr attr = {
-        .type = type, .size = sizeof attr, .uprobe_path = (uintptr_t)path, .probe_offset = offset};
+    struct mapped_file file = memory_mapped_file(thread->tid, module->start, module->end);
+    struct perf_event_attr attr = {.type = type,
+                                   .size = sizeof attr,
+                                   .uprobe_path = (uintptr_t)file.path,
+                                   .probe_offset = offset};
     return open_counter(tracker, thread, place, &attr);
 }
 

@@ -3,7 +3,6 @@
 #include "base/scope.h"
 
 #include <gelf.h>
-#include <inttypes.h>
 #include <limits.h>
 
 struct file_location {
@@ -18,8 +17,8 @@ static bool locate_deleted(pid_t tid, const struct memory_mapping *mapping,
     snprintf(location->path, sizeof location->path, "/proc/%d/exe", tid);
     if (!stat(location->path, &location->status) && location->status.st_ino == mapping->inode)
         return true;
-    snprintf(location->path, sizeof location->path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
-             mapping->start, mapping->end);
+    snprintf(location->path, sizeof location->path, "%s",
+             memory_mapped_file(tid, mapping->start, mapping->end).path);
     return !stat(location->path, &location->status);
 }
 

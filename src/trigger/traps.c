@@ -2,8 +2,7 @@
 
 #include "base/error.h"
 #include "base/scope.h"
-
-#include <fcntl.h>
+#include "os/signals.h"
 
 static struct perf_event_attr trap_attr(struct breakpoint aim, bool is_disabled)
 {
@@ -28,9 +27,8 @@ static int open_trap(trap_set *traps, pid_t tid, struct breakpoint aim)
     struct perf_event_attr attr = trap_attr(aim, true);
     int fd = kernel_perf_open(&attr, tid, -1, -1, 0);
     TRY(fd);
-    bool is_wired = !fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) &&
-                    !fcntl(fd, F_SETSIG, SIGSTOP) && !fcntl(fd, F_SETFL, O_ASYNC);
-    int result = is_wired ? kernel_perf_ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) : -errno;
+    int result =
+        signals_send_from(fd, SIGSTOP, tid) ?: kernel_perf_ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     if (result < 0)
         kernel_perf_close(fd);
     else

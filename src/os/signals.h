@@ -1,0 +1,14 @@
+/* The calling thread's signal mask, and signals from descriptors. */
+#pragma once
+
+#include <signal.h>
+
+sigset_t signals_only(int number);
+
+/* Returns the earlier mask, for signals_restore, which suits AUTO. */
+sigset_t signals_block_all(void);
+void signals_restore(const sigset_t *earlier);
+
+/* Makes the descriptor send that signal to that thread whenever it has news. Returns 0 or -errno.
+ */
+int signals_send_from(int fd, int number, pid_t tid);
