@@ -9,7 +9,7 @@
 static int choose_kind(struct target_spec *spec, enum target_kind kind, tly_error *error)
 {
     /* A cgroup is counted on CPUs, so -a and -C go with -G. */
-    bool is_on_cpus = spec->kind >= TARGET_CPUS && kind >= TARGET_CPUS;
+    bool is_on_cpus = target_is_on_cpus(spec->kind) && target_is_on_cpus(kind);
     if (spec->kind != TARGET_COMMAND && spec->kind != kind && !is_on_cpus)
         return FAIL(error, EINVAL, "give one kind of target: -p, -t, or CPUs and a cgroup");
     spec->kind = MAX(spec->kind, kind);

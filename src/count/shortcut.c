@@ -29,11 +29,6 @@ static bool spans_core_types(const struct event *event)
     return event->parts.count > 1;
 }
 
-static bool is_cpu_time(const struct event *event)
-{
-    return event->meaning == EVENT_TASK_CLOCK || event->meaning == EVENT_CPU_CLOCK;
-}
-
 static bool changes_at_switches(const struct event *event)
 {
     return event->meaning == EVENT_CONTEXT_SWITCHES || event->meaning == EVENT_MIGRATIONS;
@@ -88,7 +83,7 @@ static void find_sentry(struct shortcut *shortcut)
         wants_sentry |= changes_at_switches(event);
         const struct slot *slot = counter ? slot_of(anchors, counter) : NULL;
         if (slot && !anchors->sentry && !slot->attr.sample_period && !slot->can_multiplex &&
-            (is_cpu_time(event) || changes_at_switches(event)))
+            (meaning_is_cpu_time(event->meaning) || changes_at_switches(event)))
             anchors->sentry = map_page(counter->fd);
     }
     if (wants_sentry && !anchors->sentry) {
@@ -215,7 +210,7 @@ static bool choose_kind(struct anchors *anchors, size_t index, const struct tall
         return true;
     if (!has_counter)
         return false;
-    if (anchors->sentry && is_cpu_time(event) &&
+    if (anchors->sentry && meaning_is_cpu_time(event->meaning) &&
         !slot_of(anchors, anchor->counter)->can_multiplex) {
         anchor->kind = ANCHOR_CPU_TIME;
         return true;
@@ -305,7 +300,7 @@ void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
         if (tallies[i].status != TLY_COUNTED || tallies[i].reading.raw >= floors[i])
             continue;
         tallies[i].reading.raw = floors[i];
-        if (!is_cpu_time(event_of(anchors, i))) {
+        if (!meaning_is_cpu_time(event_of(anchors, i)->meaning)) {
             counter_has_fallen(counter);
             tally_add_status(&tallies[i], TLY_INCONSISTENT, LOAD(counter->reason));
         }

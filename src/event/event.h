@@ -44,6 +44,11 @@ enum event_meaning {
     EVENT_PEAK_MEMORY,    /* max-rss, in bytes */
 };
 
+static inline bool meaning_is_cpu_time(enum event_meaning meaning)
+{
+    return meaning == EVENT_TASK_CLOCK || meaning == EVENT_CPU_CLOCK;
+}
+
 /* Since Ice Lake, Intel's top-down events are shares of one counter, which must lead their group.
  */
 enum topdown_role {
@@ -85,6 +90,16 @@ struct event {
     tly_status refusal;
     const char *reason;
 };
+
+static inline bool event_is_core(const struct event *event)
+{
+    return event->parts.count && event->parts.items->is_core;
+}
+
+static inline bool event_is_uncore(const struct event *event)
+{
+    return event->parts.count && event->parts.items->is_uncore;
+}
 
 /* A zeroed list is empty. It owns all that its events point to. */
 struct event_list {

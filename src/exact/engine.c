@@ -127,8 +127,6 @@ static int set_launch(struct exact_engine *engine, int segment, struct target_sp
     return 0;
 }
 
-DEFINE_GUARD(guard_engine, struct exact_engine *, exact_close)
-
 int exact_open(struct exact_engine **engine, const struct exact_options *options,
                struct target_spec *spec, tly_error *error)
 {

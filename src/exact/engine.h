@@ -2,6 +2,7 @@
  * target_open on, reading through exact/meter.h or exact/profile.h, and exact_close. */
 #pragma once
 
+#include "base/scope.h"
 #include "exact/protocol.h"
 #include "target/target.h"
 
@@ -26,6 +27,7 @@ int exact_check(tly_error *error);
 int exact_open(struct exact_engine **engine, const struct exact_options *options,
                struct target_spec *spec, tly_error *error);
 void exact_close(struct exact_engine *engine);
+DEFINE_GUARD(guard_engine, struct exact_engine *, exact_close)
 
 /* Says why the counts are void, if they are: something ran uncounted, or had to be stopped. */
 int exact_verdict(const struct exact_engine *engine, tly_error *error);

@@ -37,11 +37,6 @@ static const struct event *input_at(const struct grouping *grouping, size_t inpu
     return &grouping->binder->inputs.events.items[input];
 }
 
-static bool takes_core_counter(const struct event *event)
-{
-    return event->parts.count && event->parts.items->is_core;
-}
-
 static bool has_input(const input_set *set, size_t input)
 {
     ARRAY_EACH (member, set)
@@ -59,8 +54,7 @@ static int collect_counters(struct grouping *grouping, const struct bound_metric
                             input_set *set)
 {
     ARRAY_EACH (step, &bound->steps)
-        if (step->operation == OPERATION_NAME &&
-            takes_core_counter(input_at(grouping, step->event)))
+        if (step->operation == OPERATION_NAME && event_is_core(input_at(grouping, step->event)))
             TRY(add_input(grouping, set, step->event));
     return 0;
 }

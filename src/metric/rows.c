@@ -109,7 +109,7 @@ static bool compute_row(const struct metric *metric, const struct inputs *inputs
             continue;
         const struct row *input = input_row(inputs, step->event);
         note_input(row, input);
-        uses_cpu_time |= input->meaning == EVENT_TASK_CLOCK || input->meaning == EVENT_CPU_CLOCK;
+        uses_cpu_time |= meaning_is_cpu_time(input->meaning);
     }
     struct quantity result = results[metric->bound.result];
     /* The clocks always include kernel mode, so a user-mode count can't be set against one. */

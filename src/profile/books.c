@@ -11,9 +11,7 @@ enum {
 
 static bool counts_time(const struct perf_event_attr *attr, const char *name)
 {
-    enum event_meaning meaning = portable_meaning(attr);
-    return meaning == EVENT_TASK_CLOCK || meaning == EVENT_CPU_CLOCK ||
-           !strcmp(name, PERFS_OFF_CPU_EVENT);
+    return meaning_is_cpu_time(portable_meaning(attr)) || !strcmp(name, PERFS_OFF_CPU_EVENT);
 }
 
 static bool has_stacks(const struct perf_event_attr *attr)

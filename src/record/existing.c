@@ -70,7 +70,7 @@ int processes_describe_target(struct processes *processes, const struct target *
         struct sample_id child = {target->launch.pid, target->launch.pid};
         return processes_name_thread(processes, &child, basename(target->spec->argv[0]), 0);
     }
-    if (target->spec->kind >= TARGET_CPUS) {
+    if (target_is_on_cpus(target->spec->kind)) {
         TRY(processes_name_thread(processes, &(struct sample_id){0}, "swapper", 0));
         sysfs_list(describe_numbered, &survey, "/proc");
         return survey.failure;

@@ -132,7 +132,7 @@ static int remark_on_sharing(struct record_plan *plan, const struct event_list *
     const struct event *on_counters[PLAN_MOST_IN_GROUP];
     size_t count = 0;
     ARRAY_EACH (event, &list->events)
-        if (event->parts.count && event->parts.items->is_core && count < LENGTH_OF(on_counters))
+        if (event_is_core(event) && count < LENGTH_OF(on_counters))
             on_counters[count++] = event;
     int fits = probe_together(on_counters, count, error);
     if (fits)
@@ -158,8 +158,7 @@ static int add_events(struct record_plan *plan, const struct record_options *opt
 static int add_switch_samples(struct record_plan *plan, tly_error *error)
 {
     struct access access = access_read();
-    if (!access_allows(&access, PARANOID_FOR_KERNEL_MODE) || plan->sampler.blocks ||
-        plan->sampler.jitter > 0)
+    if (!access_allows(&access, PARANOID_FOR_KERNEL_MODE) || sampler_is_gated(&plan->sampler))
         return record_plan_remark(plan, error,
                                   "off-CPU time has no stacks: they need samples in the kernel");
     size_t from = plan->own_events.events.count;
@@ -204,7 +203,7 @@ static size_t power_of_two_within(size_t limit)
 
 static size_t wanted_ring_size(const struct record_plan *plan, int cpus)
 {
-    if (plan->sampler.blocks || plan->sampler.jitter > 0)
+    if (sampler_is_gated(&plan->sampler))
         return SMALLEST_RING_SIZE;
     size_t sample = plan->call_graph == CALL_GRAPH_UNWIND ? FULL_STACK_SIZE : PLAIN_SAMPLE_SIZE;
     size_t span = expected_rate(plan) * sample * RING_SPAN_MS / 1000;
@@ -282,7 +281,7 @@ static int plan_for_calls(struct record_plan *plan, const struct target *target,
     size_t count = 0;
     ARRAY_EACH (event, &plan->events)
         count += event->calls != NULL;
-    if (count && target->spec->kind >= TARGET_CPUS)
+    if (count && target_is_on_cpus(target->spec->kind))
         return FAIL(error, EINVAL,
                     "calls are sampled in a command, -p or -t, not on CPUs or cgroups");
     plan->sampler.is_per_thread = count > 0;
@@ -311,7 +310,8 @@ int record_plan_make(struct record_plan *plan, const struct record_options *opti
                                    trigger_options_by_thread(&options->triggers);
     plan->sampler.is_paused = trigger_options_hold(&options->triggers);
     ARRAY_EACH (event, &plan->events) /* an inherited group can't be read with its samples */
-        plan->sampler.is_per_thread |= event->is_only_read && target->spec->kind < TARGET_CPUS;
+        plan->sampler.is_per_thread |=
+            event->is_only_read && !target_is_on_cpus(target->spec->kind);
     TRY(choose_sizes(plan, options, target, error));
     ARRAY_EACH (event, &plan->events) {
         ask_for_stack(&event->attr, plan);

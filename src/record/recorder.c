@@ -83,7 +83,7 @@ static int remark_on_limits(struct recorder *recorder, tly_error *error)
     size_t pages = recorder->sampler.smallest_ring;
     if (plan->events.items->latitude.may_omit_kernel && recorder->opened.items->attr.exclude_kernel)
         TRY(record_plan_remark(plan, error, "only user mode was sampled: %s",
-                               plan->sampler.blocks || plan->sampler.jitter > 0
+                               sampler_is_gated(&plan->sampler)
                                    ? "a thread cannot be stopped in the kernel"
                                    : "the kernel needs root, or kernel.perf_event_paranoid at 1"));
     bool is_precise = false;

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "render/json.h"
 
 #include <string.h>
 
@@ -112,4 +113,9 @@ void caveat_print(void *context, const char *sentence)
 {
     text_write_printable(context, sentence);
     putc('\n', context);
+}
+
+void caveat_write_json(void *json, const char *sentence)
+{
+    json_string(json, NULL, sentence);
 }

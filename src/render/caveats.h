@@ -12,3 +12,5 @@ void caveats_visit(const struct profile *profile, const struct profile_event *ev
 
 /* A writer whose context is a FILE. */
 caveat_writer caveat_print;
+/* Adds the sentence to the open array of a struct json. */
+void caveat_write_json(void *json, const char *sentence);

@@ -24,7 +24,7 @@ static void write_part(FILE *out, const struct split *split, const char *separat
 static void write_value(FILE *out, const struct row *row, const char *separator)
 {
     const tly_count *count = &row->count;
-    bool is_clock = row->meaning == EVENT_TASK_CLOCK || row->meaning == EVENT_CPU_CLOCK;
+    bool is_clock = meaning_is_cpu_time(row->meaning);
     if (!status_has_value(count->status))
         fputs(count->status == TLY_UNSUPPORTED ? "<not supported>" : "<not counted>", out);
     else if (is_clock || count->scale != 1 || row->is_metric)

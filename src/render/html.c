@@ -88,16 +88,11 @@ static void write_moments(struct page *page, const struct profile_event *event)
     json_close_object(json);
 }
 
-static void write_note(void *json, const char *sentence)
-{
-    json_string(json, NULL, sentence);
-}
-
 static void write_baseline_note(void *json, const char *sentence)
 {
     char note[1024];
     snprintf(note, sizeof note, "In the baseline: %s", sentence);
-    write_note(json, note);
+    caveat_write_json(json, note);
 }
 
 static void write_event(struct page *page, const struct profile_event *event)
@@ -111,12 +106,12 @@ static void write_event(struct page *page, const struct profile_event *event)
     json_bool(json, "isExact", event->is_exact);
 
     json_open_array(json, "notes");
-    caveats_visit(page->profile, event, write_note, json);
+    caveats_visit(page->profile, event, caveat_write_json, json);
     if (!event->has_stacks)
-        write_note(json, "No callers were recorded, so the flame graph has one level.");
+        caveat_write_json(json, "No callers were recorded, so the flame graph has one level.");
     caveats_visit(page->baseline, before, write_baseline_note, json);
     if (page->baseline && !before)
-        write_note(json, "The baseline has no event of this name.");
+        caveat_write_json(json, "The baseline has no event of this name.");
     json_close_array(json);
 
     write_entries(json, "entries", event, &page->leaves);

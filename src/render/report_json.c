@@ -232,15 +232,10 @@ static int write_comparison(const struct writer *writer, const struct report *re
     return 0;
 }
 
-static void write_note(void *json, const char *sentence)
-{
-    json_string(json, NULL, sentence);
-}
-
 static void write_notes(struct json *json, const char *key, const struct profile *profile)
 {
     json_open_array(json, key);
-    caveats_visit(profile, NULL, write_note, json);
+    caveats_visit(profile, NULL, caveat_write_json, json);
     json_close_array(json);
 }
 

@@ -18,11 +18,6 @@ static const struct timespec own_thread_patience = {.tv_sec = 10};
 static struct sampler *_Atomic sampler_of_this_process;
 static atomic_uint running_handlers;
 
-static bool is_gated(const struct sampler *sampler)
-{
-    return sampler->options.blocks || sampler->options.jitter > 0;
-}
-
 struct sampler_hold sampler_lock(struct sampler *sampler)
 {
     struct sampler_hold hold = {sampler};
@@ -51,7 +46,7 @@ void gate_end_drain(struct sampler *sampler, uint32_t drain)
 {
     sampler->drains_ended = drain;
     sampler->is_drain_overdue = false;
-    if (is_gated(sampler))
+    if (sampler_is_gated(&sampler->options))
         wake_waiters(sampler);
 }
 
@@ -121,7 +116,7 @@ void gate_close(struct sampler *sampler)
 
 int gate_prepare_event(const struct sampler *sampler, struct sampled_event *event, tly_error *error)
 {
-    if (!is_gated(sampler))
+    if (!sampler_is_gated(&sampler->options))
         return 0;
     if (sampler->options.jitter > 0 && event->attr.freq)
         return FAIL(error, EINVAL, "jitter needs a fixed period for %s", event->name);
@@ -165,7 +160,7 @@ static int open_second_event(const struct perf_event_attr *sampled, uint64_t sam
 
 int gate_open(struct sampler *sampler, struct counter *counter, tly_error *error)
 {
-    if (!is_gated(sampler))
+    if (!sampler_is_gated(&sampler->options))
         return 0;
     if (!sampler->target)
         TRY(claim_signal(sampler, error));
@@ -241,7 +236,7 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
         if (channel->site.tid != former_tid || former_tid == task->tid)
             continue;
         channel->site.tid = task->tid;
-        if (is_gated(sampler))
+        if (sampler_is_gated(&sampler->options))
             aim_gate(sampler, channel->counters.items[0]->gate_fd, task->tid);
     }
     return 0;
@@ -261,7 +256,7 @@ static void following_ends(void *sampler)
 
 int gate_observe(struct sampler *sampler, struct target *target, tly_error *error)
 {
-    if (is_gated(sampler))
+    if (sampler_is_gated(&sampler->options))
         TRY(guardian_start(&sampler->guardian, error));
     const struct follow_observer observer = {task_began,     task_execed,    task_ended,
                                              signal_arrived, following_ends, sampler};

@@ -25,7 +25,7 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
 {
     memset(sampler, 0, offsetof(struct sampler, scratch));
     sampler->options = *options;
-    sampler->options.is_per_thread |= options->blocks || options->jitter > 0;
+    sampler->options.is_per_thread |= sampler_is_gated(options);
     sampler->smallest_ring = options->ring_pages;
     sampler->lockable_pages = access_lockable_bytes() / getpagesize();
     sampler->random = clock_now_ns();
@@ -311,7 +311,7 @@ static int attach_on_cpus(struct sampler *sampler, struct target *target, tly_er
 int sampler_attach(struct sampler *sampler, struct target *target, tly_error *error)
 {
     sampler->target = target;
-    if (sampler->options.is_per_thread && target->spec->kind >= TARGET_CPUS)
+    if (sampler->options.is_per_thread && target_is_on_cpus(target->spec->kind))
         return FAIL(
             error, EINVAL,
             "only a command, processes or threads can block, jitter or be sampled by function");

@@ -54,6 +54,12 @@ struct sampler_options {
     bool is_paused; /* no samples are taken until sampler_pause says so */
 };
 
+/* Whether threads are stopped after their samples; see gate.h. */
+static inline bool sampler_is_gated(const struct sampler_options *options)
+{
+    return options->blocks || options->jitter > 0;
+}
+
 struct sampler {
     struct sampler_options options;
     ARRAY(struct sampled_event) events;

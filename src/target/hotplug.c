@@ -18,7 +18,7 @@ static uint64_t life_of(int cpu)
 
 int hotplug_watch(struct hotplug *hotplug, const struct target *target, tly_error *error)
 {
-    if (target->spec->kind < TARGET_CPUS)
+    if (!target_is_on_cpus(target->spec->kind))
         return 0;
     struct cpus watched = target->spec->cpus;
     if (!cpus_count(&watched))

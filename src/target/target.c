@@ -14,7 +14,7 @@
 static int choose_cpus(struct target *target, tly_error *error)
 {
     /* A task's events may wait on a CPU that comes online later. */
-    if (target->spec->kind < TARGET_CPUS && !cpus_count(&target->spec->cpus))
+    if (!target_is_on_cpus(target->spec->kind) && !cpus_count(&target->spec->cpus))
         return cpus_present(&target->cpus, error);
     TRY(cpus_online(&target->cpus, error));
     CPUS_EACH (cpu, &target->spec->cpus)

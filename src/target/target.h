@@ -19,6 +19,12 @@ enum target_kind {
     TARGET_CGROUP,
 };
 
+/* The others are made of tasks. */
+static inline bool target_is_on_cpus(enum target_kind kind)
+{
+    return kind == TARGET_CPUS || kind == TARGET_CGROUP;
+}
+
 struct target_spec {
     enum target_kind kind;
     char *const *argv; /* with another kind, a command only says for how long; may be NULL */

@@ -76,7 +76,7 @@ void calls_switch(const struct tracked_thread *thread)
 
 static struct split split_of(struct tracker *tracker, struct tracked_thread *thread)
 {
-    if (tracker->split != SPLIT_THREAD && tracker->split != SPLIT_PROCESS)
+    if (!split_is_by_task(tracker->split))
         return SPLIT_OF(SPLIT_NONE);
     task_read_name(thread->tid, thread->name);
     return split_of_task(tracker->split, thread->process->pid, thread->tid,

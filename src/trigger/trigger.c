@@ -88,7 +88,7 @@ static int begin_tracking(struct triggers *triggers, struct target *target, tly_
     TRY(watch_names(watches, WATCH_FUNCTION, &options->functions, error));
     TRY(watch_names(watches, WATCH_START, &options->starts, error));
     TRY(watch_names(watches, WATCH_STOP, &options->stops, error));
-    bool has_tasks = target->spec->kind != TARGET_CPUS && target->spec->kind != TARGET_CGROUP;
+    bool has_tasks = !target_is_on_cpus(target->spec->kind);
     if (!has_tasks && (watches->count || options->children))
         return FAIL(error, EINVAL,
                     "--function, --start-at, --stop-at and --children need a command, -p or -t");

@@ -67,8 +67,7 @@ struct verdict verdict_of(struct tracker *tracker, const struct trigger_options 
 
 static bool sees_stops(const struct event *event, const struct tally *tally)
 {
-    if (event->meaning == EVENT_TASK_CLOCK || event->meaning == EVENT_CPU_CLOCK ||
-        event->meaning == EVENT_CONTEXT_SWITCHES)
+    if (meaning_is_cpu_time(event->meaning) || event->meaning == EVENT_CONTEXT_SWITCHES)
         return true;
     return event->source == TLY_SOURCE_HARDWARE && event->counts_kernel && !tally->is_user_only;
 }
@@ -90,7 +89,7 @@ void verdict_apply(const struct verdict *verdict, const struct event *event, str
         tally_add_status(tally, TLY_NOT_COUNTED,
                          "it comes from the scheduler's accounts, which triggers can't switch; use "
                          "task-clock, or run as root for context switches");
-    if (verdict->is_by_thread && event->parts.count && event->parts.items->is_uncore)
+    if (verdict->is_by_thread && event_is_uncore(event))
         tally_add_status(tally, TLY_NOT_COUNTED,
                          "it counts the whole machine, so it can't follow threads as --function "
                          "and --children do; use --start-at and --stop-at");

@@ -53,7 +53,6 @@ static int record(const struct settings *settings, struct target *target, struct
 }
 
 DEFINE_GUARD(guard_triggers, struct triggers *, triggers_close)
-DEFINE_GUARD(guard_engine, struct exact_engine *, exact_close)
 
 static int open_engine(struct exact_engine **engine, struct settings *settings, tly_error *error)
 {

@@ -96,7 +96,7 @@ static int check_settings(struct settings *settings, tly_error *error)
     bool is_by_task = settings->per_thread || settings->per_process;
     if (settings->per_thread + settings->per_process + settings->per_cpu > 1)
         return FAIL(error, EINVAL, "give one of --per-thread, --per-process and --per-cpu");
-    if (is_by_task && request->target.kind >= TARGET_CPUS)
+    if (is_by_task && target_is_on_cpus(request->target.kind))
         return FAIL(error, EINVAL, "--per-thread and --per-process need a command, -p or -t");
     if (settings->repeats && !request->target.argv)
         return FAIL(error, EINVAL, "-r needs a command to repeat");

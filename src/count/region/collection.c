@@ -54,7 +54,7 @@ static int finish_events(struct collection *collection, tly_error *error)
         return FAIL(error, E2BIG, "regions count at most %d events", OWN_THREAD_MOST_EVENTS);
     for (size_t i = 0; i < events->events.count; i++) {
         struct event *event = &events->events.items[i];
-        if (event->parts.count && event->parts.items->is_uncore)
+        if (event_is_uncore(event))
             leave_out(event, "it counts the whole machine, so a region has no share in it");
         collection->each[i].is_predictable = collection->is_exact ||
                                              event->meaning == EVENT_INSTRUCTIONS ||

@@ -154,7 +154,7 @@ static int add_entry(struct reader *reader, uint32_t place)
     if (total < 0)
         return -ENOMEM;
     add_to_part(reader, &reader->parts.items[total], region, thread);
-    if (reader->split != SPLIT_THREAD && reader->split != SPLIT_PROCESS)
+    if (!split_is_by_task(reader->split))
         return 0;
 
     const char *name =
