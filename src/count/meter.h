@@ -77,13 +77,13 @@ static inline bool split_is_by_task(enum split_kind kind)
     return kind == SPLIT_THREAD || kind == SPLIT_PROCESS;
 }
 
-/* The part that a thread belongs to, in a split by thread or by process. */
 /* Whether this thread's name is that of its part. */
 static inline bool split_takes_name(enum split_kind kind, int pid, int tid)
 {
     return kind == SPLIT_THREAD || (kind == SPLIT_PROCESS && tid == pid);
 }
 
+/* The part that a thread belongs to, in a split by thread or by process. */
 static inline struct split split_of_task(enum split_kind kind, int pid, int tid, const char *name)
 {
     struct split split = SPLIT_OF(kind);

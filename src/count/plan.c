@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-bool slot_is_hardware(const struct plan *plan, const struct slot *slot)
+static bool slot_is_hardware(const struct plan *plan, const struct slot *slot)
 {
     return plan->events->events.items[slot->event].source == TLY_SOURCE_HARDWARE;
 }

@@ -60,7 +60,6 @@ bool plan_was_refused(const struct plan *plan, size_t event);
 /* Appends to a reason, which may be NULL. The result lives as long as the plan. */
 void plan_add_note(struct plan *plan, const char **reason, const char *note);
 
-bool slot_is_hardware(const struct plan *plan, const struct slot *slot);
 bool slots_share_cpus(const struct slot *a, const struct slot *b);
 /* Where to see whether it opens: the calling thread, or a CPU if it counts no thread. */
 struct target_site slot_trial_site(const struct slot *slot);

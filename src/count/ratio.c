@@ -9,7 +9,7 @@ size_t rows_of_part(const row_list *rows, size_t first)
     for (; end < rows->count; end++) {
         const struct split *b = &rows->items[end].split;
         if (a->kind != b->kind || a->pid != b->pid || a->tid != b->tid || a->cpu != b->cpu ||
-            a->rank != b->rank || strcmp(a->region ?: "", b->region ?: "") != 0 ||
+            strcmp(a->region ?: "", b->region ?: "") != 0 ||
             strcmp(a->cgroup ?: "", b->cgroup ?: "") != 0)
             break;
     }

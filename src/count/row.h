@@ -17,19 +17,17 @@ enum split_kind {
     SPLIT_CPU,
     SPLIT_CGROUP,
     SPLIT_REGION,
-    SPLIT_RANK,
 };
 
 /* A part of the target. Fields that don't apply are -1 or NULL. */
 struct split {
     enum split_kind kind;
-    int pid, tid, cpu, rank;
+    int pid, tid, cpu;
     const char *command; /* a thread's or process's name */
     const char *cgroup, *region;
 };
 
-#define SPLIT_OF(split_kind)                                                                       \
-    ((struct split){.kind = (split_kind), .pid = -1, .tid = -1, .cpu = -1, .rank = -1})
+#define SPLIT_OF(split_kind) ((struct split){.kind = (split_kind), .pid = -1, .tid = -1, .cpu = -1})
 
 /* Over a region's calls, repeats or ranks, in the row's unit. Absent if n is 0. */
 struct spread {

@@ -77,8 +77,6 @@ static void print_heading(FILE *out, const struct split *split, struct table_sty
         fputs(split->region ? " region " : " cgroup ", out);
         text_write_printable(out, split->region ?: split->cgroup);
     }
-    if (split->rank >= 0)
-        fprintf(out, " rank %d", split->rank);
     if (split->cpu >= 0)
         fprintf(out, " CPU %d", split->cpu);
     if (split->tid >= 0 || split->pid >= 0)

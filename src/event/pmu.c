@@ -148,7 +148,8 @@ bool pmu_format(const struct pmu *pmu, const char *term, struct format *format)
            format_parse(format, text);
 }
 
-bool pmu_file_is_alias(const char *file)
+/* False for the files beside an alias, such as NAME.scale. */
+static bool pmu_file_is_alias(const char *file)
 {
     const char *suffix = strrchr(file, '.') ?: "";
     return strcmp(suffix, ".scale") != 0 && strcmp(suffix, ".unit") != 0 &&

@@ -40,5 +40,3 @@ struct pmu_alias {
 };
 
 bool pmu_alias(const struct pmu *pmu, const char *name, struct pmu_alias *alias);
-/* False for the files beside an alias, such as NAME.scale. */
-bool pmu_file_is_alias(const char *file);

@@ -33,7 +33,8 @@ struct scope {
 static int bind_metric(struct binding *binding, enum shelf shelf,
                        const struct metric_definition *metric);
 
-int binder_add_input(struct binder *binder, const char *name, tly_error *error)
+/* The event's place in `inputs`, to which it is added if it is new. */
+static int binder_add_input(struct binder *binder, const char *name, tly_error *error)
 {
     struct event_list *inputs = &binder->inputs;
     size_t count = inputs->events.count;

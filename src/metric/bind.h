@@ -23,6 +23,3 @@ struct binder {
  * that the metric needs. The caller frees the steps in any case. */
 int binder_bind(struct binder *binder, enum shelf shelf, const struct metric_definition *metric,
                 struct bound_metric *bound, tly_error *error);
-
-/* The event's place in `inputs`, to which it is added if it is new. */
-int binder_add_input(struct binder *binder, const char *name, tly_error *error);

@@ -18,6 +18,14 @@ static int identify(struct elf_file *file)
     return 0;
 }
 
+static int elf_file_map(struct elf_file *file, int fd)
+{
+    elf_version(EV_CURRENT);
+    *file = (struct elf_file){.elf = elf_begin(fd, ELF_C_READ_MMAP, NULL)};
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    return identify(file);
+}
+
 int elf_file_open(struct elf_file *file, const char *path)
 {
     struct stat status;
@@ -26,14 +34,6 @@ int elf_file_open(struct elf_file *file, const char *path)
     TRY(elf_file_map(file, fd));
     file->owner = status.st_uid;
     return 0;
-}
-
-int elf_file_map(struct elf_file *file, int fd)
-{
-    elf_version(EV_CURRENT);
-    *file = (struct elf_file){.elf = elf_begin(fd, ELF_C_READ_MMAP, NULL)};
-    elf_cntl(file->elf, ELF_C_FDDONE);
-    return identify(file);
 }
 
 int elf_file_adopt(struct elf_file *file, void *image, size_t size)

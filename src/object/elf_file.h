@@ -17,7 +17,6 @@ struct elf_file {
 
 /* These return 0 or -errno, and -ENOEXEC for what is not ELF. */
 int elf_file_open(struct elf_file *file, const char *path);
-int elf_file_map(struct elf_file *file, int fd);
 /* Takes over `image`, which came from malloc, whatever it returns. */
 int elf_file_adopt(struct elf_file *file, void *image, size_t size);
 void elf_file_close(struct elf_file *file);

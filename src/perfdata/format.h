@@ -26,27 +26,18 @@ enum {
     PERFDATA_MISC_BUILD_ID_SIZE = 1 << 15, /* a perfdata_build_id has its `size` */
 };
 
-/* Records that the recorder adds to the kernel's. They have no sample_id. */
+/* Records that a recorder adds to the kernel's. They have no sample_id. Those between are skipped.
+ */
 enum perfdata_record_type {
     PERFDATA_RECORD_ATTR = 64,         /* an attribute, then its IDs */
     PERFDATA_RECORD_EVENT_TYPE = 65,   /* obsolete, so it carries our notes */
     PERFDATA_RECORD_TRACING_DATA = 66, /* u32 size; that many bytes follow the record */
     PERFDATA_RECORD_BUILD_ID = 67,
     PERFDATA_RECORD_FINISHED_ROUND = 68, /* nothing after the next is older than all before this */
-    PERFDATA_RECORD_ID_INDEX = 69,
-    PERFDATA_RECORD_AUXTRACE_INFO = 70,
-    PERFDATA_RECORD_AUXTRACE = 71, /* u64 size first; that many bytes follow the record */
-    PERFDATA_RECORD_AUXTRACE_ERROR = 72,
-    PERFDATA_RECORD_THREAD_MAP = 73,
-    PERFDATA_RECORD_CPU_MAP = 74,
-    PERFDATA_RECORD_STAT_CONFIG = 75,
-    PERFDATA_RECORD_STAT = 76,
-    PERFDATA_RECORD_STAT_ROUND = 77,
+    PERFDATA_RECORD_AUXTRACE = 71,       /* u64 size first; that many bytes follow the record */
     PERFDATA_RECORD_EVENT_UPDATE = 78,
-    PERFDATA_RECORD_TIME_CONV = 79,
-    PERFDATA_RECORD_FEATURE = 80,    /* u64 feature, then its contents */
-    PERFDATA_RECORD_COMPRESSED = 81, /* the next piece of one zstd stream of records */
-    PERFDATA_RECORD_FINISHED_INIT = 82,
+    PERFDATA_RECORD_FEATURE = 80,     /* u64 feature, then its contents */
+    PERFDATA_RECORD_COMPRESSED = 81,  /* the next piece of one zstd stream of records */
     PERFDATA_RECORD_COMPRESSED2 = 83, /* the same after a u64 size, and padded */
 };
 
@@ -58,18 +49,11 @@ enum perfdata_feature {
     PERFDATA_FEATURE_OS_RELEASE = 4,
     PERFDATA_FEATURE_VERSION = 5,
     PERFDATA_FEATURE_ARCH = 6,
-    PERFDATA_FEATURE_CPU_COUNT = 7, /* u32 configured, u32 online */
-    PERFDATA_FEATURE_CPU_DESCRIPTION = 8,
-    PERFDATA_FEATURE_CPU_ID = 9,
-    PERFDATA_FEATURE_TOTAL_MEMORY = 10,
+    PERFDATA_FEATURE_CPU_COUNT = 7,     /* u32 configured, u32 online */
     PERFDATA_FEATURE_COMMAND_LINE = 11, /* u32 count, strings */
     /* u32 count, u32 attribute size; for each an attribute, u32 ID count, its name and u64 IDs */
     PERFDATA_FEATURE_EVENT_DESCRIPTIONS = 12,
-    PERFDATA_FEATURE_CPU_TOPOLOGY = 13,
-    PERFDATA_FEATURE_NUMA_TOPOLOGY = 14,
     PERFDATA_FEATURE_BRANCH_STACK = 15, /* empty */
-    PERFDATA_FEATURE_PMU_MAPPINGS = 16, /* u32 count; for each a u32 type and a name */
-    PERFDATA_FEATURE_GROUPS = 17,       /* u32 count; for each a name, u32 leader and u32 size */
     PERFDATA_FEATURE_COMPRESSED = 27,   /* perfdata_compression */
     PERFDATA_FEATURE_LIMIT = 32,        /* in a stream, this "feature" ends the features */
 };

@@ -29,7 +29,7 @@ static void output_cursor(struct output *output, const struct cursor *cursor)
     output_bytes(output, cursor->at, cursor_left(cursor));
 }
 
-int output_end(struct output *output, size_t event)
+static int output_end(struct output *output, size_t event)
 {
     if (output->size > RECORD_SIZE_LIMIT)
         return FAIL(output->error, E2BIG, "a record of %zu bytes is too large for the file",

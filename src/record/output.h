@@ -39,8 +39,7 @@ static inline void output_u32_pair(struct output *output, uint32_t first, uint32
 /* With its NUL, and padding. */
 void output_string(struct output *output, const char *text);
 
-/* Each of these sends the record that has been built. */
-int output_end(struct output *output, size_t event);
+/* Sends the record that has been built. */
 /* For the kernel's records other than samples, which end with a sample_id. */
 int output_end_with_origin(struct output *output, size_t event, const struct sample_id *origin);
 

@@ -84,7 +84,7 @@ static struct fields fields_of(const struct row *row)
         whole_field("cpu", split->cpu >= 0, split->cpu),
         text_field("cgroup", split->cgroup),
         text_field("region", split->region),
-        whole_field("rank", split->rank >= 0, split->rank),
+        {"rank", ABSENT}, /* holds its column; a file's rank is in its JSON header */
         whole_field("n", row->spread.n, row->spread.n),
         real_field("min", has_spread, row->spread.min),
         real_field("max", has_spread, row->spread.max),

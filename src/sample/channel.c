@@ -121,7 +121,7 @@ int channel_map(struct sampler *sampler, struct channel *channel, size_t pages)
     return 0;
 }
 
-void channel_unmap(struct sampler *sampler, struct channel *channel)
+static void channel_unmap(struct sampler *sampler, struct channel *channel)
 {
     if (!channel->ring.page)
         return;

@@ -59,7 +59,6 @@ int channel_open_group(struct sampler *sampler, struct channel *channel, size_t 
                        const struct target_site *site, tly_error *error);
 /* Maps the ring, sends every counter's records to it and makes it wake the poller. */
 int channel_map(struct sampler *sampler, struct channel *channel, size_t pages);
-void channel_unmap(struct sampler *sampler, struct channel *channel);
 int channel_switch(const struct sampler *sampler, const struct channel *channel, bool is_enabled);
 void channel_balance(struct sampler *sampler, struct channel *channel);
 void channels_balance(struct sampler *sampler);
