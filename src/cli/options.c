@@ -1,3 +1,4 @@
+/* Parsing a command line, and printing help, from a command's tables. */
 #include "base/nearest.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -6,79 +7,6 @@
 
 #include <getopt.h>
 #include <string.h>
-
-int option_flag(void *field, const char *argument, tly_error *error)
-{
-    (void)argument, (void)error;
-    *(bool *)field = true;
-    return 0;
-}
-
-int option_text(void *field, const char *argument, tly_error *error)
-{
-    (void)error;
-    *(const char **)field = argument;
-    return 0;
-}
-
-int option_texts(void *field, const char *argument, tly_error *error)
-{
-    return ARRAY_PUSH((text_list *)field, argument) ? 0 : FAIL_MEMORY(error);
-}
-
-int option_count(void *field, const char *argument, tly_error *error)
-{
-    if (!text_to_u64(argument, field) || !*(uint64_t *)field)
-        return FAIL(error, EINVAL, "'%s' is not a whole number above 0", argument);
-    return 0;
-}
-
-int option_number(void *field, const char *argument, tly_error *error)
-{
-    if (!text_to_double(argument, field) || *(double *)field < 0)
-        return FAIL(error, EINVAL, "'%s' is not a number of 0 or more, such as 2.5", argument);
-    return 0;
-}
-
-int option_percent(void *field, const char *argument, tly_error *error)
-{
-    size_t length = strlen(argument);
-    AUTO_FREE char *number = strndup(argument, length - (length && argument[length - 1] == '%'));
-    return number ? option_number(field, number, error) : FAIL_MEMORY(error);
-}
-
-int option_ignored(void *field, const char *argument, tly_error *error)
-{
-    (void)field, (void)argument, (void)error;
-    return 0;
-}
-
-static size_t count_among(const char *choices, const char *list, size_t *items)
-{
-    size_t found = 0;
-    for (size_t length; *list; list += length + (list[length] == ','), ++*items) {
-        length = strcspn(list, ",");
-        found += text_place_in(choices, '|', list, length) >= 0;
-    }
-    return found;
-}
-
-bool option_list_has(const char *list, const char *choices)
-{
-    return count_among(choices, list, &(size_t){0});
-}
-
-bool option_list_has_only(const char *list, const char *choices)
-{
-    size_t items = 0, found = count_among(choices, list, &items);
-    return found == items;
-}
-
-int option_choice(const char *choices, const char *argument, tly_error *error)
-{
-    int place = text_place_in(choices, '|', argument, strlen(argument));
-    return place >= 0 ? place : FAIL(error, EINVAL, "'%s' is not one of %s", argument, choices);
-}
 
 enum {
     MOST_OPTIONS = 96,

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/progress.h"
 #include "os/clock.h"
 #include "os/output_file.h"
 #include "render/annotate.h"

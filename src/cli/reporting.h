@@ -24,7 +24,7 @@ struct reporting {
     bool tree, inverted, all, periods, shows_samples;
     uint64_t limit;
     double least_percent;
-    struct reading reading;
+    struct reading_settings reading;
 };
 
 /* Over a struct reporting. */

@@ -2,20 +2,6 @@
 
 #include <string.h>
 
-size_t rows_of_part(const row_list *rows, size_t first)
-{
-    const struct split *a = &rows->items[first].split;
-    size_t end = first + 1;
-    for (; end < rows->count; end++) {
-        const struct split *b = &rows->items[end].split;
-        if (a->kind != b->kind || a->pid != b->pid || a->tid != b->tid || a->cpu != b->cpu ||
-            strcmp(a->region ?: "", b->region ?: "") != 0 ||
-            strcmp(a->cgroup ?: "", b->cgroup ?: "") != 0)
-            break;
-    }
-    return end - first;
-}
-
 static const struct rule {
     enum event_meaning of, per;
     double factor;

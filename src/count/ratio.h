@@ -9,9 +9,6 @@ struct ratio {
     bool is_estimated;
 };
 
-/* How many of the rows from `first` on are about the same part of the target. */
-size_t rows_of_part(const row_list *rows, size_t first);
-
 /* `part` holds `row` and the other rows of its part. `elapsed_ns` may be 0. */
 struct ratio ratio_of(const struct row *row, const struct row *part, size_t part_size,
                       uint64_t elapsed_ns);

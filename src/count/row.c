@@ -1,5 +1,7 @@
 #include "count/row.h"
 
+#include <string.h>
+
 static double bound_of(const struct row *row, uint64_t whole, double real)
 {
     if (row->count.status != TLY_ESTIMATED)
@@ -45,4 +47,18 @@ double row_imbalance(const struct row *row)
     if (!spread->is_over_ranks || !status_has_value(row->count.status) || row_value(row) <= 0)
         return 0;
     return spread->max * (spread->is_of_mean ? 1 : (double)spread->n) / row_value(row);
+}
+
+size_t rows_of_part(const row_list *rows, size_t first)
+{
+    const struct split *a = &rows->items[first].split;
+    size_t end = first + 1;
+    for (; end < rows->count; end++) {
+        const struct split *b = &rows->items[end].split;
+        if (a->kind != b->kind || a->pid != b->pid || a->tid != b->tid || a->cpu != b->cpu ||
+            strcmp(a->region ?: "", b->region ?: "") != 0 ||
+            strcmp(a->cgroup ?: "", b->cgroup ?: "") != 0)
+            break;
+    }
+    return end - first;
 }

@@ -102,3 +102,6 @@ ssize_t row_number(struct intern *keys, const struct row *row, intptr_t repeat);
 
 /* The maximum over the mean, of a row over ranks; 0 if there is none. */
 double row_imbalance(const struct row *row);
+
+/* How many of the rows from `first` on are about the same part of the target. */
+size_t rows_of_part(const row_list *rows, size_t first);

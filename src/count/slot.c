@@ -1,7 +1,7 @@
 /* Opening one slot, with as much of what was asked as the kernel allows. */
 #include "count/plan.h"
+#include "event/attribute.h"
 #include "event/negotiation.h"
-#include "event/traits.h"
 #include "os/limits.h"
 
 static int open_attribute(const struct plan *plan, struct perf_event_attr attr,

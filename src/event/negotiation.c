@@ -1,7 +1,7 @@
 #include "event/negotiation.h"
 
+#include "event/attribute.h"
 #include "event/pmu.h"
-#include "event/traits.h"
 #include "os/sysfs.h"
 
 enum {

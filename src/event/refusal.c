@@ -1,9 +1,9 @@
 /* No text here names the event, so that events refused for one cause share one line. */
 #include "event/refusal.h"
 
+#include "event/attribute.h"
 #include "event/negotiation.h"
 #include "event/pmu.h"
-#include "event/traits.h"
 #include "os/access.h"
 #include "os/arch/hypervisor.h"
 #include "os/sysfs.h"

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "os/clock.h"
 #include "os/sysfs.h"
+#include "os/trust.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "os/trust.h"
+#include "os/place.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* From an event's name to the attribute that samples it. */
 #pragma once
 
-#include "event/traits.h"
+#include "event/attribute.h"
 #include "sample/sampler.h"
 
 enum {

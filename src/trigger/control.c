@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/trust.h"
+#include "os/place.h"
 
 #include <fcntl.h>
 #include <limits.h>

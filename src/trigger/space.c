@@ -1,6 +1,7 @@
 #include "trigger/space.h"
 
 #include "base/scope.h"
+#include "os/trust.h"
 
 #include <linux/hw_breakpoint.h>
 #include <string.h>
@@ -37,8 +38,7 @@ static int add_module(struct scan *scan, const struct memory_mapping *mapping)
         return 0;
     const struct module *known = same_module(scan->known, &module);
     module.is_late = known ? known->is_late : scan->known->has_libraries;
-    module.is_program = module.file->status.st_ino == scan->program.st_ino &&
-                        module.file->status.st_dev == scan->program.st_dev;
+    module.is_program = is_same_file(&module.file->status, &scan->program);
     scan->found.has_libraries |= !module.is_program && !module.file->is_loader;
     return ARRAY_PUSH(&scan->found.modules, module) ? 0 : FAIL_MEMORY(scan->error);
 }

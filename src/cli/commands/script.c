@@ -1,6 +1,7 @@
 #include "render/script.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/progress.h"
 #include "cli/reading.h"
 #include "os/output_file.h"
 
@@ -9,7 +10,7 @@
 struct settings {
     const char *input, *output;
     struct script_fields fields;
-    struct reading reading;
+    struct reading_settings reading;
 };
 
 /* As in perf, a plain name replaces the usual fields, and +NAME or -NAME changes them. */

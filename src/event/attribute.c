@@ -1,4 +1,4 @@
-#include "event/traits.h"
+#include "event/attribute.h"
 
 static bool is_software(const struct perf_event_attr *attr, uint64_t config)
 {

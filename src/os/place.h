@@ -1,0 +1,25 @@
+/* Following a path one name at a time, past no link that another user could have planted; see
+ * docs/security.md. */
+#pragma once
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* Where a path leads, held so that nobody can redirect it afterwards. */
+struct place {
+    int folder;
+    char name[NAME_MAX + 1];
+    int file;           /* an O_PATH descriptor of what is there, or -1 */
+    struct stat status; /* of that; zeroed if there is none */
+    bool is_descriptor; /* it was reached as /dev/fd/N is, so `name` is not its own */
+};
+
+/* Refuses a link that leads another user's way out of their own files, and another user's named
+ * pipe. The error's message leaves the path out. Whatever it returns, call place_close. */
+int place_find(struct place *place, const char *path, tly_error *error);
+/* Opens what was found, and nothing that has taken its name since. Gives -errno on failure. */
+int place_open(const struct place *place, int flags);
+void place_close(struct place *place);
