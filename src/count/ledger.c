@@ -4,8 +4,6 @@
 #include "count/bounds.h"
 #include "count/estimate.h"
 
-#include <string.h>
-
 /* The entries of a part, which is added if it is new; NULL if memory ran out. */
 static struct ledger_entry *entries_of(struct ledger *ledger, const struct split *split)
 {

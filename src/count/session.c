@@ -8,8 +8,6 @@
 #include "count/table.h"
 #include "event/lookup.h"
 
-#include <string.h>
-
 static const tly_error no_memory = {-ENOMEM, "out of memory", ""};
 
 const tly_error *tly_session_error(const tly_session *session)

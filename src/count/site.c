@@ -2,8 +2,6 @@
 
 #include "base/scope.h"
 
-#include <string.h>
-
 static bool belongs_on(const struct site *site, const struct slot *slot)
 {
     return slot->part->is_uncore == site->is_uncore &&

@@ -1,7 +1,6 @@
 #include "event/negotiation.h"
 
 #include "event/attribute.h"
-#include "event/pmu.h"
 #include "os/sysfs.h"
 
 enum {

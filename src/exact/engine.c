@@ -5,7 +5,6 @@
 
 #include <string.h>
 #include <sys/personality.h>
-#include <sys/stat.h>
 
 #define TRANSLATOR_NAME "tallyho-translator"
 

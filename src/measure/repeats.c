@@ -1,7 +1,6 @@
 #include "measure/repeats.h"
 
 #include <math.h>
-#include <string.h>
 
 static struct repeated_row *find_or_add(struct repeats *repeats, struct row row)
 {

@@ -4,8 +4,6 @@
 #include "count/plan.h"
 #include "count/probe.h"
 
-#include <string.h>
-
 /* Places in the binder's inputs. */
 typedef ARRAY(size_t) input_set;
 

@@ -1,6 +1,5 @@
 /* Computing metrics from one reading's rows. */
 #include "base/scope.h"
-#include "count/ratio.h"
 #include "metric/metric.h"
 #include "metric/quantity.h"
 

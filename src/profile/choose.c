@@ -1,5 +1,4 @@
 /* Which of a profile's events to show. */
-#include "base/text.h"
 #include "profile/filter.h"
 #include "profile/load.h"
 

@@ -3,8 +3,6 @@
 #include "base/intern.h"
 #include "base/scope.h"
 
-#include <string.h>
-
 int record_file_open(struct record_file *file, const char *path, tly_error *error)
 {
     *file = (struct record_file){0};

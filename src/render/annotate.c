@@ -2,7 +2,6 @@
 
 #include "base/nearest.h"
 #include "base/scope.h"
-#include "base/text.h"
 #include "profile/filter.h"
 #include "render/caveats.h"
 #include "render/listing.h"

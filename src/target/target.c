@@ -5,7 +5,6 @@
 #include "target/cgroup.h"
 #include "target/interrupt.h"
 
-#include <string.h>
 #include <sys/syscall.h>
 
 /* How often to look for the end of a task that has no descriptor to poll, such as a thread. */

@@ -8,7 +8,6 @@
 #include "target/interrupt.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     EXIT_PAST_LIMIT = 1,

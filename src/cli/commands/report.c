@@ -1,8 +1,6 @@
 #include "base/scope.h"
 #include "cli/reporting.h"
 
-#include <string.h>
-
 #define SORTS "function|total|object|thread|process|line"
 
 /* perf takes a list of keys, and its rows are as fine as the finest of them. */
