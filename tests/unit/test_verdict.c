@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "compare/shift.h"
 #include "compare/verdict.h"
+#include "render/comparison.h"
 
 #include <math.h>
 
@@ -101,6 +102,35 @@ static void a_baseline_that_repeated_exactly_judges_a_few_runs_that_vary(void **
     assert_true(judgement.fails && judgement.low > 1.1 && judgement.high < 1.11);
 }
 
+TEST(changes_are_written_without_exponents)
+{
+    static const struct {
+        double ratio;
+        const char *cell;
+    } changes[] = {
+        {1, "| +0.00% |"},
+        {1.25, "| +25.00% |"},
+        {1 + 36e-6, "| +0.0036% |"},
+        {1 + 36e-7, "| +0.00036% |"},
+        {1 - 36e-7, "| -0.00036% |"},
+        {1 + 1e-9, "| +<0.0001% |"},
+        {1 - 1e-9, "| -<0.0001% |"},
+        {INFINITY, "| ? |"},
+    };
+    struct series series = {.event = "instructions", .unit = "", .missing = "no values"};
+    struct contender sides[] = {{.command = "a"}, {.command = "b", .series = {&series, 1}}};
+    for (size_t i = 0; i < LENGTH_OF(changes); i++) {
+        struct judgement judgement = {&series, &series, changes[i].ratio, NAN, NAN};
+        char text[1024] = "";
+        FILE *out = fmemopen(text, sizeof text - 1, "w");
+        assert_non_null(out);
+        comparison_write_markdown(
+            out, &(struct contest){.contenders = {sides, 2}, .judgements = {&judgement, 1}});
+        assert_int_equal(fclose(out), 0);
+        assert_contains(text, changes[i].cell);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +139,7 @@ int main(void)
         cmocka_unit_test(intervals_stay_valid_when_stopping_early),
         cmocka_unit_test(counts_of_zero_have_a_verdict),
         cmocka_unit_test(a_baseline_that_repeated_exactly_judges_a_few_runs_that_vary),
+        cmocka_unit_test(changes_are_written_without_exponents),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
