@@ -150,13 +150,15 @@ class Run:
         return any(path.read_bytes() == EARLIER for path in self.out.parent.glob("out*"))
 
     def rows(self):
-        """Intervals are shown as they come, so a write that fails can leave half a line."""
-        text = self.out.read_text()
-        return json_lines(text[:text.rfind("\n")] if self.status == 125 else text)[1:]
+        return json_lines(self.out.read_text())[1:]
 
     def profile(self):
         report = self.tallyho("report", "-i", "out", "--format", "json", timeout=PATIENCE_SECONDS)
         return json.loads(report.stdout)["events"][0]
+
+    def was_cut_short(self):
+        """Intervals are written in place as they come, so a write that fails leaves a part."""
+        return "-I" in MODES[self.mode] and "cannot write" in self.stderr
 
     def check_output(self):
         """The earlier result is still there, or a new one that can be read has its place."""
@@ -164,5 +166,5 @@ class Run:
             assert self.has_kept_earlier()
             if self.out.exists() and self.out.read_bytes() != EARLIER:
                 self.tallyho("report", "-i", "out")
-        elif not self.has_kept_earlier():
+        elif not self.has_kept_earlier() and not self.was_cut_short():
             assert self.rows()

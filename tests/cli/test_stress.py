@@ -115,8 +115,10 @@ def test_a_full_disk_is_named_and_destroys_nothing(on_small_disk, mode):
             filler.write(bytes((15 - free_pages) * resource.getpagesize()))
             run = Run(on_small_disk, mode, [on_small_disk.program("storm"), "children", 30])
             run.finish().check_output()
-            assert "No space left" in run.stderr or (free_pages and run.status == 0), run.stderr
-            assert not run.clear_leftovers() and (free_pages or run.out.read_bytes() == EARLIER)
+            has_room = free_pages or "-I" in MODES[mode]  # which takes the earlier file's page
+            assert "No space left" in run.stderr or (has_room and run.status == 0), run.stderr
+            assert not run.clear_leftovers()
+            assert has_room or run.out.read_bytes() == EARLIER
             for path in on_small_disk.folder.iterdir():
                 path.unlink()
 

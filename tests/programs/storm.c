@@ -5,6 +5,8 @@
  *   storm execs N      N programs in one process; every other exec is from a second thread
  *   storm steady N     N threads that sleep, and a trickle of threads, children and execs, until
  *                      input ends; prints a line when it is ready */
+#include "support/small_thread.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
@@ -20,8 +22,7 @@
 
 enum {
     BUSY_AT_ONCE = 8,
-    TRICKLE_PAUSE_MS = 10,
-    EXIT_NO_ROOM = 3
+    TRICKLE_PAUSE_MS = 10
 };
 
 static char *program;
@@ -51,17 +52,6 @@ static void *work_and_stay(void *unused)
     sem_post(&ticked);
     pause();
     return unused;
-}
-
-static pthread_t start(void *(*function)(void *), void *argument)
-{
-    pthread_attr_t small;
-    pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, 256 << 10);
-    pthread_t thread;
-    if (pthread_create(&thread, &small, function, argument))
-        _exit(EXIT_NO_ROOM);
-    return thread;
 }
 
 static void threads(long count)

@@ -5,6 +5,8 @@
  *   workers idle N          N threads sleep until input ends
  *   workers breed N         threads keep starting, up to N, until a line of input; then each
  *                           writes once to the address that was printed first, and N is printed */
+#include "support/small_thread.h"
+
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -17,17 +19,6 @@
 
 static sem_t released, done;
 static volatile long watched;
-
-static pthread_t start(void *(*function)(void *), void *argument)
-{
-    pthread_attr_t small;
-    pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, 256 << 10);
-    pthread_t thread;
-    if (pthread_create(&thread, &small, function, argument))
-        abort();
-    return thread;
-}
 
 static void say(long number)
 {
