@@ -57,7 +57,7 @@ uint8_t *cache_emit_stub(uint32_t exit_number)
 /* Huge pages make much code run faster, but clearing one would slow a small program down. */
 static uint8_t *reserve_cache(void)
 {
-    uint64_t space = (uint64_t)reserve(CACHE_BYTES + HUGE_PAGE_BYTES);
+    uint64_t space = (uint64_t)reserve_beside_program(CACHE_BYTES + HUGE_PAGE_BYTES);
     uint64_t huge = round_up(space + SMALL_PROGRAM_BYTES, HUGE_PAGE_BYTES);
     SYSTEM(madvise, huge, CODE_BYTES - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     return (uint8_t *)(huge - SMALL_PROGRAM_BYTES);
@@ -69,7 +69,7 @@ void cache_start(void)
     all_steps = reserve(MAX_STEPS * sizeof *all_steps);
     exits = reserve(MAX_EXITS * sizeof *exits);
     next_code_page = reserve(MAX_CODE_PAGES * sizeof *next_code_page);
-    /* Last, so that the program's libraries come to lie within reach below it. */
+    /* The program's libraries come to lie within reach below it. */
     cache_cursor = start = reserve_cache();
     if (SYSTEM(mprotect, start, CODE_BYTES + COLD_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC))
         stop_program("this system forbids memory that is both writable and executable");

@@ -27,11 +27,24 @@ static _Atomic int lock;
 static uint64_t own_thread_pointer;
 static bool has_base_instructions, has_xsave;
 
-void *reserve(size_t size)
+static void *reserve_near(uint64_t hint, size_t size)
 {
-    long start = SYSTEM(mmap, 0, size, PROT_READ | PROT_WRITE,
+    long start = SYSTEM(mmap, hint, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     return checked_memory(is_failure(start) ? NULL : (void *)start);
+}
+
+void *reserve(size_t size)
+{
+    /* Far below the kernel's own choices, and still where sanitizers expect mappings. */
+    static uint64_t lowest = 0x7f0000000000;
+    uint64_t hint = __atomic_sub_fetch(&lowest, round_up(size, PAGE_BYTES), __ATOMIC_RELAXED);
+    return reserve_near(hint, size);
+}
+
+void *reserve_beside_program(size_t size)
+{
+    return reserve_near(0, size);
 }
 
 long copy_string_checked(char *to, const char *from, size_t capacity)

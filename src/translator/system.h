@@ -37,8 +37,10 @@ static inline bool is_failure(long result)
     return result < 0 && result > -PAGE_BYTES;
 }
 
-/* Zeroed memory that costs nothing until it is touched. Stops the program if there is none. */
+/* Zeroed memory that costs nothing until it is touched. Stops the program if there is none. It lies
+ * apart from the program's mappings, since their addresses can change what the program does. */
 void *reserve(size_t size);
+void *reserve_beside_program(size_t size);
 
 /* Copies to or from the program's memory. Returns 0 or -EFAULT. */
 int copy_checked(void *to, const void *from, size_t size);

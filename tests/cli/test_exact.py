@@ -291,6 +291,16 @@ def test_count_is_the_same_on_every_run(tallyho, command):
     assert len({row["value"] for row in rows}) == 1
 
 
+def test_a_profile_leaves_the_programs_addresses_as_they_are(tallyho):
+    def libraries(*command):
+        return tallyho(*command, "--exact", "--", "grep", r"/libc\.", "/proc/self/maps").stdout
+
+    reason = exact(tallyho, "true").get("reason")
+    if reason:
+        pytest.skip(reason)
+    assert libraries("record") == libraries("stat") != ""
+
+
 def test_secrets_stay_random_unless_pinned(tallyho, built):
     def secrets(option):
         command = [built("lifecycle.c"), "writes_random_bytes"]
