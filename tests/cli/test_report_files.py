@@ -8,7 +8,7 @@ import struct
 import subprocess
 
 import pytest
-from harness import data, need
+from harness import SOURCE, data, need
 from recordings import CPU_CLOCK, CYCLES, FORMAT_LOST, PAGE_FAULTS, Recording
 
 DATA_AT = 256  # in a file with one event
@@ -45,6 +45,21 @@ def test_recordings_from_real_hardware_match_perf(tallyho):
             assert sum(function["self"] for function in event["functions"]) == event["samples"]
         script = tallyho("script", "-i", path).stdout
         assert len(re.findall(r" \d+\.\d{6}: ", script)) == int(row["samples"]), path
+
+
+SAVED_STACKS = ["[cut];_start 1", "[cut];_start;few;touch 10", "[cut];_start;many;touch 30"]
+
+
+@pytest.mark.parametrize("kind, stacks", [
+    ("plain", SAVED_STACKS),
+    ("compressed", SAVED_STACKS),
+    ("exact", ["_start 5", "few 4", "touch 290", "many 4"]),
+])
+def test_recordings_of_the_first_release_still_open(tallyho, kind, stacks):
+    """Their program is gone, so the names are those that they carry."""
+    path = SOURCE / f"tests/saved/recording-0.1.0-{kind}.data"
+    folded = tallyho("report", "--format", "folded", "-i", path).stdout
+    assert sorted(folded.splitlines()) == sorted(stacks)
 
 
 def test_a_foreign_recording_gets_none_of_this_machines_names(tallyho):
