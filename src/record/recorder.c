@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/scope.h"
+#include "os/access.h"
 #include "os/clock.h"
 #include "os/limits.h"
 #include "record/books.h"
@@ -118,6 +119,9 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     recorder->names.processes = &recorder->processes;
     limits_raise_files();
     snapshot_survive_truncation();
+    /* With SMT off, half or more of what may be locked would go to rings that stay empty. */
+    if (access_lockable_bytes() != SIZE_MAX)
+        TRY(hotplug_leave_offline(&recorder->hotplug, target, error));
     TRY(record_plan_make(&recorder->plan, options, target, error));
     stacks_init(&recorder->stacks, recorder->plan.call_graph, &recorder->processes.spaces);
     recorder->has_sampler = true;

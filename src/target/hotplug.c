@@ -29,6 +29,20 @@ int hotplug_watch(struct hotplug *hotplug, const struct target *target, tly_erro
     return 0;
 }
 
+int hotplug_leave_offline(struct hotplug *hotplug, struct target *target, tly_error *error)
+{
+    struct cpus online, kept = {0};
+    TRY(cpus_online(&online, error));
+    CPUS_EACH (cpu, &target->cpus) {
+        if (cpus_has(&online, cpu))
+            cpus_add(&kept, cpu);
+        else if (!ARRAY_PUSH(&hotplug->cpus, (struct watched_cpu){cpu}))
+            return FAIL_MEMORY(error);
+    }
+    target->cpus = kept;
+    return 0;
+}
+
 int hotplug_take_arrival(struct hotplug *hotplug)
 {
     ARRAY_EACH (cpu, &hotplug->cpus) {

@@ -14,6 +14,8 @@ struct hotplug {
 
 /* Call it before opening events. It watches nothing for a target of tasks, whose events follow. */
 int hotplug_watch(struct hotplug *hotplug, const struct target *target, tly_error *error);
+/* Takes the offline CPUs out of the target's, and watches for them. */
+int hotplug_leave_offline(struct hotplug *hotplug, struct target *target, tly_error *error);
 /* The next CPU that has come online since it was last looked at, or -1. */
 int hotplug_take_arrival(struct hotplug *hotplug);
 void hotplug_free(struct hotplug *hotplug);

@@ -3,6 +3,7 @@
 #include "support/test.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define OFF "echo 0 >/sys/devices/system/cpu/cpu1/online; "
@@ -71,6 +72,16 @@ TEST(a_command_is_followed_to_a_cpu_that_was_offline_at_first)
     assert_true(strtol(outcome.output, NULL, 10) >= PAGES);
 }
 
+/* The kernel allows 516 KiB for each online CPU, which is what whole stacks need. */
+TEST(an_offline_cpu_takes_none_of_a_plain_users_locked_memory)
+{
+    begin(OFF "echo 2 >/proc/sys/kernel/perf_event_paranoid; ");
+    struct outcome outcome =
+        test_shell_unprivileged("ulimit -l 128; tallyho record -o /dev/null -- true");
+    assert_int_equal(outcome.status, 0);
+    assert_null(strstr(outcome.output, "stacks deeper than"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -78,6 +89,7 @@ int main(void)
         cmocka_unit_test(a_cpu_that_comes_back_is_counted_again_and_the_gap_is_told),
         cmocka_unit_test(all_cpus_tell_of_one_that_was_offline_at_first),
         cmocka_unit_test(a_command_is_followed_to_a_cpu_that_was_offline_at_first),
+        cmocka_unit_test(an_offline_cpu_takes_none_of_a_plain_users_locked_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
