@@ -102,9 +102,10 @@ static enum report_format format_of_name(const char *path)
 static int check_combination(const struct reporting *settings, tly_error *error)
 {
     bool is_tree = settings->tree || settings->inverted;
+    bool has_own_order = settings->sort && !(is_tree && settings->sort == VIEW_TOTALS);
     int views = !!settings->callers + !!settings->callees + !!settings->annotated + is_tree +
                 settings->reading.options.memory + settings->reading.options.branches +
-                !!settings->sort;
+                has_own_order;
     if (views > 1)
         return FAIL(error, EINVAL,
                     "choose one of --sort, --callers, --callees, --tree, "

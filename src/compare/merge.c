@@ -226,6 +226,8 @@ int merge_add_file(struct merge *merge, const char *path, tly_error *error)
     bool ends_with_totals = false;
     for (int more; (more = saved_lines_next(&lines));) {
         TRY(more);
+        if (saved_has(lines.object, "format"))
+            return saved_lines_fail(&lines, "a second run begins; give each run a file of its own");
         ends_with_totals = !is_of_a_part(lines.object) && !saved_has(lines.object, "region");
         if (!is_of_a_part(lines.object))
             TRY(add_row(merge, &lines, rank));

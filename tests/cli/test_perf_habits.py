@@ -97,6 +97,7 @@ def test_report_takes_perfs_spellings(tallyho):
     tallyho("record", "--", *SPIN)
     for perfs, ours in [
         ("--stdio --no-children -f -g none", ""), ("--children", "--sort total"),
+        ("--children -g", "--tree"),
         ("-g", "--tree"), ("-g --stdio", "--tree"), ("-g graph,0.5,callee", "--inverted"),
         ("--call-graph=folded", "--format folded"), ("--sort comm,dso,symbol", ""),
         ("-s comm,dso", "--sort object"), ("-s overhead,pid", "--sort thread"),

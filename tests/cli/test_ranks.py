@@ -86,6 +86,7 @@ def test_statuses_regions_and_large_counts_survive(tallyho, folder):
         ([{"value": 1, "status": "fine"}], {}, "1:2: 'fine' is not a status"),
         ([{"value": 1, "source": "exact"}], {}, "1:2: e was counted by exact"),
         ([{"value": 1, "time": 1}], {}, "ends before its totals"),
+        ([{"value": 1}, {"format": "tallyho-counts"}], {}, "1:3: a second run begins"),
     ],
 )
 def test_a_file_that_does_not_fit_is_named(tallyho, folder, rows, options, message):
