@@ -306,6 +306,12 @@ void cache_emit_exit(uint8_t **cursor, enum exit_kind kind, uint64_t address)
     }
 }
 
+static bool follows_test(const struct block *block)
+{
+    return block->role == BLOCK_TRACE_REST &&
+           is_indirect(block_steps(block - 1)[block[-1].step_count - 1].kind);
+}
+
 void cache_drop(struct block *block)
 {
     for (; block->is_live; block--) {
@@ -319,6 +325,9 @@ void cache_drop(struct block *block)
             lead_to_translator(&exits[link]);
         if (block->entry)
             lookup_withdraw(block);
+        /* A thread may be earlier in the trace, about to take the lock that guards this code. */
+        if (follows_test(block))
+            lookup_spoil_test(start + block->code);
         if (!block->is_fallen_into)
             break;
     }

@@ -12,6 +12,7 @@
 
 enum {
     JUMP_BYTES = 5,
+    RESTORE_BYTES = 9,
     WIDE_SLOTS = 1 << 16,
     NARROW_SLOTS = 1 << 8,
     MAX_NARROW_JUMPS = 1024,
@@ -118,6 +119,12 @@ void lookup_emit_test(uint64_t address)
     emit_restore(&cache_cursor, RCX, SLOT_RCX);
     emit_restore(&cache_cursor, R11, SLOT_R11);
     emit_add_to_rcx(cache_cold_cursor(), address);
+}
+
+void lookup_spoil_test(uint8_t *end)
+{
+    uint8_t *jrcxz_end = end - RESTORE_BYTES - RESTORE_BYTES - JUMP_BYTES;
+    __atomic_store_n(jrcxz_end - 1, 0, __ATOMIC_RELEASE);
 }
 
 /* An entry is a test whose miss jumps to the next entry. */

@@ -12,6 +12,8 @@ void lookup_widen(void);
 void lookup_emit_jump(uint8_t **cursor);
 /* Runs on at the cursor if such a jump would go to `address`, and else at the cold cursor. */
 void lookup_emit_test(uint64_t address);
+/* Makes the test that runs on to `end` fail from now on. */
+void lookup_spoil_test(uint8_t *end);
 /* Writes the code that takes such a jump for `address`, and runs on at the cursor. */
 uint32_t lookup_emit_entry(uint64_t address);
 /* Makes indirect branches find the block. */

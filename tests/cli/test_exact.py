@@ -163,6 +163,15 @@ def test_hot_code_that_strays_is_counted_exactly(tallyho, built, case):
     assert_traces_change_no_count(tallyho, built("hot.c", "-static"), case)
 
 
+def test_threads_in_code_that_turns_hot_are_counted_exactly(tallyho, built):
+    threads, stages, rounds = 8, 300, 32000
+    sizes = f"-DTHREADS={threads}", f"-DSTAGES={stages}", f"-DROUNDS={rounds}"
+    program = built("crowd.S", *FREESTANDING, *sizes)
+    first = 1 + 6 * threads + 1 + 3
+    other = 3 + rounds * (4 * stages + 2) + rounds // 16 * stages + 3
+    assert exact(tallyho, "--", program)["value"] == first + threads * other
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_hot_random_program_is_counted_exactly(tallyho, folder, seed):
     layout = [[], ["-Wl,-Ttext-segment=0x200000000"]][seed % 2]
@@ -183,11 +192,12 @@ def test_hot_random_program_is_counted_exactly(tallyho, folder, seed):
         ("code.c", "vdso_and_current_cpu"),
         ("code.c", "wide_vectors"),
         ("hot.c", "threads_run_while_one_traces"),
+        ("hot.c", "callee_is_rewritten_by_another_thread"),
         ("lifecycle.c", "many_threads"),
     ],
 )
 def test_trap_that_depends_on_timing_passes_its_own_checks(tallyho, built, source, case):
-    subprocess.run([built(source), case], check=True)
+    subprocess.run([built(source), case], check=True, timeout=120)
     assert exact(tallyho, "--", built(source), case)["status"] == "counted"
 
 

@@ -2,6 +2,9 @@
 #include "cases.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #define APART __attribute__((noipa))
@@ -71,17 +74,70 @@ static void pointer_changes(void)
             assert(pointer() == result);
 }
 
+static void write_callee(uint8_t result)
+{
+    page = page ?: map_pages(1, PROT_NONE);
+    pointer = (int (*)(void))page;
+    mprotect(page, PAGE, PROT_READ | PROT_WRITE);
+    memcpy(page, (uint8_t[]){0xb8, result, 0, 0, 0, 0xc3}, 6); /* mov eax, result; ret */
+    mprotect(page, PAGE, PROT_READ | PROT_EXEC);
+}
+
 static void callee_is_rewritten(void)
 {
-    uint8_t *code = map_pages(1, PROT_NONE);
-    pointer = (int (*)(void))code;
     for (uint8_t result = 1; result <= 3; result++) {
-        mprotect(code, PAGE, PROT_READ | PROT_WRITE);
-        memcpy(code, (uint8_t[]){0xb8, result, 0, 0, 0, 0xc3}, 6); /* mov eax, result; ret */
-        mprotect(code, PAGE, PROT_READ | PROT_EXEC);
+        write_callee(result);
         for (int round = 0; round < ROUNDS; round++)
             assert(pointer() == result);
     }
+}
+
+enum {
+    VERSIONS = 12
+};
+
+static atomic_bool is_locked;
+static atomic_int calls;
+static int version = 1;
+
+static inline __attribute__((always_inline)) void lock(void)
+{
+    for (;; sched_yield()) {
+        __asm__ volatile(".rept 8; pause; .endr"); /* the likeliest place to be preempted */
+        if (!atomic_exchange(&is_locked, true))
+            return;
+    }
+}
+
+static void *call_each_version(void *unused)
+{
+    for (int result = 0; result < VERSIONS; is_locked = false) {
+        lock();
+        result = pointer();
+        assert(result == version);
+        calls++;
+    }
+    return unused;
+}
+
+/* On one CPU, the caller is always in the middle of its trace when the callee changes. */
+static void callee_is_rewritten_by_another_thread(void)
+{
+    cpu_set_t cpus = {0};
+    CPU_SET(sched_getcpu(), &cpus);
+    assert(!sched_setaffinity(0, sizeof cpus, &cpus));
+    write_callee(version);
+    pthread_t caller;
+    assert(!pthread_create(&caller, NULL, call_each_version, NULL));
+    while (version < VERSIONS) {
+        while (calls < ROUNDS / 4)
+            sched_yield();
+        lock();
+        write_callee(++version);
+        calls = 0;
+        is_locked = false;
+    }
+    assert(!pthread_join(caller, NULL));
 }
 
 static void *print_and_parse(void *unused)
@@ -104,4 +160,4 @@ static void threads_run_while_one_traces(void)
 }
 
 MAIN(CASE(threads_run_while_one_traces), CASE(faults_deep_in_a_trace), CASE(returns_elsewhere),
-     CASE(pointer_changes), CASE(callee_is_rewritten))
+     CASE(pointer_changes), CASE(callee_is_rewritten), CASE(callee_is_rewritten_by_another_thread))
