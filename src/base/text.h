@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Sets of characters, for strspn. */
 #define WHITE_SPACE " \t\r\n"
 #define DIGITS "0123456789"

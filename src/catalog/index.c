@@ -9,8 +9,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
     LARGEST_FILE = 64 << 20
 };

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define DEFAULT_RECORDING "perf.data"
+
 /* Stores an option's argument, which is NULL for a flag, in its field of the settings. */
 typedef int option_parser(void *field, const char *argument, tly_error *error);
 

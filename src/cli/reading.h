@@ -4,8 +4,6 @@
 #include "cli/command.h"
 #include "profile/load.h"
 
-#define DEFAULT_RECORDING "perf.data"
-
 struct reading_settings {
     struct profile_options options;
     bool refuses_cache;

@@ -79,7 +79,7 @@ int turn_settings_apply(struct turn_settings *settings, struct measure_request *
         return FAIL(error, EINVAL,
                     "--exact counts every event all the time, so nothing takes turns");
     if (settings->reruns && (settings->turn || request->interval_ns || !request->target.argv ||
-                             request->split == SPLIT_THREAD || request->split == SPLIT_PROCESS))
+                             split_is_by_task(request->split)))
         return FAIL(error, EINVAL,
                     "--rerun needs a command, and goes with neither --turn, -I, "
                     "--per-thread nor --per-process");

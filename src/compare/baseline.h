@@ -1,4 +1,4 @@
-/* A command's saved runs, to compare a later build with. render/baseline_file.h writes them. */
+/* A command's saved runs, to compare a later build with. render/comparison.h writes them. */
 #pragma once
 
 #include "compare/contender.h"

@@ -26,8 +26,8 @@ static int parse_line(struct saved_lines *lines)
     for (char piece[4096] = ""; !strchr(piece, '\n') && fgets(piece, sizeof piece, lines->file);) {
         total += sizeof piece;
         const char *text = piece;
-        if (lines->line == 1 && total == sizeof piece && !strncmp(text, "\ufeff", 3))
-            text += 3;
+        if (lines->line == 1 && total == sizeof piece && text_starts_with(text, BYTE_ORDER_MARK))
+            text += strlen(BYTE_ORDER_MARK);
         if (!piece[0] || total > SAVED_LINE_LIMIT)
             return saved_lines_fail(lines, "the line is not text, or is longer than 16 MiB");
         has_text |= *skip_blanks(text) != '\0';

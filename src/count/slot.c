@@ -62,7 +62,7 @@ static int open_first(struct plan *plan, struct slot *slot, const struct opening
         !attribute_is_clock(&asked)) {
         const char *cause;
         explain(plan, &asked, how, -EACCES, &cause);
-        plan_add_note(plan, &slot->reason, "user mode only");
+        plan_add_note(plan, &slot->reason, USER_ONLY_REASON);
         plan_add_note(plan, &slot->reason, cause);
         slot->is_user_only = true;
     }

@@ -45,10 +45,10 @@ int translated_open(struct translated *translated, struct counting *counting,
     memset(elsewhere, true, count);
     TRY(counting_open(counting, request->events, elsewhere, &translated->target,
                       (struct counters_options){0}, error));
-    const char *note = options.pins_layout
-                           ? NULL
-                           : "user mode only: there is no PMU here, so the exact engine counted; "
-                             "--exact also makes its counts repeatable";
+    const char *note = options.pins_layout ? NULL
+                                           : USER_ONLY_REASON
+                           ": there is no PMU here, so the exact engine counted; "
+                           "--exact also makes its counts repeatable";
     TRY(exact_meter_open(&translated->meter, translated->engine, request->events, request->split,
                          note, error));
     return counting_add_meter(counting, translated->meter, error);

@@ -111,6 +111,10 @@ struct source_frame {
     unsigned line;        /* 0 if unknown */
 };
 
+enum {
+    DEEPEST_INLINING = 64 /* of the frames at one address, views show so many */
+};
+
 /* Where `address` is in the source: the innermost inlined function first, and last the function
  * that was really called. Returns how many frames it wrote; 0 without debug information. */
 size_t object_source_frames(struct object *object, uint64_t address, struct source_frame *frames,

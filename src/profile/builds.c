@@ -96,7 +96,7 @@ static bool has_generation(const char *path, uint32_t generation)
     return !generation || ioctl(fd, FS_IOC_GETVERSION, present) || present[0] == generation;
 }
 
-static bool is_same_file(const char *path, const struct stat *status, struct file_identity identity)
+static bool has_identity(const char *path, const struct stat *status, struct file_identity identity)
 {
     /* Overlays number their layers in the upper half. */
     return (!identity.inode || (uint32_t)identity.inode == (uint32_t)status->st_ino) &&
@@ -112,7 +112,7 @@ static bool was_replaced(const struct recording *recording, const struct module 
            !stat(module->path, &status) && S_ISREG(status.st_mode) &&
            !is_later(recording->created, status.st_ctim) &&
            !is_later(status.st_ctim, recording->modified) && !is_from_elsewhere(recording) &&
-           !is_same_file(module->path, &status, module->identity);
+           !has_identity(module->path, &status, module->identity);
 }
 
 /* Without a build ID, the file must at least look untouched. */
@@ -125,7 +125,7 @@ static int check_unchanged(const struct recording *recording, const char *path,
         return 0; /* opening it gives the cause */
     if (!(exists && identity.inode) && is_from_elsewhere(recording))
         return FAIL(error, ESTALE, "it was recorded on another system, with no build ID to check");
-    if (exists && (!is_same_file(path, &status, identity) ||
+    if (exists && (!has_identity(path, &status, identity) ||
                    (recording->modified.tv_sec && is_later(status.st_mtim, recording->modified))))
         return FAIL(error, ESTALE, "%s has changed since it was recorded", path);
     return 0;

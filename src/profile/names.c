@@ -2,10 +2,6 @@
 
 #include "object/object.h"
 
-enum {
-    INLINING_LIMIT = 64
-};
-
 struct module_names *names_of_module(struct names *names, const struct module *module)
 {
     while (names->modules.count <= module->number)
@@ -102,9 +98,9 @@ static int add_inlined(struct names *names, ssize_t function)
 
 static int find_inlined(struct names *names, const struct location *location, uint64_t address)
 {
-    const char *inlined[INLINING_LIMIT];
+    const char *inlined[DEEPEST_INLINING];
     size_t count =
-        object_inlined_functions(location->module->object, address, inlined, INLINING_LIMIT);
+        object_inlined_functions(location->module->object, address, inlined, DEEPEST_INLINING);
     uint32_t object = names->profile->functions.items[location->function].object;
     for (size_t i = 0; i < count; i++)
         TRY(add_inlined(names, profile_add_function(names->profile, inlined[i], object)));
@@ -113,8 +109,9 @@ static int find_inlined(struct names *names, const struct location *location, ui
 
 static int find_lines(struct names *names, struct location *location, uint64_t address)
 {
-    struct source_frame frames[INLINING_LIMIT];
-    size_t count = object_source_frames(location->module->object, address, frames, INLINING_LIMIT);
+    struct source_frame frames[DEEPEST_INLINING];
+    size_t count =
+        object_source_frames(location->module->object, address, frames, DEEPEST_INLINING);
     struct profile_function host = names->profile->functions.items[location->function];
     for (size_t i = 0; i < count; i++) {
         bool is_host = i + 1 == count;

@@ -95,7 +95,7 @@ int table_build(profile_table *table, const struct profile *profile,
         TRY(sums_open(&sums, table, by_object ? profile->objects.count : profile->functions.count));
         sum_stacks(&sums, profile, event, by_object);
     }
-    ARRAY_SORT(table, by_self);
+    table_sort_by_self(table);
     return 0;
 }
 
@@ -170,6 +170,11 @@ int table_of_lines(line_table *table, const struct profile *profile,
     }
     ARRAY_SORT(table, by_lines_weight);
     return 0;
+}
+
+void table_sort_by_self(profile_table *table)
+{
+    ARRAY_SORT(table, by_self);
 }
 
 void table_sort_by_total(profile_table *table)

@@ -49,4 +49,5 @@ typedef ARRAY(struct line_row) line_table;
 int table_of_lines(line_table *table, const struct profile *profile,
                    const struct profile_event *event);
 
+void table_sort_by_self(profile_table *table);
 void table_sort_by_total(profile_table *table);

@@ -6,10 +6,6 @@
 
 #include <stdio.h>
 
-enum {
-    DEEPEST_INLINING = 64
-};
-
 struct listed_spot {
     uint64_t address;
     struct weight weight;

@@ -24,7 +24,7 @@ static const struct command_option options[] = {
     {"event", 'e', "EVENTS", option_texts, FIELD(common.event_texts),
      "what to sample; see 'tallyho list'"},
     {"output", 'o', "FILE", option_text, FIELD(path),
-     "write there (perf.data); - streams; %r is the rank"},
+     "write there (" DEFAULT_RECORDING "); - streams; %r is the rank"},
     {"compress", 'z', NULL, option_flag, FIELD(compresses), "compress with zstd"},
     {"quiet", 'q', NULL, option_flag, FIELD(is_quiet), "leave out the closing summary"},
     {0},
@@ -114,7 +114,7 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(record_settings_finish(common, operands, error));
     common->options.carries_names = true;
     AUTO_FREE char *path = NULL;
-    TRY(launcher_output_path(settings->path ?: "perf.data", &path, error));
+    TRY(launcher_output_path(settings->path ?: DEFAULT_RECORDING, &path, error));
     settings->path = path;
 
     AUTO(record_file_close) struct record_file file;

@@ -18,13 +18,6 @@ static const char *const titles[BOARD_SUBJECTS][2] = {
     [BY_THREAD] = {"Process/thread", "Name"},
 };
 
-static int by_self(const void *first, const void *second)
-{
-    const struct table_row *a = first, *b = second;
-    return ORDER_OF(b->self.period, a->self.period)
-               ?: ORDER_OF(b->total.period, a->total.period) ?: ORDER_OF(a->subject, b->subject);
-}
-
 /* Cuts or pads the text to that many of the terminal's columns. */
 static void write_cell(FILE *out, const char *text, int columns)
 {
@@ -90,7 +83,7 @@ int view_write(FILE *out, struct view *view, const struct board *board,
     if (view->sorts_by_total)
         table_sort_by_total(&table);
     else
-        ARRAY_SORT(&table, by_self);
+        table_sort_by_self(&table);
 
     text_write_printable(out, event->name);
     fprintf(out, ": %s samples in %s %.1f s\n", text_grouped(standings->sum.samples).text,
