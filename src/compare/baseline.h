@@ -17,8 +17,8 @@ struct baseline {
 int baseline_read(const char *path, struct baseline *baseline, struct contender *saved,
                   tly_error *error);
 
-/* Refuses, with the cause, if runs of `command` here would not be comparable with the saved ones.
- */
+/* Refuses, with the cause, if runs of `command` here would not be comparable with the
+ * saved ones. */
 int baseline_check(const struct baseline *baseline, const struct contender *saved,
                    const char *command, const struct exact_choice *exact, tly_error *error);
 

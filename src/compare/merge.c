@@ -68,8 +68,8 @@ static double number_or(struct json_object *object, const char *key, double othe
     return saved_amount(json_object_object_get(object, key), &number) ? number : otherwise;
 }
 
-/* A metric's may be negative. An estimate that was saved with no interval leaves a sum without one.
- */
+/* A metric's may be negative. An estimate that was saved with no interval leaves a sum
+ * without one. */
 static double bound_of(struct json_object *object, const char *key, const struct row *row)
 {
     struct json_object *bound = json_object_object_get(object, key);

@@ -21,8 +21,8 @@ struct saved_lines {
     tly_error *error;
 };
 
-/* Reads the header and checks its format and version. Call saved_lines_close whatever it returns.
- */
+/* Reads the header and checks its format and version. Call saved_lines_close whatever
+ * it returns. */
 int saved_lines_open(struct saved_lines *lines, const char *path, const char *format, int version,
                      tly_error *error);
 /* Returns 1 for another line, or 0 at the end. */

@@ -82,6 +82,6 @@ struct opening {
 /* Returns a descriptor. A refusal is a negative errno value, with `status` and `reason` set. */
 int plan_open_slot(struct plan *plan, struct slot *slot, const struct opening *how,
                    tly_status *status, const char **reason);
-/* For the clock that tells how long a target ran. Returns a descriptor or a negative errno value.
- */
+/* For the clock that tells how long a target ran. Returns a descriptor or a negative
+ * errno value. */
 int plan_open_clock(const struct plan *plan, const struct opening *how);

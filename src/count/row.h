@@ -6,8 +6,8 @@
 #define COUNTS_FORMAT "tallyho-counts"
 #define COUNTS_FORMAT_VERSION 1
 
-/* In the reason of a count that lacks the kernel's share. Saved counts have no other sign of that.
- */
+/* In the reason of a count that lacks the kernel's share. Saved counts have no other sign
+ * of that. */
 #define USER_ONLY_REASON "user mode only"
 
 enum split_kind {

@@ -5,8 +5,8 @@
 #include "os/usage.h"
 
 /* The ends of each exec, exit and switch are charged to a process but never counted. They are
- * system time, though a process that no tick finds running has all its time put down as user time.
- */
+ * system time, though a process that no tick finds running has all its time put down as
+ * user time. */
 static uint64_t always_unseen_ns(const struct usage *used)
 {
     uint64_t edges_ns = used->of[USAGE_SYSTEM_NS] / 2 + used->of[USAGE_USER_NS] / 50 +

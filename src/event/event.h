@@ -49,8 +49,8 @@ static inline bool meaning_is_cpu_time(enum event_meaning meaning)
     return meaning == EVENT_TASK_CLOCK || meaning == EVENT_CPU_CLOCK;
 }
 
-/* Since Ice Lake, Intel's top-down events are shares of one counter, which must lead their group.
- */
+/* Since Ice Lake, Intel's top-down events are shares of one counter, which must lead
+ * their group. */
 enum topdown_role {
     TOPDOWN_NONE,
     TOPDOWN_SHARE,

@@ -1,5 +1,5 @@
-/* The rows of several runs, each of which counted one set of events in full. A zeroed one is empty.
- */
+/* The rows of several runs, each of which counted one set of events in full. A zeroed one
+ * is empty. */
 #pragma once
 
 #include "metric/metric.h"

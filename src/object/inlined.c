@@ -1,6 +1,6 @@
 /* Which functions were inlined at an address. A distribution's debug files take longer to open than
- * most reports take to read, so the answers for all their addresses are worked out once and cached.
- */
+ * most reports take to read, so the answers for all their addresses are worked out once
+ * and cached. */
 #include "object/dies.h"
 
 #include <dwarf.h>

@@ -23,7 +23,7 @@ void name_table_save(const char *entry, const void *items, size_t count, size_t 
 bool name_table_open(struct name_table *table, const char *entry);
 void name_table_close(struct name_table *table);
 
-/* The span that holds the address, or the first with the name. Its name is NULL if there is none.
- */
+/* The span that holds the address, or the first with the name. Its name is NULL if there
+ * is none. */
 struct named_span name_table_at(const struct name_table *table, uint64_t address);
 struct named_span name_table_named(const struct name_table *table, const char *name);

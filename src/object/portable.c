@@ -2,8 +2,8 @@
  *
  *   version, path, the build ID's size and bytes
  *   the count of segments, and for each its address, offset and size
- *   to the end, for each function its address, size, symbol ("" if none) and name ("" if the same)
- */
+ *   to the end, for each function its address, size, symbol ("" if none) and name ("" if
+ * the same) */
 #include "object/internal.h"
 
 #include <endian.h>

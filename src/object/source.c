@@ -74,8 +74,8 @@ static bool enter_scope(Dwarf_Die *scope, uint64_t address)
     return false;
 }
 
-/* The function that holds the address, and then each call that is inlined there. Returns how many.
- */
+/* The function that holds the address, and then each call that is inlined there. Returns
+ * how many. */
 static size_t find_calls(struct object *object, Dwarf_Die *unit, uint64_t address,
                          Dwarf_Die calls[NESTING_LIMIT])
 {

@@ -16,8 +16,8 @@ struct memory_mapping {
     const char *path; /* "" or such as "[vdso]" if there is no file; lasts only for the visit */
 };
 
-/* Calls `visit` for each mapping in order of address, until one returns non-zero, and returns that.
- */
+/* Calls `visit` for each mapping in order of address, until one returns non-zero, and
+ * returns that. */
 typedef int mapping_visitor(const struct memory_mapping *mapping, void *context);
 int memory_list_mappings(pid_t tid, mapping_visitor *visit, void *context);
 

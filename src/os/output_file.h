@@ -1,6 +1,6 @@
 /* Every file that the tools write for users. It begins as a draft, and takes the place of the
- * earlier file only when it is published, so a false start, a full disk or a signal loses nothing.
- */
+ * earlier file only when it is published, so a false start, a full disk or a signal
+ * loses nothing. */
 #pragma once
 
 #include "os/place.h"

@@ -26,8 +26,8 @@ enum {
     PERFDATA_MISC_BUILD_ID_SIZE = 1 << 15, /* a perfdata_build_id has its `size` */
 };
 
-/* Records that a recorder adds to the kernel's. They have no sample_id. Those between are skipped.
- */
+/* Records that a recorder adds to the kernel's. They have no sample_id. Those between
+ * are skipped. */
 enum perfdata_record_type {
     PERFDATA_RECORD_ATTR = 64,         /* an attribute, then its IDs */
     PERFDATA_RECORD_EVENT_TYPE = 65,   /* obsolete, so it carries our notes */

@@ -170,7 +170,7 @@ PRINTF_LIKE(2) int profile_add_note(struct profile *profile, const char *format,
 void profile_keep_events(struct profile *profile,
                          bool (*wanted)(const struct profile_event *event, const void *context),
                          const void *context);
-/* Forgets every weight and stack, and keeps the events, the names and the losses. For live views.
- */
+/* Forgets every weight and stack, and keeps the events, the names and the losses. For
+ * live views. */
 void profile_forget_samples(struct profile *profile);
 void profile_free(struct profile *profile);

@@ -17,8 +17,8 @@ enum {
     WORD = sizeof(uint64_t)
 };
 
-/* The record is: what precedes the stack, its room, the room's bytes, how many were used, the rest.
- */
+/* The record is: what precedes the stack, its room, the room's bytes, how many were used,
+ * the rest. */
 static uint8_t *copy_without_padding(uint8_t *to, const struct drained_record *drained)
 {
     const struct sample *sample = drained->sample;

@@ -2,8 +2,8 @@
  * have build IDs, and what ran before the start is described.
  *
  * The steps are target_open, recorder_open, recorder_start, recorder_run until the target has
- * ended, recorder_finish, recorder_close and target_close. The sink runs only inside those calls.
- */
+ * ended, recorder_finish, recorder_close and target_close. The sink runs only inside
+ * those calls. */
 #pragma once
 
 #include "event/event.h"

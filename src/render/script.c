@@ -252,8 +252,8 @@ static unsigned unrecorded_fields(const struct perf_event_attr *attr)
            (attr->type == PERF_TYPE_TRACEPOINT ? 0 : SCRIPT_TRACE);
 }
 
-/* Texts are remembered for all events alike, so those of threads and places don't depend on this.
- */
+/* Texts are remembered for all events alike, so those of threads and places don't depend
+ * on this. */
 static unsigned usual_fields(const struct perf_event_attr *attr, bool has_stacks)
 {
     unsigned fields = SCRIPT_COMM | SCRIPT_TID | SCRIPT_CPU | SCRIPT_TIME | SCRIPT_EVENT |

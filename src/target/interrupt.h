@@ -1,5 +1,5 @@
-/* For a tool that must still write its results after Ctrl-C. The library never calls this itself.
- */
+/* For a tool that must still write its results after Ctrl-C. The library never calls
+ * this itself. */
 #pragma once
 
 #include "base/error.h"

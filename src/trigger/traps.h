@@ -25,8 +25,8 @@ typedef ARRAY(struct trap) trap_set;
  * is not all, `code` tells why. */
 size_t traps_aim(trap_set *traps, pid_t tid, const struct breakpoint *aims, size_t count,
                  int *code);
-/* Gives up the breakpoint of a trap with that address; 0 means an idle one. False if none has it.
- */
+/* Gives up the breakpoint of a trap with that address; 0 means an idle one. False if none
+ * has it. */
 bool traps_release(trap_set *traps, uint64_t address);
 /* True if one had a hit that was not taken, so that its signal may still be on its way. */
 bool traps_close(trap_set *traps);
