@@ -167,9 +167,14 @@ def test_threads_in_code_that_turns_hot_are_counted_exactly(tallyho, built):
     threads, stages, rounds = 8, 300, 32000
     sizes = f"-DTHREADS={threads}", f"-DSTAGES={stages}", f"-DROUNDS={rounds}"
     program = built("crowd.S", *FREESTANDING, *sizes)
-    first = 1 + 6 * threads + 1 + 3
+    first = 11 + 6 * threads + 1 + 3
     other = 3 + rounds * (4 * stages + 2) + rounds // 16 * stages + 3
-    assert exact(tallyho, "--", program)["value"] == first + threads * other
+    counting = ["stat", "--exact", "-e", "instructions", "--json", "-o", "counts.json"]
+    # Unlike the harness's limit, this one ends the program too.
+    limited = Tallyho(tallyho.build, tallyho.folder, [need("timeout"), "-sKILL", 100])
+    signals = len(limited(*counting, "--", program).stdout)
+    [_, row] = json_lines((tallyho.folder / "counts.json").read_text())
+    assert row["value"] == first + threads * other + 8 * signals
 
 
 @pytest.mark.parametrize("seed", range(8))
