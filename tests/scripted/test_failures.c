@@ -57,8 +57,10 @@ WRAP(int, epoll_ctl, -1, (int poll, int request, int fd, struct epoll_event *int
      poll, request, fd, interest)
 WRAP(int, shmget, -1, (key_t key, size_t size, int flags), key, size, flags)
 WRAP(void *, shmat, (void *)-1, (int segment, const void *at, int flags), segment, at, flags)
+#ifdef SWEEPS_THREAD_KEYS
 WRAP(int, pthread_key_create, EAGAIN, (pthread_key_t *key, void (*end)(void *)), key, end)
 WRAP(int, pthread_setspecific, ENOMEM, (pthread_key_t key, const void *value), key, value)
+#endif
 /* clang-format on */
 
 static int on_open(struct scripted_event *event)
