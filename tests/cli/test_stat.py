@@ -72,7 +72,8 @@ def test_a_descendant_that_loses_its_counters_is_flagged(unprivileged, folder, o
     shutil.copy(need("sh"), folder / "unreadable")
     (folder / "unreadable").chmod(0o111)
     loop = "-c 'i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done'"
-    script = f"sh {loop}; ./unreadable {loop}; sh {loop}"
+    # Unsplit, the loss must pass an allowance that grows with the switches, up to half of the time.
+    script = f"sh {loop}; " + f"./unreadable {loop}; " * (1 if options else 4) + f"sh {loop}"
     total = unprivileged.stat("-e", "page-faults", *options, "--", "sh", "-c", script)[-1]
     assert total["status"] == "counted" and "drops the counters" in total["reason"]
 

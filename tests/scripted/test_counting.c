@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "count/counting.h"
+#include "count/witness.h"
 #include "os/clock.h"
 #include "os/sysfs.h"
 #include "scripted/kernel/script.h"
@@ -332,6 +333,27 @@ TEST(a_command_cannot_run_without_cycles_but_can_without_misses)
     assert_count(run.rows.items[2].count, TLY_COUNTED, 0);
 }
 
+static const char *objection_to_seeing(uint64_t seen_ms)
+{
+    struct target target = {.launch = {1, .usage = {.ru_utime.tv_usec = 300000, .ru_nvcsw = 10}}};
+    script.on_read = NULL;
+    int witness = witness_open(&target);
+    struct scripted_event *event = *ARRAY_LAST(&script.events);
+    event->value = 1;
+    event->running_ns = seen_ms * NS_PER_MS;
+    tly_status status;
+    const char *objection = witness_objection(witness, &target, &status);
+    kernel_perf_close(witness);
+    assert_int_equal(status, TLY_COUNTED);
+    return objection;
+}
+
+TEST(cpu_time_that_the_counters_missed_is_flagged)
+{
+    assert_null(objection_to_seeing(290));
+    assert_non_null(strstr(objection_to_seeing(260), "drops the counters"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -353,6 +375,7 @@ int main(void)
         CASE(a_cpu_opens_only_its_own_core_type),
         CASE(the_copies_on_each_cpu_are_not_scaled),
         CASE(an_uncore_event_opens_once_for_each_package),
+        CASE(cpu_time_that_the_counters_missed_is_flagged),
         CASE(modes_that_were_named_are_never_changed),
         CASE(a_command_cannot_run_without_cycles_but_can_without_misses),
     };
