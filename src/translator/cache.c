@@ -205,7 +205,8 @@ void cache_check_room(void)
 {
     if (cache_cursor + ROOM_FOR_A_BLOCK > start + CODE_BYTES ||
         cold_cursor + ROOM_FOR_A_BLOCK > start + CODE_BYTES + COLD_BYTES ||
-        step_count + MAX_BLOCK_INSTRUCTIONS > MAX_STEPS || code_pages.count == MAX_CODE_PAGES)
+        step_count + MAX_BLOCK_INSTRUCTIONS > MAX_STEPS ||
+        exit_count + ROOM_FOR_A_BLOCK > MAX_EXITS || code_pages.count == MAX_CODE_PAGES)
         stop_program("it ran or rewrote more code than the exact engine has room for");
 }
 
