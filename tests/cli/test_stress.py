@@ -42,10 +42,21 @@ def check_samples(run, ticks):
         assert run.mode != "block" or (in_tick >= ticks and not profile["lost"])
 
 
+def outgrows_locked_memory(tallyho, storm):
+    """To block, each live thread needs two locked pages at least."""
+    limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    is_limited = (tallyho.prefix or os.geteuid()) and limit != resource.RLIM_INFINITY
+    return is_limited and storm == "threads" and limit < 8192 * STORMS[storm]
+
+
 @pytest.mark.parametrize("storm", STORMS)
 def test_the_books_balance_in_a_storm(anyone, mode, storm):
     run = Run(anyone, mode, [anyone.program("storm"), storm, STORMS[storm]]).finish()
-    assert run.status == 0 and not run.clear_leftovers(), run.stderr
+    assert not run.clear_leftovers(), run.stderr
+    if mode == "block" and outgrows_locked_memory(anyone, storm):
+        assert run.status == 125 and "may not lock enough memory" in run.stderr
+        return
+    assert run.status == 0, run.stderr
     if MODES[mode][0] == "stat":
         check_counts(run, STORMS[storm])
     elif MODES[mode][0] == "record":
@@ -56,8 +67,13 @@ def test_the_books_balance_in_a_storm(anyone, mode, storm):
 @pytest.mark.parametrize("way", ["count", "sample"])
 def test_the_librarys_books_balance_in_a_storm(anyone, way, storm):
     command = [anyone.program("watcher"), way, anyone.program("storm"), storm, str(STORMS[storm])]
-    output = subprocess.check_output([*anyone.prefix, *command], timeout=PATIENCE_SECONDS)
-    total, parts = map(int, output.split())
+    result = subprocess.run([*anyone.prefix, *command], capture_output=True, text=True,
+                            timeout=PATIENCE_SECONDS)
+    if way == "sample" and outgrows_locked_memory(anyone, storm):
+        assert result.returncode and "could not be sampled" in result.stderr
+        return
+    assert result.returncode == 0, result.stderr
+    total, parts = map(int, result.stdout.split())
     assert total == parts > STORMS[storm]
 
 
