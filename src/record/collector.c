@@ -96,6 +96,8 @@ static void *collect(void *context)
 
 int collector_start(struct collector *collector, struct sampler *sampler, tly_error *error)
 {
+    /* Left to itself, malloc would keep the pages of queues that have been freed. */
+    mallopt(M_MMAP_THRESHOLD, WORTH_WAKING_SIZE / 2);
     *collector = (struct collector){.sampler = sampler,
                                     .ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                     .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -130,7 +132,6 @@ void collector_shrink(struct collector *collector, collected_list *batch)
     array_free(batch);
     if (!queue->count)
         array_free(queue);
-    malloc_trim(0);
 }
 
 void collector_hurry(struct collector *collector)
