@@ -66,7 +66,7 @@ static bool has_counters(const struct player *player, const struct queue *queue,
     bool are_taken =
         plays(player, "taken") && player->step > player->trace->count * STEPS_PER_MS / 2;
     size_t tick = player->step / STEPS_PER_MS / TICK_MS, busy = are_taken ? COUNTERS / 2 : 0;
-    for (size_t i = tick; is_hardware(event); i++) {
+    for (size_t i = tick; is_hardware(event) && i < tick + queue->count; i++) {
         busy += queue->needs[i % queue->count];
         if (queue->leaders[i % queue->count] == event->leader)
             break;
