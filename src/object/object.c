@@ -1,4 +1,5 @@
 #include "object/internal.h"
+#include "os/limits.h"
 
 #include "base/text.h"
 
@@ -176,9 +177,20 @@ static Elf *without_unused_dwarf(Elf *elf)
     return elf;
 }
 
+/* libdw ends the process when memory runs out. Visiting all of a compressed file takes many times
+ * its size; of a large file only a part is visited. */
+static bool has_room_for_dwarf(Elf *elf)
+{
+    const size_t growth = 12, most_visited = 16 << 20;
+    size_t size = 0;
+    elf_rawfile(elf, &size);
+    return limits_allow_memory(growth * MIN(size, most_visited));
+}
+
 Dwarf *object_dwarf(struct object *object)
 {
-    if (!EXCHANGE(object->has_sought.dwarf, true) && object->file.elf)
+    if (!EXCHANGE(object->has_sought.dwarf, true) && object->file.elf &&
+        has_room_for_dwarf(file_with_dwarf(object)))
         object->dwarf =
             dwarf_begin_elf(without_unused_dwarf(file_with_dwarf(object)), DWARF_C_READ, NULL);
     return object->dwarf;

@@ -1,5 +1,6 @@
 #include "os/limits.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 static struct rlimit original_files;
@@ -19,4 +20,10 @@ void limits_restore(void)
 {
     if (is_raised)
         setrlimit(RLIMIT_NOFILE, &original_files);
+}
+
+bool limits_allow_memory(size_t size)
+{
+    void *room = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return room != MAP_FAILED && !munmap(room, size);
 }

@@ -102,6 +102,18 @@ def test_a_low_limit_gives_results_or_its_cause(alone, mode, limit):
         run.check_output()
 
 
+def test_reading_debug_files_in_little_memory_never_aborts(tallyho):
+    tallyho(*MODES["record"], "--", tallyho.program("storm"), "children", 2)
+    for megabytes in [*range(16, 40, 3), *range(40, 141, sized(20, 2))]:
+        cache = tempfile.mkdtemp(dir=tallyho.folder)
+        limited = ["prlimit", f"--as={megabytes * MIB}", tallyho.build / "tallyho"]
+        result = subprocess.run([*limited, "report", "-i", "out", "--inline"], cwd=tallyho.folder,
+                                env={**os.environ, "XDG_CACHE_HOME": cache}, capture_output=True,
+                                text=True)
+        assert result.returncode == (0 if "samples" in result.stdout else 2), result.stderr
+    assert result.returncode == 0
+
+
 @pytest.mark.skipif(resource.getpagesize() > 4096, reason="large pages make large buffers")
 def test_blocking_has_room_for_hundreds_of_threads_without_root(alone):
     if not alone.prefix or resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] < 8 * MIB:
