@@ -138,3 +138,14 @@ def test_ctrl_c_at_any_stage_reaches_the_command(tallyho):
         assert run.finish().status in (-SIGINT, 128 + SIGINT), stage
         if not is_reached:
             break
+
+
+def test_top_may_be_suspended_after_it_has_left_the_screen(tallyho):
+    run = Run(tallyho, "top", ["true"], is_traced=True, is_a_job=True)
+    handlers = []
+    with contextlib.closing(run.system_calls()) as calls:
+        for _ in calls:
+            status = Path(f"/proc/{run.process.pid}/status").read_text()
+            handlers.append(int(status.split("SigCgt:")[1].split()[0], 16) >> (SIGTSTP - 1) & 1)
+    assert run.finish().status == 0
+    assert any(handlers) and not handlers[-1]

@@ -12,6 +12,7 @@ static const char help[] =
 int screen_open(struct top_screen *screen, FILE *terminal, tly_error *error)
 {
     setlocale(LC_CTYPE, ""); /* for the widths of characters; numbers stay as they are */
+    sigaction(SIGTSTP, NULL, &screen->on_suspend);
     errno = 0;
     screen->curses = newterm(NULL, terminal, terminal);
     if (!screen->curses && errno == ENOMEM)
@@ -117,6 +118,8 @@ void screen_close(struct top_screen *screen)
 {
     if (!screen->curses)
         return;
+    /* ncurses leaves its handler in place, and that would use the deleted screen. */
+    sigaction(SIGTSTP, &screen->on_suspend, NULL);
     endwin();
     delscreen(TAKE(screen->curses));
 }

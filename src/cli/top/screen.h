@@ -3,8 +3,11 @@
 
 #include "cli/top/view.h"
 
+#include <signal.h>
+
 struct top_screen {
-    struct screen *curses; /* NULL once it is closed */
+    struct screen *curses;       /* NULL once it is closed */
+    struct sigaction on_suspend; /* from before it was opened */
     struct view view;
     bool is_paused, wants_to_quit;
 };
