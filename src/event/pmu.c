@@ -66,8 +66,7 @@ struct search {
 static int add_if_wanted(const char *name, void *context)
 {
     struct search *search = context;
-    if (search->pattern ? !pmu_name_matches(name, search->pattern)
-                        : text_starts_with(name, "uncore_"))
+    if (search->pattern ? !pmu_name_matches(name, search->pattern) : !sysfs_may_be_core_pmu(name))
         return 0;
     struct pmu pmu = {.name = name};
     int has_cpus = read_cpus(&pmu, "cpus", search->storage);

@@ -97,7 +97,7 @@ uint64_t access_highest_frequency(void)
 static int is_core_pmu(const char *name, void *unused)
 {
     (void)unused;
-    return sysfs_exists(PMU_FOLDER "/%s/cpus", name);
+    return sysfs_may_be_core_pmu(name) && sysfs_exists(PMU_FOLDER "/%s/cpus", name);
 }
 
 bool access_has_core_pmu(void)

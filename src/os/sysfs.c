@@ -1,6 +1,7 @@
 #include "os/sysfs.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/kernel.h"
 
 #include <dirent.h>
@@ -104,4 +105,10 @@ const char *sysfs_field(const char *text, const char *key)
 uint64_t sysfs_field_number(const char *text, const char *key, int base)
 {
     return strtoull(sysfs_field(text, key) ?: "0", NULL, base);
+}
+
+bool sysfs_may_be_core_pmu(const char *name)
+{
+    static const char others[] = "software tracepoint breakpoint kprobe uprobe msr power";
+    return !text_starts_with(name, "uncore_") && text_place_in(others, ' ', name, strlen(name)) < 0;
 }

@@ -27,3 +27,6 @@ PRINTF_LIKE(3) int sysfs_list(sysfs_visitor *visit, void *context, const char *p
 const char *sysfs_field(const char *text, const char *key);
 /* The number there, or 0. */
 uint64_t sysfs_field_number(const char *text, const char *key, int base);
+
+/* False for the PMUs whose name alone tells that they are no core's, which saves a look. */
+bool sysfs_may_be_core_pmu(const char *name);
