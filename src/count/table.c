@@ -135,7 +135,9 @@ static void print_row(FILE *out, const struct row *row, struct ratio ratio, int 
     paint(out, style, has_value ? BOLD : YELLOW);
     fprintf(out, "%19s", value.number);
     paint(out, style, PLAIN);
-    fprintf(out, " %-4s ", value.unit);
+    fputc(' ', out);
+    int unit_width = text_write_printable(out, value.unit);
+    fprintf(out, "%*s", 1 + MAX(4 - unit_width, 0), "");
     int gap = name_width - text_write_printable(out, row->count.event);
     if (ratio.unit)
         fprintf(remark(out, &gap), "%s%.2f%s%s", ratio.is_estimated ? "~" : "", ratio.value,

@@ -19,6 +19,19 @@ struct cell {
     char text[80];
 };
 
+/* The unit may come from a baseline or a catalog. */
+static struct cell with_unit(double value, const char *unit)
+{
+    struct cell cell = {"?"};
+    FILE *out = fmemopen(cell.text, sizeof cell.text - 1, "w");
+    if (out) {
+        fprintf(out, "%.5g ", value);
+        text_write_printable(out, unit);
+        fclose(out);
+    }
+    return cell;
+}
+
 static struct cell amount(const struct series *series, double value)
 {
     struct cell cell = {"-"};
@@ -29,7 +42,7 @@ static struct cell amount(const struct series *series, double value)
     else if (!strcmp(series->unit, "bytes"))
         snprintf(cell.text, sizeof cell.text, "%.1f MiB", value / (1 << 20));
     else if (series->unit[0] || !(value < 0x1p63))
-        snprintf(cell.text, sizeof cell.text, "%.5g %s", value, series->unit);
+        cell = with_unit(value, series->unit);
     else
         snprintf(cell.text, sizeof cell.text, "%s", text_grouped(llround(value)).text);
     return cell;

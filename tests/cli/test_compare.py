@@ -110,6 +110,13 @@ def test_a_baseline_as_an_editor_saves_it(baseline):
     assert (row["event"], row["verdict"]) == ("faults", "same")
 
 
+def test_a_baselines_unit_cannot_steer_the_terminal(tallyho, baseline, folder):
+    lines, use = baseline
+    use("".join(lines).replace('"unit":""', '"unit":"\\u001b[2J"'), status=0)
+    text = tallyho("compare", "--baseline", "other.json", "-r", 8, touching(tallyho, 2000)).stdout
+    assert "?[2J" in text and "\x1b" not in text
+
+
 def test_what_is_not_comparable_is_refused(tallyho, baseline):
     lines, use = baseline
     text, header = "".join(lines), json.loads(lines[0])
