@@ -115,11 +115,6 @@ int counting_look(struct counting *counting, tly_error *error)
     return 0;
 }
 
-static uint64_t sooner(uint64_t a_ns, uint64_t b_ns)
-{
-    return a_ns && b_ns ? MIN(a_ns, b_ns) : a_ns | b_ns;
-}
-
 int counting_wait(struct counting *counting, uint64_t deadline_ns, tly_error *error)
 {
     struct turns *turns = &counting->turns;
@@ -127,8 +122,8 @@ int counting_wait(struct counting *counting, uint64_t deadline_ns, tly_error *er
     if (!turns->due_ns && counters_may_wait(counting->counters))
         turns_schedule(turns, counting->target.started_ns, counting->target.started_ns);
     for (;;) {
-        uint64_t wake_ns =
-            sooner(deadline_ns, sooner(accounts_look(counting->accounts), turns->due_ns));
+        uint64_t wake_ns = clock_sooner(
+            deadline_ns, clock_sooner(accounts_look(counting->accounts), turns->due_ns));
         int wake = target_wait(&counting->target, wake_ns, &pacer->overflows,
                                pacer->counters.count > 0, error);
         if (wake != TARGET_DEADLINE && wake != TARGET_READY)

@@ -72,9 +72,9 @@ static int send_totals(struct run *run, tly_error *error)
 /* Intervals end on a grid laid from the start, so that lateness never adds up. */
 static uint64_t next_deadline(const struct run *run)
 {
-    uint64_t step = run->request.interval_ns, limit = run->request.limit_ns;
+    uint64_t step = run->request.interval_ns;
     uint64_t next = step ? (MAX(run->interval_end_ns, run->rest_end_ns) / step + 1) * step : 0;
-    next = limit && (!next || limit < next) ? limit : next;
+    next = clock_sooner(next, run->request.limit_ns);
     return next ? run->counting.target.started_ns + next : 0;
 }
 

@@ -18,3 +18,9 @@ static inline uint64_t clock_now_ns(void)
 {
     return clock_read_ns(CLOCK_MONOTONIC);
 }
+
+/* Of two deadlines, where 0 is none. */
+static inline uint64_t clock_sooner(uint64_t a_ns, uint64_t b_ns)
+{
+    return !a_ns || (b_ns && b_ns < a_ns) ? b_ns : a_ns;
+}
