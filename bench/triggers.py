@@ -33,4 +33,4 @@ def run(folder: Path) -> Iterator[Figure]:
         yield Figure(f"{name} under --exact, a call", cost, "ns", at_most=20)
     variable = ["--exact", "--start-at", "write:effect", "--stop-at", "write:effect"]
     cost = nanoseconds_a_call(3_000_000, variable, ["--exact"])
-    yield Figure("a start or a stop under --exact, at a variable", cost, "ns")
+    yield Figure("a start or a stop under --exact, at a variable", cost, "ns", at_most=20)
