@@ -12,7 +12,7 @@ FUZZ_SECONDS ?= 600
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all configure demo test test-plain test-sanitized test-threads test-guests test-release \
-        stress soak fuzz bench lint install package clean
+        test-foreign test-foreign-short stress soak fuzz bench lint install package clean
 .NOTPARALLEL:
 
 all: configure
@@ -59,6 +59,9 @@ test-threads: packages-test $(BUILD)/threads/cmake_install.cmake
 
 test-guests: packages-guests
 	@scripts/test-guests $(ONLY)
+
+test-foreign test-foreign-short: packages-foreign all
+	TALLYHO_BUILD=$(BUILD) python3 -B tests/foreign/run.py $(if $(filter %-short,$@),--short) '$(ONLY)'
 
 fuzz: packages-test $(BUILD)/sanitized/cmake_install.cmake
 	cmake --build $(BUILD)/sanitized -j $(JOBS) --target fuzz_tests
