@@ -10,10 +10,30 @@
 #include <sys/mman.h>
 #include <wordexp.h>
 
+/* Those such as echo, test and true are left out, for programs of their names do the same. */
+static bool is_word_of_shell(const char *word)
+{
+    static const char words[] =
+        ".|:|alias|bg|break|builtin|case|cd|chdir|command|continue|declare|eval|exec|exit|export|"
+        "fc|fg|for|getopts|hash|if|jobs|let|local|read|readonly|return|set|shift|source|times|trap|"
+        "type|typeset|ulimit|umask|unalias|unset|until|wait|while|";
+    for (const char *at = words; *at; at = strchr(at, '|') + 1)
+        if (strlen(word) == strcspn(at, "|") && text_starts_with(at, word))
+            return true;
+    return false;
+}
+
 bool contender_needs_shell(const char *command)
 {
     const char *start = command + strspn(command, " \t");
-    return strpbrk(command, "|&;<>(){}$`*?[#~!\n") || strcspn(start, "=") < strcspn(start, " \t");
+    if (strpbrk(command, "|&;<>(){}$`*?[#~!\n") || strcspn(start, "=") < strcspn(start, " \t"))
+        return true;
+    wordexp_t words;
+    if (wordexp(command, &words, WRDE_NOCMD))
+        return false;
+    bool is_builtin = words.we_wordc && is_word_of_shell(words.we_wordv[0]);
+    wordfree(&words);
+    return is_builtin;
 }
 
 static bool add_word(struct contender *contender, const char *word)
@@ -92,13 +112,16 @@ static int fail_run(const struct contender *contender, int status, int complaint
 int contender_run(struct contender *contender, const struct measure_request *request,
                   enum run_purpose purpose, tly_error *error)
 {
-    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    /* grep, tar and cmp skip work when they find that their output is /dev/null. A pipe would make
+     * the command wait for its reader, and kill a background job once we had gone. */
+    AUTO_CLOSE int discard = open("/dev/zero", O_WRONLY | O_CLOEXEC);
     AUTO_CLOSE int complaints = memfd_create("stderr", MFD_CLOEXEC);
-    if (nothing < 0 || complaints < 0)
+    if (nothing < 0 || discard < 0 || complaints < 0)
         return FAIL_SYSTEM(error, errno, "cannot run '%s'", contender->command);
     struct measure_request own = *request;
     own.target.argv = contender->argv.items;
-    own.target.launch.streams = (int[]){nothing, nothing, complaints};
+    own.target.launch.streams = (int[]){nothing, discard, complaints};
     own.exact.keeps_profile = purpose == RUN_PROFILED;
     struct measure_sink sink = {.totals = purpose == RUN_UNMEASURED ? ignore_run : add_run,
                                 .context = contender,

@@ -92,8 +92,9 @@ static int read_interval(struct run *run, uint64_t now_ns, tly_error *error)
 
 static int run_to_end(struct run *run, tly_error *error)
 {
-    if (run->request.interval_ns)
-        punctual_ask();
+    AUTO(punctual_restore)
+    struct punctuality earlier =
+        run->request.interval_ns ? punctual_ask() : (struct punctuality){0};
     TRY(triggers_start(run->triggers, error));
     for (;;) {
         int wake = counting_wait(&run->counting, next_deadline(run), error);
