@@ -1,5 +1,6 @@
 #include "cli/count_printer.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "count/table.h"
 #include "os/clock.h"
@@ -101,6 +102,20 @@ static void begin(struct count_printer *printer)
         counts_write_csv_header(printer->file.out);
 }
 
+/* perf's columns have no place for a reason. */
+static void warn_of_missed_work(const row_list *rows)
+{
+    const char *told = "";
+    ARRAY_EACH (row, rows) {
+        const char *missed = row_missed_work(row);
+        if (row->split.kind != SPLIT_NONE || !missed || !strcmp(EXCHANGE(told, missed), missed))
+            continue;
+        fputs("tallyho: ", stderr);
+        text_write_printable(stderr, missed);
+        fputc('\n', stderr);
+    }
+}
+
 static int print(struct count_printer *printer, const row_list *rows, uint64_t elapsed_ns,
                  bool is_total, tly_error *error)
 {
@@ -112,6 +127,8 @@ static int print(struct count_printer *printer, const row_list *rows, uint64_t e
     } else if (printer->format->csv) {
         counts_write_csv(out, rows);
     } else if (separator) {
+        if (is_total)
+            warn_of_missed_work(rows);
         if (!is_total || !printer->has_intervals) /* perf's scripts expect no total after them */
             counts_write_perf(out, rows, strcmp(separator, "\\t") ? separator : "\t", elapsed_ns);
     } else {

@@ -68,6 +68,11 @@ static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly
     (void)elapsed_ns;
     struct contender *contender = context;
     size_t place = 0;
+    /* The command's own time says nothing about work that it did not wait for. */
+    const char *background = NULL;
+    ARRAY_EACH (row, rows)
+        if (strstr(row_missed_work(row) ?: "", NOTE_BACKGROUND))
+            background = PARTIAL_REASON NOTE_BACKGROUND;
     ARRAY_EACH (each, rows) {
         struct row row = *each;
         if (row.split.kind != SPLIT_NONE)
@@ -81,6 +86,7 @@ static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly
         struct series *series = &contender->series.items[place++];
         if (!status_has_value(row.count.status))
             series->missing = row.count.reason ?: tly_status_name(row.count.status);
+        series->partial = series->partial ?: background ?: row_missed_work(&row);
         if (!ARRAY_PUSH(&series->values, row_value(&row)))
             return FAIL_MEMORY(error);
     }

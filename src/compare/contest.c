@@ -4,6 +4,8 @@
 #include "base/scope.h"
 #include "os/clock.h"
 
+#include <string.h>
+
 #define USUAL_TIME_NS (10 * NS_PER_SECOND)
 enum {
     ROUNDS_TO_SAVE = 40 /* more narrow no interval, for the drift between two days is larger */
@@ -37,17 +39,24 @@ static int run_round(struct contest *contest, const struct contest_options *opti
     return 0;
 }
 
-/* An event that decides and has no value must not let a gate pass. */
+/* An event that decides and has no value, or only a part of one, must not let a gate pass. */
 static int check_values(const struct contest *contest, const struct contest_options *options,
                         tly_error *error)
 {
     for (size_t i = !contest->rules.is_paired; i < contest->contenders.count; i++) {
         const struct contender *contender = &contest->contenders.items[i];
-        for (size_t j = 0; j < options->deciding_events; j++)
-            if (contender->series.items[j].missing)
-                return FAIL(error, ENODATA, "cannot count %s of '%s': %s",
-                            contender->series.items[j].event, contender->command,
-                            contender->series.items[j].missing);
+        for (size_t j = 0; j < options->deciding_events; j++) {
+            const struct series *series = &contender->series.items[j];
+            if (series->missing)
+                return FAIL(error, ENODATA, "cannot count %s of '%s': %s", series->event,
+                            contender->command, series->missing);
+            if (series->partial && options->needs_whole_counts) {
+                int code = FAIL(error, ENODATA, "cannot count all the %s of '%s'", series->event,
+                                contender->command);
+                error_hint(error, "%s", series->partial + strlen(PARTIAL_REASON));
+                return code;
+            }
+        }
     }
     return 0;
 }
@@ -59,7 +68,8 @@ static int check_alike(const struct series *a, const struct series *b, tly_error
     int code = FAIL(error, EINVAL, "%s is not comparable: it was counted by %s%s, and now by %s%s",
                     b->event, tly_source_name(a->source), a->is_user_only ? " in user mode" : "",
                     tly_source_name(b->source), b->is_user_only ? " in user mode" : "");
-    error_hint(error, "measure both with the same privileges, or name the event with :u");
+    error_hint(error, "measure both with the same privileges, or name the event with :u; a setuid "
+                      "program can be counted only by rusage");
     return code;
 }
 

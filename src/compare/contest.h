@@ -6,6 +6,7 @@
 struct contest_options {
     struct measure_request request; /* but for the command */
     size_t deciding_events;         /* the first so many end the contest, and are gated */
+    bool needs_whole_counts;        /* of those, as a gate and a baseline do */
 
     uint64_t warm_ups;
     uint64_t rounds;                   /* so many exactly; 0 goes on until the answer is clear */

@@ -74,6 +74,10 @@ int judge(struct judgement *judgement, const struct series *a, const struct seri
     } else {
         TRY(estimate_ratio(judgement, rules->is_paired, risk, error));
     }
+    /* More runs would not find the missing work. */
+    judgement->is_settled = a->partial || b->partial;
+    if (judgement->is_settled)
+        return 0;
     double low = judgement->low, high = judgement->high, gate = 1 + rules->fail_above;
     double margin = b->source == TLY_SOURCE_EXACT ? 0 : rules->margin;
     if (low >= 1 - margin && high <= 1 + margin)

@@ -63,6 +63,12 @@ bool accounts_alone_count(const struct event *event)
            event->meaning == EVENT_SYSTEM_TIME || event->meaning == EVENT_PEAK_MEMORY;
 }
 
+uint64_t accounts_of_command(const struct launch *launch, int field)
+{
+    return reading_growth(usage_from_rusage(&launch->usage).of[field],
+                          usage_from_rusage(&launch->before_exec).of[field]);
+}
+
 static bool is_followed(const struct accounts *accounts)
 {
     return split_is_by_task(accounts->split) && !accounts->target->follow_refusal.code;
@@ -173,9 +179,7 @@ static void settle_sum(const struct accounts *accounts, int field, struct tally 
     ARRAY_EACH (thread, &accounts->threads)
         tally->reading.raw += thread->counted.of[field];
     if (has_final_usage(accounts) && !accounts->was_stopped) {
-        uint64_t all = usage_from_rusage(&launch->usage).of[field];
-        uint64_t ours = usage_from_rusage(&launch->before_exec).of[field];
-        tally->reading.raw = MAX(tally->reading.raw, all - MIN(all, ours));
+        tally->reading.raw = MAX(tally->reading.raw, accounts_of_command(launch, field));
     } else {
         tally->reason = is_launched(accounts)
                             ? "leaves out, until the command ends, what ended between two readings"
@@ -187,6 +191,9 @@ static void settle_sum(const struct accounts *accounts, int field, struct tally 
  * that were retried or ended in a signal, so only a wide gap tells. */
 static bool misses_children(const struct accounts *accounts, const tally_list *tallies)
 {
+    const struct target *target = accounts->target;
+    if (target->has_background || target->has_orphans)
+        return !target->has_background; /* which has a note of its own */
     uint64_t faults = 0;
     const struct tally *first = NULL;
     ARRAY_EACH (tally, tallies) {
@@ -194,7 +201,7 @@ static bool misses_children(const struct accounts *accounts, const tally_list *t
             first = tally;
         faults += first && tally->event == first->event ? tally->reading.raw : 0;
     }
-    uint64_t awaited = usage_from_rusage(&accounts->target->launch.usage).of[USAGE_FAULTS];
+    uint64_t awaited = usage_from_rusage(&target->launch.usage).of[USAGE_FAULTS];
     return faults > awaited + awaited / 4;
 }
 
@@ -221,8 +228,6 @@ static bool report(const struct accounts *accounts, size_t index, tally_list *ta
         settle_peak(accounts, &tally);
     } else if (!split_is_by_task(accounts->split)) {
         settle_sum(accounts, field, &tally);
-        if (!tally.reason && misses_children(accounts, tallies))
-            tally.reason = "leaves out children that the command did not wait for";
     } else {
         if (!is_followed(accounts))
             tally.reason = NOTE_UNFOLLOWED;
@@ -237,6 +242,8 @@ static bool report(const struct accounts *accounts, size_t index, tally_list *ta
         }
         return true;
     }
+    if (tally.source == TLY_SOURCE_RUSAGE && !tally.reason && misses_children(accounts, tallies))
+        tally.reason = PARTIAL_REASON "leaves out children that the command did not wait for";
     return ARRAY_PUSH(tallies, tally);
 }
 

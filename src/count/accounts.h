@@ -11,6 +11,9 @@ int accounts_field_of(const struct event *event);
 /* Whether no other meter counts the event. */
 bool accounts_alone_count(const struct event *event);
 
+/* A field of the accounts of a command that has been reaped, from its exec on. */
+uint64_t accounts_of_command(const struct launch *launch, int field);
+
 struct accounts;
 
 /* Call it before target_follow. The meter's `close` frees it, also after a failure. */

@@ -1,5 +1,6 @@
 #include "count/caveats.h"
 
+#include "count/accounts.h"
 #include "count/witness.h"
 
 static void qualify(const struct caveats *caveats, struct plan *plan, const struct target *target,
@@ -43,6 +44,27 @@ static void refuse_impossible_zero(const struct plan *plan, size_t index, struct
                              "work; see 'tallyho doctor'");
 }
 
+/* The scheduler goes on keeping a task's accounts when its counters have been dropped. False if
+ * they can't make up for this count. */
+static bool use_accounts(const struct caveats *caveats, const struct event *event,
+                         const struct target *target, struct tally *tally)
+{
+    int field = accounts_field_of(event);
+    if (field < 0 || !caveats->is_one_total || caveats->was_switched || !target->launch.is_reaped ||
+        target->launch.is_lost || target->has_background || target->has_orphans)
+        return false;
+    uint64_t amount = accounts_of_command(&target->launch, field);
+    if (amount < tally->reading.raw) /* they lack a child that nobody waited for */
+        return false;
+    uint64_t cpu_ns = accounts_of_command(&target->launch, USAGE_CPU_NS);
+    tally->reading = (struct reading){amount, cpu_ns, cpu_ns};
+    tally->source = TLY_SOURCE_RUSAGE;
+    tally->is_user_only = false;
+    tally->reason = "from the scheduler's accounts of the command and the children that it waited "
+                    "for, since the kernel drops the counters of a setuid or unreadable program";
+    return true;
+}
+
 void caveats_add(const struct caveats *caveats, struct plan *plan, const struct target *target,
                  bool is_last, tally_list *tallies, size_t first)
 {
@@ -51,12 +73,20 @@ void caveats_add(const struct caveats *caveats, struct plan *plan, const struct 
     struct tally *own = tallies->items + first, *end = tallies->items + tallies->count;
     tly_status status = TLY_COUNTED;
     const char *objection = is_last ? witness_objection(caveats->witness, target, &status) : NULL;
+    const char *program = target->dropped_program;
+    if (*program && !objection)
+        objection = intern_format(&plan->reasons, PARTIAL_REASON "leaves out %s: %s", program,
+                                  NOTE_DROPPED_COUNTERS)
+                        ?: PARTIAL_REASON NOTE_DROPPED_COUNTERS;
     for (struct tally *tally = own; tally < end; tally++) {
-        if (plan->events->events.items[tally->event].parts.items->is_uncore)
+        const struct event *event = &plan->events->events.items[tally->event];
+        if (event->parts.items->is_uncore)
             continue;
-        if (objection && tally->status == TLY_COUNTED && status == TLY_COUNTED)
+        bool is_short = objection && tally->status == TLY_COUNTED &&
+                        !(is_last && use_accounts(caveats, event, target, tally));
+        if (is_short && status == TLY_COUNTED)
             plan_add_note(plan, &tally->reason, objection);
-        else if (objection && tally->status == TLY_COUNTED)
+        else if (is_short)
             tally_add_status(tally, status, objection);
         qualify(caveats, plan, target, tally);
     }

@@ -8,6 +8,7 @@ struct caveats {
     int witness;                 /* see witness.h; -1 if there is none */
     const char *unfollowed_note; /* if a split by task has to do without following */
     bool was_switched;           /* the counters may have been off whenever the target ran */
+    bool is_one_total;           /* there are no parts or intervals that must add up to it */
     bool has_missed_cpu;         /* one came online under a target of CPUs or cgroups */
 };
 

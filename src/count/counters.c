@@ -192,9 +192,10 @@ static int read_sites(struct counters *counters, struct site **sites, size_t cou
                 continue;
             found[i].split = split;
             found[i].has_ended = site->is_retired;
-            if (site->is_dropped && found[i].status == TLY_COUNTED)
+            if (site->is_dropped && found[i].status == TLY_COUNTED &&
+                !counters->target->are_drops_known)
                 plan_add_note(&counters->plan, &found[i].reason,
-                              "ends at an exec: " NOTE_DROPPED_COUNTERS);
+                              PARTIAL_REASON "ends at an exec: " NOTE_DROPPED_COUNTERS);
             if (sum_ends[i])
                 tally_add(&tallies->items[sum_ends[i] - 1], &found[i]);
             else if (!ARRAY_PUSH(tallies, found[i]))
@@ -300,12 +301,16 @@ int counters_open(struct counters **opened, const struct event_list *events, con
         return FAIL_MEMORY(error);
     const tly_error *refusal = &target->follow_refusal;
     options.follows_tasks |= split_is_by_task(options.split) && !refusal->code;
-    *counters = (struct counters){.meter = {counters_read, counters_close},
-                                  .options = options,
-                                  .target = target,
-                                  .caveats = {.witness = -1, .was_switched = options.is_held},
-                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .is_given_up = calloc(events->events.count, sizeof(bool))};
+    *counters =
+        (struct counters){.meter = {counters_read, counters_close},
+                          .options = options,
+                          .target = target,
+                          .caveats = {.witness = -1,
+                                      .was_switched = options.is_held,
+                                      .is_one_total = !options.split && !options.follows_tasks &&
+                                                      !options.has_intervals},
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .is_given_up = calloc(events->events.count, sizeof(bool))};
     if (!counters->is_given_up)
         return FAIL_MEMORY(error);
     struct plan_options planning = {!options.follows_tasks, options.may_raise_limits, options.turns,

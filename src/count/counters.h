@@ -9,6 +9,7 @@ struct counters_options {
     enum split_kind split;
     bool follows_tasks; /* each thread has counters of its own, as a split by thread also gives */
     bool is_held;       /* nothing starts by itself: triggers do that */
+    bool has_intervals;
     bool may_raise_limits; /* see limits_raise_files */
     struct turn_options turns;
 };

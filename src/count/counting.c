@@ -57,6 +57,11 @@ int counting_open(struct counting *counting, const struct event_list *events, co
         if (wanted[i] && accounts_alone_count(&events->events.items[i]))
             accounts_take(counting->accounts, i);
     counting->accounts_may_stand_in = !options.follows_tasks;
+    if (spec->kind == TARGET_COMMAND)
+        descendants_open(&counting->descendants, target,
+                         counters_plan(counting->counters)->slots.count);
+    counting->is_background_running = descendants_are_running;
+    counting->background_context = &counting->descendants;
     return 0;
 }
 
@@ -124,23 +129,43 @@ int counting_wait(struct counting *counting, uint64_t deadline_ns, tly_error *er
     for (;;) {
         uint64_t wake_ns = clock_sooner(
             deadline_ns, clock_sooner(accounts_look(counting->accounts), turns->due_ns));
-        int wake = target_wait(&counting->target, wake_ns, &pacer->overflows,
-                               pacer->counters.count > 0, error);
+        struct pollfd waits[1 + DESCENDANTS_MOST_CPUS] = {{.fd = -1}};
+        if (pacer->counters.count)
+            waits[0] = pacer->overflows;
+        size_t rings = descendants_waits(&counting->descendants, waits + 1);
+        int wake = target_wait(&counting->target, wake_ns, waits, 1 + rings, error);
         if (wake != TARGET_DEADLINE && wake != TARGET_READY)
             return wake;
         uint64_t now_ns = clock_now_ns();
-        if (wake == TARGET_READY || (turns->due_ns && now_ns >= turns->due_ns))
+        if (wake == TARGET_READY)
+            descendants_drain(&counting->descendants, waits + 1, &counting->target);
+        if (waits[0].revents || (turns->due_ns && now_ns >= turns->due_ns))
             TRY(counting_look(counting, error));
         if (deadline_ns && now_ns >= deadline_ns)
             return TARGET_DEADLINE;
     }
 }
 
+/* Whichever meter counted, it has missed that work. */
+static void note_background(struct counting *counting)
+{
+    ARRAY_EACH (tally, &counting->tallies) {
+        const struct event *event = &counting->events->events.items[tally->event];
+        bool is_uncore = event->parts.count && event->parts.items->is_uncore;
+        if (tally->status == TLY_COUNTED && event->meaning != EVENT_ELAPSED_TIME && !is_uncore)
+            plan_add_note(counters_plan(counting->counters), &tally->reason,
+                          PARTIAL_REASON NOTE_BACKGROUND);
+    }
+}
+
 static int read_meters(struct counting *counting, bool is_last, tly_error *error)
 {
+    descendants_drain(&counting->descendants, NULL, &counting->target);
     counting->tallies.count = 0;
     ARRAY_EACH (meter, &counting->meters)
         TRY((*meter)->read(*meter, is_last, &counting->tallies, error));
+    if (counting->target.has_background)
+        note_background(counting);
     return update_ledger(counting, error);
 }
 
@@ -158,6 +183,10 @@ int counting_finish(struct counting *counting, tly_error *error)
      * reading them. Those of a CPU would go on to count our own work. */
     if (!counting->target.ids.count)
         TRY(counters_switch(counting->counters, false, error));
+    descendants_drain(&counting->descendants, NULL, &counting->target);
+    if (counting->target.ended_ns)
+        target_await_background(&counting->target, counting->is_background_running,
+                                counting->background_context);
     TRY(target_finish(&counting->target, error));
     return read_meters(counting, true, error);
 }
@@ -166,6 +195,7 @@ void counting_close(struct counting *counting)
 {
     target_finish(&counting->target, NULL);
     pacer_close(&counting->pacer);
+    descendants_close(&counting->descendants);
     while (counting->meters.count) {
         struct meter *meter = counting->meters.items[--counting->meters.count];
         meter->close(meter);

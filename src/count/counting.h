@@ -5,6 +5,7 @@
 
 #include "count/accounts.h"
 #include "count/counters.h"
+#include "count/descendants.h"
 #include "count/ledger.h"
 #include "count/pacer.h"
 
@@ -16,6 +17,10 @@ struct counting {
     ARRAY(struct meter *) meters;
     bool is_held, is_finished;
     bool accounts_may_stand_in; /* they can't be switched thread by thread */
+    struct descendants descendants;
+    /* For target_await_background. A meter that knows better than `descendants` replaces it. */
+    bool (*is_background_running)(void *context);
+    void *background_context;
     struct turns turns;
     struct pacer pacer;
     tally_list tallies;

@@ -19,6 +19,12 @@ double row_high(const struct row *row)
     return bound_of(row, row->count.high, row->real_high);
 }
 
+const char *row_missed_work(const struct row *row)
+{
+    return status_has_value(row->count.status) ? strstr(row->count.reason ?: "", PARTIAL_REASON)
+                                               : NULL;
+}
+
 bool row_keep_strings(struct row *row, struct intern *strings)
 {
     const char **texts[] = {&row->count.event,   &row->count.unit,   &row->count.reason,

@@ -10,6 +10,9 @@
  * of that. */
 #define USER_ONLY_REASON "user mode only"
 
+/* In the reason of a count that is known to miss some of the command's work. */
+#define PARTIAL_REASON "partial: "
+
 enum split_kind {
     SPLIT_NONE, /* the total */
     SPLIT_THREAD,
@@ -89,6 +92,9 @@ static inline double row_value(const struct row *row)
 /* Likewise, the ends of an estimate's interval, or else the value. */
 double row_low(const struct row *row);
 double row_high(const struct row *row);
+
+/* The part of its reason that says what work it misses, or NULL. */
+const char *row_missed_work(const struct row *row);
 
 /* The status of a figure that is made from two others. */
 tly_status status_worse(tly_status a, tly_status b);

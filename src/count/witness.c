@@ -1,5 +1,6 @@
 #include "count/witness.h"
 
+#include "count/row.h"
 #include "os/clock.h"
 #include "os/kernel.h"
 #include "os/usage.h"
@@ -29,19 +30,33 @@ int witness_open(const struct target *target)
     return kernel_perf_open(&first_faults, target->launch.pid, -1, -1, 0);
 }
 
+struct testimony {
+    uint64_t faults, running_ns;
+};
+
+static bool read_testimony(int witness, struct testimony *seen)
+{
+    return witness >= 0 && kernel_perf_read(witness, seen, sizeof *seen) == sizeof *seen;
+}
+
+uint64_t witness_seen_ns(int witness)
+{
+    struct testimony seen;
+    return read_testimony(witness, &seen) ? seen.running_ns : 0;
+}
+
 const char *witness_objection(int witness, const struct target *target, tly_status *status)
 {
-    struct {
-        uint64_t faults, running_ns;
-    } seen;
-    if (witness < 0 || kernel_perf_read(witness, &seen, sizeof seen) != sizeof seen)
+    struct testimony seen;
+    if (!read_testimony(witness, &seen))
         return NULL;
     *status = seen.faults ? TLY_COUNTED : TLY_NOT_COUNTED;
     if (!seen.faults)
         return "the kernel dropped the counters: the program is setuid, has file capabilities or "
                "is unreadable, or it was killed at once; run as the user that it becomes";
     struct usage used = usage_from_rusage(&target->launch.usage);
-    if (used.of[USAGE_CPU_NS] > seen.running_ns + always_unseen_ns(&used))
-        return "covers only part of the command's CPU time: " NOTE_DROPPED_COUNTERS;
+    if (!target->are_drops_known && !target->dropped_program[0] &&
+        used.of[USAGE_CPU_NS] > seen.running_ns + always_unseen_ns(&used))
+        return PARTIAL_REASON "covers only part of the command's CPU time: " NOTE_DROPPED_COUNTERS;
     return NULL;
 }

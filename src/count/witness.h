@@ -1,15 +1,15 @@
-/* The kernel silently takes a task's events away when an exec raises its privileges. The witness
- * tells whether that happened to a launched command or its descendants. */
+/* The witness is an inherited counter that tells whether a launched command ran with its events,
+ * and for how long. The kernel may have dropped them; see sample/dropped.h. */
 #pragma once
 
+#include "sample/dropped.h"
 #include "target/target.h"
-
-#define NOTE_DROPPED_COUNTERS                                                                      \
-    "the kernel drops the counters of a setuid or unreadable program, such as sudo; run tallyho "  \
-    "itself as the user that it becomes"
 
 /* Returns a descriptor, or a negative value if perf_event is refused altogether. */
 int witness_open(const struct target *target);
+
+/* The CPU time of the tasks that kept their events, or 0 if that is unknown. */
+uint64_t witness_seen_ns(int witness);
 
 /* Why the ended command's counts are less than all of it, with the status that they deserve; or
  * NULL. */

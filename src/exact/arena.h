@@ -8,6 +8,7 @@
 typedef ARRAY(int64_t) run_balances;
 
 struct exact_engine {
+    int segment;
     struct arena *arena;
     uint32_t slab_count;
     struct exact_options options;

@@ -141,6 +141,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
         return FAIL(error, ENOTSUP, "this CPU is below the level that --cpu-level names");
     int segment = arena_create(opened, error);
     TRY(segment);
+    opened->segment = segment;
     struct arena *arena = opened->arena;
     arena->version = ARENA_VERSION;
     arena->slab_count = opened->slab_count;
@@ -152,6 +153,21 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     TRY(set_launch(opened, segment, spec, error));
     *engine = TAKE(opened);
     return 0;
+}
+
+/* A new process has no account yet, and one in the middle of an exec has left the segment. */
+bool exact_is_in_use(void *context)
+{
+    const struct exact_engine *engine = context;
+    const struct account *accounts = engine->arena->accounts;
+    if (segment_users(engine->segment) > 1)
+        return true;
+    for (size_t i = 1; i <= arena_last_account(engine); i++)
+        if (accounts[i].state == ACCOUNT_OPEN &&
+            accounts[i].pid_namespace == accounts[1].pid_namespace &&
+            task_is_alive(accounts[i].tid))
+            return true;
+    return segment_users(engine->segment) > 1;
 }
 
 int exact_verdict(const struct exact_engine *engine, tly_error *error)

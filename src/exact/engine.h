@@ -29,6 +29,9 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
 void exact_close(struct exact_engine *engine);
 DEFINE_GUARD(guard_engine, struct exact_engine *, exact_close)
 
+/* Whether any translated process is still running. For target_await_background. */
+bool exact_is_in_use(void *engine);
+
 /* Says why the counts are void, if they are: something ran uncounted, or had to be stopped. */
 int exact_verdict(const struct exact_engine *engine, tly_error *error);
 

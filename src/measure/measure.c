@@ -37,8 +37,10 @@ static int open_meters(struct run *run, tly_error *error)
         TRY(translated_open(&run->translated, &run->counting, request, run->regions.shared.address,
                             error));
     } else {
-        struct counters_options options = {
-            .split = request->split, .may_raise_limits = true, .turns = request->turns};
+        struct counters_options options = {.split = request->split,
+                                           .has_intervals = request->interval_ns,
+                                           .may_raise_limits = true,
+                                           .turns = request->turns};
         triggered_prepare(&request->triggers, &options);
         TRY(counting_open(&run->counting, request->events, NULL, &request->target, options, error));
     }

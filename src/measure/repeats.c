@@ -28,8 +28,9 @@ int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error)
             return FAIL_MEMORY(error);
         sum->last_run = repeats->runs;
         tly_count *count = &sum->row.count;
-        if (status_worse(count->status, row->count.status) != count->status) {
-            count->status = row->count.status;
+        if (status_worse(count->status, row->count.status) != count->status ||
+            (status_has_value(count->status) && row_missed_work(row))) {
+            count->status = status_worse(count->status, row->count.status);
             count->reason = row->count.reason;
             if (!row_keep_strings(&sum->row, &repeats->strings))
                 return FAIL_MEMORY(error);

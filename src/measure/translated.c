@@ -45,6 +45,8 @@ int translated_open(struct translated *translated, struct counting *counting,
     memset(elsewhere, true, count);
     TRY(counting_open(counting, request->events, elsewhere, &translated->target,
                       (struct counters_options){0}, error));
+    counting->is_background_running = exact_is_in_use;
+    counting->background_context = translated->engine;
     const char *note = options.pins_layout ? NULL
                                            : USER_ONLY_REASON
                            ": there is no PMU here, so the exact engine counted; "

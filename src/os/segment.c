@@ -27,6 +27,12 @@ void *segment_join(int number, size_t size)
     return shmctl(number, IPC_STAT, &status) || status.shm_segsz != size ? NULL : attach(number);
 }
 
+size_t segment_users(int number)
+{
+    struct shmid_ds status;
+    return shmctl(number, IPC_STAT, &status) ? 0 : status.shm_nattch;
+}
+
 void segment_leave(void *start)
 {
     if (start)

@@ -7,5 +7,7 @@
 int segment_create(void **start, size_t size, mode_t mode);
 /* Attaches the one of that number, if it has that size. NULL otherwise. */
 void *segment_join(int number, size_t size);
+/* How many processes have it attached. */
+size_t segment_users(int number);
 /* Takes NULL. */
 void segment_leave(void *start);

@@ -4,6 +4,7 @@
 #include "os/sysfs.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -42,6 +43,32 @@ int task_read_status(pid_t tid, struct task_status *status)
                             sysfs_field_number(text, "nonvoluntary_ctxt_switches", 10),
     };
     return 0;
+}
+
+bool task_is_alive(pid_t tid)
+{
+    struct task_status status;
+    int code = task_read_status(tid, &status);
+    /* hidepid hides another user's tasks. */
+    return code ? kill(tid, 0) && errno == EPERM : !status.is_dead;
+}
+
+/* An orphan goes to init, or to a subreaper, which is seldom in its group. A shell with job control
+ * isn't in it either, but is our parent too. */
+static int is_newer_orphan(const char *name, void *context)
+{
+    pid_t pid = (pid_t)strtol(name, NULL, 10);
+    struct task_status status;
+    if (pid <= *(pid_t *)context || getpgid(pid) != getpgrp() || task_read_status(pid, &status) ||
+        status.is_dead || !status.parent || pid == getpid())
+        return false;
+    return status.parent == 1 ||
+           (status.parent != getppid() && getpgid(status.parent) != getpgrp());
+}
+
+bool task_is_any_orphan_since(pid_t pid)
+{
+    return sysfs_list(is_newer_orphan, &pid, "/proc") > 0;
 }
 
 /* The folder always belongs to the thread's user, and its files only while it is dumpable. */

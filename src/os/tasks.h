@@ -20,6 +20,10 @@ struct task_status {
 
 int task_read_status(pid_t tid, struct task_status *status);
 
+bool task_is_alive(pid_t tid);
+/* Whether our process group has a process that is newer than `pid` and has lost its parent. */
+bool task_is_any_orphan_since(pid_t pid);
+
 /* False after an exec of a setuid or unreadable program, unless the thread now runs as root. */
 bool task_is_dumpable(pid_t tid);
 

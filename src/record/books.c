@@ -57,22 +57,46 @@ static void set_unseen_time(struct perfdata_books *totals, uint64_t all_ns, uint
     totals->unseen_ns = all_ns - MIN(seen_ns, all_ns);
 }
 
+static const struct sampled_event *sampled_clock(const struct sampled_event *events)
+{
+    for (const struct sampled_event *event = events; !event->is_tracking; event++)
+        if (attribute_is_clock(&event->attr) && !event->is_only_read)
+            return event;
+    return NULL;
+}
+
 void books_update_unseen_time(struct record_books *books, const struct sampled_event *events,
                               struct cpu_time used)
 {
     /* A clock counts in every mode, and each overflow accounts for one period of that. */
-    for (const struct sampled_event *event = events; !event->is_tracking; event++) {
-        if (attribute_is_clock(&event->attr) && !event->is_only_read) {
-            uint64_t sampled_ns = (event->kept + event->lost) * event->attr.sample_period;
-            set_unseen_time(&books->totals, event->count, sampled_ns);
-            return;
-        }
+    const struct sampled_event *clock = sampled_clock(events);
+    if (clock) {
+        set_unseen_time(&books->totals, clock->count,
+                        (clock->kept + clock->lost) * clock->attr.sample_period);
+        return;
     }
     uint64_t all_ns = used.user_ns + used.kernel_ns;
     if (all_ns && !events->calls) /* calls stand for no time */
         set_unseen_time(&books->totals, all_ns,
                         (events->attr.exclude_user ? 0 : used.user_ns) +
                             (events->attr.exclude_kernel ? 0 : used.kernel_ns));
+}
+
+void books_add_dropped_time(struct record_books *books, const struct sampled_event *events,
+                            struct cpu_time used, uint64_t witnessed_ns)
+{
+    struct perfdata_books *totals = &books->totals;
+    uint64_t all_ns = MAX(used.user_ns + used.kernel_ns, totals->cpu_ns);
+    uint64_t seen_ns = totals->cpu_ns - totals->unseen_ns;
+    if (sampled_clock(events)) {
+        set_unseen_time(totals, all_ns, seen_ns);
+    } else if (witnessed_ns && totals->cpu_ns) {
+        /* The sampled modes are taken to have the same share of every task's time. */
+        set_unseen_time(totals, all_ns, (__uint128_t)seen_ns * MIN(witnessed_ns, all_ns) / all_ns);
+    } else {
+        totals->flags &= ~PERFDATA_BOOKS_HAS_UNSEEN_TIME;
+        totals->cpu_ns = totals->unseen_ns = 0;
+    }
 }
 
 int books_write(const struct record_books *books, struct output *output)

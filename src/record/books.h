@@ -18,4 +18,8 @@ int books_update_losses(struct record_books *books, const struct sampled_event *
 /* `used` is what books_read_cpu_time has risen by. */
 void books_update_unseen_time(struct record_books *books, const struct sampled_event *events,
                               struct cpu_time used);
+/* Then adds the time of tasks whose events the kernel dropped. `witnessed_ns` is that of the other
+ * tasks, or 0 if it is unknown; a sampled clock tells it too. */
+void books_add_dropped_time(struct record_books *books, const struct sampled_event *events,
+                            struct cpu_time used, uint64_t witnessed_ns);
 int books_write(const struct record_books *books, struct output *output);

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/scope.h"
+#include "count/witness.h"
 #include "os/access.h"
 #include "os/clock.h"
 #include "os/limits.h"
@@ -14,6 +15,8 @@
 #include "sample/attribute.h"
 #include "target/hotplug.h"
 
+#include <ctype.h>
+
 #define CHECKPOINT_INTERVAL_NS (500 * NS_PER_MS)
 
 struct recorder {
@@ -25,6 +28,8 @@ struct recorder {
     ARRAY(uint64_t) read_totals;        /* of each event that is read with samples */
     struct record_books books;
     struct cpu_time time_at_start;
+    struct dropped dropped;
+    int witness; /* of a command, or -1 */
     uint64_t next_checkpoint_ns;
     struct collector collector;
     collected_list batch;
@@ -114,6 +119,7 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     if (!recorder)
         return FAIL_MEMORY(error);
     recorder->options = options;
+    recorder->witness = -1;
     recorder->target = target;
     recorder->processes.output = &recorder->output;
     recorder->names.processes = &recorder->processes;
@@ -134,6 +140,8 @@ int recorder_open(struct recorder **opened, const struct record_options *options
                                  &recorder->sampler, error));
     TRY(sampler_follow(&recorder->sampler, target, error));
     TRY(list_events(recorder, error));
+    if (target->spec->kind == TARGET_COMMAND && !attribute_is_clock(&recorder->opened.items->attr))
+        recorder->witness = witness_open(target);
     return remark_on_limits(recorder, error);
 }
 
@@ -197,6 +205,17 @@ static int take_sample(struct recorder *recorder, const struct collected *entry)
                          &recorder->events.items[entry->event].attr, record->misc, &sample);
 }
 
+static int take_other(struct recorder *recorder, const struct collected *entry)
+{
+    const struct perf_event_header *record = collected_record(entry);
+    struct task_step step = task_step_of(record);
+    /* The events of a CPU or a cgroup are never dropped. */
+    if (recorder->target->ids.count && !dropped_take(&recorder->dropped, &step))
+        return FAIL_MEMORY(recorder->output.error);
+    return processes_take_record(&recorder->processes, entry->event,
+                                 &recorder->opened.items[entry->event].attr, record);
+}
+
 static int take_batch(struct recorder *recorder)
 {
     collected_list *batch = &recorder->batch;
@@ -205,10 +224,8 @@ static int take_batch(struct recorder *recorder)
         const struct collected *entry = (const void *)(batch->items + at);
         const struct perf_event_header *record = collected_record(entry);
         at += entry->size;
-        TRY(record->type == PERF_RECORD_SAMPLE
-                ? take_sample(recorder, entry)
-                : processes_take_record(&recorder->processes, entry->event,
-                                        &recorder->opened.items[entry->event].attr, record));
+        TRY(record->type == PERF_RECORD_SAMPLE ? take_sample(recorder, entry)
+                                               : take_other(recorder, entry));
     }
     if (EXCHANGE(recorder->stacks.has_touched, false))
         collector_hurry(&recorder->collector);
@@ -319,6 +336,31 @@ static int stop_sampling(struct recorder *recorder, tly_error *error)
     return target_finish(recorder->target, code ? NULL : error) ?: code;
 }
 
+static bool has_left_tasks(struct recorder *recorder)
+{
+    if (recorder->target->spec->kind != TARGET_COMMAND || !recorder->target->launch.is_reaped)
+        return false;
+    MAP_EACH (thread, &recorder->processes.threads)
+        if (task_is_alive((pid_t)thread->key))
+            return true;
+    return dropped_is_any_running(&recorder->dropped);
+}
+
+static int remark_on_missed_work(struct recorder *recorder, tly_error *error)
+{
+    struct record_plan *plan = &recorder->plan;
+    TRY(has_left_tasks(recorder) ? record_plan_remark(plan, error, NOTE_BACKGROUND) : 0);
+    char *program = recorder->dropped.program;
+    for (char *at = program; *at; at++)
+        *at = iscntrl((unsigned char)*at) ? '?' : *at;
+    /* The record that would clear a program may be among the lost ones. */
+    return *program ? record_plan_remark(plan, error, "%s %s sampled: %s", program,
+                                         recorder->books.totals.lost_records ? "may not have been"
+                                                                             : "was not",
+                                         NOTE_DROPPED_COUNTERS)
+                    : 0;
+}
+
 static int remark_on_run(struct recorder *recorder, tly_error *error)
 {
     struct record_plan *plan = &recorder->plan;
@@ -326,6 +368,7 @@ static int remark_on_run(struct recorder *recorder, tly_error *error)
     const char *remark;
     TRY(triggers_finish(recorder->triggers, &remark, error));
     TRY(remark ? record_plan_remark(plan, error, "%s", remark) : 0);
+    TRY(remark_on_missed_work(recorder, error));
     if (recorder->sampler.has_shortened_stacks)
         TRY(record_plan_remark(plan, error,
                                "locked memory ran short, so later threads' stacks are cut sooner; "
@@ -352,6 +395,12 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
     bool is_partial = trigger_options_any(&recorder->options->triggers);
     books_update_unseen_time(&recorder->books, recorder->opened.items,
                              is_partial ? (struct cpu_time){0} : used);
+    bool may_hide_drop = recorder->books.totals.lost_records &&
+                         recorder->target->launch.is_reaped &&
+                         recorder->target->spec->kind == TARGET_COMMAND;
+    if (!is_partial && (recorder->dropped.program[0] || may_hide_drop))
+        books_add_dropped_time(&recorder->books, recorder->opened.items, used,
+                               witness_seen_ns(recorder->witness));
     recorder->books.totals.flags |= code ? 0 : PERFDATA_BOOKS_FINAL;
     TRY(carried_names_export(&recorder->names, true));
     TRY(books_write(&recorder->books, &recorder->output));
@@ -368,6 +417,9 @@ void recorder_close(struct recorder *recorder)
         collector_free(&recorder->collector);
         sampler_free(&recorder->sampler);
     }
+    if (recorder->witness >= 0)
+        kernel_perf_close(recorder->witness);
+    dropped_free(&recorder->dropped);
     hotplug_free(&recorder->hotplug);
     carried_names_free(&recorder->names);
     stacks_free(&recorder->stacks);

@@ -25,6 +25,8 @@ static void write_judgement(FILE *out, const struct contender *later,
     } else {
         json_real(&json, "a", series_median(judgement->a));
         json_real(&json, "b", series_median(judgement->b));
+        if (judgement->a->partial || judgement->b->partial)
+            json_string(&json, "reason", judgement->a->partial ?: judgement->b->partial);
     }
     json_string(&json, "unit", judgement->b->unit);
     json_string(&json, "source", tly_source_name(judgement->b->source));

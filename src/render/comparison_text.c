@@ -190,6 +190,15 @@ static void write_method(FILE *out, const struct contest *contest)
     fputc('\n', out);
 }
 
+/* The first of a contender's events whose counts miss some work, or NULL. */
+static const struct series *first_partial(const struct contender *contender)
+{
+    ARRAY_EACH (series, &contender->series)
+        if (series->partial)
+            return series;
+    return NULL;
+}
+
 void comparison_write_text(FILE *out, const struct contest *contest)
 {
     for (size_t place = 0; place < contest->contenders.count; place++) {
@@ -200,6 +209,16 @@ void comparison_write_text(FILE *out, const struct contest *contest)
     for (size_t place = 1; place < contest->contenders.count; place++)
         write_table(out, contest, place);
     write_plot(out, contest);
+    for (size_t place = 0; place < contest->contenders.count; place++) {
+        const struct series *series = first_partial(&contest->contenders.items[place]);
+        if (series) {
+            fprintf(out, "\n %c's ", letter_of(place));
+            text_write_printable(out, series->event);
+            fputs(" is ", out);
+            text_write_printable(out, series->partial);
+            fputc('\n', out);
+        }
+    }
     fputs("\n ", out);
     write_method(out, contest);
 }
@@ -247,5 +266,16 @@ void comparison_write_markdown(FILE *out, const struct contest *contest)
 {
     for (size_t place = 1; place < contest->contenders.count; place++)
         write_markdown_table(out, contest, place);
+    ARRAY_EACH (contender, &contest->contenders) {
+        const struct series *series = first_partial(contender);
+        if (series) {
+            write_code(out, series->event);
+            fputs(" of ", out);
+            write_code(out, contender->command);
+            fputs(" is ", out);
+            write_code(out, series->partial);
+            fputs("\n\n", out);
+        }
+    }
     write_method(out, contest);
 }

@@ -9,6 +9,7 @@
 
 /* How often to look for the end of a task that has no descriptor to poll, such as a thread. */
 #define LOOK_EVERY_NS (10 * NS_PER_MS)
+#define BACKGROUND_GRACE_NS (50 * NS_PER_MS)
 
 static int choose_cpus(struct target *target, tly_error *error)
 {
@@ -190,6 +191,19 @@ int target_wait(struct target *target, uint64_t deadline_ns, struct pollfd *fds,
     }
     target->ended_ns = target->ended_ns ?: clock_now_ns();
     return TARGET_ENDED;
+}
+
+void target_await_background(struct target *target, bool (*is_running)(void *context),
+                             void *context)
+{
+    if (target->spec->kind != TARGET_COMMAND || !is_running(context))
+        return;
+    uint64_t until_ns = clock_now_ns() + BACKGROUND_GRACE_NS;
+    do {
+        poll(NULL, 0, 1);
+        target->has_background = is_running(context);
+    } while (target->has_background && clock_now_ns() < until_ns);
+    target->has_orphans |= !target->has_background;
 }
 
 void target_end(struct target *target)

@@ -48,6 +48,10 @@ struct target_ending {
     int fd; /* readable at the end, or -1 */
 };
 
+#define NOTE_BACKGROUND                                                                            \
+    "processes were still running in the background when the command ended, and their later "      \
+    "work is missing; make the command wait for them"
+
 struct target {
     const struct target_spec *spec;
     struct launch launch; /* its pid is 0 if there is no command */
@@ -61,6 +65,10 @@ struct target {
     uint64_t started_ns, ended_ns; /* clock_now_ns */
     int interruption;              /* the signal that ended the measurement early, or 0 */
     bool may_miss_threads;         /* some kept starting during the attach, and couldn't be held */
+    bool has_background;           /* see target_await_background */
+    bool has_orphans;              /* they have ended, but the command's accounts lack them */
+    char dropped_program[16];      /* the first whose events the kernel dropped, or "" */
+    bool are_drops_known;          /* so that "" means that there was none */
     tly_error follow_refusal;      /* see target_try_following */
 };
 
@@ -106,6 +114,11 @@ enum target_wake {
  * reach a command and end the wait when it ends, or end the wait at once if there is none. */
 int target_wait(struct target *target, uint64_t deadline_ns, struct pollfd *fds, size_t fd_count,
                 tly_error *error);
+
+/* Finds out whether a command that has ended left processes running. Helpers and killed children
+ * end just after their parent, so they are given a moment. Call it before the last reading. */
+void target_await_background(struct target *target, bool (*is_running)(void *context),
+                             void *context);
 
 /* Does as SIGTERM would, but is no interruption. */
 void target_end(struct target *target);

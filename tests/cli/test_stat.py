@@ -63,8 +63,9 @@ def test_a_mode_that_the_kernel_would_ignore_gives_no_value(tallyho, event):
 def test_a_setuid_program_is_not_zero(unprivileged):
     if not os.stat(need("mount")).st_mode & 0o4000:
         pytest.skip("mount is not setuid")
-    [row] = unprivileged.stat("-e", "page-faults", "--", "mount", "--version")
-    assert row["status"] == "not-counted" and "setuid" in row["reason"]
+    every, user = unprivileged.stat("-e", "faults,faults:u", "--", "mount", "--version")
+    assert every["value"] > 20 and every["source"] == "rusage"
+    assert user["status"] == "not-counted" and "setuid" in user["reason"]
 
 
 @pytest.mark.parametrize("options", [[], ["--per-process"]])

@@ -186,6 +186,7 @@ static int plan_contest(struct job *job, tly_error *error)
         (struct verdict_rules){given_or(settings->margin, 1) / 100,
                                given_or(settings->fail_above, INFINITY) / 100, !settings->baseline};
     contest->request.turns.mode = TURNS_SHORT;
+    contest->needs_whole_counts = settings->fail_above.is_given || settings->save;
     contest->warm_ups = (uint64_t)given_or(settings->warm_ups, 1);
     contest->time_ns =
         settings->seconds.is_given ? (uint64_t)(settings->seconds.value * NS_PER_SECOND) + 1 : 0;

@@ -77,16 +77,22 @@ static int record_exactly(const struct settings *settings, struct exact_engine *
     TRY(target_start(target, error));
     TRY(triggers_start(triggers, error));
     TRY(target_wait(target, 0, NULL, 0, error));
+    target_await_background(target, exact_is_in_use, engine);
     TRY(target_finish(target, error));
     if (target->interruption && exact_verdict(engine, NULL) == -ENOEXEC)
         return FAIL(error, EINTR, "interrupted before the command started");
     const char *remark;
     TRY(triggers_finish(triggers, &remark, error));
+    const char *remarks[4] = {0}, **next = remarks;
     if (remark)
-        fprintf(stderr, "tallyho: %s\n", remark);
+        *next++ = remark;
+    if (target->has_background)
+        *next++ = NOTE_BACKGROUND;
+    for (const char **each = remarks; each < next; each++)
+        fprintf(stderr, "tallyho: %s\n", *each);
+    if (triggers)
+        *next = "only what the triggers chose was recorded";
     uint64_t instructions;
-    const char *remarks[] = {triggers ? "only what the triggers chose was recorded" : NULL, remark,
-                             NULL};
     TRY(exact_record(engine, settings->common.options.period, remarks, &sink, &instructions,
                      error));
     TRY(perfdata_writer_finish(file->writer, error));

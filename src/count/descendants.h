@@ -1,0 +1,46 @@
+/* What becomes of a launched command's tasks: whether the kernel drops the counters of any, and
+ * whether any outlive the command. Inherited dummy events tell both, without stopping a task or
+ * changing its parent. Where they can't be had, /proc tells a part. */
+#pragma once
+
+#include "base/map.h"
+#include "sample/dropped.h"
+#include "sample/ring.h"
+#include "target/target.h"
+
+enum {
+    /* Each CPU needs an event and a ring, and each new thread a copy of every such event. With more
+     * CPUs that costs too much, and only the witness tells of dropped counters. */
+    DESCENDANTS_MOST_CPUS = 32
+};
+
+struct timed_step {
+    uint64_t time;
+    struct task_step step;
+};
+
+/* A zeroed one is closed. */
+struct descendants {
+    size_t count;
+    int fds[DESCENDANTS_MOST_CPUS];
+    struct ring rings[DESCENDANTS_MOST_CPUS];
+    bool has_records, has_lost_records, has_forked, has_orphans;
+    bool have_ended;                /* all that kept their events */
+    ARRAY(struct timed_step) steps; /* too new to be put in order yet */
+    struct map processes;           /* those alive */
+    struct dropped dropped;
+    pid_t command;
+};
+
+/* Does without the events if they are not wanted, or if anything fails. */
+void descendants_open(struct descendants *descendants, const struct target *target,
+                      bool wants_events);
+/* Gives the descriptors that are ready when descendants_drain is due, and returns how many. */
+size_t descendants_waits(const struct descendants *descendants, struct pollfd *waits);
+/* Brings the target's `dropped_program`, `are_drops_known` and `has_orphans` up to date. `waits`
+ * are those of descendants_waits after a poll, or NULL. */
+void descendants_drain(struct descendants *descendants, const struct pollfd *waits,
+                       struct target *target);
+/* Once the command has ended and the rings have been drained. For target_await_background. */
+bool descendants_are_running(void *descendants);
+void descendants_close(struct descendants *descendants);

@@ -1,0 +1,41 @@
+/* The kernel silently takes a task's events away when it execs a program that is setuid or setgid,
+ * gains file capabilities, or is unreadable. The task's records then show an exec and an exit with
+ * no mapping between them, which no program that ran can have. */
+#pragma once
+
+#include "os/kernel.h"
+#include "os/tasks.h"
+
+#define NOTE_DROPPED_COUNTERS                                                                      \
+    "the kernel drops the counters of a setuid or unreadable program, such as sudo; run tallyho "  \
+    "itself as the user that it becomes"
+
+/* What matters here of one of the kernel's records. */
+struct task_step {
+    enum {
+        STEP_OTHER,
+        STEP_FORK,
+        STEP_EXEC,
+        STEP_MAP,
+        STEP_EXIT
+    } kind;
+    pid_t pid, tid;
+    pid_t parent;     /* of a fork or an exit */
+    char program[16]; /* of an exec */
+};
+
+struct task_step task_step_of(const struct perf_event_header *record);
+
+/* A zeroed one has seen nothing. */
+struct dropped {
+    ARRAY(struct task_step) execs; /* that have mapped nothing yet */
+    id_list tasks;                 /* whose events were dropped, and which may still be running */
+    char program[16];              /* the first such, or "" */
+};
+
+/* Takes a task's steps in order of time. False if memory ran out. */
+bool dropped_take(struct dropped *dropped, const struct task_step *step);
+/* Call it when records may have been lost, for a mapping could be among them. */
+void dropped_forget_execs(struct dropped *dropped);
+bool dropped_is_any_running(struct dropped *dropped);
+void dropped_free(struct dropped *dropped);
