@@ -12,8 +12,9 @@ tallyho-merge - add up the counts of a parallel job's ranks
 
 *merge* reads what *tallyho stat --json -o* saved. For each event and region it
 gives the total, the minimum, the maximum, and the imbalance, which is the
-maximum over the mean. A total has the worst status of its ranks. Missing ranks
-are named.
+maximum over the mean. A metric is worked out from the merged counts, and a
+region's calls are added up. A total has the worst status of its ranks. Missing
+ranks are named.
 
 # OPTIONS
 

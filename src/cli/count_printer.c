@@ -34,7 +34,7 @@ int count_printer_open(struct count_printer *printer, tly_error *error)
         return FAIL(error, EINVAL, "give one of --json, --csv and -x");
     if (format->separator && !format->separator[0])
         return FAIL(error, EINVAL, "the separator of -x is empty");
-    printer->exporter = (struct prometheus){format->prometheus, printer->target->cgroup};
+    printer->exporter = (struct prometheus){format->prometheus, printer->request->target.cgroup};
     TRY(format->path ? launcher_output_path(format->path, &printer->path, error) : 0);
     /* An empty update proves that the file can be written, and retires an earlier run's figures. */
     TRY(format->prometheus ? prometheus_update(&printer->exporter, &(row_list){0}, error) : 0);
@@ -55,7 +55,7 @@ static bool is_translated(const row_list *rows)
 static void print_title(const struct count_printer *printer, const row_list *rows,
                         uint64_t elapsed_ns)
 {
-    const struct target_spec *target = printer->target;
+    const struct target_spec *target = &printer->request->target;
     FILE *out = printer->file.out;
     fputc('\n', out);
     if (launcher_place().rank >= 0)
@@ -97,7 +97,8 @@ static void begin(struct count_printer *printer)
         return;
     printer->has_begun = true;
     if (printer->format->json)
-        counts_write_json_header(printer->file.out, printer->target->argv);
+        counts_write_json_header(printer->file.out, printer->request->target.argv,
+                                 &printer->request->metrics, printer->request->events);
     else if (printer->format->csv && !continues_a_file(printer))
         counts_write_csv_header(printer->file.out);
 }

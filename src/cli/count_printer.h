@@ -17,7 +17,7 @@ extern const struct command_option format_options[];
 
 struct count_printer {
     const struct format_settings *format;
-    const struct target_spec *target;
+    const struct measure_request *request;
 
     bool hides_missing; /* the user named no events, so those that are missing need no row */
     bool expects_intervals;

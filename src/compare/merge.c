@@ -1,6 +1,7 @@
 #include "compare/merge.h"
 
 #include "base/scope.h"
+#include "compare/merged_metrics.h"
 #include "compare/saved_lines.h"
 
 #include <math.h>
@@ -125,6 +126,14 @@ static struct merged_row *row_at(struct merge *merge, const struct row *row, siz
     return ARRAY_LAST(&merge->rows);
 }
 
+struct merged_row *merge_find_row(struct merge *merge, const char *name, const struct split *split,
+                                  size_t repeat)
+{
+    struct row row = {.count.event = intern_string(&merge->strings, name), .split = *split};
+    ssize_t index = row_find(&merge->keys, &row, (intptr_t)repeat);
+    return index < 0 ? NULL : &merge->rows.items[index];
+}
+
 static struct merged_row *find_or_add(struct merge *merge, const struct row *row)
 {
     /* Reasons can differ from rank to rank, so only those that will be shown are kept. */
@@ -169,6 +178,38 @@ static int check_alike(struct merged_row *sum, const struct row *row, struct sav
     return code;
 }
 
+static bool keep_latest(struct merge *merge, struct merged_row *sum, const struct row *row,
+                        struct json_object *object)
+{
+    struct latest_row *latest = &sum->latest;
+    *latest =
+        (struct latest_row){merge->files, status_has_value(row->count.status) ? row->real : NAN,
+                            fmin(number_or(object, "min", NAN), bound_of(object, "low", row)),
+                            fmax(number_or(object, "max", NAN), bound_of(object, "high", row)),
+                            number_or(object, "n", 0)};
+    double calls = number_or(object, "calls", 0);
+    sum->row.calls += calls;
+    if (row->split.region && calls > 0)
+        latest->n = NAN;
+    return ARRAY_PUSH(&merge->latest_rows, sum - merge->rows.items) &&
+           (row->is_metric || row->split.region || sum->files ||
+            saved_events_add(&merge->events, sum->row.count.event));
+}
+
+/* Without "calls", a region's "n" is its calls, unless it is the number of repeated runs. The
+ * totals, which come last, have one only then. */
+static void add_calls_from_n(struct merge *merge)
+{
+    bool is_repeated = merge->rows.items[*ARRAY_LAST(&merge->latest_rows)].latest.n > 0;
+    ARRAY_EACH (place, &merge->latest_rows) {
+        struct merged_row *sum = &merge->rows.items[*place];
+        if (sum->row.split.region && !sum->row.is_metric && !isnan(sum->latest.n)) {
+            sum->row.calls += sum->latest.n;
+            sum->lacks_calls |= is_repeated;
+        }
+    }
+}
+
 static int add_row(struct merge *merge, struct saved_lines *lines, int rank)
 {
     struct row row = {0};
@@ -190,6 +231,8 @@ static int add_row(struct merge *merge, struct saved_lines *lines, int rank)
         if (!count->reason)
             return FAIL_MEMORY(lines->error);
     }
+    if (!keep_latest(merge, sum, &row, lines->object))
+        return FAIL_MEMORY(lines->error);
     sum->files++;
     if (!status_has_value(row.count.status))
         return 0;
@@ -214,6 +257,8 @@ static bool is_of_a_part(struct json_object *row)
     return false;
 }
 
+DEFINE_GUARD(guard_json, struct json_object *, json_object_put)
+
 int merge_add_file(struct merge *merge, const char *path, tly_error *error)
 {
     AUTO(saved_lines_close) struct saved_lines lines;
@@ -223,6 +268,8 @@ int merge_add_file(struct merge *merge, const char *path, tly_error *error)
     TRY(code);
     int rank = -1;
     TRY(read_header(merge, &lines, &rank));
+    AUTO(guard_json) struct json_object *header = json_object_get(lines.object);
+    merge->latest_rows.count = 0;
     bool ends_with_totals = false;
     for (int more; (more = saved_lines_next(&lines));) {
         TRY(more);
@@ -232,9 +279,10 @@ int merge_add_file(struct merge *merge, const char *path, tly_error *error)
         if (!is_of_a_part(lines.object))
             TRY(add_row(merge, &lines, rank));
     }
-    return ends_with_totals
-               ? 0
-               : saved_lines_fail(&lines, "the file ends before its totals; was its run killed?");
+    if (!ends_with_totals)
+        return saved_lines_fail(&lines, "the file ends before its totals; was its run killed?");
+    add_calls_from_n(merge);
+    return merged_metrics_check_file(merge, header) ? FAIL_MEMORY(error) : 0;
 }
 
 int merge_next_missing(const struct merge *merge, int after)
@@ -250,9 +298,11 @@ static uint64_t whole(double amount)
     return amount >= 0 && amount < 0x1p64 ? (uint64_t)amount : 0;
 }
 
-static bool finish_row(struct merge *merge, const struct merged_row *sum, struct row *row)
+static bool finish_row(struct merge *merge, struct merged_row *sum)
 {
-    *row = sum->row;
+    struct row *row = &sum->row;
+    int busiest_rank = row->spread.busiest_rank;
+    row->calls = sum->lacks_calls ? 0 : row->calls;
     double n = MAX((double)sum->moments.n, 1), share = row->is_metric ? 1 / n : 1;
     row->real = sum->moments.mean * n * share;
     row->real_low = sum->low * share;
@@ -262,7 +312,7 @@ static bool finish_row(struct merge *merge, const struct merged_row *sum, struct
     row->count.raw = whole(sum->raw);
     row->count.coverage = sum->coverage / n;
     row->spread = moments_spread(&sum->moments, row->is_metric);
-    row->spread.busiest_rank = sum->row.spread.busiest_rank;
+    row->spread.busiest_rank = busiest_rank;
     row->spread.is_over_ranks = true;
     /* A rank need not enter every region, but it should count every event. */
     size_t expected = MAX(merge->files, (size_t)merge->ranks);
@@ -290,18 +340,28 @@ int merge_rows(struct merge *merge, row_list *rows, tly_error *error)
     AUTO_FREE size_t *order = calloc(count + 1, sizeof *order);
     if (!order || !ARRAY_RESERVE(rows, count))
         return FAIL_MEMORY(error);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         order[i] = i;
+        if (!finish_row(merge, &merge->rows.items[i]))
+            return FAIL_MEMORY(error);
+    }
+    if (merged_metrics_compute(merge) < 0)
+        return FAIL_MEMORY(error);
     qsort_r(order, count, sizeof *order, by_region, merge->rows.items);
     for (rows->count = 0; rows->count < count; rows->count++)
-        if (!finish_row(merge, &merge->rows.items[order[rows->count]], &rows->items[rows->count]))
-            return FAIL_MEMORY(error);
+        rows->items[rows->count] = merge->rows.items[order[rows->count]].row;
     return 0;
 }
 
 void merge_free(struct merge *merge)
 {
+    ARRAY_EACH (row, &merge->rows) {
+        array_free(&row->formula.steps);
+        json_object_put(row->formula.saved);
+    }
     array_free(&merge->rows);
+    array_free(&merge->latest_rows);
+    saved_events_free(&merge->events);
     array_free(&merge->command);
     array_free(&merge->seen);
     map_free(&merge->part_sizes);

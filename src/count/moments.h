@@ -20,6 +20,6 @@ static inline void moments_add(struct moments *moments, double value)
 static inline struct spread moments_spread(const struct moments *moments, bool is_of_mean)
 {
     double variance = moments->n > 1 ? moments->squares / (double)(moments->n - 1) : 0;
-    return (struct spread){moments->n, moments->min, moments->max, __builtin_sqrt(variance),
-                           is_of_mean};
+    return (struct spread){moments->n, moments->min,         moments->max, __builtin_sqrt(variance),
+                           is_of_mean, .mean = moments->mean};
 }

@@ -35,24 +35,43 @@ bool row_keep_strings(struct row *row, struct intern *strings)
     return true;
 }
 
-ssize_t row_number(struct intern *keys, const struct row *row, intptr_t repeat)
+struct row_key {
+    intptr_t words[6];
+};
+
+static struct row_key key_of(const struct row *row, intptr_t repeat)
 {
     const struct split *split = &row->split;
-    const intptr_t key[] = {(intptr_t)row->count.event,
-                            (intptr_t)split->region,
-                            (intptr_t)split->cgroup,
-                            split->kind,
-                            split->cpu,
-                            repeat};
-    return intern_bytes(keys, key, sizeof key);
+    return (struct row_key){{(intptr_t)row->count.event, (intptr_t)split->region,
+                             (intptr_t)split->cgroup, split->kind, split->cpu, repeat}};
+}
+
+ssize_t row_number(struct intern *keys, const struct row *row, intptr_t repeat)
+{
+    struct row_key key = key_of(row, repeat);
+    return intern_bytes(keys, &key, sizeof key);
+}
+
+ssize_t row_find(const struct intern *keys, const struct row *row, intptr_t repeat)
+{
+    struct row_key key = key_of(row, repeat);
+    return intern_find(keys, &key, sizeof key);
+}
+
+double row_calls(const struct row *row)
+{
+    const struct spread *spread = &row->spread;
+    if (spread->is_of_mean || spread->is_over_ranks)
+        return row->calls;
+    return row->split.region ? (double)spread->n : 0;
 }
 
 double row_imbalance(const struct row *row)
 {
     const struct spread *spread = &row->spread;
-    if (!spread->is_over_ranks || !status_has_value(row->count.status) || row_value(row) <= 0)
+    if (!spread->is_over_ranks || !status_has_value(row->count.status) || spread->mean <= 0)
         return 0;
-    return spread->max * (spread->is_of_mean ? 1 : (double)spread->n) / row_value(row);
+    return spread->max / spread->mean;
 }
 
 size_t rows_of_part(const row_list *rows, size_t first)

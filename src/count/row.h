@@ -39,6 +39,7 @@ struct spread {
     bool is_of_mean; /* the row's value is the mean of the n, and not their sum */
     bool is_over_ranks;
     int busiest_rank; /* that has the maximum, or -1 */
+    double mean;      /* over repeats or ranks */
 };
 
 /* The calls of a region that was only estimated have a number, but their other figures are NaN. */
@@ -72,6 +73,7 @@ struct row {
     bool is_user_only;   /* the kernel's share was asked for, but could not be counted */
     uint64_t running_ns; /* for how long it was seen */
     uint64_t time_ns;    /* an interval's end, from the start; 0 on other rows */
+    double calls;        /* of a region, where the spread is over repeats or ranks; see row_calls */
     struct split split;
     struct spread spread;
 };
@@ -106,6 +108,12 @@ bool row_keep_strings(struct row *row, struct intern *strings);
  * out. */
 ssize_t row_number(struct intern *keys, const struct row *row, intptr_t repeat);
 
+/* Likewise, but it gives -ENOENT for a row that has no number yet. */
+ssize_t row_find(const struct intern *keys, const struct row *row, intptr_t repeat);
+
+/* How often a region was entered: their mean over repeats, and their sum over ranks. 0 if that is
+ * not known, or the row is a metric or no region's. */
+double row_calls(const struct row *row);
 /* The maximum over the mean, of a row over ranks; 0 if there is none. */
 double row_imbalance(const struct row *row);
 

@@ -102,15 +102,18 @@ static FILE *remark(FILE *out, int *gap)
 static void print_spread(FILE *out, const struct row *row, int *gap)
 {
     const struct spread *spread = &row->spread;
+    double calls = row_calls(row);
+    if (calls > 0 || (row->split.region && !spread->is_of_mean && !spread->is_over_ranks))
+        fprintf(remark(out, gap), "%s call%s",
+                text_grouped((uint64_t)MIN(calls + 0.5, 0x1p63)).text,
+                calls < 1.5 && calls > 0 ? "" : "s");
     if (row_imbalance(row) > 0) {
         fprintf(remark(out, gap), "imbalance %.2f", row_imbalance(row));
         if (spread->busiest_rank >= 0)
             fprintf(out, " at rank %d", spread->busiest_rank);
-    } else if (row->split.region && !spread->is_of_mean && !spread->is_over_ranks)
-        fprintf(remark(out, gap), "%s call%s", text_grouped(spread->n).text,
-                spread->n == 1 ? "" : "s");
-    else if (spread->is_of_mean && row_value(row) > 0 && spread->n > 1)
+    } else if (spread->is_of_mean && row_value(row) > 0 && spread->n > 1) {
         fprintf(remark(out, gap), "± %.2f%%", 100 * spread->stddev / row_value(row));
+    }
     if (spread->n > 1 && spread_has_range(spread))
         fprintf(remark(out, gap), "(%s to %s)", quantity_of(row, spread->min).number,
                 quantity_of(row, spread->max).number);

@@ -39,6 +39,7 @@ int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error)
         sum->low += row_low(row);
         sum->high += row_high(row);
         sum->raw += (double)row->count.raw;
+        sum->calls += row_calls(row);
         sum->coverage += row->count.coverage;
         sum->running_ns += (double)row->running_ns;
     }
@@ -56,6 +57,7 @@ static struct row summary_of(const struct repeated_row *sum)
     row.count.raw = (uint64_t)round(sum->raw / runs);
     row.count.coverage = sum->coverage / runs;
     row.running_ns = (uint64_t)(sum->running_ns / runs);
+    row.calls = sum->calls / runs;
     row.spread = moments_spread(&sum->moments, true);
     return row;
 }

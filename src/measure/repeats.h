@@ -7,7 +7,7 @@ struct repeated_row {
     struct row row;
     uint64_t last_run;
     struct moments moments;
-    double raw, low, high, coverage, running_ns; /* sums */
+    double raw, low, high, coverage, running_ns, calls; /* sums */
 };
 
 struct repeats {

@@ -2,6 +2,7 @@
 #include "render/counts.h"
 
 #include "base/text.h"
+#include "compare/saved_formula.h"
 #include "event/processor.h"
 #include "os/clock.h"
 #include "os/launcher.h"
@@ -9,6 +10,7 @@
 #include "render/json.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -53,7 +55,7 @@ static struct field count_field(const char *name, bool is_present, const struct 
 }
 
 struct fields {
-    struct field all[26];
+    struct field all[27];
 };
 
 /* CSV's columns are in this order. New ones go at the end. */
@@ -95,6 +97,7 @@ static struct fields fields_of(const struct row *row)
                     has_spread && row->spread.is_over_ranks && row->spread.busiest_rank >= 0,
                     row->spread.busiest_rank),
         text_field("remark", row->remark),
+        real_field("calls", row_calls(row) > 0, row_calls(row)),
     }};
 }
 
@@ -127,7 +130,53 @@ void counts_open_json_header(struct json *json, char *const *command)
     json_close_array(json);
 }
 
-void counts_write_json_header(FILE *out, char *const *command)
+static void write_step(struct json *json, const struct step *step, const struct event_list *events)
+{
+    if (step->operation == OPERATION_NUMBER) {
+        json_real(json, NULL, step->number);
+    } else if (step->operation == OPERATION_NAME) {
+        const char *name = events->events.items[step->event].name;
+        size_t repeat = 0;
+        for (size_t i = 0; i < step->event; i++)
+            repeat += !strcmp(events->events.items[i].name, name);
+        json_open_object(json, NULL);
+        json_string(json, "event", name);
+        if (repeat)
+            json_unsigned(json, "repeat", repeat);
+        json_close_object(json);
+    } else {
+        json_open_array(json, NULL);
+        json_string(json, NULL, saved_formula_symbol(step->operation));
+        for (int i = 0; i < 2 + (step->operation == OPERATION_CHOOSE); i++)
+            json_signed(json, NULL, step->operands[i]);
+        json_close_array(json);
+    }
+}
+
+/* For compare/saved_formula.h. */
+static void write_formulas(struct json *json, const struct metrics *metrics,
+                           const struct event_list *events)
+{
+    json_open_object(json, "formulas");
+    ARRAY_EACH (metric, &metrics->list) {
+        const struct bound_metric *bound = &metric->bound;
+        if (metric->absence)
+            continue;
+        json_open_array(json, metric->name);
+        for (int i = 0; i <= bound->result; i++)
+            write_step(json, &bound->steps.items[i], events);
+        if (metric->scale != 1) {
+            json_real(json, NULL, metric->scale);
+            write_step(json, &(struct step){OPERATION_MULTIPLY, {bound->result, bound->result + 1}},
+                       events);
+        }
+        json_close_array(json);
+    }
+    json_close_object(json);
+}
+
+void counts_write_json_header(FILE *out, char *const *command, const struct metrics *metrics,
+                              const struct event_list *events)
 {
     struct json json = {out};
     counts_open_json_header(&json, command);
@@ -137,6 +186,8 @@ void counts_write_json_header(FILE *out, char *const *command)
         json_signed(&json, "rank", place.rank);
     if (place.ranks > 0)
         json_signed(&json, "ranks", place.ranks);
+    if (metrics->list.count)
+        write_formulas(&json, metrics, events);
     json_close_object(&json);
 }
 

@@ -1,13 +1,14 @@
 /* Counts for programs to read: JSON lines, CSV, and the columns of `perf stat -x`. */
 #pragma once
 
-#include "count/row.h"
+#include "metric/metric.h"
 #include "render/json.h"
 
 #include <stdio.h>
 
 /* `command` may be NULL. */
-void counts_write_json_header(FILE *out, char *const *command);
+void counts_write_json_header(FILE *out, char *const *command, const struct metrics *metrics,
+                              const struct event_list *events);
 /* The parts of that header, for others that are like it. */
 void counts_open_json_header(struct json *json, char *const *command);
 void counts_write_machine(struct json *json);

@@ -65,7 +65,8 @@ static int run(void *context, char **operands, tly_error *error)
         counts_write_csv_header(stdout);
         counts_write_csv(stdout, &rows);
     } else {
-        printf(" The sum of %zu file%s\n", merge.files, merge.files == 1 ? "" : "s");
+        printf(" The sum of %zu file%s%s\n", merge.files, merge.files == 1 ? "" : "s",
+               ARRAY_LAST(&rows)->is_metric ? ", and the metrics of those sums" : "");
         print_missing(stdout, &merge, " ");
         putchar('\n');
         table_print(stdout, &rows, table_style_for(stdout));

@@ -240,7 +240,7 @@ static int run(void *context, char **operands, tly_error *error)
 
     AUTO(count_printer_close)
     struct count_printer printer = {.format = &settings->format,
-                                    .target = &request->target,
+                                    .request = request,
                                     .hides_missing = !names_events(settings),
                                     .expects_intervals = request->interval_ns};
     TRY(count_printer_open(&printer, error));
