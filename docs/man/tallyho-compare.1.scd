@@ -17,6 +17,11 @@ is spent. For CPU time, wall time, peak memory and each event it gives the ratio
 of B to A, a 95% interval, and a verdict: *better*, *worse*, *same* or
 *inconclusive*. A run that fails stops it.
 
+The commands get no input, and their output is discarded. If any uses shell
+syntax or a builtin, all run through *sh*(1). A count that misses some work, such
+as that of a background job, is *inconclusive*. With *--fail-above* or *--save* it
+is an error.
+
 # OPTIONS
 
 *-e*, *--event* _EVENTS_

@@ -40,6 +40,10 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     TRY(keep_text(lines, header, "cpu_level", saved, &level));
     TRY(keep_text(lines, machine, "architecture", saved, &baseline->architecture));
     TRY(keep_text(lines, machine, "cpu", saved, &baseline->cpu));
+    const char *program = saved_text(json_object_object_get(header, "build"), "program");
+    saved->uses_shell =
+        contender_needs_shell(saved->command) ||
+        (!strcmp(program ?: "", CONTENDER_SHELL) && !strstr(saved->command, CONTENDER_SHELL));
     baseline->exact = (struct exact_choice){.is_explicit = is_true(header, "exact"),
                                             .pins_random = is_true(header, "pin_random")};
     while (strcmp(level, baseline_level_name(baseline->exact.cpu_level)) != 0)
@@ -147,5 +151,9 @@ int baseline_check(const struct baseline *baseline, const struct contender *save
     if (strcmp(arguments_of(saved->command), arguments_of(command)) != 0)
         return refuse(error, "arguments are", arguments_of(saved->command), arguments_of(command),
                       save_again);
+    if (!saved->uses_shell && contender_needs_shell(command))
+        return refuse(error, "shell is", "none", CONTENDER_SHELL,
+                      "the shell's start-up would be counted on one side only; write the program's "
+                      "path without ~, $ or wildcards");
     return 0;
 }

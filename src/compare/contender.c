@@ -46,11 +46,13 @@ int contender_set_command(struct contender *contender, const char *command, bool
                           tly_error *error)
 {
     contender->command = command;
+    contender->uses_shell = uses_shell;
+    contender->argv.count = 0;
     if (!command[strspn(command, WHITE_SPACE)])
         return FAIL(error, EINVAL, "a command is empty");
     bool has_room = true;
     if (uses_shell) {
-        has_room = add_word(contender, "/bin/sh") && add_word(contender, "-c") &&
+        has_room = add_word(contender, CONTENDER_SHELL) && add_word(contender, "-c") &&
                    add_word(contender, command);
     } else {
         wordexp_t words;

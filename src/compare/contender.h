@@ -4,6 +4,8 @@
 #include "compare/function_counts.h"
 #include "measure/measure.h"
 
+#define CONTENDER_SHELL "/bin/sh"
+
 /* One event's value in each run. */
 struct series {
     const char *event, *unit;
@@ -17,6 +19,7 @@ struct series {
 /* A zeroed one is empty. */
 struct contender {
     const char *command;
+    bool uses_shell;
     ARRAY(char *) argv;
     ARRAY(struct series) series;
     struct function_counts functions; /* of an exact run */

@@ -50,8 +50,9 @@ static bool use_accounts(const struct caveats *caveats, const struct event *even
                          const struct target *target, struct tally *tally)
 {
     int field = accounts_field_of(event);
-    if (field < 0 || !caveats->is_one_total || caveats->was_switched || !target->launch.is_reaped ||
-        target->launch.is_lost || target->has_background || target->has_orphans)
+    if (field < 0 || target->spec->kind != TARGET_COMMAND || !caveats->is_one_total ||
+        caveats->was_switched || !target->launch.is_reaped || target->launch.is_lost ||
+        target->has_background || target->has_orphans)
         return false;
     uint64_t amount = accounts_of_command(&target->launch, field);
     if (amount < tally->reading.raw) /* they lack a child that nobody waited for */

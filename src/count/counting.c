@@ -57,9 +57,8 @@ int counting_open(struct counting *counting, const struct event_list *events, co
         if (wanted[i] && accounts_alone_count(&events->events.items[i]))
             accounts_take(counting->accounts, i);
     counting->accounts_may_stand_in = !options.follows_tasks;
-    if (spec->kind == TARGET_COMMAND)
-        descendants_open(&counting->descendants, target,
-                         counters_plan(counting->counters)->slots.count);
+    descendants_open(&counting->descendants, target,
+                     counters_plan(counting->counters)->slots.count);
     counting->is_background_running = descendants_are_running;
     counting->background_context = &counting->descendants;
     return 0;
@@ -129,7 +128,7 @@ int counting_wait(struct counting *counting, uint64_t deadline_ns, tly_error *er
     for (;;) {
         uint64_t wake_ns = clock_sooner(
             deadline_ns, clock_sooner(accounts_look(counting->accounts), turns->due_ns));
-        struct pollfd waits[1 + DESCENDANTS_MOST_CPUS] = {{.fd = -1}};
+        struct pollfd waits[1 + DESCENDANTS_MOST_RINGS] = {{.fd = -1}};
         if (pacer->counters.count)
             waits[0] = pacer->overflows;
         size_t rings = descendants_waits(&counting->descendants, waits + 1);

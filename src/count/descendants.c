@@ -2,6 +2,8 @@
 
 #include "base/scope.h"
 
+#include <signal.h>
+
 enum {
     RING_BYTES = 32 << 10, /* the records of about 50 programs */
     WAKE_BYTES = RING_BYTES / 4,
@@ -10,25 +12,26 @@ enum {
 };
 
 /* An inherited event can have a ring only if it is bound to a CPU. */
-static bool add_ring(struct descendants *descendants, int cpu, bool has_records)
+static bool add_ring(struct descendants *descendants, pid_t tid, int cpu)
 {
+    bool has_records = descendants->has_records, starts_at_exec = descendants->command;
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                    .config = PERF_COUNT_SW_DUMMY,
                                    .sample_type = PERF_SAMPLE_TIME,
-                                   .disabled = 1,
+                                   .disabled = starts_at_exec,
                                    .inherit = 1,
                                    .exclude_kernel = 1,
                                    .exclude_hv = 1,
                                    .mmap = has_records,
                                    .comm = has_records,
-                                   .enable_on_exec = 1,
+                                   .enable_on_exec = starts_at_exec,
                                    .task = has_records,
                                    .watermark = 1,
                                    .sample_id_all = 1,
                                    .use_clockid = 1,
                                    .wakeup_watermark = WAKE_BYTES,
                                    .clockid = CLOCK_MONOTONIC};
-    int fd = kernel_perf_open(&attr, descendants->command, cpu, -1, 0);
+    int fd = kernel_perf_open(&attr, tid, cpu, -1, 0);
     if (fd < 0)
         return false;
     size_t place = descendants->count++;
@@ -45,27 +48,38 @@ static void close_rings(struct descendants *descendants)
     descendants->has_records = false;
 }
 
+/* A program that counts itself never waits, so nothing would drain its rings. */
+static bool is_own_thread(pid_t tid)
+{
+    return !tgkill(getpid(), tid, 0);
+}
+
 void descendants_open(struct descendants *descendants, const struct target *target,
                       bool wants_events)
 {
-    descendants->command = target->launch.pid;
+    descendants->command = target->spec->kind == TARGET_COMMAND ? target->launch.pid : 0;
     struct cpus cpus;
-    if (!wants_events || cpus_present(&cpus, NULL) < 0)
+    if (!wants_events || !target->ids.count || cpus_present(&cpus, NULL) < 0)
         return;
-    descendants->has_records = cpus_count(&cpus) <= DESCENDANTS_MOST_CPUS;
-    CPUS_EACH (cpu, &cpus) {
-        if (!add_ring(descendants, cpu, descendants->has_records))
-            close_rings(descendants);
-        if (!descendants->has_records)
-            break;
-    }
+    size_t watched =
+        MIN(target->ids.count, DESCENDANTS_MOST_RINGS / (size_t)MAX(cpus_count(&cpus), 1));
+    descendants->has_records = watched;
+    /* One ring with no records is enough to tell when a command's last task has gone. */
+    bool is_open =
+        watched || !descendants->command || add_ring(descendants, descendants->command, 0);
+    for (size_t i = 0; i < watched && !is_own_thread(target->ids.items[i]); i++)
+        CPUS_EACH (cpu, &cpus)
+            is_open = is_open && add_ring(descendants, target->ids.items[i], cpu);
+    if (!is_open || !descendants->count)
+        close_rings(descendants);
 }
 
 size_t descendants_waits(const struct descendants *descendants, struct pollfd *waits)
 {
-    size_t count = descendants->has_records && !descendants->have_ended ? descendants->count : 0;
+    size_t count = descendants->has_records ? descendants->count : 0;
     for (size_t i = 0; i < count; i++)
-        waits[i] = (struct pollfd){descendants->fds[i], POLLIN, 0};
+        waits[i] =
+            (struct pollfd){descendants->has_hung_up[i] ? -1 : descendants->fds[i], POLLIN, 0};
     return count;
 }
 
@@ -106,7 +120,7 @@ static bool take_step(struct descendants *descendants, const struct task_step *s
     if (step->kind == STEP_FORK && is_child && !map_put(&descendants->processes, step->pid, 1))
         return false;
     if (step->kind == STEP_EXIT && is_child) {
-        descendants->has_orphans |= !descendants->has_lost_records &&
+        descendants->has_orphans |= descendants->command && !descendants->has_lost_records &&
                                     step->parent != descendants->command &&
                                     !map_find(&descendants->processes, step->parent);
         map_remove(&descendants->processes, step->pid);
@@ -143,10 +157,11 @@ void descendants_drain(struct descendants *descendants, const struct pollfd *wai
 {
     if (!descendants->has_records)
         return;
-    descendants->have_ended |= waits && waits->revents & POLLHUP;
+    for (size_t i = 0; waits && i < descendants->count; i++)
+        descendants->has_hung_up[i] |= waits[i].revents & POLLHUP;
     take_records(descendants);
     target->has_orphans |= descendants->has_orphans;
-    target->are_drops_known = !descendants->has_lost_records;
+    target->are_drops_known = descendants->command && !descendants->has_lost_records;
     memcpy(target->dropped_program, descendants->dropped.program, sizeof target->dropped_program);
 }
 

@@ -1,5 +1,5 @@
-/* What becomes of a launched command's tasks: whether the kernel drops the counters of any, and
- * whether any outlive the command. Inherited dummy events tell both, without stopping a task or
+/* What becomes of the tasks that a target starts: whether the kernel drops the counters of any, and
+ * whether any outlive a command. Inherited dummy events tell both, without stopping a task or
  * changing its parent. Where they can't be had, /proc tells a part. */
 #pragma once
 
@@ -11,7 +11,7 @@
 enum {
     /* Each CPU needs an event and a ring, and each new thread a copy of every such event. With more
      * CPUs that costs too much, and only the witness tells of dropped counters. */
-    DESCENDANTS_MOST_CPUS = 32
+    DESCENDANTS_MOST_RINGS = 32
 };
 
 struct timed_step {
@@ -22,17 +22,18 @@ struct timed_step {
 /* A zeroed one is closed. */
 struct descendants {
     size_t count;
-    int fds[DESCENDANTS_MOST_CPUS];
-    struct ring rings[DESCENDANTS_MOST_CPUS];
+    int fds[DESCENDANTS_MOST_RINGS];
+    bool has_hung_up[DESCENDANTS_MOST_RINGS];
+    struct ring rings[DESCENDANTS_MOST_RINGS];
     bool has_records, has_lost_records, has_forked, has_orphans;
-    bool have_ended;                /* all that kept their events */
     ARRAY(struct timed_step) steps; /* too new to be put in order yet */
     struct map processes;           /* those alive */
     struct dropped dropped;
-    pid_t command;
+    pid_t command; /* 0 for a target that was attached to */
 };
 
-/* Does without the events if they are not wanted, or if anything fails. */
+/* Does without the events if they are not wanted, or if anything fails. Of a target that is
+ * attached to, it watches the threads that were named, as far as there are rings for them. */
 void descendants_open(struct descendants *descendants, const struct target *target,
                       bool wants_events);
 /* Gives the descriptors that are ready when descendants_drain is due, and returns how many. */

@@ -42,7 +42,7 @@ def test_metrics_follow_the_merged_counts(tallyho, options):
     ("major-faults / page-faults", "major-faults", "faults", 1),
     ("page_fault_rate", "faults", "duration_time", 1e9),
     ("2 * cpi", "cycles", "instructions", 2)])
-def test_files_without_formulas_go_by_the_metrics_name(tallyho, folder, metric, above, below, scale):
+def test_files_without_formulas_go_by_the_name(tallyho, folder, metric, above, below, scale):
     save(folder, 0, {above: 1, below: 4}, {metric: scale / 4})
     save(folder, 1, {above: 9, below: 996}, {metric: scale * 9 / 996})
     save(folder, 2, {above: 0, below: 0}, {metric: None})

@@ -1,8 +1,10 @@
 """Work that a count or a recording misses: background jobs, and programs that lose their events."""
 
+import errno
 import os
 import re
 import shutil
+import subprocess
 import time
 
 import pytest
@@ -124,3 +126,24 @@ def test_a_recording_names_such_a_child_and_has_its_time(unprivileged, hidden, e
     assert "hidden was not sampled" in summary
     unseen, whole = map(float, re.search(r"not seen: (\S+) s of (\S+) s", summary).groups())
     assert unseen > 0.005 and unseen > whole / 2
+
+
+def test_an_attached_count_names_such_a_child(unprivileged, folder, hidden):
+    os.mkfifo(folder / "go")
+    (folder / "go").chmod(0o666)
+    script = f"echo; read line <go; {hidden} touch 100; true"
+    with subprocess.Popen([*unprivileged.prefix, "sh", "-c", script], cwd=folder,
+                          stdout=subprocess.PIPE) as shell:
+        try:
+            shell.stdout.readline()
+            wait = f"echo >go; until grep -q zombie /proc/{shell.pid}/status; do sleep 0.01; done"
+            [row] = unprivileged.stat("-e", "faults", "-p", shell.pid, "--", "sh", "-c", wait)
+        finally:
+            shell.kill()
+    assert "partial: leaves out hidden" in row["reason"]
+
+
+def test_a_background_job_is_found_without_perf_events(tallyho, job):
+    tallyho.prefix = [tallyho.program("filtered"), errno.EPERM]
+    [row] = tallyho.stat("-e", "task-clock", "--", "sh", "-c", DETACHED)
+    assert row["source"] == "rusage" and "background" in row["reason"]

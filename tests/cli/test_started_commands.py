@@ -52,3 +52,13 @@ def test_compare_sees_the_work_that_grep_would_skip_for_dev_null(tallyho, folder
     result = tallyho("compare", "--exact", "--json", "--fail-above", "1", "grep match small",
                      "grep match large", status=1)
     assert json_lines(result.stdout)[-1]["ratio"] > 5
+
+
+def test_a_baseline_and_its_rival_both_have_a_shell_or_neither(tallyho):
+    if not (tallyho.build / "tallyho-translator").exists():
+        pytest.skip("this build has no exact engine")
+    tallyho("compare", "--exact", "--save", "with", "${NOTHING}/bin/true")
+    result = tallyho("compare", "--json", "--baseline", "with", "/bin/true")
+    assert json_lines(result.stdout)[-1]["ratio"] > 0.95
+    tallyho("compare", "--exact", "--save", "without", "/bin/true")
+    assert "shell" in tallyho("compare", "--baseline", "without", "/bin/tru?", status=2).stderr

@@ -125,8 +125,10 @@ static int use_baseline(struct job *job, tly_error *error)
     exact->cpu_level = exact->cpu_level ?: then.exact.cpu_level;
     if (!settings->events.count && then.events[0] && !ARRAY_PUSH(&settings->events, then.events))
         return FAIL_MEMORY(error);
-    for (size_t i = 1; i < job->contest.contenders.count; i++)
+    for (size_t i = 1; i < job->contest.contenders.count; i++) {
         TRY(baseline_check(&then, saved, saved[i].command, exact, error));
+        TRY(contender_set_command(&saved[i], saved[i].command, saved->uses_shell, error));
+    }
     return 0;
 }
 
