@@ -4,17 +4,21 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
-/* glibc gives this without allocating. */
-static locale_t plain_locale(void)
+/* glibc gives the C locale without allocating, so it can't fail and need not be freed. */
+locale_t text_use_c_locale(void)
 {
-    return newlocale(LC_ALL_MASK, "C", NULL);
+    return uselocale(newlocale(LC_ALL_MASK, "C", NULL));
+}
+
+void text_restore_locale(const locale_t *previous)
+{
+    uselocale(*previous);
 }
 
 bool text_to_u64(const char *text, uint64_t *value)
@@ -30,12 +34,9 @@ bool text_to_u64(const char *text, uint64_t *value)
 
 bool text_to_double(const char *text, double *value)
 {
-    locale_t plain = plain_locale();
-    if (!plain)
-        return false;
+    USE_C_LOCALE;
     char *end;
-    *value = strtod_l(text, &end, plain);
-    freelocale(plain);
+    *value = strtod(text, &end);
     return end != text && !*end && isfinite(*value);
 }
 
@@ -110,11 +111,8 @@ struct short_text text_grouped(uint64_t value)
 struct short_text text_real(double value)
 {
     struct short_text number;
-    locale_t plain = plain_locale(), previous = uselocale(plain);
+    USE_C_LOCALE;
     snprintf(number.text, sizeof number.text, "%.15g", value);
-    uselocale(previous);
-    if (plain)
-        freelocale(plain);
     return number;
 }
 

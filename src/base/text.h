@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <locale.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -12,6 +13,14 @@
 #define WHITE_SPACE " \t\r\n"
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* Puts the thread in the C locale to the end of the scope. The program that uses the library may
+ * have one with a decimal comma, or in which "I" is not the capital of "i". */
+#define USE_C_LOCALE                                                                               \
+    __attribute__((cleanup(text_restore_locale), unused)) locale_t previous_locale_ =              \
+        text_use_c_locale()
+locale_t text_use_c_locale(void);
+void text_restore_locale(const locale_t *previous);
 
 /* The whole text as a decimal number, or a hexadecimal one after 0x. */
 bool text_to_u64(const char *text, uint64_t *value);

@@ -1,6 +1,7 @@
 #include "catalog/catalog.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "catalog/entry.h"
 #include "catalog/identified.h"
 #include "catalog/index.h"
@@ -37,6 +38,7 @@ static const char *standard_folder(char *own)
 
 static int read_contents(const struct catalog *catalog, tly_error *error)
 {
+    USE_C_LOCALE;
     char own[PATH_MAX];
     const char *root = catalog->folder ?: standard_folder(own);
     if (!root)
@@ -77,7 +79,7 @@ static int read_fields(const struct catalog *catalog, struct catalog_entry *entr
         return 0;
     TRY(catalog_entry_parse(entry, error));
     *fields = (struct entry_fields){.own = entry->fields};
-    const char *name = json_object_get_string(json_object_object_get(fields->own, "ArchStdEvent"));
+    const char *name = entry_field(fields, "ArchStdEvent");
     if (!name)
         return 1;
     size_t count;

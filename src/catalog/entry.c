@@ -2,16 +2,26 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "catalog/index.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+static const char *field_in(struct json_object *object, const char *wanted)
+{
+    if (!object)
+        return NULL;
+    FIELDS_EACH (field, object)
+        if (!strcasecmp(json_object_iter_peek_name(&field), wanted))
+            return json_object_get_string(json_object_iter_peek_value(&field));
+    return NULL;
+}
 
 const char *entry_field(const struct entry_fields *fields, const char *key)
 {
-    struct json_object *value = NULL;
-    if (!json_object_object_get_ex(fields->own, key, &value))
-        json_object_object_get_ex(fields->inherited, key, &value);
-    return json_object_get_string(value);
+    return field_in(fields->own, key) ?: field_in(fields->inherited, key);
 }
 
 static const char *description_of(const struct entry_fields *fields)
@@ -19,14 +29,29 @@ static const char *description_of(const struct entry_fields *fields)
     return entry_field(fields, "BriefDescription") ?: entry_field(fields, "PublicDescription") ?: "";
 }
 
-/* 0 if it is absent. Of a list, such as "0xB7, 0xBB", the first: the kernel picks among them. */
+/* Of a list, such as "0xB7, 0xBB", the first: the kernel picks among them. Only hexadecimal numbers
+ * make one, since the comma of "1,000" or "1,5" means something else. */
+static bool parse_number(const char *text, uint64_t *value)
+{
+    char copy[128];
+    if (snprintf(copy, sizeof copy, "%s", text) >= (int)sizeof copy)
+        return false;
+    bool is_list = strchr(text, ',');
+    uint64_t other;
+    for (char *rest = copy; rest; value = &other) {
+        const char *item = text_trim(strsep(&rest, ","));
+        if (!text_to_u64(item, value) || (is_list && strncasecmp(item, "0x", 2) != 0))
+            return false;
+    }
+    return true;
+}
+
+/* 0 if it is absent. */
 static int number_field(const struct entry_fields *fields, const char *key, uint64_t *value,
                         tly_error *error)
 {
     const char *text = entry_field(fields, key) ?: "0";
-    char first[32];
-    snprintf(first, sizeof first, "%.*s", (int)strcspn(text, ","), text);
-    if (!text_to_u64(text_trim(first), value))
+    if (!parse_number(text, value))
         return FAIL(error, EINVAL, "the catalog gives '%s' as the %s of %s, which is not a number",
                     text, key, entry_field(fields, "EventName"));
     return 0;
@@ -64,11 +89,20 @@ static int add_code(struct terms *terms, const struct entry_fields *fields, tly_
 static int add_qualifiers(struct terms *terms, const struct entry_fields *fields, tly_error *error)
 {
     static const char *const keys[][2] = {
-        {"UMask", "umask"},           {"CounterMask", "cmask"},     {"Invert", "inv"},
-        {"EdgeDetect", "edge"},       {"AnyThread", "any"},         {"PortMask", "ch_mask"},
-        {"FCMask", "fc_mask"},        {"NodeType", "type"},         {"RdWrMask", "rdwrmask"},
-        {"SliceId", "sliceid"},       {"EnAllCores", "enallcores"}, {"EnAllSlices", "enallslices"},
+        {"UMask", "umask"},
+        {"CounterMask", "cmask"},
+        {"Invert", "inv"},
+        {"EdgeDetect", "edge"},
+        {"AnyThread", "any"},
+        {"PortMask", "ch_mask"},
+        {"FCMask", "fc_mask"},
+        {"NodeType", "type"},
+        {"RdWrMask", "rdwrmask"},
+        {"SliceId", "sliceid"},
+        {"EnAllCores", "enallcores"},
+        {"EnAllSlices", "enallslices"},
         {"ThreadMask", "threadmask"},
+        {"Equal", "eq"},
     };
     for (size_t i = 0; i < LENGTH_OF(keys); i++) {
         uint64_t value;
@@ -76,6 +110,15 @@ static int add_qualifiers(struct terms *terms, const struct entry_fields *fields
         if (value)
             add_term(terms, keys[i][1], value);
     }
+    /* Intel's own files have the upper bits of a wide mask apart. An I/O event's repeat its
+     * PortMask and FCMask. */
+    uint64_t low, high, ports, functions;
+    TRY(number_field(fields, "UMask", &low, error));
+    TRY(number_field(fields, "UMaskExt", &high, error));
+    TRY(number_field(fields, "PortMask", &ports, error));
+    TRY(number_field(fields, "FCMask", &functions, error));
+    if (high && low <= UINT8_MAX && !ports && !functions)
+        add_term(terms, "umask", high << 8 | low);
     return 0;
 }
 
@@ -120,25 +163,31 @@ struct entry_pmu entry_pmu(const struct entry_fields *fields)
         snprintf(pmu.name, sizeof pmu.name, "%.*s*%s[0-9_]*", (int)(comma - unit), unit, comma + 1);
     else
         snprintf(pmu.name, sizeof pmu.name, "%s", unit);
-    text_to_lower_case(pmu.name); /* the resolver finds "uncore_imc" by "imc" */
     for (size_t i = 0; i < LENGTH_OF(irregular); i++)
         if (!strcasecmp(unit, irregular[i][0]))
             snprintf(pmu.name, sizeof pmu.name, "%s", irregular[i][1]);
     return pmu;
 }
 
-const char *scale_unit_parse(const char *text, double *scale)
+int scale_unit_parse(const char *text, const char *owner, double *scale, const char **unit,
+                     tly_error *error)
 {
-    char number[32];
+    USE_C_LOCALE;
     text = text ?: "";
-    snprintf(number, sizeof number, "%s", text);
-    for (size_t length = strspn(number, "0123456789.eE+-"); length; length--) {
-        number[length] = '\0';
-        if (text_to_double(number, scale))
-            return text + length + strspn(text + length, " ");
-    }
-    *scale = 1;
-    return text;
+    char *end = (char *)text;
+    *scale = *text && strchr(DIGITS ".+-", *text) ? strtod(text, &end) : 1;
+    *unit = end + strspn(end, WHITE_SPACE);
+    /* What is left of "0,5", "1 000" or "1.2.3" would pass for the unit. */
+    const char *first = *unit + strcspn(*unit, DIGITS LETTERS "%");
+    bool has_more_digits = *first && strchr(DIGITS, *first) && **unit != '/';
+    if (*scale > 0 && isfinite(*scale) && !has_more_digits)
+        return 0;
+    int code = FAIL(error, EINVAL,
+                    "the catalog gives '%s' as the ScaleUnit of %s, which is not a positive number "
+                    "and a unit",
+                    text, owner);
+    error_hint(error, "write the number with a decimal point and no separators, as in 6.1e-5MiB");
+    return code;
 }
 
 int entry_visit_event(const struct entry_fields *fields, const char *pmu,
@@ -148,16 +197,19 @@ int entry_visit_event(const struct entry_fields *fields, const char *pmu,
     struct event_definition event = {.name = entry_field(fields, "EventName") ?: "",
                                      .pmu = pmu,
                                      .description = description_of(fields)};
-    event.unit = scale_unit_parse(entry_field(fields, "ScaleUnit"), &event.scale);
+    TRY(scale_unit_parse(entry_field(fields, "ScaleUnit"), event.name, &event.scale, &event.unit,
+                         error));
     event.terms = fixed_counter_terms(event.name);
     if (!event.terms) {
         TRY(add_code(&terms, fields, error));
         TRY(add_qualifiers(&terms, fields, error));
         TRY(add_extra_register(&terms, fields, error));
         size_t length = strlen(terms.text);
-        if (entry_field(fields, "Filter"))
-            snprintf(terms.text + length, sizeof terms.text - length, ",%s",
-                     entry_field(fields, "Filter"));
+        const char *filter = entry_field(fields, "Filter");
+        if (filter && snprintf(terms.text + length, sizeof terms.text - length, ",%s", filter) >=
+                          (int)(sizeof terms.text - length))
+            return FAIL(error, E2BIG, "the terms of %s, with its Filter, must be under %zu bytes",
+                        event.name, sizeof terms.text);
         event.terms = terms.text;
     }
     return visit(&event, context);
@@ -175,7 +227,7 @@ int entry_visit_metric(const struct entry_fields *fields, metric_definition_visi
         .scale_unit = entry_field(fields, "ScaleUnit"),
         .core_type = unit && text_starts_with(unit, "cpu_") ? unit : NULL,
         .threshold = entry_field(fields, "MetricThreshold"),
-        .is_per_chip = !strcmp(entry_field(fields, "AggregationMode") ?: "", "PerChip"),
+        .is_per_chip = !strcasecmp(entry_field(fields, "AggregationMode") ?: "", "PerChip"),
     };
     if (!metric.formula)
         return FAIL(error, EINVAL, "the catalog gives no MetricExpr for %s", metric.name);

@@ -10,7 +10,7 @@ struct entry_fields {
     struct json_object *inherited; /* its ArchStdEvent's, or NULL */
 };
 
-/* A number's text too. NULL if there is no such field. */
+/* A number's text too. NULL if there is no such field, in any letter case. */
 const char *entry_field(const struct entry_fields *fields, const char *key);
 
 struct entry_pmu {
@@ -24,5 +24,7 @@ int entry_visit_event(const struct entry_fields *fields, const char *pmu,
 int entry_visit_metric(const struct entry_fields *fields, metric_definition_visitor *visit,
                        void *context, tly_error *error);
 
-/* Splits "1e3per_1k_instr", which may be NULL, into its factor and its unit. */
-const char *scale_unit_parse(const char *text, double *scale);
+/* Splits "1e3per_1k_instr", which may be NULL, into its factor and its unit. `owner` is the event
+ * or metric that an error names. */
+int scale_unit_parse(const char *text, const char *owner, double *scale, const char **unit,
+                     tly_error *error);

@@ -62,19 +62,24 @@ struct names {
     const char *event, *metric, *standard;
 };
 
+static bool is_key(const char *text, const char *quoted)
+{
+    return !strncasecmp(text, quoted, strlen(quoted));
+}
+
 /* If the string from `key` to `end` is a key that names the entry, notes where its value is. */
 static void note_name(struct names *names, const char *key, const char *end)
 {
-    if (end[-1] != 'e' && end[-1] != 't')
+    if (!strchr("eEtT", end[-1]))
         return;
     const char *value = end + 1 + strspn(end + 1, WHITE_SPACE ":");
     if (*value != '"')
         return;
-    if (text_starts_with(key, "\"EventName\""))
+    if (is_key(key, "\"EventName\""))
         names->event = value;
-    else if (text_starts_with(key, "\"MetricName\""))
+    else if (is_key(key, "\"MetricName\""))
         names->metric = value;
-    else if (text_starts_with(key, "\"ArchStdEvent\""))
+    else if (is_key(key, "\"ArchStdEvent\""))
         names->standard = value;
 }
 
@@ -109,7 +114,7 @@ static int add_entry(struct catalog_index *index, struct catalog_entry entry, co
         return fail_at(&entry, quote, "a name must be under 256 bytes", error);
     *(char *)mempcpy(name, quote + 1, length) = '\0';
     text_to_lower_case(name);
-    entry.name = intern_string(&index->storage, name);
+    entry.name = intern_string(&index->storage, text_trim(name));
     return entry.name && ARRAY_PUSH(&index->entries, entry) ? 0 : FAIL_MEMORY(error);
 }
 
@@ -216,6 +221,27 @@ struct catalog_entry *catalog_index_find(const struct catalog_index *index, cons
 
 DEFINE_GUARD(guard_tokener, struct json_tokener *, json_tokener_free)
 
+/* Drops the white space at the ends of a string, and around the semicolons of a list of groups. */
+static bool tidy_field(const char *key, struct json_object *value)
+{
+    if (!json_object_is_type(value, json_type_string))
+        return true;
+    AUTO_FREE char *copy = strdup(json_object_get_string(value));
+    if (!copy)
+        return false;
+    const char *separators = strcasecmp(key, "MetricGroup") ? "" : ";";
+    char *end = copy;
+    for (char *rest = copy; rest;) {
+        const char *item = text_trim(strsep(&rest, separators));
+        size_t length = strlen(item);
+        end = (char *)memmove(end, item, length + 1) + length;
+        *end++ = rest ? ';' : '\0';
+    }
+    if (!strcasecmp(key, "Unit"))
+        text_to_lower_case(copy);
+    return !strcmp(copy, json_object_get_string(value)) || json_object_set_string(value, copy);
+}
+
 int catalog_entry_parse(struct catalog_entry *entry, tly_error *error)
 {
     if (entry->fields)
@@ -227,6 +253,9 @@ int catalog_entry_parse(struct catalog_entry *entry, tly_error *error)
     if (!entry->fields)
         return fail_at(entry, entry->text + json_tokener_get_parse_end(tokener),
                        json_tokener_error_desc(json_tokener_get_error(tokener)), error);
+    FIELDS_EACH (field, entry->fields)
+        if (!tidy_field(json_object_iter_peek_name(&field), json_object_iter_peek_value(&field)))
+            return FAIL_MEMORY(error);
     return 0;
 }
 

@@ -5,6 +5,12 @@
 #include "base/intern.h"
 
 #include <json-c/json_object.h>
+#include <json-c/json_object_iterator.h>
+
+#define FIELDS_EACH(field, object)                                                                 \
+    for (struct json_object_iterator field = json_object_iter_begin(object),                       \
+                                     end_ = json_object_iter_end(object);                          \
+         !json_object_iter_equal(&(field), &end_); json_object_iter_next(&(field)))
 
 struct catalog_entry {
     const char *file;

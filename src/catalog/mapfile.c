@@ -16,7 +16,7 @@ enum {
 /* An Arm identifier stands for its own variant and revision, and for all later ones. */
 static bool midr_matches(uint64_t pattern, uint64_t id)
 {
-    const uint64_t version = 0xf0000f;
+    const uint64_t version = MIDR_VERSION_BITS;
     return (pattern & ~version) == (id & ~version) && (id & version) >= (pattern & version);
 }
 

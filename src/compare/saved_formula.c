@@ -196,7 +196,8 @@ static int expand_name(struct expansion *expansion, const char *metric)
     struct step scale = {OPERATION_NUMBER, .number = 1};
     if (builtin) {
         expansion->modifiers = modifiers;
-        scale_unit_parse(builtin->scale_unit, &scale.number);
+        const char *unit;
+        TRY(scale_unit_parse(builtin->scale_unit, name, &scale.number, &unit, NULL));
     }
     int result = expand(expansion, builtin ? builtin->formula : metric, builtin);
     TRY(result);

@@ -165,6 +165,7 @@ static void print_row(FILE *out, const struct row *row, struct ratio ratio, int 
 
 void table_print(FILE *out, const row_list *rows, struct table_style style)
 {
+    USE_C_LOCALE;
     int name_width = 0;
     ARRAY_EACH (row, rows)
         name_width = MAX(name_width, (int)strnlen(row->count.event, 48));

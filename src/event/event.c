@@ -157,6 +157,7 @@ static int parse_list(struct parser *parser)
 int event_list_parse(struct event_list *list, const char *text, const struct event_lookups *lookups,
                      tly_error *error)
 {
+    USE_C_LOCALE;
     static const struct event_lookups none;
     struct parser parser = {
         .list = list,

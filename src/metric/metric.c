@@ -43,8 +43,10 @@ static int add_named(struct planner *planner, const struct metric_definition *de
     if (metric.name && planner->binder.modifiers)
         metric.name =
             intern_format(&metrics->storage, "%s:%s", metric.name, planner->binder.modifiers);
-    metric.unit =
-        intern_string(&metrics->storage, scale_unit_parse(definition->scale_unit, &metric.scale));
+    const char *unit;
+    TRY(scale_unit_parse(definition->scale_unit, definition->name, &metric.scale, &unit,
+                         planner->error));
+    metric.unit = intern_string(&metrics->storage, unit);
     ARRAY_EACH (earlier, &metrics->list)
         if (earlier->name == metric.name)
             return 0;
