@@ -1,6 +1,7 @@
 #include "count/caveats.h"
 
 #include "count/accounts.h"
+#include "count/ratio.h"
 #include "count/witness.h"
 
 static void qualify(const struct caveats *caveats, struct plan *plan, const struct target *target,
@@ -16,6 +17,9 @@ static void qualify(const struct caveats *caveats, struct plan *plan, const stru
         tally_add_status(tally, TLY_COUNTED,
                          "a CPU came online during the run, and is counted only from the next "
                          "reading on; -I gives more readings");
+    if (target->spec->kind == TARGET_CPUS && tally->status == TLY_COUNTED &&
+        plan->events->events.items[tally->event].meaning == EVENT_TASK_CLOCK)
+        plan_add_note(plan, &tally->reason, NOTE_IDLE_TIME);
     if (target->follower_was_used &&
         plan->events->events.items[tally->event].meaning == EVENT_CONTEXT_SWITCHES)
         tally_add_status(tally, TLY_COUNTED, NOTE_FOLLOWED_SWITCHES);

@@ -45,8 +45,8 @@ static void scale_up(tly_count *count, const struct reading *reading)
     count->value = (uint64_t)scaled;
     count->reason =
         count->reason
-            ?: "it took turns on the counters with other events; for an exact figure count "
-               "fewer, or use 'tallyho stat --rerun'";
+            ?: "it took turns on the counters with other events, and may have missed short "
+               "bursts; for an exact figure count fewer, or use 'tallyho stat --rerun'";
     bounds_set(count, reading, &(struct evidence){0});
 }
 

@@ -107,6 +107,8 @@ static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_e
                 cpus_add(&reached, cpu);
         if (part->is_uncore)
             slot.reason = "counts all that the machine does, not the target alone";
+        if (event->note)
+            plan_add_note(plan, &slot.reason, event->note);
         if (!push_slot(plan, slot))
             return FAIL_MEMORY(error);
     }
@@ -226,6 +228,12 @@ int plan_make(struct plan *plan, const struct event_list *events, const bool *wa
                 TRY(add_bundle(plan, i, wanted, &online, error));
     packing_assign_sets(plan);
     form_groups(plan);
+    ARRAY_EACH (slot, &plan->slots)
+        if (plan->sets && options.turns.mode != TURNS_NONE &&
+            events->events.items[slot->event].meaning == EVENT_CONTEXT_SWITCHES)
+            plan_add_note(plan, &slot->reason,
+                          "each change of turn adds one if Tallyho shares the target's CPU; "
+                          "--rerun avoids that");
     return 0;
 }
 

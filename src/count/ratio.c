@@ -1,5 +1,7 @@
 #include "count/ratio.h"
 
+#include "event/quirks.h"
+
 #include <string.h>
 
 static const struct rule {
@@ -23,6 +25,13 @@ static bool counts_misses_of(const char *misses, const char *accesses)
            !strcmp(mark + strlen("-misses"), accesses + stem + 1);
 }
 
+/* By its reason, which saved counts keep too. */
+static bool is_fit_for_ratio(const struct row *row)
+{
+    const char *reason = row->count.reason ?: "";
+    return !strstr(reason, NO_MISS_RATE) && !strstr(reason, NOTE_IDLE_TIME);
+}
+
 static struct ratio divide(const struct row *row, const struct row *by, double factor,
                            const char *unit)
 {
@@ -33,14 +42,14 @@ static struct ratio divide(const struct row *row, const struct row *by, double f
 struct ratio ratio_of(const struct row *row, const struct row *part, size_t part_size,
                       uint64_t elapsed_ns)
 {
-    if (!status_has_value(row->count.status) || row->is_metric)
+    if (!status_has_value(row->count.status) || row->is_metric || !is_fit_for_ratio(row))
         return (struct ratio){0};
     if (row->meaning == EVENT_TASK_CLOCK && elapsed_ns && !row->split.region)
         return (struct ratio){row_value(row) / (double)elapsed_ns, "CPUs utilized"};
     for (const struct row *by = part; by < part + part_size; by++) {
         /* A user-mode count over one that includes the kernel means nothing. */
         if (!status_has_value(by->count.status) || row_value(by) <= 0 || by->is_metric ||
-            by->left_out != row->left_out)
+            by->left_out != row->left_out || !is_fit_for_ratio(by))
             continue;
         for (const struct rule *rule = rules; rule < rules + LENGTH_OF(rules); rule++)
             if (rule->of == row->meaning && rule->per == by->meaning)

@@ -3,6 +3,9 @@
 
 #include "count/row.h"
 
+/* On task-clock, which then gives neither a frequency nor a number of busy CPUs. */
+#define NOTE_IDLE_TIME "on whole CPUs, the time includes that in which they were idle"
+
 struct ratio {
     double value;
     const char *unit; /* as perf words it; NULL if there is no such figure */

@@ -1,4 +1,5 @@
 /* What can be measured. Where it is harmless, a check asks the kernel instead of reasoning. */
+#include "base/scope.h"
 #include "base/text.h"
 #include "doctor/checks.h"
 #include "event/refusal.h"
@@ -37,13 +38,16 @@ static int largest_group(const struct perf_event_attr *attr)
 
 static void check_hardware_events(struct verdict *verdict)
 {
-    const struct perf_event_attr instructions = {.config = PERF_COUNT_HW_INSTRUCTIONS,
-                                                 .exclude_kernel = 1,
-                                                 .exclude_hv = 1,
-                                                 .exclude_guest = 1};
-    if (check_event_opens("instructions:u", verdict))
-        VERDICT(verdict, FINDING_OK, "%d counters can count instructions at once",
-                largest_group(&instructions));
+    AUTO(event_list_free) struct event_list list = {0};
+    if (!check_event_opens("instructions:u", verdict) ||
+        event_list_parse(&list, "instructions:uH", NULL, &verdict->words) < 0)
+        return;
+    int fewest = MOST_COUNTERS;
+    ARRAY_EACH (part, &list.events.items->parts) {
+        int count = largest_group(&part->attr);
+        fewest = MIN(fewest, count);
+    }
+    VERDICT(verdict, FINDING_OK, "%d counters can count instructions at once", fewest);
 }
 
 static void check_hardware_sampling(struct verdict *verdict)

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/intern.h"
+#include "event/processor.h"
 #include "os/cpus.h"
 #include "os/kernel.h"
 
@@ -78,8 +79,10 @@ struct event {
     int group; /* a group's members share a number above 0; a {group}'s are adjacent */
     const char *unit;
     double scale;
-    const char *function;    /* of calls:FUNCTION */
-    const char *vendor_name; /* what libpfm4 encoded for a vendor's PMU, or NULL */
+    const char *function;                /* of calls:FUNCTION */
+    const char *vendor_name;             /* what libpfm4 encoded for a vendor's PMU, or NULL */
+    enum processor_family vendor_family; /* of that PMU, if it is a core's */
+    const char *note;                    /* what its name does not tell about its count, or NULL */
     bool is_from_catalog;
     bool names_modes;        /* the user chose among u, k and h, so nothing else may be counted */
     bool names_guests;       /* likewise, with G or H */

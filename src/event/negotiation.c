@@ -1,10 +1,11 @@
 #include "event/negotiation.h"
 
 #include "event/attribute.h"
+#include "event/pmu.h"
 #include "os/sysfs.h"
 
 enum {
-    HIGHEST_PRECISION = 3
+    IBS_PERIOD_STEP = 16
 };
 
 struct negotiation {
@@ -18,7 +19,7 @@ struct latitude latitude_of(const struct event *event, const struct event_part *
     return (struct latitude){
         .may_omit_kernel = !event->names_modes && !attribute_needs_kernel(&part->attr),
         .may_choose_guests = part->is_core && !event->names_guests && !part->attr.exclude_host,
-        .wants_most_precise = event->wants_most_precise,
+        .best_precision = event->wants_most_precise ? HIGHEST_PRECISION : 0,
         .may_lack_modes = !part->is_core && part->attr.type >= PERF_TYPE_MAX,
     };
 }
@@ -40,8 +41,8 @@ static int settle_guests(const struct negotiation *talks, struct perf_event_attr
 
 static int settle_precision(const struct negotiation *talks, struct perf_event_attr *attr)
 {
-    bool may_choose = talks->latitude.wants_most_precise && attr->sample_period;
-    for (unsigned level = may_choose ? HIGHEST_PRECISION : 0; level > attr->precise_ip; level--) {
+    unsigned best = attr->sample_period ? talks->latitude.best_precision : 0;
+    for (unsigned level = best; level > attr->precise_ip; level--) {
         struct perf_event_attr precise = *attr;
         precise.precise_ip = level;
         int fd = settle_guests(talks, &precise);
@@ -54,14 +55,21 @@ static int settle_precision(const struct negotiation *talks, struct perf_event_a
     return settle_guests(talks, attr);
 }
 
-/* AMD's driver hands precise events on to IBS, which can't tell the modes apart. */
-static bool goes_to_ibs(const struct perf_event_attr *attr)
+bool goes_to_ibs(const struct perf_event_attr *attr)
 {
-    return attr->precise_ip && sysfs_exists(PMU_FOLDER "/ibs_op");
+    bool is_of_core = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_RAW;
+    return is_of_core && attr->precise_ip && sysfs_exists(PMU_FOLDER "/ibs_op");
 }
 
-int negotiate(struct perf_event_attr *attr, struct latitude latitude, attribute_opener *open,
-              const void *context)
+static bool is_of_ibs(const struct perf_event_attr *attr)
+{
+    return goes_to_ibs(attr) ||
+           (attr->type >= PERF_TYPE_MAX &&
+            (pmu_has_type("ibs_op", attr->type) || pmu_has_type("ibs_fetch", attr->type)));
+}
+
+static int settle_modes(struct perf_event_attr *attr, struct latitude latitude,
+                        attribute_opener *open, const void *context)
 {
     const struct negotiation talks = {latitude, open, context};
     if (!attr->sample_period) /* precision is of samples, and x86 refuses it without them */
@@ -78,17 +86,39 @@ int negotiate(struct perf_event_attr *attr, struct latitude latitude, attribute_
     return fd == -EINVAL && (latitude.may_lack_modes || goes_to_ibs(attr)) ? -EACCES : fd;
 }
 
+int negotiate(struct perf_event_attr *attr, struct latitude latitude, attribute_opener *open,
+              const void *context)
+{
+    int fd = settle_modes(attr, latitude, open, context);
+    /* The driver has rounded the period, and a sample must weigh what it really stands for. */
+    if (fd >= 0 && !attr->freq && attr->sample_period % IBS_PERIOD_STEP && is_of_ibs(attr))
+        attr->sample_period = MAX(attr->sample_period / IBS_PERIOD_STEP, 1) * IBS_PERIOD_STEP;
+    return fd;
+}
+
 static int open_on_self(const struct perf_event_attr *attr, const void *unused)
 {
     (void)unused;
     return kernel_perf_open(attr, 0, -1, -1, 0);
 }
 
-int negotiate_trial(struct perf_event_attr attr, struct latitude latitude)
+static int try_on_self(struct perf_event_attr *attr, struct latitude latitude)
 {
-    attr.disabled = true;
-    int fd = negotiate(&attr, latitude, open_on_self, NULL);
+    attr->disabled = true;
+    int fd = negotiate(attr, latitude, open_on_self, NULL);
     TRY(fd);
     kernel_perf_close(fd);
     return 0;
+}
+
+unsigned negotiate_precision(struct perf_event_attr attr, struct latitude latitude)
+{
+    if (latitude.best_precision)
+        try_on_self(&attr, latitude);
+    return attr.precise_ip;
+}
+
+int negotiate_trial(struct perf_event_attr attr, struct latitude latitude)
+{
+    return try_on_self(&attr, latitude);
 }

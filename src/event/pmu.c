@@ -61,7 +61,22 @@ struct search {
     const char *pattern; /* NULL for the core PMUs */
     pmu_list *found;
     struct intern *storage;
+    int core_count; /* with those that were left out */
 };
+
+/* x86 empties the list of a core type that is absent or offline. Arm keeps it. */
+static bool has_online_cpu(const struct pmu *pmu)
+{
+    struct cpus online;
+    if (!pmu->cpus)
+        return true;
+    if (pmu->is_uncore || cpus_online(&online, NULL) < 0)
+        return cpus_count(pmu->cpus);
+    CPUS_EACH (cpu, pmu->cpus)
+        if (cpus_has(&online, cpu))
+            return true;
+    return false;
+}
 
 static int add_if_wanted(const char *name, void *context)
 {
@@ -77,6 +92,9 @@ static int add_if_wanted(const char *name, void *context)
     int has_mask = pmu.is_core ? 0 : read_cpus(&pmu, "cpumask", search->storage);
     TRY(has_mask);
     pmu.is_uncore = has_mask;
+    search->core_count += pmu.is_core;
+    if (!has_online_cpu(&pmu))
+        return 0;
 
     int64_t type = PERF_TYPE_RAW;
     if (strcmp(name, "cpu") != 0 && sysfs_read_number(&type, PMU_FOLDER "/%s/type", name) < 0)
@@ -96,6 +114,8 @@ int pmu_find_matching(pmu_list *found, const char *pattern, struct intern *stora
     struct search search = {pattern, found, storage};
     int code = sysfs_list(add_if_wanted, &search, PMU_FOLDER);
     ARRAY_SORT(found, by_name);
+    ARRAY_EACH (pmu, found)
+        pmu->has_siblings = pmu->is_core && search.core_count > 1;
     return code == -ENOMEM ? code : 0; /* a container may have no sysfs */
 }
 
@@ -105,6 +125,12 @@ int pmu_find_cores(pmu_list *found, struct intern *storage)
         return pmu_find_matching(found, NULL, storage);
     struct pmu only = {.name = "cpu", .type = PERF_TYPE_RAW, .is_core = true};
     return ARRAY_PUSH(found, only) ? 0 : -ENOMEM;
+}
+
+bool pmu_has_type(const char *name, uint32_t type)
+{
+    int64_t actual;
+    return !sysfs_read_number(&actual, PMU_FOLDER "/%s/type", name) && actual == type;
 }
 
 struct spelling {
@@ -164,8 +190,9 @@ bool pmu_alias(const struct pmu *pmu, const char *name, struct pmu_alias *alias)
         return false;
     char scale[128];
     sysfs_read(alias->unit, sizeof alias->unit, ALIAS_FILE(".unit"));
-    sysfs_read(scale, sizeof scale, ALIAS_FILE(".scale"));
-    if (!text_to_double(scale, &alias->scale))
+    if (sysfs_read(scale, sizeof scale, ALIAS_FILE(".scale")) == -ENOENT)
         alias->scale = 1;
+    else if (!text_to_double(text_trim(scale), &alias->scale) || alias->scale < 0)
+        alias->scale = 0;
     return true;
 }

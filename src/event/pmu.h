@@ -13,13 +13,15 @@ struct pmu {
     uint32_t type;
     const struct cpus *cpus; /* or NULL for all */
     bool is_core, is_uncore;
+    bool has_siblings;  /* the kernel has other core PMUs, though their CPUs may be offline */
     bool is_stand_in;   /* sysfs does not show it, so its fields are those of its CPU's family */
     const char *cpu_id; /* of a stand-in; NULL for the host */
 };
 
 typedef ARRAY(struct pmu) pmu_list;
 
-/* These append to `found`, in the order of the names, and fail only if memory runs out. */
+/* These append to `found`, in the order of the names, and fail only if memory runs out. They
+ * leave out a PMU that has no online CPU, such as the cpu_atom of an Alder Lake without E-cores. */
 int pmu_find_cores(pmu_list *found, struct intern *storage);
 int pmu_find_matching(pmu_list *found, const char *pattern, struct intern *storage);
 
@@ -30,13 +32,14 @@ size_t pmu_kind_length(const char *name);
 /* Whether Linux has such a PMU on some machine. */
 bool pmu_name_is_real(const char *name);
 
+bool pmu_has_type(const char *name, uint32_t type);
 bool pmu_format(const struct pmu *pmu, const char *term, struct format *format);
 
 /* An event that the PMU names in its events folder. */
 struct pmu_alias {
-    char terms[256];
-    char unit[32];
-    double scale;
+    char terms[1024];
+    char unit[64];
+    double scale; /* 0 if its file holds no positive number */
 };
 
 bool pmu_alias(const struct pmu *pmu, const char *name, struct pmu_alias *alias);

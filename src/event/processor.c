@@ -1,15 +1,30 @@
 #include "event/processor.h"
 
+#include "base/text.h"
+#include "os/cpus.h"
 #include "os/sysfs.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct processor_id processor_of_host(void)
+struct processor_id processor_of_arm_cpu(int cpu)
 {
     struct processor_id id;
-    if (sysfs_read(id.text, sizeof id.text, CPU_FOLDER "/cpu0/regs/identification/midr_el1") > 0)
+    sysfs_read(id.text, sizeof id.text, CPU_FOLDER "/cpu%d/regs/identification/midr_el1", cpu);
+    return id;
+}
+
+bool processors_are_alike(const char *one, const char *other)
+{
+    uint64_t a, b;
+    return text_to_u64(one, &a) && text_to_u64(other, &b) && !((a ^ b) & ~MIDR_VERSION_BITS);
+}
+
+struct processor_id processor_of_host(void)
+{
+    struct processor_id id = processor_of_arm_cpu(0);
+    if (id.text[0])
         return id;
 
     char cpuinfo[512];
@@ -25,6 +40,10 @@ struct processor_id processor_of_host(void)
         char *revision;
         unsigned long version = strtoul(pvr + strlen("(pvr "), &revision, 16);
         snprintf(id.text, sizeof id.text, "0x%04lx%04lx", version, strtoul(revision, NULL, 16));
+    } else {
+        struct cpus online;
+        if (!cpus_online(&online, NULL))
+            id = processor_of_arm_cpu(cpus_next(&online, -1));
     }
     return id;
 }

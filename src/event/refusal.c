@@ -53,12 +53,6 @@ static tly_status explain_missing_pmu(const struct refusal *refusal, bool is_in_
                    "in a VM, turn on its virtual PMU; else use a kernel that knows this CPU");
 }
 
-static bool is_of_pmu(const struct perf_event_attr *attr, const char *pmu)
-{
-    int64_t type;
-    return !sysfs_read_number(&type, PMU_FOLDER "/%s/type", pmu) && type == attr->type;
-}
-
 /* Intel's `any` modifier, which the top-down events have before Ice Lake. */
 static bool counts_whole_core(const struct perf_event_attr *attr)
 {
@@ -117,7 +111,8 @@ static tly_status explain_denial(const struct refusal *refusal, const struct acc
     bool is_privileged = access->has_cap_perfmon || access->has_cap_sys_admin;
     uid_t owner = refusal->tid > 0 ? access_owner_of(refusal->tid) : (uid_t)-1;
     int level = paranoid_level_needed(refusal);
-    if (!access->has_cap_sys_admin && (is_of_pmu(attr, "uprobe") || is_of_pmu(attr, "kprobe")))
+    if (!access->has_cap_sys_admin &&
+        (pmu_has_type("uprobe", attr->type) || pmu_has_type("kprobe", attr->type)))
         return explain(refusal, TLY_DENIED, "probes need CAP_SYS_ADMIN",
                        access->is_in_user_namespace ? way_to_privilege(access) : "run as root");
     if (!is_privileged && owner != (uid_t)-1 && owner != getuid())
@@ -218,7 +213,7 @@ static tly_status explain_invalid(const struct refusal *refusal)
         cause = "the PMU refused the event, perhaps as it can't tell user from kernel mode";
         fix = "count it without :u or :k, which needs perf_event_paranoid 1 or CAP_PERFMON";
     } else if (is_sampled && refusal->tid != -1 &&
-               (is_of_pmu(attr, "ibs_op") || is_of_pmu(attr, "ibs_fetch"))) {
+               (pmu_has_type("ibs_op", attr->type) || pmu_has_type("ibs_fetch", attr->type))) {
         cause = "before Linux 6.2, IBS samples only whole CPUs";
         fix = "use -a or -C";
     }

@@ -27,6 +27,9 @@ int resolver_load_cores(struct resolver *resolver);
 int resolver_find_pmus(struct resolver *resolver, const char *pattern, pmu_list *found);
 int resolver_add_part(struct resolver *resolver, const struct pmu *pmu,
                       const struct perf_event_attr *attr);
+/* Whether the kernel, if an event does not name its PMU, may pick one that is not all of `cores`.
+ */
+bool resolver_must_name_core(const struct resolver *resolver);
 /* Makes a hardware event of one of the kernel's fixed types count on this core type alone. */
 void resolver_aim_at_core(const struct resolver *resolver, const struct pmu *core,
                           struct perf_event_attr *attr);
@@ -35,6 +38,8 @@ int resolver_add_generic(struct resolver *resolver, const struct perf_event_attr
 /* Marks the event as real, but not to be had here. Returns 1. */
 PRINTF_LIKE(3)
 int resolver_refuse(struct resolver *resolver, tly_status status, const char *reason, ...);
+/* Refuses an event whose PMU was not found. Returns 1. */
+int resolver_refuse_absent_pmu(struct resolver *resolver, const char *pmu);
 
 /* terms.c */
 int resolve_pmu_terms(struct resolver *resolver, const char *pattern, const char *terms);

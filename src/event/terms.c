@@ -1,7 +1,10 @@
 /* Events that are given by a PMU's terms: PMU/TERMS/, sysfs aliases and catalogs' definitions. */
 #include "base/scope.h"
 #include "base/text.h"
+#include "event/processor.h"
+#include "event/quirks.h"
 #include "event/resolver.h"
+#include "os/sysfs.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -21,6 +24,10 @@ static int apply_terms(struct draft *draft, const char *terms);
 static int apply_alias(struct draft *draft, const char *terms, const char *unit, double scale)
 {
     struct resolver *resolver = draft->resolver;
+    if (!scale)
+        return FAIL(resolver->error, EINVAL,
+                    "the PMU %s gives this event a scale that is not a positive number",
+                    draft->pmu->name);
     resolver->event->scale = scale;
     resolver->event->unit = intern_string(resolver->storage, unit);
     if (!resolver->event->unit)
@@ -29,6 +36,25 @@ static int apply_alias(struct draft *draft, const char *terms, const char *unit,
     TRY(apply_terms(draft, terms));
     draft->is_in_alias = false;
     return 1;
+}
+
+static bool is_of_model(const struct pmu *core, const char *id)
+{
+    return core->cpus &&
+           processors_are_alike(processor_of_arm_cpu(cpus_next(core->cpus, -1)).text, id);
+}
+
+/* An Arm catalog describes one core type, and its codes mean something else on the others. */
+static bool is_of_other_model(const struct resolver *resolver, const struct pmu *pmu)
+{
+    if (!pmu->is_core || resolver->cores.count < 2 || !text_starts_with(pmu->name, "armv"))
+        return false;
+    struct processor_id host = processor_of_host();
+    const char *id = host.text;
+    ARRAY_EACH (core, &resolver->cores)
+        if (resolver->lookups->cpu_id && is_of_model(core, resolver->lookups->cpu_id))
+            id = resolver->lookups->cpu_id;
+    return *id && !is_of_model(pmu, id);
 }
 
 struct definition_search {
@@ -42,7 +68,7 @@ static int apply_if_of_this_pmu(const struct event_definition *definition, void 
     const struct pmu *pmu = search->draft->pmu;
     bool fits = strcmp(definition->pmu, "cpu") ? pmu_name_matches(pmu->name, definition->pmu)
                                                : pmu->is_core;
-    if (!fits || search->is_found)
+    if (!fits || search->is_found || is_of_other_model(search->draft->resolver, pmu))
         return 0;
     search->is_found = search->draft->resolver->event->is_from_catalog = true;
     return apply_alias(search->draft, definition->terms, definition->unit, definition->scale);
@@ -74,6 +100,7 @@ static int apply_name(struct draft *draft, const char *name)
         (portable.type == PERF_TYPE_HARDWARE || portable.type == PERF_TYPE_HW_CACHE)) {
         draft->attr.type = portable.type;
         draft->attr.config = portable.config;
+        draft->resolver->event->note = quirk_of(&draft->attr, draft->resolver->lookups->cpu_id);
         resolver_aim_at_core(draft->resolver, pmu, &draft->attr);
         return 1;
     }
@@ -180,11 +207,6 @@ static int add_draft(struct draft *draft)
     return resolver_add_part(draft->resolver, draft->pmu, &draft->attr);
 }
 
-static int refuse_absent_pmu(struct resolver *resolver, const char *pmu)
-{
-    return resolver_refuse(resolver, TLY_UNSUPPORTED, "this machine has no PMU named %s", pmu);
-}
-
 int resolver_apply_settings(struct resolver *resolver, const char *terms)
 {
     ARRAY_EACH (part, &resolver->event->parts) {
@@ -212,7 +234,9 @@ int resolve_pmu_terms(struct resolver *resolver, const char *pattern, const char
     AUTO(array_free) pmu_list pmus = {0};
     TRY(resolver_find_pmus(resolver, pattern, &pmus));
     if (!pmus.count)
-        return pmu_name_is_real(pattern) ? refuse_absent_pmu(resolver, pattern) : 0;
+        return pmu_name_is_real(pattern) || sysfs_exists(PMU_FOLDER "/%s/type", pattern)
+                   ? resolver_refuse_absent_pmu(resolver, pattern)
+                   : 0;
     if (writes_trace(pmus.items))
         return resolver_refuse(resolver, TLY_UNSUPPORTED,
                                "%s writes a trace, which perf reads and Tallyho does not",
@@ -300,7 +324,8 @@ static int add_definition_parts(const struct event_definition *definition, void 
     if (!pmus.count)
         snprintf(search->absent_pmu, sizeof search->absent_pmu, "%s", definition->pmu);
     ARRAY_EACH (pmu, &pmus) {
-        if (has_part_on(search->resolver->event, pmu)) /* a name defined twice counts once */
+        /* A name that is defined twice counts once. */
+        if (has_part_on(search->resolver->event, pmu) || is_of_other_model(search->resolver, pmu))
             continue;
         struct draft draft = draft_on(search->resolver, pmu);
         int code = apply_alias(&draft, definition->terms, definition->unit, definition->scale);
@@ -321,5 +346,5 @@ int resolve_definition(struct resolver *resolver, const char *name)
     resolver->event->is_from_catalog = resolver->event->parts.count;
     if (resolver->event->parts.count)
         return 1;
-    return search.absent_pmu[0] ? refuse_absent_pmu(resolver, search.absent_pmu) : 0;
+    return search.absent_pmu[0] ? resolver_refuse_absent_pmu(resolver, search.absent_pmu) : 0;
 }

@@ -48,7 +48,6 @@ bool vendor_registers_of(const char *name, struct vendor_registers *registers)
         return false;
     pfm_pmu_info_t pmu = pmu_of_event(library, encoding.idx);
     registers->count = encoding.count;
-    registers->family = family_of(&pmu);
     return pmu.type != PFM_PMU_TYPE_OS_GENERIC;
 }
 
@@ -78,15 +77,21 @@ static int add_part(struct resolver *resolver, const pfm_pmu_info_t *table,
     if (table->is_present)
         TRY(resolver_find_pmus(resolver, is_core ? "cpu" : "*", &pmus));
     resolver->event->vendor_name = resolver->event->name;
+    resolver->event->vendor_family = family_of(table);
+    bool must_name_core = is_core && pmus.count && resolver_must_name_core(resolver);
     /* Intel's architected events are the same on every core type. */
-    if (pmus.count > 1 && !strcmp(table->name, "ix86arch"))
+    if (must_name_core && !strcmp(table->name, "ix86arch"))
         return resolver_add_generic(resolver, attr);
     struct pmu pmu = {table->name, attr->type, .is_core = is_core};
     ARRAY_EACH (candidate, &pmus)
         if (is_pmu_of(candidate, attr))
             pmu = *candidate;
+    if (pmu.name == table->name && is_core && pmus.count && pmus.items->has_siblings)
+        return resolver_refuse(resolver, TLY_UNSUPPORTED,
+                               "it is an event of %s::, a core type that no online CPU has",
+                               table->name);
     struct perf_event_attr own = *attr;
-    own.type = pmus.count > 1 ? pmu.type : attr->type;
+    own.type = must_name_core ? pmu.type : attr->type;
     TRY(resolver_add_part(resolver, &pmu, &own));
     ARRAY_LAST(&resolver->event->parts)->pmu = table->name;
     return 1;
@@ -166,12 +171,18 @@ int resolve_vendor(struct resolver *resolver, const char *text)
     if (!pmu.is_present && !resolver->lookups->is_for_show)
         return refuse_other_cpu(resolver, &pmu);
     if (names_a_mode(text)) {
-        if (attr.exclude_user && attr.exclude_kernel && attr.exclude_hv)
+        /* x86 has no third mode to count in. */
+        if (attr.exclude_user && attr.exclude_kernel &&
+            (attr.exclude_hv || processor_family_is_x86(family_of(&pmu))))
             return FAIL(resolver->error, EINVAL, "'%s' leaves no mode to count in", text);
         resolver->modifiers.user |= !attr.exclude_user;
         resolver->modifiers.kernel |= !attr.exclude_kernel;
         resolver->modifiers.hypervisor |= !attr.exclude_hv;
     }
+    /* AMD's :g is a bit of the register, which the kernel takes only from the attribute. */
+    struct vendor_registers raw = {0};
+    if (family_of(&pmu) == PROCESSOR_AMD && vendor_registers_of(text, &raw))
+        resolver->modifiers.guest |= !!(raw.values[0] & AMD_GUEST_ONLY);
     /* libpfm4 excludes guests by default, which uncore PMUs refuse. */
     resolver->modifiers.host |= attr.exclude_guest && strcasestr(text, ":mh");
     attr.exclude_guest &= !!attr.precise_ip;

@@ -8,13 +8,16 @@
  * resolved, and sets an environment variable: it is for commands that start no program. */
 void vendor_allow_other_cpus(void);
 
+#define AMD_GUEST_ONLY (1ULL << 40)
+#define AMD_HOST_ONLY (1ULL << 41)
+
 struct vendor_registers {
     uint64_t values[8];
     int count;
-    enum processor_family family; /* unknown unless they are a core PMU's */
 };
 
-/* The values that the vendor's manual would have written for this name. */
+/* The values that the vendor's manual would have written for this name. Their bits for modes and
+ * guests need not agree with the attribute. */
 bool vendor_registers_of(const char *name, struct vendor_registers *registers);
 
 /* Visits PMU::EVENT[:UMASK] for the named PMU, or for this machine's if that is NULL. */

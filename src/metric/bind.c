@@ -76,9 +76,7 @@ static int find_on_core_type(const struct scope *scope, const char *name)
     const char *modifiers = strchrnul(name, ':');
     snprintf(qualified, sizeof qualified, "%s/%.*s/%s", core_type, (int)(modifiers - name), name,
              modifiers + !!*modifiers);
-    int place = binder_add_input(scope->binding->binder, qualified, NULL);
-    return place >= 0 && scope->binding->binder->inputs.events.items[place].reason ? -ENOENT
-                                                                                   : place;
+    return binder_add_input(scope->binding->binder, qualified, NULL);
 }
 
 /* The place of an event that this machine has. Only the user can have misspelt one. */
@@ -86,8 +84,12 @@ static int find_event(const struct scope *scope, const char *name, tly_error *er
 {
     struct binder *binder = scope->binding->binder;
     int place = find_on_core_type(scope, name);
-    if (place < 0)
+    if (place < 0) {
         place = binder_add_input(binder, name, scope->shelf == SHELF_USER ? error : NULL);
+        if (place >= 0 && scope->metric->core_type && !strchr(name, '/') &&
+            event_is_core(&binder->inputs.events.items[place]))
+            place = -ENOENT; /* it is another core type's */
+    }
     if (place < 0 && !fnmatch("*[/:]R", name, 0))
         return FAIL(error, ENOTSUP, "it needs %s, a latency that only sampling gives", name);
     if (place < 0 && scope->shelf != SHELF_USER)
@@ -169,7 +171,8 @@ static int bind_literal(const struct scope *scope, const char *name)
 {
     struct binding *binding = scope->binding;
     double value;
-    int code = literal_read(name, binding->binder->is_system_wide, &value, binding->error);
+    int code = literal_read(name, binding->binder->library->cpu.text,
+                            binding->binder->is_system_wide, &value, binding->error);
     if (code < 0) /* a newer catalog may use one that is unknown here */
         return scope->shelf == SHELF_USER ? code : -ENOTSUP;
     return add_number(binding, value);

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "event/quirks.h"
 
 #include <string.h>
 
@@ -22,13 +23,23 @@
     {                                                                                              \
         name, formula, NULL, "", .cpus = (for_cpus)                                                \
     }
+/* A hypervisor that filters the code leaves its count at 0, which then gives no value. */
+#define STALLS(event, code)                                                                        \
+    PART(event "_count", arm,                                                                      \
+         event " if has_event(" event ") else (cpu@event=" code "@ if cpu@event=" code             \
+               "@ else 0 / 0)")
 
 static const char intel[] = "GenuineIntel-.*";
-static const char ice_lake[] = "GenuineIntel-6-(6A|6C|7D|7E|8C|8D|A7)";
+static const char ice_lake[] = "GenuineIntel-6-(" MODELS_ICE_LAKE_TO_ROCKET_LAKE ")";
+static const char ivy_bridge_to_rocket_lake[] =
+    "GenuineIntel-6-(" MODELS_IVY_BRIDGE_TO_COMET_LAKE "|" MODELS_ICE_LAKE_TO_ROCKET_LAKE ")";
+static const char alder_lake[] = "GenuineIntel-6-(97|9A|B7|BA|BF)";
 static const char sapphire_rapids[] = "GenuineIntel-6-(8F|AD|AE|CF)";
+static const char amd[] = "(AuthenticAMD|HygonGenuine)-.*";
 static const char zen_4[] = "AuthenticAMD-25-[167A][0-9A-F]";
 static const char zen_4_or_5[] = "AuthenticAMD-(25-[167A][0-9A-F]|26-[0-9A-F]+)";
 static const char arm[] = "0x(00000000)?[1-9a-f][0-9a-f]{7}";
+static const char power[] = "0x00[1-9a-f][0-9a-f]....";
 static const char neoverse_v1[] = "0x(00000000)?41.fd40.";
 static const char neoverse_n2_or_v2[] = "0x(00000000)?41.fd4[9f].";
 
@@ -41,8 +52,13 @@ static const char smt_contention_description[] = "Issue slots given to the core'
 const struct metric_definition builtin_metrics[] = {
     {"ipc", "instructions / cycles", "Instructions per cycle", "basic"},
     {"cpi", "cycles / instructions", "Cycles per instruction", ""},
-    {"frequency", "cycles / \"task-clock\"", "Mean clock frequency over the CPU time", "basic",
-     "1GHz"},
+    /* A whole CPU's clock also runs while it is idle. x86's MPERF counts the rest at the TSC's
+       rate. */
+    PART("cycle_rate", NULL, "cycles / \"task-clock\""),
+    PART("busy_cycle_rate", NULL, "msr@aperf@ / msr@mperf@ * msr@tsc@ / \"cpu-clock\""),
+    {"frequency",
+     "(busy_cycle_rate if #core_wide else cycle_rate) if has_event(msr@mperf@) else cycle_rate",
+     "Mean clock frequency over the CPU time", "basic", "1GHz"},
     {"cpus_used", "\"task-clock\" / 1e9 / duration_time", "CPU time over elapsed time", "basic;os",
      "1CPUs"},
     {"page_fault_rate", "\"page-faults\" / duration_time", "Page faults per elapsed second", "os",
@@ -50,19 +66,27 @@ const struct metric_definition builtin_metrics[] = {
     {"context_switch_rate", "\"context-switches\" / duration_time",
      "Context switches per elapsed second", "os", "1/s"},
 
+    /* On these CPUs a portable event is not what its name says; see event/quirks.c. */
+    PART("l1d_misses", ivy_bridge_to_rocket_lake, "cpu@event=0xd1,umask=0x08@"),
+    PART("l1d_misses", NULL, "\"L1-dcache-load-misses\""),
+    PART("llc_accesses", power, "\"LLC-loads\" + \"LLC-load-misses\""),
+    PART("llc_accesses", NULL, "\"LLC-loads\""),
+    PART("dtlb_accesses", amd, "\"L1-dcache-loads\""),
+    PART("dtlb_accesses", NULL, "\"dTLB-loads\""),
+
     RATE("branch_miss_rate", "branch-misses", "branches", "basic;branch",
          "Branches that were mispredicted"),
     RATE("cache_miss_rate", "cache-misses", "cache-references", "cache",
          "Cache references that missed"),
-    RATE("l1d_miss_rate", "L1-dcache-load-misses", "L1-dcache-loads", "cache",
+    RATE("l1d_miss_rate", "l1d_misses", "L1-dcache-loads", "cache",
          "Loads that missed the level 1 data cache"),
-    RATE("llc_miss_rate", "LLC-load-misses", "LLC-loads", "cache",
+    RATE("llc_miss_rate", "LLC-load-misses", "llc_accesses", "cache",
          "Loads that reached the last-level cache and missed it"),
-    RATE("dtlb_miss_rate", "dTLB-load-misses", "dTLB-loads", "tlb",
+    RATE("dtlb_miss_rate", "dTLB-load-misses", "dtlb_accesses", "tlb",
          "Loads that missed the data TLB"),
     MPKI("branch_mpki", "branch-misses", "branch", "Mispredicted branches"),
     MPKI("cache_mpki", "cache-misses", "cache", "Cache misses"),
-    MPKI("l1d_mpki", "L1-dcache-load-misses", "cache", "Level 1 data cache load misses"),
+    MPKI("l1d_mpki", "l1d_misses", "cache", "Level 1 data cache load misses"),
     MPKI("l1i_mpki", "L1-icache-load-misses", "cache", "Level 1 instruction cache misses"),
     MPKI("llc_mpki", "LLC-load-misses", "cache", "Last-level cache load misses"),
     MPKI("dtlb_mpki", "dTLB-load-misses", "tlb", "Data TLB load misses"),
@@ -87,6 +111,9 @@ const struct metric_definition builtin_metrics[] = {
     PART("has_shares", intel, "has_event(\"topdown-retiring\")"),
     PART("dropped_slots", ice_lake, "cpu@event=0x0d,umask=0x10@"),
     PART("dropped_slots", sapphire_rapids, "cpu@event=0xad,umask=0x10@"),
+    PART("dropped_slots", alder_lake,
+         "cpu_core@event=0xad,umask=0x10@ "
+         "if has_event(cpu_core@cycles@) > has_event(cpu_atom@cycles@) else 0"),
     PART("dropped_slots", intel, "0"),
     PART("cleared_slots", ice_lake, "5 * cpu@event=0x0d,umask=0x1,cmask=1,edge=1@"),
     PART("cleared_slots", intel, "0"),
@@ -126,12 +153,16 @@ const struct metric_definition builtin_metrics[] = {
     PART("frontend_recovery", arm, "0"),
     PART("backend_recovery", neoverse_n2_or_v2, "3 * br_mis_pred / cycles"),
     PART("backend_recovery", arm, "0"),
-    PART("busy_share", arm, "1 - (stall_slot - excess_slots) / issue_slots"),
+    /* KVM hides the names of these three, but lets a guest count them. */
+    STALLS("stall_slot", "0x3f"),
+    STALLS("stall_slot_frontend", "0x3e"),
+    STALLS("stall_slot_backend", "0x3d"),
+    PART("busy_share", arm, "1 - (stall_slot_count - excess_slots) / issue_slots"),
     SHARE(frontend_bound, arm,
-          "(stall_slot_frontend - excess_slots) / issue_slots - frontend_recovery"),
+          "(stall_slot_frontend_count - excess_slots) / issue_slots - frontend_recovery"),
     SHARE(bad_speculation, arm,
           "busy_share * (1 - op_retired / op_spec) + frontend_recovery + backend_recovery"),
-    SHARE(backend_bound, arm, "stall_slot_backend / issue_slots - backend_recovery"),
+    SHARE(backend_bound, arm, "stall_slot_backend_count / issue_slots - backend_recovery"),
     SHARE(retiring, arm, "busy_share * op_retired / op_spec"),
     {0},
 };

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "event/pmu.h"
+#include "event/processor.h"
 #include "os/arch/time_stamp.h"
 #include "os/sysfs.h"
 
@@ -71,7 +72,21 @@ static double time_stamp_hertz(const char *file)
     return text_to_double(strsep(&number, "G"), &gigahertz) ? gigahertz * 1e9 : -1;
 }
 
-int literal_read(const char *name, bool is_system_wide, double *value, tly_error *error)
+/* KVM hides the register that states the width of an Arm core, and so do kernels before 5.10. */
+static double known_slots(const char *cpu_id)
+{
+    static const struct {
+        const char *id;
+        int slots;
+    } neoverse[] = {{"0x410fd400", 8}, {"0x410fd490", 5}, {"0x410fd4f0", 8}}; /* V1, N2, V2 */
+    for (size_t i = 0; i < LENGTH_OF(neoverse); i++)
+        if (processors_are_alike(neoverse[i].id, cpu_id))
+            return neoverse[i].slots;
+    return -1;
+}
+
+int literal_read(const char *name, const char *cpu_id, bool is_system_wide, double *value,
+                 tly_error *error)
 {
     static const struct {
         const char *name;
@@ -95,6 +110,8 @@ int literal_read(const char *name, bool is_system_wide, double *value, tly_error
         if (strcasecmp(name, literals[i].name) != 0)
             continue;
         *value = literals[i].read(literals[i].file);
+        if (*value < 0 && literals[i].read == core_capability)
+            *value = known_slots(cpu_id);
         return *value < 0 ? FAIL(error, ENOTSUP, "this machine does not state its #%s", name) : 0;
     }
     return FAIL(error, ENOENT, "there is no literal #%s", name);

@@ -6,4 +6,5 @@
 #include <stdbool.h>
 
 /* Fails with -ENOENT if there is no such literal, or -ENOTSUP if this machine does not say. */
-int literal_read(const char *name, bool is_system_wide, double *value, tly_error *error);
+int literal_read(const char *name, const char *cpu_id, bool is_system_wide, double *value,
+                 tly_error *error);

@@ -1,8 +1,6 @@
 #include "record/plan.h"
 
 #include "base/scope.h"
-#include "count/plan.h"
-#include "count/probe.h"
 #include "os/access.h"
 #include "os/arch/known_loop.h"
 #include "os/arch/machine.h"
@@ -37,12 +35,12 @@ int record_plan_remark(struct record_plan *plan, tly_error *error, const char *f
 /* Some hypervisors offer a PMU whose counters stand still. */
 static bool can_sample_cycles(void)
 {
-    struct perf_event_attr attr = {.type = PERF_TYPE_HARDWARE,
-                                   .config = PERF_COUNT_HW_CPU_CYCLES,
-                                   .sample_period = INT32_MAX,
-                                   .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
-                                   .exclude_guest = true};
-    attribute_omit_kernel(&attr);
+    AUTO(event_list_free) struct event_list list = {0};
+    if (event_list_parse(&list, "cycles:uH", NULL, NULL) < 0)
+        return false;
+    struct perf_event_attr attr = list.events.items->parts.items->attr;
+    attr.sample_period = INT32_MAX;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
     int fd = kernel_perf_open(&attr, 0, -1, -1, 0);
     if (fd < 0)
         return false;
@@ -125,33 +123,18 @@ static int add_list(struct record_plan *plan, const struct event_list *list, siz
     return 0;
 }
 
-/* The kernel then rotates them, and nothing in a recording shows it. */
-static int remark_on_sharing(struct record_plan *plan, const struct event_list *list,
-                             tly_error *error)
-{
-    const struct event *on_counters[PLAN_MOST_IN_GROUP];
-    size_t count = 0;
-    ARRAY_EACH (event, &list->events)
-        if (event_is_core(event) && count < LENGTH_OF(on_counters))
-            on_counters[count++] = event;
-    int fits = probe_together(on_counters, count, error);
-    if (fits)
-        return MIN(fits, 0);
-    return record_plan_remark(plan, error,
-                              "the events outnumber the counters, so each was sampled for only "
-                              "part of the time");
-}
-
 static int add_events(struct record_plan *plan, const struct record_options *options,
                       tly_error *error)
 {
     struct sample_rate rate = {options->frequency, options->period};
-    if (options->events && options->events->events.count)
-        return add_list(plan, options->events, 0, rate, error)
-                   ?: remark_on_sharing(plan, options->events, error);
-    TRY(options->samples_memory ? memory_events_add(&plan->own_events, error)
-                                : add_default_event(plan, options, error));
-    return add_list(plan, &plan->own_events, 0, rate, error);
+    const struct event_list *list = options->events;
+    if (!list || !list->events.count) {
+        list = &plan->own_events;
+        TRY(options->samples_memory ? memory_events_add(&plan->own_events, error)
+                                    : add_default_event(plan, options, error));
+    }
+    TRY(add_list(plan, list, 0, rate, error));
+    return sharing_settle(plan, list, error);
 }
 
 /* The stack at each switch says where the thread then waited. */
@@ -303,6 +286,10 @@ int record_plan_make(struct record_plan *plan, const struct record_options *opti
         return FAIL(error, EINVAL, "the branch records can hold calls or branches, not both");
     TRY(add_events(plan, options, error));
     TRY(plan_for_calls(plan, target, error));
+    if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS && target_is_on_cpus(target->spec->kind))
+        TRY(record_plan_remark(plan, error,
+                               "on whole CPUs, a stack from branch records has only the calls made "
+                               "since the last context switch"));
     if (options->records_off_cpu)
         TRY(add_switch_samples(plan, error));
 

@@ -23,3 +23,6 @@ void record_plan_free(struct record_plan *plan);
 
 /* Appends the events that sample loads and stores on this CPU. */
 int memory_events_add(struct event_list *list, tly_error *error);
+/* Once the plan has the list's events, lowers the precision that :P asks for if they then fit on
+ * the counters together, and remarks on them if they can't. */
+int sharing_settle(struct record_plan *plan, const struct event_list *list, tly_error *error);

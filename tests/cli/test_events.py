@@ -30,6 +30,11 @@ def listed(tallyho, *arguments):
         ("nhm::INST_RETIRED:ANY_P:c=2:i:e", 0x28400C0, [0x2D700C0]),
         ("skl::OFFCORE_RESPONSE_0:DMND_DATA_RD", 0x1B7, [0x5301B7, 0x10001]),
         ("amd64_fam17h_zen2::RETIRED_INSTRUCTIONS:u", 0xC0, [0x5100C0]),
+        ("amd64_fam16h::RETIRED_INSTRUCTIONS", 0xC0, [0x5300C0]),
+        ("amd64_fam16h::RETIRED_INSTRUCTIONS:u:h", 0xC0, [0x5100C0]),
+        ("amd64_fam19h_zen3::RETIRED_INSTRUCTIONS:g", 0xC0, [0x100005300C0]),
+        ("amd64_fam19h_zen3::RETIRED_INSTRUCTIONS:mh", 0xC0, [0x200005300C0]),
+        ("skl::INST_RETIRED:ANY_P:mg", 0xC0, [0x5300C0]),
         ("snbep_unc_imc0::UNC_M_CAS_COUNT:RD", 0x304, [0x304]),
     ],
 )
@@ -37,6 +42,28 @@ def test_other_cpus_encode_as_their_manuals_say(tallyho, name, config, raw):
     (row,) = encode(tallyho, name)
     assert (row["event"], row["pmu"]) == (name, name.split("::")[0].lower())
     assert (row["config"], row["raw"]) == (config, raw)
+
+
+@pytest.mark.parametrize(
+    "cpu, name, raw",
+    [
+        ("AuthenticAMD-25-11", "rc0:G", 0x100005300C0),
+        ("AuthenticAMD-25-11", "r300005300c0:k", 0x5200C0),
+        ("GenuineIntel-6-8F", "r5300c0:uH", 0x5100C0),
+        ("0x00000000410fd0c0", "r11:u", 0x80000011),
+    ],
+)
+def test_the_register_has_the_modes_of_the_attribute(tallyho, cpu, name, raw):
+    (row,) = encode(tallyho, "--cpu-id", cpu, name)
+    assert row["raw"] == [raw]
+
+
+@on_x86
+def test_a_vendors_name_takes_its_groups_modes_and_needs_one(tallyho):
+    (row,) = encode(tallyho, "{skl::INST_RETIRED:ANY_P}:u")
+    assert row["raw"] == [0x5100C0]
+    for name in ("skl::INST_RETIRED:ANY_P:k=0", "amd64_fam16h::RETIRED_INSTRUCTIONS:h"):
+        assert "no mode" in tallyho("encode", name, status=2).stderr
 
 
 @on_x86

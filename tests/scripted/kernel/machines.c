@@ -13,10 +13,12 @@ enum {
     ANY_THREAD = 1 << 21,
     SLOTS = 0x0400,
     MEM_LOADS = 0x01cd,
+    MEM_STORES = 0x02cd,
     MEM_LOADS_AUX = 0x8203
 };
 
 static enum machine machine;
+static int offline_pmu;
 
 static bool is_intel(void)
 {
@@ -28,9 +30,14 @@ static bool is_hybrid(void)
     return machine == MACHINE_ALDER_LAKE || machine == MACHINE_BIG_LITTLE;
 }
 
+static bool is_armv8(void)
+{
+    return machine == MACHINE_BIG_LITTLE || machine == MACHINE_NEOVERSE;
+}
+
 static int first_core_type(void)
 {
-    return machine == MACHINE_BIG_LITTLE || machine == MACHINE_APPLE ? ARM_TYPE : PERF_TYPE_RAW;
+    return is_armv8() || machine == MACHINE_APPLE ? ARM_TYPE : PERF_TYPE_RAW;
 }
 
 static bool is_portable(const struct perf_event_attr *attr)
@@ -75,9 +82,23 @@ static bool is_slots(const struct perf_event_attr *attr)
     return has_shares(attr) && attr->config == SLOTS;
 }
 
+/* Golden Cove and Gracemont have the highest precision on counter 0, and for instructions on their
+ * fixed counter. */
+static bool needs_counter_0(const struct perf_event_attr *attr)
+{
+    if (machine != MACHINE_SAPPHIRE_RAPIDS && machine != MACHINE_ALDER_LAKE)
+        return false;
+    return (attr->precise_ip == 3 && !is_generic(attr, PERF_COUNT_HW_INSTRUCTIONS)) ||
+           (attr->precise_ip && has_shares(attr) && attr->config == MEM_STORES);
+}
+
 static int check_intel(const struct scripted_event *event)
 {
     const struct perf_event_attr *attr = &event->attr, *leader = &event->leader->attr;
+    if (pmu_of(attr) == offline_pmu) /* there is no CPU to try the event on */
+        return -ENOMEM;
+    if (has_shares(attr) && attr->config == MEM_LOADS && attr->precise_ip == 3)
+        return -EINVAL; /* it can't use counter 0 */
     if (attr->precise_ip && !attr->sample_period)
         return -EINVAL;
     if (attr->precise_ip == 3 && !attr->freq && attr->sample_period < 128)
@@ -119,6 +140,10 @@ static int check_core(const struct scripted_event *event)
         return -ENOENT;
     if (is_intel())
         return check_intel(event);
+    /* These cores lack PC_WRITE_RETIRED, the only event that the driver then knew for branches. */
+    if (is_armv8() && is_generic(attr, PERF_COUNT_HW_BRANCH_INSTRUCTIONS) &&
+        rules_predate(LINUX(6, 2)))
+        return -ENOENT;
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK ||
         (machine == MACHINE_APPLE && !attr->exclude_guest) ||
         (machine == MACHINE_POWER && is_generic(attr, PERF_COUNT_HW_REF_CPU_CYCLES)))
@@ -128,7 +153,7 @@ static int check_core(const struct scripted_event *event)
 
 /* What a group asks of its PMU. */
 struct demand {
-    int general, cycles, instructions, slots;
+    int general, cycles, instructions, slots, on_counter_0;
     int pmu;
     bool spans_pmus;
 };
@@ -140,6 +165,7 @@ static void add_demand(struct demand *demand, const struct perf_event_attr *attr
         return;
     demand->spans_pmus |= demand->pmu != NO_PMU && demand->pmu != pmu;
     demand->pmu = pmu;
+    demand->on_counter_0 += needs_counter_0(attr);
     if (is_intel() && is_generic(attr, PERF_COUNT_HW_CPU_CYCLES))
         demand->cycles++;
     else if (is_intel() && is_generic(attr, PERF_COUNT_HW_INSTRUCTIONS))
@@ -172,7 +198,8 @@ static bool fits(struct demand demand, bool has_watchdog)
                                                                           : 6;
     int cycles = demand.cycles + (has_watchdog && machine <= MACHINE_ZEN);
     int spilled = MAX(cycles - is_intel(), 0) + MAX(demand.instructions - 1, 0);
-    return !demand.spans_pmus && demand.slots <= 1 && demand.general + spilled <= counters;
+    return !demand.spans_pmus && demand.slots <= 1 && demand.on_counter_0 <= 1 &&
+           demand.general + spilled <= counters;
 }
 
 static int open_event(struct scripted_event *event)
@@ -194,10 +221,11 @@ static int read_event(struct scripted_event *event)
 {
     struct demand demand = demand_of(event);
     bool is_trial = event->attr.read_format == PERF_FORMAT_TOTAL_TIME_RUNNING;
-    bool is_elsewhere = is_trial && is_hybrid() && demand.pmu != NO_PMU &&
-                        sched_getcpu() != (demand.pmu != first_core_type());
-    bool runs = fits(demand, true) && !is_elsewhere;
-    int halvings = (event->cpu >= 0 && event->tid != -1) || (is_hybrid() && demand.pmu != NO_PMU);
+    bool is_on_some_cpus = is_hybrid() && !offline_pmu && demand.pmu != NO_PMU;
+    bool is_elsewhere =
+        is_trial && is_on_some_cpus && sched_getcpu() != (demand.pmu != first_core_type());
+    bool runs = fits(demand, true) && !is_elsewhere && demand.pmu != offline_pmu;
+    int halvings = (event->cpu >= 0 && event->tid != -1 && !offline_pmu) || is_on_some_cpus;
     event->enabled_ns = NS_PER_SECOND;
     event->running_ns = runs ? NS_PER_SECOND >> halvings : 0;
     event->value = runs ? MACHINE_COUNT >> halvings : 0;
@@ -214,6 +242,7 @@ static void add_shares(const char *pmu)
     script_pmu_file(pmu, "format/ldlat", "config1:0-15\n");
     script_pmu_file(pmu, "events/mem-loads", "event=0xcd,umask=0x1,ldlat=3\n");
     script_pmu_file(pmu, "events/mem-loads-aux", "event=0x03,umask=0x82\n");
+    script_pmu_file(pmu, "events/mem-stores", "event=0xcd,umask=0x2\n");
 }
 
 static void add_arm_core(const char *pmu, int type, const char *cpus)
@@ -221,6 +250,9 @@ static void add_arm_core(const char *pmu, int type, const char *cpus)
     script_core_pmu(pmu, type, cpus);
     script_pmu_file(pmu, "events/cpu_cycles", "event=0x0011\n");
     script_pmu_file(pmu, "events/inst_retired", "event=0x0008\n");
+    script_pmu_file(pmu, "events/br_mis_pred", "event=0x0010\n");
+    script_pmu_file(pmu, "events/br_retired", "event=0x0021\n");
+    script_pmu_file(pmu, "events/br_mis_pred_retired", "event=0x0022\n");
 }
 
 static void add_pmus(void)
@@ -230,10 +262,19 @@ static void add_pmus(void)
         script_core_pmu("cpu_atom", MACHINE_SECOND_CORE_TYPE, "1\n");
         script_pmu_file("cpu_atom", "events/topdown-retiring", "event=0xc2,umask=0x0\n");
         script_pmu_file("cpu_atom", "events/topdown-bad-spec", "event=0x73,umask=0x0\n");
+        script_pmu_file("cpu_atom", "format/ldlat", "config1:0-15\n");
+        script_pmu_file("cpu_atom", "events/mem-loads", "event=0xd0,umask=0x5,ldlat=3\n");
+        script_pmu_file("cpu_atom", "events/mem-stores", "event=0xd0,umask=0x6\n");
         add_shares("cpu_core");
     } else if (machine == MACHINE_BIG_LITTLE) {
         add_arm_core("armv8_cortex_a55", ARM_TYPE, "0\n");
         add_arm_core("armv8_cortex_a76", MACHINE_SECOND_CORE_TYPE, "1\n");
+    } else if (machine == MACHINE_NEOVERSE) {
+        /* KVM reads the number of slots as 0, and hides the names of the stall_slot events. */
+        add_arm_core("armv8_pmuv3_0", ARM_TYPE, "0-1\n");
+        script_pmu_file("armv8_pmuv3_0", "caps/slots", "0x00000000\n");
+        script_pmu_file("armv8_pmuv3_0", "events/op_retired", "event=0x003a\n");
+        script_pmu_file("armv8_pmuv3_0", "events/op_spec", "event=0x003b\n");
     } else if (machine == MACHINE_APPLE) {
         script_core_pmu("apple_firestorm_pmu", ARM_TYPE, "0-1\n");
     } else {
@@ -244,6 +285,7 @@ static void add_pmus(void)
 void script_machine(enum machine chosen)
 {
     machine = chosen;
+    offline_pmu = 0;
     script.driver = open_event;
     script.on_read = read_event;
     add_pmus();
@@ -262,4 +304,13 @@ void script_machine(enum machine chosen)
         script_pmu_file("msr", "format/event", "config:0-63\n");
         script_pmu_file("msr", "events/tsc", "event=0x00\n");
     }
+}
+
+/* Intel's driver empties the PMU's list of CPUs. Arm's keeps it. */
+void script_core_type_offline(int place)
+{
+    offline_pmu = place ? MACHINE_SECOND_CORE_TYPE : first_core_type();
+    script_file("/sys/devices/system/cpu/online", place ? "0\n" : "1\n");
+    if (is_intel())
+        script_pmu_file(place ? "cpu_atom" : "cpu_core", "cpus", "\n");
 }

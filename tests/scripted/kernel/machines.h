@@ -9,6 +9,7 @@ enum machine {
     MACHINE_ZEN,             /* IBS */
     MACHINE_BIG_LITTLE,      /* two Arm core types */
     MACHINE_APPLE,           /* it can't count guests */
+    MACHINE_NEOVERSE,        /* one Arm core type, in a KVM guest */
     MACHINE_POWER,
 };
 
@@ -22,3 +23,5 @@ enum {
 
 /* After script_reset, and after the kernel's version has been set. */
 void script_machine(enum machine machine);
+/* Leaves one of a hybrid machine's core types, 0 or 1, without an online CPU. */
+void script_core_type_offline(int place);
