@@ -5,6 +5,7 @@
 #include "cli/progress.h"
 #include "os/clock.h"
 #include "os/output_file.h"
+#include "profile/core_types.h"
 #include "render/annotate.h"
 #include "render/html.h"
 #include "render/pprof.h"
@@ -209,6 +210,7 @@ int reporting_run(struct reporting *settings, tly_error *error)
         TRY(option_texts(&settings->inputs, DEFAULT_RECORDING, error));
     settings->reading.options.uses_cache = !settings->reading.refuses_cache;
     TRY(check_combination(settings, error));
+    settings->reading.options.splits_core_types = core_type_is_named(settings->event ?: "");
     settings->reading.options.lines = settings->format == FORMAT_PPROF;
     settings->reading.options.timeline_limit =
         settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;

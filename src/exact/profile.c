@@ -69,6 +69,7 @@ static void note_mapping(struct walk *walk, const struct profile_entry *entry, c
     walk->block.mapping_start = entry->address;
     walk->block.mapping_size = mapping->size;
     walk->block.mapping_offset = mapping->offset;
+    walk->block.mapped_ns = mapping->mapped_ns;
 }
 
 /* False at the end. */

@@ -11,6 +11,7 @@ struct exact_block {
     /* The mapping that holds it. The path is "[vdso]" or "//anon" where there is no file. */
     const char *path;
     uint64_t mapping_start, mapping_size, mapping_offset;
+    uint64_t mapped_ns;     /* on CLOCK_REALTIME; 0 if there is no file */
     uint64_t address;       /* of the first instruction */
     const uint8_t *lengths; /* of each instruction, in bytes */
     size_t instruction_count;

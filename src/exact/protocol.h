@@ -136,6 +136,7 @@ struct profile_entry {
 
 struct profile_mapping {
     uint64_t size, offset;
+    uint64_t mapped_ns; /* on CLOCK_REALTIME, which tells whether the file has changed since */
     char path[];
 };
 

@@ -6,6 +6,10 @@
 #include "os/kernel.h"
 
 #include <elf.h>
+#include <endian.h>
+#include <zlib.h>
+
+static const char fingerprint_mark[4] = {'c', 'r', 'c', ':'};
 
 struct build_id build_id_from(const void *bytes, size_t size)
 {
@@ -18,6 +22,32 @@ struct build_id build_id_from(const void *bytes, size_t size)
 bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
     return !memcmp(a->bytes, b->bytes, sizeof a->bytes);
+}
+
+/* Of a large file only the ends are read. They hold the headers and the symbols. */
+uint64_t fingerprint_of(const void *bytes, size_t size)
+{
+    const size_t most = 4 << 20, head = MIN(size, most), tail = MIN(size - head, most);
+    uint32_t checksum = crc32_z(crc32_z(0, bytes, head), (const Bytef *)bytes + size - tail, tail);
+    return (uint64_t)size << 32 | checksum | 1ULL << 63;
+}
+
+struct build_id build_id_from_fingerprint(uint64_t fingerprint)
+{
+    struct build_id id = build_id_from(fingerprint_mark, sizeof fingerprint_mark);
+    memcpy(id.bytes + id.size, &(uint64_t){htobe64(fingerprint)}, sizeof fingerprint);
+    id.size += sizeof fingerprint;
+    return id;
+}
+
+uint64_t build_id_fingerprint(const struct build_id *id)
+{
+    uint64_t fingerprint;
+    memcpy(&fingerprint, id->bytes + sizeof fingerprint_mark, sizeof fingerprint);
+    return id->size == sizeof fingerprint_mark + sizeof fingerprint &&
+                   !memcmp(id->bytes, fingerprint_mark, sizeof fingerprint_mark)
+               ? be64toh(fingerprint)
+               : 0;
 }
 
 struct build_id_text build_id_text(const struct build_id *id)

@@ -38,7 +38,7 @@ bool cached_name_entry(struct object *object, const char *kind, struct cache_ent
     if (object->is_kernel)
         return name_kernel_entry(entry);
     /* Entries are found by build ID, so another user's program could pass for a system library. */
-    if (!trust_user(object->file.owner))
+    if (!trust_user(object->file.status.st_uid))
         return false;
     Elf *debug = elf_section_named(object->file.elf, ".debug_info").handle
                      ? NULL
@@ -47,7 +47,8 @@ bool cached_name_entry(struct object *object, const char *kind, struct cache_ent
     elf_rawfile(debug, &size);
     snprintf(entry->name, sizeof entry->name, "%s-%zx-" TLY_VERSION ".%s",
              build_id_text(&object->build_id).text, size, kind);
-    return object->build_id.size && size >= SMALLEST_CACHED_FILE && size <= LARGEST_CACHED_FILE &&
+    return object->file.build_id.size && size >= SMALLEST_CACHED_FILE &&
+           size <= LARGEST_CACHED_FILE &&
            elf_section_named(debug, ".debug_info").header.sh_flags & SHF_COMPRESSED;
 }
 

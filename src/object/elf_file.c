@@ -32,7 +32,7 @@ int elf_file_open(struct elf_file *file, const char *path)
     AUTO_CLOSE int fd = regular_file_open(path, 0, &status);
     TRY(fd);
     TRY(elf_file_map(file, fd));
-    file->owner = status.st_uid;
+    file->status = status;
     return 0;
 }
 
@@ -48,6 +48,17 @@ void elf_file_close(struct elf_file *file)
     elf_end(file->elf);
     free(file->image);
     *file = (struct elf_file){0};
+}
+
+struct build_id elf_file_identity(const struct elf_file *file)
+{
+    const void *bytes = NULL;
+    ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &bytes);
+    if (id_size > 0)
+        return build_id_from(bytes, id_size);
+    size_t size = 0;
+    bytes = elf_rawfile(file->elf, &size);
+    return build_id_from_fingerprint(bytes ? fingerprint_of(bytes, size) : LOST_FILE_FINGERPRINT);
 }
 
 static struct elf_section describe(Elf_Scn *handle)

@@ -6,13 +6,14 @@
 #include "object/build_id.h"
 
 #include <gelf.h>
+#include <sys/stat.h>
 
 /* A zeroed one is closed. */
 struct elf_file {
     Elf *elf;
     void *image; /* its bytes, if they came from no file */
     struct build_id build_id;
-    uid_t owner; /* if it was opened by its path */
+    struct stat status; /* if it was opened by its path */
 };
 
 /* These return 0 or -errno, and -ENOEXEC for what is not ELF. */
@@ -20,6 +21,8 @@ int elf_file_open(struct elf_file *file, const char *path);
 /* Takes over `image`, which came from malloc, whatever it returns. */
 int elf_file_adopt(struct elf_file *file, void *image, size_t size);
 void elf_file_close(struct elf_file *file);
+/* Its build ID or, if it has none, the fingerprint of its bytes as they are now. */
+struct build_id elf_file_identity(const struct elf_file *file);
 
 struct elf_section {
     Elf_Scn *handle; /* NULL if there is no such section */

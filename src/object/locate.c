@@ -23,15 +23,24 @@ struct hunt {
     int failure; /* of the last file that was tried */
 };
 
+static bool is_expected(const struct hunt *hunt)
+{
+    if (!hunt->expected)
+        return true;
+    struct build_id id =
+        build_id_fingerprint(hunt->expected) ? elf_file_identity(hunt->file) : hunt->file->build_id;
+    return build_id_equal(hunt->expected, &id);
+}
+
 static bool accept_file(struct hunt *hunt, int result)
 {
     hunt->failure = result;
     if (result < 0)
         return false;
     /* Anyone can give a file any build ID. */
-    uid_t owner = hunt->file->owner;
-    if ((!hunt->program || owner == hunt->program->owner || trust_user(owner)) &&
-        (!hunt->expected || build_id_equal(hunt->expected, &hunt->file->build_id)))
+    uid_t owner = hunt->file->status.st_uid;
+    if ((!hunt->program || owner == hunt->program->status.st_uid || trust_user(owner)) &&
+        is_expected(hunt))
         return true;
     hunt->met_other_build = true;
     elf_file_close(hunt->file);
@@ -86,7 +95,13 @@ int locate_file(struct object *object, const struct build_id *expected, tly_erro
     if (is_vdso ? accept_file(&hunt, open_vdso(hunt.file)) : try_path(&hunt, "%s", object->path))
         return 0;
     struct hunt at_path = hunt;
-    if (expected &&
+    uint64_t fingerprint = expected ? build_id_fingerprint(expected) : 0;
+    if (fingerprint == LOST_FILE_FINGERPRINT && at_path.met_other_build)
+        return FAIL(error, ESTALE, "%s was replaced before the recorder could read it",
+                    object->path);
+    if (fingerprint && at_path.met_other_build)
+        return FAIL(error, ESTALE, "%s has changed since it was recorded", object->path);
+    if (expected && !fingerprint &&
         (try_store(&hunt, "/usr/lib", "") || try_store(&hunt, "/usr/lib/debug", "") ||
          try_perf_cache(&hunt, is_vdso ? "/vdso" : "/elf") || try_debuginfod(&hunt, "executable")))
         return 0;
@@ -131,7 +146,7 @@ static bool hunt_debug_file(struct object *object)
 {
     struct hunt hunt = {
         .search = &object->search, .file = &object->debug_file, .program = &object->file};
-    if (!object->build_id.size)
+    if (!object->file.build_id.size)
         return try_debug_link(&hunt, object);
     hunt.expected = &object->build_id;
     return try_store(&hunt, "/usr/lib/debug", ".debug") || try_debug_link(&hunt, object) ||

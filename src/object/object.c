@@ -41,7 +41,8 @@ int object_open(struct object **result, const char *path, const struct build_id 
         return FAIL_MEMORY(error);
     TRY(locate_file(object, expected && expected->size ? expected : NULL, error));
     TRY(read_segments(object, error));
-    object->build_id = object->file.build_id;
+    object->build_id =
+        expected && build_id_fingerprint(expected) ? *expected : object->file.build_id;
     object->list_functions = symbols_list_functions;
     *result = TAKE(object);
     return 0;
@@ -84,6 +85,32 @@ const char *object_path(const struct object *object)
 const struct build_id *object_build_id(const struct object *object)
 {
     return &object->build_id;
+}
+
+void object_take_fingerprint(struct object *object)
+{
+    object->build_id = elf_file_identity(&object->file);
+}
+
+bool object_is_intact(const struct object *object)
+{
+    struct build_id now = elf_file_identity(&object->file);
+    return build_id_equal(&now, &object->build_id);
+}
+
+const struct stat *object_file_status(const struct object *object)
+{
+    return &object->file.status;
+}
+
+bool object_is_program(const struct object *object)
+{
+    GElf_Ehdr file;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(object->file.elf, i, &segment); i++)
+        if (segment.p_type == PT_INTERP)
+            return true;
+    return gelf_getehdr(object->file.elf, &file) && file.e_type == ET_EXEC;
 }
 
 bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address)
@@ -136,7 +163,7 @@ unsigned object_machine(const struct object *object)
 
 uid_t object_owner(const struct object *object)
 {
-    return object->file.elf && !object->file.image ? object->file.owner : (uid_t)-1;
+    return object->file.elf && !object->file.image ? object->file.status.st_uid : (uid_t)-1;
 }
 
 Elf *object_elf(const struct object *object)

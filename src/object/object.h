@@ -13,7 +13,7 @@
 #include "object/build_id.h"
 
 #include <elfutils/libdw.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define JIT_MAP_PATH "/tmp/perf-%d.map" /* of the process with that number */
@@ -57,6 +57,14 @@ bool object_rename(struct object *object, const char *path);
 
 const char *object_path(const struct object *object);
 const struct build_id *object_build_id(const struct object *object);
+/* If its file has no build ID, makes the file's fingerprint the object's ID. */
+void object_take_fingerprint(struct object *object);
+/* Whether its bytes still have its ID. They are mapped, and the file may be overwritten. */
+bool object_is_intact(const struct object *object);
+/* As the file was when it was opened; zeros if there is none. */
+const struct stat *object_file_status(const struct object *object);
+/* Whether it can be run, unlike a library that may be unloaded. */
+bool object_is_program(const struct object *object);
 
 /* False if no loaded segment holds the place. */
 bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address);

@@ -75,8 +75,14 @@ struct perfdata_mapping {
     struct perf_event_header header;
     uint32_t pid, tid;
     uint64_t start, size, offset;
-    /* With PERF_RECORD_MISC_MMAP_BUILD_ID; otherwise these bytes hold the device and the inode. */
-    uint8_t build_id_size, reserved[3], build_id[20];
+    union {
+        struct { /* with PERF_RECORD_MISC_MMAP_BUILD_ID */
+            uint8_t build_id_size, reserved[3], build_id[20];
+        };
+        struct { /* we write no inode, and the file's fingerprint as the generation */
+            uint64_t device, inode, generation;
+        };
+    };
     uint32_t protection, flags;
     char path[];
 };

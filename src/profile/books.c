@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "event/portable.h"
 #include "os/clock.h"
+#include "profile/core_types.h"
 #include "profile/replay.h"
 
 enum {
@@ -26,9 +27,16 @@ int replay_add_events(struct replay *replay)
     enum profile_inlining inlining = replay->names.options->inlining;
     for (size_t i = replay->events.count; i < replay->recording.events.count; i++) {
         const struct perf_event_attr *attr = &replay->recording.events.items[i].attr;
-        const char *name = recording_event_name(&replay->recording, i);
-        ssize_t number = name ? profile_add_event(profile, name) : -ENOMEM;
-        struct replay_event played = {number, has_stacks(attr)};
+        const char *recorded = recording_event_name(&replay->recording, i);
+        const char *name = replay->names.options->splits_core_types
+                               ? recorded
+                               : core_types_sum_name(&replay->recording, i);
+        recorded = recorded ? intern_string(&profile->strings, recorded) : NULL;
+        if (!name || !recorded)
+            return -ENOMEM;
+        ssize_t number = profile_add_event(profile, name);
+        struct replay_event played = {number, strcmp(name, recorded) ? recorded : NULL,
+                                      has_stacks(attr)};
         played.shows_inlined =
             inlining == INLINE_ALWAYS || (inlining == INLINE_IN_STACKS && played.has_stacks);
         if (number < 0 || !ARRAY_PUSH(&replay->events, played))

@@ -137,6 +137,11 @@ static int open_file(struct names *names, struct module *module, const struct bu
     const struct module_names *known = &names->modules.items[module->number];
     struct object_search search = {names->options->root, names->options->debuginfod,
                                    names->options->uses_cache};
+    if (names->options->find_opened && !known->jit_pid)
+        module->object =
+            names->options->find_opened(names->options->find_opened_context, module->path, id);
+    if (module->object)
+        return 0;
     if (known->jit_pid && !search.root && !is_from_this_boot(names->recording))
         return FAIL(error, ESTALE, "the code was generated on another system or boot");
     if (!known->jit_pid && !id->size && !search.root)

@@ -164,6 +164,10 @@ static int take_sample(void *context, const struct resolved_sample *sample)
     if (is_of_switches(feed, sample->event, event->name))
         TRY(remember_departure(feed, sample, seen.stack));
     int is_kept = observe(feed, &seen);
+    struct profile_core_type part = {replay->events.items[sample->event].core_type_event,
+                                     {1, sample->period}};
+    if (is_kept > 0 && part.event)
+        TRY(profile_add_core_type(event, part));
     if (is_kept > 0 && feed->options.memory)
         TRY(tally_memory(replay, event, sample, seen.stack.functions[0]));
     if (is_kept > 0 && feed->options.branches)
@@ -232,15 +236,22 @@ int profile_feed_open(struct profile_feed **result, struct profile *profile,
     return 0;
 }
 
-int profile_feed_event(struct profile_feed *feed, const char *name,
-                       const struct perf_event_attr *attribute, tly_error *error)
+int profile_feed_events(struct profile_feed *feed, const struct recorded_event *events,
+                        size_t count, tly_error *error)
 {
     struct recording *recording = &feed->replay.recording;
-    struct described_event event = {*attribute, intern_string(&recording->strings, name)};
-    if (!event.name || !ARRAY_PUSH(&recording->events, event) ||
-        replay_add_events(&feed->replay) < 0)
-        return FAIL_MEMORY(error);
-    return (int)recording->events.count - 1;
+    for (size_t i = 0; i < count; i++) {
+        struct described_event event = {events[i].attr,
+                                        intern_string(&recording->strings, events[i].name)};
+        if (!event.name || !ARRAY_PUSH(&recording->events, event))
+            return FAIL_MEMORY(error);
+    }
+    return replay_add_events(&feed->replay) < 0 ? FAIL_MEMORY(error) : 0;
+}
+
+struct profile_event *profile_feed_event(const struct profile_feed *feed, size_t event)
+{
+    return &feed->profile->events.items[feed->replay.events.items[event].number];
 }
 
 int profile_feed_record(struct profile_feed *feed, size_t event,

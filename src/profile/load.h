@@ -1,9 +1,9 @@
 /* Filling a profile: from perf.data files, or from the kernel's records as they arrive. */
 #pragma once
 
+#include "object/build_id.h"
+#include "perfdata/format.h"
 #include "profile/profile.h"
-
-#include <linux/perf_event.h>
 
 #define OFF_CPU_EVENT "off-cpu"
 #define PERFS_OFF_CPU_EVENT "offcpu-time"
@@ -27,6 +27,7 @@ struct profile_options {
     struct profile_filter filter;
     enum profile_inlining inlining;
     bool lines; /* each line of a function is a function of its own in the profile's stacks */
+    bool splits_core_types; /* of a hybrid CPU, whose events are otherwise summed */
     bool debuginfod;
     bool uses_cache;  /* the user's folder for the names of the kernel and of libraries */
     const char *root; /* a copy of the recorded machine's files, or NULL */
@@ -36,6 +37,10 @@ struct profile_options {
     /* Called now and then with the bytes read so far. `size` is 0 for a pipe. May be NULL. */
     void (*progress)(void *context, uint64_t done, uint64_t size);
     void *progress_context;
+    /* For a live source, which opened each file when it was mapped: its object, or NULL. The
+     * profile only borrows it. May be NULL. */
+    struct object *(*find_opened)(void *context, const char *path, const struct build_id *id);
+    void *find_opened_context;
 };
 
 /* Adds the recording at `path`, or on standard input for "-". Events of one name merge. */
@@ -51,9 +56,11 @@ struct profile_feed;
 
 int profile_feed_open(struct profile_feed **feed, struct profile *profile,
                       const struct profile_options *options, tly_error *error);
-/* Declares the next event, and returns its number in the feed, which counts from 0. */
-int profile_feed_event(struct profile_feed *feed, const char *name,
-                       const struct perf_event_attr *attribute, tly_error *error);
+/* Declares the events, which the feed numbers from 0. */
+int profile_feed_events(struct profile_feed *feed, const struct recorded_event *events,
+                        size_t count, tly_error *error);
+/* The profile's event that takes the samples of one of those. */
+struct profile_event *profile_feed_event(const struct profile_feed *feed, size_t event);
 /* Takes any record of that event's ring, or one made up for a process that was already running.
  * Mappings must come before the samples in them. Copies of user stacks are unwound. */
 int profile_feed_record(struct profile_feed *feed, size_t event,

@@ -1,4 +1,5 @@
 /* The records that put code at an address. */
+#include "base/scope.h"
 #include "base/text.h"
 #include "object/object.h"
 #include "profile/replay.h"
@@ -26,6 +27,8 @@ static void decode_file(const struct perfdata_record *record, struct cursor *bod
         cursor_u64(&file); /* the device, which overlays and btrfs number otherwise for stat */
         decoded->identity.inode = cursor_u64(&file);
         decoded->identity.generation = cursor_u64(&file);
+        if (!decoded->identity.inode && decoded->identity.generation)
+            decoded->id = build_id_from_fingerprint(decoded->identity.generation);
     }
     uint32_t protection = cursor_u32(body);
     decoded->is_code &= !protection || protection & PROT_EXEC;
@@ -108,13 +111,33 @@ static bool has_no_file(const char *path)
     return false;
 }
 
+/* Huge-page helpers put a copy of a program's code in its place. No record tells of unmapping, so
+ * over a library the memory may as well be new code. Our recorder has looked, and said which. */
+static int is_moved_code(struct replay *replay, const struct mapping_record *decoded)
+{
+    const struct mapping *covered =
+        space_find(spaces_of(&replay->spaces, decoded->pid), decoded->mapping.start);
+    if (replay->recording.is_ours || replay->names.options->find_opened || !covered ||
+        decoded->mapping.end > covered->end ||
+        replay->names.modules.items[covered->module->number].jit_pid)
+        return false;
+    TRY(names_open_module(&replay->names, covered->module));
+    return covered->module->object && object_is_program(covered->module->object);
+}
+
 static int play_user_mapping(struct replay *replay, struct mapping_record *decoded)
 {
     char jit_map[32];
-    bool is_generated = decoded->is_code && !decoded->id.size && has_no_file(decoded->path);
+    bool is_object =
+        decoded->id.size && build_id_fingerprint(&decoded->id) != LOST_FILE_FINGERPRINT;
+    bool is_generated = decoded->is_code && !is_object && has_no_file(decoded->path);
     if (is_generated) {
+        int is_moved = is_moved_code(replay, decoded);
+        if (is_moved)
+            return MIN(is_moved, 0);
         snprintf(jit_map, sizeof jit_map, JIT_MAP_PATH, decoded->pid);
         decoded->path = jit_map;
+        decoded->id = (struct build_id){0};
         decoded->mapping.offset = decoded->mapping.start;
     }
     struct module *module =

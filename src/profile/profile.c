@@ -28,6 +28,12 @@ static size_t length_without_precision(const char *name)
     return length;
 }
 
+bool event_names_agree(const char *a, const char *b)
+{
+    size_t length = length_without_precision(a);
+    return !strncmp(a, b, length) && length_without_precision(b) == length;
+}
+
 const struct profile_event *profile_event_named(const struct profile *profile, const char *name)
 {
     if (!profile)
@@ -35,9 +41,8 @@ const struct profile_event *profile_event_named(const struct profile *profile, c
     ARRAY_EACH (event, &profile->events)
         if (!strcmp(event->name, name))
             return event;
-    size_t length = length_without_precision(name);
     ARRAY_EACH (event, &profile->events)
-        if (!strncmp(event->name, name, length) && length_without_precision(event->name) == length)
+        if (event_names_agree(event->name, name))
             return event;
     return NULL;
 }
@@ -122,6 +127,17 @@ ssize_t profile_add_weight(struct profile_event *event, struct profile_entry ent
     return (ssize_t)*known - 1;
 }
 
+int profile_add_core_type(struct profile_event *event, struct profile_core_type part)
+{
+    ARRAY_EACH (known, &event->core_types) {
+        if (known->event == part.event) {
+            weight_add(&known->weight, part.weight);
+            return 0;
+        }
+    }
+    return ARRAY_PUSH(&event->core_types, part) ? 0 : -ENOMEM;
+}
+
 int profile_add_tally(struct profile_tallies *tallies, struct profile_tally tally)
 {
     struct profile_tally empty = {.key = {tally.key[0], tally.key[1]}};
@@ -154,6 +170,7 @@ static void forget_samples(struct profile_event *event)
 {
     event->total = (struct weight){0};
     event->books.cut = event->books.filtered = 0;
+    array_free(&event->core_types);
     array_free(&event->entries);
     array_free(&event->spots);
     array_free(&event->timeline);

@@ -88,6 +88,12 @@ struct profile_books {
     uint64_t filtered; /* samples that the filters left out */
 };
 
+/* The part of an event that was sampled on one of a hybrid CPU's core types. */
+struct profile_core_type {
+    const char *event; /* as it was recorded, among the profile's strings */
+    struct weight weight;
+};
+
 struct profile_event {
     const char *name;
     const char *unit; /* of a period: "ns" or "" */
@@ -97,6 +103,7 @@ struct profile_event {
     bool is_exact;    /* every instruction was counted, so the samples mean nothing, only periods */
     struct weight total; /* the sum of `entries`, and of `spots` */
     struct profile_books books;
+    ARRAY(struct profile_core_type) core_types; /* those with samples, if it is their sum */
     ARRAY(struct profile_entry) entries;
     ARRAY(struct profile_spot) spots;
     /* Only with `timeline_limit`. In order of time within each thread. The weights of a thread's
@@ -148,6 +155,8 @@ static inline struct profile_stack profile_stack(const struct profile *profile, 
     return (struct profile_stack){stack->bytes, stack->size / sizeof(uint32_t)};
 }
 
+/* Whether two events' names differ at most in their precision. */
+bool event_names_agree(const char *a, const char *b);
 /* NULL if it has none, or if `profile` is NULL. "cycles" also finds "cycles:pp". */
 const struct profile_event *profile_event_named(const struct profile *profile, const char *name);
 
@@ -163,6 +172,7 @@ ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, si
 /* Adds to the event's entry, its spot at `place`, and its total. Returns the entry's number. */
 ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry, uint32_t place);
 /* These return 0 or -ENOMEM. */
+int profile_add_core_type(struct profile_event *event, struct profile_core_type part);
 int profile_add_tally(struct profile_tallies *tallies, struct profile_tally tally);
 PRINTF_LIKE(2) int profile_add_note(struct profile *profile, const char *format, ...);
 

@@ -37,7 +37,8 @@ struct replay_sink {
 };
 
 struct replay_event {
-    uint32_t number; /* in the profile */
+    uint32_t number;             /* in the profile */
+    const char *core_type_event; /* its recorded name, if the profile sums it with others */
     bool has_stacks, shows_inlined;
     /* The kernel tells of loss in the ring, and later for each event. */
     uint64_t lost_in_ring, lost_by_event, throttles;

@@ -2,7 +2,6 @@
 
 #include "base/scope.h"
 #include "os/access.h"
-#include "record/snapshot.h"
 
 /* Listing the kernel's symbols costs more than all the rest of a short recording. It is put off
  * until the kernel matters, or the recording is long enough to hide it. */
@@ -106,7 +105,7 @@ int carried_names_export(struct carried_names *names, bool is_last)
     struct output *output = names->processes->output;
     MAP_EACH (entry, &names->changed) {
         struct object *object = (struct object *)(uintptr_t)entry->key;
-        if (snapshot_is_intact(object))
+        if (object_is_intact(object))
             TRY(export_object(output, object));
     }
     map_free(&names->changed);

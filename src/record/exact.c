@@ -44,7 +44,9 @@ struct conversion {
     struct carried_names names;
     struct sample_id origin; /* the engine has no times, so they only keep the records in order */
     uint32_t image;
-    uint64_t period; /* 0 for the whole profile */
+    struct intern mapping_keys;
+    struct map modules; /* by the number of such a key */
+    uint64_t period;    /* 0 for the whole profile */
     uint64_t instructions;
     struct perfdata_event_books event_books[EXACT_RECORDED_EVENTS];
     struct output output;
@@ -56,24 +58,34 @@ static int enter_thread(struct conversion *conversion, const struct exact_block 
     if (origin->tid == (uint32_t)block->tid && conversion->image == block->image)
         return 0;
     *origin = (struct sample_id){block->pid, block->tid, .time = origin->time + 1};
-    conversion->image = block->image;
+    if (EXCHANGE(conversion->image, block->image) != block->image)
+        spaces_clear(&conversion->processes.spaces, block->pid);
     return processes_name_thread(&conversion->processes, origin, block->command, 0);
 }
 
 static int enter_mapping(struct conversion *conversion, const struct exact_block *block)
 {
-    const struct space *space = spaces_of(&conversion->processes.spaces, block->pid);
-    const struct mapping *known = space_find(space, block->address);
+    const uint64_t key[] = {block->image, block->mapping_start, block->mapping_size,
+                            block->mapping_offset, block->mapped_ns};
+    ssize_t number = intern_bytes(&conversion->mapping_keys, key, sizeof key);
+    uint64_t *module = number < 0 ? NULL : map_slot(&conversion->modules, number);
+    if (!module)
+        return FAIL_MEMORY(conversion->output.error);
+    const struct spaces *spaces = &conversion->processes.spaces;
+    const struct mapping *known = space_find(spaces_of(spaces, block->pid), block->address);
     uint64_t offset = block->address - block->mapping_start + block->mapping_offset;
-    if (known && mapping_file_offset(known, block->address) == offset &&
-        !strcmp(known->module->path, block->path))
+    if (known && (uintptr_t)known->module == *module &&
+        (!block->mapped_ns || mapping_file_offset(known, block->address) == offset))
         return 0;
     conversion->origin.time++;
-    const struct code_mapping mapping = {conversion->origin,    block->mapping_start,
-                                         block->mapping_size,   block->mapping_offset,
-                                         PROT_READ | PROT_EXEC, MAP_PRIVATE,
-                                         block->path,           .misc = PERF_RECORD_MISC_USER};
-    return processes_map(&conversion->processes, &mapping);
+    const struct code_mapping mapping = {
+        conversion->origin,    block->mapping_start,          block->mapping_size,
+        block->mapping_offset, PROT_READ | PROT_EXEC,         MAP_PRIVATE,
+        block->path,           .misc = PERF_RECORD_MISC_USER, .mapped_ns = block->mapped_ns};
+    TRY(processes_map(&conversion->processes, &mapping));
+    known = space_find(spaces_of(spaces, block->pid), block->address);
+    *module = known ? (uintptr_t)known->module : 0;
+    return 0;
 }
 
 static int write_block(void *context, const struct exact_block *block, tly_error *error)
@@ -101,6 +113,8 @@ static void conversion_free(struct conversion *conversion)
 {
     carried_names_free(&conversion->names);
     processes_free(&conversion->processes);
+    intern_free(&conversion->mapping_keys);
+    map_free(&conversion->modules);
     free(conversion);
 }
 

@@ -14,14 +14,33 @@ struct survey {
     struct processes *processes;
     bool with_data;
     pid_t pid;
+    struct code_mapping previous;
+    char previous_path[PATH_MAX + 16];
     int failure; /* ours; a process that can't be read has ended, or is not ours to see */
 };
+
+/* Code that was moved to other memory before we came still lies behind its file's headers. */
+static int describe_copy(struct survey *survey, const struct code_mapping *mapping)
+{
+    const struct code_mapping *file = &survey->previous;
+    struct spaces *spaces = &survey->processes->spaces;
+    const struct mapping *code = space_find(spaces_of(spaces, survey->pid), mapping->start);
+    if (!code || code->module->object || file->origin.pid != mapping->origin.pid ||
+        file->start + file->size != mapping->start)
+        return 0;
+    struct mapping original = {mapping->start, mapping->start + mapping->size,
+                               file->offset + file->size, mapped_module(spaces, file)};
+    uint64_t address;
+    return original.module && original.module->object &&
+                   object_offset_to_address(original.module->object, original.offset, &address) &&
+                   mapped_is_copy(survey->pid, &original)
+               ? processes_map_module(survey->processes, *mapping, original)
+               : 0;
+}
 
 static int describe_mapping(const struct memory_mapping *found, void *context)
 {
     struct survey *survey = context;
-    if (!found->is_executable && !survey->with_data)
-        return 0;
     char path[PATH_MAX + 16];
     snprintf(path, sizeof path, "%s%s", *found->path ? found->path : "//anon",
              found->is_deleted ? DELETED_MARK : "");
@@ -34,8 +53,15 @@ static int describe_mapping(const struct memory_mapping *found, void *context)
         .flags = MAP_PRIVATE,
         .path = path,
         .misc = PERF_RECORD_MISC_USER | (found->is_executable ? 0 : PERF_RECORD_MISC_MMAP_DATA),
+        .inode = found->inode,
     };
-    return survey->failure = processes_map(survey->processes, &mapping);
+    if (found->is_executable || survey->with_data)
+        survey->failure = processes_map(survey->processes, &mapping);
+    if (found->is_executable && !survey->failure)
+        survey->failure = describe_copy(survey, &mapping);
+    survey->previous = mapping;
+    survey->previous.path = memcpy(survey->previous_path, path, strlen(path) + 1);
+    return survey->failure;
 }
 
 static int describe_process(struct survey *survey, pid_t pid)

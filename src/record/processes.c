@@ -1,76 +1,13 @@
 #include "record/processes.h"
 
 #include "base/scope.h"
-#include "os/memory.h"
-#include "record/snapshot.h"
+#include "os/clock.h"
 
-#include <limits.h>
 #include <sys/mman.h>
 
-static bool is_deleted(const char *path)
+static int write_mapping(struct output *output, const struct code_mapping *mapping,
+                         struct build_id id)
 {
-    size_t length = strlen(path), mark = strlen(DELETED_MARK);
-    return length > mark && !strcmp(path + length - mark, DELETED_MARK);
-}
-
-/* A file that has lost its name can still be reached through the process that maps it. */
-static struct object *open_deleted(const struct code_mapping *mapping)
-{
-    struct mapped_file link;
-    char target[PATH_MAX] = "";
-    snprintf(link.path, sizeof link.path, "/proc/%u/exe", mapping->origin.pid);
-    if (readlink(link.path, target, sizeof target - 1) < 0 || !is_deleted(target) ||
-        strncmp(target, mapping->path, strlen(target) - strlen(DELETED_MARK)) != 0)
-        link = memory_mapped_file((pid_t)mapping->origin.pid, mapping->start,
-                                  mapping->start + mapping->size);
-    struct object *object;
-    object_open(&object, link.path, &mapping->build_id, NULL, NULL);
-    if (object && !object_rename(object, mapping->path))
-        object_close(TAKE(object));
-    return object;
-}
-
-static struct object *open_mapped(const struct code_mapping *mapping)
-{
-    const char *path = mapping->path;
-    bool is_own_vdso = !strcmp(path, "[vdso]") && mapping->start > UINT32_MAX;
-    bool is_file = path[0] == '/' && path[1] != '/';
-    if (!is_own_vdso && !is_file)
-        return NULL;
-    char root[32];
-    snprintf(root, sizeof root, "/proc/%u/root", mapping->origin.pid);
-    struct object *object = NULL;
-    if (!is_deleted(path))
-        object_open(&object, path, &mapping->build_id, &(struct object_search){root}, NULL);
-    return object || !is_file ? object : open_deleted(mapping);
-}
-
-static struct module *find_module(struct processes *processes, const struct code_mapping *mapping)
-{
-    /* Before Linux 5.12 only the file itself tells which build it is. */
-    struct object *object = mapping->build_id.size ? NULL : open_mapped(mapping);
-    const struct build_id *id = object ? object_build_id(object) : &mapping->build_id;
-    struct module *module = spaces_module(&processes->spaces, mapping->path, id->bytes, id->size);
-    if (module && !module->object) {
-        module->object = mapping->build_id.size ? open_mapped(mapping) : TAKE(object);
-        if (module->object)
-            snapshot_take(module->object);
-    }
-    object_close(object);
-    return module;
-}
-
-int processes_map(struct processes *processes, const struct code_mapping *mapping)
-{
-    struct output *output = processes->output;
-    struct build_id id = mapping->build_id;
-    if (mapping->protection & PROT_EXEC && (int32_t)mapping->origin.pid != KERNEL_PID) {
-        struct mapping code = {mapping->start, mapping->start + mapping->size, mapping->offset,
-                               find_module(processes, mapping)};
-        if (!code.module || spaces_map(&processes->spaces, (int32_t)mapping->origin.pid, code) < 0)
-            return FAIL_MEMORY(output->error);
-        id = build_id_from(code.module->build_id, code.module->build_id_size);
-    }
     struct perfdata_mapping record = {
         .header = {PERF_RECORD_MMAP2, mapping->misc & ~PERF_RECORD_MISC_MMAP_BUILD_ID},
         .pid = mapping->origin.pid,
@@ -78,16 +15,64 @@ int processes_map(struct processes *processes, const struct code_mapping *mappin
         .start = mapping->start,
         .size = mapping->size,
         .offset = mapping->offset,
-        .build_id_size = id.size,
         .protection = mapping->protection,
         .flags = mapping->flags,
     };
-    record.header.misc |= id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0;
-    memcpy(record.build_id, id.bytes, id.size);
+    /* perf would refuse a file that lacks the build ID in its record. */
+    record.generation = build_id_fingerprint(&id);
+    if (id.size && !record.generation) {
+        record.header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+        record.build_id_size = id.size;
+        memcpy(record.build_id, id.bytes, id.size);
+    }
     output->size = 0;
     output_bytes(output, &record, sizeof record);
     output_string(output, mapping->path);
     return output_end_with_origin(output, output->tracking_event, &mapping->origin);
+}
+
+int processes_map_module(struct processes *processes, struct code_mapping mapping,
+                         struct mapping code)
+{
+    if (!code.module || spaces_map(&processes->spaces, (int32_t)mapping.origin.pid, code) < 0)
+        return FAIL_MEMORY(processes->output->error);
+    mapping.start = code.start;
+    mapping.size = code.end - code.start;
+    mapping.offset = code.offset;
+    mapping.path = code.module->path;
+    return write_mapping(processes->output, &mapping,
+                         build_id_from(code.module->build_id, code.module->build_id_size));
+}
+
+/* The part of a file's mapping that `code` covers. Huge pages may reach past either end of it. */
+static struct mapping covered_part(const struct space *space, struct mapping code)
+{
+    const uint64_t probes[] = {code.start, code.start + (code.end - code.start) / 2, code.end - 1};
+    for (size_t i = 0; i < LENGTH_OF(probes); i++) {
+        const struct mapping *covered = space_find(space, probes[i]);
+        if (covered && covered->module->object) {
+            uint64_t start = MAX(code.start, covered->start);
+            return (struct mapping){start, MIN(code.end, covered->end),
+                                    mapping_file_offset(covered, start), covered->module};
+        }
+    }
+    return (struct mapping){0};
+}
+
+int processes_map(struct processes *processes, const struct code_mapping *mapping)
+{
+    pid_t pid = (pid_t)mapping->origin.pid;
+    if (!(mapping->protection & PROT_EXEC) || pid == KERNEL_PID)
+        return write_mapping(processes->output, mapping, mapping->build_id);
+    struct mapping code = {mapping->start, mapping->start + mapping->size, mapping->offset,
+                           mapped_module(&processes->spaces, mapping)};
+    struct mapping original = {0};
+    if (code.module && !code.module->object && !mapping->build_id.size)
+        original = covered_part(spaces_of(&processes->spaces, pid), code);
+    TRY(processes_map_module(processes, *mapping, code));
+    return original.module && mapped_is_copy(pid, &original)
+               ? processes_map_module(processes, *mapping, original)
+               : 0;
 }
 
 /* Memory goes with the processes that are alive, and not with all that there have been. */
@@ -152,6 +137,10 @@ static int take_mapping(struct processes *processes, struct cursor body, struct 
                                    path,           .misc = misc};
     if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
         mapping.build_id = build_id_from(record->build_id, record->build_id_size);
+    else
+        mapping.inode = record->inode;
+    mapping.mapped_ns =
+        clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_MONOTONIC) + origin.time;
     return processes_map(processes, &mapping);
 }
 

@@ -3,6 +3,7 @@
 
 #include "object/object.h"
 #include "profile/spaces.h"
+#include "record/mapped_code.h"
 #include "record/output.h"
 
 /* A zeroed one is empty, once `output` is set. */
@@ -13,18 +14,12 @@ struct processes {
     struct map thread_counts; /* by process */
 };
 
-struct code_mapping {
-    struct sample_id origin;
-    uint64_t start, size, offset;
-    uint32_t protection, flags;
-    const char *path;
-    struct build_id build_id; /* if the kernel gave one */
-    uint16_t misc;
-};
-
 /* Each of these notes the change and writes its record. A mapped file is opened at once, before it
  * can be replaced. */
 int processes_map(struct processes *processes, const struct code_mapping *mapping);
+/* Records the memory as holding `code`, whatever the mapping's own place and path. */
+int processes_map_module(struct processes *processes, struct code_mapping mapping,
+                         struct mapping code);
 int processes_name_thread(struct processes *processes, const struct sample_id *origin,
                           const char *name, uint16_t misc);
 /* Any of the kernel's records but a sample. */

@@ -407,6 +407,13 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
     return flush(recorder) ?: code;
 }
 
+struct object *recorder_object(struct recorder *recorder, const char *path,
+                               const struct build_id *id)
+{
+    struct module *module = spaces_module(&recorder->processes.spaces, path, id->bytes, id->size);
+    return module ? module->object : NULL;
+}
+
 void recorder_close(struct recorder *recorder)
 {
     if (!recorder)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "object/build_id.h"
 #include "perfdata/format.h"
 #include "trigger/trigger.h"
 
@@ -60,6 +61,9 @@ int recorder_run(struct recorder *recorder, uint64_t deadline_ns, struct pollfd 
                  tly_error *error);
 /* Stops sampling, calls target_finish, and gives the sink the rest with the final books. */
 int recorder_finish(struct recorder *recorder, tly_error *error);
+/* The file that it opened for a mapping of this path and ID, or NULL. */
+struct object *recorder_object(struct recorder *recorder, const char *path,
+                               const struct build_id *id);
 void recorder_close(struct recorder *recorder);
 
 typedef ARRAY(const char *) remark_list;

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <elfutils/libdwelf.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -51,12 +50,4 @@ void snapshot_take(struct object *object)
     memcpy(copy, bytes, size);
     if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, bytes) == MAP_FAILED)
         munmap(copy, size);
-}
-
-bool snapshot_is_intact(const struct object *object)
-{
-    const void *bytes = NULL;
-    ssize_t size = dwelf_elf_gnu_build_id(object_elf(object), &bytes);
-    struct build_id now = build_id_from(bytes, MAX(size, 0));
-    return !object_build_id(object)->size || build_id_equal(&now, object_build_id(object));
 }

@@ -8,7 +8,3 @@ void snapshot_survive_truncation(void);
 
 /* Puts a copy in place of the object's mapping, unless the file is large or the system's. */
 void snapshot_take(struct object *object);
-
-/* Whether the object's bytes are still those of the build that was opened, as far as can
- * be told. */
-bool snapshot_is_intact(const struct object *object);

@@ -16,6 +16,9 @@ PRINTF_LIKE(3) static void say(caveat_writer *write, void *context, const char *
 static void visit_books(const struct profile_event *event, caveat_writer *write, void *context)
 {
     const struct profile_books *books = &event->books;
+    ARRAY_EACH (part, &event->core_types)
+        say(write, context, "%s is summed over the core types: %.1f%% of it is %s.", event->name,
+            100.0 * part->weight.period / MAX(event->total.period, 1), part->event);
     if (books->lost)
         say(write, context, "Samples of %s that were lost: %s%s.", event->name,
             books->lost_is_lower_bound ? "at least " : "", text_grouped(books->lost).text);

@@ -1,6 +1,7 @@
 /* A profile as the structs of <tallyho/tools.h>. */
 #include "base/scope.h"
 #include "base/sized.h"
+#include "profile/core_types.h"
 #include "profile/load.h"
 #include "render/caveats.h"
 #include "render/report_parts.h"
@@ -33,6 +34,7 @@ static int load(struct profile *profile, const char *path, const tly_profile_opt
                                                  .until = asked.until_ns},
                                       .inlining =
                                           asked.hides_inlined ? INLINE_NEVER : INLINE_IN_STACKS,
+                                      .splits_core_types = core_type_is_named(asked.event ?: ""),
                                       .debuginfod = asked.uses_debuginfod,
                                       .root = asked.root};
     TRY(profile_load(profile, path, &options, error));

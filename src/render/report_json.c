@@ -204,6 +204,17 @@ static void write_books(struct json *json, const struct profile_event *event)
     json_unsigned(json, "throttles", event->books.throttles);
     json_unsigned(json, "cut", event->books.cut);
     json_unsigned(json, "filtered", event->books.filtered);
+    if (!event->core_types.count)
+        return;
+    json_open_array(json, "core_types");
+    ARRAY_EACH (part, &event->core_types) {
+        json_open_object(json, NULL);
+        json_string(json, "name", part->event);
+        json_unsigned(json, "samples", part->weight.samples);
+        json_unsigned(json, "period", part->weight.period);
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 static int write_comparison(const struct writer *writer, const struct report *report,

@@ -18,7 +18,7 @@ static void add_profile_mapping(const struct region *region)
 {
     static struct region last;
     if (last.start == region->start && last.end == region->end && last.path == region->path &&
-        last.offset == region->offset)
+        last.offset == region->offset && last.mapped_ns == region->mapped_ns)
         return;
     last = *region;
     const char *path = region->path ?: "//anon";
@@ -27,6 +27,7 @@ static void add_profile_mapping(const struct region *region)
         (struct profile_entry){region->start, PROFILE_MAPPING, sizeof *mapping + path_size});
     mapping->size = region->end - region->start;
     mapping->offset = region->offset;
+    mapping->mapped_ns = region->mapped_ns;
     memcpy(mapping->path, path, path_size);
 }
 

@@ -8,6 +8,7 @@
 
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <time.h>
 
 enum {
     EXECUTABLE_STACK_BYTES = 64 << 20,
@@ -104,6 +105,10 @@ static size_t forget(uint64_t start, uint64_t end)
 void regions_add(struct region region)
 {
     size_t place = forget(region.start, region.end);
+    struct timespec now;
+    if (region.path && !region.mapped_ns && arena->keeps_profile &&
+        !SYSTEM(clock_gettime, CLOCK_REALTIME, &now))
+        region.mapped_ns = now.tv_sec * 1000000000ULL + now.tv_nsec;
     if (region.protection & PROT_EXEC || region.is_shared || region.path)
         insert(place, region);
     marks_add_region(&region);

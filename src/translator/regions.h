@@ -10,6 +10,7 @@ struct region {
     const char *path; /* only for a profile */
     int protection;
     bool is_shared, is_vdso;
+    uint64_t mapped_ns; /* with a path, on CLOCK_REALTIME */
 };
 
 /* The executable region that holds the address, or NULL. It lasts until the next change. */

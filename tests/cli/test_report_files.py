@@ -39,7 +39,8 @@ def test_recordings_from_real_hardware_match_perf(tallyho):
         events = json.loads(tallyho("report", "--format", "json", "-i", path).stdout)["events"]
         assert sum(event["samples"] for event in events) == int(row["samples"]), path
         if row["events"] != "-":
-            found = {"{name}|{samples}|{period}".format(**event) for event in events}
+            found = {"{name}|{samples}|{period}".format(**part)
+                     for event in events for part in event.get("core_types", [event])}
             assert found == set(row["events"].split(";")), path
         for event in events:
             assert sum(function["self"] for function in event["functions"]) == event["samples"]

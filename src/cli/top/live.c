@@ -72,15 +72,19 @@ static int feed_record(void *feed, size_t event, const struct perf_event_header 
     return is_the_kernels ? profile_feed_record(feed, event, record, error) : 0;
 }
 
+static struct object *find_opened(void *recorder, const char *path, const struct build_id *id)
+{
+    return recorder_object(recorder, path, id);
+}
+
 static int open_feed(struct live *live, tly_error *error)
 {
-    static const struct profile_options options = {0};
+    const struct profile_options options = {.find_opened = find_opened,
+                                            .find_opened_context = live->recorder};
     TRY(profile_feed_open(&live->feed, &live->profile, &options, error));
     size_t count;
     const struct recorded_event *events = recorder_events(live->recorder, &count);
-    for (size_t i = 0; i < count; i++)
-        TRY(profile_feed_event(live->feed, events[i].name, &events[i].attr, error));
-    return 0;
+    return profile_feed_events(live->feed, events, count, error);
 }
 
 /* The recorder knows of losses that no record tells of, so its figures replace the feed's. */
@@ -88,17 +92,16 @@ static int copy_books(struct live *live)
 {
     const struct record_books *source = recorder_books(live->recorder);
     size_t count;
-    const struct recorded_event *events = recorder_events(live->recorder, &count);
+    recorder_events(live->recorder, &count);
     ARRAY_EACH (event, &live->profile.events) {
         struct profile_books *books = &event->books;
         books->lost = books->throttles = 0;
         books->lost_is_lower_bound = source->totals.flags & PERFDATA_BOOKS_LOSS_IS_MINIMUM;
-        for (size_t i = 0; i < count; i++) {
-            if (!strcmp(events[i].name, event->name)) {
-                books->lost += source->events[i].lost;
-                books->throttles += source->events[i].throttles;
-            }
-        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct profile_books *books = &profile_feed_event(live->feed, i)->books;
+        books->lost += source->events[i].lost;
+        books->throttles += source->events[i].throttles;
     }
     live->profile.notes.count = 0;
     ARRAY_EACH (remark, &source->remarks)

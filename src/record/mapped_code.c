@@ -1,0 +1,168 @@
+#include "record/mapped_code.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/memory.h"
+#include "os/sysfs.h"
+#include "record/snapshot.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+struct file_hunt {
+    const struct code_mapping *mapping;
+    struct object *object;
+    bool met_other_file;
+};
+
+static bool is_deleted(const char *path)
+{
+    size_t length = strlen(path), mark = strlen(DELETED_MARK);
+    return length > mark && !strcmp(path + length - mark, DELETED_MARK);
+}
+
+/* Takes the object if it is the mapped file. Without a build ID, only the inode and the time of
+ * its last change can tell. A file server's clock may be ahead of ours. */
+static bool accept_object(struct file_hunt *hunt, struct object *object, bool may_be_rewritten)
+{
+    const struct code_mapping *mapping = hunt->mapping;
+    if (object && !mapping->build_id.size && *mapping->path == '/') {
+        const struct stat *status = object_file_status(object);
+        uint64_t changed = status->st_ctim.tv_sec * NS_PER_SECOND + status->st_ctim.tv_nsec;
+        bool is_newer = may_be_rewritten && mapping->mapped_ns && changed > mapping->mapped_ns &&
+                        changed <= clock_read_ns(CLOCK_REALTIME);
+        /* Overlays number their layers in the upper half. */
+        if (is_newer || (mapping->inode && (uint32_t)mapping->inode != (uint32_t)status->st_ino)) {
+            hunt->met_other_file = true;
+            object_close(TAKE(object));
+        }
+    }
+    hunt->object = object;
+    return object;
+}
+
+static bool try_link(struct file_hunt *hunt, const char *link)
+{
+    struct object *object;
+    object_open(&object, link, &hunt->mapping->build_id, NULL, NULL);
+    if (object && !object_rename(object, hunt->mapping->path))
+        object_close(TAKE(object));
+    /* Losing its name changes a file's time, and nothing can then overwrite it by that name. */
+    return accept_object(hunt, object, object && object_file_status(object)->st_nlink);
+}
+
+static bool try_link_to_path(struct file_hunt *hunt, const char *link)
+{
+    const char *path = hunt->mapping->path;
+    char target[PATH_MAX] = "";
+    return readlink(link, target, sizeof target - 1) > 0 && text_starts_with(target, path) &&
+           (!target[strlen(path)] || !strcmp(target + strlen(path), DELETED_MARK)) &&
+           try_link(hunt, link);
+}
+
+static int try_descriptor(const char *name, void *context)
+{
+    struct file_hunt *hunt = context;
+    char link[64];
+    snprintf(link, sizeof link, "/proc/%u/fd/%s", hunt->mapping->origin.pid, name);
+    return try_link_to_path(hunt, link);
+}
+
+/* A file that has lost its name, or never had one, can be reached through the process. */
+static void hunt_in_process(struct file_hunt *hunt)
+{
+    const struct code_mapping *mapping = hunt->mapping;
+    pid_t pid = (pid_t)mapping->origin.pid;
+    char program[32];
+    snprintf(program, sizeof program, "/proc/%d/exe", pid);
+    struct mapped_file link =
+        memory_mapped_file(pid, mapping->start, mapping->start + mapping->size);
+    if (!try_link_to_path(hunt, program) && !try_link_to_path(hunt, link.path) &&
+        (mapping->build_id.size || mapping->inode) && access(link.path, R_OK))
+        sysfs_list(try_descriptor, hunt, "/proc/%d/fd", pid);
+}
+
+static void hunt_file(struct file_hunt *hunt)
+{
+    const struct code_mapping *mapping = hunt->mapping;
+    const char *path = mapping->path;
+    bool is_own_vdso = !strcmp(path, "[vdso]") && mapping->start > UINT32_MAX;
+    bool is_file = path[0] == '/' && path[1] != '/';
+    if (!is_own_vdso && !is_file)
+        return;
+    char root[32];
+    snprintf(root, sizeof root, "/proc/%u/root", mapping->origin.pid);
+    struct object *object = NULL;
+    /* If the file is gone or half written, what is there later is not the one that was mapped. */
+    if (!is_deleted(path)) {
+        int status =
+            object_open(&object, path, &mapping->build_id, &(struct object_search){root}, NULL);
+        hunt->met_other_file = is_file && (status == -ENOENT || status == -ENOEXEC);
+    }
+    if (!accept_object(hunt, object, true) && is_file)
+        hunt_in_process(hunt);
+}
+
+static struct module *module_of_build(struct spaces *spaces, const struct code_mapping *mapping)
+{
+    struct module *module =
+        spaces_module(spaces, mapping->path, mapping->build_id.bytes, mapping->build_id.size);
+    if (module && !module->object) {
+        struct file_hunt hunt = {mapping};
+        hunt_file(&hunt);
+        module->object = hunt.object;
+        if (module->object)
+            snapshot_take(module->object);
+    }
+    return module;
+}
+
+/* Before Linux 5.12, and for a file with no build ID, only the file tells which build it is. */
+static struct module *module_of_file(struct spaces *spaces, const struct code_mapping *mapping)
+{
+    struct file_hunt hunt = {mapping};
+    hunt_file(&hunt);
+    struct build_id id = {0};
+    if (hunt.object) {
+        object_take_fingerprint(hunt.object);
+        id = *object_build_id(hunt.object);
+    } else if (hunt.met_other_file) {
+        id = build_id_from_fingerprint(LOST_FILE_FINGERPRINT);
+    }
+    struct module *module = spaces_module(spaces, mapping->path, id.bytes, id.size);
+    if (module && !module->object && hunt.object) {
+        module->object = TAKE(hunt.object);
+        snapshot_take(module->object);
+    }
+    object_close(hunt.object);
+    return module;
+}
+
+struct module *mapped_module(struct spaces *spaces, const struct code_mapping *mapping)
+{
+    return mapping->build_id.size ? module_of_build(spaces, mapping)
+                                  : module_of_file(spaces, mapping);
+}
+
+bool mapped_is_copy(pid_t pid, const struct mapping *original)
+{
+    struct object *object = original->module->object;
+    uint64_t address;
+    size_t size = 0;
+    const uint8_t *code = object && object_offset_to_address(object, original->offset, &address)
+                              ? object_bytes(object, address, &size)
+                              : NULL;
+    static const uint8_t zeros[256];
+    uint8_t present[sizeof zeros];
+    size = MIN(size, sizeof present);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/mem", pid);
+    AUTO_CLOSE int fd = code ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0 && pread(fd, present, size, (off_t)original->start) == (ssize_t)size &&
+        memcmp(present, zeros, size) != 0)
+        return !memcmp(present, code, size);
+    /* The process has ended, or has yet to fill the memory. A program's code stays for good, but a
+     * library may have been unloaded, of which no record tells. */
+    return object && object_is_program(object);
+}

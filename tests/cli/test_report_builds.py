@@ -1,0 +1,81 @@
+"""Samples go to the build that ran, wherever its file or its code has gone since."""
+
+import json
+import subprocess
+
+import pytest
+from harness import need
+
+PROGRAM = """#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+extern char __start_moved[];
+__attribute__((noinline, section("moved"), aligned(65536))) void NAME(volatile char *bytes) {
+    for (long i = 0; i < 100; i++) bytes[i << 16] = MARK;
+}
+int main(int argc, char **argv) {
+    char *bytes = mmap(0, 100 << 16, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(bytes, 100 << 16, MADV_NOHUGEPAGE);
+    if (argc > 1 && !strcmp(argv[1], "memfd")) {
+        int fd = memfd_create("copy", 0);
+        sendfile(fd, open(argv[0], O_RDONLY), 0, 1 << 30);
+        fexecve(fd, (char *[]){"copy", 0}, environ);
+    } else if (argc > 1 && !strcmp(argv[1], "unlink")) {
+        unlink(argv[0]);
+    } else if (argc > 1) {
+        long size = getpagesize();
+        memcpy(bytes + size, __start_moved, size);
+        mmap(__start_moved, size, 7, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+        memcpy(__start_moved, bytes + size, size);
+        __builtin___clear_cache(__start_moved, __start_moved + size);
+    }
+    NAME(bytes);
+    return usleep(300000);
+}
+"""
+FAULTS = ("-e", "page-faults:u", "-c", 1)
+
+
+@pytest.fixture(params=["sha1", "none"])
+def programs(request, folder):
+    """Code at one address under two names, with and without a build ID."""
+    for name in ("alpha", "second"):
+        subprocess.run([need("gcc"), "-O1", f"-DNAME={name}", f"-Wl,--build-id={request.param}",
+                        f"-DMARK={len(name)}", "-xc", "-", "-o", folder / name],
+                       input=PROGRAM, text=True, check=True)
+
+
+def report(tallyho):
+    result = json.loads(tallyho("report", "--json").stdout)
+    return result["notes"], {row["name"]: row["self"] for row in result["events"][0]["functions"]}
+
+
+@pytest.mark.parametrize("replace", ["cp", "cp -p", "mv"])
+def test_two_programs_at_one_path_keep_their_own_names(tallyho, programs, replace):
+    tallyho("record", *FAULTS, "--", "sh", "-c", f"cp alpha a; ./a; {replace} second a; ./a")
+    _, rows = report(tallyho)
+    assert [rows["alpha"], rows["second"]] == pytest.approx([100, 100], abs=3)
+
+
+def test_a_program_overwritten_after_the_recording_keeps_its_names(tallyho, programs):
+    tallyho("record", *FAULTS, "--", "./alpha")
+    subprocess.run(["cp", "-p", "second", "alpha"], cwd=tallyho.folder, check=True)
+    _, rows = report(tallyho)
+    assert "second" not in rows and rows["alpha"] == pytest.approx(100, abs=3)
+
+
+@pytest.mark.parametrize("how", ["memfd", "unlink", "remap"])
+def test_code_with_no_path_keeps_its_names(tallyho, programs, how):
+    tallyho("record", *FAULTS, "--", "./alpha", how)
+    assert report(tallyho)[1]["alpha"] == pytest.approx(100, abs=3)
+
+
+def test_moved_code_keeps_its_names_in_perfs_recording(tallyho, programs):
+    subprocess.run([need("perf"), "record", "-N", "-o", "perf.data", *map(str, FAULTS), "./alpha",
+                    "remap"], cwd=tallyho.folder, capture_output=True, check=True)
+    assert report(tallyho)[1]["alpha"] == pytest.approx(100, abs=3)
