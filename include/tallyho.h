@@ -55,7 +55,9 @@ TLY_API int tly_start(tly_session *session);
 TLY_API int tly_stop(tly_session *session);
 
 /* Waits until the command, process or thread has ended, and returns a command's exit status as a
- * shell gives it, else 0. The counts are then final. */
+ * shell gives it, else 0. The counts are then final. That holds too if it gives -ECHILD, because
+ * the program reaped the command itself; a SIGCHLD that was ignored or handled at tly_open does no
+ * harm. */
 TLY_API int tly_wait(tly_session *session);
 
 /* How many events the session has; 0 if it has failed. */

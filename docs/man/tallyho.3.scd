@@ -140,8 +140,16 @@ unasked, exits or aborts.
 	The event cannot notify on this machine.
 
 *-EBUSY*
-	Regions are already being collected, or another thread tried to change the
-	period of a running session.
+	Regions are already being collected, another thread tried to change the
+	period of a running session, or the program has replaced the library's
+	handler of *SIGURG*.
+
+*-EBADF*
+	The program closed or replaced one of the library's descriptors.
+
+*-ECHILD*
+	The program reaped the command before *tly_wait*() could. The session has not
+	failed, and its counts are final.
 
 # THREADS AND SIGNALS
 

@@ -15,6 +15,7 @@
 /* Mark a region of the calling thread. They do nothing unless the program runs under `tallyho stat`
  * or has called tly_regions_collect. A name is any text of 1 to 255 bytes, and is copied. Regions
  * nest 256 deep, and an outer one includes the inner ones but not their markers.
+ * A call leaves out the calls of the same region inside it, so that the sum has everything once.
  * A marker that does not pair up gives -EINVAL, and the results say so too, so there is no need to
  * check. Any thread may call them; a signal handler may not. */
 TLY_MARKER int tly_region_begin(const char *name);

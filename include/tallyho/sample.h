@@ -14,8 +14,10 @@
  *     tly_sampler_close(sampler);
  *
  * Each thread has a buffer of its own. Samples kept plus samples lost are the overflows that
- * happened. Any thread may call any function but tly_sampler_close at any time; a signal handler,
- * the drain's callback and a child of fork may call none. `error` may be NULL. */
+ * happened. Any thread may call any function but tly_sampler_close at any time; a signal handler
+ * and the drain's callback may call none, and a child of fork gets -EPERM. Once the program has
+ * closed one of the sampler's descriptors, the functions that need it give -EBADF. `error` may be
+ * NULL. */
 #ifndef TALLYHO_SAMPLE_H
 #define TALLYHO_SAMPLE_H
 
@@ -26,9 +28,9 @@ typedef struct tly_sampler tly_sampler;
 enum {
     /* Lose nothing: a thread waits while its buffer is full. Only user mode is sampled.
      *
-     * This program's threads wait in a handler of SIGURG, which they must not block and the program
-     * must not use, and only one sampler at a time can block them. The thread that last drained
-     * never waits, and the others give up after ten seconds without a drain. */
+     * This program's threads wait in a handler of SIGURG, which they must not block. It passes
+     * other SIGURGs to the handler before it. The thread that last drained never waits, and the
+     * others give up after ten seconds without a drain. */
     TLY_SAMPLE_BLOCK = 1 << 0,
     TLY_SAMPLE_STACKS = 1 << 1,      /* give callers, as far as frame pointers lead */
     TLY_SAMPLE_ADDRESSES = 1 << 2,   /* give the data address, latency and data source */

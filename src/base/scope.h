@@ -1,6 +1,8 @@
 /* Scope guards: a variable declared with one is released when it goes out of scope. */
 #pragma once
 
+#include "base/forks.h"
+
 #include <dirent.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -40,8 +42,9 @@ DEFINE_GUARD(guard_closedir, DIR *, closedir)
 
 DEFINE_GUARD(guard_unlock, pthread_mutex_t *, pthread_mutex_unlock)
 
-/* Holds the mutex to the end of the scope. */
+/* Holds the mutex to the end of the scope. No child of fork finds it held; see forks.h. */
 #define HOLD_LOCK(mutex)                                                                           \
+    HOLD_OFF_FORKS;                                                                                \
     AUTO(guard_unlock) pthread_mutex_t *held_ = (mutex);                                           \
     pthread_mutex_lock(held_)
 

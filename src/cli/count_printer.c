@@ -117,6 +117,19 @@ static void warn_of_missed_work(const row_list *rows)
     }
 }
 
+/* It looks like a comment, since the columns may be going to the same place. */
+static void mention_regions(const row_list *rows)
+{
+    ARRAY_EACH (row, rows) {
+        if (row->split.region) {
+            fputs("# tallyho: the command marked regions, which -x has no column for; use --csv or "
+                  "--json\n",
+                  stderr);
+            return;
+        }
+    }
+}
+
 static int print(struct count_printer *printer, const row_list *rows, uint64_t elapsed_ns,
                  bool is_total, tly_error *error)
 {
@@ -130,6 +143,7 @@ static int print(struct count_printer *printer, const row_list *rows, uint64_t e
     } else if (separator) {
         if (is_total)
             warn_of_missed_work(rows);
+        mention_regions(rows);
         if (!is_total || !printer->has_intervals) /* perf's scripts expect no total after them */
             counts_write_perf(out, rows, strcmp(separator, "\\t") ? separator : "\t", elapsed_ns);
     } else {

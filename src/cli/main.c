@@ -1,6 +1,8 @@
 #include "cli/command.h"
+#include "os/descriptor.h"
 
 int main(int argc, char **argv)
 {
+    descriptors_trust();
     return command_main(argc, argv);
 }

@@ -106,6 +106,7 @@ static int update_ledger(struct counting *counting, tly_error *error)
 
 int counting_look(struct counting *counting, tly_error *error)
 {
+    HOLD_OFF_FORKS;
     uint64_t began_ns = clock_now_ns();
     bool has_overflowed = pacer_has_overflowed(&counting->pacer);
     struct meter *meter = counters_meter(counting->counters);
@@ -160,6 +161,7 @@ static void note_background(struct counting *counting)
 static int read_meters(struct counting *counting, bool is_last, tly_error *error)
 {
     descendants_drain(&counting->descendants, NULL, &counting->target);
+    HOLD_OFF_FORKS;
     counting->tallies.count = 0;
     ARRAY_EACH (meter, &counting->meters)
         TRY((*meter)->read(*meter, is_last, &counting->tallies, error));

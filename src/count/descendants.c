@@ -1,6 +1,7 @@
 #include "count/descendants.h"
 
 #include "base/scope.h"
+#include "os/descriptor.h"
 
 #include <signal.h>
 
@@ -58,6 +59,7 @@ void descendants_open(struct descendants *descendants, const struct target *targ
                       bool wants_events)
 {
     descendants->command = target->spec->kind == TARGET_COMMAND ? target->launch.pid : 0;
+    descendants->reader = getpid();
     struct cpus cpus;
     if (!wants_events || !target->ids.count || cpus_present(&cpus, NULL) < 0)
         return;
@@ -78,8 +80,8 @@ size_t descendants_waits(const struct descendants *descendants, struct pollfd *w
 {
     size_t count = descendants->has_records ? descendants->count : 0;
     for (size_t i = 0; i < count; i++)
-        waits[i] =
-            (struct pollfd){descendants->has_hung_up[i] ? -1 : descendants->fds[i], POLLIN, 0};
+        waits[i] = (struct pollfd){
+            descendants->has_hung_up[i] ? -1 : descriptor_checked(descendants->fds[i]), POLLIN, 0};
     return count;
 }
 
@@ -155,7 +157,8 @@ static void take_records(struct descendants *descendants)
 void descendants_drain(struct descendants *descendants, const struct pollfd *waits,
                        struct target *target)
 {
-    if (!descendants->has_records)
+    /* A child of fork has no rings. */
+    if (!descendants->has_records || descendants->reader != getpid())
         return;
     for (size_t i = 0; waits && i < descendants->count; i++)
         descendants->has_hung_up[i] |= waits[i].revents & POLLHUP;
@@ -174,7 +177,9 @@ bool descendants_are_running(void *context)
         !descendants->dropped.program[0])
         return false;
     /* An event with a ring hangs up once it and all its inherited copies have gone. */
-    struct pollfd event = {descendants->fds[0], 0, 0};
+    struct pollfd event = {descriptor_checked(descendants->fds[0]), 0, 0};
+    if (event.fd < 0)
+        return task_is_any_orphan_since(descendants->command);
     if (poll(&event, 1, 0) == 0)
         return true;
     take_records(descendants);

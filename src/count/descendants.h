@@ -30,6 +30,7 @@ struct descendants {
     struct map processes;           /* those alive */
     struct dropped dropped;
     pid_t command; /* 0 for a target that was attached to */
+    pid_t reader;  /* the process that has the rings */
 };
 
 /* Does without the events if they are not wanted, or if anything fails. Of a target that is

@@ -2,6 +2,7 @@
 
 #include "base/sized.h"
 #include "count/session.h"
+#include "os/descriptor.h"
 #include "os/signals.h"
 
 #include <sys/epoll.h>
@@ -74,15 +75,16 @@ static int route(struct watch *watch, tly_error *error)
     struct notifier *notifier = watch->session->notifier;
     if (watch->options.delivery == TLY_DELIVER_IN_THREAD) {
         if (!notifier->listener)
-            TRY(listener_add(&notifier->listener, deliver_in_thread, watch->session, error));
+            TRY(listener_add(&notifier->listener, 0, deliver_in_thread, watch->session, error));
         return listener_hear(watch_fd(watch), error);
     }
     if (notifier->poll_fd < 0)
-        notifier->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+        notifier->poll_fd = descriptor_claim(epoll_create1(EPOLL_CLOEXEC));
+    if (notifier->poll_fd < 0)
+        return FAIL_SYSTEM(error, notifier->poll_fd, "cannot make its descriptor");
     /* By edge, or a thread that has ended would keep it readable for ever. */
     struct epoll_event interest = {EPOLLIN | EPOLLET};
-    if (notifier->poll_fd < 0 ||
-        epoll_ctl(notifier->poll_fd, EPOLL_CTL_ADD, watch_fd(watch), &interest))
+    if (epoll_ctl(descriptor_checked(notifier->poll_fd), EPOLL_CTL_ADD, watch_fd(watch), &interest))
         return FAIL_SYSTEM(error, errno, "cannot make its descriptor");
     return 0;
 }
@@ -147,7 +149,7 @@ static int add_notification(tly_session *session, const char *name, const tly_no
 int tly_notify_with(tly_session *session, const char *event, const tly_notify_options *options)
 {
     TRY(session_check(session));
-    int code = add_notification(session, event ?: "", options);
+    int code = descriptor_explain(add_notification(session, event ?: "", options), &session->error);
     if (code < 0)
         error_prefix(&session->error, "cannot notify on '%s'", event ?: "");
     return code;
@@ -188,6 +190,8 @@ int tly_notify_totals(tly_session *session, const char *event, uint64_t *due, ui
         if (watch->ring.page && watches_event(watch, event)) {
             *due += watch_due(watch);
             *delivered += watch->delivered;
+            if (!descriptor_is_ours(watch_fd(watch)))
+                return -EBADF;
             code = 0;
         }
     }
@@ -197,7 +201,8 @@ int tly_notify_totals(tly_session *session, const char *event, uint64_t *due, ui
 int tly_notify_fd(tly_session *session)
 {
     TRY(check_notifies(session));
-    return session->notifier->poll_fd < 0 ? -ENOENT : session->notifier->poll_fd;
+    int fd = session->notifier->poll_fd;
+    return fd < 0 ? -ENOENT : descriptor_is_ours(fd) ? fd : -EBADF;
 }
 
 int tly_notify_dispatch(tly_session *session)
@@ -221,6 +226,6 @@ void notifier_close(struct notifier *notifier)
         kernel_perf_ioctl(watch_fd(watch), PERF_EVENT_IOC_DISABLE, 0);
         ring_unmap(&watch->ring);
     }
-    guard_close(&notifier->poll_fd);
+    descriptor_close(&notifier->poll_fd);
     free(notifier);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/scope.h"
-#include "count/listener.h"
 #include "count/watch.h"
+#include "os/listener.h"
 
 struct notifier {
     struct listener *listener; /* NULL until something is delivered in the thread */

@@ -96,6 +96,20 @@ int own_thread_switch_counters(struct own_thread *own, bool is_on)
     return 0;
 }
 
+int own_thread_start_afresh(struct own_thread *own)
+{
+    struct shortcut former_shortcut = EXCHANGE(own->shortcut, (struct shortcut){0});
+    struct site *former_site = TAKE(own->site);
+    int code = open_site(own, NULL) ?: site_switch(own->site, &own->plan, true);
+    if (code < 0) {
+        former_shortcut = EXCHANGE(own->shortcut, former_shortcut);
+        former_site = EXCHANGE(own->site, former_site);
+    }
+    shortcut_close(&former_shortcut);
+    site_close(former_site, &own->plan);
+    return code;
+}
+
 int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error)
 {
     int code = is_on ? switch_accounts(own, true) ?: own_thread_switch_counters(own, true)
@@ -103,7 +117,14 @@ int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error)
     return code < 0 ? FAIL_SYSTEM(error, code, "cannot %s counting", is_on ? "start" : "stop") : 0;
 }
 
-static bool read_accounts(const struct own_thread *own, struct usage *usage, uint64_t *elapsed_ns)
+enum accounts_outcome {
+    ACCOUNTS_READ,
+    ACCOUNTS_GONE, /* but for the elapsed time */
+    ACCOUNTS_TORN
+};
+
+static enum accounts_outcome read_accounts(const struct own_thread *own, struct usage *usage,
+                                           uint64_t *elapsed_ns)
 {
     for (;;) {
         unsigned changes = __atomic_load_n(&own->changes, __ATOMIC_ACQUIRE);
@@ -116,7 +137,10 @@ static bool read_accounts(const struct own_thread *own, struct usage *usage, uin
         }
         *elapsed_ns = own->is_on ? clock_now_ns() - own->elapsed_base : own->elapsed_base;
         if (changes % 2 == 0 && changes == __atomic_load_n(&own->changes, __ATOMIC_SEQ_CST))
-            return is_read;
+            return is_read ? ACCOUNTS_READ : ACCOUNTS_GONE;
+        /* A child of fork lacks the thread that would finish the change. */
+        if (!own_thread_is_original(own))
+            return ACCOUNTS_TORN;
     }
 }
 
@@ -127,14 +151,17 @@ static void read_tallies(struct own_thread *own, struct tally *tallies)
     site_read(own->site, &own->plan, tallies, is_here);
     struct usage usage;
     uint64_t elapsed_ns;
-    bool has_usage = read_accounts(own, &usage, &elapsed_ns);
+    enum accounts_outcome outcome = read_accounts(own, &usage, &elapsed_ns);
     for (size_t i = 0; i < events->events.count; i++) {
         int field = own->usage_fields ? stand_in_field(own, i) : -1;
         struct tally counted = {i, .status = TLY_COUNTED, .source = TLY_SOURCE_SOFTWARE};
+        if (outcome == ACCOUNTS_TORN)
+            tally_add_status(&counted, TLY_NOT_COUNTED,
+                             "the process forked during tly_start or tly_stop");
         if (field >= 0) {
             counted.source = TLY_SOURCE_RUSAGE;
             counted.reading.raw = usage.of[field];
-            if (!has_usage)
+            if (outcome == ACCOUNTS_GONE)
                 tally_add_status(&counted, TLY_NOT_COUNTED, "the thread ended without tly_stop");
             tallies[i] = counted;
         } else if (events->events.items[i].meaning == EVENT_ELAPSED_TIME) {
@@ -163,13 +190,6 @@ void own_thread_read(struct own_thread *own, struct tally *tallies)
     /* Another thread, or a signal handler, may have stopped the counters meanwhile. */
     if (!own->may_anchor || LOAD(own->changes) != changes)
         anchors_drop(anchors);
-}
-
-void own_thread_forget_descriptors(struct own_thread *own)
-{
-    own->shortcut.sentry_fd = own->site->clock_fd = -1;
-    for (size_t i = 0; i < own->plan.slots.count; i++)
-        own->site->counters[i].fd = -1;
 }
 
 void own_thread_close(struct own_thread *own)

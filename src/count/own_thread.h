@@ -29,8 +29,9 @@ int own_thread_switch_counters(struct own_thread *own, bool is_on);
 int own_thread_reopen(struct own_thread *own, tly_error *error);
 /* The full reading: fills a tally for each event, and lets the shortcut go on from there. */
 void own_thread_read(struct own_thread *own, struct tally *tallies);
-/* Leaves them open at own_thread_close. A child of fork may have put their numbers to other use. */
-void own_thread_forget_descriptors(struct own_thread *own);
+/* Replaces the running counters with ones that count from 0. If it fails, they stay as they were.
+ * No other thread may be reading. */
+int own_thread_start_afresh(struct own_thread *own);
 void own_thread_close(struct own_thread *own);
 
 /* False in a child of fork, which may read the counters and close its copies, but no more. */

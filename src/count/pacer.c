@@ -2,8 +2,8 @@
 #include "count/pacer.h"
 
 #include "base/scope.h"
-#include "count/listener.h"
 #include "count/packing.h"
+#include "os/listener.h"
 #include "os/signals.h"
 
 #include <sys/signalfd.h>

@@ -7,6 +7,7 @@
 #include "count/own_calls.h"
 #include "count/table.h"
 #include "event/lookup.h"
+#include "os/descriptor.h"
 
 static const tly_error no_memory = {-ENOMEM, "out of memory", ""};
 
@@ -52,6 +53,7 @@ static int describe_target(tly_session *session, const tly_options *options)
         if (!name || !ARRAY_PUSH(&other->argv, i ? options->command[i] : name))
             return FAIL_MEMORY(&session->error);
     spec->argv = other->argv.items;
+    spec->launch.is_embedded = true;
     return 0;
 }
 
@@ -80,7 +82,7 @@ static int open_session(tly_session *session, const char *events, const tly_opti
     if (is_own_thread)
         return open_own_thread(session);
     session->other = calloc(1, sizeof *session->other);
-    if (!session->other)
+    if (!session->other || forks_watch() < 0)
         return FAIL_MEMORY(error);
     TRY(describe_target(session, &options));
     return counting_open(&session->other->counting, &session->events, NULL, &session->other->spec,
@@ -114,10 +116,11 @@ static int switch_session(tly_session *session, bool is_on)
     session->is_on = is_on;
     bool has_started = session->has_started;
     session->has_started = true;
-    if (!session->other)
-        return own_thread_switch(&session->own, is_on, &session->error);
-    return has_started ? counting_switch(&session->other->counting, is_on, &session->error)
-                       : counting_start(&session->other->counting, &session->error);
+    tly_error *error = &session->error;
+    int code = !session->other ? own_thread_switch(&session->own, is_on, error)
+               : has_started   ? counting_switch(&session->other->counting, is_on, error)
+                               : counting_start(&session->other->counting, error);
+    return descriptor_explain(code, error);
 }
 
 int tly_start(tly_session *session)
@@ -139,10 +142,8 @@ int tly_wait(tly_session *session)
     struct counting *counting = &session->other->counting;
     TRY(counting_wait(counting, 0, &session->error));
     TRY(counting_finish(counting, &session->error));
-    if (counting->target.launch.is_lost)
-        return FAIL(&session->error, ECHILD,
-                    "the command's status is lost: SIGCHLD is ignored, or the program reaped it");
-    return target_exit_status(&counting->target);
+    /* The counts are good without the status, so the session does not fail. */
+    return counting->target.launch.is_lost ? -ECHILD : target_exit_status(&counting->target);
 }
 
 size_t tly_event_count(const tly_session *session)
@@ -175,6 +176,7 @@ static int read_rows(tly_session *session, row_list *rows)
 {
     rows->count = 0;
     if (session->other) {
+        HOLD_OFF_FORKS;
         TRY(counting_read(&session->other->counting, &session->error));
         return ledger_totals(&session->other->counting.ledger, rows, &session->error);
     }

@@ -22,7 +22,8 @@ struct counter {
 struct site {
     struct target_site where;
     bool is_uncore, inherits, starts_at_exec, is_retired;
-    bool is_on, is_dropped; /* for its owner; the kernel drops counters as witness.h says */
+    bool has_lost_descriptor; /* a reading found that the program had closed one */
+    bool is_on, is_dropped;   /* for its owner; the kernel drops counters as witness.h says */
     /* Runs whenever the target does. A task's event can't have been enabled for any longer. */
     int clock_fd;
     char name[TASK_NAME_SIZE];

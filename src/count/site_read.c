@@ -3,6 +3,7 @@
 
 #include "base/atomic.h"
 #include "base/scope.h"
+#include "os/descriptor.h"
 
 #include <string.h>
 
@@ -71,6 +72,17 @@ static uint64_t read_clock(const struct site *site)
     return is_read ? words[2] : UINT64_MAX;
 }
 
+static const char *explain_failure(struct site *site, const struct batch *batch)
+{
+    bool is_lost = site->clock_fd >= 0 && !descriptor_is_ours(site->clock_fd);
+    for (size_t i = 0; i < batch->count; i++)
+        is_lost |= !descriptor_is_ours(batch->counters[i]->fd);
+    if (!is_lost)
+        return "the kernel would not give the counter's value";
+    STORE(site->has_lost_descriptor, true);
+    return DESCRIPTOR_CLOSED_REASON;
+}
+
 /* A thread is on one core type at a time, so the parts of its event share its time. */
 static bool shares_time(const struct site *site, const struct slot *slot)
 {
@@ -78,15 +90,15 @@ static bool shares_time(const struct site *site, const struct slot *slot)
 }
 
 /* `ran` is the clock, if it has been read already. */
-static void refresh(const struct site *site, const struct slot *slot, struct batch *batch,
-                    uint64_t ran)
+static void refresh(struct site *site, const struct slot *slot, struct batch *batch, uint64_t ran)
 {
     uint64_t *enabled = &batch->words[1], *running = &batch->words[2];
     ssize_t got = read_batch(site, batch);
     if (got > 0 && ran == UINT64_MAX && site->clock_fd >= 0 &&
         (*running < *enabled || slot->attr.pinned)) {
         ran = read_clock(site);
-        got = read_batch(site, batch); /* after the clock, so that it is never behind it */
+        /* After the clock, so that it is never behind it. */
+        got = ran == UINT64_MAX ? -EIO : read_batch(site, batch);
     }
     /* An event is disabled between its turns, but the target's time goes on. */
     if (slot->set && ran == UINT64_MAX)
@@ -99,10 +111,11 @@ static void refresh(const struct site *site, const struct slot *slot, struct bat
     bool lost_pin = !got || (pin_lags && !shares_time(site, slot) && ran - *running > ran / 20);
     if (pin_lags)
         *enabled = ran;
+    const char *failure = got < 0 ? explain_failure(site, batch) : NULL;
     for (size_t i = 0; i < batch->count; i++) {
         struct counter *counter = batch->counters[i];
-        if (got < 0) {
-            discredit(counter, TLY_NOT_COUNTED, "the kernel would not give the counter's value");
+        if (failure) {
+            discredit(counter, TLY_NOT_COUNTED, failure);
         } else if (lost_pin) {
             discredit_pinned(counter);
         } else if (batch->words[site->inherits ? 0 : 3 + i] < batch->floors[i]) {

@@ -63,8 +63,8 @@ static int send_totals(struct run *run, tly_error *error)
     const struct target *target = &run->counting.target;
     if (run->request.interval_ns)
         TRY(send_interval(run, target->ended_ns, error));
-    TRY(regions_take_rows(&run->regions, run->request.events, run->request.split, &run->rows,
-                          error));
+    run->regions.was_followed = target->follower_was_used;
+    TRY(regions_take_rows(&run->regions, &run->request, &run->rows, error));
     TRY(ledger_totals(&run->counting.ledger, &run->rows, error));
     TRY(metrics_add_rows(&run->request.metrics, &run->rows, error));
     return run->sink->totals(run->sink->context, &run->rows, target->ended_ns - target->started_ns,

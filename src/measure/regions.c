@@ -2,19 +2,37 @@
 
 #include "base/scope.h"
 #include "exact/meter.h"
+#include "os/memory.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+
+static int is_our_library(const struct memory_mapping *mapping, void *unused)
+{
+    (void)unused;
+    return strstr(mapping->path, "/libtallyho.so") != NULL;
+}
+
+static bool attaches_to_library(const struct target_spec *target)
+{
+    ARRAY_EACH (id, &target->ids)
+        if (memory_list_mappings(*id, is_our_library, NULL) > 0)
+            return true;
+    return false;
+}
 
 void regions_open(struct regions *regions, struct measure_request *request, bool is_exact)
 {
-    if (request->wants_regions && request->target.kind == TARGET_COMMAND)
+    regions->is_exact = is_exact;
+    regions->may_miss_some = request->wants_regions && attaches_to_library(&request->target);
+    if (request->wants_regions && request->target.argv)
         store_share(&regions->shared);
     if (!regions->shared.address)
         return;
-    if (regions->shared.store)
+    if (regions->shared.store.header)
         regions->first_entry =
-            store_offer(regions->shared.store, request->events, is_exact ? exact_count_of : NULL);
+            store_offer(&regions->shared.store, request->events, is_exact ? exact_count_of : NULL);
     if (request->exact.is_explicit) /* the engine sets the variable, and gives the address */
         return;
     /* Always as long, for the environment's size moves the stack. */
@@ -24,13 +42,57 @@ void regions_open(struct regions *regions, struct measure_request *request, bool
     request->target.launch.set_variables = regions->variables;
 }
 
-int regions_take_rows(struct regions *regions, const struct event_list *events,
-                      enum split_kind split, row_list *rows, tly_error *error)
+/* What the triggers and following do to a region's count. NULL if nothing. */
+static const char *caveat_of(const struct regions *regions, const struct measure_request *request,
+                             const struct row *row, tly_status *status)
 {
-    struct store *store = regions->shared.store ?: &(struct store){0};
+    const struct trigger_options *triggers = &request->triggers;
+    if (regions->is_exact && triggers->functions.count) {
+        *status = TLY_NOT_COUNTED;
+        return "the exact engine counts nothing outside --function, so regions need a run without "
+               "it";
+    }
+    if (row->meaning == EVENT_CONTEXT_SWITCHES && regions->was_followed)
+        return "includes a switch for each signal, new thread and trigger, where following stops "
+               "the target";
+    return trigger_options_any(triggers)
+               ? "covers all the region's calls, not just what the triggers chose"
+               : NULL;
+}
+
+static int add_caveats(struct regions *regions, const struct measure_request *request,
+                       tly_error *error)
+{
+    ARRAY_EACH (row, &regions->found.rows) {
+        tly_count *count = &row->count;
+        const char *caveat = status_has_value(count->status)
+                                 ? caveat_of(regions, request, row, &count->status)
+                                 : NULL;
+        if (!caveat)
+            continue;
+        if (!status_has_value(count->status))
+            count->value = count->raw = 0;
+        count->reason =
+            count->reason ? intern_format(&regions->found.strings, "%s; %s", caveat, count->reason)
+                          : caveat;
+        if (!count->reason)
+            return FAIL_MEMORY(error);
+    }
+    return 0;
+}
+
+int regions_take_rows(struct regions *regions, const struct measure_request *request,
+                      row_list *rows, tly_error *error)
+{
+    struct store *none = &(struct store){&(struct store_header){0}};
+    struct store *store = regions->shared.store.header ? &regions->shared.store : none;
     if (store_was_out_of_reach(&regions->shared))
         store_note_trouble(store, TROUBLE_OUT_OF_REACH);
-    TRY(region_rows_read(&regions->found, store, regions->first_entry, events, split, error));
+    if (regions->may_miss_some)
+        store_note_trouble(store, TROUBLE_ATTACHED);
+    TRY(region_rows_read(&regions->found, store, regions->first_entry, request->events,
+                         request->split, error));
+    TRY(add_caveats(regions, request, error));
     *rows = EXCHANGE(regions->found.rows, *rows);
     return 0;
 }

@@ -8,6 +8,9 @@
 struct regions {
     struct shared_store shared;
     uint32_t first_entry;
+    bool is_exact;
+    bool may_miss_some; /* those of a process that was running already */
+    bool was_followed;  /* the caller sets it */
     char variable[sizeof REGIONS_VARIABLE "=" + 19];
     char *variables[2];
     struct region_rows found;
@@ -17,6 +20,6 @@ struct regions {
  * regions. Where there is no shared memory to be had, the command is measured without them. */
 void regions_open(struct regions *regions, struct measure_request *request, bool is_exact);
 /* Once: replaces `rows` with theirs, whose strings last until regions_close. */
-int regions_take_rows(struct regions *regions, const struct event_list *events,
-                      enum split_kind split, row_list *rows, tly_error *error);
+int regions_take_rows(struct regions *regions, const struct measure_request *request,
+                      row_list *rows, tly_error *error);
 void regions_close(struct regions *regions);

@@ -9,8 +9,9 @@
 /* Of Linux 6.0. With it, the headers of 5.13 are enough to build against. */
 #define PERF_FORMAT_LOST (1U << 4)
 
-/* The descriptor is always closed on exec. A kernel that knows a smaller attribute takes ours as
- * long as the fields that it lacks are zero. */
+/* The descriptor is closed on exec, and claimed as descriptor.h says: the calls below give -EBADF
+ * once it is no longer ours. A kernel that knows a smaller attribute takes ours as long as the
+ * fields that it lacks are zero. */
 int kernel_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
                      unsigned long flags);
 ssize_t kernel_perf_read(int fd, void *buffer, size_t size);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <sys/mman.h>
 #include <sys/shm.h>
 
 static void *attach(int number)
@@ -31,6 +32,17 @@ size_t segment_users(int number)
 {
     struct shmid_ds status;
     return shmctl(number, IPC_STAT, &status) ? 0 : status.shm_nattch;
+}
+
+void segment_shorten(void *start, size_t size, size_t wanted)
+{
+    munmap((char *)start + wanted, size - wanted);
+}
+
+void *segment_map_again(void *start, size_t size)
+{
+    void *again = mremap(start, 0, size, MREMAP_MAYMOVE);
+    return again == MAP_FAILED ? NULL : again;
 }
 
 void segment_leave(void *start)

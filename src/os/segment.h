@@ -9,5 +9,10 @@ int segment_create(void **start, size_t size, mode_t mode);
 void *segment_join(int number, size_t size);
 /* How many processes have it attached. */
 size_t segment_users(int number);
+/* Keeps only its first `wanted` bytes mapped. From then on, munmap is what leaves it. */
+void segment_shorten(void *start, size_t size, size_t wanted);
+/* Maps its first `size` bytes at another place, however few are mapped at `start`, and whichever
+ * user the process has become. NULL if there is no room. */
+void *segment_map_again(void *start, size_t size);
 /* Takes NULL. */
 void segment_leave(void *start);

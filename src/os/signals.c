@@ -1,5 +1,7 @@
 #include "os/signals.h"
 
+#include "os/descriptor.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stddef.h>
@@ -28,8 +30,8 @@ void signals_restore(const sigset_t *earlier)
 int signals_send_from(int fd, int number, pid_t tid)
 {
     struct f_owner_ex owner = {F_OWNER_TID, tid};
-    if (fcntl(fd, F_SETOWN_EX, &owner) || fcntl(fd, F_SETSIG, number) ||
-        fcntl(fd, F_SETFL, O_ASYNC))
+    if (fcntl(descriptor_checked(fd), F_SETOWN_EX, &owner) || fcntl(fd, F_SETSIG, number) ||
+        fcntl(fd, F_SETFL, DESCRIPTOR_ASYNC))
         return -errno;
     return 0;
 }

@@ -9,6 +9,6 @@ sigset_t signals_only(int number);
 sigset_t signals_block_all(void);
 void signals_restore(const sigset_t *earlier);
 
-/* Makes the descriptor send that signal to that thread whenever it has news. Returns 0
+/* Makes the descriptor send SIGURG or SIGSTOP to that thread whenever it has news. Returns 0
  * or -errno. */
 int signals_send_from(int fd, int number, pid_t tid);

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "event/refusal.h"
+#include "os/descriptor.h"
 #include "sample/attribute.h"
 
 #include <sys/epoll.h>
@@ -11,7 +12,7 @@ struct channel *channel_add(struct sampler *sampler, struct sampled_site site, i
     AUTO_FREE struct channel *channel = malloc(sizeof *channel);
     if (!channel || !ARRAY_PUSH(&sampler->channels, channel))
         return NULL;
-    *channel = (struct channel){.site = site, .cpu = cpu};
+    *channel = (struct channel){sampler, .site = site, .cpu = cpu};
     return TAKE(channel);
 }
 
@@ -113,12 +114,19 @@ int channel_map(struct sampler *sampler, struct channel *channel, size_t pages)
             continue;
         if (counter->fd != owner)
             TRY(kernel_perf_ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, owner));
-        /* All are polled, since each falls silent when its own tasks have ended. */
-        struct epoll_event interest = {.events = EPOLLIN, .data.ptr = counter};
-        if (epoll_ctl(sampler->poll_fd, EPOLL_CTL_ADD, counter->fd, &interest))
+        /* All are polled, since each falls silent when its own tasks have ended. One whose
+         * descriptor the program has moved can't be taken out again, so it goes by its ID. */
+        struct epoll_event interest = {.events = EPOLLIN, .data.u64 = counter->id};
+        if (epoll_ctl(descriptor_checked(sampler->poll_fd), EPOLL_CTL_ADD, counter->fd, &interest))
             return -errno;
     }
     return 0;
+}
+
+void channel_stop_polling(const struct sampler *sampler, const struct counter *counter)
+{
+    epoll_ctl(descriptor_checked(sampler->poll_fd), EPOLL_CTL_DEL, descriptor_checked(counter->fd),
+              NULL);
 }
 
 static void channel_unmap(struct sampler *sampler, struct channel *channel)
@@ -126,7 +134,7 @@ static void channel_unmap(struct sampler *sampler, struct channel *channel)
     if (!channel->ring.page)
         return;
     ARRAY_EACH (counter, &channel->counters)
-        epoll_ctl(sampler->poll_fd, EPOLL_CTL_DEL, (*counter)->fd, NULL);
+        channel_stop_polling(sampler, *counter);
     sampler->locked_pages -= channel->ring.size / getpagesize() + 1;
     ring_unmap(&channel->ring);
 }
@@ -162,6 +170,8 @@ static void balance_counter(struct sampler *sampler, struct counter *counter)
     struct counter_reader reader =
         counter_reader_over(event->attr.read_format, cursor_over(words, MAX(size, 0)));
     struct counter_value now;
+    sampler->has_lost_descriptor |=
+        size == -EBADF || (has_own_gate(counter) && !descriptor_is_ours(counter->gate_fd));
     if (!counter_reader_next(&reader, &now))
         return;
     if (now.lost > counter->lost) {
@@ -212,6 +222,7 @@ void channel_remove(struct sampler *sampler, size_t place)
 {
     struct channel *channel = sampler->channels.items[place];
     sampler->channels.items[place] = sampler->channels.items[--sampler->channels.count];
+    listener_remove(channel->listener);
     channel_unmap(sampler, channel);
     ARRAY_EACH (counter, &channel->counters)
         free_counter(sampler, *counter);

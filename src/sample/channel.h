@@ -1,6 +1,7 @@
 /* The sampler's parts: a channel is one ring and the counters that write to it. */
 #pragma once
 
+#include "os/listener.h"
 #include "sample/sampler.h"
 
 struct period_change {
@@ -22,6 +23,8 @@ struct counter {
 };
 
 struct channel {
+    struct sampler *sampler;
+    struct listener *listener; /* if a thread of this process waits for room in the ring */
     struct sampled_site site;
     int cpu; /* -1 for a thread's own */
     bool is_tracking, has_ended, is_in_batch;
@@ -59,6 +62,7 @@ int channel_open_group(struct sampler *sampler, struct channel *channel, size_t 
                        const struct target_site *site, tly_error *error);
 /* Maps the ring, sends every counter's records to it and makes it wake the poller. */
 int channel_map(struct sampler *sampler, struct channel *channel, size_t pages);
+void channel_stop_polling(const struct sampler *sampler, const struct counter *counter);
 int channel_switch(const struct sampler *sampler, const struct channel *channel, bool is_enabled);
 void channel_balance(struct sampler *sampler, struct channel *channel);
 void channels_balance(struct sampler *sampler);

@@ -1,6 +1,7 @@
 /* Merging the rings by time. A record is read in place, and its room is given back at once. */
 #include "base/scope.h"
 #include "os/clock.h"
+#include "os/descriptor.h"
 #include "sample/gate.h"
 
 #include <sys/epoll.h>
@@ -17,13 +18,13 @@ static void take_wakeups(struct sampler *sampler)
 {
     struct epoll_event ready[64];
     for (size_t rounds = 1 + sampler->counters_by_id.count / LENGTH_OF(ready); rounds; rounds--) {
-        int count = epoll_wait(sampler->poll_fd, ready, LENGTH_OF(ready), 0);
+        int count = epoll_wait(descriptor_checked(sampler->poll_fd), ready, LENGTH_OF(ready), 0);
         for (int i = 0; i < count; i++) {
-            const struct counter *counter = ready[i].data.ptr;
-            if (!counter) {
-                eventfd_read(sampler->request_fd, &(eventfd_t){0});
-            } else if (ready[i].events & EPOLLHUP) {
-                epoll_ctl(sampler->poll_fd, EPOLL_CTL_DEL, counter->fd, NULL);
+            const struct counter *counter = counter_in(&sampler->counters_by_id, ready[i].data.u64);
+            if (!ready[i].data.u64) {
+                eventfd_read(descriptor_checked(sampler->request_fd), &(eventfd_t){0});
+            } else if (counter && ready[i].events & EPOLLHUP) {
+                channel_stop_polling(sampler, counter);
                 counter->channel->has_ended = counter->channel->cpu < 0;
             }
         }

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "os/clock.h"
+#include "os/descriptor.h"
 #include "os/signals.h"
 #include "sample/attribute.h"
 #include "target/guardian.h"
@@ -15,13 +16,10 @@
 /* One of our own threads may hold a lock that the drain's callback needs, so it gives up. */
 static const struct timespec own_thread_patience = {.tv_sec = 10};
 
-static struct sampler *_Atomic sampler_of_this_process;
-static atomic_uint running_handlers;
-
 struct sampler_hold sampler_lock(struct sampler *sampler)
 {
     struct sampler_hold hold = {sampler};
-    sigset_t gate_signal = signals_only(GATE_SIGNAL);
+    sigset_t gate_signal = signals_only(LISTENER_SIGNAL);
     if (sampler->options.blocks && !sampler->target)
         pthread_sigmask(SIG_BLOCK, &gate_signal, &hold.signals);
     pthread_mutex_lock(&sampler->lock);
@@ -61,8 +59,9 @@ void sampler_release(struct sampler *sampler)
 static void await_drain(struct sampler *sampler, const struct timespec *patience)
 {
     uint32_t wanted = sampler->drains_begun + 1;
+    if (eventfd_write(descriptor_checked(sampler->request_fd), 1) && errno == EBADF)
+        return;
     sampler->stops++;
-    eventfd_write(sampler->request_fd, 1);
     for (uint32_t ended; (int32_t)((ended = sampler->drains_ended) - wanted) < 0;) {
         if (sampler->is_released || sampler->is_drain_overdue)
             return;
@@ -74,42 +73,17 @@ static void await_drain(struct sampler *sampler, const struct timespec *patience
 
 /* This process's threads */
 
-static void wait_in_handler(int signal, siginfo_t *info, void *context)
+static bool lacks_room(const struct channel *channel)
 {
-    (void)signal, (void)context;
-    int saved_errno = errno;
-    running_handlers++;
-    struct sampler *sampler = sampler_of_this_process;
-    if (sampler && info->si_code == POLL_IN && sampler->drainer != gettid())
-        await_drain(sampler, &own_thread_patience);
-    running_handlers--;
-    errno = saved_errno;
+    return ring_room(&channel->ring) < channel->headroom;
 }
 
-static int claim_signal(struct sampler *sampler, tly_error *error)
+/* Signals merge, so only the ring can tell whether this one came from its gate. */
+static void wait_in_handler(void *context)
 {
-    struct sigaction former,
-        action = {.sa_sigaction = wait_in_handler, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(GATE_SIGNAL, NULL, &former);
-    if (former.sa_handler != SIG_DFL && former.sa_sigaction != wait_in_handler)
-        return FAIL(error, EBUSY, "blocking needs SIGURG, which this program handles or ignores");
-    struct sampler *owner = NULL;
-    if (!atomic_compare_exchange_strong(&sampler_of_this_process, &owner, sampler) &&
-        owner != sampler)
-        return FAIL(error, EBUSY, "another sampler blocks this program's threads already");
-    sigaction(GATE_SIGNAL, &action, NULL);
-    return 0;
-}
-
-void gate_close(struct sampler *sampler)
-{
-    guardian_stop(TAKE(sampler->guardian));
-    struct sampler *owner = sampler;
-    if (!atomic_compare_exchange_strong(&sampler_of_this_process, &owner, NULL))
-        return;
-    (void)signal(GATE_SIGNAL, SIG_DFL);
-    while (running_handlers)
-        sched_yield();
+    const struct channel *channel = context;
+    if (lacks_room(channel) && channel->sampler->drainer != gettid())
+        await_drain(channel->sampler, &own_thread_patience);
 }
 
 /* Gates */
@@ -134,7 +108,7 @@ int gate_prepare_event(const struct sampler *sampler, struct sampled_event *even
 
 static int aim_gate(const struct sampler *sampler, int fd, pid_t tid)
 {
-    return signals_send_from(fd, sampler->target ? SIGSTOP : GATE_SIGNAL, tid);
+    return signals_send_from(fd, sampler->target ? SIGSTOP : LISTENER_SIGNAL, tid);
 }
 
 /* A second event can count for the gate only if it keeps exact step with the first. */
@@ -162,12 +136,12 @@ int gate_open(struct sampler *sampler, struct counter *counter, tly_error *error
 {
     if (!sampler_is_gated(&sampler->options))
         return 0;
-    if (!sampler->target)
-        TRY(claim_signal(sampler, error));
     struct channel *channel = counter->channel;
     const struct perf_event_attr *attr = &sampler->events.items[counter->event].attr;
     uint64_t samples = samples_between_stops(sampler, channel, attr);
     channel->headroom = (samples + 1) * attribute_sample_size(attr);
+    if (!sampler->target && !channel->listener)
+        TRY(listener_add(&channel->listener, channel->site.tid, wait_in_handler, channel, error));
     int fd = samples > 1 ? open_second_event(attr, samples, channel->site.tid) : counter->fd;
     counter->gate_fd = MAX(fd, -1);
     int code = fd < 0 ? fd : aim_gate(sampler, fd, channel->site.tid);
@@ -197,7 +171,7 @@ static bool must_wait(struct sampler *sampler, int gate_fd, pid_t tid)
         draw_period(sampler, counter);
     /* Gates that fire together send one signal, so all of the thread's rings are looked at. */
     ARRAY_EACH (channel, &sampler->channels)
-        if ((*channel)->site.tid == tid && ring_room(&(*channel)->ring) < (*channel)->headroom)
+        if ((*channel)->site.tid == tid && lacks_room(*channel))
             return true;
     return false;
 }

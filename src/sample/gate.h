@@ -1,13 +1,11 @@
 /* Stopping a thread after its samples, until its ring has room or its period has been changed.
  *
  * A gate is an event that signals its thread when it overflows. Another process's thread gets
- * SIGSTOP, which it cannot block and the follower swallows. One of this process waits in a handler
- * of GATE_SIGNAL. */
+ * SIGSTOP, which it cannot block and the follower swallows. One of this process waits in a signal
+ * handler; see os/listener.h. */
 #pragma once
 
 #include "sample/channel.h"
-
-#define GATE_SIGNAL SIGURG /* harmless if it comes after the handler has gone */
 
 /* Checks that the event can be gated, if the sampler's options need that, and adapts it. */
 int gate_prepare_event(const struct sampler *sampler, struct sampled_event *event,
@@ -16,8 +14,6 @@ int gate_prepare_event(const struct sampler *sampler, struct sampled_event *even
 int gate_open(struct sampler *sampler, struct counter *counter, tly_error *error);
 /* Opens channels for the target's threads, now and as they begin, and minds their gates. */
 int gate_observe(struct sampler *sampler, struct target *target, tly_error *error);
-/* After the channels have been closed. */
-void gate_close(struct sampler *sampler);
 
 /* Lets go of the threads that waited for this drain. */
 void gate_end_drain(struct sampler *sampler, uint32_t drain);

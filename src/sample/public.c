@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/sized.h"
 #include "event/lookup.h"
+#include "os/descriptor.h"
 #include "sample/attribute.h"
 #include "sample/channel.h"
 
@@ -14,6 +15,7 @@ enum {
 };
 
 struct tly_sampler {
+    pid_t pid; /* that opened it */
     struct event_list events;
     struct target_spec spec;
     struct target target;             /* if it is another process */
@@ -84,6 +86,7 @@ int tly_sampler_open(tly_sampler **sampler, const char *events, const tly_sample
     tly_sampler *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_MEMORY(error);
+    self->pid = getpid();
     int code = set_up(self, events, &options, error);
     if (code < 0)
         tly_sampler_close(TAKE(self));
@@ -91,26 +94,37 @@ int tly_sampler_open(tly_sampler **sampler, const char *events, const tly_sample
     return code;
 }
 
+/* A child of fork has no rings, shares the parent's events, and may find the lock held. */
+static int check_process(const tly_sampler *self, tly_error *error)
+{
+    return self->pid == getpid() ? 0
+                                 : FAIL(error, EPERM, "the sampler belongs to the parent process");
+}
+
 int tly_sampler_add_thread(tly_sampler *self, int tid, tly_error *error)
 {
+    TRY(check_process(self, error));
     if (self->target.spec)
         return FAIL(error, EINVAL, "this sampler follows another process's threads by itself");
-    return sampler_add_thread(&self->sampler, tid ?: gettid(), error);
+    return descriptor_explain(sampler_add_thread(&self->sampler, tid ?: gettid(), error), error);
 }
 
 int tly_sampler_start(tly_sampler *self, tly_error *error)
 {
-    return sampler_switch(&self->sampler, true, error);
+    TRY(check_process(self, error));
+    return descriptor_explain(sampler_switch(&self->sampler, true, error), error);
 }
 
 int tly_sampler_stop(tly_sampler *self, tly_error *error)
 {
-    return sampler_switch(&self->sampler, false, error);
+    TRY(check_process(self, error));
+    return descriptor_explain(sampler_switch(&self->sampler, false, error), error);
 }
 
 int tly_sampler_fd(const tly_sampler *self)
 {
-    return self->sampler.poll_fd;
+    TRY(check_process(self, NULL));
+    return descriptor_is_ours(self->sampler.poll_fd) ? self->sampler.poll_fd : -EBADF;
 }
 
 struct delivery {
@@ -163,6 +177,7 @@ static int remember_ended(void *context, const struct sampled_site *site)
 
 int64_t tly_sampler_drain(tly_sampler *self, void (*fn)(const tly_sample *, void *), void *context)
 {
+    TRY(check_process(self, NULL));
     struct delivery delivery = {self, fn, context};
     const struct sampler_visitor visitor = {deliver, remember_ended, &delivery};
     return fn ? sampler_drain(&self->sampler, &visitor) ?: delivery.count : -EINVAL;
@@ -170,6 +185,7 @@ int64_t tly_sampler_drain(tly_sampler *self, void (*fn)(const tly_sample *, void
 
 int tly_sampler_books(tly_sampler *self, tly_sample_books *books)
 {
+    TRY(check_process(self, NULL));
     struct sampler *sampler = &self->sampler;
     LOCK(sampler);
     channels_balance(sampler);
@@ -177,7 +193,8 @@ int tly_sampler_books(tly_sampler *self, tly_sample_books *books)
         .wakeups = sampler->wakeups,
         .stops = sampler->stops,
         .damaged = sampler->corruptions,
-        .is_loss_exact = sampler->is_loss_exact && !sampler->corruptions,
+        .is_loss_exact =
+            sampler->is_loss_exact && !sampler->corruptions && !sampler->has_lost_descriptor,
         .is_user_only = sampler->events.items->attr.exclude_kernel,
     };
     ARRAY_EACH (event, &sampler->events) {
@@ -185,11 +202,12 @@ int tly_sampler_books(tly_sampler *self, tly_sample_books *books)
         books->lost += event->lost;
         books->throttles += event->throttles;
     }
-    return 0;
+    return sampler->has_lost_descriptor ? -EBADF : 0;
 }
 
 int tly_sampler_threads(tly_sampler *self, tly_sampled_thread *threads, size_t n)
 {
+    TRY(check_process(self, NULL));
     struct sampler *sampler = &self->sampler;
     LOCK(sampler);
     channels_balance(sampler);
@@ -211,13 +229,14 @@ int tly_sampler_threads(tly_sampler *self, tly_sampled_thread *threads, size_t n
             threads[row].lost += site->lost;
         }
     }
-    return (int)count;
+    return sampler->has_lost_descriptor ? -EBADF : (int)count;
 }
 
 int tly_sampler_close(tly_sampler *self)
 {
     if (!self)
         return 0;
+    TRY(check_process(self, NULL));
     sampler_release(&self->sampler);
     int code = self->target.spec ? target_finish(&self->target, NULL) : 0;
     sampler_free(&self->sampler);

@@ -3,9 +3,11 @@
 #include "base/scope.h"
 #include "os/access.h"
 #include "os/clock.h"
+#include "os/descriptor.h"
 #include "sample/attribute.h"
 #include "sample/channel.h"
 #include "sample/gate.h"
+#include "target/guardian.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -34,10 +36,12 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
     counts_loss.read_format = PERF_FORMAT_LOST;
     sampler->is_loss_exact = attribute_is_known(&counts_loss);
 
-    sampler->poll_fd = epoll_create1(EPOLL_CLOEXEC);
-    sampler->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (sampler->poll_fd < 0 || sampler->request_fd < 0 ||
-        epoll_ctl(sampler->poll_fd, EPOLL_CTL_ADD, sampler->request_fd,
+    sampler->poll_fd = descriptor_claim(epoll_create1(EPOLL_CLOEXEC));
+    sampler->request_fd = descriptor_claim(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (sampler->poll_fd < 0 || sampler->request_fd < 0)
+        return FAIL_SYSTEM(error, MIN(sampler->poll_fd, sampler->request_fd),
+                           "cannot start sampling");
+    if (epoll_ctl(sampler->poll_fd, EPOLL_CTL_ADD, sampler->request_fd,
                   &(struct epoll_event){.events = EPOLLIN}))
         return FAIL_SYSTEM(error, errno, "cannot start sampling");
     if (__builtin_popcountll(options->ring_pages) != 1 || options->ring_pages > 1 << 20)
@@ -58,9 +62,9 @@ void sampler_free(struct sampler *sampler)
 {
     sampler_release(sampler);
     close_channels(sampler);
-    gate_close(sampler);
-    guard_close(&sampler->poll_fd);
-    guard_close(&sampler->request_fd);
+    guardian_stop(TAKE(sampler->guardian));
+    descriptor_close(&sampler->poll_fd);
+    descriptor_close(&sampler->request_fd);
     array_free(&sampler->channels);
     array_free(&sampler->queue);
     array_free(&sampler->events);

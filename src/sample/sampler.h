@@ -80,6 +80,7 @@ struct sampler {
     const struct target *target;
     size_t lockable_pages, locked_pages;
     bool is_enabled;
+    bool has_lost_descriptor; /* the program closed one, so the books can't be balanced */
     uint64_t random, last_serial;
     struct guardian *guardian;
     tly_error refusal; /* of the first thread that could not be sampled */

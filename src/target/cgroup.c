@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/descriptor.h"
 #include "os/kernel.h"
 
 #include <fcntl.h>
@@ -29,6 +30,8 @@ static int open_cgroup(struct cgroup *cgroup, const char *root, tly_error *error
     char typed[2 * PATH_MAX], real[PATH_MAX];
     snprintf(typed, sizeof typed, "%s/%s", root, beneath + strspn(beneath, "/"));
     cgroup->fd = realpath(typed, real) ? kernel_open(real, O_DIRECTORY) : -errno;
+    if (cgroup->fd >= 0)
+        cgroup->fd = descriptor_claim(cgroup->fd);
     if (cgroup->fd < 0)
         return FAIL_SYSTEM(error, cgroup->fd, "cannot open the cgroup %s", typed);
     snprintf(typed, sizeof typed, "%s/", real);
@@ -69,7 +72,7 @@ void cgroups_close(cgroup_list *cgroups)
     ARRAY_EACH (cgroup, cgroups) {
         free(cgroup->name);
         free(cgroup->path);
-        guard_close(&cgroup->fd);
+        descriptor_close(&cgroup->fd);
     }
     array_free(cgroups);
 }

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "os/descriptor.h"
 #include "os/signals.h"
 
 #include <fcntl.h>
@@ -65,7 +66,9 @@ int guardian_start(struct guardian **started, tly_error *error)
     if (pipe2(ends, O_CLOEXEC))
         return FAIL_SYSTEM(error, errno, "cannot guard stopped threads");
     AUTO_CLOSE int parent_fd = ends[0];
-    AUTO_CLOSE int lifeline = ends[1];
+    AUTO(descriptor_close) int lifeline = descriptor_claim(ends[1]);
+    if (lifeline < 0)
+        return FAIL_SYSTEM(error, lifeline, "cannot guard stopped threads");
     struct guardian *guardian =
         mmap(NULL, sizeof *guardian, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (guardian == MAP_FAILED)
@@ -97,6 +100,6 @@ void guardian_stop(struct guardian *guardian)
     continue_watched(guardian); /* a gate's last SIGSTOP may have outlasted the follower */
     kill(guardian->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(guardian->pid, NULL, __WALL));
-    close(guardian->lifeline);
+    descriptor_close(&guardian->lifeline);
     munmap(guardian, sizeof *guardian);
 }

@@ -2,9 +2,14 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "base/text.h"
+#include "os/descriptor.h"
 #include "os/limits.h"
+#include "os/signals.h"
 #include "target/interrupt.h"
+#include "target/keeper.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -15,6 +20,7 @@
 struct launch_report {
     struct rusage before_exec;
     int failure;
+    bool has_left; /* it gave up waiting, so its number may be another's by now */
 };
 
 typedef ARRAY(char *) variable_list;
@@ -38,6 +44,65 @@ static bool build_environment(variable_list *variables, char *const *additions)
     return ARRAY_PUSH(variables, NULL);
 }
 
+static void close_if_due_at_exec(int fd, int channel, const char *program)
+{
+    const char *last_part = strrchr(program, '/');
+    uint64_t named; /* as in /proc/self/fd/N */
+    bool is_program = last_part && text_to_u64(last_part + 1, &named) && named == (uint64_t)fd;
+    if (fd != channel && !is_program && fcntl(fd, F_GETFD) == FD_CLOEXEC)
+        close(fd);
+}
+
+/* The wait may be long, so this does at once what exec will do. Otherwise the child would keep the
+ * program's pipes and locks open, and run its signal handlers. */
+static void let_go_of_program(int channel, const char *program)
+{
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (!sigaction(number, NULL, &action) && action.sa_handler != SIG_IGN)
+            sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    }
+    AUTO_CLOSEDIR DIR *open_ones = opendir("/proc/self/fd");
+    uint64_t fd;
+    for (const struct dirent *entry; open_ones && (entry = readdir(open_ones));)
+        if (text_to_u64(entry->d_name, &fd) && (int)fd != dirfd(open_ones))
+            close_if_due_at_exec((int)fd, channel, program);
+    for (int each = open_ones ? 0 : MIN(getdtablesize(), 1 << 20); each--;)
+        close_if_due_at_exec(each, channel, program);
+}
+
+/* Sends the parent 0 or a negative errno value. */
+static void leave_program(int channel, struct keeper *keeper, const char *program)
+{
+    int code = keeper ? keeper_fork(keeper) : 0;
+    let_go_of_program(channel, program);
+    if (send(channel, &code, sizeof code, MSG_NOSIGNAL) != sizeof code || code < 0)
+        _exit(EXIT_NOT_RUNNABLE);
+}
+
+static int await_leaving(struct launch *launch)
+{
+    if (launch->keeper)
+        launch->keeper->pid = launch->pid;
+    int code = -ECHILD;
+    TEMP_FAILURE_RETRY(recv(launch->channel, &code, sizeof code, MSG_WAITALL));
+    if (launch->keeper && !code)
+        launch->pid = launch->keeper->command;
+    return code;
+}
+
+static pid_t fork_child(const struct launch *launch, int theirs, const char *program,
+                        bool is_embedded)
+{
+    if (!is_embedded)
+        return fork();
+    AUTO(signals_restore) sigset_t mask = signals_block_all();
+    pid_t pid = fork();
+    if (!pid)
+        leave_program(theirs, launch->keeper, program);
+    return pid;
+}
+
 __attribute__((noreturn)) static void run_child(int channel, struct launch_report *report,
                                                 char *const *argv, char *const *environment,
                                                 const struct launch_options *options)
@@ -49,8 +114,10 @@ __attribute__((noreturn)) static void run_child(int channel, struct launch_repor
         if (dup2(options->streams[i], i) < 0)
             failure = errno;
     char go;
-    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
+    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1) {
+        report->has_left = true;
         _exit(EXIT_NOT_RUNNABLE);
+    }
     if (!failure) {
         getrusage(RUSAGE_SELF, &report->before_exec);
         execvpe(options->program ?: argv[0], argv, environment);
@@ -65,8 +132,8 @@ static void end_conversation(struct launch *launch)
     if (!launch->report)
         return;
     /* Another child of ours may hold a copy of our end, so closing it is not enough. */
-    shutdown(launch->channel, SHUT_WR);
-    guard_close(&launch->channel);
+    shutdown(descriptor_checked(launch->channel), SHUT_WR);
+    descriptor_close(&launch->channel);
     munmap(TAKE(launch->report), sizeof(struct launch_report));
 }
 
@@ -80,8 +147,12 @@ int launch_start(struct launch *launch, char *const *argv, const struct launch_o
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return FAIL_SYSTEM(error, errno, "cannot start %s", argv[0]);
-    AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
+    AUTO(descriptor_close) int ours = descriptor_claim(ends[0]);
+    if (ours < 0)
+        return FAIL_SYSTEM(error, ours, "cannot start %s", argv[0]);
+    if (options->is_embedded && keeper_is_needed() && !(launch->keeper = keeper_new()))
+        return FAIL_MEMORY(error);
     struct launch_report *report =
         mmap(NULL, sizeof *report, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (report == MAP_FAILED)
@@ -89,9 +160,9 @@ int launch_start(struct launch *launch, char *const *argv, const struct launch_o
     launch->report = report;
     launch->channel = TAKE_FD(ours);
 
-    pid_t pid = fork();
+    pid_t pid = fork_child(launch, theirs, argv[0], options->is_embedded);
     if (!pid) {
-        close(launch->channel);
+        descriptor_close(&launch->channel);
         run_child(theirs, report, argv, variables.items ?: environ, options);
     }
     if (pid < 0) {
@@ -100,11 +171,15 @@ int launch_start(struct launch *launch, char *const *argv, const struct launch_o
         return code;
     }
     launch->pid = pid;
-    return 0;
+    guard_close(&theirs);
+    int code = options->is_embedded ? await_leaving(launch) : 0;
+    return code < 0 ? FAIL_SYSTEM(error, code, "cannot start %s", argv[0]) : 0;
 }
 
 int launch_release(struct launch *launch, const char *name, tly_error *error)
 {
+    if (!descriptor_is_ours(launch->channel))
+        return descriptor_explain(-EBADF, error);
     char go = 1;
     /* If the child has been killed, both calls fail, and its status tells the rest. */
     TEMP_FAILURE_RETRY(send(launch->channel, &go, 1, MSG_NOSIGNAL));
@@ -118,13 +193,27 @@ int launch_release(struct launch *launch, const char *name, tly_error *error)
 
 void launch_reap(struct launch *launch)
 {
+    /* With our end lost, a copy of it elsewhere could keep the child waiting. */
+    if (launch->report && launch->pid && !descriptor_is_ours(launch->channel) &&
+        !launch->report->has_left)
+        kill(launch->pid, SIGKILL);
     end_conversation(launch);
+    if (launch->keeper && launch->pid && !EXCHANGE(launch->is_reaped, true)) {
+        launch->is_lost = !keeper_wait(launch->keeper);
+        launch->wait_status = launch->keeper->wait_status;
+        launch->usage = launch->keeper->usage;
+    }
     while (launch->pid && !launch->is_reaped) {
         pid_t reaped =
             TEMP_FAILURE_RETRY(wait4(launch->pid, &launch->wait_status, 0, &launch->usage));
         launch->is_reaped = reaped < 0 || !WIFSTOPPED(launch->wait_status);
         launch->is_lost = reaped < 0;
     }
+}
+
+void launch_close(struct launch *launch)
+{
+    keeper_free(TAKE(launch->keeper));
 }
 
 int launch_exit_status(const struct launch *launch)

@@ -20,12 +20,16 @@ struct launch_options {
     int (*prepare)(void *context);
     void *context;
     const int *streams; /* three descriptors for its standard streams; NULL leaves it ours */
+    /* We are a library in another's program, whose descriptors and signals are not ours to know.
+     * The command may then not be our own child. */
+    bool is_embedded;
 };
 
 struct launch {
     pid_t pid;
     int channel;                  /* to the child, until its exec */
     struct launch_report *report; /* from the child, until its exec */
+    struct keeper *keeper;        /* or NULL */
     struct rusage before_exec;    /* our own work in the child, which is not the command's */
     struct rusage usage;          /* after launch_reap: the command's and its awaited children's */
     int wait_status;              /* after launch_reap */
@@ -41,6 +45,8 @@ int launch_start(struct launch *launch, char *const *argv, const struct launch_o
 int launch_release(struct launch *launch, const char *name, tly_error *error);
 /* Waits for the end. A child that was never released exits without running anything. */
 void launch_reap(struct launch *launch);
+/* Leaves a command that still runs to itself. */
+void launch_close(struct launch *launch);
 /* As a shell would give it: 128 + the signal, 126 or 127 if exec failed, or the command's own. */
 int launch_exit_status(const struct launch *launch);
 

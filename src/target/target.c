@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
+#include "os/descriptor.h"
 #include "target/cgroup.h"
 #include "target/interrupt.h"
 
@@ -51,10 +52,11 @@ static int find_tasks(struct target *target, tly_error *error)
 
 static int watch_ending(struct target *target, pid_t id, bool is_process, tly_error *error)
 {
-    struct target_ending ending = {id, is_process ? (int)syscall(SYS_pidfd_open, id, 0) : -1};
+    struct target_ending ending = {
+        id, is_process ? descriptor_claim((int)syscall(SYS_pidfd_open, id, 0)) : -1};
     if (ARRAY_PUSH(&target->endings, ending))
         return 0;
-    guard_close(&ending.fd);
+    descriptor_close(&ending.fd);
     return FAIL_MEMORY(error);
 }
 
@@ -116,7 +118,7 @@ int target_start(struct target *target, tly_error *error)
 
 static bool has_ended(const struct target *target, const struct target_ending *ending)
 {
-    if (ending->fd >= 0)
+    if (descriptor_is_ours(ending->fd))
         return poll(&(struct pollfd){ending->fd, POLLIN, 0}, 1, 0) > 0;
     struct task_status status;
     int code = task_read_status(ending->id, &status);
@@ -133,7 +135,7 @@ static bool has_ended(const struct target *target, const struct target_ending *e
 static bool has_all_ended(struct target *target)
 {
     while (target->endings.count && has_ended(target, ARRAY_LAST(&target->endings)))
-        guard_close(&target->endings.items[--target->endings.count].fd);
+        descriptor_close(&target->endings.items[--target->endings.count].fd);
     return !target->endings.count && (target->launch.pid || target->ids.count);
 }
 
@@ -168,7 +170,8 @@ int target_wait(struct target *target, uint64_t deadline_ns, struct pollfd *fds,
     for (size_t i = 0; i < fd_count; i++)
         all[OWN_FDS + i] = fds[i];
     for (bool is_over = target->ended_ns; !is_over;) {
-        int ending = target->endings.count ? ARRAY_LAST(&target->endings)->fd : -1;
+        int ending =
+            target->endings.count ? descriptor_checked(ARRAY_LAST(&target->endings)->fd) : -1;
         bool must_look = target->endings.count && ending < 0;
         all[INTERRUPT] = (struct pollfd){interrupt_fd(), POLLIN, 0};
         all[ENDING] = (struct pollfd){ending, POLLIN, 0};
@@ -236,7 +239,8 @@ void target_close(struct target *target)
         return;
     target_finish(target, NULL);
     ARRAY_EACH (ending, &target->endings)
-        guard_close(&ending->fd);
+        descriptor_close(&ending->fd);
+    launch_close(&target->launch);
     cgroups_close(&target->cgroups);
     array_free(&target->endings);
     array_free(&target->observers);

@@ -76,6 +76,78 @@ def test_nesting_past_the_limit_is_reported(tallyho):
     assert deep["n"] == 256 and "10 begun but not ended" in deep["reason"]
 
 
+def test_a_region_that_calls_itself_counts_everything_once(tallyho):
+    found = regions(tallyho, "recursive")
+    assert (found["even"]["value"], found["even"]["n"]) == (about(600), 4)
+    assert (found["odd"]["value"], found["odd"]["n"]) == (about(400), 2)
+    assert found["outer"]["value"] == about(600)
+
+
+def test_regions_go_on_after_the_program_closes_their_descriptors(tallyho):
+    found = regions(tallyho, "daemonised")
+    values = [found[name]["value"] for name in ("before", "after", "inside", "across")]
+    assert values == [about(100), about(200), about(300), None]
+    assert "closed or replaced" in found["across"]["reason"]
+
+
+def test_the_store_grows_under_stat_and_by_itself(tallyho):
+    ways = [("-e", "page-faults")]
+    if os.uname().machine == "x86_64":
+        ways.append(("--exact", "-e", "instructions"))
+    for options in ways:
+        found = regions(tallyho, "many", *options)
+        assert len(found) == 3000 and {row["n"] for row in found.values()} == {2}
+    lines = run(tallyho.program("regions"), "many", "page-faults").stdout.splitlines()
+    assert {line.split("|")[0] for line in lines} == set(found)
+
+
+@pytest.mark.parametrize("own_events", [(), ("page-faults",)])
+def test_mlockall_locks_little_of_the_store(tallyho, own_events):
+    program = tallyho.program("regions")
+    alone = run(program, "locked").stdout.split()
+    if not alone or int(alone[1]) == 0:
+        pytest.skip("this program can't lock its memory here")
+    result = tallyho("stat", "-e", "page-faults", "--", program, "locked", *own_events)
+    assert int(result.stdout.split()[1]) < int(alone[1]) + 1024
+    assert "region child" in result.stderr
+
+
+def test_a_program_may_clear_its_environment(tallyho):
+    assert regions(tallyho, "without_variables")["child"]["value"] == about(100)
+
+
+def test_regions_say_what_triggers_do_to_them(tallyho):
+    child = regions(tallyho, "child", "-e", "page-faults", "-D", "-1", "--control", "fd:0")["child"]
+    assert child["value"] == about(100) and "not just what the triggers chose" in child["reason"]
+
+
+def test_regions_have_no_value_where_the_exact_engine_is_muted(tallyho):
+    need_engine()
+    exact = ("--exact", "-e", "instructions")
+    for trigger in (("--function", "threads"), ("--function", "main"), ("--children", "other")):
+        loop = regions(tallyho, "loops", *exact, *trigger)["loop"]
+        assert loop["value"] is None and trigger[0] in loop["reason"]
+    whole = regions(tallyho, "loops", *exact)["loop"]["value"]
+    for trigger in (("--start-at", "threads"), ("--stop-at", "loops"), ("--children", "regions")):
+        assert regions(tallyho, "loops", *exact, *trigger)["loop"]["value"] == whole
+
+
+def test_perfs_columns_say_that_they_leave_regions_out(tallyho):
+    result = tallyho("stat", "-x,", "-e", "page-faults", "--", tallyho.program("regions"), "child")
+    remark, row = result.stderr.splitlines()
+    assert ",page-faults," in row and remark.startswith("#") and "regions" in remark
+
+
+def test_attaching_to_a_user_of_the_library_says_that_its_regions_are_missing(tallyho):
+    environment = {**os.environ, "LD_PRELOAD": str(BUILD / "libtallyho.so")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["sh", "-c", "echo; read line"], env=environment, **pipes) as process:
+        if not process.stdout.readline():
+            pytest.skip("this build of the library can't be preloaded")
+        row = tallyho.stat("-e", "task-clock", "-p", str(process.pid), "--", "true")[0]
+    assert row["region"] == "(missing)" and "that started it" in row["reason"]
+
+
 def test_names_stay_text_and_bad_ones_are_reported(tallyho):
     found = regions(tallyho, "names")
     assert len(found) == 3 and found["x" * 255]["n"] == 1

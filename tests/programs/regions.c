@@ -6,6 +6,7 @@
 #include "os/arch/known_loop.h"
 #include "support/faults.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -151,12 +152,74 @@ static void without_descriptors(void)
     child();
 }
 
+static void descend(int depth)
+{
+    const char *name = depth % 3 == 2 ? "odd" : "even";
+    tly_region_begin(name);
+    take_faults(100);
+    if (depth < 5)
+        descend(depth + 1);
+    tly_region_end(name);
+}
+
+static void recursive(void)
+{
+    take_faults(1);
+    tly_region_begin("outer");
+    descend(0);
+    tly_region_end("outer");
+}
+
+static void daemonised(void)
+{
+    fault_in("before", 100);
+    closefrom(3);
+    int own = open("/proc/self/exe", O_RDONLY);
+    fault_in("after", 200);
+    if (lseek(own, 0, SEEK_CUR))
+        abort();
+    tly_region_begin("across");
+    closefrom(3);
+    fault_in("inside", 300);
+    tly_region_end("across");
+}
+
+/* Enough names to outgrow several of the store's views. */
+static void many(void)
+{
+    for (int i = 0; i < 6000; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "name %d", i % 3000);
+        fault_in(name, 1);
+    }
+}
+
+/* Prints the kilobytes that are locked. */
+static void locked(void)
+{
+    if (mlockall(MCL_CURRENT | MCL_FUTURE))
+        return;
+    child();
+    FILE *status = fopen("/proc/self/status", "re");
+    for (char line[256]; fgets(line, sizeof line, status);)
+        if (!strncmp(line, "VmLck:", 6))
+            fputs(line, stdout);
+    fclose(status);
+}
+
+static void without_variables(void)
+{
+    clearenv();
+    child();
+}
+
 /* As a stray pointer would. */
 static void scribble(void)
 {
     nested();
-    struct store *store = store_join();
-    uint32_t *words = (uint32_t *)store, count = store->used / sizeof *words;
+    struct store store;
+    store_join(&store);
+    uint32_t *words = (uint32_t *)store.header, count = store.header->used / sizeof *words;
     uint64_t random = strtoull(getenv("SEED") ?: "0", NULL, 10);
     for (uint64_t left = 1 << random % 14; left; left--) {
         uint32_t wild[] = {random_next(&random),
@@ -185,10 +248,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {WAY(threads),    WAY(nested), WAY(loops), WAY(switched),
-                WAY(brief),      WAY(family), WAY(child), WAY(crash),
-                WAY(unbalanced), WAY(deep),   WAY(names), WAY(without_descriptors),
-                WAY(scribble)};
+    } ways[] = {WAY(threads),  WAY(nested),    WAY(loops),
+                WAY(switched), WAY(brief),     WAY(family),
+                WAY(child),    WAY(crash),     WAY(unbalanced),
+                WAY(deep),     WAY(names),     WAY(without_descriptors),
+                WAY(scribble), WAY(recursive), WAY(daemonised),
+                WAY(many),     WAY(locked),    WAY(without_variables)};
     tly_error error;
     if (argc > 2 && tly_regions_collect(argv[2], &error) < 0)
         return fprintf(stderr, "%s\n", error.message), 1;

@@ -199,20 +199,20 @@ static bool share_regions(void *unused)
     if (event_list_parse(&events, EVENTS, NULL, NULL) < 0)
         return sweep->has_failed;
     AUTO(regions_close) struct regions regions = {0};
-    regions_open(&regions, &(struct measure_request){.events = &events, .wants_regions = true},
-                 false);
+    struct measure_request request = {
+        .events = &events, .target.argv = (char *[]){"true", NULL}, .wants_regions = true};
+    regions_open(&regions, &request, false);
     pthread_t thread;
     if (putenv(regions.variable) || pthread_create(&thread, NULL, mark_region, unused) ||
         pthread_join(thread, NULL))
         return false;
     AUTO(array_free) row_list rows = {0};
-    if (regions_take_rows(&regions, &events, SPLIT_NONE, &rows, NULL) < 0)
+    if (regions_take_rows(&regions, &request, &rows, NULL) < 0)
         return sweep->has_failed;
     ARRAY_EACH (row, &rows)
         if (!is_right_or_explained(&row->count))
             return false;
-    /* Only root's `stat` can be told that its command failed to attach the store. */
-    return all_is_closed() && (rows.count || (sweep->has_failed && geteuid()));
+    return all_is_closed() && rows.count;
 }
 
 static void share_regions_in_child(void)

@@ -1,8 +1,8 @@
 /* The short way of reading, and notifications, against pages and rings that the test writes. */
 #include "support/test.h"
 
-#include "count/listener.h"
 #include "count/shortcut.h"
+#include "os/listener.h"
 #include "scripted/kernel/script.h"
 
 #include <tallyho.h>

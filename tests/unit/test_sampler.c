@@ -142,6 +142,9 @@ TEST(blocked_threads_of_this_program_lose_nothing)
     open_sampler("page-faults:u", TLY_SAMPLE_BLOCK | TLY_SAMPLE_OTHERS_ONLY, 0);
     pthread_t threads[THREADS];
     start_threads(threads);
+    /* A thread stops only if the drains fall behind. */
+    for (tly_sample_books early = {0}; working && !early.stops; usleep(1000))
+        assert_ok(tly_sampler_books(sampler, &early));
     while (working)
         drain(&tally, 10);
     tly_sample_books books = finish(&tally, THREADS);

@@ -14,8 +14,7 @@ static struct collection *chosen;
 
 static void free_collection(struct collection *collection)
 {
-    if (collection->store)
-        (collection->is_private ? store_close_private : store_close_shared)(collection->store);
+    store_close(&collection->store);
     event_list_free(&collection->events);
     free(collection);
 }
@@ -83,15 +82,18 @@ static int add_offered_event(struct collection *collection, const char *name, tl
 
 static int accept_offer(struct collection *collection, tly_error *error)
 {
-    const struct store *store = collection->store;
-    collection->is_exact = store->is_exact;
-    size_t place = offsetof(struct store, events), count = store->event_count;
+    struct store *store = &collection->store;
+    collection->is_exact = store->header->is_exact;
+    size_t place = offsetof(struct store_header, events), count = store->header->event_count;
     if (!count || count > OWN_THREAD_MOST_EVENTS)
         return FAIL(error, E2BIG, "regions count at most %d events", OWN_THREAD_MOST_EVENTS);
     for (size_t i = 0; i < count; i++) {
         char name[EVENT_NAME_LIMIT];
-        uint8_t engine_count = ((const uint8_t *)store)[place++];
-        store_copy_string(store, place, name, sizeof name);
+        const uint8_t *first_byte = store_at(store, place++);
+        if (!first_byte)
+            return FAIL_MEMORY(error);
+        uint8_t engine_count = *first_byte;
+        store_copy_string(store, place, 0, name, sizeof name);
         place += strlen(name) + 1;
         collection->each[i].engine_count = engine_count <= ENGINE_COUNTS ? engine_count - 1 : -1;
         TRY(add_offered_event(collection, name, error));
@@ -101,19 +103,19 @@ static int accept_offer(struct collection *collection, tly_error *error)
 
 static void join_stat(void)
 {
-    struct store *store = __atomic_load_n(&chosen, __ATOMIC_ACQUIRE) ? NULL : store_join();
-    if (!store)
+    struct store store;
+    if (__atomic_load_n(&chosen, __ATOMIC_ACQUIRE) || !store_join(&store))
         return;
     tly_error error = {0};
     AUTO(guard_collection) struct collection *collection = new_collection();
     if (!collection) {
-        store_note_trouble(store, TROUBLE_THREAD);
-        store_close_shared(store);
+        store_note_trouble(&store, TROUBLE_THREAD);
+        store_close(&store);
         return;
     }
     collection->store = store;
     if (accept_offer(collection, &error) < 0)
-        collection_note_failure(store, &error);
+        collection_note_failure(&collection->store, &error);
     else
         choose(&collection);
 }
@@ -140,9 +142,9 @@ uint32_t collection_store_reason(struct collection *collection, size_t event, co
     uint32_t *last = &collection->each[event].reason;
     uint32_t place = __atomic_load_n(last, __ATOMIC_ACQUIRE);
     const struct text_entry *known =
-        store_entry_at(collection->store, place, ENTRY_TEXT, sizeof *known + strlen(reason) + 1);
+        store_entry_at(&collection->store, place, ENTRY_TEXT, sizeof *known + strlen(reason) + 1);
     if (!known || strcmp(known->text, reason) != 0) {
-        place = store_add_text(collection->store, reason);
+        place = store_add_text(&collection->store, reason);
         __atomic_store_n(last, place, __ATOMIC_RELEASE);
     }
     return place;
@@ -150,18 +152,17 @@ uint32_t collection_store_reason(struct collection *collection, size_t event, co
 
 void collection_note_failure(struct store *store, const tly_error *error)
 {
-    if (!LOAD(store->trouble_text))
-        STORE(store->trouble_text, store_add_text(store, error->message));
+    if (!LOAD(store->header->trouble_text))
+        STORE(store->header->trouble_text, store_add_text(store, error->message));
     store_note_trouble(store, TROUBLE_THREAD);
 }
 
 static void tell_stat(void)
 {
-    struct store *store = store_join();
-    if (store) {
-        store_note_trouble(store, TROUBLE_OWN_COLLECTION);
-        store_close_shared(store);
-    }
+    struct store store;
+    if (store_join(&store))
+        store_note_trouble(&store, TROUBLE_OWN_COLLECTION);
+    store_close(&store);
 }
 
 int tly_regions_collect(const char *events, tly_error *error)
@@ -169,11 +170,9 @@ int tly_regions_collect(const char *events, tly_error *error)
     AUTO(guard_collection) struct collection *collection = new_collection();
     if (!collection)
         return FAIL_MEMORY(error);
-    collection->is_private = true;
     TRY(event_list_parse(&collection->events, events ?: "", NULL, error));
     TRY(finish_events(collection, error));
-    collection->store = store_create_private();
-    if (!collection->store)
+    if (!store_create_private(&collection->store))
         return FAIL_MEMORY(error);
     if (!choose(&collection))
         return FAIL(error, EBUSY, "the regions are already being collected");
@@ -183,10 +182,10 @@ int tly_regions_collect(const char *events, tly_error *error)
 
 static int read_own_rows(struct region_rows *rows, enum split_kind split)
 {
-    const struct collection *collection = __atomic_load_n(&chosen, __ATOMIC_ACQUIRE);
-    if (!collection || !collection->is_private)
+    struct collection *collection = __atomic_load_n(&chosen, __ATOMIC_ACQUIRE);
+    if (!collection || !collection->store.is_private)
         return -EINVAL;
-    return region_rows_read(rows, collection->store, STORE_ALIGNMENT, &collection->events, split,
+    return region_rows_read(rows, &collection->store, STORE_ALIGNMENT, &collection->events, split,
                             NULL);
 }
 

@@ -11,10 +11,10 @@ struct collected_event {
 };
 
 struct collection {
-    struct store *store;
+    struct store store;
     struct event_list events;
     struct address_range constants;
-    bool is_exact, is_private;
+    bool is_exact;
     struct collected_event each[];
 };
 

@@ -110,11 +110,38 @@ static inline void record_call(struct figure *figure, uint64_t value)
         STORE(figure->max, value);
 }
 
+/* A call is about to be recorded. Any open call of the same region must then leave it out, or the
+ * region's sum would have it twice; but the frames around that one must not. */
+__attribute__((cold, noinline)) static void bypass_outer_calls(struct region_thread *thread)
+{
+    struct frame *ending = thread->top;
+    for (struct frame *frame = frame_at(thread, ending, -1); frame != thread->outside;) {
+        struct frame *outer = frame_at(thread, frame, -1);
+        for (size_t i = 0; frame->named.region == ending->named.region && i < thread->event_count;
+             i++) {
+            int64_t value = MAX(ending->sums[i], 0);
+            frame->sums[i] -= value;
+            outer->sums[i] += value;
+            struct timed timed = frame_timed(thread, ending)[i];
+            timed_add(&frame_timed(thread, outer)[i], &timed);
+            timed = (struct timed){-timed.raw, -timed.running_ns, -timed.waiting_ns};
+            timed_add(&frame_timed(thread, frame)[i], &timed);
+        }
+        frame = outer;
+    }
+}
+
 /* Hands the innermost frame's counts to the one around it, and leaves it zeroed. */
 static inline void pop_frame(struct region_thread *thread, bool is_recorded)
 {
     struct frame *frame = thread->top, *outer = frame_at(thread, frame, -1);
     struct region_entry *region = frame->named.region;
+    if (is_recorded) {
+        uint64_t ended = region->ended + 1;
+        STORE(region->ended, ended);
+        if (UNLIKELY(region->begun != ended))
+            bypass_outer_calls(thread);
+    }
     size_t count = thread->event_count;
     for (size_t i = 0; i < count; i++) {
         uint64_t value = MAX(frame->sums[i], 0);
@@ -123,8 +150,6 @@ static inline void pop_frame(struct region_thread *thread, bool is_recorded)
         if (is_recorded)
             record_call(&region->figures[i], value);
     }
-    if (is_recorded)
-        STORE(region->ended, region->ended + 1);
     thread->top = outer;
     if (UNLIKELY(frame->is_timed))
         pass_times_on(thread, frame, is_recorded);
@@ -262,7 +287,7 @@ __attribute__((cold, noinline)) static int prepare_thread(void)
     struct collection *collection = collection_for_markers();
     tly_error error;
     if (collection && (current_failure = start_thread(collection, &error)))
-        collection_note_failure(collection->store, &error);
+        collection_note_failure(&collection->store, &error);
     errno = saved_errno;
     return current_failure;
 }

@@ -30,7 +30,7 @@ struct sum {
 
 struct reader {
     struct region_rows *out;
-    const struct store *store;
+    struct store *store;
     const struct event_list *events;
     enum split_kind split;
     enum store_trouble trouble;
@@ -48,10 +48,10 @@ static void reader_free(struct reader *reader)
     map_free(&reader->reasons);
 }
 
-static const char *string_at(struct reader *reader, size_t place, size_t limit)
+static const char *string_at(struct reader *reader, size_t place, size_t offset, size_t limit)
 {
     char text[STORE_TEXT_LIMIT + 1];
-    store_copy_string(reader->store, place, text, limit + 1);
+    store_copy_string(reader->store, place, offset, text, limit + 1);
     return intern_string(&reader->out->strings, text);
 }
 
@@ -61,7 +61,7 @@ static const char *text_at(struct reader *reader, uint32_t place)
         return NULL;
     uint64_t *known = map_slot(&reader->reasons, place);
     if (known && !*known)
-        *known = (uintptr_t)string_at(reader, place + sizeof(struct text_entry), STORE_TEXT_LIMIT);
+        *known = (uintptr_t)string_at(reader, place, sizeof(struct text_entry), STORE_TEXT_LIMIT);
     return known && *known ? (const char *)*known : "out of memory";
 }
 
@@ -149,7 +149,7 @@ static int add_entry(struct reader *reader, uint32_t place)
         return 0;
     }
     struct split whole = SPLIT_OF(SPLIT_REGION);
-    whole.region = string_at(reader, place + name_offset, REGION_NAME_LIMIT);
+    whole.region = string_at(reader, place, name_offset, REGION_NAME_LIMIT);
     ssize_t total = whole.region ? find_part(reader, whole, -1) : -ENOMEM;
     if (total < 0)
         return -ENOMEM;
@@ -158,7 +158,7 @@ static int add_entry(struct reader *reader, uint32_t place)
         return 0;
 
     const char *name =
-        string_at(reader, thread_place + offsetof(struct thread_entry, name), sizeof thread->name);
+        string_at(reader, thread_place, offsetof(struct thread_entry, name), sizeof thread->name);
     struct split split = split_of_task(reader->split, pid, tid, name);
     split.kind = SPLIT_REGION;
     split.region = whole.region;
@@ -171,9 +171,12 @@ static int add_entry(struct reader *reader, uint32_t place)
 
 static int add_entries(struct reader *reader, uint32_t first)
 {
-    size_t used = __atomic_load_n(&reader->store->used, __ATOMIC_ACQUIRE), place = first;
+    size_t used = __atomic_load_n(&reader->store->header->used, __ATOMIC_ACQUIRE), place = first;
     while (place < used && used <= STORE_SIZE) {
-        uint32_t size = LOAD(((const struct entry *)((const char *)reader->store + place))->size);
+        const struct entry *entry = store_at(reader->store, place);
+        if (!entry)
+            return -ENOMEM;
+        uint32_t size = LOAD(entry->size);
         if (!size || size % STORE_ALIGNMENT)
             break;
         TRY(add_entry(reader, place));
@@ -268,13 +271,18 @@ static const char *describe_trouble(struct reader *reader)
         return "a program called tly_regions_collect, so its regions went there";
     case TROUBLE_THREAD:
         return intern_format(&reader->out->strings, "a thread could not count its regions: %s",
-                             text_at(reader, LOAD(reader->store->trouble_text)) ?: "out of memory");
+                             text_at(reader, LOAD(reader->store->header->trouble_text))
+                                 ?: "out of memory");
     case TROUBLE_FULL:
-        return "the 256 MiB for regions ran out, so later threads and names are missing; use "
-               "fewer of those, or fewer events";
+        return "the 256 MiB for regions, or the memory that the program may map, ran out, so later "
+               "threads and names are missing; use fewer of those, or fewer events";
     case TROUBLE_OUT_OF_REACH:
         return "a program could not reach the regions' shared memory, so its regions are missing; "
-               "if it changes user, run tallyho as that user, and otherwise raise `ulimit -v`";
+               "if it changes user, run tallyho as that user, and otherwise raise `ulimit -v` and "
+               "`ulimit -l`";
+    case TROUBLE_ATTACHED:
+        return "the process uses libtallyho, but any regions that it marks report only to a "
+               "'tallyho stat' that started it";
     default:
         return "the program overwrote its regions' counts";
     }
@@ -310,10 +318,11 @@ static int read_store(struct reader *reader, uint32_t first)
     return reader->trouble ? add_trouble_rows(reader) : 0;
 }
 
-int region_rows_read(struct region_rows *rows, const struct store *store, uint32_t first,
+int region_rows_read(struct region_rows *rows, struct store *store, uint32_t first,
                      const struct event_list *events, enum split_kind split, tly_error *error)
 {
-    AUTO(reader_free) struct reader reader = {rows, store, events, split, LOAD(store->trouble)};
+    AUTO(reader_free)
+    struct reader reader = {rows, store, events, split, LOAD(store->header->trouble)};
     return read_store(&reader, first) < 0 ? FAIL_MEMORY(error) : 0;
 }
 

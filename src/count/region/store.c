@@ -1,6 +1,7 @@
 #include "count/region/store.h"
 
 #include "base/atomic.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/segment.h"
@@ -10,20 +11,67 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct store *store_create_private(void)
+enum {
+    /* More than any entry of a thread takes, so that one view has all of it. */
+    VIEW_OVERHANG = 64 << 10
+};
+
+static size_t view_limit(int view)
 {
-    struct store *store = mmap(NULL, STORE_SIZE, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (store == MAP_FAILED)
-        return NULL;
-    madvise(store, STORE_SIZE, MADV_NOHUGEPAGE);
-    store->used = STORE_ALIGNMENT;
-    return store;
+    return STORE_SIZE >> 2 * (STORE_VIEWS - 1 - view);
 }
 
-void store_close_private(struct store *store)
+static size_t view_size(int view)
 {
-    munmap(store, STORE_SIZE);
+    return MIN(view_limit(view) + VIEW_OVERHANG, STORE_SIZE);
+}
+
+static void *map_private(size_t size)
+{
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    madvise(start, size, MADV_NOHUGEPAGE);
+    return start;
+}
+
+void *store_at(struct store *store, size_t place)
+{
+    if (place >= STORE_SIZE)
+        return NULL;
+    int view = 0;
+    while (place >= view_limit(view))
+        view++;
+    char *start = __atomic_load_n(&store->views[view], __ATOMIC_ACQUIRE);
+    if (start)
+        return start + place;
+    char *added = store->is_private ? map_private(view_size(view))
+                                    : segment_map_again(store->header, view_size(view));
+    if (!added)
+        return NULL;
+    if (__atomic_compare_exchange_n(&store->views[view], &start, added, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE))
+        return added + place;
+    munmap(added, view_size(view));
+    return start + place;
+}
+
+bool store_create_private(struct store *store)
+{
+    *store = (struct store){.is_private = true};
+    store->header = store_at(store, 0);
+    if (store->header)
+        store->header->used = STORE_ALIGNMENT;
+    return store->header;
+}
+
+void store_close(struct store *store)
+{
+    for (int view = 0; view < STORE_VIEWS; view++)
+        if (store->views[view])
+            munmap(store->views[view], view_size(view));
+    *store = (struct store){0};
 }
 
 /* An address is a key, and then the store's segment. Where there is a doorbell, the key is its
@@ -38,13 +86,15 @@ void store_share(struct shared_store *shared)
     void *store, *doorbell = NULL;
     int segment = segment_create(&store, STORE_SIZE, 0600);
     /* Anyone may ring it, and that is all that is ever read from it. */
-    int key = !store || !geteuid() ? segment_create(&doorbell, sizeof *shared->doorbell, 0666) : -1;
+    int key = segment_create(&doorbell, sizeof *shared->doorbell, 0666);
     if (!doorbell)
         key = (int)(1 + clock_now_ns() % (1U << 29));
-    *shared = (struct shared_store){store, doorbell,
-                                    store || doorbell ? (int64_t)key << 32 | (uint32_t)segment : 0};
+    *shared = (struct shared_store){
+        {store}, doorbell, store || doorbell ? (int64_t)key << 32 | (uint32_t)segment : 0};
     if (store)
-        *shared->store = (struct store){.key = key, STORE_VERSION};
+        *shared->store.header = (struct store_header){.key = key, STORE_VERSION};
+    for (int view = 0; view < STORE_VIEWS; view++)
+        shared->store.views[view] = store;
     if (doorbell)
         shared->doorbell->address = shared->address;
 }
@@ -56,13 +106,8 @@ bool store_was_out_of_reach(const struct shared_store *shared)
 
 void store_unshare(struct shared_store *shared)
 {
-    segment_leave(shared->store);
+    segment_leave(shared->store.header);
     segment_leave(shared->doorbell);
-}
-
-void store_close_shared(struct store *store)
-{
-    segment_leave(store);
 }
 
 static void ring_doorbell(uint64_t address)
@@ -83,24 +128,44 @@ static bool find_address(uint64_t *address)
     return answer > 0;
 }
 
-struct store *store_join(void)
+static struct store_header *attach(uint64_t address)
 {
-    uint64_t number;
-    if (!find_address(&number))
+    struct store_header *header = segment_join((int)address, STORE_SIZE);
+    if (!header)
         return NULL;
-    struct store *store = segment_join((int)number, STORE_SIZE);
-    if (!store) {
-        ring_doorbell(number);
+    if (header->key != address >> 32) {
+        segment_leave(header);
         return NULL;
     }
-    if (store->key == number >> 32 && store->version == STORE_VERSION) {
-        madvise(store, STORE_SIZE, MADV_DONTDUMP);
-        return store;
-    }
-    if (store->key == number >> 32)
+    segment_shorten(header, STORE_SIZE, view_size(0));
+    madvise(header, view_size(0), MADV_DONTDUMP);
+    return header;
+}
+
+static struct store_header *attached_early;
+
+/* A segment can only be attached whole, so this comes before the program can call mlockall. It also
+ * comes before the program can clear its environment, change its user or enter a namespace. */
+__attribute__((constructor)) static void attach_early(void)
+{
+    int saved_errno = errno;
+    uint64_t address;
+    attached_early = find_address(&address) ? attach(address) : NULL;
+    errno = saved_errno;
+}
+
+bool store_join(struct store *store)
+{
+    struct store_header *header = __atomic_exchange_n(&attached_early, NULL, __ATOMIC_SEQ_CST);
+    uint64_t address;
+    if (!header && find_address(&address) && !(header = attach(address)))
+        ring_doorbell(address);
+    *store = (struct store){header, {(char *)header}};
+    if (header && header->version != STORE_VERSION) {
         store_note_trouble(store, TROUBLE_VERSION);
-    store_close_shared(store);
-    return NULL;
+        store_close(store);
+    }
+    return store->header;
 }
 
 /* The program's libtallyho has no catalog. Returns the end of the text. */
@@ -118,21 +183,23 @@ static char *spell_for_library(char *at, const struct event *event)
 uint32_t store_offer(struct store *store, const struct event_list *events,
                      int (*engine_count_of)(const struct event *))
 {
-    char *at = store->events;
+    struct store_header *header = store->header;
+    char *at = header->events;
     ARRAY_EACH (event, &events->events) {
         *at++ = (char)(engine_count_of ? engine_count_of(event) + 1 : 0);
         at = spell_for_library(at, event) + 1;
     }
-    store->is_exact = engine_count_of != NULL;
-    store->event_count = events->events.count;
-    return store->used = roundup(at - (char *)store, STORE_ALIGNMENT);
+    header->is_exact = engine_count_of != NULL;
+    header->event_count = events->events.count;
+    return header->used = roundup(at - (char *)header, STORE_ALIGNMENT);
 }
 
 void store_note_trouble(struct store *store, enum store_trouble trouble)
 {
-    uint32_t worst = LOAD(store->trouble);
-    while (worst < trouble && !__atomic_compare_exchange_n(&store->trouble, &worst, trouble, true,
-                                                           __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    uint32_t worst = LOAD(store->header->trouble);
+    while (worst < trouble &&
+           !__atomic_compare_exchange_n(&store->header->trouble, &worst, trouble, true,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;
 }
 
@@ -145,13 +212,15 @@ static bool fits(size_t place, size_t size)
 void *store_reserve(struct store *store, size_t size)
 {
     size = roundup(size, STORE_ALIGNMENT);
-    for (uint32_t place; fits(place = LOAD(store->used), size);) {
-        struct entry *entry = (struct entry *)((char *)store + place);
+    for (uint32_t place; fits(place = LOAD(store->header->used), size);) {
+        struct entry *entry = store_at(store, place);
+        if (!entry)
+            break;
         uint32_t taken = 0;
         bool is_ours = __atomic_compare_exchange_n(&entry->size, &taken, size, false,
                                                    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-        __atomic_compare_exchange_n(&store->used, &place, place + (is_ours ? size : taken), false,
-                                    __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+        __atomic_compare_exchange_n(&store->header->used, &place, place + (is_ours ? size : taken),
+                                    false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
         if (is_ours)
             return entry;
     }
@@ -162,7 +231,11 @@ void *store_reserve(struct store *store, size_t size)
 uint32_t store_publish(struct store *store, struct entry *entry, enum entry_kind kind)
 {
     __atomic_store_n(&entry->kind, kind, __ATOMIC_RELEASE);
-    return (char *)entry - (char *)store;
+    for (int view = 0;; view++) {
+        uintptr_t start = (uintptr_t)LOAD(store->views[view]), place = (uintptr_t)entry - start;
+        if (start && place < view_limit(view))
+            return place;
+    }
 }
 
 uint32_t store_add_text(struct store *store, const char *text)
@@ -175,22 +248,22 @@ uint32_t store_add_text(struct store *store, const char *text)
     return store_publish(store, &added->entry, ENTRY_TEXT);
 }
 
-const void *store_entry_at(const struct store *store, uint32_t place, enum entry_kind kind,
+const void *store_entry_at(struct store *store, uint32_t place, enum entry_kind kind,
                            size_t least_size)
 {
-    if (!fits(place, least_size))
+    const struct entry *entry = fits(place, least_size) ? store_at(store, place) : NULL;
+    if (!entry)
         return NULL;
-    const struct entry *entry = (const struct entry *)((const char *)store + place);
     bool is_of_kind = __atomic_load_n(&entry->kind, __ATOMIC_ACQUIRE) == kind;
     return is_of_kind && LOAD(entry->size) >= least_size ? entry : NULL;
 }
 
-void store_copy_string(const struct store *store, size_t place, char *copy, size_t size)
+void store_copy_string(struct store *store, size_t place, size_t offset, char *copy, size_t size)
 {
-    const char *bytes = (const char *)store;
+    const char *bytes = store_at(store, place);
     size_t length = 0;
-    while (length < size - 1 && place + length < STORE_SIZE &&
-           (copy[length] = LOAD(bytes[place + length])))
+    while (bytes && length < size - 1 && place + offset + length < STORE_SIZE &&
+           (copy[length] = LOAD(bytes[offset + length])))
         length++;
     copy[length] = '\0';
 }

@@ -13,10 +13,11 @@ enum {
     REGION_NAME_LIMIT = 255,
     REGION_DEPTH_LIMIT = 256,
     STORE_TEXT_LIMIT = 1024,
+    STORE_VIEWS = 7,
 };
 
 /* Places are offsets from here, and 0 is none. The first three fields are in every version. */
-struct store {
+struct store_header {
     uint32_t key;     /* as in the variable, which may outlive its segment */
     uint32_t version; /* of the layout */
     uint32_t trouble; /* the worst store_trouble so far */
@@ -25,6 +26,15 @@ struct store {
     uint32_t event_count;
     uint32_t is_exact;
     char events[]; /* for each, a byte with its engine_count plus one, or 0, and then its name */
+};
+
+/* A process's way to a store. It maps little more than is in use, since mlockall takes memory for
+ * all that is mapped. Each view starts at place 0, and is four times as long as the one before. An
+ * entry is reached through the shortest that has its place, so it never moves. */
+struct store {
+    struct store_header *header; /* NULL if it is closed */
+    char *views[STORE_VIEWS];    /* NULL until it is needed */
+    bool is_private;             /* then the views share no memory */
 };
 
 enum store_trouble {
@@ -36,6 +46,7 @@ enum store_trouble {
     TROUBLE_FULL,
     TROUBLE_DAMAGE,
     TROUBLE_OUT_OF_REACH,
+    TROUBLE_ATTACHED,
 };
 
 enum entry_kind {
@@ -95,6 +106,14 @@ struct scatter_entry {
     struct scatter scatters[]; /* one for each event */
 };
 
+/* A program may hold another release's library, so a change to what any of these mean, or to the
+ * numbers of their enumerations, needs a new STORE_VERSION. */
+_Static_assert(STORE_VERSION == 1 && sizeof(struct store_header) == 28 &&
+                   sizeof(struct thread_entry) == 32 && sizeof(struct verdict) == 8 &&
+                   sizeof(struct region_entry) == 40 && sizeof(struct figure) == 64 &&
+                   sizeof(struct scatter) == 288 && ENGINE_COUNTS == 8 && TLY_INCONSISTENT == 5,
+               "the store's layout has changed, so its version must too");
+
 static inline void timed_add(struct timed *sum, const struct timed *part)
 {
     *sum = (struct timed){sum->raw + part->raw, sum->running_ns + part->running_ns,
@@ -109,16 +128,16 @@ static inline size_t region_name_offset(size_t event_count)
     return sizeof(struct region_entry) + event_count * sizeof(struct figure);
 }
 
-/* These give NULL on failure. A private store's entries start at STORE_ALIGNMENT. */
-struct store *store_create_private(void);
-/* The store that this process's environment names. */
-struct store *store_join(void);
-void store_close_private(struct store *store);
-void store_close_shared(struct store *store);
+/* These give false on failure. A private store's entries start at STORE_ALIGNMENT. */
+bool store_create_private(struct store *store);
+/* The store that this process's environment names, or named when the library was loaded. */
+bool store_join(struct store *store);
+/* For those two. Takes a closed one. */
+void store_close(struct store *store);
 
 /* The side of `tallyho stat`. */
 struct shared_store {
-    struct store *store; /* NULL if there was no room for one */
+    struct store store; /* closed if there was no room for one */
     /* For a program to say that it can't reach the store, as when root's has changed its user. */
     struct store_doorbell *doorbell;
     int64_t address; /* for REGIONS_VARIABLE; 0 if there is neither */
@@ -139,8 +158,11 @@ uint32_t store_publish(struct store *store, struct entry *entry, enum entry_kind
 uint32_t store_add_text(struct store *store, const char *text);
 void store_note_trouble(struct store *store, enum store_trouble trouble);
 
+/* The bytes from that place on, for as far as an entry can reach. NULL if they can't be mapped. */
+void *store_at(struct store *store, size_t place);
 /* The published entry at that place, if it is of that kind and at least that big; else NULL. */
-const void *store_entry_at(const struct store *store, uint32_t place, enum entry_kind kind,
+const void *store_entry_at(struct store *store, uint32_t place, enum entry_kind kind,
                            size_t least_size);
-/* Copies at most `size` - 1 bytes of the string at that place, as far as the store goes. */
-void store_copy_string(const struct store *store, size_t place, char *copy, size_t size);
+/* Copies at most `size` - 1 bytes of the string that lies `offset` bytes into the entry at that
+ * place, as far as the store goes. */
+void store_copy_string(struct store *store, size_t place, size_t offset, char *copy, size_t size);

@@ -9,6 +9,9 @@
 static void publish_verdict(struct region_thread *thread, size_t event, const struct tally *tally)
 {
     struct verdict *verdict = &thread->entry->verdicts[event];
+    /* New counters can't mend the earlier calls. */
+    if (thread->place && LOAD(verdict->status) != TLY_COUNTED)
+        return;
     if (thread->gauges[event].reason != tally->reason) {
         thread->gauges[event].reason = tally->reason;
         STORE(verdict->reason, collection_store_reason(thread->collection, event, tally->reason));
@@ -18,11 +21,54 @@ static void publish_verdict(struct region_thread *thread, size_t event, const st
     STORE(verdict->is_user_only, tally->is_user_only);
 }
 
-static void read_fully(struct region_thread *thread, struct tally *tallies)
+/* False if the program had closed the counters. The reading is then that of new ones. */
+static bool read_fully(struct region_thread *thread, struct tally *tallies)
 {
-    own_thread_read(&thread->own, tallies);
+    struct own_thread *own = &thread->own;
+    own_thread_read(own, tallies);
+    bool is_afresh = own->site->has_lost_descriptor && !thread->has_given_up &&
+                     !(thread->has_given_up = own_thread_start_afresh(own) < 0);
+    if (is_afresh)
+        own_thread_read(own, tallies);
     for (size_t i = 0; i < thread->event_count; i++)
         publish_verdict(thread, i, &tallies[i]);
+    return !is_afresh;
+}
+
+static struct thread_entry *reserve_entry(struct region_thread *thread)
+{
+    struct thread_entry *entry = store_reserve(
+        &thread->collection->store, sizeof *entry + thread->event_count * sizeof *entry->verdicts);
+    if (!entry)
+        return NULL;
+    entry->pid = getpid();
+    entry->tid = thread->own.tid;
+    prctl(PR_GET_NAME, entry->name);
+    return entry;
+}
+
+/* Hands the open regions to a second entry of the thread, whose verdicts say what happened. */
+static void spoil_open_regions(struct region_thread *thread)
+{
+    static const char reason[] =
+        "the program closed or replaced a descriptor of libtallyho during "
+        "a call of this region or just before; close descriptors before the first marker";
+    struct collection *collection = thread->collection;
+    struct thread_entry *entry = thread->spoiled_place ? NULL : reserve_entry(thread);
+    for (size_t i = 0; entry && i < thread->event_count; i++) {
+        struct verdict *verdict = &entry->verdicts[i];
+        *verdict = thread->entry->verdicts[i];
+        if (verdict->status == TLY_COUNTED)
+            *verdict = (struct verdict){TLY_NOT_COUNTED, verdict->source,
+                                        .reason = collection_store_reason(collection, i, reason)};
+    }
+    if (entry)
+        thread->spoiled_place = store_publish(&collection->store, &entry->entry, ENTRY_THREAD);
+    for (struct frame *frame = thread->top; frame != thread->outside && thread->spoiled_place;
+         frame = frame_at(thread, frame, -1))
+        STORE(frame->named.region->thread, thread->spoiled_place);
+    for (size_t i = 0; i < thread->event_count && !thread->spoiled_place; i++)
+        publish_verdict(thread, i, &(struct tally){.status = TLY_NOT_COUNTED, .reason = reason});
 }
 
 static void read_engine(const struct region_thread *thread, uint64_t *raws)
@@ -77,7 +123,8 @@ static void end_fully(struct region_thread *thread, size_t done)
 {
     struct frame *frame = thread->top;
     struct tally tallies[thread->event_count];
-    read_fully(thread, tallies);
+    if (!read_fully(thread, tallies))
+        spoil_open_regions(thread);
     for (size_t i = 0; i < thread->event_count; i++) {
         struct gauge *gauge = &thread->gauges[i];
         struct timed timed = time_stretch(gauge, &tallies[i].reading);
@@ -105,7 +152,7 @@ void stretch_end(struct region_thread *thread, size_t done)
 /* NULL if there is no room. The region's intervals are then as wide as they can be. */
 static struct scatter_entry *scatters_of(struct region_thread *thread, struct region_entry *region)
 {
-    struct store *store = thread->collection->store;
+    struct store *store = &thread->collection->store;
     uint64_t *known = map_slot(&thread->scatters, (uintptr_t)region);
     if (!known || *known)
         return known ? (struct scatter_entry *)*known : NULL;
@@ -133,7 +180,7 @@ void region_thread_add_call(struct region_thread *thread, struct region_entry *r
 
 static struct region_entry *add_region(struct region_thread *thread, const char *name, size_t size)
 {
-    struct store *store = thread->collection->store;
+    struct store *store = &thread->collection->store;
     size_t name_offset = region_name_offset(thread->event_count);
     struct region_entry *region = store_reserve(store, name_offset + size + 1);
     if (!region)
@@ -155,7 +202,7 @@ static struct region_entry *find_by_text(struct region_thread *thread, const cha
 {
     size_t size = name ? strnlen(name, REGION_NAME_LIMIT + 1) : 0;
     if (!size || size > REGION_NAME_LIMIT) {
-        store_note_trouble(thread->collection->store, TROUBLE_NAME);
+        store_note_trouble(&thread->collection->store, TROUBLE_NAME);
         return NULL;
     }
     ssize_t number = intern_find(&thread->names, name, size);
@@ -188,27 +235,35 @@ struct named_region region_thread_find(struct region_thread *thread, const char 
     return (struct named_region){name_of(thread, region), region};
 }
 
+static bool engine_is_counting(void)
+{
+    uint64_t before[ENGINE_COUNTS], after[ENGINE_COUNTS];
+    return !syscall(ENGINE_CALL_READ, before) && !syscall(ENGINE_CALL_READ, after) &&
+           after[ENGINE_INSTRUCTIONS] > before[ENGINE_INSTRUCTIONS];
+}
+
 static int add_entry(struct region_thread *thread, tly_error *error)
 {
     struct collection *collection = thread->collection;
     size_t count = thread->event_count;
-    struct thread_entry *entry = thread->entry =
-        store_reserve(collection->store, sizeof *entry + count * sizeof *entry->verdicts);
+    struct thread_entry *entry = thread->entry = reserve_entry(thread);
     if (!entry)
         return FAIL(error, ENOSPC, "there is no room for more regions");
-    entry->pid = getpid();
-    entry->tid = thread->own.tid;
-    prctl(PR_GET_NAME, entry->name);
     struct tally tallies[count];
     if (!thread->is_exact)
         read_fully(thread, tallies);
+    struct tally exact = {.status = TLY_COUNTED, .source = TLY_SOURCE_EXACT};
+    if (thread->is_exact && !engine_is_counting())
+        tally_add_status(&exact, TLY_NOT_COUNTED,
+                         "the exact engine counts nothing that --function or --children leaves "
+                         "out, so regions need a run without them");
     for (size_t i = 0; i < count && thread->is_exact; i++) {
         struct tally tally = tally_of_absent(&collection->events.events.items[i], i);
         if (collection->each[i].engine_count >= 0)
-            tally = (struct tally){.status = TLY_COUNTED, .source = TLY_SOURCE_EXACT};
+            tally = exact;
         publish_verdict(thread, i, &tally);
     }
-    thread->place = store_publish(collection->store, &entry->entry, ENTRY_THREAD);
+    thread->place = store_publish(&collection->store, &entry->entry, ENTRY_THREAD);
     return 0;
 }
 
@@ -241,8 +296,6 @@ void region_thread_close(struct region_thread *thread)
 {
     if (!thread)
         return;
-    if (thread->own.shortcut.anchors && !own_thread_is_original(&thread->own))
-        own_thread_forget_descriptors(&thread->own);
     own_thread_close(&thread->own);
     map_free(&thread->by_address);
     map_free(&thread->scatters);

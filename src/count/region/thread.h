@@ -46,13 +46,15 @@ struct region_thread {
     size_t unrecorded; /* regions that are open past `top` */
     size_t inherited;  /* regions that were open in the parent at the fork */
     bool is_exact;
+    bool has_given_up;     /* on counters that the program closed, and that could not be replaced */
     struct map by_address; /* of names, as a hint at the region's entry */
     struct map scatters;   /* from a region's entry to its scatter_entry */
     struct intern names;
     ARRAY(struct region_entry *) regions; /* in the order of `names` */
     struct collection *collection;
     struct thread_entry *entry;
-    uint32_t place;                               /* of `entry` */
+    uint32_t place;         /* of `entry` */
+    uint32_t spoiled_place; /* of the entry for regions that lost their counters, or 0 */
     struct named_region literals[LITERAL_PLACES]; /* their text need not be looked at */
     struct gauge gauges[];
 };

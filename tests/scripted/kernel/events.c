@@ -1,6 +1,7 @@
 #include "scripted/kernel/script.h"
 
 #include "base/scope.h"
+#include "os/descriptor.h"
 #include "scripted/kernel/rules.h"
 #include "support/test.h"
 
@@ -38,9 +39,8 @@ int kernel_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int
     TRY(rules_check_place(event));
     if (script.on_open)
         TRY(script.on_open(event));
-    int fd = event->fd = eventfd(0, EFD_CLOEXEC);
-    if (fd < 0)
-        return -errno;
+    int fd = event->fd = descriptor_claim(eventfd(0, EFD_CLOEXEC));
+    TRY(fd);
     script.events.items[script.events.count++] = TAKE(event);
     return fd;
 }
@@ -130,5 +130,5 @@ void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t size)
 void kernel_perf_close(int fd)
 {
     event_of(fd)->is_open = false;
-    close(fd);
+    descriptor_close(&fd);
 }
