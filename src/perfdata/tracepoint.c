@@ -166,8 +166,10 @@ void tracepoint_describe(const struct tracepoint_layout *layout, struct cursor r
                          size_t size)
 {
     text[0] = '\0';
-    if (!cursor_left(&raw) || describe_by_format(layout, raw, (struct output){text, size}))
-        return;
-    text[0] = '\0';
-    describe_by_fields(layout, raw, (struct output){text, size});
+    if (cursor_left(&raw) && !describe_by_format(layout, raw, (struct output){text, size})) {
+        text[0] = '\0';
+        describe_by_fields(layout, raw, (struct output){text, size});
+    }
+    if (size > sizeof "..." && strlen(text) == size - 1) /* it was cut */
+        memcpy(text + size - sizeof "...", "...", sizeof "...");
 }

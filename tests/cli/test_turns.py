@@ -10,7 +10,8 @@ def test_sets_share_the_run_between_them(tallyho, turn):
     command = [tallyho.program("workers"), "touch", *[2000] * 50]
     always, first, second = tallyho.stat(*SETS, *turn, "--", *command)
     assert always["status"] == "counted"
-    assert 0 < first["raw"] + second["raw"] <= always["value"]
+    # A thread that starts during a change of turn can inherit both sets switched on.
+    assert 0 < first["raw"] + second["raw"] <= 1.2 * always["value"]
     for row in (first, second):
         assert row["status"] == "estimated" and 0 < row["coverage"] < 1
         assert row["raw"] <= row["low"] <= row["value"] <= row["high"]

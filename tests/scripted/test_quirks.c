@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "count/counting.h"
 #include "count/ratio.h"
 #include "count/table.h"
 #include "scripted/kernel/machines.h"
@@ -95,6 +96,31 @@ TEST(the_frequency_of_whole_cpus_leaves_idle_time_out)
     assert_ok(metrics_plan(&run.metrics, &request, &run.events, &test_error));
     /* Busy for a tenth of the time at 3 GHz, with a TSC of 2 GHz. */
     ASSERT_VALUES(COMPUTE(counted(300), counted(200), counted(2000), counted(1000)), 3);
+}
+
+TEST(the_time_of_whole_cpus_gives_no_frequency)
+{
+    use(MACHINE_ZEN);
+    assert_ok(resolve("cycles,task-clock"));
+    struct target_spec spec = {TARGET_CPUS};
+    AUTO(counting_close) struct counting counting = {0};
+    assert_ok(counting_open(&counting, &run.events, NULL, &spec, (struct counters_options){0},
+                            &test_error));
+    assert_ok(counting_start(&counting, &test_error));
+    assert_ok(counting_finish(&counting, &test_error));
+    assert_ok(ledger_totals(&counting.ledger, &run.rows, &test_error));
+    assert_string_equal(run.rows.items[1].count.reason, NOTE_IDLE_TIME);
+    ARRAY_EACH (row, &run.rows)
+        assert_null(ratio_of(row, run.rows.items, 2, 1000).unit);
+    const struct row *rows = run_counting("cycles,task-clock");
+    assert_string_equal(ratio_of(rows, rows, 2, 1000).unit, "GHz");
+}
+
+TEST(context_switches_own_up_to_changes_of_turn)
+{
+    use(MACHINE_SKYLAKE);
+    assert_contains(run_counting("cs,r1,r2,r3,r4,r5")->count.reason, "change of turn");
+    assert_string_equal(run_counting("cs,r1,r2")->count.reason, "");
 }
 
 static const struct row *compute_in_guest(uint64_t backend_stalls)
@@ -250,6 +276,8 @@ int main(void)
         ON_FRESH_MACHINE(misses_are_set_only_against_all_accesses),
         ON_FRESH_MACHINE(miss_rates_use_the_events_that_mean_what_they_say),
         ON_FRESH_MACHINE(the_frequency_of_whole_cpus_leaves_idle_time_out),
+        ON_FRESH_MACHINE(the_time_of_whole_cpus_gives_no_frequency),
+        ON_FRESH_MACHINE(context_switches_own_up_to_changes_of_turn),
         ON_FRESH_MACHINE(top_down_works_in_a_guest_on_neoverse),
         ON_FRESH_MACHINE(a_metric_of_an_absent_core_type_does_not_count_the_other),
         ON_FRESH_MACHINE(an_arm_catalog_s_codes_stay_on_their_own_core_type),

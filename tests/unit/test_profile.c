@@ -121,6 +121,10 @@ TEST(tracepoints_are_printed_by_their_format)
         assert_int_equal(tracepoint_layout_parse(&layout, format), 0);
         tracepoint_describe(&layout, cursor_over(&raw, sizeof raw), text, sizeof text);
         assert_string_equal(text, cases[i][1]);
+        if (strlen(text) > 5) {
+            tracepoint_describe(&layout, cursor_over(&raw, sizeof raw), text, 6);
+            assert_string_equal(text + 2, "...");
+        }
     }
 }
 
