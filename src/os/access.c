@@ -1,5 +1,7 @@
 #include "os/access.h"
 
+#include "base/array.h"
+#include "os/cpus.h"
 #include "os/kernel.h"
 #include "os/sysfs.h"
 
@@ -83,7 +85,10 @@ size_t access_lockable_bytes(void)
         return SIZE_MAX;
     int64_t kibibytes_per_cpu = 0;
     sysfs_read_number(&kibibytes_per_cpu, "/proc/sys/kernel/perf_event_mlock_kb");
-    return limit.rlim_cur + kibibytes_per_cpu * 1024 * sysconf(_SC_NPROCESSORS_ONLN);
+    struct cpus online = {0};
+    cpus_online(&online, NULL);
+    size_t page = getpagesize(); /* the kernel rounds each CPU's share down to pages */
+    return limit.rlim_cur + kibibytes_per_cpu * 1024 / page * page * MAX(cpus_count(&online), 1);
 }
 
 uint64_t access_highest_frequency(void)

@@ -205,8 +205,9 @@ static int choose_sizes(struct record_plan *plan, const struct record_options *o
         return FAIL(error, EINVAL, "a buffer has at most %d pages", 1 << 20);
     if (options->ring_pages)
         pages = power_of_two_within(2 * options->ring_pages - 1);
-    /* A tenth is left for the rings of mappings and names. */
-    size_t allowed = MIN(pages, power_of_two_within(lockable / page / cpus / 10 * 9));
+    size_t allowed = pages;
+    while (allowed > 1 && sampler_pages_per_cpu(allowed) > lockable / page / cpus)
+        allowed /= 2;
     plan->wanted_pages = pages;
     plan->sampler.ring_pages = allowed;
 

@@ -135,6 +135,12 @@ static size_t tracking_pages(size_t sample_pages)
     return MAX(sample_pages / TRACKING_SHARE, pages_for(SMALLEST_TRACKING_SIZE));
 }
 
+size_t sampler_pages_per_cpu(size_t ring_pages)
+{
+    return 1 + ring_pages + 1 +
+           tracking_pages(ring_pages); /* each ring has a page of its own state */
+}
+
 static bool is_short_of_memory(int code)
 {
     return code == -EPERM || code == -ENOMEM;

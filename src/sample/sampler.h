@@ -96,6 +96,9 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
 /* Call it after target_finish. */
 void sampler_free(struct sampler *sampler);
 
+/* The pages that each CPU locks, with its ring of mappings and names. */
+size_t sampler_pages_per_cpu(size_t ring_pages);
+
 /* The attribute says what to sample and how often; the sampler adds what it needs itself. */
 int sampler_add_event(struct sampler *sampler, const struct sampled_event *event, tly_error *error);
 

@@ -173,6 +173,40 @@ TEST(branches_on_arm_are_those_that_retired_in_any_version)
     }
 }
 
+TEST(rings_are_the_largest_that_may_be_locked)
+{
+    const struct {
+        int page_size;
+        const char *cpus;
+        size_t ring_kibibytes;
+    } cases[] = {{65536, "0-31", 512},
+                 {65536, "0-128", 256},
+                 {65536, "0-191", 256},
+                 {4096, "0-99", 512},
+                 {4096, "0-191", 256}};
+    struct rlimit limit;
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    limit.rlim_cur = 8 << 20;
+    if (getpagesize() != 4096 || setrlimit(RLIMIT_MEMLOCK, &limit))
+        SKIP("it needs pages of 4 KiB, and a limit of 8 MiB on locked memory");
+    for (size_t i = 0; i < LENGTH_OF(cases); i++) {
+        script_reset(NULL);
+        script.page_size = cases[i].page_size;
+        script_cpus(cases[i].cpus);
+        script_unprivileged(2);
+        assert_ok(run_recording("cpu-clock", (struct record_options){0}));
+        size_t rings = 0;
+        ARRAY_EACH (event, &script.events) {
+            if (!(*event)->attr.sample_period || !(*event)->attr.watermark || (*event)->attr.mmap)
+                continue;
+            assert_int_equal(((*event)->mapped_pages - 1) * script.page_size >> 10,
+                             cases[i].ring_kibibytes);
+            rings++;
+        }
+        assert_true(rings >= 32);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -184,6 +218,7 @@ int main(void)
         cmocka_unit_test(loads_and_stores_are_both_sampled_all_the_time),
         cmocka_unit_test(ibs_takes_no_counter_and_rounds_its_period),
         cmocka_unit_test(branches_on_arm_are_those_that_retired_in_any_version),
+        cmocka_unit_test(rings_are_the_largest_that_may_be_locked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

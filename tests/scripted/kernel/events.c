@@ -11,6 +11,11 @@
 
 struct script script;
 
+int getpagesize(void)
+{
+    return script.page_size ?: (int)sysconf(_SC_PAGESIZE);
+}
+
 static struct scripted_event *event_of(int fd)
 {
     ARRAY_EACH (event, &script.events)
@@ -106,6 +111,8 @@ int kernel_perf_map(int fd, size_t size, int protection, struct perf_event_mmap_
     size_t pages = size / getpagesize() - 1;
     if ((event->attr.inherit && event->cpu == -1) || pages & (pages - 1))
         return -EINVAL;
+    TRY(rules_check_locked_memory(pages + 1));
+    event->mapped_pages = pages + 1;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return -errno;

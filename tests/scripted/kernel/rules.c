@@ -1,10 +1,14 @@
 #include "scripted/kernel/rules.h"
 
 #include "os/access.h"
+#include "os/cpus.h"
+#include "os/sysfs.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 bool rules_predate(unsigned version)
 {
@@ -84,6 +88,21 @@ int rules_check_place(const struct scripted_event *event)
                     leader->attr.clockid == event->attr.clockid && !event->attr.pinned &&
                     !event->attr.exclusive;
     return leader == event || may_join ? 0 : -EINVAL;
+}
+
+int rules_check_locked_memory(size_t more_pages)
+{
+    struct rlimit limit;
+    struct cpus online;
+    int64_t kibibytes_per_cpu;
+    if (rules_allow(-1) || getrlimit(RLIMIT_MEMLOCK, &limit) || cpus_online(&online, NULL) ||
+        sysfs_read_number(&kibibytes_per_cpu, "/proc/sys/kernel/perf_event_mlock_kb"))
+        return 0;
+    size_t page = getpagesize(), locked = more_pages;
+    ARRAY_EACH (event, &script.events)
+        locked += (*event)->page ? (*event)->mapped_pages : 0;
+    size_t allowed = kibibytes_per_cpu * 1024 / page * cpus_count(&online) + limit.rlim_cur / page;
+    return locked > allowed ? -EPERM : 0;
 }
 
 /* No request has been added since Linux 4.17. */

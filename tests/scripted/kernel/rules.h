@@ -8,6 +8,7 @@ bool rules_predate(unsigned version);
 int rules_check_request(const struct scripted_event *event);
 /* ...and these after. */
 int rules_check_place(const struct scripted_event *event);
+int rules_check_locked_memory(size_t more_pages);
 int rules_check_ioctl(unsigned long request);
 /* Whether perf_event_paranoid lets this user do what needs `level`. */
 bool rules_allow(int level);

@@ -13,6 +13,7 @@ struct scripted_event {
     uint64_t value, enabled_ns, running_ns, lost; /* what a read gives */
     unsigned reads;                               /* so far, this one not included */
     struct perf_event_mmap_page *page;            /* once it is mapped; a ring follows it */
+    size_t mapped_pages;
 };
 
 #define LINUX(major, minor) ((major) << 8 | (minor))
@@ -20,7 +21,8 @@ struct scripted_event {
 /* Any function may be NULL. A negative errno value fails the call. */
 struct script {
     unsigned version; /* such as LINUX(5, 4), which refuses all that came later; 0 for the latest */
-    bool is_unprivileged;
+    bool is_unprivileged; /* its rings are then held to the limits on locked memory, too */
+    int page_size;        /* what getpagesize gives; 0 for this machine's */
     int (*driver)(struct scripted_event *event); /* see machines.h */
     int (*on_open)(struct scripted_event *event);
     /* Runs for each event that a read covers. SCRIPT_END_OF_FILE makes the read give nothing. */
