@@ -68,7 +68,8 @@ was lost, cut short or has no names, and then lists the hottest functions.
 A pattern is a name, or has a shell's wildcards.
 
 *-e*, *--event* _EVENT_
-	Only this event.
+	Only this event. A hybrid CPU's core types are summed, unless _EVENT_ names
+	one, as *cpu_core/cycles/* does.
 
 *--thread* _LIST_, *--pid* _LIST_
 	Only these threads, by ID or by a pattern for their name; only these processes.

@@ -22,7 +22,7 @@ typedef struct tly_profile tly_profile;
 typedef struct tly_profile_options {
     size_t size;
     const char *const *more_paths; /* recordings to merge with the first, ending with NULL */
-    const char *event;             /* only events of this name */
+    const char *event;             /* only events of this name; it may name a core type */
     const char *threads;           /* only these: a comma list of IDs and patterns for names */
     const char *function;          /* only stacks with a function that matches this pattern */
     uint64_t from_ns, until_ns;    /* after the first sample; `until_ns` 0 is the end */
@@ -42,8 +42,8 @@ typedef struct tly_profile_event {
 } tly_profile_event;
 
 typedef struct tly_profile_function {
-    const char *name;   /* demangled, or "[unknown]" */
-    const char *object; /* the file's name without its folder, or such as "[kernel]" */
+    const char *name;   /* demangled and unique in its object, or "[unknown]" */
+    const char *object; /* the file's name, with folders if it needs them, or such as "[kernel]" */
     uint64_t self_samples, self_period;   /* taken in the function itself */
     uint64_t total_samples, total_period; /* and in what it calls; recursion counts once */
 } tly_profile_function;

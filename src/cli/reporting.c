@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/output_file.h"
 #include "profile/core_types.h"
+#include "profile/labels.h"
 #include "render/annotate.h"
 #include "render/html.h"
 #include "render/pprof.h"
@@ -225,6 +226,8 @@ int reporting_run(struct reporting *settings, tly_error *error)
         report.baseline = &baseline;
         TRY(load(&baseline, &settings->baselines, settings, error));
     }
+    if (profile_label(&profile, report.baseline ? &baseline : NULL) < 0)
+        return FAIL_MEMORY(error);
     if (settings->annotated && !*settings->annotated)
         TRY(choose_hottest(&profile, &settings->annotated, error));
     TRY(report_check(&report, error));

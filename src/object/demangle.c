@@ -61,6 +61,46 @@ const char *demangle(struct intern *strings, const char *symbol)
     return name ? name : symbol;
 }
 
+/* Rust's older scheme ends with "17h", a hash of 16 digits, and "E". */
+static const char *rust_hash(const char *symbol)
+{
+    for (const char *at = symbol; (at = strstr(at, "17h")); at++)
+        if (strspn(at + 3, "0123456789abcdef") == 16 && at[19] == 'E')
+            return at + 2;
+    return NULL;
+}
+
+bool symbol_is_rusts(const char *symbol)
+{
+    return text_starts_with(symbol, "_R") || (is_mangled(symbol) && rust_hash(symbol));
+}
+
+const char *demangle_variant(struct intern *strings, const char *symbol, const char *name)
+{
+    if (!text_starts_with(symbol, "_Z"))
+        return "";
+    if (rust_hash(symbol))
+        return intern_format(strings, "::%.17s", rust_hash(symbol));
+    AUTO_FREE char *whole =
+        demangled_copy(symbol, strcspn(symbol, "@."), DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    if (!whole)
+        return NULL;
+    const char *parameters = strchr(whole, '(');
+    return intern_string(strings,
+                         text_starts_with(whole, name) ? whole + strlen(name) : parameters ?: "");
+}
+
+/* C++ marks what is static with an L, and names anonymous namespaces and clang's lambdas thus. */
+bool symbol_may_repeat(const char *symbol)
+{
+    if (!is_mangled(symbol) || symbol_is_rusts(symbol))
+        return !is_mangled(symbol);
+    for (const char *mark = symbol; (mark = strchr(mark, 'L')); mark++)
+        if (strspn(mark + 1, DIGITS))
+            return true;
+    return strstr(symbol, "_GLOBAL__N") || strstr(symbol, "$_");
+}
+
 /* Demangling every symbol of a large program takes seconds. A mangled name spells out its
  * identifiers, so most can be ruled out by the last one that was typed. */
 static bool may_demangle_to(const char *symbol, const char *name)

@@ -2,15 +2,38 @@
 
 #include <dwarf.h>
 
-void die_add_spans(die_spans *spans, Dwarf_Die *die)
-{
+/* As dwarf_ranges. It counts from 0 in a packed unit, until the list gives a base of its own. */
+struct range_walk {
+    ptrdiff_t at;
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-        bool was_discarded = !start; /* by the linker */
-        if (!was_discarded && start < end &&
-            !ARRAY_PUSH(spans, (struct die_span){{start, end - start}, *die}))
+};
+
+static bool next_range(struct range_walk *walk, Dwarf_Die *die, Dwarf_Addr base)
+{
+    walk->at = dwarf_ranges(die, walk->at, &walk->base, &walk->start, &walk->end);
+    if (walk->at > 0 && base && !walk->base && dwarf_hasattr(die, DW_AT_ranges)) {
+        walk->start += base;
+        walk->end += base;
+    }
+    return walk->at > 0;
+}
+
+void die_add_spans(die_spans *spans, Dwarf_Die *die, Dwarf_Addr base)
+{
+    for (struct range_walk range = {0}; next_range(&range, die, base);) {
+        bool was_discarded = !range.start; /* by the linker */
+        if (!was_discarded && range.start < range.end &&
+            !ARRAY_PUSH(spans, (struct die_span){{range.start, range.end - range.start}, *die}))
             return;
     }
+}
+
+bool die_holds(Dwarf_Die *die, Dwarf_Addr base, uint64_t address)
+{
+    for (struct range_walk range = {0}; next_range(&range, die, base);)
+        if (range.start <= address && address < range.end)
+            return true;
+    return false;
 }
 
 void dies_list_units(die_spans *units, Dwarf *dwarf)
@@ -18,7 +41,7 @@ void dies_list_units(die_spans *units, Dwarf *dwarf)
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
         if (die.addr)
-            die_add_spans(units, &die);
+            die_add_spans(units, &die, 0);
     ARRAY_SORT(units, span_order);
 }
 
@@ -37,7 +60,7 @@ static bool may_define_functions(int tag, bool has_methods)
            tag == DW_TAG_lexical_block;
 }
 
-static void index_functions(die_spans *functions, Dwarf_Die *parent, bool has_methods, int depth)
+static void index_functions(struct unit *unit, Dwarf_Die *parent, bool has_methods, int depth)
 {
     Dwarf_Die die;
     if (depth == NESTING_LIMIT || dwarf_child(parent, &die))
@@ -45,18 +68,60 @@ static void index_functions(die_spans *functions, Dwarf_Die *parent, bool has_me
     do {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram)
-            die_add_spans(functions, &die);
+            die_add_spans(&unit->functions, &die, unit->base);
         if (may_define_functions(tag, has_methods))
-            index_functions(functions, &die, has_methods, depth + 1);
+            index_functions(unit, &die, has_methods, depth + 1);
     } while (!dwarf_siblingof(&die, &die));
 }
 
-void dies_list_functions(die_spans *functions, Dwarf_Die *unit)
+/* After -gsplit-dwarf the program has only a skeleton of each unit. */
+static bool find_split_unit(struct object *object, struct unit *unit, Dwarf_Die *split)
 {
-    Dwarf_Die split = {0}; /* its entries are in a .dwo file after -gsplit-dwarf */
-    dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-    index_functions(functions, split.addr ? &split : unit, !is_in_c(unit), 0);
-    ARRAY_SORT(functions, span_order);
+    if (package_find_unit(object, &unit->die, split)) {
+        dwarf_lowpc(&unit->die, &unit->base);
+        return true;
+    }
+    *split = (Dwarf_Die){0};
+    dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, split, NULL, NULL, NULL);
+    if (split->addr)
+        return true;
+    const char *name =
+        die_text(&unit->die, DW_AT_dwo_name) ?: die_text(&unit->die, DW_AT_GNU_dwo_name);
+    object_note_problem(object, "%s is missing or another build's, and %s.dwp does not replace it",
+                        name ?: "a .dwo file", basename(object->path));
+    return false;
+}
+
+void unit_list_functions(struct object *object, struct unit *unit)
+{
+    uint8_t type = 0;
+    Dwarf_Die entries;
+    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+    if (type != DW_UT_skeleton || !find_split_unit(object, unit, &entries))
+        entries = unit->die;
+    index_functions(unit, &entries, !is_in_c(&entries), 0);
+    ARRAY_SORT(&unit->functions, span_order);
+}
+
+const char *unit_file_path(struct object *object, Dwarf_Die *unit, const char *file)
+{
+    const char *folder = file && *file != '/' ? die_text(unit, DW_AT_comp_dir) : NULL;
+    return folder && *folder == '/' ? intern_format(&object->strings, "%s/%s", folder, file) : file;
+}
+
+const char *unit_file_of(struct object *object, struct unit *unit, Dwarf_Attribute *number)
+{
+    Dwarf_Word place;
+    Dwarf_Die owner;
+    Dwarf_Files *files;
+    uint8_t type;
+    if (dwarf_formudata(number, &place) ||
+        dwarf_cu_info(number->cu, NULL, &type, &owner, NULL, NULL, NULL, NULL))
+        return NULL;
+    owner = type == DW_UT_split_compile ? unit->die : owner;
+    return dwarf_getsrcfiles(&owner, &files, NULL)
+               ? NULL
+               : unit_file_path(object, &owner, dwarf_filesrc(files, place, NULL, NULL));
 }
 
 bool die_is_scope(Dwarf_Die *die)
@@ -69,24 +134,4 @@ const char *die_text(Dwarf_Die *die, unsigned attribute)
 {
     Dwarf_Attribute found;
     return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
-}
-
-/* A template is inlined thousands of times. */
-static const char *demangle_once(struct object *object, const char *symbol)
-{
-    uint64_t *name = map_slot(&object->demangled, (uintptr_t)symbol);
-    if (name && !*name)
-        *name = (uintptr_t)demangle(&object->strings, symbol);
-    return name ? (const char *)(uintptr_t)*name : symbol;
-}
-
-const char *die_function_name(struct object *object, Dwarf_Die *function)
-{
-    const char *symbol = die_text(function, DW_AT_linkage_name);
-    if (!symbol)
-        symbol = die_text(function, DW_AT_MIPS_linkage_name);
-    const char *name = symbol ? demangle_once(object, symbol) : NULL;
-    /* In C a linkage name is only an alias, such as glibc's __GI_ ones. */
-    const char *plain = name == symbol ? die_text(function, DW_AT_name) : NULL;
-    return plain ? plain : name;
 }

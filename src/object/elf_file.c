@@ -4,6 +4,7 @@
 #include "os/trust.h"
 
 #include <elfutils/libdwelf.h>
+#include <zstd.h>
 
 static int identify(struct elf_file *file)
 {
@@ -47,6 +48,9 @@ void elf_file_close(struct elf_file *file)
 {
     elf_end(file->elf);
     free(file->image);
+    ARRAY_EACH (bytes, &file->unpacked)
+        free(*bytes);
+    array_free(&file->unpacked);
     *file = (struct elf_file){0};
 }
 
@@ -111,4 +115,36 @@ struct cursor elf_section_bytes(Elf *elf, const struct elf_section *section)
     bool is_little_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2LSB;
     bytes.swapped = is_little_endian != (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
     return bytes;
+}
+
+static bool unpack_section(struct elf_file *file, struct elf_section *section, uint64_t size)
+{
+    const uint64_t greatest_ratio = 1024;
+    Elf_Data *data = elf_getdata(section->handle, NULL);
+    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    if (!data || data->d_size < skipped || size / greatest_ratio > data->d_size)
+        return false;
+    AUTO_FREE char *bytes = malloc(size);
+    if (!bytes ||
+        ZSTD_decompress(bytes, size, (char *)data->d_buf + skipped, data->d_size - skipped) !=
+            size ||
+        !ARRAY_PUSH(&file->unpacked, bytes))
+        return false;
+    data->d_buf = TAKE(bytes);
+    data->d_size = size;
+    data->d_type = ELF_T_BYTE;
+    section->header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    return gelf_update_shdr(section->handle, &section->header);
+}
+
+bool elf_file_unpack_zstd(struct elf_file *file)
+{
+    const GElf_Word zstd = 2; /* only recent headers name it */
+    bool is_whole = true;
+    GElf_Chdr packing;
+    for (struct elf_section section = {0}; elf_section_next(file->elf, &section);)
+        if (section.header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section.handle, &packing) &&
+            packing.ch_type == zstd)
+            is_whole &= unpack_section(file, &section, packing.ch_size);
+    return is_whole;
 }

@@ -1,6 +1,7 @@
 /* One ELF file in memory. It holds no descriptor, so thousands can be open. */
 #pragma once
 
+#include "base/array.h"
 #include "base/cursor.h"
 #include "base/error.h"
 #include "object/build_id.h"
@@ -11,7 +12,8 @@
 /* A zeroed one is closed. */
 struct elf_file {
     Elf *elf;
-    void *image; /* its bytes, if they came from no file */
+    void *image;            /* its bytes, if they came from no file */
+    ARRAY(void *) unpacked; /* the bytes of sections that were compressed with zstd */
     struct build_id build_id;
     struct stat status; /* if it was opened by its path */
 };
@@ -23,6 +25,8 @@ int elf_file_adopt(struct elf_file *file, void *image, size_t size);
 void elf_file_close(struct elf_file *file);
 /* Its build ID or, if it has none, the fingerprint of its bytes as they are now. */
 struct build_id elf_file_identity(const struct elf_file *file);
+/* Decompresses what libelf before 0.189 cannot. False if a section had to be left as it was. */
+bool elf_file_unpack_zstd(struct elf_file *file);
 
 struct elf_section {
     Elf_Scn *handle; /* NULL if there is no such section */

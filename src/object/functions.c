@@ -67,12 +67,15 @@ static ssize_t find_listed(struct object *object, uint64_t address)
     struct named_span cached = name_table_at(&object->cached_functions, address);
     if (cached.name) {
         ssize_t number = functions_other(object, &cached.span);
-        if (number >= 0)
+        if (number >= 0) {
             object->functions.items[number].symbol = cached.name;
+            object->functions.items[number].unit = "";
+        }
         return number;
     }
     const struct function *function =
         spans_search(object->functions.items, object->listed_count, sizeof *function, address);
+    object->met_reused_code |= function && function->is_reused;
     return function ? function - object->functions.items : -1;
 }
 
@@ -126,4 +129,24 @@ const char *object_function_name(struct object *object, size_t number)
                              : intern_format(&object->strings, "%s+0x%" PRIx64,
                                              basename(object->path), function->span.address);
     return function->name ? function->name : object->path;
+}
+
+struct function_identity object_function_identity(struct object *object, size_t number)
+{
+    struct function_identity identity = {object_function_name(object, number), "", "", "", ""};
+    const struct function *function = &object->functions.items[number];
+    const char *symbol = function->symbol;
+    if (!symbol || strstr(symbol, "@plt"))
+        return identity;
+    identity.variant = demangle_variant(&object->strings, symbol, identity.name);
+    bool is_kernel = !strcmp(object->path, KERNEL_PATH);
+    bool may_repeat = is_kernel || (function->unit && symbol_may_repeat(symbol));
+    /* Each boot moves the kernel's code, by whole pages. */
+    uint64_t address = is_kernel ? function->span.address % 4096 : function->span.address;
+    if (may_repeat && function->unit && *function->unit)
+        identity.file = function->unit;
+    else if (may_repeat || (object->file.elf && strchr(symbol, '@')))
+        identity.position = intern_format(&object->strings, "0x%" PRIx64, address);
+    identity.name = identity.variant && identity.position ? identity.name : NULL;
+    return identity;
 }

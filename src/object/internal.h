@@ -16,10 +16,13 @@ struct segment {
 struct function {
     struct span span;
     const char *symbol;
-    const char *name;    /* made when first asked for */
+    const char *name; /* made when first asked for */
+    /* Where a static function was compiled, "" if that is unknown; NULL for other functions. */
+    const char *unit;
     uint32_t precedence; /* among those with one address, the highest gives the name */
     bool is_open_ended;  /* its size is only a limit: it ends where the next begins */
     bool is_kept;
+    bool is_reused; /* a JIT has had other code at some of its addresses */
 };
 
 struct source_index;
@@ -40,7 +43,11 @@ struct object {
     Dwarf *dwarf;
     Dwarf_CFI *eh_frame;
     struct source_index *source;
-    struct map demangled; /* by the address of a symbol in the DWARF */
+    struct map identities; /* by the address of a function's entry, or its text in the cache */
+    struct dwarf_package *package;
+    const char *debug_problem;
+    bool met_reused_code;
+    bool had_dwarf; /* the file of an imported one did */
 
     /* Adds the named functions when they are first needed; NULL after that. */
     void (*list_functions)(struct object *object);
@@ -52,7 +59,8 @@ struct object {
     ARRAY(size_t) unexported;
 
     struct {
-        bool debug_file, embedded_symbols, dwarf, eh_frame, source, other_spans, cached_inlined;
+        bool debug_file, embedded_symbols, dwarf, eh_frame, source, other_spans, cached_inlined,
+            package;
     } has_sought;
 };
 
@@ -64,12 +72,20 @@ struct object *object_create(const char *path, const struct object_search *searc
 bool object_map_flat(struct object *object);
 /* NULL if there is no debug information. */
 Dwarf *object_dwarf(struct object *object);
+bool object_has_own_dwarf(const struct object *object);
+/* Keeps the first cause for object_debug_problem. */
+PRINTF_LIKE(2) void object_note_problem(struct object *object, const char *format, ...);
 
 /* locate.c */
 int locate_file(struct object *object, const struct build_id *expected, tly_error *error);
 /* Each is NULL if there is none. */
 Elf *locate_debug_file(struct object *object);
 Elf *locate_embedded_symbols(struct object *object);
+bool locate_package(struct object *object, struct elf_file *file);
+
+/* package.c: finds a skeleton unit's entries in the object's .dwp file. */
+bool package_find_unit(struct object *object, Dwarf_Die *skeleton, Dwarf_Die *split);
+void package_close(struct dwarf_package *package);
 
 /* cached.c: false if such a table of this object is not worth keeping. */
 bool cached_name_entry(struct object *object, const char *kind, struct cache_entry *entry);
@@ -103,12 +119,17 @@ typedef int relocation_visitor(const struct relocation *relocation, void *contex
 int relocations_visit(const struct object *object, relocation_visitor *visit, void *context);
 
 /* source.c */
-size_t source_inlined_functions(struct object *object, uint64_t address, const char **names,
-                                size_t capacity);
+size_t source_functions(struct object *object, uint64_t address,
+                        const struct function_identity *functions[DEEPEST_INLINING]);
 void source_index_free(struct source_index *index);
 
 /* demangle.c */
 /* The symbol as people write it, without parameters or version. */
 const char *demangle(struct intern *strings, const char *symbol);
+/* What `name`, which is the symbol demangled, leaves out of it; see struct function_identity. */
+const char *demangle_variant(struct intern *strings, const char *symbol, const char *name);
+/* Whether another function of the same program can have this symbol, if it is a local one. */
+bool symbol_may_repeat(const char *symbol);
+bool symbol_is_rusts(const char *symbol);
 /* Whether a person who typed `name` may have meant this symbol. */
 bool symbol_has_name(const char *symbol, const char *name);

@@ -26,6 +26,19 @@ static int read_functions(struct object *object, FILE *file, tly_error *error)
     return 0;
 }
 
+static void mark_reused(struct object *object)
+{
+    struct function *longest = NULL;
+    ARRAY_EACH (function, &object->functions) {
+        if (longest && span_holds(&longest->span, function->span.address) &&
+            (longest->name != function->name || longest->is_reused))
+            longest->is_reused = function->is_reused = true;
+        if (!longest || function->span.address + function->span.size >=
+                            longest->span.address + longest->span.size)
+            longest = function;
+    }
+}
+
 static int open_map(const struct object *object, uid_t owner, tly_error *error)
 {
     char rooted[PATH_MAX];
@@ -60,6 +73,12 @@ int object_open_jit(struct object **result, pid_t pid, uid_t owner,
     fd = -1;
     TRY(read_functions(object, file, error));
     functions_sort(object);
+    mark_reused(object);
     *result = TAKE(object);
     return 0;
+}
+
+bool object_met_reused_code(const struct object *object)
+{
+    return object->met_reused_code;
 }

@@ -137,6 +137,7 @@ static bool try_debug_link(struct hunt *hunt, const struct object *object)
         bool is_stripped = elf_section_named(hunt->file->elf, ".gnu_debuglink").handle;
         if (!is_stripped && (hunt->expected || has_checksum(hunt->file, checksum)))
             return true;
+        hunt->met_other_build |= !is_stripped;
         elf_file_close(hunt->file);
     }
     return false;
@@ -146,11 +147,15 @@ static bool hunt_debug_file(struct object *object)
 {
     struct hunt hunt = {
         .search = &object->search, .file = &object->debug_file, .program = &object->file};
-    if (!object->file.build_id.size)
-        return try_debug_link(&hunt, object);
-    hunt.expected = &object->build_id;
-    return try_store(&hunt, "/usr/lib/debug", ".debug") || try_debug_link(&hunt, object) ||
-           try_perf_cache(&hunt, "/debug") || try_debuginfod(&hunt, "debuginfo");
+    hunt.expected = object->file.build_id.size ? &object->build_id : NULL;
+    bool is_found = hunt.expected
+                        ? try_store(&hunt, "/usr/lib/debug", ".debug") ||
+                              try_debug_link(&hunt, object) || try_perf_cache(&hunt, "/debug") ||
+                              try_debuginfod(&hunt, "debuginfo")
+                        : try_debug_link(&hunt, object);
+    if (!is_found && hunt.met_other_build && !object_has_own_dwarf(object))
+        object_note_problem(object, "its debug file is another build's, or another user's");
+    return is_found;
 }
 
 /* prelink and its like move a file's code, and keep its build ID. */
@@ -164,9 +169,23 @@ static bool has_moved(const struct object *object)
 Elf *locate_debug_file(struct object *object)
 {
     if (!EXCHANGE(object->has_sought.debug_file, true) && object->file.elf &&
-        hunt_debug_file(object) && has_moved(object))
+        hunt_debug_file(object) && has_moved(object)) {
+        object_note_problem(object, "its code has been moved since its debug file was made");
         elf_file_close(&object->debug_file);
+    }
     return object->debug_file.elf;
+}
+
+/* It has no build ID, but each unit in it has an ID of its own. */
+bool locate_package(struct object *object, struct elf_file *file)
+{
+    struct hunt hunt = {.search = &object->search, .file = file, .program = &object->file};
+    GElf_Word checksum;
+    const char *link = dwelf_elf_gnu_debuglink(object->file.elf, &checksum);
+    int folder_length = (int)(basename(object->path) - object->path);
+    return try_path(&hunt, "%s.dwp", object->path) ||
+           (link && try_path(&hunt, "%.*s%s.dwp", folder_length, object->path, link)) ||
+           try_path(&hunt, "/usr/lib/debug%s.dwp", object->path);
 }
 
 static void unpack_xz(struct elf_file *file, struct cursor packed)

@@ -54,11 +54,12 @@ void object_close(struct object *object)
         return;
     source_index_free(object->source);
     dwarf_cfi_end(object->eh_frame);
+    package_close(object->package);
     dwarf_end(object->dwarf);
     elf_file_close(&object->embedded_symbols);
     name_table_close(&object->cached_functions);
     name_table_close(&object->cached_inlined);
-    map_free(&object->demangled);
+    map_free(&object->identities);
     elf_file_close(&object->debug_file);
     elf_file_close(&object->file);
     array_free(&object->other_spans);
@@ -186,14 +187,19 @@ static bool has_dwarf(Elf *elf, const char *part)
     return elf_section_named(elf, plain).handle || elf_section_named(elf, compressed).handle;
 }
 
-static Elf *file_with_dwarf(struct object *object)
+bool object_has_own_dwarf(const struct object *object)
 {
-    Elf *separate = has_dwarf(object->file.elf, "info") ? NULL : locate_debug_file(object);
-    return separate ? separate : object->file.elf;
+    return has_dwarf(object->file.elf, "info");
+}
+
+static struct elf_file *file_with_dwarf(struct object *object)
+{
+    return !object_has_own_dwarf(object) && locate_debug_file(object) ? &object->debug_file
+                                                                      : &object->file;
 }
 
 /* libdw inflates every section that it knows. Those about variables and macros can be a third. */
-static Elf *without_unused_dwarf(Elf *elf)
+static void hide_unused_dwarf(Elf *elf)
 {
     for (struct elf_section section = {0}; elf_section_next(elf, &section);) {
         const char *name = elf_section_name(elf, &section);
@@ -201,7 +207,6 @@ static Elf *without_unused_dwarf(Elf *elf)
         if (text_starts_with(name, ".debug_loc") || text_starts_with(name, ".debug_mac"))
             gelf_update_shdr(section.handle, &section.header);
     }
-    return elf;
 }
 
 /* libdw ends the process when memory runs out. Visiting all of a compressed file takes many times
@@ -214,17 +219,51 @@ static bool has_room_for_dwarf(Elf *elf)
     return limits_allow_memory(growth * MIN(size, most_visited));
 }
 
+void object_note_problem(struct object *object, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!object->debug_problem)
+        object->debug_problem = intern_vformat(&object->strings, format, arguments);
+    va_end(arguments);
+}
+
+const char *object_debug_problem(const struct object *object)
+{
+    return object->debug_problem;
+}
+
+static void open_dwarf(struct object *object, struct elf_file *file)
+{
+    bool is_promised = has_dwarf(file->elf, "info");
+    if (!has_room_for_dwarf(file->elf)) {
+        if (is_promised)
+            object_note_problem(object, "it needs more memory than 'ulimit -v' allows");
+        return;
+    }
+    hide_unused_dwarf(file->elf);
+    if (!elf_file_unpack_zstd(file))
+        object_note_problem(object, "a section cannot be decompressed");
+    object->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    Dwarf_CU *first;
+    if (is_promised && (!object->dwarf ||
+                        dwarf_get_units(object->dwarf, NULL, &first, NULL, NULL, NULL, NULL) < 0))
+        object_note_problem(object, "%s", dwarf_errmsg(-1));
+    else if (object->dwarf && elf_section_named(file->elf, ".gnu_debugaltlink").handle &&
+             !dwarf_getalt(object->dwarf))
+        object_note_problem(object, "the file that its .gnu_debugaltlink names is missing");
+}
+
 Dwarf *object_dwarf(struct object *object)
 {
-    if (!EXCHANGE(object->has_sought.dwarf, true) && object->file.elf &&
-        has_room_for_dwarf(file_with_dwarf(object)))
-        object->dwarf =
-            dwarf_begin_elf(without_unused_dwarf(file_with_dwarf(object)), DWARF_C_READ, NULL);
+    if (!EXCHANGE(object->has_sought.dwarf, true) && object->file.elf)
+        open_dwarf(object, file_with_dwarf(object));
     return object->dwarf;
 }
 
 Dwarf_CFI *object_debug_frame(struct object *object)
 {
     /* Opening DWARF inflates all its sections, and most files have none for frames. */
-    return has_dwarf(file_with_dwarf(object), "frame") ? dwarf_getcfi(object_dwarf(object)) : NULL;
+    return has_dwarf(file_with_dwarf(object)->elf, "frame") ? dwarf_getcfi(object_dwarf(object))
+                                                            : NULL;
 }

@@ -11,6 +11,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "object/build_id.h"
+#include "object/identity.h"
 
 #include <elfutils/libdw.h>
 #include <sys/stat.h>
@@ -50,6 +51,12 @@ void object_cache_kernel(struct object *object);
 int object_open_jit(struct object **object, pid_t pid, uid_t owner,
                     const struct object_search *search, tly_error *error);
 
+/* Whether a function was looked up at addresses that a JIT's map gives to several. */
+bool object_met_reused_code(const struct object *object);
+#define REUSED_CODE_NOTE                                                                           \
+    "Some generated code may have the wrong name: a JIT reused its addresses, and its map has no " \
+    "times."
+
 void object_close(struct object *object);
 
 /* For a file that had to be opened by another name. False if memory ran out. */
@@ -83,6 +90,9 @@ ssize_t object_find_function(struct object *object, uint64_t address);
 struct object_function object_function(const struct object *object, size_t number);
 /* For people: demangled, "memcpy@plt" for a stub, "liblzma.so.5+0x15a40" if stripped. */
 const char *object_function_name(struct object *object, size_t number);
+/* What its symbol alone tells. Its `file` is the unit that a static function was compiled in:
+ * "util.c", or "util.c#2" for the second of that name. The name is NULL if memory ran out. */
+struct function_identity object_function_identity(struct object *object, size_t number);
 
 enum symbol_kind {
     SYMBOL_FUNCTION,
@@ -117,6 +127,7 @@ struct source_frame {
     const char *function; /* demangled; NULL if the debug information has none */
     const char *file;     /* NULL if unknown */
     unsigned line;        /* 0 if unknown */
+    const struct function_identity *identity; /* NULL if the debug information has none */
 };
 
 enum {
@@ -127,9 +138,12 @@ enum {
  * that was really called. Returns how many frames it wrote; 0 without debug information. */
 size_t object_source_frames(struct object *object, uint64_t address, struct source_frame *frames,
                             size_t capacity);
-/* Only the names of the inlined functions, innermost first, which costs much less. */
-size_t object_inlined_functions(struct object *object, uint64_t address, const char **names,
-                                size_t capacity);
+/* Only the functions, in the same order, which costs much less. The last is NULL if it has no
+ * name, and may be left out if nothing is inlined there. */
+size_t object_source_functions(struct object *object, uint64_t address,
+                               const struct function_identity *functions[DEEPEST_INLINING]);
+/* Why debug information that has been asked for could not be read, or NULL. */
+const char *object_debug_problem(const struct object *object);
 /* The innermost file and line alone, which costs less. False if they are unknown. */
 bool object_source_line(struct object *object, uint64_t address, struct source_frame *frame);
 
@@ -159,3 +173,8 @@ int object_export(struct object *object, void **bytes, size_t *size, tly_error *
 int object_import(struct object **object, const void *bytes, size_t size, tly_error *error);
 /* Adds the functions of `later`, a later export of the same object, to an imported one. */
 int object_merge(struct object *object, const struct object *later, tly_error *error);
+/* Whether the file names all of an imported object's functions as that does. Stripping a file, or
+ * only renaming its functions, leaves its build ID as it was. */
+bool object_agrees(struct object *file, const struct object *imported);
+/* Notes why an imported object stands in for its file, if that had debug information. */
+void object_note_missing_file(struct object *imported, const char *cause);

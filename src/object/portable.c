@@ -1,15 +1,17 @@
 /* An object's names as bytes. Numbers are 64 bits, little-endian, and strings end with NUL:
  *
- *   version, path, the build ID's size and bytes
+ *   version, path, the build ID's size and bytes, and 1 if the file has DWARF or else 0 (*)
  *   the count of segments, and for each its address, offset and size
- *   to the end, for each function its address, size, symbol ("" if none) and name ("" if
- * the same) */
+ *   to the end, for each function its address, size, symbol ("" if none), name ("" if the same),
+ *   and "" or, if it is static, "/" and its unit (*)
+ *
+ * (*) Not in version 1. */
 #include "object/internal.h"
 
 #include <endian.h>
 
 enum {
-    PORTABLE_VERSION = 1
+    PORTABLE_VERSION = 2
 };
 
 void object_keep_function(struct object *object, uint64_t address)
@@ -43,6 +45,9 @@ static void write_function(FILE *out, const struct function *function, const cha
     write_number(out, function->span.size);
     write_string(out, symbol);
     write_string(out, strcmp(name, symbol) ? name : "");
+    if (function->unit)
+        fprintf(out, "/%s", function->unit);
+    putc('\0', out);
 }
 
 int object_export(struct object *object, void **bytes, size_t *size, tly_error *error)
@@ -59,6 +64,7 @@ int object_export(struct object *object, void **bytes, size_t *size, tly_error *
     write_string(out, object->path);
     write_number(out, object->build_id.size);
     fwrite(object->build_id.bytes, 1, object->build_id.size, out);
+    write_number(out, object_has_own_dwarf(object));
     write_number(out, object->segments.count);
     ARRAY_EACH (segment, &object->segments) {
         write_number(out, segment->address);
@@ -93,27 +99,33 @@ static bool read_segments(struct object *object, struct cursor *in)
     return true;
 }
 
-static bool add_function(struct object *object, struct span span, const char *symbol,
-                         const char *name)
+static bool add_function(struct object *object, struct function given)
 {
-    symbol = intern_string(&object->strings, symbol ? symbol : "");
-    name = intern_string(&object->strings, name);
-    ssize_t number = symbol && name ? functions_other(object, &span) : -1;
+    struct intern *strings = &object->strings;
+    const char *symbol = intern_string(strings, given.symbol ?: "");
+    const char *name = intern_string(strings, given.name);
+    const char *unit = intern_string(strings, given.unit ?: "");
+    ssize_t number = symbol && name && unit ? functions_other(object, &given.span) : -1;
     if (number < 0)
         return false;
-    object->functions.items[number] = (struct function){span, *symbol ? symbol : NULL, name};
+    object->functions.items[number] =
+        (struct function){given.span, *symbol ? symbol : NULL, name, given.unit ? unit : NULL};
     object->has_sought.other_spans = false;
-    return ARRAY_PUSH(&object->other_spans, span);
+    return ARRAY_PUSH(&object->other_spans, given.span);
 }
 
-static bool read_functions(struct object *object, struct cursor *in)
+static bool read_functions(struct object *object, struct cursor *in, uint64_t version)
 {
+    /* Version 1 does not say which are static. A JIT's function may be compiled many times. */
+    const char *unknown_unit = object->build_id.size ? "/" : "";
     while (cursor_left(in)) {
         struct span span = {.address = read_number(in)};
         span.size = read_number(in);
         const char *symbol = cursor_string(in);
         const char *name = cursor_string(in);
-        if (!add_function(object, span, symbol, *name ? name : symbol))
+        const char *unit = version > 1 ? cursor_string(in) : unknown_unit;
+        if (!add_function(object, (struct function){span, symbol, *name ? name : symbol,
+                                                    *unit ? unit + 1 : NULL}))
             return false;
     }
     return true;
@@ -123,14 +135,16 @@ int object_import(struct object **result, const void *bytes, size_t size, tly_er
 {
     *result = NULL;
     struct cursor in = cursor_over(bytes, size);
-    if (read_number(&in) != PORTABLE_VERSION)
+    uint64_t version = read_number(&in);
+    if (!version || version > PORTABLE_VERSION)
         return FAIL(error, EINVAL, "the saved names are in an unknown format");
     AUTO(guard_object) struct object *object = object_create(cursor_string(&in), NULL);
     if (!object)
         return FAIL_MEMORY(error);
     struct cursor id = cursor_part(&in, read_number(&in));
     object->build_id = build_id_from(id.at, cursor_left(&id));
-    if (!read_segments(object, &in) || !read_functions(object, &in))
+    object->had_dwarf = version > 1 && read_number(&in);
+    if (!read_segments(object, &in) || !read_functions(object, &in, version))
         return FAIL_MEMORY(error);
     if (in.overrun)
         return FAIL(error, EINVAL, "the saved names of %s are cut short", object->path);
@@ -141,7 +155,24 @@ int object_import(struct object **result, const void *bytes, size_t size, tly_er
 int object_merge(struct object *object, const struct object *later, tly_error *error)
 {
     ARRAY_EACH (function, &later->functions)
-        if (!add_function(object, function->span, function->symbol, function->name))
+        if (!add_function(object, *function))
             return FAIL_MEMORY(error);
     return 0;
+}
+
+bool object_agrees(struct object *file, const struct object *imported)
+{
+    ARRAY_EACH (function, &imported->functions) {
+        ssize_t number = function->symbol ? object_find_function(file, function->span.address) : -1;
+        const char *symbol = number < 0 ? NULL : object_function(file, number).symbol;
+        if (function->symbol && (!symbol || strcmp(symbol, function->symbol) != 0))
+            return false;
+    }
+    return true;
+}
+
+void object_note_missing_file(struct object *imported, const char *cause)
+{
+    if (imported->had_dwarf)
+        object_note_problem(imported, "%s", cause);
 }

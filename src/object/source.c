@@ -8,17 +8,17 @@
 struct source_index {
     Dwarf_Die listed_unit;
     die_spans units; /* once an address is in no listed unit */
-    ARRAY(die_spans) functions_of_units;
-    struct map by_unit; /* from a unit's offset to its place in `functions_of_units` */
+    ARRAY(struct unit) indexed;
+    struct map by_unit; /* from a unit's offset to its place in `indexed` */
 };
 
 void source_index_free(struct source_index *index)
 {
     if (!index)
         return;
-    ARRAY_EACH (functions, &index->functions_of_units)
-        array_free(functions);
-    array_free(&index->functions_of_units);
+    ARRAY_EACH (unit, &index->indexed)
+        array_free(&unit->functions);
+    array_free(&index->indexed);
     array_free(&index->units);
     map_free(&index->by_unit);
     free(index);
@@ -50,25 +50,26 @@ static Dwarf_Die *unit_at(struct object *object, uint64_t address)
     return unit ? &unit->die : NULL;
 }
 
-static Dwarf_Die *function_at(struct source_index *index, Dwarf_Die *unit, uint64_t address)
+/* The same, with its functions. */
+static struct unit *indexed_unit_at(struct object *object, uint64_t address)
 {
-    uint64_t *place = map_slot(&index->by_unit, dwarf_dieoffset(unit));
-    if (place && !*place && ARRAY_PUSH(&index->functions_of_units, (die_spans){0})) {
-        *place = index->functions_of_units.count;
-        dies_list_functions(ARRAY_LAST(&index->functions_of_units), unit);
+    Dwarf_Die *die = unit_at(object, address);
+    struct source_index *index = object->source;
+    uint64_t *place = die ? map_slot(&index->by_unit, dwarf_dieoffset(die)) : NULL;
+    if (place && !*place && ARRAY_PUSH(&index->indexed, (struct unit){*die})) {
+        *place = index->indexed.count;
+        unit_list_functions(object, ARRAY_LAST(&index->indexed));
     }
-    struct die_span *function =
-        place && *place ? SPANS_FIND(&index->functions_of_units.items[*place - 1], address) : NULL;
-    return function ? &function->die : NULL;
+    return place && *place ? &index->indexed.items[*place - 1] : NULL;
 }
 
 /* Moves `scope` to the block or inlined call directly inside it that holds the address. */
-static bool enter_scope(Dwarf_Die *scope, uint64_t address)
+static bool enter_scope(const struct unit *unit, Dwarf_Die *scope, uint64_t address)
 {
     if (dwarf_child(scope, scope))
         return false;
     do
-        if (die_is_scope(scope) && dwarf_haspc(scope, address) > 0)
+        if (die_is_scope(scope) && die_holds(scope, unit->base, address))
             return true;
     while (!dwarf_siblingof(scope, scope));
     return false;
@@ -76,48 +77,41 @@ static bool enter_scope(Dwarf_Die *scope, uint64_t address)
 
 /* The function that holds the address, and then each call that is inlined there. Returns
  * how many. */
-static size_t find_calls(struct object *object, Dwarf_Die *unit, uint64_t address,
-                         Dwarf_Die calls[NESTING_LIMIT])
+static size_t find_calls(struct unit *unit, uint64_t address, Dwarf_Die calls[NESTING_LIMIT])
 {
-    const Dwarf_Die *function = unit ? function_at(object->source, unit, address) : NULL;
+    const struct die_span *function = unit ? SPANS_FIND(&unit->functions, address) : NULL;
     if (!function)
         return 0;
-    Dwarf_Die scope = calls[0] = *function;
+    Dwarf_Die scope = calls[0] = function->die;
     size_t depth = 1;
-    while (depth < NESTING_LIMIT && enter_scope(&scope, address))
+    while (depth < NESTING_LIMIT && enter_scope(unit, &scope, address))
         if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
             calls[depth++] = scope;
     return depth;
 }
 
-size_t source_inlined_functions(struct object *object, uint64_t address, const char **names,
-                                size_t capacity)
+size_t source_functions(struct object *object, uint64_t address,
+                        const struct function_identity *functions[DEEPEST_INLINING])
 {
     Dwarf_Die calls[NESTING_LIMIT];
-    size_t depth = find_calls(object, unit_at(object, address), address, calls), count = 0;
-    for (; depth > 1 && count < capacity; count += names[count] != NULL)
-        names[count] = die_function_name(object, &calls[--depth]);
-    return count;
+    struct unit *unit = indexed_unit_at(object, address);
+    size_t depth = find_calls(unit, address, calls), count = 0;
+    if (!depth)
+        return 0;
+    for (; depth > 1 && count + 1 < DEEPEST_INLINING; count += functions[count] != NULL)
+        functions[count] = die_identity(object, unit, &calls[--depth]);
+    functions[count] = die_identity(object, unit, calls);
+    return count + 1;
 }
 
-static const char *full_path(struct object *object, Dwarf_Die *unit, const char *file)
+static struct source_frame call_site(struct object *object, struct unit *unit, Dwarf_Die *call)
 {
-    const char *folder = file && *file != '/' ? die_text(unit, DW_AT_comp_dir) : NULL;
-    return folder && *folder == '/' ? intern_format(&object->strings, "%s/%s", folder, file) : file;
-}
-
-static struct source_frame call_site(struct object *object, Dwarf_Die *unit, Dwarf_Die *call)
-{
-    struct source_frame site = {0};
     Dwarf_Attribute attribute;
-    Dwarf_Word number;
-    Dwarf_Files *files;
-    if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number))
-        site.line = number;
-    if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) &&
-        !dwarf_getsrcfiles(unit, &files, NULL))
-        site.file = full_path(object, unit, dwarf_filesrc(files, number, NULL, NULL));
-    return site;
+    Dwarf_Word line = 0;
+    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line);
+    return (struct source_frame){
+        .file = unit_file_of(object, unit, dwarf_attr(call, DW_AT_call_file, &attribute)),
+        .line = line};
 }
 
 bool object_source_line(struct object *object, uint64_t address, struct source_frame *frame)
@@ -129,26 +123,27 @@ bool object_source_line(struct object *object, uint64_t address, struct source_f
     if (!line || dwarf_lineno(line, &number))
         return false;
     frame->line = number;
-    frame->file = full_path(object, unit, dwarf_linesrc(line, NULL, NULL));
+    frame->file = unit_file_path(object, unit, dwarf_linesrc(line, NULL, NULL));
     return frame->file;
 }
 
 size_t object_source_frames(struct object *object, uint64_t address, struct source_frame *frames,
                             size_t capacity)
 {
-    Dwarf_Die *unit = capacity ? unit_at(object, address) : NULL;
+    struct unit *unit = capacity ? indexed_unit_at(object, address) : NULL;
     if (!unit)
         return 0;
     struct source_frame place;
     bool has_line = object_source_line(object, address, &place);
     Dwarf_Die calls[NESTING_LIMIT];
-    size_t depth = find_calls(object, unit, address, calls), count = 0;
+    size_t depth = find_calls(unit, address, calls), count = 0;
     if (!depth) {
         frames[0] = place;
         return has_line;
     }
     while (depth--) {
-        place.function = die_function_name(object, &calls[depth]);
+        place.identity = die_identity(object, unit, &calls[depth]);
+        place.function = place.identity ? place.identity->name : NULL;
         /* Short of room, keep the last place for the function that was really called. */
         if (count + 1 < capacity || !depth)
             frames[count++] = place;

@@ -28,6 +28,10 @@ static int visit_table(Elf *elf, unsigned type, bool is_full, symbol_visitor *vi
     for (int i = 1; gelf_getsymshndx(entries, numbers, i, &symbol.entry, &symbol.section); i++) {
         const GElf_Sym *entry = &symbol.entry;
         symbol.section = entry->st_shndx == SHN_XINDEX ? symbol.section : entry->st_shndx;
+        if (GELF_ST_TYPE(entry->st_info) == STT_FILE && entry->st_name < cursor_left(&names)) {
+            symbol.name = (const char *)names.at + entry->st_name;
+            TRY(visit(&symbol, context));
+        }
         if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS || !entry->st_name ||
             entry->st_name >= cursor_left(&names))
             continue;
@@ -64,11 +68,27 @@ static uint64_t code_after(const struct symbol *symbol)
 struct listing {
     struct object *object;
     uint64_t address_mask;
+    const char *unit;       /* that the local symbols which follow come from */
+    struct map unit_counts; /* by the address of a name */
 };
+
+/* Link-time optimisation leaves units with no name, or a made-up one. */
+static int enter_unit(struct listing *listing, const char *name)
+{
+    struct intern *strings = &listing->object->strings;
+    const char *unit = intern_string(strings, *name == '<' ? "" : basename(name));
+    uint64_t *count = unit ? map_slot(&listing->unit_counts, (uintptr_t)unit) : NULL;
+    if (count && *unit && ++*count > 1)
+        unit = intern_format(strings, "%s#%u", unit, (unsigned)*count);
+    listing->unit = unit;
+    return count && unit ? 0 : -ENOMEM;
+}
 
 static int add_function(const struct symbol *symbol, void *context)
 {
-    const struct listing *listing = context;
+    struct listing *listing = context;
+    if (GELF_ST_TYPE(symbol->entry.st_info) == STT_FILE)
+        return enter_unit(listing, symbol->name);
     uint64_t limit = code_after(symbol);
     if (!limit)
         return 0;
@@ -78,6 +98,7 @@ static int add_function(const struct symbol *symbol, void *context)
         .precedence = GELF_ST_BIND(symbol->entry.st_info) != STB_LOCAL,
         .is_open_ended = !symbol->entry.st_size,
     };
+    function.unit = function.precedence ? NULL : listing->unit;
     if (function.is_open_ended)
         function.span.size = symbol->is_from_full_table ? limit : 1;
     return ARRAY_PUSH(&listing->object->functions, function) ? 0 : -ENOMEM;
@@ -86,8 +107,9 @@ static int add_function(const struct symbol *symbol, void *context)
 void symbols_list_functions(struct object *object)
 {
     /* On 32-bit Arm the lowest bit only says that the code is Thumb. */
-    struct listing listing = {object, object_machine(object) == EM_ARM ? ~1ULL : ~0ULL};
+    struct listing listing = {object, object_machine(object) == EM_ARM ? ~1ULL : ~0ULL, ""};
     visit_symbols(object, add_function, &listing);
+    map_free(&listing.unit_counts);
     stubs_list(object);
 }
 

@@ -39,6 +39,7 @@ int replay_add_events(struct replay *replay)
                                       has_stacks(attr)};
         played.shows_inlined =
             inlining == INLINE_ALWAYS || (inlining == INLINE_IN_STACKS && played.has_stacks);
+        replay->names.reads_source |= played.shows_inlined || replay->names.options->lines;
         if (number < 0 || !ARRAY_PUSH(&replay->events, played))
             return -ENOMEM;
         struct profile_event *event = &profile->events.items[number];
@@ -104,6 +105,25 @@ static int note_recorders_books(struct profile *profile, const struct perfdata_b
     return 0;
 }
 
+/* The kernel can't tell whether a return address is in the link register or on the stack. */
+static int note_frame_pointers(struct profile *profile, const struct recording *recording)
+{
+    const char *machine = recording->architecture ?: "";
+    const char *fault = text_starts_with(machine, "ppc") ? "may be wrong or appear twice"
+                        : !strcmp(machine, "aarch64") || !strcmp(machine, "arm64")
+                            ? "may be missing"
+                            : NULL;
+    ARRAY_EACH (event, &recording->events)
+        if (fault && event->attr.sample_type & PERF_SAMPLE_CALLCHAIN &&
+            !event->attr.exclude_callchain_user && !event->attr.exclude_user &&
+            !recording->books.whole_stacks)
+            return profile_add_note(profile,
+                                    "These stacks follow frame pointers, so on %s the caller of "
+                                    "the sampled function %s.",
+                                    machine, fault);
+    return 0;
+}
+
 int replay_close_books(struct replay *replay, const char *path)
 {
     const struct recording *recording = &replay->recording;
@@ -125,5 +145,6 @@ int replay_close_books(struct replay *replay, const char *path)
         TRY(profile_add_note(profile, "%s: %s", path, *fault));
     ARRAY_EACH (remark, &recording->remarks)
         TRY(profile_add_note(profile, "%s", *remark));
+    TRY(note_frame_pointers(profile, recording));
     return note_recorders_books(profile, &recording->books);
 }

@@ -103,16 +103,41 @@ static bool has_identity(const char *path, const struct stat *status, struct fil
            has_generation(path, identity.generation);
 }
 
+static bool was_written_while_recording(const struct recording *recording,
+                                        const struct module *module, struct stat *status)
+{
+    return !recording->is_ours && module->identity.inode && recording->created.tv_sec &&
+           !stat(module->path, status) && S_ISREG(status->st_mode) &&
+           !is_later(recording->created, status->st_ctim) &&
+           !is_later(status->st_ctim, recording->modified) && !is_from_elsewhere(recording);
+}
+
 /* perf reads each path's build ID when it has finished, so that is not the ID of a file which gave
  * way to another while it recorded. */
 static bool was_replaced(const struct recording *recording, const struct module *module)
 {
     struct stat status;
-    return !recording->is_ours && module->identity.inode && recording->created.tv_sec &&
-           !stat(module->path, &status) && S_ISREG(status.st_mode) &&
-           !is_later(recording->created, status.st_ctim) &&
-           !is_later(status.st_ctim, recording->modified) && !is_from_elsewhere(recording) &&
+    return was_written_while_recording(recording, module, &status) &&
            !has_identity(module->path, &status, module->identity);
+}
+
+/* A file that is overwritten keeps its inode, and perf's clock can't be compared with the file's.
+ * Nor can we tell which of several inodes had the listed ID, once they are all gone. */
+static int note_doubtful_build(struct names *names, const struct module *module, uint32_t object)
+{
+    uint64_t *opened = map_slot(&names->inode_counts, object);
+    if (!opened)
+        return -ENOMEM;
+    *opened += module->identity.inode && module->object;
+    struct stat status;
+    if (!module->object ||
+        (*opened < 2 && !was_written_while_recording(names->recording, module, &status)))
+        return 0;
+    return profile_add_note(names->profile,
+                            "%s changed while perf recorded, so an earlier build's samples may "
+                            "have the last one's names. 'perf record --buildid-mmap' tells builds "
+                            "apart.",
+                            module->path);
 }
 
 /* Without a build ID, the file must at least look untouched. */
@@ -218,8 +243,16 @@ static int find_object(struct names *names, struct module *module, struct object
         module->object = earlier;
     else
         status = open_file(names, module, &id, error);
-    if (status == -ENOMEM || module->object || !carried)
+    if (status == -ENOMEM || !carried || module->object == carried)
         return status;
+    /* Other debug files may be installed here, so only a file that was touched is doubted. */
+    if (module->object &&
+        (!is_later(object_file_status(module->object)->st_ctim, names->recording->created) ||
+         object_agrees(module->object, carried)))
+        return 0;
+    if (names->reads_source)
+        object_note_missing_file(carried, module->object ? "its symbols have changed since"
+                                                         : error->message);
     module->object = carried;
     return 0;
 }
@@ -270,5 +303,5 @@ int names_open_module(struct names *names, struct module *module)
         object->problem = intern_format(&profile->strings, "%s%s%s", cause.message,
                                         cause.hint[0] ? "; " : "", cause.hint);
     object->object = object->object ?: module->object;
-    return status == -ENOMEM ? status : 0;
+    return status == -ENOMEM ? status : note_doubtful_build(names, module, number);
 }

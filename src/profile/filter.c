@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "profile/labels.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -64,7 +65,7 @@ static bool test_thread(const struct filter *filter, uint32_t number)
 
 static bool test_function(const struct filter *filter, uint32_t number)
 {
-    return name_matches(filter->wanted->function, filter->profile->functions.items[number].name);
+    return function_matches(filter->wanted->function, &filter->profile->functions.items[number]);
 }
 
 static bool test_object(const struct filter *filter, uint32_t number)

@@ -275,10 +275,23 @@ void profile_feed_close(struct profile_feed *feed)
     free(feed);
 }
 
+static int note_unfinished_waits(struct profile_feed *feed)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < feed->absences.count; i++)
+        count += feed->absences.items[i].since && !feed->replay.tasks.items[i].has_ended;
+    return count ? profile_add_note(feed->profile,
+                                    "Threads whose last wait outlasted the recording, and is not "
+                                    "in the off-CPU time: %s.",
+                                    text_grouped(count).text)
+                 : 0;
+}
+
 int profile_load(struct profile *profile, const char *path, const struct profile_options *options,
                  tly_error *error)
 {
     AUTO(guard_feed) struct profile_feed *feed = NULL;
     TRY(profile_feed_open(&feed, profile, options, error));
-    return replay_file(&feed->replay, path, error);
+    TRY(replay_file(&feed->replay, path, error));
+    return note_unfinished_waits(feed) < 0 ? FAIL_MEMORY(error) : 0;
 }

@@ -4,6 +4,7 @@
 #include "object/object.h"
 #include "profile/replay.h"
 
+#include <fnmatch.h>
 #include <sys/mman.h>
 
 struct mapping_record {
@@ -127,6 +128,10 @@ static int is_moved_code(struct replay *replay, const struct mapping_record *dec
 
 static int play_user_mapping(struct replay *replay, struct mapping_record *decoded)
 {
+    if (!fnmatch("*/jit-[0-9]*.dump", decoded->path, 0))
+        TRY(profile_add_note(replay->names.profile,
+                             "jitdump files are not read, so generated code has names only if "
+                             "/tmp/perf-PID.map lists it."));
     char jit_map[32];
     bool is_object =
         decoded->id.size && build_id_fingerprint(&decoded->id) != LOST_FILE_FINGERPRINT;

@@ -17,10 +17,9 @@ struct module *names_kernel(struct names *names)
     return names->kernel;
 }
 
-static ssize_t add_location(struct names *names, struct location location, const char *name,
-                            uint32_t object, uint64_t address)
+static ssize_t add_location(struct names *names, struct location location, ssize_t function,
+                            uint64_t address)
 {
-    ssize_t function = profile_add_function(names->profile, name, object);
     TRY(function);
     ssize_t place = profile_add_place(names->profile, function, address);
     location.function = function;
@@ -35,28 +34,57 @@ int names_start(struct names *names)
     ssize_t nowhere = profile_add_object(names->profile, UNKNOWN_NAME, "");
     TRY(nowhere);
     struct location nameless = {.into_function = UINT32_MAX, .knows_inlined = true};
-    TRY(add_location(names, nameless, UNKNOWN_NAME, nowhere, 0));
-    TRY(add_location(names, nameless, CUT_NAME, nowhere, 0));
+    TRY(add_location(names, nameless, profile_add_function(names->profile, UNKNOWN_NAME, nowhere),
+                     0));
+    TRY(add_location(names, nameless, profile_add_function(names->profile, CUT_NAME, nowhere), 0));
     return 0;
 }
 
+/* Where inlined functions are shown, a function's own code must meet its inlined copies, so the
+ * debug information identifies both. */
+static ssize_t add_symbol(struct names *names, struct module_names *known, struct object *object,
+                          size_t number, uint64_t address)
+{
+    uint64_t *added = map_slot(&known->functions, number);
+    if (!added || *added)
+        return added ? (ssize_t)*added - 1 : -ENOMEM;
+    struct function_identity symbol = object_function_identity(object, number), identity = symbol;
+    if (!symbol.name)
+        return -ENOMEM;
+    const struct function_identity *source[DEEPEST_INLINING];
+    size_t depth = names->reads_source && object_elf(object)
+                       ? object_source_functions(object, address, source)
+                       : 0;
+    const struct function_identity *host = depth ? source[depth - 1] : NULL;
+    /* With -g1, only the symbol may tell overloads apart. */
+    if (host && (*host->variant || *host->position || !*symbol.variant))
+        identity = *host;
+    identity.name = symbol.name;
+    ssize_t function = profile_add_identity(names->profile, known->object, &identity, &symbol);
+    *added = MAX(function + 1, 0);
+    return function;
+}
+
 static ssize_t name_offset(struct names *names, const struct module *module,
-                           const struct module_names *known, uint64_t offset)
+                           struct module_names *known, uint64_t offset)
 {
     struct location location = {
         .into_function = UINT32_MAX, .knows_inlined = true, .offset = offset, .module = module};
-    const char *name = known->is_one_function ? module->path : NULL;
+    const char *name = known->is_one_function ? module->path : UNKNOWN_NAME;
     uint64_t address = offset;
     struct object *object = module->object;
     ssize_t function = object && object_offset_to_address(object, offset + known->slide, &address)
                            ? object_find_function(object, address)
                            : -1;
-    if (function >= 0) {
-        name = object_function_name(object, function);
-        location.into_function = address - object_function(object, function).address;
-        location.knows_inlined = !object_elf(object);
-    }
-    return add_location(names, location, name ?: UNKNOWN_NAME, known->object, address);
+    if (function < 0)
+        return add_location(names, location,
+                            profile_add_function(names->profile, name, known->object), address);
+    if (object_met_reused_code(object))
+        TRY(profile_add_note(names->profile, REUSED_CODE_NOTE));
+    location.into_function = address - object_function(object, function).address;
+    location.knows_inlined = !object_elf(object);
+    return add_location(names, location, add_symbol(names, known, object, function, address),
+                        address);
 }
 
 static ssize_t locate_in_module(struct names *names, struct module *module, uint64_t offset)
@@ -98,12 +126,11 @@ static int add_inlined(struct names *names, ssize_t function)
 
 static int find_inlined(struct names *names, const struct location *location, uint64_t address)
 {
-    const char *inlined[DEEPEST_INLINING];
-    size_t count =
-        object_inlined_functions(location->module->object, address, inlined, DEEPEST_INLINING);
+    const struct function_identity *source[DEEPEST_INLINING];
+    size_t count = object_source_functions(location->module->object, address, source);
     uint32_t object = names->profile->functions.items[location->function].object;
-    for (size_t i = 0; i < count; i++)
-        TRY(add_inlined(names, profile_add_function(names->profile, inlined[i], object)));
+    for (size_t i = 0; i + 1 < count; i++)
+        TRY(add_inlined(names, profile_add_identity(names->profile, object, source[i], NULL)));
     return 0;
 }
 
@@ -112,14 +139,16 @@ static int find_lines(struct names *names, struct location *location, uint64_t a
     struct source_frame frames[DEEPEST_INLINING];
     size_t count =
         object_source_frames(location->module->object, address, frames, DEEPEST_INLINING);
-    struct profile_function host = names->profile->functions.items[location->function];
+    uint32_t object = names->profile->functions.items[location->function].object;
     for (size_t i = 0; i < count; i++) {
         bool is_host = i + 1 == count;
-        struct profile_function line = {is_host ? host.name : frames[i].function, host.object,
-                                        frames[i].line, frames[i].file};
-        if (!line.name)
+        if (!is_host && !frames[i].identity)
             continue;
-        ssize_t function = profile_add_line(names->profile, line);
+        ssize_t function =
+            is_host ? location->function
+                    : profile_add_identity(names->profile, object, frames[i].identity, NULL);
+        TRY(function);
+        function = profile_add_line(names->profile, function, frames[i].file, frames[i].line);
         TRY(is_host ? function : add_inlined(names, function));
         location->function = is_host ? function : location->function;
     }
@@ -139,12 +168,15 @@ int names_find_inlined(struct names *names, struct location *location)
 
 void names_free(struct names *names)
 {
-    ARRAY_EACH (module, &names->modules)
+    ARRAY_EACH (module, &names->modules) {
         map_free(&module->location_numbers);
+        map_free(&module->functions);
+    }
     array_free(&names->modules);
     array_free(&names->locations);
     array_free(&names->inlined);
     array_free(&names->carried);
     intern_free(&names->carried_keys);
     map_free(&names->kernel_cache);
+    map_free(&names->inode_counts);
 }

@@ -23,6 +23,7 @@ struct module_names {
     uint32_t object;             /* in the profile, once the module is opened */
     uint64_t slide;              /* from the kernel's recorded addresses to its present ones */
     struct map location_numbers; /* by offset */
+    struct map functions;        /* the profile's number plus one, by the object's */
 };
 
 struct names {
@@ -39,8 +40,10 @@ struct names {
     uint64_t anchor_address;        /* where it was */
     struct map kernel_cache;        /* location numbers, by address */
     ARRAY(struct object *) carried; /* the recording's own names, which the profile owns */
+    struct map inode_counts;        /* how many files were opened as each object of the profile */
     struct intern carried_keys;
-    size_t imported; /* how many of the recording's exports are in `carried` */
+    bool reads_source; /* some event shows inlined functions or lines */
+    size_t imported;   /* how many of the recording's exports are in `carried` */
 };
 
 enum {

@@ -71,17 +71,63 @@ ssize_t profile_add_object(struct profile *profile, const char *path, const char
 
 ssize_t profile_add_function(struct profile *profile, const char *name, uint32_t object)
 {
-    return profile_add_line(profile, (struct profile_function){name, object});
+    return profile_add_identity(profile, object, &(struct function_identity){name, "", "", "", ""},
+                                NULL);
 }
 
-ssize_t profile_add_line(struct profile *profile, struct profile_function line)
+/* Makes the text the profile's own. */
+static bool keep_text(struct profile *profile, const char **text)
 {
-    line.name = intern_string(&profile->strings, line.name);
-    if (!line.name || (line.file && !(line.file = intern_string(&profile->strings, line.file))))
-        return -ENOMEM;
-    uint64_t key[] = {(uintptr_t)line.name, (uintptr_t)line.file,
-                      (uint64_t)line.line << 32 | line.object};
-    return NUMBER_OF(&profile->function_keys, key, &profile->functions, line);
+    *text = **text ? intern_string(&profile->strings, *text) : "";
+    return *text;
+}
+
+static ssize_t add_in_unit(struct profile *profile, uint32_t object, struct function_identity own,
+                           const char *unit)
+{
+    const char *texts[] = {own.name, own.variant, own.file, own.position, unit};
+    uint64_t key[LENGTH_OF(texts) + 1] = {object};
+    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+        key[i + 1] = *texts[i] ? (uintptr_t)texts[i] : 0;
+    struct profile_function function = {own.name, object, .whole = profile->functions.count,
+                                        .identity = own};
+    return NUMBER_OF(&profile->function_keys, key, &profile->functions, function);
+}
+
+ssize_t profile_add_identity(struct profile *profile, uint32_t object,
+                             const struct function_identity *identity,
+                             const struct function_identity *symbol)
+{
+    struct function_identity own = *identity;
+    const char *variant = symbol ? symbol->variant : "", *unit = symbol ? symbol->file : "";
+    const char **texts[] = {&own.name,     &own.variant, &own.instance, &own.file,
+                            &own.position, &variant,     &unit};
+    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+        if (!keep_text(profile, texts[i]))
+            return -ENOMEM;
+    ssize_t number = add_in_unit(profile, object, own, "");
+    if (number < 0 || !symbol)
+        return number;
+    /* Macros can make another function of the same text in each unit. */
+    const char *known_unit = profile->functions.items[number].unit;
+    if (*own.file && known_unit && strcmp(known_unit, unit) != 0)
+        number = add_in_unit(profile, object, own, unit);
+    TRY(number);
+    profile->functions.items[number].symbol_variant = variant;
+    profile->functions.items[number].unit = unit;
+    return number;
+}
+
+ssize_t profile_add_line(struct profile *profile, uint32_t function, const char *file,
+                         uint32_t line)
+{
+    struct profile_function part = profile->functions.items[function];
+    if (!file)
+        return function;
+    part.line = line;
+    part.file = intern_string(&profile->strings, file);
+    uint64_t key[] = {part.whole, (uintptr_t)part.file, line};
+    return part.file ? NUMBER_OF(&profile->function_keys, key, &profile->functions, part) : -ENOMEM;
 }
 
 ssize_t profile_add_place(struct profile *profile, uint32_t function, uint64_t address)

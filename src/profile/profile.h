@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "object/identity.h"
 
 struct object;
 
@@ -20,19 +21,25 @@ static inline void weight_add(struct weight *sum, struct weight more)
 
 struct profile_object {
     const char *path;
-    const char *name;      /* the path's last part, or such as "[kernel]" */
+    const char *name;      /* the end of the path, or such as "[kernel]"; see profile/labels.h */
     const char *build_id;  /* in hexadecimal, or "" */
     const char *problem;   /* why it has no names, or NULL */
     struct object *object; /* for its code and lines; NULL if it could not be opened */
     bool in_kernel;
 };
 
-/* One name in one object. Code that was inlined counts under its own name. */
+/* One function of one object. Code that was inlined counts under its own name. */
 struct profile_function {
-    const char *name; /* demangled; UNKNOWN_NAME if there is none; CUT_NAME roots a cut stack */
+    /* Demangled; UNKNOWN_NAME if there is none; CUT_NAME roots a cut stack. See profile/labels.h.
+     */
+    const char *name;
     uint32_t object;
     uint32_t line; /* these two are 0 and NULL unless the profile was loaded with `lines` */
     const char *file;
+    uint32_t whole; /* the function that it is a line of, or itself */
+    struct function_identity identity;
+    /* The variant and the file that its symbol gives; NULL if it was only met inlined. */
+    const char *symbol_variant, *unit;
 };
 
 /* One instruction that was sampled or returned to. */
@@ -165,7 +172,12 @@ const struct profile_event *profile_event_named(const struct profile *profile, c
 ssize_t profile_add_event(struct profile *profile, const char *name);
 ssize_t profile_add_object(struct profile *profile, const char *path, const char *build_id);
 ssize_t profile_add_function(struct profile *profile, const char *name, uint32_t object);
-ssize_t profile_add_line(struct profile *profile, struct profile_function line);
+/* `symbol` is what the function's symbol says of it, or NULL where it was inlined. */
+ssize_t profile_add_identity(struct profile *profile, uint32_t object,
+                             const struct function_identity *identity,
+                             const struct function_identity *symbol);
+ssize_t profile_add_line(struct profile *profile, uint32_t function, const char *file,
+                         uint32_t line);
 ssize_t profile_add_place(struct profile *profile, uint32_t function, uint64_t address);
 ssize_t profile_add_thread(struct profile *profile, int32_t pid, int32_t tid, const char *name);
 ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, size_t depth);

@@ -79,7 +79,11 @@ static void play_exit(struct replay *replay, struct cursor body)
     int32_t pid = cursor_u32(&body);
     cursor_u32(&body); /* the parent */
     struct space *space = spaces_of(&replay->spaces, pid);
-    if (space && space->users == 1 && (int32_t)cursor_u32(&body) == pid)
+    int32_t tid = cursor_u32(&body);
+    const uint64_t *task = map_find(&replay->task_numbers, (uint32_t)tid);
+    if (task)
+        replay->tasks.items[*task].has_ended = true;
+    if (space && space->users == 1 && tid == pid)
         map_free(&space->cache);
 }
 

@@ -11,6 +11,7 @@ struct task {
     int32_t pid, tid;
     const char *name; /* NULL until a record names it */
     ssize_t thread;   /* in the profile, or -1 until replay_thread is asked */
+    bool has_ended;
 };
 
 struct frame {

@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "object/object.h"
-#include "profile/filter.h"
+#include "profile/labels.h"
 
 /* A table while it is being summed. A subject gets its row when it is first met. */
 struct sums {
@@ -116,7 +116,7 @@ int neighbours_find(neighbour_tables *tables, const struct profile *profile,
                     const struct profile_event *event, const char *pattern, bool callers)
 {
     ARRAY_EACH (function, &profile->functions)
-        if (!ARRAY_PUSH(tables, (struct neighbours){name_matches(pattern, function->name)}))
+        if (!ARRAY_PUSH(tables, (struct neighbours){function_matches(pattern, function)}))
             return -ENOMEM;
     AUTO(map_free) struct map calls = {0};
     for (size_t entry = 0; tables->count && entry < event->entries.count; entry++) {

@@ -96,6 +96,9 @@ static int export_generated(struct output *output, pid_t pid, struct generated_c
     struct object *map = NULL;
     object_open_jit(&map, pid, code->owner, NULL, NULL);
     int result = export_addresses(output, map, &code->addresses);
+    if (result >= 0 && map && object_met_reused_code(map))
+        result =
+            output_note(output, PERFDATA_NOTE_REMARK, REUSED_CODE_NOTE, sizeof REUSED_CODE_NOTE);
     object_close(map);
     return result;
 }

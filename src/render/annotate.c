@@ -2,7 +2,7 @@
 
 #include "base/nearest.h"
 #include "base/scope.h"
-#include "profile/filter.h"
+#include "profile/labels.h"
 #include "render/caveats.h"
 #include "render/listing.h"
 
@@ -35,7 +35,9 @@ static bool is_inlined_at(struct object *object, uint64_t address, const char *n
     struct source_frame frames[DEEPEST_INLINING];
     size_t depth = object ? object_source_frames(object, address, frames, LENGTH_OF(frames)) : 0;
     for (size_t i = 0; i + 1 < depth; i++)
-        if (frames[i].function && name_matches(name, frames[i].function))
+        if (frames[i].identity &&
+            function_matches(name, &(struct profile_function){.name = frames[i].function,
+                                                              .identity = *frames[i].identity}))
             return true;
     return false;
 }
@@ -46,7 +48,7 @@ static int find_hits(hit_list *hits, const struct profile *profile,
     ARRAY_EACH (spot, &event->spots) {
         struct profile_place place = profile->places.items[spot->place];
         struct object *object = object_of(profile, place.function)->object;
-        if (!name_matches(name, profile->functions.items[place.function].name) &&
+        if (!function_matches(name, &profile->functions.items[place.function]) &&
             !is_inlined_at(object, place.address, name))
             continue;
         ssize_t body = object ? object_find_function(object, place.address) : -1;
@@ -70,7 +72,8 @@ static ssize_t write_body(const struct report *report, const struct profile_even
         .spots = &spots,
         .is_whole = report->rows == SIZE_MAX,
     };
-    listing.inlined = name_matches(name, listing.name) ? NULL : name;
+    listing.inlined =
+        function_matches(name, &profile->functions.items[hits->function]) ? NULL : name;
     if (hits->body >= 0)
         listing.extent = object_function(listing.object->object, hits->body);
     for (size_t i = 0; i < count; i++) {
@@ -97,7 +100,7 @@ static void suggest_names(const struct profile *profile, const char *name, tly_e
 static int explain_absence(const struct profile *profile, const char *name, tly_error *error)
 {
     ARRAY_EACH (function, &profile->functions) {
-        if (name_matches(name, function->name)) {
+        if (function_matches(name, function)) {
             int failure = FAIL(error, ENOENT, "%s has no sampled instructions of its own", name);
             error_hint(error, "its samples are in what it calls, which --callees lists");
             return failure;

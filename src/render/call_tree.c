@@ -17,27 +17,61 @@ static ssize_t add_object(struct call_tree *tree, const struct profile_object *o
     return number;
 }
 
-/* The functions numbered below `earlier` are those of the profiles that came before. */
-static ssize_t add_function(struct call_tree *tree, const char *name,
-                            const struct profile_object *home, size_t earlier)
-{
-    ssize_t object = add_object(tree, home);
-    ssize_t text = intern_bytes(&tree->function_names, name, strlen(name));
-    if (object < 0 || text < 0)
-        return -ENOMEM;
-    const uint64_t *same = map_find(&tree->by_name_and_object, pair(text, object));
-    if (same)
-        return (ssize_t)*same;
-    const uint64_t *namesake = map_find(&tree->by_name, text);
-    if (namesake && *namesake < earlier)
-        return (ssize_t)*namesake;
+/* The functions of earlier profiles that a later one's may join though their objects differ. */
+struct namesakes {
+    struct map first, next; /* by name, and by function; each holds a function plus one */
+    struct map objects;     /* the later profile's */
+    size_t earlier_objects;
+};
 
-    size_t number = tree->functions.count;
-    if (!ARRAY_PUSH(&tree->functions, (struct profile_function){name, object}) ||
-        !map_put(&tree->by_name_and_object, pair(text, object), number) ||
-        (!namesake && !map_put(&tree->by_name, text, number)))
+static void namesakes_free(struct namesakes *namesakes)
+{
+    map_free(&namesakes->first);
+    map_free(&namesakes->next);
+    map_free(&namesakes->objects);
+}
+
+/* Returns the function plus one, or 0. If both profiles have both objects, neither was renamed. */
+static uint64_t take_namesake(const struct call_tree *tree, struct namesakes *namesakes,
+                              uint32_t name, uint32_t object)
+{
+    for (uint64_t *link = map_find(&namesakes->first, name); link && *link;) {
+        uint64_t *next = map_find(&namesakes->next, *link - 1);
+        if (object >= namesakes->earlier_objects ||
+            !map_find(&namesakes->objects, tree->functions.items[*link - 1].object))
+            return EXCHANGE(*link, *next);
+        link = next;
+    }
+    return 0;
+}
+
+/* `keys` has the name and the object of each of the later profile's functions. */
+static int list_namesakes(struct namesakes *namesakes, const struct call_tree *tree,
+                          const struct map *keys)
+{
+    for (size_t i = tree->functions.count; i--;) {
+        struct profile_function *function = &tree->functions.items[i];
+        ssize_t name = intern_find(&tree->function_names, function->name, strlen(function->name));
+        if (map_find(keys, pair(name, function->object)))
+            continue;
+        uint64_t *first = map_slot(&namesakes->first, name);
+        if (!first || !map_put(&namesakes->next, i, EXCHANGE(*first, i + 1)))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static ssize_t add_function(struct call_tree *tree, struct namesakes *namesakes, const char *name,
+                            uint64_t key)
+{
+    uint64_t *known = map_slot(&tree->by_name_and_object, key);
+    if (!known)
         return -ENOMEM;
-    return (ssize_t)number;
+    *known = *known ?: take_namesake(tree, namesakes, key >> 32, (uint32_t)key);
+    if (!*known && !ARRAY_PUSH(&tree->functions, (struct profile_function){name, (uint32_t)key}))
+        return -ENOMEM;
+    *known = *known ?: tree->functions.count;
+    return (ssize_t)*known - 1;
 }
 
 /* Most children come straight after their parent, and are found there and not in the map. */
@@ -69,10 +103,20 @@ static ssize_t add_stack(struct call_tree *tree, struct profile_stack stack,
 int call_tree_join_functions(struct call_tree *tree, const struct profile *profile,
                              number_list *functions)
 {
-    size_t earlier = tree->functions.count;
+    AUTO(namesakes_free) struct namesakes namesakes = {.earlier_objects = tree->objects.count};
+    AUTO(array_free) ARRAY(uint64_t) keys = {0};
+    AUTO(map_free) struct map distinct_keys = {0};
     ARRAY_EACH (function, &profile->functions) {
+        ssize_t object = add_object(tree, &profile->objects.items[function->object]);
+        ssize_t name = intern_bytes(&tree->function_names, function->name, strlen(function->name));
+        if (object < 0 || name < 0 || !ARRAY_PUSH(&keys, pair(name, object)) ||
+            !map_slot(&distinct_keys, pair(name, object)) || !map_slot(&namesakes.objects, object))
+            return -ENOMEM;
+    }
+    TRY(list_namesakes(&namesakes, tree, &distinct_keys));
+    for (size_t i = 0; i < keys.count; i++) {
         ssize_t number =
-            add_function(tree, function->name, &profile->objects.items[function->object], earlier);
+            add_function(tree, &namesakes, profile->functions.items[i].name, keys.items[i]);
         if (number < 0 || !ARRAY_PUSH(functions, number))
             return -ENOMEM;
     }
@@ -129,6 +173,5 @@ void call_tree_free(struct call_tree *tree)
     map_free(&tree->children);
     intern_free(&tree->object_names);
     intern_free(&tree->function_names);
-    map_free(&tree->by_name);
     map_free(&tree->by_name_and_object);
 }

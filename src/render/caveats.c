@@ -2,9 +2,14 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "object/object.h"
 #include "render/json.h"
 
 #include <string.h>
+
+enum {
+    MOST_NAMED = 3 /* of the objects that have one kind of problem */
+};
 
 PRINTF_LIKE(3) static void say(caveat_writer *write, void *context, const char *format, ...)
 {
@@ -37,9 +42,6 @@ static void visit_books(const struct profile_event *event, caveat_writer *write,
 /* A recording from another machine has hundreds, so only those with most samples are named. */
 static void visit_nameless(const struct profile *profile, caveat_writer *write, void *context)
 {
-    enum {
-        MOST_NAMED = 3
-    };
     AUTO_FREE uint64_t *ranks = calloc(profile->objects.count + 1, sizeof *ranks);
     if (!ranks)
         return;
@@ -69,7 +71,7 @@ static void visit_nameless(const struct profile *profile, caveat_writer *write, 
 /* Stripped code is named OBJECT+0xADDRESS. */
 static bool is_stripped(const struct profile *profile, struct profile_function function)
 {
-    const char *object = profile->objects.items[function.object].name;
+    const char *object = basename(profile->objects.items[function.object].path);
     return object[0] != '[' && text_starts_with(function.name, object) &&
            text_starts_with(function.name + strlen(object), "+0x");
 }
@@ -99,6 +101,22 @@ static void visit_stripped(const struct profile *profile, caveat_writer *write, 
                 profile->objects.items[i].name);
 }
 
+static void visit_unread(const struct profile *profile, caveat_writer *write, void *context)
+{
+    size_t count = 0;
+    ARRAY_EACH (object, &profile->objects) {
+        const char *problem = object->object ? object_debug_problem(object->object) : NULL;
+        if (problem && count++ < MOST_NAMED)
+            say(write, context,
+                "The debug information of %s could not be read, so inlined functions and lines "
+                "may be missing: %s.",
+                object->name, problem);
+    }
+    if (count > MOST_NAMED)
+        say(write, context, "Other objects whose debug information could not be read: %zu.",
+            count - MOST_NAMED);
+}
+
 void caveats_visit(const struct profile *profile, const struct profile_event *event,
                    caveat_writer *write, void *context)
 {
@@ -107,6 +125,7 @@ void caveats_visit(const struct profile *profile, const struct profile_event *ev
     if (profile) {
         visit_nameless(profile, write, context);
         visit_stripped(profile, write, context);
+        visit_unread(profile, write, context);
     }
     if (event)
         visit_books(event, write, context);

@@ -4,6 +4,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "profile/labels.h"
+#include "profile/table.h"
 #include "render/caveats.h"
 
 #include <fcntl.h>
@@ -22,6 +24,8 @@ struct writer {
     const struct profile *profile;
     struct intern texts;
     struct map functions; /* their IDs, by name and file */
+    struct map owners;    /* by the address of a function's name, its object's */
+    struct intern long_names;
     ARRAY(Pprof__Label) labels;
     int failure;
 };
@@ -92,11 +96,39 @@ static void write_mapping(struct writer *writer, size_t number)
     WRITE_ITEM(writer, mappings, &mapping);
 }
 
+/* pprof sums functions by name. Of those in different objects, the heaviest keeps the bare name. */
+static int choose_owners(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    ARRAY_EACH (event, &profile->events) {
+        AUTO(array_free) profile_table table = {0};
+        TRY(table_build(&table, profile, event, BY_FUNCTION));
+        table_sort_by_total(&table);
+        ARRAY_EACH (row, &table) {
+            const struct profile_function *function = &profile->functions.items[row->subject];
+            uint64_t *owner = map_slot(&writer->owners, (uintptr_t)function->name);
+            if (!owner)
+                return -ENOMEM;
+            *owner = *owner ?: (uintptr_t)profile->objects.items[function->object].name;
+        }
+    }
+    return 0;
+}
+
+static const char *name_of(struct writer *writer, const struct profile_function *function)
+{
+    const char *object = writer->profile->objects.items[function->object].name;
+    const uint64_t *owner = map_find(&writer->owners, (uintptr_t)function->name);
+    return !owner || !strcmp((const char *)(uintptr_t)*owner, object)
+               ? function->name
+               : label_with_object(&writer->long_names, function->name, object);
+}
+
 /* Returns its ID. */
 static uint64_t write_function(struct writer *writer, const struct profile_function *source)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
-    function.name_text = text_number(writer, source->name);
+    function.name_text = text_number(writer, name_of(writer, source));
     function.file_text = text_number(writer, source->file ?: "");
     uint64_t *id = map_slot(&writer->functions,
                             (uint64_t)function.name_text << 32 | (uint32_t)function.file_text);
@@ -191,6 +223,7 @@ static int write_profile(struct writer *writer)
         caveats_visit(NULL, event, write_comment, writer);
     for (size_t i = 0; i < profile->objects.count; i++)
         write_mapping(writer, i);
+    TRY(choose_owners(writer));
     for (size_t i = 0; i < profile->functions.count; i++)
         write_location(writer, i);
     TRY(label_threads(writer));
@@ -211,6 +244,8 @@ int render_pprof(FILE *out, const struct profile *profile, tly_error *error)
     int result = write_profile(&writer);
     intern_free(&writer.texts);
     map_free(&writer.functions);
+    map_free(&writer.owners);
+    intern_free(&writer.long_names);
     array_free(&writer.labels);
     if (gzclose(writer.file) != Z_OK && !result)
         result = -errno;

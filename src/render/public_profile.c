@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "base/sized.h"
 #include "profile/core_types.h"
+#include "profile/labels.h"
 #include "profile/load.h"
 #include "render/caveats.h"
 #include "render/report_parts.h"
@@ -71,6 +72,7 @@ static void keep_note(void *context, const char *sentence)
 
 static int publish(tly_profile *opened)
 {
+    TRY(profile_label(&opened->profile, NULL));
     caveats_visit(&opened->profile, NULL, keep_note, opened);
     ARRAY_EACH (event, &opened->profile.events) {
         caveats_visit(NULL, event, keep_note, opened);

@@ -1,4 +1,4 @@
-#include "profile/filter.h"
+#include "profile/labels.h"
 #include "render/report_parts.h"
 
 enum table_subject report_subject(const struct report *report)
@@ -19,7 +19,7 @@ static int fail_without(tly_error *error, const char *what, const char *option)
 static int check_function(const struct report *report, tly_error *error)
 {
     ARRAY_EACH (function, &report->profile->functions)
-        if (name_matches(report->function, function->name))
+        if (function_matches(report->function, function))
             return 0;
     int code = FAIL(error, ENOENT, "no sampled function is named %s", report->function);
     error_hint(error, "'*%s*' matches any name that holds it", report->function);

@@ -1,5 +1,6 @@
 /* "root;...;leaf COUNT", as flame graph tools read it. */
 #include "base/scope.h"
+#include "profile/labels.h"
 #include "render/printable.h"
 #include "render/report_parts.h"
 
@@ -10,32 +11,50 @@ struct counts {
     uint64_t of[2]; /* the baseline, and the profile */
 };
 
-/* Functions of one name in different objects are one here, and so are their stacks. */
+/* A line has no place for objects, so a function's is added only where it would be taken for
+ * another object's function of that name. The heaviest of them keeps the bare name. */
+struct frame_text {
+    uint32_t name; /* in `names` */
+    uint64_t weight;
+    bool is_ambiguous;
+};
+
 struct folder {
+    struct call_tree joined;
     struct intern names, stacks;
-    ARRAY(struct counts) counts; /* by stack */
-    ARRAY(uint32_t) scratch;
+    ARRAY(struct counts) counts;     /* by stack */
+    ARRAY(struct frame_text) frames; /* by joined function */
+    number_list scratch;
 };
 
 static void folder_free(struct folder *folder)
 {
+    call_tree_free(&folder->joined);
     intern_free(&folder->names);
     intern_free(&folder->stacks);
     array_free(&folder->counts);
+    array_free(&folder->frames);
     array_free(&folder->scratch);
 }
 
-/* Code with no names goes by its object, in brackets. */
-static ssize_t add_name(struct folder *folder, const struct profile *profile, uint32_t function)
+static struct profile_stack stack_at(const struct folder *folder, size_t number)
 {
-    const char *name = profile->functions.items[function].name;
-    const char *object = object_name_of(profile, function);
-    char bracketed[512];
-    if (!strcmp(name, UNKNOWN_NAME)) {
-        snprintf(bracketed, sizeof bracketed, "[%s]", object);
-        name = object[0] == '[' ? object : bracketed;
-    }
-    AUTO_FREE char *safe = printable_copy(name);
+    const struct interned *stack = &folder->stacks.by_number.items[number];
+    return (struct profile_stack){stack->bytes, stack->size / sizeof(uint32_t)};
+}
+
+/* Code with no names goes by its object, in brackets. */
+static ssize_t add_name(struct folder *folder, uint32_t number, bool with_object)
+{
+    const struct profile_function *function = &folder->joined.functions.items[number];
+    const char *name = function->name,
+               *object = folder->joined.objects.items[function->object]->name;
+    AUTO(intern_free) struct intern texts = {0};
+    if (!strcmp(name, UNKNOWN_NAME))
+        name = label_with_object(&texts, "", object);
+    else if (with_object)
+        name = label_with_object(&texts, name, object);
+    AUTO_FREE char *safe = name ? printable_copy(name) : NULL;
     if (!safe)
         return -ENOMEM;
     for (char *separator = safe; (separator = strchr(separator, ';'));)
@@ -46,21 +65,24 @@ static ssize_t add_name(struct folder *folder, const struct profile *profile, ui
 static int add_event(struct folder *folder, const struct report *report,
                      const struct profile *profile, const struct profile_event *event)
 {
-    AUTO(array_free) ARRAY(uint32_t) names = {0};
-    for (size_t i = 0; i < profile->functions.count; i++) {
-        ssize_t name = add_name(folder, profile, i);
-        if (name < 0 || !ARRAY_PUSH(&names, name))
+    AUTO(array_free) number_list functions = {0};
+    TRY(call_tree_join_functions(&folder->joined, profile, &functions));
+    while (folder->frames.count < folder->joined.functions.count) {
+        ssize_t name = add_name(folder, folder->frames.count, false);
+        if (name < 0 || !ARRAY_PUSH(&folder->frames, (struct frame_text){name}))
             return -ENOMEM;
     }
     /* Two recordings at different rates have only their periods in common. */
     bool by_period = report->folds_periods || event->is_derived || report->baseline;
-    for (size_t i = 0; names.count && i < event->entries.count; i++) {
+    for (size_t i = 0; functions.count && i < event->entries.count; i++) {
         const struct profile_entry *entry = &event->entries.items[i];
         struct profile_stack stack = profile_stack(profile, entry->stack);
         if (!ARRAY_RESERVE(&folder->scratch, stack.depth))
             return -ENOMEM;
-        for (size_t depth = 0; depth < stack.depth; depth++)
-            folder->scratch.items[depth] = names.items[stack.functions[depth]];
+        for (size_t depth = 0; depth < stack.depth; depth++) {
+            folder->scratch.items[depth] = functions.items[stack.functions[depth]];
+            folder->frames.items[folder->scratch.items[depth]].weight += entry->weight.period;
+        }
         ssize_t number =
             intern_bytes(&folder->stacks, folder->scratch.items, stack.depth * sizeof(uint32_t));
         TRY(number);
@@ -73,6 +95,52 @@ static int add_event(struct folder *folder, const struct report *report,
     return 0;
 }
 
+/* Compares the stacks' first `most` frames, from the leaf. */
+static int mark_ambiguous(struct folder *folder, size_t most)
+{
+    AUTO(intern_free) struct intern lines = {0};
+    AUTO(array_free) number_list firsts = {0};
+    struct frame_text *frames = folder->frames.items;
+    for (size_t i = 0; i < folder->counts.count; i++) {
+        struct profile_stack stack = stack_at(folder, i);
+        size_t depth = MIN(stack.depth, most);
+        for (size_t j = 0; j < depth; j++)
+            folder->scratch.items[j] = frames[stack.functions[j]].name;
+        ssize_t line = intern_bytes(&lines, folder->scratch.items, depth * sizeof(uint32_t));
+        if (line < 0 || ((size_t)line == firsts.count && !ARRAY_PUSH(&firsts, i)) || !firsts.items)
+            return -ENOMEM;
+        const uint32_t *first = stack_at(folder, firsts.items[line]).functions;
+        for (size_t j = 0; j < depth; j++)
+            if (first[j] != stack.functions[j])
+                frames[first[j]].is_ambiguous = frames[stack.functions[j]].is_ambiguous = true;
+    }
+    return 0;
+}
+
+static int add_objects(struct folder *folder)
+{
+    if (folder->names.by_number.count == folder->frames.count)
+        return 0;
+    TRY(mark_ambiguous(folder, 1));
+    TRY(mark_ambiguous(folder, SIZE_MAX));
+    AUTO(map_free) struct map heaviest = {0}; /* by name, to the function plus one */
+    struct frame_text *frames = folder->frames.items;
+    for (size_t i = 0; i < folder->frames.count; i++) {
+        uint64_t *holder = map_slot(&heaviest, frames[i].name);
+        if (!holder)
+            return -ENOMEM;
+        size_t lighter = i + 1;
+        if (frames[i].is_ambiguous && (!*holder || frames[i].weight > frames[*holder - 1].weight))
+            lighter = EXCHANGE(*holder, i + 1);
+        if (!frames[i].is_ambiguous || !lighter)
+            continue;
+        ssize_t name = add_name(folder, lighter - 1, true);
+        TRY(name);
+        frames[lighter - 1].name = name;
+    }
+    return 0;
+}
+
 int report_as_folded(const struct report *report)
 {
     AUTO(folder_free) struct folder folder = {0};
@@ -80,11 +148,12 @@ int report_as_folded(const struct report *report)
     TRY(add_event(&folder, report, report->profile, event));
     if (baseline_event(report, event))
         TRY(add_event(&folder, report, report->baseline, baseline_event(report, event)));
+    TRY(add_objects(&folder));
     for (size_t i = 0; i < folder.counts.count; i++) {
-        const struct interned *stack = &folder.stacks.by_number.items[i];
-        for (size_t depth = stack->size / sizeof(uint32_t); depth--;) {
+        struct profile_stack stack = stack_at(&folder, i);
+        for (size_t depth = stack.depth; depth--;) {
             const struct interned *name =
-                &folder.names.by_number.items[((const uint32_t *)stack->bytes)[depth]];
+                &folder.names.by_number.items[folder.frames.items[stack.functions[depth]].name];
             fwrite_unlocked(name->bytes, name->size, 1, report->out);
             putc_unlocked(depth ? ';' : ' ', report->out);
         }

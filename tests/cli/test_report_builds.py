@@ -1,6 +1,7 @@
 """Samples go to the build that ran, wherever its file or its code has gone since."""
 
 import json
+import platform
 import subprocess
 
 import pytest
@@ -79,3 +80,22 @@ def test_moved_code_keeps_its_names_in_perfs_recording(tallyho, programs):
     subprocess.run([need("perf"), "record", "-N", "-o", "perf.data", *map(str, FAULTS), "./alpha",
                     "remap"], cwd=tallyho.folder, capture_output=True, check=True)
     assert report(tallyho)[1]["alpha"] == pytest.approx(100, abs=3)
+
+
+def test_a_program_overwritten_while_perf_recorded_gets_a_note(tallyho, programs):
+    subprocess.run([need("perf"), "record", "-N", "-o", "perf.data", *map(str, FAULTS), "sh", "-c",
+                    "./alpha; cp second alpha; ./alpha"], cwd=tallyho.folder, capture_output=True,
+                   check=True)
+    if subprocess.check_output(["stat", "-c%W", tallyho.folder / "perf.data"]).strip() == b"0":
+        pytest.skip("this file system does not know when a file was made")
+    assert any("alpha changed while perf recorded" in note for note in report(tallyho)[0])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the translator runs x86-64 code")
+def test_an_exact_profile_gives_no_instructions_to_the_next_build(tallyho, programs):
+    tallyho("record", "--exact", "--", "./second")
+    alone = report(tallyho)[1]["second"]
+    tallyho("record", "--exact", "--", "sh", "-c", "cp alpha a; ./a; cp second a; ./a")
+    notes, rows = report(tallyho)
+    assert rows["second"] == alone
+    assert any("replaced before the recorder could read it" in note for note in notes)

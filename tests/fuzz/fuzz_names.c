@@ -55,9 +55,9 @@ static void look_up(struct object *object, uint64_t address)
     ssize_t function = object_find_function(object, address);
     REQUIRE(function < 0 || strlen(object_function_name(object, function)) < SIZE_MAX);
     object_keep_function(object, address);
-    const char *inlined[4];
-    REQUIRE(object_inlined_functions(object, address, inlined, LENGTH_OF(inlined)) <=
-            LENGTH_OF(inlined));
+    REQUIRE(function < 0 || object_function_identity(object, function).name);
+    const struct function_identity *source[DEEPEST_INLINING];
+    REQUIRE(object_source_functions(object, address, source) <= LENGTH_OF(source));
     struct source_frame frames[4];
     REQUIRE(object_source_frames(object, address, frames, LENGTH_OF(frames)) <= LENGTH_OF(frames));
 }

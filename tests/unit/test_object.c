@@ -230,11 +230,14 @@ TEST(the_cached_tables_give_the_names_that_the_debug_file_does)
         struct object_search search = {.uses_cache = true};
         assert_ok(object_open(&cached, libc.dli_fname, NULL, &search, &test_error));
         for (uint64_t address = visit; address < 1 << 21; address += 211) {
-            const char *expected[16], *actual[16];
-            size_t count = object_inlined_functions(plain, address, expected, 16);
-            assert_int_equal(object_inlined_functions(cached, address, actual, 16), count);
-            while (count--)
-                assert_string_equal(actual[count], expected[count]);
+            const struct function_identity *expected[DEEPEST_INLINING], *actual[DEEPEST_INLINING];
+            size_t count = MAX(object_source_functions(plain, address, expected), 1);
+            assert_int_equal(MAX(object_source_functions(cached, address, actual), 1), count);
+            for (size_t i = 0; i + 1 < count; i++) {
+                assert_string_equal(actual[i]->name, expected[i]->name);
+                assert_string_equal(actual[i]->file, expected[i]->file);
+                assert_string_equal(actual[i]->position, expected[i]->position);
+            }
             assert_string_equal(name_at(cached, address), name_at(plain, address));
         }
     }

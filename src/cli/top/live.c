@@ -4,6 +4,7 @@
 #include "cli/top/held_output.h"
 #include "cli/top/screen.h"
 #include "os/clock.h"
+#include "profile/labels.h"
 #include "profile/load.h"
 #include "target/interrupt.h"
 
@@ -103,7 +104,6 @@ static int copy_books(struct live *live)
         books->lost += source->events[i].lost;
         books->throttles += source->events[i].throttles;
     }
-    live->profile.notes.count = 0;
     ARRAY_EACH (remark, &source->remarks)
         TRY(profile_add_note(&live->profile, "%s", *remark));
     return 0;
@@ -112,7 +112,7 @@ static int copy_books(struct live *live)
 static int update_board(struct live *live, tly_error *error)
 {
     uint64_t now = clock_now_ns();
-    if (copy_books(live) < 0 ||
+    if (copy_books(live) < 0 || profile_label(&live->profile, NULL) < 0 ||
         board_update(&live->board, &live->profile, now - EXCHANGE(live->updated_ns, now)) < 0)
         return FAIL_MEMORY(error);
     return 0;

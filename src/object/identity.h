@@ -1,0 +1,12 @@
+/* What tells a function from others of its name in one object. */
+#pragma once
+
+/* No field is NULL. All copies of a function, inlined or not, have equal fields. */
+struct function_identity {
+    const char *name;     /* demangled, with its scopes */
+    const char *variant;  /* an overload's "(int) const", or the "::h0123" of a Rust symbol */
+    const char *instance; /* the "<u32>" of a generic Rust function, whose symbol leaves it out */
+    /* These two are "" if the linker allows only one such function. */
+    const char *file;
+    const char *position; /* "LINE:COLUMN" or, with no debug information, the address */
+};

@@ -1,0 +1,46 @@
+"""Where a recording cannot give the right answer, the report says so."""
+
+import pytest
+from recordings import Recording, padded
+
+ARCHITECTURE, SWITCH, EXIT, SWITCH_OUT = 6, 14, 4, 1 << 13
+
+
+def text_of(tallyho, recording, *options):
+    (tallyho.folder / "perf.data").write_bytes(recording.file())
+    return tallyho("report", *options).stdout
+
+
+@pytest.mark.parametrize("address, is_doubtful", [(0x1010, True), (0x2010, False), (0x3010, False)])
+def test_generated_code_at_a_reused_address(tallyho, folder, address, is_doubtful):
+    (folder / "tmp").mkdir()
+    (folder / "tmp/perf-10.map").write_text(
+        "1000 80 old\n2000 80 only\n3000 80 again\n1000 40 new\n3000 80 again\n")
+    recording = Recording()
+    recording.map("//anon")
+    recording.sample(address)
+    assert ("may have the wrong name" in text_of(tallyho, recording, "--symfs", ".")) == is_doubtful
+
+
+def test_a_jitdump_file(tallyho):
+    recording = Recording()
+    recording.map("/gone/jit-10.dump")
+    recording.sample(1 << 30)
+    assert "jitdump files are not read" in text_of(tallyho, recording)
+
+
+def test_a_wait_that_outlasts_the_recording(tallyho):
+    recording = Recording()
+    for pid in (10, 11, 12):
+        recording.side_band(SWITCH, b"", SWITCH_OUT, pid)
+    recording.side_band(SWITCH, b"", 0, 10)
+    recording.side_band(EXIT, recording.pack("IIIIQ", 11, 1, 11, 1, 0), pid=11)
+    assert "not in the off-CPU time: 1." in text_of(tallyho, recording, "--off-cpu")
+
+
+@pytest.mark.parametrize("machine", ["aarch64", "ppc64le", "x86_64"])
+def test_frame_pointers_on_a_machine_with_a_link_register(tallyho, machine):
+    recording = Recording()
+    recording.features[ARCHITECTURE] = recording.pack("I", len(padded(machine))) + padded(machine)
+    recording.sample(1, 2)
+    assert ("follow frame pointers" in text_of(tallyho, recording)) == (machine != "x86_64")
