@@ -7,22 +7,23 @@
 static void qualify(const struct caveats *caveats, struct plan *plan, const struct target *target,
                     struct tally *tally)
 {
-    if (caveats->unfollowed_note && tally->status == TLY_COUNTED)
+    if (tally->status != TLY_COUNTED)
+        return;
+    enum event_meaning meaning = plan->events->events.items[tally->event].meaning;
+    if (caveats->unfollowed_note)
         plan_add_note(plan, &tally->reason, caveats->unfollowed_note);
     if (target->may_miss_threads)
-        tally_add_status(tally, TLY_COUNTED,
-                         "threads kept starting during the attach and ptrace could not hold them, "
-                         "so some may be missing");
+        plan_add_note(plan, &tally->reason,
+                      "threads kept starting during the attach and ptrace could not hold them, "
+                      "so some may be missing");
     if (caveats->has_missed_cpu)
-        tally_add_status(tally, TLY_COUNTED,
-                         "a CPU came online during the run, and is counted only from the next "
-                         "reading on; -I gives more readings");
-    if (target->spec->kind == TARGET_CPUS && tally->status == TLY_COUNTED &&
-        plan->events->events.items[tally->event].meaning == EVENT_TASK_CLOCK)
+        plan_add_note(plan, &tally->reason,
+                      "a CPU came online during the run, and is counted only from the next "
+                      "reading on; -I gives more readings");
+    if (target->spec->kind == TARGET_CPUS && meaning == EVENT_TASK_CLOCK)
         plan_add_note(plan, &tally->reason, NOTE_IDLE_TIME);
-    if (target->follower_was_used &&
-        plan->events->events.items[tally->event].meaning == EVENT_CONTEXT_SWITCHES)
-        tally_add_status(tally, TLY_COUNTED, NOTE_FOLLOWED_SWITCHES);
+    if (target->follower_was_used && meaning == EVENT_CONTEXT_SWITCHES)
+        plan_add_note(plan, &tally->reason, NOTE_FOLLOWED_SWITCHES);
 }
 
 /* Some hypervisors offer a PMU whose counters stand still. */
