@@ -21,6 +21,14 @@
 TLY_MARKER int tly_region_begin(const char *name);
 TLY_MARKER int tly_region_end(const char *name);
 
+/* clang has no such attribute, but a pointer in the program's data is bound at load too. */
+#ifdef __clang__
+__attribute__((unused)) static int (*volatile tly_bound_begin)(const char *) = tly_region_begin;
+__attribute__((unused)) static int (*volatile tly_bound_end)(const char *) = tly_region_end;
+#define tly_region_begin(...) tly_bound_begin(__VA_ARGS__)
+#define tly_region_end(...) tly_bound_end(__VA_ARGS__)
+#endif
+
 /* Counts these events in the regions of every thread, from now until the process ends. Gives -EBUSY
  * the second time, and under `tallyho stat` once a marker has run. `error` may be NULL. */
 TLY_API int tly_regions_collect(const char *events, tly_error *error);

@@ -226,6 +226,20 @@ def test_openmp_threads_use_the_cpp_guard(tallyho, folder):
     assert (row["region"], row["n"], row["status"]) == ("thrown", 3, "counted")
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", [["-fPIE", "-pie"], ["-fno-PIE", "-no-pie"]])
+def test_the_first_region_leaves_out_the_dynamic_linkers_work(tallyho, folder, compiler, flags):
+    need_engine()
+    (folder / "first.c").write_text(
+        """#include <tallyho.h>
+        int main(void) { tly_region_begin("first"); tly_region_end("first"); }"""
+    )
+    library = [f"-I{SOURCE}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD},-z,lazy", "-ltallyho"]
+    run(need(compiler), "-O2", *flags, "first.c", *library, cwd=folder)
+    row = tallyho.stat("--exact", "-e", "instructions", "--", "./a.out")[0]
+    assert row["region"] == "first" and row["value"] <= 8
+
+
 def test_a_plugin_with_the_static_library_may_be_unloaded(tallyho, folder):
     (folder / "plugin.c").write_text(
         """#include <tallyho.h>

@@ -308,6 +308,9 @@ __attribute__((noinline)) static int mark(const char *name, enum marker marker)
     return code;
 }
 
+#undef tly_region_begin
+#undef tly_region_end
+
 int tly_region_begin(const char *name)
 {
     return LOAD(regions_are_idle) ? 0 : mark(name, MARKER_BEGIN);
