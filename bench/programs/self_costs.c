@@ -46,7 +46,7 @@ static double time_system_call(void)
     if (fd < 0)
         exit(1);
     uint64_t value;
-    return TIME_CALLS(calls, kernel_perf_read(fd, &value, sizeof value));
+    return TIME_CALLS(calls, read(fd, &value, sizeof value));
 }
 
 static double time_region(void)

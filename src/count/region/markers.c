@@ -143,6 +143,8 @@ static inline void pop_frame(struct region_thread *thread, bool is_recorded)
             bypass_outer_calls(thread);
     }
     size_t count = thread->event_count;
+    if (!count) /* no list of events is empty */
+        __builtin_unreachable();
     for (size_t i = 0; i < count; i++) {
         uint64_t value = MAX(frame->sums[i], 0);
         frame->sums[i] = 0;
