@@ -239,6 +239,7 @@ static void task_ended(void *context, const struct followed_task *task)
 {
     struct counters *counters = context;
     HOLD_LOCK(&counters->lock);
+    counters->caveats.unfollowed_note = counters->caveats.unfollowed_note ?: task->omission;
     size_t count;
     struct site **sites = sites_of(counters, task->tid, &count);
     for (size_t i = 0; i < count; i++) {

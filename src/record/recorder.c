@@ -369,6 +369,9 @@ static int remark_on_run(struct recorder *recorder, tly_error *error)
     TRY(triggers_finish(recorder->triggers, &remark, error));
     TRY(remark ? record_plan_remark(plan, error, "%s", remark) : 0);
     TRY(remark_on_missed_work(recorder, error));
+    const char *omission = recorder->sampler.omission;
+    if (omission && omission != remark)
+        TRY(record_plan_remark(plan, error, "%s", omission));
     if (recorder->sampler.has_shortened_stacks)
         TRY(record_plan_remark(plan, error,
                                "locked memory ran short, so later threads' stacks are cut sooner; "

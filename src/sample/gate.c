@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/descriptor.h"
 #include "os/signals.h"
+#include "os/task_signals.h"
 #include "sample/attribute.h"
 #include "target/guardian.h"
 
@@ -218,14 +219,34 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
 
 static void task_ended(void *context, const struct followed_task *task)
 {
-    const struct sampler *sampler = context;
+    struct sampler *sampler = context;
     if (task->tid == task->pid)
         guardian_watch(sampler->guardian, task->pid, false);
+    if (!task->omission)
+        return;
+    sampler->omission = task->omission;
+    /* The thread lives on, and nobody would take a gate's SIGSTOP from it. */
+    LOCK(sampler);
+    ARRAY_EACH (channel, &sampler->channels)
+        if ((*channel)->site.tid == task->tid)
+            ARRAY_EACH (counter, &(*channel)->counters)
+                fcntl(descriptor_checked((*counter)->gate_fd), F_SETFL,
+                      DESCRIPTOR_ASYNC & ~O_ASYNC);
 }
 
-static void following_ends(void *sampler)
+/* Only a process with a gate's SIGSTOP still on its way needs the guardian's SIGCONT. */
+static void following_ends(void *context)
 {
+    struct sampler *sampler = context;
     sampler_switch(sampler, false, NULL);
+    LOCK(sampler);
+    if (!sampler->guardian)
+        return;
+    ARRAY_EACH (channel, &sampler->channels)
+        guardian_watch(sampler->guardian, (*channel)->site.pid, false);
+    ARRAY_EACH (channel, &sampler->channels)
+        if (task_signals_read((*channel)->site.tid).pending & SIGNAL_BIT(SIGSTOP))
+            guardian_watch(sampler->guardian, (*channel)->site.pid, true);
 }
 
 int gate_observe(struct sampler *sampler, struct target *target, tly_error *error)

@@ -83,8 +83,9 @@ struct sampler {
     bool has_lost_descriptor; /* the program closed one, so the books can't be balanced */
     uint64_t random, last_serial;
     struct guardian *guardian;
-    tly_error refusal; /* of the first thread that could not be sampled */
-    int request_fd;    /* a waiting thread asks for a drain */
+    const char *_Atomic omission; /* why a thread was let go, or NULL */
+    tly_error refusal;            /* of the first thread that could not be sampled */
+    int request_fd;               /* a waiting thread asks for a drain */
     _Atomic uint32_t drains_begun, drains_ended;
     _Atomic bool is_released, is_drain_overdue;
     _Atomic pid_t drainer;

@@ -1,72 +1,18 @@
-#include "target/follow.h"
+#include "target/follower.h"
 
-#include "base/map.h"
 #include "base/scope.h"
-#include "os/arch/resume.h"
+#include "os/clock.h"
+#include "os/descriptor.h"
 #include "os/signals.h"
 #include "os/sysfs.h"
 #include "os/tasks.h"
 
-#include <pthread.h>
-#include <semaphore.h>
-#include <sys/eventfd.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
-
-struct follower {
-    ARRAY(struct follow_observer) observers;
-    const pid_t *ids;
-    size_t id_count;
-    bool whole_processes, is_ending;
-    pid_t keep;
-    struct map tasks;   /* tid to struct followed_task */
-    struct map unowned; /* new tasks that stopped before their creator did: tid to stop code */
-    tly_error failure;  /* the first */
-    int start_result;
-    pthread_t thread;
-    pid_t thread_id;
-    sem_t started;
-    /* Only a child can wake waitid without a signal handler. This one ends when the bell rings. */
-    pid_t doorman;
-    int bell;
-    _Alignas(16) char doorman_stack[16384];
-};
-
-#define TELL_OBSERVERS(follower, function, ...)                                                    \
-    ARRAY_EACH (observer, &(follower)->observers) {                                                \
-        tly_error *first = (follower)->failure.code ? NULL : &(follower)->failure;                 \
-        if (observer->function && !(follower)->is_ending)                                          \
-            observer->function(observer->context, __VA_ARGS__, first);                             \
-    }
-
-static struct followed_task *task_numbered(const struct follower *follower, pid_t tid)
-{
-    const uint64_t *task = map_find(&follower->tasks, tid);
-    return task ? (struct followed_task *)(uintptr_t)*task : NULL;
-}
-
-static int begin_task(struct follower *follower, pid_t tid, pid_t pid, pid_t creator)
-{
-    AUTO_FREE struct followed_task *task = malloc(sizeof *task);
-    if (!task || !map_put(&follower->tasks, tid, (uintptr_t)task))
-        return FAIL_MEMORY(&follower->failure);
-    *task = (struct followed_task){.tid = tid, .pid = pid, .creator = creator};
-    TELL_OBSERVERS(follower, task_began, task);
-    task = NULL;
-    return 0;
-}
-
-static void end_task(struct follower *follower, pid_t tid)
-{
-    AUTO_FREE struct followed_task *task = task_numbered(follower, tid);
-    ARRAY_EACH (observer, &follower->observers)
-        if (task && observer->task_ended && !follower->is_ending)
-            observer->task_ended(observer->context, task);
-    map_remove(&follower->tasks, tid);
-    map_remove(&follower->unowned, tid);
-}
 
 static int fail_seize(struct follower *follower, pid_t tid, int code, pid_t tracer)
 {
@@ -87,15 +33,15 @@ static int fail_seize(struct follower *follower, pid_t tid, int code, pid_t trac
 /* `pid` is 0 if it is not known. Returns 1 if the thread is newly ours. */
 static int seize(struct follower *follower, pid_t tid, pid_t pid)
 {
-    if (task_numbered(follower, tid))
+    if (follower_find_task(follower, tid))
         return 0;
-    long options =
-        PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC;
+    long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                   PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
     int code = ptrace(PTRACE_SEIZE, tid, NULL, options) ? errno : 0;
     struct task_status status = {.pid = pid ?: tid};
     bool is_gone = (code || !pid) && (task_read_status(tid, &status) < 0 || status.is_dead);
     if (!code)
-        return begin_task(follower, tid, status.pid, 0) ?: 1;
+        return follower_begin_task(follower, tid, status.pid, 0) ?: 1;
     /* A thread that one of ours has just started is announced by its creator. */
     if (is_gone || status.tracer == follower->thread_id)
         return 0;
@@ -119,131 +65,6 @@ static int seize_process(struct follower *follower, pid_t pid)
     return 0;
 }
 
-static void resume(pid_t tid, int stop_code, int signal)
-{
-    bool is_group_stop = stop_code >> 8 == PTRACE_EVENT_STOP && (stop_code & 0xff) != SIGTRAP;
-    ptrace(is_group_stop ? PTRACE_LISTEN : resume_request(tid), tid, NULL, (long)signal);
-}
-
-static void collect_stop(pid_t tid)
-{
-    waitid(P_PID, tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
-}
-
-static pid_t event_message(pid_t tid)
-{
-    unsigned long message = 0;
-    ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message);
-    return (pid_t)message;
-}
-
-static void welcome(struct follower *follower, pid_t tid, pid_t creator, pid_t creator_pid)
-{
-    const uint64_t *early = map_find(&follower->unowned, tid);
-    siginfo_t stop = {.si_code = CLD_TRAPPED, .si_status = early ? (int)*early : 0};
-    if (!tid || task_numbered(follower, tid) ||
-        (!early && waitid(P_PID, tid, &stop, WEXITED | WSTOPPED | __WALL)) ||
-        stop.si_code != CLD_TRAPPED)
-        return;
-    map_remove(&follower->unowned, tid);
-    event_message(tid); /* returns once it is off its CPU */
-    bool is_thread = !tgkill(creator_pid, tid, 0) || errno != ESRCH;
-    if (begin_task(follower, tid, is_thread ? creator_pid : tid, creator) < 0)
-        ptrace(PTRACE_DETACH, tid, NULL, NULL);
-    else
-        resume(tid, stop.si_status, 0);
-}
-
-/* A creator that is killed inside fork never announces its child, which must not wait for ever. */
-static void adopt_unowned(struct follower *follower)
-{
-    for (const struct map_entry *entry; (entry = map_next(&follower->unowned, NULL));) {
-        pid_t tid = (pid_t)entry->key;
-        struct task_status status = {.pid = tid};
-        task_read_status(tid, &status);
-        pid_t creator = status.pid == tid ? status.parent : status.pid;
-        welcome(follower, tid, creator, creator);
-        map_remove(&follower->unowned, tid);
-    }
-}
-
-static void handle_exec(struct follower *follower, pid_t tid)
-{
-    /* The kernel refuses requests about a renumbered thread until this stop is collected. */
-    collect_stop(tid);
-    pid_t former_tid = event_message(tid);
-    struct followed_task *task = task_numbered(follower, former_tid);
-    if (task && former_tid != tid) {
-        end_task(follower, tid);
-        map_remove(&follower->tasks, former_tid);
-        map_put(&follower->tasks, tid, (uintptr_t)task); /* there is room: one has just gone */
-        task->tid = tid;
-    }
-    if (task)
-        TELL_OBSERVERS(follower, task_execed, task, former_tid);
-}
-
-static bool is_swallowed(struct follower *follower, const struct followed_task *task)
-{
-    siginfo_t info;
-    if (ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &info))
-        return false;
-    bool swallowed = false;
-    ARRAY_EACH (observer, &follower->observers)
-        if (observer->signal_arrived)
-            swallowed |= observer->signal_arrived(observer->context, task, &info);
-    return swallowed;
-}
-
-static void handle_stop(struct follower *follower, pid_t tid, int stop_code)
-{
-    struct followed_task *task = task_numbered(follower, tid);
-    int event = stop_code >> 8, signal = 0;
-    if (task)
-        task->stops++;
-    if (event == PTRACE_EVENT_EXEC) {
-        handle_exec(follower, tid);
-    } else if (!task) {
-        collect_stop(tid);
-        if (!map_put(&follower->unowned, tid, stop_code))
-            ptrace(PTRACE_DETACH, tid, NULL, NULL);
-        return;
-    } else if (!event) {
-        signal = is_swallowed(follower, task) ? 0 : stop_code;
-    } else if (event != PTRACE_EVENT_STOP) {
-        welcome(follower, event_message(tid), tid, task->pid);
-    }
-    resume(tid, stop_code, signal);
-}
-
-/* False when there is no more to follow. Nothing is collected before it is handled, so a dead
- * task is still in /proc, and a signal still reaches its task if we die. */
-static bool handle_next(struct follower *follower, int flags)
-{
-    siginfo_t change = {0};
-    if (waitid(P_ALL, 0, &change, WEXITED | WNOWAIT | __WALL | __WNOTHREAD | flags))
-        return errno == EINTR;
-    pid_t tid = change.si_pid;
-    if (!tid || tid == follower->doorman)
-        return false;
-    if (change.si_code == CLD_TRAPPED) {
-        handle_stop(follower, tid, change.si_status);
-        return true;
-    }
-    end_task(follower, tid);
-    if (tid == follower->keep)
-        return false;
-    waitid(P_PID, tid, &change, WEXITED | __WALL);
-    adopt_unowned(follower);
-    return true;
-}
-
-static void handle_pending(struct follower *follower)
-{
-    for (size_t left = 2 * follower->tasks.count; left && handle_next(follower, WNOHANG); left--)
-        continue;
-}
-
 /* It shares our memory and thread pointer, so it makes bare system calls only. */
 __attribute__((no_sanitize("address", "thread"))) static int await_bell(void *context)
 {
@@ -255,13 +76,92 @@ __attribute__((no_sanitize("address", "thread"))) static int await_bell(void *co
     return 0;
 }
 
+static int start_doorman(struct follower *follower)
+{
+    if (!descriptor_is_ours(follower->bell))
+        return descriptor_explain(-EBADF, &follower->failure);
+    follower->doorman = clone(await_bell, follower->doorman_stack + sizeof follower->doorman_stack,
+                              CLONE_VM | CLONE_FILES | CLONE_FS, follower);
+    return follower->doorman < 0 ? FAIL_SYSTEM(&follower->failure, errno, "cannot start following")
+                                 : 0;
+}
+
+static void set_bell(const struct follower *follower, uint64_t time_ns)
+{
+    struct itimerspec time = {
+        .it_value = {(time_t)(time_ns / NS_PER_SECOND), (long)(time_ns % NS_PER_SECOND)}};
+    timerfd_settime(descriptor_checked(follower->bell), TFD_TIMER_ABSTIME, &time, NULL);
+}
+
+static void ring_bell(const struct follower *follower)
+{
+    pid_t doorman = follower->doorman;
+    if (descriptor_is_ours(follower->bell))
+        set_bell(follower, 1);
+    else if (doorman > 0)
+        kill(doorman, SIGKILL);
+}
+
+/* False if the bell rang to end the following. */
+static bool replace_doorman(struct follower *follower)
+{
+    pid_t doorman = atomic_exchange(&follower->doorman, 0);
+    TEMP_FAILURE_RETRY(waitpid(doorman, NULL, __WALL));
+    follower->rings_ns = 0;
+    return !follower->is_asked_to_stop && !start_doorman(follower);
+}
+
+/* Does what is due, and has the bell ring for what is next. Setting it may undo another thread's
+ * ringing, so the reasons to ring are looked at again afterwards. */
+static void keep_time(struct follower *follower)
+{
+    follower_end_overdue_calls(follower);
+    for (;;) {
+        bool are_all_stopped = follower->group_stopped_count == follower->tasks.count;
+        uint64_t due_ns = clock_sooner(follower->restart_due_ns,
+                                       suspender_act(&follower->suspender, are_all_stopped));
+        if (clock_sooner(follower->rings_ns, due_ns) == follower->rings_ns)
+            return;
+        set_bell(follower, follower->rings_ns = due_ns);
+        if (follower->is_asked_to_stop)
+            ring_bell(follower);
+    }
+}
+
+/* False when there is no more to follow. Nothing is collected before it is handled, so a dead
+ * task is still in /proc, and a signal still reaches its task if we die. */
+static bool handle_next(struct follower *follower, int flags)
+{
+    siginfo_t change = {0};
+    if (waitid(P_ALL, 0, &change, WEXITED | WNOWAIT | __WALL | __WNOTHREAD | flags))
+        return errno == EINTR;
+    pid_t tid = change.si_pid;
+    if (!tid)
+        return false;
+    if (tid == follower->doorman)
+        return replace_doorman(follower);
+    if (change.si_code == CLD_TRAPPED) {
+        follower_handle_stop(follower, tid, change.si_status);
+        return true;
+    }
+    follower_end_task(follower, tid);
+    if (tid == follower->keep)
+        return false;
+    waitid(P_PID, tid, &change, WEXITED | __WALL);
+    follower_adopt_unowned(follower);
+    return true;
+}
+
+static void handle_pending(struct follower *follower)
+{
+    for (size_t left = 2 * follower->tasks.count; left && handle_next(follower, WNOHANG); left--)
+        continue;
+}
+
 static int seize_all(struct follower *follower)
 {
     follower->thread_id = gettid();
-    follower->doorman = clone(await_bell, follower->doorman_stack + sizeof follower->doorman_stack,
-                              CLONE_VM | CLONE_FILES | CLONE_FS, follower);
-    if (follower->doorman < 0)
-        return FAIL_SYSTEM(&follower->failure, errno, "cannot start following");
+    TRY(start_doorman(follower));
     for (size_t i = 0; i < follower->id_count; i++)
         TRY(follower->whole_processes ? seize_process(follower, follower->ids[i])
                                       : seize(follower, follower->ids[i], 0));
@@ -274,11 +174,13 @@ static void *follow(void *context)
 {
     struct follower *follower = context;
     int result = follower->start_result = seize_all(follower);
+    suspender_start(&follower->suspender, follower->keep, follower->bell);
     sem_post(&follower->started);
     while (!result && handle_next(follower, 0))
-        continue;
+        keep_time(follower);
+    suspender_stop(&follower->suspender);
     if (follower->doorman > 0) {
-        eventfd_write(follower->bell, 1);
+        ring_bell(follower);
         TEMP_FAILURE_RETRY(waitpid(follower->doorman, NULL, __WALL));
         follower->doorman = 0;
     }
@@ -294,12 +196,14 @@ static void *follow(void *context)
 
 static void follower_free(struct follower *follower)
 {
-    MAP_EACH (entry, &follower->tasks)
-        free((void *)(uintptr_t)entry->value);
+    MAP_EACH (entry, &follower->tasks) {
+        sleep_log_close(&TASK_OF(entry)->restart.sleeps);
+        free(TASK_OF(entry));
+    }
     map_free(&follower->tasks);
     map_free(&follower->unowned);
     array_free(&follower->observers);
-    guard_close(&follower->bell);
+    descriptor_close(&follower->bell);
     free(follower);
 }
 
@@ -323,12 +227,12 @@ int follower_start(struct follower **started, const pid_t *ids, size_t id_count,
     follower->id_count = id_count;
     follower->whole_processes = whole_processes;
     follower->keep = keep;
-    follower->bell = eventfd(0, EFD_CLOEXEC);
+    follower->bell = descriptor_claim(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
     sem_init(&follower->started, 0, 0);
     for (size_t i = 0; i < observer_count; i++)
         if (!ARRAY_PUSH(&follower->observers, observers[i]))
             return FAIL_MEMORY(error);
-    int code = follower->bell < 0 ? errno : start_thread(follower);
+    int code = follower->bell < 0 ? -follower->bell : start_thread(follower);
     if (code)
         return FAIL_SYSTEM(error, code, "cannot start following");
     TEMP_FAILURE_RETRY(sem_wait(&follower->started));
@@ -340,7 +244,8 @@ int follower_start(struct follower **started, const pid_t *ids, size_t id_count,
 
 int follower_stop(struct follower *follower, tly_error *error)
 {
-    eventfd_write(follower->bell, 1);
+    follower->is_asked_to_stop = true;
+    ring_bell(follower);
     pthread_join(follower->thread, NULL);
     /* The join returns a moment before the kernel detaches the tasks. */
     while (!tgkill(getpid(), follower->thread_id, 0))

@@ -15,6 +15,8 @@ struct followed_task {
     pid_t tid, pid;
     pid_t creator;  /* the thread that made it; 0 if it was there from the start */
     uint64_t stops; /* each cost it a context switch that was not its own */
+    /* Why it is no longer followed, for task_ended, as a note on a result; NULL if it has died. */
+    const char *omission;
 };
 
 /* Any function may be NULL. A failure is kept for follower_stop, and following goes on. */
@@ -25,7 +27,8 @@ struct follow_observer {
      * process's number when it calls exec: `former_tid` is the one that it had. */
     int (*task_execed)(void *context, const struct followed_task *task, pid_t former_tid,
                        tly_error *error);
-    /* The task is dead. Its files in /proc are usually still there. */
+    /* The task is dead, or is let go because it could not do its work while followed. Its files in
+     * /proc are usually still there. */
     void (*task_ended)(void *context, const struct followed_task *task);
     /* A signal is about to reach the task. True swallows it. */
     bool (*signal_arrived)(void *context, const struct followed_task *task, const siginfo_t *info);
