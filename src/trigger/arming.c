@@ -81,11 +81,24 @@ static void make_plan(struct plan *plan)
         want_role(plan, WATCH_FUNCTION);
     want_role(plan, plan->tracker->is_started ? WATCH_STOP : WATCH_START);
     want_resolvers(plan);
-    if (frame->landing) {
+    const struct tracked_process *process = plan->thread->process;
+    if (process->goroutines_inside)
+        want_role(plan, WATCH_GO_RESUME);
+    if (frame->goroutine) {
+        want_role(plan, WATCH_GO_SCHEDULE);
+    } else if (frame->landing) {
         want(plan, breakpoint_on_code(frame->landing), first_watch(plan, WATCH_THROW));
+    } else if (process->switches_stacks) {
+        want_role(plan, WATCH_SWAP_CONTEXT);
+        want_role(plan, WATCH_SET_CONTEXT);
+        want_role(plan, WATCH_JUMP);
+        if (frame->return_address)
+            want_role(plan, WATCH_THROW);
     } else if (frame->return_address) {
         want_role(plan, WATCH_THROW);
         want_role(plan, WATCH_JUMP);
+        want_role(plan, WATCH_SWAP_CONTEXT);
+        want_role(plan, WATCH_SET_CONTEXT);
     }
     want_role(plan, WATCH_LOADER);
 }
@@ -133,6 +146,8 @@ static void arm_traps(struct plan *plan)
             go_blind(plan, plan->aims[i], code);
         else if (watch_is_users(plan->owners[i]))
             refuse(plan, plan->owners[i], plan->aims[i], code);
+        else if (plan->owners[i]->role >= WATCH_GO_SCHEDULE || !thread->frame.return_address)
+            plan->tracker->has_lost_call = true;
         else
             plan->tracker->may_overcount = true;
     }

@@ -2,7 +2,9 @@
  * inherited breakpoint would go on counting whatever an exec puts at that address. */
 #include "trigger/tracker.h"
 
+#include "os/arch/call_state.h"
 #include "os/sysfs.h"
+#include "os/task_signals.h"
 
 static int open_counter(const struct tracker *tracker, struct tracked_thread *thread,
                         const struct place *place, struct perf_event_attr *attr)
@@ -72,6 +74,32 @@ void calls_switch(const struct tracked_thread *thread)
     ARRAY_EACH (counter, &thread->counters)
         kernel_perf_ioctl(counter->fd,
                           thread->is_open ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static bool is_at(const struct call_counter *counter, uint64_t address)
+{
+    return counter->address == address && !counter->is_uprobe;
+}
+
+void calls_add_at(struct tracked_thread *thread, uint64_t address, int change)
+{
+    ARRAY_EACH (counter, &thread->counters)
+        if (is_at(counter, address))
+            thread->calls[counter->watch] += change;
+}
+
+void calls_note_signal(struct tracked_thread *thread, int signal)
+{
+    struct call_state state;
+    if (!thread->is_open || !thread->counters.count || !call_state_read(thread->tid, &state))
+        return;
+    bool is_at_call = false;
+    ARRAY_EACH (counter, &thread->counters)
+        is_at_call |= is_at(counter, state.program_counter);
+    const struct module *module = space_module_at(&thread->process->space, state.program_counter);
+    if (is_at_call && task_signals_read(thread->tid).handled & SIGNAL_BIT(signal) &&
+        call_state_repeat_hit(thread->tid, module && module->file->is_go))
+        calls_add_at(thread, state.program_counter, -1);
 }
 
 static struct split split_of(struct tracker *tracker, struct tracked_thread *thread)

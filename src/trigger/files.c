@@ -1,6 +1,8 @@
 #include "trigger/files.h"
 
 #include "base/scope.h"
+#include "object/elf_file.h"
+#include "os/arch/go_prologue.h"
 
 #include <gelf.h>
 #include <limits.h>
@@ -35,12 +37,31 @@ static bool locate(pid_t tid, const struct memory_mapping *mapping, struct file_
     return exists || !stat(location->path, &location->status);
 }
 
+static void skip_go_prologues(const struct object *object, symbol_list *symbols)
+{
+    ARRAY_EACH (symbol, symbols) {
+        size_t size;
+        const uint8_t *code = object_bytes(object, symbol->address, &size);
+        if (code && symbol->kind == SYMBOL_FUNCTION)
+            symbol->address += go_prologue_length(code, MIN(size, symbol->size));
+    }
+}
+
 static int read_definitions(struct code_file *file, const watch_list *watches, tly_error *error)
 {
-    for (size_t i = 0; file->object && i < watches->count; i++) {
+    if (!file->object)
+        return 0;
+    file->is_go = elf_section_named(object_elf(file->object), ".go.buildinfo").handle;
+    for (size_t i = 0; i < watches->count; i++) {
+        enum watch_role role = watches->items[i].role;
+        if (!file->is_go && (role == WATCH_GO_SCHEDULE || role == WATCH_GO_RESUME))
+            continue;
         symbol_list *symbols = &file->by_watch[i].symbols;
         TRY(object_find_symbol(file->object, watches->items[i].name, symbols, error));
-        file->is_loader |= watches->items[i].role == WATCH_LOADER && symbols->count;
+        if (file->is_go)
+            skip_go_prologues(file->object, symbols);
+        file->is_loader |= role == WATCH_LOADER && symbols->count;
+        file->has_go_scheduler |= role == WATCH_GO_RESUME && symbols->count;
     }
     return 0;
 }

@@ -17,7 +17,8 @@ struct definitions {
 struct code_file {
     struct object *object; /* NULL if it can't be read */
     struct stat status;
-    bool is_loader;
+    bool is_loader, is_go;
+    bool has_go_scheduler; /* in a form that we can follow */
     struct definitions by_watch[];
 };
 

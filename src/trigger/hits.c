@@ -1,19 +1,9 @@
 /* What a stop at a trap means. */
-#include "trigger/tracker.h"
-
-#include "os/arch/call_state.h"
+#include "trigger/hits.h"
 
 #include <sys/ptrace.h>
 
-struct hit {
-    struct tracker *tracker;
-    struct tracked_thread *thread;
-    struct call_state state;
-    uint64_t address;
-    unsigned access; /* HW_BREAKPOINT_X, or all that was done to a variable */
-};
-
-static bool has_reached(const struct hit *hit, enum watch_role role)
+bool hit_has_reached(const struct hit *hit, enum watch_role role)
 {
     bool is_here = false;
     ARRAY_EACH (place, &hit->thread->process->space.places) {
@@ -57,56 +47,14 @@ static void follow_resolvers(const struct hit *hit)
     tracker_arm_all(hit->tracker, thread->process);
 }
 
-static void follow_escapes(const struct hit *hit)
-{
-    struct frame *frame = &hit->thread->frame;
-    if (hit->address == frame->landing)
-        frame->landing = 0;
-    if (has_reached(hit, WATCH_THROW))
-        frame->landing = hit->state.arguments[1];
-    if (has_reached(hit, WATCH_JUMP)) {
-        uint64_t target = call_state_jump_target(hit->thread->tid, &hit->state);
-        if (space_module_at(&hit->thread->process->space, target))
-            frame->landing = target;
-        else
-            hit->tracker->may_overcount = true;
-    }
-}
-
-static void follow_function(const struct hit *hit)
-{
-    struct frame *frame = &hit->thread->frame;
-    if (!frame->return_address) {
-        if (has_reached(hit, WATCH_FUNCTION))
-            *frame = (struct frame){hit->state.return_address, hit->state.stack_after_return};
-        return;
-    }
-    /* A recursive call may return to the same place, but deeper in the stack. */
-    bool has_left = (hit->address == frame->return_address || hit->address == frame->landing) &&
-                    hit->state.stack_pointer >= frame->stack_after_return;
-    if (has_left)
-        *frame = (struct frame){0};
-    else
-        follow_escapes(hit);
-}
-
 static void follow_window(const struct hit *hit)
 {
     struct tracker *tracker = hit->tracker;
-    if (!has_reached(hit, tracker->is_started ? WATCH_STOP : WATCH_START))
+    if (!hit_has_reached(hit, tracker->is_started ? WATCH_STOP : WATCH_START))
         return;
     tracker->is_started = !tracker->is_started;
     tracker_arm_all(tracker, NULL);
     tracker_update_gates(tracker);
-}
-
-/* A counter at the trap's own address saw this call before the gate moved. */
-static void correct_calls(const struct hit *hit, bool was_open)
-{
-    struct tracked_thread *thread = hit->thread;
-    ARRAY_EACH (counter, &thread->counters)
-        if (counter->address == hit->address && !counter->is_uprobe)
-            thread->calls[counter->watch] += thread->is_open - was_open;
 }
 
 static void take_hit(const struct hit *hit)
@@ -114,13 +62,14 @@ static void take_hit(const struct hit *hit)
     bool was_open = hit->thread->is_open;
     hit->tracker->has_stops |= was_open;
     follow_resolvers(hit);
-    follow_function(hit);
-    if (has_reached(hit, WATCH_LOADER))
+    frames_follow(hit);
+    if (hit_has_reached(hit, WATCH_LOADER))
         tracker_scan(hit->tracker, hit->thread);
     follow_window(hit);
     thread_arm(hit->tracker, hit->thread);
     tracker_update_gate(hit->tracker, hit->thread);
-    correct_calls(hit, was_open);
+    /* A counter at the trap's own address saw this call before the gate moved. */
+    calls_add_at(hit->thread, hit->address, hit->thread->is_open - was_open);
 }
 
 /* A write may have read too, as an increment does, and only its instruction tells. */

@@ -132,7 +132,12 @@ static bool is_wanted(const struct scan *scan, size_t index, const struct module
         return false;
     if (is_variable && symbol->is_exported && is_copied_to_program(scan, index))
         return false;
-    return watch->role != WATCH_JUMP || is_imported(scan, index);
+    /* The watch before it is swapcontext's, and such a coroutine ends with a call of setcontext. */
+    if (watch->role == WATCH_SET_CONTEXT && is_imported(scan, index - 1))
+        return true;
+    bool is_jump = watch->role == WATCH_JUMP || watch->role == WATCH_SWAP_CONTEXT ||
+                   watch->role == WATCH_SET_CONTEXT;
+    return !is_jump || is_imported(scan, index);
 }
 
 /* As much of its beginning as one hardware breakpoint covers. */

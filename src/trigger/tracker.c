@@ -1,6 +1,7 @@
 #include "trigger/tracker.h"
 
 #include "os/sysfs.h"
+#include "os/task_signals.h"
 
 #include <fnmatch.h>
 #include <limits.h>
@@ -34,6 +35,7 @@ void tracker_update_gate(struct tracker *tracker, struct tracked_thread *thread)
     if (EXCHANGE(thread->is_open, is_open) == is_open)
         return;
     calls_switch(thread);
+    stack_check_switch(tracker, thread);
     if (tracker->is_by_thread)
         set_gate(tracker, thread->tid, is_open);
 }
@@ -118,6 +120,7 @@ static struct tracked_thread *add_thread(struct tracker *tracker, const struct f
     if (!(process || fresh) || !thread || !map_put(&tracker->threads, task->tid, (uintptr_t)thread))
         return NULL;
     thread->tid = task->tid;
+    thread->stack_check.fd = -1;
     thread->process = process ? process : TAKE(fresh);
     thread->process->pid = task->pid;
     thread->process->thread_count++;
@@ -130,6 +133,11 @@ static bool inherit(struct tracked_thread *child, const struct tracked_thread *p
 {
     child->frame = parent->frame;
     child->process->is_selected = parent->process->is_selected;
+    child->process->goroutines_inside = parent->process->goroutines_inside;
+    child->process->switches_stacks = parent->process->switches_stacks;
+    ARRAY_EACH (frame, &parent->process->suspended)
+        if (!ARRAY_PUSH(&child->process->suspended, *frame))
+            return false;
     return space_copy(&child->process->space, &parent->process->space);
 }
 
@@ -150,8 +158,17 @@ static int on_task_began(void *context, const struct followed_task *task, tly_er
     return 0;
 }
 
-static void disarm(const struct tracker *tracker, struct tracked_thread *thread)
+static void forget_program(struct tracked_process *process)
 {
+    space_free(&process->space);
+    array_free(&process->suspended);
+    process->goroutines_inside = 0;
+    process->switches_stacks = false;
+}
+
+static void disarm(struct tracker *tracker, struct tracked_thread *thread)
+{
+    stack_check_close(tracker, thread);
     traps_close(&thread->traps);
     while (thread->counters.count)
         calls_close(tracker, thread, ARRAY_LAST(&thread->counters));
@@ -172,17 +189,18 @@ static int on_task_execed(void *context, const struct followed_task *task, pid_t
     disarm(tracker, thread);
     thread->frame = (struct frame){0};
     thread->choosing.resolver = 0;
-    space_free(&thread->process->space);
+    thread->stack = (struct stack_mapping){0};
+    forget_program(thread->process);
     begin_program(tracker, thread);
     tracker_update_gate(tracker, thread);
     return 0;
 }
 
-static void free_thread(const struct tracker *tracker, struct tracked_thread *thread)
+static void free_thread(struct tracker *tracker, struct tracked_thread *thread)
 {
     disarm(tracker, thread);
     if (!--thread->process->thread_count) {
-        space_free(&thread->process->space);
+        forget_program(thread->process);
         free(thread->process);
     }
     array_free(&thread->counters);
@@ -196,6 +214,7 @@ static void on_task_ended(void *context, const struct followed_task *task)
     struct tracked_thread *thread = thread_numbered(tracker, task->tid);
     if (!thread)
         return;
+    tracker->omission = tracker->omission ?: task->omission;
     if (!calls_tally_thread(tracker, thread, true, &tracker->ended))
         error_set(&tracker->failure, ENOMEM, "out of memory");
     if (thread->process->thread_count == 1)
@@ -204,16 +223,21 @@ static void on_task_ended(void *context, const struct followed_task *task)
     free_thread(tracker, thread);
 }
 
+/* Any signal may be taken ahead of a trap's, and its handler would change the registers. */
 static bool on_signal(void *context, const struct followed_task *task, const siginfo_t *info)
 {
-    if (!traps_may_have_sent(info))
-        return false;
     struct tracker *tracker = context;
     HOLD_LOCK(&tracker->lock);
     struct tracked_thread *thread = thread_numbered(tracker, task->tid);
-    if (thread)
-        thread_take_hits(tracker, thread);
-    return true;
+    bool is_ours = traps_may_have_sent(info);
+    if (!thread)
+        return is_ours;
+    thread_take_hits(tracker, thread);
+    if (!is_ours)
+        calls_note_signal(thread, info->si_signo);
+    else if (info->si_fd == thread->stack_check.fd)
+        stack_check_take(tracker, thread);
+    return is_ours;
 }
 
 /* With nobody to see a function return or a program change, counting on would count other code. */
@@ -225,7 +249,9 @@ static void on_following_ends(void *context)
         struct tracked_thread *thread = THREAD_OF(entry);
         thread->process->is_selected = false;
         tracker_update_gate(tracker, thread);
-        thread->process->is_stop_due |= traps_close(&thread->traps);
+        traps_close(&thread->traps);
+        thread->process->is_stop_due |=
+            task_signals_read(thread->tid).pending & SIGNAL_BIT(SIGSTOP);
         guardian_watch(tracker->guardian, thread->process->pid, thread->process->is_stop_due);
     }
 }

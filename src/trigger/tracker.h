@@ -13,11 +13,25 @@
 
 #include <pthread.h>
 
+/* The outermost call of a --function on a stack. Zeroed outside. */
+struct frame {
+    uint64_t return_address, stack_after_return;
+    uint64_t landing; /* where an exception or a jump is about to take the thread, or 0 */
+    uint64_t deepest; /* the stack pointer, while it is suspended */
+    /* In Go, these replace the addresses in the stack. */
+    uint64_t goroutine, depth;
+};
+
+typedef ARRAY(struct frame) frame_list;
+
 struct tracked_process {
     pid_t pid;
     struct space space;
     size_t thread_count;
-    bool is_stop_due; /* a trap was hit as following ended */
+    frame_list suspended;     /* the calls on stacks that no thread is running */
+    size_t goroutines_inside; /* of a call, running or not */
+    bool switches_stacks;     /* a call outside Go has been suspended */
+    bool is_stop_due;         /* a trap was hit as following ended */
     bool is_selected; /* it is the target's own program, and not one that --children leaves out */
 };
 
@@ -28,10 +42,15 @@ struct call_counter {
     bool is_uprobe;
 };
 
-/* The outermost call of a --function that a thread is in. Zeroed outside. */
-struct frame {
-    uint64_t return_address, stack_after_return;
-    uint64_t landing; /* where an exception or a longjmp is about to take the thread, or 0 */
+/* The mapping in which a thread's frame was last found. */
+struct stack_mapping {
+    uint64_t start, end;
+    bool is_first; /* the process began on it */
+};
+
+struct stack_check {
+    int fd;              /* a clock that stops the thread, or negative */
+    uint64_t strayed_ns; /* its count when the thread was found on another stack, or 0 */
 };
 
 struct tracked_thread {
@@ -41,6 +60,8 @@ struct tracked_thread {
     trap_set traps;
     ARRAY(struct call_counter) counters;
     struct frame frame;
+    struct stack_mapping stack;
+    struct stack_check stack_check;
     struct {
         uint64_t resolver, return_address;
     } choosing;       /* the IFUNC that it is running */
@@ -64,9 +85,12 @@ struct tracker {
     bool is_enabled;   /* by the delay and the control descriptor */
     bool is_started;   /* by --start-at and --stop-at */
     bool has_selected, has_opened;
-    bool has_stops;     /* a breakpoint was hit while its thread was being counted */
-    bool may_overcount; /* a thread could have left a function unseen */
-    bool may_be_stale;  /* a library could have been unloaded unseen */
+    bool has_stops;       /* a breakpoint was hit while its thread was being counted */
+    bool may_overcount;   /* a thread could have left a function unseen */
+    bool has_lost_call;   /* one surely did, or came back unseen */
+    bool may_be_stale;    /* a library could have been unloaded unseen */
+    const char *omission; /* why a task was let go, or NULL */
+    enum target_kind target_kind;
     enum split_kind split;
     tally_list ended; /* the calls of threads that have ended */
     struct intern names;
@@ -95,6 +119,15 @@ void thread_arm(struct tracker *tracker, struct tracked_thread *thread);
 /* hits.c: acts on the traps that the stopped thread has hit. */
 void thread_take_hits(struct tracker *tracker, struct tracked_thread *thread);
 
+/* stack.c. The first two need a thread that is inside a call. */
+bool stack_is_beneath_frame(struct tracked_thread *thread, uint64_t address);
+/* Whether both the address and the call are on the stack that the thread began with. */
+bool stack_is_threads_own(struct tracked_thread *thread, uint64_t address, uint64_t thread_pointer);
+/* After the thread's gate has moved; when its clock has stopped it; and at its end or exec. */
+void stack_check_switch(struct tracker *tracker, struct tracked_thread *thread);
+void stack_check_take(struct tracker *tracker, struct tracked_thread *thread);
+void stack_check_close(struct tracker *tracker, struct tracked_thread *thread);
+
 /* calls.c */
 /* These return 0 or -errno. */
 int calls_open_breakpoint(const struct tracker *tracker, struct tracked_thread *thread,
@@ -104,6 +137,10 @@ int calls_open_uprobe(const struct tracker *tracker, struct tracked_thread *thre
 void calls_close(const struct tracker *tracker, struct tracked_thread *thread,
                  struct call_counter *counter);
 void calls_switch(const struct tracked_thread *thread);
+/* Corrects the counts of the breakpoints at that address. */
+void calls_add_at(struct tracked_thread *thread, uint64_t address, int change);
+/* Keeps a call from counting twice because of a signal that is about to reach the thread. */
+void calls_note_signal(struct tracked_thread *thread, int signal);
 /* Appends the thread's calls so far. False if memory ran out. */
 bool calls_tally_thread(struct tracker *tracker, struct tracked_thread *thread, bool has_ended,
                         tally_list *tallies);

@@ -109,16 +109,14 @@ bool traps_release(trap_set *traps, uint64_t address)
     return false;
 }
 
-bool traps_close(trap_set *traps)
+void traps_close(trap_set *traps)
 {
-    bool is_signal_due = false;
     ARRAY_EACH (trap, traps) {
+        /* Another process's copy of the descriptor would keep the event going. */
         kernel_perf_ioctl(trap->fd, PERF_EVENT_IOC_DISABLE, 0);
-        is_signal_due |= hits_of(trap) != trap->hits;
         kernel_perf_close(trap->fd);
     }
     array_free(traps);
-    return is_signal_due;
 }
 
 bool traps_may_have_sent(const siginfo_t *info)

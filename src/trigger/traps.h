@@ -28,8 +28,7 @@ size_t traps_aim(trap_set *traps, pid_t tid, const struct breakpoint *aims, size
 /* Gives up the breakpoint of a trap with that address; 0 means an idle one. False if none
  * has it. */
 bool traps_release(trap_set *traps, uint64_t address);
-/* True if one had a hit that was not taken, so that its signal may still be on its way. */
-bool traps_close(trap_set *traps);
+void traps_close(trap_set *traps);
 
 /* Whether a signal is the kind that traps send. */
 bool traps_may_have_sent(const siginfo_t *info);

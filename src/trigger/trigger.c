@@ -67,6 +67,10 @@ static int watch_runtime(watch_list *watches, bool follows_functions, tly_error 
         return 0;
     for (size_t i = 0; i < LENGTH_OF(jumps); i++)
         TRY(watch_add(watches, WATCH_JUMP, jumps[i], error));
+    TRY(watch_add(watches, WATCH_SWAP_CONTEXT, "swapcontext", error));
+    TRY(watch_add(watches, WATCH_SET_CONTEXT, "setcontext", error));
+    TRY(watch_add(watches, WATCH_GO_SCHEDULE, "runtime.schedule", error));
+    TRY(watch_add(watches, WATCH_GO_RESUME, "runtime.gogo.abi0", error));
     /* C++, Rust and C all tell the unwinder through this where an exception is to land. */
     return watch_add(watches, WATCH_THROW, "_Unwind_SetIP", error);
 }
@@ -232,6 +236,7 @@ int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
                     .call_sampler = setup->call_sampler,
                     .children = options->children,
                     .awaits_exec = target->spec->kind == TARGET_COMMAND,
+                    .target_kind = target->spec->kind,
                     .is_by_thread = trigger_options_by_thread(options) && !setup->engine,
                     .is_enabled = !options->delay_ms,
                     .is_started = !options->starts.count,

@@ -1,5 +1,7 @@
 #include "trigger/verdict.h"
 
+#include <string.h>
+
 static void add_finding(struct verdict *verdict, tly_status status, const char *reason)
 {
     if (!verdict->reason || (verdict->status == TLY_COUNTED && status != TLY_COUNTED)) {
@@ -41,14 +43,23 @@ static void judge_watch(struct verdict *verdict, struct tracker *tracker, struct
 struct verdict verdict_of(struct tracker *tracker, const struct trigger_options *options,
                           bool is_last)
 {
-    struct verdict verdict = {TLY_COUNTED, NULL, tracker->is_by_thread,
-                              trigger_options_any(options), tracker->has_stops};
+    struct verdict verdict = {TLY_COUNTED,           NULL,
+                              tracker->is_by_thread, trigger_options_any(options),
+                              tracker->has_stops,    &tracker->names};
     if (tracker->children && !tracker->has_selected)
         add_finding(&verdict, TLY_NOT_COUNTED,
                     intern_format(&tracker->names, "no command matched '%s'", tracker->children));
     ARRAY_EACH (watch, &tracker->watches)
         if (watch_is_users(watch) && watch->role != WATCH_CALLS)
             judge_watch(&verdict, tracker, watch, is_last);
+    if (tracker->has_lost_call)
+        add_finding(&verdict, TLY_NOT_COUNTED,
+                    "a thread left the function or came back to it by a jump or a switch of stacks "
+                    "that could not be followed; use --start-at and --stop-at");
+    if (tracker->omission)
+        add_finding(&verdict, TLY_COUNTED, tracker->omission);
+    if (tracker->target_kind != TARGET_COMMAND && tracker_has_role(tracker, WATCH_FUNCTION))
+        add_finding(&verdict, TLY_COUNTED, "any call that began before the attach was left out");
     if (is_last && !tracker->has_opened)
         add_finding(&verdict, TLY_COUNTED,
                     tracker->is_enabled
@@ -56,12 +67,16 @@ struct verdict verdict_of(struct tracker *tracker, const struct trigger_options 
                         : "the target ended before counting was enabled");
     if (tracker->may_overcount)
         add_finding(&verdict, TLY_COUNTED,
-                    "if an exception or a longjmp left the function, that went unseen and counting "
+                    "if an exception or a jump left the function, that went unseen and counting "
                     "went on; there were too few breakpoints, or the jump could not be followed");
     if (tracker->may_be_stale)
         add_finding(&verdict, TLY_COUNTED,
                     "no breakpoint was left to see libraries being unloaded; if the program calls "
                     "dlclose, name fewer functions in one run");
+    if (tracker->target_kind == TARGET_THREADS && tracker->watches.count)
+        add_finding(&verdict, TLY_COUNTED,
+                    "names were not looked for in libraries that other threads loaded during the "
+                    "run; -p sees those");
     return verdict;
 }
 
@@ -81,7 +96,12 @@ void verdict_apply(const struct verdict *verdict, const struct event *event, str
                          "covers the whole run, not just what the triggers chose");
     if (is_of_whole_run || tally->status != TLY_COUNTED)
         return;
+    const char *earlier = tally->reason;
     tally_add_status(tally, verdict->status, verdict->reason);
+    if (earlier && verdict->reason && verdict->status == TLY_COUNTED &&
+        !strstr(earlier, verdict->reason))
+        tally->reason =
+            intern_format(verdict->texts, "%s; %s", verdict->reason, earlier) ?: verdict->reason;
     /* Why nothing was counted matters more than what a count would have left out. */
     if (verdict->reason && !tally->reading.raw)
         tally->reason = verdict->reason;
@@ -95,7 +115,7 @@ void verdict_apply(const struct verdict *verdict, const struct event *event, str
                          "and --children do; use --start-at and --stop-at");
     if (tally->status != TLY_COUNTED || !verdict->has_stops || !sees_stops(event, tally))
         return;
-    if (event->meaning == EVENT_CONTEXT_SWITCHES && verdict->is_gated)
+    if (event->meaning == EVENT_CONTEXT_SWITCHES && verdict->is_gated && !verdict->reason)
         tally->reason = "includes a switch for each stop at the triggers";
     else if (!tally->reason)
         tally->reason =

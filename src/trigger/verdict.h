@@ -9,6 +9,7 @@ struct verdict {
     bool is_by_thread;
     bool is_gated;  /* there are triggers, and not only calls to count */
     bool has_stops; /* breakpoints were hit while threads were being counted */
+    struct intern *texts;
 };
 
 struct verdict verdict_of(struct tracker *tracker, const struct trigger_options *options,

@@ -13,6 +13,10 @@ enum watch_role {
     WATCH_LOADER, /* libraries have come or gone */
     WATCH_THROW,  /* an exception is about to land */
     WATCH_JUMP,   /* longjmp */
+    WATCH_SWAP_CONTEXT,
+    WATCH_SET_CONTEXT,
+    WATCH_GO_SCHEDULE, /* a thread has put its goroutine aside */
+    WATCH_GO_RESUME,   /* a thread is about to run one */
 };
 
 struct watch {

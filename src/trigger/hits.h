@@ -1,0 +1,26 @@
+/* A stop at a trap, for the files that act on one. */
+#pragma once
+
+#include "os/arch/call_state.h"
+#include "trigger/tracker.h"
+
+struct hit {
+    struct tracker *tracker;
+    struct tracked_thread *thread;
+    struct call_state state;
+    uint64_t address;
+    unsigned access; /* HW_BREAKPOINT_X, or all that was done to a variable */
+};
+
+/* hits.c */
+bool hit_has_reached(const struct hit *hit, enum watch_role role);
+
+/* frames.c: takes the thread into or out of a --function. */
+void frames_follow(const struct hit *hit);
+/* Moves the thread's frame to its process's list, where any thread may resume it. */
+void frames_suspend(struct tracker *tracker, struct tracked_thread *thread);
+
+/* goroutines.c */
+/* At the start of a function. False unless it runs in a goroutine. */
+bool goroutine_enter(const struct hit *hit);
+void goroutine_follow(const struct hit *hit);
