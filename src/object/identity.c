@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
 
 enum {
     MOST_SCOPES = 32, /* around one function, with those around the functions that hold it */
@@ -105,6 +106,14 @@ static const char *without_dots(struct intern *strings, const char *path)
     return plain ? intern_keep(strings, plain + first, length - first) : NULL;
 }
 
+/* Instances of a template have its position, and gcc gives lambdas of one signature one name. The
+ * anonymous namespaces of different units look alike too. */
+static bool has_unnamed_argument(const char *name)
+{
+    const char *arguments = strchr(name, '<');
+    return arguments && (strstr(arguments, "<lambda") || strstr(arguments, "anonymous"));
+}
+
 static void find_position(struct object *object, struct unit *unit, Dwarf_Die die,
                           struct function_identity *identity)
 {
@@ -122,6 +131,9 @@ static void find_position(struct object *object, struct unit *unit, Dwarf_Die di
     dwarf_decl_column(&die, &column);
     identity->file = without_dots(&object->strings, file ?: "");
     identity->position = intern_format(&object->strings, "%d:%d", line, column);
+    if (has_unnamed_argument(identity->name))
+        identity->position = intern_format(&object->strings, "%d:%d@%" PRIx64, line, column,
+                                           (uint64_t)dwarf_dieoffset(&declaration));
 }
 
 static const struct function_identity *identify(struct object *object, struct unit *unit,
@@ -144,7 +156,7 @@ static const struct function_identity *identify(struct object *object, struct un
         /* In C a linkage name is only an alias, such as glibc's __GI_ ones. */
         identity.name = plain ?: symbol;
     }
-    if (!is_unique)
+    if (!is_unique && identity.name)
         find_position(object, unit, *function, &identity);
     return identity.name && identity.variant && identity.file && identity.position
                ? intern_keep(strings, &identity, sizeof identity)

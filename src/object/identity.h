@@ -8,5 +8,5 @@ struct function_identity {
     const char *instance; /* the "<u32>" of a generic Rust function, whose symbol leaves it out */
     /* These two are "" if the linker allows only one such function. */
     const char *file;
-    const char *position; /* "LINE:COLUMN" or, with no debug information, the address */
+    const char *position; /* "LINE:COLUMN", and more if it must; with no DWARF, the address */
 };

@@ -221,6 +221,7 @@ static int read_record(struct reader *reader, struct source_part *part,
     case PERFDATA_RECORD_TRACING_DATA:
         return read_tracing_data(recording, &part->stream, record, error);
     case PERFDATA_RECORD_AUXTRACE:
+        recording->trace_blocks++;
         return take_payload(&part->stream, record, NULL, error);
     default:
         recording->unknown_records +=
@@ -314,6 +315,7 @@ int perfdata_read(const char *path, struct recording *recording,
         return FAIL_DAMAGED(error, main->offset, "a record runs past the end of the records");
     if (note_early_end(&reader) < 0 ||
         note_skipped(recording, recording->unknown_records, "records of unknown types") < 0 ||
+        note_skipped(recording, recording->trace_blocks, "blocks of a hardware trace") < 0 ||
         note_skipped(recording, recording->unknown_features, "unknown features") < 0 ||
         note_skipped(recording, recording->records_of_no_event,
                      "samples of events that are not described") < 0)

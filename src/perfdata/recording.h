@@ -43,7 +43,7 @@ struct recording {
     size_t names_size;            /* the memory that those take */
     ARRAY(const char *) remarks;  /* sentences that the recorder left for the reader */
     ARRAY(const char *) faults;   /* sentences on what is missing from it, or was skipped */
-    uint64_t unknown_records, unknown_features, records_of_no_event;
+    uint64_t unknown_records, unknown_features, records_of_no_event, trace_blocks;
     struct intern strings;
 };
 

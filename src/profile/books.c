@@ -145,6 +145,8 @@ int replay_close_books(struct replay *replay, const char *path)
         TRY(profile_add_note(profile, "%s: %s", path, *fault));
     ARRAY_EACH (remark, &recording->remarks)
         TRY(profile_add_note(profile, "%s", *remark));
+    if (replay->has_guests)
+        TRY(profile_add_note(profile, "Samples taken in virtual machines have no names."));
     TRY(note_frame_pointers(profile, recording));
     return note_recorders_books(profile, &recording->books);
 }

@@ -138,7 +138,10 @@ static int play_sample(struct replay *replay, const struct perfdata_record *reco
         return -ENOMEM;
     if (replay->events.count < replay->recording.events.count)
         TRY(replay_add_events(replay));
-    TRY(replay_frames(replay, record->misc & PERF_RECORD_MISC_CPUMODE_MASK, &sample));
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    replay->has_guests |=
+        mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+    TRY(replay_frames(replay, mode, &sample));
     if (attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID &&
         replay->recording.event_by_id.count)
         return deliver_counters(replay, &sample, attr->read_format);

@@ -55,6 +55,7 @@ struct replay {
     /* From Linux 6.0, perf ends a recording with each event's whole loss. That includes what the
      * rings told of, which they charge to whichever event came next. */
     bool has_whole_losses;
+    bool has_guests; /* among its samples */
     ARRAY(struct task) tasks;
     struct map task_numbers; /* by thread ID */
     struct map counters;     /* the value that each was last read with, by ID */

@@ -14,25 +14,24 @@ struct survey {
     struct processes *processes;
     bool with_data;
     pid_t pid;
-    struct code_mapping previous;
-    char previous_path[PATH_MAX + 16];
+    struct code_mapping headers; /* the last mapping of a file's start */
+    char headers_path[PATH_MAX + 16];
     int failure; /* ours; a process that can't be read has ended, or is not ours to see */
 };
 
 /* Code that was moved to other memory before we came still lies behind its file's headers. */
 static int describe_copy(struct survey *survey, const struct code_mapping *mapping)
 {
-    const struct code_mapping *file = &survey->previous;
-    struct spaces *spaces = &survey->processes->spaces;
-    const struct mapping *code = space_find(spaces_of(spaces, survey->pid), mapping->start);
-    if (!code || code->module->object || file->origin.pid != mapping->origin.pid ||
-        file->start + file->size != mapping->start)
+    const struct code_mapping *headers = &survey->headers;
+    if (headers->origin.pid != mapping->origin.pid || mapping->start < headers->start)
         return 0;
     struct mapping original = {mapping->start, mapping->start + mapping->size,
-                               file->offset + file->size, mapped_module(spaces, file)};
-    uint64_t address;
-    return original.module && original.module->object &&
-                   object_offset_to_address(original.module->object, original.offset, &address) &&
+                               .module = mapped_module(&survey->processes->spaces, headers)};
+    struct object *object = original.module ? original.module->object : NULL;
+    uint64_t base;
+    return object && object_offset_to_address(object, 0, &base) &&
+                   object_address_to_offset(object, base + mapping->start - headers->start,
+                                            &original.offset) &&
                    mapped_is_copy(survey->pid, &original)
                ? processes_map_module(survey->processes, *mapping, original)
                : 0;
@@ -57,10 +56,14 @@ static int describe_mapping(const struct memory_mapping *found, void *context)
     };
     if (found->is_executable || survey->with_data)
         survey->failure = processes_map(survey->processes, &mapping);
-    if (found->is_executable && !survey->failure)
+    const struct mapping *code =
+        space_find(spaces_of(&survey->processes->spaces, survey->pid), found->start);
+    if (code && !code->module->object && !survey->failure) {
         survey->failure = describe_copy(survey, &mapping);
-    survey->previous = mapping;
-    survey->previous.path = memcpy(survey->previous_path, path, strlen(path) + 1);
+    } else if (found->inode && !found->offset) {
+        survey->headers = mapping;
+        survey->headers.path = memcpy(survey->headers_path, path, strlen(path) + 1);
+    }
     return survey->failure;
 }
 

@@ -35,8 +35,25 @@ int main(int argc, char **argv) {
         memcpy(__start_moved, bytes + size, size);
         __builtin___clear_cache(__start_moved, __start_moved + size);
     }
+    if (argc > 2)
+        for (puts("ready"), fflush(stdout);; madvise(bytes, 100 << 16, MADV_DONTNEED), usleep(9000))
+            NAME(bytes);
     NAME(bytes);
     return usleep(300000);
+}
+"""
+HOST = """#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+int main(void) {
+    char path[32];
+    int fd = memfd_create("copy", 0);
+    sendfile(fd, open("library", O_RDONLY), 0, 1 << 30);
+    sprintf(path, "/proc/self/fd/%d", fd);
+    return ((int (*)(int, char **))dlsym(dlopen(path, RTLD_NOW), "main"))(1, 0);
 }
 """
 FAULTS = ("-e", "page-faults:u", "-c", 1)
@@ -74,6 +91,26 @@ def test_a_program_overwritten_after_the_recording_keeps_its_names(tallyho, prog
 def test_code_with_no_path_keeps_its_names(tallyho, programs, how):
     tallyho("record", *FAULTS, "--", "./alpha", how)
     assert report(tallyho)[1]["alpha"] == pytest.approx(100, abs=3)
+
+
+def test_code_that_was_moved_before_an_attach_keeps_its_names(tallyho, programs):
+    with subprocess.Popen(["./alpha", "remap", "repeat"], cwd=tallyho.folder,
+                          stdout=subprocess.PIPE) as program:
+        try:
+            program.stdout.readline()
+            tallyho("record", *FAULTS, "-p", program.pid, "--", "sleep", "0.3")
+        finally:
+            program.kill()
+    assert report(tallyho)[1]["alpha"] > 0
+
+
+def test_a_library_in_a_memfd_keeps_its_names_without_privilege(anyone, folder):
+    subprocess.run([need("gcc"), "-O1", "-DNAME=alpha", "-DMARK=1", "-shared", "-fPIC", "-xc", "-",
+                    "-o", folder / "library"], input=PROGRAM, text=True, check=True)
+    subprocess.run([need("gcc"), "-xc", "-", "-o", folder / "host", "-ldl"], input=HOST, text=True,
+                   check=True)
+    anyone("record", *FAULTS, "--", "./host")
+    assert report(anyone)[1]["alpha"] > 0
 
 
 def test_moved_code_keeps_its_names_in_perfs_recording(tallyho, programs):

@@ -119,6 +119,15 @@ def test_overloads_methods_and_lambdas_are_told_apart(tallyho, folder, compiler,
     assert names[4] == "n::(anonymous namespace)::B::run"
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_instances_for_different_lambdas_are_told_apart(tallyho, folder, compiler):
+    build(folder, compiler, {"a.cpp": """
+        template <class F> INLINED void apply(F count) { long pages = count(); TOUCH(pages); }
+        int main() { apply([] { return 100; }), apply([] { return 200; }); }"""}, "-g")
+    record(tallyho)
+    assert len(set(heavy(tallyho).values())) == 2
+
+
 @pytest.mark.parametrize("inlining", ["never", "always"])
 def test_each_instance_of_a_rust_generic_has_a_row(tallyho, folder, inlining):
     (folder / "a.rs").write_text(f"""#[inline({inlining})] fn touch<T>(pages: usize) {{

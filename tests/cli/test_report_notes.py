@@ -4,6 +4,7 @@ import pytest
 from recordings import Recording, padded
 
 ARCHITECTURE, SWITCH, EXIT, SWITCH_OUT = 6, 14, 4, 1 << 13
+AUXTRACE, SAMPLE, GUEST_KERNEL = 71, 9, 4
 
 
 def text_of(tallyho, recording, *options):
@@ -44,3 +45,11 @@ def test_frame_pointers_on_a_machine_with_a_link_register(tallyho, machine):
     recording.features[ARCHITECTURE] = recording.pack("I", len(padded(machine))) + padded(machine)
     recording.sample(1, 2)
     assert ("follow frame pointers" in text_of(tallyho, recording)) == (machine != "x86_64")
+
+
+def test_a_hardware_trace_and_a_guests_sample(tallyho):
+    recording = Recording()
+    recording.add(AUXTRACE, bytes(40))
+    recording.add(SAMPLE, recording.pack("QQIIQQQ", 1, 1, 10, 10, 1, 1, 0), GUEST_KERNEL)
+    text = text_of(tallyho, recording)
+    assert "blocks of a hardware trace" in text and "virtual machines have no names" in text
