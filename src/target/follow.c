@@ -116,10 +116,12 @@ static bool replace_doorman(struct follower *follower)
 static void keep_time(struct follower *follower)
 {
     follower_end_overdue_calls(follower);
+    follower_open_due_logs(follower);
     for (;;) {
         bool are_all_stopped = follower->group_stopped_count == follower->tasks.count;
-        uint64_t due_ns = clock_sooner(follower->restart_due_ns,
-                                       suspender_act(&follower->suspender, are_all_stopped));
+        uint64_t due_ns =
+            clock_sooner(clock_sooner(follower->restart_due_ns, follower->logs_due_ns),
+                         suspender_act(&follower->suspender, are_all_stopped));
         if (clock_sooner(follower->rings_ns, due_ns) == follower->rings_ns)
             return;
         set_bell(follower, follower->rings_ns = due_ns);
@@ -176,7 +178,7 @@ static void *follow(void *context)
     int result = follower->start_result = seize_all(follower);
     suspender_start(&follower->suspender, follower->keep, follower->bell);
     sem_post(&follower->started);
-    while (!result && handle_next(follower, 0))
+    for (bool goes_on = !result; goes_on; goes_on = handle_next(follower, 0))
         keep_time(follower);
     suspender_stop(&follower->suspender);
     if (follower->doorman > 0) {

@@ -17,6 +17,9 @@ enum {
     CALLS_WATCHED_AFTER_FORK = 100
 };
 
+/* Short-lived tasks are spared the cost of a log. An earlier call may time out so much too late. */
+#define SLEEP_LOG_DELAY_NS (5 * NS_PER_MS)
+
 #define TELL_OBSERVERS(follower, function, ...)                                                    \
     ARRAY_EACH (observer, &(follower)->observers) {                                                \
         tly_error *first = (follower)->failure.code ? NULL : &(follower)->failure;                 \
@@ -44,9 +47,7 @@ int follower_begin_task(struct follower *follower, pid_t tid, pid_t pid, pid_t c
     else if (tid != follower->keep)
         task->ptrace_use = untraceable_use_of_ptrace(tid);
     TELL_OBSERVERS(follower, task_began, &task->shown);
-    task->restart.resumed_ns = clock_now_ns();
-    if (follower->observers.count)
-        sleep_log_open(&task->restart.sleeps, tid);
+    follower->logs_due_ns = follower->logs_due_ns ?: clock_now_ns() + SLEEP_LOG_DELAY_NS;
     return 0;
 }
 
@@ -329,5 +330,19 @@ void follower_end_overdue_calls(struct follower *follower)
             ptrace(PTRACE_INTERRUPT, restart->tid, NULL, NULL);
         else
             follower->restart_due_ns = clock_sooner(follower->restart_due_ns, restart->deadline_ns);
+    }
+}
+
+void follower_open_due_logs(struct follower *follower)
+{
+    if (!follower->logs_due_ns || follower->logs_due_ns > clock_now_ns())
+        return;
+    follower->logs_due_ns = 0;
+    MAP_EACH (entry, &follower->tasks) {
+        struct task *task = TASK_OF(entry);
+        if (EXCHANGE(task->was_offered_log, true))
+            continue;
+        sleep_log_open(&task->restart.sleeps, task->shown.tid);
+        task->restart.resumed_ns = clock_now_ns();
     }
 }

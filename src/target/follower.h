@@ -14,7 +14,7 @@
 struct task {
     struct followed_task shown; /* to observers */
     struct restart restart;
-    bool is_group_stopped;
+    bool is_group_stopped, was_offered_log;
     enum ptrace_use ptrace_use;
     unsigned calls_to_watch; /* for a request to ptrace */
     /* A task has one tracer, so we let go of one that the program is about to trace. */
@@ -34,6 +34,7 @@ struct follower {
     size_t group_stopped_count;
     struct suspender suspender;
     uint64_t restart_due_ns; /* no restarted call has an earlier deadline; 0 if none has any */
+    uint64_t logs_due_ns;    /* when new tasks get their sleep logs, or 0 */
     tly_error failure;       /* the first */
     int start_result;
     pthread_t thread;
@@ -59,3 +60,4 @@ void follower_adopt_unowned(struct follower *follower);
 void follower_handle_stop(struct follower *follower, pid_t tid, int stop_code);
 /* Interrupts the restarted calls whose time is up. */
 void follower_end_overdue_calls(struct follower *follower);
+void follower_open_due_logs(struct follower *follower);

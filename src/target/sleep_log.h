@@ -19,5 +19,5 @@ struct sleep {
 };
 
 /* The sleep from which a stopped thread woke just before its stop. `since_ns` is when the thread
- * was last let run. A sleep that is older than the log begins there. */
+ * was last let run, or the log was opened. A sleep that is older than the log begins there. */
 struct sleep sleep_log_last(const struct sleep_log *log, uint64_t since_ns);
