@@ -46,7 +46,7 @@ bool cached_name_entry(struct object *object, const char *kind, struct cache_ent
     size_t size = 0;
     elf_rawfile(debug, &size);
     snprintf(entry->name, sizeof entry->name, "%s-%zx-" TLY_VERSION ".%s",
-             build_id_text(&object->build_id).text, size, kind);
+             build_id_text(&object->file.build_id).text, size, kind);
     return object->file.build_id.size && size >= SMALLEST_CACHED_FILE &&
            size <= LARGEST_CACHED_FILE &&
            elf_section_named(debug, ".debug_info").header.sh_flags & SHF_COMPRESSED;

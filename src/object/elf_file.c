@@ -13,9 +13,7 @@ static int identify(struct elf_file *file)
         elf_file_close(file);
         return -ENOEXEC;
     }
-    const void *id = NULL;
-    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
-    file->build_id = build_id_from(id, size > 0 ? size : 0);
+    file->build_id = elf_file_build_id(file);
     return 0;
 }
 
@@ -54,14 +52,17 @@ void elf_file_close(struct elf_file *file)
     *file = (struct elf_file){0};
 }
 
-struct build_id elf_file_identity(const struct elf_file *file)
+struct build_id elf_file_build_id(const struct elf_file *file)
 {
-    const void *bytes = NULL;
-    ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &bytes);
-    if (id_size > 0)
-        return build_id_from(bytes, id_size);
+    const void *id = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
+    return build_id_from(id, MAX(size, 0));
+}
+
+struct build_id elf_file_fingerprint(const struct elf_file *file)
+{
     size_t size = 0;
-    bytes = elf_rawfile(file->elf, &size);
+    const char *bytes = elf_rawfile(file->elf, &size);
     return build_id_from_fingerprint(bytes ? fingerprint_of(bytes, size) : LOST_FILE_FINGERPRINT);
 }
 

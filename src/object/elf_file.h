@@ -23,8 +23,9 @@ int elf_file_open(struct elf_file *file, const char *path);
 /* Takes over `image`, which came from malloc, whatever it returns. */
 int elf_file_adopt(struct elf_file *file, void *image, size_t size);
 void elf_file_close(struct elf_file *file);
-/* Its build ID or, if it has none, the fingerprint of its bytes as they are now. */
-struct build_id elf_file_identity(const struct elf_file *file);
+/* Each is read from its bytes as they are now. */
+struct build_id elf_file_build_id(const struct elf_file *file);
+struct build_id elf_file_fingerprint(const struct elf_file *file);
 /* Decompresses what libelf before 0.189 cannot. False if a section had to be left as it was. */
 bool elf_file_unpack_zstd(struct elf_file *file);
 

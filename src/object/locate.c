@@ -27,8 +27,8 @@ static bool is_expected(const struct hunt *hunt)
 {
     if (!hunt->expected)
         return true;
-    struct build_id id =
-        build_id_fingerprint(hunt->expected) ? elf_file_identity(hunt->file) : hunt->file->build_id;
+    struct build_id id = build_id_fingerprint(hunt->expected) ? elf_file_fingerprint(hunt->file)
+                                                              : hunt->file->build_id;
     return build_id_equal(hunt->expected, &id);
 }
 
@@ -147,7 +147,7 @@ static bool hunt_debug_file(struct object *object)
 {
     struct hunt hunt = {
         .search = &object->search, .file = &object->debug_file, .program = &object->file};
-    hunt.expected = object->file.build_id.size ? &object->build_id : NULL;
+    hunt.expected = object->file.build_id.size ? &object->file.build_id : NULL;
     bool is_found = hunt.expected
                         ? try_store(&hunt, "/usr/lib/debug", ".debug") ||
                               try_debug_link(&hunt, object) || try_perf_cache(&hunt, "/debug") ||

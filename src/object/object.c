@@ -88,14 +88,21 @@ const struct build_id *object_build_id(const struct object *object)
     return &object->build_id;
 }
 
+struct build_id object_fingerprint(const struct object *object)
+{
+    return elf_file_fingerprint(&object->file);
+}
+
 void object_take_fingerprint(struct object *object)
 {
-    object->build_id = elf_file_identity(&object->file);
+    object->build_id = object_fingerprint(object);
 }
 
 bool object_is_intact(const struct object *object)
 {
-    struct build_id now = elf_file_identity(&object->file);
+    struct build_id now = build_id_fingerprint(&object->build_id)
+                              ? object_fingerprint(object)
+                              : elf_file_build_id(&object->file);
     return build_id_equal(&now, &object->build_id);
 }
 

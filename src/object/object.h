@@ -64,7 +64,8 @@ bool object_rename(struct object *object, const char *path);
 
 const char *object_path(const struct object *object);
 const struct build_id *object_build_id(const struct object *object);
-/* If its file has no build ID, makes the file's fingerprint the object's ID. */
+struct build_id object_fingerprint(const struct object *object);
+/* Makes that the object's ID. */
 void object_take_fingerprint(struct object *object);
 /* Whether its bytes still have its ID. They are mapped, and the file may be overwritten. */
 bool object_is_intact(const struct object *object);

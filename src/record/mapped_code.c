@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/memory.h"
 #include "os/sysfs.h"
+#include "os/trust.h"
 #include "record/snapshot.h"
 
 #include <fcntl.h>
@@ -104,45 +105,76 @@ static void hunt_file(struct file_hunt *hunt)
         hunt_in_process(hunt);
 }
 
-static struct module *module_of_build(struct spaces *spaces, const struct code_mapping *mapping)
+/* Takes the object, which may be NULL. */
+static struct module *module_with(struct spaces *spaces, const char *path, struct build_id id,
+                                  struct object *object)
 {
-    struct module *module =
-        spaces_module(spaces, mapping->path, mapping->build_id.bytes, mapping->build_id.size);
-    if (module && !module->object) {
-        struct file_hunt hunt = {mapping};
-        hunt_file(&hunt);
-        module->object = hunt.object;
-        if (module->object)
-            snapshot_take(module->object);
-    }
+    struct module *module = spaces_module(spaces, path, id.bytes, id.size);
+    if (module && !module->object && object)
+        snapshot_take(module->object = TAKE(object));
+    object_close(object);
     return module;
 }
 
-/* Before Linux 5.12, and for a file with no build ID, only the file tells which build it is. */
-static struct module *module_of_file(struct spaces *spaces, const struct code_mapping *mapping)
+static bool is_unchanged(const struct stat *then, const struct stat *now)
 {
-    struct file_hunt hunt = {mapping};
-    hunt_file(&hunt);
-    struct build_id id = {0};
-    if (hunt.object) {
-        object_take_fingerprint(hunt.object);
-        id = *object_build_id(hunt.object);
-    } else if (hunt.met_other_file) {
-        id = build_id_from_fingerprint(LOST_FILE_FINGERPRINT);
-    }
-    struct module *module = spaces_module(spaces, mapping->path, id.bytes, id.size);
-    if (module && !module->object && hunt.object) {
-        module->object = TAKE(hunt.object);
-        snapshot_take(module->object);
-    }
-    object_close(hunt.object);
-    return module;
+    return is_same_file(then, now) && now->st_ctim.tv_sec == then->st_ctim.tv_sec &&
+           now->st_ctim.tv_nsec == then->st_ctim.tv_nsec;
 }
 
+/* A build runs its compiler hundreds of times, and a fingerprint takes milliseconds. */
+static struct module *module_of_same_file(const struct spaces *spaces, const struct object *found)
+{
+    ARRAY_EACH (module, &spaces->modules)
+        if ((*module)->object &&
+            is_unchanged(object_file_status((*module)->object), object_file_status(found)) &&
+            !strcmp((*module)->path, object_path(found)))
+            return *module;
+    return NULL;
+}
+
+static bool may_be_rebuilt(const struct object *known, const struct code_mapping *mapping)
+{
+    if (*mapping->path != '/' || path_is_packaged(mapping->path))
+        return false;
+    struct stat now;
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "/proc/%u/root%s", mapping->origin.pid, mapping->path);
+    return (!stat(path, &now) || !stat(mapping->path, &now)) &&
+           !is_unchanged(object_file_status(known), &now);
+}
+
+static bool differ(const struct object *known, const struct object *found)
+{
+    struct build_id before = object_fingerprint(known), after = object_fingerprint(found);
+    return !build_id_equal(&before, &after);
+}
+
+/* Before Linux 5.12, and for a file with no build ID, only the file tells which build it is. And
+ * GNU ld gives one ID to builds that differ only in their symbols. */
 struct module *mapped_module(struct spaces *spaces, const struct code_mapping *mapping)
 {
-    return mapping->build_id.size ? module_of_build(spaces, mapping)
-                                  : module_of_file(spaces, mapping);
+    struct build_id id = mapping->build_id;
+    struct module *known = id.size ? module_with(spaces, mapping->path, id, NULL) : NULL;
+    if (known && known->object && !may_be_rebuilt(known->object, mapping))
+        return known;
+    struct file_hunt hunt = {mapping};
+    hunt_file(&hunt);
+    if (!hunt.object) {
+        if (!id.size && hunt.met_other_file)
+            id = build_id_from_fingerprint(LOST_FILE_FINGERPRINT);
+        return module_with(spaces, mapping->path, id, NULL);
+    }
+    if ((known = module_of_same_file(spaces, hunt.object))) {
+        object_close(hunt.object);
+        return known;
+    }
+    id = *object_build_id(hunt.object);
+    known = id.size ? module_with(spaces, mapping->path, id, NULL) : NULL;
+    if (!id.size || (known && known->object && may_be_rebuilt(known->object, mapping) &&
+                     differ(known->object, hunt.object)))
+        object_take_fingerprint(hunt.object);
+    return module_with(spaces, mapping->path, *object_build_id(hunt.object), hunt.object);
 }
 
 bool mapped_is_copy(pid_t pid, const struct mapping *original)

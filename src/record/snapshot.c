@@ -29,8 +29,7 @@ void snapshot_survive_truncation(void)
               NULL);
 }
 
-/* Package managers put a new file in the old one's place, and leave its bytes alone. */
-static bool is_packaged(const char *path)
+bool path_is_packaged(const char *path)
 {
     return text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/");
 }
@@ -41,7 +40,7 @@ void snapshot_take(struct object *object)
     char *bytes = elf_rawfile(object_elf(object), &size);
     const char *path = object_path(object);
     if (!bytes || (uintptr_t)bytes % getpagesize() || size > LARGEST_SNAPSHOT || *path != '/' ||
-        is_packaged(path))
+        path_is_packaged(path))
         return;
     void *copy =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);

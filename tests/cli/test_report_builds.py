@@ -75,13 +75,22 @@ def report(tallyho):
 
 @pytest.mark.parametrize("replace", ["cp", "cp -p", "mv"])
 def test_two_programs_at_one_path_keep_their_own_names(tallyho, programs, replace):
-    tallyho("record", *FAULTS, "--", "sh", "-c", f"cp alpha a; ./a; {replace} second a; ./a")
+    tallyho("record", *FAULTS, "--block", "--", "sh", "-c",
+            f"cp alpha a; ./a; {replace} second a; ./a")
     _, rows = report(tallyho)
     assert [rows["alpha"], rows["second"]] == pytest.approx([100, 100], abs=3)
 
 
+def test_builds_that_differ_only_in_a_name_are_told_apart(tallyho, folder, programs):
+    subprocess.run([need("objcopy"), "--redefine-sym", "alpha=omega", "alpha", "omega"], cwd=folder,
+                   check=True)
+    tallyho("record", *FAULTS, "--block", "--", "sh", "-c", "cp alpha a; ./a; cp omega a; ./a")
+    _, rows = report(tallyho)
+    assert [rows["alpha"], rows["omega"]] == pytest.approx([100, 100], abs=3)
+
+
 def test_a_program_overwritten_after_the_recording_keeps_its_names(tallyho, programs):
-    tallyho("record", *FAULTS, "--", "./alpha")
+    tallyho("record", *FAULTS, "--block", "--", "./alpha")
     subprocess.run(["cp", "-p", "second", "alpha"], cwd=tallyho.folder, check=True)
     _, rows = report(tallyho)
     assert "second" not in rows and rows["alpha"] == pytest.approx(100, abs=3)
@@ -89,7 +98,7 @@ def test_a_program_overwritten_after_the_recording_keeps_its_names(tallyho, prog
 
 @pytest.mark.parametrize("how", ["memfd", "unlink", "remap"])
 def test_code_with_no_path_keeps_its_names(tallyho, programs, how):
-    tallyho("record", *FAULTS, "--", "./alpha", how)
+    tallyho("record", *FAULTS, "--block", "--", "./alpha", how)
     assert report(tallyho)[1]["alpha"] == pytest.approx(100, abs=3)
 
 
@@ -109,7 +118,7 @@ def test_a_library_in_a_memfd_keeps_its_names_without_privilege(anyone, folder):
                     "-o", folder / "library"], input=PROGRAM, text=True, check=True)
     subprocess.run([need("gcc"), "-xc", "-", "-o", folder / "host", "-ldl"], input=HOST, text=True,
                    check=True)
-    anyone("record", *FAULTS, "--", "./host")
+    anyone("record", *FAULTS, "--block", "--", "./host")
     assert report(anyone)[1]["alpha"] > 0
 
 
