@@ -102,9 +102,29 @@ static void hand_over_or_resume(struct follower *follower, struct task *task)
         resume(task, 0);
 }
 
+static void offer_log(struct task *task)
+{
+    if (EXCHANGE(task->was_offered_log, true))
+        return;
+    sleep_log_open(&task->restart.sleeps, task->shown.tid);
+    task->restart.resumed_ns = clock_now_ns();
+}
+
+/* A process's creator gets SIGCHLD only when we have collected its end. */
+static void expect_child_signal(struct follower *follower, const struct followed_task *ended)
+{
+    struct task *creator = follower_find_task(follower, ended->creator);
+    if (!creator || ended->tid != ended->pid)
+        return;
+    offer_log(creator);
+    restart_expect_signal(&creator->restart);
+}
+
 void follower_end_task(struct follower *follower, pid_t tid)
 {
     struct task *task = follower_find_task(follower, tid);
+    if (task && SYSTEM_CALL_LOSES_FIRST_ARGUMENT)
+        expect_child_signal(follower, &task->shown);
     if (task)
         hand_over_or_resume(follower, forget_task(follower, task));
     map_remove(&follower->unowned, tid);
@@ -338,11 +358,6 @@ void follower_open_due_logs(struct follower *follower)
     if (!follower->logs_due_ns || follower->logs_due_ns > clock_now_ns())
         return;
     follower->logs_due_ns = 0;
-    MAP_EACH (entry, &follower->tasks) {
-        struct task *task = TASK_OF(entry);
-        if (EXCHANGE(task->was_offered_log, true))
-            continue;
-        sleep_log_open(&task->restart.sleeps, task->shown.tid);
-        task->restart.resumed_ns = clock_now_ns();
-    }
+    MAP_EACH (entry, &follower->tasks)
+        offer_log(TASK_OF(entry));
 }

@@ -3,9 +3,11 @@
 #include "base/scope.h"
 #include "os/clock.h"
 #include "os/memory.h"
+#include "os/sysfs.h"
 #include "os/task_signals.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -150,6 +152,24 @@ static void finish_call(struct restart *restart, long result)
     restart->stage = RESTART_NONE;
 }
 
+void restart_expect_signal(struct restart *restart)
+{
+    char text[256]; /* the call's number, then its arguments */
+    uint64_t before_ns = clock_now_ns();
+    if (sysfs_read(text, sizeof text, "/proc/%d/syscall", restart->tid) <= 0 || !strchr(text, ' '))
+        return;
+    restart->seen.first_argument = strtoull(strchr(text, ' '), NULL, 16);
+    restart->seen.before_ns = before_ns;
+    restart->seen.after_ns = clock_now_ns();
+}
+
+static bool recover_first_argument(struct restart *restart, struct sleep sleep)
+{
+    restart->call.arguments[0] = restart->seen.first_argument;
+    return sleep.began_ns && sleep.began_ns <= restart->seen.before_ns &&
+           restart->seen.after_ns <= sleep.ended_ns;
+}
+
 static void begin(struct restart *restart)
 {
     uint64_t now = clock_now_ns();
@@ -158,7 +178,9 @@ static void begin(struct restart *restart)
         restart->sleeps.page ? sleep.began_ns : now - restart->resumed_ns > 10 * NS_PER_MS;
     restart->was_spared &= !has_run_on;
     struct timeout timeout;
-    if (restart->was_spared || !read_timeout(restart, &timeout))
+    if (restart->was_spared ||
+        (SYSTEM_CALL_LOSES_FIRST_ARGUMENT && !recover_first_argument(restart, sleep)) ||
+        !read_timeout(restart, &timeout))
         return;
     /* When in doubt the timeout begins again, since no call may end early. */
     bool is_this_calls = sleep.began_ns && sleep.ended_ns - sleep.began_ns < timeout.ns;

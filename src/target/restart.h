@@ -22,7 +22,14 @@ struct restart {
     bool was_spared; /* its last EINTR was the program's own, and may still be in its registers */
     uint64_t resumed_ns; /* the follower sets it before it lets the thread run */
     struct sleep_log sleeps;
+    struct {
+        uint64_t first_argument, before_ns, after_ns;
+    } seen; /* in the call that it was asleep in between those times */
 };
+
+/* Before we cause a signal to a thread that may be asleep, where the first argument would be lost.
+ */
+void restart_expect_signal(struct restart *restart);
 
 /* These tell it of a stop. Afterwards, unless the stage is RESTART_NONE, the thread must be resumed
  * with PTRACE_SYSCALL; and while it is RESTART_RUNNING, interrupted at the deadline. */

@@ -99,6 +99,10 @@ int main(int count, char **words)
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
     sigaction(SIGUSR2, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     pid_t parent = getpid();
+#if defined(__aarch64__)
+    if (!fork()) /* there, only a child's end can begin a restart */
+        _exit(usleep(TIMEOUT_MS * 1000 / 4));
+#endif
     if (!fork()) {
         disturb(parent, words[2]);
         _exit(0);

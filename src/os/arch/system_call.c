@@ -1,11 +1,9 @@
 #include "os/arch/system_call.h"
 
 #include "os/memory.h"
-#include "os/sysfs.h"
 
 #include <elf.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -96,14 +94,6 @@ static void set_exec(register_set *registers, uint64_t path, uint64_t arguments,
 #define PROGRAM_COUNTER pc
 #define STACK_POINTER sp
 
-static void set_number(pid_t tid, int number)
-{
-    ptrace(PTRACE_SETREGSET, tid, (long)NT_ARM_SYSTEM_CALL,
-           &(struct iovec){&number, sizeof number});
-}
-
-/* The result has replaced the first argument. Only /proc shows the kernel's copy, and only while
- * the thread has the number of a call, which it loses before a stop for a signal. */
 static bool decode(pid_t tid, const register_set *registers, struct system_call *call)
 {
     const uint32_t svc_instruction = 0xd4000001;
@@ -113,13 +103,7 @@ static bool decode(pid_t tid, const register_set *registers, struct system_call 
         return false;
     call->number = (int)registers->regs[8];
     memcpy(call->arguments, registers->regs, sizeof call->arguments);
-    char text[256];
-    set_number(tid, (int)call->number);
-    bool is_read = sysfs_read(text, sizeof text, "/proc/%d/syscall", tid) > 0 && strchr(text, ' ');
-    set_number(tid, -1);
-    if (is_read)
-        call->arguments[0] = strtoull(strchr(text, ' '), NULL, 16);
-    return is_read;
+    return true;
 }
 
 static void set_rewound(register_set *registers, const struct system_call *call)

@@ -8,6 +8,13 @@
 /* The kernel's ERESTARTNOHAND, which only a tracer sees. */
 #define SYSTEM_CALL_RESTART_UNLESS_HANDLED (-514)
 
+/* On arm64 a call's result replaces its first argument, and no tracer can get the kernel's copy. */
+#if defined(__aarch64__)
+#define SYSTEM_CALL_LOSES_FIRST_ARGUMENT true
+#else
+#define SYSTEM_CALL_LOSES_FIRST_ARGUMENT false
+#endif
+
 struct system_call {
     long number;
     uint64_t arguments[6];
