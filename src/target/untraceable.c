@@ -137,7 +137,7 @@ static bool leads_to(pid_t pid, uint64_t path_address, const struct stat *file)
 static uint64_t plant_own_path(pid_t pid, uint64_t stack)
 {
     uint64_t words[2] = {0}, address = stack - sizeof words;
-    strcpy((char *)words, "/proc/self/exe");
+    memcpy(words, "/proc/self/exe", sizeof "/proc/self/exe");
     for (size_t i = 0; i < LENGTH_OF(words); i++)
         if (ptrace(PTRACE_POKEDATA, pid, address + i * sizeof *words, words[i]))
             return 0;
