@@ -6,6 +6,8 @@
 #include "os/signals.h"
 #include "os/sysfs.h"
 #include "os/tasks.h"
+#include "target/interrupt.h"
+#include "target/keeper.h"
 
 #include <stdatomic.h>
 #include <sys/prctl.h>
@@ -65,13 +67,16 @@ static int seize_process(struct follower *follower, pid_t pid)
     return 0;
 }
 
+#define LOOK_FOR_TAKEN_NS (5 * NS_PER_MS)
+
 /* It shares our memory and thread pointer, so it makes bare system calls only. */
 __attribute__((no_sanitize("address", "thread"))) static int await_bell(void *context)
 {
     const struct follower *follower = context;
     uint64_t rings;
     syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-    if (syscall(SYS_tgkill, syscall(SYS_getppid), follower->thread_id, 0) == 0)
+    if (syscall(SYS_tgkill, syscall(SYS_getppid), follower->thread_id, 0) == 0 &&
+        descriptor_is_ours(follower->bell))
         syscall(SYS_read, follower->bell, &rings, sizeof rings);
     return 0;
 }
@@ -108,6 +113,8 @@ static bool replace_doorman(struct follower *follower)
     pid_t doorman = atomic_exchange(&follower->doorman, 0);
     TEMP_FAILURE_RETRY(waitpid(doorman, NULL, __WALL));
     follower->rings_ns = 0;
+    if (follower->has_rival)
+        follower_look_at_tasks(follower);
     return !follower->is_asked_to_stop && !start_doorman(follower);
 }
 
@@ -122,6 +129,8 @@ static void keep_time(struct follower *follower)
         uint64_t due_ns =
             clock_sooner(clock_sooner(follower->restart_due_ns, follower->logs_due_ns),
                          suspender_act(&follower->suspender, are_all_stopped));
+        if (follower->has_rival)
+            due_ns = clock_sooner(due_ns, clock_now_ns() + LOOK_FOR_TAKEN_NS);
         if (clock_sooner(follower->rings_ns, due_ns) == follower->rings_ns)
             return;
         set_bell(follower, follower->rings_ns = due_ns);
@@ -177,6 +186,8 @@ static void *follow(void *context)
     struct follower *follower = context;
     int result = follower->start_result = seize_all(follower);
     suspender_start(&follower->suspender, follower->keep, follower->bell);
+    if (!result)
+        keep_time(follower);
     sem_post(&follower->started);
     for (bool goes_on = !result; goes_on; goes_on = handle_next(follower, 0))
         keep_time(follower);
@@ -229,6 +240,7 @@ int follower_start(struct follower **started, const pid_t *ids, size_t id_count,
     follower->id_count = id_count;
     follower->whole_processes = whole_processes;
     follower->keep = keep;
+    follower->has_rival = interrupt_fd() < 0 && keeper_is_needed();
     follower->bell = descriptor_claim(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
     sem_init(&follower->started, 0, 0);
     for (size_t i = 0; i < observer_count; i++)

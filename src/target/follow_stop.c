@@ -147,14 +147,37 @@ static bool is_group_stop(int stop_code)
     return stop_code >> 8 == PTRACE_EVENT_STOP && (stop_code & 0xff) != SIGTRAP;
 }
 
+/* As waitid would give it, or 0 if the task has not stopped for us. */
+static int present_stop(pid_t tid)
+{
+    siginfo_t info;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info))
+        return 0;
+    bool is_of_ptrace = info.si_code > SI_KERNEL && (info.si_code & 0x7f) == info.si_signo;
+    return is_of_ptrace ? info.si_code : info.si_signo;
+}
+
+/* As waitid. */
+static int await_first_stop(const struct follower *follower, pid_t tid, siginfo_t *stop)
+{
+    for (int flags = WEXITED | WSTOPPED | __WALL | (follower->has_rival ? WNOHANG : 0);;
+         usleep(50)) {
+        int result = waitid(P_PID, tid, stop, flags);
+        if (result || stop->si_pid)
+            return result;
+        *stop = (siginfo_t){.si_code = CLD_TRAPPED, .si_status = present_stop(tid)};
+        if (stop->si_status)
+            return 0;
+    }
+}
+
 /* Returns the new task, still stopped, or NULL. */
 static struct task *welcome(struct follower *follower, pid_t tid, pid_t creator, pid_t creator_pid)
 {
     const uint64_t *early = map_find(&follower->unowned, tid);
     siginfo_t stop = {.si_code = CLD_TRAPPED, .si_status = early ? (int)*early : 0};
     if (!tid || follower_find_task(follower, tid) ||
-        (!early && waitid(P_PID, tid, &stop, WEXITED | WSTOPPED | __WALL)) ||
-        stop.si_code != CLD_TRAPPED)
+        (!early && await_first_stop(follower, tid, &stop)) || stop.si_code != CLD_TRAPPED)
         return NULL;
     map_remove(&follower->unowned, tid);
     event_message(tid); /* returns once it is off its CPU */
@@ -334,6 +357,25 @@ void follower_handle_stop(struct follower *follower, pid_t tid, int stop_code)
     } else {
         handle_clone(follower, task);
     }
+}
+
+void follower_look_at_tasks(struct follower *follower)
+{
+    AUTO(array_free) id_list tids = {0};
+    MAP_EACH (entry, &follower->tasks)
+        if (!ARRAY_PUSH(&tids, (pid_t)entry->key))
+            break;
+    ARRAY_EACH (tid, &tids) {
+        const struct task *task = follower_find_task(follower, *tid);
+        int stop_code = task && !task->awaited_count ? present_stop(*tid) : 0;
+        if (stop_code)
+            follower_handle_stop(follower, *tid, stop_code);
+    }
+    /* Second, since a thread that an exec has renumbered looks as if it had gone. */
+    ARRAY_EACH (tid, &tids)
+        if (waitid(P_PID, *tid, &(siginfo_t){0},
+                   WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD))
+            follower_end_task(follower, *tid);
 }
 
 void follower_end_overdue_calls(struct follower *follower)

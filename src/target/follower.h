@@ -28,6 +28,9 @@ struct follower {
     const pid_t *ids;
     size_t id_count;
     bool whole_processes, is_ending;
+    /* The program that embeds us deals with SIGCHLD. If it waits for any child, the kernel may give
+     * it a task's stop or end in our place, so those must also be looked for. */
+    bool has_rival;
     pid_t keep;
     struct map tasks;   /* tid to struct task */
     struct map unowned; /* new tasks that stopped before their creator did: tid to stop code */
@@ -58,6 +61,8 @@ void follower_end_task(struct follower *follower, pid_t tid);
 void follower_adopt_unowned(struct follower *follower);
 /* Tells the observers what a task has stopped for, and lets it go on. */
 void follower_handle_stop(struct follower *follower, pid_t tid, int stop_code);
+/* Deals with the stops and ends that a rival has taken. */
+void follower_look_at_tasks(struct follower *follower);
 /* Interrupts the restarted calls whose time is up. */
 void follower_end_overdue_calls(struct follower *follower);
 void follower_open_due_logs(struct follower *follower);
