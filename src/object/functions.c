@@ -1,6 +1,8 @@
 /* The table from addresses to functions. */
 #include "object/internal.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 
 /* Of several names for one address, the one that people know sorts last, where a search lands. */
@@ -131,6 +133,28 @@ const char *object_function_name(struct object *object, size_t number)
     return function->name ? function->name : object->path;
 }
 
+/* Optimisers split a function and add such as ".cold" to its symbol, but in C++ not to its name. So
+ * where no unit is known, an address sets apart only the second function with one symbol. */
+static bool is_first_of_symbol(struct object *object, const struct function *function)
+{
+    size_t length = strcspn(function->symbol, ".");
+    const char *whole = intern_keep(&object->strings, function->symbol, length);
+    uint64_t *first = whole ? map_slot(&object->first_addresses, (uintptr_t)whole) : NULL;
+    if (!first || function->symbol[length])
+        return first;
+    *first = *first ?: function->span.address;
+    return *first == function->span.address;
+}
+
+/* The number that link-time optimisation adds to make a static C++ function unique, or NULL. */
+static const char *unique_mark(struct object *object, const char *symbol)
+{
+    const char *mark =
+        strstr(symbol, ".llvm.") ?: strstr(symbol, ".lto_priv.") ?: strstr(symbol, ".__uniq.");
+    const char *number = mark && text_starts_with(symbol, "_Z") ? strchr(mark + 1, '.') + 1 : NULL;
+    return number ? intern_keep(&object->strings, number, strspn(number, DIGITS)) : NULL;
+}
+
 struct function_identity object_function_identity(struct object *object, size_t number)
 {
     struct function_identity identity = {object_function_name(object, number), "", "", "", ""};
@@ -141,11 +165,15 @@ struct function_identity object_function_identity(struct object *object, size_t 
     identity.variant = demangle_variant(&object->strings, symbol, identity.name);
     bool is_kernel = !strcmp(object->path, KERNEL_PATH);
     bool may_repeat = is_kernel || (function->unit && symbol_may_repeat(symbol));
+    const char *mark = symbol_may_repeat(symbol) ? unique_mark(object, symbol) : NULL;
     /* Each boot moves the kernel's code, by whole pages. */
     uint64_t address = is_kernel ? function->span.address % 4096 : function->span.address;
-    if (may_repeat && function->unit && *function->unit)
+    if (mark)
+        identity.position = mark;
+    else if (may_repeat && function->unit && *function->unit)
         identity.file = function->unit;
-    else if (may_repeat || (object->file.elf && strchr(symbol, '@')))
+    else if (may_repeat ? !text_starts_with(symbol, "_Z") || !is_first_of_symbol(object, function)
+                        : object->file.elf && strchr(symbol, '@'))
         identity.position = intern_format(&object->strings, "0x%" PRIx64, address);
     identity.name = identity.variant && identity.position ? identity.name : NULL;
     return identity;

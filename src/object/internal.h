@@ -57,6 +57,7 @@ struct object {
     ARRAY(struct span) other_spans; /* from .eh_frame, or imported */
     struct map others_by_address;
     ARRAY(size_t) unexported;
+    struct map first_addresses; /* of static C++ functions, by their symbol in `strings` */
 
     struct {
         bool debug_file, embedded_symbols, dwarf, eh_frame, source, other_spans, cached_inlined,

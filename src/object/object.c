@@ -65,6 +65,7 @@ void object_close(struct object *object)
     array_free(&object->other_spans);
     array_free(&object->unexported);
     map_free(&object->others_by_address);
+    map_free(&object->first_addresses);
     array_free(&object->functions);
     array_free(&object->segments);
     intern_free(&object->strings);

@@ -143,6 +143,15 @@ def test_each_instance_of_a_rust_generic_has_a_row(tallyho, folder, inlining):
     assert names[1].endswith("<u8>") and names[2].endswith("<u32>")
 
 
+def test_the_pieces_of_a_function_share_its_row(tallyho, folder):
+    build(folder, "g++", {"a.cpp": """static KEPT void whole() { TOUCH(100); }
+        static KEPT void piece() { TOUCH(200); } int main() { whole(), piece(); }"""})
+    subprocess.run([need("objcopy"), "--strip-debug", "--redefine-sym",
+                    "_ZL5piecev=_ZL5wholev.cold", "program"], cwd=folder, check=True)
+    record(tallyho)
+    assert heavy(tallyho) == {3: "whole"}
+
+
 def test_programs_of_one_name_share_no_row(tallyho, folder):
     for pages, place in ((100, "old"), (200, "new")):
         build(folder, "gcc", {f"{place}/a.c": f"int main(void) {{ TOUCH({pages}); }}"})
