@@ -76,7 +76,7 @@ def write_text(path: Path, lines: int) -> Path:
 def compilation(folder: Path) -> Command:
     source = folder / "source.i"
     includes = [f"-I{SOURCE / name}" for name in ("src", "include")]
-    text = SOURCE / "src/translator/rewrite.c"
+    text = SOURCE / "src/translator/x86_64/rewrite.c"
     source.write_text(output([need("gcc"), "-E", "-D_GNU_SOURCE", *includes, text]))
     cc1 = output(["gcc", "-print-prog-name=cc1"]).strip()
     return [cc1, "-quiet", "-fpreprocessed", "-O2", source, "-o", "/dev/null"]

@@ -19,12 +19,13 @@ endif()
 
 find_library(TALLYHO_LIBRARY_Zydis Zydis REQUIRED)
 sources_in(translator_sources translator)
-add_executable(tallyho-translator ${translator_sources} src/translator/switch.S src/base/array.c
+add_executable(tallyho-translator ${translator_sources} src/translator/x86_64/switch.S src/base/array.c
                src/base/map.c)
 # The program's vector registers and thread pointer stay in place while the translator runs.
 target_compile_options(tallyho-translator PRIVATE -mgeneral-regs-only -fno-stack-protector
                        -fcf-protection=none -U_FORTIFY_SOURCE)
-set_property(SOURCE src/translator/freestanding.c APPEND PROPERTY COMPILE_OPTIONS -fno-builtin)
+set_property(SOURCE src/translator/runtime/freestanding.c src/translator/x86_64/libc.c APPEND
+             PROPERTY COMPILE_OPTIONS -fno-builtin)
 target_link_options(tallyho-translator PRIVATE -pie LINKER:-z,now
                     LINKER:--wrap=calloc,--wrap=reallocarray,--wrap=free
                     LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp,--wrap=bcmp

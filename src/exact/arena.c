@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 enum {
-    FEWEST_SLABS = 4,
+    FEWEST_SLABS = FIRST_FREE_SLAB + 3,
     SHARE_OF_ADDRESS_SPACE = 4
 };
 
@@ -30,31 +30,33 @@ int arena_create(struct exact_engine *engine, tly_error *error)
     return segment;
 }
 
-size_t arena_last_account(const struct exact_engine *engine)
+size_t arena_last_task(const struct exact_engine *engine)
 {
-    size_t last = engine->arena->last_account;
-    return MIN(last, MAX_ACCOUNTS - 1);
+    size_t last = engine->arena->last_task;
+    return MIN(last, MAX_TASKS - 1);
 }
 
 const void *arena_checked_slab(const struct exact_engine *engine, uint32_t number)
 {
-    return number && number < engine->slab_count ? arena_slab(engine->arena, number) : NULL;
+    return number >= FIRST_FREE_SLAB && number < engine->slab_count
+               ? arena_slab(engine->arena, number)
+               : NULL;
 }
 
-bool arena_read_account(const struct exact_engine *engine, const struct account *account,
-                        uint64_t totals[ACCOUNT_COUNTS])
+bool arena_read_task(const struct exact_engine *engine, const struct arena_task *task,
+                     uint64_t totals[TASK_COUNTS])
 {
-    memset(totals, 0, sizeof account->totals);
-    const struct image_slab *image = arena_checked_slab(engine, account->image_slab);
-    const struct thread_slab *thread = arena_checked_slab(engine, account->thread_slab);
-    if (account->state != ACCOUNT_CLOSED && image && thread) {
+    memset(totals, 0, sizeof task->totals);
+    const struct image_slab *image = arena_checked_slab(engine, task->image_slab);
+    const struct thread_slab *thread = arena_checked_slab(engine, task->thread_slab);
+    if (task->state != TASK_CLOSED && image && thread) {
         size_t block_count = image->block_count;
         add_block_counts(totals, image, thread, MIN(block_count, MAX_BLOCKS));
     }
     /* If it was closed meanwhile, the slabs were being wiped. */
     atomic_thread_fence(memory_order_acquire);
-    if (account->state != ACCOUNT_CLOSED)
+    if (task->state != TASK_CLOSED)
         return false;
-    memcpy(totals, account->totals, sizeof account->totals);
+    memcpy(totals, task->totals, sizeof task->totals);
     return true;
 }

@@ -15,7 +15,7 @@ struct exact_engine {
     struct launch_options former; /* the caller's own */
     ARRAY(char *) variables;
     char *engine_variable;
-    ARRAY(run_balances) balances; /* of the profile, by account */
+    ARRAY(run_balances) balances; /* of the profile, by task */
     bool is_paused;
     char translator[MAX_PATH_SIZE];
 };
@@ -23,10 +23,10 @@ struct exact_engine {
 /* Creates the segment, sets `arena` and `slab_count`, and returns the segment's number. */
 int arena_create(struct exact_engine *engine, tly_error *error);
 
-/* Accounts are numbered from 1 up to this. */
-size_t arena_last_account(const struct exact_engine *engine);
+/* Tasks are numbered from 1 up to this. */
+size_t arena_last_task(const struct exact_engine *engine);
 /* NULL if there is no such slab. */
 const void *arena_checked_slab(const struct exact_engine *engine, uint32_t number);
-/* What the account's thread has run so far. Returns whether it has ended. */
-bool arena_read_account(const struct exact_engine *engine, const struct account *account,
-                        uint64_t totals[ACCOUNT_COUNTS]);
+/* What the task's thread has run so far. Returns whether it has ended. */
+bool arena_read_task(const struct exact_engine *engine, const struct arena_task *task,
+                     uint64_t totals[TASK_COUNTS]);

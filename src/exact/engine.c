@@ -155,17 +155,16 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     return 0;
 }
 
-/* A new process has no account yet, and one in the middle of an exec has left the segment. */
+/* A new process has no task yet, and one in the middle of an exec has left the segment. */
 bool exact_is_in_use(void *context)
 {
     const struct exact_engine *engine = context;
-    const struct account *accounts = engine->arena->accounts;
+    const struct arena_task *tasks = engine->arena->tasks;
     if (segment_users(engine->segment) > 1)
         return true;
-    for (size_t i = 1; i <= arena_last_account(engine); i++)
-        if (accounts[i].state == ACCOUNT_OPEN &&
-            accounts[i].pid_namespace == accounts[1].pid_namespace &&
-            task_is_alive(accounts[i].tid))
+    for (size_t i = 1; i <= arena_last_task(engine); i++)
+        if (tasks[i].state == TASK_OPEN && tasks[i].pid_namespace == tasks[1].pid_namespace &&
+            task_is_alive(tasks[i].tid))
             return true;
     return segment_users(engine->segment) > 1;
 }
@@ -175,7 +174,7 @@ int exact_verdict(const struct exact_engine *engine, tly_error *error)
     const struct arena *arena = engine->arena;
     if (arena->failures)
         return FAIL(error, ENOTSUP, "%.*s", (int)sizeof arena->failure, arena->failure);
-    return arena->last_account ? 0 : FAIL(error, ENOEXEC, "the translator did not start");
+    return arena->last_task ? 0 : FAIL(error, ENOEXEC, "the translator did not start");
 }
 
 void exact_close(struct exact_engine *engine)

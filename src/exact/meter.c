@@ -6,10 +6,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* The last reading of one account. */
+/* The last reading of one task. */
 struct thread_reading {
-    uint64_t totals[ACCOUNT_COUNTS];
-    uint64_t skipped[ACCOUNT_COUNTS]; /* of those, while the meter was off */
+    uint64_t totals[TASK_COUNTS];
+    uint64_t skipped[TASK_COUNTS]; /* of those, while the meter was off */
     const char *command;
     pid_t pid, tid;
     bool has_ended;
@@ -47,32 +47,32 @@ int exact_count_of(const struct event *event)
 }
 
 static bool update_thread(struct exact_meter *meter, struct thread_reading *thread,
-                          const struct account *account, bool is_last)
+                          const struct arena_task *task, bool is_last)
 {
-    uint64_t totals[ACCOUNT_COUNTS];
-    thread->has_ended = arena_read_account(meter->engine, account, totals);
+    uint64_t totals[TASK_COUNTS];
+    thread->has_ended = arena_read_task(meter->engine, task, totals);
     /* A block counts as a whole once it has begun, and a signal takes the rest of it back. */
-    for (int count = 0; count < ACCOUNT_COUNTS; count++) {
+    for (int count = 0; count < TASK_COUNTS; count++) {
         if (!is_last && !thread->has_ended && totals[count] < thread->totals[count])
             continue;
         thread->skipped[count] += meter->is_off ? totals[count] - thread->totals[count] : 0;
         thread->totals[count] = totals[count];
     }
-    thread->pid = account->pid;
-    thread->tid = account->tid;
+    thread->pid = task->pid;
+    thread->tid = task->tid;
     thread->command =
-        intern_format(&meter->commands, "%.*s", (int)sizeof account->command, account->command);
+        intern_format(&meter->commands, "%.*s", (int)sizeof task->command, task->command);
     return thread->command;
 }
 
 static bool update_threads(struct exact_meter *meter, bool is_last)
 {
-    for (size_t i = 0, last = arena_last_account(meter->engine); i < last; i++) {
-        const struct account *account = &meter->engine->arena->accounts[i + 1];
+    for (size_t i = 0, last = arena_last_task(meter->engine); i < last; i++) {
+        const struct arena_task *task = &meter->engine->arena->tasks[i + 1];
         if (i == meter->threads.count && !ARRAY_PUSH(&meter->threads, (struct thread_reading){0}))
             return false;
         struct thread_reading *thread = &meter->threads.items[i];
-        if (!thread->has_ended && account->tid && !update_thread(meter, thread, account, is_last))
+        if (!thread->has_ended && task->tid && !update_thread(meter, thread, task, is_last))
             return false;
     }
     return true;
@@ -128,7 +128,7 @@ static bool add_event(const struct exact_meter *meter, size_t place, bool is_voi
     struct tally tally = {place, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
                           .source = event->source};
     int count = count_at(meter->events, place);
-    if (count >= ACCOUNT_COUNTS) {
+    if (count >= TASK_COUNTS) {
         tally.reason = "the exact engine counts the calls of at most eight functions in one run";
         return ARRAY_PUSH(tallies, tally);
     }
@@ -152,7 +152,7 @@ static int read_meter(struct meter *base, bool is_last, tally_list *tallies, tly
 {
     struct exact_meter *meter = (struct exact_meter *)base;
     HOLD_LOCK(&meter->lock);
-    bool has_verdict = is_last || arena_last_account(meter->engine);
+    bool has_verdict = is_last || arena_last_task(meter->engine);
     bool is_void = has_verdict && exact_verdict(meter->engine, &meter->verdict) < 0;
     if (!update_threads(meter, is_last))
         return FAIL_MEMORY(error);

@@ -13,7 +13,7 @@ struct walk {
     bool is_extract;
     uint32_t number;
     struct exact_block block;
-    char command[sizeof((struct account *)0)->command + 1];
+    char command[sizeof((struct arena_task *)0)->command + 1];
     char path[MAX_PATH_SIZE];
 };
 
@@ -31,10 +31,10 @@ static void walk_extract(struct walk *walk, const struct exact_engine *engine, u
 }
 
 static void walk_slabs(struct walk *walk, const struct exact_engine *engine,
-                       const struct account *account)
+                       const struct arena_task *task)
 {
-    const struct image_slab *image = arena_checked_slab(engine, account->image_slab);
-    const struct thread_slab *thread = arena_checked_slab(engine, account->thread_slab);
+    const struct image_slab *image = arena_checked_slab(engine, task->image_slab);
+    const struct thread_slab *thread = arena_checked_slab(engine, task->thread_slab);
     const struct profile_slab *profile =
         image ? arena_checked_slab(engine, image->profile_slab) : NULL;
     if (!thread || !profile)
@@ -46,18 +46,18 @@ static void walk_slabs(struct walk *walk, const struct exact_engine *engine,
     walk->run_count = MAX_BLOCKS;
 }
 
-/* The walk is empty if the account's numbers are no places. */
+/* The walk is empty if the task's numbers are no places. */
 static void begin_walk(struct walk *walk, const struct exact_engine *engine,
-                       const struct account *account)
+                       const struct arena_task *task)
 {
-    *walk = (struct walk){.is_extract = account->state == ACCOUNT_CLOSED};
-    memcpy(walk->command, account->command, sizeof account->command);
+    *walk = (struct walk){.is_extract = task->state == TASK_CLOSED};
+    memcpy(walk->command, task->command, sizeof task->command);
     walk->block =
-        (struct exact_block){account->pid, account->tid, walk->command, account->image, walk->path};
+        (struct exact_block){task->pid, task->tid, walk->command, task->image, walk->path};
     if (walk->is_extract)
-        walk_extract(walk, engine, account->extract_offset, account->extract_size);
+        walk_extract(walk, engine, task->extract_offset, task->extract_size);
     else
-        walk_slabs(walk, engine, account);
+        walk_slabs(walk, engine, task);
 }
 
 static void note_mapping(struct walk *walk, const struct profile_entry *entry, const void *bytes)
@@ -99,11 +99,11 @@ static bool next_block(struct walk *walk)
     return false;
 }
 
-static bool update_balances(const struct exact_engine *engine, const struct account *account,
+static bool update_balances(const struct exact_engine *engine, const struct arena_task *task,
                             run_balances *balances)
 {
     struct walk walk;
-    for (begin_walk(&walk, engine, account); next_block(&walk);) {
+    for (begin_walk(&walk, engine, task); next_block(&walk);) {
         while (balances->count <= walk.number)
             if (!ARRAY_PUSH(balances, 0))
                 return false;
@@ -119,18 +119,18 @@ int exact_profile_switch(struct exact_engine *engine, bool is_on, tly_error *err
         return 0;
     bool has_memory = true;
     engine->arena->is_profile_being_read = true;
-    for (size_t i = 0, last = arena_last_account(engine); has_memory && i < last; i++)
+    for (size_t i = 0, last = arena_last_task(engine); has_memory && i < last; i++)
         has_memory =
             (i < engine->balances.count || ARRAY_PUSH(&engine->balances, (run_balances){0})) &&
-            update_balances(engine, &engine->arena->accounts[i + 1], &engine->balances.items[i]);
+            update_balances(engine, &engine->arena->tasks[i + 1], &engine->balances.items[i]);
     engine->arena->is_profile_being_read = false;
     return has_memory ? 0 : FAIL_MEMORY(error);
 }
 
-static uint64_t runs_while_on(const struct exact_engine *engine, const struct account *account,
+static uint64_t runs_while_on(const struct exact_engine *engine, const struct arena_task *task,
                               size_t block, uint64_t all_runs)
 {
-    size_t place = account - engine->arena->accounts - 1;
+    size_t place = task - engine->arena->tasks - 1;
     uint64_t runs = engine->is_paused ? 0 : all_runs;
     if (place < engine->balances.count && block < engine->balances.items[place].count)
         runs += engine->balances.items[place].items[block];
@@ -138,12 +138,12 @@ static uint64_t runs_while_on(const struct exact_engine *engine, const struct ac
     return (int64_t)runs < 0 ? 0 : runs;
 }
 
-static int visit_thread(const struct exact_engine *engine, const struct account *account,
+static int visit_thread(const struct exact_engine *engine, const struct arena_task *task,
                         exact_block_visitor *visit, void *context, tly_error *error)
 {
     struct walk walk;
-    for (begin_walk(&walk, engine, account); next_block(&walk);) {
-        walk.block.runs = runs_while_on(engine, account, walk.number, walk.block.runs);
+    for (begin_walk(&walk, engine, task); next_block(&walk);) {
+        walk.block.runs = runs_while_on(engine, task, walk.number, walk.block.runs);
         if (walk.block.runs && walk.block.instruction_count)
             TRY(visit(context, &walk.block, error));
     }
@@ -155,7 +155,7 @@ int exact_profile_visit(const struct exact_engine *engine, exact_block_visitor *
 {
     TRY(exact_verdict(engine, error));
     engine->arena->is_profile_being_read = true;
-    for (size_t number = 1, last = arena_last_account(engine); number <= last; number++)
-        TRY(visit_thread(engine, &engine->arena->accounts[number], visit, context, error));
+    for (size_t number = 1, last = arena_last_task(engine); number <= last; number++)
+        TRY(visit_thread(engine, &engine->arena->tasks[number], visit, context, error));
     return 0;
 }

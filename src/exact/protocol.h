@@ -1,7 +1,7 @@
 /* What the runner and the translators of one command share: a System V segment, the arena. It
  * needs no descriptor, outlives a killed program, and goes away with its last user.
  *
- * The arena is a row of slabs, of which only the touched pages take memory. The first holds
+ * The arena is a row of slabs, of which only the touched pages take memory. The first hold
  * struct arena. Each address space, an image, has one with the weights of its blocks, and each
  * thread has one with a counter for each block. A thread's counts are their products, summed. */
 #pragma once
@@ -13,8 +13,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* "NAME=SEGMENT:ACCOUNT:FD:PATH" in the translator's environment; the program never sees it.
- * ACCOUNT is the thread that called exec and FD is the program's file. For the command itself they
+/* "NAME=SEGMENT:TASK:FD:PATH" in the translator's environment; the program never sees it.
+ * TASK is the thread that called exec and FD is the program's file. For the command itself they
  * are 0 and -1. The widths are fixed, so that the numbers don't move the stack. */
 #define ENGINE_VARIABLE "TALLYHO_ENGINE="
 #define ENGINE_VARIABLE_FORMAT ENGINE_VARIABLE "%010d:%010u:%010d:%s"
@@ -22,17 +22,17 @@
 #define QUERY_PERSONALITY 0xffffffff
 
 enum {
-    ARENA_VERSION = 1,
+    ARENA_VERSION = 2,
     SLAB_SIZE = 32 << 20,
     MAX_SLABS = 8192,
-    MAX_ACCOUNTS = 180000,
-    MAX_BLOCKS = SLAB_SIZE / 8 - (32 << 10),
+    MAX_TASKS = 180000,
+    MAX_BLOCKS = 3 << 20,
     BLOCKS_IN_GROUP = 32,
     MAX_GROUPS = MAX_BLOCKS / BLOCKS_IN_GROUP,
     MAX_PATH_SIZE = 4096,
-    MAX_MARKS = 1024,    /* in one mapping */
-    MAX_CALL_COUNTS = 8, /* of calls:FUNCTION, which follow the engine's own counts */
-    ACCOUNT_COUNTS = ENGINE_COUNTS + MAX_CALL_COUNTS,
+    MAX_TRIGGER_POINTS = 1024, /* in one mapping */
+    MAX_CALL_COUNTS = 8,       /* of calls:FUNCTION, which follow the engine's own counts */
+    TASK_COUNTS = ENGINE_COUNTS + MAX_CALL_COUNTS,
     EXIT_ENGINE_FAILURE = 125,
 };
 
@@ -51,6 +51,7 @@ enum cpu_level {
 /* What one run of a block adds to each count. */
 struct weights {
     uint8_t of[ENGINE_COUNTS];
+    bool is_uncounted; /* it runs while the triggers have counting off */
 };
 
 struct image_slab {
@@ -61,11 +62,11 @@ struct image_slab {
     struct weights weights[MAX_BLOCKS];
 };
 
-enum mark_action {
-    MARK_FUNCTION = 1,
-    MARK_START = 2,
-    MARK_STOP = 4,
-    MARK_FIRST_CALLS = 0x100, /* and a bit for each further count of calls */
+enum trigger_action {
+    ACTION_FUNCTION = 1,
+    ACTION_START = 2,
+    ACTION_STOP = 4,
+    ACTION_FIRST_CALLS = 0x100, /* and a bit for each further count of calls */
 };
 
 enum {
@@ -74,35 +75,35 @@ enum {
 };
 
 /* Where a trigger acts. */
-struct mark {
+struct trigger_point {
     uint64_t address;
     uint16_t actions;
     bool is_resolver;     /* of an IFUNC: the actions are for the address that it returns */
     uint8_t access, size; /* of a variable; 0 for code */
 };
 
-enum question_kind {
-    QUESTION_NONE,
-    QUESTION_PROGRAM, /* is `command`, with `path` as its first argument, to be counted? */
-    QUESTION_MAPPING, /* which marks does it hold? */
-    QUESTION_START,   /* these only wait while the runner takes a reading */
-    QUESTION_STOP,
+enum request_kind {
+    REQUEST_NONE,
+    REQUEST_PROGRAM, /* is `command`, with `path` as its first argument, to be counted? */
+    REQUEST_MAPPING, /* which trigger points does it hold? */
+    REQUEST_START,   /* these only wait while the runner takes a reading */
+    REQUEST_STOP,
 };
 
 /* From a thread to the runner, which answers and then clears the futex `kind`. */
-struct question {
+struct request {
     _Atomic uint32_t kind;
     int32_t tid;
     uint64_t start, end, offset;
-    bool is_program, is_selected, is_loader;
+    bool is_program, is_selected, is_loader, is_go;
     char command[16], path[MAX_PATH_SIZE];
-    uint32_t mark_count;
-    struct mark marks[MAX_MARKS];
+    uint32_t point_count;
+    struct trigger_point points[MAX_TRIGGER_POINTS];
 };
 
-/* See translator/window.h. */
-struct window {
-    _Atomic uint8_t awaited_action; /* MARK_START or MARK_STOP */
+/* See translator/instruments/start_stop.h. */
+struct start_stop {
+    _Atomic uint8_t awaited_action; /* ACTION_START or ACTION_STOP */
     _Atomic bool has_acted[2];      /* at a start, and at a stop */
     bool is_private;
 };
@@ -111,17 +112,17 @@ struct arena_triggers {
     bool has_names, has_functions, selects_programs;
     int32_t runner;
     _Atomic bool is_over; /* nobody answers any more */
-    struct window window;
-    _Atomic uint32_t questions; /* a futex that counts them */
+    struct start_stop start_stop;
+    _Atomic uint32_t requests; /* a futex that counts them */
     _Atomic bool is_asking[MAX_SLABS];
 };
 
 struct thread_slab {
-    uint64_t scratch[16]; /* the translator's own */
+    uint64_t tls[128]; /* the translator's own */
     uint64_t calls[MAX_CALL_COUNTS];
     uint64_t runs[MAX_BLOCKS];
     uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */
-    struct question question;
+    struct request request;
 };
 
 #define PROFILE_MAPPING UINT32_MAX
@@ -145,19 +146,20 @@ struct profile_slab {
     uint8_t entries[SLAB_SIZE - 8];
 };
 
-enum account_state {
-    ACCOUNT_UNUSED,
-    ACCOUNT_OPEN,    /* its counts are in its slabs */
-    ACCOUNT_CLOSING, /* they still are, and one process is adding them up */
-    ACCOUNT_CLOSED,  /* its counts are in `totals`, and its slabs may be another's */
+enum task_state {
+    TASK_UNUSED,
+    TASK_OPEN,    /* its counts are in its slabs */
+    TASK_CLOSING, /* they still are, and one process is adding them up */
+    TASK_CLOSED,  /* its counts are in `totals`, and its slabs may be another's */
 };
 
 /* One thread, in one image. */
-struct account {
+struct arena_task {
     _Atomic uint32_t state;
     int32_t pid, tid;
     uint16_t thread_slab, image_slab;
     uint32_t image;
+    uint32_t first_of_process; /* the number of its process's first task */
     uint32_t pid_namespace;
     /* Of the signals that the translator keeps for itself: what its exec hands on. */
     uint16_t blocked_signals, ignored_signals;
@@ -166,7 +168,7 @@ struct account {
      * mappings, which take this size, and then those blocks' runs. */
     uint32_t extract_size;
     uint64_t extract_offset; /* in the arena */
-    uint64_t totals[ACCOUNT_COUNTS];
+    uint64_t totals[TASK_COUNTS];
 };
 
 struct arena {
@@ -178,17 +180,20 @@ struct arena {
     bool is_layout_random;     /* as the first translator found it */
     _Atomic uint32_t failures; /* programs that ran uncounted, or were stopped */
     char failure[400];
-    _Atomic uint32_t last_account; /* they are numbered from 1 */
+    _Atomic uint32_t last_task; /* they are numbered from 1 */
     _Atomic uint32_t last_image;
     _Atomic uint64_t extracts_end;
-    _Atomic bool is_profile_being_read; /* so an account that closes must leave its slabs whole */
+    _Atomic bool is_profile_being_read; /* so a task that closes must leave its slabs whole */
     _Atomic bool is_slab_taken[MAX_SLABS];
     struct arena_triggers triggers;
-    struct account accounts[MAX_ACCOUNTS];
+    struct arena_task tasks[MAX_TASKS];
 };
 
-_Static_assert(sizeof(struct arena) <= SLAB_SIZE && sizeof(struct image_slab) <= SLAB_SIZE &&
-                   sizeof(struct thread_slab) <= SLAB_SIZE,
+enum {
+    FIRST_FREE_SLAB = (sizeof(struct arena) + SLAB_SIZE - 1) / SLAB_SIZE
+};
+
+_Static_assert(sizeof(struct image_slab) <= SLAB_SIZE && sizeof(struct thread_slab) <= SLAB_SIZE,
                "each fits a slab");
 
 static inline void *arena_slab(const struct arena *arena, uint32_t number)
@@ -202,14 +207,16 @@ static inline size_t profile_entry_size(size_t following)
 }
 
 /* Adds what the thread has run. */
-static inline void add_block_counts(uint64_t totals[ACCOUNT_COUNTS], const struct image_slab *image,
+static inline void add_block_counts(uint64_t totals[TASK_COUNTS], const struct image_slab *image,
                                     const struct thread_slab *thread, size_t block_count)
 {
     for (int count = 0; count < MAX_CALL_COUNTS; count++)
         totals[ENGINE_COUNTS + count] += __atomic_load_n(&thread->calls[count], __ATOMIC_RELAXED);
     for (size_t block = 0; block < block_count; block++) {
         uint64_t runs = __atomic_load_n(&thread->runs[block], __ATOMIC_RELAXED);
-        for (int count = 0; runs && count < ENGINE_COUNTS; count++)
+        if (!runs || image->weights[block].is_uncounted)
+            continue;
+        for (int count = 0; count < ENGINE_COUNTS; count++)
             totals[count] += runs * image->weights[block].of[count];
     }
 }

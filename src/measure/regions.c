@@ -24,7 +24,6 @@ static bool attaches_to_library(const struct target_spec *target)
 
 void regions_open(struct regions *regions, struct measure_request *request, bool is_exact)
 {
-    regions->is_exact = is_exact;
     regions->may_miss_some = request->wants_regions && attaches_to_library(&request->target);
     if (request->wants_regions && request->target.argv)
         store_share(&regions->shared);
@@ -44,14 +43,9 @@ void regions_open(struct regions *regions, struct measure_request *request, bool
 
 /* What the triggers and following do to a region's count. NULL if nothing. */
 static const char *caveat_of(const struct regions *regions, const struct measure_request *request,
-                             const struct row *row, tly_status *status)
+                             const struct row *row)
 {
     const struct trigger_options *triggers = &request->triggers;
-    if (regions->is_exact && triggers->functions.count) {
-        *status = TLY_NOT_COUNTED;
-        return "the exact engine counts nothing outside --function, so regions need a run without "
-               "it";
-    }
     if (row->meaning == EVENT_CONTEXT_SWITCHES && regions->was_followed)
         return "includes a switch for each signal, new thread and trigger, where following stops "
                "the target";
@@ -65,13 +59,10 @@ static int add_caveats(struct regions *regions, const struct measure_request *re
 {
     ARRAY_EACH (row, &regions->found.rows) {
         tly_count *count = &row->count;
-        const char *caveat = status_has_value(count->status)
-                                 ? caveat_of(regions, request, row, &count->status)
-                                 : NULL;
+        const char *caveat =
+            status_has_value(count->status) ? caveat_of(regions, request, row) : NULL;
         if (!caveat)
             continue;
-        if (!status_has_value(count->status))
-            count->value = count->raw = 0;
         count->reason =
             count->reason ? intern_format(&regions->found.strings, "%s; %s", caveat, count->reason)
                           : caveat;

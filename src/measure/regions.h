@@ -8,7 +8,6 @@
 struct regions {
     struct shared_store shared;
     uint32_t first_entry;
-    bool is_exact;
     bool may_miss_some; /* those of a process that was running already */
     bool was_followed;  /* the caller sets it */
     char variable[sizeof REGIONS_VARIABLE "=" + 19];

@@ -1,14 +1,15 @@
 /* The translator is started with the program's own arguments and environment, and with one more
  * variable that says what to run. docs/exact-internals.md describes the whole. */
-#include "translator/accounts.h"
-#include "translator/cache.h"
-#include "translator/exec.h"
-#include "translator/executable.h"
-#include "translator/gate.h"
-#include "translator/loader.h"
-#include "translator/lookup.h"
-#include "translator/marks.h"
-#include "translator/signals.h"
+#include "translator/core/arch.h"
+#include "translator/core/dispatch.h"
+#include "translator/core/hotness.h"
+#include "translator/core/instrument.h"
+#include "translator/core/tasks.h"
+#include "translator/linux/exec.h"
+#include "translator/linux/executable.h"
+#include "translator/linux/loader.h"
+#include "translator/linux/signals.h"
+#include "translator/runtime/arena.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
@@ -17,8 +18,7 @@
 
 enum {
     EXIT_NOT_RUNNABLE = 126,
-    EXIT_NOT_FOUND = 127,
-    FLAGS_AT_START = 0x202
+    EXIT_NOT_FOUND = 127
 };
 
 /* Leaves the environment as the program is to see it, and returns the engine's variable. */
@@ -38,8 +38,8 @@ static char *clean_environment(struct startup *startup)
     return found;
 }
 
-/* Returns the account of the thread that called exec, or NULL if there is no arena. */
-static struct account *attach(struct startup *startup)
+/* Returns the task of the thread that called exec, or NULL if there is no arena. */
+static struct arena_task *attach(struct startup *startup)
 {
     static char name[MAX_PATH_SIZE];
     char *variable = clean_environment(startup), *rest;
@@ -48,13 +48,13 @@ static struct account *attach(struct startup *startup)
     int segment = strtol(variable + strlen(ENGINE_VARIABLE), &rest, 10);
     unsigned long caller = *rest ? strtoul(rest + 1, &rest, 10) : 0;
     startup->fd = *rest ? strtol(rest + 1, &rest, 10) : -1;
-    if (!*rest || caller >= MAX_ACCOUNTS || !arena_attach(segment))
+    if (!*rest || caller >= MAX_TASKS || !arena_attach(segment))
         return NULL;
     snprintf(name, sizeof name, "%s", rest + 1);
     startup->name = name;
     /* /proc/self/environ shows these bytes. */
     memset(variable, 0, strlen(variable));
-    return &arena->accounts[caller];
+    return &arena->tasks[caller];
 }
 
 static long exec_again(struct thread *thread, const char *name, char **argv, char **environment)
@@ -87,20 +87,19 @@ static int open_command(struct thread *thread, const struct startup *startup)
 
 int main(int argc, char **argv)
 {
-    libc_remember();
+    arch_start();
     translator_path = (const char *)getauxval(AT_EXECFN);
     struct startup startup = {.argv = argv, .environment = argv + argc + 1};
-    const struct account *caller = attach(&startup);
+    const struct arena_task *caller = attach(&startup);
     if (!caller) {
         fputs("tallyho-translator: only `tallyho` of the same version can start this\n", stderr);
         return EXIT_ENGINE_FAILURE;
     }
     SYSTEM(prctl, PR_SET_NAME, basename(startup.name));
-    if (caller->state == ACCOUNT_OPEN)
-        accounts_close_after_exec(caller);
-    image = image_create(NULL);
+    struct image_slab *image = image_create(NULL);
     struct thread *thread = thread_create();
-    thread_attach(thread, account_open(image));
+    thread_assign(thread, task_open(image, NULL), NULL);
+    thread_attach(thread);
     bool is_layout_random = !(SYSTEM(personality, QUERY_PERSONALITY) & ADDR_NO_RANDOMIZE);
     if (!is_layout_random)
         loader_fix_addresses();
@@ -113,14 +112,15 @@ int main(int argc, char **argv)
     signals_block_all(thread, &mask);
     signals_install(thread, caller->ignored_signals);
     signals_set_mask(~OWN_SIGNALS);
-    marks_begin_program(thread, argv[0]);
-    decode_start();
-    cache_start();
+    hotness_start();
+    tls_former_stack = tls_allocate(sizeof(uint64_t));
+    instruments_start(thread, argv[0]);
+    if (caller->state == TASK_OPEN)
+        tasks_close_after_exec(caller);
+    cache_begin(NULL, image);
     load_program(thread, &startup);
-    lookup_start();
-    gate_start();
+    thread_start(thread, false);
     exec_remember_program(startup.fd);
     close(startup.fd);
-    thread->registers[REG_EFL] = FLAGS_AT_START;
     signals_resume(thread, mask | caller->blocked_signals, NULL);
 }

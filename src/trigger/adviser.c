@@ -13,10 +13,10 @@ static void wake(_Atomic uint32_t *word)
 
 static uint16_t action_of(const watch_list *watches, size_t index)
 {
-    static const uint16_t actions[] = {[WATCH_CALLS] = MARK_FIRST_CALLS,
-                                       [WATCH_FUNCTION] = MARK_FUNCTION,
-                                       [WATCH_START] = MARK_START,
-                                       [WATCH_STOP] = MARK_STOP};
+    static const uint16_t actions[] = {[WATCH_CALLS] = ACTION_FIRST_CALLS,
+                                       [WATCH_FUNCTION] = ACTION_FUNCTION,
+                                       [WATCH_START] = ACTION_START,
+                                       [WATCH_STOP] = ACTION_STOP};
     enum watch_role role = watches->items[index].role;
     int earlier_calls = 0;
     for (size_t i = 0; role == WATCH_CALLS && i < index; i++)
@@ -24,10 +24,10 @@ static uint16_t action_of(const watch_list *watches, size_t index)
     return earlier_calls < MAX_CALL_COUNTS ? actions[role] << earlier_calls : 0;
 }
 
-static struct mark mark_of(const watch_list *watches, const struct place *place)
+static struct trigger_point mark_of(const watch_list *watches, const struct place *place)
 {
     unsigned access = watches->items[place->watch].access;
-    return (struct mark){
+    return (struct trigger_point){
         .address = place->address ?: place->resolver,
         .actions = action_of(watches, place->watch),
         .is_resolver = !place->address,
@@ -37,12 +37,12 @@ static struct mark mark_of(const watch_list *watches, const struct place *place)
     };
 }
 
-static void find_marks(struct tracker *tracker, struct question *question, const char *path)
+static void find_marks(struct tracker *tracker, struct request *request, const char *path)
 {
-    struct memory_mapping mapping = {question->start, question->end, question->offset,
+    struct memory_mapping mapping = {request->start, request->end, request->offset,
                                      .is_executable = true, .path = path};
     AUTO(space_free) struct space space = {0};
-    space_of_mapping(&space, question->tid, &mapping, question->is_program, &tracker->files,
+    space_of_mapping(&space, request->tid, &mapping, request->is_program, &tracker->files,
                      &tracker->failure);
     uint32_t count = 0;
     ARRAY_EACH (place, &space.places) {
@@ -50,20 +50,22 @@ static void find_marks(struct tracker *tracker, struct question *question, const
         if (!watch_is_users(watch))
             continue;
         watch->was_found = true;
-        if (count < MAX_MARKS)
-            question->marks[count++] = mark_of(&tracker->watches, place);
+        if (count < MAX_TRIGGER_POINTS)
+            request->points[count++] = mark_of(&tracker->watches, place);
         else
             watch_refuse(watch, TLY_NOT_COUNTED,
                          &(tly_error){.message = "one file has too many functions of those names"});
     }
-    question->mark_count = count;
-    question->is_loader = space_is_loader_at(&space, mapping.start);
+    request->point_count = count;
+    request->is_loader = space_is_loader_at(&space, mapping.start);
+    const struct module *module = space_module_at(&space, mapping.start);
+    request->is_go = module && module->file->is_go;
 }
 
 static void await_next_action(const struct adviser *adviser)
 {
-    adviser->engine->arena->triggers.window.awaited_action =
-        adviser->tracker->is_started ? MARK_STOP : MARK_START;
+    adviser->engine->arena->triggers.start_stop.awaited_action =
+        adviser->tracker->is_started ? ACTION_STOP : ACTION_START;
 }
 
 static void move_window(const struct adviser *adviser, enum watch_role role)
@@ -74,23 +76,23 @@ static void move_window(const struct adviser *adviser, enum watch_role role)
     tracker_update_gates(tracker);
 }
 
-/* The program can write to the question, so its texts are copied before they are used. */
-static void answer(const struct adviser *adviser, struct question *question)
+/* The program can write to the request, so its texts are copied before they are used. */
+static void answer(const struct adviser *adviser, struct request *request)
 {
     struct tracker *tracker = adviser->tracker;
     HOLD_LOCK(&tracker->lock);
-    char path[sizeof question->path] = "", command[sizeof question->command] = "";
-    memcpy(path, question->path, sizeof path - 1);
-    memcpy(command, question->command, sizeof command - 1);
-    enum question_kind kind = question->kind;
-    if (kind == QUESTION_PROGRAM)
-        question->is_selected = tracker_selects(tracker, command, path);
-    else if (kind == QUESTION_MAPPING)
-        find_marks(tracker, question, path);
-    else if (kind != QUESTION_NONE)
-        move_window(adviser, kind == QUESTION_START ? WATCH_START : WATCH_STOP);
-    question->kind = QUESTION_NONE;
-    wake(&question->kind);
+    char path[sizeof request->path] = "", command[sizeof request->command] = "";
+    memcpy(path, request->path, sizeof path - 1);
+    memcpy(command, request->command, sizeof command - 1);
+    enum request_kind kind = request->kind;
+    if (kind == REQUEST_PROGRAM)
+        request->is_selected = tracker_selects(tracker, command, path);
+    else if (kind == REQUEST_MAPPING)
+        find_marks(tracker, request, path);
+    else if (kind != REQUEST_NONE)
+        move_window(adviser, kind == REQUEST_START ? WATCH_START : WATCH_STOP);
+    request->kind = REQUEST_NONE;
+    wake(&request->kind);
 }
 
 static void *advise(void *context)
@@ -98,11 +100,11 @@ static void *advise(void *context)
     const struct adviser *adviser = context;
     struct arena *arena = adviser->engine->arena;
     struct arena_triggers *triggers = &arena->triggers;
-    for (uint32_t seen = triggers->questions; !adviser->is_ending; seen = triggers->questions) {
-        for (uint32_t slab = 1; slab < adviser->engine->slab_count; slab++)
+    for (uint32_t seen = triggers->requests; !adviser->is_ending; seen = triggers->requests) {
+        for (uint32_t slab = FIRST_FREE_SLAB; slab < adviser->engine->slab_count; slab++)
             if (triggers->is_asking[slab] && atomic_exchange(&triggers->is_asking[slab], false))
-                answer(adviser, &((struct thread_slab *)arena_slab(arena, slab))->question);
-        syscall(SYS_futex, &triggers->questions, FUTEX_WAIT, seen, NULL);
+                answer(adviser, &((struct thread_slab *)arena_slab(arena, slab))->request);
+        syscall(SYS_futex, &triggers->requests, FUTEX_WAIT, seen, NULL);
     }
     return NULL;
 }
@@ -118,10 +120,10 @@ int adviser_start(struct adviser *adviser, struct tracker *tracker,
     triggers->has_functions = tracker_has_role(tracker, WATCH_FUNCTION);
     await_next_action(adviser);
     /* Muted blocks serve either functions or the window. While they serve it, ours stays open. */
-    triggers->window.is_private =
+    triggers->start_stop.is_private =
         !triggers->has_functions &&
         (tracker_has_role(tracker, WATCH_START) || tracker_has_role(tracker, WATCH_STOP));
-    tracker->is_started |= triggers->window.is_private;
+    tracker->is_started |= triggers->start_stop.is_private;
     tracker_update_gates(tracker);
     int code = pthread_create(&adviser->thread, NULL, advise, adviser);
     adviser->is_running = !code;
@@ -132,7 +134,7 @@ void adviser_note_reached(const struct adviser *adviser)
 {
     if (!adviser->engine)
         return;
-    const struct window *window = &adviser->engine->arena->triggers.window;
+    const struct start_stop *window = &adviser->engine->arena->triggers.start_stop;
     ARRAY_EACH (watch, &adviser->tracker->watches)
         if (watch->role == WATCH_START || watch->role == WATCH_STOP)
             watch->was_reached = window->has_acted[watch->role == WATCH_STOP];
@@ -144,7 +146,7 @@ void adviser_stop(struct adviser *adviser)
         return;
     struct arena_triggers *triggers = &adviser->engine->arena->triggers;
     triggers->is_over = adviser->is_ending = true;
-    triggers->questions++;
-    wake(&triggers->questions);
+    triggers->requests++;
+    wake(&triggers->requests);
     pthread_join(adviser->thread, NULL);
 }

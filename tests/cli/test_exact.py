@@ -138,7 +138,7 @@ def test_random_program_counts_as_the_stepper_does(tallyho, folder, seed):
 
 
 def test_table_of_common_instructions_agrees_with_zydis(folder):
-    decoders = [SOURCE / "src/translator" / name for name in ("common.c", "decode.c")]
+    decoders = [SOURCE / "src/translator/x86_64" / name for name in ("decode.c", "decode_common.c")]
     program = build(SOURCE / "tests/exact/decoders.c", folder / "decoders", *decoders, "-lZydis")
     *differences, compared = subprocess.check_output(program, text=True).splitlines()
     assert not differences[:20] and int(compared) > 2000000

@@ -121,14 +121,12 @@ def test_regions_say_what_triggers_do_to_them(tallyho):
     assert child["value"] == about(100) and "not just what the triggers chose" in child["reason"]
 
 
-def test_regions_have_no_value_where_the_exact_engine_is_muted(tallyho):
+def test_triggers_leave_exact_regions_alone(tallyho):
     need_engine()
     exact = ("--exact", "-e", "instructions")
-    for trigger in (("--function", "threads"), ("--function", "main"), ("--children", "other")):
-        loop = regions(tallyho, "loops", *exact, *trigger)["loop"]
-        assert loop["value"] is None and trigger[0] in loop["reason"]
     whole = regions(tallyho, "loops", *exact)["loop"]["value"]
-    for trigger in (("--start-at", "threads"), ("--stop-at", "loops"), ("--children", "regions")):
+    for trigger in (("--function", "threads"), ("--function", "main"), ("--children", "other"),
+                    ("--start-at", "threads"), ("--stop-at", "loops"), ("--children", "regions")):
         assert regions(tallyho, "loops", *exact, *trigger)["loop"]["value"] == whole
 
 

@@ -1,5 +1,5 @@
 /* Prints each instruction on which the table and Zydis differ, and how many were compared. */
-#include "translator/common.h"
+#include "translator/x86_64/decode.h"
 
 #include <Zydis/Zydis.h>
 #include <assert.h>
@@ -34,7 +34,7 @@ static bool is_dead(const uint8_t *code, unsigned number)
 
 static void compare(const uint8_t *code)
 {
-    struct shape common, full;
+    struct instruction_info common, full;
     unsigned dead = dead_register_before(code);
     if (!decode_common(code, &common)) {
         assert(dead == NO_REGISTER);

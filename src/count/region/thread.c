@@ -235,13 +235,6 @@ struct named_region region_thread_find(struct region_thread *thread, const char 
     return (struct named_region){name_of(thread, region), region};
 }
 
-static bool engine_is_counting(void)
-{
-    uint64_t before[ENGINE_COUNTS], after[ENGINE_COUNTS];
-    return !syscall(ENGINE_CALL_READ, before) && !syscall(ENGINE_CALL_READ, after) &&
-           after[ENGINE_INSTRUCTIONS] > before[ENGINE_INSTRUCTIONS];
-}
-
 static int add_entry(struct region_thread *thread, tly_error *error)
 {
     struct collection *collection = thread->collection;
@@ -252,15 +245,10 @@ static int add_entry(struct region_thread *thread, tly_error *error)
     struct tally tallies[count];
     if (!thread->is_exact)
         read_fully(thread, tallies);
-    struct tally exact = {.status = TLY_COUNTED, .source = TLY_SOURCE_EXACT};
-    if (thread->is_exact && !engine_is_counting())
-        tally_add_status(&exact, TLY_NOT_COUNTED,
-                         "the exact engine counts nothing that --function or --children leaves "
-                         "out, so regions need a run without them");
     for (size_t i = 0; i < count && thread->is_exact; i++) {
         struct tally tally = tally_of_absent(&collection->events.events.items[i], i);
         if (collection->each[i].engine_count >= 0)
-            tally = exact;
+            tally = (struct tally){.status = TLY_COUNTED, .source = TLY_SOURCE_EXACT};
         publish_verdict(thread, i, &tally);
     }
     thread->place = store_publish(&collection->store, &entry->entry, ENTRY_THREAD);

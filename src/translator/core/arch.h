@@ -1,0 +1,70 @@
+/* What an architecture's folder does for the core and for linux/. core/instruction.h has decoding,
+ * core/emit.h the code that instruments add, and core/switch.h the routines in assembly. */
+#pragma once
+
+#include "translator/core/thread.h"
+#include "translator/core/translation.h"
+
+/* Comes first, while the thread pointer is still the translator's own. */
+void arch_start(void);
+/* Writes the code that all of a new cache's blocks share. */
+void arch_start_cache(struct cache *cache);
+
+/* Writing blocks at the cache's cursor. All of this needs the lock. */
+
+/* Writes the block with the instruments' code. If translation_runs_on, the code for what follows
+ * must come next. */
+void rewrite_block(struct translation *translation);
+/* Writes a block of a trace that runs on, uncounted, into the code for `next`; see trace.h. */
+void rewrite_trace_block(struct translation *translation, uint64_t next);
+/* Writes cold code that leaves the cache by that exit, in at most STUB_BYTES. Exit 0 is for an
+ * indirect branch that found no entry. */
+uint8_t *rewrite_stub(struct cache *cache, uint32_t exit_number);
+
+/* Changing code that other threads may be running; docs/exact-internals.md says why it is safe. */
+
+void patch_jump(uint8_t *jump_end, const uint8_t *target);
+/* Overwrites TRAP_LENGTH bytes. */
+void patch_trap(uint8_t *code);
+
+/* How returns and other indirect branches find their target's block. This needs the lock. */
+
+/* Filling the table would be a tenth of a small program's run, so it starts with few buckets. */
+void lookup_widen(struct cache *cache);
+/* Writes the code that takes an indirect branch to `address`, and runs on at the cursor. */
+uint32_t lookup_emit_entry(struct cache *cache, uint64_t address);
+void lookup_publish(struct cache *cache, struct block *block);
+void lookup_withdraw(struct cache *cache, const struct block *block);
+
+/* The program's registers. */
+
+void registers_start(struct thread *thread);
+/* For a thread that left the cache in an indirect branch: its PC becomes the target. */
+void registers_finish_branch(struct thread *thread);
+/* For a fault in the middle of the step's code: gives back the registers that it had borrowed. */
+void registers_recover(struct thread *thread, const struct step *step);
+/* At a function's first instruction. 0 if the stack can't be read. */
+uint64_t registers_return_address(const struct thread *thread);
+/* The program's own thread pointer. */
+uint64_t thread_pointer(void);
+/* Makes translated code find the calling thread's TLS there. Returns 0 or -errno. */
+long tls_install(void *tls);
+
+/* Returns the number of the system call that the registers describe. */
+long syscall_describe(const struct thread *thread, long arguments[6]);
+/* Changes the registers that the instruction itself does. */
+void syscall_begin(struct thread *thread);
+/* Makes a call that only this architecture has. False if it needs no special care. */
+bool syscall_make_own(long number, const long arguments[6], long *result);
+
+/* Does the work of the KIND_EMULATED instruction that ends at the thread's PC. If it faults or
+ * has to run again, the PC goes back to its start. */
+void emulate(struct thread *thread, const struct instruction *instruction);
+/* Why the program can't be followed to code at this address, as a clause, or NULL. */
+const char *address_refusal(uint64_t address);
+
+/* The context that a signal interrupted. */
+
+void context_set_stepping(ucontext_t *context, bool is_stepping);
+/* For one inside program_call: makes it return CALL_NOT_BEGUN or CALL_TO_RESTART. */
+void context_cancel_call(ucontext_t *context);

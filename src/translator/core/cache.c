@@ -1,0 +1,298 @@
+#include "translator/core/cache.h"
+
+#include "base/array.h"
+#include "translator/core/arch.h"
+#include "translator/core/dispatch.h"
+#include "translator/core/instrument.h"
+#include "translator/runtime/arena.h"
+
+#include <sys/mman.h>
+
+enum {
+    CODE_BYTES = 512 << 20,
+    COLD_BYTES = 192 << 20,
+    CACHE_BYTES = CODE_BYTES + COLD_BYTES + MAX_BLOCKS * sizeof(uint64_t),
+    MAX_STEPS = 32 << 20,
+    MAX_EXITS = COLD_BYTES / STUB_BYTES,
+    MAX_CODE_PAGES = 1 << 18,
+    MAX_SAVED_BYTES = MAX_STEPS * (MAX_INSTRUCTION_LENGTH + TRAP_LENGTH) + 1,
+    MAX_HANDLERS = 32,
+    /* A cache is full at this share of any limit, which leaves room to finish a translation. */
+    FULL_SIXTEENTHS = 15,
+    FEW_DROPPED_BLOCKS = 1 << 18,
+    HUGE_PAGE_BYTES = 2 << 20,
+    SMALL_PROGRAM_BYTES = 256 << 10,
+    BYTES_PER_LIST = PAGE_BYTES / LENGTH_OF(((struct code_page *)0)->lists),
+};
+
+struct cache *current_cache;
+static exit_handler *handlers[MAX_HANDLERS];
+
+/* Huge pages make much code run faster, but clearing one would slow a small program down. The
+ * program's libraries come to lie within reach below the first cache. */
+static uint8_t *reserve_code(void)
+{
+    size_t size = CACHE_BYTES + HUGE_PAGE_BYTES;
+    uint64_t space = (uint64_t)(current_cache ? reserve(size) : reserve_beside_program(size));
+    uint64_t huge = round_up(space + SMALL_PROGRAM_BYTES, HUGE_PAGE_BYTES);
+    SYSTEM(madvise, huge, CODE_BYTES - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    uint8_t *start = (uint8_t *)(huge - SMALL_PROGRAM_BYTES);
+    if (SYSTEM(mprotect, start, CODE_BYTES + COLD_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC))
+        stop_program("this system forbids memory that is both writable and executable");
+    return start;
+}
+
+static struct cache *create(void)
+{
+    struct cache *cache = reserve(sizeof *cache);
+    cache->blocks = reserve(MAX_BLOCKS * sizeof *cache->blocks);
+    cache->steps = reserve(MAX_STEPS * sizeof *cache->steps);
+    cache->exits = reserve(MAX_EXITS * sizeof *cache->exits);
+    cache->pages = reserve(MAX_CODE_PAGES * sizeof *cache->pages);
+    cache->start = reserve_code();
+    cache->next = current_cache ? EXCHANGE(current_cache->next, cache) : cache;
+    return cache;
+}
+
+static uint8_t number_handler(exit_handler *handler)
+{
+    uint8_t number = 0;
+    for (; handlers[number] != handler; number++)
+        if (!handlers[number + 1])
+            handlers[number + 1] = handler;
+    return number;
+}
+
+/* The memory is used again as it is, since it will fill up as before. */
+static void empty(struct cache *cache)
+{
+    memset(cache->pages, 0, cache->pages_by_address.count * sizeof *cache->pages);
+    map_free(&cache->pages_by_address);
+    map_free(&cache->parts);
+    cache->step_count = cache->saved_size = cache->dropped_count = 0;
+    cache->wants_flush = false;
+}
+
+void cache_begin(struct cache *unused, struct image_slab *image)
+{
+    static uint64_t generation;
+    struct cache *cache = unused ?: create();
+    cache->generation = ++generation;
+    empty(cache);
+    cache->image = image;
+    cache->cursor = cache->start + 1; /* an offset of 0 means "none" */
+    cache->cold_cursor = cache->start + CODE_BYTES;
+    cache->next_literal = (uint64_t *)(cache->start + CODE_BYTES + COLD_BYTES);
+    cache->exits[0] =
+        (struct exit){.handler = number_handler(dispatch_indirect), .is_indirect = true};
+    cache->exit_count = 1;
+    arch_start_cache(cache);
+    current_cache = cache;
+}
+
+static bool is_near(size_t used, size_t limit)
+{
+    return used > limit / 16 * FULL_SIXTEENTHS;
+}
+
+bool cache_is_full(const struct cache *cache)
+{
+    const uint8_t *cold = cache->start + CODE_BYTES;
+    uint32_t block_count = cache->image->block_count;
+    /* Dropping a block may give any exit a stub, and must never fail. */
+    size_t cold_size = cache->cold_cursor - cold + (size_t)cache->exit_count * STUB_BYTES;
+    return cache->wants_flush || is_near(cache->cursor - cache->start, CODE_BYTES) ||
+           is_near(cold_size, COLD_BYTES) || is_near(block_count, MAX_BLOCKS) ||
+           is_near(cache->next_literal - (const uint64_t *)(cold + COLD_BYTES), MAX_BLOCKS) ||
+           is_near(cache->step_count, MAX_STEPS) ||
+           is_near(cache->pages_by_address.count, MAX_CODE_PAGES) ||
+           (cache->dropped_count > FEW_DROPPED_BLOCKS &&
+            cache->dropped_count > block_count / 4 * 3);
+}
+
+bool cache_holds(const struct cache *cache, uint64_t code)
+{
+    return cache && code - (uint64_t)cache->start < CODE_BYTES + COLD_BYTES;
+}
+
+uint64_t block_address_of(const struct cache *cache, const struct block *block, size_t step)
+{
+    uint64_t address = block->address;
+    for (size_t i = 0; i < step; i++)
+        address += block_steps(cache, block)[i].length;
+    return address;
+}
+
+const uint64_t *cache_literal(struct cache *cache, uint64_t value)
+{
+    *cache->next_literal = value;
+    return cache->next_literal++;
+}
+
+uint8_t *cache_save_bytes(struct cache *cache, struct block *block, size_t size)
+{
+    if (!cache->saved_bytes)
+        cache->saved_bytes = reserve(MAX_SAVED_BYTES);
+    block->saved_bytes = 1 + EXCHANGE(cache->saved_size, cache->saved_size + size);
+    return cache->saved_bytes + block->saved_bytes;
+}
+
+const struct code_page *cache_page(const struct cache *cache, uint64_t address)
+{
+    const uint64_t *page = map_find(&cache->pages_by_address, address / PAGE_BYTES);
+    return page ? (const struct code_page *)*page : NULL;
+}
+
+static struct block *find(const struct cache *cache, enum version version, uint64_t address,
+                          enum block_role last_role)
+{
+    const struct code_page *page = cache_page(cache, address);
+    const struct block_list *list =
+        page ? &page->lists[address % PAGE_BYTES / BYTES_PER_LIST] : NULL;
+    if (!list || !(list->starts >> address % BYTES_PER_LIST & 1))
+        return NULL;
+    for (uint32_t next = list->first; next;) {
+        struct block *block = &cache->blocks[next - 1];
+        if (block->address == address && block->version == version && block->role <= last_role)
+            return block;
+        next = block->next_in_list;
+    }
+    return NULL;
+}
+
+struct block *cache_find(const struct cache *cache, enum version version, uint64_t address)
+{
+    return find(cache, version, address, BLOCK_TRACE_HEAD);
+}
+
+struct block *cache_find_original(const struct cache *cache, enum version version, uint64_t address)
+{
+    return find(cache, version, address, BLOCK_ORIGINAL);
+}
+
+static struct block_list *list_of(struct cache *cache, uint64_t address)
+{
+    struct map *pages = &cache->pages_by_address;
+    uint64_t *page = checked_memory(map_slot(pages, address / PAGE_BYTES));
+    if (!*page)
+        *page = (uint64_t)&cache->pages[pages->count - 1];
+    return &((struct code_page *)*page)->lists[address % PAGE_BYTES / BYTES_PER_LIST];
+}
+
+struct block *cache_block_before(const struct cache *cache, uint64_t code)
+{
+    size_t low = 0, high = cache->image->block_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if ((uint64_t)cache->start + cache->blocks[middle].code <= code)
+            low = middle;
+        else
+            high = middle;
+    }
+    return &cache->blocks[low];
+}
+
+static struct block *number_block(struct cache *cache, const struct block *described)
+{
+    uint32_t number = cache->image->block_count;
+    struct block *block = &cache->blocks[number];
+    *block = *described;
+    block->code = cache->cursor - cache->start;
+    INSTRUMENTS_CALL(numbered, cache, block);
+    /* The runner may now read what the instruments wrote. */
+    atomic_store_explicit(&cache->image->block_count, number + 1, memory_order_release);
+    return block;
+}
+
+struct block *cache_add(struct cache *cache, const struct block *described,
+                        const struct instruction *instructions)
+{
+    struct block copy = *described;
+    copy.first_step = cache->step_count;
+    for (size_t i = 0; i < copy.step_count; i++) {
+        const struct instruction_info *info = &instructions[i].info;
+        cache->steps[cache->step_count++] = (struct step){.length = info->length,
+                                                          .kind = info->kind,
+                                                          .loads = info->loads,
+                                                          .stores = info->stores};
+    }
+    struct block *block = number_block(cache, &copy);
+    block->is_live = true;
+    struct block_list *list = list_of(cache, block->address);
+    list->starts |= 1U << block->address % BYTES_PER_LIST;
+    block->next_in_list = EXCHANGE(list->first, block_number(cache, block) + 1);
+    return block;
+}
+
+uint32_t cache_part_of(struct cache *cache, const struct block *block, size_t first, size_t count)
+{
+    uint64_t key = (uint64_t)block_number(cache, block) << 16 | first << 8 | count;
+    uint64_t *number = checked_memory(map_slot(&cache->parts, key));
+    const struct block part = {block_address_of(cache, block, first),
+                               .first_step = block->first_step + first, .step_count = count,
+                               .role = BLOCK_PART, .version = block->version};
+    if (!*number)
+        *number = block_number(cache, number_block(cache, &part));
+    return *number;
+}
+
+static void lead_to_translator(struct cache *cache, struct exit *exit)
+{
+    if (!exit->stub)
+        exit->stub = rewrite_stub(cache, exit - cache->exits) - cache->start;
+    exit->is_linked = false;
+    patch_jump(cache->start + exit->end, cache->start + exit->stub);
+}
+
+void cache_remove(struct cache *cache, struct block *block)
+{
+    block->is_live = false;
+    cache->dropped_count++;
+    uint32_t *place = &list_of(cache, block->address)->first;
+    while (&cache->blocks[*place - 1] != block)
+        place = &cache->blocks[*place - 1].next_in_list;
+    *place = block->next_in_list;
+    for (uint32_t link = block->first_link; link; link = cache->exits[link].next_link)
+        lead_to_translator(cache, &cache->exits[link]);
+    if (block->entry)
+        lookup_withdraw(cache, block);
+}
+
+void cache_link(struct cache *cache, struct exit *exit, struct block *target)
+{
+    if (exit->is_linked)
+        return;
+    exit->is_linked = true;
+    exit->next_link = EXCHANGE(target->first_link, exit - cache->exits);
+    target->has_far_link |= exit->is_far;
+    patch_jump(cache->start + exit->end, cache->start + target->code);
+}
+
+void cache_move_links(struct cache *cache, struct block *from, struct block *to)
+{
+    while (from->first_link) {
+        struct exit *exit = &cache->exits[from->first_link];
+        from->first_link = exit->next_link;
+        exit->is_linked = false;
+        cache_link(cache, exit, to);
+    }
+}
+
+exit_handler *cache_exit_handler(const struct exit *exit)
+{
+    return handlers[exit->handler];
+}
+
+void cache_add_exit(struct cache *cache, struct exit described, exit_handler *handler)
+{
+    struct exit *exit = &cache->exits[cache->exit_count++];
+    *exit = described;
+    exit->handler = number_handler(handler);
+    struct block *target = handler ? NULL : cache_find(cache, exit->version, exit->address);
+    if (target && !target->is_suspended) {
+        cache_link(cache, exit, target);
+    } else {
+        lead_to_translator(cache, exit);
+        __builtin_prefetch((void *)exit->address); /* it may be translated next */
+    }
+}

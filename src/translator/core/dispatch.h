@@ -1,0 +1,25 @@
+/* What a thread does each time that it leaves the cache. Each function returns the code to enter,
+ * which doesn't matter if a signal waits. None is called with the lock. */
+#pragma once
+
+#include "translator/core/thread.h"
+
+/* Calls the handler of the exit that the thread took. */
+const void *dispatch_exit(struct thread *thread);
+
+/* The ways for a handler to go on: right after the exit's jump; at the thread's PC; the same, for
+ * an indirect exit; and the same, but past the code that the `block` and `access` hooks put first.
+ */
+const void *dispatch_after(const struct thread *thread, const struct exit *exit);
+const void *dispatch_address(struct thread *thread);
+exit_handler dispatch_indirect;
+const void *dispatch_past_hooks(struct thread *thread);
+
+/* The core's own handlers. */
+exit_handler dispatch_syscall, dispatch_emulated, dispatch_stale, dispatch_stack_switch;
+
+/* Where a block that may switch stacks stores the stack pointer before it does. */
+extern uint32_t tls_former_stack;
+
+/* The block that the exit belongs to. Needs the lock. */
+const struct block *dispatch_block_of(const struct thread *thread, const struct exit *exit);

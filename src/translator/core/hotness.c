@@ -1,0 +1,133 @@
+#include "translator/core/hotness.h"
+
+#include "base/array.h"
+#include "translator/core/instrument.h"
+#include "translator/core/trace.h"
+
+enum {
+    HOT_RUNS = 16384, /* about as many as pay for a second translation */
+    TELLING_RUNS = 64,
+    RARE_SHARE = 8,
+    BLOCKS_FOR_A_COUNTDOWN = 32,
+    EARLY_BLOCKS = 8192,
+};
+
+enum bias {
+    BIAS_UNKNOWN,
+    BIAS_NONE,
+    BIAS_TAKEN,
+    BIAS_NOT_TAKEN
+};
+
+static uint32_t tls_until_scan;
+
+void hotness_start(void)
+{
+    tls_until_scan = tls_allocate(sizeof(uint64_t));
+}
+
+/* A scan reads every counter, so they grow rarer as the program grows. */
+void hotness_restart(struct thread *thread)
+{
+    *tls_word(thread, tls_until_scan) = HOT_RUNS + current_cache->image->block_count;
+}
+
+/* For the vDSO, see translate_all_reachable. */
+bool hotness_allows_tracing(const struct mapping *mapping)
+{
+    return !instruments.forbid_traces && !mapping_is_volatile(mapping) && !mapping->is_vdso &&
+           !mappings_may_block;
+}
+
+static bool closes_loop(const struct instruction *last)
+{
+    return (last->info.kind == KIND_CONDITIONAL || last->info.kind == KIND_JUMP) &&
+           branch_target(last) <= last->address;
+}
+
+/* Countdowns wait for each other, so they must be few. A small program's few might all be cold. */
+void hotness_emit_countdown(struct translation *translation)
+{
+    uint32_t number = block_number(current_cache, translation->block);
+    bool is_due = number % BLOCKS_FOR_A_COUNTDOWN == 0 ||
+                  (number < EARLY_BLOCKS && closes_loop(translation_last(translation)));
+    if (is_due && translation->role == BLOCK_ORIGINAL &&
+        hotness_allows_tracing(translation->source.mapping))
+        emit_cheap_countdown(translation, tls_until_scan, trace_hot_code);
+}
+
+static uint64_t runs_of(const struct block *block)
+{
+    return thread_current()->slab->runs[block_number(current_cache, block)];
+}
+
+void hotness_begin_scan(struct thread *thread)
+{
+    current_cache->first_of_scan = current_cache->image->block_count;
+    hotness_restart(thread);
+}
+
+struct block *hotness_next_hot(uint32_t number)
+{
+    const uint64_t *runs = thread_current()->slab->runs;
+    for (uint32_t end = current_cache->first_of_scan; number < end; number++) {
+        if (runs[number] < HOT_RUNS)
+            continue;
+        struct block *block = &current_cache->blocks[number];
+        if (block->is_live && block->role == BLOCK_ORIGINAL &&
+            (uint32_t)runs[number] - block->runs_when_traced >= HOT_RUNS)
+            return block;
+    }
+    return NULL;
+}
+
+bool hotness_was_ever_hot(const struct block *original)
+{
+    return runs_of(original) >= HOT_RUNS;
+}
+
+void hotness_note_traced(struct block *original)
+{
+    original->runs_when_traced = runs_of(original);
+}
+
+/* At most how often any one branch of that version has led to the address. */
+static uint64_t most_arrivals(enum version version, uint64_t address)
+{
+    const struct block *block = cache_find(current_cache, version, address);
+    if (!block)
+        return 0;
+    bool has_stopped_counting = block->role != BLOCK_ORIGINAL &&
+                                block_number(current_cache, block) < current_cache->first_of_scan;
+    block = has_stopped_counting ? NULL : cache_find_original(current_cache, version, address);
+    return block ? runs_of(block) : UINT64_MAX;
+}
+
+static enum bias bias_of(const struct block *block, const struct instruction *branch)
+{
+    uint64_t runs = runs_of(block);
+    if (runs < TELLING_RUNS)
+        return BIAS_UNKNOWN;
+    const struct block *next = block + 1;
+    bool falls_into_next = block_number(current_cache, next) < current_cache->image->block_count &&
+                           next->is_fallen_into;
+    uint64_t most_taken = most_arrivals(block->version, branch_target(branch));
+    uint64_t most_not_taken =
+        falls_into_next ? runs_of(next) : most_arrivals(block->version, next_address(branch));
+    if (falls_into_next && !next->first_link && !next->entry &&
+        cache_find(current_cache, block->version, next->address) == next)
+        most_taken = runs - MIN(runs, most_not_taken);
+    return most_taken <= runs / RARE_SHARE       ? BIAS_NOT_TAKEN
+           : most_not_taken <= runs / RARE_SHARE ? BIAS_TAKEN
+                                                 : BIAS_NONE;
+}
+
+uint64_t hotness_usual_way(struct block *original, const struct instruction *branch)
+{
+    /* Once traces have taken over, the counters tell less. */
+    if (original->bias == BIAS_UNKNOWN)
+        original->bias = bias_of(original, branch);
+    return original->bias == BIAS_TAKEN       ? branch_target(branch)
+           : original->bias == BIAS_NOT_TAKEN ? next_address(branch)
+                                              : 0;
+}

@@ -1,0 +1,33 @@
+#include "translator/core/instrument.h"
+
+#include "base/array.h"
+
+struct active_instruments instruments;
+
+void instruments_start(struct thread *thread, const char *first_argument)
+{
+    size_t count = 0;
+    for (const struct instrument *const *each = all_instruments; *each; each++) {
+        const struct instrument *instrument = *each;
+        if (!instrument->start(thread, first_argument))
+            continue;
+        instruments.list[count++] = instrument;
+        instruments.forbid_traces |= instrument->forbids_traces;
+        instruments.need_paths |= instrument->needs_paths;
+        instruments.need_prologue |= instrument->needs_prologue;
+        instruments.have_versions |= instrument->version != NULL;
+        instruments.split_blocks |= instrument->begins_block != NULL;
+        instruments.watch_accesses |= instrument->access != NULL;
+        instruments.watch_stacks |= instrument->stack_switched != NULL;
+    }
+}
+
+enum version instruments_version(const struct thread *thread)
+{
+    enum version version = VERSION_COUNTED;
+    INSTRUMENTS_WITH (version) {
+        enum version chosen = instrument->version(thread);
+        version = MAX(version, chosen);
+    }
+    return version;
+}

@@ -1,0 +1,89 @@
+/* An instrument measures the program by adding code to its blocks (core/emit.h), and by acting when
+ * that code leaves the cache (core/dispatch.h). Every hook but `start` may be NULL. Hooks run in
+ * the order of instruments/list.c, and with the lock held unless they say otherwise. */
+#pragma once
+
+#include "translator/core/emit.h"
+#include "translator/core/thread.h"
+
+struct instrument {
+    /* Comes before the program is loaded, without the lock. False leaves the instrument off. */
+    bool (*start)(struct thread *thread, const char *first_argument);
+    bool forbids_traces;
+    bool needs_paths;    /* of the mappings */
+    bool needs_prologue; /* `count` must come before a block's first instruction */
+
+    /* Translating. */
+
+    /* Whether a block must begin with this instruction. */
+    bool (*begins_block)(const struct instruction *instruction);
+    /* A block, or a part of one, has been given its number. */
+    void (*numbered)(struct cache *cache, const struct block *block);
+    /* Adds code to the start of a block. */
+    void (*block)(struct translation *translation);
+    /* Adds code before an instruction that loads or stores. That code may leave the cache only if
+     * the instruction is the block's first. */
+    void (*access)(struct translation *translation, const struct instruction *instruction);
+    /* Adds code that runs once in each run of a block, wherever that is cheapest. In a trace, it
+     * runs only for the block at which the thread leaves. */
+    void (*count)(const struct translation *translation, struct insertion *at);
+    /* Adds code to a jump, a call or a return, after its push or pop and before it branches. */
+    void (*branch)(struct translation *translation, const struct instruction *instruction);
+
+    /* Running. */
+
+    /* Which copy of the code the thread is to run. The highest answer wins. No lock is held. */
+    enum version (*version)(const struct thread *thread);
+    /* The thread ran only the first `done` instructions of the block. `was_counted` says whether
+     * the code from `count` ran. */
+    void (*interrupted)(struct thread *thread, const struct block *block, size_t done,
+                        bool was_counted);
+    /* The thread has loaded its stack pointer, which was `former`. No lock is held. */
+    void (*stack_switched)(struct thread *thread, uint64_t former);
+    /* Comes before a system call, without the lock. True if the instrument has answered it. */
+    bool (*system_call)(struct thread *thread, long number, const long arguments[6], long *result);
+    void (*mapped)(const struct mapping *mapping);
+    void (*unmapped)(uint64_t start, uint64_t end);
+
+    /* Threads and tasks. */
+
+    /* A thread is about to run for the first time. Its TLS is a copy of its parent's, or all 0 for
+     * the first. `is_thread` says that it shares its parent's process. */
+    void (*thread_started)(struct thread *thread, bool is_thread);
+    /* The calling thread is about to exit. No lock is held. */
+    void (*thread_ending)(struct thread *thread);
+    /* The cache has been flushed, and the thread's task is about to be replaced by a new one. */
+    void (*task_replaced)(struct thread *thread);
+    /* The task runs no more, and may be another process's. False keeps its slabs from being reused.
+     * The lock may or may not be held. */
+    bool (*task_closing)(struct arena_task *task);
+};
+
+/* All of them, and then NULL. */
+extern const struct instrument *const all_instruments[];
+
+enum {
+    MAX_INSTRUMENTS = 16
+};
+
+/* Those that are on. */
+extern struct active_instruments {
+    const struct instrument *list[MAX_INSTRUMENTS + 1];
+    bool forbid_traces, need_paths, need_prologue, have_versions;
+    bool split_blocks, watch_accesses, watch_stacks;
+} instruments;
+
+void instruments_start(struct thread *thread, const char *first_argument);
+enum version instruments_version(const struct thread *thread);
+
+/* Declares `instrument`, and points it at each that is on and has the hook. */
+#define INSTRUMENTS_WITH(hook)                                                                     \
+    for (const struct instrument *const *each_ = instruments.list, *instrument;                    \
+         (instrument = *each_); each_++)                                                           \
+        if (instrument->hook)
+
+#define INSTRUMENTS_CALL(hook, ...)                                                                \
+    do {                                                                                           \
+        INSTRUMENTS_WITH (hook)                                                                    \
+            instrument->hook(__VA_ARGS__);                                                         \
+    } while (0)

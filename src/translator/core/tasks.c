@@ -1,0 +1,143 @@
+#include "translator/core/tasks.h"
+
+#include "base/array.h"
+#include "translator/core/instrument.h"
+#include "translator/runtime/arena.h"
+
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+enum {
+    SLABS_BETWEEN_SWEEPS = 64
+};
+
+/* 0 if it is not known. */
+static uint32_t pid_namespace(void)
+{
+    struct stat status = {0};
+    SYSTEM(stat, "/proc/self/ns/pid", &status);
+    return status.st_ino;
+}
+
+static struct arena_task *tasks_end(void)
+{
+    return arena->tasks + MIN(arena->last_task + 1, MAX_TASKS);
+}
+
+/* A thread that is killed, or is running when another ends its process, leaves its task open. */
+static void close_abandoned_tasks(void)
+{
+    uint32_t own_namespace = pid_namespace();
+    pid_t living = SYSTEM(getpid, 0);
+    for (struct arena_task *task = arena->tasks; task < tasks_end(); task++) {
+        if (task->state != TASK_OPEN || !own_namespace || task->pid_namespace != own_namespace ||
+            task->pid == living)
+            continue;
+        if (SYSTEM(kill, task->pid, 0) == -ESRCH)
+            task_close(task);
+        else
+            living = task->pid;
+    }
+}
+
+uint32_t arena_take_slab(void)
+{
+    for (uint32_t number = FIRST_FREE_SLAB; number < arena->slab_count; number++) {
+        if (arena->is_slab_taken[number] || atomic_exchange(&arena->is_slab_taken[number], true))
+            continue;
+        if (number % SLABS_BETWEEN_SWEEPS == 0)
+            close_abandoned_tasks();
+        return number;
+    }
+    stop_program("the command has more threads and processes than the exact engine has room for");
+}
+
+struct image_slab *image_create(const struct image_slab *original)
+{
+    struct image_slab *created = arena_slab(arena, arena_take_slab());
+    created->users = 0;
+    created->number = ++arena->last_image;
+    created->block_count = original ? original->block_count : 0;
+    created->profile_slab = arena->keeps_profile ? arena_take_slab() : 0;
+    if (created->profile_slab) /* a thread may have left its slots there */
+        ((struct profile_slab *)arena_slab(arena, created->profile_slab))->size = 0;
+    if (original)
+        memcpy(created->weights, original->weights, original->block_count * sizeof(struct weights));
+    if (original && original->profile_slab) {
+        const struct profile_slab *profile = arena_slab(arena, original->profile_slab);
+        memcpy(arena_slab(arena, created->profile_slab), profile,
+               sizeof profile->size + profile->size);
+    }
+    return created;
+}
+
+struct arena_task *task_open(struct image_slab *image, const struct arena_task *sibling)
+{
+    uint32_t number = ++arena->last_task;
+    if (number >= MAX_TASKS)
+        stop_program("the command started more threads and programs than the exact engine counts");
+    struct arena_task *task = &arena->tasks[number];
+    task->thread_slab = arena_take_slab();
+    task->image_slab = ((char *)image - (char *)arena) / SLAB_SIZE;
+    task->image = image->number;
+    task->first_of_process = sibling ? sibling->first_of_process : number;
+    image->users++;
+    task->state = TASK_OPEN;
+    return task;
+}
+
+void task_identify(struct arena_task *task)
+{
+    task_rename(task);
+    task->pid = SYSTEM(getpid, 0);
+    task->tid = SYSTEM(gettid, 0);
+    task->pid_namespace = pid_namespace();
+}
+
+void task_rename(struct arena_task *task)
+{
+    SYSTEM(prctl, PR_GET_NAME, task->command);
+}
+
+/* Its next user may be a thread, which would take what is left for counts. */
+static void free_image(uint32_t slab)
+{
+    struct image_slab *ended = arena_slab(arena, slab);
+    if (ended->profile_slab) {
+        struct profile_slab *profile = arena_slab(arena, ended->profile_slab);
+        memset(profile, 0, sizeof profile->size + profile->size);
+        arena->is_slab_taken[ended->profile_slab] = false;
+    }
+    memset(ended->weights, 0, ended->block_count * sizeof *ended->weights);
+    arena->is_slab_taken[slab] = false;
+}
+
+void task_close(struct arena_task *task)
+{
+    uint32_t open = TASK_OPEN;
+    if (!atomic_compare_exchange_strong(&task->state, &open, TASK_CLOSING))
+        return;
+    INSTRUMENTS_WITH (task_closing)
+        if (!instrument->task_closing(task))
+            return;
+    struct image_slab *owner = arena_slab(arena, task->image_slab);
+    struct thread_slab *slab = arena_slab(arena, task->thread_slab);
+    size_t block_count = owner->block_count;
+    add_block_counts(task->totals, owner, slab, block_count);
+    task->state = TASK_CLOSED;
+    if (arena->is_profile_being_read)
+        return;
+    memset(slab->calls, 0, sizeof slab->calls);
+    memset(slab->runs, 0, block_count * sizeof *slab->runs);
+    arena->is_slab_taken[task->thread_slab] = false;
+    if (!--owner->users)
+        free_image(task->image_slab);
+}
+
+void tasks_close_after_exec(const struct arena_task *caller)
+{
+    uint32_t first = caller->first_of_process;
+    for (struct arena_task *task = arena->tasks + first; task < tasks_end(); task++)
+        if (task->first_of_process == first)
+            task_close(task);
+}

@@ -1,0 +1,20 @@
+/* The arena's slabs, images and tasks. A task is one thread, for as long as it runs in one image.
+ */
+#pragma once
+
+#include "exact/protocol.h"
+
+uint32_t arena_take_slab(void);
+
+/* A new image, with the blocks of `original` unless that is NULL. */
+struct image_slab *image_create(const struct image_slab *original);
+
+/* `sibling` is a task of the same process, or NULL if this is the first. */
+struct arena_task *task_open(struct image_slab *image, const struct arena_task *sibling);
+/* Notes the calling thread's numbers and name. */
+void task_identify(struct arena_task *task);
+void task_rename(struct arena_task *task);
+/* For a task that runs no more. Its slabs become free. */
+void task_close(struct arena_task *task);
+/* Closes the tasks of the process that `caller` belonged to until its exec. */
+void tasks_close_after_exec(const struct arena_task *caller);

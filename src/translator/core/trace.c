@@ -1,0 +1,156 @@
+#include "translator/core/trace.h"
+
+#include "base/array.h"
+#include "translator/core/arch.h"
+#include "translator/core/dispatch.h"
+#include "translator/core/emit.h"
+#include "translator/core/flush.h"
+#include "translator/core/hotness.h"
+
+enum {
+    MAX_TRACE_BLOCKS = 32,
+    MAX_TRACE_INSTRUCTIONS = UINT8_MAX, /* the largest weight */
+};
+
+struct trace {
+    struct cache *cache;
+    enum version version;
+    struct translation pair[2]; /* for the blocks in turn */
+    uint64_t addresses[MAX_TRACE_BLOCKS], return_addresses[MAX_TRACE_BLOCKS];
+    size_t block_count, instruction_count, call_depth;
+};
+
+/* Reads the block, if it is fit to be the trace's next. */
+static struct translation *extend(struct trace *trace, uint64_t address)
+{
+    struct code_source source;
+    if (trace->block_count == MAX_TRACE_BLOCKS ||
+        !code_source_at(&source, trace->version, address) ||
+        !hotness_allows_tracing(source.mapping) ||
+        !cache_find_original(trace->cache, trace->version, address))
+        return NULL;
+    for (size_t i = 0; i < trace->block_count; i++)
+        if (trace->addresses[i] == address)
+            return NULL;
+    struct translation *translation = &trace->pair[trace->block_count % 2];
+    translation_read(translation, &source, address, false);
+    trace->instruction_count += translation->count;
+    if (!translation->count || trace->instruction_count > MAX_TRACE_INSTRUCTIONS)
+        return NULL;
+    translation->role = trace->block_count ? BLOCK_TRACE_REST : BLOCK_TRACE_HEAD;
+    trace->addresses[trace->block_count++] = address;
+    return translation;
+}
+
+/* A pointer at a fixed address, such as a PLT's, seldom changes. */
+static uint64_t present_target(const struct instruction *branch)
+{
+    uint64_t pointer = branch_pointer(branch), target;
+    return pointer && !copy_checked(&target, (void *)pointer, sizeof target) ? target : 0;
+}
+
+/* 0 if there is no telling. */
+static uint64_t usual_successor(struct trace *trace, const struct translation *translation)
+{
+    const struct instruction *last = translation_last(translation);
+    struct block *original =
+        cache_find_original(trace->cache, trace->version, translation->address);
+    hotness_note_traced(original);
+    if (last->info.kind == KIND_CALL || last->info.kind == KIND_INDIRECT_CALL)
+        trace->return_addresses[trace->call_depth++] = translation->end;
+    switch (last->info.kind) {
+    case KIND_PLAIN:
+        return translation->may_switch_stack ? 0 : translation->end;
+    case KIND_CONDITIONAL:
+        return hotness_usual_way(original, last);
+    case KIND_JUMP:
+    case KIND_CALL:
+        return branch_target(last);
+    case KIND_INDIRECT_JUMP:
+    case KIND_INDIRECT_CALL:
+        return present_target(last);
+    case KIND_RETURN:
+        return trace->call_depth ? trace->return_addresses[--trace->call_depth] : 0;
+    default:
+        return 0;
+    }
+}
+
+/* Returns its last block. */
+static struct translation *write_trace(struct trace *trace, struct translation *translation)
+{
+    for (struct translation *next; (next = extend(trace, usual_successor(trace, translation)));
+         translation = next)
+        rewrite_trace_block(translation, next->address);
+    rewrite_block(translation);
+    return translation;
+}
+
+/* NULL unless the original is still what runs at its address. */
+static struct translation *begin_trace(struct trace *trace, const struct block *original)
+{
+    trace->block_count = trace->instruction_count = trace->call_depth = 0;
+    return !cache_is_full(trace->cache) &&
+                   cache_find(trace->cache, trace->version, original->address) == original
+               ? extend(trace, original->address)
+               : NULL;
+}
+
+static void take_over(struct cache *cache, struct block *head)
+{
+    struct block *original = cache_find_original(cache, head->version, head->address);
+    cache_move_links(cache, original, head);
+    if (original->entry)
+        lookup_withdraw(cache, original);
+    if (head->entry)
+        lookup_publish(cache, head);
+}
+
+/* Traces from the block, and from each hot one that a trace runs on to. */
+static void write_traces(struct cache *cache, struct block *original)
+{
+    lookup_widen(cache);
+    struct trace trace;
+    trace.cache = cache;
+    trace.version = original->version;
+    struct translation *first = begin_trace(&trace, original);
+    for (bool is_first = true; first; is_first = false) {
+        uint32_t entry =
+            is_first && original->entry ? lookup_emit_entry(cache, original->address) : 0;
+        struct translation last = *write_trace(&trace, first);
+        struct block *head = cache_find(cache, trace.version, original->address);
+        head->entry = entry;
+        head->is_fallen_into = !is_first;
+        if (!translation_runs_on(&last))
+            return;
+        original = cache_find(cache, trace.version, last.end);
+        bool is_due =
+            original && original->role == BLOCK_ORIGINAL && hotness_was_ever_hot(original);
+        first = is_due ? begin_trace(&trace, original) : NULL;
+        if (!first)
+            emit_jump_to(&last, trace.version, last.end);
+    }
+}
+
+static void scan(struct thread *thread)
+{
+    HOLD_IMAGE_LOCK;
+    flush_catch_up(thread);
+    struct cache *cache = current_cache;
+    hotness_begin_scan(thread);
+    for (struct block *hot = hotness_next_hot(0); hot;
+         hot = hotness_next_hot(block_number(cache, hot) + 1))
+        write_traces(cache, hot);
+    /* Other threads are running, so nothing may lead to a trace before what follows it is there. */
+    for (uint32_t number = cache->first_of_scan; number < cache->image->block_count; number++)
+        if (cache->blocks[number].role == BLOCK_TRACE_HEAD)
+            take_over(cache, &cache->blocks[number]);
+    instruction_pause_reading();
+}
+
+const void *trace_hot_code(struct thread *thread, const struct exit *exit)
+{
+    (void)exit;
+    scan(thread);
+    return dispatch_address(thread);
+}

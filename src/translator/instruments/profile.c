@@ -1,0 +1,125 @@
+/* Describing each block to the runner, so that its runs become a profile. exact/protocol.h has the
+ * form. */
+#include "translator/core/instrument.h"
+#include "translator/core/tasks.h"
+#include "translator/runtime/arena.h"
+
+static bool start(struct thread *thread, const char *first_argument)
+{
+    (void)thread, (void)first_argument;
+    return arena->keeps_profile;
+}
+
+static void *add_profile_entry(struct cache *cache, struct profile_entry entry)
+{
+    struct profile_slab *profile = arena_slab(arena, cache->image->profile_slab);
+    /* With its counts, all of it must fit a slab for task_closing. */
+    cache->wants_flush |= profile->size > sizeof profile->entries / 2;
+    if (profile->size + profile_entry_size(entry.size) > sizeof profile->entries)
+        stop_program("it ran more code than an exact profile has room for");
+    struct profile_entry *added = (struct profile_entry *)(profile->entries + profile->size);
+    *added = entry;
+    profile->size += profile_entry_size(entry.size);
+    return added + 1;
+}
+
+static void add_profile_mapping(struct cache *cache, const struct mapping *mapping)
+{
+    static struct mapping last;
+    static uint64_t last_generation;
+    if (EXCHANGE(last_generation, cache->generation) == cache->generation &&
+        last.start == mapping->start && last.end == mapping->end && last.path == mapping->path &&
+        last.offset == mapping->offset && last.mapped_ns == mapping->mapped_ns)
+        return;
+    last = *mapping;
+    const char *path = mapping->path ?: "//anon";
+    size_t path_size = strlen(path) + 1;
+    struct profile_mapping *added = add_profile_entry(
+        cache, (struct profile_entry){mapping->start, PROFILE_MAPPING, sizeof *added + path_size});
+    added->size = mapping->end - mapping->start;
+    added->offset = mapping->offset;
+    added->mapped_ns = mapping->mapped_ns;
+    memcpy(added->path, path, path_size);
+}
+
+static void numbered(struct cache *cache, const struct block *block)
+{
+    const struct mapping *mapping = mapping_at(block->address);
+    if (mapping)
+        add_profile_mapping(cache, mapping);
+    size_t count = block->version == VERSION_COUNTED ? block->step_count : 0;
+    uint8_t *lengths = add_profile_entry(
+        cache, (struct profile_entry){block->address, block_number(cache, block), count});
+    for (size_t i = 0; i < count; i++)
+        lengths[i] = block_steps(cache, block)[i].length;
+}
+
+struct selection {
+    uint8_t *entries; /* these two are NULL while it is only measured */
+    uint64_t *runs;
+    size_t size, block_count;
+};
+
+static void select_entry(struct selection *selection, const struct profile_entry *entry)
+{
+    if (selection->entries)
+        memcpy(selection->entries + selection->size, entry, profile_entry_size(entry->size));
+    selection->size += profile_entry_size(entry->size);
+}
+
+/* Other threads may be adding entries, so it stops by the count of blocks, which rises last. */
+static struct selection select_what_ran(const struct arena_task *task, struct selection selection)
+{
+    const struct image_slab *owner = arena_slab(arena, task->image_slab);
+    const struct thread_slab *thread = arena_slab(arena, task->thread_slab);
+    const uint8_t *next =
+        ((const struct profile_slab *)arena_slab(arena, owner->profile_slab))->entries;
+    const struct profile_entry *mapping = NULL;
+    for (uint32_t left = owner->block_count; left;) {
+        const struct profile_entry *entry = (const struct profile_entry *)next;
+        next += profile_entry_size(entry->size);
+        if (entry->block == PROFILE_MAPPING) {
+            mapping = entry;
+            continue;
+        }
+        left--;
+        if (!thread->runs[entry->block])
+            continue;
+        if (mapping)
+            select_entry(&selection, TAKE(mapping));
+        select_entry(&selection, entry);
+        if (selection.runs)
+            selection.runs[selection.block_count] = thread->runs[entry->block];
+        selection.block_count++;
+    }
+    return selection;
+}
+
+/* Returns its offset in the arena. */
+static uint64_t take_room(size_t size)
+{
+    uint64_t start = arena->extracts_end;
+    while (start && start % SLAB_SIZE + size < SLAB_SIZE)
+        if (atomic_compare_exchange_weak(&arena->extracts_end, &start, start + size))
+            return start;
+    start = (uint64_t)arena_take_slab() * SLAB_SIZE;
+    arena->extracts_end = start + size;
+    return start;
+}
+
+/* Copies out the blocks that the task ran, unless that is too large for a slab. */
+static bool task_closing(struct arena_task *task)
+{
+    struct selection measured = select_what_ran(task, (struct selection){0});
+    size_t size = measured.size + measured.block_count * sizeof(uint64_t);
+    if (size >= SLAB_SIZE)
+        return false;
+    task->extract_size = measured.size;
+    task->extract_offset = take_room(size);
+    uint8_t *entries = (uint8_t *)arena + task->extract_offset;
+    select_what_ran(task, (struct selection){entries, (uint64_t *)(entries + measured.size)});
+    return true;
+}
+
+const struct instrument profiling = {start, .forbids_traces = true, .needs_paths = true,
+                                     .numbered = numbered, .task_closing = task_closing};

@@ -1,0 +1,222 @@
+#include "translator/linux/loader.h"
+
+#include "base/array.h"
+#include "translator/core/arch.h"
+#include "translator/linux/executable.h"
+#include "translator/linux/memory_calls.h"
+#include "translator/linux/syscalls.h"
+#include "translator/runtime/arena.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <time.h>
+
+enum {
+    /* The program lies below its libraries and its dynamic linker above them, as natively. The
+     * linker sorts them by address, so its count depends on that. */
+    PROGRAM_BELOW_CACHE = 1 << 30,
+    LINKER_ABOVE_OUR_OWN = 2 << 20,
+    STACK_GAP = 64 << 10,
+    RANDOM_BYTES = 16,
+    FIXED_MAPPING_UNIT = 256 << 20,
+    FIXED_BREAK_UNIT = 1 << 20,
+};
+
+struct loaded {
+    struct elf_headers headers;
+    uint64_t bias;
+};
+
+static long reserve_gap(size_t size)
+{
+    return SYSTEM(mmap, 0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+}
+
+void loader_fix_addresses(void)
+{
+    SYSTEM(brk, round_up(SYSTEM(brk, 0), FIXED_BREAK_UNIT));
+    /* In the legacy layout the kernel maps upwards, and the loop would not end. */
+    if ((uint64_t)arena > getauxval(AT_BASE))
+        return;
+    long boundary = round_down((uint64_t)arena, FIXED_MAPPING_UNIT);
+    for (size_t size = FIXED_MAPPING_UNIT / 2; size >= PAGE_BYTES; size /= 2) {
+        long start;
+        do
+            start = reserve_gap(size);
+        while (start >= boundary);
+        if (!is_failure(start))
+            SYSTEM(munmap, start, size);
+    }
+}
+
+static uint64_t map_or_stop(uint64_t address, size_t size, int protection, int flags, int fd,
+                            uint64_t offset)
+{
+    long start =
+        memory_mmap((const long[]){address, size, protection, MAP_PRIVATE | flags, fd, offset});
+    if (is_failure(start))
+        stop_program("its file could not be mapped");
+    return start;
+}
+
+static void map_segment(int fd, const Elf64_Phdr *segment, uint64_t bias)
+{
+    int protection = (segment->p_flags & PF_R ? PROT_READ : 0) |
+                     (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                     (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    uint64_t address = bias + segment->p_vaddr, start = round_down(address, PAGE_BYTES);
+    uint64_t file_end = address + segment->p_filesz, end = address + segment->p_memsz;
+    uint64_t zeros = segment->p_filesz ? round_up(file_end, PAGE_BYTES) : start;
+    if (segment->p_filesz)
+        map_or_stop(start, zeros - start, protection, MAP_FIXED, fd,
+                    segment->p_offset - (address - start));
+    static const char blank[PAGE_BYTES];
+    if (end > file_end && zeros > file_end)
+        copy_checked((void *)file_end, blank, zeros - file_end);
+    if (end > zeros)
+        map_or_stop(zeros, end - zeros, protection, MAP_FIXED | MAP_ANONYMOUS, -1, 0);
+}
+
+/* A file that can lie anywhere ends near `wanted_end`. */
+static void load_file(int fd, struct loaded *loaded, uint64_t wanted_end)
+{
+    if (fd < 0 || !elf_read_headers(fd, &loaded->headers))
+        stop_program("it or its dynamic linker is not a " MACHINE_DESCRIPTION " program");
+    const Elf64_Phdr *first = loaded->headers.segments, *end = first + loaded->headers.file.e_phnum;
+    uint64_t low = UINT64_MAX, high = 0, alignment = PAGE_BYTES;
+    for (const Elf64_Phdr *segment = first; segment < end; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        low = MIN(low, round_down(segment->p_vaddr, PAGE_BYTES));
+        high = MAX(high, round_up(segment->p_vaddr + segment->p_memsz, PAGE_BYTES));
+        alignment = MAX(alignment, segment->p_align);
+    }
+    bool is_fixed = loaded->headers.file.e_type == ET_EXEC;
+    uint64_t size = high - low, wanted = is_fixed ? low : round_down(wanted_end - size, alignment);
+    uint64_t start = map_or_stop(wanted, size, PROT_NONE,
+                                 MAP_ANONYMOUS | (is_fixed ? MAP_FIXED_NOREPLACE : 0), -1, 0);
+    SYSTEM(munmap, start, size);
+    loaded->bias = start - low;
+    for (const Elf64_Phdr *segment = first; segment < end; segment++)
+        if (segment->p_type == PT_LOAD)
+            map_segment(fd, segment, loaded->bias);
+}
+
+static void note_vdso(void)
+{
+    uint64_t start = getauxval(AT_SYSINFO_EHDR);
+    if (!start)
+        return;
+    /* Faults the clock's pages in now; see translate_all_reachable. */
+    clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0});
+    /* Its section headers come last. */
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
+    uint64_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+    mappings_add((struct mapping){start, start + round_up(size, PAGE_BYTES), .path = "[vdso]",
+                                  .is_vdso = true, .is_pristine = true,
+                                  .protection = PROT_READ | PROT_EXEC});
+}
+
+static uint64_t headers_address(const struct loaded *program)
+{
+    const Elf64_Phdr *own = elf_segment(&program->headers, PT_PHDR);
+    const Elf64_Phdr *first = elf_segment(&program->headers, PT_LOAD);
+    return program->bias +
+           (own ? own->p_vaddr : first->p_vaddr - first->p_offset + program->headers.file.e_phoff);
+}
+
+static char *push_bytes(char **top, const void *bytes, size_t size)
+{
+    return memcpy(*top -= size, bytes, size);
+}
+
+static char *push_string(char **top, const char *text)
+{
+    return push_bytes(top, text, strlen(text) + 1);
+}
+
+/* Points the list at the copies, and returns its length with the final NULL. */
+static size_t push_strings(char **top, char **list)
+{
+    size_t count = 0;
+    while (list[count])
+        count++;
+    for (size_t i = count; i--;)
+        list[i] = push_string(top, list[i]);
+    return count + 1;
+}
+
+static void set_auxiliary(Elf64_auxv_t *entry, uint64_t type, uint64_t value)
+{
+    for (; entry->a_type != AT_NULL; entry++)
+        if (entry->a_type == type)
+            entry->a_un.a_val = value;
+}
+
+/* A fixed CPU level also leaves out what differs from one kernel to the next, the vDSO among it.
+ * Returns the list's length with its end. */
+static size_t choose_auxiliary(Elf64_auxv_t *list)
+{
+    size_t length = 0;
+    for (const Elf64_auxv_t *entry = list;; entry++) {
+        if (arena->cpu_level == CPU_LEVEL_HOST || entry->a_type <= AT_HWCAP2 ||
+            entry->a_type == AT_EXECFN)
+            list[length++] = *entry;
+        if (entry->a_type == AT_NULL)
+            return length;
+    }
+}
+
+/* Byte for byte as the kernel lays it out: string functions' counts depend on alignment. */
+static uint64_t build_stack(struct thread *thread, const struct startup *startup, char *top,
+                            const struct loaded *program, uint64_t linker_base)
+{
+    push_bytes(&top, &(uint64_t){0}, sizeof(uint64_t));
+    char *name = push_string(&top, startup->name);
+    size_t environment_length = push_strings(&top, startup->environment);
+    size_t argv_length = push_strings(&top, startup->argv);
+    size_t auxiliary_length = choose_auxiliary(startup->auxiliary);
+    top = (char *)round_down((uint64_t)top, 16);
+    char *platform = push_string(&top, MACHINE_PLATFORM);
+    char *random = push_bytes(&top, (void *)getauxval(AT_RANDOM), RANDOM_BYTES);
+    if (arena->pins_random)
+        pinned_random_bytes(thread, random, RANDOM_BYTES);
+
+    size_t size = (1 + argv_length + environment_length + 2 * auxiliary_length) * sizeof(uint64_t);
+    top = (char *)round_down((uint64_t)top - size, 16) + size;
+    Elf64_auxv_t *auxiliary =
+        (Elf64_auxv_t *)push_bytes(&top, startup->auxiliary, auxiliary_length * sizeof *auxiliary);
+    set_auxiliary(auxiliary, AT_PHDR, headers_address(program));
+    set_auxiliary(auxiliary, AT_PHNUM, program->headers.file.e_phnum);
+    set_auxiliary(auxiliary, AT_ENTRY, program->bias + program->headers.file.e_entry);
+    set_auxiliary(auxiliary, AT_BASE, linker_base);
+    set_auxiliary(auxiliary, AT_EXECFN, (uint64_t)name);
+    set_auxiliary(auxiliary, AT_PLATFORM, (uint64_t)platform);
+    set_auxiliary(auxiliary, AT_RANDOM, (uint64_t)random);
+    push_bytes(&top, startup->environment, environment_length * sizeof(char *));
+    push_bytes(&top, startup->argv, argv_length * sizeof(char *));
+    return (uint64_t)push_bytes(&top, &(uint64_t){argv_length - 1}, sizeof(uint64_t));
+}
+
+void load_program(struct thread *thread, const struct startup *startup)
+{
+    struct loaded program, linker = {0};
+    load_file(startup->fd, &program, (uint64_t)current_cache->start - PROGRAM_BELOW_CACHE);
+    AUTO_CLOSE int linker_fd = elf_open_linker(startup->fd, &program.headers);
+    if (linker_fd != -ENODATA)
+        load_file(linker_fd, &linker,
+                  round_up(getauxval(AT_BASE), LINKER_ABOVE_OUR_OWN) + LINKER_ABOVE_OUR_OWN);
+    note_vdso();
+
+    uint64_t top = round_down((uint64_t)&program - STACK_GAP / 2, STACK_GAP);
+    const struct loaded *first = linker_fd == -ENODATA ? &program : &linker;
+    registers_start(thread);
+    thread->registers[REGISTER_PC] = first->bias + first->headers.file.e_entry;
+    thread->registers[REGISTER_SP] =
+        build_stack(thread, startup, (char *)top, &program, linker.bias);
+    const Elf64_Phdr *stack = elf_segment(&program.headers, PT_GNU_STACK);
+    if (stack && stack->p_flags & PF_X)
+        memory_mprotect(SYS_mprotect,
+                        (const long[6]){top - PAGE_BYTES, PAGE_BYTES,
+                                        PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN});
+}

@@ -1,0 +1,155 @@
+#include "translator/linux/syscalls.h"
+
+#include "base/array.h"
+#include "base/random.h"
+#include "translator/core/arch.h"
+#include "translator/core/switch.h"
+#include "translator/core/tasks.h"
+#include "translator/linux/address_limit.h"
+#include "translator/linux/clone.h"
+#include "translator/linux/exec.h"
+#include "translator/linux/memory_calls.h"
+#include "translator/linux/signals.h"
+#include "translator/runtime/arena.h"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+
+/* Newer than the oldest headers that we build with. */
+enum {
+    CALL_EPOLL_PWAIT2 = 441,
+    PRCTL_USER_DISPATCH = 59
+};
+
+long pinned_random_bytes(struct thread *thread, char *bytes, size_t size)
+{
+    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
+        uint64_t word = random_next(&thread->random_state);
+        TRY(copy_checked(bytes + done, &word, MIN(sizeof word, size - done)));
+    }
+    return size;
+}
+
+static long control_process(struct thread *thread, const long arguments[6])
+{
+    /* It tells calls apart by their address, and all of them come from the translator. */
+    if (arguments[0] == PRCTL_USER_DISPATCH)
+        return -EINVAL;
+    long result = program_call(SYS_prctl, arguments);
+    if (arguments[0] == PR_SET_NAME)
+        task_rename(thread->task);
+    return result;
+}
+
+/* `path` is the first of the three arguments that readlink and readlinkat share. */
+static long read_link(long number, const long arguments[6], const long *path)
+{
+    const char *program = exec_own_program((const char *)path[0]);
+    if (!program || (int)path[2] <= 0)
+        return program_call(number, arguments);
+    size_t size = MIN(strlen(program), (size_t)(int)path[2]);
+    TRY(copy_checked((void *)path[1], program, size));
+    return size;
+}
+
+static long follow_path(long number, long arguments[6], long *path, bool follows_links)
+{
+    const char *program = follows_links ? exec_own_program((const char *)*path) : NULL;
+    if (program)
+        *path = (long)program;
+    return program_call(number, arguments);
+}
+
+static long wait_with_indirect_mask(struct thread *thread, const long arguments[6])
+{
+    const void *mask = NULL;
+    if (arguments[5])
+        TRY(copy_checked(&mask, (void *)arguments[5], sizeof mask));
+    return signals_wait(thread, SYS_pselect6, arguments, mask);
+}
+
+long syscalls_make(struct thread *thread, long number, long arguments[6])
+{
+    long result;
+    if (syscall_make_own(number, arguments, &result))
+        return result;
+    switch (number) {
+    case SYS_mmap:
+        return memory_mmap(arguments);
+    case SYS_munmap:
+        return memory_munmap(arguments);
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+        return memory_mprotect(number, arguments);
+    case SYS_mremap:
+        return memory_mremap(arguments);
+    case SYS_madvise:
+        return memory_madvise(arguments);
+    case SYS_shmat:
+        return memory_shmat(arguments);
+    case SYS_shmdt:
+        return memory_shmdt(arguments);
+    case SYS_ioctl:
+        if ((uint32_t)arguments[1] == UFFDIO_REGISTER)
+            mappings_may_block = true;
+        return program_call(number, arguments);
+    case SYS_clone:
+    case SYS_clone3:
+    case SYS_fork:
+    case SYS_vfork:
+        return clone_make(thread, number, arguments);
+    case SYS_exit:
+    case SYS_exit_group:
+        return clone_exit(thread, number, arguments[0]);
+    case SYS_execve:
+        return exec_make(thread,
+                         (const long[6]){AT_FDCWD, arguments[0], arguments[1], arguments[2]});
+    case SYS_execveat:
+        return exec_make(thread, arguments);
+    case SYS_rt_sigaction:
+        return signals_sigaction(thread, arguments);
+    case SYS_rt_sigprocmask:
+        return signals_sigprocmask(thread, arguments);
+    case SYS_sigaltstack:
+        return signals_sigaltstack(thread, arguments);
+    case SYS_rt_sigreturn:
+        return signals_sigreturn(thread);
+    case SYS_rt_sigsuspend:
+        return signals_wait(thread, number, arguments, (void *)arguments[0]);
+    case SYS_ppoll:
+        return signals_wait(thread, number, arguments, (void *)arguments[3]);
+    case SYS_epoll_pwait:
+    case CALL_EPOLL_PWAIT2:
+        return signals_wait(thread, number, arguments, (void *)arguments[4]);
+    case SYS_pselect6:
+        return wait_with_indirect_mask(thread, arguments);
+    case SYS_readlink:
+        return read_link(number, arguments, &arguments[0]);
+    case SYS_readlinkat:
+        return read_link(number, arguments, &arguments[1]);
+    case SYS_open:
+        return follow_path(number, arguments, &arguments[0], !(arguments[1] & O_NOFOLLOW));
+    case SYS_openat:
+        return follow_path(number, arguments, &arguments[1], !(arguments[2] & O_NOFOLLOW));
+    case SYS_stat:
+        return follow_path(number, arguments, &arguments[0], true);
+    case SYS_newfstatat:
+        return follow_path(number, arguments, &arguments[1], !(arguments[3] & AT_SYMLINK_NOFOLLOW));
+    case SYS_statx:
+        return follow_path(number, arguments, &arguments[1], !(arguments[2] & AT_SYMLINK_NOFOLLOW));
+    case SYS_prctl:
+        return control_process(thread, arguments);
+    case SYS_prlimit64:
+        return address_limit_call(arguments);
+    case SYS_rseq:
+        /* The kernel could not tell when a thread is in a translated critical section. */
+        return -ENOSYS;
+    case SYS_getrandom:
+        return arena->pins_random ? pinned_random_bytes(thread, (char *)arguments[0], arguments[1])
+                                  : program_call(number, arguments);
+    default:
+        return program_call(number, arguments);
+    }
+}

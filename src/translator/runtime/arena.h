@@ -1,0 +1,18 @@
+/* The translator's side of the memory that it shares with the runner; see exact/protocol.h. */
+#pragma once
+
+#include "exact/protocol.h"
+
+extern struct arena *arena;
+extern int arena_segment;
+
+/* False if the segment is gone, or is not an arena of this version. */
+bool arena_attach(int segment);
+
+/* Voids the counts, for a reason that follows the name of the calling thread. */
+void report_failure(const char *reason);
+void withdraw_failure(void);
+/* Reports the failure, and ends the process. */
+_Noreturn void stop_program(const char *reason);
+/* Stops the program if `memory` is NULL. */
+void *checked_memory(void *memory);

@@ -1,0 +1,98 @@
+#include "translator/x86_64/cpu_level.h"
+
+#include "base/array.h"
+#include "translator/runtime/arena.h"
+
+#include <cpuid.h>
+
+#define ANY_SUBLEAF UINT32_MAX
+#define CACHE(level, type, ways, sets)                                                             \
+    {                                                                                              \
+        1 << 8 | (level) << 5 | (type), ((ways)-1) << 22 | 63, (sets)-1, 0                         \
+    }
+
+enum {
+    SIGNATURE = 0x306c3, /* family 6, model 60 */
+    LINE_SIZE_AND_ONE_CPU = 0x10800,
+    /* FPU, TSC, CX8, CMOV, CLFLUSH, MMX, FXSR, SSE and SSE2 */
+    BASELINE = 1 | 1 << 4 | 1 << 8 | 1 << 15 | 1 << 19 | 0xf << 23,
+    /* SYSCALL, NX, RDTSCP and long mode */
+    EXTENDED_BASELINE = 1 << 11 | 1 << 20 | 1 << 27 | 1 << 29,
+    V3_STATE = 7, /* x87, SSE and AVX */
+    /* xsave writes the state of the real processor, so leave room for the largest, with AMX. */
+    XSAVE_BYTES = 11008,
+    /* AVX-VNNI, AVX512-BF16, and three promises about the speed of `rep` */
+    KNOWN_LATE_FEATURES = 3 << 4 | 7 << 10,
+    LEAF_OF_AMX = 0x1e,
+    KNOWN_AMX_FEATURES = 3, /* INT8 and BF16 */
+};
+
+/* A leaf's answer is the union of its rows, up to the chosen level. */
+static const struct {
+    uint32_t leaf, subleaf;
+    enum cpu_level level;
+    uint32_t answer[4];
+} rows[] = {
+    {0,
+     ANY_SUBLEAF,
+     CPU_LEVEL_V2,
+     {0xd, signature_INTEL_ebx, signature_INTEL_ecx, signature_INTEL_edx}},
+    {1, ANY_SUBLEAF, CPU_LEVEL_V2, {SIGNATURE, LINE_SIZE_AND_ONE_CPU, CPU_V2_FEATURES, BASELINE}},
+    {1, ANY_SUBLEAF, CPU_LEVEL_V3, {0, 0, CPU_V3_FEATURES, 0}},
+    {2, ANY_SUBLEAF, CPU_LEVEL_V2, {0xff01}}, /* "see leaf 4" */
+    {4, 0, CPU_LEVEL_V2, CACHE(1, 1, 8, 64)},
+    {4, 1, CPU_LEVEL_V2, CACHE(1, 2, 8, 64)},
+    {4, 2, CPU_LEVEL_V2, CACHE(2, 3, 8, 512)},
+    {4, 3, CPU_LEVEL_V2, CACHE(3, 3, 16, 8192)},
+    {7, 0, CPU_LEVEL_V3, {0, CPU_V3_LEAF_7_FEATURES, 0, 0}},
+    {0xd, 0, CPU_LEVEL_V3, {V3_STATE, XSAVE_BYTES, XSAVE_BYTES, 0}},
+    {0xd, 2, CPU_LEVEL_V3, {256, 576, 0, 0}},
+    {0x80000000, ANY_SUBLEAF, CPU_LEVEL_V2, {0x80000008}},
+    {0x80000001, ANY_SUBLEAF, CPU_LEVEL_V2, {0, 0, bit_LAHF_LM, EXTENDED_BASELINE}},
+    {0x80000001, ANY_SUBLEAF, CPU_LEVEL_V3, {0, 0, bit_LZCNT, 0}},
+    {0x80000008, ANY_SUBLEAF, CPU_LEVEL_V2, {48 << 8 | 39}}, /* bits in an address */
+};
+
+static void answer_as_level(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
+{
+    for (size_t row = 0; row < LENGTH_OF(rows); row++)
+        if (rows[row].leaf == leaf && rows[row].level <= arena->cpu_level &&
+            (rows[row].subleaf == subleaf || rows[row].subleaf == ANY_SUBLEAF))
+            for (int i = 0; i < 4; i++)
+                answer[i] |= rows[row].answer[i];
+}
+
+/* Leaf 7's first subleaf is where instructions newer than Zydis 4.0 are announced. */
+static void answer_as_host(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
+{
+    __cpuid_count(leaf, subleaf, answer[0], answer[1], answer[2], answer[3]);
+    if (leaf == 7 && subleaf == 0) {
+        answer[1] &= ~bit_RTM;
+    } else if ((leaf == 7 || leaf == LEAF_OF_AMX) && subleaf == 1) {
+        answer[0] &= leaf == 7 ? KNOWN_LATE_FEATURES : KNOWN_AMX_FEATURES;
+        answer[1] = answer[2] = answer[3] = 0;
+    }
+}
+
+bool cpu_level_is_host(void)
+{
+    return arena->cpu_level == CPU_LEVEL_HOST;
+}
+
+void cpu_level_xgetbv(greg_t *registers)
+{
+    registers[REG_RAX] = V3_STATE;
+    registers[REG_RDX] = 0;
+}
+
+void cpu_level_cpuid(greg_t *registers)
+{
+    uint32_t answer[4] = {0};
+    if (cpu_level_is_host())
+        answer_as_host(registers[REG_RAX], registers[REG_RCX], answer);
+    else
+        answer_as_level(registers[REG_RAX], registers[REG_RCX], answer);
+    static const int outputs[] = {REG_RAX, REG_RBX, REG_RCX, REG_RDX};
+    for (size_t i = 0; i < LENGTH_OF(outputs); i++)
+        registers[outputs[i]] = answer[i];
+}

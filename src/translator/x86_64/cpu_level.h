@@ -1,0 +1,16 @@
+/* The processor that the program is told about: a fixed one, or the host without the features
+ * that the engine can't follow. */
+#pragma once
+
+#include <stdbool.h>
+#include <ucontext.h>
+
+enum {
+    OPCODE_XGETBV = 0x01,
+    OPCODE_CPUID = 0xa2
+};
+
+bool cpu_level_is_host(void);
+/* These do the work of the instructions. */
+void cpu_level_cpuid(greg_t *registers);
+void cpu_level_xgetbv(greg_t *registers);

@@ -1,0 +1,103 @@
+#include "base/array.h"
+#include "translator/runtime/system.h"
+#include "translator/x86_64/cpu_level.h"
+#include "translator/x86_64/decode.h"
+
+static struct borrowed_libc borrowed;
+static bool has_libc;
+
+void instruction_pause_reading(void)
+{
+    if (EXCHANGE(has_libc, false))
+        libc_return(&borrowed);
+}
+
+static bool decode_uncommon(struct instruction *instruction, size_t available)
+{
+    if (!EXCHANGE(has_libc, true))
+        libc_borrow(&borrowed);
+    struct instruction_info info;
+    if (!decode(instruction->bytes, available, &info))
+        return false;
+    if (info.kind == KIND_EMULATED && info.opcode == OPCODE_XGETBV && cpu_level_is_host())
+        info.kind = KIND_PLAIN;
+    instruction->info = info;
+    return true;
+}
+
+bool instruction_read(struct instruction *instruction, uint64_t address, uint64_t limit)
+{
+    size_t available = MIN(limit - address, sizeof instruction->bytes);
+    if (available == sizeof instruction->bytes && address % PAGE_BYTES <= PAGE_BYTES - available)
+        memcpy(instruction->bytes, (void *)address, sizeof instruction->bytes);
+    else if (copy_checked(instruction->bytes, (void *)address, available))
+        available = PAGE_BYTES - address % PAGE_BYTES; /* the file ends with this page */
+    instruction->address = address;
+    return decode_common(instruction->bytes, &instruction->info)
+               ? instruction->info.length <= available
+               : decode_uncommon(instruction, available);
+}
+
+const char *instruction_refusal(const struct instruction *instruction)
+{
+    static const char *const reasons[] = {
+        [REFUSAL_GS] = "it uses the GS register, which the exact engine needs for itself",
+        [REFUSAL_OTHER_MODE] = "it uses a 32-bit system call, a far branch, an enclave or a memory "
+                               "transaction, which the exact engine can't follow",
+        [REFUSAL_UNKNOWN] = "it uses an instruction that the exact engine does not know, such as "
+                            "one of APX or AVX10.2; build it for an older CPU",
+    };
+    return reasons[instruction->info.opcode];
+}
+
+uint64_t branch_target(const struct instruction *instruction)
+{
+    const uint8_t *end = instruction->bytes + instruction->info.length;
+    return next_address(instruction) +
+           (instruction->info.immediate_size == 1 ? (int8_t)end[-1] : number_at(end - 4));
+}
+
+uint64_t branch_pointer(const struct instruction *instruction)
+{
+    return instruction->info.is_rip_relative ? rip_relative_target(instruction) : 0;
+}
+
+/* What a 64-bit mov or lea sets, and from which register. */
+struct move {
+    unsigned target, source;
+};
+
+static struct move move_of(const struct instruction *instruction)
+{
+    const uint8_t *bytes = instruction->bytes + instruction->info.has_fs;
+    unsigned rex = bytes[0], opcode = bytes[1], modrm = bytes[2];
+    bool is_register = modrm >= 0xc0;
+    unsigned reg = (rex & 4) << 1 | modrm / 8 % 8;
+    unsigned base = (rex & 1) << 3 | (!is_register && modrm % 8 == RSP ? bytes[3] : modrm) % 8;
+    if (rex == 0x5c || (rex == 0x48 && opcode == 0x94)) /* pop rsp; xchg rsp, rax */
+        return (struct move){RSP, NO_REGISTER};
+    if ((rex & 0xf8) != 0x48)
+        return (struct move){NO_REGISTER};
+    if (opcode == 0x87) /* xchg */
+        return (struct move){is_register && base == RSP ? RSP : reg, NO_REGISTER};
+    if (opcode == 0x89 && is_register)
+        return (struct move){base, reg};
+    if (opcode == 0x8b || opcode == 0x8d)
+        return (struct move){reg, is_register || opcode == 0x8d ? base : NO_REGISTER};
+    return (struct move){NO_REGISTER};
+}
+
+/* Compilers restore the stack pointer from RBP or R10, and alloca works on a copy of it. */
+bool instruction_may_switch_stack(const struct instruction *instructions, size_t count)
+{
+    struct move load = move_of(&instructions[--count]);
+    if (load.target != RSP || load.source == RSP || load.source == RBP ||
+        (load.source == R10 && instructions[count].info.opcode == 0x8d))
+        return false;
+    while (load.source != NO_REGISTER && count--) {
+        struct move earlier = move_of(&instructions[count]);
+        if (earlier.target == load.source)
+            return earlier.source != RSP;
+    }
+    return true;
+}

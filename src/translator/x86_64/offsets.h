@@ -1,0 +1,24 @@
+/* Offsets that translated code, switch.S and C agree on. */
+#pragma once
+
+/* In the thread's TLS, which GS points at. */
+#define TLS_THREAD 0 /* its struct thread */
+#define TLS_EXIT 8   /* the number of the exit by which it left the cache */
+#define TLS_NEXT 16  /* where it is about to enter */
+#define TLS_RSP 24
+#define TLS_RAX 32
+#define TLS_RCX 40
+#define TLS_R11 48
+#define TLS_BORROWED 56 /* any other register */
+#define TLS_RESERVED 64 /* tls_allocate gives out the rest */
+
+/* In struct thread, which begins with the registers in the order of a signal's context. */
+#define THREAD_RSP 120
+#define THREAD_FLAGS 136
+#define THREAD_HAS_SIGNAL 144
+#define THREAD_IS_FREE 145
+
+/* The kernel never returns these. A signal came before the call began, or the call was
+ * interrupted and is to be made again after the handler. */
+#define CALL_NOT_BEGUN (-513)
+#define CALL_TO_RESTART (-512)
