@@ -1,6 +1,6 @@
 # libtallyho. The system calls are compiled apart, so that tests can link a scripted kernel instead.
 sources_in(core_sources base os event target sample count)
-set(kernel_source ${PROJECT_SOURCE_DIR}/src/os/kernel.c)
+set(kernel_source ${PROJECT_SOURCE_DIR}/src/os/perf/kernel.c)
 list(REMOVE_ITEM core_sources ${kernel_source})
 add_library(tallyho_core_objects OBJECT ${core_sources})
 add_library(tallyho_kernel OBJECT ${kernel_source})

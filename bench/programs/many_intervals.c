@@ -1,6 +1,6 @@
 /* many_intervals N: exports N intervals of its own counts, with no pause between them. */
 #include "measure/measure.h"
-#include "render/prometheus.h"
+#include "render/counts/prometheus.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* What measuring oneself costs: self_costs EVENTS CALLS. Prints "NAME NANOSECONDS" lines. */
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 #include "time_calls.h"
 
 #include <tallyho.h>

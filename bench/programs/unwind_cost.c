@@ -3,7 +3,7 @@
 #include "object/object.h"
 #include "os/arch/machine.h"
 #include "os/clock.h"
-#include "os/memory.h"
+#include "os/proc/memory.h"
 #include "sample/attribute.h"
 #include "unwind/unwind.h"
 

@@ -1,7 +1,7 @@
 # What the views compile in. It is made while configuring, so that linters find it before a build.
 set(views_source ${PROJECT_SOURCE_DIR}/src/render)
 set(views_generated ${PROJECT_BINARY_DIR}/generated)
-file(GLOB views_inputs CONFIGURE_DEPENDS ${views_source}/page/* ${views_source}/*.proto)
+file(GLOB views_inputs CONFIGURE_DEPENDS ${views_source}/page/* ${views_source}/export/*.proto)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${views_inputs})
 target_include_directories(tallyho_tools_objects SYSTEM PRIVATE ${views_generated})
 
@@ -21,5 +21,5 @@ embed_page()
 
 find_program(TALLYHO_PROTOC protoc-c REQUIRED)
 execute_process(COMMAND ${TALLYHO_PROTOC} --c_out=${views_generated} pprof.proto
-                WORKING_DIRECTORY ${views_source} COMMAND_ERROR_IS_FATAL ANY)
+                WORKING_DIRECTORY ${views_source}/export COMMAND_ERROR_IS_FATAL ANY)
 target_sources(tallyho_tools_objects PRIVATE ${views_generated}/pprof.pb-c.c)

@@ -2,7 +2,7 @@
 
 #include "catalog/mapfile.h"
 #include "event/pmu.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

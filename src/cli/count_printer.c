@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "count/table.h"
 #include "os/clock.h"
-#include "os/launcher.h"
+#include "os/process/launcher.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

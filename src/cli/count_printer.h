@@ -3,9 +3,9 @@
 
 #include "cli/command.h"
 #include "measure/measure.h"
-#include "os/output_file.h"
-#include "render/counts.h"
-#include "render/prometheus.h"
+#include "os/file/output_file.h"
+#include "render/counts/counts.h"
+#include "render/counts/prometheus.h"
 
 struct format_settings {
     bool json, csv, appends;

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "os/descriptor.h"
+#include "os/file/descriptor.h"
 
 int main(int argc, char **argv)
 {

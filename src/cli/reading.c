@@ -1,8 +1,8 @@
 #include "cli/reading.h"
 
 #include "object/object.h"
-#include "os/trust.h"
-#include "render/caveats.h"
+#include "os/file/trust.h"
+#include "profile/notes.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <string.h>
 

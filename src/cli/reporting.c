@@ -4,12 +4,12 @@
 #include "base/text.h"
 #include "cli/progress.h"
 #include "os/clock.h"
-#include "os/output_file.h"
+#include "os/file/output_file.h"
 #include "profile/core_types.h"
 #include "profile/labels.h"
-#include "render/annotate.h"
-#include "render/html.h"
-#include "render/pprof.h"
+#include "render/annotate/annotate.h"
+#include "render/export/pprof.h"
+#include "render/page/html.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/reading.h"
-#include "render/report.h"
+#include "render/report/report.h"
 
 #define REPORT_FORMATS "text|json|folded|html|pprof"
 

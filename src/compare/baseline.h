@@ -1,4 +1,5 @@
-/* A command's saved runs, to compare a later build with. render/comparison.h writes them. */
+/* A command's saved runs, to compare a later build with. render/compare/comparison.h writes them.
+ */
 #pragma once
 
 #include "compare/contender.h"

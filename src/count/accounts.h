@@ -3,7 +3,7 @@
 #pragma once
 
 #include "count/meter.h"
-#include "os/usage.h"
+#include "os/proc/usage.h"
 #include "target/target.h"
 
 /* The account that means the same as the event, or -1. */

@@ -1,7 +1,7 @@
 #include "count/descendants.h"
 
 #include "base/scope.h"
-#include "os/descriptor.h"
+#include "os/file/descriptor.h"
 
 #include <signal.h>
 

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "os/perf/ring.h"
 #include "sample/dropped.h"
-#include "sample/ring.h"
 #include "target/target.h"
 
 enum {

@@ -2,8 +2,8 @@
 
 #include "base/sized.h"
 #include "count/session.h"
-#include "os/descriptor.h"
-#include "os/signals.h"
+#include "os/file/descriptor.h"
+#include "os/process/signals.h"
 
 #include <sys/epoll.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/scope.h"
 #include "count/watch.h"
-#include "os/listener.h"
+#include "os/process/listener.h"
 
 struct notifier {
     struct listener *listener; /* NULL until something is delivered in the thread */

@@ -4,7 +4,7 @@
 #include "count/accounts.h"
 #include "count/estimate.h"
 #include "os/clock.h"
-#include "os/signals.h"
+#include "os/process/signals.h"
 
 #include <signal.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "count/shortcut.h"
-#include "os/usage.h"
+#include "os/proc/usage.h"
 
 struct own_thread {
     struct shortcut shortcut;

@@ -3,8 +3,8 @@
 
 #include "base/scope.h"
 #include "count/packing.h"
-#include "os/listener.h"
-#include "os/signals.h"
+#include "os/process/listener.h"
+#include "os/process/signals.h"
 
 #include <sys/signalfd.h>
 

@@ -7,7 +7,7 @@
 #include "count/own_calls.h"
 #include "count/table.h"
 #include "event/lookup.h"
-#include "os/descriptor.h"
+#include "os/file/descriptor.h"
 
 static const tly_error no_memory = {-ENOMEM, "out of memory", ""};
 

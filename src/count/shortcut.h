@@ -6,7 +6,7 @@
 
 #include "count/site.h"
 #include "os/arch/pmu_register.h"
-#include "os/self.h"
+#include "os/process/self.h"
 
 #include <string.h>
 

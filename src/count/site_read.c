@@ -3,7 +3,7 @@
 
 #include "base/atomic.h"
 #include "base/scope.h"
-#include "os/descriptor.h"
+#include "os/file/descriptor.h"
 
 #include <string.h>
 

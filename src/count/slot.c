@@ -2,7 +2,7 @@
 #include "count/plan.h"
 #include "event/attribute.h"
 #include "event/negotiation.h"
-#include "os/limits.h"
+#include "os/process/limits.h"
 
 static int open_attribute(const struct plan *plan, struct perf_event_attr attr,
                           const struct opening *how)

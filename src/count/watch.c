@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "count/session.h"
-#include "sample/decode.h"
+#include "os/perf/decode.h"
 
 /* A handler empties the ring at once, unless its signal is blocked. An event loop takes longer. */
 static const size_t ring_bytes[] = {

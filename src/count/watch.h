@@ -3,7 +3,7 @@
 #pragma once
 
 #include "count/own_thread.h"
-#include "sample/ring.h"
+#include "os/perf/ring.h"
 
 #include <tallyho/notify.h>
 

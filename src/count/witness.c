@@ -2,8 +2,8 @@
 
 #include "count/row.h"
 #include "os/clock.h"
-#include "os/kernel.h"
-#include "os/usage.h"
+#include "os/perf/kernel.h"
+#include "os/proc/usage.h"
 
 /* The ends of each exec, exit and switch are charged to a process but never counted. They are
  * system time, though a process that no tick finds running has all its time put down as

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "doctor/diagnosis.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 /* A finding while it is being made. Its texts are those of an error. */
 struct verdict {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "event/processor.h"
-#include "os/access.h"
+#include "os/perf/access.h"
 
 #include <sys/utsname.h>
 

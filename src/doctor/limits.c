@@ -1,7 +1,7 @@
 /* Settings that leave measuring possible, but narrow it. */
 #include "base/text.h"
 #include "doctor/checks.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <sys/resource.h>
 #include <unistd.h>

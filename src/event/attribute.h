@@ -1,7 +1,7 @@
 /* What an attribute says about its event, whether it is counted or sampled. */
 #pragma once
 
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 #include <stdbool.h>
 

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "event/processor.h"
-#include "os/cpus.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
+#include "os/proc/cpus.h"
 
 enum {
     EVENT_NAME_LIMIT = 4096, /* bytes */

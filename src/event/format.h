@@ -2,7 +2,7 @@
 #pragma once
 
 #include "event/processor.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 #include <stdbool.h>
 

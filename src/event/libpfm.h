@@ -2,7 +2,7 @@
  * when a name first needs it. */
 #pragma once
 
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 /* Its header would declare the kernel's attribute itself if that had not come first. */
 #include <perfmon/pfmlib_perf_event.h>

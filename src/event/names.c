@@ -7,7 +7,7 @@
 #include "event/portable.h"
 #include "event/tracepoint.h"
 #include "event/vendor.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 
 #include "event/attribute.h"
 #include "event/pmu.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 enum {
     IBS_PERIOD_STEP = 16

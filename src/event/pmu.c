@@ -1,7 +1,7 @@
 #include "event/pmu.h"
 
 #include "base/text.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -3,7 +3,7 @@
 
 #include "base/intern.h"
 #include "event/format.h"
-#include "os/cpus.h"
+#include "os/proc/cpus.h"
 
 /* Of a PMU on another machine, whose kernel numbers it at boot. */
 #define PMU_TYPE_UNKNOWN UINT32_MAX

@@ -1,8 +1,8 @@
 #include "event/processor.h"
 
 #include "base/text.h"
-#include "os/cpus.h"
-#include "os/sysfs.h"
+#include "os/proc/cpus.h"
+#include "os/proc/sysfs.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The portable cache events for which a CPU's driver counts something other than the name says. */
 #pragma once
 
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 /* Intel's models from Ivy Bridge to Rocket Lake, for a pattern with "|" between its choices. */
 #define MODELS_IVY_BRIDGE_TO_COMET_LAKE "3A|3E|3C|3F|45|46|3D|47|4F|56|4E|5E|55|8E|9E|A5|A6|66"

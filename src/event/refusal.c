@@ -4,9 +4,9 @@
 #include "event/attribute.h"
 #include "event/negotiation.h"
 #include "event/pmu.h"
-#include "os/access.h"
 #include "os/arch/hypervisor.h"
-#include "os/sysfs.h"
+#include "os/perf/access.h"
+#include "os/proc/sysfs.h"
 
 #include <linux/hw_breakpoint.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "event/registers.h"
 
 #include "event/pmu.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <stdio.h>
 

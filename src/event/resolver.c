@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "event/quirks.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <string.h>
 

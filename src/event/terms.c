@@ -4,7 +4,7 @@
 #include "event/processor.h"
 #include "event/quirks.h"
 #include "event/resolver.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <inttypes.h>
 #include <string.h>

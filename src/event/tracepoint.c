@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "event/resolver.h"
-#include "os/tracefs.h"
+#include "os/perf/tracefs.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "exact/arena.h"
 
-#include "os/segment.h"
+#include "os/process/segment.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "exact/arena.h"
-#include "os/segment.h"
+#include "os/process/segment.h"
 
 #include <string.h>
 #include <sys/personality.h>

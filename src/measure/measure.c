@@ -6,7 +6,7 @@
 #include "measure/reruns.h"
 #include "measure/triggered.h"
 #include "os/clock.h"
-#include "os/punctual.h"
+#include "os/process/low_latency.h"
 
 struct run {
     struct measure_request request; /* a copy, with the regions' variable added to its target */

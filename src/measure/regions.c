@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "exact/meter.h"
-#include "os/memory.h"
+#include "os/proc/memory.h"
 
 #include <inttypes.h>
 #include <stdio.h>

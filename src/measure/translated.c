@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "exact/meter.h"
 #include "measure/measure.h"
-#include "os/access.h"
+#include "os/perf/access.h"
 
 #include <string.h>
 

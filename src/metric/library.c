@@ -5,7 +5,7 @@
 #include "catalog/mapfile.h"
 #include "event/pmu.h"
 #include "metric/builtin.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "event/pmu.h"
 #include "event/processor.h"
 #include "os/arch/time_stamp.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <string.h>
 

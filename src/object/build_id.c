@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/scope.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 #include <elf.h>
 #include <endian.h>

@@ -1,7 +1,7 @@
 #include "object/cache.h"
 
 #include "base/scope.h"
-#include "os/trust.h"
+#include "os/file/trust.h"
 
 #include <dirent.h>
 #include <fcntl.h>

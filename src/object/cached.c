@@ -1,8 +1,8 @@
 /* Which tables of names are kept in the cache, and under what names: the kernel's, and those from
  * a distribution's compressed debug files. Making them would take most of a small report's time. */
 #include "object/internal.h"
-#include "os/sysfs.h"
-#include "os/trust.h"
+#include "os/file/trust.h"
+#include "os/proc/sysfs.h"
 
 #include <zlib.h>
 

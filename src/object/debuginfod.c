@@ -1,7 +1,7 @@
 /* libdebuginfod brings libcurl and thirty more libraries, so it is loaded only when asked for. */
 #include "object/internal.h"
 
-#include "os/trust.h"
+#include "os/file/trust.h"
 
 #include <dlfcn.h>
 

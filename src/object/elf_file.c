@@ -1,7 +1,7 @@
 #include "object/elf_file.h"
 
 #include "base/scope.h"
-#include "os/trust.h"
+#include "os/file/trust.h"
 
 #include <elfutils/libdwelf.h>
 #include <zstd.h>

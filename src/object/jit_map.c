@@ -2,7 +2,7 @@
 #include "object/internal.h"
 
 #include "base/text.h"
-#include "os/trust.h"
+#include "os/file/trust.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* The running kernel's names. */
 #include "object/internal.h"
 
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 enum {
     /* kallsyms has no sizes. This keeps a module's last symbol from naming all that follows. */

@@ -1,7 +1,7 @@
 /* Finding the right build of a file, and its debug information. */
 #include "object/internal.h"
 
-#include "os/trust.h"
+#include "os/file/trust.h"
 
 #include <elfutils/libdwelf.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 #include "object/internal.h"
-#include "os/limits.h"
+#include "os/process/limits.h"
 
 #include "base/text.h"
 

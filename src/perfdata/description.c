@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "base/scope.h"
-#include "os/sysfs.h"
-#include "os/tracefs.h"
+#include "os/perf/tracefs.h"
+#include "os/proc/sysfs.h"
 
 #include <endian.h>
 #include <string.h>

@@ -5,7 +5,7 @@
  * two fields and then records, among them the attributes and features. */
 #pragma once
 
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 #define PERFDATA_MAGIC 0x32454c4946524550ULL /* "PERFILE2" where the low byte comes first */
 

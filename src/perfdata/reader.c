@@ -1,9 +1,9 @@
 #include "perfdata/reader.h"
 
 #include "base/scope.h"
+#include "os/perf/decode.h"
 #include "perfdata/order.h"
 #include "perfdata/source.h"
-#include "sample/decode.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Writes a perf.data that is valid after every flush, and keeps it so if a write fails. */
 #pragma once
 
-#include "os/output_file.h"
+#include "os/file/output_file.h"
 #include "perfdata/description.h"
 
 struct perfdata_writer;

@@ -2,11 +2,11 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/perf/ring.h"
 #include "profile/accesses.h"
 #include "profile/filter.h"
 #include "profile/replay.h"
 #include "profile/timeline.h"
-#include "sample/ring.h"
 
 /* A sample that has its functions, and is ready to be summed. */
 struct observation {

@@ -2,9 +2,9 @@
  * remembering each answer. Set the first four fields and zero the rest. */
 #pragma once
 
+#include "object/spaces.h"
 #include "perfdata/recording.h"
 #include "profile/load.h"
-#include "profile/spaces.h"
 
 /* One address of one module. */
 struct location {

@@ -162,6 +162,11 @@ static inline struct profile_stack profile_stack(const struct profile *profile, 
     return (struct profile_stack){stack->bytes, stack->size / sizeof(uint32_t)};
 }
 
+static inline const char *object_name_of(const struct profile *profile, uint32_t function)
+{
+    return profile->objects.items[profile->functions.items[function].object].name;
+}
+
 /* Whether two events' names differ at most in their precision. */
 bool event_names_agree(const char *a, const char *b);
 /* NULL if it has none, or if `profile` is NULL. "cycles" also finds "cycles:pp". */

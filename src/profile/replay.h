@@ -2,9 +2,9 @@
  * on with its stack resolved. Both the profile and `script` are built on this. */
 #pragma once
 
+#include "os/perf/decode.h"
 #include "perfdata/stream.h"
 #include "profile/names.h"
-#include "sample/decode.h"
 #include "unwind/unwind.h"
 
 struct task {

@@ -1,7 +1,7 @@
 #include "record/collector.h"
 
 #include "base/scope.h"
-#include "os/punctual.h"
+#include "os/process/low_latency.h"
 
 #include <malloc.h>
 #include <sys/eventfd.h>

@@ -2,8 +2,8 @@
 
 #include "base/scope.h"
 #include "exact/profile.h"
-#include "record/books.h"
-#include "record/carried_names.h"
+#include "record/embedded_names.h"
+#include "record/stats.h"
 
 #include <sys/mman.h>
 

@@ -4,8 +4,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "object/object.h"
-#include "os/memory.h"
-#include "os/sysfs.h"
+#include "os/proc/memory.h"
+#include "os/proc/sysfs.h"
 
 #include <limits.h>
 #include <sys/mman.h>

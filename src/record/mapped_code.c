@@ -3,9 +3,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/memory.h"
-#include "os/sysfs.h"
-#include "os/trust.h"
+#include "os/file/trust.h"
+#include "os/proc/memory.h"
+#include "os/proc/sysfs.h"
 #include "record/snapshot.h"
 
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "object/object.h"
-#include "profile/spaces.h"
-#include "sample/decode.h"
+#include "object/spaces.h"
+#include "os/perf/decode.h"
 
 struct code_mapping {
     struct sample_id origin;

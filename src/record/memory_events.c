@@ -3,7 +3,7 @@
 
 #include "base/scope.h"
 #include "event/pmu.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 enum {
     LEAST_LATENCY = 30 /* in cycles: loads that hit the first cache are of no interest */

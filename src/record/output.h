@@ -1,9 +1,9 @@
 /* Builds records and hands them to the sink. */
 #pragma once
 
+#include "os/perf/decode.h"
+#include "os/perf/ring.h"
 #include "record/recorder.h"
-#include "sample/decode.h"
-#include "sample/ring.h"
 
 struct output {
     struct record_sink sink;

@@ -1,10 +1,10 @@
 #include "record/plan.h"
 
 #include "base/scope.h"
-#include "os/access.h"
 #include "os/arch/known_loop.h"
 #include "os/arch/machine.h"
 #include "os/clock.h"
+#include "os/perf/access.h"
 #include "sample/attribute.h"
 #include "unwind/unwind.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "object/object.h"
-#include "profile/spaces.h"
+#include "object/spaces.h"
 #include "record/mapped_code.h"
 #include "record/output.h"
 

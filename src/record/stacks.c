@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "os/arch/machine.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 
 #include <fcntl.h>
 

@@ -1,8 +1,8 @@
 #include "sample/attribute.h"
 
-#include "os/access.h"
 #include "os/arch/breakpoint.h"
 #include "os/clock.h"
+#include "os/perf/access.h"
 
 #include <inttypes.h>
 

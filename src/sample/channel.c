@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "event/refusal.h"
-#include "os/descriptor.h"
+#include "os/file/descriptor.h"
 #include "sample/attribute.h"
 
 #include <sys/epoll.h>

@@ -1,7 +1,7 @@
 /* The sampler's parts: a channel is one ring and the counters that write to it. */
 #pragma once
 
-#include "os/listener.h"
+#include "os/process/listener.h"
 #include "sample/sampler.h"
 
 struct period_change {

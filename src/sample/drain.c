@@ -1,8 +1,8 @@
 /* Merging the rings by time. A record is read in place, and its room is given back at once. */
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/descriptor.h"
-#include "sample/gate.h"
+#include "os/file/descriptor.h"
+#include "sample/thread_stop.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

@@ -1,6 +1,6 @@
 #include "sample/dropped.h"
 
-#include "sample/ring.h"
+#include "os/perf/ring.h"
 
 #include <stdio.h>
 

@@ -3,8 +3,8 @@
  * no mapping between them, which no program that ran can have. */
 #pragma once
 
-#include "os/kernel.h"
-#include "os/tasks.h"
+#include "os/perf/kernel.h"
+#include "os/proc/tasks.h"
 
 #define NOTE_DROPPED_COUNTERS                                                                      \
     "the kernel drops the counters of a setuid or unreadable program, such as sudo; run tallyho "  \

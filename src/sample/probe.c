@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "sample/attribute.h"
-#include "sample/gate.h"
+#include "sample/thread_stop.h"
 
 /* A dead thread's channel may linger under the same number, but the kernel refuses its ring. */
 static int join_ring(struct sampler *sampler, int fd, size_t event, pid_t tid)

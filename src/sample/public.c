@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "base/sized.h"
 #include "event/lookup.h"
-#include "os/descriptor.h"
+#include "os/file/descriptor.h"
 #include "sample/attribute.h"
 #include "sample/channel.h"
 

@@ -1,12 +1,12 @@
 #include "sample/sampler.h"
 
 #include "base/scope.h"
-#include "os/access.h"
 #include "os/clock.h"
-#include "os/descriptor.h"
+#include "os/file/descriptor.h"
+#include "os/perf/access.h"
 #include "sample/attribute.h"
 #include "sample/channel.h"
-#include "sample/gate.h"
+#include "sample/thread_stop.h"
 #include "target/guardian.h"
 
 #include <sys/epoll.h>

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "event/negotiation.h"
-#include "sample/decode.h"
-#include "sample/ring.h"
+#include "os/perf/decode.h"
+#include "os/perf/ring.h"
 #include "target/target.h"
 
 #include <pthread.h>

@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 #include "target/target.h"
 
 #include <semaphore.h>

@@ -2,8 +2,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/descriptor.h"
-#include "os/kernel.h"
+#include "os/file/descriptor.h"
+#include "os/perf/kernel.h"
 
 #include <fcntl.h>
 #include <limits.h>

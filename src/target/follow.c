@@ -2,10 +2,10 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/descriptor.h"
-#include "os/signals.h"
-#include "os/sysfs.h"
-#include "os/tasks.h"
+#include "os/file/descriptor.h"
+#include "os/proc/sysfs.h"
+#include "os/proc/tasks.h"
+#include "os/process/signals.h"
 #include "target/interrupt.h"
 #include "target/keeper.h"
 

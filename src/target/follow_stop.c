@@ -4,8 +4,8 @@
 #include "base/scope.h"
 #include "os/arch/resume.h"
 #include "os/clock.h"
-#include "os/task_signals.h"
-#include "os/tasks.h"
+#include "os/proc/task_signals.h"
+#include "os/proc/tasks.h"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>

@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "base/scope.h"
-#include "os/descriptor.h"
-#include "os/signals.h"
+#include "os/file/descriptor.h"
+#include "os/process/signals.h"
 
 #include <fcntl.h>
 #include <poll.h>

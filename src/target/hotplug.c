@@ -1,8 +1,8 @@
 #include "target/hotplug.h"
 
 #include "base/scope.h"
-#include "os/kernel.h"
-#include "os/sysfs.h"
+#include "os/perf/kernel.h"
+#include "os/proc/sysfs.h"
 
 #include <sys/stat.h>
 

@@ -3,9 +3,9 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/descriptor.h"
-#include "os/limits.h"
-#include "os/signals.h"
+#include "os/file/descriptor.h"
+#include "os/process/limits.h"
+#include "os/process/signals.h"
 #include "target/interrupt.h"
 #include "target/keeper.h"
 

@@ -2,9 +2,9 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/memory.h"
-#include "os/sysfs.h"
-#include "os/task_signals.h"
+#include "os/proc/memory.h"
+#include "os/proc/sysfs.h"
+#include "os/proc/task_signals.h"
 
 #include <errno.h>
 #include <string.h>

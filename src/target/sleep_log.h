@@ -3,7 +3,7 @@
  * page, so nobody has to read them until they are needed. */
 #pragma once
 
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 /* A zeroed one is closed. */
 struct sleep_log {

@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/signals.h"
+#include "os/process/signals.h"
 #include "target/interrupt.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/descriptor.h"
+#include "os/file/descriptor.h"
 #include "target/cgroup.h"
 #include "target/interrupt.h"
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/array.h"
-#include "os/cpus.h"
-#include "os/tasks.h"
+#include "os/proc/cpus.h"
+#include "os/proc/tasks.h"
 #include "target/cgroup.h"
 #include "target/follow.h"
 #include "target/launch.h"

@@ -3,8 +3,8 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "os/arch/system_call.h"
-#include "os/memory.h"
-#include "os/sysfs.h"
+#include "os/proc/memory.h"
+#include "os/proc/sysfs.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "trigger/tracker.h"
 
 #include "event/refusal.h"
-#include "os/limits.h"
+#include "os/process/limits.h"
 
 struct plan {
     struct tracker *tracker;

@@ -3,8 +3,8 @@
 #include "trigger/tracker.h"
 
 #include "os/arch/call_state.h"
-#include "os/sysfs.h"
-#include "os/task_signals.h"
+#include "os/proc/sysfs.h"
+#include "os/proc/task_signals.h"
 
 static int open_counter(const struct tracker *tracker, struct tracked_thread *thread,
                         const struct place *place, struct perf_event_attr *attr)

@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/place.h"
+#include "os/file/safe_path.h"
 
 #include <fcntl.h>
 #include <limits.h>

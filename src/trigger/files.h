@@ -3,7 +3,7 @@
 
 #include "base/intern.h"
 #include "object/object.h"
-#include "os/memory.h"
+#include "os/proc/memory.h"
 #include "trigger/watch.h"
 
 #include <sys/stat.h>

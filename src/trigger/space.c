@@ -1,7 +1,7 @@
 #include "trigger/space.h"
 
 #include "base/scope.h"
-#include "os/trust.h"
+#include "os/file/trust.h"
 
 #include <linux/hw_breakpoint.h>
 #include <string.h>

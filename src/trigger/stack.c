@@ -6,8 +6,8 @@
 
 #include "os/arch/call_state.h"
 #include "os/clock.h"
-#include "os/limits.h"
-#include "os/signals.h"
+#include "os/process/limits.h"
+#include "os/process/signals.h"
 
 #include <string.h>
 #include <sys/uio.h>

@@ -1,7 +1,7 @@
 #include "trigger/tracker.h"
 
-#include "os/sysfs.h"
-#include "os/task_signals.h"
+#include "os/proc/sysfs.h"
+#include "os/proc/task_signals.h"
 
 #include <fnmatch.h>
 #include <limits.h>

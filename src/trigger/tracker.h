@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/scope.h"
-#include "os/tasks.h"
+#include "os/proc/tasks.h"
 #include "target/guardian.h"
 #include "trigger/space.h"
 #include "trigger/traps.h"

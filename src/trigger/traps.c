@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/scope.h"
-#include "os/signals.h"
+#include "os/process/signals.h"
 
 static struct perf_event_attr trap_attr(struct breakpoint aim, bool is_disabled)
 {

@@ -2,7 +2,7 @@
  * decoding that starts anywhere falls into step within a few instructions. */
 #include "trigger/updates.h"
 
-#include "os/memory.h"
+#include "os/proc/memory.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "sample/decode.h"
+#include "os/perf/decode.h"
 
 struct object;
 

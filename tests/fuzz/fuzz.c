@@ -1,7 +1,7 @@
 #include "fuzz/fuzz.h"
 
 #include "event/libpfm.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 #include <fcntl.h>
 #include <json-c/json_tokener.h>

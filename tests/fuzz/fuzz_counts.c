@@ -5,7 +5,7 @@
 #include "compare/merge.h"
 #include "compare/verdict.h"
 #include "count/table.h"
-#include "render/counts.h"
+#include "render/counts/counts.h"
 
 enum {
     MOST_FILES = 4

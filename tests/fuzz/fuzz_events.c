@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "event/vendor.h"
-#include "render/encoding.h"
+#include "render/machine/encoding.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

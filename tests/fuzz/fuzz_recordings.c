@@ -2,10 +2,10 @@
 #include "fuzz/fuzz.h"
 
 #include "profile/load.h"
-#include "render/html.h"
-#include "render/pprof.h"
-#include "render/report.h"
-#include "render/script.h"
+#include "render/export/pprof.h"
+#include "render/export/script.h"
+#include "render/page/html.h"
+#include "render/report/report.h"
 
 #include <fcntl.h>
 

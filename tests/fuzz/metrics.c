@@ -2,7 +2,7 @@
 
 #include "fuzz/fuzz.h"
 #include "metric/metric.h"
-#include "render/counts.h"
+#include "render/counts/counts.h"
 
 #include <math.h>
 

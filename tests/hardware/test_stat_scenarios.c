@@ -1,7 +1,7 @@
 /* Ways in which counts from a real PMU driver have misled people. */
 #include "base/array.h"
 #include "hardware/known_length.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 #include "support/command.h"
 #include "support/test.h"
 

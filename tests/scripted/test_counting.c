@@ -5,7 +5,7 @@
 #include "count/counting.h"
 #include "count/witness.h"
 #include "os/clock.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 #include "scripted/kernel/script.h"
 
 #include <string.h>

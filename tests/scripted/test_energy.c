@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "event/pmu.h"
 #include "measure/measure.h"
-#include "os/sysfs.h"
+#include "os/proc/sysfs.h"
 #include "scripted/kernel/script.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "count/shortcut.h"
-#include "os/listener.h"
+#include "os/process/listener.h"
 #include "scripted/kernel/script.h"
 
 #include <tallyho.h>

@@ -1,9 +1,9 @@
 /* Samples that only PEBS, IBS and branch records give, from a scripted ring to a file and back. */
 #include "base/scope.h"
 #include "os/clock.h"
+#include "os/perf/decode.h"
 #include "perfdata/reader.h"
 #include "record/file.h"
-#include "sample/decode.h"
 #include "scripted/kernel/script.h"
 #include "support/command.h"
 #include "support/test.h"

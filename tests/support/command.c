@@ -4,7 +4,7 @@
 #include "base/intern.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 #include "support/test.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "support/inside.h"
 
-#include "os/access.h"
+#include "os/perf/access.h"
 #include "support/test.h"
 
 #include <sys/wait.h>

@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/cpus.h"
+#include "os/proc/cpus.h"
 
 TEST(map_agrees_with_a_plain_array)
 {

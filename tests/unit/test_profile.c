@@ -1,11 +1,11 @@
 #include "base/random.h"
 #include "base/scope.h"
+#include "object/spaces.h"
 #include "perfdata/order.h"
 #include "perfdata/tracepoint.h"
-#include "profile/spaces.h"
 #include "profile/timeline.h"
-#include "render/report.h"
-#include "render/script.h"
+#include "render/export/script.h"
+#include "render/report/report.h"
 #include "support/test.h"
 
 #include <tallyho/tools.h>

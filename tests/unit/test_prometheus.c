@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
-#include "render/prometheus.h"
+#include "render/counts/prometheus.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The sampling library on the real kernel, and the decoder on any bytes. */
 #include "base/array.h"
 #include "base/random.h"
-#include "sample/decode.h"
+#include "os/perf/decode.h"
 #include "support/test.h"
 
 #include <poll.h>

@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "compare/shift.h"
 #include "compare/verdict.h"
-#include "render/comparison.h"
+#include "render/compare/comparison.h"
 
 #include <math.h>
 

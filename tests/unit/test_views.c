@@ -3,12 +3,12 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "cli/top/view.h"
-#include "render/annotate.h"
-#include "render/call_tree.h"
-#include "render/disassembler.h"
-#include "render/html.h"
-#include "render/pprof.h"
-#include "render/source_files.h"
+#include "render/annotate/annotate.h"
+#include "render/annotate/disassembler.h"
+#include "render/annotate/source_files.h"
+#include "render/export/pprof.h"
+#include "render/page/html.h"
+#include "render/report/call_tree.h"
 
 #include <elf.h>
 #include <locale.h>

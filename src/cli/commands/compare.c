@@ -3,8 +3,8 @@
 #include "cli/catalog_options.h"
 #include "cli/exact_options.h"
 #include "os/clock.h"
-#include "os/output_file.h"
-#include "render/comparison.h"
+#include "os/file/output_file.h"
+#include "render/compare/comparison.h"
 #include "target/interrupt.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "base/scope.h"
 #include "cli/command.h"
-#include "render/findings.h"
+#include "render/machine/diagnosis.h"
 
 struct doctor_settings {
     bool json;

@@ -1,7 +1,7 @@
 #include "base/scope.h"
 #include "cli/catalog_options.h"
 #include "event/vendor.h"
-#include "render/encoding.h"
+#include "render/machine/encoding.h"
 
 struct settings {
     struct catalog catalog;

@@ -1,7 +1,7 @@
 #include "base/scope.h"
 #include "cli/catalog_options.h"
 #include "event/vendor.h"
-#include "render/inventory.h"
+#include "render/machine/available_events.h"
 
 struct settings {
     struct catalog catalog;

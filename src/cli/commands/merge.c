@@ -2,7 +2,7 @@
 #include "base/scope.h"
 #include "cli/command.h"
 #include "count/table.h"
-#include "render/counts.h"
+#include "render/counts/counts.h"
 
 struct settings {
     bool json, csv;

@@ -2,11 +2,11 @@
 #include "cli/exact_options.h"
 #include "cli/record_settings.h"
 #include "cli/trigger_options.h"
-#include "os/launcher.h"
+#include "os/process/launcher.h"
 #include "record/exact.h"
 #include "record/file.h"
 #include "record/triggered.h"
-#include "render/record_summary.h"
+#include "render/report/record_summary.h"
 #include "target/interrupt.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "render/script.h"
+#include "render/export/script.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cli/reading.h"
-#include "os/output_file.h"
+#include "os/file/output_file.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #include "base/scope.h"
 #include "cli/catalog_options.h"
 #include "exact/engine.h"
-#include "os/output_file.h"
-#include "render/verification.h"
+#include "os/file/output_file.h"
+#include "render/counts/verification.h"
 
 enum {
     DEFAULT_RUNS = 5

@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "render/caveats.h"
+#include "profile/notes.h"
 
 #include <string.h>
 #include <wchar.h>

@@ -1,7 +1,7 @@
 /* The board as lines of text, for the screen and for the table that stays after it. */
 #pragma once
 
-#include "cli/top/board.h"
+#include "cli/top/tables.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "count/region/store.h"
-#include "os/self.h"
+#include "os/process/self.h"
 
 struct collected_event {
     int engine_count;    /* -1 unless the exact engine counts it */

@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/segment.h"
+#include "os/process/segment.h"
 
 #include <stdlib.h>
 #include <string.h>

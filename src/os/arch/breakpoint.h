@@ -1,7 +1,7 @@
 /* Hardware breakpoints, as perf_event takes them. */
 #pragma once
 
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 #include <linux/hw_breakpoint.h>
 

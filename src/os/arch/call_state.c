@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "os/arch/resume.h"
-#include "os/memory.h"
+#include "os/proc/memory.h"
 
 #include <elf.h>
 #include <stddef.h>

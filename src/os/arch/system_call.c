@@ -1,6 +1,6 @@
 #include "os/arch/system_call.h"
 
-#include "os/memory.h"
+#include "os/proc/memory.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "scripted/kernel/script.h"
 
 #include "base/scope.h"
-#include "os/descriptor.h"
+#include "os/file/descriptor.h"
 #include "scripted/kernel/rules.h"
 #include "support/test.h"
 

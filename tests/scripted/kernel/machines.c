@@ -1,7 +1,7 @@
 #include "scripted/kernel/machines.h"
 
-#include "os/access.h"
 #include "os/clock.h"
+#include "os/perf/access.h"
 #include "scripted/kernel/rules.h"
 
 #include <errno.h>

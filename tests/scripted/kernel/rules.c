@@ -1,8 +1,8 @@
 #include "scripted/kernel/rules.h"
 
-#include "os/access.h"
-#include "os/cpus.h"
-#include "os/sysfs.h"
+#include "os/perf/access.h"
+#include "os/proc/cpus.h"
+#include "os/proc/sysfs.h"
 
 #include <errno.h>
 #include <string.h>

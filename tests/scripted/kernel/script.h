@@ -1,8 +1,8 @@
-/* A kernel that answers as a test tells it to. It is linked in place of src/os/kernel.c. */
+/* A kernel that answers as a test tells it to. It is linked in place of src/os/perf/kernel.c. */
 #pragma once
 
 #include "base/array.h"
-#include "os/kernel.h"
+#include "os/perf/kernel.h"
 
 struct scripted_event {
     struct perf_event_attr attr;

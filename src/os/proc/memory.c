@@ -1,0 +1,59 @@
+#include "os/proc/memory.h"
+
+#include "base/scope.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <sys/uio.h>
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
+static struct memory_mapping parse_mapping(char *line)
+{
+    struct memory_mapping mapping = {.start = strtoull(line, &line, 16)};
+    mapping.end = strtoull(line + 1, &line, 16);
+    mapping.is_executable = line[3] == 'x';
+    mapping.offset = strtoull(line + strlen(" rwxp"), &line, 16);
+    unsigned major = strtoul(line, &line, 16);
+    unsigned minor = strtoul(line + 1, &line, 16);
+    mapping.device = makedev(major, minor);
+    mapping.inode = strtoull(line, &line, 10);
+    line += strspn(line, " ");
+    size_t length = strcspn(line, "\n"), mark = strlen(DELETED_MARK);
+    mapping.is_deleted = length > mark && !strncmp(line + length - mark, DELETED_MARK, mark);
+    line[mapping.is_deleted ? length - mark : length] = '\0';
+    mapping.path = line;
+    return mapping;
+}
+
+int memory_list_mappings(pid_t tid, mapping_visitor *visit, void *context)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/maps", tid);
+    AUTO_FCLOSE FILE *maps = fopen(path, "re");
+    if (!maps)
+        return -errno;
+    AUTO_FREE char *line = NULL;
+    int result = 0;
+    for (size_t size = 0; !result && getline(&line, &size, maps) > 0;) {
+        struct memory_mapping mapping = parse_mapping(line);
+        result = visit(&mapping, context);
+    }
+    return result;
+}
+
+struct mapped_file memory_mapped_file(pid_t tid, uint64_t start, uint64_t end)
+{
+    struct mapped_file file;
+    snprintf(file.path, sizeof file.path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, start,
+             end);
+    return file;
+}
+
+int memory_read_word(pid_t tid, uint64_t address, uint64_t *word)
+{
+    struct iovec local = {word, sizeof *word}, remote = {(void *)(uintptr_t)address, sizeof *word};
+    ssize_t size = process_vm_readv(tid, &local, 1, &remote, 1, 0);
+    return size == sizeof *word ? 0 : size < 0 ? -errno : -EFAULT;
+}

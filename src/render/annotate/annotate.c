@@ -1,0 +1,135 @@
+#include "render/annotate/annotate.h"
+
+#include "base/nearest.h"
+#include "base/scope.h"
+#include "profile/labels.h"
+#include "profile/notes.h"
+#include "render/annotate/listing.h"
+
+#include <string.h>
+
+/* A sampled instruction, and the body of code that it is in. Static functions of one object may
+ * share a name, so the name alone doesn't tell. */
+struct hit {
+    uint32_t function;
+    ssize_t body; /* the object's number for the function, or -1 */
+    struct listed_spot spot;
+};
+
+typedef ARRAY(struct hit) hit_list;
+
+static int by_body_and_address(const void *first, const void *second)
+{
+    const struct hit *a = first, *b = second;
+    return ORDER_OF(a->function, b->function)
+               ?: ORDER_OF(a->body, b->body) ?: ORDER_OF(a->spot.address, b->spot.address);
+}
+
+static struct profile_object *object_of(const struct profile *profile, uint32_t function)
+{
+    return &profile->objects.items[profile->functions.items[function].object];
+}
+
+static bool is_inlined_at(struct object *object, uint64_t address, const char *name)
+{
+    struct source_frame frames[DEEPEST_INLINING];
+    size_t depth = object ? object_source_frames(object, address, frames, LENGTH_OF(frames)) : 0;
+    for (size_t i = 0; i + 1 < depth; i++)
+        if (frames[i].identity &&
+            function_matches(name, &(struct profile_function){.name = frames[i].function,
+                                                              .identity = *frames[i].identity}))
+            return true;
+    return false;
+}
+
+static int find_hits(hit_list *hits, const struct profile *profile,
+                     const struct profile_event *event, const char *name)
+{
+    ARRAY_EACH (spot, &event->spots) {
+        struct profile_place place = profile->places.items[spot->place];
+        struct object *object = object_of(profile, place.function)->object;
+        if (!function_matches(name, &profile->functions.items[place.function]) &&
+            !is_inlined_at(object, place.address, name))
+            continue;
+        ssize_t body = object ? object_find_function(object, place.address) : -1;
+        if (!ARRAY_PUSH(hits, (struct hit){place.function, body, {place.address, spot->weight}}))
+            return -ENOMEM;
+    }
+    ARRAY_SORT(hits, by_body_and_address);
+    return 0;
+}
+
+/* Lists the body that the first of the hits is in, and returns how many of them it has. */
+static ssize_t write_body(const struct report *report, const struct profile_event *event,
+                          const char *name, const struct hit *hits, size_t count)
+{
+    const struct profile *profile = report->profile;
+    AUTO(array_free) spot_list spots = {0};
+    struct listing listing = {
+        .name = profile->functions.items[hits->function].name,
+        .object = object_of(profile, hits->function),
+        .event = event,
+        .spots = &spots,
+        .is_whole = report->rows == SIZE_MAX,
+    };
+    listing.inlined =
+        function_matches(name, &profile->functions.items[hits->function]) ? NULL : name;
+    if (hits->body >= 0)
+        listing.extent = object_function(listing.object->object, hits->body);
+    for (size_t i = 0; i < count; i++) {
+        if (hits[i].function != hits->function || hits[i].body != hits->body)
+            break;
+        if (!ARRAY_PUSH(&spots, hits[i].spot))
+            return -ENOMEM;
+    }
+    TRY(listing_write(report->out, &listing));
+    return (ssize_t)spots.count;
+}
+
+static void suggest_names(const struct profile *profile, const char *name, tly_error *error)
+{
+    struct nearest nearest = {.typed = name};
+    ARRAY_EACH (function, &profile->functions) {
+        char bare[sizeof nearest.best->name];
+        snprintf(bare, sizeof bare, "%.*s", (int)strcspn(function->name, "("), function->name);
+        nearest_offer(&nearest, bare);
+    }
+    nearest_hint(&nearest, error);
+}
+
+static int explain_absence(const struct profile *profile, const char *name, tly_error *error)
+{
+    ARRAY_EACH (function, &profile->functions) {
+        if (function_matches(name, function)) {
+            int failure = FAIL(error, ENOENT, "%s has no sampled instructions of its own", name);
+            error_hint(error, "its samples are in what it calls, which --callees lists");
+            return failure;
+        }
+    }
+    int failure = FAIL(error, ENOENT, "no sampled function is named %s", name);
+    error_hint(error, "'tallyho report' lists the names");
+    suggest_names(profile, name, error);
+    return failure;
+}
+
+int render_annotation(const struct report *report, const char *name, tly_error *error)
+{
+    const struct profile *profile = report->profile;
+    FILE *out = report->out;
+    size_t bodies = 0;
+    ARRAY_EACH (event, &profile->events) {
+        AUTO(array_free) hit_list hits = {0};
+        if (find_hits(&hits, profile, event, name) < 0)
+            return FAIL_MEMORY(error);
+        for (size_t done = 0; done < hits.count; bodies++) {
+            if (bodies)
+                putc('\n', out);
+            caveats_visit(bodies ? NULL : profile, done ? NULL : event, caveat_print, out);
+            ssize_t taken = write_body(report, event, name, hits.items + done, hits.count - done);
+            if (taken < 0)
+                return FAIL_MEMORY(error);
+            done += taken;
+        }
+    }
+    return bodies ? 0 : explain_absence(profile, name, error);
+}

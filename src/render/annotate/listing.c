@@ -1,0 +1,287 @@
+#include "render/annotate/listing.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "render/annotate/disassembler.h"
+#include "render/annotate/source_files.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    CONTEXT_LINES = 5,  /* shown around each source line that has samples */
+    CONTEXT_BYTES = 48, /* of code around each sampled instruction */
+    LONGEST_WHOLE_CODE = 1024,
+    AMOUNT_WIDTH = 13,
+    WEIGHT_WIDTH = AMOUNT_WIDTH + 8
+};
+
+struct writer {
+    FILE *out;
+    const struct listing *listing;
+    struct object *object; /* or NULL */
+    struct weight sum;
+    struct source_files sources;
+    struct source_frame shown; /* the source line of the instruction before */
+};
+
+static void writer_free(struct writer *writer)
+{
+    source_files_free(&writer->sources);
+}
+
+static double percent(struct weight part, struct weight whole)
+{
+    return whole.period ? 100.0 * (double)part.period / (double)whole.period : 0;
+}
+
+static struct short_text amount(const struct profile_event *event, struct weight weight)
+{
+    return text_grouped(event->is_exact ? weight.period : weight.samples);
+}
+
+static void write_weight(const struct writer *writer, struct weight weight)
+{
+    if (weight.samples || weight.period)
+        fprintf(writer->out, "%6.1f%% %*s", percent(weight, writer->sum), AMOUNT_WIDTH,
+                amount(writer->listing->event, weight).text);
+    else
+        fprintf(writer->out, "%*s", WEIGHT_WIDTH, "");
+}
+
+static void write_column_titles(const struct writer *writer, const char *rest)
+{
+    fprintf(writer->out, "\n%7s %*s  %s", "Share", AMOUNT_WIDTH,
+            writer->listing->event->is_exact ? "Count" : "Samples", rest);
+}
+
+PRINTF_LIKE(2) static void write_line(const struct writer *writer, const char *format, ...)
+{
+    AUTO_FREE char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    va_end(arguments);
+    text_write_printable(writer->out, text ?: "(out of memory)");
+    putc('\n', writer->out);
+}
+
+static void write_title(const struct writer *writer)
+{
+    const struct listing *listing = writer->listing;
+    write_line(writer, "%s%s%s in %s: %.1f%% of %s (%s %s)", listing->inlined ?: "",
+               listing->inlined ? ", as inlined into " : "", listing->name, listing->object->name,
+               percent(writer->sum, listing->event->total), listing->event->name,
+               amount(listing->event, writer->sum).text,
+               listing->event->is_exact ? "counted" : "sampled");
+}
+
+/* The line of the function's own source: inlined code counts at the line that called it. */
+static struct source_frame own_line(const struct writer *writer, uint64_t address)
+{
+    struct source_frame frames[DEEPEST_INLINING];
+    size_t depth = writer->object
+                       ? object_source_frames(writer->object, address, frames, LENGTH_OF(frames))
+                       : 0;
+    return depth ? frames[depth - 1] : (struct source_frame){0};
+}
+
+static bool is_in_file(struct source_frame frame, const char *path)
+{
+    return frame.file && frame.line && !strcmp(frame.file, path);
+}
+
+static void write_source_warning(const struct writer *writer, const struct source_file *file,
+                                 const char *path)
+{
+    struct stat program;
+    if (file->problem)
+        write_line(writer, "Cannot read %s: %s.", path, strerror(-file->problem));
+    else if (!stat(object_path(writer->object), &program) && file->modified > program.st_mtime)
+        write_line(writer, "%s is newer than the program, so its lines may have moved.", path);
+}
+
+static int by_address(const void *first, const void *second)
+{
+    const struct listed_spot *a = first, *b = second;
+    return ORDER_OF(a->address, b->address);
+}
+
+/* `lines` are spots whose address is a line's number. They are in order, and may repeat. */
+static void write_source_lines(const struct writer *writer, const struct source_file *file,
+                               const spot_list *lines)
+{
+    uint64_t shown = 0;
+    for (size_t next = 0; next < lines->count;) {
+        uint64_t hot = lines->items[next].address;
+        uint64_t context = hot <= file->lines.count ? CONTEXT_LINES : 0;
+        uint64_t first = MAX(shown + 1, hot - MIN(hot, context));
+        if (shown && first > shown + 1)
+            fprintf(writer->out, "%*s  %6s\n", WEIGHT_WIDTH, "", "...");
+        shown = MAX(hot, MIN(hot + context, file->lines.count));
+        for (uint64_t line = first; line <= shown; line++) {
+            struct weight weight = {0};
+            for (; next < lines->count && lines->items[next].address == line; next++) {
+                weight_add(&weight, lines->items[next].weight);
+                shown = MAX(shown, MIN(line + context, file->lines.count));
+            }
+            write_weight(writer, weight);
+            fprintf(writer->out, "  %6" PRIu64 "  ", line);
+            source_file_write_line(writer->out, file, line);
+            putc('\n', writer->out);
+        }
+    }
+}
+
+static int write_source(struct writer *writer)
+{
+    const struct listing *listing = writer->listing;
+    const char *path = own_line(writer, listing->extent.address).file;
+    if (!path) {
+        write_line(writer, "No source lines: %s has no debug information for it.",
+                   listing->object->name);
+        return 0;
+    }
+    AUTO(array_free) spot_list lines = {0};
+    struct weight elsewhere = {0};
+    ARRAY_EACH (spot, listing->spots) {
+        struct source_frame frame = own_line(writer, spot->address);
+        if (!is_in_file(frame, path))
+            weight_add(&elsewhere, spot->weight);
+        else if (!ARRAY_PUSH(&lines, (struct listed_spot){frame.line, spot->weight}))
+            return -ENOMEM;
+    }
+    ARRAY_SORT(&lines, by_address);
+    const struct source_file *file =
+        source_files_get(&writer->sources, path, object_owner(writer->object));
+    if (!file)
+        return -ENOMEM;
+
+    write_source_warning(writer, file, path);
+    write_column_titles(writer, "  Line  ");
+    write_line(writer, "%s", path);
+    write_source_lines(writer, file, &lines);
+    if (elsewhere.period) {
+        write_weight(writer, elsewhere);
+        write_line(writer, "  %6s  (at no line of this file)", "");
+    }
+    return 0;
+}
+
+/* Starts the row of an instruction, after its source line if that differs from the last one's. */
+static void begin_instruction(struct writer *writer, uint64_t address, struct weight weight)
+{
+    struct source_frame frame;
+    if (writer->object && object_source_line(writer->object, address, &frame) && frame.file &&
+        frame.line &&
+        !(frame.line == writer->shown.line && is_in_file(writer->shown, frame.file))) {
+        writer->shown = frame;
+        fprintf(writer->out, "%*s  ; ", WEIGHT_WIDTH, "");
+        text_write_printable(writer->out, basename(frame.file));
+        fprintf(writer->out, ":%u  ", frame.line);
+        source_file_write_line(
+            writer->out,
+            source_files_get(&writer->sources, frame.file, object_owner(writer->object)),
+            frame.line);
+        putc('\n', writer->out);
+    }
+    write_weight(writer, weight);
+    fprintf(writer->out, "  %8" PRIx64, address);
+}
+
+static void write_addresses(struct writer *writer, const char *why)
+{
+    write_line(writer, "Only the sampled addresses are shown: %s.", why);
+    write_column_titles(writer, " Address\n");
+    ARRAY_EACH (spot, writer->listing->spots) {
+        begin_instruction(writer, spot->address, spot->weight);
+        putc('\n', writer->out);
+    }
+}
+
+/* The function that a call or a jump leaves for, or NULL. */
+static const char *destination(const struct writer *writer, uint64_t target)
+{
+    struct object_function extent = writer->listing->extent;
+    if (!target || target - extent.address < extent.size)
+        return NULL;
+    ssize_t number = object_find_function(writer->object, target);
+    return number < 0 ? NULL : object_function_name(writer->object, number);
+}
+
+/* `next` is the first of the spots that is not before the address. */
+static bool is_near_spot(const spot_list *spots, size_t next, uint64_t address)
+{
+    return (next < spots->count && spots->items[next].address - address <= CONTEXT_BYTES) ||
+           (next && address - spots->items[next - 1].address <= CONTEXT_BYTES);
+}
+
+static void write_gap(struct writer *writer, size_t instructions)
+{
+    if (!instructions)
+        return;
+    write_line(writer, "%*s  %8s  %s with no samples; --all shows them", WEIGHT_WIDTH, "", "...",
+               text_grouped(instructions).text);
+    writer->shown = (struct source_frame){0};
+}
+
+static void write_instructions(struct writer *writer, const struct disassembler *disassembler,
+                               const uint8_t *code, size_t size)
+{
+    const spot_list *spots = writer->listing->spots;
+    write_column_titles(writer, " Address  Instruction\n");
+    bool is_whole = writer->listing->is_whole || size <= LONGEST_WHOLE_CODE;
+    size_t skipped = 0;
+    for (size_t offset = 0, next = 0; offset < size;) {
+        uint64_t address = writer->listing->extent.address + offset;
+        struct instruction instruction =
+            disassemble(disassembler, code + offset, size - offset, address);
+        offset += instruction.size;
+        if (!is_whole && !is_near_spot(spots, next, address)) {
+            skipped++;
+            continue;
+        }
+        write_gap(writer, EXCHANGE(skipped, 0));
+        struct weight weight = {0};
+        while (next < spots->count && spots->items[next].address < address + instruction.size)
+            weight_add(&weight, spots->items[next++].weight);
+
+        begin_instruction(writer, address, weight);
+        const char *name = destination(writer, instruction.target);
+        if (name)
+            write_line(writer, "  %s <%s>", instruction.text, name);
+        else
+            write_line(writer, "  %s", instruction.text);
+    }
+    write_gap(writer, skipped);
+}
+
+static void write_code(struct writer *writer)
+{
+    const struct listing *listing = writer->listing;
+    size_t size = 0;
+    const uint8_t *code =
+        listing->extent.size ? object_bytes(writer->object, listing->extent.address, &size) : NULL;
+    AUTO(guard_disassembler) struct disassembler *disassembler = NULL;
+    tly_error error;
+    if (!code)
+        write_addresses(writer, listing->object->problem ?: "the code that ran is not at hand");
+    else if (disassembler_open(&disassembler, object_machine(writer->object), &error) < 0)
+        write_addresses(writer, error.message);
+    else
+        write_instructions(writer, disassembler, code, MIN(size, listing->extent.size));
+}
+
+int listing_write(FILE *out, const struct listing *listing)
+{
+    AUTO(writer_free) struct writer writer = {out, listing, listing->object->object};
+    ARRAY_EACH (spot, listing->spots)
+        weight_add(&writer.sum, spot->weight);
+    write_title(&writer);
+    TRY(write_source(&writer));
+    write_code(&writer);
+    return 0;
+}

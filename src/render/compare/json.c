@@ -1,0 +1,117 @@
+/* A comparison and a baseline as JSON lines. */
+#include "base/scope.h"
+#include "object/object.h"
+#include "render/compare/comparison.h"
+#include "render/counts/counts.h"
+#include "target/launch.h"
+
+#include <limits.h>
+
+static void write_judgement(FILE *out, const struct contender *later,
+                            const struct judgement *judgement)
+{
+    const char *missing = judgement->a->missing ?: judgement->b->missing;
+    struct json json = {out};
+    json_open_object(&json, NULL);
+    json_string(&json, "event", judgement->b->event);
+    json_string(&json, "command", later->command);
+    json_real(&json, "ratio", judgement->ratio);
+    json_real(&json, "low", judgement->low);
+    json_real(&json, "high", judgement->high);
+    json_string(&json, "verdict", verdict_name(judgement->verdict));
+    json_bool(&json, "fails", judgement->fails);
+    if (missing) {
+        json_string(&json, "reason", missing);
+    } else {
+        json_real(&json, "a", series_median(judgement->a));
+        json_real(&json, "b", series_median(judgement->b));
+        if (judgement->a->partial || judgement->b->partial)
+            json_string(&json, "reason", judgement->a->partial ?: judgement->b->partial);
+    }
+    json_string(&json, "unit", judgement->b->unit);
+    json_string(&json, "source", tly_source_name(judgement->b->source));
+    json_unsigned(&json, "n", judgement->b->values.count);
+    if (later->changes.count && judgement->b->is_instructions) {
+        json_open_array(&json, "functions");
+        ARRAY_EACH (change, &later->changes) {
+            json_open_object(&json, NULL);
+            json_string(&json, "name", change->name);
+            json_signed(&json, "change", change->instructions);
+            json_close_object(&json);
+        }
+        json_close_array(&json);
+    }
+    json_close_object(&json);
+}
+
+void comparison_write_json(FILE *out, const struct contest *contest)
+{
+    for (size_t place = 1, count; place < contest->contenders.count; place++) {
+        const struct judgement *judgements = contest_judgements(contest, place, &count);
+        for (size_t i = 0; i < count; i++)
+            write_judgement(out, &contest->contenders.items[place], &judgements[i]);
+    }
+}
+
+static void write_build(struct json *json, const struct contender *contender)
+{
+    char path[PATH_MAX];
+    struct object *program;
+    if (!launch_find_program(contender->argv.items[0], path) ||
+        object_open(&program, path, NULL, NULL, NULL) < 0)
+        return;
+    json_open_object(json, "build");
+    json_string(json, "program", contender->argv.items[0]);
+    json_string(json, "build_id", build_id_text(object_build_id(program)).text);
+    json_close_object(json);
+    object_close(program);
+}
+
+static void write_series(FILE *out, const struct series *series)
+{
+    struct json json = {out};
+    json_open_object(&json, NULL);
+    json_string(&json, "event", series->event);
+    json_string(&json, "unit", series->unit);
+    json_string(&json, "source", tly_source_name(series->source));
+    json_bool(&json, "user_only", series->is_user_only);
+    if (series->missing) {
+        json_string(&json, "reason", series->missing);
+    } else {
+        json_open_array(&json, "values");
+        ARRAY_EACH (value, &series->values)
+            json_real(&json, NULL, *value);
+        json_close_array(&json);
+    }
+    json_close_object(&json);
+}
+
+void comparison_write_baseline(FILE *out, const struct contender *contender,
+                               const struct baseline *how)
+{
+    struct json json = {out};
+    json_open_object(&json, NULL);
+    json_string(&json, "format", BASELINE_FORMAT);
+    json_unsigned(&json, "version", BASELINE_FORMAT_VERSION);
+    json_string(&json, "tallyho", TLY_VERSION);
+    json_string(&json, "command", contender->command);
+    json_string(&json, "events", how->events);
+    json_bool(&json, "exact", how->exact.is_explicit);
+    json_string(&json, "cpu_level", baseline_level_name(how->exact.cpu_level));
+    json_bool(&json, "pin_random", how->exact.pins_random);
+    counts_write_machine(&json);
+    write_build(&json, contender);
+    json_close_object(&json);
+    ARRAY_EACH (series, &contender->series)
+        write_series(out, series);
+    const struct function_counts *functions = &contender->functions;
+    for (size_t i = 0; i < functions->instructions.count; i++) {
+        json_open_object(&json, NULL);
+        json_string(&json, "function", functions->names.by_number.items[i].bytes);
+        json_unsigned(&json, "instructions", functions->instructions.items[i]);
+        json_close_object(&json);
+    }
+    json_open_object(&json, NULL);
+    json_bool(&json, "end", true);
+    json_close_object(&json);
+}

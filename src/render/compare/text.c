@@ -1,0 +1,281 @@
+/* A comparison for people: in a terminal, and in Markdown for a pull request. */
+#include "base/text.h"
+#include "count/table.h"
+#include "os/clock.h"
+#include "render/compare/comparison.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FUNCTIONS_SHOWN = 10,
+    PLOT_WIDTH = 48
+};
+
+struct cell {
+    char text[80];
+};
+
+/* The unit may come from a baseline or a catalog. */
+static struct cell with_unit(double value, const char *unit)
+{
+    struct cell cell = {"?"};
+    FILE *out = fmemopen(cell.text, sizeof cell.text - 1, "w");
+    if (out) {
+        fprintf(out, "%.5g ", value);
+        text_write_printable(out, unit);
+        fclose(out);
+    }
+    return cell;
+}
+
+static struct cell amount(const struct series *series, double value)
+{
+    struct cell cell = {"-"};
+    if (series->missing)
+        return cell;
+    if (!strcmp(series->unit, "ns"))
+        snprintf(cell.text, sizeof cell.text, "%.3f ms", value / NS_PER_MS);
+    else if (!strcmp(series->unit, "bytes"))
+        snprintf(cell.text, sizeof cell.text, "%.1f MiB", value / (1 << 20));
+    else if (series->unit[0] || !(value < 0x1p63))
+        cell = with_unit(value, series->unit);
+    else
+        snprintf(cell.text, sizeof cell.text, "%s", text_grouped(llround(value)).text);
+    return cell;
+}
+
+static struct cell median(const struct series *series)
+{
+    return amount(series, series_median(series));
+}
+
+/* A tiny change keeps two digits, down to one part in a million. */
+static struct cell percent(double ratio)
+{
+    struct cell cell = {"?"};
+    double change = 100 * (ratio - 1), size = fabs(change);
+    int decimals = size == 0 || size >= 0.01 ? 2 : size >= 0.001 ? 4 : 5;
+    if (size > 0 && size < 0.0001)
+        snprintf(cell.text, sizeof cell.text, "%c<0.0001%%", change < 0 ? '-' : '+');
+    else if (isfinite(ratio))
+        snprintf(cell.text, sizeof cell.text, "%+.*f%%", decimals, change);
+    return cell;
+}
+
+static struct cell signed_count(int64_t count)
+{
+    struct cell cell;
+    snprintf(cell.text, sizeof cell.text, "%c%s", count < 0 ? '-' : '+',
+             text_grouped(llabs(count)).text);
+    return cell;
+}
+
+static struct cell interval(const struct judgement *judgement)
+{
+    struct cell cell = {"too few runs"};
+    const struct series *a = judgement->a, *b = judgement->b;
+    if (isnan(judgement->ratio))
+        snprintf(cell.text, sizeof cell.text, "not measured");
+    else if (series_repeats_exactly(a) && series_repeats_exactly(b))
+        snprintf(cell.text, sizeof cell.text, "exactly %s",
+                 signed_count((int64_t)(b->values.items[0] - a->values.items[0])).text);
+    else if (judgement->low > 0 || isfinite(judgement->high))
+        snprintf(cell.text, sizeof cell.text, "%s to %s", percent(judgement->low).text,
+                 percent(judgement->high).text);
+    return cell;
+}
+
+static int letter_of(size_t place)
+{
+    return (int)('A' + place);
+}
+
+static void write_bars(FILE *out, const struct series *series, double low, double high)
+{
+    static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    size_t counts[PLOT_WIDTH] = {0}, most = 1;
+    ARRAY_EACH (value, &series->values) {
+        double place = fmax(0, fmin((*value - low) / (high - low) * PLOT_WIDTH, PLOT_WIDTH - 1));
+        size_t count = ++counts[(int)place];
+        most = MAX(most, count);
+    }
+    for (int i = 0; i < PLOT_WIDTH; i++)
+        fputs(bars[(counts[i] * (LENGTH_OF(bars) - 1) + most - 1) / most], out);
+}
+
+/* Of the event that decides. Runs far out to the right share the last column. */
+static void write_plot(FILE *out, const struct contest *contest)
+{
+    const char *event = ARRAY_LAST(&contest->contenders)->series.items->event;
+    double low = INFINITY, high = 0, middle = 0;
+    ARRAY_EACH (contender, &contest->contenders) {
+        const struct series *series = contender_series(contender, event);
+        if (series->missing || series_repeats_exactly(series))
+            return;
+        middle = fmax(middle, series_median(series));
+        ARRAY_EACH (value, &series->values) {
+            low = fmin(low, *value);
+            high = fmax(high, *value);
+        }
+    }
+    high = fmin(high, middle + 4 * (middle - low));
+    if (high <= low)
+        return;
+    const struct series *series = NULL;
+    for (size_t place = 0; place < contest->contenders.count; place++) {
+        series = contender_series(&contest->contenders.items[place], event);
+        fprintf(out, "%s %c │", place ? "" : "\n", letter_of(place));
+        write_bars(out, series, low, high);
+        fputs("│ ", out);
+        text_write_printable(out, place ? "" : event);
+        fputc('\n', out);
+    }
+    if (series)
+        fprintf(out, "    %-*s%*s\n", PLOT_WIDTH / 2, amount(series, low).text, PLOT_WIDTH / 2,
+                amount(series, high).text);
+}
+
+static void write_judgement(FILE *out, const struct judgement *judgement, int name_width)
+{
+    static const char *const colours[] = {[VERDICT_INCONCLUSIVE] = "\033[33m",
+                                          [VERDICT_SAME] = "\033[1m",
+                                          [VERDICT_BETTER] = "\033[1;32m",
+                                          [VERDICT_WORSE] = "\033[1;31m"};
+    bool has_colour = table_style_for(out).has_colour;
+    fputc(' ', out);
+    int gap = name_width - text_write_printable(out, judgement->b->event);
+    fprintf(out, "%*s %15s %15s %10s  %-22s %s%s%s%s\n", gap, "", median(judgement->a).text,
+            median(judgement->b).text, percent(judgement->ratio).text, interval(judgement).text,
+            has_colour ? colours[judgement->verdict] : "", verdict_name(judgement->verdict),
+            judgement->fails ? ", past the limit" : "", has_colour ? "\033[m" : "");
+}
+
+static void write_table(FILE *out, const struct contest *contest, size_t place)
+{
+    size_t count;
+    const struct judgement *judgements = contest_judgements(contest, place, &count);
+    int width = 0;
+    for (size_t i = 0; i < count; i++)
+        width = MAX(width, (int)strlen(judgements[i].b->event));
+    fprintf(out, "\n %*s %15c %15c %10s  95%% interval\n", width, "", 'A', letter_of(place),
+            "change");
+    for (size_t i = 0; i < count; i++)
+        write_judgement(out, &judgements[i], width);
+    const function_changes *changes = &contest->contenders.items[place].changes;
+    fputs(changes->count ? "\n Instructions by function\n" : "", out);
+    for (size_t i = 0; i < MIN(changes->count, FUNCTIONS_SHOWN); i++) {
+        fprintf(out, " %15s  ", signed_count(changes->items[i].instructions).text);
+        text_write_printable(out, changes->items[i].name);
+        fputc('\n', out);
+    }
+    if (changes->count > FUNCTIONS_SHOWN)
+        fprintf(out, " %15s  and %zu more; --json has them all\n", "",
+                changes->count - FUNCTIONS_SHOWN);
+}
+
+static void write_method(FILE *out, const struct contest *contest)
+{
+    fprintf(out, "Medians of %zu run%s%s.", contest->rounds, contest->rounds == 1 ? "" : "s",
+            contest->was_interrupted ? ", until interrupted" : "");
+    if (!contest->is_exact)
+        fprintf(out, " Same means within %g%%.", 100 * contest->rules.margin);
+    if (isfinite(contest->rules.fail_above))
+        fprintf(out, " The limit is +%g%%.", 100 * contest->rules.fail_above);
+    if (!contest->is_exact && !contest->rules.is_paired)
+        fputs(" The intervals leave out any drift of the machine since the baseline.", out);
+    fputc('\n', out);
+}
+
+/* The first of a contender's events whose counts miss some work, or NULL. */
+static const struct series *first_partial(const struct contender *contender)
+{
+    ARRAY_EACH (series, &contender->series)
+        if (series->partial)
+            return series;
+    return NULL;
+}
+
+void comparison_write_text(FILE *out, const struct contest *contest)
+{
+    for (size_t place = 0; place < contest->contenders.count; place++) {
+        fprintf(out, " %c  ", letter_of(place));
+        text_write_printable(out, contest->contenders.items[place].command);
+        fputs(place || contest->rules.is_paired ? "\n" : "  (the baseline)\n", out);
+    }
+    for (size_t place = 1; place < contest->contenders.count; place++)
+        write_table(out, contest, place);
+    write_plot(out, contest);
+    for (size_t place = 0; place < contest->contenders.count; place++) {
+        const struct series *series = first_partial(&contest->contenders.items[place]);
+        if (series) {
+            fprintf(out, "\n %c's ", letter_of(place));
+            text_write_printable(out, series->event);
+            fputs(" is ", out);
+            text_write_printable(out, series->partial);
+            fputc('\n', out);
+        }
+    }
+    fputs("\n ", out);
+    write_method(out, contest);
+}
+
+/* No character that Markdown or HTML gives a meaning to is left, not even in a code element. */
+static void write_code(FILE *out, const char *text)
+{
+    fputs("<code>", out);
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        bool is_plain = *at >= 0x80 || isalnum(*at) || strchr(" -./,=+", *at);
+        fprintf(out, is_plain ? "%c" : "&#%d;", *at < ' ' ? ' ' : *at);
+    }
+    fputs("</code>", out);
+}
+
+static void write_markdown_table(FILE *out, const struct contest *contest, size_t place)
+{
+    const struct contender *later = &contest->contenders.items[place];
+    fputs("### ", out);
+    write_code(out, later->command);
+    fputs(contest->rules.is_paired ? " against " : " against the baseline of ", out);
+    write_code(out, contest->contenders.items->command);
+    fputs("\n\n| Event | Before | After | Change | 95% interval | Verdict "
+          "|\n|---|--:|--:|--:|---|---|\n",
+          out);
+    size_t count;
+    const struct judgement *judgements = contest_judgements(contest, place, &count);
+    for (const struct judgement *each = judgements; each < judgements + count; each++) {
+        fputs("| ", out);
+        write_code(out, each->b->event);
+        fprintf(out, " | %s | %s | %s | %s | %s%s |\n", median(each->a).text, median(each->b).text,
+                percent(each->ratio).text, interval(each).text, verdict_name(each->verdict),
+                each->fails ? ", **past the limit**" : "");
+    }
+    fputs(later->changes.count ? "\n| Instructions | Function |\n|--:|---|\n" : "", out);
+    for (size_t i = 0; i < MIN(later->changes.count, FUNCTIONS_SHOWN); i++) {
+        fprintf(out, "| %s | ", signed_count(later->changes.items[i].instructions).text);
+        write_code(out, later->changes.items[i].name);
+        fputs(" |\n", out);
+    }
+    fputc('\n', out);
+}
+
+void comparison_write_markdown(FILE *out, const struct contest *contest)
+{
+    for (size_t place = 1; place < contest->contenders.count; place++)
+        write_markdown_table(out, contest, place);
+    ARRAY_EACH (contender, &contest->contenders) {
+        const struct series *series = first_partial(contender);
+        if (series) {
+            write_code(out, series->event);
+            fputs(" of ", out);
+            write_code(out, contender->command);
+            fputs(" is ", out);
+            write_code(out, series->partial);
+            fputs("\n\n", out);
+        }
+    }
+    write_method(out, contest);
+}

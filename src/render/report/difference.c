@@ -1,0 +1,120 @@
+/* How much each function changed from a baseline. Shares would hide it: when one function takes
+ * twice as long, every other's share falls. */
+#include "base/scope.h"
+#include "render/report/parts.h"
+
+#include <string.h>
+
+const struct profile_event *baseline_event(const struct report *report,
+                                           const struct profile_event *event)
+{
+    return profile_event_named(report->baseline, event->name);
+}
+
+void function_join_free(struct function_join *join)
+{
+    call_tree_free(&join->joined);
+    array_free(&join->before);
+    array_free(&join->after);
+}
+
+/* `places` has each joined function's place in the list, plus one. */
+static int add_side(difference_list *list, struct map *places, const struct function_join *join,
+                    const struct profile *profile, const struct profile_event *event,
+                    bool is_baseline)
+{
+    AUTO(array_free) profile_table table = {0};
+    TRY(table_build(&table, profile, event, BY_FUNCTION));
+    ARRAY_EACH (row, &table) {
+        uint32_t number = (is_baseline ? join->before : join->after).items[row->subject];
+        struct profile_function function = join->joined.functions.items[number];
+        struct difference first = {function.name,
+                                   join->joined.objects.items[function.object]->name};
+        uint64_t *place = map_slot(places, number);
+        if (!place || (!*place && !ARRAY_PUSH(list, first)) || !list->items)
+            return -ENOMEM;
+        *place = *place ?: list->count;
+        struct difference *both = &list->items[*place - 1];
+        struct table_row *side = is_baseline ? &both->before : &both->after;
+        weight_add(&side->self, row->self);
+        weight_add(&side->total, row->total);
+    }
+    return 0;
+}
+
+static uint64_t distance(struct weight a, struct weight b)
+{
+    return MAX(a.period, b.period) - MIN(a.period, b.period);
+}
+
+static int by_change_of_total(const void *left, const void *right)
+{
+    const struct difference *a = left, *b = right;
+    return ORDER_OF(distance(b->before.total, b->after.total),
+                    distance(a->before.total, a->after.total))
+               ?: strcmp(a->name, b->name);
+}
+
+static int by_change_of_self(const void *left, const void *right)
+{
+    const struct difference *a = left, *b = right;
+    return ORDER_OF(distance(b->before.self, b->after.self), distance(a->before.self, a->after.self))
+               ?: ORDER_OF(b->after.self.period, a->after.self.period) ?: by_change_of_total(a, b);
+}
+
+int differences_list(difference_list *list, const struct report *report,
+                     const struct profile_event *event, struct function_join *join)
+{
+    if (!join->after.count) {
+        TRY(call_tree_join_functions(&join->joined, report->profile, &join->after));
+        TRY(call_tree_join_functions(&join->joined, report->baseline, &join->before));
+    }
+    AUTO(map_free) struct map places = {0};
+    TRY(add_side(list, &places, join, report->profile, event, false));
+    TRY(add_side(list, &places, join, report->baseline, baseline_event(report, event), true));
+    ARRAY_SORT(list, report->view == VIEW_TOTALS ? by_change_of_total : by_change_of_self);
+    return 0;
+}
+
+static size_t write_change(FILE *out, const struct profile_event *event, int width,
+                           struct weight before, struct weight after)
+{
+    char change[40], ratio[32];
+    snprintf(change, sizeof change, "%s%s", after.period < before.period ? "-" : "+",
+             amount_text(event, distance(before, after)).text);
+    if (before.period)
+        snprintf(ratio, sizeof ratio, "%.2fx", (double)after.period / before.period);
+    else
+        snprintf(ratio, sizeof ratio, "%s", after.period ? "new" : "-");
+    return fprintf(out, "%*s %7s %*s %*s  ", width + 1, change, ratio, width,
+                   amount_text(event, before.period).text, width,
+                   amount_text(event, after.period).text);
+}
+
+int write_difference(const struct report *report, const struct profile_event *event,
+                     struct function_join *join)
+{
+    const struct profile_event *earlier = baseline_event(report, event);
+    if (!earlier) {
+        fputs("The baseline has no samples of it.\n", report->out);
+        return 0;
+    }
+    AUTO(array_free) difference_list list = {0};
+    TRY(differences_list(&list, report, event, join));
+    uint64_t largest = MAX(earlier->total.period, event->total.period);
+    int width = MAX(strlen(amount_text(event, largest).text), 10);
+    fprintf(report->out, "%*s %7s %*s %*s  %s\n", width + 1, "Change", "Ratio", width, "Before",
+            width, "After", FUNCTION_HEADING);
+    write_function(report, write_change(report->out, event, width, earlier->total, event->total),
+                   "", "(everything)");
+    bool by_total = report->view == VIEW_TOTALS;
+    for (size_t i = 0; i < MIN(list.count, report->rows); i++) {
+        const struct difference *row = &list.items[i];
+        size_t column =
+            write_change(report->out, event, width, by_total ? row->before.total : row->before.self,
+                         by_total ? row->after.total : row->after.self);
+        write_function(report, column, row->object, row->name);
+    }
+    write_rest(report, list.count);
+    return 0;
+}

@@ -1,0 +1,280 @@
+#include "render/format/json.h"
+#include "base/scope.h"
+#include "profile/accesses.h"
+#include "profile/notes.h"
+#include "render/report/parts.h"
+
+#include <inttypes.h>
+
+struct writer {
+    struct json *json;
+    const struct profile *profile;
+    size_t rows;
+    struct function_join *join;
+};
+
+static void write_weights(struct json *json, const struct table_row *row)
+{
+    json_unsigned(json, "self", row->self.samples);
+    json_unsigned(json, "total", row->total.samples);
+    json_unsigned(json, "self_period", row->self.period);
+    json_unsigned(json, "total_period", row->total.period);
+}
+
+static void write_function_name(const struct writer *writer, uint32_t function)
+{
+    json_string(writer->json, "name", writer->profile->functions.items[function].name);
+    json_string(writer->json, "object", object_name_of(writer->profile, function));
+}
+
+static void write_subject(const struct writer *writer, enum table_subject subject, uint32_t number)
+{
+    struct json *json = writer->json;
+    if (subject == BY_FUNCTION) {
+        write_function_name(writer, number);
+    } else if (subject == BY_OBJECT) {
+        const struct profile_object *object = &writer->profile->objects.items[number];
+        json_string(json, "name", object->name);
+        json_string(json, "path", object->path);
+        json_string(json, "build_id", object->build_id[0] ? object->build_id : NULL);
+        json_string(json, "problem", object->problem);
+    } else {
+        const struct profile_thread *thread = &writer->profile->threads.items[number];
+        json_string(json, "name", thread->name);
+        json_signed(json, "pid", thread->pid);
+        if (subject == BY_THREAD)
+            json_signed(json, "tid", thread->tid);
+    }
+}
+
+static void write_rows(const struct writer *writer, const char *key, const profile_table *table,
+                       enum table_subject subject)
+{
+    json_open_array(writer->json, key);
+    for (size_t i = 0; i < MIN(table->count, writer->rows); i++) {
+        json_open_object(writer->json, NULL);
+        write_subject(writer, subject, table->items[i].subject);
+        write_weights(writer->json, &table->items[i]);
+        json_close_object(writer->json);
+    }
+    json_close_array(writer->json);
+}
+
+static int write_table(const struct writer *writer, const struct profile_event *event,
+                       enum table_subject subject, bool by_total)
+{
+    static const char *const keys[] = {"functions", "objects", "threads", "processes"};
+    AUTO(array_free) profile_table table = {0};
+    TRY(table_build(&table, writer->profile, event, subject));
+    if (by_total)
+        table_sort_by_total(&table);
+    write_rows(writer, keys[subject], &table, subject);
+    return 0;
+}
+
+static int write_lines(const struct writer *writer, const struct profile_event *event)
+{
+    struct json *json = writer->json;
+    AUTO(array_free) line_table table = {0};
+    TRY(table_of_lines(&table, writer->profile, event));
+    json_open_array(json, "lines");
+    for (size_t i = 0; i < MIN(table.count, writer->rows); i++) {
+        const struct line_row *row = &table.items[i];
+        json_open_object(json, NULL);
+        write_function_name(writer, row->function);
+        json_string(json, "file", row->file);
+        if (row->file)
+            json_unsigned(json, "line", row->line);
+        json_unsigned(json, "self", row->self.samples);
+        json_unsigned(json, "self_period", row->self.period);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    return 0;
+}
+
+static int write_calls(const struct writer *writer, const struct report *report,
+                       const struct profile_event *event)
+{
+    bool wants_callers = report->view == VIEW_CALLERS;
+    AUTO(neighbours_free) neighbour_tables tables = {0};
+    TRY(neighbours_find(&tables, writer->profile, event, report->function, wants_callers));
+    json_open_array(writer->json, "calls");
+    for (size_t i = 0; i < tables.count; i++) {
+        if (!tables.items[i].is_wanted)
+            continue;
+        json_open_object(writer->json, NULL);
+        write_function_name(writer, i);
+        write_rows(writer, wants_callers ? "callers" : "callees", &tables.items[i].table,
+                   BY_FUNCTION);
+        json_close_object(writer->json);
+    }
+    json_close_array(writer->json);
+    return 0;
+}
+
+/* Many parsers would round so large a number. */
+static void write_address(struct json *json, uint64_t address)
+{
+    char text[24];
+    snprintf(text, sizeof text, "0x%" PRIx64, address);
+    json_string(json, "address", text);
+}
+
+typedef void key_writer(const struct writer *writer, const uint64_t *key);
+
+static void write_level(const struct writer *writer, const uint64_t *key)
+{
+    json_string(writer->json, "level", memory_level_name(key[0]).text);
+}
+
+static void write_code(const struct writer *writer, const uint64_t *key)
+{
+    write_function_name(writer, key[0]);
+}
+
+static void write_data(const struct writer *writer, const uint64_t *key)
+{
+    write_address(writer->json, key[0]);
+    json_string(writer->json, "mapping", writer->profile->objects.items[key[1]].path);
+}
+
+static void write_ends(const struct writer *writer, const uint64_t *key)
+{
+    for (size_t i = 0; i < 2; i++) {
+        struct profile_place place = writer->profile->places.items[key[i]];
+        json_open_object(writer->json, i ? "to" : "from");
+        write_function_name(writer, place.function);
+        write_address(writer->json, place.address);
+        json_close_object(writer->json);
+    }
+}
+
+static int write_tallies(const struct writer *writer, const char *name,
+                         const struct profile_tallies *tallies, key_writer *write_key)
+{
+    AUTO_FREE struct profile_tally *rows = tallies_sorted(tallies);
+    if (!rows)
+        return -ENOMEM;
+    json_open_array(writer->json, name);
+    for (size_t i = 0; i < MIN(tallies->rows.count, writer->rows); i++) {
+        json_open_object(writer->json, NULL);
+        write_key(writer, rows[i].key);
+        json_unsigned(writer->json, "samples", rows[i].weight.samples);
+        if (write_key == write_ends)
+            json_unsigned(writer->json, "mispredicted", rows[i].amount);
+        else if (rows[i].amount)
+            json_unsigned(writer->json, "latency", rows[i].amount);
+        json_close_object(writer->json);
+    }
+    json_close_array(writer->json);
+    return 0;
+}
+
+static int write_view(const struct writer *writer, const struct report *report,
+                      const struct profile_event *event)
+{
+    switch (report->view) {
+    case VIEW_OBJECTS:
+    case VIEW_THREADS:
+    case VIEW_PROCESSES:
+        return write_table(writer, event, report_subject(report), false);
+    case VIEW_LINES:
+        return write_lines(writer, event);
+    case VIEW_CALLERS:
+    case VIEW_CALLEES:
+        return write_calls(writer, report, event);
+    case VIEW_MEMORY:
+        TRY(write_tallies(writer, "memory_levels", &event->memory_levels, write_level));
+        TRY(write_tallies(writer, "memory_functions", &event->memory_code, write_code));
+        return write_tallies(writer, "cache_lines", &event->data_addresses, write_data);
+    case VIEW_BRANCHES:
+        return write_tallies(writer, "branches", &event->branches, write_ends);
+    default:
+        return 0;
+    }
+}
+
+static void write_books(struct json *json, const struct profile_event *event)
+{
+    json_unsigned(json, "samples", event->total.samples);
+    json_unsigned(json, "period", event->total.period);
+    json_unsigned(json, "lost", event->books.lost);
+    json_bool(json, "lost_is_lower_bound", event->books.lost_is_lower_bound);
+    json_unsigned(json, "throttles", event->books.throttles);
+    json_unsigned(json, "cut", event->books.cut);
+    json_unsigned(json, "filtered", event->books.filtered);
+    if (!event->core_types.count)
+        return;
+    json_open_array(json, "core_types");
+    ARRAY_EACH (part, &event->core_types) {
+        json_open_object(json, NULL);
+        json_string(json, "name", part->event);
+        json_unsigned(json, "samples", part->weight.samples);
+        json_unsigned(json, "period", part->weight.period);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static int write_comparison(const struct writer *writer, const struct report *report,
+                            const struct profile_event *event)
+{
+    struct json *json = writer->json;
+    AUTO(array_free) difference_list list = {0};
+    TRY(differences_list(&list, report, event, writer->join));
+    json_open_object(json, "baseline");
+    write_books(json, baseline_event(report, event));
+    json_close_object(json);
+    json_open_array(json, "functions");
+    for (size_t i = 0; i < MIN(list.count, writer->rows); i++) {
+        const struct difference *row = &list.items[i];
+        json_open_object(json, NULL);
+        json_string(json, "name", row->name);
+        json_string(json, "object", row->object);
+        write_weights(json, &row->after);
+        json_signed(json, "change", row->after.self.period - row->before.self.period);
+        json_open_object(json, "baseline");
+        write_weights(json, &row->before);
+        json_close_object(json);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    return 0;
+}
+
+static void write_notes(struct json *json, const char *key, const struct profile *profile)
+{
+    json_open_array(json, key);
+    caveats_visit(profile, NULL, json_append_string, json);
+    json_close_array(json);
+}
+
+int report_as_json(const struct report *report)
+{
+    struct json json = {report->out};
+    AUTO(function_join_free) struct function_join join = {0};
+    struct writer writer = {&json, report->profile, report->rows ?: SIZE_MAX, &join};
+    json_open_object(&json, NULL);
+    json_string(&json, "command", report->profile->command[0] ? report->profile->command : NULL);
+    json_unsigned(&json, "duration", report->profile->duration);
+    write_notes(&json, "notes", report->profile);
+    if (report->baseline)
+        write_notes(&json, "baseline_notes", report->baseline);
+    json_open_array(&json, "events");
+    ARRAY_EACH (event, &report->profile->events) {
+        json_open_object(&json, NULL);
+        json_string(&json, "name", event->name);
+        json_string(&json, "unit", event->unit);
+        json_bool(&json, "exact", event->is_exact);
+        write_books(&json, event);
+        TRY(baseline_event(report, event)
+                ? write_comparison(&writer, report, event)
+                : write_table(&writer, event, BY_FUNCTION, report->view == VIEW_TOTALS));
+        TRY(write_view(&writer, report, event));
+        json_close_object(&json);
+    }
+    json_close_array(&json);
+    json_close_object(&json);
+    return 0;
+}

@@ -1,0 +1,59 @@
+/* What the files of the report share. */
+#pragma once
+
+#include "base/text.h"
+#include "render/report/call_tree.h"
+#include "render/report/report.h"
+
+/* A function in the baseline and in the profile. Where it is absent, its weights are zero. */
+struct difference {
+    const char *name, *object;
+    struct table_row before, after;
+};
+
+typedef ARRAY(struct difference) difference_list;
+
+/* Which functions of the profile and the baseline are the same. A zeroed one is filled when it is
+ * first needed, and serves all the events. */
+struct function_join {
+    struct call_tree joined;
+    number_list before, after; /* the joined numbers of the baseline's and the profile's */
+};
+
+void function_join_free(struct function_join *join);
+
+/* What the rows of the view are. */
+enum table_subject report_subject(const struct report *report);
+
+/* The baseline's event of the same name, or NULL. */
+const struct profile_event *baseline_event(const struct report *report,
+                                           const struct profile_event *event);
+/* The functions of either, the largest change of the view's column first. Returns 0 or -ENOMEM. */
+int differences_list(difference_list *list, const struct report *report,
+                     const struct profile_event *event, struct function_join *join);
+
+/* The rows of the memory and branch views, heaviest first. The caller frees them. NULL if memory
+ * ran out. */
+struct profile_tally *tallies_sorted(const struct profile_tallies *tallies);
+
+/* One event's part of a view. Each returns 0 or -ENOMEM. */
+int write_difference(const struct report *report, const struct profile_event *event,
+                     struct function_join *join);
+int write_tree(const struct report *report, const struct profile_event *event);
+int write_memory(const struct report *report, const struct profile_event *event);
+int write_branches(const struct report *report, const struct profile_event *event);
+
+/* "12.34%" */
+struct short_text share_text(uint64_t part, uint64_t whole);
+/* A sum of the event's periods: "1.25 s" or "1,250". */
+struct short_text amount_text(const struct profile_event *event, uint64_t amount);
+
+/* Writes a name that starts at `column`, shortened to fit the terminal. */
+void write_name(const struct report *report, size_t column, const char *name);
+/* Ends a line, from `column`, with the function's object and its name. */
+void write_function(const struct report *report, size_t column, const char *object,
+                    const char *name);
+/* Says how many rows of a table of `count` were left out, if any were. */
+void write_rest(const struct report *report, size_t count);
+
+#define FUNCTION_HEADING "Object                Function"
