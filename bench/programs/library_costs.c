@@ -155,8 +155,8 @@ static void time_sampler(void)
     take_faults(size);
     SHOW_ONCE("tly_sampler_drain", tly_sampler_drain(sampler, visit_sample, NULL));
     SHOW("tly_sampler_add_thread+drain", size, come_and_go(sampler));
-    tly_sample_books books;
-    SHOW("tly_sampler_books", 100, tly_sampler_books(sampler, &books));
+    tly_sample_books stats;
+    SHOW("tly_sampler_books", 100, tly_sampler_books(sampler, &stats));
     AUTO_FREE tly_sampled_thread *threads = calloc(size, sizeof *threads);
     SHOW("tly_sampler_threads", 100, tly_sampler_threads(sampler, threads, size));
     SHOW_ONCE("tly_sampler_close", tly_sampler_close(sampler));

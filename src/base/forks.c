@@ -8,7 +8,7 @@
  */
 static pthread_rwlock_t sections = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static THREAD_LOCAL int depth;
-static int watch_failure;
+static int register_failure;
 
 static void before_fork(void)
 {
@@ -27,14 +27,14 @@ static void in_child(void)
 
 static void add_handlers(void)
 {
-    watch_failure = pthread_atfork(before_fork, in_parent, in_child);
+    register_failure = pthread_atfork(before_fork, in_parent, in_child);
 }
 
-int forks_watch(void)
+int forks_register_handlers(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, add_handlers);
-    return -watch_failure;
+    return -register_failure;
 }
 
 int forks_hold_off(void)

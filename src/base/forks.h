@@ -3,7 +3,7 @@
 #pragma once
 
 /* From now on, fork waits for every thread to leave such sections. Returns 0 or -ENOMEM. */
-int forks_watch(void);
+int forks_register_handlers(void);
 
 /* For HOLD_OFF_FORKS. */
 int forks_hold_off(void);

@@ -16,17 +16,17 @@ void nearest_offer(struct nearest *nearest, const char *name)
         distance = MIN(distance, farthest);
     if (distance > farthest)
         return;
-    size_t place = 0;
-    for (; place < nearest->count && nearest->best[place].distance <= distance; place++)
-        if (!strcasecmp(nearest->best[place].name, name))
+    size_t position = 0;
+    for (; position < nearest->count && nearest->best[position].distance <= distance; position++)
+        if (!strcasecmp(nearest->best[position].name, name))
             return;
-    if (place == LENGTH_OF(nearest->best))
+    if (position == LENGTH_OF(nearest->best))
         return;
     nearest->count = MIN(nearest->count + 1, LENGTH_OF(nearest->best));
-    memmove(&nearest->best[place + 1], &nearest->best[place],
-            (nearest->count - place - 1) * sizeof *nearest->best);
-    snprintf(nearest->best[place].name, sizeof nearest->best[place].name, "%s", name);
-    nearest->best[place].distance = distance;
+    memmove(&nearest->best[position + 1], &nearest->best[position],
+            (nearest->count - position - 1) * sizeof *nearest->best);
+    snprintf(nearest->best[position].name, sizeof nearest->best[position].name, "%s", name);
+    nearest->best[position].distance = distance;
 }
 
 void nearest_hint(const struct nearest *nearest, tly_error *error)

@@ -66,12 +66,12 @@ void text_to_lower_case(char *text)
         *text = lower_case(*text);
 }
 
-int text_place_in(const char *list, char separator, const char *word, size_t length)
+int text_index_in(const char *list, char separator, const char *word, size_t length)
 {
-    for (int place = 0; *list; place++) {
+    for (int position = 0; *list; position++) {
         const char *end = strchrnul(list, separator);
         if ((size_t)(end - list) == length && !strncasecmp(list, word, length))
-            return place;
+            return position;
         list = end + !!*end;
     }
     return -1;

@@ -33,9 +33,9 @@ char *text_trim(char *text);
 /* Of the letters A to Z. */
 void text_to_lower_case(char *text);
 
-/* The place of the word's first `length` bytes in a list such as "text|json", ignoring letter case;
+/* The index of the word's first `length` bytes in a list such as "text|json", ignoring letter case;
  * or -1. */
-int text_place_in(const char *list, char separator, const char *word, size_t length);
+int text_index_in(const char *list, char separator, const char *word, size_t length);
 
 /* How many edits turn one name into the other, ignoring letter case. For "did you mean". */
 size_t text_distance(const char *a, const char *b);

@@ -11,7 +11,7 @@
 struct catalog_contents {
     struct catalog_index model, architecture;
     tly_error failure; /* -ENODATA if there is just nothing for this CPU */
-    struct catalog_place place;
+    struct catalog_folders folders;
     /* These are read only if the model's own names are not enough. */
     struct catalog_index system;
     struct identified_pmus pmus;
@@ -43,14 +43,14 @@ static int read_contents(const struct catalog *catalog, tly_error *error)
     const char *root = catalog->folder ?: standard_folder(own);
     if (!root)
         return 0;
-    struct catalog_place *place = &catalog->contents->place;
-    TRY(catalog_locate(place, root, catalog->cpu_id ?: processor_of_host().text, error));
-    TRY(catalog_index_read(&catalog->contents->model, place->model, error));
+    struct catalog_folders *folders = &catalog->contents->folders;
+    TRY(catalog_locate(folders, root, catalog->cpu_id ?: processor_of_host().text, error));
+    TRY(catalog_index_read(&catalog->contents->model, folders->model, error));
     if (!catalog->contents->model.texts.count)
         return FAIL(error, ENODATA, "%s has no mapfile.csv for this CPU and no JSON files", root);
-    if (!place->architecture[0])
+    if (!folders->architecture[0])
         return 0;
-    return catalog_index_read(&catalog->contents->architecture, place->architecture, error);
+    return catalog_index_read(&catalog->contents->architecture, folders->architecture, error);
 }
 
 int catalog_check(struct catalog *catalog, tly_error *error)
@@ -103,8 +103,8 @@ static int load_system(struct catalog_contents *contents, tly_error *error)
 {
     TRY(load_pmus(contents, error));
     if (!EXCHANGE(contents->has_read_system, true) && contents->pmus.list.count &&
-        contents->place.architecture[0])
-        catalog_index_read_systems(&contents->system, contents->place.architecture,
+        contents->folders.architecture[0])
+        catalog_index_read_systems(&contents->system, contents->folders.architecture,
                                    &contents->system_failure);
     return error_pass_on(error, &contents->system_failure);
 }

@@ -153,7 +153,7 @@ static int read_entries(struct catalog_index *index, const char *path, tly_error
     return *at ? fail_at(&file, at, "text follows the list's ']'", error) : 0;
 }
 
-static int by_name_then_place(const void *a, const void *b)
+static int by_name_then_position(const void *a, const void *b)
 {
     const struct catalog_entry *one = a, *other = b;
     return strcmp(one->name, other->name)
@@ -169,7 +169,7 @@ int catalog_index_read(struct catalog_index *index, const char *folder, tly_erro
         if (file->d_name[0] != '.' && !strcasecmp(strrchr(file->d_name, '.') ?: "", ".json"))
             TRY(read_entries(index, intern_format(&index->storage, "%s/%s", folder, file->d_name),
                              error));
-    ARRAY_SORT(&index->entries, by_name_then_place);
+    ARRAY_SORT(&index->entries, by_name_then_position);
     return 0;
 }
 

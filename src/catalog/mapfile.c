@@ -69,7 +69,7 @@ static char *next_column(char **line)
 }
 
 /* Each line is PATTERN,VERSION,FOLDER,TYPE. */
-static int read_mapfile(struct catalog_place *place, const char *path, const char *id,
+static int read_mapfile(struct catalog_folders *folders, const char *path, const char *id,
                         tly_error *error)
 {
     AUTO_FREE char *text = NULL;
@@ -91,10 +91,10 @@ static int read_mapfile(struct catalog_place *place, const char *path, const cha
                                 : "this is not PATTERN,VERSION,FOLDER,TYPE");
         if (!matches)
             continue;
-        snprintf(place->model, sizeof place->model, "%s/%s", place->architecture, folder);
-        if (access(place->model, F_OK))
+        snprintf(folders->model, sizeof folders->model, "%s/%s", folders->architecture, folder);
+        if (access(folders->model, F_OK))
             return FAIL(error, ENODATA, "the events of CPU %s belong in %s, which is missing", id,
-                        place->model);
+                        folders->model);
         return 0;
     }
     return FAIL(error, ENODATA, "%s has no line for CPU %s", path, id);
@@ -106,7 +106,8 @@ static bool has_mapfile(char *path, const char *folder)
     return !access(path, F_OK);
 }
 
-int catalog_locate(struct catalog_place *place, const char *root, const char *id, tly_error *error)
+int catalog_locate(struct catalog_folders *folders, const char *root, const char *id,
+                   tly_error *error)
 {
     static const char *const architectures[] = {
         [PROCESSOR_UNKNOWN] = "x86", [PROCESSOR_INTEL] = "x86",     [PROCESSOR_AMD] = "x86",
@@ -116,18 +117,18 @@ int catalog_locate(struct catalog_place *place, const char *root, const char *id
     const char *const below[][2] = {{"", ""}, {"/", architecture}, {"/arch/", architecture}};
     char mapfile[PATH_MAX];
     for (size_t i = 0; i < LENGTH_OF(below); i++) {
-        snprintf(place->architecture, PATH_MAX, "%s%s%s", root, below[i][0], below[i][1]);
-        if (has_mapfile(mapfile, place->architecture))
-            return read_mapfile(place, mapfile, id, error);
+        snprintf(folders->architecture, PATH_MAX, "%s%s%s", root, below[i][0], below[i][1]);
+        if (has_mapfile(mapfile, folders->architecture))
+            return read_mapfile(folders, mapfile, id, error);
     }
     /* A model's folder is one level below its architecture's, or two if it has a vendor's. */
-    snprintf(place->model, PATH_MAX, "%s", root);
+    snprintf(folders->model, PATH_MAX, "%s", root);
     const char *const above[] = {"..", "../.."};
     for (size_t i = 0; i < LENGTH_OF(above); i++) {
-        snprintf(place->architecture, PATH_MAX, "%s/%s", root, above[i]);
-        if (has_mapfile(mapfile, place->architecture))
+        snprintf(folders->architecture, PATH_MAX, "%s/%s", root, above[i]);
+        if (has_mapfile(mapfile, folders->architecture))
             return 0;
     }
-    place->architecture[0] = '\0';
+    folders->architecture[0] = '\0';
     return 0;
 }

@@ -58,8 +58,8 @@ static void print_title(const struct count_printer *printer, const row_list *row
     const struct target_spec *target = &printer->request->target;
     FILE *out = printer->file.out;
     fputc('\n', out);
-    if (launcher_place().rank >= 0)
-        fprintf(out, " rank %d:", launcher_place().rank);
+    if (launcher_rank().rank >= 0)
+        fprintf(out, " rank %d:", launcher_rank().rank);
     if (target->kind == TARGET_COMMAND) {
         for (char *const *word = target->argv; *word; word++) {
             fputc(' ', out);

@@ -56,7 +56,7 @@ static size_t count_among(const char *choices, const char *list, size_t *items)
     size_t found = 0;
     for (size_t length; *list; list += length + (list[length] == ','), ++*items) {
         length = strcspn(list, ",");
-        found += text_place_in(choices, '|', list, length) >= 0;
+        found += text_index_in(choices, '|', list, length) >= 0;
     }
     return found;
 }
@@ -74,6 +74,6 @@ bool option_list_has_only(const char *list, const char *choices)
 
 int option_choice(const char *choices, const char *argument, tly_error *error)
 {
-    int place = text_place_in(choices, '|', argument, strlen(argument));
+    int place = text_index_in(choices, '|', argument, strlen(argument));
     return place >= 0 ? place : FAIL(error, EINVAL, "'%s' is not one of %s", argument, choices);
 }

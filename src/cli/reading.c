@@ -50,15 +50,15 @@ int check_output_is_not(const char *output, const char *recording, tly_error *er
     return 0;
 }
 
-static void print_caveat(void *context, const char *sentence)
+static void print_note(void *context, const char *sentence)
 {
     fputs("tallyho: ", context);
-    caveat_print(context, sentence);
+    note_print(context, sentence);
 }
 
-void print_caveats(const struct profile *profile)
+void print_notes(const struct profile *profile)
 {
-    caveats_visit(profile, NULL, print_caveat, stderr);
+    notes_visit(profile, NULL, print_note, stderr);
     ARRAY_EACH (event, &profile->events)
-        caveats_visit(NULL, event, print_caveat, stderr);
+        notes_visit(NULL, event, print_note, stderr);
 }

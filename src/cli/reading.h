@@ -15,4 +15,4 @@ extern const struct command_option naming_options[];
 /* Fails if writing `output`, which may be NULL, would destroy the recording. */
 int check_output_is_not(const char *output, const char *recording, tly_error *error);
 /* Tells standard error what the output has no place for. */
-void print_caveats(const struct profile *profile);
+void print_notes(const struct profile *profile);

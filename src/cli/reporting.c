@@ -158,9 +158,9 @@ static struct report describe(const struct reporting *settings, FILE *out)
 
 static int write_folded(const struct report *report)
 {
-    print_caveats(report->profile);
+    print_notes(report->profile);
     if (report->baseline)
-        print_caveats(report->baseline);
+        print_notes(report->baseline);
     if (report->profile->events.count > 1) {
         fputs("tallyho: These are the stacks of ", stderr);
         text_write_printable(stderr, report->profile->events.items[0].name);

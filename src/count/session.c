@@ -82,7 +82,7 @@ static int open_session(tly_session *session, const char *events, const tly_opti
     if (is_own_thread)
         return open_own_thread(session);
     session->other = calloc(1, sizeof *session->other);
-    if (!session->other || forks_watch() < 0)
+    if (!session->other || forks_register_handlers() < 0)
         return FAIL_MEMORY(error);
     TRY(describe_target(session, &options));
     return counting_open(&session->other->counting, &session->events, NULL, &session->other->spec,

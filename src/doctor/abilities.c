@@ -15,7 +15,7 @@ static bool try_event(const char *event, const char *use, struct verdict *verdic
 {
     if (!check_event_opens(event, verdict))
         return false;
-    VERDICT(verdict, FINDING_OK, "%s", use);
+    VERDICT(verdict, CHECK_OK, "%s", use);
     return true;
 }
 
@@ -47,7 +47,7 @@ static void check_hardware_events(struct verdict *verdict)
         int count = largest_group(&part->attr);
         fewest = MIN(fewest, count);
     }
-    VERDICT(verdict, FINDING_OK, "%d counters can count instructions at once", fewest);
+    VERDICT(verdict, CHECK_OK, "%d counters can count instructions at once", fewest);
 }
 
 static void check_hardware_sampling(struct verdict *verdict)
@@ -69,10 +69,10 @@ static void check_vendor_names(struct verdict *verdict)
     uint64_t count = 0;
     vendor_each_name(NULL, count_name, &count);
     if (count) {
-        VERDICT(verdict, FINDING_OK, "%s from libpfm4", text_grouped(count).text);
+        VERDICT(verdict, CHECK_OK, "%s from libpfm4", text_grouped(count).text);
         return;
     }
-    VERDICT(verdict, FINDING_UNSUPPORTED, "libpfm4 is missing, or does not know this CPU");
+    VERDICT(verdict, CHECK_UNSUPPORTED, "libpfm4 is missing, or does not know this CPU");
     error_hint(&verdict->words, "install a recent libpfm4; the other kinds of name work without");
 }
 
@@ -89,7 +89,7 @@ static void check_whole_cpus(struct verdict *verdict)
         return;
     const struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE};
     event_explain_refusal(&clock, -1, 0, EACCES, &verdict->words);
-    verdict->status = FINDING_DENIED;
+    verdict->status = CHECK_DENIED;
 }
 
 static void check_tracepoints(struct verdict *verdict)
@@ -105,9 +105,9 @@ static void check_breakpoints(struct verdict *verdict)
 static void check_exact_counts(struct verdict *verdict)
 {
     if (exact_check(&verdict->words) < 0)
-        verdict->status = FINDING_UNSUPPORTED;
+        verdict->status = CHECK_UNSUPPORTED;
     else
-        VERDICT(verdict, FINDING_OK, "stat --exact, which needs no PMU");
+        VERDICT(verdict, CHECK_OK, "stat --exact, which needs no PMU");
 }
 
 const struct check ability_checks[] = {

@@ -5,9 +5,9 @@
 #include "event/negotiation.h"
 #include "event/refusal.h"
 
-static enum finding_status status_of_refusal(tly_status refusal)
+static enum check_status status_of_refusal(tly_status refusal)
 {
-    return refusal == TLY_UNSUPPORTED ? FINDING_UNSUPPORTED : FINDING_DENIED;
+    return refusal == TLY_UNSUPPORTED ? CHECK_UNSUPPORTED : CHECK_DENIED;
 }
 
 static bool check_part_opens(const struct event *event, const struct event_part *part,
@@ -24,7 +24,7 @@ bool check_event_opens(const char *name, struct verdict *verdict)
 {
     AUTO(event_list_free) struct event_list list = {0};
     if (event_list_parse(&list, name, NULL, &verdict->words) < 0) {
-        verdict->status = FINDING_UNSUPPORTED;
+        verdict->status = CHECK_UNSUPPORTED;
         return false;
     }
     const struct event *event = list.events.items;
@@ -38,12 +38,12 @@ bool check_event_opens(const char *name, struct verdict *verdict)
     return true;
 }
 
-static bool run_checks(struct diagnosis *diagnosis, const struct check *checks, finding_list *list)
+static bool run_checks(struct diagnosis *diagnosis, const struct check *checks, check_results *list)
 {
     for (const struct check *check = checks; check->name; check++) {
         struct verdict verdict = {0};
         check->run(&verdict);
-        const struct finding finding = {
+        const struct check_result result = {
             .check = check->name,
             .status = verdict.status,
             .detail = intern_format(&diagnosis->texts, "%s", verdict.words.message),
@@ -51,7 +51,7 @@ static bool run_checks(struct diagnosis *diagnosis, const struct check *checks, 
             .expected = verdict.expected,
             .measured = verdict.measured,
         };
-        if (!finding.detail || !finding.fix || !ARRAY_PUSH(list, finding))
+        if (!result.detail || !result.fix || !ARRAY_PUSH(list, result))
             return false;
     }
     return true;
@@ -65,7 +65,7 @@ int diagnosis_make(struct diagnosis *diagnosis, tly_error *error)
     diagnosis->user = geteuid();
     if (!run_checks(diagnosis, ability_checks, &diagnosis->abilities) ||
         !run_checks(diagnosis, limit_checks, &diagnosis->limits) ||
-        !run_checks(diagnosis, proof_checks, &diagnosis->proofs))
+        !run_checks(diagnosis, self_test_checks, &diagnosis->self_tests))
         return FAIL_MEMORY(error);
     return 0;
 }
@@ -74,14 +74,14 @@ void diagnosis_free(struct diagnosis *diagnosis)
 {
     array_free(&diagnosis->abilities);
     array_free(&diagnosis->limits);
-    array_free(&diagnosis->proofs);
+    array_free(&diagnosis->self_tests);
     intern_free(&diagnosis->texts);
 }
 
 bool diagnosis_has_wrong_count(const struct diagnosis *diagnosis)
 {
-    ARRAY_EACH (proof, &diagnosis->proofs)
-        if (proof->status == FINDING_WRONG)
+    ARRAY_EACH (self_test, &diagnosis->self_tests)
+        if (self_test->status == CHECK_WRONG)
             return true;
     return false;
 }

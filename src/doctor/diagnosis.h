@@ -9,31 +9,31 @@
 
 #include <sys/utsname.h>
 
-enum finding_status {
-    FINDING_OK,
-    FINDING_LIMITED,
-    FINDING_UNSUPPORTED, /* by the machine */
-    FINDING_DENIED,      /* to this user or sandbox */
-    FINDING_WRONG,       /* a counter miscounted known work */
+enum check_status {
+    CHECK_OK,
+    CHECK_LIMITED,
+    CHECK_UNSUPPORTED, /* by the machine */
+    CHECK_DENIED,      /* to this user or sandbox */
+    CHECK_WRONG,       /* a counter miscounted known work */
 };
 
-struct finding {
+struct check_result {
     const char *check;
-    enum finding_status status;
+    enum check_status status;
     const char *detail; /* what works, or the cause; may be "" */
     const char *fix;    /* or "" */
-    /* Of a proof that ran; else both are 0. */
+    /* Of a self-test that ran; else both are 0. */
     int64_t expected, measured;
 };
 
-typedef ARRAY(struct finding) finding_list;
+typedef ARRAY(struct check_result) check_results;
 
 struct diagnosis {
     struct utsname system;
     struct processor_id processor;
     struct access access;
     uid_t user;
-    finding_list abilities, limits, proofs;
+    check_results abilities, limits, self_tests;
     struct intern texts;
 };
 

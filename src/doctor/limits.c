@@ -23,7 +23,7 @@ static void judge(struct verdict *verdict, bool is_enough, const char *fix)
 {
     if (is_enough)
         return;
-    verdict->status = FINDING_LIMITED;
+    verdict->status = CHECK_LIMITED;
     error_hint(&verdict->words, "%s", fix);
 }
 
@@ -31,7 +31,7 @@ static void check_open_files(struct verdict *verdict)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    VERDICT(verdict, FINDING_OK, "%s; each event takes one per thread or CPU",
+    VERDICT(verdict, CHECK_OK, "%s; each event takes one per thread or CPU",
             text_grouped(files.rlim_max).text);
     judge(verdict, files.rlim_max >= USUAL_FILES, "raise the hard limit, 'ulimit -Hn', as root");
 }
@@ -40,11 +40,11 @@ static void check_locked_memory(struct verdict *verdict)
 {
     size_t bytes = access_lockable_bytes();
     if (bytes == SIZE_MAX) {
-        VERDICT(verdict, FINDING_OK, "no limit");
+        VERDICT(verdict, CHECK_OK, "no limit");
         return;
     }
     uint64_t kib = bytes / 1024 / sysconf(_SC_NPROCESSORS_ONLN);
-    VERDICT(verdict, FINDING_OK, "%s KiB for each CPU", text_grouped(kib).text);
+    VERDICT(verdict, CHECK_OK, "%s KiB for each CPU", text_grouped(kib).text);
     judge(verdict, kib >= USUAL_RING_KIB, "raise 'ulimit -l', or kernel.perf_event_mlock_kb");
 }
 
@@ -52,10 +52,10 @@ static void check_sample_rate(struct verdict *verdict)
 {
     uint64_t rate = access_highest_frequency();
     if (rate == UINT64_MAX) {
-        VERDICT(verdict, FINDING_UNSUPPORTED, "the kernel states no limit for perf events");
+        VERDICT(verdict, CHECK_UNSUPPORTED, "the kernel states no limit for perf events");
         return;
     }
-    VERDICT(verdict, FINDING_OK, "up to %s Hz", text_grouped(rate).text);
+    VERDICT(verdict, CHECK_OK, "up to %s Hz", text_grouped(rate).text);
     judge(verdict, rate >= USUAL_SAMPLE_RATE, "raise kernel.perf_event_max_sample_rate");
 }
 
@@ -65,7 +65,7 @@ static void check_watchdog(struct verdict *verdict)
     enum processor_family family = processor_family_of(processor_of_host().text);
     bool holds_counter =
         setting("nmi_watchdog") && family != PROCESSOR_POWER && access_has_core_pmu();
-    VERDICT(verdict, FINDING_OK,
+    VERDICT(verdict, CHECK_OK,
             holds_counter ? "holds one counter on each CPU" : "holds no counter");
     judge(verdict, !holds_counter, "run 'sudo sysctl kernel.nmi_watchdog=0' to free it");
 }
@@ -74,8 +74,8 @@ static void check_ptrace(struct verdict *verdict)
 {
     int64_t scope = setting("yama/ptrace_scope");
     bool may_trace_children = scope <= 1 || (scope == 2 && !geteuid());
-    VERDICT(verdict, FINDING_OK, "ptrace_scope is %d, which %s record --block and verify",
-            (int)scope, may_trace_children ? "allows" : "forbids");
+    VERDICT(verdict, CHECK_OK, "ptrace_scope is %d, which %s record --block and verify", (int)scope,
+            may_trace_children ? "allows" : "forbids");
     judge(verdict, may_trace_children, scope == 2 ? "run as root" : "boot with a lower scope");
 }
 

@@ -94,9 +94,9 @@ static int read_interval(struct run *run, uint64_t now_ns, tly_error *error)
 
 static int run_to_end(struct run *run, tly_error *error)
 {
-    AUTO(punctual_restore)
-    struct punctuality earlier =
-        run->request.interval_ns ? punctual_ask() : (struct punctuality){0};
+    AUTO(low_latency_restore)
+    struct latency_settings earlier =
+        run->request.interval_ns ? low_latency_request() : (struct latency_settings){0};
     TRY(triggers_start(run->triggers, error));
     for (;;) {
         int wake = counting_wait(&run->counting, next_deadline(run), error);

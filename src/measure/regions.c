@@ -59,13 +59,13 @@ static int add_caveats(struct regions *regions, const struct measure_request *re
 {
     ARRAY_EACH (row, &regions->found.rows) {
         tly_count *count = &row->count;
-        const char *caveat =
+        const char *note =
             status_has_value(count->status) ? caveat_of(regions, request, row) : NULL;
-        if (!caveat)
+        if (!note)
             continue;
-        count->reason =
-            count->reason ? intern_format(&regions->found.strings, "%s; %s", caveat, count->reason)
-                          : caveat;
+        count->reason = count->reason
+                            ? intern_format(&regions->found.strings, "%s; %s", note, count->reason)
+                            : note;
         if (!count->reason)
             return FAIL_MEMORY(error);
     }

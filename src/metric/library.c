@@ -138,7 +138,7 @@ enum shelf metric_library_shelf_at(const struct metric_library *library, int pla
 
 bool metric_answers_to(const struct metric_definition *metric, const char *name)
 {
-    if (text_place_in(metric->groups, ';', name, strlen(name)) >= 0)
+    if (text_index_in(metric->groups, ';', name, strlen(name)) >= 0)
         return true;
     char qualified[320];
     snprintf(qualified, sizeof qualified, "%s/%s/", metric->core_type ?: "cpu", metric->name);

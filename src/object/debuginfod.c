@@ -7,9 +7,10 @@
 
 int object_check_debuginfod(tly_error *error)
 {
-    static const char *const cache_places[] = {"DEBUGINFOD_CACHE_PATH", "XDG_CACHE_HOME", "HOME"};
-    for (size_t i = 0; i < LENGTH_OF(cache_places); i++) {
-        const char *name = cache_places[i], *folder = secure_getenv(name);
+    static const char *const cache_variables[] = {"DEBUGINFOD_CACHE_PATH", "XDG_CACHE_HOME",
+                                                  "HOME"};
+    for (size_t i = 0; i < LENGTH_OF(cache_variables); i++) {
+        const char *name = cache_variables[i], *folder = secure_getenv(name);
         if (folder && !access(folder, F_OK) && !trust_folder_in(name)) {
             int code = FAIL(error, EPERM, "its cache is under %s, which is another user's", name);
             error_hint(error, "change or unset that variable; 'sudo -H' changes HOME");

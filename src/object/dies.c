@@ -111,17 +111,17 @@ const char *unit_file_path(struct object *object, Dwarf_Die *unit, const char *f
 
 const char *unit_file_of(struct object *object, struct unit *unit, Dwarf_Attribute *number)
 {
-    Dwarf_Word place;
+    Dwarf_Word position;
     Dwarf_Die owner;
     Dwarf_Files *files;
     uint8_t type;
-    if (dwarf_formudata(number, &place) ||
+    if (dwarf_formudata(number, &position) ||
         dwarf_cu_info(number->cu, NULL, &type, &owner, NULL, NULL, NULL, NULL))
         return NULL;
     owner = type == DW_UT_split_compile ? unit->die : owner;
     return dwarf_getsrcfiles(&owner, &files, NULL)
                ? NULL
-               : unit_file_path(object, &owner, dwarf_filesrc(files, place, NULL, NULL));
+               : unit_file_path(object, &owner, dwarf_filesrc(files, position, NULL, NULL));
 }
 
 bool die_is_scope(Dwarf_Die *die)

@@ -1,4 +1,4 @@
-/* The slots that the loader fills with the addresses of functions. */
+/* The GOT entries that the loader fills with the addresses of functions. */
 #include "object/internal.h"
 
 static bool calls_resolver(unsigned machine, unsigned type)
@@ -18,7 +18,7 @@ static int visit_section(const struct object *object, const struct elf_section *
     Elf_Data *symbols = elf_getdata(table.handle, NULL);
     GElf_Rela entry;
     for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
-        struct relocation relocation = {.slot = entry.r_offset, .resolver = entry.r_addend};
+        struct relocation relocation = {.got_entry = entry.r_offset, .resolver = entry.r_addend};
         int index = (int)GELF_R_SYM(entry.r_info);
         GElf_Sym symbol;
         if (index && gelf_getsym(symbols, index, &symbol))
@@ -37,24 +37,24 @@ int relocations_visit(const struct object *object, relocation_visitor *visit, vo
     return 0;
 }
 
-struct slot_search {
+struct got_search {
     const char *name;
     uint64_t resolver;
-    address_list *slots;
+    address_list *got_entries;
 };
 
 static int add_if_wanted(const struct relocation *relocation, void *context)
 {
-    const struct slot_search *search = context;
+    const struct got_search *search = context;
     bool is_wanted = relocation->symbol
                          ? search->name && symbol_has_name(relocation->symbol, search->name)
                          : !search->name && relocation->resolver == search->resolver;
-    return !is_wanted || ARRAY_PUSH(search->slots, relocation->slot) ? 0 : -ENOMEM;
+    return !is_wanted || ARRAY_PUSH(search->got_entries, relocation->got_entry) ? 0 : -ENOMEM;
 }
 
-int object_find_slots(const struct object *object, const char *name, uint64_t resolver,
-                      address_list *slots, tly_error *error)
+int object_find_got_entries(const struct object *object, const char *name, uint64_t resolver,
+                            address_list *got_entries, tly_error *error)
 {
-    struct slot_search search = {name, resolver, slots};
+    struct got_search search = {name, resolver, got_entries};
     return relocations_visit(object, add_if_wanted, &search) < 0 ? FAIL_MEMORY(error) : 0;
 }

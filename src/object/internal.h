@@ -109,9 +109,9 @@ void stubs_list(struct object *object);
 /* eh_frame.c: adds the code of each entry to `other_spans`. */
 void eh_frame_list_spans(struct object *object);
 
-/* slots.c: what the loader stores in one slot. */
+/* got.c: what the loader stores in one GOT entry. */
 struct relocation {
-    uint64_t slot;
+    uint64_t got_entry;
     const char *symbol; /* NULL for an IFUNC of the object's own */
     uint64_t resolver;
 };

@@ -14,7 +14,7 @@ enum {
     EMBEDDED_SYMBOLS_LIMIT = 256 << 20
 };
 
-struct hunt {
+struct search {
     const struct object_search *search;
     const struct build_id *expected; /* NULL takes any build */
     struct elf_file *file;
@@ -23,59 +23,59 @@ struct hunt {
     int failure; /* of the last file that was tried */
 };
 
-static bool is_expected(const struct hunt *hunt)
+static bool is_expected(const struct search *search)
 {
-    if (!hunt->expected)
+    if (!search->expected)
         return true;
-    struct build_id id = build_id_fingerprint(hunt->expected) ? elf_file_fingerprint(hunt->file)
-                                                              : hunt->file->build_id;
-    return build_id_equal(hunt->expected, &id);
+    struct build_id id = build_id_fingerprint(search->expected) ? elf_file_fingerprint(search->file)
+                                                                : search->file->build_id;
+    return build_id_equal(search->expected, &id);
 }
 
-static bool accept_file(struct hunt *hunt, int result)
+static bool accept_file(struct search *search, int result)
 {
-    hunt->failure = result;
+    search->failure = result;
     if (result < 0)
         return false;
     /* Anyone can give a file any build ID. */
-    uid_t owner = hunt->file->status.st_uid;
-    if ((!hunt->program || owner == hunt->program->status.st_uid || trust_user(owner)) &&
-        is_expected(hunt))
+    uid_t owner = search->file->status.st_uid;
+    if ((!search->program || owner == search->program->status.st_uid || trust_user(owner)) &&
+        is_expected(search))
         return true;
-    hunt->met_other_build = true;
-    elf_file_close(hunt->file);
+    search->met_other_build = true;
+    elf_file_close(search->file);
     return false;
 }
 
 /* Tries the path under the search's root, and then as it is. */
-PRINTF_LIKE(2) static bool try_path(struct hunt *hunt, const char *format, ...)
+PRINTF_LIKE(2) static bool try_path(struct search *search, const char *format, ...)
 {
     char path[PATH_MAX], rooted[2 * PATH_MAX];
     FORMAT_INTO(path, format);
-    snprintf(rooted, sizeof rooted, "%s/%s", hunt->search->root, path);
-    return (*hunt->search->root && accept_file(hunt, elf_file_open(hunt->file, rooted))) ||
-           accept_file(hunt, elf_file_open(hunt->file, path));
+    snprintf(rooted, sizeof rooted, "%s/%s", search->search->root, path);
+    return (*search->search->root && accept_file(search, elf_file_open(search->file, rooted))) ||
+           accept_file(search, elf_file_open(search->file, path));
 }
 
-static bool try_store(struct hunt *hunt, const char *folder, const char *suffix)
+static bool try_store(struct search *search, const char *folder, const char *suffix)
 {
-    struct build_id_text id = build_id_text(hunt->expected);
-    return try_path(hunt, "%s/.build-id/%.2s/%s%s", folder, id.text, id.text + 2, suffix);
+    struct build_id_text id = build_id_text(search->expected);
+    return try_path(search, "%s/.build-id/%.2s/%s%s", folder, id.text, id.text + 2, suffix);
 }
 
 /* perf keeps a copy of each file that it has recorded. */
-static bool try_perf_cache(struct hunt *hunt, const char *suffix)
+static bool try_perf_cache(struct search *search, const char *suffix)
 {
     const char *home = trust_folder_in("HOME");
     AUTO_FREE char *folder = NULL;
-    return home && asprintf(&folder, "%s/.debug", home) >= 0 && try_store(hunt, folder, suffix);
+    return home && asprintf(&folder, "%s/.debug", home) >= 0 && try_store(search, folder, suffix);
 }
 
-static bool try_debuginfod(struct hunt *hunt, const char *kind)
+static bool try_debuginfod(struct search *search, const char *kind)
 {
     AUTO_FREE char *path =
-        hunt->search->uses_debuginfod ? debuginfod_fetch(kind, hunt->expected) : NULL;
-    return path && accept_file(hunt, elf_file_open(hunt->file, path));
+        search->search->uses_debuginfod ? debuginfod_fetch(kind, search->expected) : NULL;
+    return path && accept_file(search, elf_file_open(search->file, path));
 }
 
 static int open_vdso(struct elf_file *file)
@@ -90,11 +90,12 @@ static int open_vdso(struct elf_file *file)
 
 int locate_file(struct object *object, const struct build_id *expected, tly_error *error)
 {
-    struct hunt hunt = {&object->search, expected, &object->file};
+    struct search search = {&object->search, expected, &object->file};
     bool is_vdso = !strcmp(object->path, "[vdso]");
-    if (is_vdso ? accept_file(&hunt, open_vdso(hunt.file)) : try_path(&hunt, "%s", object->path))
+    if (is_vdso ? accept_file(&search, open_vdso(search.file))
+                : try_path(&search, "%s", object->path))
         return 0;
-    struct hunt at_path = hunt;
+    struct search at_path = search;
     uint64_t fingerprint = expected ? build_id_fingerprint(expected) : 0;
     if (fingerprint == LOST_FILE_FINGERPRINT && at_path.met_other_build)
         return FAIL(error, ESTALE, "%s was replaced before the recorder could read it",
@@ -102,8 +103,9 @@ int locate_file(struct object *object, const struct build_id *expected, tly_erro
     if (fingerprint && at_path.met_other_build)
         return FAIL(error, ESTALE, "%s has changed since it was recorded", object->path);
     if (expected && !fingerprint &&
-        (try_store(&hunt, "/usr/lib", "") || try_store(&hunt, "/usr/lib/debug", "") ||
-         try_perf_cache(&hunt, is_vdso ? "/vdso" : "/elf") || try_debuginfod(&hunt, "executable")))
+        (try_store(&search, "/usr/lib", "") || try_store(&search, "/usr/lib/debug", "") ||
+         try_perf_cache(&search, is_vdso ? "/vdso" : "/elf") ||
+         try_debuginfod(&search, "executable")))
         return 0;
     if (expected && at_path.met_other_build)
         return FAIL(error, ESTALE, "%s is not the build that was recorded (build ID %s)",
@@ -121,39 +123,39 @@ static bool has_checksum(const struct elf_file *file, uint32_t checksum)
 }
 
 /* .gnu_debuglink names the file, and has a checksum that stands in for a missing build ID. */
-static bool try_debug_link(struct hunt *hunt, const struct object *object)
+static bool try_debug_link(struct search *search, const struct object *object)
 {
     static const struct {
         const char *before, *after;
-    } places[] = {{"", ""}, {"", ".debug/"}, {"/usr/lib/debug", ""}};
+    } folders[] = {{"", ""}, {"", ".debug/"}, {"/usr/lib/debug", ""}};
     GElf_Word checksum;
     const char *name = dwelf_elf_gnu_debuglink(object->file.elf, &checksum);
     int folder_length = (int)(basename(object->path) - object->path);
-    for (size_t i = 0; name && i < LENGTH_OF(places); i++) {
-        if (!try_path(hunt, "%s%.*s%s%s", places[i].before, folder_length, object->path,
-                      places[i].after, name))
+    for (size_t i = 0; name && i < LENGTH_OF(folders); i++) {
+        if (!try_path(search, "%s%.*s%s%s", folders[i].before, folder_length, object->path,
+                      folders[i].after, name))
             continue;
         /* A link may bear the stripped file's own name, which then has the right ID too. */
-        bool is_stripped = elf_section_named(hunt->file->elf, ".gnu_debuglink").handle;
-        if (!is_stripped && (hunt->expected || has_checksum(hunt->file, checksum)))
+        bool is_stripped = elf_section_named(search->file->elf, ".gnu_debuglink").handle;
+        if (!is_stripped && (search->expected || has_checksum(search->file, checksum)))
             return true;
-        hunt->met_other_build |= !is_stripped;
-        elf_file_close(hunt->file);
+        search->met_other_build |= !is_stripped;
+        elf_file_close(search->file);
     }
     return false;
 }
 
-static bool hunt_debug_file(struct object *object)
+static bool search_debug_file(struct object *object)
 {
-    struct hunt hunt = {
+    struct search search = {
         .search = &object->search, .file = &object->debug_file, .program = &object->file};
-    hunt.expected = object->file.build_id.size ? &object->file.build_id : NULL;
-    bool is_found = hunt.expected
-                        ? try_store(&hunt, "/usr/lib/debug", ".debug") ||
-                              try_debug_link(&hunt, object) || try_perf_cache(&hunt, "/debug") ||
-                              try_debuginfod(&hunt, "debuginfo")
-                        : try_debug_link(&hunt, object);
-    if (!is_found && hunt.met_other_build && !object_has_own_dwarf(object))
+    search.expected = object->file.build_id.size ? &object->file.build_id : NULL;
+    bool is_found = search.expected ? try_store(&search, "/usr/lib/debug", ".debug") ||
+                                          try_debug_link(&search, object) ||
+                                          try_perf_cache(&search, "/debug") ||
+                                          try_debuginfod(&search, "debuginfo")
+                                    : try_debug_link(&search, object);
+    if (!is_found && search.met_other_build && !object_has_own_dwarf(object))
         object_note_problem(object, "its debug file is another build's, or another user's");
     return is_found;
 }
@@ -169,7 +171,7 @@ static bool has_moved(const struct object *object)
 Elf *locate_debug_file(struct object *object)
 {
     if (!EXCHANGE(object->has_sought.debug_file, true) && object->file.elf &&
-        hunt_debug_file(object) && has_moved(object)) {
+        search_debug_file(object) && has_moved(object)) {
         object_note_problem(object, "its code has been moved since its debug file was made");
         elf_file_close(&object->debug_file);
     }
@@ -179,13 +181,13 @@ Elf *locate_debug_file(struct object *object)
 /* It has no build ID, but each unit in it has an ID of its own. */
 bool locate_package(struct object *object, struct elf_file *file)
 {
-    struct hunt hunt = {.search = &object->search, .file = file, .program = &object->file};
+    struct search search = {.search = &object->search, .file = file, .program = &object->file};
     GElf_Word checksum;
     const char *link = dwelf_elf_gnu_debuglink(object->file.elf, &checksum);
     int folder_length = (int)(basename(object->path) - object->path);
-    return try_path(&hunt, "%s.dwp", object->path) ||
-           (link && try_path(&hunt, "%.*s%s.dwp", folder_length, object->path, link)) ||
-           try_path(&hunt, "/usr/lib/debug%s.dwp", object->path);
+    return try_path(&search, "%s.dwp", object->path) ||
+           (link && try_path(&search, "%.*s%s.dwp", folder_length, object->path, link)) ||
+           try_path(&search, "/usr/lib/debug%s.dwp", object->path);
 }
 
 static void unpack_xz(struct elf_file *file, struct cursor packed)

@@ -19,19 +19,19 @@ struct contents {
     size_t count, item_size;
 };
 
-static struct named_span item_at(const struct contents *contents, size_t place)
+static struct named_span item_at(const struct contents *contents, size_t position)
 {
     struct named_span item;
-    memcpy(&item, contents->items + place * contents->item_size, sizeof item);
+    memcpy(&item, contents->items + position * contents->item_size, sizeof item);
     return item;
 }
 
 /* The bytes that an item's name adds. Half of the kernel's names add none, since "__pfx_read" comes
  * before "read". */
-static size_t own_size(const struct contents *contents, size_t place)
+static size_t own_size(const struct contents *contents, size_t position)
 {
-    const char *name = item_at(contents, place).name;
-    const char *before = place ? item_at(contents, place - 1).name : NULL;
+    const char *name = item_at(contents, position).name;
+    const char *before = position ? item_at(contents, position - 1).name : NULL;
     size_t length = strlen(name), room = before ? strlen(before) : 0;
     return before && room >= length && !strcmp(before + room - length, name) ? 0 : length + 1;
 }

@@ -117,10 +117,10 @@ int object_find_symbol(struct object *object, const char *name, symbol_list *fou
 
 typedef ARRAY(uint64_t) address_list;
 
-/* Appends the addresses of the slots where the loader stores the address of `name` for this object
- * or, if `name` is NULL, what the object's own IFUNC at `resolver` returns. */
-int object_find_slots(const struct object *object, const char *name, uint64_t resolver,
-                      address_list *slots, tly_error *error);
+/* Appends the addresses of the GOT entries where the loader stores the address of `name` for this
+ * object or, if `name` is NULL, what the object's own IFUNC at `resolver` returns. */
+int object_find_got_entries(const struct object *object, const char *name, uint64_t resolver,
+                            address_list *got_entries, tly_error *error);
 
 /* Source */
 

@@ -70,18 +70,18 @@ static struct cursor section_bytes(Elf *elf, const char *name, const char *suffi
     return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
-static struct cursor from_item(struct cursor table, uint64_t place, size_t item_size)
+static struct cursor from_item(struct cursor table, uint64_t position, size_t item_size)
 {
-    cursor_items(&table, place, item_size);
+    cursor_items(&table, position, item_size);
     return table;
 }
 
 /* The unit's row in the index, counted from 1; 0 if it has none. */
-static uint32_t find_row(struct cursor ids, struct cursor rows, uint32_t slots, uint64_t id)
+static uint32_t find_row(struct cursor ids, struct cursor rows, uint32_t buckets, uint64_t id)
 {
-    uint64_t mask = slots - 1, slot = id & mask, step = (id >> 32 & mask) | 1;
-    for (uint32_t tries = 0; tries < slots; tries++, slot = (slot + step) & mask) {
-        struct cursor its_id = from_item(ids, slot, 8), its_row = from_item(rows, slot, 4);
+    uint64_t mask = buckets - 1, bucket = id & mask, step = (id >> 32 & mask) | 1;
+    for (uint32_t tries = 0; tries < buckets; tries++, bucket = (bucket + step) & mask) {
+        struct cursor its_id = from_item(ids, bucket, 8), its_row = from_item(rows, bucket, 4);
         uint32_t row = cursor_u32(&its_row);
         if (!row || cursor_u64(&its_id) == id)
             return row;
@@ -93,10 +93,10 @@ static bool find_parts(Elf *elf, uint64_t id, struct cursor parts[SECTION_COUNT]
 {
     struct cursor index = section_bytes(elf, ".debug_cu_index", "");
     bool is_dwarf_4 = cursor_u32(&index) == 2;
-    uint64_t columns = cursor_u32(&index), units = cursor_u32(&index), slots = cursor_u32(&index);
-    struct cursor ids = cursor_part(&index, 8 * slots), rows = cursor_part(&index, 4 * slots);
+    uint64_t columns = cursor_u32(&index), units = cursor_u32(&index), buckets = cursor_u32(&index);
+    struct cursor ids = cursor_part(&index, 8 * buckets), rows = cursor_part(&index, 4 * buckets);
     struct cursor kinds = cursor_part(&index, 4 * columns);
-    uint64_t row = index.overrun ? 0 : find_row(ids, rows, slots, id);
+    uint64_t row = index.overrun ? 0 : find_row(ids, rows, buckets, id);
     if (!row || row > units)
         return false;
     struct cursor offsets = from_item(index, (row - 1) * columns, 4);

@@ -9,7 +9,7 @@ struct source_index {
     Dwarf_Die listed_unit;
     die_spans units; /* once an address is in no listed unit */
     ARRAY(struct unit) indexed;
-    struct map by_unit; /* from a unit's offset to its place in `indexed` */
+    struct map by_unit; /* from a unit's offset to its index in `indexed` */
 };
 
 void source_index_free(struct source_index *index)
@@ -55,12 +55,12 @@ static struct unit *indexed_unit_at(struct object *object, uint64_t address)
 {
     Dwarf_Die *die = unit_at(object, address);
     struct source_index *index = object->source;
-    uint64_t *place = die ? map_slot(&index->by_unit, dwarf_dieoffset(die)) : NULL;
-    if (place && !*place && ARRAY_PUSH(&index->indexed, (struct unit){*die})) {
-        *place = index->indexed.count;
+    uint64_t *known = die ? map_slot(&index->by_unit, dwarf_dieoffset(die)) : NULL;
+    if (known && !*known && ARRAY_PUSH(&index->indexed, (struct unit){*die})) {
+        *known = index->indexed.count;
         unit_list_functions(object, ARRAY_LAST(&index->indexed));
     }
-    return place && *place ? &index->indexed.items[*place - 1] : NULL;
+    return known && *known ? &index->indexed.items[*known - 1] : NULL;
 }
 
 /* Moves `scope` to the block or inlined call directly inside it that holds the address. */
@@ -133,21 +133,21 @@ size_t object_source_frames(struct object *object, uint64_t address, struct sour
     struct unit *unit = capacity ? indexed_unit_at(object, address) : NULL;
     if (!unit)
         return 0;
-    struct source_frame place;
-    bool has_line = object_source_line(object, address, &place);
+    struct source_frame frame;
+    bool has_line = object_source_line(object, address, &frame);
     Dwarf_Die calls[NESTING_LIMIT];
     size_t depth = find_calls(unit, address, calls), count = 0;
     if (!depth) {
-        frames[0] = place;
+        frames[0] = frame;
         return has_line;
     }
     while (depth--) {
-        place.identity = die_identity(object, unit, &calls[depth]);
-        place.function = place.identity ? place.identity->name : NULL;
+        frame.identity = die_identity(object, unit, &calls[depth]);
+        frame.function = frame.identity ? frame.identity->name : NULL;
         /* Short of room, keep the last place for the function that was really called. */
         if (count + 1 < capacity || !depth)
-            frames[count++] = place;
-        place = call_site(object, unit, &calls[depth]);
+            frames[count++] = frame;
+        frame = call_site(object, unit, &calls[depth]);
     }
     /* One function has one name in every view: malloc, and not sometimes __libc_malloc. */
     ssize_t number = object_find_function(object, address);

@@ -56,17 +56,17 @@ struct module *spaces_module_of_inode(struct spaces *spaces, const char *path,
                        sizeof identity);
 }
 
-static struct space **existing_slot(const struct spaces *spaces, int32_t pid)
+static struct space **find_entry(const struct spaces *spaces, int32_t pid)
 {
     const uint64_t *number = map_find(&spaces->numbers, (uint32_t)pid);
     return number ? &spaces->by_number.items[*number].space : NULL;
 }
 
-static struct space **slot_for(struct spaces *spaces, int32_t pid)
+static struct space **entry_for(struct spaces *spaces, int32_t pid)
 {
-    struct space **slot = existing_slot(spaces, pid);
-    if (slot)
-        return slot;
+    struct space **entry = find_entry(spaces, pid);
+    if (entry)
+        return entry;
     if (!ARRAY_PUSH(&spaces->by_number, (struct process_space){pid}) ||
         !map_put(&spaces->numbers, (uint32_t)pid, spaces->by_number.count - 1))
         return NULL;
@@ -140,9 +140,9 @@ static struct mapping_node *join(struct mapping_node *lower, struct mapping_node
     return higher;
 }
 
-static void release(struct space **slot)
+static void release(struct space **entry)
 {
-    struct space *space = TAKE(*slot);
+    struct space *space = TAKE(*entry);
     if (!space || --space->users)
         return;
     release_tree(space->mappings);
@@ -150,17 +150,17 @@ static void release(struct space **slot)
     free(space);
 }
 
-static struct space *unshared(struct space **slot)
+static struct space *unshared(struct space **entry)
 {
-    const struct space *shared = *slot;
+    const struct space *shared = *entry;
     if (shared && shared->users == 1)
-        return *slot;
+        return *entry;
     struct space *own = malloc(sizeof *own);
     if (!own)
         return NULL;
     *own = (struct space){share_tree(shared ? shared->mappings : NULL), .users = 1};
-    release(slot);
-    return *slot = own;
+    release(entry);
+    return *entry = own;
 }
 
 /* Makes the address the start of a mapping, if it is inside one. */
@@ -182,8 +182,8 @@ int spaces_map(struct spaces *spaces, int32_t pid, struct mapping mapping)
 {
     if (mapping.end <= mapping.start)
         return 0;
-    struct space **slot = slot_for(spaces, pid);
-    struct space *space = slot ? unshared(slot) : NULL;
+    struct space **entry = entry_for(spaces, pid);
+    struct space *space = entry ? unshared(entry) : NULL;
     if (!space)
         return -ENOMEM;
     struct tree_halves at_start = cut(spaces, space->mappings, mapping.start);
@@ -199,13 +199,13 @@ int spaces_fork(struct spaces *spaces, int32_t parent, int32_t child)
 {
     if (parent == child)
         return 0;
-    struct space *inherited = spaces_of(spaces, parent), **slot = slot_for(spaces, child);
-    if (!slot)
+    struct space *inherited = spaces_of(spaces, parent), **entry = entry_for(spaces, child);
+    if (!entry)
         return -ENOMEM;
     if (inherited)
         inherited->users++;
-    release(slot);
-    *slot = inherited;
+    release(entry);
+    *entry = inherited;
     return 0;
 }
 
@@ -214,17 +214,17 @@ void spaces_clear(struct spaces *spaces, int32_t pid)
     const uint64_t *number = map_find(&spaces->numbers, (uint32_t)pid);
     if (!number)
         return;
-    struct process_space *place = &spaces->by_number.items[*number];
-    release(&place->space);
-    *place = spaces->by_number.items[--spaces->by_number.count];
-    *map_find(&spaces->numbers, (uint32_t)place->pid) = *number;
+    struct process_space *process = &spaces->by_number.items[*number];
+    release(&process->space);
+    *process = spaces->by_number.items[--spaces->by_number.count];
+    *map_find(&spaces->numbers, (uint32_t)process->pid) = *number;
     map_remove(&spaces->numbers, (uint32_t)pid);
 }
 
 struct space *spaces_of(const struct spaces *spaces, int32_t pid)
 {
-    struct space **slot = existing_slot(spaces, pid);
-    return slot ? *slot : NULL;
+    struct space **entry = find_entry(spaces, pid);
+    return entry ? *entry : NULL;
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t address)

@@ -23,7 +23,7 @@ struct module {
     uint8_t build_id_size; /* 0 if none was recorded */
     bool in_kernel;
     struct file_identity identity;
-    uint32_t number; /* its place in `spaces.modules` */
+    uint32_t number; /* its index in `spaces.modules` */
     /* For the owner of the spaces, who opens a module when it first needs it. */
     struct object *object;
     bool opened;

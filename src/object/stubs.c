@@ -1,14 +1,15 @@
 /* Naming the stubs of procedure linkage tables. Linkers lay them out in many ways, so each stub is
- * decoded for the slot that it jumps through, and takes the name of that slot's relocation. */
+ * decoded for the GOT entry that it jumps through, and takes the name of that GOT entry's
+ * relocation. */
 #include "object/internal.h"
 
 #include "base/text.h"
 
 struct stub {
-    uint64_t address, slot;
+    uint64_t address, got_entry;
 };
 
-/* Whether a jump through a slot begins at `code`, which lies at `address`. */
+/* Whether a jump through a GOT entry begins at `code`, which lies at `address`. */
 typedef bool stub_decoder(struct cursor code, uint64_t address, struct stub *stub);
 
 struct stub_format {
@@ -20,12 +21,12 @@ struct stub_format {
 static bool decode_x86_64(struct cursor code, uint64_t address, struct stub *stub)
 {
     enum {
-        JUMP_THROUGH_SLOT = 0x25ff,
+        JUMP_THROUGH_GOT = 0x25ff,
         JUMP_SIZE = 6
     };
-    if (cursor_u16(&code) != JUMP_THROUGH_SLOT)
+    if (cursor_u16(&code) != JUMP_THROUGH_GOT)
         return false;
-    stub->slot = address + JUMP_SIZE + (int32_t)cursor_u32(&code);
+    stub->got_entry = address + JUMP_SIZE + (int32_t)cursor_u32(&code);
     /* A stub starts with its jump and takes 8 or 16 bytes, or has a prefix and takes 16. */
     stub->address = address % 8 <= 1 ? address & ~7ULL : address & ~15ULL;
     return !code.overrun;
@@ -45,7 +46,7 @@ static bool decode_arm64(struct cursor code, uint64_t address, struct stub *stub
         return false;
     uint32_t pages = (page >> 5 & 0x7ffff) << 2 | (page >> 29 & 3);
     int64_t distance = (int64_t)(int32_t)(pages << 11) * 2;
-    stub->slot = (address & ~0xfffULL) + distance + (uint64_t)(load >> 10 & 0xfff) * 8;
+    stub->got_entry = (address & ~0xfffULL) + distance + (uint64_t)(load >> 10 & 0xfff) * 8;
     return true;
 }
 
@@ -58,14 +59,14 @@ struct stub_search {
     struct object *object;
     const struct stub_format *format;
     ARRAY(struct function) stubs;
-    struct map by_slot;     /* to indexes of `stubs` */
-    struct map by_resolver; /* the same, for stubs of IFUNCs, whose relocations have no symbol */
+    struct map by_got_entry; /* to indexes of `stubs` */
+    struct map by_resolver;  /* the same, for stubs of IFUNCs, whose relocations have no symbol */
 };
 
 static void stub_search_free(struct stub_search *search)
 {
     array_free(&search->stubs);
-    map_free(&search->by_slot);
+    map_free(&search->by_got_entry);
     map_free(&search->by_resolver);
 }
 
@@ -76,18 +77,18 @@ static void decode_section(struct stub_search *search, const struct elf_section 
     for (; cursor_left(&code); cursor_bytes(&code, search->format->step)) {
         struct stub stub;
         if (!search->format->decode(code, end - cursor_left(&code), &stub) ||
-            map_find(&search->by_slot, stub.slot))
+            map_find(&search->by_got_entry, stub.got_entry))
             continue;
         struct function function = {{stub.address, end - stub.address}, .is_open_ended = true};
         if (ARRAY_PUSH(&search->stubs, function))
-            map_put(&search->by_slot, stub.slot, search->stubs.count - 1);
+            map_put(&search->by_got_entry, stub.got_entry, search->stubs.count - 1);
     }
 }
 
 static int name_stub(const struct relocation *relocation, void *context)
 {
     struct stub_search *search = context;
-    const uint64_t *index = map_find(&search->by_slot, relocation->slot);
+    const uint64_t *index = map_find(&search->by_got_entry, relocation->got_entry);
     if (index && relocation->symbol)
         search->stubs.items[*index].symbol = relocation->symbol;
     else if (index)

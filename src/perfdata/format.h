@@ -30,7 +30,7 @@ enum {
  * are skipped. */
 enum perfdata_record_type {
     PERFDATA_RECORD_ATTR = 64,         /* an attribute, then its IDs */
-    PERFDATA_RECORD_EVENT_TYPE = 65,   /* obsolete, so it carries our notes */
+    PERFDATA_RECORD_EVENT_TYPE = 65,   /* obsolete, so it carries our extensions */
     PERFDATA_RECORD_TRACING_DATA = 66, /* u32 size; that many bytes follow the record */
     PERFDATA_RECORD_BUILD_ID = 67,
     PERFDATA_RECORD_FINISHED_ROUND = 68, /* nothing after the next is older than all before this */
@@ -98,38 +98,38 @@ struct recorded_event {
 /* A call chain that ends with this marker, and no frame after it, was cut. */
 #define PERFDATA_CUT_STACK ((uint64_t)PERF_CONTEXT_USER)
 
-/* A PERFDATA_RECORD_EVENT_TYPE that starts with this, "TALLYHO1", is a note. */
-#define PERFDATA_NOTE_MAGIC 0x314f48594c4c4154ULL
+/* A PERFDATA_RECORD_EVENT_TYPE that starts with this, "TALLYHO1", is an extension. */
+#define PERFDATA_EXTENSION_MAGIC 0x314f48594c4c4154ULL
 
-/* `size` bytes follow, then padding. Longer contents come in consecutive notes of one kind. */
-struct perfdata_note {
+/* `size` bytes follow, then padding. Longer contents come in consecutive extensions of one kind. */
+struct perfdata_extension {
     struct perf_event_header header;
     uint64_t magic;
     uint16_t kind;
-    uint16_t continues; /* the next note holds more of the same contents */
+    uint16_t continues; /* the next extension holds more of the same contents */
     uint32_t size;
 };
 
-enum perfdata_note_kind {
-    /* A perfdata_books, then a perfdata_event_books for each attribute. The figures run from the
-     * start, so the last note holds, in place of the sum of the PERF_RECORD_LOST records. */
-    PERFDATA_NOTE_BOOKS = 1,
-    /* What object_export gave. A later note for the same object adds functions. Names come after
-     * the samples that need them. */
-    PERFDATA_NOTE_NAMES = 2,
+enum perfdata_extension_kind {
+    /* A perfdata_stats, then a perfdata_event_stats for each attribute. The figures run from the
+     * start, so the last extension holds, in place of the sum of the PERF_RECORD_LOST records. */
+    PERFDATA_EXTENSION_STATS = 1,
+    /* What object_export gave. A later extension for the same object adds functions. Names come
+     * after the samples that need them. */
+    PERFDATA_EXTENSION_NAMES = 2,
     /* A sentence for the reader, such as that the clock was sampled for want of a PMU. */
-    PERFDATA_NOTE_REMARK = 3,
+    PERFDATA_EXTENSION_NOTE = 3,
 };
 
-enum perfdata_books_flag {
-    PERFDATA_BOOKS_FINAL = 1 << 0,           /* the recorder finished in good order */
-    PERFDATA_BOOKS_LOSS_IS_MINIMUM = 1 << 1, /* the kernel, before 6.0, may not tell all */
-    PERFDATA_BOOKS_HAS_UNSEEN_TIME = 1 << 2, /* `cpu_ns` and `unseen_ns` were measured */
-    PERFDATA_BOOKS_EXACT = 1 << 3, /* not sampled: a "sample" is one instruction and its count */
+enum perfdata_stats_flag {
+    PERFDATA_STATS_FINAL = 1 << 0,           /* the recorder finished in good order */
+    PERFDATA_STATS_LOSS_IS_MINIMUM = 1 << 1, /* the kernel, before 6.0, may not tell all */
+    PERFDATA_STATS_HAS_UNSEEN_TIME = 1 << 2, /* `cpu_ns` and `unseen_ns` were measured */
+    PERFDATA_STATS_EXACT = 1 << 3, /* not sampled: a "sample" is one instruction and its count */
 };
 
 /* Every field is a u64. Later versions add fields at the end of either struct. */
-struct perfdata_books {
+struct perfdata_stats {
     uint64_t size, event_size, event_count;
     uint64_t flags;
     uint64_t wakeups;
@@ -141,7 +141,7 @@ struct perfdata_books {
     uint64_t unseen_ns; /* the part of it in which no sample could be taken */
 };
 
-struct perfdata_event_books {
+struct perfdata_event_stats {
     uint64_t kept, lost;
     uint64_t throttles; /* times that the kernel paused the event for firing too often */
 };

@@ -33,19 +33,20 @@ static bool comes_first(const struct order_run *a, const struct order_run *b)
     return a->first_time != b->first_time ? a->first_time < b->first_time : a->number < b->number;
 }
 
-static void sift_up(struct order_run **heap, size_t place)
+static void sift_up(struct order_run **heap, size_t position)
 {
-    for (; place && comes_first(heap[place], heap[(place - 1) / 2]); place = (place - 1) / 2)
-        heap[place] = EXCHANGE(heap[(place - 1) / 2], heap[place]);
+    for (; position && comes_first(heap[position], heap[(position - 1) / 2]);
+         position = (position - 1) / 2)
+        heap[position] = EXCHANGE(heap[(position - 1) / 2], heap[position]);
 }
 
 static void sift_down(struct order_run **heap, size_t count)
 {
-    for (size_t place = 0, child; (child = 2 * place + 1) < count; place = child) {
+    for (size_t position = 0, child; (child = 2 * position + 1) < count; position = child) {
         child += child + 1 < count && comes_first(heap[child + 1], heap[child]);
-        if (!comes_first(heap[child], heap[place]))
+        if (!comes_first(heap[child], heap[position]))
             break;
-        heap[place] = EXCHANGE(heap[child], heap[place]);
+        heap[position] = EXCHANGE(heap[child], heap[position]);
     }
 }
 

@@ -12,12 +12,12 @@ enum {
      * they are huge, the oldest records leave the queue when it reaches this size. */
     QUEUE_LIMIT_WITHOUT_ROUNDS = 24 << 20,
     QUEUE_LIMIT = 256 << 20,
-    NOTES_LIMIT_MIB = 256,
+    EXTENSIONS_LIMIT_MIB = 256,
     LAST_KERNEL_RECORD = PERF_RECORD_TEXT_POKE + 1, /* AUX_OUTPUT_HW_ID, from Linux 5.16 */
     RECORDS_BETWEEN_PROGRESS = 1024
 };
 
-typedef ARRAY(uint8_t) note_bytes;
+typedef ARRAY(uint8_t) extension_bytes;
 
 struct reader {
     struct recording *recording;
@@ -25,7 +25,7 @@ struct reader {
     struct recording_source source;
     struct order_queue queue;
     uint64_t latest_time, last_round_time;
-    bool has_rounds, has_read_notes;
+    bool has_rounds, has_read_extensions;
 };
 
 static void reader_free(struct reader *reader)
@@ -41,7 +41,7 @@ int perfdata_explain(int status, const struct perfdata_record *record, tly_error
                     record->offset, RECORDING_EVENT_LIMIT);
     if (status == -EFBIG)
         return FAIL(error, E2BIG, "at offset %" PRIu64 " its names pass the limit of %d MiB",
-                    record->offset, NOTES_LIMIT_MIB);
+                    record->offset, EXTENSIONS_LIMIT_MIB);
     if (status == -EBADMSG)
         return FAIL_DAMAGED(error, record->offset,
                             "a record of type %u is too short for its fields", record->type);
@@ -149,13 +149,15 @@ static int add_described_event(struct recording *recording, struct cursor body)
     return recording_add_event(recording, attr, body);
 }
 
-static bool is_note(const struct perfdata_record *record)
+static bool is_extension(const struct perfdata_record *record)
 {
     struct cursor body = record->body;
-    return record->type == PERFDATA_RECORD_EVENT_TYPE && cursor_u64(&body) == PERFDATA_NOTE_MAGIC;
+    return record->type == PERFDATA_RECORD_EVENT_TYPE &&
+           cursor_u64(&body) == PERFDATA_EXTENSION_MAGIC;
 }
 
-static int add_note_piece(struct recording *recording, struct cursor body, note_bytes *note)
+static int add_extension_piece(struct recording *recording, struct cursor body,
+                               extension_bytes *extension)
 {
     cursor_u64(&body); /* the magic number */
     uint16_t kind = cursor_u16(&body), continues = cursor_u16(&body);
@@ -163,34 +165,36 @@ static int add_note_piece(struct recording *recording, struct cursor body, note_
     const void *piece = cursor_bytes(&body, size);
     if (body.overrun)
         return -EBADMSG;
-    if (recording->names_size + note->count + size > (size_t)NOTES_LIMIT_MIB << 20)
+    if (recording->names_size + extension->count + size > (size_t)EXTENSIONS_LIMIT_MIB << 20)
         return -EFBIG;
-    if (!ARRAY_RESERVE(note, note->count + size + 1))
+    if (!ARRAY_RESERVE(extension, extension->count + size + 1))
         return -ENOMEM;
-    memcpy(note->items + note->count, piece, size);
-    note->count += size;
+    memcpy(extension->items + extension->count, piece, size);
+    extension->count += size;
     if (continues)
         return 0;
-    struct cursor contents = cursor_over(note->items, EXCHANGE(note->count, 0));
+    struct cursor contents = cursor_over(extension->items, EXCHANGE(extension->count, 0));
     contents.swapped = body.swapped;
-    return recording_add_note(recording, kind, contents);
+    return recording_add_extension(recording, kind, contents);
 }
 
-/* Names and the final books come after the samples, so a pass of their own fetches all notes. */
-static int read_notes(struct reader *reader, const struct record_stream *main, tly_error *error)
+/* Names and the final statistics come after the samples, so a pass of their own fetches all
+ * extensions. */
+static int read_extensions(struct reader *reader, const struct record_stream *main,
+                           tly_error *error)
 {
-    if (EXCHANGE(reader->has_read_notes, true) || main->is_pipe)
+    if (EXCHANGE(reader->has_read_extensions, true) || main->is_pipe)
         return 0;
     AUTO(stream_free)
     struct record_stream stream = {main->fd, false, main->swapped, reader->source.start, main->end};
-    AUTO(array_free) note_bytes note = {0};
+    AUTO(array_free) extension_bytes extension = {0};
     struct perfdata_record record;
     /* The main pass reports damage when it gets there. */
     while (stream_next(&stream, &record, NULL) > 0 &&
            take_payload(&stream, &record, NULL, NULL) > 0)
-        if (is_note(&record))
-            TRY(perfdata_explain(add_note_piece(reader->recording, record.body, &note), &record,
-                                 error));
+        if (is_extension(&record))
+            TRY(perfdata_explain(add_extension_piece(reader->recording, record.body, &extension),
+                                 &record, error));
     return 0;
 }
 
@@ -216,8 +220,9 @@ static int read_record(struct reader *reader, struct source_part *part,
         return perfdata_explain(status, record, error);
     }
     case PERFDATA_RECORD_EVENT_TYPE:
-        return is_note(record) ? read_notes(reader, &reader->source.parts.items[0].stream, error)
-                               : 0;
+        return is_extension(record)
+                   ? read_extensions(reader, &reader->source.parts.items[0].stream, error)
+                   : 0;
     case PERFDATA_RECORD_TRACING_DATA:
         return read_tracing_data(recording, &part->stream, record, error);
     case PERFDATA_RECORD_AUXTRACE:
@@ -274,7 +279,7 @@ static int read_records(struct reader *reader, tly_error *error)
     return deliver(reader, UINT64_MAX, 0, error);
 }
 
-static int note_early_end(const struct reader *reader)
+static int extension_early_end(const struct reader *reader)
 {
     const struct recording_source *source = &reader->source;
     struct recording *recording = reader->recording;
@@ -285,7 +290,7 @@ static int note_early_end(const struct reader *reader)
             cause = "it ends inside a record";
             offset = part->stream.offset;
         }
-    bool is_final = recording->books.flags & PERFDATA_BOOKS_FINAL;
+    bool is_final = recording->stats.flags & PERFDATA_STATS_FINAL;
     if (source->lacks_size || (!cause && recording->is_ours && !is_final))
         cause = "the recorder did not finish";
     return cause ? recording_add_fault(recording,
@@ -295,7 +300,7 @@ static int note_early_end(const struct reader *reader)
                  : 0;
 }
 
-static int note_skipped(struct recording *recording, uint64_t count, const char *what)
+static int extension_skipped(struct recording *recording, uint64_t count, const char *what)
 {
     return count ? recording_add_fault(recording, "Skipped %s: %" PRIu64 ".", what, count) : 0;
 }
@@ -313,12 +318,12 @@ int perfdata_read(const char *path, struct recording *recording,
     if (main->ends_in_record && main->end < reader.source.size && main->offset < main->end &&
         reader.source.parts.count == 1)
         return FAIL_DAMAGED(error, main->offset, "a record runs past the end of the records");
-    if (note_early_end(&reader) < 0 ||
-        note_skipped(recording, recording->unknown_records, "records of unknown types") < 0 ||
-        note_skipped(recording, recording->trace_blocks, "blocks of a hardware trace") < 0 ||
-        note_skipped(recording, recording->unknown_features, "unknown features") < 0 ||
-        note_skipped(recording, recording->records_of_no_event,
-                     "samples of events that are not described") < 0)
+    if (extension_early_end(&reader) < 0 ||
+        extension_skipped(recording, recording->unknown_records, "records of unknown types") < 0 ||
+        extension_skipped(recording, recording->trace_blocks, "blocks of a hardware trace") < 0 ||
+        extension_skipped(recording, recording->unknown_features, "unknown features") < 0 ||
+        extension_skipped(recording, recording->records_of_no_event,
+                          "samples of events that are not described") < 0)
         return FAIL_MEMORY(error);
     return 0;
 }

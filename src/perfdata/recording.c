@@ -4,7 +4,7 @@
 #include "object/object.h"
 
 enum {
-    REMARK_LIMIT = 100
+    NOTE_LIMIT = 100
 };
 
 const char *recording_keep_text(struct recording *recording, struct cursor text)
@@ -121,24 +121,24 @@ static void read_words(struct cursor part, void *words, size_t size)
     }
 }
 
-static int read_books(struct recording *recording, struct cursor contents)
+static int read_stats(struct recording *recording, struct cursor contents)
 {
     struct cursor first = contents;
-    struct perfdata_books *books = &recording->books;
-    read_words(cursor_part(&contents, cursor_u64(&first)), books, sizeof *books);
-    for (size_t i = 0; i < MIN(books->event_count, recording->events.count); i++)
-        read_words(cursor_part(&contents, books->event_size), &recording->events.items[i].books,
-                   sizeof(struct perfdata_event_books));
+    struct perfdata_stats *stats = &recording->stats;
+    read_words(cursor_part(&contents, cursor_u64(&first)), stats, sizeof *stats);
+    for (size_t i = 0; i < MIN(stats->event_count, recording->events.count); i++)
+        read_words(cursor_part(&contents, stats->event_size), &recording->events.items[i].stats,
+                   sizeof(struct perfdata_event_stats));
     recording->is_ours = true;
     return contents.overrun ? -EBADMSG : 0;
 }
 
-int recording_add_note(struct recording *recording, unsigned kind, struct cursor contents)
+int recording_add_extension(struct recording *recording, unsigned kind, struct cursor contents)
 {
-    if (kind == PERFDATA_NOTE_BOOKS)
-        return read_books(recording, contents);
-    if (kind != PERFDATA_NOTE_NAMES &&
-        (kind != PERFDATA_NOTE_REMARK || recording->remarks.count == REMARK_LIMIT)) {
+    if (kind == PERFDATA_EXTENSION_STATS)
+        return read_stats(recording, contents);
+    if (kind != PERFDATA_EXTENSION_NAMES &&
+        (kind != PERFDATA_EXTENSION_NOTE || recording->notes.count == NOTE_LIMIT)) {
         recording->unknown_records++;
         return 0;
     }
@@ -146,8 +146,8 @@ int recording_add_note(struct recording *recording, unsigned kind, struct cursor
     TRY(number);
     struct interned kept = recording->strings.by_number.items[number];
     recording->names_size += sizeof kept + kept.size;
-    bool added = kind == PERFDATA_NOTE_NAMES ? ARRAY_PUSH(&recording->names, kept)
-                                             : ARRAY_PUSH(&recording->remarks, kept.bytes);
+    bool added = kind == PERFDATA_EXTENSION_NAMES ? ARRAY_PUSH(&recording->names, kept)
+                                                  : ARRAY_PUSH(&recording->notes, kept.bytes);
     return added ? 0 : -ENOMEM;
 }
 
@@ -157,7 +157,7 @@ void recording_free(struct recording *recording)
     array_free(&recording->builds);
     array_free(&recording->tracepoints);
     array_free(&recording->names);
-    array_free(&recording->remarks);
+    array_free(&recording->notes);
     array_free(&recording->faults);
     map_free(&recording->event_by_id);
     map_free(&recording->build_by_path);

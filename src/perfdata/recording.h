@@ -14,7 +14,7 @@ enum {
 struct described_event {
     struct perf_event_attr attr; /* in this machine's byte order; `size` is as it was recorded */
     const char *name;            /* NULL if the recording gives none; see recording_event_name */
-    struct perfdata_event_books books; /* if the recording `is_ours` */
+    struct perfdata_event_stats stats; /* if the recording `is_ours` */
 };
 
 struct recorded_build {
@@ -30,7 +30,7 @@ struct recorded_tracepoint {
 
 struct recording {
     bool swapped;                                        /* it has the other byte order */
-    bool is_ours;                                        /* it has notes, and so `books` */
+    bool is_ours;                                        /* it has extensions, and so `stats` */
     const char *architecture, *host, *release, *command; /* each NULL if unknown */
     struct timespec created, modified;                   /* zero for a pipe */
     ARRAY(struct described_event) events;
@@ -38,10 +38,10 @@ struct recording {
     ARRAY(struct recorded_build) builds;
     struct map build_by_path; /* by the address of the path in `strings` */
     ARRAY(struct recorded_tracepoint) tracepoints;
-    struct perfdata_books books;
+    struct perfdata_stats stats;
     ARRAY(struct interned) names; /* for object_import, oldest first */
     size_t names_size;            /* the memory that those take */
-    ARRAY(const char *) remarks;  /* sentences that the recorder left for the reader */
+    ARRAY(const char *) notes;    /* sentences that the recorder left for the reader */
     ARRAY(const char *) faults;   /* sentences on what is missing from it, or was skipped */
     uint64_t unknown_records, unknown_features, records_of_no_event, trace_blocks;
     struct intern strings;
@@ -56,7 +56,7 @@ int recording_add_tracepoints(struct recording *recording, struct cursor tracing
 /* These take a record's body. */
 int recording_add_build(struct recording *recording, uint16_t misc, struct cursor body);
 int recording_update_event(struct recording *recording, struct cursor body);
-int recording_add_note(struct recording *recording, unsigned kind, struct cursor contents);
+int recording_add_extension(struct recording *recording, unsigned kind, struct cursor contents);
 PRINTF_LIKE(2) int recording_add_fault(struct recording *recording, const char *format, ...);
 
 /* The recorded name, or the one that perf would make of the attribute. NULL if memory ran out. */

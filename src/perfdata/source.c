@@ -74,8 +74,8 @@ static int read_events(struct main_file *file, const struct perfdata_header *hea
     while (cursor_left(&entries) >= header->attr_size) {
         struct cursor attr = cursor_part(&entries, attr_size);
         TRY(load(file, read_section(&entries), "an event's IDs", &id_bytes, &ids, error));
-        struct perfdata_record place = {.offset = header->attrs.offset};
-        TRY(perfdata_explain(recording_add_event(file->recording, attr, ids), &place, error));
+        struct perfdata_record extent = {.offset = header->attrs.offset};
+        TRY(perfdata_explain(recording_add_event(file->recording, attr, ids), &extent, error));
     }
     if (!file->recording->events.count)
         return FAIL_DAMAGED(error, offsetof(struct perfdata_header, attrs), "it has no events");
@@ -103,7 +103,7 @@ static int read_feature(struct main_file *file, unsigned feature, struct perfdat
                                feature, section.offset);
 }
 
-static int note_lost_features(const struct main_file *file)
+static int extension_lost_features(const struct main_file *file)
 {
     return recording_add_fault(file->recording,
                                "The file was cut short at offset %" PRIu64
@@ -114,14 +114,14 @@ static int note_lost_features(const struct main_file *file)
 static int read_features(struct main_file *file, const struct perfdata_header *header,
                          tly_error *error)
 {
-    struct perfdata_section place = {header->data.offset + header->data.size};
+    struct perfdata_section extent = {header->data.offset + header->data.size};
     for (unsigned feature = 0; feature < FEATURE_BITS; feature++)
-        place.size += has_feature(header, feature) * sizeof place;
-    if (!holds(file, place))
-        return note_lost_features(file);
+        extent.size += has_feature(header, feature) * sizeof extent;
+    if (!holds(file, extent))
+        return extension_lost_features(file);
     AUTO(array_free) section_bytes bytes = {0};
     struct cursor table;
-    TRY(load(file, place, "the features", &bytes, &table, error));
+    TRY(load(file, extent, "the features", &bytes, &table, error));
     bool is_cut = false;
     for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
         if (!has_feature(header, feature))
@@ -132,7 +132,7 @@ static int read_features(struct main_file *file, const struct perfdata_header *h
         else
             is_cut = true;
     }
-    return is_cut ? note_lost_features(file) : 0;
+    return is_cut ? extension_lost_features(file) : 0;
 }
 
 /* The features are an array of longs, and a 32-bit big-endian machine stores their halves the other
@@ -191,7 +191,8 @@ static int must_look_ahead(struct record_stream *stream, const struct perfdata_h
         return true;
     struct cursor first;
     TRY(stream_peek(stream, STREAM_PEEK_LIMIT, &first, error));
-    uint64_t magic = stream->swapped ? __builtin_bswap64(PERFDATA_NOTE_MAGIC) : PERFDATA_NOTE_MAGIC;
+    uint64_t magic =
+        stream->swapped ? __builtin_bswap64(PERFDATA_EXTENSION_MAGIC) : PERFDATA_EXTENSION_MAGIC;
     return memmem(first.at, cursor_left(&first), &magic, sizeof magic) != NULL;
 }
 

@@ -11,7 +11,7 @@
 struct perfdata_record {
     uint32_t type;
     uint16_t misc;
-    uint32_t event;     /* its place among the recording's events, once the reader knows it */
+    uint32_t event;     /* its index among the recording's events, once the reader knows it */
     uint64_t offset;    /* in the file: its own, or that of the compressed record that ends it */
     struct cursor body; /* after the header */
 };

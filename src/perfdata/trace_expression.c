@@ -57,9 +57,9 @@ struct trace_value trace_field_value(const struct tracepoint_field *field, struc
     if (field->shape == FIELD_NUMBER)
         return (struct trace_value){read_number(bytes, field->is_signed)};
     if (field->shape != FIELD_ARRAY) {
-        uint32_t place = cursor_u32(&bytes);
+        uint32_t data_loc = cursor_u32(&bytes);
         size_t base = field->shape == FIELD_RELATIVE ? (size_t)field->offset + field->size : 0;
-        bytes = part_at(raw, base + (place & 0xffff), place >> 16);
+        bytes = part_at(raw, base + (data_loc & 0xffff), data_loc >> 16);
     }
     const char *text = cursor_left(&bytes) ? (const char *)bytes.at : "";
     int size = cursor_left(&bytes);

@@ -73,38 +73,38 @@ static ssize_t object_of_data(struct replay *replay, const struct sample *fields
                               "");
 }
 
-int tally_memory(struct replay *replay, struct profile_event *event,
-                 const struct resolved_sample *sample, uint32_t function)
+int add_memory_access(struct replay *replay, struct profile_event *event,
+                      const struct resolved_sample *sample, uint32_t function)
 {
     const struct sample *fields = sample->fields;
     uint64_t level = memory_level_key(fields->data_source);
     /* perf asks for these fields with every DWARF recording, whether the event has them or not. */
     if (!level && !fields->address)
         return 0;
-    struct profile_tally tally = {{level}, {1, sample->period}, fields->weight};
-    TRY(profile_add_tally(&event->memory_levels, tally));
-    tally.key[0] = function;
-    TRY(profile_add_tally(&event->memory_code, tally));
+    struct profile_bucket bucket = {{level}, {1, sample->period}, fields->weight};
+    TRY(profile_add_bucket(&event->memory_levels, bucket));
+    bucket.key[0] = function;
+    TRY(profile_add_bucket(&event->memory_code, bucket));
     if (!fields->address)
         return 0;
     ssize_t object = object_of_data(replay, fields);
     TRY(object);
-    tally.key[0] = fields->address - fields->address % CACHE_LINE_SIZE;
-    tally.key[1] = object;
-    return profile_add_tally(&event->data_addresses, tally);
+    bucket.key[0] = fields->address - fields->address % CACHE_LINE_SIZE;
+    bucket.key[1] = object;
+    return profile_add_bucket(&event->data_addresses, bucket);
 }
 
 /* A branch does not say which mode it was in. */
-static ssize_t place_of(struct replay *replay, struct space *space, uint64_t address)
+static ssize_t instruction_of(struct replay *replay, struct space *space, uint64_t address)
 {
     ssize_t location = (int64_t)address < 0 ? names_locate_kernel(&replay->names, address)
                                             : names_locate(&replay->names, space, address);
     TRY(location);
-    return replay->names.locations.items[location].place;
+    return replay->names.locations.items[location].instruction;
 }
 
-int tally_branches(struct replay *replay, struct profile_event *event,
-                   const struct resolved_sample *sample)
+int add_branches(struct replay *replay, struct profile_event *event,
+                 const struct resolved_sample *sample)
 {
     struct space *space = spaces_of(&replay->spaces, sample->fields->origin.pid);
     struct cursor branches = sample->fields->branches;
@@ -115,11 +115,12 @@ int tally_branches(struct replay *replay, struct profile_event *event,
         uint64_t flags = cursor_u64(&branches);
         if (!from && !to)
             continue;
-        ssize_t source = place_of(replay, space, from), target = place_of(replay, space, to);
+        ssize_t source = instruction_of(replay, space, from),
+                target = instruction_of(replay, space, to);
         if (source < 0 || target < 0)
             return -ENOMEM;
-        struct profile_tally tally = {{source, target}, {1, 1}, flags >> mispredicted_bit & 1};
-        TRY(profile_add_tally(&event->branches, tally));
+        struct profile_bucket bucket = {{source, target}, {1, 1}, flags >> mispredicted_bit & 1};
+        TRY(profile_add_bucket(&event->branches, bucket));
     }
     return 0;
 }

@@ -12,10 +12,10 @@ enum {
 };
 
 /* These add the sample to the event's tallies, if it has the fields. They return 0 or -ENOMEM. */
-int tally_memory(struct replay *replay, struct profile_event *event,
-                 const struct resolved_sample *sample, uint32_t function);
-int tally_branches(struct replay *replay, struct profile_event *event,
-                   const struct resolved_sample *sample);
+int add_memory_access(struct replay *replay, struct profile_event *event,
+                      const struct resolved_sample *sample, uint32_t function);
+int add_branches(struct replay *replay, struct profile_event *event,
+                 const struct resolved_sample *sample);
 
 /* The key of `memory_levels` for a sample's data source, and its name: "load, L2 hit". */
 uint64_t memory_level_key(uint64_t data_source);

@@ -21,46 +21,46 @@ static int keep(struct profile *profile, struct object *object, tly_error *error
 }
 
 /* An object is filed under its path and build ID, and the first of a path under the path alone. */
-static ssize_t carried_number(struct names *names, const char *path, const struct build_id *id)
+static ssize_t embedded_number(struct names *names, const char *path, const struct build_id *id)
 {
     struct {
         const char *path;
         uint8_t id[roundup(BUILD_ID_LIMIT, sizeof(char *))];
     } key = {intern_string(&names->recording->strings, path)};
     memcpy(key.id, id->bytes, BUILD_ID_LIMIT);
-    if (!key.path || !ARRAY_RESERVE(&names->carried, names->carried.count + 1))
+    if (!key.path || !ARRAY_RESERVE(&names->embedded, names->embedded.count + 1))
         return -ENOMEM;
-    ssize_t number = intern_bytes(&names->carried_keys, &key, sizeof key);
-    if (number == (ssize_t)names->carried.count)
-        names->carried.items[names->carried.count++] = NULL;
+    ssize_t number = intern_bytes(&names->embedded_keys, &key, sizeof key);
+    if (number == (ssize_t)names->embedded.count)
+        names->embedded.items[names->embedded.count++] = NULL;
     return number;
 }
 
 /* Takes the object. */
-static int add_carried(struct names *names, struct object *object, tly_error *error)
+static int add_embedded(struct names *names, struct object *object, tly_error *error)
 {
-    ssize_t own = carried_number(names, object_path(object), object_build_id(object));
-    ssize_t any = carried_number(names, object_path(object), &(struct build_id){0});
-    if (own < 0 || any < 0 || names->carried.items[own]) {
+    ssize_t own = embedded_number(names, object_path(object), object_build_id(object));
+    ssize_t any = embedded_number(names, object_path(object), &(struct build_id){0});
+    if (own < 0 || any < 0 || names->embedded.items[own]) {
         int status = own < 0 || any < 0 ? FAIL_MEMORY(error)
-                                        : object_merge(names->carried.items[own], object, error);
+                                        : object_merge(names->embedded.items[own], object, error);
         object_close(object);
         return status;
     }
     TRY(keep(names->profile, object, error));
-    names->carried.items[own] = object;
-    names->carried.items[any] = names->carried.items[any] ?: object;
+    names->embedded.items[own] = object;
+    names->embedded.items[any] = names->embedded.items[any] ?: object;
     return 0;
 }
 
 /* An export that is damaged costs its names and nothing else. */
-static int import_carried(struct names *names, tly_error *error)
+static int import_embedded(struct names *names, tly_error *error)
 {
     while (names->imported < names->recording->names.count) {
         struct interned export = names->recording->names.items[names->imported++];
         struct object *object;
         if (object_import(&object, export.bytes, export.size, NULL) >= 0)
-            TRY(add_carried(names, object, error));
+            TRY(add_embedded(names, object, error));
     }
     return 0;
 }
@@ -224,36 +224,36 @@ static struct build_id recorded_id(const struct names *names, const struct modul
 static int find_object(struct names *names, struct module *module, struct object *earlier,
                        tly_error *error)
 {
-    TRY(import_carried(names, error));
+    TRY(import_embedded(names, error));
     const struct module *whole = module->in_kernel ? names_kernel(names) : module;
     if (!whole)
         return FAIL_MEMORY(error);
     struct build_id id = recorded_id(names, whole);
-    ssize_t number = carried_number(names, whole->path, &id);
+    ssize_t number = embedded_number(names, whole->path, &id);
     if (number < 0)
         return FAIL_MEMORY(error);
-    struct object *carried = names->carried.items[number];
+    struct object *embedded = names->embedded.items[number];
     int status = 0;
     /* A file has lines and code too. The kernel and a JIT have only names, which may be stale. */
-    if (carried && (module->in_kernel || names->modules.items[module->number].jit_pid))
-        module->object = carried;
+    if (embedded && (module->in_kernel || names->modules.items[module->number].jit_pid))
+        module->object = embedded;
     else if (module->in_kernel)
         status = open_kernel(names, module, &id, error);
     else if (id.size && earlier && object_elf(earlier))
         module->object = earlier;
     else
         status = open_file(names, module, &id, error);
-    if (status == -ENOMEM || !carried || module->object == carried)
+    if (status == -ENOMEM || !embedded || module->object == embedded)
         return status;
     /* Other debug files may be installed here, so only a file that was touched is doubted. */
     if (module->object &&
         (!is_later(object_file_status(module->object)->st_ctim, names->recording->created) ||
-         object_agrees(module->object, carried)))
+         object_agrees(module->object, embedded)))
         return 0;
     if (names->reads_source)
-        object_note_missing_file(carried, module->object ? "its symbols have changed since"
-                                                         : error->message);
-    module->object = carried;
+        object_note_missing_file(embedded, module->object ? "its symbols have changed since"
+                                                          : error->message);
+    module->object = embedded;
     return 0;
 }
 

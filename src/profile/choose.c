@@ -7,7 +7,7 @@
 static bool has_anything(const struct profile_event *event, const void *context)
 {
     (void)context;
-    return event->total.samples || event->books.lost || event->books.filtered;
+    return event->total.samples || event->stats.lost || event->stats.filtered;
 }
 
 static bool is_measured(const struct profile_event *event, const void *context)

@@ -45,7 +45,7 @@ int replay_add_events(struct replay *replay)
         struct profile_event *event = &profile->events.items[number];
         event->unit = counts_time(attr, name) ? "ns" : "";
         event->has_stacks |= played.has_stacks;
-        event->is_exact = replay->recording.books.flags & PERFDATA_BOOKS_EXACT;
+        event->is_exact = replay->recording.stats.flags & PERFDATA_STATS_EXACT;
         event->is_derived = !attr->sample_period || !strcmp(name, PERFS_OFF_CPU_EVENT);
         event->is_carrier = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
     }
@@ -55,15 +55,15 @@ int replay_add_events(struct replay *replay)
 static void settle(struct replay *replay, size_t event)
 {
     struct replay_event *played = &replay->events.items[event];
-    struct perfdata_event_books now = replay->recording.events.items[event].books;
+    struct perfdata_event_stats now = replay->recording.events.items[event].stats;
     if (!replay->recording.is_ours) {
         now.lost = played->lost_by_event + (replay->has_whole_losses ? 0 : played->lost_in_ring);
         now.throttles = played->throttles;
     }
-    struct profile_books *books = &replay->names.profile->events.items[played->number].books;
-    struct perfdata_event_books before = EXCHANGE(played->booked, now);
-    books->lost += now.lost - before.lost;
-    books->throttles += now.throttles - before.throttles;
+    struct profile_stats *stats = &replay->names.profile->events.items[played->number].stats;
+    struct perfdata_event_stats before = EXCHANGE(played->booked, now);
+    stats->lost += now.lost - before.lost;
+    stats->throttles += now.throttles - before.throttles;
 }
 
 int replay_shortfall(struct replay *replay, const struct perfdata_record *record)
@@ -87,21 +87,21 @@ int replay_shortfall(struct replay *replay, const struct perfdata_record *record
     return body.overrun ? -EBADMSG : 0;
 }
 
-static int note_recorders_books(struct profile *profile, const struct perfdata_books *books)
+static int note_recorders_stats(struct profile *profile, const struct perfdata_stats *stats)
 {
-    if (books->lost_records)
+    if (stats->lost_records)
         TRY(profile_add_note(profile, "Records of mappings and threads that were lost: %s.",
-                             text_grouped(books->lost_records).text));
-    if (books->corruptions)
+                             text_grouped(stats->lost_records).text));
+    if (stats->corruptions)
         TRY(profile_add_note(profile, "Batches of samples that were dropped as damaged: %s.",
-                             text_grouped(books->corruptions).text));
-    double unseen = books->cpu_ns ? 100.0 * books->unseen_ns / books->cpu_ns : 0;
-    /* Every recording misses the moments after each thread's last sample. */
-    if (books->flags & PERFDATA_BOOKS_HAS_UNSEEN_TIME && unseen >= 1 &&
-        books->unseen_ns >= NS_PER_MS)
+                             text_grouped(stats->corruptions).text));
+    double unseen = stats->cpu_ns ? 100.0 * stats->unseen_ns / stats->cpu_ns : 0;
+    /* Every recording misses the points after each thread's last sample. */
+    if (stats->flags & PERFDATA_STATS_HAS_UNSEEN_TIME && unseen >= 1 &&
+        stats->unseen_ns >= NS_PER_MS)
         TRY(profile_add_note(profile, "CPU time not seen: %s ms of %s ms (%.0f%%).",
-                             text_grouped(books->unseen_ns / NS_PER_MS).text,
-                             text_grouped(books->cpu_ns / NS_PER_MS).text, unseen));
+                             text_grouped(stats->unseen_ns / NS_PER_MS).text,
+                             text_grouped(stats->cpu_ns / NS_PER_MS).text, unseen));
     return 0;
 }
 
@@ -116,7 +116,7 @@ static int note_frame_pointers(struct profile *profile, const struct recording *
     ARRAY_EACH (event, &recording->events)
         if (fault && event->attr.sample_type & PERF_SAMPLE_CALLCHAIN &&
             !event->attr.exclude_callchain_user && !event->attr.exclude_user &&
-            !recording->books.whole_stacks)
+            !recording->stats.whole_stacks)
             return profile_add_note(profile,
                                     "These stacks follow frame pointers, so on %s the caller of "
                                     "the sampled function %s.",
@@ -124,29 +124,29 @@ static int note_frame_pointers(struct profile *profile, const struct recording *
     return 0;
 }
 
-int replay_close_books(struct replay *replay, const char *path)
+int replay_finish_stats(struct replay *replay, const char *path)
 {
     const struct recording *recording = &replay->recording;
     struct profile *profile = replay->names.profile;
     TRY(replay_add_events(replay));
     for (size_t event = 0; event < replay->events.count; event++)
         settle(replay, event);
-    uint64_t flags = recording->books.flags;
-    bool is_lower_bound = recording->is_ours ? flags & PERFDATA_BOOKS_LOSS_IS_MINIMUM ||
-                                                   !(flags & PERFDATA_BOOKS_FINAL)
+    uint64_t flags = recording->stats.flags;
+    bool is_lower_bound = recording->is_ours ? flags & PERFDATA_STATS_LOSS_IS_MINIMUM ||
+                                                   !(flags & PERFDATA_STATS_FINAL)
                                              : !replay->has_whole_losses;
     ARRAY_EACH (played, &replay->events)
-        profile->events.items[played->number].books.lost_is_lower_bound |=
+        profile->events.items[played->number].stats.lost_is_lower_bound |=
             is_lower_bound && played->booked.lost;
 
     if (!profile->command || !profile->command[0])
         profile->command = intern_string(&profile->strings, recording->command ?: "") ?: "";
     ARRAY_EACH (fault, &recording->faults)
         TRY(profile_add_note(profile, "%s: %s", path, *fault));
-    ARRAY_EACH (remark, &recording->remarks)
-        TRY(profile_add_note(profile, "%s", *remark));
+    ARRAY_EACH (note, &recording->notes)
+        TRY(profile_add_note(profile, "%s", *note));
     if (replay->has_guests)
         TRY(profile_add_note(profile, "Samples taken in virtual machines have no names."));
     TRY(note_frame_pointers(profile, recording));
-    return note_recorders_books(profile, &recording->books);
+    return note_recorders_stats(profile, &recording->stats);
 }

@@ -40,19 +40,20 @@ static const char *label_of(struct intern *labels, const struct profile_function
     else if (*own->instance && !prefers_units && detail < WITH_POSITION)
         variant = own->instance;
 
-    char place[1024] = "";
+    char location[1024] = "";
     const char *separator = *file && *own->position ? ":" : "";
     if (detail == WITH_FILE)
-        snprintf(place, sizeof place, "%.*s", (int)strcspn(basename(file), "#"), basename(file));
+        snprintf(location, sizeof location, "%.*s", (int)strcspn(basename(file), "#"),
+                 basename(file));
     else if (detail == WITH_FOLDER)
-        snprintf(place, sizeof place, "%s", path_end(file, 2));
+        snprintf(location, sizeof location, "%s", path_end(file, 2));
     else if (detail == WITH_LINE || detail == WITH_POSITION)
-        snprintf(place, sizeof place, "%s%s%.*s", basename(file), separator,
+        snprintf(location, sizeof location, "%s%s%.*s", basename(file), separator,
                  (int)strcspn(own->position, detail == WITH_LINE ? ":" : ""), own->position);
     else if (detail == WITH_EVERYTHING)
-        snprintf(place, sizeof place, "%s%s%s%s%s", own->file, separator, own->position,
+        snprintf(location, sizeof location, "%s%s%s%s%s", own->file, separator, own->position,
                  *unit ? " in " : "", unit);
-    return intern_format(labels, *place ? "%s%s (%s)" : "%s%s%s", own->name, variant, place);
+    return intern_format(labels, *location ? "%s%s (%s)" : "%s%s%s", own->name, variant, location);
 }
 
 bool function_matches(const char *pattern, const struct profile_function *function)

@@ -10,7 +10,7 @@
 
 /* A sample that has its functions, and is ready to be summed. */
 struct observation {
-    uint32_t event, thread, place;
+    uint32_t event, thread, instruction;
     uint64_t time, period;
     struct profile_stack stack;
     bool is_cut;
@@ -19,7 +19,7 @@ struct observation {
 /* Where a thread last left its CPU. */
 struct absence {
     ARRAY(uint32_t) functions; /* empty if no sample told */
-    uint32_t place;
+    uint32_t instruction;
     bool is_cut;
     uint64_t since; /* 0 while it runs */
 };
@@ -50,12 +50,12 @@ static uint64_t time_since_start(struct profile_feed *feed, uint64_t time)
     return elapsed;
 }
 
-static int add_moment(struct profile_feed *feed, uint32_t event, struct profile_moment moment)
+static int add_point(struct profile_feed *feed, uint32_t event, struct profile_point point)
 {
     while (feed->timelines.count <= event)
         if (!ARRAY_PUSH(&feed->timelines, (struct timeline){0}))
             return -ENOMEM;
-    return timeline_add(&feed->timelines.items[event], &feed->profile->events.items[event], moment,
+    return timeline_add(&feed->timelines.items[event], &feed->profile->events.items[event], point,
                         feed->options.timeline_limit);
 }
 
@@ -65,18 +65,18 @@ static int observe(struct profile_feed *feed, const struct observation *seen)
     struct profile_event *event = &feed->profile->events.items[seen->event];
     uint64_t time = time_since_start(feed, seen->time);
     if (!filter_keeps(&feed->filter, time, seen->thread, seen->stack)) {
-        event->books.filtered++;
+        event->stats.filtered++;
         return 0;
     }
-    event->books.cut += seen->is_cut;
+    event->stats.cut += seen->is_cut;
     ssize_t stack = profile_add_stack(feed->profile, seen->stack.functions, seen->stack.depth);
     TRY(stack);
     struct weight weight = {event->is_exact ? seen->period : 1, seen->period};
-    ssize_t entry =
-        profile_add_weight(event, (struct profile_entry){stack, seen->thread, weight}, seen->place);
+    ssize_t entry = profile_add_weight(event, (struct profile_entry){stack, seen->thread, weight},
+                                       seen->instruction);
     TRY(entry);
     if (feed->options.timeline_limit)
-        TRY(add_moment(feed, seen->event, (struct profile_moment){time, entry, weight}));
+        TRY(add_point(feed, seen->event, (struct profile_point){time, entry, weight}));
     return 1;
 }
 
@@ -139,7 +139,8 @@ static int remember_departure(struct profile_feed *feed, const struct resolved_s
     absence->functions.count = 0;
     for (size_t i = first; i < stack.depth; i++)
         absence->functions.items[absence->functions.count++] = stack.functions[i];
-    absence->place = feed->replay.names.locations.items[sample->frames[first].location].place;
+    absence->instruction =
+        feed->replay.names.locations.items[sample->frames[first].location].instruction;
     absence->is_cut = sample->is_cut;
     feed->samples_switches = true;
     return 0;
@@ -152,14 +153,14 @@ static int take_sample(void *context, const struct resolved_sample *sample)
     ssize_t thread = replay_thread(replay, sample->task);
     TRY(thread);
     TRY(list_functions(feed, sample));
-    struct observation seen = {.event = replay->events.items[sample->event].number,
-                               .thread = thread,
-                               .place =
-                                   replay->names.locations.items[sample->frames[0].location].place,
-                               .time = sample->fields->origin.time,
-                               .period = sample->period,
-                               .stack = {feed->functions.items, feed->functions.count},
-                               .is_cut = sample->is_cut};
+    struct observation seen = {
+        .event = replay->events.items[sample->event].number,
+        .thread = thread,
+        .instruction = replay->names.locations.items[sample->frames[0].location].instruction,
+        .time = sample->fields->origin.time,
+        .period = sample->period,
+        .stack = {feed->functions.items, feed->functions.count},
+        .is_cut = sample->is_cut};
     struct profile_event *event = &feed->profile->events.items[seen.event];
     if (is_of_switches(feed, sample->event, event->name))
         TRY(remember_departure(feed, sample, seen.stack));
@@ -169,9 +170,9 @@ static int take_sample(void *context, const struct resolved_sample *sample)
     if (is_kept > 0 && part.event)
         TRY(profile_add_core_type(event, part));
     if (is_kept > 0 && feed->options.memory)
-        TRY(tally_memory(replay, event, sample, seen.stack.functions[0]));
+        TRY(add_memory_access(replay, event, sample, seen.stack.functions[0]));
     if (is_kept > 0 && feed->options.branches)
-        TRY(tally_branches(replay, event, sample));
+        TRY(add_branches(replay, event, sample));
     return MIN(is_kept, 0);
 }
 
@@ -188,14 +189,14 @@ static int observe_absence(struct profile_feed *feed, struct task *task,
     event->has_stacks |= absence->functions.count > 1;
     struct observation seen = {number,
                                thread,
-                               absence->place,
+                               absence->instruction,
                                absence->since,
                                until - absence->since,
                                {absence->functions.items, absence->functions.count},
                                absence->is_cut};
     if (!seen.stack.depth) {
         const struct location *unknown = &feed->replay.names.locations.items[UNKNOWN_LOCATION];
-        seen = (struct observation){number,    thread,      unknown->place,
+        seen = (struct observation){number,    thread,      unknown->instruction,
                                     seen.time, seen.period, {&unknown->function, 1}};
     }
     return observe(feed, &seen);

@@ -33,7 +33,7 @@ struct profile_options {
     const char *root; /* a copy of the recorded machine's files, or NULL */
     bool off_cpu;     /* time off the CPU is an event even where no stacks were recorded for it */
     bool memory, branches; /* fill those tallies */
-    size_t timeline_limit; /* about the most moments to keep of one event; 0 keeps none */
+    size_t timeline_limit; /* about the most points to keep of one event; 0 keeps none */
     /* Called now and then with the bytes read so far. `size` is 0 for a pipe. May be NULL. */
     void (*progress)(void *context, uint64_t done, uint64_t size);
     void *progress_context;

@@ -21,10 +21,10 @@ static ssize_t add_location(struct names *names, struct location location, ssize
                             uint64_t address)
 {
     TRY(function);
-    ssize_t place = profile_add_place(names->profile, function, address);
+    ssize_t instruction = profile_add_instruction(names->profile, function, address);
     location.function = function;
-    location.place = place;
-    if (place < 0 || !ARRAY_PUSH(&names->locations, location))
+    location.instruction = instruction;
+    if (instruction < 0 || !ARRAY_PUSH(&names->locations, location))
         return -ENOMEM;
     return (ssize_t)names->locations.count - 1;
 }
@@ -157,7 +157,7 @@ static int find_lines(struct names *names, struct location *location, uint64_t a
 
 int names_find_inlined(struct names *names, struct location *location)
 {
-    uint64_t address = names->profile->places.items[location->place].address;
+    uint64_t address = names->profile->instructions.items[location->instruction].address;
     location->first_inlined = names->inlined.count;
     TRY(names->options->lines ? find_lines(names, location, address)
                               : find_inlined(names, location, address));
@@ -175,8 +175,8 @@ void names_free(struct names *names)
     array_free(&names->modules);
     array_free(&names->locations);
     array_free(&names->inlined);
-    array_free(&names->carried);
-    intern_free(&names->carried_keys);
+    array_free(&names->embedded);
+    intern_free(&names->embedded_keys);
     map_free(&names->kernel_cache);
     map_free(&names->inode_counts);
 }

@@ -8,7 +8,7 @@
 
 /* One address of one module. */
 struct location {
-    uint32_t place, function; /* in the profile */
+    uint32_t instruction, function; /* in the profile */
     /* The functions that were inlined there, innermost first, in `names.inlined`. */
     uint32_t first_inlined, inlined_count;
     uint32_t into_function; /* how many bytes after its start, or UINT32_MAX if it has no name */
@@ -35,15 +35,15 @@ struct names {
     ARRAY(struct module_names) modules; /* as the spaces number them */
     ARRAY(struct location) locations;
     ARRAY(uint32_t) inlined;
-    struct module *kernel;          /* holds the kernel's addresses that are in no mapping */
-    const char *anchor;             /* a symbol of the kernel, or NULL */
-    uint64_t anchor_address;        /* where it was */
-    struct map kernel_cache;        /* location numbers, by address */
-    ARRAY(struct object *) carried; /* the recording's own names, which the profile owns */
-    struct map inode_counts;        /* how many files were opened as each object of the profile */
-    struct intern carried_keys;
+    struct module *kernel;           /* holds the kernel's addresses that are in no mapping */
+    const char *anchor;              /* a symbol of the kernel, or NULL */
+    uint64_t anchor_address;         /* where it was */
+    struct map kernel_cache;         /* location numbers, by address */
+    ARRAY(struct object *) embedded; /* the recording's own names, which the profile owns */
+    struct map inode_counts;         /* how many files were opened as each object of the profile */
+    struct intern embedded_keys;
     bool reads_source; /* some event shows inlined functions or lines */
-    size_t imported;   /* how many of the recording's exports are in `carried` */
+    size_t imported;   /* how many of the recording's exports are in `embedded` */
 };
 
 enum {

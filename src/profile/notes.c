@@ -10,36 +10,36 @@ enum {
     MOST_NAMED = 3 /* of the objects that have one kind of problem */
 };
 
-PRINTF_LIKE(3) static void say(caveat_writer *write, void *context, const char *format, ...)
+PRINTF_LIKE(3) static void say(note_writer *write, void *context, const char *format, ...)
 {
     char sentence[512];
     FORMAT_INTO(sentence, format);
     write(context, sentence);
 }
 
-static void visit_books(const struct profile_event *event, caveat_writer *write, void *context)
+static void visit_stats(const struct profile_event *event, note_writer *write, void *context)
 {
-    const struct profile_books *books = &event->books;
+    const struct profile_stats *stats = &event->stats;
     ARRAY_EACH (part, &event->core_types)
         say(write, context, "%s is summed over the core types: %.1f%% of it is %s.", event->name,
             100.0 * part->weight.period / MAX(event->total.period, 1), part->event);
-    if (books->lost)
+    if (stats->lost)
         say(write, context, "Samples of %s that were lost: %s%s.", event->name,
-            books->lost_is_lower_bound ? "at least " : "", text_grouped(books->lost).text);
-    if (books->throttles)
+            stats->lost_is_lower_bound ? "at least " : "", text_grouped(stats->lost).text);
+    if (stats->throttles)
         say(write, context, "Times that the kernel paused the sampling of %s as too costly: %s.",
-            event->name, text_grouped(books->throttles).text);
-    if (books->cut)
+            event->name, text_grouped(stats->throttles).text);
+    if (stats->cut)
         say(write, context, "Stacks of %s that are cut short of their root: %s (%.1f%%).",
-            event->name, text_grouped(books->cut).text,
-            100.0 * books->cut / MAX(event->total.samples, books->cut));
-    if (books->filtered)
+            event->name, text_grouped(stats->cut).text,
+            100.0 * stats->cut / MAX(event->total.samples, stats->cut));
+    if (stats->filtered)
         say(write, context, "Samples of %s that the filters left out: %s.", event->name,
-            text_grouped(books->filtered).text);
+            text_grouped(stats->filtered).text);
 }
 
 /* A recording from another machine has hundreds, so only those with most samples are named. */
-static void visit_nameless(const struct profile *profile, caveat_writer *write, void *context)
+static void visit_nameless(const struct profile *profile, note_writer *write, void *context)
 {
     AUTO_FREE uint64_t *ranks = calloc(profile->objects.count + 1, sizeof *ranks);
     if (!ranks)
@@ -48,10 +48,10 @@ static void visit_nameless(const struct profile *profile, caveat_writer *write, 
     for (size_t i = 0; i < profile->objects.count; i++)
         count += ranks[i] = profile->objects.items[i].problem != NULL;
     ARRAY_EACH (event, &profile->events) {
-        ARRAY_EACH (spot, &event->spots) {
-            uint32_t function = profile->places.items[spot->place].function;
+        ARRAY_EACH (hit, &event->hits) {
+            uint32_t function = profile->instructions.items[hit->instruction].function;
             uint64_t *rank = &ranks[profile->functions.items[function].object];
-            *rank += *rank ? spot->weight.samples : 0;
+            *rank += *rank ? hit->weight.samples : 0;
         }
     }
     for (size_t named = 0; named < MIN(count, MOST_NAMED); named++) {
@@ -75,7 +75,7 @@ static bool is_stripped(const struct profile *profile, struct profile_function f
            text_starts_with(function.name + strlen(object), "+0x");
 }
 
-static void visit_stripped(const struct profile *profile, caveat_writer *write, void *context)
+static void visit_stripped(const struct profile *profile, note_writer *write, void *context)
 {
     enum {
         LEAST_PERCENT = 10
@@ -86,10 +86,10 @@ static void visit_stripped(const struct profile *profile, caveat_writer *write, 
     uint64_t all = 0;
     ARRAY_EACH (event, &profile->events) {
         all += event->total.samples;
-        ARRAY_EACH (spot, &event->spots) {
+        ARRAY_EACH (hit, &event->hits) {
             struct profile_function function =
-                profile->functions.items[profile->places.items[spot->place].function];
-            samples[function.object] += is_stripped(profile, function) ? spot->weight.samples : 0;
+                profile->functions.items[profile->instructions.items[hit->instruction].function];
+            samples[function.object] += is_stripped(profile, function) ? hit->weight.samples : 0;
         }
     }
     for (size_t i = 0; i < profile->objects.count; i++)
@@ -100,7 +100,7 @@ static void visit_stripped(const struct profile *profile, caveat_writer *write, 
                 profile->objects.items[i].name);
 }
 
-static void visit_unread(const struct profile *profile, caveat_writer *write, void *context)
+static void visit_unread(const struct profile *profile, note_writer *write, void *context)
 {
     size_t count = 0;
     ARRAY_EACH (object, &profile->objects) {
@@ -116,8 +116,8 @@ static void visit_unread(const struct profile *profile, caveat_writer *write, vo
             count - MOST_NAMED);
 }
 
-void caveats_visit(const struct profile *profile, const struct profile_event *event,
-                   caveat_writer *write, void *context)
+void notes_visit(const struct profile *profile, const struct profile_event *event,
+                 note_writer *write, void *context)
 {
     for (size_t i = 0; profile && i < profile->notes.count; i++)
         write(context, profile->notes.items[i]);
@@ -127,10 +127,10 @@ void caveats_visit(const struct profile *profile, const struct profile_event *ev
         visit_unread(profile, write, context);
     }
     if (event)
-        visit_books(event, write, context);
+        visit_stats(event, write, context);
 }
 
-void caveat_print(void *context, const char *sentence)
+void note_print(void *context, const char *sentence)
 {
     text_write_printable(context, sentence);
     putc('\n', context);

@@ -3,12 +3,12 @@
 
 #include "profile/profile.h"
 
-typedef void caveat_writer(void *context, const char *sentence);
+typedef void note_writer(void *context, const char *sentence);
 
 /* Calls `write` with each of the profile's notes and its objects that have no names, and then with
- * a sentence for each shortfall in the event's books. Either may be NULL. */
-void caveats_visit(const struct profile *profile, const struct profile_event *event,
-                   caveat_writer *write, void *context);
+ * a sentence for each shortfall in the event's statistics. Either may be NULL. */
+void notes_visit(const struct profile *profile, const struct profile_event *event,
+                 note_writer *write, void *context);
 
 /* A writer whose context is a FILE. */
-caveat_writer caveat_print;
+note_writer note_print;

@@ -130,11 +130,11 @@ ssize_t profile_add_line(struct profile *profile, uint32_t function, const char 
     return part.file ? NUMBER_OF(&profile->function_keys, key, &profile->functions, part) : -ENOMEM;
 }
 
-ssize_t profile_add_place(struct profile *profile, uint32_t function, uint64_t address)
+ssize_t profile_add_instruction(struct profile *profile, uint32_t function, uint64_t address)
 {
     uint64_t key[] = {address, function};
-    struct profile_place place = {address, function};
-    return NUMBER_OF(&profile->place_keys, key, &profile->places, place);
+    struct profile_instruction instruction = {address, function};
+    return NUMBER_OF(&profile->instruction_keys, key, &profile->instructions, instruction);
 }
 
 ssize_t profile_add_thread(struct profile *profile, int32_t pid, int32_t tid, const char *name)
@@ -151,24 +151,25 @@ ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, si
     return intern_bytes(&profile->stacks, functions, depth * sizeof *functions);
 }
 
-ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry, uint32_t place)
+ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry,
+                           uint32_t instruction)
 {
-    /* The maps hold numbers plus one, so that a new slot is told by its 0. */
+    /* The maps hold numbers plus one, so that a new entry is told by its 0. */
     uint64_t *known = map_slot(&event->entry_numbers, (uint64_t)entry.thread << 32 | entry.stack);
-    uint64_t *spot = map_slot(&event->spot_numbers, place);
-    if (!known || !spot || !ARRAY_RESERVE(&event->entries, event->entries.count + 1) ||
-        !ARRAY_RESERVE(&event->spots, event->spots.count + 1))
+    uint64_t *hit = map_slot(&event->hit_numbers, instruction);
+    if (!known || !hit || !ARRAY_RESERVE(&event->entries, event->entries.count + 1) ||
+        !ARRAY_RESERVE(&event->hits, event->hits.count + 1))
         return -ENOMEM;
     if (!*known) {
         *known = ++event->entries.count;
         *ARRAY_LAST(&event->entries) = (struct profile_entry){entry.stack, entry.thread};
     }
-    if (!*spot) {
-        *spot = ++event->spots.count;
-        *ARRAY_LAST(&event->spots) = (struct profile_spot){place};
+    if (!*hit) {
+        *hit = ++event->hits.count;
+        *ARRAY_LAST(&event->hits) = (struct profile_hit){instruction};
     }
     weight_add(&event->entries.items[*known - 1].weight, entry.weight);
-    weight_add(&event->spots.items[*spot - 1].weight, entry.weight);
+    weight_add(&event->hits.items[*hit - 1].weight, entry.weight);
     weight_add(&event->total, entry.weight);
     return (ssize_t)*known - 1;
 }
@@ -184,13 +185,13 @@ int profile_add_core_type(struct profile_event *event, struct profile_core_type 
     return ARRAY_PUSH(&event->core_types, part) ? 0 : -ENOMEM;
 }
 
-int profile_add_tally(struct profile_tallies *tallies, struct profile_tally tally)
+int profile_add_bucket(struct profile_histogram *histogram, struct profile_bucket bucket)
 {
-    struct profile_tally empty = {.key = {tally.key[0], tally.key[1]}};
-    ssize_t number = NUMBER_OF(&tallies->keys, tally.key, &tallies->rows, empty);
+    struct profile_bucket empty = {.key = {bucket.key[0], bucket.key[1]}};
+    ssize_t number = NUMBER_OF(&histogram->keys, bucket.key, &histogram->rows, empty);
     TRY(number);
-    weight_add(&tallies->rows.items[number].weight, tally.weight);
-    tallies->rows.items[number].amount += tally.amount;
+    weight_add(&histogram->rows.items[number].weight, bucket.weight);
+    histogram->rows.items[number].amount += bucket.amount;
     return 0;
 }
 
@@ -206,26 +207,26 @@ int profile_add_note(struct profile *profile, const char *format, ...)
     return note && ARRAY_PUSH(&profile->notes, note) ? 0 : -ENOMEM;
 }
 
-static void free_tallies(struct profile_tallies *tallies)
+static void free_histogram(struct profile_histogram *histogram)
 {
-    array_free(&tallies->rows);
-    intern_free(&tallies->keys);
+    array_free(&histogram->rows);
+    intern_free(&histogram->keys);
 }
 
 static void forget_samples(struct profile_event *event)
 {
     event->total = (struct weight){0};
-    event->books.cut = event->books.filtered = 0;
+    event->stats.cut = event->stats.filtered = 0;
     array_free(&event->core_types);
     array_free(&event->entries);
-    array_free(&event->spots);
+    array_free(&event->hits);
     array_free(&event->timeline);
-    free_tallies(&event->memory_levels);
-    free_tallies(&event->data_addresses);
-    free_tallies(&event->memory_code);
-    free_tallies(&event->branches);
+    free_histogram(&event->memory_levels);
+    free_histogram(&event->data_addresses);
+    free_histogram(&event->memory_code);
+    free_histogram(&event->branches);
     map_free(&event->entry_numbers);
-    map_free(&event->spot_numbers);
+    map_free(&event->hit_numbers);
 }
 
 void profile_keep_events(struct profile *profile,
@@ -259,12 +260,12 @@ void profile_free(struct profile *profile)
     array_free(&profile->events);
     array_free(&profile->objects);
     array_free(&profile->functions);
-    array_free(&profile->places);
+    array_free(&profile->instructions);
     array_free(&profile->threads);
     intern_free(&profile->strings);
     intern_free(&profile->object_keys);
     intern_free(&profile->function_keys);
-    intern_free(&profile->place_keys);
+    intern_free(&profile->instruction_keys);
     intern_free(&profile->thread_keys);
     *profile = (struct profile){0};
 }

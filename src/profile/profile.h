@@ -1,5 +1,5 @@
 /* What the views show: recordings, summed by distinct stack. Its size follows the stacks, and not
- * the number of samples. Things refer to each other by their place in the profile's arrays, which
+ * the number of samples. Things refer to each other by their index in the profile's arrays, which
  * only grow. Strings live as long as the profile. profile/load.h fills one. */
 #pragma once
 
@@ -43,7 +43,7 @@ struct profile_function {
 };
 
 /* One instruction that was sampled or returned to. */
-struct profile_place {
+struct profile_instruction {
     uint64_t address;  /* as the object's ELF file numbers it, where that is known */
     uint32_t function; /* the one whose machine code holds it, whatever was inlined there */
 };
@@ -61,33 +61,33 @@ struct profile_entry {
 };
 
 /* All of an event's samples that were taken at one instruction. */
-struct profile_spot {
-    uint32_t place;
+struct profile_hit {
+    uint32_t instruction;
     struct weight weight;
 };
 
 /* A sample on the timeline, which stands for itself and those dropped around it in its entry's
  * thread. */
-struct profile_moment {
+struct profile_point {
     uint64_t time;  /* ns after the recording's first sample */
     uint32_t entry; /* in its event's entries, which gives the thread and the stack */
     struct weight weight;
 };
 
 /* A row of the memory and branch views. */
-struct profile_tally {
+struct profile_bucket {
     uint64_t key[2];
     struct weight weight;
     uint64_t amount; /* latency in cycles, or mispredictions */
 };
 
-struct profile_tallies {
-    ARRAY(struct profile_tally) rows;
+struct profile_histogram {
+    ARRAY(struct profile_bucket) rows;
     struct intern keys;
 };
 
 /* What became of an event's overflows. */
-struct profile_books {
+struct profile_stats {
     uint64_t lost;
     bool lost_is_lower_bound;
     uint64_t throttles;
@@ -108,21 +108,21 @@ struct profile_event {
     bool is_carrier;  /* a dummy, which only carries the records of mappings and threads */
     bool is_derived;  /* its samples are another event's, so only their periods say how much */
     bool is_exact;    /* every instruction was counted, so the samples mean nothing, only periods */
-    struct weight total; /* the sum of `entries`, and of `spots` */
-    struct profile_books books;
+    struct weight total; /* the sum of `entries`, and of `hits` */
+    struct profile_stats stats;
     ARRAY(struct profile_core_type) core_types; /* those with samples, if it is their sum */
     ARRAY(struct profile_entry) entries;
-    ARRAY(struct profile_spot) spots;
+    ARRAY(struct profile_hit) hits;
     /* Only with `timeline_limit`. In order of time within each thread. The weights of a thread's
-     * moments add up to those of its entries. */
-    ARRAY(struct profile_moment) timeline;
+     * points add up to those of its entries. */
+    ARRAY(struct profile_point) timeline;
 
-    struct profile_tallies memory_levels;  /* key: see memory_level_name */
-    struct profile_tallies data_addresses; /* key: the cache line, and the data's object */
-    struct profile_tallies memory_code;    /* key: the function */
-    struct profile_tallies branches;       /* key: the places that it goes from and to */
+    struct profile_histogram memory_levels;  /* key: see memory_level_name */
+    struct profile_histogram data_addresses; /* key: the cache line, and the data's object */
+    struct profile_histogram memory_code;    /* key: the function */
+    struct profile_histogram branches;       /* key: the instructions that it goes from and to */
 
-    struct map entry_numbers, spot_numbers;
+    struct map entry_numbers, hit_numbers;
 };
 
 #define UNKNOWN_NAME "[unknown]"
@@ -142,11 +142,11 @@ struct profile {
     ARRAY(struct profile_event) events;
     ARRAY(struct profile_object) objects;
     ARRAY(struct profile_function) functions;
-    ARRAY(struct profile_place) places;
+    ARRAY(struct profile_instruction) instructions;
     ARRAY(struct profile_thread) threads;
     struct intern stacks;
 
-    struct intern strings, object_keys, function_keys, place_keys, thread_keys;
+    struct intern strings, object_keys, function_keys, instruction_keys, thread_keys;
     ARRAY(struct object *) opened; /* all that `objects` point to, which the profile owns */
     struct object *running_kernel; /* one of them, kept because its names are slow to read */
 };
@@ -183,14 +183,16 @@ ssize_t profile_add_identity(struct profile *profile, uint32_t object,
                              const struct function_identity *symbol);
 ssize_t profile_add_line(struct profile *profile, uint32_t function, const char *file,
                          uint32_t line);
-ssize_t profile_add_place(struct profile *profile, uint32_t function, uint64_t address);
+ssize_t profile_add_instruction(struct profile *profile, uint32_t function, uint64_t address);
 ssize_t profile_add_thread(struct profile *profile, int32_t pid, int32_t tid, const char *name);
 ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, size_t depth);
-/* Adds to the event's entry, its spot at `place`, and its total. Returns the entry's number. */
-ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry, uint32_t place);
+/* Adds to the event's entry, its hit at `instruction`, and its total. Returns the entry's number.
+ */
+ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry,
+                           uint32_t instruction);
 /* These return 0 or -ENOMEM. */
 int profile_add_core_type(struct profile_event *event, struct profile_core_type part);
-int profile_add_tally(struct profile_tallies *tallies, struct profile_tally tally);
+int profile_add_bucket(struct profile_histogram *histogram, struct profile_bucket bucket);
 PRINTF_LIKE(2) int profile_add_note(struct profile *profile, const char *format, ...);
 
 /* Removes the events that are not `wanted`. The others' numbers change, so no feed may be open. */

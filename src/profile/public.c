@@ -73,16 +73,16 @@ static void keep_note(void *context, const char *sentence)
 static int publish(tly_profile *opened)
 {
     TRY(profile_label(&opened->profile, NULL));
-    caveats_visit(&opened->profile, NULL, keep_note, opened);
+    notes_visit(&opened->profile, NULL, keep_note, opened);
     ARRAY_EACH (event, &opened->profile.events) {
-        caveats_visit(NULL, event, keep_note, opened);
+        notes_visit(NULL, event, keep_note, opened);
         tly_profile_event summary = {event->name,
                                      event->unit,
                                      event->total.samples,
                                      event->total.period,
-                                     event->books.lost,
-                                     event->books.cut,
-                                     event->books.lost_is_lower_bound};
+                                     event->stats.lost,
+                                     event->stats.cut,
+                                     event->stats.lost_is_lower_bound};
         if (!ARRAY_PUSH(&opened->events, (struct public_event){summary}))
             return -ENOMEM;
         TRY(list_functions(ARRAY_LAST(&opened->events), &opened->profile, event));

@@ -197,7 +197,7 @@ int replay_file(struct replay *replay, const char *path, tly_error *error)
         error_prefix(error, "%s", label);
         return status;
     }
-    return replay_close_books(replay, label) < 0 ? FAIL_MEMORY(error) : 0;
+    return replay_finish_stats(replay, label) < 0 ? FAIL_MEMORY(error) : 0;
 }
 
 void replay_close(struct replay *replay)

@@ -43,7 +43,7 @@ struct replay_event {
     bool has_stacks, shows_inlined;
     /* The kernel tells of loss in the ring, and later for each event. */
     uint64_t lost_in_ring, lost_by_event, throttles;
-    struct perfdata_event_books booked; /* what has been added to the profile */
+    struct perfdata_event_stats booked; /* what has been added to the profile */
 };
 
 struct replay {
@@ -66,7 +66,7 @@ struct replay {
 /* `replay` is zeroed and must not move. It adds events and names to the profile, but no weights. */
 int replay_open(struct replay *replay, struct profile *profile,
                 const struct profile_options *options, struct replay_sink sink, tly_error *error);
-/* Plays a whole file, and then adds its books and its notes to the profile. */
+/* Plays a whole file, and then adds its statistics and its notes to the profile. */
 int replay_file(struct replay *replay, const char *path, tly_error *error);
 /* Plays one record of an event that is in `replay->recording`. */
 int replay_record(struct replay *replay, const struct perfdata_record *record, tly_error *error);
@@ -77,11 +77,11 @@ ssize_t replay_thread(struct replay *replay, struct task *task);
 
 /* The parts of a replay. They return 0 or -ENOMEM, and those that parse, -EBADMSG. */
 
-/* books.c: gives the profile the recording's new events; takes a record of loss or throttling;
- * settles the books at the end. */
+/* statistics.c: gives the profile the recording's new events; takes a record of loss or throttling;
+ * completes the statistics at the end. */
 int replay_add_events(struct replay *replay);
 int replay_shortfall(struct replay *replay, const struct perfdata_record *record);
-int replay_close_books(struct replay *replay, const char *path);
+int replay_finish_stats(struct replay *replay, const char *path);
 /* mappings.c: takes an MMAP, MMAP2 or KSYMBOL record. */
 int replay_mapping(struct replay *replay, const struct perfdata_record *record);
 /* frames.c: sets the frames of a sample that was taken in `mode`. They hold until the next call. */

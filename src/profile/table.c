@@ -152,21 +152,21 @@ int table_of_lines(line_table *table, const struct profile *profile,
                    const struct profile_event *event)
 {
     AUTO(intern_free) struct intern files = {0}, keys = {0};
-    ARRAY_EACH (spot, &event->spots) {
-        struct profile_place place = profile->places.items[spot->place];
-        uint32_t home = profile->functions.items[place.function].object;
+    ARRAY_EACH (hit, &event->hits) {
+        struct profile_instruction instruction = profile->instructions.items[hit->instruction];
+        uint32_t home = profile->functions.items[instruction.function].object;
         struct object *object = profile->objects.items[home].object;
         struct source_frame source;
-        if (!object || !object_source_line(object, place.address, &source))
+        if (!object || !object_source_line(object, instruction.address, &source))
             source = (struct source_frame){0};
         const char *file = intern_string(&files, source.file ?: "");
-        uint64_t key[] = {(uintptr_t)file, source.line, place.function};
+        uint64_t key[] = {(uintptr_t)file, source.line, instruction.function};
         ssize_t number = file ? intern_bytes(&keys, key, sizeof key) : -ENOMEM;
         TRY(number);
         if ((size_t)number == table->count &&
-            !ARRAY_PUSH(table, (struct line_row){source.file, source.line, place.function}))
+            !ARRAY_PUSH(table, (struct line_row){source.file, source.line, instruction.function}))
             return -ENOMEM;
-        weight_add(&table->items[number].self, spot->weight);
+        weight_add(&table->items[number].self, hit->weight);
     }
     ARRAY_SORT(table, by_lines_weight);
     return 0;

@@ -4,20 +4,20 @@
 #include "base/scope.h"
 
 static int append(struct timeline *timeline, struct profile_event *event,
-                  struct profile_moment moment)
+                  struct profile_point point)
 {
-    uint64_t *latest = map_slot(&timeline->latest, event->entries.items[moment.entry].thread);
+    uint64_t *latest = map_slot(&timeline->latest, event->entries.items[point.entry].thread);
     if (!latest)
         return -ENOMEM;
-    struct profile_moment *last = *latest ? &event->timeline.items[*latest - 1] : NULL;
-    if (!last || (last->time ^ moment.time) >> timeline->span_bits) {
+    struct profile_point *last = *latest ? &event->timeline.items[*latest - 1] : NULL;
+    if (!last || (last->time ^ point.time) >> timeline->span_bits) {
         *latest = event->timeline.count + 1;
-        return ARRAY_PUSH(&event->timeline, moment) ? 0 : -ENOMEM;
+        return ARRAY_PUSH(&event->timeline, point) ? 0 : -ENOMEM;
     }
     /* Choosing in proportion to weight leaves every stack's expected share as it was. */
-    weight_add(&last->weight, moment.weight);
-    if (random_below(&timeline->random, last->weight.period) < moment.weight.period)
-        last->entry = moment.entry;
+    weight_add(&last->weight, point.weight);
+    if (random_below(&timeline->random, last->weight.period) < point.weight.period)
+        last->entry = point.entry;
     return 0;
 }
 
@@ -31,15 +31,15 @@ static int widen_spans(struct timeline *timeline, struct profile_event *event)
     return 0;
 }
 
-int timeline_add(struct timeline *timeline, struct profile_event *event,
-                 struct profile_moment moment, size_t limit)
+int timeline_add(struct timeline *timeline, struct profile_event *event, struct profile_point point,
+                 size_t limit)
 {
-    TRY(append(timeline, event, moment));
+    TRY(append(timeline, event, point));
     limit = MAX(limit, timeline->least_limit);
     if (event->timeline.count <= limit)
         return 0;
-    /* Shorter spans than the mean gap between moments would merge few. */
-    while (timeline->span_bits < 62 && moment.time / limit >> timeline->span_bits > 1)
+    /* Shorter spans than the mean gap between points would merge few. */
+    while (timeline->span_bits < 62 && point.time / limit >> timeline->span_bits > 1)
         timeline->span_bits++;
     while (timeline->span_bits < 63 && event->timeline.count > limit - limit / 4)
         TRY(widen_spans(timeline, event));

@@ -1,4 +1,4 @@
-/* Keeps an event's timeline within a limit. When it is full, each thread's moments in a span of
+/* Keeps an event's timeline within a limit. When it is full, each thread's points in a span of
  * time become one, with their weight and one of their stacks. A zeroed one is ready. */
 #pragma once
 
@@ -6,12 +6,12 @@
 
 struct timeline {
     unsigned span_bits; /* spans are 2 to this power ns long */
-    size_t least_limit; /* where there are more threads than the limit allows moments */
-    struct map latest;  /* by thread: the place of its last moment, plus one */
+    size_t least_limit; /* where there are more threads than the limit allows points */
+    struct map latest;  /* by thread: the index of its last point, plus one */
     uint64_t random;
 };
 
 /* Returns 0 or -ENOMEM. */
-int timeline_add(struct timeline *timeline, struct profile_event *event,
-                 struct profile_moment moment, size_t limit);
+int timeline_add(struct timeline *timeline, struct profile_event *event, struct profile_point point,
+                 size_t limit);
 void timeline_free(struct timeline *timeline);

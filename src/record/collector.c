@@ -75,7 +75,7 @@ static size_t drain(struct collector *collector)
 static void *collect(void *context)
 {
     struct collector *collector = context;
-    punctual_insist();
+    low_latency_raise_priority();
     for (size_t queued = 0; !collector->is_stopping && !collector->failure;) {
         bool is_full = queued >= QUEUE_LIMIT;
         struct pollfd waits[] = {{collector->wake_fd, POLLIN, 0},

@@ -15,19 +15,19 @@ struct generated_code {
     struct map addresses;
 };
 
-static bool keep_generated(struct carried_names *names, pid_t pid, uint64_t address)
+static bool keep_generated(struct embedded_names *names, pid_t pid, uint64_t address)
 {
-    uint64_t *slot = map_slot(&names->generated_code, pid);
-    if (!slot)
+    uint64_t *entry = map_slot(&names->generated_code, pid);
+    if (!entry)
         return false;
-    struct generated_code *code = (struct generated_code *)(uintptr_t)*slot;
+    struct generated_code *code = (struct generated_code *)(uintptr_t)*entry;
     if (!code && (code = calloc(1, sizeof *code)))
         code->owner = access_owner_of(pid);
-    *slot = (uintptr_t)code;
+    *entry = (uintptr_t)code;
     return code && map_slot(&code->addresses, address);
 }
 
-static bool keep_user_address(struct carried_names *names, pid_t pid, struct space *space,
+static bool keep_user_address(struct embedded_names *names, pid_t pid, struct space *space,
                               uint64_t address)
 {
     if (!space || map_find(&space->cache, address))
@@ -44,7 +44,8 @@ static bool keep_user_address(struct carried_names *names, pid_t pid, struct spa
                    : keep_generated(names, pid, address));
 }
 
-int carried_names_keep(struct carried_names *names, pid_t pid, const uint64_t *chain, size_t length)
+int embedded_names_keep(struct embedded_names *names, pid_t pid, const uint64_t *chain,
+                        size_t length)
 {
     struct space *space = spaces_of(&names->processes->spaces, pid);
     bool is_in_kernel = false, is_first = true;
@@ -69,7 +70,7 @@ static int export_object(struct output *output, struct object *object)
     AUTO_FREE void *bytes = NULL;
     size_t size = 0;
     TRY(object_export(object, &bytes, &size, output->error));
-    return output_note(output, PERFDATA_NOTE_NAMES, bytes, size);
+    return output_extension(output, PERFDATA_EXTENSION_NAMES, bytes, size);
 }
 
 static int export_addresses(struct output *output, struct object *object, struct map *addresses)
@@ -81,7 +82,7 @@ static int export_addresses(struct output *output, struct object *object, struct
     return object ? export_object(output, object) : 0;
 }
 
-static int export_kernel(struct carried_names *names)
+static int export_kernel(struct embedded_names *names)
 {
     if (!names->kernel_addresses.count ||
         (names->kernel_chains < KERNEL_CHAINS_WORTH_NAMING && names->chains < CHAINS_WORTH_NAMING))
@@ -97,13 +98,13 @@ static int export_generated(struct output *output, pid_t pid, struct generated_c
     object_open_jit(&map, pid, code->owner, NULL, NULL);
     int result = export_addresses(output, map, &code->addresses);
     if (result >= 0 && map && object_met_reused_code(map))
-        result =
-            output_note(output, PERFDATA_NOTE_REMARK, REUSED_CODE_NOTE, sizeof REUSED_CODE_NOTE);
+        result = output_extension(output, PERFDATA_EXTENSION_NOTE, REUSED_CODE_NOTE,
+                                  sizeof REUSED_CODE_NOTE);
     object_close(map);
     return result;
 }
 
-int carried_names_export(struct carried_names *names, bool is_last)
+int embedded_names_export(struct embedded_names *names, bool is_last)
 {
     struct output *output = names->processes->output;
     MAP_EACH (entry, &names->changed) {
@@ -118,7 +119,7 @@ int carried_names_export(struct carried_names *names, bool is_last)
     return export_kernel(names);
 }
 
-void carried_names_free(struct carried_names *names)
+void embedded_names_free(struct embedded_names *names)
 {
     MAP_EACH (entry, &names->generated_code) {
         AUTO_FREE struct generated_code *code = (void *)(uintptr_t)entry->value;

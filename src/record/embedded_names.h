@@ -4,7 +4,7 @@
 #include "record/processes.h"
 
 /* A zeroed one is empty, once `processes` is set. */
-struct carried_names {
+struct embedded_names {
     struct processes *processes;
     struct map changed; /* the objects that have more to export */
     struct object *kernel;
@@ -15,8 +15,8 @@ struct carried_names {
 };
 
 /* Marks the functions of a call chain, which has its PERF_CONTEXT_ markers. */
-int carried_names_keep(struct carried_names *names, pid_t pid, const uint64_t *chain,
-                       size_t length);
+int embedded_names_keep(struct embedded_names *names, pid_t pid, const uint64_t *chain,
+                        size_t length);
 /* A JIT's map is read only at the last export, since it keeps growing. */
-int carried_names_export(struct carried_names *names, bool is_last);
-void carried_names_free(struct carried_names *names);
+int embedded_names_export(struct embedded_names *names, bool is_last);
+void embedded_names_free(struct embedded_names *names);

@@ -41,14 +41,14 @@ int exact_record_check(const struct record_options *options, const struct target
 
 struct conversion {
     struct processes processes;
-    struct carried_names names;
+    struct embedded_names names;
     struct sample_id origin; /* the engine has no times, so they only keep the records in order */
     uint32_t image;
     struct intern mapping_keys;
     struct map modules; /* by the number of such a key */
     uint64_t period;    /* 0 for the whole profile */
     uint64_t instructions;
-    struct perfdata_event_books event_books[EXACT_RECORDED_EVENTS];
+    struct perfdata_event_stats event_stats[EXACT_RECORDED_EVENTS];
     struct output output;
 };
 
@@ -99,19 +99,19 @@ static int write_block(void *context, const struct exact_block *block, tly_error
                             .period = conversion->period ?: block->runs};
     uint64_t copies = conversion->period ? block->runs : 1;
     for (size_t i = 0; i < block->instruction_count; sample.ip += block->lengths[i++]) {
-        TRY(carried_names_keep(&conversion->names, block->pid, &sample.ip, 1));
+        TRY(embedded_names_keep(&conversion->names, block->pid, &sample.ip, 1));
         for (uint64_t copy = 0; copy < copies; copy++)
             TRY(output_sample(&conversion->output, 0, &events->attr, PERF_RECORD_MISC_USER,
                               &sample));
     }
-    conversion->event_books->kept += copies * block->instruction_count;
+    conversion->event_stats->kept += copies * block->instruction_count;
     conversion->instructions += copies * sample.period * block->instruction_count;
     return 0;
 }
 
 static void conversion_free(struct conversion *conversion)
 {
-    carried_names_free(&conversion->names);
+    embedded_names_free(&conversion->names);
     processes_free(&conversion->processes);
     intern_free(&conversion->mapping_keys);
     map_free(&conversion->modules);
@@ -120,7 +120,7 @@ static void conversion_free(struct conversion *conversion)
 
 DEFINE_GUARD(guard_conversion, struct conversion *, conversion_free)
 
-int exact_record(const struct exact_engine *engine, uint64_t period, const char *const *remarks,
+int exact_record(const struct exact_engine *engine, uint64_t period, const char *const *notes,
                  const struct record_sink *sink, uint64_t *instructions, tly_error *error)
 {
     AUTO(guard_conversion) struct conversion *conversion = calloc(1, sizeof *conversion);
@@ -132,15 +132,15 @@ int exact_record(const struct exact_engine *engine, uint64_t period, const char 
     output->sink = *sink;
     output->tracking_event = EXACT_RECORDED_EVENTS - 1;
     output->error = error;
-    struct record_books books = {
-        {.event_count = EXACT_RECORDED_EVENTS, .flags = period ? 0 : PERFDATA_BOOKS_EXACT},
-        conversion->event_books};
-    TRY(books_write(&books, output));
-    for (; *remarks; remarks++)
-        TRY(output_note(output, PERFDATA_NOTE_REMARK, *remarks, strlen(*remarks) + 1));
+    struct record_stats stats = {
+        {.event_count = EXACT_RECORDED_EVENTS, .flags = period ? 0 : PERFDATA_STATS_EXACT},
+        conversion->event_stats};
+    TRY(stats_write(&stats, output));
+    for (; *notes; notes++)
+        TRY(output_extension(output, PERFDATA_EXTENSION_NOTE, *notes, strlen(*notes) + 1));
     TRY(exact_profile_visit(engine, write_block, conversion, error));
-    TRY(carried_names_export(&conversion->names, true));
-    books.totals.flags |= PERFDATA_BOOKS_FINAL;
+    TRY(embedded_names_export(&conversion->names, true));
+    stats.totals.flags |= PERFDATA_STATS_FINAL;
     *instructions = conversion->instructions;
-    return books_write(&books, output);
+    return stats_write(&stats, output);
 }

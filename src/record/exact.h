@@ -16,6 +16,6 @@ int exact_record_check(const struct record_options *options, const struct target
                        tly_error *error);
 /* After the run, gives the sink a "sample" for each instruction of each block, whose period is how
  * often it ran. If the engine had a sample `period`, it gives those samples instead. `instructions`
- * becomes the sum of the periods. `remarks` ends with NULL. */
-int exact_record(const struct exact_engine *engine, uint64_t period, const char *const *remarks,
+ * becomes the sum of the periods. `notes` ends with NULL. */
+int exact_record(const struct exact_engine *engine, uint64_t period, const char *const *notes,
                  const struct record_sink *sink, uint64_t *instructions, tly_error *error);

@@ -4,7 +4,7 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    NOTE_PIECE_SIZE = 60 << 10
+    EXTENSION_PIECE_SIZE = 60 << 10
 };
 
 void output_begin(struct output *output, uint32_t type, uint16_t misc)
@@ -91,17 +91,18 @@ int output_thread_name(struct output *output, const struct sample_id *origin, co
     return output_end_with_origin(output, output->tracking_event, origin);
 }
 
-int output_note(struct output *output, enum perfdata_note_kind kind, const void *bytes, size_t size)
+int output_extension(struct output *output, enum perfdata_extension_kind kind, const void *bytes,
+                     size_t size)
 {
-    for (size_t done = 0; done < size; done += NOTE_PIECE_SIZE) {
-        struct perfdata_note note = {.header.type = PERFDATA_RECORD_EVENT_TYPE,
-                                     .magic = PERFDATA_NOTE_MAGIC,
-                                     .kind = kind,
-                                     .continues = size - done > NOTE_PIECE_SIZE,
-                                     .size = MIN(size - done, NOTE_PIECE_SIZE)};
+    for (size_t done = 0; done < size; done += EXTENSION_PIECE_SIZE) {
+        struct perfdata_extension extension = {.header.type = PERFDATA_RECORD_EVENT_TYPE,
+                                               .magic = PERFDATA_EXTENSION_MAGIC,
+                                               .kind = kind,
+                                               .continues = size - done > EXTENSION_PIECE_SIZE,
+                                               .size = MIN(size - done, EXTENSION_PIECE_SIZE)};
         output->size = 0;
-        output_bytes(output, &note, sizeof note);
-        output_bytes(output, (const uint8_t *)bytes + done, note.size);
+        output_bytes(output, &extension, sizeof extension);
+        output_bytes(output, (const uint8_t *)bytes + done, extension.size);
         pad(output);
         TRY(output_end(output, output->tracking_event));
     }

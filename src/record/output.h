@@ -49,6 +49,6 @@ int output_sample(struct output *output, size_t event, const struct perf_event_a
                   uint16_t misc, const struct sample *sample);
 int output_thread_name(struct output *output, const struct sample_id *origin, const char *name,
                        uint16_t misc);
-int output_note(struct output *output, enum perfdata_note_kind kind, const void *bytes,
-                size_t size);
+int output_extension(struct output *output, enum perfdata_extension_kind kind, const void *bytes,
+                     size_t size);
 int output_end_of_round(struct output *output);

@@ -26,7 +26,7 @@ struct recorder {
     ARRAY(struct recorded_event) events;
     ARRAY(struct sampled_event) opened; /* the sampler's, as of the last checkpoint */
     ARRAY(uint64_t) read_totals;        /* of each event that is read with samples */
-    struct record_books books;
+    struct record_stats stats;
     struct cpu_time time_at_start;
     struct dropped dropped;
     int witness; /* of a command, or -1 */
@@ -34,7 +34,7 @@ struct recorder {
     struct collector collector;
     collected_list batch;
     struct processes processes;
-    struct carried_names names;
+    struct embedded_names names;
     struct triggers *triggers; /* or NULL */
     struct hotplug hotplug;
     bool has_sampler;
@@ -68,12 +68,12 @@ static struct perf_event_attr attribute_for_sink(const struct recorder *recorder
 
 static int list_events(struct recorder *recorder, tly_error *error)
 {
-    size_t count = recorder->books.totals.event_count = recorder->plan.events.count;
-    recorder->books.events = calloc(count, sizeof *recorder->books.events);
-    if (!recorder->books.events || !ARRAY_RESERVE(&recorder->opened, count))
+    size_t count = recorder->stats.totals.event_count = recorder->plan.events.count;
+    recorder->stats.events = calloc(count, sizeof *recorder->stats.events);
+    if (!recorder->stats.events || !ARRAY_RESERVE(&recorder->opened, count))
         return FAIL_MEMORY(error);
     recorder->opened.count = count;
-    sampler_balance(&recorder->sampler, recorder->opened.items);
+    sampler_update_stats(&recorder->sampler, recorder->opened.items);
     ARRAY_EACH (event, &recorder->opened) {
         struct recorded_event recorded = {event->name, attribute_for_sink(recorder, event)};
         if (!ARRAY_PUSH(&recorder->events, recorded) || !ARRAY_PUSH(&recorder->read_totals, 0))
@@ -83,32 +83,32 @@ static int list_events(struct recorder *recorder, tly_error *error)
     return 0;
 }
 
-static int remark_on_limits(struct recorder *recorder, tly_error *error)
+static int note_limits(struct recorder *recorder, tly_error *error)
 {
     struct record_plan *plan = &recorder->plan;
     size_t pages = recorder->sampler.smallest_ring;
     if (plan->events.items->latitude.may_omit_kernel && recorder->opened.items->attr.exclude_kernel)
-        TRY(record_plan_remark(plan, error, "only user mode was sampled: %s",
-                               sampler_is_gated(&plan->sampler)
-                                   ? "a thread cannot be stopped in the kernel"
-                                   : "the kernel needs root, or kernel.perf_event_paranoid at 1"));
+        TRY(record_plan_note(plan, error, "only user mode was sampled: %s",
+                             sampler_stops_threads(&plan->sampler)
+                                 ? "a thread cannot be stopped in the kernel"
+                                 : "the kernel needs root, or kernel.perf_event_paranoid at 1"));
     bool is_precise = false;
     ARRAY_EACH (event, &recorder->opened)
         is_precise |= event->attr.precise_ip;
     if (is_precise && plan->call_graph == CALL_GRAPH_UNWIND)
-        TRY(record_plan_remark(plan, error,
-                               "a precise sample's stack is copied late, so its callers may be "
-                               "wrong; --call-graph fp or lbr is surer"));
+        TRY(record_plan_note(plan, error,
+                             "a precise sample's stack is copied late, so its callers may be "
+                             "wrong; --call-graph fp or lbr is surer"));
     if (pages < plan->wanted_pages && !plan->sampler.is_per_thread)
-        TRY(record_plan_remark(plan, error,
-                               "the buffers are smaller than wanted, %zu KiB each: `ulimit -l` "
-                               "limits locked memory",
-                               pages * getpagesize() / 1024));
+        TRY(record_plan_note(plan, error,
+                             "the buffers are smaller than wanted, %zu KiB each: `ulimit -l` "
+                             "limits locked memory",
+                             pages * getpagesize() / 1024));
     if (recorder->target->may_miss_threads)
-        TRY(record_plan_remark(plan, error, "threads that began during the attach may be missing"));
+        TRY(record_plan_note(plan, error, "threads that began during the attach may be missing"));
     if (trigger_options_any(&recorder->options->triggers))
-        TRY(record_plan_remark(plan, error, "only what the triggers chose was sampled"));
-    recorder->books.remarks = plan->remarks;
+        TRY(record_plan_note(plan, error, "only what the triggers chose was sampled"));
+    recorder->stats.notes = plan->notes;
     return 0;
 }
 
@@ -142,7 +142,7 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     TRY(list_events(recorder, error));
     if (target->spec->kind == TARGET_COMMAND && !attribute_is_clock(&recorder->opened.items->attr))
         recorder->witness = witness_open(target);
-    return remark_on_limits(recorder, error);
+    return note_limits(recorder, error);
 }
 
 const struct recorded_event *recorder_events(const struct recorder *recorder, size_t *count)
@@ -151,9 +151,9 @@ const struct recorded_event *recorder_events(const struct recorder *recorder, si
     return recorder->events.items;
 }
 
-const struct record_books *recorder_books(const struct recorder *recorder)
+const struct record_stats *recorder_stats(const struct recorder *recorder)
 {
-    return &recorder->books;
+    return &recorder->stats;
 }
 
 /* Records */
@@ -177,7 +177,8 @@ static int keep_branch_names(struct recorder *recorder, const struct sample *sam
     for (struct cursor branches = sample->branches; cursor_left(&branches); cursor_u64(&branches)) {
         uint64_t from = cursor_u64(&branches), to = cursor_u64(&branches);
         const uint64_t ends[] = {PERF_CONTEXT_USER, from, PERF_CONTEXT_USER, to};
-        TRY(carried_names_keep(&recorder->names, (pid_t)sample->origin.pid, ends, LENGTH_OF(ends)));
+        TRY(embedded_names_keep(&recorder->names, (pid_t)sample->origin.pid, ends,
+                                LENGTH_OF(ends)));
     }
     return 0;
 }
@@ -197,10 +198,10 @@ static int take_sample(struct recorder *recorder, const struct collected *entry)
     if (entry->increase_count)
         sample.counters = total_counters(recorder, entry, counters);
     if (recorder->options->carries_names) {
-        TRY(carried_names_keep(&recorder->names, (pid_t)sample.origin.pid, chain, length));
+        TRY(embedded_names_keep(&recorder->names, (pid_t)sample.origin.pid, chain, length));
         TRY(keep_branch_names(recorder, &sample));
     }
-    recorder->books.events[entry->event].kept++;
+    recorder->stats.events[entry->event].kept++;
     return output_sample(&recorder->output, entry->event,
                          &recorder->events.items[entry->event].attr, record->misc, &sample);
 }
@@ -232,19 +233,19 @@ static int take_batch(struct recorder *recorder)
     return batch->count ? output_end_of_round(&recorder->output) : 0;
 }
 
-static int update_books(struct recorder *recorder)
+static int update_stats(struct recorder *recorder)
 {
     struct sampler *sampler = &recorder->sampler;
-    struct perfdata_books *totals = &recorder->books.totals;
-    sampler_balance(sampler, recorder->opened.items);
+    struct perfdata_stats *totals = &recorder->stats.totals;
+    sampler_update_stats(sampler, recorder->opened.items);
     totals->wakeups = sampler->wakeups;
     totals->stops = sampler->stops;
     totals->corruptions = sampler->corruptions;
     totals->whole_stacks = recorder->stacks.whole;
     totals->cut_stacks = recorder->stacks.cut;
     if (!sampler->is_loss_exact || totals->corruptions)
-        totals->flags |= PERFDATA_BOOKS_LOSS_IS_MINIMUM;
-    return books_update_losses(&recorder->books, recorder->opened.items, &recorder->output);
+        totals->flags |= PERFDATA_STATS_LOSS_IS_MINIMUM;
+    return stats_update_losses(&recorder->stats, recorder->opened.items, &recorder->output);
 }
 
 static int flush(struct recorder *recorder)
@@ -257,19 +258,19 @@ static int flush(struct recorder *recorder)
 static int checkpoint(struct recorder *recorder)
 {
     collector_shrink(&recorder->collector, &recorder->batch);
-    TRY(update_books(recorder));
-    TRY(carried_names_export(&recorder->names, false));
-    TRY(books_write(&recorder->books, &recorder->output));
+    TRY(update_stats(recorder));
+    TRY(embedded_names_export(&recorder->names, false));
+    TRY(stats_write(&recorder->stats, &recorder->output));
     return flush(recorder);
 }
 
 /* Running */
 
-static int write_remarks(struct recorder *recorder, size_t first)
+static int write_notes(struct recorder *recorder, size_t first)
 {
-    for (size_t i = first; i < recorder->books.remarks.count; i++) {
-        const char *remark = recorder->books.remarks.items[i];
-        TRY(output_note(&recorder->output, PERFDATA_NOTE_REMARK, remark, strlen(remark) + 1));
+    for (size_t i = first; i < recorder->stats.notes.count; i++) {
+        const char *note = recorder->stats.notes.items[i];
+        TRY(output_extension(&recorder->output, PERFDATA_EXTENSION_NOTE, note, strlen(note) + 1));
     }
     return 0;
 }
@@ -277,8 +278,8 @@ static int write_remarks(struct recorder *recorder, size_t first)
 static int write_preamble(struct recorder *recorder)
 {
     struct output *output = &recorder->output;
-    TRY(books_write(&recorder->books, output));
-    TRY(write_remarks(recorder, 0));
+    TRY(stats_write(&recorder->stats, output));
+    TRY(write_notes(recorder, 0));
     bool samples_kernel = false;
     ARRAY_EACH (event, &recorder->events)
         samples_kernel |= !event->attr.exclude_kernel;
@@ -294,7 +295,7 @@ int recorder_start(struct recorder *recorder, const struct record_sink *sink, tl
     recorder->output.sink = *sink;
     recorder->output.error = error;
     if (recorder->target->spec->kind != TARGET_COMMAND)
-        recorder->time_at_start = books_read_cpu_time(recorder->target);
+        recorder->time_at_start = stats_read_cpu_time(recorder->target);
     TRY(collector_start(&recorder->collector, &recorder->sampler, error));
     /* In this order, a mapping that is too new for /proc gets a record from the kernel. */
     TRY(sampler_switch(&recorder->sampler, true, error));
@@ -346,41 +347,41 @@ static bool has_left_tasks(struct recorder *recorder)
     return dropped_is_any_running(&recorder->dropped);
 }
 
-static int remark_on_missed_work(struct recorder *recorder, tly_error *error)
+static int note_missed_work(struct recorder *recorder, tly_error *error)
 {
     struct record_plan *plan = &recorder->plan;
-    TRY(has_left_tasks(recorder) ? record_plan_remark(plan, error, NOTE_BACKGROUND) : 0);
+    TRY(has_left_tasks(recorder) ? record_plan_note(plan, error, NOTE_BACKGROUND) : 0);
     char *program = recorder->dropped.program;
     for (char *at = program; *at; at++)
         *at = iscntrl((unsigned char)*at) ? '?' : *at;
     /* The record that would clear a program may be among the lost ones. */
-    return *program ? record_plan_remark(plan, error, "%s %s sampled: %s", program,
-                                         recorder->books.totals.lost_records ? "may not have been"
-                                                                             : "was not",
-                                         NOTE_DROPPED_COUNTERS)
+    return *program ? record_plan_note(plan, error, "%s %s sampled: %s", program,
+                                       recorder->stats.totals.lost_records ? "may not have been"
+                                                                           : "was not",
+                                       NOTE_DROPPED_COUNTERS)
                     : 0;
 }
 
-static int remark_on_run(struct recorder *recorder, tly_error *error)
+static int note_run_problems(struct recorder *recorder, tly_error *error)
 {
     struct record_plan *plan = &recorder->plan;
-    size_t written = plan->remarks.count;
-    const char *remark;
-    TRY(triggers_finish(recorder->triggers, &remark, error));
-    TRY(remark ? record_plan_remark(plan, error, "%s", remark) : 0);
-    TRY(remark_on_missed_work(recorder, error));
+    size_t written = plan->notes.count;
+    const char *note;
+    TRY(triggers_finish(recorder->triggers, &note, error));
+    TRY(note ? record_plan_note(plan, error, "%s", note) : 0);
+    TRY(note_missed_work(recorder, error));
     const char *omission = recorder->sampler.omission;
-    if (omission && omission != remark)
-        TRY(record_plan_remark(plan, error, "%s", omission));
+    if (omission && omission != note)
+        TRY(record_plan_note(plan, error, "%s", omission));
     if (recorder->sampler.has_shortened_stacks)
-        TRY(record_plan_remark(plan, error,
-                               "locked memory ran short, so later threads' stacks are cut sooner; "
-                               "raise `ulimit -l`, or use --call-graph fp"));
+        TRY(record_plan_note(plan, error,
+                             "locked memory ran short, so later threads' stacks are cut sooner; "
+                             "raise `ulimit -l`, or use --call-graph fp"));
     for (int cpu; (cpu = hotplug_take_arrival(&recorder->hotplug)) >= 0;)
-        TRY(record_plan_remark(plan, error, "CPU %d came online, and was not sampled from then on",
-                               cpu));
-    recorder->books.remarks = plan->remarks;
-    return write_remarks(recorder, written);
+        TRY(record_plan_note(plan, error, "CPU %d came online, and was not sampled from then on",
+                             cpu));
+    recorder->stats.notes = plan->notes;
+    return write_notes(recorder, written);
 }
 
 int recorder_finish(struct recorder *recorder, tly_error *error)
@@ -389,24 +390,24 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
     int code = stop_sampling(recorder, error);
     collector_stop(&recorder->collector);
     TRY(take_batch(recorder));
-    TRY(update_books(recorder));
-    TRY(remark_on_run(recorder, error));
-    struct cpu_time now = books_read_cpu_time(recorder->target), start = recorder->time_at_start;
+    TRY(update_stats(recorder));
+    TRY(note_run_problems(recorder, error));
+    struct cpu_time now = stats_read_cpu_time(recorder->target), start = recorder->time_at_start;
     struct cpu_time used = {now.user_ns - MIN(start.user_ns, now.user_ns),
                             now.kernel_ns - MIN(start.kernel_ns, now.kernel_ns)};
     /* The accounts cover the whole run, and triggers only a part. */
     bool is_partial = trigger_options_any(&recorder->options->triggers);
-    books_update_unseen_time(&recorder->books, recorder->opened.items,
+    stats_update_unseen_time(&recorder->stats, recorder->opened.items,
                              is_partial ? (struct cpu_time){0} : used);
-    bool may_hide_drop = recorder->books.totals.lost_records &&
+    bool may_hide_drop = recorder->stats.totals.lost_records &&
                          recorder->target->launch.is_reaped &&
                          recorder->target->spec->kind == TARGET_COMMAND;
     if (!is_partial && (recorder->dropped.program[0] || may_hide_drop))
-        books_add_dropped_time(&recorder->books, recorder->opened.items, used,
+        stats_add_dropped_time(&recorder->stats, recorder->opened.items, used,
                                witness_seen_ns(recorder->witness));
-    recorder->books.totals.flags |= code ? 0 : PERFDATA_BOOKS_FINAL;
-    TRY(carried_names_export(&recorder->names, true));
-    TRY(books_write(&recorder->books, &recorder->output));
+    recorder->stats.totals.flags |= code ? 0 : PERFDATA_STATS_FINAL;
+    TRY(embedded_names_export(&recorder->names, true));
+    TRY(stats_write(&recorder->stats, &recorder->output));
     return flush(recorder) ?: code;
 }
 
@@ -431,7 +432,7 @@ void recorder_close(struct recorder *recorder)
         kernel_perf_close(recorder->witness);
     dropped_free(&recorder->dropped);
     hotplug_free(&recorder->hotplug);
-    carried_names_free(&recorder->names);
+    embedded_names_free(&recorder->names);
     stacks_free(&recorder->stacks);
     processes_free(&recorder->processes);
     record_plan_free(&recorder->plan);
@@ -439,6 +440,6 @@ void recorder_close(struct recorder *recorder)
     array_free(&recorder->events);
     array_free(&recorder->opened);
     array_free(&recorder->read_totals);
-    free(recorder->books.events);
+    free(recorder->stats.events);
     free(recorder);
 }

@@ -31,15 +31,15 @@ struct record_options {
     bool samples_memory;
     bool records_addresses;
     bool records_off_cpu;
-    bool carries_names; /* as PERFDATA_NOTE_NAMES, for a reader that may not have the files */
+    bool carries_names; /* as PERFDATA_EXTENSION_NAMES, for a reader that may not have the files */
 };
 
 struct record_sink {
-    /* `event` is a place among recorder_events. Records come in order of time, nearly. Besides the
+    /* `event` is an index into recorder_events. Records come in order of time, nearly. Besides the
      * kernel's kinds there are notes and the ends of rounds; see perfdata/format.h. */
     int (*write)(void *context, size_t event, const struct perf_event_header *record,
                  tly_error *error);
-    /* About twice a second, after the books. May be NULL. */
+    /* About twice a second, after the statistics. May be NULL. */
     int (*flush)(void *context, tly_error *error);
     void *context;
 };
@@ -59,20 +59,20 @@ int recorder_start(struct recorder *recorder, const struct record_sink *sink, tl
 /* As target_wait, while records flow to the sink. `input` may be NULL. */
 int recorder_run(struct recorder *recorder, uint64_t deadline_ns, struct pollfd *input,
                  tly_error *error);
-/* Stops sampling, calls target_finish, and gives the sink the rest with the final books. */
+/* Stops sampling, calls target_finish, and gives the sink the rest with the final statistics. */
 int recorder_finish(struct recorder *recorder, tly_error *error);
 /* The file that it opened for a mapping of this path and ID, or NULL. */
 struct object *recorder_object(struct recorder *recorder, const char *path,
                                const struct build_id *id);
 void recorder_close(struct recorder *recorder);
 
-typedef ARRAY(const char *) remark_list;
+typedef ARRAY(const char *) note_list;
 
 /* As the sink last got them. */
-struct record_books {
-    struct perfdata_books totals;
-    struct perfdata_event_books *events; /* in the order of recorder_events */
-    remark_list remarks;                 /* where the recording is not what one might assume */
+struct record_stats {
+    struct perfdata_stats totals;
+    struct perfdata_event_stats *events; /* in the order of recorder_events */
+    note_list notes;                     /* where the recording is not what one might assume */
 };
 
-const struct record_books *recorder_books(const struct recorder *recorder);
+const struct record_stats *recorder_stats(const struct recorder *recorder);

@@ -29,13 +29,13 @@ static void add_part(struct trial *trial, const struct event *event, struct even
     if (goes_to_ibs(&part.attr)) {
         trial->on_ibs++;
     } else if (trial->count < PLAN_MOST_IN_GROUP) {
-        size_t place = trial->count++;
-        trial->parts[place] = part;
-        struct event *alone = &trial->events[place];
+        size_t position = trial->count++;
+        trial->parts[position] = part;
+        struct event *alone = &trial->events[position];
         *alone = *event;
-        alone->parts = (__typeof__(alone->parts)){&trial->parts[place], 1};
+        alone->parts = (__typeof__(alone->parts)){&trial->parts[position], 1};
         alone->wants_most_precise = false;
-        trial->on_counters[place] = alone;
+        trial->on_counters[position] = alone;
     }
 }
 
@@ -68,9 +68,9 @@ int sharing_settle(struct record_plan *plan, const struct event_list *list, tly_
     fits = fit_together(list, HIGHEST_PRECISION - 1, error);
     TRY(fits);
     if (!fits)
-        return record_plan_remark(plan, error,
-                                  "the events outnumber the counters that can sample them, so "
-                                  "each was sampled for only part of the time");
+        return record_plan_note(plan, error,
+                                "the events outnumber the counters that can sample them, so "
+                                "each was sampled for only part of the time");
     ARRAY_EACH (event, &plan->events)
         event->latitude.best_precision = MIN(event->latitude.best_precision, HIGHEST_PRECISION - 1);
     return 0;

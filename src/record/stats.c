@@ -11,7 +11,7 @@ static void add_time(struct cpu_time *time, struct usage usage)
     time->kernel_ns += usage.of[USAGE_SYSTEM_NS];
 }
 
-struct cpu_time books_read_cpu_time(const struct target *target)
+struct cpu_time stats_read_cpu_time(const struct target *target)
 {
     struct cpu_time time = {0};
     enum target_kind kind = target->spec->kind;
@@ -29,16 +29,16 @@ struct cpu_time books_read_cpu_time(const struct target *target)
     return time;
 }
 
-int books_update_losses(struct record_books *books, const struct sampled_event *events,
+int stats_update_losses(struct record_stats *stats, const struct sampled_event *events,
                         struct output *output)
 {
-    for (size_t i = 0; i < books->totals.event_count; i++) {
+    for (size_t i = 0; i < stats->totals.event_count; i++) {
         if (events[i].is_tracking) {
-            books->totals.lost_records = events[i].lost;
+            stats->totals.lost_records = events[i].lost;
             continue;
         }
-        books->events[i].throttles = events[i].throttles;
-        uint64_t more = events[i].lost - EXCHANGE(books->events[i].lost, events[i].lost);
+        stats->events[i].throttles = events[i].throttles;
+        uint64_t more = events[i].lost - EXCHANGE(stats->events[i].lost, events[i].lost);
         if (!more)
             continue;
         output_begin(output, PERF_RECORD_LOST, 0);
@@ -50,9 +50,9 @@ int books_update_losses(struct record_books *books, const struct sampled_event *
     return 0;
 }
 
-static void set_unseen_time(struct perfdata_books *totals, uint64_t all_ns, uint64_t seen_ns)
+static void set_unseen_time(struct perfdata_stats *totals, uint64_t all_ns, uint64_t seen_ns)
 {
-    totals->flags |= PERFDATA_BOOKS_HAS_UNSEEN_TIME;
+    totals->flags |= PERFDATA_STATS_HAS_UNSEEN_TIME;
     totals->cpu_ns = all_ns;
     totals->unseen_ns = all_ns - MIN(seen_ns, all_ns);
 }
@@ -65,27 +65,27 @@ static const struct sampled_event *sampled_clock(const struct sampled_event *eve
     return NULL;
 }
 
-void books_update_unseen_time(struct record_books *books, const struct sampled_event *events,
+void stats_update_unseen_time(struct record_stats *stats, const struct sampled_event *events,
                               struct cpu_time used)
 {
     /* A clock counts in every mode, and each overflow accounts for one period of that. */
     const struct sampled_event *clock = sampled_clock(events);
     if (clock) {
-        set_unseen_time(&books->totals, clock->count,
+        set_unseen_time(&stats->totals, clock->count,
                         (clock->kept + clock->lost) * clock->attr.sample_period);
         return;
     }
     uint64_t all_ns = used.user_ns + used.kernel_ns;
     if (all_ns && !events->calls) /* calls stand for no time */
-        set_unseen_time(&books->totals, all_ns,
+        set_unseen_time(&stats->totals, all_ns,
                         (events->attr.exclude_user ? 0 : used.user_ns) +
                             (events->attr.exclude_kernel ? 0 : used.kernel_ns));
 }
 
-void books_add_dropped_time(struct record_books *books, const struct sampled_event *events,
+void stats_add_dropped_time(struct record_stats *stats, const struct sampled_event *events,
                             struct cpu_time used, uint64_t witnessed_ns)
 {
-    struct perfdata_books *totals = &books->totals;
+    struct perfdata_stats *totals = &stats->totals;
     uint64_t all_ns = MAX(used.user_ns + used.kernel_ns, totals->cpu_ns);
     uint64_t seen_ns = totals->cpu_ns - totals->unseen_ns;
     if (sampled_clock(events)) {
@@ -94,20 +94,20 @@ void books_add_dropped_time(struct record_books *books, const struct sampled_eve
         /* The sampled modes are taken to have the same share of every task's time. */
         set_unseen_time(totals, all_ns, (__uint128_t)seen_ns * MIN(witnessed_ns, all_ns) / all_ns);
     } else {
-        totals->flags &= ~PERFDATA_BOOKS_HAS_UNSEEN_TIME;
+        totals->flags &= ~PERFDATA_STATS_HAS_UNSEEN_TIME;
         totals->cpu_ns = totals->unseen_ns = 0;
     }
 }
 
-int books_write(const struct record_books *books, struct output *output)
+int stats_write(const struct record_stats *stats, struct output *output)
 {
-    struct perfdata_books totals = books->totals;
+    struct perfdata_stats totals = stats->totals;
     totals.size = sizeof totals;
-    totals.event_size = sizeof *books->events;
+    totals.event_size = sizeof *stats->events;
     size_t events_size = totals.event_count * totals.event_size;
     AUTO_FREE void *note = malloc(sizeof totals + events_size);
     if (!note)
         return FAIL_MEMORY(output->error);
-    memcpy(mempcpy(note, &totals, sizeof totals), books->events, events_size);
-    return output_note(output, PERFDATA_NOTE_BOOKS, note, sizeof totals + events_size);
+    memcpy(mempcpy(note, &totals, sizeof totals), stats->events, events_size);
+    return output_extension(output, PERFDATA_EXTENSION_STATS, note, sizeof totals + events_size);
 }

@@ -1,4 +1,4 @@
-/* The recording's accounts: what was kept, what was lost and what could not be seen. */
+/* The recording's statistics: what was kept, what was lost and what could not be seen. */
 #pragma once
 
 #include "record/output.h"
@@ -9,17 +9,17 @@ struct cpu_time {
 };
 
 /* What the target's tasks have used so far, as far as the kernel tells it. */
-struct cpu_time books_read_cpu_time(const struct target *target);
+struct cpu_time stats_read_cpu_time(const struct target *target);
 
 /* Brings the losses up to date, and writes a PERF_RECORD_LOST for what is new. `events` are from
- * sampler_balance. */
-int books_update_losses(struct record_books *books, const struct sampled_event *events,
+ * sampler_update_stats. */
+int stats_update_losses(struct record_stats *stats, const struct sampled_event *events,
                         struct output *output);
-/* `used` is what books_read_cpu_time has risen by. */
-void books_update_unseen_time(struct record_books *books, const struct sampled_event *events,
+/* `used` is what stats_read_cpu_time has risen by. */
+void stats_update_unseen_time(struct record_stats *stats, const struct sampled_event *events,
                               struct cpu_time used);
 /* Then adds the time of tasks whose events the kernel dropped. `witnessed_ns` is that of the other
  * tasks, or 0 if it is unknown; a sampled clock tells it too. */
-void books_add_dropped_time(struct record_books *books, const struct sampled_event *events,
+void stats_add_dropped_time(struct record_stats *stats, const struct sampled_event *events,
                             struct cpu_time used, uint64_t witnessed_ns);
-int books_write(const struct record_books *books, struct output *output);
+int stats_write(const struct record_stats *stats, struct output *output);

@@ -7,12 +7,12 @@
 
 #include <sys/epoll.h>
 
-struct channel *channel_add(struct sampler *sampler, struct sampled_site site, int cpu)
+struct channel *channel_add(struct sampler *sampler, struct ring_owner owner, int cpu)
 {
     AUTO_FREE struct channel *channel = malloc(sizeof *channel);
     if (!channel || !ARRAY_PUSH(&sampler->channels, channel))
         return NULL;
-    *channel = (struct channel){sampler, .site = site, .cpu = cpu};
+    *channel = (struct channel){sampler, .owner = owner, .cpu = cpu};
     return TAKE(channel);
 }
 
@@ -53,7 +53,7 @@ static int explain(const struct sampled_event *event, const struct target_site *
 
 int channel_adopt(struct sampler *sampler, struct counter opened, tly_error *error)
 {
-    opened.gate_fd = -1;
+    opened.stop_fd = -1;
     int code = kernel_perf_ioctl(opened.fd, PERF_EVENT_IOC_ID, (uintptr_t)&opened.id);
     if (code < 0)
         return FAIL_SYSTEM(error, code, "cannot identify %s",
@@ -69,15 +69,15 @@ int channel_adopt(struct sampler *sampler, struct counter opened, tly_error *err
 }
 
 /* Returns the descriptor. */
-static int open_counter(struct sampler *sampler, struct channel *channel, size_t place,
+static int open_counter(struct sampler *sampler, struct channel *channel, size_t position,
                         const struct target_site *site, int group_fd, tly_error *error)
 {
-    struct sampled_event *event = &sampler->events.items[place];
+    struct sampled_event *event = &sampler->events.items[position];
     int fd = open_negotiating(event, &(struct placement){site, group_fd});
     if (fd < 0)
         return fd == -ESRCH ? fd : explain(event, site, fd, error);
     int code =
-        channel_adopt(sampler, (struct counter){fd, .event = place, .channel = channel}, error);
+        channel_adopt(sampler, (struct counter){fd, .event = position, .channel = channel}, error);
     if (code < 0)
         kernel_perf_close(fd);
     return code ?: fd;
@@ -139,9 +139,9 @@ static void channel_unmap(struct sampler *sampler, struct channel *channel)
     ring_unmap(&channel->ring);
 }
 
-static bool has_own_gate(const struct counter *counter)
+static bool has_own_stop_event(const struct counter *counter)
 {
-    return counter->gate_fd >= 0 && counter->gate_fd != counter->fd;
+    return counter->stop_fd >= 0 && counter->stop_fd != counter->fd;
 }
 
 int channel_switch(const struct sampler *sampler, const struct channel *channel, bool is_enabled)
@@ -151,13 +151,13 @@ int channel_switch(const struct sampler *sampler, const struct channel *channel,
         const struct counter *counter = *each;
         if (counter->is_probe && (is_enabled || counter->fd < 0))
             continue;
-        /* No sample may be taken while its gate is off. */
-        if (has_own_gate(counter) && is_enabled)
-            TRY(kernel_perf_ioctl(counter->gate_fd, request, 0));
+        /* No sample may be taken while its stop event is off. */
+        if (has_own_stop_event(counter) && is_enabled)
+            TRY(kernel_perf_ioctl(counter->stop_fd, request, 0));
         if (is_leader(sampler, counter))
             TRY(kernel_perf_ioctl(counter->fd, request, 0));
-        if (has_own_gate(counter) && !is_enabled)
-            TRY(kernel_perf_ioctl(counter->gate_fd, request, 0));
+        if (has_own_stop_event(counter) && !is_enabled)
+            TRY(kernel_perf_ioctl(counter->stop_fd, request, 0));
     }
     return 0;
 }
@@ -171,37 +171,37 @@ static void balance_counter(struct sampler *sampler, struct counter *counter)
         counter_reader_over(event->attr.read_format, cursor_over(words, MAX(size, 0)));
     struct counter_value now;
     sampler->has_lost_descriptor |=
-        size == -EBADF || (has_own_gate(counter) && !descriptor_is_ours(counter->gate_fd));
+        size == -EBADF || (has_own_stop_event(counter) && !descriptor_is_ours(counter->stop_fd));
     if (!counter_reader_next(&reader, &now))
         return;
     if (now.lost > counter->lost) {
         uint64_t more = now.lost - EXCHANGE(counter->lost, now.lost);
         event->lost += more;
-        counter->channel->site.lost += more;
+        counter->channel->owner.lost += more;
     }
     if (now.value > counter->count)
         event->count += now.value - EXCHANGE(counter->count, now.value);
 }
 
-void channel_balance(struct sampler *sampler, struct channel *channel)
+void channel_update_stats(struct sampler *sampler, struct channel *channel)
 {
     ARRAY_EACH (counter, &channel->counters)
         if ((*counter)->fd >= 0 && !sampler->events.items[(*counter)->event].is_only_read)
             balance_counter(sampler, *counter);
 }
 
-void channels_balance(struct sampler *sampler)
+void channels_update_stats(struct sampler *sampler)
 {
     ARRAY_EACH (channel, &sampler->channels)
-        channel_balance(sampler, *channel);
+        channel_update_stats(sampler, *channel);
 }
 
 static void free_counter(struct sampler *sampler, struct counter *counter)
 {
     map_remove(&sampler->counters_by_id, counter->id);
-    map_remove(&sampler->counters_by_gate, counter->gate_fd);
-    if (has_own_gate(counter))
-        kernel_perf_close(counter->gate_fd);
+    map_remove(&sampler->counters_by_stop_fd, counter->stop_fd);
+    if (has_own_stop_event(counter))
+        kernel_perf_close(counter->stop_fd);
     if (!counter->is_probe)
         kernel_perf_close(counter->fd);
     array_free(&counter->changes);
@@ -218,10 +218,10 @@ void channel_forget_probes(struct sampler *sampler, struct channel *channel)
         }
 }
 
-void channel_remove(struct sampler *sampler, size_t place)
+void channel_remove(struct sampler *sampler, size_t position)
 {
-    struct channel *channel = sampler->channels.items[place];
-    sampler->channels.items[place] = sampler->channels.items[--sampler->channels.count];
+    struct channel *channel = sampler->channels.items[position];
+    sampler->channels.items[position] = sampler->channels.items[--sampler->channels.count];
     listener_remove(channel->listener);
     channel_unmap(sampler, channel);
     ARRAY_EACH (counter, &channel->counters)

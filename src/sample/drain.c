@@ -120,8 +120,8 @@ static int visit_sample(struct sampler *sampler, struct counter *counter,
         drained.increase_count = find_increases(sampler, &event->attr, &sample, increases);
         drained.increases = increases;
     }
-    channel->site.batches += !EXCHANGE(channel->is_in_batch, true);
-    channel->site.kept++;
+    channel->owner.batches += !EXCHANGE(channel->is_in_batch, true);
+    channel->owner.kept++;
     event->kept++;
     drained.sample = &sample;
     return visitor->record(visitor->context, &drained);
@@ -138,7 +138,7 @@ static void note_loss(struct sampler *sampler, const struct counter *counter,
     }
     uint64_t lost = cursor_u64(&body);
     sampler->events.items[counter->event].lost += lost;
-    counter->channel->site.lost += lost;
+    counter->channel->owner.lost += lost;
 }
 
 static int visit_next(struct sampler *sampler, struct channel *channel,
@@ -155,7 +155,7 @@ static int visit_next(struct sampler *sampler, struct channel *channel,
         channel->ring.corruptions++;
         return 0;
     }
-    struct drained_record drained = {record, counter->event, .site = &channel->site};
+    struct drained_record drained = {record, counter->event, .owner = &channel->owner};
     if (record->type == PERF_RECORD_SAMPLE)
         return visit_sample(sampler, counter, drained, visitor);
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
@@ -183,7 +183,7 @@ static int merge(struct sampler *sampler, const struct sampler_visitor *visitor)
     return 0;
 }
 
-static int close_books_of_batch(struct sampler *sampler, const struct sampler_visitor *visitor)
+static int finish_batch_stats(struct sampler *sampler, const struct sampler_visitor *visitor)
 {
     for (size_t i = sampler->channels.count; i--;) {
         struct channel *channel = sampler->channels.items[i];
@@ -191,11 +191,11 @@ static int close_books_of_batch(struct sampler *sampler, const struct sampler_vi
         channel_forget_probes(sampler, channel);
         if (!channel->has_ended)
             continue;
-        channel_balance(sampler, channel);
-        struct sampled_site site = channel->site;
+        channel_update_stats(sampler, channel);
+        struct ring_owner owner = channel->owner;
         channel_remove(sampler, i);
-        if (visitor->site_ended)
-            TRY(visitor->site_ended(visitor->context, &site));
+        if (visitor->owner_ended)
+            TRY(visitor->owner_ended(visitor->context, &owner));
     }
     return 0;
 }
@@ -207,7 +207,7 @@ int sampler_drain(struct sampler *sampler, const struct sampler_visitor *visitor
     /* A request that is taken here was made before the drain is numbered, so the drain meets it. */
     take_wakeups(sampler);
     uint32_t drain = ++sampler->drains_begun;
-    int code = merge(sampler, visitor) ?: close_books_of_batch(sampler, visitor);
-    gate_end_drain(sampler, drain);
+    int code = merge(sampler, visitor) ?: finish_batch_stats(sampler, visitor);
+    thread_stop_end_drain(sampler, drain);
     return code;
 }

@@ -9,12 +9,12 @@ static int join_ring(struct sampler *sampler, int fd, size_t event, pid_t tid)
 {
     ARRAY_EACH (each, &sampler->channels) {
         struct channel *channel = *each;
-        if (channel->site.tid != tid || channel->counters.items[0]->event != event ||
+        if (channel->owner.tid != tid || channel->counters.items[0]->event != event ||
             kernel_perf_ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->counters.items[0]->fd) < 0)
             continue;
         struct counter probe = {fd, .event = event, .is_probe = true, .channel = channel};
         TRY(channel_adopt(sampler, probe, NULL));
-        return gate_open(sampler, *ARRAY_LAST(&channel->counters), NULL);
+        return thread_stop_open(sampler, *ARRAY_LAST(&channel->counters), NULL);
     }
     return -ESRCH; /* it has gone, or its lack of a ring has failed the recording already */
 }
@@ -26,9 +26,9 @@ static void close_probe(struct sampler *sampler, int fd)
     kernel_perf_ioctl(fd, PERF_EVENT_IOC_ID, (uintptr_t)&id);
     struct counter *probe = counter_in(&sampler->counters_by_id, id);
     if (probe) {
-        channel_balance(sampler, probe->channel);
-        map_remove(&sampler->counters_by_gate, probe->gate_fd);
-        probe->fd = probe->gate_fd = -1;
+        channel_update_stats(sampler, probe->channel);
+        map_remove(&sampler->counters_by_stop_fd, probe->stop_fd);
+        probe->fd = probe->stop_fd = -1;
     }
     kernel_perf_close(fd);
 }

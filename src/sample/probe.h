@@ -9,5 +9,6 @@
  * sampler_free. */
 int probe_open(struct sampler *sampler, const struct event *calls, pid_t tid,
                const struct perf_event_attr *aim);
-/* Its breakpoint is free at once. Its samples are still drained, and its loss is in the books. */
+/* Its breakpoint is free at once. Its samples are still drained, and its loss is in the statistics.
+ */
 void probe_close(struct sampler *sampler, int fd);

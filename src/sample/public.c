@@ -18,8 +18,8 @@ struct tly_sampler {
     pid_t pid; /* that opened it */
     struct event_list events;
     struct target_spec spec;
-    struct target target;             /* if it is another process */
-    ARRAY(struct sampled_site) ended; /* under the sampler's lock */
+    struct target target;           /* if it is another process */
+    ARRAY(struct ring_owner) ended; /* under the sampler's lock */
     struct sampler sampler;
 };
 
@@ -152,7 +152,7 @@ static int deliver(void *context, const struct drained_record *drained)
         .tid = (int)sample->origin.tid,
         .cpu = (int)sample->origin.cpu,
         .is_in_kernel = record_is_in_kernel(drained->record),
-        .batch = drained->site->batches,
+        .batch = drained->owner->batches,
         .time = sample->origin.time,
         .ip = sample->ip,
         .period = sample->period,
@@ -169,10 +169,10 @@ static int deliver(void *context, const struct drained_record *drained)
     return 0;
 }
 
-static int remember_ended(void *context, const struct sampled_site *site)
+static int remember_ended(void *context, const struct ring_owner *owner)
 {
     const struct delivery *delivery = context;
-    return ARRAY_PUSH(&delivery->self->ended, *site) ? 0 : -ENOMEM;
+    return ARRAY_PUSH(&delivery->self->ended, *owner) ? 0 : -ENOMEM;
 }
 
 int64_t tly_sampler_drain(tly_sampler *self, void (*fn)(const tly_sample *, void *), void *context)
@@ -183,13 +183,13 @@ int64_t tly_sampler_drain(tly_sampler *self, void (*fn)(const tly_sample *, void
     return fn ? sampler_drain(&self->sampler, &visitor) ?: delivery.count : -EINVAL;
 }
 
-int tly_sampler_books(tly_sampler *self, tly_sample_books *books)
+int tly_sampler_books(tly_sampler *self, tly_sample_books *stats)
 {
     TRY(check_process(self, NULL));
     struct sampler *sampler = &self->sampler;
     LOCK(sampler);
-    channels_balance(sampler);
-    *books = (tly_sample_books){
+    channels_update_stats(sampler);
+    *stats = (tly_sample_books){
         .wakeups = sampler->wakeups,
         .stops = sampler->stops,
         .damaged = sampler->corruptions,
@@ -198,9 +198,9 @@ int tly_sampler_books(tly_sampler *self, tly_sample_books *books)
         .is_user_only = sampler->events.items->attr.exclude_kernel,
     };
     ARRAY_EACH (event, &sampler->events) {
-        books->kept += event->kept;
-        books->lost += event->lost;
-        books->throttles += event->throttles;
+        stats->kept += event->kept;
+        stats->lost += event->lost;
+        stats->throttles += event->throttles;
     }
     return sampler->has_lost_descriptor ? -EBADF : 0;
 }
@@ -210,23 +210,23 @@ int tly_sampler_threads(tly_sampler *self, tly_sampled_thread *threads, size_t n
     TRY(check_process(self, NULL));
     struct sampler *sampler = &self->sampler;
     LOCK(sampler);
-    channels_balance(sampler);
+    channels_update_stats(sampler);
     AUTO(map_free) struct map row_of = {0};
     size_t ended = self->ended.count, count = 0;
     for (size_t i = 0; i < ended + sampler->channels.count; i++) {
-        const struct sampled_site *site =
-            i < ended ? &self->ended.items[i] : &sampler->channels.items[i - ended]->site;
+        const struct ring_owner *owner =
+            i < ended ? &self->ended.items[i] : &sampler->channels.items[i - ended]->owner;
         /* A thread has a ring for each kind of core. */
-        const uint64_t *known = map_find(&row_of, site->serial);
+        const uint64_t *known = map_find(&row_of, owner->serial);
         size_t row = known ? *known : count++;
         if (!known && row < n)
-            threads[row] = (tly_sampled_thread){site->pid, site->tid, i < ended};
-        if (!map_put(&row_of, site->serial, row))
+            threads[row] = (tly_sampled_thread){owner->pid, owner->tid, i < ended};
+        if (!map_put(&row_of, owner->serial, row))
             return -ENOMEM;
         if (row < n) {
-            threads[row].batches += site->batches;
-            threads[row].kept += site->kept;
-            threads[row].lost += site->lost;
+            threads[row].batches += owner->batches;
+            threads[row].kept += owner->kept;
+            threads[row].lost += owner->lost;
         }
     }
     return sampler->has_lost_descriptor ? -EBADF : (int)count;

@@ -27,7 +27,7 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
 {
     memset(sampler, 0, offsetof(struct sampler, scratch));
     sampler->options = *options;
-    sampler->options.is_per_thread |= sampler_is_gated(options);
+    sampler->options.is_per_thread |= sampler_stops_threads(options);
     sampler->smallest_ring = options->ring_pages;
     sampler->lockable_pages = access_lockable_bytes() / getpagesize();
     sampler->random = clock_now_ns();
@@ -69,7 +69,7 @@ void sampler_free(struct sampler *sampler)
     array_free(&sampler->queue);
     array_free(&sampler->events);
     map_free(&sampler->counters_by_id);
-    map_free(&sampler->counters_by_gate);
+    map_free(&sampler->counters_by_stop_fd);
     pthread_mutex_destroy(&sampler->lock);
 }
 
@@ -117,7 +117,7 @@ int sampler_add_event(struct sampler *sampler, const struct sampled_event *event
         return add_member(sampler, added, error);
     if (event->is_tracking)
         return 0;
-    TRY(gate_prepare_event(sampler, added, error));
+    TRY(thread_stop_prepare_event(sampler, added, error));
     if (fewest_pages(added) > sampler->options.ring_pages)
         return FAIL(error, EINVAL, "samples of %s need a buffer of at least %zu pages", event->name,
                     fewest_pages(added));
@@ -195,7 +195,7 @@ static int fill_thread_channel(struct sampler *sampler, struct channel *channel,
     size_t pages = thread_ring_pages(sampler, event);
     set_watermark(event, pages);
     event->attr.enable_on_exec = awaits_exec && !sampler->options.is_paused;
-    struct target_site site = {channel->site.pid, channel->site.tid, -1, 0};
+    struct target_site site = {channel->owner.pid, channel->owner.tid, -1, 0};
     TRY(channel_open_group(sampler, channel, leader, &site, error));
     int code;
     while (is_short_of_memory(code = channel_map(sampler, channel, pages)) &&
@@ -204,7 +204,7 @@ static int fill_thread_channel(struct sampler *sampler, struct channel *channel,
     if (code < 0)
         return fail_to_map(code, error);
     sampler->smallest_ring = MIN(sampler->smallest_ring, pages);
-    TRY(gate_open(sampler, channel->counters.items[0], error));
+    TRY(thread_stop_open(sampler, channel->counters.items[0], error));
     code = sampler->is_enabled && !awaits_exec && !sampler->options.is_paused
                ? channel_switch(sampler, channel, true)
                : 0;
@@ -215,12 +215,12 @@ int sampler_open_thread(struct sampler *sampler, pid_t pid, pid_t tid, bool awai
                         tly_error *error)
 {
     size_t before = sampler->channels.count;
-    const struct sampled_site site = {pid, tid, .serial = ++sampler->last_serial};
+    const struct ring_owner owner = {pid, tid, .serial = ++sampler->last_serial};
     int code = 0;
     for (size_t i = 0; i < sampler->events.count && !code; i++) {
         if (sampler->events.items[i].leader != i || sampler->events.items[i].is_tracking)
             continue;
-        struct channel *channel = channel_add(sampler, site, -1);
+        struct channel *channel = channel_add(sampler, owner, -1);
         struct perf_event_attr *attr = &sampler->events.items[i].attr;
         uint32_t stack_size = EXCHANGE(attr->sample_stack_user, thread_stack_size(sampler, attr));
         code = channel ? fill_thread_channel(sampler, channel, i, awaits_exec, error)
@@ -238,7 +238,7 @@ int sampler_add_thread(struct sampler *sampler, pid_t tid, tly_error *error)
         return FAIL(error, ESRCH, "this process has no thread %d", tid);
     LOCK(sampler);
     ARRAY_EACH (channel, &sampler->channels)
-        if ((*channel)->site.tid == tid && !(*channel)->has_ended)
+        if ((*channel)->owner.tid == tid && !(*channel)->has_ended)
             return 0;
     int code = sampler_open_thread(sampler, getpid(), tid, false, error);
     return code == -ESRCH ? FAIL(error, ESRCH, "thread %d has ended", tid) : code;
@@ -251,7 +251,7 @@ static struct channel *channel_of_cpu(struct sampler *sampler, int cpu, bool is_
     ARRAY_EACH (channel, &sampler->channels)
         if ((*channel)->cpu == cpu && (*channel)->is_tracking == is_tracking)
             return *channel;
-    struct channel *channel = channel_add(sampler, (struct sampled_site){-1, -1}, cpu);
+    struct channel *channel = channel_add(sampler, (struct ring_owner){-1, -1}, cpu);
     if (channel)
         channel->is_tracking = is_tracking;
     return channel;
@@ -326,7 +326,7 @@ int sampler_attach(struct sampler *sampler, struct target *target, tly_error *er
             error, EINVAL,
             "only a command, processes or threads can block, jitter or be sampled by function");
     TRY(attach_on_cpus(sampler, target, error));
-    return sampler->options.is_per_thread ? gate_observe(sampler, target, error) : 0;
+    return sampler->options.is_per_thread ? thread_stop_observe(sampler, target, error) : 0;
 }
 
 int sampler_follow(struct sampler *sampler, struct target *target, tly_error *error)
@@ -363,15 +363,15 @@ int sampler_pause(struct sampler *sampler, pid_t tid, bool is_paused, tly_error 
     if (tid < 0)
         sampler->options.is_paused = is_paused;
     ARRAY_EACH (channel, &sampler->channels)
-        if (!(*channel)->is_tracking && (tid < 0 || (*channel)->site.tid == tid))
+        if (!(*channel)->is_tracking && (tid < 0 || (*channel)->owner.tid == tid))
             TRY(switch_channel(sampler, *channel, !is_paused && !sampler->is_released, error));
     return 0;
 }
 
-void sampler_balance(struct sampler *sampler, struct sampled_event *events)
+void sampler_update_stats(struct sampler *sampler, struct sampled_event *events)
 {
     LOCK(sampler);
-    channels_balance(sampler);
+    channels_update_stats(sampler);
     ARRAY_EACH (event, &sampler->events)
         *events++ = *event;
 }

@@ -1,4 +1,4 @@
-/* Sampling events with their rings, drained in order of time, and the books of what they lost.
+/* Sampling events with their rings, drained in order of time, and the statistics of what they lost.
  *
  * Normally tasks inherit the events, and each CPU has a ring. To block, to jitter or to read other
  * counters with a sample, each thread needs events and rings of its own, so threads are followed.
@@ -29,18 +29,18 @@ struct sampled_event {
     struct perf_event_attr attr; /* once opened, what the kernel accepted */
     const struct cpus *cpus;     /* where its PMU works, or NULL */
     const struct event *calls;   /* if it is calls:FUNCTION; see sample/probe.h */
-    size_t leader;               /* the place of its group's first event, which may be its own */
+    size_t leader;               /* the index of its group's first event, which may be its own */
     bool is_only_read;           /* with its leader's samples */
     bool is_tracking;            /* it takes no samples, and always has a ring for each CPU */
     struct latitude latitude;
     bool is_negotiated;
-    /* As of the last sampler_balance. */
+    /* As of the last sampler_update_stats. */
     uint64_t kept, lost, throttles;
     uint64_t count; /* of the event itself */
 };
 
 /* One thread's rings, or one CPU's. */
-struct sampled_site {
+struct ring_owner {
     pid_t pid, tid; /* -1 for a CPU */
     uint64_t batches, kept, lost;
     uint64_t serial; /* of the thread, whose ID may be used again */
@@ -54,8 +54,8 @@ struct sampler_options {
     bool is_paused; /* no samples are taken until sampler_pause says so */
 };
 
-/* Whether threads are stopped after their samples; see gate.h. */
-static inline bool sampler_is_gated(const struct sampler_options *options)
+/* Whether threads are stopped after their samples; see thread_stop.h. */
+static inline bool sampler_stops_threads(const struct sampler_options *options)
 {
     return options->blocks || options->jitter > 0;
 }
@@ -76,11 +76,11 @@ struct sampler {
         uint64_t time;
         struct channel *channel;
     }) queue;
-    struct map counters_by_id, counters_by_gate;
+    struct map counters_by_id, counters_by_stop_fd;
     const struct target *target;
     size_t lockable_pages, locked_pages;
     bool is_enabled;
-    bool has_lost_descriptor; /* the program closed one, so the books can't be balanced */
+    bool has_lost_descriptor; /* the program closed one, so the losses can't be read */
     uint64_t random, last_serial;
     struct guardian *guardian;
     const char *_Atomic omission; /* why a thread was let go, or NULL */
@@ -122,21 +122,21 @@ struct drained_record {
     const struct perf_event_header *record;
     size_t event;
     const struct sample *sample; /* NULL for the other kinds of record */
-    const struct sampled_site *site;
-    const uint64_t *increases; /* of the leader and each member, since the site's last sample */
+    const struct ring_owner *owner;
+    const uint64_t *increases; /* of the leader and each member, since the owner's last sample */
     size_t increase_count;
 };
 
 struct sampler_visitor {
     int (*record)(void *context, const struct drained_record *drained);
     /* A thread has ended, and all that it left has been visited. May be NULL. */
-    int (*site_ended)(void *context, const struct sampled_site *site);
+    int (*owner_ended)(void *context, const struct ring_owner *owner);
     void *context;
 };
 
 /* Visits what the rings hold, oldest first, and stops at a visitor's failure, which it returns.
- * Records of loss are not visited: they go into the books. */
+ * Records of loss are not visited: they go into the statistics. */
 int sampler_drain(struct sampler *sampler, const struct sampler_visitor *visitor);
 
 /* Asks the kernel what it has lost and counted, and copies the events' figures to `events`. */
-void sampler_balance(struct sampler *sampler, struct sampled_event *events);
+void sampler_update_stats(struct sampler *sampler, struct sampled_event *events);

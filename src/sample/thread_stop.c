@@ -20,9 +20,9 @@ static const struct timespec own_thread_patience = {.tv_sec = 10};
 struct sampler_hold sampler_lock(struct sampler *sampler)
 {
     struct sampler_hold hold = {sampler};
-    sigset_t gate_signal = signals_only(LISTENER_SIGNAL);
+    sigset_t stop_signal = signals_only(LISTENER_SIGNAL);
     if (sampler->options.blocks && !sampler->target)
-        pthread_sigmask(SIG_BLOCK, &gate_signal, &hold.signals);
+        pthread_sigmask(SIG_BLOCK, &stop_signal, &hold.signals);
     pthread_mutex_lock(&sampler->lock);
     return hold;
 }
@@ -41,11 +41,11 @@ static void wake_waiters(struct sampler *sampler)
     syscall(SYS_futex, &sampler->drains_ended, FUTEX_WAKE_PRIVATE, INT_MAX, NULL);
 }
 
-void gate_end_drain(struct sampler *sampler, uint32_t drain)
+void thread_stop_end_drain(struct sampler *sampler, uint32_t drain)
 {
     sampler->drains_ended = drain;
     sampler->is_drain_overdue = false;
-    if (sampler_is_gated(&sampler->options))
+    if (sampler_stops_threads(&sampler->options))
         wake_waiters(sampler);
 }
 
@@ -79,7 +79,7 @@ static bool lacks_room(const struct channel *channel)
     return ring_room(&channel->ring) < channel->headroom;
 }
 
-/* Signals merge, so only the ring can tell whether this one came from its gate. */
+/* Signals merge, so only the ring can tell whether this one came from its stop event. */
 static void wait_in_handler(void *context)
 {
     const struct channel *channel = context;
@@ -87,11 +87,12 @@ static void wait_in_handler(void *context)
         await_drain(channel->sampler, &own_thread_patience);
 }
 
-/* Gates */
+/* Stop events */
 
-int gate_prepare_event(const struct sampler *sampler, struct sampled_event *event, tly_error *error)
+int thread_stop_prepare_event(const struct sampler *sampler, struct sampled_event *event,
+                              tly_error *error)
 {
-    if (!sampler_is_gated(&sampler->options))
+    if (!sampler_stops_threads(&sampler->options))
         return 0;
     if (sampler->options.jitter > 0 && event->attr.freq)
         return FAIL(error, EINVAL, "jitter needs a fixed period for %s", event->name);
@@ -107,12 +108,12 @@ int gate_prepare_event(const struct sampler *sampler, struct sampled_event *even
     return 0;
 }
 
-static int aim_gate(const struct sampler *sampler, int fd, pid_t tid)
+static int route_stop_signal(const struct sampler *sampler, int fd, pid_t tid)
 {
     return signals_send_from(fd, sampler->target ? SIGSTOP : LISTENER_SIGNAL, tid);
 }
 
-/* A second event can count for the gate only if it keeps exact step with the first. */
+/* A second event can count for the stop event only if it keeps exact step with the first. */
 static uint64_t samples_between_stops(const struct sampler *sampler, const struct channel *channel,
                                       const struct perf_event_attr *attr)
 {
@@ -126,29 +127,29 @@ static uint64_t samples_between_stops(const struct sampler *sampler, const struc
 
 static int open_second_event(const struct perf_event_attr *sampled, uint64_t samples, pid_t tid)
 {
-    struct perf_event_attr gate = attribute_of_dummy();
-    gate.config = sampled->config;
-    gate.sample_period = sampled->sample_period * samples;
-    gate.enable_on_exec = sampled->enable_on_exec;
-    return kernel_perf_open(&gate, tid, -1, -1, 0);
+    struct perf_event_attr stop_event = attribute_of_dummy();
+    stop_event.config = sampled->config;
+    stop_event.sample_period = sampled->sample_period * samples;
+    stop_event.enable_on_exec = sampled->enable_on_exec;
+    return kernel_perf_open(&stop_event, tid, -1, -1, 0);
 }
 
-int gate_open(struct sampler *sampler, struct counter *counter, tly_error *error)
+int thread_stop_open(struct sampler *sampler, struct counter *counter, tly_error *error)
 {
-    if (!sampler_is_gated(&sampler->options))
+    if (!sampler_stops_threads(&sampler->options))
         return 0;
     struct channel *channel = counter->channel;
     const struct perf_event_attr *attr = &sampler->events.items[counter->event].attr;
     uint64_t samples = samples_between_stops(sampler, channel, attr);
     channel->headroom = (samples + 1) * attribute_sample_size(attr);
     if (!sampler->target && !channel->listener)
-        TRY(listener_add(&channel->listener, channel->site.tid, wait_in_handler, channel, error));
-    int fd = samples > 1 ? open_second_event(attr, samples, channel->site.tid) : counter->fd;
-    counter->gate_fd = MAX(fd, -1);
-    int code = fd < 0 ? fd : aim_gate(sampler, fd, channel->site.tid);
+        TRY(listener_add(&channel->listener, channel->owner.tid, wait_in_handler, channel, error));
+    int fd = samples > 1 ? open_second_event(attr, samples, channel->owner.tid) : counter->fd;
+    counter->stop_fd = MAX(fd, -1);
+    int code = fd < 0 ? fd : route_stop_signal(sampler, fd, channel->owner.tid);
     if (code < 0)
         return code == -ESRCH ? code : FAIL_SYSTEM(error, code, "cannot make a thread stop");
-    return map_put(&sampler->counters_by_gate, fd, (uintptr_t)counter) ? 0 : FAIL_MEMORY(error);
+    return map_put(&sampler->counters_by_stop_fd, fd, (uintptr_t)counter) ? 0 : FAIL_MEMORY(error);
 }
 
 /* Another process's threads */
@@ -164,15 +165,16 @@ static void draw_period(struct sampler *sampler, struct counter *counter)
         counter->changes.count--;
 }
 
-static bool must_wait(struct sampler *sampler, int gate_fd, pid_t tid)
+static bool must_wait(struct sampler *sampler, int stop_fd, pid_t tid)
 {
     LOCK(sampler);
-    struct counter *counter = counter_in(&sampler->counters_by_gate, gate_fd);
+    struct counter *counter = counter_in(&sampler->counters_by_stop_fd, stop_fd);
     if (counter && sampler->options.jitter > 0)
         draw_period(sampler, counter);
-    /* Gates that fire together send one signal, so all of the thread's rings are looked at. */
+    /* Stop events that fire together send one signal, so all of the thread's rings are looked at.
+     */
     ARRAY_EACH (channel, &sampler->channels)
-        if ((*channel)->site.tid == tid && lacks_room(*channel))
+        if ((*channel)->owner.tid == tid && lacks_room(*channel))
             return true;
     return false;
 }
@@ -208,11 +210,11 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
     guardian_watch(sampler->guardian, task->pid, true);
     ARRAY_EACH (each, &sampler->channels) {
         struct channel *channel = *each;
-        if (channel->site.tid != former_tid || former_tid == task->tid)
+        if (channel->owner.tid != former_tid || former_tid == task->tid)
             continue;
-        channel->site.tid = task->tid;
-        if (sampler_is_gated(&sampler->options))
-            aim_gate(sampler, channel->counters.items[0]->gate_fd, task->tid);
+        channel->owner.tid = task->tid;
+        if (sampler_stops_threads(&sampler->options))
+            route_stop_signal(sampler, channel->counters.items[0]->stop_fd, task->tid);
     }
     return 0;
 }
@@ -225,16 +227,16 @@ static void task_ended(void *context, const struct followed_task *task)
     if (!task->omission)
         return;
     sampler->omission = task->omission;
-    /* The thread lives on, and nobody would take a gate's SIGSTOP from it. */
+    /* The thread lives on, and nobody would take a stop event's SIGSTOP from it. */
     LOCK(sampler);
     ARRAY_EACH (channel, &sampler->channels)
-        if ((*channel)->site.tid == task->tid)
+        if ((*channel)->owner.tid == task->tid)
             ARRAY_EACH (counter, &(*channel)->counters)
-                fcntl(descriptor_checked((*counter)->gate_fd), F_SETFL,
+                fcntl(descriptor_checked((*counter)->stop_fd), F_SETFL,
                       DESCRIPTOR_ASYNC & ~O_ASYNC);
 }
 
-/* Only a process with a gate's SIGSTOP still on its way needs the guardian's SIGCONT. */
+/* Only a process with a stop event's SIGSTOP still on its way needs the guardian's SIGCONT. */
 static void following_ends(void *context)
 {
     struct sampler *sampler = context;
@@ -243,15 +245,15 @@ static void following_ends(void *context)
     if (!sampler->guardian)
         return;
     ARRAY_EACH (channel, &sampler->channels)
-        guardian_watch(sampler->guardian, (*channel)->site.pid, false);
+        guardian_watch(sampler->guardian, (*channel)->owner.pid, false);
     ARRAY_EACH (channel, &sampler->channels)
-        if (task_signals_read((*channel)->site.tid).pending & SIGNAL_BIT(SIGSTOP))
-            guardian_watch(sampler->guardian, (*channel)->site.pid, true);
+        if (task_signals_read((*channel)->owner.tid).pending & SIGNAL_BIT(SIGSTOP))
+            guardian_watch(sampler->guardian, (*channel)->owner.pid, true);
 }
 
-int gate_observe(struct sampler *sampler, struct target *target, tly_error *error)
+int thread_stop_observe(struct sampler *sampler, struct target *target, tly_error *error)
 {
-    if (sampler_is_gated(&sampler->options))
+    if (sampler_stops_threads(&sampler->options))
         TRY(guardian_start(&sampler->guardian, error));
     const struct follow_observer observer = {task_began,     task_execed,    task_ended,
                                              signal_arrived, following_ends, sampler};

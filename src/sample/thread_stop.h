@@ -1,19 +1,19 @@
 /* Stopping a thread after its samples, until its ring has room or its period has been changed.
  *
- * A gate is an event that signals its thread when it overflows. Another process's thread gets
+ * A stop event is an event that signals its thread when it overflows. Another process's thread gets
  * SIGSTOP, which it cannot block and the follower swallows. One of this process waits in a signal
  * handler; see os/process/listener.h. */
 #pragma once
 
 #include "sample/channel.h"
 
-/* Checks that the event can be gated, if the sampler's options need that, and adapts it. */
-int gate_prepare_event(const struct sampler *sampler, struct sampled_event *event,
-                       tly_error *error);
-/* Gives a counter of a thread's channel its gate, if the options need one. Needs the lock. */
-int gate_open(struct sampler *sampler, struct counter *counter, tly_error *error);
-/* Opens channels for the target's threads, now and as they begin, and minds their gates. */
-int gate_observe(struct sampler *sampler, struct target *target, tly_error *error);
+/* Checks that the event can stop its thread, if the sampler's options need that, and adapts it. */
+int thread_stop_prepare_event(const struct sampler *sampler, struct sampled_event *event,
+                              tly_error *error);
+/* Gives a counter of a thread's channel its stop event, if the options need one. Needs the lock. */
+int thread_stop_open(struct sampler *sampler, struct counter *counter, tly_error *error);
+/* Opens channels for the target's threads, now and as they begin, and handles their stops. */
+int thread_stop_observe(struct sampler *sampler, struct target *target, tly_error *error);
 
 /* Lets go of the threads that waited for this drain. */
-void gate_end_drain(struct sampler *sampler, uint32_t drain);
+void thread_stop_end_drain(struct sampler *sampler, uint32_t drain);

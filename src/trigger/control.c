@@ -31,13 +31,13 @@ static int open_descriptor(const char *text, int direction, tly_error *error)
 /* Open at both ends, a pipe neither waits for its peer nor ends when the peer goes. */
 static int open_fifo(const char *path, tly_error *error)
 {
-    AUTO(place_close) struct place place;
-    int code = place_find(&place, path, error);
+    AUTO(safe_path_close) struct safe_path place;
+    int code = safe_path_resolve(&place, path, error);
     if (code < 0) {
         error_prefix(error, "--control: cannot open %s", path);
         return code;
     }
-    int fd = S_ISFIFO(place.status.st_mode) ? place_open(&place, O_RDWR | O_NONBLOCK) : -ENOENT;
+    int fd = S_ISFIFO(place.status.st_mode) ? safe_path_open(&place, O_RDWR | O_NONBLOCK) : -ENOENT;
     if (fd >= 0)
         return fd;
     code = fd == -ENOENT && place.file >= 0

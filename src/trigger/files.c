@@ -123,7 +123,8 @@ const address_list *code_file_slots(struct code_file *file, const watch_list *wa
 {
     struct definitions *definitions = &file->by_watch[watch];
     if (!EXCHANGE(definitions->has_slots, true))
-        object_find_slots(file->object, watches->items[watch].name, 0, &definitions->slots, NULL);
+        object_find_got_entries(file->object, watches->items[watch].name, 0, &definitions->slots,
+                                NULL);
     return &definitions->slots;
 }
 

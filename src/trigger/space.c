@@ -84,7 +84,8 @@ static uint64_t earlier_choice(const struct scan *scan, const struct place *plac
                 return known->address;
     }
     AUTO(array_free) address_list own = {0};
-    object_find_slots(definer->file->object, NULL, place->resolver - definer->bias, &own, NULL);
+    object_find_got_entries(definer->file->object, NULL, place->resolver - definer->bias, &own,
+                            NULL);
     uint64_t address = bound_address(scan, definer, definer, &own);
     ARRAY_EACH (holder, &scan->found.modules)
         if (!address && holder->file != definer->file)

@@ -90,7 +90,7 @@ static bool read_table(struct unwind_rule *rule, const struct unwind_machine *ma
     return true;
 }
 
-/* The place is the first instruction, or one byte before it if it was taken for a call's. */
+/* The address is the first instruction, or one byte before it if it was taken for a call's. */
 static bool is_signal_return(const struct unwind_machine *machine, const struct object *object,
                              uint64_t address)
 {

@@ -1,11 +1,11 @@
-/* How to find the caller from one place in the code: elfutils' answer, made small and quick. */
+/* How to find the caller from one address in the code: elfutils' answer, made small and quick. */
 #pragma once
 
 #include "object/object.h"
 #include "unwind/machine.h"
 
 enum rule_kind {
-    RULE_UNKNOWN,   /* no table covers the place */
+    RULE_UNKNOWN,   /* no table covers the address */
     RULE_OUTERMOST, /* there is no caller */
     RULE_CALL,
     RULE_SIGNAL, /* the "caller" was interrupted */

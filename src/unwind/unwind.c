@@ -5,7 +5,7 @@
 #include "unwind/rule.h"
 
 enum {
-    OFFSET_BITS = 40, /* of a place's key; the object's number is above them */
+    OFFSET_BITS = 40, /* of an address's key; the object's number is above them */
     WORD = sizeof(uint64_t),
     FRAME_RECORD_SIZE = 2 * WORD
 };
@@ -50,7 +50,7 @@ static const struct unwind_rule *learn_rule(struct walk *walk, uint64_t offset)
     const struct unwind_rule *kept = intern_keep(&unwinder->rules, &rule, rule_size(&rule));
     if (!kept)
         return &no_rule;
-    map_put(&unwinder->rules_by_place, walk->object_key | offset, (uintptr_t)kept);
+    map_put(&unwinder->rules_by_pc, walk->object_key | offset, (uintptr_t)kept);
     return kept;
 }
 
@@ -59,7 +59,7 @@ static const struct unwind_rule *rule_at(struct walk *walk, uint64_t address)
     uint64_t offset = address - walk->mapping.start + walk->mapping.offset;
     if (!walk->mapping.object || offset >> OFFSET_BITS)
         return &no_rule;
-    const uint64_t *known = map_find(&walk->unwinder->rules_by_place, walk->object_key | offset);
+    const uint64_t *known = map_find(&walk->unwinder->rules_by_pc, walk->object_key | offset);
     return known ? (const struct unwind_rule *)(uintptr_t)*known : learn_rule(walk, offset);
 }
 
@@ -150,11 +150,11 @@ static bool step_out_of_stub(struct walk *walk)
     return true;
 }
 
-/* Whether the stack's word at `slot` could be a return address. It enters that code's mapping. */
-static bool holds_caller(struct walk *walk, uint64_t slot, uint64_t *caller)
+/* Whether the stack's word at `word` could be a return address. It enters that code's mapping. */
+static bool holds_caller(struct walk *walk, uint64_t word, uint64_t *caller)
 {
     struct stack_copy stack = walk->stack; /* a wrong guess must not count as outrunning it */
-    return stack_read(&stack, slot, caller) && enter_mapping(walk, *caller - 1);
+    return stack_read(&stack, word, caller) && enter_mapping(walk, *caller - 1);
 }
 
 /* `python -X perf` names each function by calling the interpreter through a trampoline of its own.
@@ -190,16 +190,16 @@ static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capac
     uint64_t *registers = walk->frame.registers;
     for (const struct object *callee = NULL;;) {
         uint64_t address = registers[machine->program_counter] & machine->address_mask;
-        uint64_t place = address - !walk->is_interrupted;
-        bool is_mapped = enter_mapping(walk, place);
+        uint64_t pc = address - !walk->is_interrupted;
+        bool is_mapped = enter_mapping(walk, pc);
         if (!is_mapped && *count)
             return address ? UNWIND_LOST : UNWIND_WHOLE;
         if (*count == capacity)
             return UNWIND_TOO_DEEP;
-        frames[*count] = *count ? place + 1 : address;
+        frames[*count] = *count ? pc + 1 : address;
         ++*count;
 
-        const struct unwind_rule *rule = is_mapped ? rule_at(walk, place) : &no_rule;
+        const struct unwind_rule *rule = is_mapped ? rule_at(walk, pc) : &no_rule;
         bool ends_records = rule->kind == RULE_UNKNOWN && walk->came_by_record &&
                             !registers[machine->frame_pointer];
         if (rule->kind == RULE_OUTERMOST || ends_records)
@@ -251,6 +251,6 @@ struct unwind_result unwind_sample(struct unwinder *unwinder, const struct sampl
 void unwinder_free(struct unwinder *unwinder)
 {
     map_free(&unwinder->object_numbers);
-    map_free(&unwinder->rules_by_place);
+    map_free(&unwinder->rules_by_pc);
     intern_free(&unwinder->rules);
 }

@@ -8,18 +8,18 @@ struct object;
 
 /* Executable memory of the sampled process. */
 struct unwind_mapping {
-    uint64_t start, end, offset; /* `offset` is the place of `start` in the file */
+    uint64_t start, end, offset; /* `offset` is the offset of `start` in the file */
     struct object *object;       /* NULL for JIT code or a missing file: frame pointers are used */
 };
 
 /* Finds the mapping that holds `address`. False if none does. */
 typedef bool unwind_locator(void *context, uint64_t address, struct unwind_mapping *mapping);
 
-/* Remembers the rule of each place that it has seen, so objects must outlive it. A zeroed one is
+/* Remembers the rule of each address that it has seen, so objects must outlive it. A zeroed one is
  * ready once `machine` is set. For one thread at a time. */
 struct unwinder {
     unsigned machine; /* EM_X86_64 or EM_AARCH64 */
-    struct map object_numbers, rules_by_place;
+    struct map object_numbers, rules_by_pc;
     struct intern rules;
 };
 

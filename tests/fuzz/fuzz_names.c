@@ -11,7 +11,7 @@ enum kind {
     JIT_MAP,
     KALLSYMS,
     CACHED_NAMES,
-    CARRIED_NAMES,
+    EMBEDDED_NAMES,
     KINDS
 };
 
@@ -43,7 +43,7 @@ static int open_object(struct object **object, enum kind kind, struct cursor inp
     case JIT_MAP:
         fuzz_write_file("scratch/tmp/perf-1.map", input);
         return object_open_jit(object, 1, -1, &(struct object_search){"scratch"}, &fuzz_error);
-    case CARRIED_NAMES:
+    case EMBEDDED_NAMES:
         return object_import(object, input.at, cursor_left(&input), &fuzz_error);
     default:
         return open_kernel(object, input, kind == CACHED_NAMES);
@@ -84,7 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     AUTO(array_free) symbol_list symbols = {0};
     AUTO(array_free) address_list slots = {0};
     fuzz_accepts(object_find_symbol(object, "space::leaf", &symbols, &fuzz_error));
-    fuzz_accepts(object_find_slots(object, "outside", 0, &slots, &fuzz_error));
+    fuzz_accepts(object_find_got_entries(object, "outside", 0, &slots, &fuzz_error));
     check_round_trip(object);
     object_close(object);
     return 0;

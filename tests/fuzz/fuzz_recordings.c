@@ -22,7 +22,7 @@ enum {
     OFF_CPU = 128
 };
 
-static void check_books(const struct profile *profile)
+static void check_stats(const struct profile *profile)
 {
     ARRAY_EACH (event, &profile->events) {
         struct weight entries = {0}, spots = {0};
@@ -88,7 +88,7 @@ static void read_recording(const char *path, unsigned choice)
             render_script(fuzz_output_open(&text), path, fields, &profile, &options, &fuzz_error));
     } else if (fuzz_accepts(profile_load(&profile, path, &options, &fuzz_error)) &&
                fuzz_accepts(profile_choose_events(&profile, NULL, &fuzz_error))) {
-        check_books(&profile);
+        check_stats(&profile);
         write_report(&profile, choice);
     }
 }

@@ -1,4 +1,4 @@
-/* The books of a real PMU driver, while threads, children and programs come and go. */
+/* The statistics of a real PMU driver, while threads, children and programs come and go. */
 #include "base/array.h"
 #include "support/command.h"
 #include "support/test.h"

@@ -1,7 +1,7 @@
 /* Measures a command's page faults through the library.
  *
  *   watcher count COMMAND...   prints their total, and the sum of its threads'
- *   watcher sample COMMAND...  prints the samples that came, and the overflows by the books
+ *   watcher sample COMMAND...  prints the samples that came, and the overflows by the statistics
  *
  * The library's failure is printed, and the status is then 125. */
 #include <inttypes.h>
@@ -77,10 +77,10 @@ static int sample(char **command)
         tly_sampler_drain(sampler, add_sample, &seen);
     check(tly_sampler_stop(sampler, &error), &error);
     tly_sampler_drain(sampler, add_sample, &seen);
-    tly_sample_books books;
-    tly_sampler_books(sampler, &books);
+    tly_sample_books stats;
+    tly_sampler_books(sampler, &stats);
     check(tly_sampler_close(sampler), &(tly_error){.message = "a thread could not be sampled"});
-    printf("%" PRIu64 " %" PRIu64 "\n", seen, books.kept + books.lost);
+    printf("%" PRIu64 " %" PRIu64 "\n", seen, stats.kept + stats.lost);
     return 0;
 }
 

@@ -46,7 +46,7 @@ static void assert_all_ways_work(void)
     for (const struct check *check = ability_checks; check->name; check++)
         if (!strcmp(check->name, "hardware events"))
             check->run(&verdict);
-    assert_int_equal(verdict.status, FINDING_OK);
+    assert_int_equal(verdict.status, CHECK_OK);
     assert_in_range(verdict.words.message[0], '6', '9');
 
     assert_ok(run_recording(NULL, (struct record_options){0}));
@@ -111,7 +111,7 @@ static unsigned precision_of(uint64_t config)
 static void assert_shared(const char *events, bool is_shared)
 {
     assert_ok(run_recording(events, (struct record_options){.samples_memory = !events}));
-    assert_int_equal(!!strstr(run_remarks(), "outnumber"), is_shared);
+    assert_int_equal(!!strstr(run_notes(), "outnumber"), is_shared);
 }
 
 TEST(events_that_all_need_counter_0_are_remarked_on)
@@ -150,7 +150,7 @@ TEST(ibs_takes_no_counter_and_rounds_its_period)
 {
     use(MACHINE_ZEN);
     assert_ok(run_recording("cycles:pp,instructions", (struct record_options){.period = 1001}));
-    assert_null(strstr(run_remarks(), "outnumber"));
+    assert_null(strstr(run_notes(), "outnumber"));
     assert_int_equal(precision_of(PERF_COUNT_HW_CPU_CYCLES), 2);
     ARRAY_EACH (event, &script.events)
         if ((*event)->attr.watermark && (*event)->attr.sample_period && (*event)->cpu == 1)

@@ -238,7 +238,7 @@ TEST(stacks_are_unwound_from_samples_that_are_not_precise)
     assert_int_equal(run_sampled()->precise_ip, unwinds ? 0 : 3);
     assert_true(run_sampled()->exclude_guest);
     assert_ok(run_recording("cycles:pp", (struct record_options){0}));
-    assert_int_equal(!!strstr(run_remarks(), "precise"), unwinds);
+    assert_int_equal(!!strstr(run_notes(), "precise"), unwinds);
 }
 
 TEST(precise_cycles_go_to_ibs_which_excludes_nothing)
@@ -283,7 +283,7 @@ TEST(loads_are_sampled_behind_their_auxiliary_event)
     assert_ok(tly_sampler_close(sampler));
 }
 
-TEST(a_thread_on_two_core_types_has_one_row_of_books)
+TEST(a_thread_on_two_core_types_has_one_row_of_stats)
 {
     use(MACHINE_ALDER_LAKE);
     tly_sampler *sampler;
@@ -320,13 +320,13 @@ TEST(a_refusal_to_sample_names_its_cause)
     assert_contains(test_error.hint, "branch-brs");
 }
 
-TEST(sampling_more_events_than_there_are_counters_is_remarked_on)
+TEST(sampling_more_events_than_there_are_counters_gets_a_note)
 {
     use(MACHINE_SKYLAKE);
     assert_ok(run_recording("instructions,r101,r102,r103,r104,faults", (struct record_options){0}));
-    assert_null(strstr(run_remarks(), "outnumber"));
+    assert_null(strstr(run_notes(), "outnumber"));
     assert_ok(run_recording("cycles,r101,r102,r103,r104", (struct record_options){0}));
-    assert_contains(run_remarks(), "outnumber");
+    assert_contains(run_notes(), "outnumber");
 }
 
 TEST(switches_are_sampled_beside_branch_records)
@@ -357,7 +357,7 @@ TEST(a_virtual_pmu_that_counts_nothing_is_not_sampled_by_default)
     script.on_read = stand_still;
     assert_ok(run_recording(NULL, (struct record_options){0}));
     assert_int_equal(run_sampled()->type, PERF_TYPE_SOFTWARE);
-    assert_contains(run_remarks(), "cpu-clock");
+    assert_contains(run_notes(), "cpu-clock");
 }
 
 static void ignore(const tly_overflow *overflow, void *context)
@@ -408,10 +408,10 @@ int main(void)
         cmocka_unit_test(precise_cycles_go_to_ibs_which_excludes_nothing),
         cmocka_unit_test(ibs_says_what_it_needs),
         cmocka_unit_test(loads_are_sampled_behind_their_auxiliary_event),
-        cmocka_unit_test(a_thread_on_two_core_types_has_one_row_of_books),
+        cmocka_unit_test(a_thread_on_two_core_types_has_one_row_of_stats),
         cmocka_unit_test(a_sampled_group_stays_on_one_core_type),
         cmocka_unit_test(a_refusal_to_sample_names_its_cause),
-        cmocka_unit_test(sampling_more_events_than_there_are_counters_is_remarked_on),
+        cmocka_unit_test(sampling_more_events_than_there_are_counters_gets_a_note),
         cmocka_unit_test(switches_are_sampled_beside_branch_records),
         cmocka_unit_test(the_default_frequency_yields_to_the_kernels_limit),
         cmocka_unit_test(a_virtual_pmu_that_counts_nothing_is_not_sampled_by_default),

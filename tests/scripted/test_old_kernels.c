@@ -131,9 +131,9 @@ TEST(sampling_lacks_only_an_exact_loss)
         put_sample(ring, (uint64_t[5]){id, 0x401000});
         assert_int_equal(tly_sampler_drain(sampler, keep_sampled_address, &address), 1);
         assert_int_equal(address, 0x401000);
-        tly_sample_books books;
-        assert_ok(tly_sampler_books(sampler, &books));
-        assert_int_equal(books.is_loss_exact, script.version >= LINUX(6, 0));
+        tly_sample_books stats;
+        assert_ok(tly_sampler_books(sampler, &stats));
+        assert_int_equal(stats.is_loss_exact, script.version >= LINUX(6, 0));
         assert_ok(tly_sampler_close(sampler));
     }
 }

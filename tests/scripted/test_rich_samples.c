@@ -180,7 +180,7 @@ static const char *round_trip(struct record_options options, const struct rich_s
     AUTO(recording_free) struct recording recording = {0};
     const struct perfdata_visitor visitor = {keep_sample, &recording};
     assert_ok(perfdata_read(path, &recording, &visitor, &test_error));
-    assert_int_equal(recording.faults.count + recording.books.corruptions, 0);
+    assert_int_equal(recording.faults.count + recording.stats.corruptions, 0);
     assert_int_equal(read_back.count, count);
     for (size_t i = 0; i < count; i++) {
         const struct rich_sample *found = &read_back.items[i];

@@ -66,12 +66,12 @@ static void check_order(const tly_sample *sample, void *context)
     *seen = (struct seen){sample->ip, sample->batch};
 }
 
-static tly_sample_books close_books(tly_sampler *sampler)
+static tly_sample_books finish_stats(tly_sampler *sampler)
 {
-    tly_sample_books books;
-    assert_ok(tly_sampler_books(sampler, &books));
+    tly_sample_books stats;
+    assert_ok(tly_sampler_books(sampler, &stats));
     assert_ok(tly_sampler_close(sampler));
-    return books;
+    return stats;
 }
 
 TEST(records_that_wrap_arrive_whole_in_batches_without_gaps)
@@ -88,11 +88,11 @@ TEST(records_that_wrap_arrive_whole_in_batches_without_gaps)
         assert_int_equal(seen.last_ip, ip);
     }
     sampled->lost = 7;
-    tly_sample_books books = close_books(sampler);
-    assert_int_equal(books.kept, ip);
-    assert_int_equal(books.lost, 7);
-    assert_int_equal(books.wakeups, 80);
-    assert_true(books.is_loss_exact);
+    tly_sample_books stats = finish_stats(sampler);
+    assert_int_equal(stats.kept, ip);
+    assert_int_equal(stats.lost, 7);
+    assert_int_equal(stats.wakeups, 80);
+    assert_true(stats.is_loss_exact);
 }
 
 TEST(a_corrupt_size_costs_one_batch_at_most)
@@ -109,9 +109,9 @@ TEST(a_corrupt_size_costs_one_batch_at_most)
         assert_int_equal(tly_sampler_drain(sampler, check_order, &seen), 1);
         assert_int_equal(seen.last_ip, ip);
     }
-    tly_sample_books books = close_books(sampler);
-    assert_true(books.damaged >= LENGTH_OF(sizes));
-    assert_false(books.is_loss_exact);
+    tly_sample_books stats = finish_stats(sampler);
+    assert_true(stats.damaged >= LENGTH_OF(sizes));
+    assert_false(stats.is_loss_exact);
 }
 
 TEST(a_head_that_jumps_costs_one_batch_at_most)
@@ -129,7 +129,7 @@ TEST(a_head_that_jumps_costs_one_batch_at_most)
         assert_true(tly_sampler_drain(sampler, check_order, &seen) >= 1);
         assert_int_equal(seen.last_ip, ip);
     }
-    assert_int_equal(close_books(sampler).damaged, LENGTH_OF(jumps));
+    assert_int_equal(finish_stats(sampler).damaged, LENGTH_OF(jumps));
 }
 
 TEST(a_head_that_stays_ahead_is_caught_up_with)
@@ -140,7 +140,7 @@ TEST(a_head_that_stays_ahead_is_caught_up_with)
     assert_int_equal(tly_sampler_drain(sampler, check_order, &seen), 0);
     put_sample(1, SAMPLE_SIZE);
     assert_int_equal(tly_sampler_drain(sampler, check_order, &seen), 1);
-    assert_int_equal(close_books(sampler).damaged, 1);
+    assert_int_equal(finish_stats(sampler).damaged, 1);
 }
 
 TEST(before_linux_6_the_loss_is_a_minimum)
@@ -151,10 +151,10 @@ TEST(before_linux_6_the_loss_is_a_minimum)
     put_record((struct perf_event_header){PERF_RECORD_LOST, 0, 56}, lost, LENGTH_OF(lost));
     put_record((struct perf_event_header){PERF_RECORD_THROTTLE, 0, 56}, lost, LENGTH_OF(lost));
     assert_int_equal(tly_sampler_drain(sampler, check_order, NULL), 0);
-    tly_sample_books books = close_books(sampler);
-    assert_int_equal(books.lost, 12);
-    assert_int_equal(books.throttles, 1);
-    assert_false(books.is_loss_exact);
+    tly_sample_books stats = finish_stats(sampler);
+    assert_int_equal(stats.lost, 12);
+    assert_int_equal(stats.throttles, 1);
+    assert_false(stats.is_loss_exact);
 }
 
 static int offer_precision_two_in_user_mode(struct scripted_event *event)
@@ -170,7 +170,7 @@ TEST(the_best_precision_is_chosen_and_a_named_one_is_never_lowered)
     script.on_open = offer_precision_two_in_user_mode;
     tly_sampler *sampler = open_sampler("cycles:P");
     assert_int_equal(sampled->attr.precise_ip, 2);
-    assert_true(close_books(sampler).is_user_only);
+    assert_true(finish_stats(sampler).is_user_only);
     assert_int_equal(tly_sampler_open(&sampler, "cycles:ppp", NULL, &test_error), -EOPNOTSUPP);
     assert_int_equal(tly_sampler_open(&sampler, "cycles:k", NULL, &test_error), -EACCES);
 }

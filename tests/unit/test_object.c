@@ -412,12 +412,12 @@ static struct object *carry(struct object *object, uint64_t address)
     AUTO_FREE void *bytes = NULL;
     size_t size;
     assert_ok(object_export(object, &bytes, &size, &test_error));
-    struct object *carried = NULL;
+    struct object *embedded = NULL;
     if (size) {
-        assert_int_equal(object_import(&carried, bytes, size - 1, NULL), -EINVAL);
-        assert_ok(object_import(&carried, bytes, size, &test_error));
+        assert_int_equal(object_import(&embedded, bytes, size - 1, NULL), -EINVAL);
+        assert_ok(object_import(&embedded, bytes, size, &test_error));
     }
-    return carried;
+    return embedded;
 }
 
 TEST(names_travel_in_instalments)
@@ -426,20 +426,20 @@ TEST(names_travel_in_instalments)
     struct object *object = open_built("plain");
     uint64_t first = symbol_named(object, "main").address;
     uint64_t second = symbol_named(object, "outer").address;
-    struct object *carried = carry(object, first), *later = carry(object, second);
+    struct object *embedded = carry(object, first), *later = carry(object, second);
     assert_null(carry(object, first));
-    assert_true(build_id_equal(object_build_id(carried), object_build_id(object)));
-    ssize_t number = object_find_function(carried, first);
-    assert_string_equal(name_at(carried, second), "");
-    assert_ok(object_merge(carried, later, &test_error));
+    assert_true(build_id_equal(object_build_id(embedded), object_build_id(object)));
+    ssize_t number = object_find_function(embedded, first);
+    assert_string_equal(name_at(embedded, second), "");
+    assert_ok(object_merge(embedded, later, &test_error));
     object_close(later);
     uint64_t offset = 0, address = 0;
     assert_true(object_address_to_offset(object, second, &offset));
     object_close(object);
-    assert_true(object_offset_to_address(carried, offset, &address));
-    assert_string_equal(name_at(carried, address), "outer");
-    assert_string_equal(object_function_name(carried, number), "main");
-    object_close(carried);
+    assert_true(object_offset_to_address(embedded, offset, &address));
+    assert_string_equal(name_at(embedded, address), "outer");
+    assert_string_equal(object_function_name(embedded, number), "main");
+    object_close(embedded);
 }
 
 TEST(damaged_files_give_what_they_still_hold)

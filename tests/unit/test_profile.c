@@ -74,16 +74,16 @@ TEST(a_full_timeline_keeps_each_threads_weight_and_order)
     uint64_t random = 3, periods[4] = {0}, times[4] = {0};
     for (uint64_t time = 0; time < 50000; time++) {
         struct profile_entry entry = {time % 7, time % 4, {1, random_below(&random, 100)}};
-        struct profile_moment moment = {time * 1000, profile_add_weight(event, entry, 0),
-                                        entry.weight};
-        assert_int_equal(timeline_add(&timeline, event, moment, 500), 0);
+        struct profile_point point = {time * 1000, profile_add_weight(event, entry, 0),
+                                      entry.weight};
+        assert_int_equal(timeline_add(&timeline, event, point, 500), 0);
         periods[entry.thread] += entry.weight.period;
     }
     assert_in_range(event->timeline.count, 100, 500);
-    ARRAY_EACH (moment, &event->timeline) {
-        uint32_t thread = event->entries.items[moment->entry].thread;
-        assert_true(moment->time >= EXCHANGE(times[thread], moment->time));
-        periods[thread] -= moment->weight.period;
+    ARRAY_EACH (point, &event->timeline) {
+        uint32_t thread = event->entries.items[point->entry].thread;
+        assert_true(point->time >= EXCHANGE(times[thread], point->time));
+        periods[thread] -= point->weight.period;
     }
     assert_memory_equal(periods, (uint64_t[4]){0}, sizeof periods);
 }

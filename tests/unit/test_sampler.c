@@ -85,22 +85,22 @@ static tly_sample_books finish(struct tally *tally, int thread_count)
 {
     assert_ok(tly_sampler_stop(sampler, &test_error));
     drain(tally, 0);
-    tly_sample_books books;
+    tly_sample_books stats;
     tly_sampled_thread rows[THREADS + 2];
-    assert_ok(tly_sampler_books(sampler, &books));
+    assert_ok(tly_sampler_books(sampler, &stats));
     int count = tly_sampler_threads(sampler, rows, LENGTH_OF(rows));
     assert_in_range(count, thread_count, LENGTH_OF(rows));
     uint64_t kept = 0, lost = 0;
     for (int i = 0; i < count; i++) {
         kept += rows[i].kept;
         lost += rows[i].lost;
-        assert_true(rows[i].batches <= books.wakeups);
+        assert_true(rows[i].batches <= stats.wakeups);
     }
-    assert_int_equal(kept, books.kept);
-    assert_int_equal(lost, books.lost);
-    assert_int_equal(tally->samples, books.kept);
+    assert_int_equal(kept, stats.kept);
+    assert_int_equal(lost, stats.lost);
+    assert_int_equal(tally->samples, stats.kept);
     assert_ok(tly_sampler_close(sampler));
-    return books;
+    return stats;
 }
 
 TEST(what_does_not_fit_is_counted_as_lost)
@@ -108,10 +108,10 @@ TEST(what_does_not_fit_is_counted_as_lost)
     static struct tally tally;
     open_sampler("page-faults:u", 0, 0);
     touch_share(0);
-    tly_sample_books books = finish(&tally, 1);
-    assert_in_range(books.kept, 1, PAGES - 1);
-    if (books.is_loss_exact) /* sanitizers add faults of their own */
-        assert_in_range(books.kept + books.lost, PAGES, 2 * PAGES);
+    tly_sample_books stats = finish(&tally, 1);
+    assert_in_range(stats.kept, 1, PAGES - 1);
+    if (stats.is_loss_exact) /* sanitizers add faults of their own */
+        assert_in_range(stats.kept + stats.lost, PAGES, 2 * PAGES);
 }
 
 static void *touch_in_thread(void *share)
@@ -147,11 +147,11 @@ TEST(blocked_threads_of_this_program_lose_nothing)
         assert_ok(tly_sampler_books(sampler, &early));
     while (working)
         drain(&tally, 10);
-    tly_sample_books books = finish(&tally, THREADS);
+    tly_sample_books stats = finish(&tally, THREADS);
     join_threads(threads);
     assert_int_equal(tally.pages, THREADS * PAGES);
-    assert_int_equal(books.lost, 0);
-    assert_true(books.stops > 0);
+    assert_int_equal(stats.lost, 0);
+    assert_true(stats.stops > 0);
 }
 
 TEST(another_process_and_its_new_threads_lose_nothing)

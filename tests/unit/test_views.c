@@ -30,7 +30,7 @@ static void add_sample(struct profile *profile, const char *path, const char **n
                                   {1, period}};
     ssize_t event = profile_add_event(profile, "cycles");
     assert_ok(profile_add_weight(&profile->events.items[event], entry,
-                                 profile_add_place(profile, functions[0], 0x1000)));
+                                 profile_add_instruction(profile, functions[0], 0x1000)));
 }
 
 /* What `call`, an expression of `out`, wrote. The caller frees it. */
@@ -104,7 +104,7 @@ TEST(the_page_holds_no_markup_from_the_recording_and_states_its_losses)
 {
     AUTO(profile_free) struct profile profile = {.command = "<command>"};
     add_sample(&profile, "/<object>", STACK("</script><function>", "\xff{{data}}"), 1);
-    profile.events.items->books = (struct profile_books){.lost = 1234};
+    profile.events.items->stats = (struct profile_stats){.lost = 1234};
     assert_ok(profile_add_note(&profile, "<note>"));
     AUTO_FREE char *page = OUTPUT_OF(render_html(out, &profile, &profile, &test_error));
 
@@ -196,14 +196,14 @@ TEST(a_source_that_is_a_pipe_is_not_waited_for)
 TEST(the_intervals_of_top_add_up_to_the_whole_run)
 {
     AUTO(profile_free) struct profile profile = {0};
-    AUTO(board_free) struct board board = {0};
+    AUTO(tables_free) struct top_tables tables = {0};
     add_sample(&profile, "/bin/program", STACK("work", "main"), 5);
-    assert_ok(board_update(&board, &profile, 100));
+    assert_ok(tables_update(&tables, &profile, 100));
     add_sample(&profile, "/bin/program", STACK("main"), 2);
-    assert_ok(board_update(&board, &profile, 50));
+    assert_ok(tables_update(&tables, &profile, 50));
 
-    const struct board_event *event = board.events.items;
-    assert_int_equal(board.overall_ns, 150);
+    const struct tables_event *event = tables.events.items;
+    assert_int_equal(tables.overall_ns, 150);
     assert_int_equal(event->recent.sum.period, 2);
     assert_int_equal(event->recent.tables[BY_FUNCTION].count, 1);
     const struct table_row *main_row = &event->overall.tables[BY_FUNCTION].items[1];
@@ -217,11 +217,11 @@ TEST(top_lines_its_columns_up_whatever_the_names_hold)
     if (!setlocale(LC_CTYPE, "C.UTF-8"))
         SKIP("there is no C.UTF-8 locale");
     AUTO(profile_free) struct profile profile = {0};
-    AUTO(board_free) struct board board = {0};
+    AUTO(tables_free) struct top_tables tables = {0};
     add_sample(&profile, "/a一二三四五六七八九十", STACK("wide"), 1);
     add_sample(&profile, "/\033[2J\xff", STACK("\033[H"), 1);
-    assert_ok(board_update(&board, &profile, 1));
-    AUTO_FREE char *text = OUTPUT_OF(view_write(out, &(struct view){0}, &board, &profile, 10));
+    assert_ok(tables_update(&tables, &profile, 1));
+    AUTO_FREE char *text = OUTPUT_OF(view_write(out, &(struct view){0}, &tables, &profile, 10));
 
     assert_contains(text, "1  a一二三四五六七八九   wide\n");
     assert_contains(text, "1  ?[2J?                 ?[H\n");
@@ -232,7 +232,7 @@ TEST(an_exact_profile_has_no_timeline)
     AUTO(profile_free) struct profile profile = {.duration = 5};
     add_sample(&profile, "/bin/program", STACK("work"), 1);
     struct profile_event *event = profile.events.items;
-    assert_true(ARRAY_PUSH(&event->timeline, (struct profile_moment){5, 0, event->total}));
+    assert_true(ARRAY_PUSH(&event->timeline, (struct profile_point){5, 0, event->total}));
     AUTO_FREE char *sampled = OUTPUT_OF(render_html(out, &profile, NULL, &test_error));
     assert_contains(sampled, "\"slice\":{\"count\":1,");
     event->is_exact = true;

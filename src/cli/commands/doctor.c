@@ -14,9 +14,9 @@ static int run_doctor(void *opaque, char **operands, tly_error *error)
     AUTO(diagnosis_free) struct diagnosis diagnosis = {0};
     TRY(diagnosis_make(&diagnosis, error));
     if (settings->json)
-        findings_write_json(stdout, &diagnosis);
+        diagnosis_write_json(stdout, &diagnosis);
     else
-        findings_write_text(stdout, &diagnosis);
+        diagnosis_write_text(stdout, &diagnosis);
     return diagnosis_has_wrong_count(&diagnosis);
 }
 

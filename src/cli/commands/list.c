@@ -26,11 +26,11 @@ static int run(void *context, char **operands, tly_error *error)
     if (catalog_check(&catalog, &absence) == -ENODATA && !catalog.cpu_id)
         fprintf(stderr, "tallyho: %s\n", absence.message);
 
-    struct inventory_request request = {.pattern = in_our_words(operands[0] ?: ""),
-                                        .catalog = &catalog,
-                                        .json = settings->json,
-                                        .only_available = settings->only_available};
-    int count = inventory_write(stdout, &request, error);
+    struct available_events_request request = {.pattern = in_our_words(operands[0] ?: ""),
+                                               .catalog = &catalog,
+                                               .json = settings->json,
+                                               .only_available = settings->only_available};
+    int count = available_events_write(stdout, &request, error);
     TRY(count);
     if (!count)
         fprintf(stderr, "tallyho: no event or metric matches\n");

@@ -47,7 +47,7 @@ static int record(const struct settings *settings, struct target *target, struct
     TRY(recorder_finish(recorder, error));
     TRY(perfdata_writer_finish(file->writer, error));
     if (!settings->is_quiet)
-        record_summary_write(stderr, recorder_books(recorder), events, file->destination.name,
+        record_summary_write(stderr, recorder_stats(recorder), events, file->destination.name,
                              perfdata_written_size(file->writer));
     return 0;
 }
@@ -81,20 +81,19 @@ static int record_exactly(const struct settings *settings, struct exact_engine *
     TRY(target_finish(target, error));
     if (target->interruption && exact_verdict(engine, NULL) == -ENOEXEC)
         return FAIL(error, EINTR, "interrupted before the command started");
-    const char *remark;
-    TRY(triggers_finish(triggers, &remark, error));
-    const char *remarks[4] = {0}, **next = remarks;
-    if (remark)
-        *next++ = remark;
+    const char *note;
+    TRY(triggers_finish(triggers, &note, error));
+    const char *notes[4] = {0}, **next = notes;
+    if (note)
+        *next++ = note;
     if (target->has_background)
         *next++ = NOTE_BACKGROUND;
-    for (const char **each = remarks; each < next; each++)
+    for (const char **each = notes; each < next; each++)
         fprintf(stderr, "tallyho: %s\n", *each);
     if (triggers)
         *next = "only what the triggers chose was recorded";
     uint64_t instructions;
-    TRY(exact_record(engine, settings->common.options.period, remarks, &sink, &instructions,
-                     error));
+    TRY(exact_record(engine, settings->common.options.period, notes, &sink, &instructions, error));
     TRY(perfdata_writer_finish(file->writer, error));
     TRY(output_file_publish(&file->destination, error));
     if (!settings->is_quiet)

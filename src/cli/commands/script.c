@@ -65,7 +65,7 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(status);
     TRY(output_file_finish(&file, error));
     progress_end(&progress);
-    print_caveats(&profile);
+    print_notes(&profile);
     return 0;
 }
 

@@ -24,7 +24,7 @@ struct live {
     struct recorder *recorder;
     struct profile profile;
     struct profile_feed *feed;
-    struct board board;
+    struct top_tables tables;
     struct top_screen screen;
     uint64_t updated_ns;
 };
@@ -37,7 +37,7 @@ static void live_close(struct live *live)
     target_close(&live->target);
     if (live->feed)
         profile_feed_close(live->feed);
-    board_free(&live->board);
+    tables_free(&live->tables);
     profile_free(&live->profile);
     guard_close(&live->inputs);
     held_output_close(&live->output);
@@ -62,7 +62,7 @@ static int open_inputs(struct live *live, tly_error *error)
     if (live->inputs < 0 ||
         epoll_ctl(live->inputs, EPOLL_CTL_ADD, fileno(live->terminal), &readable) ||
         epoll_ctl(live->inputs, EPOLL_CTL_ADD, live->output.read_end, &readable))
-        return FAIL_SYSTEM(error, errno, "cannot watch the terminal");
+        return FAIL_SYSTEM(error, errno, "cannot poll the terminal");
     return 0;
 }
 
@@ -89,31 +89,31 @@ static int open_feed(struct live *live, tly_error *error)
 }
 
 /* The recorder knows of losses that no record tells of, so its figures replace the feed's. */
-static int copy_books(struct live *live)
+static int copy_stats(struct live *live)
 {
-    const struct record_books *source = recorder_books(live->recorder);
+    const struct record_stats *source = recorder_stats(live->recorder);
     size_t count;
     recorder_events(live->recorder, &count);
     ARRAY_EACH (event, &live->profile.events) {
-        struct profile_books *books = &event->books;
-        books->lost = books->throttles = 0;
-        books->lost_is_lower_bound = source->totals.flags & PERFDATA_BOOKS_LOSS_IS_MINIMUM;
+        struct profile_stats *stats = &event->stats;
+        stats->lost = stats->throttles = 0;
+        stats->lost_is_lower_bound = source->totals.flags & PERFDATA_STATS_LOSS_IS_MINIMUM;
     }
     for (size_t i = 0; i < count; i++) {
-        struct profile_books *books = &profile_feed_event(live->feed, i)->books;
-        books->lost += source->events[i].lost;
-        books->throttles += source->events[i].throttles;
+        struct profile_stats *stats = &profile_feed_event(live->feed, i)->stats;
+        stats->lost += source->events[i].lost;
+        stats->throttles += source->events[i].throttles;
     }
-    ARRAY_EACH (remark, &source->remarks)
-        TRY(profile_add_note(&live->profile, "%s", *remark));
+    ARRAY_EACH (note, &source->notes)
+        TRY(profile_add_note(&live->profile, "%s", *note));
     return 0;
 }
 
-static int update_board(struct live *live, tly_error *error)
+static int update_tables(struct live *live, tly_error *error)
 {
     uint64_t now = clock_now_ns();
-    if (copy_books(live) < 0 || profile_label(&live->profile, NULL) < 0 ||
-        board_update(&live->board, &live->profile, now - EXCHANGE(live->updated_ns, now)) < 0)
+    if (copy_stats(live) < 0 || profile_label(&live->profile, NULL) < 0 ||
+        tables_update(&live->tables, &live->profile, now - EXCHANGE(live->updated_ns, now)) < 0)
         return FAIL_MEMORY(error);
     return 0;
 }
@@ -123,24 +123,24 @@ static bool has_hung_up(FILE *terminal)
     return poll(&(struct pollfd){.fd = fileno(terminal)}, 1, 0) > 0;
 }
 
-static int watch(struct live *live, uint64_t interval_ns, tly_error *error)
+static int show_until_done(struct live *live, uint64_t interval_ns, tly_error *error)
 {
     struct top_screen *screen = &live->screen;
     live->updated_ns = clock_now_ns();
     uint64_t deadline = live->updated_ns + MIN(interval_ns, first_interval_ns);
-    TRY(update_board(live, error));
+    TRY(update_tables(live, error));
     for (bool is_stale = true; !screen->wants_to_quit && !has_hung_up(live->terminal);) {
         if (is_stale)
-            TRY(screen_draw(screen, &live->board, &live->profile, error));
+            TRY(screen_draw(screen, &live->tables, &live->profile, error));
         struct pollfd input = {.fd = live->inputs, .events = POLLIN};
         int wake = recorder_run(live->recorder, deadline, &input, error);
         if (wake < 0 || wake == TARGET_ENDED)
             return wake;
         held_output_take(&live->output);
-        is_stale = screen_read_keys(screen, live->board.events.count);
+        is_stale = screen_read_keys(screen, live->tables.events.count);
         if (clock_now_ns() >= deadline) {
             if (!screen->is_paused)
-                TRY(update_board(live, error));
+                TRY(update_tables(live, error));
             deadline = clock_now_ns() + interval_ns;
             is_stale = true;
         }
@@ -165,13 +165,13 @@ static int end_command(struct live *live, tly_error *error)
 static int write_summary(struct live *live, tly_error *error)
 {
     TRY(recorder_finish(live->recorder, error));
-    TRY(update_board(live, error));
+    TRY(update_tables(live, error));
     held_output_take(&live->output);
     held_output_show(&live->output, live->terminal);
     struct view view = live->screen.view;
     view.is_overall = true;
     view.first_row = 0;
-    if (view_write(live->terminal, &view, &live->board, &live->profile, FINAL_ROWS) < 0)
+    if (view_write(live->terminal, &view, &live->tables, &live->profile, FINAL_ROWS) < 0)
         return FAIL_MEMORY(error);
     if (target_exit_status(&live->target) && !live->screen.wants_to_quit)
         fprintf(live->terminal, "The command ended with status %d.\n",
@@ -198,10 +198,10 @@ int live_run(struct target_spec *spec, const struct record_options *options, uin
     struct record_sink sink = {.write = feed_record, .context = live->feed};
     TRY(recorder_start(live->recorder, &sink, error));
 
-    int watched = watch(live, interval_ns, error);
+    int shown = show_until_done(live, interval_ns, error);
     screen_close(&live->screen);
-    int ended = end_command(live, watched < 0 ? NULL : error);
-    TRY(watched);
+    int ended = end_command(live, shown < 0 ? NULL : error);
+    TRY(shown);
     TRY(ended);
     return write_summary(live, error);
 }

@@ -88,15 +88,15 @@ static void draw_line(int row, const char *text, attr_t attributes)
     mvchgat(row, 0, -1, attributes, 0, NULL);
 }
 
-int screen_draw(struct top_screen *screen, const struct board *board, const struct profile *profile,
-                tly_error *error)
+int screen_draw(struct top_screen *screen, const struct top_tables *tables,
+                const struct profile *profile, tly_error *error)
 {
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (!out)
         return FAIL_MEMORY(error);
-    int result = view_write(out, &screen->view, board, profile, LINES);
+    int result = view_write(out, &screen->view, tables, profile, LINES);
     if (fclose(out) || result < 0)
         return FAIL_MEMORY(error);
 

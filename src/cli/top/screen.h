@@ -16,7 +16,7 @@ struct top_screen {
 int screen_open(struct top_screen *screen, FILE *terminal, tly_error *error);
 /* Acts on the keys that are waiting. True if there were any, so that a redraw is due. */
 bool screen_read_keys(struct top_screen *screen, size_t event_count);
-int screen_draw(struct top_screen *screen, const struct board *board, const struct profile *profile,
-                tly_error *error);
+int screen_draw(struct top_screen *screen, const struct top_tables *tables,
+                const struct profile *profile, tly_error *error);
 /* Gives the terminal back as it was. Does nothing the second time. */
 void screen_close(struct top_screen *screen);

@@ -12,7 +12,7 @@ enum {
     MIDDLE_WIDTH = 20
 };
 
-static const char *const titles[BOARD_SUBJECTS][2] = {
+static const char *const titles[TABLES_SUBJECTS][2] = {
     [BY_FUNCTION] = {"Object", "Function"},
     [BY_OBJECT] = {"Object", "Path"},
     [BY_THREAD] = {"Process/thread", "Name"},
@@ -70,11 +70,11 @@ static void write_share(FILE *out, struct weight part, struct weight whole)
     fprintf(out, "%6.1f%% ", 100.0 * (double)part.period / (double)MAX(whole.period, 1));
 }
 
-int view_write(FILE *out, struct view *view, const struct board *board,
+int view_write(FILE *out, struct view *view, const struct top_tables *tables,
                const struct profile *profile, size_t row_limit)
 {
     const struct profile_event *event = &profile->events.items[view->event];
-    const struct board_event *figures = &board->events.items[view->event];
+    const struct tables_event *figures = &tables->events.items[view->event];
     const struct standings *standings = view->is_overall ? &figures->overall : &figures->recent;
     AUTO(array_free) profile_table table = {0};
     ARRAY_EACH (row, &standings->tables[view->subject])
@@ -88,10 +88,10 @@ int view_write(FILE *out, struct view *view, const struct board *board,
     text_write_printable(out, event->name);
     fprintf(out, ": %s samples in %s %.1f s\n", text_grouped(standings->sum.samples).text,
             view->is_overall ? "all" : "the last",
-            (double)(view->is_overall ? board->overall_ns : board->recent_ns) / NS_PER_SECOND);
+            (double)(view->is_overall ? tables->overall_ns : tables->recent_ns) / NS_PER_SECOND);
     struct profile_event whole_run = {
-        .name = event->name, .total = figures->overall.sum, .books = figures->books};
-    caveats_visit(profile, &whole_run, caveat_print, out);
+        .name = event->name, .total = figures->overall.sum, .stats = figures->stats};
+    notes_visit(profile, &whole_run, note_print, out);
     fprintf(out, "\n%7s %s%11s  ", "Self", event->has_stacks ? "  Total " : "", "Samples");
     write_names(out, titles[view->subject][0], titles[view->subject][1]);
 

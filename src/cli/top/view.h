@@ -1,4 +1,4 @@
-/* The board as lines of text, for the screen and for the table that stays after it. */
+/* The tables as lines of text, for the screen and for the table that stays after it. */
 #pragma once
 
 #include "cli/top/tables.h"
@@ -15,5 +15,5 @@ struct view {
 
 /* Writes a summary, any caveats, an empty line, the columns' titles and up to `row_limit` rows.
  * It keeps `first_row` within the table. Returns 0 or -ENOMEM. */
-int view_write(FILE *out, struct view *view, const struct board *board,
+int view_write(FILE *out, struct view *view, const struct top_tables *tables,
                const struct profile *profile, size_t row_limit);

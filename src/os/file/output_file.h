@@ -1,6 +1,6 @@
-/* Every file that the tools write for users. It begins as a draft, and takes the place of the
- * earlier file only when it is published, so a false start, a full disk or a signal
- * loses nothing. */
+/* Every file that the tools write for users. It begins as a temporary file, and takes the place of
+ * the earlier file only when it is published, so a false start, a full disk or a signal loses
+ * nothing. */
 #pragma once
 
 #include "os/file/safe_path.h"
@@ -8,10 +8,11 @@
 #include <stdio.h>
 
 enum output_kind {
-    OUTPUT_RESULTS,   /* keeps the earlier file's owner and mode */
-    OUTPUT_FOLLOWED,  /* no draft, so that `tail -f` can open it before there are results */
-    OUTPUT_APPENDED,  /* no draft: it adds to the earlier file, as others may at the same time */
-    OUTPUT_WHOLE,     /* results, but only a file whose readers never see a part will do */
+    OUTPUT_RESULTS,  /* keeps the earlier file's owner and mode */
+    OUTPUT_FOLLOWED, /* no temporary file, so that `tail -f` can open it before there are results */
+    OUTPUT_APPENDED, /* no temporary file: it adds to the earlier file, as others may at the same
+                        time */
+    OUTPUT_WHOLE,    /* results, but only a file whose readers never see a part will do */
     OUTPUT_RECORDING, /* private to its owner; the earlier file becomes NAME.old */
 };
 
@@ -22,10 +23,10 @@ struct output_file {
     bool is_stream;   /* a standard stream, a pipe or a device, so not for seeking */
 
     enum output_kind kind;
-    struct place place;
-    bool is_draft, has_old_content;
-    bool is_placeholder; /* made empty for those who follow it, and not yet published */
-    char draft_name[48]; /* empty while it has none */
+    struct safe_path resolved;
+    bool is_temporary, has_old_content;
+    bool is_placeholder;     /* made empty for those who follow it, and not yet published */
+    char temporary_name[48]; /* empty while it has none */
 };
 
 /* "-" is standard output, and NULL is standard error. Opening proves that the file can be written.
@@ -36,5 +37,5 @@ int output_file_open(struct output_file *file, const char *path, enum output_kin
 int output_file_publish(struct output_file *file, tly_error *error);
 /* Publishes it for the last time. */
 int output_file_finish(struct output_file *file, tly_error *error);
-/* Throws away a draft that was never published. */
+/* Throws away a temporary file that was never published. */
 void output_file_close(struct output_file *file);

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 /* Where a path leads, held so that nobody can redirect it afterwards. */
-struct place {
+struct safe_path {
     int folder;
     char name[NAME_MAX + 1];
     int file;           /* an O_PATH descriptor of what is there, or -1 */
@@ -18,8 +18,8 @@ struct place {
 };
 
 /* Refuses a link that leads another user's way out of their own files, and another user's named
- * pipe. The error's message leaves the path out. Whatever it returns, call place_close. */
-int place_find(struct place *place, const char *path, tly_error *error);
+ * pipe. The error's message leaves the path out. Whatever it returns, call safe_path_close. */
+int safe_path_resolve(struct safe_path *resolved, const char *path, tly_error *error);
 /* Opens what was found, and nothing that has taken its name since. Gives -errno on failure. */
-int place_open(const struct place *place, int flags);
-void place_close(struct place *place);
+int safe_path_open(const struct safe_path *resolved, int flags);
+void safe_path_close(struct safe_path *resolved);

@@ -110,5 +110,5 @@ uint64_t sysfs_field_number(const char *text, const char *key, int base)
 bool sysfs_may_be_core_pmu(const char *name)
 {
     static const char others[] = "software tracepoint breakpoint kprobe uprobe msr power";
-    return !text_starts_with(name, "uncore_") && text_place_in(others, ' ', name, strlen(name)) < 0;
+    return !text_starts_with(name, "uncore_") && text_index_in(others, ' ', name, strlen(name)) < 0;
 }

@@ -34,7 +34,7 @@ struct usage usage_from_rusage(const struct rusage *rusage)
 /* From the text of a stat file in /proc. */
 static int parse_stat(char *text, bool with_children, struct usage *usage)
 {
-    /* Places as proc(5) numbers them. The awaited children's times follow the task's own. */
+    /* Fields, as proc(5) numbers them. The awaited children's times follow the task's own. */
     enum {
         PARENT = 4,
         MINOR_FAULTS = 10,

@@ -15,7 +15,7 @@ static int number_in(const char *variable)
     return text_to_u64(getenv(variable) ?: "", &number) && number <= INT_MAX ? (int)number : -1;
 }
 
-struct job_place launcher_place(void)
+struct job_rank launcher_rank(void)
 {
     /* mpiexec inside an allocation comes before Slurm, whose variables it inherits. A batch script
      * has SLURM_PROCID too, but only the tasks of srun have a step's size. */
@@ -27,11 +27,11 @@ struct job_place launcher_place(void)
         {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
     };
     for (size_t i = 0; i < LENGTH_OF(launchers); i++) {
-        struct job_place place = {number_in(launchers[i].rank), number_in(launchers[i].ranks)};
-        if (place.rank >= 0 && place.rank < place.ranks)
-            return place;
+        struct job_rank job = {number_in(launchers[i].rank), number_in(launchers[i].ranks)};
+        if (job.rank >= 0 && job.rank < job.ranks)
+            return job;
     }
-    return (struct job_place){MAX(number_in("PMIX_RANK"), number_in("PMI_ID")), -1};
+    return (struct job_rank){MAX(number_in("PMIX_RANK"), number_in("PMI_ID")), -1};
 }
 
 static bool can_be_shared(const char *path)
@@ -47,7 +47,7 @@ int launcher_output_path(const char *pattern, char **path, tly_error *error)
     FILE *out = open_memstream(path, &size);
     if (!out)
         return FAIL_MEMORY(error);
-    struct job_place place = launcher_place();
+    struct job_rank job = launcher_rank();
     struct utsname system = {0};
     uname(&system);
     bool has_rank = false, has_host = false, has_process = false;
@@ -57,14 +57,14 @@ int launcher_output_path(const char *pattern, char **path, tly_error *error)
         has_host |= key == 'h';
         has_process |= key == 'p';
         if (key == 'r' || key == 'p')
-            fprintf(out, "%d", key == 'r' ? MAX(place.rank, 0) : getpid());
+            fprintf(out, "%d", key == 'r' ? MAX(job.rank, 0) : getpid());
         else if (key == 'h')
             fputs(system.nodename, out);
         else
             fputc(*at, out);
     }
-    bool is_own = has_rank || (has_host && has_process) || place.rank < 0 || place.ranks == 1;
+    bool is_own = has_rank || (has_host && has_process) || job.rank < 0 || job.ranks == 1;
     if (!is_own && !fflush(out) && !can_be_shared(*path))
-        fprintf(out, ".%d", place.rank);
+        fprintf(out, ".%d", job.rank);
     return fclose(out) ? FAIL_MEMORY(error) : 0;
 }

@@ -3,11 +3,11 @@
 
 #include "base/error.h"
 
-struct job_place {
+struct job_rank {
     int rank, ranks; /* each is -1 if it is not known */
 };
 
-struct job_place launcher_place(void);
+struct job_rank launcher_rank(void);
 
 /* Replaces %r, %h, %p and %% by the rank, host, process number and %. If that would still give two
  * ranks one file, the rank is added after a dot. The caller frees the path. */

@@ -70,7 +70,7 @@ static int install_handler(tly_error *error)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool was_installed;
     self_stay_loaded();
-    if (forks_watch() < 0)
+    if (forks_register_handlers() < 0)
         return FAIL_MEMORY(error);
     HOLD_LOCK(&lock);
     struct sigaction present;

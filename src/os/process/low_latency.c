@@ -24,14 +24,14 @@ static uint64_t exchange_slice(uint64_t slice_ns)
     return earlier_ns;
 }
 
-struct punctuality punctual_ask(void)
+struct latency_settings low_latency_request(void)
 {
     long slack_ns = syscall(SYS_prctl, PR_GET_TIMERSLACK, 0, 0, 0, 0);
     prctl(PR_SET_TIMERSLACK, 1UL);
-    return (struct punctuality){slack_ns, exchange_slice(SHORT_SLICE_NS)};
+    return (struct latency_settings){slack_ns, exchange_slice(SHORT_SLICE_NS)};
 }
 
-void punctual_restore(const struct punctuality *earlier)
+void low_latency_restore(const struct latency_settings *earlier)
 {
     if (earlier->slack_ns > 0)
         prctl(PR_SET_TIMERSLACK, earlier->slack_ns);
@@ -44,7 +44,7 @@ void punctual_restore(const struct punctuality *earlier)
         exchange_slice(earlier->slice_ns);
 }
 
-void punctual_insist(void)
+void low_latency_raise_priority(void)
 {
     struct sched_attr wish = {.size = sizeof wish,
                               .sched_nice = getpriority(PRIO_PROCESS, 0),

@@ -45,8 +45,8 @@ struct address_range self_constants(void)
 
 void self_stay_loaded(void)
 {
-    Dl_info place;
+    Dl_info info;
     struct link_map *object;
-    if (dladdr1(&last_token, &place, (void **)&object, RTLD_DL_LINKMAP) && object->l_name[0])
+    if (dladdr1(&last_token, &info, (void **)&object, RTLD_DL_LINKMAP) && object->l_name[0])
         dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }

@@ -10,19 +10,19 @@
 
 /* A sampled instruction, and the body of code that it is in. Static functions of one object may
  * share a name, so the name alone doesn't tell. */
-struct hit {
+struct match {
     uint32_t function;
     ssize_t body; /* the object's number for the function, or -1 */
-    struct listed_spot spot;
+    struct listed_hit hit;
 };
 
-typedef ARRAY(struct hit) hit_list;
+typedef ARRAY(struct match) match_list;
 
 static int by_body_and_address(const void *first, const void *second)
 {
-    const struct hit *a = first, *b = second;
+    const struct match *a = first, *b = second;
     return ORDER_OF(a->function, b->function)
-               ?: ORDER_OF(a->body, b->body) ?: ORDER_OF(a->spot.address, b->spot.address);
+               ?: ORDER_OF(a->body, b->body) ?: ORDER_OF(a->hit.address, b->hit.address);
 }
 
 static struct profile_object *object_of(const struct profile *profile, uint32_t function)
@@ -42,48 +42,50 @@ static bool is_inlined_at(struct object *object, uint64_t address, const char *n
     return false;
 }
 
-static int find_hits(hit_list *hits, const struct profile *profile,
+static int find_hits(match_list *matches, const struct profile *profile,
                      const struct profile_event *event, const char *name)
 {
-    ARRAY_EACH (spot, &event->spots) {
-        struct profile_place place = profile->places.items[spot->place];
-        struct object *object = object_of(profile, place.function)->object;
-        if (!function_matches(name, &profile->functions.items[place.function]) &&
-            !is_inlined_at(object, place.address, name))
+    ARRAY_EACH (hit, &event->hits) {
+        struct profile_instruction instruction = profile->instructions.items[hit->instruction];
+        struct object *object = object_of(profile, instruction.function)->object;
+        if (!function_matches(name, &profile->functions.items[instruction.function]) &&
+            !is_inlined_at(object, instruction.address, name))
             continue;
-        ssize_t body = object ? object_find_function(object, place.address) : -1;
-        if (!ARRAY_PUSH(hits, (struct hit){place.function, body, {place.address, spot->weight}}))
+        ssize_t body = object ? object_find_function(object, instruction.address) : -1;
+        if (!ARRAY_PUSH(
+                matches,
+                (struct match){instruction.function, body, {instruction.address, hit->weight}}))
             return -ENOMEM;
     }
-    ARRAY_SORT(hits, by_body_and_address);
+    ARRAY_SORT(matches, by_body_and_address);
     return 0;
 }
 
 /* Lists the body that the first of the hits is in, and returns how many of them it has. */
 static ssize_t write_body(const struct report *report, const struct profile_event *event,
-                          const char *name, const struct hit *hits, size_t count)
+                          const char *name, const struct match *matches, size_t count)
 {
     const struct profile *profile = report->profile;
-    AUTO(array_free) spot_list spots = {0};
+    AUTO(array_free) hit_list hits = {0};
     struct listing listing = {
-        .name = profile->functions.items[hits->function].name,
-        .object = object_of(profile, hits->function),
+        .name = profile->functions.items[matches->function].name,
+        .object = object_of(profile, matches->function),
         .event = event,
-        .spots = &spots,
+        .hits = &hits,
         .is_whole = report->rows == SIZE_MAX,
     };
     listing.inlined =
-        function_matches(name, &profile->functions.items[hits->function]) ? NULL : name;
-    if (hits->body >= 0)
-        listing.extent = object_function(listing.object->object, hits->body);
+        function_matches(name, &profile->functions.items[matches->function]) ? NULL : name;
+    if (matches->body >= 0)
+        listing.extent = object_function(listing.object->object, matches->body);
     for (size_t i = 0; i < count; i++) {
-        if (hits[i].function != hits->function || hits[i].body != hits->body)
+        if (matches[i].function != matches->function || matches[i].body != matches->body)
             break;
-        if (!ARRAY_PUSH(&spots, hits[i].spot))
+        if (!ARRAY_PUSH(&hits, matches[i].hit))
             return -ENOMEM;
     }
     TRY(listing_write(report->out, &listing));
-    return (ssize_t)spots.count;
+    return (ssize_t)hits.count;
 }
 
 static void suggest_names(const struct profile *profile, const char *name, tly_error *error)
@@ -118,14 +120,15 @@ int render_annotation(const struct report *report, const char *name, tly_error *
     FILE *out = report->out;
     size_t bodies = 0;
     ARRAY_EACH (event, &profile->events) {
-        AUTO(array_free) hit_list hits = {0};
-        if (find_hits(&hits, profile, event, name) < 0)
+        AUTO(array_free) match_list matches = {0};
+        if (find_hits(&matches, profile, event, name) < 0)
             return FAIL_MEMORY(error);
-        for (size_t done = 0; done < hits.count; bodies++) {
+        for (size_t done = 0; done < matches.count; bodies++) {
             if (bodies)
                 putc('\n', out);
-            caveats_visit(bodies ? NULL : profile, done ? NULL : event, caveat_print, out);
-            ssize_t taken = write_body(report, event, name, hits.items + done, hits.count - done);
+            notes_visit(bodies ? NULL : profile, done ? NULL : event, note_print, out);
+            ssize_t taken =
+                write_body(report, event, name, matches.items + done, matches.count - done);
             if (taken < 0)
                 return FAIL_MEMORY(error);
             done += taken;

@@ -106,13 +106,13 @@ static void write_source_warning(const struct writer *writer, const struct sourc
 
 static int by_address(const void *first, const void *second)
 {
-    const struct listed_spot *a = first, *b = second;
+    const struct listed_hit *a = first, *b = second;
     return ORDER_OF(a->address, b->address);
 }
 
-/* `lines` are spots whose address is a line's number. They are in order, and may repeat. */
+/* `lines` are hits whose address is a line's number. They are in order, and may repeat. */
 static void write_source_lines(const struct writer *writer, const struct source_file *file,
-                               const spot_list *lines)
+                               const hit_list *lines)
 {
     uint64_t shown = 0;
     for (size_t next = 0; next < lines->count;) {
@@ -145,13 +145,13 @@ static int write_source(struct writer *writer)
                    listing->object->name);
         return 0;
     }
-    AUTO(array_free) spot_list lines = {0};
+    AUTO(array_free) hit_list lines = {0};
     struct weight elsewhere = {0};
-    ARRAY_EACH (spot, listing->spots) {
-        struct source_frame frame = own_line(writer, spot->address);
+    ARRAY_EACH (hit, listing->hits) {
+        struct source_frame frame = own_line(writer, hit->address);
         if (!is_in_file(frame, path))
-            weight_add(&elsewhere, spot->weight);
-        else if (!ARRAY_PUSH(&lines, (struct listed_spot){frame.line, spot->weight}))
+            weight_add(&elsewhere, hit->weight);
+        else if (!ARRAY_PUSH(&lines, (struct listed_hit){frame.line, hit->weight}))
             return -ENOMEM;
     }
     ARRAY_SORT(&lines, by_address);
@@ -196,8 +196,8 @@ static void write_addresses(struct writer *writer, const char *why)
 {
     write_line(writer, "Only the sampled addresses are shown: %s.", why);
     write_column_titles(writer, " Address\n");
-    ARRAY_EACH (spot, writer->listing->spots) {
-        begin_instruction(writer, spot->address, spot->weight);
+    ARRAY_EACH (hit, writer->listing->hits) {
+        begin_instruction(writer, hit->address, hit->weight);
         putc('\n', writer->out);
     }
 }
@@ -212,11 +212,11 @@ static const char *destination(const struct writer *writer, uint64_t target)
     return number < 0 ? NULL : object_function_name(writer->object, number);
 }
 
-/* `next` is the first of the spots that is not before the address. */
-static bool is_near_spot(const spot_list *spots, size_t next, uint64_t address)
+/* `next` is the first of the hits that is not before the address. */
+static bool is_near_hit(const hit_list *hits, size_t next, uint64_t address)
 {
-    return (next < spots->count && spots->items[next].address - address <= CONTEXT_BYTES) ||
-           (next && address - spots->items[next - 1].address <= CONTEXT_BYTES);
+    return (next < hits->count && hits->items[next].address - address <= CONTEXT_BYTES) ||
+           (next && address - hits->items[next - 1].address <= CONTEXT_BYTES);
 }
 
 static void write_gap(struct writer *writer, size_t instructions)
@@ -231,7 +231,7 @@ static void write_gap(struct writer *writer, size_t instructions)
 static void write_instructions(struct writer *writer, const struct disassembler *disassembler,
                                const uint8_t *code, size_t size)
 {
-    const spot_list *spots = writer->listing->spots;
+    const hit_list *hits = writer->listing->hits;
     write_column_titles(writer, " Address  Instruction\n");
     bool is_whole = writer->listing->is_whole || size <= LONGEST_WHOLE_CODE;
     size_t skipped = 0;
@@ -240,14 +240,14 @@ static void write_instructions(struct writer *writer, const struct disassembler 
         struct instruction instruction =
             disassemble(disassembler, code + offset, size - offset, address);
         offset += instruction.size;
-        if (!is_whole && !is_near_spot(spots, next, address)) {
+        if (!is_whole && !is_near_hit(hits, next, address)) {
             skipped++;
             continue;
         }
         write_gap(writer, EXCHANGE(skipped, 0));
         struct weight weight = {0};
-        while (next < spots->count && spots->items[next].address < address + instruction.size)
-            weight_add(&weight, spots->items[next++].weight);
+        while (next < hits->count && hits->items[next].address < address + instruction.size)
+            weight_add(&weight, hits->items[next++].weight);
 
         begin_instruction(writer, address, weight);
         const char *name = destination(writer, instruction.target);
@@ -278,8 +278,8 @@ static void write_code(struct writer *writer)
 int listing_write(FILE *out, const struct listing *listing)
 {
     AUTO(writer_free) struct writer writer = {out, listing, listing->object->object};
-    ARRAY_EACH (spot, listing->spots)
-        weight_add(&writer.sum, spot->weight);
+    ARRAY_EACH (hit, listing->hits)
+        weight_add(&writer.sum, hit->weight);
     write_title(&writer);
     TRY(write_source(&writer));
     write_code(&writer);

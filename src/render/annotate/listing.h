@@ -6,21 +6,21 @@
 
 #include <stdio.h>
 
-struct listed_spot {
+struct listed_hit {
     uint64_t address;
     struct weight weight;
 };
 
-typedef ARRAY(struct listed_spot) spot_list;
+typedef ARRAY(struct listed_hit) hit_list;
 
 struct listing {
     const char *name;
-    const char *inlined; /* if not NULL, the spots are only those of this function's code in it */
+    const char *inlined; /* if not NULL, the hits are only those of this function's code in it */
     const struct profile_object *object;
     struct object_function extent; /* zeroed if it is not known */
     const struct profile_event *event;
-    const spot_list *spots; /* by address, and not empty */
-    bool is_whole;          /* a long function keeps the code that is far from any spot */
+    const hit_list *hits; /* by address, and not empty */
+    bool is_whole;        /* a long function keeps the code that is far from any hit */
 };
 
 /* Shows what it can, and says what is missing and why. Returns 0 or -ENOMEM. */

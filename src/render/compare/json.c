@@ -46,10 +46,10 @@ static void write_judgement(FILE *out, const struct contender *later,
 
 void comparison_write_json(FILE *out, const struct contest *contest)
 {
-    for (size_t place = 1, count; place < contest->contenders.count; place++) {
-        const struct judgement *judgements = contest_judgements(contest, place, &count);
+    for (size_t position = 1, count; position < contest->contenders.count; position++) {
+        const struct judgement *judgements = contest_judgements(contest, position, &count);
         for (size_t i = 0; i < count; i++)
-            write_judgement(out, &contest->contenders.items[place], &judgements[i]);
+            write_judgement(out, &contest->contenders.items[position], &judgements[i]);
     }
 }
 

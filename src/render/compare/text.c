@@ -89,9 +89,9 @@ static struct cell interval(const struct judgement *judgement)
     return cell;
 }
 
-static int letter_of(size_t place)
+static int letter_of(size_t position)
 {
-    return (int)('A' + place);
+    return (int)('A' + position);
 }
 
 static void write_bars(FILE *out, const struct series *series, double low, double high)
@@ -99,8 +99,8 @@ static void write_bars(FILE *out, const struct series *series, double low, doubl
     static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     size_t counts[PLOT_WIDTH] = {0}, most = 1;
     ARRAY_EACH (value, &series->values) {
-        double place = fmax(0, fmin((*value - low) / (high - low) * PLOT_WIDTH, PLOT_WIDTH - 1));
-        size_t count = ++counts[(int)place];
+        double position = fmax(0, fmin((*value - low) / (high - low) * PLOT_WIDTH, PLOT_WIDTH - 1));
+        size_t count = ++counts[(int)position];
         most = MAX(most, count);
     }
     for (int i = 0; i < PLOT_WIDTH; i++)
@@ -126,12 +126,12 @@ static void write_plot(FILE *out, const struct contest *contest)
     if (high <= low)
         return;
     const struct series *series = NULL;
-    for (size_t place = 0; place < contest->contenders.count; place++) {
-        series = contender_series(&contest->contenders.items[place], event);
-        fprintf(out, "%s %c │", place ? "" : "\n", letter_of(place));
+    for (size_t position = 0; position < contest->contenders.count; position++) {
+        series = contender_series(&contest->contenders.items[position], event);
+        fprintf(out, "%s %c │", position ? "" : "\n", letter_of(position));
         write_bars(out, series, low, high);
         fputs("│ ", out);
-        text_write_printable(out, place ? "" : event);
+        text_write_printable(out, position ? "" : event);
         fputc('\n', out);
     }
     if (series)
@@ -154,18 +154,18 @@ static void write_judgement(FILE *out, const struct judgement *judgement, int na
             judgement->fails ? ", past the limit" : "", has_colour ? "\033[m" : "");
 }
 
-static void write_table(FILE *out, const struct contest *contest, size_t place)
+static void write_table(FILE *out, const struct contest *contest, size_t position)
 {
     size_t count;
-    const struct judgement *judgements = contest_judgements(contest, place, &count);
+    const struct judgement *judgements = contest_judgements(contest, position, &count);
     int width = 0;
     for (size_t i = 0; i < count; i++)
         width = MAX(width, (int)strlen(judgements[i].b->event));
-    fprintf(out, "\n %*s %15c %15c %10s  95%% interval\n", width, "", 'A', letter_of(place),
+    fprintf(out, "\n %*s %15c %15c %10s  95%% interval\n", width, "", 'A', letter_of(position),
             "change");
     for (size_t i = 0; i < count; i++)
         write_judgement(out, &judgements[i], width);
-    const function_changes *changes = &contest->contenders.items[place].changes;
+    const function_changes *changes = &contest->contenders.items[position].changes;
     fputs(changes->count ? "\n Instructions by function\n" : "", out);
     for (size_t i = 0; i < MIN(changes->count, FUNCTIONS_SHOWN); i++) {
         fprintf(out, " %15s  ", signed_count(changes->items[i].instructions).text);
@@ -201,18 +201,18 @@ static const struct series *first_partial(const struct contender *contender)
 
 void comparison_write_text(FILE *out, const struct contest *contest)
 {
-    for (size_t place = 0; place < contest->contenders.count; place++) {
-        fprintf(out, " %c  ", letter_of(place));
-        text_write_printable(out, contest->contenders.items[place].command);
-        fputs(place || contest->rules.is_paired ? "\n" : "  (the baseline)\n", out);
+    for (size_t position = 0; position < contest->contenders.count; position++) {
+        fprintf(out, " %c  ", letter_of(position));
+        text_write_printable(out, contest->contenders.items[position].command);
+        fputs(position || contest->rules.is_paired ? "\n" : "  (the baseline)\n", out);
     }
-    for (size_t place = 1; place < contest->contenders.count; place++)
-        write_table(out, contest, place);
+    for (size_t position = 1; position < contest->contenders.count; position++)
+        write_table(out, contest, position);
     write_plot(out, contest);
-    for (size_t place = 0; place < contest->contenders.count; place++) {
-        const struct series *series = first_partial(&contest->contenders.items[place]);
+    for (size_t position = 0; position < contest->contenders.count; position++) {
+        const struct series *series = first_partial(&contest->contenders.items[position]);
         if (series) {
-            fprintf(out, "\n %c's ", letter_of(place));
+            fprintf(out, "\n %c's ", letter_of(position));
             text_write_printable(out, series->event);
             fputs(" is ", out);
             text_write_printable(out, series->partial);
@@ -234,9 +234,9 @@ static void write_code(FILE *out, const char *text)
     fputs("</code>", out);
 }
 
-static void write_markdown_table(FILE *out, const struct contest *contest, size_t place)
+static void write_markdown_table(FILE *out, const struct contest *contest, size_t position)
 {
-    const struct contender *later = &contest->contenders.items[place];
+    const struct contender *later = &contest->contenders.items[position];
     fputs("### ", out);
     write_code(out, later->command);
     fputs(contest->rules.is_paired ? " against " : " against the baseline of ", out);
@@ -245,7 +245,7 @@ static void write_markdown_table(FILE *out, const struct contest *contest, size_
           "|\n|---|--:|--:|--:|---|---|\n",
           out);
     size_t count;
-    const struct judgement *judgements = contest_judgements(contest, place, &count);
+    const struct judgement *judgements = contest_judgements(contest, position, &count);
     for (const struct judgement *each = judgements; each < judgements + count; each++) {
         fputs("| ", out);
         write_code(out, each->b->event);
@@ -264,8 +264,8 @@ static void write_markdown_table(FILE *out, const struct contest *contest, size_
 
 void comparison_write_markdown(FILE *out, const struct contest *contest)
 {
-    for (size_t place = 1; place < contest->contenders.count; place++)
-        write_markdown_table(out, contest, place);
+    for (size_t position = 1; position < contest->contenders.count; position++)
+        write_markdown_table(out, contest, position);
     ARRAY_EACH (contender, &contest->contenders) {
         const struct series *series = first_partial(contender);
         if (series) {

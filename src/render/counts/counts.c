@@ -181,11 +181,11 @@ void counts_write_json_header(FILE *out, char *const *command, const struct metr
     struct json json = {out};
     counts_open_json_header(&json, command);
     counts_write_machine(&json);
-    struct job_place place = launcher_place();
-    if (place.rank >= 0)
-        json_signed(&json, "rank", place.rank);
-    if (place.ranks > 0)
-        json_signed(&json, "ranks", place.ranks);
+    struct job_rank job = launcher_rank();
+    if (job.rank >= 0)
+        json_signed(&json, "rank", job.rank);
+    if (job.ranks > 0)
+        json_signed(&json, "ranks", job.ranks);
     if (metrics->list.count)
         write_formulas(&json, metrics, events);
     json_close_object(&json);

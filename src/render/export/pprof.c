@@ -218,9 +218,9 @@ static int write_profile(struct writer *writer)
     write_columns(writer);
     if (profile->command && *profile->command)
         write_comment(writer, profile->command);
-    caveats_visit(profile, NULL, write_comment, writer);
+    notes_visit(profile, NULL, write_comment, writer);
     ARRAY_EACH (event, &profile->events)
-        caveats_visit(NULL, event, write_comment, writer);
+        notes_visit(NULL, event, write_comment, writer);
     for (size_t i = 0; i < profile->objects.count; i++)
         write_mapping(writer, i);
     TRY(choose_owners(writer));

@@ -18,7 +18,7 @@ enum text_kind {
     TEXT_THREAD,
     TEXT_PADDED_THREAD,
     TEXT_EVENT,
-    TEXT_PLACE,
+    TEXT_INSTRUCTION,
     TEXT_RETURN,
     TEXT_INLINED,
     TEXT_KINDS
@@ -145,9 +145,9 @@ static void put_event(struct script *script, size_t event)
     put_new(script, TEXT_EVENT, event, intern_format(&script->strings, "%*s: ", (int)width, name));
 }
 
-static void put_place(struct script *script, const struct frame *frame)
+static void put_instruction(struct script *script, const struct frame *frame)
 {
-    enum text_kind kind = frame->is_return ? TEXT_RETURN : TEXT_PLACE;
+    enum text_kind kind = frame->is_return ? TEXT_RETURN : TEXT_INSTRUCTION;
     if (put_known(script, kind, frame->location))
         return;
     const struct profile *profile = script->replay.names.profile;
@@ -196,7 +196,7 @@ static void put_stack(struct script *script, const struct resolved_sample *sampl
             put_inlined(script, location, address);
         put_text(script, "\t");
         put_number(script, address, 16, 16, ' ');
-        put_place(script, frame);
+        put_instruction(script, frame);
         put_text(script, "\n");
     }
 }
@@ -252,7 +252,7 @@ static unsigned unrecorded_fields(const struct perf_event_attr *attr)
            (attr->type == PERF_TYPE_TRACEPOINT ? 0 : SCRIPT_TRACE);
 }
 
-/* Texts are remembered for all events alike, so those of threads and places don't depend
+/* Texts are remembered for all events alike, so those of threads and instructions don't depend
  * on this. */
 static unsigned usual_fields(const struct perf_event_attr *attr, bool has_stacks)
 {
@@ -292,13 +292,13 @@ static int write_sample(void *context, const struct resolved_sample *sample)
     } else if (script->fields & SCRIPT_IP) {
         put_text(script, " ");
         put_number(script, sample->frames->address, 16, 16, ' ');
-        put_place(script, sample->frames);
+        put_instruction(script, sample->frames);
     }
     put_text(script, "\n");
 
     struct profile_event *counted = &script->replay.names.profile->events.items[event->number];
     weight_add(&counted->total, (struct weight){1, sample->period});
-    counted->books.cut += sample->is_cut;
+    counted->stats.cut += sample->is_cut;
     if (script->is_out_of_memory)
         return -ENOMEM;
     return script->pending.count >= FLUSH_SIZE ? flush(script) : 0;

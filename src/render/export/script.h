@@ -32,7 +32,7 @@ struct script_fields {
     unsigned added, removed;
 };
 
-/* `profile` gets the events, their books and the notes, but no stacks. Unless the options say
+/* `profile` gets the events, their statistics and the notes, but no stacks. Unless the options say
  * otherwise, inlined functions are named where perf names them: in stacks that were copied. */
 int render_script(FILE *out, const char *path, struct script_fields fields, struct profile *profile,
                   const struct profile_options *options, tly_error *error);

@@ -12,9 +12,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
-struct inventory {
+struct available_events {
     FILE *out;
-    const struct inventory_request *request;
+    const struct available_events_request *request;
     struct event_lookups lookups;
     int count;
     const char *kind;   /* of the last line */
@@ -61,18 +61,18 @@ static void write_json(FILE *out, const struct event_name *entry, const tly_erro
     json_close_object(&json);
 }
 
-static void write_text(struct inventory *inventory, const struct event_name *entry,
+static void write_text(struct available_events *available_events, const struct event_name *entry,
                        const tly_error *why)
 {
     enum {
         NAME_WIDTH = 34
     };
-    FILE *out = inventory->out;
-    if (!inventory->kind)
+    FILE *out = available_events->out;
+    if (!available_events->kind)
         fputs("+ available here    - not available\n", out);
-    if (!inventory->kind || strcmp(inventory->kind, entry->kind) != 0)
+    if (!available_events->kind || strcmp(available_events->kind, entry->kind) != 0)
         fprintf(out, "\n%s%s\n", entry->kind, is_metric(entry) ? "" : " events");
-    inventory->kind = entry->kind;
+    available_events->kind = entry->kind;
     fputs(why->code ? "  - " : "  + ", out);
     int width = text_write_printable(out, entry->name);
     if (*entry->description)
@@ -84,64 +84,64 @@ static void write_text(struct inventory *inventory, const struct event_name *ent
         fputc(']', out);
     }
     fputc('\n', out);
-    if (why->code && strcmp(why->message, inventory->last_why.message) != 0) {
+    if (why->code && strcmp(why->message, available_events->last_why.message) != 0) {
         fprintf(out, "    %*s(", NAME_WIDTH, "");
         text_write_printable(out, why->message);
         fputs(")\n", out);
-        inventory->last_why = *why;
+        available_events->last_why = *why;
     }
 }
 
-static void write_entry(struct inventory *inventory, const struct event_name *entry,
+static void write_entry(struct available_events *available_events, const struct event_name *entry,
                         const tly_error *why)
 {
-    if (why->code && inventory->request->only_available)
+    if (why->code && available_events->request->only_available)
         return;
-    inventory->count++;
-    if (inventory->request->json)
-        write_json(inventory->out, entry, why);
+    available_events->count++;
+    if (available_events->request->json)
+        write_json(available_events->out, entry, why);
     else
-        write_text(inventory, entry, why);
+        write_text(available_events, entry, why);
 }
 
-static bool is_for_other_cpu(const struct inventory *inventory, tly_error *why)
+static bool is_for_other_cpu(const struct available_events *available_events, tly_error *why)
 {
-    const char *id = inventory->lookups.cpu_id;
+    const char *id = available_events->lookups.cpu_id;
     struct processor_id host = processor_of_host();
     return id && catalog_id_matches(id, host.text) <= 0 &&
            FAIL(why, ENOTSUP, "it is for CPU %s, and this one is %s", id, host.text);
 }
 
-static void try_event(struct inventory *inventory, const char *name, tly_error *why)
+static void try_event(struct available_events *available_events, const char *name, tly_error *why)
 {
     AUTO(event_list_free) struct event_list list = {0};
-    if (!event_list_parse(&list, name, &inventory->lookups, why) &&
+    if (!event_list_parse(&list, name, &available_events->lookups, why) &&
         !probe_event(list.events.items, why))
         why->code = 0;
 }
 
 static int visit_event(const struct event_name *entry, void *context)
 {
-    struct inventory *inventory = context;
-    if (!matches(inventory->request->pattern, entry))
+    struct available_events *available_events = context;
+    if (!matches(available_events->request->pattern, entry))
         return 0;
     tly_error why = {0};
     if (!strcmp(entry->kind, "tracepoint")) {
-        if (!EXCHANGE(inventory->has_tried_tracepoint, true))
-            try_event(inventory, entry->name, &inventory->tracepoint_why);
-        why = inventory->tracepoint_why;
-    } else if (strcmp(entry->kind, "catalog") != 0 || !is_for_other_cpu(inventory, &why)) {
-        try_event(inventory, entry->name, &why);
+        if (!EXCHANGE(available_events->has_tried_tracepoint, true))
+            try_event(available_events, entry->name, &available_events->tracepoint_why);
+        why = available_events->tracepoint_why;
+    } else if (strcmp(entry->kind, "catalog") != 0 || !is_for_other_cpu(available_events, &why)) {
+        try_event(available_events, entry->name, &why);
     }
-    write_entry(inventory, entry, &why);
+    write_entry(available_events, entry, &why);
     return 0;
 }
 
 static bool wants_metric(const struct metric_definition *metric, void *context)
 {
-    const struct inventory *inventory = context;
+    const struct available_events *available_events = context;
     return matches(
-        inventory->request->pattern,
+        available_events->request->pattern,
         &(struct event_name){metric->name, metric->groups, metric->description, metric_kind});
 }
 
@@ -154,11 +154,13 @@ static void visit_metric(const struct metric_definition *metric, const char *nam
                 is_for_other_cpu(context, &other) ? &other : why);
 }
 
-int inventory_write(FILE *out, const struct inventory_request *request, tly_error *error)
+int available_events_write(FILE *out, const struct available_events_request *request,
+                           tly_error *error)
 {
-    struct inventory inventory = {out, request, catalog_lookups(request->catalog)};
-    TRY(event_names_each(request->pattern, &inventory.lookups, visit_event, &inventory, error));
-    struct metric_survey survey = {wants_metric, visit_metric, &inventory};
+    struct available_events available_events = {out, request, catalog_lookups(request->catalog)};
+    TRY(event_names_each(request->pattern, &available_events.lookups, visit_event,
+                         &available_events, error));
+    struct metric_survey survey = {wants_metric, visit_metric, &available_events};
     TRY(metrics_survey(request->catalog, &survey, error));
-    return inventory.count;
+    return available_events.count;
 }

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-struct inventory_request {
+struct available_events_request {
     /* Looked for in names and descriptions, in any letter case. With wildcards, it must match a
      * whole name. */
     const char *pattern;
@@ -14,4 +14,5 @@ struct inventory_request {
 };
 
 /* Returns how many it wrote. */
-int inventory_write(FILE *out, const struct inventory_request *request, tly_error *error);
+int available_events_write(FILE *out, const struct available_events_request *request,
+                           tly_error *error);

@@ -5,11 +5,8 @@
 #include <string.h>
 
 static const char *const status_names[] = {
-    [FINDING_OK] = "ok",
-    [FINDING_LIMITED] = "limited",
-    [FINDING_UNSUPPORTED] = "unsupported",
-    [FINDING_DENIED] = "denied",
-    [FINDING_WRONG] = "wrong",
+    [CHECK_OK] = "ok",         [CHECK_LIMITED] = "limited", [CHECK_UNSUPPORTED] = "unsupported",
+    [CHECK_DENIED] = "denied", [CHECK_WRONG] = "wrong",
 };
 
 static void write_machine_text(FILE *out, const struct diagnosis *diagnosis)
@@ -27,39 +24,39 @@ static void write_machine_text(FILE *out, const struct diagnosis *diagnosis)
     fputc('\n', out);
 }
 
-/* The first ability that failed for the same cause, if that is an earlier finding. */
-static const struct finding *first_alike(const struct diagnosis *diagnosis,
-                                         const struct finding *finding)
+/* The first ability that failed for the same cause, if that is an earlier result. */
+static const struct check_result *first_alike(const struct diagnosis *diagnosis,
+                                              const struct check_result *result)
 {
     ARRAY_EACH (other, &diagnosis->abilities)
-        if (other->status != FINDING_OK && !strcmp(other->detail, finding->detail) &&
-            !strcmp(other->fix, finding->fix))
-            return other == finding ? NULL : other;
+        if (other->status != CHECK_OK && !strcmp(other->detail, result->detail) &&
+            !strcmp(other->fix, result->fix))
+            return other == result ? NULL : other;
     return NULL;
 }
 
 static void write_section_text(FILE *out, const struct diagnosis *diagnosis, const char *title,
-                               const finding_list *findings)
+                               const check_results *results)
 {
     fprintf(out, "\n%s\n", title);
-    ARRAY_EACH (finding, findings) {
-        const struct finding *alike = first_alike(diagnosis, finding);
-        int indent = fprintf(out, "  %-20s %-12s", finding->check, status_names[finding->status]);
+    ARRAY_EACH (result, results) {
+        const struct check_result *alike = first_alike(diagnosis, result);
+        int indent = fprintf(out, "  %-20s %-12s", result->check, status_names[result->status]);
         if (alike)
             fprintf(out, "as for %s\n", alike->check);
         else
-            fprintf(out, "%s\n", finding->detail);
-        if (!alike && finding->fix[0])
-            fprintf(out, "%*sfix: %s\n", indent, "", finding->fix);
+            fprintf(out, "%s\n", result->detail);
+        if (!alike && result->fix[0])
+            fprintf(out, "%*sfix: %s\n", indent, "", result->fix);
     }
 }
 
-void findings_write_text(FILE *out, const struct diagnosis *diagnosis)
+void diagnosis_write_text(FILE *out, const struct diagnosis *diagnosis)
 {
     write_machine_text(out, diagnosis);
     write_section_text(out, diagnosis, "What can be measured", &diagnosis->abilities);
     write_section_text(out, diagnosis, "Limits", &diagnosis->limits);
-    write_section_text(out, diagnosis, "Counts of known work", &diagnosis->proofs);
+    write_section_text(out, diagnosis, "Counts of known work", &diagnosis->self_tests);
 }
 
 static void write_machine_json(struct json *json, const struct diagnosis *diagnosis)
@@ -82,29 +79,29 @@ static void write_machine_json(struct json *json, const struct diagnosis *diagno
     json_close_object(json);
 }
 
-static void write_section_json(struct json *json, const char *kind, const finding_list *findings)
+static void write_section_json(struct json *json, const char *kind, const check_results *results)
 {
-    ARRAY_EACH (finding, findings) {
+    ARRAY_EACH (result, results) {
         json_open_object(json, NULL);
-        json_string(json, "check", finding->check);
+        json_string(json, "check", result->check);
         json_string(json, "kind", kind);
-        json_string(json, "status", status_names[finding->status]);
-        json_string(json, "detail", finding->detail);
-        if (finding->fix[0])
-            json_string(json, "fix", finding->fix);
-        if (finding->expected) {
-            json_signed(json, "expected", finding->expected);
-            json_signed(json, "measured", finding->measured);
+        json_string(json, "status", status_names[result->status]);
+        json_string(json, "detail", result->detail);
+        if (result->fix[0])
+            json_string(json, "fix", result->fix);
+        if (result->expected) {
+            json_signed(json, "expected", result->expected);
+            json_signed(json, "measured", result->measured);
         }
         json_close_object(json);
     }
 }
 
-void findings_write_json(FILE *out, const struct diagnosis *diagnosis)
+void diagnosis_write_json(FILE *out, const struct diagnosis *diagnosis)
 {
     struct json json = {.out = out};
     write_machine_json(&json, diagnosis);
     write_section_json(&json, "ability", &diagnosis->abilities);
     write_section_json(&json, "limit", &diagnosis->limits);
-    write_section_json(&json, "proof", &diagnosis->proofs);
+    write_section_json(&json, "proof", &diagnosis->self_tests);
 }

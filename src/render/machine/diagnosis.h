@@ -5,6 +5,6 @@
 
 #include <stdio.h>
 
-void findings_write_text(FILE *out, const struct diagnosis *diagnosis);
-/* A header line about the machine, then a line for each finding. */
-void findings_write_json(FILE *out, const struct diagnosis *diagnosis);
+void diagnosis_write_text(FILE *out, const struct diagnosis *diagnosis);
+/* A header line about the machine, then a line for each result. */
+void diagnosis_write_json(FILE *out, const struct diagnosis *diagnosis);

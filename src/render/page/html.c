@@ -1,4 +1,4 @@
-/* Writes the data that page/recording.js reads, in its place in the page. */
+/* Writes the data that page/recording.js reads, in its index in the page. */
 #include "render/page/html.h"
 
 #include "base/scope.h"
@@ -71,20 +71,20 @@ static void write_entries(struct json *json, const char *key, const struct profi
     json_close_object(json);
 }
 
-static void write_moments(struct page *page, const struct profile_event *event)
+static void write_points(struct page *page, const struct profile_event *event)
 {
     struct json *json = &page->json;
     const struct profile_entry *entries = event->entries.items;
     /* The times in an exact profile only put its records in order. */
-    __auto_type moments = event->timeline;
-    moments.count = event->is_exact || !page->profile->duration ? 0 : moments.count;
+    __auto_type points = event->timeline;
+    points.count = event->is_exact || !page->profile->duration ? 0 : points.count;
     json_bool(json, "isThinned", event->timeline.count < event->total.samples);
-    json_open_object(json, "moments");
-    WRITE_COLUMN(json, "node", &moments, page->leaves.items[entries[row->entry].stack]);
-    WRITE_COLUMN(json, "thread", &moments, entries[row->entry].thread);
-    WRITE_COLUMN(json, "slice", &moments, row->time / page->slice_time);
-    WRITE_COLUMN(json, "samples", &moments, row->weight.samples);
-    WRITE_COLUMN(json, "period", &moments, row->weight.period);
+    json_open_object(json, "points");
+    WRITE_COLUMN(json, "node", &points, page->leaves.items[entries[row->entry].stack]);
+    WRITE_COLUMN(json, "thread", &points, entries[row->entry].thread);
+    WRITE_COLUMN(json, "slice", &points, row->time / page->slice_time);
+    WRITE_COLUMN(json, "samples", &points, row->weight.samples);
+    WRITE_COLUMN(json, "period", &points, row->weight.period);
     json_close_object(json);
 }
 
@@ -106,16 +106,16 @@ static void write_event(struct page *page, const struct profile_event *event)
     json_bool(json, "isExact", event->is_exact);
 
     json_open_array(json, "notes");
-    caveats_visit(page->profile, event, json_append_string, json);
+    notes_visit(page->profile, event, json_append_string, json);
     if (!event->has_stacks)
         json_append_string(json, "No callers were recorded, so the flame graph has one level.");
-    caveats_visit(page->baseline, before, write_baseline_note, json);
+    notes_visit(page->baseline, before, write_baseline_note, json);
     if (page->baseline && !before)
         json_append_string(json, "The baseline has no event of this name.");
     json_close_array(json);
 
     write_entries(json, "entries", event, &page->leaves);
-    write_moments(page, event);
+    write_points(page, event);
     if (before)
         write_entries(json, "baseline", before, &page->baseline_leaves);
     json_close_object(json);
@@ -165,8 +165,8 @@ static void write_slices(struct page *page)
 {
     uint64_t end = page->profile->duration;
     ARRAY_EACH (event, &page->profile->events)
-        ARRAY_EACH (moment, &event->timeline)
-            end = MAX(end, moment->time);
+        ARRAY_EACH (point, &event->timeline)
+            end = MAX(end, point->time);
     page->slice_time = 1;
     for (int step = 0; end / page->slice_time >= MOST_SLICES; step++)
         page->slice_time = step % 3 == 1 ? page->slice_time * 5 / 2 : page->slice_time * 2;

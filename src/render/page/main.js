@@ -92,8 +92,8 @@ class Page {
 
   select(change) {
     const selection = {...this.state.selection, ...change};
-    const {entries, moments} = this.state.event;
-    const weights = this.recording.weigh(selection.range ? moments : entries, selection);
+    const {entries, points} = this.state.event;
+    const weights = this.recording.weigh(selection.range ? points : entries, selection);
     this.update({selection, weights});
   }
 

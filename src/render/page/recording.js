@@ -1,7 +1,7 @@
 // The data that html.c wrote, and sums over it.
 //
 // All stacks share one call tree. Node 0 is its root, and the nodes are in depth-first order. An
-// event's entries are its samples, summed by node and thread. Its moments are the same samples in
+// event's entries are its samples, summed by node and thread. Its points are the same samples in
 // time, thinned if there were many.
 /* exported Recording */
 
@@ -15,9 +15,9 @@ function decodeColumn({count, digits}, ArrayType) {
   const column = new ArrayType(count);
   for (let i = 0, at = 0; i < count; i++) {
     let number = 0;
-    for (let place = 1, value = DIGIT_BASE; value >= DIGIT_BASE; place *= DIGIT_BASE) {
+    for (let scale = 1, value = DIGIT_BASE; value >= DIGIT_BASE; scale *= DIGIT_BASE) {
       value = valueOf[digits.charCodeAt(at++)];
-      number += (value & (DIGIT_BASE - 1)) * place;
+      number += (value & (DIGIT_BASE - 1)) * scale;
     }
     column[i] = number;
   }
@@ -41,7 +41,7 @@ class Recording {
     this.events = data.events.map(event => ({
       ...event,
       entries: decodeRows(event.entries),
-      moments: decodeRows(event.moments),
+      points: decodeRows(event.points),
       baseline: event.baseline && decodeRows(event.baseline),
     }));
     this.functionOf = decodeColumn(data.nodes.function, Uint32Array);
@@ -62,7 +62,7 @@ class Recording {
   }
 
   // Sums the rows of a selection: {threads: a Set or null, range: [first, end] slices or null}.
-  // A range needs moments.
+  // A range needs points.
   weigh(rows, {threads, range}) {
     const isChosen = Uint8Array.from(this.threads, (_, index) => threads && threads.has(index));
     const self = new Float64Array(this.nodeCount);

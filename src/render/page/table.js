@@ -54,16 +54,16 @@ class FunctionTable {
       textColumn("Object", "object", index => objects[functions[index].object].name),
     ];
     if (!byId("headings").children.length)
-      byId("headings").append(...this.columns.map((_, place) => this.newHeading(place)));
+      byId("headings").append(...this.columns.map((_, position) => this.newHeading(position)));
     this.fill();
   }
 
-  newHeading(place) {
-    const heading = element("th", this.columns[place].className, element("button", ""));
+  newHeading(position) {
+    const heading = element("th", this.columns[position].className, element("button", ""));
     heading.onclick = () => {
       const isNumber = heading.classList.contains("number");
-      this.isDescending = place === this.sortColumn ? !this.isDescending : isNumber;
-      this.sortColumn = place;
+      this.isDescending = position === this.sortColumn ? !this.isDescending : isNumber;
+      this.sortColumn = position;
       this.fill();
     };
     return heading;
@@ -82,10 +82,10 @@ class FunctionTable {
   }
 
   fill() {
-    [...byId("headings").children].forEach((heading, place) => {
-      heading.firstChild.textContent = this.columns[place].title;
+    [...byId("headings").children].forEach((heading, position) => {
+      heading.firstChild.textContent = this.columns[position].title;
       heading.removeAttribute("aria-sort");
-      if (place === this.sortColumn)
+      if (position === this.sortColumn)
         heading.setAttribute("aria-sort", this.isDescending ? "descending" : "ascending");
     });
     const indices = this.sortedFunctions();

@@ -42,8 +42,8 @@ class Timeline {
     for (const lane of this.lanes)
       lane.button.setAttribute("aria-pressed", Boolean(threads && threads.has(lane.threads[0])));
     byId("select-all").disabled = !threads && !range;
-    const caveat = range && view.event.isThinned ? " (estimated from a subset of the samples)" : "";
-    const selected = `Selected: ${this.describe(view.selection)}${caveat}`;
+    const note = range && view.event.isThinned ? " (estimated from a subset of the samples)" : "";
+    const selected = `Selected: ${this.describe(view.selection)}${note}`;
     byId("selection").textContent = threads || range ? selected : this.instructions();
     this.draw(range);
   }
@@ -65,8 +65,8 @@ class Timeline {
   }
 
   // The busiest come first. Those past MOST_LANES share the last lane.
-  buildLanes({entries, moments}) {
-    this.canvas.hidden = !moments.slice.length;
+  buildLanes({entries, points}) {
+    this.canvas.hidden = !points.slice.length;
     byId("lanes").classList.toggle("timeless", this.canvas.hidden);
     const sums = new Float64Array(this.recording.threads.length);
     for (let i = 0; i < entries.thread.length; i++)
@@ -81,8 +81,8 @@ class Timeline {
     const slicesOf = Array.from(sums, () => []);
     for (const lane of this.lanes)
       lane.threads.forEach(thread => (slicesOf[thread] = lane.slices));
-    for (let i = 0; i < moments.thread.length; i++)
-      slicesOf[moments.thread[i]][moments.slice[i]] += moments.period[i];
+    for (let i = 0; i < points.thread.length; i++)
+      slicesOf[points.thread[i]][points.slice[i]] += points.period[i];
   }
 
   newLane(threads) {

@@ -144,8 +144,8 @@ int call_tree_order(struct call_tree *tree, number_list *leaves, number_list *ot
     const struct call_node *nodes = tree->nodes.items;
     AUTO_FREE struct call_node *ordered = calloc(count, sizeof *ordered);
     AUTO_FREE uint32_t *below = calloc(count, sizeof *below);
-    AUTO_FREE uint32_t *places = calloc(count, sizeof *places);
-    if (!ordered || !below || !places)
+    AUTO_FREE uint32_t *positions = calloc(count, sizeof *positions);
+    if (!ordered || !below || !positions)
         return -ENOMEM;
     for (size_t node = count - 1; node > 0; node--)
         below[nodes[node].parent] += below[node] + 1;
@@ -153,15 +153,15 @@ int call_tree_order(struct call_tree *tree, number_list *leaves, number_list *ot
     for (size_t node = 1; node < count; node++) {
         uint32_t parent = nodes[node].parent;
         below[parent] -= below[node] + 1;
-        places[node] = places[parent] + below[parent] + 1;
-        ordered[places[node]] = (struct call_node){places[parent], nodes[node].function};
+        positions[node] = positions[parent] + below[parent] + 1;
+        ordered[positions[node]] = (struct call_node){positions[parent], nodes[node].function};
     }
     memcpy(tree->nodes.items, ordered, count * sizeof *ordered);
     map_free(&tree->children);
     ARRAY_EACH (leaf, leaves)
-        *leaf = places[*leaf];
+        *leaf = positions[*leaf];
     ARRAY_EACH (leaf, other_leaves)
-        *leaf = places[*leaf];
+        *leaf = positions[*leaf];
     return 0;
 }
 

@@ -18,8 +18,8 @@ void function_join_free(struct function_join *join)
     array_free(&join->after);
 }
 
-/* `places` has each joined function's place in the list, plus one. */
-static int add_side(difference_list *list, struct map *places, const struct function_join *join,
+/* `positions` has each joined function's index in the list, plus one. */
+static int add_side(difference_list *list, struct map *positions, const struct function_join *join,
                     const struct profile *profile, const struct profile_event *event,
                     bool is_baseline)
 {
@@ -30,11 +30,11 @@ static int add_side(difference_list *list, struct map *places, const struct func
         struct profile_function function = join->joined.functions.items[number];
         struct difference first = {function.name,
                                    join->joined.objects.items[function.object]->name};
-        uint64_t *place = map_slot(places, number);
-        if (!place || (!*place && !ARRAY_PUSH(list, first)) || !list->items)
+        uint64_t *position = map_slot(positions, number);
+        if (!position || (!*position && !ARRAY_PUSH(list, first)) || !list->items)
             return -ENOMEM;
-        *place = *place ?: list->count;
-        struct difference *both = &list->items[*place - 1];
+        *position = *position ?: list->count;
+        struct difference *both = &list->items[*position - 1];
         struct table_row *side = is_baseline ? &both->before : &both->after;
         weight_add(&side->self, row->self);
         weight_add(&side->total, row->total);
@@ -69,9 +69,9 @@ int differences_list(difference_list *list, const struct report *report,
         TRY(call_tree_join_functions(&join->joined, report->profile, &join->after));
         TRY(call_tree_join_functions(&join->joined, report->baseline, &join->before));
     }
-    AUTO(map_free) struct map places = {0};
-    TRY(add_side(list, &places, join, report->profile, event, false));
-    TRY(add_side(list, &places, join, report->baseline, baseline_event(report, event), true));
+    AUTO(map_free) struct map positions = {0};
+    TRY(add_side(list, &positions, join, report->profile, event, false));
+    TRY(add_side(list, &positions, join, report->baseline, baseline_event(report, event), true));
     ARRAY_SORT(list, report->view == VIEW_TOTALS ? by_change_of_total : by_change_of_self);
     return 0;
 }

@@ -142,22 +142,22 @@ static void write_data(const struct writer *writer, const uint64_t *key)
 static void write_ends(const struct writer *writer, const uint64_t *key)
 {
     for (size_t i = 0; i < 2; i++) {
-        struct profile_place place = writer->profile->places.items[key[i]];
+        struct profile_instruction instruction = writer->profile->instructions.items[key[i]];
         json_open_object(writer->json, i ? "to" : "from");
-        write_function_name(writer, place.function);
-        write_address(writer->json, place.address);
+        write_function_name(writer, instruction.function);
+        write_address(writer->json, instruction.address);
         json_close_object(writer->json);
     }
 }
 
-static int write_tallies(const struct writer *writer, const char *name,
-                         const struct profile_tallies *tallies, key_writer *write_key)
+static int write_histogram(const struct writer *writer, const char *name,
+                           const struct profile_histogram *histogram, key_writer *write_key)
 {
-    AUTO_FREE struct profile_tally *rows = tallies_sorted(tallies);
+    AUTO_FREE struct profile_bucket *rows = histogram_sorted(histogram);
     if (!rows)
         return -ENOMEM;
     json_open_array(writer->json, name);
-    for (size_t i = 0; i < MIN(tallies->rows.count, writer->rows); i++) {
+    for (size_t i = 0; i < MIN(histogram->rows.count, writer->rows); i++) {
         json_open_object(writer->json, NULL);
         write_key(writer, rows[i].key);
         json_unsigned(writer->json, "samples", rows[i].weight.samples);
@@ -185,25 +185,25 @@ static int write_view(const struct writer *writer, const struct report *report,
     case VIEW_CALLEES:
         return write_calls(writer, report, event);
     case VIEW_MEMORY:
-        TRY(write_tallies(writer, "memory_levels", &event->memory_levels, write_level));
-        TRY(write_tallies(writer, "memory_functions", &event->memory_code, write_code));
-        return write_tallies(writer, "cache_lines", &event->data_addresses, write_data);
+        TRY(write_histogram(writer, "memory_levels", &event->memory_levels, write_level));
+        TRY(write_histogram(writer, "memory_functions", &event->memory_code, write_code));
+        return write_histogram(writer, "cache_lines", &event->data_addresses, write_data);
     case VIEW_BRANCHES:
-        return write_tallies(writer, "branches", &event->branches, write_ends);
+        return write_histogram(writer, "branches", &event->branches, write_ends);
     default:
         return 0;
     }
 }
 
-static void write_books(struct json *json, const struct profile_event *event)
+static void write_stats(struct json *json, const struct profile_event *event)
 {
     json_unsigned(json, "samples", event->total.samples);
     json_unsigned(json, "period", event->total.period);
-    json_unsigned(json, "lost", event->books.lost);
-    json_bool(json, "lost_is_lower_bound", event->books.lost_is_lower_bound);
-    json_unsigned(json, "throttles", event->books.throttles);
-    json_unsigned(json, "cut", event->books.cut);
-    json_unsigned(json, "filtered", event->books.filtered);
+    json_unsigned(json, "lost", event->stats.lost);
+    json_bool(json, "lost_is_lower_bound", event->stats.lost_is_lower_bound);
+    json_unsigned(json, "throttles", event->stats.throttles);
+    json_unsigned(json, "cut", event->stats.cut);
+    json_unsigned(json, "filtered", event->stats.filtered);
     if (!event->core_types.count)
         return;
     json_open_array(json, "core_types");
@@ -224,7 +224,7 @@ static int write_comparison(const struct writer *writer, const struct report *re
     AUTO(array_free) difference_list list = {0};
     TRY(differences_list(&list, report, event, writer->join));
     json_open_object(json, "baseline");
-    write_books(json, baseline_event(report, event));
+    write_stats(json, baseline_event(report, event));
     json_close_object(json);
     json_open_array(json, "functions");
     for (size_t i = 0; i < MIN(list.count, writer->rows); i++) {
@@ -246,7 +246,7 @@ static int write_comparison(const struct writer *writer, const struct report *re
 static void write_notes(struct json *json, const char *key, const struct profile *profile)
 {
     json_open_array(json, key);
-    caveats_visit(profile, NULL, json_append_string, json);
+    notes_visit(profile, NULL, json_append_string, json);
     json_close_array(json);
 }
 
@@ -267,7 +267,7 @@ int report_as_json(const struct report *report)
         json_string(&json, "name", event->name);
         json_string(&json, "unit", event->unit);
         json_bool(&json, "exact", event->is_exact);
-        write_books(&json, event);
+        write_stats(&json, event);
         TRY(baseline_event(report, event)
                 ? write_comparison(&writer, report, event)
                 : write_table(&writer, event, BY_FUNCTION, report->view == VIEW_TOTALS));

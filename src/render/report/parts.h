@@ -34,7 +34,7 @@ int differences_list(difference_list *list, const struct report *report,
 
 /* The rows of the memory and branch views, heaviest first. The caller frees them. NULL if memory
  * ran out. */
-struct profile_tally *tallies_sorted(const struct profile_tallies *tallies);
+struct profile_bucket *histogram_sorted(const struct profile_histogram *histogram);
 
 /* One event's part of a view. Each returns 0 or -ENOMEM. */
 int write_difference(const struct report *report, const struct profile_event *event,

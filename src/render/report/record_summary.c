@@ -19,7 +19,7 @@ static void write_heading(FILE *out, const char *path, uint64_t size)
 }
 
 static void write_event(FILE *out, const struct recorded_event *event,
-                        const struct perfdata_event_books *books, bool is_minimum)
+                        const struct perfdata_event_stats *stats, bool is_minimum)
 {
     fputs("  ", out);
     text_write_printable(out, event->name);
@@ -28,11 +28,11 @@ static void write_event(FILE *out, const struct recorded_event *event,
         return;
     }
     fprintf(out, ": %s samples kept, %s%s lost, throttled %s times\n",
-            text_grouped(books->kept).text, is_minimum ? "at least " : "",
-            text_grouped(books->lost).text, text_grouped(books->throttles).text);
+            text_grouped(stats->kept).text, is_minimum ? "at least " : "",
+            text_grouped(stats->lost).text, text_grouped(stats->throttles).text);
 }
 
-static void write_totals(FILE *out, const struct perfdata_books *totals)
+static void write_totals(FILE *out, const struct perfdata_stats *totals)
 {
     uint64_t stacks = totals->whole_stacks + totals->cut_stacks;
     if (totals->whole_stacks)
@@ -55,20 +55,20 @@ static void write_totals(FILE *out, const struct perfdata_books *totals)
         fprintf(out, "  %s damaged batches were dropped\n", text_grouped(totals->corruptions).text);
 }
 
-void record_summary_write(FILE *out, const struct record_books *books,
+void record_summary_write(FILE *out, const struct record_stats *stats,
                           const struct recorded_event *events, const char *path, uint64_t size)
 {
-    const struct perfdata_books *totals = &books->totals;
+    const struct perfdata_stats *totals = &stats->totals;
     write_heading(out, path, size);
     uint64_t lost = 0;
     for (size_t i = 0; i + 1 < totals->event_count; i++) {
-        write_event(out, &events[i], &books->events[i],
-                    totals->flags & PERFDATA_BOOKS_LOSS_IS_MINIMUM);
-        lost += books->events[i].lost;
+        write_event(out, &events[i], &stats->events[i],
+                    totals->flags & PERFDATA_STATS_LOSS_IS_MINIMUM);
+        lost += stats->events[i].lost;
     }
     write_totals(out, totals);
-    ARRAY_EACH (remark, &books->remarks)
-        fprintf(out, "  note: %s\n", *remark);
+    ARRAY_EACH (note, &stats->notes)
+        fprintf(out, "  note: %s\n", *note);
     if (lost)
         fputs("  hint: to lose none, use --block, a larger -m, or a lower rate\n", out);
 }

@@ -191,7 +191,7 @@ static void write_title(FILE *out, const struct profile_event *event)
 static void print_of_baseline(void *out, const char *sentence)
 {
     fputs("Baseline: ", out);
-    caveat_print(out, sentence);
+    note_print(out, sentence);
 }
 
 int report_as_text(const struct report *asked)
@@ -199,11 +199,11 @@ int report_as_text(const struct report *asked)
     struct report report = *asked;
     size_t tables = MAX(report.profile->events.count, 1) * (report.view == VIEW_MEMORY ? 2 : 1);
     report.rows = report.rows ?: MAX(SCREEN_ROWS / tables, LEAST_ROWS);
-    caveats_visit(report.profile, NULL, caveat_print, report.out);
-    caveats_visit(report.baseline, NULL, print_of_baseline, report.out);
+    notes_visit(report.profile, NULL, note_print, report.out);
+    notes_visit(report.baseline, NULL, print_of_baseline, report.out);
     ARRAY_EACH (event, &report.profile->events) {
-        caveats_visit(NULL, event, caveat_print, report.out);
-        caveats_visit(NULL, baseline_event(&report, event), print_of_baseline, report.out);
+        notes_visit(NULL, event, note_print, report.out);
+        notes_visit(NULL, baseline_event(&report, event), print_of_baseline, report.out);
     }
     AUTO(function_join_free) struct function_join join = {0};
     ARRAY_EACH (event, &report.profile->events) {

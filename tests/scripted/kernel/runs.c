@@ -27,7 +27,7 @@ const struct row *run_counting(const char *names)
     return rows.items;
 }
 
-static char remarks[1024];
+static char notes[1024];
 
 DEFINE_GUARD(guard_recorder, struct recorder *, recorder_close)
 
@@ -43,15 +43,15 @@ int run_recording(const char *names, struct record_options options)
     assert_ok(target_open(&target, &spec, &test_error));
     AUTO(guard_recorder) struct recorder *recorder = NULL;
     TRY(recorder_open(&recorder, &options, &target, &test_error));
-    remarks[0] = '\0';
-    ARRAY_EACH (remark, &recorder_books(recorder)->remarks)
-        snprintf(strchr(remarks, '\0'), sizeof remarks - strlen(remarks), "%s\n", *remark);
+    notes[0] = '\0';
+    ARRAY_EACH (note, &recorder_stats(recorder)->notes)
+        snprintf(strchr(notes, '\0'), sizeof notes - strlen(notes), "%s\n", *note);
     return 0;
 }
 
-const char *run_remarks(void)
+const char *run_notes(void)
 {
-    return remarks;
+    return notes;
 }
 
 const struct perf_event_attr *run_sampled(void)

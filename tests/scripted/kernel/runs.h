@@ -10,7 +10,7 @@ const struct row *run_counting(const char *events);
 /* Opens a recorder and closes it again, leaving its events in `script.events`. `events` may be
  * NULL. Gives a failure in `test_error`. */
 int run_recording(const char *events, struct record_options options);
-/* Its remarks, one a line. */
-const char *run_remarks(void);
+/* Its notes, one a line. */
+const char *run_notes(void);
 /* The first event that was opened to take samples into a ring. */
 const struct perf_event_attr *run_sampled(void);
