@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "count/table.h"
+#include "count/result/table.h"
 #include "os/clock.h"
 #include "os/process/launcher.h"
 

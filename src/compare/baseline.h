@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "compare/contender.h"
+#include "compare/candidate.h"
 
 #define BASELINE_FORMAT "tallyho-baseline"
 #define BASELINE_FORMAT_VERSION 1

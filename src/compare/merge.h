@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/saved_formula.h"
-#include "count/moments.h"
+#include "count/result/moments.h"
 
 enum {
     MERGE_MOST_RANKS = 1 << 24,

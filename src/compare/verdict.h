@@ -1,7 +1,7 @@
 /* What one event's runs say about two commands. */
 #pragma once
 
-#include "compare/contender.h"
+#include "compare/candidate.h"
 
 enum verdict {
     VERDICT_INCONCLUSIVE,

@@ -3,11 +3,11 @@
  * counting_read as often as wanted, counting_finish and counting_close. */
 #pragma once
 
-#include "count/accounts.h"
-#include "count/counters.h"
-#include "count/descendants.h"
-#include "count/ledger.h"
-#include "count/pacer.h"
+#include "count/multiplex/slice_timer.h"
+#include "count/perf/counters.h"
+#include "count/perf/descendants.h"
+#include "count/result/aggregator.h"
+#include "count/rusage.h"
 
 struct counting {
     const struct event_list *events;

@@ -3,7 +3,7 @@
  * those into intervals, splits, totals and estimates, the same way for all. */
 #pragma once
 
-#include "count/row.h"
+#include "count/result/row.h"
 
 /* Running totals. A meter that never multiplexes leaves both times equal, or 0. */
 struct reading {

@@ -2,10 +2,10 @@
 
 #include "base/scope.h"
 #include "base/sized.h"
-#include "count/bounds.h"
-#include "count/estimate.h"
-#include "count/own_calls.h"
-#include "count/table.h"
+#include "count/multiplex/bounds.h"
+#include "count/multiplex/estimate.h"
+#include "count/result/table.h"
+#include "count/self/own_calls.h"
 #include "event/lookup.h"
 #include "os/file/descriptor.h"
 

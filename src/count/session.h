@@ -2,7 +2,7 @@
 #pragma once
 
 #include "count/counting.h"
-#include "count/notifier.h"
+#include "count/self/notifier.h"
 
 #include <tallyho.h>
 

@@ -1,8 +1,8 @@
 /* One measured run, from the choice of meters to the last row. */
 #pragma once
 
-#include "count/row.h"
-#include "count/turns.h"
+#include "count/multiplex/multiplexing.h"
+#include "count/result/row.h"
 #include "exact/profile.h"
 #include "measure/translated.h"
 #include "metric/metric.h"

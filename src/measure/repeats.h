@@ -1,7 +1,7 @@
 /* The mean and spread of the same rows over several runs. A zeroed one is empty. */
 #pragma once
 
-#include "count/moments.h"
+#include "count/result/moments.h"
 
 struct repeated_row {
     struct row row;

@@ -1,8 +1,8 @@
 #include "metric/groups.h"
 
 #include "base/scope.h"
-#include "count/plan.h"
-#include "count/probe.h"
+#include "count/perf/plan.h"
+#include "count/perf/probe.h"
 
 /* Places in the binder's inputs. */
 typedef ARRAY(size_t) input_set;

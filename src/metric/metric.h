@@ -2,7 +2,7 @@
  * metrics_add_rows computes them from that list's rows. */
 #pragma once
 
-#include "count/row.h"
+#include "count/result/row.h"
 #include "metric/bind.h"
 
 #define PAST_THRESHOLD "Past its threshold."

@@ -1,7 +1,7 @@
 /* Arithmetic on numbers that know how far they can be trusted. */
 #pragma once
 
-#include "count/row.h"
+#include "count/result/row.h"
 #include "metric/formula.h"
 
 struct quantity {

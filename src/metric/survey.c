@@ -1,7 +1,7 @@
 #include "metric/survey.h"
 
 #include "base/scope.h"
-#include "count/probe.h"
+#include "count/perf/probe.h"
 #include "metric/bind.h"
 
 static void try_metric(struct binder *binder, enum shelf shelf,

@@ -1,7 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/scope.h"
-#include "count/witness.h"
+#include "count/perf/drop_detector.h"
 #include "os/clock.h"
 #include "os/perf/access.h"
 #include "os/process/limits.h"

@@ -2,8 +2,8 @@
  * nothing in the samples shows it. */
 #include "record/plan.h"
 
-#include "count/plan.h"
-#include "count/probe.h"
+#include "count/perf/plan.h"
+#include "count/perf/probe.h"
 
 enum {
     LONG_PERIOD = 1 << 30 /* no trial lasts until an overflow */

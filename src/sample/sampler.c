@@ -7,7 +7,7 @@
 #include "sample/attribute.h"
 #include "sample/channel.h"
 #include "sample/thread_stop.h"
-#include "target/guardian.h"
+#include "target/resumer.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

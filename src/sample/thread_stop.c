@@ -7,7 +7,7 @@
 #include "os/proc/task_signals.h"
 #include "os/process/signals.h"
 #include "sample/attribute.h"
-#include "target/guardian.h"
+#include "target/resumer.h"
 
 #include <limits.h>
 #include <linux/futex.h>

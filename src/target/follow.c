@@ -7,7 +7,7 @@
 #include "os/proc/tasks.h"
 #include "os/process/signals.h"
 #include "target/interrupt.h"
-#include "target/keeper.h"
+#include "target/reaper.h"
 
 #include <stdatomic.h>
 #include <sys/prctl.h>

@@ -7,7 +7,7 @@
 #include "os/process/limits.h"
 #include "os/process/signals.h"
 #include "target/interrupt.h"
-#include "target/keeper.h"
+#include "target/reaper.h"
 
 #include <fcntl.h>
 #include <string.h>

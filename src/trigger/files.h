@@ -4,7 +4,7 @@
 #include "base/intern.h"
 #include "object/object.h"
 #include "os/proc/memory.h"
-#include "trigger/watch.h"
+#include "trigger/location.h"
 
 #include <sys/stat.h>
 

@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "base/scope.h"
 #include "os/proc/tasks.h"
-#include "target/guardian.h"
+#include "target/resumer.h"
 #include "trigger/space.h"
 #include "trigger/traps.h"
 #include "trigger/trigger.h"

@@ -1,9 +1,9 @@
 #include "trigger/trigger.h"
 
-#include "trigger/adviser.h"
 #include "trigger/control.h"
+#include "trigger/engine_server.h"
+#include "trigger/status.h"
 #include "trigger/tracker.h"
-#include "trigger/verdict.h"
 
 struct triggers {
     struct meter meter;

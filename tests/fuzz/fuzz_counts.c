@@ -4,7 +4,7 @@
 #include "compare/baseline.h"
 #include "compare/merge.h"
 #include "compare/verdict.h"
-#include "count/table.h"
+#include "count/result/table.h"
 #include "render/counts/counts.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "base/scope.h"
 #include "count/counting.h"
-#include "count/witness.h"
+#include "count/perf/drop_detector.h"
 #include "os/clock.h"
 #include "os/proc/sysfs.h"
 #include "scripted/kernel/script.h"

@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "base/scope.h"
-#include "count/probe.h"
+#include "count/perf/probe.h"
 #include "scripted/kernel/machines.h"
 #include "scripted/kernel/runs.h"
 #include "scripted/kernel/script.h"

@@ -1,7 +1,7 @@
 /* The short way of reading, and notifications, against pages and rings that the test writes. */
 #include "support/test.h"
 
-#include "count/shortcut.h"
+#include "count/self/fast_read.h"
 #include "os/process/listener.h"
 #include "scripted/kernel/script.h"
 

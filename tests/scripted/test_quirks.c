@@ -4,8 +4,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "count/counting.h"
-#include "count/ratio.h"
-#include "count/table.h"
+#include "count/result/ratio.h"
+#include "count/result/table.h"
 #include "scripted/kernel/machines.h"
 #include "scripted/kernel/runs.h"
 

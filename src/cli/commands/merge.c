@@ -1,7 +1,7 @@
 #include "compare/merge.h"
 #include "base/scope.h"
 #include "cli/command.h"
-#include "count/table.h"
+#include "count/result/table.h"
 #include "render/counts/counts.h"
 
 struct settings {

@@ -2,10 +2,10 @@
 
 #include "base/engine_call.h"
 #include "base/scope.h"
-#include "count/own_calls.h"
-#include "count/own_thread.h"
 #include "count/region/rows.h"
-#include "count/table.h"
+#include "count/result/table.h"
+#include "count/self/own_calls.h"
+#include "count/self/own_thread.h"
 
 #include <tallyho.h>
 

@@ -4,8 +4,8 @@
 #include "base/atomic.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "count/bounds.h"
-#include "count/estimate.h"
+#include "count/multiplex/bounds.h"
+#include "count/multiplex/estimate.h"
 
 #include <math.h>
 #include <string.h>

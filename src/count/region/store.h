@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/engine_call.h"
-#include "count/scatter.h"
+#include "count/multiplex/rate_stats.h"
 
 enum {
     STORE_VERSION = 1,

@@ -1,6 +1,6 @@
 #include "count/region/thread.h"
 
-#include "count/estimate.h"
+#include "count/multiplex/estimate.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>

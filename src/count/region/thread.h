@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/engine_call.h"
-#include "count/own_thread.h"
 #include "count/region/collection.h"
+#include "count/self/own_thread.h"
 
 /* How a stretch's end was read. */
 enum path {

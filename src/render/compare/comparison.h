@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/baseline.h"
-#include "compare/contest.h"
+#include "compare/comparison.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* A comparison for people: in a terminal, and in Markdown for a pull request. */
 #include "base/text.h"
-#include "count/table.h"
+#include "count/result/table.h"
 #include "os/clock.h"
 #include "render/compare/comparison.h"
 

@@ -1,6 +1,6 @@
 /* The columns of `perf stat -x`: [time,] [part,] value, unit, event, [spread,] running time, its
  * share of the enabled time, and a ratio with its unit. */
-#include "count/ratio.h"
+#include "count/result/ratio.h"
 #include "os/clock.h"
 #include "render/counts/counts.h"
 #include "render/format/csv.h"

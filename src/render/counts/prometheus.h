@@ -1,7 +1,7 @@
 /* Counts as a text file for Prometheus's node exporter. A zeroed one, given its path, is ready. */
 #pragma once
 
-#include "count/row.h"
+#include "count/result/row.h"
 
 struct prometheus_series {
     struct row last;

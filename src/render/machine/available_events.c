@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "catalog/mapfile.h"
-#include "count/probe.h"
+#include "count/perf/probe.h"
 #include "event/names.h"
 #include "event/processor.h"
 #include "metric/survey.h"

@@ -1,7 +1,7 @@
 /* Counting and recording the calling thread on the scripted kernel, as the commands do. */
 #pragma once
 
-#include "count/row.h"
+#include "count/result/row.h"
 #include "record/recorder.h"
 
 /* The totals, one for each event. They last until the next call. */

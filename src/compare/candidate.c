@@ -1,0 +1,178 @@
+#include "compare/candidate.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "compare/shift.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <wordexp.h>
+
+/* Those such as echo, test and true are left out, for programs of their names do the same. */
+static bool is_word_of_shell(const char *word)
+{
+    static const char words[] =
+        ".|:|alias|bg|break|builtin|case|cd|chdir|command|continue|declare|eval|exec|exit|export|"
+        "fc|fg|for|getopts|hash|if|jobs|let|local|read|readonly|return|set|shift|source|times|trap|"
+        "type|typeset|ulimit|umask|unalias|unset|until|wait|while|";
+    for (const char *at = words; *at; at = strchr(at, '|') + 1)
+        if (strlen(word) == strcspn(at, "|") && text_starts_with(at, word))
+            return true;
+    return false;
+}
+
+bool contender_needs_shell(const char *command)
+{
+    const char *start = command + strspn(command, " \t");
+    if (strpbrk(command, "|&;<>(){}$`*?[#~!\n") || strcspn(start, "=") < strcspn(start, " \t"))
+        return true;
+    wordexp_t words;
+    if (wordexp(command, &words, WRDE_NOCMD))
+        return false;
+    bool is_builtin = words.we_wordc && is_word_of_shell(words.we_wordv[0]);
+    wordfree(&words);
+    return is_builtin;
+}
+
+static bool add_word(struct contender *contender, const char *word)
+{
+    char *copy = (char *)intern_string(&contender->strings, word);
+    return copy && ARRAY_PUSH(&contender->argv, copy);
+}
+
+int contender_set_command(struct contender *contender, const char *command, bool uses_shell,
+                          tly_error *error)
+{
+    contender->command = command;
+    contender->uses_shell = uses_shell;
+    contender->argv.count = 0;
+    if (!command[strspn(command, WHITE_SPACE)])
+        return FAIL(error, EINVAL, "a command is empty");
+    bool has_room = true;
+    if (uses_shell) {
+        has_room = add_word(contender, CONTENDER_SHELL) && add_word(contender, "-c") &&
+                   add_word(contender, command);
+    } else {
+        wordexp_t words;
+        if (wordexp(command, &words, WRDE_NOCMD))
+            return FAIL(error, EINVAL, "the quotes in '%s' do not match", command);
+        for (size_t i = 0; i < words.we_wordc; i++)
+            has_room &= add_word(contender, words.we_wordv[i]);
+        wordfree(&words);
+    }
+    return has_room && ARRAY_PUSH(&contender->argv, NULL) ? 0 : FAIL_MEMORY(error);
+}
+
+static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
+{
+    (void)elapsed_ns;
+    struct contender *contender = context;
+    size_t place = 0;
+    /* The command's own time says nothing about work that it did not wait for. */
+    const char *background = NULL;
+    ARRAY_EACH (row, rows)
+        if (strstr(row_missed_work(row) ?: "", NOTE_BACKGROUND))
+            background = PARTIAL_REASON NOTE_BACKGROUND;
+    ARRAY_EACH (each, rows) {
+        struct row row = *each;
+        if (row.split.kind != SPLIT_NONE)
+            continue;
+        if (!row_keep_strings(&row, &contender->strings) ||
+            (place == contender->series.count &&
+             !ARRAY_PUSH(&contender->series,
+                         (struct series){row.count.event, row.count.unit, row.count.source,
+                                         row.is_user_only, row.meaning == EVENT_INSTRUCTIONS})))
+            return FAIL_MEMORY(error);
+        struct series *series = &contender->series.items[place++];
+        if (!status_has_value(row.count.status))
+            series->missing = row.count.reason ?: tly_status_name(row.count.status);
+        series->partial = series->partial ?: background ?: row_missed_work(&row);
+        if (!ARRAY_PUSH(&series->values, row_value(&row)))
+            return FAIL_MEMORY(error);
+    }
+    return 0;
+}
+
+static int ignore_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
+{
+    (void)context, (void)rows, (void)elapsed_ns, (void)error;
+    return 0;
+}
+
+static int add_block(void *context, const struct exact_block *block, tly_error *error)
+{
+    struct contender *contender = context;
+    return function_counts_add_block(&contender->functions, block, error);
+}
+
+static int fail_run(const struct contender *contender, int status, int complaints, tly_error *error)
+{
+    int code = FAIL(error, ECANCELED, "'%s' exited with status %d", contender->command, status);
+    char tail[sizeof error->hint - 32] = "";
+    off_t size = lseek(complaints, 0, SEEK_END);
+    if (pread(complaints, tail, sizeof tail - 1, MAX(0, size - (off_t)sizeof tail + 1)) > 0)
+        error_hint(error, "it said: %s", text_trim(tail));
+    return code;
+}
+
+int contender_run(struct contender *contender, const struct measure_request *request,
+                  enum run_purpose purpose, tly_error *error)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    /* grep, tar and cmp skip work when they find that their output is /dev/null. A pipe would make
+     * the command wait for its reader, and kill a background job once we had gone. */
+    AUTO_CLOSE int discard = open("/dev/zero", O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int complaints = memfd_create("stderr", MFD_CLOEXEC);
+    if (nothing < 0 || discard < 0 || complaints < 0)
+        return FAIL_SYSTEM(error, errno, "cannot run '%s'", contender->command);
+    struct measure_request own = *request;
+    own.target.argv = contender->argv.items;
+    own.target.launch.streams = (int[]){nothing, discard, complaints};
+    own.exact.keeps_profile = purpose == RUN_PROFILED;
+    struct measure_sink sink = {.totals = purpose == RUN_UNMEASURED ? ignore_run : add_run,
+                                .context = contender,
+                                .block = add_block};
+    struct measure_outcome outcome;
+    int code = measure_run(&own, &sink, &outcome, error);
+    function_counts_close_objects(&contender->functions);
+    TRY(code);
+    if (outcome.interruption)
+        return FAIL(error, EINTR, "interrupted");
+    return outcome.exit_status ? fail_run(contender, outcome.exit_status, complaints, error) : 0;
+}
+
+struct series *contender_series(const struct contender *contender, const char *event)
+{
+    ARRAY_EACH (series, &contender->series)
+        if (!strcasecmp(series->event, event))
+            return series;
+    return NULL;
+}
+
+bool series_repeats_exactly(const struct series *series)
+{
+    ARRAY_EACH (value, &series->values)
+        if (*value != series->values.items[0])
+            return false;
+    return series->source == TLY_SOURCE_EXACT && series->values.count > 1;
+}
+
+double series_median(const struct series *series)
+{
+    size_t size = series->values.count * sizeof(double);
+    AUTO_FREE double *copy = size ? malloc(size) : NULL;
+    return copy ? median_of(memcpy(copy, series->values.items, size), series->values.count) : NAN;
+}
+
+void contender_free(struct contender *contender)
+{
+    ARRAY_EACH (series, &contender->series)
+        array_free(&series->values);
+    array_free(&contender->series);
+    array_free(&contender->argv);
+    array_free(&contender->changes);
+    function_counts_free(&contender->functions);
+    intern_free(&contender->strings);
+}

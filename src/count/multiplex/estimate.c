@@ -1,0 +1,85 @@
+#include "count/multiplex/estimate.h"
+
+#include "count/multiplex/bounds.h"
+
+struct tally tally_of_absent(const struct event *event, size_t index)
+{
+    struct tally tally = {index, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
+                          .source = event->source};
+    if (event->reason) {
+        tally.status = event->refusal;
+        tally.reason = event->reason;
+    } else if (event->parts.count) {
+        tally.reason = "the target has ended, or none of its CPUs has this event";
+    } else if (event->meaning >= EVENT_FUNCTION_CALLS) {
+        tally.reason = "this kind of session cannot count it, but 'tallyho stat' can";
+    } else {
+        tally.status = TLY_UNSUPPORTED;
+        tally.reason = "only 'tallyho stat --exact' counts it";
+    }
+    return tally;
+}
+
+static void scale_up(tly_count *count, const struct reading *reading)
+{
+    count->coverage = (double)reading->running_ns / (double)reading->enabled_ns;
+    if (count->coverage < LEAST_COVERAGE) {
+        count->status = TLY_NOT_COUNTED;
+        count->reason =
+            reading->running_ns
+                ? "it had a counter for under 1% of the time, too little for an "
+                  "estimate; count fewer events, or for longer"
+                : "it never got a counter: its turn did not come, or pinned events such as the "
+                  "NMI watchdog's held them all; count fewer events, or for longer";
+        return;
+    }
+    __uint128_t scaled =
+        ((__uint128_t)reading->raw * reading->enabled_ns + reading->running_ns / 2) /
+        reading->running_ns;
+    if (scaled > UINT64_MAX) {
+        count->status = TLY_INCONSISTENT;
+        count->reason = "the kernel's count and times give more than any counter can hold";
+        return;
+    }
+    count->status = TLY_ESTIMATED;
+    count->value = (uint64_t)scaled;
+    count->reason =
+        count->reason
+            ?: "it took turns on the counters with other events, and may have missed short "
+               "bursts; for an exact figure count fewer, or use 'tallyho stat --rerun'";
+    bounds_set(count, reading, &(struct evidence){0});
+}
+
+tly_count estimate_count(const struct event *event, const struct tally *tally)
+{
+    tly_count count = {.status = tally->status,
+                       .source = tally->source,
+                       .event = event->name,
+                       .reason = tally->reason,
+                       .unit = event->unit ?: "",
+                       .scale = event->scale};
+    if (count.status != TLY_COUNTED)
+        return count;
+    count.raw = tally->reading.raw;
+    if (tally->reading.running_ns < tally->reading.enabled_ns) {
+        scale_up(&count, &tally->reading);
+    } else {
+        count.value = count.raw;
+        count.coverage = 1;
+    }
+    return count;
+}
+
+struct row estimate_row(const struct event_list *events, const struct tally *tally)
+{
+    const struct event *event = &events->events.items[tally->event];
+    bool lacks_user = event->parts.count && event->parts.items->attr.exclude_user;
+    bool lacks_kernel = tally->is_user_only || !event->counts_kernel;
+    return (struct row){.count = estimate_count(event, tally),
+                        .meaning = event->meaning,
+                        .event = tally->event,
+                        .left_out = (lacks_user ? MODE_USER : 0) | (lacks_kernel ? MODE_KERNEL : 0),
+                        .is_user_only = tally->is_user_only,
+                        .running_ns = tally->reading.running_ns,
+                        .split = tally->split};
+}

@@ -1,0 +1,120 @@
+/* Opening one slot, with as much of what was asked as the kernel allows. */
+#include "count/perf/plan.h"
+#include "event/attribute.h"
+#include "event/negotiation.h"
+#include "os/process/limits.h"
+
+static int open_attribute(const struct plan *plan, struct perf_event_attr attr,
+                          const struct opening *how)
+{
+    const struct target_site *where = how->where;
+    bool leads = how->leader_fd < 0;
+    attr.read_format = how->read_format;
+    attr.inherit = how->inherits;
+    /* Members follow their leader. Toggling them too stalls some until the next switch. */
+    attr.disabled = leads && how->is_disabled;
+    attr.enable_on_exec = leads && how->starts_at_exec;
+    attr.pinned &= leads;
+    attr.exclusive &= leads;
+    int fd = kernel_perf_open(&attr, where->tid, where->cpu, how->leader_fd, where->flags);
+    if (fd == -EMFILE && plan->options.may_raise_limits && limits_raise_files())
+        fd = kernel_perf_open(&attr, where->tid, where->cpu, how->leader_fd, where->flags);
+    return fd;
+}
+
+int plan_open_clock(const struct plan *plan, const struct opening *how)
+{
+    return open_attribute(plan, attribute_of_dummy(), how);
+}
+
+struct attempt {
+    const struct plan *plan;
+    const struct opening *how;
+};
+
+static int open_attempt(const struct perf_event_attr *attr, const void *context)
+{
+    const struct attempt *attempt = context;
+    return open_attribute(attempt->plan, *attr, attempt->how);
+}
+
+static tly_status explain(struct plan *plan, const struct perf_event_attr *attr,
+                          const struct opening *how, int code, const char **reason)
+{
+    tly_error why = {0};
+    pid_t tid = how->where->flags & PERF_FLAG_PID_CGROUP ? -1 : how->where->tid;
+    tly_status status =
+        event_explain_refusal_with(&plan->refusals, attr, tid, how->where->cpu, code, &why);
+    *reason = intern_string(&plan->reasons, why.message) ?: "out of memory";
+    if (why.hint[0])
+        plan_add_note(plan, reason, why.hint);
+    return status;
+}
+
+static int open_first(struct plan *plan, struct slot *slot, const struct opening *how)
+{
+    const struct event *event = &plan->events->events.items[slot->event];
+    const struct perf_event_attr asked = slot->attr;
+    int fd = negotiate(&slot->attr, latitude_of(event, slot->part), open_attempt,
+                       &(struct attempt){plan, how});
+    /* The clocks count kernel mode whatever they are told. */
+    if (fd >= 0 && slot->attr.exclude_kernel != asked.exclude_kernel &&
+        !attribute_is_clock(&asked)) {
+        const char *cause;
+        explain(plan, &asked, how, -EACCES, &cause);
+        plan_add_note(plan, &slot->reason, USER_ONLY_REASON);
+        plan_add_note(plan, &slot->reason, cause);
+        slot->is_user_only = true;
+    }
+    return fd;
+}
+
+static void check_modes(struct slot *slot)
+{
+    const struct perf_event_attr *attr = &slot->attr;
+    /* Some tracepoints, such as those of system calls, do fire on behalf of user mode. */
+    if (attr->exclude_kernel && attribute_needs_kernel(attr) &&
+        attr->type != PERF_TYPE_TRACEPOINT) {
+        slot->status = TLY_NOT_COUNTED;
+        slot->reason = "it happens only in kernel mode; name it without :u";
+    } else if (attribute_is_clock(attr) && (attr->exclude_kernel || attr->exclude_user)) {
+        slot->status = TLY_NOT_COUNTED;
+        slot->reason = "the kernel's clocks cannot tell the modes apart; name the clock without a "
+                       "modifier, or use user_time or system_time";
+    }
+}
+
+/* Another core type may have what this one lacks. */
+static void name_core_type(struct plan *plan, const struct slot *slot, const char **reason)
+{
+    const struct event *event = &plan->events->events.items[slot->event];
+    if (slot->part->is_core && event->parts.count > 1)
+        *reason = intern_format(&plan->reasons,
+                                "on %s, %s; a name such as PMU/EVENT/ counts one core type alone",
+                                slot->part->pmu, *reason)
+                      ?: *reason;
+}
+
+int plan_open_slot(struct plan *plan, struct slot *slot, const struct opening *how,
+                   tly_status *status, const char **reason)
+{
+    if (!slot->has_opened && plan->events->events.items[slot->event].names_modes)
+        check_modes(slot);
+    int fd = -ENOENT;
+    if (slot->status == TLY_COUNTED)
+        fd = slot->has_opened ? open_attribute(plan, slot->attr, how) : open_first(plan, slot, how);
+    *status = slot->status;
+    *reason = slot->reason;
+    slot->has_opened |= fd >= 0;
+    if (fd >= 0 || fd == -ESRCH || slot->status != TLY_COUNTED)
+        return fd;
+
+    *status = explain(plan, &slot->attr, how, fd, reason);
+    if (*status == TLY_UNSUPPORTED)
+        name_core_type(plan, slot, reason);
+    if (!slot->has_opened && *status != TLY_NOT_COUNTED) {
+        slot->status = *status;
+        slot->reason = *reason;
+    }
+    return fd;
+}

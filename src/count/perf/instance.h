@@ -1,0 +1,63 @@
+/* A plan's counters on one thread, CPU or cgroup. */
+#pragma once
+
+#include "count/meter.h"
+#include "count/perf/plan.h"
+
+#define WITH_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+struct counter {
+    int fd;          /* -1 if it is absent, refused or retired */
+    bool is_present; /* the slot belongs on this site */
+    bool leads;
+    bool rests;        /* it was last read between its turns */
+    bool borrows_time; /* it has no descriptor: its value is its leader's running time */
+    unsigned members;  /* of a leader's group, with itself */
+    tly_status status;
+    const char *reason;
+    struct reading last;
+    struct reading carried; /* from the counter that this one replaced */
+};
+
+struct site {
+    struct target_site where;
+    bool is_uncore, inherits, starts_at_exec, is_retired;
+    bool has_lost_descriptor; /* a reading found that the program had closed one */
+    bool is_on, is_dropped;   /* for its owner; the kernel drops counters as witness.h says */
+    /* Runs whenever the target does. A task's event can't have been enabled for any longer. */
+    int clock_fd;
+    char name[TASK_NAME_SIZE];
+    struct counter counters[]; /* one for each slot */
+};
+
+struct site_options {
+    bool is_uncore;      /* takes the uncore slots, and no others */
+    bool starts_at_exec; /* else it is stopped until site_switch */
+    bool must_have_room; /* running out of descriptors or memory is an error, not a status */
+};
+
+/* Gives -ESRCH if the thread has gone. */
+int site_open(struct site **site, struct plan *plan, const struct target_site *where,
+              struct site_options options, tly_error *error);
+/* Starts or stops every counter. Returns 0 or a negative errno value. */
+int site_switch(const struct site *site, const struct plan *plan, bool is_on);
+/* Stops that set, and starts the plan's current one. */
+int site_change_turn(const struct site *site, const struct plan *plan, unsigned ending_set);
+
+/* Sets the reading, status, source and reason of `tallies`, which has one for each event, and
+ * `is_counted_here` for the events that belong on this site. It allocates nothing, and is safe in
+ * a signal handler and in several threads at once. */
+void site_read(struct site *site, const struct plan *plan, struct tally *tallies,
+               bool *is_counted_here);
+
+/* Of an open counter's slot, on a site that does not inherit. */
+size_t site_leader_of(const struct site *site, size_t slot);
+void site_refresh_group(struct site *site, const struct plan *plan, size_t slot);
+
+/* As it was last read. */
+struct reading counter_reading(const struct counter *counter);
+void counter_has_fallen(struct counter *counter);
+
+/* Keeps a last reading and closes the counters. */
+void site_retire(struct site *site, const struct plan *plan);
+void site_close(struct site *site, const struct plan *plan);

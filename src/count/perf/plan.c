@@ -1,0 +1,252 @@
+#include "count/perf/plan.h"
+
+#include "base/scope.h"
+#include "count/perf/packing.h"
+
+#include <string.h>
+
+static bool slot_is_hardware(const struct plan *plan, const struct slot *slot)
+{
+    return plan->events->events.items[slot->event].source == TLY_SOURCE_HARDWARE;
+}
+
+bool slots_share_cpus(const struct slot *a, const struct slot *b)
+{
+    return a->cpus && b->cpus ? !memcmp(a->cpus, b->cpus, sizeof *a->cpus) : a->cpus == b->cpus;
+}
+
+struct target_site slot_trial_site(const struct slot *slot)
+{
+    if (slot->part->is_uncore)
+        return (struct target_site){.pid = -1, .tid = -1, .cpu = cpus_next(slot->cpus, -1)};
+    return (struct target_site){.cpu = -1};
+}
+
+static bool covers(const struct cpus *cpus, const struct cpus *online)
+{
+    CPUS_EACH (cpu, online)
+        if (!cpus_has(cpus, cpu))
+            return false;
+    return true;
+}
+
+void plan_add_note(struct plan *plan, const char **reason, const char *note)
+{
+    *reason = *reason ? intern_format(&plan->reasons, "%s; %s", *reason, note) ?: note : note;
+}
+
+static bool may_borrow_time(const struct plan *plan, const struct event *event)
+{
+    return plan->options.has_many_sites && event->meaning == EVENT_TASK_CLOCK &&
+           !event->names_modes && !event->group;
+}
+
+static enum topdown_role topdown_role_of(const struct event *event)
+{
+    enum topdown_role role = TOPDOWN_NONE;
+    ARRAY_EACH (part, &event->parts)
+        role = MAX(role, part->topdown);
+    return role;
+}
+
+static unsigned modes_of(const struct event *event)
+{
+    const struct perf_event_attr *attr = &event->parts.items->attr;
+    return attr->exclude_user << 1 | attr->exclude_kernel;
+}
+
+/* Top-down events count in their leader's modes, whatever their own. So those of a kind are bundled
+ * without a {group}, and those that differ from the first of their {group} leave it. */
+static int bundle_of(const struct plan *plan, size_t index)
+{
+    const struct event *event = &plan->events->events.items[index];
+    if (!topdown_role_of(event))
+        return event->group;
+    const struct event *first = plan->events->events.items;
+    while (first->group != event->group || !topdown_role_of(first))
+        first++;
+    if (event->group && modes_of(first) == modes_of(event))
+        return event->group;
+    const unsigned *set_of = plan->options.turns.set_of;
+    return ~(int)((set_of ? set_of[index] << 2 : 0) | modes_of(event));
+}
+
+static bool push_slot(struct plan *plan, struct slot slot)
+{
+    bool needs_escort = slot.topdown == TOPDOWN_SHARE;
+    for (size_t i = plan->slots.count;
+         needs_escort && i-- && plan->slots.items[i].bundle == slot.bundle;)
+        needs_escort = plan->slots.items[i].topdown != TOPDOWN_SLOTS;
+    struct slot escort = slot;
+    escort.is_escort = true;
+    escort.topdown = TOPDOWN_SLOTS;
+    escort.attr.config = TOPDOWN_SLOTS_CONFIG;
+    return (!needs_escort || ARRAY_PUSH(&plan->slots, escort)) && ARRAY_PUSH(&plan->slots, slot);
+}
+
+static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_error *error)
+{
+    const struct event *event = &plan->events->events.items[index];
+    size_t first = plan->slots.count;
+    struct cpus reached = {0};
+    ARRAY_EACH (part, &event->parts) {
+        struct slot slot = {index,
+                            part,
+                            .attr = part->attr,
+                            .bundle = bundle_of(plan, index),
+                            .topdown = part->topdown,
+                            .follows_slots = topdown_role_of(event) == TOPDOWN_SHARE,
+                            .may_borrow_time = may_borrow_time(plan, event),
+                            .status = TLY_COUNTED};
+        if (part->cpus && !cpus_count(online))
+            TRY(cpus_online(online, error));
+        if (part->cpus && (part->is_uncore || !covers(part->cpus, online)))
+            slot.cpus = part->cpus;
+        if (part->cpus)
+            CPUS_EACH (cpu, part->cpus)
+                cpus_add(&reached, cpu);
+        if (part->is_uncore)
+            slot.reason = "counts all that the machine does, not the target alone";
+        if (event->note)
+            plan_add_note(plan, &slot.reason, event->note);
+        if (!push_slot(plan, slot))
+            return FAIL_MEMORY(error);
+    }
+    for (size_t i = first; i < plan->slots.count; i++) {
+        struct slot *slot = &plan->slots.items[i];
+        if (slot->cpus && !slot->part->is_uncore && !covers(&reached, online)) {
+            plan->needs_each_cpu = slot->covers_some_cores = true;
+            plan_add_note(plan, &slot->reason,
+                          "covers only the time spent on the core type that has this event");
+        }
+    }
+    return 0;
+}
+
+/* Adds the event, and with it the rest of its bundle, top-down events first. */
+static int add_bundle(struct plan *plan, size_t first, const bool *wanted, struct cpus *online,
+                      tly_error *error)
+{
+    int bundle = bundle_of(plan, first);
+    if (!bundle)
+        return add_slots(plan, first, online, error);
+    ARRAY_EACH (slot, &plan->slots)
+        if (slot->bundle == bundle)
+            return 0;
+    const struct event *events = plan->events->events.items;
+    for (int role = TOPDOWN_SLOTS; role >= TOPDOWN_NONE; role--)
+        for (size_t i = first; i < plan->events->events.count; i++)
+            if (wanted[i] && (int)topdown_role_of(&events[i]) == role &&
+                bundle_of(plan, i) == bundle)
+                TRY(add_slots(plan, i, online, error));
+    return 0;
+}
+
+void slots_order_group(struct slot *slots, size_t count)
+{
+    for (size_t next = 1; next < count; next++)
+        for (size_t i = next; i && slots[i].topdown > slots[i - 1].topdown; i--)
+            slots[i] = EXCHANGE(slots[i - 1], slots[i]);
+    /* The kernel takes these from the leader, and the user's may have lost that place. */
+    for (size_t i = 1; i < count; i++) {
+        slots->attr.pinned |= slots[i].attr.pinned;
+        slots->attr.exclusive |= slots[i].attr.exclusive;
+    }
+}
+
+/* Events that are not inherited are read with one call for each group, so ungrouped ones are
+ * grouped too, as are software events on many sites, where each start interrupts another CPU. A
+ * hardware group is only ever scheduled whole, so software stays out of those. */
+static bool belong_together(const struct plan *plan, const struct slot *a, const struct slot *b)
+{
+    if (a->set != b->set || !slots_share_cpus(a, b) || a->part->is_uncore != b->part->is_uncore ||
+        (a->part->is_uncore && a->attr.type != b->attr.type))
+        return false;
+    /* A set that was seen to run changes turn with one call. */
+    if (a->set && !a->cpus && !plan->options.turns.set_of)
+        return true;
+    if (a->bundle != b->bundle)
+        return false;
+    if (a->has_left_group)
+        return a->topdown == TOPDOWN_SLOTS && b->topdown == TOPDOWN_SHARE;
+    if (a->bundle)
+        return true;
+    bool starts_as_one = plan->options.has_many_sites && a->attr.type == PERF_TYPE_SOFTWARE &&
+                         b->attr.type == PERF_TYPE_SOFTWARE;
+    return (!plan->options.inherits || starts_as_one) && !a->cpus && !a->attr.pinned &&
+           !b->attr.pinned && !a->attr.exclusive && !b->attr.exclusive &&
+           (a->part->is_core ? b->part->is_core
+                             : !slot_is_hardware(plan, a) && !slot_is_hardware(plan, b));
+}
+
+static void settle_group(struct plan *plan, size_t first, size_t end)
+{
+    struct slot *slots = plan->slots.items;
+    slots_order_group(&slots[first], end - first);
+    size_t on_hardware = 0;
+    for (size_t i = first; i < end; i++)
+        on_hardware += slot_is_hardware(plan, &slots[i]);
+    bool fits = end - first <= PLAN_MOST_IN_GROUP &&
+                (on_hardware < 2 || packing_can_run(plan, &slots[first], end - first));
+    plan->has_split_group |= !fits;
+    for (size_t i = first; i < end; i++) {
+        bool stays = i > first && (fits || slots[i].topdown == TOPDOWN_SHARE);
+        slots[i].group = stays ? slots[i - 1].group : i;
+        slots[i].can_multiplex =
+            slots[i].set || (fits ? on_hardware > 0 : slot_is_hardware(plan, &slots[i]));
+        if ((!fits || slots[i].has_left_group) && plan->events->events.items[slots[i].event].group)
+            plan_add_note(plan, &slots[i].reason,
+                          "its group needs more counters than are free, so the group was split");
+    }
+}
+
+static void form_groups(struct plan *plan)
+{
+    struct slot *slots = plan->slots.items;
+    for (size_t first = 0, end; first < plan->slots.count; first = end) {
+        end = first + 1;
+        for (size_t i = end; i < plan->slots.count; i++) {
+            if (!belong_together(plan, &slots[first], &slots[i]))
+                continue;
+            struct slot member = slots[i];
+            memmove(&slots[end + 1], &slots[end], (i - end) * sizeof *slots);
+            slots[end++] = member;
+        }
+        settle_group(plan, first, end);
+    }
+}
+
+int plan_make(struct plan *plan, const struct event_list *events, const bool *wanted,
+              struct plan_options options, tly_error *error)
+{
+    *plan = (struct plan){.events = events, .options = options};
+    struct cpus online = {0};
+    /* A borrower comes after those that can lend. */
+    for (int borrows = 0; borrows < 2; borrows++)
+        for (size_t i = 0; i < events->events.count; i++)
+            if (wanted[i] && may_borrow_time(plan, &events->events.items[i]) == borrows)
+                TRY(add_bundle(plan, i, wanted, &online, error));
+    packing_assign_sets(plan);
+    form_groups(plan);
+    ARRAY_EACH (slot, &plan->slots)
+        if (plan->sets && options.turns.mode != TURNS_NONE &&
+            events->events.items[slot->event].meaning == EVENT_CONTEXT_SWITCHES)
+            plan_add_note(plan, &slot->reason,
+                          "each change of turn adds one if Tallyho shares the target's CPU; "
+                          "--rerun avoids that");
+    return 0;
+}
+
+bool plan_was_refused(const struct plan *plan, size_t event)
+{
+    ARRAY_EACH (slot, &plan->slots)
+        if (slot->event == event)
+            return slot->status == TLY_DENIED || slot->status == TLY_UNSUPPORTED;
+    return false;
+}
+
+void plan_free(struct plan *plan)
+{
+    array_free(&plan->slots);
+    intern_free(&plan->reasons);
+}

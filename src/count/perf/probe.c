@@ -1,0 +1,59 @@
+#include "count/perf/probe.h"
+
+#include "base/scope.h"
+#include "count/perf/plan.h"
+#include "count/rusage.h"
+
+static void guard_perf_close(const int *fd)
+{
+    if (*fd >= 0)
+        kernel_perf_close(*fd);
+}
+
+static int try_parts(const struct event *event, tly_error *why)
+{
+    struct event alone = *event;
+    struct event_list list = {.events = {&alone, 1}};
+    AUTO(plan_free) struct plan plan;
+    TRY(plan_make(&plan, &list, (bool[]){true}, (struct plan_options){.inherits = true}, why));
+    AUTO(guard_perf_close) int escort = -1;
+    ARRAY_EACH (slot, &plan.slots) {
+        const struct target_site site = slot_trial_site(slot);
+        tly_status status;
+        const char *reason;
+        int fd = plan_open_slot(
+            &plan, slot,
+            &(struct opening){&site, slot->topdown == TOPDOWN_SHARE ? escort : -1, true}, &status,
+            &reason);
+        if (fd < 0)
+            return FAIL(why, ENOTSUP, "%s", reason);
+        if (slot->is_escort)
+            escort = fd;
+        else
+            kernel_perf_close(fd);
+    }
+    return 0;
+}
+
+int probe_event(const struct event *event, tly_error *why)
+{
+    if (event->reason)
+        return FAIL(why, ENOTSUP, "%s", event->reason);
+    if (event->source == TLY_SOURCE_EXACT)
+        return FAIL(why, ENOTSUP, "it needs --exact");
+    return accounts_field_of(event) >= 0 ? 0 : try_parts(event, why);
+}
+
+int probe_together(const struct event *const *events, size_t count, tly_error *error)
+{
+    struct event members[PLAN_MOST_IN_GROUP];
+    bool wanted[PLAN_MOST_IN_GROUP];
+    for (size_t i = 0; i < count; i++) {
+        members[i] = *events[i];
+        members[i].group = wanted[i] = true;
+    }
+    struct event_list trial = {.events = {members, count}};
+    AUTO(plan_free) struct plan plan;
+    TRY(plan_make(&plan, &trial, wanted, (struct plan_options){.inherits = true}, error));
+    return !plan.has_split_group;
+}

@@ -1,0 +1,136 @@
+/* Reading the calling thread's counts the short way. A full reading leaves an anchor for each
+ * event, which says how its count goes on from there: in a register, with the clock, or not at all.
+ * The kernel changes the `lock` of an event's page whenever that may have stopped being true, and
+ * the next reading is then a full one. Everything here but opening and closing is signal-safe. */
+#pragma once
+
+#include "count/perf/instance.h"
+#include "os/arch/pmu_register.h"
+#include "os/process/self.h"
+
+#include <string.h>
+
+/* A page's lock is even, except while the kernel is writing to it. */
+#define LOCK_NEVER_SEEN 1
+
+#define LIKELY(condition) __builtin_expect(!!(condition), true)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
+
+enum anchor_kind {
+    ANCHOR_STILL,    /* it has no value, or it changes only when the thread is switched out */
+    ANCHOR_REGISTER, /* `base` plus a hardware counter */
+    ANCHOR_CPU_TIME, /* `base` plus the time since, for as long as the thread keeps its CPU */
+    ANCHOR_ELAPSED,  /* `base` plus the clock */
+    ANCHOR_KERNEL,   /* `base` plus what read() gives, with one call for each group */
+};
+
+struct anchor {
+    uint64_t given; /* the latest value to come from a register or the clock */
+    uint32_t lock, register_number;
+    uint64_t base;
+    uint64_t unused_bits; /* at the top of the register */
+    /* On a hybrid CPU, these two are of the core type that the thread is on. */
+    struct perf_event_mmap_page *page; /* NULL unless it may have a register */
+    struct counter *counter;
+    tly_count count;
+    enum anchor_kind kind;
+    bool reads_group;
+};
+
+/* A child of fork finds all of this zeroed, as it finds the events' pages gone. */
+struct anchors {
+    size_t register_count; /* `count` if all are registers, else 0 */
+    uint64_t owner;        /* the self_token of the thread that may use them, or 0 */
+    size_t count;
+    bool is_original, is_being_set, needs_sentry;
+    unsigned generation;
+    struct site *site;
+    const struct plan *plan;
+    struct perf_event_mmap_page **pages; /* of each slot that may have a register */
+    struct perf_event_mmap_page *sentry; /* its lock changes when the thread is switched in */
+    uint32_t sentry_lock;
+    uint64_t set_ns;
+    struct anchor each[];
+};
+
+struct shortcut {
+    struct anchors *anchors;
+    size_t size;
+    int sentry_fd; /* if no counter could serve as the sentry; else -1 */
+};
+
+/* Call shortcut_close whatever it returns. A page that can't be mapped only costs speed. */
+int shortcut_open(struct shortcut *shortcut, struct site *site, const struct plan *plan,
+                  tly_error *error);
+void shortcut_close(struct shortcut *shortcut);
+
+/* The counted thread calls these around a full reading. If the first gives false, because this is
+ * a signal handler that came between them, leave out the second. `elapsed_base` is what the clock
+ * is ahead of the elapsed time. */
+bool anchors_prepare(struct anchors *anchors);
+void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t elapsed_base);
+
+static inline void anchors_drop(struct anchors *anchors)
+{
+    STORE(anchors->register_count, 0);
+    __atomic_store_n(&anchors->owner, 0, __ATOMIC_SEQ_CST);
+}
+
+/* The copy of a lock that a short reading is first to check. */
+uint32_t *anchors_first_lock(struct anchors *anchors);
+
+/* Any thread calls these around a full reading, so that it is never below a short one. */
+void anchors_note_floors(const struct anchors *anchors, uint64_t *floors);
+void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
+                          struct tally *tallies);
+
+/* The kernel starts a counter below zero, so the register's top bit is a sign. */
+static inline uint64_t register_extend(uint64_t value, uint64_t unused_bits)
+{
+    return (int64_t)(value << unused_bits) >> unused_bits;
+}
+
+/* The kernel's writes come between this thread's instructions, as a signal handler's do. */
+static inline uint32_t page_lock(const struct perf_event_mmap_page *page)
+{
+    return *(const volatile uint32_t *)&page->lock;
+}
+
+/* Once the thread has been switched out, even trying a register could fault. */
+static inline bool anchor_holds(const struct anchor *anchor)
+{
+    return LIKELY(page_lock(anchor->page) == anchor->lock);
+}
+
+/* After anchor_holds, of this anchor or another. */
+static inline bool anchor_read_register(struct anchor *anchor, uint64_t *raw)
+{
+    /* These come before the rest, for a handler may set the anchor anew. */
+    const struct perf_event_mmap_page *page = anchor->page;
+    uint32_t lock = anchor->lock;
+    uint64_t value = pmu_register_read(anchor->register_number);
+    value = anchor->base + register_extend(value, anchor->unused_bits);
+    SIGNAL_FENCE();
+    if (UNLIKELY(page_lock(page) != lock))
+        return false;
+    STORE(anchor->given, value);
+    *raw = value;
+    return true;
+}
+
+/* For the counted thread: how many events anchor_read_register serves for, which is all or none. */
+static inline size_t anchors_on_registers(const struct anchors *anchors)
+{
+    size_t count = LOAD(anchors->register_count);
+    return LIKELY(count) && anchor_holds(anchors->each) ? count : 0;
+}
+
+/* Gives every event's raw count. False if it takes a full reading. */
+bool anchors_read(struct anchors *anchors, uint64_t *raws);
+
+static inline void anchor_describe(const struct anchor *anchor, uint64_t raw, tly_count *count)
+{
+    size_t first = offsetof(tly_count, status), end = offsetof(tly_count, reserved);
+    memcpy((char *)count + first, (const char *)&anchor->count + first, end - first);
+    count->value = count->raw = raw;
+}

@@ -1,0 +1,200 @@
+#include "count/self/own_thread.h"
+
+#include "base/scope.h"
+#include "count/multiplex/estimate.h"
+#include "count/rusage.h"
+#include "os/clock.h"
+#include "os/process/signals.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static int stand_in_field(const struct own_thread *own, size_t index)
+{
+    const struct event *event = &own->plan.events->events.items[index];
+    int field = accounts_field_of(event);
+    bool is_needed = accounts_alone_count(event) || plan_was_refused(&own->plan, index);
+    return is_needed && field != USAGE_PEAK_BYTES ? field : -1;
+}
+
+static int open_site(struct own_thread *own, tly_error *error)
+{
+    TRY(site_open(&own->site, &own->plan, &(struct target_site){.cpu = -1},
+                  (struct site_options){.must_have_room = true}, error));
+    return shortcut_open(&own->shortcut, own->site, &own->plan, error);
+}
+
+int own_thread_open(struct own_thread *own, const struct event_list *events, tly_error *error)
+{
+    *own = (struct own_thread){.tid = gettid(), .token = self_take_token()};
+    if (events->events.count > OWN_THREAD_MOST_EVENTS)
+        return FAIL(error, E2BIG, "a thread can count at most %d events of its own",
+                    OWN_THREAD_MOST_EVENTS);
+    bool wanted[OWN_THREAD_MOST_EVENTS];
+    memset(wanted, true, sizeof wanted);
+    TRY(plan_make(&own->plan, events, wanted, (struct plan_options){0}, error));
+    ARRAY_EACH (slot, &own->plan.slots) {
+        if (slot->part->is_uncore || slot->covers_some_cores) {
+            int code = FAIL(error, EINVAL, "%s is not counted on every core",
+                            events->events.items[slot->event].name);
+            error_hint(error, "name the thread or its CPUs in tly_options");
+            return code;
+        }
+        if (slot->part->is_core)
+            pmu_register_request(&slot->attr);
+    }
+    TRY(open_site(own, error));
+    for (size_t i = 0; i < events->events.count; i++) {
+        int field = stand_in_field(own, i);
+        own->usage_fields |= field >= 0 ? 1U << field : 0;
+    }
+    return 0;
+}
+
+int own_thread_reopen(struct own_thread *own, tly_error *error)
+{
+    shortcut_close(&own->shortcut);
+    AUTO_FREE struct site *old = TAKE(own->site);
+    site_retire(old, &own->plan);
+    TRY(open_site(own, error));
+    for (size_t i = 0; i < own->plan.slots.count; i++) {
+        struct counter *counter = &own->site->counters[i];
+        counter->carried = counter_reading(&old->counters[i]);
+        if (old->counters[i].status != TLY_COUNTED) {
+            counter->status = old->counters[i].status;
+            counter->reason = old->counters[i].reason;
+        }
+    }
+    return 0;
+}
+
+/* A reader waits out the change, so no signal handler may interrupt it. */
+static int switch_accounts(struct own_thread *own, bool is_on)
+{
+    AUTO(signals_restore) sigset_t mask = signals_block_all();
+    __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
+    struct usage now = {0};
+    int code = own->usage_fields ? usage_of_thread(own->tid, own->usage_fields, &now) : 0;
+    /* Either way, the new base is the present less the old one. */
+    for (int i = 0; i < USAGE_FIELDS; i++)
+        own->usage_base[i] = now.of[i] - MIN(now.of[i], own->usage_base[i]);
+    own->elapsed_base = clock_now_ns() - own->elapsed_base;
+    own->is_on = is_on;
+    __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
+    return code;
+}
+
+int own_thread_switch_counters(struct own_thread *own, bool is_on)
+{
+    if (!is_on) {
+        own->may_anchor = false;
+        anchors_drop(own->shortcut.anchors);
+    }
+    TRY(site_switch(own->site, &own->plan, is_on));
+    own->may_anchor = is_on;
+    return 0;
+}
+
+int own_thread_start_afresh(struct own_thread *own)
+{
+    struct shortcut former_shortcut = EXCHANGE(own->shortcut, (struct shortcut){0});
+    struct site *former_site = TAKE(own->site);
+    int code = open_site(own, NULL) ?: site_switch(own->site, &own->plan, true);
+    if (code < 0) {
+        former_shortcut = EXCHANGE(own->shortcut, former_shortcut);
+        former_site = EXCHANGE(own->site, former_site);
+    }
+    shortcut_close(&former_shortcut);
+    site_close(former_site, &own->plan);
+    return code;
+}
+
+int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error)
+{
+    int code = is_on ? switch_accounts(own, true) ?: own_thread_switch_counters(own, true)
+                     : own_thread_switch_counters(own, false) ?: switch_accounts(own, false);
+    return code < 0 ? FAIL_SYSTEM(error, code, "cannot %s counting", is_on ? "start" : "stop") : 0;
+}
+
+enum accounts_outcome {
+    ACCOUNTS_READ,
+    ACCOUNTS_GONE, /* but for the elapsed time */
+    ACCOUNTS_TORN
+};
+
+static enum accounts_outcome read_accounts(const struct own_thread *own, struct usage *usage,
+                                           uint64_t *elapsed_ns)
+{
+    for (;;) {
+        unsigned changes = __atomic_load_n(&own->changes, __ATOMIC_ACQUIRE);
+        struct usage now = {0};
+        bool is_read = !own->is_on || !own->usage_fields ||
+                       usage_of_thread(own->tid, own->usage_fields, &now) == 0;
+        for (int i = 0; i < USAGE_FIELDS; i++) {
+            uint64_t base = own->usage_base[i];
+            usage->of[i] = own->is_on ? now.of[i] - MIN(now.of[i], base) : base;
+        }
+        *elapsed_ns = own->is_on ? clock_now_ns() - own->elapsed_base : own->elapsed_base;
+        if (changes % 2 == 0 && changes == __atomic_load_n(&own->changes, __ATOMIC_SEQ_CST))
+            return is_read ? ACCOUNTS_READ : ACCOUNTS_GONE;
+        /* A child of fork lacks the thread that would finish the change. */
+        if (!own_thread_is_original(own))
+            return ACCOUNTS_TORN;
+    }
+}
+
+static void read_tallies(struct own_thread *own, struct tally *tallies)
+{
+    const struct event_list *events = own->plan.events;
+    bool is_here[OWN_THREAD_MOST_EVENTS];
+    site_read(own->site, &own->plan, tallies, is_here);
+    struct usage usage;
+    uint64_t elapsed_ns;
+    enum accounts_outcome outcome = read_accounts(own, &usage, &elapsed_ns);
+    for (size_t i = 0; i < events->events.count; i++) {
+        int field = own->usage_fields ? stand_in_field(own, i) : -1;
+        struct tally counted = {i, .status = TLY_COUNTED, .source = TLY_SOURCE_SOFTWARE};
+        if (outcome == ACCOUNTS_TORN)
+            tally_add_status(&counted, TLY_NOT_COUNTED,
+                             "the process forked during tly_start or tly_stop");
+        if (field >= 0) {
+            counted.source = TLY_SOURCE_RUSAGE;
+            counted.reading.raw = usage.of[field];
+            if (outcome == ACCOUNTS_GONE)
+                tally_add_status(&counted, TLY_NOT_COUNTED, "the thread ended without tly_stop");
+            tallies[i] = counted;
+        } else if (events->events.items[i].meaning == EVENT_ELAPSED_TIME) {
+            counted.reading.raw = elapsed_ns;
+            tallies[i] = counted;
+        } else if (!is_here[i]) {
+            tallies[i] = tally_of_absent(&events->events.items[i], i);
+        }
+        tallies[i].split = SPLIT_OF(SPLIT_NONE);
+    }
+}
+
+void own_thread_read(struct own_thread *own, struct tally *tallies)
+{
+    struct anchors *anchors = own->shortcut.anchors;
+    unsigned changes = __atomic_load_n(&own->changes, __ATOMIC_ACQUIRE);
+    bool sets_anchors = self_token == own->token && anchors->is_original && own->may_anchor &&
+                        anchors_prepare(anchors);
+    uint64_t floors[OWN_THREAD_MOST_EVENTS];
+    anchors_note_floors(anchors, floors);
+    read_tallies(own, tallies);
+    anchors_apply_floors(anchors, floors, tallies);
+    if (!sets_anchors)
+        return;
+    anchors_set(anchors, tallies, own->elapsed_base);
+    /* Another thread, or a signal handler, may have stopped the counters meanwhile. */
+    if (!own->may_anchor || LOAD(own->changes) != changes)
+        anchors_drop(anchors);
+}
+
+void own_thread_close(struct own_thread *own)
+{
+    shortcut_close(&own->shortcut);
+    site_close(own->site, &own->plan);
+    plan_free(&own->plan);
+}
