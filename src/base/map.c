@@ -26,7 +26,7 @@ static bool grow(struct map *map)
     return true;
 }
 
-uint64_t *map_slot(struct map *map, uint64_t key)
+uint64_t *map_upsert(struct map *map, uint64_t key)
 {
     uint64_t *value = map_find(map, key);
     if (value)
@@ -42,7 +42,7 @@ uint64_t *map_slot(struct map *map, uint64_t key)
 
 bool map_put(struct map *map, uint64_t key, uint64_t value)
 {
-    uint64_t *slot = map_slot(map, key);
+    uint64_t *slot = map_upsert(map, key);
     if (slot)
         *slot = value;
     return slot;

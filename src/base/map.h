@@ -36,7 +36,7 @@ static inline uint64_t *map_find(const struct map *map, uint64_t key)
 }
 
 /* The key's value, added as 0 if it is new. NULL if memory ran out. */
-uint64_t *map_slot(struct map *map, uint64_t key);
+uint64_t *map_upsert(struct map *map, uint64_t key);
 /* False if memory ran out. */
 bool map_put(struct map *map, uint64_t key, uint64_t value);
 void map_remove(struct map *map, uint64_t key);

@@ -5,18 +5,18 @@
 
 #include <string.h>
 
-#define FIELD(name) offsetof(struct turn_settings, name)
+#define FIELD(name) offsetof(struct multiplex_settings, name)
 
-const struct command_option turn_options[] = {
+const struct command_option multiplex_options[] = {
     {"set", 0, "EVENTS", option_texts, FIELD(sets), "a set that takes turns with the other sets"},
-    {"turn", 0, "LENGTH", option_text, FIELD(turn),
+    {"turn", 0, "LENGTH", option_text, FIELD(slice),
      "of a turn: MS, EVENT=COUNT, or 'kernel' as in perf"},
     {"rerun", 0, NULL, option_flag, FIELD(reruns), "run once for each set, and estimate nothing"},
     {0},
 };
 
-static int assign(struct turn_settings *settings, const struct event_list *events, unsigned set,
-                  tly_error *error)
+static int assign(struct multiplex_settings *settings, const struct event_list *events,
+                  unsigned set, tly_error *error)
 {
     while (settings->set_of.count < events->events.count)
         if (!ARRAY_PUSH(&settings->set_of, set))
@@ -24,8 +24,8 @@ static int assign(struct turn_settings *settings, const struct event_list *event
     return 0;
 }
 
-int turn_settings_add_sets(struct turn_settings *settings, struct event_list *events,
-                           const struct event_lookups *lookups, tly_error *error)
+int multiplex_settings_add_sets(struct multiplex_settings *settings, struct event_list *events,
+                                const struct event_lookups *lookups, tly_error *error)
 {
     TRY(assign(settings, events, 0, error));
     for (unsigned set = 1; set <= settings->sets.count; set++) {
@@ -40,20 +40,20 @@ int turn_settings_add_sets(struct turn_settings *settings, struct event_list *ev
     return 0;
 }
 
-static int parse_length(const struct turn_settings *settings, const struct event_list *events,
-                        struct turn_options *turns, tly_error *error)
+static int parse_length(const struct multiplex_settings *settings, const struct event_list *events,
+                        struct multiplex_options *multiplexing, tly_error *error)
 {
-    const char *text = settings->turn, *equals = strrchr(text, '=');
+    const char *text = settings->slice, *equals = strrchr(text, '=');
     double ms;
     if (!strcasecmp(text, "kernel") && !settings->sets.count) {
-        turns->mode = TURNS_BY_KERNEL;
+        multiplexing->mode = MULTIPLEX_BY_KERNEL;
         return 0;
     }
     if (text_to_double(text, &ms) && ms >= 0.01 && ms <= UINT32_MAX) {
-        turns->length_ns = (uint64_t)(ms * NS_PER_MS);
+        multiplexing->length_ns = (uint64_t)(ms * NS_PER_MS);
         return 0;
     }
-    if (!equals || !text_to_u64(equals + 1, &turns->period) || !turns->period)
+    if (!equals || !text_to_u64(equals + 1, &multiplexing->period) || !multiplexing->period)
         return FAIL(
             error, EINVAL,
             "--turn: '%s' is not milliseconds from 0.01, EVENT=COUNT or, without --set, 'kernel'",
@@ -61,7 +61,7 @@ static int parse_length(const struct turn_settings *settings, const struct event
     size_t length = equals - text;
     for (size_t i = 0; i < events->events.count; i++) {
         const struct event *event = &events->events.items[i];
-        turns->pacing_event = i;
+        multiplexing->pacing_event = i;
         if (settings->sets.count && !settings->set_of.items[i] && event->parts.count &&
             strlen(event->name) == length && !strncasecmp(event->name, text, length))
             return 0;
@@ -70,27 +70,28 @@ static int parse_length(const struct turn_settings *settings, const struct event
                 (int)length, text);
 }
 
-int turn_settings_apply(struct turn_settings *settings, struct measure_request *request,
-                        tly_error *error)
+int multiplex_settings_apply(struct multiplex_settings *settings, struct measure_request *request,
+                             tly_error *error)
 {
     TRY(assign(settings, request->events, 0, error));
-    bool is_asked = settings->sets.count || settings->turn || settings->reruns;
+    bool is_asked = settings->sets.count || settings->slice || settings->reruns;
     if (is_asked && request->exact.is_explicit)
         return FAIL(error, EINVAL,
                     "--exact counts every event all the time, so nothing takes turns");
-    if (settings->reruns && (settings->turn || request->interval_ns || !request->target.argv ||
+    if (settings->reruns && (settings->slice || request->interval_ns || !request->target.argv ||
                              split_is_by_task(request->split)))
         return FAIL(error, EINVAL,
                     "--rerun needs a command, and goes with neither --turn, -I, "
                     "--per-thread nor --per-process");
-    request->turns = (struct turn_options){
-        .mode = settings->reruns ? TURNS_NONE : TURNS_SHORT,
+    request->multiplexing = (struct multiplex_options){
+        .mode = settings->reruns ? MULTIPLEX_NONE : MULTIPLEX_SLICED,
         .set_of = settings->sets.count ? settings->set_of.items : NULL,
     };
-    return settings->turn ? parse_length(settings, request->events, &request->turns, error) : 0;
+    return settings->slice ? parse_length(settings, request->events, &request->multiplexing, error)
+                           : 0;
 }
 
-void turn_settings_free(struct turn_settings *settings)
+void multiplex_settings_free(struct multiplex_settings *settings)
 {
     array_free(&settings->sets);
     array_free(&settings->set_of);

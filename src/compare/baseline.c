@@ -15,7 +15,7 @@ const char *baseline_level_name(enum cpu_level level)
 }
 
 static int keep_text(struct saved_lines *lines, struct json_object *object, const char *key,
-                     struct contender *saved, const char **text)
+                     struct candidate *saved, const char **text)
 {
     const char *found = saved_text(object, key);
     if (!found)
@@ -30,7 +30,7 @@ static bool is_true(struct json_object *object, const char *key)
 }
 
 static int read_header(struct saved_lines *lines, struct baseline *baseline,
-                       struct contender *saved)
+                       struct candidate *saved)
 {
     struct json_object *header = lines->object,
                        *machine = json_object_object_get(header, "machine");
@@ -42,8 +42,8 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     TRY(keep_text(lines, machine, "cpu", saved, &baseline->cpu));
     const char *program = saved_text(json_object_object_get(header, "build"), "program");
     saved->uses_shell =
-        contender_needs_shell(saved->command) ||
-        (!strcmp(program ?: "", CONTENDER_SHELL) && !strstr(saved->command, CONTENDER_SHELL));
+        candidate_needs_shell(saved->command) ||
+        (!strcmp(program ?: "", CANDIDATE_SHELL) && !strstr(saved->command, CANDIDATE_SHELL));
     baseline->exact = (struct exact_choice){.is_explicit = is_true(header, "exact"),
                                             .pins_random = is_true(header, "pin_random")};
     while (strcmp(level, baseline_level_name(baseline->exact.cpu_level)) != 0)
@@ -52,7 +52,7 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     return 0;
 }
 
-static int read_series(struct saved_lines *lines, struct contender *saved)
+static int read_series(struct saved_lines *lines, struct candidate *saved)
 {
     int source = saved_source(lines);
     TRY(source);
@@ -77,7 +77,7 @@ static int read_series(struct saved_lines *lines, struct contender *saved)
     return count ? 0 : saved_lines_fail(lines, "%s has no values", series->event);
 }
 
-static int read_function(struct saved_lines *lines, struct contender *saved)
+static int read_function(struct saved_lines *lines, struct candidate *saved)
 {
     const char *name = saved_text(lines->object, "function");
     double instructions;
@@ -89,7 +89,7 @@ static int read_function(struct saved_lines *lines, struct contender *saved)
     return function_counts_add(&saved->functions, name, (uint64_t)instructions, lines->error);
 }
 
-int baseline_read(const char *path, struct baseline *baseline, struct contender *saved,
+int baseline_read(const char *path, struct baseline *baseline, struct candidate *saved,
                   tly_error *error)
 {
     AUTO(saved_lines_close) struct saved_lines lines;
@@ -124,7 +124,7 @@ static int refuse(tly_error *error, const char *what, const char *then, const ch
     return code;
 }
 
-int baseline_check(const struct baseline *baseline, const struct contender *saved,
+int baseline_check(const struct baseline *baseline, const struct candidate *saved,
                    const char *command, const struct exact_choice *exact, tly_error *error)
 {
     static const char save_again[] = "measure both the same way, or save a new baseline";
@@ -151,8 +151,8 @@ int baseline_check(const struct baseline *baseline, const struct contender *save
     if (strcmp(arguments_of(saved->command), arguments_of(command)) != 0)
         return refuse(error, "arguments are", arguments_of(saved->command), arguments_of(command),
                       save_again);
-    if (!saved->uses_shell && contender_needs_shell(command))
-        return refuse(error, "shell is", "none", CONTENDER_SHELL,
+    if (!saved->uses_shell && candidate_needs_shell(command))
+        return refuse(error, "shell is", "none", CANDIDATE_SHELL,
                       "the shell's start-up would be counted on one side only; write the program's "
                       "path without ~, $ or wildcards");
     return 0;

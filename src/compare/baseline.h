@@ -15,12 +15,12 @@ struct baseline {
 };
 
 /* The strings of `baseline` belong to `saved`. */
-int baseline_read(const char *path, struct baseline *baseline, struct contender *saved,
+int baseline_read(const char *path, struct baseline *baseline, struct candidate *saved,
                   tly_error *error);
 
 /* Refuses, with the cause, if runs of `command` here would not be comparable with the
  * saved ones. */
-int baseline_check(const struct baseline *baseline, const struct contender *saved,
+int baseline_check(const struct baseline *baseline, const struct candidate *saved,
                    const char *command, const struct exact_choice *exact, tly_error *error);
 
 /* "x86-64-v3" and so on, or "host". */

@@ -23,7 +23,7 @@ static bool is_word_of_shell(const char *word)
     return false;
 }
 
-bool contender_needs_shell(const char *command)
+bool candidate_needs_shell(const char *command)
 {
     const char *start = command + strspn(command, " \t");
     if (strpbrk(command, "|&;<>(){}$`*?[#~!\n") || strcspn(start, "=") < strcspn(start, " \t"))
@@ -36,39 +36,39 @@ bool contender_needs_shell(const char *command)
     return is_builtin;
 }
 
-static bool add_word(struct contender *contender, const char *word)
+static bool add_word(struct candidate *candidate, const char *word)
 {
-    char *copy = (char *)intern_string(&contender->strings, word);
-    return copy && ARRAY_PUSH(&contender->argv, copy);
+    char *copy = (char *)intern_string(&candidate->strings, word);
+    return copy && ARRAY_PUSH(&candidate->argv, copy);
 }
 
-int contender_set_command(struct contender *contender, const char *command, bool uses_shell,
+int candidate_set_command(struct candidate *candidate, const char *command, bool uses_shell,
                           tly_error *error)
 {
-    contender->command = command;
-    contender->uses_shell = uses_shell;
-    contender->argv.count = 0;
+    candidate->command = command;
+    candidate->uses_shell = uses_shell;
+    candidate->argv.count = 0;
     if (!command[strspn(command, WHITE_SPACE)])
         return FAIL(error, EINVAL, "a command is empty");
     bool has_room = true;
     if (uses_shell) {
-        has_room = add_word(contender, CONTENDER_SHELL) && add_word(contender, "-c") &&
-                   add_word(contender, command);
+        has_room = add_word(candidate, CANDIDATE_SHELL) && add_word(candidate, "-c") &&
+                   add_word(candidate, command);
     } else {
         wordexp_t words;
         if (wordexp(command, &words, WRDE_NOCMD))
             return FAIL(error, EINVAL, "the quotes in '%s' do not match", command);
         for (size_t i = 0; i < words.we_wordc; i++)
-            has_room &= add_word(contender, words.we_wordv[i]);
+            has_room &= add_word(candidate, words.we_wordv[i]);
         wordfree(&words);
     }
-    return has_room && ARRAY_PUSH(&contender->argv, NULL) ? 0 : FAIL_MEMORY(error);
+    return has_room && ARRAY_PUSH(&candidate->argv, NULL) ? 0 : FAIL_MEMORY(error);
 }
 
 static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
 {
     (void)elapsed_ns;
-    struct contender *contender = context;
+    struct candidate *candidate = context;
     size_t place = 0;
     /* The command's own time says nothing about work that it did not wait for. */
     const char *background = NULL;
@@ -79,13 +79,13 @@ static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly
         struct row row = *each;
         if (row.split.kind != SPLIT_NONE)
             continue;
-        if (!row_keep_strings(&row, &contender->strings) ||
-            (place == contender->series.count &&
-             !ARRAY_PUSH(&contender->series,
+        if (!row_keep_strings(&row, &candidate->strings) ||
+            (place == candidate->series.count &&
+             !ARRAY_PUSH(&candidate->series,
                          (struct series){row.count.event, row.count.unit, row.count.source,
                                          row.is_user_only, row.meaning == EVENT_INSTRUCTIONS})))
             return FAIL_MEMORY(error);
-        struct series *series = &contender->series.items[place++];
+        struct series *series = &candidate->series.items[place++];
         if (!status_has_value(row.count.status))
             series->missing = row.count.reason ?: tly_status_name(row.count.status);
         series->partial = series->partial ?: background ?: row_missed_work(&row);
@@ -103,13 +103,13 @@ static int ignore_run(void *context, const row_list *rows, uint64_t elapsed_ns, 
 
 static int add_block(void *context, const struct exact_block *block, tly_error *error)
 {
-    struct contender *contender = context;
-    return function_counts_add_block(&contender->functions, block, error);
+    struct candidate *candidate = context;
+    return function_counts_add_block(&candidate->functions, block, error);
 }
 
-static int fail_run(const struct contender *contender, int status, int complaints, tly_error *error)
+static int fail_run(const struct candidate *candidate, int status, int complaints, tly_error *error)
 {
-    int code = FAIL(error, ECANCELED, "'%s' exited with status %d", contender->command, status);
+    int code = FAIL(error, ECANCELED, "'%s' exited with status %d", candidate->command, status);
     char tail[sizeof error->hint - 32] = "";
     off_t size = lseek(complaints, 0, SEEK_END);
     if (pread(complaints, tail, sizeof tail - 1, MAX(0, size - (off_t)sizeof tail + 1)) > 0)
@@ -117,7 +117,7 @@ static int fail_run(const struct contender *contender, int status, int complaint
     return code;
 }
 
-int contender_run(struct contender *contender, const struct measure_request *request,
+int candidate_run(struct candidate *candidate, const struct measure_request *request,
                   enum run_purpose purpose, tly_error *error)
 {
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -126,26 +126,26 @@ int contender_run(struct contender *contender, const struct measure_request *req
     AUTO_CLOSE int discard = open("/dev/zero", O_WRONLY | O_CLOEXEC);
     AUTO_CLOSE int complaints = memfd_create("stderr", MFD_CLOEXEC);
     if (nothing < 0 || discard < 0 || complaints < 0)
-        return FAIL_SYSTEM(error, errno, "cannot run '%s'", contender->command);
+        return FAIL_SYSTEM(error, errno, "cannot run '%s'", candidate->command);
     struct measure_request own = *request;
-    own.target.argv = contender->argv.items;
+    own.target.argv = candidate->argv.items;
     own.target.launch.streams = (int[]){nothing, discard, complaints};
     own.exact.keeps_profile = purpose == RUN_PROFILED;
     struct measure_sink sink = {.totals = purpose == RUN_UNMEASURED ? ignore_run : add_run,
-                                .context = contender,
+                                .context = candidate,
                                 .block = add_block};
     struct measure_outcome outcome;
     int code = measure_run(&own, &sink, &outcome, error);
-    function_counts_close_objects(&contender->functions);
+    function_counts_close_objects(&candidate->functions);
     TRY(code);
     if (outcome.interruption)
         return FAIL(error, EINTR, "interrupted");
-    return outcome.exit_status ? fail_run(contender, outcome.exit_status, complaints, error) : 0;
+    return outcome.exit_status ? fail_run(candidate, outcome.exit_status, complaints, error) : 0;
 }
 
-struct series *contender_series(const struct contender *contender, const char *event)
+struct series *candidate_series(const struct candidate *candidate, const char *event)
 {
-    ARRAY_EACH (series, &contender->series)
+    ARRAY_EACH (series, &candidate->series)
         if (!strcasecmp(series->event, event))
             return series;
     return NULL;
@@ -166,13 +166,13 @@ double series_median(const struct series *series)
     return copy ? median_of(memcpy(copy, series->values.items, size), series->values.count) : NAN;
 }
 
-void contender_free(struct contender *contender)
+void candidate_free(struct candidate *candidate)
 {
-    ARRAY_EACH (series, &contender->series)
+    ARRAY_EACH (series, &candidate->series)
         array_free(&series->values);
-    array_free(&contender->series);
-    array_free(&contender->argv);
-    array_free(&contender->changes);
-    function_counts_free(&contender->functions);
-    intern_free(&contender->strings);
+    array_free(&candidate->series);
+    array_free(&candidate->argv);
+    array_free(&candidate->changes);
+    function_counts_free(&candidate->functions);
+    intern_free(&candidate->strings);
 }

@@ -4,7 +4,7 @@
 #include "compare/function_counts.h"
 #include "measure/measure.h"
 
-#define CONTENDER_SHELL "/bin/sh"
+#define CANDIDATE_SHELL "/bin/sh"
 
 /* One event's value in each run. */
 struct series {
@@ -17,19 +17,19 @@ struct series {
 };
 
 /* A zeroed one is empty. */
-struct contender {
+struct candidate {
     const char *command;
     bool uses_shell;
     ARRAY(char *) argv;
     ARRAY(struct series) series;
     struct function_counts functions; /* of an exact run */
-    function_changes changes;         /* from the first contender's */
+    function_changes changes;         /* from the first candidate's */
     struct intern strings;
 };
 
-/* Whether the text needs a shell. If one contender does all get one, so that all pay for it. */
-bool contender_needs_shell(const char *command);
-int contender_set_command(struct contender *contender, const char *command, bool uses_shell,
+/* Whether the text needs a shell. If one candidate does all get one, so that all pay for it. */
+bool candidate_needs_shell(const char *command);
+int candidate_set_command(struct candidate *candidate, const char *command, bool uses_shell,
                           tly_error *error);
 
 enum run_purpose {
@@ -40,12 +40,12 @@ enum run_purpose {
 
 /* Runs it once, with no input and its output thrown away. A run that fails is an error that quotes
  * the end of its standard error; one that we were interrupted in is -EINTR. */
-int contender_run(struct contender *contender, const struct measure_request *request,
+int candidate_run(struct candidate *candidate, const struct measure_request *request,
                   enum run_purpose purpose, tly_error *error);
 
-struct series *contender_series(const struct contender *contender, const char *event);
+struct series *candidate_series(const struct candidate *candidate, const char *event);
 /* Whether it is an exact count, and was the same in two or more runs. */
 bool series_repeats_exactly(const struct series *series);
 /* NaN if memory ran out. */
 double series_median(const struct series *series);
-void contender_free(struct contender *contender);
+void candidate_free(struct candidate *candidate);

@@ -118,7 +118,7 @@ static struct merged_row *row_at(struct merge *merge, const struct row *row, siz
     ssize_t index = row_number(&merge->keys, row, (intptr_t)repeat);
     if (index < 0 || (size_t)index < merge->rows.count)
         return index < 0 ? NULL : &merge->rows.items[index];
-    uint64_t *part_size = map_slot(&merge->part_sizes, (uintptr_t)row->split.region);
+    uint64_t *part_size = map_upsert(&merge->part_sizes, (uintptr_t)row->split.region);
     if (!part_size || !ARRAY_PUSH(&merge->rows, (struct merged_row){*row}))
         return NULL;
     merge->largest_part = MAX(merge->largest_part, *part_size + 1);

@@ -1,6 +1,6 @@
-/* A meter is one way of counting: perf_event, the scheduler's accounts, the exact engine, or
- * breakpoints. Each takes the events that it can count and reports running totals. The ledger turns
- * those into intervals, splits, totals and estimates, the same way for all. */
+/* A meter is one way of counting: perf_event, resource usage, the exact engine, or
+ * breakpoints. Each takes the events that it can count and reports running totals. The aggregator
+ * time slices those into intervals, splits, totals and estimates, the same way for all. */
 #pragma once
 
 #include "count/result/row.h"
@@ -38,38 +38,40 @@ static inline void reading_add(struct reading *sum, const struct reading *part)
 }
 
 /* What one event has counted in one part of the target since the start. */
-struct tally {
-    size_t event; /* its place in the event list */
-    /* Of the kind that was asked for, or SPLIT_NONE. The ledger adds up tallies of one split. */
+struct subtotal {
+    size_t event; /* its index in the event list */
+    /* Of the kind that was asked for, or SPLIT_NONE. The aggregator adds up subtotals of one split.
+     */
     struct split split;
     struct reading reading;
-    tly_status status; /* TLY_COUNTED if there is a reading; the ledger decides on estimates */
+    tly_status status; /* TLY_COUNTED if there is a reading; the aggregator decides on estimates */
     tly_source source;
     bool is_user_only;
     bool has_ended;     /* this part will count no more */
     const char *reason; /* must live as long as the meter */
 };
 
-typedef ARRAY(struct tally) tally_list;
+typedef ARRAY(struct subtotal) subtotal_list;
 
 /* Keeps the worse status, with its reason. Of two reasons for one status it keeps the first. */
-static inline void tally_add_status(struct tally *tally, tly_status status, const char *reason)
+static inline void subtotal_add_status(struct subtotal *subtotal, tly_status status,
+                                       const char *reason)
 {
-    if (status_worse(tally->status, status) != tally->status) {
-        tally->status = status;
-        tally->reason = reason;
-    } else if (status == tally->status && !tally->reason) {
-        tally->reason = reason;
+    if (status_worse(subtotal->status, status) != subtotal->status) {
+        subtotal->status = status;
+        subtotal->reason = reason;
+    } else if (status == subtotal->status && !subtotal->reason) {
+        subtotal->reason = reason;
     }
 }
 
-static inline void tally_add(struct tally *sum, const struct tally *tally)
+static inline void subtotal_add(struct subtotal *sum, const struct subtotal *subtotal)
 {
-    reading_add(&sum->reading, &tally->reading);
-    sum->is_user_only |= tally->is_user_only;
-    sum->has_ended &= tally->has_ended;
-    sum->split.command = sum->split.command ?: tally->split.command;
-    tally_add_status(sum, tally->status, tally->reason);
+    reading_add(&sum->reading, &subtotal->reading);
+    sum->is_user_only |= subtotal->is_user_only;
+    sum->has_ended &= subtotal->has_ended;
+    sum->split.command = sum->split.command ?: subtotal->split.command;
+    subtotal_add_status(sum, subtotal->status, subtotal->reason);
 }
 
 static inline bool split_is_by_task(enum split_kind kind)
@@ -97,8 +99,8 @@ static inline struct split split_of_task(enum split_kind kind, int pid, int tid,
     "includes a switch for each signal, exec and new thread, where following stops the target"
 
 struct meter {
-    /* Appends a tally for each of its events in each part of the target, ended parts included.
+    /* Appends a subtotal for each of its events in each part of the target, ended parts included.
      * `is_last` comes after target_finish. */
-    int (*read)(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error);
+    int (*read)(struct meter *meter, bool is_last, subtotal_list *subtotals, tly_error *error);
     void (*close)(struct meter *meter);
 };

@@ -60,8 +60,8 @@ static int describe_target(tly_session *session, const tly_options *options)
 static int open_own_thread(tly_session *session)
 {
     TRY(own_thread_open(&session->own, &session->events, &session->error));
-    session->scatters = calloc(session->events.events.count, sizeof *session->scatters);
-    return session->scatters ? 0 : FAIL_MEMORY(&session->error);
+    session->event_rates = calloc(session->events.events.count, sizeof *session->event_rates);
+    return session->event_rates ? 0 : FAIL_MEMORY(&session->error);
 }
 
 static int open_session(tly_session *session, const char *events, const tly_options *given)
@@ -158,17 +158,17 @@ static tly_count no_count(const char *event, const char *reason)
 }
 
 /* The program's own readings are all that an estimate's interval has to go by. */
-static void narrow(tly_session *session, const struct tally *tally, tly_count *count)
+static void narrow(tly_session *session, const struct subtotal *subtotal, tly_count *count)
 {
-    if (!reading_waiting_ns(&tally->reading) ||
-        __atomic_test_and_set(&session->are_scatters_taken, __ATOMIC_ACQUIRE))
+    if (!reading_waiting_ns(&subtotal->reading) ||
+        __atomic_test_and_set(&session->are_event_rates_taken, __ATOMIC_ACQUIRE))
         return;
-    struct scatter *scatter = &session->scatters[tally->event];
-    struct evidence evidence = {0};
-    scatter_add(scatter, &tally->reading, (struct moment){0});
-    scatter_sum_up(scatter, &evidence);
-    __atomic_clear(&session->are_scatters_taken, __ATOMIC_RELEASE);
-    bounds_set(count, &tally->reading, &evidence);
+    struct rate_stats *rate_stats = &session->event_rates[subtotal->event];
+    struct gap_stats gap_stats = {0};
+    rate_stats_add(rate_stats, &subtotal->reading, (struct read_stamp){0});
+    rate_stats_sum(rate_stats, &gap_stats);
+    __atomic_clear(&session->are_event_rates_taken, __ATOMIC_RELEASE);
+    bounds_set(count, &subtotal->reading, &gap_stats);
 }
 
 /* The parts' rows, then the total's. */
@@ -178,13 +178,13 @@ static int read_rows(tly_session *session, row_list *rows)
     if (session->other) {
         HOLD_OFF_FORKS;
         TRY(counting_read(&session->other->counting, &session->error));
-        return ledger_totals(&session->other->counting.ledger, rows, &session->error);
+        return aggregator_totals(&session->other->counting.aggregator, rows, &session->error);
     }
-    struct tally tallies[session->events.events.count];
-    own_thread_read(&session->own, tallies);
-    for (size_t i = 0; i < LENGTH_OF(tallies); i++) {
-        struct row row = estimate_row(&session->events, &tallies[i]);
-        narrow(session, &tallies[i], &row.count);
+    struct subtotal subtotals[session->events.events.count];
+    own_thread_read(&session->own, subtotals);
+    for (size_t i = 0; i < LENGTH_OF(subtotals); i++) {
+        struct row row = estimate_row(&session->events, &subtotals[i]);
+        narrow(session, &subtotals[i], &row.count);
         if (!ARRAY_PUSH(rows, row))
             return FAIL_MEMORY(&session->error);
     }
@@ -193,18 +193,18 @@ static int read_rows(tly_session *session, row_list *rows)
 
 static void read_own_totals(tly_session *session, tly_count *counts, size_t n)
 {
-    struct anchors *anchors = session->own.shortcut.anchors;
+    struct anchors *anchors = session->own.fast_read.anchors;
     uint64_t raws[OWN_THREAD_MOST_EVENTS];
     if (anchors_read(anchors, raws)) {
         for (size_t i = 0; i < n; i++)
             anchor_describe(&anchors->each[i], raws[i], &counts[i]);
         return;
     }
-    struct tally tallies[session->events.events.count];
-    own_thread_read(&session->own, tallies);
+    struct subtotal subtotals[session->events.events.count];
+    own_thread_read(&session->own, subtotals);
     for (size_t i = 0; i < n; i++) {
-        counts[i] = estimate_count(&session->events.events.items[i], &tallies[i]);
-        narrow(session, &tallies[i], &counts[i]);
+        counts[i] = estimate_count(&session->events.events.items[i], &subtotals[i]);
+        narrow(session, &subtotals[i], &counts[i]);
     }
 }
 
@@ -238,7 +238,7 @@ __attribute__((noinline)) static int read_any(tly_session *session, tly_count *c
 
 int tly_read(tly_session *session, tly_count *counts, size_t n)
 {
-    struct anchors *anchors = failure_of(session) ? NULL : session->own.shortcut.anchors;
+    struct anchors *anchors = failure_of(session) ? NULL : session->own.fast_read.anchors;
     if (!anchors || LOAD(anchors->owner) != self_token || n - 1 >= anchors_on_registers(anchors))
         return read_any(session, counts, n);
     struct anchor *anchor = anchors->each;
@@ -309,7 +309,7 @@ void tly_close(tly_session *session)
     }
     notifier_close(session->notifier);
     own_thread_close(&session->own);
-    free(session->scatters);
+    free(session->event_rates);
     event_list_free(&session->events);
     free(session);
 }

@@ -23,8 +23,8 @@ struct tly_session {
     struct other_target *other; /* NULL for the calling thread */
     struct notifier *notifier;  /* NULL until tly_notify */
     /* For the calling thread, one for each event. A reader that finds them taken does without. */
-    struct scatter *scatters;
-    bool are_scatters_taken;
+    struct rate_stats *event_rates;
+    bool are_event_rates_taken;
     tly_error error;
 };
 

@@ -13,7 +13,7 @@ static enum check_status status_of_refusal(tly_status refusal)
 static bool check_part_opens(const struct event *event, const struct event_part *part,
                              struct verdict *verdict)
 {
-    int code = negotiate_trial(part->attr, latitude_of(event, part));
+    int code = negotiate_trial(part->attr, fallbacks_of(event, part));
     if (code < 0)
         verdict->status =
             status_of_refusal(event_explain_refusal(&part->attr, 0, -1, code, &verdict->words));

@@ -9,14 +9,14 @@ enum {
 };
 
 struct negotiation {
-    struct latitude latitude;
+    struct fallbacks fallbacks;
     attribute_opener *open;
     const void *context;
 };
 
-struct latitude latitude_of(const struct event *event, const struct event_part *part)
+struct fallbacks fallbacks_of(const struct event *event, const struct event_part *part)
 {
-    return (struct latitude){
+    return (struct fallbacks){
         .may_omit_kernel = !event->names_modes && !attribute_needs_kernel(&part->attr),
         .may_choose_guests = part->is_core && !event->names_guests && !part->attr.exclude_host,
         .best_precision = event->wants_most_precise ? HIGHEST_PRECISION : 0,
@@ -28,7 +28,7 @@ struct latitude latitude_of(const struct event *event, const struct event_part *
 static int settle_guests(const struct negotiation *talks, struct perf_event_attr *attr)
 {
     int fd = talks->open(attr, talks->context);
-    if (!talks->latitude.may_choose_guests || fd != (attr->exclude_guest ? -EINVAL : -EOPNOTSUPP))
+    if (!talks->fallbacks.may_choose_guests || fd != (attr->exclude_guest ? -EINVAL : -EOPNOTSUPP))
         return fd;
     struct perf_event_attr other = *attr;
     other.exclude_guest = !attr->exclude_guest;
@@ -41,7 +41,7 @@ static int settle_guests(const struct negotiation *talks, struct perf_event_attr
 
 static int settle_precision(const struct negotiation *talks, struct perf_event_attr *attr)
 {
-    unsigned best = attr->sample_period ? talks->latitude.best_precision : 0;
+    unsigned best = attr->sample_period ? talks->fallbacks.best_precision : 0;
     for (unsigned level = best; level > attr->precise_ip; level--) {
         struct perf_event_attr precise = *attr;
         precise.precise_ip = level;
@@ -68,14 +68,14 @@ static bool is_of_ibs(const struct perf_event_attr *attr)
             (pmu_has_type("ibs_op", attr->type) || pmu_has_type("ibs_fetch", attr->type)));
 }
 
-static int settle_modes(struct perf_event_attr *attr, struct latitude latitude,
+static int settle_modes(struct perf_event_attr *attr, struct fallbacks fallbacks,
                         attribute_opener *open, const void *context)
 {
-    const struct negotiation talks = {latitude, open, context};
+    const struct negotiation talks = {fallbacks, open, context};
     if (!attr->sample_period) /* precision is of samples, and x86 refuses it without them */
         attr->precise_ip = 0;
     int fd = settle_precision(&talks, attr);
-    if (fd != -EACCES || !latitude.may_omit_kernel || attr->exclude_kernel)
+    if (fd != -EACCES || !fallbacks.may_omit_kernel || attr->exclude_kernel)
         return fd;
 
     struct perf_event_attr user_mode = *attr;
@@ -83,13 +83,13 @@ static int settle_modes(struct perf_event_attr *attr, struct latitude latitude,
     fd = settle_precision(&talks, &user_mode);
     if (fd >= 0 || fd == -EACCES)
         *attr = user_mode;
-    return fd == -EINVAL && (latitude.may_lack_modes || goes_to_ibs(attr)) ? -EACCES : fd;
+    return fd == -EINVAL && (fallbacks.may_lack_modes || goes_to_ibs(attr)) ? -EACCES : fd;
 }
 
-int negotiate(struct perf_event_attr *attr, struct latitude latitude, attribute_opener *open,
+int negotiate(struct perf_event_attr *attr, struct fallbacks fallbacks, attribute_opener *open,
               const void *context)
 {
-    int fd = settle_modes(attr, latitude, open, context);
+    int fd = settle_modes(attr, fallbacks, open, context);
     /* The driver has rounded the period, and a sample must weigh what it really stands for. */
     if (fd >= 0 && !attr->freq && attr->sample_period % IBS_PERIOD_STEP && is_of_ibs(attr))
         attr->sample_period = MAX(attr->sample_period / IBS_PERIOD_STEP, 1) * IBS_PERIOD_STEP;
@@ -102,23 +102,23 @@ static int open_on_self(const struct perf_event_attr *attr, const void *unused)
     return kernel_perf_open(attr, 0, -1, -1, 0);
 }
 
-static int try_on_self(struct perf_event_attr *attr, struct latitude latitude)
+static int try_on_self(struct perf_event_attr *attr, struct fallbacks fallbacks)
 {
     attr->disabled = true;
-    int fd = negotiate(attr, latitude, open_on_self, NULL);
+    int fd = negotiate(attr, fallbacks, open_on_self, NULL);
     TRY(fd);
     kernel_perf_close(fd);
     return 0;
 }
 
-unsigned negotiate_precision(struct perf_event_attr attr, struct latitude latitude)
+unsigned negotiate_precision(struct perf_event_attr attr, struct fallbacks fallbacks)
 {
-    if (latitude.best_precision)
-        try_on_self(&attr, latitude);
+    if (fallbacks.best_precision)
+        try_on_self(&attr, fallbacks);
     return attr.precise_ip;
 }
 
-int negotiate_trial(struct perf_event_attr attr, struct latitude latitude)
+int negotiate_trial(struct perf_event_attr attr, struct fallbacks fallbacks)
 {
-    return try_on_self(&attr, latitude);
+    return try_on_self(&attr, fallbacks);
 }

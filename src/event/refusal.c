@@ -121,7 +121,7 @@ static tly_status explain_denial(const struct refusal *refusal, const struct acc
     if (!access_allows(access, level) ||
         (access->paranoid > PARANOID_FOR_USER_MODE && !access->has_cap_sys_admin))
         return explain_paranoid(refusal, access, level);
-    if (!is_privileged && refusal->tid > 0 && !negotiate_trial(*attr, (struct latitude){0}))
+    if (!is_privileged && refusal->tid > 0 && !negotiate_trial(*attr, (struct fallbacks){0}))
         return explain(refusal, TLY_DENIED,
                        access->is_in_user_namespace
                            ? "the process may not be inspected: it is outside this user "
@@ -157,14 +157,14 @@ static bool opens_with_period(struct perf_event_attr attr, uint64_t period)
 {
     attr.freq = false;
     attr.sample_period = period;
-    return !negotiate_trial(attr, (struct latitude){.may_omit_kernel = true});
+    return !negotiate_trial(attr, (struct fallbacks){.may_omit_kernel = true});
 }
 
 static bool knows_remove_on_exec(void)
 {
     struct perf_event_attr dummy = attribute_of_dummy();
     dummy.remove_on_exec = true;
-    return !negotiate_trial(dummy, (struct latitude){0});
+    return !negotiate_trial(dummy, (struct fallbacks){0});
 }
 
 static const char *fix_for_branches(void)

@@ -169,7 +169,7 @@ bool exact_is_in_use(void *context)
     return segment_users(engine->segment) > 1;
 }
 
-int exact_verdict(const struct exact_engine *engine, tly_error *error)
+int exact_check_counts(const struct exact_engine *engine, tly_error *error)
 {
     const struct arena *arena = engine->arena;
     if (arena->failures)

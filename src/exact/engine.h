@@ -33,7 +33,7 @@ DEFINE_GUARD(guard_engine, struct exact_engine *, exact_close)
 bool exact_is_in_use(void *engine);
 
 /* Says why the counts are void, if they are: something ran uncounted, or had to be stopped. */
-int exact_verdict(const struct exact_engine *engine, tly_error *error);
+int exact_check_counts(const struct exact_engine *engine, tly_error *error);
 
 /* Sets `launch` up as an explicit --exact does, for a native run to compare with. The variables
  * are static. */

@@ -23,7 +23,7 @@ struct exact_meter {
     const char *note;
     ARRAY(struct thread_reading) threads;
     struct intern commands;
-    tly_error verdict;
+    tly_error failure;
     pthread_mutex_t lock; /* triggers switch it from other threads */
     bool is_off;
 };
@@ -102,62 +102,63 @@ static int count_at(const struct event_list *events, size_t place)
     return count;
 }
 
-static bool add_counts(const struct exact_meter *meter, struct tally tally, int count,
-                       tally_list *tallies)
+static bool add_counts(const struct exact_meter *meter, struct subtotal subtotal, int count,
+                       subtotal_list *subtotals)
 {
     /* Newest first, so that a task goes by the name of its last program. */
     for (size_t i = meter->split == SPLIT_NONE ? 0 : meter->threads.count; i--;) {
         const struct thread_reading *thread = &meter->threads.items[i];
-        struct tally part = tally;
+        struct subtotal part = subtotal;
         part.split = split_of_task(meter->split, thread->pid, thread->tid, thread->command);
         part.reading.raw = counted_by(thread, count);
         part.has_ended = thread->has_ended;
-        if (thread->tid && !ARRAY_PUSH(tallies, part))
+        if (thread->tid && !ARRAY_PUSH(subtotals, part))
             return false;
     }
     if (meter->split == SPLIT_NONE)
         ARRAY_EACH (thread, &meter->threads)
-            tally.reading.raw += counted_by(thread, count);
-    return ARRAY_PUSH(tallies, tally);
+            subtotal.reading.raw += counted_by(thread, count);
+    return ARRAY_PUSH(subtotals, subtotal);
 }
 
 static bool add_event(const struct exact_meter *meter, size_t place, bool is_void,
-                      tally_list *tallies)
+                      subtotal_list *subtotals)
 {
     const struct event *event = &meter->events->events.items[place];
-    struct tally tally = {place, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
-                          .source = event->source};
+    struct subtotal subtotal = {place, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
+                                .source = event->source};
     int count = count_at(meter->events, place);
     if (count >= TASK_COUNTS) {
-        tally.reason = "the exact engine counts the calls of at most eight functions in one run";
-        return ARRAY_PUSH(tallies, tally);
+        subtotal.reason = "the exact engine counts the calls of at most eight functions in one run";
+        return ARRAY_PUSH(subtotals, subtotal);
     }
     if (count < 0) {
-        tally.reason = "the exact engine counts only instructions and their kinds, in user mode, "
-                       "and this would include its own work; count it in a run without --exact";
-        return ARRAY_PUSH(tallies, tally);
+        subtotal.reason =
+            "the exact engine counts only instructions and their kinds, in user mode, "
+            "and this would include its own work; count it in a run without --exact";
+        return ARRAY_PUSH(subtotals, subtotal);
     }
-    tally.source = TLY_SOURCE_EXACT;
+    subtotal.source = TLY_SOURCE_EXACT;
     if (is_void) {
-        tally.reason = meter->verdict.message;
-        return ARRAY_PUSH(tallies, tally);
+        subtotal.reason = meter->failure.message;
+        return ARRAY_PUSH(subtotals, subtotal);
     }
-    tally.status = TLY_COUNTED;
-    tally.reason = note_for(meter);
-    tally.is_user_only = meter->note && event->counts_kernel;
-    return add_counts(meter, tally, count, tallies);
+    subtotal.status = TLY_COUNTED;
+    subtotal.reason = note_for(meter);
+    subtotal.is_user_only = meter->note && event->counts_kernel;
+    return add_counts(meter, subtotal, count, subtotals);
 }
 
-static int read_meter(struct meter *base, bool is_last, tally_list *tallies, tly_error *error)
+static int read_meter(struct meter *base, bool is_last, subtotal_list *subtotals, tly_error *error)
 {
     struct exact_meter *meter = (struct exact_meter *)base;
     HOLD_LOCK(&meter->lock);
-    bool has_verdict = is_last || arena_last_task(meter->engine);
-    bool is_void = has_verdict && exact_verdict(meter->engine, &meter->verdict) < 0;
+    bool can_check = is_last || arena_last_task(meter->engine);
+    bool is_void = can_check && exact_check_counts(meter->engine, &meter->failure) < 0;
     if (!update_threads(meter, is_last))
         return FAIL_MEMORY(error);
     for (size_t place = 0; place < meter->events->events.count; place++)
-        if (!add_event(meter, place, is_void, tallies))
+        if (!add_event(meter, place, is_void, subtotals))
             return FAIL_MEMORY(error);
     return 0;
 }

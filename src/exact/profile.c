@@ -153,7 +153,7 @@ static int visit_thread(const struct exact_engine *engine, const struct arena_ta
 int exact_profile_visit(const struct exact_engine *engine, exact_block_visitor *visit,
                         void *context, tly_error *error)
 {
-    TRY(exact_verdict(engine, error));
+    TRY(exact_check_counts(engine, error));
     engine->arena->is_profile_being_read = true;
     for (size_t number = 1, last = arena_last_task(engine); number <= last; number++)
         TRY(visit_thread(engine, &engine->arena->tasks[number], visit, context, error));

@@ -40,7 +40,7 @@ static int open_meters(struct run *run, tly_error *error)
         struct counters_options options = {.split = request->split,
                                            .has_intervals = request->interval_ns,
                                            .may_raise_limits = true,
-                                           .turns = request->turns};
+                                           .multiplexing = request->multiplexing};
         triggered_prepare(&request->triggers, &options);
         TRY(counting_open(&run->counting, request->events, NULL, &request->target, options, error));
     }
@@ -52,7 +52,7 @@ static int send_interval(struct run *run, uint64_t now_ns, tly_error *error)
     uint64_t start_ns = run->interval_end_ns;
     run->interval_end_ns = MAX(now_ns - run->counting.target.started_ns, start_ns + 1);
     run->rows.count = 0;
-    TRY(ledger_interval(&run->counting.ledger, run->interval_end_ns, &run->rows, error));
+    TRY(aggregator_interval(&run->counting.aggregator, run->interval_end_ns, &run->rows, error));
     TRY(metrics_add_rows(&run->request.metrics, &run->rows, error));
     return run->sink->interval(run->sink->context, &run->rows, run->interval_end_ns - start_ns,
                                error);
@@ -65,7 +65,7 @@ static int send_totals(struct run *run, tly_error *error)
         TRY(send_interval(run, target->ended_ns, error));
     run->regions.was_followed = target->follower_was_used;
     TRY(regions_take_rows(&run->regions, &run->request, &run->rows, error));
-    TRY(ledger_totals(&run->counting.ledger, &run->rows, error));
+    TRY(aggregator_totals(&run->counting.aggregator, &run->rows, error));
     TRY(metrics_add_rows(&run->request.metrics, &run->rows, error));
     return run->sink->totals(run->sink->context, &run->rows, target->ended_ns - target->started_ns,
                              error);
@@ -147,16 +147,16 @@ static int run_once(const struct measure_request *request, const struct measure_
 int measure_run(const struct measure_request *request, const struct measure_sink *sink,
                 struct measure_outcome *outcome, tly_error *error)
 {
-    if (request->turns.mode != TURNS_NONE)
+    if (request->multiplexing.mode != MULTIPLEX_NONE)
         return run_once(request, sink, outcome, error);
     AUTO(reruns_free) struct reruns reruns = {0};
     struct measure_request one_set = *request;
     /* After a run that fails, the next would not be doing the same work. */
     do {
-        one_set.turns.only_set++;
+        one_set.multiplexing.only_set++;
         TRY(run_once(&one_set, &(struct measure_sink){.totals = reruns_add, .context = &reruns},
                      outcome, error));
-    } while (one_set.turns.only_set < outcome->sets && !outcome->exit_status &&
+    } while (one_set.multiplexing.only_set < outcome->sets && !outcome->exit_status &&
              !outcome->interruption);
     int code = reruns_complete_metrics(&reruns, &request->metrics, error)
                    ?: sink->totals(sink->context, &reruns.rows, reruns.elapsed_ns, error);

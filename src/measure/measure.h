@@ -20,7 +20,7 @@ struct measure_request {
     const char *before, *after; /* shell commands to run around each run, or NULL */
     struct trigger_options triggers;
     struct exact_choice exact;
-    struct turn_options turns; /* TURNS_NONE runs the command once for each set */
+    struct multiplex_options multiplexing; /* MULTIPLEX_NONE runs the command once for each set */
 };
 
 /* The rows and their strings last for the call only. `elapsed_ns` is the time that they cover. */
@@ -37,7 +37,7 @@ struct measure_sink {
 
 struct measure_outcome {
     int exit_status;  /* the command's; 126 or 127 along with the error if it could not start */
-    unsigned sets;    /* of events that took turns, or 0 */
+    unsigned sets;    /* of events that were multiplexed, or 0 */
     int interruption; /* the signal that we got meanwhile, or 0; set before the totals are sent */
 };
 

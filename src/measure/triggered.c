@@ -40,12 +40,11 @@ int triggered_open(struct triggers **triggers, struct counting *counting,
     struct trigger_setup setup = {
         options, counting->events, request->split, {switch_counting, counting}, translated->engine};
     if (translated->engine)
-        setup.gate = (struct gate){switch_engine, translated->meter};
+        setup.toggle = (struct toggle){switch_engine, translated->meter};
     int code = triggers_open(triggers, &setup, &counting->target, error);
     if (*triggers)
         TRY(counting_add_meter(counting, triggers_meter(*triggers), error));
     TRY(code);
-    /* Threads come and go through their gates apart, so elapsed time is that of the whole run. */
-    return trigger_options_by_thread(options) ? accounts_switch(counting->accounts, true, error)
-                                              : 0;
+    /* Threads come and go through their toggles apart, so elapsed time is that of the whole run. */
+    return trigger_options_by_thread(options) ? rusage_switch(counting->rusage, true, error) : 0;
 }

@@ -32,7 +32,7 @@ struct step {
     int operands[3]; /* places of earlier steps */
     double number;
     const char *name; /* an event's is in the resolver's spelling */
-    size_t event;     /* once bound, its place in the list of events */
+    size_t event;     /* once bound, its index in the list of events */
 };
 
 typedef ARRAY(struct step) step_list;

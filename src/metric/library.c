@@ -112,7 +112,7 @@ int metric_library_read_catalog(struct metric_library *library, tly_error *error
                     MOST_CATALOG_METRICS);
     for (uint64_t place = 0; place < shelf->count; place++) {
         uint64_t *run =
-            map_slot(&library->runs_by_name, hash_in_any_case(shelf->items[place].name));
+            map_upsert(&library->runs_by_name, hash_in_any_case(shelf->items[place].name));
         if (!run)
             return FAIL_MEMORY(error);
         uint64_t first = *run ? *run >> 32 : place;

@@ -38,6 +38,6 @@ int metrics_plan(struct metrics *metrics, const struct metrics_request *request,
                  struct event_list *events, tly_error *error);
 
 /* Adds the metrics' rows after the events' rows of each part of the target. `rows` holds one
- * reading, in the ledger's order. */
+ * reading, in the aggregator's order. */
 int metrics_add_rows(const struct metrics *metrics, row_list *rows, tly_error *error);
 void metrics_free(struct metrics *metrics);

@@ -139,7 +139,7 @@ static bool is_first_of_symbol(struct object *object, const struct function *fun
 {
     size_t length = strcspn(function->symbol, ".");
     const char *whole = intern_keep(&object->strings, function->symbol, length);
-    uint64_t *first = whole ? map_slot(&object->first_addresses, (uintptr_t)whole) : NULL;
+    uint64_t *first = whole ? map_upsert(&object->first_addresses, (uintptr_t)whole) : NULL;
     if (!first || function->symbol[length])
         return first;
     *first = *first ?: function->span.address;

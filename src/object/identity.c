@@ -168,7 +168,7 @@ const struct function_identity *die_identity(struct object *object, struct unit 
                                              Dwarf_Die *function)
 {
     Dwarf_Die origin = follow(*function, false);
-    uint64_t *known = map_slot(&object->identities, (uintptr_t)origin.addr);
+    uint64_t *known = map_upsert(&object->identities, (uintptr_t)origin.addr);
     if (known && !*known)
         *known = (uintptr_t)identify(object, unit, &origin);
     return known ? (const struct function_identity *)(uintptr_t)*known : NULL;

@@ -127,7 +127,7 @@ static bool has_table(struct object *object)
 static const struct function_identity *cached_function(struct object *object, uint64_t number)
 {
     const char *text = name_table_at(&object->cached_inlined, FUNCTIONS_START + number).name;
-    uint64_t *known = text ? map_slot(&object->identities, (uintptr_t)text) : NULL;
+    uint64_t *known = text ? map_upsert(&object->identities, (uintptr_t)text) : NULL;
     if (known && !*known) {
         struct function_identity identity;
         const char **fields[] = {&identity.name, &identity.variant, &identity.instance,

@@ -55,7 +55,7 @@ static struct unit *indexed_unit_at(struct object *object, uint64_t address)
 {
     Dwarf_Die *die = unit_at(object, address);
     struct source_index *index = object->source;
-    uint64_t *known = die ? map_slot(&index->by_unit, dwarf_dieoffset(die)) : NULL;
+    uint64_t *known = die ? map_upsert(&index->by_unit, dwarf_dieoffset(die)) : NULL;
     if (known && !*known && ARRAY_PUSH(&index->indexed, (struct unit){*die})) {
         *known = index->indexed.count;
         unit_list_functions(object, ARRAY_LAST(&index->indexed));

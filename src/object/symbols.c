@@ -77,7 +77,7 @@ static int enter_unit(struct listing *listing, const char *name)
 {
     struct intern *strings = &listing->object->strings;
     const char *unit = intern_string(strings, *name == '<' ? "" : basename(name));
-    uint64_t *count = unit ? map_slot(&listing->unit_counts, (uintptr_t)unit) : NULL;
+    uint64_t *count = unit ? map_upsert(&listing->unit_counts, (uintptr_t)unit) : NULL;
     if (count && *unit && ++*count > 1)
         unit = intern_format(strings, "%s#%u", unit, (unsigned)*count);
     listing->unit = unit;

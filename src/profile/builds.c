@@ -125,7 +125,7 @@ static bool was_replaced(const struct recording *recording, const struct module 
  * Nor can we tell which of several inodes had the listed ID, once they are all gone. */
 static int note_doubtful_build(struct names *names, const struct module *module, uint32_t object)
 {
-    uint64_t *opened = map_slot(&names->inode_counts, object);
+    uint64_t *opened = map_upsert(&names->inode_counts, object);
     if (!opened)
         return -ENOMEM;
     *opened += module->identity.inode && module->object;

@@ -113,14 +113,14 @@ static int settle(candidate_list *candidates, enum detail detail, bool has_basel
                             candidate->function->object};
         size_t known = homes.by_number.count;
         ssize_t number = candidate->label ? intern_bytes(&homes, home, sizeof home) : -ENOMEM;
-        uint64_t *first = number < 0 ? NULL : map_slot(&firsts, home[0]);
+        uint64_t *first = number < 0 ? NULL : map_upsert(&firsts, home[0]);
         if (!first)
             return -ENOMEM;
         *first = *first ?: (uintptr_t)candidate;
         const struct candidate *other = (const struct candidate *)(uintptr_t)*first;
         if (((size_t)number < known ||
              (other->profile != candidate->profile && are_namesakes(other, candidate, detail))) &&
-            !map_slot(&shared, home[0]))
+            !map_upsert(&shared, home[0]))
             return -ENOMEM;
     }
     size_t left = 0;
@@ -194,7 +194,7 @@ static int label_namesakes(struct profile *profile, struct profile_object **obje
     AUTO(map_free) struct map builds = {0};
     for (size_t i = 0; differ && i < count; i++) {
         const char *name = intern_string(&profile->strings, path_end(objects[i]->path, parts));
-        uint64_t *build = name ? map_slot(&builds, (uintptr_t)name) : NULL;
+        uint64_t *build = name ? map_upsert(&builds, (uintptr_t)name) : NULL;
         if (build && ++*build > 1)
             name = intern_format(&profile->strings, "%s#%u", name, (unsigned)*build);
         if (!build || !name)
@@ -210,7 +210,7 @@ static int label_objects(struct profile *profile)
     AUTO(array_free) ARRAY(struct profile_object *) objects = {0};
     ARRAY_EACH (function, &profile->functions) {
         struct profile_object *object = &profile->objects.items[function->object];
-        uint64_t *is_seen = map_slot(&seen, function->object);
+        uint64_t *is_seen = map_upsert(&seen, function->object);
         if (!is_seen ||
             (!EXCHANGE(*is_seen, true) && !object->in_kernel && !ARRAY_PUSH(&objects, object)))
             return -ENOMEM;

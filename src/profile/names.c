@@ -45,7 +45,7 @@ int names_start(struct names *names)
 static ssize_t add_symbol(struct names *names, struct module_names *known, struct object *object,
                           size_t number, uint64_t address)
 {
-    uint64_t *added = map_slot(&known->functions, number);
+    uint64_t *added = map_upsert(&known->functions, number);
     if (!added || *added)
         return added ? (ssize_t)*added - 1 : -ENOMEM;
     struct function_identity symbol = object_function_identity(object, number), identity = symbol;

@@ -155,8 +155,8 @@ ssize_t profile_add_weight(struct profile_event *event, struct profile_entry ent
                            uint32_t instruction)
 {
     /* The maps hold numbers plus one, so that a new entry is told by its 0. */
-    uint64_t *known = map_slot(&event->entry_numbers, (uint64_t)entry.thread << 32 | entry.stack);
-    uint64_t *hit = map_slot(&event->hit_numbers, instruction);
+    uint64_t *known = map_upsert(&event->entry_numbers, (uint64_t)entry.thread << 32 | entry.stack);
+    uint64_t *hit = map_upsert(&event->hit_numbers, instruction);
     if (!known || !hit || !ARRAY_RESERVE(&event->entries, event->entries.count + 1) ||
         !ARRAY_RESERVE(&event->hits, event->hits.count + 1))
         return -ENOMEM;

@@ -110,7 +110,7 @@ static int deliver_counters(struct replay *replay, struct resolved_sample *sampl
     uint64_t owner = attr->inherit ? (uint64_t)sample->fields->origin.tid << 40 : 0;
     for (struct counter_value counter; counter_reader_next(&reader, &counter);) {
         const uint64_t *event = map_find(&replay->recording.event_by_id, counter.id);
-        uint64_t *last = map_slot(&replay->counters, counter.id ^ owner);
+        uint64_t *last = map_upsert(&replay->counters, counter.id ^ owner);
         if (!last)
             return -ENOMEM;
         uint64_t before = EXCHANGE(*last, counter.value);

@@ -103,7 +103,7 @@ int table_build(profile_table *table, const struct profile *profile,
 static int add_call(profile_table *neighbours, struct map *calls, uint32_t function,
                     uint32_t neighbour, uint64_t mark, struct weight weight)
 {
-    uint64_t *state = map_slot(calls, (uint64_t)function << 32 | neighbour);
+    uint64_t *state = map_upsert(calls, (uint64_t)function << 32 | neighbour);
     if (!state || (!*state && !ARRAY_PUSH(neighbours, (struct table_row){neighbour})))
         return -ENOMEM;
     uint32_t row = *state ? (uint32_t)*state : neighbours->count;

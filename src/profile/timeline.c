@@ -6,7 +6,7 @@
 static int append(struct timeline *timeline, struct profile_event *event,
                   struct profile_point point)
 {
-    uint64_t *latest = map_slot(&timeline->latest, event->entries.items[point.entry].thread);
+    uint64_t *latest = map_upsert(&timeline->latest, event->entries.items[point.entry].thread);
     if (!latest)
         return -ENOMEM;
     struct profile_point *last = *latest ? &event->timeline.items[*latest - 1] : NULL;

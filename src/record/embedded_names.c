@@ -17,14 +17,14 @@ struct generated_code {
 
 static bool keep_generated(struct embedded_names *names, pid_t pid, uint64_t address)
 {
-    uint64_t *entry = map_slot(&names->generated_code, pid);
+    uint64_t *entry = map_upsert(&names->generated_code, pid);
     if (!entry)
         return false;
     struct generated_code *code = (struct generated_code *)(uintptr_t)*entry;
     if (!code && (code = calloc(1, sizeof *code)))
         code->owner = access_owner_of(pid);
     *entry = (uintptr_t)code;
-    return code && map_slot(&code->addresses, address);
+    return code && map_upsert(&code->addresses, address);
 }
 
 static bool keep_user_address(struct embedded_names *names, pid_t pid, struct space *space,
@@ -39,8 +39,8 @@ static bool keep_user_address(struct embedded_names *names, pid_t pid, struct sp
     uint64_t linked;
     if (object && object_offset_to_address(object, mapping_file_offset(mapping, address), &linked))
         object_keep_function(object, linked);
-    return map_slot(&space->cache, address) &&
-           (object ? !!map_slot(&names->changed, (uintptr_t)object)
+    return map_upsert(&space->cache, address) &&
+           (object ? !!map_upsert(&names->changed, (uintptr_t)object)
                    : keep_generated(names, pid, address));
 }
 
@@ -58,7 +58,7 @@ int embedded_names_keep(struct embedded_names *names, pid_t pid, const uint64_t 
             continue;
         }
         uint64_t address = *entry - !EXCHANGE(is_first, false);
-        if (is_in_kernel ? !map_slot(&names->kernel_addresses, address)
+        if (is_in_kernel ? !map_upsert(&names->kernel_addresses, address)
                          : !keep_user_address(names, pid, space, address))
             return FAIL_MEMORY(names->processes->output->error);
     }

@@ -68,7 +68,7 @@ static int enter_mapping(struct conversion *conversion, const struct exact_block
     const uint64_t key[] = {block->image, block->mapping_start, block->mapping_size,
                             block->mapping_offset, block->mapped_ns};
     ssize_t number = intern_bytes(&conversion->mapping_keys, key, sizeof key);
-    uint64_t *module = number < 0 ? NULL : map_slot(&conversion->modules, number);
+    uint64_t *module = number < 0 ? NULL : map_upsert(&conversion->modules, number);
     if (!module)
         return FAIL_MEMORY(conversion->output.error);
     const struct spaces *spaces = &conversion->processes.spaces;

@@ -95,7 +95,7 @@ static int add_thread(struct processes *processes, uint32_t pid, uint32_t tid)
     if (known && *known == pid)
         return 0;
     remove_thread(processes, tid); /* the number's last holder, if the record of its end was lost */
-    uint64_t *count = map_slot(&processes->thread_counts, pid);
+    uint64_t *count = map_upsert(&processes->thread_counts, pid);
     if (!count || !map_put(&processes->threads, tid, pid))
         return FAIL_MEMORY(processes->output->error);
     ++*count;

@@ -29,7 +29,7 @@ struct recorder {
     struct record_stats stats;
     struct cpu_time time_at_start;
     struct dropped dropped;
-    int witness; /* of a command, or -1 */
+    int drop_detector; /* of a command, or -1 */
     uint64_t next_checkpoint_ns;
     struct collector collector;
     collected_list batch;
@@ -87,7 +87,8 @@ static int note_limits(struct recorder *recorder, tly_error *error)
 {
     struct record_plan *plan = &recorder->plan;
     size_t pages = recorder->sampler.smallest_ring;
-    if (plan->events.items->latitude.may_omit_kernel && recorder->opened.items->attr.exclude_kernel)
+    if (plan->events.items->fallbacks.may_omit_kernel &&
+        recorder->opened.items->attr.exclude_kernel)
         TRY(record_plan_note(plan, error, "only user mode was sampled: %s",
                              sampler_stops_threads(&plan->sampler)
                                  ? "a thread cannot be stopped in the kernel"
@@ -119,7 +120,7 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     if (!recorder)
         return FAIL_MEMORY(error);
     recorder->options = options;
-    recorder->witness = -1;
+    recorder->drop_detector = -1;
     recorder->target = target;
     recorder->processes.output = &recorder->output;
     recorder->names.processes = &recorder->processes;
@@ -134,14 +135,14 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     TRY(sampler_init(&recorder->sampler, &recorder->plan.sampler, error));
     ARRAY_EACH (event, &recorder->plan.events)
         TRY(sampler_add_event(&recorder->sampler, event, error));
-    TRY(hotplug_watch(&recorder->hotplug, target, error));
+    TRY(hotplug_track(&recorder->hotplug, target, error));
     TRY(sampler_attach(&recorder->sampler, target, error));
     TRY(triggers_open_on_sampler(&recorder->triggers, &options->triggers, options->events, target,
                                  &recorder->sampler, error));
     TRY(sampler_follow(&recorder->sampler, target, error));
     TRY(list_events(recorder, error));
     if (target->spec->kind == TARGET_COMMAND && !attribute_is_clock(&recorder->opened.items->attr))
-        recorder->witness = witness_open(target);
+        recorder->drop_detector = drop_detector_open(target);
     return note_limits(recorder, error);
 }
 
@@ -404,7 +405,7 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
                          recorder->target->spec->kind == TARGET_COMMAND;
     if (!is_partial && (recorder->dropped.program[0] || may_hide_drop))
         stats_add_dropped_time(&recorder->stats, recorder->opened.items, used,
-                               witness_seen_ns(recorder->witness));
+                               drop_detector_seen_ns(recorder->drop_detector));
     recorder->stats.totals.flags |= code ? 0 : PERFDATA_STATS_FINAL;
     TRY(embedded_names_export(&recorder->names, true));
     TRY(stats_write(&recorder->stats, &recorder->output));
@@ -428,8 +429,8 @@ void recorder_close(struct recorder *recorder)
         collector_free(&recorder->collector);
         sampler_free(&recorder->sampler);
     }
-    if (recorder->witness >= 0)
-        kernel_perf_close(recorder->witness);
+    if (recorder->drop_detector >= 0)
+        kernel_perf_close(recorder->drop_detector);
     dropped_free(&recorder->dropped);
     hotplug_free(&recorder->hotplug);
     embedded_names_free(&recorder->names);

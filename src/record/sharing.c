@@ -21,11 +21,11 @@ struct trial {
 static void add_part(struct trial *trial, const struct event *event, struct event_part part,
                      unsigned best_precision)
 {
-    struct latitude latitude = latitude_of(event, &part);
-    latitude.best_precision = MIN(latitude.best_precision, best_precision);
+    struct fallbacks fallbacks = fallbacks_of(event, &part);
+    fallbacks.best_precision = MIN(fallbacks.best_precision, best_precision);
     part.attr.freq = false;
     part.attr.sample_period = LONG_PERIOD;
-    part.attr.precise_ip = negotiate_precision(part.attr, latitude);
+    part.attr.precise_ip = negotiate_precision(part.attr, fallbacks);
     if (goes_to_ibs(&part.attr)) {
         trial->on_ibs++;
     } else if (trial->count < PLAN_MOST_IN_GROUP) {
@@ -72,6 +72,7 @@ int sharing_settle(struct record_plan *plan, const struct event_list *list, tly_
                                 "the events outnumber the counters that can sample them, so "
                                 "each was sampled for only part of the time");
     ARRAY_EACH (event, &plan->events)
-        event->latitude.best_precision = MIN(event->latitude.best_precision, HIGHEST_PRECISION - 1);
+        event->fallbacks.best_precision =
+            MIN(event->fallbacks.best_precision, HIGHEST_PRECISION - 1);
     return 0;
 }

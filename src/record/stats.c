@@ -83,16 +83,17 @@ void stats_update_unseen_time(struct record_stats *stats, const struct sampled_e
 }
 
 void stats_add_dropped_time(struct record_stats *stats, const struct sampled_event *events,
-                            struct cpu_time used, uint64_t witnessed_ns)
+                            struct cpu_time used, uint64_t counted_cpu_ns)
 {
     struct perfdata_stats *totals = &stats->totals;
     uint64_t all_ns = MAX(used.user_ns + used.kernel_ns, totals->cpu_ns);
     uint64_t seen_ns = totals->cpu_ns - totals->unseen_ns;
     if (sampled_clock(events)) {
         set_unseen_time(totals, all_ns, seen_ns);
-    } else if (witnessed_ns && totals->cpu_ns) {
+    } else if (counted_cpu_ns && totals->cpu_ns) {
         /* The sampled modes are taken to have the same share of every task's time. */
-        set_unseen_time(totals, all_ns, (__uint128_t)seen_ns * MIN(witnessed_ns, all_ns) / all_ns);
+        set_unseen_time(totals, all_ns,
+                        (__uint128_t)seen_ns * MIN(counted_cpu_ns, all_ns) / all_ns);
     } else {
         totals->flags &= ~PERFDATA_STATS_HAS_UNSEEN_TIME;
         totals->cpu_ns = totals->unseen_ns = 0;

@@ -18,8 +18,8 @@ int stats_update_losses(struct record_stats *stats, const struct sampled_event *
 /* `used` is what stats_read_cpu_time has risen by. */
 void stats_update_unseen_time(struct record_stats *stats, const struct sampled_event *events,
                               struct cpu_time used);
-/* Then adds the time of tasks whose events the kernel dropped. `witnessed_ns` is that of the other
- * tasks, or 0 if it is unknown; a sampled clock tells it too. */
+/* Then adds the time of tasks whose events the kernel dropped. `counted_cpu_ns` is that of the
+ * other tasks, or 0 if it is unknown; a sampled clock tells it too. */
 void stats_add_dropped_time(struct record_stats *stats, const struct sampled_event *events,
-                            struct cpu_time used, uint64_t witnessed_ns);
+                            struct cpu_time used, uint64_t counted_cpu_ns);
 int stats_write(const struct record_stats *stats, struct output *output);

@@ -26,7 +26,8 @@ int triggers_open_on_sampler(struct triggers **triggers, const struct trigger_op
                              struct sampler *sampler, tly_error *error)
 {
     *triggers = NULL;
-    struct trigger_setup setup = {options, events ?: &no_calls, .gate = {switch_sampling, sampler},
+    struct trigger_setup setup = {options, events ?: &no_calls,
+                                  .toggle = {switch_sampling, sampler},
                                   .call_sampler = {open_probe, close_probe, sampler}};
     bool is_needed = trigger_options_any(options);
     ARRAY_EACH (event, &sampler->events)
@@ -44,7 +45,7 @@ int triggers_open_on_engine(struct triggers **triggers, const struct trigger_opt
                             struct target *target, struct exact_engine *engine, tly_error *error)
 {
     *triggers = NULL;
-    struct trigger_setup setup = {options, &no_calls, .gate = {switch_profile, engine},
+    struct trigger_setup setup = {options, &no_calls, .toggle = {switch_profile, engine},
                                   .engine = engine};
     return trigger_options_any(options) ? triggers_open(triggers, &setup, target, error) : 0;
 }

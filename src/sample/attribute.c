@@ -77,10 +77,10 @@ int attribute_for_sampling(struct sampled_event *sampled, const struct event *ev
         .attr = part->attr,
         .cpus = part->cpus,
         .is_only_read = event != leader && !attribute_is_auxiliary(leader),
-        .latitude = latitude_of(event, part),
+        .fallbacks = fallbacks_of(event, part),
     };
     /* A guest's addresses mean nothing here. */
-    sampled->attr.exclude_guest |= sampled->latitude.may_choose_guests;
+    sampled->attr.exclude_guest |= sampled->fallbacks.may_choose_guests;
     return set_rate(&sampled->attr, rate, error);
 }
 
@@ -127,5 +127,5 @@ size_t attribute_sample_size(const struct perf_event_attr *attr)
 
 bool attribute_is_known(const struct perf_event_attr *attr)
 {
-    return !negotiate_trial(*attr, (struct latitude){0});
+    return !negotiate_trial(*attr, (struct fallbacks){0});
 }

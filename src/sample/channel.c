@@ -17,14 +17,14 @@ struct channel *channel_add(struct sampler *sampler, struct ring_owner owner, in
 }
 
 struct placement {
-    const struct target_site *site;
+    const struct attach_point *point;
     int group_fd;
 };
 
 static int open_at(const struct perf_event_attr *attr, const void *context)
 {
     const struct placement *to = context;
-    return kernel_perf_open(attr, to->site->tid, to->site->cpu, to->group_fd, to->site->flags);
+    return kernel_perf_open(attr, to->point->tid, to->point->cpu, to->group_fd, to->point->flags);
 }
 
 /* The first opening settles the attribute for all the others. */
@@ -36,16 +36,16 @@ static int open_negotiating(struct sampled_event *event, const struct placement 
     }
     if (event->is_negotiated)
         return open_at(&event->attr, to);
-    int fd = negotiate(&event->attr, event->latitude, open_at, to);
+    int fd = negotiate(&event->attr, event->fallbacks, open_at, to);
     event->is_negotiated = fd >= 0;
     return fd;
 }
 
-static int explain(const struct sampled_event *event, const struct target_site *site, int code,
+static int explain(const struct sampled_event *event, const struct attach_point *point, int code,
                    tly_error *error)
 {
     tly_error why;
-    event_explain_refusal(&event->attr, site->flags ? -1 : site->tid, site->cpu, code, &why);
+    event_explain_refusal(&event->attr, point->flags ? -1 : point->tid, point->cpu, code, &why);
     code = FAIL(error, code, "cannot sample %s: %s", event->name, why.message);
     error_hint(error, "%s", why.hint);
     return code;
@@ -70,12 +70,12 @@ int channel_adopt(struct sampler *sampler, struct counter opened, tly_error *err
 
 /* Returns the descriptor. */
 static int open_counter(struct sampler *sampler, struct channel *channel, size_t position,
-                        const struct target_site *site, int group_fd, tly_error *error)
+                        const struct attach_point *point, int group_fd, tly_error *error)
 {
     struct sampled_event *event = &sampler->events.items[position];
-    int fd = open_negotiating(event, &(struct placement){site, group_fd});
+    int fd = open_negotiating(event, &(struct placement){point, group_fd});
     if (fd < 0)
-        return fd == -ESRCH ? fd : explain(event, site, fd, error);
+        return fd == -ESRCH ? fd : explain(event, point, fd, error);
     int code =
         channel_adopt(sampler, (struct counter){fd, .event = position, .channel = channel}, error);
     if (code < 0)
@@ -84,16 +84,16 @@ static int open_counter(struct sampler *sampler, struct channel *channel, size_t
 }
 
 int channel_open_group(struct sampler *sampler, struct channel *channel, size_t leader,
-                       const struct target_site *site, tly_error *error)
+                       const struct attach_point *point, tly_error *error)
 {
-    int group_fd = open_counter(sampler, channel, leader, site, -1, error);
+    int group_fd = open_counter(sampler, channel, leader, point, -1, error);
     TRY(group_fd);
     for (size_t i = leader + 1; i < sampler->events.count; i++) {
         struct sampled_event *member = &sampler->events.items[i];
         if (member->leader != leader)
             break;
         member->attr.inherit = sampler->events.items[leader].attr.inherit;
-        TRY(open_counter(sampler, channel, i, site, group_fd, error));
+        TRY(open_counter(sampler, channel, i, point, group_fd, error));
     }
     return 0;
 }

@@ -59,7 +59,7 @@ struct channel *channel_add(struct sampler *sampler, struct ring_owner owner, in
 int channel_adopt(struct sampler *sampler, struct counter opened, tly_error *error);
 /* Opens a leader and its members, disabled. Gives -ESRCH if the thread has gone. */
 int channel_open_group(struct sampler *sampler, struct channel *channel, size_t leader,
-                       const struct target_site *site, tly_error *error);
+                       const struct attach_point *point, tly_error *error);
 /* Maps the ring, sends every counter's records to it and makes it wake the poller. */
 int channel_map(struct sampler *sampler, struct channel *channel, size_t pages);
 void channel_stop_polling(const struct sampler *sampler, const struct counter *counter);

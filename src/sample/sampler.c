@@ -62,7 +62,7 @@ void sampler_free(struct sampler *sampler)
 {
     sampler_release(sampler);
     close_channels(sampler);
-    guardian_stop(TAKE(sampler->guardian));
+    resumer_stop(TAKE(sampler->resumer));
     descriptor_close(&sampler->poll_fd);
     descriptor_close(&sampler->request_fd);
     array_free(&sampler->channels);
@@ -195,8 +195,8 @@ static int fill_thread_channel(struct sampler *sampler, struct channel *channel,
     size_t pages = thread_ring_pages(sampler, event);
     set_watermark(event, pages);
     event->attr.enable_on_exec = awaits_exec && !sampler->options.is_paused;
-    struct target_site site = {channel->owner.pid, channel->owner.tid, -1, 0};
-    TRY(channel_open_group(sampler, channel, leader, &site, error));
+    struct attach_point point = {channel->owner.pid, channel->owner.tid, -1, 0};
+    TRY(channel_open_group(sampler, channel, leader, &point, error));
     int code;
     while (is_short_of_memory(code = channel_map(sampler, channel, pages)) &&
            pages > fewest_pages(event))
@@ -257,32 +257,32 @@ static struct channel *channel_of_cpu(struct sampler *sampler, int cpu, bool is_
     return channel;
 }
 
-static int open_on_cpu(struct sampler *sampler, const struct target_site *site, tly_error *error)
+static int open_on_cpu(struct sampler *sampler, const struct attach_point *point, tly_error *error)
 {
     for (size_t i = 0; i < sampler->events.count; i++) {
         struct sampled_event *event = &sampler->events.items[i];
-        bool is_elsewhere = event->cpus && !cpus_has(event->cpus, site->cpu);
+        bool is_elsewhere = event->cpus && !cpus_has(event->cpus, point->cpu);
         if (event->leader != i || is_elsewhere ||
             (sampler->options.is_per_thread && !event->is_tracking))
             continue;
         size_t pages = sampler->options.ring_pages;
         set_watermark(event, event->is_tracking ? tracking_pages(pages) : pages);
-        event->attr.inherit = site->pid > 0;
+        event->attr.inherit = point->pid > 0;
         event->attr.enable_on_exec = sampler->target->spec->kind == TARGET_COMMAND &&
                                      (event->is_tracking || !sampler->options.is_paused);
-        struct channel *channel = channel_of_cpu(sampler, site->cpu, event->is_tracking);
-        TRY(channel ? channel_open_group(sampler, channel, i, site, error) : FAIL_MEMORY(error));
+        struct channel *channel = channel_of_cpu(sampler, point->cpu, event->is_tracking);
+        TRY(channel ? channel_open_group(sampler, channel, i, point, error) : FAIL_MEMORY(error));
     }
     return 0;
 }
 
-static int open_site(void *context, const struct target_site *site, tly_error *error)
+static int open_site(void *context, const struct attach_point *point, tly_error *error)
 {
     struct sampler *sampler = context;
-    if (site->cpu >= 0)
-        return open_on_cpu(sampler, site, error);
+    if (point->cpu >= 0)
+        return open_on_cpu(sampler, point, error);
     CPUS_EACH (cpu, &sampler->target->cpus)
-        TRY(open_on_cpu(sampler, &(struct target_site){site->pid, site->tid, cpu, 0}, error));
+        TRY(open_on_cpu(sampler, &(struct attach_point){point->pid, point->tid, cpu, 0}, error));
     return 0;
 }
 

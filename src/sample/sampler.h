@@ -32,7 +32,7 @@ struct sampled_event {
     size_t leader;               /* the index of its group's first event, which may be its own */
     bool is_only_read;           /* with its leader's samples */
     bool is_tracking;            /* it takes no samples, and always has a ring for each CPU */
-    struct latitude latitude;
+    struct fallbacks fallbacks;
     bool is_negotiated;
     /* As of the last sampler_update_stats. */
     uint64_t kept, lost, throttles;
@@ -82,7 +82,7 @@ struct sampler {
     bool is_enabled;
     bool has_lost_descriptor; /* the program closed one, so the losses can't be read */
     uint64_t random, last_serial;
-    struct guardian *guardian;
+    struct resumer *resumer;
     const char *_Atomic omission; /* why a thread was let go, or NULL */
     tly_error refusal;            /* of the first thread that could not be sampled */
     int request_fd;               /* a waiting thread asks for a drain */

@@ -100,7 +100,7 @@ int thread_stop_prepare_event(const struct sampler *sampler, struct sampled_even
         return FAIL(error, EINVAL, "%s is sampled within a group, so it cannot block or jitter",
                     event->name);
     if (attribute_needs_kernel(&event->attr) ||
-        (!event->attr.exclude_kernel && !event->latitude.may_omit_kernel))
+        (!event->attr.exclude_kernel && !event->fallbacks.may_omit_kernel))
         return FAIL(error, EINVAL,
                     "%s is sampled in the kernel, where no thread can stop to block or jitter",
                     event->name);
@@ -193,7 +193,7 @@ static int task_began(void *context, const struct followed_task *task, tly_error
 {
     struct sampler *sampler = context;
     LOCK(sampler);
-    guardian_watch(sampler->guardian, task->pid, true);
+    resumer_track(sampler->resumer, task->pid, true);
     bool awaits_exec = !task->creator && sampler->target->spec->kind == TARGET_COMMAND;
     int code = sampler_open_thread(sampler, task->pid, task->tid, awaits_exec, error);
     if (code < 0 && code != -ESRCH && !sampler->refusal.code && error)
@@ -207,7 +207,7 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
     (void)error;
     struct sampler *sampler = context;
     LOCK(sampler);
-    guardian_watch(sampler->guardian, task->pid, true);
+    resumer_track(sampler->resumer, task->pid, true);
     ARRAY_EACH (each, &sampler->channels) {
         struct channel *channel = *each;
         if (channel->owner.tid != former_tid || former_tid == task->tid)
@@ -223,7 +223,7 @@ static void task_ended(void *context, const struct followed_task *task)
 {
     struct sampler *sampler = context;
     if (task->tid == task->pid)
-        guardian_watch(sampler->guardian, task->pid, false);
+        resumer_track(sampler->resumer, task->pid, false);
     if (!task->omission)
         return;
     sampler->omission = task->omission;
@@ -236,25 +236,25 @@ static void task_ended(void *context, const struct followed_task *task)
                       DESCRIPTOR_ASYNC & ~O_ASYNC);
 }
 
-/* Only a process with a stop event's SIGSTOP still on its way needs the guardian's SIGCONT. */
+/* Only a process with a stop event's SIGSTOP still on its way needs the resumer's SIGCONT. */
 static void following_ends(void *context)
 {
     struct sampler *sampler = context;
     sampler_switch(sampler, false, NULL);
     LOCK(sampler);
-    if (!sampler->guardian)
+    if (!sampler->resumer)
         return;
     ARRAY_EACH (channel, &sampler->channels)
-        guardian_watch(sampler->guardian, (*channel)->owner.pid, false);
+        resumer_track(sampler->resumer, (*channel)->owner.pid, false);
     ARRAY_EACH (channel, &sampler->channels)
         if (task_signals_read((*channel)->owner.tid).pending & SIGNAL_BIT(SIGSTOP))
-            guardian_watch(sampler->guardian, (*channel)->owner.pid, true);
+            resumer_track(sampler->resumer, (*channel)->owner.pid, true);
 }
 
 int thread_stop_observe(struct sampler *sampler, struct target *target, tly_error *error)
 {
     if (sampler_stops_threads(&sampler->options))
-        TRY(guardian_start(&sampler->guardian, error));
+        TRY(resumer_start(&sampler->resumer, error));
     const struct follow_observer observer = {task_began,     task_execed,    task_ended,
                                              signal_arrived, following_ends, sampler};
     return target_observe(target, &observer, error);

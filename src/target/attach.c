@@ -1,4 +1,4 @@
-/* Opening events on a target's sites.
+/* Opening events on a target's attach points.
  *
  * A thread that starts while its process is being attached to may or may not inherit the events
  * opened so far, and nothing tells which. So an attach stands only if no thread appeared during it.
@@ -16,10 +16,10 @@ enum {
     MOST_ATTEMPTS = 100
 };
 
-static int open_site(const struct target_attacher *attacher, struct target_site site,
-                     tly_error *error)
+static int open_point(const struct target_attacher *attacher, struct attach_point point,
+                      tly_error *error)
 {
-    int code = attacher->open(attacher->context, &site, error);
+    int code = attacher->open(attacher->context, &point, error);
     if (code == -ESRCH && error)
         *error = (tly_error){0};
     return code == -ESRCH ? 0 : code;
@@ -43,9 +43,9 @@ static int attach_once(const struct target *target, const struct target_attacher
     ARRAY_EACH (pid, &target->ids) {
         TRY(list_threads(*pid, &threads, error));
         ARRAY_EACH (tid, &threads) {
-            if (!map_slot(&attached, *tid))
+            if (!map_upsert(&attached, *tid))
                 return FAIL_MEMORY(error);
-            TRY(open_site(attacher, (struct target_site){*pid, *tid, -1, 0}, error));
+            TRY(open_point(attacher, (struct attach_point){*pid, *tid, -1, 0}, error));
         }
     }
     ARRAY_EACH (pid, &target->ids) {
@@ -94,10 +94,10 @@ int target_attach_cpu(const struct target *target, int cpu, const struct target_
                       tly_error *error)
 {
     if (target->spec->kind == TARGET_CPUS)
-        return open_site(attacher, (struct target_site){-1, -1, cpu, 0}, error);
+        return open_point(attacher, (struct attach_point){-1, -1, cpu, 0}, error);
     ARRAY_EACH (cgroup, &target->cgroups) {
-        struct target_site site = {-1, cgroup->fd, cpu, PERF_FLAG_PID_CGROUP, cgroup->name};
-        TRY(open_site(attacher, site, error));
+        struct attach_point point = {-1, cgroup->fd, cpu, PERF_FLAG_PID_CGROUP, cgroup->name};
+        TRY(open_point(attacher, point, error));
     }
     return 0;
 }
@@ -113,7 +113,7 @@ int target_attach(struct target *target, const struct target_attacher *attacher,
             struct task_status status = {.pid = *tid};
             if (target->spec->kind == TARGET_THREADS)
                 task_read_status(*tid, &status);
-            TRY(open_site(attacher, (struct target_site){status.pid, *tid, -1, 0}, error));
+            TRY(open_point(attacher, (struct attach_point){status.pid, *tid, -1, 0}, error));
         }
         return 0;
     default:

@@ -81,14 +81,14 @@ __attribute__((no_sanitize("address", "thread"))) static int await_bell(void *co
     return 0;
 }
 
-static int start_doorman(struct follower *follower)
+static int start_waker(struct follower *follower)
 {
     if (!descriptor_is_ours(follower->bell))
         return descriptor_explain(-EBADF, &follower->failure);
-    follower->doorman = clone(await_bell, follower->doorman_stack + sizeof follower->doorman_stack,
-                              CLONE_VM | CLONE_FILES | CLONE_FS, follower);
-    return follower->doorman < 0 ? FAIL_SYSTEM(&follower->failure, errno, "cannot start following")
-                                 : 0;
+    follower->waker = clone(await_bell, follower->waker_stack + sizeof follower->waker_stack,
+                            CLONE_VM | CLONE_FILES | CLONE_FS, follower);
+    return follower->waker < 0 ? FAIL_SYSTEM(&follower->failure, errno, "cannot start following")
+                               : 0;
 }
 
 static void set_bell(const struct follower *follower, uint64_t time_ns)
@@ -100,22 +100,22 @@ static void set_bell(const struct follower *follower, uint64_t time_ns)
 
 static void ring_bell(const struct follower *follower)
 {
-    pid_t doorman = follower->doorman;
+    pid_t waker = follower->waker;
     if (descriptor_is_ours(follower->bell))
         set_bell(follower, 1);
-    else if (doorman > 0)
-        kill(doorman, SIGKILL);
+    else if (waker > 0)
+        kill(waker, SIGKILL);
 }
 
 /* False if the bell rang to end the following. */
-static bool replace_doorman(struct follower *follower)
+static bool replace_waker(struct follower *follower)
 {
-    pid_t doorman = atomic_exchange(&follower->doorman, 0);
-    TEMP_FAILURE_RETRY(waitpid(doorman, NULL, __WALL));
+    pid_t waker = atomic_exchange(&follower->waker, 0);
+    TEMP_FAILURE_RETRY(waitpid(waker, NULL, __WALL));
     follower->rings_ns = 0;
     if (follower->has_rival)
         follower_look_at_tasks(follower);
-    return !follower->is_asked_to_stop && !start_doorman(follower);
+    return !follower->is_asked_to_stop && !start_waker(follower);
 }
 
 /* Does what is due, and has the bell ring for what is next. Setting it may undo another thread's
@@ -149,8 +149,8 @@ static bool handle_next(struct follower *follower, int flags)
     pid_t tid = change.si_pid;
     if (!tid)
         return false;
-    if (tid == follower->doorman)
-        return replace_doorman(follower);
+    if (tid == follower->waker)
+        return replace_waker(follower);
     if (change.si_code == CLD_TRAPPED) {
         follower_handle_stop(follower, tid, change.si_status);
         return true;
@@ -172,7 +172,7 @@ static void handle_pending(struct follower *follower)
 static int seize_all(struct follower *follower)
 {
     follower->thread_id = gettid();
-    TRY(start_doorman(follower));
+    TRY(start_waker(follower));
     for (size_t i = 0; i < follower->id_count; i++)
         TRY(follower->whole_processes ? seize_process(follower, follower->ids[i])
                                       : seize(follower, follower->ids[i], 0));
@@ -192,10 +192,10 @@ static void *follow(void *context)
     for (bool goes_on = !result; goes_on; goes_on = handle_next(follower, 0))
         keep_time(follower);
     suspender_stop(&follower->suspender);
-    if (follower->doorman > 0) {
+    if (follower->waker > 0) {
         ring_bell(follower);
-        TEMP_FAILURE_RETRY(waitpid(follower->doorman, NULL, __WALL));
-        follower->doorman = 0;
+        TEMP_FAILURE_RETRY(waitpid(follower->waker, NULL, __WALL));
+        follower->waker = 0;
     }
     handle_pending(follower);
     ARRAY_EACH (observer, &follower->observers)
@@ -240,7 +240,7 @@ int follower_start(struct follower **started, const pid_t *ids, size_t id_count,
     follower->id_count = id_count;
     follower->whole_processes = whole_processes;
     follower->keep = keep;
-    follower->has_rival = interrupt_fd() < 0 && keeper_is_needed();
+    follower->has_rival = interrupt_fd() < 0 && reaper_is_needed();
     follower->bell = descriptor_claim(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
     sem_init(&follower->started, 0, 0);
     for (size_t i = 0; i < observer_count; i++)

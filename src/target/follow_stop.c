@@ -14,7 +14,7 @@
 enum {
     SYSTEM_CALL_STOP = SIGTRAP | 0x80,
     /* A program that starts a child in order to trace it does so within so many system calls. */
-    CALLS_WATCHED_AFTER_FORK = 100
+    CALLS_TRACKED_AFTER_FORK = 100
 };
 
 /* Short-lived tasks are spared the cost of a log. An earlier call may time out so much too late. */
@@ -196,7 +196,7 @@ static void handle_clone(struct follower *follower, struct task *creator)
     const struct followed_task *shown = &creator->shown;
     struct task *task = welcome(follower, event_message(shown->tid), shown->tid, shown->pid);
     if (task && creator->ptrace_use && task->shown.pid != shown->pid)
-        task->calls_to_watch = creator->calls_to_watch = CALLS_WATCHED_AFTER_FORK;
+        task->calls_to_watch = creator->calls_to_watch = CALLS_TRACKED_AFTER_FORK;
     resume(creator, 0); /* first, as it would go on alone */
     hand_over_or_resume(follower, task);
 }

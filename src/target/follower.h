@@ -45,10 +45,10 @@ struct follower {
     sem_t started;
     _Atomic bool is_asked_to_stop;
     /* Only a child can wake waitid without a signal handler. This one ends when the bell rings. */
-    _Atomic pid_t doorman;
+    _Atomic pid_t waker;
     int bell;          /* a timerfd */
     uint64_t rings_ns; /* what the follower's thread has set it to, or 0 */
-    _Alignas(16) char doorman_stack[16384];
+    _Alignas(16) char waker_stack[16384];
 };
 
 #define TASK_OF(entry) ((struct task *)(uintptr_t)(entry)->value)

@@ -16,15 +16,15 @@ static uint64_t life_of(int cpu)
     return fd < 0 || fstat(fd, &status) ? 0 : status.st_ino;
 }
 
-int hotplug_watch(struct hotplug *hotplug, const struct target *target, tly_error *error)
+int hotplug_track(struct hotplug *hotplug, const struct target *target, tly_error *error)
 {
     if (!target_is_on_cpus(target->spec->kind))
         return 0;
-    struct cpus watched = target->spec->cpus;
-    if (!cpus_count(&watched))
-        TRY(cpus_present(&watched, error));
-    CPUS_EACH (cpu, &watched)
-        if (!ARRAY_PUSH(&hotplug->cpus, (struct watched_cpu){cpu, life_of(cpu)}))
+    struct cpus tracked = target->spec->cpus;
+    if (!cpus_count(&tracked))
+        TRY(cpus_present(&tracked, error));
+    CPUS_EACH (cpu, &tracked)
+        if (!ARRAY_PUSH(&hotplug->cpus, (struct tracked_cpu){cpu, life_of(cpu)}))
             return FAIL_MEMORY(error);
     return 0;
 }
@@ -36,7 +36,7 @@ int hotplug_leave_offline(struct hotplug *hotplug, struct target *target, tly_er
     CPUS_EACH (cpu, &target->cpus) {
         if (cpus_has(&online, cpu))
             cpus_add(&kept, cpu);
-        else if (!ARRAY_PUSH(&hotplug->cpus, (struct watched_cpu){cpu}))
+        else if (!ARRAY_PUSH(&hotplug->cpus, (struct tracked_cpu){cpu}))
             return FAIL_MEMORY(error);
     }
     target->cpus = kept;

@@ -4,17 +4,17 @@
 
 #include "target/target.h"
 
-/* A zeroed one watches nothing. */
+/* A zeroed one tracks nothing. */
 struct hotplug {
-    ARRAY(struct watched_cpu {
+    ARRAY(struct tracked_cpu {
         int number;
         uint64_t life; /* differs each time that it comes online; 0 while it is offline */
     }) cpus;
 };
 
-/* Call it before opening events. It watches nothing for a target of tasks, whose events follow. */
-int hotplug_watch(struct hotplug *hotplug, const struct target *target, tly_error *error);
-/* Takes the offline CPUs out of the target's, and watches for them. */
+/* Call it before opening events. It tracks nothing for a target of tasks, whose events follow. */
+int hotplug_track(struct hotplug *hotplug, const struct target *target, tly_error *error);
+/* Takes the offline CPUs out of the target's, and tracks for them. */
 int hotplug_leave_offline(struct hotplug *hotplug, struct target *target, tly_error *error);
 /* The next CPU that has come online since it was last looked at, or -1. */
 int hotplug_take_arrival(struct hotplug *hotplug);

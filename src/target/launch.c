@@ -72,9 +72,9 @@ static void let_go_of_program(int channel, const char *program)
 }
 
 /* Sends the parent 0 or a negative errno value. */
-static void leave_program(int channel, struct keeper *keeper, const char *program)
+static void leave_program(int channel, struct reaper *reaper, const char *program)
 {
-    int code = keeper ? keeper_fork(keeper) : 0;
+    int code = reaper ? reaper_fork(reaper) : 0;
     let_go_of_program(channel, program);
     if (send(channel, &code, sizeof code, MSG_NOSIGNAL) != sizeof code || code < 0)
         _exit(EXIT_NOT_RUNNABLE);
@@ -82,12 +82,12 @@ static void leave_program(int channel, struct keeper *keeper, const char *progra
 
 static int await_leaving(struct launch *launch)
 {
-    if (launch->keeper)
-        launch->keeper->pid = launch->pid;
+    if (launch->reaper)
+        launch->reaper->pid = launch->pid;
     int code = -ECHILD;
     TEMP_FAILURE_RETRY(recv(launch->channel, &code, sizeof code, MSG_WAITALL));
-    if (launch->keeper && !code)
-        launch->pid = launch->keeper->command;
+    if (launch->reaper && !code)
+        launch->pid = launch->reaper->command;
     return code;
 }
 
@@ -99,7 +99,7 @@ static pid_t fork_child(const struct launch *launch, int theirs, const char *pro
     AUTO(signals_restore) sigset_t mask = signals_block_all();
     pid_t pid = fork();
     if (!pid)
-        leave_program(theirs, launch->keeper, program);
+        leave_program(theirs, launch->reaper, program);
     return pid;
 }
 
@@ -151,7 +151,7 @@ int launch_start(struct launch *launch, char *const *argv, const struct launch_o
     AUTO(descriptor_close) int ours = descriptor_claim(ends[0]);
     if (ours < 0)
         return FAIL_SYSTEM(error, ours, "cannot start %s", argv[0]);
-    if (options->is_embedded && keeper_is_needed() && !(launch->keeper = keeper_new()))
+    if (options->is_embedded && reaper_is_needed() && !(launch->reaper = reaper_new()))
         return FAIL_MEMORY(error);
     struct launch_report *report =
         mmap(NULL, sizeof *report, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -198,10 +198,10 @@ void launch_reap(struct launch *launch)
         !launch->report->has_left)
         kill(launch->pid, SIGKILL);
     end_conversation(launch);
-    if (launch->keeper && launch->pid && !EXCHANGE(launch->is_reaped, true)) {
-        launch->is_lost = !keeper_wait(launch->keeper);
-        launch->wait_status = launch->keeper->wait_status;
-        launch->usage = launch->keeper->usage;
+    if (launch->reaper && launch->pid && !EXCHANGE(launch->is_reaped, true)) {
+        launch->is_lost = !reaper_wait(launch->reaper);
+        launch->wait_status = launch->reaper->wait_status;
+        launch->usage = launch->reaper->usage;
     }
     while (launch->pid && !launch->is_reaped) {
         pid_t reaped =
@@ -213,7 +213,7 @@ void launch_reap(struct launch *launch)
 
 void launch_close(struct launch *launch)
 {
-    keeper_free(TAKE(launch->keeper));
+    reaper_free(TAKE(launch->reaper));
 }
 
 int launch_exit_status(const struct launch *launch)

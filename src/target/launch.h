@@ -29,7 +29,7 @@ struct launch {
     pid_t pid;
     int channel;                  /* to the child, until its exec */
     struct launch_report *report; /* from the child, until its exec */
-    struct keeper *keeper;        /* or NULL */
+    struct reaper *reaper;        /* or NULL */
     struct rusage before_exec;    /* our own work in the child, which is not the command's */
     struct rusage usage;          /* after launch_reap: the command's and its awaited children's */
     int wait_status;              /* after launch_reap */

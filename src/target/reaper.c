@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-bool keeper_is_needed(void)
+bool reaper_is_needed(void)
 {
     struct sigaction action;
     sigset_t blocked; /* as for signalfd or sigwait */
@@ -18,14 +18,14 @@ bool keeper_is_needed(void)
            sigismember(&blocked, SIGCHLD);
 }
 
-struct keeper *keeper_new(void)
+struct reaper *reaper_new(void)
 {
-    struct keeper *keeper =
-        mmap(NULL, sizeof *keeper, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    return keeper == MAP_FAILED ? NULL : keeper;
+    struct reaper *reaper =
+        mmap(NULL, sizeof *reaper, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return reaper == MAP_FAILED ? NULL : reaper;
 }
 
-int keeper_fork(struct keeper *keeper)
+int reaper_fork(struct reaper *reaper)
 {
     struct sigaction programs;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &programs);
@@ -33,25 +33,25 @@ int keeper_fork(struct keeper *keeper)
     if (command < 0)
         return -errno;
     if (!command) {
-        keeper->command = getpid();
+        reaper->command = getpid();
         return sigaction(SIGCHLD, &programs, NULL);
     }
     closefrom(0);
     prctl(PR_SET_NAME, "status-keeper");
-    bool has_status = wait4(command, &keeper->wait_status, 0, &keeper->usage) == command;
-    __atomic_store_n(&keeper->has_status, has_status, __ATOMIC_RELEASE);
-    _exit(launch_exit_status(&(struct launch){.wait_status = keeper->wait_status}));
+    bool has_status = wait4(command, &reaper->wait_status, 0, &reaper->usage) == command;
+    __atomic_store_n(&reaper->has_status, has_status, __ATOMIC_RELEASE);
+    _exit(launch_exit_status(&(struct launch){.wait_status = reaper->wait_status}));
 }
 
-bool keeper_wait(const struct keeper *keeper)
+bool reaper_wait(const struct reaper *reaper)
 {
-    /* If the program takes it first, this fails, but only once the keeper has ended. */
-    TEMP_FAILURE_RETRY(waitpid(keeper->pid, NULL, 0));
-    return __atomic_load_n(&keeper->has_status, __ATOMIC_ACQUIRE);
+    /* If the program takes it first, this fails, but only once the reaper has ended. */
+    TEMP_FAILURE_RETRY(waitpid(reaper->pid, NULL, 0));
+    return __atomic_load_n(&reaper->has_status, __ATOMIC_ACQUIRE);
 }
 
-void keeper_free(struct keeper *keeper)
+void reaper_free(struct reaper *reaper)
 {
-    if (keeper)
-        munmap(keeper, sizeof *keeper);
+    if (reaper)
+        munmap(reaper, sizeof *reaper);
 }

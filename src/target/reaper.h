@@ -1,6 +1,6 @@
 /* Keeping a command's exit status from the program that embeds us. If that program ignores SIGCHLD,
  * the kernel throws the status away, and its handler may reap every child. So a process of ours,
- * the keeper, is the command's parent, and leaves the status in shared memory. To the program it is
+ * the reaper, is the command's parent, and leaves the status in shared memory. To the program it is
  * an ordinary child, which ends when the command does and with its status as a shell gives it. */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
-struct keeper {
+struct reaper {
     pid_t pid, command;
     int wait_status;
     struct rusage usage;
@@ -16,13 +16,13 @@ struct keeper {
 };
 
 /* Whether this program has arranged to deal with SIGCHLD in any way. */
-bool keeper_is_needed(void);
+bool reaper_is_needed(void);
 /* NULL if memory ran out. */
-struct keeper *keeper_new(void);
-/* In a child of fork with all signals blocked, which becomes the keeper. It returns in the
+struct reaper *reaper_new(void);
+/* In a child of fork with all signals blocked, which becomes the reaper. It returns in the
  * command's process, or with a negative errno value if there is none. */
-int keeper_fork(struct keeper *keeper);
-/* Waits for the keeper's end. False if it was killed before it had the status. */
-bool keeper_wait(const struct keeper *keeper);
-/* Takes NULL. A keeper that still runs carries on. */
-void keeper_free(struct keeper *keeper);
+int reaper_fork(struct reaper *reaper);
+/* Waits for the reaper's end. False if it was killed before it had the status. */
+bool reaper_wait(const struct reaper *reaper);
+/* Takes NULL. A reaper that still runs carries on. */
+void reaper_free(struct reaper *reaper);

@@ -19,48 +19,49 @@ enum {
 };
 
 /* In memory that the two processes share. */
-struct guardian {
+struct resumer {
     pid_t pid, highest;
-    int lifeline; /* the end of a pipe that the guardian waits to see closed */
-    uint64_t watched[PID_LIMIT / 64];
+    int lifeline; /* the end of a pipe that the resumer waits to see closed */
+    uint64_t tracked[PID_LIMIT / 64];
 };
 
-static void continue_watched(const struct guardian *guardian)
+static void continue_tracked(const struct resumer *resumer)
 {
-    for (pid_t word = 0; word <= guardian->highest / 64; word++)
-        for (uint64_t bits = guardian->watched[word]; bits; bits &= bits - 1)
+    for (pid_t word = 0; word <= resumer->highest / 64; word++)
+        for (uint64_t bits = resumer->tracked[word]; bits; bits &= bits - 1)
             kill(word * 64 + __builtin_ctzll(bits), SIGCONT);
 }
 
 /* The parent's descriptors may outlive it, in the follower's helper, so its death is too early a
- * sign. Even the pipe may close just before a gate does, hence the repeats. */
-__attribute__((noreturn)) static void guard(const struct guardian *guardian, int parent_fd)
+ * sign. Even the pipe may close just before a stop event does, hence the repeats. */
+__attribute__((noreturn)) static void guard(const struct resumer *resumer, int parent_fd)
 {
     setsid();
     prctl(PR_SET_NAME, "gate-guardian");
     dup2(parent_fd, 0);
-    /* A copy of a gate would keep it open, and a copy of a pipe would keep its reader waiting. */
+    /* A copy of a stop event would keep it open, and a copy of a pipe would keep its reader
+     * waiting. */
     closefrom(1);
     while (poll(&(struct pollfd){0, POLLIN, 0}, 1, -1) <= 0)
         continue;
     for (int pause_ms = 1; pause_ms <= LONGEST_PAUSE_MS; pause_ms *= 4) {
         poll(NULL, 0, pause_ms);
-        continue_watched(guardian);
+        continue_tracked(resumer);
     }
     _exit(0);
 }
 
 /* With no signal at its end, the child stays out of the way of the program's own wait(). */
-static pid_t start_child(const struct guardian *guardian, int parent_fd)
+static pid_t start_child(const struct resumer *resumer, int parent_fd)
 {
     AUTO(signals_restore) sigset_t mask = signals_block_all();
     long pid = syscall(SYS_clone, 0, 0, 0, 0, 0);
     if (!pid)
-        guard(guardian, parent_fd);
+        guard(resumer, parent_fd);
     return pid < 0 ? -errno : (pid_t)pid;
 }
 
-int guardian_start(struct guardian **started, tly_error *error)
+int resumer_start(struct resumer **started, tly_error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
@@ -69,37 +70,37 @@ int guardian_start(struct guardian **started, tly_error *error)
     AUTO(descriptor_close) int lifeline = descriptor_claim(ends[1]);
     if (lifeline < 0)
         return FAIL_SYSTEM(error, lifeline, "cannot guard stopped threads");
-    struct guardian *guardian =
-        mmap(NULL, sizeof *guardian, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (guardian == MAP_FAILED)
+    struct resumer *resumer =
+        mmap(NULL, sizeof *resumer, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (resumer == MAP_FAILED)
         return FAIL_MEMORY(error);
-    pid_t pid = start_child(guardian, parent_fd);
+    pid_t pid = start_child(resumer, parent_fd);
     if (pid < 0) {
-        munmap(guardian, sizeof *guardian);
+        munmap(resumer, sizeof *resumer);
         return FAIL_SYSTEM(error, pid, "cannot start the process that guards stopped threads");
     }
-    guardian->pid = pid;
-    guardian->lifeline = TAKE_FD(lifeline);
-    *started = guardian;
+    resumer->pid = pid;
+    resumer->lifeline = TAKE_FD(lifeline);
+    *started = resumer;
     return 0;
 }
 
-void guardian_watch(struct guardian *guardian, pid_t pid, bool is_watched)
+void resumer_track(struct resumer *resumer, pid_t pid, bool is_tracked)
 {
-    if (!guardian || pid <= 0 || pid >= PID_LIMIT)
+    if (!resumer || pid <= 0 || pid >= PID_LIMIT)
         return;
-    uint64_t *word = &guardian->watched[pid / 64], bit = 1ULL << pid % 64;
-    guardian->highest = MAX(guardian->highest, pid);
-    *word = is_watched ? *word | bit : *word & ~bit;
+    uint64_t *word = &resumer->tracked[pid / 64], bit = 1ULL << pid % 64;
+    resumer->highest = MAX(resumer->highest, pid);
+    *word = is_tracked ? *word | bit : *word & ~bit;
 }
 
-void guardian_stop(struct guardian *guardian)
+void resumer_stop(struct resumer *resumer)
 {
-    if (!guardian)
+    if (!resumer)
         return;
-    continue_watched(guardian); /* a gate's last SIGSTOP may have outlasted the follower */
-    kill(guardian->pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(guardian->pid, NULL, __WALL));
-    descriptor_close(&guardian->lifeline);
-    munmap(guardian, sizeof *guardian);
+    continue_tracked(resumer); /* a stop event's last SIGSTOP may have outlasted the follower */
+    kill(resumer->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(resumer->pid, NULL, __WALL));
+    descriptor_close(&resumer->lifeline);
+    munmap(resumer, sizeof *resumer);
 }

@@ -1,5 +1,5 @@
-/* A small process that outlives this one, and then sends SIGCONT to those that a gate may have
- * stopped. Without it, SIGKILL to a recorder could leave its target stopped for good. */
+/* A small process that outlives this one, and then sends SIGCONT to those that a stop event may
+ * have stopped. Without it, SIGKILL to a recorder could leave its target stopped for good. */
 #pragma once
 
 #include "base/error.h"
@@ -7,10 +7,10 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct guardian;
+struct resumer;
 
-int guardian_start(struct guardian **guardian, tly_error *error);
+int resumer_start(struct resumer **resumer, tly_error *error);
 /* These take NULL too. */
-void guardian_watch(struct guardian *guardian, pid_t pid, bool is_watched);
-/* Continues the processes that are still watched, and ends the guardian. */
-void guardian_stop(struct guardian *guardian);
+void resumer_track(struct resumer *resumer, pid_t pid, bool is_tracked);
+/* Continues the processes that are still tracked, and ends the resumer. */
+void resumer_stop(struct resumer *resumer);

@@ -50,7 +50,7 @@ static int find_tasks(struct target *target, tly_error *error)
     return 0;
 }
 
-static int watch_ending(struct target *target, pid_t id, bool is_process, tly_error *error)
+static int poll_for_exit(struct target *target, pid_t id, bool is_process, tly_error *error)
 {
     struct target_ending ending = {
         id, is_process ? descriptor_claim((int)syscall(SYS_pidfd_open, id, 0)) : -1};
@@ -69,7 +69,7 @@ int target_open(struct target *target, const struct target_spec *spec, tly_error
         TRY(cgroups_open(&target->cgroups, spec->cgroup, error));
     if (!spec->argv) {
         ARRAY_EACH (id, &target->ids)
-            TRY(watch_ending(target, *id, spec->kind == TARGET_PROCESSES, error));
+            TRY(poll_for_exit(target, *id, spec->kind == TARGET_PROCESSES, error));
         return 0;
     }
     TRY(launch_start(&target->launch, spec->argv, &spec->launch, error));
@@ -79,7 +79,7 @@ int target_open(struct target *target, const struct target_spec *spec, tly_error
         kill(target->launch.pid, target->interruption);
     if (spec->kind == TARGET_COMMAND)
         TRY(add_id(target, target->launch.pid, error));
-    return watch_ending(target, target->launch.pid, true, error);
+    return poll_for_exit(target, target->launch.pid, true, error);
 }
 
 void target_try_following(struct target *target)

@@ -1,5 +1,6 @@
-/* What is measured, and for how long. The steps are target_open, opening events on its sites or
- * observing it, target_start, target_wait until it has ended, target_finish and target_close. */
+/* What is measured, and for how long. The steps are target_open, opening events on its attach
+ * points or observing it, target_start, target_wait until it has ended, target_finish and
+ * target_close. */
 #pragma once
 
 #include "base/array.h"
@@ -35,7 +36,7 @@ struct target_spec {
 };
 
 /* One place to open events: the arguments of perf_event_open. */
-struct target_site {
+struct attach_point {
     pid_t pid; /* the thread's process; -1 for CPUs and cgroups */
     pid_t tid; /* -1 for a CPU, or the cgroup's descriptor */
     int cpu;   /* -1 follows the thread everywhere */
@@ -66,7 +67,7 @@ struct target {
     int interruption;              /* the signal that ended the measurement early, or 0 */
     bool may_miss_threads;         /* some kept starting during the attach, and couldn't be held */
     bool has_background;           /* see target_await_background */
-    bool has_orphans;              /* they have ended, but the command's accounts lack them */
+    bool has_orphans;              /* they have ended, but the command's usage figures lack them */
     char dropped_program[16];      /* the first whose events the kernel dropped, or "" */
     bool are_drops_known;          /* so that "" means that there was none */
     tly_error follow_refusal;      /* see target_try_following */
@@ -77,8 +78,9 @@ struct target {
 int target_open(struct target *target, const struct target_spec *spec, tly_error *error);
 
 struct target_attacher {
-    /* Opens events, disabled, and inherited if the site is a thread. -ESRCH is not a failure. */
-    int (*open)(void *context, const struct target_site *site, tly_error *error);
+    /* Opens events, disabled, and inherited if the attach point is a thread. -ESRCH is not a
+     * failure. */
+    int (*open)(void *context, const struct attach_point *point, tly_error *error);
     /* Closes all that `open` opened, so that the attach can start again. */
     void (*close_all)(void *context);
     void *context;

@@ -12,7 +12,7 @@ static int open_counter(const struct tracker *tracker, struct tracked_thread *th
     if (!ARRAY_RESERVE(&thread->counters, thread->counters.count + 1))
         return -ENOMEM;
     const struct call_sampler *sampler = &tracker->call_sampler;
-    size_t event = tracker->watches.items[place->watch].event;
+    size_t event = tracker->locations.items[place->location].event;
     attr->disabled = true;
     int fd = sampler->open ? sampler->open(sampler->context, &tracker->events->events.items[event],
                                            thread->tid, attr)
@@ -20,8 +20,8 @@ static int open_counter(const struct tracker *tracker, struct tracked_thread *th
     TRY(fd);
     if (thread->is_open)
         kernel_perf_ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
-    thread->counters.items[thread->counters.count++] =
-        (struct call_counter){place->watch, place->address, fd, attr->type != PERF_TYPE_BREAKPOINT};
+    thread->counters.items[thread->counters.count++] = (struct call_counter){
+        place->location, place->address, fd, attr->type != PERF_TYPE_BREAKPOINT};
     return 0;
 }
 
@@ -61,7 +61,7 @@ static uint64_t read_counter(const struct call_counter *counter)
 void calls_close(const struct tracker *tracker, struct tracked_thread *thread,
                  struct call_counter *counter)
 {
-    thread->calls[counter->watch] += read_counter(counter);
+    thread->calls[counter->location] += read_counter(counter);
     if (tracker->call_sampler.close)
         tracker->call_sampler.close(tracker->call_sampler.context, counter->fd);
     else
@@ -85,7 +85,7 @@ void calls_add_at(struct tracked_thread *thread, uint64_t address, int change)
 {
     ARRAY_EACH (counter, &thread->counters)
         if (is_at(counter, address))
-            thread->calls[counter->watch] += change;
+            thread->calls[counter->location] += change;
 }
 
 void calls_note_signal(struct tracked_thread *thread, int signal)
@@ -111,77 +111,79 @@ static struct split split_of(struct tracker *tracker, struct tracked_thread *thr
                          intern_string(&tracker->names, thread->name));
 }
 
-/* With no split, all threads share a tally, so that memory does not grow with their number. */
-static bool add_tally(tally_list *tallies, struct tally tally)
+/* With no split, all threads share a subtotal, so that memory does not grow with their number. */
+static bool add_subtotal(subtotal_list *subtotals, struct subtotal subtotal)
 {
-    for (size_t i = 0; tally.split.kind == SPLIT_NONE && i < tallies->count; i++) {
-        if (tallies->items[i].event == tally.event) {
-            tallies->items[i].reading.raw += tally.reading.raw;
+    for (size_t i = 0; subtotal.split.kind == SPLIT_NONE && i < subtotals->count; i++) {
+        if (subtotals->items[i].event == subtotal.event) {
+            subtotals->items[i].reading.raw += subtotal.reading.raw;
             return true;
         }
     }
-    return ARRAY_PUSH(tallies, tally);
+    return ARRAY_PUSH(subtotals, subtotal);
 }
 
-static struct tally tally_of(const struct watch *watch, struct split split, uint64_t calls)
+static struct subtotal subtotal_of(const struct location *location, struct split split,
+                                   uint64_t calls)
 {
-    return (struct tally){watch->event, split, {calls}, TLY_COUNTED, TLY_SOURCE_SOFTWARE};
+    return (struct subtotal){location->event, split, {calls}, TLY_COUNTED, TLY_SOURCE_SOFTWARE};
 }
 
-bool calls_tally_thread(struct tracker *tracker, struct tracked_thread *thread, bool has_ended,
-                        tally_list *tallies)
+bool calls_subtotal_thread(struct tracker *tracker, struct tracked_thread *thread, bool has_ended,
+                           subtotal_list *subtotals)
 {
     struct split split = split_of(tracker, thread);
-    for (size_t i = 0; i < tracker->watches.count; i++) {
-        const struct watch *watch = &tracker->watches.items[i];
-        struct tally tally = tally_of(watch, split, thread->calls[i]);
-        tally.has_ended = has_ended;
+    for (size_t i = 0; i < tracker->locations.count; i++) {
+        const struct location *location = &tracker->locations.items[i];
+        struct subtotal subtotal = subtotal_of(location, split, thread->calls[i]);
+        subtotal.has_ended = has_ended;
         ARRAY_EACH (counter, &thread->counters)
-            tally.reading.raw += counter->watch == i ? read_counter(counter) : 0;
-        tracker->has_stops |= tally.reading.raw > 0;
-        if (watch->role == WATCH_CALLS && !add_tally(tallies, tally))
+            subtotal.reading.raw += counter->location == i ? read_counter(counter) : 0;
+        tracker->has_stops |= subtotal.reading.raw > 0;
+        if (location->role == LOCATION_CALLS && !add_subtotal(subtotals, subtotal))
             return false;
     }
     return true;
 }
 
-static bool tally_all(struct tracker *tracker, tally_list *all)
+static bool subtotal_all(struct tracker *tracker, subtotal_list *all)
 {
-    ARRAY_EACH (tally, &tracker->ended)
-        if (!ARRAY_PUSH(all, *tally))
+    ARRAY_EACH (subtotal, &tracker->ended)
+        if (!ARRAY_PUSH(all, *subtotal))
             return false;
     MAP_EACH (entry, &tracker->threads)
-        if (!calls_tally_thread(tracker, THREAD_OF(entry), false, all))
+        if (!calls_subtotal_thread(tracker, THREAD_OF(entry), false, all))
             return false;
     return true;
 }
 
-static bool report_watch(struct tracker *tracker, struct watch *watch, const tally_list *all,
-                         tally_list *tallies)
+static bool report_location(struct tracker *tracker, struct location *location,
+                            const subtotal_list *all, subtotal_list *subtotals)
 {
-    struct tally refused = tally_of(watch, SPLIT_OF(SPLIT_NONE), 0);
-    refused.status = watch_status(watch, tracker->files.unreadable);
-    refused.reason = watch->reason;
+    struct subtotal refused = subtotal_of(location, SPLIT_OF(SPLIT_NONE), 0);
+    refused.status = location_status(location, tracker->files.unreadable);
+    refused.reason = location->reason;
     if (refused.status != TLY_COUNTED) {
-        /* The exact engine has its own tallies for it. */
-        ARRAY_EACH (tally, tallies)
-            if (tally->event == watch->event)
-                tally_add_status(tally, refused.status, refused.reason);
-        return ARRAY_PUSH(tallies, refused);
+        /* The exact engine has its own subtotals for it. */
+        ARRAY_EACH (subtotal, subtotals)
+            if (subtotal->event == location->event)
+                subtotal_add_status(subtotal, refused.status, refused.reason);
+        return ARRAY_PUSH(subtotals, refused);
     }
-    ARRAY_EACH (tally, all)
-        if (tally->event == watch->event && !ARRAY_PUSH(tallies, *tally))
+    ARRAY_EACH (subtotal, all)
+        if (subtotal->event == location->event && !ARRAY_PUSH(subtotals, *subtotal))
             return false;
     return true;
 }
 
-int calls_read(struct tracker *tracker, tally_list *tallies, tly_error *error)
+int calls_read(struct tracker *tracker, subtotal_list *subtotals, tly_error *error)
 {
-    AUTO(array_free) tally_list all = {0};
-    if (!tally_all(tracker, &all))
+    AUTO(array_free) subtotal_list all = {0};
+    if (!subtotal_all(tracker, &all))
         return FAIL_MEMORY(error);
-    ARRAY_EACH (watch, &tracker->watches)
-        if (watch->role == WATCH_CALLS && !report_watch(tracker, watch, &all, tallies))
+    ARRAY_EACH (location, &tracker->locations)
+        if (location->role == LOCATION_CALLS &&
+            !report_location(tracker, location, &all, subtotals))
             return FAIL_MEMORY(error);
     return 0;
 }

@@ -11,25 +11,25 @@ static void wake(_Atomic uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE, 1);
 }
 
-static uint16_t action_of(const watch_list *watches, size_t index)
+static uint16_t action_of(const location_list *locations, size_t index)
 {
-    static const uint16_t actions[] = {[WATCH_CALLS] = ACTION_FIRST_CALLS,
-                                       [WATCH_FUNCTION] = ACTION_FUNCTION,
-                                       [WATCH_START] = ACTION_START,
-                                       [WATCH_STOP] = ACTION_STOP};
-    enum watch_role role = watches->items[index].role;
+    static const uint16_t actions[] = {[LOCATION_CALLS] = ACTION_FIRST_CALLS,
+                                       [LOCATION_FUNCTION] = ACTION_FUNCTION,
+                                       [LOCATION_START] = ACTION_START,
+                                       [LOCATION_STOP] = ACTION_STOP};
+    enum location_role role = locations->items[index].role;
     int earlier_calls = 0;
-    for (size_t i = 0; role == WATCH_CALLS && i < index; i++)
-        earlier_calls += watches->items[i].role == WATCH_CALLS;
+    for (size_t i = 0; role == LOCATION_CALLS && i < index; i++)
+        earlier_calls += locations->items[i].role == LOCATION_CALLS;
     return earlier_calls < MAX_CALL_COUNTS ? actions[role] << earlier_calls : 0;
 }
 
-static struct trigger_point mark_of(const watch_list *watches, const struct place *place)
+static struct trigger_point mark_of(const location_list *locations, const struct place *place)
 {
-    unsigned access = watches->items[place->watch].access;
+    unsigned access = locations->items[place->location].access;
     return (struct trigger_point){
         .address = place->address ?: place->resolver,
-        .actions = action_of(watches, place->watch),
+        .actions = action_of(locations, place->location),
         .is_resolver = !place->address,
         .access = (access & HW_BREAKPOINT_R ? ACCESS_READ : 0) |
                   (access & HW_BREAKPOINT_W ? ACCESS_WRITE : 0),
@@ -46,15 +46,16 @@ static void find_marks(struct tracker *tracker, struct request *request, const c
                      &tracker->failure);
     uint32_t count = 0;
     ARRAY_EACH (place, &space.places) {
-        struct watch *watch = &tracker->watches.items[place->watch];
-        if (!watch_is_users(watch))
+        struct location *location = &tracker->locations.items[place->location];
+        if (!location_is_users(location))
             continue;
-        watch->was_found = true;
+        location->was_found = true;
         if (count < MAX_TRIGGER_POINTS)
-            request->points[count++] = mark_of(&tracker->watches, place);
+            request->points[count++] = mark_of(&tracker->locations, place);
         else
-            watch_refuse(watch, TLY_NOT_COUNTED,
-                         &(tly_error){.message = "one file has too many functions of those names"});
+            location_refuse(
+                location, TLY_NOT_COUNTED,
+                &(tly_error){.message = "one file has too many functions of those names"});
     }
     request->point_count = count;
     request->is_loader = space_is_loader_at(&space, mapping.start);
@@ -62,24 +63,24 @@ static void find_marks(struct tracker *tracker, struct request *request, const c
     request->is_go = module && module->file->is_go;
 }
 
-static void await_next_action(const struct adviser *adviser)
+static void await_next_action(const struct engine_server *server)
 {
-    adviser->engine->arena->triggers.start_stop.awaited_action =
-        adviser->tracker->is_started ? ACTION_STOP : ACTION_START;
+    server->engine->arena->triggers.start_stop.awaited_action =
+        server->tracker->is_started ? ACTION_STOP : ACTION_START;
 }
 
-static void move_window(const struct adviser *adviser, enum watch_role role)
+static void move_window(const struct engine_server *server, enum location_role role)
 {
-    struct tracker *tracker = adviser->tracker;
-    tracker->is_started = role == WATCH_START;
-    await_next_action(adviser);
-    tracker_update_gates(tracker);
+    struct tracker *tracker = server->tracker;
+    tracker->is_started = role == LOCATION_START;
+    await_next_action(server);
+    tracker_update_toggles(tracker);
 }
 
 /* The program can write to the request, so its texts are copied before they are used. */
-static void answer(const struct adviser *adviser, struct request *request)
+static void answer(const struct engine_server *server, struct request *request)
 {
-    struct tracker *tracker = adviser->tracker;
+    struct tracker *tracker = server->tracker;
     HOLD_LOCK(&tracker->lock);
     char path[sizeof request->path] = "", command[sizeof request->command] = "";
     memcpy(path, request->path, sizeof path - 1);
@@ -90,63 +91,63 @@ static void answer(const struct adviser *adviser, struct request *request)
     else if (kind == REQUEST_MAPPING)
         find_marks(tracker, request, path);
     else if (kind != REQUEST_NONE)
-        move_window(adviser, kind == REQUEST_START ? WATCH_START : WATCH_STOP);
+        move_window(server, kind == REQUEST_START ? LOCATION_START : LOCATION_STOP);
     request->kind = REQUEST_NONE;
     wake(&request->kind);
 }
 
 static void *advise(void *context)
 {
-    const struct adviser *adviser = context;
-    struct arena *arena = adviser->engine->arena;
+    const struct engine_server *server = context;
+    struct arena *arena = server->engine->arena;
     struct arena_triggers *triggers = &arena->triggers;
-    for (uint32_t seen = triggers->requests; !adviser->is_ending; seen = triggers->requests) {
-        for (uint32_t slab = FIRST_FREE_SLAB; slab < adviser->engine->slab_count; slab++)
+    for (uint32_t seen = triggers->requests; !server->is_ending; seen = triggers->requests) {
+        for (uint32_t slab = FIRST_FREE_SLAB; slab < server->engine->slab_count; slab++)
             if (triggers->is_asking[slab] && atomic_exchange(&triggers->is_asking[slab], false))
-                answer(adviser, &((struct thread_slab *)arena_slab(arena, slab))->request);
+                answer(server, &((struct thread_slab *)arena_slab(arena, slab))->request);
         syscall(SYS_futex, &triggers->requests, FUTEX_WAIT, seen, NULL);
     }
     return NULL;
 }
 
-int adviser_start(struct adviser *adviser, struct tracker *tracker,
-                  const struct exact_engine *engine, tly_error *error)
+int engine_server_start(struct engine_server *server, struct tracker *tracker,
+                        const struct exact_engine *engine, tly_error *error)
 {
-    *adviser = (struct adviser){tracker, engine};
+    *server = (struct engine_server){tracker, engine};
     struct arena_triggers *triggers = &engine->arena->triggers;
     triggers->runner = getpid();
     triggers->selects_programs = tracker->children;
-    triggers->has_names = tracker->watches.count;
-    triggers->has_functions = tracker_has_role(tracker, WATCH_FUNCTION);
-    await_next_action(adviser);
+    triggers->has_names = tracker->locations.count;
+    triggers->has_functions = tracker_has_role(tracker, LOCATION_FUNCTION);
+    await_next_action(server);
     /* Muted blocks serve either functions or the window. While they serve it, ours stays open. */
     triggers->start_stop.is_private =
         !triggers->has_functions &&
-        (tracker_has_role(tracker, WATCH_START) || tracker_has_role(tracker, WATCH_STOP));
+        (tracker_has_role(tracker, LOCATION_START) || tracker_has_role(tracker, LOCATION_STOP));
     tracker->is_started |= triggers->start_stop.is_private;
-    tracker_update_gates(tracker);
-    int code = pthread_create(&adviser->thread, NULL, advise, adviser);
-    adviser->is_running = !code;
+    tracker_update_toggles(tracker);
+    int code = pthread_create(&server->thread, NULL, advise, server);
+    server->is_running = !code;
     return code ? FAIL_SYSTEM(error, code, "cannot start the triggers") : 0;
 }
 
-void adviser_note_reached(const struct adviser *adviser)
+void engine_server_note_reached(const struct engine_server *server)
 {
-    if (!adviser->engine)
+    if (!server->engine)
         return;
-    const struct start_stop *window = &adviser->engine->arena->triggers.start_stop;
-    ARRAY_EACH (watch, &adviser->tracker->watches)
-        if (watch->role == WATCH_START || watch->role == WATCH_STOP)
-            watch->was_reached = window->has_acted[watch->role == WATCH_STOP];
+    const struct start_stop *window = &server->engine->arena->triggers.start_stop;
+    ARRAY_EACH (location, &server->tracker->locations)
+        if (location->role == LOCATION_START || location->role == LOCATION_STOP)
+            location->was_reached = window->has_acted[location->role == LOCATION_STOP];
 }
 
-void adviser_stop(struct adviser *adviser)
+void engine_server_stop(struct engine_server *server)
 {
-    if (!EXCHANGE(adviser->is_running, false))
+    if (!EXCHANGE(server->is_running, false))
         return;
-    struct arena_triggers *triggers = &adviser->engine->arena->triggers;
-    triggers->is_over = adviser->is_ending = true;
+    struct arena_triggers *triggers = &server->engine->arena->triggers;
+    triggers->is_over = server->is_ending = true;
     triggers->requests++;
     wake(&triggers->requests);
-    pthread_join(adviser->thread, NULL);
+    pthread_join(server->thread, NULL);
 }

@@ -4,7 +4,7 @@
 
 #include "trigger/tracker.h"
 
-struct adviser {
+struct engine_server {
     struct tracker *tracker;
     const struct exact_engine *engine;
     pthread_t thread;
@@ -12,9 +12,9 @@ struct adviser {
     _Atomic bool is_ending;
 };
 
-/* The tracker must have its watches. */
-int adviser_start(struct adviser *adviser, struct tracker *tracker,
-                  const struct exact_engine *engine, tly_error *error);
+/* The tracker must have its locations. */
+int engine_server_start(struct engine_server *server, struct tracker *tracker,
+                        const struct exact_engine *engine, tly_error *error);
 /* These take a zeroed one too. The first needs the tracker's lock. */
-void adviser_note_reached(const struct adviser *adviser);
-void adviser_stop(struct adviser *adviser);
+void engine_server_note_reached(const struct engine_server *server);
+void engine_server_stop(struct engine_server *server);

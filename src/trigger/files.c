@@ -47,21 +47,22 @@ static void skip_go_prologues(const struct object *object, symbol_list *symbols)
     }
 }
 
-static int read_definitions(struct code_file *file, const watch_list *watches, tly_error *error)
+static int read_definitions(struct code_file *file, const location_list *locations,
+                            tly_error *error)
 {
     if (!file->object)
         return 0;
     file->is_go = elf_section_named(object_elf(file->object), ".go.buildinfo").handle;
-    for (size_t i = 0; i < watches->count; i++) {
-        enum watch_role role = watches->items[i].role;
-        if (!file->is_go && (role == WATCH_GO_SCHEDULE || role == WATCH_GO_RESUME))
+    for (size_t i = 0; i < locations->count; i++) {
+        enum location_role role = locations->items[i].role;
+        if (!file->is_go && (role == LOCATION_GO_SCHEDULE || role == LOCATION_GO_RESUME))
             continue;
-        symbol_list *symbols = &file->by_watch[i].symbols;
-        TRY(object_find_symbol(file->object, watches->items[i].name, symbols, error));
+        symbol_list *symbols = &file->by_location[i].symbols;
+        TRY(object_find_symbol(file->object, locations->items[i].name, symbols, error));
         if (file->is_go)
             skip_go_prologues(file->object, symbols);
-        file->is_loader |= role == WATCH_LOADER && symbols->count;
-        file->has_go_scheduler |= role == WATCH_GO_RESUME && symbols->count;
+        file->is_loader |= role == LOCATION_LOADER && symbols->count;
+        file->has_go_scheduler |= role == LOCATION_GO_RESUME && symbols->count;
     }
     return 0;
 }
@@ -70,7 +71,7 @@ static int add_file(struct code_files *files, const struct file_location *locati
                     tly_error *error)
 {
     struct code_file *file =
-        calloc(1, sizeof *file + files->watches->count * sizeof *file->by_watch);
+        calloc(1, sizeof *file + files->locations->count * sizeof *file->by_location);
     if (!file || !ARRAY_PUSH(&files->files, file)) {
         free(file);
         return FAIL_MEMORY(error);
@@ -78,7 +79,7 @@ static int add_file(struct code_files *files, const struct file_location *locati
     file->status = location->status;
     struct object_search search = {.root = location->root};
     object_open(&file->object, location->path, NULL, &search, NULL);
-    return read_definitions(file, files->watches, error);
+    return read_definitions(file, files->locations, error);
 }
 
 int code_files_find(struct code_files *files, pid_t tid, const struct memory_mapping *mapping,
@@ -107,9 +108,9 @@ int code_files_find(struct code_files *files, pid_t tid, const struct memory_map
 void code_files_free(struct code_files *files)
 {
     ARRAY_EACH (file, &files->files) {
-        for (size_t i = 0; i < files->watches->count; i++) {
-            array_free(&(*file)->by_watch[i].symbols);
-            array_free(&(*file)->by_watch[i].slots);
+        for (size_t i = 0; i < files->locations->count; i++) {
+            array_free(&(*file)->by_location[i].symbols);
+            array_free(&(*file)->by_location[i].got_entries);
         }
         object_close((*file)->object);
         free(*file);
@@ -119,13 +120,14 @@ void code_files_free(struct code_files *files)
     intern_free(&files->strings);
 }
 
-const address_list *code_file_slots(struct code_file *file, const watch_list *watches, size_t watch)
+const address_list *code_file_got_entries(struct code_file *file, const location_list *locations,
+                                          size_t location)
 {
-    struct definitions *definitions = &file->by_watch[watch];
-    if (!EXCHANGE(definitions->has_slots, true))
-        object_find_got_entries(file->object, watches->items[watch].name, 0, &definitions->slots,
-                                NULL);
-    return &definitions->slots;
+    struct definitions *definitions = &file->by_location[location];
+    if (!EXCHANGE(definitions->has_got_entries, true))
+        object_find_got_entries(file->object, locations->items[location].name, 0,
+                                &definitions->got_entries, NULL);
+    return &definitions->got_entries;
 }
 
 bool code_file_bias(const struct code_file *file, const struct memory_mapping *mapping,

@@ -1,4 +1,4 @@
-/* What each mapped file holds of the watched names. A file is read once, however many map it. */
+/* What each mapped file holds of the locations. A file is read once, however many map it. */
 #pragma once
 
 #include "base/intern.h"
@@ -10,8 +10,8 @@
 
 struct definitions {
     symbol_list symbols;
-    address_list slots; /* where the loader stores the name's address for this file */
-    bool has_slots;
+    address_list got_entries; /* where the loader stores the name's address for this file */
+    bool has_got_entries;
 };
 
 struct code_file {
@@ -19,12 +19,12 @@ struct code_file {
     struct stat status;
     bool is_loader, is_go;
     bool has_go_scheduler; /* in a form that we can follow */
-    struct definitions by_watch[];
+    struct definitions by_location[];
 };
 
-/* Zeroed but for `watches`, it is empty. */
+/* Zeroed but for `locations`, it is empty. */
 struct code_files {
-    watch_list *watches;
+    location_list *locations;
     ARRAY(struct code_file *) files;
     struct intern identities; /* numbered as the files are */
     const char *unreadable;   /* the first that was */
@@ -36,9 +36,9 @@ int code_files_find(struct code_files *files, pid_t tid, const struct memory_map
                     struct code_file **file, tly_error *error);
 void code_files_free(struct code_files *files);
 
-/* The slots through which the file reaches a watched name. */
-const address_list *code_file_slots(struct code_file *file, const watch_list *watches,
-                                    size_t watch);
+/* The GOT entries through which the file reaches a location. */
+const address_list *code_file_got_entries(struct code_file *file, const location_list *locations,
+                                          size_t location);
 /* What the executable mapping adds to the file's addresses. False if it holds none of its code. */
 bool code_file_bias(const struct code_file *file, const struct memory_mapping *mapping,
                     uint64_t *bias);

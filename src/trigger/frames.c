@@ -100,14 +100,14 @@ void frames_follow(const struct hit *hit)
         return;
     if (frame->return_address)
         follow_return(hit);
-    else if (hit_has_reached(hit, WATCH_FUNCTION))
+    else if (hit_has_reached(hit, LOCATION_FUNCTION))
         enter(hit);
-    if (frame->return_address && hit_has_reached(hit, WATCH_THROW))
+    if (frame->return_address && hit_has_reached(hit, LOCATION_THROW))
         frame->landing = hit->state.arguments[1];
-    if (hit_has_reached(hit, WATCH_JUMP))
+    if (hit_has_reached(hit, LOCATION_JUMP))
         follow_jump(hit, JUMP_LONG);
-    if (hit_has_reached(hit, WATCH_SET_CONTEXT))
+    if (hit_has_reached(hit, LOCATION_SET_CONTEXT))
         follow_jump(hit, JUMP_SET_CONTEXT);
-    if (hit_has_reached(hit, WATCH_SWAP_CONTEXT))
+    if (hit_has_reached(hit, LOCATION_SWAP_CONTEXT))
         follow_jump(hit, JUMP_SWAP_CONTEXT);
 }

@@ -54,7 +54,7 @@ static struct frame take_frame(const struct hit *hit, uint64_t goroutine)
         struct tracked_thread *other = THREAD_OF(entry);
         if (other->process == process && other->frame.goroutine == goroutine) {
             struct frame frame = EXCHANGE(other->frame, (struct frame){0});
-            tracker_update_gate(hit->tracker, other);
+            tracker_update_toggle(hit->tracker, other);
             return frame;
         }
     }
@@ -85,9 +85,9 @@ static void follow_gogo(const struct hit *hit)
 void goroutine_follow(const struct hit *hit)
 {
     const struct frame *frame = &hit->thread->frame;
-    if (hit_has_reached(hit, WATCH_GO_RESUME))
+    if (hit_has_reached(hit, LOCATION_GO_RESUME))
         follow_gogo(hit);
-    else if (frame->goroutine && hit_has_reached(hit, WATCH_GO_SCHEDULE))
+    else if (frame->goroutine && hit_has_reached(hit, LOCATION_GO_SCHEDULE))
         frames_suspend(hit->tracker, hit->thread);
     else if (hit->address == frame->return_address)
         leave_unless_deeper(hit, hit->state.stack_pointer);

@@ -3,13 +3,14 @@
 
 #include <sys/ptrace.h>
 
-bool hit_has_reached(const struct hit *hit, enum watch_role role)
+bool hit_has_reached(const struct hit *hit, enum location_role role)
 {
     bool is_here = false;
     ARRAY_EACH (place, &hit->thread->process->space.places) {
-        struct watch *watch = &hit->tracker->watches.items[place->watch];
-        if (watch->role == role && place->address == hit->address && watch->access & hit->access)
-            is_here = watch->was_reached = true;
+        struct location *location = &hit->tracker->locations.items[place->location];
+        if (location->role == role && place->address == hit->address &&
+            location->access & hit->access)
+            is_here = location->was_reached = true;
     }
     return is_here;
 }
@@ -50,11 +51,11 @@ static void follow_resolvers(const struct hit *hit)
 static void follow_window(const struct hit *hit)
 {
     struct tracker *tracker = hit->tracker;
-    if (!hit_has_reached(hit, tracker->is_started ? WATCH_STOP : WATCH_START))
+    if (!hit_has_reached(hit, tracker->is_started ? LOCATION_STOP : LOCATION_START))
         return;
     tracker->is_started = !tracker->is_started;
     tracker_arm_all(tracker, NULL);
-    tracker_update_gates(tracker);
+    tracker_update_toggles(tracker);
 }
 
 static void take_hit(const struct hit *hit)
@@ -63,12 +64,12 @@ static void take_hit(const struct hit *hit)
     hit->tracker->has_stops |= was_open;
     follow_resolvers(hit);
     frames_follow(hit);
-    if (hit_has_reached(hit, WATCH_LOADER))
+    if (hit_has_reached(hit, LOCATION_LOADER))
         tracker_scan(hit->tracker, hit->thread);
     follow_window(hit);
     thread_arm(hit->tracker, hit->thread);
-    tracker_update_gate(hit->tracker, hit->thread);
-    /* A counter at the trap's own address saw this call before the gate moved. */
+    tracker_update_toggle(hit->tracker, hit->thread);
+    /* A counter at the trap's own address saw this call before the toggle moved. */
     calls_add_at(hit->thread, hit->address, hit->thread->is_open - was_open);
 }
 
@@ -79,9 +80,9 @@ static unsigned access_of_write(const struct hit *hit)
     tly_error why;
     int is_update =
         updates_look_before(&tracker->zydis, hit->thread->tid, hit->state.program_counter, &why);
-    ARRAY_EACH (watch, &tracker->watches)
-        if (is_update < 0 && watch->access == HW_BREAKPOINT_R)
-            watch_refuse(watch, TLY_UNSUPPORTED, &why);
+    ARRAY_EACH (location, &tracker->locations)
+        if (is_update < 0 && location->access == HW_BREAKPOINT_R)
+            location_refuse(location, TLY_UNSUPPORTED, &why);
     return is_update > 0 ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W;
 }
 

@@ -13,7 +13,7 @@ struct hit {
 };
 
 /* hits.c */
-bool hit_has_reached(const struct hit *hit, enum watch_role role);
+bool hit_has_reached(const struct hit *hit, enum location_role role);
 
 /* frames.c: takes the thread into or out of a --function. */
 void frames_follow(const struct hit *hit);

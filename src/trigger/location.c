@@ -5,7 +5,7 @@
 #include <linux/hw_breakpoint.h>
 #include <string.h>
 
-static void take_access(struct watch *watch)
+static void take_access(struct location *location)
 {
     static const struct {
         const char *prefix;
@@ -15,49 +15,50 @@ static void take_access(struct watch *watch)
     for (size_t i = 0; i < LENGTH_OF(kinds); i++) {
         size_t length = strlen(kinds[i].prefix);
         /* read::next is a name in a namespace. */
-        if (text_starts_with(watch->name, kinds[i].prefix) && watch->name[length] != ':') {
-            watch->access = kinds[i].access;
-            watch->name += length;
+        if (text_starts_with(location->name, kinds[i].prefix) && location->name[length] != ':') {
+            location->access = kinds[i].access;
+            location->name += length;
             return;
         }
     }
 }
 
-int watch_add(watch_list *watches, enum watch_role role, const char *text, tly_error *error)
+int location_add(location_list *locations, enum location_role role, const char *text,
+                 tly_error *error)
 {
-    struct watch watch = {role, text, HW_BREAKPOINT_X, .status = TLY_COUNTED};
-    take_access(&watch);
-    if (watch.access != HW_BREAKPOINT_X && role != WATCH_START && role != WATCH_STOP)
+    struct location location = {role, text, HW_BREAKPOINT_X, .status = TLY_COUNTED};
+    take_access(&location);
+    if (location.access != HW_BREAKPOINT_X && role != LOCATION_START && role != LOCATION_STOP)
         return FAIL(error, EINVAL,
                     "'%s' is no function: a variable goes with --start-at or --stop-at", text);
-    if (!*watch.name)
+    if (!*location.name)
         return FAIL(error, EINVAL, "'%s' names no function, variable or address", text);
-    if (text_starts_with(watch.name, "0x") &&
-        (!text_to_u64(watch.name, &watch.address) || !watch.address))
-        return FAIL(error, EINVAL, "'%s' is not an address", watch.name);
-    return ARRAY_PUSH(watches, watch) ? 0 : FAIL_MEMORY(error);
+    if (text_starts_with(location.name, "0x") &&
+        (!text_to_u64(location.name, &location.address) || !location.address))
+        return FAIL(error, EINVAL, "'%s' is not an address", location.name);
+    return ARRAY_PUSH(locations, location) ? 0 : FAIL_MEMORY(error);
 }
 
-void watch_refuse(struct watch *watch, tly_status status, const tly_error *why)
+void location_refuse(struct location *location, tly_status status, const tly_error *why)
 {
-    if (watch->status != TLY_COUNTED)
+    if (location->status != TLY_COUNTED)
         return;
-    watch->status = status;
-    snprintf(watch->reason, sizeof watch->reason, "%s%s%s", why->message, *why->hint ? "; " : "",
-             why->hint);
+    location->status = status;
+    snprintf(location->reason, sizeof location->reason, "%s%s%s", why->message,
+             *why->hint ? "; " : "", why->hint);
 }
 
-tly_status watch_status(struct watch *watch, const char *unreadable)
+tly_status location_status(struct location *location, const char *unreadable)
 {
-    if (watch->status != TLY_COUNTED || watch->was_found)
-        return watch->status;
-    bool is_code = watch->access == HW_BREAKPOINT_X;
-    int length = snprintf(watch->reason, sizeof watch->reason,
+    if (location->status != TLY_COUNTED || location->was_found)
+        return location->status;
+    bool is_code = location->access == HW_BREAKPOINT_X;
+    int length = snprintf(location->reason, sizeof location->reason,
                           "no %s '%.200s' was found in the program or its libraries; ",
-                          is_code ? "function" : "variable", watch->name);
-    char *advice = watch->reason + length;
-    size_t room = sizeof watch->reason - length;
-    if (watch->names_other_kind)
+                          is_code ? "function" : "variable", location->name);
+    char *advice = location->reason + length;
+    size_t room = sizeof location->reason - length;
+    if (location->names_other_kind)
         snprintf(advice, room, "%s",
                  is_code ? "it is a variable, which --start-at and --stop-at take after read:, "
                            "write: or access:"

@@ -4,27 +4,27 @@
 #include "base/array.h"
 #include "base/error.h"
 
-enum watch_role {
-    WATCH_CALLS,    /* calls:FUNCTION */
-    WATCH_FUNCTION, /* --function */
-    WATCH_START,
-    WATCH_STOP,
+enum location_role {
+    LOCATION_CALLS,    /* calls:FUNCTION */
+    LOCATION_FUNCTION, /* --function */
+    LOCATION_START,
+    LOCATION_STOP,
     /* Functions of the runtime, which tell what is about to happen: */
-    WATCH_LOADER, /* libraries have come or gone */
-    WATCH_THROW,  /* an exception is about to land */
-    WATCH_JUMP,   /* longjmp */
-    WATCH_SWAP_CONTEXT,
-    WATCH_SET_CONTEXT,
-    WATCH_GO_SCHEDULE, /* a thread has put its goroutine aside */
-    WATCH_GO_RESUME,   /* a thread is about to run one */
+    LOCATION_LOADER, /* libraries have come or gone */
+    LOCATION_THROW,  /* an exception is about to land */
+    LOCATION_JUMP,   /* longjmp */
+    LOCATION_SWAP_CONTEXT,
+    LOCATION_SET_CONTEXT,
+    LOCATION_GO_SCHEDULE, /* a thread has put its goroutine aside */
+    LOCATION_GO_RESUME,   /* a thread is about to run one */
 };
 
-struct watch {
-    enum watch_role role;
+struct location {
+    enum location_role role;
     const char *name;
     unsigned access;  /* HW_BREAKPOINT_X, or how a variable is touched */
     uint64_t address; /* in the program, as it was linked, if the name is a number */
-    size_t event;     /* of WATCH_CALLS: its place in the event list */
+    size_t event;     /* of LOCATION_CALLS: its index in the event list */
     bool was_found, was_reached;
     bool names_other_kind; /* a variable has the function's name, or the other way round */
     /* Some of its hits may have been missed if the status is not TLY_COUNTED. */
@@ -32,19 +32,20 @@ struct watch {
     char reason[sizeof(tly_error)];
 };
 
-typedef ARRAY(struct watch) watch_list;
+typedef ARRAY(struct location) location_list;
 
 /* Takes FUNCTION or 0xADDRESS and, to start or stop, those after "read:", "write:" or "access:".
  * `text` must outlive the list. */
-int watch_add(watch_list *watches, enum watch_role role, const char *text, tly_error *error);
+int location_add(location_list *locations, enum location_role role, const char *text,
+                 tly_error *error);
 
-static inline bool watch_is_users(const struct watch *watch)
+static inline bool location_is_users(const struct location *location)
 {
-    return watch->role < WATCH_LOADER;
+    return location->role < LOCATION_LOADER;
 }
 
 /* Keeps the first cause. */
-void watch_refuse(struct watch *watch, tly_status status, const tly_error *why);
-/* TLY_COUNTED if the watch was found and no hit has been missed; else `reason` says why not.
+void location_refuse(struct location *location, tly_status status, const tly_error *why);
+/* TLY_COUNTED if the location was found and no hit has been missed; else `reason` says why not.
  * `unreadable` is a file whose names could not be read, or NULL. */
-tly_status watch_status(struct watch *watch, const char *unreadable);
+tly_status location_status(struct location *location, const char *unreadable);

@@ -60,13 +60,13 @@ static bool module_holds(const struct module *module, uint64_t address)
     return address >= module->start && address < module->end;
 }
 
-/* A slot that is not bound yet points outside the module that defines the function. */
+/* A GOT entry that is not bound yet points outside the module that defines the function. */
 static uint64_t bound_address(const struct scan *scan, const struct module *definer,
-                              const struct module *holder, const address_list *slots)
+                              const struct module *holder, const address_list *got_entries)
 {
-    ARRAY_EACH (slot, slots) {
+    ARRAY_EACH (got_entry, got_entries) {
         uint64_t address;
-        if (memory_read_word(scan->tid, holder->bias + *slot, &address) == 0 &&
+        if (memory_read_word(scan->tid, holder->bias + *got_entry, &address) == 0 &&
             (module_holds(definer, address) ||
              (address >= scan->found.vdso_start && address < scan->found.vdso_end)))
             return address;
@@ -89,29 +89,29 @@ static uint64_t earlier_choice(const struct scan *scan, const struct place *plac
     uint64_t address = bound_address(scan, definer, definer, &own);
     ARRAY_EACH (holder, &scan->found.modules)
         if (!address && holder->file != definer->file)
-            address =
-                bound_address(scan, definer, holder,
-                              code_file_slots(holder->file, scan->files->watches, place->watch));
-    /* A program at a fixed address starts with its slots pointing at its own stubs. */
+            address = bound_address(
+                scan, definer, holder,
+                code_file_got_entries(holder->file, scan->files->locations, place->location));
+    /* A program at a fixed address starts with its GOT entries pointing at its own stubs. */
     ssize_t number = object_find_function(definer->file->object, address - definer->bias);
     const char *symbol = number < 0 ? NULL : object_function(definer->file->object, number).symbol;
     return symbol && strstr(symbol, "@plt") ? 0 : address;
 }
 
-static bool is_imported(const struct scan *scan, size_t watch)
+static bool is_imported(const struct scan *scan, size_t location)
 {
     ARRAY_EACH (module, &scan->found.modules)
         if (!module->file->is_loader &&
-            code_file_slots(module->file, scan->files->watches, watch)->count)
+            code_file_got_entries(module->file, scan->files->locations, location)->count)
             return true;
     return false;
 }
 
 /* A program has its own copy of each library variable that it uses, and the original lies idle. */
-static bool is_copied_to_program(const struct scan *scan, size_t watch)
+static bool is_copied_to_program(const struct scan *scan, size_t location)
 {
     ARRAY_EACH (module, &scan->found.modules)
-        ARRAY_EACH (symbol, &module->file->by_watch[watch].symbols)
+        ARRAY_EACH (symbol, &module->file->by_location[location].symbols)
             if (module->is_program && symbol->is_exported)
                 return true;
     return false;
@@ -120,10 +120,10 @@ static bool is_copied_to_program(const struct scan *scan, size_t watch)
 static bool is_wanted(const struct scan *scan, size_t index, const struct module *module,
                       const struct object_symbol *symbol)
 {
-    struct watch *watch = &scan->files->watches->items[index];
+    struct location *location = &scan->files->locations->items[index];
     bool is_variable = symbol->kind == SYMBOL_VARIABLE;
-    bool is_other_kind = is_variable == (watch->access == HW_BREAKPOINT_X);
-    watch->names_other_kind |= is_other_kind;
+    bool is_other_kind = is_variable == (location->access == HW_BREAKPOINT_X);
+    location->names_other_kind |= is_other_kind;
     if (is_other_kind || (!is_variable && !module_holds(module, module->bias + symbol->address)))
         return false;
     if (module->is_program)
@@ -133,11 +133,12 @@ static bool is_wanted(const struct scan *scan, size_t index, const struct module
         return false;
     if (is_variable && symbol->is_exported && is_copied_to_program(scan, index))
         return false;
-    /* The watch before it is swapcontext's, and such a coroutine ends with a call of setcontext. */
-    if (watch->role == WATCH_SET_CONTEXT && is_imported(scan, index - 1))
+    /* The location before it is swapcontext's, and such a coroutine ends with a call of setcontext.
+     */
+    if (location->role == LOCATION_SET_CONTEXT && is_imported(scan, index - 1))
         return true;
-    bool is_jump = watch->role == WATCH_JUMP || watch->role == WATCH_SWAP_CONTEXT ||
-                   watch->role == WATCH_SET_CONTEXT;
+    bool is_jump = location->role == LOCATION_JUMP || location->role == LOCATION_SWAP_CONTEXT ||
+                   location->role == LOCATION_SET_CONTEXT;
     return !is_jump || is_imported(scan, index);
 }
 
@@ -150,12 +151,12 @@ static unsigned watched_size(uint64_t address, uint64_t size)
     return length;
 }
 
-static bool add_symbols(struct scan *scan, size_t watch, const struct module *module)
+static bool add_symbols(struct scan *scan, size_t location, const struct module *module)
 {
-    ARRAY_EACH (symbol, &module->file->by_watch[watch].symbols) {
-        if (!is_wanted(scan, watch, module, symbol))
+    ARRAY_EACH (symbol, &module->file->by_location[location].symbols) {
+        if (!is_wanted(scan, location, module, symbol))
             continue;
-        struct place place = {watch, module->bias + symbol->address, .module = *module};
+        struct place place = {location, module->bias + symbol->address, .module = *module};
         place.size = watched_size(place.address, symbol->size);
         if (symbol->kind == SYMBOL_RESOLVER) {
             place.resolver = place.address;
@@ -169,9 +170,9 @@ static bool add_symbols(struct scan *scan, size_t watch, const struct module *mo
 
 static bool add_address(struct scan *scan, size_t index, const struct module *module)
 {
-    const struct watch *watch = &scan->files->watches->items[index];
-    struct place place = {index, module->bias + watch->address, 1, 0, *module};
-    bool is_here = watch->access != HW_BREAKPOINT_X || module_holds(module, place.address);
+    const struct location *location = &scan->files->locations->items[index];
+    struct place place = {index, module->bias + location->address, 1, 0, *module};
+    bool is_here = location->access != HW_BREAKPOINT_X || module_holds(module, place.address);
     return !module->is_program || !is_here || ARRAY_PUSH(&scan->found.places, place);
 }
 
@@ -186,10 +187,10 @@ static bool has_changed(const struct scan *scan)
 /* Finds the places in the scan's modules, and replaces the space with them. */
 static int adopt(struct space *space, struct scan *scan)
 {
-    const watch_list *watches = scan->files->watches;
-    for (size_t i = 0; i < watches->count; i++)
+    const location_list *locations = scan->files->locations;
+    for (size_t i = 0; i < locations->count; i++)
         ARRAY_EACH (module, &scan->found.modules)
-            if (!(watches->items[i].address ? add_address : add_symbols)(scan, i, module))
+            if (!(locations->items[i].address ? add_address : add_symbols)(scan, i, module))
                 return FAIL_MEMORY(scan->error);
     scan->found = EXCHANGE(*space, scan->found);
     return 0;

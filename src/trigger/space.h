@@ -1,4 +1,4 @@
-/* Where the watched names are in one process. */
+/* Where the locations are in one process. */
 #pragma once
 
 #include "trigger/files.h"
@@ -12,7 +12,7 @@ struct module {
 };
 
 struct place {
-    size_t watch;
+    size_t location;
     uint64_t address;  /* 0 until an IFUNC has chosen */
     unsigned size;     /* of the part of a variable that is watched */
     uint64_t resolver; /* an IFUNC's, or 0 */
@@ -25,7 +25,7 @@ typedef ARRAY(struct place) place_list;
 /* A zeroed one is empty. */
 struct space {
     module_list modules;
-    place_list places; /* in the order of the watches */
+    place_list places; /* in the order of the locations */
     uint64_t vdso_start, vdso_end;
     bool has_libraries; /* those that the program started with are there */
 };

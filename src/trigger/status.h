@@ -3,15 +3,16 @@
 
 #include "trigger/tracker.h"
 
-struct verdict {
+struct trigger_status {
     tly_status status;
     const char *reason; /* or NULL; it lives as long as the tracker */
     bool is_by_thread;
-    bool is_gated;  /* there are triggers, and not only calls to count */
-    bool has_stops; /* breakpoints were hit while threads were being counted */
+    bool has_triggers; /* there are triggers, and not only calls to count */
+    bool has_stops;    /* breakpoints were hit while threads were being counted */
     struct intern *texts;
 };
 
-struct verdict verdict_of(struct tracker *tracker, const struct trigger_options *options,
-                          bool is_last);
-void verdict_apply(const struct verdict *verdict, const struct event *event, struct tally *tally);
+struct trigger_status trigger_status_of(struct tracker *tracker,
+                                        const struct trigger_options *options, bool is_last);
+void trigger_status_apply(const struct trigger_status *outcome, const struct event *event,
+                          struct subtotal *subtotal);

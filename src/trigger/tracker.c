@@ -13,39 +13,39 @@ static struct tracked_thread *thread_numbered(const struct tracker *tracker, pid
     return thread ? (struct tracked_thread *)(uintptr_t)*thread : NULL;
 }
 
-bool tracker_has_role(const struct tracker *tracker, enum watch_role role)
+bool tracker_has_role(const struct tracker *tracker, enum location_role role)
 {
-    ARRAY_EACH (watch, &tracker->watches)
-        if (watch->role == role)
+    ARRAY_EACH (location, &tracker->locations)
+        if (location->role == role)
             return true;
     return false;
 }
 
-static void set_gate(struct tracker *tracker, pid_t tid, bool is_open)
+static void set_toggle(struct tracker *tracker, pid_t tid, bool is_open)
 {
     tracker->has_opened |= is_open;
-    if (tracker->gate.set)
-        tracker->gate.set(tracker->gate.context, tid, is_open, &tracker->failure);
+    if (tracker->toggle.set)
+        tracker->toggle.set(tracker->toggle.context, tid, is_open, &tracker->failure);
 }
 
-void tracker_update_gate(struct tracker *tracker, struct tracked_thread *thread)
+void tracker_update_toggle(struct tracker *tracker, struct tracked_thread *thread)
 {
     bool is_open = tracker->is_enabled && tracker->is_started && thread->process->is_selected &&
-                   (thread->frame.return_address || !tracker_has_role(tracker, WATCH_FUNCTION));
+                   (thread->frame.return_address || !tracker_has_role(tracker, LOCATION_FUNCTION));
     if (EXCHANGE(thread->is_open, is_open) == is_open)
         return;
     calls_switch(thread);
     stack_check_switch(tracker, thread);
     if (tracker->is_by_thread)
-        set_gate(tracker, thread->tid, is_open);
+        set_toggle(tracker, thread->tid, is_open);
 }
 
-void tracker_update_gates(struct tracker *tracker)
+void tracker_update_toggles(struct tracker *tracker)
 {
     if (!tracker->is_by_thread)
-        set_gate(tracker, -1, tracker->is_enabled && tracker->is_started);
+        set_toggle(tracker, -1, tracker->is_enabled && tracker->is_started);
     MAP_EACH (entry, &tracker->threads)
-        tracker_update_gate(tracker, THREAD_OF(entry));
+        tracker_update_toggle(tracker, THREAD_OF(entry));
 }
 
 void tracker_arm_all(struct tracker *tracker, const struct tracked_process *process)
@@ -58,17 +58,17 @@ void tracker_arm_all(struct tracker *tracker, const struct tracked_process *proc
 void tracker_scan(struct tracker *tracker, struct tracked_thread *thread)
 {
     struct tracked_process *process = thread->process;
-    if (!process->is_selected || !tracker->watches.count)
+    if (!process->is_selected || !tracker->locations.count)
         return;
     tly_error why;
     int result = space_scan(&process->space, thread->tid, &tracker->files, &why);
     if (result < 0)
-        ARRAY_EACH (watch, &tracker->watches)
-            watch_refuse(watch, result == -EACCES ? TLY_DENIED : TLY_NOT_COUNTED, &why);
+        ARRAY_EACH (location, &tracker->locations)
+            location_refuse(location, result == -EACCES ? TLY_DENIED : TLY_NOT_COUNTED, &why);
     if (result <= 0)
         return;
     ARRAY_EACH (place, &process->space.places)
-        tracker->watches.items[place->watch].was_found = true;
+        tracker->locations.items[place->location].was_found = true;
     if (process->thread_count == 1)
         thread_arm(tracker, thread);
     else
@@ -116,7 +116,7 @@ static struct tracked_thread *add_thread(struct tracker *tracker, const struct f
 {
     AUTO_FREE struct tracked_process *fresh = process ? NULL : calloc(1, sizeof *fresh);
     AUTO_FREE struct tracked_thread *thread =
-        calloc(1, sizeof *thread + tracker->watches.count * sizeof *thread->calls);
+        calloc(1, sizeof *thread + tracker->locations.count * sizeof *thread->calls);
     if (!(process || fresh) || !thread || !map_put(&tracker->threads, task->tid, (uintptr_t)thread))
         return NULL;
     thread->tid = task->tid;
@@ -124,7 +124,7 @@ static struct tracked_thread *add_thread(struct tracker *tracker, const struct f
     thread->process = process ? process : TAKE(fresh);
     thread->process->pid = task->pid;
     thread->process->thread_count++;
-    guardian_watch(tracker->guardian, task->pid, true);
+    resumer_track(tracker->resumer, task->pid, true);
     return TAKE(thread);
 }
 
@@ -154,7 +154,7 @@ static int on_task_began(void *context, const struct followed_task *task, tly_er
     if (!is_fork && !process && !EXCHANGE(tracker->awaits_exec, false))
         begin_program(tracker, thread);
     thread_arm(tracker, thread);
-    tracker_update_gate(tracker, thread);
+    tracker_update_toggle(tracker, thread);
     return 0;
 }
 
@@ -192,7 +192,7 @@ static int on_task_execed(void *context, const struct followed_task *task, pid_t
     thread->stack = (struct stack_mapping){0};
     forget_program(thread->process);
     begin_program(tracker, thread);
-    tracker_update_gate(tracker, thread);
+    tracker_update_toggle(tracker, thread);
     return 0;
 }
 
@@ -215,10 +215,10 @@ static void on_task_ended(void *context, const struct followed_task *task)
     if (!thread)
         return;
     tracker->omission = tracker->omission ?: task->omission;
-    if (!calls_tally_thread(tracker, thread, true, &tracker->ended))
+    if (!calls_subtotal_thread(tracker, thread, true, &tracker->ended))
         error_set(&tracker->failure, ENOMEM, "out of memory");
     if (thread->process->thread_count == 1)
-        guardian_watch(tracker->guardian, task->pid, false);
+        resumer_track(tracker->resumer, task->pid, false);
     map_remove(&tracker->threads, task->tid);
     free_thread(tracker, thread);
 }
@@ -248,11 +248,11 @@ static void on_following_ends(void *context)
     MAP_EACH (entry, &tracker->threads) {
         struct tracked_thread *thread = THREAD_OF(entry);
         thread->process->is_selected = false;
-        tracker_update_gate(tracker, thread);
+        tracker_update_toggle(tracker, thread);
         traps_close(&thread->traps);
         thread->process->is_stop_due |=
             task_signals_read(thread->tid).pending & SIGNAL_BIT(SIGSTOP);
-        guardian_watch(tracker->guardian, thread->process->pid, thread->process->is_stop_due);
+        resumer_track(tracker->resumer, thread->process->pid, thread->process->is_stop_due);
     }
 }
 
@@ -272,11 +272,11 @@ void tracker_free(struct tracker *tracker)
 {
     MAP_EACH (entry, &tracker->threads)
         free_thread(tracker, THREAD_OF(entry));
-    guardian_stop(tracker->guardian);
+    resumer_stop(tracker->resumer);
     zydis_close(&tracker->zydis);
     map_free(&tracker->threads);
     code_files_free(&tracker->files);
-    array_free(&tracker->watches);
+    array_free(&tracker->locations);
     array_free(&tracker->ended);
     intern_free(&tracker->names);
 }

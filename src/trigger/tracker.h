@@ -1,4 +1,4 @@
-/* Follows the target's threads, and keeps their breakpoints on the watched names as programs and
+/* Follows the target's threads, and keeps their breakpoints on the locations as programs and
  * libraries come and go. Shared by the files of this folder. */
 #pragma once
 
@@ -36,7 +36,7 @@ struct tracked_process {
 };
 
 struct call_counter {
-    size_t watch;
+    size_t location;
     uint64_t address;
     int fd;
     bool is_uprobe;
@@ -66,22 +66,22 @@ struct tracked_thread {
         uint64_t resolver, return_address;
     } choosing;       /* the IFUNC that it is running */
     bool is_open;     /* it is being counted */
-    uint64_t calls[]; /* by watch, of counters that are closed */
+    uint64_t calls[]; /* by location, of counters that are closed */
 };
 
 struct tracker {
     pthread_mutex_t lock; /* the follower's thread and the caller's share all that follows */
-    watch_list watches;
+    location_list locations;
     struct code_files files;
     struct map threads; /* tid to struct tracked_thread */
-    struct gate gate;
+    struct toggle toggle;
     const struct event_list *events;
     struct call_sampler call_sampler;
-    struct guardian *guardian;
+    struct resumer *resumer;
     struct zydis zydis;
     const char *children;
     bool awaits_exec;  /* the first task is still running our code */
-    bool is_by_thread; /* the gate opens and closes for each thread apart */
+    bool is_by_thread; /* the toggle opens and closes for each thread apart */
     bool is_enabled;   /* by the delay and the control descriptor */
     bool is_started;   /* by --start-at and --stop-at */
     bool has_selected, has_opened;
@@ -92,7 +92,7 @@ struct tracker {
     const char *omission; /* why a task was let go, or NULL */
     enum target_kind target_kind;
     enum split_kind split;
-    tally_list ended; /* the calls of threads that have ended */
+    subtotal_list ended; /* the calls of threads that have ended */
     struct intern names;
     tly_error failure;
 };
@@ -101,16 +101,16 @@ struct tracker {
 
 /* tracker.c */
 struct follow_observer tracker_observer(struct tracker *tracker);
-bool tracker_has_role(const struct tracker *tracker, enum watch_role role);
+bool tracker_has_role(const struct tracker *tracker, enum location_role role);
 /* Whether --children, which must have been given, takes this program. */
 bool tracker_selects(struct tracker *tracker, const char *name, const char *first_argument);
 /* Looks at the mappings of the thread's process again, and arms its threads if they changed. */
 void tracker_scan(struct tracker *tracker, struct tracked_thread *thread);
 /* Arms every thread of the process, or of all if it is NULL. */
 void tracker_arm_all(struct tracker *tracker, const struct tracked_process *process);
-/* Opens or closes the gate for a thread, or for all, after a change to what decides that. */
-void tracker_update_gate(struct tracker *tracker, struct tracked_thread *thread);
-void tracker_update_gates(struct tracker *tracker);
+/* Opens or closes the toggle for a thread, or for all, after a change to what decides that. */
+void tracker_update_toggle(struct tracker *tracker, struct tracked_thread *thread);
+void tracker_update_toggles(struct tracker *tracker);
 void tracker_free(struct tracker *tracker);
 
 /* arming.c: shares out the thread's breakpoints as its state now asks. */
@@ -123,7 +123,7 @@ void thread_take_hits(struct tracker *tracker, struct tracked_thread *thread);
 bool stack_is_beneath_frame(struct tracked_thread *thread, uint64_t address);
 /* Whether both the address and the call are on the stack that the thread began with. */
 bool stack_is_threads_own(struct tracked_thread *thread, uint64_t address, uint64_t thread_pointer);
-/* After the thread's gate has moved; when its clock has stopped it; and at its end or exec. */
+/* After the thread's toggle has moved; when its clock has stopped it; and at its end or exec. */
 void stack_check_switch(struct tracker *tracker, struct tracked_thread *thread);
 void stack_check_take(struct tracker *tracker, struct tracked_thread *thread);
 void stack_check_close(struct tracker *tracker, struct tracked_thread *thread);
@@ -142,6 +142,6 @@ void calls_add_at(struct tracked_thread *thread, uint64_t address, int change);
 /* Keeps a call from counting twice because of a signal that is about to reach the thread. */
 void calls_note_signal(struct tracked_thread *thread, int signal);
 /* Appends the thread's calls so far. False if memory ran out. */
-bool calls_tally_thread(struct tracker *tracker, struct tracked_thread *thread, bool has_ended,
-                        tally_list *tallies);
-int calls_read(struct tracker *tracker, tally_list *tallies, tly_error *error);
+bool calls_subtotal_thread(struct tracker *tracker, struct tracked_thread *thread, bool has_ended,
+                           subtotal_list *subtotals);
+int calls_read(struct tracker *tracker, subtotal_list *subtotals, tly_error *error);

@@ -10,7 +10,7 @@ struct triggers {
     struct trigger_setup setup;
     struct tracker tracker;
     struct control control;
-    struct adviser adviser;
+    struct engine_server server;
 };
 
 void trigger_options_free(struct trigger_options *options)
@@ -35,51 +35,52 @@ bool trigger_options_any(const struct trigger_options *options)
     return trigger_options_hold(options) || options->stops.count || options->control;
 }
 
-static int watch_names(watch_list *watches, enum watch_role role, const trigger_names *names,
-                       tly_error *error)
+static int add_locations(location_list *locations, enum location_role role,
+                         const trigger_names *names, tly_error *error)
 {
     ARRAY_EACH (name, names)
-        TRY(watch_add(watches, role, *name, error));
+        TRY(location_add(locations, role, *name, error));
     return 0;
 }
 
-static int watch_calls(watch_list *watches, const struct event_list *events, tly_error *error)
+static int add_call_locations(location_list *locations, const struct event_list *events,
+                              tly_error *error)
 {
     ARRAY_EACH (event, &events->events) {
         if (event->meaning != EVENT_FUNCTION_CALLS)
             continue;
-        TRY(watch_add(watches, WATCH_CALLS, event->function, error));
-        ARRAY_LAST(watches)->event = event - events->events.items;
+        TRY(location_add(locations, LOCATION_CALLS, event->function, error));
+        ARRAY_LAST(locations)->event = event - events->events.items;
         if (event->names_modes && event->counts_kernel)
-            watch_refuse(
-                ARRAY_LAST(watches), TLY_UNSUPPORTED,
+            location_refuse(
+                ARRAY_LAST(locations), TLY_UNSUPPORTED,
                 &(tly_error){.message = "calls: counts a program's functions, in user mode",
                              .hint = "leave out :k"});
     }
     return 0;
 }
 
-static int watch_runtime(watch_list *watches, bool follows_functions, tly_error *error)
+static int add_runtime_locations(location_list *locations, bool follows_functions, tly_error *error)
 {
     static const char *const jumps[] = {"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"};
-    TRY(watch_add(watches, WATCH_LOADER, "_dl_debug_state", error));
+    TRY(location_add(locations, LOCATION_LOADER, "_dl_debug_state", error));
     if (!follows_functions)
         return 0;
     for (size_t i = 0; i < LENGTH_OF(jumps); i++)
-        TRY(watch_add(watches, WATCH_JUMP, jumps[i], error));
-    TRY(watch_add(watches, WATCH_SWAP_CONTEXT, "swapcontext", error));
-    TRY(watch_add(watches, WATCH_SET_CONTEXT, "setcontext", error));
-    TRY(watch_add(watches, WATCH_GO_SCHEDULE, "runtime.schedule", error));
-    TRY(watch_add(watches, WATCH_GO_RESUME, "runtime.gogo.abi0", error));
+        TRY(location_add(locations, LOCATION_JUMP, jumps[i], error));
+    TRY(location_add(locations, LOCATION_SWAP_CONTEXT, "swapcontext", error));
+    TRY(location_add(locations, LOCATION_SET_CONTEXT, "setcontext", error));
+    TRY(location_add(locations, LOCATION_GO_SCHEDULE, "runtime.schedule", error));
+    TRY(location_add(locations, LOCATION_GO_RESUME, "runtime.gogo.abi0", error));
     /* C++, Rust and C all tell the unwinder through this where an exception is to land. */
-    return watch_add(watches, WATCH_THROW, "_Unwind_SetIP", error);
+    return location_add(locations, LOCATION_THROW, "_Unwind_SetIP", error);
 }
 
-static void refuse_calls(watch_list *watches)
+static void refuse_calls(location_list *locations)
 {
-    ARRAY_EACH (watch, watches)
-        watch_refuse(
-            watch, TLY_UNSUPPORTED,
+    ARRAY_EACH (location, locations)
+        location_refuse(
+            location, TLY_UNSUPPORTED,
             &(tly_error){.message = "calls are counted in programs, not on CPUs or cgroups",
                          .hint = "give a command, or -p"});
 }
@@ -88,25 +89,25 @@ static int begin_tracking(struct triggers *triggers, struct target *target, tly_
 {
     const struct trigger_options *options = triggers->setup.options;
     const struct exact_engine *engine = triggers->setup.engine;
-    watch_list *watches = &triggers->tracker.watches;
-    TRY(watch_names(watches, WATCH_FUNCTION, &options->functions, error));
-    TRY(watch_names(watches, WATCH_START, &options->starts, error));
-    TRY(watch_names(watches, WATCH_STOP, &options->stops, error));
+    location_list *locations = &triggers->tracker.locations;
+    TRY(add_locations(locations, LOCATION_FUNCTION, &options->functions, error));
+    TRY(add_locations(locations, LOCATION_START, &options->starts, error));
+    TRY(add_locations(locations, LOCATION_STOP, &options->stops, error));
     bool has_tasks = !target_is_on_cpus(target->spec->kind);
-    if (!has_tasks && (watches->count || options->children))
+    if (!has_tasks && (locations->count || options->children))
         return FAIL(error, EINVAL,
                     "--function, --start-at, --stop-at and --children need a command, -p or -t");
-    TRY(watch_calls(watches, triggers->setup.events, error));
+    TRY(add_call_locations(locations, triggers->setup.events, error));
     if (!has_tasks)
-        refuse_calls(watches);
-    if (!has_tasks || (!watches->count && !options->children && !engine))
+        refuse_calls(locations);
+    if (!has_tasks || (!locations->count && !options->children && !engine))
         return 0;
-    if (watches->count)
-        TRY(watch_runtime(watches, options->functions.count && !engine, error));
+    if (locations->count)
+        TRY(add_runtime_locations(locations, options->functions.count && !engine, error));
     if (engine)
-        return adviser_start(&triggers->adviser, &triggers->tracker, engine, error);
-    if (watches->count)
-        TRY(guardian_start(&triggers->tracker.guardian, error));
+        return engine_server_start(&triggers->server, &triggers->tracker, engine, error);
+    if (locations->count)
+        TRY(resumer_start(&triggers->tracker.resumer, error));
     struct follow_observer observer = tracker_observer(&triggers->tracker);
     return target_observe(target, &observer, error);
 }
@@ -116,75 +117,79 @@ static void enable(void *context, bool is_enabled)
     struct tracker *tracker = context;
     HOLD_LOCK(&tracker->lock);
     tracker->is_enabled = is_enabled;
-    tracker_update_gates(tracker);
+    tracker_update_toggles(tracker);
 }
 
-static bool has_counted_any(const tally_list *tallies)
+static bool has_counted_any(const subtotal_list *subtotals)
 {
-    ARRAY_EACH (tally, tallies)
-        if (tally->reading.raw)
+    ARRAY_EACH (subtotal, subtotals)
+        if (subtotal->reading.raw)
             return true;
     return false;
 }
 
 /* Needs the lock. */
-static int judge(struct triggers *triggers, bool is_last, struct verdict *verdict, tly_error *error)
+static int judge(struct triggers *triggers, bool is_last, struct trigger_status *outcome,
+                 tly_error *error)
 {
     struct tracker *tracker = &triggers->tracker;
     if (tracker->failure.code)
         return FAIL(error, -tracker->failure.code, "%s", tracker->failure.message);
-    adviser_note_reached(&triggers->adviser);
-    *verdict = verdict_of(tracker, triggers->setup.options, is_last);
-    if (triggers->control.met_unknown_command && !verdict->reason)
-        verdict->reason = "a control command was ignored: they are enable, disable and ping";
+    engine_server_note_reached(&triggers->server);
+    *outcome = trigger_status_of(tracker, triggers->setup.options, is_last);
+    if (triggers->control.met_unknown_command && !outcome->reason)
+        outcome->reason = "a control command was ignored: they are enable, disable and ping";
     return 0;
 }
 
-static uint64_t task_of(const struct tally *tally)
+static uint64_t task_of(const struct subtotal *subtotal)
 {
-    return tally->split.tid >= 0 ? tally->split.tid : tally->split.pid;
+    return subtotal->split.tid >= 0 ? subtotal->split.tid : subtotal->split.pid;
 }
 
 /* The processes that --children left out get no rows of their own. */
-static int hide_uncounted_tasks(tally_list *tallies, tly_error *error)
+static int hide_uncounted_tasks(subtotal_list *subtotals, tly_error *error)
 {
     AUTO(map_free) struct map counted = {0};
-    ARRAY_EACH (tally, tallies)
-        if (split_is_by_task(tally->split.kind) &&
-            (tally->reading.raw || tally->reading.enabled_ns) &&
-            !map_put(&counted, task_of(tally), true))
+    ARRAY_EACH (subtotal, subtotals)
+        if (split_is_by_task(subtotal->split.kind) &&
+            (subtotal->reading.raw || subtotal->reading.enabled_ns) &&
+            !map_put(&counted, task_of(subtotal), true))
             return FAIL_MEMORY(error);
-    ARRAY_EACH (tally, tallies)
-        if (split_is_by_task(tally->split.kind) && !map_find(&counted, task_of(tally)))
-            tally->split = SPLIT_OF(SPLIT_NONE);
+    ARRAY_EACH (subtotal, subtotals)
+        if (split_is_by_task(subtotal->split.kind) && !map_find(&counted, task_of(subtotal)))
+            subtotal->split = SPLIT_OF(SPLIT_NONE);
     return 0;
 }
 
-static int read_triggers(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
+static int read_triggers(struct meter *meter, bool is_last, subtotal_list *subtotals,
+                         tly_error *error)
 {
     struct triggers *triggers = (struct triggers *)meter;
     struct tracker *tracker = &triggers->tracker;
     if (is_last)
         control_close(&triggers->control);
     HOLD_LOCK(&tracker->lock);
-    TRY(calls_read(tracker, tallies, error));
+    TRY(calls_read(tracker, subtotals, error));
     if (triggers->setup.engine && triggers->setup.options->functions.count)
-        tracker->has_opened = has_counted_any(tallies);
-    struct verdict verdict;
-    TRY(judge(triggers, is_last, &verdict, error));
-    ARRAY_EACH (tally, tallies)
-        verdict_apply(&verdict, &triggers->setup.events->events.items[tally->event], tally);
-    return tracker->children ? hide_uncounted_tasks(tallies, error) : 0;
+        tracker->has_opened = has_counted_any(subtotals);
+    struct trigger_status outcome;
+    TRY(judge(triggers, is_last, &outcome, error));
+    ARRAY_EACH (subtotal, subtotals)
+        trigger_status_apply(&outcome, &triggers->setup.events->events.items[subtotal->event],
+                             subtotal);
+    return tracker->children ? hide_uncounted_tasks(subtotals, error) : 0;
 }
 
 static int remark_on_calls(struct tracker *tracker, const char **remark, tly_error *error)
 {
-    ARRAY_EACH (watch, &tracker->watches) {
-        if (watch->role != WATCH_CALLS ||
-            watch_status(watch, tracker->files.unreadable) == TLY_COUNTED)
+    ARRAY_EACH (location, &tracker->locations) {
+        if (location->role != LOCATION_CALLS ||
+            location_status(location, tracker->files.unreadable) == TLY_COUNTED)
             continue;
-        *remark = intern_format(&tracker->names, "%s%ssamples of calls:%s are missing: %s",
-                                *remark ?: "", *remark ? "; " : "", watch->name, watch->reason);
+        *remark =
+            intern_format(&tracker->names, "%s%ssamples of calls:%s are missing: %s", *remark ?: "",
+                          *remark ? "; " : "", location->name, location->reason);
         if (!*remark)
             return FAIL_MEMORY(error);
     }
@@ -198,9 +203,9 @@ int triggers_finish(struct triggers *triggers, const char **remark, tly_error *e
         return 0;
     control_close(&triggers->control);
     HOLD_LOCK(&triggers->tracker.lock);
-    struct verdict verdict;
-    TRY(judge(triggers, true, &verdict, error));
-    *remark = verdict.reason;
+    struct trigger_status outcome;
+    TRY(judge(triggers, true, &outcome, error));
+    *remark = outcome.reason;
     return remark_on_calls(&triggers->tracker, remark, error);
 }
 
@@ -209,7 +214,7 @@ void triggers_close(struct triggers *triggers)
     if (!triggers)
         return;
     control_close(&triggers->control);
-    adviser_stop(&triggers->adviser);
+    engine_server_stop(&triggers->server);
     tracker_free(&triggers->tracker);
     free(triggers);
 }
@@ -230,8 +235,8 @@ int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
         .meter = {read_triggers, close_triggers},
         .setup = *setup,
         .tracker = {.lock = PTHREAD_MUTEX_INITIALIZER,
-                    .files.watches = &triggers->tracker.watches,
-                    .gate = setup->gate,
+                    .files.locations = &triggers->tracker.locations,
+                    .toggle = setup->toggle,
                     .events = setup->events,
                     .call_sampler = setup->call_sampler,
                     .children = options->children,
@@ -264,6 +269,6 @@ int triggers_start(struct triggers *triggers, tly_error *error)
     HOLD_LOCK(&triggers->tracker.lock);
     /* A running target may have hit a trigger before its counters were ready. */
     if (options->starts.count || options->stops.count)
-        tracker_update_gates(&triggers->tracker);
+        tracker_update_toggles(&triggers->tracker);
     return control_start(&triggers->control, options->delay_ms, error);
 }

@@ -20,13 +20,13 @@ struct trigger_options {
 
 void trigger_options_free(struct trigger_options *options);
 bool trigger_options_any(const struct trigger_options *options);
-/* Whether the gate opens for each thread apart, and whether it is closed to begin with. */
+/* Whether the toggle opens for each thread apart, and whether it is closed to begin with. */
 bool trigger_options_by_thread(const struct trigger_options *options);
 bool trigger_options_hold(const struct trigger_options *options);
 
 /* What the triggers switch: one thread's events or, if `tid` is -1, all. It is called on other
  * threads, one at a time, and may be NULL. */
-struct gate {
+struct toggle {
     int (*set)(void *context, pid_t tid, bool is_open, tly_error *error);
     void *context;
 };
@@ -46,20 +46,21 @@ struct trigger_setup {
     const struct trigger_options *options;
     const struct event_list *events; /* its calls:FUNCTION events are counted */
     enum split_kind split;
-    struct gate gate;
-    /* If the command runs under it, it counts the calls, and the gate is moved only as a whole. */
+    struct toggle toggle;
+    /* If the command runs under it, it counts the calls, and the toggle is moved only as a whole.
+     */
     const struct exact_engine *engine;
     struct call_sampler call_sampler;
 };
 
 struct triggers;
 
-/* Call it before target_follow, and after all that the gate switches has begun to observe. Whatever
- * it returns, call triggers_close or the meter's `close`, once the target is finished. */
+/* Call it before target_follow, and after all that the toggle switches has begun to observe.
+ * Whatever it returns, call triggers_close or the meter's `close`, once the target is finished. */
 int triggers_open(struct triggers **triggers, const struct trigger_setup *setup,
                   struct target *target, tly_error *error);
-/* Reports calls. It must be read last, since it adds to the other meters' tallies what the triggers
- * did to them: a trigger that was never found leaves them with no value. */
+/* Reports calls. It must be read last, since it adds to the other meters' subtotals what the
+ * triggers did to them: a trigger that was never found leaves them with no value. */
 struct meter *triggers_meter(struct triggers *triggers);
 
 /* These take NULL too. */

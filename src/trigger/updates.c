@@ -45,9 +45,9 @@ int updates_look_before(struct zydis *zydis, pid_t tid, uint64_t end, tly_error 
         memcpy(code + first - sizeof word, &word, sizeof word);
     }
     for (; first < sizeof code; first++) {
-        int verdict = ends_with_update(zydis, code + first, sizeof code - first);
-        if (verdict >= 0)
-            return verdict;
+        int is_update = ends_with_update(zydis, code + first, sizeof code - first);
+        if (is_update >= 0)
+            return is_update;
     }
     return 0;
 }

@@ -33,7 +33,7 @@ static bool enter_mapping(struct walk *walk, uint64_t address)
     if (!walk->locate(walk->context, address, &found))
         return false;
     struct map *numbers = &walk->unwinder->object_numbers;
-    uint64_t *number = map_slot(numbers, (uintptr_t)found.object);
+    uint64_t *number = map_upsert(numbers, (uintptr_t)found.object);
     if (!number)
         return false;
     *number = *number ?: numbers->count;

@@ -30,9 +30,9 @@ static void merge_files(struct cursor input)
     table_print_notes(table.file, &rows, (struct table_style){0});
 }
 
-static void judge_against(const struct contender *saved, const struct series *later)
+static void judge_against(const struct candidate *saved, const struct series *later)
 {
-    const struct series *earlier = contender_series(saved, later->event);
+    const struct series *earlier = candidate_series(saved, later->event);
     struct verdict_rules rules = {.margin = 0.01, .fail_above = 0.05};
     struct judgement judgement;
     if (earlier)
@@ -41,7 +41,7 @@ static void judge_against(const struct contender *saved, const struct series *la
 
 static void compare_baselines(struct cursor input)
 {
-    AUTO(contender_free) struct contender saved = {0}, later = {0};
+    AUTO(candidate_free) struct candidate saved = {0}, later = {0};
     struct baseline how;
     const char *path = fuzz_write_file("scratch/baseline", fuzz_part(&input));
     if (!fuzz_accepts(baseline_read(path, &how, &saved, &fuzz_error)))

@@ -1,4 +1,4 @@
-/* Estimates on a real PMU driver, whoever takes the turns. */
+/* Estimates on a real PMU driver, whoever multiplexes them. */
 #include "base/array.h"
 #include "hardware/known_length.h"
 #include "support/command.h"
@@ -26,7 +26,7 @@ static void assert_all_hold_the_truth(struct json_rows rows, size_t count)
     }
 }
 
-TEST(the_kernel_s_turns_give_intervals)
+TEST(the_kernel_s_time_slices_give_intervals)
 {
     need_exact_counts();
     assert_all_hold_the_truth(test_stat("--turn kernel -e " TWELVE " known_length"), 12);
@@ -51,9 +51,9 @@ TEST(a_metric_too_large_for_the_counters_comes_from_several_reruns)
     assert_contains(metric->reason, "different runs");
 }
 
-/* On one CPU, each change of turn switches the target out. QEMU overflows on time only in the cycle
+/* On one CPU, each change of set switches the target out. QEMU overflows on time only in the cycle
  * counter, which the pacing event's own count takes, so faults set the pace. */
-TEST(turns_change_at_each_overflow_and_not_each_millisecond)
+TEST(sets_change_at_each_overflow_and_not_each_millisecond)
 {
     need_exact_counts();
     enum {
@@ -71,10 +71,10 @@ TEST(turns_change_at_each_overflow_and_not_each_millisecond)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_kernel_s_turns_give_intervals),
+        cmocka_unit_test(the_kernel_s_time_slices_give_intervals),
         cmocka_unit_test(four_events_have_intervals_when_others_hold_counters),
         cmocka_unit_test(a_metric_too_large_for_the_counters_comes_from_several_reruns),
-        cmocka_unit_test(turns_change_at_each_overflow_and_not_each_millisecond),
+        cmocka_unit_test(sets_change_at_each_overflow_and_not_each_millisecond),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -78,7 +78,7 @@ static tly_count total(void)
 {
     run.rows.count = 0;
     assert_ok(counting_read(&run.counting, &test_error));
-    assert_ok(ledger_totals(&run.counting.ledger, &run.rows, &test_error));
+    assert_ok(aggregator_totals(&run.counting.aggregator, &run.rows, &test_error));
     return ARRAY_LAST(&run.rows)->count;
 }
 
@@ -87,7 +87,7 @@ static tly_count interval(struct reading reading, uint64_t ran)
     hardware = reading;
     ran_ns = ran;
     total();
-    assert_ok(ledger_interval(&run.counting.ledger, 1, &run.rows, &test_error));
+    assert_ok(aggregator_interval(&run.counting.aggregator, 1, &run.rows, &test_error));
     return ARRAY_LAST(&run.rows)->count;
 }
 
@@ -337,13 +337,13 @@ static const char *objection_to_seeing(uint64_t seen_ms)
 {
     struct target target = {.launch = {1, .usage = {.ru_utime.tv_usec = 300000, .ru_nvcsw = 10}}};
     script.on_read = NULL;
-    int witness = witness_open(&target);
+    int drop_detector = drop_detector_open(&target);
     struct scripted_event *event = *ARRAY_LAST(&script.events);
     event->value = 1;
     event->running_ns = seen_ms * NS_PER_MS;
     tly_status status;
-    const char *objection = witness_objection(witness, &target, &status);
-    kernel_perf_close(witness);
+    const char *objection = drop_detector_objection(drop_detector, &target, &status);
+    kernel_perf_close(drop_detector);
     assert_int_equal(status, TLY_COUNTED);
     return objection;
 }

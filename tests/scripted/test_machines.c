@@ -54,7 +54,7 @@ TEST(top_down_shares_count_however_they_are_grouped)
     assert_counted("{cycles,topdown-retiring}:D,{topdown-fe-bound,task-clock}", 4);
 }
 
-TEST(top_down_shares_stay_with_their_leader_in_turns_and_in_a_split_group)
+TEST(top_down_shares_stay_with_their_leader_in_multiplexing_and_in_a_split_group)
 {
     use(MACHINE_SAPPHIRE_RAPIDS);
     assert_counted("cycles,{slots,topdown-retiring}," EIGHT_EVENTS ",r109", 12);
@@ -162,7 +162,7 @@ TEST(precision_does_not_stop_an_event_from_being_counted)
     }
 }
 
-TEST(an_event_that_takes_no_counter_takes_no_turns)
+TEST(an_event_that_takes_no_counter_is_not_multiplexed)
 {
     use(MACHINE_SKYLAKE);
     assert_counted("r109,msr/tsc/," EIGHT_EVENTS, 10);
@@ -386,7 +386,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(top_down_shares_count_however_they_are_grouped),
-        cmocka_unit_test(top_down_shares_stay_with_their_leader_in_turns_and_in_a_split_group),
+        cmocka_unit_test(
+            top_down_shares_stay_with_their_leader_in_multiplexing_and_in_a_split_group),
         cmocka_unit_test(a_top_down_share_has_a_leader_of_its_own_modes),
         cmocka_unit_test(a_top_down_share_is_listed_as_available),
         cmocka_unit_test(a_thread_counts_its_own_top_down_shares),
@@ -397,7 +398,7 @@ int main(void)
         cmocka_unit_test(an_event_that_one_core_type_lacks_names_that_type),
         cmocka_unit_test(portable_events_count_on_two_arm_core_types_in_any_version),
         cmocka_unit_test(precision_does_not_stop_an_event_from_being_counted),
-        cmocka_unit_test(an_event_that_takes_no_counter_takes_no_turns),
+        cmocka_unit_test(an_event_that_takes_no_counter_is_not_multiplexed),
         cmocka_unit_test(a_denial_names_the_level_that_the_event_needs),
         cmocka_unit_test(what_no_privilege_would_give_is_not_blamed_on_the_user),
         cmocka_unit_test(an_uncore_group_that_is_too_large_is_split),

@@ -64,7 +64,7 @@ static struct score score_of(const char *way, size_t event_count, bool is_correl
     return score;
 }
 
-TEST(our_turns_have_honest_intervals_and_half_the_error)
+TEST(our_time_slices_have_honest_intervals_and_half_the_error)
 {
     for (size_t event_count = 12; event_count <= 24; event_count += 12) {
         struct score score = score_of("own", event_count, false);
@@ -79,7 +79,7 @@ TEST(each_interval_of_a_run_has_honest_bounds)
     assert_true(score.half_width <= 5 * score.error);
 }
 
-TEST(the_kernel_s_turns_have_honest_intervals)
+TEST(the_kernel_s_time_slices_have_honest_intervals)
 {
     struct score score = score_of("kernel", 12, false);
     assert_true(score.half_width <= 8 * score.error);
@@ -112,9 +112,9 @@ TEST(a_ratio_of_events_that_err_together_is_tighter_than_either)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(our_turns_have_honest_intervals_and_half_the_error),
+        cmocka_unit_test(our_time_slices_have_honest_intervals_and_half_the_error),
         cmocka_unit_test(each_interval_of_a_run_has_honest_bounds),
-        cmocka_unit_test(the_kernel_s_turns_have_honest_intervals),
+        cmocka_unit_test(the_kernel_s_time_slices_have_honest_intervals),
         cmocka_unit_test(counters_that_are_taken_half_way_leave_honest_intervals),
         cmocka_unit_test(a_session_s_interval_narrows_if_it_is_read_often),
         cmocka_unit_test(a_region_s_calls_give_it_an_honest_interval),

@@ -108,7 +108,7 @@ TEST(the_time_of_whole_cpus_gives_no_frequency)
                             &test_error));
     assert_ok(counting_start(&counting, &test_error));
     assert_ok(counting_finish(&counting, &test_error));
-    assert_ok(ledger_totals(&counting.ledger, &run.rows, &test_error));
+    assert_ok(aggregator_totals(&counting.aggregator, &run.rows, &test_error));
     assert_string_equal(run.rows.items[1].count.reason, NOTE_IDLE_TIME);
     ARRAY_EACH (row, &run.rows)
         assert_null(ratio_of(row, run.rows.items, 2, 1000).unit);
@@ -116,7 +116,7 @@ TEST(the_time_of_whole_cpus_gives_no_frequency)
     assert_string_equal(ratio_of(rows, rows, 2, 1000).unit, "GHz");
 }
 
-TEST(context_switches_own_up_to_changes_of_turn)
+TEST(context_switches_own_up_to_changes_of_slice)
 {
     use(MACHINE_SKYLAKE);
     assert_contains(run_counting("cs,r1,r2,r3,r4,r5")->count.reason, "change of turn");
@@ -277,7 +277,7 @@ int main(void)
         ON_FRESH_MACHINE(miss_rates_use_the_events_that_mean_what_they_say),
         ON_FRESH_MACHINE(the_frequency_of_whole_cpus_leaves_idle_time_out),
         ON_FRESH_MACHINE(the_time_of_whole_cpus_gives_no_frequency),
-        ON_FRESH_MACHINE(context_switches_own_up_to_changes_of_turn),
+        ON_FRESH_MACHINE(context_switches_own_up_to_changes_of_slice),
         ON_FRESH_MACHINE(top_down_works_in_a_guest_on_neoverse),
         ON_FRESH_MACHINE(a_metric_of_an_absent_core_type_does_not_count_the_other),
         ON_FRESH_MACHINE(an_arm_catalog_s_codes_stay_on_their_own_core_type),

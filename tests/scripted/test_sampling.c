@@ -206,7 +206,7 @@ TEST(memory_is_sampled_by_pebs_on_intel)
     assert_int_equal(events[0].attr.config, 0x1cd);
     assert_int_equal(events[0].attr.config1, 30);
     assert_int_equal(events[1].attr.config, 0x82d0);
-    assert_true(events[0].latitude.best_precision && events[1].latitude.best_precision);
+    assert_true(events[0].fallbacks.best_precision && events[1].fallbacks.best_precision);
     assert_int_equal(events[0].attr.sample_type & MEMORY_FIELDS, MEMORY_FIELDS);
     assert_true(events[2].attr.mmap_data);
 }

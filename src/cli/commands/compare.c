@@ -25,7 +25,7 @@ struct settings {
     struct given_number fail_above, margin, seconds, warm_ups;
     const char *setup, *prepare, *save, *baseline, *markdown, *output;
     bool json;
-    struct contest_options contest;
+    struct comparison_options comparison;
 };
 
 static int parse_given(void *field, const char *argument, tly_error *error)
@@ -41,7 +41,7 @@ static int parse_given(void *field, const char *argument, tly_error *error)
 static const struct command_option options[] = {
     {"event", 'e', "EVENTS", option_texts, FIELD(events), "what decides; CPU time by default"},
     {"time", 0, "SECONDS", parse_given, FIELD(seconds), "stop by then at the latest (10)"},
-    {"runs", 'r', "N", option_count, FIELD(contest.rounds), "run each exactly N times"},
+    {"runs", 'r', "N", option_count, FIELD(comparison.rounds), "run each exactly N times"},
     {"warmup", 'w', "N", parse_given, FIELD(warm_ups), "unmeasured runs of each, first (1)"},
     {"setup", 0, "COMMAND", option_text, FIELD(setup), "run this once, before all else"},
     {"prepare", 0, "COMMAND", option_text, FIELD(prepare), "run this before every run"},
@@ -64,8 +64,8 @@ struct job {
     struct settings *settings;
     struct event_list events;
     struct baseline how;
-    struct contest contest;
-    struct contender setup, prepare;
+    struct comparison comparison;
+    struct candidate setup, prepare;
     struct output_file results, summary, saved;
 };
 
@@ -74,9 +74,9 @@ static void job_free(struct job *job)
     output_file_close(&job->saved);
     output_file_close(&job->results);
     output_file_close(&job->summary);
-    contender_free(&job->setup);
-    contender_free(&job->prepare);
-    contest_free(&job->contest);
+    candidate_free(&job->setup);
+    candidate_free(&job->prepare);
+    comparison_free(&job->comparison);
     event_list_free(&job->events);
     array_free(&job->settings->events);
     catalog_free(&job->settings->catalog);
@@ -90,7 +90,7 @@ static int add_commands(struct job *job, char **commands, tly_error *error)
     for (; commands[count]; count++) {
         if (commands[count][0] == '-')
             return FAIL(error, EINVAL, "put each command in quotes, along with its arguments");
-        uses_shell |= contender_needs_shell(commands[count]);
+        uses_shell |= candidate_needs_shell(commands[count]);
     }
     if (!count && (saved || settings->save))
         return FAIL(error, EINVAL, "give the command to measure too, in quotes");
@@ -103,10 +103,10 @@ static int add_commands(struct job *job, char **commands, tly_error *error)
     if (count + saved == 1 && (settings->fail_above.is_given || settings->markdown))
         return FAIL(error, EINVAL, "--fail-above and --markdown need something to compare with");
     for (size_t i = 0; i < saved + count; i++) {
-        if (!ARRAY_PUSH(&job->contest.contenders, (struct contender){0}))
+        if (!ARRAY_PUSH(&job->comparison.candidates, (struct candidate){0}))
             return FAIL_MEMORY(error);
         if (i >= saved)
-            TRY(contender_set_command(ARRAY_LAST(&job->contest.contenders), commands[i - saved],
+            TRY(candidate_set_command(ARRAY_LAST(&job->comparison.candidates), commands[i - saved],
                                       uses_shell, error));
     }
     return 0;
@@ -116,8 +116,8 @@ static int add_commands(struct job *job, char **commands, tly_error *error)
 static int use_baseline(struct job *job, tly_error *error)
 {
     struct settings *settings = job->settings;
-    struct contender *saved = job->contest.contenders.items;
-    struct exact_choice *exact = &settings->contest.request.exact;
+    struct candidate *saved = job->comparison.candidates.items;
+    struct exact_choice *exact = &settings->comparison.request.exact;
     struct baseline then;
     TRY(baseline_read(settings->baseline, &then, saved, error));
     exact->is_explicit |= then.exact.is_explicit;
@@ -125,9 +125,9 @@ static int use_baseline(struct job *job, tly_error *error)
     exact->cpu_level = exact->cpu_level ?: then.exact.cpu_level;
     if (!settings->events.count && then.events[0] && !ARRAY_PUSH(&settings->events, then.events))
         return FAIL_MEMORY(error);
-    for (size_t i = 1; i < job->contest.contenders.count; i++) {
+    for (size_t i = 1; i < job->comparison.candidates.count; i++) {
         TRY(baseline_check(&then, saved, saved[i].command, exact, error));
-        TRY(contender_set_command(&saved[i], saved[i].command, saved->uses_shell, error));
+        TRY(candidate_set_command(&saved[i], saved[i].command, saved->uses_shell, error));
     }
     return 0;
 }
@@ -143,9 +143,9 @@ static int add_unless_named(struct event_list *events, const char *name, enum ev
 
 static int choose_events(struct job *job, tly_error *error)
 {
-    struct contest_options *contest = &job->settings->contest;
+    struct comparison_options *comparison = &job->settings->comparison;
     TRY(catalog_parse_events(&job->settings->catalog, &job->settings->events, &job->events, error));
-    job->how = (struct baseline){.exact = contest->request.exact, .events = ""};
+    job->how = (struct baseline){.exact = comparison->request.exact, .events = ""};
     ARRAY_EACH (text, &job->settings->events) {
         const char *before = job->how.events;
         job->how.events =
@@ -156,10 +156,10 @@ static int choose_events(struct job *job, tly_error *error)
     if (!job->events.events.count)
         TRY(event_list_parse(
             &job->events, job->how.exact.is_explicit ? "instructions" : "task-clock", NULL, error));
-    contest->deciding_events = job->events.events.count;
-    contest->request.events = &job->events;
+    comparison->deciding_events = job->events.events.count;
+    comparison->request.events = &job->events;
     /* Time and memory under the translator are not the program's own. */
-    if (translated_is_chosen(&contest->request))
+    if (translated_is_chosen(&comparison->request))
         return add_unless_named(&job->events, "instructions", EVENT_INSTRUCTIONS, error);
     TRY(add_unless_named(&job->events, "task-clock", EVENT_TASK_CLOCK, error));
     TRY(add_unless_named(&job->events, "duration_time", EVENT_ELAPSED_TIME, error));
@@ -180,23 +180,23 @@ static double given_or(struct given_number number, double otherwise)
     return number.is_given ? number.value : otherwise;
 }
 
-static int plan_contest(struct job *job, tly_error *error)
+static int plan_comparison(struct job *job, tly_error *error)
 {
     struct settings *settings = job->settings;
-    struct contest_options *contest = &settings->contest;
-    job->contest.rules =
+    struct comparison_options *comparison = &settings->comparison;
+    job->comparison.rules =
         (struct verdict_rules){given_or(settings->margin, 1) / 100,
                                given_or(settings->fail_above, INFINITY) / 100, !settings->baseline};
-    contest->request.turns.mode = TURNS_SHORT;
-    contest->needs_whole_counts = settings->fail_above.is_given || settings->save;
-    contest->warm_ups = (uint64_t)given_or(settings->warm_ups, 1);
-    contest->time_ns =
+    comparison->request.multiplexing.mode = MULTIPLEX_SLICED;
+    comparison->needs_whole_counts = settings->fail_above.is_given || settings->save;
+    comparison->warm_ups = (uint64_t)given_or(settings->warm_ups, 1);
+    comparison->time_ns =
         settings->seconds.is_given ? (uint64_t)(settings->seconds.value * NS_PER_SECOND) + 1 : 0;
-    contest->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-    contest->setup = settings->setup ? &job->setup : NULL;
-    contest->prepare = settings->prepare ? &job->prepare : NULL;
-    TRY(settings->setup ? contender_set_command(&job->setup, settings->setup, true, error) : 0);
-    return settings->prepare ? contender_set_command(&job->prepare, settings->prepare, true, error)
+    comparison->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+    comparison->setup = settings->setup ? &job->setup : NULL;
+    comparison->prepare = settings->prepare ? &job->prepare : NULL;
+    TRY(settings->setup ? candidate_set_command(&job->setup, settings->setup, true, error) : 0);
+    return settings->prepare ? candidate_set_command(&job->prepare, settings->prepare, true, error)
                              : 0;
 }
 
@@ -210,25 +210,25 @@ static int open_outputs(struct job *job, tly_error *error)
     return settings->save ? output_file_open(&job->saved, settings->save, OUTPUT_WHOLE, error) : 0;
 }
 
-static int write_to(struct output_file *file, void (*write)(FILE *, const struct contest *),
-                    const struct contest *contest, tly_error *error)
+static int write_to(struct output_file *file, void (*write)(FILE *, const struct comparison *),
+                    const struct comparison *comparison, tly_error *error)
 {
-    if (!file->out || contest->contenders.count == 1)
+    if (!file->out || comparison->candidates.count == 1)
         return 0;
-    write(file->out, contest);
+    write(file->out, comparison);
     return output_file_finish(file, error);
 }
 
 /* Runs that were cut short, or that failed the gate, must not become the new standard. */
 static int save(struct job *job, bool has_failed, tly_error *error)
 {
-    if (has_failed || job->contest.was_interrupted) {
+    if (has_failed || job->comparison.was_interrupted) {
         fprintf(stderr, "tallyho: %s was not saved\n", job->saved.name);
         return 0;
     }
-    comparison_write_baseline(job->saved.out, ARRAY_LAST(&job->contest.contenders), &job->how);
+    comparison_write_baseline(job->saved.out, ARRAY_LAST(&job->comparison.candidates), &job->how);
     TRY(output_file_finish(&job->saved, error));
-    fprintf(stderr, "tallyho: saved %zu runs in %s\n", job->contest.rounds, job->saved.name);
+    fprintf(stderr, "tallyho: saved %zu runs in %s\n", job->comparison.rounds, job->saved.name);
     return 0;
 }
 
@@ -239,19 +239,19 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(add_commands(&job, operands, error));
     TRY(settings->baseline ? use_baseline(&job, error) : 0);
     TRY(choose_events(&job, error));
-    TRY(plan_contest(&job, error));
+    TRY(plan_comparison(&job, error));
     TRY(open_outputs(&job, error));
     TRY(interrupt_catch(error));
-    int code = contest_run(&job.contest, &settings->contest, error);
-    if (settings->contest.on_progress)
+    int code = comparison_run(&job.comparison, &settings->comparison, error);
+    if (settings->comparison.on_progress)
         fputs("\r\033[K", stderr);
     TRY(code);
     *error = (tly_error){0};
     TRY(write_to(&job.results, settings->json ? comparison_write_json : comparison_write_text,
-                 &job.contest, error));
-    TRY(write_to(&job.summary, comparison_write_markdown, &job.contest, error));
+                 &job.comparison, error));
+    TRY(write_to(&job.summary, comparison_write_markdown, &job.comparison, error));
     bool has_failed = false, has_interval = true;
-    ARRAY_EACH (judgement, &job.contest.judgements) {
+    ARRAY_EACH (judgement, &job.comparison.judgements) {
         has_failed |= judgement->fails;
         has_interval &= !judgement->decides || judgement->low > 0 || isfinite(judgement->high) ||
                         judgement->ratio == 0;
@@ -259,7 +259,7 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(settings->save ? save(&job, has_failed, error) : 0);
     if (has_failed)
         return EXIT_PAST_LIMIT;
-    if (job.contest.was_interrupted)
+    if (job.comparison.was_interrupted)
         return FAIL(error, EINTR, "interrupted");
     if (!has_interval && settings->fail_above.is_given)
         return FAIL(error, ENODATA,
@@ -275,7 +275,7 @@ const struct command compare_command = {
                 "  tallyho compare --cpu-level x86-64-v3 --save base.json './program input'\n"
                 "  tallyho compare --baseline base.json --fail-above 1 './program input'\n",
     .groups = {{"Running", options, 0},
-               {"Exact counts", exact_options, FIELD(contest.request.exact)},
+               {"Exact counts", exact_options, FIELD(comparison.request.exact)},
                {"Gate and output", gate_options, 0},
                {"Catalog", catalog_options, FIELD(catalog)}},
     .settings_size = sizeof(struct settings),

@@ -79,7 +79,7 @@ static int record_exactly(const struct settings *settings, struct exact_engine *
     TRY(target_wait(target, 0, NULL, 0, error));
     target_await_background(target, exact_is_in_use, engine);
     TRY(target_finish(target, error));
-    if (target->interruption && exact_verdict(engine, NULL) == -ENOEXEC)
+    if (target->interruption && exact_check_counts(engine, NULL) == -ENOEXEC)
         return FAIL(error, EINTR, "interrupted before the command started");
     const char *note;
     TRY(triggers_finish(triggers, &note, error));

@@ -22,7 +22,7 @@ struct settings {
     uint64_t interval_ms, intervals, timeout_ms, repeats;
     unsigned detail;
     bool counts_nothing, per_thread, per_process, per_cpu;
-    struct turn_settings turns;
+    struct multiplex_settings multiplexing;
     struct format_settings format;
     struct measure_request request;
 };
@@ -87,7 +87,7 @@ static int choose_times(struct settings *settings, tly_error *error)
 
 static bool names_events(const struct settings *settings)
 {
-    return settings->events.count || settings->metrics.count || settings->turns.sets.count;
+    return settings->events.count || settings->metrics.count || settings->multiplexing.sets.count;
 }
 
 static int check_settings(struct settings *settings, tly_error *error)
@@ -142,7 +142,7 @@ static int choose_events(struct settings *settings, struct event_list *events, t
         target->kind == TARGET_CPUS && !cpus_count(&target->cpus), settings->skips_thresholds};
     TRY(metrics_plan(&settings->request.metrics, &metrics, events, error));
     struct event_lookups lookups = catalog_lookups(&settings->catalog);
-    TRY(turn_settings_add_sets(&settings->turns, events, &lookups, error));
+    TRY(multiplex_settings_add_sets(&settings->multiplexing, events, &lookups, error));
     const struct measure_request *request = &settings->request;
     bool is_default = !events->events.count;
     if (is_default && !settings->counts_nothing)
@@ -221,7 +221,7 @@ static void release_settings(struct settings **settings)
     array_free(&(*settings)->metrics);
     metrics_free(&(*settings)->request.metrics);
     catalog_free(&(*settings)->catalog);
-    turn_settings_free(&(*settings)->turns);
+    multiplex_settings_free(&(*settings)->multiplexing);
     array_free(&(*settings)->request.target.ids);
     trigger_options_free(&(*settings)->request.triggers);
 }
@@ -236,7 +236,7 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(choose_events(settings, &events, error));
     request->events = &events;
     request->wants_regions = true;
-    TRY(turn_settings_apply(&settings->turns, request, error));
+    TRY(multiplex_settings_apply(&settings->multiplexing, request, error));
 
     AUTO(count_printer_close)
     struct count_printer printer = {.format = &settings->format,
@@ -267,7 +267,7 @@ const struct command stat_command = {
                {"Exact counts", exact_options, FIELD(request.exact)},
                {"Target", target_options, FIELD(request.target)},
                {"Triggers", trigger_options, FIELD(request.triggers)},
-               {"More events than counters", turn_options, FIELD(turns)},
+               {"More events than counters", multiplex_options, FIELD(multiplexing)},
                {"Catalog", catalog_options, FIELD(catalog)},
                {"Output", format_options, FIELD(format)}},
     .settings_size = sizeof(struct settings),

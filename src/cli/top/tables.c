@@ -3,7 +3,7 @@
 static int add_rows(profile_table *sums, struct map *positions, const profile_table *more)
 {
     ARRAY_EACH (row, more) {
-        uint64_t *position = map_slot(positions, row->subject);
+        uint64_t *position = map_upsert(positions, row->subject);
         if (!position)
             return -ENOMEM;
         if (!*position) {

@@ -2,22 +2,22 @@
 
 #include "count/multiplex/bounds.h"
 
-struct tally tally_of_absent(const struct event *event, size_t index)
+struct subtotal subtotal_of_absent(const struct event *event, size_t index)
 {
-    struct tally tally = {index, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
-                          .source = event->source};
+    struct subtotal subtotal = {index, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
+                                .source = event->source};
     if (event->reason) {
-        tally.status = event->refusal;
-        tally.reason = event->reason;
+        subtotal.status = event->refusal;
+        subtotal.reason = event->reason;
     } else if (event->parts.count) {
-        tally.reason = "the target has ended, or none of its CPUs has this event";
+        subtotal.reason = "the target has ended, or none of its CPUs has this event";
     } else if (event->meaning >= EVENT_FUNCTION_CALLS) {
-        tally.reason = "this kind of session cannot count it, but 'tallyho stat' can";
+        subtotal.reason = "this kind of session cannot count it, but 'tallyho stat' can";
     } else {
-        tally.status = TLY_UNSUPPORTED;
-        tally.reason = "only 'tallyho stat --exact' counts it";
+        subtotal.status = TLY_UNSUPPORTED;
+        subtotal.reason = "only 'tallyho stat --exact' counts it";
     }
-    return tally;
+    return subtotal;
 }
 
 static void scale_up(tly_count *count, const struct reading *reading)
@@ -47,22 +47,22 @@ static void scale_up(tly_count *count, const struct reading *reading)
         count->reason
             ?: "it took turns on the counters with other events, and may have missed short "
                "bursts; for an exact figure count fewer, or use 'tallyho stat --rerun'";
-    bounds_set(count, reading, &(struct evidence){0});
+    bounds_set(count, reading, &(struct gap_stats){0});
 }
 
-tly_count estimate_count(const struct event *event, const struct tally *tally)
+tly_count estimate_count(const struct event *event, const struct subtotal *subtotal)
 {
-    tly_count count = {.status = tally->status,
-                       .source = tally->source,
+    tly_count count = {.status = subtotal->status,
+                       .source = subtotal->source,
                        .event = event->name,
-                       .reason = tally->reason,
+                       .reason = subtotal->reason,
                        .unit = event->unit ?: "",
                        .scale = event->scale};
     if (count.status != TLY_COUNTED)
         return count;
-    count.raw = tally->reading.raw;
-    if (tally->reading.running_ns < tally->reading.enabled_ns) {
-        scale_up(&count, &tally->reading);
+    count.raw = subtotal->reading.raw;
+    if (subtotal->reading.running_ns < subtotal->reading.enabled_ns) {
+        scale_up(&count, &subtotal->reading);
     } else {
         count.value = count.raw;
         count.coverage = 1;
@@ -70,16 +70,16 @@ tly_count estimate_count(const struct event *event, const struct tally *tally)
     return count;
 }
 
-struct row estimate_row(const struct event_list *events, const struct tally *tally)
+struct row estimate_row(const struct event_list *events, const struct subtotal *subtotal)
 {
-    const struct event *event = &events->events.items[tally->event];
+    const struct event *event = &events->events.items[subtotal->event];
     bool lacks_user = event->parts.count && event->parts.items->attr.exclude_user;
-    bool lacks_kernel = tally->is_user_only || !event->counts_kernel;
-    return (struct row){.count = estimate_count(event, tally),
+    bool lacks_kernel = subtotal->is_user_only || !event->counts_kernel;
+    return (struct row){.count = estimate_count(event, subtotal),
                         .meaning = event->meaning,
-                        .event = tally->event,
+                        .event = subtotal->event,
                         .left_out = (lacks_user ? MODE_USER : 0) | (lacks_kernel ? MODE_KERNEL : 0),
-                        .is_user_only = tally->is_user_only,
-                        .running_ns = tally->reading.running_ns,
-                        .split = tally->split};
+                        .is_user_only = subtotal->is_user_only,
+                        .running_ns = subtotal->reading.running_ns,
+                        .split = subtotal->split};
 }

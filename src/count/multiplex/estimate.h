@@ -6,11 +6,11 @@
 /* Below this share of the time, what was seen says too little about the rest. */
 #define LEAST_COVERAGE 0.01
 
-/* The count of an event over the span that the tally covers. An estimate has the widest interval,
- * which bounds.h can narrow. Safe in a signal handler. */
-tly_count estimate_count(const struct event *event, const struct tally *tally);
+/* The count of an event over the span that the subtotal covers. An estimate has the widest
+ * interval, which bounds.h can narrow. Safe in a signal handler. */
+tly_count estimate_count(const struct event *event, const struct subtotal *subtotal);
 
-struct row estimate_row(const struct event_list *events, const struct tally *tally);
+struct row estimate_row(const struct event_list *events, const struct subtotal *subtotal);
 
 /* For an event that no meter reported on. */
-struct tally tally_of_absent(const struct event *event, size_t index);
+struct subtotal subtotal_of_absent(const struct event *event, size_t index);

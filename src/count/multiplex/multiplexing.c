@@ -3,39 +3,43 @@
 #include "base/random.h"
 #include "os/clock.h"
 
-#define SHORTEST_TURN_NS NS_PER_MS
-#define KERNEL_TURN_NS (4 * NS_PER_MS) /* a tick, at the most common rate */
+#define SHORTEST_SLICE_NS NS_PER_MS
+#define KERNEL_SLICE_NS (4 * NS_PER_MS) /* a tick, at the most common rate */
 #define LONGEST_WATCH_NS NS_PER_SECOND
 /* Each thread overflows by its own count, so many short ones may never do so. */
 #define LONGEST_SILENCE_NS (20 * NS_PER_MS)
 
 enum {
-    TURN_PER_COST = 30 /* with many threads or CPUs turns grow, so that changing them stays cheap */
+    SLICE_PER_COST =
+        30 /* with many threads or CPUs time slices grow, so that changing them stays cheap */
 };
 
-bool turns_are_shuffled(const struct turns *turns)
+bool multiplexing_is_shuffled(const struct multiplexing *multiplexing)
 {
-    return turns->round.count && !turns->options.set_of;
+    return multiplexing->round.count && !multiplexing->options.set_of;
 }
 
-static void shuffle(struct turns *turns, size_t first)
+static void shuffle(struct multiplexing *multiplexing, size_t first)
 {
-    unsigned *round = turns->round.items;
-    for (size_t i = first; i < turns->round.count && turns_are_shuffled(turns); i++) {
-        size_t other = i + random_below(&turns->random, turns->round.count - i);
+    unsigned *round = multiplexing->round.items;
+    for (size_t i = first; i < multiplexing->round.count && multiplexing_is_shuffled(multiplexing);
+         i++) {
+        size_t other = i + random_below(&multiplexing->random, multiplexing->round.count - i);
         unsigned set = round[i];
         round[i] = round[other];
         round[other] = set;
     }
 }
 
-bool turns_start(struct turns *turns, struct turn_options options, unsigned sets, uint64_t seed)
+bool multiplexing_start(struct multiplexing *multiplexing, struct multiplex_options options,
+                        unsigned sets, uint64_t seed)
 {
-    *turns = (struct turns){.options = options, .random = seed, .pace_ns = KERNEL_TURN_NS};
+    *multiplexing =
+        (struct multiplexing){.options = options, .random = seed, .pace_ns = KERNEL_SLICE_NS};
     for (unsigned i = 0; i < 2 * sets; i++)
-        if (!ARRAY_PUSH(&turns->round, 1 + i % sets))
+        if (!ARRAY_PUSH(&multiplexing->round, 1 + i % sets))
             return false;
-    shuffle(turns, 1);
+    shuffle(multiplexing, 1);
     return true;
 }
 
@@ -45,39 +49,41 @@ static uint64_t periods_in(uint64_t count, uint64_t period, bool has_overflowed)
     return count / period + (has_overflowed && count % period > period / 2);
 }
 
-unsigned turns_next(struct turns *turns, uint64_t progress, bool has_overflowed)
+unsigned multiplexing_next(struct multiplexing *multiplexing, uint64_t progress,
+                           bool has_overflowed)
 {
-    if (turns->options.period)
-        progress = periods_in(progress, turns->options.period, has_overflowed);
-    uint64_t moved = progress - MIN(progress, turns->progress);
-    turns->progress += moved;
+    if (multiplexing->options.period)
+        progress = periods_in(progress, multiplexing->options.period, has_overflowed);
+    uint64_t moved = progress - MIN(progress, multiplexing->progress);
+    multiplexing->progress += moved;
     /* While every event has its counter there is nothing to learn, so the looks die away. */
-    turns->pace_ns = moved ? KERNEL_TURN_NS : MIN(2 * turns->pace_ns, LONGEST_WATCH_NS);
-    if (!moved || !turns->round.count)
+    multiplexing->pace_ns =
+        moved ? KERNEL_SLICE_NS : MIN(2 * multiplexing->pace_ns, LONGEST_WATCH_NS);
+    if (!moved || !multiplexing->round.count)
         return 0;
-    turns->hears_overflows &= has_overflowed && moved == 1;
-    turns->place = (turns->place + 1) % turns->round.count;
-    if (!turns->place)
-        shuffle(turns, 0);
-    return turns->round.items[turns->place];
+    multiplexing->hears_overflows &= has_overflowed && moved == 1;
+    multiplexing->place = (multiplexing->place + 1) % multiplexing->round.count;
+    if (!multiplexing->place)
+        shuffle(multiplexing, 0);
+    return multiplexing->round.items[multiplexing->place];
 }
 
-void turns_schedule(struct turns *turns, uint64_t began_ns, uint64_t ended_ns)
+void multiplexing_schedule(struct multiplexing *multiplexing, uint64_t began_ns, uint64_t ended_ns)
 {
-    /* One change that was preempted must not stretch the turns that follow. */
-    uint64_t cost_ns = MIN(ended_ns - began_ns, 2 * turns->cost_ns + 10 * NS_PER_US);
-    turns->cost_ns = (3 * turns->cost_ns + cost_ns) / 4;
-    uint64_t length_ns = MAX(SHORTEST_TURN_NS, turns->cost_ns * TURN_PER_COST);
-    if (!turns->round.count)
-        length_ns = MAX(turns->pace_ns, (ended_ns - began_ns) * TURN_PER_COST);
-    else if (turns->hears_overflows)
+    /* One change that was preempted must not stretch the time slices that follow. */
+    uint64_t cost_ns = MIN(ended_ns - began_ns, 2 * multiplexing->cost_ns + 10 * NS_PER_US);
+    multiplexing->cost_ns = (3 * multiplexing->cost_ns + cost_ns) / 4;
+    uint64_t length_ns = MAX(SHORTEST_SLICE_NS, multiplexing->cost_ns * SLICE_PER_COST);
+    if (!multiplexing->round.count)
+        length_ns = MAX(multiplexing->pace_ns, (ended_ns - began_ns) * SLICE_PER_COST);
+    else if (multiplexing->hears_overflows)
         length_ns = MAX(length_ns, LONGEST_SILENCE_NS);
-    else if (turns->options.length_ns)
-        length_ns = turns->options.length_ns;
-    turns->due_ns = ended_ns + length_ns;
+    else if (multiplexing->options.length_ns)
+        length_ns = multiplexing->options.length_ns;
+    multiplexing->due_ns = ended_ns + length_ns;
 }
 
-void turns_free(struct turns *turns)
+void multiplexing_free(struct multiplexing *multiplexing)
 {
-    array_free(&turns->round);
+    array_free(&multiplexing->round);
 }

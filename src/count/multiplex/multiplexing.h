@@ -1,50 +1,52 @@
-/* Whose turn it is on the counters, when there are more events than counters.
+/* Whose time slice it is on the counters, when there are more events than counters.
  *
  * The kernel moves its events on by one each tick, so an event is away for tens of milliseconds at
- * a stretch. Here sets of events take short turns, and each has two in a round, at random places.
- * Where the turns are left to the kernel, this only says when to look at the counters. */
+ * a stretch. Here sets of events take short time slices, and each has two in a round, at random
+ * places. Where the turns are left to the kernel, this only says when to look at the counters. */
 #pragma once
 
 #include "base/array.h"
 
 #include <stdint.h>
 
-enum turn_mode {
-    TURNS_BY_KERNEL, /* as in perf: it disturbs least, and errs more */
-    TURNS_SHORT,
-    TURNS_NONE, /* `only_set` counts all the time, and the others never */
+enum multiplex_mode {
+    MULTIPLEX_BY_KERNEL, /* as in perf: it disturbs least, and errs more */
+    MULTIPLEX_SLICED,
+    MULTIPLEX_NONE, /* `only_set` counts all the time, and the others never */
 };
 
-struct turn_options {
-    enum turn_mode mode;
+struct multiplex_options {
+    enum multiplex_mode mode;
     /* For each event, the set that the user put it in, from 1, or 0 if it always counts. Such sets
      * go in order. NULL has sets made to fit the counters. */
     const unsigned *set_of;
     unsigned only_set;
     uint64_t length_ns; /* 0 chooses */
-    /* If `period` is not 0, a turn lasts until this event has counted so many more. */
+    /* If `period` is not 0, a time slice lasts until this event has counted so many more. */
     size_t pacing_event;
     uint64_t period;
 };
 
-struct turns {
-    struct turn_options options;
-    ARRAY(unsigned) round; /* empty if no sets take turns */
+struct multiplexing {
+    struct multiplex_options options;
+    ARRAY(unsigned) round; /* empty if no sets are multiplexed */
     size_t place;
     uint64_t random;
-    bool hears_overflows; /* and they have been enough to end each turn */
+    bool hears_overflows; /* and they have been enough to end each time slice */
     uint64_t cost_ns;     /* of a look, smoothed */
-    uint64_t progress;    /* see turns_next; for a pacing event, in periods */
+    uint64_t progress;    /* see multiplexing_next; for a pacing event, in periods */
     uint64_t pace_ns, due_ns;
 };
 
-/* Sets are numbered from 1, and the first turn is set 1's. False if memory ran out. */
-bool turns_start(struct turns *turns, struct turn_options options, unsigned sets, uint64_t seed);
-/* The next set, or 0 if the target has not got far enough: one that sleeps uses up no turns.
+/* Sets are numbered from 1, and the first time slice is set 1's. False if memory ran out. */
+bool multiplexing_start(struct multiplexing *multiplexing, struct multiplex_options options,
+                        unsigned sets, uint64_t seed);
+/* The next set, or 0 if the target has not got far enough: one that sleeps uses up no time slices.
  * `progress` is the pacing event's count, or else the target's time. With no sets, it is the time
  * that events have waited for the kernel to give them a counter. */
-unsigned turns_next(struct turns *turns, uint64_t progress, bool has_overflowed);
+unsigned multiplexing_next(struct multiplexing *multiplexing, uint64_t progress,
+                           bool has_overflowed);
 /* Sets `due_ns`, given when the last look began and ended. */
-void turns_schedule(struct turns *turns, uint64_t began_ns, uint64_t ended_ns);
-bool turns_are_shuffled(const struct turns *turns);
-void turns_free(struct turns *turns);
+void multiplexing_schedule(struct multiplexing *multiplexing, uint64_t began_ns, uint64_t ended_ns);
+bool multiplexing_is_shuffled(const struct multiplexing *multiplexing);
+void multiplexing_free(struct multiplexing *multiplexing);

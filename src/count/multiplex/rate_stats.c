@@ -5,114 +5,117 @@
 #include "os/clock.h"
 
 /* Readings that are far apart, or that add up several threads, never show the counter away. Then a
- * spell is about as long as the kernel leaves an event on a counter: a tick for each counter. */
-#define LONGEST_SPELL_NS (32 * NS_PER_MS)
+ * window is about as long as the kernel leaves an event on a counter: a tick for each counter. */
+#define LONGEST_WINDOW_NS (32 * NS_PER_MS)
 
 enum {
-    SLIVER = 16,      /* a reading never falls just at a change of turn */
-    SHUFFLED_GAPS = 6 /* two turns in each round leave gaps of at most four times the mean */
+    SLIVER = 16,      /* a reading never falls just at a change of set */
+    SHUFFLED_GAPS = 6 /* two time slices in each round leave gaps of at most four times the mean */
 };
 
-static double rate_of(const struct reading *spell)
+static double rate_of(const struct reading *window)
 {
-    return (double)spell->raw / (double)spell->running_ns;
+    return (double)window->raw / (double)window->running_ns;
 }
 
-/* The error that the last two spells suggest for a gap. If both last r and their rates differ by d,
- * its square is a stratified sample's variance, d² / 2 × gap × (gap + r). A much shorter spell's
- * noise counts for less. */
-static double error_in_gap(const struct scatter *scatter, double gap)
+/* The error that the last two windows suggest for a gap. If both last r and their rates differ by
+ * d, its square is a stratified sample's variance, d² / 2 × gap × (gap + r). A much shorter
+ * window's noise counts for less. */
+static double error_in_gap(const struct rate_stats *rate_stats, double gap)
 {
-    const struct reading *a = &scatter->older, *b = &scatter->previous;
+    const struct reading *a = &rate_stats->older, *b = &rate_stats->previous;
     double a_ns = (double)a->running_ns, b_ns = (double)b->running_ns, both = a_ns + b_ns;
     return (rate_of(a) - rate_of(b)) / both *
            __builtin_sqrt(2 * a_ns * b_ns * gap * (gap + both / 2));
 }
 
-/* The same if the gap is as long as gaps are on average, by what each spell counted beyond the mean
- * rate. That allows for turns whose length depends on what the program does. */
-static double error_in_mean_gap(const struct scatter *scatter)
+/* The same if the gap is as long as gaps are on average, by what each window counted beyond the
+ * mean rate. That allows for time slices whose length depends on what the program does. */
+static double error_in_mean_gap(const struct rate_stats *rate_stats)
 {
-    const struct reading *a = &scatter->older, *b = &scatter->previous, *all = &scatter->last;
+    const struct reading *a = &rate_stats->older, *b = &rate_stats->previous,
+                         *all = &rate_stats->last;
     double away = (double)reading_waiting_ns(all) / (double)all->running_ns;
     double difference = (double)a->raw - (double)b->raw -
                         rate_of(all) * ((double)a->running_ns - (double)b->running_ns);
     return difference * __builtin_sqrt(away * (away + 1) / 2);
 }
 
-/* Shuffling makes the error that of the mean gap, wherever the turns happened to fall. */
-static bool is_by_chance(const struct scatter *scatter, double gap, struct moment moment)
+/* Shuffling makes the error that of the mean gap, wherever the time slices happened to fall. */
+static bool is_by_chance(const struct rate_stats *rate_stats, double gap,
+                         struct read_stamp read_stamp)
 {
-    const struct reading *all = &scatter->last;
-    double spell = (double)(scatter->older.running_ns + scatter->previous.running_ns) / 2;
-    return moment.is_shuffled &&
-           gap * (double)all->running_ns <= SHUFFLED_GAPS * spell * (double)reading_waiting_ns(all);
+    const struct reading *all = &rate_stats->last;
+    double window = (double)(rate_stats->older.running_ns + rate_stats->previous.running_ns) / 2;
+    return read_stamp.is_shuffled && gap * (double)all->running_ns <=
+                                         SHUFFLED_GAPS * window * (double)reading_waiting_ns(all);
 }
 
-static double error_of(struct scatter *scatter, double gap, struct moment moment)
+static double error_of(struct rate_stats *rate_stats, double gap, struct read_stamp read_stamp)
 {
-    double local = error_in_gap(scatter, gap), usual = error_in_mean_gap(scatter);
-    if (!is_by_chance(scatter, gap, moment))
+    double local = error_in_gap(rate_stats, gap), usual = error_in_mean_gap(rate_stats);
+    if (!is_by_chance(rate_stats, gap, read_stamp))
         return gap && usual * usual > local * local ? usual : local;
-    /* A lasting change of rate misleads shuffled turns less than noise of that size does. Taking
-     * off some of the difference before gives noise its full weight, and such a change three
+    /* A lasting change of rate misleads shuffled time slices less than noise of that size does.
+     * Taking off some of the difference before gives noise its full weight, and such a change three
      * quarters. */
-    return (3 * usual - EXCHANGE(scatter->difference, usual)) / __builtin_sqrt(13);
+    return (3 * usual - EXCHANGE(rate_stats->difference, usual)) / __builtin_sqrt(13);
 }
 
-static void add_gap(struct scatter *scatter, uint64_t gap_ns, struct moment moment)
+static void add_gap(struct rate_stats *rate_stats, uint64_t gap_ns, struct read_stamp read_stamp)
 {
-    const struct reading *a = &scatter->older, *b = &scatter->previous;
-    double gap = (double)gap_ns, error = error_of(scatter, gap, moment);
-    struct evidence *evidence = &scatter->evidence;
-    evidence->gaps_ns += gap;
-    evidence->gap_squares += gap * gap;
-    evidence->unseen +=
+    const struct reading *a = &rate_stats->older, *b = &rate_stats->previous;
+    double gap = (double)gap_ns, error = error_of(rate_stats, gap, read_stamp);
+    struct gap_stats *gap_stats = &rate_stats->gap_stats;
+    gap_stats->gaps_ns += gap;
+    gap_stats->gap_squares += gap * gap;
+    gap_stats->unseen +=
         gap * ((double)a->raw + (double)b->raw) / (double)(a->running_ns + b->running_ns);
-    evidence->variance += error * error;
-    evidence->fourth_powers += error * error * error * error;
-    uint64_t signs = random_next(&moment.number);
+    gap_stats->variance += error * error;
+    gap_stats->fourth_powers += error * error * error * error;
+    uint64_t signs = random_next(&read_stamp.number);
     for (int i = 0; i < ERROR_DRAWS; i++)
-        evidence->draws[i] += signs >> i & 1 ? error : -error;
+        gap_stats->draws[i] += signs >> i & 1 ? error : -error;
 }
 
-static void end_spell(struct scatter *scatter, struct moment moment)
+static void end_window(struct rate_stats *rate_stats, struct read_stamp read_stamp)
 {
-    bool is_second = !scatter->older.running_ns;
-    scatter->older = scatter->previous;
-    scatter->previous = EXCHANGE(scatter->spell, (struct reading){0});
-    if (!scatter->older.running_ns)
+    bool is_second = !rate_stats->older.running_ns;
+    rate_stats->older = rate_stats->previous;
+    rate_stats->previous = EXCHANGE(rate_stats->window, (struct reading){0});
+    if (!rate_stats->older.running_ns)
         return;
-    uint64_t gap_ns = reading_waiting_ns(&scatter->previous);
-    scatter->evidence.pairs += gap_ns || moment.is_shuffled;
-    add_gap(scatter, gap_ns, moment);
-    moment.number = ~moment.number;
+    uint64_t gap_ns = reading_waiting_ns(&rate_stats->previous);
+    rate_stats->gap_stats.pairs += gap_ns || read_stamp.is_shuffled;
+    add_gap(rate_stats, gap_ns, read_stamp);
+    read_stamp.number = ~read_stamp.number;
     if (is_second) /* the gap before the first has waited for it */
-        add_gap(scatter, reading_waiting_ns(&scatter->older), moment);
+        add_gap(rate_stats, reading_waiting_ns(&rate_stats->older), read_stamp);
 }
 
-void scatter_add(struct scatter *scatter, const struct reading *now, struct moment moment)
+void rate_stats_add(struct rate_stats *rate_stats, const struct reading *now,
+                    struct read_stamp read_stamp)
 {
-    struct reading slice = reading_since(now, &scatter->last);
+    struct reading slice = reading_since(now, &rate_stats->last);
     if (!slice.enabled_ns)
         return;
-    reading_add(&scatter->last, &slice);
+    reading_add(&rate_stats->last, &slice);
     bool is_away = slice.running_ns < slice.enabled_ns / SLIVER;
-    bool was_there = !EXCHANGE(scatter->is_away, is_away) && scatter->spell.running_ns;
+    bool was_there = !EXCHANGE(rate_stats->is_away, is_away) && rate_stats->window.running_ns;
     if (was_there &&
-        (is_away || moment.is_shuffled || scatter->spell.running_ns >= LONGEST_SPELL_NS))
-        end_spell(scatter, moment);
-    reading_add(&scatter->spell, &slice);
+        (is_away || read_stamp.is_shuffled || rate_stats->window.running_ns >= LONGEST_WINDOW_NS))
+        end_window(rate_stats, read_stamp);
+    reading_add(&rate_stats->window, &slice);
 }
 
-void scatter_sum_up(const struct scatter *scatter, struct evidence *sum)
+void rate_stats_sum(const struct rate_stats *rate_stats, struct gap_stats *sum)
 {
-    struct scatter ended = *scatter;
-    if (ended.spell.running_ns && !ended.is_away)
-        end_spell(&ended, (struct moment){0});
+    struct rate_stats ended = *rate_stats;
+    if (ended.window.running_ns && !ended.is_away)
+        end_window(&ended, (struct read_stamp){0});
     else if (ended.older.running_ns)
-        add_gap(&ended, reading_waiting_ns(&ended.spell), (struct moment){0});
-    const struct evidence *own = &ended.evidence;
+        add_gap(&ended, reading_waiting_ns(&ended.window), (struct read_stamp){0});
+    const struct gap_stats *own = &ended.gap_stats;
     sum->pairs += own->pairs;
     sum->gaps_ns += own->gaps_ns;
     sum->gap_squares += own->gap_squares;

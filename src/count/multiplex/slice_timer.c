@@ -8,62 +8,67 @@
 
 #include <sys/signalfd.h>
 
-static int open_on_site(void *context, const struct target_site *where, tly_error *error)
+static int open_on_instance(void *context, const struct attach_point *where, tly_error *error)
 {
-    struct pacer *pacer = context;
-    const struct turn_options *options = &pacer->plan->options.turns;
-    struct opening how = {where, -1, pacer->starts_at_exec, pacer->starts_at_exec, where->pid >= 0};
-    ARRAY_EACH (slot, &pacer->plan->slots) {
-        if (slot->event != options->pacing_event)
+    struct slice_timer *slice_timer = context;
+    const struct multiplex_options *options = &slice_timer->plan->options.multiplexing;
+    struct opening how = {where, -1, slice_timer->starts_at_exec, slice_timer->starts_at_exec,
+                          where->pid >= 0};
+    ARRAY_EACH (spec, &slice_timer->plan->specs) {
+        if (spec->event != options->pacing_event)
             continue;
-        if (!ARRAY_RESERVE(&pacer->counters, pacer->counters.count + 1))
+        if (!ARRAY_RESERVE(&slice_timer->counters, slice_timer->counters.count + 1))
             return FAIL_MEMORY(error);
-        struct slot twin = *slot;
+        struct counter_spec twin = *spec;
         twin.attr.sample_period = options->period;
-        int fd = plan_open_slot(pacer->plan, &twin, &how, &twin.status, &twin.reason);
+        int fd = plan_open_spec(slice_timer->plan, &twin, &how, &twin.status, &twin.reason);
         if (fd >= 0)
-            TRY(listener_hear(pacer->counters.items[pacer->counters.count++] = fd, error));
+            TRY(listener_hear(slice_timer->counters.items[slice_timer->counters.count++] = fd,
+                              error));
     }
     return 0;
 }
 
 static void close_counters(void *context)
 {
-    struct pacer *pacer = context;
-    while (pacer->counters.count)
-        kernel_perf_close(pacer->counters.items[--pacer->counters.count]);
+    struct slice_timer *slice_timer = context;
+    while (slice_timer->counters.count)
+        kernel_perf_close(slice_timer->counters.items[--slice_timer->counters.count]);
 }
 
-int pacer_open(struct pacer *pacer, struct plan *plan, struct target *target, tly_error *error)
+int slice_timer_open(struct slice_timer *slice_timer, struct plan *plan, struct target *target,
+                     tly_error *error)
 {
-    ARRAY_EACH (slot, &plan->slots)
-        if (slot->event == plan->options.turns.pacing_event && !packing_has_room(plan, slot))
+    ARRAY_EACH (spec, &plan->specs)
+        if (spec->event == plan->options.multiplexing.pacing_event && !packing_has_room(plan, spec))
             return 0;
     sigset_t signals = signals_only(LISTENER_SIGNAL), before;
     int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (fd < 0)
         return FAIL_SYSTEM(error, errno, "cannot wait for overflows");
     pthread_sigmask(SIG_BLOCK, &signals, &before);
-    *pacer = (struct pacer){plan, target->spec->kind == TARGET_COMMAND, .overflows = {fd, POLLIN},
-                            .was_blocked = sigismember(&before, LISTENER_SIGNAL)};
-    return target_attach(target, &(struct target_attacher){open_on_site, close_counters, pacer},
-                         error);
+    *slice_timer =
+        (struct slice_timer){plan, target->spec->kind == TARGET_COMMAND, .overflows = {fd, POLLIN},
+                             .was_blocked = sigismember(&before, LISTENER_SIGNAL)};
+    return target_attach(
+        target, &(struct target_attacher){open_on_instance, close_counters, slice_timer}, error);
 }
 
-bool pacer_has_overflowed(struct pacer *pacer)
+bool slice_timer_has_overflowed(struct slice_timer *slice_timer)
 {
     struct signalfd_siginfo signal;
-    return pacer->counters.count && read(pacer->overflows.fd, &signal, sizeof signal) > 0;
+    return slice_timer->counters.count &&
+           read(slice_timer->overflows.fd, &signal, sizeof signal) > 0;
 }
 
-void pacer_close(struct pacer *pacer)
+void slice_timer_close(struct slice_timer *slice_timer)
 {
-    if (!TAKE(pacer->plan))
+    if (!TAKE(slice_timer->plan))
         return;
-    close_counters(pacer);
-    array_free(&pacer->counters);
-    guard_close(&pacer->overflows.fd);
+    close_counters(slice_timer);
+    array_free(&slice_timer->counters);
+    guard_close(&slice_timer->overflows.fd);
     sigset_t signals = signals_only(LISTENER_SIGNAL);
-    if (!pacer->was_blocked)
+    if (!slice_timer->was_blocked)
         pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }

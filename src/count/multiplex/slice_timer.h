@@ -1,4 +1,4 @@
-/* Tells when the event that paces the turns overflows.
+/* Tells when the event that paces the time slices overflows.
  *
  * It is a second counter of that event, because the kernel stops one that overflows too often, and
  * the count that is shown must be whole. Each thread overflows by its own count. */
@@ -7,7 +7,7 @@
 #include "count/perf/plan.h"
 
 /* A zeroed one is idle. */
-struct pacer {
+struct slice_timer {
     struct plan *plan;
     bool starts_at_exec;
     ARRAY(int) counters;
@@ -16,8 +16,9 @@ struct pacer {
 };
 
 /* It stays idle if the event has no overflow interrupt, or the sets leave no counter over. Whatever
- * this returns, call pacer_close in the same thread. */
-int pacer_open(struct pacer *pacer, struct plan *plan, struct target *target, tly_error *error);
+ * this returns, call slice_timer_close in the same thread. */
+int slice_timer_open(struct slice_timer *slice_timer, struct plan *plan, struct target *target,
+                     tly_error *error);
 /* Whether there has been an overflow since the last call. */
-bool pacer_has_overflowed(struct pacer *pacer);
-void pacer_close(struct pacer *pacer);
+bool slice_timer_has_overflowed(struct slice_timer *slice_timer);
+void slice_timer_close(struct slice_timer *slice_timer);

@@ -1,4 +1,4 @@
-/* Opening one slot, with as much of what was asked as the kernel allows. */
+/* Opening one spec, with as much of what was asked as the kernel allows. */
 #include "count/perf/plan.h"
 #include "event/attribute.h"
 #include "event/negotiation.h"
@@ -7,7 +7,7 @@
 static int open_attribute(const struct plan *plan, struct perf_event_attr attr,
                           const struct opening *how)
 {
-    const struct target_site *where = how->where;
+    const struct attach_point *where = how->where;
     bool leads = how->leader_fd < 0;
     attr.read_format = how->read_format;
     attr.inherit = how->inherits;
@@ -51,70 +51,70 @@ static tly_status explain(struct plan *plan, const struct perf_event_attr *attr,
     return status;
 }
 
-static int open_first(struct plan *plan, struct slot *slot, const struct opening *how)
+static int open_first(struct plan *plan, struct counter_spec *spec, const struct opening *how)
 {
-    const struct event *event = &plan->events->events.items[slot->event];
-    const struct perf_event_attr asked = slot->attr;
-    int fd = negotiate(&slot->attr, latitude_of(event, slot->part), open_attempt,
+    const struct event *event = &plan->events->events.items[spec->event];
+    const struct perf_event_attr asked = spec->attr;
+    int fd = negotiate(&spec->attr, fallbacks_of(event, spec->part), open_attempt,
                        &(struct attempt){plan, how});
     /* The clocks count kernel mode whatever they are told. */
-    if (fd >= 0 && slot->attr.exclude_kernel != asked.exclude_kernel &&
+    if (fd >= 0 && spec->attr.exclude_kernel != asked.exclude_kernel &&
         !attribute_is_clock(&asked)) {
         const char *cause;
         explain(plan, &asked, how, -EACCES, &cause);
-        plan_add_note(plan, &slot->reason, USER_ONLY_REASON);
-        plan_add_note(plan, &slot->reason, cause);
-        slot->is_user_only = true;
+        plan_add_note(plan, &spec->reason, USER_ONLY_REASON);
+        plan_add_note(plan, &spec->reason, cause);
+        spec->is_user_only = true;
     }
     return fd;
 }
 
-static void check_modes(struct slot *slot)
+static void check_modes(struct counter_spec *spec)
 {
-    const struct perf_event_attr *attr = &slot->attr;
+    const struct perf_event_attr *attr = &spec->attr;
     /* Some tracepoints, such as those of system calls, do fire on behalf of user mode. */
     if (attr->exclude_kernel && attribute_needs_kernel(attr) &&
         attr->type != PERF_TYPE_TRACEPOINT) {
-        slot->status = TLY_NOT_COUNTED;
-        slot->reason = "it happens only in kernel mode; name it without :u";
+        spec->status = TLY_NOT_COUNTED;
+        spec->reason = "it happens only in kernel mode; name it without :u";
     } else if (attribute_is_clock(attr) && (attr->exclude_kernel || attr->exclude_user)) {
-        slot->status = TLY_NOT_COUNTED;
-        slot->reason = "the kernel's clocks cannot tell the modes apart; name the clock without a "
+        spec->status = TLY_NOT_COUNTED;
+        spec->reason = "the kernel's clocks cannot tell the modes apart; name the clock without a "
                        "modifier, or use user_time or system_time";
     }
 }
 
 /* Another core type may have what this one lacks. */
-static void name_core_type(struct plan *plan, const struct slot *slot, const char **reason)
+static void name_core_type(struct plan *plan, const struct counter_spec *spec, const char **reason)
 {
-    const struct event *event = &plan->events->events.items[slot->event];
-    if (slot->part->is_core && event->parts.count > 1)
+    const struct event *event = &plan->events->events.items[spec->event];
+    if (spec->part->is_core && event->parts.count > 1)
         *reason = intern_format(&plan->reasons,
                                 "on %s, %s; a name such as PMU/EVENT/ counts one core type alone",
-                                slot->part->pmu, *reason)
+                                spec->part->pmu, *reason)
                       ?: *reason;
 }
 
-int plan_open_slot(struct plan *plan, struct slot *slot, const struct opening *how,
+int plan_open_spec(struct plan *plan, struct counter_spec *spec, const struct opening *how,
                    tly_status *status, const char **reason)
 {
-    if (!slot->has_opened && plan->events->events.items[slot->event].names_modes)
-        check_modes(slot);
+    if (!spec->has_opened && plan->events->events.items[spec->event].names_modes)
+        check_modes(spec);
     int fd = -ENOENT;
-    if (slot->status == TLY_COUNTED)
-        fd = slot->has_opened ? open_attribute(plan, slot->attr, how) : open_first(plan, slot, how);
-    *status = slot->status;
-    *reason = slot->reason;
-    slot->has_opened |= fd >= 0;
-    if (fd >= 0 || fd == -ESRCH || slot->status != TLY_COUNTED)
+    if (spec->status == TLY_COUNTED)
+        fd = spec->has_opened ? open_attribute(plan, spec->attr, how) : open_first(plan, spec, how);
+    *status = spec->status;
+    *reason = spec->reason;
+    spec->has_opened |= fd >= 0;
+    if (fd >= 0 || fd == -ESRCH || spec->status != TLY_COUNTED)
         return fd;
 
-    *status = explain(plan, &slot->attr, how, fd, reason);
+    *status = explain(plan, &spec->attr, how, fd, reason);
     if (*status == TLY_UNSUPPORTED)
-        name_core_type(plan, slot, reason);
-    if (!slot->has_opened && *status != TLY_NOT_COUNTED) {
-        slot->status = *status;
-        slot->reason = *reason;
+        name_core_type(plan, spec, reason);
+    if (!spec->has_opened && *status != TLY_NOT_COUNTED) {
+        spec->status = *status;
+        spec->reason = *reason;
     }
     return fd;
 }

@@ -13,37 +13,38 @@ struct counters {
     struct plan plan;
     struct counters_options options;
     const struct target *target;
-    pthread_mutex_t lock; /* the follower's thread adds and retires sites */
-    ARRAY(struct site *) sites;
-    struct map first_site_of; /* a followed thread's sites are adjacent */
-    tally_list ended; /* with no split, each event's sum over the followed threads that have gone */
+    pthread_mutex_t lock; /* the follower's thread adds and retires instances */
+    ARRAY(struct instance *) instances;
+    struct map first_instance_of; /* a followed thread's instances are adjacent */
+    subtotal_list
+        ended; /* with no split, each event's sum over the followed threads that have gone */
     struct hotplug hotplug;
     bool is_on;
     bool *is_given_up;
     struct caveats caveats;
 };
 
-static int add_site(struct counters *counters, const struct target_site *where,
-                    struct site_options options, tly_error *error)
+static int add_instance(struct counters *counters, const struct attach_point *where,
+                        struct instance_options options, tly_error *error)
 {
-    if (!ARRAY_RESERVE(&counters->sites, counters->sites.count + 1))
+    if (!ARRAY_RESERVE(&counters->instances, counters->instances.count + 1))
         return FAIL_MEMORY(error);
-    TRY(site_open(&counters->sites.items[counters->sites.count], &counters->plan, where, options,
-                  error));
-    struct site *site = counters->sites.items[counters->sites.count++];
+    TRY(instance_open(&counters->instances.items[counters->instances.count], &counters->plan, where,
+                      options, error));
+    struct instance *instance = counters->instances.items[counters->instances.count++];
     if (counters->caveats.unfollowed_note && where->pid >= 0) /* nothing will tell us of its end */
-        task_read_name(where->tid, site->name);
+        task_read_name(where->tid, instance->name);
     return 0;
 }
 
-static int add_sites(struct counters *counters, struct target_site where,
-                     struct site_options options, tly_error *error)
+static int add_instances(struct counters *counters, struct attach_point where,
+                         struct instance_options options, tly_error *error)
 {
     if (where.cpu >= 0 || (counters->options.split != SPLIT_CPU && !counters->plan.needs_each_cpu))
-        return add_site(counters, &where, options, error);
+        return add_instance(counters, &where, options, error);
     CPUS_EACH (cpu, &counters->target->cpus) {
         where.cpu = cpu;
-        TRY(add_site(counters, &where, options, error));
+        TRY(add_instance(counters, &where, options, error));
     }
     return 0;
 }
@@ -53,56 +54,56 @@ static bool starts_at_exec(const struct counters *counters)
     return counters->target->spec->kind == TARGET_COMMAND && !counters->options.is_held;
 }
 
-static int attach_site(void *context, const struct target_site *where, tly_error *error)
+static int attach_instance(void *context, const struct attach_point *where, tly_error *error)
 {
-    struct site_options options = {.starts_at_exec = starts_at_exec(context),
-                                   .must_have_room = true};
-    return add_sites(context, *where, options, error);
+    struct instance_options options = {.starts_at_exec = starts_at_exec(context),
+                                       .must_have_room = true};
+    return add_instances(context, *where, options, error);
 }
 
-static void close_sites_from(struct counters *counters, size_t first)
+static void close_instances_from(struct counters *counters, size_t first)
 {
-    for (size_t i = first; i < counters->sites.count; i++)
-        site_close(counters->sites.items[i], &counters->plan);
-    counters->sites.count = first;
+    for (size_t i = first; i < counters->instances.count; i++)
+        instance_close(counters->instances.items[i], &counters->plan);
+    counters->instances.count = first;
 }
 
-static void close_sites(void *counters)
+static void close_instances(void *counters)
 {
-    close_sites_from(counters, 0);
+    close_instances_from(counters, 0);
 }
 
-static int add_uncore_sites(struct counters *counters, tly_error *error)
+static int add_uncore_instances(struct counters *counters, tly_error *error)
 {
     struct cpus cpus = {0};
-    ARRAY_EACH (slot, &counters->plan.slots)
-        if (slot->part->is_uncore)
-            CPUS_EACH (cpu, slot->cpus ?: &counters->target->cpus)
+    ARRAY_EACH (spec, &counters->plan.specs)
+        if (spec->part->is_uncore)
+            CPUS_EACH (cpu, spec->cpus ?: &counters->target->cpus)
                 cpus_add(&cpus, cpu);
-    struct site_options options = {.is_uncore = true, .must_have_room = true};
+    struct instance_options options = {.is_uncore = true, .must_have_room = true};
     CPUS_EACH (cpu, &cpus)
-        TRY(add_site(counters, &(struct target_site){-1, -1, cpu, 0}, options, error));
+        TRY(add_instance(counters, &(struct attach_point){-1, -1, cpu, 0}, options, error));
     return 0;
 }
 
-/* Gives the thread's sites as a range of `sites`. */
-static struct site **sites_of(const struct counters *counters, pid_t tid, size_t *count)
+/* Gives the thread's instances as a range of `instances`. */
+static struct instance **instances_of(const struct counters *counters, pid_t tid, size_t *count)
 {
-    const uint64_t *first = map_find(&counters->first_site_of, tid);
-    struct site **sites = first ? &counters->sites.items[*first] : NULL;
+    const uint64_t *first = map_find(&counters->first_instance_of, tid);
+    struct instance **instances = first ? &counters->instances.items[*first] : NULL;
     *count = 0;
-    while (first && *first + *count < counters->sites.count &&
-           sites[*count]->where.tid == sites[0]->where.tid)
+    while (first && *first + *count < counters->instances.count &&
+           instances[*count]->where.tid == instances[0]->where.tid)
         ++*count;
-    return sites;
+    return instances;
 }
 
-static int switch_sites(struct counters *counters, struct site **sites, size_t count, bool is_on,
-                        tly_error *error)
+static int switch_instances(struct counters *counters, struct instance **instances, size_t count,
+                            bool is_on, tly_error *error)
 {
     for (size_t i = 0; i < count; i++) {
-        sites[i]->is_on = is_on;
-        int code = site_switch(sites[i], &counters->plan, is_on);
+        instances[i]->is_on = is_on;
+        int code = instance_switch(instances[i], &counters->plan, is_on);
         if (code < 0)
             return FAIL_SYSTEM(error, code, "cannot %s the counters", is_on ? "start" : "stop");
     }
@@ -113,23 +114,24 @@ static int task_began(void *context, const struct followed_task *task, tly_error
 {
     struct counters *counters = context;
     HOLD_LOCK(&counters->lock);
-    size_t first = counters->sites.count;
-    struct site_options options = {.starts_at_exec = !task->creator && starts_at_exec(counters)};
+    size_t first = counters->instances.count;
+    struct instance_options options = {.starts_at_exec =
+                                           !task->creator && starts_at_exec(counters)};
     tly_error why;
     int code =
-        add_sites(counters, (struct target_site){task->pid, task->tid, -1, 0}, options, &why);
+        add_instances(counters, (struct attach_point){task->pid, task->tid, -1, 0}, options, &why);
     if (code < 0)
-        close_sites_from(counters, first);
+        close_instances_from(counters, first);
     if (code == -ESRCH)
         return 0;
     if (code < 0)
         return FAIL(error, code, "%s", why.message);
-    if (!map_put(&counters->first_site_of, task->tid, first))
+    if (!map_put(&counters->first_instance_of, task->tid, first))
         return FAIL_MEMORY(error);
-    struct site **sites = &counters->sites.items[first];
-    return counters->is_on
-               ? switch_sites(counters, sites, counters->sites.count - first, true, error)
-               : 0;
+    struct instance **instances = &counters->instances.items[first];
+    return counters->is_on ? switch_instances(counters, instances,
+                                              counters->instances.count - first, true, error)
+                           : 0;
 }
 
 static int task_execed(void *context, const struct followed_task *task, pid_t former_tid,
@@ -138,101 +140,101 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
     struct counters *counters = context;
     HOLD_LOCK(&counters->lock);
     size_t count;
-    struct site **sites = sites_of(counters, former_tid, &count);
-    if (!sites)
+    struct instance **instances = instances_of(counters, former_tid, &count);
+    if (!instances)
         return 0;
     bool is_dropped = !task_is_dumpable(task->tid);
     for (size_t i = 0; i < count; i++) {
-        sites[i]->is_dropped |= is_dropped;
+        instances[i]->is_dropped |= is_dropped;
         /* A split goes on showing the thread under the number that it began with. */
         if (counters->options.split == SPLIT_NONE)
-            sites[i]->where.tid = task->tid;
+            instances[i]->where.tid = task->tid;
     }
-    uint64_t first = sites - counters->sites.items;
-    map_remove(&counters->first_site_of, former_tid);
-    return map_put(&counters->first_site_of, task->tid, first) ? 0 : FAIL_MEMORY(error);
+    uint64_t first = instances - counters->instances.items;
+    map_remove(&counters->first_instance_of, former_tid);
+    return map_put(&counters->first_instance_of, task->tid, first) ? 0 : FAIL_MEMORY(error);
 }
 
-static struct split split_of(const struct counters *counters, struct site *site)
+static struct split split_of(const struct counters *counters, struct instance *instance)
 {
     enum split_kind kind = counters->options.split;
     if (kind == SPLIT_CPU) {
         struct split split = SPLIT_OF(SPLIT_CPU);
-        split.cpu = site->where.cpu;
+        split.cpu = instance->where.cpu;
         return split;
     }
-    if (kind == SPLIT_NONE || site->is_uncore)
+    if (kind == SPLIT_NONE || instance->is_uncore)
         return SPLIT_OF(SPLIT_NONE);
     if (kind == SPLIT_CGROUP) {
         struct split split = SPLIT_OF(SPLIT_CGROUP);
-        split.cgroup = site->where.cgroup;
+        split.cgroup = instance->where.cgroup;
         return split;
     }
-    if (!site->is_retired && split_takes_name(kind, site->where.pid, site->where.tid))
-        task_read_name(site->where.tid, site->name);
-    return split_of_task(kind, site->where.pid, site->where.tid, site->name);
+    if (!instance->is_retired && split_takes_name(kind, instance->where.pid, instance->where.tid))
+        task_read_name(instance->where.tid, instance->name);
+    return split_of_task(kind, instance->where.pid, instance->where.tid, instance->name);
 }
 
-/* Unsplit tallies are added up as they come, so that thousands of threads take no more memory. */
-static int read_sites(struct counters *counters, struct site **sites, size_t count,
-                      tally_list *tallies, tly_error *error)
+/* Unsplit subtotals are added up as they come, so that thousands of threads take no more memory. */
+static int read_instances(struct counters *counters, struct instance **instances, size_t count,
+                          subtotal_list *subtotals, tly_error *error)
 {
     size_t event_count = counters->plan.events->events.count;
-    AUTO_FREE struct tally *found = calloc(event_count, sizeof *found);
+    AUTO_FREE struct subtotal *found = calloc(event_count, sizeof *found);
     AUTO_FREE bool *is_here = calloc(event_count, sizeof *is_here);
     AUTO_FREE size_t *sum_ends = calloc(event_count, sizeof *sum_ends);
     if (!found || !is_here || !sum_ends)
         return FAIL_MEMORY(error);
     for (size_t place = 0; place < count; place++) {
-        struct site *site = sites[place];
-        site_read(site, &counters->plan, found, is_here);
-        struct split split = split_of(counters, site);
+        struct instance *instance = instances[place];
+        instance_read(instance, &counters->plan, found, is_here);
+        struct split split = split_of(counters, instance);
         for (size_t i = 0; i < event_count; i++) {
             if (!is_here[i] || counters->is_given_up[i])
                 continue;
             found[i].split = split;
-            found[i].has_ended = site->is_retired;
-            if (site->is_dropped && found[i].status == TLY_COUNTED &&
+            found[i].has_ended = instance->is_retired;
+            if (instance->is_dropped && found[i].status == TLY_COUNTED &&
                 !counters->target->are_drops_known)
                 plan_add_note(&counters->plan, &found[i].reason,
                               PARTIAL_REASON "ends at an exec: " NOTE_DROPPED_COUNTERS);
             if (sum_ends[i])
-                tally_add(&tallies->items[sum_ends[i] - 1], &found[i]);
-            else if (!ARRAY_PUSH(tallies, found[i]))
+                subtotal_add(&subtotals->items[sum_ends[i] - 1], &found[i]);
+            else if (!ARRAY_PUSH(subtotals, found[i]))
                 return FAIL_MEMORY(error);
             else if (counters->options.split == SPLIT_NONE)
-                sum_ends[i] = tallies->count;
+                sum_ends[i] = subtotals->count;
         }
     }
     return 0;
 }
 
-static void add_to_ended(struct counters *counters, const struct tally *tally)
+static void add_to_ended(struct counters *counters, const struct subtotal *subtotal)
 {
     ARRAY_EACH (sum, &counters->ended)
-        if (sum->event == tally->event) {
-            tally_add(sum, tally);
+        if (sum->event == subtotal->event) {
+            subtotal_add(sum, subtotal);
             return;
         }
-    counters->ended.items[counters->ended.count++] = *tally;
+    counters->ended.items[counters->ended.count++] = *subtotal;
 }
 
-/* Keeps only the sums of a thread's retired sites, and moves the last thread's into their place.
- * Every thread has as many. */
-static void forget_sites(struct counters *counters, struct site **sites, size_t count)
+/* Keeps only the sums of a thread's retired instances, and moves the last thread's into their
+ * place. Every thread has as many. */
+static void forget_instances(struct counters *counters, struct instance **instances, size_t count)
 {
-    AUTO(array_free) tally_list tallies = {0};
+    AUTO(array_free) subtotal_list subtotals = {0};
     if (!ARRAY_RESERVE(&counters->ended, counters->plan.events->events.count) ||
-        read_sites(counters, sites, count, &tallies, NULL) < 0)
+        read_instances(counters, instances, count, &subtotals, NULL) < 0)
         return;
-    ARRAY_EACH (tally, &tallies)
-        add_to_ended(counters, tally);
-    struct site **last = &counters->sites.items[counters->sites.count -= count];
-    uint64_t *first = map_find(&counters->first_site_of, (*last)->where.tid);
-    if (first && *first == counters->sites.count)
-        *first = sites - counters->sites.items;
+    ARRAY_EACH (subtotal, &subtotals)
+        add_to_ended(counters, subtotal);
+    struct instance **last = &counters->instances.items[counters->instances.count -= count];
+    uint64_t *first = map_find(&counters->first_instance_of, (*last)->where.tid);
+    if (first && *first == counters->instances.count)
+        *first = instances - counters->instances.items;
     for (size_t i = 0; i < count; i++)
-        site_close(EXCHANGE(sites[i], last[i]), &counters->plan);
+        instance_close(EXCHANGE(instances[i], last[i]), &counters->plan);
 }
 
 static void task_ended(void *context, const struct followed_task *task)
@@ -241,54 +243,57 @@ static void task_ended(void *context, const struct followed_task *task)
     HOLD_LOCK(&counters->lock);
     counters->caveats.unfollowed_note = counters->caveats.unfollowed_note ?: task->omission;
     size_t count;
-    struct site **sites = sites_of(counters, task->tid, &count);
+    struct instance **instances = instances_of(counters, task->tid, &count);
     for (size_t i = 0; i < count; i++) {
-        site_retire(sites[i], &counters->plan);
+        instance_retire(instances[i], &counters->plan);
         if (split_takes_name(counters->options.split, task->pid, task->tid))
-            task_read_name(task->tid, sites[i]->name);
+            task_read_name(task->tid, instances[i]->name);
     }
-    map_remove(&counters->first_site_of, task->tid);
+    map_remove(&counters->first_instance_of, task->tid);
     if (count && counters->options.split == SPLIT_NONE)
-        forget_sites(counters, sites, count);
+        forget_instances(counters, instances, count);
 }
 
 static int add_arrived_cpus(struct counters *counters, tly_error *error)
 {
-    const struct target_attacher attacher = {attach_site, .context = counters};
+    const struct target_attacher attacher = {attach_instance, .context = counters};
     for (int cpu; (cpu = hotplug_take_arrival(&counters->hotplug)) >= 0;) {
         counters->caveats.has_missed_cpu = true;
-        size_t next = counters->sites.count;
+        size_t next = counters->instances.count;
         TRY(target_attach_cpu(counters->target, cpu, &attacher, error));
-        while (next < counters->sites.count)
-            TRY(switch_sites(counters, &counters->sites.items[next++], 1, counters->is_on, error));
+        while (next < counters->instances.count)
+            TRY(switch_instances(counters, &counters->instances.items[next++], 1, counters->is_on,
+                                 error));
     }
     return 0;
 }
 
-static int counters_read(struct meter *meter, bool is_last, tally_list *tallies, tly_error *error)
+static int counters_read(struct meter *meter, bool is_last, subtotal_list *subtotals,
+                         tly_error *error)
 {
     struct counters *counters = (struct counters *)meter;
     HOLD_LOCK(&counters->lock);
-    size_t first = tallies->count;
-    ARRAY_EACH (tally, &counters->ended)
-        if (!ARRAY_PUSH(tallies, *tally))
+    size_t first = subtotals->count;
+    ARRAY_EACH (subtotal, &counters->ended)
+        if (!ARRAY_PUSH(subtotals, *subtotal))
             return FAIL_MEMORY(error);
-    TRY(read_sites(counters, counters->sites.items, counters->sites.count, tallies, error));
+    TRY(read_instances(counters, counters->instances.items, counters->instances.count, subtotals,
+                       error));
     TRY(add_arrived_cpus(counters, error));
-    caveats_add(&counters->caveats, &counters->plan, counters->target, is_last, tallies, first);
+    caveats_add(&counters->caveats, &counters->plan, counters->target, is_last, subtotals, first);
     return 0;
 }
 
 static void counters_close(struct meter *meter)
 {
     struct counters *counters = (struct counters *)meter;
-    close_sites(counters);
-    if (counters->caveats.witness >= 0)
-        kernel_perf_close(counters->caveats.witness);
-    array_free(&counters->sites);
+    close_instances(counters);
+    if (counters->caveats.drop_detector >= 0)
+        kernel_perf_close(counters->caveats.drop_detector);
+    array_free(&counters->instances);
     array_free(&counters->ended);
     hotplug_free(&counters->hotplug);
-    map_free(&counters->first_site_of);
+    map_free(&counters->first_instance_of);
     plan_free(&counters->plan);
     free(counters->is_given_up);
     free(counters);
@@ -306,7 +311,7 @@ int counters_open(struct counters **opened, const struct event_list *events, con
         (struct counters){.meter = {counters_read, counters_close},
                           .options = options,
                           .target = target,
-                          .caveats = {.witness = -1,
+                          .caveats = {.drop_detector = -1,
                                       .was_switched = options.is_held,
                                       .is_one_total = !options.split && !options.follows_tasks &&
                                                       !options.has_intervals},
@@ -314,11 +319,11 @@ int counters_open(struct counters **opened, const struct event_list *events, con
                           .is_given_up = calloc(events->events.count, sizeof(bool))};
     if (!counters->is_given_up)
         return FAIL_MEMORY(error);
-    struct plan_options planning = {!options.follows_tasks, options.may_raise_limits, options.turns,
-                                    options.follows_tasks ||
-                                        target->spec->kind == TARGET_PROCESSES};
+    struct plan_options planning = {
+        !options.follows_tasks, options.may_raise_limits, options.multiplexing,
+        options.follows_tasks || target->spec->kind == TARGET_PROCESSES};
     TRY(plan_make(&counters->plan, events, wanted, planning, error));
-    if (!counters->plan.slots.count)
+    if (!counters->plan.specs.count)
         return 0;
     if (refusal->code &&
         !(counters->caveats.unfollowed_note = intern_format(
@@ -327,13 +332,13 @@ int counters_open(struct counters **opened, const struct event_list *events, con
               refusal->message, refusal->hint)))
         return FAIL_MEMORY(error);
     if (target->spec->kind == TARGET_COMMAND)
-        counters->caveats.witness = witness_open(target);
-    TRY(hotplug_watch(&counters->hotplug, target, error));
+        counters->caveats.drop_detector = drop_detector_open(target);
+    TRY(hotplug_track(&counters->hotplug, target, error));
     struct follow_observer observer = {task_began, task_execed, task_ended, .context = counters};
-    struct target_attacher attacher = {attach_site, close_sites, counters};
+    struct target_attacher attacher = {attach_instance, close_instances, counters};
     TRY(options.follows_tasks ? target_observe(target, &observer, error)
                               : target_attach(target, &attacher, error));
-    return add_uncore_sites(counters, error);
+    return add_uncore_instances(counters, error);
 }
 
 struct meter *counters_meter(struct counters *counters)
@@ -356,25 +361,26 @@ int counters_switch(struct counters *counters, bool is_on, tly_error *error)
     HOLD_LOCK(&counters->lock);
     counters->is_on = is_on;
     counters->caveats.was_switched = true;
-    return switch_sites(counters, counters->sites.items, counters->sites.count, is_on, error);
+    return switch_instances(counters, counters->instances.items, counters->instances.count, is_on,
+                            error);
 }
 
 int counters_switch_task(struct counters *counters, pid_t tid, bool is_on, tly_error *error)
 {
     HOLD_LOCK(&counters->lock);
     size_t count;
-    struct site **sites = sites_of(counters, tid, &count);
-    return switch_sites(counters, sites, count, is_on, error);
+    struct instance **instances = instances_of(counters, tid, &count);
+    return switch_instances(counters, instances, count, is_on, error);
 }
 
 int counters_start(struct counters *counters, tly_error *error)
 {
     HOLD_LOCK(&counters->lock);
     counters->is_on = !counters->options.is_held;
-    ARRAY_EACH (site, &counters->sites) {
-        (*site)->is_on |= (*site)->starts_at_exec;
-        if (counters->is_on && !(*site)->starts_at_exec)
-            TRY(switch_sites(counters, site, 1, true, error));
+    ARRAY_EACH (instance, &counters->instances) {
+        (*instance)->is_on |= (*instance)->starts_at_exec;
+        if (counters->is_on && !(*instance)->starts_at_exec)
+            TRY(switch_instances(counters, instance, 1, true, error));
     }
     return 0;
 }
@@ -387,19 +393,19 @@ struct plan *counters_plan(struct counters *counters)
 bool counters_may_wait(struct counters *counters)
 {
     HOLD_LOCK(&counters->lock);
-    ARRAY_EACH (slot, &counters->plan.slots)
-        if (slot->can_multiplex && slot->status == TLY_COUNTED)
+    ARRAY_EACH (spec, &counters->plan.specs)
+        if (spec->can_multiplex && spec->status == TLY_COUNTED)
             return true;
     return false;
 }
 
-int counters_give_turn(struct counters *counters, unsigned set, tly_error *error)
+int counters_schedule_set(struct counters *counters, unsigned set, tly_error *error)
 {
     HOLD_LOCK(&counters->lock);
     unsigned ending_set = EXCHANGE(counters->plan.current_set, set);
-    ARRAY_EACH (site, &counters->sites) {
-        int code = (*site)->is_on && set != ending_set
-                       ? site_change_turn(*site, &counters->plan, ending_set)
+    ARRAY_EACH (instance, &counters->instances) {
+        int code = (*instance)->is_on && set != ending_set
+                       ? instance_change_set(*instance, &counters->plan, ending_set)
                        : 0;
         if (code < 0)
             return FAIL_SYSTEM(error, code, "cannot give the next events their turn");

@@ -11,12 +11,12 @@ struct counters_options {
     bool is_held;       /* nothing starts by itself: triggers do that */
     bool has_intervals;
     bool may_raise_limits; /* see limits_raise_files */
-    struct turn_options turns;
+    struct multiplex_options multiplexing;
 };
 
 struct counters;
 
-/* Opens the events whose place in `wanted` is true. If it has to follow the target, that happens
+/* Opens the events whose index in `wanted` is true. If it has to follow the target, that happens
  * in target_follow. The meter's `close` frees it, also after a failure; close the target first. */
 int counters_open(struct counters **counters, const struct event_list *events, const bool *wanted,
                   struct target *target, struct counters_options options, tly_error *error);
@@ -37,4 +37,4 @@ int counters_start(struct counters *counters, tly_error *error);
 struct plan *counters_plan(struct counters *counters);
 /* Whether any event could ever have to wait for a counter. */
 bool counters_may_wait(struct counters *counters);
-int counters_give_turn(struct counters *counters, unsigned set, tly_error *error);
+int counters_schedule_set(struct counters *counters, unsigned set, tly_error *error);

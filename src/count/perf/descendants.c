@@ -63,13 +63,13 @@ void descendants_open(struct descendants *descendants, const struct target *targ
     struct cpus cpus;
     if (!wants_events || !target->ids.count || cpus_present(&cpus, NULL) < 0)
         return;
-    size_t watched =
+    size_t tracked =
         MIN(target->ids.count, DESCENDANTS_MOST_RINGS / (size_t)MAX(cpus_count(&cpus), 1));
-    descendants->has_records = watched;
+    descendants->has_records = tracked;
     /* One ring with no records is enough to tell when a command's last task has gone. */
     bool is_open =
-        watched || !descendants->command || add_ring(descendants, descendants->command, 0);
-    for (size_t i = 0; i < watched && !is_own_thread(target->ids.items[i]); i++)
+        tracked || !descendants->command || add_ring(descendants, descendants->command, 0);
+    for (size_t i = 0; i < tracked && !is_own_thread(target->ids.items[i]); i++)
         CPUS_EACH (cpu, &cpus)
             is_open = is_open && add_ring(descendants, target->ids.items[i], cpu);
     if (!is_open || !descendants->count)

@@ -10,7 +10,7 @@
 
 enum {
     /* Each CPU needs an event and a ring, and each new thread a copy of every such event. With more
-     * CPUs that costs too much, and only the witness tells of dropped counters. */
+     * CPUs that costs too much, and only the drop detector tells of dropped counters. */
     DESCENDANTS_MOST_RINGS = 32
 };
 
@@ -34,7 +34,7 @@ struct descendants {
 };
 
 /* Does without the events if they are not wanted, or if anything fails. Of a target that is
- * attached to, it watches the threads that were named, as far as there are rings for them. */
+ * attached to, it tracks the threads that were named, as far as there are rings for them. */
 void descendants_open(struct descendants *descendants, const struct target *target,
                       bool wants_events);
 /* Gives the descriptors that are ready when descendants_drain is due, and returns how many. */

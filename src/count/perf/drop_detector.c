@@ -17,7 +17,7 @@ static uint64_t always_unseen_ns(const struct usage *used)
 }
 
 /* No program gets to its first instruction without a page fault. */
-int witness_open(const struct target *target)
+int drop_detector_open(const struct target *target)
 {
     struct perf_event_attr first_faults = {.type = PERF_TYPE_SOFTWARE,
                                            .config = PERF_COUNT_SW_PAGE_FAULTS,
@@ -34,21 +34,23 @@ struct testimony {
     uint64_t faults, running_ns;
 };
 
-static bool read_testimony(int witness, struct testimony *seen)
+static bool read_testimony(int drop_detector, struct testimony *seen)
 {
-    return witness >= 0 && kernel_perf_read(witness, seen, sizeof *seen) == sizeof *seen;
+    return drop_detector >= 0 &&
+           kernel_perf_read(drop_detector, seen, sizeof *seen) == sizeof *seen;
 }
 
-uint64_t witness_seen_ns(int witness)
+uint64_t drop_detector_seen_ns(int drop_detector)
 {
     struct testimony seen;
-    return read_testimony(witness, &seen) ? seen.running_ns : 0;
+    return read_testimony(drop_detector, &seen) ? seen.running_ns : 0;
 }
 
-const char *witness_objection(int witness, const struct target *target, tly_status *status)
+const char *drop_detector_objection(int drop_detector, const struct target *target,
+                                    tly_status *status)
 {
     struct testimony seen;
-    if (!read_testimony(witness, &seen))
+    if (!read_testimony(drop_detector, &seen))
         return NULL;
     *status = seen.faults ? TLY_COUNTED : TLY_NOT_COUNTED;
     if (!seen.faults)

@@ -1,4 +1,4 @@
-/* Reading a site, and refusing to believe what can't be so. */
+/* Reading an instance, and refusing to believe what can't be so. */
 #include "count/perf/instance.h"
 
 #include "base/atomic.h"
@@ -55,124 +55,126 @@ static bool read_former_members(struct batch *batch)
     return true;
 }
 
-static ssize_t read_batch(const struct site *site, struct batch *batch)
+static ssize_t read_batch(const struct instance *instance, struct batch *batch)
 {
-    size_t size = (3 + (site->inherits ? 0 : batch->count)) * sizeof *batch->words;
+    size_t size = (3 + (instance->inherits ? 0 : batch->count)) * sizeof *batch->words;
     ssize_t got = kernel_perf_read(batch->counters[0]->fd, batch->words, size);
     if (got <= 0 || (size_t)got == size)
         return got;
-    bool is_alone = site->where.cpu >= 0 && got == 4 * sizeof *batch->words;
+    bool is_alone = instance->where.cpu >= 0 && got == 4 * sizeof *batch->words;
     return is_alone && read_former_members(batch) ? got : -EIO;
 }
 
-static uint64_t read_clock(const struct site *site)
+static uint64_t read_clock(const struct instance *instance)
 {
     uint64_t words[3];
-    bool is_read = kernel_perf_read(site->clock_fd, words, sizeof words) == sizeof words;
+    bool is_read = kernel_perf_read(instance->clock_fd, words, sizeof words) == sizeof words;
     return is_read ? words[2] : UINT64_MAX;
 }
 
-static const char *explain_failure(struct site *site, const struct batch *batch)
+static const char *explain_failure(struct instance *instance, const struct batch *batch)
 {
-    bool is_lost = site->clock_fd >= 0 && !descriptor_is_ours(site->clock_fd);
+    bool is_lost = instance->clock_fd >= 0 && !descriptor_is_ours(instance->clock_fd);
     for (size_t i = 0; i < batch->count; i++)
         is_lost |= !descriptor_is_ours(batch->counters[i]->fd);
     if (!is_lost)
         return "the kernel would not give the counter's value";
-    STORE(site->has_lost_descriptor, true);
+    STORE(instance->has_lost_descriptor, true);
     return DESCRIPTOR_CLOSED_REASON;
 }
 
 /* A thread is on one core type at a time, so the parts of its event share its time. */
-static bool shares_time(const struct site *site, const struct slot *slot)
+static bool shares_time(const struct instance *instance, const struct counter_spec *spec)
 {
-    return slot->cpus && site->where.cpu < 0;
+    return spec->cpus && instance->where.cpu < 0;
 }
 
 /* `ran` is the clock, if it has been read already. */
-static void refresh(struct site *site, const struct slot *slot, struct batch *batch, uint64_t ran)
+static void refresh(struct instance *instance, const struct counter_spec *spec, struct batch *batch,
+                    uint64_t ran)
 {
     uint64_t *enabled = &batch->words[1], *running = &batch->words[2];
-    ssize_t got = read_batch(site, batch);
-    if (got > 0 && ran == UINT64_MAX && site->clock_fd >= 0 &&
-        (*running < *enabled || slot->attr.pinned)) {
-        ran = read_clock(site);
+    ssize_t got = read_batch(instance, batch);
+    if (got > 0 && ran == UINT64_MAX && instance->clock_fd >= 0 &&
+        (*running < *enabled || spec->attr.pinned)) {
+        ran = read_clock(instance);
         /* After the clock, so that it is never behind it. */
-        got = ran == UINT64_MAX ? -EIO : read_batch(site, batch);
+        got = ran == UINT64_MAX ? -EIO : read_batch(instance, batch);
     }
-    /* An event is disabled between its turns, but the target's time goes on. */
-    if (slot->set && ran == UINT64_MAX)
+    /* An event is disabled between its time slices, but the target's time goes on. */
+    if (spec->set && ran == UINT64_MAX)
         got = -EIO;
-    else if (slot->set)
+    else if (spec->set)
         *enabled = ran;
     /* A pinned event that lost its counter gives end of file or, in a child, stands still. Before
      * Linux 6.2 the clock is switched apart from the hardware, so a slight lag proves no loss. */
-    bool pin_lags = got > 0 && slot->attr.pinned && ran != UINT64_MAX && *running < ran;
-    bool lost_pin = !got || (pin_lags && !shares_time(site, slot) && ran - *running > ran / 20);
+    bool pin_lags = got > 0 && spec->attr.pinned && ran != UINT64_MAX && *running < ran;
+    bool lost_pin = !got || (pin_lags && !shares_time(instance, spec) && ran - *running > ran / 20);
     if (pin_lags)
         *enabled = ran;
-    const char *failure = got < 0 ? explain_failure(site, batch) : NULL;
+    const char *failure = got < 0 ? explain_failure(instance, batch) : NULL;
     for (size_t i = 0; i < batch->count; i++) {
         struct counter *counter = batch->counters[i];
         if (failure) {
             discredit(counter, TLY_NOT_COUNTED, failure);
         } else if (lost_pin) {
             discredit_pinned(counter);
-        } else if (batch->words[site->inherits ? 0 : 3 + i] < batch->floors[i]) {
+        } else if (batch->words[instance->inherits ? 0 : 3 + i] < batch->floors[i]) {
             counter_has_fallen(counter);
         } else {
-            raise_to(&counter->last.raw, batch->words[site->inherits ? 0 : 3 + i]);
+            raise_to(&counter->last.raw, batch->words[instance->inherits ? 0 : 3 + i]);
             raise_to(&counter->last.running_ns, *running);
-            raise_to(&counter->last.enabled_ns, slot->can_multiplex ? MIN(*enabled, ran) : 0);
+            raise_to(&counter->last.enabled_ns, spec->can_multiplex ? MIN(*enabled, ran) : 0);
         }
     }
 }
 
-static void refresh_from(struct site *site, const struct plan *plan, size_t first, uint64_t ran)
+static void refresh_from(struct instance *instance, const struct plan *plan, size_t first,
+                         uint64_t ran)
 {
     struct batch batch;
     batch.count = 0;
-    size_t wanted = site->inherits ? 1 : site->counters[first].members;
-    for (struct counter *member = &site->counters[first]; batch.count < wanted; member++) {
+    size_t wanted = instance->inherits ? 1 : instance->counters[first].members;
+    for (struct counter *member = &instance->counters[first]; batch.count < wanted; member++) {
         if (member->fd >= 0) {
             batch.floors[batch.count] = LOAD(member->last.raw);
             batch.counters[batch.count++] = member;
         }
     }
-    const struct slot *slot = &plan->slots.items[first];
-    /* Once it has been read after its turn, only the target's time changes until its next. */
-    bool rests = !slot_has_turn(plan, slot);
+    const struct counter_spec *spec = &plan->specs.items[first];
+    /* Once it has been read after its time slice, only the target's time changes until its next. */
+    bool rests = !spec_is_scheduled(plan, spec);
     bool is_unchanged =
-        slot->set && EXCHANGE(site->counters[first].rests, rests) && rests && ran != UINT64_MAX;
+        spec->set && EXCHANGE(instance->counters[first].rests, rests) && rests && ran != UINT64_MAX;
     for (size_t i = 0; is_unchanged && i < batch.count; i++)
         raise_to(&batch.counters[i]->last.enabled_ns, ran);
     if (batch.count && !is_unchanged)
-        refresh(site, slot, &batch, ran);
+        refresh(instance, spec, &batch, ran);
 }
 
-size_t site_leader_of(const struct site *site, size_t slot)
+size_t instance_leader_of(const struct instance *instance, size_t spec)
 {
-    while (!site->counters[slot].leads)
-        slot--;
-    return slot;
+    while (!instance->counters[spec].leads)
+        spec--;
+    return spec;
 }
 
-void site_refresh_group(struct site *site, const struct plan *plan, size_t slot)
+void instance_refresh_group(struct instance *instance, const struct plan *plan, size_t spec)
 {
-    refresh_from(site, plan, site_leader_of(site, slot), UINT64_MAX);
+    refresh_from(instance, plan, instance_leader_of(instance, spec), UINT64_MAX);
 }
 
-static void refresh_all(struct site *site, const struct plan *plan)
+static void refresh_all(struct instance *instance, const struct plan *plan)
 {
-    uint64_t ran = plan->sets && site->clock_fd >= 0 ? read_clock(site) : UINT64_MAX;
+    uint64_t ran = plan->sets && instance->clock_fd >= 0 ? read_clock(instance) : UINT64_MAX;
     bool group_slept = false; /* all along, as most of many threads do: its members are at 0 */
-    for (size_t i = 0; i < plan->slots.count; i++) {
-        const struct counter *counter = &site->counters[i];
-        if (counter->fd < 0 || (!counter->leads && (!site->inherits || group_slept)))
+    for (size_t i = 0; i < plan->specs.count; i++) {
+        const struct counter *counter = &instance->counters[i];
+        if (counter->fd < 0 || (!counter->leads && (!instance->inherits || group_slept)))
             continue;
-        refresh_from(site, plan, i, ran);
-        group_slept = counter->leads && plan->options.has_many_sites &&
-                      !plan->slots.items[i].can_multiplex && LOAD(counter->status) == TLY_COUNTED &&
+        refresh_from(instance, plan, i, ran);
+        group_slept = counter->leads && plan->options.has_many_instances &&
+                      !plan->specs.items[i].can_multiplex && LOAD(counter->status) == TLY_COUNTED &&
                       !LOAD(counter->last.running_ns);
     }
 }
@@ -184,46 +186,47 @@ struct reading counter_reading(const struct counter *counter)
                             counter->carried.running_ns + LOAD(counter->last.running_ns)};
 }
 
-static void add_part(struct tally *tally, const struct reading *part, bool is_time_shared)
+static void add_part(struct subtotal *subtotal, const struct reading *part, bool is_time_shared)
 {
-    struct reading *sum = &tally->reading;
+    struct reading *sum = &subtotal->reading;
     sum->raw += part->raw;
     sum->running_ns += part->running_ns;
     sum->enabled_ns = is_time_shared ? MIN(sum->enabled_ns, part->enabled_ns)
                                      : sum->enabled_ns + MAX(part->enabled_ns, part->running_ns);
 }
 
-void site_read(struct site *site, const struct plan *plan, struct tally *tallies,
-               bool *is_counted_here)
+void instance_read(struct instance *instance, const struct plan *plan, struct subtotal *subtotals,
+                   bool *is_counted_here)
 {
-    refresh_all(site, plan);
-    if (!tallies)
+    refresh_all(instance, plan);
+    if (!subtotals)
         return;
     memset(is_counted_here, 0, plan->events->events.count * sizeof *is_counted_here);
-    for (size_t i = 0; i < plan->slots.count; i++) {
-        const struct slot *slot = &plan->slots.items[i];
-        const struct counter *counter = &site->counters[i];
-        if (!counter->is_present || slot->is_escort)
+    for (size_t i = 0; i < plan->specs.count; i++) {
+        const struct counter_spec *spec = &plan->specs.items[i];
+        const struct counter *counter = &instance->counters[i];
+        if (!counter->is_present || spec->is_topdown_leader)
             continue;
-        struct tally *tally = &tallies[slot->event];
-        if (!is_counted_here[slot->event])
-            *tally = (struct tally){.event = slot->event,
-                                    .reading.enabled_ns = shares_time(site, slot) ? UINT64_MAX : 0,
-                                    .status = TLY_COUNTED,
-                                    .source = plan->events->events.items[slot->event].source};
-        is_counted_here[slot->event] = true;
+        struct subtotal *subtotal = &subtotals[spec->event];
+        if (!is_counted_here[spec->event])
+            *subtotal = (struct subtotal){.event = spec->event,
+                                          .reading.enabled_ns =
+                                              shares_time(instance, spec) ? UINT64_MAX : 0,
+                                          .status = TLY_COUNTED,
+                                          .source = plan->events->events.items[spec->event].source};
+        is_counted_here[spec->event] = true;
         bool borrows_time = counter->borrows_time;
-        counter = borrows_time ? &site->counters[site_leader_of(site, i)] : counter;
+        counter = borrows_time ? &instance->counters[instance_leader_of(instance, i)] : counter;
         struct reading part = counter_reading(counter);
         part.raw = borrows_time ? part.running_ns : part.raw;
-        add_part(tally, &part, shares_time(site, slot));
+        add_part(subtotal, &part, shares_time(instance, spec));
         tly_status status = __atomic_load_n(&counter->status, __ATOMIC_ACQUIRE);
-        tally_add_status(tally, status,
-                         borrows_time && status == TLY_COUNTED ? NULL : LOAD(counter->reason));
-        tally->is_user_only |= slot->is_user_only;
+        subtotal_add_status(subtotal, status,
+                            borrows_time && status == TLY_COUNTED ? NULL : LOAD(counter->reason));
+        subtotal->is_user_only |= spec->is_user_only;
     }
     for (size_t i = 0; i < plan->events->events.count; i++)
         if (is_counted_here[i])
-            tallies[i].reading.enabled_ns =
-                MAX(tallies[i].reading.enabled_ns, tallies[i].reading.running_ns);
+            subtotals[i].reading.enabled_ns =
+                MAX(subtotals[i].reading.enabled_ns, subtotals[i].reading.running_ns);
 }

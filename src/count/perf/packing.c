@@ -7,7 +7,7 @@ enum {
 
 struct trial {
     struct plan *plan;
-    const struct slot *slots;
+    const struct counter_spec *specs;
     size_t count;
     bool has_opened, has_run;
 };
@@ -15,23 +15,23 @@ struct trial {
 static void *try_group(void *context)
 {
     struct trial *trial = context;
-    const struct target_site site = slot_trial_site(trial->slots);
-    struct opening how = {&site, -1, .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
+    const struct attach_point instance = spec_trial_point(trial->specs);
+    struct opening how = {&instance, -1, .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
     int fds[PLAN_MOST_IN_GROUP];
     size_t opened = 0;
     trial->has_opened = true;
     for (size_t i = 0; i < trial->count && trial->has_opened; i++) {
-        struct slot member = trial->slots[i], alone = member;
+        struct counter_spec member = trial->specs[i], alone = member;
         tly_status status;
         const char *reason;
-        int fd = plan_open_slot(trial->plan, &member, &how, &status, &reason);
+        int fd = plan_open_spec(trial->plan, &member, &how, &status, &reason);
         if (fd >= 0) {
             fds[opened++] = fd;
             how.leader_fd = fds[0];
         } else if (opened) {
             /* If it is refused alone too, the group is not the cause. */
-            fd = plan_open_slot(trial->plan, &alone, &(struct opening){&site, -1, true}, &status,
-                                &reason);
+            fd = plan_open_spec(trial->plan, &alone, &(struct opening){&instance, -1, true},
+                                &status, &reason);
             trial->has_opened = fd < 0;
             if (fd >= 0)
                 kernel_perf_close(fd);
@@ -50,59 +50,60 @@ static void *try_group(void *context)
 /* The kernel takes some groups that it can never schedule: on arm64 if the leader is disabled, and
  * anywhere if a pinned event, such as the NMI watchdog's, holds a counter. Only running the group
  * tells, and on a hybrid CPU only running it on its own core type. */
-bool packing_can_run(struct plan *plan, const struct slot *slots, size_t count)
+bool packing_can_run(struct plan *plan, const struct counter_spec *specs, size_t count)
 {
-    struct trial trial = {plan, slots, count};
+    struct trial trial = {plan, specs, count};
     try_group(&trial);
-    if (trial.has_opened && !trial.has_run && slots->cpus && slots->part->is_core)
-        return !cpus_run_on(slots->cpus, try_group, &trial) || trial.has_run;
+    if (trial.has_opened && !trial.has_run && specs->cpus && specs->part->is_core)
+        return !cpus_run_on(specs->cpus, try_group, &trial) || trial.has_run;
     return trial.has_run;
 }
 
 /* Each core type has counters of its own, so only that of `like` is tried. Events in no set hold
- * theirs during every turn once the sets are settled, and pinned ones do anyway. */
-static bool set_fits(struct plan *plan, unsigned set, const struct slot *like, bool is_extra)
+ * theirs during every time slice once the sets are settled, and pinned ones do anyway. */
+static bool set_fits(struct plan *plan, unsigned set, const struct counter_spec *like,
+                     bool is_extra)
 {
-    struct slot members[PLAN_MOST_IN_GROUP];
+    struct counter_spec members[PLAN_MOST_IN_GROUP];
     size_t count = 0;
-    ARRAY_EACH (slot, &plan->slots) {
-        bool is_there = slot->set == set || slot->attr.pinned || (is_extra && !slot->set);
-        if (!slot->part->is_core || !is_there || !slots_share_cpus(slot, like))
+    ARRAY_EACH (spec, &plan->specs) {
+        bool is_there = spec->set == set || spec->attr.pinned || (is_extra && !spec->set);
+        if (!spec->part->is_core || !is_there || !specs_share_cpus(spec, like))
             continue;
-        for (int copies = is_extra && slot == like ? 2 : 1; copies; copies--) {
+        for (int copies = is_extra && spec == like ? 2 : 1; copies; copies--) {
             if (count == LENGTH_OF(members))
                 return false;
-            members[count] = *slot;
+            members[count] = *spec;
             members[count++].attr.pinned = 0;
         }
     }
-    slots_order_group(members, count);
+    specs_order_group(members, count);
     return count < 2 || packing_can_run(plan, members, count);
 }
 
-bool packing_has_room(struct plan *plan, const struct slot *slot)
+bool packing_has_room(struct plan *plan, const struct counter_spec *spec)
 {
-    for (unsigned set = 1; set <= plan->sets && slot->part->is_core; set++)
-        if (!set_fits(plan, set, slot, true))
+    for (unsigned set = 1; set <= plan->sets && spec->part->is_core; set++)
+        if (!set_fits(plan, set, spec, true))
             return false;
     return true;
 }
 
 static bool try_set(struct plan *plan, size_t first, size_t end, unsigned set)
 {
-    struct slot *slots = plan->slots.items;
+    struct counter_spec *specs = plan->specs.items;
     for (size_t i = first; i < end; i++)
-        slots[i].set = set;
+        specs[i].set = set;
     bool fits = true;
     for (size_t i = first; i < end && fits; i++) {
         size_t alike = first;
         while (alike < i &&
-               !(slots[alike].part->is_core && slots_share_cpus(&slots[alike], &slots[i])))
+               !(specs[alike].part->is_core && specs_share_cpus(&specs[alike], &specs[i])))
             alike++;
-        fits = alike < i || !slots[i].part->is_core || set_fits(plan, set, &slots[i], false);
+        fits = alike < i || !specs[i].part->is_core || set_fits(plan, set, &specs[i], false);
     }
     for (size_t i = first; i < end && !fits; i++)
-        slots[i].set = 0;
+        specs[i].set = 0;
     return fits;
 }
 
@@ -118,65 +119,65 @@ static bool place(struct plan *plan, size_t first, size_t end)
     return false;
 }
 
-/* The slots from `first` on that are of one event, with the top-down shares that it leads, or, with
+/* The specs from `first` on that are of one event, with the top-down shares that it leads, or, with
  * `by_group`, of one bundle. */
 static size_t unit_end(const struct plan *plan, size_t first, bool by_group)
 {
-    const struct slot *slots = plan->slots.items;
-    int bundle = slots[first].bundle;
+    const struct counter_spec *specs = plan->specs.items;
+    int bundle = specs[first].bundle;
     size_t end = first + 1;
-    while (end < plan->slots.count &&
-           (slots[end].event == slots[first].event ||
-            (bundle && slots[end].bundle == bundle && (by_group || slots[end].follows_slots))))
+    while (end < plan->specs.count &&
+           (specs[end].event == specs[first].event ||
+            (bundle && specs[end].bundle == bundle && (by_group || specs[end].has_topdown_metric))))
         end++;
     return end;
 }
 
-static bool takes_turns(const struct plan *plan, size_t first, size_t end)
+static bool is_multiplexed(const struct plan *plan, size_t first, size_t end)
 {
     bool has_counter = false;
-    for (const struct slot *slot = &plan->slots.items[first]; slot < &plan->slots.items[end];
-         slot++) {
-        if (slot->attr.pinned || slot->attr.exclusive || slot->part->is_uncore)
+    for (const struct counter_spec *spec = &plan->specs.items[first];
+         spec < &plan->specs.items[end]; spec++) {
+        if (spec->attr.pinned || spec->attr.exclusive || spec->part->is_uncore)
             return false;
-        has_counter |= slot->part->is_core;
+        has_counter |= spec->part->is_core;
     }
     return has_counter;
 }
 
 static void pack(struct plan *plan)
 {
-    for (size_t first = 0, end; first < plan->slots.count; first = end) {
+    for (size_t first = 0, end; first < plan->specs.count; first = end) {
         end = unit_end(plan, first, true);
-        if (!takes_turns(plan, first, end) || place(plan, first, end))
+        if (!is_multiplexed(plan, first, end) || place(plan, first, end))
             continue;
         for (size_t from = first, to; from < end; from = to) {
             to = unit_end(plan, from, false);
-            if (takes_turns(plan, from, to))
+            if (is_multiplexed(plan, from, to))
                 place(plan, from, to);
             for (size_t i = from; i < to; i++)
-                plan->slots.items[i].has_left_group = true;
+                plan->specs.items[i].has_left_group = true;
         }
     }
 }
 
 void packing_assign_sets(struct plan *plan)
 {
-    const struct turn_options *turns = &plan->options.turns;
+    const struct multiplex_options *multiplexing = &plan->options.multiplexing;
     size_t on_counters = 0;
-    ARRAY_EACH (slot, &plan->slots) {
-        on_counters += slot->part->is_core &&
-                       slot->part == plan->events->events.items[slot->event].parts.items;
-        slot->set = turns->set_of ? turns->set_of[slot->event] : 0;
-        plan->sets = MAX(plan->sets, slot->set);
+    ARRAY_EACH (spec, &plan->specs) {
+        on_counters += spec->part->is_core &&
+                       spec->part == plan->events->events.items[spec->event].parts.items;
+        spec->set = multiplexing->set_of ? multiplexing->set_of[spec->event] : 0;
+        plan->sets = MAX(plan->sets, spec->set);
     }
-    if (!turns->set_of && turns->mode != TURNS_BY_KERNEL &&
-        on_counters > (turns->mode == TURNS_NONE ? 1 : ALWAYS_FIT))
+    if (!multiplexing->set_of && multiplexing->mode != MULTIPLEX_BY_KERNEL &&
+        on_counters > (multiplexing->mode == MULTIPLEX_NONE ? 1 : ALWAYS_FIT))
         pack(plan);
     if (plan->sets < 2) {
         plan->sets = 0;
-        ARRAY_EACH (slot, &plan->slots)
-            slot->set = 0;
+        ARRAY_EACH (spec, &plan->specs)
+            spec->set = 0;
     }
-    plan->current_set = turns->mode == TURNS_NONE ? turns->only_set : 1;
+    plan->current_set = multiplexing->mode == MULTIPLEX_NONE ? multiplexing->only_set : 1;
 }

@@ -5,21 +5,21 @@
 
 #include <string.h>
 
-static bool slot_is_hardware(const struct plan *plan, const struct slot *slot)
+static bool spec_is_hardware(const struct plan *plan, const struct counter_spec *spec)
 {
-    return plan->events->events.items[slot->event].source == TLY_SOURCE_HARDWARE;
+    return plan->events->events.items[spec->event].source == TLY_SOURCE_HARDWARE;
 }
 
-bool slots_share_cpus(const struct slot *a, const struct slot *b)
+bool specs_share_cpus(const struct counter_spec *a, const struct counter_spec *b)
 {
     return a->cpus && b->cpus ? !memcmp(a->cpus, b->cpus, sizeof *a->cpus) : a->cpus == b->cpus;
 }
 
-struct target_site slot_trial_site(const struct slot *slot)
+struct attach_point spec_trial_point(const struct counter_spec *spec)
 {
-    if (slot->part->is_uncore)
-        return (struct target_site){.pid = -1, .tid = -1, .cpu = cpus_next(slot->cpus, -1)};
-    return (struct target_site){.cpu = -1};
+    if (spec->part->is_uncore)
+        return (struct attach_point){.pid = -1, .tid = -1, .cpu = cpus_next(spec->cpus, -1)};
+    return (struct attach_point){.cpu = -1};
 }
 
 static bool covers(const struct cpus *cpus, const struct cpus *online)
@@ -37,7 +37,7 @@ void plan_add_note(struct plan *plan, const char **reason, const char *note)
 
 static bool may_borrow_time(const struct plan *plan, const struct event *event)
 {
-    return plan->options.has_many_sites && event->meaning == EVENT_TASK_CLOCK &&
+    return plan->options.has_many_instances && event->meaning == EVENT_TASK_CLOCK &&
            !event->names_modes && !event->group;
 }
 
@@ -67,56 +67,57 @@ static int bundle_of(const struct plan *plan, size_t index)
         first++;
     if (event->group && modes_of(first) == modes_of(event))
         return event->group;
-    const unsigned *set_of = plan->options.turns.set_of;
+    const unsigned *set_of = plan->options.multiplexing.set_of;
     return ~(int)((set_of ? set_of[index] << 2 : 0) | modes_of(event));
 }
 
-static bool push_slot(struct plan *plan, struct slot slot)
+static bool push_spec(struct plan *plan, struct counter_spec spec)
 {
-    bool needs_escort = slot.topdown == TOPDOWN_SHARE;
-    for (size_t i = plan->slots.count;
-         needs_escort && i-- && plan->slots.items[i].bundle == slot.bundle;)
-        needs_escort = plan->slots.items[i].topdown != TOPDOWN_SLOTS;
-    struct slot escort = slot;
-    escort.is_escort = true;
-    escort.topdown = TOPDOWN_SLOTS;
-    escort.attr.config = TOPDOWN_SLOTS_CONFIG;
-    return (!needs_escort || ARRAY_PUSH(&plan->slots, escort)) && ARRAY_PUSH(&plan->slots, slot);
+    bool needs_topdown_leader = spec.topdown == TOPDOWN_SHARE;
+    for (size_t i = plan->specs.count;
+         needs_topdown_leader && i-- && plan->specs.items[i].bundle == spec.bundle;)
+        needs_topdown_leader = plan->specs.items[i].topdown != TOPDOWN_SLOTS;
+    struct counter_spec topdown_leader = spec;
+    topdown_leader.is_topdown_leader = true;
+    topdown_leader.topdown = TOPDOWN_SLOTS;
+    topdown_leader.attr.config = TOPDOWN_SLOTS_CONFIG;
+    return (!needs_topdown_leader || ARRAY_PUSH(&plan->specs, topdown_leader)) &&
+           ARRAY_PUSH(&plan->specs, spec);
 }
 
-static int add_slots(struct plan *plan, size_t index, struct cpus *online, tly_error *error)
+static int add_specs(struct plan *plan, size_t index, struct cpus *online, tly_error *error)
 {
     const struct event *event = &plan->events->events.items[index];
-    size_t first = plan->slots.count;
+    size_t first = plan->specs.count;
     struct cpus reached = {0};
     ARRAY_EACH (part, &event->parts) {
-        struct slot slot = {index,
-                            part,
-                            .attr = part->attr,
-                            .bundle = bundle_of(plan, index),
-                            .topdown = part->topdown,
-                            .follows_slots = topdown_role_of(event) == TOPDOWN_SHARE,
-                            .may_borrow_time = may_borrow_time(plan, event),
-                            .status = TLY_COUNTED};
+        struct counter_spec spec = {index,
+                                    part,
+                                    .attr = part->attr,
+                                    .bundle = bundle_of(plan, index),
+                                    .topdown = part->topdown,
+                                    .has_topdown_metric = topdown_role_of(event) == TOPDOWN_SHARE,
+                                    .may_borrow_time = may_borrow_time(plan, event),
+                                    .status = TLY_COUNTED};
         if (part->cpus && !cpus_count(online))
             TRY(cpus_online(online, error));
         if (part->cpus && (part->is_uncore || !covers(part->cpus, online)))
-            slot.cpus = part->cpus;
+            spec.cpus = part->cpus;
         if (part->cpus)
             CPUS_EACH (cpu, part->cpus)
                 cpus_add(&reached, cpu);
         if (part->is_uncore)
-            slot.reason = "counts all that the machine does, not the target alone";
+            spec.reason = "counts all that the machine does, not the target alone";
         if (event->note)
-            plan_add_note(plan, &slot.reason, event->note);
-        if (!push_slot(plan, slot))
+            plan_add_note(plan, &spec.reason, event->note);
+        if (!push_spec(plan, spec))
             return FAIL_MEMORY(error);
     }
-    for (size_t i = first; i < plan->slots.count; i++) {
-        struct slot *slot = &plan->slots.items[i];
-        if (slot->cpus && !slot->part->is_uncore && !covers(&reached, online)) {
-            plan->needs_each_cpu = slot->covers_some_cores = true;
-            plan_add_note(plan, &slot->reason,
+    for (size_t i = first; i < plan->specs.count; i++) {
+        struct counter_spec *spec = &plan->specs.items[i];
+        if (spec->cpus && !spec->part->is_uncore && !covers(&reached, online)) {
+            plan->needs_each_cpu = spec->covers_some_cores = true;
+            plan_add_note(plan, &spec->reason,
                           "covers only the time spent on the core type that has this event");
         }
     }
@@ -129,41 +130,42 @@ static int add_bundle(struct plan *plan, size_t first, const bool *wanted, struc
 {
     int bundle = bundle_of(plan, first);
     if (!bundle)
-        return add_slots(plan, first, online, error);
-    ARRAY_EACH (slot, &plan->slots)
-        if (slot->bundle == bundle)
+        return add_specs(plan, first, online, error);
+    ARRAY_EACH (spec, &plan->specs)
+        if (spec->bundle == bundle)
             return 0;
     const struct event *events = plan->events->events.items;
     for (int role = TOPDOWN_SLOTS; role >= TOPDOWN_NONE; role--)
         for (size_t i = first; i < plan->events->events.count; i++)
             if (wanted[i] && (int)topdown_role_of(&events[i]) == role &&
                 bundle_of(plan, i) == bundle)
-                TRY(add_slots(plan, i, online, error));
+                TRY(add_specs(plan, i, online, error));
     return 0;
 }
 
-void slots_order_group(struct slot *slots, size_t count)
+void specs_order_group(struct counter_spec *specs, size_t count)
 {
     for (size_t next = 1; next < count; next++)
-        for (size_t i = next; i && slots[i].topdown > slots[i - 1].topdown; i--)
-            slots[i] = EXCHANGE(slots[i - 1], slots[i]);
+        for (size_t i = next; i && specs[i].topdown > specs[i - 1].topdown; i--)
+            specs[i] = EXCHANGE(specs[i - 1], specs[i]);
     /* The kernel takes these from the leader, and the user's may have lost that place. */
     for (size_t i = 1; i < count; i++) {
-        slots->attr.pinned |= slots[i].attr.pinned;
-        slots->attr.exclusive |= slots[i].attr.exclusive;
+        specs->attr.pinned |= specs[i].attr.pinned;
+        specs->attr.exclusive |= specs[i].attr.exclusive;
     }
 }
 
 /* Events that are not inherited are read with one call for each group, so ungrouped ones are
- * grouped too, as are software events on many sites, where each start interrupts another CPU. A
+ * grouped too, as are software events on many instances, where each start interrupts another CPU. A
  * hardware group is only ever scheduled whole, so software stays out of those. */
-static bool belong_together(const struct plan *plan, const struct slot *a, const struct slot *b)
+static bool belong_together(const struct plan *plan, const struct counter_spec *a,
+                            const struct counter_spec *b)
 {
-    if (a->set != b->set || !slots_share_cpus(a, b) || a->part->is_uncore != b->part->is_uncore ||
+    if (a->set != b->set || !specs_share_cpus(a, b) || a->part->is_uncore != b->part->is_uncore ||
         (a->part->is_uncore && a->attr.type != b->attr.type))
         return false;
-    /* A set that was seen to run changes turn with one call. */
-    if (a->set && !a->cpus && !plan->options.turns.set_of)
+    /* A set that was seen to run is switched with one call. */
+    if (a->set && !a->cpus && !plan->options.multiplexing.set_of)
         return true;
     if (a->bundle != b->bundle)
         return false;
@@ -171,46 +173,46 @@ static bool belong_together(const struct plan *plan, const struct slot *a, const
         return a->topdown == TOPDOWN_SLOTS && b->topdown == TOPDOWN_SHARE;
     if (a->bundle)
         return true;
-    bool starts_as_one = plan->options.has_many_sites && a->attr.type == PERF_TYPE_SOFTWARE &&
+    bool starts_as_one = plan->options.has_many_instances && a->attr.type == PERF_TYPE_SOFTWARE &&
                          b->attr.type == PERF_TYPE_SOFTWARE;
     return (!plan->options.inherits || starts_as_one) && !a->cpus && !a->attr.pinned &&
            !b->attr.pinned && !a->attr.exclusive && !b->attr.exclusive &&
            (a->part->is_core ? b->part->is_core
-                             : !slot_is_hardware(plan, a) && !slot_is_hardware(plan, b));
+                             : !spec_is_hardware(plan, a) && !spec_is_hardware(plan, b));
 }
 
 static void settle_group(struct plan *plan, size_t first, size_t end)
 {
-    struct slot *slots = plan->slots.items;
-    slots_order_group(&slots[first], end - first);
+    struct counter_spec *specs = plan->specs.items;
+    specs_order_group(&specs[first], end - first);
     size_t on_hardware = 0;
     for (size_t i = first; i < end; i++)
-        on_hardware += slot_is_hardware(plan, &slots[i]);
+        on_hardware += spec_is_hardware(plan, &specs[i]);
     bool fits = end - first <= PLAN_MOST_IN_GROUP &&
-                (on_hardware < 2 || packing_can_run(plan, &slots[first], end - first));
+                (on_hardware < 2 || packing_can_run(plan, &specs[first], end - first));
     plan->has_split_group |= !fits;
     for (size_t i = first; i < end; i++) {
-        bool stays = i > first && (fits || slots[i].topdown == TOPDOWN_SHARE);
-        slots[i].group = stays ? slots[i - 1].group : i;
-        slots[i].can_multiplex =
-            slots[i].set || (fits ? on_hardware > 0 : slot_is_hardware(plan, &slots[i]));
-        if ((!fits || slots[i].has_left_group) && plan->events->events.items[slots[i].event].group)
-            plan_add_note(plan, &slots[i].reason,
+        bool stays = i > first && (fits || specs[i].topdown == TOPDOWN_SHARE);
+        specs[i].group = stays ? specs[i - 1].group : i;
+        specs[i].can_multiplex =
+            specs[i].set || (fits ? on_hardware > 0 : spec_is_hardware(plan, &specs[i]));
+        if ((!fits || specs[i].has_left_group) && plan->events->events.items[specs[i].event].group)
+            plan_add_note(plan, &specs[i].reason,
                           "its group needs more counters than are free, so the group was split");
     }
 }
 
 static void form_groups(struct plan *plan)
 {
-    struct slot *slots = plan->slots.items;
-    for (size_t first = 0, end; first < plan->slots.count; first = end) {
+    struct counter_spec *specs = plan->specs.items;
+    for (size_t first = 0, end; first < plan->specs.count; first = end) {
         end = first + 1;
-        for (size_t i = end; i < plan->slots.count; i++) {
-            if (!belong_together(plan, &slots[first], &slots[i]))
+        for (size_t i = end; i < plan->specs.count; i++) {
+            if (!belong_together(plan, &specs[first], &specs[i]))
                 continue;
-            struct slot member = slots[i];
-            memmove(&slots[end + 1], &slots[end], (i - end) * sizeof *slots);
-            slots[end++] = member;
+            struct counter_spec member = specs[i];
+            memmove(&specs[end + 1], &specs[end], (i - end) * sizeof *specs);
+            specs[end++] = member;
         }
         settle_group(plan, first, end);
     }
@@ -228,10 +230,10 @@ int plan_make(struct plan *plan, const struct event_list *events, const bool *wa
                 TRY(add_bundle(plan, i, wanted, &online, error));
     packing_assign_sets(plan);
     form_groups(plan);
-    ARRAY_EACH (slot, &plan->slots)
-        if (plan->sets && options.turns.mode != TURNS_NONE &&
-            events->events.items[slot->event].meaning == EVENT_CONTEXT_SWITCHES)
-            plan_add_note(plan, &slot->reason,
+    ARRAY_EACH (spec, &plan->specs)
+        if (plan->sets && options.multiplexing.mode != MULTIPLEX_NONE &&
+            events->events.items[spec->event].meaning == EVENT_CONTEXT_SWITCHES)
+            plan_add_note(plan, &spec->reason,
                           "each change of turn adds one if Tallyho shares the target's CPU; "
                           "--rerun avoids that");
     return 0;
@@ -239,14 +241,14 @@ int plan_make(struct plan *plan, const struct event_list *events, const bool *wa
 
 bool plan_was_refused(const struct plan *plan, size_t event)
 {
-    ARRAY_EACH (slot, &plan->slots)
-        if (slot->event == event)
-            return slot->status == TLY_DENIED || slot->status == TLY_UNSUPPORTED;
+    ARRAY_EACH (spec, &plan->specs)
+        if (spec->event == event)
+            return spec->status == TLY_DENIED || spec->status == TLY_UNSUPPORTED;
     return false;
 }
 
 void plan_free(struct plan *plan)
 {
-    array_free(&plan->slots);
+    array_free(&plan->specs);
     intern_free(&plan->reasons);
 }

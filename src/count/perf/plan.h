@@ -7,21 +7,21 @@
 #include "target/target.h"
 
 /* One part of one event. What the kernel allows is learnt at the first opening, and kept here. */
-struct slot {
+struct counter_spec {
     size_t event;
     const struct event_part *part;
     const struct cpus *cpus; /* NULL if it works on every CPU */
     struct perf_event_attr attr;
-    /* Slots that share a number other than 0 should count together, and are planned in a row. */
+    /* Specs that share a number other than 0 should count together, and are planned in a row. */
     int bundle;
     enum topdown_role topdown;
-    bool follows_slots;     /* some part of its event is a top-down share */
-    bool is_escort;         /* it is there to lead the shares, and its count is nobody's */
-    size_t group;           /* the slots of a kernel group are adjacent, and share this number */
-    bool can_multiplex;     /* it, or another in its group, needs a hardware counter */
-    unsigned set;           /* that it takes turns in, from 1; 0 if it always counts */
-    bool has_left_group;    /* its {group} fits in no set */
-    bool covers_some_cores; /* the event is missing on another core type */
+    bool has_topdown_metric; /* some part of its event is a top-down share */
+    bool is_topdown_leader;  /* it is there to lead the shares, and its count is nobody's */
+    size_t group;            /* the specs of a kernel group are adjacent, and share this number */
+    bool can_multiplex;      /* it, or another in its group, needs a hardware counter */
+    unsigned set;            /* that it is multiplexed in, from 1; 0 if it always counts */
+    bool has_left_group;     /* its {group} fits in no set */
+    bool covers_some_cores;  /* the event is missing on another core type */
     bool may_borrow_time; /* task-clock: the running time of a software group is the same figure */
     bool has_opened, is_user_only;
     tly_status status; /* TLY_COUNTED until it is refused */
@@ -31,14 +31,14 @@ struct slot {
 struct plan_options {
     bool inherits;         /* a thread's events also count the threads and children it starts */
     bool may_raise_limits; /* see limits_raise_files */
-    struct turn_options turns;
-    bool has_many_sites; /* one for each thread, so every descriptor and call is worth saving */
+    struct multiplex_options multiplexing;
+    bool has_many_instances; /* one for each thread, so every descriptor and call is worth saving */
 };
 
 struct plan {
     const struct event_list *events;
     struct plan_options options;
-    ARRAY(struct slot) slots;
+    ARRAY(struct counter_spec) specs;
     bool needs_each_cpu;  /* some event exists on only one of the CPU's core types */
     bool has_split_group; /* some group's events could not run together */
     unsigned sets, current_set;
@@ -50,37 +50,37 @@ enum {
     PLAN_MOST_IN_GROUP = 64
 };
 
-/* Plans the events whose place in `wanted` is true. Call plan_free whatever it returns. */
+/* Plans the events whose index in `wanted` is true. Call plan_free whatever it returns. */
 int plan_make(struct plan *plan, const struct event_list *events, const bool *wanted,
               struct plan_options options, tly_error *error);
 void plan_free(struct plan *plan);
-/* Whether the kernel gives this event nowhere. Known once a site has been opened. */
+/* Whether the kernel gives this event nowhere. Known once an instance has been opened. */
 bool plan_was_refused(const struct plan *plan, size_t event);
 
 /* Appends to a reason, which may be NULL. The result lives as long as the plan. */
 void plan_add_note(struct plan *plan, const char **reason, const char *note);
 
-bool slots_share_cpus(const struct slot *a, const struct slot *b);
+bool specs_share_cpus(const struct counter_spec *a, const struct counter_spec *b);
 /* Where to see whether it opens: the calling thread, or a CPU if it counts no thread. */
-struct target_site slot_trial_site(const struct slot *slot);
-/* Puts the slots of one kernel group in an order that the kernel takes. */
-void slots_order_group(struct slot *slots, size_t count);
+struct attach_point spec_trial_point(const struct counter_spec *spec);
+/* Puts the specs of one kernel group in an order that the kernel takes. */
+void specs_order_group(struct counter_spec *specs, size_t count);
 
-static inline bool slot_has_turn(const struct plan *plan, const struct slot *slot)
+static inline bool spec_is_scheduled(const struct plan *plan, const struct counter_spec *spec)
 {
-    return !slot->set || slot->set == plan->current_set;
+    return !spec->set || spec->set == plan->current_set;
 }
 
-/* How a slot is opened on one site. */
+/* How a spec is opened on one instance. */
 struct opening {
-    const struct target_site *where;
+    const struct attach_point *where;
     int leader_fd;
     bool is_disabled, starts_at_exec, inherits;
     uint64_t read_format;
 };
 
 /* Returns a descriptor. A refusal is a negative errno value, with `status` and `reason` set. */
-int plan_open_slot(struct plan *plan, struct slot *slot, const struct opening *how,
+int plan_open_spec(struct plan *plan, struct counter_spec *spec, const struct opening *how,
                    tly_status *status, const char **reason);
 /* For the clock that tells how long a target ran. Returns a descriptor or a negative
  * errno value. */

@@ -16,19 +16,20 @@ static int try_parts(const struct event *event, tly_error *why)
     struct event_list list = {.events = {&alone, 1}};
     AUTO(plan_free) struct plan plan;
     TRY(plan_make(&plan, &list, (bool[]){true}, (struct plan_options){.inherits = true}, why));
-    AUTO(guard_perf_close) int escort = -1;
-    ARRAY_EACH (slot, &plan.slots) {
-        const struct target_site site = slot_trial_site(slot);
+    AUTO(guard_perf_close) int topdown_leader = -1;
+    ARRAY_EACH (spec, &plan.specs) {
+        const struct attach_point instance = spec_trial_point(spec);
         tly_status status;
         const char *reason;
-        int fd = plan_open_slot(
-            &plan, slot,
-            &(struct opening){&site, slot->topdown == TOPDOWN_SHARE ? escort : -1, true}, &status,
-            &reason);
+        int fd = plan_open_spec(
+            &plan, spec,
+            &(struct opening){&instance, spec->topdown == TOPDOWN_SHARE ? topdown_leader : -1,
+                              true},
+            &status, &reason);
         if (fd < 0)
             return FAIL(why, ENOTSUP, "%s", reason);
-        if (slot->is_escort)
-            escort = fd;
+        if (spec->is_topdown_leader)
+            topdown_leader = fd;
         else
             kernel_perf_close(fd);
     }
@@ -41,7 +42,7 @@ int probe_event(const struct event *event, tly_error *why)
         return FAIL(why, ENOTSUP, "%s", event->reason);
     if (event->source == TLY_SOURCE_EXACT)
         return FAIL(why, ENOTSUP, "it needs --exact");
-    return accounts_field_of(event) >= 0 ? 0 : try_parts(event, why);
+    return rusage_field_of(event) >= 0 ? 0 : try_parts(event, why);
 }
 
 int probe_together(const struct event *const *events, size_t count, tly_error *error)

@@ -22,7 +22,7 @@ static int thread_key_failure;
 
 static inline bool mark_registers(struct region_thread *thread)
 {
-    struct anchors *anchors = thread->own.shortcut.anchors;
+    struct anchors *anchors = thread->own.fast_read.anchors;
     size_t left = anchors_on_registers(anchors);
     struct gauge *gauge = thread->gauges;
     for (struct anchor *anchor = anchors->each; left && anchor_read_register(anchor, &gauge->mark);
@@ -41,7 +41,7 @@ static inline void begin_stretch(struct region_thread *thread)
 
 static inline void end_stretch(struct region_thread *thread)
 {
-    struct anchors *anchors = thread->own.shortcut.anchors;
+    struct anchors *anchors = thread->own.fast_read.anchors;
     size_t left = anchors_on_registers(anchors);
     int64_t *sum = thread->top->sums;
     const struct gauge *gauge = thread->gauges;
@@ -228,7 +228,7 @@ static int calibrate(struct region_thread *thread, tly_error *error)
             if (path == PATH_SHORT)
                 run_empty_region();
             else
-                run_interrupted_region(anchors_first_lock(thread->own.shortcut.anchors));
+                run_interrupted_region(anchors_first_lock(thread->own.fast_read.anchors));
         }
         for (size_t i = 0; i < count; i++)
             costs[path][i] = thread->collection->each[i].is_predictable ? trial->figures[i].min : 0;

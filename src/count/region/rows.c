@@ -21,9 +21,9 @@ struct part {
 };
 
 struct sum {
-    struct tally tally;
+    struct subtotal subtotal;
     struct timed timed;
-    struct evidence evidence;
+    struct gap_stats gap_stats;
     uint64_t min, max;
     __uint128_t squares;
 };
@@ -59,7 +59,7 @@ static const char *text_at(struct reader *reader, uint32_t place)
 {
     if (!store_entry_at(reader->store, place, ENTRY_TEXT, sizeof(struct text_entry)))
         return NULL;
-    uint64_t *known = map_slot(&reader->reasons, place);
+    uint64_t *known = map_upsert(&reader->reasons, place);
     if (known && !*known)
         *known = (uintptr_t)string_at(reader, place, sizeof(struct text_entry), STORE_TEXT_LIMIT);
     return known && *known ? (const char *)*known : "out of memory";
@@ -82,24 +82,26 @@ static ssize_t find_part(struct reader *reader, struct split split, ssize_t tota
     return number;
 }
 
-static void add_verdict(struct reader *reader, struct tally *tally, const struct verdict *verdict)
+static void add_state(struct reader *reader, struct subtotal *subtotal,
+                      const struct event_state *state)
 {
-    unsigned status = LOAD(verdict->status), source = LOAD(verdict->source);
-    const char *reason = text_at(reader, LOAD(verdict->reason));
+    unsigned status = LOAD(state->status), source = LOAD(state->source);
+    const char *reason = text_at(reader, LOAD(state->reason));
     if (status > TLY_INCONSISTENT || status == TLY_ESTIMATED || source > TLY_SOURCE_RUSAGE) {
         reader->trouble = TROUBLE_DAMAGE;
-        tally_add_status(tally, TLY_INCONSISTENT, "the program overwrote its regions' counts");
+        subtotal_add_status(subtotal, TLY_INCONSISTENT,
+                            "the program overwrote its regions' counts");
         return;
     }
-    tally_add_status(tally, status, reason);
-    tally->source = source;
-    tally->is_user_only |= LOAD(verdict->is_user_only) != 0;
+    subtotal_add_status(subtotal, status, reason);
+    subtotal->source = source;
+    subtotal->is_user_only |= LOAD(state->is_user_only) != 0;
 }
 
 static void add_figure(struct sum *sum, const struct figure *figure)
 {
     uint64_t min = LOAD(figure->min), max = LOAD(figure->max);
-    sum->tally.reading.raw += LOAD(figure->sum);
+    sum->subtotal.reading.raw += LOAD(figure->sum);
     sum->min = MIN(sum->min, min);
     sum->max = MAX(sum->max, max);
     sum->squares += (__uint128_t)LOAD(figure->squares_high) << 64 | LOAD(figure->squares_low);
@@ -107,11 +109,11 @@ static void add_figure(struct sum *sum, const struct figure *figure)
                                            LOAD(figure->timed.waiting_ns)});
 }
 
-static void add_evidence(struct sum *sum, const struct scatter *kept)
+static void add_evidence(struct sum *sum, const struct rate_stats *kept)
 {
-    struct scatter scatter;
-    scatter_copy(&scatter, kept);
-    scatter_sum_up(&scatter, &sum->evidence);
+    struct rate_stats rate_stats;
+    rate_stats_copy(&rate_stats, kept);
+    rate_stats_sum(&rate_stats, &sum->gap_stats);
 }
 
 static void add_to_part(struct reader *reader, struct part *part, const struct region_entry *region,
@@ -121,14 +123,14 @@ static void add_to_part(struct reader *reader, struct part *part, const struct r
     part->begun += LOAD(region->begun);
     part->stray_ends += LOAD(region->stray_ends);
     size_t width = reader->events->events.count;
-    const struct scatter_entry *kept =
-        store_entry_at(reader->store, LOAD(region->scatters), ENTRY_SCATTER,
-                       sizeof *kept + width * sizeof *kept->scatters);
+    const struct rate_stats_entry *kept =
+        store_entry_at(reader->store, LOAD(region->event_rates), ENTRY_RATE_STATS,
+                       sizeof *kept + width * sizeof *kept->event_rates);
     for (size_t i = 0; i < width; i++) {
         struct sum *sum = &reader->sums.items[part->first_sum + i];
         if (kept)
-            add_evidence(sum, &kept->scatters[i]);
-        add_verdict(reader, &sum->tally, &thread->verdicts[i]);
+            add_evidence(sum, &kept->event_rates[i]);
+        add_state(reader, &sum->subtotal, &thread->states[i]);
         add_figure(sum, &region->figures[i]);
     }
 }
@@ -141,8 +143,9 @@ static int add_entry(struct reader *reader, uint32_t place)
     if (!region)
         return 0;
     uint32_t thread_place = LOAD(region->thread);
-    const struct thread_entry *thread = store_entry_at(
-        reader->store, thread_place, ENTRY_THREAD, sizeof *thread + width * sizeof(struct verdict));
+    const struct thread_entry *thread =
+        store_entry_at(reader->store, thread_place, ENTRY_THREAD,
+                       sizeof *thread + width * sizeof(struct event_state));
     int pid = thread ? LOAD(thread->pid) : 0, tid = thread ? LOAD(thread->tid) : 0;
     if (pid <= 0 || tid <= 0) {
         reader->trouble = TROUBLE_DAMAGE;
@@ -190,7 +193,7 @@ static int add_entries(struct reader *reader, uint32_t first)
 /* In integers, where a small spread about a large mean loses nothing. */
 static double deviation_of(const struct sum *sum, uint64_t n)
 {
-    __uint128_t square_of_sum = (__uint128_t)sum->tally.reading.raw * sum->tally.reading.raw;
+    __uint128_t square_of_sum = (__uint128_t)sum->subtotal.reading.raw * sum->subtotal.reading.raw;
     if (n < 2 || sum->squares < square_of_sum / n)
         return 0;
     __uint128_t whole = sum->squares - square_of_sum / n;
@@ -230,10 +233,10 @@ static const char *describe_gaps(struct reader *reader, const struct part *part)
 static struct row row_of(const struct reader *reader, const struct part *part, struct sum *sum)
 {
     if (!part->ended)
-        tally_add_status(&sum->tally, TLY_NOT_COUNTED, NULL);
-    set_times(&sum->tally.reading, &sum->timed);
-    struct row row = estimate_row(reader->events, &sum->tally);
-    bounds_set_row(&row, &sum->tally.reading, &sum->evidence);
+        subtotal_add_status(&sum->subtotal, TLY_NOT_COUNTED, NULL);
+    set_times(&sum->subtotal.reading, &sum->timed);
+    struct row row = estimate_row(reader->events, &sum->subtotal);
+    bounds_set_row(&row, &sum->subtotal.reading, &sum->gap_stats);
     double scale = row.count.scale;
     row.spread = (struct spread){part->ended, NAN, NAN, NAN};
     if (row.count.status == TLY_COUNTED)
@@ -290,12 +293,13 @@ static const char *describe_trouble(struct reader *reader)
 
 static int add_trouble_rows(struct reader *reader)
 {
-    struct tally tally = {.split = SPLIT_OF(SPLIT_REGION), .status = TLY_NOT_COUNTED};
-    tally.split.region = MISSING_REGION;
-    tally.reason = describe_trouble(reader);
-    for (; tally.event < reader->events->events.count; tally.event++) {
-        tally.source = reader->events->events.items[tally.event].source;
-        if (!tally.reason || !ARRAY_PUSH(&reader->out->rows, estimate_row(reader->events, &tally)))
+    struct subtotal subtotal = {.split = SPLIT_OF(SPLIT_REGION), .status = TLY_NOT_COUNTED};
+    subtotal.split.region = MISSING_REGION;
+    subtotal.reason = describe_trouble(reader);
+    for (; subtotal.event < reader->events->events.count; subtotal.event++) {
+        subtotal.source = reader->events->events.items[subtotal.event].source;
+        if (!subtotal.reason ||
+            !ARRAY_PUSH(&reader->out->rows, estimate_row(reader->events, &subtotal)))
             return -ENOMEM;
     }
     return 0;

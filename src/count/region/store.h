@@ -54,7 +54,7 @@ enum entry_kind {
     ENTRY_TEXT,
     ENTRY_THREAD,
     ENTRY_REGION,
-    ENTRY_SCATTER
+    ENTRY_RATE_STATS
 };
 
 struct entry {
@@ -67,7 +67,7 @@ struct text_entry {
 };
 
 /* How a thread counts an event. */
-struct verdict {
+struct event_state {
     uint8_t status, source, is_user_only;
     uint32_t reason;
 };
@@ -76,7 +76,7 @@ struct thread_entry {
     struct entry entry;
     int32_t pid, tid;
     char name[16];
-    struct verdict verdicts[];
+    struct event_state states[];
 };
 
 /* The share of a count whose times are known. The rest was read the short way, which is open only
@@ -95,23 +95,23 @@ struct figure {
 struct region_entry {
     struct entry entry;
     uint32_t thread;
-    uint32_t scatters; /* 0 until an event has waited for a counter during a call */
+    uint32_t event_rates; /* 0 until an event has waited for a counter during a call */
     uint64_t begun, ended, stray_ends;
     struct figure figures[]; /* and after them, the name */
 };
 
 /* Each call of a region is a reading, for its estimates' intervals. */
-struct scatter_entry {
+struct rate_stats_entry {
     struct entry entry;
-    struct scatter scatters[]; /* one for each event */
+    struct rate_stats event_rates[]; /* one for each event */
 };
 
 /* A program may hold another release's library, so a change to what any of these mean, or to the
  * numbers of their enumerations, needs a new STORE_VERSION. */
 _Static_assert(STORE_VERSION == 1 && sizeof(struct store_header) == 28 &&
-                   sizeof(struct thread_entry) == 32 && sizeof(struct verdict) == 8 &&
+                   sizeof(struct thread_entry) == 32 && sizeof(struct event_state) == 8 &&
                    sizeof(struct region_entry) == 40 && sizeof(struct figure) == 64 &&
-                   sizeof(struct scatter) == 288 && ENGINE_COUNTS == 8 && TLY_INCONSISTENT == 5,
+                   sizeof(struct rate_stats) == 288 && ENGINE_COUNTS == 8 && TLY_INCONSISTENT == 5,
                "the store's layout has changed, so its version must too");
 
 static inline void timed_add(struct timed *sum, const struct timed *part)
@@ -121,7 +121,7 @@ static inline void timed_add(struct timed *sum, const struct timed *part)
 }
 
 /* Word by word, since a report may be made while the thread runs on. */
-void scatter_copy(struct scatter *to, const struct scatter *from);
+void rate_stats_copy(struct rate_stats *to, const struct rate_stats *from);
 
 static inline size_t region_name_offset(size_t event_count)
 {

@@ -6,39 +6,40 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static void publish_verdict(struct region_thread *thread, size_t event, const struct tally *tally)
+static void publish_state(struct region_thread *thread, size_t event,
+                          const struct subtotal *subtotal)
 {
-    struct verdict *verdict = &thread->entry->verdicts[event];
+    struct event_state *state = &thread->entry->states[event];
     /* New counters can't mend the earlier calls. */
-    if (thread->place && LOAD(verdict->status) != TLY_COUNTED)
+    if (thread->place && LOAD(state->status) != TLY_COUNTED)
         return;
-    if (thread->gauges[event].reason != tally->reason) {
-        thread->gauges[event].reason = tally->reason;
-        STORE(verdict->reason, collection_store_reason(thread->collection, event, tally->reason));
+    if (thread->gauges[event].reason != subtotal->reason) {
+        thread->gauges[event].reason = subtotal->reason;
+        STORE(state->reason, collection_store_reason(thread->collection, event, subtotal->reason));
     }
-    STORE(verdict->status, tally->status);
-    STORE(verdict->source, tally->source);
-    STORE(verdict->is_user_only, tally->is_user_only);
+    STORE(state->status, subtotal->status);
+    STORE(state->source, subtotal->source);
+    STORE(state->is_user_only, subtotal->is_user_only);
 }
 
 /* False if the program had closed the counters. The reading is then that of new ones. */
-static bool read_fully(struct region_thread *thread, struct tally *tallies)
+static bool read_fully(struct region_thread *thread, struct subtotal *subtotals)
 {
     struct own_thread *own = &thread->own;
-    own_thread_read(own, tallies);
-    bool is_afresh = own->site->has_lost_descriptor && !thread->has_given_up &&
+    own_thread_read(own, subtotals);
+    bool is_afresh = own->instance->has_lost_descriptor && !thread->has_given_up &&
                      !(thread->has_given_up = own_thread_start_afresh(own) < 0);
     if (is_afresh)
-        own_thread_read(own, tallies);
+        own_thread_read(own, subtotals);
     for (size_t i = 0; i < thread->event_count; i++)
-        publish_verdict(thread, i, &tallies[i]);
+        publish_state(thread, i, &subtotals[i]);
     return !is_afresh;
 }
 
 static struct thread_entry *reserve_entry(struct region_thread *thread)
 {
     struct thread_entry *entry = store_reserve(
-        &thread->collection->store, sizeof *entry + thread->event_count * sizeof *entry->verdicts);
+        &thread->collection->store, sizeof *entry + thread->event_count * sizeof *entry->states);
     if (!entry)
         return NULL;
     entry->pid = getpid();
@@ -47,7 +48,7 @@ static struct thread_entry *reserve_entry(struct region_thread *thread)
     return entry;
 }
 
-/* Hands the open regions to a second entry of the thread, whose verdicts say what happened. */
+/* Hands the open regions to a second entry of the thread, whose states say what happened. */
 static void spoil_open_regions(struct region_thread *thread)
 {
     static const char reason[] =
@@ -56,11 +57,11 @@ static void spoil_open_regions(struct region_thread *thread)
     struct collection *collection = thread->collection;
     struct thread_entry *entry = thread->spoiled_place ? NULL : reserve_entry(thread);
     for (size_t i = 0; entry && i < thread->event_count; i++) {
-        struct verdict *verdict = &entry->verdicts[i];
-        *verdict = thread->entry->verdicts[i];
-        if (verdict->status == TLY_COUNTED)
-            *verdict = (struct verdict){TLY_NOT_COUNTED, verdict->source,
-                                        .reason = collection_store_reason(collection, i, reason)};
+        struct event_state *state = &entry->states[i];
+        *state = thread->entry->states[i];
+        if (state->status == TLY_COUNTED)
+            *state = (struct event_state){TLY_NOT_COUNTED, state->source,
+                                          .reason = collection_store_reason(collection, i, reason)};
     }
     if (entry)
         thread->spoiled_place = store_publish(&collection->store, &entry->entry, ENTRY_THREAD);
@@ -68,7 +69,7 @@ static void spoil_open_regions(struct region_thread *thread)
          frame = frame_at(thread, frame, -1))
         STORE(frame->named.region->thread, thread->spoiled_place);
     for (size_t i = 0; i < thread->event_count && !thread->spoiled_place; i++)
-        publish_verdict(thread, i, &(struct tally){.status = TLY_NOT_COUNTED, .reason = reason});
+        publish_state(thread, i, &(struct subtotal){.status = TLY_NOT_COUNTED, .reason = reason});
 }
 
 static void read_engine(const struct region_thread *thread, uint64_t *raws)
@@ -83,26 +84,26 @@ static bool read_shortly(struct region_thread *thread, uint64_t *raws)
 {
     if (thread->is_exact)
         read_engine(thread, raws);
-    return thread->is_exact || anchors_read(thread->own.shortcut.anchors, raws);
+    return thread->is_exact || anchors_read(thread->own.fast_read.anchors, raws);
 }
 
 bool stretch_begin(struct region_thread *thread)
 {
     uint64_t raws[OWN_THREAD_MOST_EVENTS];
-    struct tally tallies[thread->event_count];
+    struct subtotal subtotals[thread->event_count];
     /* A short reading follows the full one where it can, so that every stretch begins alike. */
     for (int tries = 0; tries < 2 && !read_shortly(thread, raws); tries++) {
-        read_fully(thread, tallies);
+        read_fully(thread, subtotals);
         for (size_t i = 0; i < thread->event_count; i++) {
-            thread->gauges[i].last = tallies[i].reading;
-            raws[i] = tallies[i].reading.raw;
+            thread->gauges[i].last = subtotals[i].reading;
+            raws[i] = subtotals[i].reading.raw;
         }
-        if (!LOAD(thread->own.shortcut.anchors->owner))
+        if (!LOAD(thread->own.fast_read.anchors->owner))
             break;
     }
     for (size_t i = 0; i < thread->event_count; i++)
         thread->gauges[i].mark = raws[i];
-    return anchors_on_registers(thread->own.shortcut.anchors);
+    return anchors_on_registers(thread->own.fast_read.anchors);
 }
 
 /* The stretch may have begun after the last full reading. The event had its counter until then, so
@@ -122,17 +123,17 @@ static struct timed time_stretch(const struct gauge *gauge, const struct reading
 static void end_fully(struct region_thread *thread, size_t done)
 {
     struct frame *frame = thread->top;
-    struct tally tallies[thread->event_count];
-    if (!read_fully(thread, tallies))
+    struct subtotal subtotals[thread->event_count];
+    if (!read_fully(thread, subtotals))
         spoil_open_regions(thread);
     for (size_t i = 0; i < thread->event_count; i++) {
         struct gauge *gauge = &thread->gauges[i];
-        struct timed timed = time_stretch(gauge, &tallies[i].reading);
+        struct timed timed = time_stretch(gauge, &subtotals[i].reading);
         if (i >= done && timed.raw)
             frame->sums[i] += timed.raw - gauge->cost[PATH_FULL];
         timed.raw = reading_growth(timed.raw, gauge->cost[PATH_FULL]);
         timed_add(&frame_timed(thread, frame)[i], &timed);
-        gauge->last = tallies[i].reading;
+        gauge->last = subtotals[i].reading;
     }
     frame->is_timed = true;
 }
@@ -150,31 +151,32 @@ void stretch_end(struct region_thread *thread, size_t done)
 }
 
 /* NULL if there is no room. The region's intervals are then as wide as they can be. */
-static struct scatter_entry *scatters_of(struct region_thread *thread, struct region_entry *region)
+static struct rate_stats_entry *event_rates_of(struct region_thread *thread,
+                                               struct region_entry *region)
 {
     struct store *store = &thread->collection->store;
-    uint64_t *known = map_slot(&thread->scatters, (uintptr_t)region);
+    uint64_t *known = map_upsert(&thread->event_rates, (uintptr_t)region);
     if (!known || *known)
-        return known ? (struct scatter_entry *)*known : NULL;
-    struct scatter_entry *added =
-        store_reserve(store, sizeof *added + thread->event_count * sizeof *added->scatters);
+        return known ? (struct rate_stats_entry *)*known : NULL;
+    struct rate_stats_entry *added =
+        store_reserve(store, sizeof *added + thread->event_count * sizeof *added->event_rates);
     if (added)
-        STORE(region->scatters, store_publish(store, &added->entry, ENTRY_SCATTER));
+        STORE(region->event_rates, store_publish(store, &added->entry, ENTRY_RATE_STATS));
     *known = (uintptr_t)added;
     return added;
 }
 
 void region_thread_add_call(struct region_thread *thread, struct region_entry *region)
 {
-    struct scatter_entry *kept = NULL;
+    struct rate_stats_entry *kept = NULL;
     for (size_t i = 0; i < thread->event_count; i++) {
         const struct timed *all = &region->figures[i].timed;
-        if (!all->waiting_ns || !(kept = kept ?: scatters_of(thread, region)))
+        if (!all->waiting_ns || !(kept = kept ?: event_rates_of(thread, region)))
             continue;
         struct reading now = {all->raw, all->running_ns + all->waiting_ns, all->running_ns};
-        struct scatter scatter = kept->scatters[i];
-        scatter_add(&scatter, &now, (struct moment){region->ended + thread->place});
-        scatter_copy(&kept->scatters[i], &scatter);
+        struct rate_stats rate_stats = kept->event_rates[i];
+        rate_stats_add(&rate_stats, &now, (struct read_stamp){region->ended + thread->place});
+        rate_stats_copy(&kept->event_rates[i], &rate_stats);
     }
 }
 
@@ -242,14 +244,14 @@ static int add_entry(struct region_thread *thread, tly_error *error)
     struct thread_entry *entry = thread->entry = reserve_entry(thread);
     if (!entry)
         return FAIL(error, ENOSPC, "there is no room for more regions");
-    struct tally tallies[count];
+    struct subtotal subtotals[count];
     if (!thread->is_exact)
-        read_fully(thread, tallies);
+        read_fully(thread, subtotals);
     for (size_t i = 0; i < count && thread->is_exact; i++) {
-        struct tally tally = tally_of_absent(&collection->events.events.items[i], i);
+        struct subtotal subtotal = subtotal_of_absent(&collection->events.events.items[i], i);
         if (collection->each[i].engine_count >= 0)
-            tally = (struct tally){.status = TLY_COUNTED, .source = TLY_SOURCE_EXACT};
-        publish_verdict(thread, i, &tally);
+            subtotal = (struct subtotal){.status = TLY_COUNTED, .source = TLY_SOURCE_EXACT};
+        publish_state(thread, i, &subtotal);
     }
     thread->place = store_publish(&collection->store, &entry->entry, ENTRY_THREAD);
     return 0;
@@ -286,7 +288,7 @@ void region_thread_close(struct region_thread *thread)
         return;
     own_thread_close(&thread->own);
     map_free(&thread->by_address);
-    map_free(&thread->scatters);
+    map_free(&thread->event_rates);
     intern_free(&thread->names);
     array_free(&thread->regions);
     free(thread->outside);

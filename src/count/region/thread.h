@@ -48,7 +48,7 @@ struct region_thread {
     bool is_exact;
     bool has_given_up;     /* on counters that the program closed, and that could not be replaced */
     struct map by_address; /* of names, as a hint at the region's entry */
-    struct map scatters;   /* from a region's entry to its scatter_entry */
+    struct map event_rates; /* from a region's entry to its rate_stats_entry */
     struct intern names;
     ARRAY(struct region_entry *) regions; /* in the order of `names` */
     struct collection *collection;

@@ -60,7 +60,7 @@ enum {
 struct row {
     tly_count count; /* for a metric, `event` is its name */
     enum event_meaning meaning;
-    size_t event; /* its place in the event list, unless it is a metric */
+    size_t event; /* its index in the event list, unless it is a metric */
     bool is_metric;
     const char *remark; /* what a metric's value suggests, or NULL; it outlives the run */
     /* A metric or a mean is no whole number: these then stand for value, low and high. */

@@ -14,14 +14,15 @@ static const struct event *event_of(const struct anchors *anchors, size_t index)
     return &anchors->plan->events->events.items[index];
 }
 
-static size_t slot_number(const struct anchors *anchors, const struct counter *counter)
+static size_t spec_number(const struct anchors *anchors, const struct counter *counter)
 {
-    return counter - anchors->site->counters;
+    return counter - anchors->instance->counters;
 }
 
-static const struct slot *slot_of(const struct anchors *anchors, const struct counter *counter)
+static const struct counter_spec *spec_of(const struct anchors *anchors,
+                                          const struct counter *counter)
 {
-    return &anchors->plan->slots.items[slot_number(anchors, counter)];
+    return &anchors->plan->specs.items[spec_number(anchors, counter)];
 }
 
 static bool spans_core_types(const struct event *event)
@@ -49,91 +50,92 @@ static void unmap_page(struct perf_event_mmap_page *page)
         kernel_perf_unmap(page, getpagesize());
 }
 
-static bool may_have_register(const struct anchors *anchors, const struct slot *slot)
+static bool may_have_register(const struct anchors *anchors, const struct counter_spec *spec)
 {
-    bool is_hybrid = spans_core_types(event_of(anchors, slot->event));
+    bool is_hybrid = spans_core_types(event_of(anchors, spec->event));
     /* The page of a counter that notifies comes with its ring. */
-    return slot->part->is_core && !slot->attr.sample_period &&
+    return spec->part->is_core && !spec->attr.sample_period &&
            (is_hybrid ? pmu_register_is_on_every_core(0) : pmu_register_is_readable(0));
 }
 
 static void find_counters(struct anchors *anchors)
 {
-    for (size_t i = 0; i < anchors->plan->slots.count; i++) {
-        const struct slot *slot = &anchors->plan->slots.items[i];
-        struct counter *counter = &anchors->site->counters[i];
-        if (counter->fd < 0 || slot->is_escort)
+    for (size_t i = 0; i < anchors->plan->specs.count; i++) {
+        const struct counter_spec *spec = &anchors->plan->specs.items[i];
+        struct counter *counter = &anchors->instance->counters[i];
+        if (counter->fd < 0 || spec->is_topdown_leader)
             continue;
-        anchors->pages[i] = may_have_register(anchors, slot) ? map_page(counter->fd) : NULL;
-        if (anchors->pages[i] || !spans_core_types(event_of(anchors, slot->event))) {
-            anchors->each[slot->event].counter = counter;
-            anchors->each[slot->event].page = anchors->pages[i];
+        anchors->pages[i] = may_have_register(anchors, spec) ? map_page(counter->fd) : NULL;
+        if (anchors->pages[i] || !spans_core_types(event_of(anchors, spec->event))) {
+            anchors->each[spec->event].counter = counter;
+            anchors->each[spec->event].page = anchors->pages[i];
         }
     }
 }
 
 /* Each mapped page makes every switch dearer, so the software events share one. */
-static void find_sentry(struct shortcut *shortcut)
+static void find_switch_page(struct fast_read *fast_read)
 {
-    struct anchors *anchors = shortcut->anchors;
-    bool wants_sentry = false;
+    struct anchors *anchors = fast_read->anchors;
+    bool wants_switch_page = false;
     for (size_t i = 0; i < anchors->count; i++) {
         const struct counter *counter = anchors->each[i].counter;
         const struct event *event = event_of(anchors, i);
-        wants_sentry |= changes_at_switches(event);
-        const struct slot *slot = counter ? slot_of(anchors, counter) : NULL;
-        if (slot && !anchors->sentry && !slot->attr.sample_period && !slot->can_multiplex &&
+        wants_switch_page |= changes_at_switches(event);
+        const struct counter_spec *spec = counter ? spec_of(anchors, counter) : NULL;
+        if (spec && !anchors->switch_page && !spec->attr.sample_period && !spec->can_multiplex &&
             (meaning_is_cpu_time(event->meaning) || changes_at_switches(event)))
-            anchors->sentry = map_page(counter->fd);
+            anchors->switch_page = map_page(counter->fd);
     }
-    if (wants_sentry && !anchors->sentry) {
-        struct opening how = {&anchors->site->where, -1};
-        shortcut->sentry_fd = plan_open_clock(anchors->plan, &how);
-        anchors->sentry = map_page(shortcut->sentry_fd);
+    if (wants_switch_page && !anchors->switch_page) {
+        struct opening how = {&anchors->instance->where, -1};
+        fast_read->switch_page_fd = plan_open_clock(anchors->plan, &how);
+        anchors->switch_page = map_page(fast_read->switch_page_fd);
     }
 }
 
-int shortcut_open(struct shortcut *shortcut, struct site *site, const struct plan *plan,
-                  tly_error *error)
+int fast_read_open(struct fast_read *fast_read, struct instance *instance, const struct plan *plan,
+                   tly_error *error)
 {
     size_t count = plan->events->events.count;
     size_t size =
-        sizeof(struct anchors) + count * sizeof(struct anchor) + plan->slots.count * sizeof(void *);
+        sizeof(struct anchors) + count * sizeof(struct anchor) + plan->specs.count * sizeof(void *);
     struct anchors *anchors =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (anchors == MAP_FAILED)
         return FAIL_MEMORY(error);
-    *shortcut = (struct shortcut){anchors, size, -1};
-    *anchors = (struct anchors){.count = count, .is_original = true, .site = site, .plan = plan};
+    *fast_read = (struct fast_read){anchors, size, -1};
+    *anchors =
+        (struct anchors){.count = count, .is_original = true, .instance = instance, .plan = plan};
     anchors->pages = (void *)&anchors->each[count];
     if (madvise(anchors, size, MADV_WIPEONFORK))
         return FAIL_SYSTEM(error, errno, "cannot keep the counters from child processes");
     find_counters(anchors);
-    find_sentry(shortcut);
+    find_switch_page(fast_read);
     return 0;
 }
 
-void shortcut_close(struct shortcut *shortcut)
+void fast_read_close(struct fast_read *fast_read)
 {
-    struct anchors *anchors = TAKE(shortcut->anchors);
+    struct anchors *anchors = TAKE(fast_read->anchors);
     if (!anchors)
         return;
-    for (size_t i = 0; anchors->pages && i < anchors->plan->slots.count; i++)
+    for (size_t i = 0; anchors->pages && i < anchors->plan->specs.count; i++)
         unmap_page(anchors->pages[i]);
-    unmap_page(anchors->sentry);
-    if (shortcut->sentry_fd >= 0)
-        kernel_perf_close(shortcut->sentry_fd);
-    munmap(anchors, shortcut->size);
+    unmap_page(anchors->switch_page);
+    if (fast_read->switch_page_fd >= 0)
+        kernel_perf_close(fast_read->switch_page_fd);
+    munmap(anchors, fast_read->size);
 }
 
 static void follow_core_type(struct anchors *anchors)
 {
-    for (size_t i = 0; i < anchors->plan->slots.count; i++) {
+    for (size_t i = 0; i < anchors->plan->specs.count; i++) {
         const volatile struct perf_event_mmap_page *page = anchors->pages[i];
-        struct anchor *anchor = &anchors->each[anchors->plan->slots.items[i].event];
+        struct anchor *anchor = &anchors->each[anchors->plan->specs.items[i].event];
         if (page && page != anchor->page && page->index) {
             anchor->page = anchors->pages[i];
-            STORE(anchor->counter, &anchors->site->counters[i]);
+            STORE(anchor->counter, &anchors->instance->counters[i]);
         }
     }
 }
@@ -146,7 +148,7 @@ bool anchors_prepare(struct anchors *anchors)
     anchors_drop(anchors);
     STORE(anchors->generation, anchors->generation + 1);
     follow_core_type(anchors);
-    anchors->sentry_lock = anchors->sentry ? page_lock(anchors->sentry) : 0;
+    anchors->switch_page_lock = anchors->switch_page ? page_lock(anchors->switch_page) : 0;
     for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++)
         anchor->lock = anchor->page ? page_lock(anchor->page) : 0;
     SIGNAL_FENCE();
@@ -181,23 +183,23 @@ static uint64_t counted_elsewhere(const struct anchors *anchors, const struct an
     uint64_t sum = anchor->counter->carried.raw;
     if (!spans_core_types(event_of(anchors, event)))
         return sum;
-    for (size_t i = 0; i < anchors->plan->slots.count; i++) {
-        const struct slot *slot = &anchors->plan->slots.items[i];
-        const struct counter *other = &anchors->site->counters[i];
-        if (slot->event == event && !slot->is_escort && other != anchor->counter)
+    for (size_t i = 0; i < anchors->plan->specs.count; i++) {
+        const struct counter_spec *spec = &anchors->plan->specs.items[i];
+        const struct counter *other = &anchors->instance->counters[i];
+        if (spec->event == event && !spec->is_topdown_leader && other != anchor->counter)
             sum += counter_reading(other).raw;
     }
     return sum;
 }
 
 /* False if only a full reading can give this event. */
-static bool choose_kind(struct anchors *anchors, size_t index, const struct tally *tally)
+static bool choose_kind(struct anchors *anchors, size_t index, const struct subtotal *subtotal)
 {
     struct anchor *anchor = &anchors->each[index];
     const struct event *event = event_of(anchors, index);
     anchor->kind = ANCHOR_STILL;
     anchor->base = anchor->count.raw;
-    if (tally->status != TLY_COUNTED)
+    if (subtotal->status != TLY_COUNTED)
         return true;
     if (anchor->count.status != TLY_COUNTED)
         return false;
@@ -205,13 +207,13 @@ static bool choose_kind(struct anchors *anchors, size_t index, const struct tall
         anchor->kind = ANCHOR_ELAPSED;
         return true;
     }
-    bool has_counter = anchor->counter && tally->source != TLY_SOURCE_RUSAGE;
-    if (anchors->sentry && changes_at_switches(event))
+    bool has_counter = anchor->counter && subtotal->source != TLY_SOURCE_RUSAGE;
+    if (anchors->switch_page && changes_at_switches(event))
         return true;
     if (!has_counter)
         return false;
-    if (anchors->sentry && meaning_is_cpu_time(event->meaning) &&
-        !slot_of(anchors, anchor->counter)->can_multiplex) {
+    if (anchors->switch_page && meaning_is_cpu_time(event->meaning) &&
+        !spec_of(anchors, anchor->counter)->can_multiplex) {
         anchor->kind = ANCHOR_CPU_TIME;
         return true;
     }
@@ -228,7 +230,7 @@ static bool share_group(const struct anchors *anchors, const struct anchor *a,
                         const struct anchor *b)
 {
     return b->counter && b->count.status == TLY_COUNTED && b->count.source != TLY_SOURCE_RUSAGE &&
-           slot_of(anchors, a->counter)->group == slot_of(anchors, b->counter)->group;
+           spec_of(anchors, a->counter)->group == spec_of(anchors, b->counter)->group;
 }
 
 /* A read() answers for its whole group, so no other member needs a way of its own. */
@@ -249,19 +251,19 @@ static void join_groups(struct anchors *anchors)
     }
 }
 
-void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t elapsed_base)
+void anchors_set(struct anchors *anchors, const struct subtotal *subtotals, uint64_t elapsed_base)
 {
     /* After the kernel's reading, so that CPU time trails the kernel's and never leads it. */
-    anchors->set_ns = anchors->sentry ? clock_read_ns(CLOCK_MONOTONIC_RAW) : 0;
+    anchors->set_ns = anchors->switch_page ? clock_read_ns(CLOCK_MONOTONIC_RAW) : 0;
     bool is_usable = true;
     for (size_t i = 0; i < anchors->count && is_usable; i++) {
-        anchors->each[i].count = estimate_count(event_of(anchors, i), &tallies[i]);
-        is_usable = choose_kind(anchors, i, &tallies[i]);
+        anchors->each[i].count = estimate_count(event_of(anchors, i), &subtotals[i]);
+        is_usable = choose_kind(anchors, i, &subtotals[i]);
     }
     if (is_usable)
         join_groups(anchors);
     size_t register_count = anchors->count;
-    anchors->needs_sentry = false;
+    anchors->needs_switch_page = false;
     for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++) {
         if (anchor->kind == ANCHOR_ELAPSED)
             anchor->base = -elapsed_base;
@@ -269,7 +271,7 @@ void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t 
             register_count = 0;
             anchor->lock = LOCK_NEVER_SEEN; /* stops a read that this handler interrupted */
         }
-        anchors->needs_sentry |=
+        anchors->needs_switch_page |=
             anchor->kind == ANCHOR_CPU_TIME ||
             (anchor->kind == ANCHOR_STILL && anchor->count.status == TLY_COUNTED);
     }
@@ -283,7 +285,7 @@ uint32_t *anchors_first_lock(struct anchors *anchors)
     for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++)
         if (anchor->kind == ANCHOR_REGISTER)
             return &anchor->lock;
-    return &anchors->sentry_lock;
+    return &anchors->switch_page_lock;
 }
 
 void anchors_note_floors(const struct anchors *anchors, uint64_t *floors)
@@ -293,16 +295,16 @@ void anchors_note_floors(const struct anchors *anchors, uint64_t *floors)
 }
 
 void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
-                          struct tally *tallies)
+                          struct subtotal *subtotals)
 {
     for (size_t i = 0; i < anchors->count; i++) {
         struct counter *counter = LOAD(anchors->each[i].counter);
-        if (tallies[i].status != TLY_COUNTED || tallies[i].reading.raw >= floors[i])
+        if (subtotals[i].status != TLY_COUNTED || subtotals[i].reading.raw >= floors[i])
             continue;
-        tallies[i].reading.raw = floors[i];
+        subtotals[i].reading.raw = floors[i];
         if (!meaning_is_cpu_time(event_of(anchors, i)->meaning)) {
             counter_has_fallen(counter);
-            tally_add_status(&tallies[i], TLY_INCONSISTENT, LOAD(counter->reason));
+            subtotal_add_status(&subtotals[i], TLY_INCONSISTENT, LOAD(counter->reason));
         }
     }
 }
@@ -312,7 +314,7 @@ static bool read_cpu_time(const struct anchors *anchors, struct anchor *anchor, 
     uint64_t since_ns = clock_read_ns(CLOCK_MONOTONIC_RAW) - anchors->set_ns;
     *raw = anchor->base + since_ns;
     SIGNAL_FENCE();
-    if (since_ns > LONGEST_CARRY_NS || page_lock(anchors->sentry) != anchors->sentry_lock)
+    if (since_ns > LONGEST_CARRY_NS || page_lock(anchors->switch_page) != anchors->switch_page_lock)
         return false;
     /* Another thread may have had a later value from the kernel. */
     uint64_t from_kernel = anchor->counter->carried.raw + LOAD(anchor->counter->last.raw);
@@ -325,7 +327,7 @@ static bool read_from_kernel(const struct anchors *anchors, const struct anchor 
 {
     const struct counter *counter = anchor->counter;
     if (anchor->reads_group)
-        site_refresh_group(anchors->site, anchors->plan, slot_number(anchors, counter));
+        instance_refresh_group(anchors->instance, anchors->plan, spec_number(anchors, counter));
     *raw = MAX(anchor->base + LOAD(counter->last.raw), anchor->given);
     return LOAD(counter->status) == TLY_COUNTED &&
            LOAD(counter->last.running_ns) >= LOAD(counter->last.enabled_ns);
@@ -359,7 +361,8 @@ bool anchors_read(struct anchors *anchors, uint64_t *raws)
         if (!read_anchor(anchors, &anchors->each[i], &raws[i]))
             return false;
     SIGNAL_FENCE();
-    if ((anchors->needs_sentry && page_lock(anchors->sentry) != anchors->sentry_lock) ||
+    if ((anchors->needs_switch_page &&
+         page_lock(anchors->switch_page) != anchors->switch_page_lock) ||
         anchors->generation != generation || LOAD(anchors->owner) != self_token)
         return false;
     for (size_t i = 0; i < anchors->count; i++)

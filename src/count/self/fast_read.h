@@ -42,33 +42,33 @@ struct anchors {
     size_t register_count; /* `count` if all are registers, else 0 */
     uint64_t owner;        /* the self_token of the thread that may use them, or 0 */
     size_t count;
-    bool is_original, is_being_set, needs_sentry;
+    bool is_original, is_being_set, needs_switch_page;
     unsigned generation;
-    struct site *site;
+    struct instance *instance;
     const struct plan *plan;
-    struct perf_event_mmap_page **pages; /* of each slot that may have a register */
-    struct perf_event_mmap_page *sentry; /* its lock changes when the thread is switched in */
-    uint32_t sentry_lock;
+    struct perf_event_mmap_page **pages;      /* of each spec that may have a register */
+    struct perf_event_mmap_page *switch_page; /* its lock changes when the thread is switched in */
+    uint32_t switch_page_lock;
     uint64_t set_ns;
     struct anchor each[];
 };
 
-struct shortcut {
+struct fast_read {
     struct anchors *anchors;
     size_t size;
-    int sentry_fd; /* if no counter could serve as the sentry; else -1 */
+    int switch_page_fd; /* if no counter could serve as the switch page; else -1 */
 };
 
-/* Call shortcut_close whatever it returns. A page that can't be mapped only costs speed. */
-int shortcut_open(struct shortcut *shortcut, struct site *site, const struct plan *plan,
-                  tly_error *error);
-void shortcut_close(struct shortcut *shortcut);
+/* Call fast_read_close whatever it returns. A page that can't be mapped only costs speed. */
+int fast_read_open(struct fast_read *fast_read, struct instance *instance, const struct plan *plan,
+                   tly_error *error);
+void fast_read_close(struct fast_read *fast_read);
 
 /* The counted thread calls these around a full reading. If the first gives false, because this is
  * a signal handler that came between them, leave out the second. `elapsed_base` is what the clock
  * is ahead of the elapsed time. */
 bool anchors_prepare(struct anchors *anchors);
-void anchors_set(struct anchors *anchors, const struct tally *tallies, uint64_t elapsed_base);
+void anchors_set(struct anchors *anchors, const struct subtotal *subtotals, uint64_t elapsed_base);
 
 static inline void anchors_drop(struct anchors *anchors)
 {
@@ -82,7 +82,7 @@ uint32_t *anchors_first_lock(struct anchors *anchors);
 /* Any thread calls these around a full reading, so that it is never below a short one. */
 void anchors_note_floors(const struct anchors *anchors, uint64_t *floors);
 void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
-                          struct tally *tallies);
+                          struct subtotal *subtotals);
 
 /* The kernel starts a counter below zero, so the register's top bit is a sign. */
 static inline uint64_t register_extend(uint64_t value, uint64_t unused_bits)

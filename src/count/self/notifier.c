@@ -7,9 +7,9 @@
 
 #include <sys/epoll.h>
 
-#define WATCHES_EACH(watch, notifier)                                                              \
-    for (struct watch * (watch) = (notifier)->watches;                                             \
-         (watch) < (notifier)->watches + (notifier)->count; (watch)++)
+#define SUBSCRIPTIONS_EACH(subscription, notifier)                                                 \
+    for (struct subscription * (subscription) = (notifier)->subscriptions;                         \
+         (subscription) < (notifier)->subscriptions + (notifier)->count; (subscription)++)
 
 struct notifier_hold notifier_hold(struct notifier *notifier)
 {
@@ -36,9 +36,10 @@ void notifier_release(struct notifier_hold *hold)
 static int deliver(tly_session *session, tly_delivery delivery)
 {
     int calls = 0;
-    WATCHES_EACH (watch, session->notifier)
-        if (watch->ring.page && watch->options.delivery == delivery && !session_check(session))
-            calls += watch_deliver(watch);
+    SUBSCRIPTIONS_EACH(subscription, session->notifier)
+    if (subscription->ring.page && subscription->options.delivery == delivery &&
+        !session_check(session))
+        calls += subscription_deliver(subscription);
     return calls;
 }
 
@@ -47,10 +48,10 @@ static void deliver_in_thread(void *session)
     deliver(session, TLY_DELIVER_IN_THREAD);
 }
 
-static bool watches_event(const struct watch *watch, const char *name)
+static bool subscriptions_event(const struct subscription *subscription, const char *name)
 {
-    const struct plan *plan = &watch->session->own.plan;
-    size_t event = plan->slots.items[watch->slot].event;
+    const struct plan *plan = &subscription->session->own.plan;
+    size_t event = plan->specs.items[subscription->spec].event;
     for (size_t i = 0; i <= event; i++) /* of an event that is named twice, only the first */
         if (name && !strcasecmp(plan->events->events.items[i].name, name))
             return i == event;
@@ -59,24 +60,26 @@ static bool watches_event(const struct watch *watch, const char *name)
 
 static int add_notifier(tly_session *session)
 {
-    size_t count = session->own.plan.slots.count;
-    struct notifier *notifier = calloc(1, sizeof *notifier + count * sizeof *notifier->watches);
+    size_t count = session->own.plan.specs.count;
+    struct notifier *notifier =
+        calloc(1, sizeof *notifier + count * sizeof *notifier->subscriptions);
     if (!notifier)
         return FAIL_MEMORY(&session->error);
     *notifier = (struct notifier){.poll_fd = -1, .count = count};
     for (size_t i = 0; i < count; i++)
-        notifier->watches[i] = (struct watch){session, i};
+        notifier->subscriptions[i] = (struct subscription){session, i};
     session->notifier = notifier;
     return 0;
 }
 
-static int route(struct watch *watch, tly_error *error)
+static int route(struct subscription *subscription, tly_error *error)
 {
-    struct notifier *notifier = watch->session->notifier;
-    if (watch->options.delivery == TLY_DELIVER_IN_THREAD) {
+    struct notifier *notifier = subscription->session->notifier;
+    if (subscription->options.delivery == TLY_DELIVER_IN_THREAD) {
         if (!notifier->listener)
-            TRY(listener_add(&notifier->listener, 0, deliver_in_thread, watch->session, error));
-        return listener_hear(watch_fd(watch), error);
+            TRY(listener_add(&notifier->listener, 0, deliver_in_thread, subscription->session,
+                             error));
+        return listener_hear(subscription_fd(subscription), error);
     }
     if (notifier->poll_fd < 0)
         notifier->poll_fd = descriptor_claim(epoll_create1(EPOLL_CLOEXEC));
@@ -84,7 +87,8 @@ static int route(struct watch *watch, tly_error *error)
         return FAIL_SYSTEM(error, notifier->poll_fd, "cannot make its descriptor");
     /* By edge, or a thread that has ended would keep it readable for ever. */
     struct epoll_event interest = {EPOLLIN | EPOLLET};
-    if (epoll_ctl(descriptor_checked(notifier->poll_fd), EPOLL_CTL_ADD, watch_fd(watch), &interest))
+    if (epoll_ctl(descriptor_checked(notifier->poll_fd), EPOLL_CTL_ADD,
+                  subscription_fd(subscription), &interest))
         return FAIL_SYSTEM(error, errno, "cannot make its descriptor");
     return 0;
 }
@@ -92,9 +96,10 @@ static int route(struct watch *watch, tly_error *error)
 static int configure(tly_session *session, const char *name, const tly_notify_options *options)
 {
     bool has_counter = false;
-    WATCHES_EACH (watch, session->notifier) {
-        if (watches_event(watch, name)) {
-            watch_configure(watch, options);
+    SUBSCRIPTIONS_EACH(subscription, session->notifier)
+    {
+        if (subscriptions_event(subscription, name)) {
+            subscription_configure(subscription, options);
             has_counter = true;
         }
     }
@@ -114,13 +119,14 @@ static int rebuild(tly_session *session, const char *name, const tly_notify_opti
     TRY(configure(session, name, options));
     if (session->is_on)
         TRY(own_thread_switch(&session->own, false, error));
-    WATCHES_EACH (watch, session->notifier)
-        ring_unmap(&watch->ring);
+    SUBSCRIPTIONS_EACH(subscription, session->notifier)
+    ring_unmap(&subscription->ring);
     TRY(own_thread_reopen(&session->own, error));
-    WATCHES_EACH (watch, session->notifier) {
-        if (watch->options.callback) {
-            TRY(watch_attach(watch, error));
-            TRY(route(watch, error));
+    SUBSCRIPTIONS_EACH(subscription, session->notifier)
+    {
+        if (subscription->options.callback) {
+            TRY(subscription_attach(subscription, error));
+            TRY(route(subscription, error));
         }
     }
     return session->is_on ? own_thread_switch(&session->own, true, error) : 0;
@@ -174,9 +180,9 @@ int tly_notify_period(tly_session *session, const char *event, uint64_t period)
     if (!period || period > INT64_MAX)
         return -EINVAL;
     int code = -ENOENT;
-    WATCHES_EACH (watch, session->notifier)
-        if (watch->ring.page && watches_event(watch, event))
-            TRY(code = watch_set_period(watch, period));
+    SUBSCRIPTIONS_EACH(subscription, session->notifier)
+    if (subscription->ring.page && subscriptions_event(subscription, event))
+        TRY(code = subscription_set_period(subscription, period));
     return code;
 }
 
@@ -186,11 +192,12 @@ int tly_notify_totals(tly_session *session, const char *event, uint64_t *due, ui
     HOLD_NOTIFICATIONS(session->notifier);
     int code = -ENOENT;
     *due = *delivered = 0;
-    WATCHES_EACH (watch, session->notifier) {
-        if (watch->ring.page && watches_event(watch, event)) {
-            *due += watch_due(watch);
-            *delivered += watch->delivered;
-            if (!descriptor_is_ours(watch_fd(watch)))
+    SUBSCRIPTIONS_EACH(subscription, session->notifier)
+    {
+        if (subscription->ring.page && subscriptions_event(subscription, event)) {
+            *due += subscription_due(subscription);
+            *delivered += subscription->delivered;
+            if (!descriptor_is_ours(subscription_fd(subscription)))
                 return -EBADF;
             code = 0;
         }
@@ -219,12 +226,13 @@ void notifier_close(struct notifier *notifier)
     if (!notifier)
         return;
     listener_remove(notifier->listener);
-    WATCHES_EACH (watch, notifier) {
-        if (!watch->ring.page || watch->session->pid != getpid())
+    SUBSCRIPTIONS_EACH(subscription, notifier)
+    {
+        if (!subscription->ring.page || subscription->session->pid != getpid())
             continue;
         /* A child's copy of the descriptor would keep the signals coming. */
-        kernel_perf_ioctl(watch_fd(watch), PERF_EVENT_IOC_DISABLE, 0);
-        ring_unmap(&watch->ring);
+        kernel_perf_ioctl(subscription_fd(subscription), PERF_EVENT_IOC_DISABLE, 0);
+        ring_unmap(&subscription->ring);
     }
     descriptor_close(&notifier->poll_fd);
     free(notifier);

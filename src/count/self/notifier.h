@@ -10,7 +10,7 @@ struct notifier {
     int poll_fd;               /* -1 until something is delivered by descriptor */
     uint64_t holder;           /* the self_token of the thread that holds notifications, or 0 */
     size_t count;
-    struct watch watches[]; /* one for each slot */
+    struct subscription subscriptions[]; /* one for each spec */
 };
 
 /* Takes NULL. Call it before closing the counters. */

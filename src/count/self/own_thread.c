@@ -13,16 +13,16 @@
 static int stand_in_field(const struct own_thread *own, size_t index)
 {
     const struct event *event = &own->plan.events->events.items[index];
-    int field = accounts_field_of(event);
-    bool is_needed = accounts_alone_count(event) || plan_was_refused(&own->plan, index);
+    int field = rusage_field_of(event);
+    bool is_needed = rusage_alone_count(event) || plan_was_refused(&own->plan, index);
     return is_needed && field != USAGE_PEAK_BYTES ? field : -1;
 }
 
-static int open_site(struct own_thread *own, tly_error *error)
+static int open_instance(struct own_thread *own, tly_error *error)
 {
-    TRY(site_open(&own->site, &own->plan, &(struct target_site){.cpu = -1},
-                  (struct site_options){.must_have_room = true}, error));
-    return shortcut_open(&own->shortcut, own->site, &own->plan, error);
+    TRY(instance_open(&own->instance, &own->plan, &(struct attach_point){.cpu = -1},
+                      (struct instance_options){.must_have_room = true}, error));
+    return fast_read_open(&own->fast_read, own->instance, &own->plan, error);
 }
 
 int own_thread_open(struct own_thread *own, const struct event_list *events, tly_error *error)
@@ -34,17 +34,17 @@ int own_thread_open(struct own_thread *own, const struct event_list *events, tly
     bool wanted[OWN_THREAD_MOST_EVENTS];
     memset(wanted, true, sizeof wanted);
     TRY(plan_make(&own->plan, events, wanted, (struct plan_options){0}, error));
-    ARRAY_EACH (slot, &own->plan.slots) {
-        if (slot->part->is_uncore || slot->covers_some_cores) {
+    ARRAY_EACH (spec, &own->plan.specs) {
+        if (spec->part->is_uncore || spec->covers_some_cores) {
             int code = FAIL(error, EINVAL, "%s is not counted on every core",
-                            events->events.items[slot->event].name);
+                            events->events.items[spec->event].name);
             error_hint(error, "name the thread or its CPUs in tly_options");
             return code;
         }
-        if (slot->part->is_core)
-            pmu_register_request(&slot->attr);
+        if (spec->part->is_core)
+            pmu_register_request(&spec->attr);
     }
-    TRY(open_site(own, error));
+    TRY(open_instance(own, error));
     for (size_t i = 0; i < events->events.count; i++) {
         int field = stand_in_field(own, i);
         own->usage_fields |= field >= 0 ? 1U << field : 0;
@@ -54,12 +54,12 @@ int own_thread_open(struct own_thread *own, const struct event_list *events, tly
 
 int own_thread_reopen(struct own_thread *own, tly_error *error)
 {
-    shortcut_close(&own->shortcut);
-    AUTO_FREE struct site *old = TAKE(own->site);
-    site_retire(old, &own->plan);
-    TRY(open_site(own, error));
-    for (size_t i = 0; i < own->plan.slots.count; i++) {
-        struct counter *counter = &own->site->counters[i];
+    fast_read_close(&own->fast_read);
+    AUTO_FREE struct instance *old = TAKE(own->instance);
+    instance_retire(old, &own->plan);
+    TRY(open_instance(own, error));
+    for (size_t i = 0; i < own->plan.specs.count; i++) {
+        struct counter *counter = &own->instance->counters[i];
         counter->carried = counter_reading(&old->counters[i]);
         if (old->counters[i].status != TLY_COUNTED) {
             counter->status = old->counters[i].status;
@@ -70,7 +70,7 @@ int own_thread_reopen(struct own_thread *own, tly_error *error)
 }
 
 /* A reader waits out the change, so no signal handler may interrupt it. */
-static int switch_accounts(struct own_thread *own, bool is_on)
+static int switch_rusage(struct own_thread *own, bool is_on)
 {
     AUTO(signals_restore) sigset_t mask = signals_block_all();
     __atomic_add_fetch(&own->changes, 1, __ATOMIC_SEQ_CST);
@@ -89,42 +89,42 @@ int own_thread_switch_counters(struct own_thread *own, bool is_on)
 {
     if (!is_on) {
         own->may_anchor = false;
-        anchors_drop(own->shortcut.anchors);
+        anchors_drop(own->fast_read.anchors);
     }
-    TRY(site_switch(own->site, &own->plan, is_on));
+    TRY(instance_switch(own->instance, &own->plan, is_on));
     own->may_anchor = is_on;
     return 0;
 }
 
 int own_thread_start_afresh(struct own_thread *own)
 {
-    struct shortcut former_shortcut = EXCHANGE(own->shortcut, (struct shortcut){0});
-    struct site *former_site = TAKE(own->site);
-    int code = open_site(own, NULL) ?: site_switch(own->site, &own->plan, true);
+    struct fast_read former_fast_read = EXCHANGE(own->fast_read, (struct fast_read){0});
+    struct instance *former_instance = TAKE(own->instance);
+    int code = open_instance(own, NULL) ?: instance_switch(own->instance, &own->plan, true);
     if (code < 0) {
-        former_shortcut = EXCHANGE(own->shortcut, former_shortcut);
-        former_site = EXCHANGE(own->site, former_site);
+        former_fast_read = EXCHANGE(own->fast_read, former_fast_read);
+        former_instance = EXCHANGE(own->instance, former_instance);
     }
-    shortcut_close(&former_shortcut);
-    site_close(former_site, &own->plan);
+    fast_read_close(&former_fast_read);
+    instance_close(former_instance, &own->plan);
     return code;
 }
 
 int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error)
 {
-    int code = is_on ? switch_accounts(own, true) ?: own_thread_switch_counters(own, true)
-                     : own_thread_switch_counters(own, false) ?: switch_accounts(own, false);
+    int code = is_on ? switch_rusage(own, true) ?: own_thread_switch_counters(own, true)
+                     : own_thread_switch_counters(own, false) ?: switch_rusage(own, false);
     return code < 0 ? FAIL_SYSTEM(error, code, "cannot %s counting", is_on ? "start" : "stop") : 0;
 }
 
-enum accounts_outcome {
-    ACCOUNTS_READ,
-    ACCOUNTS_GONE, /* but for the elapsed time */
-    ACCOUNTS_TORN
+enum rusage_outcome {
+    RUSAGE_READ,
+    RUSAGE_GONE, /* but for the elapsed time */
+    RUSAGE_TORN
 };
 
-static enum accounts_outcome read_accounts(const struct own_thread *own, struct usage *usage,
-                                           uint64_t *elapsed_ns)
+static enum rusage_outcome read_rusage(const struct own_thread *own, struct usage *usage,
+                                       uint64_t *elapsed_ns)
 {
     for (;;) {
         unsigned changes = __atomic_load_n(&own->changes, __ATOMIC_ACQUIRE);
@@ -137,56 +137,56 @@ static enum accounts_outcome read_accounts(const struct own_thread *own, struct 
         }
         *elapsed_ns = own->is_on ? clock_now_ns() - own->elapsed_base : own->elapsed_base;
         if (changes % 2 == 0 && changes == __atomic_load_n(&own->changes, __ATOMIC_SEQ_CST))
-            return is_read ? ACCOUNTS_READ : ACCOUNTS_GONE;
+            return is_read ? RUSAGE_READ : RUSAGE_GONE;
         /* A child of fork lacks the thread that would finish the change. */
         if (!own_thread_is_original(own))
-            return ACCOUNTS_TORN;
+            return RUSAGE_TORN;
     }
 }
 
-static void read_tallies(struct own_thread *own, struct tally *tallies)
+static void read_subtotals(struct own_thread *own, struct subtotal *subtotals)
 {
     const struct event_list *events = own->plan.events;
     bool is_here[OWN_THREAD_MOST_EVENTS];
-    site_read(own->site, &own->plan, tallies, is_here);
+    instance_read(own->instance, &own->plan, subtotals, is_here);
     struct usage usage;
     uint64_t elapsed_ns;
-    enum accounts_outcome outcome = read_accounts(own, &usage, &elapsed_ns);
+    enum rusage_outcome outcome = read_rusage(own, &usage, &elapsed_ns);
     for (size_t i = 0; i < events->events.count; i++) {
         int field = own->usage_fields ? stand_in_field(own, i) : -1;
-        struct tally counted = {i, .status = TLY_COUNTED, .source = TLY_SOURCE_SOFTWARE};
-        if (outcome == ACCOUNTS_TORN)
-            tally_add_status(&counted, TLY_NOT_COUNTED,
-                             "the process forked during tly_start or tly_stop");
+        struct subtotal counted = {i, .status = TLY_COUNTED, .source = TLY_SOURCE_SOFTWARE};
+        if (outcome == RUSAGE_TORN)
+            subtotal_add_status(&counted, TLY_NOT_COUNTED,
+                                "the process forked during tly_start or tly_stop");
         if (field >= 0) {
             counted.source = TLY_SOURCE_RUSAGE;
             counted.reading.raw = usage.of[field];
-            if (outcome == ACCOUNTS_GONE)
-                tally_add_status(&counted, TLY_NOT_COUNTED, "the thread ended without tly_stop");
-            tallies[i] = counted;
+            if (outcome == RUSAGE_GONE)
+                subtotal_add_status(&counted, TLY_NOT_COUNTED, "the thread ended without tly_stop");
+            subtotals[i] = counted;
         } else if (events->events.items[i].meaning == EVENT_ELAPSED_TIME) {
             counted.reading.raw = elapsed_ns;
-            tallies[i] = counted;
+            subtotals[i] = counted;
         } else if (!is_here[i]) {
-            tallies[i] = tally_of_absent(&events->events.items[i], i);
+            subtotals[i] = subtotal_of_absent(&events->events.items[i], i);
         }
-        tallies[i].split = SPLIT_OF(SPLIT_NONE);
+        subtotals[i].split = SPLIT_OF(SPLIT_NONE);
     }
 }
 
-void own_thread_read(struct own_thread *own, struct tally *tallies)
+void own_thread_read(struct own_thread *own, struct subtotal *subtotals)
 {
-    struct anchors *anchors = own->shortcut.anchors;
+    struct anchors *anchors = own->fast_read.anchors;
     unsigned changes = __atomic_load_n(&own->changes, __ATOMIC_ACQUIRE);
     bool sets_anchors = self_token == own->token && anchors->is_original && own->may_anchor &&
                         anchors_prepare(anchors);
     uint64_t floors[OWN_THREAD_MOST_EVENTS];
     anchors_note_floors(anchors, floors);
-    read_tallies(own, tallies);
-    anchors_apply_floors(anchors, floors, tallies);
+    read_subtotals(own, subtotals);
+    anchors_apply_floors(anchors, floors, subtotals);
     if (!sets_anchors)
         return;
-    anchors_set(anchors, tallies, own->elapsed_base);
+    anchors_set(anchors, subtotals, own->elapsed_base);
     /* Another thread, or a signal handler, may have stopped the counters meanwhile. */
     if (!own->may_anchor || LOAD(own->changes) != changes)
         anchors_drop(anchors);
@@ -194,7 +194,7 @@ void own_thread_read(struct own_thread *own, struct tally *tallies)
 
 void own_thread_close(struct own_thread *own)
 {
-    shortcut_close(&own->shortcut);
-    site_close(own->site, &own->plan);
+    fast_read_close(&own->fast_read);
+    instance_close(own->instance, &own->plan);
     plan_free(&own->plan);
 }

@@ -1,34 +1,34 @@
-/* Counting the calling thread: one site, read with no allocation and no lock. */
+/* Counting the calling thread: one instance, read with no allocation and no lock. */
 #pragma once
 
 #include "count/self/fast_read.h"
 #include "os/proc/usage.h"
 
 struct own_thread {
-    struct shortcut shortcut;
+    struct fast_read fast_read;
     struct plan plan;
-    struct site *site;
+    struct instance *instance;
     pid_t tid;
     uint64_t token;          /* the thread's self_token */
-    unsigned usage_fields;   /* the accounts that stand in for what perf_event doesn't give */
+    unsigned usage_fields;   /* the usage figures that stand in for what perf_event doesn't give */
     _Atomic bool may_anchor; /* every counter is running */
     /* Odd while `is_on` and the fields below change; see own_thread_switch. */
     unsigned changes;
     _Atomic bool is_on;
-    /* While on, what to take off the accounts; else the counts. */
+    /* While on, what to take off the usage figures; else the counts. */
     _Atomic uint64_t usage_base[USAGE_FIELDS], elapsed_base;
 };
 
 /* Call own_thread_close whatever it returns. */
 int own_thread_open(struct own_thread *own, const struct event_list *events, tly_error *error);
 int own_thread_switch(struct own_thread *own, bool is_on, tly_error *error);
-/* Leaves the accounts and the elapsed time running. Returns 0 or a negative errno value. */
+/* Leaves the usage figures and the elapsed time running. Returns 0 or a negative errno value. */
 int own_thread_switch_counters(struct own_thread *own, bool is_on);
-/* Replaces the stopped counters with ones that have the slots' present attributes, and carries
+/* Replaces the stopped counters with ones that have the specs' present attributes, and carries
  * their counts over. No other thread may be reading. */
 int own_thread_reopen(struct own_thread *own, tly_error *error);
-/* The full reading: fills a tally for each event, and lets the shortcut go on from there. */
-void own_thread_read(struct own_thread *own, struct tally *tallies);
+/* The full reading: fills a subtotal for each event, and lets the fast read go on from there. */
+void own_thread_read(struct own_thread *own, struct subtotal *subtotals);
 /* Replaces the running counters with ones that count from 0. If it fails, they stay as they were.
  * No other thread may be reading. */
 int own_thread_start_afresh(struct own_thread *own);
@@ -37,7 +37,7 @@ void own_thread_close(struct own_thread *own);
 /* False in a child of fork, which may read the counters and close its copies, but no more. */
 static inline bool own_thread_is_original(const struct own_thread *own)
 {
-    return own->shortcut.anchors->is_original;
+    return own->fast_read.anchors->is_original;
 }
 
 enum {

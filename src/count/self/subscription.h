@@ -1,4 +1,4 @@
-/* One counter's notifications: its ring, its periods, and the account of what is due. The counter
+/* One counter's notifications: its ring, its periods, and a record of what is due. The counter
  * that notifies is the one that counts, so the two can't drift apart. */
 #pragma once
 
@@ -7,10 +7,10 @@
 
 #include <tallyho/notify.h>
 
-struct watch {
+struct subscription {
     tly_session *session;
-    size_t slot;
-    tly_notify_options options; /* its callback is NULL if the slot does not notify */
+    size_t spec;
+    tly_notify_options options; /* its callback is NULL if the spec does not notify */
     struct ring ring;
     uint64_t random;
     uint64_t period;
@@ -19,15 +19,15 @@ struct watch {
     uint64_t delivered, missed;
 };
 
-/* Makes the slot's attribute one that notifies, for own_thread_reopen. */
-void watch_configure(struct watch *watch, const tly_notify_options *options);
+/* Makes the spec's attribute one that notifies, for own_thread_reopen. */
+void subscription_configure(struct subscription *subscription, const tly_notify_options *options);
 /* Maps the reopened counter's ring, and begins its first period. */
-int watch_attach(struct watch *watch, tly_error *error);
+int subscription_attach(struct subscription *subscription, tly_error *error);
 
 /* These are signal-safe. */
-int watch_fd(const struct watch *watch);
+int subscription_fd(const struct subscription *subscription);
 /* Returns 0 or a negative errno value. */
-int watch_set_period(struct watch *watch, uint64_t period);
-uint64_t watch_due(const struct watch *watch);
+int subscription_set_period(struct subscription *subscription, uint64_t period);
+uint64_t subscription_due(const struct subscription *subscription);
 /* Calls back for each waiting record, and returns how many. */
-int watch_deliver(struct watch *watch);
+int subscription_deliver(struct subscription *subscription);

@@ -6,10 +6,10 @@
 
 #include <stdio.h>
 
-void comparison_write_text(FILE *out, const struct contest *contest);
-void comparison_write_markdown(FILE *out, const struct contest *contest);
-void comparison_write_json(FILE *out, const struct contest *contest);
+void comparison_write_text(FILE *out, const struct comparison *comparison);
+void comparison_write_markdown(FILE *out, const struct comparison *comparison);
+void comparison_write_json(FILE *out, const struct comparison *comparison);
 
-/* Saves a contender's runs. Only the `exact` and `events` of `how` are used. */
-void comparison_write_baseline(FILE *out, const struct contender *contender,
+/* Saves a candidate's runs. Only the `exact` and `events` of `how` are used. */
+void comparison_write_baseline(FILE *out, const struct candidate *candidate,
                                const struct baseline *how);

@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-static void write_judgement(FILE *out, const struct contender *later,
+static void write_judgement(FILE *out, const struct candidate *later,
                             const struct judgement *judgement)
 {
     const char *missing = judgement->a->missing ?: judgement->b->missing;
@@ -44,24 +44,24 @@ static void write_judgement(FILE *out, const struct contender *later,
     json_close_object(&json);
 }
 
-void comparison_write_json(FILE *out, const struct contest *contest)
+void comparison_write_json(FILE *out, const struct comparison *comparison)
 {
-    for (size_t position = 1, count; position < contest->contenders.count; position++) {
-        const struct judgement *judgements = contest_judgements(contest, position, &count);
+    for (size_t position = 1, count; position < comparison->candidates.count; position++) {
+        const struct judgement *judgements = comparison_judgements(comparison, position, &count);
         for (size_t i = 0; i < count; i++)
-            write_judgement(out, &contest->contenders.items[position], &judgements[i]);
+            write_judgement(out, &comparison->candidates.items[position], &judgements[i]);
     }
 }
 
-static void write_build(struct json *json, const struct contender *contender)
+static void write_build(struct json *json, const struct candidate *candidate)
 {
     char path[PATH_MAX];
     struct object *program;
-    if (!launch_find_program(contender->argv.items[0], path) ||
+    if (!launch_find_program(candidate->argv.items[0], path) ||
         object_open(&program, path, NULL, NULL, NULL) < 0)
         return;
     json_open_object(json, "build");
-    json_string(json, "program", contender->argv.items[0]);
+    json_string(json, "program", candidate->argv.items[0]);
     json_string(json, "build_id", build_id_text(object_build_id(program)).text);
     json_close_object(json);
     object_close(program);
@@ -86,7 +86,7 @@ static void write_series(FILE *out, const struct series *series)
     json_close_object(&json);
 }
 
-void comparison_write_baseline(FILE *out, const struct contender *contender,
+void comparison_write_baseline(FILE *out, const struct candidate *candidate,
                                const struct baseline *how)
 {
     struct json json = {out};
@@ -94,17 +94,17 @@ void comparison_write_baseline(FILE *out, const struct contender *contender,
     json_string(&json, "format", BASELINE_FORMAT);
     json_unsigned(&json, "version", BASELINE_FORMAT_VERSION);
     json_string(&json, "tallyho", TLY_VERSION);
-    json_string(&json, "command", contender->command);
+    json_string(&json, "command", candidate->command);
     json_string(&json, "events", how->events);
     json_bool(&json, "exact", how->exact.is_explicit);
     json_string(&json, "cpu_level", baseline_level_name(how->exact.cpu_level));
     json_bool(&json, "pin_random", how->exact.pins_random);
     counts_write_machine(&json);
-    write_build(&json, contender);
+    write_build(&json, candidate);
     json_close_object(&json);
-    ARRAY_EACH (series, &contender->series)
+    ARRAY_EACH (series, &candidate->series)
         write_series(out, series);
-    const struct function_counts *functions = &contender->functions;
+    const struct function_counts *functions = &candidate->functions;
     for (size_t i = 0; i < functions->instructions.count; i++) {
         json_open_object(&json, NULL);
         json_string(&json, "function", functions->names.by_number.items[i].bytes);

@@ -108,12 +108,12 @@ static void write_bars(FILE *out, const struct series *series, double low, doubl
 }
 
 /* Of the event that decides. Runs far out to the right share the last column. */
-static void write_plot(FILE *out, const struct contest *contest)
+static void write_plot(FILE *out, const struct comparison *comparison)
 {
-    const char *event = ARRAY_LAST(&contest->contenders)->series.items->event;
+    const char *event = ARRAY_LAST(&comparison->candidates)->series.items->event;
     double low = INFINITY, high = 0, middle = 0;
-    ARRAY_EACH (contender, &contest->contenders) {
-        const struct series *series = contender_series(contender, event);
+    ARRAY_EACH (candidate, &comparison->candidates) {
+        const struct series *series = candidate_series(candidate, event);
         if (series->missing || series_repeats_exactly(series))
             return;
         middle = fmax(middle, series_median(series));
@@ -126,8 +126,8 @@ static void write_plot(FILE *out, const struct contest *contest)
     if (high <= low)
         return;
     const struct series *series = NULL;
-    for (size_t position = 0; position < contest->contenders.count; position++) {
-        series = contender_series(&contest->contenders.items[position], event);
+    for (size_t position = 0; position < comparison->candidates.count; position++) {
+        series = candidate_series(&comparison->candidates.items[position], event);
         fprintf(out, "%s %c │", position ? "" : "\n", letter_of(position));
         write_bars(out, series, low, high);
         fputs("│ ", out);
@@ -154,10 +154,10 @@ static void write_judgement(FILE *out, const struct judgement *judgement, int na
             judgement->fails ? ", past the limit" : "", has_colour ? "\033[m" : "");
 }
 
-static void write_table(FILE *out, const struct contest *contest, size_t position)
+static void write_table(FILE *out, const struct comparison *comparison, size_t position)
 {
     size_t count;
-    const struct judgement *judgements = contest_judgements(contest, position, &count);
+    const struct judgement *judgements = comparison_judgements(comparison, position, &count);
     int width = 0;
     for (size_t i = 0; i < count; i++)
         width = MAX(width, (int)strlen(judgements[i].b->event));
@@ -165,7 +165,7 @@ static void write_table(FILE *out, const struct contest *contest, size_t positio
             "change");
     for (size_t i = 0; i < count; i++)
         write_judgement(out, &judgements[i], width);
-    const function_changes *changes = &contest->contenders.items[position].changes;
+    const function_changes *changes = &comparison->candidates.items[position].changes;
     fputs(changes->count ? "\n Instructions by function\n" : "", out);
     for (size_t i = 0; i < MIN(changes->count, FUNCTIONS_SHOWN); i++) {
         fprintf(out, " %15s  ", signed_count(changes->items[i].instructions).text);
@@ -177,40 +177,40 @@ static void write_table(FILE *out, const struct contest *contest, size_t positio
                 changes->count - FUNCTIONS_SHOWN);
 }
 
-static void write_method(FILE *out, const struct contest *contest)
+static void write_method(FILE *out, const struct comparison *comparison)
 {
-    fprintf(out, "Medians of %zu run%s%s.", contest->rounds, contest->rounds == 1 ? "" : "s",
-            contest->was_interrupted ? ", until interrupted" : "");
-    if (!contest->is_exact)
-        fprintf(out, " Same means within %g%%.", 100 * contest->rules.margin);
-    if (isfinite(contest->rules.fail_above))
-        fprintf(out, " The limit is +%g%%.", 100 * contest->rules.fail_above);
-    if (!contest->is_exact && !contest->rules.is_paired)
+    fprintf(out, "Medians of %zu run%s%s.", comparison->rounds, comparison->rounds == 1 ? "" : "s",
+            comparison->was_interrupted ? ", until interrupted" : "");
+    if (!comparison->is_exact)
+        fprintf(out, " Same means within %g%%.", 100 * comparison->rules.margin);
+    if (isfinite(comparison->rules.fail_above))
+        fprintf(out, " The limit is +%g%%.", 100 * comparison->rules.fail_above);
+    if (!comparison->is_exact && !comparison->rules.is_paired)
         fputs(" The intervals leave out any drift of the machine since the baseline.", out);
     fputc('\n', out);
 }
 
-/* The first of a contender's events whose counts miss some work, or NULL. */
-static const struct series *first_partial(const struct contender *contender)
+/* The first of a candidate's events whose counts miss some work, or NULL. */
+static const struct series *first_partial(const struct candidate *candidate)
 {
-    ARRAY_EACH (series, &contender->series)
+    ARRAY_EACH (series, &candidate->series)
         if (series->partial)
             return series;
     return NULL;
 }
 
-void comparison_write_text(FILE *out, const struct contest *contest)
+void comparison_write_text(FILE *out, const struct comparison *comparison)
 {
-    for (size_t position = 0; position < contest->contenders.count; position++) {
+    for (size_t position = 0; position < comparison->candidates.count; position++) {
         fprintf(out, " %c  ", letter_of(position));
-        text_write_printable(out, contest->contenders.items[position].command);
-        fputs(position || contest->rules.is_paired ? "\n" : "  (the baseline)\n", out);
+        text_write_printable(out, comparison->candidates.items[position].command);
+        fputs(position || comparison->rules.is_paired ? "\n" : "  (the baseline)\n", out);
     }
-    for (size_t position = 1; position < contest->contenders.count; position++)
-        write_table(out, contest, position);
-    write_plot(out, contest);
-    for (size_t position = 0; position < contest->contenders.count; position++) {
-        const struct series *series = first_partial(&contest->contenders.items[position]);
+    for (size_t position = 1; position < comparison->candidates.count; position++)
+        write_table(out, comparison, position);
+    write_plot(out, comparison);
+    for (size_t position = 0; position < comparison->candidates.count; position++) {
+        const struct series *series = first_partial(&comparison->candidates.items[position]);
         if (series) {
             fprintf(out, "\n %c's ", letter_of(position));
             text_write_printable(out, series->event);
@@ -220,7 +220,7 @@ void comparison_write_text(FILE *out, const struct contest *contest)
         }
     }
     fputs("\n ", out);
-    write_method(out, contest);
+    write_method(out, comparison);
 }
 
 /* No character that Markdown or HTML gives a meaning to is left, not even in a code element. */
@@ -234,18 +234,18 @@ static void write_code(FILE *out, const char *text)
     fputs("</code>", out);
 }
 
-static void write_markdown_table(FILE *out, const struct contest *contest, size_t position)
+static void write_markdown_table(FILE *out, const struct comparison *comparison, size_t position)
 {
-    const struct contender *later = &contest->contenders.items[position];
+    const struct candidate *later = &comparison->candidates.items[position];
     fputs("### ", out);
     write_code(out, later->command);
-    fputs(contest->rules.is_paired ? " against " : " against the baseline of ", out);
-    write_code(out, contest->contenders.items->command);
+    fputs(comparison->rules.is_paired ? " against " : " against the baseline of ", out);
+    write_code(out, comparison->candidates.items->command);
     fputs("\n\n| Event | Before | After | Change | 95% interval | Verdict "
           "|\n|---|--:|--:|--:|---|---|\n",
           out);
     size_t count;
-    const struct judgement *judgements = contest_judgements(contest, position, &count);
+    const struct judgement *judgements = comparison_judgements(comparison, position, &count);
     for (const struct judgement *each = judgements; each < judgements + count; each++) {
         fputs("| ", out);
         write_code(out, each->b->event);
@@ -262,20 +262,20 @@ static void write_markdown_table(FILE *out, const struct contest *contest, size_
     fputc('\n', out);
 }
 
-void comparison_write_markdown(FILE *out, const struct contest *contest)
+void comparison_write_markdown(FILE *out, const struct comparison *comparison)
 {
-    for (size_t position = 1; position < contest->contenders.count; position++)
-        write_markdown_table(out, contest, position);
-    ARRAY_EACH (contender, &contest->contenders) {
-        const struct series *series = first_partial(contender);
+    for (size_t position = 1; position < comparison->candidates.count; position++)
+        write_markdown_table(out, comparison, position);
+    ARRAY_EACH (candidate, &comparison->candidates) {
+        const struct series *series = first_partial(candidate);
         if (series) {
             write_code(out, series->event);
             fputs(" of ", out);
-            write_code(out, contender->command);
+            write_code(out, candidate->command);
             fputs(" is ", out);
             write_code(out, series->partial);
             fputs("\n\n", out);
         }
     }
-    write_method(out, contest);
+    write_method(out, comparison);
 }

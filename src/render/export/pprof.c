@@ -106,7 +106,7 @@ static int choose_owners(struct writer *writer)
         table_sort_by_total(&table);
         ARRAY_EACH (row, &table) {
             const struct profile_function *function = &profile->functions.items[row->subject];
-            uint64_t *owner = map_slot(&writer->owners, (uintptr_t)function->name);
+            uint64_t *owner = map_upsert(&writer->owners, (uintptr_t)function->name);
             if (!owner)
                 return -ENOMEM;
             *owner = *owner ?: (uintptr_t)profile->objects.items[function->object].name;
@@ -130,8 +130,8 @@ static uint64_t write_function(struct writer *writer, const struct profile_funct
     Pprof__Function function = PPROF__FUNCTION__INIT;
     function.name_text = text_number(writer, name_of(writer, source));
     function.file_text = text_number(writer, source->file ?: "");
-    uint64_t *id = map_slot(&writer->functions,
-                            (uint64_t)function.name_text << 32 | (uint32_t)function.file_text);
+    uint64_t *id = map_upsert(&writer->functions,
+                              (uint64_t)function.name_text << 32 | (uint32_t)function.file_text);
     if (!id) {
         writer->failure = ENOMEM;
         return 0;

@@ -54,7 +54,7 @@ static int list_namesakes(struct namesakes *namesakes, const struct call_tree *t
         ssize_t name = intern_find(&tree->function_names, function->name, strlen(function->name));
         if (map_find(keys, pair(name, function->object)))
             continue;
-        uint64_t *first = map_slot(&namesakes->first, name);
+        uint64_t *first = map_upsert(&namesakes->first, name);
         if (!first || !map_put(&namesakes->next, i, EXCHANGE(*first, i + 1)))
             return -ENOMEM;
     }
@@ -64,7 +64,7 @@ static int list_namesakes(struct namesakes *namesakes, const struct call_tree *t
 static ssize_t add_function(struct call_tree *tree, struct namesakes *namesakes, const char *name,
                             uint64_t key)
 {
-    uint64_t *known = map_slot(&tree->by_name_and_object, key);
+    uint64_t *known = map_upsert(&tree->by_name_and_object, key);
     if (!known)
         return -ENOMEM;
     *known = *known ?: take_namesake(tree, namesakes, key >> 32, (uint32_t)key);
@@ -82,7 +82,7 @@ static ssize_t add_child(struct call_tree *tree, uint32_t parent, uint32_t funct
         struct call_node next = tree->nodes.items[parent + 1];
         if (next.parent == parent && next.function == function)
             return parent + 1;
-        uint64_t *child = map_slot(&tree->children, pair(parent, function));
+        uint64_t *child = map_upsert(&tree->children, pair(parent, function));
         if (!child || *child)
             return child ? (ssize_t)*child : -ENOMEM;
         *child = count;
@@ -110,7 +110,8 @@ int call_tree_join_functions(struct call_tree *tree, const struct profile *profi
         ssize_t object = add_object(tree, &profile->objects.items[function->object]);
         ssize_t name = intern_bytes(&tree->function_names, function->name, strlen(function->name));
         if (object < 0 || name < 0 || !ARRAY_PUSH(&keys, pair(name, object)) ||
-            !map_slot(&distinct_keys, pair(name, object)) || !map_slot(&namesakes.objects, object))
+            !map_upsert(&distinct_keys, pair(name, object)) ||
+            !map_upsert(&namesakes.objects, object))
             return -ENOMEM;
     }
     TRY(list_namesakes(&namesakes, tree, &distinct_keys));

@@ -30,7 +30,7 @@ static int add_side(difference_list *list, struct map *positions, const struct f
         struct profile_function function = join->joined.functions.items[number];
         struct difference first = {function.name,
                                    join->joined.objects.items[function.object]->name};
-        uint64_t *position = map_slot(positions, number);
+        uint64_t *position = map_upsert(positions, number);
         if (!position || (!*position && !ARRAY_PUSH(list, first)) || !list->items)
             return -ENOMEM;
         *position = *position ?: list->count;

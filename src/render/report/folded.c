@@ -126,7 +126,7 @@ static int add_objects(struct folder *folder)
     AUTO(map_free) struct map heaviest = {0}; /* by name, to the function plus one */
     struct frame_text *frames = folder->frames.items;
     for (size_t i = 0; i < folder->frames.count; i++) {
-        uint64_t *holder = map_slot(&heaviest, frames[i].name);
+        uint64_t *holder = map_upsert(&heaviest, frames[i].name);
         if (!holder)
             return -ENOMEM;
         size_t lighter = i + 1;

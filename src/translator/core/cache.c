@@ -173,7 +173,7 @@ struct block *cache_find_original(const struct cache *cache, enum version versio
 static struct block_list *list_of(struct cache *cache, uint64_t address)
 {
     struct map *pages = &cache->pages_by_address;
-    uint64_t *page = checked_memory(map_slot(pages, address / PAGE_BYTES));
+    uint64_t *page = checked_memory(map_upsert(pages, address / PAGE_BYTES));
     if (!*page)
         *page = (uint64_t)&cache->pages[pages->count - 1];
     return &((struct code_page *)*page)->lists[address % PAGE_BYTES / BYTES_PER_LIST];
@@ -227,7 +227,7 @@ struct block *cache_add(struct cache *cache, const struct block *described,
 uint32_t cache_part_of(struct cache *cache, const struct block *block, size_t first, size_t count)
 {
     uint64_t key = (uint64_t)block_number(cache, block) << 16 | first << 8 | count;
-    uint64_t *number = checked_memory(map_slot(&cache->parts, key));
+    uint64_t *number = checked_memory(map_upsert(&cache->parts, key));
     const struct block part = {block_address_of(cache, block, first),
                                .first_step = block->first_step + first, .step_count = count,
                                .role = BLOCK_PART, .version = block->version};

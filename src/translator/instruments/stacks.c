@@ -97,7 +97,7 @@ static uint64_t key_of(const struct stack_place *place, uint64_t pointer)
 uint64_t stacks_park(struct parked_stacks *parked, const struct stack_place *place, uint64_t frame,
                      uint64_t value)
 {
-    uint64_t *number = checked_memory(map_slot(&parked->by_place, key_of(place, place->pointer)));
+    uint64_t *number = checked_memory(map_upsert(&parked->by_place, key_of(place, place->pointer)));
     if (!*number) {
         checked_memory(ARRAY_PUSH(&parked->all, (struct parked_stack){0}) ? number : NULL);
         *number = parked->all.count;

@@ -42,7 +42,7 @@ unsigned triggers_at(uint64_t address)
 
 static void add_actions(uint64_t address, uint64_t added)
 {
-    uint64_t *actions = checked_memory(map_slot(&actions_by_address, address));
+    uint64_t *actions = checked_memory(map_upsert(&actions_by_address, address));
     if ((*actions | added) == *actions)
         return;
     *actions |= added;

@@ -74,7 +74,7 @@ static bool begins_block(const struct instruction *instruction)
 
 static struct operands *operands_at(uint64_t address)
 {
-    uint64_t *place = checked_memory(map_slot(&checked_by_address, address));
+    uint64_t *place = checked_memory(map_upsert(&checked_by_address, address));
     if (!*place) {
         checked_memory(ARRAY_PUSH(&checked, (struct operands){0}) ? checked.items : NULL);
         *place = checked.count;

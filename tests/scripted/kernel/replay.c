@@ -148,7 +148,7 @@ static void add_interval(struct player *player, struct counting *counting, size_
 {
     AUTO(array_free) row_list rows = {0};
     assert_ok(counting_read(counting, &test_error));
-    assert_ok(ledger_interval(&counting->ledger, player->step, &rows, &test_error));
+    assert_ok(aggregator_interval(&counting->aggregator, player->step, &rows, &test_error));
     ARRAY_EACH (row, &rows)
         add_count(player, &row->count, first_ms);
 }
@@ -162,8 +162,9 @@ static void play_with_looks(struct player *player, struct counting *counting)
     };
     for (size_t due = 0;;) {
         if (player->step == due)
-            due +=
-                1 + (counting->turns.round.count ? NS_PER_MS : counting->turns.pace_ns) / STEP_NS;
+            due += 1 + (counting->multiplexing.round.count ? NS_PER_MS
+                                                           : counting->multiplexing.pace_ns) /
+                           STEP_NS;
         if (!play(player, MIN(due - player->step, INTERVAL_STEPS - player->step % INTERVAL_STEPS)))
             return;
         if (player->step == due)
@@ -193,19 +194,19 @@ static void play_to_command(struct player *player)
         plan_ratios(player, &metrics, &events);
     pid_t self = gettid();
     struct target_spec spec = {TARGET_THREADS, .ids = {&self, 1}};
-    struct counters_options options = {.turns.mode =
-                                           plays(player, "kernel") ? TURNS_BY_KERNEL : TURNS_SHORT};
+    struct counters_options options = {
+        .multiplexing.mode = plays(player, "kernel") ? MULTIPLEX_BY_KERNEL : MULTIPLEX_SLICED};
     AUTO(counting_close) struct counting counting = {0};
     assert_ok(counting_open(&counting, &events, NULL, &spec, options, &test_error));
     uint64_t seed = player->trace->count + player->event_count;
-    turns_free(&counting.turns);
-    assert_true(turns_start(&counting.turns, options.turns, counters_plan(counting.counters)->sets,
-                            random_next(&seed)));
+    multiplexing_free(&counting.multiplexing);
+    assert_true(multiplexing_start(&counting.multiplexing, options.multiplexing,
+                                   counters_plan(counting.counters)->sets, random_next(&seed)));
     assert_ok(counting_start(&counting, &test_error));
     play_with_looks(player, &counting);
     AUTO(array_free) row_list rows = {0};
     assert_ok(counting_finish(&counting, &test_error));
-    assert_ok(ledger_totals(&counting.ledger, &rows, &test_error));
+    assert_ok(aggregator_totals(&counting.aggregator, &rows, &test_error));
     assert_ok(metrics_add_rows(&metrics, &rows, &test_error));
     for (size_t i = 0; i < metrics.list.count; i++)
         add_ratio(player, &rows.items[events.events.count + i], 2 * i + 1);

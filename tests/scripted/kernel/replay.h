@@ -27,10 +27,10 @@ typedef ARRAY(struct replayed) replayed_list;
 
 /* Appends a result for each estimate. `way` is one of:
  *
- *   own        Tallyho takes the turns
+ *   own        Tallyho takes the time slices
  *   intervals  the same, in intervals of 100 ms
  *   ratios     the same, for metrics that divide each odd event by the one before
- *   kernel     the kernel takes the turns
+ *   kernel     the kernel takes the time slices
  *   taken      four events, and others take three of the counters half-way
  *   session    a session of the calling thread, read every 10 ms
  *   once       the same, read only at the end

@@ -18,10 +18,11 @@ const struct row *run_counting(const char *names)
     struct target_spec spec = {TARGET_THREADS, .ids = {&self, 1}};
     AUTO(counting_close) struct counting counting = {0};
     assert_ok(counting_open(&counting, &events, NULL, &spec,
-                            (struct counters_options){.turns.mode = TURNS_SHORT}, &test_error));
+                            (struct counters_options){.multiplexing.mode = MULTIPLEX_SLICED},
+                            &test_error));
     assert_ok(counting_start(&counting, &test_error));
     assert_ok(counting_finish(&counting, &test_error));
-    assert_ok(ledger_totals(&counting.ledger, &rows, &test_error));
+    assert_ok(aggregator_totals(&counting.aggregator, &rows, &test_error));
     ARRAY_EACH (row, &rows)
         row->count.reason = intern_string(&events.storage, row->count.reason ?: "");
     return rows.items;
