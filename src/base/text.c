@@ -146,3 +146,22 @@ int text_write_printable(FILE *out, const char *text)
     }
     return written;
 }
+
+void text_print(FILE *out, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        fputs("(out of memory)\n", out);
+        return;
+    }
+    bool starts_line = format[0] == '\n' && format[1], ends_line = strchr(format, 0)[-1] == '\n';
+    text[length - ends_line] = '\0';
+    fputs(starts_line ? "\n" : "", out);
+    text_write_printable(out, text + starts_line);
+    fputs(ends_line ? "\n" : "", out);
+    free(text);
+}

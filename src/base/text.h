@@ -55,3 +55,6 @@ size_t text_character_length(const char *text);
 /* Writes a name that someone else chose, with "?" for the characters that steer a terminal.
  * Returns the bytes written. */
 int text_write_printable(FILE *out, const char *text);
+/* Like fprintf, but the result is written as text_write_printable does, so the arguments may be
+ * untrusted. Line ends stay only at the start and at the end of the format. */
+PRINTF_LIKE(2) void text_print(FILE *out, const char *format, ...);

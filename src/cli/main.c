@@ -1,8 +1,10 @@
 #include "cli/command.h"
+#include "cli/process.h"
 #include "os/file/descriptor.h"
 
 int main(int argc, char **argv)
 {
     descriptors_trust();
+    process_survive_truncated_files();
     return command_main(argc, argv);
 }

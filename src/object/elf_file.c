@@ -1,10 +1,14 @@
 #include "object/elf_file.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/file/trust.h"
 
 #include <elfutils/libdwelf.h>
+#include <sys/mman.h>
 #include <zstd.h>
+
+static bool may_map_any_file;
 
 static int identify(struct elf_file *file)
 {
@@ -17,12 +21,14 @@ static int identify(struct elf_file *file)
     return 0;
 }
 
-static int elf_file_map(struct elf_file *file, int fd)
+void elf_files_allow_mapping(void)
 {
-    elf_version(EV_CURRENT);
-    *file = (struct elf_file){.elf = elf_begin(fd, ELF_C_READ_MMAP, NULL)};
-    elf_cntl(file->elf, ELF_C_FDDONE);
-    return identify(file);
+    may_map_any_file = true;
+}
+
+bool path_is_packaged(const char *path)
+{
+    return text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/");
 }
 
 int elf_file_open(struct elf_file *file, const char *path)
@@ -30,9 +36,33 @@ int elf_file_open(struct elf_file *file, const char *path)
     struct stat status;
     AUTO_CLOSE int fd = regular_file_open(path, 0, &status);
     TRY(fd);
-    TRY(elf_file_map(file, fd));
-    file->status = status;
-    return 0;
+    bool maps = may_map_any_file || path_is_packaged(path);
+    elf_version(EV_CURRENT);
+    *file = (struct elf_file){.elf = elf_begin(fd, maps ? ELF_C_READ_MMAP : ELF_C_READ, NULL),
+                              .is_mapped = maps,
+                              .status = status};
+    if (elf_kind(file->elf) == ELF_K_ELF &&
+        elf_cntl(file->elf, maps ? ELF_C_FDDONE : ELF_C_FDREAD)) {
+        elf_file_close(file);
+        return -EIO;
+    }
+    return identify(file);
+}
+
+void elf_file_snapshot(struct elf_file *file)
+{
+    const size_t largest = 8 << 20;
+    size_t size = 0;
+    char *bytes = file->is_mapped ? elf_rawfile(file->elf, &size) : NULL;
+    if (!bytes || (uintptr_t)bytes % getpagesize() || size > largest)
+        return;
+    void *copy =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (copy == MAP_FAILED)
+        return;
+    memcpy(copy, bytes, size);
+    if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, bytes) == MAP_FAILED)
+        munmap(copy, size);
 }
 
 int elf_file_adopt(struct elf_file *file, void *image, size_t size)

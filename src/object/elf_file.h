@@ -14,15 +14,25 @@ struct elf_file {
     Elf *elf;
     void *image;            /* its bytes, if they came from no file */
     ARRAY(void *) unpacked; /* the bytes of sections that were compressed with zstd */
+    bool is_mapped;
     struct build_id build_id;
     struct stat status; /* if it was opened by its path */
 };
+
+/* A mapped file that shrinks raises SIGBUS, so files are read into memory unless the program calls
+ * this to say that it handles the signal. Packaged files are always mapped. */
+void elf_files_allow_mapping(void);
+/* Package managers replace a file by renaming a new one over it, and never change its bytes. */
+bool path_is_packaged(const char *path);
 
 /* These return 0 or -errno, and -ENOEXEC for what is not ELF. */
 int elf_file_open(struct elf_file *file, const char *path);
 /* Takes over `image`, which came from malloc, whatever it returns. */
 int elf_file_adopt(struct elf_file *file, void *image, size_t size);
 void elf_file_close(struct elf_file *file);
+/* Replaces the file's mapping with a private copy, unless it is large, because `cp` or a shell may
+ * overwrite it in place during a recording. */
+void elf_file_snapshot(struct elf_file *file);
 /* Each is read from its bytes as they are now. */
 struct build_id elf_file_build_id(const struct elf_file *file);
 struct build_id elf_file_fingerprint(const struct elf_file *file);

@@ -99,6 +99,12 @@ void object_take_fingerprint(struct object *object)
     object->build_id = object_fingerprint(object);
 }
 
+void object_snapshot(struct object *object)
+{
+    if (!path_is_packaged(object->path))
+        elf_file_snapshot(&object->file);
+}
+
 bool object_is_intact(const struct object *object)
 {
     struct build_id now = build_id_fingerprint(&object->build_id)

@@ -69,6 +69,8 @@ struct build_id object_fingerprint(const struct object *object);
 void object_take_fingerprint(struct object *object);
 /* Whether its bytes still have its ID. They are mapped, and the file may be overwritten. */
 bool object_is_intact(const struct object *object);
+/* Keeps its present bytes even if the file is overwritten; see elf_file_snapshot. */
+void object_snapshot(struct object *object);
 /* As the file was when it was opened; zeros if there is none. */
 const struct stat *object_file_status(const struct object *object);
 /* Whether it can be run, unlike a library that may be unloaded. */

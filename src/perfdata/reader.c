@@ -279,7 +279,7 @@ static int read_records(struct reader *reader, tly_error *error)
     return deliver(reader, UINT64_MAX, 0, error);
 }
 
-static int extension_early_end(const struct reader *reader)
+static int note_early_end(const struct reader *reader)
 {
     const struct recording_source *source = &reader->source;
     struct recording *recording = reader->recording;
@@ -300,7 +300,7 @@ static int extension_early_end(const struct reader *reader)
                  : 0;
 }
 
-static int extension_skipped(struct recording *recording, uint64_t count, const char *what)
+static int note_skipped(struct recording *recording, uint64_t count, const char *what)
 {
     return count ? recording_add_fault(recording, "Skipped %s: %" PRIu64 ".", what, count) : 0;
 }
@@ -318,12 +318,12 @@ int perfdata_read(const char *path, struct recording *recording,
     if (main->ends_in_record && main->end < reader.source.size && main->offset < main->end &&
         reader.source.parts.count == 1)
         return FAIL_DAMAGED(error, main->offset, "a record runs past the end of the records");
-    if (extension_early_end(&reader) < 0 ||
-        extension_skipped(recording, recording->unknown_records, "records of unknown types") < 0 ||
-        extension_skipped(recording, recording->trace_blocks, "blocks of a hardware trace") < 0 ||
-        extension_skipped(recording, recording->unknown_features, "unknown features") < 0 ||
-        extension_skipped(recording, recording->records_of_no_event,
-                          "samples of events that are not described") < 0)
+    if (note_early_end(&reader) < 0 ||
+        note_skipped(recording, recording->unknown_records, "records of unknown types") < 0 ||
+        note_skipped(recording, recording->trace_blocks, "blocks of a hardware trace") < 0 ||
+        note_skipped(recording, recording->unknown_features, "unknown features") < 0 ||
+        note_skipped(recording, recording->records_of_no_event,
+                     "samples of events that are not described") < 0)
         return FAIL_MEMORY(error);
     return 0;
 }

@@ -103,7 +103,7 @@ static int read_feature(struct main_file *file, unsigned feature, struct perfdat
                                feature, section.offset);
 }
 
-static int extension_lost_features(const struct main_file *file)
+static int note_lost_features(const struct main_file *file)
 {
     return recording_add_fault(file->recording,
                                "The file was cut short at offset %" PRIu64
@@ -118,7 +118,7 @@ static int read_features(struct main_file *file, const struct perfdata_header *h
     for (unsigned feature = 0; feature < FEATURE_BITS; feature++)
         extent.size += has_feature(header, feature) * sizeof extent;
     if (!holds(file, extent))
-        return extension_lost_features(file);
+        return note_lost_features(file);
     AUTO(array_free) section_bytes bytes = {0};
     struct cursor table;
     TRY(load(file, extent, "the features", &bytes, &table, error));
@@ -132,7 +132,7 @@ static int read_features(struct main_file *file, const struct perfdata_header *h
         else
             is_cut = true;
     }
-    return is_cut ? extension_lost_features(file) : 0;
+    return is_cut ? note_lost_features(file) : 0;
 }
 
 /* The features are an array of longs, and a 32-bit big-endian machine stores their halves the other

@@ -226,8 +226,8 @@ int perfdata_flush(struct perfdata_writer *writer, tly_error *error)
     return write_at(writer, writer->ready.items, size, 0, error);
 }
 
-static int extension_build_id(struct perfdata_writer *writer,
-                              const struct perfdata_mapping *mapping, tly_error *error)
+static int keep_build_id(struct perfdata_writer *writer, const struct perfdata_mapping *mapping,
+                         tly_error *error)
 {
     union {
         struct perfdata_build_id entry;
@@ -253,7 +253,7 @@ int perfdata_write(struct perfdata_writer *writer, const struct perf_event_heade
                    tly_error *error)
 {
     if (record->type == PERF_RECORD_MMAP2 && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
-        TRY(extension_build_id(writer, (const struct perfdata_mapping *)record, error));
+        TRY(keep_build_id(writer, (const struct perfdata_mapping *)record, error));
     bool is_packed = EXCHANGE(writer->has_records, true) && writer->compressor;
     byte_list *list = is_packed ? &writer->unpacked : &writer->ready;
     TRY(append(list, record, record->size, error));

@@ -96,7 +96,7 @@ static int note_recorders_stats(struct profile *profile, const struct perfdata_s
         TRY(profile_add_note(profile, "Batches of samples that were dropped as damaged: %s.",
                              text_grouped(stats->corruptions).text));
     double unseen = stats->cpu_ns ? 100.0 * stats->unseen_ns / stats->cpu_ns : 0;
-    /* Every recording misses the points after each thread's last sample. */
+    /* Every recording misses the time after each thread's last sample. */
     if (stats->flags & PERFDATA_STATS_HAS_UNSEEN_TIME && unseen >= 1 &&
         stats->unseen_ns >= NS_PER_MS)
         TRY(profile_add_note(profile, "CPU time not seen: %s ms of %s ms (%.0f%%).",

@@ -77,7 +77,7 @@ ssize_t replay_thread(struct replay *replay, struct task *task);
 
 /* The parts of a replay. They return 0 or -ENOMEM, and those that parse, -EBADMSG. */
 
-/* statistics.c: gives the profile the recording's new events; takes a record of loss or throttling;
+/* events.c: gives the profile the recording's new events; takes a record of loss or throttling;
  * completes the statistics at the end. */
 int replay_add_events(struct replay *replay);
 int replay_shortfall(struct replay *replay, const struct perfdata_record *record);

@@ -3,7 +3,6 @@
 #include "base/scope.h"
 #include "os/process/low_latency.h"
 
-#include <malloc.h>
 #include <sys/eventfd.h>
 
 enum {
@@ -96,8 +95,6 @@ static void *collect(void *context)
 
 int collector_start(struct collector *collector, struct sampler *sampler, tly_error *error)
 {
-    /* Left to itself, malloc would keep the pages of queues that have been freed. */
-    mallopt(M_MMAP_THRESHOLD, WORTH_WAKING_SIZE / 2);
     *collector = (struct collector){.sampler = sampler,
                                     .ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                     .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),

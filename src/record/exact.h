@@ -1,21 +1,28 @@
-/* Saving the exact engine's profile as a recording. */
+/* Records a command under the translator. The recording has one "sample" for each instruction,
+ * whose period is how often it ran. With `options->period`, it has every Nth instruction instead.
+ *
+ * Call exact_recorder_open, target_open, exact_recorder_run, target_close and
+ * exact_recorder_close, in that order. */
 #pragma once
 
 #include "exact/engine.h"
 #include "record/recorder.h"
 
-/* The event, and the one that brings mappings and names. */
+/* The measured event, and the dummy event for mappings and thread names. */
 enum {
     EXACT_RECORDED_EVENTS = 2
 };
 
-const struct recorded_event *exact_recorded_events(void);
+extern const struct recorded_event exact_recorded_events[EXACT_RECORDED_EVENTS];
 
-/* Refuses what the engine cannot record. */
-int exact_record_check(const struct record_options *options, const struct target_spec *target,
-                       tly_error *error);
-/* After the run, gives the sink a "sample" for each instruction of each block, whose period is how
- * often it ran. If the engine had a sample `period`, it gives those samples instead. `instructions`
- * becomes the sum of the periods. `notes` ends with NULL. */
-int exact_record(const struct exact_engine *engine, uint64_t period, const char *const *notes,
-                 const struct record_sink *sink, uint64_t *instructions, tly_error *error);
+struct exact_recorder;
+
+/* Sets `spec` up to run its command translated. `options` must outlive the recorder. Call
+ * exact_recorder_close even if this fails. */
+int exact_recorder_open(struct exact_recorder **recorder, const struct record_options *options,
+                        struct exact_options engine, struct target_spec *spec, tly_error *error);
+/* Runs the target to its end, and then gives the sink the whole recording. */
+int exact_recorder_run(struct exact_recorder *recorder, struct target *target,
+                       const struct record_sink *sink, tly_error *error);
+const struct record_stats *exact_recorder_stats(const struct exact_recorder *recorder);
+void exact_recorder_close(struct exact_recorder *recorder);

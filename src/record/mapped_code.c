@@ -2,11 +2,11 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "object/elf_file.h"
 #include "os/clock.h"
 #include "os/file/trust.h"
 #include "os/proc/memory.h"
 #include "os/proc/sysfs.h"
-#include "record/snapshot.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -111,7 +111,7 @@ static struct module *module_with(struct spaces *spaces, const char *path, struc
 {
     struct module *module = spaces_module(spaces, path, id.bytes, id.size);
     if (module && !module->object && object)
-        snapshot_take(module->object = TAKE(object));
+        object_snapshot(module->object = TAKE(object));
     object_close(object);
     return module;
 }

@@ -22,14 +22,6 @@ enum {
     ALL_RINGS_SIZE = 512 * MIB
 };
 
-int record_plan_note(struct record_plan *plan, tly_error *error, const char *format, ...)
-{
-    char text[512];
-    FORMAT_INTO(text, format);
-    const char *kept = intern_string(&plan->own_events.storage, text);
-    return kept && ARRAY_PUSH(&plan->notes, kept) ? 0 : FAIL_MEMORY(error);
-}
-
 /* Which events */
 
 /* Some hypervisors offer a PMU whose counters stand still. */
@@ -59,10 +51,10 @@ static int add_default_event(struct record_plan *plan, const struct record_optio
     bool needs_pmu = options->branch_filter || plan->call_graph == CALL_GRAPH_BRANCH_RECORDS;
     const char *name = "cpu-clock";
     if (!needs_pmu && !can_sample_cycles())
-        TRY(record_plan_note(plan, error,
-                             "no PMU can sample cycles here, so cpu-clock was sampled"));
+        TRY(note_add(plan->notes, error,
+                     "no PMU can sample cycles here, so cpu-clock was sampled"));
     else if (options->jitter_percent > 0 && !options->period && !needs_pmu)
-        TRY(record_plan_note(plan, error, "jitter needs a period, so cpu-clock was sampled"));
+        TRY(note_add(plan->notes, error, "jitter needs a period, so cpu-clock was sampled"));
     else /* a precise sample's address is from another moment than its registers or its stack */
         name = plan->call_graph == CALL_GRAPH_UNWIND ? "cycles" : "cycles:P";
     return event_list_parse(&plan->own_events, name, NULL, error);
@@ -142,8 +134,8 @@ static int add_switch_samples(struct record_plan *plan, tly_error *error)
 {
     struct access access = access_read();
     if (!access_allows(&access, PARANOID_FOR_KERNEL_MODE) || sampler_stops_threads(&plan->sampler))
-        return record_plan_note(plan, error,
-                                "off-CPU time has no stacks: they need samples in the kernel");
+        return note_add(plan->notes, error,
+                        "off-CPU time has no stacks: they need samples in the kernel");
     size_t from = plan->own_events.events.count;
     TRY(event_list_parse(&plan->own_events, "context-switches", NULL, error));
     return add_list(plan, &plan->own_events, from, (struct sample_rate){.period = 1}, error);
@@ -217,9 +209,9 @@ static int choose_sizes(struct record_plan *plan, const struct record_options *o
         plan->stack_size = MIN(plan->stack_size, THRIFTY_STACK_SIZE);
     if (plan->call_graph != CALL_GRAPH_UNWIND || plan->stack_size == FULL_STACK_SIZE)
         return 0;
-    return record_plan_note(plan, error,
-                            "the buffers are small, so stacks deeper than %u bytes are cut",
-                            plan->stack_size);
+    return note_add(plan->notes, error,
+                    "the buffers are small, so stacks deeper than %u bytes are cut",
+                    plan->stack_size);
 }
 
 /* What each sample holds */
@@ -274,11 +266,12 @@ static int plan_for_calls(struct record_plan *plan, const struct target *target,
 }
 
 int record_plan_make(struct record_plan *plan, const struct record_options *options,
-                     const struct target *target, tly_error *error)
+                     const struct target *target, struct intern *notes, tly_error *error)
 {
     *plan = (struct record_plan){
         .sampler = {.blocks = options->blocks, .jitter = options->jitter_percent / 100},
         .call_graph = options->call_graph,
+        .notes = notes,
     };
     /* POWER's ABI keeps a chain of frames in all code. */
     if (plan->call_graph == CALL_GRAPH_UNWIND && !unwind_register_mask(THIS_ELF_MACHINE))
@@ -288,9 +281,9 @@ int record_plan_make(struct record_plan *plan, const struct record_options *opti
     TRY(add_events(plan, options, error));
     TRY(plan_for_calls(plan, target, error));
     if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS && target_is_on_cpus(target->spec->kind))
-        TRY(record_plan_note(plan, error,
-                             "on whole CPUs, a stack from branch records has only the calls made "
-                             "since the last context switch"));
+        TRY(note_add(plan->notes, error,
+                     "on whole CPUs, a stack from branch records has only the calls made "
+                     "since the last context switch"));
     if (options->records_off_cpu)
         TRY(add_switch_samples(plan, error));
 
@@ -311,6 +304,5 @@ int record_plan_make(struct record_plan *plan, const struct record_options *opti
 void record_plan_free(struct record_plan *plan)
 {
     array_free(&plan->events);
-    array_free(&plan->notes);
     event_list_free(&plan->own_events);
 }

@@ -4,11 +4,9 @@
 #include "count/perf/drop_detector.h"
 #include "os/clock.h"
 #include "os/perf/access.h"
-#include "os/process/limits.h"
 #include "record/collector.h"
 #include "record/embedded_names.h"
 #include "record/plan.h"
-#include "record/snapshot.h"
 #include "record/stacks.h"
 #include "record/stats.h"
 #include "record/triggered.h"
@@ -89,27 +87,26 @@ static int note_limits(struct recorder *recorder, tly_error *error)
     size_t pages = recorder->sampler.smallest_ring;
     if (plan->events.items->fallbacks.may_omit_kernel &&
         recorder->opened.items->attr.exclude_kernel)
-        TRY(record_plan_note(plan, error, "only user mode was sampled: %s",
-                             sampler_stops_threads(&plan->sampler)
-                                 ? "a thread cannot be stopped in the kernel"
-                                 : "the kernel needs root, or kernel.perf_event_paranoid at 1"));
+        TRY(note_add(plan->notes, error, "only user mode was sampled: %s",
+                     sampler_stops_threads(&plan->sampler)
+                         ? "a thread cannot be stopped in the kernel"
+                         : "the kernel needs root, or kernel.perf_event_paranoid at 1"));
     bool is_precise = false;
     ARRAY_EACH (event, &recorder->opened)
         is_precise |= event->attr.precise_ip;
     if (is_precise && plan->call_graph == CALL_GRAPH_UNWIND)
-        TRY(record_plan_note(plan, error,
-                             "a precise sample's stack is copied late, so its callers may be "
-                             "wrong; --call-graph fp or lbr is surer"));
+        TRY(note_add(plan->notes, error,
+                     "a precise sample's stack is copied late, so its callers may be "
+                     "wrong; --call-graph fp or lbr is surer"));
     if (pages < plan->wanted_pages && !plan->sampler.is_per_thread)
-        TRY(record_plan_note(plan, error,
-                             "the buffers are smaller than wanted, %zu KiB each: `ulimit -l` "
-                             "limits locked memory",
-                             pages * getpagesize() / 1024));
+        TRY(note_add(plan->notes, error,
+                     "the buffers are smaller than wanted, %zu KiB each: `ulimit -l` "
+                     "limits locked memory",
+                     pages * getpagesize() / 1024));
     if (recorder->target->may_miss_threads)
-        TRY(record_plan_note(plan, error, "threads that began during the attach may be missing"));
+        TRY(note_add(plan->notes, error, "threads that began during the attach may be missing"));
     if (trigger_options_any(&recorder->options->triggers))
-        TRY(record_plan_note(plan, error, "only what the triggers chose was sampled"));
-    recorder->stats.notes = plan->notes;
+        TRY(note_add(plan->notes, error, "only what the triggers chose was sampled"));
     return 0;
 }
 
@@ -124,12 +121,10 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     recorder->target = target;
     recorder->processes.output = &recorder->output;
     recorder->names.processes = &recorder->processes;
-    limits_raise_files();
-    snapshot_survive_truncation();
     /* With SMT off, half or more of what may be locked would go to rings that stay empty. */
     if (access_lockable_bytes() != SIZE_MAX)
         TRY(hotplug_leave_offline(&recorder->hotplug, target, error));
-    TRY(record_plan_make(&recorder->plan, options, target, error));
+    TRY(record_plan_make(&recorder->plan, options, target, &recorder->stats.notes, error));
     stacks_init(&recorder->stacks, recorder->plan.call_graph, &recorder->processes.spaces);
     recorder->has_sampler = true;
     TRY(sampler_init(&recorder->sampler, &recorder->plan.sampler, error));
@@ -267,20 +262,10 @@ static int checkpoint(struct recorder *recorder)
 
 /* Running */
 
-static int write_notes(struct recorder *recorder, size_t first)
-{
-    for (size_t i = first; i < recorder->stats.notes.count; i++) {
-        const char *note = recorder->stats.notes.items[i];
-        TRY(output_extension(&recorder->output, PERFDATA_EXTENSION_NOTE, note, strlen(note) + 1));
-    }
-    return 0;
-}
-
 static int write_preamble(struct recorder *recorder)
 {
     struct output *output = &recorder->output;
     TRY(stats_write(&recorder->stats, output));
-    TRY(write_notes(recorder, 0));
     bool samples_kernel = false;
     ARRAY_EACH (event, &recorder->events)
         samples_kernel |= !event->attr.exclude_kernel;
@@ -304,8 +289,6 @@ int recorder_start(struct recorder *recorder, const struct record_sink *sink, tl
     TRY(target_start(recorder->target, error));
     TRY(triggers_start(recorder->triggers, error));
     collector_hurry(&recorder->collector);
-    /* Where allowed, so that a busy target can't starve the unwinding. It doesn't inherit this. */
-    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     return 0;
 }
 
@@ -351,38 +334,36 @@ static bool has_left_tasks(struct recorder *recorder)
 static int note_missed_work(struct recorder *recorder, tly_error *error)
 {
     struct record_plan *plan = &recorder->plan;
-    TRY(has_left_tasks(recorder) ? record_plan_note(plan, error, NOTE_BACKGROUND) : 0);
+    TRY(has_left_tasks(recorder) ? note_add(plan->notes, error, NOTE_BACKGROUND) : 0);
     char *program = recorder->dropped.program;
     for (char *at = program; *at; at++)
         *at = iscntrl((unsigned char)*at) ? '?' : *at;
     /* The record that would clear a program may be among the lost ones. */
-    return *program ? record_plan_note(plan, error, "%s %s sampled: %s", program,
-                                       recorder->stats.totals.lost_records ? "may not have been"
-                                                                           : "was not",
-                                       NOTE_DROPPED_COUNTERS)
-                    : 0;
+    return *program
+               ? note_add(plan->notes, error, "%s %s sampled: %s", program,
+                          recorder->stats.totals.lost_records ? "may not have been" : "was not",
+                          NOTE_DROPPED_COUNTERS)
+               : 0;
 }
 
 static int note_run_problems(struct recorder *recorder, tly_error *error)
 {
     struct record_plan *plan = &recorder->plan;
-    size_t written = plan->notes.count;
     const char *note;
     TRY(triggers_finish(recorder->triggers, &note, error));
-    TRY(note ? record_plan_note(plan, error, "%s", note) : 0);
+    TRY(note ? note_add(plan->notes, error, "%s", note) : 0);
     TRY(note_missed_work(recorder, error));
     const char *omission = recorder->sampler.omission;
-    if (omission && omission != note)
-        TRY(record_plan_note(plan, error, "%s", omission));
+    if (omission)
+        TRY(note_add(plan->notes, error, "%s", omission));
     if (recorder->sampler.has_shortened_stacks)
-        TRY(record_plan_note(plan, error,
-                             "locked memory ran short, so later threads' stacks are cut sooner; "
-                             "raise `ulimit -l`, or use --call-graph fp"));
+        TRY(note_add(plan->notes, error,
+                     "locked memory ran short, so later threads' stacks are cut sooner; "
+                     "raise `ulimit -l`, or use --call-graph fp"));
     for (int cpu; (cpu = hotplug_take_arrival(&recorder->hotplug)) >= 0;)
-        TRY(record_plan_note(plan, error, "CPU %d came online, and was not sampled from then on",
-                             cpu));
-    recorder->stats.notes = plan->notes;
-    return write_notes(recorder, written);
+        TRY(note_add(plan->notes, error, "CPU %d came online, and was not sampled from then on",
+                     cpu));
+    return 0;
 }
 
 int recorder_finish(struct recorder *recorder, tly_error *error)
@@ -441,6 +422,7 @@ void recorder_close(struct recorder *recorder)
     array_free(&recorder->events);
     array_free(&recorder->opened);
     array_free(&recorder->read_totals);
+    intern_free(&recorder->stats.notes);
     free(recorder->stats.events);
     free(recorder);
 }

@@ -6,6 +6,7 @@
  * those calls. */
 #pragma once
 
+#include "base/intern.h"
 #include "event/event.h"
 #include "object/build_id.h"
 #include "perfdata/format.h"
@@ -66,13 +67,14 @@ struct object *recorder_object(struct recorder *recorder, const char *path,
                                const struct build_id *id);
 void recorder_close(struct recorder *recorder);
 
-typedef ARRAY(const char *) note_list;
-
 /* As the sink last got them. */
 struct record_stats {
     struct perfdata_stats totals;
     struct perfdata_event_stats *events; /* in the order of recorder_events */
-    note_list notes;                     /* where the recording is not what one might assume */
+    struct intern notes; /* sentences on how the recording differs from what one would assume */
+    size_t written_notes;
+    bool is_exact;
+    uint64_t instructions, exact_period; /* if it is exact: the sum of the periods, and -c */
 };
 
 const struct record_stats *recorder_stats(const struct recorder *recorder);

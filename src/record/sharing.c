@@ -68,9 +68,9 @@ int sharing_settle(struct record_plan *plan, const struct event_list *list, tly_
     fits = fit_together(list, HIGHEST_PRECISION - 1, error);
     TRY(fits);
     if (!fits)
-        return record_plan_note(plan, error,
-                                "the events outnumber the counters that can sample them, so "
-                                "each was sampled for only part of the time");
+        return note_add(plan->notes, error,
+                        "the events outnumber the counters that can sample them, so "
+                        "each was sampled for only part of the time");
     ARRAY_EACH (event, &plan->events)
         event->fallbacks.best_precision =
             MIN(event->fallbacks.best_precision, HIGHEST_PRECISION - 1);

@@ -100,15 +100,26 @@ void stats_add_dropped_time(struct record_stats *stats, const struct sampled_eve
     }
 }
 
-int stats_write(const struct record_stats *stats, struct output *output)
+int note_add(struct intern *notes, tly_error *error, const char *format, ...)
 {
+    char text[1024];
+    FORMAT_INTO(text, format);
+    return intern_string(notes, text) ? 0 : FAIL_MEMORY(error);
+}
+
+int stats_write(struct record_stats *stats, struct output *output)
+{
+    while (stats->written_notes < stats->notes.by_number.count) {
+        struct interned note = stats->notes.by_number.items[stats->written_notes++];
+        TRY(output_extension(output, PERFDATA_EXTENSION_NOTE, note.bytes, note.size + 1));
+    }
     struct perfdata_stats totals = stats->totals;
     totals.size = sizeof totals;
     totals.event_size = sizeof *stats->events;
     size_t events_size = totals.event_count * totals.event_size;
-    AUTO_FREE void *note = malloc(sizeof totals + events_size);
-    if (!note)
+    AUTO_FREE void *bytes = malloc(sizeof totals + events_size);
+    if (!bytes)
         return FAIL_MEMORY(output->error);
-    memcpy(mempcpy(note, &totals, sizeof totals), stats->events, events_size);
-    return output_extension(output, PERFDATA_EXTENSION_STATS, note, sizeof totals + events_size);
+    memcpy(mempcpy(bytes, &totals, sizeof totals), stats->events, events_size);
+    return output_extension(output, PERFDATA_EXTENSION_STATS, bytes, sizeof totals + events_size);
 }

@@ -22,4 +22,7 @@ void stats_update_unseen_time(struct record_stats *stats, const struct sampled_e
  * other tasks, or 0 if it is unknown; a sampled clock tells it too. */
 void stats_add_dropped_time(struct record_stats *stats, const struct sampled_event *events,
                             struct cpu_time used, uint64_t counted_cpu_ns);
-int stats_write(const struct record_stats *stats, struct output *output);
+/* Adds a sentence to a recording's notes, unless they have it already. */
+PRINTF_LIKE(3) int note_add(struct intern *notes, tly_error *error, const char *format, ...);
+/* Writes the figures, and the notes that have not been written yet. */
+int stats_write(struct record_stats *stats, struct output *output);

@@ -1,8 +1,11 @@
 /* Recording under triggers. Each of these gives NULL if there are none. */
 #pragma once
 
+#include "base/scope.h"
 #include "sample/sampler.h"
 #include "trigger/trigger.h"
+
+DEFINE_GUARD(guard_triggers, struct triggers *, triggers_close)
 
 /* Between sampler_attach and sampler_follow. It also places the probes for the calls:FUNCTION among
  * `events`, which may be NULL. */

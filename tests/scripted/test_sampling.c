@@ -178,6 +178,7 @@ TEST(the_best_precision_is_chosen_and_a_named_one_is_never_lowered)
 /* Plans */
 
 static struct record_plan plan;
+static struct intern notes;
 
 static const struct sampled_event *plan_for(struct record_options options)
 {
@@ -185,7 +186,9 @@ static const struct sampled_event *plan_for(struct record_options options)
     struct target target = {&spec};
     cpus_add(&target.cpus, 0);
     record_plan_free(&plan);
-    return record_plan_make(&plan, &options, &target, &test_error) < 0 ? NULL : plan.events.items;
+    intern_free(&notes);
+    return record_plan_make(&plan, &options, &target, &notes, &test_error) < 0 ? NULL
+                                                                               : plan.events.items;
 }
 
 static void script_pebs(void)

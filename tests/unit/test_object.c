@@ -119,6 +119,16 @@ TEST(every_byte_of_a_function_has_its_name)
     object_close(object);
 }
 
+TEST(a_file_that_shrinks_once_it_is_open_keeps_its_names)
+{
+    build("cc -O1 -g -o shrinking program.c");
+    struct object *object = open_built("shrinking");
+    assert_int_equal(truncate(test_scratch("shrinking"), 0), 0);
+    assert_true(names_some_code(object, "hidden"));
+    assert_inlined_frames(object);
+    object_close(object);
+}
+
 TEST(stripped_code_is_grouped_by_function)
 {
     build("cc -O1 -o plain program.c && strip -o stripped plain");
@@ -472,6 +482,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_byte_of_a_function_has_its_name),
+        cmocka_unit_test(a_file_that_shrinks_once_it_is_open_keeps_its_names),
         cmocka_unit_test(stripped_code_is_grouped_by_function),
         cmocka_unit_test(stubs_are_named_in_each_layout),
         cmocka_unit_test(inlined_frames_come_from_each_form_of_dwarf),

@@ -20,8 +20,6 @@ static int option_delay(void *field, const char *argument, tly_error *error)
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct command_option options[] = {
-    {"event", 'e', "EVENTS", option_texts, FIELD(common.event_texts),
-     "what to sample; see 'tallyho list'"},
     {"delay", 'd', "SECONDS", option_delay, FIELD(interval_ns), "the time between updates (2)"},
     {0},
 };
@@ -38,12 +36,12 @@ static int run(void *context, char **operands, tly_error *error)
 const struct command top_command = {
     .name = "top",
     .summary = "Show the hottest functions while a program runs",
-    .usage = "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP}",
+    .usage = RECORD_USAGE,
     .examples = "  tallyho top -p $(pidof server)\n"
                 "  tallyho top -e page-faults -- ./program\n"
                 "  tallyho top -a --call-graph none\n",
     .groups = {{NULL, options, 0},
-               {"Sampling", sampling_options, FIELD(common.options)},
+               {"Sampling", sampling_options, FIELD(common)},
                {"Target", target_options, FIELD(common.target)},
                {"Catalog", catalog_options, FIELD(common.catalog)}},
     .settings_size = sizeof(struct settings),

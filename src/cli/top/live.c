@@ -1,6 +1,7 @@
 #include "cli/top/live.h"
 
 #include "base/scope.h"
+#include "cli/process.h"
 #include "cli/top/held_output.h"
 #include "cli/top/screen.h"
 #include "os/clock.h"
@@ -32,8 +33,7 @@ struct live {
 static void live_close(struct live *live)
 {
     screen_close(&live->screen);
-    if (live->recorder)
-        recorder_close(live->recorder);
+    recorder_close(live->recorder);
     target_close(&live->target);
     if (live->feed)
         profile_feed_close(live->feed);
@@ -104,8 +104,8 @@ static int copy_stats(struct live *live)
         stats->lost += source->events[i].lost;
         stats->throttles += source->events[i].throttles;
     }
-    ARRAY_EACH (note, &source->notes)
-        TRY(profile_add_note(&live->profile, "%s", *note));
+    ARRAY_EACH (note, &source->notes.by_number)
+        TRY(profile_add_note(&live->profile, "%s", (const char *)note->bytes));
     return 0;
 }
 
@@ -192,11 +192,13 @@ int live_run(struct target_spec *spec, const struct record_options *options, uin
     spec->launch.prepare = held_output_redirect;
     spec->launch.context = &live->output;
     TRY(target_open(&live->target, spec, error));
+    process_prepare_to_sample();
     TRY(recorder_open(&live->recorder, options, &live->target, error));
     TRY(open_feed(live, error));
     TRY(screen_open(&live->screen, live->terminal, error));
     struct record_sink sink = {.write = feed_record, .context = live->feed};
     TRY(recorder_start(live->recorder, &sink, error));
+    process_raise_priority();
 
     int shown = show_until_done(live, interval_ns, error);
     screen_close(&live->screen);

@@ -1,4 +1,4 @@
-/* Writes the data that page/recording.js reads, in its index in the page. */
+/* Writes the data that page/recording.js reads into the page. */
 #include "render/page/html.h"
 
 #include "base/scope.h"

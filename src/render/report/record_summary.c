@@ -11,25 +11,26 @@ static double percent(uint64_t part, uint64_t whole)
     return floor(1000.0 * (double)part / (double)whole) / 10;
 }
 
-static void write_heading(FILE *out, const char *path, uint64_t size)
+static void write_exact(FILE *out, const struct record_stats *stats)
 {
-    fprintf(out, "tallyho: wrote %s bytes to ", text_grouped(size).text);
-    text_write_printable(out, path);
-    fputc('\n', out);
+    uint64_t kept = stats->events->kept;
+    if (stats->totals.flags & PERFDATA_STATS_EXACT)
+        fprintf(out, "  instructions: %s, recorded exactly\n",
+                text_grouped(stats->instructions).text);
+    else
+        fprintf(out, "  instructions: %s samples kept, exactly one in %s\n",
+                text_grouped(kept).text, text_grouped(stats->exact_period).text);
 }
 
 static void write_event(FILE *out, const struct recorded_event *event,
                         const struct perfdata_event_stats *stats, bool is_minimum)
 {
-    fputs("  ", out);
-    text_write_printable(out, event->name);
-    if (!event->attr.sample_period) {
-        fputs(": read with each sample\n", out);
-        return;
-    }
-    fprintf(out, ": %s samples kept, %s%s lost, throttled %s times\n",
-            text_grouped(stats->kept).text, is_minimum ? "at least " : "",
-            text_grouped(stats->lost).text, text_grouped(stats->throttles).text);
+    if (!event->attr.sample_period)
+        text_print(out, "  %s: read with each sample\n", event->name);
+    else
+        text_print(out, "  %s: %s samples kept, %s%s lost, throttled %s times\n", event->name,
+                   text_grouped(stats->kept).text, is_minimum ? "at least " : "",
+                   text_grouped(stats->lost).text, text_grouped(stats->throttles).text);
 }
 
 static void write_totals(FILE *out, const struct perfdata_stats *totals)
@@ -59,27 +60,19 @@ void record_summary_write(FILE *out, const struct record_stats *stats,
                           const struct recorded_event *events, const char *path, uint64_t size)
 {
     const struct perfdata_stats *totals = &stats->totals;
-    write_heading(out, path, size);
+    text_print(out, "tallyho: wrote %s bytes to %s\n", text_grouped(size).text, path);
     uint64_t lost = 0;
-    for (size_t i = 0; i + 1 < totals->event_count; i++) {
+    for (size_t i = 0; !stats->is_exact && i + 1 < totals->event_count; i++) {
         write_event(out, &events[i], &stats->events[i],
                     totals->flags & PERFDATA_STATS_LOSS_IS_MINIMUM);
         lost += stats->events[i].lost;
     }
-    write_totals(out, totals);
-    ARRAY_EACH (note, &stats->notes)
-        fprintf(out, "  note: %s\n", *note);
+    if (stats->is_exact)
+        write_exact(out, stats);
+    else
+        write_totals(out, totals);
+    ARRAY_EACH (note, &stats->notes.by_number)
+        text_print(out, "  note: %s\n", (const char *)note->bytes);
     if (lost)
         fputs("  hint: to lose none, use --block, a larger -m, or a lower rate\n", out);
-}
-
-void record_summary_write_exact(FILE *out, uint64_t instructions, uint64_t period, const char *path,
-                                uint64_t size)
-{
-    write_heading(out, path, size);
-    if (period)
-        fprintf(out, "  instructions: %s samples kept, exactly one in %s\n",
-                text_grouped(instructions / period).text, text_grouped(period).text);
-    else
-        fprintf(out, "  instructions: %s, recorded exactly\n", text_grouped(instructions).text);
 }

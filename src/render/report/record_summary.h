@@ -7,5 +7,3 @@
 
 void record_summary_write(FILE *out, const struct record_stats *stats,
                           const struct recorded_event *events, const char *path, uint64_t size);
-void record_summary_write_exact(FILE *out, uint64_t instructions, uint64_t period, const char *path,
-                                uint64_t size);

@@ -45,8 +45,9 @@ int run_recording(const char *names, struct record_options options)
     AUTO(guard_recorder) struct recorder *recorder = NULL;
     TRY(recorder_open(&recorder, &options, &target, &test_error));
     notes[0] = '\0';
-    ARRAY_EACH (note, &recorder_stats(recorder)->notes)
-        snprintf(strchr(notes, '\0'), sizeof notes - strlen(notes), "%s\n", *note);
+    ARRAY_EACH (note, &recorder_stats(recorder)->notes.by_number)
+        snprintf(strchr(notes, '\0'), sizeof notes - strlen(notes), "%s\n",
+                 (const char *)note->bytes);
     return 0;
 }
 
