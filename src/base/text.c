@@ -96,6 +96,13 @@ size_t text_distance(const char *a, const char *b)
     return row[b_length];
 }
 
+struct long_text text_format(const char *format, ...)
+{
+    struct long_text formatted;
+    FORMAT_INTO(formatted.text, format);
+    return formatted;
+}
+
 struct short_text text_grouped(uint64_t value)
 {
     struct short_text digits, grouped = {0};
@@ -123,8 +130,10 @@ static void load_utf8(void)
     utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
-size_t text_character_length(const char *text)
+/* Returns the character's length as text_character_length does, and its width on a terminal. */
+static size_t decode_character(const char *text, int *width)
 {
+    *width = 1;
     if ((unsigned char)*text < 0x80)
         return *text != '\0';
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -132,19 +141,47 @@ size_t text_character_length(const char *text)
     locale_t previous = uselocale(utf8);
     wchar_t character = 0;
     size_t length = mbrtowc(&character, text, strnlen(text, 4), &(mbstate_t){0});
+    *width = character ? abs(wcwidth(character)) : 1;
     uselocale(previous);
     return length <= 4 && character <= 0x10ffff ? length : 0;
 }
 
-int text_write_printable(FILE *out, const char *text)
+size_t text_character_length(const char *text)
 {
-    int written = 0;
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++, written++) {
-        bool is_wide_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-        at += is_wide_control;
-        putc(is_wide_control || *at < ' ' || *at == 0x7f ? '?' : *at, out);
+    return decode_character(text, &(int){0});
+}
+
+struct text_extent text_fit(const char *text, int width)
+{
+    for (struct text_extent fitted = {0};;) {
+        int more, length = (int)decode_character(text + fitted.size, &more) ?: 1;
+        if (!text[fitted.size] || more > width - fitted.width)
+            return fitted;
+        fitted = (struct text_extent){fitted.size + length, fitted.width + more};
     }
-    return written;
+}
+
+/* Steps over the next byte, or over a control character of two, and gives what to show for it. */
+static char take_printable(const char **text)
+{
+    const unsigned char *at = (const unsigned char *)*text;
+    bool is_wide_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+    *text += 1 + is_wide_control;
+    return (char)(is_wide_control || *at < ' ' || *at == 0x7f ? '?' : *at);
+}
+
+void text_write_printable(FILE *out, const char *text)
+{
+    while (*text)
+        putc(take_printable(&text), out);
+}
+
+char *text_printable_copy(const char *text)
+{
+    char *copy = calloc(strlen(text) + 1, 1);
+    for (char *end = copy; end && *text;)
+        *end++ = take_printable(&text);
+    return copy;
 }
 
 void text_print(FILE *out, const char *format, ...)

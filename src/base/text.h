@@ -44,6 +44,14 @@ struct short_text {
     char text[32];
 };
 
+struct long_text {
+    char text[4352]; /* a path, and some words */
+};
+
+/* The formatted string, cut if it is too long. It lasts to the end of the statement. */
+#define FORMATTED(...) (text_format(__VA_ARGS__).text)
+PRINTF_LIKE(1) struct long_text text_format(const char *format, ...);
+
 /* 1234567 as "1,234,567": `printf("%s", text_grouped(n).text)`. */
 struct short_text text_grouped(uint64_t value);
 /* With 15 significant digits and a decimal point, for files that programs read. */
@@ -52,9 +60,17 @@ struct short_text text_real(double value);
 /* The length of the UTF-8 character at `text`, or 0 if the bytes there are not one. */
 size_t text_character_length(const char *text);
 
-/* Writes a name that someone else chose, with "?" for the characters that steer a terminal.
- * Returns the bytes written. */
-int text_write_printable(FILE *out, const char *text);
+struct text_extent {
+    int size, width; /* in bytes, and in a terminal's columns */
+};
+
+/* The longest start of a UTF-8 text that is at most `width` columns wide. */
+struct text_extent text_fit(const char *text, int width);
+
+/* Writes a name that someone else chose, with "?" for the characters that steer a terminal. */
+void text_write_printable(FILE *out, const char *text);
+/* The same, into a string that the caller frees. NULL if memory ran out. */
+char *text_printable_copy(const char *text);
 /* Like fprintf, but the result is written as text_write_printable does, so the arguments may be
  * untrusted. Line ends stay only at the start and at the end of the format. */
 PRINTF_LIKE(2) void text_print(FILE *out, const char *format, ...);

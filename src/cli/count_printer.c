@@ -61,13 +61,10 @@ static void print_title(const struct count_printer *printer, const row_list *row
     if (launcher_rank().rank >= 0)
         fprintf(out, " rank %d:", launcher_rank().rank);
     if (target->kind == TARGET_COMMAND) {
-        for (char *const *word = target->argv; *word; word++) {
-            fputc(' ', out);
-            text_write_printable(out, *word);
-        }
+        for (char *const *word = target->argv; *word; word++)
+            text_print(out, " %s", *word);
     } else if (target->kind == TARGET_CGROUP) {
-        fputs(" cgroup ", out);
-        text_write_printable(out, target->cgroup);
+        text_print(out, " cgroup %s", target->cgroup);
     } else if (target->kind == TARGET_CPUS) {
         fputs(cpus_count(&target->cpus) ? " CPU" : " all CPUs", out);
         CPUS_EACH (cpu, &target->cpus)
@@ -111,9 +108,7 @@ static void warn_of_missed_work(const row_list *rows)
         const char *missed = row_missed_work(row);
         if (row->split.kind != SPLIT_NONE || !missed || !strcmp(EXCHANGE(told, missed), missed))
             continue;
-        fputs("tallyho: ", stderr);
-        text_write_printable(stderr, missed);
-        fputc('\n', stderr);
+        text_print(stderr, "tallyho: %s\n", missed);
     }
 }
 

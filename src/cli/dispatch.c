@@ -1,6 +1,6 @@
 #include "base/nearest.h"
 #include "base/scope.h"
-#include "base/text.h"
+#include "base/text_table.h"
 #include "cli/command.h"
 #include "cli/perf_habits.h"
 #include "target/launch.h"
@@ -30,7 +30,8 @@ static void print_commands(FILE *out)
     fputs("Usage: tallyho COMMAND [OPTION]...\n\n", out);
     for (const struct command *const *command = all_commands; *command; command++)
         if ((*command)->summary)
-            fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+            TABLE_ROW(&((struct text_table){out, {{2, -9}, {1}}}), (*command)->name,
+                      (*command)->summary);
     fputs("\nStart with 'tallyho stat -- PROGRAM'. 'tallyho COMMAND --help' has the options.\n",
           out);
 }
@@ -106,10 +107,8 @@ static void report(const char *label, const char *text)
     fputs(label, stderr);
     char lines[MAX(sizeof((tly_error *)0)->message, sizeof((tly_error *)0)->hint)];
     snprintf(lines, sizeof lines, "%s", text); /* the cause may be a lack of memory */
-    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
-        text_write_printable(stderr, line);
-        fputc('\n', stderr);
-    }
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
+        text_print(stderr, "%s\n", line);
 }
 
 /* Otherwise a file of ours would take a closed stream's number, and get its messages. The stand-in

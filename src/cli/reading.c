@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include "base/text.h"
 #include "object/object.h"
 #include "os/file/trust.h"
 #include "profile/notes.h"
@@ -52,8 +53,7 @@ int check_output_is_not(const char *output, const char *recording, tly_error *er
 
 static void print_note(void *context, const char *sentence)
 {
-    fputs("tallyho: ", context);
-    note_print(context, sentence);
+    text_print(context, "tallyho: %s\n", sentence);
 }
 
 void print_notes(const struct profile *profile)

@@ -161,11 +161,9 @@ static int write_folded(const struct report *report)
     print_notes(report->profile);
     if (report->baseline)
         print_notes(report->baseline);
-    if (report->profile->events.count > 1) {
-        fputs("tallyho: These are the stacks of ", stderr);
-        text_write_printable(stderr, report->profile->events.items[0].name);
-        fputs(" only. -e chooses another event.\n", stderr);
-    }
+    if (report->profile->events.count > 1)
+        text_print(stderr, "tallyho: These are the stacks of %s only. -e chooses another event.\n",
+                   report->profile->events.items[0].name);
     return report_as_folded(report);
 }
 

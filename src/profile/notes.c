@@ -132,6 +132,5 @@ void notes_visit(const struct profile *profile, const struct profile_event *even
 
 void note_print(void *context, const char *sentence)
 {
-    text_write_printable(context, sentence);
-    putc('\n', context);
+    text_print(context, "%s\n", sentence);
 }

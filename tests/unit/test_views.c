@@ -179,9 +179,11 @@ TEST(source_lines_lose_their_ends_tabs_and_escapes)
     const struct source_file *file = source_files_get(&set, path, geteuid());
 
     assert_int_equal(file->lines.count, 4);
-    AUTO_FREE char *third = OUTPUT_OF((source_file_write_line(out, file, 3), 0));
+    AUTO_FREE char *third =
+        OUTPUT_OF((text_write_printable(out, source_file_line(file, 3).text), 0));
     assert_string_equal(third, "ab      c?[2J");
-    AUTO_FREE char *fifth = OUTPUT_OF((source_file_write_line(out, file, 5), 0));
+    AUTO_FREE char *fifth =
+        OUTPUT_OF((text_write_printable(out, source_file_line(file, 5).text), 0));
     assert_string_equal(fifth, "");
 }
 

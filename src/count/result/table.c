@@ -1,7 +1,7 @@
 #include "count/result/table.h"
 
 #include "base/scope.h"
-#include "base/text.h"
+#include "base/text_table.h"
 #include "count/result/ratio.h"
 #include "os/clock.h"
 
@@ -73,20 +73,16 @@ static void print_heading(FILE *out, const struct split *split, struct table_sty
 {
     paint(out, style, BOLD);
     fputs(split->kind == SPLIT_NONE ? " total" : "", out);
-    if (split->region || split->cgroup) {
-        fputs(split->region ? " region " : " cgroup ", out);
-        text_write_printable(out, split->region ?: split->cgroup);
-    }
+    if (split->region || split->cgroup)
+        text_print(out, " %s %s", split->region ? "region" : "cgroup",
+                   split->region ?: split->cgroup);
     if (split->cpu >= 0)
         fprintf(out, " CPU %d", split->cpu);
     if (split->tid >= 0 || split->pid >= 0)
         fprintf(out, " %s %d", split->tid >= 0 ? "thread" : "process",
                 MAX(split->tid, 0) ?: split->pid);
-    if (split->command) {
-        fputs(" (", out);
-        text_write_printable(out, split->command);
-        fputc(')', out);
-    }
+    if (split->command)
+        text_print(out, " (%s)", split->command);
     paint(out, style, PLAIN);
     fputc('\n', out);
 }
@@ -94,7 +90,7 @@ static void print_heading(FILE *out, const struct split *split, struct table_sty
 /* Remarks follow the name in a column of their own. */
 static FILE *remark(FILE *out, int *gap)
 {
-    fprintf(out, "%*s", MAX(*gap, 0) + 2, "");
+    fprintf(out, "%*s", *gap + 2, "");
     *gap = 0;
     return out;
 }
@@ -133,15 +129,12 @@ static void print_row(FILE *out, const struct row *row, struct ratio ratio, int 
 {
     bool has_value = status_has_value(row->count.status);
     struct quantity value = value_of(row);
-    if (row->time_ns)
-        fprintf(out, "%11.3f", (double)row->time_ns / NS_PER_SECOND);
-    paint(out, style, has_value ? BOLD : YELLOW);
-    fprintf(out, "%19s", value.number);
-    paint(out, style, PLAIN);
-    fputc(' ', out);
-    int unit_width = text_write_printable(out, value.unit);
-    fprintf(out, "%*s", 1 + MAX(4 - unit_width, 0), "");
-    int gap = name_width - text_write_printable(out, row->count.event);
+    const char *colour = !style.has_colour ? NULL : has_value ? BOLD : YELLOW;
+    const struct text_table table = {out, {{0, 11}, {0, 19, colour}, {1, -4}, {1, -name_width}}};
+    char time[32];
+    snprintf(time, sizeof time, "%.3f", (double)row->time_ns / NS_PER_SECOND);
+    int gap =
+        TABLE_CELLS(&table, row->time_ns ? time : NULL, value.number, value.unit, row->count.event);
     if (ratio.unit)
         fprintf(remark(out, &gap), "%s%.2f%s%s", ratio.is_estimated ? "~" : "", ratio.value,
                 ratio.unit[0] == '%' ? "" : " ", ratio.unit);
@@ -207,12 +200,9 @@ static void end_note(FILE *out, const char *reason, const struct row *earlier,
                      struct table_style style)
 {
     AUTO_FREE char *effect = earlier ? strndup(reason, strstr(reason, "; ") - reason) : NULL;
-    fputs(": ", out);
-    text_write_printable(out, effect ?: reason);
-    if (effect) {
-        fputs(", for the same cause as ", out);
-        text_write_printable(out, earlier->count.event);
-    }
+    text_print(out, ": %s", effect ?: reason);
+    if (effect)
+        text_print(out, ", for the same cause as %s", earlier->count.event);
     paint(out, style, PLAIN);
     fputc('\n', out);
 }
@@ -253,12 +243,9 @@ void table_print_notes(FILE *out, const row_list *rows, struct table_style style
         if (first < i)
             continue;
         begin_note(out, &before, style);
-        for (size_t j = i; j < rows->count; j++) {
-            if (shares_note(row, &rows->items[j])) {
-                fputs(j > i ? ", " : " ", out);
-                text_write_printable(out, rows->items[j].count.event);
-            }
-        }
+        for (size_t j = i; j < rows->count; j++)
+            if (shares_note(row, &rows->items[j]))
+                text_print(out, "%s %s", j > i ? "," : "", rows->items[j].count.event);
         if (row->count.status != TLY_COUNTED)
             fprintf(out, " (%s)", tly_status_name(row->count.status));
         end_note(out, row->count.reason, gives_cause(rows, row), style);

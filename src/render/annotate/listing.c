@@ -1,12 +1,11 @@
 #include "render/annotate/listing.h"
 
 #include "base/scope.h"
-#include "base/text.h"
+#include "base/text_table.h"
 #include "render/annotate/disassembler.h"
 #include "render/annotate/source_files.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -14,8 +13,8 @@ enum {
     CONTEXT_LINES = 5,  /* shown around each source line that has samples */
     CONTEXT_BYTES = 48, /* of code around each sampled instruction */
     LONGEST_WHOLE_CODE = 1024,
-    AMOUNT_WIDTH = 13,
-    WEIGHT_WIDTH = AMOUNT_WIDTH + 8
+    LINE_WIDTH = 6,
+    ADDRESS_WIDTH = 8
 };
 
 struct writer {
@@ -23,14 +22,10 @@ struct writer {
     const struct listing *listing;
     struct object *object; /* or NULL */
     struct weight sum;
-    struct source_files sources;
+    struct text_table table; /* of source lines, and later of instructions */
+    struct source_files *sources;
     struct source_frame shown; /* the source line of the instruction before */
 };
-
-static void writer_free(struct writer *writer)
-{
-    source_files_free(&writer->sources);
-}
 
 static double percent(struct weight part, struct weight whole)
 {
@@ -42,37 +37,30 @@ static struct short_text amount(const struct profile_event *event, struct weight
     return text_grouped(event->is_exact ? weight.period : weight.samples);
 }
 
-static void write_weight(const struct writer *writer, struct weight weight)
+static void write_titles(struct writer *writer, int label_width, const char *label,
+                         const char *text)
+{
+    writer->table = (struct text_table){writer->out, {{0, 7}, {1, 13}, {2, label_width}, {2}}};
+    putc('\n', writer->out);
+    TABLE_ROW(&writer->table, "Share", writer->listing->event->is_exact ? "Count" : "Samples",
+              label, text);
+}
+
+/* `label` is a line number or an address. */
+static void write_row(const struct writer *writer, struct weight weight, const char *label,
+                      const char *text)
 {
     if (weight.samples || weight.period)
-        fprintf(writer->out, "%6.1f%% %*s", percent(weight, writer->sum), AMOUNT_WIDTH,
-                amount(writer->listing->event, weight).text);
+        TABLE_ROW(&writer->table, FORMATTED("%.1f%%", percent(weight, writer->sum)),
+                  amount(writer->listing->event, weight).text, label, text);
     else
-        fprintf(writer->out, "%*s", WEIGHT_WIDTH, "");
-}
-
-static void write_column_titles(const struct writer *writer, const char *rest)
-{
-    fprintf(writer->out, "\n%7s %*s  %s", "Share", AMOUNT_WIDTH,
-            writer->listing->event->is_exact ? "Count" : "Samples", rest);
-}
-
-PRINTF_LIKE(2) static void write_line(const struct writer *writer, const char *format, ...)
-{
-    AUTO_FREE char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        text = NULL;
-    va_end(arguments);
-    text_write_printable(writer->out, text ?: "(out of memory)");
-    putc('\n', writer->out);
+        TABLE_ROW(&writer->table, "", "", label, text);
 }
 
 static void write_title(const struct writer *writer)
 {
     const struct listing *listing = writer->listing;
-    write_line(writer, "%s%s%s in %s: %.1f%% of %s (%s %s)", listing->inlined ?: "",
+    text_print(writer->out, "%s%s%s in %s: %.1f%% of %s (%s %s)\n", listing->inlined ?: "",
                listing->inlined ? ", as inlined into " : "", listing->name, listing->object->name,
                percent(writer->sum, listing->event->total), listing->event->name,
                amount(listing->event, writer->sum).text,
@@ -99,9 +87,10 @@ static void write_source_warning(const struct writer *writer, const struct sourc
 {
     struct stat program;
     if (file->problem)
-        write_line(writer, "Cannot read %s: %s.", path, strerror(-file->problem));
+        text_print(writer->out, "Cannot read %s: %s.\n", path, strerror(-file->problem));
     else if (!stat(object_path(writer->object), &program) && file->modified > program.st_mtime)
-        write_line(writer, "%s is newer than the program, so its lines may have moved.", path);
+        text_print(writer->out, "%s is newer than the program, so its lines may have moved.\n",
+                   path);
 }
 
 static int by_address(const void *first, const void *second)
@@ -120,7 +109,7 @@ static void write_source_lines(const struct writer *writer, const struct source_
         uint64_t context = hot <= file->lines.count ? CONTEXT_LINES : 0;
         uint64_t first = MAX(shown + 1, hot - MIN(hot, context));
         if (shown && first > shown + 1)
-            fprintf(writer->out, "%*s  %6s\n", WEIGHT_WIDTH, "", "...");
+            TABLE_ROW(&writer->table, "", "", "...");
         shown = MAX(hot, MIN(hot + context, file->lines.count));
         for (uint64_t line = first; line <= shown; line++) {
             struct weight weight = {0};
@@ -128,10 +117,8 @@ static void write_source_lines(const struct writer *writer, const struct source_
                 weight_add(&weight, lines->items[next].weight);
                 shown = MAX(shown, MIN(line + context, file->lines.count));
             }
-            write_weight(writer, weight);
-            fprintf(writer->out, "  %6" PRIu64 "  ", line);
-            source_file_write_line(writer->out, file, line);
-            putc('\n', writer->out);
+            write_row(writer, weight, FORMATTED("%" PRIu64, line),
+                      source_file_line(file, line).text);
         }
     }
 }
@@ -141,7 +128,7 @@ static int write_source(struct writer *writer)
     const struct listing *listing = writer->listing;
     const char *path = own_line(writer, listing->extent.address).file;
     if (!path) {
-        write_line(writer, "No source lines: %s has no debug information for it.",
+        text_print(writer->out, "No source lines: %s has no debug information for it.\n",
                    listing->object->name);
         return 0;
     }
@@ -156,50 +143,42 @@ static int write_source(struct writer *writer)
     }
     ARRAY_SORT(&lines, by_address);
     const struct source_file *file =
-        source_files_get(&writer->sources, path, object_owner(writer->object));
+        source_files_get(writer->sources, path, object_owner(writer->object));
     if (!file)
         return -ENOMEM;
 
     write_source_warning(writer, file, path);
-    write_column_titles(writer, "  Line  ");
-    write_line(writer, "%s", path);
+    write_titles(writer, LINE_WIDTH, "Line", path);
     write_source_lines(writer, file, &lines);
-    if (elsewhere.period) {
-        write_weight(writer, elsewhere);
-        write_line(writer, "  %6s  (at no line of this file)", "");
-    }
+    if (elsewhere.period)
+        write_row(writer, elsewhere, "", "(at no line of this file)");
     return 0;
 }
 
-/* Starts the row of an instruction, after its source line if that differs from the last one's. */
-static void begin_instruction(struct writer *writer, uint64_t address, struct weight weight)
+/* Writes the row of an instruction, after its source line if that differs from the last one's. */
+static void write_instruction(struct writer *writer, uint64_t address, struct weight weight,
+                              const char *text)
 {
     struct source_frame frame;
     if (writer->object && object_source_line(writer->object, address, &frame) && frame.file &&
         frame.line &&
         !(frame.line == writer->shown.line && is_in_file(writer->shown, frame.file))) {
         writer->shown = frame;
-        fprintf(writer->out, "%*s  ; ", WEIGHT_WIDTH, "");
-        text_write_printable(writer->out, basename(frame.file));
-        fprintf(writer->out, ":%u  ", frame.line);
-        source_file_write_line(
-            writer->out,
-            source_files_get(&writer->sources, frame.file, object_owner(writer->object)),
-            frame.line);
-        putc('\n', writer->out);
+        const struct source_file *file =
+            source_files_get(writer->sources, frame.file, object_owner(writer->object));
+        TABLE_ROW(&writer->table, "", "", NULL,
+                  FORMATTED("; %s:%u  %s", basename(frame.file), frame.line,
+                            source_file_line(file, frame.line).text));
     }
-    write_weight(writer, weight);
-    fprintf(writer->out, "  %8" PRIx64, address);
+    write_row(writer, weight, FORMATTED("%" PRIx64, address), text);
 }
 
 static void write_addresses(struct writer *writer, const char *why)
 {
-    write_line(writer, "Only the sampled addresses are shown: %s.", why);
-    write_column_titles(writer, " Address\n");
-    ARRAY_EACH (hit, writer->listing->hits) {
-        begin_instruction(writer, hit->address, hit->weight);
-        putc('\n', writer->out);
-    }
+    text_print(writer->out, "Only the sampled addresses are shown: %s.\n", why);
+    write_titles(writer, ADDRESS_WIDTH, "Address", NULL);
+    ARRAY_EACH (hit, writer->listing->hits)
+        write_instruction(writer, hit->address, hit->weight, NULL);
 }
 
 /* The function that a call or a jump leaves for, or NULL. */
@@ -223,8 +202,8 @@ static void write_gap(struct writer *writer, size_t instructions)
 {
     if (!instructions)
         return;
-    write_line(writer, "%*s  %8s  %s with no samples; --all shows them", WEIGHT_WIDTH, "", "...",
-               text_grouped(instructions).text);
+    TABLE_ROW(&writer->table, "", "", "...",
+              FORMATTED("%s with no samples; --all shows them", text_grouped(instructions).text));
     writer->shown = (struct source_frame){0};
 }
 
@@ -232,7 +211,7 @@ static void write_instructions(struct writer *writer, const struct disassembler 
                                const uint8_t *code, size_t size)
 {
     const hit_list *hits = writer->listing->hits;
-    write_column_titles(writer, " Address  Instruction\n");
+    write_titles(writer, ADDRESS_WIDTH, "Address", "Instruction");
     bool is_whole = writer->listing->is_whole || size <= LONGEST_WHOLE_CODE;
     size_t skipped = 0;
     for (size_t offset = 0, next = 0; offset < size;) {
@@ -249,12 +228,9 @@ static void write_instructions(struct writer *writer, const struct disassembler 
         while (next < hits->count && hits->items[next].address < address + instruction.size)
             weight_add(&weight, hits->items[next++].weight);
 
-        begin_instruction(writer, address, weight);
         const char *name = destination(writer, instruction.target);
-        if (name)
-            write_line(writer, "  %s <%s>", instruction.text, name);
-        else
-            write_line(writer, "  %s", instruction.text);
+        write_instruction(writer, address, weight,
+                          FORMATTED(name ? "%s <%s>" : "%s", instruction.text, name));
     }
     write_gap(writer, skipped);
 }
@@ -277,7 +253,8 @@ static void write_code(struct writer *writer)
 
 int listing_write(FILE *out, const struct listing *listing)
 {
-    AUTO(writer_free) struct writer writer = {out, listing, listing->object->object};
+    AUTO(source_files_free) struct source_files sources = {0};
+    struct writer writer = {out, listing, listing->object->object, .sources = &sources};
     ARRAY_EACH (hit, listing->hits)
         weight_add(&writer.sum, hit->weight);
     write_title(&writer);

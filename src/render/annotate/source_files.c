@@ -68,17 +68,16 @@ void source_files_free(struct source_files *set)
     intern_free(&set->paths);
 }
 
-void source_file_write_line(FILE *out, const struct source_file *file, unsigned line)
+struct long_text source_file_line(const struct source_file *file, unsigned line)
 {
+    struct long_text shown = {""};
     if (!file || !line || line > file->lines.count)
-        return;
-    char shown[LONGEST_SHOWN_LINE + TAB_WIDTH];
+        return shown;
     size_t length = 0;
     for (const char *at = file->lines.items[line - 1]; *at && length < LONGEST_SHOWN_LINE; at++) {
         size_t width = *at == '\t' ? TAB_WIDTH - length % TAB_WIDTH : 1;
-        memset(shown + length, *at == '\t' ? ' ' : *at, width);
+        memset(shown.text + length, *at == '\t' ? ' ' : *at, width);
         length += width;
     }
-    shown[length] = '\0';
-    text_write_printable(out, shown);
+    return shown;
 }

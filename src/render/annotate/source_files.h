@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/text.h"
 
-#include <stdio.h>
 #include <time.h>
 
 struct source_file {
@@ -24,5 +24,5 @@ const struct source_file *source_files_get(struct source_files *set, const char 
                                            uid_t named_by);
 void source_files_free(struct source_files *set);
 
-/* Writes one line, if the file has it, with tabs expanded and nothing that steers a terminal. */
-void source_file_write_line(FILE *out, const struct source_file *file, unsigned line);
+/* One line with its tabs expanded, cut if it is very long. "" if the file lacks it. */
+struct long_text source_file_line(const struct source_file *file, unsigned line);

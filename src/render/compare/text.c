@@ -1,5 +1,6 @@
 /* A comparison for people: in a terminal, and in Markdown for a pull request. */
-#include "base/text.h"
+#include "base/scope.h"
+#include "base/text_table.h"
 #include "count/result/table.h"
 #include "os/clock.h"
 #include "render/compare/comparison.h"
@@ -22,13 +23,9 @@ struct cell {
 /* The unit may come from a baseline or a catalog. */
 static struct cell with_unit(double value, const char *unit)
 {
-    struct cell cell = {"?"};
-    FILE *out = fmemopen(cell.text, sizeof cell.text - 1, "w");
-    if (out) {
-        fprintf(out, "%.5g ", value);
-        text_write_printable(out, unit);
-        fclose(out);
-    }
+    struct cell cell;
+    AUTO_FREE char *safe = text_printable_copy(unit);
+    snprintf(cell.text, sizeof cell.text, "%.5g %s", value, safe ?: "?");
     return cell;
 }
 
@@ -130,51 +127,43 @@ static void write_plot(FILE *out, const struct comparison *comparison)
         series = candidate_series(&comparison->candidates.items[position], event);
         fprintf(out, "%s %c │", position ? "" : "\n", letter_of(position));
         write_bars(out, series, low, high);
-        fputs("│ ", out);
-        text_write_printable(out, position ? "" : event);
-        fputc('\n', out);
+        text_print(out, "│ %s\n", position ? "" : event);
     }
     if (series)
-        fprintf(out, "    %-*s%*s\n", PLOT_WIDTH / 2, amount(series, low).text, PLOT_WIDTH / 2,
-                amount(series, high).text);
+        TABLE_ROW(&((struct text_table){out, {{4, -PLOT_WIDTH / 2}, {0, PLOT_WIDTH / 2}}}),
+                  amount(series, low).text, amount(series, high).text);
 }
 
-static void write_judgement(FILE *out, const struct judgement *judgement, int name_width)
+static void write_table(FILE *out, const struct comparison *comparison, size_t position)
 {
     static const char *const colours[] = {[VERDICT_INCONCLUSIVE] = "\033[33m",
                                           [VERDICT_SAME] = "\033[1m",
                                           [VERDICT_BETTER] = "\033[1;32m",
                                           [VERDICT_WORSE] = "\033[1;31m"};
-    bool has_colour = table_style_for(out).has_colour;
-    fputc(' ', out);
-    int gap = name_width - text_write_printable(out, judgement->b->event);
-    fprintf(out, "%*s %15s %15s %10s  %-22s %s%s%s%s\n", gap, "", median(judgement->a).text,
-            median(judgement->b).text, percent(judgement->ratio).text, interval(judgement).text,
-            has_colour ? colours[judgement->verdict] : "", verdict_name(judgement->verdict),
-            judgement->fails ? ", past the limit" : "", has_colour ? "\033[m" : "");
-}
-
-static void write_table(FILE *out, const struct comparison *comparison, size_t position)
-{
     size_t count;
     const struct judgement *judgements = comparison_judgements(comparison, position, &count);
     int width = 0;
     for (size_t i = 0; i < count; i++)
         width = MAX(width, (int)strlen(judgements[i].b->event));
-    fprintf(out, "\n %*s %15c %15c %10s  95%% interval\n", width, "", 'A', letter_of(position),
-            "change");
-    for (size_t i = 0; i < count; i++)
-        write_judgement(out, &judgements[i], width);
+    struct text_table table = {out, {{1, -width}, {1, 15}, {1, 15}, {1, 10}, {2, -22}, {1}}};
+    fputc('\n', out);
+    TABLE_ROW(&table, "", "A", FORMATTED("%c", letter_of(position)), "change", "95% interval");
+    for (const struct judgement *each = judgements; each < judgements + count; each++) {
+        table.columns[5].colour = table_style_for(out).has_colour ? colours[each->verdict] : NULL;
+        TABLE_ROW(
+            &table, each->b->event, median(each->a).text, median(each->b).text,
+            percent(each->ratio).text, interval(each).text,
+            FORMATTED("%s%s", verdict_name(each->verdict), each->fails ? ", past the limit" : ""));
+    }
     const function_changes *changes = &comparison->candidates.items[position].changes;
     fputs(changes->count ? "\n Instructions by function\n" : "", out);
-    for (size_t i = 0; i < MIN(changes->count, FUNCTIONS_SHOWN); i++) {
-        fprintf(out, " %15s  ", signed_count(changes->items[i].instructions).text);
-        text_write_printable(out, changes->items[i].name);
-        fputc('\n', out);
-    }
+    table = (struct text_table){out, {{1, 15}, {2}}};
+    for (size_t i = 0; i < MIN(changes->count, FUNCTIONS_SHOWN); i++)
+        TABLE_ROW(&table, signed_count(changes->items[i].instructions).text,
+                  changes->items[i].name);
     if (changes->count > FUNCTIONS_SHOWN)
-        fprintf(out, " %15s  and %zu more; --json has them all\n", "",
-                changes->count - FUNCTIONS_SHOWN);
+        TABLE_ROW(&table, "",
+                  FORMATTED("and %zu more; --json has them all", changes->count - FUNCTIONS_SHOWN));
 }
 
 static void write_method(FILE *out, const struct comparison *comparison)
@@ -201,23 +190,18 @@ static const struct series *first_partial(const struct candidate *candidate)
 
 void comparison_write_text(FILE *out, const struct comparison *comparison)
 {
-    for (size_t position = 0; position < comparison->candidates.count; position++) {
-        fprintf(out, " %c  ", letter_of(position));
-        text_write_printable(out, comparison->candidates.items[position].command);
-        fputs(position || comparison->rules.is_paired ? "\n" : "  (the baseline)\n", out);
-    }
+    for (size_t position = 0; position < comparison->candidates.count; position++)
+        text_print(out, " %c  %s%s\n", letter_of(position),
+                   comparison->candidates.items[position].command,
+                   position || comparison->rules.is_paired ? "" : "  (the baseline)");
     for (size_t position = 1; position < comparison->candidates.count; position++)
         write_table(out, comparison, position);
     write_plot(out, comparison);
     for (size_t position = 0; position < comparison->candidates.count; position++) {
         const struct series *series = first_partial(&comparison->candidates.items[position]);
-        if (series) {
-            fprintf(out, "\n %c's ", letter_of(position));
-            text_write_printable(out, series->event);
-            fputs(" is ", out);
-            text_write_printable(out, series->partial);
-            fputc('\n', out);
-        }
+        if (series)
+            text_print(out, "\n %c's %s is %s\n", letter_of(position), series->event,
+                       series->partial);
     }
     fputs("\n ", out);
     write_method(out, comparison);

@@ -1,6 +1,6 @@
 #include "render/counts/verification.h"
 
-#include "base/text.h"
+#include "base/text_table.h"
 #include "render/format/json.h"
 
 #include <math.h>
@@ -40,27 +40,25 @@ void verification_write_json(FILE *out, const struct verification *result, size_
 void verification_write_text(FILE *out, const struct verification *result, size_t event)
 {
     const struct row *exact = &result->exact.items[event], *pmu = &result->measured.items[event];
-    fputs("\n ", out);
-    text_write_printable(out, pmu->count.event);
-    if (strcmp(pmu->count.event, exact->count.event) != 0) {
-        fputs(" against ", out);
-        text_write_printable(out, exact->count.event);
-    }
-    fprintf(out, ", in user mode\n   exact  %19s  by the %s\n", text_grouped(exact->count.raw).text,
-            method_of(result));
+    text_print(out, "\n %s", pmu->count.event);
+    if (strcmp(pmu->count.event, exact->count.event) != 0)
+        text_print(out, " against %s", exact->count.event);
+    fputs(", in user mode\n", out);
+    const struct text_table table = {out, {{3, -6}, {1, 19}, {2}}};
+    TABLE_ROW(&table, "exact", text_grouped(exact->count.raw).text,
+              FORMATTED("by the %s", method_of(result)));
     if (!status_has_value(pmu->count.status)) {
-        fprintf(out, "   PMU    %19s  %s\n", tly_status_name(pmu->count.status),
-                pmu->count.reason ?: "");
+        TABLE_ROW(&table, "PMU", tly_status_name(pmu->count.status), pmu->count.reason);
         return;
     }
+    TABLE_ROW(&table, "PMU", text_grouped(llround(pmu->real)).text,
+              FORMATTED("%s, the mean of %ju", tly_status_name(pmu->count.status),
+                        (uintmax_t)pmu->spread.n));
     double error = pmu->real - row_value(exact);
-    fprintf(out, "   PMU    %19s  %s, the mean of %ju\n", text_grouped(llround(pmu->real)).text,
-            tly_status_name(pmu->count.status), (uintmax_t)pmu->spread.n);
-    fprintf(out, "   error  %+19.1f", error);
-    if (exact->count.raw)
-        fprintf(out, "  %+.6f%%", 100 * error / row_value(exact));
-    fprintf(out, "\n   spread %19s  from %s to %s, standard deviation %.1f\n",
-            text_grouped(pmu->spread.max - pmu->spread.min).text,
-            text_grouped(pmu->spread.min).text, text_grouped(pmu->spread.max).text,
-            pmu->spread.stddev);
+    struct long_text share = text_format("%+.6f%%", 100 * error / row_value(exact));
+    TABLE_ROW(&table, "error", FORMATTED("%+.1f", error), exact->count.raw ? share.text : NULL);
+    TABLE_ROW(&table, "spread", text_grouped(pmu->spread.max - pmu->spread.min).text,
+              FORMATTED("from %s to %s, standard deviation %.1f",
+                        text_grouped(pmu->spread.min).text, text_grouped(pmu->spread.max).text,
+                        pmu->spread.stddev));
 }

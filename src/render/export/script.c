@@ -6,7 +6,6 @@
 #include "perfdata/tracepoint.h"
 #include "profile/accesses.h"
 #include "profile/replay.h"
-#include "render/format/printable.h"
 
 enum {
     FLUSH_SIZE = 1 << 16,
@@ -88,7 +87,7 @@ static inline bool put_known(struct script *script, enum text_kind kind, size_t 
 /* Writes a text that may hold anything, and remembers it. NULL means that memory ran out. */
 static void put_new(struct script *script, enum text_kind kind, size_t number, const char *text)
 {
-    AUTO_FREE char *safe = text ? printable_copy(text) : NULL;
+    AUTO_FREE char *safe = text ? text_printable_copy(text) : NULL;
     const char *kept = safe ? intern_string(&script->strings, safe) : NULL;
     while (kept && script->texts[kind].count <= number)
         if (!ARRAY_PUSH(&script->texts[kind], (struct interned){0}))
@@ -229,7 +228,7 @@ static int put_trace(struct script *script, const struct resolved_sample *sample
     char text[2048];
     tracepoint_describe(&script->layouts.items[sample->event], sample->fields->raw, text,
                         sizeof text);
-    AUTO_FREE char *safe = printable_copy(text);
+    AUTO_FREE char *safe = text_printable_copy(text);
     if (!safe)
         return -ENOMEM;
     put_text(script, safe);

@@ -1,7 +1,7 @@
 #include "render/machine/available_events.h"
 
 #include "base/scope.h"
-#include "base/text.h"
+#include "base/text_table.h"
 #include "catalog/mapfile.h"
 #include "count/perf/probe.h"
 #include "event/names.h"
@@ -61,88 +61,76 @@ static void write_json(FILE *out, const struct event_name *entry, const tly_erro
     json_close_object(&json);
 }
 
-static void write_text(struct available_events *available_events, const struct event_name *entry,
+static void write_text(struct available_events *list, const struct event_name *entry,
                        const tly_error *why)
 {
-    enum {
-        NAME_WIDTH = 34
-    };
-    FILE *out = available_events->out;
-    if (!available_events->kind)
+    FILE *out = list->out;
+    if (!list->kind)
         fputs("+ available here    - not available\n", out);
-    if (!available_events->kind || strcmp(available_events->kind, entry->kind) != 0)
+    if (!list->kind || strcmp(list->kind, entry->kind) != 0)
         fprintf(out, "\n%s%s\n", entry->kind, is_metric(entry) ? "" : " events");
-    available_events->kind = entry->kind;
-    fputs(why->code ? "  - " : "  + ", out);
-    int width = text_write_printable(out, entry->name);
-    if (*entry->description)
-        fprintf(out, "%*s", MAX(NAME_WIDTH - width, 2), "");
-    text_write_printable(out, entry->description);
-    if (is_metric(entry) && *entry->synonyms) {
-        fputs(" [", out);
-        text_write_printable(out, entry->synonyms);
-        fputc(']', out);
-    }
+    list->kind = entry->kind;
+    const struct text_table table = {out, {{2, 1}, {1, -32}, {2}}};
+    TABLE_CELLS(&table, why->code ? "-" : "+", entry->name, entry->description);
+    if (is_metric(entry) && *entry->synonyms)
+        text_print(out, " [%s]", entry->synonyms);
     fputc('\n', out);
-    if (why->code && strcmp(why->message, available_events->last_why.message) != 0) {
-        fprintf(out, "    %*s(", NAME_WIDTH, "");
-        text_write_printable(out, why->message);
-        fputs(")\n", out);
-        available_events->last_why = *why;
+    if (why->code && strcmp(why->message, list->last_why.message) != 0) {
+        TABLE_ROW(&table, "", "", FORMATTED("(%s)", why->message));
+        list->last_why = *why;
     }
 }
 
-static void write_entry(struct available_events *available_events, const struct event_name *entry,
+static void write_entry(struct available_events *list, const struct event_name *entry,
                         const tly_error *why)
 {
-    if (why->code && available_events->request->only_available)
+    if (why->code && list->request->only_available)
         return;
-    available_events->count++;
-    if (available_events->request->json)
-        write_json(available_events->out, entry, why);
+    list->count++;
+    if (list->request->json)
+        write_json(list->out, entry, why);
     else
-        write_text(available_events, entry, why);
+        write_text(list, entry, why);
 }
 
-static bool is_for_other_cpu(const struct available_events *available_events, tly_error *why)
+static bool is_for_other_cpu(const struct available_events *list, tly_error *why)
 {
-    const char *id = available_events->lookups.cpu_id;
+    const char *id = list->lookups.cpu_id;
     struct processor_id host = processor_of_host();
     return id && catalog_id_matches(id, host.text) <= 0 &&
            FAIL(why, ENOTSUP, "it is for CPU %s, and this one is %s", id, host.text);
 }
 
-static void try_event(struct available_events *available_events, const char *name, tly_error *why)
+static void try_event(struct available_events *list, const char *name, tly_error *why)
 {
-    AUTO(event_list_free) struct event_list list = {0};
-    if (!event_list_parse(&list, name, &available_events->lookups, why) &&
-        !probe_event(list.events.items, why))
+    AUTO(event_list_free) struct event_list events = {0};
+    if (!event_list_parse(&events, name, &list->lookups, why) &&
+        !probe_event(events.events.items, why))
         why->code = 0;
 }
 
 static int visit_event(const struct event_name *entry, void *context)
 {
-    struct available_events *available_events = context;
-    if (!matches(available_events->request->pattern, entry))
+    struct available_events *list = context;
+    if (!matches(list->request->pattern, entry))
         return 0;
     tly_error why = {0};
     if (!strcmp(entry->kind, "tracepoint")) {
-        if (!EXCHANGE(available_events->has_tried_tracepoint, true))
-            try_event(available_events, entry->name, &available_events->tracepoint_why);
-        why = available_events->tracepoint_why;
-    } else if (strcmp(entry->kind, "catalog") != 0 || !is_for_other_cpu(available_events, &why)) {
-        try_event(available_events, entry->name, &why);
+        if (!EXCHANGE(list->has_tried_tracepoint, true))
+            try_event(list, entry->name, &list->tracepoint_why);
+        why = list->tracepoint_why;
+    } else if (strcmp(entry->kind, "catalog") != 0 || !is_for_other_cpu(list, &why)) {
+        try_event(list, entry->name, &why);
     }
-    write_entry(available_events, entry, &why);
+    write_entry(list, entry, &why);
     return 0;
 }
 
 static bool wants_metric(const struct metric_definition *metric, void *context)
 {
-    const struct available_events *available_events = context;
-    return matches(
-        available_events->request->pattern,
-        &(struct event_name){metric->name, metric->groups, metric->description, metric_kind});
+    const struct available_events *list = context;
+    return matches(list->request->pattern, &(struct event_name){metric->name, metric->groups,
+                                                                metric->description, metric_kind});
 }
 
 static void visit_metric(const struct metric_definition *metric, const char *name,
@@ -157,10 +145,9 @@ static void visit_metric(const struct metric_definition *metric, const char *nam
 int available_events_write(FILE *out, const struct available_events_request *request,
                            tly_error *error)
 {
-    struct available_events available_events = {out, request, catalog_lookups(request->catalog)};
-    TRY(event_names_each(request->pattern, &available_events.lookups, visit_event,
-                         &available_events, error));
-    struct metric_survey survey = {wants_metric, visit_metric, &available_events};
+    struct available_events list = {out, request, catalog_lookups(request->catalog)};
+    TRY(event_names_each(request->pattern, &list.lookups, visit_event, &list, error));
+    struct metric_survey survey = {wants_metric, visit_metric, &list};
     TRY(metrics_survey(request->catalog, &survey, error));
-    return available_events.count;
+    return list.count;
 }

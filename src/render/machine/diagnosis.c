@@ -1,5 +1,6 @@
 #include "render/machine/diagnosis.h"
 
+#include "base/text_table.h"
 #include "render/format/json.h"
 
 #include <string.h>
@@ -39,15 +40,13 @@ static void write_section_text(FILE *out, const struct diagnosis *diagnosis, con
                                const check_results *results)
 {
     fprintf(out, "\n%s\n", title);
+    const struct text_table table = {out, {{2, -20}, {1, -12}, {0}, {0}}};
     ARRAY_EACH (result, results) {
         const struct check_result *alike = first_alike(diagnosis, result);
-        int indent = fprintf(out, "  %-20s %-12s", result->check, status_names[result->status]);
-        if (alike)
-            fprintf(out, "as for %s\n", alike->check);
-        else
-            fprintf(out, "%s\n", result->detail);
+        TABLE_ROW(&table, result->check, status_names[result->status], alike ? "as for " : "",
+                  alike ? alike->check : result->detail);
         if (!alike && result->fix[0])
-            fprintf(out, "%*sfix: %s\n", indent, "", result->fix);
+            TABLE_ROW(&table, "", "", "fix: ", result->fix);
     }
 }
 

@@ -32,43 +32,34 @@ static uint64_t whole_amount(const struct profile_histogram *histogram)
     return sum;
 }
 
-typedef void key_writer(const struct report *report, size_t column, const uint64_t *key);
-
-static void write_level(const struct report *report, size_t column, const uint64_t *key)
-{
-    write_name(report, column, memory_level_name(key[0]).text);
-    putc('\n', report->out);
-}
-
-static void write_code(const struct report *report, size_t column, const uint64_t *key)
-{
-    write_function(report, column, object_name_of(report->profile, key[0]),
-                   report->profile->functions.items[key[0]].name);
-}
-
-static void write_data(const struct report *report, size_t column, const uint64_t *key)
-{
-    char address[24];
-    snprintf(address, sizeof address, "%#" PRIx64, key[0]);
-    write_function(report, column, address, report->profile->objects.items[key[1]].path);
-}
-
 static int write_latencies(const struct report *report, const struct profile_event *event,
-                           const struct profile_histogram *histogram, const char *heading,
-                           key_writer *write_key)
+                           const struct profile_histogram *histogram, const char *first_title,
+                           const char *second_title)
 {
     AUTO_FREE struct profile_bucket *rows = histogram_sorted(histogram);
     if (!rows)
         return -ENOMEM;
+    const struct profile *profile = report->profile;
+    const struct text_table table = REPORT_TABLE(report, {0, 8}, {1, 11}, {1, 10}, NAME_COLUMNS);
     uint64_t all_waiting = whole_amount(&event->memory_levels);
-    fprintf(report->out, "\n%8s %11s %10s  %s\n", "Latency", "Mean cycles", "Samples", heading);
+    putc('\n', report->out);
+    TABLE_ROW(&table, "Latency", "Mean cycles", "Samples", first_title, second_title);
     for (size_t i = 0; i < MIN(histogram->rows.count, report->rows); i++) {
-        uint64_t mean = rows[i].amount / rows[i].weight.samples;
-        size_t column =
-            fprintf(report->out, "%8s %11s %10s  ", share_text(rows[i].amount, all_waiting).text,
-                    rows[i].amount ? text_grouped(mean).text : "-",
-                    text_grouped(rows[i].weight.samples).text);
-        write_key(report, column, rows[i].key);
+        const uint64_t *key = rows[i].key;
+        struct short_text level = memory_level_name(key[0]), address;
+        snprintf(address.text, sizeof address.text, "%#" PRIx64, key[0]);
+        const char *first = NULL, *second = level.text;
+        if (histogram == &event->memory_code) {
+            first = object_name_of(profile, key[0]);
+            second = profile->functions.items[key[0]].name;
+        } else if (histogram == &event->data_addresses) {
+            first = address.text;
+            second = profile->objects.items[key[1]].path;
+        }
+        struct short_text mean = text_grouped(rows[i].amount / rows[i].weight.samples);
+        TABLE_ROW(&table, share_text(rows[i].amount, all_waiting).text,
+                  rows[i].amount ? mean.text : "-", text_grouped(rows[i].weight.samples).text,
+                  first, second);
     }
     write_rest(report, histogram->rows.count);
     return 0;
@@ -78,20 +69,19 @@ int write_memory(const struct report *report, const struct profile_event *event)
 {
     if (!event->memory_levels.rows.count)
         return 0;
-    TRY(write_latencies(report, event, &event->memory_levels, "Level", write_level));
-    TRY(write_latencies(report, event, &event->memory_code, FUNCTION_HEADING, write_code));
-    return write_latencies(report, event, &event->data_addresses, "Cache line            Mapping",
-                           write_data);
+    TRY(write_latencies(report, event, &event->memory_levels, NULL, "Level"));
+    TRY(write_latencies(report, event, &event->memory_code, "Object", "Function"));
+    return write_latencies(report, event, &event->data_addresses, "Cache line", "Mapping");
 }
 
-static void describe_instruction(const struct profile *profile, uint32_t number, char *text,
-                                 size_t size)
+static struct long_text instruction_text(const struct profile *profile, uint32_t number)
 {
     struct profile_instruction instruction = profile->instructions.items[number];
     const char *name = profile->functions.items[instruction.function].name;
-    snprintf(text, size, "%s %#" PRIx64,
-             strcmp(name, UNKNOWN_NAME) ? name : object_name_of(profile, instruction.function),
-             instruction.address);
+    return text_format("%.500s %#" PRIx64,
+                       strcmp(name, UNKNOWN_NAME) ? name
+                                                  : object_name_of(profile, instruction.function),
+                       instruction.address);
 }
 
 int write_branches(const struct report *report, const struct profile_event *event)
@@ -101,18 +91,14 @@ int write_branches(const struct report *report, const struct profile_event *even
         return -ENOMEM;
     if (!event->branches.rows.count)
         return 0;
-    fprintf(report->out, "%12s %8s %10s  From -> to\n", "Mispredicted", "Rate", "Seen");
-    for (size_t i = 0; i < MIN(event->branches.rows.count, report->rows); i++) {
-        char from[512], to[512], both[1100];
-        describe_instruction(report->profile, rows[i].key[0], from, sizeof from);
-        describe_instruction(report->profile, rows[i].key[1], to, sizeof to);
-        snprintf(both, sizeof both, "%s -> %s", from, to);
-        size_t column = fprintf(report->out, "%12s %8s %10s  ", text_grouped(rows[i].amount).text,
-                                share_text(rows[i].amount, rows[i].weight.samples).text,
-                                text_grouped(rows[i].weight.samples).text);
-        write_name(report, column, both);
-        putc('\n', report->out);
-    }
+    const struct text_table table = REPORT_TABLE(report, {0, 12}, {1, 8}, {1, 10}, {2});
+    TABLE_ROW(&table, "Mispredicted", "Rate", "Seen", "From -> to");
+    for (size_t i = 0; i < MIN(event->branches.rows.count, report->rows); i++)
+        TABLE_ROW(&table, text_grouped(rows[i].amount).text,
+                  share_text(rows[i].amount, rows[i].weight.samples).text,
+                  text_grouped(rows[i].weight.samples).text,
+                  FORMATTED("%s -> %s", instruction_text(report->profile, rows[i].key[0]).text,
+                            instruction_text(report->profile, rows[i].key[1]).text));
     write_rest(report, event->branches.rows.count);
     return 0;
 }

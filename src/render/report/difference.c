@@ -76,19 +76,18 @@ int differences_list(difference_list *list, const struct report *report,
     return 0;
 }
 
-static size_t write_change(FILE *out, const struct profile_event *event, int width,
-                           struct weight before, struct weight after)
+static void write_change(const struct text_table *table, const struct profile_event *event,
+                         const struct difference *row, bool by_total)
 {
-    char change[40], ratio[32];
-    snprintf(change, sizeof change, "%s%s", after.period < before.period ? "-" : "+",
-             amount_text(event, distance(before, after)).text);
-    if (before.period)
-        snprintf(ratio, sizeof ratio, "%.2fx", (double)after.period / before.period);
-    else
-        snprintf(ratio, sizeof ratio, "%s", after.period ? "new" : "-");
-    return fprintf(out, "%*s %7s %*s %*s  ", width + 1, change, ratio, width,
-                   amount_text(event, before.period).text, width,
-                   amount_text(event, after.period).text);
+    struct weight before = by_total ? row->before.total : row->before.self;
+    struct weight after = by_total ? row->after.total : row->after.self;
+    struct long_text ratio = text_format("%.2fx", (double)after.period / MAX(before.period, 1));
+    TABLE_ROW(table,
+              FORMATTED("%s%s", after.period < before.period ? "-" : "+",
+                        amount_text(event, distance(before, after)).text),
+              before.period ? ratio.text : (after.period ? "new" : "-"),
+              amount_text(event, before.period).text, amount_text(event, after.period).text,
+              row->object, row->name);
 }
 
 int write_difference(const struct report *report, const struct profile_event *event,
@@ -103,18 +102,13 @@ int write_difference(const struct report *report, const struct profile_event *ev
     TRY(differences_list(&list, report, event, join));
     uint64_t largest = MAX(earlier->total.period, event->total.period);
     int width = MAX(strlen(amount_text(event, largest).text), 10);
-    fprintf(report->out, "%*s %7s %*s %*s  %s\n", width + 1, "Change", "Ratio", width, "Before",
-            width, "After", FUNCTION_HEADING);
-    write_function(report, write_change(report->out, event, width, earlier->total, event->total),
-                   "", "(everything)");
-    bool by_total = report->view == VIEW_TOTALS;
-    for (size_t i = 0; i < MIN(list.count, report->rows); i++) {
-        const struct difference *row = &list.items[i];
-        size_t column =
-            write_change(report->out, event, width, by_total ? row->before.total : row->before.self,
-                         by_total ? row->after.total : row->after.self);
-        write_function(report, column, row->object, row->name);
-    }
+    const struct text_table table =
+        REPORT_TABLE(report, {0, width + 1}, {1, 7}, {1, width}, {1, width}, NAME_COLUMNS);
+    TABLE_ROW(&table, "Change", "Ratio", "Before", "After", "Object", "Function");
+    struct difference all = {"(everything)", "", {.self = earlier->total}, {.self = event->total}};
+    write_change(&table, event, &all, false);
+    for (size_t i = 0; i < MIN(list.count, report->rows); i++)
+        write_change(&table, event, &list.items[i], report->view == VIEW_TOTALS);
     write_rest(report, list.count);
     return 0;
 }

@@ -1,7 +1,6 @@
 /* "root;...;leaf COUNT", as flame graph tools read it. */
 #include "base/scope.h"
 #include "profile/labels.h"
-#include "render/format/printable.h"
 #include "render/report/parts.h"
 
 #include <inttypes.h>
@@ -54,7 +53,7 @@ static ssize_t add_name(struct folder *folder, uint32_t number, bool with_object
         name = label_with_object(&texts, "", object);
     else if (with_object)
         name = label_with_object(&texts, name, object);
-    AUTO_FREE char *safe = name ? printable_copy(name) : NULL;
+    AUTO_FREE char *safe = name ? text_printable_copy(name) : NULL;
     if (!safe)
         return -ENOMEM;
     for (char *separator = safe; (separator = strchr(separator, ';'));)

@@ -1,7 +1,7 @@
 /* What the files of the report share. */
 #pragma once
 
-#include "base/text.h"
+#include "base/text_table.h"
 #include "render/report/call_tree.h"
 #include "render/report/report.h"
 
@@ -48,12 +48,14 @@ struct short_text share_text(uint64_t part, uint64_t whole);
 /* A sum of the event's periods: "1.25 s" or "1,250". */
 struct short_text amount_text(const struct profile_event *event, uint64_t amount);
 
-/* Writes a name that starts at `column`, shortened to fit the terminal. */
-void write_name(const struct report *report, size_t column, const char *name);
-/* Ends a line, from `column`, with the function's object and its name. */
-void write_function(const struct report *report, size_t column, const char *object,
-                    const char *name);
+/* A table on the report's output, with these columns. */
+#define REPORT_TABLE(report, ...)                                                                  \
+    ((struct text_table){(report)->out, {__VA_ARGS__}, (report)->width})
+/* An object or the like, and then a name. */
+#define NAME_COLUMNS                                                                               \
+    {2, -20},                                                                                      \
+    {                                                                                              \
+        2                                                                                          \
+    }
 /* Says how many rows of a table of `count` were left out, if any were. */
 void write_rest(const struct report *report, size_t count);
-
-#define FUNCTION_HEADING "Object                Function"

@@ -28,7 +28,7 @@ struct report {
     const char *function; /* a pattern, for callers and callees */
     size_t rows;          /* the most in one table; 0 to fit a screen */
     double least_share;   /* of a tree's branches, from 0 to 1 */
-    size_t width;         /* of the terminal; 0 if names may be of any length */
+    int width;            /* of the terminal; 0 if names may be of any length */
     bool shows_samples;   /* tables have a number of samples where they would have a time */
     bool folds_periods;   /* folded stacks count periods, and not samples */
 };

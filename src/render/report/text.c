@@ -1,14 +1,40 @@
 #include "base/scope.h"
+#include "os/clock.h"
 #include "profile/notes.h"
 #include "render/report/parts.h"
 
-#include <limits.h>
 #include <string.h>
 
 enum {
     SCREEN_ROWS = 16, /* with the headings, a terminal of 24 lines */
     LEAST_ROWS = 5
 };
+
+struct short_text share_text(uint64_t part, uint64_t whole)
+{
+    struct short_text share = {"-"};
+    if (whole)
+        snprintf(share.text, sizeof share.text, "%.2f%%", 100.0 * part / whole);
+    return share;
+}
+
+struct short_text amount_text(const struct profile_event *event, uint64_t amount)
+{
+    if (strcmp(event->unit, "ns") != 0)
+        return text_grouped(amount);
+    struct short_text time;
+    bool is_long = amount >= NS_PER_SECOND;
+    snprintf(time.text, sizeof time.text, "%.*f %s", is_long ? 3 : 2,
+             (double)amount / (is_long ? NS_PER_SECOND : NS_PER_MS), is_long ? "s" : "ms");
+    return time;
+}
+
+void write_rest(const struct report *report, size_t count)
+{
+    if (count > report->rows)
+        fprintf(report->out, "  ... and %s more; --all shows them\n",
+                text_grouped(count - report->rows).text);
+}
 
 static bool shows_amounts(const struct report *report, const struct profile_event *event)
 {
@@ -29,60 +55,66 @@ static struct short_text count_text(const struct report *report, const struct pr
                                         : text_grouped(weight.samples);
 }
 
-static int count_width(const struct report *report, const struct profile_event *event)
+/* The cells that say what a row is about. Each view has only some of them. */
+struct subject_cells {
+    const char *pid, *tid, *object, *name;
+};
+
+/* `total` is NULL where there is no such column. */
+static void write_cells(const struct report *report, const struct profile_event *event,
+                        const char *total, const char *share, const char *count,
+                        struct subject_cells subject)
 {
-    return MAX(strlen(count_text(report, event, event->total).text), 10);
+    int width = MAX(strlen(count_text(report, event, event->total).text), 10);
+    TABLE_ROW(&REPORT_TABLE(report, {0, 8}, {0, 8}, {1, width}, {2, 7}, {2, 7}, NAME_COLUMNS),
+              total, share, count, subject.pid, subject.tid, subject.object, subject.name);
 }
 
-static void write_heading(const struct report *report, const struct profile_event *event,
-                          const char *share, const char *subject)
+static void write_row(const struct report *report, const struct profile_event *event,
+                      const struct weight *total, struct weight weight,
+                      struct subject_cells subject)
 {
-    fprintf(report->out, "%8s %*s  %s\n", share, count_width(report, event),
-            count_heading(report, event), subject);
+    struct short_text total_share = share_text(total ? total->period : 0, event->total.period);
+    write_cells(report, event, total ? total_share.text : NULL,
+                share_text(weight.period, event->total.period).text,
+                count_text(report, event, weight).text, subject);
 }
 
-/* Returns the column that it reached. */
-static size_t write_weight(const struct report *report, const struct profile_event *event,
-                           struct weight weight)
+static struct subject_cells function_cells(const struct profile *profile, uint32_t function)
 {
-    return fprintf(report->out, "%8s %*s  ", share_text(weight.period, event->total.period).text,
-                   count_width(report, event), count_text(report, event, weight).text);
+    return (struct subject_cells){.object = object_name_of(profile, function),
+                                  profile->functions.items[function].name};
 }
 
-static void write_object(const struct report *report, size_t column, uint32_t number)
+static void write_subject_row(const struct report *report, const struct profile_event *event,
+                              const struct table_row *row, bool has_totals)
 {
-    const struct profile_object *object = &report->profile->objects.items[number];
-    char text[PATH_MAX];
-    if (object->problem)
-        snprintf(text, sizeof text, "%s (no names: %s)", object->name, object->problem);
-    write_name(report, column, object->problem ? text : object->path);
-    putc('\n', report->out);
-}
-
-static void write_subject(const struct report *report, size_t column, uint32_t subject)
-{
-    const struct profile *profile = report->profile;
-    if (report->view == VIEW_OBJECTS) {
-        write_object(report, column, subject);
-    } else if (report->view == VIEW_THREADS || report->view == VIEW_PROCESSES) {
-        const struct profile_thread *thread = &profile->threads.items[subject];
-        column += fprintf(report->out, "%7d  ", thread->pid);
-        if (report->view == VIEW_THREADS)
-            column += fprintf(report->out, "%7d  ", thread->tid);
-        write_name(report, column, thread->name);
-        putc('\n', report->out);
+    enum table_subject subject = report_subject(report);
+    struct long_text first, second;
+    struct subject_cells cells;
+    if (subject == BY_FUNCTION) {
+        cells = function_cells(report->profile, row->subject);
+    } else if (subject == BY_OBJECT) {
+        const struct profile_object *object = &report->profile->objects.items[row->subject];
+        first = text_format("%s (no names: %s)", object->name, object->problem ?: "");
+        cells = (struct subject_cells){.name = object->problem ? first.text : object->path};
     } else {
-        write_function(report, column, object_name_of(profile, subject),
-                       profile->functions.items[subject].name);
+        const struct profile_thread *thread = &report->profile->threads.items[row->subject];
+        first = text_format("%d", thread->pid);
+        second = text_format("%d", thread->tid);
+        cells = (struct subject_cells){first.text, subject == BY_THREAD ? second.text : NULL,
+                                       .name = thread->name};
     }
+    write_row(report, event, has_totals ? &row->total : NULL, row->self, cells);
 }
+
+static const struct subject_cells titles[] = {[BY_FUNCTION] = {.object = "Object", "Function"},
+                                              [BY_OBJECT] = {.name = "Object"},
+                                              [BY_THREAD] = {"PID", "TID", .name = "Name"},
+                                              [BY_PROCESS] = {"PID", .name = "Name"}};
 
 static int write_table(const struct report *report, const struct profile_event *event)
 {
-    static const char *const headings[] = {[BY_FUNCTION] = FUNCTION_HEADING,
-                                           [BY_OBJECT] = "Object",
-                                           [BY_THREAD] = "    PID      TID  Name",
-                                           [BY_PROCESS] = "    PID  Name"};
     enum table_subject subject = report_subject(report);
     AUTO(array_free) profile_table table = {0};
     TRY(table_build(&table, report->profile, event, subject));
@@ -90,17 +122,10 @@ static int write_table(const struct report *report, const struct profile_event *
         table_sort_by_total(&table);
 
     bool has_totals = event->has_stacks && subject <= BY_OBJECT;
-    fputs(has_totals ? "   Total" : "", report->out);
-    write_heading(report, event, "Self", headings[subject]);
-    for (size_t i = 0; i < MIN(table.count, report->rows); i++) {
-        const struct table_row *row = &table.items[i];
-        size_t column = 0;
-        if (has_totals)
-            column = fprintf(report->out, "%8s",
-                             share_text(row->total.period, event->total.period).text);
-        column += write_weight(report, event, row->self);
-        write_subject(report, column, row->subject);
-    }
+    write_cells(report, event, has_totals ? "Total" : NULL, "Self", count_heading(report, event),
+                titles[subject]);
+    for (size_t i = 0; i < MIN(table.count, report->rows); i++)
+        write_subject_row(report, event, &table.items[i], has_totals);
     write_rest(report, table.count);
     return 0;
 }
@@ -109,14 +134,14 @@ static int write_lines(const struct report *report, const struct profile_event *
 {
     AUTO(array_free) line_table table = {0};
     TRY(table_of_lines(&table, report->profile, event));
-    write_heading(report, event, "Self", "Line                  Function");
+    write_cells(report, event, NULL, "Self", count_heading(report, event),
+                (struct subject_cells){.object = "Line", "Function"});
     for (size_t i = 0; i < MIN(table.count, report->rows); i++) {
         const struct line_row *row = &table.items[i];
-        char line[NAME_MAX + 16] = "(no line)";
-        if (row->file)
-            snprintf(line, sizeof line, "%s:%u", basename(row->file), row->line);
-        write_function(report, write_weight(report, event, row->self), line,
-                       report->profile->functions.items[row->function].name);
+        struct long_text line = text_format("%s:%u", basename(row->file ?: ""), row->line);
+        struct subject_cells cells = function_cells(report->profile, row->function);
+        cells.object = row->file ? line.text : "(no line)";
+        write_row(report, event, NULL, row->self, cells);
     }
     write_rest(report, table.count);
     return 0;
@@ -125,15 +150,15 @@ static int write_lines(const struct report *report, const struct profile_event *
 static void write_neighbours_of(const struct report *report, const struct profile_event *event,
                                 const struct table_row *centre, const profile_table *table)
 {
-    fputs(report->view == VIEW_CALLERS ? "Callers of " : "Called by ", report->out);
-    text_write_printable(report->out, report->profile->functions.items[centre->subject].name);
-    fprintf(report->out, " (total %s, self %s)\n",
-            share_text(centre->total.period, event->total.period).text,
-            share_text(centre->self.period, event->total.period).text);
-    write_heading(report, event, "Total", FUNCTION_HEADING);
+    text_print(report->out, "%s %s (total %s, self %s)\n",
+               report->view == VIEW_CALLERS ? "Callers of" : "Called by",
+               report->profile->functions.items[centre->subject].name,
+               share_text(centre->total.period, event->total.period).text,
+               share_text(centre->self.period, event->total.period).text);
+    write_cells(report, event, NULL, "Total", count_heading(report, event), titles[BY_FUNCTION]);
     for (size_t i = 0; i < MIN(table->count, report->rows); i++)
-        write_subject(report, write_weight(report, event, table->items[i].total),
-                      table->items[i].subject);
+        write_row(report, event, NULL, table->items[i].total,
+                  function_cells(report->profile, table->items[i].subject));
     write_rest(report, table->count);
 }
 
@@ -190,8 +215,7 @@ static void write_title(FILE *out, const struct profile_event *event)
 
 static void print_of_baseline(void *out, const char *sentence)
 {
-    fputs("Baseline: ", out);
-    note_print(out, sentence);
+    text_print(out, "Baseline: %s\n", sentence);
 }
 
 int report_as_text(const struct report *asked)

@@ -98,13 +98,13 @@ static void write_branch(const struct tree_walk *walk, const struct table_row *b
 {
     const struct report *report = walk->report;
     uint64_t whole = walk->event->total.period;
-    size_t column =
-        fprintf(report->out, "%8s%8s  %*s", share_text(branch->total.period, whole).text,
-                branch->self.period ? share_text(branch->self.period, whole).text : "",
-                2 * (int)MIN(depth, DEEPEST_INDENT), "");
-    if (depth > DEEPEST_INDENT)
-        column += fprintf(report->out, "(%zu) ", depth);
-    write_name(report, column, report->profile->functions.items[branch->subject].name);
+    struct short_text self = share_text(branch->self.period, whole);
+    struct long_text number = text_format("(%zu) ", depth);
+    int indent = 2 + 2 * (int)MIN(depth, DEEPEST_INDENT);
+    TABLE_CELLS(&REPORT_TABLE(report, {0, 8}, {0, 8}, {indent}, {0}),
+                share_text(branch->total.period, whole).text, branch->self.period ? self.text : "",
+                depth > DEEPEST_INDENT ? number.text : "",
+                report->profile->functions.items[branch->subject].name);
     fputs(depth < DEPTH_LIMIT ? "\n" : " ...\n", report->out);
 }
 
@@ -131,8 +131,9 @@ int write_tree(const struct report *report, const struct profile_event *event)
         return -ENOMEM;
     for (size_t i = 0; i < event->entries.count; i++)
         members[i].entry = i;
-    fprintf(report->out, "%8s%8s  Function, and %s", "Total", "Self",
-            report->view == VIEW_TREE ? "what it calls" : "what calls it");
+    TABLE_CELLS(&((struct text_table){report->out, {{0, 8}, {0, 8}, {2}}}), "Total", "Self",
+                report->view == VIEW_TREE ? "Function, and what it calls"
+                                          : "Function, and what calls it");
     if (report->least_share > 0)
         fprintf(report->out, " (from %g%% up)", 100 * report->least_share);
     putc('\n', report->out);
