@@ -5,7 +5,9 @@
 #include "os/clock.h"
 #include "profile/notes.h"
 
-#include <limits.h>
+enum {
+    MIDDLE_WIDTH = 20
+};
 
 static const char *const titles[TABLES_SUBJECTS][2] = {
     [BY_FUNCTION] = {"Object", "Function"},
@@ -31,9 +33,14 @@ static void write_row(const struct text_table *out, const struct profile *profil
         middle = ids.text;
         last = thread->name;
     }
+    /* ncurses would show a byte that is not UTF-8 as several characters. */
+    struct long_text cut = text_format("%.*s", text_fit(middle, MIDDLE_WIDTH).size, middle);
+    for (char *at = cut.text; *at; at += text_character_length(at))
+        if (!text_character_length(at))
+            *at = '?';
     struct long_text total = text_format("%.1f%%", 100.0 * row->total.period / MAX(whole, 1));
     TABLE_ROW(out, FORMATTED("%.1f%%", 100.0 * row->self.period / MAX(whole, 1)),
-              has_totals ? total.text : NULL, text_grouped(row->self.samples).text, middle, last);
+              has_totals ? total.text : NULL, text_grouped(row->self.samples).text, cut.text, last);
 }
 
 int view_write(FILE *out, struct view *view, const struct top_tables *tables,
@@ -57,8 +64,7 @@ int view_write(FILE *out, struct view *view, const struct top_tables *tables,
     struct profile_event whole_run = {
         .name = event->name, .total = figures->overall.sum, .stats = figures->stats};
     notes_visit(profile, &whole_run, note_print, out);
-    /* The screen cuts the last column itself. */
-    const struct text_table columns = {out, {{0, 7}, {1, 7}, {1, 11}, {2, -20}, {2}}, INT_MAX};
+    const struct text_table columns = {out, {{0, 7}, {1, 7}, {1, 11}, {2, -MIDDLE_WIDTH}, {2}}};
     putc('\n', out);
     TABLE_ROW(&columns, "Self", event->has_stacks ? "Total" : NULL, "Samples",
               titles[view->subject][0], titles[view->subject][1]);
