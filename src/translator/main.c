@@ -111,6 +111,7 @@ int main(int argc, char **argv)
     uint64_t mask = 0;
     signals_block_all(thread, &mask);
     signals_install(thread, caller->ignored_signals);
+    thread->blocked_own_signals = OWN_SIGNALS; /* one may be pending since before the exec */
     signals_set_mask(~OWN_SIGNALS);
     hotness_start();
     tls_former_stack = tls_allocate(sizeof(uint64_t));

@@ -344,22 +344,6 @@ def test_host_is_shown_without_what_cannot_be_translated(tallyho, built):
     assert list(struct.unpack("8I", seen)) == expected
 
 
-@pytest.mark.parametrize(
-    "case, cause",
-    [
-        ("sets_gs", "GS"),
-        ("writes_gs_base", "GS"),
-        ("calls_32_bit_kernel", "32-bit"),
-        ("begins_transaction", "transaction"),
-        ("uses_apx_register", "APX"),
-        ("uses_apx_in_vector_address", "APX"),
-    ],
-)
-def test_what_cannot_be_translated_is_stopped_and_has_no_count(tallyho, built, case, cause):
-    row = exact(tallyho, "--", built("code.c"), case, status=125)
-    assert (row["status"], row["value"]) == ("not-counted", None) and cause in row["reason"]
-
-
 def test_32_bit_program_runs_natively_and_has_no_count(tallyho, folder):
     source = folder / "old.s"
     source.write_text(".globl _start\n_start: mov $1, %eax; mov $9, %ebx; int $0x80\n")

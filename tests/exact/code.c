@@ -1,11 +1,9 @@
 #include "cases.h"
 
-#include <asm/prctl.h>
 #include <cpuid.h>
 #include <dlfcn.h>
 #include <sched.h>
 #include <setjmp.h>
-#include <sys/syscall.h>
 #include <time.h>
 
 typedef int function(void);
@@ -163,37 +161,6 @@ static void vdso_and_current_cpu(void)
     assert(!clock_gettime(CLOCK_REALTIME, &now) && now.tv_sec > 0);
 }
 
-static void sets_gs(void)
-{
-    syscall(SYS_arch_prctl, ARCH_SET_GS, &outer);
-}
-
-static void writes_gs_base(void)
-{
-    __asm__ volatile("wrgsbase %0" : : "r"(&outer));
-}
-
-static void calls_32_bit_kernel(void)
-{
-    __asm__ volatile("mov $20, %%eax; int $0x80" ::: "rax");
-}
-
-static void begins_transaction(void)
-{
-    __asm__ volatile("xbegin 1f; 1:" ::: "rax");
-}
-
-static void uses_apx_register(void)
-{
-    __asm__ volatile(".byte 0xd5, 0x18, 0x89, 0xc0"); /* mov r16, rax */
-}
-
-static void uses_apx_in_vector_address(void)
-{
-    __asm__ volatile(
-        ".byte 0x62, 0xf1, 0x78, 0x08, 0x28, 0x04, 0x04"); /* vmovaps xmm0, [rsp + r16] */
-}
-
 static void writes_new_features(void)
 {
     unsigned words[8];
@@ -205,6 +172,4 @@ static void writes_new_features(void)
 MAIN(CASE(flags_and_red_zone), CASE(patch_to_running_block), CASE(rewritten_function),
      CASE(code_written_over_data), CASE(memfd_mapped_twice), CASE(protection_flips),
      CASE(code_read_from_pipe), CASE(address_reused_after_dlclose), CASE(non_local_returns),
-     CASE(wide_vectors), CASE(vdso_and_current_cpu), CASE(sets_gs), CASE(writes_gs_base),
-     CASE(calls_32_bit_kernel), CASE(begins_transaction), CASE(uses_apx_register),
-     CASE(uses_apx_in_vector_address), CASE(writes_new_features))
+     CASE(wide_vectors), CASE(vdso_and_current_cpu), CASE(writes_new_features))

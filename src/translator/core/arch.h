@@ -57,14 +57,18 @@ void syscall_begin(struct thread *thread);
 /* Makes a call that only this architecture has. False if it needs no special care. */
 bool syscall_make_own(long number, const long arguments[6], long *result);
 
-/* Does the work of the KIND_EMULATED instruction that ends at the thread's PC. If it faults or
- * has to run again, the PC goes back to its start. */
-void emulate(struct thread *thread, const struct instruction *instruction);
-/* Why the program can't be followed to code at this address, as a clause, or NULL. */
-const char *address_refusal(uint64_t address);
+/* Does the work of the KIND_EMULATED instruction that ends at the thread's PC. `code` follows its
+ * exit. False, with the PC at its start, if it faults or has to run again. */
+bool emulate(struct thread *thread, const void *code);
+/* For a PC from which no instruction can be read. It raises the processor's fault, or moves the PC
+ * on if the kernel would. Needs the lock. */
+void emulate_fetch(struct thread *thread);
+/* Whether a fault of the translator at this place is to go on at copy_checked_failure. */
+bool is_checked_access(uint64_t place);
 
 /* The context that a signal interrupted. */
 
+struct trap context_trap(ucontext_t *context);
 void context_set_stepping(ucontext_t *context, bool is_stepping);
 /* For one inside program_call: makes it return CALL_NOT_BEGUN or CALL_TO_RESTART. */
 void context_cancel_call(ucontext_t *context);

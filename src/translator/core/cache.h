@@ -26,6 +26,7 @@ struct step {
     uint8_t borrowed_register : 4; /* 0 if there is none */
     uint8_t kind : 4;
     bool loads : 1, stores : 1;
+    bool borrows_thread_pointer : 1;
 };
 
 enum block_role {

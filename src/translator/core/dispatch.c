@@ -5,7 +5,7 @@
 #include "translator/core/instrument.h"
 #include "translator/core/interruption.h"
 #include "translator/core/invalidate.h"
-#include "translator/linux/signals.h"
+#include "translator/core/switch.h"
 #include "translator/linux/steady_clock.h"
 #include "translator/linux/syscalls.h"
 #include "translator/runtime/arena.h"
@@ -20,7 +20,7 @@ static void touch_code(const struct thread *thread)
         copy_checked(bytes, (void *)thread->registers[REGISTER_PC], sizeof bytes);
 }
 
-/* NULL, with a signal waiting, if the program can't go on at its PC. Needs the lock. */
+/* NULL if there is no code at the thread's PC; see emulate_fetch. Needs the lock. */
 static struct block *next_block(struct thread *thread, bool with_entry)
 {
     flush_catch_up(thread);
@@ -31,16 +31,13 @@ static struct block *next_block(struct thread *thread, bool with_entry)
         invalidate_block(block);
     if (block || (block = translate(version, address, with_entry)))
         return block;
-    if (address_refusal(address))
-        stop_program(address_refusal(address));
-    const struct mapping *mapping = mapping_of_code(address);
-    signals_raise_fetch_fault(thread, mapping ? mapping->end : address);
+    emulate_fetch(thread);
     return NULL;
 }
 
 static const uint8_t *code_of(const struct block *block)
 {
-    return block ? current_cache->start + block->code : NULL;
+    return block ? current_cache->start + block->code : (const uint8_t *)resume_thread;
 }
 
 const void *dispatch_after(const struct thread *thread, const struct exit *exit)
@@ -59,7 +56,7 @@ const void *dispatch_past_hooks(struct thread *thread)
 {
     HOLD_IMAGE_LOCK;
     const struct block *block = next_block(thread, false);
-    return block ? code_of(block) + block->hooks_end : NULL;
+    return code_of(block) + (block ? block->hooks_end : 0);
 }
 
 const struct block *dispatch_block_of(const struct thread *thread, const struct exit *exit)
@@ -116,24 +113,12 @@ const void *dispatch_stack_switch(struct thread *thread, const struct exit *exit
                                                         : dispatch_address(thread);
 }
 
-static void read_last(const struct thread *thread, const struct exit *exit,
-                      struct instruction *instruction)
-{
-    HOLD_IMAGE_LOCK;
-    const struct block *block = dispatch_block_of(thread, exit);
-    instruction_read(instruction, block_address_of(thread->cache, block, block->step_count - 1),
-                     exit->address);
-    instruction_pause_reading();
-}
-
 const void *dispatch_emulated(struct thread *thread, const struct exit *exit)
 {
-    struct instruction instruction;
-    read_last(thread, exit, &instruction);
-    emulate(thread, &instruction);
+    bool has_run = emulate(thread, dispatch_after(thread, exit));
     if ((uint64_t)thread->registers[REGISTER_PC] == exit->address)
         return dispatch_after(thread, exit);
-    if ((uint64_t)thread->registers[REGISTER_PC] == instruction.address) {
+    if (!has_run) {
         HOLD_IMAGE_LOCK;
         interruption_uncount_last(thread, dispatch_block_of(thread, exit));
     }

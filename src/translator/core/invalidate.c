@@ -33,9 +33,9 @@ static void set_traps(const struct block *block, size_t count)
 /* The blocks that run on into it go too, since no jump lies between them. */
 static void drop(struct block *block, const struct range *range)
 {
-    if (block->is_live && range->has_other_threads)
-        set_traps(block, block->step_count);
     for (; block->is_live; block--) {
+        if (range->has_other_threads)
+            set_traps(block, block->step_count);
         cache_remove(current_cache, block);
         if (!block->is_fallen_into)
             break;

@@ -13,7 +13,10 @@ _Noreturn void resume_thread(void);
 extern const char entering_cache[], asked_for_delivery[];
 
 /* A system call that a signal can cut short: see CALL_NOT_BEGUN. */
+long interruptible_call(long number, const long arguments[6]);
+/* The same, under the signal mask that the program believes in. It is in linux/signal_calls.c. */
 long program_call(long number, const long arguments[6]);
+extern const char system_call_return[];
 extern const char program_call_check[], program_call_instruction[], program_call_return[];
 
 /* The child starts in clone_begin_thread, on its own stack. */

@@ -6,7 +6,8 @@
 #include <signal.h>
 
 enum {
-    SIGNAL_COUNT = 64
+    SIGNAL_COUNT = 64,
+    LAST_OWN_SIGNAL = SIGSEGV /* see linux/signals.h */
 };
 
 /* As the kernel takes it. */
@@ -17,6 +18,7 @@ struct signal_action {
 /* Signal N is at N - 1. */
 struct signal_actions {
     struct signal_action of[SIGNAL_COUNT];
+    uint64_t ignored_own_signals;
 };
 
 struct waiting_signal {
@@ -40,6 +42,8 @@ struct thread {
     stack_t signal_stack;
     uint64_t blocked_own_signals;
     _Atomic uint64_t postponed_own_signals;
+    siginfo_t postponed[LAST_OWN_SIGNAL];
+    struct trap last_trap;
 
     struct arena_task *task;
     struct thread_slab *slab;

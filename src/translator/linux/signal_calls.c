@@ -29,6 +29,10 @@ long signals_set_action(struct thread *thread, int number, const struct signal_a
     }
     TRY(kernel_action(number, &given, NULL));
     thread->actions->of[number - 1] = *action;
+    uint64_t own = SIGNAL_BIT(number) & OWN_SIGNALS;
+    uint64_t ignored = action->handler == (uint64_t)SIG_IGN ? own : 0;
+    thread->actions->ignored_own_signals = (signals_ignored(thread) & ~own) | ignored;
+    thread->postponed_own_signals &= ~ignored;
     return 0;
 }
 
@@ -46,11 +50,38 @@ void signals_install(struct thread *thread, uint64_t ignored)
 
 uint64_t signals_ignored(const struct thread *thread)
 {
-    uint64_t ignored = 0;
-    for (int number = 1; number <= SIGNAL_COUNT; number++)
-        if (thread->actions->of[number - 1].handler == (uint64_t)SIG_IGN)
-            ignored |= SIGNAL_BIT(number);
-    return ignored & OWN_SIGNALS;
+    return thread->actions->ignored_own_signals;
+}
+
+/* The next program inherits what is ignored. */
+static long exec_call(struct thread *thread, long number, const long arguments[6])
+{
+    for (uint64_t left = signals_ignored(thread); left; left &= left - 1)
+        kernel_action(__builtin_ctzl(left) + 1, &(struct signal_action){(uint64_t)SIG_IGN}, NULL);
+    long result = interruptible_call(number, arguments);
+    HOLD_IMAGE_LOCK;
+    for (uint64_t left = signals_ignored(thread); left; left &= left - 1)
+        signals_set_action(thread, __builtin_ctzl(left) + 1,
+                           &thread->actions->of[__builtin_ctzl(left)]);
+    return result;
+}
+
+/* An ignored signal is blocked too, so that it does not interrupt the call. */
+long program_call(long number, const long arguments[6])
+{
+    struct thread *thread = thread_current();
+    uint64_t blocked = thread->blocked_own_signals | signals_ignored(thread);
+    if (!blocked)
+        return interruptible_call(number, arguments);
+    bool is_exec = number == SYS_execve || number == SYS_execveat;
+    if (is_exec)
+        blocked = thread->blocked_own_signals;
+    SYSTEM(rt_sigprocmask, SIG_BLOCK, &blocked, NULL, sizeof blocked);
+    signals_release_postponed(thread);
+    long result =
+        is_exec ? exec_call(thread, number, arguments) : interruptible_call(number, arguments);
+    SYSTEM(rt_sigprocmask, SIG_UNBLOCK, &blocked, NULL, sizeof blocked);
+    return result;
 }
 
 long signals_sigaction(struct thread *thread, const long arguments[6])
@@ -76,15 +107,20 @@ long signals_sigprocmask(struct thread *thread, const long arguments[6])
     uint64_t set = 0, old = 0;
     if (arguments[1])
         TRY(copy_checked(&set, (void *)arguments[1], sizeof set));
-    uint64_t others = set & ~OWN_SIGNALS, own = set & OWN_SIGNALS;
+    uint64_t given = how == SIG_UNBLOCK ? set : set & ~OWN_SIGNALS, own = set & OWN_SIGNALS;
     uint64_t former_own = thread->blocked_own_signals;
-    TRY(program_call(SYS_rt_sigprocmask, (const long[6]){how, arguments[1] ? (long)&others : 0,
-                                                         (long)&old, arguments[3]}));
+    /* This comes first, since the call may let one of them through. */
     if (arguments[1])
         thread->blocked_own_signals = how == SIG_BLOCK     ? former_own | own
                                       : how == SIG_UNBLOCK ? former_own & ~own
                                                            : own;
+    long result =
+        interruptible_call(SYS_rt_sigprocmask, (const long[6]){how, arguments[1] ? (long)&given : 0,
+                                                               (long)&old, arguments[3]});
+    if (result)
+        thread->blocked_own_signals = former_own;
     signals_release_postponed(thread);
+    TRY(result);
     old |= former_own;
     return arguments[2] ? copy_checked((void *)arguments[2], &old, sizeof old) : 0;
 }

@@ -5,8 +5,6 @@
 #include "translator/core/switch.h"
 #include "translator/runtime/arena.h"
 
-#include <sys/mman.h>
-
 static uint64_t *mask_of(ucontext_t *context)
 {
     return (uint64_t *)&context->uc_sigmask;
@@ -28,40 +26,59 @@ bool signals_block_all(const struct thread *thread, uint64_t *former_mask)
 
 static void make_wait(struct thread *thread, const siginfo_t *info, bool is_fault, uint64_t mask)
 {
-    thread->signal = (struct waiting_signal){*info, is_fault, mask};
+    thread->signal = (struct waiting_signal){*info, is_fault, mask & ~OWN_SIGNALS};
     thread->has_signal = true;
 }
 
-void signals_raise_fetch_fault(struct thread *thread, uint64_t address)
+bool signals_raise(struct thread *thread, int number, int code, uint64_t address, struct trap trap)
 {
     uint64_t mask = 0;
     if (!signals_block_all(thread, &mask))
-        return;
-    bool is_mapped = !SYSTEM(msync, round_down(address, PAGE_BYTES), PAGE_BYTES, MS_ASYNC);
-    siginfo_t info = {.si_signo = SIGSEGV, .si_code = is_mapped ? SEGV_ACCERR : SEGV_MAPERR};
+        return false;
+    siginfo_t info = {.si_signo = number, .si_code = code};
     info.si_addr = (void *)address;
     make_wait(thread, &info, true, mask);
+    thread->last_trap = trap;
     signals_set_mask(~OWN_SIGNALS);
+    return true;
 }
 
-void signals_raise_trap(struct thread *thread)
+static bool is_for_process(const siginfo_t *info)
 {
-    uint64_t mask = 0;
-    if (!signals_block_all(thread, &mask)) {
-        /* The waiting signal's handler comes first, and then the instruction runs again. */
-        thread->registers[REGISTER_PC] -= TRAP_LENGTH;
-        return;
-    }
-    make_wait(thread, &(siginfo_t){.si_signo = SIGTRAP, .si_code = SI_KERNEL}, true, mask);
-    signals_set_mask(~OWN_SIGNALS);
+    return info->si_code <= 0 && info->si_code != SI_TKILL;
+}
+
+/* The kernel keeps the sender's details only if a thread names itself, even to mean its process. */
+static void send_again(const struct thread *thread, const siginfo_t *info)
+{
+    if (is_for_process(info))
+        SYSTEM(rt_sigqueueinfo, thread->task->tid, info->si_signo, info);
+    else
+        SYSTEM(rt_tgsigqueueinfo, thread->task->pid, thread->task->tid, info->si_signo, info);
 }
 
 void signals_release_postponed(struct thread *thread)
 {
-    uint64_t due = thread->postponed_own_signals & ~thread->blocked_own_signals;
-    thread->postponed_own_signals &= ~due;
-    for (; due; due &= due - 1)
-        SYSTEM(tgkill, thread->task->pid, thread->task->tid, __builtin_ctzl(due) + 1);
+    for (uint64_t left = thread->postponed_own_signals; left; left &= left - 1) {
+        siginfo_t info = thread->postponed[__builtin_ctzl(left)];
+        thread->postponed_own_signals &= ~SIGNAL_BIT(info.si_signo);
+        send_again(thread, &info);
+    }
+}
+
+/* Another thread may be waiting for a signal to the process. The kernel finds that one, once this
+ * one really blocks the signal. But translated code can't do without SIGTRAP. */
+static void postpone(struct thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    uint64_t bit = SIGNAL_BIT(info->si_signo);
+    if (is_for_process(info) && threads_count() > 1 && info->si_signo != SIGTRAP &&
+        !thread->has_signal) {
+        *mask_of(context) |= bit;
+        send_again(thread, info);
+    } else if (!(thread->postponed_own_signals & bit)) {
+        thread->postponed[info->si_signo - 1] = *info;
+        thread->postponed_own_signals |= bit;
+    }
 }
 
 static bool is_within(greg_t address, const char *first, const char *last)
@@ -116,13 +133,24 @@ static void leave_stale_code(struct thread *thread, ucontext_t *context)
     }
 }
 
+/* A program can send itself a fault's siginfo, as crash handlers do. It arrives where none can be.
+ */
+static bool was_raised(const siginfo_t *info, greg_t place)
+{
+    return info->si_code > 0 && place != (greg_t)program_call_return &&
+           place != (greg_t)system_call_return && place != (greg_t)resume_thread;
+}
+
 void signals_handle(int number, siginfo_t *info, ucontext_t *context)
 {
     struct thread *thread = thread_current();
     greg_t *registers = context_registers(context);
     bool is_own = SIGNAL_BIT(number) & OWN_SIGNALS;
-    bool is_raised = is_own && info->si_code > 0, is_fault = is_raised && number != SIGTRAP;
-    if (is_fault && registers[REGISTER_PC] == (greg_t)copy_checked_instruction) {
+    bool is_raised = is_own && was_raised(info, registers[REGISTER_PC]);
+    bool is_fault = is_raised && number != SIGTRAP;
+    /* If the context's mask has the signal, a call such as sigsuspend has let it through. */
+    bool is_blocked = thread->blocked_own_signals & ~*mask_of(context) & SIGNAL_BIT(number);
+    if (is_fault && is_checked_access(registers[REGISTER_PC])) {
         registers[REGISTER_PC] = (greg_t)copy_checked_failure;
     } else if (number == SIGTRAP && info->si_code == SI_KERNEL &&
                cache_holds(thread->cache, registers[REGISTER_PC])) {
@@ -133,10 +161,11 @@ void signals_handle(int number, siginfo_t *info, ucontext_t *context)
         advance(thread, context, is_fault);
     } else if (number == SIGTRAP && info->si_code == TRAP_TRACE) {
         stop_program("it single-steps itself, which the exact engine can't follow");
-    } else if (is_own && !is_raised &&
-               (thread->has_signal || thread->blocked_own_signals & SIGNAL_BIT(number))) {
-        thread->postponed_own_signals |= SIGNAL_BIT(number);
+    } else if (is_own && !is_raised && (thread->has_signal || is_blocked)) {
+        postpone(thread, info, context);
     } else {
+        if (is_raised)
+            thread->last_trap = context_trap(context);
         make_wait(thread, info, is_raised, *mask_of(context));
         advance(thread, context, is_fault);
     }

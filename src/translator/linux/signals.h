@@ -6,7 +6,8 @@
 #include "translator/core/thread.h"
 
 #define SIGNAL_BIT(number) (1UL << ((number)-1))
-/* The kernel is never told that these are blocked or ignored. */
+/* The translator needs these, so the kernel learns that they are blocked only while the program is
+ * in a system call. One that is sent at another time is postponed until then. */
 #define OWN_SIGNALS                                                                                \
     (SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) |          \
      SIGNAL_BIT(SIGSEGV))
@@ -20,11 +21,9 @@ void signals_handle(int number, siginfo_t *info, ucontext_t *context);
  * is already waiting. */
 bool signals_block_all(const struct thread *thread, uint64_t *former_mask);
 void signals_set_mask(uint64_t mask);
-/* Makes a SIGSEGV wait, as if the processor had failed to fetch from the address. */
-void signals_raise_fetch_fault(struct thread *thread, uint64_t address);
-/* The same for the SIGTRAP of a breakpoint instruction that has just run. */
-void signals_raise_trap(struct thread *thread);
-/* Sends again those of our own signals that had to wait, and now need not. */
+/* Makes a signal wait, as if the processor had raised it. False if another is already waiting. */
+bool signals_raise(struct thread *thread, int number, int code, uint64_t address, struct trap trap);
+/* Gives the postponed signals back to the kernel. */
 void signals_release_postponed(struct thread *thread);
 
 /* signal_calls.c: the program's system calls. */

@@ -74,6 +74,13 @@ static void answer_as_host(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
     }
 }
 
+bool host_is_newer_than_decoder(void)
+{
+    uint32_t real[4] = {0};
+    __get_cpuid_count(7, 1, &real[0], &real[1], &real[2], &real[3]);
+    return real[0] & ~KNOWN_LATE_FEATURES || real[1] || real[2] || real[3];
+}
+
 bool cpu_level_is_host(void)
 {
     return arena->cpu_level == CPU_LEVEL_HOST;

@@ -5,12 +5,9 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
-enum {
-    OPCODE_XGETBV = 0x01,
-    OPCODE_CPUID = 0xa2
-};
-
 bool cpu_level_is_host(void);
 /* These do the work of the instructions. */
 void cpu_level_cpuid(greg_t *registers);
 void cpu_level_xgetbv(greg_t *registers);
+/* Whether the real processor may have instructions that Zydis does not know. */
+bool host_is_newer_than_decoder(void);

@@ -37,13 +37,68 @@ static unsigned registers_used(const struct decoded *decoded)
     return used;
 }
 
-static bool uses_gs(const struct decoded *decoded)
+static enum emulation emulation_of(const struct decoded *decoded)
 {
-    ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
+    const ZydisDecodedInstruction *instruction = &decoded->instruction;
     const ZydisDecodedOperand *first = &decoded->operands[0];
-    return decoded->instruction.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ||
-           mnemonic == ZYDIS_MNEMONIC_WRGSBASE || mnemonic == ZYDIS_MNEMONIC_RDGSBASE ||
-           mnemonic == ZYDIS_MNEMONIC_LGS ||
+    bool is_short = instruction->operand_width == 16;
+    bool is_far = instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR && !is_short;
+    bool sets_gs =
+        first->type == ZYDIS_OPERAND_TYPE_REGISTER && first->reg.value == ZYDIS_REGISTER_GS;
+    switch (instruction->mnemonic) {
+    case ZYDIS_MNEMONIC_CPUID:
+        return EMULATE_CPUID;
+    case ZYDIS_MNEMONIC_XGETBV:
+        return EMULATE_XGETBV;
+    case ZYDIS_MNEMONIC_INT3: /* in the cache, every int3 is the translator's own */
+        return EMULATE_BREAKPOINT;
+    case ZYDIS_MNEMONIC_INT1:
+        return EMULATE_DEBUG_TRAP;
+    case ZYDIS_MNEMONIC_INT: /* the others only fault, which a copy does too */
+        return first->imm.value.u == 3   ? EMULATE_BREAKPOINT
+               : first->imm.value.u == 4 ? EMULATE_OVERFLOW_TRAP
+                                         : EMULATE_NOTHING;
+    case ZYDIS_MNEMONIC_XBEGIN:
+        return is_short ? EMULATE_NOTHING : EMULATE_XBEGIN;
+    case ZYDIS_MNEMONIC_RDGSBASE:
+        return EMULATE_READ_GS_BASE;
+    case ZYDIS_MNEMONIC_WRGSBASE:
+        return EMULATE_WRITE_GS_BASE;
+    case ZYDIS_MNEMONIC_POP:
+        return sets_gs && !is_short ? EMULATE_POP_GS : EMULATE_NOTHING;
+    case ZYDIS_MNEMONIC_MOV:
+        return sets_gs ? EMULATE_MOVE_TO_GS : EMULATE_NOTHING;
+    case ZYDIS_MNEMONIC_JMP:
+        return is_far ? EMULATE_FAR_JUMP : EMULATE_NOTHING;
+    case ZYDIS_MNEMONIC_CALL:
+        return is_far ? EMULATE_FAR_CALL : EMULATE_NOTHING;
+    case ZYDIS_MNEMONIC_RET:
+        return is_far ? EMULATE_FAR_RETURN : EMULATE_NOTHING;
+    case ZYDIS_MNEMONIC_IRETD:
+    case ZYDIS_MNEMONIC_IRETQ:
+        return EMULATE_IRET;
+    case ZYDIS_MNEMONIC_FNSTENV:
+    case ZYDIS_MNEMONIC_FNSAVE:
+        return is_short ? EMULATE_NOTHING : EMULATE_FNSTENV;
+    case ZYDIS_MNEMONIC_FXSAVE:
+    case ZYDIS_MNEMONIC_FXSAVE64:
+        return EMULATE_FXSAVE;
+    case ZYDIS_MNEMONIC_XSAVE:
+    case ZYDIS_MNEMONIC_XSAVE64:
+    case ZYDIS_MNEMONIC_XSAVEC:
+    case ZYDIS_MNEMONIC_XSAVEC64:
+    case ZYDIS_MNEMONIC_XSAVEOPT:
+    case ZYDIS_MNEMONIC_XSAVEOPT64:
+        return EMULATE_XSAVE;
+    default:
+        return EMULATE_NOTHING;
+    }
+}
+
+static bool loads_gs(const struct decoded *decoded)
+{
+    const ZydisDecodedOperand *first = &decoded->operands[0];
+    return decoded->instruction.mnemonic == ZYDIS_MNEMONIC_LGS ||
            (first->type == ZYDIS_OPERAND_TYPE_REGISTER && first->reg.value == ZYDIS_REGISTER_GS &&
             first->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE);
 }
@@ -52,9 +107,9 @@ static enum instruction_kind kind_of(const struct decoded *decoded)
 {
     const ZydisDecodedInstruction *instruction = &decoded->instruction;
     bool is_direct = decoded->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-    if (uses_gs(decoded))
-        return KIND_UNSUPPORTED;
-    if (instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
+    if (emulation_of(decoded))
+        return KIND_EMULATED;
+    if (loads_gs(decoded) || instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
         return KIND_UNSUPPORTED;
     switch (instruction->mnemonic) {
     case ZYDIS_MNEMONIC_JMP:
@@ -65,21 +120,16 @@ static enum instruction_kind kind_of(const struct decoded *decoded)
         return KIND_RETURN;
     case ZYDIS_MNEMONIC_SYSCALL:
         return KIND_SYSCALL;
-    case ZYDIS_MNEMONIC_INT3:
-    case ZYDIS_MNEMONIC_CPUID:
-    case ZYDIS_MNEMONIC_XGETBV:
-        return KIND_EMULATED;
+    case ZYDIS_MNEMONIC_INT:
+        return decoded->operands[0].imm.value.u == 0x80 ? KIND_SYSCALL : KIND_PLAIN;
     case ZYDIS_MNEMONIC_LOOP:
     case ZYDIS_MNEMONIC_LOOPE:
     case ZYDIS_MNEMONIC_LOOPNE:
     case ZYDIS_MNEMONIC_JECXZ:
     case ZYDIS_MNEMONIC_JRCXZ:
         return KIND_COUNTED_LOOP;
-    case ZYDIS_MNEMONIC_INT:
     case ZYDIS_MNEMONIC_SYSENTER:
     case ZYDIS_MNEMONIC_IRET:
-    case ZYDIS_MNEMONIC_IRETD:
-    case ZYDIS_MNEMONIC_IRETQ:
     case ZYDIS_MNEMONIC_UIRET:
     case ZYDIS_MNEMONIC_ENCLU:
     case ZYDIS_MNEMONIC_XBEGIN:
@@ -163,10 +213,15 @@ static struct instruction_info info_of(const struct decoded *decoded)
         .overwrites_flags = overwrites_flags(instruction->mnemonic),
         .reads_flags = instruction->cpu_flags->tested,
         .has_fs = instruction->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS,
+        .has_gs = instruction->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS,
         .has_short_address = instruction->address_width == 32,
     };
     if (info.kind == KIND_UNSUPPORTED)
-        info.opcode = uses_gs(decoded) ? REFUSAL_GS : REFUSAL_OTHER_MODE;
+        info.opcode = loads_gs(decoded) ? REFUSAL_GS : REFUSAL_OTHER_MODE;
+    if (info.kind == KIND_EMULATED) {
+        info.opcode = emulation_of(decoded);
+        info.is_wide = instruction->raw.rex.W;
+    }
     note_memory(decoded, &info);
     info.unused_register = info.is_rip_relative ? unused_register(decoded) : NO_REGISTER;
     return info;
@@ -175,9 +230,7 @@ static struct instruction_info info_of(const struct decoded *decoded)
 /* New instructions come under VEX, EVEX and APX's REX2. */
 static bool may_be_newer(const uint8_t *code, size_t available)
 {
-    static const uint8_t prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
-                                       0x66, 0x67, 0xf0, 0xf2, 0xf3};
-    for (; available > 1 && memchr(prefixes, *code, sizeof prefixes); available--)
+    for (; available > 1 && is_prefix(*code); available--)
         code++;
     return *code == 0xc4 || *code == 0xc5 || *code == 0x62 || *code == 0xd5;
 }
@@ -190,6 +243,8 @@ bool decode(const uint8_t *code, size_t available, struct instruction_info *info
     /* APX has taken over the encodings of the Xeon Phi. */
     if (ZYAN_SUCCESS(status) && decoded.instruction.encoding != ZYDIS_INSTRUCTION_ENCODING_MVEX)
         *info = info_of(&decoded);
+    else if (status == ZYDIS_STATUS_INSTRUCTION_TOO_LONG)
+        *info = (struct instruction_info){KIND_INVALID, 1, .opcode = REFUSAL_TOO_LONG};
     else
         *info = (struct instruction_info){may_be_newer(code, available) ? KIND_UNSUPPORTED
                                                                         : KIND_INVALID,

@@ -27,12 +27,43 @@ enum {
     FLAG_RESUME = 0x10000
 };
 
-/* Why an instruction is KIND_UNSUPPORTED. It stands in place of the opcode. */
+/* Why an instruction is KIND_UNSUPPORTED or KIND_INVALID. It stands in place of the opcode. */
 enum refusal {
     REFUSAL_GS,
     REFUSAL_OTHER_MODE,
     REFUSAL_UNKNOWN, /* perhaps newer than Zydis */
+    REFUSAL_TOO_LONG,
 };
+
+/* What a KIND_EMULATED instruction does. This too stands in place of the opcode. */
+enum emulation {
+    EMULATE_NOTHING,
+    EMULATE_CPUID,
+    EMULATE_XGETBV,
+    EMULATE_BREAKPOINT,
+    EMULATE_DEBUG_TRAP,
+    EMULATE_OVERFLOW_TRAP,
+    EMULATE_XBEGIN,
+    EMULATE_READ_GS_BASE,
+    EMULATE_WRITE_GS_BASE,
+    EMULATE_POP_GS,
+    EMULATE_MOVE_TO_GS,
+    EMULATE_FAR_JUMP,
+    EMULATE_FAR_CALL,
+    EMULATE_FAR_RETURN,
+    EMULATE_IRET,
+    /* These run as they are, and then the instruction pointer that they saved is corrected. */
+    EMULATE_FNSTENV,
+    EMULATE_FXSAVE,
+    EMULATE_XSAVE,
+};
+
+enum {
+    OPCODE_INT = 0xcd
+};
+
+/* Whether programs may use rdfsbase and its kin. */
+extern bool has_base_instructions;
 
 void decode_start(void);
 /* False if the instruction is longer than `available`. Needs libc. */
@@ -42,6 +73,16 @@ bool decode(const uint8_t *code, size_t available, struct instruction_info *info
 bool decode_common(const uint8_t code[MAX_INSTRUCTION_LENGTH], struct instruction_info *info);
 /* One that the instruction overwrites unread and with no risk of a fault, or NO_REGISTER. */
 unsigned dead_register_before(const uint8_t code[MAX_INSTRUCTION_LENGTH]);
+
+static inline bool is_prefix(uint8_t byte)
+{
+    return (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64 || byte == 0xf0 || (byte & 0xfe) == 0xf2;
+}
+
+static inline bool is_rex(uint8_t byte)
+{
+    return (byte & 0xf0) == 0x40;
+}
 
 static inline int32_t number_at(const uint8_t *bytes)
 {

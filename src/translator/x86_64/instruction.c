@@ -5,9 +5,11 @@
 
 static struct borrowed_libc borrowed;
 static bool has_libc;
+static uint64_t readable_page; /* plus 1; a mapping may reach past the end of its file */
 
 void instruction_pause_reading(void)
 {
+    readable_page = 0;
     if (EXCHANGE(has_libc, false))
         libc_return(&borrowed);
 }
@@ -19,8 +21,13 @@ static bool decode_uncommon(struct instruction *instruction, size_t available)
     struct instruction_info info;
     if (!decode(instruction->bytes, available, &info))
         return false;
-    if (info.kind == KIND_EMULATED && info.opcode == OPCODE_XGETBV && cpu_level_is_host())
+    if (info.kind == KIND_EMULATED && info.opcode == EMULATE_XGETBV && cpu_level_is_host())
         info.kind = KIND_PLAIN;
+    if (info.kind == KIND_UNSUPPORTED && info.opcode == REFUSAL_UNKNOWN &&
+        !host_is_newer_than_decoder())
+        info.kind = KIND_INVALID;
+    if (info.has_gs && !has_base_instructions)
+        info = (struct instruction_info){KIND_UNSUPPORTED, 1, .opcode = REFUSAL_GS};
     instruction->info = info;
     return true;
 }
@@ -28,10 +35,15 @@ static bool decode_uncommon(struct instruction *instruction, size_t available)
 bool instruction_read(struct instruction *instruction, uint64_t address, uint64_t limit)
 {
     size_t available = MIN(limit - address, sizeof instruction->bytes);
-    if (available == sizeof instruction->bytes && address % PAGE_BYTES <= PAGE_BYTES - available)
+    uint64_t page = address / PAGE_BYTES + 1, left_in_page = PAGE_BYTES - address % PAGE_BYTES;
+    if (page == readable_page && left_in_page >= sizeof instruction->bytes) {
         memcpy(instruction->bytes, (void *)address, sizeof instruction->bytes);
-    else if (copy_checked(instruction->bytes, (void *)address, available))
-        available = PAGE_BYTES - address % PAGE_BYTES; /* the file ends with this page */
+    } else if (copy_checked(instruction->bytes, (void *)address, available)) {
+        available = MIN(available, left_in_page);
+        if (copy_checked(instruction->bytes, (void *)address, available))
+            return false;
+    }
+    readable_page = page;
     instruction->address = address;
     return decode_common(instruction->bytes, &instruction->info)
                ? instruction->info.length <= available
@@ -41,9 +53,10 @@ bool instruction_read(struct instruction *instruction, uint64_t address, uint64_
 const char *instruction_refusal(const struct instruction *instruction)
 {
     static const char *const reasons[] = {
-        [REFUSAL_GS] = "it uses the GS register, which the exact engine needs for itself",
-        [REFUSAL_OTHER_MODE] = "it uses a 32-bit system call, a far branch, an enclave or a memory "
-                               "transaction, which the exact engine can't follow",
+        [REFUSAL_GS] = "it loads a segment into GS, or uses GS on a system without wrfsbase, which "
+                       "the exact engine can't follow",
+        [REFUSAL_OTHER_MODE] = "it enters 16-bit or 32-bit code, an enclave or a user interrupt, "
+                               "which the exact engine can't follow",
         [REFUSAL_UNKNOWN] = "it uses an instruction that the exact engine does not know, such as "
                             "one of APX or AVX10.2; build it for an older CPU",
     };

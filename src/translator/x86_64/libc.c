@@ -14,7 +14,8 @@ enum {
 };
 
 static uint64_t own_thread_pointer;
-static bool has_base_instructions, has_xsave;
+static bool has_xsave;
+bool has_base_instructions;
 
 uint64_t thread_pointer(void)
 {

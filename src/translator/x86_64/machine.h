@@ -38,11 +38,17 @@ struct instruction_info {
     bool is_rip_relative : 1;
     bool overwrites_flags : 1; /* all of those that inc changes, unread */
     bool reads_flags : 1;
-    bool has_fs : 1, has_short_address : 1;
+    bool has_fs : 1, has_gs : 1, has_short_address : 1;
+    bool is_wide : 1; /* of a KIND_EMULATED one: its operands have 64 bits */
     uint8_t opcode, modrm_offset;
     uint8_t unused_register; /* one that can stand in for RIP as its base */
     uint8_t immediate_size;
     uint8_t index_and_base; /* the X and B bits of its REX, VEX or EVEX prefix */
+};
+
+/* What a signal's frame says about the processor's last exception. */
+struct trap {
+    greg_t number, error, address;
 };
 
 enum {

@@ -9,8 +9,11 @@
 #define TLS_RAX 32
 #define TLS_RCX 40
 #define TLS_R11 48
-#define TLS_BORROWED 56 /* any other register */
-#define TLS_RESERVED 64 /* tls_allocate gives out the rest */
+#define TLS_BORROWED 56   /* any other register */
+#define TLS_PROGRAM_GS 64 /* the base that the program believes GS to have */
+#define TLS_PROGRAM_FS 72 /* while FS stands in for that GS */
+#define TLS_IS_32_BIT_CALL 80
+#define TLS_RESERVED 88 /* tls_allocate gives out the rest */
 
 /* In struct thread, which begins with the registers in the order of a signal's context. */
 #define THREAD_RSP 120

@@ -16,7 +16,7 @@ static bool is_global(const ZydisDecodedOperand *operand)
 {
     return operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
            operand->mem.type == ZYDIS_MEMOP_TYPE_MEM && operand->mem.base != ZYDIS_REGISTER_RSP &&
-           operand->mem.segment != ZYDIS_REGISTER_FS;
+           operand->mem.segment != ZYDIS_REGISTER_FS && operand->mem.segment != ZYDIS_REGISTER_GS;
 }
 
 static unsigned address_register(ZydisRegister name)

@@ -1,10 +1,13 @@
 /* Where the program's state is: in a thread's registers, in its TLS, or in a signal's context. */
+#include "base/array.h"
 #include "translator/core/arch.h"
 #include "translator/core/switch.h"
+#include "translator/linux/steady_clock.h"
 #include "translator/runtime/arena.h"
-#include "translator/x86_64/decode.h"
+#include "translator/x86_64/emulate.h"
 
 #include <asm/prctl.h>
+#include <sys/prctl.h>
 
 enum {
     FLAGS_AT_START = 0x202,
@@ -38,6 +41,8 @@ void registers_recover(struct thread *thread, const struct step *step)
     if (step->borrowed_register)
         thread->registers[context_place_of(step->borrowed_register)] =
             *tls_word(thread, TLS_BORROWED);
+    if (step->borrows_thread_pointer)
+        __asm__ volatile("wrfsbase %0" : : "r"(*tls_word(thread, TLS_PROGRAM_FS)));
     if (is_indirect(step->kind))
         restore_branch_registers(thread);
 }
@@ -53,9 +58,31 @@ long tls_install(void *tls)
     return SYSTEM(arch_prctl, ARCH_SET_GS, tls);
 }
 
+/* Those calls of `int 0x80` that differ from the 64-bit ones only in their numbers. */
+static long describe_32_bit_call(const greg_t *registers, long arguments[6])
+{
+    static const struct {
+        uint16_t number, same;
+    } calls[] = {
+        {1, SYS_exit},          {2, SYS_fork},     {3, SYS_read},     {4, SYS_write},
+        {5, SYS_open},          {6, SYS_close},    {10, SYS_unlink},  {12, SYS_chdir},
+        {20, SYS_getpid},       {27, SYS_alarm},   {29, SYS_pause},   {37, SYS_kill},
+        {41, SYS_dup},          {42, SYS_pipe},    {63, SYS_dup2},    {64, SYS_getppid},
+        {158, SYS_sched_yield}, {199, SYS_getuid}, {224, SYS_gettid}, {252, SYS_exit_group}};
+    static const int places[] = {REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI, REG_RBP};
+    for (int i = 0; i < 6; i++)
+        arguments[i] = (uint32_t)registers[places[i]];
+    for (size_t i = 0; i < LENGTH_OF(calls); i++)
+        if (calls[i].number == (uint32_t)registers[REG_RAX])
+            return calls[i].same;
+    stop_program("it makes a 32-bit system call (int 0x80) that the exact engine does not know");
+}
+
 long syscall_describe(const struct thread *thread, long arguments[6])
 {
     static const int places[] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
+    if (*tls_word(thread, TLS_IS_32_BIT_CALL))
+        return describe_32_bit_call(thread->registers, arguments);
     for (int i = 0; i < 6; i++)
         arguments[i] = thread->registers[places[i]];
     return (int)thread->registers[REG_RAX];
@@ -63,23 +90,42 @@ long syscall_describe(const struct thread *thread, long arguments[6])
 
 void syscall_begin(struct thread *thread)
 {
+    if (EXCHANGE(*tls_word(thread, TLS_IS_32_BIT_CALL), 0))
+        return;
     thread->registers[REG_RCX] = thread->registers[REG_RIP];
     thread->registers[REG_R11] = thread->registers[REG_EFL];
 }
 
 bool syscall_make_own(long number, const long arguments[6], long *result)
 {
+    if (number == SYS_prctl && arguments[0] == PR_SET_TSC)
+        steady_clock_may_fault = true;
     if (number != SYS_arch_prctl)
         return false;
-    if (arguments[0] == ARCH_SET_GS)
-        stop_program(instruction_refusal(&(struct instruction){.info.opcode = REFUSAL_GS}));
-    if (arguments[0] == ARCH_GET_GS)
-        *result = copy_checked((void *)arguments[1], &(uint64_t){0}, sizeof(uint64_t));
-    else if (arguments[0] == ARCH_ENABLE_SHADOW_STACK)
+    uint64_t *base = tls_word(thread_current(), TLS_PROGRAM_GS);
+    switch ((int)arguments[0]) {
+    case ARCH_SET_GS:
+        *result = (uint64_t)arguments[1] < USER_ADDRESS_END - PAGE_BYTES ? 0 : -EPERM;
+        *base = *result ? *base : (uint64_t)arguments[1];
+        return true;
+    case ARCH_GET_GS:
+        *result = copy_checked((void *)arguments[1], base, sizeof *base);
+        return true;
+    case ARCH_ENABLE_SHADOW_STACK:
         *result = -EOPNOTSUPP;
-    else
+        return true;
+    case ARCH_SET_CPUID:
+        cpuid_may_fault = true;
         return false;
-    return true;
+    default:
+        return false;
+    }
+}
+
+struct trap context_trap(ucontext_t *context)
+{
+    const greg_t *registers = context_registers(context);
+    return (struct trap){registers[REG_TRAPNO], registers[REG_ERR], registers[REG_CR2]};
 }
 
 void context_set_stepping(ucontext_t *context, bool is_stepping)

@@ -39,7 +39,7 @@ static bool needs_base(uint8_t **cursor, const struct instruction *instruction, 
             instruction->info.length == MAX_INSTRUCTION_LENGTH);
 }
 
-static void emit_plain(uint8_t **cursor, const struct instruction *instruction, struct step *step)
+static void emit_copy(uint8_t **cursor, const struct instruction *instruction, struct step *step)
 {
     const struct instruction_info *info = &instruction->info;
     memcpy(*cursor, instruction->bytes, sizeof instruction->bytes);
@@ -65,6 +65,35 @@ static void emit_plain(uint8_t **cursor, const struct instruction *instruction, 
         emit_restore(cursor, base, TLS_BORROWED);
 }
 
+/* GS is the translator's, so FS stands in for it. This gives FS the base at that place in the TLS.
+ */
+static void emit_set_fs(uint8_t **cursor, uint32_t offset)
+{
+    emit_save(cursor, RAX, TLS_RAX);
+    if (offset == TLS_PROGRAM_GS) {
+        EMIT(cursor, 0xf3, REX_WIDE, 0x0f, 0xae, 0xc0); /* rdfsbase rax */
+        emit_save(cursor, RAX, TLS_PROGRAM_FS);
+    }
+    emit_restore(cursor, RAX, offset);
+    EMIT(cursor, 0xf3, REX_WIDE, 0x0f, 0xae, 0xd0); /* wrfsbase rax */
+    emit_restore(cursor, RAX, TLS_RAX);
+}
+
+static void emit_plain(uint8_t **cursor, const struct instruction *instruction, struct step *step)
+{
+    if (!instruction->info.has_gs) {
+        emit_copy(cursor, instruction, step);
+        return;
+    }
+    struct instruction with_fs = *instruction;
+    for (uint8_t *byte = with_fs.bytes; is_prefix(*byte) || is_rex(*byte); byte++)
+        *byte = *byte == PREFIX_GS ? PREFIX_FS : *byte;
+    step->borrows_thread_pointer = true;
+    emit_set_fs(cursor, TLS_PROGRAM_GS);
+    emit_copy(cursor, &with_fs, step);
+    emit_set_fs(cursor, TLS_PROGRAM_FS);
+}
+
 /* mov rcx, the operand of an indirect jump or call. */
 static void emit_load_target(uint8_t **cursor, const struct instruction *instruction)
 {
@@ -74,7 +103,7 @@ static void emit_load_target(uint8_t **cursor, const struct instruction *instruc
         info->is_rip_relative && needs_base(cursor, instruction, target) ? RCX : NO_REGISTER;
     if (base != NO_REGISTER)
         emit_constant(cursor, base, target);
-    if (info->has_fs)
+    if (info->has_fs || info->has_gs)
         EMIT(cursor, PREFIX_FS);
     if (info->has_short_address)
         EMIT(cursor, PREFIX_SHORT_ADDRESS);
@@ -119,10 +148,17 @@ static void emit_branch_effects(const struct translation *translation,
         emit_save(cursor, RCX, TLS_RCX);
         emit_save(cursor, R11, TLS_R11);
     }
-    if (kind == KIND_RETURN)
+    if (kind == KIND_RETURN) {
         emit_pop_target(cursor, instruction);
-    else if (is_indirect(kind))
+    } else if (is_indirect(kind) && instruction->info.has_gs) {
+        block_steps(translation->source.cache, translation->block)[translation->count - 1]
+            .borrows_thread_pointer = true;
+        emit_set_fs(cursor, TLS_PROGRAM_GS);
         emit_load_target(cursor, instruction);
+        emit_set_fs(cursor, TLS_PROGRAM_FS);
+    } else if (is_indirect(kind)) {
+        emit_load_target(cursor, instruction);
+    }
     if (kind == KIND_CALL || kind == KIND_INDIRECT_CALL)
         emit_push(translation, next_address(instruction));
 }
@@ -154,12 +190,23 @@ static void emit_branch(struct translation *translation, const struct instructio
 }
 
 /* The translator does the instruction's work, and the thread comes back to the second jump. */
-static void emit_handover(const struct translation *translation, exit_handler *handler)
+static void emit_handover(const struct translation *translation, struct step *step)
 {
+    uint8_t **cursor = hot_cursor(translation);
+    const struct instruction *last = translation_last(translation);
+    bool is_call = last->info.kind == KIND_SYSCALL;
+    if (is_call && last->info.opcode == OPCODE_INT)
+        emit_set_byte(&(struct insertion){translation, cursor}, TLS_IS_32_BIT_CALL, true);
+    if (!is_call && last->info.opcode >= EMULATE_FNSTENV)
+        emit_plain(cursor, last, step);
     struct exit exit = exit_to(translation, translation->end);
     exit.is_far = true;
-    emit_exit_if(translation, hot_cursor(translation), ALWAYS, exit, handler);
-    emit_exit_if(translation, hot_cursor(translation), ALWAYS, exit, NULL);
+    emit_exit_if(translation, cursor, ALWAYS, exit, is_call ? dispatch_syscall : dispatch_emulated);
+    if (!is_call) {
+        EMIT(cursor, 0xeb, sizeof *last); /* jmp over what `emulate` reads */
+        emit_bytes(cursor, last, sizeof *last);
+    }
+    emit_exit_if(translation, cursor, ALWAYS, exit, NULL);
 }
 
 static void count_if_missing(struct translation *translation, unsigned spare)
@@ -181,7 +228,9 @@ static void emit_last(struct translation *translation, struct step *step)
         INSTRUMENTS_CALL(branch, translation, last);
         emit_branch(translation, last);
     } else if (kind == KIND_SYSCALL || kind == KIND_EMULATED) {
-        emit_handover(translation, kind == KIND_SYSCALL ? dispatch_syscall : dispatch_emulated);
+        emit_handover(translation, step);
+    } else if (kind == KIND_INVALID && last->info.opcode == REFUSAL_TOO_LONG) {
+        EMIT(cursor, 0xf4); /* hlt, for the same protection fault */
     } else if (kind == KIND_INVALID) {
         EMIT(cursor, 0x0f, 0x0b); /* ud2 */
     } else if (translation->may_switch_stack) {

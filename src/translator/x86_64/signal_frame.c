@@ -1,6 +1,6 @@
 #include "translator/core/switch.h"
 #include "translator/linux/signals.h"
-#include "translator/x86_64/decode.h"
+#include "translator/x86_64/emulate.h"
 
 enum {
     VECTOR_STATE_ALIGNMENT = 64,
@@ -81,7 +81,11 @@ static struct signal_frame *push_frame(struct thread *thread, const struct signa
     memcpy((void *)state, interrupted->machine.fpregs, state_size);
     *frame = (struct signal_frame){action->restorer, *interrupted, thread->signal.info};
     memcpy(frame->context.machine.gregs, thread->registers, sizeof thread->registers);
+    frame->context.machine.gregs[REG_TRAPNO] = thread->last_trap.number;
+    frame->context.machine.gregs[REG_ERR] = thread->last_trap.error;
+    frame->context.machine.gregs[REG_CR2] = thread->last_trap.address;
     frame->context.machine.fpregs = (void *)state;
+    correct_x87_pointer(thread, state + FXSAVE_POINTER_OFFSET, sizeof(uint64_t));
     frame->context.stack = stack;
     frame->context.mask = thread->signal.mask | thread->blocked_own_signals;
     int number = frame->info.si_signo;
@@ -172,7 +176,7 @@ long signals_sigreturn(struct thread *thread)
     struct kernel_context saved;
     uint64_t mask;
     if (copy_checked(&saved, (void *)thread->registers[REG_RSP], sizeof saved))
-        signals_raise_fetch_fault(thread, thread->registers[REG_RSP]);
+        signals_raise(thread, SIGSEGV, SI_KERNEL, 0, thread->last_trap);
     if (!signals_block_all(thread, &mask))
         return CALL_NOT_BEGUN;
     memcpy(thread->registers, saved.machine.gregs, sizeof thread->registers);

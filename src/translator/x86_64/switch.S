@@ -61,6 +61,7 @@ label leave_cache
 
 label resume_thread
     mov %gs:TLS_THREAD, %rsp
+    clear_flags
     mov %rsp, %rdi
     call dispatch_address
 1:  mov %rax, %gs:TLS_NEXT
@@ -79,10 +80,11 @@ label asked_for_delivery
 label system_call
     load_call
     syscall
+label system_call_return
     ret
 
 /* syscall sets rcx, which tells a call that the kernel has rewound from one not yet begun. */
-label program_call
+label interruptible_call
     load_call
     mov %gs:TLS_THREAD, %r11
     xor %ecx, %ecx
