@@ -3,13 +3,18 @@
 
 #include <stdint.h>
 
-/* SplitMix64: any state is a good seed. */
-static inline uint64_t random_next(uint64_t *state)
+/* Each bit of the result depends on all of the argument's. */
+static inline uint64_t mix_bits(uint64_t mixed)
 {
-    uint64_t mixed = *state += 0x9e3779b97f4a7c15;
     mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9;
     mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111eb;
     return mixed ^ mixed >> 31;
+}
+
+/* SplitMix64: any state is a good seed. */
+static inline uint64_t random_next(uint64_t *state)
+{
+    return mix_bits(*state += 0x9e3779b97f4a7c15);
 }
 
 /* From 0 to limit - 1. */

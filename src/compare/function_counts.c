@@ -39,7 +39,7 @@ int function_counts_add_block(struct function_counts *counts, const struct exact
     }
     /* A block can run on from one function into the next. */
     uint64_t pc = block->address;
-    for (size_t i = 0; i < block->instruction_count; pc += block->lengths[i++])
+    for (size_t i = 0; i < block->instruction_count; pc += exact_instruction_length(block, i++))
         TRY(function_counts_add(counts, name_at(*object, block, pc), block->runs, error));
     return 0;
 }

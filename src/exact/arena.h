@@ -17,6 +17,8 @@ struct exact_engine {
     char *engine_variable;
     ARRAY(run_balances) balances; /* of the profile, by task */
     bool is_paused;
+    struct responder *responder;
+    struct code_mappings *code_mappings;
     char translator[MAX_PATH_SIZE];
 };
 

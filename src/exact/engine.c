@@ -1,6 +1,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "exact/arena.h"
+#include "exact/code_mappings.h"
+#include "exact/responder.h"
 #include "os/process/segment.h"
 
 #include <string.h>
@@ -148,8 +150,14 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->cpu_level = options->cpu_level;
     arena->regions = options->regions;
     arena->pins_random = options->pins_random;
-    arena->sample_period = MIN(options->sample_period, INT64_MAX);
+    arena->sample_period = MIN(options->sample_period, INT64_MAX / 2);
     arena->keeps_profile = options->keeps_profile;
+    arena->keeps_call_graph = options->keeps_call_graph;
+    arena->recorded_events = options->recorded_events;
+    arena->may_pause = options->may_pause;
+    TRY(responder_open(opened, error));
+    if (options->keeps_call_graph || options->sample_period)
+        TRY(code_mappings_open(opened, error));
     TRY(set_launch(opened, segment, spec, error));
     *engine = TAKE(opened);
     return 0;
@@ -181,6 +189,8 @@ void exact_close(struct exact_engine *engine)
 {
     if (!engine)
         return;
+    responder_close(engine);
+    code_mappings_close(engine);
     segment_leave(engine->arena);
     ARRAY_EACH (balances, &engine->balances)
         array_free(balances);

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "exact/arena.h"
+#include "exact/calls.h"
 
 #include <string.h>
 
@@ -10,7 +11,7 @@ struct walk {
     size_t offset, size;
     const uint64_t *runs; /* by the block's number, or in an extract by its place */
     size_t run_count, blocks_seen;
-    bool is_extract;
+    bool is_extract, is_trace_head, continues_trace;
     uint32_t number;
     struct exact_block block;
     char command[sizeof((struct arena_task *)0)->command + 1];
@@ -89,7 +90,10 @@ static bool next_block(struct walk *walk)
             walk->number = entry.block;
             walk->block.runs = __atomic_load_n(&walk->runs[place], __ATOMIC_RELAXED);
             walk->block.address = entry.address;
-            walk->block.lengths = bytes + sizeof entry;
+            walk->block.instructions = bytes + sizeof entry;
+            walk->block.branch_counts = entry.branch_counts;
+            walk->is_trace_head = entry.is_trace_head;
+            walk->continues_trace = entry.continues_trace;
             walk->block.instruction_count = entry.size;
             return true;
         }
@@ -117,6 +121,7 @@ int exact_profile_switch(struct exact_engine *engine, bool is_on, tly_error *err
 {
     if (EXCHANGE(engine->is_paused, !is_on) == !is_on)
         return 0;
+    exact_calls_switch(engine);
     bool has_memory = true;
     engine->arena->is_profile_being_read = true;
     for (size_t i = 0, last = arena_last_task(engine); has_memory && i < last; i++)
@@ -138,16 +143,41 @@ static uint64_t runs_while_on(const struct exact_engine *engine, const struct ar
     return (int64_t)runs < 0 ? 0 : runs;
 }
 
+/* The runs of the blocks that follow the walk's in its trace, which all passed through it. */
+static uint64_t runs_further_on(const struct exact_engine *engine, const struct arena_task *task,
+                                struct walk walk)
+{
+    uint64_t runs = 0;
+    while (next_block(&walk) && walk.continues_trace)
+        runs += runs_while_on(engine, task, walk.number, walk.block.runs);
+    return runs;
+}
+
 static int visit_thread(const struct exact_engine *engine, const struct arena_task *task,
                         exact_block_visitor *visit, void *context, tly_error *error)
 {
     struct walk walk;
+    uint64_t further = 0;
     for (begin_walk(&walk, engine, task); next_block(&walk);) {
-        walk.block.runs = runs_while_on(engine, task, walk.number, walk.block.runs);
+        uint64_t own = runs_while_on(engine, task, walk.number, walk.block.runs);
+        further = walk.is_trace_head     ? runs_further_on(engine, task, walk)
+                  : walk.continues_trace ? further - MIN(own, further)
+                                         : 0;
+        walk.block.runs = own + further;
         if (walk.block.runs && walk.block.instruction_count)
             TRY(visit(context, &walk.block, error));
     }
     return 0;
+}
+
+unsigned exact_instruction_weight(const struct exact_block *block, size_t place,
+                                  enum engine_count count)
+{
+    if (count == ENGINE_LOADS || count == ENGINE_STORES)
+        return !!(block->instructions[place] &
+                  (count == ENGINE_LOADS ? PROFILE_LOADS : PROFILE_STORES));
+    return count == ENGINE_INSTRUCTIONS ||
+           (place + 1 == block->instruction_count && block->branch_counts >> count & 1);
 }
 
 int exact_profile_visit(const struct exact_engine *engine, exact_block_visitor *visit,

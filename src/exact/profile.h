@@ -11,12 +11,22 @@ struct exact_block {
     /* The mapping that holds it. The path is "[vdso]" or "//anon" where there is no file. */
     const char *path;
     uint64_t mapping_start, mapping_size, mapping_offset;
-    uint64_t mapped_ns;     /* on CLOCK_REALTIME; 0 if there is no file */
-    uint64_t address;       /* of the first instruction */
-    const uint8_t *lengths; /* of each instruction, in bytes */
+    uint64_t mapped_ns;          /* on CLOCK_REALTIME; 0 if there is no file */
+    uint64_t address;            /* of the first instruction */
+    const uint8_t *instructions; /* for the two functions below */
+    uint8_t branch_counts;
     size_t instruction_count;
     uint64_t runs; /* above 0 */
 };
+
+static inline size_t exact_instruction_length(const struct exact_block *block, size_t place)
+{
+    return block->instructions[place] & PROFILE_LENGTH_MASK;
+}
+
+/* What one run of that instruction adds to the count. */
+unsigned exact_instruction_weight(const struct exact_block *block, size_t place,
+                                  enum engine_count count);
 
 /* The block and its strings last only for the call. */
 typedef int exact_block_visitor(void *context, const struct exact_block *block, tly_error *error);

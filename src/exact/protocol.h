@@ -88,13 +88,17 @@ enum request_kind {
     REQUEST_MAPPING, /* which trigger points does it hold? */
     REQUEST_START,   /* these only wait while the runner takes a reading */
     REQUEST_STOP,
+    REQUEST_FUNCTIONS, /* where are those of a mapping's file? */
+    REQUEST_KINDS
 };
 
 /* From a thread to the runner, which answers and then clears the futex `kind`. */
 struct request {
     _Atomic uint32_t kind;
     int32_t tid;
-    uint64_t start, end, offset;
+    uint64_t start, end, offset, mapped_ns;
+    uint64_t bounds_offset; /* in the arena, of as many struct function_bounds as follows */
+    uint32_t bounds_count, mapping_number;
     bool is_program, is_selected, is_loader, is_go;
     char command[16], path[MAX_PATH_SIZE];
     uint32_t point_count;
@@ -110,10 +114,13 @@ struct start_stop {
 
 struct arena_triggers {
     bool has_names, has_functions, selects_programs;
-    int32_t runner;
-    _Atomic bool is_over; /* nobody answers any more */
     struct start_stop start_stop;
-    _Atomic uint32_t requests; /* a futex that counts them */
+};
+
+struct arena_requests {
+    int32_t runner;
+    _Atomic bool is_over;   /* nobody answers any more */
+    _Atomic uint32_t count; /* a futex */
     _Atomic bool is_asking[MAX_SLABS];
 };
 
@@ -132,7 +139,17 @@ struct thread_slab {
 struct profile_entry {
     uint64_t address;
     uint32_t block; /* its number, or PROFILE_MAPPING */
-    uint32_t size;  /* of what follows: a struct profile_mapping, or each instruction's length */
+    uint16_t size;  /* of what follows: a struct profile_mapping, or a byte for each instruction */
+    uint8_t branch_counts; /* a bit for each of the engine's counts that its last one adds to */
+    bool is_trace_head : 1;
+    bool continues_trace : 1; /* so its runs are those of the block before it too */
+};
+
+/* In the byte of an instruction. */
+enum {
+    PROFILE_LENGTH_MASK = 15,
+    PROFILE_LOADS = 16,
+    PROFILE_STORES = 32
 };
 
 struct profile_mapping {
@@ -168,6 +185,8 @@ struct arena_task {
      * mappings, which take this size, and then those blocks' runs. */
     uint32_t extract_size;
     uint64_t extract_offset; /* in the arena */
+    uint64_t tree_offset;    /* in the arena, of its struct call_tree; or 0 */
+    _Atomic bool is_tree_locked;
     uint64_t totals[TASK_COUNTS];
 };
 
@@ -175,8 +194,9 @@ struct arena {
     uint32_t version, slab_count;
     uint64_t sample_period;
     uint32_t cpu_level;
-    int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
-    bool pins_random, keeps_profile;
+    int64_t regions;          /* the answer to ENGINE_CALL_REGIONS, or 0 */
+    uint32_t recorded_events; /* a bit for each of the engine's counts that a profile has */
+    bool pins_random, keeps_profile, keeps_call_graph, may_pause;
     bool is_layout_random;     /* as the first translator found it */
     _Atomic uint32_t failures; /* programs that ran uncounted, or were stopped */
     char failure[400];
@@ -186,6 +206,7 @@ struct arena {
     _Atomic bool is_profile_being_read; /* so a task that closes must leave its slabs whole */
     _Atomic bool is_slab_taken[MAX_SLABS];
     struct arena_triggers triggers;
+    struct arena_requests requests;
     struct arena_task tasks[MAX_TASKS];
 };
 
@@ -199,6 +220,29 @@ _Static_assert(sizeof(struct image_slab) <= SLAB_SIZE && sizeof(struct thread_sl
 static inline void *arena_slab(const struct arena *arena, uint32_t number)
 {
     return (char *)arena + (size_t)number * SLAB_SIZE;
+}
+
+/* 0 if all are taken. */
+static inline uint32_t arena_try_slab(struct arena *arena, uint32_t slab_count)
+{
+    for (uint32_t number = FIRST_FREE_SLAB; number < slab_count; number++)
+        if (!arena->is_slab_taken[number] && !atomic_exchange(&arena->is_slab_taken[number], true))
+            return number;
+    return 0;
+}
+
+/* The offset of that many bytes, which are never freed. 0 if there is no room. */
+static inline uint64_t arena_take_room(struct arena *arena, uint32_t slab_count, size_t size)
+{
+    size = (size | 63) + 1;
+    uint64_t start = arena->extracts_end;
+    while (start && start / SLAB_SIZE < slab_count && start % SLAB_SIZE + size < SLAB_SIZE)
+        if (atomic_compare_exchange_weak(&arena->extracts_end, &start, start + size))
+            return start;
+    start = size < SLAB_SIZE ? (uint64_t)arena_try_slab(arena, slab_count) * SLAB_SIZE : 0;
+    if (start)
+        arena->extracts_end = start + size;
+    return start;
 }
 
 static inline size_t profile_entry_size(size_t following)

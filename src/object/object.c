@@ -170,6 +170,11 @@ const uint8_t *object_bytes(const struct object *object, uint64_t address, size_
     return (const uint8_t *)file + offset;
 }
 
+bool object_is_go(const struct object *object)
+{
+    return elf_section_named(object->file.elf, ".go.buildinfo").handle;
+}
+
 unsigned object_machine(const struct object *object)
 {
     GElf_Ehdr header;

@@ -156,6 +156,8 @@ bool object_source_line(struct object *object, uint64_t address, struct source_f
 const uint8_t *object_bytes(const struct object *object, uint64_t address, size_t *size);
 /* EM_X86_64 and so on, or EM_NONE. */
 unsigned object_machine(const struct object *object);
+/* Whether it holds Go's runtime. */
+bool object_is_go(const struct object *object);
 /* Of its file; -1 if it has none. */
 uid_t object_owner(const struct object *object);
 

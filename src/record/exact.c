@@ -1,6 +1,7 @@
 #include "record/exact.h"
 
 #include "base/scope.h"
+#include "exact/calls.h"
 #include "exact/profile.h"
 #include "record/embedded_names.h"
 #include "record/stats.h"
@@ -80,7 +81,8 @@ static int write_block(void *context, const struct exact_block *block, tly_error
     struct sample sample = {recorder->origin, block->address,
                             .period = recorder->options->period ?: block->runs};
     uint64_t copies = recorder->options->period ? block->runs : 1;
-    for (size_t i = 0; i < block->instruction_count; sample.ip += block->lengths[i++]) {
+    for (size_t i = 0; i < block->instruction_count;
+         sample.ip += exact_instruction_length(block, i++)) {
         TRY(embedded_names_keep(&recorder->names, block->pid, &sample.ip, 1));
         for (uint64_t copy = 0; copy < copies; copy++)
             TRY(output_sample(&recorder->output, 0, &exact_recorded_events->attr,
@@ -88,6 +90,31 @@ static int write_block(void *context, const struct exact_block *block, tly_error
     }
     recorder->event_stats->kept += copies * block->instruction_count;
     recorder->stats.instructions += copies * sample.period * block->instruction_count;
+    return 0;
+}
+
+static int write_samples(void *context, const struct exact_tree *tree, tly_error *error)
+{
+    for (const struct exact_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
+        uint64_t address = node->callee.address;
+        const struct exact_mapping anonymous = {"//anon", address, 1};
+        const struct exact_mapping *mapping = node->callee.mapping ?: &anonymous;
+        const struct exact_block block = {tree->pid,
+                                          tree->tid,
+                                          tree->command,
+                                          tree->image,
+                                          mapping->path,
+                                          mapping->start,
+                                          mapping->size,
+                                          mapping->offset,
+                                          mapping->mapped_ns,
+                                          address,
+                                          (uint8_t[]){1},
+                                          .instruction_count = 1,
+                                          .runs = node->costs[0]};
+        if (block.runs && (node->kind == NODE_SAMPLE || node->kind == NODE_MERGED_SELF))
+            TRY(write_block(context, &block, error));
+    }
     return 0;
 }
 
@@ -122,7 +149,10 @@ int exact_recorder_open(struct exact_recorder **opened, const struct record_opti
         recorder->event_stats,
         .is_exact = true,
         .exact_period = options->period};
-    engine.pins_layout = engine.keeps_profile = true;
+    engine.pins_layout = true;
+    engine.keeps_profile = !options->period;
+    engine.recorded_events = 1 << ENGINE_INSTRUCTIONS;
+    engine.may_pause = trigger_options_any(&options->triggers);
     engine.sample_period = options->period;
     return exact_open(&recorder->engine, &engine, spec, error);
 }
@@ -154,7 +184,9 @@ int exact_recorder_run(struct exact_recorder *recorder, struct target *target,
     recorder->output.sink = *sink;
     recorder->output.error = error;
     TRY(stats_write(&recorder->stats, &recorder->output));
-    TRY(exact_profile_visit(recorder->engine, write_block, recorder, error));
+    TRY(recorder->options->period
+            ? exact_calls_visit(recorder->engine, write_samples, recorder, error)
+            : exact_profile_visit(recorder->engine, write_block, recorder, error));
     TRY(embedded_names_export(&recorder->names, true));
     recorder->stats.totals.flags |= PERFDATA_STATS_FINAL;
     return stats_write(&recorder->stats, &recorder->output);

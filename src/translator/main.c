@@ -120,7 +120,7 @@ int main(int argc, char **argv)
         tasks_close_after_exec(caller);
     cache_begin(NULL, image);
     load_program(thread, &startup);
-    thread_start(thread, false);
+    thread_start(thread, ORIGIN_EXEC);
     exec_remember_program(startup.fd);
     close(startup.fd);
     signals_resume(thread, mask | caller->blocked_signals, NULL);

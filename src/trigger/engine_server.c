@@ -1,15 +1,9 @@
 #include "trigger/engine_server.h"
 
 #include "exact/arena.h"
+#include "exact/responder.h"
 
-#include <linux/futex.h>
 #include <string.h>
-#include <sys/syscall.h>
-
-static void wake(_Atomic uint32_t *word)
-{
-    syscall(SYS_futex, word, FUTEX_WAKE, 1);
-}
 
 static uint16_t action_of(const location_list *locations, size_t index)
 {
@@ -77,37 +71,19 @@ static void move_window(const struct engine_server *server, enum location_role r
     tracker_update_toggles(tracker);
 }
 
-/* The program can write to the request, so its texts are copied before they are used. */
-static void answer(const struct engine_server *server, struct request *request)
+static void answer(void *context, enum request_kind kind, struct request *request, const char *path)
 {
+    const struct engine_server *server = context;
     struct tracker *tracker = server->tracker;
     HOLD_LOCK(&tracker->lock);
-    char path[sizeof request->path] = "", command[sizeof request->command] = "";
-    memcpy(path, request->path, sizeof path - 1);
+    char command[sizeof request->command] = "";
     memcpy(command, request->command, sizeof command - 1);
-    enum request_kind kind = request->kind;
     if (kind == REQUEST_PROGRAM)
         request->is_selected = tracker_selects(tracker, command, path);
     else if (kind == REQUEST_MAPPING)
         find_marks(tracker, request, path);
-    else if (kind != REQUEST_NONE)
+    else
         move_window(server, kind == REQUEST_START ? LOCATION_START : LOCATION_STOP);
-    request->kind = REQUEST_NONE;
-    wake(&request->kind);
-}
-
-static void *advise(void *context)
-{
-    const struct engine_server *server = context;
-    struct arena *arena = server->engine->arena;
-    struct arena_triggers *triggers = &arena->triggers;
-    for (uint32_t seen = triggers->requests; !server->is_ending; seen = triggers->requests) {
-        for (uint32_t slab = FIRST_FREE_SLAB; slab < server->engine->slab_count; slab++)
-            if (triggers->is_asking[slab] && atomic_exchange(&triggers->is_asking[slab], false))
-                answer(server, &((struct thread_slab *)arena_slab(arena, slab))->request);
-        syscall(SYS_futex, &triggers->requests, FUTEX_WAIT, seen, NULL);
-    }
-    return NULL;
 }
 
 int engine_server_start(struct engine_server *server, struct tracker *tracker,
@@ -115,7 +91,6 @@ int engine_server_start(struct engine_server *server, struct tracker *tracker,
 {
     *server = (struct engine_server){tracker, engine};
     struct arena_triggers *triggers = &engine->arena->triggers;
-    triggers->runner = getpid();
     triggers->selects_programs = tracker->children;
     triggers->has_names = tracker->locations.count;
     triggers->has_functions = tracker_has_role(tracker, LOCATION_FUNCTION);
@@ -126,9 +101,9 @@ int engine_server_start(struct engine_server *server, struct tracker *tracker,
         (tracker_has_role(tracker, LOCATION_START) || tracker_has_role(tracker, LOCATION_STOP));
     tracker->is_started |= triggers->start_stop.is_private;
     tracker_update_toggles(tracker);
-    int code = pthread_create(&server->thread, NULL, advise, server);
-    server->is_running = !code;
-    return code ? FAIL_SYSTEM(error, code, "cannot start the triggers") : 0;
+    for (enum request_kind kind = REQUEST_PROGRAM; kind <= REQUEST_STOP; kind++)
+        TRY(responder_set(engine, kind, answer, server, error));
+    return 0;
 }
 
 void engine_server_note_reached(const struct engine_server *server)
@@ -143,11 +118,6 @@ void engine_server_note_reached(const struct engine_server *server)
 
 void engine_server_stop(struct engine_server *server)
 {
-    if (!EXCHANGE(server->is_running, false))
-        return;
-    struct arena_triggers *triggers = &server->engine->arena->triggers;
-    triggers->is_over = server->is_ending = true;
-    triggers->requests++;
-    wake(&triggers->requests);
-    pthread_join(server->thread, NULL);
+    for (enum request_kind kind = REQUEST_PROGRAM; server->engine && kind <= REQUEST_STOP; kind++)
+        responder_set(server->engine, kind, NULL, NULL, NULL);
 }

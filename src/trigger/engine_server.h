@@ -1,5 +1,5 @@
 /* Triggers under the exact engine. Its translators watch the addresses themselves, and this answers
- * their questions, on a thread of its own. */
+ * their requests. */
 #pragma once
 
 #include "trigger/tracker.h"
@@ -7,9 +7,6 @@
 struct engine_server {
     struct tracker *tracker;
     const struct exact_engine *engine;
-    pthread_t thread;
-    bool is_running;
-    _Atomic bool is_ending;
 };
 
 /* The tracker must have its locations. */

@@ -52,7 +52,7 @@ static int read_definitions(struct code_file *file, const location_list *locatio
 {
     if (!file->object)
         return 0;
-    file->is_go = elf_section_named(object_elf(file->object), ".go.buildinfo").handle;
+    file->is_go = object_is_go(file->object);
     for (size_t i = 0; i < locations->count; i++) {
         enum location_role role = locations->items[i].role;
         if (!file->is_go && (role == LOCATION_GO_SCHEDULE || role == LOCATION_GO_RESUME))

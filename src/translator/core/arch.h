@@ -45,6 +45,8 @@ void registers_finish_branch(struct thread *thread);
 void registers_recover(struct thread *thread, const struct step *step);
 /* At a function's first instruction. 0 if the stack can't be read. */
 uint64_t registers_return_address(const struct thread *thread);
+/* The stack pointer that its return will leave. */
+uint64_t registers_frame(const struct thread *thread);
 /* The program's own thread pointer. */
 uint64_t thread_pointer(void);
 /* Makes translated code find the calling thread's TLS there. Returns 0 or -errno. */

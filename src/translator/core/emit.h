@@ -9,9 +9,9 @@ struct insertion;
 
 void emit_add(struct insertion *at, uint32_t offset, int32_t amount);
 void emit_set_byte(struct insertion *at, uint32_t offset, uint8_t value);
-/* Subtracts the amount if that leaves more than 0. Otherwise the thread leaves the cache before the
- * block's first instruction. Only for an instrument with needs_prologue. */
-void emit_countdown(struct insertion *at, uint32_t offset, int32_t amount, exit_handler *handler);
+/* If the word is at most the limit, the thread leaves the cache before the block's first
+ * instruction. Only for an instrument with needs_prologue, and before anything is added. */
+void emit_exit_at_most(struct insertion *at, uint32_t offset, int32_t limit, exit_handler *handler);
 
 /* These are for the start of a block. An exit's address is the block's. */
 
@@ -21,7 +21,7 @@ void emit_exit_unless(struct translation *translation, const void *byte, uint8_t
 void emit_store(struct translation *translation, void *byte, uint8_t value);
 /* Goes on at the address, in that version of the code. */
 void emit_jump_to(struct translation *translation, enum version version, uint64_t address);
-/* Counts down like emit_countdown, by 1. It writes nothing where that would be slow. */
+/* Subtracts 1, and leaves the cache at 0. It writes nothing where that would be slow. */
 void emit_cheap_countdown(struct translation *translation, uint32_t offset, exit_handler *handler);
 /* At a function's first instruction: stores minus the stack pointer that its return will leave. */
 void emit_note_frame(struct translation *translation, uint32_t offset);

@@ -30,9 +30,9 @@ void flush_catch_up(struct thread *thread)
         flush();
     if (thread->generation == current_cache->generation)
         return;
-    INSTRUMENTS_CALL(task_replaced, thread);
-    struct arena_task *former = thread->task;
-    thread_assign(thread, task_open(current_cache->image, former), thread->slab->tls);
+    struct arena_task *former = thread->task, *next = task_open(current_cache->image, former);
+    INSTRUMENTS_CALL(task_replaced, thread, next);
+    thread_assign(thread, next, thread->slab->tls);
     thread_attach(thread);
     task_close(former);
 }

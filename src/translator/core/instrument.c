@@ -31,3 +31,11 @@ enum version instruments_version(const struct thread *thread)
     }
     return version;
 }
+
+bool instruments_watch_edge(const struct translation *translation, uint64_t target)
+{
+    INSTRUMENTS_WITH (watches_edge)
+        if (instrument->watches_edge(translation, target))
+            return true;
+    return false;
+}

@@ -17,6 +17,10 @@ struct instrument {
 
     /* Whether a block must begin with this instruction. */
     bool (*begins_block)(const struct instruction *instruction);
+    /* Whether `branch` is to be called for that way out of a block that ends in a conditional
+     * branch, or in none. No trace leads through a direct edge that is watched, but for a call's.
+     */
+    bool (*watches_edge)(const struct translation *translation, uint64_t target);
     /* A block, or a part of one, has been given its number. */
     void (*numbered)(struct cache *cache, const struct block *block);
     /* Adds code to the start of a block. */
@@ -27,8 +31,10 @@ struct instrument {
     /* Adds code that runs once in each run of a block, wherever that is cheapest. In a trace, it
      * runs only for the block at which the thread leaves. */
     void (*count)(const struct translation *translation, struct insertion *at);
-    /* Adds code to a jump, a call or a return, after its push or pop and before it branches. */
-    void (*branch)(struct translation *translation, const struct instruction *instruction);
+    /* Adds code to a jump, a call or a return, after its push or pop and before it branches. The
+     * target is 0 for an indirect one. */
+    void (*branch)(struct translation *translation, const struct instruction *instruction,
+                   uint64_t target);
 
     /* Running. */
 
@@ -43,17 +49,23 @@ struct instrument {
     /* Comes before a system call, without the lock. True if the instrument has answered it. */
     bool (*system_call)(struct thread *thread, long number, const long arguments[6], long *result);
     void (*mapped)(const struct mapping *mapping);
-    void (*unmapped)(uint64_t start, uint64_t end);
+    /* If only its protection changes, it is not for good, and `mapped` follows. */
+    void (*unmapped)(uint64_t start, uint64_t end, bool is_for_good);
+    /* The thread's registers are those with which a handler begins, or to which one has returned.
+     */
+    void (*signal)(struct thread *thread, bool is_entry);
 
     /* Threads and tasks. */
 
+    /* The calling thread is about to start another process. */
+    void (*forking)(struct thread *thread);
     /* A thread is about to run for the first time. Its TLS is a copy of its parent's, or all 0 for
-     * the first. `is_thread` says that it shares its parent's process. */
-    void (*thread_started)(struct thread *thread, bool is_thread);
+     * the first. */
+    void (*thread_started)(struct thread *thread, enum thread_origin origin);
     /* The calling thread is about to exit. No lock is held. */
     void (*thread_ending)(struct thread *thread);
-    /* The cache has been flushed, and the thread's task is about to be replaced by a new one. */
-    void (*task_replaced)(struct thread *thread);
+    /* The cache has been flushed, and the thread's task is about to be replaced. */
+    void (*task_replaced)(struct thread *thread, struct arena_task *next);
     /* The task runs no more, and may be another process's. False keeps its slabs from being reused.
      * The lock may or may not be held. */
     bool (*task_closing)(struct arena_task *task);
@@ -74,6 +86,7 @@ extern struct active_instruments {
 } instruments;
 
 void instruments_start(struct thread *thread, const char *first_argument);
+bool instruments_watch_edge(const struct translation *translation, uint64_t target);
 enum version instruments_version(const struct thread *thread);
 
 /* Declares `instrument`, and points it at each that is on and has the hook. */

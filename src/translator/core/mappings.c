@@ -105,9 +105,9 @@ void mappings_invalidate(uint64_t start, uint64_t end)
 }
 
 /* Leaves the translations alone. A mapping of no interest only clears its range. */
-static void replace(struct mapping mapping)
+static void replace(struct mapping mapping, bool is_new)
 {
-    INSTRUMENTS_CALL(unmapped, mapping.start, mapping.end);
+    INSTRUMENTS_CALL(unmapped, mapping.start, mapping.end, is_new);
     size_t first = split_at(mapping.start), last = split_at(mapping.end);
     if (last > first)
         memmove(mapping_number(last - 1), mapping_number(first) + 1, first * sizeof mapping);
@@ -126,7 +126,7 @@ void mappings_add(struct mapping mapping)
     struct timespec now;
     if (mapping.path && !mapping.mapped_ns && !SYSTEM(clock_gettime, CLOCK_REALTIME, &now))
         mapping.mapped_ns = now.tv_sec * 1000000000ULL + now.tv_nsec;
-    replace(mapping);
+    replace(mapping, true);
 }
 
 uint64_t mappings_age(void)
@@ -173,7 +173,7 @@ void mappings_after_protect(uint64_t start, uint64_t changed_end, uint64_t end, 
             invalidate_checked(piece.start, piece.end);
         if (has_changed) {
             piece.protection = protection;
-            replace(piece);
+            replace(piece, false);
         }
         if (is_stable_code(&piece))
             resume_range(piece.start, piece.end);

@@ -40,25 +40,34 @@ static void close_abandoned_tasks(void)
     }
 }
 
-uint32_t arena_take_slab(void)
+static uint64_t checked_room(uint64_t place)
 {
-    for (uint32_t number = FIRST_FREE_SLAB; number < arena->slab_count; number++) {
-        if (arena->is_slab_taken[number] || atomic_exchange(&arena->is_slab_taken[number], true))
-            continue;
-        if (number % SLABS_BETWEEN_SWEEPS == 0)
-            close_abandoned_tasks();
-        return number;
-    }
-    stop_program("the command has more threads and processes than the exact engine has room for");
+    if (!place)
+        stop_program(
+            "the command has more threads and processes than the exact engine has room for");
+    return place;
+}
+
+uint32_t slab_take(void)
+{
+    uint32_t number = checked_room(arena_try_slab(arena, arena->slab_count));
+    if (number % SLABS_BETWEEN_SWEEPS == 0)
+        close_abandoned_tasks();
+    return number;
+}
+
+uint64_t extract_take(size_t size)
+{
+    return checked_room(arena_take_room(arena, arena->slab_count, size));
 }
 
 struct image_slab *image_create(const struct image_slab *original)
 {
-    struct image_slab *created = arena_slab(arena, arena_take_slab());
+    struct image_slab *created = arena_slab(arena, slab_take());
     created->users = 0;
     created->number = ++arena->last_image;
     created->block_count = original ? original->block_count : 0;
-    created->profile_slab = arena->keeps_profile ? arena_take_slab() : 0;
+    created->profile_slab = arena->keeps_profile ? slab_take() : 0;
     if (created->profile_slab) /* a thread may have left its slots there */
         ((struct profile_slab *)arena_slab(arena, created->profile_slab))->size = 0;
     if (original)
@@ -77,7 +86,7 @@ struct arena_task *task_open(struct image_slab *image, const struct arena_task *
     if (number >= MAX_TASKS)
         stop_program("the command started more threads and programs than the exact engine counts");
     struct arena_task *task = &arena->tasks[number];
-    task->thread_slab = arena_take_slab();
+    task->thread_slab = slab_take();
     task->image_slab = ((char *)image - (char *)arena) / SLAB_SIZE;
     task->image = image->number;
     task->first_of_process = sibling ? sibling->first_of_process : number;

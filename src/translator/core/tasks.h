@@ -4,7 +4,9 @@
 
 #include "exact/protocol.h"
 
-uint32_t arena_take_slab(void);
+uint32_t slab_take(void);
+/* The offset in the arena of room for what a task leaves behind. It must be less than a slab. */
+uint64_t extract_take(size_t size);
 
 /* A new image, with the blocks of `original` unless that is NULL. */
 struct image_slab *image_create(const struct image_slab *original);

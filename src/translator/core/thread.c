@@ -71,12 +71,20 @@ void thread_attach(struct thread *thread)
     task_identify(thread->task);
 }
 
-void thread_start(struct thread *thread, bool is_thread)
+void thread_start(struct thread *thread, enum thread_origin origin)
 {
     thread->cache = current_cache;
     thread->generation = current_cache->generation;
     hotness_restart(thread);
-    INSTRUMENTS_CALL(thread_started, thread, is_thread);
+    INSTRUMENTS_CALL(thread_started, thread, origin);
+}
+
+void thread_note_signal(struct thread *thread, bool is_entry)
+{
+    INSTRUMENTS_WITH (signal) {
+        HOLD_IMAGE_LOCK;
+        instrument->signal(thread, is_entry);
+    }
 }
 
 void threads_forget_others(const struct thread *survivor)

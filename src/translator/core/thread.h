@@ -29,6 +29,13 @@ struct waiting_signal {
     uint64_t temporary_mask;
 };
 
+enum thread_origin {
+    ORIGIN_EXEC,
+    ORIGIN_THREAD,
+    ORIGIN_FORK,
+    ORIGIN_VFORK, /* or any other process that shares its parent's memory */
+};
+
 struct thread {
     greg_t registers[REGISTER_COUNT]; /* the program's, while the thread is outside the cache */
     volatile bool has_signal;
@@ -67,7 +74,9 @@ void thread_assign(struct thread *thread, struct arena_task *task, const void *t
 /* Makes the calling thread count into the task that it has been assigned. */
 void thread_attach(struct thread *thread);
 /* Tells the instruments of a new thread or process. Needs the lock. */
-void thread_start(struct thread *thread, bool is_thread);
+void thread_start(struct thread *thread, enum thread_origin origin);
+/* Tells them that a signal's handler begins, or has returned. It takes the lock itself. */
+void thread_note_signal(struct thread *thread, bool is_entry);
 /* Where the translator's signal handler runs. */
 stack_t thread_handler_stack(const struct thread *thread);
 

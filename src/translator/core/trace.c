@@ -3,9 +3,9 @@
 #include "base/array.h"
 #include "translator/core/arch.h"
 #include "translator/core/dispatch.h"
-#include "translator/core/emit.h"
 #include "translator/core/flush.h"
 #include "translator/core/hotness.h"
+#include "translator/core/instrument.h"
 
 enum {
     MAX_TRACE_BLOCKS = 32,
@@ -58,6 +58,10 @@ static uint64_t usual_successor(struct trace *trace, const struct translation *t
     hotness_note_traced(original);
     if (last->info.kind == KIND_CALL || last->info.kind == KIND_INDIRECT_CALL)
         trace->return_addresses[trace->call_depth++] = translation->end;
+    bool has_target = last->info.kind == KIND_CONDITIONAL || last->info.kind == KIND_JUMP;
+    if ((has_target && instruments_watch_edge(translation, branch_target(last))) ||
+        (translation_runs_on(translation) && instruments_watch_edge(translation, translation->end)))
+        return 0;
     switch (last->info.kind) {
     case KIND_PLAIN:
         return translation->may_switch_stack ? 0 : translation->end;

@@ -57,7 +57,7 @@ void translation_read(struct translation *translation, const struct code_source 
     translation->address = translation->end = address;
     translation->count = 0;
     translation->role = BLOCK_ORIGINAL;
-    translation->is_followed = translation->may_switch_stack = false;
+    translation->is_followed = translation->continues_trace = translation->may_switch_stack = false;
     translation->is_checked = mapping_is_volatile(source->mapping);
     /* Only an instruction that a thread has reached may lead into a page that could block. */
     uint64_t limit = mapping_code_limit(source->mapping);

@@ -23,6 +23,7 @@ struct translation {
     enum block_role role;
     bool is_checked;       /* its bytes can change with no system call */
     bool is_followed;      /* by the code that it runs on to, or that it jumps to or calls */
+    bool continues_trace;  /* it is counted only if the thread leaves the trace there */
     bool may_switch_stack; /* with its last instruction, and an instrument wants to know */
     struct block *block;
     size_t count;

@@ -4,6 +4,8 @@
  * A program can also ask for its own counts. Summing every block at every call would be slow. So
  * from the first call on, blocks also mark their group when they run, and only the marked groups
  * are summed again. */
+#include "translator/instruments/counting.h"
+
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
 #include "translator/runtime/arena.h"
@@ -28,7 +30,8 @@ static bool start(struct thread *thread, const char *first_argument)
     return true;
 }
 
-static void numbered(struct cache *cache, const struct block *block)
+struct weights counting_weights(const struct cache *cache, const struct block *block, size_t first,
+                                size_t count)
 {
     static const struct weights by_kind[16] = {
         [KIND_CONDITIONAL] = {{[ENGINE_BRANCHES] = 1, [ENGINE_CONDITIONAL_BRANCHES] = 1}},
@@ -40,14 +43,28 @@ static void numbered(struct cache *cache, const struct block *block)
         [KIND_RETURN] = {{[ENGINE_BRANCHES] = 1, [ENGINE_RETURNS] = 1}},
         [KIND_SYSCALL] = {{[ENGINE_SYSTEM_CALLS] = 1}},
     };
-    const struct step *steps = block_steps(cache, block);
+    const struct step *steps = block_steps(cache, block) + first;
     /* Only a block's last instruction can be of those kinds. */
-    struct weights weights = by_kind[steps[block->step_count - 1].kind];
-    weights.of[ENGINE_INSTRUCTIONS] = block->step_count;
-    for (size_t i = 0; i < block->step_count; i++) {
+    struct weights weights = by_kind[count ? steps[count - 1].kind : KIND_PLAIN];
+    weights.of[ENGINE_INSTRUCTIONS] = count;
+    for (size_t i = 0; i < count; i++) {
         weights.of[ENGINE_LOADS] += steps[i].loads;
         weights.of[ENGINE_STORES] += steps[i].stores;
     }
+    return weights;
+}
+
+struct weights recorded_weights(struct weights all)
+{
+    struct weights recorded = {0};
+    for (uint32_t left = arena->recorded_events, i = 0; left; left &= left - 1)
+        recorded.of[i++] = all.of[__builtin_ctz(left)];
+    return recorded;
+}
+
+static void numbered(struct cache *cache, const struct block *block)
+{
+    struct weights weights = counting_weights(cache, block, 0, block->step_count);
     weights.is_uncounted = block->version == VERSION_UNCOUNTED;
     struct weights *kept = &cache->image->weights[block_number(cache, block)];
     for (int i = 0; block->role == BLOCK_TRACE_REST && i < ENGINE_COUNTS; i++)
@@ -57,8 +74,6 @@ static void numbered(struct cache *cache, const struct block *block)
 
 static void count(const struct translation *translation, struct insertion *at)
 {
-    if (arena->sample_period)
-        return;
     uint32_t number = block_number(translation->source.cache, translation->block);
     if (marks_groups)
         emit_set_byte(at, offsetof(struct thread_slab, has_run) + number / BLOCKS_IN_GROUP, true);
@@ -68,8 +83,6 @@ static void count(const struct translation *translation, struct insertion *at)
 static void interrupted(struct thread *thread, const struct block *block, size_t done,
                         bool was_counted)
 {
-    if (arena->sample_period)
-        return;
     uint32_t number = block_number(thread->cache, block);
     if (was_counted)
         thread_add_runs(thread, number, -1);
@@ -140,9 +153,9 @@ static bool system_call_made(struct thread *thread, long number, const long argu
     return true;
 }
 
-static void thread_started(struct thread *thread, bool is_thread)
+static void thread_started(struct thread *thread, enum thread_origin origin)
 {
-    (void)is_thread;
+    (void)origin;
     *(struct own_counts *)tls_at(thread, tls_own_counts) = (struct own_counts){0};
 }
 
@@ -153,8 +166,9 @@ static void thread_ending(struct thread *thread)
         SYSTEM(munmap, TAKE(own->runs_seen), sizeof thread->slab->runs);
 }
 
-static void task_replaced(struct thread *thread)
+static void task_replaced(struct thread *thread, struct arena_task *next)
 {
+    (void)next;
     for (size_t group = group_count(thread); group--;)
         add_group(thread, tls_at(thread, tls_own_counts), group);
     thread_ending(thread);

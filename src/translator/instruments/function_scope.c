@@ -54,8 +54,10 @@ static const void *escape(struct thread *thread, const struct exit *exit)
     return dispatch_indirect(thread, exit);
 }
 
-static void branch(struct translation *translation, const struct instruction *instruction)
+static void branch(struct translation *translation, const struct instruction *instruction,
+                   uint64_t target)
 {
+    (void)target;
     if (translation->source.version == VERSION_COUNTED && is_indirect(instruction->info.kind))
         emit_frame_check(translation, tls_scope, escape);
 }
@@ -77,9 +79,9 @@ static void stack_switched(struct thread *thread, uint64_t former)
     scope->minus_frame = -(resumed ? resumed + distance : scope->borrowed_frame);
 }
 
-static void thread_started(struct thread *thread, bool is_thread)
+static void thread_started(struct thread *thread, enum thread_origin origin)
 {
-    if (is_thread)
+    if (origin == ORIGIN_THREAD)
         *scope_of(thread) = (struct scope){0};
 }
 

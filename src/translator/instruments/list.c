@@ -1,10 +1,10 @@
 /* Every instrument, in the order in which their hooks run. */
 #include "translator/core/instrument.h"
 
-extern const struct instrument program_filter, stack_tracking, function_scope, start_stop, triggers,
-    variables, sampling, counting, profiling;
+extern const struct instrument program_filter, stack_tracking, call_graph, function_scope,
+    start_stop, triggers, variables, sampling, counting, profiling;
 
 const struct instrument *const all_instruments[] = {
-    &program_filter, &stack_tracking, &function_scope, &start_stop, &triggers,
-    &variables,      &sampling,       &counting,       &profiling,  NULL,
+    &program_filter, &stack_tracking, &call_graph, &function_scope, &start_stop, &triggers,
+    &variables,      &sampling,       &counting,   &profiling,      NULL,
 };

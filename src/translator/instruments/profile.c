@@ -2,6 +2,7 @@
  * form. */
 #include "translator/core/instrument.h"
 #include "translator/core/tasks.h"
+#include "translator/instruments/counting.h"
 #include "translator/runtime/arena.h"
 
 static bool start(struct thread *thread, const char *first_argument)
@@ -48,10 +49,15 @@ static void numbered(struct cache *cache, const struct block *block)
     if (mapping)
         add_profile_mapping(cache, mapping);
     size_t count = block->version == VERSION_COUNTED ? block->step_count : 0;
-    uint8_t *lengths = add_profile_entry(
-        cache, (struct profile_entry){block->address, block_number(cache, block), count});
-    for (size_t i = 0; i < count; i++)
-        lengths[i] = block_steps(cache, block)[i].length;
+    struct profile_entry entry = {block->address, block_number(cache, block), count,
+                                  .is_trace_head = block->role == BLOCK_TRACE_HEAD,
+                                  .continues_trace = block->role == BLOCK_TRACE_REST};
+    struct weights last = counting_weights(cache, block, block->step_count - 1, 1);
+    for (int i = 0; i < ENGINE_COUNTS; i++)
+        entry.branch_counts |= last.of[i] << i;
+    uint8_t *bytes = add_profile_entry(cache, entry);
+    for (const struct step *step = block_steps(cache, block); count--; step++)
+        *bytes++ = step->length | step->loads * PROFILE_LOADS | step->stores * PROFILE_STORES;
 }
 
 struct selection {
@@ -83,7 +89,7 @@ static struct selection select_what_ran(const struct arena_task *task, struct se
             continue;
         }
         left--;
-        if (!thread->runs[entry->block])
+        if (!thread->runs[entry->block] && !entry->is_trace_head && !entry->continues_trace)
             continue;
         if (mapping)
             select_entry(&selection, TAKE(mapping));
@@ -95,31 +101,19 @@ static struct selection select_what_ran(const struct arena_task *task, struct se
     return selection;
 }
 
-/* Returns its offset in the arena. */
-static uint64_t take_room(size_t size)
-{
-    uint64_t start = arena->extracts_end;
-    while (start && start % SLAB_SIZE + size < SLAB_SIZE)
-        if (atomic_compare_exchange_weak(&arena->extracts_end, &start, start + size))
-            return start;
-    start = (uint64_t)arena_take_slab() * SLAB_SIZE;
-    arena->extracts_end = start + size;
-    return start;
-}
-
 /* Copies out the blocks that the task ran, unless that is too large for a slab. */
 static bool task_closing(struct arena_task *task)
 {
     struct selection measured = select_what_ran(task, (struct selection){0});
     size_t size = measured.size + measured.block_count * sizeof(uint64_t);
-    if (size >= SLAB_SIZE)
+    if (size >= SLAB_SIZE - PAGE_BYTES)
         return false;
     task->extract_size = measured.size;
-    task->extract_offset = take_room(size);
+    task->extract_offset = extract_take(size);
     uint8_t *entries = (uint8_t *)arena + task->extract_offset;
     select_what_ran(task, (struct selection){entries, (uint64_t *)(entries + measured.size)});
     return true;
 }
 
-const struct instrument profiling = {start, .forbids_traces = true, .needs_paths = true,
-                                     .numbered = numbered, .task_closing = task_closing};
+const struct instrument profiling = {start, .needs_paths = true, .numbered = numbered,
+                                     .task_closing = task_closing};

@@ -23,7 +23,7 @@ static bool start(struct thread *thread, const char *first_argument)
 {
     (void)thread, (void)first_argument;
     tls_last_switch = tls_allocate(sizeof(struct stack_switch));
-    return arena->triggers.has_functions && !program_is_ignored;
+    return (arena->triggers.has_functions || arena->keeps_call_graph) && !program_is_ignored;
 }
 
 static uint64_t word_at(uint64_t address)

@@ -58,14 +58,8 @@ static void mapped(const struct mapping *mapping)
     program = program ?: mapping->path;
     if (!(mapping->protection & PROT_EXEC))
         return;
-    const struct thread *thread = thread_current();
-    struct request *request = &thread->slab->request;
-    request->start = mapping->start;
-    request->end = mapping->end;
-    request->offset = mapping->offset;
-    request->is_program = mapping->path == program;
-    copy_text(request->path, sizeof request->path, mapping->path);
-    request_send(thread, REQUEST_MAPPING);
+    thread_current()->slab->request.is_program = mapping->path == program;
+    const struct request *request = request_about_mapping(mapping, REQUEST_MAPPING);
     program_has_go |= request->is_go;
     if (request->is_loader)
         variables_ignore_code(mapping->start, mapping->end);
@@ -79,8 +73,9 @@ static void mapped(const struct mapping *mapping)
     }
 }
 
-static void unmapped(uint64_t start, uint64_t end)
+static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
 {
+    (void)is_for_good;
     MAP_EACH (actions, &actions_by_address)
         if (actions->key >= start && actions->key < end)
             actions->value = 0;

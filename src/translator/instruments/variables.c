@@ -39,8 +39,9 @@ void variables_add(const struct trigger_point *point, uint64_t owner)
     invalidate_all();
 }
 
-static void unmapped(uint64_t start, uint64_t end)
+static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
 {
+    (void)is_for_good;
     for (size_t i = variable_count; i--;)
         if (details[i].owner >= start && details[i].owner < end) {
             ranges[i] = ranges[--variable_count];

@@ -62,7 +62,7 @@ void clone_begin_thread(struct thread *thread)
     resume_thread();
 }
 
-static struct thread *create_child(const struct thread *parent, const struct clone_request *request)
+static struct thread *create_child(struct thread *parent, const struct clone_request *request)
 {
     HOLD_IMAGE_LOCK;
     struct thread *child = thread_create();
@@ -81,7 +81,9 @@ static struct thread *create_child(const struct thread *parent, const struct clo
     bool is_thread = request->flags & CLONE_THREAD;
     thread_assign(child, task_open(current_cache->image, is_thread ? parent->task : NULL),
                   parent->slab->tls);
-    thread_start(child, is_thread);
+    if (!is_thread)
+        INSTRUMENTS_CALL(forking, parent);
+    thread_start(child, is_thread ? ORIGIN_THREAD : ORIGIN_VFORK);
     return child;
 }
 
@@ -105,6 +107,7 @@ static long copy_memory(struct thread *thread, const struct clone_request *reque
 {
     HOLD_IMAGE_LOCK;
     flush_catch_up(thread);
+    INSTRUMENTS_CALL(forking, thread);
     struct image_slab *copy = image_create(current_cache->image);
     struct arena_task *task = task_open(copy, NULL);
     /* The slab is shared, so the parent would go on changing the child's source. */
@@ -124,7 +127,7 @@ static long copy_memory(struct thread *thread, const struct clone_request *reque
     if (request->stack)
         thread->registers[REGISTER_SP] = request->stack;
     begin_child(thread, request->flags);
-    thread_start(thread, false);
+    thread_start(thread, ORIGIN_FORK);
     return 0;
 }
 

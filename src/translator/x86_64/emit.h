@@ -13,6 +13,8 @@ enum {
 
 /* The low bits of a conditional jump's opcode. */
 enum condition {
+    IF_BELOW = 2,
+    IF_ABOVE_OR_EQUAL,
     IF_NOT_EQUAL = 5,
     IF_LESS_OR_EQUAL = 14,
     ALWAYS = 16

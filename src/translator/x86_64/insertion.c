@@ -7,16 +7,29 @@ enum {
     MAX_LOOKAHEAD = 12
 };
 
-static bool are_flags_dead_at(const struct translation *translation, uint64_t address)
+/* For one that overwrites_flags. inc and dec keep the carry flag, and adc and sbb read it. */
+static unsigned free_before(const struct instruction_info *info)
+{
+    return info->reads_flags || info->opcode >= 0xfe ? FLAGS_BUT_CARRY_ARE_FREE : FLAGS_ARE_FREE;
+}
+
+static unsigned flags_free_at(const struct translation *translation, uint64_t address)
 {
     struct instruction next = {0};
     for (int i = 0; i < MAX_LOOKAHEAD; i++, address += next.info.length) {
         if (!translation_peek(translation, address, &next) || next.info.kind != KIND_PLAIN)
-            return false;
-        if (next.info.overwrites_flags || next.info.reads_flags)
-            return next.info.overwrites_flags;
+            break;
+        if (next.info.overwrites_flags)
+            return free_before(&next.info);
+        if (next.info.reads_flags)
+            break;
     }
-    return false;
+    return NOTHING_IS_FREE;
+}
+
+bool are_all_flags_dead_at(const struct translation *translation, uint64_t address)
+{
+    return flags_free_at(translation, address) == FLAGS_ARE_FREE;
 }
 
 /* An instruction that touches memory comes second: if it faults, the handler sees flags that it was
@@ -27,16 +40,18 @@ struct count_place insertion_choose(const struct translation *translation)
     for (size_t i = count; i--;) {
         const struct instruction_info *info = &translation->instructions[i].info;
         if (info->overwrites_flags && !info->loads)
-            return (struct count_place){i, FLAGS_ARE_FREE};
+            return (struct count_place){i, free_before(info)};
         if (info->overwrites_flags)
             step = i;
     }
     if (step < count)
-        return (struct count_place){step, FLAGS_ARE_FREE};
+        return (struct count_place){step, free_before(&translation->instructions[step].info)};
     const struct instruction *last = translation_last(translation);
     bool is_direct = last->info.kind == KIND_JUMP || last->info.kind == KIND_CALL;
-    if (is_direct && are_flags_dead_at(translation, branch_target(last)))
-        return (struct count_place){count - 1, FLAGS_ARE_FREE};
+    unsigned at_target =
+        is_direct ? flags_free_at(translation, branch_target(last)) : NOTHING_IS_FREE;
+    if (at_target != NOTHING_IS_FREE)
+        return (struct count_place){count - 1, at_target};
     for (step = 0; step < count; step++) {
         unsigned spare = dead_register_before(translation->instructions[step].bytes);
         if (spare != NO_REGISTER)
@@ -64,19 +79,21 @@ void insertion_count(struct translation *translation, unsigned spare)
 void insertion_count_side_exit(const struct translation *translation, uint64_t destination)
 {
     run_hooks(translation, cold_cursor(translation),
-              !destination                                  ? R11
-              : are_flags_dead_at(translation, destination) ? FLAGS_ARE_FREE
-                                                            : NOTHING_IS_FREE);
+              destination ? flags_free_at(translation, destination) : R11);
 }
 
 void emit_add(struct insertion *at, uint32_t offset, int32_t amount)
 {
-    if (at->spare != FLAGS_ARE_FREE) {
+    if (at->spare < NO_REGISTER) {
         emit_restore(at->cursor, at->spare, offset);
         emit_lea(at->cursor, at->spare, at->spare, amount);
         emit_save(at->cursor, at->spare, offset);
     } else if (amount == 1) {
         emit_on_tls(at->cursor, 0xff, 0, offset); /* inc, which leaves the carry flag alone */
+    } else if (at->spare == FLAGS_ARE_FREE) {
+        bool is_short = amount == (int8_t)amount;
+        emit_on_tls(at->cursor, is_short ? 0x83 : 0x81, 0, offset); /* add */
+        emit_bytes(at->cursor, &amount, is_short ? 1 : sizeof amount);
     } else {
         emit_save(at->cursor, R11, TLS_R11);
         emit_add(&(struct insertion){at->translation, at->cursor, R11}, offset, amount);
@@ -107,13 +124,11 @@ static const uint8_t *emit_prologue_exit(const struct translation *translation,
     return start;
 }
 
-void emit_countdown(struct insertion *at, uint32_t offset, int32_t amount, exit_handler *handler)
+void emit_exit_at_most(struct insertion *at, uint32_t offset, int32_t limit, exit_handler *handler)
 {
     emit_on_tls(at->cursor, 0x81, 7, offset); /* cmp */
-    emit_32(at->cursor, amount);
+    emit_32(at->cursor, limit);
     emit_jump_if(at->cursor, IF_LESS_OR_EQUAL, emit_prologue_exit(at->translation, handler));
-    emit_on_tls(at->cursor, 0x81, 5, offset); /* sub */
-    emit_32(at->cursor, amount);
 }
 
 void emit_cheap_countdown(struct translation *translation, uint32_t offset, exit_handler *handler)

@@ -6,13 +6,14 @@
 /* What is free where there is no spare register. */
 enum {
     FLAGS_ARE_FREE = NO_REGISTER,
+    FLAGS_BUT_CARRY_ARE_FREE,
     NOTHING_IS_FREE
 };
 
 struct insertion {
     const struct translation *translation;
     uint8_t **cursor;
-    unsigned spare; /* a register, or one of the two above */
+    unsigned spare; /* a register, or one of those above */
 };
 
 struct count_place {
@@ -20,6 +21,7 @@ struct count_place {
     unsigned spare;
 };
 
+bool are_all_flags_dead_at(const struct translation *translation, uint64_t address);
 struct count_place insertion_choose(const struct translation *translation);
 /* Each of these sets the block's counter_end. */
 void insertion_count(struct translation *translation, unsigned spare);

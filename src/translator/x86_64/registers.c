@@ -53,6 +53,11 @@ uint64_t registers_return_address(const struct thread *thread)
     return copy_checked(&address, (void *)thread->registers[REG_RSP], sizeof address) ? 0 : address;
 }
 
+uint64_t registers_frame(const struct thread *thread)
+{
+    return thread->registers[REG_RSP] + sizeof(uint64_t);
+}
+
 long tls_install(void *tls)
 {
     return SYSTEM(arch_prctl, ARCH_SET_GS, tls);

@@ -170,12 +170,35 @@ static void emit_link(const struct translation *translation, enum condition cond
                  NULL);
 }
 
+static void instrument_branch(struct translation *translation, const struct instruction *branch)
+{
+    enum instruction_kind kind = branch->info.kind;
+    if (kind != KIND_CONDITIONAL && kind != KIND_COUNTED_LOOP)
+        INSTRUMENTS_CALL(branch, translation, branch,
+                         is_indirect(kind) ? 0 : branch_target(branch));
+}
+
+/* The instruments' code runs only if the branch is taken. */
+static void emit_watched_conditional(struct translation *translation,
+                                     const struct instruction *branch)
+{
+    uint8_t **cursor = hot_cursor(translation);
+    emit_jump_if(cursor, (branch->info.opcode & 15) ^ 1, *cursor);
+    uint8_t *skip = *cursor;
+    INSTRUMENTS_CALL(branch, translation, branch, branch_target(branch));
+    emit_link(translation, ALWAYS, branch_target(branch));
+    patch_jump(skip, *cursor);
+}
+
 static void emit_branch(struct translation *translation, const struct instruction *instruction)
 {
     uint8_t **cursor = hot_cursor(translation);
     const struct instruction_info *info = &instruction->info;
     if (is_indirect(info->kind)) {
         lookup_emit_jump(translation->source.cache, cursor, translation->source.version);
+    } else if (info->kind == KIND_CONDITIONAL &&
+               instruments_watch_edge(translation, branch_target(instruction))) {
+        emit_watched_conditional(translation, instruction);
     } else if (info->kind == KIND_CONDITIONAL) {
         emit_link(translation, info->opcode & 15, branch_target(instruction));
     } else if (info->kind == KIND_COUNTED_LOOP) {
@@ -225,7 +248,7 @@ static void emit_last(struct translation *translation, struct step *step)
     if (is_branch(kind)) {
         emit_branch_effects(translation, last);
         count_if_missing(translation, R11);
-        INSTRUMENTS_CALL(branch, translation, last);
+        instrument_branch(translation, last);
         emit_branch(translation, last);
     } else if (kind == KIND_SYSCALL || kind == KIND_EMULATED) {
         emit_handover(translation, step);
@@ -241,6 +264,8 @@ static void emit_last(struct translation *translation, struct step *step)
     } else {
         emit_plain(cursor, last, step);
     }
+    if (translation_runs_on(translation) && instruments_watch_edge(translation, translation->end))
+        INSTRUMENTS_CALL(branch, translation, last, translation->end);
 }
 
 static void instrument_access(struct translation *translation, size_t place)
@@ -304,6 +329,7 @@ static void emit_side_exit(const struct translation *translation, uint64_t next)
 void rewrite_trace_block(struct translation *translation, uint64_t next)
 {
     struct step *steps = translation_add_block(translation);
+    translation->continues_trace = true;
     translation->block->counter_end = UINT16_MAX;
     INSTRUMENTS_CALL(block, translation);
     for (size_t i = 0; i < translation->count; i++) {
@@ -313,7 +339,7 @@ void rewrite_trace_block(struct translation *translation, uint64_t next)
             emit_plain(hot_cursor(translation), instruction, &steps[i]);
         } else {
             emit_branch_effects(translation, instruction);
-            INSTRUMENTS_CALL(branch, translation, instruction);
+            instrument_branch(translation, instruction);
             emit_side_exit(translation, next);
         }
         end_step(translation, steps, i);

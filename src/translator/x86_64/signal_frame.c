@@ -107,6 +107,7 @@ static void start_handler(struct thread *thread, const struct signal_action *act
     registers[REG_RDX] = (greg_t)&frame->context;
     registers[REG_RAX] = 0;
     registers[REG_EFL] &= ~(FLAG_DIRECTION | FLAG_RESUME);
+    thread_note_signal(thread, true);
     uint64_t mask =
         thread->signal.has_temporary_mask ? thread->signal.temporary_mask : frame->context.mask;
     context->machine.fpregs = NULL;
@@ -180,6 +181,7 @@ long signals_sigreturn(struct thread *thread)
     if (!signals_block_all(thread, &mask))
         return CALL_NOT_BEGUN;
     memcpy(thread->registers, saved.machine.gregs, sizeof thread->registers);
+    thread_note_signal(thread, false);
     signals_change_stack(thread, saved.stack);
     signals_resume(thread, saved.mask, saved.machine.fpregs);
 }

@@ -1,0 +1,124 @@
+#include "exact/calls.h"
+
+#include "exact/arena.h"
+#include "exact/code_mappings.h"
+#include "exact/responder.h"
+
+#include <string.h>
+
+/* A tree whose numbers have been checked. The task's tree must be locked while it is in use. */
+struct checked_tree {
+    struct call_tree *shared;
+    size_t count, node_size, column_count; /* the columns leave out the runner's own */
+    size_t current;                        /* the node that the pending costs belong to */
+    const uint64_t *pending;
+};
+
+static struct checked_tree check_tree(const struct exact_engine *engine,
+                                      const struct arena_task *task)
+{
+    const struct exact_options *options = &engine->options;
+    uint64_t offset = task->tree_offset, room = SLAB_SIZE - offset % SLAB_SIZE;
+    struct checked_tree tree = {
+        (struct call_tree *)((char *)engine->arena + offset),
+        .node_size =
+            call_node_size(call_column_count(options->recorded_events, options->may_pause)),
+        .column_count = call_column_count(options->recorded_events, false), .current = SIZE_MAX};
+    if (!arena_checked_slab(engine, MIN(offset / SLAB_SIZE, MAX_SLABS)) ||
+        offset % _Alignof(struct call_tree) || room < sizeof *tree.shared)
+        return tree;
+    size_t count = tree.shared->node_count, cursor_offset = tree.shared->cursor_offset;
+    tree.count = MIN(count, (room - sizeof *tree.shared) / tree.node_size);
+    const struct thread_slab *thread = arena_checked_slab(engine, task->thread_slab);
+    if (thread && cursor_offset && cursor_offset < sizeof thread->tls) {
+        const struct call_cursor *cursor = (const void *)&thread->tls[cursor_offset / 8];
+        tree.current = ((uint64_t)cursor->node - tree.shared->address) / tree.node_size;
+        tree.pending = cursor->pending;
+    }
+    return tree;
+}
+
+static struct call_node *node_at(const struct checked_tree *tree, size_t number)
+{
+    return (struct call_node *)(tree->shared->nodes + number * tree->node_size);
+}
+
+static uint64_t column_now(const struct checked_tree *tree, size_t number, size_t column)
+{
+    return node_at(tree, number)->columns[column] +
+           (column && number == tree->current ? tree->pending[column - 1] : 0);
+}
+
+/* What is to be left out is the sum of a column's values at each resumption, less those at each
+ * pause. Being a sum, it stays right when the translator merges nodes. */
+void exact_calls_switch(const struct exact_engine *engine)
+{
+    for (size_t i = 1, last = arena_last_task(engine); engine->options.may_pause && i <= last;
+         i++) {
+        struct arena_task *task = &engine->arena->tasks[i];
+        task_lock_tree(task);
+        struct checked_tree tree = check_tree(engine, task);
+        for (size_t number = 0; number < tree.count; number++)
+            for (size_t column = 0; column < tree.column_count; column++) {
+                uint64_t now = column_now(&tree, number, column);
+                node_at(&tree, number)->columns[tree.column_count + column] +=
+                    engine->is_paused ? -now : now;
+            }
+        task_unlock_tree(task);
+    }
+}
+
+static uint64_t counted(const struct exact_engine *engine, const struct checked_tree *tree,
+                        size_t number, size_t column)
+{
+    uint64_t value = engine->is_paused ? 0 : column_now(tree, number, column);
+    if (engine->options.may_pause)
+        value -= node_at(tree, number)->columns[tree->column_count + column];
+    return (int64_t)value < 0 ? 0 : value;
+}
+
+static struct exact_node read_node(const struct exact_engine *engine,
+                                   const struct checked_tree *tree, size_t number)
+{
+    const struct call_node node = *node_at(tree, number);
+    size_t target = ((uint64_t)node.target - tree->shared->address) / tree->node_size;
+    struct exact_node read = {number ? MIN(MAX(node.kind, NODE_CALL), NODE_MERGED_TOTAL)
+                                     : NODE_ROOT,
+                              node.parent < number ? node.parent : 0,
+                              MIN(target, number),
+                              code_mappings_place(engine, node.site),
+                              code_mappings_place(engine, node.callee),
+                              counted(engine, tree, number, 0)};
+    for (size_t column = 1; column < tree->column_count; column++)
+        read.costs[column - 1] = counted(engine, tree, number, column);
+    return read;
+}
+
+static int visit_task(const struct exact_engine *engine, struct arena_task *task,
+                      exact_tree_visitor *visit, void *context, tly_error *error)
+{
+    task_lock_tree(task);
+    struct checked_tree tree = check_tree(engine, task);
+    AUTO_FREE struct exact_node *nodes = calloc(tree.count + 1, sizeof *nodes);
+    for (size_t number = 0; nodes && number < tree.count; number++)
+        nodes[number] = read_node(engine, &tree, number);
+    bool has_lost_totals = tree.count && tree.shared->has_lost_totals;
+    task_unlock_tree(task);
+    if (!nodes)
+        return FAIL_MEMORY(error);
+    char command[sizeof task->command + 1] = "";
+    memcpy(command, task->command, sizeof task->command);
+    const struct exact_tree read = {task->pid,       task->tid, command,   task->image,
+                                    has_lost_totals, nodes,     tree.count};
+    return tree.count ? visit(context, &read, error) : 0;
+}
+
+int exact_calls_visit(struct exact_engine *engine, exact_tree_visitor *visit, void *context,
+                      tly_error *error)
+{
+    TRY(exact_check_counts(engine, error));
+    TRY(responder_set(engine, REQUEST_FUNCTIONS, NULL, NULL, error));
+    for (size_t number = 1, last = arena_last_task(engine); number <= last; number++)
+        TRY(visit_task(engine, &engine->arena->tasks[number], visit, context, error));
+    return 0;
+}

@@ -1,0 +1,8 @@
+/* What the call graph does for other instruments. These need the lock. */
+#pragma once
+
+#include "translator/core/thread.h"
+
+/* Adds to the samples of the recorded event in that column, at the instruction and below the calls
+ * that are under way. */
+void call_graph_add_samples(struct thread *thread, uint64_t address, size_t column, int count);
