@@ -12,7 +12,7 @@ static void write_judgement(FILE *out, const struct candidate *later,
 {
     const char *missing = judgement->a->missing ?: judgement->b->missing;
     struct json json = {out};
-    json_open_object(&json, NULL);
+    JSON_OBJECT(&json, NULL);
     json_string(&json, "event", judgement->b->event);
     json_string(&json, "command", later->command);
     json_real(&json, "ratio", judgement->ratio);
@@ -32,16 +32,13 @@ static void write_judgement(FILE *out, const struct candidate *later,
     json_string(&json, "source", tly_source_name(judgement->b->source));
     json_unsigned(&json, "n", judgement->b->values.count);
     if (later->changes.count && judgement->b->is_instructions) {
-        json_open_array(&json, "functions");
+        JSON_ARRAY(&json, "functions");
         ARRAY_EACH (change, &later->changes) {
-            json_open_object(&json, NULL);
+            JSON_OBJECT(&json, NULL);
             json_string(&json, "name", change->name);
             json_signed(&json, "change", change->instructions);
-            json_close_object(&json);
         }
-        json_close_array(&json);
     }
-    json_close_object(&json);
 }
 
 void comparison_write_json(FILE *out, const struct comparison *comparison)
@@ -70,7 +67,7 @@ static void write_build(struct json *json, const struct candidate *candidate)
 static void write_series(FILE *out, const struct series *series)
 {
     struct json json = {out};
-    json_open_object(&json, NULL);
+    JSON_OBJECT(&json, NULL);
     json_string(&json, "event", series->event);
     json_string(&json, "unit", series->unit);
     json_string(&json, "source", tly_source_name(series->source));
@@ -78,12 +75,10 @@ static void write_series(FILE *out, const struct series *series)
     if (series->missing) {
         json_string(&json, "reason", series->missing);
     } else {
-        json_open_array(&json, "values");
+        JSON_ARRAY(&json, "values");
         ARRAY_EACH (value, &series->values)
             json_real(&json, NULL, *value);
-        json_close_array(&json);
     }
-    json_close_object(&json);
 }
 
 void comparison_write_baseline(FILE *out, const struct candidate *candidate,
@@ -106,12 +101,10 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
         write_series(out, series);
     const struct function_counts *functions = &candidate->functions;
     for (size_t i = 0; i < functions->instructions.count; i++) {
-        json_open_object(&json, NULL);
+        JSON_OBJECT(&json, NULL);
         json_string(&json, "function", functions->names.by_number.items[i].bytes);
         json_unsigned(&json, "instructions", functions->instructions.items[i]);
-        json_close_object(&json);
     }
-    json_open_object(&json, NULL);
+    JSON_OBJECT(&json, NULL);
     json_bool(&json, "end", true);
-    json_close_object(&json);
 }

@@ -109,13 +109,12 @@ void counts_write_machine(struct json *json)
 {
     struct utsname system = {0};
     uname(&system);
-    json_open_object(json, "machine");
+    JSON_OBJECT(json, "machine");
     json_string(json, "host", system.nodename);
     json_string(json, "kernel", system.release);
     json_string(json, "architecture", system.machine);
     json_string(json, "cpu", processor_of_host().text);
     json_signed(json, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
-    json_close_object(json);
 }
 
 void counts_open_json_header(struct json *json, char *const *command)
@@ -124,10 +123,9 @@ void counts_open_json_header(struct json *json, char *const *command)
     json_string(json, "format", COUNTS_FORMAT);
     json_unsigned(json, "version", COUNTS_FORMAT_VERSION);
     json_string(json, "tallyho", TLY_VERSION);
-    json_open_array(json, "command");
+    JSON_ARRAY(json, "command");
     for (char *const *word = command; word && *word; word++)
         json_string(json, NULL, *word);
-    json_close_array(json);
 }
 
 static void write_step(struct json *json, const struct step *step, const struct event_list *events)
@@ -139,17 +137,15 @@ static void write_step(struct json *json, const struct step *step, const struct 
         size_t repeat = 0;
         for (size_t i = 0; i < step->event; i++)
             repeat += !strcmp(events->events.items[i].name, name);
-        json_open_object(json, NULL);
+        JSON_OBJECT(json, NULL);
         json_string(json, "event", name);
         if (repeat)
             json_unsigned(json, "repeat", repeat);
-        json_close_object(json);
     } else {
-        json_open_array(json, NULL);
+        JSON_ARRAY(json, NULL);
         json_string(json, NULL, saved_formula_symbol(step->operation));
         for (int i = 0; i < 2 + (step->operation == OPERATION_CHOOSE); i++)
             json_signed(json, NULL, step->operands[i]);
-        json_close_array(json);
     }
 }
 
@@ -157,12 +153,12 @@ static void write_step(struct json *json, const struct step *step, const struct 
 static void write_formulas(struct json *json, const struct metrics *metrics,
                            const struct event_list *events)
 {
-    json_open_object(json, "formulas");
+    JSON_OBJECT(json, "formulas");
     ARRAY_EACH (metric, &metrics->list) {
         const struct bound_metric *bound = &metric->bound;
         if (metric->absence)
             continue;
-        json_open_array(json, metric->name);
+        JSON_ARRAY(json, metric->name);
         for (int i = 0; i <= bound->result; i++)
             write_step(json, &bound->steps.items[i], events);
         if (metric->scale != 1) {
@@ -170,9 +166,7 @@ static void write_formulas(struct json *json, const struct metrics *metrics,
             write_step(json, &(struct step){OPERATION_MULTIPLY, {bound->result, bound->result + 1}},
                        events);
         }
-        json_close_array(json);
     }
-    json_close_object(json);
 }
 
 void counts_write_json_header(FILE *out, char *const *command, const struct metrics *metrics,
@@ -195,7 +189,7 @@ void counts_write_json(FILE *out, const row_list *rows)
 {
     ARRAY_EACH (row, rows) {
         struct json json = {out};
-        json_open_object(&json, NULL);
+        JSON_OBJECT(&json, NULL);
         struct fields fields = fields_of(row);
         FIELDS_EACH (field, fields) {
             if (field->type == TEXT)
@@ -207,7 +201,6 @@ void counts_write_json(FILE *out, const row_list *rows)
             else if (field->type == NO_VALUE)
                 json_null(&json, field->name);
         }
-        json_close_object(&json);
     }
 }
 

@@ -15,7 +15,7 @@ void verification_write_json(FILE *out, const struct verification *result, size_
 {
     const struct row *exact = &result->exact.items[event], *pmu = &result->measured.items[event];
     struct json json = {out};
-    json_open_object(&json, NULL);
+    JSON_OBJECT(&json, NULL);
     json_string(&json, "event", pmu->count.event);
     json_string(&json, "against", exact->count.event);
     json_unsigned(&json, "exact", exact->count.raw);
@@ -34,7 +34,6 @@ void verification_write_json(FILE *out, const struct verification *result, size_
         json_null(&json, "value");
         json_null(&json, "error");
     }
-    json_close_object(&json);
 }
 
 void verification_write_text(FILE *out, const struct verification *result, size_t event)

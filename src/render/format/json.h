@@ -1,6 +1,8 @@
 /* Writing JSON a member at a time, with no tree in memory and no regard for the locale. */
 #pragma once
 
+#include "base/scope.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -16,6 +18,15 @@ void json_open_object(struct json *json, const char *key);
 void json_close_object(struct json *json);
 void json_open_array(struct json *json, const char *key);
 void json_close_array(struct json *json);
+
+/* These open an object or an array that closes at the end of the scope. */
+#define JSON_OBJECT(json, key) JSON_SCOPE(object, json, key, __LINE__)
+#define JSON_ARRAY(json, key) JSON_SCOPE(array, json, key, __LINE__)
+#define JSON_SCOPE(kind, writer, key, line) JSON_SCOPE_AT(kind, writer, key, line)
+#define JSON_SCOPE_AT(kind, writer, key, line)                                                     \
+    AUTO(guard_json_##kind) struct json *scope_##line = (json_open_##kind(writer, key), writer)
+DEFINE_GUARD(guard_json_object, struct json *, json_close_object)
+DEFINE_GUARD(guard_json_array, struct json *, json_close_array)
 
 /* NULL gives null. Bytes that are not UTF-8 become U+FFFD, and "<" is escaped, so the text is also
  * safe in a page's script element. */

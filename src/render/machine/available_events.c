@@ -49,7 +49,7 @@ static bool is_metric(const struct event_name *entry)
 static void write_json(FILE *out, const struct event_name *entry, const tly_error *why)
 {
     struct json json = {.out = out};
-    json_open_object(&json, NULL);
+    JSON_OBJECT(&json, NULL);
     json_string(&json, is_metric(entry) ? "metric" : "event", entry->name);
     json_string(&json, "description", entry->description);
     json_bool(&json, "available", !why->code);
@@ -58,7 +58,6 @@ static void write_json(FILE *out, const struct event_name *entry, const tly_erro
         json_string(&json, is_metric(entry) ? "groups" : "synonyms", entry->synonyms);
     if (why->code)
         json_string(&json, "reason", why->message);
-    json_close_object(&json);
 }
 
 static void write_text(struct available_events *list, const struct event_name *entry,

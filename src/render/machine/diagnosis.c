@@ -61,7 +61,7 @@ void diagnosis_write_text(FILE *out, const struct diagnosis *diagnosis)
 static void write_machine_json(struct json *json, const struct diagnosis *diagnosis)
 {
     const struct access *access = &diagnosis->access;
-    json_open_object(json, NULL);
+    JSON_OBJECT(json, NULL);
     json_string(json, "tallyho", TLY_VERSION);
     json_string(json, "kernel", diagnosis->system.release);
     json_string(json, "architecture", diagnosis->system.machine);
@@ -75,13 +75,12 @@ static void write_machine_json(struct json *json, const struct diagnosis *diagno
     json_bool(json, "cap_sys_admin", access->has_cap_sys_admin);
     json_bool(json, "user_namespace", access->is_in_user_namespace);
     json_bool(json, "blocked_by_seccomp", access->is_blocked_by_seccomp);
-    json_close_object(json);
 }
 
 static void write_section_json(struct json *json, const char *kind, const check_results *results)
 {
     ARRAY_EACH (result, results) {
-        json_open_object(json, NULL);
+        JSON_OBJECT(json, NULL);
         json_string(json, "check", result->check);
         json_string(json, "kind", kind);
         json_string(json, "status", status_names[result->status]);
@@ -92,7 +91,6 @@ static void write_section_json(struct json *json, const char *kind, const check_
             json_signed(json, "expected", result->expected);
             json_signed(json, "measured", result->measured);
         }
-        json_close_object(json);
     }
 }
 

@@ -104,7 +104,7 @@ static void write_line_json(FILE *out, const struct event *event, const struct e
 {
     static const char *const absent[] = {"pmu", "type", "config", "config1", "config2"};
     struct json json = {.out = out};
-    json_open_object(&json, NULL);
+    JSON_OBJECT(&json, NULL);
     json_string(&json, "event", event->name);
     if (part)
         write_part_json(&json, part);
@@ -114,11 +114,9 @@ static void write_line_json(FILE *out, const struct event *event, const struct e
     for (int i = 0; i < registers->raw.count; i++)
         json_unsigned(&json, NULL, registers->raw.values[i]);
     json_close_array(&json);
-    json_open_object(&json, "fields");
+    JSON_OBJECT(&json, "fields");
     for (size_t i = 0; i < registers->field_count; i++)
         json_unsigned(&json, registers->fields[i].name, registers->fields[i].value);
-    json_close_object(&json);
-    json_close_object(&json);
 }
 
 void encoding_write_json(FILE *out, const struct event *event, const char *cpu_id)

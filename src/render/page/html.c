@@ -63,12 +63,11 @@ static void write_number(FILE *out, uint64_t number)
 static void write_entries(struct json *json, const char *key, const struct profile_event *event,
                           const number_list *leaves)
 {
-    json_open_object(json, key);
+    JSON_OBJECT(json, key);
     WRITE_COLUMN(json, "node", &event->entries, leaves->items[row->stack]);
     WRITE_COLUMN(json, "thread", &event->entries, row->thread);
     WRITE_COLUMN(json, "samples", &event->entries, row->weight.samples);
     WRITE_COLUMN(json, "period", &event->entries, row->weight.period);
-    json_close_object(json);
 }
 
 static void write_points(struct page *page, const struct profile_event *event)
@@ -79,13 +78,12 @@ static void write_points(struct page *page, const struct profile_event *event)
     __auto_type points = event->timeline;
     points.count = event->is_exact || !page->profile->duration ? 0 : points.count;
     json_bool(json, "isThinned", event->timeline.count < event->total.samples);
-    json_open_object(json, "points");
+    JSON_OBJECT(json, "points");
     WRITE_COLUMN(json, "node", &points, page->leaves.items[entries[row->entry].stack]);
     WRITE_COLUMN(json, "thread", &points, entries[row->entry].thread);
     WRITE_COLUMN(json, "slice", &points, row->time / page->slice_time);
     WRITE_COLUMN(json, "samples", &points, row->weight.samples);
     WRITE_COLUMN(json, "period", &points, row->weight.period);
-    json_close_object(json);
 }
 
 static void write_baseline_note(void *json, const char *sentence)
@@ -99,7 +97,7 @@ static void write_event(struct page *page, const struct profile_event *event)
 {
     struct json *json = &page->json;
     const struct profile_event *before = profile_event_named(page->baseline, event->name);
-    json_open_object(json, NULL);
+    JSON_OBJECT(json, NULL);
     json_string(json, "name", event->name);
     json_bool(json, "isTime", !strcmp(event->unit, "ns"));
     json_bool(json, "hasStacks", event->has_stacks);
@@ -118,46 +116,40 @@ static void write_event(struct page *page, const struct profile_event *event)
     write_points(page, event);
     if (before)
         write_entries(json, "baseline", before, &page->baseline_leaves);
-    json_close_object(json);
 }
 
 static void write_tree(struct json *json, const struct call_tree *tree)
 {
     json_open_array(json, "objects");
     ARRAY_EACH (object, &tree->objects) {
-        json_open_object(json, NULL);
+        JSON_OBJECT(json, NULL);
         json_string(json, "name", (*object)->name);
         json_bool(json, "isKernel", (*object)->in_kernel);
-        json_close_object(json);
     }
     json_close_array(json);
 
     json_open_array(json, "functions");
     ARRAY_EACH (function, &tree->functions) {
-        json_open_object(json, NULL);
+        JSON_OBJECT(json, NULL);
         json_string(json, "name", function->name);
         json_unsigned(json, "object", function->object);
-        json_close_object(json);
     }
     json_close_array(json);
 
-    json_open_object(json, "nodes");
+    JSON_OBJECT(json, "nodes");
     WRITE_COLUMN(json, "function", &tree->nodes, row->function);
     WRITE_COLUMN(json, "parentDistance", &tree->nodes, row - tree->nodes.items - row->parent);
-    json_close_object(json);
 }
 
 static void write_threads(struct json *json, const struct profile *profile)
 {
-    json_open_array(json, "threads");
+    JSON_ARRAY(json, "threads");
     ARRAY_EACH (thread, &profile->threads) {
-        json_open_object(json, NULL);
+        JSON_OBJECT(json, NULL);
         json_string(json, "name", thread->name);
         json_signed(json, "pid", thread->pid);
         json_signed(json, "tid", thread->tid);
-        json_close_object(json);
     }
-    json_close_array(json);
 }
 
 /* Slices are 1, 2 or 5 times a power of ten long, so that ranges have round ends. */
@@ -178,17 +170,15 @@ static void write_data(struct page *page)
 {
     const struct profile *profile = page->profile;
     struct json *json = &page->json;
-    json_open_object(json, NULL);
+    JSON_OBJECT(json, NULL);
     json_string(json, "title",
                 profile->command && *profile->command ? profile->command : "Profile");
     write_slices(page);
     write_threads(json, profile);
     write_tree(json, &page->tree);
-    json_open_array(json, "events");
+    JSON_ARRAY(json, "events");
     ARRAY_EACH (event, &profile->events)
         write_event(page, event);
-    json_close_array(json);
-    json_close_object(json);
 }
 
 int render_html(FILE *out, const struct profile *profile, const struct profile *baseline,

@@ -50,14 +50,12 @@ static void write_subject(const struct writer *writer, enum table_subject subjec
 static void write_rows(const struct writer *writer, const char *key, const profile_table *table,
                        enum table_subject subject)
 {
-    json_open_array(writer->json, key);
+    JSON_ARRAY(writer->json, key);
     for (size_t i = 0; i < MIN(table->count, writer->rows); i++) {
-        json_open_object(writer->json, NULL);
+        JSON_OBJECT(writer->json, NULL);
         write_subject(writer, subject, table->items[i].subject);
         write_weights(writer->json, &table->items[i]);
-        json_close_object(writer->json);
     }
-    json_close_array(writer->json);
 }
 
 static int write_table(const struct writer *writer, const struct profile_event *event,
@@ -77,19 +75,17 @@ static int write_lines(const struct writer *writer, const struct profile_event *
     struct json *json = writer->json;
     AUTO(array_free) line_table table = {0};
     TRY(table_of_lines(&table, writer->profile, event));
-    json_open_array(json, "lines");
+    JSON_ARRAY(json, "lines");
     for (size_t i = 0; i < MIN(table.count, writer->rows); i++) {
         const struct line_row *row = &table.items[i];
-        json_open_object(json, NULL);
+        JSON_OBJECT(json, NULL);
         write_function_name(writer, row->function);
         json_string(json, "file", row->file);
         if (row->file)
             json_unsigned(json, "line", row->line);
         json_unsigned(json, "self", row->self.samples);
         json_unsigned(json, "self_period", row->self.period);
-        json_close_object(json);
     }
-    json_close_array(json);
     return 0;
 }
 
@@ -99,17 +95,15 @@ static int write_calls(const struct writer *writer, const struct report *report,
     bool wants_callers = report->view == VIEW_CALLERS;
     AUTO(neighbours_free) neighbour_tables tables = {0};
     TRY(neighbours_find(&tables, writer->profile, event, report->function, wants_callers));
-    json_open_array(writer->json, "calls");
+    JSON_ARRAY(writer->json, "calls");
     for (size_t i = 0; i < tables.count; i++) {
         if (!tables.items[i].is_wanted)
             continue;
-        json_open_object(writer->json, NULL);
+        JSON_OBJECT(writer->json, NULL);
         write_function_name(writer, i);
         write_rows(writer, wants_callers ? "callers" : "callees", &tables.items[i].table,
                    BY_FUNCTION);
-        json_close_object(writer->json);
     }
-    json_close_array(writer->json);
     return 0;
 }
 
@@ -143,10 +137,9 @@ static void write_ends(const struct writer *writer, const uint64_t *key)
 {
     for (size_t i = 0; i < 2; i++) {
         struct profile_instruction instruction = writer->profile->instructions.items[key[i]];
-        json_open_object(writer->json, i ? "to" : "from");
+        JSON_OBJECT(writer->json, i ? "to" : "from");
         write_function_name(writer, instruction.function);
         write_address(writer->json, instruction.address);
-        json_close_object(writer->json);
     }
 }
 
@@ -156,18 +149,16 @@ static int write_histogram(const struct writer *writer, const char *name,
     AUTO_FREE struct profile_bucket *rows = histogram_sorted(histogram);
     if (!rows)
         return -ENOMEM;
-    json_open_array(writer->json, name);
+    JSON_ARRAY(writer->json, name);
     for (size_t i = 0; i < MIN(histogram->rows.count, writer->rows); i++) {
-        json_open_object(writer->json, NULL);
+        JSON_OBJECT(writer->json, NULL);
         write_key(writer, rows[i].key);
         json_unsigned(writer->json, "samples", rows[i].weight.samples);
         if (write_key == write_ends)
             json_unsigned(writer->json, "mispredicted", rows[i].amount);
         else if (rows[i].amount)
             json_unsigned(writer->json, "latency", rows[i].amount);
-        json_close_object(writer->json);
     }
-    json_close_array(writer->json);
     return 0;
 }
 
@@ -206,15 +197,13 @@ static void write_stats(struct json *json, const struct profile_event *event)
     json_unsigned(json, "filtered", event->stats.filtered);
     if (!event->core_types.count)
         return;
-    json_open_array(json, "core_types");
+    JSON_ARRAY(json, "core_types");
     ARRAY_EACH (part, &event->core_types) {
-        json_open_object(json, NULL);
+        JSON_OBJECT(json, NULL);
         json_string(json, "name", part->event);
         json_unsigned(json, "samples", part->weight.samples);
         json_unsigned(json, "period", part->weight.period);
-        json_close_object(json);
     }
-    json_close_array(json);
 }
 
 static int write_comparison(const struct writer *writer, const struct report *report,
@@ -226,28 +215,24 @@ static int write_comparison(const struct writer *writer, const struct report *re
     json_open_object(json, "baseline");
     write_stats(json, baseline_event(report, event));
     json_close_object(json);
-    json_open_array(json, "functions");
+    JSON_ARRAY(json, "functions");
     for (size_t i = 0; i < MIN(list.count, writer->rows); i++) {
         const struct difference *row = &list.items[i];
-        json_open_object(json, NULL);
+        JSON_OBJECT(json, NULL);
         json_string(json, "name", row->name);
         json_string(json, "object", row->object);
         write_weights(json, &row->after);
         json_signed(json, "change", row->after.self.period - row->before.self.period);
-        json_open_object(json, "baseline");
+        JSON_OBJECT(json, "baseline");
         write_weights(json, &row->before);
-        json_close_object(json);
-        json_close_object(json);
     }
-    json_close_array(json);
     return 0;
 }
 
 static void write_notes(struct json *json, const char *key, const struct profile *profile)
 {
-    json_open_array(json, key);
+    JSON_ARRAY(json, key);
     notes_visit(profile, NULL, json_append_string, json);
-    json_close_array(json);
 }
 
 int report_as_json(const struct report *report)
@@ -255,15 +240,15 @@ int report_as_json(const struct report *report)
     struct json json = {report->out};
     AUTO(function_join_free) struct function_join join = {0};
     struct writer writer = {&json, report->profile, report->rows ?: SIZE_MAX, &join};
-    json_open_object(&json, NULL);
+    JSON_OBJECT(&json, NULL);
     json_string(&json, "command", report->profile->command[0] ? report->profile->command : NULL);
     json_unsigned(&json, "duration", report->profile->duration);
     write_notes(&json, "notes", report->profile);
     if (report->baseline)
         write_notes(&json, "baseline_notes", report->baseline);
-    json_open_array(&json, "events");
+    JSON_ARRAY(&json, "events");
     ARRAY_EACH (event, &report->profile->events) {
-        json_open_object(&json, NULL);
+        JSON_OBJECT(&json, NULL);
         json_string(&json, "name", event->name);
         json_string(&json, "unit", event->unit);
         json_bool(&json, "exact", event->is_exact);
@@ -272,9 +257,6 @@ int report_as_json(const struct report *report)
                 ? write_comparison(&writer, report, event)
                 : write_table(&writer, event, BY_FUNCTION, report->view == VIEW_TOTALS));
         TRY(write_view(&writer, report, event));
-        json_close_object(&json);
     }
-    json_close_array(&json);
-    json_close_object(&json);
     return 0;
 }
