@@ -123,11 +123,11 @@ SUITES = {
         time""".split(),
         prepare_go, parse_go),
     "stress-ng": Suite(
-        "context sigfpe sigq vfork".split(),
+        "context sigfpe sigq sigsegv vfork".split(),
         """alarm atomic bad-altstack branch cpu dynlib eventfd exit-group far-branch fault fifo
         flushcache fork fp fp-error funccall funcret futex goto icache itimer longjmp malloc matrix
         memcpy mmap mprotect mremap mutex nanosleep nop pipe poll pthread ptrace qsort regs rseq sem
-        sigabrt sigchld sigfd sigio signal signest sigpending sigpipe sigrt sigsegv sigsuspend
+        sigabrt sigchld sigfd sigio signal signest sigpending sigpipe sigrt sigsuspend
         sigtrap str switch timer timerfd userfaultfd usersyscall vdso vecmath vm vm-rw vm-segv wait
         x86syscall zlib zombie""".split(),
         prepare_stressor, parse_stressor),

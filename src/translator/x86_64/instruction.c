@@ -93,6 +93,8 @@ static struct move move_of(const struct instruction *instruction)
         return (struct move){NO_REGISTER};
     if (opcode == 0x87) /* xchg */
         return (struct move){is_register && base == RSP ? RSP : reg, NO_REGISTER};
+    if (opcode == 0x29 && is_register) /* sub, by which alloca takes its size off a copy of RSP */
+        return (struct move){base, RSP};
     if (opcode == 0x89 && is_register)
         return (struct move){base, reg};
     if (opcode == 0x8b || opcode == 0x8d)
@@ -107,10 +109,10 @@ bool instruction_may_switch_stack(const struct instruction *instructions, size_t
     if (load.target != RSP || load.source == RSP || load.source == RBP ||
         (load.source == R10 && instructions[count].info.opcode == 0x8d))
         return false;
-    while (load.source != NO_REGISTER && count--) {
+    while (load.source != NO_REGISTER && load.source != RSP && count--) {
         struct move earlier = move_of(&instructions[count]);
         if (earlier.target == load.source)
-            return earlier.source != RSP;
+            load.source = earlier.source;
     }
-    return true;
+    return load.source != RSP;
 }
