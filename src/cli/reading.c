@@ -1,7 +1,9 @@
 #include "cli/reading.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "object/object.h"
+#include "os/clock.h"
 #include "os/file/trust.h"
 #include "profile/notes.h"
 
@@ -41,14 +43,48 @@ const struct command_option naming_options[] = {
      "neither read nor write ~/.cache/tallyho/names"},
     {0}};
 
-int check_output_is_not(const char *output, const char *recording, tly_error *error)
+enum {
+    QUIET_MS = 300,
+    UPDATE_MS = 100
+};
+
+static void show_progress(void *context, uint64_t done, uint64_t size)
+{
+    struct reading_settings *reading = context;
+    uint64_t now = clock_now_ns();
+    if (now < reading->next_progress_ns)
+        return;
+    reading->next_progress_ns = now + UPDATE_MS * NS_PER_MS;
+    reading->shows_progress = true;
+    /* The name is cut, because a line that wrapped could not be erased. */
+    fputs("\rReading ", stderr);
+    text_print(stderr, "%.47s", basename(reading->path));
+    if (size)
+        fprintf(stderr, ": %.0f%%\033[K", 100.0 * done / size);
+    else
+        fprintf(stderr, ": %s MB\033[K", text_grouped(done / 1000000).text);
+}
+
+int reading_begin(struct reading_settings *reading, const char *recording, const char *output,
+                  tly_error *error)
 {
     struct stat written, read;
     if (output && !stat(output, &written) && S_ISREG(written.st_mode) &&
         !(strcmp(recording, "-") ? stat(recording, &read) : fstat(STDIN_FILENO, &read)) &&
         is_same_file(&written, &read))
         return FAIL(error, EINVAL, "-o %s would overwrite the recording", output);
+    reading->path = recording;
+    reading->next_progress_ns = reading->next_progress_ns ?: clock_now_ns() + QUIET_MS * NS_PER_MS;
+    reading->options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+    reading->options.progress_context = reading;
+    reading->options.uses_cache = !reading->refuses_cache;
     return 0;
+}
+
+void reading_end(struct reading_settings *reading)
+{
+    if (EXCHANGE(reading->shows_progress, false))
+        fputs("\r\033[K", stderr);
 }
 
 static void print_note(void *context, const char *sentence)

@@ -2,7 +2,6 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/progress.h"
 #include "os/clock.h"
 #include "os/file/output_file.h"
 #include "profile/core_types.h"
@@ -127,11 +126,10 @@ static int check_combination(const struct reporting *settings, tly_error *error)
 static int load(struct profile *profile, const text_list *paths, struct reporting *settings,
                 tly_error *error)
 {
-    AUTO(progress_end) struct progress progress = {0};
     ARRAY_EACH (path, paths) {
-        TRY(check_output_is_not(settings->output, *path, error));
-        progress_start(&progress, *path, &settings->reading.options);
+        TRY(reading_begin(&settings->reading, *path, settings->output, error));
         int code = profile_load(profile, *path, &settings->reading.options, error);
+        reading_end(&settings->reading);
         if (code == -ENOENT && !strcmp(*path, DEFAULT_RECORDING))
             error_hint(error, "make one with 'tallyho record -- COMMAND', or name another with -i");
         if (code == -ENOENT && !strcmp(*path, DEFAULT_RECORDING ".old"))
@@ -207,7 +205,6 @@ int reporting_run(struct reporting *settings, tly_error *error)
     settings->format = settings->format ?: format_of_name(settings->output);
     if (!settings->inputs.count)
         TRY(option_texts(&settings->inputs, DEFAULT_RECORDING, error));
-    settings->reading.options.uses_cache = !settings->reading.refuses_cache;
     TRY(check_combination(settings, error));
     settings->reading.options.splits_core_types = core_type_is_named(settings->event ?: "");
     settings->reading.options.lines = settings->format == FORMAT_PPROF;

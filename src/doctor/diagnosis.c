@@ -11,50 +11,43 @@ static enum check_status status_of_refusal(tly_status refusal)
 }
 
 static bool check_part_opens(const struct event *event, const struct event_part *part,
-                             struct verdict *verdict)
+                             struct check_result *result)
 {
     int code = negotiate_trial(part->attr, fallbacks_of(event, part));
     if (code < 0)
-        verdict->status =
-            status_of_refusal(event_explain_refusal(&part->attr, 0, -1, code, &verdict->words));
+        result->status =
+            status_of_refusal(event_explain_refusal(&part->attr, 0, -1, code, &result->words));
     return !code;
 }
 
-bool check_event_opens(const char *name, struct verdict *verdict)
+/* Whether the calling thread can open the event. If not, the result says why. */
+static bool check_event_opens(const char *name, struct check_result *result)
 {
     AUTO(event_list_free) struct event_list list = {0};
-    if (event_list_parse(&list, name, NULL, &verdict->words) < 0) {
-        verdict->status = CHECK_UNSUPPORTED;
+    if (event_list_parse(&list, name, NULL, &result->words) < 0) {
+        result->status = CHECK_UNSUPPORTED;
         return false;
     }
     const struct event *event = list.events.items;
     if (!event->parts.count) {
-        VERDICT(verdict, status_of_refusal(event->refusal), "%s", event->reason);
+        SET_RESULT(result, status_of_refusal(event->refusal), "%s", event->reason);
         return false;
     }
     ARRAY_EACH (part, &event->parts)
-        if (!check_part_opens(event, part, verdict))
+        if (!check_part_opens(event, part, result))
             return false;
     return true;
 }
 
-static bool run_checks(struct diagnosis *diagnosis, const struct check *checks, check_results *list)
+static struct check_result run_check(const struct check *check, enum check_kind kind)
 {
-    for (const struct check *check = checks; check->name; check++) {
-        struct verdict verdict = {0};
-        check->run(&verdict);
-        const struct check_result result = {
-            .check = check->name,
-            .status = verdict.status,
-            .detail = intern_format(&diagnosis->texts, "%s", verdict.words.message),
-            .fix = intern_format(&diagnosis->texts, "%s", verdict.words.hint),
-            .expected = verdict.expected,
-            .measured = verdict.measured,
-        };
-        if (!result.detail || !result.fix || !ARRAY_PUSH(list, result))
-            return false;
-    }
-    return true;
+    struct check_result result = {check->name, kind};
+    if (check->event && !check_event_opens(check->event, &result))
+        return result;
+    SET_RESULT(&result, CHECK_OK, "%s", check->detail ?: "");
+    if (check->run)
+        check->run(&result);
+    return result;
 }
 
 int diagnosis_make(struct diagnosis *diagnosis, tly_error *error)
@@ -63,25 +56,23 @@ int diagnosis_make(struct diagnosis *diagnosis, tly_error *error)
     diagnosis->processor = processor_of_host();
     diagnosis->access = access_read();
     diagnosis->user = geteuid();
-    if (!run_checks(diagnosis, ability_checks, &diagnosis->abilities) ||
-        !run_checks(diagnosis, limit_checks, &diagnosis->limits) ||
-        !run_checks(diagnosis, self_test_checks, &diagnosis->self_tests))
-        return FAIL_MEMORY(error);
+    const struct check *const tables[] = {ability_checks, limit_checks, self_test_checks};
+    for (enum check_kind kind = 0; kind < CHECK_KINDS; kind++)
+        for (const struct check *check = tables[kind]; check->name; check++)
+            if (!ARRAY_PUSH(&diagnosis->results, run_check(check, kind)))
+                return FAIL_MEMORY(error);
     return 0;
 }
 
 void diagnosis_free(struct diagnosis *diagnosis)
 {
-    array_free(&diagnosis->abilities);
-    array_free(&diagnosis->limits);
-    array_free(&diagnosis->self_tests);
-    intern_free(&diagnosis->texts);
+    array_free(&diagnosis->results);
 }
 
 bool diagnosis_has_wrong_count(const struct diagnosis *diagnosis)
 {
-    ARRAY_EACH (self_test, &diagnosis->self_tests)
-        if (self_test->status == CHECK_WRONG)
+    ARRAY_EACH (result, &diagnosis->results)
+        if (result->status == CHECK_WRONG)
             return true;
     return false;
 }

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "base/intern.h"
 #include "event/processor.h"
 #include "os/perf/access.h"
 
@@ -17,24 +16,28 @@ enum check_status {
     CHECK_WRONG,       /* a counter miscounted known work */
 };
 
-struct check_result {
-    const char *check;
-    enum check_status status;
-    const char *detail; /* what works, or the cause; may be "" */
-    const char *fix;    /* or "" */
-    /* Of a self-test that ran; else both are 0. */
-    int64_t expected, measured;
+enum check_kind {
+    CHECK_ABILITY,
+    CHECK_LIMIT,
+    CHECK_SELF_TEST,
+    CHECK_KINDS
 };
 
-typedef ARRAY(struct check_result) check_results;
+struct check_result {
+    const char *check;
+    enum check_kind kind;
+    enum check_status status;
+    tly_error
+        words; /* the message says what works, or why not; the hint is the fix. Either may be "". */
+    int64_t expected, measured; /* of a self-test that ran; else both are 0 */
+};
 
 struct diagnosis {
     struct utsname system;
     struct processor_id processor;
     struct access access;
     uid_t user;
-    check_results abilities, limits, self_tests;
-    struct intern texts;
+    ARRAY(struct check_result) results; /* in order of kind */
 };
 
 /* Measures only the calling thread, and changes nothing. `diagnosis` must be zeroed, and must be

@@ -19,64 +19,64 @@ static int64_t setting(const char *name)
     return sysfs_read_number(&value, "/proc/sys/kernel/%s", name) ? 0 : value;
 }
 
-static void judge(struct verdict *verdict, bool is_enough, const char *fix)
+static void judge(struct check_result *result, bool is_enough, const char *fix)
 {
     if (is_enough)
         return;
-    verdict->status = CHECK_LIMITED;
-    error_hint(&verdict->words, "%s", fix);
+    result->status = CHECK_LIMITED;
+    error_hint(&result->words, "%s", fix);
 }
 
-static void check_open_files(struct verdict *verdict)
+static void check_open_files(struct check_result *result)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    VERDICT(verdict, CHECK_OK, "%s; each event takes one per thread or CPU",
-            text_grouped(files.rlim_max).text);
-    judge(verdict, files.rlim_max >= USUAL_FILES, "raise the hard limit, 'ulimit -Hn', as root");
+    SET_RESULT(result, CHECK_OK, "%s; each event takes one per thread or CPU",
+               text_grouped(files.rlim_max).text);
+    judge(result, files.rlim_max >= USUAL_FILES, "raise the hard limit, 'ulimit -Hn', as root");
 }
 
-static void check_locked_memory(struct verdict *verdict)
+static void check_locked_memory(struct check_result *result)
 {
     size_t bytes = access_lockable_bytes();
     if (bytes == SIZE_MAX) {
-        VERDICT(verdict, CHECK_OK, "no limit");
+        SET_RESULT(result, CHECK_OK, "no limit");
         return;
     }
     uint64_t kib = bytes / 1024 / sysconf(_SC_NPROCESSORS_ONLN);
-    VERDICT(verdict, CHECK_OK, "%s KiB for each CPU", text_grouped(kib).text);
-    judge(verdict, kib >= USUAL_RING_KIB, "raise 'ulimit -l', or kernel.perf_event_mlock_kb");
+    SET_RESULT(result, CHECK_OK, "%s KiB for each CPU", text_grouped(kib).text);
+    judge(result, kib >= USUAL_RING_KIB, "raise 'ulimit -l', or kernel.perf_event_mlock_kb");
 }
 
-static void check_sample_rate(struct verdict *verdict)
+static void check_sample_rate(struct check_result *result)
 {
     uint64_t rate = access_highest_frequency();
     if (rate == UINT64_MAX) {
-        VERDICT(verdict, CHECK_UNSUPPORTED, "the kernel states no limit for perf events");
+        SET_RESULT(result, CHECK_UNSUPPORTED, "the kernel states no limit for perf events");
         return;
     }
-    VERDICT(verdict, CHECK_OK, "up to %s Hz", text_grouped(rate).text);
-    judge(verdict, rate >= USUAL_SAMPLE_RATE, "raise kernel.perf_event_max_sample_rate");
+    SET_RESULT(result, CHECK_OK, "up to %s Hz", text_grouped(rate).text);
+    judge(result, rate >= USUAL_SAMPLE_RATE, "raise kernel.perf_event_max_sample_rate");
 }
 
-static void check_watchdog(struct verdict *verdict)
+static void check_watchdog(struct check_result *result)
 {
     /* Elsewhere it is a timer, or a neighbouring CPU, that watches. */
     enum processor_family family = processor_family_of(processor_of_host().text);
     bool holds_counter =
         setting("nmi_watchdog") && family != PROCESSOR_POWER && access_has_core_pmu();
-    VERDICT(verdict, CHECK_OK,
-            holds_counter ? "holds one counter on each CPU" : "holds no counter");
-    judge(verdict, !holds_counter, "run 'sudo sysctl kernel.nmi_watchdog=0' to free it");
+    SET_RESULT(result, CHECK_OK,
+               holds_counter ? "holds one counter on each CPU" : "holds no counter");
+    judge(result, !holds_counter, "run 'sudo sysctl kernel.nmi_watchdog=0' to free it");
 }
 
-static void check_ptrace(struct verdict *verdict)
+static void check_ptrace(struct check_result *result)
 {
     int64_t scope = setting("yama/ptrace_scope");
     bool may_trace_children = scope <= 1 || (scope == 2 && !geteuid());
-    VERDICT(verdict, CHECK_OK, "ptrace_scope is %d, which %s record --block and verify", (int)scope,
-            may_trace_children ? "allows" : "forbids");
-    judge(verdict, may_trace_children, scope == 2 ? "run as root" : "boot with a lower scope");
+    SET_RESULT(result, CHECK_OK, "ptrace_scope is %d, which %s record --block and verify",
+               (int)scope, may_trace_children ? "allows" : "forbids");
+    judge(result, may_trace_children, scope == 2 ? "run as root" : "boot with a lower scope");
 }
 
 const struct check limit_checks[] = {

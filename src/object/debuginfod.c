@@ -1,4 +1,5 @@
 /* libdebuginfod brings libcurl and thirty more libraries, so it is loaded only when asked for. */
+#include "base/text.h"
 #include "object/internal.h"
 
 #include "os/file/trust.h"
@@ -27,10 +28,9 @@ char *debuginfod_fetch(const char *kind, const struct build_id *id)
                         : dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
     if (!library)
         return NULL;
-    char finder[32];
-    snprintf(finder, sizeof finder, "debuginfod_find_%s", kind);
     void *(*begin)(void) = dlsym(library, "debuginfod_begin");
-    int (*find)(void *, const uint8_t *, int, char **) = dlsym(library, finder);
+    int (*find)(void *, const uint8_t *, int, char **) =
+        dlsym(library, FORMATTED("debuginfod_find_%s", kind));
     void (*end)(void *) = dlsym(library, "debuginfod_end");
     void *client = begin && find && end ? begin() : NULL;
     char *path = NULL;

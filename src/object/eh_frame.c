@@ -7,13 +7,8 @@ struct frame_reader {
     struct cursor section;
     uint64_t section_address;
     bool is_64_bit;
-    struct map encodings; /* from each CIE's offset to the encoding of its FDEs' addresses */
+    struct map *encodings; /* from each CIE's offset to the encoding of its FDEs' addresses */
 };
-
-static void frame_reader_free(struct frame_reader *reader)
-{
-    map_free(&reader->encodings);
-}
 
 static uint64_t read_encoded(const struct frame_reader *reader, struct cursor *bytes,
                              unsigned encoding)
@@ -51,7 +46,7 @@ static unsigned address_encoding(const struct frame_reader *reader, const Dwarf_
 /* Empty if the entry can't be read. */
 static struct span span_of(const struct frame_reader *reader, const Dwarf_FDE *fde)
 {
-    const uint64_t *encoding = map_find(&reader->encodings, fde->CIE_pointer);
+    const uint64_t *encoding = map_find(reader->encodings, fde->CIE_pointer);
     if (!encoding || fde->end < fde->start)
         return (struct span){0};
     struct cursor bytes = cursor_over(fde->start, fde->end - fde->start);
@@ -67,11 +62,12 @@ void eh_frame_list_spans(struct object *object)
 {
     Elf *elf = object->file.elf;
     struct elf_section section = elf_section_named(elf, ".eh_frame");
-    AUTO(frame_reader_free)
+    AUTO(map_free) struct map encodings = {0};
     struct frame_reader reader = {
         .section = elf_section_bytes(elf, &section),
         .section_address = section.header.sh_addr,
         .is_64_bit = gelf_getclass(elf) == ELFCLASS64,
+        .encodings = &encodings,
     };
     if (!cursor_left(&reader.section))
         return;
@@ -81,7 +77,7 @@ void eh_frame_list_spans(struct object *object)
     for (Dwarf_Off at = 0, next; !dwarf_next_cfi(identity, data, true, at, &next, &entry);
          at = next) {
         if (dwarf_cfi_cie_p(&entry)) {
-            map_put(&reader.encodings, at, address_encoding(&reader, &entry.cie));
+            map_put(&encodings, at, address_encoding(&reader, &entry.cie));
             continue;
         }
         struct span span = span_of(&reader, &entry.fde);

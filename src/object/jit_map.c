@@ -41,10 +41,9 @@ static void mark_reused(struct object *object)
 
 static int open_map(const struct object *object, uid_t owner, tly_error *error)
 {
-    char rooted[PATH_MAX];
-    snprintf(rooted, sizeof rooted, "%s%s", object->search.root, object->path);
     struct stat status;
-    AUTO_CLOSE int fd = regular_file_open(rooted, O_NOFOLLOW, &status);
+    AUTO_CLOSE int fd = regular_file_open(FORMATTED("%s%s", object->search.root, object->path),
+                                          O_NOFOLLOW, &status);
     if (fd < 0)
         fd = regular_file_open(object->path, O_NOFOLLOW, &status);
     if (fd < 0)
@@ -60,9 +59,7 @@ int object_open_jit(struct object **result, pid_t pid, uid_t owner,
                     const struct object_search *search, tly_error *error)
 {
     *result = NULL;
-    char path[32];
-    snprintf(path, sizeof path, JIT_MAP_PATH, pid);
-    AUTO(guard_object) struct object *object = object_create(path, search);
+    AUTO(guard_object) struct object *object = object_create(FORMATTED(JIT_MAP_PATH, pid), search);
     if (!object || !object_map_flat(object))
         return FAIL_MEMORY(error);
     AUTO_CLOSE int fd = open_map(object, owner, error);

@@ -1,4 +1,5 @@
 /* Finding the right build of a file, and its debug information. */
+#include "base/text.h"
 #include "object/internal.h"
 
 #include "os/file/trust.h"
@@ -15,10 +16,10 @@ enum {
 };
 
 struct search {
-    const struct object_search *search;
+    const struct object_search *where;
     const struct build_id *expected; /* NULL takes any build */
     struct elf_file *file;
-    const struct elf_file *program; /* if the hunt is for its debug file */
+    const struct elf_file *program; /* if the search is for its debug file */
     bool met_other_build;
     int failure; /* of the last file that was tried */
 };
@@ -50,10 +51,11 @@ static bool accept_file(struct search *search, int result)
 /* Tries the path under the search's root, and then as it is. */
 PRINTF_LIKE(2) static bool try_path(struct search *search, const char *format, ...)
 {
-    char path[PATH_MAX], rooted[2 * PATH_MAX];
+    char path[PATH_MAX];
     FORMAT_INTO(path, format);
-    snprintf(rooted, sizeof rooted, "%s/%s", search->search->root, path);
-    return (*search->search->root && accept_file(search, elf_file_open(search->file, rooted))) ||
+    const char *root = search->where->root;
+    return (*root &&
+            accept_file(search, elf_file_open(search->file, FORMATTED("%s/%s", root, path)))) ||
            accept_file(search, elf_file_open(search->file, path));
 }
 
@@ -67,14 +69,13 @@ static bool try_store(struct search *search, const char *folder, const char *suf
 static bool try_perf_cache(struct search *search, const char *suffix)
 {
     const char *home = trust_folder_in("HOME");
-    AUTO_FREE char *folder = NULL;
-    return home && asprintf(&folder, "%s/.debug", home) >= 0 && try_store(search, folder, suffix);
+    return home && try_store(search, FORMATTED("%s/.debug", home), suffix);
 }
 
 static bool try_debuginfod(struct search *search, const char *kind)
 {
     AUTO_FREE char *path =
-        search->search->uses_debuginfod ? debuginfod_fetch(kind, search->expected) : NULL;
+        search->where->uses_debuginfod ? debuginfod_fetch(kind, search->expected) : NULL;
     return path && accept_file(search, elf_file_open(search->file, path));
 }
 
@@ -148,7 +149,7 @@ static bool try_debug_link(struct search *search, const struct object *object)
 static bool search_debug_file(struct object *object)
 {
     struct search search = {
-        .search = &object->search, .file = &object->debug_file, .program = &object->file};
+        .where = &object->search, .file = &object->debug_file, .program = &object->file};
     search.expected = object->file.build_id.size ? &object->file.build_id : NULL;
     bool is_found = search.expected ? try_store(&search, "/usr/lib/debug", ".debug") ||
                                           try_debug_link(&search, object) ||
@@ -181,7 +182,7 @@ Elf *locate_debug_file(struct object *object)
 /* It has no build ID, but each unit in it has an ID of its own. */
 bool locate_package(struct object *object, struct elf_file *file)
 {
-    struct search search = {.search = &object->search, .file = file, .program = &object->file};
+    struct search search = {.where = &object->search, .file = file, .program = &object->file};
     GElf_Word checksum;
     const char *link = dwelf_elf_gnu_debuglink(object->file.elf, &checksum);
     int folder_length = (int)(basename(object->path) - object->path);

@@ -1,6 +1,7 @@
 /* Split DWARF in a .dwp file (DWARF 5, section 7.3.5), which libdw reads only from 0.191 on. Each
  * unit is given to libdw as a file of its own, whose sections are the unit's parts of the package's
  * and of the program's. Nothing is copied. */
+#include "base/text.h"
 #include "object/internal.h"
 
 #include <dwarf.h>
@@ -61,9 +62,7 @@ void package_close(struct dwarf_package *package)
 
 static struct cursor section_bytes(Elf *elf, const char *name, const char *suffix)
 {
-    char whole[32];
-    snprintf(whole, sizeof whole, "%s%s", name, suffix);
-    struct elf_section section = elf_section_named(elf, whole);
+    struct elf_section section = elf_section_named(elf, FORMATTED("%s%s", name, suffix));
     if (section.header.sh_flags & SHF_COMPRESSED && elf_compress(section.handle, 0, 0) < 0)
         return cursor_over(NULL, 0);
     const Elf_Data *data = elf_getdata(section.handle, NULL);

@@ -40,13 +40,9 @@ static struct module *find_module(struct spaces *spaces, struct module wanted, c
     return spaces->modules.items[number];
 }
 
-struct module *spaces_module(struct spaces *spaces, const char *path, const void *build_id,
-                             size_t build_id_size)
+struct module *spaces_module(struct spaces *spaces, const char *path, struct build_id id)
 {
-    struct module wanted = {path, .build_id_size = MIN(build_id_size, LONGEST_MODULE_ID)};
-    if (build_id_size)
-        memcpy(wanted.build_id, build_id, wanted.build_id_size);
-    return find_module(spaces, wanted, wanted.build_id, wanted.build_id_size);
+    return find_module(spaces, (struct module){path, id}, id.bytes, id.size);
 }
 
 struct module *spaces_module_of_inode(struct spaces *spaces, const char *path,
@@ -54,23 +50,6 @@ struct module *spaces_module_of_inode(struct spaces *spaces, const char *path,
 {
     return find_module(spaces, (struct module){path, .identity = identity}, &identity,
                        sizeof identity);
-}
-
-static struct space **find_entry(const struct spaces *spaces, int32_t pid)
-{
-    const uint64_t *number = map_find(&spaces->numbers, (uint32_t)pid);
-    return number ? &spaces->by_number.items[*number].space : NULL;
-}
-
-static struct space **entry_for(struct spaces *spaces, int32_t pid)
-{
-    struct space **entry = find_entry(spaces, pid);
-    if (entry)
-        return entry;
-    if (!ARRAY_PUSH(&spaces->by_number, (struct process_space){pid}) ||
-        !map_put(&spaces->numbers, (uint32_t)pid, spaces->by_number.count - 1))
-        return NULL;
-    return &ARRAY_LAST(&spaces->by_number)->space;
 }
 
 static struct mapping_node *share_tree(struct mapping_node *tree)
@@ -140,9 +119,8 @@ static struct mapping_node *join(struct mapping_node *lower, struct mapping_node
     return higher;
 }
 
-static void release(struct space **entry)
+static void release(struct space *space)
 {
-    struct space *space = TAKE(*entry);
     if (!space || --space->users)
         return;
     release_tree(space->mappings);
@@ -150,17 +128,25 @@ static void release(struct space **entry)
     free(space);
 }
 
-static struct space *unshared(struct space **entry)
+/* Gives the process a reference to `space` in exchange for the one it had. */
+static int assign(struct spaces *spaces, int32_t pid, struct space *space)
 {
-    const struct space *shared = *entry;
+    struct space *former = spaces_of(spaces, pid);
+    bool is_assigned = map_put(&spaces->by_pid, (uint32_t)pid, (uintptr_t)space);
+    release(is_assigned ? former : space);
+    return is_assigned ? 0 : -ENOMEM;
+}
+
+static struct space *unshared(struct spaces *spaces, int32_t pid)
+{
+    struct space *shared = spaces_of(spaces, pid);
     if (shared && shared->users == 1)
-        return *entry;
+        return shared;
     struct space *own = malloc(sizeof *own);
     if (!own)
         return NULL;
     *own = (struct space){share_tree(shared ? shared->mappings : NULL), .users = 1};
-    release(entry);
-    return *entry = own;
+    return assign(spaces, pid, own) < 0 ? NULL : own;
 }
 
 /* Makes the address the start of a mapping, if it is inside one. */
@@ -182,8 +168,7 @@ int spaces_map(struct spaces *spaces, int32_t pid, struct mapping mapping)
 {
     if (mapping.end <= mapping.start)
         return 0;
-    struct space **entry = entry_for(spaces, pid);
-    struct space *space = entry ? unshared(entry) : NULL;
+    struct space *space = unshared(spaces, pid);
     if (!space)
         return -ENOMEM;
     struct tree_halves at_start = cut(spaces, space->mappings, mapping.start);
@@ -197,34 +182,22 @@ int spaces_map(struct spaces *spaces, int32_t pid, struct mapping mapping)
 
 int spaces_fork(struct spaces *spaces, int32_t parent, int32_t child)
 {
-    if (parent == child)
-        return 0;
-    struct space *inherited = spaces_of(spaces, parent), **entry = entry_for(spaces, child);
-    if (!entry)
-        return -ENOMEM;
+    struct space *inherited = spaces_of(spaces, parent);
     if (inherited)
         inherited->users++;
-    release(entry);
-    *entry = inherited;
-    return 0;
+    return assign(spaces, child, inherited);
 }
 
 void spaces_clear(struct spaces *spaces, int32_t pid)
 {
-    const uint64_t *number = map_find(&spaces->numbers, (uint32_t)pid);
-    if (!number)
-        return;
-    struct process_space *process = &spaces->by_number.items[*number];
-    release(&process->space);
-    *process = spaces->by_number.items[--spaces->by_number.count];
-    *map_find(&spaces->numbers, (uint32_t)process->pid) = *number;
-    map_remove(&spaces->numbers, (uint32_t)pid);
+    release(spaces_of(spaces, pid));
+    map_remove(&spaces->by_pid, (uint32_t)pid);
 }
 
 struct space *spaces_of(const struct spaces *spaces, int32_t pid)
 {
-    struct space **entry = find_entry(spaces, pid);
-    return entry ? *entry : NULL;
+    const uint64_t *space = map_find(&spaces->by_pid, (uint32_t)pid);
+    return space ? (struct space *)(uintptr_t)*space : NULL;
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t address)
@@ -237,12 +210,11 @@ const struct mapping *space_find(const struct space *space, uint64_t address)
 
 void spaces_free(struct spaces *spaces)
 {
-    ARRAY_EACH (process, &spaces->by_number)
-        release(&process->space);
+    MAP_EACH (process, &spaces->by_pid)
+        release((struct space *)(uintptr_t)process->value);
     ARRAY_EACH (module, &spaces->modules)
         free(*module);
-    array_free(&spaces->by_number);
     array_free(&spaces->modules);
     intern_free(&spaces->module_keys);
-    map_free(&spaces->numbers);
+    map_free(&spaces->by_pid);
 }

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "base/intern.h"
+#include "object/build_id.h"
 
 enum {
-    KERNEL_PID = -1, /* the space of the kernel and its modules */
-    LONGEST_MODULE_ID = 20
+    KERNEL_PID = -1 /* the space of the kernel and its modules */
 };
 
 struct object;
@@ -18,9 +18,8 @@ struct file_identity {
 
 /* One build of one file, however many processes map it. It never moves. */
 struct module {
-    const char *path; /* as recorded: "/usr/bin/xz", "[vdso]", "//anon" */
-    uint8_t build_id[LONGEST_MODULE_ID];
-    uint8_t build_id_size; /* 0 if none was recorded */
+    const char *path;         /* as recorded: "/usr/bin/xz", "[vdso]", "//anon" */
+    struct build_id build_id; /* zeroed if none was recorded */
     bool in_kernel;
     struct file_identity identity;
     uint32_t number; /* its index in `spaces.modules` */
@@ -45,18 +44,13 @@ struct space {
 struct spaces {
     ARRAY(struct module *) modules;
     struct intern module_keys;
-    ARRAY(struct process_space {
-        int32_t pid;
-        struct space *space;
-    }) by_number;
-    struct map numbers; /* by pid */
+    struct map by_pid; /* to a struct space */
     uint64_t random;
     bool is_out_of_memory; /* during a change */
 };
 
 /* The module with this path and build ID, added if it is new. NULL if memory ran out. */
-struct module *spaces_module(struct spaces *spaces, const char *path, const void *build_id,
-                             size_t build_id_size);
+struct module *spaces_module(struct spaces *spaces, const char *path, struct build_id id);
 /* The same, for a file that is known only by its inode. */
 struct module *spaces_module_of_inode(struct spaces *spaces, const char *path,
                                       struct file_identity identity);

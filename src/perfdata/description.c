@@ -28,14 +28,19 @@ static int put_string(FILE *out, const char *text)
     return 1;
 }
 
-static int put_command_line(FILE *out, const char *const *words)
+/* This process's own. */
+static int put_command_line(FILE *out)
 {
+    AUTO_FCLOSE FILE *in = fopen("/proc/self/cmdline", "re");
     uint32_t count = 0;
-    while (words[count])
-        count++;
+    for (int byte; in && (byte = getc(in)) != EOF;)
+        count += !byte;
     put_u32(out, count);
-    for (; *words; words++)
-        put_string(out, *words);
+    if (count && fseek(in, 0, SEEK_SET))
+        return 0;
+    AUTO_FREE char *word = NULL;
+    for (size_t size = 0; count--;)
+        put_string(out, getdelim(&word, &size, '\0', in) > 0 ? word : "");
     return 1;
 }
 
@@ -142,7 +147,7 @@ int description_write(const struct description *description, enum perfdata_featu
         put_u32(out, sysconf(_SC_NPROCESSORS_ONLN));
         return 1;
     case PERFDATA_FEATURE_COMMAND_LINE:
-        return put_command_line(out, description->command_line);
+        return put_command_line(out);
     case PERFDATA_FEATURE_EVENT_DESCRIPTIONS:
         return put_events(out, description);
     case PERFDATA_FEATURE_BRANCH_STACK:

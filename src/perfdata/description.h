@@ -10,7 +10,6 @@
 struct description {
     const struct recorded_event *events;
     size_t event_count;
-    const char *const *command_line; /* ends with NULL */
     bool is_compressed;
 };
 

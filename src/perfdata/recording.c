@@ -95,11 +95,11 @@ int recording_add_build(struct recording *recording, uint16_t misc, struct curso
     if (path && mode == PERF_RECORD_MISC_KERNEL && strstr(basename(path), "vmlinux"))
         path = intern_string(&recording->strings, KERNEL_PATH);
     size_t size = misc & PERFDATA_MISC_BUILD_ID_SIZE ? id[BUILD_ID_LIMIT] : BUILD_ID_LIMIT;
-    struct recorded_build build = {path, build_id_from(id, MIN(size, BUILD_ID_LIMIT))};
-    if (!path || !ARRAY_PUSH(&recording->builds, build) ||
-        !map_put(&recording->build_by_path, (uintptr_t)path, recording->builds.count - 1))
-        return -ENOMEM;
-    return 0;
+    struct build_id build = build_id_from(id, size);
+    const void *kept = intern_keep(&recording->strings, &build, sizeof build);
+    return path && kept && map_put(&recording->build_by_path, (uintptr_t)path, (uintptr_t)kept)
+               ? 0
+               : -ENOMEM;
 }
 
 const struct build_id *recording_build_id(const struct recording *recording, const char *path)
@@ -108,8 +108,8 @@ const struct build_id *recording_build_id(const struct recording *recording, con
     if (text < 0)
         return NULL;
     const void *kept = recording->strings.by_number.items[text].bytes;
-    const uint64_t *number = map_find(&recording->build_by_path, (uintptr_t)kept);
-    return number ? &recording->builds.items[*number].id : NULL;
+    const uint64_t *id = map_find(&recording->build_by_path, (uintptr_t)kept);
+    return id ? (const struct build_id *)(uintptr_t)*id : NULL;
 }
 
 /* Fills a struct of u64 fields, of which the recording may have more or fewer. */
@@ -154,7 +154,6 @@ int recording_add_extension(struct recording *recording, unsigned kind, struct c
 void recording_free(struct recording *recording)
 {
     array_free(&recording->events);
-    array_free(&recording->builds);
     array_free(&recording->tracepoints);
     array_free(&recording->names);
     array_free(&recording->notes);

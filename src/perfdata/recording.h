@@ -17,11 +17,6 @@ struct described_event {
     struct perfdata_event_stats stats; /* if the recording `is_ours` */
 };
 
-struct recorded_build {
-    const char *path;
-    struct build_id id;
-};
-
 struct recorded_tracepoint {
     uint64_t id;
     const char *name;   /* "sched:sched_switch" */
@@ -29,14 +24,12 @@ struct recorded_tracepoint {
 };
 
 struct recording {
-    bool swapped;                                        /* it has the other byte order */
     bool is_ours;                                        /* it has extensions, and so `stats` */
     const char *architecture, *host, *release, *command; /* each NULL if unknown */
     struct timespec created, modified;                   /* zero for a pipe */
     ARRAY(struct described_event) events;
     struct map event_by_id;
-    ARRAY(struct recorded_build) builds;
-    struct map build_by_path; /* by the address of the path in `strings` */
+    struct map build_by_path; /* from a path to a struct build_id, both in `strings` */
     ARRAY(struct recorded_tracepoint) tracepoints;
     struct perfdata_stats stats;
     ARRAY(struct interned) names; /* for object_import, oldest first */

@@ -304,7 +304,6 @@ int source_open(struct recording_source *source, const char *path, struct record
 
     struct perfdata_header header = {0};
     TRY(read_header(file.stream, &header, error));
-    recording->swapped = file.stream->swapped;
     int must_copy = file.stream->is_pipe ? must_look_ahead(file.stream, &header, error) : false;
     TRY(must_copy);
     if (must_copy)

@@ -217,8 +217,7 @@ static int open_kernel(struct names *names, struct module *module, const struct 
 static struct build_id recorded_id(const struct names *names, const struct module *module)
 {
     const struct build_id *listed = recording_build_id(names->recording, module->path);
-    return module->build_id_size || !listed ? build_id_from(module->build_id, module->build_id_size)
-                                            : *listed;
+    return module->build_id.size || !listed ? module->build_id : *listed;
 }
 
 static int find_object(struct names *names, struct module *module, struct object *earlier,

@@ -69,8 +69,8 @@ static int map_in_kernel(struct replay *replay, struct mapping mapping)
 static int play_kernel_mapping(struct replay *replay, struct mapping_record *decoded)
 {
     bool is_proper = text_starts_with(decoded->path, KERNEL_PATH);
-    struct module *module = spaces_module(&replay->spaces, is_proper ? KERNEL_PATH : decoded->path,
-                                          decoded->id.bytes, decoded->id.size);
+    struct module *module =
+        spaces_module(&replay->spaces, is_proper ? KERNEL_PATH : decoded->path, decoded->id);
     decoded->mapping.module = module;
     if (!is_proper || !module)
         return map_in_kernel(replay, decoded->mapping);
@@ -93,7 +93,7 @@ static int play_kernel_symbol(struct replay *replay, struct cursor body)
         return -EBADMSG;
     if (flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
         return 0;
-    mapping.module = spaces_module(&replay->spaces, name, NULL, 0);
+    mapping.module = spaces_module(&replay->spaces, name, (struct build_id){0});
     TRY(map_in_kernel(replay, mapping));
     struct module_names *known = names_of_module(&replay->names, mapping.module);
     if (!known)
@@ -148,7 +148,7 @@ static int play_user_mapping(struct replay *replay, struct mapping_record *decod
     struct module *module =
         decoded->identity.inode && !is_generated
             ? spaces_module_of_inode(&replay->spaces, decoded->path, decoded->identity)
-            : spaces_module(&replay->spaces, decoded->path, decoded->id.bytes, decoded->id.size);
+            : spaces_module(&replay->spaces, decoded->path, decoded->id);
     struct module_names *known = module ? names_of_module(&replay->names, module) : NULL;
     if (!known)
         return -ENOMEM;

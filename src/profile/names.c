@@ -12,7 +12,8 @@ struct module_names *names_of_module(struct names *names, const struct module *m
 
 struct module *names_kernel(struct names *names)
 {
-    if (!names->kernel && (names->kernel = spaces_module(names->spaces, KERNEL_PATH, NULL, 0)))
+    if (!names->kernel &&
+        (names->kernel = spaces_module(names->spaces, KERNEL_PATH, (struct build_id){0})))
         names->kernel->in_kernel = true;
     return names->kernel;
 }

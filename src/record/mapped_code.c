@@ -65,9 +65,7 @@ static bool try_link_to_path(struct file_hunt *hunt, const char *link)
 static int try_descriptor(const char *name, void *context)
 {
     struct file_hunt *hunt = context;
-    char link[64];
-    snprintf(link, sizeof link, "/proc/%u/fd/%s", hunt->mapping->origin.pid, name);
-    return try_link_to_path(hunt, link);
+    return try_link_to_path(hunt, FORMATTED("/proc/%u/fd/%s", hunt->mapping->origin.pid, name));
 }
 
 /* A file that has lost its name, or never had one, can be reached through the process. */
@@ -75,12 +73,11 @@ static void hunt_in_process(struct file_hunt *hunt)
 {
     const struct code_mapping *mapping = hunt->mapping;
     pid_t pid = (pid_t)mapping->origin.pid;
-    char program[32];
-    snprintf(program, sizeof program, "/proc/%d/exe", pid);
     struct mapped_file link =
         memory_mapped_file(pid, mapping->start, mapping->start + mapping->size);
-    if (!try_link_to_path(hunt, program) && !try_link_to_path(hunt, link.path) &&
-        (mapping->build_id.size || mapping->inode) && access(link.path, R_OK))
+    if (!try_link_to_path(hunt, FORMATTED("/proc/%d/exe", pid)) &&
+        !try_link_to_path(hunt, link.path) && (mapping->build_id.size || mapping->inode) &&
+        access(link.path, R_OK))
         sysfs_list(try_descriptor, hunt, "/proc/%d/fd", pid);
 }
 
@@ -109,7 +106,7 @@ static void hunt_file(struct file_hunt *hunt)
 static struct module *module_with(struct spaces *spaces, const char *path, struct build_id id,
                                   struct object *object)
 {
-    struct module *module = spaces_module(spaces, path, id.bytes, id.size);
+    struct module *module = spaces_module(spaces, path, id);
     if (module && !module->object && object)
         object_snapshot(module->object = TAKE(object));
     object_close(object);
@@ -138,9 +135,8 @@ static bool may_be_rebuilt(const struct object *known, const struct code_mapping
     if (*mapping->path != '/' || path_is_packaged(mapping->path))
         return false;
     struct stat now;
-    char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "/proc/%u/root%s", mapping->origin.pid, mapping->path);
-    return (!stat(path, &now) || !stat(mapping->path, &now)) &&
+    return (!stat(FORMATTED("/proc/%u/root%s", mapping->origin.pid, mapping->path), &now) ||
+            !stat(mapping->path, &now)) &&
            !is_unchanged(object_file_status(known), &now);
 }
 
@@ -188,9 +184,7 @@ bool mapped_is_copy(pid_t pid, const struct mapping *original)
     static const uint8_t zeros[256];
     uint8_t present[sizeof zeros];
     size = MIN(size, sizeof present);
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/mem", pid);
-    AUTO_CLOSE int fd = code ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int fd = code ? open(FORMATTED("/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC) : -1;
     if (fd >= 0 && pread(fd, present, size, (off_t)original->start) == (ssize_t)size &&
         memcmp(present, zeros, size) != 0)
         return !memcmp(present, code, size);

@@ -2,19 +2,13 @@
 #include "record/plan.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "event/pmu.h"
 #include "os/proc/sysfs.h"
 
 enum {
     LEAST_LATENCY = 30 /* in cycles: loads that hit the first cache are of no interest */
 };
-
-static PRINTF_LIKE(3) int add(struct event_list *list, tly_error *error, const char *format, ...)
-{
-    char text[256];
-    FORMAT_INTO(text, format);
-    return event_list_parse(list, text, NULL, error);
-}
 
 static int add_for_core(struct event_list *list, const struct pmu *pmu, tly_error *error)
 {
@@ -25,22 +19,27 @@ static int add_for_core(struct event_list *list, const struct pmu *pmu, tly_erro
         return 0;
     /* Since Sapphire Rapids a load's source is right only behind this other event. */
     if (pmu_alias(pmu, "mem-loads-aux", &alias))
-        TRY(add(list, error, "{%s/mem-loads-aux/,%s/mem-loads,ldlat=%d/P}", name, name,
-                LEAST_LATENCY));
+        TRY(event_list_parse(
+            list,
+            FORMATTED("{%s/mem-loads-aux/,%s/mem-loads,ldlat=%d/P}", name, name, LEAST_LATENCY),
+            NULL, error));
     else if (pmu_format(pmu, "ldlat", &latency))
-        TRY(add(list, error, "%s/mem-loads,ldlat=%d/P", name, LEAST_LATENCY));
+        TRY(event_list_parse(list, FORMATTED("%s/mem-loads,ldlat=%d/P", name, LEAST_LATENCY), NULL,
+                             error));
     else
-        TRY(add(list, error, "%s/mem-loads/P", name));
-    return pmu_alias(pmu, "mem-stores", &alias) ? add(list, error, "%s/mem-stores/P", name) : 0;
+        TRY(event_list_parse(list, FORMATTED("%s/mem-loads/P", name), NULL, error));
+    return pmu_alias(pmu, "mem-stores", &alias)
+               ? event_list_parse(list, FORMATTED("%s/mem-stores/P", name), NULL, error)
+               : 0;
 }
 
 int memory_events_add(struct event_list *list, tly_error *error)
 {
     /* With this term, newer kernels can leave kernel mode out for a user who may not see it. */
     if (sysfs_exists(PMU_FOLDER "/ibs_op/format/swfilt"))
-        return add(list, error, "ibs_op/swfilt/");
+        return event_list_parse(list, "ibs_op/swfilt/", NULL, error);
     if (sysfs_exists(PMU_FOLDER "/ibs_op"))
-        return add(list, error, "ibs_op//");
+        return event_list_parse(list, "ibs_op//", NULL, error);
     AUTO(array_free) pmu_list cores = {0};
     if (pmu_find_cores(&cores, &list->storage) < 0)
         return FAIL_MEMORY(error);

@@ -40,8 +40,7 @@ int processes_map_module(struct processes *processes, struct code_mapping mappin
     mapping.size = code.end - code.start;
     mapping.offset = code.offset;
     mapping.path = code.module->path;
-    return write_mapping(processes->output, &mapping,
-                         build_id_from(code.module->build_id, code.module->build_id_size));
+    return write_mapping(processes->output, &mapping, code.module->build_id);
 }
 
 /* The part of a file's mapping that `code` covers. Huge pages may reach past either end of it. */

@@ -396,7 +396,7 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
 struct object *recorder_object(struct recorder *recorder, const char *path,
                                const struct build_id *id)
 {
-    struct module *module = spaces_module(&recorder->processes.spaces, path, id->bytes, id->size);
+    struct module *module = spaces_module(&recorder->processes.spaces, path, *id);
     return module ? module->object : NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "record/stacks.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/arch/machine.h"
 #include "os/proc/sysfs.h"
 
@@ -30,9 +31,8 @@ static bool locate(void *space, uint64_t address, struct unwind_mapping *found)
 /* The kernel's copy stops at a page that was never touched. Reading it maps the zero page. */
 static bool touch_stack(pid_t tid, uint64_t from, uint64_t until)
 {
-    char path[32], byte;
-    snprintf(path, sizeof path, "/proc/%d/mem", tid);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char byte;
+    AUTO_CLOSE int fd = open(FORMATTED("/proc/%d/mem", tid), O_RDONLY | O_CLOEXEC);
     uint64_t address = from;
     while (fd >= 0 && address < until && pread(fd, &byte, 1, (off_t)address) == 1)
         address += getpagesize();

@@ -42,12 +42,12 @@ static void assert_all_ways_work(void)
     assert_counted(&counts[1]);
     tly_close(session);
 
-    struct verdict verdict = {0};
+    struct check_result result = {0};
     for (const struct check *check = ability_checks; check->name; check++)
         if (!strcmp(check->name, "hardware events"))
-            check->run(&verdict);
-    assert_int_equal(verdict.status, CHECK_OK);
-    assert_in_range(verdict.words.message[0], '6', '9');
+            check->run(&result);
+    assert_int_equal(result.status, CHECK_OK);
+    assert_in_range(result.words.message[0], '6', '9');
 
     assert_ok(run_recording(NULL, (struct record_options){0}));
     assert_int_not_equal(run_sampled()->type, PERF_TYPE_SOFTWARE);

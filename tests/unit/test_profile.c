@@ -41,7 +41,7 @@ TEST(spaces_agree_with_a_table_of_every_address)
     };
     uint64_t random = 2, offsets[PROCESSES][ADDRESSES] = {0};
     AUTO(spaces_free) struct spaces spaces = {0};
-    struct module *module = spaces_module(&spaces, "a", NULL, 0);
+    struct module *module = spaces_module(&spaces, "a", (struct build_id){0});
     for (uint64_t step = 1; step < 2000; step++) {
         int pid = random_below(&random, PROCESSES), other = random_below(&random, PROCESSES);
         uint64_t start = random_below(&random, ADDRESSES), length = random_below(&random, 20);

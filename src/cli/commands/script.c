@@ -1,7 +1,6 @@
 #include "render/export/script.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/progress.h"
 #include "cli/reading.h"
 #include "os/file/output_file.h"
 
@@ -48,23 +47,21 @@ static int run(void *context, char **operands, tly_error *error)
     if (operands[0] && (operands[1] || settings->input))
         return FAIL(error, EINVAL, "script reads one recording at a time");
     const char *path = settings->input ?: operands[0] ?: DEFAULT_RECORDING;
-    TRY(check_output_is_not(settings->output, path, error));
+    TRY(reading_begin(&settings->reading, path, settings->output, error));
     AUTO(output_file_close) struct output_file file = {0};
     TRY(output_file_open(&file, settings->output ?: "-", OUTPUT_RESULTS, error));
 
-    settings->reading.options.uses_cache = !settings->reading.refuses_cache;
     AUTO(profile_free) struct profile profile = {0};
-    AUTO(progress_end) struct progress progress = {0};
-    if (!isatty(fileno(file.out)))
-        progress_start(&progress, path, &settings->reading.options);
+    if (isatty(fileno(file.out)))
+        settings->reading.options.progress = NULL;
     int status = render_script(file.out, path, settings->fields, &profile,
                                &settings->reading.options, error);
+    reading_end(&settings->reading);
     /* What was there before stays if the recording gave nothing. */
     if (status < 0 && ftello(file.out) > 0)
         TRY(output_file_publish(&file, error));
     TRY(status);
     TRY(output_file_finish(&file, error));
-    progress_end(&progress);
     print_notes(&profile);
     return 0;
 }

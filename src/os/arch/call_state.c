@@ -1,24 +1,15 @@
 #include "os/arch/call_state.h"
 
 #include "base/scope.h"
+#include "os/arch/registers.h"
 #include "os/arch/resume.h"
 #include "os/proc/memory.h"
+#include "os/proc/sysfs.h"
 
-#include <elf.h>
 #include <stddef.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <ucontext.h>
 
 #if defined(__x86_64__) || defined(__aarch64__)
-static bool read_registers(pid_t tid, struct user_regs_struct *registers)
-{
-    struct iovec buffer = {registers, sizeof *registers};
-    return !ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &buffer) &&
-           buffer.iov_len == sizeof *registers;
-}
-
 static struct jump_target read_target(pid_t tid, uint64_t of_address, uint64_t of_stack)
 {
     struct jump_target target;
@@ -115,9 +106,7 @@ bool call_state_read(pid_t tid, struct call_state *state)
 /* Where the kernel left its random bytes for the program, or 0. */
 static uint64_t random_bytes_of(pid_t tid)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/auxv", tid);
-    AUTO_FCLOSE FILE *vector = fopen(path, "re");
+    AUTO_FCLOSE FILE *vector = sysfs_open("/proc/%d/auxv", tid);
     for (Elf64_auxv_t entry; vector && fread(&entry, sizeof entry, 1, vector);)
         if (entry.a_type == AT_RANDOM)
             return entry.a_un.a_val;

@@ -1,14 +1,10 @@
 #include "os/arch/resume.h"
 
-#include <sys/ptrace.h>
+#include "os/arch/registers.h"
+
+#include <signal.h>
 
 #if defined(__aarch64__)
-
-#include <elf.h>
-#include <signal.h>
-#include <stdbool.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 
 /* At a hit, the kernel turns the thread's breakpoints off, and on again after one step. PTRACE_CONT
  * would cancel that step and leave them off for good. The step's end is not reported to us. */
@@ -16,7 +12,7 @@ int resume_request(pid_t tid)
 {
     const unsigned long long step_is_due = 1 << 21; /* PSTATE.SS */
     struct user_regs_struct registers = {0};
-    ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &(struct iovec){&registers, sizeof registers});
+    read_registers(tid, &registers);
     siginfo_t info = {0};
     ptrace(PTRACE_GETSIGINFO, tid, NULL, &info);
     /* A thread that enters a signal handler during the step stops once more, with this code. */

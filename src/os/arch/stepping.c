@@ -1,25 +1,10 @@
 #include "os/arch/stepping.h"
 
 #include "base/scope.h"
+#include "os/arch/registers.h"
 
-#include <elf.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/user.h>
-
-#if defined(__powerpc64__)
-typedef struct pt_regs register_file;
-#else
-typedef struct user_regs_struct register_file;
-#endif
-
-static bool move_registers(int request, pid_t tid, register_file *registers)
-{
-    struct iovec buffer = {registers, sizeof *registers};
-    return !ptrace(request, tid, (long)NT_PRSTATUS, &buffer) && buffer.iov_len == sizeof *registers;
-}
 
 static uint64_t code_at(pid_t tid, uint64_t address)
 {
@@ -31,8 +16,8 @@ static uint64_t code_at(pid_t tid, uint64_t address)
 bool stepping_prepare(pid_t tid, struct reservation *reservation, struct upcoming *upcoming)
 {
     (void)reservation;
-    register_file registers;
-    if (!move_registers(PTRACE_GETREGSET, tid, &registers))
+    register_set registers;
+    if (!read_registers(tid, &registers))
         return false;
     /* An instruction in a mapping's last word can't be read from its own address. */
     uint64_t start = registers.rip & -8UL, skipped = registers.rip - start;
@@ -49,7 +34,7 @@ bool stepping_prepare(pid_t tid, struct reservation *reservation, struct upcomin
     /* A step would restart every critical section. The translator refuses the call too. */
     if (upcoming->is_system_call && registers.rax == SYS_rseq) {
         registers.rax = -1;
-        return move_registers(PTRACE_SETREGSET, tid, &registers);
+        return write_registers(tid, &registers);
     }
     return true;
 }
@@ -95,7 +80,7 @@ enum {
 };
 
 /* Returns whether it changed the registers. */
-static bool follow_exclusive(pid_t tid, uint32_t code, register_file *registers,
+static bool follow_exclusive(pid_t tid, uint32_t code, register_set *registers,
                              struct reservation *reservation)
 {
     bool is_pair = code >> 21 & 1, is_load = code >> 22 & 1;
@@ -122,8 +107,8 @@ static bool follow_exclusive(pid_t tid, uint32_t code, register_file *registers,
 
 bool stepping_prepare(pid_t tid, struct reservation *reservation, struct upcoming *upcoming)
 {
-    register_file registers;
-    if (!move_registers(PTRACE_GETREGSET, tid, &registers))
+    register_set registers;
+    if (!read_registers(tid, &registers))
         return false;
     uint32_t code = code_at(tid, registers.pc & -8UL) >> (registers.pc & 4) * 8;
     *upcoming = (struct upcoming){
@@ -133,7 +118,7 @@ bool stepping_prepare(pid_t tid, struct reservation *reservation, struct upcomin
         .may_branch_to_itself = code == 0x14000000 || (code & 0xfffffff0) == 0x54000000,
     };
     upcoming->was_emulated = follow_exclusive(tid, code, &registers, reservation);
-    return !upcoming->was_emulated || move_registers(PTRACE_SETREGSET, tid, &registers);
+    return !upcoming->was_emulated || write_registers(tid, &registers);
 }
 
 #elif defined(__powerpc64__)
@@ -144,7 +129,7 @@ enum {
 };
 
 /* Returns whether it changed the registers. */
-static bool follow_exclusive(pid_t tid, uint32_t code, register_file *registers,
+static bool follow_exclusive(pid_t tid, uint32_t code, register_set *registers,
                              struct reservation *reservation)
 {
     /* The extended opcodes of l?arx and st?cx., for 1, 2, 4 and 8 bytes. */
@@ -168,8 +153,8 @@ static bool follow_exclusive(pid_t tid, uint32_t code, register_file *registers,
 
 bool stepping_prepare(pid_t tid, struct reservation *reservation, struct upcoming *upcoming)
 {
-    register_file registers;
-    if (!move_registers(PTRACE_GETREGSET, tid, &registers))
+    register_set registers;
+    if (!read_registers(tid, &registers))
         return false;
     uint32_t code = code_at(tid, registers.nip & -8UL) >> (registers.nip & 4) * 8;
     *upcoming = (struct upcoming){
@@ -179,7 +164,7 @@ bool stepping_prepare(pid_t tid, struct reservation *reservation, struct upcomin
         .may_branch_to_itself = code == 0x48000000 || (code & 0xfc00ffff) == 0x40000000,
     };
     upcoming->was_emulated = follow_exclusive(tid, code, &registers, reservation);
-    return !upcoming->was_emulated || move_registers(PTRACE_SETREGSET, tid, &registers);
+    return !upcoming->was_emulated || write_registers(tid, &registers);
 }
 
 #endif

@@ -1,36 +1,13 @@
 #include "os/arch/system_call.h"
 
+#include "os/arch/registers.h"
 #include "os/proc/memory.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/user.h>
-
-#if defined(__powerpc64__)
-typedef struct pt_regs register_set;
-#else
-typedef struct user_regs_struct register_set;
-#endif
 
 _Static_assert(sizeof(register_set) <= sizeof((struct system_call *)0)->registers, "they fit");
-
-/* False if the thread has gone, or its program is not a 64-bit one. */
-static bool read_registers(pid_t tid, register_set *registers)
-{
-    struct iovec buffer = {registers, sizeof *registers};
-    return !ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &buffer) &&
-           buffer.iov_len == sizeof *registers;
-}
-
-static bool write_registers(pid_t tid, register_set *registers)
-{
-    return !ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS,
-                   &(struct iovec){registers, sizeof *registers});
-}
 
 #if defined(__x86_64__)
 

@@ -1,6 +1,7 @@
 #include "os/proc/memory.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -29,9 +30,7 @@ static struct memory_mapping parse_mapping(char *line)
 
 int memory_list_mappings(pid_t tid, mapping_visitor *visit, void *context)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/maps", tid);
-    AUTO_FCLOSE FILE *maps = fopen(path, "re");
+    AUTO_FCLOSE FILE *maps = fopen(FORMATTED("/proc/%d/maps", tid), "re");
     if (!maps)
         return -errno;
     AUTO_FREE char *line = NULL;

@@ -29,33 +29,28 @@ static void write_machine_text(FILE *out, const struct diagnosis *diagnosis)
 static const struct check_result *first_alike(const struct diagnosis *diagnosis,
                                               const struct check_result *result)
 {
-    ARRAY_EACH (other, &diagnosis->abilities)
-        if (other->status != CHECK_OK && !strcmp(other->detail, result->detail) &&
-            !strcmp(other->fix, result->fix))
-            return other == result ? NULL : other;
+    for (const struct check_result *other = diagnosis->results.items; other < result; other++)
+        if (other->kind == CHECK_ABILITY && other->status != CHECK_OK &&
+            !strcmp(other->words.message, result->words.message) &&
+            !strcmp(other->words.hint, result->words.hint))
+            return other;
     return NULL;
-}
-
-static void write_section_text(FILE *out, const struct diagnosis *diagnosis, const char *title,
-                               const check_results *results)
-{
-    fprintf(out, "\n%s\n", title);
-    const struct text_table table = {out, {{2, -20}, {1, -12}, {0}, {0}}};
-    ARRAY_EACH (result, results) {
-        const struct check_result *alike = first_alike(diagnosis, result);
-        TABLE_ROW(&table, result->check, status_names[result->status], alike ? "as for " : "",
-                  alike ? alike->check : result->detail);
-        if (!alike && result->fix[0])
-            TABLE_ROW(&table, "", "", "fix: ", result->fix);
-    }
 }
 
 void diagnosis_write_text(FILE *out, const struct diagnosis *diagnosis)
 {
+    static const char *const titles[] = {"What can be measured", "Limits", "Counts of known work"};
     write_machine_text(out, diagnosis);
-    write_section_text(out, diagnosis, "What can be measured", &diagnosis->abilities);
-    write_section_text(out, diagnosis, "Limits", &diagnosis->limits);
-    write_section_text(out, diagnosis, "Counts of known work", &diagnosis->self_tests);
+    const struct text_table table = {out, {{2, -20}, {1, -12}, {0}, {0}}};
+    ARRAY_EACH (result, &diagnosis->results) {
+        if (result == diagnosis->results.items || result[-1].kind != result->kind)
+            fprintf(out, "\n%s\n", titles[result->kind]);
+        const struct check_result *alike = first_alike(diagnosis, result);
+        TABLE_ROW(&table, result->check, status_names[result->status], alike ? "as for " : "",
+                  alike ? alike->check : result->words.message);
+        if (!alike && result->words.hint[0])
+            TABLE_ROW(&table, "", "", "fix: ", result->words.hint);
+    }
 }
 
 static void write_machine_json(struct json *json, const struct diagnosis *diagnosis)
@@ -77,28 +72,22 @@ static void write_machine_json(struct json *json, const struct diagnosis *diagno
     json_bool(json, "blocked_by_seccomp", access->is_blocked_by_seccomp);
 }
 
-static void write_section_json(struct json *json, const char *kind, const check_results *results)
-{
-    ARRAY_EACH (result, results) {
-        JSON_OBJECT(json, NULL);
-        json_string(json, "check", result->check);
-        json_string(json, "kind", kind);
-        json_string(json, "status", status_names[result->status]);
-        json_string(json, "detail", result->detail);
-        if (result->fix[0])
-            json_string(json, "fix", result->fix);
-        if (result->expected) {
-            json_signed(json, "expected", result->expected);
-            json_signed(json, "measured", result->measured);
-        }
-    }
-}
-
 void diagnosis_write_json(FILE *out, const struct diagnosis *diagnosis)
 {
+    static const char *const kinds[] = {"ability", "limit", "proof"};
     struct json json = {.out = out};
     write_machine_json(&json, diagnosis);
-    write_section_json(&json, "ability", &diagnosis->abilities);
-    write_section_json(&json, "limit", &diagnosis->limits);
-    write_section_json(&json, "proof", &diagnosis->self_tests);
+    ARRAY_EACH (result, &diagnosis->results) {
+        JSON_OBJECT(&json, NULL);
+        json_string(&json, "check", result->check);
+        json_string(&json, "kind", kinds[result->kind]);
+        json_string(&json, "status", status_names[result->status]);
+        json_string(&json, "detail", result->words.message);
+        if (result->words.hint[0])
+            json_string(&json, "fix", result->words.hint);
+        if (result->expected) {
+            json_signed(&json, "expected", result->expected);
+            json_signed(&json, "measured", result->measured);
+        }
+    }
 }

@@ -2,6 +2,7 @@
 #include "render/page/html.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "profile/notes.h"
 #include "render/format/json.h"
 #include "render/report/call_tree.h"
@@ -88,9 +89,7 @@ static void write_points(struct page *page, const struct profile_event *event)
 
 static void write_baseline_note(void *json, const char *sentence)
 {
-    char note[1024];
-    snprintf(note, sizeof note, "In the baseline: %s", sentence);
-    json_append_string(json, note);
+    json_append_string(json, FORMATTED("In the baseline: %s", sentence));
 }
 
 static void write_event(struct page *page, const struct profile_event *event)

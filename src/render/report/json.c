@@ -1,5 +1,6 @@
 #include "render/format/json.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "profile/accesses.h"
 #include "profile/notes.h"
 #include "render/report/parts.h"
@@ -110,9 +111,7 @@ static int write_calls(const struct writer *writer, const struct report *report,
 /* Many parsers would round so large a number. */
 static void write_address(struct json *json, uint64_t address)
 {
-    char text[24];
-    snprintf(text, sizeof text, "0x%" PRIx64, address);
-    json_string(json, "address", text);
+    json_string(json, "address", FORMATTED("0x%" PRIx64, address));
 }
 
 typedef void key_writer(const struct writer *writer, const uint64_t *key);
