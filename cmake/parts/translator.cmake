@@ -7,6 +7,16 @@ file(RELATIVE_PATH translator_from_command ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBEXECDIR}/tallyho)
 set_property(SOURCE src/exact/engine.c APPEND PROPERTY COMPILE_DEFINITIONS
              TRANSLATOR_FROM_COMMAND="${translator_from_command}")
+# Any change to what the runner and the translator share makes a new version.
+set(arena_layout "")
+foreach(header src/exact/protocol.h src/base/engine_call.h)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  file(READ ${header} text)
+  string(SHA256 arena_layout "${arena_layout}${text}")
+endforeach()
+string(SUBSTRING ${arena_layout} 0 8 arena_version)
+set_property(SOURCE src/exact/engine.c src/translator/runtime/arena.c APPEND PROPERTY
+             COMPILE_DEFINITIONS ARENA_VERSION=0x${arena_version}U)
 if(TARGET program_atomic_turns AND NOT TALLYHO_SANITIZE)
   # Stepping through the dynamic linker takes long under emulation.
   include(CheckLinkerFlag)

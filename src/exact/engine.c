@@ -113,7 +113,7 @@ static int set_launch(struct exact_engine *engine, int segment, struct target_sp
     if (engine->options.pins_layout)
         exact_pin_launch(&pinned);
     char *variable;
-    if (asprintf(&variable, ENGINE_VARIABLE_FORMAT, segment, 0, -1, path) < 0)
+    if (asprintf(&variable, ENGINE_VARIABLE_FORMAT, segment, 0, -1, 0, path) < 0)
         return FAIL_MEMORY(error);
     engine->engine_variable = variable;
     if (!add_variables(engine, spec->launch.set_variables) ||
@@ -180,9 +180,16 @@ bool exact_is_in_use(void *context)
 int exact_check_counts(const struct exact_engine *engine, tly_error *error)
 {
     const struct arena *arena = engine->arena;
-    if (arena->failures)
-        return FAIL(error, ENOTSUP, "%.*s", (int)sizeof arena->failure, arena->failure);
-    return arena->last_task ? 0 : FAIL(error, ENOEXEC, "the translator did not start");
+    uint32_t failures = arena->failures;
+    for (int i = 0; i < MAX_FAILURES; i++)
+        if (failures & 1U << i)
+            return FAIL(error, ENOTSUP, "%.*s", MAX_FAILURE_SIZE, arena->failure[i]);
+    if (failures)
+        return FAIL(error, ENOTSUP, "a program ran uncounted");
+    return arena->has_started ? 0
+                              : FAIL(error, ENOEXEC,
+                                     "the translator did not start; a sandbox or a limit may "
+                                     "forbid what it needs, such as System V shared memory");
 }
 
 void exact_close(struct exact_engine *engine)

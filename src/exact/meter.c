@@ -153,7 +153,7 @@ static int read_meter(struct meter *base, bool is_last, subtotal_list *subtotals
 {
     struct exact_meter *meter = (struct exact_meter *)base;
     HOLD_LOCK(&meter->lock);
-    bool can_check = is_last || arena_last_task(meter->engine);
+    bool can_check = is_last || meter->engine->arena->has_started || meter->engine->arena->failures;
     bool is_void = can_check && exact_check_counts(meter->engine, &meter->failure) < 0;
     if (!update_threads(meter, is_last))
         return FAIL_MEMORY(error);

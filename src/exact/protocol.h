@@ -13,16 +13,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* "NAME=SEGMENT:TASK:FD:PATH" in the translator's environment; the program never sees it.
- * TASK is the thread that called exec and FD is the program's file. For the command itself they
- * are 0 and -1. The widths are fixed, so that the numbers don't move the stack. */
+/* "NAME=SEGMENT:TASK:FD:WORDS:PATH" in the translator's environment; the program
+ * never sees it. TASK is the thread that called exec and FD is the program's file. For the command
+ * itself they are 0 and -1. WORDS counts the arguments that come before a script's name. The widths
+ * are fixed, so that the numbers don't move the stack. */
 #define ENGINE_VARIABLE "TALLYHO_ENGINE="
-#define ENGINE_VARIABLE_FORMAT ENGINE_VARIABLE "%010d:%010u:%010d:%s"
+#define ENGINE_VARIABLE_FORMAT ENGINE_VARIABLE "%010d:%010u:%010d:%02u:%s"
 
 #define QUERY_PERSONALITY 0xffffffff
 
 enum {
-    ARENA_VERSION = 2,
     SLAB_SIZE = 32 << 20,
     MAX_SLABS = 8192,
     MAX_TASKS = 180000,
@@ -33,6 +33,8 @@ enum {
     MAX_TRIGGER_POINTS = 1024, /* in one mapping */
     MAX_CALL_COUNTS = 8,       /* of calls:FUNCTION, which follow the engine's own counts */
     TASK_COUNTS = ENGINE_COUNTS + MAX_CALL_COUNTS,
+    MAX_FAILURES = 31,
+    MAX_FAILURE_SIZE = 400,
     EXIT_ENGINE_FAILURE = 125,
 };
 
@@ -178,8 +180,6 @@ struct arena_task {
     uint32_t image;
     uint32_t first_of_process; /* the number of its process's first task */
     uint32_t pid_namespace;
-    /* Of the signals that the translator keeps for itself: what its exec hands on. */
-    uint16_t blocked_signals, ignored_signals;
     char command[16];
     /* What stays of a profile once it is closed: the entries of the blocks that it ran and of their
      * mappings, which take this size, and then those blocks' runs. */
@@ -191,15 +191,20 @@ struct arena_task {
 };
 
 struct arena {
-    uint32_t version, slab_count;
+    /* ARENA_VERSION, which the build derives from this file. A translator of any version must find
+     * these first three fields. */
+    uint32_t version;
+    /* Programs that ran uncounted or were stopped: a bit for each text, and one for all others. */
+    _Atomic uint32_t failures;
+    char failure[MAX_FAILURES][MAX_FAILURE_SIZE];
+    uint32_t slab_count;
+    _Atomic bool has_started; /* the first translator has come to the program's code */
     uint64_t sample_period;
     uint32_t cpu_level;
     int64_t regions;          /* the answer to ENGINE_CALL_REGIONS, or 0 */
     uint32_t recorded_events; /* a bit for each of the engine's counts that a profile has */
     bool pins_random, keeps_profile, keeps_call_graph, may_pause;
-    bool is_layout_random;     /* as the first translator found it */
-    _Atomic uint32_t failures; /* programs that ran uncounted, or were stopped */
-    char failure[400];
+    bool is_layout_random;      /* as the first translator found it */
     _Atomic uint32_t last_task; /* they are numbered from 1 */
     _Atomic uint32_t last_image;
     _Atomic uint64_t extracts_end;

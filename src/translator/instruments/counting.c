@@ -163,7 +163,7 @@ static void thread_ending(struct thread *thread)
 {
     struct own_counts *own = tls_at(thread, tls_own_counts);
     if (own->runs_seen)
-        SYSTEM(munmap, TAKE(own->runs_seen), sizeof thread->slab->runs);
+        release(TAKE(own->runs_seen), sizeof thread->slab->runs);
 }
 
 static void task_replaced(struct thread *thread, struct arena_task *next)

@@ -6,7 +6,9 @@
 #include "translator/core/instrument.h"
 #include "translator/core/switch.h"
 #include "translator/core/tasks.h"
+#include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
+#include "translator/runtime/arena.h"
 
 #include <linux/sched.h>
 
@@ -50,7 +52,8 @@ static void begin_child(struct thread *thread, uint64_t flags)
 {
     thread_attach(thread);
     stack_t stack = thread_handler_stack(thread);
-    SYSTEM(sigaltstack, &stack);
+    if (SYSTEM(sigaltstack, &stack))
+        stop_program("this system does not let the translator handle signals");
     if (flags & CLONE_CLEAR_SIGHAND)
         signals_install(thread, signals_ignored(thread));
 }
@@ -92,7 +95,13 @@ static long share_memory(struct thread *parent, const struct clone_request *requ
     struct thread *child = create_child(parent, request);
     child->clone_mask = mask;
     child->random_state = random_next(&parent->random_state);
+    bool was_forbidden = seccomp_forbids_translator;
     long result = clone_call(request->number, request->arguments, child);
+    /* A filter that such a child installed was its own. */
+    if (request->flags & CLONE_VFORK && !was_forbidden && seccomp_forbids_translator) {
+        seccomp_forbids_translator = false;
+        memset(is_call_avoided, 0, sizeof is_call_avoided);
+    }
     if (result < 0)
         task_close(child->task);
     /* After vfork the child has left this memory, by exec or by its end. */

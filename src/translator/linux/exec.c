@@ -1,13 +1,31 @@
 #include "translator/linux/exec.h"
 
 #include "translator/core/switch.h"
+#include "translator/linux/address_limit.h"
 #include "translator/linux/executable.h"
-#include "translator/linux/memory_calls.h"
-#include "translator/linux/signals.h"
+#include "translator/linux/program_file.h"
+#include "translator/linux/seccomp.h"
 #include "translator/runtime/arena.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
+
+/* What a translator needs before it can give up and run its program natively. */
+enum {
+    START_STACK_BYTES = 48 << 10,
+    START_DATA_BYTES = 1 << 20,
+    START_ADDRESS_BYTES = 16 << 20
+};
+
+/* The program's call, with execveat's arguments. */
+struct exec_call {
+    long number;
+    int folder, flags;
+    char path[MAX_PATH_SIZE];
+    char *const *argv, *const *environment;
+    char name[MAX_PATH_SIZE + 32]; /* that the kernel would give the program */
+};
 
 /* More than the kernel takes. */
 enum {
@@ -28,29 +46,6 @@ struct builder {
 };
 
 const char *translator_path;
-static char own_program[MAX_PATH_SIZE];
-
-void exec_remember_program(int fd)
-{
-    path_of_descriptor(fd, own_program);
-}
-
-static bool is_same(const char *a, const char *b)
-{
-    return !memcmp(a, b, strlen(b) + 1);
-}
-
-const char *exec_own_program(const char *path)
-{
-    char copy[32], numbered[sizeof copy];
-    if (!*own_program || copy_string_checked(copy, path, sizeof copy) < 0 ||
-        !has_prefix(copy, "/proc/"))
-        return NULL;
-    format_text(numbered, sizeof numbered, "/proc/%d/exe", thread_current()->task->pid);
-    bool is_own = is_same(copy, "/proc/self/exe") || is_same(copy, "/proc/thread-self/exe") ||
-                  is_same(copy, numbered);
-    return is_own ? own_program : NULL;
-}
 
 static int add_word(struct builder *builder, const char *word)
 {
@@ -60,17 +55,23 @@ static int add_word(struct builder *builder, const char *word)
     return 0;
 }
 
+static int add_copy(struct builder *builder, const char *word)
+{
+    char *copy = builder->space->text + builder->text_size;
+    long length = copy_string_checked(copy, word, TEXT_BYTES - builder->text_size);
+    TRY(length);
+    builder->text_size += length + 1;
+    return add_word(builder, copy);
+}
+
 static int add_variable(struct builder *builder, const char *variable)
 {
     char *copy = builder->space->text + builder->text_size;
-    long length = copy_string_checked(copy, variable, TEXT_BYTES - builder->text_size);
-    if (length < 0)
-        return length == -EFAULT ? -EFAULT : -E2BIG;
-    builder->text_size += length + 1;
+    TRY(add_copy(builder, variable));
     builder->has_engine_variable |= has_prefix(copy, ENGINE_VARIABLE);
     if (has_prefix(copy, LINKER_PREFIX))
         copy[0] = MASKED_LINKER_PREFIX[0];
-    return add_word(builder, copy);
+    return 0;
 }
 
 /* Adds the words of a list in the program's memory, from the `first` on. */
@@ -96,74 +97,125 @@ static int add_arguments(struct builder *builder, const struct executable *execu
         TRY(add_word(builder, executable->words[i]));
     if (is_script)
         TRY(add_word(builder, name));
-    TRY(add_list(builder, argv, is_script, add_word));
+    TRY(add_list(builder, argv, is_script, add_copy));
     return add_word(builder, NULL);
 }
 
-/* The name that the kernel would give the program, which also reaches it. */
-static int name_program(char *name, const long arguments[6])
+static bool is_relative(const struct exec_call *call)
 {
-    int folder = arguments[0];
-    char path[MAX_PATH_SIZE];
-    TRY(copy_string_checked(path, (const char *)arguments[1], sizeof path));
-    if (!*path && !(arguments[4] & AT_EMPTY_PATH))
-        return -ENOENT;
-    if (folder == AT_FDCWD || *path == '/')
-        memcpy(name, path, sizeof path);
+    return call->folder != AT_FDCWD && *call->path != '/';
+}
+
+static int read_call(struct exec_call *call, long number, const long arguments[6])
+{
+    bool has_folder = number == SYS_execveat;
+    call->number = number;
+    call->folder = has_folder ? arguments[0] : AT_FDCWD;
+    call->flags = has_folder ? arguments[4] : 0;
+    call->argv = (char **)arguments[has_folder + 1];
+    call->environment = (char **)arguments[has_folder + 2];
+    TRY(copy_string_checked(call->path, (char *)arguments[has_folder], sizeof call->path));
+    if (is_relative(call))
+        format_text(call->name, sizeof call->name, "/dev/fd/%d%s%s", call->folder,
+                    *call->path ? "/" : "", call->path);
     else
-        format_text(name, MAX_PATH_SIZE, "/dev/fd/%d%s%s", folder, *path ? "/" : "", path);
+        copy_text(call->name, sizeof call->name, call->path);
     return 0;
 }
 
-static bool is_engine_in_reach(void)
+static bool is_arena_in_reach(void)
 {
     /* Capabilities that let this thread reach the segment may not outlast the exec. */
     struct shmid_ds segment = {0};
     long user = SYSTEM(geteuid, 0);
     return !SYSTEM(shmctl, arena_segment, IPC_STAT, &segment) &&
-           (!user || user == segment.shm_perm.uid) && !SYSTEM(access, translator_path, X_OK);
+           segment.shm_segsz == (size_t)arena->slab_count * SLAB_SIZE &&
+           (!user || user == segment.shm_perm.uid);
 }
 
-static long run_natively(const char *name, const char *obstacle, const long arguments[6])
+static const char *obstacle_to_start(const struct builder *builder)
 {
-    char reason[sizeof arena->failure];
-    format_text(reason, sizeof reason, "started %.200s, which %s, so that ran uncounted", name,
-                obstacle);
-    report_failure(reason);
-    long result = program_call(SYS_execveat, arguments);
-    withdraw_failure();
-    return result;
+    if (builder->has_engine_variable)
+        return "is another exact engine";
+    if (!is_arena_in_reach())
+        return "is out of the engine's reach after a change of user or namespace";
+    if (soft_limit(RLIMIT_STACK) <
+        START_STACK_BYTES + builder->text_size + builder->word_count * sizeof(char *))
+        return "has too small a stack for the translator (ulimit -s)";
+    if (soft_limit(RLIMIT_DATA) < START_DATA_BYTES)
+        return "has too little memory for the translator (ulimit -d)";
+    if (soft_limit(RLIMIT_AS) < (size_t)arena->slab_count * SLAB_SIZE + START_ADDRESS_BYTES)
+        return "has too little address space for the translator (ulimit -v)";
+    return NULL;
 }
 
-long exec_make(struct thread *thread, const long arguments[6])
+/* Returns a failure. If that may be the translator's and not the program's, sets the obstacle. */
+static long run_translated(struct thread *thread, const struct exec_call *call,
+                           const char **obstacle)
 {
-    char name[MAX_PATH_SIZE], variable[MAX_PATH_SIZE + 64];
-    TRY(name_program(name, arguments));
     AUTO(executable_close) struct executable executable;
-    TRY(executable_open(&executable, exec_own_program(name) ?: name));
+    TRY(executable_open(&executable, call->folder, call->path, call->flags));
+    if ((*obstacle = executable.obstacle))
+        return 0;
+    /* The interpreter could not open the script. */
+    if (executable.word_count && is_relative(call) &&
+        SYSTEM(fcntl, call->folder, F_GETFD) == FD_CLOEXEC)
+        return -ENOENT;
 
     if (!thread->exec_space)
         thread->exec_space = reserve(sizeof(struct exec_space));
     struct builder builder = {thread->exec_space};
-    TRY(add_arguments(&builder, &executable, name, (char **)arguments[2]));
-    const char **environment = builder.space->words + builder.word_count;
-    TRY(add_list(&builder, (char **)arguments[3], 0, add_variable));
+    char variable[sizeof call->name + 80];
     format_text(variable, sizeof variable, ENGINE_VARIABLE_FORMAT, arena_segment,
-                (unsigned)(thread->task - arena->tasks), executable.fd, name);
+                (unsigned)(thread->task - arena->tasks), executable.fd,
+                (unsigned)executable.word_count, call->name);
+    const char *const crowded = "has no room in its arguments for the translator's variable";
+    *obstacle = crowded;
+    TRY(add_arguments(&builder, &executable, call->name, call->argv));
+    const char **environment = builder.space->words + builder.word_count;
+    TRY(add_list(&builder, call->environment, 0, add_variable));
     TRY(add_word(&builder, variable));
     TRY(add_word(&builder, NULL));
+    if ((*obstacle = obstacle_to_start(&builder)))
+        return 0;
+    long result =
+        program_call(SYS_execve, (const long[6]){(long)translator_path, (long)builder.space->words,
+                                                 (long)environment});
+    if (result != CALL_NOT_BEGUN && result != CALL_TO_RESTART)
+        *obstacle = result == -E2BIG ? crowded
+                                     : "could not run the translator, whose file is missing or out "
+                                       "of reach after a change of user or root";
+    return result;
+}
 
-    const char *obstacle = executable.obstacle;
-    if (builder.has_engine_variable)
-        obstacle = "is another exact engine";
-    else if (!is_engine_in_reach())
-        obstacle = "is out of the engine's reach after a change of user, root or namespace";
-    if (obstacle) {
-        executable_close(&executable);
-        return run_natively(name, obstacle, arguments);
-    }
-    thread->task->blocked_signals = thread->blocked_own_signals;
-    thread->task->ignored_signals = signals_ignored(thread);
-    return program_call(SYS_execve, (const long[6]){(long)translator_path,
-                                                    (long)builder.space->words, (long)environment});
+static long run_natively(struct exec_call *call, const char *obstacle, const long given[6])
+{
+    char reason[MAX_FAILURE_SIZE];
+    format_text(reason, sizeof reason, "started %.200s, which %s, so that ran uncounted",
+                call->name, obstacle);
+    long arguments[6];
+    memcpy(arguments, given, sizeof arguments);
+    if (!(call->flags & AT_SYMLINK_NOFOLLOW) && program_file_redirect(call->folder, call->path))
+        arguments[call->number == SYS_execveat] = (long)call->path;
+    uint32_t report = report_failure(reason);
+    address_limit_hand_over(true);
+    long result = program_call(call->number, arguments);
+    address_limit_hand_over(false);
+    withdraw_failure(report);
+    return result;
+}
+
+long exec_make(struct thread *thread, long number, const long arguments[6])
+{
+    struct exec_call call;
+    TRY(read_call(&call, number, arguments));
+    const char *obstacle = NULL;
+    long result = 0;
+    if (seccomp_forbids_translator)
+        obstacle = "has a seccomp filter that forbids the translator's system calls";
+    else if (call.flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
+        obstacle = "was given flags of execveat that the translator does not know";
+    else
+        result = run_translated(thread, &call, &obstacle);
+    return obstacle ? run_natively(&call, obstacle, arguments) : result;
 }

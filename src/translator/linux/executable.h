@@ -19,8 +19,8 @@ struct elf_headers {
 /* False unless the file is a program for x86-64. */
 bool elf_read_headers(int fd, struct elf_headers *headers);
 const Elf64_Phdr *elf_segment(const struct elf_headers *headers, unsigned type);
-/* Returns a descriptor, or -errno. -ENODATA means that the program needs no dynamic linker. */
-int elf_open_linker(int fd, const struct elf_headers *headers);
+/* Gives the dynamic linker's path, in MAX_PATH_SIZE bytes. -ENODATA if the program needs none. */
+int elf_linker_path(int fd, const struct elf_headers *headers, char *path);
 
 struct executable {
     int fd;               /* of the ELF file, or -1. It stays open across exec. */
@@ -31,6 +31,7 @@ struct executable {
     char lines[MAX_SCRIPT_DEPTH + 1][FIRST_LINE_BYTES + 1];
 };
 
-/* Fails as exec would. Whatever it returns, call executable_close. */
-int executable_open(struct executable *executable, const char *path);
+/* Takes execveat's folder, path and flags. It fails only if there is no such file. Whatever else
+ * exec may refuse is an obstacle, so that the kernel gives the error. Call executable_close. */
+int executable_open(struct executable *executable, int folder, const char *path, int flags);
 void executable_close(struct executable *executable);

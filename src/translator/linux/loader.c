@@ -2,13 +2,18 @@
 
 #include "base/array.h"
 #include "translator/core/arch.h"
+#include "translator/linux/address_limit.h"
 #include "translator/linux/executable.h"
+#include "translator/linux/identity.h"
 #include "translator/linux/memory_calls.h"
 #include "translator/linux/syscalls.h"
 #include "translator/runtime/arena.h"
 
+#include <fcntl.h>
+#include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 
 enum {
@@ -17,6 +22,7 @@ enum {
     PROGRAM_BELOW_CACHE = 1 << 30,
     LINKER_ABOVE_OUR_OWN = 2 << 20,
     STACK_GAP = 64 << 10,
+    FIRST_STACK_BYTES = 128 << 10,
     RANDOM_BYTES = 16,
     FIXED_MAPPING_UNIT = 256 << 20,
     FIXED_BREAK_UNIT = 1 << 20,
@@ -26,6 +32,34 @@ struct loaded {
     struct elf_headers headers;
     uint64_t bias;
 };
+
+static struct address_range span_of(const Elf64_Phdr *segments, size_t count, unsigned flags)
+{
+    struct address_range span = {UINT64_MAX, 0};
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags)
+            span = (struct address_range){MIN(span.start, segment->p_vaddr),
+                                          MAX(span.end, segment->p_vaddr + segment->p_memsz)};
+    return span;
+}
+
+static int note_object(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size, (void)context;
+    struct address_range span = span_of(object->dlpi_phdr, object->dlpi_phnum, 0);
+    if (object->dlpi_addr + span.start != getauxval(AT_SYSINFO_EHDR))
+        own_memory_add(object->dlpi_addr + span.start, object->dlpi_addr + span.end);
+    return 0;
+}
+
+void loader_note_own_memory(void)
+{
+    dl_iterate_phdr(note_object, NULL);
+    /* libc's thread-local variables lie below the thread pointer, and its own fields above. */
+    own_memory_add(MIN((uint64_t)&errno, thread_pointer()) - PAGE_BYTES / 4,
+                   thread_pointer() + PAGE_BYTES / 2);
+    own_memory_add((uint64_t)arena, (uint64_t)arena_slab(arena, arena->slab_count));
+}
 
 static long reserve_gap(size_t size)
 {
@@ -41,9 +75,8 @@ void loader_fix_addresses(void)
     long boundary = round_down((uint64_t)arena, FIXED_MAPPING_UNIT);
     for (size_t size = FIXED_MAPPING_UNIT / 2; size >= PAGE_BYTES; size /= 2) {
         long start;
-        do
-            start = reserve_gap(size);
-        while (start >= boundary);
+        while ((start = reserve_gap(size)) >= boundary)
+            own_memory_add(start, start + size);
         if (!is_failure(start))
             SYSTEM(munmap, start, size);
     }
@@ -55,7 +88,8 @@ static uint64_t map_or_stop(uint64_t address, size_t size, int protection, int f
     long start =
         memory_mmap((const long[]){address, size, protection, MAP_PRIVATE | flags, fd, offset});
     if (is_failure(start))
-        stop_program("its file could not be mapped");
+        stop_program(start == -ENOMEM ? "it does not fit beside the translator (ulimit -v)"
+                                      : "its file could not be mapped");
     return start;
 }
 
@@ -83,14 +117,12 @@ static void load_file(int fd, struct loaded *loaded, uint64_t wanted_end)
     if (fd < 0 || !elf_read_headers(fd, &loaded->headers))
         stop_program("it or its dynamic linker is not a " MACHINE_DESCRIPTION " program");
     const Elf64_Phdr *first = loaded->headers.segments, *end = first + loaded->headers.file.e_phnum;
-    uint64_t low = UINT64_MAX, high = 0, alignment = PAGE_BYTES;
-    for (const Elf64_Phdr *segment = first; segment < end; segment++) {
-        if (segment->p_type != PT_LOAD)
-            continue;
-        low = MIN(low, round_down(segment->p_vaddr, PAGE_BYTES));
-        high = MAX(high, round_up(segment->p_vaddr + segment->p_memsz, PAGE_BYTES));
-        alignment = MAX(alignment, segment->p_align);
-    }
+    struct address_range span = span_of(first, end - first, 0);
+    uint64_t low = round_down(span.start, PAGE_BYTES), high = round_up(span.end, PAGE_BYTES);
+    uint64_t alignment = PAGE_BYTES;
+    for (const Elf64_Phdr *segment = first; segment < end; segment++)
+        if (segment->p_type == PT_LOAD)
+            alignment = MAX(alignment, segment->p_align);
     bool is_fixed = loaded->headers.file.e_type == ET_EXEC;
     uint64_t size = high - low, wanted = is_fixed ? low : round_down(wanted_end - size, alignment);
     uint64_t start = map_or_stop(wanted, size, PROT_NONE,
@@ -168,13 +200,17 @@ static size_t choose_auxiliary(Elf64_auxv_t *list)
 }
 
 /* Byte for byte as the kernel lays it out: string functions' counts depend on alignment. */
-static uint64_t build_stack(struct thread *thread, const struct startup *startup, char *top,
-                            const struct loaded *program, uint64_t linker_base)
+static void build_stack(struct thread *thread, const struct startup *startup, char *top,
+                        const struct loaded *program, uint64_t linker_base,
+                        struct prctl_mm_map *layout)
 {
     push_bytes(&top, &(uint64_t){0}, sizeof(uint64_t));
     char *name = push_string(&top, startup->name);
+    layout->env_end = (uint64_t)top;
     size_t environment_length = push_strings(&top, startup->environment);
+    layout->env_start = layout->arg_end = (uint64_t)top;
     size_t argv_length = push_strings(&top, startup->argv);
+    layout->arg_start = (uint64_t)top;
     size_t auxiliary_length = choose_auxiliary(startup->auxiliary);
     top = (char *)round_down((uint64_t)top, 16);
     char *platform = push_string(&top, MACHINE_PLATFORM);
@@ -195,25 +231,50 @@ static uint64_t build_stack(struct thread *thread, const struct startup *startup
     set_auxiliary(auxiliary, AT_RANDOM, (uint64_t)random);
     push_bytes(&top, startup->environment, environment_length * sizeof(char *));
     push_bytes(&top, startup->argv, argv_length * sizeof(char *));
-    return (uint64_t)push_bytes(&top, &(uint64_t){argv_length - 1}, sizeof(uint64_t));
+    layout->auxv = (__u64 *)auxiliary;
+    layout->auxv_size = auxiliary_length * sizeof *auxiliary;
+    layout->start_stack =
+        (uint64_t)push_bytes(&top, &(uint64_t){argv_length - 1}, sizeof(uint64_t));
+}
+
+/* `ulimit -s` applies to each mapping by itself, so with one of its own the program gets all of
+ * that. MAP_NORESERVE keeps the kernel from merging it with the translator's. */
+static void map_stack(uint64_t top)
+{
+    size_t size = round_down(MIN(FIRST_STACK_BYTES, soft_limit(RLIMIT_STACK)), PAGE_BYTES);
+    map_or_stop(top - size, size, PROT_READ | PROT_WRITE,
+                MAP_FIXED | MAP_ANONYMOUS | MAP_GROWSDOWN | MAP_NORESERVE, -1, 0);
+    own_memory_add(top, (uint64_t)getauxval(AT_EXECFN) + strlen((char *)getauxval(AT_EXECFN)));
 }
 
 void load_program(struct thread *thread, const struct startup *startup)
 {
     struct loaded program, linker = {0};
     load_file(startup->fd, &program, (uint64_t)current_cache->start - PROGRAM_BELOW_CACHE);
-    AUTO_CLOSE int linker_fd = elf_open_linker(startup->fd, &program.headers);
-    if (linker_fd != -ENODATA)
-        load_file(linker_fd, &linker,
+    char path[MAX_PATH_SIZE];
+    bool has_linker = !elf_linker_path(startup->fd, &program.headers, path);
+    if (has_linker) {
+        AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+        load_file(fd, &linker,
                   round_up(getauxval(AT_BASE), LINKER_ABOVE_OUR_OWN) + LINKER_ABOVE_OUR_OWN);
+    }
     note_vdso();
 
     uint64_t top = round_down((uint64_t)&program - STACK_GAP / 2, STACK_GAP);
-    const struct loaded *first = linker_fd == -ENODATA ? &program : &linker;
+    map_stack(top);
+    const struct loaded *first = has_linker ? &linker : &program;
     registers_start(thread);
     thread->registers[REGISTER_PC] = first->bias + first->headers.file.e_entry;
-    thread->registers[REGISTER_SP] =
-        build_stack(thread, startup, (char *)top, &program, linker.bias);
+    struct address_range code =
+        span_of(program.headers.segments, program.headers.file.e_phnum, PF_X);
+    struct prctl_mm_map layout = {program.bias + code.start, program.bias + code.end};
+    /* Above a program that can lie anywhere, the heap would have no room to grow. */
+    if (program.headers.file.e_type == ET_EXEC)
+        layout.brk = round_up(
+            span_of(program.headers.segments, program.headers.file.e_phnum, 0).end, PAGE_BYTES);
+    build_stack(thread, startup, (char *)top, &program, linker.bias, &layout);
+    thread->registers[REGISTER_SP] = layout.start_stack;
+    identity_set(layout, startup->fd);
     const Elf64_Phdr *stack = elf_segment(&program.headers, PT_GNU_STACK);
     if (stack && stack->p_flags & PF_X)
         memory_mprotect(SYS_mprotect,

@@ -13,9 +13,13 @@ struct startup {
     Elf64_auxv_t *auxiliary; /* the translator's own */
 };
 
+/* Tells own_memory.h of the translator's file and libraries, and of the arena. */
+void loader_note_own_memory(void);
+
 /* Fills the gaps among the translator's own mappings, down to a round address, and rounds the
  * break. The program's addresses then don't depend on this machine's libraries or on the build. */
 void loader_fix_addresses(void);
 
-/* Sets the thread's registers. The program's stack goes on below the caller's. */
+/* Sets the thread's registers, and the process's identity. The program's stack lies below the
+ * caller's. */
 void load_program(struct thread *thread, const struct startup *startup);

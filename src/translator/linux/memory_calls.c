@@ -4,22 +4,31 @@
 
 #include "base/array.h"
 #include "translator/core/instrument.h"
+#include "translator/core/switch.h"
+#include "translator/linux/address_limit.h"
+#include "translator/runtime/arena.h"
 
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/vfs.h>
 
 enum {
     EXECUTABLE_STACK_BYTES = 64 << 20,
-    PATH_SPACE_BYTES = 1 << 20
+    PATH_SPACE_BYTES = 1 << 20,
+    /* Newer than the oldest headers that we build with. */
+    ADVICE_DONTNEED_LOCKED = 24,
+    ADVICE_GUARD_INSTALL = 102
 };
+
+static bool may_write_own_memory;
 
 bool path_of_descriptor(int fd, char *path)
 {
     char link[32];
     format_text(link, sizeof link, "/proc/self/fd/%d", fd);
-    long length = SYSTEM(readlink, link, path, MAX_PATH_SIZE - 1);
-    path[MAX(length, 0)] = '\0';
-    return length > 0;
+    return read_link(AT_FDCWD, link, path);
 }
 
 static const char *keep_path(int fd)
@@ -48,11 +57,63 @@ static long readable(long protection)
     return protection & PROT_EXEC ? protection | PROT_READ : protection;
 }
 
+/* A range that is not aligned is the kernel's to refuse. */
+static bool reaches_translator(uint64_t start, uint64_t size)
+{
+    return start % PAGE_BYTES == 0 && own_memory_overlaps(start, end_of(start, size));
+}
+
+/* Makes a call on a range, but leaves out the translator's memory. It goes on past gaps. */
+static long call_around_translator(long number, const long given[6])
+{
+    if (!reaches_translator(given[0], given[1]))
+        return system_call(number, given);
+    long result = number == SYS_madvise ? -ENOMEM : number == SYS_mmap ? given[0] : 0;
+    struct address_range rest = {given[0], end_of(given[0], given[1])}, piece;
+    /* The kernel changes nothing if the range ends beyond the address space. */
+    if (number != SYS_madvise && rest.end > MACHINE_ADDRESS_END)
+        return number == SYS_mmap ? -ENOMEM : -EINVAL;
+    while (next_program_piece(&rest, &piece)) {
+        long part = system_call(number, (const long[6]){piece.start, piece.end - piece.start,
+                                                        given[2], given[3], given[4]});
+        if (is_failure(part) && part != result)
+            return part;
+    }
+    return result;
+}
+
+static long refuse_place(void)
+{
+    report_failure("was refused a mapping at an address that the translator uses");
+    return -ENOMEM;
+}
+
+/* Makes a call that adds that many bytes to the address space. */
+static long grow(long number, const long arguments[6], uint64_t size)
+{
+    if (size && !address_limit_allows(size))
+        return -ENOMEM;
+    long result = system_call(number, arguments);
+    if (size && result == -ENOMEM)
+        address_limit_explain(size);
+    return result;
+}
+
+static long map(const long arguments[6])
+{
+    if (!(arguments[3] & MAP_FIXED) || arguments[3] & MAP_FIXED_NOREPLACE)
+        return grow(SYS_mmap, arguments, arguments[1]);
+    if (!reaches_translator(arguments[0], arguments[1]))
+        return system_call(SYS_mmap, arguments);
+    bool only_reserves = arguments[2] == PROT_NONE && arguments[3] & MAP_ANONYMOUS;
+    return only_reserves ? call_around_translator(SYS_mmap, arguments) : refuse_place();
+}
+
 long memory_mmap(const long arguments[6])
 {
     long size = arguments[1], protection = readable(arguments[2]), flags = arguments[3];
     long fd = arguments[4], offset = arguments[5];
-    long start = SYSTEM(mmap, arguments[0], size, protection, flags, fd, offset);
+    long start = map((const long[6]){arguments[0], size, protection, flags, fd, offset});
     if (is_failure(start))
         return start;
     HOLD_IMAGE_LOCK;
@@ -67,7 +128,7 @@ long memory_mmap(const long arguments[6])
 long memory_munmap(const long arguments[6])
 {
     uint64_t age = mappings_age();
-    TRY(system_call(SYS_munmap, arguments));
+    TRY(call_around_translator(SYS_munmap, arguments));
     HOLD_IMAGE_LOCK;
     mappings_remove(arguments[0], end_of(arguments[0], arguments[1]), age);
     return 0;
@@ -92,6 +153,14 @@ long memory_mprotect(long number, const long given[6])
     int protection = arguments[2] & (PROT_READ | PROT_WRITE | PROT_EXEC);
     if (start % PAGE_BYTES || end <= start)
         return system_call(number, arguments);
+    if (own_memory_overlaps(start, end)) {
+        /* To the program that is a gap, and the call ends at the first. */
+        struct address_range piece;
+        if (next_program_piece(&(struct address_range){start, end}, &piece) && piece.start == start)
+            TRY(memory_mprotect(number,
+                                (const long[6]){start, piece.end - start, given[2], given[3]}));
+        return -ENOMEM;
+    }
     HOLD_IMAGE_LOCK;
     uint64_t first = arguments[2] & PROT_GROWSDOWN ? start - EXECUTABLE_STACK_BYTES : start;
     mappings_before_protect(first, end, protection);
@@ -114,7 +183,12 @@ long memory_mremap(const long arguments[6])
 {
     uint64_t former = arguments[0], age = mappings_age();
     struct mapping moved = mapping_from(former);
-    long start = system_call(SYS_mremap, arguments);
+    uint64_t former_size = arguments[1], size = arguments[2];
+    if (reaches_translator(former, former_size))
+        return -EFAULT;
+    if (arguments[3] & MREMAP_FIXED && reaches_translator(arguments[4], size))
+        return refuse_place();
+    long start = grow(SYS_mremap, arguments, size - MIN(size, former_size));
     if (is_failure(start))
         return start;
     HOLD_IMAGE_LOCK;
@@ -131,12 +205,45 @@ long memory_mremap(const long arguments[6])
 /* It goes on past a gap, and fails only at the end. */
 long memory_madvise(const long arguments[6])
 {
-    long result = system_call(SYS_madvise, arguments);
-    if (arguments[2] != MADV_DONTNEED || (result && result != -ENOMEM))
+    long result = call_around_translator(SYS_madvise, arguments);
+    int advice = arguments[2];
+    bool discards = advice == MADV_DONTNEED || advice == ADVICE_DONTNEED_LOCKED ||
+                    advice == MADV_FREE || advice == MADV_REMOVE || advice == ADVICE_GUARD_INSTALL;
+    if (!discards || (result && result != -ENOMEM))
         return result;
     HOLD_IMAGE_LOCK;
     mappings_invalidate(arguments[0], end_of(arguments[0], arguments[1]));
     return result;
+}
+
+long memory_brk(const long arguments[6])
+{
+    static uint64_t known_break;
+    uint64_t wanted = arguments[0];
+    bool is_refused =
+        known_break && wanted > known_break && !address_limit_allows(wanted - known_break);
+    return known_break = system_call(SYS_brk, (const long[6]){is_refused ? 0 : wanted});
+}
+
+void memory_note_opening(const char *path)
+{
+    char copy[64];
+    if (copy_string_checked(copy, path, sizeof copy) > 0 && is_same_text(last_part(copy), "mem"))
+        may_write_own_memory = true;
+}
+
+long memory_write(long number, const long arguments[6])
+{
+    long size = program_call(number, arguments);
+    struct statfs system;
+    if (!may_write_own_memory || size <= 0 || SYSTEM(fstatfs, arguments[0], &system) ||
+        system.f_type != PROC_SUPER_MAGIC)
+        return size;
+    bool has_offset = number != SYS_write && number != SYS_writev && arguments[3] != -1;
+    uint64_t start = has_offset ? arguments[3] : SYSTEM(lseek, arguments[0], 0, SEEK_CUR) - size;
+    HOLD_IMAGE_LOCK;
+    mappings_invalidate(start, start + size);
+    return size;
 }
 
 long memory_shmat(const long arguments[6])

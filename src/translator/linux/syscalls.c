@@ -9,10 +9,12 @@
 #include "translator/linux/clone.h"
 #include "translator/linux/exec.h"
 #include "translator/linux/memory_calls.h"
+#include "translator/linux/memory_locks.h"
+#include "translator/linux/program_file.h"
+#include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
 #include "translator/runtime/arena.h"
 
-#include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -37,29 +39,12 @@ static long control_process(struct thread *thread, const long arguments[6])
     /* It tells calls apart by their address, and all of them come from the translator. */
     if (arguments[0] == PRCTL_USER_DISPATCH)
         return -EINVAL;
+    if (arguments[0] == PR_SET_SECCOMP)
+        return seccomp_install(SYS_prctl, arguments);
     long result = program_call(SYS_prctl, arguments);
     if (arguments[0] == PR_SET_NAME)
         task_rename(thread->task);
     return result;
-}
-
-/* `path` is the first of the three arguments that readlink and readlinkat share. */
-static long read_link(long number, const long arguments[6], const long *path)
-{
-    const char *program = exec_own_program((const char *)path[0]);
-    if (!program || (int)path[2] <= 0)
-        return program_call(number, arguments);
-    size_t size = MIN(strlen(program), (size_t)(int)path[2]);
-    TRY(copy_checked((void *)path[1], program, size));
-    return size;
-}
-
-static long follow_path(long number, long arguments[6], long *path, bool follows_links)
-{
-    const char *program = follows_links ? exec_own_program((const char *)*path) : NULL;
-    if (program)
-        *path = (long)program;
-    return program_call(number, arguments);
 }
 
 static long wait_with_indirect_mask(struct thread *thread, const long arguments[6])
@@ -87,6 +72,20 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
         return memory_mremap(arguments);
     case SYS_madvise:
         return memory_madvise(arguments);
+    case SYS_brk:
+        return memory_brk(arguments);
+    case SYS_mlockall:
+        return memory_lock_all(arguments[0]);
+    case SYS_open:
+    case SYS_openat:
+        memory_note_opening((const char *)arguments[number == SYS_openat]);
+        return program_file_call(number, arguments);
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+        return memory_write(number, arguments);
     case SYS_shmat:
         return memory_shmat(arguments);
     case SYS_shmdt:
@@ -104,10 +103,8 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
     case SYS_exit_group:
         return clone_exit(thread, number, arguments[0]);
     case SYS_execve:
-        return exec_make(thread,
-                         (const long[6]){AT_FDCWD, arguments[0], arguments[1], arguments[2]});
     case SYS_execveat:
-        return exec_make(thread, arguments);
+        return exec_make(thread, number, arguments);
     case SYS_rt_sigaction:
         return signals_sigaction(thread, arguments);
     case SYS_rt_sigprocmask:
@@ -125,24 +122,14 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
         return signals_wait(thread, number, arguments, (void *)arguments[4]);
     case SYS_pselect6:
         return wait_with_indirect_mask(thread, arguments);
-    case SYS_readlink:
-        return read_link(number, arguments, &arguments[0]);
-    case SYS_readlinkat:
-        return read_link(number, arguments, &arguments[1]);
-    case SYS_open:
-        return follow_path(number, arguments, &arguments[0], !(arguments[1] & O_NOFOLLOW));
-    case SYS_openat:
-        return follow_path(number, arguments, &arguments[1], !(arguments[2] & O_NOFOLLOW));
-    case SYS_stat:
-        return follow_path(number, arguments, &arguments[0], true);
-    case SYS_newfstatat:
-        return follow_path(number, arguments, &arguments[1], !(arguments[3] & AT_SYMLINK_NOFOLLOW));
-    case SYS_statx:
-        return follow_path(number, arguments, &arguments[1], !(arguments[2] & AT_SYMLINK_NOFOLLOW));
+    case SYS_seccomp:
+        return seccomp_install(number, arguments);
     case SYS_prctl:
         return control_process(thread, arguments);
+    case SYS_getrlimit:
+    case SYS_setrlimit:
     case SYS_prlimit64:
-        return address_limit_call(arguments);
+        return address_limit_call(number, arguments);
     case SYS_rseq:
         /* The kernel could not tell when a thread is in a translated critical section. */
         return -ENOSYS;
@@ -150,6 +137,6 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
         return arena->pins_random ? pinned_random_bytes(thread, (char *)arguments[0], arguments[1])
                                   : program_call(number, arguments);
     default:
-        return program_call(number, arguments);
+        return program_file_call(number, arguments);
     }
 }

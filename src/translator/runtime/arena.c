@@ -8,33 +8,50 @@
 struct arena *arena;
 int arena_segment;
 
+void (*instead_of_stopping)(const char *reason);
+
 bool arena_attach(int segment)
 {
     long start = SYSTEM(shmat, segment);
-    if (is_failure(start) || ((struct arena *)start)->version != ARENA_VERSION)
+    if (is_failure(start))
         return false;
     arena = (struct arena *)start;
+    if (arena->version != ARENA_VERSION) {
+        report_failure("is of another version than tallyho, so a program ran uncounted");
+        arena = NULL;
+        return false;
+    }
     arena_segment = segment;
-    SYSTEM(madvise, arena, (size_t)arena->slab_count * SLAB_SIZE, MADV_DONTDUMP);
+    size_t size = (size_t)arena->slab_count * SLAB_SIZE;
+    SYSTEM(madvise, arena, size, MADV_DONTDUMP);
     return true;
 }
 
-void report_failure(const char *reason)
+uint32_t report_failure(const char *reason)
 {
-    char name[16] = "";
+    char name[16] = "a program";
     SYSTEM(prctl, PR_GET_NAME, name);
-    if (!arena->failures++)
-        format_text(arena->failure, sizeof arena->failure, "%s %s", name, reason);
+    for (int i = 0; i < MAX_FAILURES; i++) {
+        uint32_t report = 1U << i;
+        if (!(atomic_fetch_or(&arena->failures, report) & report)) {
+            format_text(arena->failure[i], MAX_FAILURE_SIZE, "%s %s", name, reason);
+            return report;
+        }
+    }
+    arena->failures |= 1U << MAX_FAILURES;
+    return 0;
 }
 
-void withdraw_failure(void)
+void withdraw_failure(uint32_t report)
 {
-    arena->failures--;
+    arena->failures &= ~report;
 }
 
 void stop_program(const char *reason)
 {
-    char text[sizeof arena->failure];
+    if (instead_of_stopping)
+        TAKE(instead_of_stopping)(reason);
+    char text[MAX_FAILURE_SIZE];
     format_text(text, sizeof text, "was stopped, because %s", reason);
     report_failure(text);
     for (;;)

@@ -9,9 +9,12 @@ extern int arena_segment;
 /* False if the segment is gone, or is not an arena of this version. */
 bool arena_attach(int segment);
 
-/* Voids the counts, for a reason that follows the name of the calling thread. */
-void report_failure(const char *reason);
-void withdraw_failure(void);
+/* Voids the counts, for a reason that follows the name of the calling thread. Returns what
+ * withdraw_failure takes. */
+uint32_t report_failure(const char *reason);
+void withdraw_failure(uint32_t report);
+/* Until the program has started, stop_program calls this instead. */
+extern void (*instead_of_stopping)(const char *reason);
 /* Reports the failure, and ends the process. */
 _Noreturn void stop_program(const char *reason);
 /* Stops the program if `memory` is NULL. */

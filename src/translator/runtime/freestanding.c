@@ -59,7 +59,7 @@ REPLACE(void *, calloc, size_t count, size_t item_size)
 REPLACE(void, free, struct allocation *items)
 {
     if (items && (uintptr_t)items - (uintptr_t)pool > sizeof pool)
-        SYSTEM(munmap, items - 1, items[-1].size);
+        release(items - 1, items[-1].size);
 }
 
 REPLACE(void *, reallocarray, struct allocation *items, size_t count, size_t item_size)

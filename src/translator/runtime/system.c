@@ -5,11 +5,6 @@
 
 #include <linux/futex.h>
 #include <stdarg.h>
-#include <sys/mman.h>
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
 
 enum {
     LOCK_FREE,
@@ -17,31 +12,22 @@ enum {
     LOCK_AWAITED
 };
 
+bool is_call_avoided[MAX_CALL_NUMBER + 1];
 static _Atomic int lock;
 
-static void *reserve_near(uint64_t hint, size_t size)
+const char *last_part(const char *path)
 {
-    long start = SYSTEM(mmap, hint, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-    return checked_memory(is_failure(start) ? NULL : (void *)start);
+    const char *last = path + strlen(path);
+    while (last > path && last[-1] != '/')
+        last--;
+    return last;
 }
 
-void *reserve(size_t size)
+bool read_link(int folder, const char *path, char *target)
 {
-    /* Far below the kernel's own choices, and still where sanitizers expect mappings. */
-    static uint64_t lowest = 0x7f0000000000;
-    uint64_t hint = __atomic_sub_fetch(&lowest, round_up(size, PAGE_BYTES), __ATOMIC_RELAXED);
-    return reserve_near(hint, size);
-}
-
-void *reserve_beside_program(size_t size)
-{
-    return reserve_near(0, size);
-}
-
-void prefault(void *start, size_t size)
-{
-    SYSTEM(madvise, start, size, MADV_POPULATE_WRITE); /* before Linux 5.14, they just fault */
+    long length = SYSTEM(readlinkat, folder, path, target, MAX_PATH_SIZE - 1);
+    target[MAX(length, 0)] = '\0';
+    return length > 0;
 }
 
 long copy_string_checked(char *to, const char *from, size_t capacity)

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/scope.h"
 #include "translator/core/machine.h"
+#include "translator/runtime/own_memory.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -13,7 +14,8 @@
 #include <sys/syscall.h>
 
 enum {
-    PAGE_BYTES = 4096
+    PAGE_BYTES = 4096,
+    MAX_CALL_NUMBER = 511
 };
 
 static inline uint64_t round_down(uint64_t value, uint64_t unit)
@@ -28,22 +30,24 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 
 /* Returns the kernel's result, so a failure is -errno. */
 long system_call(long number, const long arguments[6]);
+
+/* The translator's own calls that the program's seccomp filter would punish. They fail instead. */
+extern bool is_call_avoided[MAX_CALL_NUMBER + 1];
+
+static inline long own_call(long number, const long arguments[6])
+{
+    return is_call_avoided[number] ? -EPERM : system_call(number, arguments);
+}
+
 #define SYSTEM(name, ...) SYSTEM_WITH_SIX(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 #define SYSTEM_WITH_SIX(number, a, b, c, d, e, f, ...)                                             \
-    system_call(number,                                                                            \
-                (const long[]){(long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)})
+    own_call(number,                                                                               \
+             (const long[]){(long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)})
 
 static inline bool is_failure(long result)
 {
     return result < 0 && result > -PAGE_BYTES;
 }
-
-/* Zeroed memory that costs nothing until it is touched. Stops the program if there is none. It lies
- * apart from the program's mappings, since their addresses can change what the program does. */
-void *reserve(size_t size);
-void *reserve_beside_program(size_t size);
-/* Makes reserved pages present at once, which is cheaper than a fault for each. */
-void prefault(void *start, size_t size);
 
 /* Copies to or from the program's memory. Returns 0 or -EFAULT. */
 int copy_checked(void *to, const void *from, size_t size);
@@ -54,6 +58,16 @@ static inline bool has_prefix(const char *text, const char *prefix)
 {
     return !memcmp(text, prefix, strlen(prefix));
 }
+
+static inline bool is_same_text(const char *a, const char *b)
+{
+    return !memcmp(a, b, strlen(b) + 1);
+}
+
+/* What follows the last slash. */
+const char *last_part(const char *path);
+/* `target` has MAX_PATH_SIZE bytes. */
+bool read_link(int folder, const char *path, char *target);
 
 /* One lock guards all that the threads of an image share. Translated code runs without it. */
 int lock_take(void);

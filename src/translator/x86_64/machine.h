@@ -4,12 +4,15 @@
 #include "translator/x86_64/offsets.h"
 
 #include <elf.h>
+#include <linux/audit.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
 
-#define MACHINE_PLATFORM "x86_64" /* for AT_PLATFORM */
+#define MACHINE_PLATFORM "x86_64"              /* for AT_PLATFORM */
+#define MACHINE_AUDIT_NUMBER AUDIT_ARCH_X86_64 /* for seccomp */
+#define MACHINE_ADDRESS_END 0x7ffffffff000     /* of what mmap hands out unasked */
 #define MACHINE_DESCRIPTION "64-bit x86"
 
 enum {
