@@ -100,27 +100,42 @@ static enum report_format format_of_name(const char *path)
     return FORMAT_TEXT;
 }
 
-static int check_combination(const struct reporting *settings, tly_error *error)
+/* Why the options can't be used together, or NULL. */
+static const char *find_conflict(const struct reporting *settings)
 {
-    bool is_tree = settings->tree || settings->inverted;
+    const struct profile_options *reading = &settings->reading.options;
+    bool is_tree = settings->tree || settings->inverted, is_export = settings->format > FORMAT_JSON;
     bool has_own_order = settings->sort && !(is_tree && settings->sort == VIEW_TOTALS);
     int views = !!settings->callers + !!settings->callees + !!settings->annotated + is_tree +
-                settings->reading.options.memory + settings->reading.options.branches +
-                has_own_order;
+                reading->memory + reading->branches + has_own_order;
+    bool is_diff = settings->baselines.count;
     if (views > 1)
-        return FAIL(error, EINVAL,
-                    "choose one of --sort, --callers, --callees, --tree, "
-                    "--annotate, --memory and --branches");
+        return "choose one of --sort, --callers, --callees, --tree, --annotate, --memory and "
+               "--branches";
     if ((is_tree || settings->annotated) && settings->format != FORMAT_TEXT)
-        return FAIL(error, EINVAL, "--tree and --annotate come only as text");
-    if (views && settings->format > FORMAT_JSON)
-        return FAIL(error, EINVAL, "that format holds whole stacks, and has no views to choose");
-    if (settings->baselines.count &&
+        return "--tree and --annotate come only as text";
+    if (is_export && (views || settings->limit || settings->all))
+        return "that format holds whole stacks, and has no views or rows to choose";
+    if (is_diff &&
         (settings->format == FORMAT_PPROF || (views && view_of(settings) != VIEW_TOTALS)))
-        return FAIL(error, EINVAL, "--diff compares functions, as text, json, folded or html");
+        return "--diff compares functions, as text, json, folded or html";
+    if (settings->all && (settings->limit || settings->least_percent > 0))
+        return "give --all or a limit, not both";
+    if (settings->limit && (is_tree || settings->annotated))
+        return "--limit has no effect on --tree or --annotate";
+    if (settings->least_percent > 0 && !is_tree)
+        return "--percent-limit has no effect without --tree or --inverted; --limit shortens a "
+               "table";
+    if (settings->periods && settings->format != FORMAT_FOLDED)
+        return "--periods has no effect without --format folded";
+    if (settings->shows_samples &&
+        (is_tree || settings->periods || (is_diff && settings->format != FORMAT_JSON)))
+        return "-n has no effect with --tree, --diff or --periods";
+    if (reading->off_cpu && settings->event)
+        return "give -e or --off-cpu, not both: each chooses the event to show";
     if (settings->format >= FORMAT_HTML && !settings->output && isatty(STDOUT_FILENO))
-        return FAIL(error, EINVAL, "that format is not for a terminal: name a file with -o");
-    return 0;
+        return "that format is not for a terminal: name a file with -o";
+    return NULL;
 }
 
 static int load(struct profile *profile, const text_list *paths, struct reporting *settings,
@@ -131,11 +146,14 @@ static int load(struct profile *profile, const text_list *paths, struct reportin
         int code = profile_load(profile, *path, &settings->reading.options, error);
         reading_end(&settings->reading);
         if (code == -ENOENT && !strcmp(*path, DEFAULT_RECORDING))
-            error_hint(error, "make one with 'tallyho record -- COMMAND', or name another with -i");
+            error_hint(error,
+                       "make one with 'tallyho record -- COMMAND', or name another recording");
         if (code == -ENOENT && !strcmp(*path, DEFAULT_RECORDING ".old"))
             error_hint(error, "record twice, or name the two recordings");
         TRY(code);
     }
+    profile->suggests_debuginfod =
+        !settings->reading.options.debuginfod && *(getenv("DEBUGINFOD_URLS") ?: "");
     const char *event = settings->reading.options.off_cpu ? OFF_CPU_EVENT : settings->event;
     return profile_choose_events(profile, event, error);
 }
@@ -205,7 +223,9 @@ int reporting_run(struct reporting *settings, tly_error *error)
     settings->format = settings->format ?: format_of_name(settings->output);
     if (!settings->inputs.count)
         TRY(option_texts(&settings->inputs, DEFAULT_RECORDING, error));
-    TRY(check_combination(settings, error));
+    const char *conflict = find_conflict(settings);
+    if (conflict)
+        return FAIL(error, EINVAL, "%s", conflict);
     settings->reading.options.splits_core_types = core_type_is_named(settings->event ?: "");
     settings->reading.options.lines = settings->format == FORMAT_PPROF;
     settings->reading.options.timeline_limit =

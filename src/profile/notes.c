@@ -93,9 +93,9 @@ static void visit_missing_names(const struct profile *profile, note_writer *writ
         if (100.0 * samples[i].stripped > (double)all * LEAST_STRIPPED_PERCENT)
             write(
                 context,
-                FORMATTED(
-                    "%s is stripped: for its names, install its debug package or use --debuginfod.",
-                    profile->objects.items[i].name));
+                FORMATTED("%s is stripped. To get its function names, install its debug package%s.",
+                          profile->objects.items[i].name,
+                          profile->suggests_debuginfod ? " or use --debuginfod" : ""));
 }
 
 static void visit_unread(const struct profile *profile, note_writer *write, void *context)

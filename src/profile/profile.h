@@ -139,6 +139,7 @@ struct profile {
     uint64_t start_time;       /* of the first sample, in ns on the recording's clock */
     uint64_t duration;         /* from the first sample to the last, in ns */
     ARRAY(const char *) notes; /* what a reader must know, such as that a file was cut short */
+    bool suggests_debuginfod;  /* servers are configured, and were not asked */
     ARRAY(struct profile_event) events;
     ARRAY(struct profile_object) objects;
     ARRAY(struct profile_function) functions;

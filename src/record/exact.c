@@ -130,6 +130,12 @@ static int check_options(const struct record_options *options, const struct targ
         options->samples_memory || options->records_addresses || options->records_off_cpu)
         return FAIL(error, EINVAL,
                     "--exact takes -c, but no other option that chooses samples or their details");
+    if (options->blocks || options->ring_pages)
+        return FAIL(error, EINVAL,
+                    "--block and -m have no effect with --exact, which loses no samples");
+    if (options->call_graph == CALL_GRAPH_FRAME_POINTERS ||
+        options->call_graph == CALL_GRAPH_BRANCH_RECORDS)
+        return FAIL(error, EINVAL, "--call-graph fp and lbr have no effect with --exact");
     return 0;
 }
 

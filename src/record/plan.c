@@ -125,6 +125,11 @@ static int add_events(struct record_plan *plan, const struct record_options *opt
         TRY(options->samples_memory ? memory_events_add(&plan->own_events, error)
                                     : add_default_event(plan, options, error));
     }
+    bool is_rate_used = !rate.frequency && !rate.period;
+    ARRAY_EACH (event, &list->events)
+        is_rate_used |= !event->parts.count || !event->parts.items->attr.sample_period;
+    if (!is_rate_used)
+        return FAIL(error, EINVAL, "-F and -c have no effect: each event has a rate of its own");
     TRY(add_list(plan, list, 0, rate, error));
     return sharing_settle(plan, list, error);
 }

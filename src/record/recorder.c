@@ -11,6 +11,7 @@
 #include "record/stats.h"
 #include "record/triggered.h"
 #include "sample/attribute.h"
+#include "sample/thread_stop.h"
 #include "target/hotplug.h"
 
 #include <ctype.h>
@@ -92,12 +93,16 @@ static int note_limits(struct recorder *recorder, tly_error *error)
                          ? "a thread cannot be stopped in the kernel"
                          : "the kernel needs root, or kernel.perf_event_paranoid at 1"));
     bool is_precise = false;
-    ARRAY_EACH (event, &recorder->opened)
+    recorder->stats.could_block =
+        !plan->sampler.blocks && !target_is_on_cpus(recorder->target->spec->kind);
+    ARRAY_EACH (event, &recorder->opened) {
         is_precise |= event->attr.precise_ip;
+        recorder->stats.could_block &= event->is_tracking || thread_stop_is_possible(event);
+    }
     if (is_precise && plan->call_graph == CALL_GRAPH_UNWIND)
         TRY(note_add(plan->notes, error,
                      "a precise sample's stack is copied late, so its callers may be "
-                     "wrong; --call-graph fp or lbr is surer"));
+                     "wrong; --call-graph fp avoids that"));
     if (pages < plan->wanted_pages && !plan->sampler.is_per_thread)
         TRY(note_add(plan->notes, error,
                      "the buffers are smaller than wanted, %zu KiB each: `ulimit -l` "

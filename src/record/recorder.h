@@ -74,6 +74,7 @@ struct record_stats {
     struct intern notes; /* sentences on how the recording differs from what one would assume */
     size_t written_notes;
     bool is_exact;
+    bool could_block; /* --block would work for this recording, and was not given */
     uint64_t instructions, exact_period; /* if it is exact: the sum of the periods, and -c */
 };
 

@@ -89,6 +89,12 @@ static void wait_in_handler(void *context)
 
 /* Stop events */
 
+bool thread_stop_is_possible(const struct sampled_event *event)
+{
+    return !event->is_only_read && !attribute_needs_kernel(&event->attr) &&
+           (event->attr.exclude_kernel || event->fallbacks.may_omit_kernel);
+}
+
 int thread_stop_prepare_event(const struct sampler *sampler, struct sampled_event *event,
                               tly_error *error)
 {
@@ -99,8 +105,7 @@ int thread_stop_prepare_event(const struct sampler *sampler, struct sampled_even
     if (event->leader != (size_t)(event - sampler->events.items))
         return FAIL(error, EINVAL, "%s is sampled within a group, so it cannot block or jitter",
                     event->name);
-    if (attribute_needs_kernel(&event->attr) ||
-        (!event->attr.exclude_kernel && !event->fallbacks.may_omit_kernel))
+    if (!thread_stop_is_possible(event))
         return FAIL(error, EINVAL,
                     "%s is sampled in the kernel, where no thread can stop to block or jitter",
                     event->name);

@@ -7,6 +7,8 @@
 
 #include "sample/channel.h"
 
+/* A thread can be stopped only after a sample of its own that was taken in user mode. */
+bool thread_stop_is_possible(const struct sampled_event *event);
 /* Checks that the event can stop its thread, if the sampler's options need that, and adapts it. */
 int thread_stop_prepare_event(const struct sampler *sampler, struct sampled_event *event,
                               tly_error *error);

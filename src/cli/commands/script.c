@@ -41,11 +41,26 @@ static const struct command_option options[] = {
     {"force", 'f', NULL, option_ignored},
     {0}};
 
+static int check_fields(const struct settings *settings, tly_error *error)
+{
+    const struct profile_options *names = &settings->reading.options;
+    unsigned added = settings->fields.added, hidden = settings->fields.removed & ~added;
+    if (added & (SCRIPT_SYM | SCRIPT_DSO) && hidden & SCRIPT_IP)
+        return FAIL(error, EINVAL, "the fields sym and dso are shown only with the field ip");
+    if ((added & SCRIPT_SYMOFF || names->inlining || names->root || names->debuginfod) &&
+        hidden & (SCRIPT_SYM | SCRIPT_IP))
+        return FAIL(error, EINVAL,
+                    "symoff, --inline, --no-inline, --symfs and --debuginfod have no effect "
+                    "without the fields ip and sym");
+    return 0;
+}
+
 static int run(void *context, char **operands, tly_error *error)
 {
     struct settings *settings = context;
     if (operands[0] && (operands[1] || settings->input))
         return FAIL(error, EINVAL, "script reads one recording at a time");
+    TRY(check_fields(settings, error));
     const char *path = settings->input ?: operands[0] ?: DEFAULT_RECORDING;
     TRY(reading_begin(&settings->reading, path, settings->output, error));
     AUTO(output_file_close) struct output_file file = {0};

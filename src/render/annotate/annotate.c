@@ -1,6 +1,5 @@
 #include "render/annotate/annotate.h"
 
-#include "base/nearest.h"
 #include "base/scope.h"
 #include "profile/labels.h"
 #include "profile/notes.h"
@@ -88,30 +87,14 @@ static ssize_t write_body(const struct report *report, const struct profile_even
     return (ssize_t)hits.count;
 }
 
-static void suggest_names(const struct profile *profile, const char *name, tly_error *error)
-{
-    struct nearest nearest = {.typed = name};
-    ARRAY_EACH (function, &profile->functions) {
-        char bare[sizeof nearest.best->name];
-        snprintf(bare, sizeof bare, "%.*s", (int)strcspn(function->name, "("), function->name);
-        nearest_offer(&nearest, bare);
-    }
-    nearest_hint(&nearest, error);
-}
-
 static int explain_absence(const struct profile *profile, const char *name, tly_error *error)
 {
-    ARRAY_EACH (function, &profile->functions) {
-        if (function_matches(name, function)) {
-            int failure = FAIL(error, ENOENT, "%s has no sampled instructions of its own", name);
-            error_hint(error, "its samples are in what it calls, which --callees lists");
-            return failure;
-        }
-    }
-    int failure = FAIL(error, ENOENT, "no sampled function is named %s", name);
-    error_hint(error, "'tallyho report' lists the names");
-    suggest_names(profile, name, error);
-    return failure;
+    TRY(report_check_function(profile, name, error));
+    int code = FAIL(error, ENOENT, "%s has no sampled instructions of its own", name);
+    error_hint(
+        error,
+        "its samples are in the functions that it calls; 'tallyho report --callees' lists them");
+    return code;
 }
 
 int render_annotation(const struct report *report, const char *name, tly_error *error)

@@ -74,5 +74,6 @@ void record_summary_write(FILE *out, const struct record_stats *stats,
     ARRAY_EACH (note, &stats->notes.by_number)
         text_print(out, "  note: %s\n", (const char *)note->bytes);
     if (lost)
-        fputs("  hint: to lose none, use --block, a larger -m, or a lower rate\n", out);
+        fprintf(out, "  hint: to lose fewer, use a larger -m or a lower rate%s\n",
+                stats->could_block ? "; --block loses none" : "");
 }

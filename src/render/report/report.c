@@ -1,5 +1,9 @@
+#include "base/nearest.h"
+#include "os/perf/access.h"
 #include "profile/labels.h"
 #include "render/report/parts.h"
+
+#include <string.h>
 
 enum table_subject report_subject(const struct report *report)
 {
@@ -9,20 +13,30 @@ enum table_subject report_subject(const struct report *report)
                                             : BY_FUNCTION;
 }
 
-static int fail_without(tly_error *error, const char *what, const char *option)
+static int fail_without(tly_error *error, const char *what, const char *hint)
 {
     int code = FAIL(error, ENODATA, "the recording has no %s", what);
-    error_hint(error, "record with %s", option);
+    error_hint(error, "%s", hint);
     return code;
 }
 
-static int check_function(const struct report *report, tly_error *error)
+int report_check_function(const struct profile *profile, const char *name, tly_error *error)
 {
-    ARRAY_EACH (function, &report->profile->functions)
-        if (function_matches(report->function, function))
+    ARRAY_EACH (function, &profile->functions)
+        if (function_matches(name, function))
             return 0;
-    int code = FAIL(error, ENOENT, "no sampled function is named %s", report->function);
-    error_hint(error, "'*%s*' matches any name that holds it", report->function);
+    int code = FAIL(error, ENOENT, "no sampled function is named %s", name);
+    error_hint(error,
+               strchr(name, '*') ? "'tallyho report' lists the names"
+                                 : "'*%s*' matches any name that contains it",
+               name);
+    struct nearest nearest = {.typed = name};
+    ARRAY_EACH (function, &profile->functions) {
+        char bare[sizeof nearest.best->name];
+        snprintf(bare, sizeof bare, "%.*s", (int)strcspn(function->name, "("), function->name);
+        nearest_offer(&nearest, bare);
+    }
+    nearest_hint(&nearest, error);
     return code;
 }
 
@@ -39,11 +53,21 @@ int report_check(const struct report *report, tly_error *error)
         return FAIL(error, EINVAL, "the recordings have no event in common: %s, and %s",
                     report->baseline->events.items[0].name, report->profile->events.items[0].name);
     if (report->view == VIEW_MEMORY && !has_memory)
-        return fail_without(error, "memory samples", "--memory");
+        return fail_without(error, "memory samples",
+                            access_has_core_pmu()
+                                ? "record with --memory"
+                                : "--memory needs a PMU, which this machine lacks; record with -e "
+                                  "page-faults -d for the first access to each page");
     if (report->view == VIEW_BRANCHES && !has_branches)
-        return fail_without(error, "branch stacks", "--branch-any");
+        return fail_without(error, "branch stacks",
+                            access_has_core_pmu()
+                                ? "record with --branch-any"
+                                : "recording them needs a PMU, which this machine lacks");
     if (report->view != VIEW_CALLERS && report->view != VIEW_CALLEES)
         return 0;
-    return has_stacks ? check_function(report, error)
-                      : fail_without(error, "call stacks", "--call-graph unwind");
+    return has_stacks ? report_check_function(report->profile, report->function, error)
+                      : fail_without(error, "call stacks",
+                                     report->profile->events.items->is_exact
+                                         ? "record without --exact"
+                                         : "record with --call-graph unwind");
 }

@@ -35,6 +35,8 @@ struct report {
 
 /* Refuses a view for which the profile has nothing, before anything is written. */
 int report_check(const struct report *report, tly_error *error);
+/* Fails with -ENOENT, and suggests other names, if no function matches the pattern. */
+int report_check_function(const struct profile *profile, const char *name, tly_error *error);
 
 /* These return 0 or -ENOMEM. */
 int report_as_text(const struct report *report);
