@@ -39,6 +39,7 @@ def run_both(tallyho, *command):
         "x87_pointer",
         "forbidden_clock",
         "vsyscall_page",
+        "trapped_call",
         "low_memory",
     ],
 )

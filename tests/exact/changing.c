@@ -274,6 +274,9 @@ static void code_from_userfaultfd(void)
     code = mremap(code, 3 * PAGE, 3 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, map_pages(3, DATA));
     assert(call(code) == 3 && call(code + 2 * PAGE) == 4);
     assert(mmap(code, PAGE, DATA, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == code);
+    range.range = (struct uffdio_range){(uint64_t)code, PAGE};
+    assert(!ioctl(faults, UFFDIO_REGISTER, &range));
+    syscall(SYS_rt_sigaction, SIGUSR1, NULL, code, sizeof(uint64_t)); /* it must not hang */
 }
 
 MAIN(CASE(flushes_alone), CASE(flushes_in_a_crowd), CASE(flips), CASE(flips_beside_a_thread),

@@ -2,6 +2,8 @@
 #include "cases.h"
 
 #include <asm/prctl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdio.h>
@@ -185,6 +187,18 @@ static void call_32_bit(void)
     printf("%ld %ld %d\n", result, kept, table[0] == (uint64_t)getpid());
 }
 
+static void trapped_call(void)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_getppid, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_TRAP), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+    handle(SIGSYS, describe, 0);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter});
+    RUN("ud2"); /* the frame has the last trap's number */
+    ATTEMPT(getppid());
+}
+
 static void low_memory(void)
 {
     for (char *at = (char *)0x10000000; at < (char *)0x100000000; at += 0x10000000) {
@@ -233,6 +247,6 @@ static void uses_apx_in_vector_address(void)
 
 MAIN(CASE(interrupts), CASE(invalid_instructions), CASE(transaction), CASE(bad_jumps),
      CASE(jump_past_end_of_file), CASE(far_branches), CASE(gs_segment), CASE(x87_pointer),
-     CASE(forbidden_clock), CASE(vsyscall_page), CASE(call_32_bit), CASE(low_memory),
-     CASE(loads_gs_segment), CASE(enters_32_bit_mode), CASE(maps_by_32_bit_call),
+     CASE(forbidden_clock), CASE(vsyscall_page), CASE(call_32_bit), CASE(trapped_call),
+     CASE(low_memory), CASE(loads_gs_segment), CASE(enters_32_bit_mode), CASE(maps_by_32_bit_call),
      CASE(steps_itself), CASE(uses_apx_register), CASE(uses_apx_in_vector_address))

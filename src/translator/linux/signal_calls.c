@@ -84,20 +84,24 @@ long program_call(long number, const long arguments[6])
     return result;
 }
 
+static long exchange_action(struct thread *thread, int number, const struct signal_action *action,
+                            struct signal_action *old)
+{
+    HOLD_IMAGE_LOCK;
+    TRY(kernel_action(number, NULL, old));
+    if (old->handler == (uint64_t)enter_handler)
+        *old = thread->actions->of[number - 1];
+    return action ? signals_set_action(thread, number, action) : 0;
+}
+
 long signals_sigaction(struct thread *thread, const long arguments[6])
 {
-    int number = arguments[0];
     struct signal_action action, old = {0};
     if (arguments[3] != sizeof action.mask)
         return -EINVAL;
     if (arguments[1])
         TRY(copy_checked(&action, (void *)arguments[1], sizeof action));
-    HOLD_IMAGE_LOCK;
-    TRY(kernel_action(number, NULL, &old));
-    if (old.handler == (uint64_t)enter_handler)
-        old = thread->actions->of[number - 1];
-    if (arguments[1])
-        TRY(signals_set_action(thread, number, &action));
+    TRY(exchange_action(thread, arguments[0], arguments[1] ? &action : NULL, &old));
     return arguments[2] ? copy_checked((void *)arguments[2], &old, sizeof old) : 0;
 }
 

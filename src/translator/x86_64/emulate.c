@@ -177,6 +177,12 @@ static bool load_gs(struct thread *thread, const struct instruction *instruction
     return true;
 }
 
+void check_code_selector(uint16_t selector)
+{
+    if (selector & SELECTOR_IS_LOCAL || (selector | 3) == CODE_SELECTOR_32)
+        refuse(REFUSAL_OTHER_MODE);
+}
+
 /* Reads the offset and the selector at the address. */
 static bool load_far_target(struct thread *thread, uint64_t *target, uint64_t address, size_t size)
 {
@@ -184,8 +190,7 @@ static bool load_far_target(struct thread *thread, uint64_t *target, uint64_t ad
     if (!load(thread, target, address, size) ||
         !load(thread, &selector, address + size, sizeof(uint16_t)))
         return false;
-    if (selector & SELECTOR_IS_LOCAL || (selector | 3) == CODE_SELECTOR_32)
-        refuse(REFUSAL_OTHER_MODE);
+    check_code_selector(selector);
     if ((selector | 3) != CODE_SELECTOR_64)
         return protection_fault(thread, selector & ~3);
     return is_canonical(*target) || protection_fault(thread, 0);

@@ -13,6 +13,9 @@ enum {
 /* The program has used ARCH_SET_CPUID. */
 extern bool cpuid_may_fault;
 
+/* Stops the program if that segment may hold other than 64-bit code. */
+void check_code_selector(uint16_t selector);
+
 /* Saved x87 state has the address of the last x87 instruction, in `size` bytes at that place. If it
  * is one in the cache, this makes it the program's. */
 void correct_x87_pointer(const struct thread *thread, uint64_t place, size_t size);

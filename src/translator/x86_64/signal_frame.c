@@ -4,7 +4,8 @@
 
 enum {
     VECTOR_STATE_ALIGNMENT = 64,
-    FXSAVE_BYTES = 512
+    FXSAVE_BYTES = 512,
+    SENT_BY_SECCOMP = 1 /* SYS_SECCOMP, which libc lacks */
 };
 
 /* The kernel's ucontext, which ends sooner than libc's. */
@@ -91,6 +92,8 @@ static struct signal_frame *push_frame(struct thread *thread, const struct signa
     int number = frame->info.si_signo;
     if (thread->signal.is_fault && (number == SIGILL || number == SIGFPE))
         frame->info.si_addr = (void *)thread->registers[REG_RIP];
+    if (number == SIGSYS && frame->info.si_code == SENT_BY_SECCOMP)
+        frame->info.si_call_addr = (void *)thread->registers[REG_RIP];
     return frame;
 }
 
@@ -180,6 +183,7 @@ long signals_sigreturn(struct thread *thread)
         signals_raise(thread, SIGSEGV, SI_KERNEL, 0, thread->last_trap);
     if (!signals_block_all(thread, &mask))
         return CALL_NOT_BEGUN;
+    check_code_selector(saved.machine.gregs[REG_CSGSFS]);
     memcpy(thread->registers, saved.machine.gregs, sizeof thread->registers);
     thread_note_signal(thread, false);
     signals_change_stack(thread, saved.stack);
