@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "measure/translated.h"
+#include "measure/measure.h"
 
 /* Over a struct exact_choice. */
 extern const struct command_option exact_options[];

@@ -136,7 +136,7 @@ static int run_rounds(struct comparison *comparison, const struct comparison_opt
                       tly_error *error)
 {
     uint64_t random = clock_now_ns();
-    comparison->is_exact = translated_is_chosen(&options->request);
+    comparison->is_exact = measure_is_exact(&options->request);
     TRY(run_helper(options->setup, error));
     uint64_t started_ns = clock_now_ns();
     for (uint64_t i = 0; i < options->warm_ups; i++)

@@ -1,22 +1,23 @@
 #include "count/counting.h"
 
 #include "base/scope.h"
+#include "count/perf/counters.h"
+#include "count/rusage.h"
 #include "os/clock.h"
 
-int counting_add_meter(struct counting *counting, struct meter *meter, tly_error *error)
+void *counting_add_meter(struct counting *counting, const struct meter_ops *ops)
 {
-    if (ARRAY_PUSH(&counting->meters, meter))
-        return 0;
-    /* The follower may be about to call it. */
-    target_finish(&counting->target, NULL);
-    meter->close(meter);
-    return FAIL_MEMORY(error);
+    AUTO_FREE struct meter *meter = calloc(1, ops->size);
+    if (!meter || !ARRAY_PUSH(&counting->meters, meter))
+        return NULL;
+    *meter = (struct meter){ops, counting, PTHREAD_MUTEX_INITIALIZER};
+    return TAKE(meter);
 }
 
-static int open_multiplexing(struct counting *counting, struct multiplex_options options,
-                             tly_error *error)
+static int open_multiplexing(struct counting *counting, tly_error *error)
 {
-    struct plan *plan = counters_plan(counting->counters);
+    struct multiplex_options options = counting->options.multiplexing;
+    struct plan *plan = &counting->counters->plan;
     unsigned sets = options.mode == MULTIPLEX_SLICED ? plan->sets : 0;
     options.period = sets ? options.period : 0;
     if (!multiplexing_start(&counting->multiplexing, options, sets, clock_now_ns()))
@@ -27,60 +28,51 @@ static int open_multiplexing(struct counting *counting, struct multiplex_options
     return 0;
 }
 
-int counting_open(struct counting *counting, const struct event_list *events, const bool *elsewhere,
-                  const struct target_spec *spec, struct counters_options options, tly_error *error)
+int counting_open_target(struct counting *counting, const struct event_list *events,
+                         const struct target_spec *spec, struct counting_options options,
+                         tly_error *error)
 {
-    *counting = (struct counting){
-        .events = events, .is_held = options.is_held, .aggregator.events = events};
+    *counting = (struct counting){events, options, .aggregator.events = events};
     size_t count = events->events.count;
     if (!count || count > MOST_EVENTS)
         return FAIL(error, EINVAL, "give from 1 to %d events, not %zu", MOST_EVENTS, count);
-    AUTO_FREE bool *wanted = calloc(count, sizeof *wanted);
-    if (!wanted || !ARRAY_RESERVE(&counting->meters, 2))
-        return FAIL_MEMORY(error);
-    for (size_t i = 0; i < count; i++)
-        wanted[i] = !elsewhere || !elsewhere[i];
+    return target_open(&counting->target, spec, error);
+}
 
-    struct target *target = &counting->target;
-    TRY(target_open(target, spec, error));
+int counting_open(struct counting *counting, const struct event_list *events,
+                  const struct target_spec *spec, struct counting_options options, tly_error *error)
+{
+    TRY(counting_open_target(counting, events, spec, options, error));
     if (split_is_by_task(options.split))
-        target_try_following(target);
-    int code = counters_open(&counting->counters, events, wanted, target, options, error);
-    if (counting->counters)
-        counting_add_meter(counting, counters_meter(counting->counters), error);
-    TRY(code);
-    TRY(open_multiplexing(counting, options.multiplexing, error));
-    code = rusage_open(&counting->rusage, events, target, options.split, error);
-    if (counting->rusage)
-        counting_add_meter(counting, rusage_meter(counting->rusage), error);
-    TRY(code);
-    for (size_t i = 0; i < count; i++)
-        if (wanted[i] && rusage_alone_count(&events->events.items[i]))
-            rusage_take(counting->rusage, i);
-    counting->rusage_may_stand_in = !options.follows_tasks;
-    descendants_open(&counting->descendants, target,
-                     counters_plan(counting->counters)->specs.count);
-    counting->is_background_running = descendants_are_running;
-    counting->background_context = &counting->descendants;
+        target_try_following(&counting->target);
+    bool needs_counters = false, needs_rusage = false;
+    ARRAY_EACH (event, &events->events) {
+        needs_counters |= event->parts.count > 0;
+        needs_rusage |= rusage_alone_counts(event) || rusage_field_of(event) >= 0;
+    }
+    TRY(needs_counters ? counters_open(counting, error) ?: open_multiplexing(counting, error) : 0);
+    TRY(needs_rusage ? rusage_open(counting, error) : 0);
+    descendants_open(&counting->descendants, &counting->target, needs_counters);
     return 0;
 }
 
 int counting_start(struct counting *counting, tly_error *error)
 {
     TRY(target_follow(&counting->target, error));
-    for (size_t i = 0; i < counting->events->events.count && counting->rusage_may_stand_in; i++)
-        if (counters_was_refused(counting->counters, i) && rusage_take(counting->rusage, i))
-            counters_give_up(counting->counters, i);
-    if (!counting->is_held)
-        TRY(rusage_switch(counting->rusage, true, error));
-    TRY(counters_start(counting->counters, error));
+    /* The perf_event meter is the first. It starts last, so as not to count the others' work. */
+    for (size_t i = counting->meters.count; i--;) {
+        struct meter *meter = counting->meters.items[i];
+        TRY(meter->ops->start ? meter->ops->start(meter, error) : 0);
+    }
     return target_start(&counting->target, error);
 }
 
-int counting_switch(struct counting *counting, bool is_on, tly_error *error)
+int counting_enable(struct counting *counting, pid_t tid, bool is_on, tly_error *error)
 {
-    TRY(counters_switch(counting->counters, is_on, error));
-    return rusage_switch(counting->rusage, is_on, error);
+    ARRAY_EACH (meter, &counting->meters)
+        if ((*meter)->ops->enable)
+            TRY((*meter)->ops->enable(*meter, tid, is_on, error));
+    return 0;
 }
 
 static uint64_t progress_of(const struct counting *counting)
@@ -105,14 +97,14 @@ static int update_aggregator(struct counting *counting, tly_error *error)
                              multiplexing_is_shuffled(&counting->multiplexing), error);
 }
 
-int counting_look(struct counting *counting, tly_error *error)
+int counting_multiplex(struct counting *counting, tly_error *error)
 {
     HOLD_OFF_FORKS;
     uint64_t began_ns = clock_now_ns();
     bool has_overflowed = slice_timer_has_overflowed(&counting->slice_timer);
-    struct meter *meter = counters_meter(counting->counters);
+    struct meter *meter = &counting->counters->meter;
     counting->subtotals.count = 0;
-    TRY(meter->read(meter, false, &counting->subtotals, error));
+    TRY(meter->ops->read(meter, false, &counting->subtotals, error));
     unsigned set =
         multiplexing_next(&counting->multiplexing, progress_of(counting), has_overflowed);
     if (set)
@@ -126,12 +118,14 @@ int counting_wait(struct counting *counting, uint64_t deadline_ns, tly_error *er
 {
     struct multiplexing *multiplexing = &counting->multiplexing;
     struct slice_timer *slice_timer = &counting->slice_timer;
-    if (!multiplexing->due_ns && counters_may_wait(counting->counters))
+    if (!multiplexing->due_ns && counting->counters && counters_may_wait(counting->counters))
         multiplexing_schedule(multiplexing, counting->target.started_ns,
                               counting->target.started_ns);
     for (;;) {
-        uint64_t wake_ns = clock_sooner(
-            deadline_ns, clock_sooner(rusage_look(counting->rusage), multiplexing->due_ns));
+        uint64_t wake_ns = clock_sooner(deadline_ns, multiplexing->due_ns);
+        ARRAY_EACH (meter, &counting->meters)
+            if ((*meter)->ops->poll)
+                wake_ns = clock_sooner(wake_ns, (*meter)->ops->poll(*meter));
         struct pollfd waits[1 + DESCENDANTS_MOST_RINGS] = {{.fd = -1}};
         if (slice_timer->counters.count)
             waits[0] = slice_timer->overflows;
@@ -143,7 +137,7 @@ int counting_wait(struct counting *counting, uint64_t deadline_ns, tly_error *er
         if (wake == TARGET_READY)
             descendants_drain(&counting->descendants, waits + 1, &counting->target);
         if (waits[0].revents || (multiplexing->due_ns && now_ns >= multiplexing->due_ns))
-            TRY(counting_look(counting, error));
+            TRY(counting_multiplex(counting, error));
         if (deadline_ns && now_ns >= deadline_ns)
             return TARGET_DEADLINE;
     }
@@ -156,8 +150,8 @@ static void note_background(struct counting *counting)
         const struct event *event = &counting->events->events.items[subtotal->event];
         bool is_uncore = event->parts.count && event->parts.items->is_uncore;
         if (subtotal->status == TLY_COUNTED && event->meaning != EVENT_ELAPSED_TIME && !is_uncore)
-            plan_add_note(counters_plan(counting->counters), &subtotal->reason,
-                          PARTIAL_REASON NOTE_BACKGROUND);
+            subtotal->reason =
+                reason_join(&counting->reasons, subtotal->reason, PARTIAL_REASON NOTE_BACKGROUND);
     }
 }
 
@@ -167,7 +161,9 @@ static int read_meters(struct counting *counting, bool is_last, tly_error *error
     HOLD_OFF_FORKS;
     counting->subtotals.count = 0;
     ARRAY_EACH (meter, &counting->meters)
-        TRY((*meter)->read(*meter, is_last, &counting->subtotals, error));
+        TRY((*meter)->ops->read(*meter, is_last, &counting->subtotals, error));
+    if (counting->amend)
+        TRY(counting->amend(counting->amend_context, is_last, &counting->subtotals, error));
     if (counting->target.has_background)
         note_background(counting);
     return update_aggregator(counting, error);
@@ -178,6 +174,15 @@ int counting_read(struct counting *counting, tly_error *error)
     return counting->is_finished ? 0 : read_meters(counting, false, error);
 }
 
+static bool has_running_tasks(void *context)
+{
+    struct counting *counting = context;
+    ARRAY_EACH (meter, &counting->meters)
+        if ((*meter)->ops->has_running_tasks)
+            return (*meter)->ops->has_running_tasks(*meter);
+    return descendants_are_running(&counting->descendants);
+}
+
 int counting_finish(struct counting *counting, tly_error *error)
 {
     if (counting->is_finished)
@@ -186,11 +191,10 @@ int counting_finish(struct counting *counting, tly_error *error)
     /* A thread's counters stop with it, and stopping thousands one by one would take longer than
      * reading them. Those of a CPU would go on to count our own work. */
     if (!counting->target.ids.count)
-        TRY(counters_switch(counting->counters, false, error));
+        TRY(counting_enable(counting, -1, false, error));
     descendants_drain(&counting->descendants, NULL, &counting->target);
     if (counting->target.ended_ns)
-        target_await_background(&counting->target, counting->is_background_running,
-                                counting->background_context);
+        target_await_background(&counting->target, has_running_tasks, counting);
     TRY(target_finish(&counting->target, error));
     return read_meters(counting, true, error);
 }
@@ -200,13 +204,15 @@ void counting_close(struct counting *counting)
     target_finish(&counting->target, NULL);
     slice_timer_close(&counting->slice_timer);
     descendants_close(&counting->descendants);
-    while (counting->meters.count) {
-        struct meter *meter = counting->meters.items[--counting->meters.count];
-        meter->close(meter);
+    ARRAY_EACH (meter, &counting->meters) {
+        if ((*meter)->ops->close)
+            (*meter)->ops->close(*meter);
+        free(*meter);
     }
     target_close(&counting->target);
     array_free(&counting->meters);
     array_free(&counting->subtotals);
+    intern_free(&counting->reasons);
     multiplexing_free(&counting->multiplexing);
     aggregator_free(&counting->aggregator);
 }

@@ -1,54 +1,65 @@
-/* Counting a list of events on a target: the meters, and the aggregator that they report to. The
- * steps are counting_open, counting_add_meter for any other meters, counting_start, counting_wait
- * with counting_read as often as wanted, counting_finish and counting_close. */
+/* Counts a list of events on a target. `stat`, `compare`, tly_measure and every tly_session of a
+ * target other than the calling thread go through these steps: counting_open, counting_start,
+ * counting_wait and counting_read as often as wanted, counting_finish, and counting_close. */
 #pragma once
 
 #include "count/multiplex/slice_timer.h"
-#include "count/perf/counters.h"
 #include "count/perf/descendants.h"
 #include "count/result/aggregator.h"
-#include "count/rusage.h"
+
+struct counting_options {
+    enum split_kind split;
+    bool starts_disabled;   /* triggers will enable it */
+    bool enables_by_thread; /* they do so for each thread, which then needs its own counters */
+    bool has_intervals;
+    bool may_raise_limits; /* see limits_raise_files */
+    struct multiplex_options multiplexing;
+};
 
 struct counting {
     const struct event_list *events;
+    struct counting_options options;
     struct target target;
-    struct counters *counters;
-    struct rusage_meter *rusage;
     ARRAY(struct meter *) meters;
-    bool is_held, is_finished;
-    bool rusage_may_stand_in; /* they can't be switched thread by thread */
+    struct counters *counters; /* the perf_event meter, whose event sets we rotate; or NULL */
+    /* If set, it may change the status and reason of all the meters' subtotals at each reading. */
+    int (*amend)(void *context, bool is_last, subtotal_list *subtotals, tly_error *error);
+    void *amend_context;
     struct descendants descendants;
-    /* For target_await_background. A meter that knows better than `descendants` replaces it. */
-    bool (*is_background_running)(void *context);
-    void *background_context;
     struct multiplexing multiplexing;
     struct slice_timer slice_timer;
     subtotal_list subtotals;
+    struct intern reasons;
     struct aggregator aggregator;
+    bool is_finished;
 };
 
 enum {
     MOST_EVENTS = 4096
 };
 
-/* `elsewhere` is true at the index of each event that another meter will count; it may be NULL.
- * Whatever this returns, call counting_close. `events` and `spec` must last until then. */
-int counting_open(struct counting *counting, const struct event_list *events, const bool *elsewhere,
-                  const struct target_spec *spec, struct counters_options options,
+/* Opens the target, and the perf_event and rusage meters if any event needs them. Call
+ * counting_close whatever it returns. `events` and `spec` must last until then. */
+int counting_open(struct counting *counting, const struct event_list *events,
+                  const struct target_spec *spec, struct counting_options options,
                   tly_error *error);
-/* Takes the meter over, also if it fails. */
-int counting_add_meter(struct counting *counting, struct meter *meter, tly_error *error);
+/* The same with no meters, for a caller that adds its own. */
+int counting_open_target(struct counting *counting, const struct event_list *events,
+                         const struct target_spec *spec, struct counting_options options,
+                         tly_error *error);
+/* Returns a new meter, zeroed past its `struct meter`, or NULL if memory ran out. */
+void *counting_add_meter(struct counting *counting, const struct meter_ops *ops);
 
 int counting_start(struct counting *counting, tly_error *error);
-/* Pauses and resumes. */
-int counting_switch(struct counting *counting, bool is_on, tly_error *error);
-/* As target_wait. */
+/* Calls each meter's `enable`. Any thread may call it. */
+int counting_enable(struct counting *counting, pid_t tid, bool is_on, tly_error *error);
+/* Waits as target_wait does, and meanwhile does the meters' periodic work. */
 int counting_wait(struct counting *counting, uint64_t deadline_ns, tly_error *error);
-/* Reads the counters for the estimates' sake, and ends the current time slice if the target has got
- * far enough. counting_wait does so when it is due. */
-int counting_look(struct counting *counting, tly_error *error);
-/* Brings the aggregator up to date. After counting_finish, it stays as it is. */
+/* Reads the multiplexed counters, and schedules the next event set if the time slice is over.
+ * counting_wait calls it when it is due. */
+int counting_multiplex(struct counting *counting, tly_error *error);
+/* Brings the aggregator up to date. It does nothing after counting_finish. */
 int counting_read(struct counting *counting, tly_error *error);
-/* Stops, lets the target go and takes the last reading. */
+/* Stops counting, detaches from the target and takes the last reading. */
 int counting_finish(struct counting *counting, tly_error *error);
 void counting_close(struct counting *counting);

@@ -1,9 +1,11 @@
-/* A meter is one way of counting: perf_event, resource usage, the exact engine, or
- * breakpoints. Each takes the events that it can count and reports running totals. The aggregator
- * time slices those into intervals, splits, totals and estimates, the same way for all. */
+/* A meter is one way of counting: perf_event, resource usage, the exact engine, or breakpoints on
+ * functions. Each reports running totals for the events that it can count. The aggregator derives
+ * intervals, totals and estimates from those, in the same way for every meter. */
 #pragma once
 
 #include "count/result/row.h"
+
+#include <pthread.h>
 
 /* Running totals. A meter that never multiplexes leaves both times equal, or 0. */
 struct reading {
@@ -39,10 +41,8 @@ static inline void reading_add(struct reading *sum, const struct reading *part)
 
 /* What one event has counted in one part of the target since the start. */
 struct subtotal {
-    size_t event; /* its index in the event list */
-    /* Of the kind that was asked for, or SPLIT_NONE. The aggregator adds up subtotals of one split.
-     */
-    struct split split;
+    size_t event;       /* its index in the event list */
+    struct split split; /* of the kind that was asked for, or SPLIT_NONE */
     struct reading reading;
     tly_status status; /* TLY_COUNTED if there is a reading; the aggregator decides on estimates */
     tly_source source;
@@ -98,9 +98,27 @@ static inline struct split split_of_task(enum split_kind kind, int pid, int tid,
 #define NOTE_FOLLOWED_SWITCHES                                                                     \
     "includes a switch for each signal, exec and new thread, where following stops the target"
 
+/* The first member of each meter's own struct. See counting_add_meter. */
 struct meter {
+    const struct meter_ops *ops;
+    struct counting *counting;
+    pthread_mutex_t lock; /* triggers and the follower call the meter from their own threads */
+};
+
+/* Only `read` is required. */
+struct meter_ops {
+    size_t size; /* of the meter's own struct */
+    /* Called just before the target is released. It enables the meter unless `starts_disabled`. */
+    int (*start)(struct meter *meter, tly_error *error);
+    /* Pauses or resumes counting in one followed thread, or in the whole target if `tid` is -1. */
+    int (*enable)(struct meter *meter, pid_t tid, bool is_on, tly_error *error);
+    /* Does any periodic work that is due. Returns when to call it again, or 0 for never. */
+    uint64_t (*poll)(struct meter *meter);
     /* Appends a subtotal for each of its events in each part of the target, ended parts included.
-     * `is_last` comes after target_finish. */
+     * The call with `is_last` comes after target_finish. */
     int (*read)(struct meter *meter, bool is_last, subtotal_list *subtotals, tly_error *error);
+    /* For a meter that tracks tasks itself: whether any has outlived the command. */
+    bool (*has_running_tasks)(struct meter *meter);
+    /* Releases what the meter holds, even if it was only partly opened. */
     void (*close)(struct meter *meter);
 };

@@ -1,14 +1,13 @@
 #include "count/rusage.h"
 
 #include "base/scope.h"
+#include "count/perf/counters.h"
 #include "os/clock.h"
 
-#include <pthread.h>
-
 #define NOTE_UNFOLLOWED "read from /proc, which leaves out children and a thread's last moments"
-#define LOOK_EVERY_NS (50 * NS_PER_MS)
+#define POLL_EVERY_NS (50 * NS_PER_MS)
 enum {
-    REST_PER_LOOK = 50 /* looking takes at most a fiftieth of the time */
+    REST_PER_POLL = 50 /* polling takes at most a fiftieth of the time */
 };
 
 struct thread_usage {
@@ -25,11 +24,10 @@ struct rusage_meter {
     enum split_kind split;
     ARRAY(size_t) taken;
     unsigned fields;
-    pthread_mutex_t lock; /* the follower's thread reports beginnings and ends */
     ARRAY(struct thread_usage) threads;
     struct map index_of;
     bool is_on, was_stopped;
-    uint64_t elapsed_ns, switched_ns, next_look_ns;
+    uint64_t elapsed_ns, switched_ns, next_poll_ns;
 };
 
 int rusage_field_of(const struct event *event)
@@ -57,7 +55,7 @@ int rusage_field_of(const struct event *event)
     }
 }
 
-bool rusage_alone_count(const struct event *event)
+bool rusage_alone_counts(const struct event *event)
 {
     return event->meaning == EVENT_ELAPSED_TIME || event->meaning == EVENT_USER_TIME ||
            event->meaning == EVENT_SYSTEM_TIME || event->meaning == EVENT_PEAK_MEMORY;
@@ -106,7 +104,7 @@ static void update(const struct rusage_meter *rusage, struct thread_usage *threa
 }
 
 /* Children are known to be the target's only if it was launched. */
-static int look_at_all(struct rusage_meter *rusage, tly_error *error)
+static int update_all(struct rusage_meter *rusage, tly_error *error)
 {
     if (is_followed(rusage)) {
         ARRAY_EACH (thread, &rusage->threads)
@@ -141,14 +139,14 @@ static int look_at_all(struct rusage_meter *rusage, tly_error *error)
 static int task_began(void *context, const struct followed_task *task, tly_error *error)
 {
     struct rusage_meter *rusage = context;
-    HOLD_LOCK(&rusage->lock);
+    HOLD_LOCK(&rusage->meter.lock);
     return find_thread(rusage, task->pid, task->tid) ? 0 : FAIL_MEMORY(error);
 }
 
 static void task_ended(void *context, const struct followed_task *task)
 {
     struct rusage_meter *rusage = context;
-    HOLD_LOCK(&rusage->lock);
+    HOLD_LOCK(&rusage->meter.lock);
     struct thread_usage *thread = find_thread(rusage, task->pid, task->tid);
     if (thread) {
         update(rusage, thread);
@@ -173,7 +171,7 @@ static void settle_peak(const struct rusage_meter *rusage, struct subtotal *subt
                             "it is known only for a command that has ended");
 }
 
-/* wait4 knows of the threads and children that came and went between two looks. */
+/* wait4 knows of the threads and children that came and went between two polls. */
 static void settle_sum(const struct rusage_meter *rusage, int field, struct subtotal *subtotal)
 {
     const struct launch *launch = &rusage->target->launch;
@@ -256,9 +254,9 @@ static int rusage_read(struct meter *meter, bool is_last, subtotal_list *subtota
 {
     (void)is_last;
     struct rusage_meter *rusage = (struct rusage_meter *)meter;
-    HOLD_LOCK(&rusage->lock);
+    HOLD_LOCK(&rusage->meter.lock);
     if (!has_final_usage(rusage))
-        TRY(look_at_all(rusage, error));
+        TRY(update_all(rusage, error));
     ARRAY_EACH (event, &rusage->taken)
         if (!report(rusage, *event, subtotals))
             return FAIL_MEMORY(error);
@@ -271,50 +269,18 @@ static void rusage_close(struct meter *meter)
     array_free(&rusage->taken);
     array_free(&rusage->threads);
     map_free(&rusage->index_of);
-    free(rusage);
 }
 
-int rusage_open(struct rusage_meter **opened, const struct event_list *events,
-                struct target *target, enum split_kind split, tly_error *error)
+/* The kernel keeps no usage figures that could follow one thread's triggers. */
+static int rusage_enable(struct meter *meter, pid_t tid, bool is_on, tly_error *error)
 {
-    struct rusage_meter *rusage = *opened = calloc(1, sizeof *rusage);
-    if (!rusage)
-        return FAIL_MEMORY(error);
-    *rusage = (struct rusage_meter){.meter = {rusage_read, rusage_close},
-                                    .events = events,
-                                    .target = target,
-                                    .split = split,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!ARRAY_RESERVE(&rusage->taken, events->events.count))
-        return FAIL_MEMORY(error);
-    struct follow_observer observer = {task_began, NULL, task_ended, .context = rusage};
-    return is_followed(rusage) ? target_observe(target, &observer, error) : 0;
-}
-
-struct meter *rusage_meter(struct rusage_meter *rusage)
-{
-    return &rusage->meter;
-}
-
-bool rusage_take(struct rusage_meter *rusage, size_t index)
-{
-    const struct event *event = &rusage->events->events.items[index];
-    int field = rusage->target->ids.count ? rusage_field_of(event) : -1;
-    if (field < 0 && !rusage_alone_count(event))
-        return false;
-    HOLD_LOCK(&rusage->lock);
-    rusage->taken.items[rusage->taken.count++] = index;
-    if (field >= 0 && field != USAGE_PEAK_BYTES)
-        rusage->fields |= 1U << field;
-    return true;
-}
-
-int rusage_switch(struct rusage_meter *rusage, bool is_on, tly_error *error)
-{
-    HOLD_LOCK(&rusage->lock);
+    struct rusage_meter *rusage = (struct rusage_meter *)meter;
+    if (tid >= 0)
+        return 0;
+    HOLD_LOCK(&meter->lock);
     /* A command that has not been released has done next to nothing that needs leaving out. */
     if (!is_launched(rusage) || is_followed(rusage) || rusage->target->started_ns)
-        TRY(look_at_all(rusage, error));
+        TRY(update_all(rusage, error));
     rusage->was_stopped |= !is_on || (!rusage->is_on && rusage->target->started_ns);
     rusage->elapsed_ns = elapsed_ns(rusage);
     rusage->switched_ns = clock_now_ns();
@@ -322,16 +288,60 @@ int rusage_switch(struct rusage_meter *rusage, bool is_on, tly_error *error)
     return 0;
 }
 
-uint64_t rusage_look(struct rusage_meter *rusage)
+/* Only now, with the target followed, is it known which events perf_event refuses. */
+static void take_events(struct rusage_meter *rusage, const struct counting *counting)
 {
+    HOLD_LOCK(&rusage->meter.lock);
+    struct counters *counters = counting->options.enables_by_thread ? NULL : counting->counters;
+    for (size_t i = 0; i < rusage->events->events.count; i++) {
+        const struct event *event = &rusage->events->events.items[i];
+        int field = rusage->target->ids.count ? rusage_field_of(event) : -1;
+        if (counters && field >= 0 && plan_was_refused(&counters->plan, i))
+            counters->is_replaced[i] = true;
+        else if (!rusage_alone_counts(event))
+            continue;
+        rusage->taken.items[rusage->taken.count++] = i;
+        if (field >= 0 && field != USAGE_PEAK_BYTES)
+            rusage->fields |= 1U << field;
+    }
+}
+
+static int rusage_start(struct meter *meter, tly_error *error)
+{
+    const struct counting_options *options = &meter->counting->options;
+    take_events((struct rusage_meter *)meter, meter->counting);
+    /* If threads are enabled one by one, the elapsed time is that of the whole run. */
+    bool is_on = !options->starts_disabled || options->enables_by_thread;
+    return is_on ? rusage_enable(meter, -1, true, error) : 0;
+}
+
+/* A thread's figures vanish when it exits, so those of an attached target must be polled. */
+static uint64_t rusage_poll(struct meter *meter)
+{
+    struct rusage_meter *rusage = (struct rusage_meter *)meter;
     if (!rusage->fields || is_launched(rusage) || is_followed(rusage))
         return 0;
-    HOLD_LOCK(&rusage->lock);
+    HOLD_LOCK(&meter->lock);
     uint64_t now = clock_now_ns();
-    if (now >= rusage->next_look_ns) {
-        if (rusage->next_look_ns)
-            look_at_all(rusage, NULL); /* the next reading reports a lasting failure */
-        rusage->next_look_ns = now + MAX(LOOK_EVERY_NS, (clock_now_ns() - now) * REST_PER_LOOK);
+    if (now >= rusage->next_poll_ns) {
+        if (rusage->next_poll_ns)
+            update_all(rusage, NULL); /* the next reading reports a lasting failure */
+        rusage->next_poll_ns = now + MAX(POLL_EVERY_NS, (clock_now_ns() - now) * REST_PER_POLL);
     }
-    return rusage->next_look_ns;
+    return rusage->next_poll_ns;
+}
+
+int rusage_open(struct counting *counting, tly_error *error)
+{
+    static const struct meter_ops ops = {
+        sizeof(struct rusage_meter), rusage_start, rusage_enable, rusage_poll, rusage_read,
+        .close = rusage_close};
+    struct rusage_meter *rusage = counting_add_meter(counting, &ops);
+    if (!rusage || !ARRAY_RESERVE(&rusage->taken, counting->events->events.count))
+        return FAIL_MEMORY(error);
+    rusage->events = counting->events;
+    rusage->target = &counting->target;
+    rusage->split = counting->options.split;
+    struct follow_observer observer = {task_began, NULL, task_ended, .context = rusage};
+    return is_followed(rusage) ? target_observe(&counting->target, &observer, error) : 0;
 }

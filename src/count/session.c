@@ -85,8 +85,8 @@ static int open_session(tly_session *session, const char *events, const tly_opti
     if (!session->other || forks_register_handlers() < 0)
         return FAIL_MEMORY(error);
     TRY(describe_target(session, &options));
-    return counting_open(&session->other->counting, &session->events, NULL, &session->other->spec,
-                         (struct counters_options){.split = splits[options.split]}, error);
+    return counting_open(&session->other->counting, &session->events, &session->other->spec,
+                         (struct counting_options){.split = splits[options.split]}, error);
 }
 
 tly_session *tly_open(const char *events, const tly_options *options)
@@ -118,7 +118,7 @@ static int switch_session(tly_session *session, bool is_on)
     session->has_started = true;
     tly_error *error = &session->error;
     int code = !session->other ? own_thread_switch(&session->own, is_on, error)
-               : has_started   ? counting_switch(&session->other->counting, is_on, error)
+               : has_started   ? counting_enable(&session->other->counting, -1, is_on, error)
                                : counting_start(&session->other->counting, error);
     return descriptor_explain(code, error);
 }

@@ -4,8 +4,12 @@
 
 #include "exact/engine.h"
 
-/* By block: the runs at each pause, less those at each resumption. */
-typedef ARRAY(int64_t) run_balances;
+/* What a task had run at each pause, less what it had run at each resumption. Add the present
+ * figure, unless the engine is paused, to get what ran while it was enabled. */
+struct pause_balance {
+    int64_t counts[TASK_COUNTS];
+    ARRAY(int64_t) runs; /* by block, if there is a profile */
+};
 
 struct exact_engine {
     int segment;
@@ -15,7 +19,7 @@ struct exact_engine {
     struct launch_options former; /* the caller's own */
     ARRAY(char *) variables;
     char *engine_variable;
-    ARRAY(run_balances) balances; /* of the profile, by task */
+    ARRAY(struct pause_balance) balances; /* by task */
     bool is_paused;
     struct responder *responder;
     struct code_mappings *code_mappings;

@@ -199,8 +199,8 @@ void exact_close(struct exact_engine *engine)
     responder_close(engine);
     code_mappings_close(engine);
     segment_leave(engine->arena);
-    ARRAY_EACH (balances, &engine->balances)
-        array_free(balances);
+    ARRAY_EACH (balance, &engine->balances)
+        array_free(&balance->runs);
     array_free(&engine->balances);
     array_free(&engine->variables);
     free(engine->engine_variable);

@@ -2,14 +2,12 @@
 
 #include "base/scope.h"
 #include "exact/arena.h"
-
-#include <pthread.h>
-#include <stdlib.h>
+#include "exact/profile.h"
+#include "os/perf/access.h"
 
 /* The last reading of one task. */
 struct thread_reading {
-    uint64_t totals[TASK_COUNTS];
-    uint64_t skipped[TASK_COUNTS]; /* of those, while the meter was off */
+    uint64_t counts[TASK_COUNTS];
     const char *command;
     pid_t pid, tid;
     bool has_ended;
@@ -17,15 +15,10 @@ struct thread_reading {
 
 struct exact_meter {
     struct meter meter;
-    const struct exact_engine *engine;
-    const struct event_list *events;
-    enum split_kind split;
-    const char *note;
+    struct exact_engine *engine;
     ARRAY(struct thread_reading) threads;
     struct intern commands;
-    tly_error failure;
-    pthread_mutex_t lock; /* triggers switch it from other threads */
-    bool is_off;
+    tly_error failure; /* why all counts are void, if they are */
 };
 
 int exact_count_of(const struct event *event)
@@ -46,17 +39,21 @@ int exact_count_of(const struct event *event)
     return -1;
 }
 
-static bool update_thread(struct exact_meter *meter, struct thread_reading *thread,
-                          const struct arena_task *task, bool is_last)
+static bool update_thread(struct exact_meter *meter, size_t index, bool is_last)
 {
+    const struct exact_engine *engine = meter->engine;
+    const struct arena_task *task = &engine->arena->tasks[index + 1];
+    struct thread_reading *thread = &meter->threads.items[index];
+    if (thread->has_ended || !task->tid)
+        return true;
     uint64_t totals[TASK_COUNTS];
-    thread->has_ended = arena_read_task(meter->engine, task, totals);
-    /* A block counts as a whole once it has begun, and a signal takes the rest of it back. */
-    for (int count = 0; count < TASK_COUNTS; count++) {
-        if (!is_last && !thread->has_ended && totals[count] < thread->totals[count])
-            continue;
-        thread->skipped[count] += meter->is_off ? totals[count] - thread->totals[count] : 0;
-        thread->totals[count] = totals[count];
+    thread->has_ended = arena_read_task(engine, task, totals);
+    for (int i = 0; i < TASK_COUNTS; i++) {
+        int64_t balance =
+            index < engine->balances.count ? engine->balances.items[index].counts[i] : 0;
+        uint64_t count = exact_while_enabled(engine, totals[i], balance);
+        /* A block counts as a whole once it has begun, and a signal takes the rest of it back. */
+        thread->counts[i] = is_last || thread->has_ended ? count : MAX(count, thread->counts[i]);
     }
     thread->pid = task->pid;
     thread->tid = task->tid;
@@ -65,112 +62,108 @@ static bool update_thread(struct exact_meter *meter, struct thread_reading *thre
     return thread->command;
 }
 
-static bool update_threads(struct exact_meter *meter, bool is_last)
+static const char *note_for(const struct exact_engine *engine)
 {
-    for (size_t i = 0, last = arena_last_task(meter->engine); i < last; i++) {
-        const struct arena_task *task = &meter->engine->arena->tasks[i + 1];
-        if (i == meter->threads.count && !ARRAY_PUSH(&meter->threads, (struct thread_reading){0}))
-            return false;
-        struct thread_reading *thread = &meter->threads.items[i];
-        if (!thread->has_ended && task->tid && !update_thread(meter, thread, task, is_last))
-            return false;
-    }
-    return true;
-}
-
-static const char *note_for(const struct exact_meter *meter)
-{
-    if (meter->engine->options.pins_layout && meter->engine->arena->is_layout_random)
+    if (!engine->options.pins_layout)
+        return USER_ONLY_REASON ": there is no PMU here, so the exact engine counted; "
+                                "--exact also makes its counts repeatable";
+    if (engine->arena->is_layout_random)
         return "may vary between runs, since address randomisation could not be turned off; in "
                "Docker, allow personality() with --security-opt seccomp=unconfined";
-    return meter->note;
+    return NULL;
 }
 
-static uint64_t counted_by(const struct thread_reading *thread, int count)
+static const char *why_not_counted(const struct event *event)
 {
-    return thread->totals[count] - MIN(thread->skipped[count], thread->totals[count]);
+    if (event->reason)
+        return event->reason;
+    if (event->source == TLY_SOURCE_HARDWARE && !event_is_uncore(event) && !access_has_core_pmu())
+        return "the exact engine counts only instructions and their kinds, in user mode, and "
+               "this machine has no PMU to count it with";
+    return "the exact engine counts only instructions and their kinds, in user mode, and this "
+           "would include the translator's own work; count it in a run without --exact";
 }
 
 /* Counts of calls follow the engine's own, in the order of their events. */
-static int count_at(const struct event_list *events, size_t place)
+static int count_at(const struct event_list *events, size_t index)
 {
-    if (events->events.items[place].meaning != EVENT_FUNCTION_CALLS)
-        return exact_count_of(&events->events.items[place]);
+    if (events->events.items[index].meaning != EVENT_FUNCTION_CALLS)
+        return exact_count_of(&events->events.items[index]);
     int count = ENGINE_COUNTS;
-    while (place--)
-        count += events->events.items[place].meaning == EVENT_FUNCTION_CALLS;
+    while (index--)
+        count += events->events.items[index].meaning == EVENT_FUNCTION_CALLS;
     return count;
 }
 
 static bool add_counts(const struct exact_meter *meter, struct subtotal subtotal, int count,
                        subtotal_list *subtotals)
 {
+    enum split_kind split = meter->meter.counting->options.split;
     /* Newest first, so that a task goes by the name of its last program. */
-    for (size_t i = meter->split == SPLIT_NONE ? 0 : meter->threads.count; i--;) {
+    for (size_t i = split == SPLIT_NONE ? 0 : meter->threads.count; i--;) {
         const struct thread_reading *thread = &meter->threads.items[i];
         struct subtotal part = subtotal;
-        part.split = split_of_task(meter->split, thread->pid, thread->tid, thread->command);
-        part.reading.raw = counted_by(thread, count);
+        part.split = split_of_task(split, thread->pid, thread->tid, thread->command);
+        part.reading.raw = thread->counts[count];
         part.has_ended = thread->has_ended;
         if (thread->tid && !ARRAY_PUSH(subtotals, part))
             return false;
     }
-    if (meter->split == SPLIT_NONE)
+    if (split == SPLIT_NONE)
         ARRAY_EACH (thread, &meter->threads)
-            subtotal.reading.raw += counted_by(thread, count);
+            subtotal.reading.raw += thread->counts[count];
     return ARRAY_PUSH(subtotals, subtotal);
 }
 
-static bool add_event(const struct exact_meter *meter, size_t place, bool is_void,
+static bool add_event(const struct exact_meter *meter, size_t index, bool is_void,
                       subtotal_list *subtotals)
 {
-    const struct event *event = &meter->events->events.items[place];
-    struct subtotal subtotal = {place, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
-                                .source = event->source};
-    int count = count_at(meter->events, place);
-    if (count >= TASK_COUNTS) {
+    const struct event_list *events = meter->meter.counting->events;
+    const struct event *event = &events->events.items[index];
+    int count = count_at(events, index);
+    struct subtotal subtotal = {index, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
+                                .source = count >= 0 && count < TASK_COUNTS ? TLY_SOURCE_EXACT
+                                                                            : event->source};
+    if (count >= TASK_COUNTS)
         subtotal.reason = "the exact engine counts the calls of at most eight functions in one run";
+    else if (count < 0 || is_void)
+        subtotal.reason = count < 0 ? why_not_counted(event) : meter->failure.message;
+    if (subtotal.reason)
         return ARRAY_PUSH(subtotals, subtotal);
-    }
-    if (count < 0) {
-        subtotal.reason =
-            "the exact engine counts only instructions and their kinds, in user mode, "
-            "and this would include its own work; count it in a run without --exact";
-        return ARRAY_PUSH(subtotals, subtotal);
-    }
-    subtotal.source = TLY_SOURCE_EXACT;
-    if (is_void) {
-        subtotal.reason = meter->failure.message;
-        return ARRAY_PUSH(subtotals, subtotal);
-    }
     subtotal.status = TLY_COUNTED;
-    subtotal.reason = note_for(meter);
-    subtotal.is_user_only = meter->note && event->counts_kernel;
+    subtotal.reason = note_for(meter->engine);
+    subtotal.is_user_only = !meter->engine->options.pins_layout && event->counts_kernel;
     return add_counts(meter, subtotal, count, subtotals);
 }
 
 static int read_meter(struct meter *base, bool is_last, subtotal_list *subtotals, tly_error *error)
 {
     struct exact_meter *meter = (struct exact_meter *)base;
-    HOLD_LOCK(&meter->lock);
+    HOLD_LOCK(&base->lock);
+    size_t tasks = arena_last_task(meter->engine);
     bool can_check = is_last || meter->engine->arena->has_started || meter->engine->arena->failures;
     bool is_void = can_check && exact_check_counts(meter->engine, &meter->failure) < 0;
-    if (!update_threads(meter, is_last))
-        return FAIL_MEMORY(error);
-    for (size_t place = 0; place < meter->events->events.count; place++)
-        if (!add_event(meter, place, is_void, subtotals))
+    for (size_t i = 0; i < tasks; i++)
+        if ((i == meter->threads.count &&
+             !ARRAY_PUSH(&meter->threads, (struct thread_reading){0})) ||
+            !update_thread(meter, i, is_last))
+            return FAIL_MEMORY(error);
+    for (size_t i = 0; i < base->counting->events->events.count; i++)
+        if (!add_event(meter, i, is_void, subtotals))
             return FAIL_MEMORY(error);
     return 0;
 }
 
-int exact_meter_switch(struct meter *base, bool is_on, tly_error *error)
+/* The translator itself follows triggers that act on single threads. */
+static int enable_meter(struct meter *meter, pid_t tid, bool is_on, tly_error *error)
 {
-    struct exact_meter *meter = (struct exact_meter *)base;
     HOLD_LOCK(&meter->lock);
-    if (!update_threads(meter, false))
-        return FAIL_MEMORY(error);
-    meter->is_off = !is_on;
-    return 0;
+    return tid < 0 ? exact_enable(((struct exact_meter *)meter)->engine, is_on, error) : 0;
+}
+
+static bool has_running_tasks(struct meter *meter)
+{
+    return exact_is_in_use(((struct exact_meter *)meter)->engine);
 }
 
 static void close_meter(struct meter *base)
@@ -178,18 +171,15 @@ static void close_meter(struct meter *base)
     struct exact_meter *meter = (struct exact_meter *)base;
     array_free(&meter->threads);
     intern_free(&meter->commands);
-    free(meter);
 }
 
-int exact_meter_open(struct meter **meter, const struct exact_engine *engine,
-                     const struct event_list *events, enum split_kind split, const char *note,
-                     tly_error *error)
+int exact_meter_open(struct counting *counting, struct exact_engine *engine, tly_error *error)
 {
-    struct exact_meter *opened = malloc(sizeof *opened);
-    if (!opened)
+    static const struct meter_ops ops = {sizeof(struct exact_meter), .enable = enable_meter,
+                                         .read = read_meter, has_running_tasks, close_meter};
+    struct exact_meter *meter = counting_add_meter(counting, &ops);
+    if (!meter)
         return FAIL_MEMORY(error);
-    *opened = (struct exact_meter){{read_meter, close_meter},        engine, events, split, note,
-                                   .lock = PTHREAD_MUTEX_INITIALIZER};
-    *meter = &opened->meter;
+    meter->engine = engine;
     return 0;
 }

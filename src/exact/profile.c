@@ -103,44 +103,61 @@ static bool next_block(struct walk *walk)
     return false;
 }
 
-static bool update_balances(const struct exact_engine *engine, const struct arena_task *task,
-                            run_balances *balances)
+static void add_to_balance(const struct exact_engine *engine, int64_t *balance, uint64_t present)
 {
+    *balance = (int64_t)(*balance + (engine->is_paused ? present : -present));
+}
+
+static bool update_balance(const struct exact_engine *engine, const struct arena_task *task,
+                           struct pause_balance *balance)
+{
+    uint64_t totals[TASK_COUNTS];
+    arena_read_task(engine, task, totals);
+    for (int count = 0; count < TASK_COUNTS; count++)
+        add_to_balance(engine, &balance->counts[count], totals[count]);
+    if (!engine->options.keeps_profile)
+        return true;
     struct walk walk;
     for (begin_walk(&walk, engine, task); next_block(&walk);) {
-        while (balances->count <= walk.number)
-            if (!ARRAY_PUSH(balances, 0))
+        while (balance->runs.count <= walk.number)
+            if (!ARRAY_PUSH(&balance->runs, 0))
                 return false;
-        uint64_t change = engine->is_paused ? walk.block.runs : -walk.block.runs;
-        balances->items[walk.number] = (int64_t)(balances->items[walk.number] + change);
+        add_to_balance(engine, &balance->runs.items[walk.number], walk.block.runs);
     }
     return true;
 }
 
-int exact_profile_switch(struct exact_engine *engine, bool is_on, tly_error *error)
+int exact_enable(struct exact_engine *engine, bool is_on, tly_error *error)
 {
     if (EXCHANGE(engine->is_paused, !is_on) == !is_on)
         return 0;
     exact_calls_switch(engine);
     bool has_memory = true;
-    engine->arena->is_profile_being_read = true;
+    engine->arena->is_profile_being_read = engine->options.keeps_profile;
     for (size_t i = 0, last = arena_last_task(engine); has_memory && i < last; i++)
         has_memory =
-            (i < engine->balances.count || ARRAY_PUSH(&engine->balances, (run_balances){0})) &&
-            update_balances(engine, &engine->arena->tasks[i + 1], &engine->balances.items[i]);
+            (i < engine->balances.count ||
+             ARRAY_PUSH(&engine->balances, (struct pause_balance){0})) &&
+            update_balance(engine, &engine->arena->tasks[i + 1], &engine->balances.items[i]);
     engine->arena->is_profile_being_read = false;
     return has_memory ? 0 : FAIL_MEMORY(error);
+}
+
+uint64_t exact_while_enabled(const struct exact_engine *engine, uint64_t all, int64_t balance)
+{
+    uint64_t amount = (engine->is_paused ? 0 : all) + balance;
+    /* A signal takes back the run of a block that it cuts short, which may have begun earlier. */
+    return (int64_t)amount < 0 ? 0 : amount;
 }
 
 static uint64_t runs_while_on(const struct exact_engine *engine, const struct arena_task *task,
                               size_t block, uint64_t all_runs)
 {
-    size_t place = task - engine->arena->tasks - 1;
-    uint64_t runs = engine->is_paused ? 0 : all_runs;
-    if (place < engine->balances.count && block < engine->balances.items[place].count)
-        runs += engine->balances.items[place].items[block];
-    /* A signal takes back the run of a block that it cuts short, which may have begun earlier. */
-    return (int64_t)runs < 0 ? 0 : runs;
+    size_t index = task - engine->arena->tasks - 1;
+    bool is_known =
+        index < engine->balances.count && block < engine->balances.items[index].runs.count;
+    return exact_while_enabled(engine, all_runs,
+                               is_known ? engine->balances.items[index].runs.items[block] : 0);
 }
 
 /* The runs of the blocks that follow the walk's in its trace, which all passed through it. */

@@ -31,9 +31,11 @@ unsigned exact_instruction_weight(const struct exact_block *block, size_t place,
 /* The block and its strings last only for the call. */
 typedef int exact_block_visitor(void *context, const struct exact_block *block, tly_error *error);
 
-/* Leaves what runs from now on out of the profile, or takes it in again. Calls must not overlap
- * each other or the visit. */
-int exact_profile_switch(struct exact_engine *engine, bool is_on, tly_error *error);
+/* Pauses or resumes both the counts and the profile. Calls must not overlap each other, or a
+ * reading of either. */
+int exact_enable(struct exact_engine *engine, bool is_on, tly_error *error);
+/* The part of a count or of a block's runs that fell outside pauses. See `struct pause_balance`. */
+uint64_t exact_while_enabled(const struct exact_engine *engine, uint64_t all, int64_t balance);
 
 /* Visits the blocks, thread by thread, after the end of a run with `keeps_profile`. Fails, with the
  * cause, if some of the command could not be translated. */

@@ -1,19 +1,20 @@
 #include "measure/measure.h"
 
 #include "base/scope.h"
-#include "count/counting.h"
+#include "count/perf/counters.h"
+#include "exact/meter.h"
 #include "measure/regions.h"
 #include "measure/reruns.h"
-#include "measure/triggered.h"
 #include "os/clock.h"
+#include "os/perf/access.h"
 #include "os/process/low_latency.h"
 
 struct run {
-    struct measure_request request; /* a copy, with the regions' variable added to its target */
+    struct measure_request request; /* a copy, whose target the regions and the engine change */
     const struct measure_sink *sink;
     struct counting counting;
-    struct translated translated;
-    struct triggers *triggers; /* or NULL; `counting` owns it */
+    struct exact_engine *engine; /* or NULL */
+    struct triggers *triggers;   /* or NULL */
     struct regions regions;
     row_list rows;
     uint64_t interval_end_ns; /* of the last one sent, from the start */
@@ -22,29 +23,61 @@ struct run {
 
 static void run_close(struct run *run)
 {
+    target_finish(&run->counting.target, NULL);
+    triggers_close(run->triggers);
     counting_close(&run->counting);
-    translated_close(&run->translated);
+    exact_close(run->engine);
     regions_close(&run->regions);
     array_free(&run->rows);
 }
 
+static int check_exact(const struct measure_request *request, tly_error *error)
+{
+    if (request->target.kind != TARGET_COMMAND)
+        return FAIL(error, EINVAL, "--exact must start the command, so it takes no other target");
+    if (request->split == SPLIT_CPU)
+        return FAIL(error, EINVAL, "--exact counts by thread or process, not by CPU");
+    return 0;
+}
+
+bool measure_is_exact(const struct measure_request *request)
+{
+    if (request->exact.is_explicit || request->exact.is_forbidden)
+        return request->exact.is_explicit;
+    ARRAY_EACH (event, &request->events->events)
+        if (exact_count_of(event) < 0)
+            return false;
+    return !check_exact(request, NULL) && !access_has_core_pmu() && !exact_check(NULL);
+}
+
 static int open_meters(struct run *run, tly_error *error)
 {
-    const struct measure_request *request = &run->request;
-    bool is_exact = translated_is_chosen(request);
-    regions_open(&run->regions, &run->request, is_exact);
+    struct measure_request *request = &run->request;
+    struct counting *counting = &run->counting;
+    bool is_exact = measure_is_exact(request);
+    regions_open(&run->regions, request, is_exact);
+    struct counting_options options = {.split = request->split,
+                                       .starts_disabled = trigger_options_hold(&request->triggers),
+                                       .enables_by_thread =
+                                           trigger_options_by_thread(&request->triggers),
+                                       .has_intervals = request->interval_ns,
+                                       .may_raise_limits = !request->target.launch.is_embedded,
+                                       .multiplexing = request->multiplexing};
     if (is_exact) {
-        TRY(translated_open(&run->translated, &run->counting, request, run->regions.shared.address,
-                            error));
+        TRY(check_exact(request, error));
+        struct exact_options exact = {.pins_layout = request->exact.is_explicit,
+                                      .pins_random = request->exact.pins_random,
+                                      .keeps_profile = request->exact.keeps_profile,
+                                      .cpu_level = request->exact.cpu_level,
+                                      .regions = run->regions.shared.address};
+        TRY(exact_open(&run->engine, &exact, &request->target, error));
+        TRY(counting_open_target(counting, request->events, &request->target, options, error));
+        TRY(exact_meter_open(counting, run->engine, error));
     } else {
-        struct counters_options options = {.split = request->split,
-                                           .has_intervals = request->interval_ns,
-                                           .may_raise_limits = true,
-                                           .multiplexing = request->multiplexing};
-        triggered_prepare(&request->triggers, &options);
-        TRY(counting_open(&run->counting, request->events, NULL, &request->target, options, error));
+        TRY(counting_open(counting, request->events, &request->target, options, error));
     }
-    return triggered_open(&run->triggers, &run->counting, &run->translated, request, error);
+    return triggers_open_on_counting(&run->triggers, &request->triggers, counting, run->engine,
+                                     error);
 }
 
 static int send_interval(struct run *run, uint64_t now_ns, tly_error *error)
@@ -136,11 +169,10 @@ static int run_once(const struct measure_request *request, const struct measure_
     TRY(counting_finish(&run.counting, error));
     outcome->interruption = target->interruption;
     TRY(send_totals(&run, error));
-    if (run.translated.engine && request->exact.keeps_profile && !target_exit_status(target))
-        TRY(exact_profile_visit(run.translated.engine, sink->block, sink->context, error));
-    *outcome =
-        (struct measure_outcome){target_exit_status(target),
-                                 counters_plan(run.counting.counters)->sets, target->interruption};
+    if (run.engine && request->exact.keeps_profile && !target_exit_status(target))
+        TRY(exact_profile_visit(run.engine, sink->block, sink->context, error));
+    outcome->exit_status = target_exit_status(target);
+    outcome->sets = run.counting.counters ? run.counting.counters->plan.sets : 0;
     return launch_run_in_shell(request->after, error);
 }
 

@@ -4,10 +4,17 @@
 #include "count/multiplex/multiplexing.h"
 #include "count/result/row.h"
 #include "exact/profile.h"
-#include "measure/translated.h"
 #include "metric/metric.h"
 #include "target/target.h"
 #include "trigger/trigger.h"
+
+struct exact_choice {
+    bool is_explicit;
+    bool is_forbidden; /* even where there is no PMU */
+    enum cpu_level cpu_level;
+    bool pins_random;
+    bool keeps_profile; /* for the sink's `block` */
+};
 
 struct measure_request {
     struct target_spec target;
@@ -40,6 +47,10 @@ struct measure_outcome {
     unsigned sets;    /* of events that were multiplexed, or 0 */
     int interruption; /* the signal that we got meanwhile, or 0; set before the totals are sent */
 };
+
+/* Whether the exact engine will count: because it was asked for, or because there is no PMU and it
+ * has all the events. */
+bool measure_is_exact(const struct measure_request *request);
 
 int measure_run(const struct measure_request *request, const struct measure_sink *sink,
                 struct measure_outcome *outcome, tly_error *error);

@@ -38,7 +38,7 @@ int triggers_open_on_sampler(struct triggers **triggers, const struct trigger_op
 static int switch_profile(void *engine, pid_t tid, bool is_open, tly_error *error)
 {
     (void)tid;
-    return exact_profile_switch(engine, is_open, error);
+    return exact_enable(engine, is_open, error);
 }
 
 int triggers_open_on_engine(struct triggers **triggers, const struct trigger_options *options,

@@ -5,7 +5,7 @@
 #include "event/refusal.h"
 #include "os/process/limits.h"
 
-struct plan {
+struct trap_plan {
     struct tracker *tracker;
     struct tracked_thread *thread;
     /* One more than can be armed, so that an excess is noticed. */
@@ -14,7 +14,7 @@ struct plan {
     size_t count;
 };
 
-static void want(struct plan *plan, struct breakpoint aim, struct location *owner)
+static void want(struct trap_plan *plan, struct breakpoint aim, struct location *owner)
 {
     for (size_t i = 0; i < plan->count; i++)
         if (plan->aims[i].address == aim.address && plan->aims[i].access == aim.access)
@@ -25,13 +25,13 @@ static void want(struct plan *plan, struct breakpoint aim, struct location *owne
     }
 }
 
-static struct location *location_of(const struct plan *plan, const struct place *place)
+static struct location *location_of(const struct trap_plan *plan, const struct place *place)
 {
     return &plan->tracker->locations.items[place->location];
 }
 
 /* x86 watches writes or all accesses, so a read takes both, to tell it from a write. */
-static void want_place(struct plan *plan, const struct place *place, struct location *location)
+static void want_place(struct trap_plan *plan, const struct place *place, struct location *location)
 {
     struct breakpoint aim = {place->address, location->access, place->size};
     if (aim.access == HW_BREAKPOINT_X) {
@@ -43,7 +43,7 @@ static void want_place(struct plan *plan, const struct place *place, struct loca
     want(plan, aim, location);
 }
 
-static void want_role(struct plan *plan, enum location_role role)
+static void want_role(struct trap_plan *plan, enum location_role role)
 {
     ARRAY_EACH (place, &plan->thread->process->space.places) {
         struct location *location = location_of(plan, place);
@@ -52,7 +52,7 @@ static void want_role(struct plan *plan, enum location_role role)
     }
 }
 
-static void want_resolvers(struct plan *plan)
+static void want_resolvers(struct trap_plan *plan)
 {
     const struct tracked_thread *thread = plan->thread;
     ARRAY_EACH (place, &thread->process->space.places) {
@@ -64,7 +64,7 @@ static void want_resolvers(struct plan *plan)
     }
 }
 
-static struct location *first_location(const struct plan *plan, enum location_role role)
+static struct location *first_location(const struct trap_plan *plan, enum location_role role)
 {
     struct location *location = plan->tracker->locations.items;
     while (location->role != role)
@@ -72,7 +72,7 @@ static struct location *first_location(const struct plan *plan, enum location_ro
     return location;
 }
 
-static void make_plan(struct plan *plan)
+static void make_plan(struct trap_plan *plan)
 {
     const struct frame *frame = &plan->thread->frame;
     if (frame->return_address)
@@ -104,7 +104,7 @@ static void make_plan(struct plan *plan)
     want_role(plan, LOCATION_LOADER);
 }
 
-static void refuse(const struct plan *plan, struct location *location, struct breakpoint aim,
+static void refuse(const struct trap_plan *plan, struct location *location, struct breakpoint aim,
                    int code)
 {
     struct perf_event_attr attr = breakpoint_attr(aim);
@@ -122,7 +122,7 @@ static void refuse(const struct plan *plan, struct location *location, struct br
 }
 
 /* Without word from the loader, a name that is not there yet would never be found. */
-static void go_blind(const struct plan *plan, struct breakpoint loader, int code)
+static void go_blind(const struct trap_plan *plan, struct breakpoint loader, int code)
 {
     const place_list *places = &plan->thread->process->space.places;
     ARRAY_EACH (location, &plan->tracker->locations) {
@@ -137,7 +137,7 @@ static void go_blind(const struct plan *plan, struct breakpoint loader, int code
     }
 }
 
-static void arm_traps(struct plan *plan)
+static void arm_traps(struct trap_plan *plan)
 {
     struct tracked_thread *thread = plan->thread;
     int code;
@@ -161,7 +161,7 @@ static bool is_counted_by(const struct place *place, const struct call_counter *
     return place->location == counter->location && place->address == counter->address;
 }
 
-static void close_stale_counters(const struct plan *plan)
+static void close_stale_counters(const struct trap_plan *plan)
 {
     struct tracked_thread *thread = plan->thread;
     for (size_t i = thread->counters.count; i--;) {
@@ -174,7 +174,7 @@ static void close_stale_counters(const struct plan *plan)
     }
 }
 
-static int open_counter(const struct plan *plan, const struct place *place)
+static int open_counter(const struct trap_plan *plan, const struct place *place)
 {
     struct tracked_thread *thread = plan->thread;
     int code = calls_open_breakpoint(plan->tracker, thread, place);
@@ -191,7 +191,7 @@ static int open_counter(const struct plan *plan, const struct place *place)
     return calls_open_breakpoint(plan->tracker, thread, place);
 }
 
-static void open_counters(const struct plan *plan)
+static void open_counters(const struct trap_plan *plan)
 {
     ARRAY_EACH (place, &plan->thread->process->space.places) {
         struct location *location = location_of(plan, place);
@@ -209,7 +209,7 @@ void thread_arm(struct tracker *tracker, struct tracked_thread *thread)
 {
     if (!thread->process->is_selected)
         return;
-    struct plan plan = {tracker, thread};
+    struct trap_plan plan = {tracker, thread};
     make_plan(&plan);
     close_stale_counters(&plan);
     arm_traps(&plan);

@@ -146,44 +146,53 @@ bool calls_subtotal_thread(struct tracker *tracker, struct tracked_thread *threa
     return true;
 }
 
-static bool subtotal_all(struct tracker *tracker, subtotal_list *all)
+void calls_mark_missed(struct tracker *tracker, subtotal_list *subtotals)
 {
-    ARRAY_EACH (subtotal, &tracker->ended)
-        if (!ARRAY_PUSH(all, *subtotal))
-            return false;
-    MAP_EACH (entry, &tracker->threads)
-        if (!calls_subtotal_thread(tracker, THREAD_OF(entry), false, all))
-            return false;
-    return true;
-}
-
-static bool report_location(struct tracker *tracker, struct location *location,
-                            const subtotal_list *all, subtotal_list *subtotals)
-{
-    struct subtotal refused = subtotal_of(location, SPLIT_OF(SPLIT_NONE), 0);
-    refused.status = location_status(location, tracker->files.unreadable);
-    refused.reason = location->reason;
-    if (refused.status != TLY_COUNTED) {
-        /* The exact engine has its own subtotals for it. */
+    ARRAY_EACH (location, &tracker->locations) {
+        tly_status status = location->role == LOCATION_CALLS
+                                ? location_status(location, tracker->files.unreadable)
+                                : TLY_COUNTED;
         ARRAY_EACH (subtotal, subtotals)
-            if (subtotal->event == location->event)
-                subtotal_add_status(subtotal, refused.status, refused.reason);
-        return ARRAY_PUSH(subtotals, refused);
+            if (status != TLY_COUNTED && subtotal->event == location->event)
+                subtotal_add_status(subtotal, status, location->reason);
     }
-    ARRAY_EACH (subtotal, all)
-        if (subtotal->event == location->event && !ARRAY_PUSH(subtotals, *subtotal))
-            return false;
-    return true;
 }
 
-int calls_read(struct tracker *tracker, subtotal_list *subtotals, tly_error *error)
+struct calls_meter {
+    struct meter meter;
+    struct tracker *tracker;
+};
+
+static int read_calls(struct meter *meter, bool is_last, subtotal_list *subtotals, tly_error *error)
 {
-    AUTO(array_free) subtotal_list all = {0};
-    if (!subtotal_all(tracker, &all))
+    (void)is_last;
+    struct tracker *tracker = ((struct calls_meter *)meter)->tracker;
+    HOLD_LOCK(&tracker->lock);
+    size_t first = subtotals->count;
+    bool has_memory = true;
+    ARRAY_EACH (subtotal, &tracker->ended)
+        has_memory &= ARRAY_PUSH(subtotals, *subtotal);
+    MAP_EACH (entry, &tracker->threads)
+        has_memory &= calls_subtotal_thread(tracker, THREAD_OF(entry), false, subtotals);
+    /* A function whose calls were missed has only a total, to carry the reason. */
+    ARRAY_EACH (location, &tracker->locations) {
+        if (location->role != LOCATION_CALLS ||
+            location_status(location, tracker->files.unreadable) == TLY_COUNTED)
+            continue;
+        has_memory &= ARRAY_PUSH(subtotals, subtotal_of(location, SPLIT_OF(SPLIT_NONE), 0));
+        for (size_t i = first; i < subtotals->count; i++)
+            if (subtotals->items[i].event == location->event)
+                subtotals->items[i] = subtotal_of(location, SPLIT_OF(SPLIT_NONE), 0);
+    }
+    return has_memory ? 0 : FAIL_MEMORY(error);
+}
+
+int calls_meter_open(struct counting *counting, struct tracker *tracker, tly_error *error)
+{
+    static const struct meter_ops ops = {sizeof(struct calls_meter), .read = read_calls};
+    struct calls_meter *meter = counting_add_meter(counting, &ops);
+    if (!meter)
         return FAIL_MEMORY(error);
-    ARRAY_EACH (location, &tracker->locations)
-        if (location->role == LOCATION_CALLS &&
-            !report_location(tracker, location, &all, subtotals))
-            return FAIL_MEMORY(error);
+    meter->tracker = tracker;
     return 0;
 }

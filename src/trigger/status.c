@@ -104,8 +104,7 @@ void trigger_status_apply(const struct trigger_status *outcome, const struct eve
     subtotal_add_status(subtotal, outcome->status, outcome->reason);
     if (earlier && outcome->reason && outcome->status == TLY_COUNTED &&
         !strstr(earlier, outcome->reason))
-        subtotal->reason =
-            intern_format(outcome->texts, "%s; %s", outcome->reason, earlier) ?: outcome->reason;
+        subtotal->reason = reason_join(outcome->texts, outcome->reason, earlier);
     /* Why nothing was counted matters more than what a count would have left out. */
     if (outcome->reason && !subtotal->reading.raw)
         subtotal->reason = outcome->reason;

@@ -144,4 +144,7 @@ void calls_note_signal(struct tracked_thread *thread, int signal);
 /* Appends the thread's calls so far. False if memory ran out. */
 bool calls_subtotal_thread(struct tracker *tracker, struct tracked_thread *thread, bool has_ended,
                            subtotal_list *subtotals);
-int calls_read(struct tracker *tracker, subtotal_list *subtotals, tly_error *error);
+/* Adds the meter that reports the calls. */
+int calls_meter_open(struct counting *counting, struct tracker *tracker, tly_error *error);
+/* Takes the value from each count of calls whose function was not found or could not be tracked. */
+void calls_mark_missed(struct tracker *tracker, subtotal_list *subtotals);

@@ -6,7 +6,6 @@
 #include "trigger/tracker.h"
 
 struct triggers {
-    struct meter meter;
     struct trigger_setup setup;
     struct tracker tracker;
     struct control control;
@@ -162,15 +161,14 @@ static int hide_uncounted_tasks(subtotal_list *subtotals, tly_error *error)
     return 0;
 }
 
-static int read_triggers(struct meter *meter, bool is_last, subtotal_list *subtotals,
-                         tly_error *error)
+static int amend_counts(void *context, bool is_last, subtotal_list *subtotals, tly_error *error)
 {
-    struct triggers *triggers = (struct triggers *)meter;
+    struct triggers *triggers = context;
     struct tracker *tracker = &triggers->tracker;
     if (is_last)
         control_close(&triggers->control);
     HOLD_LOCK(&tracker->lock);
-    TRY(calls_read(tracker, subtotals, error));
+    calls_mark_missed(tracker, subtotals);
     if (triggers->setup.engine && triggers->setup.options->functions.count)
         tracker->has_opened = has_counted_any(subtotals);
     struct trigger_status outcome;
@@ -219,11 +217,6 @@ void triggers_close(struct triggers *triggers)
     free(triggers);
 }
 
-static void close_triggers(struct meter *meter)
-{
-    triggers_close((struct triggers *)meter);
-}
-
 int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
                   struct target *target, tly_error *error)
 {
@@ -232,7 +225,6 @@ int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
         return FAIL_MEMORY(error);
     const struct trigger_options *options = setup->options;
     *triggers = (struct triggers){
-        .meter = {read_triggers, close_triggers},
         .setup = *setup,
         .tracker = {.lock = PTHREAD_MUTEX_INITIALIZER,
                     .files.locations = &triggers->tracker.locations,
@@ -256,9 +248,27 @@ int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
     return begin_tracking(triggers, target, error);
 }
 
-struct meter *triggers_meter(struct triggers *triggers)
+static int enable_counting(void *counting, pid_t tid, bool is_on, tly_error *error)
 {
-    return &triggers->meter;
+    return counting_enable(counting, tid, is_on, error);
+}
+
+int triggers_open_on_counting(struct triggers **triggers, const struct trigger_options *options,
+                              struct counting *counting, const struct exact_engine *engine,
+                              tly_error *error)
+{
+    *triggers = NULL;
+    bool counts_calls = false;
+    ARRAY_EACH (event, &counting->events->events)
+        counts_calls |= event->meaning == EVENT_FUNCTION_CALLS;
+    if (!counts_calls && !trigger_options_any(options))
+        return 0;
+    struct trigger_setup setup = {
+        options, counting->events, counting->options.split, {enable_counting, counting}, engine};
+    TRY(triggers_open(triggers, &setup, &counting->target, error));
+    counting->amend = amend_counts;
+    counting->amend_context = *triggers;
+    return counts_calls && !engine ? calls_meter_open(counting, &(*triggers)->tracker, error) : 0;
 }
 
 int triggers_start(struct triggers *triggers, tly_error *error)

@@ -5,8 +5,7 @@
  * inside one of `functions`. */
 #pragma once
 
-#include "count/meter.h"
-#include "target/target.h"
+#include "count/counting.h"
 
 typedef ARRAY(const char *) trigger_names;
 
@@ -55,18 +54,20 @@ struct trigger_setup {
 
 struct triggers;
 
-/* Call it before target_follow, and after all that the toggle switches has begun to observe.
- * Whatever it returns, call triggers_close or the meter's `close`, once the target is finished. */
+/* Call it before target_follow, and after whatever the toggle switches has begun to observe the
+ * target. Whatever it returns, call triggers_close once the target is finished. */
 int triggers_open(struct triggers **triggers, const struct trigger_setup *setup,
                   struct target *target, tly_error *error);
-/* Reports calls. It must be read last, since it adds to the other meters' subtotals what the
- * triggers did to them: a trigger that was never found leaves them with no value. */
-struct meter *triggers_meter(struct triggers *triggers);
+/* The same for a count whose other meters are open. It adds a meter for calls:FUNCTION events, and
+ * marks the counts that a trigger has spoiled. It gives NULL if the count needs no triggers. */
+int triggers_open_on_counting(struct triggers **triggers, const struct trigger_options *options,
+                              struct counting *counting, const struct exact_engine *engine,
+                              tly_error *error);
 
 /* These take NULL too. */
 /* Call it after target_start. The delay runs from here. */
 int triggers_start(struct triggers *triggers, tly_error *error);
-/* For those who don't read the meter, after target_finish. `remark` is what a person should know,
+/* For recordings, after target_finish. `remark` is what a person should know,
  * such as a name that was never found, or NULL. */
 int triggers_finish(struct triggers *triggers, const char **remark, tly_error *error);
 void triggers_close(struct triggers *triggers);

@@ -69,8 +69,8 @@ static void start(const char *events, const char *cpus, enum split_kind split)
     run.spec.kind = cpus ? TARGET_CPUS : TARGET_THREADS;
     assert_true(cpus ? !cpus_parse(&run.spec.cpus, cpus, NULL)
                      : ARRAY_PUSH(&run.spec.ids, gettid()));
-    assert_ok(counting_open(&run.counting, &run.events, NULL, &run.spec,
-                            (struct counters_options){.split = split}, &test_error));
+    assert_ok(counting_open(&run.counting, &run.events, &run.spec,
+                            (struct counting_options){.split = split}, &test_error));
     assert_ok(counting_start(&run.counting, &test_error));
 }
 
@@ -322,8 +322,8 @@ TEST(a_command_cannot_run_without_cycles_but_can_without_misses)
     script.on_read = count_only_software;
     assert_ok(event_list_parse(&run.events, "cycles,cycles:k,branch-misses", NULL, &test_error));
     run.spec = (struct target_spec){TARGET_COMMAND, (char *[]){"true", NULL}};
-    assert_ok(counting_open(&run.counting, &run.events, NULL, &run.spec,
-                            (struct counters_options){0}, &test_error));
+    assert_ok(counting_open(&run.counting, &run.events, &run.spec, (struct counting_options){0},
+                            &test_error));
     assert_ok(counting_start(&run.counting, &test_error));
     assert_int_equal(counting_wait(&run.counting, 0, &test_error), TARGET_ENDED);
     assert_ok(counting_finish(&run.counting, &test_error));

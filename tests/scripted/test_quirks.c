@@ -104,8 +104,8 @@ TEST(the_time_of_whole_cpus_gives_no_frequency)
     assert_ok(resolve("cycles,task-clock"));
     struct target_spec spec = {TARGET_CPUS};
     AUTO(counting_close) struct counting counting = {0};
-    assert_ok(counting_open(&counting, &run.events, NULL, &spec, (struct counters_options){0},
-                            &test_error));
+    assert_ok(
+        counting_open(&counting, &run.events, &spec, (struct counting_options){0}, &test_error));
     assert_ok(counting_start(&counting, &test_error));
     assert_ok(counting_finish(&counting, &test_error));
     assert_ok(aggregator_totals(&counting.aggregator, &run.rows, &test_error));

@@ -159,7 +159,7 @@ static int choose_events(struct job *job, tly_error *error)
     comparison->deciding_events = job->events.events.count;
     comparison->request.events = &job->events;
     /* Time and memory under the translator are not the program's own. */
-    if (translated_is_chosen(&comparison->request))
+    if (measure_is_exact(&comparison->request))
         return add_unless_named(&job->events, "instructions", EVENT_INSTRUCTIONS, error);
     TRY(add_unless_named(&job->events, "task-clock", EVENT_TASK_CLOCK, error));
     TRY(add_unless_named(&job->events, "duration_time", EVENT_ELAPSED_TIME, error));

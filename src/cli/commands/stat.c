@@ -14,6 +14,8 @@
 #define USUAL_EVENTS                                                                               \
     "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,"         \
     "branch-misses"
+#define EXACT_EVENTS                                                                               \
+    "instructions,branches,conditional-branches,calls,returns,loads,stores,syscalls"
 
 struct settings {
     text_list events, metrics;

@@ -1,28 +1,8 @@
 #include "count/perf/counters.h"
 
 #include "base/scope.h"
-#include "count/perf/caveats.h"
 #include "count/perf/drop_detector.h"
 #include "count/perf/instance.h"
-#include "target/hotplug.h"
-
-#include <pthread.h>
-
-struct counters {
-    struct meter meter;
-    struct plan plan;
-    struct counters_options options;
-    const struct target *target;
-    pthread_mutex_t lock; /* the follower's thread adds and retires instances */
-    ARRAY(struct instance *) instances;
-    struct map first_instance_of; /* a followed thread's instances are adjacent */
-    subtotal_list
-        ended; /* with no split, each event's sum over the followed threads that have gone */
-    struct hotplug hotplug;
-    bool is_on;
-    bool *is_given_up;
-    struct caveats caveats;
-};
 
 static int add_instance(struct counters *counters, const struct attach_point *where,
                         struct instance_options options, tly_error *error)
@@ -40,7 +20,7 @@ static int add_instance(struct counters *counters, const struct attach_point *wh
 static int add_instances(struct counters *counters, struct attach_point where,
                          struct instance_options options, tly_error *error)
 {
-    if (where.cpu >= 0 || (counters->options.split != SPLIT_CPU && !counters->plan.needs_each_cpu))
+    if (where.cpu >= 0 || (counters->split != SPLIT_CPU && !counters->plan.needs_each_cpu))
         return add_instance(counters, &where, options, error);
     CPUS_EACH (cpu, &counters->target->cpus) {
         where.cpu = cpu;
@@ -51,7 +31,8 @@ static int add_instances(struct counters *counters, struct attach_point where,
 
 static bool starts_at_exec(const struct counters *counters)
 {
-    return counters->target->spec->kind == TARGET_COMMAND && !counters->options.is_held;
+    return counters->target->spec->kind == TARGET_COMMAND &&
+           !counters->meter.counting->options.starts_disabled;
 }
 
 static int attach_instance(void *context, const struct attach_point *where, tly_error *error)
@@ -113,7 +94,7 @@ static int switch_instances(struct counters *counters, struct instance **instanc
 static int task_began(void *context, const struct followed_task *task, tly_error *error)
 {
     struct counters *counters = context;
-    HOLD_LOCK(&counters->lock);
+    HOLD_LOCK(&counters->meter.lock);
     size_t first = counters->instances.count;
     struct instance_options options = {.starts_at_exec =
                                            !task->creator && starts_at_exec(counters)};
@@ -138,7 +119,7 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
                        tly_error *error)
 {
     struct counters *counters = context;
-    HOLD_LOCK(&counters->lock);
+    HOLD_LOCK(&counters->meter.lock);
     size_t count;
     struct instance **instances = instances_of(counters, former_tid, &count);
     if (!instances)
@@ -147,7 +128,7 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
     for (size_t i = 0; i < count; i++) {
         instances[i]->is_dropped |= is_dropped;
         /* A split goes on showing the thread under the number that it began with. */
-        if (counters->options.split == SPLIT_NONE)
+        if (counters->split == SPLIT_NONE)
             instances[i]->where.tid = task->tid;
     }
     uint64_t first = instances - counters->instances.items;
@@ -157,7 +138,7 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
 
 static struct split split_of(const struct counters *counters, struct instance *instance)
 {
-    enum split_kind kind = counters->options.split;
+    enum split_kind kind = counters->split;
     if (kind == SPLIT_CPU) {
         struct split split = SPLIT_OF(SPLIT_CPU);
         split.cpu = instance->where.cpu;
@@ -190,7 +171,7 @@ static int read_instances(struct counters *counters, struct instance **instances
         instance_read(instance, &counters->plan, found, is_here);
         struct split split = split_of(counters, instance);
         for (size_t i = 0; i < event_count; i++) {
-            if (!is_here[i] || counters->is_given_up[i])
+            if (!is_here[i] || counters->is_replaced[i])
                 continue;
             found[i].split = split;
             found[i].has_ended = instance->is_retired;
@@ -202,7 +183,7 @@ static int read_instances(struct counters *counters, struct instance **instances
                 subtotal_add(&subtotals->items[sum_ends[i] - 1], &found[i]);
             else if (!ARRAY_PUSH(subtotals, found[i]))
                 return FAIL_MEMORY(error);
-            else if (counters->options.split == SPLIT_NONE)
+            else if (counters->split == SPLIT_NONE)
                 sum_ends[i] = subtotals->count;
         }
     }
@@ -240,17 +221,17 @@ static void forget_instances(struct counters *counters, struct instance **instan
 static void task_ended(void *context, const struct followed_task *task)
 {
     struct counters *counters = context;
-    HOLD_LOCK(&counters->lock);
+    HOLD_LOCK(&counters->meter.lock);
     counters->caveats.unfollowed_note = counters->caveats.unfollowed_note ?: task->omission;
     size_t count;
     struct instance **instances = instances_of(counters, task->tid, &count);
     for (size_t i = 0; i < count; i++) {
         instance_retire(instances[i], &counters->plan);
-        if (split_takes_name(counters->options.split, task->pid, task->tid))
+        if (split_takes_name(counters->split, task->pid, task->tid))
             task_read_name(task->tid, instances[i]->name);
     }
     map_remove(&counters->first_instance_of, task->tid);
-    if (count && counters->options.split == SPLIT_NONE)
+    if (count && counters->split == SPLIT_NONE)
         forget_instances(counters, instances, count);
 }
 
@@ -272,7 +253,7 @@ static int counters_read(struct meter *meter, bool is_last, subtotal_list *subto
                          tly_error *error)
 {
     struct counters *counters = (struct counters *)meter;
-    HOLD_LOCK(&counters->lock);
+    HOLD_LOCK(&counters->meter.lock);
     size_t first = subtotals->count;
     ARRAY_EACH (subtotal, &counters->ended)
         if (!ARRAY_PUSH(subtotals, *subtotal))
@@ -295,36 +276,60 @@ static void counters_close(struct meter *meter)
     hotplug_free(&counters->hotplug);
     map_free(&counters->first_instance_of);
     plan_free(&counters->plan);
-    free(counters->is_given_up);
-    free(counters);
+    free(counters->is_replaced);
 }
 
-int counters_open(struct counters **opened, const struct event_list *events, const bool *wanted,
-                  struct target *target, struct counters_options options, tly_error *error)
+static int counters_enable(struct meter *meter, pid_t tid, bool is_on, tly_error *error)
 {
-    struct counters *counters = *opened = calloc(1, sizeof *counters);
+    struct counters *counters = (struct counters *)meter;
+    HOLD_LOCK(&meter->lock);
+    size_t count = counters->instances.count;
+    struct instance **instances =
+        tid < 0 ? counters->instances.items : instances_of(counters, tid, &count);
+    if (tid < 0) {
+        counters->is_on = is_on;
+        counters->caveats.was_switched = true;
+    }
+    return switch_instances(counters, instances, count, is_on, error);
+}
+
+static int counters_start(struct meter *meter, tly_error *error)
+{
+    struct counters *counters = (struct counters *)meter;
+    HOLD_LOCK(&meter->lock);
+    counters->is_on = !meter->counting->options.starts_disabled;
+    ARRAY_EACH (instance, &counters->instances) {
+        (*instance)->is_on |= (*instance)->starts_at_exec;
+        if (counters->is_on && !(*instance)->starts_at_exec)
+            TRY(switch_instances(counters, instance, 1, true, error));
+    }
+    return 0;
+}
+
+int counters_open(struct counting *counting, tly_error *error)
+{
+    static const struct meter_ops ops = {sizeof(struct counters), counters_start, counters_enable,
+                                         .read = counters_read, .close = counters_close};
+    struct counters *counters = counting->counters = counting_add_meter(counting, &ops);
     if (!counters)
         return FAIL_MEMORY(error);
+    const struct counting_options *options = &counting->options;
+    struct target *target = &counting->target;
     const tly_error *refusal = &target->follow_refusal;
-    options.follows_tasks |= split_is_by_task(options.split) && !refusal->code;
-    *counters =
-        (struct counters){.meter = {counters_read, counters_close},
-                          .options = options,
-                          .target = target,
-                          .caveats = {.drop_detector = -1,
-                                      .was_switched = options.is_held,
-                                      .is_one_total = !options.split && !options.follows_tasks &&
-                                                      !options.has_intervals},
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .is_given_up = calloc(events->events.count, sizeof(bool))};
-    if (!counters->is_given_up)
+    bool follows =
+        options->enables_by_thread || (split_is_by_task(options->split) && !refusal->code);
+    counters->split = options->split;
+    counters->target = target;
+    counters->caveats =
+        (struct caveats){.drop_detector = -1,
+                         .was_switched = options->starts_disabled,
+                         .is_one_total = !options->split && !follows && !options->has_intervals};
+    counters->is_replaced = calloc(counting->events->events.count, sizeof(bool));
+    if (!counters->is_replaced)
         return FAIL_MEMORY(error);
-    struct plan_options planning = {
-        !options.follows_tasks, options.may_raise_limits, options.multiplexing,
-        options.follows_tasks || target->spec->kind == TARGET_PROCESSES};
-    TRY(plan_make(&counters->plan, events, wanted, planning, error));
-    if (!counters->plan.specs.count)
-        return 0;
+    struct plan_options planning = {!follows, options->may_raise_limits, options->multiplexing,
+                                    follows || target->spec->kind == TARGET_PROCESSES};
+    TRY(plan_make(&counters->plan, counting->events, planning, error));
     if (refusal->code &&
         !(counters->caveats.unfollowed_note = intern_format(
               &counters->plan.reasons,
@@ -336,63 +341,14 @@ int counters_open(struct counters **opened, const struct event_list *events, con
     TRY(hotplug_track(&counters->hotplug, target, error));
     struct follow_observer observer = {task_began, task_execed, task_ended, .context = counters};
     struct target_attacher attacher = {attach_instance, close_instances, counters};
-    TRY(options.follows_tasks ? target_observe(target, &observer, error)
-                              : target_attach(target, &attacher, error));
+    TRY(follows ? target_observe(target, &observer, error)
+                : target_attach(target, &attacher, error));
     return add_uncore_instances(counters, error);
-}
-
-struct meter *counters_meter(struct counters *counters)
-{
-    return &counters->meter;
-}
-
-bool counters_was_refused(const struct counters *counters, size_t event)
-{
-    return plan_was_refused(&counters->plan, event);
-}
-
-void counters_give_up(struct counters *counters, size_t event)
-{
-    counters->is_given_up[event] = true;
-}
-
-int counters_switch(struct counters *counters, bool is_on, tly_error *error)
-{
-    HOLD_LOCK(&counters->lock);
-    counters->is_on = is_on;
-    counters->caveats.was_switched = true;
-    return switch_instances(counters, counters->instances.items, counters->instances.count, is_on,
-                            error);
-}
-
-int counters_switch_task(struct counters *counters, pid_t tid, bool is_on, tly_error *error)
-{
-    HOLD_LOCK(&counters->lock);
-    size_t count;
-    struct instance **instances = instances_of(counters, tid, &count);
-    return switch_instances(counters, instances, count, is_on, error);
-}
-
-int counters_start(struct counters *counters, tly_error *error)
-{
-    HOLD_LOCK(&counters->lock);
-    counters->is_on = !counters->options.is_held;
-    ARRAY_EACH (instance, &counters->instances) {
-        (*instance)->is_on |= (*instance)->starts_at_exec;
-        if (counters->is_on && !(*instance)->starts_at_exec)
-            TRY(switch_instances(counters, instance, 1, true, error));
-    }
-    return 0;
-}
-
-struct plan *counters_plan(struct counters *counters)
-{
-    return &counters->plan;
 }
 
 bool counters_may_wait(struct counters *counters)
 {
-    HOLD_LOCK(&counters->lock);
+    HOLD_LOCK(&counters->meter.lock);
     ARRAY_EACH (spec, &counters->plan.specs)
         if (spec->can_multiplex && spec->status == TLY_COUNTED)
             return true;
@@ -401,14 +357,14 @@ bool counters_may_wait(struct counters *counters)
 
 int counters_schedule_set(struct counters *counters, unsigned set, tly_error *error)
 {
-    HOLD_LOCK(&counters->lock);
+    HOLD_LOCK(&counters->meter.lock);
     unsigned ending_set = EXCHANGE(counters->plan.current_set, set);
     ARRAY_EACH (instance, &counters->instances) {
         int code = (*instance)->is_on && set != ending_set
                        ? instance_change_set(*instance, &counters->plan, ending_set)
                        : 0;
         if (code < 0)
-            return FAIL_SYSTEM(error, code, "cannot give the next events their turn");
+            return FAIL_SYSTEM(error, code, "cannot switch to the next event set");
     }
     return 0;
 }

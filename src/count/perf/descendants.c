@@ -168,9 +168,8 @@ void descendants_drain(struct descendants *descendants, const struct pollfd *wai
     memcpy(target->dropped_program, descendants->dropped.program, sizeof target->dropped_program);
 }
 
-bool descendants_are_running(void *context)
+bool descendants_are_running(struct descendants *descendants)
 {
-    struct descendants *descendants = context;
     if (!descendants->count)
         return task_is_any_orphan_since(descendants->command);
     if (descendants->has_records && !descendants->has_lost_records && !descendants->has_forked &&

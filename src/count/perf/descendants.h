@@ -44,5 +44,5 @@ size_t descendants_waits(const struct descendants *descendants, struct pollfd *w
 void descendants_drain(struct descendants *descendants, const struct pollfd *waits,
                        struct target *target);
 /* Once the command has ended and the rings have been drained. For target_await_background. */
-bool descendants_are_running(void *descendants);
+bool descendants_are_running(struct descendants *descendants);
 void descendants_close(struct descendants *descendants);

@@ -32,7 +32,7 @@ static bool covers(const struct cpus *cpus, const struct cpus *online)
 
 void plan_add_note(struct plan *plan, const char **reason, const char *note)
 {
-    *reason = *reason ? intern_format(&plan->reasons, "%s; %s", *reason, note) ?: note : note;
+    *reason = reason_join(&plan->reasons, *reason, note);
 }
 
 static bool may_borrow_time(const struct plan *plan, const struct event *event)
@@ -125,8 +125,7 @@ static int add_specs(struct plan *plan, size_t index, struct cpus *online, tly_e
 }
 
 /* Adds the event, and with it the rest of its bundle, top-down events first. */
-static int add_bundle(struct plan *plan, size_t first, const bool *wanted, struct cpus *online,
-                      tly_error *error)
+static int add_bundle(struct plan *plan, size_t first, struct cpus *online, tly_error *error)
 {
     int bundle = bundle_of(plan, first);
     if (!bundle)
@@ -137,8 +136,7 @@ static int add_bundle(struct plan *plan, size_t first, const bool *wanted, struc
     const struct event *events = plan->events->events.items;
     for (int role = TOPDOWN_SLOTS; role >= TOPDOWN_NONE; role--)
         for (size_t i = first; i < plan->events->events.count; i++)
-            if (wanted[i] && (int)topdown_role_of(&events[i]) == role &&
-                bundle_of(plan, i) == bundle)
+            if ((int)topdown_role_of(&events[i]) == role && bundle_of(plan, i) == bundle)
                 TRY(add_specs(plan, i, online, error));
     return 0;
 }
@@ -218,16 +216,16 @@ static void form_groups(struct plan *plan)
     }
 }
 
-int plan_make(struct plan *plan, const struct event_list *events, const bool *wanted,
-              struct plan_options options, tly_error *error)
+int plan_make(struct plan *plan, const struct event_list *events, struct plan_options options,
+              tly_error *error)
 {
     *plan = (struct plan){.events = events, .options = options};
     struct cpus online = {0};
     /* A borrower comes after those that can lend. */
     for (int borrows = 0; borrows < 2; borrows++)
         for (size_t i = 0; i < events->events.count; i++)
-            if (wanted[i] && may_borrow_time(plan, &events->events.items[i]) == borrows)
-                TRY(add_bundle(plan, i, wanted, &online, error));
+            if (may_borrow_time(plan, &events->events.items[i]) == borrows)
+                TRY(add_bundle(plan, i, &online, error));
     packing_assign_sets(plan);
     form_groups(plan);
     ARRAY_EACH (spec, &plan->specs)

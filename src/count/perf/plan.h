@@ -50,9 +50,9 @@ enum {
     PLAN_MOST_IN_GROUP = 64
 };
 
-/* Plans the events whose index in `wanted` is true. Call plan_free whatever it returns. */
-int plan_make(struct plan *plan, const struct event_list *events, const bool *wanted,
-              struct plan_options options, tly_error *error);
+/* Call plan_free whatever it returns. */
+int plan_make(struct plan *plan, const struct event_list *events, struct plan_options options,
+              tly_error *error);
 void plan_free(struct plan *plan);
 /* Whether the kernel gives this event nowhere. Known once an instance has been opened. */
 bool plan_was_refused(const struct plan *plan, size_t event);

@@ -15,7 +15,7 @@ static int try_parts(const struct event *event, tly_error *why)
     struct event alone = *event;
     struct event_list list = {.events = {&alone, 1}};
     AUTO(plan_free) struct plan plan;
-    TRY(plan_make(&plan, &list, (bool[]){true}, (struct plan_options){.inherits = true}, why));
+    TRY(plan_make(&plan, &list, (struct plan_options){.inherits = true}, why));
     AUTO(guard_perf_close) int topdown_leader = -1;
     ARRAY_EACH (spec, &plan.specs) {
         const struct attach_point instance = spec_trial_point(spec);
@@ -48,13 +48,12 @@ int probe_event(const struct event *event, tly_error *why)
 int probe_together(const struct event *const *events, size_t count, tly_error *error)
 {
     struct event members[PLAN_MOST_IN_GROUP];
-    bool wanted[PLAN_MOST_IN_GROUP];
     for (size_t i = 0; i < count; i++) {
         members[i] = *events[i];
-        members[i].group = wanted[i] = true;
+        members[i].group = 1;
     }
     struct event_list trial = {.events = {members, count}};
     AUTO(plan_free) struct plan plan;
-    TRY(plan_make(&plan, &trial, wanted, (struct plan_options){.inherits = true}, error));
+    TRY(plan_make(&plan, &trial, (struct plan_options){.inherits = true}, error));
     return !plan.has_split_group;
 }

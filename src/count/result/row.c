@@ -25,6 +25,11 @@ const char *row_missed_work(const struct row *row)
                                                : NULL;
 }
 
+const char *reason_join(struct intern *strings, const char *first, const char *second)
+{
+    return first && second ? intern_format(strings, "%s; %s", first, second) ?: second : second ?: first;
+}
+
 bool row_keep_strings(struct row *row, struct intern *strings)
 {
     const char **texts[] = {&row->count.event,   &row->count.unit,   &row->count.reason,

@@ -101,6 +101,9 @@ const char *row_missed_work(const struct row *row);
 /* The status of a figure that is made from two others. */
 tly_status status_worse(tly_status a, tly_status b);
 
+/* "first; second", or the one that is not NULL. If memory runs out, it gives `second`. */
+const char *reason_join(struct intern *strings, const char *first, const char *second);
+
 /* Makes the row independent of its meter. False if memory ran out. */
 bool row_keep_strings(struct row *row, struct intern *strings);
 /* Numbers a row by its event and part, but not its thread, once its strings have been kept. An

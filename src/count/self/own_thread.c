@@ -14,7 +14,7 @@ static int stand_in_field(const struct own_thread *own, size_t index)
 {
     const struct event *event = &own->plan.events->events.items[index];
     int field = rusage_field_of(event);
-    bool is_needed = rusage_alone_count(event) || plan_was_refused(&own->plan, index);
+    bool is_needed = rusage_alone_counts(event) || plan_was_refused(&own->plan, index);
     return is_needed && field != USAGE_PEAK_BYTES ? field : -1;
 }
 
@@ -31,9 +31,7 @@ int own_thread_open(struct own_thread *own, const struct event_list *events, tly
     if (events->events.count > OWN_THREAD_MOST_EVENTS)
         return FAIL(error, E2BIG, "a thread can count at most %d events of its own",
                     OWN_THREAD_MOST_EVENTS);
-    bool wanted[OWN_THREAD_MOST_EVENTS];
-    memset(wanted, true, sizeof wanted);
-    TRY(plan_make(&own->plan, events, wanted, (struct plan_options){0}, error));
+    TRY(plan_make(&own->plan, events, (struct plan_options){0}, error));
     ARRAY_EACH (spec, &own->plan.specs) {
         if (spec->part->is_uncore || spec->covers_some_cores) {
             int code = FAIL(error, EINVAL, "%s is not counted on every core",

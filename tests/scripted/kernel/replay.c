@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "base/scope.h"
-#include "count/counting.h"
+#include "count/perf/counters.h"
 #include "metric/metric.h"
 #include "os/clock.h"
 #include "scripted/kernel/script.h"
@@ -168,7 +168,7 @@ static void play_with_looks(struct player *player, struct counting *counting)
         if (!play(player, MIN(due - player->step, INTERVAL_STEPS - player->step % INTERVAL_STEPS)))
             return;
         if (player->step == due)
-            assert_ok(counting_look(counting, &test_error));
+            assert_ok(counting_multiplex(counting, &test_error));
         if (plays(player, "intervals") && player->step % INTERVAL_STEPS == 0)
             add_interval(player, counting, player->step / STEPS_PER_MS - INTERVAL_MS);
     }
@@ -194,14 +194,14 @@ static void play_to_command(struct player *player)
         plan_ratios(player, &metrics, &events);
     pid_t self = gettid();
     struct target_spec spec = {TARGET_THREADS, .ids = {&self, 1}};
-    struct counters_options options = {
+    struct counting_options options = {
         .multiplexing.mode = plays(player, "kernel") ? MULTIPLEX_BY_KERNEL : MULTIPLEX_SLICED};
     AUTO(counting_close) struct counting counting = {0};
-    assert_ok(counting_open(&counting, &events, NULL, &spec, options, &test_error));
+    assert_ok(counting_open(&counting, &events, &spec, options, &test_error));
     uint64_t seed = player->trace->count + player->event_count;
     multiplexing_free(&counting.multiplexing);
     assert_true(multiplexing_start(&counting.multiplexing, options.multiplexing,
-                                   counters_plan(counting.counters)->sets, random_next(&seed)));
+                                   counting.counters->plan.sets, random_next(&seed)));
     assert_ok(counting_start(&counting, &test_error));
     play_with_looks(player, &counting);
     AUTO(array_free) row_list rows = {0};

@@ -17,8 +17,8 @@ const struct row *run_counting(const char *names)
     pid_t self = gettid();
     struct target_spec spec = {TARGET_THREADS, .ids = {&self, 1}};
     AUTO(counting_close) struct counting counting = {0};
-    assert_ok(counting_open(&counting, &events, NULL, &spec,
-                            (struct counters_options){.multiplexing.mode = MULTIPLEX_SLICED},
+    assert_ok(counting_open(&counting, &events, &spec,
+                            (struct counting_options){.multiplexing.mode = MULTIPLEX_SLICED},
                             &test_error));
     assert_ok(counting_start(&counting, &test_error));
     assert_ok(counting_finish(&counting, &test_error));
