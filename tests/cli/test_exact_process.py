@@ -60,6 +60,9 @@ def as_native(anyone, program):
         "./program locks_its_memory",
         "./program clears_a_huge_range",
         "./program patches_itself_through_proc",
+        "./program patches_itself_through_its_file",
+        "./program discards_its_patch",
+        "ulimit -s hard; ./program describes_itself",
     ],
 )
 def test_process_is_the_programs_own(as_native, line):
@@ -93,6 +96,11 @@ def test_address_limit_holds_for_the_program(as_native):
 def test_program_that_cannot_be_translated_runs_natively(as_native, line, outside, cause):
     row = as_native(line, outside)
     assert row["value"] is None and cause in row["reason"]
+
+
+def test_process_that_is_changed_by_ptrace_has_no_count(as_native):
+    row = as_native("./program pokes_its_child")
+    assert row["value"] is None and "ptrace" in row["reason"]
 
 
 def test_program_runs_natively_once_the_translator_is_gone(tallyho, folder):
@@ -135,7 +143,8 @@ def test_refused_call_gives_the_right_count_or_a_reason(tallyho, program, folder
     prefix = [program, "filters_a_call", f"{CALLS[call]}:{FAIL:x}"]
     row = exact(Tallyho(tallyho.build, folder, prefix), "--", known)
     assert row["value"] == KNOWN["instructions"] or (row["value"] is None and row["reason"])
-    assert (call == "personality") <= ("randomisation" in row.get("reason", ""))
+    if call == "personality":
+        assert "randomisation" in row["reason"]
 
 
 def test_program_needs_no_proc(tallyho):

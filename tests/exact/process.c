@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -235,6 +236,11 @@ static void meets_its_limit(void)
     printf("%d %d\n", !malloc(20 * MEGABYTE), !malloc(300 * MEGABYTE));
 }
 
+static int call(const uint8_t *code)
+{
+    return ((int (*)(void))code)();
+}
+
 static void patches_itself_through_proc(void)
 {
     uint8_t *code = map_pages(1, PROT_READ | PROT_EXEC);
@@ -245,11 +251,52 @@ static void patches_itself_through_proc(void)
         if ((answer % 2 ? pwrite(fd, bytes, sizeof bytes, (off_t)code)
                         : writev(fd, &(struct iovec){bytes, sizeof bytes}, 1)) < 0)
             exit(77);
-        assert(((int (*)(void))code)() == answer);
+        assert(call(code) == answer);
     }
 }
 
-MAIN(CASE(describes_itself), CASE(is_started_from_memory), CASE(is_started_from_folder),
+static void patches_itself_through_its_file(void)
+{
+    uint8_t bytes[] = {0xb8, 1, 0, 0, 0, 0xc3};
+    int fd = memfd_create("code", 0);
+    assert(write(fd, bytes, sizeof bytes) > 0);
+    uint8_t *code = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    assert(call(code) == 1 && pwrite(fd, "\2", 1, 1) == 1 && call(code) == 2);
+    assert(!mprotect(code, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) && call(code) == 2);
+    struct iovec from = {"\3", 1}, to = {code + 1, 1};
+    printf("%zd\n", process_vm_writev(getpid(), &from, 1, &to, 1, 0));
+    printf("%d\n", call(code));
+}
+
+static void discards_its_patch(void)
+{
+    const int dontneed_locked = 24;
+    uint8_t bytes[] = {0xb8, 1, 0, 0, 0, 0xc3};
+    assert(write(creat("code", 0600), bytes, sizeof bytes) > 0);
+    uint8_t *code =
+        mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, open("code", O_RDONLY), 0);
+    code[1] = 2;
+    if (mprotect(code, PAGE, PROT_READ | PROT_EXEC) || call(code) != 2 ||
+        madvise(code, PAGE, dontneed_locked))
+        exit(77);
+    assert(call(code) == 1);
+}
+
+static void pokes_its_child(void)
+{
+    static long word;
+    int status;
+    pid_t child = fork();
+    if (!child)
+        _exit(ptrace(PTRACE_TRACEME, 0, 0, 0) ? 77 : raise(SIGSTOP));
+    if (wait(&status) < 0 || !WIFSTOPPED(status))
+        exit(77);
+    assert(!ptrace(PTRACE_POKETEXT, child, &word, 1) && !ptrace(PTRACE_DETACH, child, 0, 0));
+    wait(NULL);
+}
+
+MAIN(CASE(patches_itself_through_its_file), CASE(discards_its_patch), CASE(pokes_its_child),
+     CASE(describes_itself), CASE(is_started_from_memory), CASE(is_started_from_folder),
      CASE(outlives_its_file), CASE(is_seen_by_its_child), CASE(fails_to_exec),
      CASE(fills_its_descriptors), CASE(denies_writable_code), CASE(filters_a_call),
      CASE(locks_its_memory), CASE(clears_a_huge_range), CASE(meets_its_limit),

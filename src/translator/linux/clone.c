@@ -6,6 +6,7 @@
 #include "translator/core/instrument.h"
 #include "translator/core/switch.h"
 #include "translator/core/tasks.h"
+#include "translator/linux/memory_calls.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
 #include "translator/runtime/arena.h"
@@ -137,6 +138,7 @@ static long copy_memory(struct thread *thread, const struct clone_request *reque
         thread->registers[REGISTER_SP] = request->stack;
     begin_child(thread, request->flags);
     thread_start(thread, ORIGIN_FORK);
+    memory_after_fork();
     return 0;
 }
 

@@ -9,10 +9,9 @@
 #include "translator/runtime/arena.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
-#include <sys/vfs.h>
+#include <sys/uio.h>
 
 enum {
     EXECUTABLE_STACK_BYTES = 64 << 20,
@@ -22,7 +21,8 @@ enum {
     ADVICE_GUARD_INSTALL = 102
 };
 
-static bool may_write_own_memory;
+/* Holds all that a fork does not copy. */
+static struct address_range uninherited = {UINT64_MAX, 0};
 
 bool path_of_descriptor(int fd, char *path)
 {
@@ -116,11 +116,14 @@ long memory_mmap(const long arguments[6])
     long start = map((const long[6]){arguments[0], size, protection, flags, fd, offset});
     if (is_failure(start))
         return start;
-    HOLD_IMAGE_LOCK;
     bool is_file = !(flags & MAP_ANONYMOUS);
+    /* A private mapping shows writes to its file too, in the pages that have not been copied. */
+    bool is_shared =
+        flags & MAP_SHARED || (is_file && (SYSTEM(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR);
+    HOLD_IMAGE_LOCK;
     mappings_add((struct mapping){start, end_of(start, size), offset,
                                   is_file && instruments.need_paths ? keep_path(fd) : NULL,
-                                  .protection = protection, .is_shared = flags & MAP_SHARED,
+                                  .protection = protection, .is_shared = is_shared,
                                   .is_pristine = is_file});
     return start;
 }
@@ -202,18 +205,49 @@ long memory_mremap(const long arguments[6])
     return start;
 }
 
+static bool discards_pages(int advice)
+{
+    return advice == MADV_DONTNEED || advice == ADVICE_DONTNEED_LOCKED || advice == MADV_FREE ||
+           advice == MADV_REMOVE || advice == ADVICE_GUARD_INSTALL;
+}
+
 /* It goes on past a gap, and fails only at the end. */
 long memory_madvise(const long arguments[6])
 {
     long result = call_around_translator(SYS_madvise, arguments);
     int advice = arguments[2];
-    bool discards = advice == MADV_DONTNEED || advice == ADVICE_DONTNEED_LOCKED ||
-                    advice == MADV_FREE || advice == MADV_REMOVE || advice == ADVICE_GUARD_INSTALL;
-    if (!discards || (result && result != -ENOMEM))
+    bool is_for_forks = advice == MADV_WIPEONFORK || advice == MADV_DONTFORK;
+    if ((!discards_pages(advice) && !is_for_forks) || (result && result != -ENOMEM))
         return result;
+    uint64_t start = arguments[0], end = end_of(start, arguments[1]);
     HOLD_IMAGE_LOCK;
-    mappings_invalidate(arguments[0], end_of(arguments[0], arguments[1]));
+    if (is_for_forks)
+        uninherited =
+            (struct address_range){MIN(uninherited.start, start), MAX(uninherited.end, end)};
+    else
+        mappings_invalidate(start, end);
     return result;
+}
+
+/* The kernel discards pages only for the caller's own process. */
+long memory_process_madvise(long number, const long arguments[6])
+{
+    long size = program_call(number, arguments);
+    struct iovec range, *ranges = (struct iovec *)arguments[1];
+    for (long i = 0; size > 0 && discards_pages(arguments[3]) && i < arguments[2] &&
+                     !copy_checked(&range, ranges + i, sizeof range);
+         i++) {
+        HOLD_IMAGE_LOCK;
+        mappings_invalidate((uint64_t)range.iov_base,
+                            end_of((uint64_t)range.iov_base, range.iov_len));
+    }
+    return size;
+}
+
+void memory_after_fork(void)
+{
+    if (uninherited.end)
+        mappings_invalidate(uninherited.start, uninherited.end);
 }
 
 long memory_brk(const long arguments[6])
@@ -223,27 +257,6 @@ long memory_brk(const long arguments[6])
     bool is_refused =
         known_break && wanted > known_break && !address_limit_allows(wanted - known_break);
     return known_break = system_call(SYS_brk, (const long[6]){is_refused ? 0 : wanted});
-}
-
-void memory_note_opening(const char *path)
-{
-    char copy[64];
-    if (copy_string_checked(copy, path, sizeof copy) > 0 && is_same_text(last_part(copy), "mem"))
-        may_write_own_memory = true;
-}
-
-long memory_write(long number, const long arguments[6])
-{
-    long size = program_call(number, arguments);
-    struct statfs system;
-    if (!may_write_own_memory || size <= 0 || SYSTEM(fstatfs, arguments[0], &system) ||
-        system.f_type != PROC_SUPER_MAGIC)
-        return size;
-    bool has_offset = number != SYS_write && number != SYS_writev && arguments[3] != -1;
-    uint64_t start = has_offset ? arguments[3] : SYSTEM(lseek, arguments[0], 0, SEEK_CUR) - size;
-    HOLD_IMAGE_LOCK;
-    mappings_invalidate(start, start + size);
-    return size;
 }
 
 long memory_shmat(const long arguments[6])

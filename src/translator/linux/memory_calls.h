@@ -9,14 +9,14 @@ long memory_munmap(const long arguments[6]);
 long memory_mprotect(long number, const long arguments[6]);
 long memory_mremap(const long arguments[6]);
 long memory_madvise(const long arguments[6]);
+long memory_process_madvise(long number, const long arguments[6]);
 long memory_brk(const long arguments[6]);
 long memory_shmat(const long arguments[6]);
 long memory_shmdt(const long arguments[6]);
 
-/* A write to /proc/self/mem can change code that is not writable. The first takes the path of each
- * file that the program opens, and the second is for write and its kin. */
-void memory_note_opening(const char *path);
-long memory_write(long number, const long arguments[6]);
+/* For the child of a fork, which may have got some of its pages empty, or not at all. Unlike
+ * the others, this needs the lock. */
+void memory_after_fork(void);
 
 /* Gives the path of an open file, in MAX_PATH_SIZE bytes. False if /proc doesn't tell. */
 bool path_of_descriptor(int fd, char *path);

@@ -17,6 +17,8 @@ enum {
     /* Just beyond the usual soft limit. A higher one would make each fork copy a larger table. */
     KEPT_DESCRIPTOR = 1024,
     MAX_LINKS = 40,
+    /* The kernel refuses to write to the translator, as it would to the program. */
+    NOT_FOR_READING = O_NOFOLLOW | O_ACCMODE | O_TRUNC,
     /* Newer than the oldest headers that we build with. */
     CALL_CLOSE_RANGE = 436,
     CALL_OPENAT2 = 437,
@@ -29,11 +31,11 @@ static const struct path_call {
     uint8_t path, flags;
     int no_follow;
 } path_calls[] = {
-    {SYS_openat, 1, 2, O_NOFOLLOW},
+    {SYS_openat, 1, 2, NOT_FOR_READING},
     {SYS_newfstatat, 1, 3, AT_SYMLINK_NOFOLLOW},
     {SYS_statx, 1, 2, AT_SYMLINK_NOFOLLOW},
     {CALL_FACCESSAT2, 1, 3, AT_SYMLINK_NOFOLLOW},
-    {SYS_open, 0, 1, O_NOFOLLOW},
+    {SYS_open, 0, 1, NOT_FOR_READING},
     {CALL_OPENAT2, 1},
     {SYS_faccessat, 1},
     {SYS_stat},

@@ -24,6 +24,7 @@ static const struct own_call {
     {SYS_dup},
     {SYS_execve},
     {SYS_fcntl, true, {0, F_DUPFD_CLOEXEC}},
+    {SYS_fcntl, true, {0, F_GETFL}},
     {SYS_fgetxattr, true},
     {SYS_fstat},
     {SYS_fstatfs, true},

@@ -7,6 +7,7 @@
 #include "translator/core/tasks.h"
 #include "translator/linux/address_limit.h"
 #include "translator/linux/clone.h"
+#include "translator/linux/code_writes.h"
 #include "translator/linux/exec.h"
 #include "translator/linux/memory_calls.h"
 #include "translator/linux/memory_locks.h"
@@ -21,6 +22,7 @@
 
 /* Newer than the oldest headers that we build with. */
 enum {
+    CALL_PROCESS_MADVISE = 440,
     CALL_EPOLL_PWAIT2 = 441,
     PRCTL_USER_DISPATCH = 59
 };
@@ -72,20 +74,24 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
         return memory_mremap(arguments);
     case SYS_madvise:
         return memory_madvise(arguments);
+    case CALL_PROCESS_MADVISE:
+        return memory_process_madvise(number, arguments);
     case SYS_brk:
         return memory_brk(arguments);
     case SYS_mlockall:
         return memory_lock_all(arguments[0]);
     case SYS_open:
     case SYS_openat:
-        memory_note_opening((const char *)arguments[number == SYS_openat]);
+        code_writes_note_opening((const char *)arguments[number == SYS_openat]);
         return program_file_call(number, arguments);
     case SYS_write:
     case SYS_writev:
     case SYS_pwrite64:
     case SYS_pwritev:
     case SYS_pwritev2:
-        return memory_write(number, arguments);
+        return code_writes_write(number, arguments);
+    case SYS_ptrace:
+        return code_writes_ptrace(arguments);
     case SYS_shmat:
         return memory_shmat(arguments);
     case SYS_shmdt:
