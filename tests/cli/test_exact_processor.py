@@ -40,6 +40,7 @@ def run_both(tallyho, *command):
         "forbidden_clock",
         "vsyscall_page",
         "trapped_call",
+        "steps_itself",
         "low_memory",
     ],
 )
@@ -71,7 +72,6 @@ def test_unknown_instruction_faults_as_natively_or_is_refused(tallyho, built, ca
         ("loads_gs_segment", "GS"),
         ("enters_32_bit_mode", "32-bit code"),
         ("maps_by_32_bit_call", "int 0x80"),
-        ("steps_itself", "single-steps"),
     ],
 )
 def test_what_cannot_be_translated_is_stopped_and_has_no_count(tallyho, built, case, cause):

@@ -199,6 +199,31 @@ static void trapped_call(void)
     ATTEMPT(getppid());
 }
 
+static volatile greg_t steps[100];
+static volatile size_t step_count;
+
+static void note_step(int number, siginfo_t *info, void *context)
+{
+    greg_t *registers = registers_of(context);
+    assert(number == SIGTRAP && info->si_code == TRAP_TRACE && registers[REG_TRAPNO] == 1);
+    assert((greg_t)info->si_addr == registers[REG_RIP] && step_count < 100);
+    steps[step_count++] = registers[REG_RIP];
+}
+
+static void steps_itself(void)
+{
+    handle(SIGTRAP, note_step, 0);
+    for (volatile int round = 0; round < 2; round++) {
+        RUN("pushf; orl $0x100, (%%rsp); popf; mov $3, %%ecx; 1: call 2f; dec %%ecx; jnz 1b; jmp "
+            "3f\n"
+            "2: ret; 3: xor %%eax, %%eax; xgetbv; pushf; andl $~0x100, (%%rsp); popf; nop");
+        RUN("pushf; orl $0x100, (%%rsp); call 1f; jmp 2f; 1: push 8(%%rsp); popf; ret\n"
+            "2: andl $~0x100, (%%rsp); popf; nop");
+    }
+    for (size_t i = 0; i < step_count; i++)
+        printf("%#llx\n", steps[i]);
+}
+
 static void low_memory(void)
 {
     for (char *at = (char *)0x10000000; at < (char *)0x100000000; at += 0x10000000) {
@@ -226,11 +251,6 @@ static void enters_32_bit_mode(void)
 static void maps_by_32_bit_call(void)
 {
     RUN("mov $192, %%eax; int $0x80");
-}
-
-static void steps_itself(void)
-{
-    RUN("pushf; orl $0x100, (%%rsp); popf; nop; nop");
 }
 
 /* It does follow these, if the processor rejects them. */

@@ -43,6 +43,10 @@ void registers_start(struct thread *thread);
 void registers_finish_branch(struct thread *thread);
 /* For a fault in the middle of the step's code: gives back the registers that it had borrowed. */
 void registers_recover(struct thread *thread, const struct step *step);
+/* For a program that single-steps itself, and has come to the instruction at the address: whether
+ * its trap is due. A step that registers_begin_step has announced ends at any other address. */
+bool registers_end_step(struct thread *thread, uint64_t address);
+void registers_begin_step(struct thread *thread);
 /* At a function's first instruction. 0 if the stack can't be read. */
 uint64_t registers_return_address(const struct thread *thread);
 /* The stack pointer that its return will leave. */
@@ -71,6 +75,7 @@ bool is_checked_access(uint64_t place);
 /* The context that a signal interrupted. */
 
 struct trap context_trap(ucontext_t *context);
-void context_set_stepping(ucontext_t *context, bool is_stepping);
+/* Returns whether it was. */
+bool context_set_stepping(ucontext_t *context, bool is_stepping);
 /* For one inside program_call: makes it return CALL_NOT_BEGUN or CALL_TO_RESTART. */
 void context_cancel_call(ucontext_t *context);

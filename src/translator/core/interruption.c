@@ -9,24 +9,46 @@ void interruption_uncount_last(struct thread *thread, const struct block *block)
     INSTRUMENTS_CALL(interrupted, thread, block, block->step_count - 1, true);
 }
 
-bool interruption_settle(struct thread *thread, bool is_fault)
+/* A place in the cache: `done` of the block's instructions lie before it. */
+struct position {
+    struct block *block; /* NULL if the place is in no instruction's code */
+    uint64_t offset;
+    size_t done;
+    bool is_between;
+};
+
+static struct position position_of(const struct cache *cache, uint64_t place)
 {
-    const struct cache *cache = thread->cache;
-    struct block *block = cache_block_before(cache, thread->registers[REGISTER_PC]);
+    struct block *block = cache_block_before(cache, place);
     const struct step *steps = block_steps(cache, block);
-    uint64_t offset = thread->registers[REGISTER_PC] - (uint64_t)cache->start - block->code;
+    uint64_t offset = place - (uint64_t)cache->start - block->code;
     size_t done = 0;
     while (done < block->step_count && steps[done].code_end <= offset)
         done++;
     if (block->role == BLOCK_PART || done == block->step_count)
+        return (struct position){0};
+    return (struct position){block, offset, done,
+                             offset == (done ? steps[done - 1].code_end : 0) ||
+                                 (block->has_prologue && offset == block->counter_end)};
+}
+
+uint64_t interruption_address(const struct cache *cache, uint64_t place)
+{
+    struct position at = position_of(cache, place);
+    return at.is_between ? block_address_of(cache, at.block, at.done) : 0;
+}
+
+bool interruption_settle(struct thread *thread, bool is_fault)
+{
+    const struct cache *cache = thread->cache;
+    struct position at = position_of(cache, thread->registers[REGISTER_PC]);
+    struct block *block = at.block;
+    size_t done = at.done;
+    if (!block || (!at.is_between && !is_fault))
         return false;
-    bool is_between = offset == (done ? steps[done - 1].code_end : 0) ||
-                      (block->has_prologue && offset == block->counter_end);
-    if (!is_between && !is_fault)
-        return false;
-    if (!is_between)
-        registers_recover(thread, &steps[done]);
-    INSTRUMENTS_CALL(interrupted, thread, block, done, offset >= block->counter_end);
+    if (!at.is_between)
+        registers_recover(thread, &block_steps(cache, block)[done]);
+    INSTRUMENTS_CALL(interrupted, thread, block, done, at.offset >= block->counter_end);
     thread->registers[REGISTER_PC] = block_address_of(cache, block, done);
     if (block->is_suspended && cache == current_cache)
         invalidate_block(block);

@@ -51,6 +51,7 @@ struct thread {
     _Atomic uint64_t postponed_own_signals;
     siginfo_t postponed[LAST_OWN_SIGNAL];
     struct trap last_trap;
+    uint64_t stepped_from; /* see registers_end_step */
 
     struct arena_task *task;
     struct thread_slab *slab;

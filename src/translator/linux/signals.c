@@ -99,8 +99,8 @@ static void advance(struct thread *thread, ucontext_t *context, bool is_fault)
 {
     greg_t *registers = context_registers(context);
     greg_t place = registers[REGISTER_PC];
-    thread->is_stepping = false;
-    context_set_stepping(context, false);
+    if (EXCHANGE(thread->is_stepping, false))
+        context_set_stepping(context, false);
     *mask_of(context) = ~OWN_SIGNALS;
     if (is_within(place, entering_cache, asked_for_delivery) ||
         (cache_holds(thread->cache, place) && settle(thread, registers, is_fault))) {
@@ -108,17 +108,16 @@ static void advance(struct thread *thread, ucontext_t *context, bool is_fault)
     } else if (is_fault) {
         stop_program("of a fault in the translator itself");
     } else if (cache_holds(thread->cache, place)) {
-        thread->is_stepping = true;
-        context_set_stepping(context, true);
+        thread->is_stepping = !context_set_stepping(context, true);
     } else if (is_within(place, program_call_check, program_call_instruction)) {
         context_cancel_call(context);
     }
 }
 
-static bool is_own_trap(const struct thread *thread, const siginfo_t *info, greg_t place)
+static bool is_own_trap(const siginfo_t *info, greg_t place)
 {
     return info->si_signo == SIGTRAP &&
-           (place == (greg_t)asked_for_delivery || (thread->is_stepping && info->si_code > 0));
+           (place == (greg_t)asked_for_delivery || info->si_code == TRAP_TRACE);
 }
 
 /* The thread has met a trap that keeps it out of stale code; see core/invalidate.h. */
@@ -131,6 +130,26 @@ static void leave_stale_code(struct thread *thread, ucontext_t *context)
     } else if (settle(thread, registers, false)) {
         signals_return_to_program(thread, context);
     }
+}
+
+static uint64_t address_between(const struct thread *thread, greg_t place)
+{
+    if (!cache_holds(thread->cache, place))
+        return 0;
+    HOLD_IMAGE_LOCK;
+    return interruption_address(thread->cache, place);
+}
+
+/* The program single-steps itself. It is told only of the steps that end its own instructions. */
+static void follow_step(struct thread *thread, siginfo_t *info, ucontext_t *context)
+{
+    uint64_t address = address_between(thread, context_registers(context)[REGISTER_PC]);
+    if (!address || !registers_end_step(thread, address))
+        return;
+    info->si_addr = (void *)address;
+    thread->last_trap = context_trap(context);
+    make_wait(thread, info, true, *mask_of(context));
+    advance(thread, context, false);
 }
 
 /* A program can send itself a fault's siginfo, as crash handlers do. It arrives where none can be.
@@ -155,12 +174,11 @@ void signals_handle(int number, siginfo_t *info, ucontext_t *context)
     } else if (number == SIGTRAP && info->si_code == SI_KERNEL &&
                cache_holds(thread->cache, registers[REGISTER_PC])) {
         leave_stale_code(thread, context);
-    } else if (thread->has_signal &&
-               (is_fault || is_own_trap(thread, info, registers[REGISTER_PC]))) {
+    } else if (thread->has_signal && (is_fault || is_own_trap(info, registers[REGISTER_PC]))) {
         /* After the waiting signal's handler, a faulting instruction runs and faults again. */
         advance(thread, context, is_fault);
     } else if (number == SIGTRAP && info->si_code == TRAP_TRACE) {
-        stop_program("it single-steps itself, which the exact engine can't follow");
+        follow_step(thread, info, context);
     } else if (is_own && !is_raised && (thread->has_signal || is_blocked)) {
         postpone(thread, info, context);
     } else {

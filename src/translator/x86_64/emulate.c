@@ -37,7 +37,7 @@ enum {
     SELECTOR_IS_LOCAL = 4,
     CODE_SELECTOR_32 = 0x23,
     CODE_SELECTOR_64 = 0x33,
-    USER_FLAGS = 0x244cd5, /* those that iret may change, but for the trap flag */
+    USER_FLAGS = 0x244dd5, /* those that iret may change */
     RTM_ALWAYS_ABORTS = 1 << 11,
 };
 
@@ -228,7 +228,10 @@ static bool return_far(struct thread *thread, const struct instruction *instruct
         return false;
     registers[REG_RIP] = target;
     registers[REG_RSP] = stack;
-    registers[REG_EFL] = (registers[REG_EFL] & ~USER_FLAGS) | (flags & (USER_FLAGS | FLAG_TRAP));
+    greg_t former = registers[REG_EFL];
+    registers[REG_EFL] = (former & ~USER_FLAGS) | (flags & USER_FLAGS);
+    if (!(former & FLAG_TRAP))
+        registers_begin_step(thread);
     return true;
 }
 

@@ -11,6 +11,7 @@
 
 enum {
     FLAGS_AT_START = 0x202,
+    OPCODE_POPF = 0x9d,
     ARCH_ENABLE_SHADOW_STACK = 0x5001 /* newer than the oldest headers that we build with */
 };
 
@@ -45,6 +46,19 @@ void registers_recover(struct thread *thread, const struct step *step)
         __asm__ volatile("wrfsbase %0" : : "r"(*tls_word(thread, TLS_PROGRAM_FS)));
     if (is_indirect(step->kind))
         restore_branch_registers(thread);
+}
+
+void registers_begin_step(struct thread *thread)
+{
+    thread->stepped_from = thread->registers[REG_EFL] & FLAG_TRAP ? thread->registers[REG_RIP] : 0;
+}
+
+/* Only popf sets the flag unannounced, and the instruction after it is the first to trap. */
+bool registers_end_step(struct thread *thread, uint64_t address)
+{
+    if (!thread->stepped_from && address % PAGE_BYTES && ((uint8_t *)address)[-1] == OPCODE_POPF)
+        thread->stepped_from = address;
+    return address != thread->stepped_from;
 }
 
 uint64_t registers_return_address(const struct thread *thread)
@@ -95,6 +109,7 @@ long syscall_describe(const struct thread *thread, long arguments[6])
 
 void syscall_begin(struct thread *thread)
 {
+    registers_begin_step(thread); /* a system call does not trap */
     if (EXCHANGE(*tls_word(thread, TLS_IS_32_BIT_CALL), 0))
         return;
     thread->registers[REG_RCX] = thread->registers[REG_RIP];
@@ -133,10 +148,10 @@ struct trap context_trap(ucontext_t *context)
     return (struct trap){registers[REG_TRAPNO], registers[REG_ERR], registers[REG_CR2]};
 }
 
-void context_set_stepping(ucontext_t *context, bool is_stepping)
+bool context_set_stepping(ucontext_t *context, bool is_stepping)
 {
     greg_t *flags = &context_registers(context)[REG_EFL];
-    *flags = is_stepping ? *flags | FLAG_TRAP : *flags & ~FLAG_TRAP;
+    return EXCHANGE(*flags, is_stepping ? *flags | FLAG_TRAP : *flags & ~FLAG_TRAP) & FLAG_TRAP;
 }
 
 /* syscall sets RCX, which tells a call that the kernel has rewound from one not yet begun. */

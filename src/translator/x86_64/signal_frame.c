@@ -1,3 +1,4 @@
+#include "translator/core/arch.h"
 #include "translator/core/switch.h"
 #include "translator/linux/signals.h"
 #include "translator/x86_64/emulate.h"
@@ -32,6 +33,7 @@ static void aim_at_program(struct thread *thread, struct kernel_context *context
     context->machine.gregs[REG_RIP] = (greg_t)resume_thread;
     context->machine.gregs[REG_RSP] = (greg_t)thread;
     context->machine.gregs[REG_EFL] = 0;
+    registers_begin_step(thread);
     signals_release_postponed(thread);
 }
 
@@ -109,7 +111,7 @@ static void start_handler(struct thread *thread, const struct signal_action *act
     registers[REG_RSI] = (greg_t)&frame->info;
     registers[REG_RDX] = (greg_t)&frame->context;
     registers[REG_RAX] = 0;
-    registers[REG_EFL] &= ~(FLAG_DIRECTION | FLAG_RESUME);
+    registers[REG_EFL] &= ~(FLAG_TRAP | FLAG_DIRECTION | FLAG_RESUME);
     thread_note_signal(thread, true);
     uint64_t mask =
         thread->signal.has_temporary_mask ? thread->signal.temporary_mask : frame->context.mask;
