@@ -40,9 +40,9 @@ function(use_public_headers target)
                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endfunction()
 
-# Only the tly_ functions of the public headers leave a shared library.
-function(export_public_symbols target)
-  set(script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# Only the functions that the version script `map` lists leave a shared library.
+function(export_public_symbols target map)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/${map})
   target_link_options(${target} PRIVATE LINKER:--version-script=${script})
   set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
                         SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${script})

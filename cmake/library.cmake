@@ -11,7 +11,7 @@ add_library(tallyho_core STATIC $<TARGET_OBJECTS:tallyho_core_objects>)
 
 add_library(tallyho_shared SHARED ${library_objects})
 set_target_properties(tallyho_shared PROPERTIES OUTPUT_NAME tallyho)
-export_public_symbols(tallyho_shared)
+export_public_symbols(tallyho_shared exports.map)
 # Signal handlers and thread destructors may still point into the library after dlclose.
 target_link_options(tallyho_shared PRIVATE LINKER:-z,nodelete)
 

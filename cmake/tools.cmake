@@ -11,7 +11,7 @@ target_link_libraries(tallyho_tools_shared PRIVATE tallyho_core tallyho_shared_d
 # Its copy of the core is private: the public functions come from libtallyho alone.
 target_link_options(tallyho_tools_shared PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(tallyho_tools_shared PROPERTIES OUTPUT_NAME tallyho-tools)
-export_public_symbols(tallyho_tools_shared)
+export_public_symbols(tallyho_tools_shared exports-tools.map)
 
 # src/cli/commands/NAME.c defines NAME_command.
 file(GLOB command_names CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/cli/commands

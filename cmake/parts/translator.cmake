@@ -5,8 +5,11 @@ if(NOT TALLYHO_TOOLS)
 endif()
 file(RELATIVE_PATH translator_from_command ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBEXECDIR}/tallyho)
+file(RELATIVE_PATH translator_from_library ${CMAKE_INSTALL_FULL_LIBDIR}
+     ${CMAKE_INSTALL_FULL_LIBEXECDIR}/tallyho)
 set_property(SOURCE src/exact/engine.c APPEND PROPERTY COMPILE_DEFINITIONS
-             TRANSLATOR_FROM_COMMAND="${translator_from_command}")
+             TRANSLATOR_FROM_COMMAND="${translator_from_command}"
+             TRANSLATOR_FROM_LIBRARY="${translator_from_library}")
 # Any change to what the runner and the translator share makes a new version.
 set(arena_layout "")
 foreach(header src/exact/protocol.h src/base/engine_call.h)
@@ -15,6 +18,8 @@ foreach(header src/exact/protocol.h src/base/engine_call.h)
   string(SHA256 arena_layout "${arena_layout}${text}")
 endforeach()
 string(SUBSTRING ${arena_layout} 0 8 arena_version)
+file(RELATIVE_PATH translator_from_library ${CMAKE_INSTALL_FULL_LIBDIR}
+     ${CMAKE_INSTALL_FULL_LIBEXECDIR}/tallyho)
 set_property(SOURCE src/exact/engine.c src/translator/runtime/arena.c APPEND PROPERTY
              COMPILE_DEFINITIONS ARENA_VERSION=0x${arena_version}U)
 if(TARGET program_atomic_turns AND NOT TALLYHO_SANITIZE)
@@ -42,4 +47,5 @@ target_link_options(tallyho-translator PRIVATE -pie LINKER:-z,now
                     LINKER:--wrap=strlen)
 target_link_libraries(tallyho-translator PRIVATE ${TALLYHO_LIBRARY_Zydis})
 add_dependencies(tallyho tallyho-translator)
+add_dependencies(tallyho_tools_shared tallyho-translator)
 install(TARGETS tallyho-translator DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/tallyho)

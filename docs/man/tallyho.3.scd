@@ -47,6 +47,20 @@ int tly_notify_totals(tly_session *session, const char *event,
 
 Compile and link with the flags from *pkg-config --cflags --libs tallyho*.
 
+```
+#include <tallyho/tools.h>
+
+tly_measurement *tly_measure(char *const *command,
+        const tly_measure_options *options, tly_error *error);
+const tly_result *tly_measurement_result_at(
+        const tly_measurement *measurement, size_t index);
+int tly_measurement_exit_status(const tly_measurement *measurement);
+int tly_measurement_print(const tly_measurement *measurement, FILE *out);
+void tly_measurement_close(tly_measurement *measurement);
+```
+
+For these, use *pkg-config --cflags --libs tallyho-tools*.
+
 # SESSIONS
 
 *tly_open*() opens the comma-separated _events_, stopped; see
@@ -113,6 +127,21 @@ _delivery_
 
 *tly_notify_period*() begins a new period at once. *tly_notify_totals*() gives
 the number of periods that have ended, and of calls made.
+
+# MEASURING A COMMAND
+
+*tly_measure*() runs _command_, waits for it to end, and counts it as
+*tallyho-stat*(1) does. Zero a *tly_measure_options*, set its _size_, and give
+_events_, _metrics_ or both. The fields _is_exact_, _cpu_level_, _pins_random_,
+_functions_, _start_at_, _stop_at_, _children_, _delay_ms_, _split_ and _catalog_
+mean the same as the options of *stat* with those names. It returns NULL, and
+fills _error_, if the options are wrong or the command could not start.
+
+*tly_measurement_result_at*() gives each event and metric in turn, and NULL past
+the end. A result's _value_ is NaN if it was not counted, and its _count_ has the
+status and the reason. *tly_measurement_exit_status*() gives the command's exit
+status, *tly_measurement_print*() writes a table, and *tly_measurement_close*()
+frees the results and their strings.
 
 # SAMPLES AND PROFILES
 

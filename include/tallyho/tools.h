@@ -1,5 +1,5 @@
-/* libtallyho-tools: reading recordings, ours or perf's, and catalogs.
- * `pkg-config tallyho-tools`.
+/* libtallyho-tools: reads catalogs and recordings, Tallyho's or perf's, and measures commands
+ * (see tallyho/measure.h). Build with `pkg-config tallyho-tools`.
  *
  *     tly_error error;
  *     tly_profile *profile = tly_profile_open("perf.data", NULL, &error);
@@ -14,7 +14,7 @@
 #ifndef TALLYHO_TOOLS_H
 #define TALLYHO_TOOLS_H
 
-#include <tallyho/types.h>
+#include <tallyho/measure.h>
 
 typedef struct tly_profile tly_profile;
 

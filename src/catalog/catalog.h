@@ -10,6 +10,9 @@ struct catalog {
     struct catalog_contents *contents;
 };
 
+/* An unread catalog with the same folder and CPU as `catalog`, which may be NULL. */
+struct catalog catalog_of_public(const tly_catalog *catalog);
+
 /* For the resolver. It points to the catalog. */
 struct event_lookups catalog_lookups(struct catalog *catalog);
 

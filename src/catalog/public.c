@@ -32,6 +32,11 @@ static int set_up(tly_catalog *self, const char *folder, const char *cpu_id, tly
     return folder || cpu_id ? catalog_check(&self->catalog, error) : 0;
 }
 
+struct catalog catalog_of_public(const tly_catalog *catalog)
+{
+    return catalog ? (struct catalog){catalog->folder, catalog->cpu_id} : (struct catalog){0};
+}
+
 tly_catalog *tly_catalog_open(const char *folder, const char *cpu_id, tly_error *error)
 {
     tly_catalog *self = malloc(sizeof *self);

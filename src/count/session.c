@@ -66,10 +66,6 @@ static int open_own_thread(tly_session *session)
 
 static int open_session(tly_session *session, const char *events, const tly_options *given)
 {
-    static const enum split_kind splits[] = {[TLY_SPLIT_NONE] = SPLIT_NONE,
-                                             [TLY_SPLIT_THREAD] = SPLIT_THREAD,
-                                             [TLY_SPLIT_PROCESS] = SPLIT_PROCESS,
-                                             [TLY_SPLIT_CPU] = SPLIT_CPU};
     tly_error *error = &session->error;
     tly_options options;
     TRY(copy_options(&options, given, error));
@@ -86,7 +82,7 @@ static int open_session(tly_session *session, const char *events, const tly_opti
         return FAIL_MEMORY(error);
     TRY(describe_target(session, &options));
     return counting_open(&session->other->counting, &session->events, &session->other->spec,
-                         (struct counting_options){.split = splits[options.split]}, error);
+                         (struct counting_options){.split = (enum split_kind)options.split}, error);
 }
 
 tly_session *tly_open(const char *events, const tly_options *options)
@@ -288,10 +284,7 @@ int tly_print(tly_session *session, FILE *out)
         fprintf(out, "tallyho: %s%s%s\n", error->message, error->hint[0] ? "; " : "", error->hint);
         return error->code;
     }
-    struct table_style style = table_style_for(out);
-    table_print(out, &rows, style);
-    table_print_notes(out, &rows, style);
-    return ferror(out) ? -EIO : 0;
+    return table_print_all(out, &rows, 0);
 }
 
 void tly_close(tly_session *session)

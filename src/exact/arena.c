@@ -26,6 +26,8 @@ int arena_create(struct exact_engine *engine, tly_error *error)
         return FAIL_SYSTEM(error, segment,
                            "cannot get System V shared memory for the exact engine");
     madvise(start, (size_t)engine->slab_count * SLAB_SIZE, MADV_DONTDUMP);
+    /* A child of fork that stayed attached would pass for a translated process. */
+    madvise(start, (size_t)engine->slab_count * SLAB_SIZE, MADV_DONTFORK);
     engine->arena = start;
     return segment;
 }

@@ -3,6 +3,7 @@
 #include "exact/arena.h"
 #include "exact/code_mappings.h"
 #include "exact/responder.h"
+#include "os/proc/memory.h"
 #include "os/process/segment.h"
 
 #include <string.h>
@@ -24,13 +25,25 @@ static bool has_cpu_level(enum cpu_level level)
     return level == CPU_LEVEL_HOST || (has_v2 && (level == CPU_LEVEL_V2 || has_v3));
 }
 
+/* Copies the path of the file that this code is in: the command, or the shared library. */
+static int copy_own_path(const struct memory_mapping *mapping, void *path)
+{
+    uintptr_t here = (uintptr_t)copy_own_path;
+    return mapping->start <= here && here < mapping->end &&
+           snprintf(path, MAX_PATH_SIZE, "%s", mapping->path);
+}
+
 static int find_translator(char *path, tly_error *error)
 {
     char folder[MAX_PATH_SIZE] = "";
-    if (readlink("/proc/self/exe", folder, sizeof folder - 1) < 0)
-        return FAIL_SYSTEM(error, errno, "the exact engine needs /proc");
-    *strrchr(folder, '/') = '\0';
-    static const char *const places[] = {".", TRANSLATOR_FROM_COMMAND};
+    memory_list_mappings(getpid(), copy_own_path, folder);
+    char *name = strrchr(folder, '/');
+    if (!name)
+        return FAIL(error, ENOENT, "the exact engine needs /proc");
+    *name++ = '\0';
+    bool is_library = text_starts_with(name, "libtallyho-tools.so");
+    const char *const places[] = {".",
+                                  is_library ? TRANSLATOR_FROM_LIBRARY : TRANSLATOR_FROM_COMMAND};
     for (size_t i = 0; i < LENGTH_OF(places); i++) {
         snprintf(path, MAX_PATH_SIZE, "%s/%s/" TRANSLATOR_NAME, folder, places[i]);
         if (!access(path, X_OK))

@@ -61,8 +61,7 @@ int responder_open(struct exact_engine *engine, tly_error *error)
 
 static int start(const struct exact_engine *engine, tly_error *error)
 {
-    AUTO(signals_restore) sigset_t mask = signals_block_all();
-    int code = pthread_create(&engine->responder->thread, NULL, respond, (void *)engine);
+    int code = signals_start_thread(&engine->responder->thread, respond, (void *)engine);
     engine->responder->is_running = !code;
     return code ? FAIL_SYSTEM(error, code, "cannot start a thread for the exact engine") : 0;
 }

@@ -172,6 +172,7 @@ static int run_once(const struct measure_request *request, const struct measure_
     if (run.engine && request->exact.keeps_profile && !target_exit_status(target))
         TRY(exact_profile_visit(run.engine, sink->block, sink->context, error));
     outcome->exit_status = target_exit_status(target);
+    outcome->is_status_lost = target->launch.is_lost;
     outcome->sets = run.counting.counters ? run.counting.counters->plan.sets : 0;
     return launch_run_in_shell(request->after, error);
 }

@@ -43,8 +43,9 @@ struct measure_sink {
 };
 
 struct measure_outcome {
-    int exit_status;  /* the command's; 126 or 127 along with the error if it could not start */
-    unsigned sets;    /* of events that were multiplexed, or 0 */
+    int exit_status;     /* the command's; 126 or 127 along with the error if it could not start */
+    unsigned sets;       /* of events that were multiplexed, or 0 */
+    bool is_status_lost; /* the program that embeds us reaped the command */
     int interruption; /* the signal that we got meanwhile, or 0; set before the totals are sent */
 };
 

@@ -222,12 +222,6 @@ static void follower_free(struct follower *follower)
 
 DEFINE_GUARD(guard_follower, struct follower *, follower_free)
 
-static int start_thread(struct follower *follower)
-{
-    AUTO(signals_restore) sigset_t mask = signals_block_all();
-    return pthread_create(&follower->thread, NULL, follow, follower);
-}
-
 int follower_start(struct follower **started, const pid_t *ids, size_t id_count,
                    bool whole_processes, pid_t keep, const struct follow_observer *observers,
                    size_t observer_count, tly_error *error)
@@ -246,7 +240,8 @@ int follower_start(struct follower **started, const pid_t *ids, size_t id_count,
     for (size_t i = 0; i < observer_count; i++)
         if (!ARRAY_PUSH(&follower->observers, observers[i]))
             return FAIL_MEMORY(error);
-    int code = follower->bell < 0 ? -follower->bell : start_thread(follower);
+    int code = follower->bell < 0 ? -follower->bell
+                                  : signals_start_thread(&follower->thread, follow, follower);
     if (code)
         return FAIL_SYSTEM(error, code, "cannot start following");
     TEMP_FAILURE_RETRY(sem_wait(&follower->started));

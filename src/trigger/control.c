@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file/safe_path.h"
+#include "os/process/signals.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -137,7 +138,7 @@ int control_start(struct control *control, int64_t delay_ms, tly_error *error)
         return 0;
     control->ending = eventfd(0, EFD_CLOEXEC);
     bool is_ready = control->ending >= 0 && (delay_ms <= 0 || !start_timer(control, delay_ms));
-    int code = is_ready ? pthread_create(&control->thread, NULL, serve, control) : errno;
+    int code = is_ready ? signals_start_thread(&control->thread, serve, control) : errno;
     control->is_running = !code;
     return code ? FAIL_SYSTEM(error, code, "cannot wait for the delay or for commands") : 0;
 }

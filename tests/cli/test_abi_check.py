@@ -18,7 +18,8 @@ def build_libraries(folder, pattern="^$", replacement=""):
         header.write_text(text)
         changes += count
         for declaration in re.findall(r"^TLY_[A-Z]+ ([^;]*\));", text, re.M):
-            library = "libtallyho-tools" if header.name == "tools.h" else "libtallyho"
+            is_tool = header.stem in ("tools", "measure")
+            library = "libtallyho-tools" if is_tool else "libtallyho"
             bodies[library] += declaration + " { __builtin_trap(); }\n"
     assert changes or not replacement
     for name, body in bodies.items():

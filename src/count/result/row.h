@@ -3,6 +3,8 @@
 
 #include "event/event.h"
 
+#include <tallyho.h>
+
 #define COUNTS_FORMAT "tallyho-counts"
 #define COUNTS_FORMAT_VERSION 1
 
@@ -14,10 +16,10 @@
 #define PARTIAL_REASON "partial: "
 
 enum split_kind {
-    SPLIT_NONE, /* the total */
-    SPLIT_THREAD,
-    SPLIT_PROCESS,
-    SPLIT_CPU,
+    SPLIT_NONE = TLY_SPLIT_NONE, /* the total */
+    SPLIT_THREAD = TLY_SPLIT_THREAD,
+    SPLIT_PROCESS = TLY_SPLIT_PROCESS,
+    SPLIT_CPU = TLY_SPLIT_CPU,
     SPLIT_CGROUP,
     SPLIT_REGION,
 };

@@ -251,3 +251,12 @@ void table_print_notes(FILE *out, const row_list *rows, struct table_style style
         end_note(out, row->count.reason, gives_cause(rows, row), style);
     }
 }
+
+int table_print_all(FILE *out, const row_list *rows, uint64_t elapsed_ns)
+{
+    struct table_style style = table_style_for(out);
+    style.elapsed_ns = elapsed_ns;
+    table_print(out, rows, style);
+    table_print_notes(out, rows, style);
+    return ferror(out) ? -EIO : 0;
+}

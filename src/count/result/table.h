@@ -16,3 +16,5 @@ struct table_style table_style_for(FILE *out);
 void table_print(FILE *out, const row_list *rows, struct table_style style);
 /* One line for each reason that the regions or the totals give. */
 void table_print_notes(FILE *out, const row_list *rows, struct table_style style);
+/* Prints the table and its notes for the library. Returns 0, or -EIO if `out` has failed. */
+int table_print_all(FILE *out, const row_list *rows, uint64_t elapsed_ns);

@@ -1,5 +1,7 @@
 #include "os/process/signals.h"
 
+#include "base/scope.h"
+
 #include "os/file/descriptor.h"
 
 #include <errno.h>
@@ -25,6 +27,12 @@ sigset_t signals_block_all(void)
 void signals_restore(const sigset_t *earlier)
 {
     pthread_sigmask(SIG_SETMASK, earlier, NULL);
+}
+
+int signals_start_thread(pthread_t *thread, void *(*run)(void *), void *context)
+{
+    AUTO(signals_restore) sigset_t mask = signals_block_all();
+    return pthread_create(thread, NULL, run, context);
 }
 
 int signals_send_from(int fd, int number, pid_t tid)

@@ -9,6 +9,9 @@ sigset_t signals_only(int number);
 sigset_t signals_block_all(void);
 void signals_restore(const sigset_t *earlier);
 
+/* As pthread_create, for a thread that takes none of the process's signals. */
+int signals_start_thread(pthread_t *thread, void *(*run)(void *), void *context);
+
 /* Makes the descriptor send SIGURG or SIGSTOP to that thread whenever it has news. Returns 0
  * or -errno. */
 int signals_send_from(int fd, int number, pid_t tid);
