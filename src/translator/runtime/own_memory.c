@@ -49,7 +49,8 @@ static uint64_t map_apart(size_t size)
 {
     /* Far below the kernel's own choices, and still where sanitizers expect mappings. */
     static _Atomic uint64_t lowest = 0x7f0000000000;
-    return map_near(lowest -= round_up(size, PAGE_BYTES), size);
+    size = round_up(size, PAGE_BYTES);
+    return map_near(atomic_fetch_sub(&lowest, size) - size, size);
 }
 
 void own_memory_add(uint64_t start, uint64_t end)
