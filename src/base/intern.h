@@ -35,3 +35,14 @@ intern_vformat(struct intern *table, const char *format, va_list arguments);
 /* A copy that gets no number and is never found again, which saves hashing it. */
 const void *intern_copy(struct intern *table, const void *bytes, size_t size);
 void intern_free(struct intern *table);
+
+/* The number of the key, or -ENOMEM. If the key is new, the value is appended to `array`, which has
+ * an item for each of the table's keys. */
+#define INTERN_ITEM(table, key, size, array, ...)                                                  \
+    ({                                                                                             \
+        ssize_t number_ =                                                                          \
+            ARRAY_RESERVE(array, (array)->count + 1) ? intern_bytes(table, key, size) : -ENOMEM;   \
+        if (number_ == (ssize_t)(array)->count)                                                    \
+            (array)->items[(array)->count++] = (__VA_ARGS__);                                      \
+        number_;                                                                                   \
+    })

@@ -42,6 +42,16 @@ bool map_put(struct map *map, uint64_t key, uint64_t value);
 void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
 
+/* For a map from keys to the items of an ARRAY, as their index plus one. Points to the key's item.
+ * If the key is new, the value is appended as its item. NULL if memory ran out. */
+#define MAP_ITEM(map, key, array, ...)                                                             \
+    ({                                                                                             \
+        uint64_t *number_ = map_upsert(map, key);                                                  \
+        if (number_ && !*number_ && ARRAY_PUSH(array, __VA_ARGS__))                                \
+            *number_ = (array)->count;                                                             \
+        number_ &&*number_ ? &(array)->items[*number_ - 1] : NULL;                                 \
+    })
+
 struct map_entry *map_next(const struct map *map, struct map_entry *previous);
 /* Visits the entries in no particular order. Keys must not be added or removed meanwhile. */
 #define MAP_EACH(entry, map)                                                                       \

@@ -105,7 +105,7 @@ static int load_system(struct catalog_contents *contents, tly_error *error)
     if (!EXCHANGE(contents->has_read_system, true) && contents->pmus.list.count &&
         contents->folders.architecture[0])
         catalog_index_read_systems(&contents->system, contents->folders.architecture,
-                                   &contents->system_failure);
+                                   3 /* VENDOR/CHIP/sys */, &contents->system_failure);
     return error_pass_on(error, &contents->system_failure);
 }
 

@@ -173,8 +173,8 @@ int catalog_index_read(struct catalog_index *index, const char *folder, tly_erro
     return 0;
 }
 
-static int read_systems(struct catalog_index *index, const char *folder, int levels,
-                        tly_error *error)
+int catalog_index_read_systems(struct catalog_index *index, const char *folder, int levels,
+                               tly_error *error)
 {
     AUTO_CLOSEDIR DIR *files = levels ? opendir(folder) : NULL;
     for (const struct dirent *file; files && (file = readdir(files));) {
@@ -183,15 +183,10 @@ static int read_systems(struct catalog_index *index, const char *folder, int lev
         const char *path = intern_format(&index->storage, "%s/%s", folder, file->d_name);
         if (!path)
             return FAIL_MEMORY(error);
-        TRY(strcmp(file->d_name, "sys") ? read_systems(index, path, levels - 1, error)
+        TRY(strcmp(file->d_name, "sys") ? catalog_index_read_systems(index, path, levels - 1, error)
                                         : catalog_index_read(index, path, error));
     }
     return 0;
-}
-
-int catalog_index_read_systems(struct catalog_index *index, const char *folder, tly_error *error)
-{
-    return read_systems(index, folder, 3, error); /* VENDOR/CHIP/sys */
 }
 
 struct catalog_entry *catalog_index_find(const struct catalog_index *index, const char *name,

@@ -30,8 +30,9 @@ struct catalog_index {
 };
 
 int catalog_index_read(struct catalog_index *index, const char *folder, tly_error *error);
-/* Reads each folder named sys that lies one to three levels below. */
-int catalog_index_read_systems(struct catalog_index *index, const char *folder, tly_error *error);
+/* Reads each folder named sys that lies at most `levels` below. */
+int catalog_index_read_systems(struct catalog_index *index, const char *folder, int levels,
+                               tly_error *error);
 /* The entries with this name in any letter case, which are adjacent, or all if it is NULL. */
 struct catalog_entry *catalog_index_find(const struct catalog_index *index, const char *name,
                                          size_t *count);

@@ -28,12 +28,8 @@ static ssize_t embedded_number(struct names *names, const char *path, const stru
         uint8_t id[roundup(BUILD_ID_LIMIT, sizeof(char *))];
     } key = {intern_string(&names->recording->strings, path)};
     memcpy(key.id, id->bytes, BUILD_ID_LIMIT);
-    if (!key.path || !ARRAY_RESERVE(&names->embedded, names->embedded.count + 1))
-        return -ENOMEM;
-    ssize_t number = intern_bytes(&names->embedded_keys, &key, sizeof key);
-    if (number == (ssize_t)names->embedded.count)
-        names->embedded.items[names->embedded.count++] = NULL;
-    return number;
+    return key.path ? INTERN_ITEM(&names->embedded_keys, &key, sizeof key, &names->embedded, NULL)
+                    : -ENOMEM;
 }
 
 /* Takes the object. */

@@ -4,22 +4,15 @@
 
 #include <string.h>
 
-static bool has_anything(const struct profile_event *event, const void *context)
+static bool has_anything(const struct profile_event *event)
 {
-    (void)context;
     return event->total.samples || event->stats.lost || event->stats.filtered;
 }
 
-static bool is_measured(const struct profile_event *event, const void *context)
-{
-    (void)context;
-    return !event->is_carrier;
-}
-
 /* "cycles" also chooses "cycles:u" and a hybrid CPU's "cpu_core/cycles/". */
-static bool is_named(const struct profile_event *event, const void *context)
+static bool is_named(const struct profile_event *event, const char *pattern)
 {
-    const char *pattern = context, *after_pmu = strchr(event->name, '/');
+    const char *after_pmu = strchr(event->name, '/');
     size_t length = strlen(pattern);
     const char *names[] = {event->name, after_pmu ? after_pmu + 1 : event->name};
     for (size_t i = 0; i < LENGTH_OF(names); i++)
@@ -27,16 +20,6 @@ static bool is_named(const struct profile_event *event, const void *context)
             return true;
     return name_matches(pattern, event->name) ||
            (!strcmp(pattern, OFF_CPU_EVENT) && !strcmp(event->name, PERFS_OFF_CPU_EVENT));
-}
-
-static size_t count_events(const struct profile *profile,
-                           bool (*test)(const struct profile_event *, const void *),
-                           const void *context)
-{
-    size_t count = 0;
-    ARRAY_EACH (event, &profile->events)
-        count += test(event, context);
-    return count;
 }
 
 static int fail_to_choose(const struct profile *profile, const char *pattern, tly_error *error)
@@ -56,19 +39,28 @@ static int fail_to_choose(const struct profile *profile, const char *pattern, tl
 
 int profile_choose_events(struct profile *profile, const char *pattern, tly_error *error)
 {
-    if (pattern && !count_events(profile, is_named, pattern))
-        return fail_to_choose(profile, pattern, error);
-    if (pattern)
-        profile_keep_events(profile, is_named, pattern);
-    if (!count_events(profile, has_anything, NULL)) {
-        if (count_events(profile, is_measured, NULL))
-            profile_keep_events(profile, is_measured, NULL);
-        return 0;
+    bool has_named = false, has_measured = false, has_samples = false;
+    ARRAY_EACH (event, &profile->events) {
+        bool is_wanted = !pattern || is_named(event, pattern);
+        has_named |= is_wanted;
+        has_measured |= is_wanted && !event->is_carrier;
+        has_samples |= is_wanted && has_anything(event);
     }
-    ARRAY_EACH (event, &profile->events)
-        if (!has_anything(event, NULL) && !event->is_carrier &&
-            profile_add_note(profile, "There are no samples of %s.", event->name) < 0)
-            return FAIL_MEMORY(error);
-    profile_keep_events(profile, has_anything, NULL);
-    return 0;
+    if (pattern && !has_named)
+        return fail_to_choose(profile, pattern, error);
+    size_t kept = 0;
+    int code = 0;
+    ARRAY_EACH (event, &profile->events) {
+        bool is_wanted = !pattern || is_named(event, pattern);
+        if (is_wanted &&
+            (has_samples ? has_anything(event) : !event->is_carrier || !has_measured)) {
+            profile->events.items[kept++] = *event;
+            continue;
+        }
+        if (is_wanted && !event->is_carrier)
+            code = code ?: profile_add_note(profile, "There are no samples of %s.", event->name);
+        profile_event_forget_samples(event);
+    }
+    profile->events.count = kept;
+    return code < 0 ? FAIL_MEMORY(error) : 0;
 }

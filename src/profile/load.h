@@ -48,7 +48,8 @@ int profile_load(struct profile *profile, const char *path, const struct profile
                  tly_error *error);
 
 /* After the last recording: keeps the events that match the pattern or, if that is NULL, those that
- * have anything to show. Fails, and lists the events, if none matches. */
+ * have anything to show. Fails, and lists the events, if none matches. The events' numbers change.
+ */
 int profile_choose_events(struct profile *profile, const char *pattern, tly_error *error);
 
 /* A live source. The profile is whole between any two calls, and must outlive the feed. */

@@ -5,17 +5,6 @@
 
 #include <string.h>
 
-/* The number of `key` in `keys`. If it is new, the value is appended to the parallel array. */
-#define NUMBER_OF(keys, key, array, ...)                                                           \
-    ({                                                                                             \
-        ssize_t number_ = ARRAY_RESERVE(array, (array)->count + 1)                                 \
-                              ? intern_bytes(keys, key, sizeof(key))                               \
-                              : -ENOMEM;                                                           \
-        if (number_ == (ssize_t)(array)->count)                                                    \
-            (array)->items[(array)->count++] = (__VA_ARGS__);                                      \
-        number_;                                                                                   \
-    })
-
 /* The name's length without its closing modifiers for precision, which change no count. */
 static size_t length_without_precision(const char *name)
 {
@@ -66,7 +55,7 @@ ssize_t profile_add_object(struct profile *profile, const char *path, const char
         return -ENOMEM;
     object.name = basename(object.path);
     const char *key[] = {object.path, object.build_id};
-    return NUMBER_OF(&profile->object_keys, key, &profile->objects, object);
+    return INTERN_ITEM(&profile->object_keys, key, sizeof key, &profile->objects, object);
 }
 
 ssize_t profile_add_function(struct profile *profile, const char *name, uint32_t object)
@@ -91,7 +80,7 @@ static ssize_t add_in_unit(struct profile *profile, uint32_t object, struct func
         key[i + 1] = *texts[i] ? (uintptr_t)texts[i] : 0;
     struct profile_function function = {own.name, object, .whole = profile->functions.count,
                                         .identity = own};
-    return NUMBER_OF(&profile->function_keys, key, &profile->functions, function);
+    return INTERN_ITEM(&profile->function_keys, key, sizeof key, &profile->functions, function);
 }
 
 ssize_t profile_add_identity(struct profile *profile, uint32_t object,
@@ -127,14 +116,17 @@ ssize_t profile_add_line(struct profile *profile, uint32_t function, const char 
     part.line = line;
     part.file = intern_string(&profile->strings, file);
     uint64_t key[] = {part.whole, (uintptr_t)part.file, line};
-    return part.file ? NUMBER_OF(&profile->function_keys, key, &profile->functions, part) : -ENOMEM;
+    return part.file
+               ? INTERN_ITEM(&profile->function_keys, key, sizeof key, &profile->functions, part)
+               : -ENOMEM;
 }
 
 ssize_t profile_add_instruction(struct profile *profile, uint32_t function, uint64_t address)
 {
     uint64_t key[] = {address, function};
     struct profile_instruction instruction = {address, function};
-    return NUMBER_OF(&profile->instruction_keys, key, &profile->instructions, instruction);
+    return INTERN_ITEM(&profile->instruction_keys, key, sizeof key, &profile->instructions,
+                       instruction);
 }
 
 ssize_t profile_add_thread(struct profile *profile, int32_t pid, int32_t tid, const char *name)
@@ -143,7 +135,7 @@ ssize_t profile_add_thread(struct profile *profile, int32_t pid, int32_t tid, co
     if (!thread.name)
         return -ENOMEM;
     uint64_t key[] = {(uint32_t)pid, (uint32_t)tid, (uintptr_t)thread.name};
-    return NUMBER_OF(&profile->thread_keys, key, &profile->threads, thread);
+    return INTERN_ITEM(&profile->thread_keys, key, sizeof key, &profile->threads, thread);
 }
 
 ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, size_t depth)
@@ -154,24 +146,17 @@ ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, si
 ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry,
                            uint32_t instruction)
 {
-    /* The maps hold numbers plus one, so that a new entry is told by its 0. */
-    uint64_t *known = map_upsert(&event->entry_numbers, (uint64_t)entry.thread << 32 | entry.stack);
-    uint64_t *hit = map_upsert(&event->hit_numbers, instruction);
-    if (!known || !hit || !ARRAY_RESERVE(&event->entries, event->entries.count + 1) ||
-        !ARRAY_RESERVE(&event->hits, event->hits.count + 1))
+    struct profile_entry *sum =
+        MAP_ITEM(&event->entry_numbers, (uint64_t)entry.thread << 32 | entry.stack, &event->entries,
+                 (struct profile_entry){entry.stack, entry.thread});
+    struct profile_hit *hit =
+        MAP_ITEM(&event->hit_numbers, instruction, &event->hits, (struct profile_hit){instruction});
+    if (!sum || !hit)
         return -ENOMEM;
-    if (!*known) {
-        *known = ++event->entries.count;
-        *ARRAY_LAST(&event->entries) = (struct profile_entry){entry.stack, entry.thread};
-    }
-    if (!*hit) {
-        *hit = ++event->hits.count;
-        *ARRAY_LAST(&event->hits) = (struct profile_hit){instruction};
-    }
-    weight_add(&event->entries.items[*known - 1].weight, entry.weight);
-    weight_add(&event->hits.items[*hit - 1].weight, entry.weight);
+    weight_add(&sum->weight, entry.weight);
+    weight_add(&hit->weight, entry.weight);
     weight_add(&event->total, entry.weight);
-    return (ssize_t)*known - 1;
+    return sum - event->entries.items;
 }
 
 int profile_add_core_type(struct profile_event *event, struct profile_core_type part)
@@ -188,7 +173,8 @@ int profile_add_core_type(struct profile_event *event, struct profile_core_type 
 int profile_add_bucket(struct profile_histogram *histogram, struct profile_bucket bucket)
 {
     struct profile_bucket empty = {.key = {bucket.key[0], bucket.key[1]}};
-    ssize_t number = NUMBER_OF(&histogram->keys, bucket.key, &histogram->rows, empty);
+    ssize_t number =
+        INTERN_ITEM(&histogram->keys, bucket.key, sizeof bucket.key, &histogram->rows, empty);
     TRY(number);
     weight_add(&histogram->rows.items[number].weight, bucket.weight);
     histogram->rows.items[number].amount += bucket.amount;
@@ -213,7 +199,7 @@ static void free_histogram(struct profile_histogram *histogram)
     intern_free(&histogram->keys);
 }
 
-static void forget_samples(struct profile_event *event)
+void profile_event_forget_samples(struct profile_event *event)
 {
     event->total = (struct weight){0};
     event->stats.cut = event->stats.filtered = 0;
@@ -229,24 +215,10 @@ static void forget_samples(struct profile_event *event)
     map_free(&event->hit_numbers);
 }
 
-void profile_keep_events(struct profile *profile,
-                         bool (*wanted)(const struct profile_event *event, const void *context),
-                         const void *context)
-{
-    size_t kept = 0;
-    ARRAY_EACH (event, &profile->events) {
-        if (wanted(event, context))
-            profile->events.items[kept++] = *event;
-        else
-            forget_samples(event);
-    }
-    profile->events.count = kept;
-}
-
 void profile_forget_samples(struct profile *profile)
 {
     ARRAY_EACH (event, &profile->events)
-        forget_samples(event);
+        profile_event_forget_samples(event);
     intern_free(&profile->stacks);
 }
 

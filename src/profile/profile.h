@@ -196,10 +196,7 @@ int profile_add_core_type(struct profile_event *event, struct profile_core_type 
 int profile_add_bucket(struct profile_histogram *histogram, struct profile_bucket bucket);
 PRINTF_LIKE(2) int profile_add_note(struct profile *profile, const char *format, ...);
 
-/* Removes the events that are not `wanted`. The others' numbers change, so no feed may be open. */
-void profile_keep_events(struct profile *profile,
-                         bool (*wanted)(const struct profile_event *event, const void *context),
-                         const void *context);
+void profile_event_forget_samples(struct profile_event *event);
 /* Forgets every weight and stack, and keeps the events, the names and the losses. For
  * live views. */
 void profile_forget_samples(struct profile *profile);

@@ -92,21 +92,17 @@ static int publish(tly_profile *opened)
 
 DEFINE_GUARD(guard_profile, tly_profile *, tly_profile_close)
 
-static int open_profile(tly_profile *opened, const char *path, const tly_profile_options *options,
-                        tly_error *error)
-{
-    if (!opened)
-        return FAIL_MEMORY(error);
-    TRY(load(&opened->profile, path, options, error));
-    return publish(opened) < 0 ? FAIL_MEMORY(error) : 0;
-}
-
 tly_profile *tly_profile_open(const char *path, const tly_profile_options *options,
                               tly_error *error)
 {
-    tly_error unwanted;
+    error = error ?: &(tly_error){0};
     AUTO(guard_profile) tly_profile *opened = calloc(1, sizeof *opened);
-    return open_profile(opened, path, options, error ?: &unwanted) < 0 ? NULL : TAKE(opened);
+    if (opened && load(&opened->profile, path, options, error) < 0)
+        return NULL;
+    if (opened && publish(opened) >= 0)
+        return TAKE(opened);
+    FAIL_MEMORY(error);
+    return NULL;
 }
 
 void tly_profile_close(tly_profile *profile)

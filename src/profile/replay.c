@@ -176,20 +176,15 @@ static int play(struct replay *replay, const struct perfdata_record *record)
     }
 }
 
-int replay_record(struct replay *replay, const struct perfdata_record *record, tly_error *error)
+int replay_record(void *replay, const struct perfdata_record *record, tly_error *error)
 {
     return perfdata_explain(play(replay, record), record, error);
-}
-
-static int visit_record(void *replay, const struct perfdata_record *record, tly_error *error)
-{
-    return replay_record(replay, record, error);
 }
 
 int replay_file(struct replay *replay, const char *path, tly_error *error)
 {
     const struct profile_options *options = replay->names.options;
-    struct perfdata_visitor visitor = {visit_record, replay, options->progress,
+    struct perfdata_visitor visitor = {replay_record, replay, options->progress,
                                        options->progress_context};
     const char *label = strcmp(path, "-") ? path : "standard input";
     int status = perfdata_read(path, &replay->recording, &visitor, error);

@@ -68,8 +68,8 @@ int replay_open(struct replay *replay, struct profile *profile,
                 const struct profile_options *options, struct replay_sink sink, tly_error *error);
 /* Plays a whole file, and then adds its statistics and its notes to the profile. */
 int replay_file(struct replay *replay, const char *path, tly_error *error);
-/* Plays one record of an event that is in `replay->recording`. */
-int replay_record(struct replay *replay, const struct perfdata_record *record, tly_error *error);
+/* Plays one record of an event that is in a struct replay's `recording`. */
+int replay_record(void *replay, const struct perfdata_record *record, tly_error *error);
 void replay_close(struct replay *replay);
 
 /* The task's number in the profile, or -ENOMEM. */

@@ -12,17 +12,6 @@ struct sums {
     } * subjects;
 };
 
-static void sums_free(struct sums *sums)
-{
-    free(sums->subjects);
-}
-
-static int sums_open(struct sums *sums, profile_table *table, size_t subjects)
-{
-    *sums = (struct sums){table, calloc(subjects + 1, sizeof *sums->subjects)};
-    return sums->subjects && ARRAY_RESERVE(table, subjects + 1) ? 0 : -ENOMEM;
-}
-
 static struct table_row *add_total_once(struct sums *sums, uint32_t subject,
                                         const struct profile_event *event,
                                         const struct profile_entry *entry)
@@ -86,15 +75,17 @@ static int sum_threads(struct sums *sums, const struct profile *profile,
 int table_build(profile_table *table, const struct profile *profile,
                 const struct profile_event *event, enum table_subject subject)
 {
-    AUTO(sums_free) struct sums sums = {0};
-    if (subject == BY_THREAD || subject == BY_PROCESS) {
-        TRY(sums_open(&sums, table, profile->threads.count));
+    size_t count = subject == BY_FUNCTION ? profile->functions.count
+                   : subject == BY_OBJECT ? profile->objects.count
+                                          : profile->threads.count;
+    AUTO_FREE struct subject_state *subjects = calloc(count + 1, sizeof *subjects);
+    if (!subjects || !ARRAY_RESERVE(table, count + 1))
+        return -ENOMEM;
+    struct sums sums = {table, subjects};
+    if (subject <= BY_OBJECT)
+        sum_stacks(&sums, profile, event, subject == BY_OBJECT);
+    else
         TRY(sum_threads(&sums, profile, event, subject == BY_PROCESS));
-    } else {
-        bool by_object = subject == BY_OBJECT;
-        TRY(sums_open(&sums, table, by_object ? profile->objects.count : profile->functions.count));
-        sum_stacks(&sums, profile, event, by_object);
-    }
     table_sort_by_self(table);
     return 0;
 }
@@ -161,11 +152,9 @@ int table_of_lines(line_table *table, const struct profile *profile,
             source = (struct source_frame){0};
         const char *file = intern_string(&files, source.file ?: "");
         uint64_t key[] = {(uintptr_t)file, source.line, instruction.function};
-        ssize_t number = file ? intern_bytes(&keys, key, sizeof key) : -ENOMEM;
+        struct line_row first = {source.file, source.line, instruction.function};
+        ssize_t number = file ? INTERN_ITEM(&keys, key, sizeof key, table, first) : -ENOMEM;
         TRY(number);
-        if ((size_t)number == table->count &&
-            !ARRAY_PUSH(table, (struct line_row){source.file, source.line, instruction.function}))
-            return -ENOMEM;
         weight_add(&table->items[number].self, hit->weight);
     }
     ARRAY_SORT(table, by_lines_weight);

@@ -14,7 +14,8 @@
     .read_format = PERF_FORMAT_ID, .exclude_kernel = true, .exclude_hv = true,                     \
     .sample_id_all = true
 
-const struct recorded_event exact_recorded_events[EXACT_RECORDED_EVENTS] = {
+/* The measured event, and the dummy event for mappings and thread names. */
+static const struct recorded_event events[] = {
     {"instructions", {COMMON_FIELDS, .config = PERF_COUNT_HW_INSTRUCTIONS, .sample_period = 1}},
     {"dummy",
      {COMMON_FIELDS, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .mmap = true,
@@ -31,7 +32,7 @@ struct exact_recorder {
     uint32_t image;
     struct intern mapping_keys;
     struct map modules; /* by the number of such a key */
-    struct perfdata_event_stats event_stats[EXACT_RECORDED_EVENTS];
+    struct perfdata_event_stats event_stats[LENGTH_OF(events)];
     struct output output;
 };
 
@@ -85,8 +86,7 @@ static int write_block(void *context, const struct exact_block *block, tly_error
          sample.ip += exact_instruction_length(block, i++)) {
         TRY(embedded_names_keep(&recorder->names, block->pid, &sample.ip, 1));
         for (uint64_t copy = 0; copy < copies; copy++)
-            TRY(output_sample(&recorder->output, 0, &exact_recorded_events->attr,
-                              PERF_RECORD_MISC_USER, &sample));
+            TRY(output_sample(&recorder->output, 0, &events->attr, PERF_RECORD_MISC_USER, &sample));
     }
     recorder->event_stats->kept += copies * block->instruction_count;
     recorder->stats.instructions += copies * sample.period * block->instruction_count;
@@ -149,9 +149,10 @@ int exact_recorder_open(struct exact_recorder **opened, const struct record_opti
     recorder->options = options;
     recorder->processes.output = &recorder->output;
     recorder->names.processes = &recorder->processes;
-    recorder->output.tracking_event = EXACT_RECORDED_EVENTS - 1;
+    recorder->output.tracking_event = LENGTH_OF(events) - 1;
     recorder->stats = (struct record_stats){
-        {.event_count = EXACT_RECORDED_EVENTS, .flags = options->period ? 0 : PERFDATA_STATS_EXACT},
+        {.event_count = LENGTH_OF(events), .flags = options->period ? 0 : PERFDATA_STATS_EXACT},
+        events,
         recorder->event_stats,
         .is_exact = true,
         .exact_period = options->period};

@@ -8,13 +8,6 @@
 #include "exact/engine.h"
 #include "record/recorder.h"
 
-/* The measured event, and the dummy event for mappings and thread names. */
-enum {
-    EXACT_RECORDED_EVENTS = 2
-};
-
-extern const struct recorded_event exact_recorded_events[EXACT_RECORDED_EVENTS];
-
 struct exact_recorder;
 
 /* Sets `spec` up to run its command translated. `options` must outlive the recorder. Call

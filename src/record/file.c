@@ -20,10 +20,10 @@ static int flush(void *writer, tly_error *error)
     return perfdata_flush(writer, error);
 }
 
-int record_file_begin(struct record_file *file, const struct recorded_event *events, size_t count,
-                      bool compresses, struct record_sink *sink, tly_error *error)
+int record_file_begin(struct record_file *file, const struct record_stats *stats, bool compresses,
+                      struct record_sink *sink, tly_error *error)
 {
-    const struct description description = {events, count, compresses};
+    const struct description description = {stats->layouts, stats->totals.event_count, compresses};
     TRY(perfdata_writer_open(&file->writer, &file->destination, &description, error));
     *sink = (struct record_sink){write_record, flush, file->writer};
     return 0;

@@ -12,6 +12,6 @@ struct record_file {
 /* Whatever it returns, call record_file_close. */
 int record_file_open(struct record_file *file, const char *path, tly_error *error);
 /* Writes the header, with this process's command line, and gives the sink for the records. */
-int record_file_begin(struct record_file *file, const struct recorded_event *events, size_t count,
-                      bool compresses, struct record_sink *sink, tly_error *error);
+int record_file_begin(struct record_file *file, const struct record_stats *stats, bool compresses,
+                      struct record_sink *sink, tly_error *error);
 void record_file_close(struct record_file *file);

@@ -78,6 +78,7 @@ static int list_events(struct recorder *recorder, tly_error *error)
         if (!ARRAY_PUSH(&recorder->events, recorded) || !ARRAY_PUSH(&recorder->read_totals, 0))
             return FAIL_MEMORY(error);
     }
+    recorder->stats.layouts = recorder->events.items;
     recorder->output.tracking_event = count - 1;
     return 0;
 }
@@ -144,12 +145,6 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     if (target->spec->kind == TARGET_COMMAND && !attribute_is_clock(&recorder->opened.items->attr))
         recorder->drop_detector = drop_detector_open(target);
     return note_limits(recorder, error);
-}
-
-const struct recorded_event *recorder_events(const struct recorder *recorder, size_t *count)
-{
-    *count = recorder->events.count;
-    return recorder->events.items;
 }
 
 const struct record_stats *recorder_stats(const struct recorder *recorder)
@@ -420,7 +415,7 @@ void recorder_close(struct recorder *recorder)
     dropped_free(&recorder->dropped);
     hotplug_free(&recorder->hotplug);
     embedded_names_free(&recorder->names);
-    stacks_free(&recorder->stacks);
+    unwinder_free(&recorder->stacks.unwinder);
     processes_free(&recorder->processes);
     record_plan_free(&recorder->plan);
     array_free(&recorder->batch);

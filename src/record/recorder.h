@@ -36,8 +36,8 @@ struct record_options {
 };
 
 struct record_sink {
-    /* `event` is an index into recorder_events. Records come in order of time, nearly. Besides the
-     * kernel's kinds there are notes and the ends of rounds; see perfdata/format.h. */
+    /* `event` is an index into the statistics' `layouts`. Records come in order of time, nearly.
+     * Besides the kernel's kinds there are notes and the ends of rounds; see perfdata/format.h. */
     int (*write)(void *context, size_t event, const struct perf_event_header *record,
                  tly_error *error);
     /* About twice a second, after the statistics. May be NULL. */
@@ -50,10 +50,6 @@ struct recorder;
 /* `options` and `target` must outlive the recorder. Whatever it returns, call recorder_close. */
 int recorder_open(struct recorder **recorder, const struct record_options *options,
                   struct target *target, tly_error *error);
-
-/* The events as their records are laid out for the sink. The last takes no samples: it brings the
- * mappings, names and forks. */
-const struct recorded_event *recorder_events(const struct recorder *recorder, size_t *count);
 
 /* Starts sampling, and starts the target. */
 int recorder_start(struct recorder *recorder, const struct record_sink *sink, tly_error *error);
@@ -70,7 +66,10 @@ void recorder_close(struct recorder *recorder);
 /* As the sink last got them. */
 struct record_stats {
     struct perfdata_stats totals;
-    struct perfdata_event_stats *events; /* in the order of recorder_events */
+    /* Each has `totals.event_count` items. The last event takes no samples: it brings the mappings,
+     * thread names and forks. */
+    const struct recorded_event *layouts; /* of the events' records, as the sink gets them */
+    struct perfdata_event_stats *events;
     struct intern notes; /* sentences on how the recording differs from what one would assume */
     size_t written_notes;
     bool is_exact;

@@ -106,8 +106,3 @@ size_t stacks_make_chain(struct stacks *stacks, const struct sample *sample, boo
     stacks->cut += !is_whole;
     return length;
 }
-
-void stacks_free(struct stacks *stacks)
-{
-    unwinder_free(&stacks->unwinder);
-}

@@ -22,4 +22,3 @@ void stacks_init(struct stacks *stacks, enum call_graph call_graph, const struct
 /* Fills `chain` in perf's form, with PERFDATA_CUT_STACK if need be, and returns its length. Without
  * call graphs it holds just the sampled address. */
 size_t stacks_make_chain(struct stacks *stacks, const struct sample *sample, bool is_in_kernel);
-void stacks_free(struct stacks *stacks);

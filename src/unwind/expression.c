@@ -19,37 +19,27 @@ static bool push(struct operands *operands, uint64_t value)
     return true;
 }
 
-static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
+static bool push_result(struct operands *operands, uint8_t atom, uint64_t left, uint64_t right)
 {
-    int64_t a = (int64_t)*left, b = (int64_t)right;
     switch (atom) {
     case DW_OP_plus:
-        *left += right;
-        return true;
+        return push(operands, left + right);
     case DW_OP_minus:
-        *left -= right;
-        return true;
+        return push(operands, left - right);
     case DW_OP_mul:
-        *left *= right;
-        return true;
+        return push(operands, left * right);
     case DW_OP_and:
-        *left &= right;
-        return true;
+        return push(operands, left & right);
     case DW_OP_or:
-        *left |= right;
-        return true;
+        return push(operands, left | right);
     case DW_OP_shl:
-        *left <<= right % 64;
-        return true;
+        return push(operands, left << right % 64);
     case DW_OP_shr:
-        *left >>= right % 64;
-        return true;
+        return push(operands, left >> right % 64);
     case DW_OP_ge:
-        *left = a >= b;
-        return true;
+        return push(operands, (int64_t)left >= (int64_t)right);
     case DW_OP_lt:
-        *left = a < b;
-        return true;
+        return push(operands, (int64_t)left < (int64_t)right);
     default:
         return false;
     }
@@ -71,7 +61,10 @@ static bool change_top(struct operands *operands, const Dwarf_Op *operation,
         operands->count--;
         return true;
     default:
-        return --operands->count && combine(operation->atom, top - 1, *top);
+        if (operands->count < 2)
+            return false;
+        operands->count -= 2;
+        return push_result(operands, operation->atom, top[-1], *top);
     }
 }
 

@@ -153,10 +153,8 @@ static void write_file(const char *path, const struct record_options *options,
     assert_ok(recorder_open(&recorder, options, &target, &test_error));
     for (size_t i = 0; i < count; i++)
         feed(first_ring(), &samples[i]);
-    size_t event_count;
-    const struct recorded_event *events = recorder_events(recorder, &event_count);
     struct record_sink sink;
-    assert_ok(record_file_begin(&file, events, event_count, false, &sink, &test_error));
+    assert_ok(record_file_begin(&file, recorder_stats(recorder), false, &sink, &test_error));
     assert_ok(recorder_start(recorder, &sink, &test_error));
     assert_ok(output_file_publish(&file.destination, &test_error));
     assert_ok(recorder_finish(recorder, &test_error));

@@ -154,17 +154,17 @@ TEST(a_function_without_samples_is_explained)
 
 TEST(x86_code_is_disassembled_and_a_bad_byte_stands_alone)
 {
-    AUTO(guard_disassembler) struct disassembler *disassembler = NULL;
+    AUTO(disassembler_close) struct disassembler disassembler = {0};
     assert_int_equal(disassembler_open(&disassembler, EM_AARCH64, &test_error), -ENOTSUP);
     if (disassembler_open(&disassembler, EM_X86_64, &test_error) == -ELIBACC)
         SKIP("%s", test_error.message);
 
     const uint8_t call[] = {0xe8, 0x0b, 0, 0, 0};
-    struct instruction whole = disassemble(disassembler, call, sizeof call, 0x1000);
+    struct instruction whole = disassemble(&disassembler, call, sizeof call, 0x1000);
     assert_string_equal(whole.text, "call 0x1010");
     assert_int_equal(whole.target, 0x1010);
     assert_int_equal(whole.size, sizeof call);
-    struct instruction cut = disassemble(disassembler, call, sizeof call - 1, 0x1000);
+    struct instruction cut = disassemble(&disassembler, call, sizeof call - 1, 0x1000);
     assert_string_equal(cut.text, ".byte 0xe8");
     assert_int_equal(cut.size, 1);
 }

@@ -31,12 +31,15 @@ static const struct command_option options[] = {
 DEFINE_GUARD(guard_recorder, struct recorder *, recorder_close)
 DEFINE_GUARD(guard_exact_recorder, struct exact_recorder *, exact_recorder_close)
 
-static void summarise(const struct settings *settings, const struct record_file *file,
-                      const struct record_stats *stats, const struct recorded_event *events)
+static int finish(const struct settings *settings, struct record_file *file,
+                  const struct record_stats *stats, tly_error *error)
 {
+    TRY(perfdata_writer_finish(file->writer, error));
+    TRY(output_file_publish(&file->destination, error));
     if (!settings->is_quiet)
-        record_summary_write(stderr, stats, events, file->destination.name,
+        record_summary_write(stderr, stats, file->destination.name,
                              perfdata_written_size(file->writer));
+    return 0;
 }
 
 static int record(const struct settings *settings, struct target *target, struct record_file *file,
@@ -45,31 +48,24 @@ static int record(const struct settings *settings, struct target *target, struct
     process_prepare_to_sample();
     AUTO(guard_recorder) struct recorder *recorder = NULL;
     TRY(recorder_open(&recorder, &settings->common.options, target, error));
-    size_t count;
-    const struct recorded_event *events = recorder_events(recorder, &count);
     struct record_sink sink;
-    TRY(record_file_begin(file, events, count, settings->compresses, &sink, error));
+    TRY(record_file_begin(file, recorder_stats(recorder), settings->compresses, &sink, error));
     TRY(recorder_start(recorder, &sink, error));
     process_raise_priority();
     TRY(output_file_publish(&file->destination, error));
     TRY(recorder_run(recorder, 0, NULL, error));
     TRY(recorder_finish(recorder, error));
-    TRY(perfdata_writer_finish(file->writer, error));
-    summarise(settings, file, recorder_stats(recorder), events);
-    return 0;
+    return finish(settings, file, recorder_stats(recorder), error);
 }
 
 static int record_exactly(const struct settings *settings, struct exact_recorder *recorder,
                           struct target *target, struct record_file *file, tly_error *error)
 {
     struct record_sink sink;
-    TRY(record_file_begin(file, exact_recorded_events, EXACT_RECORDED_EVENTS, settings->compresses,
-                          &sink, error));
+    TRY(record_file_begin(file, exact_recorder_stats(recorder), settings->compresses, &sink,
+                          error));
     TRY(exact_recorder_run(recorder, target, &sink, error));
-    TRY(perfdata_writer_finish(file->writer, error));
-    TRY(output_file_publish(&file->destination, error));
-    summarise(settings, file, exact_recorder_stats(recorder), exact_recorded_events);
-    return 0;
+    return finish(settings, file, exact_recorder_stats(recorder), error);
 }
 
 /* Our failure is not the command's, which runs on to its end. */

@@ -83,23 +83,20 @@ static int open_feed(struct live *live, tly_error *error)
     const struct profile_options options = {.find_opened = find_opened,
                                             .find_opened_context = live->recorder};
     TRY(profile_feed_open(&live->feed, &live->profile, &options, error));
-    size_t count;
-    const struct recorded_event *events = recorder_events(live->recorder, &count);
-    return profile_feed_events(live->feed, events, count, error);
+    const struct record_stats *stats = recorder_stats(live->recorder);
+    return profile_feed_events(live->feed, stats->layouts, stats->totals.event_count, error);
 }
 
 /* The recorder knows of losses that no record tells of, so its figures replace the feed's. */
 static int copy_stats(struct live *live)
 {
     const struct record_stats *source = recorder_stats(live->recorder);
-    size_t count;
-    recorder_events(live->recorder, &count);
     ARRAY_EACH (event, &live->profile.events) {
         struct profile_stats *stats = &event->stats;
         stats->lost = stats->throttles = 0;
         stats->lost_is_lower_bound = source->totals.flags & PERFDATA_STATS_LOSS_IS_MINIMUM;
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < source->totals.event_count; i++) {
         struct profile_stats *stats = &profile_feed_event(live->feed, i)->stats;
         stats->lost += source->events[i].lost;
         stats->throttles += source->events[i].throttles;

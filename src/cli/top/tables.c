@@ -3,16 +3,12 @@
 static int add_rows(profile_table *sums, struct map *positions, const profile_table *more)
 {
     ARRAY_EACH (row, more) {
-        uint64_t *position = map_upsert(positions, row->subject);
-        if (!position)
+        struct table_row *sum =
+            MAP_ITEM(positions, row->subject, sums, (struct table_row){row->subject});
+        if (!sum)
             return -ENOMEM;
-        if (!*position) {
-            if (!ARRAY_PUSH(sums, (struct table_row){.subject = row->subject}))
-                return -ENOMEM;
-            *position = sums->count;
-        }
-        weight_add(&sums->items[*position - 1].self, row->self);
-        weight_add(&sums->items[*position - 1].total, row->total);
+        weight_add(&sum->self, row->self);
+        weight_add(&sum->total, row->total);
     }
     return 0;
 }

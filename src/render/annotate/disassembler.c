@@ -1,33 +1,19 @@
 #include "render/annotate/disassembler.h"
 
-#include "object/zydis.h"
-
 #include <elf.h>
 #include <stdbool.h>
 
-struct disassembler {
-    struct zydis zydis;
-    ZydisFormatter formatter;
-};
-
-static void choose_style(const struct zydis *zydis, ZydisFormatter *formatter)
+int disassembler_open(struct disassembler *disassembler, unsigned machine, tly_error *error)
 {
+    if (machine != EM_X86_64 && machine != EM_386)
+        return FAIL(error, ENOTSUP, "only x86 code can be disassembled");
+    struct zydis *zydis = &disassembler->zydis;
+    ZydisFormatter *formatter = &disassembler->formatter;
+    TRY(zydis_open(zydis, machine == EM_X86_64, "disassembly", error));
     zydis->FormatterInit(formatter, ZYDIS_FORMATTER_STYLE_INTEL);
     zydis->FormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, false);
     zydis->FormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
                                 ZYDIS_PADDING_DISABLED);
-}
-
-int disassembler_open(struct disassembler **disassembler, unsigned machine, tly_error *error)
-{
-    if (machine != EM_X86_64 && machine != EM_386)
-        return FAIL(error, ENOTSUP, "only x86 code can be disassembled");
-    AUTO(guard_disassembler) struct disassembler *opened = calloc(1, sizeof *opened);
-    if (!opened)
-        return FAIL_MEMORY(error);
-    TRY(zydis_open(&opened->zydis, machine == EM_X86_64, "disassembly", error));
-    choose_style(&opened->zydis, &opened->formatter);
-    *disassembler = TAKE(opened);
     return 0;
 }
 
@@ -54,5 +40,4 @@ struct instruction disassemble(const struct disassembler *disassembler, const ui
 void disassembler_close(struct disassembler *disassembler)
 {
     zydis_close(&disassembler->zydis);
-    free(disassembler);
 }

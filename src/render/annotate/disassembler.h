@@ -1,10 +1,13 @@
 /* x86 machine code as text, in Intel's syntax. */
 #pragma once
 
-#include "base/error.h"
-#include "base/scope.h"
+#include "object/zydis.h"
 
-struct disassembler;
+/* A zeroed one is closed. */
+struct disassembler {
+    struct zydis zydis;
+    ZydisFormatter formatter;
+};
 
 struct instruction {
     size_t size;
@@ -13,9 +16,8 @@ struct instruction {
 };
 
 /* `machine` is an ELF one. Fails with -ENOTSUP unless it is x86, and -ELIBACC without Zydis. */
-int disassembler_open(struct disassembler **disassembler, unsigned machine, tly_error *error);
+int disassembler_open(struct disassembler *disassembler, unsigned machine, tly_error *error);
 /* A byte that starts no instruction is given as one of its own. `size` must not be 0. */
 struct instruction disassemble(const struct disassembler *disassembler, const uint8_t *code,
                                size_t size, uint64_t address);
 void disassembler_close(struct disassembler *disassembler);
-DEFINE_GUARD(guard_disassembler, struct disassembler *, disassembler_close)

@@ -241,14 +241,14 @@ static void write_code(struct writer *writer)
     size_t size = 0;
     const uint8_t *code =
         listing->extent.size ? object_bytes(writer->object, listing->extent.address, &size) : NULL;
-    AUTO(guard_disassembler) struct disassembler *disassembler = NULL;
+    AUTO(disassembler_close) struct disassembler disassembler = {0};
     tly_error error;
     if (!code)
         write_addresses(writer, listing->object->problem ?: "the code that ran is not at hand");
     else if (disassembler_open(&disassembler, object_machine(writer->object), &error) < 0)
         write_addresses(writer, error.message);
     else
-        write_instructions(writer, disassembler, code, MIN(size, listing->extent.size));
+        write_instructions(writer, &disassembler, code, MIN(size, listing->extent.size));
 }
 
 int listing_write(FILE *out, const struct listing *listing)

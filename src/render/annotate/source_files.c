@@ -44,17 +44,12 @@ static int read_lines(struct source_file *file, const char *path, uid_t named_by
 const struct source_file *source_files_get(struct source_files *set, const char *path,
                                            uid_t named_by)
 {
-    if (!ARRAY_RESERVE(&set->files, set->files.count + 1))
-        return NULL;
-    ssize_t number = intern_bytes(&set->paths, path, strlen(path));
-    if (number < 0)
-        return NULL;
-    struct source_file *file = &set->files.items[number];
-    if ((size_t)number == set->files.count) {
-        set->files.count++;
-        *file = (struct source_file){0};
+    size_t known = set->files.count;
+    ssize_t number =
+        INTERN_ITEM(&set->paths, path, strlen(path), &set->files, (struct source_file){0});
+    struct source_file *file = number < 0 ? NULL : &set->files.items[number];
+    if (file && set->files.count > known)
         file->problem = read_lines(file, path, named_by);
-    }
     return file;
 }
 

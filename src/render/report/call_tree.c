@@ -11,10 +11,8 @@ static uint64_t pair(uint32_t high, uint32_t low)
 
 static ssize_t add_object(struct call_tree *tree, const struct profile_object *object)
 {
-    ssize_t number = intern_bytes(&tree->object_names, object->name, strlen(object->name));
-    if (number == (ssize_t)tree->objects.count && !ARRAY_PUSH(&tree->objects, object))
-        return -ENOMEM;
-    return number;
+    return INTERN_ITEM(&tree->object_names, object->name, strlen(object->name), &tree->objects,
+                       object);
 }
 
 /* The functions of earlier profiles that a later one's may join though their objects differ. */

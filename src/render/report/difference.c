@@ -18,7 +18,6 @@ void function_join_free(struct function_join *join)
     array_free(&join->after);
 }
 
-/* `positions` has each joined function's index in the list, plus one. */
 static int add_side(difference_list *list, struct map *positions, const struct function_join *join,
                     const struct profile *profile, const struct profile_event *event,
                     bool is_baseline)
@@ -30,11 +29,9 @@ static int add_side(difference_list *list, struct map *positions, const struct f
         struct profile_function function = join->joined.functions.items[number];
         struct difference first = {function.name,
                                    join->joined.objects.items[function.object]->name};
-        uint64_t *position = map_upsert(positions, number);
-        if (!position || (!*position && !ARRAY_PUSH(list, first)) || !list->items)
+        struct difference *both = MAP_ITEM(positions, number, list, first);
+        if (!both)
             return -ENOMEM;
-        *position = *position ?: list->count;
-        struct difference *both = &list->items[*position - 1];
         struct table_row *side = is_baseline ? &both->before : &both->after;
         weight_add(&side->self, row->self);
         weight_add(&side->total, row->total);

@@ -82,12 +82,10 @@ static int add_event(struct folder *folder, const struct report *report,
             folder->scratch.items[depth] = functions.items[stack.functions[depth]];
             folder->frames.items[folder->scratch.items[depth]].weight += entry->weight.period;
         }
-        ssize_t number =
-            intern_bytes(&folder->stacks, folder->scratch.items, stack.depth * sizeof(uint32_t));
+        size_t size = stack.depth * sizeof(uint32_t);
+        ssize_t number = INTERN_ITEM(&folder->stacks, folder->scratch.items, size, &folder->counts,
+                                     (struct counts){0});
         TRY(number);
-        if ((size_t)number == folder->counts.count &&
-            !ARRAY_PUSH(&folder->counts, (struct counts){0}))
-            return -ENOMEM;
         folder->counts.items[number].of[profile == report->profile] +=
             by_period ? entry->weight.period : entry->weight.samples;
     }

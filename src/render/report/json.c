@@ -114,27 +114,18 @@ static void write_address(struct json *json, uint64_t address)
     json_string(json, "address", FORMATTED("0x%" PRIx64, address));
 }
 
-typedef void key_writer(const struct writer *writer, const uint64_t *key);
-
-static void write_level(const struct writer *writer, const uint64_t *key)
+static void write_key(const struct writer *writer, const struct profile_event *event,
+                      const struct profile_histogram *histogram, const uint64_t *key)
 {
-    json_string(writer->json, "level", memory_level_name(key[0]).text);
-}
-
-static void write_code(const struct writer *writer, const uint64_t *key)
-{
-    write_function_name(writer, key[0]);
-}
-
-static void write_data(const struct writer *writer, const uint64_t *key)
-{
-    write_address(writer->json, key[0]);
-    json_string(writer->json, "mapping", writer->profile->objects.items[key[1]].path);
-}
-
-static void write_ends(const struct writer *writer, const uint64_t *key)
-{
-    for (size_t i = 0; i < 2; i++) {
+    if (histogram == &event->memory_levels) {
+        json_string(writer->json, "level", memory_level_name(key[0]).text);
+    } else if (histogram == &event->memory_code) {
+        write_function_name(writer, key[0]);
+    } else if (histogram == &event->data_addresses) {
+        write_address(writer->json, key[0]);
+        json_string(writer->json, "mapping", writer->profile->objects.items[key[1]].path);
+    }
+    for (size_t i = 0; histogram == &event->branches && i < 2; i++) {
         struct profile_instruction instruction = writer->profile->instructions.items[key[i]];
         JSON_OBJECT(writer->json, i ? "to" : "from");
         write_function_name(writer, instruction.function);
@@ -143,7 +134,8 @@ static void write_ends(const struct writer *writer, const uint64_t *key)
 }
 
 static int write_histogram(const struct writer *writer, const char *name,
-                           const struct profile_histogram *histogram, key_writer *write_key)
+                           const struct profile_event *event,
+                           const struct profile_histogram *histogram)
 {
     AUTO_FREE struct profile_bucket *rows = histogram_sorted(histogram);
     if (!rows)
@@ -151,9 +143,9 @@ static int write_histogram(const struct writer *writer, const char *name,
     JSON_ARRAY(writer->json, name);
     for (size_t i = 0; i < MIN(histogram->rows.count, writer->rows); i++) {
         JSON_OBJECT(writer->json, NULL);
-        write_key(writer, rows[i].key);
+        write_key(writer, event, histogram, rows[i].key);
         json_unsigned(writer->json, "samples", rows[i].weight.samples);
-        if (write_key == write_ends)
+        if (histogram == &event->branches)
             json_unsigned(writer->json, "mispredicted", rows[i].amount);
         else if (rows[i].amount)
             json_unsigned(writer->json, "latency", rows[i].amount);
@@ -175,11 +167,11 @@ static int write_view(const struct writer *writer, const struct report *report,
     case VIEW_CALLEES:
         return write_calls(writer, report, event);
     case VIEW_MEMORY:
-        TRY(write_histogram(writer, "memory_levels", &event->memory_levels, write_level));
-        TRY(write_histogram(writer, "memory_functions", &event->memory_code, write_code));
-        return write_histogram(writer, "cache_lines", &event->data_addresses, write_data);
+        TRY(write_histogram(writer, "memory_levels", event, &event->memory_levels));
+        TRY(write_histogram(writer, "memory_functions", event, &event->memory_code));
+        return write_histogram(writer, "cache_lines", event, &event->data_addresses);
     case VIEW_BRANCHES:
-        return write_histogram(writer, "branches", &event->branches, write_ends);
+        return write_histogram(writer, "branches", event, &event->branches);
     default:
         return 0;
     }

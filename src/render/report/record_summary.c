@@ -56,14 +56,14 @@ static void write_totals(FILE *out, const struct perfdata_stats *totals)
         fprintf(out, "  %s damaged batches were dropped\n", text_grouped(totals->corruptions).text);
 }
 
-void record_summary_write(FILE *out, const struct record_stats *stats,
-                          const struct recorded_event *events, const char *path, uint64_t size)
+void record_summary_write(FILE *out, const struct record_stats *stats, const char *path,
+                          uint64_t size)
 {
     const struct perfdata_stats *totals = &stats->totals;
     text_print(out, "tallyho: wrote %s bytes to %s\n", text_grouped(size).text, path);
     uint64_t lost = 0;
     for (size_t i = 0; !stats->is_exact && i + 1 < totals->event_count; i++) {
-        write_event(out, &events[i], &stats->events[i],
+        write_event(out, &stats->layouts[i], &stats->events[i],
                     totals->flags & PERFDATA_STATS_LOSS_IS_MINIMUM);
         lost += stats->events[i].lost;
     }

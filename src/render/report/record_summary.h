@@ -5,5 +5,5 @@
 
 #include <stdio.h>
 
-void record_summary_write(FILE *out, const struct record_stats *stats,
-                          const struct recorded_event *events, const char *path, uint64_t size);
+void record_summary_write(FILE *out, const struct record_stats *stats, const char *path,
+                          uint64_t size);
