@@ -12,7 +12,8 @@ set_property(SOURCE src/exact/engine.c APPEND PROPERTY COMPILE_DEFINITIONS
              TRANSLATOR_FROM_LIBRARY="${translator_from_library}")
 # Any change to what the runner and the translator share makes a new version.
 set(arena_layout "")
-foreach(header src/exact/protocol.h src/base/engine_call.h)
+file(GLOB exact_headers CONFIGURE_DEPENDS src/exact/*.h)
+foreach(header ${exact_headers} src/base/engine_call.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
   file(READ ${header} text)
   string(SHA256 arena_layout "${arena_layout}${text}")

@@ -191,8 +191,8 @@ struct arena_task {
 };
 
 struct arena {
-    /* ARENA_VERSION, which the build derives from this file. A translator of any version must find
-     * these first three fields. */
+    /* ARENA_VERSION, which the build derives from the headers. A translator of any version must
+     * find these first three fields. */
     uint32_t version;
     /* Programs that ran uncounted or were stopped: a bit for each text, and one for all others. */
     _Atomic uint32_t failures;
