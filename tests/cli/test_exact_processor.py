@@ -40,6 +40,7 @@ def run_both(tallyho, *command):
         "forbidden_clock",
         "vsyscall_page",
         "trapped_call",
+        "dispatched_call",
         "steps_itself",
         "low_memory",
     ],

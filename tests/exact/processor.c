@@ -2,6 +2,7 @@
 #include "cases.h"
 
 #include <asm/prctl.h>
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -199,6 +200,32 @@ static void trapped_call(void)
     ATTEMPT(getppid());
 }
 
+static volatile char selector;
+
+static void answer_call(int number, siginfo_t *info, void *context)
+{
+    selector = 0;
+    printf("signal %d, code %d, call %d of %#x at %p, result %lld\n", number, info->si_code,
+           info->si_syscall, info->si_arch, info->si_call_addr, registers_of(context)[REG_RAX]);
+    registers_of(context)[REG_RAX] = -ENOTTY;
+}
+
+static void dispatched_call(void)
+{
+    enum {
+        SET_USER_DISPATCH = 59
+    };
+    handle(SIGSYS, answer_call, 0);
+    printf("%d\n", prctl(SET_USER_DISPATCH, 1, 0, 0, &selector));
+    for (int round = 0; round < 4; round++) {
+        selector = round % 2;
+        printf("%ld\n", syscall(SYS_sched_yield));
+    }
+    printf("%d\n", prctl(SET_USER_DISPATCH, 0, 0, 0, 0));
+    selector = 1;
+    printf("%ld\n", syscall(SYS_sched_yield));
+}
+
 static volatile greg_t steps[100];
 static volatile size_t step_count;
 
@@ -268,5 +295,6 @@ static void uses_apx_in_vector_address(void)
 MAIN(CASE(interrupts), CASE(invalid_instructions), CASE(transaction), CASE(bad_jumps),
      CASE(jump_past_end_of_file), CASE(far_branches), CASE(gs_segment), CASE(x87_pointer),
      CASE(forbidden_clock), CASE(vsyscall_page), CASE(call_32_bit), CASE(trapped_call),
-     CASE(low_memory), CASE(loads_gs_segment), CASE(enters_32_bit_mode), CASE(maps_by_32_bit_call),
-     CASE(steps_itself), CASE(uses_apx_register), CASE(uses_apx_in_vector_address))
+     CASE(dispatched_call), CASE(low_memory), CASE(loads_gs_segment), CASE(enters_32_bit_mode),
+     CASE(maps_by_32_bit_call), CASE(steps_itself), CASE(uses_apx_register),
+     CASE(uses_apx_in_vector_address))

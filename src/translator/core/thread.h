@@ -36,6 +36,12 @@ enum thread_origin {
     ORIGIN_VFORK, /* or any other process that shares its parent's memory */
 };
 
+struct user_dispatch {
+    pid_t owner;          /* or 0 if it is off. A child does not inherit it. */
+    uint64_t start, size; /* of the code whose calls are always made */
+    const char *selector;
+};
+
 struct thread {
     greg_t registers[REGISTER_COUNT]; /* the program's, while the thread is outside the cache */
     volatile bool has_signal;
@@ -50,6 +56,7 @@ struct thread {
     uint64_t blocked_own_signals;
     _Atomic uint64_t postponed_own_signals;
     siginfo_t postponed[LAST_OWN_SIGNAL];
+    struct user_dispatch user_dispatch;
     struct trap last_trap;
     uint64_t stepped_from; /* see registers_end_step */
 

@@ -14,6 +14,7 @@
 #include "translator/linux/program_file.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
+#include "translator/linux/user_dispatch.h"
 #include "translator/runtime/arena.h"
 
 #include <linux/userfaultfd.h>
@@ -38,9 +39,8 @@ long pinned_random_bytes(struct thread *thread, char *bytes, size_t size)
 
 static long control_process(struct thread *thread, const long arguments[6])
 {
-    /* It tells calls apart by their address, and all of them come from the translator. */
     if (arguments[0] == PRCTL_USER_DISPATCH)
-        return -EINVAL;
+        return user_dispatch_set(thread, arguments);
     if (arguments[0] == PR_SET_SECCOMP)
         return seccomp_install(SYS_prctl, arguments);
     long result = program_call(SYS_prctl, arguments);
@@ -60,7 +60,8 @@ static long wait_with_indirect_mask(struct thread *thread, const long arguments[
 long syscalls_make(struct thread *thread, long number, long arguments[6])
 {
     long result;
-    if (syscall_make_own(number, arguments, &result))
+    if (user_dispatch_takes(thread, number, &result) ||
+        syscall_make_own(number, arguments, &result))
         return result;
     switch (number) {
     case SYS_mmap:

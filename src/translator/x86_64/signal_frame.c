@@ -120,12 +120,12 @@ static void start_handler(struct thread *thread, const struct signal_action *act
                    mask | action->mask | (action->flags & SA_NODEFER ? 0 : SIGNAL_BIT(number)));
 }
 
-/* Has the kernel take the default action. Our own signals are all fatal, and the context is made
- * the program's, for the core file. */
+/* Has the kernel take the default action. Faults and our own signals are all fatal, and the context
+ * is made the program's, for the core file. */
 static void act_by_default(struct thread *thread, struct kernel_context *context)
 {
     int number = thread->signal.info.si_signo;
-    if (SIGNAL_BIT(number) & OWN_SIGNALS) {
+    if (SIGNAL_BIT(number) & OWN_SIGNALS || thread->signal.is_fault) {
         SYSTEM(rt_sigaction, number, &(struct signal_action){0}, NULL, sizeof context->mask);
         memcpy(context->machine.gregs, thread->registers, sizeof thread->registers);
         context->mask = ~SIGNAL_BIT(number);
@@ -149,14 +149,14 @@ void signals_deliver(struct thread *thread, ucontext_t *context)
     int number = thread->signal.info.si_signo;
     struct signal_action action = take_action(thread, number);
     bool is_ignored = action.handler == (uint64_t)SIG_IGN;
-    bool is_forced =
-        thread->signal.is_fault && (is_ignored || thread->blocked_own_signals & SIGNAL_BIT(number));
+    uint64_t mask = thread->signal.mask | thread->blocked_own_signals;
+    bool is_forced = thread->signal.is_fault && (is_ignored || mask & SIGNAL_BIT(number));
     thread->has_signal = false;
     if (action.handler != (uint64_t)SIG_DFL && !is_ignored && !is_forced) {
         start_handler(thread, &action, kernel_context);
         return;
     }
-    aim_at_program(thread, kernel_context, thread->signal.mask | thread->blocked_own_signals);
+    aim_at_program(thread, kernel_context, mask);
     if (!is_ignored || is_forced)
         act_by_default(thread, kernel_context);
 }

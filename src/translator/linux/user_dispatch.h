@@ -1,0 +1,10 @@
+/* Syscall user dispatch. The kernel tells calls apart by their address, and all of them come from
+ * the translator. So the translator does the kernel's part. */
+#pragma once
+
+#include "translator/core/thread.h"
+
+/* PR_SET_SYSCALL_USER_DISPATCH */
+long user_dispatch_set(struct thread *thread, const long arguments[6]);
+/* Whether the call is not to be made. Then a signal waits, and the call has that result. */
+bool user_dispatch_takes(struct thread *thread, long number, long *result);
