@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "object/cache.h"
 #include "object/elf_file.h"
+#include "object/go_table.h"
 #include "object/name_table.h"
 #include "object/object.h"
 
@@ -45,6 +46,7 @@ struct object {
     struct source_index *source;
     struct map identities; /* by the address of a function's entry, or its text in the cache */
     struct dwarf_package *package;
+    struct go_table *go_table;
     const char *debug_problem;
     bool met_reused_code;
     bool had_dwarf; /* the file of an imported one did */
@@ -61,7 +63,7 @@ struct object {
 
     struct {
         bool debug_file, embedded_symbols, dwarf, eh_frame, source, other_spans, cached_inlined,
-            package;
+            package, go_table;
     } has_sought;
 };
 

@@ -53,6 +53,7 @@ void object_close(struct object *object)
     if (!object)
         return;
     source_index_free(object->source);
+    go_table_free(object->go_table);
     dwarf_cfi_end(object->eh_frame);
     package_close(object->package);
     dwarf_end(object->dwarf);

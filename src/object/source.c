@@ -95,6 +95,13 @@ size_t source_functions(struct object *object, uint64_t address,
 {
     Dwarf_Die calls[NESTING_LIMIT];
     struct unit *unit = indexed_unit_at(object, address);
+    if (!unit) {
+        struct source_frame frames[DEEPEST_INLINING];
+        size_t count = object_source_frames(object, address, frames, DEEPEST_INLINING);
+        for (size_t i = 0; i < count; i++)
+            functions[i] = frames[i].identity;
+        return count;
+    }
     size_t depth = find_calls(unit, address, calls), count = 0;
     if (!depth)
         return 0;
@@ -118,7 +125,9 @@ bool object_source_line(struct object *object, uint64_t address, struct source_f
 {
     *frame = (struct source_frame){0};
     Dwarf_Die *unit = unit_at(object, address);
-    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address) : NULL;
+    if (!unit)
+        return go_source_line(object, address, frame);
+    Dwarf_Line *line = dwarf_getsrc_die(unit, address);
     int number;
     if (!line || dwarf_lineno(line, &number))
         return false;
@@ -132,7 +141,7 @@ size_t object_source_frames(struct object *object, uint64_t address, struct sour
 {
     struct unit *unit = capacity ? indexed_unit_at(object, address) : NULL;
     if (!unit)
-        return 0;
+        return go_source_frames(object, address, frames, capacity);
     struct source_frame frame;
     bool has_line = object_source_line(object, address, &frame);
     Dwarf_Die calls[NESTING_LIMIT];

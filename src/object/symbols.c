@@ -41,14 +41,21 @@ static int visit_table(Elf *elf, unsigned type, bool is_full, symbol_visitor *vi
     return 0;
 }
 
-static int visit_symbols(struct object *object, symbol_visitor *visit, void *context)
+/* NULL if it is stripped, and has no debug file. */
+static Elf *file_with_symbols(struct object *object)
 {
     Elf *elf = object->file.elf;
-    Elf *full = elf_section_of_type(elf, SHT_SYMTAB).handle ? elf : locate_debug_file(object);
-    if (elf_section_of_type(full, SHT_SYMTAB).handle)
+    elf = elf_section_of_type(elf, SHT_SYMTAB).handle ? elf : locate_debug_file(object);
+    return elf_section_of_type(elf, SHT_SYMTAB).handle ? elf : NULL;
+}
+
+static int visit_symbols(struct object *object, symbol_visitor *visit, void *context)
+{
+    Elf *full = file_with_symbols(object);
+    if (full)
         return visit_table(full, SHT_SYMTAB, true, visit, context);
     TRY(visit_table(locate_embedded_symbols(object), SHT_SYMTAB, false, visit, context));
-    return visit_table(elf, SHT_DYNSYM, false, visit, context);
+    return visit_table(object->file.elf, SHT_DYNSYM, false, visit, context);
 }
 
 /* How much code lies between a symbol and the end of its section; 0 if it is not code. */
@@ -110,6 +117,8 @@ void symbols_list_functions(struct object *object)
     struct listing listing = {object, object_machine(object) == EM_ARM ? ~1ULL : ~0ULL, ""};
     visit_symbols(object, add_function, &listing);
     map_free(&listing.unit_counts);
+    if (!file_with_symbols(object))
+        go_list_functions(object);
     stubs_list(object);
 }
 
@@ -169,5 +178,7 @@ int object_find_symbol(struct object *object, const char *name, symbol_list *fou
     struct name_search search = {name, found, found->count, object_machine(object)};
     int result = object->file.elf ? visit_symbols(object, add_if_named, &search)
                                   : search_functions(object, &search);
+    if (result >= 0 && found->count == search.first && !file_with_symbols(object))
+        result = go_find_symbol(object, name, found);
     return result < 0 ? FAIL_MEMORY(error) : 0;
 }

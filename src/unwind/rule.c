@@ -1,6 +1,7 @@
 #include "unwind/rule.h"
 
 #include "base/scope.h"
+#include "object/go_table.h"
 
 #include <dwarf.h>
 #include <gelf.h>
@@ -111,6 +112,31 @@ static void describe_signal_frame(struct unwind_rule *rule, const struct unwind_
             .offset = (int32_t)(rule->count * sizeof(uint64_t)), .target = rule->count};
 }
 
+/* On x86-64, Go saves the frame pointer below the return address. On arm64 it saves the return
+ * address at the bottom of the frame. */
+static bool read_go_table(struct unwind_rule *rule, const struct unwind_machine *machine,
+                          struct object *object, uint64_t address)
+{
+    const int32_t word = sizeof(uint64_t);
+    struct go_frame frame;
+    if (!go_frame_at(object, address, &frame) || frame.size > INT32_MAX / 2)
+        return false;
+    int32_t size = (int32_t)frame.size + (machine->has_link_register ? 0 : word);
+    int32_t saved = machine->has_link_register ? -size : -word;
+    rule->kind = frame.is_outermost ? RULE_OUTERMOST : RULE_CALL;
+    rule->frame_address = (struct value_rule){
+        .kind = VALUE_FROM_REGISTER, .base = machine->stack_pointer, .offset = size};
+    struct value_rule *caller = &rule->registers[rule->count++];
+    *caller =
+        size ? (struct value_rule){.offset = saved}
+             : (struct value_rule){.kind = VALUE_FROM_REGISTER, .base = machine->return_address};
+    caller->target = machine->program_counter;
+    if (frame.size && !machine->has_link_register)
+        rule->registers[rule->count++] =
+            (struct value_rule){.offset = saved - word, .target = machine->frame_pointer};
+    return true;
+}
+
 static bool is_entry_code(const struct object *object, uint64_t address)
 {
     GElf_Ehdr header;
@@ -127,7 +153,8 @@ void rule_read(struct unwind_rule *rule, const struct unwind_machine *machine,
         return;
     if (is_signal_return(machine, object, address))
         describe_signal_frame(rule, machine);
-    else if (read_table(rule, machine, object_eh_frame(object), address))
+    else if (read_table(rule, machine, object_eh_frame(object), address) ||
+             read_go_table(rule, machine, object, address))
         return;
     else if (is_entry_code(object, address))
         rule->kind = RULE_OUTERMOST;
