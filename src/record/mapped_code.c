@@ -73,11 +73,10 @@ static void hunt_in_process(struct file_hunt *hunt)
 {
     const struct code_mapping *mapping = hunt->mapping;
     pid_t pid = (pid_t)mapping->origin.pid;
-    struct mapped_file link =
-        memory_mapped_file(pid, mapping->start, mapping->start + mapping->size);
+    struct long_text link = memory_mapped_file(pid, mapping->start, mapping->start + mapping->size);
     if (!try_link_to_path(hunt, FORMATTED("/proc/%d/exe", pid)) &&
-        !try_link_to_path(hunt, link.path) && (mapping->build_id.size || mapping->inode) &&
-        access(link.path, R_OK))
+        !try_link_to_path(hunt, link.text) && (mapping->build_id.size || mapping->inode) &&
+        access(link.text, R_OK))
         sysfs_list(try_descriptor, hunt, "/proc/%d/fd", pid);
 }
 

@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "os/clock.h"
 #include "os/file/descriptor.h"
-#include "os/proc/task_signals.h"
+#include "os/proc/tasks.h"
 #include "os/process/signals.h"
 #include "sample/attribute.h"
 #include "target/resumer.h"

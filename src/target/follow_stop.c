@@ -4,7 +4,6 @@
 #include "base/scope.h"
 #include "os/arch/resume.h"
 #include "os/clock.h"
-#include "os/proc/task_signals.h"
 #include "os/proc/tasks.h"
 
 #include <sys/ptrace.h>

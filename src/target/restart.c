@@ -4,7 +4,7 @@
 #include "os/clock.h"
 #include "os/proc/memory.h"
 #include "os/proc/sysfs.h"
-#include "os/proc/task_signals.h"
+#include "os/proc/tasks.h"
 
 #include <errno.h>
 #include <string.h>

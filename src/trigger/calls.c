@@ -4,7 +4,7 @@
 
 #include "os/arch/call_state.h"
 #include "os/proc/sysfs.h"
-#include "os/proc/task_signals.h"
+#include "os/proc/tasks.h"
 
 static int open_counter(const struct tracker *tracker, struct tracked_thread *thread,
                         const struct place *place, struct perf_event_attr *attr)
@@ -43,10 +43,10 @@ int calls_open_uprobe(const struct tracker *tracker, struct tracked_thread *thre
     int64_t type;
     TRY(sysfs_read_number(&type, PMU_FOLDER "/uprobe/type"));
     /* The target can make its paths lead elsewhere, but not this one. */
-    struct mapped_file file = memory_mapped_file(thread->tid, module->start, module->end);
+    struct long_text file = memory_mapped_file(thread->tid, module->start, module->end);
     struct perf_event_attr attr = {.type = type,
                                    .size = sizeof attr,
-                                   .uprobe_path = (uintptr_t)file.path,
+                                   .uprobe_path = (uintptr_t)file.text,
                                    .probe_offset = offset};
     return open_counter(tracker, thread, place, &attr);
 }

@@ -20,7 +20,7 @@ static bool locate_deleted(pid_t tid, const struct memory_mapping *mapping,
     if (!stat(location->path, &location->status) && location->status.st_ino == mapping->inode)
         return true;
     snprintf(location->path, sizeof location->path, "%s",
-             memory_mapped_file(tid, mapping->start, mapping->end).path);
+             memory_mapped_file(tid, mapping->start, mapping->end).text);
     return !stat(location->path, &location->status);
 }
 

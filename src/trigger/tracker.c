@@ -1,7 +1,7 @@
 #include "trigger/tracker.h"
 
 #include "os/proc/sysfs.h"
-#include "os/proc/task_signals.h"
+#include "os/proc/tasks.h"
 
 #include <fnmatch.h>
 #include <limits.h>

@@ -1,7 +1,6 @@
 #include "os/proc/memory.h"
 
 #include "base/scope.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -42,12 +41,9 @@ int memory_list_mappings(pid_t tid, mapping_visitor *visit, void *context)
     return result;
 }
 
-struct mapped_file memory_mapped_file(pid_t tid, uint64_t start, uint64_t end)
+struct long_text memory_mapped_file(pid_t tid, uint64_t start, uint64_t end)
 {
-    struct mapped_file file;
-    snprintf(file.path, sizeof file.path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, start,
-             end);
-    return file;
+    return text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, start, end);
 }
 
 int memory_read_word(pid_t tid, uint64_t address, uint64_t *word)

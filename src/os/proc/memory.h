@@ -1,6 +1,8 @@
 /* Another process's address space. Failures are negative errno values. */
 #pragma once
 
+#include "base/text.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -21,11 +23,7 @@ struct memory_mapping {
 typedef int mapping_visitor(const struct memory_mapping *mapping, void *context);
 int memory_list_mappings(pid_t tid, mapping_visitor *visit, void *context);
 
-struct mapped_file {
-    char path[64];
-};
-
 /* Leads to the file that is mapped there, whatever has become of its name. It needs privilege. */
-struct mapped_file memory_mapped_file(pid_t tid, uint64_t start, uint64_t end);
+struct long_text memory_mapped_file(pid_t tid, uint64_t start, uint64_t end);
 
 int memory_read_word(pid_t tid, uint64_t address, uint64_t *word);

@@ -34,6 +34,9 @@ int task_read_status(pid_t tid, struct task_status *status)
 {
     char text[16384]; /* the lists of groups and CPUs come before the switches */
     TRY((int)sysfs_read(text, sizeof text, "/proc/%d/status", tid));
+    const uint64_t ignored_by_default =
+        SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH);
+    uint64_t handled = sysfs_field_number(text, "SigCgt", 16);
     *status = (struct task_status){
         .pid = (pid_t)sysfs_field_number(text, "Tgid", 10),
         .parent = (pid_t)sysfs_field_number(text, "PPid", 10),
@@ -41,8 +44,17 @@ int task_read_status(pid_t tid, struct task_status *status)
         .is_dead = strspn(sysfs_field(text, "State") ?: "X", "ZX") > 0,
         .context_switches = sysfs_field_number(text, "voluntary_ctxt_switches", 10) +
                             sysfs_field_number(text, "nonvoluntary_ctxt_switches", 10),
+        .signals = {sysfs_field_number(text, "SigPnd", 16) | sysfs_field_number(text, "ShdPnd", 16),
+                    handled,
+                    sysfs_field_number(text, "SigIgn", 16) | (ignored_by_default & ~handled)},
     };
     return 0;
+}
+
+struct task_signals task_signals_read(pid_t tid)
+{
+    struct task_status status;
+    return task_read_status(tid, &status) ? (struct task_signals){0} : status.signals;
 }
 
 bool task_is_alive(pid_t tid)

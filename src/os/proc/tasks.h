@@ -12,13 +12,24 @@ typedef ARRAY(pid_t) id_list;
 int task_list_threads(pid_t pid, id_list *threads);
 int task_list_children(pid_t pid, pid_t tid, id_list *children);
 
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+
+struct task_signals {
+    uint64_t pending; /* for it or for its process */
+    uint64_t handled;
+    uint64_t ignored; /* by its choice or by default */
+};
+
 struct task_status {
     pid_t pid, parent, tracer;
     bool is_dead; /* but not yet reaped */
     uint64_t context_switches;
+    struct task_signals signals;
 };
 
 int task_read_status(pid_t tid, struct task_status *status);
+/* All are empty if the thread has gone. */
+struct task_signals task_signals_read(pid_t tid);
 
 bool task_is_alive(pid_t tid);
 /* Whether our process group has a process that is newer than `pid` and has lost its parent. */

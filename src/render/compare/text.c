@@ -16,74 +16,51 @@ enum {
     PLOT_WIDTH = 48
 };
 
-struct cell {
-    char text[80];
-};
-
-/* The unit may come from a baseline or a catalog. */
-static struct cell with_unit(double value, const char *unit)
+static struct long_text amount(const struct series *series, double value)
 {
-    struct cell cell;
-    AUTO_FREE char *safe = text_printable_copy(unit);
-    snprintf(cell.text, sizeof cell.text, "%.5g %s", value, safe ?: "?");
-    return cell;
-}
-
-static struct cell amount(const struct series *series, double value)
-{
-    struct cell cell = {"-"};
     if (series->missing)
-        return cell;
+        return text_format("-");
     if (!strcmp(series->unit, "ns"))
-        snprintf(cell.text, sizeof cell.text, "%.3f ms", value / NS_PER_MS);
-    else if (!strcmp(series->unit, "bytes"))
-        snprintf(cell.text, sizeof cell.text, "%.1f MiB", value / (1 << 20));
-    else if (series->unit[0] || !(value < 0x1p63))
-        cell = with_unit(value, series->unit);
-    else
-        snprintf(cell.text, sizeof cell.text, "%s", text_grouped(llround(value)).text);
-    return cell;
+        return text_format("%.3f ms", value / NS_PER_MS);
+    if (!strcmp(series->unit, "bytes"))
+        return text_format("%.1f MiB", value / (1 << 20));
+    if (!series->unit[0] && value < 0x1p63)
+        return text_format("%s", text_grouped(llround(value)).text);
+    AUTO_FREE char *unit = text_printable_copy(series->unit); /* from a baseline or a catalog */
+    return text_format("%.5g %.64s", value, unit ?: "?");
 }
 
-static struct cell median(const struct series *series)
+static struct long_text median(const struct series *series)
 {
     return amount(series, series_median(series));
 }
 
 /* A tiny change keeps two digits, down to one part in a million. */
-static struct cell percent(double ratio)
+static struct long_text percent(double ratio)
 {
-    struct cell cell = {"?"};
     double change = 100 * (ratio - 1), size = fabs(change);
     int decimals = size == 0 || size >= 0.01 ? 2 : size >= 0.001 ? 4 : 5;
     if (size > 0 && size < 0.0001)
-        snprintf(cell.text, sizeof cell.text, "%c<0.0001%%", change < 0 ? '-' : '+');
-    else if (isfinite(ratio))
-        snprintf(cell.text, sizeof cell.text, "%+.*f%%", decimals, change);
-    return cell;
+        return text_format("%c<0.0001%%", change < 0 ? '-' : '+');
+    return isfinite(ratio) ? text_format("%+.*f%%", decimals, change) : text_format("?");
 }
 
-static struct cell signed_count(int64_t count)
+static struct long_text signed_count(int64_t count)
 {
-    struct cell cell;
-    snprintf(cell.text, sizeof cell.text, "%c%s", count < 0 ? '-' : '+',
-             text_grouped(llabs(count)).text);
-    return cell;
+    return text_format("%c%s", count < 0 ? '-' : '+', text_grouped(llabs(count)).text);
 }
 
-static struct cell interval(const struct judgement *judgement)
+static struct long_text interval(const struct judgement *judgement)
 {
-    struct cell cell = {"too few runs"};
     const struct series *a = judgement->a, *b = judgement->b;
     if (isnan(judgement->ratio))
-        snprintf(cell.text, sizeof cell.text, "not measured");
-    else if (series_repeats_exactly(a) && series_repeats_exactly(b))
-        snprintf(cell.text, sizeof cell.text, "exactly %s",
-                 signed_count((int64_t)(b->values.items[0] - a->values.items[0])).text);
-    else if (judgement->low > 0 || isfinite(judgement->high))
-        snprintf(cell.text, sizeof cell.text, "%s to %s", percent(judgement->low).text,
-                 percent(judgement->high).text);
-    return cell;
+        return text_format("not measured");
+    if (series_repeats_exactly(a) && series_repeats_exactly(b))
+        return text_format("exactly %s",
+                           signed_count((int64_t)(b->values.items[0] - a->values.items[0])).text);
+    if (judgement->low > 0 || isfinite(judgement->high))
+        return text_format("%s to %s", percent(judgement->low).text, percent(judgement->high).text);
+    return text_format("too few runs");
 }
 
 static int letter_of(size_t position)

@@ -1,5 +1,6 @@
 /* The columns of `perf stat -x`: [time,] [part,] value, unit, event, [spread,] running time, its
  * share of the enabled time, and a ratio with its unit. */
+#include "base/text.h"
 #include "count/result/ratio.h"
 #include "os/clock.h"
 #include "render/counts/counts.h"
@@ -11,13 +12,13 @@
 
 static void write_part(FILE *out, const struct split *split, const char *separator)
 {
-    char label[128];
     if (split->kind == SPLIT_CPU)
-        snprintf(label, sizeof label, "CPU%d", split->cpu);
+        csv_write_text(out, FORMATTED("CPU%d", split->cpu), separator);
     else
-        snprintf(label, sizeof label, "%s-%d", split->command ?: "",
-                 split->tid >= 0 ? split->tid : split->pid);
-    csv_write_text(out, label, separator);
+        csv_write_text(
+            out,
+            FORMATTED("%s-%d", split->command ?: "", split->tid >= 0 ? split->tid : split->pid),
+            separator);
     fputs(separator, out);
 }
 
@@ -46,10 +47,8 @@ static void write_row(FILE *out, const struct row *row, struct ratio ratio, cons
     if (row->split.kind != SPLIT_NONE && !row->split.cgroup)
         write_part(out, &row->split, separator);
     write_value(out, row, separator);
-    char name[512];
-    snprintf(name, sizeof name, "%s%s", row->count.event,
-             row->is_user_only && !strchr(row->count.event, ':') ? ":u" : "");
-    csv_write_text(out, name, separator);
+    bool adds_mode = row->is_user_only && !strchr(row->count.event, ':');
+    csv_write_text(out, FORMATTED("%s%s", row->count.event, adds_mode ? ":u" : ""), separator);
     if (row->split.cgroup) {
         fputs(separator, out);
         csv_write_text(out, row->split.cgroup, separator);

@@ -44,9 +44,9 @@ int write_memory(const struct report *report, const struct profile_event *event)
 int write_branches(const struct report *report, const struct profile_event *event);
 
 /* "12.34%" */
-struct short_text share_text(uint64_t part, uint64_t whole);
+struct long_text share_text(uint64_t part, uint64_t whole);
 /* A sum of the event's periods: "1.25 s" or "1,250". */
-struct short_text amount_text(const struct profile_event *event, uint64_t amount);
+struct long_text amount_text(const struct profile_event *event, uint64_t amount);
 
 /* A table on the report's output, with these columns. */
 #define REPORT_TABLE(report, ...)                                                                  \

@@ -10,23 +10,17 @@ enum {
     LEAST_ROWS = 5
 };
 
-struct short_text share_text(uint64_t part, uint64_t whole)
+struct long_text share_text(uint64_t part, uint64_t whole)
 {
-    struct short_text share = {"-"};
-    if (whole)
-        snprintf(share.text, sizeof share.text, "%.2f%%", 100.0 * part / whole);
-    return share;
+    return whole ? text_format("%.2f%%", 100.0 * part / whole) : text_format("-");
 }
 
-struct short_text amount_text(const struct profile_event *event, uint64_t amount)
+struct long_text amount_text(const struct profile_event *event, uint64_t amount)
 {
     if (strcmp(event->unit, "ns") != 0)
-        return text_grouped(amount);
-    struct short_text time;
-    bool is_long = amount >= NS_PER_SECOND;
-    snprintf(time.text, sizeof time.text, "%.*f %s", is_long ? 3 : 2,
-             (double)amount / (is_long ? NS_PER_SECOND : NS_PER_MS), is_long ? "s" : "ms");
-    return time;
+        return text_format("%s", text_grouped(amount).text);
+    return amount >= NS_PER_SECOND ? text_format("%.3f s", (double)amount / NS_PER_SECOND)
+                                   : text_format("%.2f ms", (double)amount / NS_PER_MS);
 }
 
 void write_rest(const struct report *report, size_t count)
@@ -48,11 +42,11 @@ static const char *count_heading(const struct report *report, const struct profi
     return event->is_exact ? "Count" : "Samples";
 }
 
-static struct short_text count_text(const struct report *report, const struct profile_event *event,
-                                    struct weight weight)
+static struct long_text count_text(const struct report *report, const struct profile_event *event,
+                                   struct weight weight)
 {
     return shows_amounts(report, event) ? amount_text(event, weight.period)
-                                        : text_grouped(weight.samples);
+                                        : text_format("%s", text_grouped(weight.samples).text);
 }
 
 /* The cells that say what a row is about. Each view has only some of them. */
@@ -74,7 +68,7 @@ static void write_row(const struct report *report, const struct profile_event *e
                       const struct weight *total, struct weight weight,
                       struct subject_cells subject)
 {
-    struct short_text total_share = share_text(total ? total->period : 0, event->total.period);
+    struct long_text total_share = share_text(total ? total->period : 0, event->total.period);
     write_cells(report, event, total ? total_share.text : NULL,
                 share_text(weight.period, event->total.period).text,
                 count_text(report, event, weight).text, subject);

@@ -98,7 +98,7 @@ static void write_branch(const struct tree_walk *walk, const struct table_row *b
 {
     const struct report *report = walk->report;
     uint64_t whole = walk->event->total.period;
-    struct short_text self = share_text(branch->self.period, whole);
+    struct long_text self = share_text(branch->self.period, whole);
     struct long_text number = text_format("(%zu) ", depth);
     int indent = 2 + 2 * (int)MIN(depth, DEEPEST_INDENT);
     TABLE_CELLS(&REPORT_TABLE(report, {0, 8}, {0, 8}, {indent}, {0}),
