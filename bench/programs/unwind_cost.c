@@ -17,7 +17,7 @@ enum {
     ROUNDS = 200000
 };
 
-static ARRAY(struct unwind_mapping) mappings;
+static struct spaces spaces;
 static struct sampler sampler;
 static struct sample deepest;
 static uint64_t record[RECORD_SIZE_LIMIT / sizeof(uint64_t) + 1];
@@ -25,22 +25,21 @@ static uint64_t record[RECORD_SIZE_LIMIT / sizeof(uint64_t) + 1];
 static int add_mapping(const struct memory_mapping *found, void *unused)
 {
     (void)unused;
-    struct unwind_mapping mapping = {found->start, found->end, found->offset};
-    if (!found->is_executable || object_open(&mapping.object, found->path, NULL, NULL, NULL) < 0)
+    struct object *object;
+    if (!found->is_executable || object_open(&object, found->path, NULL, NULL, NULL) < 0)
         return 0;
-    return ARRAY_PUSH(&mappings, mapping) ? 0 : -ENOMEM;
+    struct module *module = spaces_module(&spaces, found->path, (struct build_id){0});
+    if (!module)
+        return -ENOMEM;
+    module->object = object;
+    return spaces_map(&spaces, 0,
+                      (struct mapping){found->start, found->end, found->offset, module});
 }
 
-static bool locate(void *unused, uint64_t address, struct unwind_mapping *found)
+static const struct mapping *locate(void *unused, uint64_t address)
 {
     (void)unused;
-    ARRAY_EACH (mapping, &mappings) {
-        if (address >= mapping->start && address < mapping->end) {
-            *found = *mapping;
-            return true;
-        }
-    }
-    return false;
+    return space_find(spaces_of(&spaces, 0), address);
 }
 
 static int fault_and_compare(const void *a, const void *b)

@@ -27,6 +27,14 @@ void array_free(void *array);
     (ARRAY_RESERVE(array, (array)->count + 1) && (array)->items &&                                 \
      ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
 
+/* Points to the item at `index`, after appending zeroed items up to it. NULL if memory ran out. */
+#define ARRAY_GROW_TO(array, index)                                                                \
+    ({                                                                                             \
+        while ((array)->count <= (index) && ARRAY_PUSH(array, (__typeof__(*(array)->items)){0}))   \
+            continue;                                                                              \
+        (array)->count > (index) ? &(array)->items[index] : NULL;                                  \
+    })
+
 #define ARRAY_LAST(array) (&(array)->items[(array)->count - 1])
 
 /* Declares `item` and points it at each element in turn. The array must not grow meanwhile. */

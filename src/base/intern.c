@@ -83,22 +83,17 @@ const char *intern_string(struct intern *table, const char *text)
     return intern_keep(table, text, strlen(text));
 }
 
-const char *intern_vformat(struct intern *table, const char *format, va_list arguments)
+const char *intern_format(struct intern *table, const char *format, ...)
 {
     char *text;
-    if (vasprintf(&text, format, arguments) < 0)
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
         return NULL;
     const char *copy = intern_string(table, text);
     free(text);
-    return copy;
-}
-
-const char *intern_format(struct intern *table, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const char *copy = intern_vformat(table, format, arguments);
-    va_end(arguments);
     return copy;
 }
 

@@ -30,8 +30,6 @@ ssize_t intern_find(const struct intern *table, const void *bytes, size_t size);
 const void *intern_keep(struct intern *table, const void *bytes, size_t size);
 const char *intern_string(struct intern *table, const char *text);
 PRINTF_LIKE(2) const char *intern_format(struct intern *table, const char *format, ...);
-__attribute__((format(printf, 2, 0))) const char *
-intern_vformat(struct intern *table, const char *format, va_list arguments);
 /* A copy that gets no number and is never found again, which saves hashing it. */
 const void *intern_copy(struct intern *table, const void *bytes, size_t size);
 void intern_free(struct intern *table);

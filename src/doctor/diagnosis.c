@@ -10,16 +10,6 @@ static enum check_status status_of_refusal(tly_status refusal)
     return refusal == TLY_UNSUPPORTED ? CHECK_UNSUPPORTED : CHECK_DENIED;
 }
 
-static bool check_part_opens(const struct event *event, const struct event_part *part,
-                             struct check_result *result)
-{
-    int code = negotiate_trial(part->attr, fallbacks_of(event, part));
-    if (code < 0)
-        result->status =
-            status_of_refusal(event_explain_refusal(&part->attr, 0, -1, code, &result->words));
-    return !code;
-}
-
 /* Whether the calling thread can open the event. If not, the result says why. */
 static bool check_event_opens(const char *name, struct check_result *result)
 {
@@ -33,9 +23,14 @@ static bool check_event_opens(const char *name, struct check_result *result)
         SET_RESULT(result, status_of_refusal(event->refusal), "%s", event->reason);
         return false;
     }
-    ARRAY_EACH (part, &event->parts)
-        if (!check_part_opens(event, part, result))
+    ARRAY_EACH (part, &event->parts) {
+        int code = negotiate_trial(part->attr, fallbacks_of(event, part));
+        if (code < 0) {
+            result->status =
+                status_of_refusal(event_explain_refusal(&part->attr, 0, -1, code, &result->words));
             return false;
+        }
+    }
     return true;
 }
 
@@ -61,18 +56,12 @@ int diagnosis_make(struct diagnosis *diagnosis, tly_error *error)
         for (const struct check *check = tables[kind]; check->name; check++)
             if (!ARRAY_PUSH(&diagnosis->results, run_check(check, kind)))
                 return FAIL_MEMORY(error);
+    ARRAY_EACH (result, &diagnosis->results)
+        diagnosis->has_wrong_count |= result->status == CHECK_WRONG;
     return 0;
 }
 
 void diagnosis_free(struct diagnosis *diagnosis)
 {
     array_free(&diagnosis->results);
-}
-
-bool diagnosis_has_wrong_count(const struct diagnosis *diagnosis)
-{
-    ARRAY_EACH (result, &diagnosis->results)
-        if (result->status == CHECK_WRONG)
-            return true;
-    return false;
 }

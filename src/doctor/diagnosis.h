@@ -37,6 +37,7 @@ struct diagnosis {
     struct processor_id processor;
     struct access access;
     uid_t user;
+    bool has_wrong_count;
     ARRAY(struct check_result) results; /* in order of kind */
 };
 
@@ -44,5 +45,3 @@ struct diagnosis {
  * freed even after a failure. */
 int diagnosis_make(struct diagnosis *diagnosis, tly_error *error);
 void diagnosis_free(struct diagnosis *diagnosis);
-
-bool diagnosis_has_wrong_count(const struct diagnosis *diagnosis);

@@ -4,7 +4,7 @@
 #include "event/attribute.h"
 #include "event/negotiation.h"
 #include "event/pmu.h"
-#include "os/arch/hypervisor.h"
+#include "os/arch/cpuid.h"
 #include "os/perf/access.h"
 #include "os/proc/sysfs.h"
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "event/pmu.h"
 #include "event/processor.h"
-#include "os/arch/time_stamp.h"
+#include "os/arch/cpuid.h"
 #include "os/proc/sysfs.h"
 
 #include <string.h>

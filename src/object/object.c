@@ -241,11 +241,10 @@ static bool has_room_for_dwarf(Elf *elf)
 
 void object_note_problem(struct object *object, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
+    char text[8192];
+    FORMAT_INTO(text, format);
     if (!object->debug_problem)
-        object->debug_problem = intern_vformat(&object->strings, format, arguments);
-    va_end(arguments);
+        object->debug_problem = intern_string(&object->strings, text);
 }
 
 const char *object_debug_problem(const struct object *object)

@@ -15,10 +15,9 @@ const char *recording_keep_text(struct recording *recording, struct cursor text)
 
 int recording_add_fault(struct recording *recording, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *fault = intern_vformat(&recording->strings, format, arguments);
-    va_end(arguments);
+    char text[512];
+    FORMAT_INTO(text, format);
+    const char *fault = intern_string(&recording->strings, text);
     return fault && ARRAY_PUSH(&recording->faults, fault) ? 0 : -ENOMEM;
 }
 

@@ -1,11 +1,11 @@
 #include "perfdata/tracepoint.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "perfdata/trace_expression.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
 static unsigned number_after(const char *line, const char *label)
@@ -52,29 +52,13 @@ void tracepoint_layout_free(struct tracepoint_layout *layout)
     array_free(&layout->fields);
 }
 
-struct output {
-    char *at;
-    size_t room;
-};
-
-PRINTF_LIKE(2) static void append(struct output *output, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    size_t wanted = vsnprintf(output->at, output->room, format, arguments);
-    va_end(arguments);
-    size_t written = MIN(wanted, output->room - 1);
-    output->at += written;
-    output->room -= written;
-}
-
 struct conversion {
     int width; /* negative to pad on the right */
     bool has_zeros, has_prefix, is_long;
     char letter;
 };
 
-static void append_number(struct output *output, struct conversion how, uint64_t number)
+static void append_number(FILE *output, struct conversion how, uint64_t number)
 {
     uint64_t bits = how.is_long ? number : (uint32_t)number;
     char digits[32];
@@ -89,12 +73,12 @@ static void append_number(struct output *output, struct conversion how, uint64_t
     else
         snprintf(digits, sizeof digits, "%s%" PRIx64, how.has_prefix && bits ? "0x" : "", bits);
     for (int i = strlen(digits); how.has_zeros && i < how.width; i++)
-        append(output, "0");
-    append(output, "%*s", how.has_zeros ? 0 : how.width, digits);
+        fprintf(output, "0");
+    fprintf(output, "%*s", how.has_zeros ? 0 : how.width, digits);
 }
 
 /* Converts the next argument as the format says after a "%". Returns where the format goes on. */
-static const char *convert(struct trace_parser *parser, const char *format, struct output *output)
+static const char *convert(struct trace_parser *parser, const char *format, FILE *output)
 {
     struct conversion how = {.has_prefix = *format == '#'};
     format += how.has_prefix;
@@ -114,14 +98,14 @@ static const char *convert(struct trace_parser *parser, const char *format, stru
     }
     struct trace_value value = trace_evaluate(parser);
     if (how.letter == 's' && value.text)
-        append(output, "%*.*s", how.width, value.length, value.text);
+        fprintf(output, "%*.*s", how.width, value.length, value.text);
     else
         append_number(output, how, value.number);
     return format + 1;
 }
 
 static bool describe_by_format(const struct tracepoint_layout *layout, struct cursor raw,
-                               struct output output)
+                               FILE *output)
 {
     struct trace_parser parser = {layout, raw, layout->print ?: ""};
     bool is_literal = *parser.at == '"';
@@ -130,46 +114,49 @@ static bool describe_by_format(const struct tracepoint_layout *layout, struct cu
         return false;
     for (const char *at = format.text; at < format.text + format.length && !parser.has_failed;) {
         if (*at == '%' && at[1] != '%') {
-            at = convert(&parser, at + 1, &output);
+            at = convert(&parser, at + 1, output);
             continue;
         }
         bool is_escape = *at == '\\' || *at == '%';
         at += is_escape;
-        append(&output, "%c", is_escape && isalpha((unsigned char)*at) ? ' ' : *at);
+        fprintf(output, "%c", is_escape && isalpha((unsigned char)*at) ? ' ' : *at);
         at++;
     }
     return !parser.has_failed;
 }
 
 static void describe_by_fields(const struct tracepoint_layout *layout, struct cursor raw,
-                               struct output output)
+                               FILE *output)
 {
     const char *space = "";
     ARRAY_EACH (field, &layout->fields) {
         if (text_starts_with(field->name, "common_"))
             continue;
         struct trace_value value = trace_field_value(field, raw);
-        append(&output, "%s%s=", space, field->name);
+        fprintf(output, "%s%s=", space, field->name);
         space = " ";
         if (!value.text && field->is_signed)
-            append(&output, "%" PRId64, (int64_t)value.number);
+            fprintf(output, "%" PRId64, (int64_t)value.number);
         else if (!value.text)
-            append(&output, "%#" PRIx64, value.number);
+            fprintf(output, "%#" PRIx64, value.number);
         else if (field->is_text)
-            append(&output, "%.*s", value.length, value.text);
+            fprintf(output, "%.*s", value.length, value.text);
         for (int i = 0; value.text && !field->is_text && i < value.length; i++)
-            append(&output, "%02x", (uint8_t)value.text[i]);
+            fprintf(output, "%02x", (uint8_t)value.text[i]);
     }
 }
 
 void tracepoint_describe(const struct tracepoint_layout *layout, struct cursor raw, char *text,
                          size_t size)
 {
-    text[0] = '\0';
-    if (cursor_left(&raw) && !describe_by_format(layout, raw, (struct output){text, size})) {
-        text[0] = '\0';
-        describe_by_fields(layout, raw, (struct output){text, size});
+    FILE *output = cursor_left(&raw) ? fmemopen(text, size, "w") : NULL;
+    if (output && !describe_by_format(layout, raw, output)) {
+        rewind(output);
+        describe_by_fields(layout, raw, output);
     }
-    if (size > sizeof "..." && strlen(text) == size - 1) /* it was cut */
+    size_t length = output ? MIN((size_t)ftell(output), size - 1) : 0;
+    guard_fclose(&output);
+    text[length] = '\0';
+    if (size > sizeof "..." && length == size - 1) /* it was cut */
         memcpy(text + size - sizeof "...", "...", sizeof "...");
 }

@@ -1,6 +1,5 @@
 #include "profile/filter.h"
 
-#include "base/scope.h"
 #include "base/text.h"
 #include "profile/labels.h"
 

@@ -81,15 +81,12 @@ static int add_recorded_calls(const struct walk *walk)
     return 0;
 }
 
-static bool find_for_unwinder(void *context, uint64_t address, struct unwind_mapping *found)
+static const struct mapping *find_for_unwinder(void *context, uint64_t address)
 {
     const struct walk *walk = context;
     const struct mapping *mapping = space_find(walk->space, address);
-    if (!mapping || names_open_module(&walk->replay->names, mapping->module) < 0)
-        return false;
-    *found = (struct unwind_mapping){mapping->start, mapping->end, mapping->offset,
-                                     mapping->module->object};
-    return true;
+    return mapping && names_open_module(&walk->replay->names, mapping->module) >= 0 ? mapping
+                                                                                    : NULL;
 }
 
 static unsigned machine_of(const struct recording *recording)

@@ -50,15 +50,6 @@ static uint64_t time_since_start(struct profile_feed *feed, uint64_t time)
     return elapsed;
 }
 
-static int add_point(struct profile_feed *feed, uint32_t event, struct profile_point point)
-{
-    while (feed->timelines.count <= event)
-        if (!ARRAY_PUSH(&feed->timelines, (struct timeline){0}))
-            return -ENOMEM;
-    return timeline_add(&feed->timelines.items[event], &feed->profile->events.items[event], point,
-                        feed->options.timeline_limit);
-}
-
 /* Returns 1 if the filters kept it. */
 static int observe(struct profile_feed *feed, const struct observation *seen)
 {
@@ -75,9 +66,12 @@ static int observe(struct profile_feed *feed, const struct observation *seen)
     ssize_t entry = profile_add_weight(event, (struct profile_entry){stack, seen->thread, weight},
                                        seen->instruction);
     TRY(entry);
-    if (feed->options.timeline_limit)
-        TRY(add_point(feed, seen->event, (struct profile_point){time, entry, weight}));
-    return 1;
+    if (!feed->options.timeline_limit)
+        return 1;
+    struct timeline *timeline = ARRAY_GROW_TO(&feed->timelines, seen->event);
+    struct profile_point point = {time, entry, weight};
+    return timeline ? timeline_add(timeline, event, point, feed->options.timeline_limit) ?: 1
+                    : -ENOMEM;
 }
 
 static int list_functions(struct profile_feed *feed, const struct resolved_sample *sample)
@@ -105,10 +99,7 @@ static int list_functions(struct profile_feed *feed, const struct resolved_sampl
 static struct absence *absence_of(struct profile_feed *feed, const struct task *task)
 {
     size_t number = task - feed->replay.tasks.items;
-    while (feed->absences.count <= number)
-        if (!ARRAY_PUSH(&feed->absences, (struct absence){0}))
-            return NULL;
-    return &feed->absences.items[number];
+    return ARRAY_GROW_TO(&feed->absences, number);
 }
 
 static bool is_of_switches(const struct profile_feed *feed, size_t event, const char *name)

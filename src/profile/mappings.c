@@ -1,5 +1,4 @@
 /* The records that put code at an address. */
-#include "base/scope.h"
 #include "base/text.h"
 #include "object/object.h"
 #include "profile/replay.h"

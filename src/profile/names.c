@@ -4,10 +4,7 @@
 
 struct module_names *names_of_module(struct names *names, const struct module *module)
 {
-    while (names->modules.count <= module->number)
-        if (!ARRAY_PUSH(&names->modules, (struct module_names){0}))
-            return NULL;
-    return &names->modules.items[module->number];
+    return ARRAY_GROW_TO(&names->modules, module->number);
 }
 
 struct module *names_kernel(struct names *names)

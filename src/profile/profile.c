@@ -1,6 +1,5 @@
 #include "profile/profile.h"
 
-#include "base/scope.h"
 #include "object/object.h"
 
 #include <string.h>
@@ -183,10 +182,9 @@ int profile_add_bucket(struct profile_histogram *histogram, struct profile_bucke
 
 int profile_add_note(struct profile *profile, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *note = intern_vformat(&profile->strings, format, arguments);
-    va_end(arguments);
+    char text[8192];
+    FORMAT_INTO(text, format);
+    const char *note = intern_string(&profile->strings, text);
     ARRAY_EACH (known, &profile->notes)
         if (*known == note)
             return 0;

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
+#include "sample/dropped.h"
 
 #include <sys/mman.h>
 
@@ -143,18 +144,6 @@ static int take_mapping(struct processes *processes, struct cursor body, struct 
     return processes_map(processes, &mapping);
 }
 
-static int take_fork_or_exit(struct processes *processes, uint32_t type, struct cursor body)
-{
-    uint32_t pid = cursor_u32(&body), parent = cursor_u32(&body), tid = cursor_u32(&body);
-    if (type == PERF_RECORD_EXIT) {
-        remove_thread(processes, tid);
-        return 0;
-    }
-    if (pid != parent && spaces_fork(&processes->spaces, (int32_t)parent, (int32_t)pid) < 0)
-        return FAIL_MEMORY(processes->output->error);
-    return add_thread(processes, pid, tid);
-}
-
 int processes_take_record(struct processes *processes, size_t event,
                           const struct perf_event_attr *attr,
                           const struct perf_event_header *record)
@@ -174,8 +163,13 @@ int processes_take_record(struct processes *processes, size_t event,
         origin.tid = named[1];
         return processes_name_thread(processes, &origin, cursor_string(&body), record->misc);
     }
-    if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
-        TRY(take_fork_or_exit(processes, record->type, body));
+    struct task_step step = task_step_of(record);
+    if (step.kind == STEP_EXIT)
+        remove_thread(processes, step.tid);
+    if (step.kind == STEP_FORK && spaces_fork(&processes->spaces, step.parent, step.pid) < 0)
+        return FAIL_MEMORY(output->error);
+    if (step.kind == STEP_FORK)
+        TRY(add_thread(processes, step.pid, step.tid));
     output_begin(output, record->type, record->misc);
     if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE) {
         output_u64(output, cursor_u64(&body));

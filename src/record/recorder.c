@@ -393,9 +393,9 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
     return flush(recorder) ?: code;
 }
 
-struct object *recorder_object(struct recorder *recorder, const char *path,
-                               const struct build_id *id)
+struct object *recorder_object(void *context, const char *path, const struct build_id *id)
 {
+    struct recorder *recorder = context;
     struct module *module = spaces_module(&recorder->processes.spaces, path, *id);
     return module ? module->object : NULL;
 }

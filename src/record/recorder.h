@@ -58,9 +58,9 @@ int recorder_run(struct recorder *recorder, uint64_t deadline_ns, struct pollfd 
                  tly_error *error);
 /* Stops sampling, calls target_finish, and gives the sink the rest with the final statistics. */
 int recorder_finish(struct recorder *recorder, tly_error *error);
-/* The file that it opened for a mapping of this path and ID, or NULL. */
-struct object *recorder_object(struct recorder *recorder, const char *path,
-                               const struct build_id *id);
+/* For profile_options.find_opened: the file that it opened for a mapping of this path and ID, or
+ * NULL. */
+struct object *recorder_object(void *recorder, const char *path, const struct build_id *id);
 void recorder_close(struct recorder *recorder);
 
 /* As the sink last got them. */

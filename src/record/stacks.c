@@ -19,13 +19,9 @@ void stacks_init(struct stacks *stacks, enum call_graph call_graph, const struct
     stacks->branch_depth = depth;
 }
 
-static bool locate(void *space, uint64_t address, struct unwind_mapping *found)
+static const struct mapping *locate(void *space, uint64_t address)
 {
-    const struct mapping *mapping = space_find(space, address);
-    if (mapping)
-        *found = (struct unwind_mapping){mapping->start, mapping->end, mapping->offset,
-                                         mapping->module->object};
-    return mapping;
+    return space_find(space, address);
 }
 
 /* The kernel's copy stops at a page that was never touched. Reading it maps the zero page. */

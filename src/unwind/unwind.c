@@ -19,7 +19,8 @@ struct walk {
     void *context;
     struct stack_copy stack;
     struct frame frame;
-    struct unwind_mapping mapping; /* the last one found, which often holds the caller too */
+    struct mapping mapping; /* the last one found, which often holds the caller too */
+    struct object *object;  /* of that mapping */
     uint64_t object_key;
     bool is_interrupted; /* the program counter is exact, and not a return address */
     bool came_by_record; /* the last step followed a frame pointer */
@@ -29,16 +30,17 @@ static bool enter_mapping(struct walk *walk, uint64_t address)
 {
     if (address >= walk->mapping.start && address < walk->mapping.end)
         return true;
-    struct unwind_mapping found;
-    if (!walk->locate(walk->context, address, &found))
+    const struct mapping *found = walk->locate(walk->context, address);
+    if (!found)
         return false;
     struct map *numbers = &walk->unwinder->object_numbers;
-    uint64_t *number = map_upsert(numbers, (uintptr_t)found.object);
+    uint64_t *number = map_upsert(numbers, (uintptr_t)found->module->object);
     if (!number)
         return false;
     *number = *number ?: numbers->count;
     walk->object_key = *number << OFFSET_BITS;
-    walk->mapping = found;
+    walk->mapping = *found;
+    walk->object = found->module->object;
     return true;
 }
 
@@ -46,7 +48,7 @@ static const struct unwind_rule *learn_rule(struct walk *walk, uint64_t offset)
 {
     struct unwinder *unwinder = walk->unwinder;
     struct unwind_rule rule;
-    rule_read(&rule, walk->machine, walk->mapping.object, offset);
+    rule_read(&rule, walk->machine, walk->object, offset);
     const struct unwind_rule *kept = intern_keep(&unwinder->rules, &rule, rule_size(&rule));
     if (!kept)
         return &no_rule;
@@ -56,8 +58,8 @@ static const struct unwind_rule *learn_rule(struct walk *walk, uint64_t offset)
 
 static const struct unwind_rule *rule_at(struct walk *walk, uint64_t address)
 {
-    uint64_t offset = address - walk->mapping.start + walk->mapping.offset;
-    if (!walk->mapping.object || offset >> OFFSET_BITS)
+    uint64_t offset = mapping_file_offset(&walk->mapping, address);
+    if (!walk->object || offset >> OFFSET_BITS)
         return &no_rule;
     const uint64_t *known = map_find(&walk->unwinder->rules_by_pc, walk->object_key | offset);
     return known ? (const struct unwind_rule *)(uintptr_t)*known : learn_rule(walk, offset);
@@ -167,7 +169,7 @@ static bool step_out_of_trampoline(struct walk *walk, const struct object *calle
     if (machine->has_link_register || walk->came_by_record ||
         holds_caller(walk, registers[machine->frame_pointer] + WORD, &caller) ||
         !holds_caller(walk, registers[machine->stack_pointer] + WORD, &caller) ||
-        walk->mapping.object != callee || rule_at(walk, caller - 1)->kind != RULE_CALL)
+        walk->object != callee || rule_at(walk, caller - 1)->kind != RULE_CALL)
         return false;
     registers[machine->program_counter] = caller;
     registers[machine->stack_pointer] += FRAME_RECORD_SIZE;
@@ -179,8 +181,8 @@ static bool step(struct walk *walk, const struct unwind_rule *rule, const struct
 {
     if (rule->kind != RULE_UNKNOWN)
         return step_by_rule(walk, rule);
-    bool has_stepped = walk->mapping.object ? walk->is_interrupted && step_out_of_stub(walk)
-                                            : callee && step_out_of_trampoline(walk, callee);
+    bool has_stepped = walk->object ? walk->is_interrupted && step_out_of_stub(walk)
+                                    : callee && step_out_of_trampoline(walk, callee);
     return has_stepped || step_by_frame_record(walk);
 }
 
@@ -205,7 +207,7 @@ static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capac
         if (rule->kind == RULE_OUTERMOST || ends_records)
             return UNWIND_WHOLE;
         uint64_t stack_pointer = registers[machine->stack_pointer];
-        if (!step(walk, rule, EXCHANGE(callee, walk->mapping.object)))
+        if (!step(walk, rule, EXCHANGE(callee, walk->object)))
             return walk->stack.was_outrun ? UNWIND_OUT_OF_STACK : UNWIND_LOST;
         /* Only an interrupted function can have no frame, and only a signal changes stacks. */
         if (rule->kind != RULE_SIGNAL &&

@@ -1,19 +1,12 @@
 /* From a sample's registers and stack bytes to its frames, for x86-64 and arm64 on any host. */
 #pragma once
 
-#include "base/intern.h"
+#include "object/spaces.h"
 #include "os/perf/decode.h"
 
-struct object;
-
-/* Executable memory of the sampled process. */
-struct unwind_mapping {
-    uint64_t start, end, offset; /* `offset` is the offset of `start` in the file */
-    struct object *object;       /* NULL for JIT code or a missing file: frame pointers are used */
-};
-
-/* Finds the mapping that holds `address`. False if none does. */
-typedef bool unwind_locator(void *context, uint64_t address, struct unwind_mapping *mapping);
+/* The mapping that holds `address`, or NULL. If its module has no object, as for a JIT's code or a
+ * missing file, frame pointers are followed. */
+typedef const struct mapping *unwind_locator(void *context, uint64_t address);
 
 /* Remembers the rule of each address that it has seen, so objects must outlive it. A zeroed one is
  * ready once `machine` is set. For one thread at a time. */

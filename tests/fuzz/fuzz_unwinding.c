@@ -43,11 +43,14 @@ static const char *write_image(unsigned machine, struct cursor eh_frame)
 }
 
 /* The file, and after it code that has none. */
-static bool locate(void *object, uint64_t address, struct unwind_mapping *mapping)
+static const struct mapping *locate(void *object, uint64_t address)
 {
+    static struct module module;
+    static struct mapping mapping;
     uint64_t start = address - address % CODE_SIZE;
-    *mapping = (struct unwind_mapping){start, start + CODE_SIZE, 0, start ? NULL : object};
-    return start <= CODE_SIZE;
+    module.object = start ? NULL : object;
+    mapping = (struct mapping){start, start + CODE_SIZE, 0, &module};
+    return start <= CODE_SIZE ? &mapping : NULL;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -17,7 +17,7 @@ static int run_doctor(void *opaque, char **operands, tly_error *error)
         diagnosis_write_json(stdout, &diagnosis);
     else
         diagnosis_write_text(stdout, &diagnosis);
-    return diagnosis_has_wrong_count(&diagnosis);
+    return diagnosis.has_wrong_count;
 }
 
 static const struct command_option options[] = {

@@ -9,7 +9,6 @@
 #include "profile/load.h"
 #include "target/interrupt.h"
 
-#include <string.h>
 #include <sys/epoll.h>
 
 enum {
@@ -73,14 +72,9 @@ static int feed_record(void *feed, size_t event, const struct perf_event_header 
     return is_the_kernels ? profile_feed_record(feed, event, record, error) : 0;
 }
 
-static struct object *find_opened(void *recorder, const char *path, const struct build_id *id)
-{
-    return recorder_object(recorder, path, id);
-}
-
 static int open_feed(struct live *live, tly_error *error)
 {
-    const struct profile_options options = {.find_opened = find_opened,
+    const struct profile_options options = {.find_opened = recorder_object,
                                             .find_opened_context = live->recorder};
     TRY(profile_feed_open(&live->feed, &live->profile, &options, error));
     const struct record_stats *stats = recorder_stats(live->recorder);

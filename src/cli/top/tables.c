@@ -31,9 +31,8 @@ static int update_event(struct tables_event *figures, const struct profile *prof
 int tables_update(struct top_tables *tables, struct profile *profile, uint64_t interval_ns)
 {
     for (size_t i = 0; i < profile->events.count && !profile->events.items[i].is_carrier; i++) {
-        if (i == tables->events.count && !ARRAY_PUSH(&tables->events, (struct tables_event){0}))
-            return -ENOMEM;
-        TRY(update_event(&tables->events.items[i], profile, &profile->events.items[i]));
+        struct tables_event *figures = ARRAY_GROW_TO(&tables->events, i);
+        TRY(figures ? update_event(figures, profile, &profile->events.items[i]) : -ENOMEM);
     }
     tables->recent_ns = interval_ns;
     tables->overall_ns += interval_ns;

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 #include <sys/uio.h>
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
@@ -15,9 +14,7 @@ static struct memory_mapping parse_mapping(char *line)
     mapping.end = strtoull(line + 1, &line, 16);
     mapping.is_executable = line[3] == 'x';
     mapping.offset = strtoull(line + strlen(" rwxp"), &line, 16);
-    unsigned major = strtoul(line, &line, 16);
-    unsigned minor = strtoul(line + 1, &line, 16);
-    mapping.device = makedev(major, minor);
+    line = strchrnul(line + 1, ' '); /* the device */
     mapping.inode = strtoull(line, &line, 10);
     line += strspn(line, " ");
     size_t length = strcspn(line, "\n"), mark = strlen(DELETED_MARK);

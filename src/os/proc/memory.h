@@ -12,7 +12,7 @@
 
 struct memory_mapping {
     uint64_t start, end, offset;
-    uint64_t device, inode;
+    uint64_t inode;
     bool is_executable;
     bool is_deleted;  /* the path names another file now, or none */
     const char *path; /* "" or such as "[vdso]" if there is no file; lasts only for the visit */

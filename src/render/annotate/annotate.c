@@ -5,8 +5,6 @@
 #include "profile/notes.h"
 #include "render/annotate/listing.h"
 
-#include <string.h>
-
 /* A sampled instruction, and the body of code that it is in. Static functions of one object may
  * share a name, so the name alone doesn't tell. */
 struct match {

@@ -1,5 +1,4 @@
 /* A comparison and a baseline as JSON lines. */
-#include "base/scope.h"
 #include "object/object.h"
 #include "render/compare/comparison.h"
 #include "render/counts/counts.h"

@@ -6,7 +6,6 @@
 #include "render/compare/comparison.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -89,12 +89,10 @@ static void put_new(struct script *script, enum text_kind kind, size_t number, c
 {
     AUTO_FREE char *safe = text ? text_printable_copy(text) : NULL;
     const char *kept = safe ? intern_string(&script->strings, safe) : NULL;
-    while (kept && script->texts[kind].count <= number)
-        if (!ARRAY_PUSH(&script->texts[kind], (struct interned){0}))
-            kept = NULL;
-    script->is_out_of_memory |= !kept;
-    if (kept)
-        script->texts[kind].items[number] = (struct interned){kept, strlen(kept)};
+    struct interned *known = kept ? ARRAY_GROW_TO(&script->texts[kind], number) : NULL;
+    script->is_out_of_memory |= !known;
+    if (known)
+        *known = (struct interned){kept, strlen(kept)};
     put_known(script, kind, number);
 }
 

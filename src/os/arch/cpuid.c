@@ -1,8 +1,6 @@
-#include "os/arch/time_stamp.h"
+#include "os/arch/cpuid.h"
 
 #ifdef __x86_64__
-#include "os/arch/hypervisor.h"
-
 #include <cpuid.h>
 
 enum {
@@ -11,6 +9,13 @@ enum {
     LEAF_HYPERVISOR = 0x40000000,
     LEAF_HYPERVISOR_TIMING = 0x40000010,
 };
+
+bool hypervisor_is_announced(void)
+{
+    unsigned version, brand, features, older_features;
+    __cpuid(1, version, brand, features, older_features);
+    return features >> 31;
+}
 
 static uint64_t stated_by_hypervisor(void)
 {
@@ -34,6 +39,11 @@ uint64_t time_stamp_frequency(void)
     return stated ?: (uint16_t)base_megahertz * 1000000ULL;
 }
 #else
+bool hypervisor_is_announced(void)
+{
+    return false;
+}
+
 uint64_t time_stamp_frequency(void)
 {
     return 0;
