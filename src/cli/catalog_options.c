@@ -39,3 +39,9 @@ int catalog_parse_events(struct catalog *catalog, const text_list *texts, struct
         TRY(event_list_parse(events, *text, &lookups, error));
     return 0;
 }
+
+int catalog_check_used(const struct catalog *catalog, bool has_names, tly_error *error)
+{
+    bool is_idle = (catalog->folder || catalog->cpu_id) && !has_names;
+    return is_idle ? FAIL(error, EINVAL, "--catalog and --cpu-id have no effect without -e") : 0;
+}

@@ -34,6 +34,8 @@ int count_printer_open(struct count_printer *printer, tly_error *error)
         return FAIL(error, EINVAL, "give one of --json, --csv and -x");
     if (format->separator && !format->separator[0])
         return FAIL(error, EINVAL, "the separator of -x is empty");
+    if (format->appends && !format->path)
+        return FAIL(error, EINVAL, "--append has no effect without -o");
     printer->exporter = (struct prometheus){format->prometheus, printer->request->target.cgroup};
     TRY(format->path ? launcher_output_path(format->path, &printer->path, error) : 0);
     /* An empty update proves that the file can be written, and retires an earlier run's figures. */

@@ -8,9 +8,10 @@
 #define FIELD(name) offsetof(struct multiplex_settings, name)
 
 const struct command_option multiplex_options[] = {
-    {"set", 0, "EVENTS", option_texts, FIELD(sets), "a set that takes turns with the other sets"},
+    {"set", 0, "EVENTS", option_texts, FIELD(sets),
+     "an event set, multiplexed with the other sets"},
     {"turn", 0, "LENGTH", option_text, FIELD(slice),
-     "of a turn: MS, EVENT=COUNT, or 'kernel' as in perf"},
+     "of a time slice: MS, EVENT=COUNT, or 'kernel' as in perf"},
     {"rerun", 0, NULL, option_flag, FIELD(reruns), "run once for each set, and estimate nothing"},
     {0},
 };
@@ -34,7 +35,8 @@ int multiplex_settings_add_sets(struct multiplex_settings *settings, struct even
         for (const struct event *event = &events->events.items[first];
              event <= ARRAY_LAST(&events->events); event++)
             if (!event->reason && (!event->parts.count || event->parts.items->is_uncore))
-                return FAIL(error, EINVAL, "%s cannot take turns; give it with -e", event->name);
+                return FAIL(error, EINVAL, "%s cannot be multiplexed; give it with -e",
+                            event->name);
         TRY(assign(settings, events, set, error));
     }
     return 0;
@@ -77,7 +79,12 @@ int multiplex_settings_apply(struct multiplex_settings *settings, struct measure
     bool is_asked = settings->sets.count || settings->slice || settings->reruns;
     if (is_asked && request->exact.is_explicit)
         return FAIL(error, EINVAL,
-                    "--exact counts every event all the time, so nothing takes turns");
+                    "--exact counts every event all the time, so nothing is multiplexed");
+    bool has_counters = false;
+    ARRAY_EACH (event, &request->events->events)
+        has_counters |= event->parts.count || event->reason;
+    if (is_asked && !has_counters)
+        return FAIL(error, EINVAL, "--turn and --rerun have no effect: no event uses a counter");
     if (settings->reruns && (settings->slice || request->interval_ns || !request->target.argv ||
                              split_is_by_task(request->split)))
         return FAIL(error, EINVAL,

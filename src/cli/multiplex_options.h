@@ -11,7 +11,7 @@ struct multiplex_settings {
     ARRAY(unsigned) set_of;
 };
 
-/* --set, --time slice and --rerun, over a struct multiplex_settings. */
+/* --set, --turn and --rerun, over a struct multiplex_settings. */
 extern const struct command_option multiplex_options[];
 
 /* Appends the events of each --set. */

@@ -104,8 +104,7 @@ const struct command_option detail_options[] = {
 int record_settings_finish(struct record_settings *settings, char **operands, tly_error *error)
 {
     TRY(target_options_finish(&settings->target, operands, error));
-    if ((settings->catalog.folder || settings->catalog.cpu_id) && !settings->event_texts.count)
-        return FAIL(error, EINVAL, "--catalog and --cpu-id have no effect without -e");
+    TRY(catalog_check_used(&settings->catalog, settings->event_texts.count, error));
     settings->options.events = &settings->events;
     return catalog_parse_events(&settings->catalog, &settings->event_texts, &settings->events,
                                 error);

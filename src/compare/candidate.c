@@ -95,12 +95,6 @@ static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly
     return 0;
 }
 
-static int ignore_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
-{
-    (void)context, (void)rows, (void)elapsed_ns, (void)error;
-    return 0;
-}
-
 static int add_block(void *context, const struct exact_block *block, tly_error *error)
 {
     struct candidate *candidate = context;
@@ -131,7 +125,7 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     own.target.argv = candidate->argv.items;
     own.target.launch.streams = (int[]){nothing, discard, complaints};
     own.exact.keeps_profile = purpose == RUN_PROFILED;
-    struct measure_sink sink = {.totals = purpose == RUN_UNMEASURED ? ignore_run : add_run,
+    struct measure_sink sink = {.totals = purpose == RUN_UNMEASURED ? NULL : add_run,
                                 .context = candidate,
                                 .block = add_block};
     struct measure_outcome outcome;

@@ -148,8 +148,8 @@ static void note_background(struct counting *counting)
 {
     ARRAY_EACH (subtotal, &counting->subtotals) {
         const struct event *event = &counting->events->events.items[subtotal->event];
-        bool is_uncore = event->parts.count && event->parts.items->is_uncore;
-        if (subtotal->status == TLY_COUNTED && event->meaning != EVENT_ELAPSED_TIME && !is_uncore)
+        if (subtotal->status == TLY_COUNTED && event->meaning != EVENT_ELAPSED_TIME &&
+            !event_is_uncore(event))
             subtotal->reason =
                 reason_join(&counting->reasons, subtotal->reason, PARTIAL_REASON NOTE_BACKGROUND);
     }

@@ -9,6 +9,8 @@
 #include "event/lookup.h"
 #include "os/file/descriptor.h"
 
+#define NOT_STARTED "the session has not been started"
+
 static const tly_error no_memory = {-ENOMEM, "out of memory", ""};
 
 const tly_error *tly_session_error(const tly_session *session)
@@ -170,7 +172,16 @@ static void narrow(tly_session *session, const struct subtotal *subtotal, tly_co
 /* The parts' rows, then the total's. */
 static int read_rows(tly_session *session, row_list *rows)
 {
+    TRY(failure_of(session));
     rows->count = 0;
+    if (!session->has_started) {
+        ARRAY_EACH (event, &session->events.events) {
+            struct row row = {no_count(event->name, NOT_STARTED), .split = SPLIT_OF(SPLIT_NONE)};
+            if (!ARRAY_PUSH(rows, row))
+                return FAIL_MEMORY(&session->error);
+        }
+        return 0;
+    }
     if (session->other) {
         HOLD_OFF_FORKS;
         TRY(counting_read(&session->other->counting, &session->error));
@@ -208,8 +219,7 @@ static void read_totals(tly_session *session, tly_count *counts, size_t n)
 {
     if (!session->has_started) {
         for (size_t i = 0; i < n; i++)
-            counts[i] =
-                no_count(session->events.events.items[i].name, "the session has not been started");
+            counts[i] = no_count(session->events.events.items[i].name, NOT_STARTED);
     } else if (!session->other) {
         read_own_totals(session, counts, n);
     } else if (!read_rows(session, &session->other->rows)) {
@@ -248,25 +258,11 @@ int tly_read(tly_session *session, tly_count *counts, size_t n)
     return 0;
 }
 
-static int read_started_rows(tly_session *session, row_list *rows)
-{
-    TRY(failure_of(session));
-    if (session->has_started)
-        return read_rows(session, rows);
-    ARRAY_EACH (event, &session->events.events) {
-        struct row row = {no_count(event->name, "the session has not been started"),
-                          .split = SPLIT_OF(SPLIT_NONE)};
-        if (!ARRAY_PUSH(rows, row))
-            return FAIL_MEMORY(&session->error);
-    }
-    return 0;
-}
-
 int tly_read_parts(tly_session *session,
                    void (*visit)(const tly_part *, const tly_count *, void *context), void *context)
 {
     AUTO(array_free) row_list rows = {0};
-    TRY(read_started_rows(session, &rows));
+    TRY(read_rows(session, &rows));
     ARRAY_EACH (row, &rows) {
         const struct split *split = &row->split;
         if (split->kind != SPLIT_NONE)
@@ -279,7 +275,7 @@ int tly_read_parts(tly_session *session,
 int tly_print(tly_session *session, FILE *out)
 {
     AUTO(array_free) row_list rows = {0};
-    if (read_started_rows(session, &rows) < 0) {
+    if (read_rows(session, &rows) < 0) {
         const tly_error *error = tly_session_error(session);
         fprintf(out, "tallyho: %s%s%s\n", error->message, error->hint[0] ? "; " : "", error->hint);
         return error->code;

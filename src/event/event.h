@@ -104,6 +104,13 @@ static inline bool event_is_uncore(const struct event *event)
     return event->parts.count && event->parts.items->is_uncore;
 }
 
+/* For hints: the exact engine exists only on x86-64. */
+#ifdef __x86_64__
+#define IF_EXACT_ENGINE(hint, otherwise) hint
+#else
+#define IF_EXACT_ENGINE(hint, otherwise) otherwise
+#endif
+
 /* A zeroed list is empty. It owns all that its events point to. */
 struct event_list {
     ARRAY(struct event) events;

@@ -15,22 +15,17 @@ struct walk {
     event_name_visitor *visit;
     void *context;
     const struct pmu *pmu;
-    struct intern seen;
+    struct intern *seen;
     int failure;
 };
-
-static void walk_free(struct walk *walk)
-{
-    intern_free(&walk->seen);
-}
 
 /* Core types and the boxes of an uncore PMU repeat each other's names. */
 static int visit_once(struct walk *walk, const struct event_name *name, tly_error *error)
 {
-    size_t count = walk->seen.by_number.count;
-    if (!intern_string(&walk->seen, name->name))
+    size_t count = walk->seen->by_number.count;
+    if (!intern_string(walk->seen, name->name))
         return FAIL_MEMORY(error);
-    return walk->seen.by_number.count > count ? walk->visit(name, walk->context) : 0;
+    return walk->seen->by_number.count > count ? walk->visit(name, walk->context) : 0;
 }
 
 static int visit_portable(const struct portable_event *event, void *context)
@@ -93,7 +88,8 @@ int event_names_each(const char *typed, const struct event_lookups *lookups,
         snprintf(pmu, sizeof pmu, "%.*s", (int)(separator - typed), typed);
         return vendor_each_name(pmu, visit, context);
     }
-    AUTO(walk_free) struct walk walk = {visit, context};
+    AUTO(intern_free) struct intern seen = {0};
+    struct walk walk = {visit, context, .seen = &seen};
     TRY(portable_each(visit_portable, &walk));
     TRY(visit_aliases(&walk, error));
     if (lookups->each_definition)

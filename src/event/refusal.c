@@ -46,9 +46,17 @@ static bool has_core_pmu(struct refusal_cache *cache)
 
 static tly_status explain_missing_pmu(const struct refusal *refusal, bool is_in_vm)
 {
+    const struct perf_event_attr *attr = refusal->attr;
+    bool has_exact_count = IF_EXACT_ENGINE(true, false) && attr->type == PERF_TYPE_HARDWARE &&
+                           !attr->exclude_user && refusal->tid != -1 &&
+                           (attr->config == PERF_COUNT_HW_INSTRUCTIONS ||
+                            attr->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
     if (is_in_vm)
-        return explain(refusal, TLY_UNSUPPORTED, "this VM has no PMU",
-                       "turn on its virtual PMU, or count instructions with --exact");
+        return explain(
+            refusal, TLY_UNSUPPORTED, "this VM has no PMU",
+            has_exact_count
+                ? "turn on its virtual PMU, or run the command under tallyho with --exact"
+                : "turn on its virtual PMU");
     return explain(refusal, TLY_UNSUPPORTED, "the kernel found no PMU on this machine",
                    "in a VM, turn on its virtual PMU; else use a kernel that knows this CPU");
 }

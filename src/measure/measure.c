@@ -168,7 +168,7 @@ static int run_once(const struct measure_request *request, const struct measure_
     }
     TRY(counting_finish(&run.counting, error));
     outcome->interruption = target->interruption;
-    TRY(send_totals(&run, error));
+    TRY(sink->totals ? send_totals(&run, error) : 0);
     if (run.engine && request->exact.keeps_profile && !target_exit_status(target))
         TRY(exact_profile_visit(run.engine, sink->block, sink->context, error));
     outcome->exit_status = target_exit_status(target);

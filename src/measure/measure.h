@@ -37,7 +37,7 @@ typedef int measure_receiver(void *context, const row_list *rows, uint64_t elaps
 struct measure_sink {
     measure_receiver *interval; /* needed only with intervals */
     /* Called before the counters are closed, which takes a tenth of a second for a tracepoint. */
-    measure_receiver *totals;
+    measure_receiver *totals; /* may be NULL, except with MULTIPLEX_NONE */
     void *context;
     exact_block_visitor *block; /* needed only if an exact run keeps its profile */
 };

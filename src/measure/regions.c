@@ -54,24 +54,6 @@ static const char *caveat_of(const struct regions *regions, const struct measure
                : NULL;
 }
 
-static int add_caveats(struct regions *regions, const struct measure_request *request,
-                       tly_error *error)
-{
-    ARRAY_EACH (row, &regions->found.rows) {
-        tly_count *count = &row->count;
-        const char *note =
-            status_has_value(count->status) ? caveat_of(regions, request, row) : NULL;
-        if (!note)
-            continue;
-        count->reason = count->reason
-                            ? intern_format(&regions->found.strings, "%s; %s", note, count->reason)
-                            : note;
-        if (!count->reason)
-            return FAIL_MEMORY(error);
-    }
-    return 0;
-}
-
 int regions_take_rows(struct regions *regions, const struct measure_request *request,
                       row_list *rows, tly_error *error)
 {
@@ -83,7 +65,10 @@ int regions_take_rows(struct regions *regions, const struct measure_request *req
         store_note_trouble(store, TROUBLE_ATTACHED);
     TRY(region_rows_read(&regions->found, store, regions->first_entry, request->events,
                          request->split, error));
-    TRY(add_caveats(regions, request, error));
+    ARRAY_EACH (row, &regions->found.rows)
+        if (status_has_value(row->count.status))
+            row->count.reason = reason_join(&regions->found.strings,
+                                            caveat_of(regions, request, row), row->count.reason);
     *rows = EXCHANGE(regions->found.rows, *rows);
     return 0;
 }

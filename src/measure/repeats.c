@@ -19,8 +19,10 @@ static struct repeated_row *find_or_add(struct repeats *repeats, struct row row)
     }
 }
 
-int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error)
+int repeats_add(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
 {
+    struct repeats *repeats = context;
+    repeats->elapsed_ns += elapsed_ns;
     repeats->runs++;
     ARRAY_EACH (row, rows) {
         struct repeated_row *sum = find_or_add(repeats, *row);

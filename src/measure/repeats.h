@@ -13,11 +13,11 @@ struct repeated_row {
 struct repeats {
     ARRAY(struct repeated_row) rows;
     struct intern keys, strings;
-    uint64_t runs;
+    uint64_t runs, elapsed_ns; /* the second is a sum */
 };
 
-/* Copies what it needs of the rows. */
-int repeats_add(struct repeats *repeats, const row_list *rows, tly_error *error);
+/* A measure_receiver. It copies what it needs of the rows. */
+int repeats_add(void *repeats, const row_list *rows, uint64_t elapsed_ns, tly_error *error);
 /* A row has a value only if it had one in every run. */
 int repeats_summarise(const struct repeats *repeats, row_list *rows, tly_error *error);
 void repeats_free(struct repeats *repeats);

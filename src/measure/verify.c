@@ -23,17 +23,11 @@ static void keep_to_user_mode(struct event *event)
         part->attr.exclude_kernel = part->attr.exclude_hv = true;
 }
 
-static int add_run(void *repeats, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
-{
-    (void)elapsed_ns;
-    return repeats_add(repeats, rows, error);
-}
-
 static int run_once(const struct measure_request *request, struct repeats *repeats,
                     struct verification *result, tly_error *error)
 {
     struct measure_outcome outcome;
-    struct measure_sink sink = {.totals = add_run, .context = repeats};
+    struct measure_sink sink = {.totals = repeats_add, .context = repeats};
     TRY(measure_run(request, &sink, &outcome, error));
     result->exit_status = result->exit_status ?: outcome.exit_status;
     return 0;

@@ -50,13 +50,14 @@ static void fill_row(struct row *row, const struct metric *metric, const struct 
     if (result->status != TLY_ESTIMATED)
         return;
     if (metric->is_split)
-        row->count.reason = "its events need more counters than are free, so they took turns";
+        row->count.reason = "its events need more counters than are free, so they were multiplexed";
     row->real_low = result->low * metric->scale;
     row->real_high = result->high * metric->scale;
     if (!isfinite(row->real_high - row->real_low)) {
         row->count.status = TLY_NOT_COUNTED;
-        row->count.reason = "its events took turns, and within their intervals its formula could "
-                            "give anything; count for longer, or with --rerun";
+        row->count.reason =
+            "its events were multiplexed, and within their intervals its formula could "
+            "give anything; count for longer, or with --rerun";
     }
 }
 

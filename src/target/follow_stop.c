@@ -13,7 +13,7 @@
 enum {
     SYSTEM_CALL_STOP = SIGTRAP | 0x80,
     /* A program that starts a child in order to trace it does so within so many system calls. */
-    CALLS_TRACKED_AFTER_FORK = 100
+    CALLS_INSPECTED_AFTER_FORK = 100
 };
 
 /* Short-lived tasks are spared the cost of a log. An earlier call may time out so much too late. */
@@ -54,7 +54,7 @@ static void resume(struct task *task, int signal)
 {
     pid_t tid = task->shown.tid;
     bool sees_calls =
-        task->restart.stage || task->calls_to_watch || task->ptrace_use == PTRACE_USE_AT_ANY_TIME;
+        task->restart.stage || task->calls_to_inspect || task->ptrace_use == PTRACE_USE_AT_ANY_TIME;
     int request = task->is_group_stopped ? PTRACE_LISTEN : resume_request(tid);
     if (task->is_wanted)
         ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
@@ -195,7 +195,7 @@ static void handle_clone(struct follower *follower, struct task *creator)
     const struct followed_task *shown = &creator->shown;
     struct task *task = welcome(follower, event_message(shown->tid), shown->tid, shown->pid);
     if (task && creator->ptrace_use && task->shown.pid != shown->pid)
-        task->calls_to_watch = creator->calls_to_watch = CALLS_TRACKED_AFTER_FORK;
+        task->calls_to_inspect = creator->calls_to_inspect = CALLS_INSPECTED_AFTER_FORK;
     resume(creator, 0); /* first, as it would go on alone */
     hand_over_or_resume(follower, task);
 }
@@ -238,7 +238,7 @@ static void handle_exec(struct follower *follower, pid_t tid)
         return;
     }
     task->ptrace_use = untraceable_use_of_ptrace(tid);
-    task->calls_to_watch = 0;
+    task->calls_to_inspect = 0;
     resume(task, 0);
 }
 
@@ -321,7 +321,7 @@ static void handle_system_call(struct follower *follower, struct task *task)
     struct restart *restart = &task->restart;
     if (call.op != PTRACE_SYSCALL_INFO_ENTRY) {
         restart_at_call_exit(restart, (long)call.exit.rval);
-        task->calls_to_watch -= task->calls_to_watch > 0;
+        task->calls_to_inspect -= task->calls_to_inspect > 0;
         resume(task, 0);
         return;
     }

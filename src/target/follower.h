@@ -16,7 +16,7 @@ struct task {
     struct restart restart;
     bool is_group_stopped, was_offered_log;
     enum ptrace_use ptrace_use;
-    unsigned calls_to_watch; /* for a request to ptrace */
+    unsigned calls_to_inspect; /* for a request to ptrace */
     /* A task has one tracer, so we let go of one that the program is about to trace. */
     bool is_wanted;
     pid_t wanted_by;      /* the task that is held until then */

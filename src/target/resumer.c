@@ -37,7 +37,7 @@ static void continue_tracked(const struct resumer *resumer)
 __attribute__((noreturn)) static void guard(const struct resumer *resumer, int parent_fd)
 {
     setsid();
-    prctl(PR_SET_NAME, "gate-guardian");
+    prctl(PR_SET_NAME, "tallyho-resumer");
     dup2(parent_fd, 0);
     /* A copy of a stop event would keep it open, and a copy of a pipe would keep its reader
      * waiting. */
@@ -65,11 +65,12 @@ int resumer_start(struct resumer **started, tly_error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
-        return FAIL_SYSTEM(error, errno, "cannot guard stopped threads");
+        return FAIL_SYSTEM(error, errno, "cannot set up the process that resumes stopped threads");
     AUTO_CLOSE int parent_fd = ends[0];
     AUTO(descriptor_close) int lifeline = descriptor_claim(ends[1]);
     if (lifeline < 0)
-        return FAIL_SYSTEM(error, lifeline, "cannot guard stopped threads");
+        return FAIL_SYSTEM(error, lifeline,
+                           "cannot set up the process that resumes stopped threads");
     struct resumer *resumer =
         mmap(NULL, sizeof *resumer, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (resumer == MAP_FAILED)
@@ -77,7 +78,7 @@ int resumer_start(struct resumer **started, tly_error *error)
     pid_t pid = start_child(resumer, parent_fd);
     if (pid < 0) {
         munmap(resumer, sizeof *resumer);
-        return FAIL_SYSTEM(error, pid, "cannot start the process that guards stopped threads");
+        return FAIL_SYSTEM(error, pid, "cannot start the process that resumes stopped threads");
     }
     resumer->pid = pid;
     resumer->lifeline = TAKE_FD(lifeline);

@@ -107,14 +107,15 @@ static void make_plan(struct trap_plan *plan)
 static void refuse(const struct trap_plan *plan, struct location *location, struct breakpoint aim,
                    int code)
 {
+    const char *for_calls =
+        "count fewer functions in one run, or run as root, which allows uprobes";
+    const char *for_triggers =
+        "each overload and copy takes one, so name fewer" IF_EXACT_ENGINE(" or use --exact", "");
     struct perf_event_attr attr = breakpoint_attr(aim);
     tly_error why;
     tly_status status = event_explain_refusal(&attr, plan->thread->tid, -1, code, &why);
     if (code == -ENOSPC)
-        error_hint(&why, "%s",
-                   location->role == LOCATION_CALLS
-                       ? "count fewer functions in one run, or run as root, which allows uprobes"
-                       : "name fewer places, or use --exact; each overload and copy takes one");
+        error_hint(&why, "%s", location->role == LOCATION_CALLS ? for_calls : for_triggers);
     else if (status == TLY_UNSUPPORTED && aim.access == HW_BREAKPOINT_X)
         why = (tly_error){.message = "this CPU or kernel has no hardware breakpoints on code",
                           .hint = "as root, calls: still counts the program's own functions"};
@@ -142,7 +143,7 @@ static void arm_traps(struct trap_plan *plan)
     struct tracked_thread *thread = plan->thread;
     int code;
     size_t armed = traps_aim(&thread->traps, thread->tid, plan->aims, plan->count, &code);
-    if (code == -EMFILE && limits_raise_files())
+    if (code == -EMFILE && plan->tracker->may_raise_limits && limits_raise_files())
         armed = traps_aim(&thread->traps, thread->tid, plan->aims, plan->count, &code);
     for (size_t i = armed; i < plan->count && code != -ESRCH; i++) {
         if (plan->owners[i]->role == LOCATION_LOADER)
@@ -178,7 +179,7 @@ static int open_counter(const struct trap_plan *plan, const struct place *place)
 {
     struct tracked_thread *thread = plan->thread;
     int code = calls_open_breakpoint(plan->tracker, thread, place);
-    if ((code == -EMFILE && limits_raise_files()) ||
+    if ((code == -EMFILE && plan->tracker->may_raise_limits && limits_raise_files()) ||
         (code == -ENOSPC && traps_release(&thread->traps, 0)))
         code = calls_open_breakpoint(plan->tracker, thread, place);
     if (!code || code == -ESRCH || !calls_open_uprobe(plan->tracker, thread, place))

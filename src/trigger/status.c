@@ -10,33 +10,20 @@ static void add_finding(struct trigger_status *outcome, tly_status status, const
     }
 }
 
-static bool has_found_any(const struct tracker *tracker, enum location_role role)
-{
-    ARRAY_EACH (location, &tracker->locations)
-        if (location->role == role && location->was_found)
-            return true;
-    return false;
-}
-
-static bool has_reached_any(const struct tracker *tracker, enum location_role role)
-{
-    ARRAY_EACH (location, &tracker->locations)
-        if (location->role == role && location->was_reached)
-            return true;
-    return false;
-}
-
 static void judge_location(struct trigger_status *outcome, struct tracker *tracker,
                            struct location *location, bool is_last)
 {
+    bool has_found_any = false, has_reached_any = false;
+    ARRAY_EACH (other, &tracker->locations) {
+        has_found_any |= other->role == location->role && other->was_found;
+        has_reached_any |= other->role == location->role && other->was_reached;
+    }
     tly_status status = location_status(location, tracker->files.unreadable);
     /* Of several names, one that is absent only narrows the count. */
-    bool is_one_of_several =
-        location->status == TLY_COUNTED && has_found_any(tracker, location->role);
+    bool is_one_of_several = location->status == TLY_COUNTED && has_found_any;
     if (status != TLY_COUNTED)
         add_finding(outcome, is_one_of_several ? TLY_COUNTED : status, location->reason);
-    else if (is_last && location->role != LOCATION_FUNCTION &&
-             !has_reached_any(tracker, location->role))
+    else if (is_last && location->role != LOCATION_FUNCTION && !has_reached_any)
         add_finding(outcome, TLY_COUNTED,
                     intern_format(&tracker->names, "counting never %s at '%s'",
                                   location->role == LOCATION_START ? "started" : "stopped",
@@ -109,10 +96,9 @@ void trigger_status_apply(const struct trigger_status *outcome, const struct eve
     if (outcome->reason && !subtotal->reading.raw)
         subtotal->reason = outcome->reason;
     if (outcome->has_triggers && subtotal->source == TLY_SOURCE_RUSAGE)
-        subtotal_add_status(
-            subtotal, TLY_NOT_COUNTED,
-            "it comes from the scheduler's accounts, which triggers can't switch; use "
-            "task-clock, or run as root for context switches");
+        subtotal_add_status(subtotal, TLY_NOT_COUNTED,
+                            "it comes from rusage, which triggers can't switch; use "
+                            "task-clock, or run as root for context switches");
     if (outcome->is_by_thread && event_is_uncore(event))
         subtotal_add_status(subtotal, TLY_NOT_COUNTED,
                             "it counts the whole machine, so it can't follow threads as --function "

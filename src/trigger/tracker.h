@@ -80,10 +80,11 @@ struct tracker {
     struct resumer *resumer;
     struct zydis zydis;
     const char *children;
-    bool awaits_exec;  /* the first task is still running our code */
-    bool is_by_thread; /* the toggle opens and closes for each thread apart */
-    bool is_enabled;   /* by the delay and the control descriptor */
-    bool is_started;   /* by --start-at and --stop-at */
+    bool may_raise_limits; /* see limits_raise_files */
+    bool awaits_exec;      /* the first task is still running our code */
+    bool is_by_thread;     /* the toggle opens and closes for each thread apart */
+    bool is_enabled;       /* by the delay and the control descriptor */
+    bool is_started;       /* by --start-at and --stop-at */
     bool has_selected, has_opened;
     bool has_stops;       /* a breakpoint was hit while its thread was being counted */
     bool may_overcount;   /* a thread could have left a function unseen */

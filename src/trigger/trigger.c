@@ -133,7 +133,7 @@ static int judge(struct triggers *triggers, bool is_last, struct trigger_status 
 {
     struct tracker *tracker = &triggers->tracker;
     if (tracker->failure.code)
-        return FAIL(error, -tracker->failure.code, "%s", tracker->failure.message);
+        return error_pass_on(error, &tracker->failure);
     engine_server_note_reached(&triggers->server);
     *outcome = trigger_status_of(tracker, triggers->setup.options, is_last);
     if (triggers->control.met_unknown_command && !outcome->reason)
@@ -179,32 +179,31 @@ static int amend_counts(void *context, bool is_last, subtotal_list *subtotals, t
     return tracker->children ? hide_uncounted_tasks(subtotals, error) : 0;
 }
 
-static int remark_on_calls(struct tracker *tracker, const char **remark, tly_error *error)
+static int note_missed_calls(struct tracker *tracker, const char **note, tly_error *error)
 {
     ARRAY_EACH (location, &tracker->locations) {
         if (location->role != LOCATION_CALLS ||
             location_status(location, tracker->files.unreadable) == TLY_COUNTED)
             continue;
-        *remark =
-            intern_format(&tracker->names, "%s%ssamples of calls:%s are missing: %s", *remark ?: "",
-                          *remark ? "; " : "", location->name, location->reason);
-        if (!*remark)
+        *note = intern_format(&tracker->names, "%s%ssamples of calls:%s are missing: %s",
+                              *note ?: "", *note ? "; " : "", location->name, location->reason);
+        if (!*note)
             return FAIL_MEMORY(error);
     }
     return 0;
 }
 
-int triggers_finish(struct triggers *triggers, const char **remark, tly_error *error)
+int triggers_finish(struct triggers *triggers, const char **note, tly_error *error)
 {
-    *remark = NULL;
+    *note = NULL;
     if (!triggers)
         return 0;
     control_close(&triggers->control);
     HOLD_LOCK(&triggers->tracker.lock);
     struct trigger_status outcome;
     TRY(judge(triggers, true, &outcome, error));
-    *remark = outcome.reason;
-    return remark_on_calls(&triggers->tracker, remark, error);
+    *note = outcome.reason;
+    return note_missed_calls(&triggers->tracker, note, error);
 }
 
 void triggers_close(struct triggers *triggers)
@@ -232,6 +231,7 @@ int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
                     .events = setup->events,
                     .call_sampler = setup->call_sampler,
                     .children = options->children,
+                    .may_raise_limits = !target->spec->launch.is_embedded,
                     .awaits_exec = target->spec->kind == TARGET_COMMAND,
                     .target_kind = target->spec->kind,
                     .is_by_thread = trigger_options_by_thread(options) && !setup->engine,

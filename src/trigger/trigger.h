@@ -67,7 +67,7 @@ int triggers_open_on_counting(struct triggers **triggers, const struct trigger_o
 /* These take NULL too. */
 /* Call it after target_start. The delay runs from here. */
 int triggers_start(struct triggers *triggers, tly_error *error);
-/* For recordings, after target_finish. `remark` is what a person should know,
+/* For recordings, after target_finish. `note` is what a person should know,
  * such as a name that was never found, or NULL. */
-int triggers_finish(struct triggers *triggers, const char **remark, tly_error *error);
+int triggers_finish(struct triggers *triggers, const char **note, tly_error *error);
 void triggers_close(struct triggers *triggers);

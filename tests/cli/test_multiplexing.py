@@ -54,7 +54,7 @@ def test_reruns_stop_at_a_failure(tallyho):
     [
         (["--turn", "soon"], "milliseconds"),
         (["--turn", "minor-faults=5"], "all the time"),
-        (["--set", "duration_time"], "cannot take turns"),
+        (["--set", "duration_time"], "cannot be multiplexed"),
         (["--rerun", "-I", "10"], "--rerun"),
     ],
 )

@@ -342,7 +342,7 @@ static const char *objection_to_seeing(uint64_t seen_ms)
     event->value = 1;
     event->running_ns = seen_ms * NS_PER_MS;
     tly_status status;
-    const char *objection = drop_detector_objection(drop_detector, &target, &status);
+    const char *objection = drop_detector_check(drop_detector, &target, &status);
     kernel_perf_close(drop_detector);
     assert_int_equal(status, TLY_COUNTED);
     return objection;

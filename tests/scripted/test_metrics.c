@@ -120,7 +120,7 @@ TEST(metrics_share_groups_that_fit_beside_held_counters)
     assert_ok(try_plan("r1+r2+r3+r4"));
     assert_groups("{r1,r2,r3}{r4}");
     tly_count part = estimated(1, 2, 3);
-    assert_contains(COMPUTE(part, part, part, part)->count.reason, "took turns");
+    assert_contains(COMPUTE(part, part, part, part)->count.reason, "multiplexed");
 }
 
 TEST(modifiers_go_to_a_metric_s_events)

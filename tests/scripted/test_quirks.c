@@ -119,7 +119,7 @@ TEST(the_time_of_whole_cpus_gives_no_frequency)
 TEST(context_switches_own_up_to_changes_of_slice)
 {
     use(MACHINE_SKYLAKE);
-    assert_contains(run_counting("cs,r1,r2,r3,r4,r5")->count.reason, "change of turn");
+    assert_contains(run_counting("cs,r1,r2,r3,r4,r5")->count.reason, "change of event set");
     assert_string_equal(run_counting("cs,r1,r2")->count.reason, "");
 }
 

@@ -100,8 +100,14 @@ static int add_commands(struct job *job, char **commands, tly_error *error)
         error_hint(error, "each goes in quotes: tallyho compare './old input' './new input'");
         return code;
     }
-    if (count + saved == 1 && (settings->fail_above.is_given || settings->markdown))
-        return FAIL(error, EINVAL, "--fail-above and --markdown need something to compare with");
+    if (count + saved == 1 && (settings->fail_above.is_given || settings->margin.is_given ||
+                               settings->markdown || settings->json || settings->output))
+        return FAIL(
+            error, EINVAL,
+            "--fail-above, --margin, --markdown, --json and -o need something to compare with");
+    if (settings->seconds.is_given && settings->comparison.rounds)
+        return FAIL(error, EINVAL,
+                    "--time has no effect with --runs, which fixes the number of runs");
     for (size_t i = 0; i < saved + count; i++) {
         if (!ARRAY_PUSH(&job->comparison.candidates, (struct candidate){0}))
             return FAIL_MEMORY(error);
@@ -144,6 +150,10 @@ static int add_unless_named(struct event_list *events, const char *name, enum ev
 static int choose_events(struct job *job, tly_error *error)
 {
     struct comparison_options *comparison = &job->settings->comparison;
+    if (job->settings->margin.is_given && comparison->request.exact.is_explicit)
+        return FAIL(error, EINVAL,
+                    "--margin has no effect on exact counts; --fail-above sets a limit");
+    TRY(catalog_check_used(&job->settings->catalog, job->settings->events.count, error));
     TRY(catalog_parse_events(&job->settings->catalog, &job->settings->events, &job->events, error));
     job->how = (struct baseline){.exact = comparison->request.exact, .events = ""};
     ARRAY_EACH (text, &job->settings->events) {

@@ -112,6 +112,11 @@ static int check_settings(struct settings *settings, tly_error *error)
     if (settings->counts_nothing &&
         (names_events(settings) || settings->detail || request->exact.is_explicit))
         return FAIL(error, EINVAL, "-n counts nothing, so it takes no events and no --exact");
+    if (settings->detail && request->exact.is_explicit)
+        return FAIL(error, EINVAL, "-d has no effect with --exact, which counts no cache events");
+    if (settings->skips_thresholds && !settings->metrics.count)
+        return FAIL(error, EINVAL, "--metric-no-threshold has no effect without -M");
+    TRY(catalog_check_used(&settings->catalog, names_events(settings), error));
     TRY(choose_times(settings, error));
     if (is_by_task)
         request->split = settings->per_thread ? SPLIT_THREAD : SPLIT_PROCESS;
@@ -163,30 +168,24 @@ static int choose_events(struct settings *settings, struct event_list *events, t
 }
 
 struct repetition {
-    struct repeats repeats;
-    uint64_t elapsed_ns;
+    struct repeats *repeats;
     struct measure_outcome latest;
 };
-
-static void repetition_free(struct repetition *repetition)
-{
-    repeats_free(&repetition->repeats);
-}
 
 static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
 {
     struct repetition *repetition = context;
-    if (repetition->latest.interruption && repetition->repeats.runs)
+    if (repetition->latest.interruption && repetition->repeats->runs)
         return 0; /* a part of a run would pull the mean down */
-    repetition->elapsed_ns += elapsed_ns;
-    return repeats_add(&repetition->repeats, rows, error);
+    return repeats_add(repetition->repeats, rows, elapsed_ns, error);
 }
 
 /* A run that fails does not end the series, but the first such status becomes ours. */
 static int measure_repeatedly(const struct settings *settings, struct count_printer *printer,
                               struct measure_outcome *overall, tly_error *error)
 {
-    AUTO(repetition_free) struct repetition repetition = {0};
+    AUTO(repeats_free) struct repeats repeats = {0};
+    struct repetition repetition = {&repeats};
     struct measure_sink sink = {.totals = add_run, .context = &repetition};
     while (printer->runs < settings->repeats && !overall->interruption) {
         int code = measure_run(&settings->request, &sink, &repetition.latest, error);
@@ -195,8 +194,7 @@ static int measure_repeatedly(const struct settings *settings, struct count_prin
             *overall = outcome;
             return code;
         }
-        bool is_in_mean =
-            EXCHANGE(printer->runs, repetition.repeats.runs) < repetition.repeats.runs;
+        bool is_in_mean = EXCHANGE(printer->runs, repeats.runs) < repeats.runs;
         if (outcome.exit_status && !overall->exit_status && !outcome.interruption)
             fprintf(stderr, "tallyho: run %ju exited with status %d, and is in the mean\n",
                     (uintmax_t)printer->runs, outcome.exit_status);
@@ -208,10 +206,10 @@ static int measure_repeatedly(const struct settings *settings, struct count_prin
                     is_in_mean ? "all that there is to show" : "left out of the mean");
     }
     AUTO(array_free) row_list rows = {0};
-    int code = repeats_summarise(&repetition.repeats, &rows, error);
+    int code = repeats_summarise(&repeats, &rows, error);
     if (!code)
-        code = count_printer_totals(printer, &rows, repetition.elapsed_ns / MAX(printer->runs, 1),
-                                    error);
+        code =
+            count_printer_totals(printer, &rows, repeats.elapsed_ns / MAX(printer->runs, 1), error);
     if (code < 0)
         overall->exit_status = 0;
     return code;

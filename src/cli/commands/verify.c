@@ -33,6 +33,7 @@ static const struct command_option options[] = {
 
 static int choose_events(struct settings *settings, struct event_list *events, tly_error *error)
 {
+    TRY(catalog_check_used(&settings->catalog, settings->events.count, error));
     TRY(catalog_parse_events(&settings->catalog, &settings->events, events, error));
     if (events->events.count)
         return 0;

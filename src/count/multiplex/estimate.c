@@ -15,7 +15,8 @@ struct subtotal subtotal_of_absent(const struct event *event, size_t index)
         subtotal.reason = "this kind of session cannot count it, but 'tallyho stat' can";
     } else {
         subtotal.status = TLY_UNSUPPORTED;
-        subtotal.reason = "only 'tallyho stat --exact' counts it";
+        subtotal.reason = IF_EXACT_ENGINE("only 'tallyho stat --exact' counts it",
+                                          "only the exact engine counts it, and that needs x86-64");
     }
     return subtotal;
 }
@@ -29,7 +30,7 @@ static void scale_up(tly_count *count, const struct reading *reading)
             reading->running_ns
                 ? "it had a counter for under 1% of the time, too little for an "
                   "estimate; count fewer events, or for longer"
-                : "it never got a counter: its turn did not come, or pinned events such as the "
+                : "it never got a counter: its time slice never came, or pinned events such as the "
                   "NMI watchdog's held them all; count fewer events, or for longer";
         return;
     }
@@ -43,10 +44,9 @@ static void scale_up(tly_count *count, const struct reading *reading)
     }
     count->status = TLY_ESTIMATED;
     count->value = (uint64_t)scaled;
-    count->reason =
-        count->reason
-            ?: "it took turns on the counters with other events, and may have missed short "
-               "bursts; for an exact figure count fewer, or use 'tallyho stat --rerun'";
+    count->reason = count->reason
+                        ?: "it was multiplexed with other events, and may have missed short "
+                           "bursts; for an exact figure count fewer, or use 'tallyho stat --rerun'";
     bounds_set(count, reading, &(struct gap_stats){0});
 }
 

@@ -30,7 +30,7 @@ struct multiplex_options {
 struct multiplexing {
     struct multiplex_options options;
     ARRAY(unsigned) round; /* empty if no sets are multiplexed */
-    size_t place;
+    size_t position;
     uint64_t random;
     bool hears_overflows; /* and they have been enough to end each time slice */
     uint64_t cost_ns;     /* of a look, smoothed */

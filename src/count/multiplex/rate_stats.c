@@ -21,9 +21,9 @@ static double rate_of(const struct reading *window)
 /* The error that the last two windows suggest for a gap. If both last r and their rates differ by
  * d, its square is a stratified sample's variance, d² / 2 × gap × (gap + r). A much shorter
  * window's noise counts for less. */
-static double error_in_gap(const struct rate_stats *rate_stats, double gap)
+static double error_in_gap(const struct rate_stats *stats, double gap)
 {
-    const struct reading *a = &rate_stats->older, *b = &rate_stats->previous;
+    const struct reading *a = &stats->older, *b = &stats->previous;
     double a_ns = (double)a->running_ns, b_ns = (double)b->running_ns, both = a_ns + b_ns;
     return (rate_of(a) - rate_of(b)) / both *
            __builtin_sqrt(2 * a_ns * b_ns * gap * (gap + both / 2));
@@ -31,10 +31,9 @@ static double error_in_gap(const struct rate_stats *rate_stats, double gap)
 
 /* The same if the gap is as long as gaps are on average, by what each window counted beyond the
  * mean rate. That allows for time slices whose length depends on what the program does. */
-static double error_in_mean_gap(const struct rate_stats *rate_stats)
+static double error_in_mean_gap(const struct rate_stats *stats)
 {
-    const struct reading *a = &rate_stats->older, *b = &rate_stats->previous,
-                         *all = &rate_stats->last;
+    const struct reading *a = &stats->older, *b = &stats->previous, *all = &stats->last;
     double away = (double)reading_waiting_ns(all) / (double)all->running_ns;
     double difference = (double)a->raw - (double)b->raw -
                         rate_of(all) * ((double)a->running_ns - (double)b->running_ns);
@@ -42,31 +41,30 @@ static double error_in_mean_gap(const struct rate_stats *rate_stats)
 }
 
 /* Shuffling makes the error that of the mean gap, wherever the time slices happened to fall. */
-static bool is_by_chance(const struct rate_stats *rate_stats, double gap,
-                         struct read_stamp read_stamp)
+static bool is_by_chance(const struct rate_stats *stats, double gap, struct read_stamp read_stamp)
 {
-    const struct reading *all = &rate_stats->last;
-    double window = (double)(rate_stats->older.running_ns + rate_stats->previous.running_ns) / 2;
+    const struct reading *all = &stats->last;
+    double window = (double)(stats->older.running_ns + stats->previous.running_ns) / 2;
     return read_stamp.is_shuffled && gap * (double)all->running_ns <=
                                          SHUFFLED_GAPS * window * (double)reading_waiting_ns(all);
 }
 
-static double error_of(struct rate_stats *rate_stats, double gap, struct read_stamp read_stamp)
+static double error_of(struct rate_stats *stats, double gap, struct read_stamp read_stamp)
 {
-    double local = error_in_gap(rate_stats, gap), usual = error_in_mean_gap(rate_stats);
-    if (!is_by_chance(rate_stats, gap, read_stamp))
+    double local = error_in_gap(stats, gap), usual = error_in_mean_gap(stats);
+    if (!is_by_chance(stats, gap, read_stamp))
         return gap && usual * usual > local * local ? usual : local;
     /* A lasting change of rate misleads shuffled time slices less than noise of that size does.
      * Taking off some of the difference before gives noise its full weight, and such a change three
      * quarters. */
-    return (3 * usual - EXCHANGE(rate_stats->difference, usual)) / __builtin_sqrt(13);
+    return (3 * usual - EXCHANGE(stats->difference, usual)) / __builtin_sqrt(13);
 }
 
-static void add_gap(struct rate_stats *rate_stats, uint64_t gap_ns, struct read_stamp read_stamp)
+static void add_gap(struct rate_stats *stats, uint64_t gap_ns, struct read_stamp read_stamp)
 {
-    const struct reading *a = &rate_stats->older, *b = &rate_stats->previous;
-    double gap = (double)gap_ns, error = error_of(rate_stats, gap, read_stamp);
-    struct gap_stats *gap_stats = &rate_stats->gap_stats;
+    const struct reading *a = &stats->older, *b = &stats->previous;
+    double gap = (double)gap_ns, error = error_of(stats, gap, read_stamp);
+    struct gap_stats *gap_stats = &stats->gap_stats;
     gap_stats->gaps_ns += gap;
     gap_stats->gap_squares += gap * gap;
     gap_stats->unseen +=
@@ -78,39 +76,39 @@ static void add_gap(struct rate_stats *rate_stats, uint64_t gap_ns, struct read_
         gap_stats->draws[i] += signs >> i & 1 ? error : -error;
 }
 
-static void end_window(struct rate_stats *rate_stats, struct read_stamp read_stamp)
+static void end_window(struct rate_stats *stats, struct read_stamp read_stamp)
 {
-    bool is_second = !rate_stats->older.running_ns;
-    rate_stats->older = rate_stats->previous;
-    rate_stats->previous = EXCHANGE(rate_stats->window, (struct reading){0});
-    if (!rate_stats->older.running_ns)
+    bool is_second = !stats->older.running_ns;
+    stats->older = stats->previous;
+    stats->previous = EXCHANGE(stats->window, (struct reading){0});
+    if (!stats->older.running_ns)
         return;
-    uint64_t gap_ns = reading_waiting_ns(&rate_stats->previous);
-    rate_stats->gap_stats.pairs += gap_ns || read_stamp.is_shuffled;
-    add_gap(rate_stats, gap_ns, read_stamp);
+    uint64_t gap_ns = reading_waiting_ns(&stats->previous);
+    stats->gap_stats.pairs += gap_ns || read_stamp.is_shuffled;
+    add_gap(stats, gap_ns, read_stamp);
     read_stamp.number = ~read_stamp.number;
     if (is_second) /* the gap before the first has waited for it */
-        add_gap(rate_stats, reading_waiting_ns(&rate_stats->older), read_stamp);
+        add_gap(stats, reading_waiting_ns(&stats->older), read_stamp);
 }
 
-void rate_stats_add(struct rate_stats *rate_stats, const struct reading *now,
+void rate_stats_add(struct rate_stats *stats, const struct reading *now,
                     struct read_stamp read_stamp)
 {
-    struct reading slice = reading_since(now, &rate_stats->last);
+    struct reading slice = reading_since(now, &stats->last);
     if (!slice.enabled_ns)
         return;
-    reading_add(&rate_stats->last, &slice);
+    reading_add(&stats->last, &slice);
     bool is_away = slice.running_ns < slice.enabled_ns / SLIVER;
-    bool was_there = !EXCHANGE(rate_stats->is_away, is_away) && rate_stats->window.running_ns;
+    bool was_there = !EXCHANGE(stats->is_away, is_away) && stats->window.running_ns;
     if (was_there &&
-        (is_away || read_stamp.is_shuffled || rate_stats->window.running_ns >= LONGEST_WINDOW_NS))
-        end_window(rate_stats, read_stamp);
-    reading_add(&rate_stats->window, &slice);
+        (is_away || read_stamp.is_shuffled || stats->window.running_ns >= LONGEST_WINDOW_NS))
+        end_window(stats, read_stamp);
+    reading_add(&stats->window, &slice);
 }
 
-void rate_stats_sum(const struct rate_stats *rate_stats, struct gap_stats *sum)
+void rate_stats_sum(const struct rate_stats *stats, struct gap_stats *sum)
 {
-    struct rate_stats ended = *rate_stats;
+    struct rate_stats ended = *stats;
     if (ended.window.running_ns && !ended.is_away)
         end_window(&ended, (struct read_stamp){0});
     else if (ended.older.running_ns)

@@ -10,33 +10,31 @@
 
 static int open_on_instance(void *context, const struct attach_point *where, tly_error *error)
 {
-    struct slice_timer *slice_timer = context;
-    const struct multiplex_options *options = &slice_timer->plan->options.multiplexing;
-    struct opening how = {where, -1, slice_timer->starts_at_exec, slice_timer->starts_at_exec,
-                          where->pid >= 0};
-    ARRAY_EACH (spec, &slice_timer->plan->specs) {
+    struct slice_timer *timer = context;
+    const struct multiplex_options *options = &timer->plan->options.multiplexing;
+    struct opening how = {where, -1, timer->starts_at_exec, timer->starts_at_exec, where->pid >= 0};
+    ARRAY_EACH (spec, &timer->plan->specs) {
         if (spec->event != options->pacing_event)
             continue;
-        if (!ARRAY_RESERVE(&slice_timer->counters, slice_timer->counters.count + 1))
+        if (!ARRAY_RESERVE(&timer->counters, timer->counters.count + 1))
             return FAIL_MEMORY(error);
         struct counter_spec twin = *spec;
         twin.attr.sample_period = options->period;
-        int fd = plan_open_spec(slice_timer->plan, &twin, &how, &twin.status, &twin.reason);
+        int fd = plan_open_spec(timer->plan, &twin, &how, &twin.status, &twin.reason);
         if (fd >= 0)
-            TRY(listener_hear(slice_timer->counters.items[slice_timer->counters.count++] = fd,
-                              error));
+            TRY(listener_hear(timer->counters.items[timer->counters.count++] = fd, error));
     }
     return 0;
 }
 
 static void close_counters(void *context)
 {
-    struct slice_timer *slice_timer = context;
-    while (slice_timer->counters.count)
-        kernel_perf_close(slice_timer->counters.items[--slice_timer->counters.count]);
+    struct slice_timer *timer = context;
+    while (timer->counters.count)
+        kernel_perf_close(timer->counters.items[--timer->counters.count]);
 }
 
-int slice_timer_open(struct slice_timer *slice_timer, struct plan *plan, struct target *target,
+int slice_timer_open(struct slice_timer *timer, struct plan *plan, struct target *target,
                      tly_error *error)
 {
     ARRAY_EACH (spec, &plan->specs)
@@ -47,28 +45,27 @@ int slice_timer_open(struct slice_timer *slice_timer, struct plan *plan, struct 
     if (fd < 0)
         return FAIL_SYSTEM(error, errno, "cannot wait for overflows");
     pthread_sigmask(SIG_BLOCK, &signals, &before);
-    *slice_timer =
+    *timer =
         (struct slice_timer){plan, target->spec->kind == TARGET_COMMAND, .overflows = {fd, POLLIN},
                              .was_blocked = sigismember(&before, LISTENER_SIGNAL)};
-    return target_attach(
-        target, &(struct target_attacher){open_on_instance, close_counters, slice_timer}, error);
+    return target_attach(target, &(struct target_attacher){open_on_instance, close_counters, timer},
+                         error);
 }
 
-bool slice_timer_has_overflowed(struct slice_timer *slice_timer)
+bool slice_timer_has_overflowed(struct slice_timer *timer)
 {
     struct signalfd_siginfo signal;
-    return slice_timer->counters.count &&
-           read(slice_timer->overflows.fd, &signal, sizeof signal) > 0;
+    return timer->counters.count && read(timer->overflows.fd, &signal, sizeof signal) > 0;
 }
 
-void slice_timer_close(struct slice_timer *slice_timer)
+void slice_timer_close(struct slice_timer *timer)
 {
-    if (!TAKE(slice_timer->plan))
+    if (!TAKE(timer->plan))
         return;
-    close_counters(slice_timer);
-    array_free(&slice_timer->counters);
-    guard_close(&slice_timer->overflows.fd);
+    close_counters(timer);
+    array_free(&timer->counters);
+    guard_close(&timer->overflows.fd);
     sigset_t signals = signals_only(LISTENER_SIGNAL);
-    if (!slice_timer->was_blocked)
+    if (!timer->was_blocked)
         pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }

@@ -67,9 +67,8 @@ static bool use_rusage(const struct caveats *caveats, const struct event *event,
     subtotal->reading = (struct reading){amount, cpu_ns, cpu_ns};
     subtotal->source = TLY_SOURCE_RUSAGE;
     subtotal->is_user_only = false;
-    subtotal->reason =
-        "from the scheduler's accounts of the command and the children that it waited "
-        "for, since the kernel drops the counters of a setuid or unreadable program";
+    subtotal->reason = "from the resource usage of the command and the children that it waited "
+                       "for, since the kernel drops the counters of a setuid or unreadable program";
     return true;
 }
 
@@ -80,27 +79,27 @@ void caveats_add(const struct caveats *caveats, struct plan *plan, const struct 
         return;
     struct subtotal *own = subtotals->items + first, *end = subtotals->items + subtotals->count;
     tly_status status = TLY_COUNTED;
-    const char *objection =
-        is_last ? drop_detector_objection(caveats->drop_detector, target, &status) : NULL;
+    const char *shortfall =
+        is_last ? drop_detector_check(caveats->drop_detector, target, &status) : NULL;
     const char *program = target->dropped_program;
-    if (*program && !objection)
-        objection = intern_format(&plan->reasons, PARTIAL_REASON "leaves out %s: %s", program,
+    if (*program && !shortfall)
+        shortfall = intern_format(&plan->reasons, PARTIAL_REASON "leaves out %s: %s", program,
                                   NOTE_DROPPED_COUNTERS)
                         ?: PARTIAL_REASON NOTE_DROPPED_COUNTERS;
     for (struct subtotal *subtotal = own; subtotal < end; subtotal++) {
         const struct event *event = &plan->events->events.items[subtotal->event];
         if (event->parts.items->is_uncore)
             continue;
-        bool is_short = objection && subtotal->status == TLY_COUNTED &&
+        bool is_short = shortfall && subtotal->status == TLY_COUNTED &&
                         !(is_last && use_rusage(caveats, event, target, subtotal));
         if (is_short && status == TLY_COUNTED)
-            plan_add_note(plan, &subtotal->reason, objection);
+            plan_add_note(plan, &subtotal->reason, shortfall);
         else if (is_short)
-            subtotal_add_status(subtotal, status, objection);
+            subtotal_add_status(subtotal, status, shortfall);
         qualify(caveats, plan, target, subtotal);
     }
     bool has_surely_run =
-        is_last && caveats->drop_detector >= 0 && !objection && !caveats->was_switched;
+        is_last && caveats->drop_detector >= 0 && !shortfall && !caveats->was_switched;
     for (size_t i = 0; has_surely_run && i < plan->events->events.count; i++)
         refuse_impossible_zero(plan, i, own, end);
 }

@@ -139,16 +139,12 @@ static int task_execed(void *context, const struct followed_task *task, pid_t fo
 static struct split split_of(const struct counters *counters, struct instance *instance)
 {
     enum split_kind kind = counters->split;
-    if (kind == SPLIT_CPU) {
-        struct split split = SPLIT_OF(SPLIT_CPU);
-        split.cpu = instance->where.cpu;
-        return split;
-    }
-    if (kind == SPLIT_NONE || instance->is_uncore)
+    if (instance->is_uncore && kind != SPLIT_CPU)
         return SPLIT_OF(SPLIT_NONE);
-    if (kind == SPLIT_CGROUP) {
-        struct split split = SPLIT_OF(SPLIT_CGROUP);
-        split.cgroup = instance->where.cgroup;
+    if (!split_is_by_task(kind)) {
+        struct split split = SPLIT_OF(kind);
+        split.cpu = kind == SPLIT_CPU ? instance->where.cpu : -1;
+        split.cgroup = kind == SPLIT_CGROUP ? instance->where.cgroup : NULL;
         return split;
     }
     if (!instance->is_retired && split_takes_name(kind, instance->where.pid, instance->where.tid))

@@ -1,6 +1,7 @@
 #include "count/perf/descendants.h"
 
 #include "base/scope.h"
+#include "event/attribute.h"
 #include "os/file/descriptor.h"
 
 #include <signal.h>
@@ -15,23 +16,13 @@ enum {
 /* An inherited event can have a ring only if it is bound to a CPU. */
 static bool add_ring(struct descendants *descendants, pid_t tid, int cpu)
 {
-    bool has_records = descendants->has_records, starts_at_exec = descendants->command;
-    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-                                   .config = PERF_COUNT_SW_DUMMY,
-                                   .sample_type = PERF_SAMPLE_TIME,
-                                   .disabled = starts_at_exec,
-                                   .inherit = 1,
-                                   .exclude_kernel = 1,
-                                   .exclude_hv = 1,
-                                   .mmap = has_records,
-                                   .comm = has_records,
-                                   .enable_on_exec = starts_at_exec,
-                                   .task = has_records,
-                                   .watermark = 1,
-                                   .sample_id_all = 1,
-                                   .use_clockid = 1,
-                                   .wakeup_watermark = WAKE_BYTES,
-                                   .clockid = CLOCK_MONOTONIC};
+    struct perf_event_attr attr = attribute_of_dummy();
+    attr.disabled = attr.enable_on_exec = descendants->command != 0;
+    attr.mmap = attr.comm = attr.task = descendants->has_records;
+    attr.inherit = attr.watermark = attr.sample_id_all = attr.use_clockid = true;
+    attr.sample_type = PERF_SAMPLE_TIME;
+    attr.wakeup_watermark = WAKE_BYTES;
+    attr.clockid = CLOCK_MONOTONIC;
     int fd = kernel_perf_open(&attr, tid, cpu, -1, 0);
     if (fd < 0)
         return false;

@@ -1,6 +1,7 @@
 #include "count/perf/drop_detector.h"
 
 #include "count/result/row.h"
+#include "event/attribute.h"
 #include "os/clock.h"
 #include "os/perf/kernel.h"
 #include "os/proc/usage.h"
@@ -19,38 +20,32 @@ static uint64_t always_unseen_ns(const struct usage *used)
 /* No program gets to its first instruction without a page fault. */
 int drop_detector_open(const struct target *target)
 {
-    struct perf_event_attr first_faults = {.type = PERF_TYPE_SOFTWARE,
-                                           .config = PERF_COUNT_SW_PAGE_FAULTS,
-                                           .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
-                                           .disabled = 1,
-                                           .inherit = 1,
-                                           .enable_on_exec = 1,
-                                           .exclude_kernel = 1,
-                                           .exclude_hv = 1};
+    struct perf_event_attr first_faults = attribute_of_dummy();
+    first_faults.config = PERF_COUNT_SW_PAGE_FAULTS;
+    first_faults.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+    first_faults.inherit = first_faults.enable_on_exec = true;
     return kernel_perf_open(&first_faults, target->launch.pid, -1, -1, 0);
 }
 
-struct testimony {
+struct detection {
     uint64_t faults, running_ns;
 };
 
-static bool read_testimony(int drop_detector, struct testimony *seen)
+static bool read_detection(int fd, struct detection *seen)
 {
-    return drop_detector >= 0 &&
-           kernel_perf_read(drop_detector, seen, sizeof *seen) == sizeof *seen;
+    return fd >= 0 && kernel_perf_read(fd, seen, sizeof *seen) == sizeof *seen;
 }
 
-uint64_t drop_detector_seen_ns(int drop_detector)
+uint64_t drop_detector_seen_ns(int fd)
 {
-    struct testimony seen;
-    return read_testimony(drop_detector, &seen) ? seen.running_ns : 0;
+    struct detection seen;
+    return read_detection(fd, &seen) ? seen.running_ns : 0;
 }
 
-const char *drop_detector_objection(int drop_detector, const struct target *target,
-                                    tly_status *status)
+const char *drop_detector_check(int fd, const struct target *target, tly_status *status)
 {
-    struct testimony seen;
-    if (!read_testimony(drop_detector, &seen))
+    struct detection seen;
+    if (!read_detection(fd, &seen))
         return NULL;
     *status = seen.faults ? TLY_COUNTED : TLY_NOT_COUNTED;
     if (!seen.faults)

@@ -9,9 +9,8 @@
 int drop_detector_open(const struct target *target);
 
 /* The CPU time of the tasks that kept their events, or 0 if that is unknown. */
-uint64_t drop_detector_seen_ns(int drop_detector);
+uint64_t drop_detector_seen_ns(int fd);
 
 /* Why the ended command's counts are less than all of it, with the status that they deserve; or
  * NULL. */
-const char *drop_detector_objection(int drop_detector, const struct target *target,
-                                    tly_status *status);
+const char *drop_detector_check(int fd, const struct target *target, tly_status *status);

@@ -232,7 +232,7 @@ int plan_make(struct plan *plan, const struct event_list *events, struct plan_op
         if (plan->sets && options.multiplexing.mode != MULTIPLEX_NONE &&
             events->events.items[spec->event].meaning == EVENT_CONTEXT_SWITCHES)
             plan_add_note(plan, &spec->reason,
-                          "each change of turn adds one if Tallyho shares the target's CPU; "
+                          "each change of event set adds one if Tallyho shares the target's CPU; "
                           "--rerun avoids that");
     return 0;
 }

@@ -41,7 +41,8 @@ int probe_event(const struct event *event, tly_error *why)
     if (event->reason)
         return FAIL(why, ENOTSUP, "%s", event->reason);
     if (event->source == TLY_SOURCE_EXACT)
-        return FAIL(why, ENOTSUP, "it needs --exact");
+        return FAIL(why, ENOTSUP,
+                    IF_EXACT_ENGINE("it needs --exact", "it needs an x86-64 machine"));
     return rusage_field_of(event) >= 0 ? 0 : try_parts(event, why);
 }
 

@@ -205,8 +205,5 @@ int tly_regions_print(FILE *out)
 {
     AUTO(region_rows_free) struct region_rows rows = {0};
     TRY(read_own_rows(&rows, SPLIT_NONE));
-    struct table_style style = table_style_for(out);
-    table_print(out, &rows.rows, style);
-    table_print_notes(out, &rows.rows, style);
-    return ferror(out) ? -EIO : 0;
+    return table_print_all(out, &rows.rows, 0);
 }

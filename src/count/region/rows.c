@@ -109,7 +109,7 @@ static void add_figure(struct sum *sum, const struct figure *figure)
                                            LOAD(figure->timed.waiting_ns)});
 }
 
-static void add_evidence(struct sum *sum, const struct rate_stats *kept)
+static void add_gap_stats(struct sum *sum, const struct rate_stats *kept)
 {
     struct rate_stats rate_stats;
     rate_stats_copy(&rate_stats, kept);
@@ -129,7 +129,7 @@ static void add_to_part(struct reader *reader, struct part *part, const struct r
     for (size_t i = 0; i < width; i++) {
         struct sum *sum = &reader->sums.items[part->first_sum + i];
         if (kept)
-            add_evidence(sum, &kept->event_rates[i]);
+            add_gap_stats(sum, &kept->event_rates[i]);
         add_state(reader, &sum->subtotal, &thread->states[i]);
         add_figure(sum, &region->figures[i]);
     }
@@ -251,11 +251,8 @@ static int add_rows(struct reader *reader, const struct part *part)
     const char *gaps = describe_gaps(reader, part);
     for (size_t i = 0; gaps && i < reader->events->events.count; i++) {
         struct row row = row_of(reader, part, &reader->sums.items[part->first_sum + i]);
-        const char **reason = &row.count.reason;
-        if (gaps[0] && !*reason)
-            *reason = gaps;
-        else if (gaps[0] && status_has_value(row.count.status))
-            *reason = intern_format(&reader->out->strings, "%s; %s", gaps, *reason) ?: gaps;
+        if (gaps[0] && (!row.count.reason || status_has_value(row.count.status)))
+            row.count.reason = reason_join(&reader->out->strings, gaps, row.count.reason);
         /* A peak is no sum, so a region has no share in it. */
         if (row.meaning != EVENT_PEAK_MEMORY && !ARRAY_PUSH(&reader->out->rows, row))
             return -ENOMEM;

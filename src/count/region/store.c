@@ -169,7 +169,7 @@ bool store_join(struct store *store)
 }
 
 /* The program's libtallyho has no catalog. Returns the end of the text. */
-static char *window_for_library(char *at, const struct event *event)
+static char *spell_for_library(char *at, const struct event *event)
 {
     if (!event->is_from_catalog || event->parts.count != 1)
         return stpcpy(at, event->name);
@@ -187,7 +187,7 @@ uint32_t store_offer(struct store *store, const struct event_list *events,
     char *at = header->events;
     ARRAY_EACH (event, &events->events) {
         *at++ = (char)(engine_count_of ? engine_count_of(event) + 1 : 0);
-        at = window_for_library(at, event) + 1;
+        at = spell_for_library(at, event) + 1;
     }
     header->is_exact = engine_count_of != NULL;
     header->event_count = events->events.count;

@@ -5,17 +5,17 @@
 #include "count/multiplex/estimate.h"
 
 /* The entries of a part, which is added if it is new; NULL if memory ran out. */
-static struct aggregate *entries_of(struct aggregator *aggregator, const struct split *split)
+static struct aggregate *entries_of(struct aggregator *self, const struct split *split)
 {
     const intptr_t key[] = {split->kind, split->pid, split->tid, split->cpu,
                             (intptr_t)split->cgroup};
-    ssize_t part = intern_bytes(&aggregator->parts, key, sizeof key);
-    size_t width = aggregator->events->events.count, first = part * width;
-    if (part < 0 || !ARRAY_RESERVE(&aggregator->entries, first + width))
+    ssize_t part = intern_bytes(&self->parts, key, sizeof key);
+    size_t width = self->events->events.count, first = part * width;
+    if (part < 0 || !ARRAY_RESERVE(&self->entries, first + width))
         return NULL;
-    while (aggregator->entries.count < first + width)
-        aggregator->entries.items[aggregator->entries.count++] = (struct aggregate){0};
-    return &aggregator->entries.items[first];
+    while (self->entries.count < first + width)
+        self->entries.items[self->entries.count++] = (struct aggregate){0};
+    return &self->entries.items[first];
 }
 
 static void add_subtotal(struct aggregate *entry, const struct subtotal *subtotal)
@@ -39,41 +39,41 @@ static bool extend_history(struct aggregate *entry, struct read_stamp read_stamp
     return true;
 }
 
-int aggregator_update(struct aggregator *aggregator, const subtotal_list *subtotals,
-                      bool is_shuffled, tly_error *error)
+int aggregator_update(struct aggregator *self, const subtotal_list *subtotals, bool is_shuffled,
+                      tly_error *error)
 {
-    if (!entries_of(aggregator, &SPLIT_OF(SPLIT_NONE)))
+    if (!entries_of(self, &SPLIT_OF(SPLIT_NONE)))
         return FAIL_MEMORY(error);
-    ARRAY_EACH (entry, &aggregator->entries)
+    ARRAY_EACH (entry, &self->entries)
         entry->is_reported = false;
     ARRAY_EACH (subtotal, subtotals) {
-        add_subtotal(&aggregator->entries.items[subtotal->event], subtotal);
+        add_subtotal(&self->entries.items[subtotal->event], subtotal);
         if (subtotal->split.kind == SPLIT_NONE)
             continue;
-        struct aggregate *part = entries_of(aggregator, &subtotal->split);
+        struct aggregate *part = entries_of(self, &subtotal->split);
         if (!part)
             return FAIL_MEMORY(error);
         add_subtotal(&part[subtotal->event], subtotal);
     }
-    for (size_t i = 0; i < aggregator->events->events.count; i++) {
-        struct aggregate *total = &aggregator->entries.items[i];
+    for (size_t i = 0; i < self->events->events.count; i++) {
+        struct aggregate *total = &self->entries.items[i];
         if (!total->is_reported)
-            add_subtotal(total, (struct subtotal[]){
-                                    subtotal_of_absent(&aggregator->events->events.items[i], i)});
+            add_subtotal(
+                total, (struct subtotal[]){subtotal_of_absent(&self->events->events.items[i], i)});
         total->now.split = SPLIT_OF(SPLIT_NONE);
         total->now.has_ended = false;
     }
-    struct read_stamp read_stamp = {++aggregator->updates, is_shuffled};
-    ARRAY_EACH (entry, &aggregator->entries)
+    struct read_stamp read_stamp = {++self->updates, is_shuffled};
+    ARRAY_EACH (entry, &self->entries)
         if (!extend_history(entry, read_stamp))
             return FAIL_MEMORY(error);
     return 0;
 }
 
-static bool add_row(const struct aggregator *aggregator, const struct aggregate *entry,
+static bool add_row(const struct aggregator *self, const struct aggregate *entry,
                     const struct subtotal *subtotal, uint64_t time_ns, row_list *rows)
 {
-    struct row row = estimate_row(aggregator->events, subtotal);
+    struct row row = estimate_row(self->events, subtotal);
     row.time_ns = time_ns;
     struct gap_stats gap_stats = {0};
     if (entry->history)
@@ -83,17 +83,16 @@ static bool add_row(const struct aggregator *aggregator, const struct aggregate 
 }
 
 /* The total's entries are stored first and shown last. */
-static struct aggregate *entry_shown_at(const struct aggregator *aggregator, size_t place)
+static struct aggregate *entry_shown_at(const struct aggregator *self, size_t place)
 {
-    return &aggregator->entries
-                .items[(place + aggregator->events->events.count) % aggregator->entries.count];
+    return &self->entries.items[(place + self->events->events.count) % self->entries.count];
 }
 
-int aggregator_totals(const struct aggregator *aggregator, row_list *rows, tly_error *error)
+int aggregator_totals(const struct aggregator *self, row_list *rows, tly_error *error)
 {
-    for (size_t i = 0; i < aggregator->entries.count; i++) {
-        const struct aggregate *entry = entry_shown_at(aggregator, i);
-        if (entry->is_reported && !add_row(aggregator, entry, &entry->now, 0, rows))
+    for (size_t i = 0; i < self->entries.count; i++) {
+        const struct aggregate *entry = entry_shown_at(self, i);
+        if (entry->is_reported && !add_row(self, entry, &entry->now, 0, rows))
             return FAIL_MEMORY(error);
     }
     return 0;
@@ -109,17 +108,16 @@ static struct subtotal since_last_interval(const struct aggregate *entry)
     return change;
 }
 
-int aggregator_interval(struct aggregator *aggregator, uint64_t time_ns, row_list *rows,
-                        tly_error *error)
+int aggregator_interval(struct aggregator *self, uint64_t time_ns, row_list *rows, tly_error *error)
 {
-    for (size_t i = 0; i < aggregator->entries.count; i++) {
-        struct aggregate *entry = entry_shown_at(aggregator, i);
+    for (size_t i = 0; i < self->entries.count; i++) {
+        struct aggregate *entry = entry_shown_at(self, i);
         /* A peak is no sum, so it has no share in an interval. */
         if (!entry->is_reported || (entry->is_closed && entry->now.has_ended) ||
-            aggregator->events->events.items[entry->now.event].meaning == EVENT_PEAK_MEMORY)
+            self->events->events.items[entry->now.event].meaning == EVENT_PEAK_MEMORY)
             continue;
         struct subtotal change = since_last_interval(entry);
-        if (!add_row(aggregator, entry, &change, time_ns, rows))
+        if (!add_row(self, entry, &change, time_ns, rows))
             return FAIL_MEMORY(error);
         if (change.status == TLY_COUNTED)
             entry->before = entry->now.reading;
@@ -130,10 +128,10 @@ int aggregator_interval(struct aggregator *aggregator, uint64_t time_ns, row_lis
     return 0;
 }
 
-void aggregator_free(struct aggregator *aggregator)
+void aggregator_free(struct aggregator *self)
 {
-    ARRAY_EACH (entry, &aggregator->entries)
+    ARRAY_EACH (entry, &self->entries)
         free(entry->history);
-    array_free(&aggregator->entries);
-    intern_free(&aggregator->parts);
+    array_free(&self->entries);
+    intern_free(&self->parts);
 }

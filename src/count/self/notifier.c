@@ -7,9 +7,9 @@
 
 #include <sys/epoll.h>
 
-#define SUBSCRIPTIONS_EACH(subscription, notifier)                                                 \
-    for (struct subscription * (subscription) = (notifier)->subscriptions;                         \
-         (subscription) < (notifier)->subscriptions + (notifier)->count; (subscription)++)
+#define SUBSCRIPTIONS_EACH(each, notifier)                                                         \
+    for (struct subscription * (each) = (notifier)->subscriptions;                                 \
+         (each) < (notifier)->subscriptions + (notifier)->count; (each)++)
 
 struct notifier_hold notifier_hold(struct notifier *notifier)
 {
@@ -36,10 +36,9 @@ void notifier_release(struct notifier_hold *hold)
 static int deliver(tly_session *session, tly_delivery delivery)
 {
     int calls = 0;
-    SUBSCRIPTIONS_EACH(subscription, session->notifier)
-    if (subscription->ring.page && subscription->options.delivery == delivery &&
-        !session_check(session))
-        calls += subscription_deliver(subscription);
+    SUBSCRIPTIONS_EACH (each, session->notifier)
+        if (each->ring.page && each->options.delivery == delivery && !session_check(session))
+            calls += subscription_deliver(each);
     return calls;
 }
 
@@ -48,7 +47,7 @@ static void deliver_in_thread(void *session)
     deliver(session, TLY_DELIVER_IN_THREAD);
 }
 
-static bool subscriptions_event(const struct subscription *subscription, const char *name)
+static bool is_for_event(const struct subscription *subscription, const char *name)
 {
     const struct plan *plan = &subscription->session->own.plan;
     size_t event = plan->specs.items[subscription->spec].event;
@@ -96,10 +95,9 @@ static int route(struct subscription *subscription, tly_error *error)
 static int configure(tly_session *session, const char *name, const tly_notify_options *options)
 {
     bool has_counter = false;
-    SUBSCRIPTIONS_EACH(subscription, session->notifier)
-    {
-        if (subscriptions_event(subscription, name)) {
-            subscription_configure(subscription, options);
+    SUBSCRIPTIONS_EACH (each, session->notifier) {
+        if (is_for_event(each, name)) {
+            subscription_configure(each, options);
             has_counter = true;
         }
     }
@@ -119,14 +117,13 @@ static int rebuild(tly_session *session, const char *name, const tly_notify_opti
     TRY(configure(session, name, options));
     if (session->is_on)
         TRY(own_thread_switch(&session->own, false, error));
-    SUBSCRIPTIONS_EACH(subscription, session->notifier)
-    ring_unmap(&subscription->ring);
+    SUBSCRIPTIONS_EACH (each, session->notifier)
+        ring_unmap(&each->ring);
     TRY(own_thread_reopen(&session->own, error));
-    SUBSCRIPTIONS_EACH(subscription, session->notifier)
-    {
-        if (subscription->options.callback) {
-            TRY(subscription_attach(subscription, error));
-            TRY(route(subscription, error));
+    SUBSCRIPTIONS_EACH (each, session->notifier) {
+        if (each->options.callback) {
+            TRY(subscription_attach(each, error));
+            TRY(route(each, error));
         }
     }
     return session->is_on ? own_thread_switch(&session->own, true, error) : 0;
@@ -180,9 +177,9 @@ int tly_notify_period(tly_session *session, const char *event, uint64_t period)
     if (!period || period > INT64_MAX)
         return -EINVAL;
     int code = -ENOENT;
-    SUBSCRIPTIONS_EACH(subscription, session->notifier)
-    if (subscription->ring.page && subscriptions_event(subscription, event))
-        TRY(code = subscription_set_period(subscription, period));
+    SUBSCRIPTIONS_EACH (each, session->notifier)
+        if (each->ring.page && is_for_event(each, event))
+            TRY(code = subscription_set_period(each, period));
     return code;
 }
 
@@ -192,12 +189,11 @@ int tly_notify_totals(tly_session *session, const char *event, uint64_t *due, ui
     HOLD_NOTIFICATIONS(session->notifier);
     int code = -ENOENT;
     *due = *delivered = 0;
-    SUBSCRIPTIONS_EACH(subscription, session->notifier)
-    {
-        if (subscription->ring.page && subscriptions_event(subscription, event)) {
-            *due += subscription_due(subscription);
-            *delivered += subscription->delivered;
-            if (!descriptor_is_ours(subscription_fd(subscription)))
+    SUBSCRIPTIONS_EACH (each, session->notifier) {
+        if (each->ring.page && is_for_event(each, event)) {
+            *due += subscription_due(each);
+            *delivered += each->delivered;
+            if (!descriptor_is_ours(subscription_fd(each)))
                 return -EBADF;
             code = 0;
         }
@@ -226,13 +222,12 @@ void notifier_close(struct notifier *notifier)
     if (!notifier)
         return;
     listener_remove(notifier->listener);
-    SUBSCRIPTIONS_EACH(subscription, notifier)
-    {
-        if (!subscription->ring.page || subscription->session->pid != getpid())
+    SUBSCRIPTIONS_EACH (each, notifier) {
+        if (!each->ring.page || each->session->pid != getpid())
             continue;
         /* A child's copy of the descriptor would keep the signals coming. */
-        kernel_perf_ioctl(subscription_fd(subscription), PERF_EVENT_IOC_DISABLE, 0);
-        ring_unmap(&subscription->ring);
+        kernel_perf_ioctl(subscription_fd(each), PERF_EVENT_IOC_DISABLE, 0);
+        ring_unmap(&each->ring);
     }
     descriptor_close(&notifier->poll_fd);
     free(notifier);
