@@ -29,7 +29,8 @@ is an error.
 	time, or instructions under *--exact*.
 
 *--time* _SECONDS_
-	Stop by then. The default is ten seconds, but at least seven rounds.
+	Stop by then. The default is ten seconds, but at least seven rounds. It is
+	refused with *--runs*.
 
 *-r*, *--runs* _N_
 	Run each command exactly _N_ times.
@@ -41,7 +42,8 @@ is an error.
 	Run this once before all else, or before every run.
 
 *--margin* _PERCENT_
-	An interval within this is *same*. The default is 1. Exact counts have none.
+	An interval within this is *same*. The default is 1. Exact counts have none,
+	so it is refused with *--exact*.
 
 *--exact*, *--cpu-level* _LEVEL_, *--pin-random*, *--catalog* _DIR_, *--cpu-id* _ID_
 	As in *tallyho-stat*(1). An exact comparison also lists the functions that

@@ -29,11 +29,12 @@ reason, with the fix.
 	Metrics, their groups, or _NAME_=_FORMULA_.
 
 *--metric-no-threshold*
-	Do not count the events that only a catalog's thresholds need.
+	Do not count the events that only a catalog's thresholds need. It needs *-M*.
 
 *-d*, *--detailed*
 	Add the loads and misses of the first and last data caches. *-dd* adds the
-	instruction cache and the TLBs, and *-ddd* prefetches.
+	instruction cache and the TLBs, and *-ddd* prefetches. It is refused with
+	*--exact*.
 
 *-n*, *--null*
 	Give only times and peak memory, and open no counter.

@@ -25,9 +25,9 @@ typedef struct tly_error {
 
 /* Only TLY_COUNTED and TLY_ESTIMATED come with a value. */
 typedef enum tly_status {
-    TLY_NOT_COUNTED,  /* it never reached a counter, or too briefly for an estimate */
-    TLY_COUNTED,      /* seen for the whole time */
-    TLY_ESTIMATED,    /* seen for part of the time, and scaled */
+    TLY_NOT_COUNTED,  /* it never got a counter, or too briefly for an estimate */
+    TLY_COUNTED,      /* counted for the whole time */
+    TLY_ESTIMATED,    /* multiplexed: counted for part of the time, and scaled */
     TLY_UNSUPPORTED,  /* this machine has no such event */
     TLY_DENIED,       /* this process may not count it */
     TLY_INCONSISTENT, /* the kernel's figures contradict each other */
@@ -37,16 +37,16 @@ typedef enum tly_source {
     TLY_SOURCE_HARDWARE,
     TLY_SOURCE_SOFTWARE,
     TLY_SOURCE_EXACT,  /* the binary translator or the stepper */
-    TLY_SOURCE_RUSAGE, /* the scheduler's own accounts */
+    TLY_SOURCE_RUSAGE, /* resource usage, as from getrusage */
 } tly_source;
 
 /* One event's count. Its strings live as long as the session that it came from. */
 typedef struct tly_count {
     uint64_t value; /* meaningful only if the status is TLY_COUNTED or TLY_ESTIMATED */
-    uint64_t raw;   /* what was seen; equals `value` when counted, and never falls */
+    uint64_t raw;   /* before scaling; equals `value` when counted, and never falls */
     tly_status status;
     tly_source source;
-    double coverage;    /* the share of the time for which it was seen, 0 to 1 */
+    double coverage;    /* the share of the time for which it was counted, 0 to 1 */
     const char *event;  /* as it was typed */
     const char *reason; /* the cause and the fix, if the count is less than was asked; else NULL */
     const char *unit;   /* of value * scale: "ns", "Joules", or "" for a plain count */

@@ -1,5 +1,4 @@
-/* A command's saved runs, to compare a later build with. render/compare/comparison.h writes them.
- */
+/* Reads a baseline: a command's saved runs, to compare a later build with. */
 #pragma once
 
 #include "compare/candidate.h"

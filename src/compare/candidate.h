@@ -27,7 +27,8 @@ struct candidate {
     struct intern strings;
 };
 
-/* Whether the text needs a shell. If one candidate does all get one, so that all pay for it. */
+/* Whether the command uses shell syntax. If any does, all run through the shell, so that each pays
+ * the same start-up cost. */
 bool candidate_needs_shell(const char *command);
 int candidate_set_command(struct candidate *candidate, const char *command, bool uses_shell,
                           tly_error *error);
@@ -38,8 +39,8 @@ enum run_purpose {
     RUN_PROFILED /* and measured; for an exact run */
 };
 
-/* Runs it once, with no input and its output thrown away. A run that fails is an error that quotes
- * the end of its standard error; one that we were interrupted in is -EINTR. */
+/* Runs it once, with no input and its output discarded. If the command fails, the error quotes the
+ * end of its standard error. An interrupted run gives -EINTR. */
 int candidate_run(struct candidate *candidate, const struct measure_request *request,
                   enum run_purpose purpose, tly_error *error);
 

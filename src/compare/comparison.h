@@ -1,15 +1,15 @@
-/* Running commands against each other until the answer is clear. */
+/* Runs the commands in rounds, until each verdict is certain or the time is up. */
 #pragma once
 
 #include "compare/verdict.h"
 
 struct comparison_options {
-    struct measure_request request; /* but for the command */
-    size_t deciding_events;         /* the first so many end the comparison, and are gated */
-    bool needs_whole_counts;        /* of those, as a gate and a baseline do */
+    struct measure_request request; /* each candidate supplies the command */
+    size_t deciding_events;         /* the first N events decide the verdict and the gate */
+    bool needs_whole_counts;        /* those must miss no work, for a gate or a baseline */
 
     uint64_t warm_ups;
-    uint64_t rounds;                   /* so many exactly; 0 goes on until the answer is clear */
+    uint64_t rounds;                   /* a fixed number, or 0 for as many as needed */
     uint64_t time_ns;                  /* 0 is ten seconds, or as long as an interval needs */
     struct candidate *setup, *prepare; /* run once, and before every run; either may be NULL */
     /* After each round, with the share of the budget that is spent. May be NULL. */
@@ -28,7 +28,7 @@ struct comparison {
 /* With one candidate it only measures, as for a baseline. */
 int comparison_run(struct comparison *comparison, const struct comparison_options *options,
                    tly_error *error);
-/* The judgements of the candidate at `place`, which is 1 or more. */
+/* The judgements of the candidate at that index, which is 1 or more. */
 const struct judgement *comparison_judgements(const struct comparison *comparison, size_t place,
                                               size_t *count);
 void comparison_free(struct comparison *comparison);

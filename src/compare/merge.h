@@ -37,7 +37,7 @@ struct merged_row {
 
 struct merge {
     ARRAY(struct merged_row) rows;
-    ARRAY(size_t) latest_rows; /* the places of those that the last file had */
+    ARRAY(size_t) latest_rows; /* the indexes of those that the last file had */
     struct saved_events events;
     struct intern keys, strings;
     ARRAY(char *) command; /* the first file's, ending with NULL */

@@ -75,7 +75,7 @@ const char *saved_formula_symbol(enum operation operation)
     return symbols[operation];
 }
 
-/* False unless it is a valid step at that place. */
+/* False unless it is a valid step at that index. */
 static bool read_step(struct json_object *saved, size_t place, struct step *step)
 {
     *step = (struct step){OPERATION_NUMBER, .number = json_object_get_double(saved)};
@@ -166,7 +166,7 @@ static int expand(struct expansion *expansion, const char *formula, bool is_buil
     int result =
         formula_parse(&parsed, formula, is_builtin ? NULL : &names, expansion->strings, NULL);
     TRY(result);
-    /* Each parsed step keeps the place of its expansion in `event`. */
+    /* Each parsed step keeps the index of its expansion in `event`. */
     ARRAY_EACH (each, &parsed) {
         struct step step = *each;
         const struct metric_definition *metric =

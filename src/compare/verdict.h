@@ -1,4 +1,4 @@
-/* What one event's runs say about two commands. */
+/* Judges two commands by the runs of one event. */
 #pragma once
 
 #include "compare/candidate.h"
@@ -11,9 +11,9 @@ enum verdict {
 };
 
 struct verdict_rules {
-    double margin;     /* within it is the same, as a share; exact counts have none */
+    double margin;     /* a smaller ratio of change is "same"; not for exact counts */
     double fail_above; /* as a share; infinite if there is no gate */
-    bool is_paired;    /* the runs took turns */
+    bool is_paired;    /* the two commands ran alternately */
 };
 
 struct judgement {
@@ -30,8 +30,8 @@ int judge(struct judgement *judgement, const struct series *a, const struct seri
           const struct verdict_rules *rules, double risk, tly_error *error);
 const char *verdict_name(enum verdict verdict);
 
-/* The risk to take if the interval is looked at after this round, or 0 for no look. Looks come at
- * rounds 10, 20, 40 and so on, and with the last one their risks add up to under 5%. */
+/* The error probability for a test after this round, or 0 if none is due. Tests come at rounds 10,
+ * 20, 40 and so on, and together with the final one their probabilities add up to under 5%. */
 double risk_of_look(size_t round);
 #define RISK_OF_LAST_LOOK 0.03
 enum {

@@ -155,7 +155,7 @@ static tly_count no_count(const char *event, const char *reason)
         .status = TLY_NOT_COUNTED, .event = event, .reason = reason, .unit = "", .scale = 1};
 }
 
-/* The program's own readings are all that an estimate's interval has to go by. */
+/* Narrows an estimate's interval, using the program's own earlier reads. */
 static void narrow(tly_session *session, const struct subtotal *subtotal, tly_count *count)
 {
     if (!reading_waiting_ns(&subtotal->reading) ||
@@ -229,7 +229,7 @@ static void read_totals(tly_session *session, tly_count *counts, size_t n)
     }
 }
 
-/* Apart from tly_read, which then needs no stack frame. */
+/* Kept out of line, so that tly_read needs no stack frame. */
 __attribute__((noinline)) static int read_any(tly_session *session, tly_count *counts, size_t n)
 {
     size_t event_count = failure_of(session) ? 0 : session->events.events.count;

@@ -1,4 +1,5 @@
-/* What a tly_session is. */
+/* The state of a tly_session. It counts the calling thread directly, and any other target through
+ * count/counting.h. */
 #pragma once
 
 #include "count/counting.h"
@@ -22,7 +23,7 @@ struct tly_session {
     _Atomic bool has_started;   /* readers in other threads look at it */
     struct other_target *other; /* NULL for the calling thread */
     struct notifier *notifier;  /* NULL until tly_notify */
-    /* For the calling thread, one for each event. A reader that finds them taken does without. */
+    /* For the calling thread, one for each event. A concurrent reader skips them. */
     struct rate_stats *event_rates;
     bool are_event_rates_taken;
     tly_error error;

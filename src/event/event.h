@@ -1,4 +1,4 @@
-/* From the names that people type to attributes that the kernel takes. */
+/* Resolves event names to the attributes that perf_event_open takes. */
 #pragma once
 
 #include "base/array.h"

@@ -7,7 +7,7 @@ enum {
     HIGHEST_PRECISION = 3
 };
 
-/* What the event's name leaves open. */
+/* The fallbacks that an event's name allows if the kernel refuses the first attempt. */
 struct fallbacks {
     bool may_omit_kernel;
     bool may_choose_guests;

@@ -27,15 +27,14 @@ int resolver_load_cores(struct resolver *resolver);
 int resolver_find_pmus(struct resolver *resolver, const char *pattern, pmu_list *found);
 int resolver_add_part(struct resolver *resolver, const struct pmu *pmu,
                       const struct perf_event_attr *attr);
-/* Whether the kernel, if an event does not name its PMU, may pick one that is not all of `cores`.
- */
+/* Whether an event must name its PMU, because the kernel's default may not cover all `cores`. */
 bool resolver_must_name_core(const struct resolver *resolver);
 /* Makes a hardware event of one of the kernel's fixed types count on this core type alone. */
 void resolver_aim_at_core(const struct resolver *resolver, const struct pmu *core,
                           struct perf_event_attr *attr);
 /* Adds an event of one of the kernel's fixed types, on each core type if it is a hardware one. */
 int resolver_add_generic(struct resolver *resolver, const struct perf_event_attr *attr);
-/* Marks the event as real, but not to be had here. Returns 1. */
+/* Marks the event as a valid name that this machine cannot count. Returns 1. */
 PRINTF_LIKE(3)
 int resolver_refuse(struct resolver *resolver, tly_status status, const char *reason, ...);
 /* Refuses an event whose PMU was not found. Returns 1. */

@@ -1,4 +1,5 @@
-/* One measured run, from the choice of meters to the last row. */
+/* One measured run, as `stat`, `compare`, `verify` and tly_measure make it: chooses the meters,
+ * runs the target and delivers the rows. */
 #pragma once
 
 #include "count/multiplex/multiplexing.h"

@@ -41,7 +41,7 @@ void regions_open(struct regions *regions, struct measure_request *request, bool
     request->target.launch.set_variables = regions->variables;
 }
 
-/* What the triggers and following do to a region's count. NULL if nothing. */
+/* How the triggers and ptrace affect a region's count, or NULL if they don't. */
 static const char *caveat_of(const struct regions *regions, const struct measure_request *request,
                              const struct row *row)
 {

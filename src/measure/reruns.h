@@ -1,5 +1,4 @@
-/* The rows of several runs, each of which counted one set of events in full. A zeroed one
- * is empty. */
+/* Combines the rows of --rerun, which counts one event set in each run. A zeroed one is empty. */
 #pragma once
 
 #include "metric/metric.h"

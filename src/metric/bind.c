@@ -13,7 +13,7 @@ enum {
     IN_PROGRESS = -1
 };
 
-/* Each bind_ function returns the place of a bound step, or a negative error. */
+/* Each bind_ function returns the index of a bound step, or a negative error. */
 struct binding {
     struct binder *binder;
     step_list *steps;

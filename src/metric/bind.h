@@ -19,7 +19,7 @@ struct binder {
     struct event_list inputs; /* each event once, whatever its spellings */
 };
 
-/* The steps' `event` is a place in `inputs`. Fails with -ENOTSUP if this machine lacks something
+/* The steps' `event` is an index in `inputs`. Fails with -ENOTSUP if this machine lacks something
  * that the metric needs. The caller frees the steps in any case. */
 int binder_bind(struct binder *binder, enum shelf shelf, const struct metric_definition *metric,
                 struct bound_metric *bound, tly_error *error);

@@ -7,7 +7,7 @@
 
 #define NAME_CHARACTERS LETTERS DIGITS "_.:?"
 
-/* Each parse_ function returns the place of a step, or a negative error. */
+/* Each parse_ function returns the index of a step, or a negative error. */
 struct parser {
     const char *text, *at;
     step_list *steps;

@@ -48,7 +48,7 @@ struct name_test {
     void *context;
 };
 
-/* Appends the steps, and returns the place of the result's. Without `names`, a hyphen in a name
+/* Appends the steps, and returns the index of the result's. Without `names`, a hyphen in a name
  * must be escaped. */
 int formula_parse(step_list *steps, const char *text, const struct name_test *names,
                   struct intern *storage, tly_error *error);

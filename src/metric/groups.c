@@ -12,7 +12,7 @@ struct grouping {
     struct event_list *events;
     ARRAY(input_set) groups;
     struct map group_of; /* from a metric and an input to the group that serves them */
-    struct map place_of; /* from a group and an input to a place in `events` */
+    struct map place_of; /* from a group and an input to an index in `events` */
     tly_error *error;
 };
 

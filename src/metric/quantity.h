@@ -1,4 +1,4 @@
-/* Arithmetic on numbers that know how far they can be trusted. */
+/* Arithmetic on values that carry a status and a confidence interval. */
 #pragma once
 
 #include "count/result/row.h"

@@ -1,4 +1,4 @@
-/* Every metric that can be named, and whether it can be had here. */
+/* Lists every metric, and whether this machine can compute it. */
 #pragma once
 
 #include "catalog/catalog.h"

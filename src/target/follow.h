@@ -27,8 +27,8 @@ struct follow_observer {
      * process's number when it calls exec: `former_tid` is the one that it had. */
     int (*task_execed)(void *context, const struct followed_task *task, pid_t former_tid,
                        tly_error *error);
-    /* The task is dead, or is let go because it could not do its work while followed. Its files in
-     * /proc are usually still there. */
+    /* The task has exited, or was detached because it can't work under ptrace. Its files in /proc
+     * are usually still there. */
     void (*task_ended)(void *context, const struct followed_task *task);
     /* A signal is about to reach the task. True swallows it. */
     bool (*signal_arrived)(void *context, const struct followed_task *task, const siginfo_t *info);
@@ -45,5 +45,5 @@ struct follower;
 int follower_start(struct follower **follower, const pid_t *ids, size_t id_count,
                    bool whole_processes, pid_t keep, const struct follow_observer *observers,
                    size_t observer_count, tly_error *error);
-/* Lets all tasks go, and frees the follower. Returns the first failure of an observer. */
+/* Detaches from all tasks, and frees the follower. Returns the first failure of an observer. */
 int follower_stop(struct follower *follower, tly_error *error);

@@ -28,8 +28,8 @@ struct follower {
     const pid_t *ids;
     size_t id_count;
     bool whole_processes, is_ending;
-    /* The program that embeds us deals with SIGCHLD. If it waits for any child, the kernel may give
-     * it a task's stop or end in our place, so those must also be looked for. */
+    /* The program that embeds us handles SIGCHLD. If it waits for any child, it may receive a
+     * ptrace stop or exit that was meant for us, so the tasks must also be polled. */
     bool has_rival;
     pid_t keep;
     struct map tasks;   /* tid to struct task */
@@ -44,7 +44,7 @@ struct follower {
     pid_t thread_id;
     sem_t started;
     _Atomic bool is_asked_to_stop;
-    /* Only a child can wake waitid without a signal handler. This one ends when the bell rings. */
+    /* Only a child can wake waitid without a signal handler. This one exits when `bell` expires. */
     _Atomic pid_t waker;
     int bell;          /* a timerfd */
     uint64_t rings_ns; /* what the follower's thread has set it to, or 0 */
@@ -61,7 +61,7 @@ void follower_end_task(struct follower *follower, pid_t tid);
 void follower_adopt_unowned(struct follower *follower);
 /* Tells the observers what a task has stopped for, and lets it go on. */
 void follower_handle_stop(struct follower *follower, pid_t tid, int stop_code);
-/* Deals with the stops and ends that a rival has taken. */
+/* Handles the stops and exits that the embedding program's own wait consumed. */
 void follower_look_at_tasks(struct follower *follower);
 /* Interrupts the restarted calls whose time is up. */
 void follower_end_overdue_calls(struct follower *follower);

@@ -1,5 +1,5 @@
-/* Noticing CPUs that come and go under a target of CPUs or cgroups. The kernel ends a CPU's events
- * when it goes offline, as all but one do in a suspend, and tells nobody. */
+/* Notices CPU hotplug under a target of CPUs or cgroups. When a CPU goes offline, as all but one do
+ * in a suspend, the kernel ends its events without any notice. */
 #pragma once
 
 #include "target/target.h"
@@ -14,7 +14,7 @@ struct hotplug {
 
 /* Call it before opening events. It tracks nothing for a target of tasks, whose events follow. */
 int hotplug_track(struct hotplug *hotplug, const struct target *target, tly_error *error);
-/* Takes the offline CPUs out of the target's, and tracks for them. */
+/* Removes the offline CPUs from the target's, and tracks them until they return. */
 int hotplug_leave_offline(struct hotplug *hotplug, struct target *target, tly_error *error);
 /* The next CPU that has come online since it was last looked at, or -1. */
 int hotplug_take_arrival(struct hotplug *hotplug);

@@ -20,8 +20,8 @@ struct launch_options {
     int (*prepare)(void *context);
     void *context;
     const int *streams; /* three descriptors for its standard streams; NULL leaves it ours */
-    /* We are a library in another's program, whose descriptors and signals are not ours to know.
-     * The command may then not be our own child. */
+    /* Set when we run as a library, and so know nothing of the program's descriptors and signals.
+     * The command may then be a grandchild; see target/reaper.h. */
     bool is_embedded;
 };
 

@@ -27,8 +27,7 @@ struct restart {
     } seen; /* in the call that it was asleep in between those times */
 };
 
-/* Before we cause a signal to a thread that may be asleep, where the first argument would be lost.
- */
+/* Call before signalling a thread that may be asleep, or its call's first argument is lost. */
 void restart_expect_signal(struct restart *restart);
 
 /* These tell it of a stop. Afterwards, unless the stage is RESTART_NONE, the thread must be resumed

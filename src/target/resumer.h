@@ -1,5 +1,5 @@
-/* A small process that outlives this one, and then sends SIGCONT to those that a stop event may
- * have stopped. Without it, SIGKILL to a recorder could leave its target stopped for good. */
+/* A small process that outlives this one, and then sends SIGCONT to the processes that our events
+ * may have stopped. Without it, killing Tallyho could leave its target stopped for good. */
 #pragma once
 
 #include "base/error.h"

@@ -35,7 +35,7 @@ struct target_spec {
     const char *cgroup; /* one, or several with commas between */
 };
 
-/* One place to open events: the arguments of perf_event_open. */
+/* Where to open events: the pid, cpu and flags arguments of perf_event_open. */
 struct attach_point {
     pid_t pid; /* the thread's process; -1 for CPUs and cgroups */
     pid_t tid; /* -1 for a CPU, or the cgroup's descriptor */
@@ -96,7 +96,7 @@ int target_attach_cpu(const struct target *target, int cpu, const struct target_
 /* Finds out whether ptrace may follow running processes or threads. If not, `follow_refusal` has a
  * code and the cause. */
 void target_try_following(struct target *target);
-/* Asks to be told of each task. Call it before target_follow. */
+/* Registers callbacks for each task that starts, execs or ends. Call it before target_follow. */
 int target_observe(struct target *target, const struct follow_observer *observer, tly_error *error);
 /* Starts following, if anything observes. Does nothing the second time. */
 int target_follow(struct target *target, tly_error *error);
@@ -122,7 +122,7 @@ int target_wait(struct target *target, uint64_t deadline_ns, struct pollfd *fds,
 void target_await_background(struct target *target, bool (*is_running)(void *context),
                              void *context);
 
-/* Does as SIGTERM would, but is no interruption. */
+/* Ends the measurement as SIGTERM would, without marking it as interrupted. */
 void target_end(struct target *target);
 
 /* Stops following, and reaps the command if it has ended. Returns an observer's failure. */

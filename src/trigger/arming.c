@@ -1,5 +1,5 @@
-/* A thread has few breakpoints: four on x86-64. They go first to the traps without which a result
- * would be wrong, then to counters of calls, and last to hearing of libraries. */
+/* A thread has few hardware breakpoints: four on x86-64. They go first to the traps without which a
+ * result would be wrong, then to counting calls, and last to noticing dlopen and dlclose. */
 #include "trigger/tracker.h"
 
 #include "event/refusal.h"
@@ -122,7 +122,7 @@ static void refuse(const struct trap_plan *plan, struct location *location, stru
     location_refuse(location, status, &why);
 }
 
-/* Without word from the loader, a name that is not there yet would never be found. */
+/* With no breakpoint on the dynamic linker, a name that is not loaded yet is never found. */
 static void go_blind(const struct trap_plan *plan, struct breakpoint loader, int code)
 {
     const place_list *places = &plan->thread->process->space.places;

@@ -1,5 +1,5 @@
-/* Enabling counting after a delay, or when another process asks, in perf's protocol: each line of
- * "enable", "disable" or "ping" is answered with "ack". */
+/* Enables counting after a delay, or when another process asks through the protocol of perf
+ * --control: each line of "enable", "disable" or "ping" is answered with "ack". */
 #pragma once
 
 #include "base/error.h"

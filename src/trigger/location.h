@@ -1,4 +1,4 @@
-/* A name that is looked for in every program and library that the target maps. */
+/* A location is a function, variable or address, looked up in each file that the target maps. */
 #pragma once
 
 #include "base/array.h"

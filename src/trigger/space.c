@@ -133,8 +133,7 @@ static bool is_wanted(const struct scan *scan, size_t index, const struct module
         return false;
     if (is_variable && symbol->is_exported && is_copied_to_program(scan, index))
         return false;
-    /* The location before it is swapcontext's, and such a coroutine ends with a call of setcontext.
-     */
+    /* A coroutine of swapcontext, the location before this one, ends by calling setcontext. */
     if (location->role == LOCATION_SET_CONTEXT && is_imported(scan, index - 1))
         return true;
     bool is_jump = location->role == LOCATION_JUMP || location->role == LOCATION_SWAP_CONTEXT ||

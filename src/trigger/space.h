@@ -1,4 +1,4 @@
-/* Where the locations are in one process. */
+/* Resolves the locations to addresses in one process. */
 #pragma once
 
 #include "trigger/files.h"

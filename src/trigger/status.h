@@ -1,4 +1,4 @@
-/* What the triggers mean for the numbers that were counted under them. */
+/* How the triggers affect the status and reason of the counts. */
 #pragma once
 
 #include "trigger/tracker.h"

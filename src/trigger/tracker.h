@@ -65,7 +65,7 @@ struct tracked_thread {
     struct {
         uint64_t resolver, return_address;
     } choosing;       /* the IFUNC that it is running */
-    bool is_open;     /* it is being counted */
+    bool is_open;     /* counting is enabled for it */
     uint64_t calls[]; /* by location, of counters that are closed */
 };
 
@@ -82,7 +82,7 @@ struct tracker {
     const char *children;
     bool may_raise_limits; /* see limits_raise_files */
     bool awaits_exec;      /* the first task is still running our code */
-    bool is_by_thread;     /* the toggle opens and closes for each thread apart */
+    bool is_by_thread;     /* counting is toggled for each thread separately */
     bool is_enabled;       /* by the delay and the control descriptor */
     bool is_started;       /* by --start-at and --stop-at */
     bool has_selected, has_opened;
@@ -109,12 +109,12 @@ bool tracker_selects(struct tracker *tracker, const char *name, const char *firs
 void tracker_scan(struct tracker *tracker, struct tracked_thread *thread);
 /* Arms every thread of the process, or of all if it is NULL. */
 void tracker_arm_all(struct tracker *tracker, const struct tracked_process *process);
-/* Opens or closes the toggle for a thread, or for all, after a change to what decides that. */
+/* Enables or disables counting for a thread, or for all, after its conditions have changed. */
 void tracker_update_toggle(struct tracker *tracker, struct tracked_thread *thread);
 void tracker_update_toggles(struct tracker *tracker);
 void tracker_free(struct tracker *tracker);
 
-/* arming.c: shares out the thread's breakpoints as its state now asks. */
+/* arming.c: assigns the thread's hardware breakpoints to the locations that matter now. */
 void thread_arm(struct tracker *tracker, struct tracked_thread *thread);
 
 /* hits.c: acts on the traps that the stopped thread has hit. */

@@ -1,4 +1,4 @@
-/* Counting the calls of functions, and deciding when and where everything else is counted.
+/* Triggers decide when and in which threads events are counted. They also count calls:FUNCTION.
  *
  * A thread is counted while all of these hold: counting is enabled (`delay_ms`, `control`), it has
  * been started (`starts`, `stops`), the thread's program is chosen (`children`), and the thread is
@@ -19,12 +19,12 @@ struct trigger_options {
 
 void trigger_options_free(struct trigger_options *options);
 bool trigger_options_any(const struct trigger_options *options);
-/* Whether the toggle opens for each thread apart, and whether it is closed to begin with. */
+/* Whether counting is toggled for each thread separately, and whether it starts disabled. */
 bool trigger_options_by_thread(const struct trigger_options *options);
 bool trigger_options_hold(const struct trigger_options *options);
 
-/* What the triggers switch: one thread's events or, if `tid` is -1, all. It is called on other
- * threads, one at a time, and may be NULL. */
+/* The callback that enables or disables one thread's events or, if `tid` is -1, all. It is called
+ * from other threads, one call at a time, and may be NULL. */
 struct toggle {
     int (*set)(void *context, pid_t tid, bool is_open, tly_error *error);
     void *context;
@@ -46,8 +46,7 @@ struct trigger_setup {
     const struct event_list *events; /* its calls:FUNCTION events are counted */
     enum split_kind split;
     struct toggle toggle;
-    /* If the command runs under it, it counts the calls, and the toggle is moved only as a whole.
-     */
+    /* If set, the engine counts the calls, and the toggle is only ever called for all threads. */
     const struct exact_engine *engine;
     struct call_sampler call_sampler;
 };

@@ -3,9 +3,9 @@
 
 #include "count/multiplex/rate_stats.h"
 
-/* These change only an estimate. The less the evidence explains of the
- * reading's time away, the wider the interval. */
+/* These leave a count alone unless it is an estimate. The interval is wider the less `gap_stats`
+ * says about the time for which the event had no counter. */
 void bounds_set(tly_count *count, const struct reading *reading, const struct gap_stats *gap_stats);
-/* Sets the row's draws too. */
+/* Also sets the row's `draws`. */
 void bounds_set_row(struct row *row, const struct reading *reading,
                     const struct gap_stats *gap_stats);

@@ -1,9 +1,9 @@
-/* From what was seen to what may be said. */
+/* Converts readings to counts, and scales those of multiplexed events. */
 #pragma once
 
 #include "count/meter.h"
 
-/* Below this share of the time, what was seen says too little about the rest. */
+/* An event that had a counter for less than this share of the time gets no estimate. */
 #define LEAST_COVERAGE 0.01
 
 /* The count of an event over the span that the subtotal covers. An estimate has the widest

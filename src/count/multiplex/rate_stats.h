@@ -1,14 +1,13 @@
-/* What a counter's successive readings say about the time that it was away.
+/* Estimates how much a multiplexed event's rate varies, for its confidence interval.
  *
- * The readings are cut into windows on the counter, with gaps between them, whoever multiplexes
- * them. A gap is taken to have run at about the rate of the windows on either side, and the
- * difference between those two says how far to trust that. Everything here is safe in a signal
- * handler. */
+ * The readings are divided into windows, in which the event had a counter, and the gaps between
+ * them. A gap is assumed to have about the rate of the windows on either side, and the difference
+ * between those two gives the likely error. Everything here is async-signal-safe. */
 #pragma once
 
 #include "count/meter.h"
 
-/* Sums over the gaps that had windows to judge them by. A zeroed one explains nothing. */
+/* Sums over the gaps that have a window on both sides. Zeroed, it gives the widest interval. */
 struct gap_stats {
     double pairs; /* of neighbouring windows */
     double gaps_ns, gap_squares;

@@ -1,7 +1,7 @@
-/* Tells when the event that paces the time slices overflows.
+/* Ends a time slice after a number of events, for --turn EVENT=COUNT.
  *
- * It is a second counter of that event, because the kernel stops one that overflows too often, and
- * the count that is shown must be whole. Each thread overflows by its own count. */
+ * It opens a second counter of that event, because the kernel throttles a counter that overflows
+ * too often, which would spoil the reported count. Each thread overflows by its own count. */
 #pragma once
 
 #include "count/perf/plan.h"
@@ -15,7 +15,7 @@ struct slice_timer {
     bool was_blocked;        /* its signal, in this thread */
 };
 
-/* It stays idle if the event has no overflow interrupt, or the sets leave no counter over. Whatever
+/* It stays idle if the event has no overflow interrupt, or the sets leave no counter free. Whatever
  * this returns, call slice_timer_close in the same thread. */
 int slice_timer_open(struct slice_timer *slice_timer, struct plan *plan, struct target *target,
                      tly_error *error);

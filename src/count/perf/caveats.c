@@ -50,8 +50,8 @@ static void refuse_impossible_zero(const struct plan *plan, size_t index, struct
                 "work; see 'tallyho doctor'");
 }
 
-/* The scheduler goes on keeping a task's usage figures when its counters have been dropped. False
- * if they can't make up for this count. */
+/* The kernel still keeps rusage for a task whose counters it dropped. Returns false if rusage
+ * cannot replace this count. */
 static bool use_rusage(const struct caveats *caveats, const struct event *event,
                        const struct target *target, struct subtotal *subtotal)
 {

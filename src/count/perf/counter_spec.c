@@ -1,4 +1,4 @@
-/* Opening one spec, with as much of what was asked as the kernel allows. */
+/* Opens one counter, falling back to less than was asked where the kernel requires it. */
 #include "count/perf/plan.h"
 #include "event/attribute.h"
 #include "event/negotiation.h"

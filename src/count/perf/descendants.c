@@ -99,8 +99,7 @@ static bool collect_steps(struct descendants *descendants)
     return is_whole;
 }
 
-/* A coarse clock gives several steps one time, and a task takes them in the order of their kinds.
- */
+/* With a coarse clock, a task's steps can share a time. Their kinds then give the order. */
 static int by_time(const void *first, const void *second)
 {
     const struct timed_step *a = first, *b = second;

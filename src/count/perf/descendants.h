@@ -1,6 +1,6 @@
-/* What becomes of the tasks that a target starts: whether the kernel drops the counters of any, and
- * whether any outlive a command. Inherited dummy events tell both, without stopping a task or
- * changing its parent. Where they can't be had, /proc tells a part. */
+/* Tracks the tasks that a target starts, to learn whether the kernel dropped the counters of any,
+ * and whether any outlive the command. Inherited dummy events show both without stopping a task or
+ * changing its parent. If the kernel refuses those events, /proc gives a partial answer. */
 #pragma once
 
 #include "base/map.h"
@@ -33,8 +33,8 @@ struct descendants {
     pid_t reader;  /* the process that has the rings */
 };
 
-/* Does without the events if they are not wanted, or if anything fails. Of a target that is
- * attached to, it tracks the threads that were named, as far as there are rings for them. */
+/* Falls back to /proc if `wants_events` is false or anything fails. For an attached target it
+ * tracks only the named threads, as many as there are ring buffers for. */
 void descendants_open(struct descendants *descendants, const struct target *target,
                       bool wants_events);
 /* Gives the descriptors that are ready when descendants_drain is due, and returns how many. */

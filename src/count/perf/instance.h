@@ -1,4 +1,4 @@
-/* A plan's counters on one thread, CPU or cgroup. */
+/* An instance is a plan's open counters on one thread, CPU or cgroup. */
 #pragma once
 
 #include "count/meter.h"
@@ -10,7 +10,7 @@ struct counter {
     int fd;          /* -1 if it is absent, refused or retired */
     bool is_present; /* the spec belongs on this instance */
     bool leads;
-    bool rests;        /* it was last read between its time slices */
+    bool rests;        /* its set was not scheduled at the last read */
     bool borrows_time; /* it has no descriptor: its value is its leader's running time */
     unsigned members;  /* of a leader's group, with itself */
     tly_status status;
@@ -23,7 +23,7 @@ struct instance {
     struct attach_point where;
     bool is_uncore, inherits, starts_at_exec, is_retired;
     bool has_lost_descriptor; /* a reading found that the program had closed one */
-    bool is_on, is_dropped;   /* for its owner; the kernel drops counters as drop_detector.h says */
+    bool is_on, is_dropped;   /* set by the meter; see drop_detector.h */
     /* Runs whenever the target does. A task's event can't have been enabled for any longer. */
     int clock_fd;
     char name[TASK_NAME_SIZE];
@@ -51,7 +51,7 @@ int instance_change_set(const struct instance *instance, const struct plan *plan
 void instance_read(struct instance *instance, const struct plan *plan, struct subtotal *subtotals,
                    bool *is_counted_here);
 
-/* Of an open counter's spec, on an instance that does not inherit. */
+/* The index of an open counter's group leader, on an instance that does not inherit. */
 size_t instance_leader_of(const struct instance *instance, size_t spec);
 void instance_refresh_group(struct instance *instance, const struct plan *plan, size_t spec);
 

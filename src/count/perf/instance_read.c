@@ -1,4 +1,4 @@
-/* Reading an instance, and refusing to believe what can't be so. */
+/* Reads an instance's counters, and rejects values that are impossible. */
 #include "count/perf/instance.h"
 
 #include "base/atomic.h"
@@ -15,7 +15,7 @@ static void raise_to(uint64_t *highest, uint64_t value)
         continue;
 }
 
-/* It stays so: every later total would carry the same error. */
+/* The status is permanent, since every later total would carry the same error. */
 static void discredit(struct counter *counter, tly_status status, const char *reason)
 {
     __atomic_store_n(&counter->reason, reason, __ATOMIC_RELAXED);
@@ -35,7 +35,7 @@ static void discredit_pinned(struct counter *counter)
               "it is pinned, and other pinned events held every counter; pin fewer events");
 }
 
-/* The counters that one read() answers for. */
+/* The counters that one read() returns. */
 struct batch {
     struct counter *counters[PLAN_MOST_IN_GROUP];
     uint64_t floors[PLAN_MOST_IN_GROUP]; /* taken before the read: another may overtake it */

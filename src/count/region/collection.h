@@ -23,7 +23,7 @@ extern __attribute__((visibility("hidden"))) int regions_are_idle;
 
 /* NULL if nothing collects. */
 struct collection *collection_for_markers(void);
-/* The place of a text with this reason, or 0 for none. */
+/* The offset in the store of a text with this reason, or 0 for none. */
 uint32_t collection_store_reason(struct collection *collection, size_t event, const char *reason);
-/* Tells the results that a thread's calls are missing from them, and why. */
+/* Records that a thread's calls are missing from the results, and why. */
 void collection_note_failure(struct store *store, const tly_error *error);

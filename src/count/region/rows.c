@@ -1,4 +1,4 @@
-/* Each word of the store is read once, and checked before it is used as a place or a size. */
+/* Each word of the store is read once, and checked before it is used as an offset or a size. */
 #include "count/region/rows.h"
 
 #include "base/atomic.h"
@@ -37,7 +37,7 @@ struct reader {
     struct intern keys; /* numbered as `parts` */
     ARRAY(struct part) parts;
     ARRAY(struct sum) sums;
-    struct map reasons; /* by place */
+    struct map reasons; /* by offset */
 };
 
 static void reader_free(struct reader *reader)
@@ -253,7 +253,7 @@ static int add_rows(struct reader *reader, const struct part *part)
         struct row row = row_of(reader, part, &reader->sums.items[part->first_sum + i]);
         if (gaps[0] && (!row.count.reason || status_has_value(row.count.status)))
             row.count.reason = reason_join(&reader->out->strings, gaps, row.count.reason);
-        /* A peak is no sum, so a region has no share in it. */
+        /* A peak can't be divided among regions. */
         if (row.meaning != EVENT_PEAK_MEMORY && !ARRAY_PUSH(&reader->out->rows, row))
             return -ENOMEM;
     }

@@ -16,7 +16,7 @@ enum {
     STORE_VIEWS = 7,
 };
 
-/* Places are offsets from here, and 0 is none. The first three fields are in every version. */
+/* Offsets count from here, and 0 means none. The first three fields are in every version. */
 struct store_header {
     uint32_t key;     /* as in the variable, which may outlive its segment */
     uint32_t version; /* of the layout */
@@ -28,9 +28,9 @@ struct store_header {
     char events[]; /* for each, a byte with its engine_count plus one, or 0, and then its name */
 };
 
-/* A process's way to a store. It maps little more than is in use, since mlockall takes memory for
- * all that is mapped. Each view starts at place 0, and is four times as long as the one before. An
- * entry is reached through the shortest that has its place, so it never moves. */
+/* One process's mappings of a store. It maps little more than is in use, since mlockall would
+ * commit all of it. Each view starts at offset 0 and is four times as long as the one before. An
+ * entry is always reached through the shortest view that holds it, so its address never changes. */
 struct store {
     struct store_header *header; /* NULL if it is closed */
     char *views[STORE_VIEWS];    /* NULL until it is needed */
@@ -79,8 +79,8 @@ struct thread_entry {
     struct event_state states[];
 };
 
-/* The share of a count whose times are known. The rest was read the short way, which is open only
- * to events that have never waited for a counter. */
+/* The part of a count whose running time is known. The rest came from fast reads, which only events
+ * that have never waited for a counter use. */
 struct timed {
     uint64_t raw, running_ns, waiting_ns;
 };
@@ -132,13 +132,13 @@ static inline size_t region_name_offset(size_t event_count)
 bool store_create_private(struct store *store);
 /* The store that this process's environment names, or named when the library was loaded. */
 bool store_join(struct store *store);
-/* For those two. Takes a closed one. */
+/* Closes a store from either of those. It takes one that is closed already. */
 void store_close(struct store *store);
 
-/* The side of `tallyho stat`. */
+/* The store as `tallyho stat` holds it. */
 struct shared_store {
     struct store store; /* closed if there was no room for one */
-    /* For a program to say that it can't reach the store, as when root's has changed its user. */
+    /* A program sets this if it can't attach the store, for example after changing its user. */
     struct store_doorbell *doorbell;
     int64_t address; /* for REGIONS_VARIABLE; 0 if there is neither */
 };
@@ -148,7 +148,7 @@ bool store_was_out_of_reach(const struct shared_store *shared);
 void store_unshare(struct shared_store *shared);
 
 /* Names the events for the processes that will join. `engine_count_of` is NULL unless they run
- * under the exact engine. Returns the place of the first entry. */
+ * under the exact engine. Returns the offset of the first entry. */
 uint32_t store_offer(struct store *store, const struct event_list *events,
                      int (*engine_count_of)(const struct event *));
 
@@ -158,9 +158,9 @@ uint32_t store_publish(struct store *store, struct entry *entry, enum entry_kind
 uint32_t store_add_text(struct store *store, const char *text);
 void store_note_trouble(struct store *store, enum store_trouble trouble);
 
-/* The bytes from that place on, for as far as an entry can reach. NULL if they can't be mapped. */
+/* The bytes from that offset on, for as far as an entry can reach. NULL if they can't be mapped. */
 void *store_at(struct store *store, size_t place);
-/* The published entry at that place, if it is of that kind and at least that big; else NULL. */
+/* The published entry at that offset, if it is of that kind and at least that big; else NULL. */
 const void *store_entry_at(struct store *store, uint32_t place, enum entry_kind kind,
                            size_t least_size);
 /* Copies at most `size` - 1 bytes of the string that lies `offset` bytes into the entry at that

@@ -112,7 +112,7 @@ int aggregator_interval(struct aggregator *self, uint64_t time_ns, row_list *row
 {
     for (size_t i = 0; i < self->entries.count; i++) {
         struct aggregate *entry = entry_shown_at(self, i);
-        /* A peak is no sum, so it has no share in an interval. */
+        /* A peak can't be divided into intervals. */
         if (!entry->is_reported || (entry->is_closed && entry->now.has_ended) ||
             self->events->events.items[entry->now.event].meaning == EVENT_PEAK_MEMORY)
             continue;

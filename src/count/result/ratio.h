@@ -1,4 +1,4 @@
-/* The figure that people work out from a count and its neighbours, such as instructions a cycle. */
+/* The ratio that perf shows beside a count, such as instructions per cycle. */
 #pragma once
 
 #include "count/result/row.h"

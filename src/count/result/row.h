@@ -65,11 +65,12 @@ struct row {
     size_t event; /* its index in the event list, unless it is a metric */
     bool is_metric;
     const char *remark; /* what a metric's value suggests, or NULL; it outlives the run */
-    /* A metric or a mean is no whole number: these then stand for value, low and high. */
+    /* A metric or a mean is not an integer, so these replace its value, low and high. */
     bool is_real;
     double real, real_low, real_high;
-    /* Errors that an estimate might have, as shares of it, whose root mean square is the half-width
-     * of its interval. Those of events that ran together go together. All 0 if none are known. */
+    /* Random samples of the relative error of an estimate. Their root mean square is the half-width
+     * of its interval, and those of events that were scheduled together are correlated. All are 0
+     * if the error is unknown. */
     float draws[ERROR_DRAWS];
     unsigned left_out;   /* the modes that it does not cover: MODE_USER, MODE_KERNEL */
     bool is_user_only;   /* the kernel's share was asked for, but could not be counted */
@@ -100,13 +101,13 @@ double row_high(const struct row *row);
 /* The part of its reason that says what work it misses, or NULL. */
 const char *row_missed_work(const struct row *row);
 
-/* The status of a figure that is made from two others. */
+/* The status of a figure that is computed from two others. */
 tly_status status_worse(tly_status a, tly_status b);
 
 /* "first; second", or the one that is not NULL. If memory runs out, it gives `second`. */
 const char *reason_join(struct intern *strings, const char *first, const char *second);
 
-/* Makes the row independent of its meter. False if memory ran out. */
+/* Copies the row's strings, so that it can outlive its meter. False if memory ran out. */
 bool row_keep_strings(struct row *row, struct intern *strings);
 /* Numbers a row by its event and part, but not its thread, once its strings have been kept. An
  * event that is named twice has two rows, which `repeat` tells apart. Gives -ENOMEM if memory ran

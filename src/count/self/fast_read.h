@@ -1,7 +1,7 @@
-/* Reading the calling thread's counts the short way. A full reading leaves an anchor for each
- * event, which says how its count goes on from there: in a register, with the clock, or not at all.
- * The kernel changes the `lock` of an event's page whenever that may have stopped being true, and
- * the next reading is then a full one. Everything here but opening and closing is signal-safe. */
+/* Reads the calling thread's counts with rdpmc or the clock, and no system call. A full read saves
+ * an anchor for each event: a base value, and what to add to it. The kernel changes the `lock` in
+ * the event's mapped page when an anchor may be stale, and the next read is then a full one.
+ * Everything here but opening and closing is async-signal-safe. */
 #pragma once
 
 #include "count/perf/instance.h"
@@ -64,9 +64,9 @@ int fast_read_open(struct fast_read *fast_read, struct instance *instance, const
                    tly_error *error);
 void fast_read_close(struct fast_read *fast_read);
 
-/* The counted thread calls these around a full reading. If the first gives false, because this is
- * a signal handler that came between them, leave out the second. `elapsed_base` is what the clock
- * is ahead of the elapsed time. */
+/* The counted thread calls these around a full read. The first returns false in a signal handler
+ * that interrupted such a pair; skip the second then. `elapsed_base` is the clock minus the elapsed
+ * time. */
 bool anchors_prepare(struct anchors *anchors);
 void anchors_set(struct anchors *anchors, const struct subtotal *subtotals, uint64_t elapsed_base);
 
@@ -76,10 +76,10 @@ static inline void anchors_drop(struct anchors *anchors)
     __atomic_store_n(&anchors->owner, 0, __ATOMIC_SEQ_CST);
 }
 
-/* The copy of a lock that a short reading is first to check. */
+/* The saved lock value that a fast read checks first. */
 uint32_t *anchors_first_lock(struct anchors *anchors);
 
-/* Any thread calls these around a full reading, so that it is never below a short one. */
+/* Any thread calls these around a full read, so that it never gives less than a fast read did. */
 void anchors_note_floors(const struct anchors *anchors, uint64_t *floors);
 void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
                           struct subtotal *subtotals);
@@ -118,14 +118,14 @@ static inline bool anchor_read_register(struct anchor *anchor, uint64_t *raw)
     return true;
 }
 
-/* For the counted thread: how many events anchor_read_register serves for, which is all or none. */
+/* How many events the counted thread can read with anchor_read_register: all of them, or 0. */
 static inline size_t anchors_on_registers(const struct anchors *anchors)
 {
     size_t count = LOAD(anchors->register_count);
     return LIKELY(count) && anchor_holds(anchors->each) ? count : 0;
 }
 
-/* Gives every event's raw count. False if it takes a full reading. */
+/* Gives every event's raw count. Returns false if a full read is needed. */
 bool anchors_read(struct anchors *anchors, uint64_t *raws);
 
 static inline void anchor_describe(const struct anchor *anchor, uint64_t raw, tly_count *count)

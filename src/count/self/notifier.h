@@ -24,7 +24,7 @@ struct notifier_hold {
 struct notifier_hold notifier_hold(struct notifier *notifier);
 void notifier_release(struct notifier_hold *hold);
 
-/* To the end of the scope, keeps callbacks and dispatching threads from starting or stopping the
- * session and from changing a period. It nests, takes NULL and is signal-safe. */
+/* Until the end of the scope, no callback or dispatching thread can start or stop the session or
+ * change a period. It nests, takes NULL and is async-signal-safe. */
 #define HOLD_NOTIFICATIONS(notifier)                                                               \
     AUTO(notifier_release) struct notifier_hold hold_ = notifier_hold(notifier)

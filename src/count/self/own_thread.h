@@ -1,4 +1,4 @@
-/* Counting the calling thread: one instance, read with no allocation and no lock. */
+/* Counts the calling thread. Reading allocates nothing and takes no lock. */
 #pragma once
 
 #include "count/self/fast_read.h"
@@ -10,12 +10,12 @@ struct own_thread {
     struct instance *instance;
     pid_t tid;
     uint64_t token;          /* the thread's self_token */
-    unsigned usage_fields;   /* the usage figures that stand in for what perf_event doesn't give */
+    unsigned usage_fields;   /* rusage fields that replace events that perf_event refused */
     _Atomic bool may_anchor; /* every counter is running */
     /* Odd while `is_on` and the fields below change; see own_thread_switch. */
     unsigned changes;
     _Atomic bool is_on;
-    /* While on, what to take off the usage figures; else the counts. */
+    /* While counting, the values to subtract from rusage and the clock; otherwise the counts. */
     _Atomic uint64_t usage_base[USAGE_FIELDS], elapsed_base;
 };
 
@@ -27,7 +27,7 @@ int own_thread_switch_counters(struct own_thread *own, bool is_on);
 /* Replaces the stopped counters with ones that have the specs' present attributes, and carries
  * their counts over. No other thread may be reading. */
 int own_thread_reopen(struct own_thread *own, tly_error *error);
-/* The full reading: fills a subtotal for each event, and lets the fast read go on from there. */
+/* A full read: fills a subtotal for each event, and renews the anchors of fast_read.h. */
 void own_thread_read(struct own_thread *own, struct subtotal *subtotals);
 /* Replaces the running counters with ones that count from 0. If it fails, they stay as they were.
  * No other thread may be reading. */

@@ -1,5 +1,5 @@
-/* One counter's notifications: its ring, its periods, and a record of what is due. The counter
- * that notifies is the one that counts, so the two can't drift apart. */
+/* Overflow notifications for one counter: its ring buffer, its period, and how many callbacks are
+ * due. The same counter counts and notifies, so the two can't drift apart. */
 #pragma once
 
 #include "count/self/own_thread.h"
@@ -14,7 +14,7 @@ struct subscription {
     struct ring ring;
     uint64_t random;
     uint64_t period;
-    /* Periods of this length began at this count, when so many had ended. */
+    /* The count at which the current period was set, and how many periods had ended by then. */
     uint64_t origin, due_at_origin;
     uint64_t delivered, missed;
 };
