@@ -1,5 +1,5 @@
-/* Keeping fork out of the library's critical sections, so that a child finds no lock held and no
- * list half changed by a thread that it does not have. */
+/* Delays fork while a thread is in one of the library's critical sections, so that the child
+ * inherits no held lock and no half-changed list. */
 #pragma once
 
 /* From now on, fork waits for every thread to leave such sections. Returns 0 or -ENOMEM. */
@@ -9,6 +9,6 @@ int forks_register_handlers(void);
 int forks_hold_off(void);
 void forks_allow(const int *hold);
 
-/* To the end of the scope, which must not fork or wait for a thread that has yet to enter one. It
- * nests. */
+/* Delays forks to the end of the scope, which may nest. The scope must not fork, or wait for a
+ * thread that has yet to enter such a scope. */
 #define HOLD_OFF_FORKS __attribute__((cleanup(forks_allow), unused)) int forks_ = forks_hold_off()

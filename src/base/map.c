@@ -42,10 +42,10 @@ uint64_t *map_upsert(struct map *map, uint64_t key)
 
 bool map_put(struct map *map, uint64_t key, uint64_t value)
 {
-    uint64_t *slot = map_upsert(map, key);
-    if (slot)
-        *slot = value;
-    return slot;
+    uint64_t *stored = map_upsert(map, key);
+    if (stored)
+        *stored = value;
+    return stored;
 }
 
 void map_remove(struct map *map, uint64_t key)

@@ -1,4 +1,4 @@
-/* From the fields of a catalog's entry to a definition, by the rules that perf applies. */
+/* Turns a catalog's entry into an event or metric definition, by the rules that perf applies. */
 #pragma once
 
 #include "catalog/catalog.h"

@@ -1,4 +1,4 @@
-/* Which of a catalog's folders is a CPU's. */
+/* Finds a CPU's folder in a catalog. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/* What can be measured. Where it is harmless, a check asks the kernel instead of reasoning. */
+/* Checks what can be measured. Where that is harmless, a check tries it instead of inferring it. */
 #include "base/scope.h"
 #include "base/text.h"
 #include "doctor/checks.h"
@@ -51,7 +51,7 @@ static void check_vendor_names(struct check_result *result)
         return;
     }
     SET_RESULT(result, CHECK_UNSUPPORTED, "libpfm4 is missing, or does not know this CPU");
-    error_hint(&result->words, "install a recent libpfm4; the other kinds of name work without");
+    error_hint(&result->words, "install a recent libpfm4; other event names work without it");
 }
 
 static void check_whole_cpus(struct check_result *result)

@@ -1,4 +1,4 @@
-/* Settings that leave measuring possible, but narrow it. */
+/* Checks the settings that allow measuring but restrict it. */
 #include "base/text.h"
 #include "doctor/checks.h"
 #include "os/proc/sysfs.h"

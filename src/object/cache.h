@@ -1,5 +1,5 @@
-/* The user's own folder for what is slow to work out and never changes: tallyho/names in
- * $XDG_CACHE_HOME or ~/.cache. Without one, things are only slower. */
+/* The user's cache of symbol tables: tallyho/names in $XDG_CACHE_HOME or ~/.cache. If the folder
+ * can't be used, reports are slower but the same. */
 #pragma once
 
 #include <stdbool.h>

@@ -76,7 +76,7 @@ const struct stat *object_file_status(const struct object *object);
 /* Whether it can be run, unlike a library that may be unloaded. */
 bool object_is_program(const struct object *object);
 
-/* False if no loaded segment holds the place. */
+/* False if no loaded segment contains the offset or the address. */
 bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address);
 bool object_address_to_offset(const struct object *object, uint64_t address, uint64_t *offset);
 

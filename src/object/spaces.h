@@ -1,5 +1,5 @@
-/* Which file lies at which address in each process, as mapping, fork and exec records tell it.
- * A zeroed `struct spaces` is empty. Nothing here opens a file. */
+/* The address spaces of processes, as mapping, fork and exec records describe them. A zeroed
+ * `struct spaces` is empty. Nothing here opens a file. */
 #pragma once
 
 #include "base/intern.h"

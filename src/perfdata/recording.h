@@ -1,5 +1,5 @@
-/* All that a recording says besides its records. A zeroed one is empty. A stream tells these things
- * among its first records, so it grows while it is read. */
+/* A recording's metadata: its events, build IDs and notes. A zeroed one is empty. A stream has
+ * these among its first records, so the struct grows while the stream is read. */
 #pragma once
 
 #include "base/cursor.h"

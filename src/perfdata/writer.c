@@ -1,5 +1,5 @@
 /* The features' contents go before the records, so only their small table has to move as the file
- * grows. While new records overwrite that table, the header disowns it. */
+ * grows. While new records overwrite that table, the header lists no features. */
 #include "perfdata/writer.h"
 
 #include "base/intern.h"
@@ -195,7 +195,7 @@ static int write_table_and_header(struct perfdata_writer *writer, tly_error *err
     return write_at(writer, header, sizeof *header, 0, error);
 }
 
-static int disown_table(const struct perfdata_writer *writer, tly_error *error)
+static int hide_feature_table(const struct perfdata_writer *writer, tly_error *error)
 {
     struct perfdata_header bare = writer->header;
     bare.features[0] = 0;
@@ -205,7 +205,7 @@ static int disown_table(const struct perfdata_writer *writer, tly_error *error)
 static int extend_file(struct perfdata_writer *writer, size_t size, tly_error *error)
 {
     struct perfdata_section *data = &writer->header.data;
-    TRY(disown_table(writer, error));
+    TRY(hide_feature_table(writer, error));
     int code = write_at(writer, writer->ready.items, size, data->offset + data->size, error);
     data->size += size;
     code = code ?: write_table_and_header(writer, error);
@@ -270,7 +270,7 @@ int perfdata_writer_finish(struct perfdata_writer *writer, tly_error *error)
     struct perfdata_section section = {writer->size + sizeof section,
                                        EXCHANGE(writer->ready.count, 0)};
     TRY(write_at(writer, writer->ready.items, section.size, section.offset, error));
-    TRY(disown_table(writer, error));
+    TRY(hide_feature_table(writer, error));
     writer->features[PERFDATA_FEATURE_BUILD_ID] = section;
     writer->header.features[0] |= 1ULL << PERFDATA_FEATURE_BUILD_ID;
     TRY(write_table_and_header(writer, error));

@@ -6,8 +6,8 @@
 
 struct perfdata_writer;
 
-/* Writes all that comes before the records. The destination must outlive the writer. Whatever it
- * returns, call perfdata_writer_close. */
+/* Writes all that comes before the records. The destination must outlive the writer. Even if it
+ * fails, call perfdata_writer_close. */
 int perfdata_writer_open(struct perfdata_writer **writer, const struct output_file *destination,
                          const struct description *description, tly_error *error);
 /* The first record is never compressed, so that a reader soon knows whose file this is. */

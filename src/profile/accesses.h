@@ -11,7 +11,8 @@ enum {
     CACHE_LINE_SIZE = 64
 };
 
-/* These add the sample to the event's tallies, if it has the fields. They return 0 or -ENOMEM. */
+/* These add the sample to the event's histograms, if it has the fields. They return 0 or
+ * -ENOMEM. */
 int add_memory_access(struct replay *replay, struct profile_event *event,
                       const struct resolved_sample *sample, uint32_t function);
 int add_branches(struct replay *replay, struct profile_event *event,

@@ -1,5 +1,5 @@
-/* Finding the build of a module that was recorded, and no other: the file itself, or else the names
- * that the recording carries. */
+/* Opens exactly the build of a module that was recorded: the file itself if it is still there, or
+ * else the names that are embedded in the recording. */
 #include "base/scope.h"
 #include "base/text.h"
 #include "object/object.h"

@@ -1,6 +1,6 @@
-/* Names that tell a profile's functions and objects apart. Each keeps its plain name unless
- * another has that too, and then gets the least that makes the difference: "parse(int)",
- * "helper (lexer.c)", "old/server". */
+/* Gives functions and objects distinct names. Each keeps its plain name unless another has the
+ * same, and then gets the shortest addition that tells them apart: "parse(int)", "helper
+ * (lexer.c)", "old/server". */
 #pragma once
 
 #include "profile/profile.h"

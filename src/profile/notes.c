@@ -23,9 +23,8 @@ static void visit_stats(const struct profile_event *event, note_writer *write, v
                                  stats->lost_is_lower_bound ? "at least " : "",
                                  text_grouped(stats->lost).text));
     if (stats->throttles)
-        write(context,
-              FORMATTED("Times that the kernel paused the sampling of %s as too costly: %s.",
-                        event->name, text_grouped(stats->throttles).text));
+        write(context, FORMATTED("Times that the kernel throttled the sampling of %s: %s.",
+                                 event->name, text_grouped(stats->throttles).text));
     if (stats->cut)
         write(context, FORMATTED("Stacks of %s that are cut short of their root: %s (%.1f%%).",
                                  event->name, text_grouped(stats->cut).text,

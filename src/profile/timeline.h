@@ -1,5 +1,5 @@
-/* Keeps an event's timeline within a limit. When it is full, each thread's points in a span of
- * time become one, with their weight and one of their stacks. A zeroed one is ready. */
+/* Limits the size of an event's timeline. When it is full, each thread's points in a span of time
+ * are merged into one, with their total weight and one of their stacks. Start with zeros. */
 #pragma once
 
 #include "profile/profile.h"

@@ -10,7 +10,7 @@ enum {
     LONGEST_INTERVAL_MS = 128,
     /* Past this the rings are left to fill, and the kernel counts what it drops. */
     QUEUE_LIMIT = 32 << 20,
-    /* Waking the recorder costs more than most batches do, so small ones wait for company. */
+    /* Waking the recorder costs more than most batches do, so small batches are saved up. */
     WORTH_WAKING_SIZE = 256 << 10,
     SPARE_ROOM_FACTOR = 4,
     WORD = sizeof(uint64_t)

@@ -1,5 +1,5 @@
-/* A thread that does nothing but empty the rings into a queue. Since it uses so little time, the
- * scheduler runs it promptly, however busy the machine is and whatever the recorder waits for. */
+/* A thread that only empties the ring buffers into a queue. Because it uses little CPU time, the
+ * scheduler runs it promptly, even when the machine is busy or the recorder is blocked. */
 #pragma once
 
 #include "sample/sampler.h"

@@ -1,4 +1,4 @@
-/* The names of the functions that samples have met, written into the recording as they come. */
+/* Writes the names of sampled functions into the recording, so that it can be read elsewhere. */
 #pragma once
 
 #include "record/processes.h"

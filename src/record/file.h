@@ -9,7 +9,7 @@ struct record_file {
     struct perfdata_writer *writer;
 };
 
-/* Whatever it returns, call record_file_close. */
+/* Even if it fails, call record_file_close. */
 int record_file_open(struct record_file *file, const char *path, tly_error *error);
 /* Writes the header, with this process's command line, and gives the sink for the records. */
 int record_file_begin(struct record_file *file, const struct record_stats *stats, bool compresses,

@@ -11,7 +11,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
-struct file_hunt {
+struct file_search {
     const struct code_mapping *mapping;
     struct object *object;
     bool met_other_file;
@@ -25,9 +25,9 @@ static bool is_deleted(const char *path)
 
 /* Takes the object if it is the mapped file. Without a build ID, only the inode and the time of
  * its last change can tell. A file server's clock may be ahead of ours. */
-static bool accept_object(struct file_hunt *hunt, struct object *object, bool may_be_rewritten)
+static bool accept_object(struct file_search *search, struct object *object, bool may_be_rewritten)
 {
-    const struct code_mapping *mapping = hunt->mapping;
+    const struct code_mapping *mapping = search->mapping;
     if (object && !mapping->build_id.size && *mapping->path == '/') {
         const struct stat *status = object_file_status(object);
         uint64_t changed = status->st_ctim.tv_sec * NS_PER_SECOND + status->st_ctim.tv_nsec;
@@ -35,54 +35,54 @@ static bool accept_object(struct file_hunt *hunt, struct object *object, bool ma
                         changed <= clock_read_ns(CLOCK_REALTIME);
         /* Overlays number their layers in the upper half. */
         if (is_newer || (mapping->inode && (uint32_t)mapping->inode != (uint32_t)status->st_ino)) {
-            hunt->met_other_file = true;
+            search->met_other_file = true;
             object_close(TAKE(object));
         }
     }
-    hunt->object = object;
+    search->object = object;
     return object;
 }
 
-static bool try_link(struct file_hunt *hunt, const char *link)
+static bool try_link(struct file_search *search, const char *link)
 {
     struct object *object;
-    object_open(&object, link, &hunt->mapping->build_id, NULL, NULL);
-    if (object && !object_rename(object, hunt->mapping->path))
+    object_open(&object, link, &search->mapping->build_id, NULL, NULL);
+    if (object && !object_rename(object, search->mapping->path))
         object_close(TAKE(object));
     /* Losing its name changes a file's time, and nothing can then overwrite it by that name. */
-    return accept_object(hunt, object, object && object_file_status(object)->st_nlink);
+    return accept_object(search, object, object && object_file_status(object)->st_nlink);
 }
 
-static bool try_link_to_path(struct file_hunt *hunt, const char *link)
+static bool try_link_to_path(struct file_search *search, const char *link)
 {
-    const char *path = hunt->mapping->path;
+    const char *path = search->mapping->path;
     char target[PATH_MAX] = "";
     return readlink(link, target, sizeof target - 1) > 0 && text_starts_with(target, path) &&
            (!target[strlen(path)] || !strcmp(target + strlen(path), DELETED_MARK)) &&
-           try_link(hunt, link);
+           try_link(search, link);
 }
 
 static int try_descriptor(const char *name, void *context)
 {
-    struct file_hunt *hunt = context;
-    return try_link_to_path(hunt, FORMATTED("/proc/%u/fd/%s", hunt->mapping->origin.pid, name));
+    struct file_search *search = context;
+    return try_link_to_path(search, FORMATTED("/proc/%u/fd/%s", search->mapping->origin.pid, name));
 }
 
 /* A file that has lost its name, or never had one, can be reached through the process. */
-static void hunt_in_process(struct file_hunt *hunt)
+static void search_in_process(struct file_search *search)
 {
-    const struct code_mapping *mapping = hunt->mapping;
+    const struct code_mapping *mapping = search->mapping;
     pid_t pid = (pid_t)mapping->origin.pid;
     struct long_text link = memory_mapped_file(pid, mapping->start, mapping->start + mapping->size);
-    if (!try_link_to_path(hunt, FORMATTED("/proc/%d/exe", pid)) &&
-        !try_link_to_path(hunt, link.text) && (mapping->build_id.size || mapping->inode) &&
+    if (!try_link_to_path(search, FORMATTED("/proc/%d/exe", pid)) &&
+        !try_link_to_path(search, link.text) && (mapping->build_id.size || mapping->inode) &&
         access(link.text, R_OK))
-        sysfs_list(try_descriptor, hunt, "/proc/%d/fd", pid);
+        sysfs_list(try_descriptor, search, "/proc/%d/fd", pid);
 }
 
-static void hunt_file(struct file_hunt *hunt)
+static void search_file(struct file_search *search)
 {
-    const struct code_mapping *mapping = hunt->mapping;
+    const struct code_mapping *mapping = search->mapping;
     const char *path = mapping->path;
     bool is_own_vdso = !strcmp(path, "[vdso]") && mapping->start > UINT32_MAX;
     bool is_file = path[0] == '/' && path[1] != '/';
@@ -95,10 +95,10 @@ static void hunt_file(struct file_hunt *hunt)
     if (!is_deleted(path)) {
         int status =
             object_open(&object, path, &mapping->build_id, &(struct object_search){root}, NULL);
-        hunt->met_other_file = is_file && (status == -ENOENT || status == -ENOEXEC);
+        search->met_other_file = is_file && (status == -ENOENT || status == -ENOEXEC);
     }
-    if (!accept_object(hunt, object, true) && is_file)
-        hunt_in_process(hunt);
+    if (!accept_object(search, object, true) && is_file)
+        search_in_process(search);
 }
 
 /* Takes the object, which may be NULL. */
@@ -153,23 +153,23 @@ struct module *mapped_module(struct spaces *spaces, const struct code_mapping *m
     struct module *known = id.size ? module_with(spaces, mapping->path, id, NULL) : NULL;
     if (known && known->object && !may_be_rebuilt(known->object, mapping))
         return known;
-    struct file_hunt hunt = {mapping};
-    hunt_file(&hunt);
-    if (!hunt.object) {
-        if (!id.size && hunt.met_other_file)
+    struct file_search search = {mapping};
+    search_file(&search);
+    if (!search.object) {
+        if (!id.size && search.met_other_file)
             id = build_id_from_fingerprint(LOST_FILE_FINGERPRINT);
         return module_with(spaces, mapping->path, id, NULL);
     }
-    if ((known = module_of_same_file(spaces, hunt.object))) {
-        object_close(hunt.object);
+    if ((known = module_of_same_file(spaces, search.object))) {
+        object_close(search.object);
         return known;
     }
-    id = *object_build_id(hunt.object);
+    id = *object_build_id(search.object);
     known = id.size ? module_with(spaces, mapping->path, id, NULL) : NULL;
     if (!id.size || (known && known->object && may_be_rebuilt(known->object, mapping) &&
-                     differ(known->object, hunt.object)))
-        object_take_fingerprint(hunt.object);
-    return module_with(spaces, mapping->path, *object_build_id(hunt.object), hunt.object);
+                     differ(known->object, search.object)))
+        object_take_fingerprint(search.object);
+    return module_with(spaces, mapping->path, *object_build_id(search.object), search.object);
 }
 
 bool mapped_is_copy(pid_t pid, const struct mapping *original)

@@ -1,4 +1,4 @@
-/* Which build of which file a recorded process has mapped. */
+/* Finds and opens the exact file that a recorded process has mapped. */
 #pragma once
 
 #include "object/object.h"

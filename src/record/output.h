@@ -39,11 +39,10 @@ static inline void output_u32_pair(struct output *output, uint32_t first, uint32
 /* With its NUL, and padding. */
 void output_string(struct output *output, const char *text);
 
-/* Sends the record that has been built. */
-/* For the kernel's records other than samples, which end with a sample_id. */
+/* Appends a sample_id to the record that has been built, and sends it. Not for samples. */
 int output_end_with_origin(struct output *output, size_t event, const struct sample_id *origin);
 
-/* These build and send. */
+/* Each of the rest builds a whole record and sends it. */
 /* The sample's counters and call chain must be in the attribute's layout already. */
 int output_sample(struct output *output, size_t event, const struct perf_event_attr *attr,
                   uint16_t misc, const struct sample *sample);

@@ -134,13 +134,13 @@ static int add_events(struct record_plan *plan, const struct record_options *opt
     return sharing_settle(plan, list, error);
 }
 
-/* The stack at each switch says where the thread then waited. */
+/* The stack at each context switch shows where the thread then waited. */
 static int add_switch_samples(struct record_plan *plan, tly_error *error)
 {
     struct access access = access_read();
     if (!access_allows(&access, PARANOID_FOR_KERNEL_MODE) || sampler_stops_threads(&plan->sampler))
         return note_add(plan->notes, error,
-                        "off-CPU time has no stacks: they need samples in the kernel");
+                        "off-CPU time has no stacks, because the kernel cannot be sampled here");
     size_t from = plan->own_events.events.count;
     TRY(event_list_parse(&plan->own_events, "context-switches", NULL, error));
     return add_list(plan, &plan->own_events, from, (struct sample_rate){.period = 1}, error);
@@ -282,7 +282,8 @@ int record_plan_make(struct record_plan *plan, const struct record_options *opti
     if (plan->call_graph == CALL_GRAPH_UNWIND && !unwind_register_mask(THIS_ELF_MACHINE))
         plan->call_graph = CALL_GRAPH_FRAME_POINTERS;
     if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS && options->branch_filter)
-        return FAIL(error, EINVAL, "the branch records can hold calls or branches, not both");
+        return FAIL(error, EINVAL,
+                    "--call-graph lbr and -b or -j both need the branch records; choose one");
     TRY(add_events(plan, options, error));
     TRY(plan_for_calls(plan, target, error));
     if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS && target_is_on_cpus(target->spec->kind))

@@ -1,4 +1,4 @@
-/* From a recording's options to the events and rings that the sampler is asked for. */
+/* Chooses the events, sample fields and ring buffer sizes for a recording's options. */
 #pragma once
 
 #include "record/stats.h"
@@ -13,7 +13,7 @@ struct record_plan {
     struct event_list own_events; /* those that the options imply, and the plan's strings */
 };
 
-/* Whatever it returns, call record_plan_free. */
+/* Even if it fails, call record_plan_free. */
 int record_plan_make(struct record_plan *plan, const struct record_options *options,
                      const struct target *target, struct intern *notes, tly_error *error);
 void record_plan_free(struct record_plan *plan);

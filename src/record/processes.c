@@ -75,7 +75,7 @@ int processes_map(struct processes *processes, const struct code_mapping *mappin
                : 0;
 }
 
-/* Memory goes with the processes that are alive, and not with all that there have been. */
+/* Forgets a process with its last thread, so that only live processes take memory. */
 static void remove_thread(struct processes *processes, uint32_t tid)
 {
     const uint64_t *known = map_find(&processes->threads, tid);

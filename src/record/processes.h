@@ -17,7 +17,7 @@ struct processes {
 /* Each of these notes the change and writes its record. A mapped file is opened at once, before it
  * can be replaced. */
 int processes_map(struct processes *processes, const struct code_mapping *mapping);
-/* Records the memory as holding `code`, whatever the mapping's own place and path. */
+/* Records that the memory holds `code`, ignoring the mapping's own addresses and path. */
 int processes_map_module(struct processes *processes, struct code_mapping mapping,
                          struct mapping code);
 int processes_name_thread(struct processes *processes, const struct sample_id *origin,
@@ -27,7 +27,7 @@ int processes_take_record(struct processes *processes, size_t event,
                           const struct perf_event_attr *attr,
                           const struct perf_event_header *record);
 
-/* Writes the records that the kernel would have, had it been asked from the start. */
+/* Synthesises the records of threads and mappings that existed before the recording began. */
 int processes_describe_target(struct processes *processes, const struct target *target,
                               bool with_data);
 int processes_describe_kernel(struct processes *processes);

@@ -377,7 +377,7 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
     struct cpu_time now = stats_read_cpu_time(recorder->target), start = recorder->time_at_start;
     struct cpu_time used = {now.user_ns - MIN(start.user_ns, now.user_ns),
                             now.kernel_ns - MIN(start.kernel_ns, now.kernel_ns)};
-    /* The accounts cover the whole run, and triggers only a part. */
+    /* Resource usage covers the whole run, but triggers select only a part of it. */
     bool is_partial = trigger_options_any(&recorder->options->triggers);
     stats_update_unseen_time(&recorder->stats, recorder->opened.items,
                              is_partial ? (struct cpu_time){0} : used);

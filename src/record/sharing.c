@@ -1,5 +1,5 @@
-/* Whether the sampled events can all have counters at once. If not, the kernel rotates them, and
- * nothing in the samples shows it. */
+/* Checks that the sampled events fit on the counters together. If they don't, the kernel
+ * multiplexes them, and nothing in the samples shows that. */
 #include "record/plan.h"
 
 #include "count/perf/plan.h"
@@ -69,8 +69,8 @@ int sharing_settle(struct record_plan *plan, const struct event_list *list, tly_
     TRY(fits);
     if (!fits)
         return note_add(plan->notes, error,
-                        "the events outnumber the counters that can sample them, so "
-                        "each was sampled for only part of the time");
+                        "the events outnumber the counters that can sample them, so they were "
+                        "multiplexed: each was sampled for only part of the time");
     ARRAY_EACH (event, &plan->events)
         event->fallbacks.best_precision =
             MIN(event->fallbacks.best_precision, HIGHEST_PRECISION - 1);

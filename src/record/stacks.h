@@ -1,4 +1,4 @@
-/* From what a sample has, in any of the ways of taking call graphs, to one call chain. */
+/* Builds a sample's call chain by unwinding, from frame pointers or from branch records. */
 #pragma once
 
 #include "record/processes.h"

@@ -1,4 +1,4 @@
-/* The recording's statistics: what was kept, what was lost and what could not be seen. */
+/* A recording's statistics: samples kept and lost, and CPU time that could not be sampled. */
 #pragma once
 
 #include "record/output.h"

@@ -1,4 +1,4 @@
-/* From an event's name to the attribute that samples it. */
+/* Builds the perf_event_attr that samples an event. */
 #pragma once
 
 #include "event/attribute.h"

@@ -162,7 +162,7 @@ int channel_switch(const struct sampler *sampler, const struct channel *channel,
     return 0;
 }
 
-static void balance_counter(struct sampler *sampler, struct counter *counter)
+static void update_counter_stats(struct sampler *sampler, struct counter *counter)
 {
     struct sampled_event *event = &sampler->events.items[counter->event];
     uint64_t words[1 + 3 * GROUP_LIMIT];
@@ -187,7 +187,7 @@ void channel_update_stats(struct sampler *sampler, struct channel *channel)
 {
     ARRAY_EACH (counter, &channel->counters)
         if ((*counter)->fd >= 0 && !sampler->events.items[(*counter)->event].is_only_read)
-            balance_counter(sampler, *counter);
+            update_counter_stats(sampler, *counter);
 }
 
 void channels_update_stats(struct sampler *sampler)

@@ -1,4 +1,4 @@
-/* The sampler's parts: a channel is one ring and the counters that write to it. */
+/* Private to the sampler. A channel is one ring buffer and the counters that write to it. */
 #pragma once
 
 #include "os/process/listener.h"

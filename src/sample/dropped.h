@@ -1,6 +1,6 @@
-/* The kernel silently takes a task's events away when it execs a program that is setuid or setgid,
- * gains file capabilities, or is unreadable. The task's records then show an exec and an exit with
- * no mapping between them, which no program that ran can have. */
+/* Detects tasks whose events the kernel removed. It does that silently when a task execs a program
+ * that is setuid, setgid or unreadable, or gains file capabilities. The task's records then show an
+ * exec and an exit with no mapping between them, which is otherwise impossible. */
 #pragma once
 
 #include "os/perf/kernel.h"

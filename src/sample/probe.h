@@ -9,6 +9,5 @@
  * sampler_free. */
 int probe_open(struct sampler *sampler, const struct event *calls, pid_t tid,
                const struct perf_event_attr *aim);
-/* Its breakpoint is free at once. Its samples are still drained, and its loss is in the statistics.
- */
+/* Frees its breakpoint at once. Its samples are still drained, and its lost ones counted. */
 void probe_close(struct sampler *sampler, int fd);

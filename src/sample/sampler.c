@@ -276,7 +276,7 @@ static int open_on_cpu(struct sampler *sampler, const struct attach_point *point
     return 0;
 }
 
-static int open_site(void *context, const struct attach_point *point, tly_error *error)
+static int open_at_point(void *context, const struct attach_point *point, tly_error *error)
 {
     struct sampler *sampler = context;
     if (point->cpu >= 0)
@@ -307,7 +307,7 @@ static bool can_halve_rings(const struct sampler *sampler)
  * so smaller rings mean opening everything again. */
 static int attach_on_cpus(struct sampler *sampler, struct target *target, tly_error *error)
 {
-    const struct target_attacher attacher = {open_site, close_channels, sampler};
+    const struct target_attacher attacher = {open_at_point, close_channels, sampler};
     for (;;) {
         TRY(target_attach(target, &attacher, error));
         int code = map_cpu_rings(sampler);

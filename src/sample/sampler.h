@@ -1,11 +1,12 @@
-/* Sampling events with their rings, drained in order of time, and the statistics of what they lost.
+/* Opens sampling events, drains their ring buffers in order of time, and counts lost samples.
  *
- * Normally tasks inherit the events, and each CPU has a ring. To block, to jitter or to read other
- * counters with a sample, each thread needs events and rings of its own, so threads are followed.
+ * Normally tasks inherit the events, and each CPU has a ring buffer. To block, to jitter or to read
+ * other counters with a sample, each thread needs its own events and buffer, so new threads are
+ * followed with ptrace.
  *
- * The steps are sampler_init, sampler_add_event for each, sampler_attach and sampler_follow or else
+ * Call sampler_init, sampler_add_event for each event, either sampler_attach and sampler_follow or
  * sampler_add_thread, sampler_switch, sampler_drain whenever `poll_fd` is readable, and
- * sampler_free. Once events are added, any thread may call any of them. */
+ * sampler_free. Once the events are added, any thread may call any of them. */
 #pragma once
 
 #include "event/negotiation.h"
@@ -16,7 +17,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Every event has these, which put the time and the ID at fixed places in each record. */
+/* Every event has these fields, which put the time and the ID at fixed offsets in a record. */
 #define SAMPLER_FIELDS                                                                             \
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
@@ -39,7 +40,7 @@ struct sampled_event {
     uint64_t count; /* of the event itself */
 };
 
-/* One thread's rings, or one CPU's. */
+/* The thread or CPU that a ring buffer belongs to, with its sample counts. */
 struct ring_owner {
     pid_t pid, tid; /* -1 for a CPU */
     uint64_t batches, kept, lost;
@@ -92,7 +93,7 @@ struct sampler {
     uint64_t scratch[RECORD_SIZE_LIMIT / sizeof(uint64_t) + 1];
 };
 
-/* Whatever it returns, call sampler_free. */
+/* Even if it fails, call sampler_free. */
 int sampler_init(struct sampler *sampler, const struct sampler_options *options, tly_error *error);
 /* Call it after target_finish. */
 void sampler_free(struct sampler *sampler);
@@ -115,7 +116,7 @@ int sampler_switch(struct sampler *sampler, bool is_enabled, tly_error *error);
 /* Pauses or resumes the samples of a thread that has its own events or, if `tid` is -1, of all.
  * Mappings and names are tracked meanwhile. */
 int sampler_pause(struct sampler *sampler, pid_t tid, bool is_paused, tly_error *error);
-/* From now on no thread waits for a drain. Call it before target_finish. */
+/* Wakes blocked threads, and stops blocking for good. Call it before target_finish. */
 void sampler_release(struct sampler *sampler);
 
 struct drained_record {

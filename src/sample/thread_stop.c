@@ -101,7 +101,8 @@ int thread_stop_prepare_event(const struct sampler *sampler, struct sampled_even
     if (!sampler_stops_threads(&sampler->options))
         return 0;
     if (sampler->options.jitter > 0 && event->attr.freq)
-        return FAIL(error, EINVAL, "jitter needs a fixed period for %s", event->name);
+        return FAIL(error, EINVAL, "jitter needs a fixed period for %s, and not a frequency",
+                    event->name);
     if (event->leader != (size_t)(event - sampler->events.items))
         return FAIL(error, EINVAL, "%s is sampled within a group, so it cannot block or jitter",
                     event->name);
@@ -118,7 +119,7 @@ static int route_stop_signal(const struct sampler *sampler, int fd, pid_t tid)
     return signals_send_from(fd, sampler->target ? SIGSTOP : LISTENER_SIGNAL, tid);
 }
 
-/* A second event can count for the stop event only if it keeps exact step with the first. */
+/* A separate stop event can skip samples only if it counts exactly as the sampled event does. */
 static uint64_t samples_between_stops(const struct sampler *sampler, const struct channel *channel,
                                       const struct perf_event_attr *attr)
 {
@@ -176,8 +177,7 @@ static bool must_wait(struct sampler *sampler, int stop_fd, pid_t tid)
     struct counter *counter = counter_in(&sampler->counters_by_stop_fd, stop_fd);
     if (counter && sampler->options.jitter > 0)
         draw_period(sampler, counter);
-    /* Stop events that fire together send one signal, so all of the thread's rings are looked at.
-     */
+    /* Stop events that fire together send one signal, so check all of the thread's rings. */
     ARRAY_EACH (channel, &sampler->channels)
         if ((*channel)->owner.tid == tid && lacks_room(*channel))
             return true;

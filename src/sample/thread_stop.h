@@ -1,8 +1,8 @@
-/* Stopping a thread after its samples, until its ring has room or its period has been changed.
+/* Stops a thread after a sample, until its ring buffer has room or its period has been changed.
  *
- * A stop event is an event that signals its thread when it overflows. Another process's thread gets
- * SIGSTOP, which it cannot block and the follower swallows. One of this process waits in a signal
- * handler; see os/process/listener.h. */
+ * A stop event signals its thread when it overflows. Another process's thread gets SIGSTOP, which
+ * it cannot block and which the tracer suppresses. A thread of this process waits in a signal
+ * handler instead; see os/process/listener.h. */
 #pragma once
 
 #include "sample/channel.h"
@@ -17,5 +17,5 @@ int thread_stop_open(struct sampler *sampler, struct counter *counter, tly_error
 /* Opens channels for the target's threads, now and as they begin, and handles their stops. */
 int thread_stop_observe(struct sampler *sampler, struct target *target, tly_error *error);
 
-/* Lets go of the threads that waited for this drain. */
+/* Wakes the threads that waited for this drain. */
 void thread_stop_end_drain(struct sampler *sampler, uint32_t drain);

@@ -1,4 +1,4 @@
-/* How to find the caller from one address in the code: elfutils' answer, made small and quick. */
+/* The rule for finding the caller at one address: a compact form of the CFI that elfutils reads. */
 #pragma once
 
 #include "object/object.h"

@@ -16,7 +16,7 @@ struct held_output {
     char ring[HELD_OUTPUT_SIZE];
 };
 
-/* Whatever it returns, call held_output_close. */
+/* Even if it fails, call held_output_close. */
 int held_output_open(struct held_output *output, tly_error *error);
 /* For launch_options.prepare, with the held_output. It also keeps the command off the keyboard. */
 int held_output_redirect(void *output);

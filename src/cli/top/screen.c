@@ -108,8 +108,8 @@ int screen_draw(struct top_screen *screen, const struct top_tables *tables,
         draw_line(row, line, attributes);
         attributes = !*line && rest && *rest ? A_REVERSE : A_NORMAL; /* the titles follow a gap */
     }
-    draw_line(LINES - 1, screen->is_paused ? "Paused, though still sampling. p goes on." : help,
-              A_DIM);
+    draw_line(LINES - 1,
+              screen->is_paused ? "Paused; sampling continues. Press p to resume." : help, A_DIM);
     refresh();
     return 0;
 }

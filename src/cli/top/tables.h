@@ -8,13 +8,13 @@ enum {
     TABLES_SUBJECTS = BY_THREAD + 1
 };
 
-struct standings {
+struct totals {
     struct weight sum;
     profile_table tables[TABLES_SUBJECTS];
 };
 
 struct tables_event {
-    struct standings recent, overall;
+    struct totals recent, overall;
     struct profile_stats stats;               /* of the whole run */
     struct map overall_rows[TABLES_SUBJECTS]; /* by subject: its index in the table, plus 1 */
 };

@@ -48,9 +48,9 @@ int view_write(FILE *out, struct view *view, const struct top_tables *tables,
 {
     const struct profile_event *event = &profile->events.items[view->event];
     const struct tables_event *figures = &tables->events.items[view->event];
-    const struct standings *standings = view->is_overall ? &figures->overall : &figures->recent;
+    const struct totals *totals = view->is_overall ? &figures->overall : &figures->recent;
     AUTO(array_free) profile_table table = {0};
-    ARRAY_EACH (row, &standings->tables[view->subject])
+    ARRAY_EACH (row, &totals->tables[view->subject])
         if (!ARRAY_PUSH(&table, *row))
             return -ENOMEM;
     if (view->sorts_by_total)
@@ -59,7 +59,7 @@ int view_write(FILE *out, struct view *view, const struct top_tables *tables,
         table_sort_by_self(&table);
 
     text_print(out, "%s: %s samples in %s %.1f s\n", event->name,
-               text_grouped(standings->sum.samples).text, view->is_overall ? "all" : "the last",
+               text_grouped(totals->sum.samples).text, view->is_overall ? "all" : "the last",
                (double)(view->is_overall ? tables->overall_ns : tables->recent_ns) / NS_PER_SECOND);
     struct profile_event whole_run = {
         .name = event->name, .total = figures->overall.sum, .stats = figures->stats};
@@ -71,7 +71,7 @@ int view_write(FILE *out, struct view *view, const struct top_tables *tables,
 
     view->first_row = MIN(view->first_row, table.count - MIN(table.count, 1));
     for (size_t i = view->first_row; i < table.count && i - view->first_row < row_limit; i++)
-        write_row(&columns, profile, view->subject, &table.items[i], standings->sum.period,
+        write_row(&columns, profile, view->subject, &table.items[i], totals->sum.period,
                   event->has_stacks);
     return 0;
 }

@@ -1,6 +1,6 @@
-/* The descriptors that the library keeps inside another's program. That program may close them at
- * any time, as a daemon does, and open files of its own under the same numbers. So each open file
- * gets a mark, which is checked before every use. Everything here is safe in a signal handler. */
+/* Protects the library's descriptors from the host program, which may close them at any time, as a
+ * daemon does, and reuse their numbers. Each open file gets a mark, which is checked before every
+ * use. Everything here is safe in a signal handler. */
 #pragma once
 
 #include "base/error.h"
@@ -13,8 +13,7 @@
 
 #define DESCRIPTOR_CLOSED_REASON                                                                   \
     "the program closed or replaced a descriptor of libtallyho; close descriptors before "         \
-    "counting "                                                                                    \
-    "begins"
+    "counting begins"
 
 /* Takes what a call that opens a close-on-exec descriptor has just returned, with errno as it left
  * it. Gives the marked descriptor, which may have another number, or a negative errno value. */

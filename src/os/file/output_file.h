@@ -1,6 +1,5 @@
-/* Every file that the tools write for users. It begins as a temporary file, and takes the place of
- * the earlier file only when it is published, so a false start, a full disk or a signal loses
- * nothing. */
+/* Writes each output as a temporary file, which replaces the earlier file only when it is
+ * published. A failed start, a full disk or a signal therefore loses nothing. */
 #pragma once
 
 #include "os/file/safe_path.h"
@@ -10,9 +9,8 @@
 enum output_kind {
     OUTPUT_RESULTS,  /* keeps the earlier file's owner and mode */
     OUTPUT_FOLLOWED, /* no temporary file, so that `tail -f` can open it before there are results */
-    OUTPUT_APPENDED, /* no temporary file: it adds to the earlier file, as others may at the same
-                        time */
-    OUTPUT_WHOLE,    /* results, but only a file whose readers never see a part will do */
+    OUTPUT_APPENDED, /* adds to the earlier file, as other processes may at the same time */
+    OUTPUT_WHOLE,    /* must be replaced atomically, so that readers never see a part */
     OUTPUT_RECORDING, /* private to its owner; the earlier file becomes NAME.old */
 };
 
@@ -30,7 +28,7 @@ struct output_file {
 };
 
 /* "-" is standard output, and NULL is standard error. Opening proves that the file can be written.
- * `path` must outlive the file. Whatever it returns, call output_file_close. */
+ * `path` must outlive the file. Even if it fails, call output_file_close. */
 int output_file_open(struct output_file *file, const char *path, enum output_kind kind,
                      tly_error *error);
 /* Flushes it, and gives it its name if it has none yet. Writing may go on. */

@@ -82,7 +82,7 @@ static int follow(struct safe_path *resolved, int *links_left, tly_error *error)
         ((S_ISDIR(folder.st_mode) || !fstat(resolved->folder, &folder)) && folder.st_uid == owner))
         return 0;
     int code = FAIL(error, EPERM, "a link of user %u leads out of that user's folders", owner);
-    error_hint(error, "if you mean to go where it leads, name that place");
+    error_hint(error, "if you trust the link, give its target's path instead");
     return code;
 }
 

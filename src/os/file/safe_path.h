@@ -1,5 +1,5 @@
-/* Following a path one name at a time, past no link that another user could have planted; see
- * docs/security.md. */
+/* Resolves a path one component at a time, and refuses symbolic links that another user could have
+ * planted; see docs/security.md. */
 #pragma once
 
 #include "base/error.h"
@@ -17,8 +17,8 @@ struct safe_path {
     bool is_descriptor; /* it was reached as /dev/fd/N is, so `name` is not its own */
 };
 
-/* Refuses a link that leads another user's way out of their own files, and another user's named
- * pipe. The error's message leaves the path out. Whatever it returns, call safe_path_close. */
+/* Refuses another user's link that points outside that user's files, and another user's named pipe.
+ * The error's message omits the path. Call safe_path_close even if this fails. */
 int safe_path_resolve(struct safe_path *resolved, const char *path, tly_error *error);
 /* Opens what was found, and nothing that has taken its name since. Gives -errno on failure. */
 int safe_path_open(const struct safe_path *resolved, int flags);

@@ -1,4 +1,4 @@
-/* Whose files may be believed; see docs/security.md. */
+/* Decides whose files can be trusted; see docs/security.md. */
 #pragma once
 
 #include "base/text.h"

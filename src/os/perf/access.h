@@ -1,4 +1,4 @@
-/* What stands between this thread and the counters. */
+/* The permissions and limits that decide what this thread may measure. */
 #pragma once
 
 #include <stdbool.h>

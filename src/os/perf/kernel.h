@@ -1,5 +1,5 @@
-/* Every request about counters that reaches the kernel. Tests link a scripted kernel in place of
- * kernel.c. Failures are negative errno values. */
+/* All of the system calls on perf events. Tests link a scripted kernel instead of kernel.c.
+ * Failures are negative errno values. */
 #pragma once
 
 #include <linux/perf_event.h>

@@ -1,4 +1,4 @@
-/* The accounts that the kernel keeps for every thread, whether or not perf_event is allowed. */
+/* The resource usage that the kernel keeps for every thread, even where perf_event is denied. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* This process's place in a parallel job, as Open MPI, MPICH or Slurm tell it. */
+/* This process's rank in a parallel job, as Open MPI, MPICH or Slurm reports it. */
 #pragma once
 
 #include "base/error.h"

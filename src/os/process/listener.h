@@ -1,9 +1,9 @@
-/* Runs a function in a thread whenever one of its descriptors has news. Notifications and
- * blocking samplers share this one handler, which passes the program's signals on.
+/* Runs a function in a thread whenever one of its descriptors becomes readable. Notifications and
+ * blocking samplers share this one signal handler, which forwards the program's own signals.
  *
- * The signal is SIGURG. It does nothing by default, so one that is pending at an exec is harmless;
- * and it does not queue, whereas a full queue of real-time signals ends in a fatal SIGIO. Signals
- * that merge lose nothing, for each one runs all of the thread's functions. */
+ * The signal is SIGURG. It is ignored by default, so one that is pending at an exec is harmless. It
+ * does not queue, whereas a full queue of real-time signals causes a fatal SIGIO. Merged signals
+ * lose nothing, because each one runs all of the thread's functions. */
 #pragma once
 
 #include "base/error.h"

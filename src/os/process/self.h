@@ -1,4 +1,4 @@
-/* The calling thread, and this library's place in the process. */
+/* Identifies the calling thread, and finds the program's and this library's memory. */
 #pragma once
 
 #include "base/atomic.h"

@@ -1,4 +1,4 @@
-/* What `record` says when it ends. */
+/* The summary that `record` prints when it ends. */
 #pragma once
 
 #include "record/recorder.h"

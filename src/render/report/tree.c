@@ -1,5 +1,5 @@
-/* The call tree as text. It is never built: each branch that is heavy enough to show sorts out its
- * own stacks, so the light ones cost nothing. */
+/* Prints the call tree without building it. Each branch that is heavy enough to show partitions its
+ * own stacks among its children, so light branches cost nothing. */
 #include "base/scope.h"
 #include "render/report/parts.h"
 
