@@ -226,9 +226,7 @@ int saved_formula_compute(const step_list *steps, saved_row_finder *find, void *
     for (size_t i = 0; i < steps->count; i++) {
         const struct step *step = &steps->items[i];
         struct row row;
-        if (step->operation == OPERATION_NUMBER) {
-            results[i] = quantity_exactly(step->number);
-        } else if (step->operation != OPERATION_NAME) {
+        if (step->operation != OPERATION_NAME) {
             results[i] = quantity_of_step(step, results);
         } else if (find(step->name, step->event, &row, context)) {
             row.meaning = spelling_of(step->name).meaning;

@@ -12,7 +12,6 @@ struct counting_options {
     bool starts_disabled;   /* triggers will enable it */
     bool enables_by_thread; /* they do so for each thread, which then needs its own counters */
     bool has_intervals;
-    bool may_raise_limits; /* see limits_raise_files */
     struct multiplex_options multiplexing;
 };
 

@@ -74,6 +74,19 @@ static inline void subtotal_add(struct subtotal *sum, const struct subtotal *sub
     subtotal_add_status(sum, subtotal->status, subtotal->reason);
 }
 
+/* Appends it or, if it is unsplit, adds it to its event's subtotal in the list, so that memory does
+ * not grow with the number of threads. False if memory ran out. */
+static inline bool subtotals_merge(subtotal_list *list, const struct subtotal *subtotal)
+{
+    for (size_t i = 0; subtotal->split.kind == SPLIT_NONE && i < list->count; i++) {
+        if (list->items[i].event == subtotal->event) {
+            subtotal_add(&list->items[i], subtotal);
+            return true;
+        }
+    }
+    return ARRAY_PUSH(list, *subtotal);
+}
+
 static inline bool split_is_by_task(enum split_kind kind)
 {
     return kind == SPLIT_THREAD || kind == SPLIT_PROCESS;

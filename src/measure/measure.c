@@ -61,7 +61,6 @@ static int open_meters(struct run *run, tly_error *error)
                                        .enables_by_thread =
                                            trigger_options_by_thread(&request->triggers),
                                        .has_intervals = request->interval_ns,
-                                       .may_raise_limits = !request->target.launch.is_embedded,
                                        .multiplexing = request->multiplexing};
     if (is_exact) {
         TRY(check_exact(request, error));

@@ -167,6 +167,8 @@ static struct quantity choose(const struct quantity *first, const struct quantit
 
 struct quantity quantity_of_step(const struct step *step, const struct quantity *earlier)
 {
+    if (step->operation == OPERATION_NUMBER)
+        return quantity_exactly(step->number);
     const struct quantity *a = &earlier[step->operands[0]], *b = &earlier[step->operands[1]];
     if (step->operation == OPERATION_CHOOSE)
         return choose(a, b, &earlier[step->operands[2]]);

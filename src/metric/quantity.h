@@ -20,5 +20,5 @@ struct quantity quantity_exactly(double value);
 /* `is_in_group` if the formula's other estimates were meant to be on the counters with this one. */
 struct quantity quantity_of_row(const struct row *row, bool is_in_group);
 
-/* The result of a step that has operands, from the results of the steps before it. */
+/* The result of a step that is not an event, from the results of the steps before it. */
 struct quantity quantity_of_step(const struct step *step, const struct quantity *earlier);

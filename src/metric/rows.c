@@ -67,9 +67,7 @@ static bool evaluate(const struct bound_metric *bound, bool is_one_group,
 {
     for (size_t i = 0; i < bound->steps.count; i++) {
         const struct step *step = &bound->steps.items[i];
-        if (step->operation == OPERATION_NUMBER)
-            results[i] = quantity_exactly(step->number);
-        else if (step->operation != OPERATION_NAME)
+        if (step->operation != OPERATION_NAME)
             results[i] = quantity_of_step(step, results);
         else if (input_row(inputs, step->event))
             results[i] = quantity_of_row(input_row(inputs, step->event), is_one_group);

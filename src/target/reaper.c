@@ -37,7 +37,7 @@ int reaper_fork(struct reaper *reaper)
         return sigaction(SIGCHLD, &programs, NULL);
     }
     closefrom(0);
-    prctl(PR_SET_NAME, "status-keeper");
+    prctl(PR_SET_NAME, "tallyho-reaper");
     bool has_status = wait4(command, &reaper->wait_status, 0, &reaper->usage) == command;
     __atomic_store_n(&reaper->has_status, has_status, __ATOMIC_RELEASE);
     _exit(launch_exit_status(&(struct launch){.wait_status = reaper->wait_status}));

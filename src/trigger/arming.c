@@ -3,7 +3,6 @@
 #include "trigger/tracker.h"
 
 #include "event/refusal.h"
-#include "os/process/limits.h"
 
 struct trap_plan {
     struct tracker *tracker;
@@ -143,8 +142,6 @@ static void arm_traps(struct trap_plan *plan)
     struct tracked_thread *thread = plan->thread;
     int code;
     size_t armed = traps_aim(&thread->traps, thread->tid, plan->aims, plan->count, &code);
-    if (code == -EMFILE && plan->tracker->may_raise_limits && limits_raise_files())
-        armed = traps_aim(&thread->traps, thread->tid, plan->aims, plan->count, &code);
     for (size_t i = armed; i < plan->count && code != -ESRCH; i++) {
         if (plan->owners[i]->role == LOCATION_LOADER)
             go_blind(plan, plan->aims[i], code);
@@ -179,8 +176,7 @@ static int open_counter(const struct trap_plan *plan, const struct place *place)
 {
     struct tracked_thread *thread = plan->thread;
     int code = calls_open_breakpoint(plan->tracker, thread, place);
-    if ((code == -EMFILE && plan->tracker->may_raise_limits && limits_raise_files()) ||
-        (code == -ENOSPC && traps_release(&thread->traps, 0)))
+    if (code == -ENOSPC && traps_release(&thread->traps, 0))
         code = calls_open_breakpoint(plan->tracker, thread, place);
     if (!code || code == -ESRCH || !calls_open_uprobe(plan->tracker, thread, place))
         return 0;

@@ -111,18 +111,6 @@ static struct split split_of(struct tracker *tracker, struct tracked_thread *thr
                          intern_string(&tracker->names, thread->name));
 }
 
-/* With no split, all threads share a subtotal, so that memory does not grow with their number. */
-static bool add_subtotal(subtotal_list *subtotals, struct subtotal subtotal)
-{
-    for (size_t i = 0; subtotal.split.kind == SPLIT_NONE && i < subtotals->count; i++) {
-        if (subtotals->items[i].event == subtotal.event) {
-            subtotals->items[i].reading.raw += subtotal.reading.raw;
-            return true;
-        }
-    }
-    return ARRAY_PUSH(subtotals, subtotal);
-}
-
 static struct subtotal subtotal_of(const struct location *location, struct split split,
                                    uint64_t calls)
 {
@@ -140,7 +128,7 @@ bool calls_subtotal_thread(struct tracker *tracker, struct tracked_thread *threa
         ARRAY_EACH (counter, &thread->counters)
             subtotal.reading.raw += counter->location == i ? read_counter(counter) : 0;
         tracker->has_stops |= subtotal.reading.raw > 0;
-        if (location->role == LOCATION_CALLS && !add_subtotal(subtotals, subtotal))
+        if (location->role == LOCATION_CALLS && !subtotals_merge(subtotals, &subtotal))
             return false;
     }
     return true;

@@ -24,3 +24,7 @@ void frames_suspend(struct tracker *tracker, struct tracked_thread *thread);
 /* At the start of a function. False unless it runs in a goroutine. */
 bool goroutine_enter(const struct hit *hit);
 void goroutine_follow(const struct hit *hit);
+
+/* updates.c: returns 1 if the x86 instruction that ends at `end` reads memory and writes it back,
+ * and 0 if it only writes. It opens `zydis` if that is closed. */
+int updates_look_before(struct zydis *zydis, pid_t tid, uint64_t end, tly_error *error);

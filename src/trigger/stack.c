@@ -4,9 +4,9 @@
  * thread now and then while it is counted, and a count that has gone astray gets no value. */
 #include "trigger/tracker.h"
 
+#include "event/attribute.h"
 #include "os/arch/call_state.h"
 #include "os/clock.h"
-#include "os/process/limits.h"
 #include "os/process/signals.h"
 
 #include <string.h>
@@ -89,16 +89,10 @@ static uint64_t read_clock(const struct stack_check *check)
 
 static int open_clock(pid_t tid)
 {
-    const struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE,
-                                          .size = sizeof clock,
-                                          .config = PERF_COUNT_SW_CPU_CLOCK,
-                                          .sample_period = FIRST_PERIOD_NS,
-                                          .disabled = true,
-                                          .exclude_kernel = true,
-                                          .exclude_hv = true};
+    struct perf_event_attr clock = attribute_of_dummy();
+    clock.config = PERF_COUNT_SW_CPU_CLOCK;
+    clock.sample_period = FIRST_PERIOD_NS;
     int fd = kernel_perf_open(&clock, tid, -1, -1, 0);
-    if (fd == -EMFILE && limits_raise_files())
-        fd = kernel_perf_open(&clock, tid, -1, -1, 0);
     if (fd >= 0)
         signals_send_from(fd, SIGSTOP, tid);
     return fd;

@@ -1,4 +1,4 @@
-#include "trigger/status.h"
+#include "trigger/tracker.h"
 
 #include <string.h>
 
@@ -30,12 +30,9 @@ static void judge_location(struct trigger_status *outcome, struct tracker *track
                                   location->name));
 }
 
-struct trigger_status trigger_status_of(struct tracker *tracker,
-                                        const struct trigger_options *options, bool is_last)
+struct trigger_status trigger_status_of(struct tracker *tracker, bool is_last)
 {
-    struct trigger_status outcome = {TLY_COUNTED,           NULL,
-                                     tracker->is_by_thread, trigger_options_any(options),
-                                     tracker->has_stops,    &tracker->names};
+    struct trigger_status outcome = {TLY_COUNTED};
     if (tracker->children && !tracker->has_selected)
         add_finding(&outcome, TLY_NOT_COUNTED,
                     intern_format(&tracker->names, "no command matched '%s'", tracker->children));
@@ -77,12 +74,13 @@ static bool sees_stops(const struct event *event, const struct subtotal *subtota
     return event->source == TLY_SOURCE_HARDWARE && event->counts_kernel && !subtotal->is_user_only;
 }
 
-void trigger_status_apply(const struct trigger_status *outcome, const struct event *event,
+void trigger_status_apply(struct tracker *tracker, const struct trigger_status *outcome,
                           struct subtotal *subtotal)
 {
+    const struct event *event = &tracker->events->events.items[subtotal->event];
     bool is_of_whole_run = event->meaning == EVENT_PEAK_MEMORY ||
-                           (event->meaning == EVENT_ELAPSED_TIME && outcome->is_by_thread);
-    if (is_of_whole_run && outcome->has_triggers)
+                           (event->meaning == EVENT_ELAPSED_TIME && tracker->is_by_thread);
+    if (is_of_whole_run && tracker->has_triggers)
         subtotal_add_status(subtotal, TLY_COUNTED,
                             "covers the whole run, not just what the triggers chose");
     if (is_of_whole_run || subtotal->status != TLY_COUNTED)
@@ -91,21 +89,21 @@ void trigger_status_apply(const struct trigger_status *outcome, const struct eve
     subtotal_add_status(subtotal, outcome->status, outcome->reason);
     if (earlier && outcome->reason && outcome->status == TLY_COUNTED &&
         !strstr(earlier, outcome->reason))
-        subtotal->reason = reason_join(outcome->texts, outcome->reason, earlier);
+        subtotal->reason = reason_join(&tracker->names, outcome->reason, earlier);
     /* Why nothing was counted matters more than what a count would have left out. */
     if (outcome->reason && !subtotal->reading.raw)
         subtotal->reason = outcome->reason;
-    if (outcome->has_triggers && subtotal->source == TLY_SOURCE_RUSAGE)
+    if (tracker->has_triggers && subtotal->source == TLY_SOURCE_RUSAGE)
         subtotal_add_status(subtotal, TLY_NOT_COUNTED,
                             "it comes from rusage, which triggers can't switch; use "
                             "task-clock, or run as root for context switches");
-    if (outcome->is_by_thread && event_is_uncore(event))
+    if (tracker->is_by_thread && event_is_uncore(event))
         subtotal_add_status(subtotal, TLY_NOT_COUNTED,
                             "it counts the whole machine, so it can't follow threads as --function "
                             "and --children do; use --start-at and --stop-at");
-    if (subtotal->status != TLY_COUNTED || !outcome->has_stops || !sees_stops(event, subtotal))
+    if (subtotal->status != TLY_COUNTED || !tracker->has_stops || !sees_stops(event, subtotal))
         return;
-    if (event->meaning == EVENT_CONTEXT_SWITCHES && outcome->has_triggers && !outcome->reason)
+    if (event->meaning == EVENT_CONTEXT_SWITCHES && tracker->has_triggers && !outcome->reason)
         subtotal->reason = "includes a switch for each stop at the triggers";
     else if (!subtotal->reason)
         subtotal->reason =

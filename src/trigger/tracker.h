@@ -4,12 +4,12 @@
 
 #include "base/map.h"
 #include "base/scope.h"
+#include "object/zydis.h"
 #include "os/proc/tasks.h"
 #include "target/resumer.h"
 #include "trigger/space.h"
 #include "trigger/traps.h"
 #include "trigger/trigger.h"
-#include "trigger/updates.h"
 
 #include <pthread.h>
 
@@ -80,11 +80,11 @@ struct tracker {
     struct resumer *resumer;
     struct zydis zydis;
     const char *children;
-    bool may_raise_limits; /* see limits_raise_files */
-    bool awaits_exec;      /* the first task is still running our code */
-    bool is_by_thread;     /* counting is toggled for each thread separately */
-    bool is_enabled;       /* by the delay and the control descriptor */
-    bool is_started;       /* by --start-at and --stop-at */
+    bool has_triggers; /* and not only calls to count */
+    bool awaits_exec;  /* the first task is still running our code */
+    bool is_by_thread; /* counting is toggled for each thread separately */
+    bool is_enabled;   /* by the delay and the control descriptor */
+    bool is_started;   /* by --start-at and --stop-at */
     bool has_selected, has_opened;
     bool has_stops;       /* a breakpoint was hit while its thread was being counted */
     bool may_overcount;   /* a thread could have left a function unseen */
@@ -128,6 +128,16 @@ bool stack_is_threads_own(struct tracked_thread *thread, uint64_t address, uint6
 void stack_check_switch(struct tracker *tracker, struct tracked_thread *thread);
 void stack_check_take(struct tracker *tracker, struct tracked_thread *thread);
 void stack_check_close(struct tracker *tracker, struct tracked_thread *thread);
+
+/* status.c: how the triggers affect the status and reason of the counts. */
+struct trigger_status {
+    tly_status status;
+    const char *reason; /* or NULL; it lives as long as the tracker */
+};
+
+struct trigger_status trigger_status_of(struct tracker *tracker, bool is_last);
+void trigger_status_apply(struct tracker *tracker, const struct trigger_status *outcome,
+                          struct subtotal *subtotal);
 
 /* calls.c */
 /* These return 0 or -errno. */

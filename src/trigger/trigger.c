@@ -2,7 +2,6 @@
 
 #include "trigger/control.h"
 #include "trigger/engine_server.h"
-#include "trigger/status.h"
 #include "trigger/tracker.h"
 
 struct triggers {
@@ -135,7 +134,7 @@ static int judge(struct triggers *triggers, bool is_last, struct trigger_status 
     if (tracker->failure.code)
         return error_pass_on(error, &tracker->failure);
     engine_server_note_reached(&triggers->server);
-    *outcome = trigger_status_of(tracker, triggers->setup.options, is_last);
+    *outcome = trigger_status_of(tracker, is_last);
     if (triggers->control.met_unknown_command && !outcome->reason)
         outcome->reason = "a control command was ignored: they are enable, disable and ping";
     return 0;
@@ -174,8 +173,7 @@ static int amend_counts(void *context, bool is_last, subtotal_list *subtotals, t
     struct trigger_status outcome;
     TRY(judge(triggers, is_last, &outcome, error));
     ARRAY_EACH (subtotal, subtotals)
-        trigger_status_apply(&outcome, &triggers->setup.events->events.items[subtotal->event],
-                             subtotal);
+        trigger_status_apply(tracker, &outcome, subtotal);
     return tracker->children ? hide_uncounted_tasks(subtotals, error) : 0;
 }
 
@@ -231,7 +229,7 @@ int triggers_open(struct triggers **opened, const struct trigger_setup *setup,
                     .events = setup->events,
                     .call_sampler = setup->call_sampler,
                     .children = options->children,
-                    .may_raise_limits = !target->spec->launch.is_embedded,
+                    .has_triggers = trigger_options_any(options),
                     .awaits_exec = target->spec->kind == TARGET_COMMAND,
                     .target_kind = target->spec->kind,
                     .is_by_thread = trigger_options_by_thread(options) && !setup->engine,

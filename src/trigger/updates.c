@@ -1,6 +1,6 @@
 /* A watchpoint stops the thread after the instruction, and x86 code can't be decoded backwards. But
  * decoding that starts anywhere falls into step within a few instructions. */
-#include "trigger/updates.h"
+#include "trigger/hits.h"
 
 #include "os/proc/memory.h"
 

@@ -74,6 +74,12 @@ def test_parts_add_up_to_the_total(measure):
     assert sum(part["value"] for part in parts) == total["value"] > 0
 
 
+def test_the_limit_on_open_files_is_not_raised(programs):
+    events = "events=" + ",".join(["page-faults"] * 40)
+    output = run("prlimit", "--nofile=32:", programs / "measurer", events, "--", "true")
+    assert "the limit of 32 open files" in json_lines(output)[-1]["error"]
+
+
 def test_a_function_that_is_not_found_leaves_no_value(measure):
     row, _ = measure("events=task-clock", "function=absent")
     assert not row["has_value"] and "'absent'" in row["reason"]

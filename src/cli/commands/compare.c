@@ -4,6 +4,7 @@
 #include "cli/exact_options.h"
 #include "os/clock.h"
 #include "os/file/output_file.h"
+#include "os/process/limits.h"
 #include "render/compare/comparison.h"
 #include "target/interrupt.h"
 
@@ -251,6 +252,7 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(choose_events(&job, error));
     TRY(plan_comparison(&job, error));
     TRY(open_outputs(&job, error));
+    limits_raise_files();
     TRY(interrupt_catch(error));
     int code = comparison_run(&job.comparison, &settings->comparison, error);
     if (settings->comparison.on_progress)

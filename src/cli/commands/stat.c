@@ -7,6 +7,7 @@
 #include "cli/trigger_options.h"
 #include "measure/repeats.h"
 #include "os/clock.h"
+#include "os/process/limits.h"
 #include "target/interrupt.h"
 
 #include <string.h>
@@ -244,6 +245,7 @@ static int run(void *context, char **operands, tly_error *error)
                                     .hides_missing = !names_events(settings),
                                     .expects_intervals = request->interval_ns};
     TRY(count_printer_open(&printer, error));
+    limits_raise_files();
     TRY(interrupt_catch(error));
     struct measure_sink sink = {count_printer_interval, count_printer_totals, &printer};
     struct measure_outcome outcome = {0};

@@ -3,6 +3,7 @@
 #include "cli/catalog_options.h"
 #include "exact/engine.h"
 #include "os/file/output_file.h"
+#include "os/process/limits.h"
 #include "render/counts/verification.h"
 
 enum {
@@ -72,6 +73,7 @@ static int run(void *context, char **operands, tly_error *error)
                                      settings->request.steps};
     AUTO(output_file_close) struct output_file file = {0};
     TRY(output_file_open(&file, settings->path ?: "-", OUTPUT_RESULTS, error));
+    limits_raise_files();
     AUTO(verification_free) struct verification result = {0};
     TRY(verify_run(&request, &result, error));
     if (result.exit_status)

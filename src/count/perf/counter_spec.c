@@ -2,11 +2,11 @@
 #include "count/perf/plan.h"
 #include "event/attribute.h"
 #include "event/negotiation.h"
-#include "os/process/limits.h"
 
-static int open_attribute(const struct plan *plan, struct perf_event_attr attr,
-                          const struct opening *how)
+static int open_attribute(const struct perf_event_attr *wanted, const void *opening)
 {
+    const struct opening *how = opening;
+    struct perf_event_attr attr = *wanted;
     const struct attach_point *where = how->where;
     bool leads = how->leader_fd < 0;
     attr.read_format = how->read_format;
@@ -16,26 +16,13 @@ static int open_attribute(const struct plan *plan, struct perf_event_attr attr,
     attr.enable_on_exec = leads && how->starts_at_exec;
     attr.pinned &= leads;
     attr.exclusive &= leads;
-    int fd = kernel_perf_open(&attr, where->tid, where->cpu, how->leader_fd, where->flags);
-    if (fd == -EMFILE && plan->options.may_raise_limits && limits_raise_files())
-        fd = kernel_perf_open(&attr, where->tid, where->cpu, how->leader_fd, where->flags);
-    return fd;
+    return kernel_perf_open(&attr, where->tid, where->cpu, how->leader_fd, where->flags);
 }
 
-int plan_open_clock(const struct plan *plan, const struct opening *how)
+int plan_open_clock(const struct opening *how)
 {
-    return open_attribute(plan, attribute_of_dummy(), how);
-}
-
-struct attempt {
-    const struct plan *plan;
-    const struct opening *how;
-};
-
-static int open_attempt(const struct perf_event_attr *attr, const void *context)
-{
-    const struct attempt *attempt = context;
-    return open_attribute(attempt->plan, *attr, attempt->how);
+    struct perf_event_attr dummy = attribute_of_dummy();
+    return open_attribute(&dummy, how);
 }
 
 static tly_status explain(struct plan *plan, const struct perf_event_attr *attr,
@@ -55,8 +42,7 @@ static int open_first(struct plan *plan, struct counter_spec *spec, const struct
 {
     const struct event *event = &plan->events->events.items[spec->event];
     const struct perf_event_attr asked = spec->attr;
-    int fd = negotiate(&spec->attr, fallbacks_of(event, spec->part), open_attempt,
-                       &(struct attempt){plan, how});
+    int fd = negotiate(&spec->attr, fallbacks_of(event, spec->part), open_attribute, how);
     /* The clocks count kernel mode whatever they are told. */
     if (fd >= 0 && spec->attr.exclude_kernel != asked.exclude_kernel &&
         !attribute_is_clock(&asked)) {
@@ -102,7 +88,7 @@ int plan_open_spec(struct plan *plan, struct counter_spec *spec, const struct op
         check_modes(spec);
     int fd = -ENOENT;
     if (spec->status == TLY_COUNTED)
-        fd = spec->has_opened ? open_attribute(plan, spec->attr, how) : open_first(plan, spec, how);
+        fd = spec->has_opened ? open_attribute(&spec->attr, how) : open_first(plan, spec, how);
     *status = spec->status;
     *reason = spec->reason;
     spec->has_opened |= fd >= 0;

@@ -186,16 +186,6 @@ static int read_instances(struct counters *counters, struct instance **instances
     return 0;
 }
 
-static void add_to_ended(struct counters *counters, const struct subtotal *subtotal)
-{
-    ARRAY_EACH (sum, &counters->ended)
-        if (sum->event == subtotal->event) {
-            subtotal_add(sum, subtotal);
-            return;
-        }
-    counters->ended.items[counters->ended.count++] = *subtotal;
-}
-
 /* Keeps only the sums of a thread's retired instances, and moves the last thread's into their
  * place. Every thread has as many. */
 static void forget_instances(struct counters *counters, struct instance **instances, size_t count)
@@ -205,7 +195,7 @@ static void forget_instances(struct counters *counters, struct instance **instan
         read_instances(counters, instances, count, &subtotals, NULL) < 0)
         return;
     ARRAY_EACH (subtotal, &subtotals)
-        add_to_ended(counters, subtotal);
+        subtotals_merge(&counters->ended, subtotal);
     struct instance **last = &counters->instances.items[counters->instances.count -= count];
     uint64_t *first = map_find(&counters->first_instance_of, (*last)->where.tid);
     if (first && *first == counters->instances.count)
@@ -323,7 +313,7 @@ int counters_open(struct counting *counting, tly_error *error)
     counters->is_replaced = calloc(counting->events->events.count, sizeof(bool));
     if (!counters->is_replaced)
         return FAIL_MEMORY(error);
-    struct plan_options planning = {!follows, options->may_raise_limits, options->multiplexing,
+    struct plan_options planning = {!follows, options->multiplexing,
                                     follows || target->spec->kind == TARGET_PROCESSES};
     TRY(plan_make(&counters->plan, counting->events, planning, error));
     if (refusal->code &&

@@ -60,7 +60,7 @@ static int open_counters(struct instance *instance, struct plan *plan,
     how.leader_fd = -1;
     how.starts_at_exec = options.starts_at_exec;
     how.read_format = WITH_TIMES;
-    instance->clock_fd = needs_clock ? plan_open_clock(plan, &how) : -1;
+    instance->clock_fd = needs_clock ? plan_open_clock(&how) : -1;
     if (needs_clock && instance->clock_fd < 0)
         return FAIL_SYSTEM(error, instance->clock_fd, "cannot open a counter");
     return 0;
@@ -96,7 +96,7 @@ int instance_open(struct instance **opened, struct plan *plan, const struct atta
     int code = try_instance(opened, plan, where, options, false, error);
     if (code != GROUP_MAY_HAVE_MOVED)
         return code;
-    int anchor = plan_open_clock(plan, &(struct opening){where, -1, .is_disabled = true});
+    int anchor = plan_open_clock(&(struct opening){where, -1, .is_disabled = true});
     code = try_instance(opened, plan, where, options, true, error);
     if (anchor >= 0)
         kernel_perf_close(anchor);

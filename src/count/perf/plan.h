@@ -30,8 +30,7 @@ struct counter_spec {
 };
 
 struct plan_options {
-    bool inherits;         /* a thread's events also count the threads and children it starts */
-    bool may_raise_limits; /* see limits_raise_files */
+    bool inherits; /* a thread's events also count the threads and children it starts */
     struct multiplex_options multiplexing;
     bool has_many_instances; /* one for each thread, so every descriptor and call is worth saving */
 };
@@ -85,4 +84,4 @@ int plan_open_spec(struct plan *plan, struct counter_spec *spec, const struct op
                    tly_status *status, const char **reason);
 /* Opens a dummy event, whose running time tells how long the target ran. Returns a descriptor or a
  * negative errno value. */
-int plan_open_clock(const struct plan *plan, const struct opening *how);
+int plan_open_clock(const struct opening *how);

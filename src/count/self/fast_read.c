@@ -89,7 +89,7 @@ static void find_switch_page(struct fast_read *fast_read)
     }
     if (wants_switch_page && !anchors->switch_page) {
         struct opening how = {&anchors->instance->where, -1};
-        fast_read->switch_page_fd = plan_open_clock(anchors->plan, &how);
+        fast_read->switch_page_fd = plan_open_clock(&how);
         anchors->switch_page = map_page(fast_read->switch_page_fd);
     }
 }

@@ -6,14 +6,13 @@
 static struct rlimit original_files;
 static bool is_raised;
 
-bool limits_raise_files(void)
+void limits_raise_files(void)
 {
     if (is_raised || getrlimit(RLIMIT_NOFILE, &original_files) ||
         original_files.rlim_cur == original_files.rlim_max)
-        return false;
+        return;
     struct rlimit raised = {original_files.rlim_max, original_files.rlim_max};
     is_raised = !setrlimit(RLIMIT_NOFILE, &raised);
-    return is_raised;
 }
 
 void limits_restore(void)

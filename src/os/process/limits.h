@@ -3,9 +3,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Raises the soft limit on open files to the hard one. False if it was there already. For tools:
- * a program that uses select() would not thank a library for it. */
-bool limits_raise_files(void);
+/* Raises the soft limit on open files to the hard one. Only the command calls it, because higher
+ * descriptors would break a program that uses select(). */
+void limits_raise_files(void);
 /* In a child, before its exec. */
 void limits_restore(void);
 
