@@ -39,6 +39,8 @@ typedef struct tly_profile_event {
     uint64_t lost;   /* samples that the recorder could not keep */
     uint64_t cut;    /* samples whose stack does not reach its root; it ends with "[cut]" */
     int lost_is_lower_bound;
+    int has_stacks; /* otherwise a function's total is only its self cost */
+    int has_calls;  /* it is an exact profile with a call graph */
 } tly_profile_event;
 
 typedef struct tly_profile_function {
@@ -46,6 +48,7 @@ typedef struct tly_profile_function {
     const char *object; /* the file's name, with folders if it needs them, or such as "[kernel]" */
     uint64_t self_samples, self_period;   /* taken in the function itself */
     uint64_t total_samples, total_period; /* and in what it calls; recursion counts once */
+    uint64_t calls;                       /* 0 unless the event `has_calls` */
 } tly_profile_function;
 
 /* All of an event's samples with one stack in one thread. */
@@ -55,6 +58,7 @@ typedef struct tly_profile_stack {
     int pid, tid;
     const char *thread; /* its name */
     uint64_t samples, period;
+    uint64_t calls; /* of the leaf on this stack; it may then have no samples */
 } tly_profile_stack;
 
 /* Reads a recording, or standard input for "-". `options` and `error` may be NULL. Gives NULL if it

@@ -228,6 +228,7 @@ int reporting_run(struct reporting *settings, tly_error *error)
         return FAIL(error, EINVAL, "%s", conflict);
     settings->reading.options.splits_core_types = core_type_is_named(settings->event ?: "");
     settings->reading.options.lines = settings->format == FORMAT_PPROF;
+    settings->reading.options.instructions = settings->annotated || view_of(settings) == VIEW_LINES;
     settings->reading.options.timeline_limit =
         settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;
 

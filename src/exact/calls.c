@@ -2,7 +2,6 @@
 
 #include "exact/arena.h"
 #include "exact/code_mappings.h"
-#include "exact/responder.h"
 
 #include <string.h>
 
@@ -94,9 +93,12 @@ static struct exact_node read_node(const struct exact_engine *engine,
     return read;
 }
 
-static int visit_task(const struct exact_engine *engine, struct arena_task *task,
-                      exact_tree_visitor *visit, void *context, tly_error *error)
+int exact_calls_visit_task(const struct exact_engine *engine, size_t task_number,
+                           exact_tree_visitor *visit, void *context, tly_error *error)
 {
+    struct arena_task *task = &engine->arena->tasks[task_number + 1];
+    if (!task->tree_offset)
+        return 0;
     task_lock_tree(task);
     struct checked_tree tree = check_tree(engine, task);
     AUTO_FREE struct exact_node *nodes = calloc(tree.count + 1, sizeof *nodes);
@@ -111,14 +113,4 @@ static int visit_task(const struct exact_engine *engine, struct arena_task *task
     const struct exact_tree read = {task->pid,       task->tid, command,   task->image,
                                     has_lost_totals, nodes,     tree.count};
     return tree.count ? visit(context, &read, error) : 0;
-}
-
-int exact_calls_visit(struct exact_engine *engine, exact_tree_visitor *visit, void *context,
-                      tly_error *error)
-{
-    TRY(exact_check_counts(engine, error));
-    TRY(responder_set(engine, REQUEST_FUNCTIONS, NULL, NULL, error));
-    for (size_t number = 1, last = arena_last_task(engine); number <= last; number++)
-        TRY(visit_task(engine, &engine->arena->tasks[number], visit, context, error));
-    return 0;
 }

@@ -38,8 +38,8 @@ struct exact_tree {
 /* The tree lasts only for the call. */
 typedef int exact_tree_visitor(void *context, const struct exact_tree *tree, tly_error *error);
 
-/* After a run with `keeps_call_graph` or a `sample_period`. */
-int exact_calls_visit(struct exact_engine *engine, exact_tree_visitor *visit, void *context,
-                      tly_error *error);
+/* After exact_profile_hold. A task has a tree only with `keeps_call_graph` or a `sample_period`. */
+int exact_calls_visit_task(const struct exact_engine *engine, size_t task,
+                           exact_tree_visitor *visit, void *context, tly_error *error);
 /* The part of exact_profile_switch for the trees, after `is_paused` has changed. */
 void exact_calls_switch(const struct exact_engine *engine);

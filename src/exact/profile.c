@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "exact/arena.h"
 #include "exact/calls.h"
+#include "exact/responder.h"
 
 #include <string.h>
 
@@ -170,9 +171,12 @@ static uint64_t runs_further_on(const struct exact_engine *engine, const struct 
     return runs;
 }
 
-static int visit_thread(const struct exact_engine *engine, const struct arena_task *task,
-                        exact_block_visitor *visit, void *context, tly_error *error)
+int exact_profile_visit_task(const struct exact_engine *engine, size_t number,
+                             exact_block_visitor *visit, void *context, tly_error *error)
 {
+    const struct arena_task *task = &engine->arena->tasks[number + 1];
+    if (!engine->options.keeps_profile)
+        return 0;
     struct walk walk;
     uint64_t further = 0;
     for (begin_walk(&walk, engine, task); next_block(&walk);) {
@@ -197,12 +201,20 @@ unsigned exact_instruction_weight(const struct exact_block *block, size_t place,
            (place + 1 == block->instruction_count && block->branch_counts >> count & 1);
 }
 
-int exact_profile_visit(const struct exact_engine *engine, exact_block_visitor *visit,
-                        void *context, tly_error *error)
+int exact_profile_hold(struct exact_engine *engine, size_t *task_count, tly_error *error)
 {
     TRY(exact_check_counts(engine, error));
     engine->arena->is_profile_being_read = true;
-    for (size_t number = 1, last = arena_last_task(engine); number <= last; number++)
-        TRY(visit_thread(engine, &engine->arena->tasks[number], visit, context, error));
+    *task_count = arena_last_task(engine);
+    return engine->code_mappings ? responder_set(engine, REQUEST_FUNCTIONS, NULL, NULL, error) : 0;
+}
+
+int exact_profile_visit(struct exact_engine *engine, exact_block_visitor *visit, void *context,
+                        tly_error *error)
+{
+    size_t count;
+    TRY(exact_profile_hold(engine, &count, error));
+    for (size_t task = 0; task < count; task++)
+        TRY(exact_profile_visit_task(engine, task, visit, context, error));
     return 0;
 }

@@ -37,7 +37,12 @@ int exact_enable(struct exact_engine *engine, bool is_on, tly_error *error);
 /* The part of a count or of a block's runs that fell outside pauses. See `struct pause_balance`. */
 uint64_t exact_while_enabled(const struct exact_engine *engine, uint64_t all, int64_t balance);
 
-/* Visits the blocks, thread by thread, after the end of a run with `keeps_profile`. Fails, with the
- * cause, if some of the command could not be translated. */
-int exact_profile_visit(const struct exact_engine *engine, exact_block_visitor *visit,
-                        void *context, tly_error *error);
+/* After the end of the run: keeps the tasks' profiles and trees in place, and gives the number of
+ * tasks. Fails, with the cause, if some of the command could not be translated. */
+int exact_profile_hold(struct exact_engine *engine, size_t *task_count, tly_error *error);
+/* Visits the blocks of one of those tasks, from 0. There are none without `keeps_profile`. */
+int exact_profile_visit_task(const struct exact_engine *engine, size_t task,
+                             exact_block_visitor *visit, void *context, tly_error *error);
+/* Both of the above, for all tasks. */
+int exact_profile_visit(struct exact_engine *engine, exact_block_visitor *visit, void *context,
+                        tly_error *error);

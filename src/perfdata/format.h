@@ -119,13 +119,24 @@ enum perfdata_extension_kind {
     PERFDATA_EXTENSION_NAMES = 2,
     /* A sentence for the reader, such as that the clock was sampled for want of a PMU. */
     PERFDATA_EXTENSION_NOTE = 3,
+    /* These two hold at their place among the records. A perfdata_code gives the next number to a
+     * mapping, and perfdata/costs.h describes the other. */
+    PERFDATA_EXTENSION_CODE = 16,
+    PERFDATA_EXTENSION_COSTS = 17,
+};
+
+struct perfdata_code {
+    uint64_t pid, address; /* the mapping is the one that now holds it */
 };
 
 enum perfdata_stats_flag {
     PERFDATA_STATS_FINAL = 1 << 0,           /* the recorder finished in good order */
     PERFDATA_STATS_LOSS_IS_MINIMUM = 1 << 1, /* the kernel, before 6.0, may not tell all */
     PERFDATA_STATS_HAS_UNSEEN_TIME = 1 << 2, /* `cpu_ns` and `unseen_ns` were measured */
-    PERFDATA_STATS_EXACT = 1 << 3, /* not sampled: a "sample" is one instruction and its count */
+    PERFDATA_STATS_EXACT = 1 << 3,           /* not sampled: a "sample" is an address and a count */
+    /* The samples only summarise the PERFDATA_EXTENSION_COSTS: exact ones are whole functions. */
+    PERFDATA_STATS_HAS_COSTS = 1 << 8,
+    PERFDATA_STATS_HAS_PATHS = 1 << 9, /* those extensions have call trees */
 };
 
 /* Every field is a u64. Later versions add fields at the end of either struct. */

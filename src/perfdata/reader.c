@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/perf/decode.h"
+#include "perfdata/costs.h"
 #include "perfdata/order.h"
 #include "perfdata/source.h"
 
@@ -26,12 +27,14 @@ struct reader {
     struct order_queue queue;
     uint64_t latest_time, last_round_time;
     bool has_rounds, has_read_extensions;
+    extension_bytes extension; /* the pieces so far */
 };
 
 static void reader_free(struct reader *reader)
 {
     source_close(&reader->source);
     order_free(&reader->queue);
+    array_free(&reader->extension);
 }
 
 int perfdata_explain(int status, const struct perfdata_record *record, tly_error *error)
@@ -42,6 +45,12 @@ int perfdata_explain(int status, const struct perfdata_record *record, tly_error
     if (status == -EFBIG)
         return FAIL(error, E2BIG, "at offset %" PRIu64 " its names pass the limit of %d MiB",
                     record->offset, EXTENSIONS_LIMIT_MIB);
+    if (status == -ELOOP)
+        return FAIL(error, E2BIG, "at offset %" PRIu64 " a call path passes the limit of %d calls",
+                    record->offset, COSTS_DEPTH_LIMIT);
+    if (status == -EBADMSG && record->type == PERFDATA_RECORD_EVENT_TYPE)
+        return FAIL_DAMAGED(error, record->offset,
+                            "an extension does not hold what its kind needs");
     if (status == -EBADMSG)
         return FAIL_DAMAGED(error, record->offset,
                             "a record of type %u is too short for its fields", record->type);
@@ -156,10 +165,20 @@ static bool is_extension(const struct perfdata_record *record)
            cursor_u64(&body) == PERFDATA_EXTENSION_MAGIC;
 }
 
-static int add_extension_piece(struct recording *recording, struct cursor body,
-                               extension_bytes *extension)
+static bool holds_in_place(const struct perfdata_record *record)
 {
+    struct cursor body = record->body;
     cursor_u64(&body); /* the magic number */
+    uint16_t kind = cursor_u16(&body);
+    return kind == PERFDATA_EXTENSION_CODE || kind == PERFDATA_EXTENSION_COSTS;
+}
+
+/* Returns 1 after the last piece. The record then has the kind as `misc`, and all the contents. */
+static int join_piece(const struct recording *recording, struct perfdata_record *record,
+                      extension_bytes *extension)
+{
+    struct cursor body = record->body;
+    cursor_u64(&body);
     uint16_t kind = cursor_u16(&body), continues = cursor_u16(&body);
     uint32_t size = cursor_u32(&body);
     const void *piece = cursor_bytes(&body, size);
@@ -173,9 +192,27 @@ static int add_extension_piece(struct recording *recording, struct cursor body,
     extension->count += size;
     if (continues)
         return 0;
-    struct cursor contents = cursor_over(extension->items, EXCHANGE(extension->count, 0));
-    contents.swapped = body.swapped;
-    return recording_add_extension(recording, kind, contents);
+    record->misc = kind;
+    record->body = cursor_over(extension->items, EXCHANGE(extension->count, 0));
+    record->body.swapped = body.swapped;
+    return 1;
+}
+
+static int add_extension_piece(struct recording *recording, struct perfdata_record record,
+                               extension_bytes *extension)
+{
+    int is_whole = join_piece(recording, &record, extension);
+    return is_whole > 0 ? recording_add_extension(recording, record.misc, record.body) : is_whole;
+}
+
+static int deliver_extension(struct reader *reader, struct perfdata_record *record,
+                             tly_error *error)
+{
+    int is_whole = join_piece(reader->recording, record, &reader->extension);
+    if (is_whole <= 0)
+        return perfdata_explain(is_whole, record, error);
+    TRY(deliver(reader, UINT64_MAX, 0, error));
+    return reader->visitor->record(reader->visitor->context, record, error);
 }
 
 /* Names and the final statistics come after the samples, so a pass of their own fetches all
@@ -192,8 +229,8 @@ static int read_extensions(struct reader *reader, const struct record_stream *ma
     /* The main pass reports damage when it gets there. */
     while (stream_next(&stream, &record, NULL) > 0 &&
            take_payload(&stream, &record, NULL, NULL) > 0)
-        if (is_extension(&record))
-            TRY(perfdata_explain(add_extension_piece(reader->recording, record.body, &extension),
+        if (is_extension(&record) && !holds_in_place(&record))
+            TRY(perfdata_explain(add_extension_piece(reader->recording, record, &extension),
                                  &record, error));
     return 0;
 }
@@ -220,6 +257,8 @@ static int read_record(struct reader *reader, struct source_part *part,
         return perfdata_explain(status, record, error);
     }
     case PERFDATA_RECORD_EVENT_TYPE:
+        if (is_extension(record) && holds_in_place(record))
+            return deliver_extension(reader, record, error);
         return is_extension(record)
                    ? read_extensions(reader, &reader->source.parts.items[0].stream, error)
                    : 0;

@@ -5,7 +5,8 @@
 #include "perfdata/stream.h"
 
 struct perfdata_visitor {
-    /* Takes each of the kernel's records, in order of time. An error ends the reading. */
+    /* Takes each of the kernel's records, in order of time, and each whole extension that holds at
+     * its place, with its kind as `misc`. An error ends the reading. */
     int (*record)(void *context, const struct perfdata_record *record, tly_error *error);
     void *context;
     /* Called now and then, unless it is NULL. `size` is 0 for a pipe. */

@@ -36,16 +36,18 @@ int replay_add_events(struct replay *replay)
             return -ENOMEM;
         ssize_t number = profile_add_event(profile, name);
         struct replay_event played = {number, strcmp(name, recorded) ? recorded : NULL,
-                                      has_stacks(attr)};
-        played.shows_inlined =
-            inlining == INLINE_ALWAYS || (inlining == INLINE_IN_STACKS && played.has_stacks);
+                                      has_stacks(attr) || replay_uses_paths(replay)};
+        bool is_exact = replay->recording.stats.flags & PERFDATA_STATS_EXACT;
+        played.shows_inlined = inlining == INLINE_ALWAYS ||
+                               (inlining == INLINE_IN_STACKS && played.has_stacks && !is_exact);
         replay->names.reads_source |= played.shows_inlined || replay->names.options->lines;
         if (number < 0 || !ARRAY_PUSH(&replay->events, played))
             return -ENOMEM;
         struct profile_event *event = &profile->events.items[number];
         event->unit = counts_time(attr, name) ? "ns" : "";
         event->has_stacks |= played.has_stacks;
-        event->is_exact = replay->recording.stats.flags & PERFDATA_STATS_EXACT;
+        event->is_exact = is_exact;
+        event->has_calls |= is_exact && played.has_stacks;
         event->is_derived = !attr->sample_period || !strcmp(name, PERFS_OFF_CPU_EVENT);
         event->is_carrier = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
     }

@@ -27,6 +27,9 @@ struct profile_options {
     struct profile_filter filter;
     enum profile_inlining inlining;
     bool lines; /* each line of a function is a function of its own in the profile's stacks */
+    /* Fills the hits of an exact recording by instruction, and its call sites. That takes far
+     * more memory than a hit for each function. */
+    bool instructions;
     bool splits_core_types; /* of a hybrid CPU, whose events are otherwise summed */
     bool debuginfod;
     bool uses_cache;  /* the user's folder for the names of the kernel and of libraries */

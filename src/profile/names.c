@@ -96,13 +96,30 @@ static ssize_t locate_in_module(struct names *names, struct module *module, uint
     return added >= 0 && map_put(&known->location_numbers, offset, added) ? added : -ENOMEM;
 }
 
+ssize_t names_locate_in(struct names *names, const struct mapping *mapping, uint64_t address)
+{
+    return locate_in_module(names, mapping->module, mapping_file_offset(mapping, address));
+}
+
+ssize_t names_locate_merged(struct names *names)
+{
+    if (names->merged_location)
+        return names->merged_location;
+    struct profile *profile = names->profile;
+    uint32_t nowhere = profile->functions.items[names_host(names, UNKNOWN_LOCATION)].object;
+    ssize_t function = profile_add_function(profile, MERGED_NAME, nowhere);
+    ssize_t number = add_location(names, names->locations.items[UNKNOWN_LOCATION], function, 0);
+    TRY(number);
+    profile->merged_function = function;
+    return names->merged_location = number;
+}
+
 ssize_t names_locate_new(struct names *names, struct space *space, uint64_t address)
 {
     const struct mapping *mapping = space_find(space, address);
     if (!mapping)
         return UNKNOWN_LOCATION;
-    ssize_t number =
-        locate_in_module(names, mapping->module, mapping_file_offset(mapping, address));
+    ssize_t number = names_locate_in(names, mapping, address);
     return number >= 0 && map_put(&space->cache, address, number) ? number : -ENOMEM;
 }
 

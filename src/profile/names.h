@@ -42,8 +42,9 @@ struct names {
     ARRAY(struct object *) embedded; /* the recording's own names, which the profile owns */
     struct map inode_counts;         /* how many files were opened as each object of the profile */
     struct intern embedded_keys;
-    bool reads_source; /* some event shows inlined functions or lines */
-    size_t imported;   /* how many of the recording's exports are in `embedded` */
+    uint32_t merged_location; /* or 0 */
+    bool reads_source;        /* some event shows inlined functions or lines */
+    size_t imported;          /* how many of the recording's exports are in `embedded` */
 };
 
 enum {
@@ -66,6 +67,16 @@ int names_open_module(struct names *names, struct module *module);
 /* These return a location's number, or -ENOMEM. `space` may be NULL. */
 ssize_t names_locate_new(struct names *names, struct space *space, uint64_t address);
 ssize_t names_locate_kernel(struct names *names, uint64_t address);
+ssize_t names_locate_in(struct names *names, const struct mapping *mapping, uint64_t address);
+/* Stands for the call paths that an exact recording merged. */
+ssize_t names_locate_merged(struct names *names);
+
+/* The function whose machine code is at the location, and not one of its lines. */
+static inline uint32_t names_host(const struct names *names, uint32_t location)
+{
+    return names->profile->instructions.items[names->locations.items[location].instruction]
+        .function;
+}
 
 static inline ssize_t names_locate(struct names *names, struct space *space, uint64_t address)
 {

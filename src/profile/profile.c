@@ -142,20 +142,53 @@ ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, si
     return intern_bytes(&profile->stacks, functions, depth * sizeof *functions);
 }
 
-ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry,
-                           uint32_t instruction)
+ssize_t profile_add_entry(struct profile_event *event, struct profile_entry entry)
 {
     struct profile_entry *sum =
         MAP_ITEM(&event->entry_numbers, (uint64_t)entry.thread << 32 | entry.stack, &event->entries,
                  (struct profile_entry){entry.stack, entry.thread});
-    struct profile_hit *hit =
-        MAP_ITEM(&event->hit_numbers, instruction, &event->hits, (struct profile_hit){instruction});
-    if (!sum || !hit)
+    if (!sum)
         return -ENOMEM;
     weight_add(&sum->weight, entry.weight);
-    weight_add(&hit->weight, entry.weight);
+    sum->calls += entry.calls;
     weight_add(&event->total, entry.weight);
     return sum - event->entries.items;
+}
+
+int profile_add_hit(struct profile_event *event, uint32_t instruction, struct weight weight)
+{
+    struct profile_hit *hit =
+        MAP_ITEM(&event->hit_numbers, instruction, &event->hits, (struct profile_hit){instruction});
+    if (hit)
+        weight_add(&hit->weight, weight);
+    return hit ? 0 : -ENOMEM;
+}
+
+ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry,
+                           uint32_t instruction)
+{
+    TRY(profile_add_hit(event, instruction, entry.weight));
+    return profile_add_entry(event, entry);
+}
+
+/* Rows are only sums, so one of another thread is simply left behind. */
+int profile_add_merged(struct profile_event *event, struct profile_merged merged)
+{
+    uint64_t *number =
+        map_upsert(&event->merged_numbers, (uint64_t)merged.caller << 32 | merged.callee);
+    if (!number)
+        return -ENOMEM;
+    struct profile_merged *sum = *number ? &event->merged.items[*number - 1] : NULL;
+    if (!sum || sum->thread != merged.thread) {
+        if (!ARRAY_PUSH(&event->merged, merged))
+            return -ENOMEM;
+        *number = event->merged.count;
+        return 0;
+    }
+    weight_add(&sum->self, merged.self);
+    weight_add(&sum->total, merged.total);
+    sum->calls += merged.calls;
+    return 0;
 }
 
 int profile_add_core_type(struct profile_event *event, struct profile_core_type part)
@@ -211,6 +244,9 @@ void profile_event_forget_samples(struct profile_event *event)
     free_histogram(&event->branches);
     map_free(&event->entry_numbers);
     map_free(&event->hit_numbers);
+    array_free(&event->merged);
+    map_free(&event->merged_numbers);
+    free_histogram(&event->call_sites);
 }
 
 void profile_forget_samples(struct profile *profile)

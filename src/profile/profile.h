@@ -48,6 +48,8 @@ struct profile_instruction {
     uint32_t function; /* the one whose machine code holds it, whatever was inlined there */
 };
 
+#define NO_ADDRESS UINT64_MAX /* somewhere in the function */
+
 /* A thread under one name: one that execs or renames itself appears again. */
 struct profile_thread {
     int32_t pid, tid;
@@ -58,7 +60,17 @@ struct profile_thread {
 struct profile_entry {
     uint32_t stack, thread;
     struct weight weight;
+    uint64_t calls; /* of the leaf by its caller, on this stack; the weight may then be zero */
 };
+
+/* What the stacks that end in MERGED_NAME held of one caller's calls of one function. */
+struct profile_merged {
+    uint32_t caller, callee, thread;
+    struct weight self, total; /* the total leaves out calls from inside the callee */
+    uint64_t calls;
+};
+
+#define NO_CALLER UINT32_MAX
 
 /* All of an event's samples that were taken at one instruction. */
 struct profile_hit {
@@ -74,11 +86,11 @@ struct profile_point {
     struct weight weight;
 };
 
-/* A row of the memory and branch views. */
+/* A row of the memory and branch views, or a call site. */
 struct profile_bucket {
     uint64_t key[2];
     struct weight weight;
-    uint64_t amount; /* latency in cycles, or mispredictions */
+    uint64_t amount; /* latency in cycles, mispredictions or calls */
 };
 
 struct profile_histogram {
@@ -105,6 +117,7 @@ struct profile_event {
     const char *name;
     const char *unit; /* of a period: "ns" or "" */
     bool has_stacks;  /* callers were recorded */
+    bool has_calls;   /* the entries have numbers of calls */
     bool is_carrier;  /* a dummy, which only carries the records of mappings and threads */
     bool is_derived;  /* its samples are another event's, so only their periods say how much */
     bool is_exact;    /* every instruction was counted, so the samples mean nothing, only periods */
@@ -113,6 +126,7 @@ struct profile_event {
     ARRAY(struct profile_core_type) core_types; /* those with samples, if it is their sum */
     ARRAY(struct profile_entry) entries;
     ARRAY(struct profile_hit) hits;
+    ARRAY(struct profile_merged) merged;
     /* Only with `timeline_limit`. In order of time within each thread. The weights of a thread's
      * points add up to those of its entries. */
     ARRAY(struct profile_point) timeline;
@@ -121,12 +135,16 @@ struct profile_event {
     struct profile_histogram data_addresses; /* key: the cache line, and the data's object */
     struct profile_histogram memory_code;    /* key: the function */
     struct profile_histogram branches;       /* key: the instructions that it goes from and to */
+    /* Key: the instruction and the function that it calls. The weight is inclusive, and counts
+     * recursion through the site once. Only with `has_calls`, and the option `instructions`. */
+    struct profile_histogram call_sites;
 
-    struct map entry_numbers, hit_numbers;
+    struct map entry_numbers, hit_numbers, merged_numbers;
 };
 
 #define UNKNOWN_NAME "[unknown]"
 #define CUT_NAME "[cut]"
+#define MERGED_NAME "[merged paths]"
 
 /* Functions, from the leaf to the root. Never empty. */
 struct profile_stack {
@@ -146,6 +164,7 @@ struct profile {
     ARRAY(struct profile_instruction) instructions;
     ARRAY(struct profile_thread) threads;
     struct intern stacks;
+    uint32_t merged_function; /* the one named MERGED_NAME, or 0 */
 
     struct intern strings, object_keys, function_keys, instruction_keys, thread_keys;
     ARRAY(struct object *) opened; /* all that `objects` point to, which the profile owns */
@@ -191,7 +210,11 @@ ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, si
  */
 ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry,
                            uint32_t instruction);
+/* The two halves of that, for exact costs, where a stack has no one instruction. */
+ssize_t profile_add_entry(struct profile_event *event, struct profile_entry entry);
+int profile_add_hit(struct profile_event *event, uint32_t instruction, struct weight weight);
 /* These return 0 or -ENOMEM. */
+int profile_add_merged(struct profile_event *event, struct profile_merged merged);
 int profile_add_core_type(struct profile_event *event, struct profile_core_type part);
 int profile_add_bucket(struct profile_histogram *histogram, struct profile_bucket bucket);
 PRINTF_LIKE(2) int profile_add_note(struct profile *profile, const char *format, ...);

@@ -55,7 +55,8 @@ static int list_functions(struct public_event *shown, const struct profile *prof
                                          row->self.samples,
                                          row->self.period,
                                          row->total.samples,
-                                         row->total.period};
+                                         row->total.period,
+                                         row->calls};
         if (!map_put(&shown->ranks, row->subject, shown->functions.count) ||
             !ARRAY_PUSH(&shown->functions, function))
             return -ENOMEM;
@@ -82,7 +83,9 @@ static int publish(tly_profile *opened)
                                      event->total.period,
                                      event->stats.lost,
                                      event->stats.cut,
-                                     event->stats.lost_is_lower_bound};
+                                     event->stats.lost_is_lower_bound,
+                                     event->has_stacks,
+                                     event->has_calls};
         if (!ARRAY_PUSH(&opened->events, (struct public_event){summary}))
             return -ENOMEM;
         TRY(list_functions(ARRAY_LAST(&opened->events), &opened->profile, event));
@@ -158,9 +161,9 @@ int tly_profile_visit_stacks(const tly_profile *profile, size_t event, tly_stack
                 return -ENOMEM;
         }
         const struct profile_thread *thread = &profile->profile.threads.items[entry->thread];
-        tly_profile_stack visited = {functions.items,     functions.count, thread->pid,
-                                     thread->tid,         thread->name,    entry->weight.samples,
-                                     entry->weight.period};
+        tly_profile_stack visited = {functions.items,      functions.count, thread->pid,
+                                     thread->tid,          thread->name,    entry->weight.samples,
+                                     entry->weight.period, entry->calls};
         int result = visit(&visited, context);
         if (result)
             return result;

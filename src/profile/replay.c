@@ -11,8 +11,7 @@ int replay_open(struct replay *replay, struct profile *profile,
     return names_start(&replay->names) < 0 ? FAIL_MEMORY(error) : 0;
 }
 
-/* The pointer holds until the next call. NULL if memory ran out. */
-static struct task *task_of(struct replay *replay, int32_t pid, int32_t tid)
+struct task *replay_task(struct replay *replay, int32_t pid, int32_t tid)
 {
     const uint64_t *number = map_find(&replay->task_numbers, (uint32_t)tid);
     if (number) {
@@ -40,7 +39,7 @@ ssize_t replay_thread(struct replay *replay, struct task *task)
 
 static int name_task(struct replay *replay, int32_t pid, int32_t tid, const char *name)
 {
-    struct task *task = task_of(replay, pid, tid);
+    struct task *task = replay_task(replay, pid, tid);
     if (!task)
         return -ENOMEM;
     *task = (struct task){pid, tid, name, -1};
@@ -95,7 +94,7 @@ static int play_switch(struct replay *replay, const struct perfdata_record *reco
         return -EBADMSG;
     if (!replay->sink.switched || (int32_t)origin.tid <= 0)
         return 0;
-    struct task *task = task_of(replay, origin.pid, origin.tid);
+    struct task *task = replay_task(replay, origin.pid, origin.tid);
     return task ? replay->sink.switched(replay->sink.context, task, origin.time,
                                         record->misc & PERF_RECORD_MISC_SWITCH_OUT)
                 : -ENOMEM;
@@ -133,7 +132,7 @@ static int play_sample(struct replay *replay, const struct perfdata_record *reco
     if (!(attr->sample_type & PERF_SAMPLE_TID))
         fields.origin.pid = fields.origin.tid = -1;
     struct resolved_sample sample = {&fields, record->event, fields.period,
-                                     task_of(replay, fields.origin.pid, fields.origin.tid)};
+                                     replay_task(replay, fields.origin.pid, fields.origin.tid)};
     if (!sample.task)
         return -ENOMEM;
     if (replay->events.count < replay->recording.events.count)
@@ -152,7 +151,12 @@ static int play(struct replay *replay, const struct perfdata_record *record)
 {
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
-        return play_sample(replay, record);
+        if (!replay_uses_costs(replay))
+            return play_sample(replay, record);
+        replay->skipped_samples++;
+        return 0;
+    case PERFDATA_RECORD_EVENT_TYPE:
+        return replay_extension(replay, record);
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
     case PERF_RECORD_KSYMBOL:
@@ -199,6 +203,7 @@ void replay_close(struct replay *replay)
 {
     unwinder_free(&replay->unwinder);
     array_free(&replay->frames);
+    array_free(&replay->code);
     map_free(&replay->counters);
     map_free(&replay->task_numbers);
     array_free(&replay->tasks);

@@ -30,11 +30,15 @@ struct resolved_sample {
     bool is_cut;
 };
 
+struct thread_costs;
+
 struct replay_sink {
     /* These return 0 or a negative errno value. `switched` may be NULL. */
     int (*sample)(void *context, const struct resolved_sample *sample);
     int (*switched)(void *context, struct task *task, uint64_t time, bool is_leaving);
     void *context;
+    /* If this is NULL, the call paths of an exact recording come as samples. */
+    int (*paths)(void *context, struct thread_costs *thread);
 };
 
 struct replay_event {
@@ -61,6 +65,8 @@ struct replay {
     struct map counters;     /* the value that each was last read with, by ID */
     ARRAY(struct frame) frames;
     struct unwinder unwinder;
+    ARRAY(struct mapping) code; /* an exact recording's numbered mappings */
+    uint64_t skipped_samples;   /* that only summarise its costs */
 };
 
 /* `replay` is zeroed and must not move. It adds events and names to the profile, but no weights. */
@@ -72,6 +78,8 @@ int replay_file(struct replay *replay, const char *path, tly_error *error);
 int replay_record(void *replay, const struct perfdata_record *record, tly_error *error);
 void replay_close(struct replay *replay);
 
+/* Adds the task if it is new. The pointer holds until the next call. NULL if memory ran out. */
+struct task *replay_task(struct replay *replay, int32_t pid, int32_t tid);
 /* The task's number in the profile, or -ENOMEM. */
 ssize_t replay_thread(struct replay *replay, struct task *task);
 
@@ -84,5 +92,10 @@ int replay_shortfall(struct replay *replay, const struct perfdata_record *record
 int replay_finish_stats(struct replay *replay, const char *path);
 /* mappings.c: takes an MMAP, MMAP2 or KSYMBOL record. */
 int replay_mapping(struct replay *replay, const struct perfdata_record *record);
+/* costs.c: whether the replay takes an exact recording's call paths, and whether it takes its costs
+ * at all, in place of its samples; takes an extension. */
+bool replay_uses_paths(const struct replay *replay);
+bool replay_uses_costs(const struct replay *replay);
+int replay_extension(struct replay *replay, const struct perfdata_record *record);
 /* frames.c: sets the frames of a sample that was taken in `mode`. They hold until the next call. */
 int replay_frames(struct replay *replay, unsigned mode, struct resolved_sample *sample);

@@ -12,16 +12,22 @@ struct sums {
     } * subjects;
 };
 
-static struct table_row *add_total_once(struct sums *sums, uint32_t subject,
-                                        const struct profile_event *event,
-                                        const struct profile_entry *entry)
+static struct table_row *row_of(struct sums *sums, uint32_t subject)
 {
     struct subject_state *state = &sums->subjects[subject];
     if (!state->row) {
         state->row = ++sums->table->count;
         *ARRAY_LAST(sums->table) = (struct table_row){subject};
     }
-    struct table_row *row = &sums->table->items[state->row - 1];
+    return &sums->table->items[state->row - 1];
+}
+
+static struct table_row *add_total_once(struct sums *sums, uint32_t subject,
+                                        const struct profile_event *event,
+                                        const struct profile_entry *entry)
+{
+    struct subject_state *state = &sums->subjects[subject];
+    struct table_row *row = row_of(sums, subject);
     uint32_t mark = entry - event->entries.items + 1;
     if (EXCHANGE(state->last_entry, mark) != mark)
         weight_add(&row->total, entry->weight);
@@ -50,10 +56,43 @@ static void sum_stacks(struct sums *sums, const struct profile *profile,
             uint32_t function = stack.functions[i];
             uint32_t subject = by_object ? profile->functions.items[function].object : function;
             struct table_row *row = add_total_once(sums, subject, event, entry);
-            if (!i)
+            if (!i) {
                 weight_add(&row->self, entry->weight);
+                row->calls += by_object ? 0 : entry->calls;
+            }
         }
     }
+}
+
+static void weight_take(struct weight *sum, struct weight part)
+{
+    sum->samples -= MIN(sum->samples, part.samples);
+    sum->period -= MIN(sum->period, part.period);
+}
+
+/* Gives the cost of merged paths back to the functions that were on them. An object's total can't
+ * be known, and is only raised to its self cost. */
+static void sum_merged(struct sums *sums, const struct profile *profile,
+                       const struct profile_event *event, bool by_object)
+{
+    const struct profile_function *functions = profile->functions.items;
+    struct table_row *rest = row_of(sums, by_object ? functions[profile->merged_function].object
+                                                    : profile->merged_function);
+    ARRAY_EACH (merged, &event->merged) {
+        struct table_row *row =
+            row_of(sums, by_object ? functions[merged->callee].object : merged->callee);
+        weight_take(&rest->self, merged->self);
+        weight_take(&rest->total, merged->self);
+        weight_add(&row->self, merged->self);
+        if (!by_object) {
+            weight_add(&row->total, merged->total);
+            row->calls += merged->calls;
+        } else if (row->total.period < row->self.period) {
+            row->total = row->self;
+        }
+    }
+    if (!rest->total.samples)
+        *rest = sums->table->items[--sums->table->count];
 }
 
 static int sum_threads(struct sums *sums, const struct profile *profile,
@@ -86,20 +125,26 @@ int table_build(profile_table *table, const struct profile *profile,
         sum_stacks(&sums, profile, event, subject == BY_OBJECT);
     else
         TRY(sum_threads(&sums, profile, event, subject == BY_PROCESS));
+    if (subject <= BY_OBJECT && event->merged.count)
+        sum_merged(&sums, profile, event, subject == BY_OBJECT);
     table_sort_by_self(table);
     return 0;
 }
 
-/* `calls` holds the same for each pair of functions as `subjects` does for a subject. */
-static int add_call(profile_table *neighbours, struct map *calls, uint32_t function,
-                    uint32_t neighbour, uint64_t mark, struct weight weight)
+/* `edges` holds the same for each pair of functions as `subjects` does for a subject. */
+static int add_edge(neighbour_tables *tables, struct map *edges, uint32_t function,
+                    struct table_row edge, uint64_t mark)
 {
-    uint64_t *state = map_upsert(calls, (uint64_t)function << 32 | neighbour);
-    if (!state || (!*state && !ARRAY_PUSH(neighbours, (struct table_row){neighbour})))
+    profile_table *neighbours = &tables->items[function].table;
+    if (!tables->items[function].is_wanted)
+        return 0;
+    uint64_t *state = map_upsert(edges, (uint64_t)function << 32 | edge.subject);
+    if (!state || (!*state && !ARRAY_PUSH(neighbours, (struct table_row){edge.subject})))
         return -ENOMEM;
     uint32_t row = *state ? (uint32_t)*state : neighbours->count;
     if (EXCHANGE(*state, mark << 32 | row) >> 32 != mark)
-        weight_add(&neighbours->items[row - 1].total, weight);
+        weight_add(&neighbours->items[row - 1].total, edge.total);
+    neighbours->items[row - 1].calls += edge.calls;
     return 0;
 }
 
@@ -109,17 +154,26 @@ int neighbours_find(neighbour_tables *tables, const struct profile *profile,
     ARRAY_EACH (function, &profile->functions)
         if (!ARRAY_PUSH(tables, (struct neighbours){function_matches(pattern, function)}))
             return -ENOMEM;
-    AUTO(map_free) struct map calls = {0};
-    for (size_t entry = 0; tables->count && entry < event->entries.count; entry++) {
-        struct profile_stack stack = profile_stack(profile, event->entries.items[entry].stack);
-        for (size_t i = 1; i < stack.depth; i++) {
-            uint32_t function = stack.functions[i - callers];
-            if (tables->items[function].is_wanted)
-                TRY(add_call(&tables->items[function].table, &calls, function,
-                             stack.functions[i - !callers], entry + 1,
-                             event->entries.items[entry].weight));
-        }
+    if (!tables->count)
+        return 0;
+    AUTO(map_free) struct map edges = {0};
+    uint64_t mark = 0;
+    ARRAY_EACH (entry, &event->entries) {
+        struct profile_stack stack = profile_stack(profile, entry->stack);
+        bool is_merged = event->merged.count && stack.functions[0] == profile->merged_function;
+        mark++;
+        for (size_t i = 1 + is_merged; i < stack.depth; i++)
+            TRY(add_edge(tables, &edges, stack.functions[i - callers],
+                         (struct table_row){stack.functions[i - !callers], .total = entry->weight,
+                                            .calls = i == 1 ? entry->calls : 0},
+                         mark));
     }
+    ARRAY_EACH (merged, &event->merged)
+        if (merged->caller != NO_CALLER)
+            TRY(add_edge(tables, &edges, callers ? merged->callee : merged->caller,
+                         (struct table_row){callers ? merged->caller : merged->callee,
+                                            .total = merged->total, .calls = merged->calls},
+                         ++mark));
     ARRAY_EACH (neighbours, tables)
         table_sort_by_total(&neighbours->table);
     return 0;
@@ -148,7 +202,8 @@ int table_of_lines(line_table *table, const struct profile *profile,
         uint32_t home = profile->functions.items[instruction.function].object;
         struct object *object = profile->objects.items[home].object;
         struct source_frame source;
-        if (!object || !object_source_line(object, instruction.address, &source))
+        if (!object || instruction.address == NO_ADDRESS ||
+            !object_source_line(object, instruction.address, &source))
             source = (struct source_frame){0};
         const char *file = intern_string(&files, source.file ?: "");
         uint64_t key[] = {(uintptr_t)file, source.line, instruction.function};

@@ -7,6 +7,7 @@ struct table_row {
     uint32_t subject;    /* the number of a function, an object or a thread */
     struct weight self;  /* sampled in it */
     struct weight total; /* with it anywhere on the stack; recursion counts once */
+    uint64_t calls;      /* of a function, or between two, if the event `has_calls` */
 };
 
 typedef ARRAY(struct table_row) profile_table;

@@ -1,120 +1,79 @@
 #include "record/exact.h"
 
 #include "base/scope.h"
-#include "exact/calls.h"
+#include "exact/meter.h"
 #include "exact/profile.h"
-#include "record/embedded_names.h"
+#include "record/exact_writer.h"
 #include "record/stats.h"
 #include "record/triggered.h"
-
-#include <sys/mman.h>
 
 #define COMMON_FIELDS                                                                              \
     .size = sizeof(struct perf_event_attr), .sample_type = SAMPLER_FIELDS | PERF_SAMPLE_PERIOD,    \
     .read_format = PERF_FORMAT_ID, .exclude_kernel = true, .exclude_hv = true,                     \
     .sample_id_all = true
 
-/* The measured event, and the dummy event for mappings and thread names. */
-static const struct recorded_event events[] = {
-    {"instructions", {COMMON_FIELDS, .config = PERF_COUNT_HW_INSTRUCTIONS, .sample_period = 1}},
-    {"dummy",
-     {COMMON_FIELDS, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .mmap = true,
-      .mmap2 = true, .comm = true}},
-};
-
 struct exact_recorder {
     const struct record_options *options;
     struct exact_engine *engine;
+    /* Each count is recorded at most once. The last event is the dummy for mappings and names. */
+    enum engine_count counts[ENGINE_COUNTS];
+    struct recorded_event events[ENGINE_COUNTS + 1];
+    struct perfdata_event_stats event_stats[ENGINE_COUNTS + 1];
+    uint64_t totals[ENGINE_COUNTS];
+    struct intern event_names;
     struct record_stats stats;
-    struct processes processes;
-    struct embedded_names names;
-    struct sample_id origin; /* the engine has no times, so they only keep the records in order */
-    uint32_t image;
-    struct intern mapping_keys;
-    struct map modules; /* by the number of such a key */
-    struct perfdata_event_stats event_stats[LENGTH_OF(events)];
+    struct exact_writer writer;
     struct output output;
 };
 
-static int enter_thread(struct exact_recorder *recorder, const struct exact_block *block)
-{
-    struct sample_id *origin = &recorder->origin;
-    if (origin->tid == (uint32_t)block->tid && recorder->image == block->image)
-        return 0;
-    *origin = (struct sample_id){block->pid, block->tid, .time = origin->time + 1};
-    if (EXCHANGE(recorder->image, block->image) != block->image)
-        spaces_clear(&recorder->processes.spaces, block->pid);
-    return processes_name_thread(&recorder->processes, origin, block->command, 0);
-}
+_Static_assert((int)ENGINE_COUNTS <= COSTS_EVENT_LIMIT, "the file must have room for every count");
 
-static int enter_mapping(struct exact_recorder *recorder, const struct exact_block *block)
+/* The kernel has no number for most of the counts, so readers go by their names. */
+static struct perf_event_attr attribute_of(enum engine_count count, uint64_t period)
 {
-    const uint64_t key[] = {block->image, block->mapping_start, block->mapping_size,
-                            block->mapping_offset, block->mapped_ns};
-    ssize_t number = intern_bytes(&recorder->mapping_keys, key, sizeof key);
-    uint64_t *module = number < 0 ? NULL : map_upsert(&recorder->modules, number);
-    if (!module)
-        return FAIL_MEMORY(recorder->output.error);
-    const struct spaces *spaces = &recorder->processes.spaces;
-    const struct mapping *known = space_find(spaces_of(spaces, block->pid), block->address);
-    uint64_t offset = block->address - block->mapping_start + block->mapping_offset;
-    if (known && (uintptr_t)known->module == *module &&
-        (!block->mapped_ns || mapping_file_offset(known, block->address) == offset))
-        return 0;
-    recorder->origin.time++;
-    const struct code_mapping mapping = {
-        recorder->origin,      block->mapping_start,          block->mapping_size,
-        block->mapping_offset, PROT_READ | PROT_EXEC,         MAP_PRIVATE,
-        block->path,           .misc = PERF_RECORD_MISC_USER, .mapped_ns = block->mapped_ns};
-    TRY(processes_map(&recorder->processes, &mapping));
-    known = space_find(spaces_of(spaces, block->pid), block->address);
-    *module = known ? (uintptr_t)known->module : 0;
-    return 0;
-}
-
-static int write_block(void *context, const struct exact_block *block, tly_error *error)
-{
-    (void)error;
-    struct exact_recorder *recorder = context;
-    TRY(enter_thread(recorder, block));
-    TRY(enter_mapping(recorder, block));
-    recorder->origin.time++;
-    struct sample sample = {recorder->origin, block->address,
-                            .period = recorder->options->period ?: block->runs};
-    uint64_t copies = recorder->options->period ? block->runs : 1;
-    for (size_t i = 0; i < block->instruction_count;
-         sample.ip += exact_instruction_length(block, i++)) {
-        TRY(embedded_names_keep(&recorder->names, block->pid, &sample.ip, 1));
-        for (uint64_t copy = 0; copy < copies; copy++)
-            TRY(output_sample(&recorder->output, 0, &events->attr, PERF_RECORD_MISC_USER, &sample));
+    struct perf_event_attr attr = {COMMON_FIELDS, .type = PERF_TYPE_RAW, .config = count,
+                                   .sample_period = period ?: 1};
+    if (count == ENGINE_INSTRUCTIONS || count == ENGINE_BRANCHES) {
+        attr.type = PERF_TYPE_HARDWARE;
+        attr.config = count == ENGINE_BRANCHES ? PERF_COUNT_HW_BRANCH_INSTRUCTIONS
+                                               : PERF_COUNT_HW_INSTRUCTIONS;
     }
-    recorder->event_stats->kept += copies * block->instruction_count;
-    recorder->stats.instructions += copies * sample.period * block->instruction_count;
-    return 0;
+    return attr;
 }
 
-static int write_samples(void *context, const struct exact_tree *tree, tly_error *error)
+/* All exact events count user space, so a name loses its modifiers. */
+static int add_event(struct exact_recorder *recorder, struct exact_options *engine,
+                     const char *name, int count, tly_error *error)
 {
-    for (const struct exact_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
-        uint64_t address = node->callee.address;
-        const struct exact_mapping anonymous = {"//anon", address, 1};
-        const struct exact_mapping *mapping = node->callee.mapping ?: &anonymous;
-        const struct exact_block block = {tree->pid,
-                                          tree->tid,
-                                          tree->command,
-                                          tree->image,
-                                          mapping->path,
-                                          mapping->start,
-                                          mapping->size,
-                                          mapping->offset,
-                                          mapping->mapped_ns,
-                                          address,
-                                          (uint8_t[]){1},
-                                          .instruction_count = 1,
-                                          .runs = node->costs[0]};
-        if (block.runs && (node->kind == NODE_SAMPLE || node->kind == NODE_MERGED_SELF))
-            TRY(write_block(context, &block, error));
+    if (count < 0) {
+        int code = FAIL(error, EINVAL, "--exact cannot record %s", name);
+        error_hint(error,
+                   "it records instructions, and the others that 'tallyho stat --exact' counts");
+        return code;
     }
+    if (engine->recorded_events >> count & 1)
+        return 0;
+    engine->recorded_events |= 1U << count;
+    size_t number = recorder->stats.totals.event_count++;
+    recorder->counts[number] = count;
+    recorder->events[number] =
+        (struct recorded_event){intern_keep(&recorder->event_names, name, strcspn(name, ":")),
+                                attribute_of(count, recorder->options->period)};
+    return recorder->events[number].name ? 0 : FAIL_MEMORY(error);
+}
+
+static int add_events(struct exact_recorder *recorder, struct exact_options *engine,
+                      tly_error *error)
+{
+    ARRAY_EACH (event, &recorder->options->events->events)
+        TRY(add_event(recorder, engine, event->name, exact_count_of(event), error));
+    if (!engine->recorded_events)
+        TRY(add_event(recorder, engine, "instructions", ENGINE_INSTRUCTIONS, error));
+    recorder->output.tracking_event = recorder->stats.totals.event_count++;
+    recorder->events[recorder->output.tracking_event] = (struct recorded_event){
+        "dummy",
+        {COMMON_FIELDS, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .mmap = true,
+         .mmap2 = true, .comm = true}};
     return 0;
 }
 
@@ -123,9 +82,6 @@ static int check_options(const struct record_options *options, const struct targ
 {
     if (target->kind != TARGET_COMMAND)
         return FAIL(error, EINVAL, "--exact needs a command to start, and no other target");
-    ARRAY_EACH (event, &options->events->events)
-        if (event->meaning != EVENT_INSTRUCTIONS)
-            return FAIL(error, EINVAL, "--exact records instructions, and not %s", event->name);
     if (options->frequency || options->jitter_percent > 0 || options->branch_filter ||
         options->samples_memory || options->records_addresses || options->records_off_cpu)
         return FAIL(error, EINVAL,
@@ -147,21 +103,25 @@ int exact_recorder_open(struct exact_recorder **opened, const struct record_opti
     if (!recorder)
         return FAIL_MEMORY(error);
     recorder->options = options;
-    recorder->processes.output = &recorder->output;
-    recorder->names.processes = &recorder->processes;
-    recorder->output.tracking_event = LENGTH_OF(events) - 1;
-    recorder->stats = (struct record_stats){
-        {.event_count = LENGTH_OF(events), .flags = options->period ? 0 : PERFDATA_STATS_EXACT},
-        events,
-        recorder->event_stats,
-        .is_exact = true,
-        .exact_period = options->period};
     engine.pins_layout = true;
     engine.keeps_profile = !options->period;
-    engine.recorded_events = 1 << ENGINE_INSTRUCTIONS;
+    engine.keeps_call_graph = options->call_graph != CALL_GRAPH_NONE;
     engine.may_pause = trigger_options_any(&options->triggers);
     engine.sample_period = options->period;
-    return exact_open(&recorder->engine, &engine, spec, error);
+    uint64_t flags =
+        (options->period ? 0 : PERFDATA_STATS_EXACT | PERFDATA_STATS_HAS_COSTS) |
+        (engine.keeps_call_graph ? PERFDATA_STATS_HAS_PATHS | PERFDATA_STATS_HAS_COSTS : 0);
+    recorder->stats = (struct record_stats){{.flags = flags},
+                                            recorder->events,
+                                            recorder->event_stats,
+                                            .exact_totals = recorder->totals,
+                                            .exact_period = options->period};
+    TRY(add_events(recorder, &engine, error));
+    TRY(exact_open(&recorder->engine, &engine, spec, error));
+    recorder->writer = (struct exact_writer){recorder->engine, recorder->counts, &recorder->stats,
+                                             &recorder->output,
+                                             options->triggers.functions.count && !options->period};
+    return 0;
 }
 
 static int run_target(struct exact_recorder *recorder, struct target *target, tly_error *error)
@@ -188,13 +148,16 @@ int exact_recorder_run(struct exact_recorder *recorder, struct target *target,
                        const struct record_sink *sink, tly_error *error)
 {
     TRY(run_target(recorder, target, error));
+    recorder->writer.processes.output = &recorder->output;
+    recorder->writer.names.processes = &recorder->writer.processes;
     recorder->output.sink = *sink;
     recorder->output.error = error;
     TRY(stats_write(&recorder->stats, &recorder->output));
-    TRY(recorder->options->period
-            ? exact_calls_visit(recorder->engine, write_samples, recorder, error)
-            : exact_profile_visit(recorder->engine, write_block, recorder, error));
-    TRY(embedded_names_export(&recorder->names, true));
+    size_t count;
+    TRY(exact_profile_hold(recorder->engine, &count, error));
+    for (size_t task = 0; task < count; task++)
+        TRY(exact_writer_add_task(&recorder->writer, task));
+    TRY(embedded_names_export(&recorder->writer.names, true));
     recorder->stats.totals.flags |= PERFDATA_STATS_FINAL;
     return stats_write(&recorder->stats, &recorder->output);
 }
@@ -207,10 +170,8 @@ const struct record_stats *exact_recorder_stats(const struct exact_recorder *rec
 void exact_recorder_close(struct exact_recorder *recorder)
 {
     guard_engine(&recorder->engine);
-    embedded_names_free(&recorder->names);
-    processes_free(&recorder->processes);
-    intern_free(&recorder->mapping_keys);
-    map_free(&recorder->modules);
+    exact_writer_free(&recorder->writer);
+    intern_free(&recorder->event_names);
     intern_free(&recorder->stats.notes);
     free(recorder);
 }

@@ -1,5 +1,5 @@
-/* Records a command under the translator. The recording has one "sample" for each instruction,
- * whose period is how often it ran. With `options->period`, it has every Nth instruction instead.
+/* Records a command under the translator: the cost of each instruction and each path of calls or,
+ * with `options->period`, every Nth event.
  *
  * Call exact_recorder_open, target_open, exact_recorder_run, target_close and
  * exact_recorder_close, in that order. */

@@ -72,9 +72,9 @@ struct record_stats {
     struct perfdata_event_stats *events;
     struct intern notes; /* sentences on how the recording differs from what one would assume */
     size_t written_notes;
-    bool is_exact;
-    bool could_block; /* --block would work for this recording, and was not given */
-    uint64_t instructions, exact_period; /* if it is exact: the sum of the periods, and -c */
+    uint64_t *exact_totals; /* each event's sum of periods, or NULL if it is not exact */
+    uint64_t exact_period;  /* -c */
+    bool could_block;       /* --block would work for this recording, and was not given */
 };
 
 const struct record_stats *recorder_stats(const struct recorder *recorder);

@@ -25,13 +25,13 @@ enum {
 static void check_stats(const struct profile *profile)
 {
     ARRAY_EACH (event, &profile->events) {
-        struct weight entries = {0}, spots = {0};
+        struct weight entries = {0}, hits = {0};
         ARRAY_EACH (entry, &event->entries)
             weight_add(&entries, entry->weight);
-        ARRAY_EACH (spot, &event->spots)
-            weight_add(&spots, spot->weight);
+        ARRAY_EACH (hit, &event->hits)
+            weight_add(&hits, hit->weight);
         REQUIRE(entries.samples == event->total.samples && entries.period == event->total.period);
-        REQUIRE(spots.samples == event->total.samples && spots.period == event->total.period);
+        REQUIRE(hits.samples == event->total.samples && hits.period == event->total.period);
     }
 }
 

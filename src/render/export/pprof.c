@@ -65,6 +65,15 @@ static void write_column(struct writer *writer, const char *name, const char *un
     WRITE_ITEM(writer, columns, &column);
 }
 
+/* Calls are the same for every event, so the first that has them gives them. */
+static const struct profile_event *event_with_calls(const struct profile *profile)
+{
+    ARRAY_EACH (event, &profile->events)
+        if (event->has_calls)
+            return event;
+    return NULL;
+}
+
 static void write_columns(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
@@ -73,6 +82,8 @@ static void write_columns(struct writer *writer)
         write_column(writer, event->name, strcmp(event->unit, "ns") ? "count" : "nanoseconds");
         write_column(writer, intern_format(&names, "%s samples", event->name), "count");
     }
+    if (event_with_calls(profile))
+        write_column(writer, "function calls", "count");
     int64_t first = profile->events.count ? text_number(writer, profile->events.items->name) : 0;
     bool has_times = profile->events.count && !profile->events.items->is_exact;
     WRITE_FIELDS(writer, .default_column_text = first,
@@ -189,13 +200,14 @@ static int write_samples(struct writer *writer, size_t event_number)
     const struct profile *profile = writer->profile;
     const struct profile_event *event = &profile->events.items[event_number];
     AUTO(array_free) ARRAY(uint64_t) locations = {0};
-    AUTO_FREE int64_t *values = calloc(profile->events.count, COLUMNS_PER_EVENT * sizeof *values);
+    AUTO_FREE int64_t *values =
+        calloc(profile->events.count + 1, COLUMNS_PER_EVENT * sizeof *values);
     if (!values)
         return -ENOMEM;
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.values = values;
-    sample.n_values = profile->events.count * COLUMNS_PER_EVENT;
+    sample.n_values = profile->events.count * COLUMNS_PER_EVENT + !!event_with_calls(profile);
     ARRAY_EACH (entry, &event->entries) {
         struct profile_stack stack = profile_stack(profile, entry->stack);
         if (!ARRAY_RESERVE(&locations, stack.depth))
@@ -206,6 +218,8 @@ static int write_samples(struct writer *writer, size_t event_number)
         sample.n_location_ids = stack.depth;
         values[event_number * COLUMNS_PER_EVENT] = (int64_t)entry->weight.period;
         values[event_number * COLUMNS_PER_EVENT + 1] = (int64_t)entry->weight.samples;
+        if (event == event_with_calls(profile))
+            values[sample.n_values - 1] = (int64_t)entry->calls;
         write_sample(writer, sample, entry->thread);
     }
     return 0;

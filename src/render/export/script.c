@@ -319,7 +319,7 @@ int render_script(FILE *out, const char *path, struct script_fields fields, stru
     AUTO(script_free) struct script script = {out, fields};
     struct replay_sink sink = {.sample = write_sample, .context = &script};
     struct profile_options as_recorded = *options;
-    as_recorded.splits_core_types = true;
+    as_recorded.splits_core_types = as_recorded.instructions = true;
     TRY(replay_open(&script.replay, profile, &as_recorded, sink, error));
     int status = replay_file(&script.replay, path, error);
     flush(&script);

@@ -35,6 +35,7 @@ static int add_side(difference_list *list, struct map *positions, const struct f
         struct table_row *side = is_baseline ? &both->before : &both->after;
         weight_add(&side->self, row->self);
         weight_add(&side->total, row->total);
+        side->calls += row->calls;
     }
     return 0;
 }
@@ -59,6 +60,12 @@ static int by_change_of_self(const void *left, const void *right)
                ?: ORDER_OF(b->after.self.period, a->after.self.period) ?: by_change_of_total(a, b);
 }
 
+static bool compares_totals(const struct report *report, const struct profile_event *event)
+{
+    return report->view == VIEW_TOTALS && event->has_stacks &&
+           baseline_event(report, event)->has_stacks;
+}
+
 int differences_list(difference_list *list, const struct report *report,
                      const struct profile_event *event, struct function_join *join)
 {
@@ -69,12 +76,20 @@ int differences_list(difference_list *list, const struct report *report,
     AUTO(map_free) struct map positions = {0};
     TRY(add_side(list, &positions, join, report->profile, event, false));
     TRY(add_side(list, &positions, join, report->baseline, baseline_event(report, event), true));
-    ARRAY_SORT(list, report->view == VIEW_TOTALS ? by_change_of_total : by_change_of_self);
+    ARRAY_SORT(list, compares_totals(report, event) ? by_change_of_total : by_change_of_self);
     return 0;
 }
 
+/* The change in calls, or "" if they are not known. */
+static struct long_text calls_text(const struct difference *row, bool has_calls)
+{
+    uint64_t before = row->before.calls, after = row->after.calls;
+    return text_format(has_calls ? "%s%s" : "%.0s%.0s", after < before ? "-" : "+",
+                       text_grouped(MAX(before, after) - MIN(before, after)).text);
+}
+
 static void write_change(const struct text_table *table, const struct profile_event *event,
-                         const struct difference *row, bool by_total)
+                         const struct difference *row, bool by_total, const char *calls)
 {
     struct weight before = by_total ? row->before.total : row->before.self;
     struct weight after = by_total ? row->after.total : row->after.self;
@@ -84,7 +99,7 @@ static void write_change(const struct text_table *table, const struct profile_ev
                         amount_text(event, distance(before, after)).text),
               before.period ? ratio.text : (after.period ? "new" : "-"),
               amount_text(event, before.period).text, amount_text(event, after.period).text,
-              row->object, row->name);
+              *calls ? calls : NULL, row->object, row->name);
 }
 
 int write_difference(const struct report *report, const struct profile_event *event,
@@ -99,13 +114,18 @@ int write_difference(const struct report *report, const struct profile_event *ev
     TRY(differences_list(&list, report, event, join));
     uint64_t largest = MAX(earlier->total.period, event->total.period);
     int width = MAX(strlen(amount_text(event, largest).text), 10);
-    const struct text_table table =
-        REPORT_TABLE(report, {0, width + 1}, {1, 7}, {1, width}, {1, width}, NAME_COLUMNS);
-    TABLE_ROW(&table, "Change", "Ratio", "Before", "After", "Object", "Function");
+    const struct text_table table = REPORT_TABLE(report, {0, width + 1}, {1, 7}, {1, width},
+                                                 {1, width}, {1, CALLS_WIDTH}, NAME_COLUMNS);
+    bool has_calls = event->has_calls && earlier->has_calls;
+    if (report->view == VIEW_TOTALS && !compares_totals(report, event))
+        fputs("These are self costs, since a recording has no stacks.\n", report->out);
+    TABLE_ROW(&table, "Change", "Ratio", "Before", "After", has_calls ? "Calls" : NULL, "Object",
+              "Function");
     struct difference all = {"(everything)", "", {.self = earlier->total}, {.self = event->total}};
-    write_change(&table, event, &all, false);
+    write_change(&table, event, &all, false, has_calls ? " " : "");
     for (size_t i = 0; i < MIN(list.count, report->rows); i++)
-        write_change(&table, event, &list.items[i], report->view == VIEW_TOTALS);
+        write_change(&table, event, &list.items[i], compares_totals(report, event),
+                     calls_text(&list.items[i], has_calls).text);
     write_rest(report, list.count);
     return 0;
 }

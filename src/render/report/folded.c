@@ -75,6 +75,8 @@ static int add_event(struct folder *folder, const struct report *report,
     bool by_period = report->folds_periods || event->is_derived || report->baseline;
     for (size_t i = 0; functions.count && i < event->entries.count; i++) {
         const struct profile_entry *entry = &event->entries.items[i];
+        if (!entry->weight.samples)
+            continue;
         struct profile_stack stack = profile_stack(profile, entry->stack);
         if (!ARRAY_RESERVE(&folder->scratch, stack.depth))
             return -ENOMEM;

@@ -12,6 +12,7 @@ struct writer {
     const struct profile *profile;
     size_t rows;
     struct function_join *join;
+    bool has_calls; /* the event that is being written */
 };
 
 static void write_weights(struct json *json, const struct table_row *row)
@@ -56,6 +57,8 @@ static void write_rows(const struct writer *writer, const char *key, const profi
         JSON_OBJECT(writer->json, NULL);
         write_subject(writer, subject, table->items[i].subject);
         write_weights(writer->json, &table->items[i]);
+        if (writer->has_calls && subject == BY_FUNCTION)
+            json_unsigned(writer->json, "calls", table->items[i].calls);
     }
 }
 
@@ -214,8 +217,12 @@ static int write_comparison(const struct writer *writer, const struct report *re
         json_string(json, "object", row->object);
         write_weights(json, &row->after);
         json_signed(json, "change", row->after.self.period - row->before.self.period);
+        if (event->has_calls)
+            json_unsigned(json, "calls", row->after.calls);
         JSON_OBJECT(json, "baseline");
         write_weights(json, &row->before);
+        if (baseline_event(report, event)->has_calls)
+            json_unsigned(json, "calls", row->before.calls);
     }
     return 0;
 }
@@ -243,6 +250,8 @@ int report_as_json(const struct report *report)
         json_string(&json, "name", event->name);
         json_string(&json, "unit", event->unit);
         json_bool(&json, "exact", event->is_exact);
+        json_bool(&json, "has_stacks", event->has_stacks);
+        writer.has_calls = event->has_calls;
         write_stats(&json, event);
         TRY(baseline_event(report, event)
                 ? write_comparison(&writer, report, event)

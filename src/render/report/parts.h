@@ -48,6 +48,10 @@ struct long_text share_text(uint64_t part, uint64_t whole);
 /* A sum of the event's periods: "1.25 s" or "1,250". */
 struct long_text amount_text(const struct profile_event *event, uint64_t amount);
 
+enum {
+    CALLS_WIDTH = 11
+};
+
 /* A table on the report's output, with these columns. */
 #define REPORT_TABLE(report, ...)                                                                  \
     ((struct text_table){(report)->out, {__VA_ARGS__}, (report)->width})

@@ -13,13 +13,14 @@ static double percent(uint64_t part, uint64_t whole)
 
 static void write_exact(FILE *out, const struct record_stats *stats)
 {
-    uint64_t kept = stats->events->kept;
-    if (stats->totals.flags & PERFDATA_STATS_EXACT)
-        fprintf(out, "  instructions: %s, recorded exactly\n",
-                text_grouped(stats->instructions).text);
-    else
-        fprintf(out, "  instructions: %s samples kept, exactly one in %s\n",
-                text_grouped(kept).text, text_grouped(stats->exact_period).text);
+    for (size_t i = 0; i + 1 < stats->totals.event_count; i++)
+        if (stats->exact_period)
+            text_print(out, "  %s: %s samples kept, exactly one in %s\n", stats->layouts[i].name,
+                       text_grouped(stats->events[i].kept).text,
+                       text_grouped(stats->exact_period).text);
+        else
+            text_print(out, "  %s: %s, recorded exactly\n", stats->layouts[i].name,
+                       text_grouped(stats->exact_totals[i]).text);
 }
 
 static void write_event(FILE *out, const struct recorded_event *event,
@@ -62,12 +63,12 @@ void record_summary_write(FILE *out, const struct record_stats *stats, const cha
     const struct perfdata_stats *totals = &stats->totals;
     text_print(out, "tallyho: wrote %s bytes to %s\n", text_grouped(size).text, path);
     uint64_t lost = 0;
-    for (size_t i = 0; !stats->is_exact && i + 1 < totals->event_count; i++) {
+    for (size_t i = 0; !stats->exact_totals && i + 1 < totals->event_count; i++) {
         write_event(out, &stats->layouts[i], &stats->events[i],
                     totals->flags & PERFDATA_STATS_LOSS_IS_MINIMUM);
         lost += stats->events[i].lost;
     }
-    if (stats->is_exact)
+    if (stats->exact_totals)
         write_exact(out, stats);
     else
         write_totals(out, totals);

@@ -51,7 +51,7 @@ static struct long_text count_text(const struct report *report, const struct pro
 
 /* The cells that say what a row is about. Each view has only some of them. */
 struct subject_cells {
-    const char *pid, *tid, *object, *name;
+    const char *pid, *tid, *object, *name, *calls;
 };
 
 /* `total` is NULL where there is no such column. */
@@ -60,8 +60,16 @@ static void write_cells(const struct report *report, const struct profile_event 
                         struct subject_cells subject)
 {
     int width = MAX(strlen(count_text(report, event, event->total).text), 10);
-    TABLE_ROW(&REPORT_TABLE(report, {0, 8}, {0, 8}, {1, width}, {2, 7}, {2, 7}, NAME_COLUMNS),
-              total, share, count, subject.pid, subject.tid, subject.object, subject.name);
+    TABLE_ROW(&REPORT_TABLE(report, {0, 8}, {0, 8}, {1, width}, {1, CALLS_WIDTH}, {2, 7}, {2, 7},
+                            NAME_COLUMNS),
+              total, share, count, subject.calls, subject.pid, subject.tid, subject.object,
+              subject.name);
+}
+
+/* An exact table that is sorted by total has the totals' counts. */
+static bool counts_totals(const struct report *report, const struct profile_event *event)
+{
+    return report->view == VIEW_TOTALS && event->has_calls;
 }
 
 static void write_row(const struct report *report, const struct profile_event *event,
@@ -69,9 +77,11 @@ static void write_row(const struct report *report, const struct profile_event *e
                       struct subject_cells subject)
 {
     struct long_text total_share = share_text(total ? total->period : 0, event->total.period);
-    write_cells(report, event, total ? total_share.text : NULL,
-                share_text(weight.period, event->total.period).text,
-                count_text(report, event, weight).text, subject);
+    write_cells(
+        report, event, total ? total_share.text : NULL,
+        share_text(weight.period, event->total.period).text,
+        count_text(report, event, total && counts_totals(report, event) ? *total : weight).text,
+        subject);
 }
 
 static struct subject_cells function_cells(const struct profile *profile, uint32_t function)
@@ -88,6 +98,8 @@ static void write_subject_row(const struct report *report, const struct profile_
     struct subject_cells cells;
     if (subject == BY_FUNCTION) {
         cells = function_cells(report->profile, row->subject);
+        first = text_format("%s", text_grouped(row->calls).text);
+        cells.calls = event->has_calls ? first.text : NULL;
     } else if (subject == BY_OBJECT) {
         const struct profile_object *object = &report->profile->objects.items[row->subject];
         first = text_format("%s (no names: %s)", object->name, object->problem ?: "");
@@ -107,6 +119,13 @@ static const struct subject_cells titles[] = {[BY_FUNCTION] = {.object = "Object
                                               [BY_THREAD] = {"PID", "TID", .name = "Name"},
                                               [BY_PROCESS] = {"PID", .name = "Name"}};
 
+static struct subject_cells titles_of(const struct profile_event *event, enum table_subject subject)
+{
+    struct subject_cells cells = titles[subject];
+    cells.calls = event->has_calls && subject == BY_FUNCTION ? "Calls" : NULL;
+    return cells;
+}
+
 static int write_table(const struct report *report, const struct profile_event *event)
 {
     enum table_subject subject = report_subject(report);
@@ -116,8 +135,9 @@ static int write_table(const struct report *report, const struct profile_event *
         table_sort_by_total(&table);
 
     bool has_totals = event->has_stacks && subject <= BY_OBJECT;
-    write_cells(report, event, has_totals ? "Total" : NULL, "Self", count_heading(report, event),
-                titles[subject]);
+    write_cells(report, event, has_totals ? "Total" : NULL, "Self",
+                counts_totals(report, event) ? "Inclusive" : count_heading(report, event),
+                titles_of(event, subject));
     for (size_t i = 0; i < MIN(table.count, report->rows); i++)
         write_subject_row(report, event, &table.items[i], has_totals);
     write_rest(report, table.count);
@@ -144,15 +164,20 @@ static int write_lines(const struct report *report, const struct profile_event *
 static void write_neighbours_of(const struct report *report, const struct profile_event *event,
                                 const struct table_row *centre, const profile_table *table)
 {
-    text_print(report->out, "%s %s (total %s, self %s)\n",
+    text_print(report->out, "%s %s (total %s, self %s%s)\n",
                report->view == VIEW_CALLERS ? "Callers of" : "Called by",
                report->profile->functions.items[centre->subject].name,
                share_text(centre->total.period, event->total.period).text,
-               share_text(centre->self.period, event->total.period).text);
-    write_cells(report, event, NULL, "Total", count_heading(report, event), titles[BY_FUNCTION]);
-    for (size_t i = 0; i < MIN(table->count, report->rows); i++)
-        write_row(report, event, NULL, table->items[i].total,
-                  function_cells(report->profile, table->items[i].subject));
+               share_text(centre->self.period, event->total.period).text,
+               event->has_calls ? FORMATTED(", calls %s", text_grouped(centre->calls).text) : "");
+    write_cells(report, event, NULL, "Total", count_heading(report, event),
+                titles_of(event, BY_FUNCTION));
+    for (size_t i = 0; i < MIN(table->count, report->rows); i++) {
+        struct subject_cells cells = function_cells(report->profile, table->items[i].subject);
+        struct short_text calls = text_grouped(table->items[i].calls);
+        cells.calls = event->has_calls ? calls.text : NULL;
+        write_row(report, event, NULL, table->items[i].total, cells);
+    }
     write_rest(report, table->count);
 }
 
@@ -181,7 +206,7 @@ static int write_view(const struct report *report, const struct profile_event *e
         return write_lines(report, event);
     case VIEW_CALLERS:
     case VIEW_CALLEES:
-        return write_neighbours(report, event);
+        return !event->has_stacks ? write_table(report, event) : write_neighbours(report, event);
     case VIEW_TREE:
     case VIEW_INVERTED_TREE:
         return write_tree(report, event);

@@ -51,6 +51,9 @@ static void add_to_branch(const struct tree_walk *walk, const struct member *mem
     weight_add(&branch->row.total, entry->weight);
     if (depth == leaf)
         weight_add(&branch->row.self, entry->weight);
+    /* An inverted tree's branch has the calls of its first function that came this way. */
+    if (depth == leaf || walk->report->view != VIEW_TREE)
+        branch->row.calls += entry->calls;
 }
 
 static int by_weight(const void *left, const void *right)
@@ -71,7 +74,7 @@ static int list_branches(const struct tree_walk *walk, struct member *members, s
         if (members[i].function == NO_FUNCTION)
             continue;
         struct branch branch = EXCHANGE(walk->by_function[members[i].function], (struct branch){0});
-        if (branch.row.total.period && branch.row.total.period >= least &&
+        if ((branch.row.total.period || branch.row.calls) && branch.row.total.period >= least &&
             !ARRAY_PUSH(branches, branch))
             return -ENOMEM;
     }
@@ -94,17 +97,30 @@ static void gather(const struct tree_walk *walk, struct member *members, size_t 
     memcpy(members, walk->spare, end * sizeof *members);
 }
 
+/* Writes the cells that the event has figures for, and leaves the line open. */
+static void write_cells(const struct tree_walk *walk, const char *const figures[4], size_t depth,
+                        const char *name)
+{
+    const struct profile_event *event = walk->event;
+    int width = MAX(strlen(text_grouped(event->total.period).text), 10);
+    int indent = 2 + 2 * (int)MIN(depth, DEEPEST_INDENT);
+    TABLE_CELLS(
+        &REPORT_TABLE(walk->report, {0, 8}, {0, 8}, {1, width}, {1, CALLS_WIDTH}, {indent}, {0}),
+        event->has_stacks ? figures[0] : NULL, figures[1], event->has_calls ? figures[2] : NULL,
+        event->has_calls ? figures[3] : NULL,
+        depth > DEEPEST_INDENT ? FORMATTED("(%zu) ", depth) : "", name);
+}
+
 static void write_branch(const struct tree_walk *walk, const struct table_row *branch, size_t depth)
 {
     const struct report *report = walk->report;
     uint64_t whole = walk->event->total.period;
-    struct long_text self = share_text(branch->self.period, whole);
-    struct long_text number = text_format("(%zu) ", depth);
-    int indent = 2 + 2 * (int)MIN(depth, DEEPEST_INDENT);
-    TABLE_CELLS(&REPORT_TABLE(report, {0, 8}, {0, 8}, {indent}, {0}),
-                share_text(branch->total.period, whole).text, branch->self.period ? self.text : "",
-                depth > DEEPEST_INDENT ? number.text : "",
-                report->profile->functions.items[branch->subject].name);
+    write_cells(
+        walk,
+        (const char *[]){share_text(branch->total.period, whole).text,
+                         branch->self.period ? share_text(branch->self.period, whole).text : "",
+                         text_grouped(branch->total.period).text, text_grouped(branch->calls).text},
+        depth, report->profile->functions.items[branch->subject].name);
     fputs(depth < DEPTH_LIMIT ? "\n" : " ...\n", report->out);
 }
 
@@ -131,12 +147,13 @@ int write_tree(const struct report *report, const struct profile_event *event)
         return -ENOMEM;
     for (size_t i = 0; i < event->entries.count; i++)
         members[i].entry = i;
-    TABLE_CELLS(&((struct text_table){report->out, {{0, 8}, {0, 8}, {2}}}), "Total", "Self",
-                report->view == VIEW_TREE ? "Function, and what it calls"
-                                          : "Function, and what calls it");
+    struct tree_walk walk = {report, event, branches, members + event->entries.count};
+    write_cells(&walk, (const char *[]){"Total", "Self", "Inclusive", "Calls"}, 0,
+                !event->has_stacks          ? "Function, with no callers recorded"
+                : report->view == VIEW_TREE ? "Function, and what it calls"
+                                            : "Function, and what calls it");
     if (report->least_share > 0)
         fprintf(report->out, " (from %g%% up)", 100 * report->least_share);
     putc('\n', report->out);
-    struct tree_walk walk = {report, event, branches, members + event->entries.count};
     return write_branches_at(&walk, members, event->entries.count, 0);
 }

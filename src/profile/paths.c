@@ -1,0 +1,305 @@
+#include "profile/paths.h"
+
+#include "base/scope.h"
+
+enum {
+    NO_STACK = 0 /* stacks have their numbers plus one here */
+};
+
+struct node_state {
+    uint32_t callers, stack; /* its stack without its own function, and with it */
+    bool is_kept;
+};
+
+/* One tree, while it is being added. */
+struct addition {
+    struct path_loader *loader;
+    struct thread_costs *tree;
+    struct names *names;
+    uint32_t thread;
+    bool is_exact, shows_inlined;
+    struct node_state *states;
+};
+
+static struct profile_event *event_at(const struct addition *addition, size_t event)
+{
+    return &addition->names->profile->events
+                .items[addition->tree->replay->events.items[event].number];
+}
+
+static uint32_t instruction_at(const struct addition *addition, struct frame frame)
+{
+    return addition->names->locations.items[frame.location].instruction;
+}
+
+/* Stacks */
+
+static int push_function(struct addition *addition, uint32_t *stack, uint32_t function)
+{
+    struct profile *profile = addition->names->profile;
+    uint64_t *known =
+        map_upsert(&addition->loader->longer_stacks, (uint64_t)*stack << 32 | function);
+    if (known && !*known) {
+        __auto_type functions = &addition->loader->functions;
+        struct profile_stack callers =
+            *stack ? profile_stack(profile, *stack - 1) : (struct profile_stack){&function};
+        if (!ARRAY_RESERVE(functions, callers.depth + 1))
+            return -ENOMEM;
+        functions->items[0] = function;
+        memcpy(functions->items + 1, callers.functions, callers.depth * sizeof function);
+        ssize_t number = profile_add_stack(profile, functions->items, callers.depth + 1);
+        TRY(number);
+        *known = number + 1;
+    }
+    *stack = known ? *known : NO_STACK;
+    return known ? 0 : -ENOMEM;
+}
+
+static int push_frame(struct addition *addition, uint32_t *stack, struct frame frame)
+{
+    struct names *names = addition->names;
+    struct location *location = &names->locations.items[frame.location];
+    if (!location->knows_inlined && (addition->shows_inlined || names->options->lines))
+        TRY(names_find_inlined(names, location));
+    TRY(push_function(addition, stack, location->function));
+    for (size_t i = addition->shows_inlined ? location->inlined_count : 0; i--;)
+        TRY(push_function(addition, stack, names->inlined.items[location->first_inlined + i]));
+    return 0;
+}
+
+static int find_stack(struct addition *addition, const struct path_node *node,
+                      struct node_state *state)
+{
+    const struct node_state *parent = &addition->states[node->parent];
+    if (!node->parent)
+        state->callers = NO_STACK;
+    else if (node->kind == COST_SAMPLE)
+        state->callers = parent->callers;
+    else if (!addition->shows_inlined && !addition->names->options->lines)
+        state->callers = parent->stack;
+    else {
+        state->callers = parent->callers;
+        TRY(push_frame(addition, &state->callers, thread_costs_caller(addition->tree, node)));
+    }
+    state->stack = state->callers;
+    if (node->kind == COST_SAMPLE)
+        return push_frame(addition, &state->stack, node->callee);
+    return push_function(addition, &state->stack,
+                         names_host(addition->names, node->callee.location));
+}
+
+/* Paths */
+
+static bool wants_instructions(const struct addition *addition)
+{
+    return addition->is_exact && addition->names->options->instructions;
+}
+
+static bool has_cost(const struct addition *addition, size_t number)
+{
+    for (size_t event = 0; event < addition->tree->event_count; event++)
+        if (thread_costs_weight(addition->tree, number, event).samples)
+            return true;
+    return false;
+}
+
+static int add_path(struct addition *addition, size_t number)
+{
+    const struct path_node *node = &addition->tree->nodes.items[number];
+    struct node_state *state = &addition->states[number];
+    if (!number && !has_cost(addition, number))
+        return 0;
+    TRY(find_stack(addition, node, state));
+    state->is_kept = filter_keeps(addition->loader->filter, 0, addition->thread,
+                                  profile_stack(addition->names->profile, state->stack - 1));
+    for (size_t i = 0; i < addition->tree->event_count; i++) {
+        struct profile_event *event = event_at(addition, i);
+        struct weight weight = thread_costs_weight(addition->tree, number, i);
+        event->stats.filtered += state->is_kept ? 0 : weight.samples;
+        if (!state->is_kept || (!weight.samples && !node->calls))
+            continue;
+        TRY(profile_add_entry(event, (struct profile_entry){state->stack - 1, addition->thread,
+                                                            weight, node->calls}));
+        if (weight.samples && !wants_instructions(addition))
+            TRY(profile_add_hit(event, instruction_at(addition, node->callee), weight));
+    }
+    return 0;
+}
+
+static int add_merged(const struct addition *addition, size_t number)
+{
+    const struct path_node *node = &addition->tree->nodes.items[number];
+    const struct profile_filter *wanted = addition->loader->filter->wanted;
+    uint32_t callee = names_host(addition->names, node->callee.location);
+    if (wanted->function || wanted->object)
+        return profile_add_note(addition->names->profile,
+                                "Filters can't look into " MERGED_NAME ", so functions lack what "
+                                "they cost there.");
+    if (!filter_keeps(addition->loader->filter, 0, addition->thread,
+                      (struct profile_stack){&callee, 1}))
+        return 0;
+    struct profile_merged merged = {node->site.location == UNKNOWN_LOCATION
+                                        ? NO_CALLER
+                                        : names_host(addition->names, node->site.location),
+                                    callee, addition->thread, .calls = node->calls};
+    for (size_t i = 0; i < addition->tree->event_count; i++) {
+        *(node->kind == COST_MERGED_SELF ? &merged.self : &merged.total) =
+            thread_costs_weight(addition->tree, number, i);
+        TRY(profile_add_merged(event_at(addition, i), merged));
+    }
+    return 0;
+}
+
+/* Call sites and instructions */
+
+/* A site's inclusive cost counts each instruction once, as a function's does. */
+static bool is_outermost_at_site(const struct thread_costs *tree, const struct path_node *node)
+{
+    for (const struct path_node *above = node; above->parent;) {
+        above = &tree->nodes.items[above->parent];
+        if (above->site.location == node->site.location)
+            return false;
+    }
+    return true;
+}
+
+static int add_call_sites(const struct addition *addition, size_t event)
+{
+    const struct thread_costs *tree = addition->tree;
+    const struct profile_filter *wanted = addition->loader->filter->wanted;
+    AUTO_FREE struct weight *inclusive = calloc(tree->nodes.count, sizeof *inclusive);
+    if (!inclusive)
+        return -ENOMEM;
+    bool keeps_merged = !wanted->function && !wanted->object;
+    for (size_t i = tree->nodes.count - 1; i; i--) {
+        const struct path_node *node = &tree->nodes.items[i];
+        uint32_t callee = names_host(addition->names, node->callee.location);
+        bool is_kept =
+            node_is_path(node)
+                ? addition->states[i].is_kept
+                : keeps_merged && filter_keeps(addition->loader->filter, 0, addition->thread,
+                                               (struct profile_stack){&callee, 1});
+        if (is_kept && node->kind != COST_MERGED_SELF)
+            weight_add(&inclusive[i], thread_costs_weight(tree, i, event));
+        weight_add(&inclusive[node->parent], inclusive[i]);
+        struct profile_bucket site = {{instruction_at(addition, node->site), callee},
+                                      .amount = is_kept ? node->calls : 0};
+        if (is_outermost_at_site(tree, node))
+            site.weight = inclusive[i];
+        if (node->site.location != UNKNOWN_LOCATION && (site.amount || site.weight.samples))
+            TRY(profile_add_bucket(&event_at(addition, event)->call_sites, site));
+    }
+    return 0;
+}
+
+/* Instructions have costs only for all paths together. So those of a function count if the filters
+ * kept all of its paths, and what else they kept is at no instruction. */
+struct instruction_filter {
+    struct map is_whole; /* by function */
+    struct map rest;     /* by function and event: the cost that no instruction has got */
+    bool keeps_all;
+};
+
+static void instruction_filter_free(struct instruction_filter *filter)
+{
+    map_free(&filter->is_whole);
+    map_free(&filter->rest);
+}
+
+static int instruction_filter_fill(struct instruction_filter *filter,
+                                   const struct addition *addition)
+{
+    const struct thread_costs *tree = addition->tree;
+    filter->keeps_all = true;
+    for (size_t i = 0; i < tree->nodes.count; i++)
+        filter->keeps_all &= !node_is_path(&tree->nodes.items[i]) || addition->states[i].is_kept ||
+                             !has_cost(addition, i);
+    for (size_t i = 0; !filter->keeps_all && i < tree->nodes.count; i++) {
+        uint64_t function = names_host(addition->names, tree->nodes.items[i].callee.location);
+        bool is_kept = addition->states[i].is_kept;
+        if (!has_cost(addition, i))
+            continue;
+        if ((!is_kept || !map_find(&filter->is_whole, function)) &&
+            !map_put(&filter->is_whole, function, is_kept))
+            return -ENOMEM;
+        for (size_t event = 0; is_kept && event < tree->event_count; event++) {
+            uint64_t *rest = map_upsert(&filter->rest, function << 32 | event);
+            if (!rest)
+                return -ENOMEM;
+            *rest += thread_costs_weight(tree, i, event).period;
+        }
+    }
+    return 0;
+}
+
+static int add_instruction(const struct addition *addition, struct instruction_filter *filter,
+                           struct frame frame)
+{
+    uint64_t function = names_host(addition->names, frame.location);
+    const uint64_t *is_whole = map_find(&filter->is_whole, function);
+    if (!filter->keeps_all && !(is_whole && *is_whole))
+        return 0;
+    for (size_t event = 0; event < addition->tree->event_count; event++) {
+        uint64_t cost = addition->tree->reader.last.costs[event];
+        uint64_t *rest = map_find(&filter->rest, function << 32 | event);
+        if (rest)
+            *rest -= cost = MIN(cost, *rest);
+        if (cost)
+            TRY(profile_add_hit(event_at(addition, event), instruction_at(addition, frame),
+                                (struct weight){cost, cost}));
+    }
+    return 0;
+}
+
+static int add_instructions(const struct addition *addition)
+{
+    struct profile *profile = addition->names->profile;
+    AUTO(instruction_filter_free) struct instruction_filter filter = {0};
+    TRY(instruction_filter_fill(&filter, addition));
+    struct frame frame;
+    int found;
+    while ((found = thread_costs_next(addition->tree, &frame)) > 0)
+        TRY(add_instruction(addition, &filter, frame));
+    MAP_EACH (rest, &filter.rest) {
+        if (!rest->value)
+            continue;
+        ssize_t nowhere = profile_add_instruction(profile, rest->key >> 32, NO_ADDRESS);
+        TRY(nowhere);
+        TRY(profile_add_hit(event_at(addition, (uint32_t)rest->key), nowhere,
+                            (struct weight){rest->value, rest->value}));
+        TRY(profile_add_note(profile, "An exact profile has lines only for all of a function's "
+                                      "paths together. Where the filters kept just some, the cost "
+                                      "is at no line."));
+    }
+    return found;
+}
+
+int path_loader_add(struct path_loader *loader, struct thread_costs *tree)
+{
+    struct replay *replay = tree->replay;
+    ssize_t thread = replay_thread(replay, tree->task);
+    AUTO_FREE struct node_state *states = calloc(tree->nodes.count, sizeof *states);
+    if (thread < 0 || !states)
+        return -ENOMEM;
+    struct addition addition = {loader,
+                                tree,
+                                &replay->names,
+                                thread,
+                                replay->recording.stats.flags & PERFDATA_STATS_EXACT,
+                                tree->event_count && replay->events.items->shows_inlined,
+                                states};
+    for (size_t i = 0; i < tree->nodes.count; i++)
+        TRY(node_is_path(&tree->nodes.items[i]) ? add_path(&addition, i)
+                                                : add_merged(&addition, i));
+    if (!wants_instructions(&addition))
+        return 0;
+    for (size_t event = 0; event < tree->event_count; event++)
+        TRY(add_call_sites(&addition, event));
+    return add_instructions(&addition);
+}
+
+void path_loader_free(struct path_loader *loader)
+{
+    map_free(&loader->longer_stacks);
+    array_free(&loader->functions);
+}

@@ -1,0 +1,34 @@
+/* Turns what the translator counted into records, one task at a time. Our reader takes the costs
+ * from extensions (see perfdata/costs.h). Other readers get a sample for each function, whose
+ * period is its self cost, or with -c the samples themselves. */
+#pragma once
+
+#include "exact/engine.h"
+#include "perfdata/costs.h"
+#include "record/embedded_names.h"
+
+/* Set the fields before the blank line, and zero the rest. */
+struct exact_writer {
+    struct exact_engine *engine;
+    const enum engine_count *counts; /* what each of the events is */
+    struct record_stats *stats;
+    struct output *output;
+    bool begins_at_function; /* paths leave out the uncounted callers of a --function */
+
+    struct processes processes;
+    struct embedded_names names;
+    struct sample_id origin; /* the engine has no times, so they only keep the records in order */
+    uint32_t image;
+    struct intern mapping_keys;
+    struct map modules;      /* by the number of such a key */
+    struct intern code_keys; /* one for each PERFDATA_EXTENSION_CODE */
+
+    /* Of the task that is being written. */
+    struct costs_writer costs;
+    struct map tree_mappings; /* their numbers in the recording */
+    struct intern function_keys;
+    ARRAY(uint64_t) function_costs; /* by the number of such a key, and then by event */
+};
+
+int exact_writer_add_task(struct exact_writer *writer, size_t task);
+void exact_writer_free(struct exact_writer *writer);
