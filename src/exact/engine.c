@@ -42,8 +42,8 @@ static int find_translator(char *path, tly_error *error)
         return FAIL(error, ENOENT, "the exact engine needs /proc");
     *name++ = '\0';
     bool is_library = text_starts_with(name, "libtallyho-tools.so");
-    const char *const places[] = {".",
-                                  is_library ? TRANSLATOR_FROM_LIBRARY : TRANSLATOR_FROM_COMMAND};
+    static const char *const installed[] = {TRANSLATOR_FROM_COMMAND, TRANSLATOR_FROM_LIBRARY};
+    const char *const places[] = {".", installed[is_library]};
     for (size_t i = 0; i < LENGTH_OF(places); i++) {
         snprintf(path, MAX_PATH_SIZE, "%s/%s/" TRANSLATOR_NAME, folder, places[i]);
         if (!access(path, X_OK))

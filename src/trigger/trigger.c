@@ -132,7 +132,7 @@ static int judge(struct triggers *triggers, bool is_last, struct trigger_status 
 {
     struct tracker *tracker = &triggers->tracker;
     if (tracker->failure.code)
-        return error_pass_on(error, &tracker->failure);
+        return error_negative(error_pass_on(error, &tracker->failure));
     engine_server_note_reached(&triggers->server);
     *outcome = trigger_status_of(tracker, is_last);
     if (triggers->control.met_unknown_command && !outcome->reason)
