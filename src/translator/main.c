@@ -189,6 +189,7 @@ int main(int argc, char **argv)
     if (caller->state == TASK_OPEN)
         tasks_close_after_exec(caller);
     cache_begin(NULL, image);
+    cache_bring_near(thread->slab);
     load_program(thread, &startup);
     thread_start(thread, ORIGIN_EXEC);
     close(startup.fd);

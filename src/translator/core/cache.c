@@ -10,8 +10,10 @@
 
 enum {
     CODE_BYTES = 512 << 20,
-    COLD_BYTES = 192 << 20,
-    CACHE_BYTES = CODE_BYTES + COLD_BYTES + MAX_BLOCKS * sizeof(uint64_t),
+    COLD_BYTES = 160 << 20,
+    LITERAL_BYTES = (32 << 20) - (256 << 10),
+    /* The program's addresses follow from this, and some programs' counts from those. */
+    CACHE_BYTES = CODE_BYTES + COLD_BYTES + LITERAL_BYTES + SLAB_SIZE,
     MAX_STEPS = 32 << 20,
     MAX_EXITS = COLD_BYTES / STUB_BYTES,
     MAX_CODE_PAGES = 1 << 18,
@@ -26,6 +28,7 @@ enum {
 };
 
 struct cache *current_cache;
+static bool has_had_threads;
 static exit_handler *handlers[MAX_HANDLERS];
 
 /* Huge pages make much code run faster, but clearing one would slow a small program down. The
@@ -80,6 +83,7 @@ void cache_begin(struct cache *unused, struct image_slab *image)
     cache->generation = ++generation;
     empty(cache);
     cache->image = image;
+    cache->near_slab = has_had_threads ? NULL : (void *)(cache->start + CACHE_BYTES - SLAB_SIZE);
     cache->cursor = cache->start + 1; /* an offset of 0 means "none" */
     cache->cold_cursor = cache->start + CODE_BYTES;
     cache->next_literal = (uint64_t *)(cache->start + CODE_BYTES + COLD_BYTES);
@@ -90,7 +94,23 @@ void cache_begin(struct cache *unused, struct image_slab *image)
     current_cache = cache;
 }
 
-static bool is_near(size_t used, size_t limit)
+void cache_bring_near(struct thread_slab *slab)
+{
+    if (!current_cache || !current_cache->near_slab ||
+        !is_failure(SYSTEM(mremap, slab, 0, SLAB_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED,
+                           current_cache->near_slab)))
+        return;
+    /* A sandbox may lack this use of mremap. */
+    cache_expect_threads();
+}
+
+void cache_expect_threads(void)
+{
+    has_had_threads = true;
+    current_cache->wants_flush |= TAKE(current_cache->near_slab) && current_cache->image->block_count;
+}
+
+static bool is_nearly(size_t used, size_t limit)
 {
     return used > limit / 16 * FULL_SIXTEENTHS;
 }
@@ -101,11 +121,11 @@ bool cache_is_full(const struct cache *cache)
     uint32_t block_count = cache->image->block_count;
     /* Dropping a block may give any exit a stub, and must never fail. */
     size_t cold_size = cache->cold_cursor - cold + (size_t)cache->exit_count * STUB_BYTES;
-    return cache->wants_flush || is_near(cache->cursor - cache->start, CODE_BYTES) ||
-           is_near(cold_size, COLD_BYTES) || is_near(block_count, MAX_BLOCKS) ||
-           is_near(cache->next_literal - (const uint64_t *)(cold + COLD_BYTES), MAX_BLOCKS) ||
-           is_near(cache->step_count, MAX_STEPS) ||
-           is_near(cache->pages_by_address.count, MAX_CODE_PAGES) ||
+    return cache->wants_flush || is_nearly(cache->cursor - cache->start, CODE_BYTES) ||
+           is_nearly(cold_size, COLD_BYTES) || is_nearly(block_count, MAX_BLOCKS) ||
+           is_nearly(cache->next_literal - (const uint64_t *)(cold + COLD_BYTES), LITERAL_BYTES / sizeof(uint64_t)) ||
+           is_nearly(cache->step_count, MAX_STEPS) ||
+           is_nearly(cache->pages_by_address.count, MAX_CODE_PAGES) ||
            (cache->dropped_count > FEW_DROPPED_BLOCKS &&
             cache->dropped_count > block_count / 4 * 3);
 }

@@ -102,6 +102,7 @@ struct cache {
     uint8_t *cursor, *cold_cursor; /* where code goes next, and code that seldom runs */
     uint8_t *leave;                /* where stubs jump to */
     uint64_t *next_literal;
+    struct thread_slab *near_slab; /* see cache_bring_near */
     uint32_t step_count, exit_count, saved_size, dropped_count;
     uint32_t first_of_scan; /* see hotness.h */
     bool wants_flush;
@@ -114,6 +115,12 @@ extern struct cache *current_cache;
 
 /* Makes `unused`, or a new cache if that is NULL, the current one, with no blocks. */
 void cache_begin(struct cache *unused, struct image_slab *image);
+/* While a process has one thread, its slab is also mapped beside the code, which then reaches it
+ * with no thread pointer. Processors forward such stores to loads several times faster. This maps
+ * the slab of the thread that is to run from now on. */
+void cache_bring_near(struct thread_slab *slab);
+/* Comes before a second thread runs. It asks for a flush, if one is needed. */
+void cache_expect_threads(void);
 /* Whether there is no room for another run of blocks, or most of it is dropped code. */
 bool cache_is_full(const struct cache *cache);
 /* Needs no lock. */

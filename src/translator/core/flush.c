@@ -23,16 +23,21 @@ static void flush(void)
     cache_begin(unused_cache(), image_create(NULL));
 }
 
-void flush_catch_up(struct thread *thread)
+static void move_over(struct thread *thread)
 {
-    thread->is_in_cache = true;
-    if (cache_is_full(current_cache))
-        flush();
-    if (thread->generation == current_cache->generation)
-        return;
     struct arena_task *former = thread->task, *next = task_open(current_cache->image, former);
     INSTRUMENTS_CALL(task_replaced, thread, next);
     thread_assign(thread, next, thread->slab->tls);
     thread_attach(thread);
     task_close(former);
+}
+
+void flush_catch_up(struct thread *thread)
+{
+    thread->is_in_cache = true;
+    while (cache_is_full(current_cache) || thread->generation != current_cache->generation) {
+        if (cache_is_full(current_cache))
+            flush();
+        move_over(thread);
+    }
 }

@@ -56,9 +56,14 @@ void hotness_emit_countdown(struct translation *translation)
         emit_cheap_countdown(translation, tls_until_scan, trace_hot_code);
 }
 
+static const uint64_t *own_runs(void)
+{
+    return (current_cache->near_slab ?: thread_current()->slab)->runs;
+}
+
 static uint64_t runs_of(const struct block *block)
 {
-    return thread_current()->slab->runs[block_number(current_cache, block)];
+    return own_runs()[block_number(current_cache, block)];
 }
 
 void hotness_begin_scan(struct thread *thread)
@@ -69,7 +74,7 @@ void hotness_begin_scan(struct thread *thread)
 
 struct block *hotness_next_hot(uint32_t number)
 {
-    const uint64_t *runs = thread_current()->slab->runs;
+    const uint64_t *runs = own_runs();
     for (uint32_t end = current_cache->first_of_scan; number < end; number++) {
         if (runs[number] < HOT_RUNS)
             continue;

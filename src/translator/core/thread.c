@@ -69,6 +69,7 @@ void thread_attach(struct thread *thread)
     if (tls_install(thread->slab) < 0)
         stop_program("this system does not let the translator have a thread pointer of its own");
     task_identify(thread->task);
+    cache_bring_near(thread->slab);
 }
 
 void thread_start(struct thread *thread, enum thread_origin origin)

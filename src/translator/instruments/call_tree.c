@@ -17,25 +17,23 @@ enum {
 
 static struct call_node end_of_chain;
 
-static size_t column_count(void)
-{
-    return call_column_count(arena->recorded_events, arena->may_pause);
-}
+static size_t event_count, column_count;
+static uint32_t node_size;
 
 static struct call_node *node_at(const struct tree *tree, size_t number)
 {
-    return (struct call_node *)(tree->shared->nodes + number * call_node_size(column_count()));
+    return (struct call_node *)(tree->shared->nodes + number * node_size);
 }
 
 static uint32_t number_of(const struct tree *tree, const struct call_node *node)
 {
     return (uint32_t)((const uint8_t *)node - tree->shared->nodes) /
-           (uint32_t)call_node_size(column_count());
+           node_size;
 }
 
 static size_t size_of(const struct call_tree *shared)
 {
-    return sizeof *shared + shared->node_count * call_node_size(column_count());
+    return sizeof *shared + shared->node_count * node_size;
 }
 
 struct call_node *tree_root(const struct tree *tree)
@@ -100,10 +98,13 @@ struct call_node *tree_add(struct tree *tree, const struct call_node *parent,
 
 static void begin(struct tree *tree, struct call_tree *shared, size_t size, uint32_t cursor_offset)
 {
+    event_count = recorded_count(arena->recorded_events);
+    column_count = call_column_count(arena->recorded_events, arena->may_pause);
+    node_size = call_node_size(column_count);
     *shared =
         (struct call_tree){.cursor_offset = cursor_offset, .address = (uint64_t)shared->nodes};
     *tree =
-        (struct tree){shared, .capacity = (size - sizeof *shared) / call_node_size(column_count())};
+        (struct tree){shared, .capacity = (size - sizeof *shared) / node_size};
     set_bucket_count(tree, FEWEST_BUCKETS);
     tree_add(tree, NULL, &(struct call_node){.key = 1, .kind = NODE_ROOT});
 }
@@ -152,7 +153,7 @@ void tree_retire(struct arena_task *task)
         (const void *)((const char *)arena_slab(arena, task->thread_slab) + shared->cursor_offset);
     uint64_t place = (uint64_t)cursor->node - shared->address;
     task_lock_tree(task);
-    for (size_t i = 0; i < recorded_count(arena->recorded_events); i++)
+    for (size_t i = 0; i < event_count; i++)
         if (place < size_of(shared) - sizeof *shared)
             ((struct call_node *)(shared->nodes + place))->columns[1 + i] += cursor->pending[i];
     shared->cursor_offset = 0;
@@ -209,28 +210,27 @@ struct pruning {
 
 static void add_columns(uint64_t *sums, const uint64_t *columns)
 {
-    for (size_t i = 0; i < column_count(); i++)
+    for (size_t i = 0; i < column_count; i++)
         sums[i] += columns[i];
 }
 
 /* The number of calls is no cost. */
 static void add_costs(uint64_t *sums, const uint64_t *columns)
 {
-    size_t per_part = 1 + recorded_count(arena->recorded_events);
-    for (size_t i = 0; i < column_count(); i++)
-        sums[i] += i % per_part ? columns[i] : 0;
+    for (size_t i = 1; i < column_count; i++)
+        sums[i] += i == 1 + event_count ? 0 : columns[i];
 }
 
 static uint64_t *inclusive_of(const struct pruning *pruning, size_t number)
 {
-    return pruning->inclusive + number * column_count();
+    return pruning->inclusive + number * column_count;
 }
 
 /* Sorts nodes by the logarithm of their inclusive cost, so a parent never ranks below its child. */
 static unsigned rank_of(const struct pruning *pruning, size_t number)
 {
     uint64_t cost = 0;
-    for (size_t i = 0; i < recorded_count(arena->recorded_events); i++)
+    for (size_t i = 0; i < event_count; i++)
         cost += inclusive_of(pruning, number)[1 + i];
     return cost ? 64 - __builtin_clzll(cost) : 0;
 }
@@ -312,7 +312,7 @@ void tree_prune(struct tree *tree, const struct tree *full)
     begin_in_slab(tree, full->shared->cursor_offset);
     set_bucket_count(tree, full->bucket_count);
     tree->shared->has_lost_totals = full->shared->has_lost_totals;
-    struct pruning pruning = {tree, full, calloc(count * column_count(), sizeof(uint64_t)),
+    struct pruning pruning = {tree, full, calloc(count * column_count, sizeof(uint64_t)),
                               calloc(count, sizeof(struct call_node *))};
     task_lock_tree(full->task);
     unsigned lowest_rank = lowest_kept_rank(&pruning);

@@ -69,6 +69,9 @@ void clone_begin_thread(struct thread *thread)
 static struct thread *create_child(struct thread *parent, const struct clone_request *request)
 {
     HOLD_IMAGE_LOCK;
+    if (!(request->flags & CLONE_VFORK))
+        cache_expect_threads();
+    flush_catch_up(parent);
     struct thread *child = thread_create();
     memcpy(child->registers, parent->registers, sizeof child->registers);
     child->registers[REGISTER_RESULT] = 0;
@@ -109,6 +112,7 @@ static long share_memory(struct thread *parent, const struct clone_request *requ
     if (result < 0 || request->flags & CLONE_VFORK) {
         thread_expect_free();
         child->is_free = true;
+        cache_bring_near(parent->slab);
     }
     return result;
 }

@@ -81,11 +81,20 @@ static inline void emit_landing(uint8_t **cursor, uint8_t *short_jump_end)
     short_jump_end[-1] = *cursor - short_jump_end;
 }
 
-/* A 64-bit instruction on gs:[offset]. `operand` is a register, or the rest of the opcode. */
+/* A 64-bit instruction on a word of the thread's slab. `operand` is a register, or the rest of the
+ * opcode. The caller adds any immediate. */
 static inline void emit_on_tls(uint8_t **cursor, uint8_t opcode, unsigned operand, uint32_t offset)
 {
-    EMIT(cursor, PREFIX_GS, REX_WIDE | operand >> 3 << 2, opcode, (operand & 7) << 3 | 4, 0x25);
-    emit_32(cursor, offset);
+    const uint8_t *near = (const uint8_t *)current_cache->near_slab;
+    unsigned rex = REX_WIDE | operand >> 3 << 2, reg = (operand & 7) << 3;
+    if (near) {
+        size_t immediate_size = opcode == 0x83 ? 1 : opcode == 0x81 || opcode == 0xc7 ? 4 : 0;
+        EMIT(cursor, rex, opcode, reg | 5);
+        emit_distance(cursor, near + offset - immediate_size);
+    } else {
+        EMIT(cursor, PREFIX_GS, rex, opcode, reg | 4, 0x25);
+        emit_32(cursor, offset);
+    }
 }
 
 static inline void emit_save(uint8_t **cursor, unsigned source, uint32_t offset)
