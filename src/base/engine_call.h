@@ -24,3 +24,39 @@ enum engine_count {
     ENGINE_SYSTEM_CALLS,
     ENGINE_COUNTS
 };
+
+/* The engine's further counts, which it keeps only if they are asked for. An amount's number as a
+ * count is ENGINE_COUNTS more. */
+enum engine_amount {
+    AMOUNT_FIRST_CALLS, /* of each calls:FUNCTION, in the order of the events */
+    AMOUNT_LAST_CALLS = AMOUNT_FIRST_CALLS + 7,
+
+    /* From here on they are simulated. User mode's cycles are the sum of the first five. */
+    AMOUNT_RETIRING_CYCLES,
+    AMOUNT_FRONTEND_CYCLES,
+    AMOUNT_BAD_SPECULATION_CYCLES,
+    AMOUNT_MEMORY_CYCLES,
+    AMOUNT_CORE_CYCLES,
+    AMOUNT_KERNEL_CYCLES,
+    AMOUNT_CONDITIONAL_MISSES,
+    AMOUNT_INDIRECT_MISSES,
+    AMOUNT_RETURN_MISSES,
+    /* For each level: instruction fetches, loads, stores, and the lines that the prefetcher had
+     * asked for. It fills L2, so those are among L1's loads and stores. */
+    AMOUNT_L1_FETCH_MISSES,
+    AMOUNT_L1_LOAD_MISSES,
+    AMOUNT_L1_STORE_MISSES,
+    AMOUNT_PREFETCHES,
+    AMOUNT_L2_FETCH_MISSES,
+    AMOUNT_L2_LOAD_MISSES,
+    AMOUNT_L2_STORE_MISSES,
+    AMOUNT_L2_PREFETCH_MISSES,
+    AMOUNT_LLC_FETCH_MISSES,
+    AMOUNT_LLC_LOAD_MISSES,
+    AMOUNT_LLC_STORE_MISSES,
+    AMOUNT_LLC_PREFETCH_MISSES,
+    AMOUNT_TLB_LOAD_MISSES,
+    AMOUNT_TLB_STORE_MISSES,
+    AMOUNT_COUNT,
+    AMOUNT_FIRST_SIMULATED = AMOUNT_RETIRING_CYCLES
+};

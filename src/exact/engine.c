@@ -167,6 +167,9 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->keeps_profile = options->keeps_profile;
     arena->keeps_call_graph = options->keeps_call_graph;
     arena->recorded_events = options->recorded_events;
+    arena->wanted_amounts = options->wanted_amounts;
+    if (options->model)
+        arena->model = *options->model;
     arena->may_pause = options->may_pause;
     TRY(responder_open(opened, error));
     if (options->keeps_call_graph || options->sample_period)

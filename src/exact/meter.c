@@ -92,7 +92,7 @@ static int count_at(const struct event_list *events, size_t index)
     int count = ENGINE_COUNTS;
     while (index--)
         count += events->events.items[index].meaning == EVENT_FUNCTION_CALLS;
-    return count;
+    return count < ENGINE_COUNTS + MAX_CALL_COUNTS ? count : TASK_COUNTS;
 }
 
 static bool add_counts(const struct exact_meter *meter, struct subtotal subtotal, int count,

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/engine_call.h"
+#include "exact/model.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -31,8 +32,8 @@ enum {
     MAX_GROUPS = MAX_BLOCKS / BLOCKS_IN_GROUP,
     MAX_PATH_SIZE = 4096,
     MAX_TRIGGER_POINTS = 1024, /* in one mapping */
-    MAX_CALL_COUNTS = 8,       /* of calls:FUNCTION, which follow the engine's own counts */
-    TASK_COUNTS = ENGINE_COUNTS + MAX_CALL_COUNTS,
+    MAX_CALL_COUNTS = AMOUNT_LAST_CALLS + 1,
+    TASK_COUNTS = ENGINE_COUNTS + AMOUNT_COUNT,
     MAX_FAILURES = 31,
     MAX_FAILURE_SIZE = 400,
     EXIT_ENGINE_FAILURE = 125,
@@ -127,8 +128,8 @@ struct arena_requests {
 };
 
 struct thread_slab {
-    uint64_t tls[128]; /* the translator's own */
-    uint64_t calls[MAX_CALL_COUNTS];
+    uint64_t tls[128];                 /* the translator's own */
+    uint64_t amounts[2][AMOUNT_COUNT]; /* while the triggers have counting on, and off */
     uint64_t runs[MAX_BLOCKS];
     uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */
     struct request request;
@@ -210,6 +211,8 @@ struct arena {
     _Atomic uint64_t extracts_end;
     _Atomic bool is_profile_being_read; /* so a task that closes must leave its slabs whole */
     _Atomic bool is_slab_taken[MAX_SLABS];
+    uint64_t wanted_amounts; /* a bit for each */
+    struct model model;      /* if any of those is simulated */
     struct arena_triggers triggers;
     struct arena_requests requests;
     struct arena_task tasks[MAX_TASKS];
@@ -259,8 +262,9 @@ static inline size_t profile_entry_size(size_t following)
 static inline void add_block_counts(uint64_t totals[TASK_COUNTS], const struct image_slab *image,
                                     const struct thread_slab *thread, size_t block_count)
 {
-    for (int count = 0; count < MAX_CALL_COUNTS; count++)
-        totals[ENGINE_COUNTS + count] += __atomic_load_n(&thread->calls[count], __ATOMIC_RELAXED);
+    for (int count = 0; count < AMOUNT_COUNT; count++)
+        totals[ENGINE_COUNTS + count] +=
+            __atomic_load_n(&thread->amounts[0][count], __ATOMIC_RELAXED);
     for (size_t block = 0; block < block_count; block++) {
         uint64_t runs = __atomic_load_n(&thread->runs[block], __ATOMIC_RELAXED);
         if (!runs || image->weights[block].is_uncounted)

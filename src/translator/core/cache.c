@@ -107,7 +107,8 @@ void cache_bring_near(struct thread_slab *slab)
 void cache_expect_threads(void)
 {
     has_had_threads = true;
-    current_cache->wants_flush |= TAKE(current_cache->near_slab) && current_cache->image->block_count;
+    current_cache->wants_flush |=
+        TAKE(current_cache->near_slab) && current_cache->image->block_count;
 }
 
 static bool is_nearly(size_t used, size_t limit)
@@ -123,7 +124,8 @@ bool cache_is_full(const struct cache *cache)
     size_t cold_size = cache->cold_cursor - cold + (size_t)cache->exit_count * STUB_BYTES;
     return cache->wants_flush || is_nearly(cache->cursor - cache->start, CODE_BYTES) ||
            is_nearly(cold_size, COLD_BYTES) || is_nearly(block_count, MAX_BLOCKS) ||
-           is_nearly(cache->next_literal - (const uint64_t *)(cold + COLD_BYTES), LITERAL_BYTES / sizeof(uint64_t)) ||
+           is_nearly(cache->next_literal - (const uint64_t *)(cold + COLD_BYTES),
+                     LITERAL_BYTES / sizeof(uint64_t)) ||
            is_nearly(cache->step_count, MAX_STEPS) ||
            is_nearly(cache->pages_by_address.count, MAX_CODE_PAGES) ||
            (cache->dropped_count > FEW_DROPPED_BLOCKS &&

@@ -148,8 +148,9 @@ const void *dispatch_syscall(struct thread *thread, const struct exit *cached)
     lock_await(); /* its holder may be relying on this thread to be outside the cache */
     if (result != CALL_NOT_BEGUN && result != CALL_TO_RESTART) {
         thread->registers[REGISTER_RESULT] = result;
-        return thread->cache->generation == generation && !thread->cache->wants_flush ? dispatch_after(thread, &exit)
-                                                       : dispatch_address(thread);
+        return thread->cache->generation == generation && !thread->cache->wants_flush
+                   ? dispatch_after(thread, &exit)
+                   : dispatch_address(thread);
     }
     if (result == CALL_NOT_BEGUN) {
         memcpy(thread->registers, before, sizeof before);

@@ -136,7 +136,7 @@ void task_close(struct arena_task *task)
     task->state = TASK_CLOSED;
     if (arena->is_profile_being_read)
         return;
-    memset(slab->calls, 0, sizeof slab->calls);
+    memset(slab->amounts, 0, sizeof slab->amounts);
     memset(slab->runs, 0, block_count * sizeof *slab->runs);
     arena->is_slab_taken[task->thread_slab] = false;
     if (!--owner->users)

@@ -27,8 +27,7 @@ static struct call_node *node_at(const struct tree *tree, size_t number)
 
 static uint32_t number_of(const struct tree *tree, const struct call_node *node)
 {
-    return (uint32_t)((const uint8_t *)node - tree->shared->nodes) /
-           node_size;
+    return (uint32_t)((const uint8_t *)node - tree->shared->nodes) / node_size;
 }
 
 static size_t size_of(const struct call_tree *shared)
@@ -103,8 +102,7 @@ static void begin(struct tree *tree, struct call_tree *shared, size_t size, uint
     node_size = call_node_size(column_count);
     *shared =
         (struct call_tree){.cursor_offset = cursor_offset, .address = (uint64_t)shared->nodes};
-    *tree =
-        (struct tree){shared, .capacity = (size - sizeof *shared) / node_size};
+    *tree = (struct tree){shared, .capacity = (size - sizeof *shared) / node_size};
     set_bucket_count(tree, FEWEST_BUCKETS);
     tree_add(tree, NULL, &(struct call_node){.key = 1, .kind = NODE_ROOT});
 }

@@ -126,7 +126,7 @@ static unsigned counted_calls_at(const struct block *block)
 static void count(const struct translation *translation, struct insertion *at)
 {
     for (unsigned left = counted_calls_at(translation->block); left; left &= left - 1)
-        emit_add(at, offsetof(struct thread_slab, calls) + __builtin_ctz(left) * sizeof(uint64_t),
+        emit_add(at, offsetof(struct thread_slab, amounts) + __builtin_ctz(left) * sizeof(uint64_t),
                  1);
 }
 
@@ -135,7 +135,7 @@ static void interrupted(struct thread *thread, const struct block *block, size_t
                         bool was_counted)
 {
     for (unsigned left = counted_calls_at(block); left; left &= left - 1)
-        thread->slab->calls[__builtin_ctz(left)] += (done > 0) - was_counted;
+        thread->slab->amounts[VERSION_COUNTED][__builtin_ctz(left)] += (done > 0) - was_counted;
 }
 
 const struct instrument triggers = {
