@@ -106,6 +106,8 @@ static const char *find_conflict(const struct reporting *settings)
     const struct profile_options *reading = &settings->reading.options;
     bool is_tree = settings->tree || settings->inverted, is_export = settings->format > FORMAT_JSON;
     bool has_own_order = settings->sort && !(is_tree && settings->sort == VIEW_TOTALS);
+    has_own_order |= settings->keys.count && settings->format <= FORMAT_JSON && !is_tree &&
+                     !settings->baselines.count;
     int views = !!settings->callers + !!settings->callees + !!settings->annotated + is_tree +
                 reading->memory + reading->branches + has_own_order;
     bool is_diff = settings->baselines.count;
@@ -164,6 +166,9 @@ static struct report describe(const struct reporting *settings, FILE *out)
     ioctl(fileno(out), TIOCGWINSZ, &terminal);
     return (struct report){.out = out,
                            .view = view_of(settings),
+                           .keys = settings->tree || settings->inverted
+                                       ? (struct group_keys){.count = 0}
+                                       : settings->keys,
                            .function = settings->callers ?: settings->callees,
                            .rows = settings->all ? SIZE_MAX : settings->limit,
                            .least_share = (settings->least_percent ?: !settings->all) / 100,
@@ -227,7 +232,7 @@ int reporting_run(struct reporting *settings, tly_error *error)
     if (conflict)
         return FAIL(error, EINVAL, "%s", conflict);
     settings->reading.options.splits_core_types = core_type_is_named(settings->event ?: "");
-    settings->reading.options.lines = settings->format == FORMAT_PPROF;
+    settings->reading.options.lines |= settings->format == FORMAT_PPROF;
     settings->reading.options.instructions = settings->annotated || view_of(settings) == VIEW_LINES;
     settings->reading.options.timeline_limit =
         settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;

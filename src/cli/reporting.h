@@ -21,6 +21,7 @@ struct reporting {
     const char *annotated; /* "" is the hottest function */
     enum report_format format;
     enum report_view sort;
+    struct group_keys keys;
     bool tree, inverted, all, periods, shows_samples;
     uint64_t limit;
     double least_percent;

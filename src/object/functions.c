@@ -13,9 +13,6 @@ static int function_order(const void *first, const void *second)
         return span_order(a, b);
     if (a->is_open_ended != b->is_open_ended)
         return ORDER_OF(b->is_open_ended, a->is_open_ended);
-    /* A JIT map has no aliases to choose among, only code that replaced other code. */
-    if (a->name)
-        return ORDER_OF(a->precedence, b->precedence);
     int order = ORDER_OF(strspn(b->symbol, "_"), strspn(a->symbol, "_"));
     if (!order)
         order = ORDER_OF(a->precedence, b->precedence);
@@ -77,7 +74,6 @@ static ssize_t find_listed(struct object *object, uint64_t address)
     }
     const struct function *function =
         spans_search(object->functions.items, object->listed_count, sizeof *function, address);
-    object->met_reused_code |= function && function->is_reused;
     return function ? function - object->functions.items : -1;
 }
 

@@ -343,14 +343,6 @@ size_t go_source_frames(struct object *object, uint64_t address, struct source_f
     return count;
 }
 
-bool go_source_line(struct object *object, uint64_t address, struct source_frame *frame)
-{
-    const struct go_table *table = table_of(object);
-    struct go_function function;
-    return find_function(table, address, &function) &&
-           (*frame = position_at(table, &function, address)).file;
-}
-
 bool go_frame_at(struct object *object, uint64_t address, struct go_frame *frame)
 {
     const struct go_table *table = table_of(object);

@@ -12,8 +12,7 @@ void go_table_free(struct go_table *table);
 void go_list_functions(struct object *object);
 /* Appends the functions of that name. Returns 0 or -ENOMEM. */
 int go_find_symbol(struct object *object, const char *name, symbol_list *found);
-/* As object_source_line and object_source_frames. */
-bool go_source_line(struct object *object, uint64_t address, struct source_frame *frame);
+/* As object_source_frames. */
 size_t go_source_frames(struct object *object, uint64_t address, struct source_frame *frames,
                         size_t capacity);
 

@@ -23,7 +23,6 @@ struct function {
     uint32_t precedence; /* among those with one address, the highest gives the name */
     bool is_open_ended;  /* its size is only a limit: it ends where the next begins */
     bool is_kept;
-    bool is_reused; /* a JIT has had other code at some of its addresses */
 };
 
 struct source_index;
@@ -47,8 +46,9 @@ struct object {
     struct map identities; /* by the address of a function's entry, or its text in the cache */
     struct dwarf_package *package;
     struct go_table *go_table;
+    struct jit_code *jit;
+    struct map carried_source; /* by address */
     const char *debug_problem;
-    bool met_reused_code;
     bool had_dwarf; /* the file of an imported one did */
 
     /* Adds the named functions when they are first needed; NULL after that. */
@@ -101,6 +101,23 @@ void functions_sort(struct object *object);
 void functions_load(struct object *object);
 /* The number of the unlisted function that starts there, which is added if it is new; or -1. */
 ssize_t functions_other(struct object *object, const struct span *span);
+
+/* jit_code.c: makes an empty object one of generated code. False if memory ran out. */
+bool jit_start(struct object *object);
+void jit_free(struct jit_code *jit);
+bool jit_source_line(const struct object *object, uint64_t address, struct source_frame *frame);
+
+/* portable.c */
+void portable_write_number(FILE *out, uint64_t number);
+void portable_write_string(FILE *out, const char *text);
+uint64_t portable_read_number(struct cursor *in);
+
+/* carried_source.c: reading and merging return 0 or -ENOMEM. */
+void carried_source_write(struct object *object, uint64_t address, FILE *out);
+int carried_source_read(struct object *object, struct cursor *in);
+int carried_source_merge(struct object *object, const struct object *later);
+size_t carried_source_frames(const struct object *object, uint64_t address,
+                             struct source_frame *frames, size_t capacity);
 
 /* symbols.c */
 void symbols_list_functions(struct object *object);

@@ -54,6 +54,8 @@ void object_close(struct object *object)
         return;
     source_index_free(object->source);
     go_table_free(object->go_table);
+    jit_free(object->jit);
+    map_free(&object->carried_source);
     dwarf_cfi_end(object->eh_frame);
     package_close(object->package);
     dwarf_end(object->dwarf);
@@ -210,6 +212,17 @@ static bool has_dwarf(Elf *elf, const char *part)
 bool object_has_own_dwarf(const struct object *object)
 {
     return has_dwarf(object->file.elf, "info");
+}
+
+bool object_may_have_source(const struct object *object)
+{
+    return object->file.elf || object->jit || object->carried_source.count;
+}
+
+void object_hold_debug_file(struct object *object)
+{
+    if (!object_has_own_dwarf(object) || !elf_section_of_type(object->file.elf, SHT_SYMTAB).handle)
+        locate_debug_file(object);
 }
 
 static struct elf_file *file_with_dwarf(struct object *object)

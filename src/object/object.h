@@ -1,15 +1,17 @@
-/* A piece of code with names: an ELF file, the vDSO, the kernel, a JIT's map, or the names that a
+/* A piece of code with names: an ELF file, the vDSO, the kernel, a JIT's code, or the names that a
  * recording carries. Opening reads headers only; each table is built when it is first needed.
  *
  * An `address` is a virtual address as the object was linked, and an `offset` is a place in its
- * file. For a mapping, offset = pc - start + pgoff. The kernel's and a JIT's addresses are those
- * at run time, and equal their offsets. To name a call, look up its return address less one.
+ * file. For a mapping, offset = pc - start + pgoff. The kernel's addresses are those at run time,
+ * and equal their offsets; for a JIT's, see jit.h. To name a call, look up its return address less
+ * one.
  *
  * An object is for one thread at a time. All that it returns lives until object_close. */
 #pragma once
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "object/build_id.h"
 #include "object/identity.h"
 
@@ -17,7 +19,6 @@
 #include <sys/stat.h>
 
 #define KERNEL_PATH "[kernel.kallsyms]"
-#define JIT_MAP_PATH "/tmp/perf-%d.map" /* of the process with that number */
 
 struct object;
 
@@ -45,17 +46,6 @@ int object_open_kernel(struct object **object, const struct build_id *expected, 
 /* Takes the names of a kernel that was just opened from the user's cache folder, or puts them
  * there. They then leave out BPF programs, which come and go. */
 void object_cache_kernel(struct object *object);
-
-/* The code that process `pid` listed in /tmp/perf-PID.map. The file must belong to this user or to
- * root, or to `owner` unless that is -1. */
-int object_open_jit(struct object **object, pid_t pid, uid_t owner,
-                    const struct object_search *search, tly_error *error);
-
-/* Whether a function was looked up at addresses that a JIT's map gives to several. */
-bool object_met_reused_code(const struct object *object);
-#define REUSED_CODE_NOTE                                                                           \
-    "Some generated code may have the wrong name: a JIT reused its addresses, and its map has no " \
-    "times."
 
 void object_close(struct object *object);
 
@@ -137,6 +127,11 @@ enum {
     DEEPEST_INLINING = 64 /* of the frames at one address, views show so many */
 };
 
+/* False if it can have no lines or inlined calls. */
+bool object_may_have_source(const struct object *object);
+/* Opens its separate debug file now, while the search's root is still there. */
+void object_hold_debug_file(struct object *object);
+
 /* Where `address` is in the source: the innermost inlined function first, and last the function
  * that was really called. Returns how many frames it wrote; 0 without debug information. */
 size_t object_source_frames(struct object *object, uint64_t address, struct source_frame *frames,
@@ -173,8 +168,11 @@ void object_keep_function(struct object *object, uint64_t address);
 /* The path, build ID, segments and the functions marked since the last export, as portable bytes
  * that the caller frees. Gives NULL and 0 if nothing has been marked since. */
 int object_export(struct object *object, void **bytes, size_t *size, tly_error *error);
+/* The same for the lines and inlined calls at the addresses that are the map's keys. */
+int object_export_source(struct object *object, const struct map *addresses, void **bytes,
+                         size_t *size, tly_error *error);
 /* Makes an object of a copy of such bytes, which need not be trusted. It converts offsets and names
- * the marked functions, but has no source, code or unwind tables. */
+ * the marked functions, but has no code or unwind tables. */
 int object_import(struct object **object, const void *bytes, size_t size, tly_error *error);
 /* Adds the functions of `later`, a later export of the same object, to an imported one. */
 int object_merge(struct object *object, const struct object *later, tly_error *error);

@@ -5,13 +5,16 @@
  *   to the end, for each function its address, size, symbol ("" if none), name ("" if the same),
  *   and "" or, if it is static, "/" and its unit (*)
  *
- * (*) Not in version 1. */
-#include "object/internal.h"
+ * (*) Not in version 1. Two more versions have other entries in place of the functions: see
+ * jit_code.c and carried_source.c. */
+#include "object/jit_code.h"
 
 #include <endian.h>
 
 enum {
-    PORTABLE_VERSION = 2
+    VERSION_OF_FUNCTIONS = 2,
+    VERSION_OF_JIT_CODE = 3,
+    VERSION_OF_SOURCE = 4
 };
 
 void object_keep_function(struct object *object, uint64_t address)
@@ -27,13 +30,13 @@ void object_keep_function(struct object *object, uint64_t address)
     function->is_kept = ARRAY_PUSH(&object->unexported, number);
 }
 
-static void write_number(FILE *out, uint64_t number)
+void portable_write_number(FILE *out, uint64_t number)
 {
     number = htole64(number);
     fwrite(&number, sizeof number, 1, out);
 }
 
-static void write_string(FILE *out, const char *text)
+void portable_write_string(FILE *out, const char *text)
 {
     fwrite(text, strlen(text) + 1, 1, out);
 }
@@ -41,58 +44,87 @@ static void write_string(FILE *out, const char *text)
 static void write_function(FILE *out, const struct function *function, const char *name)
 {
     const char *symbol = function->symbol ? function->symbol : "";
-    write_number(out, function->span.address);
-    write_number(out, function->span.size);
-    write_string(out, symbol);
-    write_string(out, strcmp(name, symbol) ? name : "");
+    portable_write_number(out, function->span.address);
+    portable_write_number(out, function->span.size);
+    portable_write_string(out, symbol);
+    portable_write_string(out, strcmp(name, symbol) ? name : "");
     if (function->unit)
         fprintf(out, "/%s", function->unit);
     putc('\0', out);
 }
 
-int object_export(struct object *object, void **bytes, size_t *size, tly_error *error)
+static void write_marked(struct object *object, FILE *out)
+{
+    ARRAY_EACH (number, &object->unexported) {
+        if (object->jit)
+            jit_write_code(object, *number, out);
+        else
+            write_function(out, &object->functions.items[*number],
+                           object_function_name(object, *number));
+    }
+    object->unexported.count = 0;
+}
+
+/* Of the source at `addresses` or, if that is NULL, of the marked functions. */
+static int export(struct object *object, const struct map *addresses, void **bytes, size_t *size,
+                  tly_error *error)
 {
     *bytes = NULL;
     *size = 0;
-    if (!object->unexported.count)
+    if (!(addresses ? addresses->count : object->unexported.count))
         return 0;
     AUTO_FREE char *buffer = NULL;
     FILE *out = open_memstream(&buffer, size);
     if (!out)
         return FAIL_MEMORY(error);
-    write_number(out, PORTABLE_VERSION);
-    write_string(out, object->path);
-    write_number(out, object->build_id.size);
+    portable_write_number(out, addresses     ? VERSION_OF_SOURCE
+                               : object->jit ? VERSION_OF_JIT_CODE
+                                             : VERSION_OF_FUNCTIONS);
+    portable_write_string(out, object->path);
+    portable_write_number(out, object->build_id.size);
     fwrite(object->build_id.bytes, 1, object->build_id.size, out);
-    write_number(out, object_has_own_dwarf(object));
-    write_number(out, object->segments.count);
+    portable_write_number(out, object_has_own_dwarf(object));
+    portable_write_number(out, object->segments.count);
     ARRAY_EACH (segment, &object->segments) {
-        write_number(out, segment->address);
-        write_number(out, segment->offset);
-        write_number(out, segment->size);
+        portable_write_number(out, segment->address);
+        portable_write_number(out, segment->offset);
+        portable_write_number(out, segment->size);
     }
-    ARRAY_EACH (number, &object->unexported)
-        write_function(out, &object->functions.items[*number],
-                       object_function_name(object, *number));
+    if (addresses) {
+        MAP_EACH (entry, addresses)
+            carried_source_write(object, entry->key, out);
+    } else {
+        write_marked(object, out);
+    }
     bool has_failed = ferror(out);
     if (fclose(out) || has_failed)
         return FAIL_MEMORY(error);
-    object->unexported.count = 0;
     *bytes = TAKE(buffer);
     return 0;
 }
 
-static uint64_t read_number(struct cursor *in)
+int object_export(struct object *object, void **bytes, size_t *size, tly_error *error)
+{
+    return export(object, NULL, bytes, size, error);
+}
+
+int object_export_source(struct object *object, const struct map *addresses, void **bytes,
+                         size_t *size, tly_error *error)
+{
+    return export(object, addresses, bytes, size, error);
+}
+
+uint64_t portable_read_number(struct cursor *in)
 {
     return le64toh(cursor_u64(in));
 }
 
 static bool read_segments(struct object *object, struct cursor *in)
 {
-    for (uint64_t count = read_number(in); count && !in->overrun; count--) {
-        struct segment segment = {.address = read_number(in)};
-        segment.offset = read_number(in);
-        segment.size = read_number(in);
+    for (uint64_t count = portable_read_number(in); count && !in->overrun; count--) {
+        struct segment segment = {.address = portable_read_number(in)};
+        segment.offset = portable_read_number(in);
+        segment.size = portable_read_number(in);
         if (!ARRAY_PUSH(&object->segments, segment))
             return false;
     }
@@ -119,8 +151,8 @@ static bool read_functions(struct object *object, struct cursor *in, uint64_t ve
     /* Version 1 does not say which are static. A JIT's function may be compiled many times. */
     const char *unknown_unit = object->build_id.size ? "/" : "";
     while (cursor_left(in)) {
-        struct span span = {.address = read_number(in)};
-        span.size = read_number(in);
+        struct span span = {.address = portable_read_number(in)};
+        span.size = portable_read_number(in);
         const char *symbol = cursor_string(in);
         const char *name = cursor_string(in);
         const char *unit = version > 1 ? cursor_string(in) : unknown_unit;
@@ -131,20 +163,32 @@ static bool read_functions(struct object *object, struct cursor *in, uint64_t ve
     return true;
 }
 
+static bool read_entries(struct object *object, struct cursor *in, uint64_t version)
+{
+    if (version <= VERSION_OF_FUNCTIONS)
+        return read_functions(object, in, version);
+    if (version == VERSION_OF_JIT_CODE && !jit_start(object))
+        return false;
+    while (cursor_left(in))
+        if ((object->jit ? jit_read_code(object, in) : carried_source_read(object, in)) < 0)
+            return false;
+    return true;
+}
+
 int object_import(struct object **result, const void *bytes, size_t size, tly_error *error)
 {
     *result = NULL;
     struct cursor in = cursor_over(bytes, size);
-    uint64_t version = read_number(&in);
-    if (!version || version > PORTABLE_VERSION)
+    uint64_t version = portable_read_number(&in);
+    if (!version || version > VERSION_OF_SOURCE)
         return FAIL(error, EINVAL, "the saved names are in an unknown format");
     AUTO(guard_object) struct object *object = object_create(cursor_string(&in), NULL);
     if (!object)
         return FAIL_MEMORY(error);
-    struct cursor id = cursor_part(&in, read_number(&in));
+    struct cursor id = cursor_part(&in, portable_read_number(&in));
     object->build_id = build_id_from(id.at, cursor_left(&id));
-    object->had_dwarf = version > 1 && read_number(&in);
-    if (!read_segments(object, &in) || !read_functions(object, &in, version))
+    object->had_dwarf = version > 1 && portable_read_number(&in);
+    if (!read_segments(object, &in) || !read_entries(object, &in, version))
         return FAIL_MEMORY(error);
     if (in.overrun)
         return FAIL(error, EINVAL, "the saved names of %s are cut short", object->path);
@@ -154,6 +198,10 @@ int object_import(struct object **result, const void *bytes, size_t size, tly_er
 
 int object_merge(struct object *object, const struct object *later, tly_error *error)
 {
+    if (object->jit || later->jit)
+        return jit_merge(object, later) < 0 ? FAIL_MEMORY(error) : 0;
+    if (carried_source_merge(object, later) < 0)
+        return FAIL_MEMORY(error);
     ARRAY_EACH (function, &later->functions)
         if (!add_function(object, *function))
             return FAIL_MEMORY(error);
@@ -173,6 +221,6 @@ bool object_agrees(struct object *file, const struct object *imported)
 
 void object_note_missing_file(struct object *imported, const char *cause)
 {
-    if (imported->had_dwarf)
+    if (imported->had_dwarf && !imported->carried_source.count)
         object_note_problem(imported, "%s", cause);
 }

@@ -121,12 +121,29 @@ static struct source_frame call_site(struct object *object, struct unit *unit, D
         .line = line};
 }
 
+static size_t frames_without_dwarf(struct object *object, uint64_t address,
+                                   struct source_frame *frames, size_t capacity)
+{
+    if (object->jit)
+        return jit_source_line(object, address, frames);
+    return object->file.elf ? go_source_frames(object, address, frames, capacity)
+                            : carried_source_frames(object, address, frames, capacity);
+}
+
+static bool line_without_dwarf(struct object *object, uint64_t address, struct source_frame *line)
+{
+    struct source_frame frames[DEEPEST_INLINING];
+    if (frames_without_dwarf(object, address, frames, DEEPEST_INLINING))
+        *line = (struct source_frame){.file = frames->file, .line = frames->line};
+    return line->file;
+}
+
 bool object_source_line(struct object *object, uint64_t address, struct source_frame *frame)
 {
     *frame = (struct source_frame){0};
     Dwarf_Die *unit = unit_at(object, address);
     if (!unit)
-        return go_source_line(object, address, frame);
+        return line_without_dwarf(object, address, frame);
     Dwarf_Line *line = dwarf_getsrc_die(unit, address);
     int number;
     if (!line || dwarf_lineno(line, &number))
@@ -141,7 +158,7 @@ size_t object_source_frames(struct object *object, uint64_t address, struct sour
 {
     struct unit *unit = capacity ? indexed_unit_at(object, address) : NULL;
     if (!unit)
-        return go_source_frames(object, address, frames, capacity);
+        return capacity ? frames_without_dwarf(object, address, frames, capacity) : 0;
     struct source_frame frame;
     bool has_line = object_source_line(object, address, &frame);
     Dwarf_Die calls[NESTING_LIMIT];

@@ -98,7 +98,8 @@ struct recorded_event {
 /* A call chain that ends with this marker, and no frame after it, was cut. */
 #define PERFDATA_CUT_STACK ((uint64_t)PERF_CONTEXT_USER)
 
-/* A PERFDATA_RECORD_EVENT_TYPE that starts with this, "TALLYHO1", is an extension. */
+/* A PERFDATA_RECORD_EVENT_TYPE that starts with this, "TALLYHO1", is an extension. In a
+ * PERF_RECORD_COMM it may follow the padded name, and then the process's command line does. */
 #define PERFDATA_EXTENSION_MAGIC 0x314f48594c4c4154ULL
 
 /* `size` bytes follow, then padding. Longer contents come in consecutive extensions of one kind. */

@@ -158,7 +158,7 @@ static int open_file(struct names *names, struct module *module, const struct bu
     const struct module_names *known = &names->modules.items[module->number];
     struct object_search search = {names->options->root, names->options->debuginfod,
                                    names->options->uses_cache};
-    if (names->options->find_opened && !known->jit_pid)
+    if (names->options->find_opened)
         module->object =
             names->options->find_opened(names->options->find_opened_context, module->path, id);
     if (module->object)
@@ -168,7 +168,7 @@ static int open_file(struct names *names, struct module *module, const struct bu
     if (!known->jit_pid && !id->size && !search.root)
         TRY(check_unchanged(names->recording, module->path, module->identity, error));
     struct object *object;
-    TRY(known->jit_pid ? object_open_jit(&object, known->jit_pid, -1, &search, error)
+    TRY(known->jit_pid ? generated_open(names, known->jit_pid, &object, error)
                        : object_open(&object, module->path, id, &search, error));
     TRY(keep(names->profile, object, error));
     module->object = object;

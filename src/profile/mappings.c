@@ -1,9 +1,8 @@
 /* The records that put code at an address. */
 #include "base/text.h"
-#include "object/object.h"
+#include "object/jit.h"
 #include "profile/replay.h"
 
-#include <fnmatch.h>
 #include <sys/mman.h>
 
 struct mapping_record {
@@ -101,16 +100,6 @@ static int play_kernel_symbol(struct replay *replay, struct cursor body)
     return 0;
 }
 
-static bool has_no_file(const char *path)
-{
-    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-                                           "[heap]", "[stack",    "[anon",          "/memfd:"};
-    for (size_t i = 0; i < LENGTH_OF(prefixes); i++)
-        if (text_starts_with(path, prefixes[i]))
-            return true;
-    return false;
-}
-
 /* Huge-page helpers put a copy of a program's code in its place. No record tells of unmapping, so
  * over a library the memory may as well be new code. Our recorder has looked, and said which. */
 static int is_moved_code(struct replay *replay, const struct mapping_record *decoded)
@@ -127,31 +116,24 @@ static int is_moved_code(struct replay *replay, const struct mapping_record *dec
 
 static int play_user_mapping(struct replay *replay, struct mapping_record *decoded)
 {
-    if (!fnmatch("*/jit-[0-9]*.dump", decoded->path, 0))
-        TRY(profile_add_note(replay->names.profile,
-                             "jitdump files are not read, so generated code has names only if "
-                             "/tmp/perf-PID.map lists it."));
-    char jit_map[32];
+    TRY(generated_see_file(&replay->names, decoded->pid, decoded->path));
     bool is_object =
         decoded->id.size && build_id_fingerprint(&decoded->id) != LOST_FILE_FINGERPRINT;
-    bool is_generated = decoded->is_code && !is_object && has_no_file(decoded->path);
+    bool is_generated = decoded->is_code && !is_object && jit_may_fill(decoded->path);
     if (is_generated) {
         int is_moved = is_moved_code(replay, decoded);
         if (is_moved)
             return MIN(is_moved, 0);
-        snprintf(jit_map, sizeof jit_map, JIT_MAP_PATH, decoded->pid);
-        decoded->path = jit_map;
-        decoded->id = (struct build_id){0};
         decoded->mapping.offset = decoded->mapping.start;
     }
     struct module *module =
-        decoded->identity.inode && !is_generated
+        is_generated ? generated_module(&replay->names, decoded->pid)
+        : decoded->identity.inode
             ? spaces_module_of_inode(&replay->spaces, decoded->path, decoded->identity)
             : spaces_module(&replay->spaces, decoded->path, decoded->id);
     struct module_names *known = module ? names_of_module(&replay->names, module) : NULL;
     if (!known)
         return -ENOMEM;
-    known->jit_pid = is_generated ? decoded->pid : 0;
     decoded->mapping.module = module;
     return spaces_map(&replay->spaces, decoded->pid, decoded->mapping);
 }

@@ -1,6 +1,6 @@
 #include "profile/names.h"
 
-#include "object/object.h"
+#include "object/jit.h"
 
 struct module_names *names_of_module(struct names *names, const struct module *module)
 {
@@ -50,7 +50,7 @@ static ssize_t add_symbol(struct names *names, struct module_names *known, struc
     if (!symbol.name)
         return -ENOMEM;
     const struct function_identity *source[DEEPEST_INLINING];
-    size_t depth = names->reads_source && object_elf(object)
+    size_t depth = names->reads_source && object_may_have_source(object)
                        ? object_source_functions(object, address, source)
                        : 0;
     const struct function_identity *host = depth ? source[depth - 1] : NULL;
@@ -77,15 +77,13 @@ static ssize_t name_offset(struct names *names, const struct module *module,
     if (function < 0)
         return add_location(names, location,
                             profile_add_function(names->profile, name, known->object), address);
-    if (object_met_reused_code(object))
-        TRY(profile_add_note(names->profile, REUSED_CODE_NOTE));
     location.into_function = address - object_function(object, function).address;
-    location.knows_inlined = !object_elf(object);
+    location.knows_inlined = !object_may_have_source(object);
     return add_location(names, location, add_symbol(names, known, object, function, address),
                         address);
 }
 
-static ssize_t locate_in_module(struct names *names, struct module *module, uint64_t offset)
+ssize_t names_locate_in_module(struct names *names, struct module *module, uint64_t offset)
 {
     TRY(names_open_module(names, module));
     struct module_names *known = &names->modules.items[module->number];
@@ -98,7 +96,13 @@ static ssize_t locate_in_module(struct names *names, struct module *module, uint
 
 ssize_t names_locate_in(struct names *names, const struct mapping *mapping, uint64_t address)
 {
-    return locate_in_module(names, mapping->module, mapping_file_offset(mapping, address));
+    const struct module_names *known = names_of_module(names, mapping->module);
+    if (!known || !known->jit_pid)
+        return names_locate_in_module(names, mapping->module,
+                                      mapping_file_offset(mapping, address));
+    names->pid = known->jit_pid;
+    names->time = JIT_NO_TIME;
+    return generated_locate(names, known->jit_pid, address);
 }
 
 ssize_t names_locate_merged(struct names *names)
@@ -114,12 +118,30 @@ ssize_t names_locate_merged(struct names *names)
     return names->merged_location = number;
 }
 
+ssize_t names_locate_unnamed(struct names *names, const struct module *module, uint64_t address)
+{
+    struct module_names *known = &names->modules.items[module->number];
+    const uint64_t *number = map_find(&known->unnamed_numbers, address);
+    if (number)
+        return (ssize_t)*number;
+    struct location location = {
+        .into_function = UINT32_MAX, .knows_inlined = true, .offset = address, .module = module};
+    ssize_t added =
+        add_location(names, location,
+                     profile_add_function(names->profile, UNKNOWN_NAME, known->object), address);
+    return added >= 0 && map_put(&known->unnamed_numbers, address, added) ? added : -ENOMEM;
+}
+
 ssize_t names_locate_new(struct names *names, struct space *space, uint64_t address)
 {
     const struct mapping *mapping = space_find(space, address);
     if (!mapping)
         return UNKNOWN_LOCATION;
-    ssize_t number = names_locate_in(names, mapping, address);
+    const struct module_names *known = names_of_module(names, mapping->module);
+    if (!known || known->jit_pid)
+        return known ? generated_locate(names, known->jit_pid, address) : -ENOMEM;
+    ssize_t number =
+        names_locate_in_module(names, mapping->module, mapping_file_offset(mapping, address));
     return number >= 0 && map_put(&space->cache, address, number) ? number : -ENOMEM;
 }
 
@@ -130,7 +152,7 @@ ssize_t names_locate_kernel(struct names *names, uint64_t address)
         return (ssize_t)*known;
     const struct mapping *mapping = space_find(spaces_of(names->spaces, KERNEL_PID), address);
     struct module *module = mapping ? mapping->module : names_kernel(names);
-    ssize_t number = module ? locate_in_module(names, module, address) : -ENOMEM;
+    ssize_t number = module ? names_locate_in_module(names, module, address) : -ENOMEM;
     return number >= 0 && map_put(&names->kernel_cache, address, number) ? number : -ENOMEM;
 }
 
@@ -185,8 +207,13 @@ void names_free(struct names *names)
 {
     ARRAY_EACH (module, &names->modules) {
         map_free(&module->location_numbers);
+        map_free(&module->unnamed_numbers);
         map_free(&module->functions);
     }
+    ARRAY_EACH (generator, &names->generators)
+        map_free(&generator->locations);
+    array_free(&names->generators);
+    map_free(&names->generator_numbers);
     array_free(&names->modules);
     array_free(&names->locations);
     array_free(&names->inlined);

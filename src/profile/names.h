@@ -4,6 +4,7 @@
 
 #include "object/spaces.h"
 #include "perfdata/recording.h"
+#include "profile/generated.h"
 #include "profile/load.h"
 
 /* One address of one module. */
@@ -23,6 +24,7 @@ struct module_names {
     uint32_t object;             /* in the profile, once the module is opened */
     uint64_t slide;              /* from the kernel's recorded addresses to its present ones */
     struct map location_numbers; /* by offset */
+    struct map unnamed_numbers;  /* the same for generated code with no name, by address */
     struct map functions;        /* the profile's number plus one, by the object's */
 };
 
@@ -43,8 +45,12 @@ struct names {
     struct map inode_counts;         /* how many files were opened as each object of the profile */
     struct intern embedded_keys;
     uint32_t merged_location; /* or 0 */
-    bool reads_source;        /* some event shows inlined functions or lines */
-    size_t imported;          /* how many of the recording's exports are in `embedded` */
+    ARRAY(struct generator) generators;
+    struct map generator_numbers; /* by process */
+    int32_t pid;                  /* of the sample that is being named */
+    uint64_t time;                /* the same, on CLOCK_MONOTONIC; or JIT_NO_TIME */
+    bool reads_source;            /* some event shows inlined functions or lines */
+    size_t imported;              /* how many of the recording's exports are in `embedded` */
 };
 
 enum {
@@ -66,7 +72,11 @@ int names_open_module(struct names *names, struct module *module);
 
 /* These return a location's number, or -ENOMEM. `space` may be NULL. */
 ssize_t names_locate_new(struct names *names, struct space *space, uint64_t address);
+ssize_t names_locate_in_module(struct names *names, struct module *module, uint64_t offset);
+/* For generated code that has no name. The module must be open. */
+ssize_t names_locate_unnamed(struct names *names, const struct module *module, uint64_t address);
 ssize_t names_locate_kernel(struct names *names, uint64_t address);
+/* For a cost that has no time. */
 ssize_t names_locate_in(struct names *names, const struct mapping *mapping, uint64_t address);
 /* Stands for the call paths that an exact recording merged. */
 ssize_t names_locate_merged(struct names *names);

@@ -54,6 +54,7 @@ struct profile_instruction {
 struct profile_thread {
     int32_t pid, tid;
     const char *name;
+    const char *command_line; /* of its process, with spaces between the words; or NULL */
 };
 
 /* All of an event's samples with one stack in one thread. */

@@ -1,6 +1,7 @@
 #include "profile/replay.h"
 
 #include "base/scope.h"
+#include "object/jit.h"
 #include "perfdata/reader.h"
 
 int replay_open(struct replay *replay, struct profile *profile,
@@ -26,6 +27,23 @@ struct task *replay_task(struct replay *replay, int32_t pid, int32_t tid)
     return ARRAY_LAST(&replay->tasks);
 }
 
+static const char *command_line_of(const struct replay *replay, int32_t pid)
+{
+    const uint64_t *first = map_find(&replay->task_numbers, (uint32_t)pid);
+    return first ? replay->tasks.items[*first].command_line : NULL;
+}
+
+static int pass_on_command_line(struct replay *replay, const struct task *task)
+{
+    const char *line = command_line_of(replay, task->pid);
+    struct profile *profile = replay->names.profile;
+    if (!line || task->thread < 0)
+        return 0;
+    line = profile->threads.items[task->thread].command_line =
+        intern_string(&profile->strings, line);
+    return line ? 0 : -ENOMEM;
+}
+
 ssize_t replay_thread(struct replay *replay, struct task *task)
 {
     if (task->thread < 0) {
@@ -33,28 +51,39 @@ ssize_t replay_thread(struct replay *replay, struct task *task)
         snprintf(number, sizeof number, ":%d", task->tid);
         task->thread =
             profile_add_thread(replay->names.profile, task->pid, task->tid, task->name ?: number);
+        TRY(task->thread);
+        TRY(pass_on_command_line(replay, task));
     }
     return task->thread;
 }
 
-static int name_task(struct replay *replay, int32_t pid, int32_t tid, const char *name)
+static int name_task(struct replay *replay, int32_t pid, int32_t tid, const char *name,
+                     const char *command_line)
 {
     struct task *task = replay_task(replay, pid, tid);
     if (!task)
         return -ENOMEM;
-    *task = (struct task){pid, tid, name, -1};
-    return 0;
+    ssize_t thread = task->name == name && task->pid == pid ? task->thread : -1;
+    *task = (struct task){pid, tid, name, thread, .command_line = command_line};
+    return pass_on_command_line(replay, task);
 }
 
 /* An exec keeps the old mappings until they are covered: samples in the rest of the system call
  * still have the old program's frames. */
-static int play_name(struct replay *replay, struct cursor body)
+static int play_name(struct replay *replay, const struct perfdata_record *record)
 {
+    struct cursor body = record->body;
     int32_t pid = cursor_u32(&body), tid = cursor_u32(&body);
     if (body.overrun)
         return -EBADMSG;
     const char *name = recording_keep_text(&replay->recording, body);
-    return name ? name_task(replay, pid, tid, name) : -ENOMEM;
+    const char *line =
+        record->misc & PERF_RECORD_MISC_COMM_EXEC ? NULL : command_line_of(replay, pid);
+    cursor_bytes(&body, name ? roundup(strlen(name) + 1, sizeof(uint64_t)) : 0);
+    if (cursor_u64(&body) == PERFDATA_EXTENSION_MAGIC &&
+        !(line = recording_keep_text(&replay->recording, body)))
+        return -ENOMEM;
+    return name ? name_task(replay, pid, tid, name, line) : -ENOMEM;
 }
 
 static int play_fork(struct replay *replay, const struct perfdata_record *record)
@@ -65,10 +94,12 @@ static int play_fork(struct replay *replay, const struct perfdata_record *record
     if (body.overrun)
         return -EBADMSG;
     const uint64_t *parent = map_find(&replay->task_numbers, (uint32_t)parent_tid);
-    TRY(name_task(replay, pid, tid, parent ? replay->tasks.items[*parent].name : NULL));
+    TRY(name_task(replay, pid, tid, parent ? replay->tasks.items[*parent].name : NULL,
+                  command_line_of(replay, parent_pid)));
     /* perf makes up a fork, so marked, for each process that was already running. */
     if (record->misc & PERF_RECORD_MISC_FORK_EXEC || pid == KERNEL_PID)
         return 0;
+    TRY(generated_fork(&replay->names, parent_pid, pid, cursor_u64(&body)));
     return spaces_fork(&replay->spaces, parent_pid, pid);
 }
 
@@ -140,6 +171,10 @@ static int play_sample(struct replay *replay, const struct perfdata_record *reco
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     replay->has_guests |=
         mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+    bool is_dated = attr->sample_type & PERF_SAMPLE_TIME && attr->use_clockid &&
+                    attr->clockid == CLOCK_MONOTONIC;
+    replay->names.pid = (int32_t)fields.origin.pid;
+    replay->names.time = is_dated ? fields.origin.time : JIT_NO_TIME;
     TRY(replay_frames(replay, mode, &sample));
     if (attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID &&
         replay->recording.event_by_id.count)
@@ -162,7 +197,7 @@ static int play(struct replay *replay, const struct perfdata_record *record)
     case PERF_RECORD_KSYMBOL:
         return replay_mapping(replay, record);
     case PERF_RECORD_COMM:
-        return play_name(replay, record->body);
+        return play_name(replay, record);
     case PERF_RECORD_FORK:
         return play_fork(replay, record);
     case PERF_RECORD_EXIT:

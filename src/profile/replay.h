@@ -12,6 +12,7 @@ struct task {
     const char *name; /* NULL until a record names it */
     ssize_t thread;   /* in the profile, or -1 until replay_thread is asked */
     bool has_ended;
+    const char *command_line; /* in a process's first thread; NULL if it is unknown */
 };
 
 struct frame {

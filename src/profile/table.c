@@ -95,14 +95,20 @@ static void sum_merged(struct sums *sums, const struct profile *profile,
         *rest = sums->table->items[--sums->table->count];
 }
 
+int table_find_leaders(struct map *leaders, const struct profile *profile)
+{
+    ARRAY_EACH (thread, &profile->threads)
+        if ((thread->tid == thread->pid || !map_find(leaders, thread->pid)) &&
+            !map_put(leaders, thread->pid, thread - profile->threads.items))
+            return -ENOMEM;
+    return 0;
+}
+
 static int sum_threads(struct sums *sums, const struct profile *profile,
                        const struct profile_event *event, bool by_process)
 {
     AUTO(map_free) struct map leaders = {0};
-    ARRAY_EACH (thread, &profile->threads)
-        if ((thread->tid == thread->pid || !map_find(&leaders, thread->pid)) &&
-            !map_put(&leaders, thread->pid, thread - profile->threads.items))
-            return -ENOMEM;
+    TRY(table_find_leaders(&leaders, profile));
     ARRAY_EACH (entry, &event->entries) {
         const uint64_t *leader = map_find(&leaders, profile->threads.items[entry->thread].pid);
         uint32_t subject = by_process && leader ? *leader : entry->thread;

@@ -23,6 +23,9 @@ enum table_subject {
 int table_build(profile_table *table, const struct profile *profile,
                 const struct profile_event *event, enum table_subject subject);
 
+/* Maps each process ID to the subject that stands for it. Returns 0 or -ENOMEM. */
+int table_find_leaders(struct map *leaders, const struct profile *profile);
+
 /* The functions that call one, or that it calls, with the weight of those calls as `total`;
  * heaviest first. */
 struct neighbours {

@@ -55,7 +55,8 @@ static int enqueue(void *context, const struct drained_record *drained)
                        : mempcpy(record, drained->record, drained->record->size);
     entry->size = end - (uint8_t *)entry;
     queue->count += entry->size;
-    collector->has_mappings |= drained->record->type == PERF_RECORD_MMAP2;
+    collector->has_mappings |=
+        drained->record->type == PERF_RECORD_MMAP2 || drained->record->type == PERF_RECORD_COMM;
     return 0;
 }
 

@@ -1,7 +1,7 @@
 #include "record/embedded_names.h"
 
 #include "base/scope.h"
-#include "os/perf/access.h"
+#include "os/file/trust.h"
 
 /* Listing the kernel's symbols costs more than all the rest of a short recording. It is put off
  * until the kernel matters, or the recording is long enough to hide it. */
@@ -10,21 +10,25 @@ enum {
     CHAINS_WORTH_NAMING = 5000
 };
 
-struct generated_code {
-    uid_t owner;
+/* A reader will not find a file that only a container has, so its lines are carried too. */
+struct hidden_file {
+    bool is_hidden;
     struct map addresses;
 };
 
-static bool keep_generated(struct embedded_names *names, pid_t pid, uint64_t address)
+static bool keep_source(struct embedded_names *names, struct object *object, uint64_t address)
 {
-    uint64_t *entry = map_upsert(&names->generated_code, pid);
+    uint64_t *entry = map_upsert(&names->foreign_files, (uintptr_t)object);
     if (!entry)
         return false;
-    struct generated_code *code = (struct generated_code *)(uintptr_t)*entry;
-    if (!code && (code = calloc(1, sizeof *code)))
-        code->owner = access_owner_of(pid);
-    *entry = (uintptr_t)code;
-    return code && map_upsert(&code->addresses, address);
+    struct hidden_file *file = (struct hidden_file *)(uintptr_t)*entry;
+    struct stat ours;
+    if (!file && (file = calloc(1, sizeof *file)))
+        file->is_hidden =
+            *object_path(object) == '/' &&
+            (stat(object_path(object), &ours) || !is_same_file(&ours, object_file_status(object)));
+    *entry = (uintptr_t)file;
+    return file && (!file->is_hidden || map_upsert(&file->addresses, address));
 }
 
 static bool keep_user_address(struct embedded_names *names, pid_t pid, struct space *space,
@@ -36,12 +40,16 @@ static bool keep_user_address(struct embedded_names *names, pid_t pid, struct sp
     if (!mapping)
         return true;
     struct object *object = mapping->module->object;
+    /* A parent and its child share the cache, but each may generate code of its own. */
+    if (!object)
+        return jits_keep(&names->processes->jits, pid, address);
     uint64_t linked;
-    if (object && object_offset_to_address(object, mapping_file_offset(mapping, address), &linked))
+    if (object_offset_to_address(object, mapping_file_offset(mapping, address), &linked)) {
         object_keep_function(object, linked);
-    return map_upsert(&space->cache, address) &&
-           (object ? !!map_upsert(&names->changed, (uintptr_t)object)
-                   : keep_generated(names, pid, address));
+        if (roots_is_foreign(&names->processes->roots, pid) && !keep_source(names, object, linked))
+            return false;
+    }
+    return map_upsert(&space->cache, address) && map_upsert(&names->changed, (uintptr_t)object);
 }
 
 int embedded_names_keep(struct embedded_names *names, pid_t pid, const uint64_t *chain,
@@ -65,21 +73,13 @@ int embedded_names_keep(struct embedded_names *names, pid_t pid, const uint64_t 
     return 0;
 }
 
-static int export_object(struct output *output, struct object *object)
-{
-    AUTO_FREE void *bytes = NULL;
-    size_t size = 0;
-    TRY(object_export(object, &bytes, &size, output->error));
-    return output_extension(output, PERFDATA_EXTENSION_NAMES, bytes, size);
-}
-
 static int export_addresses(struct output *output, struct object *object, struct map *addresses)
 {
     if (object)
         MAP_EACH (entry, addresses)
             object_keep_function(object, entry->key);
     map_free(addresses);
-    return object ? export_object(output, object) : 0;
+    return object ? output_names(output, object) : 0;
 }
 
 static int export_kernel(struct embedded_names *names)
@@ -92,16 +92,13 @@ static int export_kernel(struct embedded_names *names)
     return export_addresses(names->processes->output, names->kernel, &names->kernel_addresses);
 }
 
-static int export_generated(struct output *output, pid_t pid, struct generated_code *code)
+static int export_source(struct output *output, struct object *object, struct hidden_file *file)
 {
-    struct object *map = NULL;
-    object_open_jit(&map, pid, code->owner, NULL, NULL);
-    int result = export_addresses(output, map, &code->addresses);
-    if (result >= 0 && map && object_met_reused_code(map))
-        result = output_extension(output, PERFDATA_EXTENSION_NOTE, REUSED_CODE_NOTE,
-                                  sizeof REUSED_CODE_NOTE);
-    object_close(map);
-    return result;
+    AUTO_FREE void *bytes = NULL;
+    size_t size = 0;
+    if (file && file->addresses.count && object_is_intact(object))
+        TRY(object_export_source(object, &file->addresses, &bytes, &size, output->error));
+    return output_extension(output, PERFDATA_EXTENSION_NAMES, bytes, size);
 }
 
 int embedded_names_export(struct embedded_names *names, bool is_last)
@@ -110,23 +107,25 @@ int embedded_names_export(struct embedded_names *names, bool is_last)
     MAP_EACH (entry, &names->changed) {
         struct object *object = (struct object *)(uintptr_t)entry->key;
         if (object_is_intact(object))
-            TRY(export_object(output, object));
+            TRY(output_names(output, object));
     }
     map_free(&names->changed);
-    MAP_EACH (entry, &names->generated_code)
-        if (is_last && entry->value)
-            TRY(export_generated(output, (pid_t)entry->key, (void *)(uintptr_t)entry->value));
+    TRY(jits_export(&names->processes->jits, is_last));
+    MAP_EACH (entry, &names->foreign_files)
+        if (is_last)
+            TRY(export_source(output, (void *)(uintptr_t)entry->key,
+                              (void *)(uintptr_t)entry->value));
     return export_kernel(names);
 }
 
 void embedded_names_free(struct embedded_names *names)
 {
-    MAP_EACH (entry, &names->generated_code) {
-        AUTO_FREE struct generated_code *code = (void *)(uintptr_t)entry->value;
-        if (code)
-            map_free(&code->addresses);
+    MAP_EACH (entry, &names->foreign_files) {
+        AUTO_FREE struct hidden_file *file = (void *)(uintptr_t)entry->value;
+        if (file)
+            map_free(&file->addresses);
     }
-    map_free(&names->generated_code);
+    map_free(&names->foreign_files);
     map_free(&names->kernel_addresses);
     map_free(&names->changed);
     object_close(names->kernel);

@@ -11,12 +11,12 @@ struct embedded_names {
     bool has_tried_kernel;
     struct map kernel_addresses; /* not named yet */
     uint64_t chains, kernel_chains;
-    struct map generated_code; /* by process, a struct map of addresses that are in no file */
+    struct map foreign_files; /* the objects met in processes with a root of their own */
 };
 
 /* Marks the functions of a call chain, which has its PERF_CONTEXT_ markers. */
 int embedded_names_keep(struct embedded_names *names, pid_t pid, const uint64_t *chain,
                         size_t length);
-/* A JIT's map is read only at the last export, since it keeps growing. */
+/* Lines are looked up only at the last export, since reading debug information takes long. */
 int embedded_names_export(struct embedded_names *names, bool is_last);
 void embedded_names_free(struct embedded_names *names);

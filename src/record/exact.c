@@ -148,7 +148,7 @@ int exact_recorder_run(struct exact_recorder *recorder, struct target *target,
                        const struct record_sink *sink, tly_error *error)
 {
     TRY(run_target(recorder, target, error));
-    recorder->writer.processes.output = &recorder->output;
+    processes_init(&recorder->writer.processes, &recorder->output);
     recorder->writer.names.processes = &recorder->writer.processes;
     recorder->output.sink = *sink;
     recorder->output.error = error;

@@ -25,8 +25,9 @@ static int describe_copy(struct survey *survey, const struct code_mapping *mappi
     const struct code_mapping *headers = &survey->headers;
     if (headers->origin.pid != mapping->origin.pid || mapping->start < headers->start)
         return 0;
-    struct mapping original = {mapping->start, mapping->start + mapping->size,
-                               .module = mapped_module(&survey->processes->spaces, headers)};
+    struct mapping original = {
+        mapping->start, mapping->start + mapping->size,
+        .module = mapped_module(&survey->processes->spaces, &survey->processes->roots, headers)};
     struct object *object = original.module ? original.module->object : NULL;
     uint64_t base;
     return object && object_offset_to_address(object, 0, &base) &&

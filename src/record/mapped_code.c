@@ -13,6 +13,7 @@
 
 struct file_search {
     const struct code_mapping *mapping;
+    struct short_text root;
     struct object *object;
     bool met_other_file;
 };
@@ -88,13 +89,11 @@ static void search_file(struct file_search *search)
     bool is_file = path[0] == '/' && path[1] != '/';
     if (!is_own_vdso && !is_file)
         return;
-    char root[32];
-    snprintf(root, sizeof root, "/proc/%u/root", mapping->origin.pid);
     struct object *object = NULL;
     /* If the file is gone or half written, what is there later is not the one that was mapped. */
     if (!is_deleted(path)) {
-        int status =
-            object_open(&object, path, &mapping->build_id, &(struct object_search){root}, NULL);
+        int status = object_open(&object, path, &mapping->build_id,
+                                 &(struct object_search){search->root.text}, NULL);
         search->met_other_file = is_file && (status == -ENOENT || status == -ENOEXEC);
     }
     if (!accept_object(search, object, true) && is_file)
@@ -147,13 +146,15 @@ static bool differ(const struct object *known, const struct object *found)
 
 /* Before Linux 5.12, and for a file with no build ID, only the file tells which build it is. And
  * GNU ld gives one ID to builds that differ only in their symbols. */
-struct module *mapped_module(struct spaces *spaces, const struct code_mapping *mapping)
+struct module *mapped_module(struct spaces *spaces, const struct roots *roots,
+                             const struct code_mapping *mapping)
 {
     struct build_id id = mapping->build_id;
     struct module *known = id.size ? module_with(spaces, mapping->path, id, NULL) : NULL;
     if (known && known->object && !may_be_rebuilt(known->object, mapping))
         return known;
-    struct file_search search = {mapping};
+    pid_t pid = (pid_t)mapping->origin.pid;
+    struct file_search search = {mapping, roots_prefix(roots, pid)};
     search_file(&search);
     if (!search.object) {
         if (!id.size && search.met_other_file)
@@ -164,6 +165,8 @@ struct module *mapped_module(struct spaces *spaces, const struct code_mapping *m
         object_close(search.object);
         return known;
     }
+    if (roots_is_foreign(roots, pid))
+        object_hold_debug_file(search.object);
     id = *object_build_id(search.object);
     known = id.size ? module_with(spaces, mapping->path, id, NULL) : NULL;
     if (!id.size || (known && known->object && may_be_rebuilt(known->object, mapping) &&

@@ -4,6 +4,7 @@
 #include "object/object.h"
 #include "object/spaces.h"
 #include "os/perf/decode.h"
+#include "record/roots.h"
 
 struct code_mapping {
     struct sample_id origin;
@@ -18,7 +19,8 @@ struct code_mapping {
 };
 
 /* The mapping's module, with its object if the file can be reached. NULL if memory ran out. */
-struct module *mapped_module(struct spaces *spaces, const struct code_mapping *mapping);
+struct module *mapped_module(struct spaces *spaces, const struct roots *roots,
+                             const struct code_mapping *mapping);
 
 /* Huge-page helpers put a copy of a file's code where the code was. Whether this memory, which
  * has no object of its own, holds the code that `original` would have there. */

@@ -1,6 +1,6 @@
 #include "record/output.h"
 
-#include <stdio.h>
+#include "base/scope.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -81,13 +81,17 @@ int output_sample(struct output *output, size_t event, const struct perf_event_a
 }
 
 int output_thread_name(struct output *output, const struct sample_id *origin, const char *name,
-                       uint16_t misc)
+                       const char *command_line, uint16_t misc)
 {
     char cut[16]; /* as the kernel's are */
     snprintf(cut, sizeof cut, "%s", name);
     output_begin(output, PERF_RECORD_COMM, misc);
     output_u32_pair(output, origin->pid, origin->tid);
     output_string(output, cut);
+    if (command_line) {
+        output_u64(output, PERFDATA_EXTENSION_MAGIC);
+        output_string(output, command_line);
+    }
     return output_end_with_origin(output, output->tracking_event, origin);
 }
 
@@ -107,6 +111,14 @@ int output_extension(struct output *output, enum perfdata_extension_kind kind, c
         TRY(output_end(output, output->tracking_event));
     }
     return 0;
+}
+
+int output_names(struct output *output, struct object *object)
+{
+    AUTO_FREE void *bytes = NULL;
+    size_t size = 0;
+    TRY(object_export(object, &bytes, &size, output->error));
+    return output_extension(output, PERFDATA_EXTENSION_NAMES, bytes, size);
 }
 
 int output_end_of_round(struct output *output)

@@ -1,6 +1,7 @@
 /* Builds records and hands them to the sink. */
 #pragma once
 
+#include "object/object.h"
 #include "os/perf/decode.h"
 #include "os/perf/ring.h"
 #include "record/recorder.h"
@@ -46,8 +47,11 @@ int output_end_with_origin(struct output *output, size_t event, const struct sam
 /* The sample's counters and call chain must be in the attribute's layout already. */
 int output_sample(struct output *output, size_t event, const struct perf_event_attr *attr,
                   uint16_t misc, const struct sample *sample);
+/* `command_line` may be NULL. */
 int output_thread_name(struct output *output, const struct sample_id *origin, const char *name,
-                       uint16_t misc);
+                       const char *command_line, uint16_t misc);
 int output_extension(struct output *output, enum perfdata_extension_kind kind, const void *bytes,
                      size_t size);
+/* The functions that were marked in the object since its last export, if there are any. */
+int output_names(struct output *output, struct object *object);
 int output_end_of_round(struct output *output);

@@ -1,10 +1,31 @@
 #include "record/processes.h"
 
 #include "base/scope.h"
+#include "object/jit.h"
 #include "os/clock.h"
 #include "sample/dropped.h"
 
 #include <sys/mman.h>
+
+#define COMMAND_LINE_RETRY_NS NS_PER_MS
+
+void processes_init(struct processes *processes, struct output *output)
+{
+    processes->output = processes->jits.output = processes->command_lines.output = output;
+    processes->jits.roots = &processes->roots;
+}
+
+int processes_poll(struct processes *processes)
+{
+    TRY(command_lines_read(&processes->command_lines, 0));
+    return jits_read(&processes->jits);
+}
+
+uint64_t processes_next_poll_ns(const struct processes *processes)
+{
+    return processes->command_lines.awaited.count ? clock_now_ns() + COMMAND_LINE_RETRY_NS
+                                                  : processes->jits.next_read_ns;
+}
 
 static int write_mapping(struct output *output, const struct code_mapping *mapping,
                          struct build_id id)
@@ -65,28 +86,35 @@ int processes_map(struct processes *processes, const struct code_mapping *mappin
     if (!(mapping->protection & PROT_EXEC) || pid == KERNEL_PID)
         return write_mapping(processes->output, mapping, mapping->build_id);
     struct mapping code = {mapping->start, mapping->start + mapping->size, mapping->offset,
-                           mapped_module(&processes->spaces, mapping)};
+                           mapped_module(&processes->spaces, &processes->roots, mapping)};
     struct mapping original = {0};
     if (code.module && !code.module->object && !mapping->build_id.size)
         original = covered_part(spaces_of(&processes->spaces, pid), code);
     TRY(processes_map_module(processes, *mapping, code));
-    return original.module && mapped_is_copy(pid, &original)
-               ? processes_map_module(processes, *mapping, original)
-               : 0;
+    if (original.module && mapped_is_copy(pid, &original))
+        return processes_map_module(processes, *mapping, original);
+    bool may_be_generated = !code.module->object && !mapping->build_id.size &&
+                            (jit_path_is_dump(mapping->path) || jit_may_fill(mapping->path));
+    return may_be_generated ? jits_add(&processes->jits, pid, mapping->path, mapping->origin.time)
+                            : 0;
 }
 
 /* Forgets a process with its last thread, so that only live processes take memory. */
-static void remove_thread(struct processes *processes, uint32_t tid)
+static int remove_thread(struct processes *processes, uint32_t tid)
 {
     const uint64_t *known = map_find(&processes->threads, tid);
     if (!known)
-        return;
+        return 0;
     uint64_t pid = *known;
     map_remove(&processes->threads, tid);
     if (--*map_find(&processes->thread_counts, pid))
-        return;
+        return 0;
     map_remove(&processes->thread_counts, pid);
     spaces_clear(&processes->spaces, (int32_t)pid);
+    command_lines_forget(&processes->command_lines, (pid_t)pid);
+    int result = jits_end(&processes->jits, (pid_t)pid);
+    roots_forget(&processes->roots, (pid_t)pid);
+    return result;
 }
 
 static int add_thread(struct processes *processes, uint32_t pid, uint32_t tid)
@@ -94,7 +122,8 @@ static int add_thread(struct processes *processes, uint32_t pid, uint32_t tid)
     const uint64_t *known = map_find(&processes->threads, tid);
     if (known && *known == pid)
         return 0;
-    remove_thread(processes, tid); /* the number's last holder, if the record of its end was lost */
+    /* The number's last holder, if the record of its end was lost. */
+    TRY(remove_thread(processes, tid));
     uint64_t *count = map_upsert(&processes->thread_counts, pid);
     if (!count || !map_put(&processes->threads, tid, pid))
         return FAIL_MEMORY(processes->output->error);
@@ -120,8 +149,14 @@ int processes_name_thread(struct processes *processes, const struct sample_id *o
     if (misc & PERF_RECORD_MISC_COMM_EXEC) {
         remove_all_but_first(processes, origin->pid);
         spaces_clear(&processes->spaces, (int32_t)origin->pid);
+        TRY(jits_end(&processes->jits, (pid_t)origin->pid));
     }
-    return output_thread_name(processes->output, origin, name, misc);
+    TRY(command_lines_name(&processes->command_lines, origin, name, misc));
+    bool is_new =
+        misc & PERF_RECORD_MISC_COMM_EXEC || (!origin->time && origin->tid == origin->pid);
+    return !is_new || roots_look(&processes->roots, (pid_t)origin->pid)
+               ? 0
+               : FAIL_MEMORY(processes->output->error);
 }
 
 static int take_mapping(struct processes *processes, struct cursor body, struct sample_id origin,
@@ -144,6 +179,17 @@ static int take_mapping(struct processes *processes, struct cursor body, struct 
     return processes_map(processes, &mapping);
 }
 
+static int take_fork(struct processes *processes, pid_t parent, pid_t pid, pid_t tid)
+{
+    TRY(add_thread(processes, pid, tid));
+    if (pid == parent)
+        return 0;
+    if (spaces_fork(&processes->spaces, parent, pid) < 0 ||
+        !roots_fork(&processes->roots, parent, pid))
+        return FAIL_MEMORY(processes->output->error);
+    return jits_fork(&processes->jits, parent, pid);
+}
+
 int processes_take_record(struct processes *processes, size_t event,
                           const struct perf_event_attr *attr,
                           const struct perf_event_header *record)
@@ -153,8 +199,12 @@ int processes_take_record(struct processes *processes, size_t event,
     struct sample_id origin;
     if (!sample_id_decode(attr, &body, &origin))
         return 0;
-    if (record->type == PERF_RECORD_MMAP2)
+    processes->command_lines.time = origin.time;
+    if (record->type == PERF_RECORD_MMAP2) {
+        /* First, since opening a large file may take longer than the process lives. */
+        TRY(command_lines_read(&processes->command_lines, (pid_t)origin.pid));
         return take_mapping(processes, body, origin, record->misc);
+    }
     if (record->type == PERF_RECORD_COMM) {
         const uint32_t *named = cursor_items(&body, 2, sizeof *named);
         if (!named)
@@ -165,11 +215,9 @@ int processes_take_record(struct processes *processes, size_t event,
     }
     struct task_step step = task_step_of(record);
     if (step.kind == STEP_EXIT)
-        remove_thread(processes, step.tid);
-    if (step.kind == STEP_FORK && spaces_fork(&processes->spaces, step.parent, step.pid) < 0)
-        return FAIL_MEMORY(output->error);
+        TRY(remove_thread(processes, step.tid));
     if (step.kind == STEP_FORK)
-        TRY(add_thread(processes, step.pid, step.tid));
+        TRY(take_fork(processes, step.parent, step.pid, step.tid));
     output_begin(output, record->type, record->misc);
     if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE) {
         output_u64(output, cursor_u64(&body));
@@ -185,6 +233,9 @@ void processes_free(struct processes *processes)
     ARRAY_EACH (module, &processes->spaces.modules)
         object_close((*module)->object);
     spaces_free(&processes->spaces);
+    jits_free(&processes->jits);
+    roots_free(&processes->roots);
+    array_free(&processes->command_lines.awaited);
     map_free(&processes->threads);
     map_free(&processes->thread_counts);
 }

@@ -3,16 +3,27 @@
 
 #include "object/object.h"
 #include "object/spaces.h"
+#include "record/command_lines.h"
+#include "record/jits.h"
 #include "record/mapped_code.h"
 #include "record/output.h"
 
-/* A zeroed one is empty, once `output` is set. */
 struct processes {
     struct output *output;
     struct spaces spaces;
     struct map threads;       /* those alive, to their process */
     struct map thread_counts; /* by process */
+    struct roots roots;
+    struct jits jits;
+    struct command_lines command_lines;
 };
+
+/* `processes` is zeroed, and must not move. */
+void processes_init(struct processes *processes, struct output *output);
+/* Reads what the processes have added to their JITs' files, and the command lines that are due. */
+int processes_poll(struct processes *processes);
+/* When to call that next, or 0 if it can wait for more records. */
+uint64_t processes_next_poll_ns(const struct processes *processes);
 
 /* Each of these notes the change and writes its record. A mapped file is opened at once, before it
  * can be replaced. */

@@ -125,7 +125,7 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     recorder->options = options;
     recorder->drop_detector = -1;
     recorder->target = target;
-    recorder->processes.output = &recorder->output;
+    processes_init(&recorder->processes, &recorder->output);
     recorder->names.processes = &recorder->processes;
     /* With SMT off, half or more of what may be locked would go to rings that stay empty. */
     if (access_lockable_bytes() != SIZE_MAX)
@@ -184,6 +184,7 @@ static int take_sample(struct recorder *recorder, const struct collected *entry)
     const struct perf_event_header *record = collected_record(entry);
     struct sample sample;
     sample_decode(&recorder->opened.items[entry->event].attr, record_body(record), &sample);
+    recorder->processes.command_lines.time = sample.origin.time;
     sample.period = entry->period;
     sample.stack_room = entry->stack_room;
     bool is_in_kernel = record_is_in_kernel(record);
@@ -226,6 +227,7 @@ static int take_batch(struct recorder *recorder)
     }
     if (EXCHANGE(recorder->stacks.has_touched, false))
         collector_hurry(&recorder->collector);
+    TRY(processes_poll(&recorder->processes));
     return batch->count ? output_end_of_round(&recorder->output) : 0;
 }
 
@@ -299,7 +301,8 @@ int recorder_run(struct recorder *recorder, uint64_t deadline_ns, struct pollfd 
     for (;;) {
         struct pollfd waits[] = {{recorder->collector.ready_fd, POLLIN, 0},
                                  input ? *input : (struct pollfd){.fd = -1}};
-        uint64_t until = MIN(recorder->next_checkpoint_ns, deadline_ns ?: UINT64_MAX);
+        uint64_t until = clock_sooner(clock_sooner(recorder->next_checkpoint_ns, deadline_ns),
+                                      processes_next_poll_ns(&recorder->processes));
         int wake = target_wait(recorder->target, until, waits, LENGTH_OF(waits), error);
         if (wake < 0 || wake == TARGET_ENDED)
             return wake;
@@ -396,6 +399,9 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
 struct object *recorder_object(void *context, const char *path, const struct build_id *id)
 {
     struct recorder *recorder = context;
+    struct object *generated = jits_lend(&recorder->processes.jits, path);
+    if (generated)
+        return generated;
     struct module *module = spaces_module(&recorder->processes.spaces, path, *id);
     return module ? module->object : NULL;
 }

@@ -15,6 +15,7 @@
 enum {
     TRACKING_SHARE = 16, /* a tracking ring is this many times smaller than a ring of samples */
     SMALLEST_TRACKING_SIZE = 64 << 10,
+    EXEC_RECORDS_SIZE = 256,   /* an exec writes more than this to the tracking ring */
     WAKE_SHARE = 4,            /* the reader wakes when a ring is this many times its contents */
     THREADS_TO_ALLOW_FOR = 64, /* no thread's ring takes more than its share of what is left */
     THREAD_RINGS_SIZE =
@@ -267,6 +268,9 @@ static int open_on_cpu(struct sampler *sampler, const struct attach_point *point
             continue;
         size_t pages = sampler->options.ring_pages;
         set_watermark(event, event->is_tracking ? tracking_pages(pages) : pages);
+        /* A process's command line and its files can be read only while it lives. */
+        if (event->is_tracking && !event->attr.context_switch && !event->attr.mmap_data)
+            event->attr.wakeup_watermark = EXEC_RECORDS_SIZE;
         event->attr.inherit = point->pid > 0;
         event->attr.enable_on_exec = sampler->target->spec->kind == TARGET_COMMAND &&
                                      (event->is_tracking || !sampler->options.is_paused);

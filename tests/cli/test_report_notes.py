@@ -23,13 +23,6 @@ def test_generated_code_at_a_reused_address(tallyho, folder, address, is_doubtfu
     assert ("may have the wrong name" in text_of(tallyho, recording, "--symfs", ".")) == is_doubtful
 
 
-def test_a_jitdump_file(tallyho):
-    recording = Recording()
-    recording.map("/gone/jit-10.dump")
-    recording.sample(1 << 30)
-    assert "jitdump files are not read" in text_of(tallyho, recording)
-
-
 def test_a_wait_that_outlasts_the_recording(tallyho):
     recording = Recording()
     for pid in (10, 11, 12):

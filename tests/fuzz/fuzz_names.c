@@ -1,8 +1,9 @@
-/* All that gives names to addresses: ELF files, JIT maps, kallsyms, the cache of the kernel's
- * names, and the names that a recording carries. */
+/* All that gives names to addresses: ELF files, with Go's table, JIT maps, jitdump files, kallsyms,
+ * the cache of the kernel's names, and the names that a recording carries. */
 #include "fuzz/fuzz.h"
 
-#include "object/object.h"
+#include "object/go_table.h"
+#include "object/jit.h"
 
 #include <limits.h>
 
@@ -12,6 +13,7 @@ enum kind {
     KALLSYMS,
     CACHED_NAMES,
     EMBEDDED_NAMES,
+    JITDUMP,
     KINDS
 };
 
@@ -35,14 +37,29 @@ static int open_kernel(struct object **object, struct cursor input, bool is_cach
     return 0;
 }
 
+/* The file grows between two readings. */
+static int open_jit(struct object **object, const char *path, struct cursor input)
+{
+    AUTO(jit_file_close) struct jit_file file = {0};
+    fuzz_write_file(path, cursor_over(input.at, cursor_left(&input) / 2));
+    REQUIRE((*object = jit_create(1)) && !jit_file_open(&file, "", path, -1, NULL));
+    REQUIRE(!jit_file_read(&file, *object, 1, false));
+    fuzz_write_file(path, input);
+    REQUIRE(!jit_file_read(&file, *object, 2, true));
+    for (uint64_t address = FIRST_ADDRESS; address < LAST_ADDRESS; address += STRIDE)
+        jit_keep(*object, address);
+    return 0;
+}
+
 static int open_object(struct object **object, enum kind kind, struct cursor input)
 {
     switch (kind) {
     case ELF_FILE:
         return object_open(object, fuzz_write_file("scratch/file", input), NULL, NULL, &fuzz_error);
     case JIT_MAP:
-        fuzz_write_file("scratch/tmp/perf-1.map", input);
-        return object_open_jit(object, 1, -1, &(struct object_search){"scratch"}, &fuzz_error);
+        return open_jit(object, "scratch/tmp/perf-1.map", input);
+    case JITDUMP:
+        return open_jit(object, "scratch/jit-1.dump", input);
     case EMBEDDED_NAMES:
         return object_import(object, input.at, cursor_left(&input), &fuzz_error);
     default:
@@ -52,6 +69,9 @@ static int open_object(struct object **object, enum kind kind, struct cursor inp
 
 static void look_up(struct object *object, uint64_t address)
 {
+    struct go_frame frame;
+    go_frame_at(object, address, &frame);
+    address = jit_locate(object, address, address % 3).address;
     ssize_t function = object_find_function(object, address);
     REQUIRE(function < 0 || strlen(object_function_name(object, function)) < SIZE_MAX);
     object_keep_function(object, address);
@@ -69,6 +89,7 @@ static void check_round_trip(struct object *object)
     struct object *copy = NULL;
     REQUIRE(!object_export(object, &bytes, &size, NULL));
     REQUIRE(!size || !object_import(&copy, bytes, size, NULL));
+    REQUIRE(!copy || !object_merge(copy, object, NULL));
     object_close(copy);
 }
 

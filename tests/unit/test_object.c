@@ -396,26 +396,6 @@ TEST(the_kernel_has_names)
     object_close(object);
 }
 
-TEST(a_jit_map_gives_the_latest_code_at_an_address)
-{
-    build("mkdir -p jit/tmp");
-    write_text(test_scratch("jit/tmp/perf-1.map"),
-               "1000 20 old\r\n\nnonsense\n0x2000 10 JS:*run a@b.js:1\n1000 10 new\n3000 8");
-    struct object *object;
-    struct object_search search = {.root = test_scratch("jit")};
-    assert_ok(object_open_jit(&object, 1, -1, &search, &test_error));
-    assert_string_equal(name_at(object, 0x100f), "new");
-    assert_string_equal(name_at(object, 0x2000), "JS:*run a@b.js:1");
-    assert_string_equal(name_at(object, 0x2010), "");
-    assert_string_equal(name_at(object, 0x3000), "");
-    object_close(object);
-    build("ln jit/tmp/perf-1.map jit/tmp/perf-2.map");
-    assert_int_equal(object_open_jit(&object, 2, -1, &search, &test_error), -EPERM);
-    build("rm jit/tmp/perf-2.map");
-    if (!chown(test_scratch("jit/tmp/perf-1.map"), 12345, -1))
-        assert_int_equal(object_open_jit(&object, 1, -1, &search, &test_error), -EPERM);
-}
-
 static struct object *carry(struct object *object, uint64_t address)
 {
     object_keep_function(object, address);
@@ -500,7 +480,6 @@ int main(void)
         cmocka_unit_test(a_name_that_doubles_again_and_again_stays_mangled),
         cmocka_unit_test(the_vdso_has_names),
         cmocka_unit_test(the_kernel_has_names),
-        cmocka_unit_test(a_jit_map_gives_the_latest_code_at_an_address),
         cmocka_unit_test(names_travel_in_instalments),
         cmocka_unit_test(damaged_files_give_what_they_still_hold),
     };

@@ -1,29 +1,53 @@
 #include "base/scope.h"
+#include "base/text.h"
 #include "cli/reporting.h"
 
-#define SORTS "function|total|object|thread|process|line"
+#include <string.h>
 
-/* perf takes a list of keys, and its rows are as fine as the finest of them. */
+#define SORTS "function|total|object|thread|process|line|comm"
+
+static const struct {
+    const char *names; /* ours, and then perf's */
+    enum group_key key;
+    enum report_view view;
+} finest_first[] = {{"line|srcline", KEY_LINE, VIEW_LINES},
+                    {"function|sym|symbol", KEY_FUNCTION, VIEW_FUNCTIONS},
+                    {"object|dso", KEY_OBJECT, VIEW_OBJECTS},
+                    {"thread|tid|pid", KEY_THREAD, VIEW_THREADS},
+                    {"process|tgid", KEY_PROCESS, VIEW_PROCESSES},
+                    {"comm", KEY_NAME, VIEW_PROCESSES}};
+
 static int option_sort(void *field, const char *argument, tly_error *error)
 {
-    static const struct {
-        const char *keys;
-        enum report_view view;
-    } finest_first[] = {{"srcline", VIEW_LINES},
-                        {"sym|symbol", VIEW_FUNCTIONS},
-                        {"dso", VIEW_OBJECTS},
-                        {"pid|tid", VIEW_THREADS},
-                        {"comm", VIEW_PROCESSES}};
-    bool is_perfs = option_list_has_only(argument, "overhead|srcline|sym|symbol|dso|pid|tid|comm");
-    for (size_t i = 0; is_perfs && i < LENGTH_OF(finest_first); i++) {
-        if (option_list_has(argument, finest_first[i].keys)) {
-            *(enum report_view *)field = finest_first[i].view;
-            return 0;
+    struct reporting *settings = field;
+    struct group_keys keys = {0};
+    unsigned chosen = 0;
+    size_t finest = LENGTH_OF(finest_first);
+    bool is_total = text_index_in("total", '|', argument, strlen(argument)) >= 0;
+    for (const char *word = argument; !is_total && *(word += strspn(word, ", "));) {
+        size_t length = strcspn(word, ", "), i = 0;
+        while (i < LENGTH_OF(finest_first) &&
+               text_index_in(finest_first[i].names, '|', word, length) < 0)
+            i++;
+        if (i == LENGTH_OF(finest_first) && text_index_in("overhead", '|', word, length) < 0)
+            return text_index_in("total", '|', word, length) < 0
+                       ? FAIL(error, EINVAL, "'%.*s' is not one of " SORTS, (int)length, word)
+                       : FAIL(error, EINVAL, "'total' takes no other keys");
+        if (i < LENGTH_OF(finest_first) && !(chosen & 1U << finest_first[i].key)) {
+            keys.items[keys.count++] = finest_first[i].key;
+            chosen |= 1U << finest_first[i].key;
+            finest = MIN(finest, i);
         }
+        word += length;
     }
-    int choice = option_choice(SORTS, argument, error);
-    TRY(choice);
-    *(enum report_view *)field = choice;
+    if (!is_total && !chosen)
+        return option_choice(SORTS, argument, error);
+    /* The table of functions has their objects, and their totals too. */
+    bool has_view = (keys.count == 1 && chosen != 1U << KEY_NAME) ||
+                    chosen == (1U << KEY_FUNCTION | 1U << KEY_OBJECT);
+    settings->sort = is_total ? VIEW_TOTALS : finest_first[finest].view;
+    settings->keys = has_view ? (struct group_keys){.count = 0} : keys;
+    settings->reading.options.lines = !has_view && chosen & 1U << KEY_LINE;
     return 0;
 }
 
@@ -56,7 +80,7 @@ static const struct command_option input_options[] = {
     {0}};
 
 static const struct command_option view_options[] = {
-    {"sort", 's', SORTS, option_sort, FIELD(sort), "what the rows are"},
+    {"sort", 's', SORTS, option_sort, 0, "what the rows are; several, with commas"},
     {"callers", 0, "FUNCTION", option_text, FIELD(callers), "what calls it"},
     {"callees", 0, "FUNCTION", option_text, FIELD(callees), "what it calls"},
     {"tree", 0, NULL, option_flag, FIELD(tree), "the call tree, from its roots"},
@@ -72,7 +96,7 @@ static const struct command_option view_options[] = {
      "a tree's lightest branches (default 1)"},
     {"periods", 0, NULL, option_flag, FIELD(periods), "folded stacks count periods, not samples"},
     {"show-nr-samples", 'n', NULL, option_flag, FIELD(shows_samples), "samples in place of time"},
-    {"children", 0, NULL, option_children, FIELD(sort)},
+    {"children", 0, NULL, option_children},
     {"no-children", 0, NULL, option_ignored},
     {"call-graph", 'g', "[MODE]", option_call_graph},
     {0}};

@@ -31,7 +31,8 @@ static void write_row(const struct text_table *out, const struct profile *profil
         const struct profile_thread *thread = &profile->threads.items[row->subject];
         ids = text_format("%d/%d", thread->pid, thread->tid);
         middle = ids.text;
-        last = thread->name;
+        last = thread->tid == thread->pid && thread->command_line ? thread->command_line
+                                                                  : thread->name;
     }
     /* ncurses would show a byte that is not UTF-8 as several characters. */
     struct long_text cut = text_format("%.*s", text_fit(middle, MIDDLE_WIDTH).size, middle);

@@ -46,6 +46,8 @@ static void write_subject(const struct writer *writer, enum table_subject subjec
         json_signed(json, "pid", thread->pid);
         if (subject == BY_THREAD)
             json_signed(json, "tid", thread->tid);
+        else
+            json_string(json, "command_line", thread->command_line);
     }
 }
 
@@ -89,6 +91,48 @@ static int write_lines(const struct writer *writer, const struct profile_event *
             json_unsigned(json, "line", row->line);
         json_unsigned(json, "self", row->self.samples);
         json_unsigned(json, "self_period", row->self.period);
+    }
+    return 0;
+}
+
+static void write_group_key(const struct writer *writer, const struct group *group,
+                            enum group_key key)
+{
+    struct json *json = writer->json;
+    const struct profile *profile = writer->profile;
+    const struct profile_function *function = &profile->functions.items[group->function];
+    const struct profile_thread *thread = &profile->threads.items[group->thread];
+    if (key == KEY_FUNCTION) {
+        json_string(json, "function", function->name);
+    } else if (key == KEY_OBJECT) {
+        json_string(json, "object", object_name_of(profile, group->function));
+    } else if (key == KEY_THREAD) {
+        json_signed(json, "tid", thread->tid);
+        json_string(json, "thread", thread->name);
+    } else if (key == KEY_PROCESS) {
+        json_signed(json, "pid", thread->pid);
+        json_string(json, "command_line", profile->threads.items[group->process].command_line);
+    } else if (key == KEY_LINE) {
+        json_string(json, "file", function->file);
+        if (function->file)
+            json_unsigned(json, "line", function->line);
+    } else {
+        json_string(json, "comm", thread->name);
+    }
+}
+
+static int write_group_rows(const struct writer *writer, const struct profile_event *event,
+                            const struct group_keys *keys)
+{
+    AUTO(array_free) group_table table = {0};
+    TRY(groups_build(&table, writer->profile, event, keys));
+    JSON_ARRAY(writer->json, "groups");
+    for (size_t i = 0; i < MIN(table.count, writer->rows); i++) {
+        JSON_OBJECT(writer->json, NULL);
+        for (size_t j = 0; j < keys->count; j++)
+            write_group_key(writer, &table.items[i], keys->items[j]);
+        json_unsigned(writer->json, "self", table.items[i].self.samples);
+        json_unsigned(writer->json, "self_period", table.items[i].self.period);
     }
     return 0;
 }
@@ -257,6 +301,7 @@ int report_as_json(const struct report *report)
                 ? write_comparison(&writer, report, event)
                 : write_table(&writer, event, BY_FUNCTION, report->view == VIEW_TOTALS));
         TRY(write_view(&writer, report, event));
+        TRY(report->keys.count ? write_group_rows(&writer, event, &report->keys) : 0);
     }
     return 0;
 }

@@ -39,6 +39,7 @@ struct profile_bucket *histogram_sorted(const struct profile_histogram *histogra
 /* One event's part of a view. Each returns 0 or -ENOMEM. */
 int write_difference(const struct report *report, const struct profile_event *event,
                      struct function_join *join);
+int write_groups(const struct report *report, const struct profile_event *event);
 int write_tree(const struct report *report, const struct profile_event *event);
 int write_memory(const struct report *report, const struct profile_event *event);
 int write_branches(const struct report *report, const struct profile_event *event);
@@ -51,6 +52,13 @@ struct long_text amount_text(const struct profile_event *event, uint64_t amount)
 enum {
     CALLS_WIDTH = 11
 };
+
+/* The heading and the cells of a table's column of times or counts. */
+const char *count_heading(const struct report *report, const struct profile_event *event);
+struct long_text count_text(const struct report *report, const struct profile_event *event,
+                            struct weight weight);
+/* `line`, which may be NULL, with less detail if it is wider than `width` and that is not 0. */
+struct long_text command_line_text(const char *line, int width);
 
 /* A table on the report's output, with these columns. */
 #define REPORT_TABLE(report, ...)                                                                  \

@@ -1,6 +1,7 @@
 /* A profile as text for people, and as JSON and folded stacks for programs. */
 #pragma once
 
+#include "profile/groups.h"
 #include "profile/table.h"
 
 #include <stdio.h>
@@ -25,12 +26,13 @@ struct report {
     const struct profile *profile;
     const struct profile *baseline; /* if not NULL, functions are compared with its */
     enum report_view view;
-    const char *function; /* a pattern, for callers and callees */
-    size_t rows;          /* the most in one table; 0 to fit a screen */
-    double least_share;   /* of a tree's branches, from 0 to 1 */
-    int width;            /* of the terminal; 0 if names may be of any length */
-    bool shows_samples;   /* tables have a number of samples where they would have a time */
-    bool folds_periods;   /* folded stacks count periods, and not samples */
+    struct group_keys keys; /* if there are any, text has their table in place of the view's */
+    const char *function;   /* a pattern, for callers and callees */
+    size_t rows;            /* the most in one table; 0 to fit a screen */
+    double least_share;     /* of a tree's branches, from 0 to 1 */
+    int width;              /* of the terminal; 0 if names may be of any length */
+    bool shows_samples;     /* tables have a number of samples where they would have a time */
+    bool folds_periods;     /* folded stacks count periods, and not samples */
 };
 
 /* Refuses a view for which the profile has nothing, before anything is written. */

@@ -7,7 +7,8 @@
 
 enum {
     SCREEN_ROWS = 16, /* with the headings, a terminal of 24 lines */
-    LEAST_ROWS = 5
+    LEAST_ROWS = 5,
+    COMMAND_START = 52 /* the column where a process's command line begins */
 };
 
 struct long_text share_text(uint64_t part, uint64_t whole)
@@ -35,15 +36,15 @@ static bool shows_amounts(const struct report *report, const struct profile_even
     return (event->unit[0] || event->is_derived) && !report->shows_samples;
 }
 
-static const char *count_heading(const struct report *report, const struct profile_event *event)
+const char *count_heading(const struct report *report, const struct profile_event *event)
 {
     if (shows_amounts(report, event))
         return event->unit[0] ? "Time" : "Count";
     return event->is_exact ? "Count" : "Samples";
 }
 
-static struct long_text count_text(const struct report *report, const struct profile_event *event,
-                                   struct weight weight)
+struct long_text count_text(const struct report *report, const struct profile_event *event,
+                            struct weight weight)
 {
     return shows_amounts(report, event) ? amount_text(event, weight.period)
                                         : text_format("%s", text_grouped(weight.samples).text);
@@ -110,6 +111,11 @@ static void write_subject_row(const struct report *report, const struct profile_
         second = text_format("%d", thread->tid);
         cells = (struct subject_cells){first.text, subject == BY_THREAD ? second.text : NULL,
                                        .name = thread->name};
+        if (subject == BY_PROCESS) {
+            second = command_line_text(thread->command_line,
+                                       report->width ? MAX(report->width - COMMAND_START, 1) : 0);
+            cells = (struct subject_cells){first.text, .object = thread->name, second.text};
+        }
     }
     write_row(report, event, has_totals ? &row->total : NULL, row->self, cells);
 }
@@ -117,7 +123,7 @@ static void write_subject_row(const struct report *report, const struct profile_
 static const struct subject_cells titles[] = {[BY_FUNCTION] = {.object = "Object", "Function"},
                                               [BY_OBJECT] = {.name = "Object"},
                                               [BY_THREAD] = {"PID", "TID", .name = "Name"},
-                                              [BY_PROCESS] = {"PID", .name = "Name"}};
+                                              [BY_PROCESS] = {"PID", .object = "Name", "Command"}};
 
 static struct subject_cells titles_of(const struct profile_event *event, enum table_subject subject)
 {
@@ -201,6 +207,8 @@ static int write_view(const struct report *report, const struct profile_event *e
 {
     if (!event->total.samples)
         return 0;
+    if (report->keys.count)
+        return write_groups(report, event);
     switch (report->view) {
     case VIEW_LINES:
         return write_lines(report, event);
