@@ -1,5 +1,5 @@
-/* From an address in a recorded process to its function: finding the build that was recorded, and
- * remembering each answer. Set the first four fields and zero the rest. */
+/* Resolves an address in a recorded process to its function, using the build that was recorded, and
+ * caches each answer. Set the first four fields and zero the rest. */
 #pragma once
 
 #include "object/spaces.h"

@@ -91,9 +91,10 @@ static void put_new(struct script *script, enum text_kind kind, size_t number, c
     const char *kept = safe ? intern_string(&script->strings, safe) : NULL;
     struct interned *known = kept ? ARRAY_GROW_TO(&script->texts[kind], number) : NULL;
     script->is_out_of_memory |= !known;
-    if (known)
+    if (known) {
         *known = (struct interned){kept, strlen(kept)};
-    put_known(script, kind, number);
+        put(script, known->bytes, known->size);
+    }
 }
 
 static const char *thread_text(struct script *script, const struct profile_thread *thread,
