@@ -40,6 +40,7 @@ struct call_node {
     uint8_t kind;
     bool is_outermost : 1;  /* none of its ancestors is of the same function */
     bool has_no_bounds : 1; /* no known function holds the callee */
+    uint8_t role : 2;
     /* Its calls, and then each recorded event's self cost. If the runner may pause, as many again
      * follow, in which it keeps how much of each is to be left out. */
     uint64_t columns[];
@@ -59,9 +60,16 @@ struct call_tree {
     _Alignas(64) uint8_t nodes[];
 };
 
+enum function_role {
+    ROLE_FUNCTION,
+    ROLE_COLD_PART, /* of the function that reaches it */
+    ROLE_STUB,      /* only passes a call on */
+};
+
 /* One function of a file, by its offsets in it. */
 struct function_bounds {
     uint32_t start, end;
+    enum function_role role;
 };
 
 /* Keeps the tree from being moved. Its holder may have been killed, so this gives up in the end. */

@@ -29,6 +29,14 @@ struct code_mappings {
 
 typedef ARRAY(struct function_bounds) bounds_list;
 
+static enum function_role role_of(const char *symbol)
+{
+    return !symbol                      ? ROLE_FUNCTION
+           : symbol_cold_suffix(symbol) ? ROLE_COLD_PART
+           : strstr(symbol, "@plt")     ? ROLE_STUB
+                                        : ROLE_FUNCTION;
+}
+
 static void list_segment(struct object *object, const GElf_Phdr *segment, bounds_list *list)
 {
     uint64_t end = segment->p_vaddr + MIN(segment->p_filesz, UINT32_MAX - segment->p_offset);
@@ -46,7 +54,8 @@ static void list_segment(struct object *object, const GElf_Phdr *segment, bounds
             function.size = 0;
         uint64_t start = MAX(function.address, last_end);
         address = last_end = MIN(MAX(function.address + function.size, address + 1), end);
-        if (!ARRAY_PUSH(list, (struct function_bounds){start + to_offset, address + to_offset}))
+        if (!ARRAY_PUSH(list, (struct function_bounds){start + to_offset, address + to_offset,
+                                                       role_of(function.symbol)}))
             return;
     }
 }

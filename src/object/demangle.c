@@ -181,3 +181,11 @@ bool symbol_has_name(const char *symbol, const char *name)
     return demangles_to(symbol, suffix - symbol, name, DMGL_NO_OPTS) ||
            demangles_to(symbol, suffix - symbol, name, DMGL_PARAMS | DMGL_ANSI);
 }
+
+const char *symbol_cold_suffix(const char *symbol)
+{
+    const char *suffix = strstr(symbol, ".cold");
+    const char *end = suffix ? suffix + strlen(".cold") : NULL;
+    return end && (!*end || (*end == '.' && end[1] && !end[1 + strspn(end + 1, DIGITS)])) ? suffix
+                                                                                          : NULL;
+}

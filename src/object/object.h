@@ -87,6 +87,9 @@ const char *object_function_name(struct object *object, size_t number);
  * "util.c", or "util.c#2" for the second of that name. The name is NULL if memory ran out. */
 struct function_identity object_function_identity(struct object *object, size_t number);
 
+/* Where ".cold" begins in the symbol or name of a part that a compiler moved away, or NULL. */
+const char *symbol_cold_suffix(const char *symbol);
+
 enum symbol_kind {
     SYMBOL_FUNCTION,
     SYMBOL_RESOLVER, /* an IFUNC: it returns the address of the function that has this name */

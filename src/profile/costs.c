@@ -107,7 +107,7 @@ struct weight thread_costs_weight(const struct thread_costs *thread, size_t node
                                      : cost * recording->events.items[event].attr.sample_period};
 }
 
-/* A site in a function's cold part has another name than the function. */
+/* A node has no site if its function was not called, but found running. */
 struct frame thread_costs_caller(const struct thread_costs *thread, const struct path_node *node)
 {
     const struct names *names = &thread->replay->names;

@@ -49,6 +49,10 @@ static ssize_t add_symbol(struct names *names, struct module_names *known, struc
     struct function_identity symbol = object_function_identity(object, number), identity = symbol;
     if (!symbol.name)
         return -ENOMEM;
+    const char *cold = symbol_cold_suffix(symbol.name);
+    if (cold && names->recording->stats.flags & PERFDATA_STATS_HAS_COSTS &&
+        !(symbol.name = intern_keep(&names->profile->strings, symbol.name, cold - symbol.name)))
+        return -ENOMEM;
     const struct function_identity *source[DEEPEST_INLINING];
     size_t depth = names->reads_source && object_may_have_source(object)
                        ? object_source_functions(object, address, source)

@@ -23,6 +23,10 @@ enum {
     INTERRUPTED_IN_SWITCH,
 };
 
+enum {
+    MOST_PUSHED_BY_STUB = 32 /* bytes */
+};
+
 struct graph {
     struct tree tree;
     struct call_stack *stack;
@@ -214,8 +218,13 @@ static void follow_jump(struct thread *thread, const struct exit *exit, bool is_
         call_stack_unwind(stack, pointer);
         call_stack_arrive(stack, address);
     } else {
+        /* A stub that has pushed arguments is jumping to the loader, to have its symbol bound. */
+        uint64_t pushed = stack->frames[stack->depth].stack_pointer - registers_frame(thread);
+        bool binds = stack->node->role == ROLE_STUB && pushed && pushed <= MOST_PUSHED_BY_STUB;
         call_stack_jump(stack, own_of(thread)->state.site, address)->columns[0] +=
             exit->version == VERSION_COUNTED;
+        if (binds)
+            stack->node->role = ROLE_STUB;
     }
     hand_back(thread);
 }

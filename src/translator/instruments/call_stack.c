@@ -95,6 +95,8 @@ uint64_t call_site_key(uint64_t site)
 static bool is_of(const struct call_node *node, const struct function *function)
 {
     uint64_t tag = node->callee - location_address(node->callee);
+    if (function->role == ROLE_COLD_PART)
+        return node->kind != NODE_ROOT;
     return node->kind != NODE_ROOT &&
            (function->is_known ? node->callee == (function->tag | function->start)
                                : node->has_no_bounds && tag == function->tag);
@@ -128,6 +130,17 @@ static void fold_recursion(const struct call_stack *stack, struct call_node *des
     }
 }
 
+/* A stub stays a leaf: what it jumps to is called from where the stub was. */
+static void pass_through_stub(struct call_stack *stack, struct call_node *described)
+{
+    const struct call_node *stub = stack->node;
+    if (described->kind != NODE_TAIL_CALL || stub->role != ROLE_STUB)
+        return;
+    described->site = stub->site;
+    described->kind = stub->kind;
+    stack->node = tree_parent(stack->tree, stub);
+}
+
 static struct call_node *follow(struct call_stack *stack, uint64_t site, uint64_t target,
                                 enum call_node_kind kind)
 {
@@ -135,16 +148,22 @@ static struct call_node *follow(struct call_stack *stack, uint64_t site, uint64_
     struct call_node *edge = tree_find(stack->tree, key);
     if (!edge) {
         struct function function = function_at(target);
-        struct call_node described = {key, .site = site,
+        struct call_node described = {key,
+                                      .site = site,
                                       .callee = function.tag |
                                                 (function.is_known ? function.start : target),
-                                      .kind = kind, .has_no_bounds = !function.is_known};
-        if (kind == NODE_TAIL_CALL && (!function.is_known || target != function.start))
+                                      .kind = kind,
+                                      .has_no_bounds = !function.is_known,
+                                      .role = function.role};
+        if (function.role == ROLE_COLD_PART ||
+            (kind == NODE_TAIL_CALL && (!function.is_known || target != function.start)))
             described.target = jumped_back_to(stack, &function);
-        if (described.target)
+        if (described.target) {
             described.kind = NODE_JUMP_BACK;
-        else
+        } else {
+            pass_through_stub(stack, &described);
             fold_recursion(stack, &described);
+        }
         edge = tree_add(stack->tree, stack->node, &described);
     }
     stack->node = edge->target;
@@ -189,7 +208,7 @@ bool call_stack_unwinds_to(const struct call_stack *stack, uint64_t stack_pointe
     struct call_stack unwound = *stack;
     call_stack_unwind(&unwound, stack_pointer);
     struct function function = function_at(address);
-    /* A landing pad may lie in the cold part of the function, which is named as one of its own. */
+    /* A landing pad may lie in a cold part that has no symbol to tell of that. */
     return jumped_back_to(&unwound, &function) ||
            (unwound.depth < stack->depth &&
             stack->frames[unwound.depth + 1].stack_pointer == stack_pointer);

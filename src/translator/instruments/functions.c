@@ -1,7 +1,6 @@
 #include "translator/instruments/functions.h"
 
 #include "base/array.h"
-#include "exact/call_tree.h"
 #include "translator/core/request.h"
 #include "translator/instruments/triggers.h"
 #include "translator/runtime/arena.h"
@@ -61,7 +60,8 @@ static struct function function_in(const struct code_file *file, uint64_t addres
     }
     const struct function_bounds *next = &file->bounds[low];
     if (low < file->count && next->start <= offset)
-        return (struct function){file->bias + next->start, file->bias + next->end, file->tag, true};
+        return (struct function){file->bias + next->start, file->bias + next->end, file->tag, true,
+                                 next->role};
     return (struct function){low ? file->bias + next[-1].end : file->start,
                              low < file->count ? file->bias + next->start : file->end, file->tag};
 }
