@@ -138,10 +138,11 @@ static int add_merged(const struct addition *addition, size_t number)
     if (!filter_keeps(addition->loader->filter, 0, addition->thread,
                       (struct profile_stack){&callee, 1}))
         return 0;
-    struct profile_merged merged = {node->site.location == UNKNOWN_LOCATION
-                                        ? NO_CALLER
-                                        : names_host(addition->names, node->site.location),
-                                    callee, addition->thread, .calls = node->calls};
+    struct profile_merged merged = {
+        node->site.location == UNKNOWN_LOCATION ? NO_CALLER
+                                                : names_host(addition->names, node->site.location),
+        callee, addition->names->options->timeline_limit ? addition->thread : 0,
+        .calls = node->calls};
     for (size_t i = 0; i < addition->tree->event_count; i++) {
         *(node->kind == COST_MERGED_SELF ? &merged.self : &merged.total) =
             thread_costs_weight(addition->tree, number, i);
@@ -291,6 +292,9 @@ int path_loader_add(struct path_loader *loader, struct thread_costs *tree)
     for (size_t i = 0; i < tree->nodes.count; i++)
         TRY(node_is_path(&tree->nodes.items[i]) ? add_path(&addition, i)
                                                 : add_merged(&addition, i));
+    /* A thread has one tree, so no more will be added to these entries. */
+    for (size_t event = 0; event < tree->event_count; event++)
+        map_free(&event_at(&addition, event)->entry_numbers);
     if (!wants_instructions(&addition))
         return 0;
     for (size_t event = 0; event < tree->event_count; event++)

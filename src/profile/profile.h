@@ -66,7 +66,8 @@ struct profile_entry {
 
 /* What the stacks that end in MERGED_NAME held of one caller's calls of one function. */
 struct profile_merged {
-    uint32_t caller, callee, thread;
+    uint32_t caller, callee;
+    uint32_t thread; /* only with a `timeline_limit`, for views that choose threads later */
     struct weight self, total; /* the total leaves out calls from inside the callee */
     uint64_t calls;
 };

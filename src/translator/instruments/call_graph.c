@@ -51,6 +51,7 @@ static struct call_stack *inherited; /* by the child that is being made */
 static bool start(struct thread *thread, const char *first_argument)
 {
     (void)thread, (void)first_argument;
+    trees_start();
     tls_graph = tls_allocate(sizeof(struct thread_graph));
     event_count = arena->sample_period ? 0 : recorded_count(arena->recorded_events);
     return (arena->keeps_call_graph || arena->sample_period) && !program_is_ignored;

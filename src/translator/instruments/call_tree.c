@@ -20,6 +20,13 @@ static struct call_node end_of_chain;
 static size_t event_count, column_count;
 static uint32_t node_size;
 
+void trees_start(void)
+{
+    event_count = recorded_count(arena->recorded_events);
+    column_count = call_column_count(arena->recorded_events, arena->may_pause);
+    node_size = call_node_size(column_count);
+}
+
 static struct call_node *node_at(const struct tree *tree, size_t number)
 {
     return (struct call_node *)(tree->shared->nodes + number * node_size);
@@ -97,9 +104,6 @@ struct call_node *tree_add(struct tree *tree, const struct call_node *parent,
 
 static void begin(struct tree *tree, struct call_tree *shared, size_t size, uint32_t cursor_offset)
 {
-    event_count = recorded_count(arena->recorded_events);
-    column_count = call_column_count(arena->recorded_events, arena->may_pause);
-    node_size = call_node_size(column_count);
     *shared =
         (struct call_tree){.cursor_offset = cursor_offset, .address = (uint64_t)shared->nodes};
     *tree = (struct tree){shared, .capacity = (size - sizeof *shared) / node_size};

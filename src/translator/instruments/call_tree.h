@@ -11,6 +11,9 @@ struct tree {
     size_t bucket_count, capacity, path_count;
 };
 
+/* Comes before all the others. A program retires the trees of the one that it replaces. */
+void trees_start(void);
+
 /* Gives the task an empty tree. `cursor_offset` is that of the thread's struct call_cursor. */
 void tree_open(struct tree *tree, struct arena_task *task, uint32_t cursor_offset);
 /* One that only holds paths, for the stacks that no thread's tree does. */
