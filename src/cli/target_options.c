@@ -72,7 +72,10 @@ static int parse_cgroup(void *field, const char *argument, tly_error *error)
 }
 
 const struct command_option target_options[] = {
-    {"pid", 'p', "PIDS", parse_processes, 0, "running processes, with all their threads"},
+    {"pid", 'p', "PIDS", parse_processes, 0, "running processes, with their threads and children"},
+    {"no-existing-children", 0, NULL, option_flag,
+     offsetof(struct target_spec, omits_existing_children),
+     "with -p, leave out the children that run already"},
     {"tid", 't', "TIDS", parse_threads, 0, "running threads"},
     {"all-cpus", 'a', NULL, parse_cpus, 0, "everything that runs on any CPU"},
     {"cpu", 'C', "CPUS", parse_cpus, 0, "everything that runs on these CPUs, such as 0,2-5"},
@@ -83,6 +86,8 @@ const struct command_option target_options[] = {
 int target_options_finish(struct target_spec *spec, char **operands, tly_error *error)
 {
     spec->argv = operands[0] ? operands : NULL;
+    if (spec->omits_existing_children && spec->kind != TARGET_PROCESSES)
+        return FAIL(error, EINVAL, "--no-existing-children has no effect without -p");
     if (spec->argv || spec->kind != TARGET_COMMAND)
         return 0;
     int code = FAIL(error, EINVAL, "nothing to measure");

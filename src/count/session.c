@@ -46,6 +46,7 @@ static int describe_target(tly_session *session, const tly_options *options)
     }
     if (!options->command) {
         spec->kind = options->pid ? TARGET_PROCESSES : TARGET_THREADS;
+        spec->omits_existing_children = true;
         pid_t id = options->pid ?: options->tid ?: gettid();
         return ARRAY_PUSH(&spec->ids, id) ? 0 : FAIL_MEMORY(&session->error);
     }

@@ -19,6 +19,7 @@ enum {
     DUMP_DEBUG_INFO = 2,
     DUMP_HAS_CPU_TIMESTAMPS = 1,
     RECORD_HEADER_SIZE = 16,
+    LINE_FIELDS_SIZE = 16,
     V8_LINE_SHIFT = 0x40 /* it allows for the ELF header that `perf inject` would add */
 };
 
@@ -94,7 +95,29 @@ static ssize_t read_map(const struct reading *reading)
 
 /* A jitdump file, as tools/perf/Documentation/jitdump-specification.txt in Linux describes it */
 
-static int read_lines(const struct reading *reading, uint64_t offset, uint64_t code)
+/* The V8 of Node 20 may write stray bytes in place of a script's path, though as many as it has.
+ * The code's name, "JS:*NAME PATH:LINE:COLUMN", has the path too. Gives that if the table's size is
+ * that of `count` entries with it, and else "". */
+static struct long_text v8_script(const char *name, size_t size, uint64_t count)
+{
+    const char *column = strrchr(name, ':');
+    const char *end = column ? memrchr(name, ':', column - name) : NULL;
+    for (const char *space = name; end && (space = memchr(space, ' ', end - space)); space++)
+        if (roundup(count * (LINE_FIELDS_SIZE + end - space), sizeof(uint64_t)) == size)
+            return text_format("%.*s", (int)(end - space - 1), space + 1);
+    return text_format("%s", "");
+}
+
+static bool is_text(const char *text)
+{
+    size_t length;
+    while ((unsigned char)*text >= ' ' && (length = text_character_length(text)))
+        text += length;
+    return !*text;
+}
+
+static int read_lines(const struct reading *reading, uint64_t offset, uint64_t code,
+                      const char *name)
 {
     const struct jit_file *file = reading->file;
     uint32_t header[2];
@@ -111,13 +134,19 @@ static int read_lines(const struct reading *reading, uint64_t offset, uint64_t c
     if (cursor_u64(&table) != code)
         return 0;
     const char *path = "";
-    for (uint64_t count = cursor_u64(&table); count; count--) {
+    uint64_t count = cursor_u64(&table);
+    struct long_text script = v8_script(file->line_shift ? name : "", cursor_left(&table), count);
+    size_t length = strlen(script.text);
+    for (; count; count--) {
         uint64_t address = cursor_u64(&table) - file->line_shift;
         uint32_t line = cursor_u32(&table);
         cursor_u32(&table); /* the column */
-        const char *named = cursor_string(&table);
+        struct cursor field = length ? cursor_part(&table, length + 1) : table;
+        const char *named = cursor_string(length ? &field : &table);
+        if (length && (strlen(named) != length || !is_text(named)))
+            named = script.text;
         path = strcmp(named, "\xff") ? named : path;
-        if (table.overrun)
+        if (table.overrun || (file->line_shift && !is_text(path)))
             break;
         TRY(*path ? jit_add_line(reading->object, address - code, path, line) : 0);
     }
@@ -142,7 +171,7 @@ static int read_record(const struct reading *reading, uint32_t kind, struct curs
     const char *name = cursor_string(&record);
     uint64_t lines = EXCHANGE(file->lines_offset, 0);
     TRY(*name ? jit_add_code(reading->object, load, name) : 0);
-    return *name && lines ? read_lines(reading, lines, load.span.address) : 0;
+    return *name && lines ? read_lines(reading, lines, load.span.address, name) : 0;
 }
 
 static uint64_t read_dump_header(struct jit_file *file, struct cursor header)

@@ -109,6 +109,8 @@ static int note_limits(struct recorder *recorder, tly_error *error)
                      "the buffers are smaller than wanted, %zu KiB each: `ulimit -l` "
                      "limits locked memory",
                      pages * getpagesize() / 1024));
+    if (recorder->target->misses_children)
+        TRY(note_add(plan->notes, error, NOTE_MISSING_CHILDREN));
     if (recorder->target->may_miss_threads)
         TRY(note_add(plan->notes, error, "threads that began during the attach may be missing"));
     if (trigger_options_any(&recorder->options->triggers))
@@ -287,6 +289,7 @@ int recorder_start(struct recorder *recorder, const struct record_sink *sink, tl
     TRY(collector_start(&recorder->collector, &recorder->sampler, error));
     /* In this order, a mapping that is too new for /proc gets a record from the kernel. */
     TRY(sampler_switch(&recorder->sampler, true, error));
+    TRY(target_find_children(recorder->target, error));
     TRY(write_preamble(recorder));
     TRY(target_start(recorder->target, error));
     TRY(triggers_start(recorder->triggers, error));

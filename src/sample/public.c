@@ -48,6 +48,7 @@ static int add_events(tly_sampler *self, const tly_sampler_options *options, tly
 static int attach(tly_sampler *self, pid_t pid, tly_error *error)
 {
     self->spec.kind = TARGET_PROCESSES;
+    self->spec.omits_existing_children = true;
     if (!ARRAY_PUSH(&self->spec.ids, pid))
         return FAIL_MEMORY(error);
     TRY(target_open(&self->target, &self->spec, error));

@@ -34,12 +34,13 @@ static int list_threads(pid_t pid, id_list *threads, tly_error *error)
     return 0;
 }
 
-/* Returns 1 if no thread appeared meanwhile. */
-static int attach_once(const struct target *target, const struct target_attacher *attacher,
+/* Returns 1 if no thread or child appeared meanwhile. */
+static int attach_once(struct target *target, const struct target_attacher *attacher,
                        tly_error *error)
 {
     AUTO(map_free) struct map attached = {0};
     AUTO(array_free) id_list threads = {0};
+    TRY(target_find_children(target, error));
     ARRAY_EACH (pid, &target->ids) {
         TRY(list_threads(*pid, &threads, error));
         ARRAY_EACH (tid, &threads) {
@@ -48,6 +49,7 @@ static int attach_once(const struct target *target, const struct target_attacher
             TRY(open_point(attacher, (struct attach_point){*pid, *tid, -1, 0}, error));
         }
     }
+    TRY(target_find_children(target, error));
     ARRAY_EACH (pid, &target->ids) {
         TRY(list_threads(*pid, &threads, error));
         ARRAY_EACH (tid, &threads)

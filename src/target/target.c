@@ -70,8 +70,9 @@ int target_open(struct target *target, const struct target_spec *spec, tly_error
     if (!spec->argv) {
         ARRAY_EACH (id, &target->ids)
             TRY(poll_for_exit(target, *id, spec->kind == TARGET_PROCESSES, error));
-        return 0;
+        return target_find_children(target, error);
     }
+    TRY(target_find_children(target, error));
     TRY(launch_start(&target->launch, spec->argv, &spec->launch, error));
     /* A Ctrl-C from before the fork has reached only us. */
     target->interruption = interrupt_take().signal;

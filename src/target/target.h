@@ -14,7 +14,7 @@
 
 enum target_kind {
     TARGET_COMMAND,   /* from its exec on, with its threads and children */
-    TARGET_PROCESSES, /* all their threads, and what those start */
+    TARGET_PROCESSES, /* all their threads and children, and what those start */
     TARGET_THREADS,   /* just those threads, and what they start */
     TARGET_CPUS,
     TARGET_CGROUP,
@@ -31,8 +31,9 @@ struct target_spec {
     char *const *argv; /* with another kind, a command only says for how long; may be NULL */
     struct launch_options launch;
     id_list ids;
-    struct cpus cpus;   /* empty means all that are online */
-    const char *cgroup; /* one, or several with commas between */
+    bool omits_existing_children; /* of processes; those that start later still count */
+    struct cpus cpus;             /* empty means all that are online */
+    const char *cgroup;           /* one, or several with commas between */
 };
 
 /* Where to open events: the pid, cpu and flags arguments of perf_event_open. */
@@ -53,11 +54,14 @@ struct target_ending {
     "processes were still running in the background when the command ended, and their later "      \
     "work is missing; make the command wait for them"
 
+#define NOTE_MISSING_CHILDREN                                                                      \
+    "some children of the process are left out, since this user may not inspect them"
+
 struct target {
     const struct target_spec *spec;
     struct launch launch; /* its pid is 0 if there is no command */
     struct cpus cpus;     /* those asked for, or all that it can be measured on */
-    id_list ids;          /* the processes or threads, each once, or the command */
+    id_list ids;          /* the processes with their children, the threads, or the command */
     cgroup_list cgroups;
     ARRAY(struct follow_observer) observers;
     struct follower *follower;
@@ -66,6 +70,7 @@ struct target {
     uint64_t started_ns, ended_ns; /* clock_now_ns */
     int interruption;              /* the signal that ended the measurement early, or 0 */
     bool may_miss_threads;         /* some kept starting during the attach, and couldn't be held */
+    bool misses_children;          /* some that the processes had are out of this user's reach */
     bool has_background;           /* see target_await_background */
     bool has_orphans;              /* they have ended, but the command's usage figures lack them */
     char dropped_program[16];      /* the first whose events the kernel dropped, or "" */
@@ -76,6 +81,10 @@ struct target {
 /* Checks that the target exists, and starts the command as far as its exec. Whatever it returns,
  * call target_close. `spec` must outlive the target. */
 int target_open(struct target *target, const struct target_spec *spec, tly_error *error);
+
+/* Adds to `ids` the descendants that the processes have by now. target_open and target_attach do.
+ */
+int target_find_children(struct target *target, tly_error *error);
 
 struct target_attacher {
     /* Opens events, disabled, and inherited if the attach point is a thread. -ESRCH is not a

@@ -99,8 +99,8 @@ def test_report_takes_perfs_spellings(tallyho):
         ("--stdio --no-children -f -g none", ""), ("--children", "--sort total"),
         ("--children -g", "--tree"),
         ("-g", "--tree"), ("-g --stdio", "--tree"), ("-g graph,0.5,callee", "--inverted"),
-        ("--call-graph=folded", "--format folded"), ("--sort comm,dso,symbol", ""),
-        ("-s comm,dso", "--sort object"), ("-s overhead,pid", "--sort thread"),
+        ("--call-graph=folded", "--format folded"), ("--sort dso,symbol", ""),
+        ("-s comm,dso", "-s comm,object"), ("-s overhead,pid", "--sort thread"),
         ("--sort srcline", "--sort line"), ("--dsos libc*", "--object libc*"),
         ("--comms sh", "--thread sh"), ("--json", "--format json"),
     ]:

@@ -12,6 +12,8 @@ static void qualify(const struct caveats *caveats, struct plan *plan, const stru
     enum event_meaning meaning = plan->events->events.items[subtotal->event].meaning;
     if (caveats->unfollowed_note)
         plan_add_note(plan, &subtotal->reason, caveats->unfollowed_note);
+    if (target->misses_children)
+        plan_add_note(plan, &subtotal->reason, NOTE_MISSING_CHILDREN);
     if (target->may_miss_threads)
         plan_add_note(plan, &subtotal->reason,
                       "threads kept starting during the attach and ptrace could not hold them, "

@@ -1,0 +1,126 @@
+"""Children, containers, command lines, and tables by several keys."""
+
+import contextlib
+import json
+import os
+import platform
+import shutil
+import subprocess
+
+import pytest
+from harness import SOURCE, need, run
+from recordings import Recording
+
+
+def event_of(tallyho, *options):
+    return json.loads(tallyho("report", "--format", "json", *options).stdout)["events"][0]
+
+
+def samples(tallyho, name):
+    return sum(row["total"] for row in event_of(tallyho)["functions"] if row["name"] == name)
+
+
+@contextlib.contextmanager
+def server(tallyho):
+    """Gives the numbers of a process and of its busy grandchild."""
+    with subprocess.Popen([*tallyho.prefix, tallyho.program("family"), "60"],
+                          stdout=subprocess.PIPE) as process:
+        try:
+            yield process.pid, int(process.stdout.readline())
+        finally:
+            process.kill()
+
+
+def test_an_attach_covers_existing_children(anyone):
+    with server(anyone) as (pid, worker):
+        for split in [], ["--per-process"]:
+            options = ["-e", "task-clock", *split, "-p", pid, "--", "sleep", "0.3"]
+            assert anyone.stat(*options)[-1 if split else 0]["value"] > 1e6
+        assert not anyone.stat("--no-existing-children", *options[:2], *options[3:])[0]["value"]
+        anyone("record", "-p", pid, "--", "sleep", "0.3")
+    assert samples(anyone, "work") > 5
+    row = event_of(anyone, "--sort", "process")["processes"][0]
+    assert (row["pid"], row["command_line"]) == (worker, f"{anyone.program('family')} 60")
+
+
+def test_an_attach_to_its_own_parent_leaves_tallyho_out(tallyho, folder):
+    command = f'"$0" record -p $$ -- {tallyho.program("family")} 0.2; true'
+    subprocess.run(["sh", "-c", command, *tallyho.argv()], cwd=folder, check=True)
+    assert not samples(tallyho, "work")
+
+
+def test_another_users_child_is_left_out_with_a_note(unprivileged, tallyho):
+    if os.geteuid():
+        pytest.skip("only root can give a process another user's child")
+    script = f"sleep 60 & echo $!; exec {' '.join(unprivileged.prefix)} sh -c 'echo; read line'"
+    with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as parent:
+        child = int(parent.stdout.readline())
+        parent.stdout.readline()
+        try:
+            said = unprivileged("stat", "-e", "faults", "-p", parent.pid, "--", "true").stderr
+        finally:
+            os.kill(child, 9)
+    assert "may not inspect" in said
+
+
+@pytest.fixture
+def contained(anyone, folder):
+    """Records a shell command in new namespaces, where /tmp is empty but for the folder's files."""
+    start = [need("unshare"), "--map-root-user", "--mount", "--pid", "--fork"]
+    if subprocess.run([*anyone.prefix, *start, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot make namespaces")
+    return lambda command: anyone("record", "--", *start, "sh", "-c",
+                                  f"mount -t tmpfs none /tmp && cp family* /tmp && {command}")
+
+
+def test_a_containers_program_keeps_names_and_lines_from_its_debug_file(anyone, folder, contained):
+    program = folder / "family"
+    run("gcc", "-g", "-O2", SOURCE / "tests/programs/family.c", "-o", program)
+    run("objcopy", "--only-keep-debug", program, folder / "family.debug")
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={folder}/family.debug", program)
+    contained("/tmp/family 0.2")
+    for path in folder.glob("family*"):
+        path.unlink()
+    assert samples(anyone, "work") > 20 and samples(anyone, "inlined_step") > 5
+    assert event_of(anyone, "--sort", "line")["lines"][0]["file"].endswith("family.c")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the generated code is x86-64's")
+def test_a_containers_maps_name_a_parent_and_its_child(anyone, folder, contained):
+    shutil.copy(anyone.program("family"), folder)
+    contained("/tmp/family generated")
+    assert samples(anyone, "in_parent") > 20 and samples(anyone, "in_child") > 20
+
+
+def test_processes_show_their_command_lines_as_text(anyone):
+    program = anyone.program("family")
+    evil = "<b>\x1b[2J\n"
+    anyone("record", "--", "sh", "-c",
+           f'sleep 0.5; {program} 0.05 slow.c "$0"; {program} 0.1 {"-I/x " * 9000} last.c', evil)
+    lines = [row["command_line"] for row in event_of(anyone, "--sort", "process")["processes"]]
+    assert f"{program} 0.05 slow.c {evil}" in lines
+    assert lines[0].startswith(f"{program} 0.1 -I/x") and lines[0].endswith("-I/x last.c")
+    for keys in "process", "process,function":
+        text = anyone("report", "--sort", keys).stdout
+        assert "family 0.05 slow.c <b>?[2J?" in text and "family 0.1 " in text and "last.c" in text
+
+
+def test_keys_combine_and_comm_sums_by_name(tallyho, folder):
+    recording = Recording()
+    for pid, name, path, count in (10, "cc", "/a", 3), (11, "cc", "/b", 2), (12, "ld", "/a", 4):
+        recording.name(name, pid=pid)
+        recording.map(path, pid=pid)
+        for _ in range(count):
+            recording.sample(0x1010, pid=pid)
+    (folder / "perf.data").write_bytes(recording.file())
+
+    def rows(keys, *fields):
+        return [tuple(row[field] for field in (*fields, "self"))
+                for row in event_of(tallyho, "--sort", keys)["groups"]]
+    assert rows("comm", "comm") == [("cc", 5), ("ld", 4)]
+    assert rows("dso,comm", "object", "comm") == [("a", "ld", 4), ("a", "cc", 3), ("b", "cc", 2)]
+    assert rows("process,line", "pid", "file") == [(12, None, 4), (10, None, 3), (11, None, 2)]
+    table = tallyho("report", "--sort", "dso,comm").stdout.splitlines()
+    assert [line.split()[-2:] for line in table[-4:-2]] == [["Object", "Name"], ["a", "ld"]]
+    assert "is not one of" in tallyho("report", "--sort", "comm,what", status=2).stderr
