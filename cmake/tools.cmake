@@ -1,7 +1,15 @@
 # libtallyho-tools and the command.
-sources_in(tools_sources object unwind catalog metric exact trigger perfdata profile record measure
+sources_in(tools_sources object unwind catalog metric exact model trigger perfdata profile record measure
            compare doctor render)
 add_library(tallyho_tools_objects OBJECT ${tools_sources})
+# Writes a text file as the items of a C array, with a 0 after them.
+function(embed_text path name)
+  file(READ ${path} text HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," text ${text})
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${name}.inc CONTENT "${text}0\n")
+endfunction()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/model/generic.model)
+embed_text(${PROJECT_SOURCE_DIR}/src/model/generic.model generic_model)
 add_library(tallyho_tools STATIC $<TARGET_OBJECTS:tallyho_tools_objects>)
 target_link_libraries(tallyho_tools PUBLIC tallyho_core tallyho_command_dependencies)
 

@@ -36,8 +36,9 @@ typedef enum tly_status {
 typedef enum tly_source {
     TLY_SOURCE_HARDWARE,
     TLY_SOURCE_SOFTWARE,
-    TLY_SOURCE_EXACT,  /* the binary translator or the stepper */
-    TLY_SOURCE_RUSAGE, /* resource usage, as from getrusage */
+    TLY_SOURCE_EXACT,     /* the binary translator or the stepper */
+    TLY_SOURCE_RUSAGE,    /* resource usage, as from getrusage */
+    TLY_SOURCE_SIMULATED, /* a model of a processor; never to be mixed with a hardware count */
 } tly_source;
 
 /* One event's count. Its strings live as long as the session that it came from. */

@@ -2,6 +2,8 @@
  * that no kernel has, and the engine answers in the kernel's place. */
 #pragma once
 
+#include <stdint.h>
+
 /* syscall(ENGINE_CALL_READ, uint64_t counts[ENGINE_COUNTS]) returns 0, and gives all that the
  * calling thread has run up to and including that instruction. */
 #define ENGINE_CALL_READ 0x7a1100
@@ -12,6 +14,10 @@
 #define REGIONS_VARIABLE "TALLYHO_REGIONS"
 #define REGIONS_ASK_ENGINE "exact"
 #define ENGINE_CALL_REGIONS 0x7a1101
+
+/* Like ENGINE_CALL_READ, but it gives ENGINE_COUNTS + AMOUNT_COUNT counts. The array must have room
+ * for MOST_ENGINE_COUNTS, since a later engine may have more. */
+#define ENGINE_CALL_READ_ALL 0x7a1102
 
 enum engine_count {
     ENGINE_INSTRUCTIONS,
@@ -60,3 +66,22 @@ enum engine_amount {
     AMOUNT_COUNT,
     AMOUNT_FIRST_SIMULATED = AMOUNT_RETIRING_CYCLES
 };
+
+/* An event is the sum of some of the counts, which a mask has a bit for. */
+enum {
+    MOST_ENGINE_COUNTS = 64
+};
+
+_Static_assert(ENGINE_COUNTS + AMOUNT_COUNT <= MOST_ENGINE_COUNTS, "a mask must hold all counts");
+
+#define COUNT_BIT(name) (UINT64_C(1) << ENGINE_##name)
+#define AMOUNT_BIT(name) (UINT64_C(1) << (ENGINE_COUNTS + AMOUNT_##name))
+#define AMOUNT_BITS(first, last) (AMOUNT_BIT(last) - AMOUNT_BIT(first) + AMOUNT_BIT(last))
+
+static inline uint64_t sum_of_counts(const uint64_t *counts, uint64_t mask)
+{
+    uint64_t sum = 0;
+    for (; mask; mask &= mask - 1)
+        sum += counts[__builtin_ctzll(mask)];
+    return sum;
+}

@@ -32,12 +32,17 @@ struct command_option {
     const char *name; /* without the dashes; NULL ends a table */
     char letter;      /* or 0 */
     /* NULL for a flag. FILE, DIR, EVENTS and choices such as "text|json" are also completed.
-     * One in square brackets may be left out. */
+     * One in square brackets may be left out, and "[=NAME]" is never the next word. */
     const char *argument;
     option_parser *parse;
     size_t offset;
     const char *help; /* NULL for another spelling, which help and completion leave out */
 };
+
+static inline bool option_is_attached(const struct command_option *option)
+{
+    return option->argument && option->argument[0] == '[' && option->argument[1] == '=';
+}
 
 /* A table, and where in the settings the struct lies that its offsets refer to. */
 struct option_group {

@@ -49,7 +49,7 @@ int count_printer_open(struct count_printer *printer, tly_error *error)
 static bool is_translated(const row_list *rows)
 {
     ARRAY_EACH (row, rows)
-        if (row->count.source == TLY_SOURCE_EXACT && status_has_value(row->count.status))
+        if (source_is_engine(row->count.source) && status_has_value(row->count.status))
             return true;
     return false;
 }
@@ -97,7 +97,8 @@ static void begin(struct count_printer *printer)
     printer->has_begun = true;
     if (printer->format->json)
         counts_write_json_header(printer->file.out, printer->request->target.argv,
-                                 &printer->request->metrics, printer->request->events);
+                                 &printer->request->metrics, printer->request->events,
+                                 exact_model_of(&printer->request->exact));
     else if (printer->format->csv && !continues_a_file(printer))
         counts_write_csv_header(printer->file.out);
 }

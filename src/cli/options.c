@@ -92,14 +92,15 @@ static int store_option(const struct command_option *option, void *field, char *
                         tly_error *error)
 {
     const char *argument = optarg;
-    if (!argument && option->argument && argv[optind] && argv[optind][0] != '-')
+    if (!argument && option->argument && !option_is_attached(option) && argv[optind] &&
+        argv[optind][0] != '-')
         argument = argv[optind++];
     int code = option->parse(field, argument, error);
     if (code >= 0)
         return 0;
     error_prefix(error, "--%s", option->name);
     if (error && !error->hint[0] && option->help && option->argument &&
-        !strchr(option->argument, '|'))
+        !strchr(option->argument, '|') && !option_is_attached(option))
         error_hint(error, "--%s %s: %s", option->name, option->argument, option->help);
     return code;
 }
@@ -136,7 +137,8 @@ void command_print_help(const struct command *command)
             if (!option->help)
                 continue;
             int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-            width += printf("--%s %s", option->name, option->argument ?: "");
+            width += printf("--%s%s%s", option->name, option_is_attached(option) ? "" : " ",
+                            option->argument ?: "");
             if (width >= HELP_COLUMN)
                 putchar('\n');
             printf("%*s%s\n", HELP_COLUMN - (width < HELP_COLUMN ? width : 0), "", option->help);

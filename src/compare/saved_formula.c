@@ -32,8 +32,8 @@ static struct spelling spelling_of(const char *name)
     snprintf(spelling.text, sizeof spelling.text, "%.*s", (int)(modifiers - name), name);
     if (portable_find(spelling.text, &event)) {
         spelling.meaning = event.meaning;
-        snprintf(spelling.text, sizeof spelling.text, "%u %" PRIu64 " %d%s", event.type,
-                 event.config, event.meaning, modifiers);
+        snprintf(spelling.text, sizeof spelling.text, "%u %" PRIu64 " %d %" PRIu64 "%s", event.type,
+                 event.config, event.meaning, event.engine_counts, modifiers);
     } else {
         snprintf(spelling.text, sizeof spelling.text, "%s", name);
         text_to_lower_case(spelling.text);

@@ -127,7 +127,7 @@ int saved_status(const struct saved_lines *lines)
 int saved_source(const struct saved_lines *lines)
 {
     const char *name = saved_text(lines->object, "source") ?: "";
-    for (int source = 0; source <= TLY_SOURCE_RUSAGE; source++)
+    for (int source = 0; source <= TLY_SOURCE_SIMULATED; source++)
         if (!strcmp(name, tly_source_name(source)))
             return source;
     return saved_lines_fail(lines, "'%s' is not a source", name);

@@ -177,7 +177,8 @@ int event_list_parse(struct event_list *list, const char *text, const struct eve
 
 bool events_are_same(const struct event *a, const struct event *b)
 {
-    if (a->meaning != b->meaning || a->parts.count != b->parts.count || a->scale != b->scale ||
+    if (a->meaning != b->meaning || a->engine_counts != b->engine_counts ||
+        a->parts.count != b->parts.count || a->scale != b->scale ||
         a->names_modes != b->names_modes || a->counts_kernel != b->counts_kernel ||
         a->wants_most_precise != b->wants_most_precise || a->reason || b->reason ||
         strcmp(a->function ?: "", b->function ?: "") != 0)

@@ -38,6 +38,7 @@ enum event_meaning {
     EVENT_STORES,               /* stores */
     EVENT_SYSTEM_CALLS,         /* syscalls */
     /* These have no parts either. */
+    EVENT_CYCLES_PART,    /* such as retiring-cycles, which only a simulation gives */
     EVENT_FUNCTION_CALLS, /* calls:FUNCTION */
     EVENT_ELAPSED_TIME,   /* duration_time */
     EVENT_USER_TIME,      /* user_time */
@@ -75,6 +76,7 @@ struct event {
     const char *name; /* as typed */
     enum event_meaning meaning;
     tly_source source;
+    uint64_t engine_counts; /* a mask of the exact engine's counts that it is the sum of, or 0 */
     ARRAY(struct event_part) parts;
     int group; /* a group's members share a number above 0; a {group}'s are adjacent */
     const char *unit;
@@ -102,6 +104,19 @@ static inline bool event_is_core(const struct event *event)
 static inline bool event_is_uncore(const struct event *event)
 {
     return event->parts.count && event->parts.items->is_uncore;
+}
+
+/* Whether the exact engine needs a model of a processor to count it. */
+static inline bool event_needs_model(const struct event *event)
+{
+    return event->engine_counts && event->source != TLY_SOURCE_EXACT &&
+           event->meaning != EVENT_INSTRUCTIONS && event->meaning != EVENT_BRANCHES;
+}
+
+/* The source of its count, if the exact engine counts it. */
+static inline tly_source event_engine_source(const struct event *event)
+{
+    return event_needs_model(event) ? TLY_SOURCE_SIMULATED : TLY_SOURCE_EXACT;
 }
 
 /* For hints: the exact engine exists only on x86-64. */

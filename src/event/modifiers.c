@@ -1,5 +1,7 @@
 #include "event/modifiers.h"
 
+#include "base/engine_call.h"
+
 #include <string.h>
 
 bool modifiers_are_plausible(const char *letters)
@@ -43,6 +45,14 @@ void modifiers_apply(const struct modifiers *modifiers, struct event *event)
     event->names_modes = modifiers->user || modifiers->kernel || modifiers->hypervisor;
     event->names_guests = modifiers->guest || modifiers->host;
     event->counts_kernel = !event->names_modes || modifiers->kernel;
+    /* Of the kernel's work, the exact engine has only simulated cycles. */
+    if (event->names_modes && modifiers->kernel &&
+        !(event->engine_counts & AMOUNT_BIT(KERNEL_CYCLES)))
+        event->engine_counts = 0;
+    if (event->names_modes && !modifiers->user)
+        event->engine_counts &= AMOUNT_BIT(KERNEL_CYCLES);
+    if (!event->counts_kernel)
+        event->engine_counts &= ~AMOUNT_BIT(KERNEL_CYCLES);
     event->wants_most_precise = modifiers->most_precise;
     event->reads_group = modifiers->reads_group;
     ARRAY_EACH (part, &event->parts) {

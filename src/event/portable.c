@@ -1,31 +1,42 @@
 #include "event/portable.h"
 
+#include "base/engine_call.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
 #define NO_PARTS PORTABLE_NO_TYPE, 0
+#define SIMULATED(name, meaning, description, counts)                                              \
+    {                                                                                              \
+        name, NO_PARTS, meaning, description ", with --simulate", counts                           \
+    }
+
+#define ALL_CYCLES AMOUNT_BITS(RETIRING_CYCLES, KERNEL_CYCLES)
+#define BRANCH_MISSES_COUNTS AMOUNT_BITS(CONDITIONAL_MISSES, RETURN_MISSES)
+#define L2_MISSES AMOUNT_BITS(L2_FETCH_MISSES, L2_PREFETCH_MISSES)
 
 static const struct portable_event named_events[] = {
     {"cycles|cpu-cycles|PAPI_TOT_CYC", HARDWARE(CPU_CYCLES), EVENT_CYCLES,
-     "Core clock cycles, at whatever frequency the core ran"},
+     "Core clock cycles, at whatever frequency the core ran", ALL_CYCLES},
     {"instructions|PAPI_TOT_INS", HARDWARE(INSTRUCTIONS), EVENT_INSTRUCTIONS,
-     "Instructions retired"},
+     "Instructions retired", COUNT_BIT(INSTRUCTIONS)},
     {"branches|branch-instructions|PAPI_BR_INS", HARDWARE(BRANCH_INSTRUCTIONS), EVENT_BRANCHES,
-     "Branch instructions retired"},
+     "Branch instructions retired", COUNT_BIT(BRANCHES)},
     {"branch-misses|PAPI_BR_MSP", HARDWARE(BRANCH_MISSES), EVENT_BRANCH_MISSES,
-     "Mispredicted branches"},
+     "Mispredicted branches", BRANCH_MISSES_COUNTS},
     {"cache-references", HARDWARE(CACHE_REFERENCES), EVENT_CACHE_REFERENCES,
-     "Cache accesses, at a level that depends on the CPU"},
-    {"cache-misses", HARDWARE(CACHE_MISSES), EVENT_CACHE_MISSES, "Misses among cache-references"},
+     "Cache accesses, at a level that depends on the CPU", L2_MISSES},
+    {"cache-misses", HARDWARE(CACHE_MISSES), EVENT_CACHE_MISSES, "Misses among cache-references",
+     AMOUNT_BITS(LLC_FETCH_MISSES, LLC_PREFETCH_MISSES)},
     {"ref-cycles|PAPI_REF_CYC", HARDWARE(REF_CPU_CYCLES), EVENT_OTHER,
-     "Cycles of a clock that does not follow the core's frequency"},
+     "Cycles of a clock that does not follow the core's frequency", ALL_CYCLES},
     {"bus-cycles", HARDWARE(BUS_CYCLES), EVENT_OTHER, "Cycles of the bus clock"},
     {"stalled-cycles-frontend|idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND), EVENT_OTHER,
-     "Cycles in which the front end delivered nothing"},
+     "Cycles in which the front end delivered nothing", AMOUNT_BIT(FRONTEND_CYCLES)},
     {"stalled-cycles-backend|idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND), EVENT_OTHER,
-     "Cycles in which the back end accepted nothing"},
+     "Cycles in which the back end accepted nothing", AMOUNT_BITS(MEMORY_CYCLES, CORE_CYCLES)},
 
     {"task-clock", SOFTWARE(TASK_CLOCK), EVENT_TASK_CLOCK, "CPU time of the measured threads"},
     {"cpu-clock", SOFTWARE(CPU_CLOCK), EVENT_CPU_CLOCK, "Time by the CPU's own timer"},
@@ -47,12 +58,47 @@ static const struct portable_event named_events[] = {
     {"dummy", SOFTWARE(DUMMY), EVENT_OTHER, "Counts nothing"},
 
     {"conditional-branches|PAPI_BR_CN", NO_PARTS, EVENT_CONDITIONAL_BRANCHES,
-     "Conditional branch instructions, with --exact"},
-    {"calls", NO_PARTS, EVENT_CALLS, "Call instructions, with --exact"},
-    {"returns", NO_PARTS, EVENT_RETURNS, "Return instructions, with --exact"},
-    {"loads|PAPI_LD_INS", NO_PARTS, EVENT_LOADS, "Reads of memory, with --exact"},
-    {"stores|PAPI_SR_INS", NO_PARTS, EVENT_STORES, "Writes to memory, with --exact"},
-    {"syscalls", NO_PARTS, EVENT_SYSTEM_CALLS, "System calls, with --exact"},
+     "Conditional branch instructions, with --exact", COUNT_BIT(CONDITIONAL_BRANCHES)},
+    {"calls", NO_PARTS, EVENT_CALLS, "Call instructions, with --exact", COUNT_BIT(CALLS)},
+    {"returns", NO_PARTS, EVENT_RETURNS, "Return instructions, with --exact", COUNT_BIT(RETURNS)},
+    {"loads|PAPI_LD_INS", NO_PARTS, EVENT_LOADS, "Reads of memory, with --exact", COUNT_BIT(LOADS)},
+    {"stores|PAPI_SR_INS", NO_PARTS, EVENT_STORES, "Writes to memory, with --exact",
+     COUNT_BIT(STORES)},
+    {"syscalls", NO_PARTS, EVENT_SYSTEM_CALLS, "System calls, with --exact",
+     COUNT_BIT(SYSTEM_CALLS)},
+
+    SIMULATED("retiring-cycles", EVENT_CYCLES_PART,
+              "Cycles that the instructions take at the core's full width",
+              AMOUNT_BIT(RETIRING_CYCLES)),
+    SIMULATED("frontend-bound-cycles", EVENT_CYCLES_PART, "Cycles lost to fetching instructions",
+              AMOUNT_BIT(FRONTEND_CYCLES)),
+    SIMULATED("bad-speculation-cycles", EVENT_CYCLES_PART, "Cycles lost to mispredicted branches",
+              AMOUNT_BIT(BAD_SPECULATION_CYCLES)),
+    SIMULATED("memory-bound-cycles", EVENT_CYCLES_PART, "Cycles lost to data cache and TLB misses",
+              AMOUNT_BIT(MEMORY_CYCLES)),
+    SIMULATED("core-bound-cycles", EVENT_CYCLES_PART,
+              "Cycles lost to dependency chains and busy units", AMOUNT_BIT(CORE_CYCLES)),
+    SIMULATED("conditional-branch-misses", EVENT_OTHER, "Mispredicted conditional branches",
+              AMOUNT_BIT(CONDITIONAL_MISSES)),
+    SIMULATED("indirect-branch-misses", EVENT_OTHER, "Mispredicted indirect jumps and calls",
+              AMOUNT_BIT(INDIRECT_MISSES)),
+    SIMULATED("return-misses", EVENT_OTHER, "Mispredicted returns", AMOUNT_BIT(RETURN_MISSES)),
+    SIMULATED("L2-references", EVENT_OTHER, "All requests that reached the level 2 cache",
+              AMOUNT_BITS(L1_FETCH_MISSES, L1_STORE_MISSES)),
+    SIMULATED("L2-misses", EVENT_OTHER, "All that missed the level 2 cache, prefetches included",
+              L2_MISSES),
+    SIMULATED("L2-loads", EVENT_OTHER, "All loads that reached the level 2 cache",
+              AMOUNT_BIT(L1_LOAD_MISSES)),
+    SIMULATED("L2-load-misses", EVENT_OTHER, "The loads that missed the level 2 cache",
+              AMOUNT_BIT(L2_LOAD_MISSES)),
+    SIMULATED("L2-stores", EVENT_OTHER, "All stores that reached the level 2 cache",
+              AMOUNT_BIT(L1_STORE_MISSES)),
+    SIMULATED("L2-store-misses", EVENT_OTHER, "The stores that missed the level 2 cache",
+              AMOUNT_BIT(L2_STORE_MISSES)),
+    SIMULATED("L2-prefetches", EVENT_OTHER, "All prefetches that reached the level 2 cache",
+              AMOUNT_BIT(PREFETCHES)),
+    SIMULATED("L2-prefetch-misses", EVENT_OTHER, "The prefetches that missed the level 2 cache",
+              AMOUNT_BIT(L2_PREFETCH_MISSES)),
 
     {"duration_time", NO_PARTS, EVENT_ELAPSED_TIME, "Elapsed time"},
     {"user_time", NO_PARTS, EVENT_USER_TIME, "CPU time in user mode"},
@@ -79,13 +125,33 @@ enum {
 static const struct {
     const char *names, *description;
     unsigned operations;
+    uint64_t engine_counts[PERF_COUNT_HW_CACHE_OP_MAX][PERF_COUNT_HW_CACHE_RESULT_MAX];
 } caches[] = {
-    {"L1-dcache|l1-d|l1d|L1-data", "the level 1 data cache", LOAD | STORE | PREFETCH},
-    {"L1-icache|l1-i|l1i|L1-instruction", "the level 1 instruction cache", LOAD | PREFETCH},
-    {"LLC", "the last-level cache", LOAD | STORE | PREFETCH},
-    {"dTLB|d-tlb|Data-TLB", "the data TLB", LOAD | STORE | PREFETCH},
+    {"L1-dcache|l1-d|l1d|L1-data",
+     "the level 1 data cache",
+     LOAD | STORE | PREFETCH,
+     {{COUNT_BIT(LOADS), AMOUNT_BIT(L1_LOAD_MISSES)},
+      {COUNT_BIT(STORES), AMOUNT_BIT(L1_STORE_MISSES)}}},
+    {"L1-icache|l1-i|l1i|L1-instruction",
+     "the level 1 instruction cache",
+     LOAD | PREFETCH,
+     {{COUNT_BIT(INSTRUCTIONS), AMOUNT_BIT(L1_FETCH_MISSES)}}},
+    {"LLC",
+     "the last-level cache",
+     LOAD | STORE | PREFETCH,
+     {{AMOUNT_BIT(L2_LOAD_MISSES), AMOUNT_BIT(LLC_LOAD_MISSES)},
+      {AMOUNT_BIT(L2_STORE_MISSES), AMOUNT_BIT(LLC_STORE_MISSES)},
+      {AMOUNT_BIT(L2_PREFETCH_MISSES), AMOUNT_BIT(LLC_PREFETCH_MISSES)}}},
+    {"dTLB|d-tlb|Data-TLB",
+     "the data TLB",
+     LOAD | STORE | PREFETCH,
+     {{COUNT_BIT(LOADS), AMOUNT_BIT(TLB_LOAD_MISSES)},
+      {COUNT_BIT(STORES), AMOUNT_BIT(TLB_STORE_MISSES)}}},
     {"iTLB|i-tlb|Instruction-TLB", "the instruction TLB", LOAD},
-    {"branch|bpu|btb|bpc", "the branch predictor", LOAD},
+    {"branch|bpu|btb|bpc",
+     "the branch predictor",
+     LOAD,
+     {{COUNT_BIT(BRANCHES), BRANCH_MISSES_COUNTS}}},
     {"node", "the local NUMA node's memory", LOAD | STORE | PREFETCH},
 };
 
@@ -153,21 +219,34 @@ bool portable_find(const char *name, struct portable_event *found)
     return find_cache_event(name, found);
 }
 
-enum event_meaning portable_meaning(const struct perf_event_attr *attr)
+struct portable_event portable_of(const struct perf_event_attr *attr)
 {
     for (size_t i = 0; i < LENGTH_OF(named_events) && attr->type != PORTABLE_NO_TYPE; i++)
         if (named_events[i].type == attr->type && named_events[i].config == attr->config)
-            return named_events[i].meaning;
-    return EVENT_OTHER;
+            return named_events[i];
+    struct portable_event other = {.type = attr->type, .config = attr->config};
+    uint64_t cache = attr->config & 0xff, operation = attr->config >> 8 & 0xff,
+             result = attr->config >> 16;
+    if (attr->type == PERF_TYPE_HW_CACHE && cache < LENGTH_OF(caches) &&
+        operation < PERF_COUNT_HW_CACHE_OP_MAX && result < PERF_COUNT_HW_CACHE_RESULT_MAX)
+        other.engine_counts = caches[cache].engine_counts[operation][result];
+    return other;
 }
 
-void portable_describe(struct event *event, enum event_meaning meaning)
+enum event_meaning portable_meaning(const struct perf_event_attr *attr)
 {
-    event->meaning = meaning;
+    return portable_of(attr).meaning;
+}
+
+void portable_describe(struct event *event, const struct portable_event *portable)
+{
+    enum event_meaning meaning = event->meaning = portable->meaning;
+    event->engine_counts = portable->engine_counts;
+    if (portable->type == PORTABLE_NO_TYPE && portable->engine_counts)
+        event->source = portable->engine_counts >= AMOUNT_BIT(FIRST_SIMULATED)
+                            ? TLY_SOURCE_SIMULATED
+                            : TLY_SOURCE_EXACT;
     switch (meaning) {
-    case EVENT_CONDITIONAL_BRANCHES ... EVENT_SYSTEM_CALLS:
-        event->source = TLY_SOURCE_EXACT;
-        break;
     case EVENT_TASK_CLOCK:
     case EVENT_CPU_CLOCK:
     case EVENT_ELAPSED_TIME:

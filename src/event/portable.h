@@ -12,12 +12,15 @@ struct portable_event {
     uint64_t config;
     enum event_meaning meaning;
     const char *description;
+    uint64_t engine_counts; /* as in struct event */
 };
 
 bool portable_find(const char *name, struct portable_event *found);
 enum event_meaning portable_meaning(const struct perf_event_attr *attr);
-/* Sets the event's meaning, and the source and unit that go with it. */
-void portable_describe(struct event *event, enum event_meaning meaning);
+/* One with no names and EVENT_OTHER if the attribute is not that of a portable event. */
+struct portable_event portable_of(const struct perf_event_attr *attr);
+/* Sets the event's meaning and engine counts, and the source and unit that go with them. */
+void portable_describe(struct event *event, const struct portable_event *portable);
 
 /* Visits each until one gives a negative result. */
 int portable_each(int (*visit)(const struct portable_event *event, void *context), void *context);

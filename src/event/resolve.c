@@ -25,7 +25,7 @@ static int resolve_fixed(struct resolver *resolver, const char *name)
     if (!raw_code_parse(name, &found.config) && !portable_find(name, &found))
         return 0;
     if (found.type == PORTABLE_NO_TYPE) {
-        portable_describe(resolver->event, found.meaning);
+        portable_describe(resolver->event, &found);
         return 1;
     }
     struct perf_event_attr attr = {.type = found.type, .config = found.config};

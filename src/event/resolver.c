@@ -154,7 +154,8 @@ int resolver_add_generic(struct resolver *resolver, const struct perf_event_attr
         [PERF_TYPE_TRACEPOINT] = "tracepoint",
         [PERF_TYPE_BREAKPOINT] = "breakpoint",
     };
-    portable_describe(resolver->event, portable_meaning(attr));
+    struct portable_event portable = portable_of(attr);
+    portable_describe(resolver->event, &portable);
     if (other_pmus[attr->type])
         return resolver_add_part(resolver, &(struct pmu){other_pmus[attr->type], attr->type}, attr);
 

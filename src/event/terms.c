@@ -254,7 +254,7 @@ int resolve_pmu_terms(struct resolver *resolver, const char *pattern, const char
     struct portable_event portable;
     if (pmus.items[0].is_core && pmus.count == resolver->cores.count &&
         portable_find(terms, &portable))
-        resolver->event->meaning = portable.meaning;
+        portable_describe(resolver->event, &portable);
     return 1;
 }
 

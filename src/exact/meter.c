@@ -21,22 +21,23 @@ struct exact_meter {
     tly_error failure; /* why all counts are void, if they are */
 };
 
+uint64_t exact_counts_of(const struct event *event, bool simulates)
+{
+    return simulates || !event_needs_model(event) ? event->engine_counts : 0;
+}
+
+uint64_t exact_amounts_of(const struct event_list *events, bool simulates)
+{
+    uint64_t counts = 0;
+    ARRAY_EACH (event, &events->events)
+        counts |= exact_counts_of(event, simulates);
+    return counts >> ENGINE_COUNTS;
+}
+
 int exact_count_of(const struct event *event)
 {
-    static const enum event_meaning meanings[ENGINE_COUNTS] = {
-        [ENGINE_INSTRUCTIONS] = EVENT_INSTRUCTIONS,
-        [ENGINE_BRANCHES] = EVENT_BRANCHES,
-        [ENGINE_CONDITIONAL_BRANCHES] = EVENT_CONDITIONAL_BRANCHES,
-        [ENGINE_CALLS] = EVENT_CALLS,
-        [ENGINE_RETURNS] = EVENT_RETURNS,
-        [ENGINE_LOADS] = EVENT_LOADS,
-        [ENGINE_STORES] = EVENT_STORES,
-        [ENGINE_SYSTEM_CALLS] = EVENT_SYSTEM_CALLS,
-    };
-    for (int count = 0; count < ENGINE_COUNTS; count++)
-        if (meanings[count] == event->meaning && !(event->names_modes && event->counts_kernel))
-            return count;
-    return -1;
+    uint64_t counts = exact_counts_of(event, false);
+    return counts && !(counts >> ENGINE_COUNTS) ? __builtin_ctzll(counts) : -1;
 }
 
 static bool update_thread(struct exact_meter *meter, size_t index, bool is_last)
@@ -73,11 +74,23 @@ static const char *note_for(const struct exact_engine *engine)
     return NULL;
 }
 
-static const char *why_not_counted(const struct event *event)
+static const char *why_not_counted(const struct event *event, bool simulates)
 {
     if (event->reason)
         return event->reason;
-    if (event->source == TLY_SOURCE_HARDWARE && !event_is_uncore(event) && !access_has_core_pmu())
+    if (event->meaning == EVENT_FUNCTION_CALLS)
+        return "the exact engine counts the calls of at most eight functions in one run";
+    if (event->engine_counts)
+        return "the exact engine counts only instructions and their kinds; --simulate gives this "
+               "from a model of a processor";
+    bool lacks_pmu =
+        event->source == TLY_SOURCE_HARDWARE && !event_is_uncore(event) && !access_has_core_pmu();
+    if (simulates && (lacks_pmu || source_is_engine(event->source)))
+        return "the simulated processor has no such event, and counts only cycles in the kernel";
+    if (simulates)
+        return "it is not simulated, and would include the simulator's own work; count it in a run "
+               "without --simulate";
+    if (lacks_pmu)
         return "the exact engine counts only instructions and their kinds, in user mode, and "
                "this machine has no PMU to count it with";
     return "the exact engine counts only instructions and their kinds, in user mode, and this "
@@ -85,17 +98,17 @@ static const char *why_not_counted(const struct event *event)
 }
 
 /* Counts of calls follow the engine's own, in the order of their events. */
-static int count_at(const struct event_list *events, size_t index)
+static uint64_t counts_at(const struct event_list *events, size_t index, bool simulates)
 {
     if (events->events.items[index].meaning != EVENT_FUNCTION_CALLS)
-        return exact_count_of(&events->events.items[index]);
-    int count = ENGINE_COUNTS;
+        return exact_counts_of(&events->events.items[index], simulates);
+    int earlier = 0;
     while (index--)
-        count += events->events.items[index].meaning == EVENT_FUNCTION_CALLS;
-    return count < ENGINE_COUNTS + MAX_CALL_COUNTS ? count : TASK_COUNTS;
+        earlier += events->events.items[index].meaning == EVENT_FUNCTION_CALLS;
+    return earlier < MAX_CALL_COUNTS ? AMOUNT_BIT(FIRST_CALLS) << earlier : 0;
 }
 
-static bool add_counts(const struct exact_meter *meter, struct subtotal subtotal, int count,
+static bool add_counts(const struct exact_meter *meter, struct subtotal subtotal, uint64_t counts,
                        subtotal_list *subtotals)
 {
     enum split_kind split = meter->meter.counting->options.split;
@@ -104,14 +117,14 @@ static bool add_counts(const struct exact_meter *meter, struct subtotal subtotal
         const struct thread_reading *thread = &meter->threads.items[i];
         struct subtotal part = subtotal;
         part.split = split_of_task(split, thread->pid, thread->tid, thread->command);
-        part.reading.raw = thread->counts[count];
+        part.reading.raw = sum_of_counts(thread->counts, counts);
         part.has_ended = thread->has_ended;
         if (thread->tid && !ARRAY_PUSH(subtotals, part))
             return false;
     }
     if (split == SPLIT_NONE)
         ARRAY_EACH (thread, &meter->threads)
-            subtotal.reading.raw += thread->counts[count];
+            subtotal.reading.raw += sum_of_counts(thread->counts, counts);
     return ARRAY_PUSH(subtotals, subtotal);
 }
 
@@ -120,20 +133,18 @@ static bool add_event(const struct exact_meter *meter, size_t index, bool is_voi
 {
     const struct event_list *events = meter->meter.counting->events;
     const struct event *event = &events->events.items[index];
-    int count = count_at(events, index);
+    bool simulates = meter->engine->options.model;
+    uint64_t counts = counts_at(events, index, simulates);
     struct subtotal subtotal = {index, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
-                                .source = count >= 0 && count < TASK_COUNTS ? TLY_SOURCE_EXACT
-                                                                            : event->source};
-    if (count >= TASK_COUNTS)
-        subtotal.reason = "the exact engine counts the calls of at most eight functions in one run";
-    else if (count < 0 || is_void)
-        subtotal.reason = count < 0 ? why_not_counted(event) : meter->failure.message;
+                                .source = counts ? event_engine_source(event) : event->source};
+    if (!counts || is_void)
+        subtotal.reason = counts ? meter->failure.message : why_not_counted(event, simulates);
     if (subtotal.reason)
         return ARRAY_PUSH(subtotals, subtotal);
     subtotal.status = TLY_COUNTED;
     subtotal.reason = note_for(meter->engine);
     subtotal.is_user_only = !meter->engine->options.pins_layout && event->counts_kernel;
-    return add_counts(meter, subtotal, count, subtotals);
+    return add_counts(meter, subtotal, counts, subtotals);
 }
 
 static int read_meter(struct meter *base, bool is_last, subtotal_list *subtotals, tly_error *error)

@@ -4,7 +4,12 @@
 #include "count/counting.h"
 #include "exact/engine.h"
 
-/* Which of the engine's counts the event is, or -1. */
+/* The mask of the engine's counts whose sum the event is, or 0 if the engine does not count it. Bit
+ * N is count N of a task's totals. `simulates` tells whether the engine has a model. */
+uint64_t exact_counts_of(const struct event *event, bool simulates);
+/* For exact_options.wanted_amounts. */
+uint64_t exact_amounts_of(const struct event_list *events, bool simulates);
+/* Which enum engine_count the event is, or -1. */
 int exact_count_of(const struct event *event);
 
 /* Adds the meter, which must be the only one: any other would count the translator's own work.

@@ -33,11 +33,19 @@ static void run_close(struct run *run)
 
 static int check_exact(const struct measure_request *request, tly_error *error)
 {
+    const char *option = request->exact.simulates ? "--simulate" : "--exact";
     if (request->target.kind != TARGET_COMMAND)
-        return FAIL(error, EINVAL, "--exact must start the command, so it takes no other target");
+        return FAIL(error, EINVAL, "%s must start the command, so it takes no other target",
+                    option);
     if (request->split == SPLIT_CPU)
-        return FAIL(error, EINVAL, "--exact counts by thread or process, not by CPU");
+        return FAIL(error, EINVAL, "%s counts by thread or process, not by CPU", option);
     return 0;
+}
+
+int exact_choose_model(struct exact_choice *choice, const char *model, tly_error *error)
+{
+    choice->is_explicit = choice->simulates = true;
+    return model_load(&choice->model, model, error);
 }
 
 bool measure_is_exact(const struct measure_request *request)
@@ -45,7 +53,7 @@ bool measure_is_exact(const struct measure_request *request)
     if (request->exact.is_explicit || request->exact.is_forbidden)
         return request->exact.is_explicit;
     ARRAY_EACH (event, &request->events->events)
-        if (exact_count_of(event) < 0)
+        if (!exact_counts_of(event, false))
             return false;
     return !check_exact(request, NULL) && !access_has_core_pmu() && !exact_check(NULL);
 }
@@ -64,9 +72,13 @@ static int open_meters(struct run *run, tly_error *error)
                                        .multiplexing = request->multiplexing};
     if (is_exact) {
         TRY(check_exact(request, error));
+        bool simulates = request->exact.simulates;
         struct exact_options exact = {.pins_layout = request->exact.is_explicit,
                                       .pins_random = request->exact.pins_random,
                                       .keeps_profile = request->exact.keeps_profile,
+                                      .wanted_amounts =
+                                          exact_amounts_of(request->events, simulates),
+                                      .model = simulates ? &request->exact.model.parameters : NULL,
                                       .cpu_level = request->exact.cpu_level,
                                       .regions = run->regions.shared.address};
         TRY(exact_open(&run->engine, &exact, &request->target, error));
@@ -79,13 +91,22 @@ static int open_meters(struct run *run, tly_error *error)
                                      error);
 }
 
+static int complete_rows(struct run *run, tly_error *error)
+{
+    TRY(metrics_add_rows(&run->request.metrics, &run->rows, error));
+    ARRAY_EACH (row, &run->rows)
+        if (row->count.source == TLY_SOURCE_SIMULATED && run->request.exact.simulates)
+            row->model = run->request.exact.model.label;
+    return 0;
+}
+
 static int send_interval(struct run *run, uint64_t now_ns, tly_error *error)
 {
     uint64_t start_ns = run->interval_end_ns;
     run->interval_end_ns = MAX(now_ns - run->counting.target.started_ns, start_ns + 1);
     run->rows.count = 0;
     TRY(aggregator_interval(&run->counting.aggregator, run->interval_end_ns, &run->rows, error));
-    TRY(metrics_add_rows(&run->request.metrics, &run->rows, error));
+    TRY(complete_rows(run, error));
     return run->sink->interval(run->sink->context, &run->rows, run->interval_end_ns - start_ns,
                                error);
 }
@@ -98,7 +119,7 @@ static int send_totals(struct run *run, tly_error *error)
     run->regions.was_followed = target->follower_was_used;
     TRY(regions_take_rows(&run->regions, &run->request, &run->rows, error));
     TRY(aggregator_totals(&run->counting.aggregator, &run->rows, error));
-    TRY(metrics_add_rows(&run->request.metrics, &run->rows, error));
+    TRY(complete_rows(run, error));
     return run->sink->totals(run->sink->context, &run->rows, target->ended_ns - target->started_ns,
                              error);
 }

@@ -6,6 +6,7 @@
 #include "count/result/row.h"
 #include "exact/profile.h"
 #include "metric/metric.h"
+#include "model/model_file.h"
 #include "target/target.h"
 #include "trigger/trigger.h"
 
@@ -15,7 +16,18 @@ struct exact_choice {
     enum cpu_level cpu_level;
     bool pins_random;
     bool keeps_profile; /* for the sink's `block` */
+    bool simulates;
+    struct named_model model; /* if it simulates */
 };
+
+/* NULL unless it simulates. */
+static inline const struct named_model *exact_model_of(const struct exact_choice *choice)
+{
+    return choice->simulates ? &choice->model : NULL;
+}
+
+/* As --simulate does. `model` is as for model_load. */
+int exact_choose_model(struct exact_choice *choice, const char *model, tly_error *error);
 
 struct measure_request {
     struct target_spec target;

@@ -19,6 +19,7 @@ static void keep_to_user_mode(struct event *event)
 {
     event->names_modes = true;
     event->counts_kernel = false;
+    event->engine_counts &= ~AMOUNT_BIT(KERNEL_CYCLES);
     ARRAY_EACH (part, &event->parts)
         part->attr.exclude_kernel = part->attr.exclude_hv = true;
 }

@@ -14,7 +14,7 @@ struct bound_metric {
 /* Start with `inputs` zeroed. */
 struct binder {
     struct metric_library *library;
-    bool is_system_wide;
+    bool is_system_wide, simulates;
     const char *modifiers;    /* for the events that are bound next, or NULL */
     struct event_list inputs; /* each event once, whatever its spellings */
 };

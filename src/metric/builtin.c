@@ -29,6 +29,7 @@
          event " if has_event(" event ") else (cpu@event=" code "@ if cpu@event=" code             \
                "@ else 0 / 0)")
 
+static const char simulated[] = SIMULATED_CPU;
 static const char intel[] = "GenuineIntel-.*";
 static const char ice_lake[] = "GenuineIntel-6-(" MODELS_ICE_LAKE_TO_ROCKET_LAKE ")";
 static const char ivy_bridge_to_rocket_lake[] =
@@ -48,6 +49,7 @@ static const char bad_speculation_description[] = "Issue slots spent on work tha
 static const char backend_bound_description[] = "Issue slots that the back end could not take";
 static const char retiring_description[] = "Issue slots spent on work that retired";
 static const char smt_contention_description[] = "Issue slots given to the core's other thread";
+static const char kernel_bound_description[] = "Cycles spent in system calls and page faults";
 
 const struct metric_definition builtin_metrics[] = {
     {"ipc", "instructions / cycles", "Instructions per cycle", "basic"},
@@ -96,6 +98,19 @@ const struct metric_definition builtin_metrics[] = {
     {"package_power", "package_energy / duration_time", "Mean power of all CPU packages", "energy",
      "1W"},
     {"memory_energy", "power@energy-ram@", "Energy that all memory used", "energy", "1J"},
+
+    SHARE(frontend_bound, simulated, "\"frontend-bound-cycles\" / cycles"),
+    SHARE(bad_speculation, simulated, "\"bad-speculation-cycles\" / cycles"),
+    SHARE(backend_bound, simulated, "memory_bound + core_bound"),
+    SHARE(retiring, simulated, "\"retiring-cycles\" / cycles"),
+    SHARE(kernel_bound, simulated, "1 - \"cycles:u\" / cycles"),
+    {"memory_bound", "\"memory-bound-cycles\" / cycles", "Cycles lost to data cache and TLB misses",
+     "TopdownL2", "100%", .cpus = simulated},
+    {"core_bound", "\"core-bound-cycles\" / cycles",
+     "Cycles lost to dependency chains and busy units", "TopdownL2", "100%", .cpus = simulated},
+    {"l2_miss_rate", "\"L2-load-misses\" / \"L2-loads\"",
+     "Loads that reached the level 2 cache and missed it", "cache;rates", "100%",
+     .cpus = simulated},
 
     /* Up to Skylake, the kernel's events count for both of a core's threads. One thread has half
      * of the slots, and the other half too for the share of the time that it is alone. */
@@ -180,6 +195,8 @@ const char *topdown_remark(const char *metric)
                      "wider ones."},
         {"smt_contention", "The core mostly serves its other thread: measure again with that one "
                            "idle."},
+        {"kernel_bound",
+         "The kernel does most of the work: make fewer system calls, and reuse memory."},
     };
     metric += text_starts_with(metric, "tma_") ? strlen("tma_") : 0; /* as Intel's catalogs have */
     for (size_t i = 0; i < LENGTH_OF(remarks); i++)

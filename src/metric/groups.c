@@ -214,9 +214,9 @@ int metrics_place_events(struct metrics *metrics, struct binder *binder, struct 
                          tly_error *error)
 {
     AUTO(grouping_free) struct grouping grouping = {binder, events, .error = error};
-    for (size_t i = 0; i < metrics->list.count; i++)
+    for (size_t i = 0; i < metrics->list.count && !binder->simulates; i++)
         TRY(group_metric(&grouping, &metrics->list.items[i], i));
-    for (size_t i = 0; i < metrics->list.count; i++)
+    for (size_t i = 0; i < metrics->list.count && !binder->simulates; i++)
         TRY(group_threshold(&grouping, &metrics->list.items[i], i));
     for (size_t i = 0; i < grouping.groups.count; i++)
         TRY(place_group(&grouping, i));

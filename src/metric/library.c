@@ -42,11 +42,13 @@ const struct metric_definition *metric_library_find(const struct metric_library 
     return found;
 }
 
-int metric_library_open(struct metric_library *library, struct catalog *catalog, tly_error *error)
+int metric_library_open(struct metric_library *library, struct catalog *catalog, bool simulates,
+                        tly_error *error)
 {
     *library = (struct metric_library){catalog, catalog_lookups(catalog), processor_of_host()};
-    if (catalog->cpu_id)
-        snprintf(library->cpu.text, sizeof library->cpu.text, "%s", catalog->cpu_id);
+    if (simulates || catalog->cpu_id)
+        snprintf(library->cpu.text, sizeof library->cpu.text, "%s",
+                 simulates ? SIMULATED_CPU : catalog->cpu_id);
     for (const struct metric_definition *metric = builtin_metrics; metric->name; metric++) {
         if ((metric->cpus && catalog_id_matches(metric->cpus, library->cpu.text) <= 0) ||
             metric_library_find(library, SHELF_BUILTIN, metric->name, NULL))

@@ -26,7 +26,8 @@ struct metric_library {
 };
 
 /* Call metric_library_free whatever it returns. */
-int metric_library_open(struct metric_library *library, struct catalog *catalog, tly_error *error);
+int metric_library_open(struct metric_library *library, struct catalog *catalog, bool simulates,
+                        tly_error *error);
 /* Fills the catalog's shelf. */
 int metric_library_read_catalog(struct metric_library *library, tly_error *error);
 void metric_library_free(struct metric_library *library);

@@ -243,8 +243,8 @@ int metrics_plan(struct metrics *metrics, const struct metrics_request *request,
     AUTO(planner_free)
     struct planner planner = {metrics, .skips_thresholds = request->skips_thresholds,
                               .error = error};
-    planner.binder = (struct binder){&planner.library, request->is_system_wide};
-    TRY(metric_library_open(&planner.library, request->catalog, error));
+    planner.binder = (struct binder){&planner.library, request->is_system_wide, request->simulates};
+    TRY(metric_library_open(&planner.library, request->catalog, request->simulates, error));
     if (request->catalog->folder)
         TRY(metric_library_read_catalog(&planner.library, error));
     for (size_t i = 0; i < request->text_count; i++)

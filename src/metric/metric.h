@@ -31,6 +31,7 @@ struct metrics_request {
     size_t text_count;
     struct catalog *catalog;
     bool is_system_wide, skips_thresholds;
+    bool simulates; /* so the formulas are those of a model, and there are no counters to share */
 };
 
 /* Call metrics_free whatever it returns. */

@@ -32,7 +32,8 @@ static const struct row *input_row(const struct inputs *inputs, size_t event)
 
 static void note_input(struct row *row, const struct row *input)
 {
-    if (row->count.source != TLY_SOURCE_HARDWARE && input->meaning != EVENT_ELAPSED_TIME)
+    if (row->count.source != TLY_SOURCE_HARDWARE && row->count.source != TLY_SOURCE_SIMULATED &&
+        input->meaning != EVENT_ELAPSED_TIME)
         row->count.source = input->count.source;
     if (input->running_ns)
         row->running_ns = MIN(row->running_ns ?: UINT64_MAX, input->running_ns);

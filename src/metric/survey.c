@@ -51,7 +51,7 @@ static void binder_free(struct binder *binder)
 int metrics_survey(struct catalog *catalog, const struct metric_survey *survey, tly_error *error)
 {
     AUTO(metric_library_free) struct metric_library library;
-    TRY(metric_library_open(&library, catalog, error));
+    TRY(metric_library_open(&library, catalog, false, error));
     TRY(metric_library_read_catalog(&library, error));
     AUTO(binder_free) struct binder binder = {&library};
     TRY(visit_shelf(&binder, SHELF_BUILTIN, survey, error));

@@ -66,7 +66,7 @@ static void offer_options(const struct command *command, const char *stem)
 
 static void offer_argument(const struct command_option *option, struct typed typed)
 {
-    if (!strcmp(option->argument, "FILE")) {
+    if (!strcmp(option->argument, "FILE") || !strcmp(option->argument, "[=MODEL]")) {
         puts("files");
     } else if (!strcmp(option->argument, "DIR")) {
         puts("folders");
@@ -117,7 +117,7 @@ static void complete_arguments(const struct command *command, char **words, int 
             offer_operand(command, word, i + 1 + ends_options);
             return;
         }
-        if (option && !strchr(words[i], '=') && ++i == last) {
+        if (option && !option_is_attached(option) && !strchr(words[i], '=') && ++i == last) {
             offer_argument(option, (struct typed){word, word});
             return;
         }

@@ -17,6 +17,12 @@
     "branch-misses"
 #define EXACT_EVENTS                                                                               \
     "instructions,branches,conditional-branches,calls,returns,loads,stores,syscalls"
+#define SIMULATED_EVENTS                                                                           \
+    "cycles,cycles:k,instructions,branches,branch-misses,cache-references,cache-misses"
+/* These follow them unless -d is given, which has most of them. */
+#define SIMULATED_CACHES                                                                           \
+    "L1-dcache-loads,L1-dcache-load-misses,L1-icache-load-misses,LLC-loads,LLC-load-misses,"       \
+    "dTLB-load-misses"
 
 struct settings {
     text_list events, metrics;
@@ -113,7 +119,7 @@ static int check_settings(struct settings *settings, tly_error *error)
     if (settings->counts_nothing &&
         (names_events(settings) || settings->detail || request->exact.is_explicit))
         return FAIL(error, EINVAL, "-n counts nothing, so it takes no events and no --exact");
-    if (settings->detail && request->exact.is_explicit)
+    if (settings->detail && request->exact.is_explicit && !request->exact.simulates)
         return FAIL(error, EINVAL, "-d has no effect with --exact, which counts no cache events");
     if (settings->skips_thresholds && !settings->metrics.count)
         return FAIL(error, EINVAL, "--metric-no-threshold has no effect without -M");
@@ -146,16 +152,22 @@ static int choose_events(struct settings *settings, struct event_list *events, t
     TRY(catalog_parse_events(&settings->catalog, &settings->events, events, error));
     const struct target_spec *target = &settings->request.target;
     struct metrics_request metrics = {
-        settings->metrics.items, settings->metrics.count, &settings->catalog,
-        target->kind == TARGET_CPUS && !cpus_count(&target->cpus), settings->skips_thresholds};
+        settings->metrics.items,    settings->metrics.count,
+        &settings->catalog,         target->kind == TARGET_CPUS && !cpus_count(&target->cpus),
+        settings->skips_thresholds, settings->request.exact.simulates};
     TRY(metrics_plan(&settings->request.metrics, &metrics, events, error));
     struct event_lookups lookups = catalog_lookups(&settings->catalog);
     TRY(multiplex_settings_add_sets(&settings->multiplexing, events, &lookups, error));
     const struct measure_request *request = &settings->request;
     bool is_default = !events->events.count;
     if (is_default && !settings->counts_nothing)
-        TRY(event_list_parse(events, request->exact.is_explicit ? EXACT_EVENTS : USUAL_EVENTS, NULL,
-                             error));
+        TRY(event_list_parse(events,
+                             request->exact.simulates     ? SIMULATED_EVENTS
+                             : request->exact.is_explicit ? EXACT_EVENTS
+                                                          : USUAL_EVENTS,
+                             NULL, error));
+    if (is_default && request->exact.simulates && !settings->detail)
+        TRY(event_list_parse(events, SIMULATED_CACHES, NULL, error));
     TRY(add_details(settings->detail, events, error));
     bool is_plain = !settings->format.separator && !request->interval_ns &&
                     request->split == SPLIT_NONE && !request->exact.is_explicit;
@@ -263,6 +275,7 @@ const struct command stat_command = {
     .examples = "  tallyho stat -- xz -k data\n"
                 "  tallyho stat -e cycles,instructions -r 5 -- ./program\n"
                 "  tallyho stat -M ipc,topdown -- ./program\n"
+                "  tallyho stat --simulate -- ./program\n"
                 "  tallyho stat -I 1000 --per-thread -p $(pidof server)\n",
     .groups = {{"Counting", options, 0},
                {"The run", run_options, 0},

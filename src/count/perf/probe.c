@@ -40,9 +40,10 @@ int probe_event(const struct event *event, tly_error *why)
 {
     if (event->reason)
         return FAIL(why, ENOTSUP, "%s", event->reason);
-    if (event->source == TLY_SOURCE_EXACT)
-        return FAIL(why, ENOTSUP,
-                    IF_EXACT_ENGINE("it needs --exact", "it needs an x86-64 machine"));
+    if (source_is_engine(event->source))
+        return FAIL(why, ENOTSUP, "it needs %s",
+                    IF_EXACT_ENGINE(event->source == TLY_SOURCE_EXACT ? "--exact" : "--simulate",
+                                    "an x86-64 machine"));
     return rusage_field_of(event) >= 0 ? 0 : try_parts(event, why);
 }
 

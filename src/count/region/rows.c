@@ -87,7 +87,7 @@ static void add_state(struct reader *reader, struct subtotal *subtotal,
 {
     unsigned status = LOAD(state->status), source = LOAD(state->source);
     const char *reason = text_at(reader, LOAD(state->reason));
-    if (status > TLY_INCONSISTENT || status == TLY_ESTIMATED || source > TLY_SOURCE_RUSAGE) {
+    if (status > TLY_INCONSISTENT || status == TLY_ESTIMATED || source > TLY_SOURCE_SIMULATED) {
         reader->trouble = TROUBLE_DAMAGE;
         subtotal_add_status(subtotal, TLY_INCONSISTENT,
                             "the program overwrote its regions' counts");

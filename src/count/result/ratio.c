@@ -13,6 +13,7 @@ static const struct rule {
     {EVENT_CYCLES, EVENT_TASK_CLOCK, 1, "GHz"},
     {EVENT_BRANCH_MISSES, EVENT_BRANCHES, 100, "% of all branches"},
     {EVENT_CACHE_MISSES, EVENT_CACHE_REFERENCES, 100, "% of all cache refs"},
+    {EVENT_CYCLES_PART, EVENT_CYCLES, 100, "% of cycles"},
     {EVENT_BRANCHES, EVENT_INSTRUCTIONS, 100, "% of instructions"},
 };
 

@@ -33,7 +33,8 @@ const char *reason_join(struct intern *strings, const char *first, const char *s
 bool row_keep_strings(struct row *row, struct intern *strings)
 {
     const char **texts[] = {&row->count.event,   &row->count.unit,   &row->count.reason,
-                            &row->split.command, &row->split.region, &row->split.cgroup};
+                            &row->split.command, &row->split.region, &row->split.cgroup,
+                            &row->model};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         if (*texts[i] && !(*texts[i] = intern_string(strings, *texts[i])))
             return false;

@@ -64,6 +64,7 @@ struct row {
     enum event_meaning meaning;
     size_t event; /* its index in the event list, unless it is a metric */
     bool is_metric;
+    const char *model;  /* the label of the one that simulated it, or NULL */
     const char *remark; /* what a metric's value suggests, or NULL; it outlives the run */
     /* A metric or a mean is not an integer, so these replace its value, low and high. */
     bool is_real;
@@ -82,6 +83,12 @@ struct row {
 };
 
 typedef ARRAY(struct row) row_list;
+
+/* The exact engine's counts, simulated or not, are the same in every run of the same work. */
+static inline bool source_is_engine(tly_source source)
+{
+    return source == TLY_SOURCE_EXACT || source == TLY_SOURCE_SIMULATED;
+}
 
 static inline bool status_has_value(tly_status status)
 {

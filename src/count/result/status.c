@@ -13,10 +13,9 @@ const char *tly_status_name(tly_status status)
 const char *tly_source_name(tly_source source)
 {
     static const char *const names[] = {
-        [TLY_SOURCE_HARDWARE] = "hardware",
-        [TLY_SOURCE_SOFTWARE] = "software",
-        [TLY_SOURCE_EXACT] = "exact",
-        [TLY_SOURCE_RUSAGE] = "rusage",
+        [TLY_SOURCE_HARDWARE] = "hardware",   [TLY_SOURCE_SOFTWARE] = "software",
+        [TLY_SOURCE_EXACT] = "exact",         [TLY_SOURCE_RUSAGE] = "rusage",
+        [TLY_SOURCE_SIMULATED] = "simulated",
     };
     return (size_t)source < LENGTH_OF(names) ? names[source] : "unknown";
 }

@@ -146,8 +146,8 @@ static void print_row(FILE *out, const struct row *row, struct ratio ratio, int 
     paint(out, style, PLAIN DIM);
     if (has_value && row->is_user_only)
         fputs("user mode only", remark(out, &gap));
-    if (has_value && row->count.source == TLY_SOURCE_EXACT)
-        fputs("exact", remark(out, &gap));
+    if (has_value && source_is_engine(row->count.source))
+        fputs(tly_source_name(row->count.source), remark(out, &gap));
     if (has_value && row->count.source == TLY_SOURCE_RUSAGE && row->meaning < EVENT_ELAPSED_TIME)
         fputs("from rusage", remark(out, &gap));
     paint(out, style, PLAIN);
@@ -229,9 +229,24 @@ static void print_region_notes(FILE *out, const row_list *rows, const char **bef
     }
 }
 
+static void print_model_note(FILE *out, const row_list *rows, const char **before,
+                             struct table_style style)
+{
+    ARRAY_EACH (row, rows) {
+        if (row->model) {
+            begin_note(out, before, style);
+            fputs(" simulated", out);
+            end_note(out, FORMATTED("by the model %s, and not measured on this CPU", row->model),
+                     NULL, style);
+            return;
+        }
+    }
+}
+
 void table_print_notes(FILE *out, const row_list *rows, struct table_style style)
 {
     const char *before = "\n";
+    print_model_note(out, rows, &before, style);
     print_region_notes(out, rows, &before, style);
     for (size_t i = 0; i < rows->count; i++) {
         const struct row *row = &rows->items[i];

@@ -55,7 +55,7 @@ static struct field count_field(const char *name, bool is_present, const struct 
 }
 
 struct fields {
-    struct field all[27];
+    struct field all[28];
 };
 
 /* CSV's columns are in this order. New ones go at the end. */
@@ -98,6 +98,7 @@ static struct fields fields_of(const struct row *row)
                     row->spread.busiest_rank),
         text_field("remark", row->remark),
         real_field("calls", row_calls(row) > 0, row_calls(row)),
+        text_field("model", row->model),
     }};
 }
 
@@ -115,6 +116,17 @@ void counts_write_machine(struct json *json)
     json_string(json, "architecture", system.machine);
     json_string(json, "cpu", processor_of_host().text);
     json_signed(json, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+void counts_write_model(struct json *json, const struct named_model *model)
+{
+    if (!model)
+        return;
+    JSON_OBJECT(json, "model");
+    json_string(json, "name", model->name);
+    json_string(json, "version", model->version);
+    json_string(json, "digest", model->digest);
+    json_string(json, "label", model->label);
 }
 
 void counts_open_json_header(struct json *json, char *const *command)
@@ -170,11 +182,12 @@ static void write_formulas(struct json *json, const struct metrics *metrics,
 }
 
 void counts_write_json_header(FILE *out, char *const *command, const struct metrics *metrics,
-                              const struct event_list *events)
+                              const struct event_list *events, const struct named_model *model)
 {
     struct json json = {out};
     counts_open_json_header(&json, command);
     counts_write_machine(&json);
+    counts_write_model(&json, model);
     struct job_rank job = launcher_rank();
     if (job.rank >= 0)
         json_signed(&json, "rank", job.rank);

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "metric/metric.h"
+#include "model/model_file.h"
 #include "render/format/json.h"
 
 #include <stdio.h>
 
-/* `command` may be NULL. */
+/* `command` and `model` may be NULL. */
 void counts_write_json_header(FILE *out, char *const *command, const struct metrics *metrics,
-                              const struct event_list *events);
+                              const struct event_list *events, const struct named_model *model);
 /* The parts of that header, for others that are like it. */
 void counts_open_json_header(struct json *json, char *const *command);
 void counts_write_machine(struct json *json);
+void counts_write_model(struct json *json, const struct named_model *model);
 
 void counts_write_json(FILE *out, const row_list *rows);
 

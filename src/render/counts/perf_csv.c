@@ -1,5 +1,6 @@
 /* The columns of `perf stat -x`: [time,] [part,] value, unit, event, [spread,] running time, its
- * share of the enabled time, and a ratio with its unit. */
+ * share of the enabled time, and a ratio with its unit. A simulated value has two more: "simulated"
+ * and its model. */
 #include "base/text.h"
 #include "count/result/ratio.h"
 #include "os/clock.h"
@@ -61,9 +62,14 @@ static void write_row(FILE *out, const struct row *row, struct ratio ratio, cons
     fprintf(out, "%s%" PRIu64 "%s%.2f%s", separator, row->running_ns, separator,
             100 * row->count.coverage, separator);
     if (ratio.unit)
-        fprintf(out, "%.3f%s%s\n", ratio.value, separator, ratio.unit + strspn(ratio.unit, "% "));
+        fprintf(out, "%.3f%s%s", ratio.value, separator, ratio.unit + strspn(ratio.unit, "% "));
     else
-        fprintf(out, "%s\n", separator);
+        fputs(separator, out);
+    if (row->model) {
+        fprintf(out, "%s%s%s", separator, tly_source_name(row->count.source), separator);
+        csv_write_text(out, row->model, separator);
+    }
+    fputc('\n', out);
 }
 
 void counts_write_perf(FILE *out, const row_list *rows, const char *separator, uint64_t elapsed_ns)

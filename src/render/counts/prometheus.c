@@ -84,6 +84,10 @@ static void write_sample(FILE *out, const struct prometheus *exporter, enum fami
         fprintf(out, ",cpu=\"%d\"", row->split.cpu);
     if (cgroup)
         write_label(out, ",", "cgroup", cgroup);
+    if (row->model) {
+        write_label(out, ",", "source", tly_source_name(row->count.source));
+        write_label(out, ",", "model", row->model);
+    }
     if (family == FAMILY_STATUS)
         write_label(out, ",", "status", tly_status_name(row->count.status));
     double values[] = {[FAMILY_EVENTS] = series->sum,

@@ -1,0 +1,25 @@
+/* The file that describes a simulated processor; see docs/simulation.md. */
+#pragma once
+
+#include "base/error.h"
+#include "exact/model.h"
+
+enum {
+    MODEL_FILE_LIMIT = 64 << 10, /* bytes */
+    MODEL_WORD_LIMIT = 64,       /* bytes of a name or a version */
+};
+
+struct named_model {
+    char name[MODEL_WORD_LIMIT + 1], version[MODEL_WORD_LIMIT + 1];
+    char digest[9]; /* of the parameters, so that a changed copy can't pass for the original */
+    /* NAME/VERSION, and +DIGEST unless it is the built-in model. */
+    char label[2 * MODEL_WORD_LIMIT + 11];
+    struct model parameters;
+};
+
+/* `choice` is a file's path, "host", or the built-in model's name. NULL means the built-in one. */
+int model_load(struct named_model *model, const char *choice, tly_error *error);
+/* The same for a file's text, which it cuts up. */
+int model_parse(struct named_model *model, char *text, tly_error *error);
+/* Writes a file that gives the same model, with the built-in one's comments. */
+void model_write(FILE *out, const struct named_model *model);
