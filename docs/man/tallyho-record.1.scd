@@ -73,7 +73,12 @@ share of whole stacks, and the CPU time that could not be sampled.
 	and cond, in mode u or k.
 
 *--off-cpu*
-	Also record context switches, and with root their stacks.
+	Also record where threads wait, what for, and for how long. It needs no root,
+	and includes waits that began before the recording or outlast it.
+
+*--wall*
+	Make one profile of all of every thread's time: running, blocked, or waiting
+	for a CPU. It samples the clock, so it takes no *-e*.
 
 ## The exact engine
 

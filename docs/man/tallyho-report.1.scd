@@ -52,7 +52,9 @@ was lost, cut short or has no names, and then lists the hottest functions.
 	Recorded branches, by misprediction.
 
 *--off-cpu*
-	The time that threads spent off the CPU.
+	The time that threads spent blocked or waiting for a CPU, by the program's own
+	function and line, and by what it waited for. A recording made with *--wall*
+	gets this table by default, with the running time too.
 
 *--limit* _N_, *--all*
 	How many rows a table has. Text fits one screen by default.

@@ -32,6 +32,9 @@ measured has no value, and comes with the cause and the smallest fix.
 *annotate*, *diff*
 	Show the samples in one function's code, or the change between two recordings.
 
+*stacks*
+	Print every thread's stack now, and what it is waiting for.
+
 *top*
 	Show the busiest functions as they run.
 
@@ -87,7 +90,8 @@ tallyho record -- ./program && tallyho report
 
 *tallyho-stat*(1), *tallyho-record*(1), *tallyho-report*(1),
 *tallyho-annotate*(1), *tallyho-diff*(1),
-*tallyho-script*(1), *tallyho-top*(1), *tallyho-compare*(1),
+*tallyho-script*(1), *tallyho-stacks*(1), *tallyho-top*(1),
+*tallyho-compare*(1),
 *tallyho-merge*(1), *tallyho-verify*(1), *tallyho-list*(1),
 *tallyho-encode*(1), *tallyho-doctor*(1), *tallyho*(3), *tallyho-events*(7),
 *perf_event_open*(2)

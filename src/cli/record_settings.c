@@ -93,6 +93,8 @@ const struct command_option detail_options[] = {
     {"branch-filter", 'j', "KINDS", parse_branch_filter, FIELD(branch_filter),
      "only such branches: any_call, any_ret, ind_call, cond, u, k"},
     {"off-cpu", 0, NULL, option_flag, FIELD(records_off_cpu), "also record where threads wait"},
+    {"wall", 0, NULL, option_flag, FIELD(records_wall),
+     "all of every thread's time, running or waiting"},
     {"clockid", 'k', "CLOCK", parse_clock},
     {"timestamp", 'T', NULL, option_ignored},
     {"period", 'P', NULL, option_ignored},

@@ -71,12 +71,19 @@ static int parse_cgroup(void *field, const char *argument, tly_error *error)
     return choose_kind(spec, TARGET_CGROUP, error);
 }
 
+/* clang-format off */
+#define TASK_OPTIONS \
+    {"pid", 'p', "PIDS", parse_processes, 0, "running processes, with their threads and children"}, \
+    {"no-existing-children", 0, NULL, option_flag, \
+     offsetof(struct target_spec, omits_existing_children), \
+     "with -p, leave out the children that run already"}, \
+    {"tid", 't', "TIDS", parse_threads, 0, "running threads"}
+/* clang-format on */
+
+const struct command_option task_options[] = {TASK_OPTIONS, {0}};
+
 const struct command_option target_options[] = {
-    {"pid", 'p', "PIDS", parse_processes, 0, "running processes, with their threads and children"},
-    {"no-existing-children", 0, NULL, option_flag,
-     offsetof(struct target_spec, omits_existing_children),
-     "with -p, leave out the children that run already"},
-    {"tid", 't', "TIDS", parse_threads, 0, "running threads"},
+    TASK_OPTIONS,
     {"all-cpus", 'a', NULL, parse_cpus, 0, "everything that runs on any CPU"},
     {"cpu", 'C', "CPUS", parse_cpus, 0, "everything that runs on these CPUs, such as 0,2-5"},
     {"cgroup", 'G', "CGROUPS", parse_cgroup, 0, "everything in these cgroups"},

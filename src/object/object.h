@@ -110,6 +110,12 @@ typedef ARRAY(struct object_symbol) symbol_list;
 int object_find_symbol(struct object *object, const char *name, symbol_list *found,
                        tly_error *error);
 
+/* Whether the address is in a writable segment, with its zeroed part. */
+bool object_holds_data(const struct object *object, uint64_t address);
+/* The variable that holds the address, demangled, and how far `into` it that is; or NULL. It reads
+ * the whole symbol table. */
+const char *object_find_variable(struct object *object, uint64_t address, uint64_t *into);
+
 typedef ARRAY(uint64_t) address_list;
 
 /* Appends the addresses of the GOT entries where the loader stores the address of `name` for this

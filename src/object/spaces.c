@@ -208,6 +208,16 @@ const struct mapping *space_find(const struct space *space, uint64_t address)
     return node ? &node->mapping : NULL;
 }
 
+const struct mapping *space_find_before(const struct space *space, uint64_t address)
+{
+    const struct mapping *found = NULL;
+    for (const struct mapping_node *node = space ? space->mappings : NULL; node;) {
+        found = address < node->mapping.start ? found : &node->mapping;
+        node = address < node->mapping.start ? node->lower : node->higher;
+    }
+    return found;
+}
+
 void spaces_free(struct spaces *spaces)
 {
     MAP_EACH (process, &spaces->by_pid)

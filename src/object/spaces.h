@@ -65,6 +65,9 @@ void spaces_clear(struct spaces *spaces, int32_t pid);
 struct space *spaces_of(const struct spaces *spaces, int32_t pid);
 const struct mapping *space_find(const struct space *space /* or NULL */, uint64_t address);
 
+/* The last mapping that starts at or before the address. */
+const struct mapping *space_find_before(const struct space *space /* or NULL */, uint64_t address);
+
 static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64_t address)
 {
     return address - mapping->start + mapping->offset;

@@ -182,3 +182,38 @@ int object_find_symbol(struct object *object, const char *name, symbol_list *fou
         result = go_find_symbol(object, name, found);
     return result < 0 ? FAIL_MEMORY(error) : 0;
 }
+
+bool object_holds_data(const struct object *object, uint64_t address)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(object->file.elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_W &&
+            span_holds(&(struct span){segment.p_vaddr, segment.p_memsz}, address))
+            return true;
+    return false;
+}
+
+struct variable_search {
+    uint64_t address, into;
+    const char *name;
+};
+
+static int take_if_holding(const struct symbol *symbol, void *context)
+{
+    struct variable_search *search = context;
+    struct span span = {symbol->entry.st_value, symbol->entry.st_size};
+    if (GELF_ST_TYPE(symbol->entry.st_info) == STT_OBJECT && span_holds(&span, search->address)) {
+        search->name = symbol->name;
+        search->into = search->address - span.address;
+    }
+    return 0;
+}
+
+const char *object_find_variable(struct object *object, uint64_t address, uint64_t *into)
+{
+    struct variable_search search = {address};
+    if (object->file.elf)
+        visit_symbols(object, take_if_holding, &search);
+    *into = search.into;
+    return search.name ? demangle(&object->strings, search.name) : NULL;
+}

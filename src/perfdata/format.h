@@ -98,6 +98,26 @@ struct recorded_event {
 /* A call chain that ends with this marker, and no frame after it, was cut. */
 #define PERFDATA_CUT_STACK ((uint64_t)PERF_CONTEXT_USER)
 
+/* Under one of these names, the event that records context switches has samples too. Each gives
+ * some of a thread's time, in ns, as its period. Off the CPU, they leave out the running time. */
+#define OFF_CPU_EVENT "off-cpu"
+#define WALL_EVENT "wall"
+
+enum thread_state {
+    THREAD_RUNNING,
+    THREAD_RUNNABLE, /* it is waiting for a CPU */
+    THREAD_BLOCKED,
+    THREAD_STATES
+};
+
+/* The raw part of such a sample. What the thread waited for follows, as a string. */
+struct perfdata_wait {
+    /* The period is spread evenly from so many ns before the sample's time, until so many. */
+    uint64_t since, until;
+    uint32_t state;
+    uint32_t is_estimated; /* the stack is that of another wait of about the same length */
+};
+
 /* A PERFDATA_RECORD_EVENT_TYPE that starts with this, "TALLYHO1", is an extension. In a
  * PERF_RECORD_COMM it may follow the padded name, and then the process's command line does. */
 #define PERFDATA_EXTENSION_MAGIC 0x314f48594c4c4154ULL
@@ -151,6 +171,7 @@ struct perfdata_stats {
     uint64_t whole_stacks, cut_stacks;
     uint64_t cpu_ns;    /* that the target used */
     uint64_t unseen_ns; /* the part of it in which no sample could be taken */
+    uint64_t start_ns;  /* when the accounting of waits began, or 0 */
 };
 
 struct perfdata_event_stats {

@@ -33,12 +33,14 @@ static int fail_to_choose(const struct profile *profile, const char *pattern, tl
     if (strcmp(pattern, OFF_CPU_EVENT) != 0)
         error_hint(error, "it has:%s", list);
     else
-        error_hint(error, "record with --off-cpu");
+        error_hint(error, "record with --off-cpu or --wall");
     return code;
 }
 
 int profile_choose_events(struct profile *profile, const char *pattern, tly_error *error)
 {
+    if (!pattern && profile_event_named(profile, WALL_EVENT))
+        pattern = WALL_EVENT; /* it includes the samples of the CPU */
     bool has_named = false, has_measured = false, has_samples = false;
     ARRAY_EACH (event, &profile->events) {
         bool is_wanted = !pattern || is_named(event, pattern);

@@ -34,22 +34,28 @@ int replay_add_events(struct replay *replay)
         recorded = recorded ? intern_string(&profile->strings, recorded) : NULL;
         if (!name || !recorded)
             return -ENOMEM;
+        bool has_waits = attr->sample_type & PERF_SAMPLE_RAW &&
+                         (!strcmp(name, OFF_CPU_EVENT) || !strcmp(name, WALL_EVENT));
+        name = has_waits && replay->names.options->off_cpu ? OFF_CPU_EVENT : name;
+        recorded = has_waits ? name : recorded;
         ssize_t number = profile_add_event(profile, name);
         struct replay_event played = {number, strcmp(name, recorded) ? recorded : NULL,
                                       has_stacks(attr) || replay_uses_paths(replay)};
         bool is_exact = replay->recording.stats.flags & PERFDATA_STATS_EXACT;
         played.shows_inlined = inlining == INLINE_ALWAYS ||
                                (inlining == INLINE_IN_STACKS && played.has_stacks && !is_exact);
+        played.has_waits = has_waits;
         replay->names.reads_source |= played.shows_inlined || replay->names.options->lines;
         if (number < 0 || !ARRAY_PUSH(&replay->events, played))
             return -ENOMEM;
         struct profile_event *event = &profile->events.items[number];
-        event->unit = counts_time(attr, name) ? "ns" : "";
+        event->unit = has_waits || counts_time(attr, name) ? "ns" : "";
         event->has_stacks |= played.has_stacks;
         event->is_exact = is_exact;
         event->has_calls |= is_exact && played.has_stacks;
-        event->is_derived = !attr->sample_period || !strcmp(name, PERFS_OFF_CPU_EVENT);
-        event->is_carrier = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+        event->is_derived = has_waits || !attr->sample_period || !strcmp(name, PERFS_OFF_CPU_EVENT);
+        event->is_carrier =
+            !has_waits && attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
     }
     return 0;
 }
@@ -117,8 +123,8 @@ static int note_frame_pointers(struct profile *profile, const struct recording *
                             : NULL;
     ARRAY_EACH (event, &recording->events)
         if (fault && event->attr.sample_type & PERF_SAMPLE_CALLCHAIN &&
-            !event->attr.exclude_callchain_user && !event->attr.exclude_user &&
-            !recording->stats.whole_stacks)
+            !event->attr.context_switch && !event->attr.exclude_callchain_user &&
+            !event->attr.exclude_user && !recording->stats.whole_stacks)
             return profile_add_note(profile,
                                     "These stacks follow frame pointers, so on %s the caller of "
                                     "the sampled function %s.",

@@ -8,6 +8,7 @@
 #include "profile/paths.h"
 #include "profile/replay.h"
 #include "profile/timeline.h"
+#include "profile/wait_sample.h"
 
 /* A sample that has its functions, and is ready to be summed. */
 struct observation {
@@ -15,9 +16,10 @@ struct observation {
     uint64_t time, period;
     struct profile_stack stack;
     bool is_cut;
+    uint64_t length; /* if the period is spread over so long a time */
 };
 
-/* Where a thread last left its CPU. */
+/* Where a thread last left its CPU, in a recording that has only the context switches. */
 struct absence {
     ARRAY(uint32_t) functions; /* empty if no sample told */
     uint32_t instruction;
@@ -34,17 +36,18 @@ struct profile_feed {
     ARRAY(struct timeline) timelines; /* as the profile numbers events */
     ARRAY(struct absence) absences;   /* as the replay numbers tasks */
     ARRAY(uint32_t) functions;
+    struct own_code own_code;
     bool samples_switches;
     bool has_started;
-    uint64_t start_time;
+    uint64_t start_time, last_switch_time;
 };
 
 static uint64_t time_since_start(struct profile_feed *feed, uint64_t time)
 {
     struct profile *profile = feed->profile;
     if (!EXCHANGE(feed->has_started, true)) {
-        feed->start_time = time;
-        profile->start_time = profile->start_time ?: time;
+        feed->start_time = feed->replay.recording.stats.start_ns ?: time;
+        profile->start_time = profile->start_time ?: feed->start_time;
     }
     /* perf dates its off-CPU samples to the end of time. */
     uint64_t elapsed = (int64_t)time > (int64_t)feed->start_time ? time - feed->start_time : 0;
@@ -52,11 +55,49 @@ static uint64_t time_since_start(struct profile_feed *feed, uint64_t time)
     return elapsed;
 }
 
+/* Leaves the part of a wait that lies in the filter's range of time. Returns when that begins. */
+static uint64_t clip_to_range(struct profile_feed *feed, struct observation *seen)
+{
+    const struct profile_filter *range = &feed->options.filter;
+    uint64_t since = time_since_start(feed, seen->time);
+    if (!seen->length)
+        return since;
+    uint64_t until = time_since_start(feed, seen->time + seen->length);
+    uint64_t first = MAX(since, range->from), last = MIN(until, range->until ?: until);
+    if (first >= last)
+        return since;
+    /* As a difference, so that adjacent ranges add up. */
+    __uint128_t period = seen->period;
+    seen->period = (uint64_t)(period * (last - since) / (until - since) -
+                              period * (first - since) / (until - since));
+    seen->length = last - first;
+    return first;
+}
+
+/* A long wait gets several points, or a timeline would have all of it at its start. */
+static int add_points(struct profile_feed *feed, const struct observation *seen,
+                      struct profile_point whole)
+{
+    const uint64_t spacing_ns = 20000000, most = 128;
+    struct timeline *timeline = ARRAY_GROW_TO(&feed->timelines, seen->event);
+    if (!timeline)
+        return -ENOMEM;
+    for (uint64_t count = MIN(seen->length / spacing_ns + 1, most), left = count; left; left--) {
+        struct profile_point point = whole;
+        point.weight.period /= left;
+        TRY(timeline_add(timeline, &feed->profile->events.items[seen->event], point,
+                         feed->options.timeline_limit));
+        whole.weight = (struct weight){0, whole.weight.period - point.weight.period};
+        whole.time += seen->length / count;
+    }
+    return 0;
+}
+
 /* Returns 1 if the filters kept it. */
-static int observe(struct profile_feed *feed, const struct observation *seen)
+static int observe(struct profile_feed *feed, struct observation *seen)
 {
     struct profile_event *event = &feed->profile->events.items[seen->event];
-    uint64_t time = time_since_start(feed, seen->time);
+    uint64_t time = clip_to_range(feed, seen);
     if (!filter_keeps(&feed->filter, time, seen->thread, seen->stack)) {
         event->stats.filtered++;
         return 0;
@@ -68,12 +109,9 @@ static int observe(struct profile_feed *feed, const struct observation *seen)
     ssize_t entry = profile_add_weight(event, (struct profile_entry){stack, seen->thread, weight},
                                        seen->instruction);
     TRY(entry);
-    if (!feed->options.timeline_limit)
-        return 1;
-    struct timeline *timeline = ARRAY_GROW_TO(&feed->timelines, seen->event);
-    struct profile_point point = {time, entry, weight};
-    return timeline ? timeline_add(timeline, event, point, feed->options.timeline_limit) ?: 1
-                    : -ENOMEM;
+    return feed->options.timeline_limit
+               ? add_points(feed, seen, (struct profile_point){time, entry, weight}) ?: 1
+               : 1;
 }
 
 static int list_functions(struct profile_feed *feed, const struct resolved_sample *sample)
@@ -86,7 +124,7 @@ static int list_functions(struct profile_feed *feed, const struct resolved_sampl
         if (!location->knows_inlined && (shows_inlined || feed->options.lines))
             TRY(names_find_inlined(names, location));
         size_t inlined = shows_inlined ? location->inlined_count : 0;
-        if (!ARRAY_RESERVE(&feed->functions, count + inlined + 2))
+        if (!ARRAY_RESERVE(&feed->functions, count + inlined + 3)) /* with a cut and a wait */
             return -ENOMEM;
         for (size_t j = 0; j < inlined; j++)
             feed->functions.items[count++] = names->inlined.items[location->first_inlined + j];
@@ -112,20 +150,10 @@ static bool is_of_switches(const struct profile_feed *feed, size_t event, const 
                : attr->type == PERF_TYPE_TRACEPOINT && text_starts_with(name, "sched:sched_switch");
 }
 
-static bool is_in_scheduler(const struct profile *profile, uint32_t number)
-{
-    struct profile_function function = profile->functions.items[number];
-    return profile->objects.items[function.object].in_kernel && strstr(function.name, "sched");
-}
-
-/* Every wait ends in the scheduler, so the stack starts at what called that. */
 static int remember_departure(struct profile_feed *feed, const struct resolved_sample *sample,
                               struct profile_stack stack)
 {
-    size_t first = 0;
-    while (first + 1 < sample->frame_count &&
-           is_in_scheduler(feed->profile, stack.functions[first]))
-        first++;
+    size_t first = MIN(scheduler_depth(feed->profile, stack), sample->frame_count - 1);
     struct absence *absence = absence_of(feed, sample->task);
     if (!absence || !ARRAY_RESERVE(&absence->functions, stack.depth))
         return -ENOMEM;
@@ -137,6 +165,28 @@ static int remember_departure(struct profile_feed *feed, const struct resolved_s
     absence->is_cut = sample->is_cut;
     feed->samples_switches = true;
     return 0;
+}
+
+static int observe_wait(struct profile_feed *feed, const struct resolved_sample *sample,
+                        struct observation seen)
+{
+    struct wait_sample wait;
+    TRY(wait_sample_read(&wait, &feed->own_code, &feed->replay.names, sample, feed->functions.items,
+                         feed->functions.count));
+    if (feed->options.off_cpu && wait.site.state == THREAD_RUNNING)
+        return 0;
+    seen.instruction = wait.instruction;
+    seen.stack = wait.stack;
+    seen.time = wait.since;
+    seen.length = wait.until - wait.since;
+    int is_kept = observe(feed, &seen);
+    if (is_kept <= 0)
+        return is_kept;
+    struct profile_event *event = &feed->profile->events.items[seen.event];
+    event->stats.estimated_ns += wait.is_estimated ? seen.period : 0;
+    struct profile_bucket bucket = {.weight = {1, seen.period}};
+    memcpy(bucket.key, &wait.site, sizeof bucket.key);
+    return profile_add_bucket(&event->waits, bucket);
 }
 
 static int take_sample(void *context, const struct resolved_sample *sample)
@@ -154,6 +204,8 @@ static int take_sample(void *context, const struct resolved_sample *sample)
         .period = sample->period,
         .stack = {feed->functions.items, feed->functions.count},
         .is_cut = sample->is_cut};
+    if (replay->events.items[sample->event].has_waits)
+        return observe_wait(feed, sample, seen);
     struct profile_event *event = &feed->profile->events.items[seen.event];
     if (is_of_switches(feed, sample->event, event->name))
         TRY(remember_departure(feed, sample, seen.stack));
@@ -192,14 +244,17 @@ static int observe_absence(struct profile_feed *feed, struct task *task,
         seen = (struct observation){number,    thread,      unknown->instruction,
                                     seen.time, seen.period, {&unknown->function, 1}};
     }
+    seen.length = seen.period;
     return observe(feed, &seen);
 }
 
 static int take_switch(void *context, struct task *task, uint64_t time, bool is_leaving)
 {
     struct profile_feed *feed = context;
-    if (!feed->options.off_cpu && !feed->samples_switches)
+    if (feed->replay.recording.stats.start_ns ||
+        (!feed->options.off_cpu && !feed->samples_switches))
         return 0;
+    feed->last_switch_time = time;
     struct absence *absence = absence_of(feed, task);
     if (!absence)
         return -ENOMEM;
@@ -255,9 +310,12 @@ struct profile_event *profile_feed_event(const struct profile_feed *feed, size_t
     return &feed->profile->events.items[feed->replay.events.items[event].number];
 }
 
-int profile_feed_record(struct profile_feed *feed, size_t event,
-                        const struct perf_event_header *record, tly_error *error)
+int profile_feed_record(void *context, size_t event, const struct perf_event_header *record,
+                        tly_error *error)
 {
+    struct profile_feed *feed = context;
+    if (record->type >= PERFDATA_RECORD_ATTR)
+        return 0;
     struct perfdata_record live = {record->type, record->misc, event, .body = record_body(record)};
     return replay_record(&feed->replay, &live, error);
 }
@@ -272,21 +330,19 @@ void profile_feed_close(struct profile_feed *feed)
     array_free(&feed->absences);
     array_free(&feed->functions);
     path_loader_free(&feed->paths);
+    own_code_free(&feed->own_code);
     filter_free(&feed->filter);
     replay_close(&feed->replay);
     free(feed);
 }
 
-static int note_unfinished_waits(struct profile_feed *feed)
+static int end_absences(struct profile_feed *feed)
 {
-    size_t count = 0;
+    uint64_t end = MAX(feed->last_switch_time, feed->start_time + feed->profile->duration);
     for (size_t i = 0; i < feed->absences.count; i++)
-        count += feed->absences.items[i].since && !feed->replay.tasks.items[i].has_ended;
-    return count ? profile_add_note(feed->profile,
-                                    "Threads whose last wait outlasted the recording, and is not "
-                                    "in the off-CPU time: %s.",
-                                    text_grouped(count).text)
-                 : 0;
+        if (!feed->replay.tasks.items[i].has_ended)
+            TRY(take_switch(feed, &feed->replay.tasks.items[i], end, false));
+    return 0;
 }
 
 int profile_load(struct profile *profile, const char *path, const struct profile_options *options,
@@ -295,5 +351,5 @@ int profile_load(struct profile *profile, const char *path, const struct profile
     AUTO(guard_feed) struct profile_feed *feed = NULL;
     TRY(profile_feed_open(&feed, profile, options, error));
     TRY(replay_file(&feed->replay, path, error));
-    return note_unfinished_waits(feed) < 0 ? FAIL_MEMORY(error) : 0;
+    return end_absences(feed) < 0 ? FAIL_MEMORY(error) : 0;
 }

@@ -5,7 +5,6 @@
 #include "perfdata/format.h"
 #include "profile/profile.h"
 
-#define OFF_CPU_EVENT "off-cpu"
 #define PERFS_OFF_CPU_EVENT "offcpu-time"
 
 enum profile_inlining {
@@ -66,7 +65,8 @@ int profile_feed_events(struct profile_feed *feed, const struct recorded_event *
 /* The profile's event that takes the samples of one of those. */
 struct profile_event *profile_feed_event(const struct profile_feed *feed, size_t event);
 /* Takes any record of that event's ring, or one made up for a process that was already running.
- * Mappings must come before the samples in them. Copies of user stacks are unwound. */
-int profile_feed_record(struct profile_feed *feed, size_t event,
-                        const struct perf_event_header *record, tly_error *error);
+ * Mappings must come before the samples in them. Copies of user stacks are unwound. It suits a
+ * record_sink. */
+int profile_feed_record(void *feed, size_t event, const struct perf_event_header *record,
+                        tly_error *error);
 void profile_feed_close(struct profile_feed *feed);

@@ -29,6 +29,10 @@ static void visit_stats(const struct profile_event *event, note_writer *write, v
         write(context, FORMATTED("Stacks of %s that are cut short of their root: %s (%.1f%%).",
                                  event->name, text_grouped(stats->cut).text,
                                  100.0 * stats->cut / MAX(event->total.samples, stats->cut)));
+    if (stats->estimated_ns * 100.0 >= (double)event->total.period && stats->estimated_ns)
+        write(context,
+              FORMATTED("Share of %s in waits that were given the stack of a similar wait: %.1f%%.",
+                        event->name, 100.0 * stats->estimated_ns / MAX(event->total.period, 1)));
     if (stats->filtered)
         write(context, FORMATTED("Samples of %s that the filters left out: %s.", event->name,
                                  text_grouped(stats->filtered).text));

@@ -233,11 +233,12 @@ static void free_histogram(struct profile_histogram *histogram)
 void profile_event_forget_samples(struct profile_event *event)
 {
     event->total = (struct weight){0};
-    event->stats.cut = event->stats.filtered = 0;
+    event->stats.cut = event->stats.filtered = event->stats.estimated_ns = 0;
     array_free(&event->core_types);
     array_free(&event->entries);
     array_free(&event->hits);
     array_free(&event->timeline);
+    free_histogram(&event->waits);
     free_histogram(&event->memory_levels);
     free_histogram(&event->data_addresses);
     free_histogram(&event->memory_code);

@@ -105,8 +105,9 @@ struct profile_stats {
     uint64_t lost;
     bool lost_is_lower_bound;
     uint64_t throttles;
-    uint64_t cut;      /* kept samples whose stack does not reach its root */
-    uint64_t filtered; /* samples that the filters left out */
+    uint64_t cut;          /* kept samples whose stack does not reach its root */
+    uint64_t filtered;     /* samples that the filters left out */
+    uint64_t estimated_ns; /* of waits that have the stack of a similar one */
 };
 
 /* The part of an event that was sampled on one of a hybrid CPU's core types. */
@@ -133,6 +134,7 @@ struct profile_event {
      * points add up to those of its entries. */
     ARRAY(struct profile_point) timeline;
 
+    struct profile_histogram waits;          /* key: a wait_site; see profile/waits.h */
     struct profile_histogram memory_levels;  /* key: see memory_level_name */
     struct profile_histogram data_addresses; /* key: the cache line, and the data's object */
     struct profile_histogram memory_code;    /* key: the function */

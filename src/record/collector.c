@@ -132,6 +132,11 @@ void collector_shrink(struct collector *collector, collected_list *batch)
         array_free(queue);
 }
 
+void collector_drain(struct collector *collector)
+{
+    drain(collector);
+}
+
 void collector_hurry(struct collector *collector)
 {
     collector->interval_ms = SHORTEST_INTERVAL_MS;

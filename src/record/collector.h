@@ -38,6 +38,8 @@ int collector_start(struct collector *collector, struct sampler *sampler, tly_er
 int collector_take(struct collector *collector, collected_list *batch, tly_error *error);
 /* Gives back the room that a burst took. `batch` must have been dealt with. */
 void collector_shrink(struct collector *collector, collected_list *batch);
+/* Queues what the rings hold now, on the caller's thread. */
+void collector_drain(struct collector *collector);
 /* Drains often for a while. */
 void collector_hurry(struct collector *collector);
 /* Ends the thread, and queues all that the rings still hold. */

@@ -83,7 +83,8 @@ static int check_options(const struct record_options *options, const struct targ
     if (target->kind != TARGET_COMMAND)
         return FAIL(error, EINVAL, "--exact needs a command to start, and no other target");
     if (options->frequency || options->jitter_percent > 0 || options->branch_filter ||
-        options->samples_memory || options->records_addresses || options->records_off_cpu)
+        options->samples_memory || options->records_addresses || options->records_off_cpu ||
+        options->records_wall)
         return FAIL(error, EINVAL,
                     "--exact takes -c, but no other option that chooses samples or their details");
     if (options->blocks || options->ring_pages)

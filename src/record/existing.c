@@ -113,6 +113,17 @@ int processes_describe_target(struct processes *processes, const struct target *
     return 0;
 }
 
+bool target_has_thread(const struct target *target, pid_t tid)
+{
+    const struct target_spec *spec = target->spec;
+    if (target_is_on_cpus(spec->kind))
+        return spec->kind == TARGET_CPUS && !cpus_count(&spec->cpus);
+    ARRAY_EACH (id, &target->ids)
+        if (spec->kind != TARGET_THREADS || *id == tid)
+            return true;
+    return false;
+}
+
 /* Readers place the kernel by this symbol, which is among the first. 0 if addresses are hidden. */
 static uint64_t find_kernel_start(char name[static 8])
 {

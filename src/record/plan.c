@@ -50,6 +50,8 @@ static int add_default_event(struct record_plan *plan, const struct record_optio
 {
     bool needs_pmu = options->branch_filter || plan->call_graph == CALL_GRAPH_BRANCH_RECORDS;
     const char *name = "cpu-clock";
+    if (options->records_wall)
+        return event_list_parse(&plan->own_events, name, NULL, error);
     if (!needs_pmu && !can_sample_cycles())
         TRY(note_add(plan->notes, error,
                      "no PMU can sample cycles here, so cpu-clock was sampled"));
@@ -134,13 +136,12 @@ static int add_events(struct record_plan *plan, const struct record_options *opt
     return sharing_settle(plan, list, error);
 }
 
-/* The stack at each context switch shows where the thread then waited. */
+/* With privilege even the shortest wait has a stack of its own, with the kernel's frames. */
 static int add_switch_samples(struct record_plan *plan, tly_error *error)
 {
     struct access access = access_read();
     if (!access_allows(&access, PARANOID_FOR_KERNEL_MODE) || sampler_stops_threads(&plan->sampler))
-        return note_add(plan->notes, error,
-                        "off-CPU time has no stacks, because the kernel cannot be sampled here");
+        return 0;
     size_t from = plan->own_events.events.count;
     TRY(event_list_parse(&plan->own_events, "context-switches", NULL, error));
     return add_list(plan, &plan->own_events, from, (struct sample_rate){.period = 1}, error);
@@ -149,14 +150,17 @@ static int add_switch_samples(struct record_plan *plan, tly_error *error)
 static int add_tracking(struct record_plan *plan, const struct record_options *options,
                         tly_error *error)
 {
-    struct sampled_event event = {"dummy", attribute_of_dummy(), .leader = plan->events.count,
+    const char *name = options->records_wall      ? WALL_EVENT
+                       : options->records_off_cpu ? OFF_CPU_EVENT
+                                                  : "dummy";
+    struct sampled_event event = {name, attribute_of_dummy(), .leader = plan->events.count,
                                   .is_tracking = true};
     struct perf_event_attr *attr = &event.attr;
     attr->build_id = true;
     attr->build_id = attribute_is_known(attr);
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
     attr->mmap_data = options->samples_memory || options->records_addresses;
-    attr->context_switch = options->records_off_cpu;
+    attr->context_switch = options->records_off_cpu || options->records_wall;
     return ARRAY_PUSH(&plan->events, event) ? 0 : FAIL_MEMORY(error);
 }
 
@@ -270,6 +274,23 @@ static int plan_for_calls(struct record_plan *plan, const struct target *target,
     return 0;
 }
 
+static int check_wall(const struct record_options *options, const struct target *target,
+                      tly_error *error)
+{
+    if ((options->events && options->events->events.count) || options->samples_memory ||
+        options->branch_filter || options->call_graph == CALL_GRAPH_BRANCH_RECORDS ||
+        trigger_options_any(&options->triggers)) {
+        int code = FAIL(error, EINVAL,
+                        "--wall samples the clock all the time, so it takes no other "
+                        "events, branch records or triggers");
+        error_hint(error, "--off-cpu adds the waits to any recording");
+        return code;
+    }
+    if (target->spec->kind == TARGET_CGROUP || cpus_count(&target->spec->cpus))
+        return FAIL(error, EINVAL, "--wall follows whole threads: give a command, -p, -t or -a");
+    return 0;
+}
+
 int record_plan_make(struct record_plan *plan, const struct record_options *options,
                      const struct target *target, struct intern *notes, tly_error *error)
 {
@@ -284,13 +305,14 @@ int record_plan_make(struct record_plan *plan, const struct record_options *opti
     if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS && options->branch_filter)
         return FAIL(error, EINVAL,
                     "--call-graph lbr and -b or -j both need the branch records; choose one");
+    TRY(options->records_wall ? check_wall(options, target, error) : 0);
     TRY(add_events(plan, options, error));
     TRY(plan_for_calls(plan, target, error));
     if (plan->call_graph == CALL_GRAPH_BRANCH_RECORDS && target_is_on_cpus(target->spec->kind))
         TRY(note_add(plan->notes, error,
                      "on whole CPUs, a stack from branch records has only the calls made "
                      "since the last context switch"));
-    if (options->records_off_cpu)
+    if (options->records_off_cpu && !options->records_wall)
         TRY(add_switch_samples(plan, error));
 
     plan->sampler.is_per_thread |= options->blocks || options->jitter_percent > 0 ||

@@ -228,6 +228,16 @@ int processes_take_record(struct processes *processes, size_t event,
     return output_end_with_origin(output, event, &origin);
 }
 
+struct object *processes_object(struct processes *processes, const char *path,
+                                const struct build_id *id)
+{
+    struct object *generated = jits_lend(&processes->jits, path);
+    if (generated)
+        return generated;
+    struct module *module = spaces_module(&processes->spaces, path, *id);
+    return module ? module->object : NULL;
+}
+
 void processes_free(struct processes *processes)
 {
     ARRAY_EACH (module, &processes->spaces.modules)

@@ -43,4 +43,11 @@ int processes_describe_target(struct processes *processes, const struct target *
                               bool with_data);
 int processes_describe_kernel(struct processes *processes);
 
+/* Whether a thread that has been described is surely the target's. */
+bool target_has_thread(const struct target *target, pid_t tid);
+
+/* The file that was opened for a mapping of this path and ID, or NULL. */
+struct object *processes_object(struct processes *processes, const char *path,
+                                const struct build_id *id);
+
 void processes_free(struct processes *processes);

@@ -10,6 +10,7 @@
 #include "record/stacks.h"
 #include "record/stats.h"
 #include "record/triggered.h"
+#include "record/waits/waits.h"
 #include "sample/attribute.h"
 #include "sample/thread_stop.h"
 #include "target/hotplug.h"
@@ -38,6 +39,7 @@ struct recorder {
     struct hotplug hotplug;
     bool has_sampler;
     struct sampler sampler;
+    struct waits waits; /* its target is NULL unless they are recorded */
     struct stacks stacks;
     struct output output;
 };
@@ -59,6 +61,8 @@ static struct perf_event_attr attribute_for_sink(const struct recorder *recorder
         attr.sample_type &= ~PERF_SAMPLE_BRANCH_STACK;
         attr.branch_sample_type = 0;
     }
+    if (attr.context_switch)
+        place_describe_event(&attr);
     attr.read_format = PERF_FORMAT_ID; /* perf wants the same for all */
     ARRAY_EACH (other, &recorder->opened)
         attr.read_format |= other->attr.read_format & PERF_FORMAT_GROUP;
@@ -134,6 +138,11 @@ int recorder_open(struct recorder **opened, const struct record_options *options
         TRY(hotplug_leave_offline(&recorder->hotplug, target, error));
     TRY(record_plan_make(&recorder->plan, options, target, &recorder->stats.notes, error));
     stacks_init(&recorder->stacks, recorder->plan.call_graph, &recorder->processes.spaces);
+    if (options->records_off_cpu || options->records_wall)
+        recorder->waits = (struct waits){target,
+                                         &recorder->names,
+                                         {&recorder->stacks},
+                                         {&recorder->output, options->records_wall}};
     recorder->has_sampler = true;
     TRY(sampler_init(&recorder->sampler, &recorder->plan.sampler, error));
     ARRAY_EACH (event, &recorder->plan.events)
@@ -200,6 +209,9 @@ static int take_sample(struct recorder *recorder, const struct collected *entry)
         TRY(embedded_names_keep(&recorder->names, (pid_t)sample.origin.pid, chain, length));
         TRY(keep_branch_names(recorder, &sample));
     }
+    if (recorder->waits.target)
+        TRY(waits_take_sample(&recorder->waits, &recorder->opened.items[entry->event].attr, &sample,
+                              chain, length));
     recorder->stats.events[entry->event].kept++;
     return output_sample(&recorder->output, entry->event,
                          &recorder->events.items[entry->event].attr, record->misc, &sample);
@@ -208,6 +220,12 @@ static int take_sample(struct recorder *recorder, const struct collected *entry)
 static int take_other(struct recorder *recorder, const struct collected *entry)
 {
     const struct perf_event_header *record = collected_record(entry);
+    if (recorder->waits.target)
+        TRY(waits_take_record(&recorder->waits, &recorder->opened.items[entry->event].attr,
+                              record));
+    if (recorder->options->records_wall &&
+        (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE))
+        return 0;
     struct task_step step = task_step_of(record);
     /* The events of a CPU or a cgroup are never dropped. */
     if (recorder->target->ids.count && !dropped_take(&recorder->dropped, &step))
@@ -231,6 +249,17 @@ static int take_batch(struct recorder *recorder)
         collector_hurry(&recorder->collector);
     TRY(processes_poll(&recorder->processes));
     return batch->count ? output_end_of_round(&recorder->output) : 0;
+}
+
+/* A thread that blocks can be read only while it waits, which may not be for long. */
+static int take_batch_and_waits(struct recorder *recorder)
+{
+    uint64_t now = clock_now_ns();
+    if (!recorder->waits.target || now < recorder->waits.next_look_ns)
+        return take_batch(recorder);
+    collector_drain(&recorder->collector);
+    TRY(take_batch(recorder));
+    return waits_look(&recorder->waits, now);
 }
 
 static int update_stats(struct recorder *recorder)
@@ -290,7 +319,10 @@ int recorder_start(struct recorder *recorder, const struct record_sink *sink, tl
     /* In this order, a mapping that is too new for /proc gets a record from the kernel. */
     TRY(sampler_switch(&recorder->sampler, true, error));
     TRY(target_find_children(recorder->target, error));
+    recorder->stats.totals.start_ns = recorder->waits.target ? clock_now_ns() : 0;
     TRY(write_preamble(recorder));
+    if (recorder->waits.target)
+        TRY(waits_start(&recorder->waits, &recorder->processes, recorder->stats.totals.start_ns));
     TRY(target_start(recorder->target, error));
     TRY(triggers_start(recorder->triggers, error));
     collector_hurry(&recorder->collector);
@@ -306,10 +338,11 @@ int recorder_run(struct recorder *recorder, uint64_t deadline_ns, struct pollfd 
                                  input ? *input : (struct pollfd){.fd = -1}};
         uint64_t until = clock_sooner(clock_sooner(recorder->next_checkpoint_ns, deadline_ns),
                                       processes_next_poll_ns(&recorder->processes));
+        until = clock_sooner(until, recorder->waits.next_look_ns);
         int wake = target_wait(recorder->target, until, waits, LENGTH_OF(waits), error);
         if (wake < 0 || wake == TARGET_ENDED)
             return wake;
-        TRY(take_batch(recorder));
+        TRY(take_batch_and_waits(recorder));
         uint64_t now = clock_now_ns();
         if (now >= recorder->next_checkpoint_ns)
             TRY(checkpoint(recorder));
@@ -375,10 +408,16 @@ static int note_run_problems(struct recorder *recorder, tly_error *error)
 int recorder_finish(struct recorder *recorder, tly_error *error)
 {
     recorder->output.error = error;
+    if (recorder->waits.target) {
+        collector_drain(&recorder->collector);
+        TRY(take_batch(recorder));
+        TRY(waits_stop(&recorder->waits));
+    }
     int code = stop_sampling(recorder, error);
     collector_stop(&recorder->collector);
     TRY(take_batch(recorder));
     TRY(update_stats(recorder));
+    TRY(recorder->waits.target ? waits_finish(&recorder->waits, &recorder->stats) : 0);
     TRY(note_run_problems(recorder, error));
     struct cpu_time now = stats_read_cpu_time(recorder->target), start = recorder->time_at_start;
     struct cpu_time used = {now.user_ns - MIN(start.user_ns, now.user_ns),
@@ -402,11 +441,7 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
 struct object *recorder_object(void *context, const char *path, const struct build_id *id)
 {
     struct recorder *recorder = context;
-    struct object *generated = jits_lend(&recorder->processes.jits, path);
-    if (generated)
-        return generated;
-    struct module *module = spaces_module(&recorder->processes.spaces, path, *id);
-    return module ? module->object : NULL;
+    return processes_object(&recorder->processes, path, id);
 }
 
 void recorder_close(struct recorder *recorder)
@@ -421,6 +456,7 @@ void recorder_close(struct recorder *recorder)
     }
     if (recorder->drop_detector >= 0)
         kernel_perf_close(recorder->drop_detector);
+    waits_free(&recorder->waits);
     dropped_free(&recorder->dropped);
     hotplug_free(&recorder->hotplug);
     embedded_names_free(&recorder->names);

@@ -31,7 +31,7 @@ struct record_options {
     bool blocks;
     bool samples_memory;
     bool records_addresses;
-    bool records_off_cpu;
+    bool records_off_cpu, records_wall;
     bool carries_names; /* as PERFDATA_EXTENSION_NAMES, for a reader that may not have the files */
 };
 
@@ -66,10 +66,11 @@ void recorder_close(struct recorder *recorder);
 /* As the sink last got them. */
 struct record_stats {
     struct perfdata_stats totals;
-    /* Each has `totals.event_count` items. The last event takes no samples: it brings the mappings,
-     * thread names and forks. */
+    /* Each has `totals.event_count` items. The last event brings the mappings, thread names and
+     * forks. It has samples only as OFF_CPU_EVENT or WALL_EVENT. */
     const struct recorded_event *layouts; /* of the events' records, as the sink gets them */
     struct perfdata_event_stats *events;
+    uint64_t ns_by_state[THREAD_STATES]; /* with --off-cpu or --wall, once it has finished */
     struct intern notes; /* sentences on how the recording differs from what one would assume */
     size_t written_notes;
     uint64_t *exact_totals; /* each event's sum of periods, or NULL if it is not exact */

@@ -10,6 +10,7 @@ static const int8_t x86_64_registers[] = {0,  3,  2,  1,  4, 5, 6,  7,  16, -1, 
 
 static const struct unwind_machine x86_64 = {
     .sample_mask = 0xff01ff,
+    .least_mask = 3 << 7,
     .from_sampled = x86_64_registers,
     .sampled_count = LENGTH_OF(x86_64_registers),
     .stack_pointer = 7,
@@ -25,6 +26,7 @@ static const int8_t arm64_registers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9, 
 
 static const struct unwind_machine arm64 = {
     .sample_mask = (1ULL << LENGTH_OF(arm64_registers)) - 1,
+    .least_mask = 3ULL << 31,
     .from_sampled = arm64_registers,
     .sampled_count = LENGTH_OF(arm64_registers),
     .stack_pointer = 31,
@@ -46,4 +48,10 @@ uint64_t unwind_register_mask(unsigned machine)
 {
     const struct unwind_machine *known = unwind_machine(machine);
     return known ? known->sample_mask : 0;
+}
+
+uint64_t unwind_least_register_mask(unsigned machine)
+{
+    const struct unwind_machine *known = unwind_machine(machine);
+    return known ? known->least_mask : 0;
 }

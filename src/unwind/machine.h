@@ -10,7 +10,7 @@ enum {
 };
 
 struct unwind_machine {
-    uint64_t sample_mask;
+    uint64_t sample_mask, least_mask;
     const int8_t *from_sampled; /* a register's number for each bit of the mask, or -1 */
     size_t sampled_count;
     uint8_t stack_pointer, frame_pointer, program_counter, return_address;

@@ -1,13 +1,15 @@
 #include "unwind/unwind.h"
 
 #include "base/scope.h"
+#include "unwind/code.h"
 #include "unwind/frame.h"
 #include "unwind/rule.h"
 
 enum {
     OFFSET_BITS = 40, /* of an address's key; the object's number is above them */
     WORD = sizeof(uint64_t),
-    FRAME_RECORD_SIZE = 2 * WORD
+    FRAME_RECORD_SIZE = 2 * WORD,
+    LARGEST_FRAME = 1 << 20
 };
 
 static const struct unwind_rule no_rule = {RULE_UNKNOWN};
@@ -22,8 +24,9 @@ struct walk {
     struct mapping mapping; /* the last one found, which often holds the caller too */
     struct object *object;  /* of that mapping */
     uint64_t object_key;
-    bool is_interrupted; /* the program counter is exact, and not a return address */
-    bool came_by_record; /* the last step followed a frame pointer */
+    bool is_interrupted;      /* the program counter is exact, and not a return address */
+    bool came_by_record;      /* the last step followed a frame pointer */
+    bool lacks_frame_pointer; /* and the link register: no frame has restored them yet */
 };
 
 static bool enter_mapping(struct walk *walk, uint64_t address)
@@ -186,6 +189,139 @@ static bool step(struct walk *walk, const struct unwind_rule *rule, const struct
     return has_stepped || step_by_frame_record(walk);
 }
 
+/* Threads that were read with only two registers */
+
+static const struct value_rule *rule_for(const struct unwind_rule *rule, unsigned target)
+{
+    for (size_t i = 0; rule->kind != RULE_UNKNOWN && i < rule->count; i++)
+        if (rule->registers[i].target == target)
+            return &rule->registers[i];
+    return NULL;
+}
+
+static bool needs_frame_pointer(const struct unwind_machine *machine,
+                                const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_UNKNOWN ||
+           (rule->kind == RULE_CALL && (rule->frame_address.kind != VALUE_FROM_REGISTER ||
+                                        rule->frame_address.base == machine->frame_pointer));
+}
+
+static bool needs_link_register(const struct unwind_machine *machine,
+                                const struct unwind_rule *rule)
+{
+    return machine->has_link_register && rule->kind == RULE_CALL &&
+           rule_for(rule, machine->program_counter)->kind == VALUE_FROM_REGISTER;
+}
+
+/* The function at an address of the mapping that the walk is in. Its size is 0 if there is none. */
+static struct object_function function_at(const struct walk *walk, uint64_t address)
+{
+    struct object *object = walk->object;
+    uint64_t offset = mapping_file_offset(&walk->mapping, address), linked;
+    ssize_t number = object && object_offset_to_address(object, offset, &linked)
+                         ? object_find_function(object, linked)
+                         : -1;
+    return number < 0 ? (struct object_function){0} : object_function(object, number);
+}
+
+/* Whether the words at `record` could be a frame record. `callee` becomes the function that its
+ * call went to, or 0 if the call was indirect or through the PLT. */
+static bool could_be_record(struct walk *walk, uint64_t record, uint64_t *callee)
+{
+    uint64_t caller, linked, target;
+    *callee = 0;
+    if (!stack_read(&walk->stack, record + WORD, &caller) ||
+        !enter_mapping(walk, (caller &= walk->machine->address_mask) - 1))
+        return false;
+    struct object *object = walk->object;
+    if (!object) {
+        uint64_t next = 0; /* generated code can't be checked, but keeps a chain of records */
+        return stack_read(&walk->stack, record, &next) && next > record &&
+               next - record < LARGEST_FRAME;
+    }
+    if (!object_offset_to_address(object, mapping_file_offset(&walk->mapping, caller - 1),
+                                  &linked) ||
+        !code_follows_call(walk->machine, object, ++linked, &target))
+        return false;
+    ssize_t function = target ? object_find_function(object, target) : -1;
+    if (function >= 0 && !strstr(object_function_name(object, function) ?: "", "@plt"))
+        *callee = caller + target - linked;
+    return true;
+}
+
+/* The first record above the function's own frame that could be that of its call. Variables may
+ * hold records of earlier calls, so the search starts after them. */
+static bool find_frame_pointer(struct walk *walk, const struct unwind_rule *rule, uint64_t pc)
+{
+    const struct unwind_machine *machine = walk->machine;
+    struct walk search = *walk;
+    struct object_function function = function_at(walk, pc);
+    uint64_t first = walk->frame.registers[machine->stack_pointer], callee;
+    if (!machine->has_link_register && function.size) {
+        const struct value_rule *link = rule_for(rule, machine->frame_pointer);
+        int64_t lowest = -FRAME_RECORD_SIZE;
+        for (size_t i = 0; link && i < rule->count; i++)
+            if (rule->registers[i].kind == VALUE_SAVED)
+                lowest = MIN(lowest, rule->registers[i].offset);
+        first += -lowest - FRAME_RECORD_SIZE + code_frame_size(walk->object, function);
+    }
+    for (uint64_t record = first; !search.stack.was_outrun; record += WORD) {
+        /* A call of another function may have ended in a jump to this one. */
+        if (could_be_record(&search, record, &callee) &&
+            (record == first || !callee || !function.size ||
+             (search.object == walk->object &&
+              function_at(&search, callee).address == function.address))) {
+            walk->frame.registers[machine->frame_pointer] = record;
+            walk->lacks_frame_pointer = false;
+            return true;
+        }
+    }
+    walk->stack.was_outrun = true;
+    return false;
+}
+
+/* An arm64 function that keeps its return address in the link register hides its caller. The next
+ * record is that caller's, and `hidden` becomes its start if the call in the record tells it. */
+static bool step_over_hidden_caller(struct walk *walk, const struct unwind_rule *rule,
+                                    uint64_t *hidden)
+{
+    uint64_t *registers = walk->frame.registers, record;
+    if (!evaluate(walk, &rule->frame_address, 0, &record))
+        return false;
+    for (; !walk->stack.was_outrun; record += WORD) {
+        uint64_t next;
+        if (could_be_record(walk, record, hidden) && stack_read(&walk->stack, record, &next) &&
+            (!next || next - record - 1 < LARGEST_FRAME)) {
+            registers[walk->machine->frame_pointer] = record;
+            walk->lacks_frame_pointer = false;
+            return step_by_frame_record(walk);
+        }
+    }
+    return false;
+}
+
+static bool step_with_few_registers(struct walk *walk, const struct unwind_rule *rule, uint64_t pc,
+                                    uint64_t *hidden)
+{
+    const struct unwind_machine *machine = walk->machine;
+    if (needs_link_register(machine, rule))
+        return step_over_hidden_caller(walk, rule, hidden);
+    if (rule->kind == RULE_UNKNOWN && walk->object && walk->is_interrupted) {
+        struct walk stub = *walk;
+        if (step_out_of_stub(&stub)) {
+            *walk = stub;
+            return true;
+        }
+    }
+    if (needs_frame_pointer(machine, rule) && !find_frame_pointer(walk, rule, pc))
+        return false;
+    walk->lacks_frame_pointer &= !rule_for(rule, machine->frame_pointer);
+    return rule->kind == RULE_UNKNOWN ? step_by_frame_record(walk) : step_by_rule(walk, rule);
+}
+
+/* The walk */
+
 static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capacity, size_t *count)
 {
     const struct unwind_machine *machine = walk->machine;
@@ -207,8 +343,13 @@ static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capac
         if (rule->kind == RULE_OUTERMOST || ends_records)
             return UNWIND_WHOLE;
         uint64_t stack_pointer = registers[machine->stack_pointer];
-        if (!step(walk, rule, EXCHANGE(callee, walk->object)))
+        const struct object *before = EXCHANGE(callee, walk->object);
+        uint64_t hidden = 0;
+        if (walk->lacks_frame_pointer ? !step_with_few_registers(walk, rule, pc, &hidden)
+                                      : !step(walk, rule, before))
             return walk->stack.was_outrun ? UNWIND_OUT_OF_STACK : UNWIND_LOST;
+        if (hidden && *count < capacity)
+            frames[(*count)++] = hidden + 1;
         /* Only an interrupted function can have no frame, and only a signal changes stacks. */
         if (rule->kind != RULE_SIGNAL &&
             registers[machine->stack_pointer] < stack_pointer + !walk->is_interrupted)
@@ -238,6 +379,7 @@ struct unwind_result unwind_sample(struct unwinder *unwinder, const struct sampl
     if (!walk.machine || !capacity)
         return (struct unwind_result){.end = UNWIND_LOST};
     load_registers(&walk, sample->user_registers);
+    walk.lacks_frame_pointer = sample->user_registers.mask == walk.machine->least_mask;
     const uint64_t *registers = walk.frame.registers;
     if (sample->user_registers.abi != PERF_SAMPLE_REGS_ABI_64) {
         frames[0] = registers[walk.machine->program_counter];

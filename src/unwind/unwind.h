@@ -32,6 +32,10 @@ struct unwind_result {
 /* The sample_regs_user that unwinding needs, or 0 if it can't be done for this machine. */
 uint64_t unwind_register_mask(unsigned machine);
 
+/* That of the stack pointer and the program counter, in this order. With only those, as /proc gives
+ * for a blocked thread, the frame pointer is searched for on the stack when a rule needs it. */
+uint64_t unwind_least_register_mask(unsigned machine);
+
 /* Writes the sampled user address, then each caller's return address. A frame that a signal
  * interrupted is given as its address plus one, so all but the first are named at one less.
  * A sample with no user registers, as of a kernel thread, has no frames and is whole. */

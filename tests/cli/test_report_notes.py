@@ -26,10 +26,11 @@ def test_generated_code_at_a_reused_address(tallyho, folder, address, is_doubtfu
 def test_a_wait_that_outlasts_the_recording(tallyho):
     recording = Recording()
     for pid in (10, 11, 12):
-        recording.side_band(SWITCH, b"", SWITCH_OUT, pid)
-    recording.side_band(SWITCH, b"", 0, 10)
-    recording.side_band(EXIT, recording.pack("IIIIQ", 11, 1, 11, 1, 0), pid=11)
-    assert "not in the off-CPU time: 1." in text_of(tallyho, recording, "--off-cpu")
+        recording.side_band(SWITCH, b"", SWITCH_OUT, pid, time=1_000_000)
+    recording.side_band(EXIT, recording.pack("IIIIQ", 11, 1, 11, 1, 0), pid=11, time=2_000_000)
+    recording.side_band(SWITCH, b"", 0, 10, time=4_000_000)
+    assert "2 samples, 6.00 ms" in text_of(tallyho, recording, "--off-cpu")
+    assert "2 samples, 2.00 ms" in text_of(tallyho, recording, "--off-cpu", "--time", "0.001,0.002")
 
 
 @pytest.mark.parametrize("machine", ["aarch64", "ppc64le", "x86_64"])

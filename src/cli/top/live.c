@@ -65,13 +65,6 @@ static int open_inputs(struct live *live, tly_error *error)
     return 0;
 }
 
-static int feed_record(void *feed, size_t event, const struct perf_event_header *record,
-                       tly_error *error)
-{
-    bool is_the_kernels = record->type < PERFDATA_RECORD_ATTR;
-    return is_the_kernels ? profile_feed_record(feed, event, record, error) : 0;
-}
-
 static int open_feed(struct live *live, tly_error *error)
 {
     const struct profile_options options = {.find_opened = recorder_object,
@@ -187,7 +180,7 @@ int live_run(struct target_spec *spec, const struct record_options *options, uin
     TRY(recorder_open(&live->recorder, options, &live->target, error));
     TRY(open_feed(live, error));
     TRY(screen_open(&live->screen, live->terminal, error));
-    struct record_sink sink = {.write = feed_record, .context = live->feed};
+    struct record_sink sink = {.write = profile_feed_record, .context = live->feed};
     TRY(recorder_start(live->recorder, &sink, error));
     process_raise_priority();
 

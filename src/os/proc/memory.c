@@ -43,9 +43,15 @@ struct long_text memory_mapped_file(pid_t tid, uint64_t start, uint64_t end)
     return text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, start, end);
 }
 
+ssize_t memory_read(pid_t tid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec local = {bytes, size}, remote = {(void *)(uintptr_t)address, size};
+    ssize_t got = process_vm_readv(tid, &local, 1, &remote, 1, 0);
+    return got < 0 ? -errno : got;
+}
+
 int memory_read_word(pid_t tid, uint64_t address, uint64_t *word)
 {
-    struct iovec local = {word, sizeof *word}, remote = {(void *)(uintptr_t)address, sizeof *word};
-    ssize_t size = process_vm_readv(tid, &local, 1, &remote, 1, 0);
-    return size == sizeof *word ? 0 : size < 0 ? -errno : -EFAULT;
+    ssize_t size = memory_read(tid, address, word, sizeof *word);
+    return size == sizeof *word ? 0 : size < 0 ? (int)size : -EFAULT;
 }

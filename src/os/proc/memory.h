@@ -26,4 +26,6 @@ int memory_list_mappings(pid_t tid, mapping_visitor *visit, void *context);
 /* Leads to the file that is mapped there, whatever has become of its name. It needs privilege. */
 struct long_text memory_mapped_file(pid_t tid, uint64_t start, uint64_t end);
 
+/* Returns how many bytes it read, which are fewer if the mapping ends. */
+ssize_t memory_read(pid_t tid, uint64_t address, void *bytes, size_t size);
 int memory_read_word(pid_t tid, uint64_t address, uint64_t *word);

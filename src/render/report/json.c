@@ -300,6 +300,7 @@ int report_as_json(const struct report *report)
         TRY(baseline_event(report, event)
                 ? write_comparison(&writer, report, event)
                 : write_table(&writer, event, BY_FUNCTION, report->view == VIEW_TOTALS));
+        TRY(event->waits.rows.count ? write_waits_as_json(&json, report, event) : 0);
         TRY(write_view(&writer, report, event));
         TRY(report->keys.count ? write_group_rows(&writer, event, &report->keys) : 0);
     }

@@ -41,8 +41,14 @@ int write_difference(const struct report *report, const struct profile_event *ev
                      struct function_join *join);
 int write_groups(const struct report *report, const struct profile_event *event);
 int write_tree(const struct report *report, const struct profile_event *event);
+int write_waits(const struct report *report, const struct profile_event *event);
 int write_memory(const struct report *report, const struct profile_event *event);
 int write_branches(const struct report *report, const struct profile_event *event);
+
+struct json;
+/* Adds members to the event's open object. Returns 0 or -ENOMEM. */
+int write_waits_as_json(struct json *json, const struct report *report,
+                        const struct profile_event *event);
 
 /* "12.34%" */
 struct long_text share_text(uint64_t part, uint64_t whole);

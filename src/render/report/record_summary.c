@@ -72,6 +72,11 @@ void record_summary_write(FILE *out, const struct record_stats *stats, const cha
         write_exact(out, stats);
     else
         write_totals(out, totals);
+    const uint64_t *ns = stats->ns_by_state;
+    if (totals->start_ns)
+        fprintf(out, "  threads were blocked for %.3f s, and waited %.3f s for a CPU\n",
+                (double)ns[THREAD_BLOCKED] / NS_PER_SECOND,
+                (double)ns[THREAD_RUNNABLE] / NS_PER_SECOND);
     ARRAY_EACH (note, &stats->notes.by_number)
         text_print(out, "  note: %s\n", (const char *)note->bytes);
     if (lost)

@@ -209,6 +209,8 @@ static int write_view(const struct report *report, const struct profile_event *e
         return 0;
     if (report->keys.count)
         return write_groups(report, event);
+    if (report->view == VIEW_FUNCTIONS && event->waits.rows.count)
+        return write_waits(report, event);
     switch (report->view) {
     case VIEW_LINES:
         return write_lines(report, event);

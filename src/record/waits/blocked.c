@@ -1,0 +1,58 @@
+#include "record/waits/blocked.h"
+
+#include "base/array.h"
+#include "os/perf/access.h"
+#include "os/proc/sysfs.h"
+#include "os/proc/tasks.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* "running", or the call's number, its arguments if there is a call, and the two registers. */
+int blocked_thread_read(pid_t tid, struct blocked_thread *thread)
+{
+    char text[256], *at;
+    ssize_t size = sysfs_read(text, sizeof text, "/proc/%d/syscall", tid);
+    if (size < 0)
+        return task_is_alive(tid) ? -EPERM : -ESRCH;
+    *thread = (struct blocked_thread){.call = strtol(text, &at, 10)};
+    if (at == text)
+        return -EBUSY;
+    for (size_t i = 0; thread->call >= 0 && i < LENGTH_OF(thread->arguments); i++)
+        thread->arguments[i] = strtoull(at, &at, 16);
+    thread->stack_pointer = strtoull(at, &at, 16);
+    thread->program_counter = strtoull(at, &at, 16);
+    return thread->program_counter || task_is_alive(tid) ? 0 : -ESRCH;
+}
+
+const char *blocked_thread_refusal(pid_t tid)
+{
+    int64_t scope = 0;
+    sysfs_read_number(&scope, "/proc/sys/kernel/yama/ptrace_scope");
+    if (access_owner_of(tid) != getuid())
+        return "it is another user's; run as that user, or with CAP_SYS_PTRACE";
+    if (!task_is_dumpable(tid))
+        return "it has changed its user or turned off core dumps, so it takes CAP_SYS_PTRACE";
+    return scope ? "kernel.yama.ptrace_scope forbids it; set that to 0, or let tallyho record "
+                   "start the program"
+                 : "the kernel does not allow tracing it; that takes CAP_SYS_PTRACE";
+}
+
+char thread_state_letter(pid_t tid)
+{
+    /* The file of the process would add up all of its threads. */
+    char text[128];
+    sysfs_read(text, sizeof text, "/proc/%d/task/%d/stat", tid, tid);
+    const char *name_end = strrchr(text, ')');
+    return name_end && name_end[1] ? name_end[2] : '\0';
+}
+
+uint64_t thread_run_delay_ns(pid_t tid)
+{
+    char text[128], *at;
+    if (sysfs_read(text, sizeof text, "/proc/%d/schedstat", tid) < 0)
+        return 0;
+    strtoull(text, &at, 10); /* its time on a CPU */
+    return strtoull(at, NULL, 10);
+}

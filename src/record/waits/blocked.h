@@ -1,0 +1,37 @@
+/* What /proc tells about a thread that is off its CPU. The thread is neither stopped nor woken. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+    NO_SYSTEM_CALL = -1
+};
+
+struct blocked_thread {
+    int64_t call; /* the system call's number, or NO_SYSTEM_CALL, as in a page fault */
+    uint64_t arguments[6];
+    uint64_t stack_pointer, program_counter;
+    bool is_stopped; /* left false, since finding out takes thread_is_stopped */
+};
+
+/* Fails with -EBUSY if the thread is running or ready to run, -ESRCH if it has ended, and -EPERM if
+ * we may not trace it. */
+int blocked_thread_read(pid_t tid, struct blocked_thread *thread);
+
+/* Why that was refused, and what to do about it. */
+const char *blocked_thread_refusal(pid_t tid);
+
+/* As ps shows it, or 0. */
+char thread_state_letter(pid_t tid);
+
+/* By a signal or a debugger. Its system call is then the one that this interrupted. */
+static inline bool thread_is_stopped(pid_t tid)
+{
+    char letter = thread_state_letter(tid);
+    return letter == 'T' || letter == 't';
+}
+
+/* All the time that it has spent waiting for a CPU; 0 if the kernel keeps no account. */
+uint64_t thread_run_delay_ns(pid_t tid);

@@ -1,0 +1,335 @@
+#include "record/waits/reason.h"
+
+#include "base/random.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "object/object.h"
+#include "os/proc/memory.h"
+#include "os/proc/sysfs.h"
+
+#include <inttypes.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+enum {
+    DESCRIPTORS_NAMED = 3, /* of those that one call waits on */
+    MOST_POLLED = 1024,
+    LIBRARY_FRAMES = 4 /* how far from the system call the kind of a futex shows */
+};
+
+struct description {
+    struct reasons *reasons;
+    const struct reason_request *request;
+    const uint64_t *arguments;
+    pid_t tid;
+    FILE *out;
+    size_t descriptor_count;
+};
+
+typedef void subject_writer(struct description *description);
+
+/* Descriptors */
+
+static void add_descriptor(struct description *description, int fd)
+{
+    if (description->descriptor_count++ >= DESCRIPTORS_NAMED)
+        return;
+    fputs(description->descriptor_count > 1 ? ", " : " ", description->out);
+    descriptor_describe(&description->reasons->descriptors, description->tid, fd, description->out);
+}
+
+static void of_descriptor(struct description *description)
+{
+    add_descriptor(description, (int)description->arguments[0]);
+}
+
+static void of_poll(struct description *description)
+{
+    struct pollfd polled[MOST_POLLED];
+    size_t size = MIN(description->arguments[1], MOST_POLLED) * sizeof *polled;
+    ssize_t got = memory_read(description->tid, description->arguments[0], polled, size);
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof *polled; i++)
+        if (polled[i].fd >= 0)
+            add_descriptor(description, polled[i].fd);
+}
+
+static void of_select(struct description *description)
+{
+    uint8_t sets[2][MOST_POLLED / 8] = {0}; /* to read, and to write */
+    unsigned count = MIN((uint32_t)description->arguments[0], MOST_POLLED);
+    for (size_t i = 0; i < LENGTH_OF(sets); i++)
+        if (description->arguments[1 + i])
+            memory_read(description->tid, description->arguments[1 + i], sets[i], (count + 7) / 8);
+    for (unsigned fd = 0; fd < count; fd++)
+        if ((sets[0][fd / 8] | sets[1][fd / 8]) >> fd % 8 & 1)
+            add_descriptor(description, (int)fd);
+}
+
+static int compare_descriptors(const void *a, const void *b)
+{
+    return ORDER_OF(*(const int *)a, *(const int *)b);
+}
+
+/* The lowest descriptors are the oldest, such as listening sockets, so they change least. */
+static void of_epoll(struct description *description)
+{
+    AUTO_FCLOSE FILE *info =
+        sysfs_open("/proc/%d/fdinfo/%d", description->tid, (int)description->arguments[0]);
+    AUTO(array_free) ARRAY(int) watched = {0};
+    for (char line[256]; info && fgets(line, sizeof line, info);)
+        if (text_starts_with(line, "tfd:") &&
+            !ARRAY_PUSH(&watched, (int)strtol(line + strlen("tfd:"), NULL, 10)))
+            return;
+    ARRAY_SORT(&watched, compare_descriptors);
+    ARRAY_EACH (fd, &watched)
+        add_descriptor(description, *fd);
+}
+
+/* Futexes */
+
+/* The C library's function tells what the futex is for. NULL if none does. */
+static const char *futex_kind(const struct reason_request *request)
+{
+    static const char *const kinds[][2] = {{"_cond_", "condition"},  {"sem_", "semaphore"},
+                                           {"_mutex_", "lock"},      {"_rwlock_", "lock"},
+                                           {"_lll_lock", "lock"},    {"_barrier_", "barrier"},
+                                           {"Condvar", "condition"}, {"lock_contended", "lock"}};
+    for (size_t i = 0; i < MIN(request->frame_count, LIBRARY_FRAMES); i++) {
+        uint64_t pc = request->frames[i] - 1, address;
+        const struct mapping *mapping = space_find(request->space, pc);
+        struct object *object = mapping ? mapping->module->object : NULL;
+        ssize_t function =
+            object && object_offset_to_address(object, mapping_file_offset(mapping, pc), &address)
+                ? object_find_function(object, address)
+                : -1;
+        const char *symbol = function < 0 ? NULL : object_function(object, function).symbol;
+        for (size_t j = 0; symbol && j < LENGTH_OF(kinds); j++)
+            if (strstr(symbol, kinds[j][0]))
+                return kinds[j][1];
+    }
+    return NULL;
+}
+
+/* A file's variables lie after its code, at the same distance as when it was linked. `slack` is
+ * how far into a variable an address may be, and still go by its bare name. NULL if it is in none.
+ */
+static const char *variable_at(const struct description *description, uint64_t address,
+                               uint64_t slack)
+{
+    const struct mapping *code = space_find_before(description->request->space, address);
+    struct object *object = code ? code->module->object : NULL;
+    uint64_t linked, into;
+    uint64_t middle =
+        code ? code->start + (code->end - code->start) / 2 : 0; /* its ends are padded */
+    if (!object || !object_offset_to_address(object, mapping_file_offset(code, middle), &linked))
+        return NULL;
+    linked += address - middle;
+    if (!object_holds_data(object, linked))
+        return NULL;
+    struct reasons *reasons = description->reasons;
+    uint64_t key = mix_bits((uintptr_t)object) + linked;
+    const uint64_t *known = map_find(&reasons->variables, key);
+    if (known)
+        return (const char *)(uintptr_t)*known;
+    const char *name = object_find_variable(object, linked, &into);
+    if (name && into > slack)
+        name = intern_format(&reasons->variable_names, "%s+0x%" PRIx64, name, into);
+    map_put(&reasons->variables, key, (uintptr_t)name);
+    return name;
+}
+
+static bool is_sibling(const struct reason_request *request, uint32_t tid)
+{
+    return sysfs_exists("/proc/%d/task/%u", request->pid, tid);
+}
+
+/* glibc's mutex starts with its futex, and holds its owner's ID. */
+static void write_owner(const struct description *description)
+{
+    pthread_mutex_t mutex;
+    if (memory_read(description->tid, description->arguments[0], &mutex, sizeof mutex) ==
+            sizeof mutex &&
+        is_sibling(description->request, mutex.__data.__owner))
+        fprintf(description->out, ", held by thread %d", mutex.__data.__owner);
+}
+
+static void of_futex(struct description *description)
+{
+    uint64_t address = description->arguments[0];
+    uint32_t operation = description->arguments[1], expected = description->arguments[2];
+    const char *kind = futex_kind(description->request);
+    /* The kernel clears a thread's ID as it exits, and wakes those who wait for that. */
+    if (!kind && !(operation & FUTEX_PRIVATE_FLAG) && is_sibling(description->request, expected)) {
+        fprintf(description->out, "join thread %u", expected);
+        return;
+    }
+    bool is_lock = kind && !strcmp(kind, "lock"), is_condition = kind && !strcmp(kind, "condition");
+    address &= is_condition ? ~7ULL : ~0ULL; /* it takes turns between two futexes */
+    const char *variable =
+        variable_at(description, address, is_condition ? sizeof(pthread_cond_t) : 0);
+    if (variable)
+        fprintf(description->out, "%s %s", kind ?: "futex", variable);
+    else
+        fprintf(description->out, "%s 0x%" PRIx64, kind ?: "futex", address);
+    if (is_lock && description->reasons->names_owners)
+        write_owner(description);
+}
+
+/* The rest */
+
+static void write_path(const struct description *description, uint64_t address)
+{
+    char path[REASON_SIZE] = "";
+    memory_read(description->tid, address, path, sizeof path - 1);
+    fprintf(description->out, " %s", path);
+}
+
+static void of_path_at(struct description *description)
+{
+    write_path(description, description->arguments[1]);
+}
+
+static void of_child(struct description *description)
+{
+    if ((pid_t)description->arguments[0] > 0)
+        fprintf(description->out, " %d", (pid_t)description->arguments[0]);
+}
+
+static void of_number(struct description *description)
+{
+    fprintf(description->out, " %d", (int)description->arguments[0]);
+}
+
+static const struct known_call {
+    long number;
+    const char *verb;
+    subject_writer *write_subject; /* or NULL */
+} known_calls[] = {
+    {SYS_futex, "", of_futex},
+    {SYS_read, "read", of_descriptor},
+    {SYS_readv, "read", of_descriptor},
+    {SYS_pread64, "read", of_descriptor},
+    {SYS_preadv, "read", of_descriptor},
+    {SYS_preadv2, "read", of_descriptor},
+    {SYS_getdents64, "read", of_descriptor},
+    {SYS_recvfrom, "read", of_descriptor},
+    {SYS_recvmsg, "read", of_descriptor},
+    {SYS_recvmmsg, "read", of_descriptor},
+    {SYS_write, "write", of_descriptor},
+    {SYS_writev, "write", of_descriptor},
+    {SYS_pwrite64, "write", of_descriptor},
+    {SYS_pwritev, "write", of_descriptor},
+    {SYS_pwritev2, "write", of_descriptor},
+    {SYS_sendto, "write", of_descriptor},
+    {SYS_sendmsg, "write", of_descriptor},
+    {SYS_sendmmsg, "write", of_descriptor},
+    {SYS_sendfile, "write", of_descriptor},
+    {SYS_splice, "splice", of_descriptor},
+    {SYS_copy_file_range, "copy", of_descriptor},
+    {SYS_accept, "accept", of_descriptor},
+    {SYS_accept4, "accept", of_descriptor},
+    {SYS_connect, "connect", of_descriptor},
+    {SYS_fsync, "sync", of_descriptor},
+    {SYS_fdatasync, "sync", of_descriptor},
+    {SYS_syncfs, "sync", of_descriptor},
+    {SYS_sync, "sync"},
+    {SYS_msync, "sync"},
+    {SYS_fallocate, "allocate", of_descriptor},
+    {SYS_ftruncate, "truncate", of_descriptor},
+    {SYS_flock, "lock", of_descriptor},
+    {SYS_fcntl, "lock", of_descriptor}, /* only its locks block */
+    {SYS_ioctl, "ioctl", of_descriptor},
+    {SYS_openat, "open", of_path_at},
+    {SYS_newfstatat, "stat", of_path_at},
+    {SYS_statx, "stat", of_path_at},
+    {SYS_ppoll, "poll", of_poll},
+    {SYS_pselect6, "poll", of_select},
+    {SYS_epoll_pwait, "poll", of_epoll},
+#ifdef SYS_epoll_pwait2
+    {SYS_epoll_pwait2, "poll", of_epoll},
+#endif
+#ifdef SYS_poll /* arm64 has only the newer calls */
+    {SYS_poll, "poll", of_poll},
+    {SYS_select, "poll", of_select},
+    {SYS_epoll_wait, "poll", of_epoll},
+    {SYS_pause, "signal"},
+    {SYS_vfork, "child's exec"},
+#endif
+#ifdef SYS_recv /* POWER's own */
+    {SYS_recv, "read", of_descriptor},
+    {SYS_send, "write", of_descriptor},
+    {SYS__newselect, "poll", of_select},
+    {SYS_waitpid, "child", of_child},
+#endif
+    {SYS_nanosleep, "sleep"},
+    {SYS_clock_nanosleep, "sleep"},
+    {SYS_restart_syscall, "timed wait, resumed after a stop"},
+    {SYS_wait4, "child", of_child},
+    {SYS_waitid, "child"},
+    {SYS_clone, "child's exec"},
+    {SYS_clone3, "child's exec"},
+    {SYS_execve, "exec"},
+    {SYS_rt_sigsuspend, "signal"},
+    {SYS_rt_sigtimedwait, "signal"},
+    {SYS_semop, "semaphore set", of_number},
+    {SYS_semtimedop, "semaphore set", of_number},
+    {SYS_msgrcv, "message queue", of_number},
+    {SYS_msgsnd, "message queue", of_number},
+    {SYS_mq_timedreceive, "read", of_descriptor},
+    {SYS_mq_timedsend, "write", of_descriptor},
+    {SYS_io_getevents, "asynchronous I/O"},
+    {SYS_io_uring_enter, "io_uring"},
+    {SYS_mmap, "memory map"},
+    {SYS_munmap, "memory map"},
+    {SYS_mprotect, "memory map"},
+    {SYS_madvise, "memory map"},
+};
+
+static const struct known_call *find_call(const struct blocked_thread *thread)
+{
+    bool is_32_bit = thread->stack_pointer <= UINT32_MAX; /* so its calls have other numbers */
+    for (size_t i = 0; !is_32_bit && i < LENGTH_OF(known_calls); i++)
+        if (known_calls[i].number == thread->call)
+            return &known_calls[i];
+    return NULL;
+}
+
+static void write_reason(struct description *description)
+{
+    const struct blocked_thread *thread = description->request->thread;
+    const struct known_call *call = find_call(thread);
+    if (call)
+        fputs(call->verb, description->out);
+    else if (thread->call < 0)
+        fputs("page fault", description->out);
+    else if (thread->program_counter)
+        fprintf(description->out, "system call %" PRId64, thread->call);
+    if (call && call->write_subject)
+        call->write_subject(description);
+    if (description->descriptor_count > DESCRIPTORS_NAMED)
+        fputs(", and more", description->out);
+}
+
+void reason_describe(struct reasons *reasons, const struct reason_request *request,
+                     char text[static REASON_SIZE])
+{
+    memset(text, 0, REASON_SIZE);
+    FILE *out = fmemopen(text, REASON_SIZE - 1, "w");
+    if (!out)
+        return;
+    write_reason(
+        &(struct description){reasons, request, request->thread->arguments, request->tid, out});
+    fclose(out);
+    if (!strcmp(text, "poll")) /* on nothing */
+        strcpy(text, "sleep");
+}
+
+void reasons_free(struct reasons *reasons)
+{
+    descriptor_names_free(&reasons->descriptors);
+    map_free(&reasons->variables);
+    intern_free(&reasons->variable_names);
+}

@@ -1,0 +1,192 @@
+"""Threads that wait: `stacks`, `record --off-cpu` and `record --wall`."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness import SOURCE, need, run
+
+SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
+TEXT = (SOURCE / "tests/programs/waiting.c").read_text().splitlines()
+WAITS = {
+    "take_lock": r"lock ledger_lock",
+    "await_queue": r"condition queue_filled",
+    "read_pipe": r"read pipe:\[\d+\]",
+    "accept_client": r"accept TCP 127\.0\.0\.1:\d+",
+    "await_events": r"poll socket waiting\.socket",
+    "lock_file": r"lock /.*/waiting\.lock",
+    "join_other": r"join thread \d+",
+    "pause_in_frame": r"sleep",
+}
+
+
+def line_of(text):
+    return next(number for number, line in enumerate(TEXT, 1) if text in line)
+
+
+@contextmanager
+def running(tallyho, *arguments, program=None):
+    """The program, which must end with none of its waits having failed or ended early."""
+    if SCOPE.exists() and int(SCOPE.read_text()) and (tallyho.prefix or os.geteuid()):
+        pytest.skip("Yama does not let this user read its own processes")
+    command = [*tallyho.prefix, program or tallyho.program("waiting"), *map(str, arguments)]
+    with subprocess.Popen(command, cwd=tallyho.folder, text=True, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process.pid
+    assert process.returncode == 0
+
+
+def stacks(tallyho, *arguments):
+    return json.loads(tallyho("stacks", "--json", *arguments).stdout)["stacks"]
+
+
+def names(group):
+    return [frame["name"] for frame in group["frames"]]
+
+
+def holding(groups, function):
+    group, = (group for group in groups if function in names(group))
+    return group
+
+
+def reported(tallyho, *arguments):
+    event, = json.loads(tallyho("report", "--json", *arguments).stdout)["events"]
+    return event
+
+
+def seconds(event, function, *states):
+    return sum(row["period"] for row in event["waits"]
+               if row["name"] == function and row["state"] in states) / 1e9
+
+
+def printed(result):
+    return {name: float(value) for name, value in map(str.split, result.stdout.splitlines())}
+
+
+def test_stacks_says_what_each_thread_waits_for(anyone):
+    with running(anyone, "stuck") as pid:
+        groups = stacks(anyone, "-p", pid)
+        text = anyone("stacks", "-p", pid).stdout
+        locker = holding(groups, "take_lock")["threads"][0]
+        assert len(stacks(anyone, "-t", locker["tid"])) == 1
+    assert sum(len(group["threads"]) for group in groups) == 11
+    for function, reason in WAITS.items():
+        assert re.match(reason, holding(groups, function)["threads"][0]["waiting_for"]), function
+    assert locker["waiting_for"].endswith(f", held by thread {pid}")
+    assert holding(groups, "keep_busy")["threads"][0]["state"] == "running"
+    assert text.startswith("2 threads:\n")
+    assert f"take_lock  waiting.c:{line_of('CHECK(!pthread_mutex_lock')}\n" in text
+    assert "waiting.c:" in text and "(100 times)" in text and "[cut]" not in text
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -fno-omit-frame-pointer", "-O2 -static"])
+def test_a_blocked_stack_is_whole_without_the_frame_pointer(tallyho, compiler, flags):
+    program = tallyho.folder / "built"
+    run(need(compiler), "-D_GNU_SOURCE", "-pthread", "-fno-optimize-sibling-calls", *flags.split(),
+        SOURCE / "tests/programs/waiting.c", "-o", program)
+    with running(tallyho, "stuck", program=program) as pid:
+        groups = stacks(tallyho, "-p", pid)
+    frames = [name.split(".")[0] for name in names(holding(groups, "pause_deeply"))]
+    own = [name for name in frames if re.match("pause_|descend|leave_", name)]
+    assert own == ["pause_in_frame", *["descend"] * 101, "pause_deeply"]
+    assert not any("[cut]" in names(group) for group in groups)
+
+
+def test_stacks_of_a_stopped_process(tallyho):
+    with subprocess.Popen(["sleep", "60"]) as process:
+        try:
+            process.send_signal(signal.SIGSTOP)
+            os.waitpid(process.pid, os.WUNTRACED)
+            group, = stacks(tallyho, "-p", process.pid)
+        finally:
+            process.kill()
+    assert group["threads"][0]["waiting_for"] == "stopped"
+
+
+def test_stacks_refuses_with_the_cause(tallyho, unprivileged):
+    assert "stacks -p PID" in tallyho("stacks", status=2).stderr
+    assert "stacks -p PID" in tallyho("stacks", "--", "true", status=2).stderr
+    if unprivileged.prefix:
+        assert "another user's" in unprivileged("stacks", "-p", os.getpid(), status=2).stderr
+
+
+@pytest.mark.parametrize("option", ["--off-cpu", "--wall"])
+def test_a_wait_that_spans_the_recording(anyone, option):
+    with running(anyone, "stuck") as pid:
+        anyone("record", option, "-p", pid, "--", "sleep", "1.7")
+    event = reported(anyone, "--off-cpu")
+    assert event["running"] == 0
+    for function, reason in WAITS.items():
+        row, = (row for row in event["waits"] if row["name"] == function)
+        assert re.fullmatch(reason, row["waiting_for"]) and row["state"] == "blocked"
+    assert seconds(event, "take_lock", "blocked") > 1.7
+    assert seconds(event, "await_queue", "blocked") == pytest.approx(
+        2 * seconds(event, "take_lock", "blocked"))
+    assert seconds(reported(anyone, "--off-cpu", "--time", "0.25,1.5"), "take_lock",
+                   "blocked") == pytest.approx(1.25)
+    assert re.search(rf"take_lock +waiting.c:{line_of('CHECK(!pthread_mutex_lock')} +lock ledger",
+                     anyone("report", "--off-cpu").stdout)
+    assert re.search(r";take_lock;.*;\[lock ledger_lock\] \d+\n",
+                     anyone("report", "--off-cpu", "--format", "folded").stdout)
+
+
+def test_short_waits_get_their_share(anyone):
+    truth = printed(anyone("record", "--off-cpu", "--", anyone.program("waiting"), "phases"))
+    event = reported(anyone, "--off-cpu")
+    for function in ("sleep_long", "sleep_briefly", "poll_briefly"):
+        # On a busy machine, waiting for a CPU takes the place of some of the blocking.
+        assert seconds(event, function, "blocked", "runnable") == pytest.approx(
+            truth[function], rel=0.35), function
+    parts = [reported(anyone, "--off-cpu", "--time", span)["period"]
+             for span in (",0.2", "0.2,0.9", "0.9,")]
+    assert sum(parts) == event["period"]
+
+
+def test_wall_time_is_the_lifetime(anyone):
+    truth = printed(anyone("record", "--wall", "--", anyone.program("waiting"), "phases"))
+    event = reported(anyone)
+    assert event["name"] == "wall"
+    assert event["period"] == event["running"] + event["runnable"] + event["blocked"]
+    assert truth["lifetime"] < event["period"] / 1e9 < truth["lifetime"] + 0.2
+    assert seconds(event, "work", "running") == pytest.approx(0.2, rel=0.3)
+    anyone("report", "-o", "wall.html")
+    anyone("report", "-o", "wall.pprof")
+
+
+def test_waiting_for_a_cpu_is_not_blocking(anyone):
+    anyone("record", "--wall", "--", anyone.program("waiting"), "crowded")
+    event = reported(anyone)
+    assert event["running"] / 1e9 == pytest.approx(0.6, rel=0.2)
+    assert seconds(event, "work", "runnable") > 0.6 and not seconds(event, "work", "blocked")
+
+
+def test_every_thread_has_the_same_time_and_no_call_fails(anyone):
+    with running(anyone, "idle", 200, 50) as pid:
+        assert sum(len(group["threads"]) for group in stacks(anyone, "-p", pid)) == 201
+        began = time.monotonic()
+        anyone("record", "--wall", "-p", pid, "--", "sleep", "1")
+        elapsed = time.monotonic() - began
+    times = [row["self_period"] for row in reported(anyone, "--sort", "thread")["threads"]]
+    assert len(times) == 201 and 1e9 < min(times) == max(times) < elapsed * 1e9
+
+
+def test_children_are_followed_through_exec(anyone):
+    anyone("record", "--wall", "--", "sh", "-c", "sleep 0.3; exec sleep 0.2")
+    reasons = {}
+    for row in reported(anyone)["waits"]:
+        reasons[row["waiting_for"]] = reasons.get(row["waiting_for"], 0) + row["period"] / 1e9
+    assert reasons["sleep"] == pytest.approx(0.5, rel=0.2) and reasons["child"] > 0.25
+
+
+@pytest.mark.parametrize("options", [["-e", "page-faults"], ["--exact"], ["--function", "main"]])
+def test_wall_refuses_what_would_leave_time_out(tallyho, options):
+    refusal = tallyho("record", "--wall", *options, "--", "true", status=125).stderr
+    assert "--wall" in refusal or "exact" in refusal
