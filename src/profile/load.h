@@ -29,7 +29,8 @@ struct profile_options {
     /* Fills the hits of an exact recording by instruction, and its call sites. That takes far
      * more memory than a hit for each function. */
     bool instructions;
-    bool splits_core_types; /* of a hybrid CPU, whose events are otherwise summed */
+    bool skips_runtime_source; /* the C library's lines say little, and are slow to read */
+    bool splits_core_types;    /* of a hybrid CPU, whose events are otherwise summed */
     bool debuginfod;
     bool uses_cache;  /* the user's folder for the names of the kernel and of libraries */
     const char *root; /* a copy of the recorded machine's files, or NULL */

@@ -1,6 +1,7 @@
 #include "profile/names.h"
 
 #include "object/jit.h"
+#include "profile/own_code.h"
 
 struct module_names *names_of_module(struct names *names, const struct module *module)
 {
@@ -13,6 +14,12 @@ struct module *names_kernel(struct names *names)
         (names->kernel = spaces_module(names->spaces, KERNEL_PATH, (struct build_id){0})))
         names->kernel->in_kernel = true;
     return names->kernel;
+}
+
+static bool wants_source(const struct names *names, struct object *object)
+{
+    return object_may_have_source(object) &&
+           !(names->options->skips_runtime_source && path_is_runtime(object_path(object)));
 }
 
 static ssize_t add_location(struct names *names, struct location location, ssize_t function,
@@ -54,7 +61,7 @@ static ssize_t add_symbol(struct names *names, struct module_names *known, struc
         !(symbol.name = intern_keep(&names->profile->strings, symbol.name, cold - symbol.name)))
         return -ENOMEM;
     const struct function_identity *source[DEEPEST_INLINING];
-    size_t depth = names->reads_source && object_may_have_source(object)
+    size_t depth = names->reads_source && wants_source(names, object)
                        ? object_source_functions(object, address, source)
                        : 0;
     const struct function_identity *host = depth ? source[depth - 1] : NULL;
@@ -82,7 +89,7 @@ static ssize_t name_offset(struct names *names, const struct module *module,
         return add_location(names, location,
                             profile_add_function(names->profile, name, known->object), address);
     location.into_function = address - object_function(object, function).address;
-    location.knows_inlined = !object_may_have_source(object);
+    location.knows_inlined = !wants_source(names, object);
     return add_location(names, location, add_symbol(names, known, object, function, address),
                         address);
 }

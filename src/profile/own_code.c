@@ -32,6 +32,11 @@ static bool matches(const char *pattern, const char *text)
     return !fnmatch(pattern, text, FNM_EXTMATCH);
 }
 
+bool path_is_runtime(const char *path)
+{
+    return matches(RUNTIME_OBJECTS, basename(path));
+}
+
 static enum rank judge(const struct profile *profile, const struct profile_function *function)
 {
     const struct profile_object *object = &profile->objects.items[function->object];
@@ -39,8 +44,7 @@ static enum rank judge(const struct profile *profile, const struct profile_funct
         return RANK_KERNEL;
     if (matches("*.py", object->path))
         return matches(SCRIPT_LIBRARY_PATHS, object->path) ? RANK_SCRIPT_LIBRARY : RANK_PROGRAM;
-    if (matches(RUNTIME_OBJECTS, basename(object->path)) ||
-        matches(RUNTIME_FUNCTIONS, function->identity.name))
+    if (path_is_runtime(object->path) || matches(RUNTIME_FUNCTIONS, function->identity.name))
         return RANK_RUNTIME;
     bool is_nameless_code = object->path[0] != '/' || object->path[1] == '/' || !object->object;
     return matches(LIBRARY_PATHS, object->path) ||

@@ -15,4 +15,6 @@ struct own_code {
  * functions. Returns 0 or -ENOMEM. */
 int own_code_find(struct own_code *own, struct names *names, const struct resolved_sample *sample,
                   struct profile_stack stack, struct wait_site *site, uint32_t *instruction);
+/* Whether it is the C library, or one of its kin. */
+bool path_is_runtime(const char *path);
 void own_code_free(struct own_code *own);

@@ -18,6 +18,7 @@
 #include <ctype.h>
 
 #define CHECKPOINT_INTERVAL_NS (500 * NS_PER_MS)
+#define STATS_SHARE 500 /* updating them takes at most one part in so many of the time */
 
 struct recorder {
     const struct record_options *options;
@@ -30,7 +31,7 @@ struct recorder {
     struct cpu_time time_at_start;
     struct dropped dropped;
     int drop_detector; /* of a command, or -1 */
-    uint64_t next_checkpoint_ns;
+    uint64_t next_checkpoint_ns, next_stats_ns;
     struct collector collector;
     collected_list batch;
     struct processes processes;
@@ -287,7 +288,13 @@ static int flush(struct recorder *recorder)
 static int checkpoint(struct recorder *recorder)
 {
     collector_shrink(&recorder->collector, &recorder->batch);
-    TRY(update_stats(recorder));
+    /* Each thread has descriptors to read on each CPU, so with many threads this is done less. */
+    if (clock_now_ns() >= recorder->next_stats_ns) {
+        uint64_t before = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        TRY(update_stats(recorder));
+        uint64_t cost = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+        recorder->next_stats_ns = clock_now_ns() + cost * STATS_SHARE;
+    }
     TRY(embedded_names_export(&recorder->names, false));
     TRY(stats_write(&recorder->stats, &recorder->output));
     return flush(recorder);

@@ -32,6 +32,7 @@ static int fill_profile(struct profile *profile, struct snapshot *snapshot,
     struct profile_options naming = reading->options;
     naming.uses_cache = !reading->refuses_cache;
     naming.lines = true;
+    naming.skips_runtime_source = naming.inlining != INLINE_ALWAYS;
     naming.find_opened = snapshot_object;
     naming.find_opened_context = snapshot;
     AUTO(guard_feed) struct profile_feed *feed = NULL;

@@ -1,20 +1,23 @@
 #include "record/waits/blocked.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "os/perf/access.h"
 #include "os/proc/sysfs.h"
 #include "os/proc/tasks.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* "running", or the call's number, its arguments if there is a call, and the two registers. */
-int blocked_thread_read(pid_t tid, struct blocked_thread *thread)
+int blocked_thread_read(pid_t tid, int *fd, struct blocked_thread *thread)
 {
-    char text[256], *at;
-    ssize_t size = sysfs_read(text, sizeof text, "/proc/%d/syscall", tid);
-    if (size < 0)
+    char text[256] = "", *at;
+    if (*fd < 0)
+        *fd = open(FORMATTED("/proc/%d/syscall", tid), O_RDONLY | O_CLOEXEC);
+    if (*fd < 0 || pread(*fd, text, sizeof text - 1, 0) < 0)
         return task_is_alive(tid) ? -EPERM : -ESRCH;
     *thread = (struct blocked_thread){.call = strtol(text, &at, 10)};
     if (at == text)
@@ -46,6 +49,17 @@ char thread_state_letter(pid_t tid)
     sysfs_read(text, sizeof text, "/proc/%d/task/%d/stat", tid, tid);
     const char *name_end = strrchr(text, ')');
     return name_end && name_end[1] ? name_end[2] : '\0';
+}
+
+bool thread_is_stopped(struct map *stops, pid_t pid, pid_t tid, const struct blocked_thread *thread)
+{
+    uint64_t *first = map_upsert(stops, pid);
+    if (first && !*first)
+        *first = (uint8_t)thread_state_letter(pid);
+    if (first && (*first == 'S' || *first == 'R') && thread->call >= 0)
+        return false;
+    char letter = thread_state_letter(tid);
+    return letter == 'T' || letter == 't';
 }
 
 uint64_t thread_run_delay_ns(pid_t tid)

@@ -1,8 +1,8 @@
 /* What /proc tells about a thread that is off its CPU. The thread is neither stopped nor woken. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/map.h"
+
 #include <sys/types.h>
 
 enum {
@@ -17,8 +17,9 @@ struct blocked_thread {
 };
 
 /* Fails with -EBUSY if the thread is running or ready to run, -ESRCH if it has ended, and -EPERM if
- * we may not trace it. */
-int blocked_thread_read(pid_t tid, struct blocked_thread *thread);
+ * we may not trace it. `fd` starts as -1. It saves time on a second call, and the caller closes it.
+ */
+int blocked_thread_read(pid_t tid, int *fd, struct blocked_thread *thread);
 
 /* Why that was refused, and what to do about it. */
 const char *blocked_thread_refusal(pid_t tid);
@@ -26,12 +27,10 @@ const char *blocked_thread_refusal(pid_t tid);
 /* As ps shows it, or 0. */
 char thread_state_letter(pid_t tid);
 
-/* By a signal or a debugger. Its system call is then the one that this interrupted. */
-static inline bool thread_is_stopped(pid_t tid)
-{
-    char letter = thread_state_letter(tid);
-    return letter == 'T' || letter == 't';
-}
+/* By a signal or a debugger. Its system call is then the one that this interrupted. Threads stop
+ * together, so `stops` remembers each process's state; empty it as time passes. */
+bool thread_is_stopped(struct map *stops, pid_t pid, pid_t tid,
+                       const struct blocked_thread *thread);
 
 /* All the time that it has spent waiting for a CPU; 0 if the kernel keeps no account. */
 uint64_t thread_run_delay_ns(pid_t tid);

@@ -17,6 +17,7 @@ enum {
 struct snapshot {
     const struct target *target;
     struct map pending; /* threads that have no sample yet, to their process */
+    struct map stops;   /* see thread_is_stopped */
     struct intern notes;
     size_t taken_count;
     pid_t refused; /* a thread that we may not read, or 0 */
@@ -60,18 +61,19 @@ static int take_if_blocked(struct snapshot *snapshot, const struct sample_id *or
 {
     pid_t tid = (pid_t)origin->tid;
     struct blocked_thread before, after;
-    int code = blocked_thread_read(tid, &before);
+    AUTO_CLOSE int fd = -1;
+    int code = blocked_thread_read(tid, &fd, &before);
     if (code == -EPERM)
         snapshot->refused = tid;
     if (code && code != -EBUSY)
         map_remove(&snapshot->pending, tid);
     if (code)
         return 0;
-    before.is_stopped = thread_is_stopped(tid);
+    before.is_stopped = thread_is_stopped(&snapshot->stops, (pid_t)origin->pid, tid, &before);
     AUTO_FREE struct place *place = NULL;
     if (place_read(&snapshot->reader, origin, &before, &place) < 0)
         return FAIL_MEMORY(snapshot->output.error);
-    bool has_stayed = !blocked_thread_read(tid, &after) &&
+    bool has_stayed = !blocked_thread_read(tid, &fd, &after) &&
                       !memcmp(&before, &after, offsetof(struct blocked_thread, is_stopped));
     return has_stayed ? finish_thread(snapshot, origin, place, THREAD_BLOCKED) : 0;
 }
@@ -215,6 +217,7 @@ void snapshot_close(struct snapshot *snapshot)
     unwinder_free(&snapshot->stacks.unwinder);
     processes_free(&snapshot->processes);
     map_free(&snapshot->pending);
+    map_free(&snapshot->stops);
     intern_free(&snapshot->notes);
     free(snapshot);
 }

@@ -237,6 +237,14 @@ int thread_time_flush(struct thread_time *thread, uint64_t time)
     return 0;
 }
 
+bool thread_time_has_example(struct thread_time *thread, uint64_t length)
+{
+    for (size_t i = class_of(thread, length) - thread->classes; i < LENGTH_CLASSES; i++)
+        if (thread->classes[i].example)
+            return true;
+    return false;
+}
+
 void thread_time_free(struct thread_time *thread)
 {
     forget(&thread->seen);

@@ -63,4 +63,6 @@ void thread_time_read_run_delay(struct thread_time *thread, uint64_t time);
 int thread_time_checkpoint(struct thread_time *thread, uint64_t time);
 /* Writes all that is left, and forgets the stacks. The thread may go on, as after an exec. */
 int thread_time_flush(struct thread_time *thread, uint64_t time);
+/* Whether a blocked wait of at least about this length has been read. */
+bool thread_time_has_example(struct thread_time *thread, uint64_t length);
 void thread_time_free(struct thread_time *thread);

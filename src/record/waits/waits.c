@@ -7,14 +7,16 @@
 
 enum {
     MEAN_LOOK_INTERVAL_NS = 5 * NS_PER_MS,
-    LONG_WAIT_NS = 500 * NS_PER_MS, /* one that lasts so long is read whatever the cost */
+    /* Whatever the cost, a wait is read if it is very long, or long and the first of its kind. */
+    LONG_WAIT_NS = 250 * NS_PER_MS,
+    VERY_LONG_WAIT_NS = 2 * NS_PER_SECOND,
     /* Reading stacks takes at most one part in so many of a core, after a burst. */
-    STACKS_SHARE = 80,
+    STACKS_SHARE = 100,
     BURST_NS = NS_PER_SECOND,
     /* More than this went on reading a file's tables once, or on waiting for a CPU. */
     DEAREST_READ_NS = 200 * NS_PER_US,
     RUN_DELAY_INTERVAL_NS = 20 * NS_PER_MS, /* for each thread */
-    RUN_DELAY_PRICE_NS = 3 * NS_PER_MS      /* and on average for all */
+    RUN_DELAY_PRICE_NS = 8 * NS_PER_MS      /* and on average for all */
 };
 
 /* A token bucket: each piece of work moves `paid_ns` on by its price. */
@@ -81,13 +83,14 @@ static int end_thread(struct waits *waits, uint32_t tid, uint64_t time)
 }
 
 /* Returns what blocked_thread_read did, unless it fails itself with -ENOMEM. */
-static int read_thread(struct waits *waits, struct thread_time *thread, bool may_be_stopped)
+static int read_thread(struct waits *waits, struct thread_time *thread)
 {
     uint64_t from = clock_now_ns();
     struct blocked_thread blocked;
-    int code = blocked_thread_read(thread->tid, &blocked);
+    AUTO_CLOSE int fd = -1;
+    int code = blocked_thread_read(thread->tid, &fd, &blocked);
     if (!code) {
-        blocked.is_stopped = (may_be_stopped || blocked.call < 0) && thread_is_stopped(thread->tid);
+        blocked.is_stopped = thread_is_stopped(&waits->stops, thread->pid, thread->tid, &blocked);
         struct sample_id origin = {thread->pid, thread->tid, .time = from};
         if (place_read(&waits->reader, &origin, &blocked, &thread->seen) < 0)
             return fail_for_memory(waits);
@@ -105,10 +108,10 @@ static int read_thread(struct waits *waits, struct thread_time *thread, bool may
     return code;
 }
 
-static int read_if_unseen(struct waits *waits, struct thread_time *thread, bool may_be_stopped)
+static int read_if_unseen(struct waits *waits, struct thread_time *thread)
 {
     drop_candidate(waits, thread);
-    return !thread->seen && read_thread(waits, thread, may_be_stopped) == -ENOMEM ? -ENOMEM : 0;
+    return !thread->seen && read_thread(waits, thread) == -ENOMEM ? -ENOMEM : 0;
 }
 
 /* A thread that never wakes leaves no record, so all are read at the start. */
@@ -118,7 +121,7 @@ static int add_existing(struct waits *waits, uint32_t pid, uint32_t tid)
     if (!thread)
         return fail_for_memory(waits);
     thread->run_delay_ns = thread_run_delay_ns(thread->tid);
-    int code = read_thread(waits, thread, true);
+    int code = read_thread(waits, thread);
     if (code == -EBUSY || (code == -EPERM && thread_state_letter(thread->tid) == 'R'))
         thread->state = THREAD_RUNNING;
     return code == -ENOMEM ? code : code == -ESRCH ? end_thread(waits, tid, 0) : 0;
@@ -249,11 +252,13 @@ int waits_take_sample(struct waits *waits, const struct perf_event_attr *attr,
 static int sweep_long_waits(struct waits *waits, uint64_t drained_ns)
 {
     waits->next_sweep_ns = drained_ns + LONG_WAIT_NS;
+    map_free(&waits->stops);
     MAP_EACH (entry, &waits->threads) {
         struct thread_time *thread = thread_in(entry);
-        if (thread->state == THREAD_BLOCKED && thread->began_ns + LONG_WAIT_NS < drained_ns &&
-            thread->candidate)
-            TRY(read_if_unseen(waits, thread, false));
+        uint64_t length = drained_ns - MIN(drained_ns, thread->began_ns);
+        if (thread->state == THREAD_BLOCKED && thread->candidate && length > LONG_WAIT_NS &&
+            (length > VERY_LONG_WAIT_NS || !thread_time_has_example(thread, length)))
+            TRY(read_if_unseen(waits, thread));
         TRY(thread_time_checkpoint(thread, drained_ns));
     }
     return 0;
@@ -267,7 +272,7 @@ int waits_look(struct waits *waits, uint64_t drained_ns)
     for (; waits->candidates.count && can_afford(waits->stacks_paid_ns, now);
          now = clock_now_ns()) {
         size_t chosen = random_below(&waits->random, waits->candidates.count);
-        TRY(read_if_unseen(waits, waits->candidates.items[chosen], false));
+        TRY(read_if_unseen(waits, waits->candidates.items[chosen]));
     }
     waits->next_look_ns =
         now + MEAN_LOOK_INTERVAL_NS / 2 + random_below(&waits->random, MEAN_LOOK_INTERVAL_NS);
@@ -278,7 +283,7 @@ int waits_stop(struct waits *waits)
 {
     MAP_EACH (entry, &waits->threads)
         if (thread_in(entry)->state == THREAD_BLOCKED)
-            TRY(read_if_unseen(waits, thread_in(entry), false));
+            TRY(read_if_unseen(waits, thread_in(entry)));
     waits->end_ns = clock_now_ns();
     return 0;
 }
@@ -303,6 +308,7 @@ void waits_free(struct waits *waits)
         thread_time_free(thread_in(entry));
         free(thread_in(entry));
     }
+    map_free(&waits->stops);
     map_free(&waits->threads);
     array_free(&waits->candidates);
     place_reader_free(&waits->reader);

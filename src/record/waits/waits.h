@@ -18,6 +18,7 @@ struct waits {
     uint64_t next_look_ns, next_sweep_ns;
     /* The times by which the reading done so far has been paid for; see waits.c. */
     uint64_t stacks_paid_ns, run_delays_paid_ns;
+    struct map stops; /* see thread_is_stopped */
     uint64_t random;
     pid_t refused; /* a thread that we may not read, or 0 */
     const char *refusal;
