@@ -31,6 +31,10 @@ bool operands_may_touch(const struct operands *operands, const struct watched_ra
 bool operands_touch(const struct operands *operands, const struct thread *thread,
                     const struct watched_range *range);
 
+/* For a thread that is about to run an instruction that `repeats`: all that it will access at its
+ * source and at its target. A size is 0 where it has none. */
+void string_ranges(const struct thread *thread, struct watched_range ranges[2]);
+
 /* Like emit_exit_unless, but the exit is mostly not taken if the operands touch none of the ranges.
  */
 void emit_exit_on_touch(struct translation *translation, const struct operands *operands,

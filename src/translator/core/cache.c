@@ -236,7 +236,8 @@ struct block *cache_add(struct cache *cache, const struct block *described,
         cache->steps[cache->step_count++] = (struct step){.length = info->length,
                                                           .kind = info->kind,
                                                           .loads = info->loads,
-                                                          .stores = info->stores};
+                                                          .stores = info->stores,
+                                                          .repeats = info->repeats};
     }
     struct block *block = number_block(cache, &copy);
     block->is_live = true;

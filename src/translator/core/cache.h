@@ -25,7 +25,7 @@ struct step {
     uint8_t length : 4;
     uint8_t borrowed_register : 4; /* 0 if there is none */
     uint8_t kind : 4;
-    bool loads : 1, stores : 1;
+    bool loads : 1, stores : 1, repeats : 1;
     bool borrows_thread_pointer : 1;
 };
 
@@ -57,7 +57,9 @@ struct block {
     bool has_prologue : 1;   /* which ends at counter_end, and leaves all registers as they were */
     bool is_checked : 1;     /* it compares the program's bytes before each run */
     bool is_suspended : 1;   /* see invalidate.h */
+    bool has_log : 1;        /* see emit_log.h, which borrows the two registers below */
     bool has_far_link : 1;   /* a jump from another page, or from a system call, has led here */
+    uint8_t log_register : 4, address_register : 4;
 };
 
 struct thread;

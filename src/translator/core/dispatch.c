@@ -129,10 +129,14 @@ static long make_syscall(struct thread *thread)
 {
     long arguments[6], number = syscall_describe(thread, arguments), result;
     syscall_begin(thread);
+    INSTRUMENTS_CALL(catch_up, thread);
     INSTRUMENTS_WITH (system_call)
         if (instrument->system_call(thread, number, arguments, &result))
             return result;
-    return syscalls_make(thread, number, arguments);
+    result = syscalls_make(thread, number, arguments);
+    if (result != CALL_NOT_BEGUN)
+        INSTRUMENTS_CALL(system_call_made, thread, number, arguments, result);
+    return result;
 }
 
 /* The call may take for ever, so meanwhile the thread does not keep its cache in use. */

@@ -17,6 +17,7 @@ void instruments_start(struct thread *thread, const char *first_argument)
         instruments.need_prologue |= instrument->needs_prologue;
         instruments.have_versions |= instrument->version != NULL;
         instruments.split_blocks |= instrument->begins_block != NULL;
+        instruments.watch_instructions |= instrument->instruction != NULL;
         instruments.watch_accesses |= instrument->access != NULL;
         instruments.watch_stacks |= instrument->stack_switched != NULL;
     }

@@ -15,8 +15,8 @@ struct instrument {
 
     /* Translating. */
 
-    /* Whether a block must begin with this instruction. */
-    bool (*begins_block)(const struct instruction *instruction);
+    /* Whether a block must begin with the instruction that follows those read so far. */
+    bool (*begins_block)(const struct translation *translation, const struct instruction *next);
     /* Whether `branch` is to be called for that way out of a block that ends in a conditional
      * branch, or in none. No trace leads through a direct edge that is watched, but for a call's.
      */
@@ -28,6 +28,8 @@ struct instrument {
     /* Adds code before an instruction that loads or stores. That code may leave the cache only if
      * the instruction is the block's first. */
     void (*access)(struct translation *translation, const struct instruction *instruction);
+    /* Adds code right before each instruction, which may not leave the cache. */
+    void (*instruction)(struct translation *translation, size_t place);
     /* Adds code that runs once in each run of a block, wherever that is cheapest. In a trace, it
      * runs only for the block at which the thread leaves. */
     void (*count)(const struct translation *translation, struct insertion *at);
@@ -46,8 +48,17 @@ struct instrument {
                         bool was_counted);
     /* The thread has loaded its stack pointer, which was `former`. No lock is held. */
     void (*stack_switched)(struct thread *thread, uint64_t former);
+    /* Translated code has faulted at that address. True if the instrument has seen to it, so that
+     * the code can go on. No lock is held. */
+    bool (*fault)(struct thread *thread, uint64_t address, ucontext_t *context);
+    /* Brings the calling thread's counts up to date, before a system call or a request to the
+     * runner. The lock may or may not be held. */
+    void (*catch_up)(struct thread *thread);
     /* Comes before a system call, without the lock. True if the instrument has answered it. */
     bool (*system_call)(struct thread *thread, long number, const long arguments[6], long *result);
+    /* Comes after one, without the lock. */
+    void (*system_call_made)(struct thread *thread, long number, const long arguments[6],
+                             long result);
     void (*mapped)(const struct mapping *mapping);
     /* If only its protection changes, it is not for good, and `mapped` follows. */
     void (*unmapped)(uint64_t start, uint64_t end, bool is_for_good);
@@ -82,7 +93,7 @@ enum {
 extern struct active_instruments {
     const struct instrument *list[MAX_INSTRUMENTS + 1];
     bool forbid_traces, need_paths, need_prologue, have_versions;
-    bool split_blocks, watch_accesses, watch_stacks;
+    bool split_blocks, watch_instructions, watch_accesses, watch_stacks;
 } instruments;
 
 void instruments_start(struct thread *thread, const char *first_argument);

@@ -22,10 +22,10 @@ static bool is_within(const struct code_source *source, uint64_t address)
     return address >= source->start && address < source->end;
 }
 
-static bool begins_block(const struct instruction *instruction)
+static bool begins_block(const struct translation *translation, const struct instruction *next)
 {
     INSTRUMENTS_WITH (begins_block)
-        if (instrument->begins_block(instruction))
+        if (instrument->begins_block(translation, next))
             return true;
     return false;
 }
@@ -66,7 +66,7 @@ void translation_read(struct translation *translation, const struct code_source 
         struct instruction *next = &translation->instructions[translation->count];
         bool is_certain = is_reached && !translation->count;
         if (!instruction_read(next, translation->end, is_certain ? limit : later_limit) ||
-            (instruments.split_blocks && translation->count && begins_block(next)))
+            (instruments.split_blocks && translation->count && begins_block(translation, next)))
             return;
         /* Such bytes may be data, or code still to be written, so wait until they are reached. */
         if (!is_runnable(next->info.kind) && !is_certain)

@@ -26,6 +26,7 @@ struct translation {
     bool continues_trace;  /* it is counted only if the thread leaves the trace there */
     bool may_switch_stack; /* with its last instruction, and an instrument wants to know */
     struct block *block;
+    size_t logged_words; /* see emit_log.h */
     size_t count;
     struct instruction instructions[MAX_BLOCK_INSTRUCTIONS];
 };

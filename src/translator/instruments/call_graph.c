@@ -262,8 +262,10 @@ void call_graph_add_samples(struct thread *thread, uint64_t address, size_t colu
 
 /* Translating */
 
-static bool begins_block(const struct instruction *instruction)
+static bool begins_block(const struct translation *translation,
+                         const struct instruction *instruction)
 {
+    (void)translation;
     return arena->keeps_call_graph &&
            function_at(instruction->address).start == instruction->address;
 }

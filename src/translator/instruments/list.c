@@ -2,9 +2,9 @@
 #include "translator/core/instrument.h"
 
 extern const struct instrument program_filter, stack_tracking, call_graph, function_scope,
-    start_stop, triggers, variables, sampling, counting, profiling;
+    start_stop, triggers, variables, sampling, simulation, counting, profiling;
 
 const struct instrument *const all_instruments[] = {
     &program_filter, &stack_tracking, &call_graph, &function_scope, &start_stop, &triggers,
-    &variables,      &sampling,       &counting,   &profiling,      NULL,
+    &variables,      &sampling,       &simulation, &counting,       &profiling,  NULL,
 };

@@ -41,8 +41,9 @@ void start_stop_emit(struct translation *translation, unsigned actions, exit_han
     }
 }
 
-static void tell_runner(const struct thread *thread, bool is_started)
+static void tell_runner(struct thread *thread, bool is_started)
 {
+    INSTRUMENTS_CALL(catch_up, thread);
     request_send(thread, is_started ? REQUEST_START : REQUEST_STOP);
 }
 

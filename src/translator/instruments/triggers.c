@@ -81,8 +81,10 @@ static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
             actions->value = 0;
 }
 
-static bool begins_block(const struct instruction *instruction)
+static bool begins_block(const struct translation *translation,
+                         const struct instruction *instruction)
 {
+    (void)translation;
     return triggers_at(instruction->address);
 }
 

@@ -67,8 +67,10 @@ static unsigned possible_actions(const struct instruction *instruction, struct o
     return actions;
 }
 
-static bool begins_block(const struct instruction *instruction)
+static bool begins_block(const struct translation *translation,
+                         const struct instruction *instruction)
 {
+    (void)translation;
     struct operands operands;
     return possible_actions(instruction, &operands);
 }

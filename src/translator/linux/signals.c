@@ -1,6 +1,7 @@
 #include "translator/linux/signals.h"
 
 #include "translator/core/arch.h"
+#include "translator/core/instrument.h"
 #include "translator/core/interruption.h"
 #include "translator/core/switch.h"
 #include "translator/runtime/arena.h"
@@ -160,6 +161,15 @@ static bool was_raised(const siginfo_t *info, greg_t place)
            place != (greg_t)system_call_return && place != (greg_t)resume_thread;
 }
 
+static bool is_instruments_fault(struct thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    INSTRUMENTS_WITH (fault)
+        if (cache_holds(thread->cache, context_registers(context)[REGISTER_PC]) &&
+            instrument->fault(thread, (uint64_t)info->si_addr, context))
+            return true;
+    return false;
+}
+
 void signals_handle(int number, siginfo_t *info, ucontext_t *context)
 {
     struct thread *thread = thread_current();
@@ -171,6 +181,8 @@ void signals_handle(int number, siginfo_t *info, ucontext_t *context)
     bool is_blocked = thread->blocked_own_signals & ~*mask_of(context) & SIGNAL_BIT(number);
     if (is_fault && is_checked_access(registers[REGISTER_PC])) {
         registers[REGISTER_PC] = (greg_t)copy_checked_failure;
+    } else if (is_fault && is_instruments_fault(thread, info, context)) {
+        return;
     } else if (number == SIGTRAP && info->si_code == SI_KERNEL &&
                cache_holds(thread->cache, registers[REGISTER_PC])) {
         leave_stale_code(thread, context);

@@ -211,6 +211,9 @@ static struct instruction_info info_of(const struct decoded *decoded)
         .immediate_size = instruction->raw.imm[0].size / 8,
         .index_and_base = index_and_base(instruction),
         .overwrites_flags = overwrites_flags(instruction->mnemonic),
+        .repeats = instruction->meta.category == ZYDIS_CATEGORY_STRINGOP &&
+                   instruction->attributes &
+                       (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE),
         .reads_flags = instruction->cpu_flags->tested,
         .has_fs = instruction->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS,
         .has_gs = instruction->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS,

@@ -65,6 +65,9 @@ enum {
 /* Whether programs may use rdfsbase and its kin. */
 extern bool has_base_instructions;
 
+/* Lasts until instruction_pause_reading. */
+void instruction_borrow_libc(void);
+
 void decode_start(void);
 /* False if the instruction is longer than `available`. Needs libc. */
 bool decode(const uint8_t *code, size_t available, struct instruction_info *info);

@@ -1,6 +1,7 @@
 /* Writing machine code. Each function appends at the cursor and moves it on. */
 #pragma once
 
+#include "translator/core/access.h"
 #include "translator/core/emit.h"
 #include "translator/x86_64/decode.h"
 
@@ -131,6 +132,22 @@ static inline void emit_on_memory(uint8_t **cursor, uint8_t opcode, unsigned ope
 static inline void emit_lea(uint8_t **cursor, unsigned target, unsigned base, int32_t displacement)
 {
     emit_on_memory(cursor, 0x8d, target, base, displacement);
+}
+
+/* lea target, [base + index * scale + displacement] */
+static inline void emit_address_of(uint8_t **cursor, unsigned target, const struct operand *operand)
+{
+    bool has_base = operand->base != NO_REGISTER;
+    if (has_base && operand->index == NO_REGISTER) {
+        emit_lea(cursor, target, operand->base, operand->displacement);
+        return;
+    }
+    unsigned base = has_base ? operand->base : RBP;
+    unsigned index = operand->index == NO_REGISTER ? RSP : operand->index;
+    unsigned shift = __builtin_ctz(operand->scale ?: 1);
+    EMIT(cursor, REX_WIDE | target >> 3 << 2 | index >> 3 << 1 | base >> 3, 0x8d,
+         has_base << 7 | (target & 7) << 3 | 4, shift << 6 | (index & 7) << 3 | (base & 7));
+    emit_32(cursor, operand->displacement);
 }
 
 static inline void emit_move(uint8_t **cursor, unsigned target, unsigned source)

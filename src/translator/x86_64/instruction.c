@@ -14,10 +14,15 @@ void instruction_pause_reading(void)
         libc_return(&borrowed);
 }
 
-static bool decode_uncommon(struct instruction *instruction, size_t available)
+void instruction_borrow_libc(void)
 {
     if (!EXCHANGE(has_libc, true))
         libc_borrow(&borrowed);
+}
+
+static bool decode_uncommon(struct instruction *instruction, size_t available)
+{
+    instruction_borrow_libc();
     struct instruction_info info;
     if (!decode(instruction->bytes, available, &info))
         return false;

@@ -35,6 +35,7 @@ enum {
 struct instruction_info {
     uint8_t kind, length;
     bool loads : 1, stores : 1;
+    bool repeats : 1;        /* a string instruction, which a signal can interrupt midway */
     bool may_store_code : 1; /* it stores, and not to the stack */
 
     /* The rest is for this folder alone. */

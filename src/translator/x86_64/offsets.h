@@ -13,7 +13,9 @@
 #define TLS_PROGRAM_GS 64 /* the base that the program believes GS to have */
 #define TLS_PROGRAM_FS 72 /* while FS stands in for that GS */
 #define TLS_IS_32_BIT_CALL 80
-#define TLS_RESERVED 88 /* tls_allocate gives out the rest */
+#define TLS_LOG_REGISTER 88 /* see emit_log.c */
+#define TLS_ADDRESS_REGISTER 96
+#define TLS_RESERVED 104 /* tls_allocate gives out the rest */
 
 /* In struct thread, which begins with the registers in the order of a signal's context. */
 #define THREAD_RSP 120

@@ -148,22 +148,64 @@ static bool is_any_chosen(const struct operands *operands, uint64_t first, uint6
     return false;
 }
 
+static struct watched_range range_of(const struct operands *operands, size_t place, uint64_t rounds,
+                                     const greg_t *registers)
+{
+    const struct operand *operand = &operands->items[place];
+    uint64_t start = address_of(operands, place, registers), size = rounds * operand->size;
+    if (stride_of(operands, registers) < 0)
+        start -= size - operand->size;
+    return (struct watched_range){start, size, operand->access};
+}
+
 bool operands_touch(const struct operands *operands, const struct thread *thread,
                     const struct watched_range *range)
 {
     const greg_t *registers = thread->registers;
     uint64_t rounds = rounds_of(operands, registers);
     for (size_t i = 0; i < operands->count; i++) {
-        const struct operand *operand = &operands->items[i];
-        uint64_t low = address_of(operands, i, registers), size = rounds * operand->size;
-        if (stride_of(operands, registers) < 0)
-            low -= size - operand->size;
-        uint64_t first = MAX(low, range->start), last = MIN(low + size, range->start + range->size);
-        if (operand->access & range->access && first < last &&
-            is_any_chosen(operands, first - low, last - low))
+        struct watched_range own = range_of(operands, i, rounds, registers);
+        uint64_t first = MAX(own.start, range->start),
+                 last = MIN(own.start + own.size, range->start + range->size);
+        if (own.access & range->access && first < last &&
+            is_any_chosen(operands, first - own.start, last - own.start))
             return true;
     }
     return false;
+}
+
+void string_ranges(const struct thread *thread, struct watched_range ranges[2])
+{
+    const greg_t *registers = thread->registers;
+    const uint8_t *code = (const uint8_t *)registers[REG_RIP];
+    struct operands operands = {.repetition = REPEAT_COUNT};
+    unsigned size = 4, repeat = 0;
+    for (; *code < 0xa4 || *code > 0xaf; code++) {
+        size = (*code & 0xf8) == REX_WIDE ? 8 : *code == 0x66 ? 2 : size;
+        repeat = *code == 0xf2 ? REPEAT_WHILE_UNEQUAL : *code == 0xf3 ? REPEAT_WHILE_EQUAL : repeat;
+        operands.has_short_address |= *code == PREFIX_SHORT_ADDRESS;
+    }
+    enum {
+        MOVS = 0xa4,
+        CMPS = 0xa6,
+        STOS = 0xaa,
+        LODS = 0xac,
+        SCAS = 0xae
+    } kind = *code & ~1;
+    struct operand operand = {
+        .size = *code & 1 ? size : 1, .base = RSI, .index = NO_REGISTER, .access = ACCESS_READ};
+    if (kind != STOS && kind != SCAS)
+        operands.items[operands.count++] = operand;
+    operand.base = RDI;
+    operand.access = kind == MOVS || kind == STOS ? ACCESS_WRITE : ACCESS_READ;
+    if (kind != LODS)
+        operands.items[operands.count++] = operand;
+    if (kind == CMPS || kind == SCAS)
+        operands.repetition = repeat;
+    uint64_t rounds = rounds_of(&operands, registers);
+    ranges[0] = ranges[1] = (struct watched_range){0};
+    for (size_t i = 0; i < operands.count; i++)
+        ranges[operands.items[i].base == RDI] = range_of(&operands, i, rounds, registers);
 }
 
 static bool is_fixed(const struct operand *operand)
@@ -182,18 +224,6 @@ bool operands_may_touch(const struct operands *operands, const struct watched_ra
             return true;
     }
     return false;
-}
-
-/* lea r11, [base + index * scale + displacement] */
-static void emit_address(uint8_t **cursor, const struct operand *operand)
-{
-    bool has_base = operand->base != NO_REGISTER;
-    unsigned base = has_base ? operand->base : RBP;
-    unsigned index = operand->index == NO_REGISTER ? RSP : operand->index;
-    unsigned shift = __builtin_ctz(operand->scale ?: 1);
-    EMIT(cursor, 0x4c | index >> 3 << 1 | base >> 3, 0x8d, has_base << 7 | 0x1c,
-         shift << 6 | (index & 7) << 3 | (base & 7));
-    emit_32(cursor, operand->displacement);
 }
 
 /* Adds 1 to RCX if the operand, whose last byte is at R11, overlaps the range. */
@@ -222,7 +252,7 @@ void operands_emit_test(const struct translation *translation, const struct oper
         return;
     }
     emit_save(cursor, R11, TLS_R11);
-    emit_address(cursor, operand);
+    emit_address_of(cursor, R11, operand);
     emit_lea(cursor, R11, R11, operand->size - 1);
     emit_save_flags(cursor);
     EMIT(cursor, 0x31, 0xc9); /* xor ecx, ecx */

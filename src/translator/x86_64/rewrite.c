@@ -300,6 +300,8 @@ void rewrite_block(struct translation *translation)
             instrument_access(translation, i);
         if (i == place.step)
             insertion_count(translation, place.spare);
+        if (instruments.watch_instructions)
+            INSTRUMENTS_CALL(instruction, translation, i);
         if (i + 1 < translation->count)
             emit_plain(hot_cursor(translation), &translation->instructions[i], &steps[i]);
         else
@@ -335,6 +337,8 @@ void rewrite_trace_block(struct translation *translation, uint64_t next)
     for (size_t i = 0; i < translation->count; i++) {
         const struct instruction *instruction = &translation->instructions[i];
         instrument_access(translation, i);
+        if (instruments.watch_instructions)
+            INSTRUMENTS_CALL(instruction, translation, i);
         if (instruction->info.kind == KIND_PLAIN) {
             emit_plain(hot_cursor(translation), instruction, &steps[i]);
         } else {

@@ -1,0 +1,56 @@
+#include "translator/instruments/simulation/blocks.h"
+
+#include "base/random.h"
+#include "translator/runtime/arena.h"
+#include "translator/runtime/own_memory.h"
+
+enum {
+    OPERATIONS_AT_ONCE = 1 << 16
+};
+
+struct simulated_block *simulated_blocks;
+static struct map numbers; /* by a hash of the address and the bytes */
+
+static struct operation *room_for(size_t count)
+{
+    static struct operation *next, *end;
+    if ((size_t)(end - next) < count) {
+        next = reserve(OPERATIONS_AT_ONCE * sizeof *next);
+        end = next + OPERATIONS_AT_ONCE;
+    }
+    return EXCHANGE(next, next + count);
+}
+
+static struct simulated_block describe(const struct translation *translation)
+{
+    struct operation *operations = room_for(translation->count);
+    struct simulated_block block = {translation->address, .operations = operations,
+                                    .size = translation->end - translation->address,
+                                    .count = translation->count,
+                                    .kind = translation_last(translation)->info.kind};
+    for (size_t i = 0; i < translation->count; i++) {
+        operations[i] = *operation_of(&translation->instructions[i]);
+        if (operations[i].is_logged)
+            block.store_mask |= (uint64_t)(operations[i].stores && !operations[i].loads)
+                                << block.access_count++;
+    }
+    return block;
+}
+
+uint32_t simulated_block_number(const struct translation *translation)
+{
+    uint64_t key = mix_bits(translation->address);
+    for (size_t i = 0; i < translation->count; i++)
+        for (size_t byte = 0; byte < translation->instructions[i].info.length; byte++)
+            key = key * 0x100000001b3 + translation->instructions[i].bytes[byte] + 1;
+    uint64_t *number = checked_memory(map_upsert(&numbers, key));
+    if (*number)
+        return *number;
+    if (numbers.count == MAX_SIMULATED_BLOCKS)
+        stop_program(
+            "it ran more than 16 million different blocks, which is all that can be simulated");
+    if (!simulated_blocks)
+        simulated_blocks = reserve(MAX_SIMULATED_BLOCKS * sizeof *simulated_blocks);
+    simulated_blocks[numbers.count] = describe(translation);
+    return *number = numbers.count;
+}

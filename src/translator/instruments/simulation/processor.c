@@ -1,0 +1,409 @@
+#include "translator/instruments/simulation/processor.h"
+
+#include "base/array.h"
+#include "base/random.h"
+#include "translator/core/instrument.h"
+#include "translator/instruments/simulation/blocks.h"
+#include "translator/instruments/simulation/kernel.h"
+#include "translator/runtime/own_memory.h"
+
+enum {
+    /* A block asks for the pipeline when it has used up its credit, of runs that are not timed. So
+     * what is sampled depends on the block's own runs, and little on what ran before. */
+    FIRST_CREDIT = 24,
+    CREDIT_PER_SAMPLE = 48,
+    CREDIT_PER_REQUEST = 192,
+    MAX_CREDIT = 8192,
+    WARMING_BLOCKS = 64,
+    TIMED_BLOCKS = 256,
+    MAX_SAMPLES = 1024, /* after which older ones count half */
+
+    STEADY_STREAK = 400, /* above the longest history, so that the predictor has no more to tell */
+    MAX_PREPAID_PENALTIES = 4,
+};
+
+/* One thread's experience of one block. It fills a cache line. */
+struct block_history {
+    _Alignas(64) uint64_t hash;
+    uint32_t first_line, last_line;
+    uint32_t steady_successor; /* which needs no prediction, if `successor_mask` is not 0 */
+    uint32_t successor_mask;
+    uint32_t core_ticks; /* of a run, beyond its share of the width */
+    int16_t credit;
+    uint16_t retiring_ticks;
+    uint8_t access_count;
+    int8_t call_depth_change;
+    struct branch_habit habit;
+    uint16_t samples;
+    uint32_t sampled_ticks;
+    uint32_t miss_ticks, waited_ticks; /* of the sampled misses: their latency, and what showed */
+};
+
+void processor_open(struct processor *processor, const struct model *model, unsigned parts)
+{
+    processor->model = model;
+    processor->parts = parts;
+    processor->previous = processor->blocks =
+        reserve(MAX_SIMULATED_BLOCKS * sizeof *processor->blocks);
+    processor->waited_share = (struct running_mean){TICKS_PER_CYCLE, 2 * TICKS_PER_CYCLE};
+    caches_open(&processor->caches, model);
+    predictor_open(&processor->predictor, model);
+    pipeline_restart(&processor->pipeline, model);
+}
+
+void processor_close(struct processor *processor)
+{
+    release(processor->blocks, MAX_SIMULATED_BLOCKS * sizeof *processor->blocks);
+    caches_close(&processor->caches);
+    predictor_close(&processor->predictor);
+}
+
+static void publish(struct processor *processor)
+{
+    uint64_t *published = processor->thread->slab->amounts[processor->version];
+    for (int i = AMOUNT_FIRST_SIMULATED; i < AMOUNT_COUNT; i++) {
+        uint64_t amount = processor->amounts[i];
+        bool is_time = i <= AMOUNT_KERNEL_CYCLES;
+        published[i] += is_time ? amount / TICKS_PER_CYCLE : amount;
+        processor->amounts[i] = is_time ? amount % TICKS_PER_CYCLE : 0;
+    }
+}
+
+static void set_version(struct processor *processor, enum version version)
+{
+    if (version != processor->version)
+        publish(processor);
+    processor->version = version;
+}
+
+static const struct simulated_block *block_of(const struct processor *processor,
+                                              const struct block_history *history)
+{
+    return &simulated_blocks[history - processor->blocks];
+}
+
+/* Until the pipeline has seen it, its slow instructions are taken to wait for each other. */
+static void meet_block(struct processor *processor, struct block_history *history)
+{
+    const struct model *model = processor->model;
+    const struct simulated_block *block = block_of(processor, history);
+    enum instruction_kind kind = block->kind;
+    bool is_predicted = kind == KIND_CONDITIONAL || kind == KIND_COUNTED_LOOP ||
+                        kind == KIND_INDIRECT_JUMP || kind == KIND_INDIRECT_CALL;
+    *history = (struct block_history){
+        mix_bits(block->address),
+        block->address / model->line_size,
+        (block->address + block->size - 1) / model->line_size,
+        .successor_mask = is_predicted && processor->parts & SIMULATES_BRANCHES ? UINT32_MAX : 0,
+        .credit = FIRST_CREDIT,
+        .access_count = processor->parts & SIMULATES_CACHES ? block->access_count : 0,
+        .call_depth_change =
+            (kind == KIND_CALL || kind == KIND_INDIRECT_CALL) - (kind == KIND_RETURN),
+    };
+    for (size_t i = 0; i < block->count; i++) {
+        history->retiring_ticks +=
+            block->operations[i].is_fused ? 0 : processor->pipeline.ticks_per_slot;
+        history->core_ticks += model->costs[block->operations[i].class].interval;
+    }
+}
+
+/* Branches */
+
+static void charge_penalty(struct processor *processor, enum engine_amount amount, uint64_t ticks)
+{
+    processor->amounts[amount] += ticks;
+    processor->prepaid =
+        MIN(processor->prepaid, MAX_PREPAID_PENALTIES * processor->model->misprediction) + ticks;
+}
+
+static void mispredict(struct processor *processor, enum engine_amount amount)
+{
+    processor->amounts[amount]++;
+    charge_penalty(processor, AMOUNT_BAD_SPECULATION_CYCLES, processor->model->misprediction);
+    if (processor->timed_blocks_left)
+        pipeline_mispredict(&processor->pipeline, processor->model);
+}
+
+/* A branch that is new is predicted not to be taken. */
+static void predict(struct processor *processor, struct block_history *history, uint32_t successor)
+{
+    const struct simulated_block *block = block_of(processor, history);
+    struct branch_habit *habit = &history->habit;
+    bool is_predicted;
+    if (habit->usual) {
+        is_predicted = predictor_update(&processor->predictor, habit, successor);
+    } else {
+        is_predicted = simulated_blocks[successor].address == block->address + block->size;
+        *habit = (struct branch_habit){successor, STEADY_STREAK};
+    }
+    history->steady_successor = habit->streak >= STEADY_STREAK ? successor : 0;
+    if (!is_predicted)
+        mispredict(processor,
+                   is_indirect(block->kind) ? AMOUNT_INDIRECT_MISSES : AMOUNT_CONDITIONAL_MISSES);
+}
+
+/* A return is mispredicted once deeper calls have pushed its address out of the return stack. */
+static inline void follow_calls(struct processor *processor, const struct block_history *history)
+{
+    int depth = processor->return_stack_depth + history->call_depth_change;
+    if (__builtin_expect(depth < 0, 0)) {
+        mispredict(processor, AMOUNT_RETURN_MISSES);
+        depth = 0;
+    }
+    processor->return_stack_depth = MIN(depth, (int)processor->model->return_stack_entries);
+}
+
+/* Memory */
+
+enum access_kind {
+    FETCH,
+    LOAD,
+    STORE,
+    PREFETCH
+};
+
+/* Returns what it would cost if nothing overlapped with it. */
+static uint64_t count_miss(struct processor *processor, struct miss miss, enum access_kind kind,
+                           uint64_t line)
+{
+    const struct model *model = processor->model;
+    uint64_t *amounts = processor->amounts;
+    enum access_kind below = miss.was_prefetched ? PREFETCH : kind;
+    amounts[AMOUNT_L1_FETCH_MISSES + kind]++;
+    amounts[AMOUNT_PREFETCHES] += miss.was_prefetched;
+    amounts[AMOUNT_L2_FETCH_MISSES + below] += miss.level > LEVEL_L2;
+    amounts[AMOUNT_LLC_FETCH_MISSES + below] += miss.level > LEVEL_LLC;
+    amounts[kind == STORE ? AMOUNT_TLB_STORE_MISSES : AMOUNT_TLB_LOAD_MISSES] +=
+        miss.walks_page_table;
+    amounts[AMOUNT_KERNEL_CYCLES] +=
+        kernel_touch_cost(model, line * model->line_size, kind == STORE);
+    const struct operation_cost *level = &model->levels[miss.level];
+    return miss.was_prefetched ? level->interval
+                               : level->latency + (miss.walks_page_table ? model->page_walk : 0);
+}
+
+/* The front end runs ahead along the predicted path, and so hides most of a fetch's latency. */
+static void fetch(struct processor *processor, const struct block_history *history)
+{
+    enum {
+        FETCHES_AT_ONCE = 4
+    };
+    const struct model *model = processor->model;
+    const struct simulated_block *block = block_of(processor, history);
+    struct caches *caches = &processor->caches;
+    for (uint64_t line = block->address / model->line_size;
+         line <= (block->address + block->size - 1) / model->line_size; line++) {
+        if (first_level_use(caches->l1i.last_use, line, caches->now))
+            continue;
+        uint64_t ticks =
+            count_miss(processor, caches_fetch(caches, line), FETCH, line) / FETCHES_AT_ONCE;
+        charge_penalty(processor, AMOUNT_FRONTEND_CYCLES, ticks);
+        processor->pipeline.entered += processor->timed_blocks_left ? ticks : 0;
+    }
+}
+
+/* Returns as count_miss does. */
+static uint64_t miss_data(struct processor *processor, const struct block_history *history,
+                          size_t access, uint64_t line, struct miss *miss)
+{
+    bool is_store = block_of(processor, history)->store_mask >> access & 1;
+    *miss = caches_access(&processor->caches, processor->model, line,
+                          (history - processor->blocks) * MAX_BLOCK_INSTRUCTIONS + access);
+    return count_miss(processor, *miss, is_store ? STORE : LOAD, line);
+}
+
+static void charge_untimed_miss(struct processor *processor, const struct block_history *history,
+                                uint64_t ticks)
+{
+    struct running_mean share =
+        history->miss_ticks ? (struct running_mean){history->waited_ticks, history->miss_ticks}
+                            : processor->waited_share;
+    processor->amounts[AMOUNT_MEMORY_CYCLES] += ticks * share.sum / share.weight;
+}
+
+/* Timing */
+
+static void learn(struct processor *processor, struct block_history *history, uint64_t core,
+                  struct running_mean waited)
+{
+    if (history->samples == MAX_SAMPLES || history->sampled_ticks > INT32_MAX) {
+        history->samples = (history->samples + 1) / 2;
+        history->sampled_ticks /= 2;
+    }
+    history->sampled_ticks += MIN(core, INT32_MAX);
+    history->core_ticks = history->sampled_ticks / ++history->samples;
+    history->credit = MIN(history->credit + CREDIT_PER_SAMPLE, MAX_CREDIT);
+    if (!waited.weight)
+        return;
+    if (history->miss_ticks > MAX_SAMPLES * processor->model->levels[LEVEL_LLC].latency) {
+        history->miss_ticks /= 2;
+        history->waited_ticks /= 2;
+    }
+    history->miss_ticks += waited.weight;
+    history->waited_ticks += waited.sum;
+    struct running_mean *all = &processor->waited_share;
+    *all = (struct running_mean){all->sum - all->sum / MAX_SAMPLES + waited.sum,
+                                 all->weight - all->weight / MAX_SAMPLES + waited.weight};
+}
+
+static void time_block(struct processor *processor, struct block_history *history,
+                       const uint64_t *addresses)
+{
+    const struct model *model = processor->model;
+    const struct simulated_block *block = block_of(processor, history);
+    const struct simulated_block *previous = block_of(processor, processor->previous);
+    struct pipeline *pipeline = &processor->pipeline;
+    struct caches *caches = &processor->caches;
+    if (previous->address + previous->size != block->address)
+        pipeline_take_branch(pipeline, model);
+    uint64_t start = pipeline->retired;
+    struct running_mean waited = {0};
+    for (size_t i = 0, access = 0; i < block->count; i++) {
+        const struct operation *operation = &block->operations[i];
+        uint64_t address = operation->is_logged ? addresses[access++] : 0;
+        uint64_t line = address >> __builtin_ctz(model->line_size);
+        struct miss miss;
+        bool misses =
+            operation->is_logged && !first_level_use(caches->l1d.last_use, line, caches->now += 2);
+        if (misses)
+            waited.weight += miss_data(processor, history, access - 1, line, &miss);
+        waited.sum += pipeline_run(pipeline, model, operation, address, misses ? &miss : NULL);
+    }
+    uint64_t core = pipeline->retired - start - history->retiring_ticks - waited.sum;
+    uint64_t prepaid = MIN(core, processor->prepaid);
+    processor->prepaid -= prepaid;
+    processor->timed_blocks_left--;
+    if (processor->warming_blocks_left) {
+        processor->warming_blocks_left--;
+        processor->amounts[AMOUNT_CORE_CYCLES] += history->core_ticks;
+        charge_untimed_miss(processor, history, waited.weight);
+    } else {
+        processor->amounts[AMOUNT_CORE_CYCLES] += core - prepaid;
+        processor->amounts[AMOUNT_MEMORY_CYCLES] += waited.sum;
+        learn(processor, history, core - prepaid, waited);
+    }
+}
+
+static void renew_credit(struct processor *processor, struct block_history *history)
+{
+    history->credit = processor->parts & SIMULATES_CYCLES ? CREDIT_PER_REQUEST : MAX_CREDIT;
+    if (processor->timed_blocks_left || !(processor->parts & SIMULATES_CYCLES))
+        return;
+    pipeline_restart(&processor->pipeline, processor->model);
+    processor->prepaid = 0;
+    processor->warming_blocks_left = WARMING_BLOCKS;
+    processor->timed_blocks_left = WARMING_BLOCKS + TIMED_BLOCKS;
+}
+
+/* The log */
+
+/* Returns at the end, or at a block that is new, is to be timed, or is of the other version. */
+static inline __attribute__((always_inline)) const uint64_t *
+run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *end, bool has_caches)
+{
+    struct caches *caches = &processor->caches;
+    struct predictor *predictor = &processor->predictor;
+    struct block_history *const blocks = processor->blocks, *previous = processor->previous;
+    uint32_t *const data = caches->l1d.last_use, *const code = caches->l1i.last_use;
+    const unsigned line_bits = __builtin_ctz(processor->model->line_size);
+    uint64_t hash = predictor->hashes[predictor->latest];
+    uint64_t retiring = 0, core = 0;
+    while (log < end) {
+        uint32_t number = *log >> 1;
+        struct block_history *history = &blocks[number];
+        if (__builtin_expect(history->credit <= 0 || (*log & 1) != processor->version, 0))
+            break;
+        history->credit--;
+        if ((number ^ previous->steady_successor) & previous->successor_mask)
+            predict(processor, previous, number);
+        previous = history;
+        predictor->hashes[++predictor->latest] = hash = hash * HISTORY_FACTOR + history->hash;
+        follow_calls(processor, history);
+        retiring += history->retiring_ticks;
+        core += history->core_ticks;
+        log++;
+        if (!has_caches)
+            continue;
+        uint32_t now = caches->now += 2;
+        if (!first_level_use(code, history->first_line, now) ||
+            !first_level_use(code, history->last_line, now))
+            fetch(processor, history);
+        for (const uint64_t *first = log, *last = log + history->access_count; log < last; log++) {
+            struct miss miss;
+            if (!first_level_use(data, *log >> line_bits, now))
+                charge_untimed_miss(
+                    processor, history,
+                    miss_data(processor, history, log - first, *log >> line_bits, &miss));
+        }
+    }
+    processor->previous = previous;
+    processor->amounts[AMOUNT_RETIRING_CYCLES] += retiring;
+    processor->amounts[AMOUNT_CORE_CYCLES] += core;
+    return log;
+}
+
+static const uint64_t *run_timed(struct processor *processor, struct block_history *history,
+                                 const uint64_t *log)
+{
+    struct predictor *predictor = &processor->predictor;
+    uint32_t number = history - processor->blocks;
+    history->credit--;
+    if ((number ^ processor->previous->steady_successor) & processor->previous->successor_mask)
+        predict(processor, processor->previous, number);
+    uint64_t hash = predictor->hashes[predictor->latest] * HISTORY_FACTOR + history->hash;
+    predictor->hashes[++predictor->latest] = hash;
+    processor->amounts[AMOUNT_RETIRING_CYCLES] += history->retiring_ticks;
+    processor->caches.now += 2;
+    fetch(processor, history);
+    time_block(processor, history, log + 1);
+    follow_calls(processor, history);
+    processor->previous = history;
+    return log + 1 + history->access_count;
+}
+
+void processor_run(struct processor *processor, const uint64_t *log, const uint64_t *end)
+{
+    while (log < end) {
+        struct block_history *history = &processor->blocks[*log >> 1];
+        set_version(processor, *log & 1);
+        if (!history->hash)
+            meet_block(processor, history);
+        if (history->credit <= 0)
+            renew_credit(processor, history);
+        log = processor->timed_blocks_left          ? run_timed(processor, history, log)
+              : processor->parts & SIMULATES_CACHES ? run_untimed(processor, log, end, true)
+                                                    : run_untimed(processor, log, end, false);
+    }
+    publish(processor);
+}
+
+static uint64_t run_range(struct processor *processor, uint64_t start, uint64_t size,
+                          enum access_kind kind)
+{
+    const struct model *model = processor->model;
+    struct caches *caches = &processor->caches;
+    uint64_t ticks = 0, end = size ? (start + size - 1) / model->line_size + 1 : 0;
+    for (uint64_t line = start / model->line_size; line < end; line++)
+        if (!first_level_use(caches->l1d.last_use, line, caches->now += 2))
+            ticks += count_miss(processor, caches_access(caches, model, line, kind), kind, line);
+    return ticks;
+}
+
+void processor_run_string(struct processor *processor, enum version version, uint64_t source,
+                          uint64_t source_size, uint64_t target, uint64_t target_size)
+{
+    set_version(processor, version);
+    uint64_t core =
+        MAX(source_size, target_size) * TICKS_PER_CYCLE / processor->model->string_bytes_per_cycle;
+    uint64_t memory = run_range(processor, source, source_size, LOAD) +
+                      run_range(processor, target, target_size, STORE);
+    processor->amounts[AMOUNT_CORE_CYCLES] += core;
+    processor->amounts[AMOUNT_MEMORY_CYCLES] += memory - MIN(memory, core);
+    publish(processor);
+}
+
+void processor_run_kernel(struct processor *processor, uint64_t ticks)
+{
+    processor->amounts[AMOUNT_KERNEL_CYCLES] += ticks;
+    publish(processor);
+}

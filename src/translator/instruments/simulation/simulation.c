@@ -1,0 +1,173 @@
+/* Simulating a processor. Each thread logs the blocks that it runs and the addresses that they
+ * access, and has its own simulated processor read that log: when it is full, and before anything
+ * that may look at the counts. */
+#include "base/array.h"
+#include "translator/core/access.h"
+#include "translator/core/dispatch.h"
+#include "translator/core/emit_log.h"
+#include "translator/core/instrument.h"
+#include "translator/instruments/simulation/blocks.h"
+#include "translator/instruments/simulation/kernel.h"
+#include "translator/instruments/simulation/processor.h"
+#include "translator/runtime/arena.h"
+#include "translator/runtime/own_memory.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+
+enum {
+    LOG_WORDS = 1 << 16,
+};
+
+#define MAX_STRING_BYTES (1ULL << 36) /* a longer one is going to fault */
+
+struct simulator {
+    uint64_t log[LOG_WORDS];
+    uint8_t guard[PAGE_BYTES];
+    const struct thread *owner; /* a vfork child uses its parent's */
+    struct processor processor;
+};
+
+struct own_simulator {
+    uint64_t *log_end;
+    struct simulator *simulator;
+};
+
+static uint32_t tls_simulator;
+static struct model model; /* a copy, which no other process can change */
+static unsigned parts;
+
+static bool wants_any(enum engine_amount first, enum engine_amount last)
+{
+    return arena->wanted_amounts >> first & ((2ULL << (last - first)) - 1);
+}
+
+static bool start(struct thread *thread, const char *first_argument)
+{
+    (void)thread, (void)first_argument;
+    if (wants_any(AMOUNT_RETIRING_CYCLES, AMOUNT_KERNEL_CYCLES))
+        parts = SIMULATES_CYCLES | SIMULATES_BRANCHES | SIMULATES_CACHES;
+    if (wants_any(AMOUNT_CONDITIONAL_MISSES, AMOUNT_RETURN_MISSES))
+        parts |= SIMULATES_BRANCHES;
+    if (wants_any(AMOUNT_L1_FETCH_MISSES, AMOUNT_TLB_STORE_MISSES))
+        parts |= SIMULATES_CACHES;
+    if (!parts)
+        return false;
+    model = arena->model;
+    tls_simulator = tls_allocate(sizeof(struct own_simulator));
+    kernel_model_start();
+    return true;
+}
+
+static struct own_simulator *own_of(const struct thread *thread)
+{
+    return tls_at(thread, tls_simulator);
+}
+
+/* Empties the log. */
+static struct processor *catch_up(struct thread *thread)
+{
+    struct own_simulator *own = own_of(thread);
+    struct simulator *simulator = own->simulator;
+    simulator->processor.thread = thread;
+    processor_run(&simulator->processor, simulator->log, EXCHANGE(own->log_end, simulator->log));
+    return &simulator->processor;
+}
+
+static bool fault(struct thread *thread, uint64_t address, ucontext_t *context)
+{
+    struct simulator *simulator = own_of(thread)->simulator;
+    const uint64_t *unfinished = own_of(thread)->log_end;
+    if (address - (uint64_t)simulator->guard >= sizeof simulator->guard)
+        return false;
+    catch_up(thread);
+    memcpy(simulator->log, unfinished, simulator->guard - (const uint8_t *)unfinished);
+    log_move_entry(context, simulator->log);
+    return true;
+}
+
+static bool begins_block(const struct translation *translation, const struct instruction *next)
+{
+    return next->info.repeats || translation_last(translation)->info.repeats ||
+           log_needs_new_block(translation, next);
+}
+
+/* If a signal waits, the thread comes here again after its handler. */
+static const void *run_string(struct thread *thread, const struct exit *exit)
+{
+    struct watched_range ranges[2];
+    string_ranges(thread, ranges);
+    if (!thread->has_signal && MAX(ranges[0].size, ranges[1].size) < MAX_STRING_BYTES)
+        processor_run_string(catch_up(thread), exit->version, ranges[0].start, ranges[0].size,
+                             ranges[1].start, ranges[1].size);
+    return dispatch_after(thread, exit);
+}
+
+static void block(struct translation *translation)
+{
+    if (parts & SIMULATES_CACHES && translation->instructions->info.repeats)
+        emit_exit(translation, run_string);
+}
+
+static void instruction(struct translation *translation, size_t place)
+{
+    int32_t number = place ? 0
+                           : processor_log_number(simulated_block_number(translation),
+                                                  translation->source.version);
+    emit_log(translation, place, tls_simulator, number, parts & SIMULATES_CACHES);
+}
+
+static void update_amounts(struct thread *thread)
+{
+    catch_up(thread);
+}
+
+static void system_call_made(struct thread *thread, long number, const long arguments[6],
+                             long result)
+{
+    processor_run_kernel(catch_up(thread), kernel_call_cost(&model, number, arguments, result));
+}
+
+static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
+{
+    if (is_for_good)
+        kernel_forget_pages(start, end);
+}
+
+/* A forked child goes on with a copy of its parent's caches. */
+static void thread_started(struct thread *thread, enum thread_origin origin)
+{
+    if (origin == ORIGIN_FORK || (origin == ORIGIN_VFORK && thread->clone_flags & CLONE_VFORK))
+        return;
+    struct simulator *simulator = reserve(sizeof *simulator);
+    if (SYSTEM(mprotect, simulator->guard, sizeof simulator->guard, PROT_NONE))
+        stop_program("the simulator could not have a guard page");
+    simulator->owner = thread;
+    processor_open(&simulator->processor, &model, parts);
+    *own_of(thread) = (struct own_simulator){simulator->log, simulator};
+    if (origin == ORIGIN_EXEC)
+        processor_run_kernel(catch_up(thread), model.process_call);
+}
+
+static void thread_ending(struct thread *thread)
+{
+    struct simulator *simulator = own_of(thread)->simulator;
+    if (simulator->owner != thread)
+        return;
+    HOLD_IMAGE_LOCK;
+    processor_close(&simulator->processor);
+    release(simulator, sizeof *simulator);
+}
+
+const struct instrument simulation = {
+    start,
+    .begins_block = begins_block,
+    .block = block,
+    .instruction = instruction,
+    .fault = fault,
+    .catch_up = update_amounts,
+    .system_call_made = system_call_made,
+    .unmapped = unmapped,
+    .thread_started = thread_started,
+    .thread_ending = thread_ending,
+};

@@ -1,0 +1,13 @@
+/* This folder's own part of core/operation.h. */
+#pragma once
+
+#include "translator/core/access.h"
+#include "translator/core/operation.h"
+
+struct decoded_operation {
+    struct operation operation;
+    uint16_t registers;     /* a bit for each general one that it names */
+    struct operand operand; /* if it is_logged. A RIP-relative one has only its displacement. */
+};
+
+const struct decoded_operation *operation_decode(const struct instruction *instruction);
