@@ -6,5 +6,5 @@ int main(int argc, char **argv)
 {
     descriptors_trust();
     process_survive_truncated_files();
-    return command_main(argc, argv);
+    return process_run_with_stack(command_main, argc, argv);
 }

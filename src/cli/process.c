@@ -4,10 +4,17 @@
 #include "os/process/limits.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <ucontext.h>
 #include <unistd.h>
+
+enum {
+    USUAL_STACK_BYTES = 8 << 20
+};
 
 static void supply_zeros(int number, siginfo_t *info, void *context)
 {
@@ -29,6 +36,40 @@ void process_survive_truncated_files(void)
         sigaction(SIGBUS, &inherited, NULL);
     else
         elf_files_allow_mapping();
+}
+
+static struct main_call {
+    int (*run)(int, char **);
+    int argc;
+    char **argv;
+} main_call;
+
+static void make_main_call(void)
+{
+    exit(main_call.run(main_call.argc, main_call.argv));
+}
+
+int process_run_with_stack(int (*run)(int, char **), int argc, char **argv)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_STACK, &limit) || limit.rlim_cur >= USUAL_STACK_BYTES)
+        return run(argc, argv);
+    pthread_attr_t threads;
+    pthread_attr_init(&threads);
+    pthread_attr_setstacksize(&threads, USUAL_STACK_BYTES);
+    pthread_setattr_default_np(&threads);
+    main_call = (struct main_call){run, argc, argv};
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack.ss_size = USUAL_STACK_BYTES;
+    context.uc_stack.ss_sp = mmap(NULL, USUAL_STACK_BYTES, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (context.uc_stack.ss_sp != MAP_FAILED) {
+        mprotect(context.uc_stack.ss_sp, getpagesize(), PROT_NONE);
+        makecontext(&context, make_main_call, 0);
+        setcontext(&context);
+    }
+    return main_call.run(main_call.argc, main_call.argv);
 }
 
 void process_prepare_to_sample(void)

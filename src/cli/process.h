@@ -5,6 +5,10 @@
  * files can be mapped rather than copied. */
 void process_survive_truncated_files(void);
 
+/* Runs `run` with a stack of the usual size, and gives new threads one, however low `ulimit -s` is.
+ * The limit itself stays, for the measured command. */
+int process_run_with_stack(int (*run)(int, char **), int argc, char **argv);
+
 /* Call it before recorder_open. It raises the limit on open files, and tunes malloc. */
 void process_prepare_to_sample(void);
 /* Keeps a busy target from starving the unwinding, if this user may raise priorities. Call it once
