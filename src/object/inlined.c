@@ -143,11 +143,9 @@ static const struct function_identity *cached_function(struct object *object, ui
     return known ? (const struct function_identity *)(uintptr_t)*known : NULL;
 }
 
-size_t object_source_functions(struct object *object, uint64_t address,
+static size_t cached_functions(struct object *object, uint64_t address,
                                const struct function_identity *functions[DEEPEST_INLINING])
 {
-    if (!has_table(object))
-        return source_functions(object, address, functions);
     const char *chain = name_table_at(&object->cached_inlined, address).name ?: "";
     size_t count = 0;
     for (char *end; *chain; chain = end + !!*end) {
@@ -155,5 +153,17 @@ size_t object_source_functions(struct object *object, uint64_t address,
         count -= count == DEEPEST_INLINING || (count && !functions[count - 1]);
         functions[count++] = cached_function(object, strtoull(chain, &end, 10));
     }
+    return count;
+}
+
+size_t object_source_functions(struct object *object, uint64_t address,
+                               const struct function_identity *functions[DEEPEST_INLINING])
+{
+    size_t count = has_table(object) ? cached_functions(object, address, functions)
+                                     : source_functions(object, address, functions);
+    if (count == DEEPEST_INLINING)
+        object_note_problem(object,
+                            "it inlines calls %d or more deep, which is the most that is read",
+                            DEEPEST_INLINING - 1);
     return count;
 }

@@ -191,15 +191,16 @@ bool locate_package(struct object *object, struct elf_file *file)
            try_path(&search, "/usr/lib/debug%s.dwp", object->path);
 }
 
-static void unpack_xz(struct elf_file *file, struct cursor packed)
+static lzma_ret unpack_xz(struct elf_file *file, struct cursor packed)
 {
     size_t packed_size = cursor_left(&packed);
     lzma_ret result = packed_size ? LZMA_BUF_ERROR : LZMA_DATA_ERROR;
-    for (size_t room = 8 * packed_size; result == LZMA_BUF_ERROR && room < EMBEDDED_SYMBOLS_LIMIT;
-         room *= 2) {
+    for (size_t room = 4 * packed_size, tried = 0;
+         result == LZMA_BUF_ERROR && tried < EMBEDDED_SYMBOLS_LIMIT; tried = room) {
+        room = MIN(2 * room, EMBEDDED_SYMBOLS_LIMIT);
         AUTO_FREE uint8_t *image = malloc(room);
         if (!image)
-            return;
+            return LZMA_MEM_ERROR;
         uint64_t memory_limit = EMBEDDED_SYMBOLS_LIMIT;
         size_t taken = 0, size = 0;
         result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed.at, &taken, packed_size,
@@ -207,13 +208,21 @@ static void unpack_xz(struct elf_file *file, struct cursor packed)
         if (result == LZMA_OK)
             elf_file_adopt(file, TAKE(image), size);
     }
+    return result;
 }
 
 Elf *locate_embedded_symbols(struct object *object)
 {
     if (!EXCHANGE(object->has_sought.embedded_symbols, true)) {
         struct elf_section section = elf_section_named(object->file.elf, ".gnu_debugdata");
-        unpack_xz(&object->embedded_symbols, elf_section_bytes(object->file.elf, &section));
+        lzma_ret result =
+            unpack_xz(&object->embedded_symbols, elf_section_bytes(object->file.elf, &section));
+        if (section.handle && !object->embedded_symbols.elf)
+            object_note_problem(object, "its .gnu_debugdata, which names functions, %s",
+                                result == LZMA_MEM_ERROR ? "does not fit in memory"
+                                : result == LZMA_BUF_ERROR || result == LZMA_MEMLIMIT_ERROR
+                                    ? "unpacks to over 256 MiB"
+                                    : "is damaged");
     }
     return object->embedded_symbols.elf;
 }
