@@ -69,8 +69,9 @@ def prepare_go(package: str, cache: Path) -> Command:
         raise Skip("golang-go is not installed")
     environment = os.environ | {"GOPROXY": "off", "GOFLAGS": "", "GOCACHE": str(cache / "go")}
     program = cache / (package.replace("/", "-") + ".test")
-    subprocess.run(["go", "test", "-c", "-vet=off", "-o", program, package], cwd=cache,
-                   env=environment, check=True)
+    # Debian's Go has no zoneinfo.zip, which the tests of time need unless the zones are built in.
+    subprocess.run(["go", "test", "-c", "-vet=off", "-tags=timetzdata", "-o", program, package],
+                   cwd=cache, env=environment, check=True)
     source = subprocess.check_output(["go", "list", "-f", "{{.Dir}}", package], cwd=cache,
                                      env=environment, text=True)
     chosen = GO_CHOSEN.get(package, "Test")
