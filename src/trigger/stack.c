@@ -103,6 +103,7 @@ void stack_check_switch(struct tracker *tracker, struct tracked_thread *thread)
     struct stack_check *check = &thread->stack_check;
     bool is_on = thread->is_open && thread->frame.return_address && !thread->frame.goroutine;
     tracker->has_lost_call |= check->strayed_ns > 0;
+    tracker->may_miss_switch |= is_on;
     if (is_on && check->fd < 0)
         check->fd = open_clock(thread->tid);
     if (check->fd >= 0)

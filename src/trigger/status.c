@@ -101,11 +101,18 @@ void trigger_status_apply(struct tracker *tracker, const struct trigger_status *
         subtotal_add_status(subtotal, TLY_NOT_COUNTED,
                             "it counts the whole machine, so it can't follow threads as --function "
                             "and --children do; use --start-at and --stop-at");
-    if (subtotal->status != TLY_COUNTED || !tracker->has_stops || !sees_stops(event, subtotal))
+    if (subtotal->status != TLY_COUNTED)
         return;
-    if (event->meaning == EVENT_CONTEXT_SWITCHES && tracker->has_triggers && !outcome->reason)
-        subtotal->reason = "includes a switch for each stop at the triggers";
-    else if (!subtotal->reason)
+    if (tracker->has_stops && sees_stops(event, subtotal)) {
+        if (event->meaning == EVENT_CONTEXT_SWITCHES && tracker->has_triggers && !outcome->reason)
+            subtotal->reason = "includes a switch for each stop at the triggers";
+        else if (!subtotal->reason)
+            subtotal->reason =
+                "includes the kernel's work at breakpoints, up to tens of microseconds a hit";
+    }
+    if (tracker->may_miss_switch)
         subtotal->reason =
-            "includes the kernel's work at breakpoints, up to tens of microseconds a hit";
+            reason_join(&tracker->names, subtotal->reason,
+                        "if the function yields to a coroutine by a hand-written switch "
+                        "of stacks, that coroutine's work may be included");
 }

@@ -89,6 +89,7 @@ struct tracker {
     bool has_stops;       /* a breakpoint was hit while its thread was being counted */
     bool may_overcount;   /* a thread could have left a function unseen */
     bool has_lost_call;   /* one surely did, or came back unseen */
+    bool may_miss_switch; /* a call was under way on a stack that is only looked at now and then */
     bool may_be_stale;    /* a library could have been unloaded unseen */
     const char *omission; /* why a task was let go, or NULL */
     enum target_kind target_kind;

@@ -224,7 +224,8 @@ def test_calls_are_limited_to_a_function_too(user):
 
 def test_the_cost_of_triggers_is_stated_where_it_is_counted(user):
     clock, faults = run(user, ["-e", "task-clock,page-faults:u", "--function", "inside"], "work")
-    assert "breakpoints" in clock["reason"] and "reason" not in faults
+    assert "breakpoints" in clock["reason"] and "breakpoints" not in faults["reason"]
+    assert "hand-written switch" in faults["reason"]
 
 
 @pytest.mark.parametrize("option", ["--function", "--start-at", "--stop-at", "--children"])
