@@ -1,6 +1,8 @@
 #include "count/perf/descendants.h"
 
+#include "base/engine_call.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "event/attribute.h"
 #include "os/file/descriptor.h"
 
@@ -51,6 +53,10 @@ void descendants_open(struct descendants *descendants, const struct target *targ
 {
     descendants->command = target->spec->kind == TARGET_COMMAND ? target->launch.pid : 0;
     descendants->reader = getpid();
+    for (char *const *set = target->spec->launch.set_variables; set && *set; set++)
+        if (text_starts_with(*set, REGIONS_VARIABLE "=") &&
+            strcmp(*set, REGIONS_VARIABLE "=" REGIONS_ASK_ENGINE) != 0)
+            descendants->mark = *set;
     struct cpus cpus;
     if (!wants_events || !target->ids.count || cpus_present(&cpus, NULL) < 0)
         return;
@@ -161,20 +167,21 @@ void descendants_drain(struct descendants *descendants, const struct pollfd *wai
 bool descendants_are_running(struct descendants *descendants)
 {
     if (!descendants->count)
-        return task_is_any_orphan_since(descendants->command);
+        return task_is_any_job_since(descendants->command, descendants->mark);
     if (descendants->has_records && !descendants->has_lost_records && !descendants->has_forked &&
         !descendants->dropped.program[0])
         return false;
     /* An event with a ring hangs up once it and all its inherited copies have gone. */
     struct pollfd event = {descriptor_checked(descendants->fds[0]), 0, 0};
     if (event.fd < 0)
-        return task_is_any_orphan_since(descendants->command);
+        return task_is_any_job_since(descendants->command, descendants->mark);
     if (poll(&event, 1, 0) == 0)
         return true;
     take_records(descendants);
     /* Nothing tells of the children of a task that lost its events. */
     return dropped_is_any_running(&descendants->dropped) ||
-           (descendants->dropped.program[0] && task_is_any_orphan_since(descendants->command));
+           (descendants->dropped.program[0] &&
+            task_is_any_job_since(descendants->command, descendants->mark));
 }
 
 void descendants_close(struct descendants *descendants)

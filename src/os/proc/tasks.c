@@ -67,20 +67,45 @@ bool task_is_alive(pid_t tid)
 
 /* An orphan goes to init, or to a subreaper, which is seldom in its group. A shell with job control
  * isn't in it either, but is our parent too. */
-static int is_newer_orphan(const char *name, void *context)
+static bool is_our_orphan(pid_t pid)
 {
-    pid_t pid = (pid_t)strtol(name, NULL, 10);
     struct task_status status;
-    if (pid <= *(pid_t *)context || getpgid(pid) != getpgrp() || task_read_status(pid, &status) ||
-        status.is_dead || !status.parent || pid == getpid())
+    if (getpgid(pid) != getpgrp() || task_read_status(pid, &status) || status.is_dead ||
+        !status.parent)
         return false;
     return status.parent == 1 ||
            (status.parent != getppid() && getpgid(status.parent) != getpgrp());
 }
 
-bool task_is_any_orphan_since(pid_t pid)
+static bool has_variable(pid_t pid, const char *wanted)
 {
-    return sysfs_list(is_newer_orphan, &pid, "/proc") > 0;
+    FILE *file = sysfs_open("/proc/%d/environ", pid);
+    if (!file)
+        return false;
+    AUTO_FREE char *variable = NULL;
+    bool is_found = false;
+    for (size_t size = 0; !is_found && getdelim(&variable, &size, '\0', file) > 0;)
+        is_found = !strcmp(variable, wanted);
+    (void)fclose(file);
+    return is_found;
+}
+
+struct job_search {
+    pid_t since;
+    const char *variable;
+};
+
+static int is_job(const char *name, void *context)
+{
+    const struct job_search *search = context;
+    pid_t pid = (pid_t)strtol(name, NULL, 10);
+    return pid > search->since && pid != getpid() &&
+           (is_our_orphan(pid) || (search->variable && has_variable(pid, search->variable)));
+}
+
+bool task_is_any_job_since(pid_t pid, const char *variable)
+{
+    return sysfs_list(is_job, &(struct job_search){pid, variable}, "/proc") > 0;
 }
 
 /* The folder always belongs to the thread's user, and its files only while it is dumpable. */

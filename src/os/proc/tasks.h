@@ -32,8 +32,9 @@ int task_read_status(pid_t tid, struct task_status *status);
 struct task_signals task_signals_read(pid_t tid);
 
 bool task_is_alive(pid_t tid);
-/* Whether our process group has a process that is newer than `pid` and has lost its parent. */
-bool task_is_any_orphan_since(pid_t pid);
+/* Whether a process that is newer than `pid` is in our process group and has lost its parent, or
+ * has that NAME=VALUE, which may be NULL, in its environment. */
+bool task_is_any_job_since(pid_t pid, const char *variable);
 
 /* False after an exec of a setuid or unreadable program, unless the thread now runs as root. */
 bool task_is_dumpable(pid_t tid);
