@@ -10,7 +10,9 @@
 
 /* Tells a program where its regions report, as a number. A number that changes from run to run
  * would change exact counts too, so there the variable has the word below, and
- * syscall(ENGINE_CALL_REGIONS) gives the number, or fails if nothing collects regions. */
+ * syscall(ENGINE_CALL_REGIONS) gives the number, or fails if nothing collects regions. A program
+ * that has lost the variable can't know of the engine, so it passes that as the command of shmctl,
+ * which a kernel refuses with EINVAL. */
 #define REGIONS_VARIABLE "TALLYHO_REGIONS"
 #define REGIONS_ASK_ENGINE "exact"
 #define ENGINE_CALL_REGIONS 0x7a1101

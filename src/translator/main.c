@@ -165,6 +165,7 @@ int main(int argc, char **argv)
     /* A job in the background loses the arena at its first exec after the runner has ended. */
     if (!arena_attach(handover.segment))
         run_natively("the arena is gone");
+    arena->unstarted_translators -= handover.caller != 0;
     instead_of_stopping = run_natively;
     identity_set_name(startup.name, startup.fd);
     loader_note_own_memory();

@@ -278,8 +278,8 @@ static const char *describe_trouble(struct reader *reader)
                "threads and names are missing; use fewer of those, or fewer events";
     case TROUBLE_OUT_OF_REACH:
         return "a program could not reach the regions' shared memory, so its regions are missing; "
-               "if it changes user, run tallyho as that user, and otherwise raise `ulimit -v` and "
-               "`ulimit -l`";
+               "let it inherit " REGIONS_VARIABLE ", run tallyho as its user, or raise "
+               "`ulimit -v` and `ulimit -l`";
     case TROUBLE_ATTACHED:
         return "the process uses libtallyho, but any regions that it marks report only to a "
                "'tallyho stat' that started it";

@@ -9,11 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     /* More than any entry of a thread takes, so that one view has all of it. */
-    VIEW_OVERHANG = 64 << 10
+    VIEW_OVERHANG = 64 << 10,
+    DOORBELL_MODE = 0666
 };
 
 static size_t view_limit(int view)
@@ -86,7 +88,7 @@ void store_share(struct shared_store *shared)
     void *store, *doorbell = NULL;
     int segment = segment_create(&store, STORE_SIZE, 0600);
     /* Anyone may ring it, and that is all that is ever read from it. */
-    int key = segment_create(&doorbell, sizeof *shared->doorbell, 0666);
+    int key = segment_create(&doorbell, sizeof *shared->doorbell, DOORBELL_MODE);
     if (!doorbell)
         key = (int)(1 + clock_now_ns() % (1U << 29));
     *shared = (struct shared_store){
@@ -110,10 +112,10 @@ void store_unshare(struct shared_store *shared)
     segment_leave(shared->doorbell);
 }
 
-static void ring_doorbell(uint64_t address)
+static void ring_doorbell(int key)
 {
-    struct store_doorbell *doorbell = segment_join((int)(address >> 32), sizeof *doorbell);
-    if (doorbell && LOAD(doorbell->address) == address)
+    struct store_doorbell *doorbell = segment_join(key, sizeof *doorbell);
+    if (doorbell && LOAD(doorbell->address) >> 32 == (uint64_t)key)
         STORE(doorbell->has_rung, true);
     segment_leave(doorbell);
 }
@@ -143,6 +145,18 @@ static struct store_header *attach(uint64_t address)
 }
 
 static struct store_header *attached_early;
+static int ancestors_key = -1;
+
+/* For a program that was started without the variable. The engine knows that it measures this one.
+ * An ancestor may be measuring another of its children, so it is only told what it may lack. */
+static bool recover_address(uint64_t *address)
+{
+    long answer = syscall(SYS_shmctl, -1L, (long)ENGINE_CALL_REGIONS, NULL);
+    if (answer < 0 && errno == EINVAL)
+        ancestors_key = segment_find_ancestors(sizeof(struct store_doorbell), DOORBELL_MODE);
+    *address = answer;
+    return answer > 0;
+}
 
 /* A segment can only be attached whole, so this comes before the program can call mlockall. It also
  * comes before the program can clear its environment, change its user or enter a namespace. */
@@ -150,7 +164,9 @@ __attribute__((constructor)) static void attach_early(void)
 {
     int saved_errno = errno;
     uint64_t address;
-    attached_early = find_address(&address) ? attach(address) : NULL;
+    bool is_found =
+        secure_getenv(REGIONS_VARIABLE) ? find_address(&address) : recover_address(&address);
+    attached_early = is_found ? attach(address) : NULL;
     errno = saved_errno;
 }
 
@@ -159,7 +175,9 @@ bool store_join(struct store *store)
     struct store_header *header = __atomic_exchange_n(&attached_early, NULL, __ATOMIC_SEQ_CST);
     uint64_t address;
     if (!header && find_address(&address) && !(header = attach(address)))
-        ring_doorbell(address);
+        ring_doorbell((int)(address >> 32));
+    else if (!header && ancestors_key >= 0)
+        ring_doorbell(ancestors_key);
     *store = (struct store){header, {(char *)header}};
     if (header && header->version != STORE_VERSION) {
         store_note_trouble(store, TROUBLE_VERSION);

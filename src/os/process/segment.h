@@ -7,6 +7,9 @@
 int segment_create(void **start, size_t size, mode_t mode);
 /* Attaches the one of that number, if it has that size. NULL otherwise. */
 void *segment_join(int number, size_t size);
+/* The number of such a segment that the nearest ancestor of this process has created, or -ENOENT.
+ */
+int segment_find_ancestors(size_t size, mode_t mode);
 /* How many processes have it attached. */
 size_t segment_users(int number);
 /* Keeps only its first `wanted` bytes mapped. From then on, munmap is what leaves it. */

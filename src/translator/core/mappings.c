@@ -104,6 +104,14 @@ void mappings_invalidate(uint64_t start, uint64_t end)
     for_each_piece(start, end, may_have_blocks, invalidate_range);
 }
 
+void mappings_mark_shared(uint64_t start, uint64_t end)
+{
+    mappings_invalidate(start, end);
+    for (size_t i = first_ending_after(start); i < mappings.count && mapping_number(i)->start < end;
+         i++)
+        mapping_number(i)->is_shared = true;
+}
+
 /* Leaves the translations alone. A mapping of no interest only clears its range. */
 static void replace(struct mapping mapping, bool is_new)
 {
@@ -172,6 +180,8 @@ void mappings_after_protect(uint64_t start, uint64_t changed_end, uint64_t end, 
         if (has_changed && piece.protection & PROT_EXEC && mapping_is_volatile(&piece))
             invalidate_checked(piece.start, piece.end);
         if (has_changed) {
+            /* Nothing watches the file of a mapping that was not code from the start. */
+            piece.is_shared |= protection & PROT_EXEC && piece.is_pristine && !piece.was_executable;
             piece.protection = protection;
             replace(piece, false);
         }

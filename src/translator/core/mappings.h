@@ -37,6 +37,8 @@ uint64_t mappings_age(void);
 void mappings_remove(uint64_t start, uint64_t end, uint64_t age);
 /* For bytes that have changed in place. */
 void mappings_invalidate(uint64_t start, uint64_t end);
+/* For bytes that may change with no further notice. */
+void mappings_mark_shared(uint64_t start, uint64_t end);
 
 /* These come before and after a change of protection, under one holding of the lock. The change may
  * have failed from `changed_end` on. */

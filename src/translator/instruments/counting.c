@@ -143,7 +143,8 @@ static const uint64_t *update_own_counts(struct thread *thread)
 static bool system_call_made(struct thread *thread, long number, const long arguments[6],
                              long *result)
 {
-    if (number == ENGINE_CALL_REGIONS)
+    if (number == ENGINE_CALL_REGIONS ||
+        (number == SYS_shmctl && arguments[1] == ENGINE_CALL_REGIONS))
         *result = arena->regions ?: -ENOSYS;
     else if (number == ENGINE_CALL_READ)
         *result = copy_checked((void *)arguments[0], update_own_counts(thread),

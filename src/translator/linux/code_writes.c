@@ -48,6 +48,8 @@ long code_writes_write(long number, const long arguments[6])
 long code_writes_ptrace(const long arguments[6])
 {
     long result = program_call(SYS_ptrace, arguments), request = arguments[0];
+    if (!result && request == PTRACE_TRACEME)
+        thread_current()->has_asked_for_tracer = true;
     if (!result &&
         (request == PTRACE_POKETEXT || request == PTRACE_POKEDATA || request == PTRACE_POKEUSER ||
          request == PTRACE_SETREGS || request == PTRACE_SETREGSET || request == PTRACE_SINGLESTEP))

@@ -2,6 +2,7 @@
 
 #include "translator/core/switch.h"
 #include "translator/linux/address_limit.h"
+#include "translator/linux/code_files.h"
 #include "translator/linux/executable.h"
 #include "translator/linux/program_file.h"
 #include "translator/linux/seccomp.h"
@@ -178,9 +179,12 @@ static long run_translated(struct thread *thread, const struct exec_call *call,
     TRY(add_word(&builder, NULL));
     if ((*obstacle = obstacle_to_start(&builder)))
         return 0;
+    code_files_check();
+    arena->unstarted_translators++;
     long result =
         program_call(SYS_execve, (const long[6]){(long)translator_path, (long)builder.space->words,
                                                  (long)environment});
+    arena->unstarted_translators--;
     if (result != CALL_NOT_BEGUN && result != CALL_TO_RESTART)
         *obstacle = result == -E2BIG ? crowded
                                      : "could not run the translator, whose file is missing or out "
@@ -213,6 +217,8 @@ long exec_make(struct thread *thread, long number, const long arguments[6])
     long result = 0;
     if (seccomp_forbids_translator)
         obstacle = "has a seccomp filter that forbids the translator's system calls";
+    else if (thread->has_asked_for_tracer)
+        obstacle = "is traced by a debugger that must see its own code";
     else if (call.flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
         obstacle = "was given flags of execveat that the translator does not know";
     else

@@ -6,6 +6,7 @@
 #include "translator/core/instrument.h"
 #include "translator/core/switch.h"
 #include "translator/linux/address_limit.h"
+#include "translator/linux/code_files.h"
 #include "translator/runtime/arena.h"
 
 #include <fcntl.h>
@@ -121,6 +122,10 @@ long memory_mmap(const long arguments[6])
     bool is_shared =
         flags & MAP_SHARED || (is_file && (SYSTEM(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR);
     HOLD_IMAGE_LOCK;
+    if (flags & MAP_FIXED)
+        code_files_remove(start, end_of(start, size));
+    if (is_file && !is_shared && protection & PROT_EXEC)
+        code_files_add(fd, start, end_of(start, size));
     mappings_add((struct mapping){start, end_of(start, size), offset,
                                   is_file && instruments.need_paths ? keep_path(fd) : NULL,
                                   .protection = protection, .is_shared = is_shared,
@@ -133,6 +138,7 @@ long memory_munmap(const long arguments[6])
     uint64_t age = mappings_age();
     TRY(call_around_translator(SYS_munmap, arguments));
     HOLD_IMAGE_LOCK;
+    code_files_remove(arguments[0], end_of(arguments[0], arguments[1]));
     mappings_remove(arguments[0], end_of(arguments[0], arguments[1]), age);
     return 0;
 }

@@ -7,6 +7,7 @@
 #include "translator/core/tasks.h"
 #include "translator/linux/address_limit.h"
 #include "translator/linux/clone.h"
+#include "translator/linux/code_files.h"
 #include "translator/linux/code_writes.h"
 #include "translator/linux/exec.h"
 #include "translator/linux/memory_calls.h"
@@ -84,7 +85,8 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
     case SYS_open:
     case SYS_openat:
         code_writes_note_opening((const char *)arguments[number == SYS_openat]);
-        return program_file_call(number, arguments);
+        return code_files_opened(program_file_call(number, arguments),
+                                 arguments[1 + (number == SYS_openat)]);
     case SYS_write:
     case SYS_writev:
     case SYS_pwrite64:
@@ -106,8 +108,10 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
     case SYS_fork:
     case SYS_vfork:
         return clone_make(thread, number, arguments);
-    case SYS_exit:
     case SYS_exit_group:
+        code_files_check();
+        return clone_exit(thread, number, arguments[0]);
+    case SYS_exit:
         return clone_exit(thread, number, arguments[0]);
     case SYS_execve:
     case SYS_execveat:
