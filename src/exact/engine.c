@@ -208,6 +208,15 @@ int exact_check_counts(const struct exact_engine *engine, tly_error *error)
                                      "forbid what it needs, such as System V shared memory");
 }
 
+/* That does not void the counts, for a program that is killed during its exec has run nothing. */
+const char *exact_omission(struct exact_engine *engine)
+{
+    if (!engine->arena->unstarted_translators || exact_is_in_use(engine))
+        return NULL;
+    return "a program is left out because its translator did not start: it was killed at once, or "
+           "a limit, a sandbox or a missing library kept the translator from loading";
+}
+
 void exact_close(struct exact_engine *engine)
 {
     if (!engine)

@@ -37,6 +37,8 @@ bool exact_is_in_use(void *engine);
 
 /* Says why the counts are void, if they are: something ran uncounted, or had to be stopped. */
 int exact_check_counts(const struct exact_engine *engine, tly_error *error);
+/* What valid counts leave out, or NULL. Ask once the command has ended. */
+const char *exact_omission(struct exact_engine *engine);
 
 /* Sets `launch` up as an explicit --exact does, for a native run to compare with. The variables
  * are static. */

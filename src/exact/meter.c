@@ -18,7 +18,7 @@ struct exact_meter {
     struct exact_engine *engine;
     ARRAY(struct thread_reading) threads;
     struct intern commands;
-    bool has_lost_translator;
+    const char *omission;
     tly_error failure; /* why all counts are void, if they are */
 };
 
@@ -67,9 +67,8 @@ static bool update_thread(struct exact_meter *meter, size_t index, bool is_last)
 static const char *note_for(const struct exact_meter *meter)
 {
     const struct exact_engine *engine = meter->engine;
-    if (meter->has_lost_translator)
-        return "leaves out a program whose translator did not start: it was killed at once, or a "
-               "limit, a sandbox or a missing library kept the translator from loading";
+    if (meter->omission)
+        return meter->omission;
     if (!engine->options.pins_layout)
         return USER_ONLY_REASON ": there is no PMU here, so the exact engine counted; "
                                 "--exact also makes its counts repeatable";
@@ -159,8 +158,7 @@ static int read_meter(struct meter *base, bool is_last, subtotal_list *subtotals
     size_t tasks = arena_last_task(meter->engine);
     bool can_check = is_last || meter->engine->arena->has_started || meter->engine->arena->failures;
     bool is_void = can_check && exact_check_counts(meter->engine, &meter->failure) < 0;
-    meter->has_lost_translator =
-        is_last && meter->engine->arena->unstarted_translators && !exact_is_in_use(meter->engine);
+    meter->omission = is_last ? exact_omission(meter->engine) : NULL;
     for (size_t i = 0; i < tasks; i++)
         if ((i == meter->threads.count &&
              !ARRAY_PUSH(&meter->threads, (struct thread_reading){0})) ||

@@ -141,6 +141,8 @@ static int run_target(struct exact_recorder *recorder, struct target *target, tl
     TRY(triggers_finish(triggers, &note, error));
     struct intern *notes = &recorder->stats.notes;
     TRY(note ? note_add(notes, error, "%s", note) : 0);
+    note = exact_omission(recorder->engine);
+    TRY(note ? note_add(notes, error, "%s", note) : 0);
     TRY(target->has_background ? note_add(notes, error, NOTE_BACKGROUND) : 0);
     return triggers ? note_add(notes, error, "only what the triggers chose was recorded") : 0;
 }
