@@ -49,6 +49,10 @@ is an error.
 	As in *tallyho-stat*(1). An exact comparison also lists the functions that
 	account for the difference.
 
+*--simulate*[=_MODEL_]
+	Decide on simulated *cycles*; see *tallyho-stat*(1). *--margin* applies. A
+	baseline records its model, and is compared under no other.
+
 *--fail-above* _PERCENT_
 	Exit 1 if the whole interval of a deciding event is above this.
 

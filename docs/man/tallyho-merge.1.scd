@@ -27,7 +27,7 @@ ranks are named.
 
 # EXIT STATUS
 
-2 if a file is damaged, newer than this release or from another job, and
+2 if a file is damaged, newer than this release or from another job or model, and
 otherwise 0.
 
 # SEE ALSO

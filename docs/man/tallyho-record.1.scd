@@ -85,7 +85,7 @@ share of whole stacks, and the CPU time that could not be sampled.
 *--exact*
 	Save how often each instruction ran or, with *-c*, a sample at every Nth.
 
-*--cpu-level* _LEVEL_, *--pin-random*
+*--simulate*[=_MODEL_], *--cpu-level* _LEVEL_, *--pin-random*
 	As in *tallyho-stat*(1).
 
 ## Targets, triggers and catalogs

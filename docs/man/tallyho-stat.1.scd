@@ -76,6 +76,12 @@ reason, with the fix.
 	translation, with no PMU. It turns off address randomisation, and sets the hash
 	seeds of Python and Perl unless they are set.
 
+*--simulate*[=_MODEL_]
+	The same, with cycles, cache misses and branch misses from a model of a
+	processor. _MODEL_ is *host* or a file; see *tallyho-model*(1). Each such
+	value has the source *simulated* and its model's label, which *-x* gives as
+	two more columns.
+
 *--cpu-level* *x86-64-v2*|*x86-64-v3*
 	The same, showing the program a CPU that is alike on any machine.
 

@@ -35,6 +35,12 @@ counts only *instructions*. Without a PMU, the exact count is still given.
 *-r*, *--repeat* _N_
 	The number of runs on the PMU. The default is 5.
 
+*--simulate*[=_MODEL_]
+	Check a model against the PMU; see *tallyho-model*(1). The default events
+	are then *cycles*, *instructions*, *branch-misses* and
+	*L1-dcache-load-misses*. For a simulated event the error is the model's, and
+	JSON has *simulated* and *model* in place of *exact*.
+
 *--step*
 	Single-step, even where there is a translator.
 

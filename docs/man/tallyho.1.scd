@@ -50,6 +50,9 @@ measured has no value, and comes with the cause and the smallest fix.
 *list*, *encode*
 	Search the events, or show what a name means to the kernel.
 
+*model*
+	Print a model of a processor for *--simulate*.
+
 *doctor*
 	Say what this machine and this user can measure.
 
@@ -93,5 +96,6 @@ tallyho record -- ./program && tallyho report
 *tallyho-script*(1), *tallyho-stacks*(1), *tallyho-top*(1),
 *tallyho-compare*(1),
 *tallyho-merge*(1), *tallyho-verify*(1), *tallyho-list*(1),
+*tallyho-model*(1),
 *tallyho-encode*(1), *tallyho-doctor*(1), *tallyho*(3), *tallyho-events*(7),
 *perf_event_open*(2)

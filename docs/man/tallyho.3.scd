@@ -134,7 +134,8 @@ the number of periods that have ended, and of calls made.
 *tallyho-stat*(1) does. Zero a *tly_measure_options*, set its _size_, and give
 _events_, _metrics_ or both. The fields _is_exact_, _cpu_level_, _pins_random_,
 _functions_, _start_at_, _stop_at_, _children_, _delay_ms_, _split_ and _catalog_
-mean the same as the options of *stat* with those names. It returns NULL, and
+mean the same as the options of *stat* with those names. _model_ is the
+argument of *--simulate*, or "" for the built-in model. It returns NULL, and
 fills _error_, if the options are wrong or the command could not start.
 
 *tly_measurement_result_at*() gives each event and metric in turn, and NULL past

@@ -38,6 +38,7 @@ typedef struct tly_measure_options {
     const char *const *stop_at;   /* --stop-at */
     const char *children;         /* --children */
     uint64_t delay_ms;            /* --delay */
+    const char *model; /* --simulate=MODEL, which implies --exact; "" for the built-in one */
 } tly_measure_options;
 
 /* One event or metric, in the whole command or a part of it. Later releases add fields. */
@@ -50,6 +51,7 @@ typedef struct tly_result {
     int pid, tid, cpu;
     const char *name;   /* of the thread or process */
     const char *region; /* that the command marked with tly_region_begin */
+    const char *model;  /* the label of the one that simulated it, such as "generic/1"; or NULL */
 } tly_result;
 
 /* Runs `command`, an argv that ends with NULL, and waits for it to end. Gives NULL if the options

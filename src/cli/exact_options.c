@@ -20,14 +20,14 @@ static int parse_pinned_random(void *field, const char *argument, tly_error *err
     return option_flag(&choice->pins_random, argument, error);
 }
 
-static int parse_model(void *field, const char *argument, tly_error *error)
+int option_model(void *field, const char *argument, tly_error *error)
 {
     return exact_choose_model(field, argument, error);
 }
 
 const struct command_option exact_options[] = {
     {"exact", 0, NULL, option_flag, FIELD(is_explicit), "count instructions exactly, with no PMU"},
-    {"simulate", 0, "[=MODEL]", parse_model, 0, "--exact, with a model's cycles and misses"},
+    {"simulate", 0, "[=MODEL]", option_model, 0, "--exact, with a model's cycles and misses"},
     {"cpu-level", 0, LEVELS, parse_level, 0, "--exact, on a CPU that is the same on any machine"},
     {"pin-random", 0, NULL, parse_pinned_random, 0, "--exact, with getrandom made predictable"},
     {0},

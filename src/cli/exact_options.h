@@ -6,3 +6,4 @@
 
 /* Over a struct exact_choice. */
 extern const struct command_option exact_options[];
+option_parser option_model; /* --simulate alone */

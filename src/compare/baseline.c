@@ -46,6 +46,8 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
         (!strcmp(program ?: "", CANDIDATE_SHELL) && !strstr(saved->command, CANDIDATE_SHELL));
     baseline->exact = (struct exact_choice){.is_explicit = is_true(header, "exact"),
                                             .pins_random = is_true(header, "pin_random")};
+    TRY(saved_model(lines, &baseline->exact.model));
+    baseline->exact.simulates = baseline->exact.model.label[0];
     while (strcmp(level, baseline_level_name(baseline->exact.cpu_level)) != 0)
         if (baseline->exact.cpu_level++ == CPU_LEVEL_V3)
             return saved_lines_fail(lines, "'%s' is not a CPU level", level);
@@ -136,6 +138,13 @@ int baseline_check(const struct baseline *baseline, const struct candidate *save
     if (strcmp(baseline->architecture, system.machine) != 0)
         return refuse(error, "architecture is", baseline->architecture, system.machine,
                       "keep a baseline for each architecture");
+    if (then->simulates != exact->simulates)
+        return refuse(error, "--simulate is", switches[then->simulates], switches[exact->simulates],
+                      save_again);
+    if (then->simulates && !models_are_same(&then->model, &exact->model))
+        return refuse(error, "model is", model_told_apart(&then->model).text,
+                      model_told_apart(&exact->model).text,
+                      "give the baseline's model with --simulate=MODEL, or save a new baseline");
     if (then->is_explicit != exact->is_explicit)
         return refuse(error, "--exact is", switches[then->is_explicit],
                       switches[exact->is_explicit], save_again);

@@ -150,7 +150,7 @@ bool series_repeats_exactly(const struct series *series)
     ARRAY_EACH (value, &series->values)
         if (*value != series->values.items[0])
             return false;
-    return series->source == TLY_SOURCE_EXACT && series->values.count > 1;
+    return source_is_engine(series->source) && series->values.count > 1;
 }
 
 double series_median(const struct series *series)

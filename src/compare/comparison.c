@@ -137,6 +137,7 @@ static int run_rounds(struct comparison *comparison, const struct comparison_opt
 {
     uint64_t random = clock_now_ns();
     comparison->is_exact = measure_is_exact(&options->request);
+    comparison->model = exact_model_of(&options->request.exact);
     TRY(run_helper(options->setup, error));
     uint64_t started_ns = clock_now_ns();
     for (uint64_t i = 0; i < options->warm_ups; i++)

@@ -22,6 +22,7 @@ struct comparison {
     ARRAY(struct judgement) judgements;
     struct verdict_rules rules; /* if not paired, the first candidate is a saved one */
     size_t rounds;
+    const struct named_model *model; /* that simulated the runs, or NULL */
     bool is_exact, was_interrupted;
 };
 

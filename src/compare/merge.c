@@ -39,6 +39,21 @@ static int keep_command(struct merge *merge, struct saved_lines *lines)
     return 0;
 }
 
+/* Files that have no model have no simulated rows either, so those are told apart row by row. */
+static int check_model(struct merge *merge, struct saved_lines *lines)
+{
+    struct named_model model;
+    TRY(saved_model(lines, &model));
+    if (!model.label[0])
+        return 0;
+    if (merge->model.label[0] && !models_are_same(&merge->model, &model))
+        return saved_lines_fail(
+            lines, "this was simulated by the model %s, and the earlier files by %s",
+            model_told_apart(&model).text, model_told_apart(&merge->model).text);
+    merge->model = model;
+    return 0;
+}
+
 static int read_header(struct merge *merge, struct saved_lines *lines, int *rank)
 {
     int ranks = merge->ranks;
@@ -54,6 +69,7 @@ static int read_header(struct merge *merge, struct saved_lines *lines, int *rank
         return saved_lines_fail(lines, "a job of %d ranks has no rank %d", ranks, *rank);
     if (*rank >= 0 && has_seen(merge, *rank))
         return saved_lines_fail(lines, "an earlier file was from rank %d too", *rank);
+    TRY(check_model(merge, lines));
     merge->ranks = ranks;
     while (*rank >= 0 && merge->seen.count <= (size_t)*rank / 8)
         if (!ARRAY_PUSH(&merge->seen, 0))
@@ -102,7 +118,7 @@ static int read_row(struct saved_lines *lines, struct row *row)
     row->split.region = region;
     /* The exact engine never counts the kernel, whether or not it says so. */
     row->is_user_only =
-        source != TLY_SOURCE_EXACT && strstr(row->count.reason ?: "", USER_ONLY_REASON);
+        !source_is_engine(source) && strstr(row->count.reason ?: "", USER_ONLY_REASON);
     row->count.value = row->is_real ? 0 : json_object_get_uint64(value);
     if (!row->count.event)
         return saved_lines_fail(lines, "the row names no event");
@@ -302,6 +318,9 @@ static bool finish_row(struct merge *merge, struct merged_row *sum)
 {
     struct row *row = &sum->row;
     int busiest_rank = row->spread.busiest_rank;
+    row->model = row->count.source == TLY_SOURCE_SIMULATED && merge->model.label[0]
+                     ? merge->model.label
+                     : NULL;
     row->calls = sum->lacks_calls ? 0 : row->calls;
     double n = MAX((double)sum->moments.n, 1), share = row->is_metric ? 1 / n : 1;
     row->real = sum->moments.mean * n * share;

@@ -3,6 +3,7 @@
 
 #include "compare/saved_formula.h"
 #include "count/result/moments.h"
+#include "model/model_file.h"
 
 enum {
     MERGE_MOST_RANKS = 1 << 24,
@@ -40,8 +41,9 @@ struct merge {
     ARRAY(size_t) latest_rows; /* the indexes of those that the last file had */
     struct saved_events events;
     struct intern keys, strings;
-    ARRAY(char *) command; /* the first file's, ending with NULL */
-    struct map part_sizes; /* rows, by the address of the region's name; 0 for the totals */
+    ARRAY(char *) command;    /* the first file's, ending with NULL */
+    struct map part_sizes;    /* rows, by the address of the region's name; 0 for the totals */
+    struct named_model model; /* with no parameters; its label is empty if no file has one */
     size_t files, largest_part;
     int ranks;           /* that the job had, or 0 if no file says */
     ARRAY(uint8_t) seen; /* a bit for each rank */

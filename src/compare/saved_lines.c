@@ -1,5 +1,6 @@
 #include "compare/saved_lines.h"
 
+#include "base/array.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -131,4 +132,25 @@ int saved_source(const struct saved_lines *lines)
         if (!strcmp(name, tly_source_name(source)))
             return source;
     return saved_lines_fail(lines, "'%s' is not a source", name);
+}
+
+int saved_model(struct saved_lines *lines, struct named_model *model)
+{
+    *model = (struct named_model){0};
+    struct json_object *object = json_object_object_get(lines->object, "model");
+    const struct {
+        const char *key;
+        char *text;
+        size_t size;
+    } fields[] = {{"name", model->name, sizeof model->name},
+                  {"version", model->version, sizeof model->version},
+                  {"digest", model->digest, sizeof model->digest},
+                  {"label", model->label, sizeof model->label}};
+    for (size_t i = 0; object && i < LENGTH_OF(fields); i++) {
+        const char *text = saved_text(object, fields[i].key) ?: "";
+        if (!*text || text[strspn(text, MODEL_WORD_CHARACTERS "/+")] ||
+            (size_t)snprintf(fields[i].text, fields[i].size, "%s", text) >= fields[i].size)
+            return saved_lines_fail(lines, "the model has no valid \"%s\"", fields[i].key);
+    }
+    return 0;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/model_file.h"
 
 #include <json-c/json.h>
 #include <stdbool.h>
@@ -39,3 +40,5 @@ bool saved_amount(struct json_object *value, double *amount);
 /* The enumerator whose name the member holds, or a failure. */
 int saved_status(const struct saved_lines *lines);
 int saved_source(const struct saved_lines *lines);
+/* The header's model, without its parameters. It is zeroed if there is none. */
+int saved_model(struct saved_lines *lines, struct named_model *model);

@@ -72,6 +72,15 @@ static void check_exact_counts(struct check_result *result)
         SET_RESULT(result, CHECK_OK, "stat --exact, which needs no PMU");
 }
 
+static void check_simulated_counts(struct check_result *result)
+{
+    if (exact_check(&result->words) < 0)
+        result->status = CHECK_UNSUPPORTED;
+    else
+        SET_RESULT(result, CHECK_OK,
+                   "stat --simulate gives cycles and misses from a model, with no PMU");
+}
+
 const struct check ability_checks[] = {
     {"software events", NULL, "page-faults:u", "task-clock, page-faults and others"},
     {"hardware events", check_hardware_events, "instructions:u"},
@@ -82,5 +91,6 @@ const struct check ability_checks[] = {
     {"tracepoints", NULL, "sched:sched_process_exit", "such as sched:sched_switch"},
     {"breakpoints", NULL, "mem:0x10000/8:w:u", "mem:ADDRESS and calls:FUNCTION"},
     {"exact counts", check_exact_counts},
+    {"simulated counts", check_simulated_counts},
     {0},
 };

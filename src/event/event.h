@@ -113,6 +113,13 @@ static inline bool event_needs_model(const struct event *event)
            event->meaning != EVENT_INSTRUCTIONS && event->meaning != EVENT_BRANCHES;
 }
 
+/* The mask of the exact engine's counts whose sum the event is, or 0 if the engine does not count
+ * it. Bit N is count N of a task's totals. `simulates` tells whether the engine has a model. */
+static inline uint64_t event_engine_counts(const struct event *event, bool simulates)
+{
+    return simulates || !event_needs_model(event) ? event->engine_counts : 0;
+}
+
 /* The source of its count, if the exact engine counts it. */
 static inline tly_source event_engine_source(const struct event *event)
 {

@@ -1,9 +1,11 @@
 /* No text here names the event, so that events refused for one cause share one line. */
 #include "event/refusal.h"
 
+#include "base/text.h"
 #include "event/attribute.h"
 #include "event/negotiation.h"
 #include "event/pmu.h"
+#include "event/portable.h"
 #include "os/arch/cpuid.h"
 #include "os/perf/access.h"
 #include "os/proc/sysfs.h"
@@ -47,18 +49,19 @@ static bool has_core_pmu(struct refusal_cache *cache)
 static tly_status explain_missing_pmu(const struct refusal *refusal, bool is_in_vm)
 {
     const struct perf_event_attr *attr = refusal->attr;
-    bool has_exact_count = IF_EXACT_ENGINE(true, false) && attr->type == PERF_TYPE_HARDWARE &&
-                           !attr->exclude_user && refusal->tid != -1 &&
-                           (attr->config == PERF_COUNT_HW_INSTRUCTIONS ||
-                            attr->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
-    if (is_in_vm)
-        return explain(
-            refusal, TLY_UNSUPPORTED, "this VM has no PMU",
-            has_exact_count
-                ? "turn on its virtual PMU, or run the command under tallyho with --exact"
-                : "turn on its virtual PMU");
-    return explain(refusal, TLY_UNSUPPORTED, "the kernel found no PMU on this machine",
-                   "in a VM, turn on its virtual PMU; else use a kernel that knows this CPU");
+    struct portable_event portable = portable_of(attr);
+    bool has_engine = IF_EXACT_ENGINE(true, false) && portable.engine_counts &&
+                      !attr->exclude_user && refusal->tid != -1;
+    bool is_exact = portable.meaning == EVENT_INSTRUCTIONS || portable.meaning == EVENT_BRANCHES;
+    return explain(
+        refusal, TLY_UNSUPPORTED,
+        is_in_vm ? "this VM has no PMU" : "the kernel found no PMU on this machine",
+        FORMATTED("%s%s%s",
+                  is_in_vm
+                      ? "turn on its virtual PMU"
+                      : "in a VM, turn on its virtual PMU; else use a kernel that knows this CPU",
+                  has_engine ? ", or run the command under tallyho with --simulate" : "",
+                  has_engine && is_exact ? " or --exact" : ""));
 }
 
 /* Intel's `any` modifier, which the top-down events have before Ice Lake. */

@@ -22,22 +22,17 @@ struct exact_meter {
     tly_error failure; /* why all counts are void, if they are */
 };
 
-uint64_t exact_counts_of(const struct event *event, bool simulates)
-{
-    return simulates || !event_needs_model(event) ? event->engine_counts : 0;
-}
-
 uint64_t exact_amounts_of(const struct event_list *events, bool simulates)
 {
     uint64_t counts = 0;
     ARRAY_EACH (event, &events->events)
-        counts |= exact_counts_of(event, simulates);
+        counts |= event_engine_counts(event, simulates);
     return counts >> ENGINE_COUNTS;
 }
 
 int exact_count_of(const struct event *event)
 {
-    uint64_t counts = exact_counts_of(event, false);
+    uint64_t counts = event_engine_counts(event, false);
     return counts && !(counts >> ENGINE_COUNTS) ? __builtin_ctzll(counts) : -1;
 }
 
@@ -105,7 +100,7 @@ static const char *why_not_counted(const struct event *event, bool simulates)
 static uint64_t counts_at(const struct event_list *events, size_t index, bool simulates)
 {
     if (events->events.items[index].meaning != EVENT_FUNCTION_CALLS)
-        return exact_counts_of(&events->events.items[index], simulates);
+        return event_engine_counts(&events->events.items[index], simulates);
     int earlier = 0;
     while (index--)
         earlier += events->events.items[index].meaning == EVENT_FUNCTION_CALLS;

@@ -4,9 +4,6 @@
 #include "count/counting.h"
 #include "exact/engine.h"
 
-/* The mask of the engine's counts whose sum the event is, or 0 if the engine does not count it. Bit
- * N is count N of a task's totals. `simulates` tells whether the engine has a model. */
-uint64_t exact_counts_of(const struct event *event, bool simulates);
 /* For exact_options.wanted_amounts. */
 uint64_t exact_amounts_of(const struct event_list *events, bool simulates);
 /* Which enum engine_count the event is, or -1. */

@@ -53,7 +53,7 @@ bool measure_is_exact(const struct measure_request *request)
     if (request->exact.is_explicit || request->exact.is_forbidden)
         return request->exact.is_explicit;
     ARRAY_EACH (event, &request->events->events)
-        if (!exact_counts_of(event, false))
+        if (!event_engine_counts(event, false))
             return false;
     return !check_exact(request, NULL) && !access_has_core_pmu() && !exact_check(NULL);
 }

@@ -26,9 +26,9 @@ static int keep_rows(void *context, const row_list *rows, uint64_t elapsed_ns, t
         struct row row = *each;
         if (!row_keep_strings(&row, &self->strings) || !ARRAY_PUSH(&self->rows, row))
             return FAIL_MEMORY(error);
-        tly_result result = {row.count,         row.is_metric,   row_value(&row), row_low(&row),
-                             row_high(&row),    row.split.pid,   row.split.tid,   row.split.cpu,
-                             row.split.command, row.split.region};
+        tly_result result = {row.count,         row.is_metric,    row_value(&row), row_low(&row),
+                             row_high(&row),    row.split.pid,    row.split.tid,   row.split.cpu,
+                             row.split.command, row.split.region, row.model};
         if (!status_has_value(row.count.status))
             result.value = result.low = result.high = NAN;
         if (!ARRAY_PUSH(&self->results, result))
@@ -64,7 +64,8 @@ static int measure(tly_measurement *self, char *const *command, const tly_measur
     TRY(options.events ? event_list_parse(&events, options.events, &lookups, error) : 0);
     AUTO(metrics_free) struct metrics metrics = {0};
     TRY(metrics_plan(&metrics,
-                     &(struct metrics_request){&options.metrics, !!options.metrics, &catalog},
+                     &(struct metrics_request){&options.metrics, !!options.metrics, &catalog,
+                                               .simulates = options.model},
                      &events, error));
     struct measure_request request = {
         .target = {.argv = command, .launch.is_embedded = true},
@@ -79,6 +80,8 @@ static int measure(tly_measurement *self, char *const *command, const tly_measur
                   .cpu_level = (enum cpu_level)options.cpu_level,
                   .pins_random = options.pins_random},
         .multiplexing.mode = MULTIPLEX_SLICED};
+    if (options.model)
+        TRY(exact_choose_model(&request.exact, options.model, error));
     struct measure_outcome outcome;
     TRY(measure_run(&request, &(struct measure_sink){.totals = keep_rows, .context = self},
                     &outcome, error));

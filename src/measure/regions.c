@@ -1,7 +1,6 @@
 #include "measure/regions.h"
 
 #include "base/scope.h"
-#include "exact/meter.h"
 #include "os/proc/memory.h"
 
 #include <inttypes.h>
@@ -30,8 +29,8 @@ void regions_open(struct regions *regions, struct measure_request *request, bool
     if (!regions->shared.address)
         return;
     if (regions->shared.store.header)
-        regions->first_entry =
-            store_offer(&regions->shared.store, request->events, is_exact ? exact_count_of : NULL);
+        regions->first_entry = store_offer(&regions->shared.store, request->events, is_exact,
+                                           request->exact.simulates);
     if (request->exact.is_explicit) /* the engine sets the variable, and gives the address */
         return;
     /* Always as long, for the environment's size moves the stack. */

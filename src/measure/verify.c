@@ -1,17 +1,19 @@
 #include "measure/verify.h"
 
-#include "exact/meter.h"
 #include "exact/stepper.h"
 #include "measure/measure.h"
 
-static int check_reference(const struct event *event, bool steps, tly_error *error)
+static int check_reference(const struct event *event, bool steps, bool simulates, tly_error *error)
 {
-    int count = exact_count_of(event);
-    if (count >= 0 && (!steps || count == ENGINE_INSTRUCTIONS))
+    uint64_t counts = event_engine_counts(event, simulates) & ~AMOUNT_BIT(KERNEL_CYCLES);
+    if (steps ? counts == COUNT_BIT(INSTRUCTIONS) : counts)
         return 0;
-    int code = FAIL(error, EINVAL, "there is no exact count of %s to compare with", event->name);
+    int code = FAIL(error, EINVAL, "there is no %s count of %s to compare with",
+                    simulates ? "simulated" : "exact", event->name);
     error_hint(error, steps ? "stepping counts only instructions, in user mode"
-                            : "say what it counts in user mode, as with --against branches");
+                      : event_needs_model(event) && !simulates
+                          ? "--simulate compares it with a model's count"
+                          : "say what it counts in user mode, as with --against branches");
     return code;
 }
 
@@ -53,7 +55,7 @@ static int translate_once(struct measure_request request, struct verification *r
                           tly_error *error)
 {
     request.target.launch = (struct launch_options){0};
-    request.exact = (struct exact_choice){.is_explicit = true};
+    request.exact.is_explicit = true;
     TRY(run_once(&request, &result->exact_runs, result, error));
     TRY(repeats_summarise(&result->exact_runs, &result->exact, error));
     ARRAY_EACH (row, &result->exact)
@@ -72,16 +74,23 @@ static bool has_any_value(const struct repeats *repeats)
 
 int verify_run(const struct verify_request *request, struct verification *result, tly_error *error)
 {
+    if (request->exact.simulates && request->steps)
+        return FAIL(error, EINVAL,
+                    "--simulate needs the translator, so it does not go with --step");
+    TRY(request->exact.simulates ? exact_check(error) : 0);
     result->was_stepped = request->steps || exact_check(NULL) < 0;
     ARRAY_EACH (event, &request->references->events)
-        TRY(check_reference(event, result->was_stepped, error));
+        TRY(check_reference(event, result->was_stepped, request->exact.simulates, error));
     ARRAY_EACH (event, &request->events->events)
+        keep_to_user_mode(event);
+    ARRAY_EACH (event, &request->references->events)
         keep_to_user_mode(event);
     struct measure_request native = {
         .target.argv = request->argv, .events = request->events, .exact.is_forbidden = true};
     exact_pin_launch(&native.target.launch);
     struct measure_request exact = native;
     exact.events = request->references;
+    exact.exact = request->exact;
     TRY(result->was_stepped ? step_once(&exact, result, error)
                             : translate_once(exact, result, error));
     do

@@ -1,6 +1,7 @@
-/* Checking the PMU against exact counts. */
+/* Checking the PMU against exact counts, or a model against the PMU. */
 #pragma once
 
+#include "measure/measure.h"
 #include "measure/repeats.h"
 
 struct verify_request {
@@ -9,6 +10,7 @@ struct verify_request {
     struct event_list *references; /* the exact count for each; it may be `events` itself */
     uint64_t runs;                 /* on the PMU */
     bool steps;                    /* even if there is a translator */
+    struct exact_choice exact;     /* only its model is used */
 };
 
 /* A zeroed one is empty. */

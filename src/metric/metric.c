@@ -125,7 +125,9 @@ static int add_from_library(struct planner *planner, const char *name)
 static int add_of_other_cpus(struct planner *planner, const char *name)
 {
     char reason[256];
-    snprintf(reason, sizeof reason, "there is no built-in formula for CPU %s; try --catalog",
+    snprintf(reason, sizeof reason,
+             "there is no built-in formula for CPU %s; try --catalog" IF_EXACT_ENGINE(
+                 " or --simulate", ""),
              planner->library.cpu.text);
     int count = 0;
     for (const struct metric_definition *other = builtin_metrics; other->name; other++) {
@@ -133,9 +135,15 @@ static int add_of_other_cpus(struct planner *planner, const char *name)
         if (!metric_answers_to(other, name))
             continue;
         count++;
+        /* A real CPU's first level of top-down has no share for the kernel. */
+        if (metric_answers_to(other, "topdown") && strcasecmp(other->name, name) != 0 &&
+            !strcmp(other->cpus ?: "", SIMULATED_CPU))
+            continue;
         TRY(add_named(planner, other, &metric));
         if (metric)
-            TRY(mark_absent(planner, metric, reason));
+            TRY(mark_absent(planner, metric,
+                            planner->binder.simulates ? "the simulated processor has no such thing"
+                                                      : reason));
     }
     return count;
 }

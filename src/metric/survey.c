@@ -3,6 +3,9 @@
 #include "base/scope.h"
 #include "count/perf/probe.h"
 #include "metric/bind.h"
+#include "metric/builtin.h"
+
+#include <string.h>
 
 static void try_metric(struct binder *binder, enum shelf shelf,
                        const struct metric_definition *metric, tly_error *why)
@@ -48,6 +51,19 @@ static void binder_free(struct binder *binder)
     event_list_free(&binder->inputs);
 }
 
+/* Those that only a simulated processor has. */
+static void visit_simulated(const struct metric_library *library,
+                            const struct metric_survey *survey)
+{
+    static const tly_error why = {
+        -ENOTSUP, IF_EXACT_ENGINE("it needs --simulate", "it needs an x86-64 machine")};
+    for (const struct metric_definition *metric = builtin_metrics; metric->name; metric++)
+        if (!strcmp(metric->cpus ?: "", SIMULATED_CPU) &&
+            !metric_library_find(library, SHELF_BUILTIN, metric->name, NULL) &&
+            survey->wants(metric, survey->context))
+            survey->visit(metric, metric->name, &why, survey->context);
+}
+
 int metrics_survey(struct catalog *catalog, const struct metric_survey *survey, tly_error *error)
 {
     AUTO(metric_library_free) struct metric_library library;
@@ -55,5 +71,6 @@ int metrics_survey(struct catalog *catalog, const struct metric_survey *survey, 
     TRY(metric_library_read_catalog(&library, error));
     AUTO(binder_free) struct binder binder = {&library};
     TRY(visit_shelf(&binder, SHELF_BUILTIN, survey, error));
+    visit_simulated(&library, survey);
     return visit_shelf(&binder, SHELF_CATALOG, survey, error);
 }

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-#define HOST "host"
 #define UNNAMED "custom"
 
 static const char built_in_text[] = {
@@ -34,7 +33,7 @@ static int line_of(const setting_list *settings, const char *name)
 /* It goes into labels and file formats as it is. */
 static int set_word(char word[MODEL_WORD_LIMIT + 1], const char *value, tly_error *error)
 {
-    if (strlen(value) > MODEL_WORD_LIMIT || value[strspn(value, LETTERS DIGITS "._-")])
+    if (strlen(value) > MODEL_WORD_LIMIT || value[strspn(value, MODEL_WORD_CHARACTERS)])
         return FAIL(error, EINVAL,
                     "it must be one word of at most %d letters, digits, '.', '_' and '-'",
                     MODEL_WORD_LIMIT);
@@ -139,7 +138,7 @@ static int load_file(struct named_model *model, const char *path, tly_error *err
     AUTO_FCLOSE FILE *file = fopen(path, "re");
     if (!file) {
         int code = FAIL_SYSTEM(error, errno, "cannot read it");
-        error_hint(error, "a model is '%s', '" HOST "' or a file; 'tallyho model' prints one",
+        error_hint(error, "a model is '%s', '" HOST_MODEL "' or a file; 'tallyho model' prints one",
                    model->name);
         return code;
     }
@@ -162,10 +161,11 @@ int model_load(struct named_model *model, const char *choice, tly_error *error)
     TRY(parse_built_in(model, error));
     struct named_model built_in = *model;
     int code = 0;
-    if (choice && !strcasecmp(choice, HOST)) {
-        strcpy(model->name, HOST);
+    choice = choice && *choice ? choice : built_in.name;
+    if (!strcasecmp(choice, HOST_MODEL)) {
+        strcpy(model->name, HOST_MODEL);
         code = parameters_take_host_caches(&model->parameters, error);
-    } else if (choice && strcasecmp(choice, built_in.name) != 0) {
+    } else if (strcasecmp(choice, built_in.name) != 0) {
         code = load_file(model, choice, error);
     }
     if (code < 0)
@@ -198,4 +198,14 @@ void model_write(FILE *out, const struct named_model *model)
         else
             fprintf(out, "%s\n", line);
     }
+}
+
+struct long_text model_told_apart(const struct named_model *model)
+{
+    return text_format("%s/%s+%s", model->name, model->version, model->digest);
+}
+
+bool models_are_same(const struct named_model *a, const struct named_model *b)
+{
+    return !strcmp(model_told_apart(a).text, model_told_apart(b).text);
 }

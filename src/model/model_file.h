@@ -1,8 +1,11 @@
 /* The file that describes a simulated processor; see docs/simulation.md. */
 #pragma once
 
-#include "base/error.h"
+#include "base/text.h"
 #include "exact/model.h"
+
+#define HOST_MODEL "host"
+#define MODEL_WORD_CHARACTERS LETTERS DIGITS "._-"
 
 enum {
     MODEL_FILE_LIMIT = 64 << 10, /* bytes */
@@ -17,9 +20,15 @@ struct named_model {
     struct model parameters;
 };
 
-/* `choice` is a file's path, "host", or the built-in model's name. NULL means the built-in one. */
+/* `choice` is a file's path, "host", or the built-in model's name. NULL and "" mean the built-in
+ * one. */
 int model_load(struct named_model *model, const char *choice, tly_error *error);
 /* The same for a file's text, which it cuts up. */
 int model_parse(struct named_model *model, char *text, tly_error *error);
 /* Writes a file that gives the same model, with the built-in one's comments. */
 void model_write(FILE *out, const struct named_model *model);
+
+/* Whether their counts may be added or compared. */
+bool models_are_same(const struct named_model *a, const struct named_model *b);
+/* Its label, with the digest even if it is built in: another release's may differ. */
+struct long_text model_told_apart(const struct named_model *model);

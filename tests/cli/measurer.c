@@ -49,9 +49,10 @@ static void *measure(void *command)
     const tly_result *result;
     for (size_t i = 0; (result = tly_measurement_result_at(measurement, i)); i++)
         printf("{\"event\": \"%s\", \"value\": %.17g, \"has_value\": %d, \"source\": \"%s\", "
-               "\"pid\": %d, \"reason\": \"%s\"}\n",
+               "\"pid\": %d, \"reason\": \"%s\", \"model\": \"%s\"}\n",
                result->count.event, isnan(result->value) ? 0 : result->value, !isnan(result->value),
-               tly_source_name(result->count.source), result->pid, result->count.reason ?: "");
+               tly_source_name(result->count.source), result->pid, result->count.reason ?: "",
+               result->model ?: "");
     printf("{\"status\": %d, \"error\": \"%s\"}\n", tly_measurement_exit_status(measurement),
            measurement ? "" : error.message);
     funlockfile(stdout);
@@ -72,6 +73,8 @@ int main(int argc, char **argv)
             options.metrics = value;
         else if (!strcmp(name, "exact"))
             options.is_exact = 1;
+        else if (!strcmp(name, "model"))
+            options.model = value;
         else if (!strcmp(name, "split"))
             options.split = (tly_split)strtol(value, NULL, 10);
         else if (!strcmp(name, "function"))

@@ -32,6 +32,8 @@ def test_following_a_hint_about_exact_counts_gives_a_value(tallyho, event):
     [exact] = tallyho.stat("--exact", "-e", event, "--", "true")
     if native["value"] is None and "--exact" in native["reason"]:
         assert exact["value"] > 0
+    if native["value"] is None and "--simulate" in native["reason"]:
+        assert tallyho.stat("--simulate", "-e", event, "--", "true")[0]["status"] == "counted"
     if exact["value"] is None and "without --exact" in exact["reason"]:
         assert native["value"] is not None
     assert event in ("cache-misses", "cycles", "branch-misses", "instructions:k") \

@@ -112,3 +112,14 @@ def test_released_symbols_keep_their_versions_and_new_ones_get_a_new_version(lib
     old_nodes = {symbol.split("@@")[1] for symbol in released}
     assert released <= present
     assert not {symbol for symbol in present - released if symbol.split("@@")[1] in old_nodes}
+
+
+@needs_translator
+def test_simulated_counts_and_their_label_equal_those_of_stat(measure, programs, tallyho):
+    *rows, _ = measure("model=", "events=cycles", "metrics=cpi")
+    expected = tallyho.stat("--simulate", "-e", "cycles", "-M", "cpi", "--", programs / "work",
+                            status=7)
+    assert [(row["source"], row["model"]) for row in rows] == [
+        (row["source"], row.get("model", "")) for row in expected]
+    assert rows[0]["value"] == pytest.approx(expected[0]["value"], rel=0.05)
+    assert "cannot read it" in measure("model=absent", "events=cycles")[-1]["error"]

@@ -112,6 +112,11 @@ def formulas(folder):
     return [text.encode() for text in texts]
 
 
+def models(folder):
+    built_in = SAVED.parents[1] / "src/model/generic.model"
+    return [built_in.read_bytes(), b"name mine\r\nl2-size=0.5 MiB # half\r\nalu = 1.5 .25\r\n"]
+
+
 def catalogs(folder):
     models = [MODEL, *([entry] for entry in MODEL)]
     return [SEPARATOR.join(part.encode() for part in
@@ -254,4 +259,4 @@ def perf_data(folder):
 
 
 OF_TARGET = {"events": events, "formulas": formulas, "catalogs": catalogs, "counts": counts,
-             "recordings": perf_data, "unwinding": unwinding, "names": names}
+             "recordings": perf_data, "unwinding": unwinding, "names": names, "models": models}

@@ -127,6 +127,9 @@ static int use_baseline(struct job *job, tly_error *error)
     struct exact_choice *exact = &settings->comparison.request.exact;
     struct baseline then;
     TRY(baseline_read(settings->baseline, &then, saved, error));
+    if (then.exact.simulates && !exact->simulates)
+        TRY(exact_choose_model(exact, strcmp(then.exact.model.name, HOST_MODEL) ? NULL : HOST_MODEL,
+                               error));
     exact->is_explicit |= then.exact.is_explicit;
     exact->pins_random |= then.exact.pins_random;
     exact->cpu_level = exact->cpu_level ?: then.exact.cpu_level;
@@ -151,7 +154,8 @@ static int add_unless_named(struct event_list *events, const char *name, enum ev
 static int choose_events(struct job *job, tly_error *error)
 {
     struct comparison_options *comparison = &job->settings->comparison;
-    if (job->settings->margin.is_given && comparison->request.exact.is_explicit)
+    if (job->settings->margin.is_given && comparison->request.exact.is_explicit &&
+        !comparison->request.exact.simulates)
         return FAIL(error, EINVAL,
                     "--margin has no effect on exact counts; --fail-above sets a limit");
     TRY(catalog_check_used(&job->settings->catalog, job->settings->events.count, error));
@@ -165,10 +169,18 @@ static int choose_events(struct job *job, tly_error *error)
             return FAIL_MEMORY(error);
     }
     if (!job->events.events.count)
-        TRY(event_list_parse(
-            &job->events, job->how.exact.is_explicit ? "instructions" : "task-clock", NULL, error));
+        TRY(event_list_parse(&job->events,
+                             job->how.exact.simulates     ? "cycles"
+                             : job->how.exact.is_explicit ? "instructions"
+                                                          : "task-clock",
+                             NULL, error));
     comparison->deciding_events = job->events.events.count;
     comparison->request.events = &job->events;
+    /* With no events named, these explain a change in cycles. */
+    if (job->how.exact.simulates && !job->settings->events.count)
+        TRY(event_list_parse(&job->events,
+                             "instructions,branch-misses,L1-dcache-load-misses,cache-misses", NULL,
+                             error));
     /* Time and memory under the translator are not the program's own. */
     if (measure_is_exact(&comparison->request))
         return add_unless_named(&job->events, "instructions", EVENT_INSTRUCTIONS, error);
@@ -284,6 +296,7 @@ const struct command compare_command = {
     .summary = "Tell whether one command is faster than another, or than a saved baseline",
     .usage = "[OPTION]... 'COMMAND A' 'COMMAND B'...",
     .examples = "  tallyho compare './old input' './new input'\n"
+                "  tallyho compare --simulate './old input' './new input'\n"
                 "  tallyho compare --cpu-level x86-64-v3 --save base.json './program input'\n"
                 "  tallyho compare --baseline base.json --fail-above 1 './program input'\n",
     .groups = {{"Running", options, 0},

@@ -38,6 +38,7 @@ static void print_json_header(const struct merge *merge)
     json_unsigned(&json, "merged", merge->files);
     if (merge->ranks)
         json_signed(&json, "ranks", merge->ranks);
+    counts_write_model(&json, merge->model.label[0] ? &merge->model : NULL);
     json_open_array(&json, "missing_ranks");
     for (int rank = -1; (rank = merge_next_missing(merge, rank)) >= 0;)
         json_signed(&json, NULL, rank);

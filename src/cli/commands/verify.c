@@ -1,6 +1,7 @@
 #include "measure/verify.h"
 #include "base/scope.h"
 #include "cli/catalog_options.h"
+#include "cli/exact_options.h"
 #include "exact/engine.h"
 #include "os/file/output_file.h"
 #include "os/process/limits.h"
@@ -19,6 +20,7 @@ struct settings {
     const char *path;
 };
 
+#define SIMULATED_EVENTS "cycles,instructions,branch-misses,L1-dcache-load-misses"
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct command_option options[] = {
@@ -26,6 +28,8 @@ static const struct command_option options[] = {
     {"against", 0, "EVENTS", option_text, FIELD(against),
      "the exact count that each event should equal"},
     {"repeat", 'r', "N", option_count, FIELD(request.runs), "runs on the PMU (5)"},
+    {"simulate", 0, "[=MODEL]", option_model, FIELD(request.exact),
+     "check a model against the PMU"},
     {"step", 0, NULL, option_flag, FIELD(request.steps), "single-step, and don't translate"},
     {"json", 'j', NULL, option_flag, FIELD(json), "one JSON object for each event"},
     {"output", 'o', "FILE", option_text, FIELD(path), "write there, not to standard output"},
@@ -38,6 +42,8 @@ static int choose_events(struct settings *settings, struct event_list *events, t
     TRY(catalog_parse_events(&settings->catalog, &settings->events, events, error));
     if (events->events.count)
         return 0;
+    if (settings->request.exact.simulates)
+        return event_list_parse(events, SIMULATED_EVENTS, NULL, error);
     bool steps = settings->request.steps || exact_check(NULL) < 0;
     return event_list_parse(events, steps ? "instructions" : "instructions,branches", NULL, error);
 }
@@ -68,9 +74,12 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(event_list_free) struct event_list references = {0};
     if (settings->against)
         TRY(choose_references(settings->against, &events, &references, error));
-    struct verify_request request = {operands, &events, settings->against ? &references : &events,
+    struct verify_request request = {operands,
+                                     &events,
+                                     settings->against ? &references : &events,
                                      settings->request.runs ?: DEFAULT_RUNS,
-                                     settings->request.steps};
+                                     settings->request.steps,
+                                     settings->request.exact};
     AUTO(output_file_close) struct output_file file = {0};
     TRY(output_file_open(&file, settings->path ?: "-", OUTPUT_RESULTS, error));
     limits_raise_files();

@@ -87,6 +87,7 @@ static int accept_offer(struct collection *collection, tly_error *error)
     size_t place = offsetof(struct store_header, events), count = store->header->event_count;
     if (!count || count > OWN_THREAD_MOST_EVENTS)
         return FAIL(error, E2BIG, "regions count at most %d events", OWN_THREAD_MOST_EVENTS);
+    bool is_sum[OWN_THREAD_MOST_EVENTS];
     for (size_t i = 0; i < count; i++) {
         char name[EVENT_NAME_LIMIT];
         const uint8_t *first_byte = store_at(store, place++);
@@ -95,8 +96,23 @@ static int accept_offer(struct collection *collection, tly_error *error)
         uint8_t engine_count = *first_byte;
         store_copy_string(store, place, 0, name, sizeof name);
         place += strlen(name) + 1;
-        collection->each[i].engine_count = engine_count <= ENGINE_COUNTS ? engine_count - 1 : -1;
+        collection->each[i].engine_source = TLY_SOURCE_EXACT;
+        if (engine_count && engine_count <= ENGINE_COUNTS)
+            collection->each[i].engine_counts = 1U << (engine_count - 1);
+        is_sum[i] = engine_count == OFFER_SUM;
         TRY(add_offered_event(collection, name, error));
+    }
+    collection->engine_call = ENGINE_CALL_READ;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_sum[i])
+            continue;
+        const struct offered_sum *sum = store_at(store, place);
+        if (!sum)
+            return FAIL_MEMORY(error);
+        place += sizeof *sum;
+        collection->each[i].engine_counts = sum->engine_counts;
+        collection->each[i].engine_source = sum->source;
+        collection->engine_call = ENGINE_CALL_READ_ALL;
     }
     return finish_events(collection, error);
 }

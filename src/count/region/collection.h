@@ -5,7 +5,8 @@
 #include "os/process/self.h"
 
 struct collected_event {
-    int engine_count;    /* -1 unless the exact engine counts it */
+    uint64_t engine_counts; /* as in struct event; 0 unless the exact engine counts it */
+    tly_source engine_source;
     uint32_t reason;     /* the last one stored, which the next thread is likely to share */
     bool is_predictable; /* the markers add the same to it every time */
 };
@@ -15,6 +16,7 @@ struct collection {
     struct event_list events;
     struct address_range constants;
     bool is_exact;
+    long engine_call; /* that gives all the counts that the events need */
     struct collected_event each[];
 };
 

@@ -198,16 +198,32 @@ static char *spell_for_library(char *at, const struct event *event)
                         event->names_modes && !attr->exclude_kernel ? "k" : "");
 }
 
-uint32_t store_offer(struct store *store, const struct event_list *events,
-                     int (*engine_count_of)(const struct event *))
+/* Whether ENGINE_CALL_READ gives the event, as one count that is not simulated. */
+static bool is_plain_count(const struct event *event)
+{
+    return event->engine_counts && !(event->engine_counts >> ENGINE_COUNTS) &&
+           !event_needs_model(event);
+}
+
+uint32_t store_offer(struct store *store, const struct event_list *events, bool is_exact,
+                     bool simulates)
 {
     struct store_header *header = store->header;
     char *at = header->events;
     ARRAY_EACH (event, &events->events) {
-        *at++ = (char)(engine_count_of ? engine_count_of(event) + 1 : 0);
+        uint64_t counts = is_exact ? event_engine_counts(event, simulates) : 0;
+        *at++ = (char)(!counts                 ? 0
+                       : is_plain_count(event) ? __builtin_ctzll(counts) + 1
+                                               : OFFER_SUM);
         at = spell_for_library(at, event) + 1;
     }
-    header->is_exact = engine_count_of != NULL;
+    ARRAY_EACH (event, &events->events) {
+        struct offered_sum sum = {event_engine_counts(event, simulates),
+                                  event_engine_source(event)};
+        if (is_exact && sum.engine_counts && !is_plain_count(event))
+            at = mempcpy(at, &sum, sizeof sum);
+    }
+    header->is_exact = is_exact;
     header->event_count = events->events.count;
     return header->used = roundup(at - (char *)header, STORE_ALIGNMENT);
 }

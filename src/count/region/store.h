@@ -25,7 +25,18 @@ struct store_header {
     uint32_t used;
     uint32_t event_count;
     uint32_t is_exact;
-    char events[]; /* for each, a byte with its engine_count plus one, or 0, and then its name */
+    /* For each, a byte with its engine_count plus one, or 0, or OFFER_SUM; and then its name. After
+     * the last name comes a struct offered_sum for each OFFER_SUM. */
+    char events[];
+};
+
+enum {
+    OFFER_SUM = 255 /* to a library that has no sums, an event that the engine does not count */
+};
+
+struct __attribute__((packed)) offered_sum {
+    uint64_t engine_counts;
+    uint8_t source;
 };
 
 /* One process's mappings of a store. It maps little more than is in use, since mlockall would
@@ -147,10 +158,10 @@ void store_share(struct shared_store *shared);
 bool store_was_out_of_reach(const struct shared_store *shared);
 void store_unshare(struct shared_store *shared);
 
-/* Names the events for the processes that will join. `engine_count_of` is NULL unless they run
- * under the exact engine. Returns the offset of the first entry. */
-uint32_t store_offer(struct store *store, const struct event_list *events,
-                     int (*engine_count_of)(const struct event *));
+/* Names the events for the processes that will join. `is_exact` if they run under the exact
+ * engine, and `simulates` if that has a model. Returns the offset of the first entry. */
+uint32_t store_offer(struct store *store, const struct event_list *events, bool is_exact,
+                     bool simulates);
 
 /* A zeroed entry, which readers see after store_publish; or NULL, with the trouble noted. */
 void *store_reserve(struct store *store, size_t size);

@@ -74,10 +74,10 @@ static void spoil_open_regions(struct region_thread *thread)
 
 static void read_engine(const struct region_thread *thread, uint64_t *raws)
 {
-    uint64_t counts[1 + ENGINE_COUNTS] = {0};
-    syscall(ENGINE_CALL_READ, counts + 1);
+    uint64_t counts[MOST_ENGINE_COUNTS]; /* the engine answered when the thread was opened */
+    syscall(thread->collection->engine_call, counts);
     for (size_t i = 0; i < thread->event_count; i++)
-        raws[i] = counts[1 + thread->collection->each[i].engine_count];
+        raws[i] = sum_of_counts(counts, thread->collection->each[i].engine_counts);
 }
 
 static bool read_shortly(struct region_thread *thread, uint64_t *raws)
@@ -249,8 +249,9 @@ static int add_entry(struct region_thread *thread, tly_error *error)
         read_fully(thread, subtotals);
     for (size_t i = 0; i < count && thread->is_exact; i++) {
         struct subtotal subtotal = subtotal_of_absent(&collection->events.events.items[i], i);
-        if (collection->each[i].engine_count >= 0)
-            subtotal = (struct subtotal){.status = TLY_COUNTED, .source = TLY_SOURCE_EXACT};
+        if (collection->each[i].engine_counts)
+            subtotal = (struct subtotal){.status = TLY_COUNTED,
+                                         .source = collection->each[i].engine_source};
         publish_state(thread, i, &subtotal);
     }
     thread->place = store_publish(&collection->store, &entry->entry, ENTRY_THREAD);
@@ -274,10 +275,10 @@ int region_thread_open(struct region_thread **opened, struct collection *collect
         return FAIL_MEMORY(error);
     thread->deepest = frame_at(thread, thread->outside, REGION_DEPTH_LIMIT);
     TRY(own_thread_open(&thread->own, &collection->events, error));
-    uint64_t counts[ENGINE_COUNTS];
+    uint64_t counts[MOST_ENGINE_COUNTS];
     if (!thread->is_exact)
         TRY(own_thread_switch(&thread->own, true, error));
-    else if (syscall(ENGINE_CALL_READ, counts))
+    else if (syscall(collection->engine_call, counts))
         return FAIL(error, ENOSYS, "it is not running under the exact engine");
     return add_entry(thread, error);
 }

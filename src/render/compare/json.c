@@ -7,7 +7,7 @@
 #include <limits.h>
 
 static void write_judgement(FILE *out, const struct candidate *later,
-                            const struct judgement *judgement)
+                            const struct judgement *judgement, const struct named_model *model)
 {
     const char *missing = judgement->a->missing ?: judgement->b->missing;
     struct json json = {out};
@@ -29,6 +29,8 @@ static void write_judgement(FILE *out, const struct candidate *later,
     }
     json_string(&json, "unit", judgement->b->unit);
     json_string(&json, "source", tly_source_name(judgement->b->source));
+    if (model && judgement->b->source == TLY_SOURCE_SIMULATED)
+        json_string(&json, "model", model->label);
     json_unsigned(&json, "n", judgement->b->values.count);
     if (later->changes.count && judgement->b->is_instructions) {
         JSON_ARRAY(&json, "functions");
@@ -45,7 +47,8 @@ void comparison_write_json(FILE *out, const struct comparison *comparison)
     for (size_t position = 1, count; position < comparison->candidates.count; position++) {
         const struct judgement *judgements = comparison_judgements(comparison, position, &count);
         for (size_t i = 0; i < count; i++)
-            write_judgement(out, &comparison->candidates.items[position], &judgements[i]);
+            write_judgement(out, &comparison->candidates.items[position], &judgements[i],
+                            comparison->model);
     }
 }
 
@@ -93,6 +96,7 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
     json_bool(&json, "exact", how->exact.is_explicit);
     json_string(&json, "cpu_level", baseline_level_name(how->exact.cpu_level));
     json_bool(&json, "pin_random", how->exact.pins_random);
+    counts_write_model(&json, exact_model_of(&how->exact));
     counts_write_machine(&json);
     write_build(&json, candidate);
     json_close_object(&json);

@@ -55,10 +55,11 @@ static struct long_text interval(const struct judgement *judgement)
     if (isnan(judgement->ratio))
         return text_format("not measured");
     if (series_repeats_exactly(a) && series_repeats_exactly(b))
-        return text_format("exactly %s",
+        return text_format("%s %s", b->source == TLY_SOURCE_SIMULATED ? "simulated" : "exactly",
                            signed_count((int64_t)(b->values.items[0] - a->values.items[0])).text);
     if (judgement->low > 0 || isfinite(judgement->high))
-        return text_format("%s to %s", percent(judgement->low).text, percent(judgement->high).text);
+        return text_format("%s%s to %s", b->source == TLY_SOURCE_SIMULATED ? "simulated " : "",
+                           percent(judgement->low).text, percent(judgement->high).text);
     return text_format("too few runs");
 }
 
@@ -146,8 +147,11 @@ static void write_method(FILE *out, const struct comparison *comparison)
 {
     fprintf(out, "Medians of %zu run%s%s.", comparison->rounds, comparison->rounds == 1 ? "" : "s",
             comparison->was_interrupted ? ", until interrupted" : "");
-    if (!comparison->is_exact)
-        fprintf(out, " Same means within %g%%.", 100 * comparison->rules.margin);
+    if (comparison->model)
+        fprintf(out, " Simulated by the model %s.", comparison->model->label);
+    if (!comparison->is_exact || comparison->model)
+        fprintf(out, " Same means within %g%%%s.", 100 * comparison->rules.margin,
+                comparison->model ? ", for a simulated count" : "");
     if (isfinite(comparison->rules.fail_above))
         fprintf(out, " The limit is +%g%%.", 100 * comparison->rules.fail_above);
     if (!comparison->is_exact && !comparison->rules.is_paired)

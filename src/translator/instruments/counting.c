@@ -140,6 +140,15 @@ static const uint64_t *update_own_counts(struct thread *thread)
     return own->totals;
 }
 
+static long copy_all_counts(struct thread *thread, void *to)
+{
+    uint64_t counts[TASK_COUNTS];
+    memcpy(counts, update_own_counts(thread), ENGINE_COUNTS * sizeof *counts);
+    for (int i = 0; i < AMOUNT_COUNT; i++)
+        counts[ENGINE_COUNTS + i] = thread->slab->amounts[0][i] + thread->slab->amounts[1][i];
+    return copy_checked(to, counts, sizeof counts);
+}
+
 static bool system_call_made(struct thread *thread, long number, const long arguments[6],
                              long *result)
 {
@@ -149,6 +158,8 @@ static bool system_call_made(struct thread *thread, long number, const long argu
     else if (number == ENGINE_CALL_READ)
         *result = copy_checked((void *)arguments[0], update_own_counts(thread),
                                ENGINE_COUNTS * sizeof(uint64_t));
+    else if (number == ENGINE_CALL_READ_ALL)
+        *result = copy_all_counts(thread, (void *)arguments[0]);
     else
         return false;
     return true;
