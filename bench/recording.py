@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -85,6 +86,20 @@ def loss(folder: Path, hertz: int, prefix: Command, who: str) -> Figure:
     return Figure(name, 100 * lost / (kept + lost), "%", PEER, peer, at_most=0)
 
 
+def crowd_loss(folder: Path, prefix: Command, who: str, options: Command) -> Figure:
+    """The threads start at once, and each sample has 16 KiB of stack to copy."""
+    shared = Path(tempfile.mkdtemp(dir=folder))
+    for path in (folder, shared):
+        path.chmod(0o777)
+    tallyho, crowd = (shutil.copy(path, shared) for path in (TALLYHO, program("crowd")))
+    two_cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    within: Command = [*prefix, "taskset", "-c", two_cpus, "env", "-C", shared]
+    text = summary([*within, tallyho, "record", *options, "--", crowd, 200, 2, 16])
+    kept, lost = number(text, " samples kept"), number(text, " lost")
+    name = " ".join([f"lost of 200 threads, {who}", *map(str, options)])
+    return Figure(name, 100 * lost / (kept + lost), "%", at_most=0)
+
+
 def run(folder: Path) -> Iterator[Figure]:
     commands = workloads(folder)
     for name, command in commands.items():
@@ -94,6 +109,10 @@ def run(folder: Path) -> Iterator[Figure]:
     yield loss(folder, 1000, NOBODY if is_root else [], "no root")
     if is_root:
         yield loss(folder, 10_000, [], "root")
+    for options in [], ["-g"], ["--call-graph=none"]:
+        yield crowd_loss(folder, NOBODY if is_root else [], "no root", options)
+        if is_root:
+            yield crowd_loss(folder, [], "root", options)
 
     work = [*commands["sqlite3"], *[commands["sqlite3"][-1]] * 3]  # about a second
     alone, *others = race(work, ours(work), perfs(work), ours(work, "--call-graph=none"), runs=11)

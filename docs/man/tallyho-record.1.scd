@@ -93,8 +93,12 @@ share of whole stacks, and the CPU time that could not be sampled.
 These are as in *tallyho-stat*(1).
 
 *-p* _PIDS_, *-t* _TIDS_, *-a*, *-C* _CPUS_, *-G* _CGROUP_
-	Running processes, threads, CPUs or a cgroup. A command then only says for
-	how long.
+	Running processes with their children, threads, CPUs or a cgroup. A command
+	then only says for how long.
+
+*--no-existing-children*
+	With *-p*, leave out the children that are running already. Those that
+	start later are still included.
 
 *--function* _NAME_, *--start-at* _PLACE_, *--stop-at* _PLACE_, *--children* _PATTERN_, *-D* _MS_, *--control* _CHANNEL_
 	Sample only part of the run.

@@ -30,8 +30,10 @@ was lost, cut short or has no names, and then lists the hottest functions.
 
 ## Views
 
-*-s*, *--sort* *function*|*total*|*object*|*thread*|*process*|*line*
-	What the rows are.
+*-s*, *--sort* *function*|*total*|*object*|*thread*|*process*|*line*|*comm*
+	What the rows are. Processes have their command lines, and *comm* sums the
+	threads of one name. Several keys with commas between, other than *total*,
+	give a row for each combination.
 
 *--callers* _FUNCTION_, *--callees* _FUNCTION_
 	What calls it, and what it calls.
@@ -103,8 +105,8 @@ A pattern is a name, or has a shell's wildcards.
 
 ## perf's spellings
 
-*--sort* takes perf's *srcline*, *symbol*, *dso*, *pid*, *tid* and *comm*, and of
-a list it uses the finest. *--children* is *--sort total*. *-g* is *--tree*,
+*--sort* takes perf's *srcline*, *symbol*, *dso*, *pid*, *tid* and *tgid*.
+*--children* is *--sort total*. *-g* is *--tree*,
 *-g callee* is *--inverted*, and *-g folded* is that format. *--dsos* is
 *--object*, and *--comms* and *--tid* are *--thread*. *--stdio*, *--no-children*,
 *-g none* and *-f* ask for what is done anyway.

@@ -64,7 +64,11 @@ reason, with the fix.
 # TARGETS
 
 *-p*, *--pid* _PIDS_; *-t*, *--tid* _TIDS_
-	Running processes or threads, and all that they start.
+	Running processes with their children, or threads; and all that they start.
+
+*--no-existing-children*
+	With *-p*, leave out the children that are running already. Those that
+	start later are still included.
 
 *-a*, *--all-cpus*; *-C*, *--cpu* _CPUS_; *-G*, *--cgroup* _CGROUPS_
 	All that runs on every CPU, on some, or in cgroups.

@@ -46,7 +46,11 @@ Redirected streams are left alone.
 	As in *tallyho-record*(1).
 
 *-p*, *--pid* _PIDS_; *-t*, *--tid* _TIDS_
-	Running processes with all their threads; or just these threads.
+	Running processes with their threads and children; or just these threads.
+
+*--no-existing-children*
+	With *-p*, leave out the children that are running already. Those that
+	start later are still included.
 
 *-a*, *--all-cpus*; *-C*, *--cpu* _CPUS_; *-G*, *--cgroup* _CGROUP_
 	All that runs on any CPU, on these CPUs, or in this cgroup.

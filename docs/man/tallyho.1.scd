@@ -66,7 +66,7 @@ after *--* only sets how long to measure.
 	children.
 
 *-p* _pids_, *-t* _tids_
-	Running processes, or single threads.
+	Running processes with their children, or single threads.
 
 *-a*, *-C* _cpus_
 	Everything on all CPUs, or on those listed, such as 0,2-5.

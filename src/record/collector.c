@@ -1,15 +1,21 @@
 #include "record/collector.h"
 
 #include "base/scope.h"
+#include "os/clock.h"
+#include "os/process/crowding.h"
 #include "os/process/low_latency.h"
 
+#include <sched.h>
 #include <sys/eventfd.h>
+
+#define LOOK_FOR_CROWD_NS (10 * NS_PER_MS)
 
 enum {
     SHORTEST_INTERVAL_MS = 2,
     LONGEST_INTERVAL_MS = 128,
     /* Past this the rings are left to fill, and the kernel counts what it drops. */
     QUEUE_LIMIT = 32 << 20,
+    CROWDED_QUEUE_LIMIT = 128 << 20, /* the recorder may then wait a second for its turn */
     /* Waking the recorder costs more than most batches do, so small batches are saved up. */
     WORTH_WAKING_SIZE = 256 << 10,
     SPARE_ROOM_FACTOR = 4,
@@ -55,6 +61,8 @@ static int enqueue(void *context, const struct drained_record *drained)
                        : mempcpy(record, drained->record, drained->record->size);
     entry->size = end - (uint8_t *)entry;
     queue->count += entry->size;
+    collector->new_tasks +=
+        (drained->record->type == PERF_RECORD_FORK) - (drained->record->type == PERF_RECORD_EXIT);
     collector->has_mappings |=
         drained->record->type == PERF_RECORD_MMAP2 || drained->record->type == PERF_RECORD_COMM;
     return 0;
@@ -72,12 +80,33 @@ static size_t drain(struct collector *collector)
     return size;
 }
 
-static void *collect(void *context)
+static void read_stats(struct collector *collector)
+{
+    pthread_mutex_lock(&collector->lock);
+    size_t count = collector->sampler->events.count;
+    if (ARRAY_RESERVE(&collector->stats, count)) {
+        sampler_update_stats(collector->sampler, collector->stats.items);
+        collector->stats.count = count;
+    }
+    pthread_mutex_unlock(&collector->lock);
+}
+
+static bool meets_crowd(struct collector *collector)
+{
+    uint64_t now = clock_now_ns();
+    if (now < collector->next_look_ns)
+        return false;
+    bool is_crowded = crowding_is_near(collector->cpus, collector->new_tasks);
+    collector->next_look_ns = is_crowded ? UINT64_MAX : now + LOOK_FOR_CROWD_NS;
+    return is_crowded;
+}
+
+/* Returns at the end, and once before that if the machine becomes crowded. */
+static void drain_often(void *context)
 {
     struct collector *collector = context;
-    low_latency_raise_priority();
     for (size_t queued = 0; !collector->is_stopping && !collector->failure;) {
-        bool is_full = queued >= QUEUE_LIMIT;
+        bool is_full = queued >= (collector->is_ahead ? CROWDED_QUEUE_LIMIT : QUEUE_LIMIT);
         struct pollfd waits[] = {{collector->wake_fd, POLLIN, 0},
                                  {is_full ? -1 : collector->sampler->poll_fd, POLLIN, 0}};
         int interval = collector->interval_ms;
@@ -90,7 +119,27 @@ static void *collect(void *context)
         collector->has_mappings = false;
         if (queued >= WORTH_WAKING_SIZE || (queued && is_urgent) || collector->failure)
             eventfd_write(collector->ready_fd, 1);
+        if (atomic_exchange(&collector->wants_stats, false))
+            read_stats(collector);
+        if (meets_crowd(collector))
+            return;
     }
+}
+
+static void *collect(void *context)
+{
+    struct collector *collector = context;
+    low_latency_raise_priority();
+    cpu_set_t allowed; /* a crowd may be confined to the same few CPUs as we are */
+    collector->cpus =
+        sched_getaffinity(0, sizeof allowed, &allowed) ? CPU_SETSIZE : CPU_COUNT(&allowed);
+    /* Threads that wait for the drain lose nothing if it is late. */
+    collector->next_look_ns = sampler_stops_threads(&collector->sampler->options) ? UINT64_MAX : 0;
+    drain_often(collector);
+    collector->is_ahead = true;
+    if (!collector->is_stopping)
+        crowding_run_ahead(drain_often, collector);
+    collector->is_ahead = false;
     return NULL;
 }
 
@@ -120,8 +169,24 @@ int collector_take(struct collector *collector, collected_list *batch, tly_error
     return collector->failure ? FAIL_SYSTEM(error, collector->failure, "cannot queue samples") : 0;
 }
 
+/* In a crowd, a recorder that lost its turn while it held the sampler would hold up the drain. */
+void collector_update_stats(struct collector *collector, struct sampled_event *events)
+{
+    if (!collector->is_ahead) {
+        sampler_update_stats(collector->sampler, events);
+        return;
+    }
+    HOLD_LOCK(&collector->lock);
+    ARRAY_EACH (event, &collector->stats)
+        *events++ = *event;
+    collector->stats.count = 0;
+    collector->wants_stats = true;
+}
+
 void collector_shrink(struct collector *collector, collected_list *batch)
 {
+    if (collector->is_ahead)
+        return;
     HOLD_LOCK(&collector->lock);
     collected_list *queue = &collector->queue;
     size_t needed = MAX(batch->count + queue->count, WORTH_WAKING_SIZE);
@@ -166,4 +231,5 @@ void collector_free(struct collector *collector)
     guard_close(&collector->ready_fd);
     guard_close(&collector->wake_fd);
     array_free(&collector->queue);
+    array_free(&collector->stats);
 }

@@ -29,6 +29,11 @@ struct collector {
     _Atomic int interval_ms; /* the longest that a record stays in its ring */
     _Atomic int failure;
     pthread_mutex_t lock;
+    _Atomic bool is_ahead, wants_stats;
+    ARRAY(struct sampled_event) stats; /* that were wanted, until they are taken */
+    int cpus;
+    _Atomic long new_tasks; /* that have begun, less those that have ended */
+    uint64_t next_look_ns;  /* for a crowd; see os/process/crowding.h */
     collected_list queue;
     bool has_mappings; /* whose files should be opened before they can change */
 };
@@ -36,6 +41,8 @@ struct collector {
 int collector_start(struct collector *collector, struct sampler *sampler, tly_error *error);
 /* Swaps the queue for `batch`, which is emptied. Returns the thread's failure. */
 int collector_take(struct collector *collector, collected_list *batch, tly_error *error);
+/* As sampler_update_stats, but on a crowded machine the figures are those of the call before. */
+void collector_update_stats(struct collector *collector, struct sampled_event *events);
 /* Gives back the room that a burst took. `batch` must have been dealt with. */
 void collector_shrink(struct collector *collector, collected_list *batch);
 /* Queues what the rings hold now, on the caller's thread. */

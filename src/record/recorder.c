@@ -267,7 +267,7 @@ static int update_stats(struct recorder *recorder)
 {
     struct sampler *sampler = &recorder->sampler;
     struct perfdata_stats *totals = &recorder->stats.totals;
-    sampler_update_stats(sampler, recorder->opened.items);
+    collector_update_stats(&recorder->collector, recorder->opened.items);
     totals->wakeups = sampler->wakeups;
     totals->stops = sampler->stops;
     totals->corruptions = sampler->corruptions;

@@ -74,6 +74,8 @@ static void offer_argument(const struct command_option *option, struct typed typ
         offer_events(typed);
     } else {
         puts("words");
+        if (!strcmp(option->name, "sort") && strchr(typed.stem, ','))
+            typed.stem = strrchr(typed.stem, ',') + 1;
         if (strchr(option->argument, '|'))
             offer_choices(&typed, option->argument, "");
     }
