@@ -188,6 +188,9 @@ struct arena_task {
     uint64_t extract_offset; /* in the arena */
     uint64_t tree_offset;    /* in the arena, of its struct call_tree; or 0 */
     _Atomic bool is_tree_locked;
+    /* After a flush of the code cache, a thread's tree goes on in its next task. */
+    bool has_passed_tree_on;
+    uint32_t tree_giver; /* the number of that earlier task, or 0 */
     uint64_t totals[TASK_COUNTS];
 };
 

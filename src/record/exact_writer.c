@@ -1,6 +1,7 @@
 #include "record/exact_writer.h"
 
 #include "base/scope.h"
+#include "exact/arena.h"
 #include "exact/calls.h"
 #include "exact/profile.h"
 
@@ -316,10 +317,15 @@ static void forget_task(struct exact_writer *writer)
 int exact_writer_add_task(struct exact_writer *writer, size_t task)
 {
     tly_error *error = writer->output->error;
+    const struct arena_task *tasks = writer->engine->arena->tasks + 1;
+    if (tasks[task].has_passed_tree_on)
+        return 0;
     writer->origin.tid = 0;
     forget_task(writer);
     TRY(exact_calls_visit_task(writer->engine, task, add_tree, writer, error));
-    TRY(exact_profile_visit_task(writer->engine, task, add_block, writer, error));
+    /* Instructions go with the tree that holds their paths, or a report would count both. */
+    for (size_t later = SIZE_MAX; task < later; task = (size_t)tasks[later = task].tree_giver - 1)
+        TRY(exact_profile_visit_task(writer->engine, task, add_block, writer, error));
     TRY(write_functions(writer));
     if (writer->costs.is_out_of_memory)
         return FAIL_MEMORY(error);

@@ -60,6 +60,8 @@ def test_flushes_among_threads_forks_and_signals_change_no_total(tallyho, folder
     in_spin = sum(int(row.split()[-1]) for row in rows if row.split()[0].split(";")[-1] == "spin")
     rounds = int(recorded.stdout)
     assert in_spin == 2 * rounds + rounds // SPIN_ROUNDS
+    total = int(recorded.stderr.split("instructions: ")[1].split()[0].replace(",", ""))
+    assert sum(int(row.split()[-1]) for row in rows) == total
 
 
 @pytest.mark.parametrize(

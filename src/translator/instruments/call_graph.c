@@ -485,6 +485,8 @@ static void task_replaced(struct thread *thread, struct arena_task *next)
 {
     own_of(thread)->graph->tree.task = next;
     next->tree_offset = EXCHANGE(thread->task->tree_offset, 0);
+    next->tree_giver = thread->task - arena->tasks;
+    thread->task->has_passed_tree_on = true;
 }
 
 static bool task_closing(struct arena_task *task)
