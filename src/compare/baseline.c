@@ -88,7 +88,34 @@ static int read_function(struct saved_lines *lines, struct candidate *saved)
         instructions >= 0x1p63)
         return saved_lines_fail(lines, "expected an event and its values, or a function and its "
                                        "instructions");
-    return function_counts_add(&saved->functions, name, (uint64_t)instructions, lines->error);
+    struct function_name called = {name, saved_text(lines->object, "parameters") ?: "",
+                                   saved_text(lines->object, "unit") ?: "",
+                                   saved_text(lines->object, "object") ?: ""};
+    return function_counts_add(&saved->functions, called, (uint64_t)instructions) < 0
+               ? FAIL_MEMORY(lines->error)
+               : 0;
+}
+
+/* Each has three numbers, as in a struct counted_path. */
+static int read_paths(struct saved_lines *lines, struct function_counts *counts)
+{
+    struct json_object *numbers = json_object_object_get(lines->object, "paths");
+    size_t count =
+        json_object_is_type(numbers, json_type_array) ? json_object_array_length(numbers) : 0;
+    for (size_t i = 0; i < count; i += 3) {
+        double fields[3];
+        bool is_valid = true;
+        for (size_t j = 0; j < LENGTH_OF(fields); j++)
+            is_valid &= saved_amount(json_object_array_get_idx(numbers, i + j), &fields[j]);
+        if (!is_valid || fields[0] > (double)counts->paths.count ||
+            fields[1] >= (double)counts->functions.count || fields[2] >= 0x1p63)
+            return saved_lines_fail(lines, "call path %zu is not a caller, a function and a count",
+                                    i / 3 + 1);
+        if (function_counts_add_path(counts,
+                                     (struct counted_path){fields[0], fields[1], fields[2]}) < 0)
+            return FAIL_MEMORY(lines->error);
+    }
+    return 0;
 }
 
 int baseline_read(const char *path, struct baseline *baseline, struct candidate *saved,
@@ -100,6 +127,7 @@ int baseline_read(const char *path, struct baseline *baseline, struct candidate 
     for (int more; (more = saved_lines_next(&lines));) {
         TRY(more);
         if (is_true(lines.object, "end")) {
+            TRY(read_paths(&lines, &saved->functions));
             more = saved_lines_next(&lines);
             return more > 0 ? saved_lines_fail(&lines, "the file goes on after its end") : more;
         }

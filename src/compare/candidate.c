@@ -101,6 +101,12 @@ static int add_block(void *context, const struct exact_block *block, tly_error *
     return function_counts_add_block(&candidate->functions, block, error);
 }
 
+static int add_tree(void *context, const struct exact_tree *tree, tly_error *error)
+{
+    struct candidate *candidate = context;
+    return function_counts_add_tree(&candidate->functions, tree, error);
+}
+
 static int fail_run(const struct candidate *candidate, int status, int complaints, tly_error *error)
 {
     int code = FAIL(error, ECANCELED, "'%s' exited with status %d", candidate->command, status);
@@ -127,7 +133,8 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     own.exact.keeps_profile = purpose == RUN_PROFILED;
     struct measure_sink sink = {.totals = purpose == RUN_UNMEASURED ? NULL : add_run,
                                 .context = candidate,
-                                .block = add_block};
+                                .block = add_block,
+                                .tree = add_tree};
     struct measure_outcome outcome;
     int code = measure_run(&own, &sink, &outcome, error);
     function_counts_close_objects(&candidate->functions);
@@ -166,7 +173,7 @@ void candidate_free(struct candidate *candidate)
         array_free(&series->values);
     array_free(&candidate->series);
     array_free(&candidate->argv);
-    array_free(&candidate->changes);
+    changes_free(&candidate->changes);
     function_counts_free(&candidate->functions);
     intern_free(&candidate->strings);
 }

@@ -1,7 +1,7 @@
 /* One of the commands that are compared, and what its runs have measured. */
 #pragma once
 
-#include "compare/function_counts.h"
+#include "compare/changes.h"
 #include "measure/measure.h"
 
 #define CANDIDATE_SHELL "/bin/sh"
@@ -23,7 +23,7 @@ struct candidate {
     ARRAY(char *) argv;
     ARRAY(struct series) series;
     struct function_counts functions; /* of an exact run */
-    function_changes changes;         /* from the first candidate's */
+    struct changes changes;           /* from the first candidate's */
     struct intern strings;
 };
 

@@ -174,8 +174,8 @@ int comparison_run(struct comparison *comparison, const struct comparison_option
 {
     TRY(run_rounds(comparison, options, error));
     struct candidate *all = comparison->candidates.items;
-    for (size_t i = 1; i < comparison->candidates.count && all->functions.instructions.count; i++)
-        TRY(function_counts_changes(&all->functions, &all[i].functions, &all[i].changes, error));
+    for (size_t i = 1; i < comparison->candidates.count; i++)
+        TRY(changes_find(&all[i].changes, &all->functions, &all[i].functions, error));
     return 0;
 }
 

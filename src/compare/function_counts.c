@@ -1,90 +1,155 @@
 #include "compare/function_counts.h"
 
+#include "base/scope.h"
 #include "object/object.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-int function_counts_add(struct function_counts *counts, const char *name, uint64_t instructions,
-                        tly_error *error)
+ssize_t function_counts_add(struct function_counts *counts, struct function_name called,
+                            uint64_t instructions)
 {
-    ssize_t number = intern_bytes(&counts->names, name, strlen(name));
-    if (number < 0 ||
-        ((size_t)number == counts->instructions.count && !ARRAY_PUSH(&counts->instructions, 0)))
-        return FAIL_MEMORY(error);
-    counts->instructions.items[number] += instructions;
-    return 0;
+    const char **texts[] = {&called.name, &called.parameters, &called.unit, &called.object};
+    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+        if (!(*texts[i] = intern_string(&counts->strings, *texts[i])))
+            return -ENOMEM;
+    ssize_t number = INTERN_ITEM(&counts->function_keys, &called, sizeof called, &counts->functions,
+                                 (struct counted_function){called});
+    TRY(number);
+    counts->functions.items[number].instructions += instructions;
+    return number;
 }
 
-static const char *name_at(struct object *object, const struct exact_block *block, uint64_t pc)
+static uint64_t path_key(struct counted_path path)
 {
-    uint64_t address, offset = pc - block->mapping_start + block->mapping_offset;
-    ssize_t function = object && object_offset_to_address(object, offset, &address)
-                           ? object_find_function(object, address)
-                           : -1;
-    return function >= 0 ? object_function_name(object, function) : basename(block->path);
+    return (uint64_t)path.parent << 32 | path.function;
+}
+
+ssize_t function_counts_add_path(struct function_counts *counts, struct counted_path path)
+{
+    struct counted_path *sum = MAP_ITEM(&counts->path_numbers, path_key(path), &counts->paths,
+                                        (struct counted_path){path.parent, path.function});
+    if (!sum)
+        return -ENOMEM;
+    sum->instructions += path.instructions;
+    return sum - counts->paths.items;
+}
+
+/* NULL if memory ran out. */
+static struct counted_file *file_at(struct function_counts *counts, const char *path)
+{
+    size_t known = counts->files.count;
+    ssize_t number = INTERN_ITEM(&counts->file_paths, path, strlen(path), &counts->files,
+                                 (struct counted_file){0});
+    struct counted_file *file = number < 0 ? NULL : &counts->files.items[number];
+    if (file && counts->files.count > known &&
+        object_open(&file->object, path, NULL, NULL, NULL) < 0)
+        file->object = NULL;
+    return file;
+}
+
+static ssize_t add_symbol(struct function_counts *counts, struct object *object, size_t number,
+                          const char *file_name)
+{
+    struct function_identity identity = object_function_identity(object, number);
+    const char *cold = identity.name ? symbol_cold_suffix(identity.name) : NULL;
+    if (cold)
+        identity.name = intern_keep(&counts->strings, identity.name, cold - identity.name);
+    if (!identity.name)
+        return -ENOMEM;
+    /* A Rust symbol's hash changes from build to build. */
+    const char *parameters = *identity.variant == ':' ? "" : identity.variant;
+    return function_counts_add(
+        counts, (struct function_name){identity.name, parameters, identity.file, file_name}, 0);
+}
+
+/* Code in no function goes by its file's name. */
+static ssize_t function_at(struct function_counts *counts, struct counted_file *file,
+                           const char *path, uint64_t offset)
+{
+    uint64_t address;
+    ssize_t symbol = file->object && object_offset_to_address(file->object, offset, &address)
+                         ? object_find_function(file->object, address)
+                         : -1;
+    uint64_t *known = map_upsert(&file->functions, symbol + 1);
+    if (!known || *known)
+        return known ? (ssize_t)*known - 1 : -ENOMEM;
+    const char *name = basename(path);
+    ssize_t number =
+        symbol < 0 ? function_counts_add(counts, (struct function_name){name, "", "", name}, 0)
+                   : add_symbol(counts, file->object, symbol, name);
+    *known = MAX(number + 1, 0);
+    return number;
 }
 
 int function_counts_add_block(struct function_counts *counts, const struct exact_block *block,
                               tly_error *error)
 {
-    ssize_t number = intern_bytes(&counts->paths, block->path, strlen(block->path));
-    if (number < 0 || !ARRAY_RESERVE(&counts->objects, (size_t)number + 1))
-        return FAIL_MEMORY(error);
-    struct object **object = &counts->objects.items[number];
-    if ((size_t)number == counts->objects.count) {
-        counts->objects.count++;
-        if (object_open(object, block->path, NULL, NULL, NULL) < 0)
-            *object = NULL;
-    }
+    struct counted_file *file = file_at(counts, block->path);
     /* A block can run on from one function into the next. */
-    uint64_t pc = block->address;
-    for (size_t i = 0; i < block->instruction_count; pc += exact_instruction_length(block, i++))
-        TRY(function_counts_add(counts, name_at(*object, block, pc), block->runs, error));
+    uint64_t offset = block->address - block->mapping_start + block->mapping_offset;
+    for (size_t i = 0; i < block->instruction_count;
+         offset += exact_instruction_length(block, i++)) {
+        ssize_t number = file ? function_at(counts, file, block->path, offset) : -ENOMEM;
+        if (number < 0)
+            return FAIL_MEMORY(error);
+        counts->functions.items[number].instructions += block->runs;
+    }
+    return 0;
+}
+
+/* Returns the path plus one. Merged paths, and a function's calls of itself, count as the caller.
+ */
+static ssize_t add_node(struct function_counts *counts, const struct exact_node *node,
+                        uint32_t parent)
+{
+    if (node->kind != NODE_CALL && node->kind != NODE_TAIL_CALL)
+        return parent;
+    const struct exact_mapping *mapping = node->callee.mapping ?: &(struct exact_mapping){"//anon"};
+    struct counted_file *file = file_at(counts, mapping->path);
+    ssize_t function = file ? function_at(counts, file, mapping->path,
+                                          node->callee.address - mapping->start + mapping->offset)
+                            : -ENOMEM;
+    TRY(function);
+    struct counted_path path = {parent, function};
+    if ((parent && counts->paths.items[parent - 1].function == path.function) ||
+        (counts->paths.count == COUNTED_PATH_LIMIT &&
+         !map_find(&counts->path_numbers, path_key(path))))
+        return parent;
+    ssize_t number = function_counts_add_path(counts, path);
+    return number < 0 ? number : number + 1;
+}
+
+int function_counts_add_tree(struct function_counts *counts, const struct exact_tree *tree,
+                             tly_error *error)
+{
+    AUTO_FREE uint32_t *paths = calloc(tree->count, sizeof *paths);
+    for (size_t i = 1; i < tree->count; i++) {
+        const struct exact_node *node = &tree->nodes[i];
+        ssize_t path = paths ? add_node(counts, node, paths[node->parent]) : -ENOMEM;
+        if (path < 0)
+            return FAIL_MEMORY(error);
+        if ((paths[i] = path) && node->kind < NODE_MERGED_SELF)
+            counts->paths.items[path - 1].instructions += node->costs[0];
+    }
     return 0;
 }
 
 void function_counts_close_objects(struct function_counts *counts)
 {
-    ARRAY_EACH (object, &counts->objects)
-        if (*object)
-            object_close(*object);
-    array_free(&counts->objects);
-    intern_free(&counts->paths);
+    ARRAY_EACH (file, &counts->files) {
+        object_close(file->object);
+        map_free(&file->functions);
+    }
+    array_free(&counts->files);
+    intern_free(&counts->file_paths);
 }
 
 void function_counts_free(struct function_counts *counts)
 {
     function_counts_close_objects(counts);
-    intern_free(&counts->names);
-    array_free(&counts->instructions);
-}
-
-static int64_t instructions_in(const struct function_counts *counts, const struct interned *name)
-{
-    ssize_t number = intern_find(&counts->names, name->bytes, name->size);
-    return number < 0 ? 0 : (int64_t)counts->instructions.items[number];
-}
-
-static int by_size(const void *first, const void *second)
-{
-    const struct function_change *a = first, *b = second;
-    return ORDER_OF(llabs(b->instructions), llabs(a->instructions)) ?: strcmp(a->name, b->name);
-}
-
-int function_counts_changes(const struct function_counts *from, const struct function_counts *to,
-                            function_changes *changes, tly_error *error)
-{
-    const struct function_counts *sides[] = {to, from};
-    for (size_t side = 0; side < LENGTH_OF(sides); side++) {
-        ARRAY_EACH (name, &sides[side]->names.by_number) {
-            int64_t after = instructions_in(to, name), change = after - instructions_in(from, name);
-            bool is_listed = side && after;
-            if (change && !is_listed &&
-                !ARRAY_PUSH(changes, (struct function_change){name->bytes, change}))
-                return FAIL_MEMORY(error);
-        }
-    }
-    ARRAY_SORT(changes, by_size);
-    return 0;
+    array_free(&counts->functions);
+    array_free(&counts->paths);
+    intern_free(&counts->strings);
+    intern_free(&counts->function_keys);
+    map_free(&counts->path_numbers);
 }

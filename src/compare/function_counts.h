@@ -1,32 +1,56 @@
-/* An exact run's instructions by function name, which is what two builds have in common. */
+/* An exact run's instructions by function and by path of calls, under the names that two builds
+ * have in common. */
 #pragma once
 
 #include "base/intern.h"
+#include "exact/calls.h"
 #include "exact/profile.h"
+
+/* All but the name only tell it from its namesakes, and may be "". */
+struct function_name {
+    const char *name;
+    const char *parameters;
+    const char *unit;   /* the source file of a static function */
+    const char *object; /* the file's name; "" in a baseline that has only names */
+};
+
+struct counted_function {
+    struct function_name called;
+    uint64_t instructions;
+};
+
+struct counted_path {
+    uint32_t parent; /* an earlier path plus one, or 0 */
+    uint32_t function;
+    uint64_t instructions; /* in the function itself */
+};
+
+enum {
+    COUNTED_PATH_LIMIT = 1 << 18 /* further paths count as their callers */
+};
 
 /* A zeroed one is empty. */
 struct function_counts {
-    struct intern names;
-    ARRAY(uint64_t) instructions; /* by the name's number */
-    struct intern paths;
-    ARRAY(struct object *) objects; /* by the path's number; NULL where there is no file */
+    ARRAY(struct counted_function) functions;
+    ARRAY(struct counted_path) paths;
+    struct intern strings, function_keys;
+    struct map path_numbers;
+    struct intern file_paths;
+    ARRAY(struct counted_file {
+        struct object *object; /* NULL where there is no file */
+        struct map functions;  /* our number plus one, by the object's plus one */
+    }) files;                  /* by the path's number */
 };
 
-int function_counts_add(struct function_counts *counts, const char *name, uint64_t instructions,
-                        tly_error *error);
+/* These two add to a function or a path, and return its number or -ENOMEM. */
+ssize_t function_counts_add(struct function_counts *counts, struct function_name called,
+                            uint64_t instructions);
+ssize_t function_counts_add_path(struct function_counts *counts, struct counted_path path);
+
 int function_counts_add_block(struct function_counts *counts, const struct exact_block *block,
                               tly_error *error);
+int function_counts_add_tree(struct function_counts *counts, const struct exact_tree *tree,
+                             tly_error *error);
 /* Call it when a run has ended: the next may find other files at the same paths. */
 void function_counts_close_objects(struct function_counts *counts);
 void function_counts_free(struct function_counts *counts);
-
-struct function_change {
-    const char *name;
-    int64_t instructions;
-};
-
-typedef ARRAY(struct function_change) function_changes;
-
-/* Appends the functions whose counts differ, the largest change first. */
-int function_counts_changes(const struct function_counts *from, const struct function_counts *to,
-                            function_changes *changes, tly_error *error);

@@ -208,13 +208,3 @@ int exact_profile_hold(struct exact_engine *engine, size_t *task_count, tly_erro
     *task_count = arena_last_task(engine);
     return engine->code_mappings ? responder_set(engine, REQUEST_FUNCTIONS, NULL, NULL, error) : 0;
 }
-
-int exact_profile_visit(struct exact_engine *engine, exact_block_visitor *visit, void *context,
-                        tly_error *error)
-{
-    size_t count;
-    TRY(exact_profile_hold(engine, &count, error));
-    for (size_t task = 0; task < count; task++)
-        TRY(exact_profile_visit_task(engine, task, visit, context, error));
-    return 0;
-}

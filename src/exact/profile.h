@@ -43,6 +43,3 @@ int exact_profile_hold(struct exact_engine *engine, size_t *task_count, tly_erro
 /* Visits the blocks of one of those tasks, from 0. There are none without `keeps_profile`. */
 int exact_profile_visit_task(const struct exact_engine *engine, size_t task,
                              exact_block_visitor *visit, void *context, tly_error *error);
-/* Both of the above, for all tasks. */
-int exact_profile_visit(struct exact_engine *engine, exact_block_visitor *visit, void *context,
-                        tly_error *error);

@@ -79,6 +79,10 @@ static int open_meters(struct run *run, tly_error *error)
                                       .wanted_amounts =
                                           exact_amounts_of(request->events, simulates),
                                       .model = simulates ? &request->exact.model.parameters : NULL,
+                                      .keeps_call_graph = request->exact.keeps_profile,
+                                      .recorded_events = request->exact.keeps_profile
+                                                         << ENGINE_INSTRUCTIONS,
+                                      .may_pause = trigger_options_any(&request->triggers),
                                       .cpu_level = request->exact.cpu_level,
                                       .regions = run->regions.shared.address};
         TRY(exact_open(&run->engine, &exact, &request->target, error));
@@ -166,6 +170,18 @@ static int run_to_end(struct run *run, tly_error *error)
     }
 }
 
+static int send_profile(struct exact_engine *engine, const struct measure_sink *sink,
+                        tly_error *error)
+{
+    size_t count;
+    TRY(exact_profile_hold(engine, &count, error));
+    for (size_t task = 0; task < count; task++) {
+        TRY(exact_profile_visit_task(engine, task, sink->block, sink->context, error));
+        TRY(exact_calls_visit_task(engine, task, sink->tree, sink->context, error));
+    }
+    return 0;
+}
+
 static int run_once(const struct measure_request *request, const struct measure_sink *sink,
                     struct measure_outcome *outcome, tly_error *error)
 {
@@ -190,7 +206,7 @@ static int run_once(const struct measure_request *request, const struct measure_
     outcome->interruption = target->interruption;
     TRY(sink->totals ? send_totals(&run, error) : 0);
     if (run.engine && request->exact.keeps_profile && !target_exit_status(target))
-        TRY(exact_profile_visit(run.engine, sink->block, sink->context, error));
+        TRY(send_profile(run.engine, sink, error));
     outcome->exit_status = target_exit_status(target);
     outcome->is_status_lost = target->launch.is_lost;
     outcome->sets = run.counting.counters ? run.counting.counters->plan.sets : 0;

@@ -4,6 +4,7 @@
 
 #include "count/multiplex/multiplexing.h"
 #include "count/result/row.h"
+#include "exact/calls.h"
 #include "exact/profile.h"
 #include "metric/metric.h"
 #include "model/model_file.h"
@@ -15,7 +16,7 @@ struct exact_choice {
     bool is_forbidden; /* even where there is no PMU */
     enum cpu_level cpu_level;
     bool pins_random;
-    bool keeps_profile; /* for the sink's `block` */
+    bool keeps_profile; /* of instructions, for the sink's `block` and `tree` */
     bool simulates;
     struct named_model model; /* if it simulates */
 };
@@ -52,7 +53,9 @@ struct measure_sink {
     /* Called before the counters are closed, which takes a tenth of a second for a tracepoint. */
     measure_receiver *totals; /* may be NULL, except with MULTIPLEX_NONE */
     void *context;
-    exact_block_visitor *block; /* needed only if an exact run keeps its profile */
+    /* These two are needed only if an exact run keeps its profile. */
+    exact_block_visitor *block;
+    exact_tree_visitor *tree;
 };
 
 struct measure_outcome {

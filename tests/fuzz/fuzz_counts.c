@@ -51,8 +51,7 @@ static void compare_baselines(struct cursor input)
         return;
     ARRAY_EACH (series, &later.series)
         judge_against(&saved, series);
-    fuzz_accepts(
-        function_counts_changes(&saved.functions, &later.functions, &later.changes, &fuzz_error));
+    fuzz_accepts(changes_find(&later.changes, &saved.functions, &later.functions, &fuzz_error));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

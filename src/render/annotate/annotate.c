@@ -45,6 +45,8 @@ static int find_hits(match_list *matches, const struct profile *profile,
     ARRAY_EACH (hit, &event->hits) {
         struct profile_instruction instruction = profile->instructions.items[hit->instruction];
         struct object *object = object_of(profile, instruction.function)->object;
+        if (instruction.address == NO_ADDRESS)
+            continue;
         if (!function_matches(name, &profile->functions.items[instruction.function]) &&
             !is_inlined_at(object, instruction.address, name))
             continue;
@@ -58,17 +60,38 @@ static int find_hits(match_list *matches, const struct profile *profile,
     return 0;
 }
 
+static int find_calls(call_list *calls, const struct profile *profile,
+                      const struct listing *listing, uint32_t function)
+{
+    ARRAY_EACH (site, &listing->event->call_sites.rows) {
+        struct profile_instruction from = profile->instructions.items[site->key[0]];
+        if (from.function != function ||
+            (listing->extent.size &&
+             from.address - listing->extent.address >= listing->extent.size) ||
+            (listing->inlined &&
+             !is_inlined_at(listing->object->object, from.address, listing->inlined)))
+            continue;
+        if (!ARRAY_PUSH(calls, (struct listed_call){from.address,
+                                                    profile->functions.items[site->key[1]].name,
+                                                    site->amount, site->weight}))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 /* Lists the body that the first of the hits is in, and returns how many of them it has. */
 static ssize_t write_body(const struct report *report, const struct profile_event *event,
                           const char *name, const struct match *matches, size_t count)
 {
     const struct profile *profile = report->profile;
     AUTO(array_free) hit_list hits = {0};
+    AUTO(array_free) call_list calls = {0};
     struct listing listing = {
         .name = profile->functions.items[matches->function].name,
         .object = object_of(profile, matches->function),
         .event = event,
         .hits = &hits,
+        .calls = &calls,
         .is_whole = report->rows == SIZE_MAX,
     };
     listing.inlined =
@@ -81,6 +104,7 @@ static ssize_t write_body(const struct report *report, const struct profile_even
         if (!ARRAY_PUSH(&hits, matches[i].hit))
             return -ENOMEM;
     }
+    TRY(find_calls(&calls, profile, &listing, matches->function));
     TRY(listing_write(report->out, &listing));
     return (ssize_t)hits.count;
 }
@@ -88,6 +112,13 @@ static ssize_t write_body(const struct report *report, const struct profile_even
 static int explain_absence(const struct profile *profile, const char *name, tly_error *error)
 {
     TRY(report_check_function(profile, name, error));
+    ARRAY_EACH (instruction, &profile->instructions)
+        if (instruction->address == NO_ADDRESS &&
+            function_matches(name, &profile->functions.items[instruction->function]))
+            return FAIL(error, ENODATA,
+                        "the filters keep only some of the paths to %s, and an exact profile has "
+                        "its instructions only for all of them together",
+                        name);
     int code = FAIL(error, ENOENT, "%s has no sampled instructions of its own", name);
     error_hint(
         error,

@@ -57,6 +57,31 @@ static void write_row(const struct writer *writer, struct weight weight, const c
         TABLE_ROW(&writer->table, "", "", label, text);
 }
 
+static int by_place_and_callee(const void *first, const void *second)
+{
+    const struct listed_call *a = first, *b = second;
+    return ORDER_OF(a->address, b->address) ?: strcmp(a->callee, b->callee);
+}
+
+/* Writes the sorted calls from `*next` that come before `end`, an address or a line's number. They
+ * have no share, since their cost is not the function's own. */
+static void write_calls(const struct writer *writer, const call_list *calls, size_t *next,
+                        uint64_t end)
+{
+    const struct profile_event *event = writer->listing->event;
+    while (*next < calls->count && calls->items[*next].address < end) {
+        struct listed_call sum = calls->items[(*next)++];
+        for (; *next < calls->count && !by_place_and_callee(&sum, &calls->items[*next]); ++*next) {
+            sum.count += calls->items[*next].count;
+            weight_add(&sum.weight, calls->items[*next].weight);
+        }
+        TABLE_ROW(&writer->table, "", amount(event, sum.weight).text, "->",
+                  FORMATTED("%s call%s of %s (%.1f%% of %s)", text_grouped(sum.count).text,
+                            sum.count == 1 ? "" : "s", sum.callee,
+                            percent(sum.weight, event->total), event->name));
+    }
+}
+
 static void write_title(const struct writer *writer)
 {
     const struct listing *listing = writer->listing;
@@ -101,9 +126,10 @@ static int by_address(const void *first, const void *second)
 
 /* `lines` are hits whose address is a line's number. They are in order, and may repeat. */
 static void write_source_lines(const struct writer *writer, const struct source_file *file,
-                               const hit_list *lines)
+                               const hit_list *lines, const call_list *calls)
 {
     uint64_t shown = 0;
+    size_t next_call = 0;
     for (size_t next = 0; next < lines->count;) {
         uint64_t hot = lines->items[next].address;
         uint64_t context = hot <= file->lines.count ? CONTEXT_LINES : 0;
@@ -119,6 +145,7 @@ static void write_source_lines(const struct writer *writer, const struct source_
             }
             write_row(writer, weight, FORMATTED("%" PRIu64, line),
                       source_file_line(file, line).text);
+            write_calls(writer, calls, &next_call, line + 1);
         }
     }
 }
@@ -141,7 +168,17 @@ static int write_source(struct writer *writer)
         else if (!ARRAY_PUSH(&lines, (struct listed_hit){frame.line, hit->weight}))
             return -ENOMEM;
     }
+    AUTO(array_free) call_list calls = {0};
+    ARRAY_EACH (call, listing->calls) {
+        struct source_frame frame = own_line(writer, call->address);
+        if (is_in_file(frame, path) &&
+            (!ARRAY_PUSH(&lines, (struct listed_hit){frame.line}) ||
+             !ARRAY_PUSH(&calls, (struct listed_call){frame.line, call->callee, call->count,
+                                                      call->weight})))
+            return -ENOMEM;
+    }
     ARRAY_SORT(&lines, by_address);
+    ARRAY_SORT(&calls, by_place_and_callee);
     const struct source_file *file =
         source_files_get(writer->sources, path, object_owner(writer->object));
     if (!file)
@@ -149,7 +186,7 @@ static int write_source(struct writer *writer)
 
     write_source_warning(writer, file, path);
     write_titles(writer, LINE_WIDTH, "Line", path);
-    write_source_lines(writer, file, &lines);
+    write_source_lines(writer, file, &lines, &calls);
     if (elsewhere.period)
         write_row(writer, elsewhere, "", "(at no line of this file)");
     return 0;
@@ -177,8 +214,11 @@ static void write_addresses(struct writer *writer, const char *why)
 {
     text_print(writer->out, "Only the sampled addresses are shown: %s.\n", why);
     write_titles(writer, ADDRESS_WIDTH, "Address", NULL);
-    ARRAY_EACH (hit, writer->listing->hits)
+    size_t next_call = 0;
+    ARRAY_EACH (hit, writer->listing->hits) {
         write_instruction(writer, hit->address, hit->weight, NULL);
+        write_calls(writer, writer->listing->calls, &next_call, hit->address + 1);
+    }
 }
 
 /* The function that a call or a jump leaves for, or NULL. */
@@ -211,15 +251,17 @@ static void write_instructions(struct writer *writer, const struct disassembler 
                                const uint8_t *code, size_t size)
 {
     const hit_list *hits = writer->listing->hits;
+    const call_list *calls = writer->listing->calls;
     write_titles(writer, ADDRESS_WIDTH, "Address", "Instruction");
     bool is_whole = writer->listing->is_whole || size <= LONGEST_WHOLE_CODE;
     size_t skipped = 0;
-    for (size_t offset = 0, next = 0; offset < size;) {
+    for (size_t offset = 0, next = 0, next_call = 0; offset < size;) {
         uint64_t address = writer->listing->extent.address + offset;
         struct instruction instruction =
             disassemble(disassembler, code + offset, size - offset, address);
         offset += instruction.size;
-        if (!is_whole && !is_near_hit(hits, next, address)) {
+        bool is_call = next_call < calls->count && calls->items[next_call].address <= address;
+        if (!is_whole && !is_call && !is_near_hit(hits, next, address)) {
             skipped++;
             continue;
         }
@@ -231,6 +273,7 @@ static void write_instructions(struct writer *writer, const struct disassembler 
         const char *name = destination(writer, instruction.target);
         write_instruction(writer, address, weight,
                           FORMATTED(name ? "%s <%s>" : "%s", instruction.text, name));
+        write_calls(writer, calls, &next_call, address + instruction.size);
     }
     write_gap(writer, skipped);
 }
@@ -257,6 +300,7 @@ int listing_write(FILE *out, const struct listing *listing)
     struct writer writer = {out, listing, listing->object->object, .sources = &sources};
     ARRAY_EACH (hit, listing->hits)
         weight_add(&writer.sum, hit->weight);
+    ARRAY_SORT(listing->calls, by_place_and_callee);
     write_title(&writer);
     TRY(write_source(&writer));
     write_code(&writer);

@@ -13,6 +13,16 @@ struct listed_hit {
 
 typedef ARRAY(struct listed_hit) hit_list;
 
+/* One instruction's calls of one function, with their inclusive weight. */
+struct listed_call {
+    uint64_t address;
+    const char *callee;
+    uint64_t count;
+    struct weight weight;
+};
+
+typedef ARRAY(struct listed_call) call_list;
+
 struct listing {
     const char *name;
     const char *inlined; /* if not NULL, the hits are only those of this function's code in it */
@@ -20,6 +30,7 @@ struct listing {
     struct object_function extent; /* zeroed if it is not known */
     const struct profile_event *event;
     const hit_list *hits; /* by address, and not empty */
+    call_list *calls;     /* those that the function makes, in any order; they get sorted */
     bool is_whole;        /* a long function keeps the code that is far from any hit */
 };
 

@@ -6,6 +6,18 @@
 
 #include <limits.h>
 
+static void write_paths(struct json *json, const struct changes *changes)
+{
+    JSON_ARRAY(json, "paths");
+    ARRAY_EACH (path, &changes->paths) {
+        JSON_OBJECT(json, NULL);
+        json_signed(json, "change", path->instructions);
+        JSON_ARRAY(json, "functions");
+        for (size_t i = 0; i < path->depth; i++)
+            json_append_string(json, path->names[i]);
+    }
+}
+
 static void write_judgement(FILE *out, const struct candidate *later,
                             const struct judgement *judgement, const struct named_model *model)
 {
@@ -32,14 +44,16 @@ static void write_judgement(FILE *out, const struct candidate *later,
     if (model && judgement->b->source == TLY_SOURCE_SIMULATED)
         json_string(&json, "model", model->label);
     json_unsigned(&json, "n", judgement->b->values.count);
-    if (later->changes.count && judgement->b->is_instructions) {
+    if (later->changes.functions.count && judgement->b->is_instructions) {
         JSON_ARRAY(&json, "functions");
-        ARRAY_EACH (change, &later->changes) {
+        ARRAY_EACH (change, &later->changes.functions) {
             JSON_OBJECT(&json, NULL);
             json_string(&json, "name", change->name);
             json_signed(&json, "change", change->instructions);
         }
     }
+    if (later->changes.paths.count && judgement->b->is_instructions)
+        write_paths(&json, &later->changes);
 }
 
 void comparison_write_json(FILE *out, const struct comparison *comparison)
@@ -102,12 +116,24 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
     json_close_object(&json);
     ARRAY_EACH (series, &candidate->series)
         write_series(out, series);
-    const struct function_counts *functions = &candidate->functions;
-    for (size_t i = 0; i < functions->instructions.count; i++) {
+    ARRAY_EACH (function, &candidate->functions.functions) {
         JSON_OBJECT(&json, NULL);
-        json_string(&json, "function", functions->names.by_number.items[i].bytes);
-        json_unsigned(&json, "instructions", functions->instructions.items[i]);
+        json_string(&json, "function", function->called.name);
+        json_unsigned(&json, "instructions", function->instructions);
+        json_string(&json, "object", function->called.object);
+        if (*function->called.parameters)
+            json_string(&json, "parameters", function->called.parameters);
+        if (*function->called.unit)
+            json_string(&json, "unit", function->called.unit);
     }
     JSON_OBJECT(&json, NULL);
     json_bool(&json, "end", true);
+    if (!candidate->functions.paths.count)
+        return;
+    JSON_ARRAY(&json, "paths");
+    ARRAY_EACH (path, &candidate->functions.paths) {
+        json_unsigned(&json, NULL, path->parent);
+        json_unsigned(&json, NULL, path->function);
+        json_unsigned(&json, NULL, path->instructions);
+    }
 }

@@ -11,6 +11,8 @@
 #include <string.h>
 
 enum {
+    PATHS_SHOWN = 5,
+    CALLS_SHOWN = 8, /* of one path */
     FUNCTIONS_SHOWN = 10,
     PLOT_WIDTH = 48
 };
@@ -111,6 +113,24 @@ static void write_plot(FILE *out, const struct comparison *comparison)
                   amount(series, low).text, amount(series, high).text);
 }
 
+/* "main > parse > lex", from main if that is on the path. NULL if memory ran out. */
+static char *path_text(const struct path_change *path)
+{
+    size_t start = 0, size;
+    for (size_t i = path->depth; i--;)
+        start = strcmp(path->names[i], "main") ? start : i;
+    size_t first = MAX(start, path->depth - MIN(path->depth, CALLS_SHOWN));
+    char *text = NULL;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    fputs(first > start ? "... > " : "", out);
+    for (size_t i = first; i < path->depth; i++)
+        fprintf(out, i > first ? " > %s" : "%s", path->names[i]);
+    fclose(out);
+    return text;
+}
+
 static void write_table(FILE *out, const struct comparison *comparison, size_t position)
 {
     static const char *const colours[] = {[VERDICT_INCONCLUSIVE] = "\033[33m",
@@ -132,15 +152,25 @@ static void write_table(FILE *out, const struct comparison *comparison, size_t p
             percent(each->ratio).text, interval(each).text,
             FORMATTED("%s%s", verdict_name(each->verdict), each->fails ? ", past the limit" : ""));
     }
-    const function_changes *changes = &comparison->candidates.items[position].changes;
-    fputs(changes->count ? "\n Instructions by function\n" : "", out);
+    const struct changes *changes = &comparison->candidates.items[position].changes;
+    fputs(changes->functions.count ? "\n Instructions by function\n" : "", out);
     table = (struct text_table){out, {{1, 15}, {2}}};
-    for (size_t i = 0; i < MIN(changes->count, FUNCTIONS_SHOWN); i++)
-        TABLE_ROW(&table, signed_count(changes->items[i].instructions).text,
-                  changes->items[i].name);
-    if (changes->count > FUNCTIONS_SHOWN)
+    for (size_t i = 0; i < MIN(changes->functions.count, FUNCTIONS_SHOWN); i++)
+        TABLE_ROW(&table, signed_count(changes->functions.items[i].instructions).text,
+                  changes->functions.items[i].name);
+    if (changes->functions.count > FUNCTIONS_SHOWN)
         TABLE_ROW(&table, "",
-                  FORMATTED("and %zu more; --json has them all", changes->count - FUNCTIONS_SHOWN));
+                  FORMATTED("and %zu more; --json has them all",
+                            changes->functions.count - FUNCTIONS_SHOWN));
+    fputs(changes->paths.count ? "\n Instructions by call path\n" : "", out);
+    for (size_t i = 0; i < MIN(changes->paths.count, PATHS_SHOWN); i++) {
+        AUTO_FREE char *path = path_text(&changes->paths.items[i]);
+        TABLE_ROW(&table, signed_count(changes->paths.items[i].instructions).text, path ?: "");
+    }
+    if (changes->paths.count > PATHS_SHOWN)
+        TABLE_ROW(
+            &table, "",
+            FORMATTED("and %zu more; --json has them all", changes->paths.count - PATHS_SHOWN));
 }
 
 static void write_method(FILE *out, const struct comparison *comparison)
@@ -217,10 +247,17 @@ static void write_markdown_table(FILE *out, const struct comparison *comparison,
                 percent(each->ratio).text, interval(each).text, verdict_name(each->verdict),
                 each->fails ? ", **past the limit**" : "");
     }
-    fputs(later->changes.count ? "\n| Instructions | Function |\n|--:|---|\n" : "", out);
-    for (size_t i = 0; i < MIN(later->changes.count, FUNCTIONS_SHOWN); i++) {
-        fprintf(out, "| %s | ", signed_count(later->changes.items[i].instructions).text);
-        write_code(out, later->changes.items[i].name);
+    fputs(later->changes.functions.count ? "\n| Instructions | Function |\n|--:|---|\n" : "", out);
+    for (size_t i = 0; i < MIN(later->changes.functions.count, FUNCTIONS_SHOWN); i++) {
+        fprintf(out, "| %s | ", signed_count(later->changes.functions.items[i].instructions).text);
+        write_code(out, later->changes.functions.items[i].name);
+        fputs(" |\n", out);
+    }
+    fputs(later->changes.paths.count ? "\n| Instructions | Call path |\n|--:|---|\n" : "", out);
+    for (size_t i = 0; i < MIN(later->changes.paths.count, PATHS_SHOWN); i++) {
+        AUTO_FREE char *path = path_text(&later->changes.paths.items[i]);
+        fprintf(out, "| %s | ", signed_count(later->changes.paths.items[i].instructions).text);
+        write_code(out, path ?: "");
         fputs(" |\n", out);
     }
     fputc('\n', out);
