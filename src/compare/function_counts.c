@@ -1,6 +1,7 @@
 #include "compare/function_counts.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "object/object.h"
 
 #include <string.h>
@@ -50,12 +51,14 @@ static struct counted_file *file_at(struct function_counts *counts, const char *
 static ssize_t add_symbol(struct function_counts *counts, struct object *object, size_t number,
                           const char *file_name)
 {
-    struct function_identity identity = object_function_identity(object, number);
-    const char *cold = identity.name ? symbol_cold_suffix(identity.name) : NULL;
-    if (cold)
-        identity.name = intern_keep(&counts->strings, identity.name, cold - identity.name);
+    struct function_identity identity =
+        object_function_identity(object, object_whole_function(object, number));
     if (!identity.name)
         return -ENOMEM;
+    /* The part of a PLT that has no symbol is named after its file, which may be renamed. */
+    if (text_starts_with(identity.name, file_name) &&
+        !strcmp(identity.name + strlen(file_name), "@plt"))
+        identity.name = "[plt]";
     /* A Rust symbol's hash changes from build to build. */
     const char *parameters = *identity.variant == ':' ? "" : identity.variant;
     return function_counts_add(

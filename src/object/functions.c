@@ -129,6 +129,24 @@ const char *object_function_name(struct object *object, size_t number)
     return function->name ? function->name : object->path;
 }
 
+/* In C++ the part has its function's name already. It is always static, and its function may be. */
+size_t object_whole_function(struct object *object, size_t number)
+{
+    const char *name = object_function_name(object, number), *suffix = symbol_cold_suffix(name);
+    const char *unit = object->functions.items[number].unit;
+    size_t whole = number;
+    for (size_t i = 0; suffix && i < object->functions.count; i++) {
+        const struct function *other = &object->functions.items[i];
+        if (!other->symbol || strncmp(other->symbol, name, suffix - name) != 0 ||
+            other->symbol[suffix - name])
+            continue;
+        if (other->unit && unit && !strcmp(other->unit, unit))
+            return i;
+        whole = other->unit && *other->unit ? whole : i;
+    }
+    return whole;
+}
+
 /* Optimisers split a function and add such as ".cold" to its symbol, but in C++ not to its name. So
  * where no unit is known, an address sets apart only the second function with one symbol. */
 static bool is_first_of_symbol(struct object *object, const struct function *function)

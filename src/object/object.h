@@ -89,6 +89,8 @@ struct function_identity object_function_identity(struct object *object, size_t 
 
 /* Where ".cold" begins in the symbol or name of a part that a compiler moved away, or NULL. */
 const char *symbol_cold_suffix(const char *symbol);
+/* The function that such a part was moved out of, and otherwise `number` itself. */
+size_t object_whole_function(struct object *object, size_t number);
 
 enum symbol_kind {
     SYMBOL_FUNCTION,

@@ -56,10 +56,6 @@ static ssize_t add_symbol(struct names *names, struct module_names *known, struc
     struct function_identity symbol = object_function_identity(object, number), identity = symbol;
     if (!symbol.name)
         return -ENOMEM;
-    const char *cold = symbol_cold_suffix(symbol.name);
-    if (cold && names->recording->stats.flags & PERFDATA_STATS_HAS_COSTS &&
-        !(symbol.name = intern_keep(&names->profile->strings, symbol.name, cold - symbol.name)))
-        return -ENOMEM;
     const struct function_identity *source[DEEPEST_INLINING];
     size_t depth = names->reads_source && wants_source(names, object)
                        ? object_source_functions(object, address, source)
@@ -90,6 +86,8 @@ static ssize_t name_offset(struct names *names, const struct module *module,
                             profile_add_function(names->profile, name, known->object), address);
     location.into_function = address - object_function(object, function).address;
     location.knows_inlined = !wants_source(names, object);
+    if (names->recording->stats.flags & PERFDATA_STATS_HAS_COSTS)
+        function = (ssize_t)object_whole_function(object, function);
     return add_location(names, location, add_symbol(names, known, object, function, address),
                         address);
 }

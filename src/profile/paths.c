@@ -19,6 +19,7 @@ struct addition {
     uint32_t thread;
     bool is_exact, shows_inlined;
     struct node_state *states;
+    bool has_one_function; /* that the filter on functions chooses */
 };
 
 static struct profile_event *event_at(const struct addition *addition, size_t event)
@@ -103,6 +104,19 @@ static bool has_cost(const struct addition *addition, size_t number)
     return false;
 }
 
+static int add_weight(const struct addition *addition, size_t number, size_t event)
+{
+    const struct path_node *node = &addition->tree->nodes.items[number];
+    struct profile_entry entry = {addition->states[number].stack - 1, addition->thread,
+                                  thread_costs_weight(addition->tree, number, event), node->calls};
+    if (entry.weight.samples || entry.calls)
+        TRY(profile_add_entry(event_at(addition, event), entry));
+    return entry.weight.samples && !wants_instructions(addition)
+               ? profile_add_hit(event_at(addition, event), instruction_at(addition, node->callee),
+                                 entry.weight)
+               : 0;
+}
+
 static int add_path(struct addition *addition, size_t number)
 {
     const struct path_node *node = &addition->tree->nodes.items[number];
@@ -112,16 +126,74 @@ static int add_path(struct addition *addition, size_t number)
     TRY(find_stack(addition, node, state));
     state->is_kept = filter_keeps(addition->loader->filter, 0, addition->thread,
                                   profile_stack(addition->names->profile, state->stack - 1));
+    for (size_t i = 0; i < addition->tree->event_count; i++)
+        if (state->is_kept)
+            TRY(add_weight(addition, number, i));
+        else
+            event_at(addition, i)->stats.filtered +=
+                thread_costs_weight(addition->tree, number, i).samples;
+    return 0;
+}
+
+static bool filters_stacks(const struct addition *addition)
+{
+    return addition->loader->filter->wanted->function || addition->loader->filter->wanted->object;
+}
+
+/* Whether the filters keep what was spent in the function itself, whatever called it. */
+static bool keeps_function(const struct addition *addition, uint32_t function)
+{
+    return filter_keeps(addition->loader->filter, 0, addition->thread,
+                        (struct profile_stack){&function, 1});
+}
+
+/* Whether the filter on functions chooses just one of the tree's. */
+static bool chooses_one_function(const struct addition *addition)
+{
+    uint32_t chosen = 0;
+    ARRAY_EACH (node, &addition->tree->nodes) {
+        uint32_t function = names_host(addition->names, node->callee.location);
+        if (function != chosen && keeps_function(addition, function) && EXCHANGE(chosen, function))
+            return false;
+    }
+    return true;
+}
+
+/* The filters have dropped the merged paths that do not show what they look for. What those held of
+ * an object, or below one function, comes back with no callers. */
+static int add_filtered_merged(struct addition *addition, size_t number)
+{
+    const struct path_node *node = &addition->tree->nodes.items[number];
+    const struct profile_filter *wanted = addition->loader->filter->wanted;
+    struct profile *profile = addition->names->profile;
+    uint32_t callee = names_host(addition->names, node->callee.location), stack = NO_STACK;
+    if (wanted->function && (wanted->object || !addition->has_one_function))
+        return profile_add_note(profile, "These filters can't look into " MERGED_NAME
+                                         ", so some of the cost that they ask for may be missing.");
+    if (wanted->function)
+        TRY(profile_add_note(
+            profile,
+            "With --function, the other functions lack what they cost in " MERGED_NAME "."));
+    if (!keeps_function(addition, callee))
+        return 0;
+    bool has_weight = node->kind == (wanted->function ? COST_MERGED_TOTAL : COST_MERGED_SELF);
+    TRY(push_function(addition, &stack, profile->merged_function));
+    TRY(push_function(addition, &stack, callee));
+    if (node->kind == COST_MERGED_TOTAL)
+        TRY(push_function(addition, &stack, profile->merged_function));
+    addition->states[number] = (struct node_state){.stack = stack, .is_kept = has_weight};
     for (size_t i = 0; i < addition->tree->event_count; i++) {
         struct profile_event *event = event_at(addition, i);
         struct weight weight = thread_costs_weight(addition->tree, number, i);
-        event->stats.filtered += state->is_kept ? 0 : weight.samples;
-        if (!state->is_kept || (!weight.samples && !node->calls))
+        if (wanted->function)
+            TRY(profile_add_merged(event,
+                                   (struct profile_merged){NO_CALLER, callee, addition->thread,
+                                                           has_weight ? (struct weight){0} : weight,
+                                                           .calls = node->calls}));
+        if (!has_weight)
             continue;
-        TRY(profile_add_entry(event, (struct profile_entry){state->stack - 1, addition->thread,
-                                                            weight, node->calls}));
-        if (weight.samples && !wants_instructions(addition))
-            TRY(profile_add_hit(event, instruction_at(addition, node->callee), weight));
+        event->stats.filtered -= MIN(event->stats.filtered, weight.samples);
+        TRY(add_weight(addition, number, i));
     }
     return 0;
 }
@@ -129,14 +201,8 @@ static int add_path(struct addition *addition, size_t number)
 static int add_merged(const struct addition *addition, size_t number)
 {
     const struct path_node *node = &addition->tree->nodes.items[number];
-    const struct profile_filter *wanted = addition->loader->filter->wanted;
     uint32_t callee = names_host(addition->names, node->callee.location);
-    if (wanted->function || wanted->object)
-        return profile_add_note(addition->names->profile,
-                                "Filters can't look into " MERGED_NAME ", so functions lack what "
-                                "they cost there.");
-    if (!filter_keeps(addition->loader->filter, 0, addition->thread,
-                      (struct profile_stack){&callee, 1}))
+    if (!keeps_function(addition, callee))
         return 0;
     struct profile_merged merged = {
         node->site.location == UNKNOWN_LOCATION ? NO_CALLER
@@ -167,19 +233,15 @@ static bool is_outermost_at_site(const struct thread_costs *tree, const struct p
 static int add_call_sites(const struct addition *addition, size_t event)
 {
     const struct thread_costs *tree = addition->tree;
-    const struct profile_filter *wanted = addition->loader->filter->wanted;
     AUTO_FREE struct weight *inclusive = calloc(tree->nodes.count, sizeof *inclusive);
     if (!inclusive)
         return -ENOMEM;
-    bool keeps_merged = !wanted->function && !wanted->object;
     for (size_t i = tree->nodes.count - 1; i; i--) {
         const struct path_node *node = &tree->nodes.items[i];
         uint32_t callee = names_host(addition->names, node->callee.location);
-        bool is_kept =
-            node_is_path(node)
-                ? addition->states[i].is_kept
-                : keeps_merged && filter_keeps(addition->loader->filter, 0, addition->thread,
-                                               (struct profile_stack){&callee, 1});
+        bool is_kept = node_is_path(node) || filters_stacks(addition)
+                           ? addition->states[i].is_kept
+                           : keeps_function(addition, callee);
         if (is_kept && node->kind != COST_MERGED_SELF)
             weight_add(&inclusive[i], thread_costs_weight(tree, i, event));
         weight_add(&inclusive[node->parent], inclusive[i]);
@@ -216,9 +278,11 @@ static int instruction_filter_fill(struct instruction_filter *filter,
         filter->keeps_all &= !node_is_path(&tree->nodes.items[i]) || addition->states[i].is_kept ||
                              !has_cost(addition, i);
     for (size_t i = 0; !filter->keeps_all && i < tree->nodes.count; i++) {
-        uint64_t function = names_host(addition->names, tree->nodes.items[i].callee.location);
-        bool is_kept = addition->states[i].is_kept;
-        if (!has_cost(addition, i))
+        const struct path_node *node = &tree->nodes.items[i];
+        bool is_kept = addition->states[i].is_kept, is_total = node->kind == COST_MERGED_TOTAL;
+        uint64_t function = is_total ? addition->names->profile->merged_function
+                                     : names_host(addition->names, node->callee.location);
+        if (!has_cost(addition, i) || (is_total && !is_kept))
             continue;
         if ((!is_kept || !map_find(&filter->is_whole, function)) &&
             !map_put(&filter->is_whole, function, is_kept))
@@ -289,9 +353,13 @@ int path_loader_add(struct path_loader *loader, struct thread_costs *tree)
                                 replay->recording.stats.flags & PERFDATA_STATS_EXACT,
                                 tree->event_count && replay->events.items->shows_inlined,
                                 states};
+    addition.has_one_function = loader->filter->wanted->function && chooses_one_function(&addition);
     for (size_t i = 0; i < tree->nodes.count; i++)
-        TRY(node_is_path(&tree->nodes.items[i]) ? add_path(&addition, i)
-                                                : add_merged(&addition, i));
+        TRY(node_is_path(&tree->nodes.items[i]) ? add_path(&addition, i) : 0);
+    for (size_t i = 0; i < tree->nodes.count; i++)
+        if (!node_is_path(&tree->nodes.items[i]))
+            TRY(filters_stacks(&addition) ? add_filtered_merged(&addition, i)
+                                          : add_merged(&addition, i));
     /* A thread has one tree, so no more will be added to these entries. */
     for (size_t event = 0; event < tree->event_count; event++)
         map_free(&event_at(&addition, event)->entry_numbers);

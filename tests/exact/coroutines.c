@@ -15,12 +15,12 @@ enum {
 static void (*yield)(void);
 static volatile size_t sizes[] = {16, 5000, 100000};
 
-static __attribute__((noipa)) void work(long branches)
+static __attribute__((noinline, noipa)) void work(long branches)
 {
     __asm__ volatile("1: loop 1b" : "+c"(branches));
 }
 
-__attribute__((noipa)) void measured(void)
+__attribute__((noinline, noipa)) void measured(void)
 {
     for (int round = 0; round < ROUNDS; round++) {
         work(INSIDE);
@@ -130,7 +130,7 @@ static void longjmps(void)
     schedule(resume_by_longjmp);
 }
 
-static __attribute__((noipa)) void use(volatile char *memory)
+static __attribute__((noinline, noipa)) void use(volatile char *memory)
 {
     *memory = 0;
 }

@@ -56,8 +56,8 @@ TEST(each_leaf_of_the_tree_leads_back_through_its_stack)
         add_sample(&profile, "/bin/program", stack, 1);
     }
     AUTO(call_tree_free) struct call_tree tree = {0};
-    AUTO(array_free) number_list leaves = {0};
-    assert_ok(call_tree_add(&tree, &profile, &leaves));
+    AUTO(array_free) number_list leaves = {0}, functions = {0};
+    assert_ok(call_tree_add(&tree, &profile, &functions, &leaves));
     assert_ok(call_tree_order(&tree, &leaves, &(number_list){0}));
 
     /* In depth-first order, a node's parent is the node before it or one of that one's callers. */
@@ -91,9 +91,9 @@ TEST(a_baseline_joins_by_name_and_prefers_the_same_object)
     add_sample(&before, "/elsewhere/libz.so", STACK("init"), 1);
     add_sample(&before, "/old", STACK("init"), 1);
     AUTO(call_tree_free) struct call_tree tree = {0};
-    AUTO(array_free) number_list leaves = {0};
-    assert_ok(call_tree_add(&tree, &after, &leaves));
-    assert_ok(call_tree_add(&tree, &before, &leaves));
+    AUTO(array_free) number_list leaves = {0}, functions = {0}, earlier = {0};
+    assert_ok(call_tree_add(&tree, &after, &functions, &leaves));
+    assert_ok(call_tree_add(&tree, &before, &earlier, &leaves));
 
     assert_int_equal(tree.functions.count, 2);
     assert_int_equal(leaves.items[2], leaves.items[1]);

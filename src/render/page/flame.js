@@ -1,6 +1,6 @@
 // The flame graph. Its canvas is only as tall as the panel, so stacks may be of any depth.
 /* global byId, element, clearedContext, showTooltip, hideTooltip, CalleeFrame, CallerFrame,
-   formatAmount, formatShare, formatChange */
+   formatAmount, formatCount, formatShare, formatChange */
 /* exported FlameGraph */
 
 const ROW_HEIGHT = 19;
@@ -177,8 +177,9 @@ class FlameGraph {
     return [
       this.nameOf(frame),
       frame.parent && objects[functions[frame.functionIndex].object].name,
-      `Total ${amount(frame.weight)}`,
-      frame.self && `Self ${amount(frame.self)}`,
+      `${event.hasStacks ? "Total" : "Self"} ${amount(frame.weight)}`,
+      event.hasStacks && frame.self && `Self ${amount(frame.self)}`,
+      frame.calls && formatCount(frame.calls, "call"),
       baseline && `Baseline ${formatAmount(frame.baseline, event)}`,
       baseline && `Change ${formatChange(frame.weight - frame.baseline, event)}`,
     ].filter(Boolean);

@@ -39,6 +39,7 @@ class CalleeFrame extends Frame {
     this.weight = source.weights.total[node];
     this.baseline = source.baseline ? source.baseline.total[node] : 0;
     this.self = source.weights.self[node];
+    this.calls = source.weights.calls[node];
   }
 
   findChildren() {

@@ -24,13 +24,16 @@ struct page {
     const struct profile *profile, *baseline;
     struct call_tree tree;
     number_list leaves, baseline_leaves;
-    uint64_t slice_time; /* ns */
+    number_list functions, baseline_functions; /* the tree's numbers for them */
+    uint64_t slice_time;                       /* ns */
 };
 
 static void page_free(struct page *page)
 {
     call_tree_free(&page->tree);
     array_free(&page->leaves);
+    array_free(&page->functions);
+    array_free(&page->baseline_functions);
     array_free(&page->baseline_leaves);
 }
 
@@ -61,14 +64,34 @@ static void write_number(FILE *out, uint64_t number)
         json_close_object(json);                                                                   \
     } while (0)
 
-static void write_entries(struct json *json, const char *key, const struct profile_event *event,
-                          const number_list *leaves)
+/* What the functions on merged paths get back from the function that stands for those. */
+static void write_merged(struct json *json, const struct profile *profile,
+                         const struct profile_event *event, const number_list *functions)
 {
+    JSON_OBJECT(json, "merged");
+    json_unsigned(json, "from", functions->items[profile->merged_function]);
+    WRITE_COLUMN(json, "function", &event->merged, functions->items[row->callee]);
+    WRITE_COLUMN(json, "thread", &event->merged, row->thread);
+    WRITE_COLUMN(json, "self", &event->merged, row->self.period);
+    WRITE_COLUMN(json, "total", &event->merged, row->total.period);
+    WRITE_COLUMN(json, "calls", &event->merged, row->calls);
+}
+
+static void write_entries(struct page *page, const char *key, const struct profile_event *event,
+                          bool is_baseline)
+{
+    struct json *json = &page->json;
+    const number_list *leaves = is_baseline ? &page->baseline_leaves : &page->leaves;
     JSON_OBJECT(json, key);
     WRITE_COLUMN(json, "node", &event->entries, leaves->items[row->stack]);
     WRITE_COLUMN(json, "thread", &event->entries, row->thread);
     WRITE_COLUMN(json, "samples", &event->entries, row->weight.samples);
     WRITE_COLUMN(json, "period", &event->entries, row->weight.period);
+    if (event->has_calls)
+        WRITE_COLUMN(json, "calls", &event->entries, row->calls);
+    if (event->merged.count)
+        write_merged(json, is_baseline ? page->baseline : page->profile, event,
+                     is_baseline ? &page->baseline_functions : &page->functions);
 }
 
 static void write_points(struct page *page, const struct profile_event *event)
@@ -100,6 +123,7 @@ static void write_event(struct page *page, const struct profile_event *event)
     json_string(json, "name", event->name);
     json_bool(json, "isTime", !strcmp(event->unit, "ns"));
     json_bool(json, "hasStacks", event->has_stacks);
+    json_bool(json, "hasCalls", event->has_calls);
     json_bool(json, "isExact", event->is_exact);
 
     json_open_array(json, "notes");
@@ -111,10 +135,10 @@ static void write_event(struct page *page, const struct profile_event *event)
         json_append_string(json, "The baseline has no event of this name.");
     json_close_array(json);
 
-    write_entries(json, "entries", event, &page->leaves);
+    write_entries(page, "entries", event, false);
     write_points(page, event);
     if (before)
-        write_entries(json, "baseline", before, &page->baseline_leaves);
+        write_entries(page, "baseline", before, true);
 }
 
 static void write_tree(struct json *json, const struct call_tree *tree)
@@ -186,8 +210,9 @@ int render_html(FILE *out, const struct profile *profile, const struct profile *
     if (!profile->events.count)
         return FAIL(error, ENODATA, "the recording has no events to draw");
     AUTO(page_free) struct page page = {.json = {out}, .profile = profile, .baseline = baseline};
-    if (call_tree_add(&page.tree, profile, &page.leaves) < 0 ||
-        (baseline && call_tree_add(&page.tree, baseline, &page.baseline_leaves) < 0) ||
+    if (call_tree_add(&page.tree, profile, &page.functions, &page.leaves) < 0 ||
+        (baseline && call_tree_add(&page.tree, baseline, &page.baseline_functions,
+                                   &page.baseline_leaves) < 0) ||
         call_tree_order(&page.tree, &page.leaves, &page.baseline_leaves) < 0)
         return FAIL_MEMORY(error);
 

@@ -24,10 +24,11 @@ function decodeColumn({count, digits}, ArrayType) {
   return column;
 }
 
-function decodeRows(columns) {
-  const isWeight = name => name === "samples" || name === "period";
-  return Object.fromEntries(Object.entries(columns).map(
-    ([name, column]) => [name, decodeColumn(column, isWeight(name) ? Float64Array : Uint32Array)]));
+function decodeRows({merged, from, ...columns}) {
+  const isAmount = name => ["samples", "period", "calls", "self", "total"].includes(name);
+  const decoded = Object.entries(columns).map(
+    ([name, column]) => [name, decodeColumn(column, isAmount(name) ? Float64Array : Uint32Array)]);
+  return {...Object.fromEntries(decoded), from, merged: merged && decodeRows(merged)};
 }
 
 class Recording {
@@ -66,15 +67,37 @@ class Recording {
   weigh(rows, {threads, range}) {
     const isChosen = Uint8Array.from(this.threads, (_, index) => threads && threads.has(index));
     const self = new Float64Array(this.nodeCount);
+    const calls = new Float64Array(rows.calls ? this.nodeCount : 0);
+    const functionCalls = new Float64Array(this.functions.length);
     let samples = 0;
     for (let i = 0; i < rows.node.length; i++) {
       const isInRange = !range || (rows.slice[i] >= range[0] && rows.slice[i] < range[1]);
       if (isInRange && (!threads || isChosen[rows.thread[i]])) {
         self[rows.node[i]] += rows.period[i];
         samples += rows.samples[i];
+        if (rows.calls) {
+          calls[rows.node[i]] += rows.calls[i];
+          functionCalls[this.functionOf[rows.node[i]]] += rows.calls[i];
+        }
       }
     }
-    return this.sumUp(self, samples);
+    const weights = {...this.sumUp(self, samples), calls, functionCalls};
+    if (rows.merged)
+      this.giveBackMerged(weights, rows.merged, thread => !threads || isChosen[thread]);
+    return weights;
+  }
+
+  // The graph shows merged paths as one frame, but the functions on them keep their own figures.
+  giveBackMerged({functionSelf, functionTotal, functionCalls}, merged, isChosen) {
+    merged.function.forEach((index, i) => {
+      if (!isChosen(merged.thread[i]))
+        return;
+      functionSelf[index] += merged.self[i];
+      functionTotal[index] += merged.total[i];
+      functionCalls[index] += merged.calls[i];
+      functionSelf[merged.from] -= merged.self[i];
+      functionTotal[merged.from] -= merged.self[i];
+    });
   }
 
   sumUp(self, samples) {

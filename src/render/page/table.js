@@ -30,6 +30,11 @@ function amountColumns(title, amounts, {event, weights, baseline}) {
   ];
 }
 
+function callsColumn({weights}) {
+  const fill = (cell, calls) => cell.append(calls.toLocaleString("en-US"));
+  return {title: "Calls", className: "number", value: index => weights.functionCalls[index], fill};
+}
+
 class FunctionTable {
   // `mark` is called with a function's index, or with null.
   constructor(recording, mark) {
@@ -49,12 +54,16 @@ class FunctionTable {
     this.view = view;
     this.columns = [
       ...amountColumns("Self", "functionSelf", view),
-      ...amountColumns("Total", "functionTotal", view),
+      ...(view.event.hasStacks ? amountColumns("Total", "functionTotal", view) : []),
+      ...(view.event.hasCalls ? [callsColumn(view)] : []),
       textColumn("Function", "name", index => functions[index].name),
       textColumn("Object", "object", index => objects[functions[index].object].name),
     ];
-    if (!byId("headings").children.length)
-      byId("headings").append(...this.columns.map((_, position) => this.newHeading(position)));
+    if (byId("headings").children.length !== this.columns.length) {
+      byId("headings").replaceChildren(...this.columns.map((_, place) => this.newHeading(place)));
+      this.sortColumn = 0;
+      this.isDescending = true;
+    }
     this.fill();
   }
 

@@ -122,15 +122,15 @@ int call_tree_join_functions(struct call_tree *tree, const struct profile *profi
     return 0;
 }
 
-int call_tree_add(struct call_tree *tree, const struct profile *profile, number_list *leaves)
+int call_tree_add(struct call_tree *tree, const struct profile *profile, number_list *functions,
+                  number_list *leaves)
 {
     if (!tree->nodes.count && !ARRAY_PUSH(&tree->nodes, (struct call_node){0}))
         return -ENOMEM;
 
-    AUTO(array_free) number_list functions = {0};
-    TRY(call_tree_join_functions(tree, profile, &functions));
-    for (size_t i = 0; functions.count && i < profile_stack_count(profile); i++) {
-        ssize_t leaf = add_stack(tree, profile_stack(profile, i), &functions);
+    TRY(call_tree_join_functions(tree, profile, functions));
+    for (size_t i = 0; functions->count && i < profile_stack_count(profile); i++) {
+        ssize_t leaf = add_stack(tree, profile_stack(profile, i), functions);
         if (leaf < 0 || !ARRAY_PUSH(leaves, leaf))
             return -ENOMEM;
     }

@@ -21,11 +21,12 @@ struct call_tree {
 
 typedef ARRAY(uint32_t) number_list;
 
-/* Fills `leaves` with the node at which each of the profile's stacks ends. A later profile's
- * function joins an earlier one's of the same name: in an object of the same name if there is
- * one, and else one that has no partner, since the program may have been renamed. Returns 0 or
- * -ENOMEM. */
-int call_tree_add(struct call_tree *tree, const struct profile *profile, number_list *leaves);
+/* Fills `leaves` with the node at which each of the profile's stacks ends, and `functions` as
+ * below. A later profile's function joins an earlier one's of the same name: in an object of the
+ * same name if there is one, and else one that has no partner, since the program may have been
+ * renamed. Returns 0 or -ENOMEM. */
+int call_tree_add(struct call_tree *tree, const struct profile *profile, number_list *functions,
+                  number_list *leaves);
 /* Only joins the functions, and fills `functions` with the tree's number for each of them. */
 int call_tree_join_functions(struct call_tree *tree, const struct profile *profile,
                              number_list *functions);
