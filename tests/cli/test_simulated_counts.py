@@ -1,0 +1,121 @@
+"""Simulated events through each way of counting: they add up, and they repeat."""
+
+import pytest
+from harness import BUILD, json_lines, run
+
+pytestmark = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
+                                reason="this build has no translator")
+
+# Both walks run the same instructions, but one has a new line and page at each step.
+WALK = """
+#include <pthread.h>
+#include <stdlib.h>
+static char data[64 << 20];
+__attribute__((noipa)) long walk(unsigned long step) {
+    long sum = 0;
+    for (unsigned long i = 0, at = 0; i < 300000; i++, at = (at + step) % sizeof data)
+        sum += ((volatile char *)data)[at];
+    return sum;
+}
+static void *in_thread(void *step) { return (void *)walk((long)step); }
+int main(int argc, char **argv) {
+    pthread_t thread;
+    if (argc > 2 && !pthread_create(&thread, 0, in_thread, (void *)atol(argv[2])))
+        pthread_join(thread, 0);
+    return walk(atol(argv[1]));
+}
+"""
+NEAR, FAR = "0000001", "1234567"
+PARTS = [f"{part}-cycles" for part in
+         ("retiring", "frontend-bound", "bad-speculation", "memory-bound", "core-bound")]
+
+
+@pytest.fixture(scope="module")
+def walk(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated")
+    (folder / "walk.c").write_text(WALK)
+    run("gcc", "-O1", "-pthread", folder / "walk.c", "-o", folder / "walk")
+    return folder / "walk"
+
+
+def values(rows):
+    return {row.get("event") or row["metric"]: row["value"] for row in rows}
+
+
+def test_events_are_the_sums_of_their_parts(tallyho, walk):
+    sums = {"cycles:u": PARTS, "cycles": ["cycles:u", "cycles:k"],
+            "branch-misses": ["conditional-branch-misses", "indirect-branch-misses",
+                              "return-misses"],
+            "L1-dcache-loads": ["loads"], "LLC-loads": ["L2-load-misses"],
+            "L2-references": ["L1-icache-load-misses", "L2-loads", "L2-stores"]}
+    names = ",".join({*sums, *sum(sums.values(), [])})
+    counts = values(tallyho.stat("--simulate", "-e", names, "--", walk, FAR))
+    for whole, parts in sums.items():
+        assert counts[whole] == sum(counts[part] for part in parts) > 0
+    assert counts["cycles:k"] > 0
+
+
+def test_the_plain_command_gives_the_useful_set_and_repeats(tallyho, walk):
+    text = tallyho("stat", "--simulate", walk, FAR).stderr
+    for ratio in "insn per cycle", "of all branches", "of all cache refs", "of accesses":
+        assert ratio in text
+    rows = tallyho.stat("--simulate", "-r", 3, "--", walk, FAR)
+    assert all(row["min"] == row["max"] > 0 for row in rows)
+
+
+def test_top_down_shares_cover_all_cycles_and_find_the_cause(tallyho, walk):
+    rows = tallyho.stat("--simulate", "-M", "topdown", "--", walk, FAR)
+    assert sum(row["value"] for row in rows if "metric" in row) == pytest.approx(100)
+    rows = tallyho.stat("--simulate", "-M", "topdown:u,TopdownL2:u", "--", walk, FAR)
+    assert [row["metric"] for row in rows if "remark" in row] == ["backend_bound:u"]
+    shares = values(rows)
+    assert shares["kernel_bound:u"] == 0 and shares["memory_bound:u"] > shares["core_bound:u"]
+
+
+def test_the_built_in_metrics_have_values(tallyho, walk):
+    rows = tallyho.stat("--simulate", "-M", "ipc,cpi,rates,mpki", "--", walk, FAR)
+    assert [name for name, value in values(rows).items() if value is None] == [
+        "iTLB-load-misses", "itlb_mpki"]
+
+
+@pytest.mark.parametrize("option, key", [("--per-thread", "tid"), ("-I1", "time")])
+def test_parts_add_up_to_the_total(tallyho, walk, option, key):
+    *parts, total = tallyho.stat("--simulate", "-e", "cycles", option, "--", walk, FAR, FAR)
+    assert len(parts) > 1 and all(key in row and row["model"] for row in parts)
+    assert sum(row["value"] for row in parts) == total["value"] > 0
+
+
+def test_a_trigger_counts_only_the_functions_misses(tallyho, walk):
+    def misses(step):
+        return tallyho.stat("--simulate", "-e", "L1-dcache-load-misses", "--function", "walk",
+                            "--", walk, step)[0]["value"]
+
+    assert misses(NEAR) == pytest.approx(300000 / 64, abs=20)
+    assert misses(FAR) == pytest.approx(300000, abs=20)
+
+
+def test_a_region_has_its_own_cycles(tallyho):
+    rows = tallyho.stat("--simulate", "-e", "cycles,instructions,L1-dcache-loads", "-M", "ipc",
+                        "--", tallyho.program("regions"), "loops")
+    loop, empty = (values(row for row in rows if row.get("region") == name)
+                   for name in ("loop", "empty"))
+    assert [row["source"] for row in rows[:4]] == ["simulated", "exact", "simulated", "simulated"]
+    assert empty["instructions"] == empty["L1-dcache-loads"] == 0
+    assert 100 * 1000 * 0.9 < loop["cycles"] < 100 * 1000 * 3  # a dependent step in each turn
+    assert empty["cycles"] < loop["cycles"] / 20
+
+
+def test_compare_decides_on_cycles_where_instructions_are_the_same(tallyho, walk):
+    compared = tallyho("compare", "--simulate", "--fail-above", 5, "--json", f"{walk} {NEAR}",
+                       f"{walk} {FAR}", status=1)
+    cycles, instructions, *_ = json_lines(compared.stdout)
+    assert (cycles["event"], cycles["verdict"], cycles["n"]) == ("cycles", "worse", 2)
+    assert instructions["ratio"] == pytest.approx(1, abs=0.001)
+
+
+def test_verify_sets_user_mode_cycles_beside_the_pmus(tallyho, walk):
+    checked = tallyho("verify", "--simulate", "-e", "cycles", "-r", 1, "--json", "--", walk, NEAR)
+    [row] = json_lines(checked.stdout)
+    [counted] = tallyho.stat("--simulate", "-e", "cycles:u", "--", walk, NEAR)
+    assert (row["simulated"], row["model"]) == (counted["value"], counted["model"])
+    assert row["error"] == (None if row["value"] is None else row["simulated"] - row["value"])
