@@ -204,6 +204,7 @@ struct arena {
     uint32_t slab_count;
     _Atomic bool has_started; /* the first translator has come to the program's code */
     _Atomic uint32_t unstarted_translators; /* later ones, from their exec until they attach */
+    _Atomic bool has_tracer; /* a process of the command has begun to trace another */
     uint64_t sample_period;
     uint32_t cpu_level;
     int64_t regions;          /* the answer to ENGINE_CALL_REGIONS, or 0 */

@@ -94,7 +94,14 @@ def test_a_debugger_runs_its_program_natively(tallyho):
     need_engine()
     gdb = need("gdb"), "-batch", "-nx", "-ex", "break exit", "-ex", "run", "/bin/true"
     result = tallyho("stat", "--exact", "-e", "instructions", "--", *gdb)
-    assert "\nBreakpoint 1, " in result.stdout and "traced by a debugger" in result.stderr
+    assert "\nBreakpoint 1, " in result.stdout and "has a tracer" in result.stderr
+
+
+def test_strace_sees_only_the_programs_calls(tallyho):
+    need_engine()
+    strace = need("strace"), "-o/dev/stdout", "-e", "trace=%memory,%process", "/bin/true"
+    seen = tallyho("stat", "--exact", "--", *strace).stdout
+    assert len(seen.splitlines()) == len(run(*strace).splitlines())
 
 
 def test_regions_of_a_program_without_the_variable(anyone):

@@ -47,7 +47,6 @@ struct thread {
     volatile bool has_signal;
     _Atomic bool is_free;
     bool is_stepping;
-    bool has_asked_for_tracer; /* with PTRACE_TRACEME */
     struct waiting_signal signal;
 
     /* What the program believes about signals, where the kernel has been told otherwise. */

@@ -48,8 +48,9 @@ long code_writes_write(long number, const long arguments[6])
 long code_writes_ptrace(const long arguments[6])
 {
     long result = program_call(SYS_ptrace, arguments), request = arguments[0];
-    if (!result && request == PTRACE_TRACEME)
-        thread_current()->has_asked_for_tracer = true;
+    if (!result &&
+        (request == PTRACE_TRACEME || request == PTRACE_ATTACH || request == PTRACE_SEIZE))
+        arena->has_tracer = true;
     if (!result &&
         (request == PTRACE_POKETEXT || request == PTRACE_POKEDATA || request == PTRACE_POKEUSER ||
          request == PTRACE_SETREGS || request == PTRACE_SETREGSET || request == PTRACE_SINGLESTEP))

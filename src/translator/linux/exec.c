@@ -209,6 +209,18 @@ static long run_natively(struct exec_call *call, const char *obstacle, const lon
     return result;
 }
 
+static bool is_traced(void)
+{
+    char status[512] = "";
+    int fd = SYSTEM(open, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    SYSTEM(read, fd, status, sizeof status - 1);
+    SYSTEM(close, fd);
+    for (const char *at = status; at < status + sizeof status / 2; at++)
+        if (has_prefix(at, "\nTracerPid:\t0"))
+            return false;
+    return true;
+}
+
 long exec_make(struct thread *thread, long number, const long arguments[6])
 {
     struct exec_call call;
@@ -217,8 +229,8 @@ long exec_make(struct thread *thread, long number, const long arguments[6])
     long result = 0;
     if (seccomp_forbids_translator)
         obstacle = "has a seccomp filter that forbids the translator's system calls";
-    else if (thread->has_asked_for_tracer)
-        obstacle = "is traced by a debugger that must see its own code";
+    else if (arena->has_tracer && is_traced())
+        obstacle = "has a tracer, such as gdb or strace, that would see the translator";
     else if (call.flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
         obstacle = "was given flags of execveat that the translator does not know";
     else
