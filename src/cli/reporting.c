@@ -7,6 +7,7 @@
 #include "profile/core_types.h"
 #include "profile/labels.h"
 #include "render/annotate/annotate.h"
+#include "render/export/callgrind.h"
 #include "render/export/pprof.h"
 #include "render/page/html.h"
 
@@ -93,7 +94,9 @@ static enum report_format format_of_name(const char *path)
                    {"*.folded", FORMAT_FOLDED},
                    {"*.html", FORMAT_HTML},
                    {"*.pb.gz", FORMAT_PPROF},
-                   {"*.pprof", FORMAT_PPROF}};
+                   {"*.pprof", FORMAT_PPROF},
+                   {"*.callgrind", FORMAT_CALLGRIND},
+                   {"*callgrind.out*", FORMAT_CALLGRIND}};
     for (size_t i = 0; path && i < LENGTH_OF(endings); i++)
         if (!fnmatch(endings[i].pattern, path, FNM_CASEFOLD))
             return endings[i].format;
@@ -119,7 +122,7 @@ static const char *find_conflict(const struct reporting *settings)
     if (is_export && (views || settings->limit || settings->all))
         return "that format holds whole stacks, and has no views or rows to choose";
     if (is_diff &&
-        (settings->format == FORMAT_PPROF || (views && view_of(settings) != VIEW_TOTALS)))
+        (settings->format >= FORMAT_PPROF || (views && view_of(settings) != VIEW_TOTALS)))
         return "--diff compares functions, as text, json, folded or html";
     if (settings->all && (settings->limit || settings->least_percent > 0))
         return "give --all or a limit, not both";
@@ -211,6 +214,8 @@ static int write_report(const struct reporting *settings, const struct report *r
         return render_html(report->out, report->profile, report->baseline, error);
     if (settings->format == FORMAT_PPROF)
         return render_pprof(report->out, report->profile, error);
+    if (settings->format == FORMAT_CALLGRIND)
+        return render_callgrind(report->out, report->profile, error);
     int status = settings->format == FORMAT_JSON     ? report_as_json(report)
                  : settings->format == FORMAT_FOLDED ? write_folded(report)
                                                      : report_as_text(report);
@@ -232,10 +237,12 @@ int reporting_run(struct reporting *settings, tly_error *error)
     if (conflict)
         return FAIL(error, EINVAL, "%s", conflict);
     settings->reading.options.splits_core_types = core_type_is_named(settings->event ?: "");
-    settings->reading.options.lines |= settings->format == FORMAT_PPROF;
+    settings->reading.options.lines |= settings->format >= FORMAT_PPROF;
     settings->reading.options.instructions = settings->annotated || view_of(settings) == VIEW_LINES;
     settings->reading.options.timeline_limit =
         settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;
+    if (settings->format == FORMAT_CALLGRIND)
+        callgrind_prepare(&settings->reading.options);
 
     AUTO(output_file_close) struct output_file file = {0};
     TRY(output_file_open(&file, settings->output ?: "-", OUTPUT_RESULTS, error));

@@ -4,7 +4,7 @@
 #include "cli/reading.h"
 #include "render/report/report.h"
 
-#define REPORT_FORMATS "text|json|folded|html|pprof"
+#define REPORT_FORMATS "text|json|folded|html|pprof|callgrind"
 
 enum report_format {
     FORMAT_UNCHOSEN,
@@ -12,7 +12,8 @@ enum report_format {
     FORMAT_JSON,
     FORMAT_FOLDED,
     FORMAT_HTML,
-    FORMAT_PPROF
+    FORMAT_PPROF,
+    FORMAT_CALLGRIND
 };
 
 struct reporting {

@@ -30,7 +30,10 @@ struct profile_options {
      * more memory than a hit for each function. */
     bool instructions;
     bool skips_runtime_source; /* the C library's lines say little, and are slow to read */
-    bool splits_core_types;    /* of a hybrid CPU, whose events are otherwise summed */
+    /* A call site leaves out calls from inside its callee, and not only those from inside itself.
+     */
+    bool sites_sum_to_totals;
+    bool splits_core_types; /* of a hybrid CPU, whose events are otherwise summed */
     bool debuginfod;
     bool uses_cache;  /* the user's folder for the names of the kernel and of libraries */
     const char *root; /* a copy of the recorded machine's files, or NULL */

@@ -220,11 +220,15 @@ static int add_merged(const struct addition *addition, size_t number)
 /* Call sites and instructions */
 
 /* A site's inclusive cost counts each instruction once, as a function's does. */
-static bool is_outermost_at_site(const struct thread_costs *tree, const struct path_node *node)
+static bool is_outermost_at_site(const struct addition *addition, const struct path_node *node)
 {
+    const struct names *names = addition->names;
+    uint32_t callee = names_host(names, node->callee.location);
     for (const struct path_node *above = node; above->parent;) {
-        above = &tree->nodes.items[above->parent];
-        if (above->site.location == node->site.location)
+        above = &addition->tree->nodes.items[above->parent];
+        if (names->options->sites_sum_to_totals
+                ? above->parent && names_host(names, above->callee.location) == callee
+                : above->site.location == node->site.location)
             return false;
     }
     return true;
@@ -247,7 +251,7 @@ static int add_call_sites(const struct addition *addition, size_t event)
         weight_add(&inclusive[node->parent], inclusive[i]);
         struct profile_bucket site = {{instruction_at(addition, node->site), callee},
                                       .amount = is_kept ? node->calls : 0};
-        if (is_outermost_at_site(tree, node))
+        if (is_outermost_at_site(addition, node))
             site.weight = inclusive[i];
         if (node->site.location != UNKNOWN_LOCATION && (site.amount || site.weight.samples))
             TRY(profile_add_bucket(&event_at(addition, event)->call_sites, site));
