@@ -284,7 +284,7 @@ static int write_nodes(struct exact_writer *writer, const struct exact_tree *tre
 static int write_leaves(struct exact_writer *writer, const struct exact_tree *tree)
 {
     for (const struct exact_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
-        uint64_t costs[COSTS_EVENT_LIMIT];
+        uint64_t costs[COSTS_EVENT_LIMIT] = {0};
         if ((node->kind != NODE_SAMPLE && node->kind != NODE_MERGED_SELF) ||
             !node_costs(writer, node, costs))
             continue;

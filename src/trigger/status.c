@@ -1,5 +1,7 @@
 #include "trigger/tracker.h"
 
+#include "count/result/row.h"
+
 #include <string.h>
 
 static void add_finding(struct trigger_status *outcome, tly_status status, const char *reason)
@@ -44,7 +46,9 @@ struct trigger_status trigger_status_of(struct tracker *tracker, bool is_last)
                     "a thread left the function or came back to it by a jump or a switch of stacks "
                     "that could not be followed; use --start-at and --stop-at");
     if (tracker->omission)
-        add_finding(&outcome, TLY_COUNTED, tracker->omission);
+        add_finding(&outcome, TLY_COUNTED,
+                    intern_format(&tracker->names, PARTIAL_REASON "%s", tracker->omission)
+                        ?: tracker->omission);
     if (tracker->target_kind != TARGET_COMMAND && tracker_has_role(tracker, LOCATION_FUNCTION))
         add_finding(&outcome, TLY_COUNTED, "any call that began before the attach was left out");
     if (is_last && !tracker->has_opened)

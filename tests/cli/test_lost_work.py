@@ -152,3 +152,10 @@ def test_a_job_in_a_session_of_its_own_is_found_without_events(anyone):
     os.killpg(int(result.stdout), signal.SIGKILL)
     assert "partial:" in result.stderr
     assert "partial:" not in anyone("stat", "-n", "--", "sh", "-c", "true & wait").stderr
+
+
+@pytest.mark.parametrize("options", [["--per-thread", "-e", "faults"], ["-e", "calls:malloc"]])
+def test_a_child_that_another_tracer_takes_makes_a_count_partial(tallyho, options):
+    reason = tallyho.stat(*options, "--", need("strace"), "-o/dev/null", "true")[-1]["reason"]
+    assert "partial: a thread or child was not followed" in reason
+    assert reason.count("not followed") == 1

@@ -208,7 +208,10 @@ static void task_ended(void *context, const struct followed_task *task)
 {
     struct counters *counters = context;
     HOLD_LOCK(&counters->meter.lock);
-    counters->caveats.unfollowed_note = counters->caveats.unfollowed_note ?: task->omission;
+    if (task->omission && !counters->caveats.unfollowed_note)
+        counters->caveats.unfollowed_note =
+            intern_format(&counters->plan.reasons, PARTIAL_REASON "%s", task->omission)
+                ?: task->omission;
     size_t count;
     struct instance **instances = instances_of(counters, task->tid, &count);
     for (size_t i = 0; i < count; i++) {
