@@ -39,9 +39,7 @@ bool jit_may_fill(const char *path)
 
 struct object *jit_create(pid_t pid)
 {
-    char path[32];
-    snprintf(path, sizeof path, JIT_MAP_PATH, pid);
-    AUTO(guard_object) struct object *object = object_create(path, NULL);
+    AUTO(guard_object) struct object *object = object_create(FORMATTED(JIT_MAP_PATH, pid), NULL);
     return object && jit_start(object) && object_map_flat(object) ? TAKE(object) : NULL;
 }
 

@@ -66,9 +66,8 @@ struct module *generated_module(struct names *names, int32_t pid)
     struct generator *generator = find_or_add(names, pid);
     if (!generator || generator->module)
         return generator ? generator->module : NULL;
-    char path[32];
-    snprintf(path, sizeof path, JIT_MAP_PATH, pid);
-    struct module *module = spaces_module(names->spaces, path, (struct build_id){0});
+    struct module *module =
+        spaces_module(names->spaces, FORMATTED(JIT_MAP_PATH, pid), (struct build_id){0});
     struct module_names *known = module ? names_of_module(names, module) : NULL;
     if (!known)
         return NULL;

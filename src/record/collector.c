@@ -4,11 +4,15 @@
 #include "os/clock.h"
 #include "os/process/crowding.h"
 #include "os/process/low_latency.h"
+#include "sample/attribute.h"
 
 #include <sched.h>
 #include <sys/eventfd.h>
 
 #define LOOK_FOR_CROWD_NS (10 * NS_PER_MS)
+/* New programs and mappings wake the thread at once, but in the long run only this often. */
+#define MAPPING_WAKE_NS (10 * NS_PER_MS)
+#define MAPPING_BURST_NS (20 * MAPPING_WAKE_NS)
 
 enum {
     SHORTEST_INTERVAL_MS = 2,
@@ -101,6 +105,36 @@ static bool meets_crowd(struct collector *collector)
     return is_crowded;
 }
 
+/* For how long the rings are sure to need no drain; 0 if that can't be known. */
+static int safe_rest_ms(const struct sampler *sampler)
+{
+    uint64_t bytes_per_second = 1;
+    ARRAY_EACH (event, &sampler->events) {
+        const struct perf_event_attr *attr = &event->attr;
+        if (attr->context_switch || attr->mmap_data)
+            return 0;
+        if (event->is_tracking || event->is_only_read)
+            continue;
+        if (!attr->freq && !attribute_is_clock(attr))
+            return 0;
+        uint64_t rate = attr->freq ? attr->sample_freq : NS_PER_SECOND / attr->sample_period;
+        bytes_per_second += rate * attribute_sample_size(attr);
+    }
+    const uint64_t margin = 6;
+    uint64_t span_ms = sampler->smallest_ring * getpagesize() * 1000 / bytes_per_second;
+    return sampler->options.is_per_thread ? 0 : MIN(span_ms / margin, MAPPING_WAKE_NS / NS_PER_MS);
+}
+
+/* A shell script can start a thousand programs a second, and waking for each would slow it. */
+static void rest_after_mappings(struct collector *collector)
+{
+    uint64_t now = clock_now_ns();
+    collector->mapping_debt_ns =
+        MIN(MAX(collector->mapping_debt_ns, now), now + MAPPING_BURST_NS) + MAPPING_WAKE_NS;
+    if (collector->mapping_debt_ns > now + MAPPING_BURST_NS)
+        poll(&(struct pollfd){collector->wake_fd, POLLIN, 0}, 1, collector->rest_ms);
+}
+
 /* Returns at the end, and once before that if the machine becomes crowded. */
 static void drain_often(void *context)
 {
@@ -116,11 +150,12 @@ static void drain_often(void *context)
         collector->interval_ms = MIN(collector->interval_ms * 2, LONGEST_INTERVAL_MS);
         queued = drain(collector);
         bool is_urgent = is_late || interval < LONGEST_INTERVAL_MS || collector->has_mappings;
-        collector->has_mappings = false;
         if (queued >= WORTH_WAKING_SIZE || (queued && is_urgent) || collector->failure)
             eventfd_write(collector->ready_fd, 1);
         if (atomic_exchange(&collector->wants_stats, false))
             read_stats(collector);
+        if (EXCHANGE(collector->has_mappings, false))
+            rest_after_mappings(collector);
         if (meets_crowd(collector))
             return;
     }
@@ -149,6 +184,7 @@ int collector_start(struct collector *collector, struct sampler *sampler, tly_er
                                     .ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                     .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                     .interval_ms = SHORTEST_INTERVAL_MS,
+                                    .rest_ms = safe_rest_ms(sampler),
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
     int code = collector->ready_fd < 0 || collector->wake_fd < 0
                    ? errno

@@ -31,9 +31,10 @@ struct collector {
     pthread_mutex_t lock;
     _Atomic bool is_ahead, wants_stats;
     ARRAY(struct sampled_event) stats; /* that were wanted, until they are taken */
-    int cpus;
-    _Atomic long new_tasks; /* that have begun, less those that have ended */
-    uint64_t next_look_ns;  /* for a crowd; see os/process/crowding.h */
+    int cpus, rest_ms;
+    uint64_t mapping_debt_ns; /* when the wake-ups for mappings so far will have been earned */
+    _Atomic long new_tasks;   /* that have begun, less those that have ended */
+    uint64_t next_look_ns;    /* for a crowd; see os/process/crowding.h */
     collected_list queue;
     bool has_mappings; /* whose files should be opened before they can change */
 };

@@ -1,6 +1,7 @@
 #include "record/command_lines.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/clock.h"
 
 #include <fcntl.h>
@@ -15,9 +16,7 @@ enum {
  * file comes after its options. Returns the length, which is 0 if there is none yet, or -errno. */
 static ssize_t read_line(pid_t pid, char line[static LONGEST_LINE])
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/cmdline", pid);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(FORMATTED("/proc/%d/cmdline", pid), O_RDONLY | O_CLOEXEC);
     ssize_t length = fd < 0 ? -1 : read(fd, line, LONGEST_LINE - 1);
     if (length < 0)
         return -ESRCH;
@@ -56,12 +55,21 @@ int command_lines_name(struct command_lines *lines, const struct sample_id *orig
     if (is_exec)
         command_lines_forget(lines, pid);
     if (is_exec && !has_line) {
-        struct awaited_command awaited = {pid, .until_ns = clock_now_ns() + PATIENCE_NS};
+        struct awaited_command awaited = {pid, .since_ns = origin->time};
         snprintf(awaited.name, sizeof awaited.name, "%s", name);
         if (!ARRAY_PUSH(&lines->awaited, awaited))
             return FAIL_MEMORY(lines->output->error);
     }
     return output_thread_name(lines->output, origin, name, has_line ? line : NULL, misc);
+}
+
+/* Ever more seldom, since a process that has ended has no command line either. */
+uint64_t command_lines_next_read_ns(const struct command_lines *lines)
+{
+    uint64_t next = 0, now = lines->awaited.count ? clock_now_ns() : 0;
+    ARRAY_EACH (awaited, &lines->awaited)
+        next = clock_sooner(next, now + NS_PER_MS + 2 * (now - MIN(awaited->since_ns, now)));
+    return next;
 }
 
 int command_lines_read(struct command_lines *lines, pid_t pid)
@@ -72,7 +80,7 @@ int command_lines_read(struct command_lines *lines, pid_t pid)
             continue;
         char line[LONGEST_LINE];
         ssize_t length = read_line(awaited.pid, line);
-        if (length || clock_now_ns() > awaited.until_ns)
+        if (length || clock_now_ns() > awaited.since_ns + PATIENCE_NS)
             command_lines_forget(lines, awaited.pid);
         struct sample_id origin = {awaited.pid, awaited.pid, .time = lines->time};
         TRY(length > 0 ? output_thread_name(lines->output, &origin, awaited.name, line, 0) : 0);

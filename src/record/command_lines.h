@@ -10,7 +10,7 @@ struct command_lines {
     ARRAY(struct awaited_command {
         pid_t pid;
         char name[16];
-        uint64_t until_ns;
+        uint64_t since_ns;
     }) awaited;
     uint64_t time; /* of the last record, which later ones must not precede */
 };
@@ -21,4 +21,6 @@ int command_lines_name(struct command_lines *lines, const struct sample_id *orig
                        const char *name, uint16_t misc);
 /* Writes those that can be read by now: of one process or, if `pid` is 0, of all. */
 int command_lines_read(struct command_lines *lines, pid_t pid);
+/* When to try again, or 0 if none is awaited. */
+uint64_t command_lines_next_read_ns(const struct command_lines *lines);
 void command_lines_forget(struct command_lines *lines, pid_t pid);

@@ -60,9 +60,7 @@ static void open_file(struct jits *jits, struct jit *jit, struct jit_file *file,
 
 static void open_map(struct jits *jits, struct jit *jit)
 {
-    char path[32];
-    snprintf(path, sizeof path, JIT_MAP_PATH, jit->identity.inner_pid);
-    open_file(jits, jit, &jit->map, path);
+    open_file(jits, jit, &jit->map, FORMATTED(JIT_MAP_PATH, jit->identity.inner_pid));
     /* An earlier process of this number may have left one. Files' times are coarse. */
     const struct timespec *modified = &jit->map.modified;
     if (modified->tv_sec * NS_PER_SECOND + modified->tv_nsec + NS_PER_SECOND <

@@ -7,8 +7,6 @@
 
 #include <sys/mman.h>
 
-#define COMMAND_LINE_RETRY_NS NS_PER_MS
-
 void processes_init(struct processes *processes, struct output *output)
 {
     processes->output = processes->jits.output = processes->command_lines.output = output;
@@ -23,8 +21,8 @@ int processes_poll(struct processes *processes)
 
 uint64_t processes_next_poll_ns(const struct processes *processes)
 {
-    return processes->command_lines.awaited.count ? clock_now_ns() + COMMAND_LINE_RETRY_NS
-                                                  : processes->jits.next_read_ns;
+    return clock_sooner(command_lines_next_read_ns(&processes->command_lines),
+                        processes->jits.next_read_ns);
 }
 
 static int write_mapping(struct output *output, const struct code_mapping *mapping,

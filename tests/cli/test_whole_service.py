@@ -106,6 +106,14 @@ def test_processes_show_their_command_lines_as_text(anyone):
         assert "family 0.05 slow.c <b>?[2J?" in text and "family 0.1 " in text and "last.c" in text
 
 
+def test_a_crowd_of_threads_is_recorded_to_its_end(anyone):
+    """The drain then moves to a real-time thread, or to a process of its own."""
+    threads = 13 * len(os.sched_getaffinity(0)) + 20
+    anyone("record", "--", anyone.program("stack_shapes"), "busy", threads, 1)
+    event = event_of(anyone, "--sort", "thread")
+    assert event["samples"] + event["lost"] > 500 and len(event["threads"]) > 1
+
+
 def test_keys_combine_and_comm_sums_by_name(tallyho, folder):
     recording = Recording()
     for pid, name, path, count in (10, "cc", "/a", 3), (11, "cc", "/b", 2), (12, "ld", "/a", 4):
