@@ -25,6 +25,9 @@ enum rank {
     "accept?(4)|connect|wait?(4|pid|id)|pause|syscall|start_thread|clone?(3))"
 #define LIBRARY_PATHS                                                                              \
     "@(?(/usr)/lib?(64)/*.so*|*/lib@(jvm|java|nio|net|jli).so|*/?(lib)python[23]*)"
+/* As the JVM and Node name their generated code. */
+#define GENERATED_STUBS "@(Interpreter|StubRoutines*|* stub|Builtin:*|BytecodeHandler:*)"
+#define SCRIPT_LIBRARY_FUNCTIONS "@(+([! ]) @(java|javax|jdk|sun).*|* node:*)"
 #define SCRIPT_LIBRARY_PATHS "*/lib/python[23]*.py"
 
 static bool matches(const char *pattern, const char *text)
@@ -46,8 +49,11 @@ static enum rank judge(const struct profile *profile, const struct profile_funct
         return matches(SCRIPT_LIBRARY_PATHS, object->path) ? RANK_SCRIPT_LIBRARY : RANK_PROGRAM;
     if (path_is_runtime(object->path) || matches(RUNTIME_FUNCTIONS, function->identity.name))
         return RANK_RUNTIME;
+    if (matches(SCRIPT_LIBRARY_FUNCTIONS, function->identity.name))
+        return RANK_SCRIPT_LIBRARY;
     bool is_nameless_code = object->path[0] != '/' || object->path[1] == '/' || !object->object;
     return matches(LIBRARY_PATHS, object->path) ||
+                   matches(GENERATED_STUBS, function->identity.name) ||
                    (is_nameless_code && !strcmp(function->identity.name, UNKNOWN_NAME))
                ? RANK_LIBRARY
                : RANK_PROGRAM;

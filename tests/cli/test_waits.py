@@ -20,6 +20,7 @@ WAITS = {
     "read_pipe": r"read pipe:\[\d+\]",
     "accept_client": r"accept TCP 127\.0\.0\.1:\d+",
     "await_events": r"poll socket waiting\.socket",
+    "await_reply": r"read socket(:\[\d+\]| silent\.socket)",  # the latter needs unix_diag
     "lock_file": r"lock /.*/waiting\.lock",
     "join_other": r"join thread \d+",
     "pause_in_frame": r"sleep",
@@ -76,7 +77,7 @@ def test_stacks_says_what_each_thread_waits_for(anyone):
         text = anyone("stacks", "-p", pid).stdout
         locker = holding(groups, "take_lock")["threads"][0]
         assert len(stacks(anyone, "-t", locker["tid"])) == 1
-    assert sum(len(group["threads"]) for group in groups) == 11
+    assert sum(len(group["threads"]) for group in groups) == 12
     for function, reason in WAITS.items():
         assert re.match(reason, holding(groups, function)["threads"][0]["waiting_for"]), function
     assert locker["waiting_for"].endswith(f", held by thread {pid}")

@@ -114,6 +114,16 @@ static APART void *await_events(void *unused)
     return unused;
 }
 
+static APART void *await_reply(void *unused)
+{
+    struct sockaddr_un address = {AF_UNIX, "silent.socket"};
+    unlink(address.sun_path);
+    int server = listen_on(&address, sizeof address), client = socket(AF_UNIX, SOCK_STREAM, 0);
+    CHECK(!connect(client, (void *)&address, sizeof address) && accept(server, NULL, NULL) >= 0);
+    CHECK(recv(client, &(char){0}, 1, 0) == 1);
+    return unused;
+}
+
 static APART void *lock_file(void *unused)
 {
     CHECK(!flock(open("waiting.lock", O_RDONLY | O_CREAT, 0644), LOCK_EX));
@@ -241,9 +251,9 @@ static void start_stuck_threads(void)
     static pthread_t locker;
     pthread_mutex_lock(&ledger_lock);
     locker = start(take_lock, NULL);
-    void *(*const others[])(void *) = {await_queue,   await_queue,  read_pipe,
-                                       accept_client, await_events, lock_file,
-                                       pause_deeply,  join_other,   keep_busy};
+    void *(*const others[])(void *) = {await_queue,  await_queue, read_pipe,    accept_client,
+                                       await_events, lock_file,   pause_deeply, join_other,
+                                       await_reply,  keep_busy};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         start(others[i], &locker);
 }

@@ -8,6 +8,9 @@
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <string.h>
 #include <sys/xattr.h>
 
@@ -41,7 +44,7 @@ static struct endpoint parse_endpoint(const char *field)
 static void remember(struct descriptor_names *names, const char *inode, const char *text)
 {
     ssize_t number = intern_bytes(&names->texts, text, strlen(text));
-    if (number >= 0) /* without memory, the socket goes by its inode */
+    if (number >= 0 && strcmp(inode, "0") != 0) /* without memory, the socket goes by its inode */
         map_put(&names->sockets, strtoull(inode, NULL, 10), number);
 }
 
@@ -73,6 +76,29 @@ static void list_sockets(struct descriptor_names *names, pid_t tid, const char *
         take_row(names, protocol, row);
 }
 
+/* The inode of a Unix socket's other end, if it is in our network namespace; or 0. */
+static uint32_t find_peer(uint32_t inode)
+{
+    const struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } request = {{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST},
+                 {AF_UNIX, .udiag_ino = inode, UDIAG_SHOW_PEER, {UINT32_MAX, UINT32_MAX}}};
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_msg body;
+        struct nlattr attribute;
+        uint32_t peer;
+    } reply = {0};
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    bool has_reply = fd >= 0 && send(fd, &request, sizeof request, 0) > 0 &&
+                     recv(fd, &reply, sizeof reply, MSG_DONTWAIT) == sizeof reply;
+    return has_reply && reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+                   reply.attribute.nla_type == UNIX_DIAG_PEER
+               ? reply.peer
+               : 0;
+}
+
 /* NULL if it has no address. */
 static const char *socket_name(struct descriptor_names *names, pid_t tid, const char *link,
                                uint64_t inode)
@@ -83,8 +109,11 @@ static const char *socket_name(struct descriptor_names *names, pid_t tid, const 
         if (names->sockets.count > MOST_SOCKETS)
             descriptor_names_free(names);
         uint64_t before = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-        map_put(&names->sockets, inode, UINT64_MAX);
         list_sockets(names, tid, link);
+        if (!map_find(&names->sockets, inode)) { /* a Unix client goes by its server's path */
+            const uint64_t *peer = map_find(&names->sockets, find_peer(inode));
+            map_put(&names->sockets, inode, peer ? *peer : UINT64_MAX);
+        }
         names->next_listing_ns = MAX(names->next_listing_ns, now) +
                                  (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before) * LISTING_SHARE;
     }
