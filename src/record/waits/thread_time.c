@@ -190,6 +190,10 @@ void thread_time_read_run_delay(struct thread_time *thread, uint64_t time)
 {
     uint64_t total = thread_run_delay_ns(thread->tid);
     thread->run_delay_read_ns = time;
+    if (thread->run_delay_ns == UNKNOWN_RUN_DELAY) {
+        thread->run_delay_ns = total;
+        thread->wakeup_delay_ns = 0;
+    }
     if (total <= thread->run_delay_ns)
         return;
     thread->wakeup_delay_ns += (int64_t)(total - EXCHANGE(thread->run_delay_ns, total));
@@ -213,12 +217,13 @@ int thread_time_checkpoint(struct thread_time *thread, uint64_t time)
                       THREAD_BLOCKED, false);
 }
 
-static const struct place *nearest_example(const struct thread_time *thread, size_t class)
+static const struct place *nearest_example(const struct thread_time *thread, size_t class,
+                                           size_t most_longer)
 {
-    for (size_t distance = 0; distance <= NEAREST_CLASSES; distance++) {
+    for (size_t distance = 0; distance <= most_longer; distance++) {
         if (class + distance < LENGTH_CLASSES && thread->classes[class + distance].example)
             return thread->classes[class + distance].example;
-        if (distance <= class && thread->classes[class - distance].example)
+        if (distance <= MIN(class, NEAREST_CLASSES) && thread->classes[class - distance].example)
             return thread->classes[class - distance].example;
     }
     return NULL;
@@ -229,8 +234,15 @@ int thread_time_flush(struct thread_time *thread, uint64_t time)
     if (thread->state == THREAD_BLOCKED) /* it has not been woken */
         thread->wakeup_share = 0;
     TRY(count_until(thread, time, thread->state));
-    for (size_t i = 0; i < LENGTH_CLASSES; i++)
-        TRY(write_missed(thread, &thread->classes[i], nearest_example(thread, i)));
+    /* A wait that is cut short may be of any greater length. */
+    size_t last_class =
+        thread->state == THREAD_BLOCKED
+            ? (size_t)(class_of(thread, thread->counted_ns - thread->began_ns) - thread->classes)
+            : LENGTH_CLASSES;
+    for (size_t i = 0; i < LENGTH_CLASSES; i++) {
+        size_t distance = i == last_class ? LENGTH_CLASSES : NEAREST_CLASSES;
+        TRY(write_missed(thread, &thread->classes[i], nearest_example(thread, i, distance)));
+    }
     TRY(write_all(thread, thread->sampled, &thread->preempted, THREAD_RUNNABLE));
     TRY(write_all(thread, NULL, &thread->running, THREAD_RUNNING));
     thread_time_free(thread);

@@ -12,6 +12,8 @@ enum {
     LENGTH_CLASSES = 24 /* each is twice as long as the one before */
 };
 
+#define UNKNOWN_RUN_DELAY UINT64_MAX
+
 /* Time that has yet to be written. It lies between `since` and `until`. */
 struct unwritten {
     uint64_t ns, since, until;

@@ -7,11 +7,12 @@
 
 enum {
     MEAN_LOOK_INTERVAL_NS = 5 * NS_PER_MS,
+    BUSY_INTERVAL_FACTOR = 5,
     /* Whatever the cost, a wait is read if it is very long, or long and the first of its kind. */
     LONG_WAIT_NS = 250 * NS_PER_MS,
     VERY_LONG_WAIT_NS = 2 * NS_PER_SECOND,
     /* Reading stacks takes at most one part in so many of a core, after a burst. */
-    STACKS_SHARE = 100,
+    STACKS_SHARE = 128,
     BURST_NS = NS_PER_SECOND,
     /* More than this went on reading a file's tables once, or on waiting for a CPU. */
     DEAREST_READ_NS = 200 * NS_PER_US,
@@ -114,13 +115,23 @@ static int read_if_unseen(struct waits *waits, struct thread_time *thread)
     return !thread->seen && read_thread(waits, thread) == -ENOMEM ? -ENOMEM : 0;
 }
 
+static void read_run_delay(struct waits *waits, struct thread_time *thread, uint64_t time)
+{
+    if (time > thread->run_delay_read_ns + RUN_DELAY_INTERVAL_NS &&
+        can_afford(waits->run_delays_paid_ns, time)) {
+        pay(&waits->run_delays_paid_ns, time, RUN_DELAY_PRICE_NS);
+        thread_time_read_run_delay(thread, time);
+    }
+}
+
 /* A thread that never wakes leaves no record, so all are read at the start. */
 static int add_existing(struct waits *waits, uint32_t pid, uint32_t tid)
 {
     struct thread_time *thread = add_thread(waits, pid, tid, 0, THREAD_BLOCKED);
     if (!thread)
         return fail_for_memory(waits);
-    thread->run_delay_ns = thread_run_delay_ns(thread->tid);
+    thread->run_delay_ns = UNKNOWN_RUN_DELAY;
+    read_run_delay(waits, thread, waits->start_ns);
     int code = read_thread(waits, thread);
     if (code == -EBUSY || (code == -EPERM && thread_state_letter(thread->tid) == 'R'))
         thread->state = THREAD_RUNNING;
@@ -137,7 +148,7 @@ int waits_start(struct waits *waits, const struct processes *processes, uint64_t
         if (target_has_thread(target, (pid_t)thread->key) &&
             spaces_of(&processes->spaces, (int32_t)thread->value))
             TRY(add_existing(waits, thread->value, thread->key));
-    waits->stacks_paid_ns = 0;
+    waits->stacks_paid_ns = waits->run_delays_paid_ns = 0;
     return 0;
 }
 
@@ -157,12 +168,8 @@ static int take_switch(struct waits *waits, const struct sample_id *origin, uint
             return fail_for_memory(waits);
         thread->run_delay_ns = thread_run_delay_ns(thread->tid);
     }
-    if (thread->state == THREAD_BLOCKED &&
-        origin->time > thread->run_delay_read_ns + RUN_DELAY_INTERVAL_NS &&
-        can_afford(waits->run_delays_paid_ns, origin->time)) {
-        pay(&waits->run_delays_paid_ns, origin->time, RUN_DELAY_PRICE_NS);
-        thread_time_read_run_delay(thread, origin->time);
-    }
+    if (thread->state == THREAD_BLOCKED)
+        read_run_delay(waits, thread, origin->time);
     if (state == THREAD_BLOCKED && !thread->candidate) {
         if (!ARRAY_PUSH(&waits->candidates, thread))
             return fail_for_memory(waits);
@@ -249,15 +256,20 @@ int waits_take_sample(struct waits *waits, const struct perf_event_attr *attr,
 
 /* Reading */
 
+static bool must_read(struct thread_time *thread, uint64_t now)
+{
+    uint64_t length = now - MIN(now, thread->began_ns);
+    return thread->state == THREAD_BLOCKED && thread->candidate &&
+           (length > VERY_LONG_WAIT_NS || !thread_time_has_example(thread, length));
+}
+
 static int sweep_long_waits(struct waits *waits, uint64_t drained_ns)
 {
     waits->next_sweep_ns = drained_ns + LONG_WAIT_NS;
     map_free(&waits->stops);
     MAP_EACH (entry, &waits->threads) {
         struct thread_time *thread = thread_in(entry);
-        uint64_t length = drained_ns - MIN(drained_ns, thread->began_ns);
-        if (thread->state == THREAD_BLOCKED && thread->candidate && length > LONG_WAIT_NS &&
-            (length > VERY_LONG_WAIT_NS || !thread_time_has_example(thread, length)))
+        if (thread->began_ns + LONG_WAIT_NS < drained_ns && must_read(thread, drained_ns))
             TRY(read_if_unseen(waits, thread));
         TRY(thread_time_checkpoint(thread, drained_ns));
     }
@@ -274,15 +286,18 @@ int waits_look(struct waits *waits, uint64_t drained_ns)
         size_t chosen = random_below(&waits->random, waits->candidates.count);
         TRY(read_if_unseen(waits, waits->candidates.items[chosen]));
     }
-    waits->next_look_ns =
-        now + MEAN_LOOK_INTERVAL_NS / 2 + random_below(&waits->random, MEAN_LOOK_INTERVAL_NS);
+    /* Where time is short, less of it goes on waking up. */
+    uint64_t mean = MEAN_LOOK_INTERVAL_NS * (waits->candidates.count ? BUSY_INTERVAL_FACTOR : 1);
+    waits->next_look_ns = now + mean / 2 + random_below(&waits->random, mean);
     return 0;
 }
 
 int waits_stop(struct waits *waits)
 {
+    uint64_t now = clock_now_ns();
     MAP_EACH (entry, &waits->threads)
-        if (thread_in(entry)->state == THREAD_BLOCKED)
+        if (can_afford(waits->stacks_paid_ns, now) ? thread_in(entry)->state == THREAD_BLOCKED
+                                                   : must_read(thread_in(entry), now))
             TRY(read_if_unseen(waits, thread_in(entry)));
     waits->end_ns = clock_now_ns();
     return 0;
