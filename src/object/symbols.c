@@ -183,13 +183,22 @@ int object_find_symbol(struct object *object, const char *name, symbol_list *fou
     return result < 0 ? FAIL_MEMORY(error) : 0;
 }
 
-bool object_holds_data(const struct object *object, uint64_t address)
+bool object_data_address(const struct object *object, uint64_t offset, uint64_t distance,
+                         uint64_t *address)
 {
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(object->file.elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && segment.p_flags & PF_W &&
-            span_holds(&(struct span){segment.p_vaddr, segment.p_memsz}, address))
+    bool has_code = false; /* segments are in order of address, and data follows code */
+    for (int i = 0; gelf_getphdr(object->file.elf, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD)
+            continue;
+        if (!has_code && segment.p_flags & PF_X && offset < segment.p_offset + segment.p_filesz) {
+            has_code = true;
+            *address = segment.p_vaddr - segment.p_offset + offset + distance;
+        }
+        if (has_code && segment.p_flags & PF_W &&
+            span_holds(&(struct span){segment.p_vaddr, segment.p_memsz}, *address))
             return true;
+    }
     return false;
 }
 

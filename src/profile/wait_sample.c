@@ -23,7 +23,7 @@ static ssize_t add_leaf(struct profile *profile, enum thread_state state, const 
                        : state == THREAD_RUNNABLE ? "waiting for a CPU"
                        : *reason                  ? reason
                        : has_stack                ? "blocked"
-                                                  : "blocked, and not seen there";
+                                                  : "blocked, with no stack";
     ssize_t object = profile_add_object(profile, WAIT_OBJECT, "");
     return object < 0 ? object : profile_add_function(profile, FORMATTED("[%s]", text), object);
 }

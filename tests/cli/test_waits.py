@@ -101,6 +101,23 @@ def test_a_blocked_stack_is_whole_without_the_frame_pointer(tallyho, compiler, f
     assert not any("[cut]" in names(group) for group in groups)
 
 
+@pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-static"])
+def test_a_lock_is_named_in_a_small_program(tallyho, flags):
+    source = tallyho.folder / "small.c"
+    source.write_text("""#include <pthread.h>
+        #include <unistd.h>
+        static struct { long total; pthread_mutex_t lock; } ledger;
+        void *take(void *unused) { pthread_mutex_lock(&ledger.lock); return unused; }
+        int main(void) {
+            pthread_t thread; char byte;
+            take(0); pthread_create(&thread, 0, take, 0); usleep(200000);
+            return write(1, "ready\\n", 6) != 6 || read(0, &byte, 1);
+        }""")
+    run("gcc", "-pthread", flags, source, "-o", tallyho.folder / "small")
+    with running(tallyho, program=tallyho.folder / "small") as pid:
+        assert f"lock ledger+0x8, held by thread {pid}\n" in tallyho("stacks", "-p", pid).stdout
+
+
 def test_stacks_of_a_stopped_process(tallyho):
     with subprocess.Popen(["sleep", "60"]) as process:
         try:

@@ -122,12 +122,7 @@ static const char *variable_at(const struct description *description, uint64_t a
     const struct mapping *code = space_find_before(description->request->space, address);
     struct object *object = code ? code->module->object : NULL;
     uint64_t linked, into;
-    uint64_t middle =
-        code ? code->start + (code->end - code->start) / 2 : 0; /* its ends are padded */
-    if (!object || !object_offset_to_address(object, mapping_file_offset(code, middle), &linked))
-        return NULL;
-    linked += address - middle;
-    if (!object_holds_data(object, linked))
+    if (!object || !object_data_address(object, code->offset, address - code->start, &linked))
         return NULL;
     struct reasons *reasons = description->reasons;
     uint64_t key = mix_bits((uintptr_t)object) + linked;

@@ -266,7 +266,6 @@ static bool must_read(struct thread_time *thread, uint64_t now)
 static int sweep_long_waits(struct waits *waits, uint64_t drained_ns)
 {
     waits->next_sweep_ns = drained_ns + LONG_WAIT_NS;
-    map_free(&waits->stops);
     MAP_EACH (entry, &waits->threads) {
         struct thread_time *thread = thread_in(entry);
         if (thread->began_ns + LONG_WAIT_NS < drained_ns && must_read(thread, drained_ns))
@@ -279,6 +278,7 @@ static int sweep_long_waits(struct waits *waits, uint64_t drained_ns)
 /* A fixed order or interval could fall into step with the program. */
 int waits_look(struct waits *waits, uint64_t drained_ns)
 {
+    map_free(&waits->stops);
     TRY(drained_ns < waits->next_sweep_ns ? 0 : sweep_long_waits(waits, drained_ns));
     uint64_t now = clock_now_ns();
     for (; waits->candidates.count && can_afford(waits->stacks_paid_ns, now);
