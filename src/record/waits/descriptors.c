@@ -43,9 +43,10 @@ static struct endpoint parse_endpoint(const char *field)
 
 static void remember(struct descriptor_names *names, const char *inode, const char *text)
 {
-    ssize_t number = intern_bytes(&names->texts, text, strlen(text));
-    if (number >= 0 && strcmp(inode, "0") != 0) /* without memory, the socket goes by its inode */
-        map_put(&names->sockets, strtoull(inode, NULL, 10), number);
+    uint64_t key = strtoull(inode, NULL, 10); /* 0 in a heading, and for a closed connection */
+    ssize_t number = key ? intern_bytes(&names->texts, text, strlen(text)) : -1;
+    if (number >= 0) /* without memory, the socket goes by its inode */
+        map_put(&names->sockets, key, number);
 }
 
 static void take_row(struct descriptor_names *names, const char *protocol, const char *row)
