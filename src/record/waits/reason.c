@@ -269,7 +269,9 @@ static const struct known_call {
     {SYS_execve, "exec"},
     {SYS_rt_sigsuspend, "signal"},
     {SYS_rt_sigtimedwait, "signal"},
+#ifdef SYS_semop
     {SYS_semop, "semaphore set", of_number},
+#endif
     {SYS_semtimedop, "semaphore set", of_number},
     {SYS_msgrcv, "message queue", of_number},
     {SYS_msgsnd, "message queue", of_number},
