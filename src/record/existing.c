@@ -78,10 +78,13 @@ static int describe_process(struct survey *survey, pid_t pid)
         TRY(processes_name_thread(survey->processes, &(struct sample_id){pid, *tid}, name, 0));
     }
     survey->pid = pid;
-    if (threads.count) /* the first thread has no mappings once it has ended */
-        memory_list_mappings(*ARRAY_LAST(&threads), describe_mapping, survey);
-    if (!survey->failure && threads.count > 1 && !spaces_of(&survey->processes->spaces, pid))
-        memory_list_mappings(pid, describe_mapping, survey);
+    /* The list stops short if its thread ends, which the oldest are least likely to do. The first
+     * has none once it has ended. */
+    ARRAY_EACH (tid, &threads) {
+        memory_list_mappings(*tid, describe_mapping, survey);
+        if (survey->failure || (spaces_of(&survey->processes->spaces, pid) && task_is_alive(*tid)))
+            break;
+    }
     return survey->failure;
 }
 
