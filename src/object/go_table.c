@@ -286,13 +286,16 @@ static bool is_wrapper(const struct go_table *table, const struct go_function *f
 int go_find_symbol(struct object *object, const char *name, symbol_list *found)
 {
     const struct go_table *table = table_of(object);
-    size_t before = found->count;
+    size_t before = found->count, length = strlen(name);
+    /* A symbol table adds this to the names of assembly functions. */
+    const char *suffix = strrchr(name, '.');
+    length -= suffix && !strcmp(suffix, ".abi0") ? strlen(suffix) : 0;
     for (int takes_wrappers = 0; takes_wrappers < 2 && found->count == before; takes_wrappers++) {
         for (uint64_t i = 0; table && i < table->count; i++) {
             struct go_function function = read_function(table, i);
             struct object_symbol symbol = {function.span.address, function.span.size};
-            if (!strcmp(function.name, name) && (takes_wrappers || !is_wrapper(table, &function)) &&
-                !ARRAY_PUSH(found, symbol))
+            if (!strncmp(function.name, name, length) && !function.name[length] &&
+                (takes_wrappers || !is_wrapper(table, &function)) && !ARRAY_PUSH(found, symbol))
                 return -ENOMEM;
         }
     }

@@ -74,6 +74,11 @@ def test_calls_are_counted(tallyho, build):
     assert rows[0]["value"] == 1500
 
 
+def test_a_function_is_followed_through_the_scheduler(tallyho, build):
+    row = tallyho.stat("--function", "main.middle", "-e", "task-clock", "--", build("plain"))[0]
+    assert row["value"] > 0 and "coroutine" not in row["reason"]
+
+
 def test_an_exact_profile_has_names(tallyho, build):
     if not (tallyho.build / "tallyho-translator").exists():
         pytest.skip("this build has no exact engine")

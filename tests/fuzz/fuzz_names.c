@@ -89,7 +89,10 @@ static void check_round_trip(struct object *object)
     struct object *copy = NULL;
     REQUIRE(!object_export(object, &bytes, &size, NULL));
     REQUIRE(!size || !object_import(&copy, bytes, size, NULL));
-    REQUIRE(!copy || !object_merge(copy, object, NULL));
+    struct object *later = NULL;
+    REQUIRE(!size ||
+            (!object_import(&later, bytes, size, NULL) && !object_merge(copy, later, NULL)));
+    object_close(later);
     object_close(copy);
 }
 

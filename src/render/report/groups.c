@@ -31,7 +31,7 @@ struct long_text command_line_text(const char *line, int width)
     size_t room = width ? (size_t)MAX(width, 1) : sizeof(struct long_text) - 2;
     struct long_text text = shorten(line ?: "", 0);
     for (int step = 1; step < 3 && strlen(text.text) > room; step++)
-        text = shorten(line, step);
+        text = shorten(line ?: "", step);
     return text;
 }
 
