@@ -91,7 +91,7 @@ static bool has_variable(pid_t pid, const char *wanted)
 }
 
 struct job_search {
-    pid_t since;
+    pid_t since, newest;
     const char *variable;
 };
 
@@ -99,13 +99,23 @@ static int is_job(const char *name, void *context)
 {
     const struct job_search *search = context;
     pid_t pid = (pid_t)strtol(name, NULL, 10);
-    return pid > search->since && pid != getpid() &&
+    /* The numbers start again from the bottom when they run out. */
+    bool is_newer = search->since <= search->newest
+                        ? pid > search->since && pid <= search->newest
+                        : pid > search->since || (pid && pid <= search->newest);
+    return is_newer && pid != getpid() &&
            (is_our_orphan(pid) || (search->variable && has_variable(pid, search->variable)));
 }
 
 bool task_is_any_job_since(pid_t pid, const char *variable)
 {
-    return sysfs_list(is_job, &(struct job_search){pid, variable}, "/proc") > 0;
+    char load[128];
+    const char *last =
+        sysfs_read(load, sizeof load, "/proc/loadavg") > 0 ? strrchr(load, ' ') : NULL;
+    pid_t newest = last ? (pid_t)strtol(last, NULL, 10) : 0;
+    /* A sandbox may not tell. */
+    return sysfs_list(is_job, &(struct job_search){pid, newest ?: INT32_MAX, variable}, "/proc") >
+           0;
 }
 
 /* The folder always belongs to the thread's user, and its files only while it is dumpable. */
