@@ -27,6 +27,14 @@ CACHEGRIND: Command = [
     "--cachegrind-out-file=/dev/null",
 ]
 
+RECORD: Command = [TALLYHO, "record", "--exact", "-q", "-o", "calls.data", "--"]
+CALLGRIND: Command = ["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null"]
+
+SMALL_PROGRAM = """
+#include <stdio.h>
+int sum(int count) { int s = 0; for (int i = 0; i < count; i++) s += i * i; return s; }
+int main(void) { printf("%d\\n", sum(10)); }
+"""
 PYTHON = """
 import json, re
 words = {}
@@ -121,11 +129,40 @@ def suite(commands: dict[str, Command]) -> Iterator[Figure]:
         yield Figure("speed over Cachegrind's", peer / mean, "x", at_least=12)
 
 
+def call_graphs(commands: dict[str, Command]) -> Iterator[Figure]:
+    ours, theirs = [], []
+    for name, command in commands.items():
+        native, recorded = race(command, [*RECORD, *command], runs=3)
+        peer = cost([*CALLGRIND, *command]).cpu / native.cpu if shutil.which("valgrind") else None
+        ours.append(recorded.cpu / native.cpu)
+        theirs += [peer] if peer else []
+        yield Figure(f"{name} with a call graph, over native", ours[-1], "x", "Callgrind", peer)
+    mean = statistics.geometric_mean(ours)
+    peer = statistics.geometric_mean(theirs) if theirs else None
+    yield Figure(f"geometric mean of those {len(ours)}", mean, "x", "Callgrind", peer, 2.5)
+    if peer:
+        yield Figure("speed over Callgrind's", peer / mean, "x", at_least=14)
+
+
+def large_profile(folder: Path) -> Iterator[Figure]:
+    source = folder / "small.c"
+    source.write_text(SMALL_PROGRAM)
+    cost([*RECORD, "sh", "-c", f"clang -O2 -c {source} -o /dev/null; " * 10])
+    size = (folder / "calls.data").stat().st_size
+    yield Figure("ten clang compiles, file", size / 1e6, "MB", at_most=142)
+    report: Command = [TALLYHO, "report", "-i", "calls.data"]
+    yield Figure("their report, CPU time", race(report, runs=3)[0].cpu, "s", at_most=2.2)
+    yield Figure("their report, memory", peak_megabytes(report), "MB", at_most=142)
+
+
 def run(folder: Path) -> Iterator[Figure]:
     if not TALLYHO.with_name("tallyho-translator").exists():
         raise Skip("this build has no translator")
     commands = workloads(folder)
     yield from suite(commands)
+    yield from call_graphs(commands)
+    if shutil.which("clang"):
+        yield from large_profile(folder)
     if shutil.which("node"):
         commands["node"] = ["node", "-e", JAVASCRIPT]
         yield Figure("node, CPU time over native", slowdown(commands["node"])[0], "x", at_most=4)

@@ -45,6 +45,13 @@ const void *arena_checked_slab(const struct exact_engine *engine, uint32_t numbe
                : NULL;
 }
 
+void arena_release(const void *start, size_t size)
+{
+    size_t page = getpagesize(), before = -(uintptr_t)start % page;
+    if (size >= before + page)
+        madvise((char *)start + before, (size - before) / page * page, MADV_REMOVE);
+}
+
 bool arena_read_task(const struct exact_engine *engine, const struct arena_task *task,
                      uint64_t totals[TASK_COUNTS])
 {

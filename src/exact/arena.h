@@ -33,6 +33,8 @@ int arena_create(struct exact_engine *engine, tly_error *error);
 size_t arena_last_task(const struct exact_engine *engine);
 /* NULL if there is no such slab. */
 const void *arena_checked_slab(const struct exact_engine *engine, uint32_t number);
+/* Gives back the whole pages among those bytes, which are in a checked slab. */
+void arena_release(const void *start, size_t size);
 /* What the task's thread has run so far. Returns whether it has ended. */
 bool arena_read_task(const struct exact_engine *engine, const struct arena_task *task,
                      uint64_t totals[TASK_COUNTS]);

@@ -114,3 +114,11 @@ int exact_calls_visit_task(const struct exact_engine *engine, size_t task_number
                                     has_lost_totals, nodes,     tree.count};
     return tree.count ? visit(context, &read, error) : 0;
 }
+
+void exact_calls_release(const struct exact_engine *engine, struct arena_task *task)
+{
+    struct checked_tree tree = check_tree(engine, task);
+    if (tree.count)
+        arena_release(tree.shared->nodes, tree.count * tree.node_size);
+    task->tree_offset = 0;
+}

@@ -43,3 +43,5 @@ int exact_calls_visit_task(const struct exact_engine *engine, size_t task,
                            exact_tree_visitor *visit, void *context, tly_error *error);
 /* The part of exact_profile_switch for the trees, after `is_paused` has changed. */
 void exact_calls_switch(const struct exact_engine *engine);
+/* The part of exact_task_release for its tree. */
+void exact_calls_release(const struct exact_engine *engine, struct arena_task *task);

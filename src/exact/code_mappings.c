@@ -115,6 +115,8 @@ static void answer(void *context, enum request_kind kind, struct request *reques
     struct exact_mapping mapping = {intern_string(&known->paths, path), request->start,
                                     request->end - request->start, request->offset,
                                     request->mapped_ns};
+    if (engine->options.on_mapping)
+        engine->options.on_mapping(engine->options.context, request->tid, &mapping);
     uint64_t key[] = {file, mapping.start, mapping.size, mapping.offset};
     ssize_t number = intern_bytes(&known->mapping_keys, key, sizeof key);
     if ((size_t)number == known->mappings.count && number + 1 < MAX_MAPPINGS &&

@@ -6,6 +6,8 @@
 #include "exact/protocol.h"
 #include "target/target.h"
 
+struct exact_mapping;
+
 struct exact_options {
     bool pins_layout;      /* no address randomisation, and fixed hash seeds for Python and Perl */
     bool pins_random;      /* getrandom and AT_RANDOM give the same bytes on every run */
@@ -18,6 +20,11 @@ struct exact_options {
     const struct model *model; /* for those that are simulated */
     enum cpu_level cpu_level;
     int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
+    /* With `keeps_call_graph` or a `sample_period`, called when a thread maps a file's code. The
+     * thread waits meanwhile. Calls come one at a time from a thread of the engine's, until
+     * exact_profile_hold. May be NULL. */
+    void (*on_mapping)(void *context, pid_t tid, const struct exact_mapping *mapping);
+    void *context;
 };
 
 struct exact_engine;

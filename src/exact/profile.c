@@ -208,3 +208,26 @@ int exact_profile_hold(struct exact_engine *engine, size_t *task_count, tly_erro
     *task_count = arena_last_task(engine);
     return engine->code_mappings ? responder_set(engine, REQUEST_FUNCTIONS, NULL, NULL, error) : 0;
 }
+
+size_t exact_task_count(const struct exact_engine *engine)
+{
+    return arena_last_task(engine);
+}
+
+bool exact_task_has_ended(const struct exact_engine *engine, size_t task)
+{
+    return engine->arena->tasks[task + 1].state == TASK_CLOSED;
+}
+
+void exact_task_release(const struct exact_engine *engine, size_t number)
+{
+    struct arena_task *task = &engine->arena->tasks[number + 1];
+    struct walk walk;
+    for (begin_walk(&walk, engine, task); next_block(&walk);)
+        continue;
+    if (walk.is_extract && walk.entries)
+        arena_release(walk.entries,
+                      walk.size + MIN(walk.blocks_seen, walk.run_count) * sizeof *walk.runs);
+    task->extract_offset = 0;
+    exact_calls_release(engine, task);
+}

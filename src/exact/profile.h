@@ -43,3 +43,9 @@ int exact_profile_hold(struct exact_engine *engine, size_t *task_count, tly_erro
 /* Visits the blocks of one of those tasks, from 0. There are none without `keeps_profile`. */
 int exact_profile_visit_task(const struct exact_engine *engine, size_t task,
                              exact_block_visitor *visit, void *context, tly_error *error);
+
+/* A task that has ended can be visited from `on_mapping` too, unless the profile `may_pause`. */
+size_t exact_task_count(const struct exact_engine *engine);
+bool exact_task_has_ended(const struct exact_engine *engine, size_t task);
+/* Frees such a task's blocks and tree, which later visits then do not find. */
+void exact_task_release(const struct exact_engine *engine, size_t task);

@@ -24,6 +24,11 @@ struct exact_recorder {
     struct record_stats stats;
     struct exact_writer writer;
     struct output output;
+    /* For the engine's thread, which writes while the command runs. */
+    ARRAY(size_t) running_tasks;
+    size_t known_tasks;
+    int status;
+    tly_error failure;
 };
 
 _Static_assert((int)ENGINE_COUNTS <= COSTS_EVENT_LIMIT, "the file must have room for every count");
@@ -96,6 +101,33 @@ static int check_options(const struct record_options *options, const struct targ
     return 0;
 }
 
+static int write_ended_tasks(struct exact_recorder *recorder)
+{
+    while (recorder->known_tasks < exact_task_count(recorder->engine))
+        if (!ARRAY_PUSH(&recorder->running_tasks, recorder->known_tasks++))
+            return FAIL_MEMORY(&recorder->failure);
+    size_t left = 0;
+    ARRAY_EACH (task, &recorder->running_tasks) {
+        if (!exact_task_has_ended(recorder->engine, *task)) {
+            recorder->running_tasks.items[left++] = *task;
+            continue;
+        }
+        TRY(exact_writer_add_task(&recorder->writer, *task));
+        exact_task_release(recorder->engine, *task);
+    }
+    recorder->running_tasks.count = left;
+    return 0;
+}
+
+/* Each new program maps code, so a long build never leaves many ended tasks in shared memory. */
+static void take_mapping(void *context, pid_t tid, const struct exact_mapping *mapping)
+{
+    struct exact_recorder *recorder = context;
+    recorder->status = recorder->status ?: exact_writer_open_file(&recorder->writer, tid, mapping);
+    if (!trigger_options_any(&recorder->options->triggers))
+        recorder->status = recorder->status ?: write_ended_tasks(recorder);
+}
+
 int exact_recorder_open(struct exact_recorder **opened, const struct record_options *options,
                         struct exact_options engine, struct target_spec *spec, tly_error *error)
 {
@@ -109,6 +141,8 @@ int exact_recorder_open(struct exact_recorder **opened, const struct record_opti
     engine.keeps_call_graph = options->call_graph != CALL_GRAPH_NONE;
     engine.may_pause = trigger_options_any(&options->triggers);
     engine.sample_period = options->period;
+    engine.on_mapping = take_mapping;
+    engine.context = recorder;
     uint64_t flags =
         (options->period ? 0 : PERFDATA_STATS_EXACT | PERFDATA_STATS_HAS_COSTS) |
         (engine.keeps_call_graph ? PERFDATA_STATS_HAS_PATHS | PERFDATA_STATS_HAS_COSTS : 0);
@@ -150,14 +184,18 @@ static int run_target(struct exact_recorder *recorder, struct target *target, tl
 int exact_recorder_run(struct exact_recorder *recorder, struct target *target,
                        const struct record_sink *sink, tly_error *error)
 {
-    TRY(run_target(recorder, target, error));
     processes_init(&recorder->writer.processes, &recorder->output);
     recorder->writer.names.processes = &recorder->writer.processes;
     recorder->output.sink = *sink;
     recorder->output.error = error;
     TRY(stats_write(&recorder->stats, &recorder->output));
+    recorder->output.error = &recorder->failure;
+    TRY(run_target(recorder, target, error));
     size_t count;
     TRY(exact_profile_hold(recorder->engine, &count, error));
+    if (recorder->status < 0)
+        return FAIL(error, -recorder->status, "%s", recorder->failure.message);
+    recorder->output.error = error;
     for (size_t task = 0; task < count; task++)
         TRY(exact_writer_add_task(&recorder->writer, task));
     TRY(embedded_names_export(&recorder->writer.names, true));
@@ -175,6 +213,7 @@ void exact_recorder_close(struct exact_recorder *recorder)
     guard_engine(&recorder->engine);
     exact_writer_free(&recorder->writer);
     intern_free(&recorder->event_names);
+    array_free(&recorder->running_tasks);
     intern_free(&recorder->stats.notes);
     free(recorder);
 }

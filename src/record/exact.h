@@ -14,7 +14,8 @@ struct exact_recorder;
  * exact_recorder_close even if this fails. */
 int exact_recorder_open(struct exact_recorder **recorder, const struct record_options *options,
                         struct exact_options engine, struct target_spec *spec, tly_error *error);
-/* Runs the target to its end, and then gives the sink the whole recording. */
+/* Runs the target to its end, and gives the sink the whole recording. Until the target has ended,
+ * the sink is called from another thread. */
 int exact_recorder_run(struct exact_recorder *recorder, struct target *target,
                        const struct record_sink *sink, tly_error *error);
 const struct record_stats *exact_recorder_stats(const struct exact_recorder *recorder);

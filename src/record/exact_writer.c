@@ -34,6 +34,40 @@ static const struct mapping *mapping_at(const struct exact_writer *writer, uint6
     return space_find(spaces_of(&writer->processes.spaces, (pid_t)writer->origin.pid), address);
 }
 
+static struct code_mapping code_mapping_of(struct sample_id origin,
+                                           const struct exact_mapping *mapping)
+{
+    return (struct code_mapping){origin,
+                                 mapping->start,
+                                 mapping->size,
+                                 mapping->offset,
+                                 PROT_READ | PROT_EXEC,
+                                 MAP_PRIVATE,
+                                 mapping->path,
+                                 .misc = PERF_RECORD_MISC_USER,
+                                 .mapped_ns = mapping->mapped_ns};
+}
+
+/* Where the module of that mapping of the file is kept. NULL if memory ran out. */
+static struct module **opened_file(struct exact_writer *writer, const struct exact_mapping *mapping)
+{
+    const uint64_t key[] = {(uintptr_t)intern_string(&writer->paths, mapping->path),
+                            mapping->mapped_ns};
+    ssize_t number =
+        key[0] ? INTERN_ITEM(&writer->file_keys, key, sizeof key, &writer->files, NULL) : -ENOMEM;
+    return number < 0 ? NULL : &writer->files.items[number];
+}
+
+int exact_writer_open_file(struct exact_writer *writer, pid_t tid,
+                           const struct exact_mapping *mapping)
+{
+    const struct code_mapping code = code_mapping_of((struct sample_id){tid, tid}, mapping);
+    struct module **opened = opened_file(writer, mapping);
+    if (opened)
+        *opened = mapped_module(&writer->processes.spaces, &writer->processes.roots, &code);
+    return opened && *opened ? 0 : FAIL_MEMORY(writer->output->error);
+}
+
 /* Makes it the mapping that holds `address`, unless it is that already. */
 static int enter_mapping(struct exact_writer *writer, const struct exact_mapping *mapping,
                          uint64_t address)
@@ -50,16 +84,13 @@ static int enter_mapping(struct exact_writer *writer, const struct exact_mapping
         (!mapping->mapped_ns || mapping_file_offset(known, address) == offset))
         return 0;
     writer->origin.time++;
-    const struct code_mapping code = {writer->origin,
-                                      mapping->start,
-                                      mapping->size,
-                                      mapping->offset,
-                                      PROT_READ | PROT_EXEC,
-                                      MAP_PRIVATE,
-                                      mapping->path,
-                                      .misc = PERF_RECORD_MISC_USER,
-                                      .mapped_ns = mapping->mapped_ns};
-    TRY(processes_map(&writer->processes, &code));
+    const struct code_mapping code = code_mapping_of(writer->origin, mapping);
+    struct module *const *opened = opened_file(writer, mapping);
+    TRY(opened && *opened && (*opened)->object
+            ? processes_map_module(
+                  &writer->processes, code,
+                  (struct mapping){code.start, code.start + code.size, code.offset, *opened})
+            : processes_map(&writer->processes, &code));
     known = mapping_at(writer, address);
     *module = known ? (uintptr_t)known->module : 0;
     return 0;
@@ -341,4 +372,7 @@ void exact_writer_free(struct exact_writer *writer)
     intern_free(&writer->mapping_keys);
     map_free(&writer->modules);
     intern_free(&writer->code_keys);
+    intern_free(&writer->paths);
+    intern_free(&writer->file_keys);
+    array_free(&writer->files);
 }

@@ -20,8 +20,10 @@ struct exact_writer {
     struct sample_id origin; /* the engine has no times, so they only keep the records in order */
     uint32_t image;
     struct intern mapping_keys;
-    struct map modules;      /* by the number of such a key */
-    struct intern code_keys; /* one for each PERFDATA_EXTENSION_CODE */
+    struct map modules; /* by the number of such a key */
+    struct intern paths, file_keys;
+    ARRAY(struct module *) files; /* that were opened as they were mapped, by such a key */
+    struct intern code_keys;      /* one for each PERFDATA_EXTENSION_CODE */
 
     /* Of the task that is being written. */
     struct costs_writer costs;
@@ -30,5 +32,8 @@ struct exact_writer {
     ARRAY(uint64_t) function_costs; /* by the number of such a key, and then by event */
 };
 
+/* Opens a file that has just been mapped, before it can be replaced or deleted. */
+int exact_writer_open_file(struct exact_writer *writer, pid_t tid,
+                           const struct exact_mapping *mapping);
 int exact_writer_add_task(struct exact_writer *writer, size_t task);
 void exact_writer_free(struct exact_writer *writer);

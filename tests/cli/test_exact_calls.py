@@ -252,6 +252,27 @@ def test_lines_are_given_only_where_the_filter_keeps_all_of_a_function(tallyho):
                                             ("helper (one.c)", None): 502}
 
 
+def test_programs_that_are_replaced_and_deleted_keep_their_names(tallyho):
+    first, second = random_program(7, False), random_program(8, False)
+    first.build(tallyho.folder, "-Wl,--build-id=none").rename(tallyho.folder / "first")
+    second.build(tallyho.folder, "-Wl,--build-id=none").rename(tallyho.folder / "second")
+    tallyho("record", "--exact", "sh", "-c", "for each in first second; do cp $each run; ./run; "
+            "rm $each; done; rm run")
+    rows = report(tallyho)["events"][0]["functions"]
+    assert sorted((row["name"], row["total"]) for row in rows if re.match(r"f\d", row["name"])) == (
+        sorted((name, row[1]) for each in (first, second)
+               for name, row in each.figures()[0].items()))
+
+
+def test_ended_tasks_leave_shared_memory(tallyho):
+    program = layered_program(7, 4).build(tallyho.folder, NOW)
+    resident = "awk '$5 == '$PPID' {print $15}' /proc/sysvipc/shm"
+    sizes = [int(tallyho("record", "--exact", "sh", "-c",
+                         f"{program}; " * runs + resident).stdout.split()[-1]) for runs in (2, 30)]
+    assert sizes[1] - sizes[0] < 10 << 20  # each run's tree takes 2 MiB
+    assert figures(tallyho)["f0"][2] == 30
+
+
 def test_a_profile_with_no_stacks_shows_no_total(tallyho):
     for name in ("old", "new"):
         tallyho("record", "--exact", "--call-graph", "none", two_helpers(tallyho, name))

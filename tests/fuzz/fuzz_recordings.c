@@ -31,7 +31,9 @@ static void check_stats(const struct profile *profile)
         ARRAY_EACH (hit, &event->hits)
             weight_add(&hits, hit->weight);
         REQUIRE(entries.samples == event->total.samples && entries.period == event->total.period);
-        REQUIRE(hits.samples == event->total.samples && hits.period == event->total.period);
+        /* A file gives the costs of its instructions apart from those of its paths. */
+        REQUIRE(event->has_calls ||
+                (hits.samples == event->total.samples && hits.period == event->total.period));
     }
 }
 
@@ -76,6 +78,7 @@ static void read_recording(const char *path, unsigned choice)
 {
     unsigned form = choice % FORMS;
     struct profile_options options = {.lines = form == AS_PPROF,
+                                      .instructions = form == VIEW_LINES,
                                       .off_cpu = choice & OFF_CPU,
                                       .memory = form == VIEW_MEMORY,
                                       .branches = form == VIEW_BRANCHES,

@@ -263,6 +263,19 @@ def with_notes():
     return recording
 
 
+def with_costs(is_exact):
+    """A call tree with each kind of node, and two instructions; see src/perfdata/costs.h."""
+    recording = with_stacks("<")
+    first, same, next_to_it = [0xc1, 0x40, 1], [0], [8]  # places: 0x408 in mapping 1, and steps
+    nodes = [[0, 0, *same, *same, 0, 0], [1, 1, *first, *first, 2, 1, 9],
+             *([kind, kind - 1, *next_to_it, *next_to_it, 1, 1, 1] for kind in range(2, 7))]
+    costs = bytes([10, 10, 1, len(nodes), *sum(nodes, []), 0xc3, 0x40, 1, 1, 5, *next_to_it])
+    stats = words(96, 24, 2, 0x301 | is_exact << 3, *[0] * 14)
+    for kind, contents in (1, stats), (16, words(10, 0x408)), (17, costs):
+        recording.add(65, b"TALLYHO1" + recording.pack("HHI", kind, 0, len(contents)) + contents)
+    return recording
+
+
 def with_all_fields():
     counters, raw, registers, stack, weight, source = (1 << bit for bit in (4, 10, 12, 13, 14, 15))
     fields = (recordings.USUAL & ~recordings.CALLCHAIN | counters | raw | recordings.BRANCHES
@@ -293,7 +306,8 @@ def compressed(recording):
 def perf_data(folder):
     forms, from_pipe, other_options = 16, 16, 0xe0
     usual = [with_stacks("<").file(), with_stacks(">").stream(), with_notes().file(),
-             with_all_fields().file(), compressed(with_notes()).stream()]
+             with_all_fields().file(), compressed(with_notes()).stream(),
+             with_costs(True).file(), with_costs(False).stream()]
     return [data + bytes([form | (from_pipe | other_options) * ((form + number) % 2)])
             for number, data in enumerate(usual) for form in range(forms)]
 
