@@ -12,7 +12,8 @@ tallyho-annotate - show the samples in one function's source and instructions
 
 This is *tallyho report --annotate*. With no _FUNCTION_ it shows the hottest. A
 C++ name may leave out the parameters, and a shell's wildcards work. Source needs
-debug information, and disassembly is for x86.
+debug information, and disassembly is for x86. In an exact profile, each call is
+followed by how often it was made and by its inclusive cost.
 
 # OPTIONS
 

@@ -46,8 +46,8 @@ is an error.
 	so it is refused with *--exact*.
 
 *--exact*, *--cpu-level* _LEVEL_, *--pin-random*, *--catalog* _DIR_, *--cpu-id* _ID_
-	As in *tallyho-stat*(1). An exact comparison also lists the functions that
-	account for the difference.
+	As in *tallyho-stat*(1). An exact comparison also lists the functions and
+	the call paths that account for the difference.
 
 *--simulate*[=_MODEL_]
 	Decide on simulated *cycles*; see *tallyho-stat*(1). *--margin* applies. A

@@ -83,7 +83,9 @@ share of whole stacks, and the CPU time that could not be sampled.
 ## The exact engine
 
 *--exact*
-	Save how often each instruction ran or, with *-c*, a sample at every Nth.
+	Save the cost of each instruction, and the cost and calls of each call path.
+	*-e* chooses among the exact events, and *--call-graph none* leaves out the
+	paths. With *-c*, save a sample and its stack at every Nth event instead.
 
 *--simulate*[=_MODEL_], *--cpu-level* _LEVEL_, *--pin-random*
 	As in *tallyho-stat*(1).

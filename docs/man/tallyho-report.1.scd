@@ -36,7 +36,7 @@ was lost, cut short or has no names, and then lists the hottest functions.
 	give a row for each combination.
 
 *--callers* _FUNCTION_, *--callees* _FUNCTION_
-	What calls it, and what it calls.
+	What calls it, and what it calls. An exact profile has the number of calls.
 
 *--tree*, *--inverted*
 	The call tree, from its roots or from its leaves.
@@ -91,7 +91,8 @@ A pattern is a name, or has a shell's wildcards.
 
 *--inline*, *--no-inline*
 	Name inlined functions always, or never. By default they are named in
-	recordings that have stacks.
+	sampled recordings that have stacks. With *--inline*, an exact profile shows
+	no callers.
 
 *--symfs* _DIR_
 	Look for the recorded files under _DIR_ first.

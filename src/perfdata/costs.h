@@ -16,7 +16,7 @@
 
 enum {
     COSTS_EVENT_LIMIT = 64,
-    COSTS_DEPTH_LIMIT = 8192, /* of a tree */
+    COSTS_FRAME_LIMIT = 1 << 28, /* the sum of the depths of a tree's nodes */
 };
 
 struct cost_place {

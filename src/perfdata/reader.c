@@ -46,8 +46,9 @@ int perfdata_explain(int status, const struct perfdata_record *record, tly_error
         return FAIL(error, E2BIG, "at offset %" PRIu64 " its names pass the limit of %d MiB",
                     record->offset, EXTENSIONS_LIMIT_MIB);
     if (status == -ELOOP)
-        return FAIL(error, E2BIG, "at offset %" PRIu64 " a call path passes the limit of %d calls",
-                    record->offset, COSTS_DEPTH_LIMIT);
+        return FAIL(error, E2BIG,
+                    "at offset %" PRIu64 " a thread's call paths pass the limit of %d frames",
+                    record->offset, COSTS_FRAME_LIMIT);
     if (status == -EBADMSG && record->type == PERFDATA_RECORD_EVENT_TYPE)
         return FAIL_DAMAGED(error, record->offset,
                             "an extension does not hold what its kind needs");

@@ -68,8 +68,10 @@ static int read_node(struct thread_costs *thread, uint64_t *costs)
     if (read.kind != COST_ROOT) {
         const struct path_node *parent = &thread->nodes.items[read.parent];
         node.depth = parent->depth + 1;
-        if (parent->kind > COST_CALL || node.depth > COSTS_DEPTH_LIMIT)
-            return parent->kind > COST_CALL ? -EBADMSG : -ELOOP;
+        if (parent->kind > COST_CALL)
+            return -EBADMSG;
+        if ((thread->frame_count += node.depth) > COSTS_FRAME_LIMIT)
+            return -ELOOP;
     }
     TRY(locate(thread->replay, read.site, &node.site));
     TRY(locate(thread->replay, read.callee, &node.callee));

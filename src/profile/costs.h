@@ -17,6 +17,7 @@ struct thread_costs {
     struct task *task;
     size_t event_count; /* they are the recording's first ones */
     ARRAY(struct path_node) nodes;
+    uint64_t frame_count;
     ARRAY(uint64_t) costs;      /* by node, and then by event */
     struct costs_reader reader; /* at the instructions */
 };

@@ -32,7 +32,6 @@ struct profile_feed {
     struct profile_options options;
     struct replay replay;
     struct filter filter;
-    struct path_loader paths;
     ARRAY(struct timeline) timelines; /* as the profile numbers events */
     ARRAY(struct absence) absences;   /* as the replay numbers tasks */
     ARRAY(uint32_t) functions;
@@ -269,7 +268,7 @@ static int take_switch(void *context, struct task *task, uint64_t time, bool is_
 static int take_paths(void *context, struct thread_costs *thread)
 {
     struct profile_feed *feed = context;
-    return path_loader_add(&feed->paths, thread);
+    return paths_add(&feed->filter, thread);
 }
 
 DEFINE_GUARD(guard_feed, struct profile_feed *, profile_feed_close)
@@ -286,7 +285,6 @@ int profile_feed_open(struct profile_feed **result, struct profile *profile,
     feed->filter = (struct filter){&feed->options.filter, profile};
     profile->command = profile->command ?: "";
     struct replay_sink sink = {take_sample, take_switch, feed, take_paths};
-    feed->paths.filter = &feed->filter;
     TRY(replay_open(&feed->replay, profile, &feed->options, sink, error));
     *result = TAKE(feed);
     return 0;
@@ -329,7 +327,6 @@ void profile_feed_close(struct profile_feed *feed)
     array_free(&feed->timelines);
     array_free(&feed->absences);
     array_free(&feed->functions);
-    path_loader_free(&feed->paths);
     own_code_free(&feed->own_code);
     filter_free(&feed->filter);
     replay_close(&feed->replay);

@@ -13,7 +13,7 @@ struct node_state {
 
 /* One tree, while it is being added. */
 struct addition {
-    struct path_loader *loader;
+    struct filter *filter;
     struct thread_costs *tree;
     struct names *names;
     uint32_t thread;
@@ -37,23 +37,9 @@ static uint32_t instruction_at(const struct addition *addition, struct frame fra
 
 static int push_function(struct addition *addition, uint32_t *stack, uint32_t function)
 {
-    struct profile *profile = addition->names->profile;
-    uint64_t *known =
-        map_upsert(&addition->loader->longer_stacks, (uint64_t)*stack << 32 | function);
-    if (known && !*known) {
-        __auto_type functions = &addition->loader->functions;
-        struct profile_stack callers =
-            *stack ? profile_stack(profile, *stack - 1) : (struct profile_stack){&function};
-        if (!ARRAY_RESERVE(functions, callers.depth + 1))
-            return -ENOMEM;
-        functions->items[0] = function;
-        memcpy(functions->items + 1, callers.functions, callers.depth * sizeof function);
-        ssize_t number = profile_add_stack(profile, functions->items, callers.depth + 1);
-        TRY(number);
-        *known = number + 1;
-    }
-    *stack = known ? *known : NO_STACK;
-    return known ? 0 : -ENOMEM;
+    ssize_t longer = profile_extend_stack(addition->names->profile, (ssize_t)*stack - 1, function);
+    *stack = MAX(longer + 1, NO_STACK);
+    return MIN(longer, 0);
 }
 
 static int push_frame(struct addition *addition, uint32_t *stack, struct frame frame)
@@ -124,7 +110,7 @@ static int add_path(struct addition *addition, size_t number)
     if (!number && !has_cost(addition, number))
         return 0;
     TRY(find_stack(addition, node, state));
-    state->is_kept = filter_keeps(addition->loader->filter, 0, addition->thread,
+    state->is_kept = filter_keeps(addition->filter, 0, addition->thread,
                                   profile_stack(addition->names->profile, state->stack - 1));
     for (size_t i = 0; i < addition->tree->event_count; i++)
         if (state->is_kept)
@@ -137,13 +123,13 @@ static int add_path(struct addition *addition, size_t number)
 
 static bool filters_stacks(const struct addition *addition)
 {
-    return addition->loader->filter->wanted->function || addition->loader->filter->wanted->object;
+    return addition->filter->wanted->function || addition->filter->wanted->object;
 }
 
 /* Whether the filters keep what was spent in the function itself, whatever called it. */
 static bool keeps_function(const struct addition *addition, uint32_t function)
 {
-    return filter_keeps(addition->loader->filter, 0, addition->thread,
+    return filter_keeps(addition->filter, 0, addition->thread,
                         (struct profile_stack){&function, 1});
 }
 
@@ -164,7 +150,7 @@ static bool chooses_one_function(const struct addition *addition)
 static int add_filtered_merged(struct addition *addition, size_t number)
 {
     const struct path_node *node = &addition->tree->nodes.items[number];
-    const struct profile_filter *wanted = addition->loader->filter->wanted;
+    const struct profile_filter *wanted = addition->filter->wanted;
     struct profile *profile = addition->names->profile;
     uint32_t callee = names_host(addition->names, node->callee.location), stack = NO_STACK;
     if (wanted->function && (wanted->object || !addition->has_one_function))
@@ -343,21 +329,21 @@ static int add_instructions(const struct addition *addition)
     return found;
 }
 
-int path_loader_add(struct path_loader *loader, struct thread_costs *tree)
+int paths_add(struct filter *filter, struct thread_costs *tree)
 {
     struct replay *replay = tree->replay;
     ssize_t thread = replay_thread(replay, tree->task);
     AUTO_FREE struct node_state *states = calloc(tree->nodes.count, sizeof *states);
     if (thread < 0 || !states)
         return -ENOMEM;
-    struct addition addition = {loader,
+    struct addition addition = {filter,
                                 tree,
                                 &replay->names,
                                 thread,
                                 replay->recording.stats.flags & PERFDATA_STATS_EXACT,
                                 tree->event_count && replay->events.items->shows_inlined,
                                 states};
-    addition.has_one_function = loader->filter->wanted->function && chooses_one_function(&addition);
+    addition.has_one_function = filter->wanted->function && chooses_one_function(&addition);
     for (size_t i = 0; i < tree->nodes.count; i++)
         TRY(node_is_path(&tree->nodes.items[i]) ? add_path(&addition, i) : 0);
     for (size_t i = 0; i < tree->nodes.count; i++)
@@ -372,10 +358,4 @@ int path_loader_add(struct path_loader *loader, struct thread_costs *tree)
     for (size_t event = 0; event < tree->event_count; event++)
         TRY(add_call_sites(&addition, event));
     return add_instructions(&addition);
-}
-
-void path_loader_free(struct path_loader *loader)
-{
-    map_free(&loader->longer_stacks);
-    array_free(&loader->functions);
 }

@@ -4,13 +4,5 @@
 #include "profile/costs.h"
 #include "profile/filter.h"
 
-/* Set `filter`, and zero the rest. */
-struct path_loader {
-    struct filter *filter;
-    struct map longer_stacks; /* by a stack plus one, and the function that it calls */
-    ARRAY(uint32_t) functions;
-};
-
 /* Returns 0, -ENOMEM or -EBADMSG. */
-int path_loader_add(struct path_loader *loader, struct thread_costs *thread);
-void path_loader_free(struct path_loader *loader);
+int paths_add(struct filter *filter, struct thread_costs *tree);

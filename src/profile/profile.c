@@ -2,6 +2,7 @@
 
 #include "object/object.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* The name's length without its closing modifiers for precision, which change no count. */
@@ -142,6 +143,35 @@ ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, si
     return intern_bytes(&profile->stacks, functions, depth * sizeof *functions);
 }
 
+ssize_t profile_extend_stack(struct profile *profile, ssize_t callers, uint32_t function)
+{
+    enum {
+        ROOM_SIZE = 1 << 16
+    };
+    uint64_t *known = map_upsert(&profile->longer_stacks, (uint64_t)(callers + 1) << 32 | function);
+    if (!known || *known)
+        return known ? (ssize_t)*known - 1 : -ENOMEM;
+    struct profile_stack rest =
+        callers < 0 ? (struct profile_stack){&function} : profile_stack(profile, callers);
+    if ((size_t)(profile->stack_room_end - profile->stack_room) <= rest.depth) {
+        size_t size = ROOM_SIZE + rest.depth;
+        uint32_t *room = malloc(size * sizeof *room);
+        if (!room || !ARRAY_PUSH(&profile->stacks.blocks, (char *)room)) {
+            free(room);
+            return -ENOMEM;
+        }
+        profile->stack_room = room;
+        profile->stack_room_end = room + size;
+    }
+    if (rest.functions != profile->stack_room_end)
+        memcpy(profile->stack_room_end -= rest.depth, rest.functions, rest.depth * sizeof function);
+    *--profile->stack_room_end = function;
+    if (!ARRAY_PUSH(&profile->stacks.by_number,
+                    (struct interned){profile->stack_room_end, (rest.depth + 1) * sizeof function}))
+        return -ENOMEM;
+    return (ssize_t)(*known = profile_stack_count(profile)) - 1;
+}
+
 ssize_t profile_add_entry(struct profile_event *event, struct profile_entry entry)
 {
     struct profile_entry *sum =
@@ -255,6 +285,8 @@ void profile_forget_samples(struct profile *profile)
     ARRAY_EACH (event, &profile->events)
         profile_event_forget_samples(event);
     intern_free(&profile->stacks);
+    map_free(&profile->longer_stacks);
+    profile->stack_room = profile->stack_room_end = NULL;
 }
 
 void profile_free(struct profile *profile)

@@ -168,6 +168,10 @@ struct profile {
     ARRAY(struct profile_instruction) instructions;
     ARRAY(struct profile_thread) threads;
     struct intern stacks;
+    /* For profile_extend_stack: its results by its arguments, and the room that it fills downwards.
+     */
+    struct map longer_stacks;
+    uint32_t *stack_room, *stack_room_end;
     uint32_t merged_function; /* the one named MERGED_NAME, or 0 */
 
     struct intern strings, object_keys, function_keys, instruction_keys, thread_keys;
@@ -210,6 +214,9 @@ ssize_t profile_add_line(struct profile *profile, uint32_t function, const char 
 ssize_t profile_add_instruction(struct profile *profile, uint32_t function, uint64_t address);
 ssize_t profile_add_thread(struct profile *profile, int32_t pid, int32_t tid, const char *name);
 ssize_t profile_add_stack(struct profile *profile, const uint32_t *functions, size_t depth);
+/* The stack that has `function` below `callers`, which is an earlier result or -1. It shares their
+ * memory where it can, and is not the number that profile_add_stack gives for those functions. */
+ssize_t profile_extend_stack(struct profile *profile, ssize_t callers, uint32_t function);
 /* Adds to the event's entry, its hit at `instruction`, and its total. Returns the entry's number.
  */
 ssize_t profile_add_weight(struct profile_event *event, struct profile_entry entry,

@@ -9,11 +9,13 @@ from collections import Counter
 import pytest
 import test_exact
 import test_exact_stacks
+import test_views
 from harness import json_lines, need, run
 from random_calls import Call, Function, Program, layered_program, random_program
 
 pytestmark, built = test_exact.pytestmark, test_exact.built
 coroutines, goroutines = test_exact_stacks.coroutines, test_exact_stacks.goroutines
+browser = test_views.browser
 NOW = "-Wl,-z,now"
 
 
@@ -281,6 +283,24 @@ def test_a_profile_with_no_stacks_shows_no_total(tallyho):
         text = tallyho(*view.split()).stdout
         assert not re.search("Total|Inclusive|Calls", text) and "Function" in text
     assert not report(tallyho)["events"][0]["has_stacks"]
+
+
+def test_the_page_has_the_calls_and_totals_of_merged_paths(tallyho, browser):
+    def table():
+        tallyho("report", "-o", "page.html")
+        page = test_views.Page(browser, tallyho.folder / "page.html")
+        titles, *rows = page.run("[headings, ...rows.rows].map(row => [...row.children]"
+                                 ".map(cell => cell.textContent))")
+        return [dict(zip(titles, row)) for row in rows]
+
+    program = layered_program(10, 4)
+    tallyho("record", "--exact", program.build(tallyho.folder, NOW))
+    keys = "Self", "Total", "Calls"
+    assert {row["Function"]: tuple(test_views.number(row[key]) for key in keys)
+            for row in table() if re.fullmatch(r"f3\d", row["Function"])} == {
+                name: row for name, row in program.figures()[0].items() if re.match(r"f3\d", name)}
+    tallyho("record", "--exact", "--call-graph", "none", "true")
+    assert list(table()[0]) == ["Self", "Self %", "Function", "Object"]
 
 
 def test_compare_names_the_paths_and_keeps_namesakes_apart(tallyho):

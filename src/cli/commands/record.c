@@ -113,7 +113,8 @@ const struct command record_command = {
     .usage = RECORD_USAGE,
     .examples = "  tallyho record -- xz -k data\n"
                 "  tallyho record -p $(pidof server) -- sleep 10\n"
-                "  tallyho record -e page-faults -c 1 --block -- ./program\n",
+                "  tallyho record -e page-faults -c 1 --block -- ./program\n"
+                "  tallyho record --exact -- ./program     # exact costs and calls\n",
     .groups = {{"Recording", options, 0},
                {"Sampling", sampling_options, FIELD(common)},
                {"Details", detail_options, FIELD(common)},
