@@ -77,7 +77,8 @@ reason, with the fix.
 
 *--exact*
 	Count user-mode instructions, branches, calls, loads and stores by binary
-	translation, with no PMU. It turns off address randomisation, and sets the hash
+	translation, with no PMU; and if they are named, *flops*, *bytes-loaded*,
+	*bytes-stored* and the instruction mix. It turns off address randomisation, and sets the hash
 	seeds of Python and Perl unless they are set.
 
 *--simulate*[=_MODEL_]

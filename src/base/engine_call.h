@@ -39,6 +39,24 @@ enum engine_amount {
     AMOUNT_FIRST_CALLS, /* of each calls:FUNCTION, in the order of the events */
     AMOUNT_LAST_CALLS = AMOUNT_FIRST_CALLS + 7,
 
+    AMOUNT_SINGLE_FLOPS,
+    AMOUNT_DOUBLE_FLOPS,
+    AMOUNT_OTHER_FLOPS,  /* in half or extended precision */
+    AMOUNT_VECTOR_FLOPS, /* those of all three that vector instructions did */
+    AMOUNT_BYTES_LOADED,
+    AMOUNT_BYTES_STORED,
+    /* Each instruction is a branch, or of one of these kinds. */
+    AMOUNT_INTEGER_INSTRUCTIONS,
+    AMOUNT_MOVE_INSTRUCTIONS,
+    AMOUNT_FP_INSTRUCTIONS,
+    AMOUNT_SIMD_INSTRUCTIONS,
+    AMOUNT_OTHER_INSTRUCTIONS,
+    /* Vector instructions, by their bits. */
+    AMOUNT_VECTOR_64,
+    AMOUNT_VECTOR_128,
+    AMOUNT_VECTOR_256,
+    AMOUNT_VECTOR_512,
+
     /* From here on they are simulated. User mode's cycles are the sum of the first five. */
     AMOUNT_RETIRING_CYCLES,
     AMOUNT_FRONTEND_CYCLES,
@@ -66,6 +84,8 @@ enum engine_amount {
     AMOUNT_TLB_LOAD_MISSES,
     AMOUNT_TLB_STORE_MISSES,
     AMOUNT_COUNT,
+    AMOUNT_FIRST_WORK = AMOUNT_SINGLE_FLOPS,
+    AMOUNT_LAST_WORK = AMOUNT_VECTOR_512,
     AMOUNT_FIRST_SIMULATED = AMOUNT_RETIRING_CYCLES
 };
 

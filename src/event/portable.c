@@ -8,6 +8,10 @@
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
 #define NO_PARTS PORTABLE_NO_TYPE, 0
+#define EXACT(name, description, counts)                                                           \
+    {                                                                                              \
+        name, NO_PARTS, EVENT_OTHER, description ", with --exact", counts                          \
+    }
 #define SIMULATED(name, meaning, description, counts)                                              \
     {                                                                                              \
         name, NO_PARTS, meaning, description ", with --simulate", counts                           \
@@ -66,6 +70,29 @@ static const struct portable_event named_events[] = {
      COUNT_BIT(STORES)},
     {"syscalls", NO_PARTS, EVENT_SYSTEM_CALLS, "System calls, with --exact",
      COUNT_BIT(SYSTEM_CALLS)},
+
+    EXACT("flops|PAPI_FP_OPS", "Floating-point operations", AMOUNT_BITS(SINGLE_FLOPS, OTHER_FLOPS)),
+    EXACT("flops-sp|PAPI_SP_OPS", "Single-precision operations", AMOUNT_BIT(SINGLE_FLOPS)),
+    EXACT("flops-dp|PAPI_DP_OPS", "Double-precision operations", AMOUNT_BIT(DOUBLE_FLOPS)),
+    EXACT("flops-vector", "Floating-point operations of vector instructions",
+          AMOUNT_BIT(VECTOR_FLOPS)),
+    EXACT("bytes-loaded", "Bytes that instructions read from memory", AMOUNT_BIT(BYTES_LOADED)),
+    EXACT("bytes-stored", "Bytes that instructions wrote to memory", AMOUNT_BIT(BYTES_STORED)),
+    EXACT("integer-instructions", "Arithmetic and logic in general registers",
+          AMOUNT_BIT(INTEGER_INSTRUCTIONS)),
+    EXACT("move-instructions", "Instructions that only move data", AMOUNT_BIT(MOVE_INSTRUCTIONS)),
+    EXACT("fp-instructions|PAPI_FP_INS", "Floating-point arithmetic instructions",
+          AMOUNT_BIT(FP_INSTRUCTIONS)),
+    EXACT("simd-instructions", "Other work in vector and mask registers",
+          AMOUNT_BIT(SIMD_INSTRUCTIONS)),
+    EXACT("other-instructions", "Instructions of no other kind, such as nop",
+          AMOUNT_BIT(OTHER_INSTRUCTIONS)),
+    EXACT("vector-instructions|PAPI_VEC_INS", "Instructions on whole vectors",
+          AMOUNT_BITS(VECTOR_64, VECTOR_512)),
+    EXACT("vector-64-instructions", "Instructions on 64-bit vectors", AMOUNT_BIT(VECTOR_64)),
+    EXACT("vector-128-instructions", "Instructions on 128-bit vectors", AMOUNT_BIT(VECTOR_128)),
+    EXACT("vector-256-instructions", "Instructions on 256-bit vectors", AMOUNT_BIT(VECTOR_256)),
+    EXACT("vector-512-instructions", "Instructions on 512-bit vectors", AMOUNT_BIT(VECTOR_512)),
 
     SIMULATED("retiring-cycles", EVENT_CYCLES_PART,
               "Cycles that the instructions take at the core's full width",

@@ -15,6 +15,11 @@
         name, "\"" misses "\" / instructions", what " per thousand instructions", group ";mpki",   \
             "1000MPKI"                                                                             \
     }
+#define MIX(name, event, what)                                                                     \
+    {                                                                                              \
+        name "_share", "\"" event "\" / instructions", what ", as a share of all instructions",    \
+            "mix", "100%"                                                                          \
+    }
 #define SHARE(name, for_cpus, formula)                                                             \
     {                                                                                              \
 #name, formula, name##_description, "topdown;TopdownL1", "100%", .cpus = (for_cpus)        \
@@ -93,6 +98,20 @@ const struct metric_definition builtin_metrics[] = {
     MPKI("llc_mpki", "LLC-load-misses", "cache", "Last-level cache load misses"),
     MPKI("dtlb_mpki", "dTLB-load-misses", "tlb", "Data TLB load misses"),
     MPKI("itlb_mpki", "iTLB-load-misses", "tlb", "Instruction TLB misses"),
+
+    {"arithmetic_intensity", "flops / (\"bytes-loaded\" + \"bytes-stored\")",
+     "Floating-point operations per byte loaded or stored", "roofline"},
+    {"vectorised_share", "\"flops-vector\" / flops",
+     "Floating-point operations that vector instructions did", "roofline", "100%"},
+    MIX("integer", "integer-instructions", "Integer arithmetic and logic"),
+    MIX("move", "move-instructions", "Moves of data"),
+    MIX("branch", "branches", "Branches"),
+    MIX("fp", "fp-instructions", "Floating-point arithmetic"),
+    MIX("simd", "simd-instructions", "Other work in vector registers"),
+    MIX("other", "other-instructions", "Instructions of no other kind"),
+    MIX("vector_128", "vector-128-instructions", "Those on 128-bit vectors"),
+    MIX("vector_256", "vector-256-instructions", "Those on 256-bit vectors"),
+    MIX("vector_512", "vector-512-instructions", "Those on 512-bit vectors"),
 
     {"package_energy", "power@energy-pkg@", "Energy that all CPU packages used", "energy", "1J"},
     {"package_power", "package_energy / duration_time", "Mean power of all CPU packages", "energy",

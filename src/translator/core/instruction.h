@@ -31,6 +31,9 @@ void instruction_pause_reading(void);
 /* Why a program with this instruction has to be stopped, as a clause. */
 const char *instruction_refusal(const struct instruction *instruction);
 
+/* For an address in the cache, at which an instruction begins. */
+bool code_is_string_instruction(uint64_t address);
+
 /* Of a direct branch. */
 uint64_t branch_target(const struct instruction *instruction);
 /* The fixed address from which an indirect branch loads its target, or 0. */

@@ -30,6 +30,8 @@ struct instrument {
     void (*access)(struct translation *translation, const struct instruction *instruction);
     /* Adds code right before each instruction, which may not leave the cache. */
     void (*instruction)(struct translation *translation, size_t place);
+    /* Likewise, right after one of KIND_PLAIN. Only for an instrument that has the hook above. */
+    void (*after_instruction)(struct translation *translation, size_t place);
     /* Adds code that runs once in each run of a block, wherever that is cheapest. In a trace, it
      * runs only for the block at which the thread leaves. */
     void (*count)(const struct translation *translation, struct insertion *at);
@@ -46,6 +48,9 @@ struct instrument {
      * the code from `count` ran. */
     void (*interrupted)(struct thread *thread, const struct block *block, size_t done,
                         bool was_counted);
+    /* A fault, or a signal during a string instruction, came between the code from `instruction`
+     * and that from `after_instruction`. The thread has its registers of that moment. */
+    void (*abandoned)(struct thread *thread, const struct block *block, size_t place);
     /* The thread has loaded its stack pointer, which was `former`. No lock is held. */
     void (*stack_switched)(struct thread *thread, uint64_t former);
     /* Translated code has faulted at that address. True if the instrument has seen to it, so that

@@ -47,13 +47,15 @@ bool interruption_settle(struct thread *thread, bool is_fault)
     const struct step *step = block ? &block_steps(cache, block)[done] : NULL;
     /* Stepping would stop at each round of a string instruction. */
     if (!block || (!at.is_between && !is_fault &&
-                   !(step->repeats && at.offset == (uint64_t)step->code_end - step->length)))
+                   !(step->repeats && code_is_string_instruction(thread->registers[REGISTER_PC]))))
         return false;
     if (!at.is_between)
         registers_recover(thread, step);
     bool has_begun = !at.is_between && (!block->has_prologue || at.offset > block->counter_end);
     if (block->has_log && done + has_begun > 0 && done + has_begun < block->step_count)
         registers_recover_from_log(thread, block);
+    if (has_begun)
+        INSTRUMENTS_CALL(abandoned, thread, block, done);
     INSTRUMENTS_CALL(interrupted, thread, block, done, at.offset >= block->counter_end);
     thread->registers[REGISTER_PC] = block_address_of(cache, block, done);
     if (block->is_suspended && cache == current_cache)

@@ -18,6 +18,7 @@ enum {
 struct own_counts {
     uint64_t totals[ENGINE_COUNTS];
     uint64_t *runs_seen; /* by block: how many are in the totals. NULL before the first call. */
+    uint64_t *earlier_amounts; /* of the thread's replaced tasks. NULL until it asks for amounts. */
 };
 
 static uint32_t tls_own_counts;
@@ -140,12 +141,20 @@ static const uint64_t *update_own_counts(struct thread *thread)
     return own->totals;
 }
 
+static uint64_t amount_of(const struct thread *thread, enum engine_amount amount)
+{
+    return thread->slab->amounts[VERSION_COUNTED][amount] +
+           thread->slab->amounts[VERSION_UNCOUNTED][amount];
+}
+
 static long copy_all_counts(struct thread *thread, void *to)
 {
+    struct own_counts *own = tls_at(thread, tls_own_counts);
+    own->earlier_amounts = own->earlier_amounts ?: reserve(sizeof *thread->slab->amounts);
     uint64_t counts[TASK_COUNTS];
     memcpy(counts, update_own_counts(thread), ENGINE_COUNTS * sizeof *counts);
     for (int i = 0; i < AMOUNT_COUNT; i++)
-        counts[ENGINE_COUNTS + i] = thread->slab->amounts[0][i] + thread->slab->amounts[1][i];
+        counts[ENGINE_COUNTS + i] = own->earlier_amounts[i] + amount_of(thread, i);
     return copy_checked(to, counts, sizeof counts);
 }
 
@@ -171,19 +180,30 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
     *(struct own_counts *)tls_at(thread, tls_own_counts) = (struct own_counts){0};
 }
 
-static void thread_ending(struct thread *thread)
+static void forget_runs(struct thread *thread)
 {
     struct own_counts *own = tls_at(thread, tls_own_counts);
     if (own->runs_seen)
         release(TAKE(own->runs_seen), sizeof thread->slab->runs);
 }
 
+static void thread_ending(struct thread *thread)
+{
+    struct own_counts *own = tls_at(thread, tls_own_counts);
+    forget_runs(thread);
+    if (own->earlier_amounts)
+        release(TAKE(own->earlier_amounts), sizeof *thread->slab->amounts);
+}
+
 static void task_replaced(struct thread *thread, struct arena_task *next)
 {
     (void)next;
+    struct own_counts *own = tls_at(thread, tls_own_counts);
     for (size_t group = group_count(thread); group--;)
-        add_group(thread, tls_at(thread, tls_own_counts), group);
-    thread_ending(thread);
+        add_group(thread, own, group);
+    for (int i = 0; own->earlier_amounts && i < AMOUNT_COUNT; i++)
+        own->earlier_amounts[i] += amount_of(thread, i);
+    forget_runs(thread);
 }
 
 const struct instrument counting = {

@@ -121,3 +121,11 @@ bool instruction_may_switch_stack(const struct instruction *instructions, size_t
     }
     return load.source != RSP;
 }
+
+bool code_is_string_instruction(uint64_t address)
+{
+    const uint8_t *code = (const uint8_t *)address;
+    while (is_prefix(*code) || is_rex(*code))
+        code++;
+    return *code >= 0xa4 && *code <= 0xaf && (*code & ~1) != 0xa8; /* test lies among them */
+}

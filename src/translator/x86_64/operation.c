@@ -53,7 +53,7 @@ static const struct {
     {CLASS_SHIFT, "shl shr sar rol ror rcl rcr bt "},
 };
 
-static bool begins_with_any(const char *name, const char *beginnings)
+bool begins_with_any(const char *name, const char *beginnings)
 {
     for (size_t matched = 0; *beginnings; beginnings++) {
         if (*beginnings == ' ' && matched != SIZE_MAX)

@@ -238,6 +238,13 @@ static void count_if_missing(struct translation *translation, unsigned spare)
         insertion_count(translation, spare);
 }
 
+static void emit_instrumented(struct translation *translation, size_t place, struct step *step)
+{
+    emit_plain(hot_cursor(translation), &translation->instructions[place], step);
+    if (instruments.watch_instructions)
+        INSTRUMENTS_CALL(after_instruction, translation, place);
+}
+
 static void emit_last(struct translation *translation, struct step *step)
 {
     uint8_t **cursor = hot_cursor(translation);
@@ -258,11 +265,11 @@ static void emit_last(struct translation *translation, struct step *step)
         EMIT(cursor, 0x0f, 0x0b); /* ud2 */
     } else if (translation->may_switch_stack) {
         emit_save(cursor, RSP, tls_former_stack);
-        emit_plain(cursor, last, step);
+        emit_instrumented(translation, translation->count - 1, step);
         emit_exit_if(translation, cursor, ALWAYS, exit_to(translation, translation->end),
                      dispatch_stack_switch);
     } else {
-        emit_plain(cursor, last, step);
+        emit_instrumented(translation, translation->count - 1, step);
     }
     if (translation_runs_on(translation) && instruments_watch_edge(translation, translation->end))
         INSTRUMENTS_CALL(branch, translation, last, translation->end);
@@ -303,7 +310,7 @@ void rewrite_block(struct translation *translation)
         if (instruments.watch_instructions)
             INSTRUMENTS_CALL(instruction, translation, i);
         if (i + 1 < translation->count)
-            emit_plain(hot_cursor(translation), &translation->instructions[i], &steps[i]);
+            emit_instrumented(translation, i, &steps[i]);
         else
             emit_last(translation, &steps[i]);
         end_step(translation, steps, i);
@@ -340,7 +347,7 @@ void rewrite_trace_block(struct translation *translation, uint64_t next)
         if (instruments.watch_instructions)
             INSTRUMENTS_CALL(instruction, translation, i);
         if (instruction->info.kind == KIND_PLAIN) {
-            emit_plain(hot_cursor(translation), instruction, &steps[i]);
+            emit_instrumented(translation, i, &steps[i]);
         } else {
             emit_branch_effects(translation, instruction);
             instrument_branch(translation, instruction);
