@@ -245,7 +245,9 @@ int jit_file_read(struct jit_file *file, struct object *object, uint64_t now, bo
         ssize_t got = pread(file->fd, window, MIN(room, reading.file_size - file->offset),
                             (off_t)file->offset);
         reading.size = MAX(got, 0);
-        TRY(taken = file->is_dump ? read_dump(&reading) : read_map(&reading));
+        taken = file->is_dump ? read_dump(&reading) : read_map(&reading);
+        if (taken < 0)
+            return (int)taken;
     }
     file->checksum = checksum_of_end(file);
     return 0;
