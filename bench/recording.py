@@ -109,7 +109,7 @@ def run(folder: Path) -> Iterator[Figure]:
     yield loss(folder, 1000, NOBODY if is_root else [], "no root")
     if is_root:
         yield loss(folder, 10_000, [], "root")
-    for options in [], ["-g"], ["--call-graph=none"]:
+    for options in (), ("-g",), ("--call-graph=none",):
         yield crowd_loss(folder, NOBODY if is_root else [], "no root", options)
         if is_root:
             yield crowd_loss(folder, [], "root", options)
