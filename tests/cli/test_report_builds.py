@@ -141,7 +141,9 @@ def test_a_program_overwritten_while_perf_recorded_gets_a_note(tallyho, programs
 def test_an_exact_profile_gives_no_instructions_to_the_next_build(tallyho, programs):
     tallyho("record", "--exact", "--", "./second")
     alone = report(tallyho)[1]["second"]
-    tallyho("record", "--exact", "--", "sh", "-c", "cp alpha a; ./a; cp second a; ./a")
-    notes, rows = report(tallyho)
-    assert rows["second"] == alone
-    assert any("replaced before the recorder could read it" in note for note in notes)
+    for flat in ([], ["--call-graph", "none"]):
+        tallyho("record", "--exact", *flat, "--", "sh", "-c", "cp alpha a; ./a; cp second a; ./a")
+        notes, rows = report(tallyho)
+        assert rows["second"] == alone
+        is_lost = any("replaced before the recorder could read it" in note for note in notes)
+        assert is_lost == bool(flat)
