@@ -91,7 +91,11 @@ static int check_dashes(const struct getopt_tables *tables, const char *word, tl
 static int store_option(const struct command_option *option, void *field, char **argv,
                         tly_error *error)
 {
-    const char *argument = optarg;
+    const char *argument = optarg, *next = argv[optind];
+    if (!argument && option_is_attached(option) && next && next[0] != '-' &&
+        !strcmp(argv[optind + 1] ?: "", "--"))
+        return FAIL(error, EINVAL, "write --%s=%s or, if that is the command, put -- before it",
+                    option->name, next);
     if (!argument && option->argument && !option_is_attached(option) && argv[optind] &&
         argv[optind][0] != '-')
         argument = argv[optind++];

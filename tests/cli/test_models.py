@@ -173,3 +173,23 @@ def test_a_baseline_is_compared_only_under_its_own_model(tallyho):
     for options in (["--baseline", "mine.json"], ["--simulate", "--baseline", "exact.json"],
                     ["--simulate=my.model", "--baseline", "generic.json"]):
         assert "not comparable" in tallyho("compare", *options, "true", status=2).stderr
+
+
+def test_a_model_given_as_the_next_word_is_not_run_as_the_command(tallyho):
+    refused = tallyho("stat", "--simulate", "my.model", "--", "true", status=125)
+    assert "write --simulate=my.model" in refused.stderr
+
+
+@needs_translator
+@pytest.mark.parametrize("end", ["least", "most"])
+def test_the_translator_runs_a_model_at_the_limits(tallyho, end):
+    def limit(name, value):
+        said = tallyho("model", write(tallyho, f"{name} = {re.sub('[^ ]+', '-1', value)}"),
+                       status=2).stderr
+        found = re.search(r"between (?P<least>\w+) and (?P<most>\w+)", said)[end]
+        return f"{name} = {re.sub('[^ ]+', found, value)}\n"
+
+    numbers = [item for item in settings(BUILT_IN).items() if item[0] not in ("name", "version")]
+    write(tallyho, "".join([limit(*item) for item in numbers]))
+    cycles, *rows = tallyho.stat("--simulate=my.model", "--", "sh", "-c", "ls / | sort")
+    assert {row["status"] for row in rows} == {"counted"} and 0 < cycles["value"] < 2**40

@@ -1,7 +1,9 @@
 """Simulated events through each way of counting: they add up, and they repeat."""
 
+import re
+
 import pytest
-from harness import BUILD, json_lines, run
+from harness import BUILD, json_lines, need_events, run
 
 pytestmark = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
                                 reason="this build has no translator")
@@ -118,4 +120,13 @@ def test_verify_sets_user_mode_cycles_beside_the_pmus(tallyho, walk):
     [row] = json_lines(checked.stdout)
     [counted] = tallyho.stat("--simulate", "-e", "cycles:u", "--", walk, NEAR)
     assert (row["simulated"], row["model"]) == (counted["value"], counted["model"])
-    assert row["error"] == (None if row["value"] is None else row["simulated"] - row["value"])
+
+
+def test_verify_gives_the_models_error_as_a_share_of_what_the_kernel_counted(tallyho, walk):
+    need_events()  # page faults stand in for a PMU's event
+    words = "verify", "--simulate", "-e", "page-faults", "--against", "dTLB-load-misses"
+    [row] = json_lines(tallyho(*words, "--json", "--", walk, NEAR).stdout)
+    assert row["n"] == 5 and row["error"] == pytest.approx(row["simulated"] - row["value"])
+    text = tallyho(*words, "--", walk, NEAR).stdout
+    share = re.search(r"([-+][\d.]+)%, of the model", text)[1]
+    assert 100 + float(share) == pytest.approx(100 * row["simulated"] / row["value"], rel=0.1)

@@ -142,7 +142,8 @@ static void write_table(FILE *out, const struct comparison *comparison, size_t p
     int width = 0;
     for (size_t i = 0; i < count; i++)
         width = MAX(width, (int)strlen(judgements[i].b->event));
-    struct text_table table = {out, {{1, -width}, {1, 15}, {1, 15}, {1, 10}, {2, -22}, {1}}};
+    struct text_table table = {
+        out, {{1, -width}, {1, 15}, {1, 15}, {1, 10}, {2, comparison->model ? -32 : -22}, {1}}};
     fputc('\n', out);
     TABLE_ROW(&table, "", "A", FORMATTED("%c", letter_of(position)), "change", "95% interval");
     for (const struct judgement *each = judgements; each < judgements + count; each++) {
