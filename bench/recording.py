@@ -109,10 +109,10 @@ def run(folder: Path) -> Iterator[Figure]:
     yield loss(folder, 1000, NOBODY if is_root else [], "no root")
     if is_root:
         yield loss(folder, 10_000, [], "root")
-    for options in (), ("-g",), ("--call-graph=none",):
-        yield crowd_loss(folder, NOBODY if is_root else [], "no root", options)
+    for stacks in (), ("-g",), ("--call-graph=none",):
+        yield crowd_loss(folder, NOBODY if is_root else [], "no root", stacks)
         if is_root:
-            yield crowd_loss(folder, [], "root", options)
+            yield crowd_loss(folder, [], "root", stacks)
 
     work = [*commands["sqlite3"], *[commands["sqlite3"][-1]] * 3]  # about a second
     alone, *others = race(work, ours(work), perfs(work), ours(work, "--call-graph=none"), runs=11)
