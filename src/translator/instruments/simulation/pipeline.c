@@ -1,12 +1,15 @@
 #include "translator/instruments/simulation/pipeline.h"
 
-#include "base/array.h"
-
 #define FAR_FROM_ALL_ADDRESSES (1ULL << 62)
 
 static const uint8_t units[CLASS_COUNT] = {
 #define CLASS_UNIT(name, text, unit) UNIT_##unit,
     OPERATION_CLASSES(CLASS_UNIT)};
+
+static uint64_t later(uint64_t one, uint64_t other)
+{
+    return one > other ? one : other;
+}
 
 void pipeline_restart(struct pipeline *pipeline, const struct model *model)
 {
@@ -17,20 +20,20 @@ void pipeline_restart(struct pipeline *pipeline, const struct model *model)
 
 void pipeline_mispredict(struct pipeline *pipeline, const struct model *model)
 {
-    pipeline->entered = MAX(pipeline->entered, pipeline->finished + model->misprediction);
+    pipeline->entered = later(pipeline->entered, pipeline->finished + model->misprediction);
 }
 
 void pipeline_take_branch(struct pipeline *pipeline, const struct model *model)
 {
     pipeline->entered = pipeline->last_taken_branch =
-        MAX(pipeline->entered, pipeline->last_taken_branch + model->taken_branch);
+        later(pipeline->entered, pipeline->last_taken_branch + model->taken_branch);
 }
 
 /* An instruction that waits for its inputs leaves the unit to younger ones. So a unit limits only
  * how many can pass, counted from when they entered. Returns the earliest start. */
 static uint64_t occupy(uint64_t *free, uint64_t entered, uint32_t interval)
 {
-    uint64_t start = MAX(*free, entered);
+    uint64_t start = later(*free, entered);
     *free = start + interval;
     return start;
 }
@@ -43,11 +46,11 @@ static uint64_t request_line(struct pipeline *pipeline, const struct model *mode
     uint64_t streamed =
         occupy(&pipeline->level_free[miss->level], pipeline->entered, level->interval);
     if (miss->was_prefetched)
-        return (*start = MAX(*start, streamed)) + model->levels[LEVEL_L1].latency;
+        return (*start = later(*start, streamed)) + model->levels[LEVEL_L1].latency;
     uint64_t *buffer = &pipeline->misses[pipeline->next_miss];
     if (++pipeline->next_miss >= model->outstanding_misses)
         pipeline->next_miss = 0;
-    *start = MAX(MAX(*start, *buffer), streamed);
+    *start = later(later(*start, *buffer), streamed);
     return *buffer = *start + level->latency + (miss->walks_page_table ? model->page_walk : 0);
 }
 
@@ -61,11 +64,12 @@ static uint64_t access_memory(struct pipeline *pipeline, const struct model *mod
                               const struct operation *operation, uint64_t address,
                               const struct miss *miss)
 {
-    uint64_t start = MAX(pipeline->ready[operation->address_sources[0]],
-                         pipeline->ready[operation->address_sources[1]]);
-    start = MAX(start, pipeline->entered);
+    uint64_t start = later(pipeline->ready[operation->address_sources[0]],
+                           pipeline->ready[operation->address_sources[1]]);
+    start = later(start, pipeline->entered);
     if (operation->stores)
-        start = MAX(start, occupy(&pipeline->store_free, pipeline->entered, model->store.interval));
+        start =
+            later(start, occupy(&pipeline->store_free, pipeline->entered, model->store.interval));
     uint64_t line = address >> __builtin_ctz(model->line_size);
     struct arrival *filling = arrival_of(pipeline->lines, line);
     if (miss)
@@ -73,13 +77,13 @@ static uint64_t access_memory(struct pipeline *pipeline, const struct model *mod
     if (!operation->loads)
         return start;
     const struct operation_cost *l1 = &model->levels[LEVEL_L1];
-    start = MAX(start, occupy(&pipeline->level_free[LEVEL_L1], pipeline->entered, l1->interval));
-    uint64_t done = MAX(start + l1->latency, filling->place == line ? filling->time : 0);
+    start = later(start, occupy(&pipeline->level_free[LEVEL_L1], pipeline->entered, l1->interval));
+    uint64_t done = later(start + l1->latency, filling->place == line ? filling->time : 0);
     const struct arrival *stored = arrival_of(pipeline->stores, address / sizeof(uint32_t));
     /* Only general registers are passed from a store to a load by renaming. */
     if (address && stored->place == address)
-        done = operation->is_vector ? MAX(done, stored->time + l1->latency + model->store.latency)
-                                    : MAX(start, stored->time + model->store.latency);
+        done = operation->is_vector ? later(done, stored->time + l1->latency + model->store.latency)
+                                    : later(start, stored->time + model->store.latency);
     return done + (operation->is_vector ? model->vector_load_latency : 0);
 }
 
@@ -90,11 +94,11 @@ uint64_t pipeline_run(struct pipeline *pipeline, const struct model *model,
     uint64_t *place = &pipeline->window[pipeline->next_in_window];
     if (++pipeline->next_in_window >= model->window)
         pipeline->next_in_window = 0;
-    pipeline->entered = MAX(pipeline->entered + slot, *place);
+    pipeline->entered = later(pipeline->entered + slot, *place);
 
     uint64_t *ready = pipeline->ready;
-    uint64_t start = MAX(MAX(ready[operation->sources[0]], ready[operation->sources[1]]),
-                         ready[operation->sources[2]]);
+    uint64_t start = later(later(ready[operation->sources[0]], ready[operation->sources[1]]),
+                           ready[operation->sources[2]]);
     if (operation->is_near_stack)
         address = pipeline->stack_pointer + operation->stack_offset;
     pipeline->stack_pointer += operation->stack_change;
@@ -102,12 +106,12 @@ uint64_t pipeline_run(struct pipeline *pipeline, const struct model *model,
                             ? access_memory(pipeline, model, operation, address, miss)
                             : 0;
     if (operation->loads)
-        start = MAX(start, accessed);
+        start = later(start, accessed);
     const struct operation_cost *cost = &model->costs[operation->class];
     enum execution_unit unit = units[operation->class];
-    start = MAX(start, occupy(&pipeline->unit_free[unit], pipeline->entered, cost->interval));
+    start = later(start, occupy(&pipeline->unit_free[unit], pipeline->entered, cost->interval));
     if (unit == UNIT_MICROCODE)
-        pipeline->entered = MAX(pipeline->entered, pipeline->unit_free[unit] - slot);
+        pipeline->entered = later(pipeline->entered, pipeline->unit_free[unit] - slot);
     uint64_t finished = pipeline->finished = start + cost->latency;
     ready[operation->targets[0]] = ready[operation->targets[1]] = finished;
     if (operation->stores)
@@ -115,6 +119,6 @@ uint64_t pipeline_run(struct pipeline *pipeline, const struct model *model,
             (struct arrival){address, finished};
 
     uint64_t unhindered = pipeline->retired + slot;
-    *place = pipeline->retired = MAX(MAX(unhindered, accessed), finished);
+    *place = pipeline->retired = later(later(unhindered, accessed), finished);
     return miss && accessed > unhindered ? accessed - unhindered : 0;
 }

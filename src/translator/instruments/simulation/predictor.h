@@ -1,5 +1,5 @@
 /* A branch predictor after TAGE. It predicts which block comes next, and so serves conditional and
- * indirect branches alike, from the longest path of earlier blocks that it has seen before. */
+ * indirect branches alike, from the longest history of outcomes that it has seen before. */
 #pragma once
 
 #include "exact/model.h"
@@ -7,8 +7,7 @@
 #include <stdbool.h>
 
 enum {
-    HISTORY_BLOCKS = 256,
-    HISTORY_FACTOR = 5,
+    HISTORY_LENGTH = 256,
     PREDICTOR_TABLES = 4,
 };
 
@@ -21,22 +20,24 @@ struct branch_habit {
 };
 
 struct predictor_entry {
-    uint16_t tag, successor;
-    uint8_t confidence;
-    bool is_useful;
+    uint16_t successor;
+    uint16_t tag : 14, confidence : 2;
 };
 
 struct predictor {
-    /* For the latest blocks: a hash of all up to each, from which that of any stretch follows. */
-    uint64_t hashes[HISTORY_BLOCKS];
+    /* For the latest outcomes: a hash of all up to each, from which that of any stretch follows. */
+    uint64_t hashes[HISTORY_LENGTH];
     uint8_t latest;
     uint64_t factors[PREDICTOR_TABLES];
     struct predictor_entry *entries;
     uint32_t table_size;
+    uint64_t random_state;
 };
 
 void predictor_open(struct predictor *predictor, const struct model *model);
 void predictor_close(struct predictor *predictor);
 
-/* For the branch of the latest block: learns where it led, and says whether that was predicted. */
-bool predictor_update(struct predictor *predictor, struct branch_habit *habit, uint32_t successor);
+/* Learns where a branch led, and says whether that was predicted. `name` is a hash of its address.
+ * A branch that always goes one way tells nothing, and need not come here. */
+bool predictor_update(struct predictor *predictor, struct branch_habit *habit, uint64_t name,
+                      uint32_t successor);

@@ -18,19 +18,20 @@ enum {
     TIMED_BLOCKS = 256,
     MAX_SAMPLES = 1024, /* after which older ones count half */
 
-    STEADY_STREAK = 400, /* above the longest history, so that the predictor has no more to tell */
+    STEADY_STREAK = 300, /* above the longest history, so that the predictor has no more to tell */
     MAX_PREPAID_PENALTIES = 4,
+    RETIRING_BITS = 29, /* enough for a whole log */
+    MAX_CORE_TICKS = 1 << 19,
 };
 
 /* One thread's experience of one block. It fills a cache line. */
 struct block_history {
-    _Alignas(64) uint64_t hash;
-    uint32_t first_line, last_line;
+    _Alignas(64) uint32_t *first_line, *last_line; /* in the instruction cache's last_use */
+    /* Its share of the width, and above that the rest of what a run takes. One sum adds both. */
+    uint64_t ticks;
     uint32_t steady_successor; /* which needs no prediction, if `successor_mask` is not 0 */
     uint32_t successor_mask;
-    uint32_t core_ticks; /* of a run, beyond its share of the width */
     int16_t credit;
-    uint16_t retiring_ticks;
     uint8_t access_count;
     int8_t call_depth_change;
     struct branch_habit habit;
@@ -39,10 +40,21 @@ struct block_history {
     uint32_t miss_ticks, waited_ticks; /* of the sampled misses: their latency, and what showed */
 };
 
+static uint32_t retiring_part(uint64_t ticks)
+{
+    return ticks % (1ULL << RETIRING_BITS);
+}
+
+static uint64_t core_part(uint64_t ticks)
+{
+    return ticks >> RETIRING_BITS;
+}
+
 void processor_open(struct processor *processor, const struct model *model, unsigned parts)
 {
     processor->model = model;
     processor->parts = parts;
+    processor->return_stack_entries = model->return_stack_entries;
     processor->previous = processor->blocks =
         reserve(MAX_SIMULATED_BLOCKS * sizeof *processor->blocks);
     processor->waited_share = (struct running_mean){TICKS_PER_CYCLE, 2 * TICKS_PER_CYCLE};
@@ -88,12 +100,12 @@ static void meet_block(struct processor *processor, struct block_history *histor
     const struct model *model = processor->model;
     const struct simulated_block *block = block_of(processor, history);
     enum instruction_kind kind = block->kind;
+    uint32_t *code = processor->caches.l1i.last_use;
     bool is_predicted = kind == KIND_CONDITIONAL || kind == KIND_COUNTED_LOOP ||
                         kind == KIND_INDIRECT_JUMP || kind == KIND_INDIRECT_CALL;
     *history = (struct block_history){
-        mix_bits(block->address),
-        block->address / model->line_size,
-        (block->address + block->size - 1) / model->line_size,
+        &code[block->address / model->line_size % L1_LINES],
+        &code[(block->address + block->size - 1) / model->line_size % L1_LINES],
         .successor_mask = is_predicted && processor->parts & SIMULATES_BRANCHES ? UINT32_MAX : 0,
         .credit = FIRST_CREDIT,
         .access_count = processor->parts & SIMULATES_CACHES ? block->access_count : 0,
@@ -101,9 +113,9 @@ static void meet_block(struct processor *processor, struct block_history *histor
             (kind == KIND_CALL || kind == KIND_INDIRECT_CALL) - (kind == KIND_RETURN),
     };
     for (size_t i = 0; i < block->count; i++) {
-        history->retiring_ticks +=
-            block->operations[i].is_fused ? 0 : processor->pipeline.ticks_per_slot;
-        history->core_ticks += model->costs[block->operations[i].class].interval;
+        history->ticks += block->operations[i].is_fused ? 0 : processor->pipeline.ticks_per_slot;
+        history->ticks += (uint64_t)model->costs[block->operations[i].class].interval / 2
+                          << RETIRING_BITS;
     }
 }
 
@@ -125,13 +137,15 @@ static void mispredict(struct processor *processor, enum engine_amount amount)
 }
 
 /* A branch that is new is predicted not to be taken. */
-static void predict(struct processor *processor, struct block_history *history, uint32_t successor)
+__attribute__((noinline)) static void predict(struct processor *processor,
+                                              struct block_history *history, uint32_t successor)
 {
     const struct simulated_block *block = block_of(processor, history);
     struct branch_habit *habit = &history->habit;
     bool is_predicted;
     if (habit->usual) {
-        is_predicted = predictor_update(&processor->predictor, habit, successor);
+        is_predicted =
+            predictor_update(&processor->predictor, habit, mix_bits(block->address), successor);
     } else {
         is_predicted = simulated_blocks[successor].address == block->address + block->size;
         *habit = (struct branch_habit){successor, STEADY_STREAK};
@@ -143,14 +157,15 @@ static void predict(struct processor *processor, struct block_history *history, 
 }
 
 /* A return is mispredicted once deeper calls have pushed its address out of the return stack. */
-static inline void follow_calls(struct processor *processor, const struct block_history *history)
+static inline int follow_calls(struct processor *processor, const struct block_history *history,
+                               int depth)
 {
-    int depth = processor->return_stack_depth + history->call_depth_change;
-    if (__builtin_expect(depth < 0, 0)) {
+    depth += history->call_depth_change;
+    if (__builtin_expect((unsigned)depth <= processor->return_stack_entries, 1))
+        return depth;
+    if (depth < 0)
         mispredict(processor, AMOUNT_RETURN_MISSES);
-        depth = 0;
-    }
-    processor->return_stack_depth = MIN(depth, (int)processor->model->return_stack_entries);
+    return depth - history->call_depth_change;
 }
 
 /* Memory */
@@ -183,7 +198,8 @@ static uint64_t count_miss(struct processor *processor, struct miss miss, enum a
 }
 
 /* The front end runs ahead along the predicted path, and so hides most of a fetch's latency. */
-static void fetch(struct processor *processor, const struct block_history *history)
+__attribute__((noinline)) static void fetch(struct processor *processor,
+                                            const struct block_history *history)
 {
     enum {
         FETCHES_AT_ONCE = 4
@@ -231,7 +247,9 @@ static void learn(struct processor *processor, struct block_history *history, ui
         history->sampled_ticks /= 2;
     }
     history->sampled_ticks += MIN(core, INT32_MAX);
-    history->core_ticks = history->sampled_ticks / ++history->samples;
+    history->samples++;
+    uint64_t mean = MIN(history->sampled_ticks / history->samples, MAX_CORE_TICKS);
+    history->ticks = retiring_part(history->ticks) | mean << RETIRING_BITS;
     history->credit = MIN(history->credit + CREDIT_PER_SAMPLE, MAX_CREDIT);
     if (!waited.weight)
         return;
@@ -269,13 +287,13 @@ static void time_block(struct processor *processor, struct block_history *histor
             waited.weight += miss_data(processor, history, access - 1, line, &miss);
         waited.sum += pipeline_run(pipeline, model, operation, address, misses ? &miss : NULL);
     }
-    uint64_t core = pipeline->retired - start - history->retiring_ticks - waited.sum;
+    uint64_t core = pipeline->retired - start - retiring_part(history->ticks) - waited.sum;
     uint64_t prepaid = MIN(core, processor->prepaid);
     processor->prepaid -= prepaid;
     processor->timed_blocks_left--;
     if (processor->warming_blocks_left) {
         processor->warming_blocks_left--;
-        processor->amounts[AMOUNT_CORE_CYCLES] += history->core_ticks;
+        processor->amounts[AMOUNT_CORE_CYCLES] += core_part(history->ticks);
         charge_untimed_miss(processor, history, waited.weight);
     } else {
         processor->amounts[AMOUNT_CORE_CYCLES] += core - prepaid;
@@ -297,66 +315,81 @@ static void renew_credit(struct processor *processor, struct block_history *hist
 
 /* The log */
 
-/* Returns at the end, or at a block that is new, is to be timed, or is of the other version. */
-static inline __attribute__((always_inline)) const uint64_t *
-run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *end, bool has_caches)
+__attribute__((noinline)) static void miss_untimed(struct processor *processor,
+                                                   const struct block_history *history,
+                                                   const uint64_t *entry, const uint64_t *address)
 {
-    struct caches *caches = &processor->caches;
-    struct predictor *predictor = &processor->predictor;
+    struct miss miss;
+    uint64_t line = *address >> __builtin_ctz(processor->model->line_size);
+    charge_untimed_miss(processor, history,
+                        miss_data(processor, history, address - entry - 1, line, &miss));
+}
+
+/* Returns at the end, or at a block that is new, is to be timed, or is of the other version. This
+ * is where the time goes, so it is compiled apart for the usual line size. */
+static inline __attribute__((always_inline)) const uint64_t *
+run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *end,
+            unsigned line_bits)
+{
     struct block_history *const blocks = processor->blocks, *previous = processor->previous;
-    uint32_t *const data = caches->l1d.last_use, *const code = caches->l1i.last_use;
-    const unsigned line_bits = __builtin_ctz(processor->model->line_size);
-    uint64_t hash = predictor->hashes[predictor->latest];
-    uint64_t retiring = 0, core = 0;
+    uint32_t *const data = processor->caches.l1d.last_use;
+    int depth = processor->return_stack_depth;
+    uint64_t ticks = 0;
     while (log < end) {
-        uint32_t number = *log >> 1;
+        const uint64_t *entry = log;
+        uint64_t number = *entry >> 1;
         struct block_history *history = &blocks[number];
-        if (__builtin_expect(history->credit <= 0 || (*log & 1) != processor->version, 0))
+        if (__builtin_expect(history->credit <= 0 || (*entry & 1) != processor->version, 0))
             break;
         history->credit--;
         if ((number ^ previous->steady_successor) & previous->successor_mask)
             predict(processor, previous, number);
         previous = history;
-        predictor->hashes[++predictor->latest] = hash = hash * HISTORY_FACTOR + history->hash;
-        follow_calls(processor, history);
-        retiring += history->retiring_ticks;
-        core += history->core_ticks;
+        depth = follow_calls(processor, history, depth);
+        ticks += history->ticks;
         log++;
-        if (!has_caches)
+        if (!line_bits)
             continue;
-        uint32_t now = caches->now += 2;
-        if (!first_level_use(code, history->first_line, now) ||
-            !first_level_use(code, history->last_line, now))
+        uint32_t now = processor->caches.now += 2;
+        if (__builtin_expect(*history->first_line & *history->last_line, 1))
+            *history->first_line = *history->last_line = now;
+        else
             fetch(processor, history);
-        for (const uint64_t *first = log, *last = log + history->access_count; log < last; log++) {
-            struct miss miss;
+        for (unsigned left = history->access_count; left; left--, log++)
             if (!first_level_use(data, *log >> line_bits, now))
-                charge_untimed_miss(
-                    processor, history,
-                    miss_data(processor, history, log - first, *log >> line_bits, &miss));
-        }
+                miss_untimed(processor, history, entry, log);
     }
     processor->previous = previous;
-    processor->amounts[AMOUNT_RETIRING_CYCLES] += retiring;
-    processor->amounts[AMOUNT_CORE_CYCLES] += core;
+    processor->return_stack_depth = depth;
+    processor->amounts[AMOUNT_RETIRING_CYCLES] += retiring_part(ticks);
+    processor->amounts[AMOUNT_CORE_CYCLES] += core_part(ticks);
     return log;
+}
+
+__attribute__((noinline)) static const uint64_t *run_fast(struct processor *processor,
+                                                          const uint64_t *log, const uint64_t *end)
+{
+    unsigned line_bits =
+        processor->parts & SIMULATES_CACHES ? __builtin_ctz(processor->model->line_size) : 0;
+    return line_bits == 6 ? run_untimed(processor, log, end, 6)
+                          : run_untimed(processor, log, end, line_bits);
 }
 
 static const uint64_t *run_timed(struct processor *processor, struct block_history *history,
                                  const uint64_t *log)
 {
-    struct predictor *predictor = &processor->predictor;
     uint32_t number = history - processor->blocks;
     history->credit--;
     if ((number ^ processor->previous->steady_successor) & processor->previous->successor_mask)
         predict(processor, processor->previous, number);
-    uint64_t hash = predictor->hashes[predictor->latest] * HISTORY_FACTOR + history->hash;
-    predictor->hashes[++predictor->latest] = hash;
-    processor->amounts[AMOUNT_RETIRING_CYCLES] += history->retiring_ticks;
+    processor->amounts[AMOUNT_RETIRING_CYCLES] += retiring_part(history->ticks);
     processor->caches.now += 2;
-    fetch(processor, history);
+    if (*history->first_line & *history->last_line)
+        *history->first_line = *history->last_line = processor->caches.now;
+    else
+        fetch(processor, history);
     time_block(processor, history, log + 1);
-    follow_calls(processor, history);
+    processor->return_stack_depth = follow_calls(processor, history, processor->return_stack_depth);
     processor->previous = history;
     return log + 1 + history->access_count;
 }
@@ -366,13 +399,12 @@ void processor_run(struct processor *processor, const uint64_t *log, const uint6
     while (log < end) {
         struct block_history *history = &processor->blocks[*log >> 1];
         set_version(processor, *log & 1);
-        if (!history->hash)
+        if (!history->first_line)
             meet_block(processor, history);
         if (history->credit <= 0)
             renew_credit(processor, history);
-        log = processor->timed_blocks_left          ? run_timed(processor, history, log)
-              : processor->parts & SIMULATES_CACHES ? run_untimed(processor, log, end, true)
-                                                    : run_untimed(processor, log, end, false);
+        log = processor->timed_blocks_left ? run_timed(processor, history, log)
+                                           : run_fast(processor, log, end);
     }
     publish(processor);
 }
@@ -404,6 +436,7 @@ void processor_run_string(struct processor *processor, enum version version, uin
 
 void processor_run_kernel(struct processor *processor, uint64_t ticks)
 {
+    set_version(processor, instruments_version(processor->thread));
     processor->amounts[AMOUNT_KERNEL_CYCLES] += ticks;
     publish(processor);
 }

@@ -29,6 +29,7 @@ struct processor {
     uint64_t amounts[AMOUNT_COUNT]; /* not yet in the thread's slab. Cycles are in ticks. */
     struct block_history *blocks, *previous; /* by number */
     int return_stack_depth;
+    unsigned return_stack_entries;
 
     struct caches caches;
     struct predictor predictor;

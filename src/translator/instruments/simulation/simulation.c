@@ -16,7 +16,7 @@
 #include <sys/mman.h>
 
 enum {
-    LOG_WORDS = 1 << 16,
+    LOG_WORDS = 1 << 15,
 };
 
 #define MAX_STRING_BYTES (1ULL << 36) /* a longer one is going to fault */
