@@ -3,9 +3,9 @@
 #include "base/text_table.h"
 #include "cli/command.h"
 #include "cli/perf_habits.h"
+#include "cli/process.h"
 #include "target/launch.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #define COMMAND(name) extern const struct command name##_command;
@@ -111,18 +111,9 @@ static void report(const char *label, const char *text)
         text_print(stderr, "%s\n", line);
 }
 
-/* Otherwise a file of ours would take a closed stream's number, and get its messages. The stand-in
- * can be neither read nor written, and a command finds the stream closed. */
-static void reserve_closed_streams(void)
-{
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        if (fcntl(stream, F_GETFD) < 0)
-            open("/", O_PATH | O_CLOEXEC);
-}
-
 int command_main(int argc, char **argv)
 {
-    reserve_closed_streams();
+    process_reserve_closed_streams();
     tly_error error = {0};
     const struct command *command = argc > 1 ? command_named(argv[1]) : NULL;
     int status = command ? run(command, argc - 1, argv + 1, &error)

@@ -3,6 +3,7 @@
 #include "object/elf_file.h"
 #include "os/process/limits.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -70,6 +71,13 @@ int process_run_with_stack(int (*run)(int, char **), int argc, char **argv)
         setcontext(&context);
     }
     return main_call.run(main_call.argc, main_call.argv);
+}
+
+void process_reserve_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
 }
 
 void process_prepare_to_sample(void)

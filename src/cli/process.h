@@ -9,6 +9,10 @@ void process_survive_truncated_files(void);
  * The limit itself stays, for the measured command. */
 int process_run_with_stack(int (*run)(int, char **), int argc, char **argv);
 
+/* Otherwise a file of ours would take a closed stream's number, and get its messages. The stand-in
+ * can be neither read nor written, and a command finds the stream closed. */
+void process_reserve_closed_streams(void);
+
 /* Call it before recorder_open. It raises the limit on open files, and tunes malloc. */
 void process_prepare_to_sample(void);
 /* Keeps a busy target from starving the unwinding, if this user may raise priorities. Call it once

@@ -67,6 +67,18 @@ void exact_calls_switch(const struct exact_engine *engine)
     }
 }
 
+void exact_calls_zero(const struct exact_engine *engine, size_t task_number)
+{
+    struct arena_task *task = &engine->arena->tasks[task_number + 1];
+    task_lock_tree(task);
+    struct checked_tree tree = check_tree(engine, task);
+    for (size_t number = 0; number < tree.count; number++)
+        for (size_t column = 0; column < tree.column_count; column++)
+            node_at(&tree, number)->columns[tree.column_count + column] =
+                column_now(&tree, number, column);
+    task_unlock_tree(task);
+}
+
 static uint64_t counted(const struct exact_engine *engine, const struct checked_tree *tree,
                         size_t number, size_t column)
 {

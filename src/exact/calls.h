@@ -45,3 +45,5 @@ int exact_calls_visit_task(const struct exact_engine *engine, size_t task,
 void exact_calls_switch(const struct exact_engine *engine);
 /* The part of exact_task_release for its tree. */
 void exact_calls_release(const struct exact_engine *engine, struct arena_task *task);
+/* The part of exact_profile_zero for its tree. */
+void exact_calls_zero(const struct exact_engine *engine, size_t task);

@@ -62,7 +62,7 @@ static void begin_walk(struct walk *walk, const struct exact_engine *engine,
         walk_slabs(walk, engine, task);
 }
 
-static void note_mapping(struct walk *walk, const struct profile_entry *entry, const void *bytes)
+static void note_mapping(struct walk *walk, const struct block_entry *entry, const void *bytes)
 {
     const struct profile_mapping *mapping = bytes;
     size_t path_size = MIN(entry->size - sizeof *mapping, sizeof walk->path - 1);
@@ -77,9 +77,9 @@ static void note_mapping(struct walk *walk, const struct profile_entry *entry, c
 /* False at the end. */
 static bool next_block(struct walk *walk)
 {
-    while (walk->offset + sizeof(struct profile_entry) <= walk->size) {
+    while (walk->offset + sizeof(struct block_entry) <= walk->size) {
         const uint8_t *bytes = walk->entries + walk->offset;
-        struct profile_entry entry;
+        struct block_entry entry;
         memcpy(&entry, bytes, sizeof entry);
         walk->offset += profile_entry_size(entry.size);
         if (walk->offset > walk->size)
@@ -142,6 +142,18 @@ int exact_enable(struct exact_engine *engine, bool is_on, tly_error *error)
             update_balance(engine, &engine->arena->tasks[i + 1], &engine->balances.items[i]);
     engine->arena->is_profile_being_read = false;
     return has_memory ? 0 : FAIL_MEMORY(error);
+}
+
+int exact_profile_zero(struct exact_engine *engine, size_t task, tly_error *error)
+{
+    struct pause_balance *balance = ARRAY_GROW_TO(&engine->balances, task);
+    if (!balance)
+        return FAIL_MEMORY(error);
+    array_free(&balance->runs);
+    *balance = (struct pause_balance){0};
+    exact_calls_zero(engine, task);
+    return update_balance(engine, &engine->arena->tasks[task + 1], balance) ? 0
+                                                                            : FAIL_MEMORY(error);
 }
 
 uint64_t exact_while_enabled(const struct exact_engine *engine, uint64_t all, int64_t balance)

@@ -34,6 +34,9 @@ typedef int exact_block_visitor(void *context, const struct exact_block *block, 
 /* Pauses or resumes both the counts and the profile. Calls must not overlap each other, or a
  * reading of either. */
 int exact_enable(struct exact_engine *engine, bool is_on, tly_error *error);
+/* Forgets what one task, from 0, has run so far. The engine must not be paused, and needs
+ * `may_pause` if it keeps a call graph. */
+int exact_profile_zero(struct exact_engine *engine, size_t task, tly_error *error);
 /* The part of a count or of a block's runs that fell outside pauses. See `struct pause_balance`. */
 uint64_t exact_while_enabled(const struct exact_engine *engine, uint64_t all, int64_t balance);
 

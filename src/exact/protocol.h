@@ -69,6 +69,11 @@ enum trigger_action {
     ACTION_FUNCTION = 1,
     ACTION_START = 2,
     ACTION_STOP = 4,
+    /* 8 is the translator's own. These four are Callgrind's. */
+    ACTION_TOGGLE = 0x10,
+    ACTION_ZERO_BEFORE = 0x20,
+    ACTION_DUMP_BEFORE = 0x40,
+    ACTION_DUMP_AFTER = 0x80,
     ACTION_FIRST_CALLS = 0x100, /* and a bit for each further count of calls */
 };
 
@@ -92,6 +97,15 @@ enum request_kind {
     REQUEST_START,   /* these only wait while the runner takes a reading */
     REQUEST_STOP,
     REQUEST_FUNCTIONS, /* where are those of a mapping's file? */
+    /* From here to REQUEST_DESCRIBE, they come only if arena.clients has a tool. */
+    REQUEST_NEW_PROGRAM,
+    REQUEST_NEW_PROCESS,
+    REQUEST_EXEC, /* is `path` to be translated? */
+    REQUEST_ZERO,
+    REQUEST_DUMP,        /* `path` says why */
+    REQUEST_DUMP_BEFORE, /* the function at `start` */
+    REQUEST_DUMP_AFTER,
+    REQUEST_DESCRIBE, /* `path` is for the header of the next dump */
     REQUEST_KINDS
 };
 
@@ -99,6 +113,7 @@ enum request_kind {
 struct request {
     _Atomic uint32_t kind;
     int32_t tid;
+    uint32_t task;
     uint64_t start, end, offset, mapped_ns;
     uint64_t bounds_offset; /* in the arena, of as many struct function_bounds as follows */
     uint32_t bounds_count, mapping_number;
@@ -120,6 +135,22 @@ struct arena_triggers {
     struct start_stop start_stop;
 };
 
+/* The first number of the tool's client requests. */
+enum client_tool {
+    CLIENTS_UNSERVED,
+    CLIENTS_OF_CACHEGRIND = 0x43470000,
+    CLIENTS_OF_CALLGRIND = 0x43540000,
+};
+
+/* Valgrind's tools count indirect jumps and calls, and have no use for this count of their own. */
+#define CLIENTS_INDIRECT_BRANCHES ENGINE_CALLS
+
+/* See translator/instruments/client_requests.h. */
+struct arena_clients {
+    uint32_t tool;
+    bool instruments_at_start, collects_at_start;
+};
+
 struct arena_requests {
     int32_t runner;
     _Atomic bool is_over;   /* nobody answers any more */
@@ -139,7 +170,7 @@ struct thread_slab {
 
 /* A profile is a row of these, each padded to 8 bytes. Blocks come in the order of their numbers,
  * and lie in the last mapping before them. */
-struct profile_entry {
+struct block_entry {
     uint64_t address;
     uint32_t block; /* its number, or PROFILE_MAPPING */
     uint16_t size;  /* of what follows: a struct profile_mapping, or a byte for each instruction */
@@ -188,6 +219,7 @@ struct arena_task {
     uint64_t extract_offset; /* in the arena */
     uint64_t tree_offset;    /* in the arena, of its struct call_tree; or 0 */
     _Atomic bool is_tree_locked;
+    bool is_in_exec; /* for good, if that succeeds */
     /* After a flush of the code cache, a thread's tree goes on in its next task. */
     bool has_passed_tree_on;
     uint32_t tree_giver; /* the number of that earlier task, or 0 */
@@ -219,6 +251,7 @@ struct arena {
     uint64_t wanted_amounts; /* a bit for each */
     struct model model;      /* if any of those is simulated */
     struct arena_triggers triggers;
+    struct arena_clients clients;
     struct arena_requests requests;
     struct arena_task tasks[MAX_TASKS];
 };
@@ -260,7 +293,7 @@ static inline uint64_t arena_take_room(struct arena *arena, uint32_t slab_count,
 
 static inline size_t profile_entry_size(size_t following)
 {
-    return sizeof(struct profile_entry) + ((following + 7) & ~(size_t)7);
+    return sizeof(struct block_entry) + ((following + 7) & ~(size_t)7);
 }
 
 /* Adds what the thread has run. */

@@ -120,6 +120,10 @@ bool object_data_address(const struct object *object, uint64_t offset, uint64_t 
  * the whole symbol table. */
 const char *object_find_variable(struct object *object, uint64_t address, uint64_t *into);
 
+/* Appends the functions whose symbol or demangled name, with or without its parameters, matches the
+ * shell pattern. One with several names may repeat. Returns 0 or -ENOMEM. */
+int object_match_functions(struct object *object, const char *pattern, symbol_list *found);
+
 typedef ARRAY(uint64_t) address_list;
 
 /* Appends the addresses of the GOT entries where the loader stores the address of `name` for this

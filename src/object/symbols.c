@@ -1,6 +1,8 @@
 /* Reading symbol tables. */
 #include "object/internal.h"
 
+#include <fnmatch.h>
+
 struct symbol {
     GElf_Sym entry;
     const char *name;
@@ -170,6 +172,38 @@ static int search_functions(struct object *object, const struct name_search *sea
             TRY(add_once(search,
                          (struct object_symbol){function->span.address, function->span.size}));
     return 0;
+}
+
+struct pattern_search {
+    struct intern names;
+    const char *pattern;
+    symbol_list *found;
+};
+
+static int add_if_matching(const struct symbol *symbol, void *context)
+{
+    struct pattern_search *search = context;
+    if (symbol_cold_suffix(symbol->name) || !code_after(symbol))
+        return 0;
+    const char *name = demangle(&search->names, symbol->name);
+    const char *variant = demangle_variant(&search->names, symbol->name, name);
+    const char *full =
+        variant && *variant == '(' ? intern_format(&search->names, "%s%s", name, variant) : name;
+    if (fnmatch(search->pattern, symbol->name, 0) && fnmatch(search->pattern, name, 0) &&
+        fnmatch(search->pattern, full ?: name, 0))
+        return 0;
+    bool is_resolver = GELF_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC;
+    const struct object_symbol match = {symbol->entry.st_value, symbol->entry.st_size,
+                                        is_resolver ? SYMBOL_RESOLVER : SYMBOL_FUNCTION};
+    return ARRAY_PUSH(search->found, match) ? 0 : -ENOMEM;
+}
+
+int object_match_functions(struct object *object, const char *pattern, symbol_list *found)
+{
+    struct pattern_search search = {.pattern = pattern, .found = found};
+    int result = visit_symbols(object, add_if_matching, &search);
+    intern_free(&search.names);
+    return result;
 }
 
 int object_find_symbol(struct object *object, const char *name, symbol_list *found,

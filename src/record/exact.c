@@ -25,6 +25,7 @@ struct exact_recorder {
     struct exact_writer writer;
     struct output output;
     /* For the engine's thread, which writes while the command runs. */
+    bool writes_early;
     ARRAY(size_t) running_tasks;
     size_t known_tasks;
     int status;
@@ -124,7 +125,7 @@ static void take_mapping(void *context, pid_t tid, const struct exact_mapping *m
 {
     struct exact_recorder *recorder = context;
     recorder->status = recorder->status ?: exact_writer_open_file(&recorder->writer, tid, mapping);
-    if (!trigger_options_any(&recorder->options->triggers))
+    if (recorder->writes_early)
         recorder->status = recorder->status ?: write_ended_tasks(recorder);
 }
 
@@ -139,7 +140,7 @@ int exact_recorder_open(struct exact_recorder **opened, const struct record_opti
     engine.pins_layout = true;
     engine.keeps_profile = !options->period;
     engine.keeps_call_graph = options->call_graph != CALL_GRAPH_NONE;
-    engine.may_pause = trigger_options_any(&options->triggers);
+    engine.may_pause |= trigger_options_any(&options->triggers);
     engine.sample_period = options->period;
     engine.on_mapping = take_mapping;
     engine.context = recorder;
@@ -156,10 +157,13 @@ int exact_recorder_open(struct exact_recorder **opened, const struct record_opti
     recorder->writer = (struct exact_writer){recorder->engine, recorder->counts, &recorder->stats,
                                              &recorder->output,
                                              options->triggers.functions.count && !options->period};
+    processes_init(&recorder->writer.processes, &recorder->output);
+    recorder->writer.names.processes = &recorder->writer.processes;
+    recorder->output.error = &recorder->failure;
     return 0;
 }
 
-static int run_target(struct exact_recorder *recorder, struct target *target, tly_error *error)
+int exact_recorder_await(struct exact_recorder *recorder, struct target *target, tly_error *error)
 {
     AUTO(guard_triggers) struct triggers *triggers = NULL;
     TRY(triggers_open_on_engine(&triggers, &recorder->options->triggers, target, recorder->engine,
@@ -184,13 +188,12 @@ static int run_target(struct exact_recorder *recorder, struct target *target, tl
 int exact_recorder_run(struct exact_recorder *recorder, struct target *target,
                        const struct record_sink *sink, tly_error *error)
 {
-    processes_init(&recorder->writer.processes, &recorder->output);
-    recorder->writer.names.processes = &recorder->writer.processes;
     recorder->output.sink = *sink;
     recorder->output.error = error;
     TRY(stats_write(&recorder->stats, &recorder->output));
     recorder->output.error = &recorder->failure;
-    TRY(run_target(recorder, target, error));
+    recorder->writes_early = !trigger_options_any(&recorder->options->triggers);
+    TRY(exact_recorder_await(recorder, target, error));
     size_t count;
     TRY(exact_profile_hold(recorder->engine, &count, error));
     if (recorder->status < 0)
@@ -201,6 +204,30 @@ int exact_recorder_run(struct exact_recorder *recorder, struct target *target,
     TRY(embedded_names_export(&recorder->writer.names, true));
     recorder->stats.totals.flags |= PERFDATA_STATS_FINAL;
     return stats_write(&recorder->stats, &recorder->output);
+}
+
+int exact_recorder_write(struct exact_recorder *recorder, const size_t *tasks, size_t count,
+                         const struct record_sink *sink, tly_error *error)
+{
+    exact_writer_restart(&recorder->writer);
+    recorder->stats.totals.flags |= PERFDATA_STATS_FINAL;
+    recorder->output.sink = *sink;
+    recorder->status = recorder->status ?: stats_write(&recorder->stats, &recorder->output);
+    for (size_t i = 0; i < count; i++)
+        recorder->status = recorder->status ?: exact_writer_add_task(&recorder->writer, tasks[i]);
+    return recorder->status < 0 ? FAIL(error, -recorder->status, "%s", recorder->failure.message)
+                                : 0;
+}
+
+struct exact_engine *exact_recorder_engine(const struct exact_recorder *recorder)
+{
+    return recorder->engine;
+}
+
+struct object *exact_recorder_object(void *context, const char *path, const struct build_id *id)
+{
+    struct exact_recorder *recorder = context;
+    return processes_object(&recorder->writer.processes, path, id);
 }
 
 const struct record_stats *exact_recorder_stats(const struct exact_recorder *recorder)

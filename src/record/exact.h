@@ -20,3 +20,13 @@ int exact_recorder_run(struct exact_recorder *recorder, struct target *target,
                        const struct record_sink *sink, tly_error *error);
 const struct record_stats *exact_recorder_stats(const struct exact_recorder *recorder);
 void exact_recorder_close(struct exact_recorder *recorder);
+
+/* For several recordings of one run, in place of exact_recorder_run. */
+
+int exact_recorder_await(struct exact_recorder *recorder, struct target *target, tly_error *error);
+/* Gives the sink a recording of what those tasks have run so far. It carries no names, so its
+ * reader needs exact_recorder_object as profile_options.find_opened. */
+int exact_recorder_write(struct exact_recorder *recorder, const size_t *tasks, size_t count,
+                         const struct record_sink *sink, tly_error *error);
+struct object *exact_recorder_object(void *recorder, const char *path, const struct build_id *id);
+struct exact_engine *exact_recorder_engine(const struct exact_recorder *recorder);

@@ -364,6 +364,12 @@ int exact_writer_add_task(struct exact_writer *writer, size_t task)
                             writer->costs.bytes.count);
 }
 
+void exact_writer_restart(struct exact_writer *writer)
+{
+    writer->image = 0;
+    intern_free(&writer->code_keys);
+}
+
 void exact_writer_free(struct exact_writer *writer)
 {
     forget_task(writer);

@@ -36,4 +36,6 @@ struct exact_writer {
 int exact_writer_open_file(struct exact_writer *writer, pid_t tid,
                            const struct exact_mapping *mapping);
 int exact_writer_add_task(struct exact_writer *writer, size_t task);
+/* Begins another recording, and keeps the files that it has opened. */
+void exact_writer_restart(struct exact_writer *writer);
 void exact_writer_free(struct exact_writer *writer);

@@ -128,19 +128,27 @@ static void write_header(const struct writer *writer)
     write_totals(writer, "summary:");
 }
 
-/* The keys are those of the object, the file and the name. */
-static void write_function(struct writer *writer, uint32_t number, const char *const keys[3])
+static const struct profile_function *function_at(const struct writer *writer, uint32_t number)
 {
-    const struct profile *profile = writer->costs.profile;
-    const struct profile_function *function = &profile->functions.items[number];
-    write_name(writer, keys[0], NAME_OBJECT, profile->objects.items[function->object].path);
-    write_name(writer, keys[1], NAME_FILE, writer->costs.entries[number].file);
-    write_name(writer, keys[2], NAME_FUNCTION, function->name);
+    return &writer->costs.profile->functions.items[number];
 }
 
+static void write_object(struct writer *writer, const char *key, uint32_t function)
+{
+    uint32_t object = function_at(writer, function)->object;
+    write_name(writer, key, NAME_OBJECT, writer->costs.profile->objects.items[object].path);
+}
+
+/* callgrind_annotate shortens the path of a caller but not that of a callee, and would then list a
+ * function twice if its own file were named. */
 static void write_call(struct writer *writer, const struct line_cost *row)
 {
-    write_function(writer, row->callee, (const char *const[]){"cob=", "cfi=", "cfn="});
+    const char *file = writer->costs.entries[row->callee].file;
+    if (function_at(writer, row->callee)->object != function_at(writer, row->function)->object)
+        write_object(writer, "cob=", row->callee);
+    if (!is_same_name(file, row->place.file))
+        write_name(writer, "cfi=", NAME_FILE, file);
+    write_name(writer, "cfn=", NAME_FUNCTION, function_at(writer, row->callee)->name);
     /* The call may have begun before the counting did. callgrind_annotate would take the cost of 0
      * calls for the caller's own. */
     fprintf(writer->out, "calls=%" PRIu64 " ", MAX(row->calls, 1));
@@ -148,14 +156,15 @@ static void write_call(struct writer *writer, const struct line_cost *row)
     fputc('\n', writer->out);
 }
 
-/* callgrind_annotate knows a function by the file of its last cost line, so inlined code from other
- * files comes first. */
+/* Inlined code from other files comes first. */
 static void write_rows(struct writer *writer, const struct line_cost *first,
                        const struct line_cost *end)
 {
     const char *own_file = writer->costs.entries[first->function].file, *file = own_file;
     fputc('\n', writer->out);
-    write_function(writer, first->function, (const char *const[]){"ob=", "fl=", "fn="});
+    write_object(writer, "ob=", first->function);
+    write_name(writer, "fl=", NAME_FILE, own_file);
+    write_name(writer, "fn=", NAME_FUNCTION, function_at(writer, first->function)->name);
     for (int is_own = false; is_own <= true; is_own++)
         for (const struct line_cost *row = first; row < end; row++) {
             if (is_same_name(row->place.file, own_file) != is_own)

@@ -65,6 +65,11 @@ void syscall_begin(struct thread *thread);
 /* Makes a call that only this architecture has. False if it needs no special care. */
 bool syscall_make_own(long number, const long arguments[6], long *result);
 
+/* For a thread at one of Valgrind's client requests: moves it on, and reads the request's number
+ * and first argument. False if those can't be read. */
+bool client_request_take(struct thread *thread, uint64_t words[2]);
+void client_request_answer(struct thread *thread, uint64_t answer);
+
 /* Does the work of the KIND_EMULATED instruction that ends at the thread's PC. `code` follows its
  * exit. False, with the PC at its start, if it faults or has to run again. */
 bool emulate(struct thread *thread, const void *code);

@@ -40,6 +40,8 @@ uint64_t branch_target(const struct instruction *instruction);
 uint64_t branch_pointer(const struct instruction *instruction);
 /* Whether the last of these instructions may move the stack pointer to another stack. */
 bool instruction_may_switch_stack(const struct instruction *instructions, size_t count);
+/* Whether one of Valgrind's client requests begins with it. */
+bool instruction_begins_client_request(const struct instruction *instruction);
 
 static inline uint64_t next_address(const struct instruction *instruction)
 {

@@ -21,6 +21,7 @@ void request_send(const struct thread *thread, enum request_kind kind)
 {
     struct request *request = &thread->slab->request;
     request->tid = thread->task->tid;
+    request->task = thread->task - arena->tasks;
     request->point_count = request->bounds_count = request->mapping_number = 0;
     request->is_go = false;
     request->kind = kind;

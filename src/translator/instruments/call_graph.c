@@ -260,6 +260,11 @@ void call_graph_add_samples(struct thread *thread, uint64_t address, size_t colu
     hand_back(thread);
 }
 
+void call_graph_count_current_call(struct thread *thread)
+{
+    own_of(thread)->state.cursor.node->columns[0]++;
+}
+
 /* Translating */
 
 static bool begins_block(const struct translation *translation,

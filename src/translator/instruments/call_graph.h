@@ -6,3 +6,5 @@
 /* Adds to the samples of the recorded event in that column, at the instruction and below the calls
  * that are under way. */
 void call_graph_add_samples(struct thread *thread, uint64_t address, size_t column, int count);
+/* Counts the call that uncounted code made of the calling thread's function. It needs no lock. */
+void call_graph_count_current_call(struct thread *thread);

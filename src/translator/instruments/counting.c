@@ -46,7 +46,10 @@ struct weights counting_weights(const struct cache *cache, const struct block *b
     };
     const struct step *steps = block_steps(cache, block) + first;
     /* Only a block's last instruction can be of those kinds. */
-    struct weights weights = by_kind[count ? steps[count - 1].kind : KIND_PLAIN];
+    enum instruction_kind kind = count ? steps[count - 1].kind : KIND_PLAIN;
+    struct weights weights = by_kind[kind];
+    if (arena->clients.tool)
+        weights.of[CLIENTS_INDIRECT_BRANCHES] = is_indirect(kind) && kind != KIND_RETURN;
     weights.of[ENGINE_INSTRUCTIONS] = count;
     for (size_t i = 0; i < count; i++) {
         weights.of[ENGINE_LOADS] += steps[i].loads;

@@ -2,10 +2,11 @@
 #include "translator/core/instrument.h"
 
 extern const struct instrument program_filter, stack_tracking, call_graph, function_scope,
-    start_stop, triggers, variables, sampling, simulation, work_counting, counting, profiling;
+    start_stop, triggers, function_marks, client_requests, variables, sampling, simulation,
+    work_counting, counting, profiling;
 
 const struct instrument *const all_instruments[] = {
-    &program_filter, &stack_tracking, &call_graph, &function_scope, &start_stop,
-    &triggers,       &variables,      &sampling,   &simulation,     &work_counting,
-    &counting,       &profiling,      NULL,
+    &program_filter, &stack_tracking, &call_graph,      &function_scope, &start_stop,
+    &triggers,       &function_marks, &client_requests, &variables,      &sampling,
+    &simulation,     &work_counting,  &counting,        &profiling,      NULL,
 };

@@ -11,14 +11,14 @@ static bool start(struct thread *thread, const char *first_argument)
     return arena->keeps_profile;
 }
 
-static void *add_profile_entry(struct cache *cache, struct profile_entry entry)
+static void *add_profile_entry(struct cache *cache, struct block_entry entry)
 {
     struct profile_slab *profile = arena_slab(arena, cache->image->profile_slab);
     /* With its counts, all of it must fit a slab for task_closing. */
     cache->wants_flush |= profile->size > sizeof profile->entries / 2;
     if (profile->size + profile_entry_size(entry.size) > sizeof profile->entries)
         stop_program("it ran more code than an exact profile has room for");
-    struct profile_entry *added = (struct profile_entry *)(profile->entries + profile->size);
+    struct block_entry *added = (struct block_entry *)(profile->entries + profile->size);
     *added = entry;
     profile->size += profile_entry_size(entry.size);
     return added + 1;
@@ -36,7 +36,7 @@ static void add_profile_mapping(struct cache *cache, const struct mapping *mappi
     const char *path = mapping->path ?: "//anon";
     size_t path_size = strlen(path) + 1;
     struct profile_mapping *added = add_profile_entry(
-        cache, (struct profile_entry){mapping->start, PROFILE_MAPPING, sizeof *added + path_size});
+        cache, (struct block_entry){mapping->start, PROFILE_MAPPING, sizeof *added + path_size});
     added->size = mapping->end - mapping->start;
     added->offset = mapping->offset;
     added->mapped_ns = mapping->mapped_ns;
@@ -49,9 +49,9 @@ static void numbered(struct cache *cache, const struct block *block)
     if (mapping)
         add_profile_mapping(cache, mapping);
     size_t count = block->version == VERSION_COUNTED ? block->step_count : 0;
-    struct profile_entry entry = {block->address, block_number(cache, block), count,
-                                  .is_trace_head = block->role == BLOCK_TRACE_HEAD,
-                                  .continues_trace = block->role == BLOCK_TRACE_REST};
+    struct block_entry entry = {block->address, block_number(cache, block), count,
+                                .is_trace_head = block->role == BLOCK_TRACE_HEAD,
+                                .continues_trace = block->role == BLOCK_TRACE_REST};
     struct weights last = counting_weights(cache, block, block->step_count - 1, 1);
     for (int i = 0; i < ENGINE_COUNTS; i++)
         entry.branch_counts |= last.of[i] << i;
@@ -66,7 +66,7 @@ struct selection {
     size_t size, block_count;
 };
 
-static void select_entry(struct selection *selection, const struct profile_entry *entry)
+static void select_entry(struct selection *selection, const struct block_entry *entry)
 {
     if (selection->entries)
         memcpy(selection->entries + selection->size, entry, profile_entry_size(entry->size));
@@ -80,9 +80,9 @@ static struct selection select_what_ran(const struct arena_task *task, struct se
     const struct thread_slab *thread = arena_slab(arena, task->thread_slab);
     const uint8_t *next =
         ((const struct profile_slab *)arena_slab(arena, owner->profile_slab))->entries;
-    const struct profile_entry *mapping = NULL;
+    const struct block_entry *mapping = NULL;
     for (uint32_t left = owner->block_count; left;) {
-        const struct profile_entry *entry = (const struct profile_entry *)next;
+        const struct block_entry *entry = (const struct block_entry *)next;
         next += profile_entry_size(entry->size);
         if (entry->block == PROFILE_MAPPING) {
             mapping = entry;

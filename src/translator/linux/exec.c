@@ -1,5 +1,6 @@
 #include "translator/linux/exec.h"
 
+#include "translator/core/request.h"
 #include "translator/core/switch.h"
 #include "translator/linux/address_limit.h"
 #include "translator/linux/code_files.h"
@@ -192,16 +193,17 @@ static long run_translated(struct thread *thread, const struct exec_call *call,
     return result;
 }
 
+/* With no obstacle, the user wants it so, and the counts stay valid. */
 static long run_natively(struct exec_call *call, const char *obstacle, const long given[6])
 {
     char reason[MAX_FAILURE_SIZE];
     format_text(reason, sizeof reason, "started %.200s, which %s, so that ran uncounted",
-                call->name, obstacle);
+                call->name, obstacle ?: "");
     long arguments[6];
     memcpy(arguments, given, sizeof arguments);
     if (!(call->flags & AT_SYMLINK_NOFOLLOW) && program_file_redirect(call->folder, call->path))
         arguments[call->number == SYS_execveat] = (long)call->path;
-    uint32_t report = report_failure(reason);
+    uint32_t report = obstacle ? report_failure(reason) : 0;
     address_limit_hand_over(true);
     long result = program_call(call->number, arguments);
     address_limit_hand_over(false);
@@ -221,10 +223,23 @@ static bool is_traced(void)
     return true;
 }
 
-long exec_make(struct thread *thread, long number, const long arguments[6])
+static bool is_followed(struct thread *thread, const struct exec_call *call)
+{
+    if (!arena->clients.tool)
+        return true;
+    struct request *request = &thread->slab->request;
+    copy_text(request->path, sizeof request->path, call->name);
+    request->is_selected = false;
+    request_send(thread, REQUEST_EXEC);
+    return request->is_selected;
+}
+
+static long replace_program(struct thread *thread, long number, const long arguments[6])
 {
     struct exec_call call;
     TRY(read_call(&call, number, arguments));
+    if (!is_followed(thread, &call))
+        return run_natively(&call, NULL, arguments);
     const char *obstacle = NULL;
     long result = 0;
     if (seccomp_forbids_translator)
@@ -236,4 +251,12 @@ long exec_make(struct thread *thread, long number, const long arguments[6])
     else
         result = run_translated(thread, &call, &obstacle);
     return obstacle ? run_natively(&call, obstacle, arguments) : result;
+}
+
+long exec_make(struct thread *thread, long number, const long arguments[6])
+{
+    thread->task->is_in_exec = true;
+    long result = replace_program(thread, number, arguments);
+    thread->task->is_in_exec = false;
+    return result;
 }
