@@ -104,7 +104,7 @@ static long share_memory(struct thread *parent, const struct clone_request *requ
     /* A filter that such a child installed was its own. */
     if (request->flags & CLONE_VFORK && !was_forbidden && seccomp_forbids_translator) {
         seccomp_forbids_translator = false;
-        memset(is_call_avoided, 0, sizeof is_call_avoided);
+        memset(call_rules, CALL_IS_ALLOWED, sizeof call_rules);
     }
     if (result < 0)
         task_close(child->task);
@@ -162,7 +162,7 @@ long clone_make(struct thread *thread, long number, const long arguments[6])
 long clone_exit(struct thread *thread, long number, long status)
 {
     uint64_t mask;
-    if (!signals_block_all(thread, &mask))
+    if (call_rules[SYS_rt_sigprocmask] ? thread->has_signal : !signals_block_all(thread, &mask))
         return CALL_NOT_BEGUN;
     INSTRUMENTS_CALL(thread_ending, thread);
     task_rename(thread->task);

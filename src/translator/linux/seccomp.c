@@ -20,14 +20,17 @@ static const struct own_call {
     {SYS_access, true},
     {SYS_arch_prctl},
     {SYS_brk},
+    {SYS_clock_gettime, true},
     {SYS_close},
     {SYS_dup},
     {SYS_execve},
     {SYS_fcntl, true, {0, F_DUPFD_CLOEXEC}},
     {SYS_fcntl, true, {0, F_GETFL}},
     {SYS_fgetxattr, true},
-    {SYS_fstat},
+    {SYS_fstat}, /* needed only to start */
+    {SYS_fstat, true},
     {SYS_fstatfs, true},
+    {SYS_futex},
     {SYS_geteuid},
     {SYS_getpid},
     {SYS_gettid},
@@ -131,28 +134,40 @@ static uint32_t verdict_on(const struct sock_fprog *filter, const struct seccomp
     return SECCOMP_RET_KILL;
 }
 
+static uint32_t strict_verdict_on(int number)
+{
+    return number == SYS_read || number == SYS_rt_sigreturn ? SECCOMP_RET_ALLOW : SECCOMP_RET_KILL;
+}
+
+/* No filter stands for the strict mode. */
 static void try_own_calls(const struct sock_fprog *filter)
 {
     for (const struct own_call *own = own_calls; own < own_calls + LENGTH_OF(own_calls); own++) {
         struct seccomp_data call = {own->number, MACHINE_AUDIT_NUMBER, (uint64_t)system_call};
         for (size_t i = 0; i < LENGTH_OF(own->arguments); i++)
             call.args[i] = own->arguments[i];
-        uint32_t action = verdict_on(filter, &call) & SECCOMP_RET_ACTION_FULL;
+        uint32_t action = filter ? verdict_on(filter, &call) & SECCOMP_RET_ACTION_FULL
+                                 : strict_verdict_on(own->number);
         if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
             (action == SECCOMP_RET_ERRNO && own->may_fail))
             continue;
         seccomp_forbids_translator = true;
-        is_call_avoided[own->number] = own->may_fail;
+        call_rules[own->number] = own->may_fail ? CALL_IS_AVOIDED : CALL_IS_RISKED;
     }
 }
 
 long seccomp_install(long number, const long arguments[6])
 {
-    bool is_filter = number == SYS_prctl ? arguments[1] == SECCOMP_MODE_FILTER
-                                         : (int)arguments[0] == SECCOMP_SET_MODE_FILTER;
+    int mode = number == SYS_prctl                            ? arguments[1]
+               : (int)arguments[0] == SECCOMP_SET_MODE_FILTER ? SECCOMP_MODE_FILTER
+               : (int)arguments[0] == SECCOMP_SET_MODE_STRICT ? SECCOMP_MODE_STRICT
+                                                              : SECCOMP_MODE_DISABLED;
     long result = program_call(number, arguments);
     struct sock_fprog filter;
-    if (result >= 0 && is_filter && !copy_checked(&filter, (void *)arguments[2], sizeof filter))
+    if (!result && mode == SECCOMP_MODE_STRICT)
+        try_own_calls(NULL);
+    if (result >= 0 && mode == SECCOMP_MODE_FILTER &&
+        !copy_checked(&filter, (void *)arguments[2], sizeof filter))
         try_own_calls(&filter);
     return result;
 }

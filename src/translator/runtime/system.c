@@ -12,8 +12,22 @@ enum {
     LOCK_AWAITED
 };
 
-bool is_call_avoided[MAX_CALL_NUMBER + 1];
+uint8_t call_rules[MAX_CALL_NUMBER + 1];
 static _Atomic int lock;
+
+long filtered_call(long number, const long arguments[6])
+{
+    if (call_rules[number] == CALL_IS_AVOIDED)
+        return -EPERM;
+    /* A report makes this call itself where the processor can't set the thread pointer. */
+    uint32_t report = number == SYS_arch_prctl
+                          ? 0
+                          : report_failure("was killed by its seccomp filter for a system call "
+                                           "that the translator needs");
+    long result = system_call(number, arguments);
+    withdraw_failure(report);
+    return result;
+}
 
 const char *last_part(const char *path)
 {

@@ -31,12 +31,18 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 /* Returns the kernel's result, so a failure is -errno. */
 long system_call(long number, const long arguments[6]);
 
-/* The translator's own calls that the program's seccomp filter would punish. They fail instead. */
-extern bool is_call_avoided[MAX_CALL_NUMBER + 1];
+/* What the program's seccomp filters mean for each of the translator's own calls. */
+enum call_rule {
+    CALL_IS_ALLOWED,
+    CALL_IS_AVOIDED, /* it fails without being made */
+    CALL_IS_RISKED,  /* it is needed, and may kill the program */
+};
+extern uint8_t call_rules[MAX_CALL_NUMBER + 1];
+long filtered_call(long number, const long arguments[6]);
 
 static inline long own_call(long number, const long arguments[6])
 {
-    return is_call_avoided[number] ? -EPERM : system_call(number, arguments);
+    return call_rules[number] ? filtered_call(number, arguments) : system_call(number, arguments);
 }
 
 #define SYSTEM(name, ...) SYSTEM_WITH_SIX(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
