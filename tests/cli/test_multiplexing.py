@@ -7,11 +7,12 @@ SETS = ["-e", "faults", "--set", "minor-faults", "--set", "page-faults"]
 
 @pytest.mark.parametrize("turn", [[], ["--turn", "0.5"], ["--turn", "FAULTS=2000"]])
 def test_sets_share_the_run_between_them(tallyho, turn):
-    command = [tallyho.program("workers"), "touch", *[2000] * 50]
+    # One thread does the work. The kernel can miss a thread that is being created while a set is
+    # switched off, and that thread then counts both sets, and their times, for one time slice.
+    command = [tallyho.program("workers"), "touch", 100000]
     always, first, second = tallyho.stat(*SETS, *turn, "--", *command)
     assert always["status"] == "counted"
-    # A thread that starts during a change of turn can inherit both sets switched on.
-    assert 0 < first["raw"] + second["raw"] <= 1.2 * always["value"]
+    assert 0 < first["raw"] + second["raw"] <= always["value"]
     for row in (first, second):
         assert row["status"] == "estimated" and 0 < row["coverage"] < 1
         assert row["raw"] <= row["low"] <= row["value"] <= row["high"]
