@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "object/jit.h"
 #include "os/clock.h"
-#include "os/proc/identity.h"
+#include "os/proc/tasks.h"
 
 #define READ_EVERY_NS (10 * NS_PER_MS)
 /* A map that has not appeared by then is looked for less often. */

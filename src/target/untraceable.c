@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "os/arch/system_call.h"
+#include "os/file/trust.h"
 #include "os/proc/memory.h"
 #include "os/proc/sysfs.h"
 
@@ -21,16 +22,7 @@ enum {
     MOST_NAME_BYTES = 1 << 20 /* linkers put the imported names first */
 };
 
-struct program_path {
-    char text[32];
-};
-
-static struct program_path program_of(pid_t pid)
-{
-    struct program_path path;
-    snprintf(path.text, sizeof path.text, "/proc/%d/exe", pid);
-    return path;
-}
+#define PROGRAM_OF(pid) FORMATTED("/proc/%d/exe", pid)
 
 static size_t read_at(int fd, void *buffer, size_t size, uint64_t offset)
 {
@@ -68,7 +60,7 @@ static size_t find_names(int fd, uint64_t *offset)
 enum ptrace_use untraceable_use_of_ptrace(pid_t pid)
 {
     static const char *const leak_checkers[] = {"libasan.so", "liblsan.so", "__lsan_do_leak_check"};
-    AUTO_CLOSE int fd = open(program_of(pid).text, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(PROGRAM_OF(pid), O_RDONLY | O_CLOEXEC);
     uint64_t offset = 0;
     size_t size = find_names(fd, &offset);
     AUTO_FREE char *names = size ? malloc(size) : NULL;
@@ -93,12 +85,12 @@ static bool lacks_privileges(pid_t pid, const struct stat *file)
 {
     bool sets_user = file->st_mode & S_ISUID;
     bool sets_group = file->st_mode & S_ISGID && file->st_mode & S_IXGRP;
-    bool has_capabilities = getxattr(program_of(pid).text, "security.capability", NULL, 0) > 0;
+    bool has_capabilities = getxattr(PROGRAM_OF(pid), "security.capability", NULL, 0) > 0;
     char status[16384];
     struct statvfs mount;
     if ((!sets_user && !sets_group && !has_capabilities) ||
         sysfs_read(status, sizeof status, "/proc/%d/status", pid) < 0 ||
-        sysfs_field_number(status, "NoNewPrivs", 10) || statvfs(program_of(pid).text, &mount) ||
+        sysfs_field_number(status, "NoNewPrivs", 10) || statvfs(PROGRAM_OF(pid), &mount) ||
         mount.f_flag & ST_NOSUID)
         return false;
     return (sets_user && effective_id(status, "Uid") != file->st_uid) ||
@@ -106,32 +98,14 @@ static bool lacks_privileges(pid_t pid, const struct stat *file)
            (has_capabilities && geteuid() && !sysfs_field_number(status, "CapPrm", 16));
 }
 
-/* Where the path that the exec was given is, or 0. The auxiliary vector follows the variables. */
-static uint64_t find_given_path(pid_t pid, uint64_t environment)
-{
-    uint64_t address = environment, word, path = 0;
-    while (!memory_read_word(pid, address, &word) && word)
-        address += sizeof word;
-    for (address += sizeof word; !memory_read_word(pid, address, &word) && word != AT_NULL;
-         address += sizeof(Elf64_auxv_t))
-        if (word == AT_EXECFN)
-            memory_read_word(pid, address + sizeof word, &path);
-    return path;
-}
-
 /* It does not if it is a script's, or names a descriptor. */
 static bool leads_to(pid_t pid, uint64_t path_address, const struct stat *file)
 {
-    uint64_t words[PATH_MAX / sizeof(uint64_t) + 1] = {0};
-    for (size_t i = 0; i + 1 < LENGTH_OF(words); i++)
-        if (memory_read_word(pid, path_address + i * sizeof *words, &words[i]) ||
-            memchr(&words[i], 0, sizeof *words))
-            break;
-    const char *given = (const char *)words;
-    char path[sizeof words + 32];
-    snprintf(path, sizeof path, "/proc/%d/%s/%s", pid, *given == '/' ? "root" : "cwd", given);
+    char given[PATH_MAX + 1] = "";
+    memory_read(pid, path_address, given, PATH_MAX);
     struct stat found;
-    return !stat(path, &found) && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+    return !stat(FORMATTED("/proc/%d/%s/%s", pid, *given == '/' ? "root" : "cwd", given), &found) &&
+           is_same_file(&found, file);
 }
 
 static uint64_t plant_own_path(pid_t pid, uint64_t stack)
@@ -147,13 +121,13 @@ static uint64_t plant_own_path(pid_t pid, uint64_t stack)
 bool untraceable_repeat_exec(pid_t pid)
 {
     struct stat file;
-    if (stat(program_of(pid).text, &file) || !lacks_privileges(pid, &file))
+    if (stat(PROGRAM_OF(pid), &file) || !lacks_privileges(pid, &file))
         return false;
     uint64_t stack = system_call_first_stack(pid), count;
     if (memory_read_word(pid, stack, &count))
         return false;
     uint64_t arguments = stack + sizeof count, environment = arguments + (count + 1) * sizeof count;
-    uint64_t path = find_given_path(pid, environment);
+    uint64_t path = memory_auxiliary_value(pid, AT_EXECFN);
     if (!leads_to(pid, path, &file))
         path = plant_own_path(pid, stack);
     return path && system_call_plant_exec(pid, path, arguments, environment);

@@ -10,7 +10,6 @@
 #include "os/process/signals.h"
 
 #include <string.h>
-#include <sys/uio.h>
 
 /* The period grows with the time that was counted, so that the stops stay a small part of it. */
 #define FIRST_PERIOD_NS (100 * NS_PER_US)
@@ -65,8 +64,7 @@ static bool is_on_signal_stack(pid_t tid, uint64_t stack_pointer)
 {
     uint64_t words[512 + 2] = {0}, page = stack_pointer & -4096ULL;
     for (int i = 0; i < SIGNAL_STACK_SEARCH_PAGES; i++, page += 4096) {
-        if (process_vm_readv(tid, &(struct iovec){words, sizeof words}, 1,
-                             &(struct iovec){(void *)(uintptr_t)page, sizeof words}, 1, 0) < 4096)
+        if (memory_read(tid, page, words, sizeof words) < 4096)
             return false;
         for (size_t at = 1; at + 2 < LENGTH_OF(words); at++) {
             uint64_t link = words[at - 1], bottom = words[at], top = bottom + words[at + 2];

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "event/attribute.h"
+#include "os/clock.h"
 #include "os/file/descriptor.h"
 
 #include <signal.h>
@@ -19,7 +20,7 @@ enum {
 static bool add_ring(struct descendants *descendants, pid_t tid, int cpu)
 {
     struct perf_event_attr attr = attribute_of_dummy();
-    attr.disabled = attr.enable_on_exec = descendants->command != 0;
+    attr.disabled = attr.enable_on_exec = descendants->jobs.command != 0;
     attr.mmap = attr.comm = attr.task = descendants->has_records;
     attr.inherit = attr.watermark = attr.sample_id_all = attr.use_clockid = true;
     attr.sample_type = PERF_SAMPLE_TIME;
@@ -51,12 +52,13 @@ static bool is_own_thread(pid_t tid)
 void descendants_open(struct descendants *descendants, const struct target *target,
                       bool wants_events)
 {
-    descendants->command = target->spec->kind == TARGET_COMMAND ? target->launch.pid : 0;
+    descendants->jobs.command = target->spec->kind == TARGET_COMMAND ? target->launch.pid : 0;
+    descendants->jobs.since_ns = clock_read_ns(CLOCK_BOOTTIME);
     descendants->reader = getpid();
     for (char *const *set = target->spec->launch.set_variables; set && *set; set++)
         if (text_starts_with(*set, REGIONS_VARIABLE "=") &&
             strcmp(*set, REGIONS_VARIABLE "=" REGIONS_ASK_ENGINE) != 0)
-            descendants->mark = *set;
+            descendants->jobs.variable = *set;
     struct cpus cpus;
     if (!wants_events || !target->ids.count || cpus_present(&cpus, NULL) < 0)
         return;
@@ -64,8 +66,8 @@ void descendants_open(struct descendants *descendants, const struct target *targ
         MIN(target->ids.count, DESCENDANTS_MOST_RINGS / (size_t)MAX(cpus_count(&cpus), 1));
     descendants->has_records = tracked;
     /* One ring with no records is enough to tell when a command's last task has gone. */
-    bool is_open =
-        tracked || !descendants->command || add_ring(descendants, descendants->command, 0);
+    bool is_open = tracked || !descendants->jobs.command ||
+                   add_ring(descendants, descendants->jobs.command, 0);
     for (size_t i = 0; i < tracked && !is_own_thread(target->ids.items[i]); i++)
         CPUS_EACH (cpu, &cpus)
             is_open = is_open && add_ring(descendants, target->ids.items[i], cpu);
@@ -114,12 +116,12 @@ static int by_time(const void *first, const void *second)
 
 static bool take_step(struct descendants *descendants, const struct task_step *step)
 {
-    bool is_child = step->pid == step->tid && step->pid != descendants->command;
+    bool is_child = step->pid == step->tid && step->pid != descendants->jobs.command;
     if (step->kind == STEP_FORK && is_child && !map_put(&descendants->processes, step->pid, 1))
         return false;
     if (step->kind == STEP_EXIT && is_child) {
-        descendants->has_orphans |= descendants->command && !descendants->has_lost_records &&
-                                    step->parent != descendants->command &&
+        descendants->has_orphans |= descendants->jobs.command && !descendants->has_lost_records &&
+                                    step->parent != descendants->jobs.command &&
                                     !map_find(&descendants->processes, step->parent);
         map_remove(&descendants->processes, step->pid);
     }
@@ -160,28 +162,27 @@ void descendants_drain(struct descendants *descendants, const struct pollfd *wai
         descendants->has_hung_up[i] |= waits[i].revents & POLLHUP;
     take_records(descendants);
     target->has_orphans |= descendants->has_orphans;
-    target->are_drops_known = descendants->command && !descendants->has_lost_records;
+    target->are_drops_known = descendants->jobs.command && !descendants->has_lost_records;
     memcpy(target->dropped_program, descendants->dropped.program, sizeof target->dropped_program);
 }
 
 bool descendants_are_running(struct descendants *descendants)
 {
     if (!descendants->count)
-        return task_is_any_job_since(descendants->command, descendants->mark);
+        return task_is_any_job(descendants->jobs);
     if (descendants->has_records && !descendants->has_lost_records && !descendants->has_forked &&
         !descendants->dropped.program[0])
         return false;
     /* An event with a ring hangs up once it and all its inherited copies have gone. */
     struct pollfd event = {descriptor_checked(descendants->fds[0]), 0, 0};
     if (event.fd < 0)
-        return task_is_any_job_since(descendants->command, descendants->mark);
+        return task_is_any_job(descendants->jobs);
     if (poll(&event, 1, 0) == 0)
         return true;
     take_records(descendants);
     /* Nothing tells of the children of a task that lost its events. */
     return dropped_is_any_running(&descendants->dropped) ||
-           (descendants->dropped.program[0] &&
-            task_is_any_job_since(descendants->command, descendants->mark));
+           (descendants->dropped.program[0] && task_is_any_job(descendants->jobs));
 }
 
 void descendants_close(struct descendants *descendants)

@@ -29,9 +29,8 @@ struct descendants {
     ARRAY(struct timed_step) steps; /* too new to be put in order yet */
     struct map processes;           /* those alive */
     struct dropped dropped;
-    pid_t command;    /* 0 for a target that was attached to */
-    const char *mark; /* a variable that only the command and its descendants have, or NULL */
-    pid_t reader;     /* the process that has the rings */
+    struct job_search jobs; /* its command is 0 for a target that was attached to */
+    pid_t reader;           /* the process that has the rings */
 };
 
 /* Falls back to /proc if `wants_events` is false or anything fails. For an attached target it

@@ -1,10 +1,8 @@
 #include "os/arch/call_state.h"
 
-#include "base/scope.h"
 #include "os/arch/registers.h"
 #include "os/arch/resume.h"
 #include "os/proc/memory.h"
-#include "os/proc/sysfs.h"
 
 #include <stddef.h>
 #include <ucontext.h>
@@ -103,17 +101,7 @@ bool call_state_read(pid_t tid, struct call_state *state)
     return true;
 }
 
-/* Where the kernel left its random bytes for the program, or 0. */
-static uint64_t random_bytes_of(pid_t tid)
-{
-    AUTO_FCLOSE FILE *vector = sysfs_open("/proc/%d/auxv", tid);
-    for (Elf64_auxv_t entry; vector && fread(&entry, sizeof entry, 1, vector);)
-        if (entry.a_type == AT_RANDOM)
-            return entry.a_un.a_val;
-    return 0;
-}
-
-/* glibc hides a jump's addresses: they are mixed with the second word of those bytes. */
+/* glibc hides a jump's addresses: they are mixed with the second word at AT_RANDOM. */
 struct jump_target call_state_jump_target(pid_t tid, const struct call_state *state,
                                           enum jump_kind kind)
 {
@@ -127,7 +115,7 @@ struct jump_target call_state_jump_target(pid_t tid, const struct call_state *st
                            buffer + offsetof(ucontext_t, uc_mcontext.sp));
     struct jump_target hidden =
         read_target(tid, buffer + ADDRESS_IN_BUFFER, buffer + STACK_IN_BUFFER);
-    if (memory_read_word(tid, random_bytes_of(tid) + sizeof secret, &secret) < 0)
+    if (memory_read_word(tid, memory_auxiliary_value(tid, AT_RANDOM) + sizeof secret, &secret) < 0)
         return (struct jump_target){0};
     return (struct jump_target){hidden.address ^ secret, hidden.stack ^ secret};
 }

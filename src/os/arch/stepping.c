@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/arch/registers.h"
+#include "os/proc/memory.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -51,8 +52,7 @@ bool stepping_is_step(const siginfo_t *info)
 
 static void reserve(pid_t tid, struct reservation *reservation, uint64_t address, size_t size)
 {
-    struct iovec ours = {reservation->bytes, size}, theirs = {(void *)address, size};
-    reservation->address = process_vm_readv(tid, &ours, 1, &theirs, 1, 0) > 0 ? address : 0;
+    reservation->address = memory_read(tid, address, reservation->bytes, size) > 0 ? address : 0;
 }
 
 static bool store_if_unchanged(pid_t tid, struct reservation *reservation, uint64_t address,

@@ -44,19 +44,9 @@ static void set_result(register_set *registers, long result)
     registers->rax = result;
 }
 
-static const uint8_t exec_code[24] = {
-    0xb8, SYS_execve,
-    0,    0,
-    0,    0x0f,
-    0x05, /* mov eax, execve; syscall */
-    0xbf, 126,
-    0,    0,
-    0, /* mov edi, 126 */
-    0xb8, SYS_exit_group,
-    0,    0,
-    0,    0x0f,
-    0x05, /* mov eax, exit_group; syscall */
-};
+/* mov eax, execve; syscall; mov edi, 126; mov eax, exit_group; syscall */
+static const uint8_t exec_code[24] = "\xb8\x3b\0\0\0\x0f\x05"
+                                     "\xbf\x7e\0\0\0\xb8\xe7\0\0\0\x0f\x05";
 
 static void set_exec(register_set *registers, uint64_t path, uint64_t arguments,
                      uint64_t environment)

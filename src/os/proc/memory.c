@@ -55,3 +55,12 @@ int memory_read_word(pid_t tid, uint64_t address, uint64_t *word)
     ssize_t size = memory_read(tid, address, word, sizeof *word);
     return size == sizeof *word ? 0 : size < 0 ? (int)size : -EFAULT;
 }
+
+uint64_t memory_auxiliary_value(pid_t tid, uint64_t type)
+{
+    AUTO_FCLOSE FILE *vector = fopen(FORMATTED("/proc/%d/auxv", tid), "re");
+    for (uint64_t entry[2]; vector && fread(entry, sizeof entry, 1, vector);)
+        if (entry[0] == type)
+            return entry[1];
+    return 0;
+}

@@ -29,3 +29,5 @@ struct long_text memory_mapped_file(pid_t tid, uint64_t start, uint64_t end);
 /* Returns how many bytes it read, which are fewer if the mapping ends. */
 ssize_t memory_read(pid_t tid, uint64_t address, void *bytes, size_t size);
 int memory_read_word(pid_t tid, uint64_t address, uint64_t *word);
+/* An entry of the auxiliary vector, such as AT_RANDOM, or 0. */
+uint64_t memory_auxiliary_value(pid_t tid, uint64_t type);

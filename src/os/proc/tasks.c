@@ -1,6 +1,8 @@
 #include "os/proc/tasks.h"
 
 #include "base/scope.h"
+#include "base/text.h"
+#include "os/clock.h"
 #include "os/proc/sysfs.h"
 
 #include <fcntl.h>
@@ -57,6 +59,46 @@ struct task_signals task_signals_read(pid_t tid)
     return task_read_status(tid, &status) ? (struct task_signals){0} : status.signals;
 }
 
+static uint64_t tick_ns(void)
+{
+    return NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+}
+
+int task_read_stat(pid_t id, bool is_whole_process, uint64_t fields[STAT_FIELDS])
+{
+    char text[1024];
+    TRY((int)(is_whole_process ? sysfs_read(text, sizeof text, "/proc/%d/stat", id)
+                               : sysfs_read(text, sizeof text, "/proc/%d/task/%d/stat", id, id)));
+    char *at = strrchr(text, ')');
+    if (!at || strlen(at) < strlen(") S"))
+        return -EINVAL;
+    at += strlen(") ");
+    fields[STAT_STATE] = (uint8_t)*at++;
+    for (int i = STAT_PARENT; i < STAT_FIELDS; i++) {
+        bool is_time = (i >= STAT_USER_NS && i <= STAT_CHILDRENS_SYSTEM_NS) || i == STAT_STARTED_NS;
+        fields[i] = strtoull(at, &at, 10) * (is_time ? tick_ns() : 1);
+    }
+    return 0;
+}
+
+void task_read_identity(pid_t pid, struct task_identity *identity)
+{
+    char text[16384], *end;
+    uint64_t fields[STAT_FIELDS];
+    if (sysfs_read(text, sizeof text, "/proc/%d/status", pid) <= 0)
+        return;
+    identity->owner = (uid_t)sysfs_field_number(text, "Uid", 10);
+    for (const char *at = sysfs_field(text, "NSpid") ?: ""; *at && *at != '\n'; at = end) {
+        long number = strtol(at, &end, 10);
+        if (number <= 0)
+            break;
+        identity->inner_pid = (pid_t)number;
+    }
+    if (!task_read_stat(pid, false, fields))
+        identity->started_ns =
+            clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) + fields[STAT_STARTED_NS];
+}
+
 bool task_is_alive(pid_t tid)
 {
     struct task_status status;
@@ -67,14 +109,9 @@ bool task_is_alive(pid_t tid)
 
 /* An orphan goes to init, or to a subreaper, which is seldom in its group. A shell with job control
  * isn't in it either, but is our parent too. */
-static bool is_our_orphan(pid_t pid)
+static bool is_orphan(pid_t parent)
 {
-    struct task_status status;
-    if (getpgid(pid) != getpgrp() || task_read_status(pid, &status) || status.is_dead ||
-        !status.parent)
-        return false;
-    return status.parent == 1 ||
-           (status.parent != getppid() && getpgid(status.parent) != getpgrp());
+    return parent == 1 || (parent && parent != getppid() && getpgid(parent) != getpgrp());
 }
 
 static bool has_variable(pid_t pid, const char *wanted)
@@ -90,41 +127,44 @@ static bool has_variable(pid_t pid, const char *wanted)
     return is_found;
 }
 
-struct job_search {
-    pid_t since, newest;
-    const char *variable;
-};
-
+/* PIDs can wrap around more than once, so they only order what started in one clock tick. */
 static int is_job(const char *name, void *context)
 {
     const struct job_search *search = context;
     pid_t pid = (pid_t)strtol(name, NULL, 10);
-    /* The numbers start again from the bottom when they run out. */
-    bool is_newer = search->since <= search->newest
-                        ? pid > search->since && pid <= search->newest
-                        : pid > search->since || (pid && pid <= search->newest);
-    return is_newer && pid != getpid() &&
-           (is_our_orphan(pid) || (search->variable && has_variable(pid, search->variable)));
+    if (pid <= 0 || pid == getpid())
+        return false;
+    bool is_later = search->command <= search->newest
+                        ? pid > search->command && pid <= search->newest
+                        : pid > search->command || pid <= search->newest;
+    bool is_in_group = getpgid(pid) == getpgrp();
+    /* Reading the files of every process would take longer than a short command does. */
+    bool is_worth_reading =
+        search->variable &&
+        (is_later || clock_read_ns(CLOCK_BOOTTIME) - search->since_ns > NS_PER_SECOND);
+    uint64_t fields[STAT_FIELDS];
+    if ((!is_in_group && !is_worth_reading) || task_read_stat(pid, false, fields) ||
+        fields[STAT_STARTED_NS] + (is_later ? tick_ns() : 0) <= search->since_ns ||
+        !task_is_alive(pid))
+        return false;
+    return (is_in_group && is_orphan((pid_t)fields[STAT_PARENT])) ||
+           (search->variable && has_variable(pid, search->variable));
 }
 
-bool task_is_any_job_since(pid_t pid, const char *variable)
+bool task_is_any_job(struct job_search search)
 {
     char load[128];
     const char *last =
         sysfs_read(load, sizeof load, "/proc/loadavg") > 0 ? strrchr(load, ' ') : NULL;
-    pid_t newest = last ? (pid_t)strtol(last, NULL, 10) : 0;
-    /* A sandbox may not tell. */
-    return sysfs_list(is_job, &(struct job_search){pid, newest ?: INT32_MAX, variable}, "/proc") >
-           0;
+    search.newest = (pid_t)strtol(last ?: "", NULL, 10) ?: INT32_MAX; /* a sandbox may not tell */
+    return sysfs_list(is_job, &search, "/proc") > 0;
 }
 
 /* The folder always belongs to the thread's user, and its files only while it is dumpable. */
 bool task_is_dumpable(pid_t tid)
 {
-    char path[32];
     struct stat folder, file;
-    snprintf(path, sizeof path, "/proc/%d", tid);
-    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(FORMATTED("/proc/%d", tid), O_PATH | O_CLOEXEC);
     return fstat(fd, &folder) || fstatat(fd, "stat", &file, 0) || folder.st_uid == file.st_uid;
 }
 

@@ -4,13 +4,7 @@
 #include "os/proc/sysfs.h"
 #include "os/proc/tasks.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-enum {
-    STAT_SIZE = 1024
-};
 
 static uint64_t nanoseconds(struct timeval time)
 {
@@ -31,49 +25,26 @@ struct usage usage_from_rusage(const struct rusage *rusage)
     }};
 }
 
-/* From the text of a stat file in /proc. */
-static int parse_stat(char *text, bool with_children, struct usage *usage)
+/* A process's includes the times of the children that it has waited for. */
+static int read_stat(pid_t id, bool is_whole_process, struct usage *usage)
 {
-    /* Fields, as proc(5) numbers them. The awaited children's times follow the task's own. */
-    enum {
-        PARENT = 4,
-        MINOR_FAULTS = 10,
-        MAJOR_FAULTS = 12,
-        USER_TICKS = 14,
-        SYSTEM_TICKS,
-        CHILDRENS_USER_TICKS,
-        CHILDRENS_SYSTEM_TICKS
-    };
-    char *at = strrchr(text, ')');
-    if (!at || strlen(at) < strlen(") S"))
-        return -EINVAL;
-    at += strlen(") S");
-    uint64_t fields[CHILDRENS_SYSTEM_TICKS + 1] = {0},
-                                             tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
-    for (int i = PARENT; i <= (with_children ? CHILDRENS_SYSTEM_TICKS : SYSTEM_TICKS); i++)
-        fields[i] = strtoull(at, &at, 10);
-    usage->of[USAGE_MINOR_FAULTS] = fields[MINOR_FAULTS];
-    usage->of[USAGE_MAJOR_FAULTS] = fields[MAJOR_FAULTS];
-    usage->of[USAGE_FAULTS] = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
-    usage->of[USAGE_USER_NS] = (fields[USER_TICKS] + fields[CHILDRENS_USER_TICKS]) * tick_ns;
-    usage->of[USAGE_SYSTEM_NS] = (fields[SYSTEM_TICKS] + fields[CHILDRENS_SYSTEM_TICKS]) * tick_ns;
+    uint64_t fields[STAT_FIELDS];
+    TRY(task_read_stat(id, is_whole_process, fields));
+    usage->of[USAGE_MINOR_FAULTS] = fields[STAT_MINOR_FAULTS];
+    usage->of[USAGE_MAJOR_FAULTS] = fields[STAT_MAJOR_FAULTS];
+    usage->of[USAGE_FAULTS] = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
+    usage->of[USAGE_USER_NS] =
+        fields[STAT_USER_NS] + (is_whole_process ? fields[STAT_CHILDRENS_USER_NS] : 0);
+    usage->of[USAGE_SYSTEM_NS] =
+        fields[STAT_SYSTEM_NS] + (is_whole_process ? fields[STAT_CHILDRENS_SYSTEM_NS] : 0);
     usage->of[USAGE_CPU_NS] = usage->of[USAGE_USER_NS] + usage->of[USAGE_SYSTEM_NS];
     return 0;
-}
-
-static int read_thread_stat(pid_t tid, struct usage *usage)
-{
-    char text[STAT_SIZE];
-    TRY((int)sysfs_read(text, sizeof text, "/proc/%d/task/%d/stat", tid, tid));
-    return parse_stat(text, false, usage);
 }
 
 int usage_of_process(pid_t pid, struct usage *usage)
 {
     *usage = (struct usage){0};
-    char text[STAT_SIZE];
-    TRY((int)sysfs_read(text, sizeof text, "/proc/%d/stat", pid));
-    return parse_stat(text, true, usage);
+    return read_stat(pid, true, usage);
 }
 
 int usage_of_thread(pid_t tid, unsigned wanted, struct usage *usage)
@@ -90,7 +61,7 @@ int usage_of_thread(pid_t tid, unsigned wanted, struct usage *usage)
     }
     *usage = (struct usage){0};
     if (wanted & ~(1U << USAGE_SWITCHES | 1U << USAGE_PEAK_BYTES))
-        TRY(read_thread_stat(tid, usage));
+        TRY(read_stat(tid, false, usage));
     int64_t finer; /* than ticks, where the kernel keeps it */
     if (wanted & 1U << USAGE_CPU_NS && !sysfs_read_number(&finer, "/proc/%d/schedstat", tid) &&
         finer)

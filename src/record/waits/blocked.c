@@ -44,11 +44,8 @@ const char *blocked_thread_refusal(pid_t tid)
 
 char thread_state_letter(pid_t tid)
 {
-    /* The file of the process would add up all of its threads. */
-    char text[128];
-    sysfs_read(text, sizeof text, "/proc/%d/task/%d/stat", tid, tid);
-    const char *name_end = strrchr(text, ')');
-    return name_end && name_end[1] ? name_end[2] : '\0';
+    uint64_t fields[STAT_FIELDS];
+    return (char)(task_read_stat(tid, false, fields) ? 0 : fields[STAT_STATE]);
 }
 
 bool thread_is_stopped(struct map *stops, pid_t pid, pid_t tid, const struct blocked_thread *thread)
