@@ -25,7 +25,8 @@ static uint64_t threads_of(const struct processes *processes, uint32_t pid)
 
 TEST(a_thread_that_calls_exec_gives_up_its_number)
 {
-    struct processes processes = {&output};
+    struct processes processes = {0};
+    processes_init(&processes, &output);
     name(&processes, 10, 11, 0);
     name(&processes, 20, 21, 0);
     name(&processes, 10, 10, PERF_RECORD_MISC_COMM_EXEC);
@@ -36,7 +37,8 @@ TEST(a_thread_that_calls_exec_gives_up_its_number)
 
 TEST(a_number_that_is_used_again_changes_hands)
 {
-    struct processes processes = {&output};
+    struct processes processes = {0};
+    processes_init(&processes, &output);
     name(&processes, 10, 11, 0);
     name(&processes, 20, 20, 0);
     name(&processes, 20, 11, 0);

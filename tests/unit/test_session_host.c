@@ -197,14 +197,12 @@ TEST(counts_outlast_a_status_that_the_program_took)
     assert_int_equal(count_of(session).status, TLY_COUNTED);
 }
 
+static _Atomic bool is_told;
+
 static void *read_until_told(void *session)
 {
-    for (;;) {
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    while (!is_told)
         count_of(session);
-        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-        pthread_testcancel();
-    }
     return NULL;
 }
 
@@ -225,7 +223,7 @@ TEST(a_child_of_fork_reads_a_session_that_other_threads_were_busy_with)
         }
         waitpid(child, &status, 0);
     }
-    pthread_cancel(reader);
+    is_told = true;
     pthread_join(reader, NULL);
     assert_int_equal(status, 0);
     assert_int_equal(tly_wait(session), 0);
