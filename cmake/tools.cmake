@@ -1,5 +1,5 @@
 # libtallyho-tools and the command.
-sources_in(tools_sources object unwind catalog metric exact model trigger perfdata profile record measure
+sources_in(tools_sources object unwind python catalog metric exact model trigger perfdata profile record measure
            compare doctor render)
 add_library(tallyho_tools_objects OBJECT ${tools_sources})
 # Writes a text file as the items of a C array, with a 0 after them.

@@ -174,6 +174,8 @@ struct function_identity object_function_identity(struct object *object, size_t 
     struct function_identity identity = {object_function_name(object, number), "", "", "", ""};
     const struct function *function = &object->functions.items[number];
     const char *symbol = function->symbol;
+    if (symbol && object_is_python(object))
+        return python_code_identity(function);
     if (!symbol || strstr(symbol, "@plt"))
         return identity;
     identity.variant = demangle_variant(&object->strings, symbol, identity.name);

@@ -119,6 +119,11 @@ int carried_source_merge(struct object *object, const struct object *later);
 size_t carried_source_frames(const struct object *object, uint64_t address,
                              struct source_frame *frames, size_t capacity);
 
+/* python_code.c */
+bool object_is_python(const struct object *object);
+struct function_identity python_code_identity(const struct function *function);
+bool python_code_source(struct object *object, uint64_t address, struct source_frame *frame);
+
 /* symbols.c */
 void symbols_list_functions(struct object *object);
 

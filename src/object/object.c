@@ -216,7 +216,8 @@ bool object_has_own_dwarf(const struct object *object)
 
 bool object_may_have_source(const struct object *object)
 {
-    return object->file.elf || object->jit || object->carried_source.count;
+    return object->file.elf || object->jit || object->carried_source.count ||
+           object_is_python(object);
 }
 
 void object_hold_debug_file(struct object *object)

@@ -124,6 +124,8 @@ static struct source_frame call_site(struct object *object, struct unit *unit, D
 static size_t frames_without_dwarf(struct object *object, uint64_t address,
                                    struct source_frame *frames, size_t capacity)
 {
+    if (object_is_python(object))
+        return python_code_source(object, address, frames);
     if (object->jit)
         return jit_source_line(object, address, frames);
     return object->file.elf ? go_source_frames(object, address, frames, capacity)

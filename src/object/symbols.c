@@ -260,3 +260,34 @@ const char *object_find_variable(struct object *object, uint64_t address, uint64
     *into = search.into;
     return search.name ? demangle(&object->strings, search.name) : NULL;
 }
+
+struct exact_search {
+    const char *symbol;
+    struct object_symbol *found;
+};
+
+static int stop_if_equal(const struct symbol *symbol, void *context)
+{
+    const struct exact_search *search = context;
+    if (strcmp(symbol->name, search->symbol) != 0)
+        return 0;
+    *search->found = (struct object_symbol){symbol->entry.st_value, symbol->entry.st_size};
+    return -EEXIST;
+}
+
+bool object_own_symbol(struct object *object, const char *symbol, struct object_symbol *found)
+{
+    static const unsigned tables[] = {SHT_DYNSYM, SHT_SYMTAB};
+    Elf *elf = object->file.elf;
+    for (size_t i = 0; elf && i < LENGTH_OF(tables); i++) {
+        struct elf_section strings =
+            elf_section_at(elf, elf_section_of_type(elf, tables[i]).header.sh_link);
+        struct cursor names = elf_section_bytes(elf, &strings);
+        if (cursor_left(&names) &&
+            memmem(names.at, cursor_left(&names), symbol, strlen(symbol) + 1) &&
+            visit_table(elf, tables[i], false, stop_if_equal,
+                        &(struct exact_search){symbol, found}))
+            return true;
+    }
+    return false;
+}

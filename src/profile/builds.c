@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "object/object.h"
+#include "object/python_code.h"
 #include "os/clock.h"
 #include "profile/names.h"
 
@@ -229,8 +230,9 @@ static int find_object(struct names *names, struct module *module, struct object
         return FAIL_MEMORY(error);
     struct object *embedded = names->embedded.items[number];
     int status = 0;
-    /* A file has lines and code too. The kernel and a JIT have only names, which may be stale. */
-    if (embedded && (module->in_kernel || names->modules.items[module->number].jit_pid))
+    /* A file has lines and code too. The others have only names, which may be stale. */
+    if (embedded && (module->in_kernel || names->modules.items[module->number].jit_pid ||
+                     !strcmp(module->path, PYTHON_PATH)))
         module->object = embedded;
     else if (module->in_kernel)
         status = open_kernel(names, module, &id, error);
@@ -254,7 +256,8 @@ static int find_object(struct names *names, struct module *module, struct object
 
 static bool is_memory(const char *path)
 {
-    return text_starts_with(path, "//") || (path[0] == '[' && strcmp(path, "[vdso]") != 0);
+    return text_starts_with(path, "//") ||
+           (path[0] == '[' && strcmp(path, "[vdso]") != 0 && strcmp(path, PYTHON_PATH) != 0);
 }
 
 static int open_replaced(struct profile *profile, struct module *module, struct module_names *known)

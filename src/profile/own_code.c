@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "object/object.h"
+#include "object/python_code.h"
 
 #include <fnmatch.h>
 
@@ -28,7 +29,7 @@ enum rank {
 /* As the JVM and Node name their generated code. */
 #define GENERATED_STUBS "@(Interpreter|StubRoutines*|* stub|Builtin:*|BytecodeHandler:*)"
 #define SCRIPT_LIBRARY_FUNCTIONS "@(+([! ]) @(java|javax|jdk|sun).*|* node:*)"
-#define SCRIPT_LIBRARY_PATHS "*/lib/python[23]*.py"
+#define SCRIPT_LIBRARY_PATHS "@(*/lib/python[23]*.py|<frozen *>)"
 
 static bool matches(const char *pattern, const char *text)
 {
@@ -45,8 +46,11 @@ static enum rank judge(const struct profile *profile, const struct profile_funct
     const struct profile_object *object = &profile->objects.items[function->object];
     if (object->in_kernel)
         return RANK_KERNEL;
-    if (matches("*.py", object->path))
-        return matches(SCRIPT_LIBRARY_PATHS, object->path) ? RANK_SCRIPT_LIBRARY : RANK_PROGRAM;
+    const char *file = function->identity.file;
+    if (!strcmp(object->path, PYTHON_PATH))
+        return !*file                                ? RANK_RUNTIME
+               : matches(SCRIPT_LIBRARY_PATHS, file) ? RANK_SCRIPT_LIBRARY
+                                                     : RANK_PROGRAM;
     if (path_is_runtime(object->path) || matches(RUNTIME_FUNCTIONS, function->identity.name))
         return RANK_RUNTIME;
     if (matches(SCRIPT_LIBRARY_FUNCTIONS, function->identity.name))

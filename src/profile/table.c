@@ -1,8 +1,12 @@
 #include "profile/table.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "object/object.h"
+#include "object/python_code.h"
 #include "profile/labels.h"
+
+#include <string.h>
 
 /* A table while it is being summed. A subject gets its row when it is first met. */
 struct sums {
@@ -117,6 +121,39 @@ static int sum_threads(struct sums *sums, const struct profile *profile,
     return 0;
 }
 
+/* `python -X perf` names its trampolines so, and an exact profile has only those. */
+static bool is_python(const struct profile *profile, const struct profile_function *function)
+{
+    return strcmp(profile->objects.items[function->object].path, PYTHON_PATH)
+               ? text_starts_with(function->identity.name, "py::")
+               : strcmp(function->identity.name, PYTHON_UNCERTAIN_NAME) != 0;
+}
+
+int table_of_python(profile_table *table, const struct profile *profile,
+                    const struct profile_event *event)
+{
+    size_t count = profile->functions.count, wanted = 0;
+    AUTO_FREE struct subject_state *subjects = calloc(count + 1, sizeof *subjects);
+    AUTO_FREE bool *is_wanted = calloc(count + 1, sizeof *is_wanted);
+    if (!subjects || !is_wanted)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        wanted += is_wanted[i] = is_python(profile, &profile->functions.items[i]);
+    if (!wanted || !ARRAY_RESERVE(table, wanted))
+        return wanted ? -ENOMEM : 0;
+    struct sums sums = {table, subjects};
+    ARRAY_EACH (entry, &event->entries) {
+        struct profile_stack stack = profile_stack(profile, entry->stack);
+        struct weight self = entry->weight;
+        for (size_t i = 0; i < stack.depth; i++)
+            if (is_wanted[stack.functions[i]])
+                weight_add(&add_total_once(&sums, stack.functions[i], event, entry)->self,
+                           EXCHANGE(self, (struct weight){0}));
+    }
+    table_sort_by_self(table);
+    return 0;
+}
+
 int table_build(profile_table *table, const struct profile *profile,
                 const struct profile_event *event, enum table_subject subject)
 {
@@ -211,6 +248,11 @@ int table_of_lines(line_table *table, const struct profile *profile,
         if (!object || instruction.address == NO_ADDRESS ||
             !object_source_line(object, instruction.address, &source))
             source = (struct source_frame){0};
+        /* Each recording numbers its Python functions, and the object is only the first's. */
+        const char *script = profile->functions.items[instruction.function].identity.file;
+        if (python_code_holds(instruction.address))
+            source = (struct source_frame){.file = *script ? script : NULL,
+                                           python_code_line(instruction.address)};
         const char *file = intern_string(&files, source.file ?: "");
         uint64_t key[] = {(uintptr_t)file, source.line, instruction.function};
         struct line_row first = {source.file, source.line, instruction.function};

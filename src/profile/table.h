@@ -26,6 +26,10 @@ int table_build(profile_table *table, const struct profile *profile,
 /* Maps each process ID to the subject that stands for it. Returns 0 or -ENOMEM. */
 int table_find_leaders(struct map *leaders, const struct profile *profile);
 
+/* The same for Python functions alone, whose `self` includes the native code that they call. */
+int table_of_python(profile_table *table, const struct profile *profile,
+                    const struct profile_event *event);
+
 /* The functions that call one, or that it calls, with the weight of those calls as `total`;
  * heaviest first. */
 struct neighbours {

@@ -138,7 +138,8 @@ int recorder_open(struct recorder **opened, const struct record_options *options
     if (access_lockable_bytes() != SIZE_MAX)
         TRY(hotplug_leave_offline(&recorder->hotplug, target, error));
     TRY(record_plan_make(&recorder->plan, options, target, &recorder->stats.notes, error));
-    stacks_init(&recorder->stacks, recorder->plan.call_graph, &recorder->processes.spaces);
+    stacks_init(&recorder->stacks, recorder->plan.call_graph, &recorder->processes);
+    recorder->stacks.python.sampler = &recorder->sampler;
     if (options->records_off_cpu || options->records_wall)
         recorder->waits = (struct waits){target,
                                          &recorder->names,
@@ -202,6 +203,7 @@ static int take_sample(struct recorder *recorder, const struct collected *entry)
     bool is_in_kernel = record_is_in_kernel(record);
     size_t length = stacks_make_chain(&recorder->stacks, &sample, is_in_kernel);
     const uint64_t *chain = recorder->stacks.chain;
+    sample.ip = python_code_holds(chain[1]) ? chain[1] : sample.ip;
     sample.callchain = cursor_over(chain, length * sizeof *chain);
     uint64_t counters[1 + 2 * GROUP_LIMIT];
     if (entry->increase_count)
@@ -246,7 +248,10 @@ static int take_batch(struct recorder *recorder)
         TRY(record->type == PERF_RECORD_SAMPLE ? take_sample(recorder, entry)
                                                : take_other(recorder, entry));
     }
-    if (EXCHANGE(recorder->stacks.has_touched, false))
+    /* Python stacks that nothing reads at their samples are read here, the sooner the better. */
+    const struct readings *readings = &recorder->stacks.python.readings;
+    if (EXCHANGE(recorder->stacks.has_touched, false) ||
+        (readings->has_started && !readings->watch))
         collector_hurry(&recorder->collector);
     TRY(processes_poll(&recorder->processes));
     return batch->count ? output_end_of_round(&recorder->output) : 0;
@@ -399,6 +404,7 @@ static int note_run_problems(struct recorder *recorder, tly_error *error)
     TRY(triggers_finish(recorder->triggers, &note, error));
     TRY(note ? note_add(plan->notes, error, "%s", note) : 0);
     TRY(note_missed_work(recorder, error));
+    TRY(python_frames_note(&recorder->stacks.python, plan->notes, error));
     const char *omission = recorder->sampler.omission;
     if (omission)
         TRY(note_add(plan->notes, error, "%s", omission));
@@ -458,6 +464,7 @@ void recorder_close(struct recorder *recorder)
     if (recorder->has_sampler) {
         stop_sampling(recorder, NULL);
         triggers_close(recorder->triggers);
+        python_frames_leave_sampler(&recorder->stacks.python);
         collector_free(&recorder->collector);
         sampler_free(&recorder->sampler);
     }
@@ -467,7 +474,7 @@ void recorder_close(struct recorder *recorder)
     dropped_free(&recorder->dropped);
     hotplug_free(&recorder->hotplug);
     embedded_names_free(&recorder->names);
-    unwinder_free(&recorder->stacks.unwinder);
+    stacks_free(&recorder->stacks);
     processes_free(&recorder->processes);
     record_plan_free(&recorder->plan);
     array_free(&recorder->batch);

@@ -7,15 +7,16 @@
 
 #include <fcntl.h>
 
-void stacks_init(struct stacks *stacks, enum call_graph call_graph, const struct spaces *spaces)
+void stacks_init(struct stacks *stacks, enum call_graph call_graph, struct processes *processes)
 {
     int64_t depth = 16;
     if (call_graph == CALL_GRAPH_BRANCH_RECORDS &&
         sysfs_read_number(&depth, PMU_FOLDER "/cpu/caps/branches") < 0)
         sysfs_read_number(&depth, PMU_FOLDER "/cpu_core/caps/branches");
     stacks->call_graph = call_graph;
-    stacks->spaces = spaces;
-    stacks->unwinder = (struct unwinder){.machine = THIS_ELF_MACHINE};
+    stacks->spaces = &processes->spaces;
+    stacks->python.processes = processes;
+    stacks->unwinder = (struct unwinder){THIS_ELF_MACHINE, stacks->stack_pointers};
     stacks->branch_depth = depth;
 }
 
@@ -42,8 +43,9 @@ static bool add_unwound(struct stacks *stacks, const struct sample *sample, bool
 {
     struct space *space = spaces_of(stacks->spaces, (int32_t)sample->origin.pid);
     uint64_t *frames = stacks->chain + *length + 1;
+    size_t capacity = MOST_FRAMES - *length - 2;
     struct unwind_result result =
-        unwind_sample(&stacks->unwinder, sample, locate, space, frames, MOST_FRAMES - *length - 2);
+        unwind_sample(&stacks->unwinder, sample, locate, space, frames, capacity);
     size_t copied = cursor_left(&sample->stack);
     /* Inside exec and exit, the registers are those of a program that is no longer there. */
     bool has_no_program = is_in_kernel && result.count == 1 && !space_find(space, frames[0]);
@@ -53,8 +55,10 @@ static bool add_unwound(struct stacks *stacks, const struct sample *sample, bool
         stacks->has_touched |= touch_stack((pid_t)sample->origin.tid, result.stack_pointer + copied,
                                            result.stack_pointer + sample->stack_room);
     stacks->chain[*length] = PERF_CONTEXT_USER;
-    *length += 1 + result.count;
-    return result.end == UNWIND_WHOLE;
+    struct joined_stack stack = {frames, capacity, result.count, result.end != UNWIND_WHOLE};
+    python_frames_add(&stacks->python, sample, stacks->stack_pointers, &stack);
+    *length += 1 + stack.count;
+    return !stack.is_cut;
 }
 
 static bool add_branch_records(struct stacks *stacks, const struct sample *sample,
@@ -91,7 +95,7 @@ size_t stacks_make_chain(struct stacks *stacks, const struct sample *sample, boo
         stacks->chain[length++] = sampled_mode;
     /* A precise event's chain begins after the skid, perhaps in another function. Names are kept
      * for the chain's frames, so it must hold the sampled address. */
-    if (stacks->chain[0] == sampled_mode) {
+    if (stacks->chain[0] == sampled_mode && !(length > 1 && python_code_holds(stacks->chain[1]))) {
         stacks->chain[1] = sample->ip;
         length = MAX(length, 2);
     }
@@ -101,4 +105,10 @@ size_t stacks_make_chain(struct stacks *stacks, const struct sample *sample, boo
     stacks->whole += is_whole && stacks->call_graph == CALL_GRAPH_UNWIND;
     stacks->cut += !is_whole;
     return length;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    unwinder_free(&stacks->unwinder);
+    python_frames_free(&stacks->python);
 }

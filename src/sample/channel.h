@@ -4,6 +4,14 @@
 #include "os/process/listener.h"
 #include "sample/sampler.h"
 
+enum {
+    WAKE_SHARE = 4, /* the reader wakes when a ring is this many times its contents */
+    /* Where SAMPLER_FIELDS put the process and thread, and the time. */
+    SAMPLE_IDS_FROM_START = 24,
+    SAMPLE_TIME_FROM_START = 32,
+    OTHER_TIME_FROM_END = 24
+};
+
 struct period_change {
     uint64_t time, period;
 };

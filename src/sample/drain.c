@@ -7,12 +7,6 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-/* Where SAMPLER_FIELDS put the time. */
-enum {
-    SAMPLE_TIME_FROM_START = 32,
-    OTHER_TIME_FROM_END = 24
-};
-
 /* Notes whose tasks have ended, and makes the poll descriptor quiet again. */
 static void take_wakeups(struct sampler *sampler)
 {

@@ -16,7 +16,6 @@ enum {
     TRACKING_SHARE = 16, /* a tracking ring is this many times smaller than a ring of samples */
     SMALLEST_TRACKING_SIZE = 64 << 10,
     EXEC_RECORDS_SIZE = 256,   /* an exec writes more than this to the tracking ring */
-    WAKE_SHARE = 4,            /* the reader wakes when a ring is this many times its contents */
     THREADS_TO_ALLOW_FOR = 64, /* no thread's ring takes more than its share of what is left */
     THREAD_RINGS_SIZE =
         128 << 20, /* past this they are as small as can be, whatever may be locked */

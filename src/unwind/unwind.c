@@ -335,6 +335,8 @@ static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capac
         if (*count == capacity)
             return UNWIND_TOO_DEEP;
         frames[*count] = *count ? pc + 1 : address;
+        if (walk->unwinder->stack_pointers)
+            walk->unwinder->stack_pointers[*count] = registers[machine->stack_pointer];
         ++*count;
 
         const struct unwind_rule *rule = is_mapped ? rule_at(walk, pc) : &no_rule;

@@ -11,7 +11,8 @@ typedef const struct mapping *unwind_locator(void *context, uint64_t address);
 /* Remembers the rule of each address that it has seen, so objects must outlive it. A zeroed one is
  * ready once `machine` is set. For one thread at a time. */
 struct unwinder {
-    unsigned machine; /* EM_X86_64 or EM_AARCH64 */
+    unsigned machine;         /* EM_X86_64 or EM_AARCH64 */
+    uint64_t *stack_pointers; /* gets each frame's, unless it is NULL */
     struct map object_numbers, rules_by_pc;
     struct intern rules;
 };

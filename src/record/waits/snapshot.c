@@ -10,6 +10,7 @@ enum {
     SAMPLE_PERIOD_NS = 250 * NS_PER_US,
     RING_PAGES = 512,
     LOOK_INTERVAL_MS = 1,
+    PASSED_OVER_STACKS = 200,
     /* With no new stack in this time, the threads that are left are taken to have none. */
     PATIENCE_NS = 500 * NS_PER_MS
 };
@@ -35,7 +36,7 @@ int snapshot_open(struct snapshot **opened, const struct target *target, tly_err
     snapshot->target = target;
     processes_init(&snapshot->processes, &snapshot->output);
     snapshot->reader = (struct place_reader){&snapshot->stacks, {.names_owners = true}};
-    stacks_init(&snapshot->stacks, CALL_GRAPH_UNWIND, &snapshot->processes.spaces);
+    stacks_init(&snapshot->stacks, CALL_GRAPH_UNWIND, &snapshot->processes);
     return 0;
 }
 
@@ -108,8 +109,12 @@ static int take_record(void *context, const struct drained_record *drained)
     const struct sample *sample = drained->sample;
     if (!sample || !map_find(&snapshot->pending, sample->origin.tid))
         return 0;
+    uint64_t marked = snapshot->stacks.python.marked;
     size_t length =
         stacks_make_chain(&snapshot->stacks, sample, record_is_in_kernel(drained->record));
+    /* Python stacks are read in time only once the first has been met, so a later one is better. */
+    if (snapshot->stacks.python.marked > marked && marked < PASSED_OVER_STACKS)
+        return 0;
     AUTO_FREE struct place *place = place_make(NULL, snapshot->stacks.chain, length, "");
     return finish_thread(snapshot, &sample->origin, place, THREAD_RUNNING);
 }
@@ -147,7 +152,10 @@ static int sample_threads(struct snapshot *snapshot, const struct target_spec *s
     TRY(sampler_add_event(&sampler, plan.events.items, error));
     TRY(sampler_attach(&sampler, &target, error));
     TRY(sampler_switch(&sampler, true, error));
-    return await_samples(snapshot, &sampler);
+    snapshot->stacks.python.sampler = &sampler;
+    int code = await_samples(snapshot, &sampler);
+    python_frames_leave_sampler(&snapshot->stacks.python);
+    return code;
 }
 
 static int take_running(struct snapshot *snapshot, tly_error *error)
@@ -188,6 +196,7 @@ int snapshot_take(struct snapshot *snapshot, const struct record_sink *sink, tly
     TRY(take_blocked(snapshot));
     TRY(take_blocked(snapshot)); /* most that were running have blocked by now */
     TRY(take_running(snapshot, error));
+    TRY(python_frames_note(&snapshot->stacks.python, &snapshot->notes, error));
     pid_t refused = snapshot->refused;
     if (refused && snapshot->taken_count)
         return note_add(&snapshot->notes, error, "threads such as %d are left out: %s", refused,
@@ -214,7 +223,7 @@ void snapshot_close(struct snapshot *snapshot)
     if (!snapshot)
         return;
     place_reader_free(&snapshot->reader);
-    unwinder_free(&snapshot->stacks.unwinder);
+    stacks_free(&snapshot->stacks);
     processes_free(&snapshot->processes);
     map_free(&snapshot->pending);
     map_free(&snapshot->stops);

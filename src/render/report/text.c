@@ -150,6 +150,38 @@ static int write_table(const struct report *report, const struct profile_event *
     return 0;
 }
 
+/* A job that is mostly Python gets a table of those functions first. */
+static int write_functions(const struct report *asked, const struct profile_event *event)
+{
+    AUTO(array_free) profile_table table = {0};
+    TRY(table_of_python(&table, asked->profile, event));
+    uint64_t in_python = 0;
+    ARRAY_EACH (row, &table)
+        in_python += row->self.period;
+    if (!in_python || in_python < event->total.period / 2)
+        return write_table(asked, event);
+    struct report report = *asked;
+    report.rows = report.rows == SCREEN_ROWS ? SCREEN_ROWS / 2 : report.rows;
+    write_cells(&report, event, "Total", "Self", count_heading(&report, event),
+                (struct subject_cells){.object = "File",
+                                       "Python function, with the native code that it calls"});
+    for (size_t i = 0; i < MIN(table.count, report.rows); i++) {
+        const struct table_row *row = &table.items[i];
+        const struct function_identity *own =
+            &report.profile->functions.items[row->subject].identity;
+        /* "<frozen importlib._bootstrap>" would not fit its column. */
+        const char *name = basename(own->file);
+        struct long_text file = text_starts_with(name, "<frozen ")
+                                    ? text_format("<frozen>")
+                                    : text_format("%s:%s", name, own->position);
+        write_row(&report, event, &row->total, row->self,
+                  (struct subject_cells){.object = *own->file ? file.text : "", own->name});
+    }
+    write_rest(&report, table.count);
+    putc('\n', report.out);
+    return write_table(&report, event);
+}
+
 static int write_lines(const struct report *report, const struct profile_event *event)
 {
     AUTO(array_free) line_table table = {0};
@@ -212,6 +244,8 @@ static int write_view(const struct report *report, const struct profile_event *e
     if (report->view == VIEW_FUNCTIONS && event->waits.rows.count)
         return write_waits(report, event);
     switch (report->view) {
+    case VIEW_FUNCTIONS:
+        return write_functions(report, event);
     case VIEW_LINES:
         return write_lines(report, event);
     case VIEW_CALLERS:

@@ -1,0 +1,172 @@
+#include "sample/watch.h"
+
+#include "base/scope.h"
+#include "event/attribute.h"
+#include "os/clock.h"
+#include "os/process/low_latency.h"
+#include "os/process/signals.h"
+#include "sample/channel.h"
+
+#include <sched.h>
+#include <sys/eventfd.h>
+
+enum {
+    STACK_SIZE = 256 << 10,
+    REST_FACTOR = 3, /* a watcher takes a quarter of its CPU at most, whatever the rate */
+    BURST_NS = 2 * NS_PER_MS
+};
+
+struct watched_cpu {
+    struct watch *watch;
+    struct channel *channel;
+    pthread_t thread;
+    uint64_t seen; /* how far into the ring it has looked */
+    uint64_t rested_ns;
+};
+
+struct watch {
+    struct sampler *sampler;
+    sample_watcher *watcher;
+    void *context;
+    _Atomic bool is_stopping;
+    ARRAY(struct watched_cpu) cpus;
+};
+
+/* The watcher's own context switches could cause the kernel's events, each leading to the next. */
+static bool can_watch(const struct sampler *sampler, const struct counter *counter)
+{
+    const struct sampled_event *event = &sampler->events.items[counter->event];
+    return !event->is_only_read && !attribute_needs_kernel(&event->attr);
+}
+
+/* It only looks, and leaves the records to the drain. Those that were drained stay in the ring
+ * until the kernel comes round again. */
+static bool find_newest_sample(struct watched_cpu *cpu, struct sample_id *origin, bool *is_filling)
+{
+    const struct ring *ring = &cpu->channel->ring;
+    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    uint64_t drained = __atomic_load_n(&ring->page->data_tail, __ATOMIC_RELAXED);
+    struct ring view = {.data = ring->data, .size = ring->size, .tail = EXCHANGE(cpu->seen, head)};
+    if (head - view.tail > view.size / 2)
+        view.tail = drained;
+    *is_filling = head - drained > view.size / WAKE_SHARE;
+    bool has_sample = false;
+    for (struct perf_event_header header; view.tail < head && head - view.tail <= view.size;) {
+        memcpy(&header, &(uint64_t){ring_peek(&view, 0)}, sizeof header);
+        if (header.type == PERF_RECORD_SAMPLE) {
+            uint32_t ids[2];
+            memcpy(ids, &(uint64_t){ring_peek(&view, SAMPLE_IDS_FROM_START)}, sizeof ids);
+            *origin = (struct sample_id){.pid = ids[0],
+                                         .tid = ids[1],
+                                         .time = ring_peek(&view, SAMPLE_TIME_FROM_START),
+                                         .cpu = cpu->channel->cpu};
+            has_sample = true;
+        }
+        view.tail += MAX(header.size, sizeof header);
+    }
+    return has_sample;
+}
+
+/* With O_ASYNC, each sample also wakes whoever polls the ring, only to find it not yet full. So the
+ * watcher asks for drains instead, unless the ring has samples that do not wake it. */
+static void ask_for_signals(const struct watched_cpu *cpu)
+{
+    struct sampler *sampler = cpu->watch->sampler;
+    LOCK(sampler);
+    bool sees_all = true;
+    ARRAY_EACH (counter, &cpu->channel->counters)
+        sees_all &=
+            can_watch(sampler, *counter) && !signals_send_from((*counter)->fd, SIGURG, gettid());
+    ARRAY_EACH (counter, &cpu->channel->counters)
+        if (sees_all)
+            channel_stop_polling(sampler, *counter);
+}
+
+static void pin_to(int cpu)
+{
+    size_t size = CPU_ALLOC_SIZE(cpu + 1);
+    AUTO_FREE cpu_set_t *only = calloc(1, size);
+    if (!only)
+        return;
+    CPU_SET_S(cpu, size, only);
+    sched_setaffinity(0, size, only);
+}
+
+static void *watch_cpu(void *context)
+{
+    struct watched_cpu *cpu = context;
+    struct watch *watch = cpu->watch;
+    low_latency_raise_priority();
+    /* With privilege it preempts at once, however busy the CPU is. */
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    pin_to(cpu->channel->cpu);
+    ask_for_signals(cpu);
+    for (sigset_t wanted = signals_only(SIGURG); !watch->is_stopping; sigwaitinfo(&wanted, NULL)) {
+        struct sample_id origin;
+        bool wants_drain;
+        uint64_t start = clock_now_ns();
+        if (find_newest_sample(cpu, &origin, &wants_drain) && start + BURST_NS >= cpu->rested_ns) {
+            wants_drain |= watch->watcher(watch->context, &origin);
+            uint64_t taken = MIN(clock_now_ns() - start, BURST_NS); /* or it was preempted */
+            cpu->rested_ns = MAX(cpu->rested_ns, start) + (1 + REST_FACTOR) * taken;
+        }
+        if (wants_drain)
+            eventfd_write(watch->sampler->request_fd, 1);
+    }
+    return NULL;
+}
+
+static bool has_watchable_event(const struct sampler *sampler, const struct channel *channel)
+{
+    ARRAY_EACH (counter, &channel->counters)
+        if (can_watch(sampler, *counter))
+            return channel->cpu >= 0 && !channel->is_tracking && channel->ring.page;
+    return false;
+}
+
+/* The CPUs' channels never change, so this needs no lock, and may be called during a drain. */
+static int start_threads(struct watch *watch)
+{
+    struct sampler *sampler = watch->sampler;
+    AUTO(signals_restore) sigset_t earlier = signals_block_all();
+    AUTO(pthread_attr_destroy) pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    if (!ARRAY_RESERVE(&watch->cpus, sampler->channels.count))
+        return -ENOMEM;
+    ARRAY_EACH (channel, &sampler->channels) {
+        if (!has_watchable_event(sampler, *channel))
+            continue;
+        struct watched_cpu *cpu = &watch->cpus.items[watch->cpus.count];
+        *cpu = (struct watched_cpu){watch, *channel};
+        TRY(-pthread_create(&cpu->thread, &attributes, watch_cpu, cpu));
+        watch->cpus.count++;
+    }
+    return 0;
+}
+
+int watch_start(struct watch **started, struct sampler *sampler, sample_watcher *watcher,
+                void *context)
+{
+    struct watch *watch = *started = calloc(1, sizeof *watch);
+    if (!watch)
+        return -ENOMEM;
+    *watch = (struct watch){sampler, watcher, context};
+    int code = sampler->options.is_per_thread ? 0 : start_threads(watch);
+    if (!watch->cpus.count)
+        watch_stop(TAKE(*started));
+    return code;
+}
+
+void watch_stop(struct watch *watch)
+{
+    if (!watch)
+        return;
+    watch->is_stopping = true;
+    ARRAY_EACH (cpu, &watch->cpus)
+        pthread_kill(cpu->thread, SIGURG);
+    ARRAY_EACH (cpu, &watch->cpus)
+        pthread_join(cpu->thread, NULL);
+    array_free(&watch->cpus);
+    free(watch);
+}
