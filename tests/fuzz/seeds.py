@@ -312,5 +312,22 @@ def perf_data(folder):
             for number, data in enumerate(usual) for form in range(forms)]
 
 
+def python(folder):
+    """A thread of Python 3.13 in one function, which an entry frame has called."""
+    start, memory = 0x10000000, bytearray(1280)
+    interpreter, thread, frame, entry, code, text, table, kind = (
+        64, 160, 384, 480, 576, 832, 896, 960)
+    pointers = {40: interpreter, interpreter + 72: thread, thread + 72: frame, frame: code,
+                frame + 8: entry, frame + 56: code + 202, code + 8: kind, code + 112: text,
+                code + 128: text, code + 136: table, kind + 24: text + 40}
+    numbers = {thread + 160: 0x7e57ab1e, entry + 70: 3, code + 16: 8, text + 16: 4,
+               text + 32: 0x64, text + 40: int.from_bytes(b"code", "little"), table + 16: 4,
+               table + 32: 0x04ef02e8}
+    for at, value in (*numbers.items(), *((at, start + to) for at, to in pointers.items())):
+        memory[at:at + 8] = words(value)
+    return [bytes(memory) + choice for choice in (b"\x0c", b"\xff", b"\0")]
+
+
 OF_TARGET = {"events": events, "formulas": formulas, "catalogs": catalogs, "counts": counts,
-             "recordings": perf_data, "unwinding": unwinding, "names": names, "models": models}
+             "recordings": perf_data, "unwinding": unwinding, "names": names, "python": python,
+             "models": models}
