@@ -5,6 +5,7 @@
 #include "os/proc/identity.h"
 
 enum {
+    LARGEST_STATE = 512,
     REMEMBERED_THREADS = 1 << 15,
     SEARCH_PAUSE_FACTOR = 10 /* so threads that run no Python cost a tenth of a CPU at most */
 };
@@ -169,9 +170,9 @@ static int walk_frames(const struct walk *walk, uint64_t state, bool *is_cut)
         frame = remote_u64(remote, frame + layout->frame_previous);
     }
     *is_cut = frame;
-    /* The two lists differ for an instant as the evaluator begins or ends. */
-    bool are_out_of_step = !frame && !has_entry_frames &&
-                           (!cframe || remote_u64(remote, cframe + layout->cframe_previous));
+    /* The two lists differ for an instant as the evaluator begins or ends. Otherwise only the root
+     * cframe is left, which is part of the thread's state. */
+    bool are_out_of_step = !frame && !has_entry_frames && cframe - state >= LARGEST_STATE;
     return remote->failure ?: are_out_of_step ? -EBADMSG : 0;
 }
 

@@ -44,7 +44,7 @@ def record(tallyho, python, *arguments):
 
 
 def joined(stacks, function):
-    found = [stack for stack in stacks.elements() if function in stack and not MARKS & set(stack)]
+    found = [stack for stack in stacks if function in stack and not MARKS & set(stack)]
     assert found, f"no joined stack has {function}"
     return found
 
@@ -81,7 +81,8 @@ def test_the_report_leads_with_python_functions_and_has_their_lines(tallyho, pyt
     record(tallyho, python, "shares")
     assert re.search(rf"Python function.*\n.* job.py:{line_of('def spin')} +spin\n",
                      tallyho("report").stdout)
-    assert re.search(rf"job.py:{line_of('range(2000)')} +spin", tallyho("report", "--lines").stdout)
+    assert re.search(rf"job.py:{line_of('range(2000)')} +spin",
+                     tallyho("report", "--sort", "line").stdout)
 
 
 def test_native_frames_lie_between_a_caller_and_its_callback(tallyho, python):
@@ -94,7 +95,8 @@ def test_native_frames_lie_between_a_caller_and_its_callback(tallyho, python):
 def test_short_calls_are_joined_to_their_own_callers(tallyho, python):
     stacks = record(tallyho, python, "alternate")
     inside = [stack for stack in joined(stacks, "alternate") if "adler32" in "".join(stack)]
-    assert sum("checksum" in stack for stack in inside) >= 0.95 * len(inside) > 0
+    right = sum(stacks[stack] for stack in inside if "checksum" in stack)
+    assert right >= 0.95 * sum(stacks[stack] for stack in inside) > 0
 
 
 def test_generators_and_coroutines(tallyho, python):

@@ -63,8 +63,9 @@ def fixed():
     alternate(int(SECONDS * 700))
 
 
-def key(_):
+def key(item):
     spin(SECONDS / 2)
+    return item
 
 
 def callback():
