@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/proc/identity.h"
+#include "os/proc/tasks.h"
 
 enum {
     LARGEST_STATE = 512,
