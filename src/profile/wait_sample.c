@@ -32,6 +32,8 @@ int wait_sample_read(struct wait_sample *wait, struct own_code *own, struct name
                      const struct resolved_sample *sample, uint32_t *functions, size_t count)
 {
     struct cursor raw = sample->fields->raw;
+    if (!raw.at)
+        return -EBADMSG;
     uint64_t time = sample->fields->origin.time, since = cursor_u64(&raw), until = cursor_u64(&raw);
     uint32_t state = cursor_u32(&raw), is_estimated = cursor_u32(&raw);
     const char *reason = cursor_string(&raw);

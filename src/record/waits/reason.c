@@ -300,9 +300,11 @@ static void write_reason(struct description *description)
     const struct known_call *call = find_call(thread);
     if (call)
         fputs(call->verb, description->out);
+    else if (!thread->program_counter) /* a kernel thread, or one that is exiting */
+        fputs("in the kernel", description->out);
     else if (thread->call < 0)
         fputs("page fault", description->out);
-    else if (thread->program_counter)
+    else
         fprintf(description->out, "system call %" PRId64, thread->call);
     if (call && call->write_subject)
         call->write_subject(description);
@@ -321,7 +323,7 @@ void reason_describe(struct reasons *reasons, const struct reason_request *reque
         &(struct description){reasons, request, request->thread->arguments, request->tid, out});
     fclose(out);
     if (!strcmp(text, "poll")) /* on nothing */
-        strcpy(text, "sleep");
+        snprintf(text, REASON_SIZE, "sleep");
 }
 
 void reasons_free(struct reasons *reasons)

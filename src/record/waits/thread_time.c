@@ -103,9 +103,9 @@ static int write_departure(struct thread_time *thread, struct unwritten time)
 {
     const struct length_class *own = class_of(thread, time.until - thread->began_ns);
     for (size_t i = 0; i <= LENGTH_CLASSES; i++) {
-        const struct place *example = i ? thread->classes[i - 1].example : own->example;
-        if (example && have_same_stack(example, thread->departure))
-            return write_blocked(thread, example, time, false);
+        const struct length_class *class = i ? &thread->classes[i - 1] : own;
+        if (class->departure && have_same_stack(class->departure, thread->departure))
+            return write_blocked(thread, class->example, time, false);
     }
     return write_blocked(thread, thread->departure, time, false);
 }
@@ -118,6 +118,8 @@ static int end_blocked(struct thread_time *thread, struct unwritten time)
         forget(&class->example);
         class->example =
             thread->departure ? join(thread->departure, thread->seen) : TAKE(thread->seen);
+        forget(&class->departure);
+        class->departure = TAKE(thread->departure);
         TRY(write_missed(thread, class, class->example));
         return write_blocked(thread, class->example, time, false);
     }
@@ -262,6 +264,8 @@ void thread_time_free(struct thread_time *thread)
     forget(&thread->seen);
     forget(&thread->departure);
     forget(&thread->sampled);
-    for (size_t i = 0; i < LENGTH_CLASSES; i++)
+    for (size_t i = 0; i < LENGTH_CLASSES; i++) {
         forget(&thread->classes[i].example);
+        forget(&thread->classes[i].departure);
+    }
 }

@@ -41,6 +41,7 @@ struct thread_time {
     struct unwritten running, preempted;
     struct length_class {
         struct place *example;
+        struct place *departure; /* that began the example's wait, or NULL */
         struct unwritten missed;
     } classes[LENGTH_CLASSES];
 

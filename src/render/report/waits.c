@@ -25,12 +25,14 @@ static void fill_cells(struct wait_cells *cells, const struct profile *profile,
                        const struct wait_row *row)
 {
     struct wait_site site = row->site;
-    const struct profile_function *own =
-        site.own == NO_FUNCTION ? NULL : &profile->functions.items[site.own];
-    cells->function = own ? name_of(profile, site.own) : UNKNOWN_NAME;
-    cells->line = own && own->file
-                      ? text_format("%s:%u", basename(own->file), own->line)
-                      : text_format("%s", own ? object_name_of(profile, site.own) : "");
+    cells->function = UNKNOWN_NAME;
+    cells->line.text[0] = '\0';
+    if (site.own != NO_FUNCTION) {
+        const struct profile_function *own = &profile->functions.items[site.own];
+        cells->function = name_of(profile, site.own);
+        cells->line = own->file ? text_format("%s:%u", basename(own->file), own->line)
+                                : text_format("%s", object_name_of(profile, site.own));
+    }
     cells->wait = site.leaf == NO_FUNCTION ? text_format("running") : wait_text(profile, site.leaf);
     if (row->others)
         cells->wait =
@@ -80,7 +82,8 @@ int write_waits(const struct report *report, const struct profile_event *event)
     const struct text_table layout =
         REPORT_TABLE(report, {0, 8}, {1, 10}, {2, -function}, {2, -line}, {2, -wait}, {2});
     TABLE_ROW(&layout, "Share", "Time", "Function", "Line", "Waiting for", "Called from");
-    for (const struct wait_row *row = table.items; row < table.items + count; row++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct wait_row *row = &table.items[i];
         fill_cells(&cells, report->profile, row);
         TABLE_ROW(&layout, share_text(row->weight.period, event->total.period).text,
                   amount_text(event, row->weight.period).text, cells.function, cells.line.text,
