@@ -235,7 +235,10 @@ void collector_shrink(struct collector *collector, collected_list *batch)
 
 void collector_drain(struct collector *collector)
 {
-    drain(collector);
+    if (collector->is_ahead)
+        eventfd_write(collector->wake_fd, 1);
+    else
+        drain(collector);
 }
 
 void collector_hurry(struct collector *collector)

@@ -46,7 +46,7 @@ int collector_take(struct collector *collector, collected_list *batch, tly_error
 void collector_update_stats(struct collector *collector, struct sampled_event *events);
 /* Gives back the room that a burst took. `batch` must have been dealt with. */
 void collector_shrink(struct collector *collector, collected_list *batch);
-/* Queues what the rings hold now, on the caller's thread. */
+/* Queues what the rings hold now. In a crowd it only wakes the thread, which runs ahead of ours. */
 void collector_drain(struct collector *collector);
 /* Drains often for a while. */
 void collector_hurry(struct collector *collector);

@@ -18,7 +18,7 @@
 #include <ctype.h>
 
 #define CHECKPOINT_INTERVAL_NS (500 * NS_PER_MS)
-#define STATS_SHARE 500 /* updating them takes at most one part in so many of the time */
+#define STATS_INTERVAL_PER_THREAD_NS (4 * NS_PER_MS)
 
 struct recorder {
     const struct record_options *options;
@@ -295,10 +295,9 @@ static int checkpoint(struct recorder *recorder)
     collector_shrink(&recorder->collector, &recorder->batch);
     /* Each thread has descriptors to read on each CPU, so with many threads this is done less. */
     if (clock_now_ns() >= recorder->next_stats_ns) {
-        uint64_t before = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         TRY(update_stats(recorder));
-        uint64_t cost = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before;
-        recorder->next_stats_ns = clock_now_ns() + cost * STATS_SHARE;
+        size_t threads = recorder->target->ids.count ? recorder->processes.threads.count : 0;
+        recorder->next_stats_ns = clock_now_ns() + threads * STATS_INTERVAL_PER_THREAD_NS;
     }
     TRY(embedded_names_export(&recorder->names, false));
     TRY(stats_write(&recorder->stats, &recorder->output));
