@@ -18,12 +18,6 @@ struct file_search {
     bool met_other_file;
 };
 
-static bool is_deleted(const char *path)
-{
-    size_t length = strlen(path), mark = strlen(DELETED_MARK);
-    return length > mark && !strcmp(path + length - mark, DELETED_MARK);
-}
-
 /* Takes the object if it is the mapped file. Without a build ID, only the inode and the time of
  * its last change can tell. A file server's clock may be ahead of ours. */
 static bool accept_object(struct file_search *search, struct object *object, bool may_be_rewritten)
@@ -91,7 +85,7 @@ static void search_file(struct file_search *search)
         return;
     struct object *object = NULL;
     /* If the file is gone or half written, what is there later is not the one that was mapped. */
-    if (!is_deleted(path)) {
+    if (!path_is_deleted(path)) {
         int status = object_open(&object, path, &mapping->build_id,
                                  &(struct object_search){search->root.text}, NULL);
         search->met_other_file = is_file && (status == -ENOENT || status == -ENOEXEC);

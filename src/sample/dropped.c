@@ -50,11 +50,6 @@ bool dropped_take(struct dropped *dropped, const struct task_step *step)
     return step->kind != STEP_EXEC || ARRAY_PUSH(&dropped->execs, *step);
 }
 
-void dropped_forget_execs(struct dropped *dropped)
-{
-    dropped->execs.count = 0;
-}
-
 void dropped_free(struct dropped *dropped)
 {
     array_free(&dropped->execs);

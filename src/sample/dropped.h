@@ -35,7 +35,5 @@ struct dropped {
 
 /* Takes a task's steps in order of time. False if memory ran out. */
 bool dropped_take(struct dropped *dropped, const struct task_step *step);
-/* Call it when records may have been lost, for a mapping could be among them. */
-void dropped_forget_execs(struct dropped *dropped);
 bool dropped_is_any_running(struct dropped *dropped);
 void dropped_free(struct dropped *dropped);

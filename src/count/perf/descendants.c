@@ -148,8 +148,8 @@ static void take_records(struct descendants *descendants)
             steps[descendants->steps.count++] = steps[i];
     }
     descendants->has_lost_records |= !is_whole;
-    if (!is_whole)
-        dropped_forget_execs(&descendants->dropped);
+    if (!is_whole) /* the mapping that would clear an exec may be among the lost records */
+        descendants->dropped.execs.count = 0;
 }
 
 void descendants_drain(struct descendants *descendants, const struct pollfd *waits,
@@ -168,13 +168,11 @@ void descendants_drain(struct descendants *descendants, const struct pollfd *wai
 
 bool descendants_are_running(struct descendants *descendants)
 {
-    if (!descendants->count)
-        return task_is_any_job(descendants->jobs);
     if (descendants->has_records && !descendants->has_lost_records && !descendants->has_forked &&
         !descendants->dropped.program[0])
         return false;
     /* An event with a ring hangs up once it and all its inherited copies have gone. */
-    struct pollfd event = {descriptor_checked(descendants->fds[0]), 0, 0};
+    struct pollfd event = {descendants->count ? descriptor_checked(descendants->fds[0]) : -1};
     if (event.fd < 0)
         return task_is_any_job(descendants->jobs);
     if (poll(&event, 1, 0) == 0)

@@ -7,6 +7,12 @@
 #include <string.h>
 #include <sys/uio.h>
 
+bool path_is_deleted(const char *path)
+{
+    size_t length = strlen(path), mark = strlen(DELETED_MARK);
+    return length > mark && !strcmp(path + length - mark, DELETED_MARK);
+}
+
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
 static struct memory_mapping parse_mapping(char *line)
 {
@@ -17,9 +23,9 @@ static struct memory_mapping parse_mapping(char *line)
     line = strchrnul(line + 1, ' '); /* the device */
     mapping.inode = strtoull(line, &line, 10);
     line += strspn(line, " ");
-    size_t length = strcspn(line, "\n"), mark = strlen(DELETED_MARK);
-    mapping.is_deleted = length > mark && !strncmp(line + length - mark, DELETED_MARK, mark);
-    line[mapping.is_deleted ? length - mark : length] = '\0';
+    line[strcspn(line, "\n")] = '\0';
+    if ((mapping.is_deleted = path_is_deleted(line)))
+        line[strlen(line) - strlen(DELETED_MARK)] = '\0';
     mapping.path = line;
     return mapping;
 }

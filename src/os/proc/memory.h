@@ -9,6 +9,7 @@
 
 /* The kernel adds this to the path of a file that has lost its name. */
 #define DELETED_MARK " (deleted)"
+bool path_is_deleted(const char *path);
 
 struct memory_mapping {
     uint64_t start, end, offset;

@@ -116,15 +116,12 @@ static bool is_orphan(pid_t parent)
 
 static bool has_variable(pid_t pid, const char *wanted)
 {
-    FILE *file = sysfs_open("/proc/%d/environ", pid);
-    if (!file)
-        return false;
+    AUTO_FCLOSE FILE *file = sysfs_open("/proc/%d/environ", pid);
     AUTO_FREE char *variable = NULL;
-    bool is_found = false;
-    for (size_t size = 0; !is_found && getdelim(&variable, &size, '\0', file) > 0;)
-        is_found = !strcmp(variable, wanted);
-    (void)fclose(file);
-    return is_found;
+    for (size_t size = 0; file && getdelim(&variable, &size, '\0', file) > 0;)
+        if (!strcmp(variable, wanted))
+            return true;
+    return false;
 }
 
 /* PIDs can wrap around more than once, so they only order what started in one clock tick. */
