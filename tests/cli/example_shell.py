@@ -25,7 +25,7 @@ sudo() {{ [ "$1" = make ] && "$@"; }}
 def waits_for_interrupt(pid):
     """Whether this is a Tallyho that has attached, with no command to say for how long."""
     words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
-    return (words[0] == "tallyho" and "-p" in words and "--" not in words and
+    return (words[0] == "tallyho" and "-p" in words and not {"--", "stacks"} & set(words) and
             any("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()))
 
 
