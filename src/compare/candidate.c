@@ -130,8 +130,10 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     struct measure_request own = *request;
     own.target.argv = candidate->argv.items;
     own.target.launch.streams = (int[]){nothing, discard, complaints};
-    own.exact.keeps_profile = purpose == RUN_PROFILED;
-    struct measure_sink sink = {.totals = purpose == RUN_UNMEASURED ? NULL : add_run,
+    own.exact.keeps_profile = purpose == RUN_PROFILED || purpose == RUN_ONLY_PROFILED;
+    own.exact.simulates &= purpose != RUN_ONLY_PROFILED;
+    bool is_measured = purpose == RUN_MEASURED || purpose == RUN_PROFILED;
+    struct measure_sink sink = {.totals = is_measured ? add_run : NULL,
                                 .context = candidate,
                                 .block = add_block,
                                 .tree = add_tree};

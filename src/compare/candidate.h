@@ -36,7 +36,8 @@ int candidate_set_command(struct candidate *candidate, const char *command, bool
 enum run_purpose {
     RUN_UNMEASURED,
     RUN_MEASURED,
-    RUN_PROFILED /* and measured; for an exact run */
+    RUN_PROFILED, /* and measured; for an exact run */
+    RUN_ONLY_PROFILED
 };
 
 /* Runs it once, with no input and its output discarded. If the command fails, the error quotes the

@@ -142,8 +142,11 @@ static int run_rounds(struct comparison *comparison, const struct comparison_opt
     uint64_t started_ns = clock_now_ns();
     for (uint64_t i = 0; i < options->warm_ups; i++)
         TRY(run_round(comparison, options, RUN_UNMEASURED, &random, error));
+    /* A call graph divides the code into other blocks, which changes simulated cycles a little. */
+    if (comparison->model)
+        TRY(run_round(comparison, options, RUN_ONLY_PROFILED, &random, error));
     for (double share = 0; share < 1;) {
-        bool profiles = comparison->is_exact && !comparison->rounds;
+        bool profiles = comparison->is_exact && !comparison->model && !comparison->rounds;
         int code =
             run_round(comparison, options, profiles ? RUN_PROFILED : RUN_MEASURED, &random, error);
         comparison->was_interrupted = code == -EINTR && comparison->rounds;
