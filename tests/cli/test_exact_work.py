@@ -114,7 +114,7 @@ def test_the_metrics_follow_from_the_counts(tallyho):
     assert sum(counts[f"{kind}_share"] for kind in (*KINDS, "branch")) == pytest.approx(100)
 
 
-@pytest.mark.parametrize("options", [["--exact"], ["--simulate", "-e", "branch-misses"]])
+@pytest.mark.parametrize("options", [["--exact"], ["--simulate", "-e", "cycles"]])
 def test_the_counts_are_exact_across_signals_and_faults(tallyho, options):
     run("gcc", "-O1", f"-I{SOURCE}/src", SOURCE / "tests/exact/work.c", "-o", tallyho.folder / "w")
     printed = tallyho("stat", *options, "-e", ",".join(EVENTS.values()), "./w").stdout

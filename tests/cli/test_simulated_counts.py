@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import BUILD, json_lines, need_events, run
+from harness import BUILD, SOURCE, json_lines, need_events, run
 
 pytestmark = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
                                 reason="this build has no translator")
@@ -130,3 +130,16 @@ def test_verify_gives_the_models_error_as_a_share_of_what_the_kernel_counted(tal
     text = tallyho(*words, "--", walk, NEAR).stdout
     share = re.search(r"([-+][\d.]+)%, of the model", text)[1]
     assert 100 + float(share) == pytest.approx(100 * row["simulated"] / row["value"], rel=0.1)
+
+
+def test_a_string_instruction_that_signals_interrupt_misses_each_line_once(tallyho):
+    run("gcc", "-O1", f"-I{SOURCE}/src", SOURCE / "tests/exact/work.c", "-o", tallyho.folder / "w")
+    [row] = tallyho.stat("--simulate", "-e", "L1-dcache-store-misses", "--", "./w")
+    assert row["value"] == pytest.approx(40 * (16 << 20) / 64, rel=0.02)
+
+
+def test_a_baseline_repeats_exactly_and_still_has_its_functions(tallyho):
+    tallyho("compare", "--simulate", "--pin-random", "--save", "base.json", "ls /usr")
+    cycles = json_lines((tallyho.folder / "base.json").read_text())[1]["values"]
+    assert len(cycles) == 2 and cycles[0] == cycles[1]
+    assert '"function"' in (tallyho.folder / "base.json").read_text()

@@ -224,7 +224,7 @@ static uint64_t miss_data(struct processor *processor, const struct block_histor
 {
     bool is_store = block_of(processor, history)->store_mask >> access & 1;
     *miss = caches_access(&processor->caches, processor->model, line,
-                          (history - processor->blocks) * MAX_BLOCK_INSTRUCTIONS + access);
+                          block_of(processor, history)->address + access);
     return count_miss(processor, *miss, is_store ? STORE : LOAD, line);
 }
 

@@ -25,6 +25,9 @@ struct simulator {
     uint64_t log[LOG_WORDS];
     uint8_t guard[PAGE_BYTES];
     const struct thread *owner; /* a vfork child uses its parent's */
+    /* The string instruction that comes before all that is in the log, if it has a size. */
+    struct watched_range string[2];
+    enum version string_version;
     struct processor processor;
 };
 
@@ -70,6 +73,11 @@ static struct processor *catch_up(struct thread *thread)
     struct own_simulator *own = own_of(thread);
     struct simulator *simulator = own->simulator;
     simulator->processor.thread = thread;
+    struct watched_range *string = simulator->string;
+    if (string[0].size || string[1].size)
+        processor_run_string(&simulator->processor, simulator->string_version, string[0].start,
+                             EXCHANGE(string[0].size, 0), string[1].start,
+                             EXCHANGE(string[1].size, 0));
     processor_run(&simulator->processor, simulator->log, EXCHANGE(own->log_end, simulator->log));
     return &simulator->processor;
 }
@@ -92,15 +100,33 @@ static bool begins_block(const struct translation *translation, const struct ins
            log_needs_new_block(translation, next);
 }
 
-/* If a signal waits, the thread comes here again after its handler. */
+/* It is simulated only after it has run. Doing so now could outlast every period of a timer, and it
+ * would never run. If a signal waits, the thread comes here again after its handler. */
 static const void *run_string(struct thread *thread, const struct exit *exit)
 {
+    struct simulator *simulator = own_of(thread)->simulator;
     struct watched_range ranges[2];
+    catch_up(thread);
     string_ranges(thread, ranges);
+    simulator->string_version = exit->version;
     if (!thread->has_signal && MAX(ranges[0].size, ranges[1].size) < MAX_STRING_BYTES)
-        processor_run_string(catch_up(thread), exit->version, ranges[0].start, ranges[0].size,
-                             ranges[1].start, ranges[1].size);
+        memcpy(simulator->string, ranges, sizeof ranges);
     return dispatch_after(thread, exit);
+}
+
+/* What is left of a string instruction comes again later, so only the rest is simulated now. */
+static void abandoned(struct thread *thread, const struct block *block, size_t place)
+{
+    struct watched_range *string = own_of(thread)->simulator->string, left[2];
+    if (!block_steps(thread->cache, block)[place].repeats)
+        return;
+    thread->registers[REGISTER_PC] = block_address_of(thread->cache, block, place);
+    string_ranges(thread, left);
+    for (int i = 0; i < 2; i++) {
+        string[i].size -= MIN(string[i].size, left[i].size);
+        if (string[i].start == left[i].start) /* it runs downwards */
+            string[i].start += left[i].size;
+    }
 }
 
 static void block(struct translation *translation)
@@ -164,6 +190,7 @@ const struct instrument simulation = {
     .begins_block = begins_block,
     .block = block,
     .instruction = instruction,
+    .abandoned = abandoned,
     .fault = fault,
     .catch_up = update_amounts,
     .system_call_made = system_call_made,
