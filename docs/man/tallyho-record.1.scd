@@ -47,7 +47,8 @@ share of whole stacks, and the CPU time that could not be sampled.
 
 *--call-graph* unwind|fp|lbr|none
 	Take stacks from unwind tables (the default), frame pointers or branch
-	records, or take none. *-g* (*--stacks*) is accepted, as perf has it.
+	records, or take none. *-g* (*--stacks*) is accepted, as perf has it. With
+	unwind tables, stacks of CPython 3.10 to 3.14 show its Python functions.
 
 *--block*
 	Lose nothing: stop a thread until its buffer is drained. It uses ptrace, and

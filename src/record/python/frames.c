@@ -9,8 +9,11 @@
 #include <sys/mman.h>
 
 enum {
-    FAIR_DELAY_NS = 50 * NS_PER_MS, /* a later reading says too little about its sample */
-    NOTED_SHARE = 20                /* one stack in so many */
+    /* A later reading says too little about its sample. With a watcher, those that it missed come
+     * in a run, as at the start, and would all be charged to one moment. */
+    FAIR_DELAY_NS = 50 * NS_PER_MS,
+    FAIR_DELAY_IF_WATCHED_NS = NS_PER_MS,
+    NOTED_SHARE = 20 /* one stack in so many */
 };
 
 static const struct python_interpreter *interpreter_in(struct python_frames *python,
@@ -125,7 +128,8 @@ static bool join(struct python_frames *python, const struct sample *sample,
         return false;
     if (now.count && has_stayed(python, sample, native) && python_join(native, now, joined))
         return ++python->joined;
-    if (clock_now_ns() - origin->time > FAIR_DELAY_NS)
+    if (clock_now_ns() - origin->time >
+        (python->readings.watch ? FAIR_DELAY_IF_WATCHED_NS : FAIR_DELAY_NS))
         now = (struct python_stack){0};
     python_join_marked(native, has_reading ? reading.stack : now, joined);
     return ++python->marked;
