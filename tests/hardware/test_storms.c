@@ -5,8 +5,7 @@
 
 #include <stdlib.h>
 
-/* Regions would add rows of their own. */
-#define STORM "-- env -u TALLYHO_REGIONS storm %s 12"
+#define STORM "-- storm %s 12"
 
 static const char *const storms[] = {"threads", "children", "execs"};
 
@@ -14,6 +13,8 @@ static void assert_parts_add_up(struct json_rows rows)
 {
     double sum = 0;
     ARRAY_EACH (row, &rows) {
+        if (*row->region)
+            continue;
         assert_string_equal(row->status, "counted");
         sum += row == ARRAY_LAST(&rows) ? -row->value : row->value;
     }

@@ -101,6 +101,7 @@ struct json_rows test_rows(struct outcome outcome)
             .event = text_of(row, name_key),
             .status = text_of(row, "status"),
             .reason = text_of(row, "reason"),
+            .region = text_of(row, "region"),
             .value = number_of(row, "value", NAN),
             .low = number_of(row, "low", NAN),
             .high = number_of(row, "high", NAN),

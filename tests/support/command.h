@@ -17,7 +17,7 @@ PRINTF_LIKE(1) struct outcome test_shell_unprivileged(const char *format, ...);
 
 /* A row of `stat --json`. A missing text is "", a missing value NaN, and a missing number -1. */
 struct json_row {
-    const char *event, *status, *reason;
+    const char *event, *status, *reason, *region;
     double value, low, high, time;
     int cpu;
 };
