@@ -21,9 +21,11 @@ was lost, cut short or has no names, and then lists the hottest functions.
 *--diff* _FILE_
 	Show each function's change from this recording, in the event's own unit.
 
-*--format* *text*|*json*|*folded*|*html*|*pprof*
+*--format* *text*|*json*|*folded*|*html*|*pprof*|*callgrind*
 	The default is text, unless the name of *-o* ends in _.json_, _.folded_,
-	_.html_, _.pb.gz_ or _.pprof_. Folded stacks are those of one event.
+	_.html_, _.pb.gz_, _.pprof_ or _.callgrind_, or holds _callgrind.out_.
+	Folded stacks are those of one event. KCachegrind and
+	*callgrind_annotate*(1) read the last format.
 
 *-o*, *--output* _FILE_
 	Write here, not to standard output.

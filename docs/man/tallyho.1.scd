@@ -96,6 +96,6 @@ tallyho record -- ./program && tallyho report
 *tallyho-script*(1), *tallyho-stacks*(1), *tallyho-top*(1),
 *tallyho-compare*(1),
 *tallyho-merge*(1), *tallyho-verify*(1), *tallyho-list*(1),
-*tallyho-model*(1),
+*tallyho-model*(1), *tallyho-valgrind*(1),
 *tallyho-encode*(1), *tallyho-doctor*(1), *tallyho*(3), *tallyho-events*(7),
 *perf_event_open*(2)

@@ -29,7 +29,8 @@ struct valgrind_events {
     size_t count;
     enum valgrind_event kinds[VALGRIND_EVENTS];
     const char *names[VALGRIND_EVENTS];
-    struct event_list list;
+    uint64_t counts[VALGRIND_EVENTS], wanted_amounts;
+    struct event_list list; /* those that are recorded */
     struct named_model model;
 };
 

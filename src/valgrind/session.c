@@ -8,6 +8,7 @@
 #include "os/proc/sysfs.h"
 #include "target/interrupt.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -237,7 +238,9 @@ int session_run(const struct valgrind_options *options, int *wait_status, tly_er
     bool is_callgrind = options->tool == CLIENTS_OF_CALLGRIND;
     const struct record_options recording = {
         &session.events.list, .call_graph = is_callgrind ? CALL_GRAPH_UNWIND : CALL_GRAPH_NONE};
-    const struct exact_options engine = {.may_pause = is_callgrind};
+    const struct exact_options engine = {.may_pause = is_callgrind,
+                                         .wanted_amounts = session.events.wanted_amounts,
+                                         .model = &session.events.model.parameters};
     struct target_spec spec = {TARGET_COMMAND, options->command};
     TRY(interrupt_catch(error));
     TRY(exact_recorder_open(&session.recorder, &recording, engine, &spec, error));
@@ -246,6 +249,8 @@ int session_run(const struct valgrind_options *options, int *wait_status, tly_er
     session.first_pid = target.launch.pid;
     TRY(check_writable(options->out_file, session.first_pid, error));
     TRY(options->log_file ? check_writable(options->log_file, session.first_pid, error) : 0);
+    if (!options->log_file && fcntl((int)options->log_descriptor, F_GETFD) < 0)
+        return FAIL_SYSTEM(error, errno, "--log-fd=%d", (int)options->log_descriptor);
     TRY(serve_clients(&session, error));
     int code = exact_recorder_await(session.recorder, &target, error);
     set_handlers(&session, NULL, NULL);

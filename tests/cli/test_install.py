@@ -53,6 +53,10 @@ def assert_command_works(prefix, folder):
     exact = ["--exact", "-e", "instructions"] if os.uname().machine == "x86_64" else []
     run(prefix / "bin/tallyho", "stat", "--json", "-o", counts, *exact, "--", "true")
     assert json_lines(counts.read_text())[1]["value"] > 0
+    if exact:
+        run(prefix / "bin/tallyho-valgrind", "--tool=callgrind",
+            f"--callgrind-out-file={folder}/profile", "true")
+        assert re.search(r"^totals: [1-9]", (folder / "profile").read_text(), re.M)
 
 
 def build_with_cmake(folder, how, kinds, *options):

@@ -95,6 +95,8 @@ static int add_stacks(struct line_costs *costs, size_t event, bool counts_calls)
                                     counts_calls ? entry->weight.samples : 0};
             bool is_recursive = last_seen_in[callee] == entry;
             TRY(add_cost(costs, row, event, is_recursive ? 0 : entry->weight.period));
+            /* callgrind_annotate shows the calls only of a line that has a cost of its own. */
+            TRY(add_cost(costs, (struct line_cost){row.function, NO_CALLEE, row.place}, event, 0));
         }
     }
     return 0;

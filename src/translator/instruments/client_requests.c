@@ -5,6 +5,7 @@
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/request.h"
+#include "translator/instruments/simulation/simulation.h"
 #include "translator/runtime/arena.h"
 
 enum {
@@ -65,11 +66,18 @@ void client_tell_runner(struct thread *thread, enum request_kind kind)
     request_send(thread, kind);
 }
 
-static void set_instrumented(bool is_on)
+/* Valgrind's tools simulate nothing until they first start, and Callgrind empties its caches at
+ * each start. */
+static void set_instrumented(struct thread *thread, bool is_on)
 {
+    static bool has_switched;
     HOLD_IMAGE_LOCK;
-    if (atomic_exchange(&is_instrumented, is_on) != is_on)
-        stop_other_threads();
+    if (atomic_exchange(&is_instrumented, is_on) == is_on)
+        return;
+    bool is_first = !EXCHANGE(has_switched, true);
+    if (is_on && (is_first || arena->clients.tool == CLIENTS_OF_CALLGRIND))
+        simulation_empty_caches(thread);
+    stop_other_threads();
 }
 
 /* A text that is too long is cut, and one that can't be read is empty. */
@@ -99,11 +107,11 @@ static void obey(struct thread *thread, uint64_t number, uint64_t argument)
         break;
     case CALLGRIND_START:
     case CACHEGRIND_START:
-        set_instrumented(true);
+        set_instrumented(thread, true);
         break;
     case CALLGRIND_STOP:
     case CACHEGRIND_STOP:
-        set_instrumented(false);
+        set_instrumented(thread, false);
         break;
     case CODSPEED_DESCRIBE:
         put_text(thread, "", argument);

@@ -49,6 +49,20 @@ void caches_close(struct caches *caches)
             release(arrays[i].tags, arrays[i].set_count * arrays[i].ways * sizeof(uint32_t));
 }
 
+void caches_empty(struct caches *caches)
+{
+    for (int i = 0; i < 2; i++) {
+        const struct first_level *cache = i ? &caches->l1i : &caches->l1d;
+        for (size_t way = 0; way < cache->set_count * cache->ways; way++)
+            if (cache->lines[way])
+                cache->last_use[EXCHANGE(cache->lines[way], 0) - 1] = 0;
+    }
+    const struct tag_array arrays[] = {caches->l2, caches->llc, caches->tlb};
+    for (size_t i = 0; i < LENGTH_OF(arrays); i++)
+        if (arrays[i].tags)
+            memset(arrays[i].tags, 0, arrays[i].set_count * arrays[i].ways * sizeof(uint32_t));
+}
+
 static uint32_t set_of(uint32_t number, uint32_t set_count)
 {
     return set_count & (set_count - 1) ? number % set_count : number & (set_count - 1);

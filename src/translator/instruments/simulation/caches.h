@@ -48,6 +48,7 @@ struct miss {
 
 void caches_open(struct caches *caches, const struct model *model);
 void caches_close(struct caches *caches);
+void caches_empty(struct caches *caches);
 
 /* A hit if it is true. `now` must have moved on since the last one. */
 static inline bool first_level_use(uint32_t *last_use, uint64_t line, uint32_t now)

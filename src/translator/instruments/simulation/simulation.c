@@ -1,6 +1,8 @@
 /* Simulating a processor. Each thread logs the blocks that it runs and the addresses that they
  * access, and has its own simulated processor read that log: when it is full, and before anything
  * that may look at the counts. */
+#include "translator/instruments/simulation/simulation.h"
+
 #include "base/array.h"
 #include "translator/core/access.h"
 #include "translator/core/dispatch.h"
@@ -80,6 +82,12 @@ static struct processor *catch_up(struct thread *thread)
                              EXCHANGE(string[1].size, 0));
     processor_run(&simulator->processor, simulator->log, EXCHANGE(own->log_end, simulator->log));
     return &simulator->processor;
+}
+
+void simulation_empty_caches(struct thread *thread)
+{
+    if (parts & SIMULATES_CACHES)
+        caches_empty(&catch_up(thread)->caches);
 }
 
 static bool fault(struct thread *thread, uint64_t address, ucontext_t *context)
