@@ -53,6 +53,13 @@ static const char *caveat_of(const struct regions *regions, const struct measure
                : NULL;
 }
 
+static bool is_unknown_to_library(const struct measure_request *request, const struct row *row)
+{
+    return !strcmp(row->count.reason ?: "", REASON_NO_ENGINE_COUNT) &&
+           event_engine_counts(&request->events->events.items[row->event],
+                               request->exact.simulates);
+}
+
 int regions_take_rows(struct regions *regions, const struct measure_request *request,
                       row_list *rows, tly_error *error)
 {
@@ -65,7 +72,9 @@ int regions_take_rows(struct regions *regions, const struct measure_request *req
     TRY(region_rows_read(&regions->found, store, regions->first_entry, request->events,
                          request->split, error));
     ARRAY_EACH (row, &regions->found.rows)
-        if (status_has_value(row->count.status))
+        if (is_unknown_to_library(request, row))
+            row->count.reason = "the program's libtallyho is too old to count it; link a newer one";
+        else if (status_has_value(row->count.status))
             row->count.reason = reason_join(&regions->found.strings,
                                             caveat_of(regions, request, row), row->count.reason);
     *rows = EXCHANGE(regions->found.rows, *rows);

@@ -139,3 +139,29 @@ def test_a_function_and_a_region_have_only_their_own_work(tallyho):
                         tallyho.program("regions"), "loops")
     loop = values(row for row in rows if row.get("region") == "loop")
     assert loop == {"bytes-stored": 0, "integer-instructions": 100 * 1000}
+
+
+AROUND_A_THREAD = """
+#include <pthread.h>
+#include <tallyho.h>
+static void *nothing(void *unused) { return unused; }
+static void work(void) { for (int i = 0; i < 100000; i++) __asm__ volatile("addsd %xmm7, %xmm7"); }
+int main(void) {
+    pthread_t thread;
+    work();
+    tly_region_begin("around");
+    work();
+    pthread_create(&thread, 0, nothing, 0);
+    pthread_join(thread, 0);
+    work();
+    tly_region_end("around");
+}
+"""
+
+
+def test_a_region_keeps_its_counts_when_a_second_thread_has_the_code_translated_anew(tallyho):
+    (tallyho.folder / "r.c").write_text(AROUND_A_THREAD)
+    run("gcc", "-O1", "-pthread", f"-I{SOURCE}/include", tallyho.folder / "r.c", f"-L{BUILD}",
+        f"-Wl,-rpath,{BUILD}", "-ltallyho", "-o", tallyho.folder / "r")
+    flops, cycles, *_ = tallyho.stat("--simulate", "-e", "flops,retiring-cycles", "--", "./r")
+    assert flops["value"] == 200000 and cycles["value"] > 200000 / 8

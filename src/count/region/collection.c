@@ -74,7 +74,7 @@ static int add_offered_event(struct collection *collection, const char *name, tl
     event_list_truncate(events, count);
     struct event absent = {.name = "", .scale = 1};
     leave_out(&absent, collection->is_exact
-                           ? "the exact engine does not count it"
+                           ? REASON_NO_ENGINE_COUNT
                            : "the program's libtallyho does not know this name; give regions the "
                              "event as 'tallyho encode' spells it");
     return ARRAY_PUSH(&events->events, absent) ? 0 : FAIL_MEMORY(error);

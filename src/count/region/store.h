@@ -30,6 +30,8 @@ struct store_header {
     char events[];
 };
 
+#define REASON_NO_ENGINE_COUNT "the exact engine does not count it"
+
 enum {
     OFFER_SUM = 255 /* to a library that has no sums, an event that the engine does not count */
 };
