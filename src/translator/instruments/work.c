@@ -31,7 +31,7 @@ static bool start(struct thread *thread, const char *first_argument)
 }
 
 #define WANTED_EACH(amount)                                                                        \
-    for (int amount = AMOUNT_FIRST_WORK; (amount) <= AMOUNT_LAST_WORK; (amount)++)                 \
+    for (int(amount) = AMOUNT_FIRST_WORK; (amount) <= AMOUNT_LAST_WORK; (amount)++)                \
         if (wanted >> (amount)&1)
 
 static uint32_t offset_of(const struct block *block, enum engine_amount amount)
