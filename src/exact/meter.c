@@ -85,7 +85,9 @@ static const char *why_not_counted(const struct event *event, bool simulates)
     bool lacks_pmu =
         event->source == TLY_SOURCE_HARDWARE && !event_is_uncore(event) && !access_has_core_pmu();
     if (simulates && (lacks_pmu || source_is_engine(event->source)))
-        return "the simulated processor has no such event, and counts only cycles in the kernel";
+        return event->names_modes && event->counts_kernel
+                   ? "of the kernel's work, only cycles are simulated"
+                   : "the simulated processor has no such event";
     if (simulates)
         return "it is not simulated, and would include the simulator's own work; count it in a run "
                "without --simulate";
