@@ -93,9 +93,9 @@ struct model {
     struct operation_cost levels[LEVEL_COUNT];
     struct operation_cost store;  /* its latency is that of forwarding it to a load */
     uint32_t vector_load_latency; /* added to a load into a vector register */
-    uint32_t outstanding_misses;
-    uint32_t prefetch_streams;    /* 0 for no prefetcher */
-    uint32_t prefetch_max_stride; /* that one instruction's accesses may have */
+    uint32_t outstanding_misses, misses_per_set; /* in all, and for one set of L1 */
+    uint32_t prefetch_streams;                   /* 0 for no prefetcher */
+    uint32_t prefetch_max_stride;                /* that one instruction's accesses may have */
     uint32_t tlb_entries, tlb_ways, page_walk;
 
     uint32_t width, window; /* instructions a cycle, and in flight */

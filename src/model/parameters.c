@@ -49,6 +49,7 @@ static const struct parameter parameters[] = {
     {"store", AT(store), CYCLES_PAIR, 0, 500},
     {"vector-load-latency", AT(vector_load_latency), CYCLES, 0, 500},
     {"outstanding-misses", AT(outstanding_misses), NUMBER, 1, MAX_MODEL_MISSES},
+    {"misses-per-set", AT(misses_per_set), NUMBER, 1, MAX_MODEL_MISSES},
     {"prefetch-streams", AT(prefetch_streams), NUMBER, 0, MAX_MODEL_STREAMS},
     {"prefetch-max-stride", AT(prefetch_max_stride), BYTES, 0, MIB},
     {"tlb-entries", AT(tlb_entries), NUMBER, 1, 65536},

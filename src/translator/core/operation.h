@@ -22,7 +22,8 @@ struct operation {
     bool loads : 1, stores : 1;
     bool is_logged : 1, is_near_stack : 1;
     bool is_vector : 1;
-    bool is_fused : 1; /* with the one before, so that it takes no place in the pipeline */
+    uint8_t further_words : 2; /* of 8 bytes, that it accesses after the first; at most 3 */
+    bool is_fused : 1;         /* with the one before, so that it takes no place in the pipeline */
 };
 
 /* The result lasts until the next call. */

@@ -152,6 +152,7 @@ static void note_memory(struct decoded_operation *result, const struct decoded *
                                decoded->instruction.mnemonic != ZYDIS_MNEMONIC_CALL;
     operation->is_logged = !operation->is_near_stack;
     operation->stack_offset = displacement;
+    operation->further_words = MIN(MAX(operand->size / 64, 1) - 1, 3);
     result->operand =
         (struct operand){displacement, .base = MIN(base, NO_REGISTER),
                          .index = MIN(index, NO_REGISTER), .scale = operand->mem.scale};

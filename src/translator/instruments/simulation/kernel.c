@@ -68,7 +68,8 @@ uint64_t kernel_call_cost(const struct model *model, long number, const long arg
     case SYS_copy_file_range:
     case SYS_getdents64:
     case SYS_getrandom:
-        return model->system_call * 2 + (uint64_t)MAX(result, 0) * model->copied_kilobyte / 1024;
+        return model->system_call * 5 / 4 +
+               (uint64_t)MAX(result, 0) * model->copied_kilobyte / 1024;
     case SYS_open:
     case SYS_openat:
     case SYS_stat:

@@ -1,5 +1,7 @@
 #include "translator/instruments/simulation/pipeline.h"
 
+#include "base/array.h"
+
 #define FAR_FROM_ALL_ADDRESSES (1ULL << 62)
 
 static const uint8_t units[CLASS_COUNT] = {
@@ -23,10 +25,12 @@ void pipeline_mispredict(struct pipeline *pipeline, const struct model *model)
     pipeline->entered = later(pipeline->entered, pipeline->finished + model->misprediction);
 }
 
-void pipeline_take_branch(struct pipeline *pipeline, const struct model *model)
+void pipeline_take_branch(struct pipeline *pipeline, const struct model *model,
+                          enum instruction_kind kind)
 {
+    uint32_t interval = model->taken_branch << (kind == KIND_CALL || is_indirect(kind));
     pipeline->entered = pipeline->last_taken_branch =
-        later(pipeline->entered, pipeline->last_taken_branch + model->taken_branch);
+        later(pipeline->entered, pipeline->last_taken_branch + interval);
 }
 
 /* An instruction that waits for its inputs leaves the unit to younger ones. So a unit limits only
@@ -39,12 +43,15 @@ static uint64_t occupy(uint64_t *free, uint64_t entered, uint32_t interval)
 }
 
 /* Returns when the line arrives. `start` becomes when the request could be sent. */
-static uint64_t request_line(struct pipeline *pipeline, const struct model *model,
+static uint64_t request_line(struct pipeline *pipeline, const struct model *model, uint64_t line,
                              const struct miss *miss, uint64_t *start)
 {
     const struct operation_cost *level = &model->levels[miss->level];
     uint64_t streamed =
         occupy(&pipeline->level_free[miss->level], pipeline->entered, level->interval);
+    uint64_t *set = &pipeline->set_free[line % LENGTH_OF(pipeline->set_free)];
+    streamed =
+        later(streamed, occupy(set, pipeline->entered, level->latency / model->misses_per_set));
     if (miss->was_prefetched)
         return (*start = later(*start, streamed)) + model->levels[LEVEL_L1].latency;
     uint64_t *buffer = &pipeline->misses[pipeline->next_miss];
@@ -73,7 +80,7 @@ static uint64_t access_memory(struct pipeline *pipeline, const struct model *mod
     uint64_t line = address >> __builtin_ctz(model->line_size);
     struct arrival *filling = arrival_of(pipeline->lines, line);
     if (miss)
-        *filling = (struct arrival){line, request_line(pipeline, model, miss, &start)};
+        *filling = (struct arrival){line, request_line(pipeline, model, line, miss, &start)};
     if (!operation->loads)
         return start;
     const struct operation_cost *l1 = &model->levels[LEVEL_L1];
@@ -114,7 +121,8 @@ uint64_t pipeline_run(struct pipeline *pipeline, const struct model *model,
         pipeline->entered = later(pipeline->entered, pipeline->unit_free[unit] - slot);
     uint64_t finished = pipeline->finished = start + cost->latency;
     ready[operation->targets[0]] = ready[operation->targets[1]] = finished;
-    if (operation->stores)
+    for (size_t i = 0; operation->stores && i <= operation->further_words;
+         i++, address += sizeof address)
         *arrival_of(pipeline->stores, address / sizeof(uint32_t)) =
             (struct arrival){address, finished};
 

@@ -20,13 +20,15 @@ struct pipeline {
     uint64_t ready[OPERATION_REGISTERS];
     uint64_t unit_free[UNIT_COUNT], level_free[LEVEL_COUNT], store_free;
     uint64_t window[MAX_MODEL_WINDOW], misses[MAX_MODEL_MISSES]; /* when each place is free again */
+    uint64_t set_free[64]; /* for lines that lie a multiple of a page apart */
     struct arrival stores[256], lines[256];
 };
 
 /* Empties it, after a stretch that it has not seen. */
 void pipeline_restart(struct pipeline *pipeline, const struct model *model);
 void pipeline_mispredict(struct pipeline *pipeline, const struct model *model);
-void pipeline_take_branch(struct pipeline *pipeline, const struct model *model);
+void pipeline_take_branch(struct pipeline *pipeline, const struct model *model,
+                          enum instruction_kind kind);
 
 /* `miss` is NULL unless the address missed the first level. Returns for how long that held up
  * retirement. */

@@ -273,7 +273,7 @@ static void time_block(struct processor *processor, struct block_history *histor
     struct pipeline *pipeline = &processor->pipeline;
     struct caches *caches = &processor->caches;
     if (previous->address + previous->size != block->address)
-        pipeline_take_branch(pipeline, model);
+        pipeline_take_branch(pipeline, model, previous->kind);
     uint64_t start = pipeline->retired;
     struct running_mean waited = {0};
     for (size_t i = 0, access = 0; i < block->count; i++) {
