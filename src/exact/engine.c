@@ -14,7 +14,7 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-static bool has_cpu_level(enum cpu_level level)
+bool exact_has_cpu_level(enum cpu_level level)
 {
     unsigned eax, ebx, ecx = 0, edx;
     __get_cpuid(1, &eax, &ebx, &ecx, &edx);
@@ -54,7 +54,7 @@ static int find_translator(char *path, tly_error *error)
     return code;
 }
 #else
-static bool has_cpu_level(enum cpu_level level)
+bool exact_has_cpu_level(enum cpu_level level)
 {
     return level == CPU_LEVEL_HOST;
 }
@@ -152,7 +152,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
         return FAIL_MEMORY(error);
     opened->options = *options;
     TRY(find_translator(opened->translator, error));
-    if (!has_cpu_level(options->cpu_level))
+    if (!exact_has_cpu_level(options->cpu_level))
         return FAIL(error, ENOTSUP, "this CPU is below the level that --cpu-level names");
     int segment = arena_create(opened, error);
     TRY(segment);

@@ -31,6 +31,7 @@ struct exact_engine;
 
 /* Says why there is no translator here, if there is none. */
 int exact_check(tly_error *error);
+bool exact_has_cpu_level(enum cpu_level level);
 
 /* Sets the launch options of `spec`, so that its command runs translated. The engine must outlive
  * the target. */

@@ -274,6 +274,19 @@ def test_caches_and_branches_are_close_to_the_real_tools(both, clients, tool):
         assert ours.totals[event] == pytest.approx(real.totals[event], rel=0.1)
 
 
+def test_memory_that_mremap_moves_stays_in_the_last_level(valgrind, clients, folder):
+    valgrind("--cache-sim=yes", "--toggle-collect=remap", clients, "remap")
+    totals, lines = part(folder / "out").totals, 2**20 // 64
+    assert [totals["D1mr"], totals["DLmr"]] == pytest.approx([2 * lines, lines], abs=20)
+
+
+def test_libc_picks_the_routines_that_it_does_under_valgrind(both, clients):
+    def routines(found):
+        return {name for name, _ in found.own if name.startswith("__strcmp")}
+    ours, real = both(clients, "calls")
+    assert routines(ours) == routines(real) != set()
+
+
 def test_cg_annotate_reads_the_file_and_scripts_the_summary(valgrind, clients, folder):
     words = ["--cache-sim=yes", "--branch-sim=yes", clients, "calls"]
     ours = valgrind(*words, tool="cachegrind").stderr

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <valgrind/callgrind.h>
@@ -168,6 +169,17 @@ static void children(void)
     work(10);
 }
 
+/* The buffer is read before and after it moves. */
+static void remap(void)
+{
+    char *first = mmap(NULL, 4 * sizeof memory, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = 0; i < sizeof memory; i += 64)
+        sink += first[i];
+    char *moved = mremap(first, sizeof memory, 2 * sizeof memory, MREMAP_MAYMOVE);
+    for (size_t i = 0; moved != first && i < sizeof memory; i += 64)
+        sink += moved[i];
+}
+
 static void ask(void)
 {
     printf("%u %u\n", RUNNING_ON_VALGRIND,
@@ -182,7 +194,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } modes[] = {{"calls", calls},       {"dumps", dumps},     {"toggles", toggles},
                  {"windows", windows},   {"threads", threads}, {"race", race},
-                 {"children", children}, {"ask", ask}};
+                 {"children", children}, {"ask", ask},         {"remap", remap}};
     for (size_t i = 0; argc > 1 && i < sizeof modes / sizeof *modes; i++)
         if (!strcmp(argv[1], modes[i].name))
             modes[i].run();

@@ -60,6 +60,11 @@ static void answer_as_level(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
             (rows[row].subleaf == subleaf || rows[row].subleaf == ANY_SUBLEAF))
             for (int i = 0; i < 4; i++)
                 answer[i] |= rows[row].answer[i];
+    if (leaf == 1 && arena->clients.tool) { /* Valgrind's CPU has these as well */
+        uint32_t real[4];
+        __cpuid(1, real[0], real[1], real[2], real[3]);
+        answer[2] |= real[2] & (bit_AES | bit_PCLMUL | bit_RDRND);
+    }
 }
 
 /* Leaf 7's first subleaf is where instructions newer than Zydis 4.0 are announced. */

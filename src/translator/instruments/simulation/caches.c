@@ -84,16 +84,49 @@ static void fill_first_level(struct first_level *cache, uint64_t line, uint32_t 
 
 /* Physical pages lie anywhere, so large strides don't crowd into one set. Rotating the sets by the
  * upper bits gives that, and still spreads a contiguous range evenly wherever it lies. */
-static bool use_tag(const struct tag_array *array, uint64_t number)
+static uint32_t *tags_for(const struct tag_array *array, uint64_t number)
 {
-    uint32_t tag = (number + (number >> 32) * 0x9e3779b1) * 2 + 1, place = number;
+    uint32_t place = number;
     if (array->is_physical)
         place += (place >> (31 - __builtin_clz(array->set_count))) << LINES_PER_PAGE_BITS;
-    uint32_t *tags = array->tags + set_of(place, array->set_count) * array->ways, moved = tag;
+    return array->tags + set_of(place, array->set_count) * array->ways;
+}
+
+static uint32_t tag_of(uint64_t number)
+{
+    return (number + (number >> 32) * 0x9e3779b1) * 2 + 1;
+}
+
+static bool use_tag(const struct tag_array *array, uint64_t number)
+{
+    uint32_t tag = tag_of(number), *tags = tags_for(array, number), moved = tag;
     for (uint32_t way = 0; way < array->ways; way++)
         if ((moved = EXCHANGE(tags[way], moved)) == tag)
             return true;
     return false;
+}
+
+static bool remove_tag(const struct tag_array *array, uint64_t number)
+{
+    uint32_t *tags = tags_for(array, number);
+    for (uint32_t way = 0; way < array->ways; way++)
+        if (tags[way] == tag_of(number)) {
+            for (; way + 1 < array->ways; way++)
+                tags[way] = tags[way + 1];
+            tags[way] = 0;
+            return true;
+        }
+    return false;
+}
+
+/* A growing buffer was last used at its end, so the work is bounded by the cache's size. */
+void caches_move(struct caches *caches, uint64_t from, uint64_t to, uint64_t count)
+{
+    const struct tag_array *llc = &caches->llc;
+    uint64_t most = 2ULL * llc->set_count * llc->ways;
+    for (uint64_t i = count - MIN(count, most); i < count; i++)
+        if (remove_tag(llc, from + i))
+            use_tag(llc, to + i);
 }
 
 static enum memory_level find_below(const struct caches *caches, uint64_t line)

@@ -49,6 +49,8 @@ struct miss {
 void caches_open(struct caches *caches, const struct model *model);
 void caches_close(struct caches *caches);
 void caches_empty(struct caches *caches);
+/* For lines that get new addresses and stay in the same memory: the last level keeps them. */
+void caches_move(struct caches *caches, uint64_t from, uint64_t to, uint64_t count);
 
 /* A hit if it is true. `now` must have moved on since the last one. */
 static inline bool first_level_use(uint32_t *last_use, uint64_t line, uint32_t now)

@@ -159,7 +159,11 @@ static void update_amounts(struct thread *thread)
 static void system_call_made(struct thread *thread, long number, const long arguments[6],
                              long result)
 {
-    processor_run_kernel(catch_up(thread), kernel_call_cost(&model, number, arguments, result));
+    struct processor *processor = catch_up(thread);
+    processor_run_kernel(processor, kernel_call_cost(&model, number, arguments, result));
+    if (number == SYS_mremap && result > 0 && result != arguments[0] && parts & SIMULATES_CACHES)
+        caches_move(&processor->caches, arguments[0] / model.line_size, result / model.line_size,
+                    MIN(arguments[1], arguments[2]) / model.line_size);
 }
 
 static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
