@@ -65,7 +65,6 @@ is any text and ? is any character.
 *--toggle-collect*=_GLOB_
 	Toggle a thread's collection on entering and on leaving a function whose
 	name matches, mangled or demangled. It implies *--collect-atstart*=*no*.
-	At most 1,024 functions of one file may match.
 
 *--zero-before*, *--dump-before*, *--dump-after*=_GLOB_
 	Zero or dump the counts on entering such a function, or on leaving it.

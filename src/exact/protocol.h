@@ -31,7 +31,7 @@ enum {
     BLOCKS_IN_GROUP = 32,
     MAX_GROUPS = MAX_BLOCKS / BLOCKS_IN_GROUP,
     MAX_PATH_SIZE = 4096,
-    MAX_TRIGGER_POINTS = 1024, /* in one mapping */
+    MAX_TRIGGER_POINTS = 1024, /* in one answer */
     MAX_CALL_COUNTS = AMOUNT_LAST_CALLS + 1,
     TASK_COUNTS = ENGINE_COUNTS + AMOUNT_COUNT,
     MAX_FAILURES = 31,
@@ -119,7 +119,8 @@ struct request {
     uint32_t bounds_count, mapping_number;
     bool is_program, is_selected, is_loader, is_go;
     char command[16], path[MAX_PATH_SIZE];
-    uint32_t point_count;
+    uint32_t first_point, point_count;
+    bool has_more_points; /* so the thread asks again, for those that follow */
     struct trigger_point points[MAX_TRIGGER_POINTS];
 };
 

@@ -19,7 +19,6 @@ struct search {
     struct session *session;
     struct object *object;
     struct request *request;
-    uint32_t point_count;
 };
 
 static int add_point(struct search *search, const struct object_symbol *symbol,
@@ -31,16 +30,14 @@ static int add_point(struct search *search, const struct object_symbol *symbol,
     if (!object_address_to_offset(search->object, symbol->address, &offset) ||
         offset - request->offset >= request->end - request->start)
         return 0;
-    if (search->point_count == MAX_TRIGGER_POINTS)
-        return FAIL(error, E2BIG, "%s=%s: more than %d functions of %s match", marks[kind].option,
-                    glob, MAX_TRIGGER_POINTS, object_path(search->object));
     uint64_t address = request->start + offset - request->offset;
-    request->points[search->point_count++] =
-        (struct trigger_point){address, marks[kind].action, symbol->kind == SYMBOL_RESOLVER};
+    const struct trigger_point point = {address, marks[kind].action,
+                                        symbol->kind == SYMBOL_RESOLVER};
     ssize_t function =
         kind >= MARK_DUMP_BEFORE ? object_find_function(search->object, symbol->address) : -1;
     const char *name = function < 0 ? NULL : object_function_name(search->object, function);
-    return map_put(&session->matched_globs, (uintptr_t)glob, true) &&
+    return ARRAY_PUSH(&session->points, point) &&
+                   map_put(&session->matched_globs, (uintptr_t)glob, true) &&
                    (!name || map_put(&session->marked_names, address,
                                      (uintptr_t)intern_string(&session->texts, name)))
                ? 0
@@ -59,8 +56,11 @@ static int add_matches(struct search *search, enum valgrind_mark kind, const cha
     return 0;
 }
 
-int marks_find(struct session *session, struct request *request, const char *path, tly_error *error)
+static int find_points(struct session *session, struct request *request, const char *path,
+                       tly_error *error)
 {
+    session->points.count = 0;
+    session->points_asker = request->tid;
     struct long_text root = text_format("/proc/%d/root", request->tid);
     AUTO(guard_marked_object) struct object *object = NULL;
     if (object_open(&object, path, NULL, &(struct object_search){root.text}, NULL) < 0)
@@ -69,7 +69,18 @@ int marks_find(struct session *session, struct request *request, const char *pat
     for (int kind = 0; kind < MARK_KINDS; kind++)
         ARRAY_EACH (glob, &session->options->marks[kind])
             TRY(add_matches(&search, kind, *glob, error));
-    request->point_count = search.point_count;
+    return 0;
+}
+
+int marks_find(struct session *session, struct request *request, const char *path, tly_error *error)
+{
+    size_t first = request->first_point, count = 0;
+    if (!first || session->points_asker != request->tid)
+        TRY(find_points(session, request, path, error));
+    for (; count < MAX_TRIGGER_POINTS && first + count < session->points.count; count++)
+        request->points[count] = session->points.items[first + count];
+    request->point_count = count;
+    request->has_more_points = first + count < session->points.count;
     return 0;
 }
 

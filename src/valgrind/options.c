@@ -123,7 +123,7 @@ static const struct command_option callgrind_options[] = {
     SWITCH("dump-line", dumps_lines, "give costs by line (yes)"),
     SWITCH("dump-instr", dumps_instructions, "give costs by instruction (no)"),
     SWITCH("compress-strings", compresses_names, "write each name only once (yes)"),
-    {"collect-systime", 0, "no|yes|msec|usec|nsec", parse_system_time, FIELD(counts_system_calls),
+    {"collect-systime", 0, "yes|no", parse_system_time, FIELD(counts_system_calls),
      "count system calls, though not their time (no)"},
     {0}};
 

@@ -213,6 +213,7 @@ static void session_close(struct session *session)
     array_free(&session->processes);
     array_free(&session->new_tasks);
     map_free(&session->process_numbers);
+    array_free(&session->points);
     map_free(&session->marked_names);
     map_free(&session->matched_globs);
     intern_free(&session->texts);

@@ -28,7 +28,9 @@ struct session {
     ARRAY(struct process) processes;
     struct map process_numbers; /* by their first task */
     size_t tasks_seen;
-    ARRAY(size_t) new_tasks;  /* those of them that no process has yet */
+    ARRAY(size_t) new_tasks;            /* those of them that no process has yet */
+    ARRAY(struct trigger_point) points; /* of the last mapping, which may take several answers */
+    pid_t points_asker;
     struct map marked_names;  /* by a function's address */
     struct map matched_globs; /* by their address */
     struct intern texts;

@@ -246,6 +246,15 @@ def test_toggles_match_demangled_names_and_end_with_an_exception(both, valgrind,
     assert "matched no function" in valgrind("-q", "--toggle-collect=absent", "./a").stderr
 
 
+def test_a_glob_may_match_thousands_of_functions(valgrind, folder):
+    names = [f"many{number}" for number in range(2500)]
+    (folder / "a.c").write_text("".join(f"void {name}(void) {{}}\n" for name in names) +
+                                "int main(void) {" + "(); ".join(names) + "(); }")
+    run("gcc", folder / "a.c", "-o", folder / "a")
+    valgrind("--toggle-collect=many*", "./a")
+    assert {name for name, _ in part(folder / "out").own} == set(names)
+
+
 def test_dumps_around_a_function(valgrind, clients, folder):
     valgrind("--dump-before=recurse", "--dump-after=recurse", clients, "calls")
     before, inside = part(folder / "out.1"), part(folder / "out.2")

@@ -23,7 +23,7 @@ void request_send(const struct thread *thread, enum request_kind kind)
     request->tid = thread->task->tid;
     request->task = thread->task - arena->tasks;
     request->point_count = request->bounds_count = request->mapping_number = 0;
-    request->is_go = false;
+    request->is_go = request->has_more_points = false;
     request->kind = kind;
     arena->requests.is_asking[thread->task->thread_slab] = true;
     arena->requests.count++;

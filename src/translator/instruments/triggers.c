@@ -50,15 +50,8 @@ static void add_actions(uint64_t address, uint64_t added)
     invalidate_range(page, page + PAGE_BYTES);
 }
 
-static void mapped(const struct mapping *mapping)
+static void add_points(const struct mapping *mapping)
 {
-    static const char *program; /* it is mapped first */
-    if (!mapping->path || *mapping->path != '/')
-        return;
-    program = program ?: mapping->path;
-    if (!(mapping->protection & PROT_EXEC))
-        return;
-    thread_current()->slab->request.is_program = mapping->path == program;
     const struct request *request = request_about_mapping(mapping, REQUEST_MAPPING);
     program_has_go |= request->is_go;
     if (request->is_loader)
@@ -71,6 +64,23 @@ static void mapped(const struct mapping *mapping)
             add_actions(point->address,
                         (uint64_t)point->actions << (point->is_resolver ? CHOICE_SHIFT : 0));
     }
+}
+
+static void mapped(const struct mapping *mapping)
+{
+    static const char *program; /* it is mapped first */
+    if (!mapping->path || *mapping->path != '/')
+        return;
+    program = program ?: mapping->path;
+    if (!(mapping->protection & PROT_EXEC))
+        return;
+    thread_current()->slab->request.is_program = mapping->path == program;
+    struct request *request = &thread_current()->slab->request;
+    request->first_point = 0;
+    do {
+        add_points(mapping);
+        request->first_point += request->point_count;
+    } while (request->has_more_points && request->point_count);
 }
 
 static void unmapped(uint64_t start, uint64_t end, bool is_for_good)

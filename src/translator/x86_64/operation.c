@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "translator/runtime/arena.h"
 #include "translator/x86_64/decode.h"
 
 #include <Zydis/Zydis.h>
@@ -261,7 +262,9 @@ static struct decoded_operation describe(const struct instruction *instruction)
         ADD_REGISTER(operation->targets, FLAGS);
     operation->stack_change = stack_change_of(&decoded);
     operation->is_fused = info->kind == KIND_CONDITIONAL;
-    bool prefetches = decoded.instruction.meta.category == ZYDIS_CATEGORY_PREFETCH;
+    /* Valgrind's tools take no notice of them. */
+    bool prefetches =
+        decoded.instruction.meta.category == ZYDIS_CATEGORY_PREFETCH && !arena->clients.tool;
     operation->is_logged &= (info->loads || info->stores || prefetches) && !info->repeats;
     return result;
 }
