@@ -10,7 +10,9 @@ tallyho-annotate - show the samples in one function's source and instructions
 
 # DESCRIPTION
 
-This is *tallyho report --annotate*. With no _FUNCTION_ it shows the hottest. A
+*annotate* shows a function's source and instructions, with the samples that fell
+on each. It is the same as *tallyho report --annotate*. Without _FUNCTION_, it
+shows the hottest function. A
 C++ name may leave out the parameters, and a shell's wildcards work. Source needs
 debug information, and disassembly is for x86. In an exact profile, each call is
 followed by how often it was made and by its inclusive cost.
@@ -21,7 +23,7 @@ followed by how often it was made and by its inclusive cost.
 	What to read, _perf.data_ by default, and where to write.
 
 *--all*
-	Also the instructions of a long function that are far from any sample.
+	Also show the instructions of a long function that are far from any sample.
 
 *-e* _EVENT_, *--thread* _LIST_, *--pid* _LIST_, *--time* _FROM_,_UNTIL_, *--function* _PATTERN_, *--object* _PATTERN_
 	The filters of *tallyho-report*(1).

@@ -12,69 +12,74 @@ tallyho-compare - tell whether one command is faster than another
 
 # DESCRIPTION
 
-*compare* runs the commands in random order until the answer is clear or the time
-is spent. For CPU time, wall time, peak memory and each event it gives the ratio
-of B to A, a 95% interval, and a verdict: *better*, *worse*, *same* or
-*inconclusive*. A run that fails stops it.
+*compare* runs the commands in random order until the answer is clear or the
+time is up. For CPU time, wall time, peak memory and each event, it gives the
+ratio of B to A, a 95% confidence interval, and a verdict: *better*, *worse*,
+*same* or *inconclusive*. It stops if a run fails.
 
-The commands get no input, and their output is discarded. If any uses shell
-syntax or a builtin, all run through *sh*(1). A count that misses some work, such
-as that of a background job, is *inconclusive*. With *--fail-above* or *--save* it
-is an error.
+The commands get no input, and their output is discarded. If any command uses
+shell syntax or a builtin, all of them run through *sh*(1), so that each pays
+the same start-up cost. A count that misses some work, such as that of a
+background job, is *inconclusive*, and is an error with *--fail-above* or
+*--save*.
+
+An option that would have no effect is refused.
 
 # OPTIONS
 
 *-e*, *--event* _EVENTS_
-	The events that decide when to stop, and that are gated. The default is CPU
-	time, or instructions under *--exact*.
+	The deciding events. *compare* stops when their verdicts are clear, and
+	*--fail-above* applies to them. The default is CPU time, or instructions with
+	*--exact*.
 
 *--time* _SECONDS_
-	Stop by then. The default is ten seconds, but at least seven rounds. It is
-	refused with *--runs*.
+	Stop after this time at the latest. The default is ten seconds, or seven rounds
+	if those take longer. It can't be used with *--runs*.
 
 *-r*, *--runs* _N_
 	Run each command exactly _N_ times.
 
 *-w*, *--warmup* _N_
-	Unmeasured runs of each command, first. The default is 1.
+	First run each command _N_ times without measuring. The default is 1.
 
 *--setup* _COMMAND_, *--prepare* _COMMAND_
-	Run this once before all else, or before every run.
+	Run _COMMAND_ once at the start, or before every run. It is not measured.
 
 *--margin* _PERCENT_
-	An interval within this is *same*. The default is 1. Exact counts have none,
-	so it is refused with *--exact*.
+	The verdict is *same* if the whole confidence interval is within this margin.
+	The default is 1. Exact counts have no margin, so it is refused with *--exact*.
 
 *--exact*, *--cpu-level* _LEVEL_, *--pin-random*, *--catalog* _DIR_, *--cpu-id* _ID_
 	As in *tallyho-stat*(1). An exact comparison also lists the functions and
 	the call paths that account for the difference.
 
 *--simulate*[=_MODEL_]
-	Decide on simulated *cycles*; see *tallyho-stat*(1). *--margin* applies. A
-	baseline records its model, and is compared under no other.
+	Compare simulated *cycles*; see *tallyho-stat*(1). *--margin* applies. A
+	baseline records its model, and can only be compared under the same one.
 
 *--fail-above* _PERCENT_
-	Exit 1 if the whole interval of a deciding event is above this.
+	Exit with 1 if a deciding event is worse by more than _PERCENT_ over its whole
+	confidence interval.
 
 *--save* _FILE_
-	Save the last command's runs as a baseline, unless the gate failed.
+	Save the last command's runs as a baseline, unless *--fail-above* failed.
 
 *--baseline* _FILE_
-	Take A from this file, and measure as it was measured.
+	Compare the command with the baseline in _FILE_, using the baseline's settings.
 
 *--markdown* _FILE_
 	Also write a summary for a pull request.
 
 *-j*, *--json*
-	Write one JSON object for each event and later command.
+	Write one JSON object for each event of each command after the first.
 
 *-o*, *--output* _FILE_
-	Write there, and not to standard output.
+	Write to _FILE_ instead of standard output.
 
 # EXIT STATUS
 
-1 past *--fail-above*, 2 on an error or if the two sides are not comparable, and
-otherwise 0.
+1 if the limit of *--fail-above* is exceeded, 2 on an error or if the two sides
+are not comparable, and otherwise 0.
 
 # SEE ALSO
 

@@ -10,9 +10,11 @@ tallyho-diff - show how each function's cost changed between two recordings
 
 # DESCRIPTION
 
-This is *tallyho report --diff* _BEFORE_ *-i* _AFTER_. They default to
-_perf.data.old_ and _perf.data_, the last two recordings. A change is in the
-event's own unit, and not in shares, so compare runs that did the same work.
+*diff* shows how each function's cost changed from the recording _BEFORE_ to the
+recording _AFTER_. They default to the last two recordings, _perf.data.old_ and
+_perf.data_. Changes are in the event's own unit rather than in percentages, so
+compare runs that did the same work. It is the same as *tallyho report --diff*
+_BEFORE_ *-i* _AFTER_.
 
 # OPTIONS
 

@@ -2,7 +2,7 @@ tallyho-doctor(1)
 
 # NAME
 
-tallyho-doctor - say what this machine and this user can measure
+tallyho-doctor - show what you can measure on this machine
 
 # SYNOPSIS
 
@@ -12,15 +12,15 @@ tallyho-doctor - say what this machine and this user can measure
 
 *doctor* tries each kind of event, reads the limits that apply to this user, and
 counts work of a known length to check the counters. For what does not work it
-gives the cause and the smallest fix. It tells apart a missing PMU, the level of
+gives the cause and the smallest fix. It distinguishes a missing PMU, the level of
 _kernel.perf_event_paranoid_, a seccomp filter, missing capabilities and
 resource limits.
 
 It measures only itself, and changes no setting. Run it as the user, and in the
 container, that will do the measuring.
 
-Each finding is *ok*, *limited*, *unsupported* by the machine, *denied* to this
-user, or *wrong* if a counter miscounted the known work.
+The result of each check is *ok*, *limited*, *unsupported* by the machine,
+*denied* to this user, or *wrong* if a counter miscounted the known work.
 
 # OPTIONS
 

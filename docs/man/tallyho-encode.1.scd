@@ -10,7 +10,7 @@ tallyho-encode - show an event's attribute and its register's fields
 
 # DESCRIPTION
 
-*encode* shows the _perf_event_attr_ that a name gives, the vendor's register
+*encode* shows the _perf_event_attr_ for an event name, the vendor's register
 values, and the first register's fields. It opens no counter. An event on
 several core types or uncore boxes is shown once for each.
 
@@ -24,9 +24,10 @@ For a CPU other than this one, use libpfm4's prefix, as in
 
 *--json*
 	Write one JSON object per line, with _event_, _pmu_, _type_, _config_,
-	_config1_, _config2_, the attribute's flags, _raw_ and _fields_. _type_ is
-	null for a PMU that another machine's kernel numbers. All of _pmu_ to
-	_config2_ are null for an event with no attribute, such as *duration_time*.
+	_config1_, _config2_, the attribute's flags, _raw_ and _fields_. _type_ is null
+	if the kernel assigns the PMU's number and this machine lacks that PMU. The
+	fields from _pmu_ to _config2_ are null for an event that has no attribute,
+	such as *duration_time*.
 
 # EXIT STATUS
 

@@ -6,11 +6,11 @@ tallyho-events - how to name events and metrics
 
 # EVENTS
 
-A list of events has commas between them. *{*_a_*,*_b_*}* is a group, whose
-events are counted at the same times.
+Separate events with commas. *{*_a_*,*_b_*}* is an event group, whose events are
+always counted at the same time.
 
 *cycles*, *page-faults*, *L1-dcache-load-misses*, *PAPI_TOT_INS*
-	Portable events.
+	Portable events: perf's generic events and PAPI's presets.
 
 *r5100c0*, *cpu/event=0xc0,umask=0/*, *power/energy-pkg/*
 	A raw code, or the terms or named event of any PMU in sysfs. *name=*,
@@ -45,7 +45,7 @@ A catalog is a copy of _tools/perf/pmu-events_ from Linux's source. It adds a
 vendor's events and metrics, and is read only when a name needs it.
 
 *--catalog* _DIR_
-	The catalog. Without it, the first of *$TALLYHO_CATALOG*,
+	The catalog's folder. The default is the first that exists of *$TALLYHO_CATALOG*,
 	_~/.local/share/tallyho/catalog_ (except for root),
 	_/usr/local/share/tallyho/catalog_ and _/usr/share/tallyho/catalog_.
 

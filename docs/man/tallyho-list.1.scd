@@ -10,14 +10,15 @@ tallyho-list - search events and metrics, and see which are available
 
 # DESCRIPTION
 
-*list* shows the portable events, those in sysfs, in the catalog and in libpfm4,
-the tracepoints and the metrics. It opens each event as this user, and marks it
-available or gives the reason. One tracepoint is opened for all.
+*list* shows the portable events, the events in sysfs, the catalog and libpfm4,
+the tracepoints and the metrics. It tries to open each event, and either marks
+it as available or gives the reason why not. It tries only one tracepoint, and
+applies the result to all.
 
-_PATTERN_ is looked for in names, synonyms, metric groups and descriptions, in
-any letter case. With wildcards it must match a whole name. It may also be a
-kind: *portable*, *sysfs*, *catalog*, *vendor*, *tracepoint* or *metrics*; or
-perf's *hw*, *sw*, *pmu* or *metricgroup*.
+*list* searches for _PATTERN_ in names, synonyms, metric groups and
+descriptions, ignoring case. A pattern with wildcards must match a whole name.
+_PATTERN_ may also be a kind of event: *portable*, *sysfs*, *catalog*, *vendor*,
+*tracepoint* or *metrics*, or perf's *hw*, *sw*, *pmu* or *metricgroup*.
 _PMU_*::* lists the events of one of libpfm4's PMUs, on any machine.
 
 # OPTIONS

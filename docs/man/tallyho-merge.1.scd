@@ -10,11 +10,11 @@ tallyho-merge - add up the counts of a parallel job's ranks
 
 # DESCRIPTION
 
-*merge* reads what *tallyho stat --json -o* saved. For each event and region it
-gives the total, the minimum, the maximum, and the imbalance, which is the
-maximum over the mean. A metric is worked out from the merged counts, and a
-region's calls are added up. A total has the worst status of its ranks. Missing
-ranks are named.
+*merge* reads the files that *tallyho stat --json -o* saved. For each event and
+region, it gives the total, the minimum, the maximum, and the imbalance, which
+is the maximum divided by the mean. It computes metrics from the merged counts,
+adds up each region's calls, and lists any missing ranks. A total has the worst
+status among its ranks.
 
 # OPTIONS
 

@@ -13,11 +13,14 @@ tallyho-record - sample a program, with whole stacks and no silent loss
 # DESCRIPTION
 
 *record* samples the target and writes a perf.data file for *tallyho-report*(1)
-or perf. Stacks are unwound while recording, and the file carries the names of
-the sampled functions. It stays readable if *record* is killed.
+or perf. It unwinds stacks while recording, and embeds the names of the sampled
+functions in the file. The file stays readable if *record* is killed.
 
-The closing summary gives the samples kept and lost, throttling, wake-ups, the
-share of whole stacks, and the CPU time that could not be sampled.
+At the end, *record* prints the numbers of samples kept and lost, how often the
+kernel throttled the event, how often the ring buffers were drained, the share
+of stacks that are complete, and the CPU time that could not be sampled.
+
+An option that would have no effect is refused.
 
 # OPTIONS
 
@@ -28,8 +31,9 @@ share of whole stacks, and the CPU time that could not be sampled.
 	events are calls.
 
 *-o*, *--output* _FILE_
-	Where to write; perf.data by default. An earlier file becomes _FILE_.old.
-	*-* streams, and moves the command's standard output to standard error.
+	Write to _FILE_ instead of perf.data. An existing file becomes _FILE_.old. *-*
+	streams to standard output, and sends the command's standard output to standard
+	error.
 
 *-z*, *--compress*
 	Compress with zstd.
@@ -40,25 +44,25 @@ share of whole stacks, and the CPU time that could not be sampled.
 ## Sampling
 
 *-F*, *--freq* _HZ_
-	Samples a second; 999 by default, or *max* for the kernel's limit.
+	Take _HZ_ samples a second. The default is 999, and *max* is the kernel's limit.
 
 *-c*, *--count* _PERIOD_
-	Events for each sample; nanoseconds for a clock.
+	Take a sample every _PERIOD_ events. For a clock, it is in nanoseconds.
 
 *--call-graph* unwind|fp|lbr|none
-	Take stacks from unwind tables (the default), frame pointers or branch
-	records, or take none. *-g* (*--stacks*) is accepted, as perf has it. With
+	Take stacks from unwind tables (the default), frame pointers or branch records,
+	or take none. *-g* (*--stacks*) is accepted for compatibility with perf. With
 	unwind tables, stacks of CPython 3.10 to 3.14 show its Python functions.
 
 *--block*
-	Lose nothing: stop a thread until its buffer is drained. It uses ptrace, and
-	samples user mode only.
+	Lose no samples: stop a thread whose ring buffer is nearly full until the
+	buffer has been drained. This uses ptrace, and samples user mode only.
 
 *--jitter* _PERCENT_
-	Draw each period at random from this far either side. It blocks too.
+	Vary each period at random by up to _PERCENT_. This implies *--block*.
 
 *-m*, *--mmap-pages* _PAGES_
-	The size of each buffer, in pages or as in *8M*, rounded up to a power of two.
+	The size of each ring buffer, in pages or as in *8M*, rounded up to a power of two.
 
 ## Details
 
@@ -81,7 +85,7 @@ share of whole stacks, and the CPU time that could not be sampled.
 	Make one profile of all of every thread's time: running, blocked, or waiting
 	for a CPU. It samples the clock, so it takes no *-e*.
 
-## The exact engine
+## Exact counts
 
 *--exact*
 	Save the cost of each instruction, and the cost and calls of each call path.
@@ -96,24 +100,26 @@ share of whole stacks, and the CPU time that could not be sampled.
 These are as in *tallyho-stat*(1).
 
 *-p* _PIDS_, *-t* _TIDS_, *-a*, *-C* _CPUS_, *-G* _CGROUP_
-	Running processes with their children, threads, CPUs or a cgroup. A command
-	then only says for how long.
+	Sample running processes with their children, threads, CPUs or a cgroup. A
+	command then only sets how long to sample.
 
 *--no-existing-children*
 	With *-p*, leave out the children that are running already. Those that
 	start later are still included.
 
-*--function* _NAME_, *--start-at* _PLACE_, *--stop-at* _PLACE_, *--children* _PATTERN_, *-D* _MS_, *--control* _CHANNEL_
+*--function* _NAME_, *--start-at* _LOCATION_, *--stop-at* _LOCATION_, *--children* _PATTERN_, *-D* _MS_, *--control* _CHANNEL_
 	Sample only part of the run.
 
 *--catalog* _DIR_, *--cpu-id* _ID_
-	Where vendors' event names come from.
+	See *tallyho-events*(7).
 
-perf's *-T*, *-P*, *-N*, *--buildid-mmap* and *-k mono* ask for what is always done.
+perf's *-T*, *-P*, *-N*, *--buildid-mmap* and *-k mono* are accepted, since
+*record* always does what they ask for.
 
 # EXIT STATUS
 
-The command's; 126 or 127 if it could not start; 125 if *record* itself failed.
+*record* exits with the command's status. It exits with 126 or 127 if the
+command could not start, and with 125 if *record* itself failed.
 
 # SEE ALSO
 

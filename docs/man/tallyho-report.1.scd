@@ -10,13 +10,15 @@ tallyho-report - show where a recording's samples fell
 
 # DESCRIPTION
 
-*report* sums recordings from *tallyho record* or from perf. It first states what
-was lost, cut short or has no names, and then lists the hottest functions.
+*report* summarises recordings from *tallyho record* or from perf. It starts
+with notes on lost samples, incomplete stacks and missing names, and then lists
+the hottest functions. An option that would have no effect is refused.
 
 # OPTIONS
 
 *-i*, *--input* _FILE_
-	A recording: _perf.data_ by default, and *-* for standard input. Several merge.
+	Read this recording instead of _perf.data_. *-* is standard input. Several
+	recordings are merged.
 
 *--diff* _FILE_
 	Show each function's change from this recording, in the event's own unit.
@@ -28,43 +30,44 @@ was lost, cut short or has no names, and then lists the hottest functions.
 	*callgrind_annotate*(1) read the last format.
 
 *-o*, *--output* _FILE_
-	Write here, not to standard output.
+	Write to _FILE_ instead of standard output.
 
 ## Views
 
 *-s*, *--sort* *function*|*total*|*object*|*thread*|*process*|*line*|*comm*
-	What the rows are. Processes have their command lines, and *comm* sums the
-	threads of one name. Several keys with commas between, other than *total*,
-	give a row for each combination.
+	Choose what each row stands for. Processes are shown with their command lines,
+	and *comm* adds up the threads that have the same name. Several comma-separated
+	keys, other than *total*, give a row for each combination.
 
 *--callers* _FUNCTION_, *--callees* _FUNCTION_
-	What calls it, and what it calls. An exact profile has the number of calls.
+	Show the function's callers, or its callees. An exact profile also shows the
+	number of calls.
 
 *--tree*, *--inverted*
-	The call tree, from its roots or from its leaves.
+	Show the call tree, from its roots or from its leaves.
 
 *--percent-limit* _PERCENT_
-	The lightest branches of a tree to show. The default is 1.
+	Hide the branches of a tree that are below _PERCENT_. The default is 1.
 
 *--annotate* _FUNCTION_
-	Its source and instructions, with the samples beside them.
+	Show the function's source and instructions, with their samples.
 
 *--memory*
-	Memory samples by level, function and cache line.
+	Show memory samples by cache level, function and cache line.
 
 *--branches*
-	Recorded branches, by misprediction.
+	Show the recorded branches, sorted by mispredictions.
 
 *--off-cpu*
-	The time that threads spent blocked or waiting for a CPU, by the program's own
+	Show the time that threads spent blocked or waiting for a CPU, by the program's own
 	function and line, and by what it waited for. A recording made with *--wall*
 	gets this table by default, with the running time too.
 
 *--limit* _N_, *--all*
-	How many rows a table has. Text fits one screen by default.
+	Show _N_ rows of each table, or all. By default, text fits on one screen.
 
 *-n*, *--show-nr-samples*
-	Tables give samples in place of time.
+	Show numbers of samples instead of times.
 
 *--periods*
 	Folded stacks count periods, not samples.
@@ -84,10 +87,10 @@ A pattern is a name, or has a shell's wildcards.
 	Seconds after the first sample. Either may be left out.
 
 *--function* _PATTERN_
-	Only stacks that hold such a function.
+	Only stacks that contain a matching function.
 
 *--object* _PATTERN_
-	Only samples that were taken in such an object.
+	Only samples that were taken in a matching program or library.
 
 ## Names
 
@@ -112,11 +115,11 @@ A pattern is a name, or has a shell's wildcards.
 *--children* is *--sort total*. *-g* is *--tree*,
 *-g callee* is *--inverted*, and *-g folded* is that format. *--dsos* is
 *--object*, and *--comms* and *--tid* are *--thread*. *--stdio*, *--no-children*,
-*-g none* and *-f* ask for what is done anyway.
+*-g none* and *-f* are accepted, since they ask for the default behaviour.
 
 # EXIT STATUS
 
-0, also for a recording that was cut short. 2 on an error.
+0, also for a truncated recording. 2 on an error.
 
 # SEE ALSO
 

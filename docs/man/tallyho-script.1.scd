@@ -10,9 +10,9 @@ tallyho-script - print every sample of a recording
 
 # DESCRIPTION
 
-*script* writes each sample in order of time, in the default layout of
-*perf script*, for the tools that parse it. Loss, cut stacks and missing names
-are reported on standard error.
+*script* writes each sample in order of time, in the default layout of *perf
+script*, for the tools that parse it. Lost samples, incomplete stacks and
+missing names are reported on standard error.
 
 # OPTIONS
 
@@ -20,10 +20,11 @@ are reported on standard error.
 	The recording: _perf.data_ by default, and *-* for standard input.
 
 *-o*, *--output* _FILE_
-	Write here, not to standard output.
+	Write to _FILE_ instead of standard output.
 
 *-F*, *--fields* _LIST_
-	Only these fields or, with *+* or *-* before each, more or fewer than usual:
+	Print only these fields. With *+* or *-* before each, add them to the usual
+	fields or remove them. The fields are
 	*comm*, *pid*, *tid*, *cpu*, *time*, *period*, *event*, *trace*, *addr*,
 	*data_src*, *weight*, *ip*, *sym*, *symoff* and *dso*. They always come in
 	that order, and the last three need *ip*.
@@ -37,7 +38,7 @@ are reported on standard error.
 
 # EXIT STATUS
 
-0, also for a recording that was cut short. 2 on an error.
+0, also for a truncated recording. 2 on an error.
 
 # SEE ALSO
 

@@ -10,10 +10,10 @@ tallyho-stacks - print every thread's stack now, and what it is waiting for
 
 # DESCRIPTION
 
-Prints the stack of each thread, with what the thread is waiting for: a lock, a
-file, a socket, a child or a sleep. Threads with the same stack are grouped, and
-the largest group comes first. For a glibc mutex it also names the thread that
-holds it.
+*stacks* prints the stack of each thread, with what the thread is waiting for: a
+lock, a file, a socket, a child or a sleep. Threads with the same stack are
+grouped, and the largest group comes first. For a glibc mutex it also names the
+thread that holds it.
 
 No thread is stopped or signalled, so no system call fails or returns early.
 Blocked threads are read through /proc, one after another, and running threads
@@ -37,14 +37,14 @@ unless they have changed their user, or *kernel.yama.ptrace_scope* is above 0.
 	Write one JSON object. Each item of its _stacks_ has _threads_ and _frames_.
 
 *-o*, *--output* _FILE_
-	Write there, not to standard output.
+	Write to _FILE_ instead of standard output.
 
 *--inline*, *--no-inline*, *--symfs* _DIR_, *--debuginfod*, *--no-cache*
 	As in *tallyho-report*(1).
 
 # EXIT STATUS
 
-0, or 2 on an error, such as that no thread could be read.
+0, or 2 on an error, for example if no thread could be read.
 
 # SEE ALSO
 

@@ -13,20 +13,23 @@ tallyho-stat - count the events of a command, a process, CPUs or a cgroup
 # DESCRIPTION
 
 *stat* counts a command from its exec on, with all its threads and children, and
-writes the results to standard error. Beside another target, a command only says
-for how long. Ctrl-C still prints the results.
+writes the results to standard error. If you give a command as well as another
+target, the command only sets how long to count. *stat* prints the results even
+after Ctrl-C.
 
-Each count is *counted*, *estimated*, *not-counted*, *unsupported*, *denied* or
-*inconsistent*. Only the first two have a value, and all but the first have a
-reason, with the fix.
+The status of each count is *counted*, *estimated*, *not-counted*,
+*unsupported*, *denied* or *inconsistent*. Only the first two have a value.
+Every status except *counted* comes with the cause and the fix.
+
+An option that would have no effect is refused.
 
 # COUNTING
 
 *-e*, *--event* _EVENTS_
-	What to count; see *tallyho-events*(7).
+	The events to count; see *tallyho-events*(7).
 
 *-M*, *--metrics* _METRICS_
-	Metrics, their groups, or _NAME_=_FORMULA_.
+	Compute metrics. Each item is a metric, a metric group, or _NAME_=_FORMULA_.
 
 *--metric-no-threshold*
 	Do not count the events that only a catalog's thresholds need. It needs *-M*.
@@ -37,25 +40,26 @@ reason, with the fix.
 	*--exact*.
 
 *-n*, *--null*
-	Give only times and peak memory, and open no counter.
+	Report only times and peak memory, and open no counter.
 
 *--catalog* _DIR_, *--cpu-id* _ID_
 	Take events and metrics from files in the layout of Linux's pmu-events.
 
 *-I*, *--interval-print* _MS_
-	Also give each interval.
+	Also report the counts of each interval of _MS_ milliseconds.
 
 *-r*, *--repeat* _N_
-	Run _N_ times, for the mean and the spread.
+	Run the command _N_ times, and report the mean and the spread.
 
 *--per-thread*, *--per-process*, *-A*, *--per-cpu*
-	Also give each part. The first two follow the target with ptrace.
+	Also report each thread, process or CPU. The first two follow the target with
+	ptrace.
 
 # THE RUN
 
 *--timeout* _MS_, *--interval-count* _N_
-	End after that long, or when _N_ intervals of *-I* are due. A command gets
-	SIGTERM, and is counted until it ends.
+	End the run after _MS_ milliseconds, or after _N_ intervals of *-I*. A command
+	gets SIGTERM, and is counted until it ends.
 
 *--pre* _COMMAND_, *--post* _COMMAND_
 	Run a shell command before or after each run, uncounted. If it fails, *stat*
@@ -64,80 +68,89 @@ reason, with the fix.
 # TARGETS
 
 *-p*, *--pid* _PIDS_; *-t*, *--tid* _TIDS_
-	Running processes with their children, or threads; and all that they start.
+	Count running processes with their children, or count running threads. Both
+	include any threads and processes that they start.
 
 *--no-existing-children*
 	With *-p*, leave out the children that are running already. Those that
 	start later are still included.
 
 *-a*, *--all-cpus*; *-C*, *--cpu* _CPUS_; *-G*, *--cgroup* _CGROUPS_
-	All that runs on every CPU, on some, or in cgroups.
+	Count everything that runs on all CPUs, on these CPUs, or in these cgroups.
 
 # EXACT COUNTS
 
 *--exact*
 	Count user-mode instructions, branches, calls, loads and stores by binary
-	translation, with no PMU; and if they are named, *flops*, *bytes-loaded*,
-	*bytes-stored* and the instruction mix. It turns off address randomisation, and sets the hash
-	seeds of Python and Perl unless they are set.
+	translation, which needs no PMU. *-e* can also name *flops*, *bytes-loaded*,
+	*bytes-stored* and the instruction mix. This option turns off address
+	randomisation, and sets the hash seeds of Python and Perl unless they are
+	already set.
 
 *--simulate*[=_MODEL_]
-	The same, with cycles, cache misses and branch misses from a model of a
-	processor. _MODEL_ is *host* or a file; see *tallyho-model*(1). Each such
-	value has the source *simulated* and its model's label, which *-x* gives as
-	two more columns.
+	Like *--exact*, and also simulate cycles, cache misses and branch misses with a
+	model of a processor. _MODEL_ is *host* or a file; see *tallyho-model*(1). Each
+	simulated value has the source *simulated* and the model's label, which *-x*
+	adds as two more columns.
 
 *--cpu-level* *x86-64-v2*|*x86-64-v3*
-	The same, showing the program a CPU that is alike on any machine.
+	Like *--exact*, and show the program the same CPU on every machine, so that
+	libraries select the same code.
 
 *--pin-random*
-	The same, with predictable random bytes. Keys that the program makes are then
-	not secret.
+	Like *--exact*, and give the program the same random bytes on every run. Keys
+	that it generates are then not secret.
 
 # TRIGGERS
 
 *--function* _NAME_
 	Count only while this function and its callees run.
 
-*--start-at* _PLACE_, *--stop-at* _PLACE_
-	Start or stop at a function, an address or an access to a variable.
+*--start-at* _LOCATION_, *--stop-at* _LOCATION_
+	Start or stop counting at a function, at 0x_ADDRESS_, or at an access to a
+	variable: *read:*_VARIABLE_, *write:*_VARIABLE_ or *access:*_VARIABLE_.
 
 *--children* _PATTERN_
-	Count only the processes whose command matches.
+	Count only the processes whose name or first argument matches.
 
 *-D*, *--delay* _MS_; *--control* _CHANNEL_
 	Start after a delay, or when told to, as in *perf-stat*(1).
 
-# MORE EVENTS THAN COUNTERS
+# MULTIPLEXING
+
+If there are more hardware events than counters, *stat* divides the events into
+event sets, gives each set short time slices, and scales up the counts.
 
 *--set* _EVENTS_
-	A set that takes turns with the other sets. By default sets are made to fit.
+	Define an event set. By default, *stat* makes sets that fit the counters.
 
 *--turn* _MS_|_EVENT_=_COUNT_|*kernel*
-	How long a turn lasts: a time, or until an event of *-e* overflows after so
-	many. *kernel* leaves the turns to it, which makes the intervals wider.
+	Set the length of a time slice: _MS_ milliseconds, or until an event of *-e*
+	has counted _COUNT_ more. With *kernel*, the kernel multiplexes as it does for
+	perf, which gives wider confidence intervals.
 
 *--rerun*
-	Run the command once for each set, and estimate nothing.
+	Run the command once for each event set, instead of multiplexing.
 
 # OUTPUT
 
 *-j*, *--json*; *--csv*
-	One JSON object per line, or the same fields as CSV.
+	Write one JSON object per line, or the same fields as CSV.
 
 *-x*, *--field-separator* _SEP_
-	The columns of *perf stat -x*.
+	Write the columns of *perf stat -x*.
 
 *-o*, *--output* _FILE_
-	Write there. *%r*, *%h* and *%p* are the rank, the host and the process number.
-	Each rank of a parallel job gets a file of its own. An earlier file is replaced
-	only once there are results.
+	Write the results to _FILE_. In its name, *%r* is the rank, *%h* the host and
+	*%p* the process ID. Each rank of a parallel job gets its own file. An existing
+	file is replaced only when there are results.
 
 *--append*
-	Add to the file of *-o*, which several runs may do at once. CSV gets one header.
+	Append to the file of *-o*. Several runs may append at once, and CSV gets only
+	one header.
 
 *--prometheus* _FILE_
-	With *-I*, keep counters there for node exporter.
+	With *-I*, update _FILE_ after each interval, for Prometheus's node exporter.
 
 perf's *--topdown*, *--no-aggr*, *--json-output* and *-B* are accepted too.
 
@@ -148,8 +161,16 @@ report; see *tallyho*(3). *NO_COLOR* turns colour off.
 
 # EXIT STATUS
 
-The command's, or 128 + the signal that killed it. 126 or 127 if it could not
-start, and 125 if *stat* itself failed.
+*stat* exits with the command's status, or with 128 plus the number of the
+signal that killed it. It exits with 126 or 127 if the command could not start,
+and with 125 if *stat* itself failed.
+
+# EXAMPLES
+
+```
+tallyho stat -e task-clock,page-faults -r 5 -- ./program
+tallyho stat --exact --function solve -- ./program
+```
 
 # SEE ALSO
 

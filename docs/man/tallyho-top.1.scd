@@ -12,17 +12,20 @@ tallyho-top - show the hottest functions while a program runs
 
 # DESCRIPTION
 
-Samples a target as *tallyho-record*(1) does, and lists its functions, objects
-or threads on the terminal. _Self_ is the share of the event that was sampled in
-a function, and _Total_ includes what it called. Lost samples and cut stacks are
-stated above the table, for the whole run.
+*top* samples a target as *tallyho-record*(1) does, and lists its functions,
+objects (programs and libraries) or threads on the terminal. _Self_ is the share
+of the event that was sampled in a function, and _Total_ also includes its
+callees. The line above the table gives the lost samples and incomplete stacks
+of the whole run.
 
 When the target ends or you quit, the table for the whole run stays on the
 terminal. Nothing is saved.
 
-A command cannot share the terminal. Where its input would be the terminal, it
-reads nothing. The last 64 KiB of what it writes there is shown at the end.
-Redirected streams are left alone.
+A command that *top* starts can't use the terminal. If it reads from the
+terminal, it gets no input. If it writes to the terminal, the last 64 KiB are
+shown when *top* ends. Redirected streams are not affected.
+
+An option that would have no effect is refused.
 
 # OPTIONS
 
@@ -53,10 +56,10 @@ Redirected streams are left alone.
 	start later are still included.
 
 *-a*, *--all-cpus*; *-C*, *--cpu* _CPUS_; *-G*, *--cgroup* _CGROUP_
-	All that runs on any CPU, on these CPUs, or in this cgroup.
+	Everything that runs on any CPU, on these CPUs, or in this cgroup.
 
 *--catalog* _DIR_, *--cpu-id* _ID_
-	Where vendors' event names come from. See *tallyho-list*(1).
+	See *tallyho-events*(7).
 
 # KEYS
 

@@ -10,10 +10,11 @@ tallyho-verify - check the PMU's counts of a command against exact ones
 
 # DESCRIPTION
 
-Runs _COMMAND_ once with its instructions counted exactly, and several times on
-the PMU. Prints the exact count, and the PMU's mean, error and spread. All runs
-count user mode only, with address randomisation off and fixed hash seeds for
-Python and Perl. The command should do the same work each time.
+*verify* runs _COMMAND_ once with its instructions counted exactly, and several
+times on the PMU. It prints the exact count, and the PMU's mean, error and
+spread. All runs count user mode only, with address randomisation off and fixed
+hash seeds for Python and Perl. The command should do the same work each time.
+An option that would have no effect is refused.
 
 On x86-64 the exact count comes from the binary translator. Elsewhere the
 command is single-stepped with *ptrace*(2), which suits small programs and
@@ -45,12 +46,12 @@ counts only *instructions*. Without a PMU, the exact count is still given.
 	Single-step, even where there is a translator.
 
 *-j*, *--json*
-	One JSON object for each event, with *event*, *against*, *exact*, *method* (*translator*
-	or *stepper*), and the PMU's *status*, *reason*, *value* (the mean), *error*,
-	*n*, *min*, *max* and *stddev*.
+	One JSON object for each event, with *event*, *against*, *exact*, *method*
+	(*translator* or *stepper*), and the PMU's *status*, *reason*, *value* (the
+	mean), *error*, *n*, *min*, *max* and *stddev*.
 
 *-o*, *--output* _FILE_
-	Write there, not to standard output.
+	Write to _FILE_ instead of standard output.
 
 # EXIT STATUS
 

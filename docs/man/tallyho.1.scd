@@ -14,9 +14,14 @@ tallyho - count and sample the events of Linux programs
 
 # DESCRIPTION
 
-Tallyho measures programs with the CPU's performance counters and the kernel's
-software events. Every number has a status and a source. What could not be
-measured has no value, and comes with the cause and the smallest fix.
+Tallyho measures programs with the kernel's software events and with the CPU's
+hardware counters, the performance monitoring unit (PMU). Where there is no PMU,
+it can count instructions exactly by binary translation. Every count has a
+status and a source. If an event can't be counted, Tallyho gives the cause and
+the fix instead of a value.
+
+Every command refuses an option that would have no effect, such as one that
+needs another option, and the message explains why.
 
 # COMMANDS
 
@@ -54,12 +59,12 @@ measured has no value, and comes with the cause and the smallest fix.
 	Print a model of a processor for *--simulate*.
 
 *doctor*
-	Say what this machine and this user can measure.
+	Show what you can measure on this machine.
 
 # TARGETS
 
-The commands that measure take one of these. With any but the first, a command
-after *--* only sets how long to measure.
+The target is what Tallyho measures. If you give a command after *--* as well as
+another target, the command only sets how long to measure.
 
 *--* _command_ [_argument_]...
 	Start a command, and measure it from its exec on, with its threads and
@@ -76,7 +81,7 @@ after *--* only sets how long to measure.
 
 # EXIT STATUS
 
-*stat* and *record* exit as the measured command did, and with 128 plus the
+*stat* and *record* exit with the measured command's status, or with 128 plus the
 signal's number if it was killed. They exit with 126 or 127 if it could not
 start, and with 125 for a failure of their own. The other commands exit with 2
 on an error.

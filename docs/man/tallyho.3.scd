@@ -63,11 +63,11 @@ For these, use *pkg-config --cflags --libs tallyho-tools*.
 
 # SESSIONS
 
-*tly_open*() opens the comma-separated _events_, stopped; see
-*tallyho-events*(7). With NULL _options_ it counts the calling thread. Otherwise
-zero a *tly_options*, set its _size_, and name one of _command_, _pid_, _tid_,
-_cpus_ and _cgroup_. It returns NULL only if memory ran out, and every function
-takes NULL as a failed session.
+*tly_open*() creates a stopped session for the comma-separated _events_; see
+*tallyho-events*(7). With NULL _options_, the session counts the calling thread.
+For another target, zero a *tly_options*, set its _size_, and set one of
+_command_, _pid_, _tid_, _cpus_ and _cgroup_. *tly_open*() returns NULL only if
+memory ran out, and every function treats NULL as a failed session.
 
 *tly_start*() and *tly_stop*() resume and pause the counts, which are never
 reset. *tly_wait*() waits for the end of a command, process or thread, and
@@ -75,13 +75,14 @@ returns a command's exit status.
 
 *tly_read*() gives the first _n_ events, in the order named. A count has a
 _value_ only if its _status_ is *TLY_COUNTED* or *TLY_ESTIMATED*; otherwise its
-_reason_ has the cause and the fix. Its _raw_ figure never falls. The counted
-thread reads clocks, context switches and, where the kernel allows, hardware
-counters with no system call. An estimate has a 95% interval, _low_ to _high_,
-which is very wide unless the session is read every 10 ms or so.
+_reason_ has the cause and the fix. Its unscaled count, _raw_, never decreases.
+The counted thread reads clocks, context switches and, where the kernel allows,
+hardware counters with no system call. A multiplexed count has a 95% confidence
+interval, _low_ to _high_, which is very wide unless the session is read every
+10 ms or so.
 
-*tly_read_parts*() visits the counts of each thread, process or CPU, as the
-option _split_ chose. *tly_print*() writes a table, or the session's error.
+*tly_read_parts*() visits the counts of each thread, process or CPU, as selected
+by the option _split_. *tly_print*() writes a table, or the session's error.
 *tly_close*() frees the session and the strings of its counts.
 
 # REGIONS
@@ -91,19 +92,19 @@ work. Names have 1 to 255 bytes and are copied. Regions nest 256 deep. In C++,
 *tly::region* marks a scope. The markers' own cost is taken out of instruction
 and branch counts, and markers that don't pair up are reported with the results.
 
-Under *tallyho-stat*(1) each region gets its rows with no other call. Otherwise
-the markers do nothing until *tly_regions_collect*() has named the events, which
-it can do once in a process. *tly_regions_read*() then visits each count of each
-region, by thread and in sum, with its _calls_, _min_, _max_ and _stddev_.
-*tly_regions_print*() writes the sums as a table.
+Under *tallyho-stat*(1) every region is reported, and no other call is needed.
+Otherwise the markers do nothing until *tly_regions_collect*() has named the
+events, which it can do once in a process. *tly_regions_read*() then visits each
+count of each region, by thread and in sum, with its _calls_, _min_, _max_ and
+_stddev_. *tly_regions_print*() writes the sums as a table.
 
 # NOTIFICATIONS
 
 *tly_notify*() calls _callback_ each time that one of the session's events has
 counted another _period_, across any stops and starts. Only the counted thread
-may ask. The *tly_overflow* has the _event_, the instruction pointer _ip_, the
-_tid_, all the session's _counts_, and the number of periods _missed_ since the
-last call.
+may call it. The *tly_overflow* has the _event_, the instruction pointer _ip_,
+the _tid_, all the session's _counts_, and the number of periods _missed_ since
+the last call.
 
 *tly_notify_with*() takes a zeroed *tly_notify_options* with its _size_,
 _callback_ and _period_ set, and any of:
@@ -112,7 +113,7 @@ _later_period_
 	The period after the first notification.
 
 _jitter_percent_, _seed_
-	Draw each period evenly from this far either side of it.
+	Vary each period uniformly at random by up to this percentage.
 
 _delivery_
 	*TLY_DELIVER_IN_THREAD*, the default, runs the callback in the counted
@@ -123,10 +124,10 @@ _delivery_
 
 	*TLY_DELIVER_BY_FD* uses no signal. Each time that *tly_notify_fd*() is
 	reported readable, call *tly_notify_dispatch*(), which runs the callbacks
-	and returns their number. It goes with neither of the options above.
+	and returns their number. It can't be combined with the options above.
 
 *tly_notify_period*() begins a new period at once. *tly_notify_totals*() gives
-the number of periods that have ended, and of calls made.
+the number of periods that have ended, and the number of callbacks made.
 
 # MEASURING A COMMAND
 
@@ -154,8 +155,8 @@ functions of *libtallyho-tools*, which read recordings.
 
 Functions that return *int* give 0 or more, or a negative *errno* value. A
 session keeps its first error, with a message and a hint, for
-*tly_session_error*(), and yields no numbers after it. The library never prints
-unasked, exits or aborts.
+*tly_session_error*(), and returns no counts after that. The library never exits or
+aborts, and prints only when asked to.
 
 *-EPERM*
 	A child of *fork*(2) tried to change its parent's session.
