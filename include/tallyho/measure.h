@@ -50,28 +50,28 @@ typedef struct tly_result {
     /* The part. For the whole command, the numbers are -1 and the names NULL. */
     int pid, tid, cpu;
     const char *name;   /* of the thread or process */
-    const char *region; /* that the command marked with tly_region_begin */
-    const char *model;  /* the label of the one that simulated it, such as "generic/1"; or NULL */
+    const char *region; /* a region that the command marked with tly_region_begin */
+    const char *model;  /* the label of the simulated model, such as "generic/1", or NULL */
 } tly_result;
 
-/* Runs `command`, an argv that ends with NULL, and waits for it to end. Gives NULL if the options
- * are wrong or the command could not start; `error` may be NULL. An event that can't be counted
- * here is no error, since its result gives the reason, and neither is a command that fails.
+/* Runs `command`, an argv that ends with NULL, and waits for it to end. Returns NULL if the options
+ * are wrong or the command could not start; `error` may be NULL. It is not an error if the command
+ * fails, or if an event can't be counted here: the event's result then has the reason.
  *
- * The caller's signal handlers, limits, priority and environment are left as they are. */
+ * The caller's signal handlers, limits, priority and environment are not changed. */
 TLY_API tly_measurement *tly_measure(char *const *command, const tly_measure_options *options,
                                      tly_error *error);
 
-/* These take NULL as a measurement that failed: they give NULL or -EINVAL. */
+/* These treat NULL as a failed measurement, and return NULL or -EINVAL. */
 
-/* Counts from 0, and gives NULL past the end. Regions come first, then the parts of a split, and
+/* Indexes start at 0; returns NULL past the end. Regions come first, then the parts of a split, and
  * the whole command last. Each has its events in the order named, any events that the metrics
  * added, and then the metrics. A result and its strings live until tly_measurement_close. */
 TLY_API const tly_result *tly_measurement_result_at(const tly_measurement *measurement,
                                                     size_t index);
 /* The command's exit status as a shell gives it, or -ECHILD if the caller reaped the command. */
 TLY_API int tly_measurement_exit_status(const tly_measurement *measurement);
-/* Writes the results as a table for people. Returns 0, or -EIO if the stream has failed. */
+/* Prints the results as a table. Returns 0, or -EIO if the stream has failed. */
 TLY_API int tly_measurement_print(const tly_measurement *measurement, FILE *out);
 TLY_API void tly_measurement_close(tly_measurement *measurement);
 

@@ -1,19 +1,21 @@
-/* A call every N events, for a session of the calling thread. Include <tallyho.h> instead. */
+/* A callback every N events, for a session of the calling thread. Include <tallyho.h> instead. */
 #ifndef TALLYHO_NOTIFY_H
 #define TALLYHO_NOTIFY_H
 
 #include <tallyho/types.h>
 
-/* It and its counts last for the callback only. Later releases add fields at the end. */
+/* This struct and its counts are valid only during the callback. Later releases add fields at the
+ * end. */
 typedef struct tly_overflow {
     tly_session *session;
     const char *event;
-    uint64_t ip; /* of the instruction, give or take the hardware's skid */
+    uint64_t ip; /* the address of the instruction, subject to the hardware's skid */
     int pid, tid;
-    uint64_t period; /* the one in force */
-    uint64_t missed; /* periods that ended with no call, since this event's last one */
-    /* All the session's events. Those that the kernel groups with this one, which are the software
-     * events or the hardware ones, are as at the overflow. The others are as at the call. */
+    uint64_t period; /* the current period */
+    uint64_t missed; /* periods that got no callback, since this event's previous callback */
+    /* The counts of all the session's events. Software events form one event group, and hardware
+     * events another. The events in this event's group were read at the overflow, and the others
+     * when the callback was made. */
     const tly_count *counts;
     size_t event_count, index; /* counts[index] is this event's */
 } tly_overflow;
@@ -21,12 +23,13 @@ typedef struct tly_overflow {
 typedef void tly_callback(const tly_overflow *overflow, void *context);
 
 typedef enum tly_delivery {
-    /* In the counted thread, from a handler of SIGURG that passes other SIGURGs to the handler
-     * before it. The callback may call async-signal-safe functions, tly_read, tly_start, tly_stop
-     * and tly_notify_period. It may not allocate, lock, use stdio or longjmp out. */
+    /* The callback runs in the counted thread, in a SIGURG handler. Other SIGURG signals are passed
+     * to the handler that was installed before. The callback may call async-signal-safe functions,
+     * tly_read, tly_start, tly_stop and tly_notify_period. It must not allocate, lock, use stdio or
+     * leave by longjmp. */
     TLY_DELIVER_IN_THREAD,
-    /* From tly_notify_dispatch, with no signal. The callback may do anything but close the session
-     * or add notifications to it. */
+    /* The callback runs in tly_notify_dispatch, and no signal is used. It may do anything except
+     * close the session or add notifications to it. */
     TLY_DELIVER_BY_FD,
 } tly_delivery;
 
@@ -37,35 +40,38 @@ typedef struct tly_notify_options {
     void *context;
     uint64_t period;
     /* These three need TLY_DELIVER_IN_THREAD. */
-    uint64_t later_period;   /* from the first notification on; 0 keeps `period` */
+    uint64_t later_period;   /* the period after the first one; 0 keeps `period` */
     uint64_t seed;           /* the same seed draws the same periods */
-    unsigned jitter_percent; /* each period is drawn evenly from this far either side; up to 99 */
+    unsigned jitter_percent; /* varies each period uniformly by up to this; at most 99 */
     tly_delivery delivery;
 } tly_notify_options;
 
-/* Calls `callback` in the counted thread each time that the event, named as in tly_open, has
- * counted another `period`, across any number of stops and starts. Call it from that thread, while
- * no other uses the session. It begins a new period for each of the session's notifications, and
- * replaces one on the same event. If the event can't notify, the session fails and says why. */
+/* Calls `callback` in the counted thread each time that `event` has counted another `period`,
+ * across any number of stops and starts. Name the event as in tly_open. Call this from the counted
+ * thread, while no other thread is using the session.
+ *
+ * It replaces any notification on the same event, and restarts the periods of the session's other
+ * notifications. If the event can't notify, the session fails, and its error says why. */
 TLY_API int tly_notify(tly_session *session, const char *event, uint64_t period,
                        tly_callback *callback, void *context);
 TLY_API int tly_notify_with(tly_session *session, const char *event,
                             const tly_notify_options *options);
 
-/* Begins a period of this length now, and keeps to it. Gives -ENOENT if the event has no
- * notification, -EINVAL for a period that the kernel refuses, and -EBUSY to any thread but the
- * counted one while the session runs. None of these fails the session. */
+/* Changes the period, and starts a new one now. Returns -ENOENT if the event has no notification,
+ * -EINVAL if the kernel refuses the period, and -EBUSY if the session is running and the caller is
+ * not the counted thread. The session remains usable after these errors. */
 TLY_API int tly_notify_period(tly_session *session, const char *event, uint64_t period);
 
-/* A descriptor for poll or epoll, which the session owns. It is reported readable once for each
- * batch of TLY_DELIVER_BY_FD notifications, so call tly_notify_dispatch every time. */
+/* Returns a descriptor for poll or epoll, which the session owns. It is reported readable only once
+ * for each batch of TLY_DELIVER_BY_FD notifications, so call tly_notify_dispatch every time. */
 TLY_API int tly_notify_fd(tly_session *session);
-/* Runs the waiting callbacks and returns how many. It never blocks. One thread at a time may call
- * it, also while the counted thread runs, starts and stops the session, or has ended. */
+/* Runs the pending callbacks and returns their number, without blocking. Only one thread at a time
+ * may call it. The counted thread may meanwhile run, start or stop the session, or have ended. */
 TLY_API int tly_notify_dispatch(tly_session *session);
 
-/* How many periods have ended, and how many calls were made. Once the session is stopped and
- * dispatched, the difference is what was missed. */
+/* Stores the number of periods that have ended in `due`, and the number of callbacks made in
+ * `delivered`. Once the session is stopped and all callbacks are dispatched, the difference is the
+ * number that were missed. */
 TLY_API int tly_notify_totals(tly_session *session, const char *event, uint64_t *due,
                               uint64_t *delivered);
 

@@ -5,19 +5,22 @@
 #include <stdio.h>
 #include <tallyho/types.h>
 
-/* Binds a marker when the program is loaded, and not in its first region. */
+/* Makes the dynamic linker bind the markers at load time, so that lazy binding is not counted in
+ * the first region. */
 #if defined(__GNUC__) && !defined(__clang__)
 #define TLY_MARKER TLY_API __attribute__((noplt))
 #else
 #define TLY_MARKER TLY_API
 #endif
 
-/* Mark a region of the calling thread. They do nothing unless the program runs under `tallyho stat`
- * or has called tly_regions_collect. A name is any text of 1 to 255 bytes, and is copied. Regions
- * nest 256 deep, and an outer one includes the inner ones but not their markers.
- * A call leaves out the calls of the same region inside it, so that the sum has everything once.
- * A marker that does not pair up gives -EINVAL, and the results say so too, so there is no need to
- * check. Any thread may call them; a signal handler may not. */
+/* These markers begin and end a region of the calling thread. They do nothing unless the program
+ * runs under `tallyho stat` or has called tly_regions_collect. A name is any text of 1 to 255
+ * bytes, and is copied.
+ *
+ * Regions nest up to 256 deep. An outer region includes the inner ones, but not the cost of their
+ * markers. If a region is entered recursively, each call excludes the calls nested in it, so the
+ * sum counts everything once. An unmatched marker returns -EINVAL, and is also reported in the
+ * results, so you need not check. Any thread may call the markers, but a signal handler may not. */
 TLY_MARKER int tly_region_begin(const char *name);
 TLY_MARKER int tly_region_end(const char *name);
 
@@ -29,24 +32,28 @@ __attribute__((unused)) static int (*volatile tly_bound_end)(const char *) = tly
 #define tly_region_end(...) tly_bound_end(__VA_ARGS__)
 #endif
 
-/* Counts these events in the regions of every thread, from now until the process ends. Gives -EBUSY
- * the second time, and under `tallyho stat` once a marker has run. `error` may be NULL. */
+/* Counts these events in every thread's regions, from now until the process ends. Returns -EBUSY if
+ * it has been called before, or if a marker has already run under `tallyho stat`. `error` may be
+ * NULL. */
 TLY_API int tly_regions_collect(const char *events, tly_error *error);
 
 typedef struct tly_region {
     const char *name;
     int pid, tid;            /* -1 for the sum over all threads */
-    uint64_t calls;          /* that have ended */
+    uint64_t calls;          /* completed passes through the region */
     double min, max, stddev; /* of one call; NaN unless the count is TLY_COUNTED */
 } tly_region;
 
-/* Calls `visit` with each count of each collected region: for each thread, ended ones included, and
- * then for their sum. The arguments last for the call only. Any thread may call these at any time,
- * though a call that is just ending may then be in some figures and not yet in others. Both give
- * -EINVAL unless tly_regions_collect has succeeded. */
+/* Calls `visit` with each count of each region: first for each thread, including those that have
+ * ended, and then for the sum over threads. The arguments of `visit` are valid only during that
+ * call.
+ *
+ * Any thread may call this or tly_regions_print at any time, but a region that is just ending may
+ * be included in some figures and not yet in others. Both return -EINVAL unless tly_regions_collect
+ * has succeeded. */
 TLY_API int tly_regions_read(void (*visit)(const tly_region *, const tly_count *, void *context),
                              void *context);
-/* Writes the sums as a table for people. */
+/* Prints the sums over threads as a table. */
 TLY_API int tly_regions_print(FILE *out);
 
 #ifdef __cplusplus

@@ -18,17 +18,17 @@
 
 typedef struct tly_profile tly_profile;
 
-/* Zero it, and set `size` to its size. Patterns are names, or have a shell's wildcards. */
+/* Zero this struct, and set `size` to its size. Patterns may contain shell wildcards. */
 typedef struct tly_profile_options {
     size_t size;
     const char *const *more_paths; /* recordings to merge with the first, ending with NULL */
     const char *event;             /* only events of this name; it may name a core type */
-    const char *threads;           /* only these: a comma list of IDs and patterns for names */
+    const char *threads;           /* only these: comma-separated IDs and name patterns */
     const char *function;          /* only stacks with a function that matches this pattern */
     uint64_t from_ns, until_ns;    /* after the first sample; `until_ns` 0 is the end */
     const char *root;              /* a folder to try first for the recorded programs */
     int uses_debuginfod;           /* fetch missing files from the servers in DEBUGINFOD_URLS */
-    int hides_inlined;             /* count inlined code in the function that holds it */
+    int hides_inlined;             /* count inlined code as part of the containing function */
 } tly_profile_options;
 
 typedef struct tly_profile_event {
@@ -39,7 +39,7 @@ typedef struct tly_profile_event {
     uint64_t lost;   /* samples that the recorder could not keep */
     uint64_t cut;    /* samples whose stack does not reach its root; it ends with "[cut]" */
     int lost_is_lower_bound;
-    int has_stacks; /* otherwise a function's total is only its self cost */
+    int has_stacks; /* if 0, a function's total equals its self cost */
     int has_calls;  /* it is an exact profile with a call graph */
 } tly_profile_event;
 
@@ -47,7 +47,7 @@ typedef struct tly_profile_function {
     const char *name;   /* demangled and unique in its object, or "[unknown]" */
     const char *object; /* the file's name, with folders if it needs them, or such as "[kernel]" */
     uint64_t self_samples, self_period;   /* taken in the function itself */
-    uint64_t total_samples, total_period; /* and in what it calls; recursion counts once */
+    uint64_t total_samples, total_period; /* including its callees; recursion counts once */
     uint64_t calls;                       /* 0 unless the event `has_calls` */
 } tly_profile_function;
 
@@ -58,39 +58,40 @@ typedef struct tly_profile_stack {
     int pid, tid;
     const char *thread; /* its name */
     uint64_t samples, period;
-    uint64_t calls; /* of the leaf on this stack; it may then have no samples */
+    uint64_t calls; /* of the leaf by this path; such a stack may have no samples */
 } tly_profile_stack;
 
-/* Reads a recording, or standard input for "-". `options` and `error` may be NULL. Gives NULL if it
- * fails. A recording that was cut short opens, and has a note that says so. */
+/* Reads a recording, or standard input for "-". `options` and `error` may be NULL. Returns NULL on
+ * failure. A truncated recording can be opened, and gets a note. */
 TLY_API tly_profile *tly_profile_open(const char *path, const tly_profile_options *options,
                                       tly_error *error);
-/* Takes NULL too. */
+/* Accepts NULL. */
 TLY_API void tly_profile_close(tly_profile *profile);
 
-/* These count from 0, and give NULL past the end or for a NULL profile. */
+/* Indexes start at 0. These return NULL past the end, or if `profile` is NULL. */
 
 TLY_API const tly_profile_event *tly_profile_event_at(const tly_profile *profile, size_t index);
 /* The hottest first, by `self_period`. */
 TLY_API const tly_profile_function *tly_profile_function_at(const tly_profile *profile,
                                                             size_t event, size_t index);
-/* Sentences that a reader of the figures must know, such as that a program's names are missing. */
+/* Notes to show with the figures, for example that a program's function names are missing. */
 TLY_API const char *tly_profile_note_at(const tly_profile *profile, size_t index);
 
-/* The stack and its array last for the call only. A result other than 0 ends the visit. */
+/* The stack and its array are valid only during the call. Return nonzero to end the visit. */
 typedef int tly_stack_visitor(const tly_profile_stack *stack, void *context);
 
 /* Returns 0, the visitor's result, -EINVAL if there is no such event, or -ENOMEM. */
 TLY_API int tly_profile_visit_stacks(const tly_profile *profile, size_t event,
                                      tly_stack_visitor *visit, void *context);
 
-/* A catalog, for the `catalog` of a session's or a sampler's options: `folder` and `cpu_id` are the
- * command's --catalog and --cpu-id. With both NULL, it is the installed one, if there is one, and
- * is read only when a name needs it. `error` may be NULL. Gives NULL if it fails.
+/* Opens a catalog of vendor events, for the `catalog` field of a session's or sampler's options.
+ * `folder` and `cpu_id` mean the same as --catalog and --cpu-id. If both are NULL, this uses the
+ * installed catalog, if any, and reads it only when a name needs it. `error` may be NULL. Returns
+ * NULL on failure.
  *
- * Any number of threads may use it, and it may be closed once the sessions are open. */
+ * Any number of threads may use the catalog, and you may close it once the sessions are open. */
 TLY_API tly_catalog *tly_catalog_open(const char *folder, const char *cpu_id, tly_error *error);
-/* Takes NULL too. */
+/* Accepts NULL. */
 TLY_API void tly_catalog_close(tly_catalog *catalog);
 
 #endif
