@@ -25,7 +25,7 @@ static int parse_id(void *field, const char *argument, tly_error *error)
 
 const struct command_option catalog_options[] = {
     {"catalog", 0, "DIR", parse_folder, offsetof(struct catalog, folder),
-     "more events and metrics, in the layout of Linux's pmu-events"},
+     "add events and metrics from a copy of Linux's pmu-events"},
     {"cpu-id", 0, "ID", parse_id, offsetof(struct catalog, cpu_id),
      "use the events of this CPU, such as GenuineIntel-6-8F"},
     {0},

@@ -14,16 +14,17 @@
 #define FIELD(name) offsetof(struct format_settings, name)
 
 const struct command_option format_options[] = {
-    {"json", 'j', NULL, option_flag, FIELD(json), "one JSON object on each line"},
-    {"csv", 0, NULL, option_flag, FIELD(csv), "CSV, with a header"},
-    {"field-separator", 'x', "SEP", option_text, FIELD(separator), "the columns of perf stat -x"},
+    {"json", 'j', NULL, option_flag, FIELD(json), "write one JSON object per line"},
+    {"csv", 0, NULL, option_flag, FIELD(csv), "write CSV, with a header"},
+    {"field-separator", 'x', "SEP", option_text, FIELD(separator),
+     "write the columns of perf stat -x"},
     {"output", 'o', "FILE", option_text, FIELD(path),
-     "write there; %r, %h and %p are rank, host and pid"},
-    {"append", 0, NULL, option_flag, FIELD(appends), "add to the file of -o"},
+     "write to FILE; %r, %h and %p are the rank, host and PID"},
+    {"append", 0, NULL, option_flag, FIELD(appends), "append to the file of -o"},
     {"json-output", 0, NULL, option_flag, FIELD(json)},
     {"big-num", 'B', NULL, option_ignored},
     {"prometheus", 0, "FILE", option_text, FIELD(prometheus),
-     "with -I, keep counters there for node exporter"},
+     "with -I, update FILE for Prometheus's node exporter"},
     {0},
 };
 

@@ -27,8 +27,8 @@ int option_model(void *field, const char *argument, tly_error *error)
 
 const struct command_option exact_options[] = {
     {"exact", 0, NULL, option_flag, FIELD(is_explicit), "count instructions exactly, with no PMU"},
-    {"simulate", 0, "[=MODEL]", option_model, 0, "--exact, with a model's cycles and misses"},
-    {"cpu-level", 0, LEVELS, parse_level, 0, "--exact, on a CPU that is the same on any machine"},
-    {"pin-random", 0, NULL, parse_pinned_random, 0, "--exact, with getrandom made predictable"},
+    {"simulate", 0, "[=MODEL]", option_model, 0, "like --exact, and simulate cycles and misses"},
+    {"cpu-level", 0, LEVELS, parse_level, 0, "like --exact, with the same CPU features everywhere"},
+    {"pin-random", 0, NULL, parse_pinned_random, 0, "like --exact, and make getrandom predictable"},
     {0},
 };

@@ -9,10 +9,11 @@
 
 const struct command_option multiplex_options[] = {
     {"set", 0, "EVENTS", option_texts, FIELD(sets),
-     "an event set, multiplexed with the other sets"},
+     "define an event set, multiplexed with the other sets"},
     {"turn", 0, "LENGTH", option_text, FIELD(slice),
-     "of a time slice: MS, EVENT=COUNT, or 'kernel' as in perf"},
-    {"rerun", 0, NULL, option_flag, FIELD(reruns), "run once for each set, and estimate nothing"},
+     "set the time slice: MS, EVENT=COUNT, or 'kernel' as in perf"},
+    {"rerun", 0, NULL, option_flag, FIELD(reruns),
+     "run once for each event set, instead of multiplexing"},
     {0},
 };
 

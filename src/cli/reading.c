@@ -35,7 +35,8 @@ static int option_debuginfod(void *field, const char *argument, tly_error *error
 
 const struct command_option naming_options[] = {
     {"inline", 0, NULL, option_inline, FIELD(inlining), "name inlined functions everywhere"},
-    {"no-inline", 0, NULL, option_no_inline, FIELD(inlining), "count them in their callers"},
+    {"no-inline", 0, NULL, option_no_inline, FIELD(inlining),
+     "count inlined functions in their callers"},
     {"symfs", 0, "DIR", option_text, FIELD(root), "look for the recorded files under DIR first"},
     {"debuginfod", 0, NULL, option_debuginfod, FIELD(debuginfod),
      "fetch missing files from DEBUGINFOD_URLS"},

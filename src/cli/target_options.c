@@ -76,7 +76,7 @@ static int parse_cgroup(void *field, const char *argument, tly_error *error)
     {"pid", 'p', "PIDS", parse_processes, 0, "running processes, with their threads and children"}, \
     {"no-existing-children", 0, NULL, option_flag, \
      offsetof(struct target_spec, omits_existing_children), \
-     "with -p, leave out the children that run already"}, \
+     "with -p, leave out children that are already running"}, \
     {"tid", 't', "TIDS", parse_threads, 0, "running threads"}
 /* clang-format on */
 

@@ -22,9 +22,10 @@ static int option_delay(void *field, const char *argument, tly_error *error)
 const struct command_option trigger_options[] = {
     {"function", 0, "NAME", option_texts, FIELD(functions),
      "count only while this function and its callees run; may be repeated"},
-    {"start-at", 0, "PLACE", option_texts, FIELD(starts),
+    {"start-at", 0, "LOCATION", option_texts, FIELD(starts),
      "start at a function or 0xADDRESS, or at write:, read: or access:VARIABLE"},
-    {"stop-at", 0, "PLACE", option_texts, FIELD(stops), "stop there, until the next start"},
+    {"stop-at", 0, "LOCATION", option_texts, FIELD(stops),
+     "stop at such a location, until the next start"},
     {"children", 0, "PATTERN", option_text, FIELD(children),
      "count only the processes whose command matches, such as 'cc1*'"},
     {"delay", 'D', "MS", option_delay, FIELD(delay_ms),

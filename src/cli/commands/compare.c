@@ -40,23 +40,28 @@ static int parse_given(void *field, const char *argument, tly_error *error)
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct command_option options[] = {
-    {"event", 'e', "EVENTS", option_texts, FIELD(events), "what decides; CPU time by default"},
-    {"time", 0, "SECONDS", parse_given, FIELD(seconds), "stop by then at the latest (10)"},
-    {"runs", 'r', "N", option_count, FIELD(comparison.rounds), "run each exactly N times"},
-    {"warmup", 'w', "N", parse_given, FIELD(warm_ups), "unmeasured runs of each, first (1)"},
-    {"setup", 0, "COMMAND", option_text, FIELD(setup), "run this once, before all else"},
-    {"prepare", 0, "COMMAND", option_text, FIELD(prepare), "run this before every run"},
-    {"margin", 0, "PERCENT", parse_given, FIELD(margin), "within this is the same (1)"},
+    {"event", 'e', "EVENTS", option_texts, FIELD(events),
+     "the events to decide on (default: CPU time)"},
+    {"time", 0, "SECONDS", parse_given, FIELD(seconds),
+     "stop after this time at the latest (default 10)"},
+    {"runs", 'r', "N", option_count, FIELD(comparison.rounds), "run each command exactly N times"},
+    {"warmup", 'w', "N", parse_given, FIELD(warm_ups),
+     "first run each N times unmeasured (default 1)"},
+    {"setup", 0, "COMMAND", option_text, FIELD(setup), "run COMMAND once, before the first run"},
+    {"prepare", 0, "COMMAND", option_text, FIELD(prepare), "run COMMAND before every run"},
+    {"margin", 0, "PERCENT", parse_given, FIELD(margin),
+     "treat smaller differences as the same (default 1)"},
     {0},
 };
 
 static const struct command_option gate_options[] = {
-    {"fail-above", 0, "PERCENT", parse_given, FIELD(fail_above), "exit 1 if surely worse by more"},
+    {"fail-above", 0, "PERCENT", parse_given, FIELD(fail_above),
+     "exit 1 if B is certainly more than PERCENT worse"},
     {"save", 0, "FILE", option_text, FIELD(save), "save the last command's runs as a baseline"},
     {"baseline", 0, "FILE", option_text, FIELD(baseline), "compare with a saved baseline"},
     {"markdown", 0, "FILE", option_text, FIELD(markdown), "also write a summary in Markdown"},
-    {"json", 'j', NULL, option_flag, FIELD(json), "one JSON object on each line"},
-    {"output", 'o', "FILE", option_text, FIELD(output), "write there, not to standard output"},
+    {"json", 'j', NULL, option_flag, FIELD(json), "write one JSON object per line"},
+    {"output", 'o', "FILE", option_text, FIELD(output), "write to FILE instead of standard output"},
     {0},
 };
 

@@ -28,7 +28,7 @@ static const struct command_option options[] = {
 
 const struct command doctor_command = {
     .name = "doctor",
-    .summary = "Say what this machine and this user can measure",
+    .summary = "Show what you can measure on this machine",
     .usage = "[--json]",
     .groups = {{NULL, options, 0}},
     .settings_size = sizeof(struct doctor_settings),

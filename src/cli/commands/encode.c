@@ -30,7 +30,8 @@ static int run(void *context, char **operands, tly_error *error)
 }
 
 static const struct command_option options[] = {
-    {"json", 0, NULL, option_flag, offsetof(struct settings, json), "one JSON object a line"},
+    {"json", 0, NULL, option_flag, offsetof(struct settings, json),
+     "write one JSON object per line"},
     {0},
 };
 

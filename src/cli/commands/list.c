@@ -39,8 +39,9 @@ static int run(void *context, char **operands, tly_error *error)
 
 static const struct command_option options[] = {
     {"available", 0, NULL, option_flag, offsetof(struct settings, only_available),
-     "only what you can count here"},
-    {"json", 0, NULL, option_flag, offsetof(struct settings, json), "one JSON object a line"},
+     "list only what you can count here"},
+    {"json", 0, NULL, option_flag, offsetof(struct settings, json),
+     "write one JSON object per line"},
     {0},
 };
 

@@ -10,8 +10,8 @@ struct settings {
 
 static const struct command_option options[] = {
     {"json", 'j', NULL, option_flag, offsetof(struct settings, json),
-     "one JSON object on each line"},
-    {"csv", 0, NULL, option_flag, offsetof(struct settings, csv), "CSV, with a header"},
+     "write one JSON object per line"},
+    {"csv", 0, NULL, option_flag, offsetof(struct settings, csv), "write CSV, with a header"},
     {0},
 };
 

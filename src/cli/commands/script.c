@@ -35,9 +35,9 @@ static const struct command_option options[] = {
     {"input", 'i', "FILE", option_text, offsetof(struct settings, input),
      "the recording (default " DEFAULT_RECORDING "; - is standard input)"},
     {"output", 'o', "FILE", option_text, offsetof(struct settings, output),
-     "write here, not to standard output"},
+     "write to FILE instead of standard output"},
     {"fields", 'F', "LIST", option_fields, offsetof(struct settings, fields),
-     "only these fields, or +FIELD and -FIELD"},
+     "print only these fields, or add +FIELD and remove -FIELD"},
     {"force", 'f', NULL, option_ignored},
     {0}};
 

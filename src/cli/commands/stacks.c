@@ -19,7 +19,7 @@ struct settings {
 static const struct command_option options[] = {
     {"all", 0, NULL, option_flag, FIELD(lists_all), "list every thread of a large group"},
     {"json", 0, NULL, option_flag, FIELD(is_json), "write JSON"},
-    {"output", 'o', "FILE", option_text, FIELD(output), "write here, not to standard output"},
+    {"output", 'o', "FILE", option_text, FIELD(output), "write to FILE instead of standard output"},
     {0},
 };
 

@@ -20,7 +20,8 @@ static int option_delay(void *field, const char *argument, tly_error *error)
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct command_option options[] = {
-    {"delay", 'd', "SECONDS", option_delay, FIELD(interval_ns), "the time between updates (2)"},
+    {"delay", 'd', "SECONDS", option_delay, FIELD(interval_ns),
+     "the time between updates (default 2)"},
     {0},
 };
 

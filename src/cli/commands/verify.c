@@ -24,15 +24,16 @@ struct settings {
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct command_option options[] = {
-    {"event", 'e', "EVENTS", option_texts, FIELD(events), "what to check (instructions,branches)"},
+    {"event", 'e', "EVENTS", option_texts, FIELD(events),
+     "the events to check (default instructions,branches)"},
     {"against", 0, "EVENTS", option_text, FIELD(against),
      "the exact count that each event should equal"},
-    {"repeat", 'r', "N", option_count, FIELD(request.runs), "runs on the PMU (5)"},
+    {"repeat", 'r', "N", option_count, FIELD(request.runs), "run N times on the PMU (default 5)"},
     {"simulate", 0, "[=MODEL]", option_model, FIELD(request.exact),
      "check a model against the PMU"},
-    {"step", 0, NULL, option_flag, FIELD(request.steps), "single-step, and don't translate"},
-    {"json", 'j', NULL, option_flag, FIELD(json), "one JSON object for each event"},
-    {"output", 'o', "FILE", option_text, FIELD(path), "write there, not to standard output"},
+    {"step", 0, NULL, option_flag, FIELD(request.steps), "single-step instead of translating"},
+    {"json", 'j', NULL, option_flag, FIELD(json), "write one JSON object per event"},
+    {"output", 'o', "FILE", option_text, FIELD(path), "write to FILE instead of standard output"},
     {0},
 };
 
