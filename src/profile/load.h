@@ -38,7 +38,7 @@ struct profile_options {
     bool uses_cache;  /* the user's folder for the names of the kernel and of libraries */
     const char *root; /* a copy of the recorded machine's files, or NULL */
     bool off_cpu;     /* time off the CPU is an event even where no stacks were recorded for it */
-    bool memory, branches; /* fill those tallies */
+    bool memory, branches; /* fill those histograms */
     size_t timeline_limit; /* about the most points to keep of one event; 0 keeps none */
     /* Called now and then with the bytes read so far. `size` is 0 for a pipe. May be NULL. */
     void (*progress)(void *context, uint64_t done, uint64_t size);
@@ -58,7 +58,8 @@ int profile_load(struct profile *profile, const char *path, const struct profile
  */
 int profile_choose_events(struct profile *profile, const char *pattern, tly_error *error);
 
-/* A live source. The profile is whole between any two calls, and must outlive the feed. */
+/* Fills a profile from live records. The profile is valid between calls, and must outlive the
+ * feed. */
 struct profile_feed;
 
 int profile_feed_open(struct profile_feed **feed, struct profile *profile,

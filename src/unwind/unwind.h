@@ -1,4 +1,4 @@
-/* From a sample's registers and stack bytes to its frames, for x86-64 and arm64 on any host. */
+/* Unwinds a sample's registers and stack bytes into frames, for x86-64 and arm64 on any host. */
 #pragma once
 
 #include "object/spaces.h"
