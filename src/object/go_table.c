@@ -346,6 +346,15 @@ size_t go_source_frames(struct object *object, uint64_t address, struct source_f
     return count;
 }
 
+/* mcall and morestack enter the scheduler, which may hand the calling goroutine to another thread.
+ * Their frame pointer then leads into a stack that is no longer this thread's. */
+static bool is_outermost(const struct go_function *function)
+{
+    return function->flags & FLAG_OUTERMOST ||
+           !strcmp(function->name, "runtime.goexit") || /* Go 1.16 has no flags */
+           !strcmp(function->name, "runtime.mcall") || !strcmp(function->name, "runtime.morestack");
+}
+
 bool go_frame_at(struct object *object, uint64_t address, struct go_frame *frame)
 {
     const struct go_table *table = table_of(object);
@@ -353,8 +362,7 @@ bool go_frame_at(struct object *object, uint64_t address, struct go_frame *frame
     if (!find_function(table, address, &function))
         return false;
     int32_t size = value_at(table, &function, function.frame_sizes, address);
-    /* Go 1.16 has no flags. */
-    *frame = (struct go_frame){size, function.flags & FLAG_OUTERMOST ||
-                                         !strcmp(function.name, "runtime.goexit")};
-    return frame->is_outermost || (size >= 0 && !(function.flags & FLAG_SWITCHES_STACK));
+    *frame = (struct go_frame){MAX(size, 0), is_outermost(&function),
+                               function.flags & FLAG_SWITCHES_STACK};
+    return size >= 0 || frame->is_outermost;
 }

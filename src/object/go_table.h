@@ -19,7 +19,8 @@ size_t go_source_frames(struct object *object, uint64_t address, struct source_f
 struct go_frame {
     uint32_t size; /* by how much the function has lowered the stack pointer */
     bool is_outermost;
+    bool switches_stack; /* so its size may not lead to its caller */
 };
 
-/* False outside Go code, and in a function that switches stacks. */
+/* False outside Go code. */
 bool go_frame_at(struct object *object, uint64_t address, struct go_frame *frame);

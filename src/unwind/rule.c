@@ -121,6 +121,8 @@ static bool read_go_table(struct unwind_rule *rule, const struct unwind_machine 
     struct go_frame frame;
     if (!go_frame_at(object, address, &frame) || frame.size > INT32_MAX / 2)
         return false;
+    if (frame.switches_stack && !frame.is_outermost)
+        return true; /* there is no rule, though .debug_frame has one that ignores the switch */
     int32_t size = (int32_t)frame.size + (machine->has_link_register ? 0 : word);
     int32_t saved = machine->has_link_register ? -size : -word;
     rule->kind = frame.is_outermost ? RULE_OUTERMOST : RULE_CALL;

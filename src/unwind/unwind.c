@@ -1,6 +1,7 @@
 #include "unwind/unwind.h"
 
 #include "base/scope.h"
+#include "object/go_table.h"
 #include "unwind/code.h"
 #include "unwind/frame.h"
 #include "unwind/rule.h"
@@ -257,6 +258,9 @@ static bool find_frame_pointer(struct walk *walk, const struct unwind_rule *rule
     const struct unwind_machine *machine = walk->machine;
     struct walk search = *walk;
     struct object_function function = function_at(walk, pc);
+    struct go_frame go;
+    if (function.size && go_frame_at(walk->object, function.address, &go) && go.switches_stack)
+        return false; /* its record is on another stack, and any on this one is stale */
     uint64_t first = walk->frame.registers[machine->stack_pointer], callee;
     if (!machine->has_link_register && function.size) {
         const struct value_rule *link = rule_for(rule, machine->frame_pointer);
