@@ -41,8 +41,8 @@ struct call_node {
     bool is_outermost : 1;  /* none of its ancestors is of the same function */
     bool has_no_bounds : 1; /* no known function holds the callee */
     uint8_t role : 2;
-    /* Its calls, and then each recorded event's self cost. If the runner may pause, as many again
-     * follow, in which it keeps how much of each is to be left out. */
+    /* Its calls, and then each recorded count's self cost, with cycles in ticks. If the runner may
+     * pause, as many again follow, in which it keeps how much of each is to be left out. */
     uint64_t columns[];
 };
 
@@ -85,12 +85,24 @@ static inline void task_unlock_tree(struct arena_task *task)
     task->is_tree_locked = false;
 }
 
-static inline size_t recorded_count(uint32_t recorded_events)
+static inline size_t recorded_count(uint64_t recorded_events)
 {
-    return __builtin_popcount(recorded_events);
+    return __builtin_popcountll(recorded_events);
 }
 
-static inline size_t call_column_count(uint32_t recorded_events, bool may_pause)
+/* How many of the recorded counts come before that one. */
+static inline size_t recorded_place(uint64_t recorded_events, int count)
+{
+    return recorded_count(recorded_events & ((UINT64_C(1) << count) - 1));
+}
+
+/* Those that pass through a cursor. The simulator adds the others to the nodes itself. */
+static inline size_t pending_count(uint64_t recorded_events)
+{
+    return recorded_place(recorded_events, ENGINE_COUNTS);
+}
+
+static inline size_t call_column_count(uint64_t recorded_events, bool may_pause)
 {
     return (1 + recorded_count(recorded_events)) * (may_pause ? 2 : 1);
 }

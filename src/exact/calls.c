@@ -1,6 +1,7 @@
 #include "exact/calls.h"
 
 #include "exact/arena.h"
+#include "exact/charge_list.h"
 #include "exact/code_mappings.h"
 
 #include <string.h>
@@ -11,6 +12,7 @@ struct checked_tree {
     size_t count, node_size, column_count; /* the columns leave out the runner's own */
     size_t current;                        /* the node that the pending costs belong to */
     const uint64_t *pending;
+    size_t pending_count;
 };
 
 static struct checked_tree check_tree(const struct exact_engine *engine,
@@ -33,6 +35,7 @@ static struct checked_tree check_tree(const struct exact_engine *engine,
         const struct call_cursor *cursor = (const void *)&thread->tls[cursor_offset / 8];
         tree.current = ((uint64_t)cursor->node - tree.shared->address) / tree.node_size;
         tree.pending = cursor->pending;
+        tree.pending_count = pending_count(options->recorded_events);
     }
     return tree;
 }
@@ -45,7 +48,8 @@ static struct call_node *node_at(const struct checked_tree *tree, size_t number)
 static uint64_t column_now(const struct checked_tree *tree, size_t number, size_t column)
 {
     return node_at(tree, number)->columns[column] +
-           (column && number == tree->current ? tree->pending[column - 1] : 0);
+           (column - 1 < tree->pending_count && number == tree->current ? tree->pending[column - 1]
+                                                                        : 0);
 }
 
 /* What is to be left out is the sum of a column's values at each resumption, less those at each
@@ -88,8 +92,10 @@ static uint64_t counted(const struct exact_engine *engine, const struct checked_
     return (int64_t)value < 0 ? 0 : value;
 }
 
+/* `carried` has the ticks of the earlier paths that have not yet made a whole cycle. */
 static struct exact_node read_node(const struct exact_engine *engine,
-                                   const struct checked_tree *tree, size_t number)
+                                   const struct checked_tree *tree, size_t number, uint64_t *costs,
+                                   uint64_t *carried)
 {
     const struct call_node node = *node_at(tree, number);
     size_t target = ((uint64_t)node.target - tree->shared->address) / tree->node_size;
@@ -99,26 +105,40 @@ static struct exact_node read_node(const struct exact_engine *engine,
                               MIN(target, number),
                               code_mappings_place(engine, node.site),
                               code_mappings_place(engine, node.callee),
-                              counted(engine, tree, number, 0)};
-    for (size_t column = 1; column < tree->column_count; column++)
-        read.costs[column - 1] = counted(engine, tree, number, column);
+                              counted(engine, tree, number, 0),
+                              costs};
+    for (uint64_t left = engine->options.recorded_events, i = 0; left; left &= left - 1, i++)
+        costs[i] = take_whole_units(read.kind < NODE_MERGED_SELF ? &carried[i] : &(uint64_t){0},
+                                    counted(engine, tree, number, 1 + i),
+                                    units_per_count(__builtin_ctzll(left)));
     return read;
+}
+
+uint64_t exact_node_cost(const struct exact_node *node, uint64_t recorded_events, uint64_t counts)
+{
+    uint64_t sum = 0;
+    for (; counts; counts &= counts - 1)
+        sum += node->costs[recorded_place(recorded_events, __builtin_ctzll(counts))];
+    return sum;
 }
 
 int exact_calls_visit_task(const struct exact_engine *engine, size_t task_number,
                            exact_tree_visitor *visit, void *context, tly_error *error)
 {
     struct arena_task *task = &engine->arena->tasks[task_number + 1];
-    if (!task->tree_offset)
+    if (!task->tree_offset || !(engine->options.keeps_call_graph || engine->options.sample_period))
         return 0;
     task_lock_tree(task);
     struct checked_tree tree = check_tree(engine, task);
     AUTO_FREE struct exact_node *nodes = calloc(tree.count + 1, sizeof *nodes);
-    for (size_t number = 0; nodes && number < tree.count; number++)
-        nodes[number] = read_node(engine, &tree, number);
+    AUTO_FREE uint64_t *costs = calloc(tree.count + 1, tree.column_count * sizeof *costs);
+    uint64_t carried[MOST_ENGINE_COUNTS] = {0};
+    for (size_t number = 0; nodes && costs && number < tree.count; number++)
+        nodes[number] =
+            read_node(engine, &tree, number, costs + number * tree.column_count, carried);
     bool has_lost_totals = tree.count && tree.shared->has_lost_totals;
     task_unlock_tree(task);
-    if (!nodes)
+    if (!nodes || !costs)
         return FAIL_MEMORY(error);
     char command[sizeof task->command + 1] = "";
     memcpy(command, task->command, sizeof task->command);

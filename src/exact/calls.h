@@ -23,7 +23,7 @@ struct exact_node {
     /* The function's first instruction, or the address that was called if it is in none. */
     struct exact_place callee;
     uint64_t calls;
-    uint64_t costs[ENGINE_COUNTS]; /* in the order of the bits of `recorded_events` */
+    const uint64_t *costs; /* in the order of the bits of `recorded_events` */
 };
 
 struct exact_tree {
@@ -34,6 +34,9 @@ struct exact_tree {
     const struct exact_node *nodes; /* the first is the root */
     size_t count;
 };
+
+/* The sum of those of the engine's counts, which must all be recorded. */
+uint64_t exact_node_cost(const struct exact_node *node, uint64_t recorded_events, uint64_t counts);
 
 /* The tree lasts only for the call. */
 typedef int exact_tree_visitor(void *context, const struct exact_tree *tree, tly_error *error);

@@ -167,12 +167,13 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->keeps_profile = options->keeps_profile;
     arena->keeps_call_graph = options->keeps_call_graph;
     arena->recorded_events = options->recorded_events;
-    arena->wanted_amounts = options->wanted_amounts;
+    arena->access_period = options->access_period;
+    arena->wanted_amounts = options->wanted_amounts | options->recorded_events >> ENGINE_COUNTS;
     if (options->model)
         arena->model = *options->model;
     arena->may_pause = options->may_pause;
     TRY(responder_open(opened, error));
-    if (options->keeps_call_graph || options->sample_period)
+    if (options->keeps_call_graph || options->sample_period || arena_wants_charges(arena))
         TRY(code_mappings_open(opened, error));
     TRY(set_launch(opened, segment, spec, error));
     *engine = TAKE(opened);

@@ -13,14 +13,15 @@ struct exact_options {
     bool pins_random;      /* getrandom and AT_RANDOM give the same bytes on every run */
     bool keeps_profile;    /* see exact/profile.h */
     bool keeps_call_graph; /* see exact/calls.h, as for the next three */
-    uint32_t recorded_events;  /* a bit for each of the engine's counts */
-    uint64_t sample_period;    /* if not 0, the trees have only every Nth of each in each thread */
-    bool may_pause;            /* exact_profile_switch will be used */
-    uint64_t wanted_amounts;   /* a bit for each enum engine_amount */
+    uint64_t recorded_events; /* a bit for each of the engine's counts */
+    uint64_t sample_period;   /* if not 0, the trees have only every Nth of each in each thread */
+    uint32_t access_period;  /* of samples of the simulated loads and stores; see exact/charges.h */
+    bool may_pause;          /* exact_profile_switch will be used */
+    uint64_t wanted_amounts; /* a bit for each enum engine_amount */
     const struct model *model; /* for those that are simulated */
     enum cpu_level cpu_level;
     int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
-    /* With `keeps_call_graph` or a `sample_period`, called when a thread maps a file's code. The
+    /* If there are trees or charges, called when a thread maps a file's code. The
      * thread waits meanwhile. Calls come one at a time from a thread of the engine's, until
      * exact_profile_hold. May be NULL. */
     void (*on_mapping)(void *context, pid_t tid, const struct exact_mapping *mapping);

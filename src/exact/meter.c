@@ -30,12 +30,6 @@ uint64_t exact_amounts_of(const struct event_list *events, bool simulates)
     return counts >> ENGINE_COUNTS;
 }
 
-int exact_count_of(const struct event *event)
-{
-    uint64_t counts = event_engine_counts(event, false);
-    return counts && !(counts >> ENGINE_COUNTS) ? __builtin_ctzll(counts) : -1;
-}
-
 static bool update_thread(struct exact_meter *meter, size_t index, bool is_last)
 {
     const struct exact_engine *engine = meter->engine;

@@ -6,8 +6,6 @@
 
 /* For exact_options.wanted_amounts. */
 uint64_t exact_amounts_of(const struct event_list *events, bool simulates);
-/* Which enum engine_count the event is, or -1. */
-int exact_count_of(const struct event *event);
 
 /* Adds the meter, which must be the only one: any other would count the translator's own work.
  * Events that the engine does not count get no value. The engine must outlive `counting`. */

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "exact/arena.h"
 #include "exact/calls.h"
+#include "exact/charges.h"
 #include "exact/responder.h"
 
 #include <string.h>
@@ -133,6 +134,7 @@ int exact_enable(struct exact_engine *engine, bool is_on, tly_error *error)
     if (EXCHANGE(engine->is_paused, !is_on) == !is_on)
         return 0;
     exact_calls_switch(engine);
+    exact_charges_switch(engine);
     bool has_memory = true;
     engine->arena->is_profile_being_read = engine->options.keeps_profile;
     for (size_t i = 0, last = arena_last_task(engine); has_memory && i < last; i++)
@@ -152,6 +154,7 @@ int exact_profile_zero(struct exact_engine *engine, size_t task, tly_error *erro
     array_free(&balance->runs);
     *balance = (struct pause_balance){0};
     exact_calls_zero(engine, task);
+    exact_charges_zero(engine, task);
     return update_balance(engine, &engine->arena->tasks[task + 1], balance) ? 0
                                                                             : FAIL_MEMORY(error);
 }
@@ -203,14 +206,13 @@ int exact_profile_visit_task(const struct exact_engine *engine, size_t number,
     return 0;
 }
 
-unsigned exact_instruction_weight(const struct exact_block *block, size_t place,
-                                  enum engine_count count)
+unsigned exact_instruction_weight(const struct exact_block *block, size_t place, uint64_t counts)
 {
-    if (count == ENGINE_LOADS || count == ENGINE_STORES)
-        return !!(block->instructions[place] &
-                  (count == ENGINE_LOADS ? PROFILE_LOADS : PROFILE_STORES));
-    return count == ENGINE_INSTRUCTIONS ||
-           (place + 1 == block->instruction_count && block->branch_counts >> count & 1);
+    uint64_t own = COUNT_BIT(INSTRUCTIONS) |
+                   (block->instructions[place] & PROFILE_LOADS ? COUNT_BIT(LOADS) : 0) |
+                   (block->instructions[place] & PROFILE_STORES ? COUNT_BIT(STORES) : 0) |
+                   (place + 1 == block->instruction_count ? block->branch_counts : 0);
+    return __builtin_popcountll(own & counts);
 }
 
 int exact_profile_hold(struct exact_engine *engine, size_t *task_count, tly_error *error)
@@ -242,4 +244,5 @@ void exact_task_release(const struct exact_engine *engine, size_t number)
                       walk.size + MIN(walk.blocks_seen, walk.run_count) * sizeof *walk.runs);
     task->extract_offset = 0;
     exact_calls_release(engine, task);
+    exact_charges_release(engine, task);
 }

@@ -24,9 +24,8 @@ static inline size_t exact_instruction_length(const struct exact_block *block, s
     return block->instructions[place] & PROFILE_LENGTH_MASK;
 }
 
-/* What one run of that instruction adds to the count. */
-unsigned exact_instruction_weight(const struct exact_block *block, size_t place,
-                                  enum engine_count count);
+/* What one run of that instruction adds to the sum of those counts, amounts apart. */
+unsigned exact_instruction_weight(const struct exact_block *block, size_t place, uint64_t counts);
 
 /* The block and its strings last only for the call. */
 typedef int exact_block_visitor(void *context, const struct exact_block *block, tly_error *error);

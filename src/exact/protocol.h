@@ -219,6 +219,7 @@ struct arena_task {
     uint32_t extract_size;
     uint64_t extract_offset; /* in the arena */
     uint64_t tree_offset;    /* in the arena, of its struct call_tree; or 0 */
+    uint64_t charges_offset; /* in the arena, of its newest struct charge_chunk; or 0 */
     _Atomic bool is_tree_locked;
     bool is_in_exec; /* for good, if that succeeds */
     /* After a flush of the code cache, a thread's tree goes on in its next task. */
@@ -239,9 +240,10 @@ struct arena {
     _Atomic uint32_t unstarted_translators; /* later ones, from their exec until they attach */
     _Atomic bool has_tracer; /* a process of the command has begun to trace another */
     uint64_t sample_period;
+    uint32_t access_period; /* of the samples of simulated loads and stores, or 0 */
     uint32_t cpu_level;
     int64_t regions;          /* the answer to ENGINE_CALL_REGIONS, or 0 */
-    uint32_t recorded_events; /* a bit for each of the engine's counts that a profile has */
+    uint64_t recorded_events; /* a bit for each of the engine's counts that a profile has */
     bool pins_random, keeps_profile, keeps_call_graph, may_pause;
     bool is_layout_random;      /* as the first translator found it */
     _Atomic uint32_t last_task; /* they are numbered from 1 */
@@ -263,6 +265,12 @@ enum {
 
 _Static_assert(sizeof(struct image_slab) <= SLAB_SIZE && sizeof(struct thread_slab) <= SLAB_SIZE,
                "each fits a slab");
+
+/* Whether the simulator must say where its counts were. */
+static inline bool arena_wants_charges(const struct arena *arena)
+{
+    return arena->recorded_events >= AMOUNT_BIT(FIRST_SIMULATED) || arena->access_period;
+}
 
 static inline void *arena_slab(const struct arena *arena, uint32_t number)
 {

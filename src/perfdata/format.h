@@ -140,11 +140,16 @@ enum perfdata_extension_kind {
     PERFDATA_EXTENSION_NAMES = 2,
     /* A sentence for the reader, such as that the clock was sampled for want of a PMU. */
     PERFDATA_EXTENSION_NOTE = 3,
+    /* The simulated processor's label. It comes before all samples, and is for each event whose
+     * attribute has the type PERF_TYPE_RAW and a `config` of at least PERFDATA_LEAST_SIMULATED. */
+    PERFDATA_EXTENSION_MODEL = 4,
     /* These two hold at their place among the records. A perfdata_code gives the next number to a
      * mapping, and perfdata/costs.h describes the other. */
     PERFDATA_EXTENSION_CODE = 16,
     PERFDATA_EXTENSION_COSTS = 17,
 };
+
+#define PERFDATA_LEAST_SIMULATED 256
 
 struct perfdata_code {
     uint64_t pid, address; /* the mapping is the one that now holds it */

@@ -136,6 +136,10 @@ int recording_add_extension(struct recording *recording, unsigned kind, struct c
 {
     if (kind == PERFDATA_EXTENSION_STATS)
         return read_stats(recording, contents);
+    if (kind == PERFDATA_EXTENSION_MODEL) {
+        recording->model = intern_keep(&recording->strings, contents.at, cursor_left(&contents));
+        return recording->model ? 0 : -ENOMEM;
+    }
     if (kind != PERFDATA_EXTENSION_NAMES &&
         (kind != PERFDATA_EXTENSION_NOTE || recording->notes.count == NOTE_LIMIT)) {
         recording->unknown_records++;

@@ -26,6 +26,7 @@ struct recorded_tracepoint {
 struct recording {
     bool is_ours;                                        /* it has extensions, and so `stats` */
     const char *architecture, *host, *release, *command; /* each NULL if unknown */
+    const char *model;                                   /* that simulated its events, or NULL */
     struct timespec created, modified;                   /* zero for a pipe */
     ARRAY(struct described_event) events;
     struct map event_by_id;

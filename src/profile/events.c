@@ -21,6 +21,14 @@ static bool has_stacks(const struct perf_event_attr *attr)
            attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
 }
 
+const char *replay_model_of(const struct replay *replay, size_t event)
+{
+    const struct perf_event_attr *attr = &replay->recording.events.items[event].attr;
+    return attr->type == PERF_TYPE_RAW && attr->config >= PERFDATA_LEAST_SIMULATED
+               ? replay->recording.model
+               : NULL;
+}
+
 int replay_add_events(struct replay *replay)
 {
     struct profile *profile = replay->names.profile;
@@ -38,6 +46,7 @@ int replay_add_events(struct replay *replay)
                          (!strcmp(name, OFF_CPU_EVENT) || !strcmp(name, WALL_EVENT));
         name = has_waits && replay->names.options->off_cpu ? OFF_CPU_EVENT : name;
         recorded = has_waits ? name : recorded;
+        size_t known = profile->events.count;
         ssize_t number = profile_add_event(profile, name);
         struct replay_event played = {number, strcmp(name, recorded) ? recorded : NULL,
                                       has_stacks(attr) || replay_uses_paths(replay)};
@@ -49,6 +58,10 @@ int replay_add_events(struct replay *replay)
         if (number < 0 || !ARRAY_PUSH(&replay->events, played))
             return -ENOMEM;
         struct profile_event *event = &profile->events.items[number];
+        const char *model = replay_model_of(replay, i);
+        if ((size_t)number == known && model &&
+            !(event->model = intern_string(&profile->strings, model)))
+            return -ENOMEM;
         event->unit = has_waits || counts_time(attr, name) ? "ns" : "";
         event->has_stacks |= played.has_stacks;
         event->is_exact = is_exact;

@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include "base/text.h"
 #include "object/object.h"
 
 #include <stdlib.h>
@@ -34,6 +35,20 @@ const struct profile_event *profile_event_named(const struct profile *profile, c
         if (event_names_agree(event->name, name))
             return event;
     return NULL;
+}
+
+static struct long_text origin_text(const char *model)
+{
+    return text_format("%s%s", model ? "simulated with " : "measured", model ?: "");
+}
+
+int profile_check_same_model(const struct profile_event *event, const char *model,
+                             const char *action, tly_error *error)
+{
+    if (!strcmp(event->model ?: "", model ?: ""))
+        return 0;
+    return FAIL(error, EINVAL, "%s is %s in one recording and %s in another, so they can't be %s",
+                event->name, origin_text(event->model).text, origin_text(model).text, action);
 }
 
 ssize_t profile_add_event(struct profile *profile, const char *name)

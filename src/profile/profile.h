@@ -118,12 +118,13 @@ struct profile_core_type {
 
 struct profile_event {
     const char *name;
-    const char *unit; /* of a period: "ns" or "" */
-    bool has_stacks;  /* callers were recorded */
-    bool has_calls;   /* the entries have numbers of calls */
-    bool is_carrier;  /* a dummy, which only carries the records of mappings and threads */
-    bool is_derived;  /* its samples are another event's, so only their periods say how much */
-    bool is_exact;    /* every instruction was counted, so the samples mean nothing, only periods */
+    const char *unit;  /* of a period: "ns" or "" */
+    const char *model; /* the label of the processor that simulated it, or NULL */
+    bool has_stacks;   /* callers were recorded */
+    bool has_calls;    /* the entries have numbers of calls */
+    bool is_carrier;   /* a dummy, which only carries the records of mappings and threads */
+    bool is_derived;   /* its samples are another event's, so only their periods say how much */
+    bool is_exact; /* every instruction was counted, so the samples mean nothing, only periods */
     struct weight total; /* the sum of `entries`, and of `hits` */
     struct profile_stats stats;
     ARRAY(struct profile_core_type) core_types; /* those with samples, if it is their sum */
@@ -199,6 +200,10 @@ static inline const char *object_name_of(const struct profile *profile, uint32_t
 bool event_names_agree(const char *a, const char *b);
 /* NULL if it has none, or if `profile` is NULL. "cycles" also finds "cycles:pp". */
 const struct profile_event *profile_event_named(const struct profile *profile, const char *name);
+/* Fails unless the event is from that model, or from none if `model` is NULL. `action` is what
+ * can't be done otherwise, such as "added". */
+int profile_check_same_model(const struct profile_event *event, const char *model,
+                             const char *action, tly_error *error);
 
 /* Building one by hand. Each returns the number of the thing, added if it is new, or -ENOMEM.
  * A zeroed profile is empty. */

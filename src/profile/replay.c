@@ -231,7 +231,13 @@ int replay_file(struct replay *replay, const char *path, tly_error *error)
         error_prefix(error, "%s", label);
         return status;
     }
-    return replay_finish_stats(replay, label) < 0 ? FAIL_MEMORY(error) : 0;
+    if (replay_finish_stats(replay, label) < 0)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < replay->events.count; i++)
+        TRY(profile_check_same_model(
+            &replay->names.profile->events.items[replay->events.items[i].number],
+            replay_model_of(replay, i), "added", error));
+    return 0;
 }
 
 void replay_close(struct replay *replay)

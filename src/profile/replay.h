@@ -90,6 +90,8 @@ ssize_t replay_thread(struct replay *replay, struct task *task);
 /* events.c: gives the profile the recording's new events; takes a record of loss or throttling;
  * completes the statistics at the end. */
 int replay_add_events(struct replay *replay);
+/* The label of the processor that simulated that event of the recording, or NULL. */
+const char *replay_model_of(const struct replay *replay, size_t event);
 int replay_shortfall(struct replay *replay, const struct perfdata_record *record);
 int replay_finish_stats(struct replay *replay, const char *path);
 /* mappings.c: takes an MMAP, MMAP2 or KSYMBOL record. */

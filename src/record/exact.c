@@ -1,7 +1,6 @@
 #include "record/exact.h"
 
 #include "base/scope.h"
-#include "exact/meter.h"
 #include "exact/profile.h"
 #include "record/exact_writer.h"
 #include "record/stats.h"
@@ -12,14 +11,21 @@
     .read_format = PERF_FORMAT_ID, .exclude_kernel = true, .exclude_hv = true,                     \
     .sample_id_all = true
 
+#define SIMULATED_PROFILE_EVENTS                                                                   \
+    "cycles,instructions,branch-misses,L1-dcache-load-misses,cache-misses"
+
+enum {
+    MAX_EVENTS = COSTS_EVENT_LIMIT
+};
+
 struct exact_recorder {
     const struct record_options *options;
     struct exact_engine *engine;
-    /* Each count is recorded at most once. The last event is the dummy for mappings and names. */
-    enum engine_count counts[ENGINE_COUNTS];
-    struct recorded_event events[ENGINE_COUNTS + 1];
-    struct perfdata_event_stats event_stats[ENGINE_COUNTS + 1];
-    uint64_t totals[ENGINE_COUNTS];
+    /* The last event is the dummy for mappings and names. */
+    uint64_t counts[MAX_EVENTS];
+    struct recorded_event events[MAX_EVENTS + 1];
+    struct perfdata_event_stats event_stats[MAX_EVENTS + 1];
+    uint64_t totals[MAX_EVENTS];
     struct intern event_names;
     struct record_stats stats;
     struct exact_writer writer;
@@ -32,49 +38,79 @@ struct exact_recorder {
     tly_error failure;
 };
 
-_Static_assert((int)ENGINE_COUNTS <= COSTS_EVENT_LIMIT, "the file must have room for every count");
-
-/* The kernel has no number for most of the counts, so readers go by their names. */
-static struct perf_event_attr attribute_of(enum engine_count count, uint64_t period)
+/* The kernel has no number for most of the counts, so readers go by their names. Nor may any reader
+ * take a simulated count for the hardware's. */
+static struct perf_event_attr attribute_of(uint64_t counts, uint64_t period)
 {
-    struct perf_event_attr attr = {COMMON_FIELDS, .type = PERF_TYPE_RAW, .config = count,
-                                   .sample_period = period ?: 1};
-    if (count == ENGINE_INSTRUCTIONS || count == ENGINE_BRANCHES) {
+    struct perf_event_attr attr = {
+        COMMON_FIELDS, .type = PERF_TYPE_RAW,
+        .config = counts >> ENGINE_COUNTS ? counts : (uint64_t)__builtin_ctzll(counts),
+        .sample_period = period ?: 1};
+    if (counts == COUNT_BIT(INSTRUCTIONS) || counts == COUNT_BIT(BRANCHES)) {
         attr.type = PERF_TYPE_HARDWARE;
-        attr.config = count == ENGINE_BRANCHES ? PERF_COUNT_HW_BRANCH_INSTRUCTIONS
-                                               : PERF_COUNT_HW_INSTRUCTIONS;
+        attr.config = counts == COUNT_BIT(BRANCHES) ? PERF_COUNT_HW_BRANCH_INSTRUCTIONS
+                                                    : PERF_COUNT_HW_INSTRUCTIONS;
     }
     return attr;
 }
 
-/* All exact events count user space, so a name loses its modifiers. */
-static int add_event(struct exact_recorder *recorder, struct exact_options *engine,
-                     const char *name, int count, tly_error *error)
+static int check_event(const struct event *event, const struct exact_options *engine,
+                       tly_error *error)
 {
-    if (count < 0) {
-        int code = FAIL(error, EINVAL, "--exact cannot record %s", name);
-        error_hint(error,
-                   "it records instructions, and the others that 'tallyho stat --exact' counts");
-        return code;
-    }
-    if (engine->recorded_events >> count & 1)
+    uint64_t counts = event_engine_counts(event, engine->model);
+    bool is_simulated = counts >= AMOUNT_BIT(FIRST_SIMULATED);
+    if (is_simulated && engine->sample_period)
+        return FAIL(error, EINVAL, "%s is simulated, so it is recorded in full and takes no -c",
+                    event->name);
+    if (counts && !(counts & AMOUNT_BITS(FIRST_CALLS, LAST_WORK)))
         return 0;
-    engine->recorded_events |= 1U << count;
-    size_t number = recorder->stats.totals.event_count++;
-    recorder->counts[number] = count;
-    recorder->events[number] =
-        (struct recorded_event){intern_keep(&recorder->event_names, name, strcspn(name, ":")),
-                                attribute_of(count, recorder->options->period)};
-    return recorder->events[number].name ? 0 : FAIL_MEMORY(error);
+    int code = FAIL(error, EINVAL, "%s cannot record %s", engine->model ? "--simulate" : "--exact",
+                    event->name);
+    error_hint(error, counts ? "'tallyho stat --exact' counts it, and --function chooses where"
+                      : event->engine_counts ? "--simulate gives it from a model of a processor"
+                      : engine->model
+                          ? "it records instructions, branches, cycles, and the misses of caches "
+                            "and branches"
+                          : "it records instructions, branches, calls, returns, loads, stores and "
+                            "syscalls");
+    return code;
+}
+
+/* Only cycles can count the kernel, so any other name loses its modifiers. */
+static int add_event(struct exact_recorder *recorder, struct exact_options *engine,
+                     const struct event *event, tly_error *error)
+{
+    TRY(check_event(event, engine, error));
+    bool keeps_modifiers =
+        event->names_modes && event->engine_counts & AMOUNT_BITS(RETIRING_CYCLES, KERNEL_CYCLES);
+    const char *name = intern_keep(&recorder->event_names, event->name,
+                                   strcspn(event->name, keeps_modifiers ? "" : ":"));
+    if (!name)
+        return FAIL_MEMORY(error);
+    size_t number = recorder->stats.totals.event_count;
+    for (size_t i = 0; i < number; i++)
+        if (!strcmp(recorder->events[i].name, name))
+            return 0;
+    if (number == MAX_EVENTS)
+        return FAIL(error, E2BIG, "an exact recording has at most %d events", MAX_EVENTS);
+    engine->recorded_events |= recorder->counts[number] = event->engine_counts;
+    struct recorded_event *added = &recorder->events[recorder->stats.totals.event_count++];
+    *added =
+        (struct recorded_event){name, attribute_of(event->engine_counts, engine->sample_period)};
+    added->attr.exclude_kernel = !(event->engine_counts & AMOUNT_BIT(KERNEL_CYCLES));
+    return 0;
 }
 
 static int add_events(struct exact_recorder *recorder, struct exact_options *engine,
                       tly_error *error)
 {
-    ARRAY_EACH (event, &recorder->options->events->events)
-        TRY(add_event(recorder, engine, event->name, exact_count_of(event), error));
-    if (!engine->recorded_events)
-        TRY(add_event(recorder, engine, "instructions", ENGINE_INSTRUCTIONS, error));
+    const struct event_list *events = recorder->options->events;
+    AUTO(event_list_free) struct event_list usual = {0};
+    if (!events->events.count)
+        TRY(event_list_parse(&usual, engine->model ? SIMULATED_PROFILE_EVENTS : "instructions",
+                             NULL, error));
+    ARRAY_EACH (event, events->events.count ? &events->events : &usual.events)
+        TRY(add_event(recorder, engine, event, error));
     recorder->output.tracking_event = recorder->stats.totals.event_count++;
     recorder->events[recorder->output.tracking_event] = (struct recorded_event){
         "dummy",
@@ -153,6 +189,12 @@ int exact_recorder_open(struct exact_recorder **opened, const struct record_opti
                                             .exact_totals = recorder->totals,
                                             .exact_period = options->period};
     TRY(add_events(recorder, &engine, error));
+    /* Exact counts are the same with any model, or with none. */
+    if (options->model && engine.recorded_events >= AMOUNT_BIT(FIRST_SIMULATED)) {
+        recorder->stats.model = options->model;
+        TRY(note_add(&recorder->stats.notes, error,
+                     "Cycles and misses are simulated, with the model %s.", options->model));
+    }
     TRY(exact_open(&recorder->engine, &engine, spec, error));
     recorder->writer = (struct exact_writer){recorder->engine, recorder->counts, &recorder->stats,
                                              &recorder->output,

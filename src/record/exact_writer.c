@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "exact/arena.h"
 #include "exact/calls.h"
+#include "exact/charges.h"
 #include "exact/profile.h"
 
 #include <sys/mman.h>
@@ -170,35 +171,95 @@ static void begin_costs(struct exact_writer *writer, size_t node_count)
                                                              event_count(writer), node_count});
 }
 
+/* Instructions of one mapping, in the order of their addresses. */
+struct code_run {
+    struct exact_mapping mapping;
+    struct cost_place place;
+    uint64_t *sums, end; /* as from function_costs */
+};
+
+static int begin_run(struct exact_writer *writer, struct code_run *run,
+                     struct exact_mapping mapping, uint64_t address)
+{
+    TRY(enter_mapping(writer, &mapping, address));
+    ssize_t number = number_code(writer, address);
+    TRY(number);
+    if (!writer->costs.bytes.count)
+        begin_costs(writer, 0);
+    *run = (struct code_run){mapping, {address, number}};
+    return 0;
+}
+
+static int add_instruction(struct exact_writer *writer, struct code_run *run, size_t length,
+                           const uint64_t *costs)
+{
+    if (run->place.address >= run->end)
+        run->sums = function_costs(writer, &run->mapping, run->place.address, &run->end);
+    if (!run->sums)
+        return FAIL_MEMORY(writer->output->error);
+    uint64_t any = 0;
+    for (size_t event = 0; event < event_count(writer); event++) {
+        any |= costs[event];
+        run->sums[event] += costs[event];
+    }
+    if (any)
+        costs_write_instruction(&writer->costs, run->place, costs);
+    run->place.address += length;
+    return 0;
+}
+
 static int add_block(void *context, const struct exact_block *block, tly_error *error)
 {
+    (void)error;
     struct exact_writer *writer = context;
     TRY(enter_thread(writer, block->pid, block->tid, block->image, block->command));
     const struct exact_mapping mapping = {block->path, block->mapping_start, block->mapping_size,
                                           block->mapping_offset, block->mapped_ns};
-    TRY(enter_mapping(writer, &mapping, block->address));
-    ssize_t number = number_code(writer, block->address);
-    TRY(number);
-    if (!writer->costs.bytes.count)
-        begin_costs(writer, 0);
-    struct cost_place place = {block->address, number};
-    uint64_t *sums = NULL, end = 0, costs[COSTS_EVENT_LIMIT];
-    for (size_t i = 0; i < block->instruction_count;
-         place.address += exact_instruction_length(block, i++)) {
-        if (place.address >= end)
-            sums = function_costs(writer, &mapping, place.address, &end);
-        if (!sums)
-            return FAIL_MEMORY(error);
-        uint64_t any = 0;
-        for (size_t event = 0; event < event_count(writer); event++) {
-            any |= costs[event] =
-                block->runs * exact_instruction_weight(block, i, writer->counts[event]);
-            sums[event] += costs[event];
-        }
-        if (any)
-            costs_write_instruction(&writer->costs, place, costs);
+    struct code_run run;
+    TRY(begin_run(writer, &run, mapping, block->address));
+    uint64_t costs[COSTS_EVENT_LIMIT];
+    for (size_t i = 0; i < block->instruction_count; i++) {
+        for (size_t event = 0; event < event_count(writer); event++)
+            costs[event] = block->runs * exact_instruction_weight(block, i, writer->counts[event]);
+        TRY(add_instruction(writer, &run, exact_instruction_length(block, i), costs));
     }
     return 0;
+}
+
+/* Code with no file has the mapping that its block had, if that is still there. */
+static struct exact_mapping mapping_of(const struct exact_writer *writer, struct exact_place place)
+{
+    if (place.mapping)
+        return *place.mapping;
+    const struct mapping *known = mapping_at(writer, place.address);
+    return known && !known->module->object
+               ? (struct exact_mapping){"//anon", known->start, known->end - known->start}
+               : (struct exact_mapping){"//anon", place.address, 1};
+}
+
+static int add_charge(void *context, const struct exact_charge *charge, tly_error *error)
+{
+    (void)error;
+    struct exact_writer *writer = context;
+    struct code_run run;
+    TRY(begin_run(writer, &run, mapping_of(writer, charge->place), charge->place.address));
+    uint64_t costs[COSTS_EVENT_LIMIT];
+    for (size_t i = 0; i < charge->instruction_count; i++) {
+        for (size_t event = 0; event < event_count(writer); event++)
+            costs[event] =
+                writer->counts[event] >> charge->count & 1 ? charge->instructions[i].amount : 0;
+        TRY(add_instruction(writer, &run, charge->instructions[i].length, costs));
+    }
+    return 0;
+}
+
+static int enter_task(struct exact_writer *writer, const struct arena_task *task)
+{
+    char command[sizeof task->command + 1] = "";
+    memcpy(command, task->command, sizeof task->command);
+    /* The charges are for all of a thread's tasks, so any of their images will do. */
+    return writer->origin.tid ? 0
+                              : enter_thread(writer, task->pid, task->tid, task->image, command);
 }
 
 static int keep_name(struct exact_writer *writer, uint64_t address)
@@ -247,17 +308,13 @@ static int find_place(struct exact_writer *writer, struct exact_place place,
     return 0;
 }
 
-/* A tree's costs are in the order of the engine's counts. Returns whether there are any. */
+/* Returns whether there are any. */
 static bool node_costs(const struct exact_writer *writer, const struct exact_node *node,
                        uint64_t *costs)
 {
-    uint64_t any = 0;
-    for (size_t event = 0; event < event_count(writer); event++) {
-        size_t column = 0;
-        for (size_t other = 0; other < event_count(writer); other++)
-            column += writer->counts[other] < writer->counts[event];
-        any |= costs[event] = node->costs[column];
-    }
+    uint64_t any = 0, recorded = writer->engine->options.recorded_events;
+    for (size_t event = 0; event < event_count(writer); event++)
+        any |= costs[event] = exact_node_cost(node, recorded, writer->counts[event]);
     return any;
 }
 
@@ -355,8 +412,10 @@ int exact_writer_add_task(struct exact_writer *writer, size_t task)
     forget_task(writer);
     TRY(exact_calls_visit_task(writer->engine, task, add_tree, writer, error));
     /* Instructions go with the tree that holds their paths, or a report would count both. */
-    for (size_t later = SIZE_MAX; task < later; task = (size_t)tasks[later = task].tree_giver - 1)
-        TRY(exact_profile_visit_task(writer->engine, task, add_block, writer, error));
+    for (size_t i = task, later = SIZE_MAX; i < later; i = (size_t)tasks[later = i].tree_giver - 1)
+        TRY(exact_profile_visit_task(writer->engine, i, add_block, writer, error));
+    TRY(tasks[task].charges_offset ? enter_task(writer, &tasks[task]) : 0);
+    TRY(exact_charges_visit_task(writer->engine, task, add_charge, writer, error));
     TRY(write_functions(writer));
     if (writer->costs.is_out_of_memory)
         return FAIL_MEMORY(error);

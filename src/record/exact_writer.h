@@ -10,7 +10,7 @@
 /* Set the fields before the blank line, and zero the rest. */
 struct exact_writer {
     struct exact_engine *engine;
-    const enum engine_count *counts; /* what each of the events is */
+    const uint64_t *counts; /* for each event, the mask of the engine's counts whose sum it is */
     struct record_stats *stats;
     struct output *output;
     bool begins_at_function; /* paths leave out the uncounted callers of a --function */

@@ -29,6 +29,7 @@ struct record_options {
     uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_ bits */
     struct trigger_options triggers;
     bool blocks;
+    const char *model; /* the label of the simulated processor, or NULL */
     bool samples_memory;
     bool records_addresses;
     bool records_off_cpu, records_wall;
@@ -73,6 +74,7 @@ struct record_stats {
     uint64_t ns_by_state[THREAD_STATES]; /* with --off-cpu or --wall, once it has finished */
     struct intern notes; /* sentences on how the recording differs from what one would assume */
     size_t written_notes;
+    const char *model;      /* as in the options */
     uint64_t *exact_totals; /* each event's sum of periods, or NULL if it is not exact */
     uint64_t exact_period;  /* -c */
     bool could_block;       /* --block would work for this recording, and was not given */

@@ -109,6 +109,9 @@ int note_add(struct intern *notes, tly_error *error, const char *format, ...)
 
 int stats_write(struct record_stats *stats, struct output *output)
 {
+    if (stats->model)
+        TRY(output_extension(output, PERFDATA_EXTENSION_MODEL, stats->model,
+                             strlen(stats->model) + 1));
     while (stats->written_notes < stats->notes.by_number.count) {
         struct interned note = stats->notes.by_number.items[stats->written_notes++];
         TRY(output_extension(output, PERFDATA_EXTENSION_NOTE, note.bytes, note.size + 1));

@@ -93,7 +93,11 @@ static int run(void *context, char **operands, tly_error *error)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     TRY(interrupt_catch(error));
     AUTO(guard_exact_recorder) struct exact_recorder *exact = NULL;
+    const struct named_model *model = exact_model_of(&settings->exact);
+    const struct long_text label = model ? model_told_apart(model) : (struct long_text){0};
+    common->options.model = model ? label.text : NULL;
     const struct exact_options engine = {.pins_random = settings->exact.pins_random,
+                                         .model = model ? &model->parameters : NULL,
                                          .cpu_level = settings->exact.cpu_level};
     if (settings->exact.is_explicit)
         TRY(exact_recorder_open(&exact, &common->options, engine, &common->target, error));
@@ -114,7 +118,8 @@ const struct command record_command = {
     .examples = "  tallyho record -- xz -k data\n"
                 "  tallyho record -p $(pidof server) -- sleep 10\n"
                 "  tallyho record -e page-faults -c 1 --block -- ./program\n"
-                "  tallyho record --exact -- ./program     # exact costs and calls\n",
+                "  tallyho record --exact -- ./program     # exact costs and calls\n"
+                "  tallyho record --simulate -- ./program  # cycles and misses, with no PMU\n",
     .groups = {{"Recording", options, 0},
                {"Sampling", sampling_options, FIELD(common)},
                {"Details", detail_options, FIELD(common)},

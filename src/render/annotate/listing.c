@@ -89,7 +89,9 @@ static void write_title(const struct writer *writer)
                listing->inlined ? ", as inlined into " : "", listing->name, listing->object->name,
                percent(writer->sum, listing->event->total), listing->event->name,
                amount(listing->event, writer->sum).text,
-               listing->event->is_exact ? "counted" : "sampled");
+               listing->event->model      ? "simulated"
+               : listing->event->is_exact ? "counted"
+                                          : "sampled");
 }
 
 /* The line of the function's own source: inlined code counts at the line that called it. */

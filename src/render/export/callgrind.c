@@ -267,7 +267,9 @@ static void add_event(struct recording_part *part, const struct profile_event *e
         !name || !ARRAY_PUSH(&part->event_names, name) || !ARRAY_PUSH(&part->events, event);
     describe(part, intern_format(&part->texts, "%s: %s%s%s, %s", name ?: "", event->name,
                                  *event->unit ? " in " : "", event->unit,
-                                 event->is_exact ? "not sampled" : "sampled"));
+                                 event->model      ? "simulated"
+                                 : event->is_exact ? "not sampled"
+                                                   : "sampled"));
     notes_visit(NULL, event, add_note, part);
 }
 

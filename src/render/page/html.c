@@ -125,6 +125,7 @@ static void write_event(struct page *page, const struct profile_event *event)
     json_bool(json, "hasStacks", event->has_stacks);
     json_bool(json, "hasCalls", event->has_calls);
     json_bool(json, "isExact", event->is_exact);
+    json_bool(json, "isSimulated", event->model);
 
     json_open_array(json, "notes");
     notes_visit(page->profile, event, json_append_string, json);

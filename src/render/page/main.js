@@ -128,8 +128,9 @@ class Page {
 
   showControls({event, weights, pinned, baseline, matches, isInverted, usesBaselineWidths}) {
     const amount = sum => formatAmount(sum, event);
+    const exactWords = event.isSimulated ? "Simulated" : "Counted exactly";
     byId("summary").textContent =
-      (event.isExact ? "Counted exactly" : formatCount(weights.samples, "sample")) +
+      (event.isExact ? exactWords : formatCount(weights.samples, "sample")) +
       ` · ${amount(weights.sum)} in all` +
       (baseline ? ` · baseline ${amount(baseline.sum)}` : "");
     const matched = matches && this.recording.weighMatches(weights, matches);

@@ -294,6 +294,8 @@ int report_as_json(const struct report *report)
         json_string(&json, "name", event->name);
         json_string(&json, "unit", event->unit);
         json_bool(&json, "exact", event->is_exact);
+        if (event->model)
+            json_string(&json, "model", event->model);
         json_bool(&json, "has_stacks", event->has_stacks);
         writer.has_calls = event->has_calls;
         write_stats(&json, event);

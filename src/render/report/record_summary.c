@@ -19,8 +19,11 @@ static void write_exact(FILE *out, const struct record_stats *stats)
                        text_grouped(stats->events[i].kept).text,
                        text_grouped(stats->exact_period).text);
         else
-            text_print(out, "  %s: %s, recorded exactly\n", stats->layouts[i].name,
-                       text_grouped(stats->exact_totals[i]).text);
+            text_print(out, "  %s: %s, %s\n", stats->layouts[i].name,
+                       text_grouped(stats->exact_totals[i]).text,
+                       stats->layouts[i].attr.config >= PERFDATA_LEAST_SIMULATED
+                           ? "simulated"
+                           : "recorded exactly");
 }
 
 static void write_event(FILE *out, const struct recorded_event *event,

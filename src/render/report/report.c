@@ -47,7 +47,9 @@ int report_check(const struct report *report, tly_error *error)
         has_stacks |= event->has_stacks;
         has_memory |= event->memory_levels.rows.count > 0;
         has_branches |= event->branches.rows.count > 0;
-        has_baseline |= baseline_event(report, event) != NULL;
+        const struct profile_event *earlier = baseline_event(report, event);
+        has_baseline |= earlier != NULL;
+        TRY(earlier ? profile_check_same_model(earlier, event->model, "compared", error) : 0);
     }
     if (report->baseline && !has_baseline)
         return FAIL(error, EINVAL, "the recordings have no event in common: %s, and %s",

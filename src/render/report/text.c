@@ -266,7 +266,11 @@ static int write_view(const struct report *report, const struct profile_event *e
 static void write_title(FILE *out, const struct profile_event *event)
 {
     text_write_printable(out, event->name);
-    if (event->is_exact)
+    if (event->model)
+        text_print(out, " (simulated, %s)", event->model);
+    if (event->is_exact && event->model)
+        fprintf(out, ": %s\n", text_grouped(event->total.period).text);
+    else if (event->is_exact)
         fprintf(out, ": %s, counted exactly\n", text_grouped(event->total.period).text);
     else if (event->total.samples)
         fprintf(out, ": %s sample%s, %s%s\n", text_grouped(event->total.samples).text,

@@ -1,5 +1,6 @@
-/* The code that appends a block's run to a log of 64-bit words: a number for the block, and then
- * the address of each operation that is_logged. The log ends at a page that faults. */
+/* The code that appends a block's run to a log of 64-bit words: a number for the block, perhaps a
+ * word of the TLS, and then the address of each operation that is_logged. The log ends at a page
+ * that faults. */
 #pragma once
 
 #include "translator/core/thread.h"
@@ -7,8 +8,9 @@
 
 /* For the `begins_block` hook. The code needs registers that the block leaves alone. */
 bool log_needs_new_block(const struct translation *translation, const struct instruction *next);
-/* For the `instruction` hook. The word at `end_offset` in the TLS points past the last entry. */
+/* For the `instruction` hook. The word at `end_offset` in the TLS points past the last entry. The
+ * one at `word_offset` is logged, unless that is 0. */
 void emit_log(struct translation *translation, size_t place, uint32_t end_offset, int32_t number,
-              bool with_addresses);
+              uint32_t word_offset, bool with_addresses);
 /* For a fault at the log's end: has the entry that is being written go on at `entry`. */
 void log_move_entry(ucontext_t *context, const uint64_t *entry);

@@ -30,6 +30,7 @@ enum {
 struct graph {
     struct tree tree;
     struct call_stack *stack;
+    struct call_node *held;
     /* A load of the stack pointer takes effect at the next branch out of its function. */
     bool is_switching;
     struct stack_switch change, interrupted_change;
@@ -53,8 +54,11 @@ static bool start(struct thread *thread, const char *first_argument)
     (void)thread, (void)first_argument;
     trees_start();
     tls_graph = tls_allocate(sizeof(struct thread_graph));
-    event_count = arena->sample_period ? 0 : recorded_count(arena->recorded_events);
-    return (arena->keeps_call_graph || arena->sample_period) && !program_is_ignored;
+    event_count = arena->keeps_call_graph && !arena->sample_period
+                      ? pending_count(arena->recorded_events)
+                      : 0;
+    return (arena->keeps_call_graph || arena->sample_period || arena_wants_charges(arena)) &&
+           !program_is_ignored;
 }
 
 static struct thread_graph *own_of(const struct thread *thread)
@@ -63,7 +67,7 @@ static struct thread_graph *own_of(const struct thread *thread)
 }
 
 /* Takes the thread's place over from translated code, and makes room for one more path. */
-static struct graph *take_over(const struct thread *thread)
+static struct graph *take_over(struct thread *thread)
 {
     struct call_state *state = &own_of(thread)->state;
     struct graph *graph = own_of(thread)->graph;
@@ -73,9 +77,11 @@ static struct graph *take_over(const struct thread *thread)
     for (size_t i = 0; i < event_count; i++)
         state->cursor.node->columns[1 + i] += EXCHANGE(state->cursor.pending[i], 0);
     if (tree_is_full(&graph->tree)) {
+        INSTRUMENTS_CALL(catch_up, thread);
         struct tree full = graph->tree;
         tree_prune(&graph->tree, &full);
         call_stacks_move_all(&graph->tree, &full, &graph->tree);
+        graph->held = tree_import(&graph->tree, &full, graph->held);
         tree_discard(&full);
     }
     return graph;
@@ -263,6 +269,16 @@ void call_graph_add_samples(struct thread *thread, uint64_t address, size_t colu
 void call_graph_count_current_call(struct thread *thread)
 {
     own_of(thread)->state.cursor.node->columns[0]++;
+}
+
+uint32_t call_graph_node_offset(void)
+{
+    return tls_graph + offsetof(struct call_cursor, node);
+}
+
+struct call_node **call_graph_held_node(const struct thread *thread)
+{
+    return &own_of(thread)->graph->held;
 }
 
 /* Translating */
@@ -473,6 +489,7 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
         inherits ? call_stack_copy(inherited, &graph->tree) : call_stack_create(&graph->tree);
     if (arena->keeps_call_graph)
         call_stack_arrive(graph->stack, thread->registers[REGISTER_PC]);
+    graph->held = graph->stack->node;
     *own = (struct thread_graph){.graph = graph};
     hand_back(thread);
 }
@@ -490,6 +507,7 @@ static void task_replaced(struct thread *thread, struct arena_task *next)
 {
     own_of(thread)->graph->tree.task = next;
     next->tree_offset = EXCHANGE(thread->task->tree_offset, 0);
+    next->charges_offset = EXCHANGE(thread->task->charges_offset, 0);
     next->tree_giver = thread->task - arena->tasks;
     thread->task->has_passed_tree_on = true;
 }

@@ -8,3 +8,10 @@
 void call_graph_add_samples(struct thread *thread, uint64_t address, size_t column, int count);
 /* Counts the call that uncounted code made of the calling thread's function. It needs no lock. */
 void call_graph_count_current_call(struct thread *thread);
+
+/* The offset in the TLS of the thread's current node. Nodes move only after the `catch_up` hooks.
+ */
+uint32_t call_graph_node_offset(void);
+/* A pointer for the simulator to keep a node in, which moves with that node. It begins as the
+ * thread's first. This needs no lock. */
+struct call_node **call_graph_held_node(const struct thread *thread);

@@ -155,7 +155,7 @@ void tree_retire(struct arena_task *task)
         (const void *)((const char *)arena_slab(arena, task->thread_slab) + shared->cursor_offset);
     uint64_t place = (uint64_t)cursor->node - shared->address;
     task_lock_tree(task);
-    for (size_t i = 0; i < event_count; i++)
+    for (size_t i = 0; i < pending_count(arena->recorded_events); i++)
         if (place < size_of(shared) - sizeof *shared)
             ((struct call_node *)(shared->nodes + place))->columns[1 + i] += cursor->pending[i];
     shared->cursor_offset = 0;

@@ -61,7 +61,8 @@ struct weights counting_weights(const struct cache *cache, const struct block *b
 struct weights recorded_weights(struct weights all)
 {
     struct weights recorded = {0};
-    for (uint32_t left = arena->recorded_events, i = 0; left; left &= left - 1)
+    for (uint32_t left = arena->recorded_events % (1 << ENGINE_COUNTS), i = 0; left;
+         left &= left - 1)
         recorded.of[i++] = all.of[__builtin_ctz(left)];
     return recorded;
 }

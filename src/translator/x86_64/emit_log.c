@@ -45,7 +45,7 @@ static bool is_plain_register(const struct operand *operand)
 }
 
 static void begin_entry(struct translation *translation, uint32_t end_offset, int32_t number,
-                        bool with_addresses)
+                        uint32_t word_offset, bool with_addresses)
 {
     uint8_t **cursor = hot_cursor(translation);
     struct block *block = translation->block;
@@ -55,8 +55,8 @@ static void begin_entry(struct translation *translation, uint32_t end_offset, in
     for (size_t i = 0; i < translation->count && block->log_register == block->address_register;
          i++) {
         const struct decoded_operation *decoded = operation_decode(&translation->instructions[i]);
-        if (with_addresses && decoded->operation.is_logged &&
-            !is_plain_register(&decoded->operand)) {
+        if (word_offset || (with_addresses && decoded->operation.is_logged &&
+                            !is_plain_register(&decoded->operand))) {
             block->address_register = take_register(&choices);
             emit_save(cursor, block->address_register, TLS_ADDRESS_REGISTER);
         }
@@ -66,6 +66,11 @@ static void begin_entry(struct translation *translation, uint32_t end_offset, in
     emit_on_memory(cursor, 0xc7, 0, block->log_register, 0); /* mov, of the number that follows */
     emit_32(cursor, number);
     translation->logged_words = 1;
+    if (!word_offset)
+        return;
+    emit_restore(cursor, block->address_register, word_offset);
+    emit_on_memory(cursor, 0x89, block->address_register, block->log_register,
+                   translation->logged_words++ * sizeof(uint64_t));
 }
 
 static void log_address(struct translation *translation, const struct instruction *instruction,
@@ -83,12 +88,12 @@ static void log_address(struct translation *translation, const struct instructio
 }
 
 void emit_log(struct translation *translation, size_t place, uint32_t end_offset, int32_t number,
-              bool with_addresses)
+              uint32_t word_offset, bool with_addresses)
 {
     uint8_t **cursor = hot_cursor(translation);
     const struct block *block = translation->block;
     if (!place)
-        begin_entry(translation, end_offset, number, with_addresses);
+        begin_entry(translation, end_offset, number, word_offset, with_addresses);
     const struct decoded_operation *decoded = operation_decode(&translation->instructions[place]);
     if (with_addresses && decoded->operation.is_logged)
         log_address(translation, &translation->instructions[place], &decoded->operand);

@@ -1,6 +1,7 @@
 #include "translator/instruments/simulation/blocks.h"
 
 #include "base/random.h"
+#include "exact/call_tree.h"
 #include "translator/runtime/arena.h"
 #include "translator/runtime/own_memory.h"
 
@@ -9,6 +10,7 @@ enum {
 };
 
 struct simulated_block *simulated_blocks;
+_Atomic uint32_t simulated_block_relocations;
 static struct map numbers; /* by a hash of the address and the bytes */
 
 static struct operation *room_for(size_t count)
@@ -37,20 +39,49 @@ static struct simulated_block describe(const struct translation *translation)
     return block;
 }
 
-uint32_t simulated_block_number(const struct translation *translation)
+uint32_t simulated_block_number(const struct translation *translation, uint64_t tag)
 {
+    uint32_t mapping_number = tag >> LOCATION_ADDRESS_BITS;
     uint64_t key = mix_bits(translation->address);
     for (size_t i = 0; i < translation->count; i++)
         for (size_t byte = 0; byte < translation->instructions[i].info.length; byte++)
             key = key * 0x100000001b3 + translation->instructions[i].bytes[byte] + 1;
     uint64_t *number = checked_memory(map_upsert(&numbers, key));
-    if (*number)
+    if (*number) {
+        if (EXCHANGE(simulated_blocks[*number].mapping_number, mapping_number) != mapping_number)
+            simulated_block_relocations++;
         return *number;
+    }
     if (numbers.count == MAX_SIMULATED_BLOCKS)
         stop_program(
             "it ran more than 16 million different blocks, which is all that can be simulated");
     if (!simulated_blocks)
         simulated_blocks = reserve(MAX_SIMULATED_BLOCKS * sizeof *simulated_blocks);
     simulated_blocks[numbers.count] = describe(translation);
+    simulated_blocks[numbers.count].mapping_number = mapping_number;
     return *number = numbers.count;
+}
+
+uint64_t simulated_location(const struct simulated_block *block, size_t place)
+{
+    uint64_t address = block->address;
+    while (place--)
+        address += block->operations[place].length;
+    return (uint64_t)block->mapping_number << LOCATION_ADDRESS_BITS | address;
+}
+
+size_t simulated_place_of_access(const struct simulated_block *block, size_t access)
+{
+    size_t place = 0;
+    while (!block->operations[place].is_logged || access--)
+        place++;
+    return place;
+}
+
+size_t simulated_place_of_address(const struct simulated_block *block, uint64_t address)
+{
+    size_t place = 0;
+    for (uint64_t end = block->address; (end += block->operations[place].length) <= address;)
+        place++;
+    return place;
 }

@@ -38,6 +38,8 @@ struct block_history {
     uint16_t samples;
     uint32_t sampled_ticks;
     uint32_t miss_ticks, waited_ticks; /* of the sampled misses: their latency, and what showed */
+    /* For the predictor, and never 0. Its number would depend on the order of translation. */
+    uint32_t name;
 };
 
 static uint32_t retiring_part(uint64_t ticks)
@@ -74,10 +76,16 @@ static void publish(struct processor *processor)
 {
     uint64_t *published = processor->thread->slab->amounts[processor->version];
     for (int i = AMOUNT_FIRST_SIMULATED; i < AMOUNT_COUNT; i++) {
-        uint64_t amount = processor->amounts[i];
-        bool is_time = i <= AMOUNT_KERNEL_CYCLES;
-        published[i] += is_time ? amount / TICKS_PER_CYCLE : amount;
-        processor->amounts[i] = is_time ? amount % TICKS_PER_CYCLE : 0;
+        uint64_t amount = EXCHANGE(processor->amounts[i], 0);
+        if (i <= AMOUNT_KERNEL_CYCLES) {
+            uint8_t *spare =
+                &processor->spare_ticks->of[processor->version][i - AMOUNT_FIRST_SIMULATED];
+            amount += *spare;
+            *spare = amount % TICKS_PER_CYCLE;
+            amount /= TICKS_PER_CYCLE;
+        }
+        published[i] += amount;
+        processor->attributed[i] = 0;
     }
 }
 
@@ -94,6 +102,50 @@ static const struct simulated_block *block_of(const struct processor *processor,
     return &simulated_blocks[history - processor->blocks];
 }
 
+/* Attribution */
+
+static bool attributes(const struct processor *processor)
+{
+    return __builtin_expect(processor->attribution != NULL, 0) &&
+           processor->version == VERSION_COUNTED;
+}
+
+/* Gives an instruction all that has been counted since the last one, but for the shared counts. */
+__attribute__((noinline)) static void attribute(struct processor *processor, uint64_t location)
+{
+    for (uint64_t left = processor->attribution->wanted; left; left &= left - 1) {
+        int i = __builtin_ctzll(left);
+        uint64_t added =
+            processor->amounts[i] - EXCHANGE(processor->attributed[i], processor->amounts[i]);
+        if (added)
+            attribute_to_instruction(processor->attribution, location, processor->node, i, added);
+    }
+}
+
+static uint64_t last_location(const struct processor *processor,
+                              const struct block_history *history)
+{
+    if (history == processor->blocks)
+        return processor->first_location;
+    const struct simulated_block *block = block_of(processor, history);
+    return simulated_location(block, block->count - 1);
+}
+
+/* Shares the block's memory cycles out by `weights`, which has one for each instruction. */
+static void attribute_waits(struct processor *processor, const struct simulated_block *block,
+                            const uint64_t *weights, uint64_t weight_left)
+{
+    uint64_t all = processor->amounts[AMOUNT_MEMORY_CYCLES];
+    uint64_t ticks = all - EXCHANGE(processor->attributed[AMOUNT_MEMORY_CYCLES], all);
+    for (size_t i = 0; ticks; weight_left -= weights[i++]) {
+        uint64_t part = ticks * weights[i] / weight_left;
+        ticks -= part;
+        if (part)
+            attribute_to_instruction(processor->attribution, simulated_location(block, i),
+                                     processor->node, AMOUNT_MEMORY_CYCLES, part);
+    }
+}
+
 /* Until the pipeline has seen it, its slow instructions are taken to wait for each other. */
 static void meet_block(struct processor *processor, struct block_history *history)
 {
@@ -108,6 +160,7 @@ static void meet_block(struct processor *processor, struct block_history *histor
         &code[(block->address + block->size - 1) / model->line_size % L1_LINES],
         .successor_mask = is_predicted && processor->parts & SIMULATES_BRANCHES ? UINT32_MAX : 0,
         .credit = FIRST_CREDIT,
+        .name = mix_bits(block->address) >> 32 | 1U << 31,
         .access_count = processor->parts & SIMULATES_CACHES ? block->access_count : 0,
         .call_depth_change =
             (kind == KIND_CALL || kind == KIND_INDIRECT_CALL) - (kind == KIND_RETURN),
@@ -128,12 +181,15 @@ static void charge_penalty(struct processor *processor, enum engine_amount amoun
         MIN(processor->prepaid, MAX_PREPAID_PENALTIES * processor->model->misprediction) + ticks;
 }
 
-static void mispredict(struct processor *processor, enum engine_amount amount)
+static void mispredict(struct processor *processor, const struct block_history *history,
+                       enum engine_amount amount)
 {
     processor->amounts[amount]++;
     charge_penalty(processor, AMOUNT_BAD_SPECULATION_CYCLES, processor->model->misprediction);
     if (processor->timed_blocks_left)
         pipeline_mispredict(&processor->pipeline, processor->model);
+    if (attributes(processor))
+        attribute(processor, last_location(processor, history));
 }
 
 /* A branch that is new is predicted not to be taken. */
@@ -142,17 +198,18 @@ __attribute__((noinline)) static void predict(struct processor *processor,
 {
     const struct simulated_block *block = block_of(processor, history);
     struct branch_habit *habit = &history->habit;
+    uint32_t next = processor->blocks[successor].name;
     bool is_predicted;
     if (habit->usual) {
         is_predicted =
-            predictor_update(&processor->predictor, habit, mix_bits(block->address), successor);
+            predictor_update(&processor->predictor, habit, mix_bits(block->address), next);
     } else {
         is_predicted = simulated_blocks[successor].address == block->address + block->size;
-        *habit = (struct branch_habit){successor, STEADY_STREAK};
+        *habit = (struct branch_habit){next, STEADY_STREAK};
     }
     history->steady_successor = habit->streak >= STEADY_STREAK ? successor : 0;
     if (!is_predicted)
-        mispredict(processor,
+        mispredict(processor, history,
                    is_indirect(block->kind) ? AMOUNT_INDIRECT_MISSES : AMOUNT_CONDITIONAL_MISSES);
 }
 
@@ -164,7 +221,7 @@ static inline int follow_calls(struct processor *processor, const struct block_h
     if (__builtin_expect((unsigned)depth <= processor->return_stack_entries, 1))
         return depth;
     if (depth < 0)
-        mispredict(processor, AMOUNT_RETURN_MISSES);
+        mispredict(processor, history, AMOUNT_RETURN_MISSES);
     return depth - history->call_depth_change;
 }
 
@@ -215,6 +272,9 @@ __attribute__((noinline)) static void fetch(struct processor *processor,
             count_miss(processor, caches_fetch(caches, line), FETCH, line) / FETCHES_AT_ONCE;
         charge_penalty(processor, AMOUNT_FRONTEND_CYCLES, ticks);
         processor->pipeline.entered += processor->timed_blocks_left ? ticks : 0;
+        if (attributes(processor))
+            attribute(processor, simulated_location(block, simulated_place_of_address(
+                                                               block, line * model->line_size)));
     }
 }
 
@@ -226,6 +286,13 @@ static uint64_t miss_data(struct processor *processor, const struct block_histor
     *miss = caches_access(&processor->caches, processor->model, line,
                           block_of(processor, history)->address + access);
     return count_miss(processor, *miss, is_store ? STORE : LOAD, line);
+}
+
+static void attribute_miss(struct processor *processor, const struct block_history *history,
+                           size_t access)
+{
+    const struct simulated_block *block = block_of(processor, history);
+    attribute(processor, simulated_location(block, simulated_place_of_access(block, access)));
 }
 
 static void charge_untimed_miss(struct processor *processor, const struct block_history *history,
@@ -264,8 +331,10 @@ static void learn(struct processor *processor, struct block_history *history, ui
                                  all->weight - all->weight / MAX_SAMPLES + waited.weight};
 }
 
-static void time_block(struct processor *processor, struct block_history *history,
-                       const uint64_t *addresses)
+static inline __attribute__((always_inline)) void time_block(struct processor *processor,
+                                                             struct block_history *history,
+                                                             const uint64_t *addresses,
+                                                             bool is_attributed)
 {
     const struct model *model = processor->model;
     const struct simulated_block *block = block_of(processor, history);
@@ -276,6 +345,8 @@ static void time_block(struct processor *processor, struct block_history *histor
         pipeline_take_branch(pipeline, model, previous->kind);
     uint64_t start = pipeline->retired;
     struct running_mean waited = {0};
+    uint64_t waits[MAX_BLOCK_INSTRUCTIONS];
+    bool is_warming = processor->warming_blocks_left;
     for (size_t i = 0, access = 0; i < block->count; i++) {
         const struct operation *operation = &block->operations[i];
         uint64_t address = operation->is_logged ? addresses[access++] : 0;
@@ -283,23 +354,34 @@ static void time_block(struct processor *processor, struct block_history *histor
         struct miss miss;
         bool misses =
             operation->is_logged && !first_level_use(caches->l1d.last_use, line, caches->now += 2);
+        uint64_t latency = misses ? miss_data(processor, history, access - 1, line, &miss) : 0;
+        uint64_t wait = pipeline_run(pipeline, model, operation, address, misses ? &miss : NULL);
+        waited.weight += latency;
+        waited.sum += wait;
+        if (!is_attributed)
+            continue;
+        waits[i] = is_warming ? latency : wait;
         if (misses)
-            waited.weight += miss_data(processor, history, access - 1, line, &miss);
-        waited.sum += pipeline_run(pipeline, model, operation, address, misses ? &miss : NULL);
+            attribute_miss(processor, history, access - 1);
     }
     uint64_t core = pipeline->retired - start - retiring_part(history->ticks) - waited.sum;
     uint64_t prepaid = MIN(core, processor->prepaid);
     processor->prepaid -= prepaid;
     processor->timed_blocks_left--;
-    if (processor->warming_blocks_left) {
+    uint64_t charged = is_warming ? core_part(history->ticks) : core - prepaid;
+    processor->amounts[AMOUNT_CORE_CYCLES] += charged;
+    if (is_warming) {
         processor->warming_blocks_left--;
-        processor->amounts[AMOUNT_CORE_CYCLES] += core_part(history->ticks);
         charge_untimed_miss(processor, history, waited.weight);
     } else {
-        processor->amounts[AMOUNT_CORE_CYCLES] += core - prepaid;
         processor->amounts[AMOUNT_MEMORY_CYCLES] += waited.sum;
-        learn(processor, history, core - prepaid, waited);
+        learn(processor, history, charged, waited);
     }
+    if (!is_attributed)
+        return;
+    attribute_to_block(processor->attribution, history - processor->blocks, processor->node,
+                       retiring_part(history->ticks), charged);
+    attribute_waits(processor, block, waits, is_warming ? waited.weight : waited.sum);
 }
 
 static void renew_credit(struct processor *processor, struct block_history *history)
@@ -317,19 +399,21 @@ static void renew_credit(struct processor *processor, struct block_history *hist
 
 __attribute__((noinline)) static void miss_untimed(struct processor *processor,
                                                    const struct block_history *history,
-                                                   const uint64_t *entry, const uint64_t *address)
+                                                   const uint64_t *first, const uint64_t *address)
 {
     struct miss miss;
     uint64_t line = *address >> __builtin_ctz(processor->model->line_size);
     charge_untimed_miss(processor, history,
-                        miss_data(processor, history, address - entry - 1, line, &miss));
+                        miss_data(processor, history, address - first, line, &miss));
+    if (attributes(processor))
+        attribute_miss(processor, history, address - first);
 }
 
 /* Returns at the end, or at a block that is new, is to be timed, or is of the other version. This
  * is where the time goes, so it is compiled apart for the usual line size. */
 static inline __attribute__((always_inline)) const uint64_t *
 run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *end,
-            unsigned line_bits)
+            unsigned line_bits, bool has_nodes)
 {
     struct block_history *const blocks = processor->blocks, *previous = processor->previous;
     uint32_t *const data = processor->caches.l1d.last_use;
@@ -345,9 +429,14 @@ run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *en
         if ((number ^ previous->steady_successor) & previous->successor_mask)
             predict(processor, previous, number);
         previous = history;
+        if (has_nodes)
+            processor->node = (struct call_node *)entry[1];
+        if (has_nodes && attributes(processor))
+            attribute_to_block(processor->attribution, number, processor->node,
+                               retiring_part(history->ticks), core_part(history->ticks));
         depth = follow_calls(processor, history, depth);
         ticks += history->ticks;
-        log++;
+        log += 1 + has_nodes;
         if (!line_bits)
             continue;
         uint32_t now = processor->caches.now += 2;
@@ -357,7 +446,7 @@ run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *en
             fetch(processor, history);
         for (unsigned left = history->access_count; left; left--, log++)
             if (!first_level_use(data, *log >> line_bits, now))
-                miss_untimed(processor, history, entry, log);
+                miss_untimed(processor, history, entry + 1 + has_nodes, log);
     }
     processor->previous = previous;
     processor->return_stack_depth = depth;
@@ -366,13 +455,23 @@ run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *en
     return log;
 }
 
+__attribute__((noinline)) static const uint64_t *run_with_nodes(struct processor *processor,
+                                                                const uint64_t *log,
+                                                                const uint64_t *end,
+                                                                unsigned line_bits)
+{
+    return run_untimed(processor, log, end, line_bits, true);
+}
+
 __attribute__((noinline)) static const uint64_t *run_fast(struct processor *processor,
                                                           const uint64_t *log, const uint64_t *end)
 {
     unsigned line_bits =
         processor->parts & SIMULATES_CACHES ? __builtin_ctz(processor->model->line_size) : 0;
-    return line_bits == 6 ? run_untimed(processor, log, end, 6)
-                          : run_untimed(processor, log, end, line_bits);
+    if (processor->attribution)
+        return run_with_nodes(processor, log, end, line_bits);
+    return line_bits == 6 ? run_untimed(processor, log, end, 6, false)
+                          : run_untimed(processor, log, end, line_bits, false);
 }
 
 static const uint64_t *run_timed(struct processor *processor, struct block_history *history,
@@ -382,13 +481,18 @@ static const uint64_t *run_timed(struct processor *processor, struct block_histo
     history->credit--;
     if ((number ^ processor->previous->steady_successor) & processor->previous->successor_mask)
         predict(processor, processor->previous, number);
+    if (processor->attribution)
+        processor->node = (struct call_node *)*++log;
     processor->amounts[AMOUNT_RETIRING_CYCLES] += retiring_part(history->ticks);
     processor->caches.now += 2;
     if (*history->first_line & *history->last_line)
         *history->first_line = *history->last_line = processor->caches.now;
     else
         fetch(processor, history);
-    time_block(processor, history, log + 1);
+    if (attributes(processor))
+        time_block(processor, history, log + 1, true);
+    else
+        time_block(processor, history, log + 1, false);
     processor->return_stack_depth = follow_calls(processor, history, processor->return_stack_depth);
     processor->previous = history;
     return log + 1 + history->access_count;
@@ -421,8 +525,9 @@ static uint64_t run_range(struct processor *processor, uint64_t start, uint64_t 
     return ticks;
 }
 
-void processor_run_string(struct processor *processor, enum version version, uint64_t source,
-                          uint64_t source_size, uint64_t target, uint64_t target_size)
+void processor_run_string(struct processor *processor, const uint64_t *entry, enum version version,
+                          uint64_t source, uint64_t source_size, uint64_t target,
+                          uint64_t target_size)
 {
     set_version(processor, version);
     uint64_t core =
@@ -431,6 +536,16 @@ void processor_run_string(struct processor *processor, enum version version, uin
                       run_range(processor, target, target_size, STORE);
     processor->amounts[AMOUNT_CORE_CYCLES] += core;
     processor->amounts[AMOUNT_MEMORY_CYCLES] += memory - MIN(memory, core);
+    if (attributes(processor)) {
+        struct call_node *before = processor->node;
+        uint64_t location =
+            last_location(processor, entry ? &processor->blocks[*entry >> 1] : processor->previous);
+        processor->node = entry ? (struct call_node *)entry[1] : before;
+        attribute_to_instruction(processor->attribution, location, processor->node,
+                                 AMOUNT_CORE_CYCLES, core);
+        attribute(processor, location);
+        processor->node = before;
+    }
     publish(processor);
 }
 
@@ -438,5 +553,7 @@ void processor_run_kernel(struct processor *processor, uint64_t ticks)
 {
     set_version(processor, instruments_version(processor->thread));
     processor->amounts[AMOUNT_KERNEL_CYCLES] += ticks;
+    if (attributes(processor))
+        attribute(processor, last_location(processor, processor->previous));
     publish(processor);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "translator/core/thread.h"
+#include "translator/instruments/simulation/attribution.h"
 #include "translator/instruments/simulation/pipeline.h"
 #include "translator/instruments/simulation/predictor.h"
 
@@ -21,12 +22,18 @@ struct running_mean {
     uint64_t sum, weight;
 };
 
+/* The ticks that have not yet made a whole cycle, for each version and each kind of cycle. */
+struct spare_ticks {
+    uint8_t of[2][AMOUNT_KERNEL_CYCLES + 1 - AMOUNT_FIRST_SIMULATED];
+};
+
 struct processor {
     const struct model *model;
     unsigned parts;
     struct thread *thread;
-    enum version version;           /* of the code that is being simulated */
-    uint64_t amounts[AMOUNT_COUNT]; /* not yet in the thread's slab. Cycles are in ticks. */
+    struct spare_ticks *spare_ticks; /* the thread's */
+    enum version version;            /* of the code that is being simulated */
+    uint64_t amounts[AMOUNT_COUNT];  /* not yet in the thread's slab. Cycles are in ticks. */
     struct block_history *blocks, *previous; /* by number */
     int return_stack_depth;
     unsigned return_stack_entries;
@@ -37,6 +44,12 @@ struct processor {
     int timed_blocks_left, warming_blocks_left;
     uint64_t prepaid; /* penalties that have been charged, and that the pipeline has yet to show */
     struct running_mean waited_share; /* for the blocks that have no samples of their own */
+
+    /* The rest is only for a profile. Each entry of the log then has the thread's call node. */
+    struct attribution *attribution;
+    struct call_node *node;            /* of the last block whose run has begun */
+    uint64_t first_location;           /* stands for the last instruction, before there is one */
+    uint64_t attributed[AMOUNT_COUNT]; /* the part of `amounts` that has been */
 };
 
 void processor_open(struct processor *processor, const struct model *model, unsigned parts);
@@ -50,7 +63,9 @@ static inline int32_t processor_log_number(uint32_t block, enum version version)
 
 /* These add to the amounts in the thread's slab. */
 void processor_run(struct processor *processor, const uint64_t *log, const uint64_t *end);
-/* For all the memory that one string instruction reads and writes. Either size may be 0. */
-void processor_run_string(struct processor *processor, enum version version, uint64_t source,
-                          uint64_t source_size, uint64_t target, uint64_t target_size);
+/* For all the memory that one string instruction reads and writes. Either size may be 0.
+ * `entry` is the instruction's in the log, or NULL. */
+void processor_run_string(struct processor *processor, const uint64_t *entry, enum version version,
+                          uint64_t source, uint64_t source_size, uint64_t target,
+                          uint64_t target_size);
 void processor_run_kernel(struct processor *processor, uint64_t ticks);

@@ -8,9 +8,12 @@
 #include "translator/core/dispatch.h"
 #include "translator/core/emit_log.h"
 #include "translator/core/instrument.h"
+#include "translator/instruments/call_graph.h"
+#include "translator/instruments/functions.h"
 #include "translator/instruments/simulation/blocks.h"
 #include "translator/instruments/simulation/kernel.h"
 #include "translator/instruments/simulation/processor.h"
+#include "translator/instruments/triggers.h"
 #include "translator/runtime/arena.h"
 #include "translator/runtime/own_memory.h"
 
@@ -31,16 +34,19 @@ struct simulator {
     struct watched_range string[2];
     enum version string_version;
     struct processor processor;
+    struct attribution attributions[2]; /* the owner's, and a vfork child's */
 };
 
 struct own_simulator {
     uint64_t *log_end;
     struct simulator *simulator;
+    struct spare_ticks spare_ticks;
 };
 
 static uint32_t tls_simulator;
 static struct model model; /* a copy, which no other process can change */
 static unsigned parts;
+static bool is_attributing;
 
 static bool wants_any(enum engine_amount first, enum engine_amount last)
 {
@@ -59,6 +65,7 @@ static bool start(struct thread *thread, const char *first_argument)
     if (!parts)
         return false;
     model = arena->model;
+    is_attributing = arena_wants_charges(arena) && !program_is_ignored;
     tls_simulator = tls_allocate(sizeof(struct own_simulator));
     kernel_model_start();
     return true;
@@ -69,19 +76,34 @@ static struct own_simulator *own_of(const struct thread *thread)
     return tls_at(thread, tls_simulator);
 }
 
+static struct attribution *attribution_of(const struct thread *thread)
+{
+    struct simulator *simulator = own_of(thread)->simulator;
+    return &simulator->attributions[simulator->owner != thread];
+}
+
 /* Empties the log. */
 static struct processor *catch_up(struct thread *thread)
 {
     struct own_simulator *own = own_of(thread);
     struct simulator *simulator = own->simulator;
-    simulator->processor.thread = thread;
+    struct processor *processor = &simulator->processor;
+    processor->thread = thread;
+    processor->spare_ticks = &own->spare_ticks;
+    if (is_attributing) {
+        attribution_resume(processor->attribution = attribution_of(thread), thread);
+        processor->node = *call_graph_held_node(thread);
+    }
     struct watched_range *string = simulator->string;
     if (string[0].size || string[1].size)
-        processor_run_string(&simulator->processor, simulator->string_version, string[0].start,
+        processor_run_string(processor, own->log_end > simulator->log ? simulator->log : NULL,
+                             simulator->string_version, string[0].start,
                              EXCHANGE(string[0].size, 0), string[1].start,
                              EXCHANGE(string[1].size, 0));
-    processor_run(&simulator->processor, simulator->log, EXCHANGE(own->log_end, simulator->log));
-    return &simulator->processor;
+    processor_run(processor, simulator->log, EXCHANGE(own->log_end, simulator->log));
+    if (is_attributing)
+        *call_graph_held_node(thread) = processor->node;
+    return processor;
 }
 
 void simulation_empty_caches(struct thread *thread)
@@ -102,9 +124,11 @@ static bool fault(struct thread *thread, uint64_t address, ucontext_t *context)
     return true;
 }
 
+/* A call graph ends a block at a switch of stacks, and must not change the counts. */
 static bool begins_block(const struct translation *translation, const struct instruction *next)
 {
     return next->info.repeats || translation_last(translation)->info.repeats ||
+           instruction_may_switch_stack(translation->instructions, translation->count) ||
            log_needs_new_block(translation, next);
 }
 
@@ -145,10 +169,12 @@ static void block(struct translation *translation)
 
 static void instruction(struct translation *translation, size_t place)
 {
+    uint64_t tag = is_attributing ? function_at(translation->address).tag : 0;
     int32_t number = place ? 0
-                           : processor_log_number(simulated_block_number(translation),
+                           : processor_log_number(simulated_block_number(translation, tag),
                                                   translation->source.version);
-    emit_log(translation, place, tls_simulator, number, parts & SIMULATES_CACHES);
+    emit_log(translation, place, tls_simulator, number,
+             is_attributing ? call_graph_node_offset() : 0, parts & SIMULATES_CACHES);
 }
 
 static void update_amounts(struct thread *thread)
@@ -172,17 +198,27 @@ static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
         kernel_forget_pages(start, end);
 }
 
-/* A forked child goes on with a copy of its parent's caches. */
-static void thread_started(struct thread *thread, enum thread_origin origin)
+static void open_simulator(struct thread *thread)
 {
-    if (origin == ORIGIN_FORK || (origin == ORIGIN_VFORK && thread->clone_flags & CLONE_VFORK))
-        return;
     struct simulator *simulator = reserve(sizeof *simulator);
     if (SYSTEM(mprotect, simulator->guard, sizeof simulator->guard, PROT_NONE))
         stop_program("the simulator could not have a guard page");
     simulator->owner = thread;
     processor_open(&simulator->processor, &model, parts);
     *own_of(thread) = (struct own_simulator){simulator->log, simulator};
+    uint64_t address = thread->registers[REGISTER_PC];
+    if (is_attributing)
+        simulator->processor.first_location = function_at(address).tag | address;
+}
+
+/* A forked child goes on with a copy of its parent's caches. */
+static void thread_started(struct thread *thread, enum thread_origin origin)
+{
+    if (origin != ORIGIN_FORK && !(origin == ORIGIN_VFORK && thread->clone_flags & CLONE_VFORK))
+        open_simulator(thread);
+    own_of(thread)->spare_ticks = (struct spare_ticks){0};
+    if (is_attributing)
+        attribution_open(attribution_of(thread), thread, &model);
     if (origin == ORIGIN_EXEC)
         processor_run_kernel(catch_up(thread), model.process_call);
 }
@@ -194,6 +230,8 @@ static void thread_ending(struct thread *thread)
         return;
     HOLD_IMAGE_LOCK;
     processor_close(&simulator->processor);
+    for (size_t i = 0; i < LENGTH_OF(simulator->attributions); i++)
+        attribution_close(&simulator->attributions[i]);
     release(simulator, sizeof *simulator);
 }
 
