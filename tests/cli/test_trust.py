@@ -119,7 +119,7 @@ def test_only_the_caller_of_sudo_may_own_the_control_pipe(tallyho, folder):
 def test_a_command_that_changes_user_is_told_why_it_has_no_regions(tallyho, unprivileged):
     rows = tallyho.stat("-e", "page-faults", "--", *unprivileged.prefix,
                         unprivileged.program("storm"), "threads", 1)
-    assert rows[0]["region"] == "(missing)" and "changes user" in rows[0]["reason"]
+    assert rows[0]["region"] == "(missing)" and "as its user" in rows[0]["reason"]
 
 
 def with_home(home):

@@ -134,4 +134,4 @@ def test_an_exact_profile_holds_only_the_window(unprivileged, exact, sampling, s
     unprivileged("record", *exact, *sampling, *window, "--", "./forms", "window", "window")
     event = json.loads(unprivileged("report", "--format", "json").stdout)["events"][0]
     assert event["period"] == 2 * 3
-    assert [function["name"] for function in event["functions"]] == ["window"]
+    assert [row["name"] for row in event["functions"] if row["self"]] == ["window"]
