@@ -33,10 +33,15 @@ bool path_is_packaged(const char *path)
 
 int elf_file_open(struct elf_file *file, const char *path)
 {
+    return elf_file_open_in(file, "", path);
+}
+
+int elf_file_open_in(struct elf_file *file, const char *root, const char *path)
+{
     struct stat status;
-    AUTO_CLOSE int fd = regular_file_open(path, 0, &status);
+    AUTO_CLOSE int fd = regular_file_open_in(root, path, 0, &status);
     TRY(fd);
-    bool maps = may_map_any_file || path_is_packaged(path);
+    bool maps = may_map_any_file || (!*root && path_is_packaged(path));
     elf_version(EV_CURRENT);
     *file = (struct elf_file){.elf = elf_begin(fd, maps ? ELF_C_READ_MMAP : ELF_C_READ, NULL),
                               .is_mapped = maps,

@@ -27,6 +27,8 @@ bool path_is_packaged(const char *path);
 
 /* These return 0 or -errno, and -ENOEXEC for what is not ELF. */
 int elf_file_open(struct elf_file *file, const char *path);
+/* Below a root, as regular_file_open_in takes it. */
+int elf_file_open_in(struct elf_file *file, const char *root, const char *path);
 /* Takes over `image`, which came from malloc, whatever it returns. */
 int elf_file_adopt(struct elf_file *file, void *image, size_t size);
 void elf_file_close(struct elf_file *file);

@@ -41,10 +41,8 @@ bool jit_path_is_dump(const char *path)
 int jit_file_open(struct jit_file *file, const char *root, const char *path, uid_t owner,
                   tly_error *error)
 {
-    char rooted[2 * PATH_MAX];
-    snprintf(rooted, sizeof rooted, "%s%s", root, path);
     struct stat status;
-    AUTO_CLOSE int fd = regular_file_open(rooted, O_NOFOLLOW, &status);
+    AUTO_CLOSE int fd = regular_file_open_in(root, path, O_NOFOLLOW, &status);
     if (fd < 0)
         return FAIL_SYSTEM(error, fd, "cannot open %s", path);
     if (!trust_user(status.st_uid) && status.st_uid != owner)

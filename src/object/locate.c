@@ -54,8 +54,7 @@ PRINTF_LIKE(2) static bool try_path(struct search *search, const char *format, .
     char path[PATH_MAX];
     FORMAT_INTO(path, format);
     const char *root = search->where->root;
-    return (*root &&
-            accept_file(search, elf_file_open(search->file, FORMATTED("%s/%s", root, path)))) ||
+    return (*root && accept_file(search, elf_file_open_in(search->file, root, path))) ||
            accept_file(search, elf_file_open(search->file, path));
 }
 

@@ -3,6 +3,8 @@
 #include "base/scope.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 
 bool trust_user(uid_t user)
 {
@@ -34,9 +36,28 @@ int descriptor_reopen(int held, int flags)
     return fd < 0 ? error_negative(-errno) : fd;
 }
 
+static int hold(const char *root, const char *path, int flags)
+{
+    flags |= O_PATH | O_CLOEXEC;
+    if (text_starts_with(root, "/proc/")) {
+        AUTO_CLOSE int folder = open(root, O_PATH | O_CLOEXEC);
+        struct open_how how = {flags, .resolve = RESOLVE_IN_ROOT};
+        int fd = folder < 0 ? -1 : (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+        /* It came in Linux 5.6, and older seccomp profiles refuse it. */
+        if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
+            return fd;
+    }
+    return open(*root ? FORMATTED("%s/%s", root, path) : path, flags);
+}
+
 int regular_file_open(const char *path, int flags, struct stat *status)
 {
-    AUTO_CLOSE int held = open(path, flags | O_PATH | O_CLOEXEC);
+    return regular_file_open_in("", path, flags, status);
+}
+
+int regular_file_open_in(const char *root, const char *path, int flags, struct stat *status)
+{
+    AUTO_CLOSE int held = hold(root, path, flags);
     if (held < 0 || fstat(held, status))
         return error_negative(-errno);
     if (!S_ISREG(status->st_mode))

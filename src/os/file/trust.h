@@ -23,3 +23,6 @@ int descriptor_reopen(int held, int flags);
 /* Opens for reading a path that someone else chose, so never a device or a pipe: those give
  * -ENOEXEC. `flags` may be O_NOFOLLOW. Returns a descriptor, or -errno. */
 int regular_file_open(const char *path, int flags, struct stat *status);
+/* The same below a root, which may be "". If that is a process's root, as /proc gives it, then
+ * links and ".." lead where they do for the process, and never out of its container. */
+int regular_file_open_in(const char *root, const char *path, int flags, struct stat *status);
