@@ -1,6 +1,7 @@
 #include "perfdata/description.h"
 
 #include "base/array.h"
+#include "base/command_line.h"
 #include "base/scope.h"
 #include "os/perf/tracefs.h"
 #include "os/proc/sysfs.h"
@@ -32,15 +33,19 @@ static int put_string(FILE *out, const char *text)
 static int put_command_line(FILE *out)
 {
     AUTO_FCLOSE FILE *in = fopen("/proc/self/cmdline", "re");
-    uint32_t count = 0;
+    AUTO(array_free) ARRAY(char) words = {0};
     for (int byte; in && (byte = getc(in)) != EOF;)
-        count += !byte;
-    put_u32(out, count);
-    if (count && fseek(in, 0, SEEK_SET))
+        if (!ARRAY_PUSH(&words, (char)byte))
+            return 0;
+    if (!ARRAY_RESERVE(&words, words.count + 1))
         return 0;
-    AUTO_FREE char *word = NULL;
-    for (size_t size = 0; count--;)
-        put_string(out, getdelim(&word, &size, '\0', in) > 0 ? word : "");
+    words.count = command_line_hide_secrets(words.items, words.count);
+    uint32_t count = 0;
+    ARRAY_EACH (byte, &words)
+        count += !*byte;
+    put_u32(out, count);
+    for (const char *word = words.items; count--; word += strlen(word) + 1)
+        put_string(out, word);
     return 1;
 }
 

@@ -1,4 +1,5 @@
 /* The optional sections that describe the machine, the events and the objects. */
+#include "base/command_line.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "perfdata/recording.h"
@@ -19,9 +20,10 @@ static int read_command(struct recording *recording, struct cursor contents)
     for (uint32_t left = cursor_u32(&contents); left && length < sizeof line; left--) {
         const char *word;
         TRY(read_string(recording, &contents, &word));
-        length += snprintf(line + length, sizeof line - length, "%s%s", length ? " " : "",
-                           length ? word : basename(word));
+        length +=
+            snprintf(line + length, sizeof line - length, "%s", length ? word : basename(word)) + 1;
     }
+    command_line_join(line, MIN(length, sizeof line - 1)); /* perf hides no secrets */
     recording->command = intern_string(&recording->strings, line);
     return recording->command ? 0 : -ENOMEM;
 }

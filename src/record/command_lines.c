@@ -1,5 +1,6 @@
 #include "record/command_lines.h"
 
+#include "base/command_line.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
@@ -27,12 +28,7 @@ static ssize_t read_line(pid_t pid, char line[static LONGEST_LINE])
         memcpy(end - size, more, size);
         memcpy(end - sizeof more - (sizeof gap - 1), gap, sizeof gap - 1);
     }
-    while (length && !line[length - 1])
-        length--;
-    for (ssize_t i = 0; i < length; i++)
-        line[i] = (char)(line[i] ?: ' ');
-    line[length] = '\0';
-    return length;
+    return (ssize_t)command_line_join(line, length);
 }
 
 void command_lines_forget(struct command_lines *lines, pid_t pid)

@@ -5,7 +5,10 @@ import json
 import os
 import platform
 import shutil
+import signal
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 from harness import SOURCE, need, run
@@ -93,6 +96,50 @@ def test_a_containers_maps_name_a_parent_and_its_child(anyone, folder, contained
     assert samples(anyone, "in_parent") > 20 and samples(anyone, "in_child") > 20
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the generated code is x86-64's")
+@pytest.mark.skipif(tuple(map(int, platform.release().split(".")[:2])) < (5, 6),
+                    reason="openat2 came in Linux 5.6")
+def test_a_containers_links_lead_where_they_do_inside_it(anyone, folder, contained):
+    (folder / "root/scratch").mkdir(parents=True)
+    (folder / "root/scratch").chmod(0o777)
+    (folder / "root/tmp").symlink_to("/scratch")
+    run("gcc", "-O2", "-static", SOURCE / "tests/programs/family.c", "-o", folder / "family")
+    shutil.copy(folder / "family", folder / "root")
+    contained("unshare --root root /family generated")
+    assert samples(anyone, "in_parent") > 20
+
+
+SECRETS = {
+    "--password=two words": "--password=***",
+    "-Djavax.net.ssl.keyStorePassword=hunter2": "-Djavax.net.ssl.keyStorePassword=***",
+    "AWS_SECRET_ACCESS_KEY=hunter2": "AWS_SECRET_ACCESS_KEY=***",
+    "postgres://me:hunter2@x@db:5432/a@b": "postgres://me:***@db:5432/a@b",
+    "Authorization: Bearer hunter2": "Authorization: ***",
+    "cd x; A_TOKEN='hunter2 b' run --secret hunter2 c": "cd x; A_TOKEN='***' run --secret *** c",
+    "--api-key\0hunter2": "--api-key\0***",
+    "--token=": "--token=",
+    "--no-password\0token.c\0token\0-fno-bypass\0a.c\0http://db:80/a@b": None,
+    "--ask-password\0--token-file=x\0--token": None,
+}
+
+
+def test_secrets_in_command_lines_are_not_recorded(tallyho, folder):
+    words = "\0".join(SECRETS).split("\0")
+    shown = " ".join(hidden or given for given, hidden in SECRETS.items()).replace("\0", " ")
+    tallyho("record", "--", tallyho.program("family"), "0.1", *words)
+    assert event_of(tallyho, "--sort", "process")["processes"][0]["command_line"].endswith(shown)
+    assert json.loads(tallyho("report", "--json").stdout)["command"].endswith(shown)
+    assert b"hunter2" not in (folder / "perf.data").read_bytes()
+
+
+def test_a_page_of_perfs_recording_hides_the_secret(tallyho, folder):
+    run(need("perf"), "record", "-e", "cpu-clock:u", "-N", "-B", "-o", folder / "perf.data", "--",
+        tallyho.program("family"), "0.05", "--token", "hunter2")
+    tallyho("report", "--format", "html", "-o", "page.html")
+    page = (folder / "page.html").read_text()
+    assert "--token ***" in page and "hunter2" not in page
+
+
 def test_processes_show_their_command_lines_as_text(anyone):
     program = anyone.program("family")
     evil = "<b>\x1b[2J\n"
@@ -112,6 +159,46 @@ def test_a_crowd_of_threads_is_recorded_to_its_end(anyone):
     anyone("record", "--", anyone.program("stack_shapes"), "busy", threads, 1)
     event = event_of(anyone, "--sort", "thread")
     assert event["samples"] + event["lost"] > 500 and len(event["threads"]) > 1
+
+
+def eventually(condition):
+    end = time.monotonic() + 20
+    while not (result := condition()):
+        assert time.monotonic() < end
+        time.sleep(0.01)
+    return result
+
+
+def draining_child(pid):
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        if listing.parent.name != str(pid) and (children := listing.read_text().split()):
+            return int(children[0])
+
+
+def has_ended(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    return True
+
+
+@pytest.mark.parametrize("killed", ["recorder", "child"])
+def test_a_draining_child_allows_ctrl_z_and_ends_with_the_recorder(unprivileged, killed):
+    setting = Path("/proc/sys/kernel/sched_autogroup_enabled")
+    if not setting.exists() or not int(setting.read_text()):
+        pytest.skip("the kernel does not schedule sessions apart")
+    many = "import threading as t\nfor _ in range(%d): t.Timer(60, int).start()"
+    threads = 13 * len(os.sched_getaffinity(0)) + 20
+    with unprivileged.start("record", "--", need("/usr/bin/python3"), "-c", many % threads,
+                            start_new_session=True) as recorder:
+        try:
+            child = eventually(lambda: draining_child(recorder.pid))
+            recorder.send_signal(signal.SIGSTOP)
+            eventually(lambda: os.waitid(os.P_PID, recorder.pid, os.WSTOPPED | os.WNOHANG))
+            recorder.send_signal(signal.SIGCONT)
+            os.kill(recorder.pid if killed == "recorder" else child, signal.SIGKILL)
+            eventually(lambda: has_ended(child) and has_ended(recorder.pid))
+        finally:
+            os.killpg(recorder.pid, signal.SIGKILL)
 
 
 def test_keys_combine_and_comm_sums_by_name(tallyho, folder):
