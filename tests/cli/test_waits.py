@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -116,6 +117,59 @@ def test_a_lock_is_named_in_a_small_program(tallyho, flags):
     run("gcc", "-pthread", flags, source, "-o", tallyho.folder / "small")
     with running(tallyho, program=tallyho.folder / "small") as pid:
         assert f"lock ledger+0x8, held by thread {pid}\n" in tallyho("stacks", "-p", pid).stdout
+
+
+def test_threads_in_a_container_have_the_ids_that_we_see(tallyho):
+    start = [need("unshare"), "--map-root-user", "--pid", "--fork"]
+    if subprocess.run([*start, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot make namespaces")
+    with running(tallyho, *start[1:], tallyho.program("waiting"), "stuck", program=start[0]) as pid:
+        groups = stacks(tallyho, "-p", pid)
+    locker, joiner = (holding(groups, name)["threads"][0] for name in ("take_lock", "join_other"))
+    assert locker["waiting_for"].endswith(f", held by thread {locker['pid']}")
+    assert joiner["waiting_for"] == f"join thread {locker['tid']}"
+
+
+def test_a_coroutine_with_a_low_stack_is_not_taken_for_32_bit_code(tallyho, folder):
+    (folder / "low.c").write_text(r"""
+        #include <ucontext.h>
+        #include <unistd.h>
+        static char stack[65536];
+        static void serve(void) { write(1, "ready\n", 6); read(0, stack, 1); _exit(0); }
+        int main(void) {
+            ucontext_t context;
+            getcontext(&context);
+            context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+            makecontext(&context, serve, 0);
+            setcontext(&context);
+        }""")
+    run("gcc", "-w", "-no-pie", folder / "low.c", "-o", folder / "low")
+    with running(tallyho, program=folder / "low") as pid:
+        while (thread := holding(stacks(tallyho, "-p", pid), "serve")["threads"][0])[
+                "state"] == "running":
+            pass
+    assert thread["waiting_for"].startswith("read pipe:")
+
+
+def test_a_large_epoll_set_is_not_listed_at_every_wait(tallyho):
+    """The kernel locks the set meanwhile. Each listing shows in what the recorder has read."""
+    server = """if 1:
+        import os, select
+        events = select.epoll()
+        for _ in range(900):
+            events.register(os.eventfd(0), select.EPOLLIN)
+        def bytes_read():
+            return int(open(f"/proc/{os.getppid()}/io").read().split()[1])
+        events.poll(0.3)
+        before = bytes_read()
+        for _ in range(40):
+            events.poll(0.02)
+        print((bytes_read() - before) / len(open(f"/proc/self/fdinfo/{events.fileno()}").read()))"""
+    if not Path("/proc/self/io").exists():
+        pytest.skip("the kernel keeps no account of reads")
+    assert float(tallyho("record", "--wall", "--", sys.executable, "-c", server).stdout) < 15
+    waits = reported(tallyho, "-e", "wall")["waits"]
+    assert "poll eventfd, eventfd, eventfd, and more" in {row["waiting_for"] for row in waits}
 
 
 def test_stacks_of_a_stopped_process(tallyho):

@@ -16,6 +16,12 @@ struct blocked_thread {
     bool is_stopped; /* left false, since finding out takes thread_is_stopped */
 };
 
+/* A 64-bit program's coroutine may have a low stack too, but its C library is high. */
+static inline bool blocked_thread_is_32_bit(const struct blocked_thread *thread)
+{
+    return (thread->stack_pointer | thread->program_counter) <= UINT32_MAX;
+}
+
 /* Fails with -EBUSY if the thread is running or ready to run, -ESRCH if it has ended, and -EPERM if
  * we may not trace it. `fd` starts as -1. It saves time on a second call, and the caller closes it.
  */

@@ -61,9 +61,8 @@ static size_t make_chain(struct stacks *stacks, struct sample sample,
     uint64_t words[PERF_MAX_STACK_DEPTH] = {thread->stack_pointer, thread->program_counter};
     bool can_unwind = unwind_register_mask(THIS_ELF_MACHINE), is_whole = can_unwind;
     if (can_unwind) {
-        bool is_64_bit = thread->stack_pointer > UINT32_MAX;
         sample.user_registers = (struct sample_registers){
-            is_64_bit ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32,
+            blocked_thread_is_32_bit(thread) ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64,
             unwind_least_register_mask(THIS_ELF_MACHINE), cursor_over(words, 2 * WORD)};
     } else {
         size_t length = follow_back_chain(thread, sample.stack, words, &is_whole);

@@ -4,8 +4,10 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "object/object.h"
+#include "os/clock.h"
 #include "os/proc/memory.h"
 #include "os/proc/sysfs.h"
+#include "os/proc/tasks.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>
@@ -15,7 +17,8 @@
 #include <sys/syscall.h>
 
 enum {
-    DESCRIPTORS_NAMED = 3, /* of those that one call waits on */
+    LARGE_SET = 100,
+    FRESH_NS_PER_DESCRIPTOR = NS_PER_MS, /* about a thousand times what listing it takes */
     MOST_POLLED = 1024,
     LIBRARY_FRAMES = 4 /* how far from the system call the kind of a futex shows */
 };
@@ -74,18 +77,41 @@ static int compare_descriptors(const void *a, const void *b)
 }
 
 /* The lowest descriptors are the oldest, such as listening sockets, so they change least. */
-static void of_epoll(struct description *description)
+static struct watched_set read_watched_set(pid_t tid, int epoll)
 {
-    AUTO_FCLOSE FILE *info =
-        sysfs_open("/proc/%d/fdinfo/%d", description->tid, (int)description->arguments[0]);
+    AUTO_FCLOSE FILE *info = sysfs_open("/proc/%d/fdinfo/%d", tid, epoll);
     AUTO(array_free) ARRAY(int) watched = {0};
     for (char line[256]; info && fgets(line, sizeof line, info);)
         if (text_starts_with(line, "tfd:") &&
             !ARRAY_PUSH(&watched, (int)strtol(line + strlen("tfd:"), NULL, 10)))
-            return;
+            break;
     ARRAY_SORT(&watched, compare_descriptors);
-    ARRAY_EACH (fd, &watched)
-        add_descriptor(description, *fd);
+    struct watched_set set = {.count = watched.count};
+    for (size_t i = 0; i < MIN(watched.count, DESCRIPTORS_NAMED); i++)
+        set.lowest[i] = watched.items[i];
+    return set;
+}
+
+/* While the kernel lists a set, the program can't use it. So a large one is seldom read again. */
+static void of_epoll(struct description *description)
+{
+    struct reasons *reasons = description->reasons;
+    const int key[] = {description->request->pid, (int)description->arguments[0]};
+    ssize_t number = intern_find(&reasons->large_set_keys, key, sizeof key);
+    struct watched_set set =
+        number < 0 ? (struct watched_set){0} : reasons->large_sets.items[number];
+    if (set.stale_ns <= clock_now_ns()) {
+        set = read_watched_set(description->tid, key[1]);
+        set.stale_ns = clock_now_ns() + set.count * FRESH_NS_PER_DESCRIPTOR;
+        number = set.count < LARGE_SET ? -1
+                                       : INTERN_ITEM(&reasons->large_set_keys, key, sizeof key,
+                                                     &reasons->large_sets, set);
+        if (number >= 0)
+            reasons->large_sets.items[number] = set;
+    }
+    for (size_t i = 0; i < MIN(set.count, DESCRIPTORS_NAMED); i++)
+        add_descriptor(description, set.lowest[i]);
+    description->descriptor_count = set.count;
 }
 
 /* Futexes */
@@ -136,19 +162,39 @@ static const char *variable_at(const struct description *description, uint64_t a
     return name;
 }
 
-static bool is_sibling(const struct reason_request *request, uint32_t tid)
+static pid_t inner_id_of(pid_t tid)
 {
-    return sysfs_exists("/proc/%d/task/%u", request->pid, tid);
+    struct task_identity identity = {tid};
+    task_read_identity(tid, &identity);
+    return identity.inner_pid;
+}
+
+/* Our ID for the thread that the program knows as `inner`, or 0. In a container the two differ, and
+ * it takes a list of all threads, which holds only for one moment. */
+static pid_t sibling_known_as(const struct description *description, uint32_t inner)
+{
+    pid_t pid = description->request->pid;
+    struct map *siblings = &description->reasons->siblings;
+    uint64_t process = (uint64_t)pid << 32;
+    if (!description->reasons->names_owners || inner_id_of(pid) == pid)
+        return sysfs_exists("/proc/%d/task/%u", pid, inner) ? (pid_t)inner : 0;
+    AUTO(array_free) id_list threads = {0};
+    if (!map_find(siblings, process) && map_put(siblings, process, 0))
+        task_list_threads(pid, &threads);
+    ARRAY_EACH (tid, &threads)
+        map_put(siblings, process | inner_id_of(*tid), *tid);
+    const uint64_t *known = map_find(siblings, process | inner);
+    return known ? (pid_t)*known : 0;
 }
 
 /* glibc's mutex starts with its futex, and holds its owner's ID. */
 static void write_owner(const struct description *description)
 {
     pthread_mutex_t mutex;
-    if (memory_read(description->tid, description->arguments[0], &mutex, sizeof mutex) ==
-            sizeof mutex &&
-        is_sibling(description->request, mutex.__data.__owner))
-        fprintf(description->out, ", held by thread %d", mutex.__data.__owner);
+    ssize_t size = memory_read(description->tid, description->arguments[0], &mutex, sizeof mutex);
+    pid_t owner = size == sizeof mutex ? sibling_known_as(description, mutex.__data.__owner) : 0;
+    if (owner)
+        fprintf(description->out, ", held by thread %d", owner);
 }
 
 static void of_futex(struct description *description)
@@ -157,8 +203,10 @@ static void of_futex(struct description *description)
     uint32_t operation = description->arguments[1], expected = description->arguments[2];
     const char *kind = futex_kind(description->request);
     /* The kernel clears a thread's ID as it exits, and wakes those who wait for that. */
-    if (!kind && !(operation & FUTEX_PRIVATE_FLAG) && is_sibling(description->request, expected)) {
-        fprintf(description->out, "join thread %u", expected);
+    pid_t joined =
+        kind || operation & FUTEX_PRIVATE_FLAG ? 0 : sibling_known_as(description, expected);
+    if (joined) {
+        fprintf(description->out, "join thread %d", joined);
         return;
     }
     bool is_lock = kind && !strcmp(kind, "lock"), is_condition = kind && !strcmp(kind, "condition");
@@ -287,7 +335,7 @@ static const struct known_call {
 
 static const struct known_call *find_call(const struct blocked_thread *thread)
 {
-    bool is_32_bit = thread->stack_pointer <= UINT32_MAX; /* so its calls have other numbers */
+    bool is_32_bit = blocked_thread_is_32_bit(thread); /* so its calls have other numbers */
     for (size_t i = 0; !is_32_bit && i < LENGTH_OF(known_calls); i++)
         if (known_calls[i].number == thread->call)
             return &known_calls[i];
@@ -329,6 +377,9 @@ void reason_describe(struct reasons *reasons, const struct reason_request *reque
 void reasons_free(struct reasons *reasons)
 {
     descriptor_names_free(&reasons->descriptors);
+    intern_free(&reasons->large_set_keys);
+    array_free(&reasons->large_sets);
+    map_free(&reasons->siblings);
     map_free(&reasons->variables);
     intern_free(&reasons->variable_names);
 }

@@ -6,15 +6,26 @@
 #include "record/waits/descriptors.h"
 
 enum {
-    REASON_SIZE = 256
+    REASON_SIZE = 256,
+    DESCRIPTORS_NAMED = 3 /* of those that one call waits on */
+};
+
+/* What an epoll descriptor watches. */
+struct watched_set {
+    int lowest[DESCRIPTORS_NAMED];
+    size_t count;
+    uint64_t stale_ns;
 };
 
 /* Remembers what is slow to find out. A zeroed one is ready. */
 struct reasons {
     struct descriptor_names descriptors;
+    struct intern large_set_keys; /* the process and the descriptor */
+    ARRAY(struct watched_set) large_sets;
     struct map variables; /* their names or NULL, by a hash of the object and the address */
     struct intern variable_names;
-    bool names_owners; /* of locks, which suits one moment but would split a profile's rows */
+    struct map siblings; /* thread IDs, by the process and the ID inside its container */
+    bool names_owners;   /* of locks, which suits one moment but would split a profile's rows */
 };
 
 struct reason_request {
