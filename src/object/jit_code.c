@@ -5,7 +5,9 @@
 /* The object's Nth function is its Nth load, and has the addresses from (N + 1) << SIZE_BITS. */
 enum {
     SIZE_BITS = 32,
-    LEAST_SIZE_BITS = 6
+    LEAST_SIZE_BITS = 6,
+    /* A move takes 64 bytes of a file, and would copy a table of any size. */
+    MOVED_LINES_LIMIT = 1 << 20
 };
 
 /* A map that is read this often dates its lines well enough, since a JIT does not run old code up
@@ -139,6 +141,8 @@ static int copy_code(struct object *object, struct jit_load load, const struct o
 {
     struct function code = source->functions.items[number];
     TRY(jit_add_code(object, load, code.name));
+    if (source == object && object->jit->lines.count > MOVED_LINES_LIMIT)
+        return 0;
     size_t end = first_line(source->jit, code.span.address + code.span.size);
     for (size_t i = first_line(source->jit, code.span.address); i < end; i++) {
         struct jit_line line = source->jit->lines.items[i];

@@ -106,8 +106,11 @@ static void *watch_cpu(void *context)
         bool wants_drain;
         uint64_t start = clock_now_ns();
         if (find_newest_sample(cpu, &origin, &wants_drain) && start + BURST_NS >= cpu->rested_ns) {
+            uint64_t used_before = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
             wants_drain |= watch->watcher(watch->context, &origin);
-            uint64_t taken = MIN(clock_now_ns() - start, BURST_NS); /* or it was preempted */
+            uint64_t taken = clock_now_ns() - start;
+            if (taken > BURST_NS) /* it may only have been preempted */
+                taken = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - used_before;
             cpu->rested_ns = MAX(cpu->rested_ns, start) + (1 + REST_FACTOR) * taken;
         }
         if (wants_drain)

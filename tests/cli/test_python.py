@@ -1,5 +1,6 @@
 """Python's frames in stacks, with each version of CPython that is on the PATH."""
 
+import platform
 import re
 import shutil
 import subprocess
@@ -129,6 +130,14 @@ def test_attaching_to_waiting_and_running_threads(tallyho, python):
     assert re.search(rf"nap .*job.py:{line_of('time.sleep')}\b", now) and "spin" in now
     stacks = folded(tallyho, "-e", "wall")
     assert joined(stacks, "nap") and joined(stacks, "spin")
+
+
+def test_an_exact_profile_names_functions_with_x_perf(tallyho):
+    if platform.machine() != "x86_64":
+        pytest.skip("the translator is for x86-64")
+    job = "def hot():\n    for _ in range(300000): pass\nhot()"
+    tallyho("record", "--exact", "--", installed("3.12"), "-S", "-X", "perf", "-c", job)
+    assert re.search(r"Python function.*\n.* py::hot:", tallyho("report").stdout)
 
 
 def test_without_root(unprivileged):

@@ -92,12 +92,29 @@ TEST(overlapping_code_is_found_as_a_plain_search_finds_it)
     }
 }
 
+TEST(moves_do_not_multiply_lines_without_end)
+{
+    AUTO(guard_object) struct object *object = jit_create(1);
+    const uint64_t size = 4096, moves = 300;
+    assert_ok(jit_add_code(object, (struct jit_load){{size, size}}, "moving"));
+    for (uint32_t i = 0; i < size; i++)
+        assert_ok(jit_add_line(object, i, "a.js", i + 1));
+    for (uint64_t i = 1; i <= moves; i++)
+        assert_ok(jit_move_code(object, (struct jit_load){{(i + 1) * size, size}, i, i}, i * size));
+    struct source_frame frame;
+    assert_true(jit_source_line(object, jit_locate(object, 2 * size + 6, moves).address, &frame));
+    assert_int_equal(frame.line, 7);
+    assert_string_equal(name_at(object, moves * size, moves), "moving");
+    assert_false(jit_source_line(object, jit_locate(object, moves * size, moves).address, &frame));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_is_dated_as_it_grows_or_is_written_anew),
         cmocka_unit_test(a_link_or_another_users_map_is_refused),
         cmocka_unit_test(overlapping_code_is_found_as_a_plain_search_finds_it),
+        cmocka_unit_test(moves_do_not_multiply_lines_without_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
