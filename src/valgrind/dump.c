@@ -34,31 +34,6 @@ int dump_zero(struct session *session, struct process *process, pid_t tid, tly_e
     return 0;
 }
 
-/* A recording has no simulated events, so their totals go to a function of their own. */
-static int add_simulated(struct profile *profile, const struct session *session, size_t task)
-{
-    const struct exact_engine *engine = session->engine;
-    uint64_t counts[TASK_COUNTS];
-    arena_read_task(engine, task_at(session, task), counts);
-    for (int i = 0; task < engine->balances.count && i < TASK_COUNTS; i++)
-        counts[i] = exact_while_enabled(engine, counts[i], engine->balances.items[task].counts[i]);
-    for (size_t i = 0; i < session->events.count; i++) {
-        uint64_t sum = sum_of_counts(counts, session->events.counts[i]);
-        if (!(session->events.counts[i] >> ENGINE_COUNTS) || !sum)
-            continue;
-        ssize_t object = profile_add_object(profile, UNKNOWN_NAME, "");
-        ssize_t function =
-            object < 0 ? object : profile_add_function(profile, "[simulated]", object);
-        ssize_t place =
-            function < 0 ? function : profile_add_instruction(profile, function, NO_ADDRESS);
-        ssize_t event = place < 0 ? place : profile_add_event(profile, session->events.names[i]);
-        TRY(event);
-        TRY(profile_add_hit(&profile->events.items[event], place, (struct weight){sum, sum}));
-        profile->events.items[event].total.period += sum;
-    }
-    return 0;
-}
-
 static int load(struct profile *profile, const struct session *session,
                 const struct process *process, pid_t tid, tly_error *error)
 {
@@ -84,9 +59,6 @@ static int load(struct profile *profile, const struct session *session,
                                       .find_opened_context = session->recorder};
     callgrind_prepare(&options);
     TRY(profile_load(profile, path.text, &options, error));
-    ARRAY_EACH (task, &tasks)
-        if (add_simulated(profile, session, *task) < 0)
-            return FAIL_MEMORY(error);
     return profile_label(profile, NULL) < 0 ? FAIL_MEMORY(error) : 0;
 }
 

@@ -65,9 +65,7 @@ int valgrind_events_choose(struct valgrind_events *events, const struct valgrind
                                     .source = counts >= AMOUNT_BIT(FIRST_SIMULATED)
                                                   ? TLY_SOURCE_SIMULATED
                                                   : TLY_SOURCE_EXACT};
-        events->counts[events->count] = counts;
-        events->wanted_amounts |= counts >> ENGINE_COUNTS;
-        if (event.source == TLY_SOURCE_EXACT && !ARRAY_PUSH(&events->list.events, event))
+        if (!ARRAY_PUSH(&events->list.events, event))
             return FAIL_MEMORY(error);
         events->kinds[events->count] = kind;
         events->names[events->count++] = event.name;

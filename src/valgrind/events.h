@@ -29,8 +29,7 @@ struct valgrind_events {
     size_t count;
     enum valgrind_event kinds[VALGRIND_EVENTS];
     const char *names[VALGRIND_EVENTS];
-    uint64_t counts[VALGRIND_EVENTS], wanted_amounts;
-    struct event_list list; /* those that are recorded */
+    struct event_list list;
     struct named_model model;
 };
 

@@ -241,10 +241,8 @@ int session_run(const struct valgrind_options *options, int *wait_status, tly_er
         &session.events.list, .call_graph = is_callgrind ? CALL_GRAPH_UNWIND : CALL_GRAPH_NONE};
     /* Valgrind shows the program a CPU of this level too, so libc picks the same routines. */
     enum cpu_level level = exact_has_cpu_level(CPU_LEVEL_V3) ? CPU_LEVEL_V3 : CPU_LEVEL_HOST;
-    const struct exact_options engine = {.cpu_level = level,
-                                         .may_pause = is_callgrind,
-                                         .wanted_amounts = session.events.wanted_amounts,
-                                         .model = &session.events.model.parameters};
+    const struct exact_options engine = {
+        .cpu_level = level, .may_pause = is_callgrind, .model = &session.events.model.parameters};
     struct target_spec spec = {TARGET_COMMAND, options->command};
     TRY(interrupt_catch(error));
     TRY(exact_recorder_open(&session.recorder, &recording, engine, &spec, error));

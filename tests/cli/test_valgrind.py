@@ -122,9 +122,10 @@ def test_an_export_has_the_known_costs_and_calls(tallyho, seed):
 
 
 @pytest.mark.parametrize("how", ["--exact", "--exact -e instructions,loads", "--exact -c 1000",
-                                 "--exact --call-graph none", "-e cpu-clock -F 5000"])
+                                 "--exact --call-graph none", "--simulate",
+                                 "-e cpu-clock -F 5000"])
 def test_callgrind_annotate_shows_the_lines_and_calls_of_any_recording(tallyho, clients, how):
-    if "exact" not in how:
+    if "cpu-clock" in how:
         need_events()
     tallyho("record", *how.split(), clients, "race")
     tallyho("report", "--format", "callgrind", "-o", "out")
@@ -281,6 +282,17 @@ def test_caches_and_branches_are_close_to_the_real_tools(both, clients, tool):
         assert ours.own["main", "Bi"] == real.own["main", "Bi"] > 0
     for event in ("D1mr", "DLmr"):
         assert ours.totals[event] == pytest.approx(real.totals[event], rel=0.1)
+        assert ours.own["walk", event] == pytest.approx(real.own["walk", event], rel=0.01)
+        assert ours.inclusive["walk", event] == ours.own["walk", event] * (tool == "callgrind")
+
+
+def test_each_dump_has_its_own_misses(valgrind, clients, folder):
+    valgrind("--cache-sim=yes", "--zero-before=walk", "--dump-after=walk", clients, "windows")
+    found = [part(folder / f"out.{number}") for number in (1, 2, 3)]
+    lines = 2**20 // 64
+    assert all(each.adds_up() for each in found)
+    assert [each.own["walk", "D1mr"] for each in found] == pytest.approx([lines] * 3, abs=5)
+    assert [each.totals["DLmr"] for each in found] == pytest.approx([lines, 0, lines], abs=5)
 
 
 def test_memory_that_mremap_moves_stays_in_the_last_level(valgrind, clients, folder):
