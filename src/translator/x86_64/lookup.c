@@ -8,6 +8,7 @@ enum {
     JUMP_BYTES = 5,
     WIDE_BUCKETS = 1 << 16,
     NARROW_BUCKETS = 1 << 8,
+    MAX_NARROW_BLOCKS = 1 << 14, /* which keeps chains short where no code is hot */
     TABLE_BYTES = WIDE_BUCKETS * sizeof(uint8_t *),
     MOVE_LOW_BYTE = (int)0xcb88413e, /* mov r11b, cl, with a prefix that does nothing */
     MOVE_LOW_WORD = (int)0xcb894166, /* mov r11w, cx */
@@ -128,6 +129,8 @@ void lookup_publish(struct cache *cache, struct block *block)
         block->entry = lookup_emit_entry(cache, block->address);
         emit_jump(&cache->cursor, cache->start + block->code);
     }
+    if (cache->image->block_count > MAX_NARROW_BLOCKS)
+        lookup_widen(cache);
     uint8_t **bucket = bucket_of(cache, block->version, block->address);
     uint8_t *entry = cache->start + block->entry;
     for (uint8_t *other = *bucket; other != cache->lookup.miss;
