@@ -121,10 +121,10 @@ static bool update_balance(const struct exact_engine *engine, const struct arena
         return true;
     struct walk walk;
     for (begin_walk(&walk, engine, task); next_block(&walk);) {
-        while (balance->runs.count <= walk.number)
-            if (!ARRAY_PUSH(&balance->runs, 0))
-                return false;
-        add_to_balance(engine, &balance->runs.items[walk.number], walk.block.runs);
+        int64_t *runs = ARRAY_GROW_TO(&balance->runs, walk.number);
+        if (!runs)
+            return false;
+        add_to_balance(engine, runs, walk.block.runs);
     }
     return true;
 }
@@ -139,8 +139,7 @@ int exact_enable(struct exact_engine *engine, bool is_on, tly_error *error)
     engine->arena->is_profile_being_read = engine->options.keeps_profile;
     for (size_t i = 0, last = arena_last_task(engine); has_memory && i < last; i++)
         has_memory =
-            (i < engine->balances.count ||
-             ARRAY_PUSH(&engine->balances, (struct pause_balance){0})) &&
+            ARRAY_GROW_TO(&engine->balances, i) &&
             update_balance(engine, &engine->arena->tasks[i + 1], &engine->balances.items[i]);
     engine->arena->is_profile_being_read = false;
     return has_memory ? 0 : FAIL_MEMORY(error);
@@ -233,9 +232,14 @@ bool exact_task_has_ended(const struct exact_engine *engine, size_t task)
     return engine->arena->tasks[task + 1].state == TASK_CLOSED;
 }
 
-void exact_task_release(const struct exact_engine *engine, size_t number)
+size_t exact_task_giver(const struct exact_engine *engine, size_t task)
 {
-    struct arena_task *task = &engine->arena->tasks[number + 1];
+    size_t giver = engine->arena->tasks[task + 1].tree_giver;
+    return giver <= task ? giver - 1 : SIZE_MAX;
+}
+
+static void release(const struct exact_engine *engine, struct arena_task *task)
+{
     struct walk walk;
     for (begin_walk(&walk, engine, task); next_block(&walk);)
         continue;
@@ -245,4 +249,14 @@ void exact_task_release(const struct exact_engine *engine, size_t number)
     task->extract_offset = 0;
     exact_calls_release(engine, task);
     exact_charges_release(engine, task);
+}
+
+void exact_task_release(const struct exact_engine *engine, size_t task)
+{
+    struct arena_task *tasks = engine->arena->tasks + 1;
+    if (tasks[task].has_passed_tree_on)
+        return;
+    for (size_t each = task; each != SIZE_MAX; each = exact_task_giver(engine, each))
+        release(engine, &tasks[each]);
+    tasks[task].tree_giver = 0;
 }

@@ -49,5 +49,8 @@ int exact_profile_visit_task(const struct exact_engine *engine, size_t task,
 /* A task that has ended can be visited from `on_mapping` too, unless the profile `may_pause`. */
 size_t exact_task_count(const struct exact_engine *engine);
 bool exact_task_has_ended(const struct exact_engine *engine, size_t task);
-/* Frees such a task's blocks and tree, which later visits then do not find. */
+/* The earlier task whose tree this one took over at a flush of the code cache, or SIZE_MAX. */
+size_t exact_task_giver(const struct exact_engine *engine, size_t task);
+/* Frees an ended task's blocks and tree, which later visits then do not find. A task that passed
+ * its tree on is freed with the last one that had it. */
 void exact_task_release(const struct exact_engine *engine, size_t task);

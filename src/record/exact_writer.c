@@ -159,10 +159,9 @@ static uint64_t *function_costs(struct exact_writer *writer, const struct exact_
     key.mapping.path = known ? known->module->path : "//anon";
     ssize_t place = intern_bytes(&writer->function_keys, &key, sizeof key);
     size_t count = event_count(writer);
-    while (place >= 0 && writer->function_costs.count < (place + 1) * count)
-        if (!ARRAY_PUSH(&writer->function_costs, 0))
-            return NULL;
-    return place < 0 ? NULL : &writer->function_costs.items[place * count];
+    return place >= 0 && ARRAY_GROW_TO(&writer->function_costs, (place + 1) * count - 1)
+               ? &writer->function_costs.items[place * count]
+               : NULL;
 }
 
 static void begin_costs(struct exact_writer *writer, size_t node_count)
@@ -412,7 +411,7 @@ int exact_writer_add_task(struct exact_writer *writer, size_t task)
     forget_task(writer);
     TRY(exact_calls_visit_task(writer->engine, task, add_tree, writer, error));
     /* Instructions go with the tree that holds their paths, or a report would count both. */
-    for (size_t i = task, later = SIZE_MAX; i < later; i = (size_t)tasks[later = i].tree_giver - 1)
+    for (size_t i = task; i != SIZE_MAX; i = exact_task_giver(writer->engine, i))
         TRY(exact_profile_visit_task(writer->engine, i, add_block, writer, error));
     TRY(tasks[task].charges_offset ? enter_task(writer, &tasks[task]) : 0);
     TRY(exact_charges_visit_task(writer->engine, task, add_charge, writer, error));

@@ -1,5 +1,6 @@
 """Counts stay exact, and no stale code runs, when code changes and the code cache is flushed."""
 
+import json
 import struct
 import subprocess
 
@@ -41,6 +42,16 @@ def test_flushes_change_no_profile(tallyho, program):
 
     first, second, last = total(100000), total(101000), total(600000)
     assert last - first == 500 * (second - first) > 0
+
+
+def test_a_flushed_thread_keeps_its_instructions_when_others_start_later(tallyho, program):
+    command = "sh", "-c", f"{program} flushes_alone; /bin/true"
+    summary = tallyho("record", "--exact", *command, input=struct.pack("l", 600000), text=False)
+    by_path, by_instruction = (
+        json.loads(tallyho("report", "--json", *options).stdout)["events"][0]["period"]
+        for options in ([], ["--inline"]))
+    assert by_path == by_instruction
+    assert f"instructions: {by_path:,}, recorded" in summary.stderr.decode()
 
 
 def test_flushes_leave_each_threads_own_count_exact(tallyho, program):
