@@ -14,7 +14,8 @@ enum call_node_kind {
     NODE_SAMPLE,    /* `callee` is the sampled instruction, and the costs are numbers of samples */
     NODE_MERGED,    /* the cost of all paths below its parent that were too cold to be kept */
     /* These two are no paths. They keep what the merged paths had for each site and callee: calls
-     * and self cost, and the inclusive cost of the calls that were not inside that same callee. */
+     * and self cost, and the inclusive cost of the calls that were not inside that same callee.
+     * Those that had no room of their own share a node whose site, or also whose callee, is 0. */
     NODE_MERGED_SELF,
     NODE_MERGED_TOTAL,
 };
@@ -56,7 +57,6 @@ struct call_tree {
     _Atomic uint32_t node_count;
     uint32_t cursor_offset; /* in the thread's slab, or 0 once it has ended */
     uint64_t address;       /* at which the translator saw the nodes */
-    bool has_lost_totals;   /* there was no room for all NODE_MERGED_SELF and NODE_MERGED_TOTAL */
     _Alignas(64) uint8_t nodes[];
 };
 

@@ -80,6 +80,7 @@ void exact_calls_zero(const struct exact_engine *engine, size_t task_number)
         for (size_t column = 0; column < tree.column_count; column++)
             node_at(&tree, number)->columns[tree.column_count + column] =
                 column_now(&tree, number, column);
+    task->tree_giver = 0; /* whose instructions are forgotten with their paths */
     task_unlock_tree(task);
 }
 
@@ -136,14 +137,12 @@ int exact_calls_visit_task(const struct exact_engine *engine, size_t task_number
     for (size_t number = 0; nodes && costs && number < tree.count; number++)
         nodes[number] =
             read_node(engine, &tree, number, costs + number * tree.column_count, carried);
-    bool has_lost_totals = tree.count && tree.shared->has_lost_totals;
     task_unlock_tree(task);
     if (!nodes || !costs)
         return FAIL_MEMORY(error);
     char command[sizeof task->command + 1] = "";
     memcpy(command, task->command, sizeof task->command);
-    const struct exact_tree read = {task->pid,       task->tid, command,   task->image,
-                                    has_lost_totals, nodes,     tree.count};
+    const struct exact_tree read = {task->pid, task->tid, command, task->image, nodes, tree.count};
     return tree.count ? visit(context, &read, error) : 0;
 }
 

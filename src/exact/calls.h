@@ -30,7 +30,6 @@ struct exact_tree {
     pid_t pid, tid;
     const char *command;
     uint32_t image;
-    bool has_lost_totals;
     const struct exact_node *nodes; /* the first is the root */
     size_t count;
 };

@@ -31,7 +31,8 @@ enum cost_node_kind {
     COST_SAMPLE, /* the callee is a sampled instruction, and the costs are numbers of samples */
     COST_MERGED, /* all paths below its parent that were too cold to be kept */
     /* These two are no paths. They hold what the merged paths had for one site and callee: calls
-     * and self cost, and the inclusive cost of the calls that were not inside that same callee. */
+     * and self cost, and the inclusive cost of the calls that were not inside that same callee.
+     * The site, or also the callee, is 0 for what the translator had no room to keep apart. */
     COST_MERGED_SELF,
     COST_MERGED_TOTAL,
     COST_KINDS

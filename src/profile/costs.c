@@ -2,6 +2,8 @@
 
 #include "base/scope.h"
 
+#include <string.h>
+
 enum {
     ORDINARY_DEPTH = 100 /* a loop that begins with its function is folded at any depth */
 };
@@ -43,20 +45,34 @@ static int locate(struct replay *replay, struct cost_place place, struct frame *
     return MIN(location, 0);
 }
 
-static int note_kind(struct profile *profile, const struct thread_costs *thread,
-                     const struct path_node *node)
+static int add_notes(const struct thread_costs *thread)
 {
-    if (node->kind == COST_MERGED)
-        return profile_add_note(profile,
-                                "There were too many call paths to keep, so the coldest are merged "
-                                "as " MERGED_NAME ". Functions keep their exact totals and calls.");
-    if (node->kind == COST_FOLDED &&
-        (node->depth > ORDINARY_DEPTH ||
-         node->callee.location != thread->nodes.items[node->parent].callee.location))
-        return profile_add_note(profile, "Some recursive calls are folded into the earlier call of "
-                                         "their function. Functions keep their exact totals and "
-                                         "calls.");
-    return 0;
+    bool is_merged = false, is_folded = false, lacks_callers = false, lacks_functions = false;
+    ARRAY_EACH (node, &thread->nodes) {
+        is_merged |= node->kind == COST_MERGED;
+        is_folded |= node->kind == COST_FOLDED &&
+                     (node->depth > ORDINARY_DEPTH ||
+                      node->callee.location != thread->nodes.items[node->parent].callee.location);
+        lacks_callers |= node->kind == COST_MERGED_TOTAL && !node->site.address;
+        lacks_functions |= !node_is_path(node) && !node->callee.address;
+    }
+    struct profile *profile = thread->replay->names.profile;
+    const char *totals = lacks_functions ? "There were too many functions in them to keep apart, "
+                                           "so the costs and calls of some are too low."
+                         : lacks_callers ? "Functions keep their exact totals and calls, but the "
+                                           "callers of some merged calls are not known."
+                                         : "Functions keep their exact totals and calls.";
+    if (is_merged)
+        TRY(profile_add_note(
+            profile,
+            "There were too many call paths to keep, so the coldest are merged as " MERGED_NAME
+            ". %s",
+            totals));
+    return is_folded
+               ? profile_add_note(profile,
+                                  "Some recursive calls are folded into the earlier call of "
+                                  "their function. This changes no function's total or calls.")
+               : 0;
 }
 
 static int read_node(struct thread_costs *thread, uint64_t *costs)
@@ -80,7 +96,9 @@ static int read_node(struct thread_costs *thread, uint64_t *costs)
         TRY(merged);
         node.callee.location = merged;
     }
-    TRY(note_kind(thread->replay->names.profile, thread, &node));
+    /* The totals of different functions overlap, so their sum means nothing. */
+    if (read.kind == COST_MERGED_TOTAL && !read.callee.address)
+        memset(costs, 0, thread->event_count * sizeof *costs);
     return ARRAY_PUSH(&thread->nodes, node) ? 0 : -ENOMEM;
 }
 
@@ -97,7 +115,7 @@ static int read_nodes(struct thread_costs *thread, size_t count)
         else if (!costs_read_node(&thread->reader, &unwanted, thread->costs.items))
             return -EBADMSG;
     }
-    return 0;
+    return add_notes(thread);
 }
 
 struct weight thread_costs_weight(const struct thread_costs *thread, size_t node, size_t event)

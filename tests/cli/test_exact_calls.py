@@ -95,6 +95,38 @@ def test_totals_stay_exact_where_paths_are_folded_or_merged(tallyho, program, no
     assert report(tallyho, "--object", "program")["events"][0]["period"] == objects["program"]
 
 
+def calls_in_a_row(tallyho, count, functions):
+    """A program whose main calls f0, f1 and so on, and starts again after the last function."""
+    def symbol(name, body):
+        return f".type {name}, @function\n{name}: {body}; ret\n.size {name}, . - {name}\n"
+
+    calls = "\n".join(f"call f{number % functions}" for number in range(count))
+    (tallyho.folder / "row.s").write_text(
+        '.section .note.GNU-stack, ""\n.text\n.globl main\n'
+        + "".join(symbol(f"f{number}", "nop") for number in range(functions))
+        + symbol("main", calls + "; xor %eax, %eax"))
+    subprocess.run([need("gcc"), "row.s", "-o", "row"], cwd=tallyho.folder, check=True)
+    return tallyho.folder / "row"
+
+
+def test_totals_stay_exact_with_more_merged_call_sites_than_fit(tallyho):
+    tallyho("record", "--exact", calls_in_a_row(tallyho, 300000, 3))
+    assert figures(tallyho) == {f"f{number}": (200000, 200000, 100000) for number in range(3)}
+    assert any("callers of some" in sentence for sentence in report(tallyho)["notes"])
+
+
+def test_the_report_says_when_merged_functions_do_not_fit(tallyho):
+    tallyho("record", "--exact", calls_in_a_row(tallyho, 270000, 130000))
+    whole = report(tallyho, "--limit", "1")
+    assert "too low" in "".join(whole["notes"]) and "exact totals" not in "".join(whole["notes"])
+
+
+def test_no_sample_is_lost_with_more_sampled_instructions_than_fit(tallyho):
+    program = calls_in_a_row(tallyho, 300000, 1)
+    tallyho("record", "--exact", "-c", "1", "-e", "calls", "--call-graph", "none", program)
+    assert report(tallyho)["events"][0]["period"] > 300000
+
+
 def test_deep_recursion_takes_little_room(tallyho):
     program = Program([Function(0, [Call(0)])], 400000)
     tallyho("record", "--exact", program.build(tallyho.folder))

@@ -368,6 +368,14 @@ def test_start_and_stop_reach_every_thread(valgrind, clients, folder):
     assert second.header["thread"] == "2"
 
 
+@pytest.mark.parametrize("option", ["--separate-threads=no", "--separate-threads=yes"])
+def test_a_dump_repeats_nothing_from_before_a_stop(valgrind, clients, folder, option):
+    valgrind("--instr-atstart=no", "--combine-dumps=yes", option, clients, "rounds")
+    found = parts(folder / "out")
+    assert [each.own["work", "Ir"] for each in found[:4]] == [work(10), work(100), work(1000), 0]
+    assert all(each.adds_up() for each in found)
+
+
 def test_dumps_lose_nothing_of_a_running_thread(valgrind, clients, folder):
     valgrind("--combine-dumps=yes", clients, "race")
     found = parts(folder / "out")

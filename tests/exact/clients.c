@@ -156,6 +156,23 @@ static void race(void)
     pthread_join(thread, NULL);
 }
 
+/* As a harness measures in a process with threads, where each request flushes the code cache. */
+static void rounds(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, (void *(*)(void *))(void *)pause, NULL);
+    for (int turns = 10; turns <= 1000; turns *= 10) {
+        CALLGRIND_START_INSTRUMENTATION;
+        work(5);
+        CALLGRIND_STOP_INSTRUMENTATION;
+        CALLGRIND_ZERO_STATS;
+        CALLGRIND_START_INSTRUMENTATION;
+        work(turns);
+        CALLGRIND_STOP_INSTRUMENTATION;
+        CALLGRIND_DUMP_STATS;
+    }
+}
+
 static void children(void)
 {
     if (!fork()) {
@@ -194,7 +211,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } modes[] = {{"calls", calls},       {"dumps", dumps},     {"toggles", toggles},
                  {"windows", windows},   {"threads", threads}, {"race", race},
-                 {"children", children}, {"ask", ask},         {"remap", remap}};
+                 {"children", children}, {"ask", ask},         {"remap", remap},
+                 {"rounds", rounds}};
     for (size_t i = 0; argc > 1 && i < sizeof modes / sizeof *modes; i++)
         if (!strcmp(argv[1], modes[i].name))
             modes[i].run();

@@ -13,6 +13,8 @@ enum {
     /* Shares of a tree's capacity. Each kept path may also get a NODE_MERGED. */
     KEPT_SHARE = 8,
     RESERVE_SHARE = 16,
+    SITE_SIXTEENTHS = 7, /* for what merged paths had by site, and then only by callee */
+    CALLEE_SIXTEENTHS = 9,
 };
 
 static struct call_node end_of_chain;
@@ -254,17 +256,16 @@ static unsigned lowest_kept_rank(const struct pruning *pruning)
     return rank;
 }
 
-/* NULL if there is no room for it. */
-static uint64_t *merged_columns(struct tree *tree, const struct call_node *node,
+/* As room runs out, first the site is dropped, and then the callee too. */
+static uint64_t *merged_columns(struct tree *tree, uint64_t site, uint64_t callee,
                                 enum call_node_kind kind)
 {
-    struct call_node described = {.site = node->site, .callee = node->callee, .kind = kind};
-    described.key = (mix_bits(node->site) + node->callee) * CALL_KEY_FACTOR + kind;
+    struct call_node described = {.site = site, .callee = callee, .kind = kind};
+    described.key = (mix_bits(site) + callee) * CALL_KEY_FACTOR + kind;
     struct call_node *found = tree_find(tree, described.key);
-    if (!found && tree->shared->node_count - tree->path_count >= tree->capacity / 2) {
-        tree->shared->has_lost_totals = true;
-        return NULL;
-    }
+    size_t room = tree->capacity / 16 * (site ? SITE_SIXTEENTHS : CALLEE_SIXTEENTHS);
+    if (!found && (site || callee) && tree->shared->node_count - tree->path_count >= room)
+        return merged_columns(tree, 0, site ? callee : 0, kind);
     return (found ?: tree_add(tree, NULL, &described))->columns;
 }
 
@@ -280,13 +281,12 @@ static void merge(const struct pruning *pruning, size_t number)
         add_costs((tree_find(tree, described.key) ?: tree_add(tree, parent, &described))->columns,
                   inclusive_of(pruning, number));
     }
-    uint64_t *self =
-        node->kind == NODE_MERGED ? NULL : merged_columns(tree, node, NODE_MERGED_SELF);
-    if (self)
-        add_columns(self, node->columns);
-    uint64_t *total = node->is_outermost ? merged_columns(tree, node, NODE_MERGED_TOTAL) : NULL;
-    if (total)
-        add_costs(total, inclusive_of(pruning, number));
+    if (node->kind != NODE_MERGED)
+        add_columns(merged_columns(tree, node->site, node->callee, NODE_MERGED_SELF),
+                    node->columns);
+    if (node->is_outermost)
+        add_costs(merged_columns(tree, node->site, node->callee, NODE_MERGED_TOTAL),
+                  inclusive_of(pruning, number));
 }
 
 static void copy_or_merge(const struct pruning *pruning, size_t number, unsigned lowest_rank)
@@ -313,7 +313,6 @@ void tree_prune(struct tree *tree, const struct tree *full)
     size_t count = full->shared->node_count;
     begin_in_slab(tree, full->shared->cursor_offset);
     set_bucket_count(tree, full->bucket_count);
-    tree->shared->has_lost_totals = full->shared->has_lost_totals;
     struct pruning pruning = {tree, full, calloc(count * column_count, sizeof(uint64_t)),
                               calloc(count, sizeof(struct call_node *))};
     task_lock_tree(full->task);
