@@ -1,10 +1,14 @@
 """What the waits of Python, Rust and Go programs are called, and whose function leads them."""
 
+import fcntl
+import os
 import re
+import subprocess
 import sys
+import time
 
 import pytest
-from harness import run
+from harness import need, run
 from test_waits import names, reported, running, stacks
 
 
@@ -106,3 +110,57 @@ def test_a_function_with_a_long_name(tallyho):
         int main(void) {{ {name}(); }}""")
     run("gcc", source, "-o", tallyho.folder / "long")
     assert longest_wait(tallyho, tallyho.folder / "long")["name"] == name
+
+
+def test_the_gil_is_named(tallyho, python):
+    job = write(tallyho.folder / "job.py", """if True:
+        import threading, time
+        def spin():
+            end = time.monotonic() + 0.4
+            while time.monotonic() < end: pass
+        threading.Thread(target=spin).start()
+        spin()""")
+    tallyho("record", "--wall", "--", python, job)
+    waits = [row["waiting_for"] or "" for row in reported(tallyho)["waits"]]
+    assert "lock GIL" in waits and not any("_PyRuntime" in wait for wait in waits)
+
+
+def await_wait(tallyho, pid, pattern):
+    """Each thread's wait by its ID, once one of them matches."""
+    for _ in range(100):
+        waits = {thread["tid"]: thread["waiting_for"] or ""
+                 for group in stacks(tallyho, "-p", pid) for thread in group["threads"]}
+        if any(re.fullmatch(pattern, wait) for wait in waits.values()):
+            return waits
+        time.sleep(0.05)
+    pytest.fail(f"no {pattern} in {waits}")
+
+
+@pytest.mark.parametrize("call", ["flock", "lockf"])
+def test_a_file_lock_has_its_holder(tallyho, call):
+    job = write(tallyho.folder / "job.py", f"""if True:
+        import fcntl
+        print("ready", flush=True)
+        fcntl.{call}(open("held", "w"), fcntl.LOCK_EX)""")
+    with open(tallyho.folder / "held", "w") as held:
+        getattr(fcntl, call)(held, fcntl.LOCK_EX)
+        with running(tallyho, job, program=sys.executable) as pid:
+            try:
+                await_wait(tallyho, pid, f"lock /.*/held, held by process {os.getpid()}")
+            finally:
+                held.close()
+
+
+def test_a_child_in_a_container_has_our_number(tallyho):
+    start = [need("unshare"), "--map-root-user", "--pid", "--fork"]
+    if subprocess.run([*start, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot make namespaces")
+    job = "import subprocess; print('ready', flush=True); subprocess.run('cat')"
+    with running(tallyho, *start[1:], sys.executable, "-c", job, program=start[0]) as pid:
+        await_wait(tallyho, pid, "read pipe.*")
+        for _ in range(100):
+            waits = await_wait(tallyho, pid, "child.*").items()
+            children = [int(wait.split()[1]) for _, wait in waits if wait.startswith("child ")]
+            if len(children) == 2:
+                break
+    assert sorted([pid, *children]) == sorted(dict(waits))

@@ -20,6 +20,7 @@ enum {
     LARGE_SET = 100,
     FRESH_NS_PER_DESCRIPTOR = NS_PER_MS, /* about a thousand times what listing it takes */
     MOST_POLLED = 1024,
+    CHILDREN_SEARCHED = 16,
     LIBRARY_FRAMES = 4 /* how far from the system call the kind of a futex shows */
 };
 
@@ -47,6 +48,36 @@ static void add_descriptor(struct description *description, int fd)
 static void of_descriptor(struct description *description)
 {
     add_descriptor(description, (int)description->arguments[0]);
+}
+
+/* In /proc/locks, the requests that a lock blocks follow its own line, marked with an arrow. They
+ * name no thread, so a process that waits for several holders gets none. */
+static void read_file_holders(struct map *holders)
+{
+    AUTO_FCLOSE FILE *locks = sysfs_open("/proc/locks");
+    long holder = 0;
+    for (char line[256], field[16]; locks && fgets(line, sizeof line, locks);) {
+        const char *arrow = strstr(line, "->");
+        long pid =
+            sscanf(arrow ?: line, "%*s %*s %*s %*s %15s", field) == 1 ? strtol(field, NULL, 10) : 0;
+        const uint64_t *known = map_find(holders, (uint32_t)pid);
+        if (!arrow)
+            holder = MAX(pid, 0);
+        else
+            map_put(holders, (uint32_t)pid, known && *known != (uint64_t)holder ? 0 : holder);
+    }
+}
+
+/* Reading the list holds up all file locking, so it is done once. */
+static void of_locked_file(struct description *description)
+{
+    struct reasons *reasons = description->reasons;
+    of_descriptor(description);
+    if (reasons->names_owners && !EXCHANGE(reasons->has_file_holders, true))
+        read_file_holders(&reasons->file_holders);
+    const uint64_t *holder = map_find(&reasons->file_holders, description->request->pid);
+    if (holder && *holder)
+        fprintf(description->out, ", held by process %" PRIu64, *holder);
 }
 
 static void of_poll(struct description *description)
@@ -122,7 +153,7 @@ static const char *futex_kind(const struct reason_request *request)
     static const char *const kinds[][2] = {{"_cond_", "condition"},  {"sem_", "semaphore"},
                                            {"_mutex_", "lock"},      {"_rwlock_", "lock"},
                                            {"_lll_lock", "lock"},    {"_barrier_", "barrier"},
-                                           {"Condvar", "condition"}, {"lock_contended", "lock"}};
+                                           {"Condvar", "condition"}, {"_contended", "lock"}};
     for (size_t i = 0; i < MIN(request->frame_count, LIBRARY_FRAMES); i++) {
         uint64_t pc = request->frames[i] - 1, address;
         const struct mapping *mapping = space_find(request->space, pc);
@@ -213,6 +244,11 @@ static void of_futex(struct description *description)
     address &= is_condition ? ~7ULL : ~0ULL; /* it takes turns between two futexes */
     const char *variable =
         variable_at(description, address, is_condition ? sizeof(pthread_cond_t) : 0);
+    /* The only mutexes and conditions in CPython's state are the parts of its global lock. */
+    if ((is_lock || is_condition) && variable && text_starts_with(variable, "_PyRuntime+")) {
+        fputs("lock GIL", description->out);
+        return;
+    }
     if (variable)
         fprintf(description->out, "%s %s", kind ?: "futex", variable);
     else
@@ -237,8 +273,16 @@ static void of_path_at(struct description *description)
 
 static void of_child(struct description *description)
 {
-    if ((pid_t)description->arguments[0] > 0)
-        fprintf(description->out, " %d", (pid_t)description->arguments[0]);
+    pid_t pid = description->request->pid, child = (pid_t)description->arguments[0];
+    AUTO(array_free) id_list children = {0};
+    if (child > 0 && inner_id_of(pid) != pid) {
+        pid_t inner = EXCHANGE(child, 0);
+        task_list_children(pid, description->tid, &children);
+        for (size_t i = 0; !child && i < MIN(children.count, CHILDREN_SEARCHED); i++)
+            child = inner_id_of(children.items[i]) == inner ? children.items[i] : 0;
+    }
+    if (child > 0)
+        fprintf(description->out, " %d", child);
 }
 
 static void of_number(struct description *description)
@@ -282,8 +326,8 @@ static const struct known_call {
     {SYS_msync, "sync"},
     {SYS_fallocate, "allocate", of_descriptor},
     {SYS_ftruncate, "truncate", of_descriptor},
-    {SYS_flock, "lock", of_descriptor},
-    {SYS_fcntl, "lock", of_descriptor}, /* only its locks block */
+    {SYS_flock, "lock", of_locked_file},
+    {SYS_fcntl, "lock", of_locked_file}, /* only its locks block */
     {SYS_ioctl, "ioctl", of_descriptor},
     {SYS_openat, "open", of_path_at},
     {SYS_newfstatat, "stat", of_path_at},
@@ -381,5 +425,6 @@ void reasons_free(struct reasons *reasons)
     array_free(&reasons->large_sets);
     map_free(&reasons->siblings);
     map_free(&reasons->variables);
+    map_free(&reasons->file_holders);
     intern_free(&reasons->variable_names);
 }

@@ -24,8 +24,10 @@ struct reasons {
     ARRAY(struct watched_set) large_sets;
     struct map variables; /* their names or NULL, by a hash of the object and the address */
     struct intern variable_names;
-    struct map siblings; /* thread IDs, by the process and the ID inside its container */
-    bool names_owners;   /* of locks, which suits one moment but would split a profile's rows */
+    struct map siblings;     /* thread IDs, by the process and the ID inside its container */
+    struct map file_holders; /* the process that holds a file lock, by one that waits for it */
+    bool has_file_holders;
+    bool names_owners; /* of locks, which suits one moment but would split a profile's rows */
 };
 
 struct reason_request {
