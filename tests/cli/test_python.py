@@ -132,11 +132,12 @@ def test_attaching_to_waiting_and_running_threads(tallyho, python):
     assert joined(stacks, "nap") and joined(stacks, "spin")
 
 
-def test_an_exact_profile_names_functions_with_x_perf(tallyho):
+@pytest.mark.parametrize("method", ["--exact", "--simulate"])
+def test_an_exact_profile_names_functions_with_x_perf(tallyho, method):
     if platform.machine() != "x86_64":
         pytest.skip("the translator is for x86-64")
     job = "def hot():\n    for _ in range(300000): pass\nhot()"
-    tallyho("record", "--exact", "--", installed("3.12"), "-S", "-X", "perf", "-c", job)
+    tallyho("record", method, "--", installed("3.12"), "-S", "-X", "perf", "-c", job)
     assert re.search(r"Python function.*\n.* py::hot:", tallyho("report").stdout)
 
 

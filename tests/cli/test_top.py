@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -119,3 +120,13 @@ def test_a_failure_leaves_the_terminal_usable_and_names_the_cause(terminal, befo
 def test_without_a_terminal_it_points_to_record(tallyho):
     result = tallyho("top", "--", "true", status=2, start_new_session=True)
     assert "needs a terminal" in result.stderr and "tallyho record" in result.stderr
+
+
+def test_python_functions_are_shown(terminal):
+    if not (3, 10) <= sys.version_info < (3, 15):
+        pytest.skip("this Python is not supported")
+    job = "def churn():\n    while True: pass\nchurn()"
+    terminal.top("-d", "0.1", "--", sys.executable, "-c", job)
+    terminal.wait_for(r"\[python\] +churn$")
+    terminal.press("q")
+    terminal.wait_for("restored, status 0")
