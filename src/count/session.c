@@ -201,11 +201,11 @@ static int read_rows(tly_session *session, row_list *rows)
 
 static void read_own_totals(tly_session *session, tly_count *counts, size_t n)
 {
-    struct anchors *anchors = session->own.fast_read.anchors;
+    struct checkpoints *checkpoints = session->own.fast_read.checkpoints;
     uint64_t raws[OWN_THREAD_MOST_EVENTS];
-    if (anchors_read(anchors, raws)) {
+    if (checkpoints_read(checkpoints, raws)) {
         for (size_t i = 0; i < n; i++)
-            anchor_describe(&anchors->each[i], raws[i], &counts[i]);
+            checkpoint_describe(&checkpoints->each[i], raws[i], &counts[i]);
         return;
     }
     struct subtotal subtotals[session->events.events.count];
@@ -245,16 +245,18 @@ __attribute__((noinline)) static int read_any(tly_session *session, tly_count *c
 
 int tly_read(tly_session *session, tly_count *counts, size_t n)
 {
-    struct anchors *anchors = failure_of(session) ? NULL : session->own.fast_read.anchors;
-    if (!anchors || LOAD(anchors->owner) != self_token || n - 1 >= anchors_on_registers(anchors))
+    struct checkpoints *checkpoints =
+        failure_of(session) ? NULL : session->own.fast_read.checkpoints;
+    if (!checkpoints || LOAD(checkpoints->owner) != self_token ||
+        n - 1 >= checkpoints_on_registers(checkpoints))
         return read_any(session, counts, n);
-    struct anchor *anchor = anchors->each;
+    struct checkpoint *checkpoint = checkpoints->each;
     tly_count *count = counts;
     do {
         uint64_t raw;
-        if (!anchor_read_register(anchor, &raw))
+        if (!checkpoint_read_register(checkpoint, &raw))
             return read_any(session, counts, n);
-        anchor_describe(anchor++, raw, count);
+        checkpoint_describe(checkpoint++, raw, count);
     } while (++count < counts + n);
     return 0;
 }

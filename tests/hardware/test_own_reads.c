@@ -45,7 +45,7 @@ TEST(short_readings_of_task_clock_lie_between_the_kernels)
         assert_true(session->own.instance->counters->last.raw + NS_PER_MS / 2 >= before);
         known_loop(1000);
         uint64_t carried;
-        if (anchors_read(session->own.fast_read.anchors, &carried)) {
+        if (checkpoints_read(session->own.fast_read.checkpoints, &carried)) {
             assert_true(carried >= full.reading.raw);
             before = carried;
             short_readings++;
@@ -152,7 +152,7 @@ TEST(a_register_of_32_bits_wraps_with_no_jump)
         known_loop(turns);
         after = test_value(session, 0);
         assert_in_range(after - before, step, step + 5000);
-        from_register += before > 1ULL << 31 && session->own.fast_read.anchors->register_count;
+        from_register += before > 1ULL << 31 && session->own.fast_read.checkpoints->register_count;
     }
     assert_true(from_register > 0);
     tly_close(session);

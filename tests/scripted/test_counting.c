@@ -281,7 +281,7 @@ TEST(modes_that_were_named_are_never_changed)
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 /* ENODEV comes if the child that took the leader has ended. */
-static int move_unless_anchored(struct scripted_event *event)
+static int move_unless_one_is_uninherited(struct scripted_event *event)
 {
     ARRAY_EACH (other, &script.events)
         if ((*other)->is_open && !(*other)->attr.inherit)
@@ -293,7 +293,7 @@ static int move_unless_anchored(struct scripted_event *event)
 
 static void assert_opens_while_forking(const char *group)
 {
-    script.on_open = move_unless_anchored;
+    script.on_open = move_unless_one_is_uninherited;
     start(group, NULL, SPLIT_NONE);
     assert_count(total(), TLY_COUNTED, 0);
     assert_int_equal(total().source, TLY_SOURCE_SOFTWARE);

@@ -68,7 +68,7 @@ static int open_counters(struct instance *instance, struct plan *plan,
 
 static int try_instance(struct instance **opened, struct plan *plan,
                         const struct attach_point *where, struct instance_options options,
-                        bool is_anchored, tly_error *error)
+                        bool has_uninherited, tly_error *error)
 {
     struct instance *instance =
         calloc(1, sizeof *instance + plan->specs.count * sizeof *instance->counters);
@@ -81,7 +81,8 @@ static int try_instance(struct instance **opened, struct plan *plan,
     instance->clock_fd = -1;
     for (size_t i = 0; i < plan->specs.count; i++)
         instance->counters[i].fd = -1;
-    int code = open_counters(instance, plan, options, instance->inherits && !is_anchored, error);
+    int code =
+        open_counters(instance, plan, options, instance->inherits && !has_uninherited, error);
     if (code)
         instance_close(instance, plan);
     *opened = code ? NULL : instance;
@@ -96,10 +97,10 @@ int instance_open(struct instance **opened, struct plan *plan, const struct atta
     int code = try_instance(opened, plan, where, options, false, error);
     if (code != GROUP_MAY_HAVE_MOVED)
         return code;
-    int anchor = plan_open_clock(&(struct opening){where, -1, .is_disabled = true});
+    int uninherited = plan_open_clock(&(struct opening){where, -1, .is_disabled = true});
     code = try_instance(opened, plan, where, options, true, error);
-    if (anchor >= 0)
-        kernel_perf_close(anchor);
+    if (uninherited >= 0)
+        kernel_perf_close(uninherited);
     return code;
 }
 

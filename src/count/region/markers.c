@@ -22,11 +22,11 @@ static int thread_key_failure;
 
 static inline bool mark_registers(struct region_thread *thread)
 {
-    struct anchors *anchors = thread->own.fast_read.anchors;
-    size_t left = anchors_on_registers(anchors);
+    struct checkpoints *checkpoints = thread->own.fast_read.checkpoints;
+    size_t left = checkpoints_on_registers(checkpoints);
     struct gauge *gauge = thread->gauges;
-    for (struct anchor *anchor = anchors->each; left && anchor_read_register(anchor, &gauge->mark);
-         anchor++, gauge++)
+    for (struct checkpoint *checkpoint = checkpoints->each;
+         left && checkpoint_read_register(checkpoint, &gauge->mark); checkpoint++, gauge++)
         if (!--left)
             return true;
     return false;
@@ -34,20 +34,20 @@ static inline bool mark_registers(struct region_thread *thread)
 
 static inline void begin_stretch(struct region_thread *thread)
 {
-    /* A full reading sets the anchors, and the stretch then begins as any other does. */
+    /* A full reading sets the checkpoints, and the stretch then begins as any other does. */
     while (UNLIKELY(!mark_registers(thread)) && stretch_begin(thread))
         continue;
 }
 
 static inline void end_stretch(struct region_thread *thread)
 {
-    struct anchors *anchors = thread->own.fast_read.anchors;
-    size_t left = anchors_on_registers(anchors);
+    struct checkpoints *checkpoints = thread->own.fast_read.checkpoints;
+    size_t left = checkpoints_on_registers(checkpoints);
     int64_t *sum = thread->top->sums;
     const struct gauge *gauge = thread->gauges;
     uint64_t raw;
-    for (struct anchor *anchor = anchors->each; left && anchor_read_register(anchor, &raw);
-         anchor++, gauge++) {
+    for (struct checkpoint *checkpoint = checkpoints->each;
+         left && checkpoint_read_register(checkpoint, &raw); checkpoint++, gauge++) {
         *sum++ += raw - gauge->mark - gauge->cost[PATH_SHORT];
         if (!--left)
             return;
@@ -203,7 +203,7 @@ __attribute__((noinline)) static void run_empty_region(void)
     SIGNAL_FENCE();
 }
 
-/* Its end finds the anchor out of date, as after a switch. */
+/* Its end finds the checkpoint out of date, as after a switch. */
 __attribute__((noinline)) static void run_interrupted_region(uint32_t *lock)
 {
     tly_region_begin(trial_name);
@@ -228,7 +228,7 @@ static int calibrate(struct region_thread *thread, tly_error *error)
             if (path == PATH_SHORT)
                 run_empty_region();
             else
-                run_interrupted_region(anchors_first_lock(thread->own.fast_read.anchors));
+                run_interrupted_region(checkpoints_first_lock(thread->own.fast_read.checkpoints));
         }
         for (size_t i = 0; i < count; i++)
             costs[path][i] = thread->collection->each[i].is_predictable ? trial->figures[i].min : 0;

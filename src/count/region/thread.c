@@ -84,7 +84,7 @@ static bool read_shortly(struct region_thread *thread, uint64_t *raws)
 {
     if (thread->is_exact)
         read_engine(thread, raws);
-    return thread->is_exact || anchors_read(thread->own.fast_read.anchors, raws);
+    return thread->is_exact || checkpoints_read(thread->own.fast_read.checkpoints, raws);
 }
 
 bool stretch_begin(struct region_thread *thread)
@@ -98,12 +98,12 @@ bool stretch_begin(struct region_thread *thread)
             thread->gauges[i].last = subtotals[i].reading;
             raws[i] = subtotals[i].reading.raw;
         }
-        if (!LOAD(thread->own.fast_read.anchors->owner))
+        if (!LOAD(thread->own.fast_read.checkpoints->owner))
             break;
     }
     for (size_t i = 0; i < thread->event_count; i++)
         thread->gauges[i].mark = raws[i];
-    return anchors_on_registers(thread->own.fast_read.anchors);
+    return checkpoints_on_registers(thread->own.fast_read.checkpoints);
 }
 
 /* The stretch may have begun after the last full reading. The event had its counter until then, so

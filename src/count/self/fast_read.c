@@ -9,20 +9,20 @@
 /* The scheduler's clock is not quite ours, so CPU time is carried forward for this long at most. */
 #define LONGEST_CARRY_NS (2 * NS_PER_MS)
 
-static const struct event *event_of(const struct anchors *anchors, size_t index)
+static const struct event *event_of(const struct checkpoints *checkpoints, size_t index)
 {
-    return &anchors->plan->events->events.items[index];
+    return &checkpoints->plan->events->events.items[index];
 }
 
-static size_t spec_number(const struct anchors *anchors, const struct counter *counter)
+static size_t spec_number(const struct checkpoints *checkpoints, const struct counter *counter)
 {
-    return counter - anchors->instance->counters;
+    return counter - checkpoints->instance->counters;
 }
 
-static const struct counter_spec *spec_of(const struct anchors *anchors,
+static const struct counter_spec *spec_of(const struct checkpoints *checkpoints,
                                           const struct counter *counter)
 {
-    return &anchors->plan->specs.items[spec_number(anchors, counter)];
+    return &checkpoints->plan->specs.items[spec_number(checkpoints, counter)];
 }
 
 static bool spans_core_types(const struct event *event)
@@ -50,25 +50,26 @@ static void unmap_page(struct perf_event_mmap_page *page)
         kernel_perf_unmap(page, getpagesize());
 }
 
-static bool may_have_register(const struct anchors *anchors, const struct counter_spec *spec)
+static bool may_have_register(const struct checkpoints *checkpoints,
+                              const struct counter_spec *spec)
 {
-    bool is_hybrid = spans_core_types(event_of(anchors, spec->event));
+    bool is_hybrid = spans_core_types(event_of(checkpoints, spec->event));
     /* The page of a counter that notifies comes with its ring. */
     return spec->part->is_core && !spec->attr.sample_period &&
            (is_hybrid ? pmu_register_is_on_every_core(0) : pmu_register_is_readable(0));
 }
 
-static void find_counters(struct anchors *anchors)
+static void find_counters(struct checkpoints *checkpoints)
 {
-    for (size_t i = 0; i < anchors->plan->specs.count; i++) {
-        const struct counter_spec *spec = &anchors->plan->specs.items[i];
-        struct counter *counter = &anchors->instance->counters[i];
+    for (size_t i = 0; i < checkpoints->plan->specs.count; i++) {
+        const struct counter_spec *spec = &checkpoints->plan->specs.items[i];
+        struct counter *counter = &checkpoints->instance->counters[i];
         if (counter->fd < 0 || spec->is_topdown_leader)
             continue;
-        anchors->pages[i] = may_have_register(anchors, spec) ? map_page(counter->fd) : NULL;
-        if (anchors->pages[i] || !spans_core_types(event_of(anchors, spec->event))) {
-            anchors->each[spec->event].counter = counter;
-            anchors->each[spec->event].page = anchors->pages[i];
+        checkpoints->pages[i] = may_have_register(checkpoints, spec) ? map_page(counter->fd) : NULL;
+        if (checkpoints->pages[i] || !spans_core_types(event_of(checkpoints, spec->event))) {
+            checkpoints->each[spec->event].counter = counter;
+            checkpoints->each[spec->event].page = checkpoints->pages[i];
         }
     }
 }
@@ -76,21 +77,22 @@ static void find_counters(struct anchors *anchors)
 /* Each mapped page makes every switch dearer, so the software events share one. */
 static void find_switch_page(struct fast_read *fast_read)
 {
-    struct anchors *anchors = fast_read->anchors;
+    struct checkpoints *checkpoints = fast_read->checkpoints;
     bool wants_switch_page = false;
-    for (size_t i = 0; i < anchors->count; i++) {
-        const struct counter *counter = anchors->each[i].counter;
-        const struct event *event = event_of(anchors, i);
+    for (size_t i = 0; i < checkpoints->count; i++) {
+        const struct counter *counter = checkpoints->each[i].counter;
+        const struct event *event = event_of(checkpoints, i);
         wants_switch_page |= changes_at_switches(event);
-        const struct counter_spec *spec = counter ? spec_of(anchors, counter) : NULL;
-        if (spec && !anchors->switch_page && !spec->attr.sample_period && !spec->can_multiplex &&
+        const struct counter_spec *spec = counter ? spec_of(checkpoints, counter) : NULL;
+        if (spec && !checkpoints->switch_page && !spec->attr.sample_period &&
+            !spec->can_multiplex &&
             (meaning_is_cpu_time(event->meaning) || changes_at_switches(event)))
-            anchors->switch_page = map_page(counter->fd);
+            checkpoints->switch_page = map_page(counter->fd);
     }
-    if (wants_switch_page && !anchors->switch_page) {
-        struct opening how = {&anchors->instance->where, -1};
+    if (wants_switch_page && !checkpoints->switch_page) {
+        struct opening how = {&checkpoints->instance->where, -1};
         fast_read->switch_page_fd = plan_open_clock(&how);
-        anchors->switch_page = map_page(fast_read->switch_page_fd);
+        checkpoints->switch_page = map_page(fast_read->switch_page_fd);
     }
 }
 
@@ -98,275 +100,287 @@ int fast_read_open(struct fast_read *fast_read, struct instance *instance, const
                    tly_error *error)
 {
     size_t count = plan->events->events.count;
-    size_t size =
-        sizeof(struct anchors) + count * sizeof(struct anchor) + plan->specs.count * sizeof(void *);
-    struct anchors *anchors =
+    size_t size = sizeof(struct checkpoints) + count * sizeof(struct checkpoint) +
+                  plan->specs.count * sizeof(void *);
+    struct checkpoints *checkpoints =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (anchors == MAP_FAILED)
+    if (checkpoints == MAP_FAILED)
         return FAIL_MEMORY(error);
-    *fast_read = (struct fast_read){anchors, size, -1};
-    *anchors =
-        (struct anchors){.count = count, .is_original = true, .instance = instance, .plan = plan};
-    anchors->pages = (void *)&anchors->each[count];
-    if (madvise(anchors, size, MADV_WIPEONFORK))
+    *fast_read = (struct fast_read){checkpoints, size, -1};
+    *checkpoints = (struct checkpoints){
+        .count = count, .is_original = true, .instance = instance, .plan = plan};
+    checkpoints->pages = (void *)&checkpoints->each[count];
+    if (madvise(checkpoints, size, MADV_WIPEONFORK))
         return FAIL_SYSTEM(error, errno, "cannot keep the counters from child processes");
-    find_counters(anchors);
+    find_counters(checkpoints);
     find_switch_page(fast_read);
     return 0;
 }
 
 void fast_read_close(struct fast_read *fast_read)
 {
-    struct anchors *anchors = TAKE(fast_read->anchors);
-    if (!anchors)
+    struct checkpoints *checkpoints = TAKE(fast_read->checkpoints);
+    if (!checkpoints)
         return;
-    for (size_t i = 0; anchors->pages && i < anchors->plan->specs.count; i++)
-        unmap_page(anchors->pages[i]);
-    unmap_page(anchors->switch_page);
+    for (size_t i = 0; checkpoints->pages && i < checkpoints->plan->specs.count; i++)
+        unmap_page(checkpoints->pages[i]);
+    unmap_page(checkpoints->switch_page);
     if (fast_read->switch_page_fd >= 0)
         kernel_perf_close(fast_read->switch_page_fd);
-    munmap(anchors, fast_read->size);
+    munmap(checkpoints, fast_read->size);
 }
 
-static void follow_core_type(struct anchors *anchors)
+static void follow_core_type(struct checkpoints *checkpoints)
 {
-    for (size_t i = 0; i < anchors->plan->specs.count; i++) {
-        const volatile struct perf_event_mmap_page *page = anchors->pages[i];
-        struct anchor *anchor = &anchors->each[anchors->plan->specs.items[i].event];
-        if (page && page != anchor->page && page->index) {
-            anchor->page = anchors->pages[i];
-            STORE(anchor->counter, &anchors->instance->counters[i]);
+    for (size_t i = 0; i < checkpoints->plan->specs.count; i++) {
+        const volatile struct perf_event_mmap_page *page = checkpoints->pages[i];
+        struct checkpoint *checkpoint = &checkpoints->each[checkpoints->plan->specs.items[i].event];
+        if (page && page != checkpoint->page && page->index) {
+            checkpoint->page = checkpoints->pages[i];
+            STORE(checkpoint->counter, &checkpoints->instance->counters[i]);
         }
     }
 }
 
-bool anchors_prepare(struct anchors *anchors)
+bool checkpoints_prepare(struct checkpoints *checkpoints)
 {
-    if (anchors->is_being_set)
+    if (checkpoints->is_being_set)
         return false;
-    anchors->is_being_set = true;
-    anchors_drop(anchors);
-    STORE(anchors->generation, anchors->generation + 1);
-    follow_core_type(anchors);
-    anchors->switch_page_lock = anchors->switch_page ? page_lock(anchors->switch_page) : 0;
-    for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++)
-        anchor->lock = anchor->page ? page_lock(anchor->page) : 0;
+    checkpoints->is_being_set = true;
+    checkpoints_drop(checkpoints);
+    STORE(checkpoints->generation, checkpoints->generation + 1);
+    follow_core_type(checkpoints);
+    checkpoints->switch_page_lock =
+        checkpoints->switch_page ? page_lock(checkpoints->switch_page) : 0;
+    for (struct checkpoint *checkpoint = checkpoints->each;
+         checkpoint < checkpoints->each + checkpoints->count; checkpoint++)
+        checkpoint->lock = checkpoint->page ? page_lock(checkpoint->page) : 0;
     SIGNAL_FENCE();
     return true;
 }
 
 /* The register is believed only if it carries on from what the kernel has just said. */
-static bool anchor_on_register(struct anchor *anchor, bool is_hybrid)
+static bool checkpoint_on_register(struct checkpoint *checkpoint, bool is_hybrid)
 {
-    uint64_t from_kernel = anchor->count.raw - anchor->base;
-    const volatile struct perf_event_mmap_page *page = anchor->page;
+    uint64_t from_kernel = checkpoint->count.raw - checkpoint->base;
+    const volatile struct perf_event_mmap_page *page = checkpoint->page;
     uint32_t index = page->index, width = page->pmc_width;
     uint64_t offset = page->offset;
     if (!page->cap_user_rdpmc || !index || !pmu_register_is_readable(index - 1) ||
         (is_hybrid && !pmu_register_is_on_every_core(index - 1)) || width < 2 || width > 64 ||
-        page->lock != anchor->lock)
+        page->lock != checkpoint->lock)
         return false;
     uint64_t now = offset + register_extend(pmu_register_read(index - 1), 64 - width);
     if (now - from_kernel >= 1ULL << (width - 2))
         return false;
-    anchor->register_number = index - 1;
-    anchor->unused_bits = 64 - width;
-    anchor->base += offset;
+    checkpoint->register_number = index - 1;
+    checkpoint->unused_bits = 64 - width;
+    checkpoint->base += offset;
     return true;
 }
 
 /* What the event has counted apart from its present counter. The other core types' counters stand
  * still for as long as that one's lock does. */
-static uint64_t counted_elsewhere(const struct anchors *anchors, const struct anchor *anchor)
+static uint64_t counted_elsewhere(const struct checkpoints *checkpoints,
+                                  const struct checkpoint *checkpoint)
 {
-    size_t event = anchor - anchors->each;
-    uint64_t sum = anchor->counter->carried.raw;
-    if (!spans_core_types(event_of(anchors, event)))
+    size_t event = checkpoint - checkpoints->each;
+    uint64_t sum = checkpoint->counter->carried.raw;
+    if (!spans_core_types(event_of(checkpoints, event)))
         return sum;
-    for (size_t i = 0; i < anchors->plan->specs.count; i++) {
-        const struct counter_spec *spec = &anchors->plan->specs.items[i];
-        const struct counter *other = &anchors->instance->counters[i];
-        if (spec->event == event && !spec->is_topdown_leader && other != anchor->counter)
+    for (size_t i = 0; i < checkpoints->plan->specs.count; i++) {
+        const struct counter_spec *spec = &checkpoints->plan->specs.items[i];
+        const struct counter *other = &checkpoints->instance->counters[i];
+        if (spec->event == event && !spec->is_topdown_leader && other != checkpoint->counter)
             sum += counter_reading(other).raw;
     }
     return sum;
 }
 
 /* False if only a full reading can give this event. */
-static bool choose_kind(struct anchors *anchors, size_t index, const struct subtotal *subtotal)
+static bool choose_kind(struct checkpoints *checkpoints, size_t index,
+                        const struct subtotal *subtotal)
 {
-    struct anchor *anchor = &anchors->each[index];
-    const struct event *event = event_of(anchors, index);
-    anchor->kind = ANCHOR_STILL;
-    anchor->base = anchor->count.raw;
+    struct checkpoint *checkpoint = &checkpoints->each[index];
+    const struct event *event = event_of(checkpoints, index);
+    checkpoint->kind = CHECKPOINT_CONSTANT;
+    checkpoint->base = checkpoint->count.raw;
     if (subtotal->status != TLY_COUNTED)
         return true;
-    if (anchor->count.status != TLY_COUNTED)
+    if (checkpoint->count.status != TLY_COUNTED)
         return false;
     if (event->meaning == EVENT_ELAPSED_TIME) {
-        anchor->kind = ANCHOR_ELAPSED;
+        checkpoint->kind = CHECKPOINT_ELAPSED;
         return true;
     }
-    bool has_counter = anchor->counter && subtotal->source != TLY_SOURCE_RUSAGE;
-    if (anchors->switch_page && changes_at_switches(event))
+    bool has_counter = checkpoint->counter && subtotal->source != TLY_SOURCE_RUSAGE;
+    if (checkpoints->switch_page && changes_at_switches(event))
         return true;
     if (!has_counter)
         return false;
-    if (anchors->switch_page && meaning_is_cpu_time(event->meaning) &&
-        !spec_of(anchors, anchor->counter)->can_multiplex) {
-        anchor->kind = ANCHOR_CPU_TIME;
+    if (checkpoints->switch_page && meaning_is_cpu_time(event->meaning) &&
+        !spec_of(checkpoints, checkpoint->counter)->can_multiplex) {
+        checkpoint->kind = CHECKPOINT_CPU_TIME;
         return true;
     }
-    anchor->base = counted_elsewhere(anchors, anchor);
-    bool has_register = anchor->page && anchor_on_register(anchor, spans_core_types(event));
-    anchor->kind = has_register ? ANCHOR_REGISTER : ANCHOR_KERNEL;
+    checkpoint->base = counted_elsewhere(checkpoints, checkpoint);
+    bool has_register =
+        checkpoint->page && checkpoint_on_register(checkpoint, spans_core_types(event));
+    checkpoint->kind = has_register ? CHECKPOINT_REGISTER : CHECKPOINT_KERNEL;
     if (!has_register && spans_core_types(event))
         return false;
     /* A switch just now is no reason to give up the register, so the next reading tries again. */
-    return !anchor->page || anchor_holds(anchor);
+    return !checkpoint->page || checkpoint_is_valid(checkpoint);
 }
 
-static bool share_group(const struct anchors *anchors, const struct anchor *a,
-                        const struct anchor *b)
+static bool share_group(const struct checkpoints *checkpoints, const struct checkpoint *a,
+                        const struct checkpoint *b)
 {
     return b->counter && b->count.status == TLY_COUNTED && b->count.source != TLY_SOURCE_RUSAGE &&
-           spec_of(anchors, a->counter)->group == spec_of(anchors, b->counter)->group;
+           spec_of(checkpoints, a->counter)->group == spec_of(checkpoints, b->counter)->group;
 }
 
 /* A read() answers for its whole group, so no other member needs a way of its own. */
-static void join_groups(struct anchors *anchors)
+static void join_groups(struct checkpoints *checkpoints)
 {
-    struct anchor *end = anchors->each + anchors->count;
-    for (struct anchor *anchor = anchors->each; anchor < end; anchor++) {
-        if (anchor->kind != ANCHOR_KERNEL)
+    struct checkpoint *end = checkpoints->each + checkpoints->count;
+    for (struct checkpoint *checkpoint = checkpoints->each; checkpoint < end; checkpoint++) {
+        if (checkpoint->kind != CHECKPOINT_KERNEL)
             continue;
         bool is_first = true;
-        for (struct anchor *member = anchors->each; member < end; member++) {
-            if (!share_group(anchors, anchor, member))
+        for (struct checkpoint *member = checkpoints->each; member < end; member++) {
+            if (!share_group(checkpoints, checkpoint, member))
                 continue;
-            member->kind = ANCHOR_KERNEL;
-            member->base = counted_elsewhere(anchors, member);
+            member->kind = CHECKPOINT_KERNEL;
+            member->base = counted_elsewhere(checkpoints, member);
             member->reads_group = EXCHANGE(is_first, false);
         }
     }
 }
 
-void anchors_set(struct anchors *anchors, const struct subtotal *subtotals, uint64_t elapsed_base)
+void checkpoints_set(struct checkpoints *checkpoints, const struct subtotal *subtotals,
+                     uint64_t elapsed_base)
 {
     /* After the kernel's reading, so that CPU time trails the kernel's and never leads it. */
-    anchors->set_ns = anchors->switch_page ? clock_read_ns(CLOCK_MONOTONIC_RAW) : 0;
+    checkpoints->set_ns = checkpoints->switch_page ? clock_read_ns(CLOCK_MONOTONIC_RAW) : 0;
     bool is_usable = true;
-    for (size_t i = 0; i < anchors->count && is_usable; i++) {
-        anchors->each[i].count = estimate_count(event_of(anchors, i), &subtotals[i]);
-        is_usable = choose_kind(anchors, i, &subtotals[i]);
+    for (size_t i = 0; i < checkpoints->count && is_usable; i++) {
+        checkpoints->each[i].count = estimate_count(event_of(checkpoints, i), &subtotals[i]);
+        is_usable = choose_kind(checkpoints, i, &subtotals[i]);
     }
     if (is_usable)
-        join_groups(anchors);
-    size_t register_count = anchors->count;
-    anchors->needs_switch_page = false;
-    for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++) {
-        if (anchor->kind == ANCHOR_ELAPSED)
-            anchor->base = -elapsed_base;
-        if (anchor->kind != ANCHOR_REGISTER || !is_usable) {
+        join_groups(checkpoints);
+    size_t register_count = checkpoints->count;
+    checkpoints->needs_switch_page = false;
+    for (struct checkpoint *checkpoint = checkpoints->each;
+         checkpoint < checkpoints->each + checkpoints->count; checkpoint++) {
+        if (checkpoint->kind == CHECKPOINT_ELAPSED)
+            checkpoint->base = -elapsed_base;
+        if (checkpoint->kind != CHECKPOINT_REGISTER || !is_usable) {
             register_count = 0;
-            anchor->lock = LOCK_NEVER_SEEN; /* stops a read that this handler interrupted */
+            checkpoint->lock = LOCK_NEVER_SEEN; /* stops a read that this handler interrupted */
         }
-        anchors->needs_switch_page |=
-            anchor->kind == ANCHOR_CPU_TIME ||
-            (anchor->kind == ANCHOR_STILL && anchor->count.status == TLY_COUNTED);
+        checkpoints->needs_switch_page |=
+            checkpoint->kind == CHECKPOINT_CPU_TIME ||
+            (checkpoint->kind == CHECKPOINT_CONSTANT && checkpoint->count.status == TLY_COUNTED);
     }
-    STORE(anchors->register_count, register_count);
-    __atomic_store_n(&anchors->owner, is_usable ? self_token : 0, __ATOMIC_SEQ_CST);
-    anchors->is_being_set = false;
+    STORE(checkpoints->register_count, register_count);
+    __atomic_store_n(&checkpoints->owner, is_usable ? self_token : 0, __ATOMIC_SEQ_CST);
+    checkpoints->is_being_set = false;
 }
 
-uint32_t *anchors_first_lock(struct anchors *anchors)
+uint32_t *checkpoints_first_lock(struct checkpoints *checkpoints)
 {
-    for (struct anchor *anchor = anchors->each; anchor < anchors->each + anchors->count; anchor++)
-        if (anchor->kind == ANCHOR_REGISTER)
-            return &anchor->lock;
-    return &anchors->switch_page_lock;
+    for (struct checkpoint *checkpoint = checkpoints->each;
+         checkpoint < checkpoints->each + checkpoints->count; checkpoint++)
+        if (checkpoint->kind == CHECKPOINT_REGISTER)
+            return &checkpoint->lock;
+    return &checkpoints->switch_page_lock;
 }
 
-void anchors_note_floors(const struct anchors *anchors, uint64_t *floors)
+void checkpoints_note_floors(const struct checkpoints *checkpoints, uint64_t *floors)
 {
-    for (size_t i = 0; i < anchors->count; i++)
-        floors[i] = LOAD(anchors->each[i].given);
+    for (size_t i = 0; i < checkpoints->count; i++)
+        floors[i] = LOAD(checkpoints->each[i].given);
 }
 
-void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
-                          struct subtotal *subtotals)
+void checkpoints_apply_floors(const struct checkpoints *checkpoints, const uint64_t *floors,
+                              struct subtotal *subtotals)
 {
-    for (size_t i = 0; i < anchors->count; i++) {
-        struct counter *counter = LOAD(anchors->each[i].counter);
+    for (size_t i = 0; i < checkpoints->count; i++) {
+        struct counter *counter = LOAD(checkpoints->each[i].counter);
         if (subtotals[i].status != TLY_COUNTED || subtotals[i].reading.raw >= floors[i])
             continue;
         subtotals[i].reading.raw = floors[i];
-        if (!meaning_is_cpu_time(event_of(anchors, i)->meaning)) {
+        if (!meaning_is_cpu_time(event_of(checkpoints, i)->meaning)) {
             counter_has_fallen(counter);
             subtotal_add_status(&subtotals[i], TLY_INCONSISTENT, LOAD(counter->reason));
         }
     }
 }
 
-static bool read_cpu_time(const struct anchors *anchors, struct anchor *anchor, uint64_t *raw)
+static bool read_cpu_time(const struct checkpoints *checkpoints, struct checkpoint *checkpoint,
+                          uint64_t *raw)
 {
-    uint64_t since_ns = clock_read_ns(CLOCK_MONOTONIC_RAW) - anchors->set_ns;
-    *raw = anchor->base + since_ns;
+    uint64_t since_ns = clock_read_ns(CLOCK_MONOTONIC_RAW) - checkpoints->set_ns;
+    *raw = checkpoint->base + since_ns;
     SIGNAL_FENCE();
-    if (since_ns > LONGEST_CARRY_NS || page_lock(anchors->switch_page) != anchors->switch_page_lock)
+    if (since_ns > LONGEST_CARRY_NS ||
+        page_lock(checkpoints->switch_page) != checkpoints->switch_page_lock)
         return false;
     /* Another thread may have had a later value from the kernel. */
-    uint64_t from_kernel = anchor->counter->carried.raw + LOAD(anchor->counter->last.raw);
+    uint64_t from_kernel = checkpoint->counter->carried.raw + LOAD(checkpoint->counter->last.raw);
     *raw = MAX(*raw, from_kernel);
     return true;
 }
 
-static bool read_from_kernel(const struct anchors *anchors, const struct anchor *anchor,
-                             uint64_t *raw)
+static bool read_from_kernel(const struct checkpoints *checkpoints,
+                             const struct checkpoint *checkpoint, uint64_t *raw)
 {
-    const struct counter *counter = anchor->counter;
-    if (anchor->reads_group)
-        instance_refresh_group(anchors->instance, anchors->plan, spec_number(anchors, counter));
-    *raw = MAX(anchor->base + LOAD(counter->last.raw), anchor->given);
+    const struct counter *counter = checkpoint->counter;
+    if (checkpoint->reads_group)
+        instance_refresh_group(checkpoints->instance, checkpoints->plan,
+                               spec_number(checkpoints, counter));
+    *raw = MAX(checkpoint->base + LOAD(counter->last.raw), checkpoint->given);
     return LOAD(counter->status) == TLY_COUNTED &&
            LOAD(counter->last.running_ns) >= LOAD(counter->last.enabled_ns);
 }
 
-static bool read_anchor(const struct anchors *anchors, struct anchor *anchor, uint64_t *raw)
+static bool read_checkpoint(const struct checkpoints *checkpoints, struct checkpoint *checkpoint,
+                            uint64_t *raw)
 {
-    switch (anchor->kind) {
-    case ANCHOR_REGISTER:
-        return anchor_holds(anchor) && anchor_read_register(anchor, raw);
-    case ANCHOR_CPU_TIME:
-        return read_cpu_time(anchors, anchor, raw);
-    case ANCHOR_KERNEL:
-        return read_from_kernel(anchors, anchor, raw);
-    case ANCHOR_ELAPSED:
-        *raw = anchor->base + clock_now_ns();
+    switch (checkpoint->kind) {
+    case CHECKPOINT_REGISTER:
+        return checkpoint_is_valid(checkpoint) && checkpoint_read_register(checkpoint, raw);
+    case CHECKPOINT_CPU_TIME:
+        return read_cpu_time(checkpoints, checkpoint, raw);
+    case CHECKPOINT_KERNEL:
+        return read_from_kernel(checkpoints, checkpoint, raw);
+    case CHECKPOINT_ELAPSED:
+        *raw = checkpoint->base + clock_now_ns();
         return true;
     default:
-        *raw = anchor->base;
+        *raw = checkpoint->base;
         return true;
     }
 }
 
-bool anchors_read(struct anchors *anchors, uint64_t *raws)
+bool checkpoints_read(struct checkpoints *checkpoints, uint64_t *raws)
 {
-    unsigned generation = LOAD(anchors->generation);
+    unsigned generation = LOAD(checkpoints->generation);
     SIGNAL_FENCE();
-    if (LOAD(anchors->owner) != self_token)
+    if (LOAD(checkpoints->owner) != self_token)
         return false;
-    for (size_t i = 0; i < anchors->count; i++)
-        if (!read_anchor(anchors, &anchors->each[i], &raws[i]))
+    for (size_t i = 0; i < checkpoints->count; i++)
+        if (!read_checkpoint(checkpoints, &checkpoints->each[i], &raws[i]))
             return false;
     SIGNAL_FENCE();
-    if ((anchors->needs_switch_page &&
-         page_lock(anchors->switch_page) != anchors->switch_page_lock) ||
-        anchors->generation != generation || LOAD(anchors->owner) != self_token)
+    if ((checkpoints->needs_switch_page &&
+         page_lock(checkpoints->switch_page) != checkpoints->switch_page_lock) ||
+        checkpoints->generation != generation || LOAD(checkpoints->owner) != self_token)
         return false;
-    for (size_t i = 0; i < anchors->count; i++)
-        if (anchors->each[i].kind == ANCHOR_CPU_TIME)
-            STORE(anchors->each[i].given, raws[i]);
+    for (size_t i = 0; i < checkpoints->count; i++)
+        if (checkpoints->each[i].kind == CHECKPOINT_CPU_TIME)
+            STORE(checkpoints->each[i].given, raws[i]);
     return true;
 }

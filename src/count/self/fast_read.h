@@ -1,6 +1,6 @@
 /* Reads the calling thread's counts with rdpmc or the clock, and no system call. A full read saves
- * an anchor for each event: a base value, and what to add to it. The kernel changes the `lock` in
- * the event's mapped page when an anchor may be stale, and the next read is then a full one.
+ * a checkpoint for each event: a base value, and what to add to it. The kernel changes the `lock`
+ * in the event's mapped page when a checkpoint may be stale, and the next read is then a full one.
  * Everything here but opening and closing is async-signal-safe. */
 #pragma once
 
@@ -16,15 +16,15 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), true)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), false)
 
-enum anchor_kind {
-    ANCHOR_STILL,    /* it has no value, or it changes only when the thread is switched out */
-    ANCHOR_REGISTER, /* `base` plus a hardware counter */
-    ANCHOR_CPU_TIME, /* `base` plus the time since, for as long as the thread keeps its CPU */
-    ANCHOR_ELAPSED,  /* `base` plus the clock */
-    ANCHOR_KERNEL,   /* `base` plus what read() gives, with one call for each group */
+enum checkpoint_kind {
+    CHECKPOINT_CONSTANT, /* it has no value, or it changes only when the thread is switched out */
+    CHECKPOINT_REGISTER, /* `base` plus a hardware counter */
+    CHECKPOINT_CPU_TIME, /* `base` plus the time since, for as long as the thread keeps its CPU */
+    CHECKPOINT_ELAPSED,  /* `base` plus the clock */
+    CHECKPOINT_KERNEL,   /* `base` plus what read() gives, with one call for each group */
 };
 
-struct anchor {
+struct checkpoint {
     uint64_t given; /* the latest value to come from a register or the clock */
     uint32_t lock, register_number;
     uint64_t base;
@@ -33,12 +33,12 @@ struct anchor {
     struct perf_event_mmap_page *page; /* NULL unless it may have a register */
     struct counter *counter;
     tly_count count;
-    enum anchor_kind kind;
+    enum checkpoint_kind kind;
     bool reads_group;
 };
 
 /* A child of fork finds all of this zeroed, as it finds the events' pages gone. */
-struct anchors {
+struct checkpoints {
     size_t register_count; /* `count` if all are registers, else 0 */
     uint64_t owner;        /* the self_token of the thread that may use them, or 0 */
     size_t count;
@@ -50,11 +50,11 @@ struct anchors {
     struct perf_event_mmap_page *switch_page; /* its lock changes when the thread is switched in */
     uint32_t switch_page_lock;
     uint64_t set_ns;
-    struct anchor each[];
+    struct checkpoint each[];
 };
 
 struct fast_read {
-    struct anchors *anchors;
+    struct checkpoints *checkpoints;
     size_t size;
     int switch_page_fd; /* if no counter could serve as the switch page; else -1 */
 };
@@ -67,22 +67,23 @@ void fast_read_close(struct fast_read *fast_read);
 /* The counted thread calls these around a full read. The first returns false in a signal handler
  * that interrupted such a pair; skip the second then. `elapsed_base` is the clock minus the elapsed
  * time. */
-bool anchors_prepare(struct anchors *anchors);
-void anchors_set(struct anchors *anchors, const struct subtotal *subtotals, uint64_t elapsed_base);
+bool checkpoints_prepare(struct checkpoints *checkpoints);
+void checkpoints_set(struct checkpoints *checkpoints, const struct subtotal *subtotals,
+                     uint64_t elapsed_base);
 
-static inline void anchors_drop(struct anchors *anchors)
+static inline void checkpoints_drop(struct checkpoints *checkpoints)
 {
-    STORE(anchors->register_count, 0);
-    __atomic_store_n(&anchors->owner, 0, __ATOMIC_SEQ_CST);
+    STORE(checkpoints->register_count, 0);
+    __atomic_store_n(&checkpoints->owner, 0, __ATOMIC_SEQ_CST);
 }
 
 /* The saved lock value that a fast read checks first. */
-uint32_t *anchors_first_lock(struct anchors *anchors);
+uint32_t *checkpoints_first_lock(struct checkpoints *checkpoints);
 
 /* Any thread calls these around a full read, so that it never gives less than a fast read did. */
-void anchors_note_floors(const struct anchors *anchors, uint64_t *floors);
-void anchors_apply_floors(const struct anchors *anchors, const uint64_t *floors,
-                          struct subtotal *subtotals);
+void checkpoints_note_floors(const struct checkpoints *checkpoints, uint64_t *floors);
+void checkpoints_apply_floors(const struct checkpoints *checkpoints, const uint64_t *floors,
+                              struct subtotal *subtotals);
 
 /* The kernel starts a counter below zero, so the register's top bit is a sign. */
 static inline uint64_t register_extend(uint64_t value, uint64_t unused_bits)
@@ -97,40 +98,41 @@ static inline uint32_t page_lock(const struct perf_event_mmap_page *page)
 }
 
 /* Once the thread has been switched out, even trying a register could fault. */
-static inline bool anchor_holds(const struct anchor *anchor)
+static inline bool checkpoint_is_valid(const struct checkpoint *checkpoint)
 {
-    return LIKELY(page_lock(anchor->page) == anchor->lock);
+    return LIKELY(page_lock(checkpoint->page) == checkpoint->lock);
 }
 
-/* After anchor_holds, of this anchor or another. */
-static inline bool anchor_read_register(struct anchor *anchor, uint64_t *raw)
+/* After checkpoint_is_valid, of this checkpoint or another. */
+static inline bool checkpoint_read_register(struct checkpoint *checkpoint, uint64_t *raw)
 {
-    /* These come before the rest, for a handler may set the anchor anew. */
-    const struct perf_event_mmap_page *page = anchor->page;
-    uint32_t lock = anchor->lock;
-    uint64_t value = pmu_register_read(anchor->register_number);
-    value = anchor->base + register_extend(value, anchor->unused_bits);
+    /* These come before the rest, for a handler may set the checkpoint anew. */
+    const struct perf_event_mmap_page *page = checkpoint->page;
+    uint32_t lock = checkpoint->lock;
+    uint64_t value = pmu_register_read(checkpoint->register_number);
+    value = checkpoint->base + register_extend(value, checkpoint->unused_bits);
     SIGNAL_FENCE();
     if (UNLIKELY(page_lock(page) != lock))
         return false;
-    STORE(anchor->given, value);
+    STORE(checkpoint->given, value);
     *raw = value;
     return true;
 }
 
-/* How many events the counted thread can read with anchor_read_register: all of them, or 0. */
-static inline size_t anchors_on_registers(const struct anchors *anchors)
+/* How many events the counted thread can read with checkpoint_read_register: all of them, or 0. */
+static inline size_t checkpoints_on_registers(const struct checkpoints *checkpoints)
 {
-    size_t count = LOAD(anchors->register_count);
-    return LIKELY(count) && anchor_holds(anchors->each) ? count : 0;
+    size_t count = LOAD(checkpoints->register_count);
+    return LIKELY(count) && checkpoint_is_valid(checkpoints->each) ? count : 0;
 }
 
 /* Gives every event's raw count. Returns false if a full read is needed. */
-bool anchors_read(struct anchors *anchors, uint64_t *raws);
+bool checkpoints_read(struct checkpoints *checkpoints, uint64_t *raws);
 
-static inline void anchor_describe(const struct anchor *anchor, uint64_t raw, tly_count *count)
+static inline void checkpoint_describe(const struct checkpoint *checkpoint, uint64_t raw,
+                                       tly_count *count)
 {
     size_t first = offsetof(tly_count, status), end = offsetof(tly_count, reserved);
-    memcpy((char *)count + first, (const char *)&anchor->count + first, end - first);
+    memcpy((char *)count + first, (const char *)&checkpoint->count + first, end - first);
     count->value = count->raw = raw;
 }

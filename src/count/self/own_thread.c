@@ -86,11 +86,11 @@ static int switch_rusage(struct own_thread *own, bool is_on)
 int own_thread_switch_counters(struct own_thread *own, bool is_on)
 {
     if (!is_on) {
-        own->may_anchor = false;
-        anchors_drop(own->fast_read.anchors);
+        own->may_checkpoint = false;
+        checkpoints_drop(own->fast_read.checkpoints);
     }
     TRY(instance_switch(own->instance, &own->plan, is_on));
-    own->may_anchor = is_on;
+    own->may_checkpoint = is_on;
     return 0;
 }
 
@@ -174,20 +174,20 @@ static void read_subtotals(struct own_thread *own, struct subtotal *subtotals)
 
 void own_thread_read(struct own_thread *own, struct subtotal *subtotals)
 {
-    struct anchors *anchors = own->fast_read.anchors;
+    struct checkpoints *checkpoints = own->fast_read.checkpoints;
     unsigned changes = __atomic_load_n(&own->changes, __ATOMIC_ACQUIRE);
-    bool sets_anchors = self_token == own->token && anchors->is_original && own->may_anchor &&
-                        anchors_prepare(anchors);
+    bool sets_checkpoints = self_token == own->token && checkpoints->is_original &&
+                            own->may_checkpoint && checkpoints_prepare(checkpoints);
     uint64_t floors[OWN_THREAD_MOST_EVENTS];
-    anchors_note_floors(anchors, floors);
+    checkpoints_note_floors(checkpoints, floors);
     read_subtotals(own, subtotals);
-    anchors_apply_floors(anchors, floors, subtotals);
-    if (!sets_anchors)
+    checkpoints_apply_floors(checkpoints, floors, subtotals);
+    if (!sets_checkpoints)
         return;
-    anchors_set(anchors, subtotals, own->elapsed_base);
+    checkpoints_set(checkpoints, subtotals, own->elapsed_base);
     /* Another thread, or a signal handler, may have stopped the counters meanwhile. */
-    if (!own->may_anchor || LOAD(own->changes) != changes)
-        anchors_drop(anchors);
+    if (!own->may_checkpoint || LOAD(own->changes) != changes)
+        checkpoints_drop(checkpoints);
 }
 
 void own_thread_close(struct own_thread *own)

@@ -9,9 +9,9 @@ struct own_thread {
     struct plan plan;
     struct instance *instance;
     pid_t tid;
-    uint64_t token;          /* the thread's self_token */
-    unsigned usage_fields;   /* rusage fields that replace events that perf_event refused */
-    _Atomic bool may_anchor; /* every counter is running */
+    uint64_t token;              /* the thread's self_token */
+    unsigned usage_fields;       /* rusage fields that replace events that perf_event refused */
+    _Atomic bool may_checkpoint; /* every counter is running */
     /* Odd while `is_on` and the fields below change; see own_thread_switch. */
     unsigned changes;
     _Atomic bool is_on;
@@ -27,7 +27,7 @@ int own_thread_switch_counters(struct own_thread *own, bool is_on);
 /* Replaces the stopped counters with ones that have the specs' present attributes, and carries
  * their counts over. No other thread may be reading. */
 int own_thread_reopen(struct own_thread *own, tly_error *error);
-/* A full read: fills a subtotal for each event, and renews the anchors of fast_read.h. */
+/* A full read: fills a subtotal for each event, and renews the checkpoints of fast_read.h. */
 void own_thread_read(struct own_thread *own, struct subtotal *subtotals);
 /* Replaces the running counters with ones that count from 0. If it fails, they stay as they were.
  * No other thread may be reading. */
@@ -37,7 +37,7 @@ void own_thread_close(struct own_thread *own);
 /* False in a child of fork, which may read the counters and close its copies, but no more. */
 static inline bool own_thread_is_original(const struct own_thread *own)
 {
-    return own->fast_read.anchors->is_original;
+    return own->fast_read.checkpoints->is_original;
 }
 
 enum {

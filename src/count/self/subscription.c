@@ -183,7 +183,7 @@ static void note_throttling(const struct subscription *self)
     STORE(counter_of(self)->reason,
           "it overflowed so often that the kernel paused it, so it may fall short; use a longer "
           "period, or raise kernel.perf_event_max_sample_rate");
-    anchors_drop(self->session->own.fast_read.anchors);
+    checkpoints_drop(self->session->own.fast_read.checkpoints);
 }
 
 int subscription_deliver(struct subscription *self)
