@@ -180,9 +180,10 @@ static int open_file(struct names *names, struct module *module, const struct bu
 static int find_slide(struct names *names, uint64_t *slide, tly_error *error)
 {
     AUTO(array_free) symbol_list found = {0};
-    if (names->anchor && names->anchor_address)
-        TRY(object_find_symbol(names->profile->running_kernel, names->anchor, &found, error));
-    *slide = found.count ? found.items[0].address - names->anchor_address : 0;
+    if (names->reference_symbol && names->reference_address)
+        TRY(object_find_symbol(names->profile->running_kernel, names->reference_symbol, &found,
+                               error));
+    *slide = found.count ? found.items[0].address - names->reference_address : 0;
     return found.count > 0;
 }
 

@@ -75,8 +75,9 @@ static int play_kernel_mapping(struct replay *replay, struct mapping_record *dec
     struct names *names = &replay->names;
     names->kernel = module;
     module->in_kernel = true;
-    names->anchor = intern_string(&replay->recording.strings, decoded->path + strlen(KERNEL_PATH));
-    names->anchor_address = decoded->mapping.offset;
+    names->reference_symbol =
+        intern_string(&replay->recording.strings, decoded->path + strlen(KERNEL_PATH));
+    names->reference_address = decoded->mapping.offset;
     return 0;
 }
 

@@ -38,8 +38,8 @@ struct names {
     ARRAY(struct location) locations;
     ARRAY(uint32_t) inlined;
     struct module *kernel;           /* holds the kernel's addresses that are in no mapping */
-    const char *anchor;              /* a symbol of the kernel, or NULL */
-    uint64_t anchor_address;         /* where it was */
+    const char *reference_symbol;    /* a symbol of the kernel, or NULL */
+    uint64_t reference_address;      /* where it was */
     struct map kernel_cache;         /* location numbers, by address */
     ARRAY(struct object *) embedded; /* the recording's own names, which the profile owns */
     struct map inode_counts;         /* how many files were opened as each object of the profile */
