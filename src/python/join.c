@@ -20,7 +20,7 @@ static void add_python(struct joined_stack *joined, const uint64_t *entries, siz
                        size_t until)
 {
     for (size_t i = from; i < until; i++)
-        if (!python_is_anchor(entries[i]))
+        if (!python_is_boundary(entries[i]))
             add(joined, entries[i] + (joined->count > 0));
 }
 
@@ -49,7 +49,7 @@ bool python_join(const struct native_stack *native, struct python_stack python,
     joined->is_cut = native->is_cut || python.is_cut;
     size_t next_native = 0, next_python = 0;
     for (size_t i = 0; i < python.count; i++) {
-        if (!python_is_anchor(python.entries[i]))
+        if (!python_is_boundary(python.entries[i]))
             continue;
         size_t evaluator = frame_holding(native, next_native, python.entries[i]);
         if (evaluator == native->count)

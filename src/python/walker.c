@@ -136,15 +136,15 @@ static int find_state(const struct walk *walk, uint64_t runtime, uint64_t *state
     return code;
 }
 
-static int add_anchor(const struct walk *walk, uint64_t anchor)
+static int add_boundary(const struct walk *walk, uint64_t boundary)
 {
-    if (!python_is_anchor(anchor))
+    if (!python_is_boundary(boundary))
         return -EBADMSG;
-    return ARRAY_PUSH(&walk->walker->entries, anchor) ? 0 : -ENOMEM;
+    return ARRAY_PUSH(&walk->walker->entries, boundary) ? 0 : -ENOMEM;
 }
 
 /* In 3.10 each frame has a call of the evaluator, and in 3.11 a flag marks the first frame of each.
- * Their cframes are the anchors. From 3.12 the evaluator links in a frame of its own. */
+ * Their cframes are the boundaries. From 3.12 the evaluator links in a frame of its own. */
 static int walk_frames(const struct walk *walk, uint64_t state, bool *is_cut)
 {
     const struct python_layout *layout = walk->layout;
@@ -155,7 +155,7 @@ static int walk_frames(const struct walk *walk, uint64_t state, bool *is_cut)
     for (size_t depth = 0; frame && depth < PYTHON_FRAME_LIMIT; depth++) {
         if (has_entry_frames &&
             remote_u8(remote, frame + layout->frame_owner) >= PYTHON_FIRST_ENTRY_OWNER) {
-            TRY(add_anchor(walk, frame));
+            TRY(add_boundary(walk, frame));
         } else {
             uint64_t address =
                 code_of_frame(&walk->walker->code, remote, layout, walk->thread->pid, frame);
@@ -164,7 +164,7 @@ static int walk_frames(const struct walk *walk, uint64_t state, bool *is_cut)
         }
         if (cframe &&
             (!layout->frame_is_entry || remote_u8(remote, frame + layout->frame_is_entry))) {
-            TRY(add_anchor(walk, cframe));
+            TRY(add_boundary(walk, cframe));
             cframe = remote_u64(remote, cframe + layout->cframe_previous);
         }
         frame = remote_u64(remote, frame + layout->frame_previous);

@@ -16,15 +16,15 @@ struct python_runtime {
 };
 
 /* Its entries run from the innermost frame out. Each is the address of a function's line (see
- * object/python_code.h) or else an anchor: an address in the C stack frame of the evaluator that
- * runs the functions since the last anchor. */
+ * object/python_code.h) or else a boundary: an address in the C stack frame of the evaluator that
+ * runs the functions since the last boundary. */
 struct python_stack {
     const uint64_t *entries;
     size_t count;
     bool is_cut;
 };
 
-static inline bool python_is_anchor(uint64_t entry)
+static inline bool python_is_boundary(uint64_t entry)
 {
     return entry < PYTHON_CODE_START;
 }

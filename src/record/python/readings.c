@@ -64,7 +64,7 @@ static size_t words_of(const struct queued *queued)
 static uint64_t read_window(pid_t tid, struct python_stack stack, void *window)
 {
     size_t i = 0;
-    while (i < stack.count && !python_is_anchor(stack.entries[i]))
+    while (i < stack.count && !python_is_boundary(stack.entries[i]))
         i++;
     uint64_t start = i < stack.count ? stack.entries[i] + WINDOW_ABOVE_ANCHOR - WINDOW_SIZE : 0;
     return start && memory_read(tid, start, window, WINDOW_SIZE) == WINDOW_SIZE ? start : 0;
