@@ -17,7 +17,7 @@ enum {
 struct binding {
     struct binder *binder;
     step_list *steps;
-    struct map bound_metrics; /* from a definition's address to its result's place */
+    struct map bound_metrics; /* from a definition's address to its result's index */
     int depth;
     tly_error *error;
 };
@@ -25,15 +25,15 @@ struct binding {
 /* The formula that is being bound. */
 struct scope {
     struct binding *binding;
-    enum shelf shelf;
+    enum metric_origin origin;
     const struct metric_definition *metric;
     step_list steps;
 };
 
-static int bind_metric(struct binding *binding, enum shelf shelf,
+static int bind_metric(struct binding *binding, enum metric_origin origin,
                        const struct metric_definition *metric);
 
-/* The event's place in `inputs`, to which it is added if it is new. */
+/* The event's index in `inputs`, to which it is added if it is new. */
 static int binder_add_input(struct binder *binder, const char *name, tly_error *error)
 {
     struct event_list *inputs = &binder->inputs;
@@ -79,38 +79,38 @@ static int find_on_core_type(const struct scope *scope, const char *name)
     return binder_add_input(scope->binding->binder, qualified, NULL);
 }
 
-/* The place of an event that this machine has. Only the user can have misspelt one. */
+/* The index of an event that this machine has. Only the user can have misspelt one. */
 static int find_event(const struct scope *scope, const char *name, tly_error *error)
 {
     struct binder *binder = scope->binding->binder;
-    int place = find_on_core_type(scope, name);
-    if (place < 0) {
-        place = binder_add_input(binder, name, scope->shelf == SHELF_USER ? error : NULL);
-        if (place >= 0 && scope->metric->core_type && !strchr(name, '/') &&
-            event_is_core(&binder->inputs.events.items[place]))
-            place = -ENOENT; /* it is another core type's */
+    int index = find_on_core_type(scope, name);
+    if (index < 0) {
+        index = binder_add_input(binder, name, scope->origin == ORIGIN_USER ? error : NULL);
+        if (index >= 0 && scope->metric->core_type && !strchr(name, '/') &&
+            event_is_core(&binder->inputs.events.items[index]))
+            index = -ENOENT; /* it is another core type's */
     }
-    if (place < 0 && !fnmatch("*[/:]R", name, 0))
+    if (index < 0 && !fnmatch("*[/:]R", name, 0))
         return FAIL(error, ENOTSUP, "it needs %s, a latency that only sampling gives", name);
-    if (place < 0 && scope->shelf != SHELF_USER)
+    if (index < 0 && scope->origin != ORIGIN_USER)
         return FAIL(error, ENOTSUP, "it needs the event %s, which this machine lacks", name);
-    TRY(place);
-    const char *reason = binder->inputs.events.items[place].reason;
-    return reason ? FAIL(error, ENOTSUP, "it needs %s: %s", name, reason) : place;
+    TRY(index);
+    const char *reason = binder->inputs.events.items[index].reason;
+    return reason ? FAIL(error, ENOTSUP, "it needs %s: %s", name, reason) : index;
 }
 
-/* A built-in or catalog formula sees its own shelf's metrics. The user's sees them all. */
+/* A built-in or catalog formula sees metrics of its own origin. The user's sees all. */
 static const struct metric_definition *find_metric(const struct scope *scope, const char *name,
-                                                   enum shelf *shelf)
+                                                   enum metric_origin *origin)
 {
     struct metric_library *library = scope->binding->binder->library;
-    for (int place = 0; place < SHELF_COUNT; place++) {
-        *shelf = metric_library_shelf_at(library, place);
+    for (int index = 0; index < ORIGIN_COUNT; index++) {
+        *origin = metric_library_origin_at(library, index);
         const struct metric_definition *found =
-            metric_library_find(library, *shelf, name, scope->metric->core_type);
+            metric_library_find(library, *origin, name, scope->metric->core_type);
         /* A metric may have the name of the event that it counts. */
         if (found && found != scope->metric &&
-            (scope->shelf == SHELF_USER || *shelf == scope->shelf))
+            (scope->origin == ORIGIN_USER || *origin == scope->origin))
             return found;
     }
     return NULL;
@@ -119,18 +119,18 @@ static const struct metric_definition *find_metric(const struct scope *scope, co
 static bool is_known(const char *name, void *context)
 {
     const struct scope *scope = context;
-    enum shelf shelf;
-    return find_metric(scope, name, &shelf) ||
+    enum metric_origin origin;
+    return find_metric(scope, name, &origin) ||
            binder_add_input(scope->binding->binder, name, NULL) >= 0;
 }
 
 /* They are for what a thread does. Times, and what a whole package does, have no modes. */
-static int with_modifiers(struct binding *binding, int place)
+static int with_modifiers(struct binding *binding, int index)
 {
     const char *modifiers = binding->binder->modifiers;
-    const struct event *event = &binding->binder->inputs.events.items[place];
+    const struct event *event = &binding->binder->inputs.events.items[index];
     if (!modifiers || !event->parts.count || event->parts.items->is_uncore || event->names_modes)
-        return place;
+        return index;
     char name[EVENT_NAME_LIMIT];
     snprintf(name, sizeof name, "%s%s%s", event->name, strchr(event->name, '/') ? "" : ":",
              modifiers);
@@ -138,12 +138,12 @@ static int with_modifiers(struct binding *binding, int place)
 }
 
 /* A catalog's formulas are written for raw counts, and not for an event's own unit. */
-static int bind_event(const struct scope *scope, int place)
+static int bind_event(const struct scope *scope, int index)
 {
     struct binding *binding = scope->binding;
-    double scale = binding->binder->inputs.events.items[place].scale;
-    int count = add_step(binding, (struct step){OPERATION_NAME, .event = place});
-    if (count < 0 || scope->shelf != SHELF_CATALOG || scale == 1)
+    double scale = binding->binder->inputs.events.items[index].scale;
+    int count = add_step(binding, (struct step){OPERATION_NAME, .event = index});
+    if (count < 0 || scope->origin != ORIGIN_CATALOG || scale == 1)
         return count;
     int divisor = add_number(binding, scale);
     return divisor < 0 ? divisor
@@ -154,17 +154,17 @@ static int bind_name(const struct scope *scope, const char *name)
 {
     struct binding *binding = scope->binding;
     struct metric_library *library = binding->binder->library;
-    if (scope->shelf == SHELF_USER && !is_known(name, (void *)scope))
+    if (scope->origin == ORIGIN_USER && !is_known(name, (void *)scope))
         TRY(metric_library_read_catalog(library, binding->error));
-    enum shelf shelf;
-    const struct metric_definition *metric = find_metric(scope, name, &shelf);
+    enum metric_origin origin;
+    const struct metric_definition *metric = find_metric(scope, name, &origin);
     if (metric)
-        return bind_metric(binding, shelf, metric);
-    int place = find_event(scope, name, binding->error);
-    TRY(place);
-    place = with_modifiers(binding, place);
-    TRY(place);
-    return bind_event(scope, place);
+        return bind_metric(binding, origin, metric);
+    int index = find_event(scope, name, binding->error);
+    TRY(index);
+    index = with_modifiers(binding, index);
+    TRY(index);
+    return bind_event(scope, index);
 }
 
 static int bind_literal(const struct scope *scope, const char *name)
@@ -174,19 +174,19 @@ static int bind_literal(const struct scope *scope, const char *name)
     int code = literal_read(name, binding->binder->library->cpu.text,
                             binding->binder->is_system_wide, &value, binding->error);
     if (code < 0) /* a newer catalog may use one that is unknown here */
-        return scope->shelf == SHELF_USER ? code : -ENOTSUP;
+        return scope->origin == ORIGIN_USER ? code : -ENOTSUP;
     return add_number(binding, value);
 }
 
 static int bind_source_count(const struct scope *scope, const char *name)
 {
     struct binding *binding = scope->binding;
-    int place = find_event(scope, name, binding->error);
-    TRY(place);
-    return add_number(binding, (double)binding->binder->inputs.events.items[place].parts.count);
+    int index = find_event(scope, name, binding->error);
+    TRY(index);
+    return add_number(binding, (double)binding->binder->inputs.events.items[index].parts.count);
 }
 
-static int bind_step(const struct scope *scope, int place);
+static int bind_step(const struct scope *scope, int index);
 
 /* Adds the step, or its result if that is a constant. */
 static int add_operation(struct binding *binding, struct step step)
@@ -239,12 +239,12 @@ static int bind_by_operation(const struct scope *scope, const struct step *step)
     }
 }
 
-static int bind_step(const struct scope *scope, int place)
+static int bind_step(const struct scope *scope, int index)
 {
     struct binding *binding = scope->binding;
     if (++binding->depth > DEEPEST)
         return FAIL(binding->error, E2BIG, "its formulas chain more than %d operations", DEEPEST);
-    int result = bind_by_operation(scope, &scope->steps.items[place]);
+    int result = bind_by_operation(scope, &scope->steps.items[index]);
     binding->depth--;
     return result;
 }
@@ -254,7 +254,7 @@ static void scope_free(struct scope *scope)
     array_free(&scope->steps);
 }
 
-static int bind_metric(struct binding *binding, enum shelf shelf,
+static int bind_metric(struct binding *binding, enum metric_origin origin,
                        const struct metric_definition *metric)
 {
     const uint64_t *earlier = map_find(&binding->bound_metrics, (uintptr_t)metric);
@@ -265,9 +265,9 @@ static int bind_metric(struct binding *binding, enum shelf shelf,
     if (!map_put(&binding->bound_metrics, (uintptr_t)metric, IN_PROGRESS))
         return FAIL_MEMORY(binding->error);
 
-    AUTO(scope_free) struct scope scope = {binding, shelf, metric};
+    AUTO(scope_free) struct scope scope = {binding, origin, metric};
     struct name_test names = {is_known, &scope};
-    int root = formula_parse(&scope.steps, metric->formula, shelf == SHELF_USER ? &names : NULL,
+    int root = formula_parse(&scope.steps, metric->formula, origin == ORIGIN_USER ? &names : NULL,
                              &binding->binder->inputs.storage, binding->error);
     TRY(root);
     int result = bind_step(&scope, root);
@@ -277,11 +277,12 @@ static int bind_metric(struct binding *binding, enum shelf shelf,
                : FAIL_MEMORY(binding->error);
 }
 
-int binder_bind(struct binder *binder, enum shelf shelf, const struct metric_definition *metric,
-                struct bound_metric *bound, tly_error *error)
+int binder_bind(struct binder *binder, enum metric_origin origin,
+                const struct metric_definition *metric, struct bound_metric *bound,
+                tly_error *error)
 {
     struct binding binding = {binder, &bound->steps, .error = error};
-    bound->result = bind_metric(&binding, shelf, metric);
+    bound->result = bind_metric(&binding, origin, metric);
     map_free(&binding.bound_metrics);
     TRY(bound->result);
     ARRAY_EACH (step, &bound->steps)

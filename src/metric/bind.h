@@ -21,5 +21,6 @@ struct binder {
 
 /* The steps' `event` is an index in `inputs`. Fails with -ENOTSUP if this machine lacks something
  * that the metric needs. The caller frees the steps in any case. */
-int binder_bind(struct binder *binder, enum shelf shelf, const struct metric_definition *metric,
-                struct bound_metric *bound, tly_error *error);
+int binder_bind(struct binder *binder, enum metric_origin origin,
+                const struct metric_definition *metric, struct bound_metric *bound,
+                tly_error *error);

@@ -29,7 +29,7 @@ enum operation {
 
 struct step {
     enum operation operation;
-    int operands[3]; /* places of earlier steps */
+    int operands[3]; /* indexes of earlier steps */
     double number;
     const char *name; /* an event's is in the resolver's spelling */
     size_t event;     /* once bound, its index in the list of events */

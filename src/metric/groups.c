@@ -12,7 +12,7 @@ struct grouping {
     struct event_list *events;
     ARRAY(input_set) groups;
     struct map group_of; /* from a metric and an input to the group that serves them */
-    struct map place_of; /* from a group and an input to an index in `events` */
+    struct map index_of; /* from a group and an input to an index in `events` */
     tly_error *error;
 };
 
@@ -22,7 +22,7 @@ static void grouping_free(struct grouping *grouping)
         array_free(group);
     array_free(&grouping->groups);
     map_free(&grouping->group_of);
-    map_free(&grouping->place_of);
+    map_free(&grouping->index_of);
 }
 
 static uint64_t pair(size_t first, size_t second)
@@ -111,7 +111,7 @@ static int find_group(struct grouping *grouping, const input_set *wanted, size_t
 }
 
 /* Inputs that are too many for one group get as few as will hold them. Returns how many. */
-static int group_inputs(struct grouping *grouping, const input_set *all, size_t metric_place)
+static int group_inputs(struct grouping *grouping, const input_set *all, size_t metric_index)
 {
     int pieces = 0;
     for (size_t first = 0; first < all->count; pieces++) {
@@ -122,31 +122,31 @@ static int group_inputs(struct grouping *grouping, const input_set *all, size_t 
             piece.count--;
         TRY(found);
         ARRAY_EACH (input, &piece)
-            if (!map_find(&grouping->group_of, pair(metric_place, *input)) &&
-                !map_put(&grouping->group_of, pair(metric_place, *input), number))
+            if (!map_find(&grouping->group_of, pair(metric_index, *input)) &&
+                !map_put(&grouping->group_of, pair(metric_index, *input), number))
                 return FAIL_MEMORY(grouping->error);
         first += piece.count;
     }
     return pieces;
 }
 
-static int group_metric(struct grouping *grouping, struct metric *metric, size_t metric_place)
+static int group_metric(struct grouping *grouping, struct metric *metric, size_t metric_index)
 {
     AUTO(array_free) input_set all = {0};
     TRY(collect_counters(grouping, &metric->bound, &all));
-    int pieces = group_inputs(grouping, &all, metric_place);
+    int pieces = group_inputs(grouping, &all, metric_index);
     metric->is_split = pieces > 1;
     return pieces;
 }
 
 /* 1 if some group counts the input already, and now serves the metric with it. */
-static int share_input(struct grouping *grouping, size_t input, size_t metric_place)
+static int share_input(struct grouping *grouping, size_t input, size_t metric_index)
 {
-    if (map_find(&grouping->group_of, pair(metric_place, input)))
+    if (map_find(&grouping->group_of, pair(metric_index, input)))
         return 1;
     for (size_t number = 0; number < grouping->groups.count; number++)
         if (has_input(&grouping->groups.items[number], input))
-            return map_put(&grouping->group_of, pair(metric_place, input), number)
+            return map_put(&grouping->group_of, pair(metric_index, input), number)
                        ? 1
                        : FAIL_MEMORY(grouping->error);
     return 0;
@@ -154,15 +154,15 @@ static int share_input(struct grouping *grouping, size_t input, size_t metric_pl
 
 /* A threshold is coarse, so it makes do with the events of any group, and adds only the rest. */
 static int group_threshold(struct grouping *grouping, const struct metric *metric,
-                           size_t metric_place)
+                           size_t metric_index)
 {
     AUTO(array_free) input_set all = {0}, rest = {0};
     TRY(collect_counters(grouping, &metric->threshold, &all));
     ARRAY_EACH (input, &all) {
-        int is_shared = share_input(grouping, *input, metric_place);
+        int is_shared = share_input(grouping, *input, metric_index);
         TRY(is_shared ?: add_input(grouping, &rest, *input));
     }
-    return group_inputs(grouping, &rest, metric_place);
+    return group_inputs(grouping, &rest, metric_index);
 }
 
 /* An event that the user asked for anyway is not counted a second time. */
@@ -187,25 +187,25 @@ static int place_group(struct grouping *grouping, size_t number)
     const input_set *members = &grouping->groups.items[number];
     int group = event_list_new_group(grouping->events);
     ARRAY_EACH (input, members) {
-        int place = place_input(grouping, *input, group);
-        TRY(place);
-        if (!map_put(&grouping->place_of, pair(number, *input), place))
+        int index = place_input(grouping, *input, group);
+        TRY(index);
+        if (!map_put(&grouping->index_of, pair(number, *input), index))
             return FAIL_MEMORY(grouping->error);
     }
     return 0;
 }
 
 static int point_at_events(struct grouping *grouping, struct bound_metric *bound,
-                           size_t metric_place)
+                           size_t metric_index)
 {
     ARRAY_EACH (step, &bound->steps) {
         if (step->operation != OPERATION_NAME)
             continue;
-        const uint64_t *group = map_find(&grouping->group_of, pair(metric_place, step->event));
-        int place = group ? (int)*map_find(&grouping->place_of, pair(*group, step->event))
+        const uint64_t *group = map_find(&grouping->group_of, pair(metric_index, step->event));
+        int index = group ? (int)*map_find(&grouping->index_of, pair(*group, step->event))
                           : place_input(grouping, step->event, 0);
-        TRY(place);
-        step->event = place;
+        TRY(index);
+        step->event = index;
     }
     return 0;
 }

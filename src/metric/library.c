@@ -24,11 +24,11 @@ static uint64_t hash_in_any_case(const char *name)
 }
 
 const struct metric_definition *metric_library_find(const struct metric_library *library,
-                                                    enum shelf shelf, const char *name,
+                                                    enum metric_origin origin, const char *name,
                                                     const char *core_type)
 {
-    definition_list candidates = library->shelves[shelf];
-    if (shelf == SHELF_CATALOG) {
+    definition_list candidates = library->by_origin[origin];
+    if (origin == ORIGIN_CATALOG) {
         const uint64_t *run = map_find(&library->runs_by_name, hash_in_any_case(name));
         if (!run)
             return NULL;
@@ -51,9 +51,9 @@ int metric_library_open(struct metric_library *library, struct catalog *catalog,
                  simulates ? SIMULATED_CPU : catalog->cpu_id);
     for (const struct metric_definition *metric = builtin_metrics; metric->name; metric++) {
         if ((metric->cpus && catalog_id_matches(metric->cpus, library->cpu.text) <= 0) ||
-            metric_library_find(library, SHELF_BUILTIN, metric->name, NULL))
+            metric_library_find(library, ORIGIN_BUILTIN, metric->name, NULL))
             continue;
-        if (!ARRAY_PUSH(&library->shelves[SHELF_BUILTIN], *metric))
+        if (!ARRAY_PUSH(&library->by_origin[ORIGIN_BUILTIN], *metric))
             return FAIL_MEMORY(error);
     }
     return 0;
@@ -75,8 +75,7 @@ static const char *numbered(struct intern *storage, const char *text, int64_t nu
 
 /* POWER's hypervisor counts for each chip or core. Such a metric becomes NAME_0, NAME_1 and so on,
  * in a group with its own name. */
-static int shelve_for_each_part(struct metric_library *library,
-                                const struct metric_definition *metric)
+static int add_for_each_part(struct metric_library *library, const struct metric_definition *metric)
 {
     int64_t count = 1;
     sysfs_read_number(&count, PMU_FOLDER "/hv_24x7/interface/%s",
@@ -89,36 +88,36 @@ static int shelve_for_each_part(struct metric_library *library,
         part.groups = intern_format(storage, "%s%s%s", metric->name, *metric->groups ? ";" : "",
                                     metric->groups);
         if (!part.name || !part.formula || !part.groups ||
-            !ARRAY_PUSH(&library->shelves[SHELF_CATALOG], part))
+            !ARRAY_PUSH(&library->by_origin[ORIGIN_CATALOG], part))
             return -ENOMEM;
     }
     return 0;
 }
 
-static int shelve(const struct metric_definition *metric, void *context)
+static int add_from_catalog(const struct metric_definition *metric, void *context)
 {
     struct metric_library *library = context;
     if (strchr(metric->formula, '?'))
-        return shelve_for_each_part(library, metric);
-    return ARRAY_PUSH(&library->shelves[SHELF_CATALOG], *metric) ? 0 : -ENOMEM;
+        return add_for_each_part(library, metric);
+    return ARRAY_PUSH(&library->by_origin[ORIGIN_CATALOG], *metric) ? 0 : -ENOMEM;
 }
 
 int metric_library_read_catalog(struct metric_library *library, tly_error *error)
 {
     if (library->has_read_catalog)
         return 0;
-    TRY(catalog_each_metric(library->catalog, shelve, library, error));
-    const definition_list *shelf = &library->shelves[SHELF_CATALOG];
-    if (shelf->count > MOST_CATALOG_METRICS)
+    TRY(catalog_each_metric(library->catalog, add_from_catalog, library, error));
+    const definition_list *definitions = &library->by_origin[ORIGIN_CATALOG];
+    if (definitions->count > MOST_CATALOG_METRICS)
         return FAIL(error, E2BIG, "a catalog may have at most %d metrics for a CPU",
                     MOST_CATALOG_METRICS);
-    for (uint64_t place = 0; place < shelf->count; place++) {
+    for (uint64_t index = 0; index < definitions->count; index++) {
         uint64_t *run =
-            map_upsert(&library->runs_by_name, hash_in_any_case(shelf->items[place].name));
+            map_upsert(&library->runs_by_name, hash_in_any_case(definitions->items[index].name));
         if (!run)
             return FAIL_MEMORY(error);
-        uint64_t first = *run ? *run >> 32 : place;
-        *run = first << 32 | (place - first + 1);
+        uint64_t first = *run ? *run >> 32 : index;
+        *run = first << 32 | (index - first + 1);
     }
     library->has_read_catalog = true;
     return 0;
@@ -126,16 +125,16 @@ int metric_library_read_catalog(struct metric_library *library, tly_error *error
 
 void metric_library_free(struct metric_library *library)
 {
-    for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
-        array_free(&library->shelves[shelf]);
+    for (int origin = 0; origin < ORIGIN_COUNT; origin++)
+        array_free(&library->by_origin[origin]);
     map_free(&library->runs_by_name);
     intern_free(&library->storage);
 }
 
-enum shelf metric_library_shelf_at(const struct metric_library *library, int place)
+enum metric_origin metric_library_origin_at(const struct metric_library *library, int index)
 {
-    static const enum shelf catalog_first[] = {SHELF_USER, SHELF_CATALOG, SHELF_BUILTIN};
-    return library->catalog->folder ? catalog_first[place] : (enum shelf)place;
+    static const enum metric_origin catalog_first[] = {ORIGIN_USER, ORIGIN_CATALOG, ORIGIN_BUILTIN};
+    return library->catalog->folder ? catalog_first[index] : (enum metric_origin)index;
 }
 
 bool metric_answers_to(const struct metric_definition *metric, const char *name)

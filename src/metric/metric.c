@@ -66,7 +66,7 @@ static int mark_absent(struct planner *planner, struct metric *metric, const cha
 }
 
 /* A threshold that this machine can't compute takes nothing from its metric. */
-static int add_threshold(struct planner *planner, enum shelf shelf,
+static int add_threshold(struct planner *planner, enum metric_origin origin,
                          const struct metric_definition *definition, struct metric *metric,
                          tly_error *error)
 {
@@ -74,7 +74,7 @@ static int add_threshold(struct planner *planner, enum shelf shelf,
         return 0;
     struct metric_definition threshold = *definition;
     threshold.formula = definition->threshold;
-    int code = binder_bind(&planner->binder, shelf, &threshold, &metric->threshold, error);
+    int code = binder_bind(&planner->binder, origin, &threshold, &metric->threshold, error);
     if (code < 0) {
         array_free(&metric->threshold.steps);
         error_prefix(error, "its threshold");
@@ -85,17 +85,17 @@ static int add_threshold(struct planner *planner, enum shelf shelf,
     return metric->remark_past_threshold ? 0 : FAIL_MEMORY(error);
 }
 
-static int add_metric(struct planner *planner, enum shelf shelf,
+static int add_metric(struct planner *planner, enum metric_origin origin,
                       const struct metric_definition *definition)
 {
     struct metric *metric = NULL;
     TRY(add_named(planner, definition, &metric));
     tly_error why = {0};
-    int code = metric ? binder_bind(&planner->binder, shelf, definition, &metric->bound, &why) : 0;
+    int code = metric ? binder_bind(&planner->binder, origin, definition, &metric->bound, &why) : 0;
     if (code == -ENOTSUP)
         return mark_absent(planner, metric, why.message);
     if (metric && !code)
-        code = add_threshold(planner, shelf, definition, metric, &why);
+        code = add_threshold(planner, origin, definition, metric, &why);
     if (code < 0 && planner->error) {
         *planner->error = why;
         error_prefix(planner->error, "metric '%.60s'", definition->name);
@@ -107,13 +107,13 @@ static int add_metric(struct planner *planner, enum shelf shelf,
 static int add_from_library(struct planner *planner, const char *name)
 {
     int count = 0;
-    for (int place = 0; place < SHELF_COUNT && !count; place++) {
-        enum shelf shelf = metric_library_shelf_at(&planner->library, place);
-        if (shelf == SHELF_CATALOG)
+    for (int index = 0; index < ORIGIN_COUNT && !count; index++) {
+        enum metric_origin origin = metric_library_origin_at(&planner->library, index);
+        if (origin == ORIGIN_CATALOG)
             TRY(metric_library_read_catalog(&planner->library, planner->error));
-        ARRAY_EACH (definition, &planner->library.shelves[shelf]) {
+        ARRAY_EACH (definition, &planner->library.by_origin[origin]) {
             if (metric_answers_to(definition, name)) {
-                TRY(add_metric(planner, shelf, definition));
+                TRY(add_metric(planner, origin, definition));
                 count++;
             }
         }
@@ -151,8 +151,8 @@ static int add_of_other_cpus(struct planner *planner, const char *name)
 static int fail_unknown(struct planner *planner, const char *name)
 {
     struct nearest nearest = {.typed = name};
-    for (int shelf = 0; shelf < SHELF_COUNT; shelf++) {
-        ARRAY_EACH (definition, &planner->library.shelves[shelf]) {
+    for (int origin = 0; origin < ORIGIN_COUNT; origin++) {
+        ARRAY_EACH (definition, &planner->library.by_origin[origin]) {
             char groups[512];
             snprintf(groups, sizeof groups, "%s", definition->groups);
             for (char *rest = groups; rest;)
@@ -161,9 +161,9 @@ static int fail_unknown(struct planner *planner, const char *name)
                 nearest_offer(&nearest, definition->name);
         }
     }
-    int code =
-        FAIL(planner->error, ENOENT, "no metric or group is named '%s'%s", name,
-             planner->library.shelves[SHELF_CATALOG].count ? "" : "; a vendor's needs --catalog");
+    int code = FAIL(
+        planner->error, ENOENT, "no metric or group is named '%s'%s", name,
+        planner->library.by_origin[ORIGIN_CATALOG].count ? "" : "; a vendor's needs --catalog");
     error_hint(planner->error, "'tallyho list metrics' shows them; a formula is NAME=FORMULA");
     nearest_hint(&nearest, planner->error);
     return code;
@@ -177,10 +177,10 @@ static int add_formula(struct planner *planner, const char *name, const char *fo
     ARRAY_EACH (earlier, &planner->metrics->list)
         if (!strcasecmp(earlier->name, name) && name != formula)
             return FAIL(planner->error, EEXIST, "two metrics are named '%s'", name);
-    definition_list *shelf = &planner->library.shelves[SHELF_USER];
-    if (!definition.name || !definition.formula || !ARRAY_PUSH(shelf, definition))
+    definition_list *definitions = &planner->library.by_origin[ORIGIN_USER];
+    if (!definition.name || !definition.formula || !ARRAY_PUSH(definitions, definition))
         return FAIL_MEMORY(planner->error);
-    return add_metric(planner, SHELF_USER, ARRAY_LAST(shelf));
+    return add_metric(planner, ORIGIN_USER, ARRAY_LAST(definitions));
 }
 
 /* NAME:MODIFIERS, which go to each of its core events. Returns how many answer to the name. */

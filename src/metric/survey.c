@@ -7,11 +7,11 @@
 
 #include <string.h>
 
-static void try_metric(struct binder *binder, enum shelf shelf,
+static void try_metric(struct binder *binder, enum metric_origin origin,
                        const struct metric_definition *metric, tly_error *why)
 {
     struct bound_metric bound = {0};
-    bool is_available = !binder_bind(binder, shelf, metric, &bound, why);
+    bool is_available = !binder_bind(binder, origin, metric, &bound, why);
     ARRAY_EACH (step, &bound.steps)
         if (is_available && step->operation == OPERATION_NAME)
             is_available = !probe_event(&binder->inputs.events.items[step->event], why);
@@ -20,27 +20,28 @@ static void try_metric(struct binder *binder, enum shelf shelf,
     array_free(&bound.steps);
 }
 
-static bool is_overridden(const struct metric_library *library, enum shelf shelf, const char *name)
+static bool is_overridden(const struct metric_library *library, enum metric_origin origin,
+                          const char *name)
 {
-    enum shelf first = metric_library_shelf_at(library, 1); /* after the user's */
-    ARRAY_EACH (metric, &library->shelves[first])
-        if (shelf != first && metric_answers_to(metric, name))
+    enum metric_origin first = metric_library_origin_at(library, 1); /* after the user's */
+    ARRAY_EACH (metric, &library->by_origin[first])
+        if (origin != first && metric_answers_to(metric, name))
             return true;
     return false;
 }
 
-static int visit_shelf(struct binder *binder, enum shelf shelf, const struct metric_survey *survey,
-                       tly_error *error)
+static int visit_origin(struct binder *binder, enum metric_origin origin,
+                        const struct metric_survey *survey, tly_error *error)
 {
-    ARRAY_EACH (metric, &binder->library->shelves[shelf]) {
+    ARRAY_EACH (metric, &binder->library->by_origin[origin]) {
         if (!metric->description || !survey->wants(metric, survey->context) ||
-            is_overridden(binder->library, shelf, metric->name))
+            is_overridden(binder->library, origin, metric->name))
             continue;
         const char *name = metric_display_name(metric, &binder->inputs.storage);
         if (!name)
             return FAIL_MEMORY(error);
         tly_error why = {0};
-        try_metric(binder, shelf, metric, &why);
+        try_metric(binder, origin, metric, &why);
         survey->visit(metric, name, &why, survey->context);
     }
     return 0;
@@ -59,7 +60,7 @@ static void visit_simulated(const struct metric_library *library,
         -ENOTSUP, IF_EXACT_ENGINE("it needs --simulate", "it needs an x86-64 machine")};
     for (const struct metric_definition *metric = builtin_metrics; metric->name; metric++)
         if (!strcmp(metric->cpus ?: "", SIMULATED_CPU) &&
-            !metric_library_find(library, SHELF_BUILTIN, metric->name, NULL) &&
+            !metric_library_find(library, ORIGIN_BUILTIN, metric->name, NULL) &&
             survey->wants(metric, survey->context))
             survey->visit(metric, metric->name, &why, survey->context);
 }
@@ -70,7 +71,7 @@ int metrics_survey(struct catalog *catalog, const struct metric_survey *survey, 
     TRY(metric_library_open(&library, catalog, false, error));
     TRY(metric_library_read_catalog(&library, error));
     AUTO(binder_free) struct binder binder = {&library};
-    TRY(visit_shelf(&binder, SHELF_BUILTIN, survey, error));
+    TRY(visit_origin(&binder, ORIGIN_BUILTIN, survey, error));
     visit_simulated(&library, survey);
-    return visit_shelf(&binder, SHELF_CATALOG, survey, error);
+    return visit_origin(&binder, ORIGIN_CATALOG, survey, error);
 }
