@@ -1,5 +1,5 @@
 /* tly_region_begin and tly_region_end. Both run the same instructions before their first reading
- * and after their last, so one measured cost serves for a stretch between any two. */
+ * and after their last, so one measured cost serves for a lap between any two. */
 #include "count/region/thread.h"
 
 #include "base/scope.h"
@@ -24,35 +24,35 @@ static inline bool mark_registers(struct region_thread *thread)
 {
     struct checkpoints *checkpoints = thread->own.fast_read.checkpoints;
     size_t left = checkpoints_on_registers(checkpoints);
-    struct gauge *gauge = thread->gauges;
+    struct lap_state *lap = thread->lap_states;
     for (struct checkpoint *checkpoint = checkpoints->each;
-         left && checkpoint_read_register(checkpoint, &gauge->mark); checkpoint++, gauge++)
+         left && checkpoint_read_register(checkpoint, &lap->start); checkpoint++, lap++)
         if (!--left)
             return true;
     return false;
 }
 
-static inline void begin_stretch(struct region_thread *thread)
+static inline void begin_lap(struct region_thread *thread)
 {
-    /* A full reading sets the checkpoints, and the stretch then begins as any other does. */
-    while (UNLIKELY(!mark_registers(thread)) && stretch_begin(thread))
+    /* A full reading sets the checkpoints, and the lap then begins as any other does. */
+    while (UNLIKELY(!mark_registers(thread)) && lap_begin(thread))
         continue;
 }
 
-static inline void end_stretch(struct region_thread *thread)
+static inline void end_lap(struct region_thread *thread)
 {
     struct checkpoints *checkpoints = thread->own.fast_read.checkpoints;
     size_t left = checkpoints_on_registers(checkpoints);
     int64_t *sum = thread->top->sums;
-    const struct gauge *gauge = thread->gauges;
+    const struct lap_state *lap = thread->lap_states;
     uint64_t raw;
     for (struct checkpoint *checkpoint = checkpoints->each;
-         left && checkpoint_read_register(checkpoint, &raw); checkpoint++, gauge++) {
-        *sum++ += raw - gauge->mark - gauge->cost[PATH_SHORT];
+         left && checkpoint_read_register(checkpoint, &raw); checkpoint++, lap++) {
+        *sum++ += raw - lap->start - lap->cost[PATH_SHORT];
         if (!--left)
             return;
     }
-    stretch_end(thread, sum - thread->top->sums);
+    lap_end(thread, sum - thread->top->sums);
 }
 
 static inline int open_region(struct region_thread *thread, const char *name)
@@ -235,7 +235,7 @@ static int calibrate(struct region_thread *thread, tly_error *error)
     }
     for (size_t i = 0; i < count; i++)
         for (enum path path = 0; path < PATHS; path++)
-            thread->gauges[i].cost[path] = costs[path][i];
+            thread->lap_states[i].cost[path] = costs[path][i];
     *literal_place(thread, trial_name) = (struct named_region){0};
     return 0;
 }
@@ -303,10 +303,10 @@ __attribute__((noinline)) static int mark(const char *name, enum marker marker)
     }
     struct region_thread *thread = current;
     if (thread->top != thread->outside)
-        end_stretch(thread);
+        end_lap(thread);
     int code = marker == MARKER_BEGIN ? open_region(thread, name) : close_region(thread, name);
     if (thread->top != thread->outside)
-        begin_stretch(thread);
+        begin_lap(thread);
     return code;
 }
 

@@ -13,8 +13,8 @@ static void publish_state(struct region_thread *thread, size_t event,
     /* New counters can't mend the earlier calls. */
     if (thread->place && LOAD(state->status) != TLY_COUNTED)
         return;
-    if (thread->gauges[event].reason != subtotal->reason) {
-        thread->gauges[event].reason = subtotal->reason;
+    if (thread->lap_states[event].reason != subtotal->reason) {
+        thread->lap_states[event].reason = subtotal->reason;
         STORE(state->reason, collection_store_reason(thread->collection, event, subtotal->reason));
     }
     STORE(state->status, subtotal->status);
@@ -87,34 +87,33 @@ static bool read_shortly(struct region_thread *thread, uint64_t *raws)
     return thread->is_exact || checkpoints_read(thread->own.fast_read.checkpoints, raws);
 }
 
-bool stretch_begin(struct region_thread *thread)
+bool lap_begin(struct region_thread *thread)
 {
     uint64_t raws[OWN_THREAD_MOST_EVENTS];
     struct subtotal subtotals[thread->event_count];
-    /* A short reading follows the full one where it can, so that every stretch begins alike. */
+    /* A short reading follows the full one where it can, so that every lap begins alike. */
     for (int tries = 0; tries < 2 && !read_shortly(thread, raws); tries++) {
         read_fully(thread, subtotals);
         for (size_t i = 0; i < thread->event_count; i++) {
-            thread->gauges[i].last = subtotals[i].reading;
+            thread->lap_states[i].last = subtotals[i].reading;
             raws[i] = subtotals[i].reading.raw;
         }
         if (!LOAD(thread->own.fast_read.checkpoints->owner))
             break;
     }
     for (size_t i = 0; i < thread->event_count; i++)
-        thread->gauges[i].mark = raws[i];
+        thread->lap_states[i].start = raws[i];
     return checkpoints_on_registers(thread->own.fast_read.checkpoints);
 }
 
-/* The stretch may have begun after the last full reading. The event had its counter until then, so
+/* The lap may have begun after the last full reading. The event had its counter until then, so
  * its running time is shared out by the count. */
-static struct timed time_stretch(const struct gauge *gauge, const struct reading *now)
+static struct timed time_lap(const struct lap_state *lap, const struct reading *now)
 {
-    struct timed timed = {
-        reading_growth(now->raw, gauge->mark),
-        reading_growth(now->running_ns, gauge->last.running_ns),
-        reading_growth(reading_waiting_ns(now), reading_waiting_ns(&gauge->last))};
-    uint64_t since_last = reading_growth(now->raw, gauge->last.raw);
+    struct timed timed = {reading_growth(now->raw, lap->start),
+                          reading_growth(now->running_ns, lap->last.running_ns),
+                          reading_growth(reading_waiting_ns(now), reading_waiting_ns(&lap->last))};
+    uint64_t since_last = reading_growth(now->raw, lap->last.raw);
     if (timed.raw < since_last)
         timed.running_ns = (__uint128_t)timed.running_ns * timed.raw / since_last;
     return timed;
@@ -127,18 +126,18 @@ static void end_fully(struct region_thread *thread, size_t done)
     if (!read_fully(thread, subtotals))
         spoil_open_regions(thread);
     for (size_t i = 0; i < thread->event_count; i++) {
-        struct gauge *gauge = &thread->gauges[i];
-        struct timed timed = time_stretch(gauge, &subtotals[i].reading);
+        struct lap_state *lap = &thread->lap_states[i];
+        struct timed timed = time_lap(lap, &subtotals[i].reading);
         if (i >= done && timed.raw)
-            frame->sums[i] += timed.raw - gauge->cost[PATH_FULL];
-        timed.raw = reading_growth(timed.raw, gauge->cost[PATH_FULL]);
+            frame->sums[i] += timed.raw - lap->cost[PATH_FULL];
+        timed.raw = reading_growth(timed.raw, lap->cost[PATH_FULL]);
         timed_add(&frame_timed(thread, frame)[i], &timed);
-        gauge->last = subtotals[i].reading;
+        lap->last = subtotals[i].reading;
     }
     frame->is_timed = true;
 }
 
-void stretch_end(struct region_thread *thread, size_t done)
+void lap_end(struct region_thread *thread, size_t done)
 {
     uint64_t raws[OWN_THREAD_MOST_EVENTS];
     if (!read_shortly(thread, raws)) {
@@ -146,8 +145,8 @@ void stretch_end(struct region_thread *thread, size_t done)
         return;
     }
     for (size_t i = done; i < thread->event_count; i++)
-        thread->top->sums[i] +=
-            reading_growth(raws[i], thread->gauges[i].mark) - thread->gauges[i].cost[PATH_SHORT];
+        thread->top->sums[i] += reading_growth(raws[i], thread->lap_states[i].start) -
+                                thread->lap_states[i].cost[PATH_SHORT];
 }
 
 /* NULL if there is no room. The region's intervals are then as wide as they can be. */
@@ -263,7 +262,7 @@ int region_thread_open(struct region_thread **opened, struct collection *collect
 {
     size_t count = collection->events.events.count;
     struct region_thread *thread = *opened =
-        calloc(1, sizeof *thread + count * sizeof *thread->gauges);
+        calloc(1, sizeof *thread + count * sizeof *thread->lap_states);
     if (!thread)
         return FAIL_MEMORY(error);
     thread->collection = collection;

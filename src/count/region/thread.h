@@ -1,5 +1,5 @@
-/* One thread's regions. The thread's time is cut into stretches, each from the end of one marker to
- * the start of the next, and a stretch's counts go to the innermost open region. So nothing that a
+/* One thread's regions. The thread's time is cut into laps, each from the end of one marker to
+ * the start of the next, and a lap's counts go to the innermost open region. So nothing that a
  * marker does, such as storing a new name, is counted in any region. */
 #pragma once
 
@@ -7,16 +7,16 @@
 #include "count/region/collection.h"
 #include "count/self/own_thread.h"
 
-/* How a stretch's end was read. */
+/* How a lap's end was read. */
 enum path {
     PATH_SHORT,
     PATH_FULL,
     PATHS
 };
 
-struct gauge {
-    uint64_t mark;        /* the count at the start of the stretch */
-    uint64_t cost[PATHS]; /* what the markers add to an empty stretch */
+struct lap_state {
+    uint64_t start;       /* the count at the start of the lap */
+    uint64_t cost[PATHS]; /* what the markers add to an empty lap */
     struct reading last;  /* the latest full reading */
     const char *reason;   /* as in the store */
 };
@@ -56,7 +56,7 @@ struct region_thread {
     uint32_t place;         /* of `entry` */
     uint32_t spoiled_place; /* of the entry for regions that lost their counters, or 0 */
     struct named_region literals[LITERAL_PLACES]; /* their text need not be looked at */
-    struct gauge gauges[];
+    struct lap_state lap_states[];
 };
 
 static inline struct frame *frame_at(const struct region_thread *thread, struct frame *frame,
@@ -88,6 +88,6 @@ struct named_region region_thread_find(struct region_thread *thread, const char 
 void region_thread_add_call(struct region_thread *thread, struct region_entry *region);
 
 /* For any kind of event. True if every event can now be read from its register. */
-bool stretch_begin(struct region_thread *thread);
+bool lap_begin(struct region_thread *thread);
 /* Leaves out the first `done` events, which have been read from their registers already. */
-void stretch_end(struct region_thread *thread, size_t done);
+void lap_end(struct region_thread *thread, size_t done);
