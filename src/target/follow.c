@@ -70,55 +70,55 @@ static int seize_process(struct follower *follower, pid_t pid)
 #define LOOK_FOR_TAKEN_NS (5 * NS_PER_MS)
 
 /* It shares our memory and thread pointer, so it makes bare system calls only. */
-__attribute__((no_sanitize("address", "thread"))) static int await_bell(void *context)
+__attribute__((no_sanitize("address", "thread"))) static int await_timer(void *context)
 {
     const struct follower *follower = context;
-    uint64_t rings;
+    uint64_t expirations;
     syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     if (syscall(SYS_tgkill, syscall(SYS_getppid), follower->thread_id, 0) == 0 &&
-        descriptor_is_ours(follower->bell))
-        syscall(SYS_read, follower->bell, &rings, sizeof rings);
+        descriptor_is_ours(follower->wake_timer))
+        syscall(SYS_read, follower->wake_timer, &expirations, sizeof expirations);
     return 0;
 }
 
 static int start_waker(struct follower *follower)
 {
-    if (!descriptor_is_ours(follower->bell))
+    if (!descriptor_is_ours(follower->wake_timer))
         return descriptor_explain(-EBADF, &follower->failure);
-    follower->waker = clone(await_bell, follower->waker_stack + sizeof follower->waker_stack,
+    follower->waker = clone(await_timer, follower->waker_stack + sizeof follower->waker_stack,
                             CLONE_VM | CLONE_FILES | CLONE_FS, follower);
     return follower->waker < 0 ? FAIL_SYSTEM(&follower->failure, errno, "cannot start following")
                                : 0;
 }
 
-static void set_bell(const struct follower *follower, uint64_t time_ns)
+static void set_timer(const struct follower *follower, uint64_t time_ns)
 {
     struct itimerspec time = {
         .it_value = {(time_t)(time_ns / NS_PER_SECOND), (long)(time_ns % NS_PER_SECOND)}};
-    timerfd_settime(descriptor_checked(follower->bell), TFD_TIMER_ABSTIME, &time, NULL);
+    timerfd_settime(descriptor_checked(follower->wake_timer), TFD_TIMER_ABSTIME, &time, NULL);
 }
 
-static void ring_bell(const struct follower *follower)
+static void expire_timer(const struct follower *follower)
 {
     pid_t waker = follower->waker;
-    if (descriptor_is_ours(follower->bell))
-        set_bell(follower, 1);
+    if (descriptor_is_ours(follower->wake_timer))
+        set_timer(follower, 1);
     else if (waker > 0)
         kill(waker, SIGKILL);
 }
 
-/* False if the bell rang to end the following. */
+/* False if the timer expired to end the following. */
 static bool replace_waker(struct follower *follower)
 {
     pid_t waker = atomic_exchange(&follower->waker, 0);
     TEMP_FAILURE_RETRY(waitpid(waker, NULL, __WALL));
-    follower->rings_ns = 0;
-    if (follower->has_rival)
+    follower->expires_ns = 0;
+    if (follower->has_competing_waiter)
         follower_look_at_tasks(follower);
     return !follower->is_asked_to_stop && !start_waker(follower);
 }
 
-/* Does what is due, and has the bell ring for what is next. Setting it may undo another thread's
+/* Does what is due, and sets the timer for what is next. Setting it may undo another thread's
  * ringing, so the reasons to ring are looked at again afterwards. */
 static void keep_time(struct follower *follower)
 {
@@ -129,13 +129,13 @@ static void keep_time(struct follower *follower)
         uint64_t due_ns =
             clock_sooner(clock_sooner(follower->restart_due_ns, follower->logs_due_ns),
                          suspender_act(&follower->suspender, are_all_stopped));
-        if (follower->has_rival)
+        if (follower->has_competing_waiter)
             due_ns = clock_sooner(due_ns, clock_now_ns() + LOOK_FOR_TAKEN_NS);
-        if (clock_sooner(follower->rings_ns, due_ns) == follower->rings_ns)
+        if (clock_sooner(follower->expires_ns, due_ns) == follower->expires_ns)
             return;
-        set_bell(follower, follower->rings_ns = due_ns);
+        set_timer(follower, follower->expires_ns = due_ns);
         if (follower->is_asked_to_stop)
-            ring_bell(follower);
+            expire_timer(follower);
     }
 }
 
@@ -185,7 +185,7 @@ static void *follow(void *context)
 {
     struct follower *follower = context;
     int result = follower->start_result = seize_all(follower);
-    suspender_start(&follower->suspender, follower->keep, follower->bell);
+    suspender_start(&follower->suspender, follower->keep, follower->wake_timer);
     if (!result)
         keep_time(follower);
     sem_post(&follower->started);
@@ -193,7 +193,7 @@ static void *follow(void *context)
         keep_time(follower);
     suspender_stop(&follower->suspender);
     if (follower->waker > 0) {
-        ring_bell(follower);
+        expire_timer(follower);
         TEMP_FAILURE_RETRY(waitpid(follower->waker, NULL, __WALL));
         follower->waker = 0;
     }
@@ -216,7 +216,7 @@ static void follower_free(struct follower *follower)
     map_free(&follower->tasks);
     map_free(&follower->unowned);
     array_free(&follower->observers);
-    descriptor_close(&follower->bell);
+    descriptor_close(&follower->wake_timer);
     free(follower);
 }
 
@@ -234,14 +234,14 @@ int follower_start(struct follower **started, const pid_t *ids, size_t id_count,
     follower->id_count = id_count;
     follower->whole_processes = whole_processes;
     follower->keep = keep;
-    follower->has_rival = interrupt_fd() < 0 && reaper_is_needed();
-    follower->bell = descriptor_claim(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    follower->has_competing_waiter = interrupt_fd() < 0 && reaper_is_needed();
+    follower->wake_timer = descriptor_claim(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
     sem_init(&follower->started, 0, 0);
     for (size_t i = 0; i < observer_count; i++)
         if (!ARRAY_PUSH(&follower->observers, observers[i]))
             return FAIL_MEMORY(error);
-    int code = follower->bell < 0 ? -follower->bell
-                                  : signals_start_thread(&follower->thread, follow, follower);
+    int code = follower->wake_timer < 0 ? -follower->wake_timer
+                                        : signals_start_thread(&follower->thread, follow, follower);
     if (code)
         return FAIL_SYSTEM(error, code, "cannot start following");
     TEMP_FAILURE_RETRY(sem_wait(&follower->started));
@@ -254,7 +254,7 @@ int follower_start(struct follower **started, const pid_t *ids, size_t id_count,
 int follower_stop(struct follower *follower, tly_error *error)
 {
     follower->is_asked_to_stop = true;
-    ring_bell(follower);
+    expire_timer(follower);
     pthread_join(follower->thread, NULL);
     /* The join returns a moment before the kernel detaches the tasks. */
     while (!tgkill(getpid(), follower->thread_id, 0))

@@ -159,7 +159,7 @@ static int present_stop(pid_t tid)
 /* As waitid. */
 static int await_first_stop(const struct follower *follower, pid_t tid, siginfo_t *stop)
 {
-    for (int flags = WEXITED | WSTOPPED | __WALL | (follower->has_rival ? WNOHANG : 0);;
+    for (int flags = WEXITED | WSTOPPED | __WALL | (follower->has_competing_waiter ? WNOHANG : 0);;
          usleep(50)) {
         int result = waitid(P_PID, tid, stop, flags);
         if (result || stop->si_pid)

@@ -30,7 +30,7 @@ struct follower {
     bool whole_processes, is_ending;
     /* The program that embeds us handles SIGCHLD. If it waits for any child, it may receive a
      * ptrace stop or exit that was meant for us, so the tasks must also be polled. */
-    bool has_rival;
+    bool has_competing_waiter;
     pid_t keep;
     struct map tasks;   /* tid to struct task */
     struct map unowned; /* new tasks that stopped before their creator did: tid to stop code */
@@ -44,10 +44,11 @@ struct follower {
     pid_t thread_id;
     sem_t started;
     _Atomic bool is_asked_to_stop;
-    /* Only a child can wake waitid without a signal handler. This one exits when `bell` expires. */
+    /* Only a child can wake waitid without a signal handler. This one exits when `wake_timer`
+     * expires. */
     _Atomic pid_t waker;
-    int bell;          /* a timerfd */
-    uint64_t rings_ns; /* what the follower's thread has set it to, or 0 */
+    int wake_timer;      /* a timerfd */
+    uint64_t expires_ns; /* what the follower's thread has set it to, or 0 */
     _Alignas(16) char waker_stack[16384];
 };
 
