@@ -24,17 +24,19 @@ static void want(struct trap_plan *plan, struct breakpoint aim, struct location 
     }
 }
 
-static struct location *location_of(const struct trap_plan *plan, const struct place *place)
+static struct location *location_of(const struct trap_plan *plan,
+                                    const struct resolved_location *resolved)
 {
-    return &plan->tracker->locations.items[place->location];
+    return &plan->tracker->locations.items[resolved->location];
 }
 
 /* x86 watches writes or all accesses, so a read takes both, to tell it from a write. */
-static void want_place(struct trap_plan *plan, const struct place *place, struct location *location)
+static void want_resolved(struct trap_plan *plan, const struct resolved_location *resolved,
+                          struct location *location)
 {
-    struct breakpoint aim = {place->address, location->access, place->size};
+    struct breakpoint aim = {resolved->address, location->access, resolved->size};
     if (aim.access == HW_BREAKPOINT_X) {
-        aim = breakpoint_on_code(place->address);
+        aim = breakpoint_on_code(resolved->address);
     } else if (aim.access == HW_BREAKPOINT_R && !BREAKPOINT_WATCHES_READS) {
         want(plan, (struct breakpoint){aim.address, HW_BREAKPOINT_W, aim.length}, location);
         aim.access = HW_BREAKPOINT_RW;
@@ -44,22 +46,23 @@ static void want_place(struct trap_plan *plan, const struct place *place, struct
 
 static void want_role(struct trap_plan *plan, enum location_role role)
 {
-    ARRAY_EACH (place, &plan->thread->process->space.places) {
-        struct location *location = location_of(plan, place);
+    ARRAY_EACH (resolved, &plan->thread->process->space.resolved_locations) {
+        struct location *location = location_of(plan, resolved);
         if (location->role == role && location->status == TLY_COUNTED)
-            want_place(plan, place, location);
+            want_resolved(plan, resolved, location);
     }
 }
 
 static void want_resolvers(struct trap_plan *plan)
 {
     const struct tracked_thread *thread = plan->thread;
-    ARRAY_EACH (place, &thread->process->space.places) {
-        bool is_running = thread->choosing.resolver == place->resolver;
-        if (!place->address && location_of(plan, place)->status == TLY_COUNTED)
+    ARRAY_EACH (resolved, &thread->process->space.resolved_locations) {
+        bool is_running = thread->choosing.resolver == resolved->resolver;
+        if (!resolved->address && location_of(plan, resolved)->status == TLY_COUNTED)
             want(plan,
-                 breakpoint_on_code(is_running ? thread->choosing.return_address : place->resolver),
-                 location_of(plan, place));
+                 breakpoint_on_code(is_running ? thread->choosing.return_address
+                                               : resolved->resolver),
+                 location_of(plan, resolved));
     }
 }
 
@@ -124,15 +127,15 @@ static void refuse(const struct trap_plan *plan, struct location *location, stru
 /* With no breakpoint on the dynamic linker, a name that is not loaded yet is never found. */
 static void go_blind(const struct trap_plan *plan, struct breakpoint loader, int code)
 {
-    const place_list *places = &plan->thread->process->space.places;
+    const resolved_list *resolved_locations = &plan->thread->process->space.resolved_locations;
     ARRAY_EACH (location, &plan->tracker->locations) {
-        bool is_placed = false;
-        ARRAY_EACH (place, places) {
-            is_placed |= location_of(plan, place) == location;
+        bool is_resolved = false;
+        ARRAY_EACH (resolved, resolved_locations) {
+            is_resolved |= location_of(plan, resolved) == location;
             plan->tracker->may_be_stale |=
-                location_of(plan, place) == location && place->module.is_late;
+                location_of(plan, resolved) == location && resolved->module.is_late;
         }
-        if (!is_placed && location_is_users(location))
+        if (!is_resolved && location_is_users(location))
             refuse(plan, location, loader, code);
     }
 }
@@ -154,9 +157,10 @@ static void arm_traps(struct trap_plan *plan)
     }
 }
 
-static bool is_counted_by(const struct place *place, const struct call_counter *counter)
+static bool is_counted_by(const struct resolved_location *resolved,
+                          const struct call_counter *counter)
 {
-    return place->location == counter->location && place->address == counter->address;
+    return resolved->location == counter->location && resolved->address == counter->address;
 }
 
 static void close_stale_counters(const struct trap_plan *plan)
@@ -165,40 +169,40 @@ static void close_stale_counters(const struct trap_plan *plan)
     for (size_t i = thread->counters.count; i--;) {
         struct call_counter *counter = &thread->counters.items[i];
         bool is_current = false;
-        ARRAY_EACH (place, &thread->process->space.places)
-            is_current |= is_counted_by(place, counter);
+        ARRAY_EACH (resolved, &thread->process->space.resolved_locations)
+            is_current |= is_counted_by(resolved, counter);
         if (!is_current || plan->tracker->locations.items[counter->location].status != TLY_COUNTED)
             calls_close(plan->tracker, thread, counter);
     }
 }
 
-static int open_counter(const struct trap_plan *plan, const struct place *place)
+static int open_counter(const struct trap_plan *plan, const struct resolved_location *resolved)
 {
     struct tracked_thread *thread = plan->thread;
-    int code = calls_open_breakpoint(plan->tracker, thread, place);
+    int code = calls_open_breakpoint(plan->tracker, thread, resolved);
     if (code == -ENOSPC && traps_release(&thread->traps, 0))
-        code = calls_open_breakpoint(plan->tracker, thread, place);
-    if (!code || code == -ESRCH || !calls_open_uprobe(plan->tracker, thread, place))
+        code = calls_open_breakpoint(plan->tracker, thread, resolved);
+    if (!code || code == -ESRCH || !calls_open_uprobe(plan->tracker, thread, resolved))
         return 0;
     size_t last = plan->count - 1;
     if (code != -ENOSPC || !plan->count || plan->owners[last]->role != LOCATION_LOADER ||
         !traps_release(&thread->traps, plan->aims[last].address))
         return code;
     go_blind(plan, plan->aims[last], code);
-    return calls_open_breakpoint(plan->tracker, thread, place);
+    return calls_open_breakpoint(plan->tracker, thread, resolved);
 }
 
 static void open_counters(const struct trap_plan *plan)
 {
-    ARRAY_EACH (place, &plan->thread->process->space.places) {
-        struct location *location = location_of(plan, place);
-        bool is_needed =
-            location->role == LOCATION_CALLS && location->status == TLY_COUNTED && place->address;
+    ARRAY_EACH (resolved, &plan->thread->process->space.resolved_locations) {
+        struct location *location = location_of(plan, resolved);
+        bool is_needed = location->role == LOCATION_CALLS && location->status == TLY_COUNTED &&
+                         resolved->address;
         ARRAY_EACH (counter, &plan->thread->counters)
-            is_needed &= !is_counted_by(place, counter);
-        int code = is_needed ? open_counter(plan, place) : 0;
+            is_needed &= !is_counted_by(resolved, counter);
+        int code = is_needed ? open_counter(plan, resolved) : 0;
         if (code < 0 && code != -ESRCH)
-            refuse(plan, location, breakpoint_on_code(place->address), code);
+            refuse(plan, location, breakpoint_on_code(resolved->address), code);
     }
 }
 

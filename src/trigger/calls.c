@@ -7,12 +7,12 @@
 #include "os/proc/tasks.h"
 
 static int open_counter(const struct tracker *tracker, struct tracked_thread *thread,
-                        const struct place *place, struct perf_event_attr *attr)
+                        const struct resolved_location *resolved, struct perf_event_attr *attr)
 {
     if (!ARRAY_RESERVE(&thread->counters, thread->counters.count + 1))
         return -ENOMEM;
     const struct call_sampler *sampler = &tracker->call_sampler;
-    size_t event = tracker->locations.items[place->location].event;
+    size_t event = tracker->locations.items[resolved->location].event;
     attr->disabled = true;
     int fd = sampler->open ? sampler->open(sampler->context, &tracker->events->events.items[event],
                                            thread->tid, attr)
@@ -21,24 +21,24 @@ static int open_counter(const struct tracker *tracker, struct tracked_thread *th
     if (thread->is_open)
         kernel_perf_ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     thread->counters.items[thread->counters.count++] = (struct call_counter){
-        place->location, place->address, fd, attr->type != PERF_TYPE_BREAKPOINT};
+        resolved->location, resolved->address, fd, attr->type != PERF_TYPE_BREAKPOINT};
     return 0;
 }
 
 int calls_open_breakpoint(const struct tracker *tracker, struct tracked_thread *thread,
-                          const struct place *place)
+                          const struct resolved_location *resolved)
 {
-    struct perf_event_attr attr = breakpoint_attr(breakpoint_on_code(place->address));
-    return open_counter(tracker, thread, place, &attr);
+    struct perf_event_attr attr = breakpoint_attr(breakpoint_on_code(resolved->address));
+    return open_counter(tracker, thread, resolved, &attr);
 }
 
 int calls_open_uprobe(const struct tracker *tracker, struct tracked_thread *thread,
-                      const struct place *place)
+                      const struct resolved_location *resolved)
 {
-    const struct module *module = space_module_at(&thread->process->space, place->address);
+    const struct module *module = space_module_at(&thread->process->space, resolved->address);
     uint64_t offset;
     if (!module ||
-        !object_address_to_offset(module->file->object, place->address - module->bias, &offset))
+        !object_address_to_offset(module->file->object, resolved->address - module->bias, &offset))
         return -ENOENT;
     int64_t type;
     TRY(sysfs_read_number(&type, PMU_FOLDER "/uprobe/type"));
@@ -48,7 +48,7 @@ int calls_open_uprobe(const struct tracker *tracker, struct tracked_thread *thre
                                    .size = sizeof attr,
                                    .uprobe_path = (uintptr_t)file.text,
                                    .probe_offset = offset};
-    return open_counter(tracker, thread, place, &attr);
+    return open_counter(tracker, thread, resolved, &attr);
 }
 
 static uint64_t read_counter(const struct call_counter *counter)

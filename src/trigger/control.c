@@ -32,16 +32,17 @@ static int open_descriptor(const char *text, int direction, tly_error *error)
 /* Open at both ends, a pipe neither waits for its peer nor ends when the peer goes. */
 static int open_fifo(const char *path, tly_error *error)
 {
-    AUTO(safe_path_close) struct safe_path place;
-    int code = safe_path_resolve(&place, path, error);
+    AUTO(safe_path_close) struct safe_path resolved;
+    int code = safe_path_resolve(&resolved, path, error);
     if (code < 0) {
         error_prefix(error, "--control: cannot open %s", path);
         return code;
     }
-    int fd = S_ISFIFO(place.status.st_mode) ? safe_path_open(&place, O_RDWR | O_NONBLOCK) : -ENOENT;
+    int fd = S_ISFIFO(resolved.status.st_mode) ? safe_path_open(&resolved, O_RDWR | O_NONBLOCK)
+                                               : -ENOENT;
     if (fd >= 0)
         return fd;
-    code = fd == -ENOENT && place.file >= 0
+    code = fd == -ENOENT && resolved.file >= 0
                ? FAIL(error, EINVAL, "--control: %s is not a named pipe", path)
                : FAIL_SYSTEM(error, fd, "--control: cannot open %s", path);
     error_hint(error, "make it with mkfifo");

@@ -18,16 +18,17 @@ static uint16_t action_of(const location_list *locations, size_t index)
     return earlier_calls < MAX_CALL_COUNTS ? actions[role] << earlier_calls : 0;
 }
 
-static struct trigger_point mark_of(const location_list *locations, const struct place *place)
+static struct trigger_point trigger_point_of(const location_list *locations,
+                                             const struct resolved_location *resolved)
 {
-    unsigned access = locations->items[place->location].access;
+    unsigned access = locations->items[resolved->location].access;
     return (struct trigger_point){
-        .address = place->address ?: place->resolver,
-        .actions = action_of(locations, place->location),
-        .is_resolver = !place->address,
+        .address = resolved->address ?: resolved->resolver,
+        .actions = action_of(locations, resolved->location),
+        .is_resolver = !resolved->address,
         .access = (access & HW_BREAKPOINT_R ? ACCESS_READ : 0) |
                   (access & HW_BREAKPOINT_W ? ACCESS_WRITE : 0),
-        .size = place->size,
+        .size = resolved->size,
     };
 }
 
@@ -39,13 +40,13 @@ static void find_marks(struct tracker *tracker, struct request *request, const c
     space_of_mapping(&space, request->tid, &mapping, request->is_program, &tracker->files,
                      &tracker->failure);
     uint32_t count = 0;
-    ARRAY_EACH (place, &space.places) {
-        struct location *location = &tracker->locations.items[place->location];
+    ARRAY_EACH (resolved, &space.resolved_locations) {
+        struct location *location = &tracker->locations.items[resolved->location];
         if (!location_is_users(location))
             continue;
         location->was_found = true;
         if (count < MAX_TRIGGER_POINTS)
-            request->points[count++] = mark_of(&tracker->locations, place);
+            request->points[count++] = trigger_point_of(&tracker->locations, resolved);
         else
             location_refuse(
                 location, TLY_NOT_COUNTED,
@@ -63,7 +64,7 @@ static void await_next_action(const struct engine_server *server)
         server->tracker->is_started ? ACTION_STOP : ACTION_START;
 }
 
-static void move_window(const struct engine_server *server, enum location_role role)
+static void start_or_stop(const struct engine_server *server, enum location_role role)
 {
     struct tracker *tracker = server->tracker;
     tracker->is_started = role == LOCATION_START;
@@ -83,7 +84,7 @@ static void answer(void *context, enum request_kind kind, struct request *reques
     else if (kind == REQUEST_MAPPING)
         find_marks(tracker, request, path);
     else
-        move_window(server, kind == REQUEST_START ? LOCATION_START : LOCATION_STOP);
+        start_or_stop(server, kind == REQUEST_START ? LOCATION_START : LOCATION_STOP);
 }
 
 int engine_server_start(struct engine_server *server, struct tracker *tracker,
@@ -95,7 +96,8 @@ int engine_server_start(struct engine_server *server, struct tracker *tracker,
     triggers->has_names = tracker->locations.count;
     triggers->has_functions = tracker_has_role(tracker, LOCATION_FUNCTION);
     await_next_action(server);
-    /* Muted blocks serve either functions or the window. While they serve it, ours stays open. */
+    /* Uncounted blocks serve either --function or starts and stops. If they serve the latter,
+     * the translator does the starting and stopping, so the meters stay started. */
     triggers->start_stop.is_private =
         !triggers->has_functions &&
         (tracker_has_role(tracker, LOCATION_START) || tracker_has_role(tracker, LOCATION_STOP));
@@ -110,10 +112,10 @@ void engine_server_note_reached(const struct engine_server *server)
 {
     if (!server->engine)
         return;
-    const struct start_stop *window = &server->engine->arena->triggers.start_stop;
+    const struct start_stop *start_stop = &server->engine->arena->triggers.start_stop;
     ARRAY_EACH (location, &server->tracker->locations)
         if (location->role == LOCATION_START || location->role == LOCATION_STOP)
-            location->was_reached = window->has_acted[location->role == LOCATION_STOP];
+            location->was_reached = start_stop->has_acted[location->role == LOCATION_STOP];
 }
 
 void engine_server_stop(struct engine_server *server)

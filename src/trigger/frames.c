@@ -77,7 +77,7 @@ static void follow_jump(const struct hit *hit, enum jump_kind kind)
         thread->frame = resumed;
 }
 
-/* A recursive call may return to the same place, but deeper in the stack. */
+/* A recursive call may return to the same address, but deeper in the stack. */
 static void follow_return(const struct hit *hit)
 {
     struct frame *frame = &hit->thread->frame;

@@ -6,9 +6,9 @@
 bool hit_has_reached(const struct hit *hit, enum location_role role)
 {
     bool is_here = false;
-    ARRAY_EACH (place, &hit->thread->process->space.places) {
-        struct location *location = &hit->tracker->locations.items[place->location];
-        if (location->role == role && place->address == hit->address &&
+    ARRAY_EACH (resolved, &hit->thread->process->space.resolved_locations) {
+        struct location *location = &hit->tracker->locations.items[resolved->location];
+        if (location->role == role && resolved->address == hit->address &&
             location->access & hit->access)
             is_here = location->was_reached = true;
     }
@@ -33,12 +33,12 @@ static void follow_resolvers(const struct hit *hit)
                             ? EXCHANGE(thread->choosing.resolver, 0)
                             : 0;
     bool has_chosen = false;
-    ARRAY_EACH (place, &thread->process->space.places) {
-        if (finished && place->resolver == finished) {
-            has_chosen |= !place->address;
-            place->address = hit->state.result;
-        } else if (!place->address && place->resolver == hit->address) {
-            thread->choosing.resolver = place->resolver;
+    ARRAY_EACH (resolved, &thread->process->space.resolved_locations) {
+        if (finished && resolved->resolver == finished) {
+            has_chosen |= !resolved->address;
+            resolved->address = hit->state.result;
+        } else if (!resolved->address && resolved->resolver == hit->address) {
+            thread->choosing.resolver = resolved->resolver;
             thread->choosing.return_address = hit->state.return_address;
         }
     }
@@ -48,7 +48,7 @@ static void follow_resolvers(const struct hit *hit)
     tracker_arm_all(hit->tracker, thread->process);
 }
 
-static void follow_window(const struct hit *hit)
+static void apply_start_stop(const struct hit *hit)
 {
     struct tracker *tracker = hit->tracker;
     if (!hit_has_reached(hit, tracker->is_started ? LOCATION_STOP : LOCATION_START))
@@ -66,7 +66,7 @@ static void take_hit(const struct hit *hit)
     frames_follow(hit);
     if (hit_has_reached(hit, LOCATION_LOADER))
         tracker_scan(hit->tracker, hit->thread);
-    follow_window(hit);
+    apply_start_stop(hit);
     thread_arm(hit->tracker, hit->thread);
     tracker_update_toggle(hit->tracker, hit->thread);
     /* A counter at the trap's own address saw this call before the toggle moved. */

@@ -75,23 +75,23 @@ static uint64_t bound_address(const struct scan *scan, const struct module *defi
 }
 
 /* What an IFUNC chose before we could see it run, or 0. */
-static uint64_t earlier_choice(const struct scan *scan, const struct place *place)
+static uint64_t earlier_choice(const struct scan *scan, const struct resolved_location *resolved)
 {
-    const struct module *definer = &place->module;
+    const struct module *definer = &resolved->module;
     if (same_module(scan->known, definer)) {
-        ARRAY_EACH (known, &scan->known->places)
-            if (known->resolver == place->resolver)
+        ARRAY_EACH (known, &scan->known->resolved_locations)
+            if (known->resolver == resolved->resolver)
                 return known->address;
     }
     AUTO(array_free) address_list own = {0};
-    object_find_got_entries(definer->file->object, NULL, place->resolver - definer->bias, &own,
+    object_find_got_entries(definer->file->object, NULL, resolved->resolver - definer->bias, &own,
                             NULL);
     uint64_t address = bound_address(scan, definer, definer, &own);
     ARRAY_EACH (holder, &scan->found.modules)
         if (!address && holder->file != definer->file)
             address = bound_address(
                 scan, definer, holder,
-                code_file_got_entries(holder->file, scan->files->locations, place->location));
+                code_file_got_entries(holder->file, scan->files->locations, resolved->location));
     /* A program at a fixed address starts with its GOT entries pointing at its own stubs. */
     ssize_t number = object_find_function(definer->file->object, address - definer->bias);
     const char *symbol = number < 0 ? NULL : object_function(definer->file->object, number).symbol;
@@ -155,13 +155,14 @@ static bool add_symbols(struct scan *scan, size_t location, const struct module 
     ARRAY_EACH (symbol, &module->file->by_location[location].symbols) {
         if (!is_wanted(scan, location, module, symbol))
             continue;
-        struct place place = {location, module->bias + symbol->address, .module = *module};
-        place.size = watched_size(place.address, symbol->size);
+        struct resolved_location resolved = {location, module->bias + symbol->address,
+                                             .module = *module};
+        resolved.size = watched_size(resolved.address, symbol->size);
         if (symbol->kind == SYMBOL_RESOLVER) {
-            place.resolver = place.address;
-            place.address = earlier_choice(scan, &place);
+            resolved.resolver = resolved.address;
+            resolved.address = earlier_choice(scan, &resolved);
         }
-        if (!ARRAY_PUSH(&scan->found.places, place))
+        if (!ARRAY_PUSH(&scan->found.resolved_locations, resolved))
             return false;
     }
     return true;
@@ -170,9 +171,9 @@ static bool add_symbols(struct scan *scan, size_t location, const struct module 
 static bool add_address(struct scan *scan, size_t index, const struct module *module)
 {
     const struct location *location = &scan->files->locations->items[index];
-    struct place place = {index, module->bias + location->address, 1, 0, *module};
-    bool is_here = location->access != HW_BREAKPOINT_X || module_holds(module, place.address);
-    return !module->is_program || !is_here || ARRAY_PUSH(&scan->found.places, place);
+    struct resolved_location resolved = {index, module->bias + location->address, 1, 0, *module};
+    bool is_here = location->access != HW_BREAKPOINT_X || module_holds(module, resolved.address);
+    return !module->is_program || !is_here || ARRAY_PUSH(&scan->found.resolved_locations, resolved);
 }
 
 static bool has_changed(const struct scan *scan)
@@ -183,7 +184,7 @@ static bool has_changed(const struct scan *scan)
     return scan->found.modules.count != scan->known->modules.count;
 }
 
-/* Finds the places in the scan's modules, and replaces the space with them. */
+/* Resolves the locations in the scan's modules, and replaces the space with them. */
 static int adopt(struct space *space, struct scan *scan)
 {
     const location_list *locations = scan->files->locations;
@@ -225,12 +226,12 @@ bool space_copy(struct space *copy, const struct space *space)
 {
     *copy = *space;
     copy->modules = (module_list){0};
-    copy->places = (place_list){0};
+    copy->resolved_locations = (resolved_list){0};
     ARRAY_EACH (module, &space->modules)
         if (!ARRAY_PUSH(&copy->modules, *module))
             return false;
-    ARRAY_EACH (place, &space->places)
-        if (!ARRAY_PUSH(&copy->places, *place))
+    ARRAY_EACH (resolved, &space->resolved_locations)
+        if (!ARRAY_PUSH(&copy->resolved_locations, *resolved))
             return false;
     return true;
 }
@@ -238,7 +239,7 @@ bool space_copy(struct space *copy, const struct space *space)
 void space_free(struct space *space)
 {
     array_free(&space->modules);
-    array_free(&space->places);
+    array_free(&space->resolved_locations);
     *space = (struct space){0};
 }
 

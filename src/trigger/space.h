@@ -11,7 +11,7 @@ struct module {
     bool is_late; /* it came by dlopen, and so may go again */
 };
 
-struct place {
+struct resolved_location {
     size_t location;
     uint64_t address;  /* 0 until an IFUNC has chosen */
     unsigned size;     /* of the part of a variable that is watched */
@@ -20,12 +20,12 @@ struct place {
 };
 
 typedef ARRAY(struct module) module_list;
-typedef ARRAY(struct place) place_list;
+typedef ARRAY(struct resolved_location) resolved_list;
 
 /* A zeroed one is empty. */
 struct space {
     module_list modules;
-    place_list places; /* in the order of the locations */
+    resolved_list resolved_locations; /* in the order of the locations */
     uint64_t vdso_start, vdso_end;
     bool has_libraries; /* those that the program started with are there */
 };

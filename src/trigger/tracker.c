@@ -67,8 +67,8 @@ void tracker_scan(struct tracker *tracker, struct tracked_thread *thread)
             location_refuse(location, result == -EACCES ? TLY_DENIED : TLY_NOT_COUNTED, &why);
     if (result <= 0)
         return;
-    ARRAY_EACH (place, &process->space.places)
-        tracker->locations.items[place->location].was_found = true;
+    ARRAY_EACH (resolved, &process->space.resolved_locations)
+        tracker->locations.items[resolved->location].was_found = true;
     if (process->thread_count == 1)
         thread_arm(tracker, thread);
     else

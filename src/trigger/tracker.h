@@ -143,9 +143,9 @@ void trigger_status_apply(struct tracker *tracker, const struct trigger_status *
 /* calls.c */
 /* These return 0 or -errno. */
 int calls_open_breakpoint(const struct tracker *tracker, struct tracked_thread *thread,
-                          const struct place *place);
+                          const struct resolved_location *resolved);
 int calls_open_uprobe(const struct tracker *tracker, struct tracked_thread *thread,
-                      const struct place *place);
+                      const struct resolved_location *resolved);
 void calls_close(const struct tracker *tracker, struct tracked_thread *thread,
                  struct call_counter *counter);
 void calls_switch(const struct tracked_thread *thread);

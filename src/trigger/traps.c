@@ -50,7 +50,7 @@ static int move_trap(struct trap *trap, struct breakpoint aim)
     return 0;
 }
 
-/* The place of the trap's aim among `aims`, or `count`. */
+/* The index of the trap's aim among `aims`, or `count`. */
 static size_t rank_of(const struct trap *trap, const struct breakpoint *aims, size_t count)
 {
     size_t rank = 0;
