@@ -18,8 +18,8 @@ PINNED_PAIR = "instructions:uD,instructions:kD"
 OTHER_REPLAYS = {
     "intervals of 100 ms": ("intervals", 12),
     "metrics": ("ratios", 12),
-    "the kernel's turns, 12 events": ("kernel", 12),
-    "the kernel's turns, 24 events": ("kernel", 24),
+    "kernel multiplexing, 12 events": ("kernel", 12),
+    "kernel multiplexing, 24 events": ("kernel", 24),
     "counters taken half-way": ("taken", 4),
     "a session read every 10 ms": ("session", 12),
     "a session read once": ("once", 12),
@@ -124,7 +124,7 @@ def in_guest(events: int) -> Iterator[Figure]:
         by_kernel += peers
         own += [e._replace(by_kernel=p.value) for e, p in zip(estimates_of(truths, ours), peers)]
     yield from judge(f"arm64 guest, {events} events", own)
-    yield from judge_intervals(f"arm64 guest, the kernel's turns, {events} events", by_kernel)
+    yield from judge_intervals(f"arm64 guest, kernel multiplexing, {events} events", by_kernel)
 
 
 def other_ways_in_guest() -> Iterator[Figure]:

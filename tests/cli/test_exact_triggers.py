@@ -143,21 +143,21 @@ def test_calls_are_counted_and_an_absent_function_is_not(count):
 
 
 def test_counting_starts_and_stops_at_code(count):
-    window = ["--start-at", "begin", "--stop-at", "finish"]
-    assert count("windows", *window, "--function", "spin") == [3 * 2001]
-    assert count("windows", *window, events="calls") == [3 * 2]
+    start_stop = ["--start-at", "begin", "--stop-at", "finish"]
+    assert count("windows", *start_stop, "--function", "spin") == [3 * 2001]
+    assert count("windows", *start_stop, events="calls") == [3 * 2]
     assert count("windows", "-D", 600_000) == [0]
 
 
-def test_a_window_carries_over_into_a_second_process(count, tallyho, built):
+def test_a_start_carries_over_into_a_second_process(count, tallyho, built):
     options = ["--exact", "-e", "calls:spin", "--start-at", "begin", "--stop-at", "finish"]
     for words, calls in (["growing"], 2), (["growing", "open"], 3):
         assert tallyho.stat(*options, built / "program", *words)[0]["value"] == calls
 
 
 def test_signals_at_any_instruction_lose_no_start_or_stop(count):
-    window = ["--start-at", "nest", "--stop-at", "setitimer"]
-    assert count("alarms", *window, events="calls:nest,calls:setitimer") == [4_000_000, 0]
+    start_stop = ["--start-at", "nest", "--stop-at", "setitimer"]
+    assert count("alarms", *start_stop, events="calls:nest,calls:setitimer") == [4_000_000, 0]
 
 
 def test_only_matching_children_are_counted(count, tallyho, built):

@@ -1,4 +1,4 @@
-"""Sets of events that take turns, and reruns. Software events stand in for hardware ones."""
+"""Multiplexed event sets, and reruns. Software events stand in for hardware ones."""
 
 import pytest
 
@@ -33,7 +33,7 @@ def test_every_estimate_has_an_interval(tallyho, options):
     assert estimates and all(map(is_bounded, estimates))
 
 
-def test_a_set_whose_turn_never_came_has_no_value(tallyho):
+def test_a_set_whose_time_slice_never_came_has_no_value(tallyho):
     rows = tallyho.stat(*SETS, "--turn", "100000", "--", "true")
     assert [row["status"] for row in rows] == ["counted", "counted", "not-counted"]
 
@@ -59,5 +59,5 @@ def test_reruns_stop_at_a_failure(tallyho):
         (["--rerun", "-I", "10"], "--rerun"),
     ],
 )
-def test_what_cannot_take_turns_is_refused(tallyho, options, cause):
+def test_what_cannot_be_multiplexed_is_refused(tallyho, options, cause):
     assert cause in tallyho("stat", *SETS, *options, "true", status=125).stderr

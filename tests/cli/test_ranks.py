@@ -63,7 +63,7 @@ def save(folder, rank, *rows, ranks=3, version=1):
 
 def test_statuses_regions_and_large_counts_survive(tallyho, folder):
     denied = {"event": "d", "value": None, "status": "denied", "reason": "not allowed"}
-    estimate = {"event": "m", "value": 100, "status": "estimated", "reason": "took turns"}
+    estimate = {"event": "m", "value": 100, "status": "estimated", "reason": "multiplexed"}
     estimate |= {"raw": 50, "coverage": 0.5, "low": 90, "high": 110}
     exact = [{"event": "m", "value": 10}, {"event": "d", "value": 1}]
     parts = [{"value": 9, "time": 1.0}, {"value": 9, "tid": 5}]

@@ -86,8 +86,8 @@ def count(unprivileged, program):
     subprocess.run(command, input=PROGRAM, text=True, cwd=folder, check=True)
 
     def run(engine, event, start, stop, *steps):
-        window = ["--start-at", start, "--stop-at", stop]
-        (row,) = unprivileged.stat(*engine, "-e", event, *window, "--", "./forms", *steps)
+        start_stop = ["--start-at", start, "--stop-at", stop]
+        (row,) = unprivileged.stat(*engine, "-e", event, *start_stop, "--", "./forms", *steps)
         if row["status"] in ("unsupported", "denied") and not engine:
             pytest.skip(row["reason"])
         return row["value"]
@@ -120,7 +120,7 @@ def test_a_masked_store_writes_only_its_lanes(count, exact):
     assert count(exact, "calls:tick", "access:cell", "finish", "masked_misses") == 0
 
 
-def test_the_window_takes_in_the_starting_instruction_and_not_the_stopping_one(count, exact):
+def test_counts_include_the_starting_instruction_and_not_the_stopping_one(count, exact):
     assert count(exact, "instructions", "write:cell", "finish", "window", "window") == 2 * 6
     assert count(exact, "instructions", "write:cell", "read:cell", "window", "window") == 2 * 3
     assert count(exact, "instructions", "access:cell", "access:cell", "window") == 3
@@ -129,9 +129,9 @@ def test_the_window_takes_in_the_starting_instruction_and_not_the_stopping_one(c
 @pytest.mark.usefixtures("count")
 @pytest.mark.parametrize("sampling", [[], ["-c", 1]])
 @pytest.mark.parametrize("start, stop", [("write:cell", "read:cell"), ("read:cell", "read:cell")])
-def test_an_exact_profile_holds_only_the_window(unprivileged, exact, sampling, start, stop):
-    window = ["--start-at", start, "--stop-at", stop]
-    unprivileged("record", *exact, *sampling, *window, "--", "./forms", "window", "window")
+def test_an_exact_profile_holds_only_start_to_stop(unprivileged, exact, sampling, start, stop):
+    start_stop = ["--start-at", start, "--stop-at", stop]
+    unprivileged("record", *exact, *sampling, *start_stop, "--", "./forms", "window", "window")
     event = json.loads(unprivileged("report", "--format", "json").stdout)["events"][0]
     assert event["period"] == 2 * 3
     assert [row["name"] for row in event["functions"] if row["self"]] == ["window"]

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 enum {
-    TURNS = 1000000
+    ITERATIONS = 1000000
 };
 
 static int ends[2];
@@ -83,9 +83,9 @@ static void knows_itself(void)
     assert(own.st_ino == named.st_ino && !strcmp((char *)getauxval(AT_EXECFN), path));
 }
 
-static void *spin(void *turns)
+static void *spin(void *iterations)
 {
-    __asm__ volatile("1: dec %0; jnz 1b" : "+r"(turns)::"cc");
+    __asm__ volatile("1: dec %0; jnz 1b" : "+r"(iterations)::"cc");
     return NULL;
 }
 
@@ -93,7 +93,7 @@ static void threads(void)
 {
     pthread_t all[3];
     for (uintptr_t i = 0; i < 3; i++)
-        assert(!pthread_create(&all[i], NULL, spin, (void *)((i + 1) * TURNS)));
+        assert(!pthread_create(&all[i], NULL, spin, (void *)((i + 1) * ITERATIONS)));
     for (int i = 0; i < 3; i++)
         assert(!pthread_join(all[i], NULL));
 }
@@ -118,7 +118,7 @@ static void many_children(void)
 
 static void *spin_forever(void *unused)
 {
-    spin((void *)TURNS);
+    spin((void *)ITERATIONS);
     assert(write(ends[1], "x", 1) == 1);
     return spin(unused);
 }
@@ -145,7 +145,7 @@ static void execs_while_others_spin(void)
 
 static void is_killed(void)
 {
-    spin((void *)TURNS);
+    spin((void *)ITERATIONS);
     raise(SIGKILL);
 }
 

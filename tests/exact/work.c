@@ -11,7 +11,7 @@
 enum {
     PAGE = 4096,
     SIZE = 16 << 20,
-    TURNS = 40
+    ITERATIONS = 40
 };
 
 static char *buffer;
@@ -32,12 +32,12 @@ uint64_t before[MOST_ENGINE_COUNTS], after[MOST_ENGINE_COUNTS];
     "mov $14, %%eax\n mov $" #how ", %%edi\n mov %[alarm], %%rsi\n xor %%edx, %%edx\n"             \
     "mov $8, %%r10d\n syscall\n"
 
-/* Each turn has 3 double-precision flops, 400,000 single ones, and stores SIZE + 8 bytes. */
+/* Each iteration has 3 double-precision flops, 400,000 single ones, and stores SIZE + 8 bytes. */
 static void run(void)
 {
     static const uint64_t alarm = 1 << (SIGALRM - 1);
     __asm__ volatile(READ_COUNTS(before) SET_MASK(1) /* unblock */
-                     "mov %[turns], %%ebx\n"
+                     "mov %[iterations], %%ebx\n"
                      "1: addsd %%xmm0, %%xmm0\n"
                      "movq $0, (%[buffer])\n"
                      "lea 8(%[buffer]), %%rdi\n mov %[size], %%ecx\n rep stosb\n"
@@ -48,7 +48,7 @@ static void run(void)
                      "dec %%ebx\n jnz 1b\n" SET_MASK(0) READ_COUNTS(after)
                      :
                      : [buffer] "r"(buffer), [alarm] "r"(&alarm), [size] "i"(SIZE),
-                       [turns] "i"(TURNS), [read] "i"(ENGINE_CALL_READ_ALL)
+                       [iterations] "i"(ITERATIONS), [read] "i"(ENGINE_CALL_READ_ALL)
                      : "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r10", "r11", "xmm0", "memory");
 }
 
@@ -70,9 +70,9 @@ int main(void)
         mprotect(buffer + offset, PAGE, PROT_NONE);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
     run();
-    printf("%ld %ld %ld %ld %ld\n", signals, growth(AMOUNT_BIT(DOUBLE_FLOPS)) - TURNS * 3,
-           growth(AMOUNT_BIT(SINGLE_FLOPS)) - TURNS * (100000 + 75000 * 4),
-           growth(AMOUNT_BIT(BYTES_STORED)) - TURNS * (SIZE + 8L) - 8 * signals,
+    printf("%ld %ld %ld %ld %ld\n", signals, growth(AMOUNT_BIT(DOUBLE_FLOPS)) - ITERATIONS * 3,
+           growth(AMOUNT_BIT(SINGLE_FLOPS)) - ITERATIONS * (100000 + 75000 * 4),
+           growth(AMOUNT_BIT(BYTES_STORED)) - ITERATIONS * (SIZE + 8L) - 8 * signals,
            growth(COUNT_BIT(INSTRUCTIONS)) - growth(COUNT_BIT(BRANCHES)) -
                growth(AMOUNT_BITS(INTEGER_INSTRUCTIONS, OTHER_INSTRUCTIONS)));
     return 0;

@@ -15,9 +15,9 @@ static volatile int done;
 static volatile unsigned long sum;
 static long scale = 1;
 
-static inline __attribute__((always_inline)) void spin(long turns)
+static inline __attribute__((always_inline)) void spin(long iterations)
 {
-    for (long i = 0; i < turns; i++)
+    for (long i = 0; i < iterations; i++)
         sum = sum * 31 + 7;
 }
 

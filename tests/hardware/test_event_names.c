@@ -52,7 +52,7 @@ TEST(power_s_vendor_names_encode)
     assert_contains(test_shell("tallyho encode PM_DATA_FROM_L2MISS").output, "config   0x200fe\n");
 }
 
-TEST(a_metric_s_events_run_together_while_others_take_turns)
+TEST(a_metric_s_events_run_together_while_others_are_multiplexed)
 {
     if (!test_is_in_guest("arm64"))
         SKIP("it needs the guest whose cycles equal its instructions");
@@ -73,7 +73,7 @@ int main(void)
         cmocka_unit_test(a_cpu_that_no_table_knows_loses_only_its_vendor_names),
         cmocka_unit_test(a_vendor_name_counts_what_the_portable_one_does),
         cmocka_unit_test(power_s_vendor_names_encode),
-        cmocka_unit_test(a_metric_s_events_run_together_while_others_take_turns),
+        cmocka_unit_test(a_metric_s_events_run_together_while_others_are_multiplexed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

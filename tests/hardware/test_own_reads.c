@@ -143,13 +143,13 @@ TEST(a_register_of_32_bits_wraps_with_no_jump)
 {
     if (!has_arm64_registers() || test_is_in_guest("arm64-max"))
         SKIP("only the arm64 guest has a narrow counter that is exact");
-    const uint64_t turns = 5000000, step = turns * KNOWN_LOOP_INSTRUCTIONS;
+    const uint64_t iterations = 5000000, step = iterations * KNOWN_LOOP_INSTRUCTIONS;
     tly_session *session = test_session("instructions:u");
     tly_start(session);
     size_t from_register = 0;
     /* The kernel starts the register at -2^31. */
     for (uint64_t before = test_value(session, 0), after; before < 9ULL << 28; before = after) {
-        known_loop(turns);
+        known_loop(iterations);
         after = test_value(session, 0);
         assert_in_range(after - before, step, step + 5000);
         from_register += before > 1ULL << 31 && session->own.fast_read.checkpoints->register_count;
