@@ -1,5 +1,5 @@
-/* How a program that runs under the exact engine asks for its own counts. It makes a system call
- * that no kernel has, and the engine answers in the kernel's place. */
+/* Lets a program that runs under the translator read its own counts. The program makes a system
+ * call with a number that no kernel uses, and the translator answers it. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Picks the known names that a misspelt one was most likely meant to be. */
+/* Finds the known names that are closest to a misspelt one. */
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,5 @@
-/* PMUs that are no part of a CPU model, such as an interconnect's. Each states an identifier, which
- * a catalog's entries name as their Compat. */
+/* Matches a catalog's entries to PMUs that belong to no CPU model, such as an interconnect's. Each
+ * such PMU has an identifier in sysfs, which an entry names in its Compat field. */
 #pragma once
 
 #include "base/intern.h"

@@ -1,4 +1,4 @@
-/* Rows in the format that the user chose. */
+/* Prints rows of counts in the format that the user chose. */
 #pragma once
 
 #include "cli/command.h"

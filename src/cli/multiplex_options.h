@@ -1,4 +1,4 @@
-/* What `stat` does with more events than counters. */
+/* The multiplexing options of `stat`: --set, --turn and --rerun. */
 #pragma once
 
 #include "cli/command.h"

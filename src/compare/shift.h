@@ -1,5 +1,5 @@
-/* How far one set of measurements lies from another, assuming nothing about their distribution:
- * the Hodges-Lehmann estimate, with the interval of the matching rank test. */
+/* Estimates the shift between two sets of measurements, assuming nothing about their distribution.
+ * It gives the Hodges-Lehmann estimate, with the confidence interval of the matching rank test. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-/* Judges two commands by the runs of one event. */
+/* Decides whether one command is better than another, from their runs' counts of one event. */
 #pragma once
 
 #include "compare/candidate.h"

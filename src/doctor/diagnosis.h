@@ -1,4 +1,4 @@
-/* What this machine and this user can measure, and why not. */
+/* Checks what this user can measure on this machine, and finds the cause of each limit. */
 #pragma once
 
 #include "base/array.h"

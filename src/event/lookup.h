@@ -1,4 +1,5 @@
-/* What a caller can hand to the resolver: more names, and another CPU to resolve them for. */
+/* Optional inputs to the event resolver: sources of more names, and another CPU to resolve names
+ * for. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-/* Opening an event with as much of what was asked as this user and this PMU are allowed. */
+/* Opens an event. If the kernel refuses it, falls back to as much of it as this user and this PMU
+ * allow. */
 #pragma once
 
 #include "event/event.h"

@@ -1,4 +1,4 @@
-/* Why the kernel refused an event, in words that lead to the fix. */
+/* Explains why the kernel refused an event, and how to fix that. */
 #pragma once
 
 #include "event/event.h"

@@ -1,5 +1,6 @@
-/* The runner's side of the arena. The measured program can write anything there, so every number
- * that is read from it is checked before it is used as a place. */
+/* The arena is the memory that the translators share with the runner, which is the Tallyho process
+ * that started them. This is the runner's side. The measured program can overwrite the arena, so
+ * every number from it is checked before it is used as an index or an offset. */
 #pragma once
 
 #include "exact/engine.h"

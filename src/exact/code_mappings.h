@@ -1,5 +1,5 @@
-/* The files that the command has mapped as code. The translators are told where their functions
- * are, and a number for each mapping, which their calling-context trees use. */
+/* Tracks the files that the command has mapped as code. It tells the translators where each file's
+ * functions are, and gives each mapping a number for use in their calling-context trees. */
 #pragma once
 
 #include "exact/calls.h"

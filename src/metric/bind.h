@@ -1,5 +1,6 @@
-/* From a metric's definition to steps over events alone. Other metrics are written out, and what
- * depends only on the machine is decided, so that a branch not taken needs no counters. */
+/* Compiles a metric's definition into steps that refer only to events. It inlines other metrics,
+ * and evaluates whatever depends only on the machine, so that a branch that is not taken needs no
+ * counters. */
 #pragma once
 
 #include "event/event.h"

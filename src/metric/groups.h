@@ -1,4 +1,4 @@
-/* Planning groups, so that a metric's events are counted over the same stretches of time. */
+/* Puts a metric's events in an event group, so that they are counted at the same times. */
 #pragma once
 
 #include "metric/metric.h"

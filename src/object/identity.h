@@ -1,4 +1,4 @@
-/* What tells a function from others of its name in one object. */
+/* The details that distinguish functions of the same name in one object. */
 #pragma once
 
 /* No field is NULL. All copies of a function, inlined or not, have equal fields. */

@@ -1,4 +1,5 @@
-/* Named spans of addresses, in a file of the user's cache that is searched where it lies. */
+/* A table of named address ranges, which is stored in the user's cache and searched without being
+ * parsed. */
 #pragma once
 
 #include "object/spans.h"

@@ -1,5 +1,5 @@
-/* Which frame of a stack is the program's own. Every wait ends in the same few functions of the C
- * library, so those say little. */
+/* Finds the frame of a stack that is in the program's own code. Every wait ends in the same few
+ * functions of the C library, which tell the reader little. */
 #pragma once
 
 #include "profile/replay.h"

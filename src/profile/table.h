@@ -1,4 +1,5 @@
-/* An event's weight by function, object, thread and so on: what most views list. */
+/* Sums an event's samples by function, object, thread and so on, for the tables that most views
+ * show. */
 #pragma once
 
 #include "profile/profile.h"

@@ -1,4 +1,4 @@
-/* From a frame in the target to the address that stands for its function and line. */
+/* Maps a Python frame in the target to the pseudo-address of its function and line. */
 #pragma once
 
 #include "python/functions.h"

@@ -1,4 +1,5 @@
-/* Puts Python frames in place of the evaluator's in a native stack. */
+/* Replaces the frames of CPython's evaluator in a native stack with the Python frames that they
+ * run. */
 #pragma once
 
 #include "python/walker.h"

@@ -1,4 +1,4 @@
-/* Recording under triggers. Each of these gives NULL if there are none. */
+/* Connects triggers to a recording. Each function returns NULL if there are no triggers. */
 #pragma once
 
 #include "base/scope.h"

@@ -1,5 +1,5 @@
-/* For a tool that must still write its results after Ctrl-C. The library never calls
- * this itself. */
+/* Catches Ctrl-C and other ending signals, for a tool that must still write its results. The
+ * library never calls this itself. */
 #pragma once
 
 #include "base/error.h"

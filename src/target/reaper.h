@@ -1,7 +1,8 @@
-/* Keeping a command's exit status from the program that embeds us. If that program ignores SIGCHLD,
- * the kernel throws the status away, and its handler may reap every child. So a process of ours,
- * the reaper, is the command's parent, and leaves the status in shared memory. To the program it is
- * an ordinary child, which ends when the command does and with its status as a shell gives it. */
+/* Protects a command's exit status from the program that uses the library. If that program ignores
+ * SIGCHLD, the kernel discards the status, and if it has a handler, that may reap every child. An
+ * intermediate process, the reaper, is therefore the command's parent, and saves the status in
+ * shared memory. The program sees the reaper as an ordinary child, which ends when the command
+ * does, with the command's status as a shell would report it. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,6 @@
-/* A small process that outlives this one, and then sends SIGCONT to the processes that our events
- * may have stopped. Without it, killing Tallyho could leave its target stopped for good. */
+/* The resumer is a small process that outlives this one, and then sends SIGCONT to any process that
+ * our events may have stopped. Without it, killing Tallyho could leave the target stopped
+ * forever. */
 #pragma once
 
 #include "base/error.h"

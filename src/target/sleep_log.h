@@ -1,6 +1,6 @@
-/* When a followed thread last fell asleep. Nothing else tells how much of an interrupted system
- * call's timeout has passed. The kernel writes the thread's context switches over and over one
- * page, so nobody has to read them until they are needed. */
+/* Finds when a followed thread last went to sleep, which is the only way to tell how much of an
+ * interrupted system call's timeout has passed. The kernel logs the thread's context switches to a
+ * one-page ring buffer in overwrite mode, so nothing has to read it until it is needed. */
 #pragma once
 
 #include "os/perf/kernel.h"

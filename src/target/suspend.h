@@ -1,8 +1,7 @@
-/* Ctrl-Z for a tool whose command is followed.
- *
- * A followed task takes no signal while its follower is stopped. So the tool must not stop at
- * SIGTSTP, but only once the command has. Then handlers run when they would alone, and a command
- * that does not stop keeps its terminal. */
+/* Handles Ctrl-Z while the command is followed with ptrace. A traced task can't receive a signal
+ * while its tracer is stopped, so Tallyho does not stop at SIGTSTP, but only after the command has
+ * stopped. The command's handlers then run as usual, and a command that does not stop keeps its
+ * terminal. */
 #pragma once
 
 #include <signal.h>

@@ -1,6 +1,6 @@
-/* What is measured, and for how long. The steps are target_open, opening events on its attach
- * points or observing it, target_start, target_wait until it has ended, target_finish and
- * target_close. */
+/* The target is what is measured, and it decides how long the run lasts. Call target_open, open
+ * events on its attach points or observe it, and call target_start. Then call target_wait until it
+ * has ended, target_finish and target_close. */
 #pragma once
 
 #include "base/array.h"

@@ -1,4 +1,4 @@
-/* Programs that can't do their work while they are followed. */
+/* Recognises programs that can't work while they are traced. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-/* Triggers under the exact engine. Its translators watch the addresses themselves, and this answers
- * their requests. */
+/* Serves triggers under the exact engine. The translators detect the addresses themselves, and this
+ * answers their requests. */
 #pragma once
 
 #include "trigger/tracker.h"

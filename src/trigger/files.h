@@ -1,4 +1,5 @@
-/* What each mapped file holds of the locations. A file is read once, however many map it. */
+/* Finds the trigger locations in each mapped file. A file is read once, however many processes map
+ * it. */
 #pragma once
 
 #include "base/intern.h"

@@ -1,4 +1,4 @@
-/* A stop at a trap, for the files that act on one. */
+/* A hit is a thread's stop at a trigger's breakpoint. Shared by the files that handle one. */
 #pragma once
 
 #include "os/arch/call_state.h"

@@ -1,5 +1,5 @@
-/* What a command writes to the terminal would ruin the screen, so the end of it is held back and
- * shown afterwards. Streams that go elsewhere are left alone. */
+/* Captures what a command writes to the terminal, which would ruin the screen, and prints the end
+ * of it when `top` exits. Redirected streams are not affected. */
 #pragma once
 
 #include "base/error.h"

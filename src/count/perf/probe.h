@@ -1,4 +1,4 @@
-/* Finding out whether an event can be counted, by opening it as a count would. */
+/* Finds out whether an event can be counted, by opening it in the same way as for a real count. */
 #pragma once
 
 #include "event/event.h"

@@ -1,6 +1,6 @@
-/* Where regions' counts are kept: memory that threads append to with no lock. Under `tallyho stat`
- * it is a System V segment, which needs no descriptor, can't be shrunk under its readers, and
- * outlives a crash. Any process of the measured program can write anything there. */
+/* The store is the memory that holds regions' counts. Threads append to it without a lock. Under
+ * `tallyho stat` it is a System V segment, which needs no descriptor, can't be shrunk while it is
+ * being read, and survives a crash. Any process of the measured program can overwrite it. */
 #pragma once
 
 #include "base/engine_call.h"

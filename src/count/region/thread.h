@@ -1,6 +1,6 @@
-/* One thread's regions. The thread's time is cut into laps, each from the end of one marker to
- * the start of the next, and a lap's counts go to the innermost open region. So nothing that a
- * marker does, such as storing a new name, is counted in any region. */
+/* One thread's regions. The thread's time is divided into laps, each from the end of one marker to
+ * the start of the next, and a lap's counts go to the innermost open region. A marker's own work,
+ * such as storing a new name, is therefore not counted in any region. */
 #pragma once
 
 #include "base/engine_call.h"

@@ -1,4 +1,4 @@
-/* What the calling convention says about a thread that this one traces and has stopped. */
+/* Reads the state of a stopped, traced thread, according to the calling convention. */
 #pragma once
 
 #include <stdbool.h>

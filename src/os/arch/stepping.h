@@ -1,5 +1,5 @@
-/* What single-stepping gets wrong on each architecture. The thread is traced by this one, and
- * stopped. */
+/* Works around each architecture's problems with single-stepping. The calling thread must be the
+ * tracer, and the traced thread must be stopped. */
 #pragma once
 
 #include <signal.h>

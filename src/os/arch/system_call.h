@@ -1,4 +1,4 @@
-/* Changing the course of a system call in a thread that this one traces and has stopped. */
+/* Inspects and changes the system call of a stopped thread that the calling thread traces. */
 #pragma once
 
 #include <stdbool.h>

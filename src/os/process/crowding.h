@@ -1,5 +1,5 @@
-/* Getting a thread its turn on a machine where very many others are runnable. Whatever its nice
- * value or its slice, the fair scheduler may then keep it waiting for most of a round of them. */
+/* Gets a thread scheduled promptly when very many others are runnable. Whatever its nice value or
+ * time slice, the fair scheduler may otherwise run most of them first. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-/* Python stacks that were read straight after their samples, kept until the recorder gets there. */
+/* Holds the Python stacks that were read right after their samples, until the recorder handles
+ * those samples. */
 #pragma once
 
 #include "python/walker.h"

@@ -1,5 +1,5 @@
-/* What a thread does each time that it leaves the cache. Each function returns the code to enter,
- * which doesn't matter if a signal waits. None is called with the lock. */
+/* Handles each exit of a thread from the code cache. Each function returns the translated code to
+ * run next, which is ignored if a signal is pending. Call them without the lock. */
 #pragma once
 
 #include "translator/core/thread.h"

@@ -1,6 +1,6 @@
-/* Starting afresh when the code cache is full. Nothing waits for the other threads: the flushing
- * thread begins an empty cache and a new image, and each other thread moves over when it next comes
- * to the translator. A cache is used again once no thread is in it. */
+/* Replaces the code cache when it is full. The flushing thread starts an empty cache and a new
+ * image without waiting for the other threads, each of which switches over when it next enters the
+ * translator. An old cache is reused once no thread is running in it. */
 #pragma once
 
 #include "translator/core/thread.h"

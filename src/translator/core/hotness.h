@@ -1,5 +1,5 @@
-/* Finding hot code, and the way that it mostly takes, from the calling thread's own block counters.
- * A few of the original blocks count down, and at 0 the thread scans all the counters. */
+/* Finds hot code and its usual path, from the calling thread's own block counters. A few of the
+ * original blocks count down, and when one reaches 0, the thread scans all the counters. */
 #pragma once
 
 #include "translator/core/thread.h"

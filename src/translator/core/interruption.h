@@ -1,4 +1,5 @@
-/* From a place in the cache back to the program's own state. All of this needs the lock. */
+/* Recovers the program's own state from a point in the code cache at which a thread was
+ * interrupted. All of this needs the lock. */
 #pragma once
 
 #include "translator/core/thread.h"

@@ -1,4 +1,5 @@
-/* Asking the runner for what only it can find out or do. */
+/* Sends requests to the runner, the Tallyho process that started the command, for things that the
+ * translator can't do itself. */
 #pragma once
 
 #include "translator/core/mappings.h"

@@ -1,6 +1,6 @@
-/* Hot code is translated again, as traces: copies of the blocks along its usual way, with no jumps
- * between them. Only the block at which a thread leaves a trace is counted, and it stands for the
- * blocks before it too. */
+/* Hot code is translated again as traces. A trace is a copy of the basic blocks on the usual path,
+ * with no jumps between them. Only the block at which a thread leaves the trace is counted, since
+ * that implies that the blocks before it ran too. */
 #pragma once
 
 #include "translator/core/cache.h"

@@ -1,6 +1,6 @@
-/* Following a thread from stack to stack, through coroutines, longjmp, exceptions and Go's
- * scheduler. An instrument that keeps something for a stack parks it when the thread leaves, and
- * gets it back when any thread returns there. */
+/* Follows a thread as it switches stacks, through coroutines, longjmp, exceptions and Go's
+ * scheduler. An instrument that keeps state for a stack parks that state when the thread leaves the
+ * stack, and gets it back when any thread returns to it. */
 #pragma once
 
 #include "base/array.h"

@@ -1,6 +1,6 @@
-/* The translator reserves far more address space than a program would allow itself with
- * `ulimit -v`. So a limit that the command sets is raised by that much, reads as it was set, and is
- * held against the program's own mappings here. */
+/* Emulates `ulimit -v`. The translator reserves far more address space than a typical limit allows.
+ * When the command sets a limit, the real one is raised by that much, the program reads back the
+ * value that it set, and this file enforces that value on the program's own mappings. */
 #pragma once
 
 #include <stdbool.h>

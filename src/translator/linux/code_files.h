@@ -1,6 +1,7 @@
-/* The files that code was mapped from. A private mapping shows what is later written to its file.
- * If the process itself opens one for writing, its code is checked from then on. A write by anyone
- * else shows only afterwards, in the file's time, and voids the counts. */
+/* Detects changes to the files that code was mapped from, since even a private mapping shows later
+ * writes to its file. If the process itself opens such a file for writing, that file's code is
+ * checked from then on. A write by another process is detected only afterwards, from the file's
+ * timestamp, and invalidates the counts. */
 #pragma once
 
 #include <stdint.h>

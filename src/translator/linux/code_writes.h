@@ -1,6 +1,6 @@
-/* The system calls that change code although it is not writable: writes to /proc/PID/mem, and
- * ptrace. The process's own code is translated again. Another's can't be, so that voids the counts.
- */
+/* Handles the system calls that can change read-only code: writes to /proc/PID/mem, and ptrace. If
+ * the process changes its own code, that code is translated again. If it changes another process's
+ * code, the counts become invalid. */
 #pragma once
 
 /* Takes the path of each file that the program opens. */

@@ -1,5 +1,5 @@
-/* What the kernel tells of the process, in /proc and through prctl. This runs before the program
- * does, so it may call libc. */
+/* Makes /proc and prctl describe the program rather than the translator. This runs before the
+ * program does, so it may call libc. */
 #pragma once
 
 #include <linux/prctl.h>

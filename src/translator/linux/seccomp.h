@@ -1,5 +1,6 @@
-/* A seccomp filter that the program installs also judges the translator's own system calls. So each
- * is tried on those calls, to learn which of them to do without. */
+/* A seccomp filter that the program installs also applies to the translator's own system calls.
+ * Each new filter is therefore tested against those calls, to learn which ones the translator must
+ * avoid. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,6 @@
-/* From the end of a second until the kernel's next tick, the vDSO takes a longer path to tell the
- * time. A program that only glances at the clock, as Python does, would then vary in its count. */
+/* Keeps the instruction count of reading the clock constant. From the end of each second until the
+ * kernel's next tick, the vDSO takes a longer path, which would change the count of any program
+ * that reads the clock, as Python does. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-/* Syscall user dispatch. The kernel tells calls apart by their address, and all of them come from
- * the translator. So the translator does the kernel's part. */
+/* Emulates syscall user dispatch. The kernel selects system calls by the address that they come
+ * from, but under translation they all come from the translator. */
 #pragma once
 
 #include "translator/core/thread.h"
