@@ -57,10 +57,10 @@ static int parse_length(const struct multiplex_settings *settings, const struct 
         return 0;
     }
     if (!equals || !text_to_u64(equals + 1, &multiplexing->period) || !multiplexing->period)
-        return FAIL(
-            error, EINVAL,
-            "--turn: '%s' is not milliseconds from 0.01, EVENT=COUNT or, without --set, 'kernel'",
-            text);
+        return FAIL(error, EINVAL,
+                    "--turn: '%s' is invalid; give milliseconds (0.01 or more), EVENT=COUNT or, "
+                    "without --set, 'kernel'",
+                    text);
     size_t length = equals - text;
     for (size_t i = 0; i < events->events.count; i++) {
         const struct event *event = &events->events.items[i];
@@ -89,8 +89,8 @@ int multiplex_settings_apply(struct multiplex_settings *settings, struct measure
     if (settings->reruns && (settings->slice || request->interval_ns || !request->target.argv ||
                              split_is_by_task(request->split)))
         return FAIL(error, EINVAL,
-                    "--rerun needs a command, and goes with neither --turn, -I, "
-                    "--per-thread nor --per-process");
+                    "--rerun needs a command, and can't be used with --turn, -I, "
+                    "--per-thread or --per-process");
     request->multiplexing = (struct multiplex_options){
         .mode = settings->reruns ? MULTIPLEX_NONE : MULTIPLEX_SLICED,
         .set_of = settings->sets.count ? settings->set_of.items : NULL,

@@ -60,7 +60,8 @@ static int read_header(struct merge *merge, struct saved_lines *lines, int *rank
     TRY(read_rank_number(lines, "rank", rank));
     TRY(read_rank_number(lines, "ranks", &ranks));
     if (saved_has(lines->object, "merged"))
-        return saved_lines_fail(lines, "this file is a merge itself; give the ranks' own files");
+        return saved_lines_fail(
+            lines, "this file is already the result of a merge; give the ranks' own files");
     if (merge->ranks && ranks != merge->ranks)
         return saved_lines_fail(
             lines, "this is from a job of %d ranks, and the earlier files are from one of %d",

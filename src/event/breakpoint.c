@@ -20,7 +20,8 @@ int resolve_breakpoint(struct resolver *resolver, char *text)
     if (text && *text && strspn(text, "rwx") == strcspn(text, ":"))
         access = access_of(strsep(&text, ":"));
     if (access & HW_BREAKPOINT_X && access != HW_BREAKPOINT_X)
-        return FAIL(resolver->error, EINVAL, "a breakpoint watches either x, or r and w");
+        return FAIL(resolver->error, EINVAL,
+                    "a breakpoint takes either x for execution, or r and w for data");
 
     uint64_t address, length = access == HW_BREAKPOINT_X ? sizeof(long) : HW_BREAKPOINT_LEN_4;
     if (!text_to_u64(address_text, &address))

@@ -17,14 +17,15 @@ struct stepped_task {
     struct reservation reservation;
     int signal; /* to pass on */
     bool is_in_call, blocks_trap;
-    bool is_ready; /* stopped, and waiting for its turn */
+    bool is_ready; /* stopped, and waiting to be stepped */
 };
 
-/* Tasks take turns. Only a system call, which may block, goes on while another task steps. */
+/* Tasks are stepped round-robin. Only a system call, which may block, runs during another's step.
+ */
 struct stepper {
     struct launch launch;
     ARRAY(struct stepped_task) tasks;
-    size_t turn;
+    size_t cursor;
     pid_t stepping; /* or 0 */
     bool has_started, has_met_32_bits;
     uint64_t instructions;
@@ -179,10 +180,10 @@ static int take_report(struct stepper *stepper, pid_t tid, int status, tly_error
     return stepper->has_met_32_bits ? FAIL(error, ENOTSUP, "32-bit programs can't be stepped") : 0;
 }
 
-static void give_turns(struct stepper *stepper)
+static void step_round_robin(struct stepper *stepper)
 {
     for (size_t left = stepper->tasks.count; left && !stepper->stepping; left--) {
-        struct stepped_task *task = &stepper->tasks.items[++stepper->turn % stepper->tasks.count];
+        struct stepped_task *task = &stepper->tasks.items[++stepper->cursor % stepper->tasks.count];
         if (!EXCHANGE(task->is_ready, false))
             continue;
         bool calls = task->is_in_call || (task->upcoming.is_system_call && !task->signal);
@@ -202,7 +203,7 @@ static int step_to_end(struct stepper *stepper, tly_error *error)
         if (tid < 0)
             return errno == ECHILD ? 0 : FAIL_SYSTEM(error, errno, "cannot wait for the command");
         TRY(take_report(stepper, tid, status, error));
-        give_turns(stepper);
+        step_round_robin(stepper);
     }
 }
 

@@ -44,7 +44,7 @@ static int binder_add_input(struct binder *binder, const char *name, tly_error *
     TRY(event_list_parse(inputs, name, &binder->library->lookups, error));
     if (inputs->events.count != count + 1 || strcmp(ARRAY_LAST(&inputs->events)->name, name) != 0) {
         event_list_truncate(inputs, count);
-        return FAIL(error, EINVAL, "'%s' is not a single event under its own name", name);
+        return FAIL(error, EINVAL, "'%s' must be a single event, with no name= term", name);
     }
     for (size_t i = 0; i < count; i++) {
         if (events_are_same(&inputs->events.items[i], &inputs->events.items[count])) {

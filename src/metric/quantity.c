@@ -131,7 +131,7 @@ static struct quantity combine(enum operation operation, const struct quantity *
         return result;
     bool divides = operation == OPERATION_DIVIDE || operation == OPERATION_REMAINDER;
     if (divides && (operation == OPERATION_DIVIDE ? b->value : trunc(b->value)) == 0)
-        return without_value("its formula divides by a figure that was 0");
+        return without_value("its formula divides by a value that was 0");
     result.low = result.high = result.value = compute(operation, a->value, b->value);
     if (!isfinite(result.value))
         return without_value("its formula gives a number too large to hold");

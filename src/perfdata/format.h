@@ -1,4 +1,4 @@
-/* The perf.data format, and how our recordings carry more in ways that other readers pass over.
+/* The perf.data format, and Tallyho's extensions, which other readers skip.
  *
  * A file is a perfdata_header, the attributes with their IDs, and the records. Straight after the
  * records comes a perfdata_section for each feature bit that is set. A stream is the header's first
@@ -132,8 +132,8 @@ struct perfdata_extension {
 };
 
 enum perfdata_extension_kind {
-    /* A perfdata_stats, then a perfdata_event_stats for each attribute. The figures run from the
-     * start, so the last extension holds, in place of the sum of the PERF_RECORD_LOST records. */
+    /* A perfdata_stats, then a perfdata_event_stats for each attribute. The figures are running
+     * totals, so readers use the last of these and ignore the PERF_RECORD_LOST records. */
     PERFDATA_EXTENSION_STATS = 1,
     /* What object_export gave. A later extension for the same object adds functions. Names come
      * after the samples that need them. */

@@ -1,4 +1,4 @@
-/* A recording's events, and what they lost. */
+/* Adds a recording's events to the profile, with their counts of lost samples. */
 #include "base/scope.h"
 #include "base/text.h"
 #include "event/portable.h"

@@ -1,5 +1,5 @@
-/* Plays a recording's records back: follows its threads, mappings and losses, and hands each sample
- * on with its stack resolved. Both the profile and `script` are built on this. */
+/* Replays a recording: tracks its threads, mappings and lost samples, and passes on each sample
+ * with its stack resolved. Both the profile and `script` are built on this. */
 #pragma once
 
 #include "os/perf/decode.h"

@@ -1,9 +1,8 @@
-/* Samples a target, and hands a sink records that stand on their own: stacks are unwound, mappings
- * have build IDs, and what ran before the start is described.
+/* Samples a target, and gives a sink self-contained records: stacks are unwound, mappings have
+ * build IDs, and processes that were already running are described.
  *
- * The steps are target_open, recorder_open, recorder_start, recorder_run until the target has
- * ended, recorder_finish, recorder_close and target_close. The sink runs only inside
- * those calls. */
+ * Call target_open, recorder_open, recorder_start, recorder_run until the target has ended,
+ * recorder_finish, recorder_close and target_close. The sink runs only inside those calls. */
 #pragma once
 
 #include "base/intern.h"
@@ -64,7 +63,7 @@ int recorder_finish(struct recorder *recorder, tly_error *error);
 struct object *recorder_object(void *recorder, const char *path, const struct build_id *id);
 void recorder_close(struct recorder *recorder);
 
-/* As the sink last got them. */
+/* The figures that were last written to the sink. */
 struct record_stats {
     struct perfdata_stats totals;
     /* Each has `totals.event_count` items. The last event brings the mappings, thread names and

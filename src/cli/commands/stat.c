@@ -87,7 +87,7 @@ static const struct command_option run_options[] = {
 static int choose_times(struct settings *settings, tly_error *error)
 {
     if (settings->intervals && (!settings->interval_ms || settings->timeout_ms))
-        return FAIL(error, EINVAL, "--interval-count needs -I, and takes the place of --timeout");
+        return FAIL(error, EINVAL, "--interval-count needs -I, and can't be used with --timeout");
     if (settings->interval_ms > UINT32_MAX)
         return FAIL(error, EINVAL, "the interval of -I is at most %u ms", UINT32_MAX);
     uint64_t limit_ms =
@@ -116,7 +116,7 @@ static int check_settings(struct settings *settings, tly_error *error)
         return FAIL(error, EINVAL, "-r needs a command to repeat");
     if (settings->repeats && (is_by_task || settings->interval_ms))
         return FAIL(error, EINVAL,
-                    "-r goes with neither -I, --per-thread nor --per-process, "
+                    "-r can't be used with -I, --per-thread or --per-process, "
                     "whose rows differ from run to run");
     if (settings->format.prometheus && (!settings->interval_ms || is_by_task))
         return FAIL(error, EINVAL,

@@ -46,9 +46,10 @@ static void scale_up(tly_count *count, const struct reading *reading)
     }
     count->status = TLY_ESTIMATED;
     count->value = (uint64_t)scaled;
-    count->reason = count->reason
-                        ?: "it was multiplexed with other events, and may have missed short "
-                           "bursts; for an exact figure count fewer, or use 'tallyho stat --rerun'";
+    count->reason =
+        count->reason
+            ?: "it was multiplexed with other events, and may have missed short "
+               "bursts; to avoid that, count fewer events, or use 'tallyho stat --rerun'";
     bounds_set(count, reading, &(struct gap_stats){0});
 }
 

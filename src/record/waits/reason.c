@@ -241,7 +241,7 @@ static void of_futex(struct description *description)
         return;
     }
     bool is_lock = kind && !strcmp(kind, "lock"), is_condition = kind && !strcmp(kind, "condition");
-    address &= is_condition ? ~7ULL : ~0ULL; /* it takes turns between two futexes */
+    address &= is_condition ? ~7ULL : ~0ULL; /* it alternates between two futexes */
     const char *variable =
         variable_at(description, address, is_condition ? sizeof(pthread_cond_t) : 0);
     /* The only mutexes and conditions in CPython's state are the parts of its global lock. */
