@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* One part, while its terms are applied. */
-struct draft {
+struct part_builder {
     struct resolver *resolver;
     const struct pmu *pmu;
     struct perf_event_attr attr;
@@ -19,22 +19,23 @@ struct draft {
     char missing[4][32];
 };
 
-static int apply_terms(struct draft *draft, const char *terms);
+static int apply_terms(struct part_builder *builder, const char *terms);
 
-static int apply_alias(struct draft *draft, const char *terms, const char *unit, double scale)
+static int apply_alias(struct part_builder *builder, const char *terms, const char *unit,
+                       double scale)
 {
-    struct resolver *resolver = draft->resolver;
+    struct resolver *resolver = builder->resolver;
     if (!scale)
         return FAIL(resolver->error, EINVAL,
                     "the PMU %s gives this event a scale that is not a positive number",
-                    draft->pmu->name);
+                    builder->pmu->name);
     resolver->event->scale = scale;
     resolver->event->unit = intern_string(resolver->storage, unit);
     if (!resolver->event->unit)
         return FAIL_MEMORY(resolver->error);
-    draft->is_in_alias = true;
-    TRY(apply_terms(draft, terms));
-    draft->is_in_alias = false;
+    builder->is_in_alias = true;
+    TRY(apply_terms(builder, terms));
+    builder->is_in_alias = false;
     return 1;
 }
 
@@ -58,20 +59,20 @@ static bool is_of_other_model(const struct resolver *resolver, const struct pmu 
 }
 
 struct definition_search {
-    struct draft *draft;
+    struct part_builder *builder;
     bool is_found;
 };
 
 static int apply_if_of_this_pmu(const struct event_definition *definition, void *context)
 {
     struct definition_search *search = context;
-    const struct pmu *pmu = search->draft->pmu;
+    const struct pmu *pmu = search->builder->pmu;
     bool fits = strcmp(definition->pmu, "cpu") ? pmu_name_matches(pmu->name, definition->pmu)
                                                : pmu->is_core;
-    if (!fits || search->is_found || is_of_other_model(search->draft->resolver, pmu))
+    if (!fits || search->is_found || is_of_other_model(search->builder->resolver, pmu))
         return 0;
-    search->is_found = search->draft->resolver->event->is_from_catalog = true;
-    return apply_alias(search->draft, definition->terms, definition->unit, definition->scale);
+    search->is_found = search->builder->resolver->event->is_from_catalog = true;
+    return apply_alias(search->builder, definition->terms, definition->unit, definition->scale);
 }
 
 static int each_definition(struct resolver *resolver, const char *name,
@@ -84,42 +85,44 @@ static int each_definition(struct resolver *resolver, const char *name,
 }
 
 /* An event's name among the terms, as in cpu/instructions/ or cpu/r00c0/. */
-static int apply_name(struct draft *draft, const char *name)
+static int apply_name(struct part_builder *builder, const char *name)
 {
-    const struct pmu *pmu = draft->pmu;
+    const struct pmu *pmu = builder->pmu;
     struct pmu_alias alias;
     if (pmu_alias(pmu, name, &alias))
-        return apply_alias(draft, alias.terms, alias.unit, alias.scale);
+        return apply_alias(builder, alias.terms, alias.unit, alias.scale);
     uint64_t code;
     if (raw_code_parse(name, &code)) {
-        draft->attr.config = code;
+        builder->attr.config = code;
         return 1;
     }
     struct portable_event portable;
     if (pmu->is_core && portable_find(name, &portable) &&
         (portable.type == PERF_TYPE_HARDWARE || portable.type == PERF_TYPE_HW_CACHE)) {
-        draft->attr.type = portable.type;
-        draft->attr.config = portable.config;
-        draft->resolver->event->note = quirk_of(&draft->attr, draft->resolver->lookups->cpu_id);
-        resolver_aim_at_core(draft->resolver, pmu, &draft->attr);
+        builder->attr.type = portable.type;
+        builder->attr.config = portable.config;
+        builder->resolver->event->note =
+            quirk_of(&builder->attr, builder->resolver->lookups->cpu_id);
+        resolver_aim_at_core(builder->resolver, pmu, &builder->attr);
         return 1;
     }
-    struct definition_search search = {.draft = draft};
-    TRY(each_definition(draft->resolver, name, apply_if_of_this_pmu, &search));
+    struct definition_search search = {.builder = builder};
+    TRY(each_definition(builder->resolver, name, apply_if_of_this_pmu, &search));
     return search.is_found;
 }
 
-static int parse_value(struct draft *draft, const char *term, const char *text, uint64_t *value)
+static int parse_value(struct part_builder *builder, const char *term, const char *text,
+                       uint64_t *value)
 {
     *value = 1;
     if (text && !text_to_u64(text, value))
-        return FAIL(draft->resolver->error, EINVAL, "%s needs a number, not '%s'", term, text);
+        return FAIL(builder->resolver->error, EINVAL, "%s needs a number, not '%s'", term, text);
     return 0;
 }
 
-static int apply_setting(struct draft *draft, const char *term, char *text)
+static int apply_setting(struct part_builder *builder, const char *term, char *text)
 {
-    struct resolver *resolver = draft->resolver;
+    struct resolver *resolver = builder->resolver;
     if (text && *text && !strcasecmp(term, "name")) {
         text += *text == '\'';
         text[strcspn(text, "'")] = '\0';
@@ -129,82 +132,82 @@ static int apply_setting(struct draft *draft, const char *term, char *text)
     if (!text || (strcasecmp(term, "period") != 0 && strcasecmp(term, "freq") != 0))
         return 0;
     uint64_t value;
-    TRY(parse_value(draft, term, text, &value));
-    draft->attr.freq = !strcasecmp(term, "freq");
-    draft->attr.sample_period = value;
+    TRY(parse_value(builder, term, text, &value));
+    builder->attr.freq = !strcasecmp(term, "freq");
+    builder->attr.sample_period = value;
     return 1;
 }
 
-static void replace_missing(struct draft *draft, const char *former, const char *term)
+static void replace_missing(struct part_builder *builder, const char *former, const char *term)
 {
-    for (size_t i = 0; i < LENGTH_OF(draft->missing); i++) {
-        if (!strcasecmp(draft->missing[i], former)) {
-            snprintf(draft->missing[i], sizeof draft->missing[i], "%s", term);
+    for (size_t i = 0; i < LENGTH_OF(builder->missing); i++) {
+        if (!strcasecmp(builder->missing[i], former)) {
+            snprintf(builder->missing[i], sizeof builder->missing[i], "%s", term);
             return;
         }
     }
 }
 
-static int apply_field(struct draft *draft, const char *term, const char *text)
+static int apply_field(struct part_builder *builder, const char *term, const char *text)
 {
     struct format format;
-    if (!pmu_format(draft->pmu, term, &format))
+    if (!pmu_format(builder->pmu, term, &format))
         return 0;
     if (text && !strcmp(text, "?")) {
-        replace_missing(draft, "", term);
+        replace_missing(builder, "", term);
         return 1;
     }
-    replace_missing(draft, term, "");
-    if (draft->attr.type != draft->pmu->type)
-        return FAIL(draft->resolver->error, EINVAL, "a portable event has no field %s", term);
+    replace_missing(builder, term, "");
+    if (builder->attr.type != builder->pmu->type)
+        return FAIL(builder->resolver->error, EINVAL, "a portable event has no field %s", term);
     uint64_t value;
-    TRY(parse_value(draft, term, text, &value));
-    if (!format_store(format, &draft->attr, value))
-        return FAIL(draft->resolver->error, ERANGE, "%s=%s does not fit in the field's %d bits",
+    TRY(parse_value(builder, term, text, &value));
+    if (!format_store(format, &builder->attr, value))
+        return FAIL(builder->resolver->error, ERANGE, "%s=%s does not fit in the field's %d bits",
                     term, text, __builtin_popcountll(format.mask));
     return 1;
 }
 
-static int apply_term(struct draft *draft, const char *term, char *value)
+static int apply_term(struct part_builder *builder, const char *term, char *value)
 {
-    int found = apply_setting(draft, term, value) ?: apply_field(draft, term, value);
-    if (!found && !value && !draft->is_in_alias)
-        found = apply_name(draft, term);
+    int found = apply_setting(builder, term, value) ?: apply_field(builder, term, value);
+    if (!found && !value && !builder->is_in_alias)
+        found = apply_name(builder, term);
     if (found)
         return found;
-    if (value || draft->is_in_alias)
-        return FAIL(draft->resolver->error, ENOENT, "the PMU %s has no term '%s'", draft->pmu->name,
-                    term);
-    return FAIL(draft->resolver->error, ENOENT, "the PMU %s has no event '%s'", draft->pmu->name,
-                term);
+    if (value || builder->is_in_alias)
+        return FAIL(builder->resolver->error, ENOENT, "the PMU %s has no term '%s'",
+                    builder->pmu->name, term);
+    return FAIL(builder->resolver->error, ENOENT, "the PMU %s has no event '%s'",
+                builder->pmu->name, term);
 }
 
-static int apply_terms(struct draft *draft, const char *terms)
+static int apply_terms(struct part_builder *builder, const char *terms)
 {
     AUTO_FREE char *copy = strdup(terms);
     if (!copy)
-        return FAIL_MEMORY(draft->resolver->error);
+        return FAIL_MEMORY(builder->resolver->error);
     for (char *rest = copy, *value; (value = strsep(&rest, ","));) {
         const char *term = text_trim(strsep(&value, "="));
         if (*term || value)
-            TRY(apply_term(draft, term, value ? text_trim(value) : NULL));
+            TRY(apply_term(builder, term, value ? text_trim(value) : NULL));
     }
     return 0;
 }
 
-static struct draft draft_on(struct resolver *resolver, const struct pmu *pmu)
+static struct part_builder draft_on(struct resolver *resolver, const struct pmu *pmu)
 {
-    return (struct draft){.resolver = resolver, .pmu = pmu, .attr.type = pmu->type};
+    return (struct part_builder){.resolver = resolver, .pmu = pmu, .attr.type = pmu->type};
 }
 
-static int add_draft(struct draft *draft)
+static int add_draft(struct part_builder *builder)
 {
-    for (size_t i = 0; i < LENGTH_OF(draft->missing); i++)
-        if (draft->missing[i][0])
-            return FAIL(draft->resolver->error, EINVAL,
-                        "this event needs a value, as in %s/NAME,%s=0/", draft->pmu->name,
-                        draft->missing[i]);
-    return resolver_add_part(draft->resolver, draft->pmu, &draft->attr);
+    for (size_t i = 0; i < LENGTH_OF(builder->missing); i++)
+        if (builder->missing[i][0])
+            return FAIL(builder->resolver->error, EINVAL,
+                        "this event needs a value, as in %s/NAME,%s=0/", builder->pmu->name,
+                        builder->missing[i]);
+    return resolver_add_part(builder->resolver, builder->pmu, &builder->attr);
 }
 
 int resolver_apply_settings(struct resolver *resolver, const char *terms)
@@ -215,9 +218,9 @@ int resolver_apply_settings(struct resolver *resolver, const char *terms)
             pmu.is_stand_in = resolver->cores.items->is_stand_in;
             pmu.cpu_id = resolver->cores.items->cpu_id;
         }
-        struct draft draft = {resolver, &pmu, part->attr, .is_in_alias = true};
-        TRY(apply_terms(&draft, terms));
-        part->attr = draft.attr;
+        struct part_builder builder = {resolver, &pmu, part->attr, .is_in_alias = true};
+        TRY(apply_terms(&builder, terms));
+        part->attr = builder.attr;
     }
     return 1;
 }
@@ -244,10 +247,10 @@ int resolve_pmu_terms(struct resolver *resolver, const char *pattern, const char
     TRY(resolver_load_cores(resolver));
     int code = 0;
     ARRAY_EACH (pmu, &pmus) {
-        struct draft draft = draft_on(resolver, pmu);
-        code = apply_terms(&draft, terms);
+        struct part_builder builder = draft_on(resolver, pmu);
+        code = apply_terms(&builder, terms);
         if (code != -ENOENT) /* one core type or box may lack what another has */
-            TRY(code ?: add_draft(&draft));
+            TRY(code ?: add_draft(&builder));
     }
     if (!resolver->event->parts.count)
         return code;
@@ -290,9 +293,9 @@ static int add_alias_parts(struct resolver *resolver, const char *pattern, const
         first = first ?: pmu;
         if (!are_of_one_kind(first, pmu))
             return fail_ambiguous(resolver->error, name, first->name, pmu->name);
-        struct draft draft = draft_on(resolver, pmu);
-        TRY(apply_alias(&draft, alias.terms, alias.unit, alias.scale));
-        TRY(add_draft(&draft));
+        struct part_builder builder = draft_on(resolver, pmu);
+        TRY(apply_alias(&builder, alias.terms, alias.unit, alias.scale));
+        TRY(add_draft(&builder));
     }
     return first != NULL;
 }
@@ -327,11 +330,11 @@ static int add_definition_parts(const struct event_definition *definition, void 
         /* A name that is defined twice counts once. */
         if (has_part_on(search->resolver->event, pmu) || is_of_other_model(search->resolver, pmu))
             continue;
-        struct draft draft = draft_on(search->resolver, pmu);
-        int code = apply_alias(&draft, definition->terms, definition->unit, definition->scale);
+        struct part_builder builder = draft_on(search->resolver, pmu);
+        int code = apply_alias(&builder, definition->terms, definition->unit, definition->scale);
         search->lacks_term |= code == -ENOENT;
         if (code != -ENOENT)
-            TRY(code < 0 ? code : add_draft(&draft));
+            TRY(code < 0 ? code : add_draft(&builder));
     }
     return 0;
 }

@@ -63,7 +63,7 @@ static struct perf_event_attr attribute_for_sink(const struct recorder *recorder
         attr.branch_sample_type = 0;
     }
     if (attr.context_switch)
-        place_describe_event(&attr);
+        thread_stack_describe_event(&attr);
     attr.read_format = PERF_FORMAT_ID; /* perf wants the same for all */
     ARRAY_EACH (other, &recorder->opened)
         attr.read_format |= other->attr.read_format & PERF_FORMAT_GROUP;
@@ -250,8 +250,7 @@ static int take_batch(struct recorder *recorder)
     }
     /* Python stacks that nothing reads at their samples are read here, the sooner the better. */
     const struct readings *readings = &recorder->stacks.python.readings;
-    if (EXCHANGE(recorder->stacks.has_touched, false) ||
-        (readings->has_started && !readings->watch))
+    if (EXCHANGE(recorder->stacks.has_touched, false) || (readings->has_started && !readings->hook))
         collector_hurry(&recorder->collector);
     TRY(processes_poll(&recorder->processes));
     return batch->count ? output_end_of_round(&recorder->output) : 0;

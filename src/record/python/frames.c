@@ -9,10 +9,10 @@
 #include <sys/mman.h>
 
 enum {
-    /* A later reading says too little about its sample. With a watcher, those that it missed come
+    /* A later reading says too little about its sample. With a hook, those that it missed come
      * in a run, as at the start, and would all be charged to one moment. */
     FAIR_DELAY_NS = 50 * NS_PER_MS,
-    FAIR_DELAY_IF_WATCHED_NS = NS_PER_MS,
+    FAIR_DELAY_IF_HOOKED_NS = NS_PER_MS,
     NOTED_SHARE = 20 /* one stack in so many */
 };
 
@@ -95,7 +95,7 @@ static bool has_stayed(struct python_frames *python, const struct sample *sample
            !memcmp(python->live_stack.items, sample->stack.at, size);
 }
 
-/* On a busy CPU the watcher runs late, but often the thread has had to wait as well. */
+/* On a busy CPU the hook runs late, but often the thread has had to wait as well. */
 static bool was_in_place(const struct python_reading *reading, const struct sample *sample,
                          uint64_t stack_pointer)
 {
@@ -129,7 +129,7 @@ static bool join(struct python_frames *python, const struct sample *sample,
     if (now.count && has_stayed(python, sample, native) && python_join(native, now, joined))
         return ++python->joined;
     if (clock_now_ns() - origin->time >
-        (python->readings.watch ? FAIR_DELAY_IF_WATCHED_NS : FAIR_DELAY_NS))
+        (python->readings.hook ? FAIR_DELAY_IF_HOOKED_NS : FAIR_DELAY_NS))
         now = (struct python_stack){0};
     python_join_marked(native, has_reading ? reading.stack : now, joined);
     return ++python->marked;

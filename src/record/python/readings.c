@@ -7,7 +7,7 @@
 #include <sched.h>
 
 enum {
-    /* A watcher that preempts the thread at once takes a fraction of this. One that fails to
+    /* A hook that preempts the thread at once takes a fraction of this. One that fails to
      * usually waits for the scheduler's next tick. */
     PROMPT_NS = 80 * NS_PER_US,
     PROMPT_NS_PER_ENTRY = 20 * NS_PER_US, /* since the first reading of a function is slow */
@@ -130,7 +130,7 @@ int readings_follow(struct readings *readings, struct sampler *sampler, pid_t pi
     for (size_t i = 0; i < count; i++)
         readings->cpus[i].walker.code.functions = readings->functions;
     /* Where threads cannot be had, stacks are read late, and marked so. */
-    watch_start(&readings->watch, sampler, read_after_sample, readings);
+    sample_hook_start(&readings->hook, sampler, read_after_sample, readings);
     return 0;
 }
 
@@ -166,7 +166,7 @@ bool readings_take(struct readings *readings, const struct sample_id *origin,
 
 void readings_stop(struct readings *readings)
 {
-    watch_stop(readings->watch);
+    sample_hook_stop(readings->hook);
     for (size_t i = 0; i < readings->cpu_count; i++) {
         python_walker_free(&readings->cpus[i].walker);
         array_free(&readings->cpus[i].queue);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "python/walker.h"
-#include "sample/watch.h"
+#include "sample/hook.h"
 
 struct python_reading {
     struct python_stack stack;
@@ -17,7 +17,7 @@ struct python_reading {
 /* A zeroed one is ready once `functions` is set. It must not move. */
 struct readings {
     struct python_functions *functions;
-    struct watch *watch;
+    struct sample_hook *hook;
     bool has_started;
     pthread_mutex_t lock;       /* of the next two */
     struct map runtime_numbers; /* by process */

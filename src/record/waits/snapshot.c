@@ -4,7 +4,7 @@
 #include "event/attribute.h"
 #include "os/clock.h"
 #include "record/plan.h"
-#include "record/waits/place.h"
+#include "record/waits/thread_stack.h"
 
 enum {
     SAMPLE_PERIOD_NS = 250 * NS_PER_US,
@@ -23,7 +23,7 @@ struct snapshot {
     size_t taken_count;
     pid_t refused; /* a thread that we may not read, or 0 */
     struct processes processes;
-    struct place_reader reader;
+    struct thread_stack_reader reader;
     struct stacks stacks;
     struct output output;
 };
@@ -35,7 +35,7 @@ int snapshot_open(struct snapshot **opened, const struct target *target, tly_err
         return FAIL_MEMORY(error);
     snapshot->target = target;
     processes_init(&snapshot->processes, &snapshot->output);
-    snapshot->reader = (struct place_reader){&snapshot->stacks, {.names_owners = true}};
+    snapshot->reader = (struct thread_stack_reader){&snapshot->stacks, {.names_owners = true}};
     stacks_init(&snapshot->stacks, CALL_GRAPH_UNWIND, &snapshot->processes);
     return 0;
 }
@@ -43,18 +43,18 @@ int snapshot_open(struct snapshot **opened, const struct target *target, tly_err
 struct recorded_event snapshot_event(void)
 {
     struct recorded_event event = {WALL_EVENT, attribute_of_dummy()};
-    place_describe_event(&event.attr);
+    thread_stack_describe_event(&event.attr);
     event.attr.sample_id_all = true;
     return event;
 }
 
 static int finish_thread(struct snapshot *snapshot, const struct sample_id *origin,
-                         const struct place *place, enum thread_state state)
+                         const struct thread_stack *stack, enum thread_state state)
 {
     map_remove(&snapshot->pending, origin->tid);
     snapshot->taken_count++;
-    return place ? place_write(&snapshot->output, place, origin, 1,
-                               (struct perfdata_wait){.state = state})
+    return stack ? thread_stack_write(&snapshot->output, stack, origin, 1,
+                                      (struct perfdata_wait){.state = state})
                  : FAIL_MEMORY(snapshot->output.error);
 }
 
@@ -71,12 +71,12 @@ static int take_if_blocked(struct snapshot *snapshot, const struct sample_id *or
     if (code)
         return 0;
     before.is_stopped = thread_is_stopped(&snapshot->stops, (pid_t)origin->pid, tid, &before);
-    AUTO_FREE struct place *place = NULL;
-    if (place_read(&snapshot->reader, origin, &before, &place) < 0)
+    AUTO_FREE struct thread_stack *stack = NULL;
+    if (thread_stack_read(&snapshot->reader, origin, &before, &stack) < 0)
         return FAIL_MEMORY(snapshot->output.error);
     bool has_stayed = !blocked_thread_read(tid, &fd, &after) &&
                       !memcmp(&before, &after, offsetof(struct blocked_thread, is_stopped));
-    return has_stayed ? finish_thread(snapshot, origin, place, THREAD_BLOCKED) : 0;
+    return has_stayed ? finish_thread(snapshot, origin, stack, THREAD_BLOCKED) : 0;
 }
 
 static int list_pending(struct snapshot *snapshot, id_list *threads)
@@ -115,8 +115,9 @@ static int take_record(void *context, const struct drained_record *drained)
     /* Python stacks are read in time only once the first has been met, so a later one is better. */
     if (snapshot->stacks.python.marked > marked && marked < PASSED_OVER_STACKS)
         return 0;
-    AUTO_FREE struct place *place = place_make(NULL, snapshot->stacks.chain, length, "");
-    return finish_thread(snapshot, &sample->origin, place, THREAD_RUNNING);
+    AUTO_FREE struct thread_stack *stack =
+        thread_stack_make(NULL, snapshot->stacks.chain, length, "");
+    return finish_thread(snapshot, &sample->origin, stack, THREAD_RUNNING);
 }
 
 static int await_samples(struct snapshot *snapshot, struct sampler *sampler)
@@ -178,7 +179,7 @@ static int take_running(struct snapshot *snapshot, tly_error *error)
     TRY(list_pending(snapshot, &threads));
     ARRAY_EACH (tid, &threads) {
         struct sample_id origin = origin_of(snapshot, *tid);
-        TRY(finish_thread(snapshot, &origin, &nowhere, THREAD_RUNNING));
+        TRY(finish_thread(snapshot, &origin, &no_stack, THREAD_RUNNING));
     }
     return 0;
 }
@@ -222,7 +223,7 @@ void snapshot_close(struct snapshot *snapshot)
 {
     if (!snapshot)
         return;
-    place_reader_free(&snapshot->reader);
+    thread_stack_reader_free(&snapshot->reader);
     stacks_free(&snapshot->stacks);
     processes_free(&snapshot->processes);
     map_free(&snapshot->pending);

@@ -14,9 +14,9 @@ enum {
 #define LONGEST_PIECE_NS (8 * NS_PER_SECOND)
 #define LEAST_WAKEUP_SHARE 0.01
 
-static void forget(struct place **place)
+static void forget(struct thread_stack **stack)
 {
-    free(TAKE(*place));
+    free(TAKE(*stack));
 }
 
 static void add_time(struct unwritten *time, struct unwritten more)
@@ -35,8 +35,8 @@ static struct unwritten take_earliest(struct unwritten *time, uint64_t ns)
     return part;
 }
 
-static int write_time(struct thread_time *thread, const struct place *place, struct unwritten time,
-                      enum thread_state state, bool is_estimated)
+static int write_time(struct thread_time *thread, const struct thread_stack *stack,
+                      struct unwritten time, enum thread_state state, bool is_estimated)
 {
     if (!time.ns)
         return 0;
@@ -44,13 +44,13 @@ static int write_time(struct thread_time *thread, const struct place *place, str
     writer->ns_by_state[state] += time.ns;
     /* The sample is dated now, since a reader names it by the mappings of its date. */
     uint64_t now = MAX(thread->counted_ns, time.until);
-    return place_write(
-        writer->output, place ?: &nowhere,
+    return thread_stack_write(
+        writer->output, stack ?: &no_stack,
         &(struct sample_id){thread->pid, thread->tid, .time = now}, time.ns,
         (struct perfdata_wait){now - time.since, now - time.until, state, is_estimated});
 }
 
-static int write_blocked(struct thread_time *thread, const struct place *place,
+static int write_blocked(struct thread_time *thread, const struct thread_stack *stack,
                          struct unwritten time, bool is_estimated)
 {
     uint64_t delay = MIN((uint64_t)((double)time.ns * thread->wakeup_share),
@@ -58,12 +58,12 @@ static int write_blocked(struct thread_time *thread, const struct place *place,
     delay = MIN(delay, time.ns);
     thread->wakeup_delay_ns -= (int64_t)delay;
     struct unwritten blocked = take_earliest(&time, time.ns - delay);
-    TRY(write_time(thread, place, blocked, THREAD_BLOCKED, is_estimated));
-    return write_time(thread, place, time, THREAD_RUNNABLE, is_estimated);
+    TRY(write_time(thread, stack, blocked, THREAD_BLOCKED, is_estimated));
+    return write_time(thread, stack, time, THREAD_RUNNABLE, is_estimated);
 }
 
 static int write_missed(struct thread_time *thread, struct length_class *class,
-                        const struct place *example)
+                        const struct thread_stack *example)
 {
     return write_blocked(thread, example, EXCHANGE(class->missed, (struct unwritten){0}),
                          example != NULL);
@@ -81,23 +81,24 @@ static bool was_seen_by(const struct thread_time *thread, uint64_t time)
 }
 
 /* The kernel's frames at the switch go before the frames that were read later. */
-static struct place *join(struct place *departure, const struct place *seen)
+static struct thread_stack *join(struct thread_stack *departure, const struct thread_stack *seen)
 {
     size_t length = departure->length, in_kernel = 0;
     while (in_kernel < length && departure->chain[in_kernel] != (uint64_t)PERF_CONTEXT_USER)
         in_kernel++;
     departure->length = in_kernel;
-    struct place *joined = place_make(departure, seen->chain, seen->length, seen->reason);
+    struct thread_stack *joined =
+        thread_stack_make(departure, seen->chain, seen->length, seen->reason);
     departure->length = length;
     return joined;
 }
 
-static bool have_same_stack(const struct place *a, const struct place *b)
+static bool have_same_stack(const struct thread_stack *a, const struct thread_stack *b)
 {
     return a->length == b->length && !memcmp(a->chain, b->chain, a->length * sizeof *a->chain);
 }
 
-/* A sample at a switch has no reason, so it takes that of a wait that was read at the same place.
+/* A sample at a switch has no reason, so it takes that of a wait that was read with the same stack.
  */
 static int write_departure(struct thread_time *thread, struct unwritten time)
 {
@@ -163,17 +164,17 @@ int thread_time_switch(struct thread_time *thread, uint64_t time, enum thread_st
     return 0;
 }
 
-static int write_all(struct thread_time *thread, const struct place *place, struct unwritten *time,
-                     enum thread_state state)
+static int write_all(struct thread_time *thread, const struct thread_stack *stack,
+                     struct unwritten *time, enum thread_state state)
 {
-    return write_time(thread, place, take_earliest(time, time->ns), state, false);
+    return write_time(thread, stack, take_earliest(time, time->ns), state, false);
 }
 
 int thread_time_sample(struct thread_time *thread, uint64_t time, uint64_t period_ns,
                        const uint64_t *chain, size_t length)
 {
     forget(&thread->sampled);
-    if (!(thread->sampled = place_make(NULL, chain, length, "")))
+    if (!(thread->sampled = thread_stack_make(NULL, chain, length, "")))
         return FAIL_MEMORY(thread->writer->output->error);
     if (thread->state != THREAD_RUNNING) /* the record of its return was lost */
         TRY(thread_time_switch(thread, time, THREAD_RUNNING));
@@ -213,14 +214,14 @@ int thread_time_checkpoint(struct thread_time *thread, uint64_t time)
         time < thread->counted_ns + MIN(MAX(written, NS_PER_SECOND), LONGEST_PIECE_NS))
         return 0;
     uint64_t since = EXCHANGE(thread->counted_ns, time);
-    AUTO_FREE struct place *joined =
+    AUTO_FREE struct thread_stack *joined =
         thread->departure ? join(thread->departure, thread->seen) : NULL;
     return write_time(thread, joined ?: thread->seen, (struct unwritten){time - since, since, time},
                       THREAD_BLOCKED, false);
 }
 
-static const struct place *nearest_example(const struct thread_time *thread, size_t class,
-                                           size_t most_longer)
+static const struct thread_stack *nearest_example(const struct thread_time *thread, size_t class,
+                                                  size_t most_longer)
 {
     for (size_t distance = 0; distance <= most_longer; distance++) {
         if (class + distance < LENGTH_CLASSES && thread->classes[class + distance].example)

@@ -6,7 +6,7 @@
  * the stack of the thread's latest wait of about that length that was read. */
 #pragma once
 
-#include "record/waits/place.h"
+#include "record/waits/thread_stack.h"
 
 enum {
     LENGTH_CLASSES = 24 /* each is twice as long as the one before */
@@ -34,14 +34,14 @@ struct thread_time {
     uint64_t counted_ns; /* up to here the time is written, or in an `unwritten` */
 
     /* The thread was read between these times. Which wait that was shows at its next switch. */
-    struct place *seen;
+    struct thread_stack *seen;
     uint64_t seen_from_ns, seen_until_ns;
-    struct place *departure; /* sampled as it left the CPU, which takes privilege */
-    struct place *sampled;   /* its latest sample on a CPU */
+    struct thread_stack *departure; /* sampled as it left the CPU, which takes privilege */
+    struct thread_stack *sampled;   /* its latest sample on a CPU */
     struct unwritten running, preempted;
     struct length_class {
-        struct place *example;
-        struct place *departure; /* that began the example's wait, or NULL */
+        struct thread_stack *example;
+        struct thread_stack *departure; /* that began the example's wait, or NULL */
         struct unwritten missed;
     } classes[LENGTH_CLASSES];
 
@@ -51,7 +51,7 @@ struct thread_time {
     int64_t wakeup_delay_ns; /* still to be moved */
     double wakeup_share;
 
-    size_t candidate; /* its place in the list of threads to read, plus one; or 0 */
+    size_t candidate; /* its index in the list of threads to read, plus one; or 0 */
 };
 
 /* These return 0, or a failure that is in the output's error. */

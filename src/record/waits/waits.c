@@ -93,7 +93,7 @@ static int read_thread(struct waits *waits, struct thread_time *thread)
     if (!code) {
         blocked.is_stopped = thread_is_stopped(&waits->stops, thread->pid, thread->tid, &blocked);
         struct sample_id origin = {thread->pid, thread->tid, .time = from};
-        if (place_read(&waits->reader, &origin, &blocked, &thread->seen) < 0)
+        if (thread_stack_read(&waits->reader, &origin, &blocked, &thread->seen) < 0)
             return fail_for_memory(waits);
         thread->seen_from_ns = from;
         thread->seen_until_ns = clock_now_ns();
@@ -245,7 +245,7 @@ int waits_take_sample(struct waits *waits, const struct perf_event_attr *attr,
     if (!thread || !is_followed(waits, &sample->origin))
         return 0;
     if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES) {
-        free(EXCHANGE(thread->departure, place_make(NULL, chain, length, "")));
+        free(EXCHANGE(thread->departure, thread_stack_make(NULL, chain, length, "")));
         return thread->departure ? 0 : fail_for_memory(waits);
     }
     /* Tracepoints and the like may fire as the thread switches. */
@@ -326,5 +326,5 @@ void waits_free(struct waits *waits)
     map_free(&waits->stops);
     map_free(&waits->threads);
     array_free(&waits->candidates);
-    place_reader_free(&waits->reader);
+    thread_stack_reader_free(&waits->reader);
 }

@@ -9,7 +9,7 @@
 struct waits {
     const struct target *target;
     struct embedded_names *names;
-    struct place_reader reader;
+    struct thread_stack_reader reader;
     struct time_writer writer;
 
     struct map threads;                     /* their thread_time, by ID */

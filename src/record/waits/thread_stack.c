@@ -1,4 +1,4 @@
-#include "record/waits/place.h"
+#include "record/waits/thread_stack.h"
 
 #include "base/scope.h"
 #include "os/arch/machine.h"
@@ -13,22 +13,22 @@ enum {
     STACK_GROWTH = 4
 };
 
-const struct place nowhere = {""};
+const struct thread_stack no_stack = {""};
 
-struct place *place_make(const struct place *first, const uint64_t *chain, size_t length,
-                         const char *reason)
+struct thread_stack *thread_stack_make(const struct thread_stack *first, const uint64_t *chain,
+                                       size_t length, const char *reason)
 {
     size_t before = first ? first->length : 0, reason_size = strlen(reason) + 1;
-    struct place *place = malloc(sizeof *place + (before + length) * WORD + reason_size);
-    if (!place)
+    struct thread_stack *stack = malloc(sizeof *stack + (before + length) * WORD + reason_size);
+    if (!stack)
         return NULL;
-    place->length = before + length;
+    stack->length = before + length;
     if (before)
-        memcpy(place->chain, first->chain, before * WORD);
+        memcpy(stack->chain, first->chain, before * WORD);
     if (length)
-        memcpy(place->chain + before, chain, length * WORD);
-    place->reason = memcpy(place->chain + place->length, reason, reason_size);
-    return place;
+        memcpy(stack->chain + before, chain, length * WORD);
+    stack->reason = memcpy(stack->chain + stack->length, reason, reason_size);
+    return stack;
 }
 
 /* On POWER each frame starts with its caller's, which holds the return address in its third word.
@@ -81,7 +81,7 @@ static size_t make_chain(struct stacks *stacks, struct sample sample,
     return length;
 }
 
-static ssize_t read_stack(struct place_reader *reader, const struct sample_id *origin,
+static ssize_t read_stack(struct thread_stack_reader *reader, const struct sample_id *origin,
                           const struct blocked_thread *thread)
 {
     for (size_t size = FIRST_STACK_SIZE;; size *= STACK_GROWTH) {
@@ -98,8 +98,8 @@ static ssize_t read_stack(struct place_reader *reader, const struct sample_id *o
     }
 }
 
-int place_read(struct place_reader *reader, const struct sample_id *origin,
-               const struct blocked_thread *thread, struct place **place)
+int thread_stack_read(struct thread_stack_reader *reader, const struct sample_id *origin,
+                      const struct blocked_thread *thread, struct thread_stack **stack)
 {
     const struct stacks *stacks = reader->stacks;
     ssize_t length = thread->program_counter ? read_stack(reader, origin, thread) : 0;
@@ -113,37 +113,37 @@ int place_read(struct place_reader *reader, const struct sample_id *origin,
     char reason[REASON_SIZE] = "stopped";
     if (!thread->is_stopped)
         reason_describe(&reader->reasons, &request, reason);
-    *place = place_make(NULL, stacks->chain, length, reason);
-    return *place ? 0 : -ENOMEM;
+    *stack = thread_stack_make(NULL, stacks->chain, length, reason);
+    return *stack ? 0 : -ENOMEM;
 }
 
-void place_reader_free(struct place_reader *reader)
+void thread_stack_reader_free(struct thread_stack_reader *reader)
 {
     reasons_free(&reader->reasons);
     array_free(&reader->stack);
 }
 
-void place_describe_event(struct perf_event_attr *attr)
+void thread_stack_describe_event(struct perf_event_attr *attr)
 {
     attr->sample_type =
         SAMPLER_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
     attr->sample_period = 1;
 }
 
-int place_write(struct output *output, const struct place *place, const struct sample_id *origin,
-                uint64_t ns, struct perfdata_wait wait)
+int thread_stack_write(struct output *output, const struct thread_stack *stack,
+                       const struct sample_id *origin, uint64_t ns, struct perfdata_wait wait)
 {
     struct perf_event_attr attr = {0};
-    place_describe_event(&attr);
+    thread_stack_describe_event(&attr);
     uint8_t raw[sizeof wait + REASON_SIZE + WORD] = {0};
-    size_t size = sizeof wait + strlen(place->reason) + 1;
-    memcpy(mempcpy(raw, &wait, sizeof wait), place->reason, size - sizeof wait);
+    size_t size = sizeof wait + strlen(stack->reason) + 1;
+    memcpy(mempcpy(raw, &wait, sizeof wait), stack->reason, size - sizeof wait);
     /* With its own 32-bit size, the raw part fills whole words. */
     size = roundup(size + sizeof(uint32_t), WORD) - sizeof(uint32_t);
-    const struct sample sample = {*origin, place->length > 1 ? place->chain[1] : 0, .period = ns,
-                                  .callchain = cursor_over(place->chain, place->length * WORD),
+    const struct sample sample = {*origin, stack->length > 1 ? stack->chain[1] : 0, .period = ns,
+                                  .callchain = cursor_over(stack->chain, stack->length * WORD),
                                   .raw = cursor_over(raw, size)};
-    bool is_in_kernel = place->length && place->chain[0] == (uint64_t)PERF_CONTEXT_KERNEL;
+    bool is_in_kernel = stack->length && stack->chain[0] == (uint64_t)PERF_CONTEXT_KERNEL;
     return output_sample(output, output->tracking_event, &attr,
                          is_in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, &sample);
 }

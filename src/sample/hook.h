@@ -8,13 +8,13 @@
 #include "sample/sampler.h"
 
 /* Calls for one CPU never overlap. Returns true to have the rings drained now. */
-typedef bool sample_watcher(void *context, const struct sample_id *origin);
+typedef bool sample_hook_function(void *context, const struct sample_id *origin);
 
-struct watch;
+struct sample_hook;
 
-/* Gives NULL if the sampler has no events that can be watched. Returns 0 or a negative
- * errno value. Whatever it returns, call watch_stop. */
-int watch_start(struct watch **watch, struct sampler *sampler, sample_watcher *watcher,
-                void *context);
+/* Gives NULL if the sampler has no events that can be hooked. Returns 0 or a negative
+ * errno value. Whatever it returns, call sample_hook_stop. */
+int sample_hook_start(struct sample_hook **hook, struct sampler *sampler,
+                      sample_hook_function *function, void *context);
 /* Takes NULL too. Call it once sampling has stopped, and before sampler_free. */
-void watch_stop(struct watch *watch);
+void sample_hook_stop(struct sample_hook *hook);
