@@ -176,6 +176,13 @@ def test_a_coroutine_has_its_own_path(tallyho, coroutines, case, place):
                      ("main", False): 23000000}
 
 
+def test_very_many_coroutines_keep_their_paths(tallyho, built):
+    tallyho("record", "--exact", built("many_coroutines.c", NOW))
+    assert figures(tallyho, names="work")["work"][2] == 50000
+    callers = {stack.split(";")[-2] for stack in stacks(tallyho) if stack.endswith(";work")}
+    assert callers == {"body"}
+
+
 @pytest.mark.parametrize("how", ["grows", "moves", "calls_c"])
 def test_goroutines_keep_their_paths(tallyho, goroutines, how):
     tallyho("record", "--exact", "-e", "conditional-branches", goroutines, how,

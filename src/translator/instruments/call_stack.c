@@ -6,7 +6,7 @@
 #include "translator/runtime/arena.h"
 
 enum {
-    FIRST_CAPACITY = 160, /* a page */
+    FIRST_CAPACITY = 21, /* frames, in 512 bytes: there may be a million coroutines */
     /* Past either of these, recursion is folded. */
     MAX_RECURSIVE_DEPTH = 200,
     MAX_RECURSIVE_PATHS = 1 << 15,
@@ -16,15 +16,11 @@ static struct call_stack *all_stacks, *free_stacks;
 
 static struct call_stack *new_stack(void)
 {
-    static struct call_stack *pool, *pool_end;
-    if (pool == pool_end) {
-        pool = reserve(PAGE_BYTES);
-        pool_end = pool + PAGE_BYTES / sizeof *pool;
-    }
-    *pool = (struct call_stack){.frames = calloc(FIRST_CAPACITY, sizeof *pool->frames),
-                                .capacity = FIRST_CAPACITY,
-                                .next = all_stacks};
-    return all_stacks = pool++;
+    struct call_stack *stack = calloc(1, sizeof *stack);
+    *stack = (struct call_stack){.frames = calloc(FIRST_CAPACITY, sizeof *stack->frames),
+                                 .capacity = FIRST_CAPACITY,
+                                 .next = all_stacks};
+    return all_stacks = stack;
 }
 
 struct call_stack *call_stack_create(struct tree *tree)

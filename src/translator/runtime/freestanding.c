@@ -3,14 +3,21 @@
 #include "base/array.h"
 #include "translator/runtime/system.h"
 
-/* Only arrays and maps allocate, under the lock, and they double. So the first small allocations
- * are never freed, and each other is a mapping of its own. */
+/* Allocating and freeing need the lock. A small allocation has a power of two bytes, and is kept
+ * for reuse when it is freed. Each large one is a mapping of its own, of which there can be only
+ * few. */
 struct allocation {
     _Alignas(16) size_t size;
+    struct allocation *next_free;
 };
 
-static struct allocation pool[2048];
-static size_t pool_used;
+enum {
+    SMALL_BITS = 16,
+    POOL_BYTES = 1 << 20,
+};
+
+static struct allocation first_pool[2048], *pool = first_pool, *pool_end = first_pool + 2048;
+static struct allocation *free_lists[SMALL_BITS + 1]; /* by the logarithm of the size */
 
 REPLACE(void *, memmove, void *to, const void *from, size_t size)
 {
@@ -45,28 +52,49 @@ REPLACE(size_t, strlen, const char *text)
     return length;
 }
 
+static struct allocation *take_small(unsigned bits)
+{
+    struct allocation *freed = free_lists[bits];
+    if (freed) {
+        free_lists[bits] = freed->next_free;
+        memset(freed + 1, 0, freed->size);
+        return freed;
+    }
+    ptrdiff_t units = 1 + (1U << bits) / sizeof *pool;
+    if (pool_end - pool < units) {
+        pool = reserve(POOL_BYTES);
+        pool_end = pool + POOL_BYTES / sizeof *pool;
+    }
+    pool->size = 1U << bits;
+    return EXCHANGE(pool, pool + units);
+}
+
 REPLACE(void *, calloc, size_t count, size_t item_size)
 {
-    size_t size = sizeof(struct allocation) + count * item_size;
-    size_t units = round_up(size, sizeof *pool) / sizeof *pool;
-    bool is_pooled = units <= LENGTH_OF(pool) - pool_used;
-    struct allocation *allocation = is_pooled ? pool + pool_used : reserve(size);
-    pool_used += is_pooled ? units : 0;
-    allocation->size = size;
-    return allocation + 1;
+    size_t size = MAX(count * item_size, sizeof *pool);
+    if (size <= 1 << SMALL_BITS)
+        return take_small(64 - __builtin_clzll(size - 1)) + 1;
+    struct allocation *large = reserve(sizeof *large + size);
+    large->size = size;
+    return large + 1;
 }
 
 REPLACE(void, free, struct allocation *items)
 {
-    if (items && (uintptr_t)items - (uintptr_t)pool > sizeof pool)
-        release(items - 1, items[-1].size);
+    if (!items)
+        return;
+    struct allocation *freed = items - 1;
+    if (freed->size > 1 << SMALL_BITS)
+        release(freed, sizeof *freed + freed->size);
+    else
+        freed->next_free = EXCHANGE(free_lists[__builtin_ctzll(freed->size)], freed);
 }
 
 REPLACE(void *, reallocarray, struct allocation *items, size_t count, size_t item_size)
 {
     void *grown = __wrap_calloc(count, item_size);
     if (items)
-        memcpy(grown, items, items[-1].size - sizeof *items);
+        memcpy(grown, items, MIN(items[-1].size, count * item_size));
     __wrap_free(items);
     return grown;
 }
