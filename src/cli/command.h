@@ -24,9 +24,8 @@ option_parser option_ignored; /* for a flag of perf's that asks for what is done
 
 /* For parsers: the place of `argument` among choices such as "text|json", or an error. */
 int option_choice(const char *choices, const char *argument, tly_error *error);
-/* Whether a list with commas has one of the choices; and whether it has nothing else. */
+/* Whether a list with commas has one of the choices. */
 bool option_list_has(const char *list, const char *choices);
-bool option_list_has_only(const char *list, const char *choices);
 
 struct command_option {
     const char *name; /* without the dashes; NULL ends a table */

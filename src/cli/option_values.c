@@ -51,25 +51,12 @@ int option_ignored(void *field, const char *argument, tly_error *error)
     return 0;
 }
 
-static size_t count_among(const char *choices, const char *list, size_t *items)
-{
-    size_t found = 0;
-    for (size_t length; *list; list += length + (list[length] == ','), ++*items) {
-        length = strcspn(list, ",");
-        found += text_index_in(choices, '|', list, length) >= 0;
-    }
-    return found;
-}
-
 bool option_list_has(const char *list, const char *choices)
 {
-    return count_among(choices, list, &(size_t){0});
-}
-
-bool option_list_has_only(const char *list, const char *choices)
-{
-    size_t items = 0, found = count_among(choices, list, &items);
-    return found == items;
+    for (; *(list += strspn(list, ",")); list += strcspn(list, ","))
+        if (text_index_in(choices, '|', list, strcspn(list, ",")) >= 0)
+            return true;
+    return false;
 }
 
 int option_choice(const char *choices, const char *argument, tly_error *error)

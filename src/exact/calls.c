@@ -99,11 +99,9 @@ static struct exact_node read_node(const struct exact_engine *engine,
                                    uint64_t *carried)
 {
     const struct call_node node = *node_at(tree, number);
-    size_t target = ((uint64_t)node.target - tree->shared->address) / tree->node_size;
     struct exact_node read = {number ? MIN(MAX(node.kind, NODE_CALL), NODE_MERGED_TOTAL)
                                      : NODE_ROOT,
                               node.parent < number ? node.parent : 0,
-                              MIN(target, number),
                               code_mappings_place(engine, node.site),
                               code_mappings_place(engine, node.callee),
                               counted(engine, tree, number, 0),

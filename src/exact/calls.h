@@ -18,7 +18,7 @@ struct exact_place {
 
 struct exact_node {
     enum call_node_kind kind;
-    uint32_t parent, target; /* places in the tree. The parent is an earlier one. */
+    uint32_t parent;         /* an earlier place in the tree */
     struct exact_place site; /* the call or jump. Its address is 0 if there was none. */
     /* The function's first instruction, or the address that was called if it is in none. */
     struct exact_place callee;

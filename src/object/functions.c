@@ -41,7 +41,7 @@ static void settle_sizes(struct object *object)
     object->functions.count = count;
 }
 
-void functions_sort(struct object *object)
+static void functions_sort(struct object *object)
 {
     ARRAY_SORT(&object->functions, function_order);
     settle_sizes(object);

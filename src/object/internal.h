@@ -97,7 +97,6 @@ bool cached_name_entry(struct object *object, const char *kind, struct cache_ent
 char *debuginfod_fetch(const char *kind, const struct build_id *id);
 
 /* functions.c */
-void functions_sort(struct object *object);
 void functions_load(struct object *object);
 /* The number of the unlisted function that starts there, which is added if it is new; or -1. */
 ssize_t functions_other(struct object *object, const struct span *span);

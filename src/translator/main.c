@@ -185,7 +185,7 @@ int main(int argc, char **argv)
     take_signals(thread);
     hotness_start();
     tls_former_stack = tls_allocate(sizeof(uint64_t));
-    instruments_start(thread, argv[0]);
+    instruments_start(argv[0]);
     const struct arena_task *caller = &arena->tasks[handover.caller];
     if (caller->state == TASK_OPEN)
         tasks_close_after_exec(caller);

@@ -59,7 +59,8 @@ const void *dispatch_past_hooks(struct thread *thread)
     return code_of(block) + (block ? block->hooks_end : 0);
 }
 
-const struct block *dispatch_block_of(const struct thread *thread, const struct exit *exit)
+/* Needs the lock. */
+static const struct block *block_of(const struct thread *thread, const struct exit *exit)
 {
     return cache_block_before(thread->cache, (uint64_t)dispatch_after(thread, exit) - 1);
 }
@@ -108,7 +109,7 @@ const void *dispatch_stale(struct thread *thread, const struct exit *exit)
 
 const void *dispatch_stack_switch(struct thread *thread, const struct exit *exit)
 {
-    INSTRUMENTS_CALL(stack_switched, thread, *tls_word(thread, tls_former_stack));
+    INSTRUMENTS_CALL(stack_switched, thread);
     return instruments_version(thread) == exit->version ? dispatch_after(thread, exit)
                                                         : dispatch_address(thread);
 }
@@ -120,7 +121,7 @@ const void *dispatch_emulated(struct thread *thread, const struct exit *exit)
         return dispatch_after(thread, exit);
     if (!has_run) {
         HOLD_IMAGE_LOCK;
-        interruption_uncount_last(thread, dispatch_block_of(thread, exit));
+        interruption_uncount_last(thread, block_of(thread, exit));
     }
     return dispatch_address(thread);
 }
@@ -160,7 +161,7 @@ const void *dispatch_syscall(struct thread *thread, const struct exit *cached)
         memcpy(thread->registers, before, sizeof before);
         HOLD_IMAGE_LOCK;
         if (thread->cache->generation == generation)
-            interruption_uncount_last(thread, dispatch_block_of(thread, &exit));
+            interruption_uncount_last(thread, block_of(thread, &exit));
     }
     thread->registers[REGISTER_PC] -= SYSCALL_LENGTH;
     return dispatch_address(thread);

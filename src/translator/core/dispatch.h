@@ -20,6 +20,3 @@ exit_handler dispatch_syscall, dispatch_emulated, dispatch_stale, dispatch_stack
 
 /* Where a block that may switch stacks stores the stack pointer before it does. */
 extern uint32_t tls_former_stack;
-
-/* The block that the exit belongs to. Needs the lock. */
-const struct block *dispatch_block_of(const struct thread *thread, const struct exit *exit);

@@ -4,12 +4,13 @@
 
 struct active_instruments instruments;
 
-void instruments_start(struct thread *thread, const char *first_argument)
+void instruments_start(const char *first_argument)
 {
+    instruments.first_argument = first_argument;
     size_t count = 0;
     for (const struct instrument *const *each = all_instruments; *each; each++) {
         const struct instrument *instrument = *each;
-        if (!instrument->start(thread, first_argument))
+        if (!instrument->start())
             continue;
         instruments.list[count++] = instrument;
         instruments.forbid_traces |= instrument->forbids_traces;

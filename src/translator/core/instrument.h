@@ -8,7 +8,7 @@
 
 struct instrument {
     /* Comes before the program is loaded, without the lock. False leaves the instrument off. */
-    bool (*start)(struct thread *thread, const char *first_argument);
+    bool (*start)(void);
     bool forbids_traces;
     bool needs_paths;    /* of the mappings */
     bool needs_prologue; /* `count` must come before a block's first instruction */
@@ -51,8 +51,9 @@ struct instrument {
     /* A fault, or a signal during a string instruction, came between the code from `instruction`
      * and that from `after_instruction`. The thread has its registers of that moment. */
     void (*abandoned)(struct thread *thread, const struct block *block, size_t place);
-    /* The thread has loaded its stack pointer, which was `former`. No lock is held. */
-    void (*stack_switched)(struct thread *thread, uint64_t former);
+    /* The thread has loaded its stack pointer, which was that at tls_former_stack. No lock is held.
+     */
+    void (*stack_switched)(struct thread *thread);
     /* Translated code has faulted at that address. True if the instrument has seen to it, so that
      * the code can go on. No lock is held. */
     bool (*fault)(struct thread *thread, uint64_t address, ucontext_t *context);
@@ -73,6 +74,9 @@ struct instrument {
 
     /* Threads and tasks. */
 
+    /* Whether the program at that path, which the thread is about to exec, is to be translated. No
+     * lock is held. */
+    bool (*follows_exec)(struct thread *thread, const char *path);
     /* The calling thread is about to start another process. */
     void (*forking)(struct thread *thread);
     /* A thread is about to run for the first time. Its TLS is a copy of its parent's, or all 0 for
@@ -97,11 +101,12 @@ enum {
 /* Those that are on. */
 extern struct active_instruments {
     const struct instrument *list[MAX_INSTRUMENTS + 1];
+    const char *first_argument; /* the program's, or NULL; valid during `start` */
     bool forbid_traces, need_paths, need_prologue, have_versions;
     bool split_blocks, watch_instructions, watch_accesses, watch_stacks;
 } instruments;
 
-void instruments_start(struct thread *thread, const char *first_argument);
+void instruments_start(const char *first_argument);
 bool instruments_watch_edge(const struct translation *translation, uint64_t target);
 enum version instruments_version(const struct thread *thread);
 

@@ -49,9 +49,8 @@ static struct tree holding; /* for the stacks of threads that have ended, and ac
 static struct parked_stacks parked;
 static struct call_stack *inherited; /* by the child that is being made */
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     trees_start();
     tls_graph = tls_allocate(sizeof(struct thread_graph));
     event_count = arena->keeps_call_graph && !arena->sample_period
@@ -110,9 +109,8 @@ static struct tree *holding_tree(void)
 
 /* Switching stacks */
 
-static void stack_switched(struct thread *thread, uint64_t former)
+static void stack_switched(struct thread *thread)
 {
-    (void)former;
     struct graph *graph = own_of(thread)->graph;
     const struct stack_switch *change = stacks_last_switch(thread);
     const struct call_frame *top = own_of(thread)->state.top;

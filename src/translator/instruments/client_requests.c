@@ -29,9 +29,8 @@ enum {
 static uint32_t tls_is_collecting;
 static _Atomic bool is_instrumented;
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     tls_is_collecting = tls_allocate(sizeof(uint64_t));
     is_instrumented = arena->clients.instruments_at_start;
     return arena->clients.tool;
@@ -155,6 +154,15 @@ static void block(struct translation *translation)
         emit_exit(translation, serve);
 }
 
+static bool follows_exec(struct thread *thread, const char *path)
+{
+    struct request *request = &thread->slab->request;
+    copy_text(request->path, sizeof request->path, path);
+    request->is_selected = false;
+    request_send(thread, REQUEST_EXEC);
+    return request->is_selected;
+}
+
 static void thread_started(struct thread *thread, enum thread_origin origin)
 {
     if (origin == ORIGIN_EXEC || origin == ORIGIN_THREAD)
@@ -164,6 +172,11 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
 }
 
 const struct instrument client_requests = {
-    start,          .begins_block = begins_block, .watches_edge = watches_edge,
-    .block = block, .version = version,           .thread_started = thread_started,
+    start,
+    .begins_block = begins_block,
+    .watches_edge = watches_edge,
+    .block = block,
+    .version = version,
+    .follows_exec = follows_exec,
+    .thread_started = thread_started,
 };

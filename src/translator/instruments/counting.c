@@ -24,9 +24,8 @@ struct own_counts {
 static uint32_t tls_own_counts;
 static bool marks_groups;
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     tls_own_counts = tls_allocate(sizeof(struct own_counts));
     return true;
 }

@@ -29,9 +29,8 @@ struct marked_calls {
 
 static uint32_t tls_calls;
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     tls_calls = tls_allocate(sizeof(struct marked_calls));
     return arena->clients.tool && arena->triggers.has_names;
 }

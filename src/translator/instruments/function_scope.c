@@ -18,9 +18,8 @@ struct scope {
 static uint32_t tls_scope;
 static struct parked_stacks parked;
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     tls_scope = tls_allocate(sizeof(struct scope));
     return arena->triggers.has_functions && !program_is_ignored;
 }
@@ -62,9 +61,8 @@ static void branch(struct translation *translation, const struct instruction *in
         emit_frame_check(translation, tls_scope, escape);
 }
 
-static void stack_switched(struct thread *thread, uint64_t former)
+static void stack_switched(struct thread *thread)
 {
-    (void)former;
     const struct stack_switch *change = stacks_last_switch(thread);
     struct scope *scope = scope_of(thread);
     uint64_t frame = -scope->minus_frame;

@@ -5,9 +5,8 @@
 #include "translator/instruments/counting.h"
 #include "translator/runtime/arena.h"
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     return arena->keeps_profile;
 }
 

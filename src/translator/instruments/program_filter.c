@@ -7,12 +7,13 @@
 
 bool program_is_ignored;
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
     if (!arena->triggers.selects_programs)
         return false;
+    const struct thread *thread = thread_current();
     struct request *request = &thread->slab->request;
-    copy_text(request->path, sizeof request->path, first_argument ?: "");
+    copy_text(request->path, sizeof request->path, instruments.first_argument ?: "");
     copy_text(request->command, sizeof request->command, thread->task->command);
     request_send(thread, REQUEST_PROGRAM);
     return program_is_ignored = !request->is_selected;

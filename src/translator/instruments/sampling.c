@@ -11,9 +11,8 @@
 static uint32_t tls_countdowns; /* each includes the occurrence that is to be sampled */
 static size_t event_count;
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     event_count = recorded_count(arena->recorded_events);
     tls_countdowns = tls_allocate(event_count * sizeof(uint64_t));
     return arena->sample_period && !program_is_ignored;

@@ -1,6 +1,7 @@
 #include "translator/instruments/stacks.h"
 
 #include "translator/core/arch.h"
+#include "translator/core/dispatch.h"
 #include "translator/core/instrument.h"
 #include "translator/instruments/triggers.h"
 #include "translator/runtime/arena.h"
@@ -19,9 +20,8 @@ struct goroutine {
 
 static uint32_t tls_last_switch;
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     tls_last_switch = tls_allocate(sizeof(struct stack_switch));
     return (arena->triggers.has_functions || arena->keeps_call_graph) && !program_is_ignored;
 }
@@ -55,11 +55,11 @@ bool is_on_signal_stack(const struct thread *thread, uint64_t address)
     return address - (uint64_t)thread->signal_stack.ss_sp < thread->signal_stack.ss_size;
 }
 
-static void stack_switched(struct thread *thread, uint64_t former)
+static void stack_switched(struct thread *thread)
 {
     struct stack_switch *change = tls_at(thread, tls_last_switch);
     uint64_t last_goroutine = change->to.goroutine;
-    uint64_t now = thread->registers[REGISTER_SP];
+    uint64_t former = *tls_word(thread, tls_former_stack), now = thread->registers[REGISTER_SP];
     *change = (struct stack_switch){{former, is_on_signal_stack(thread, former)},
                                     {now, is_on_signal_stack(thread, now)}};
     if (!program_has_go)

@@ -12,9 +12,8 @@ enum {
 
 static uint32_t tls_repeated; /* an address that it will pass again, after a signal's handler */
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     tls_repeated = tls_allocate(sizeof(uint64_t));
     return arena->triggers.start_stop.is_private;
 }

@@ -27,9 +27,8 @@ bool program_has_go;
 static struct map actions_by_address;
 static uint32_t tls_choice;
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     tls_choice = tls_allocate(sizeof(struct choice));
     return arena->triggers.has_names && !program_is_ignored;
 }

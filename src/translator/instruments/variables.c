@@ -23,9 +23,8 @@ static uint64_t ignored_start, ignored_end;
 static ARRAY(struct operands) checked;
 static struct map checked_by_address; /* 1 + a place in `checked` */
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     return arena->triggers.has_names && !program_is_ignored;
 }
 

@@ -22,9 +22,8 @@ static struct map work_by_step;
 static uint64_t wanted;
 static uint32_t tls_note;
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     wanted = arena->wanted_amounts & AMOUNT_BITS(FIRST_WORK, LAST_WORK) >> ENGINE_COUNTS;
     tls_note = wanted ? tls_allocate(sizeof(uint64_t)) : 0;
     return wanted;

@@ -1,6 +1,6 @@
 #include "translator/linux/exec.h"
 
-#include "translator/core/request.h"
+#include "translator/core/instrument.h"
 #include "translator/core/switch.h"
 #include "translator/linux/address_limit.h"
 #include "translator/linux/code_files.h"
@@ -223,23 +223,13 @@ static bool is_traced(void)
     return true;
 }
 
-static bool is_followed(struct thread *thread, const struct exec_call *call)
-{
-    if (!arena->clients.tool)
-        return true;
-    struct request *request = &thread->slab->request;
-    copy_text(request->path, sizeof request->path, call->name);
-    request->is_selected = false;
-    request_send(thread, REQUEST_EXEC);
-    return request->is_selected;
-}
-
 static long replace_program(struct thread *thread, long number, const long arguments[6])
 {
     struct exec_call call;
     TRY(read_call(&call, number, arguments));
-    if (!is_followed(thread, &call))
-        return run_natively(&call, NULL, arguments);
+    INSTRUMENTS_WITH (follows_exec)
+        if (!instrument->follows_exec(thread, call.name))
+            return run_natively(&call, NULL, arguments);
     const char *obstacle = NULL;
     long result = 0;
     if (seccomp_forbids_translator)

@@ -53,9 +53,8 @@ static bool wants_any(enum engine_amount first, enum engine_amount last)
     return arena->wanted_amounts >> first & ((2ULL << (last - first)) - 1);
 }
 
-static bool start(struct thread *thread, const char *first_argument)
+static bool start(void)
 {
-    (void)thread, (void)first_argument;
     if (wants_any(AMOUNT_RETIRING_CYCLES, AMOUNT_KERNEL_CYCLES))
         parts = SIMULATES_CYCLES | SIMULATES_BRANCHES | SIMULATES_CACHES;
     if (wants_any(AMOUNT_CONDITIONAL_MISSES, AMOUNT_RETURN_MISSES))
