@@ -424,7 +424,7 @@
       <enumerator name='TLY_SPLIT_PROCESS' value='2'/>
       <enumerator name='TLY_SPLIT_CPU' value='3'/>
     </enum-decl>
-    <class-decl name='tly_options' size-in-bits='384' is-struct='yes' visibility='default' id='type-id-77'>
+    <class-decl name='tly_options' size-in-bits='448' is-struct='yes' visibility='default' id='type-id-77'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='type-id-15' visibility='default'/>
       </data-member>
@@ -446,8 +446,11 @@
       <data-member access='public' layout-offset-in-bits='320'>
         <var-decl name='split' type-id='type-id-79' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='catalog' type-id='type-id-80' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='tly_part' size-in-bits='192' is-struct='yes' visibility='default' id='type-id-80'>
+    <class-decl name='tly_part' size-in-bits='192' is-struct='yes' visibility='default' id='type-id-81'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='pid' type-id='type-id-7' visibility='default'/>
       </data-member>
@@ -461,28 +464,31 @@
         <var-decl name='name' type-id='type-id-12' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='tly_options' type-id='type-id-77' id='type-id-81'/>
-    <typedef-decl name='tly_part' type-id='type-id-80' id='type-id-82'/>
+    <typedef-decl name='tly_catalog' type-id='type-id-82' id='type-id-83'/>
+    <typedef-decl name='tly_options' type-id='type-id-77' id='type-id-84'/>
+    <typedef-decl name='tly_part' type-id='type-id-81' id='type-id-85'/>
     <typedef-decl name='tly_split' type-id='type-id-76' id='type-id-79'/>
-    <qualified-type-def type-id='type-id-52' const='yes' id='type-id-83'/>
-    <pointer-type-def type-id='type-id-83' size-in-bits='64' id='type-id-78'/>
-    <qualified-type-def type-id='type-id-65' const='yes' id='type-id-84'/>
-    <pointer-type-def type-id='type-id-84' size-in-bits='64' id='type-id-85'/>
-    <qualified-type-def type-id='type-id-81' const='yes' id='type-id-86'/>
-    <pointer-type-def type-id='type-id-86' size-in-bits='64' id='type-id-87'/>
-    <qualified-type-def type-id='type-id-82' const='yes' id='type-id-88'/>
-    <pointer-type-def type-id='type-id-88' size-in-bits='64' id='type-id-89'/>
-    <qualified-type-def type-id='type-id-31' const='yes' id='type-id-90'/>
-    <pointer-type-def type-id='type-id-90' size-in-bits='64' id='type-id-91'/>
-    <pointer-type-def type-id='type-id-27' size-in-bits='64' id='type-id-92'/>
+    <qualified-type-def type-id='type-id-52' const='yes' id='type-id-86'/>
+    <pointer-type-def type-id='type-id-86' size-in-bits='64' id='type-id-78'/>
+    <qualified-type-def type-id='type-id-65' const='yes' id='type-id-87'/>
+    <pointer-type-def type-id='type-id-87' size-in-bits='64' id='type-id-88'/>
+    <qualified-type-def type-id='type-id-84' const='yes' id='type-id-89'/>
+    <pointer-type-def type-id='type-id-89' size-in-bits='64' id='type-id-90'/>
+    <qualified-type-def type-id='type-id-85' const='yes' id='type-id-91'/>
+    <pointer-type-def type-id='type-id-91' size-in-bits='64' id='type-id-92'/>
+    <qualified-type-def type-id='type-id-31' const='yes' id='type-id-93'/>
     <pointer-type-def type-id='type-id-93' size-in-bits='64' id='type-id-94'/>
+    <pointer-type-def type-id='type-id-83' size-in-bits='64' id='type-id-80'/>
+    <pointer-type-def type-id='type-id-27' size-in-bits='64' id='type-id-95'/>
+    <pointer-type-def type-id='type-id-96' size-in-bits='64' id='type-id-97'/>
+    <class-decl name='tly_catalog' is-struct='yes' visibility='default' is-declaration-only='yes' id='type-id-82'/>
     <function-decl name='tly_session_error' mangled-name='tly_session_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_session_error@@TALLYHO_0.1'>
-      <parameter type-id='type-id-91'/>
-      <return type-id='type-id-85'/>
+      <parameter type-id='type-id-94'/>
+      <return type-id='type-id-88'/>
     </function-decl>
     <function-decl name='tly_open' mangled-name='tly_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_open@@TALLYHO_0.1'>
       <parameter type-id='type-id-12'/>
-      <parameter type-id='type-id-87'/>
+      <parameter type-id='type-id-90'/>
       <return type-id='type-id-21'/>
     </function-decl>
     <function-decl name='tly_start' mangled-name='tly_start' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_start@@TALLYHO_0.1'>
@@ -498,18 +504,18 @@
       <return type-id='type-id-7'/>
     </function-decl>
     <function-decl name='tly_event_count' mangled-name='tly_event_count' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_event_count@@TALLYHO_0.1'>
-      <parameter type-id='type-id-91'/>
+      <parameter type-id='type-id-94'/>
       <return type-id='type-id-15'/>
     </function-decl>
     <function-decl name='tly_read' mangled-name='tly_read' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_read@@TALLYHO_0.1'>
       <parameter type-id='type-id-21'/>
-      <parameter type-id='type-id-92'/>
+      <parameter type-id='type-id-95'/>
       <parameter type-id='type-id-15'/>
       <return type-id='type-id-7'/>
     </function-decl>
     <function-decl name='tly_read_parts' mangled-name='tly_read_parts' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_read_parts@@TALLYHO_0.1'>
       <parameter type-id='type-id-21'/>
-      <parameter type-id='type-id-94'/>
+      <parameter type-id='type-id-97'/>
       <parameter type-id='type-id-17'/>
       <return type-id='type-id-7'/>
     </function-decl>
@@ -522,8 +528,8 @@
       <parameter type-id='type-id-21'/>
       <return type-id='type-id-40'/>
     </function-decl>
-    <function-type size-in-bits='64' id='type-id-93'>
-      <parameter type-id='type-id-89'/>
+    <function-type size-in-bits='64' id='type-id-96'>
+      <parameter type-id='type-id-92'/>
       <parameter type-id='type-id-22'/>
       <parameter type-id='type-id-17'/>
       <return type-id='type-id-40'/>
@@ -540,7 +546,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='public.c' language='LANG_C11'>
-    <class-decl name='tly_sample' size-in-bits='832' is-struct='yes' visibility='default' id='type-id-95'>
+    <class-decl name='tly_sample' size-in-bits='832' is-struct='yes' visibility='default' id='type-id-98'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='pid' type-id='type-id-7' visibility='default'/>
       </data-member>
@@ -575,19 +581,19 @@
         <var-decl name='data_source' type-id='type-id-9' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='stack' type-id='type-id-96' visibility='default'/>
+        <var-decl name='stack' type-id='type-id-99' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='640'>
         <var-decl name='stack_depth' type-id='type-id-15' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='counts' type-id='type-id-96' visibility='default'/>
+        <var-decl name='counts' type-id='type-id-99' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='768'>
         <var-decl name='count_count' type-id='type-id-15' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='tly_sample_books' size-in-bits='768' is-struct='yes' visibility='default' id='type-id-97'>
+    <class-decl name='tly_sample_books' size-in-bits='768' is-struct='yes' visibility='default' id='type-id-100'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='kept' type-id='type-id-9' visibility='default'/>
       </data-member>
@@ -613,10 +619,10 @@
         <var-decl name='is_user_only' type-id='type-id-7' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='reserved' type-id='type-id-98' visibility='default'/>
+        <var-decl name='reserved' type-id='type-id-101' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='tly_sampled_thread' size-in-bits='512' is-struct='yes' visibility='default' id='type-id-99'>
+    <class-decl name='tly_sampled_thread' size-in-bits='512' is-struct='yes' visibility='default' id='type-id-102'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='pid' type-id='type-id-7' visibility='default'/>
       </data-member>
@@ -636,10 +642,10 @@
         <var-decl name='lost' type-id='type-id-9' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='reserved' type-id='type-id-100' visibility='default'/>
+        <var-decl name='reserved' type-id='type-id-103' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='tly_sampler_options' size-in-bits='320' is-struct='yes' visibility='default' id='type-id-101'>
+    <class-decl name='tly_sampler_options' size-in-bits='384' is-struct='yes' visibility='default' id='type-id-104'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='type-id-15' visibility='default'/>
       </data-member>
@@ -650,10 +656,10 @@
         <var-decl name='frequency' type-id='type-id-9' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='buffer_pages' type-id='type-id-102' visibility='default'/>
+        <var-decl name='buffer_pages' type-id='type-id-105' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='flags' type-id='type-id-102' visibility='default'/>
+        <var-decl name='flags' type-id='type-id-105' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='256'>
         <var-decl name='pid' type-id='type-id-7' visibility='default'/>
@@ -661,86 +667,90 @@
       <data-member access='public' layout-offset-in-bits='288'>
         <var-decl name='reserved' type-id='type-id-7' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='catalog' type-id='type-id-80' visibility='default'/>
+      </data-member>
     </class-decl>
-    <typedef-decl name='__int64_t' type-id='type-id-49' id='type-id-103'/>
-    <typedef-decl name='__uint32_t' type-id='type-id-18' id='type-id-104'/>
-    <typedef-decl name='int64_t' type-id='type-id-103' id='type-id-105'/>
-    <typedef-decl name='tly_sample' type-id='type-id-95' id='type-id-106'/>
-    <typedef-decl name='tly_sample_books' type-id='type-id-97' id='type-id-107'/>
-    <typedef-decl name='tly_sampled_thread' type-id='type-id-99' id='type-id-108'/>
-    <typedef-decl name='tly_sampler' type-id='type-id-109' id='type-id-110'/>
-    <typedef-decl name='tly_sampler_options' type-id='type-id-101' id='type-id-111'/>
-    <typedef-decl name='uint32_t' type-id='type-id-104' id='type-id-102'/>
-    <array-type-def dimensions='1' type-id='type-id-9' size-in-bits='192' id='type-id-100'>
-      <subrange length='3' type-id='type-id-23' id='type-id-112'/>
+    <typedef-decl name='__int64_t' type-id='type-id-49' id='type-id-106'/>
+    <typedef-decl name='__uint32_t' type-id='type-id-18' id='type-id-107'/>
+    <typedef-decl name='int64_t' type-id='type-id-106' id='type-id-108'/>
+    <typedef-decl name='tly_sample' type-id='type-id-98' id='type-id-109'/>
+    <typedef-decl name='tly_sample_books' type-id='type-id-100' id='type-id-110'/>
+    <typedef-decl name='tly_sampled_thread' type-id='type-id-102' id='type-id-111'/>
+    <typedef-decl name='tly_sampler' type-id='type-id-112' id='type-id-113'/>
+    <typedef-decl name='tly_sampler_options' type-id='type-id-104' id='type-id-114'/>
+    <typedef-decl name='uint32_t' type-id='type-id-107' id='type-id-105'/>
+    <array-type-def dimensions='1' type-id='type-id-9' size-in-bits='192' id='type-id-103'>
+      <subrange length='3' type-id='type-id-23' id='type-id-115'/>
     </array-type-def>
-    <array-type-def dimensions='1' type-id='type-id-9' size-in-bits='320' id='type-id-98'>
-      <subrange length='5' type-id='type-id-23' id='type-id-113'/>
+    <array-type-def dimensions='1' type-id='type-id-9' size-in-bits='320' id='type-id-101'>
+      <subrange length='5' type-id='type-id-23' id='type-id-116'/>
     </array-type-def>
-    <qualified-type-def type-id='type-id-106' const='yes' id='type-id-114'/>
-    <pointer-type-def type-id='type-id-114' size-in-bits='64' id='type-id-115'/>
-    <qualified-type-def type-id='type-id-110' const='yes' id='type-id-116'/>
-    <pointer-type-def type-id='type-id-116' size-in-bits='64' id='type-id-117'/>
-    <qualified-type-def type-id='type-id-111' const='yes' id='type-id-118'/>
-    <pointer-type-def type-id='type-id-118' size-in-bits='64' id='type-id-119'/>
-    <qualified-type-def type-id='type-id-9' const='yes' id='type-id-120'/>
-    <pointer-type-def type-id='type-id-120' size-in-bits='64' id='type-id-96'/>
-    <pointer-type-def type-id='type-id-107' size-in-bits='64' id='type-id-121'/>
-    <pointer-type-def type-id='type-id-108' size-in-bits='64' id='type-id-122'/>
-    <pointer-type-def type-id='type-id-110' size-in-bits='64' id='type-id-123'/>
-    <pointer-type-def type-id='type-id-123' size-in-bits='64' id='type-id-124'/>
-    <pointer-type-def type-id='type-id-125' size-in-bits='64' id='type-id-126'/>
-    <class-decl name='tly_sampler' is-struct='yes' visibility='default' is-declaration-only='yes' id='type-id-109'/>
+    <qualified-type-def type-id='type-id-109' const='yes' id='type-id-117'/>
+    <pointer-type-def type-id='type-id-117' size-in-bits='64' id='type-id-118'/>
+    <qualified-type-def type-id='type-id-113' const='yes' id='type-id-119'/>
+    <pointer-type-def type-id='type-id-119' size-in-bits='64' id='type-id-120'/>
+    <qualified-type-def type-id='type-id-114' const='yes' id='type-id-121'/>
+    <pointer-type-def type-id='type-id-121' size-in-bits='64' id='type-id-122'/>
+    <qualified-type-def type-id='type-id-9' const='yes' id='type-id-123'/>
+    <pointer-type-def type-id='type-id-123' size-in-bits='64' id='type-id-99'/>
+    <pointer-type-def type-id='type-id-110' size-in-bits='64' id='type-id-124'/>
+    <pointer-type-def type-id='type-id-111' size-in-bits='64' id='type-id-125'/>
+    <pointer-type-def type-id='type-id-113' size-in-bits='64' id='type-id-126'/>
+    <pointer-type-def type-id='type-id-126' size-in-bits='64' id='type-id-127'/>
+    <pointer-type-def type-id='type-id-128' size-in-bits='64' id='type-id-129'/>
+    <class-decl name='tly_catalog' is-struct='yes' visibility='default' is-declaration-only='yes' id='type-id-130'/>
+    <class-decl name='tly_sampler' is-struct='yes' visibility='default' is-declaration-only='yes' id='type-id-112'/>
     <function-decl name='tly_sampler_open' mangled-name='tly_sampler_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_sampler_open@@TALLYHO_0.1'>
-      <parameter type-id='type-id-124'/>
+      <parameter type-id='type-id-127'/>
       <parameter type-id='type-id-12'/>
-      <parameter type-id='type-id-119'/>
+      <parameter type-id='type-id-122'/>
       <parameter type-id='type-id-73'/>
       <return type-id='type-id-7'/>
     </function-decl>
     <function-decl name='tly_sampler_add_thread' mangled-name='tly_sampler_add_thread' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_sampler_add_thread@@TALLYHO_0.1'>
-      <parameter type-id='type-id-123'/>
+      <parameter type-id='type-id-126'/>
       <parameter type-id='type-id-7'/>
       <parameter type-id='type-id-73'/>
       <return type-id='type-id-7'/>
     </function-decl>
     <function-decl name='tly_sampler_start' mangled-name='tly_sampler_start' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_sampler_start@@TALLYHO_0.1'>
-      <parameter type-id='type-id-123'/>
+      <parameter type-id='type-id-126'/>
       <parameter type-id='type-id-73'/>
       <return type-id='type-id-7'/>
     </function-decl>
     <function-decl name='tly_sampler_stop' mangled-name='tly_sampler_stop' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_sampler_stop@@TALLYHO_0.1'>
-      <parameter type-id='type-id-123'/>
+      <parameter type-id='type-id-126'/>
       <parameter type-id='type-id-73'/>
       <return type-id='type-id-7'/>
     </function-decl>
     <function-decl name='tly_sampler_fd' mangled-name='tly_sampler_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_sampler_fd@@TALLYHO_0.1'>
-      <parameter type-id='type-id-117'/>
+      <parameter type-id='type-id-120'/>
       <return type-id='type-id-7'/>
     </function-decl>
     <function-decl name='tly_sampler_drain' mangled-name='tly_sampler_drain' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_sampler_drain@@TALLYHO_0.1'>
-      <parameter type-id='type-id-123'/>
       <parameter type-id='type-id-126'/>
+      <parameter type-id='type-id-129'/>
       <parameter type-id='type-id-17'/>
-      <return type-id='type-id-105'/>
+      <return type-id='type-id-108'/>
     </function-decl>
     <function-decl name='tly_sampler_books' mangled-name='tly_sampler_books' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_sampler_books@@TALLYHO_0.1'>
-      <parameter type-id='type-id-123'/>
-      <parameter type-id='type-id-121'/>
+      <parameter type-id='type-id-126'/>
+      <parameter type-id='type-id-124'/>
       <return type-id='type-id-7'/>
     </function-decl>
     <function-decl name='tly_sampler_threads' mangled-name='tly_sampler_threads' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_sampler_threads@@TALLYHO_0.1'>
-      <parameter type-id='type-id-123'/>
-      <parameter type-id='type-id-122'/>
+      <parameter type-id='type-id-126'/>
+      <parameter type-id='type-id-125'/>
       <parameter type-id='type-id-15'/>
       <return type-id='type-id-7'/>
     </function-decl>
     <function-decl name='tly_sampler_close' mangled-name='tly_sampler_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tly_sampler_close@@TALLYHO_0.1'>
-      <parameter type-id='type-id-123'/>
+      <parameter type-id='type-id-126'/>
       <return type-id='type-id-7'/>
     </function-decl>
-    <function-type size-in-bits='64' id='type-id-125'>
-      <parameter type-id='type-id-115'/>
+    <function-type size-in-bits='64' id='type-id-128'>
+      <parameter type-id='type-id-118'/>
       <parameter type-id='type-id-17'/>
       <return type-id='type-id-40'/>
     </function-type>
