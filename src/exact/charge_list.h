@@ -34,24 +34,23 @@ struct charge {
     } shares[];
 };
 
-enum data_region {
-    REGION_ANONYMOUS,
-    REGION_HEAP,
-    REGION_STACK,
-    REGION_FILE,
+/* One for each change of an image's mappings, if accesses are sampled. */
+struct data_mapping {
+    uint64_t older_offset; /* in the arena, or 0 */
+    uint64_t start, end, offset, mapped_ns;
+    uint32_t number; /* from 1, counting the older ones */
+    int32_t protection;
+    char path[]; /* as the kernel's records would have it */
 };
 
-/* A sample of the loads, or of the stores. */
 struct sampled_access {
     struct charge_entry entry;
-    uint8_t level;  /* an enum memory_level */
-    uint8_t region; /* an enum data_region */
-    bool is_store : 1, also_stores : 1, was_prefetched : 1, walks_page_table : 1;
-    uint32_t latency; /* in cycles */
-    uint32_t period;
+    uint8_t level : 2; /* an enum memory_level */
+    bool loads : 1, stores : 1, walks_page_table : 1;
+    bool is_judged : 1, is_left_out : 1; /* the runner's, for pauses */
+    uint16_t latency;                    /* in cycles */
     uint64_t location, address;
-    uint64_t region_start, region_end, file_offset;
-    char path[]; /* of a REGION_FILE */
+    uint64_t mappings_offset; /* in the arena, of the newest struct data_mapping */
 };
 
 /* Cycles are attributed in ticks, since most blocks take only a fraction of one. */

@@ -3,6 +3,8 @@
 #include "exact/arena.h"
 #include "exact/code_mappings.h"
 
+#include <string.h>
+
 enum {
     MAX_CHUNKS = 1 << 16 /* so that a chain with a loop ends */
 };
@@ -55,12 +57,20 @@ static struct charge *next_charge(struct walk *walk)
     return next_entry(walk, ENTRY_CHARGE, sizeof(struct charge));
 }
 
+static struct sampled_access *next_access(struct walk *walk)
+{
+    return next_entry(walk, ENTRY_ACCESS, sizeof(struct sampled_access));
+}
+
 void exact_charges_switch(const struct exact_engine *engine)
 {
     for (size_t task = 0, count = arena_last_task(engine); task < count; task++) {
         struct walk walk = walk_of(engine, task);
         for (struct charge *charge; (charge = next_charge(&walk));)
             charge->left_out += engine->is_paused ? -charge->amount : charge->amount;
+        walk = walk_of(engine, task);
+        for (struct sampled_access *access; (access = next_access(&walk)); access->is_judged = true)
+            access->is_left_out |= !access->is_judged && !engine->is_paused;
     }
 }
 
@@ -104,6 +114,79 @@ int exact_charges_visit_task(const struct exact_engine *engine, size_t task,
         share_out(&shared, share_count ? charge->shares : &(struct charge_share){0}, amount,
                   &carried[shared.count]);
         TRY(visit(context, &shared, error));
+    }
+    return 0;
+}
+
+/* Samples */
+
+struct mapping_replay {
+    const struct exact_engine *engine;
+    const struct exact_access_visitor *visitor;
+    uint32_t last_number;
+    ARRAY(const struct data_mapping *) newer;
+};
+
+static void mapping_replay_free(struct mapping_replay *replay)
+{
+    array_free(&replay->newer);
+}
+
+static const struct data_mapping *checked_mapping(const struct exact_engine *engine,
+                                                  uint64_t offset)
+{
+    return arena_checked_slab(engine, MIN(offset / SLAB_SIZE, MAX_SLABS)) &&
+                   offset % _Alignof(struct data_mapping) == 0 &&
+                   offset % SLAB_SIZE + sizeof(struct data_mapping) < SLAB_SIZE
+               ? (const void *)((const char *)engine->arena + offset)
+               : NULL;
+}
+
+static int visit_mapping(const struct mapping_replay *replay, const struct data_mapping *mapping)
+{
+    size_t room = SLAB_SIZE - (mapping->path - (const char *)replay->engine->arena) % SLAB_SIZE;
+    char path[MAX_PATH_SIZE];
+    snprintf(path, sizeof path, "%.*s", (int)MIN(room, sizeof path - 1), mapping->path);
+    const struct exact_mapping read = {path, mapping->start, mapping->end - mapping->start,
+                                       mapping->offset, mapping->mapped_ns};
+    return (int64_t)read.size > 0
+               ? replay->visitor->mapping(replay->visitor->context, &read, mapping->protection)
+               : 0;
+}
+
+static int replay_mappings(struct mapping_replay *replay, uint64_t offset, tly_error *error)
+{
+    uint32_t known = replay->last_number, below = UINT32_MAX;
+    for (const struct data_mapping *mapping; (mapping = checked_mapping(replay->engine, offset)) &&
+                                             mapping->number > known && mapping->number < below;
+         offset = mapping->older_offset) {
+        below = mapping->number;
+        replay->last_number = MAX(replay->last_number, below);
+        if (!ARRAY_PUSH(&replay->newer, mapping))
+            return FAIL_MEMORY(error);
+    }
+    while (replay->newer.count)
+        TRY(visit_mapping(replay, replay->newer.items[--replay->newer.count]));
+    return 0;
+}
+
+int exact_accesses_visit_task(const struct exact_engine *engine, size_t task,
+                              const struct exact_access_visitor *visitor, tly_error *error)
+{
+    AUTO(array_free) ARRAY(struct walk) chunks = {0};
+    for (struct walk walk = walk_of(engine, task); next_chunk(&walk);)
+        if (!ARRAY_PUSH(&chunks, (struct walk){engine, .next = walk.next, .end = walk.end}))
+            return FAIL_MEMORY(error);
+    AUTO(mapping_replay_free) struct mapping_replay replay = {engine, visitor};
+    while (chunks.count) {
+        struct walk *walk = &chunks.items[--chunks.count];
+        for (const struct sampled_access *access; (access = next_access(walk));) {
+            if (access->is_judged ? access->is_left_out : engine->is_paused)
+                continue;
+            TRY(replay_mappings(&replay, access->mappings_offset, error));
+            TRY(visitor->sample(visitor->context, code_mappings_place(engine, access->location),
+                                access));
+        }
     }
     return 0;
 }

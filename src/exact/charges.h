@@ -1,4 +1,4 @@
-/* Which instructions the simulated counts were at. */
+/* Which instructions the simulated counts were at, and the samples of loads and stores. */
 #pragma once
 
 #include "exact/calls.h"
@@ -22,6 +22,18 @@ typedef int exact_charge_visitor(void *context, const struct exact_charge *charg
 /* As for exact_calls_visit_task. The charges go with the task that has the tree. */
 int exact_charges_visit_task(const struct exact_engine *engine, size_t task,
                              exact_charge_visitor *visit, void *context, tly_error *error);
+
+struct exact_access_visitor {
+    /* Each sample comes after the changes that made the mappings what they then were. */
+    int (*mapping)(void *context, const struct exact_mapping *mapping, int protection);
+    int (*sample)(void *context, struct exact_place instruction,
+                  const struct sampled_access *access);
+    void *context;
+};
+
+/* With an `access_period`. The visitor's functions report their own errors. */
+int exact_accesses_visit_task(const struct exact_engine *engine, size_t task,
+                              const struct exact_access_visitor *visitor, tly_error *error);
 
 /* The parts of exact_enable, exact_profile_zero and exact_task_release for the charges. */
 void exact_charges_switch(const struct exact_engine *engine);

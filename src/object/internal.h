@@ -27,6 +27,11 @@ struct function {
 
 struct source_index;
 
+struct variable {
+    struct span span;
+    const char *name, *demangled; /* the second is NULL until it is needed */
+};
+
 struct object {
     const char *path;
     struct build_id build_id;
@@ -59,11 +64,12 @@ struct object {
     ARRAY(struct span) other_spans; /* from .eh_frame, or imported */
     struct map others_by_address;
     ARRAY(size_t) unexported;
-    struct map first_addresses; /* of static C++ functions, by their symbol in `strings` */
+    struct map first_addresses;       /* of static C++ functions, by their symbol in `strings` */
+    ARRAY(struct variable) variables; /* in order of address */
 
     struct {
         bool debug_file, embedded_symbols, dwarf, eh_frame, source, other_spans, cached_inlined,
-            package, go_table;
+            package, go_table, variables;
     } has_sought;
 };
 

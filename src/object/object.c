@@ -70,6 +70,7 @@ void object_close(struct object *object)
     map_free(&object->others_by_address);
     map_free(&object->first_addresses);
     array_free(&object->functions);
+    array_free(&object->variables);
     array_free(&object->segments);
     intern_free(&object->strings);
     free(object);

@@ -113,11 +113,11 @@ int object_find_symbol(struct object *object, const char *name, symbol_list *fou
                        tly_error *error);
 
 /* The address that lies `distance` bytes after a mapping of code that starts at `offset`. False
- * unless it is in a writable segment, with its zeroed part. */
+ * unless it is in a segment of data, with its zeroed part. */
 bool object_data_address(const struct object *object, uint64_t offset, uint64_t distance,
                          uint64_t *address);
-/* The variable that holds the address, demangled, and how far `into` it that is; or NULL. It reads
- * the whole symbol table. */
+/* The variable that holds the address, demangled, and how far `into` it that is; or NULL. The first
+ * call reads the whole symbol table. */
 const char *object_find_variable(struct object *object, uint64_t address, uint64_t *into);
 
 /* Appends the functions whose symbol or demangled name, with or without its parameters, matches the

@@ -229,36 +229,47 @@ bool object_data_address(const struct object *object, uint64_t offset, uint64_t 
             has_code = true;
             *address = segment.p_vaddr - segment.p_offset + offset + distance;
         }
-        if (has_code && segment.p_flags & PF_W &&
-            span_holds(&(struct span){segment.p_vaddr, segment.p_memsz}, *address))
+        if (has_code && span_holds(&(struct span){segment.p_vaddr, segment.p_memsz}, *address))
             return true;
     }
     return false;
 }
 
-struct variable_search {
-    uint64_t address, into;
-    const char *name;
-};
-
-static int take_if_holding(const struct symbol *symbol, void *context)
+static int list_variable(const struct symbol *symbol, void *context)
 {
-    struct variable_search *search = context;
-    struct span span = {symbol->entry.st_value, symbol->entry.st_size};
-    if (GELF_ST_TYPE(symbol->entry.st_info) == STT_OBJECT && span_holds(&span, search->address)) {
-        search->name = symbol->name;
-        search->into = search->address - span.address;
-    }
-    return 0;
+    struct object *object = context;
+    struct variable variable = {{symbol->entry.st_value, symbol->entry.st_size}, symbol->name};
+    bool is_variable = GELF_ST_TYPE(symbol->entry.st_info) == STT_OBJECT && variable.span.size;
+    return !is_variable || ARRAY_PUSH(&object->variables, variable) ? 0 : -ENOMEM;
+}
+
+/* Of those at one address, the last is the largest, and then the one with the plainest name. */
+static int by_variable_address(const void *left, const void *right)
+{
+    const struct variable *a = left, *b = right;
+    return ORDER_OF(a->span.address, b->span.address) ?: ORDER_OF(a->span.size, b->span.size)
+               ?: ORDER_OF(strspn(b->name, "_"), strspn(a->name, "_")) ?: strcmp(b->name, a->name);
 }
 
 const char *object_find_variable(struct object *object, uint64_t address, uint64_t *into)
 {
-    struct variable_search search = {address};
-    if (object->file.elf)
-        visit_symbols(object, take_if_holding, &search);
-    *into = search.into;
-    return search.name ? demangle(&object->strings, search.name) : NULL;
+    if (!EXCHANGE(object->has_sought.variables, true) && object->file.elf) {
+        visit_symbols(object, list_variable, object);
+        ARRAY_SORT(&object->variables, by_variable_address);
+    }
+    size_t low = 0;
+    for (size_t high = object->variables.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (object->variables.items[middle].span.address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct variable *found = low ? &object->variables.items[low - 1] : NULL;
+    if (!found || !span_holds(&found->span, address))
+        return NULL;
+    *into = address - found->span.address;
+    return found->demangled = found->demangled ?: demangle(&object->strings, found->name);
 }
 
 struct exact_search {

@@ -1,6 +1,9 @@
 #include "profile/accesses.h"
 
+#include "object/object.h"
 #include "profile/replay.h"
+
+#include <string.h>
 
 /* A level's key is its number as the kernel has it today, with these flags. */
 enum {
@@ -64,13 +67,93 @@ struct short_text memory_level_name(uint64_t key)
     return name;
 }
 
-static ssize_t object_of_data(struct replay *replay, const struct sample *fields)
+struct variable_place {
+    const char *name, *path; /* NULL if it is in no variable */
+    uint64_t into;
+};
+
+/* A file's variables lie after its code, at the same distance as when it was linked. Those that
+ * begin as zeros are in memory that has no file. */
+static int find_variable(struct replay *replay, const struct sample *fields,
+                         struct variable_place *found)
+{
+    enum {
+        MOST_MAPPINGS_AFTER_CODE = 8
+    };
+    const struct space *space = spaces_of(&replay->spaces, fields->origin.pid);
+    const struct mapping *code = space_find_before(space, fields->address);
+    for (int i = 0; code && i <= MOST_MAPPINGS_AFTER_CODE;
+         i++, code = code->start ? space_find_before(space, code->start - 1) : NULL) {
+        const struct module_names *known = names_of_module(&replay->names, code->module);
+        if (!known)
+            return -ENOMEM;
+        if (!known->has_code || known->code_offset != code->offset)
+            continue;
+        TRY(names_open_module(&replay->names, code->module));
+        struct object *object = code->module->object;
+        uint64_t linked;
+        if (object && object_elf(object) &&
+            object_data_address(object, code->offset, fields->address - code->start, &linked)) {
+            found->path = code->module->path;
+            found->name = object_find_variable(object, linked, &found->into);
+        }
+        break;
+    }
+    return 0;
+}
+
+static const char *mapping_of_data(struct replay *replay, const struct sample *fields)
 {
     const struct space *space = spaces_of(&replay->spaces, fields->origin.pid);
     const struct mapping *mapping = space_find(space, fields->address);
     const char *unmapped = (int64_t)fields->address < 0 ? "[kernel data]" : UNKNOWN_NAME;
-    return profile_add_object(replay->names.profile, mapping ? mapping->module->path : unmapped,
-                              "");
+    return mapping ? mapping->module->path : unmapped;
+}
+
+size_t data_row(const struct profile_event *event, const uint64_t key[2])
+{
+    return intern_find(&event->memory_data.keys, key, 2 * sizeof *key);
+}
+
+/* Returns its place in `memory_data`. */
+static ssize_t add_data(struct replay *replay, struct profile_event *event,
+                        const struct sample *fields, struct profile_bucket bucket, uint64_t *into)
+{
+    struct profile *profile = replay->names.profile;
+    struct variable_place variable = {0};
+    TRY(find_variable(replay, fields, &variable));
+    ssize_t object =
+        profile_add_object(profile, variable.path ?: mapping_of_data(replay, fields), "");
+    ssize_t name =
+        variable.name ? intern_bytes(&profile->strings, variable.name, strlen(variable.name)) : 0;
+    TRY(MIN(object, name));
+    *into = variable.into;
+    bucket.key[0] = object;
+    bucket.key[1] = variable.name ? name + 1 : 0;
+    TRY(profile_add_bucket(&event->memory_data, bucket));
+    return (ssize_t)data_row(event, bucket.key);
+}
+
+const char *data_variable(const struct profile *profile, const struct profile_event *event,
+                          size_t row)
+{
+    uint64_t name = event->memory_data.rows.items[row].key[1];
+    return name ? profile->strings.by_number.items[name - 1].bytes : NULL;
+}
+
+const char *data_mapping(const struct profile *profile, const struct profile_event *event,
+                         size_t row)
+{
+    return profile->objects.items[event->memory_data.rows.items[row].key[0]].path;
+}
+
+static int add_store(struct profile_event *event, struct profile_store store)
+{
+    ssize_t number = INTERN_ITEM(&event->store_keys, &store, offsetof(struct profile_store, into),
+                                 &event->stores, store);
+    TRY(number);
+    event->stores.items[number].samples++;
+    return 0;
 }
 
 int add_memory_access(struct replay *replay, struct profile_event *event,
@@ -87,10 +170,14 @@ int add_memory_access(struct replay *replay, struct profile_event *event,
     TRY(profile_add_bucket(&event->memory_code, bucket));
     if (!fields->address)
         return 0;
-    ssize_t object = object_of_data(replay, fields);
-    TRY(object);
+    uint64_t into;
+    ssize_t data = add_data(replay, event, fields, bucket, &into);
+    TRY(data);
+    if (level & IS_STORE)
+        TRY(add_store(event, (struct profile_store){fields->address, fields->origin.pid,
+                                                    fields->origin.tid, function, data, into}));
     bucket.key[0] = fields->address - fields->address % CACHE_LINE_SIZE;
-    bucket.key[1] = object;
+    bucket.key[1] = data;
     return profile_add_bucket(&event->data_addresses, bucket);
 }
 

@@ -135,6 +135,10 @@ static int play_user_mapping(struct replay *replay, struct mapping_record *decod
     struct module_names *known = module ? names_of_module(&replay->names, module) : NULL;
     if (!known)
         return -ENOMEM;
+    if (decoded->is_code && !is_generated) {
+        known->has_code = true;
+        known->code_offset = decoded->mapping.offset;
+    }
     decoded->mapping.module = module;
     return spaces_map(&replay->spaces, decoded->pid, decoded->mapping);
 }

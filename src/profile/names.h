@@ -19,7 +19,9 @@ struct location {
 };
 
 struct module_names {
-    int32_t jit_pid;             /* of the process whose generated code it is, or 0 */
+    int32_t jit_pid; /* of the process whose generated code it is, or 0 */
+    bool has_code;
+    uint64_t code_offset;        /* in the file, of the last mapping of its code */
     bool is_one_function;        /* a BPF program or a trampoline, whose path is its name */
     uint32_t object;             /* in the profile, once the module is opened */
     uint64_t slide;              /* from the kernel's recorded addresses to its present ones */

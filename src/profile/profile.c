@@ -287,6 +287,9 @@ void profile_event_forget_samples(struct profile_event *event)
     free_histogram(&event->memory_levels);
     free_histogram(&event->data_addresses);
     free_histogram(&event->memory_code);
+    free_histogram(&event->memory_data);
+    array_free(&event->stores);
+    intern_free(&event->store_keys);
     free_histogram(&event->branches);
     map_free(&event->entry_numbers);
     map_free(&event->hit_numbers);

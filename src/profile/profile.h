@@ -100,6 +100,16 @@ struct profile_histogram {
     struct intern keys;
 };
 
+/* One thread's sampled stores to one address, from one function. */
+struct profile_store {
+    uint64_t address;
+    int32_t pid, tid;
+    uint32_t function;
+    uint32_t data; /* a place in `memory_data` */
+    uint64_t into; /* its variable */
+    uint64_t samples;
+};
+
 /* What became of an event's overflows. */
 struct profile_stats {
     uint64_t lost;
@@ -135,11 +145,15 @@ struct profile_event {
      * points add up to those of its entries. */
     ARRAY(struct profile_point) timeline;
 
-    struct profile_histogram waits;          /* key: a wait_site; see profile/waits.h */
-    struct profile_histogram memory_levels;  /* key: see memory_level_name */
-    struct profile_histogram data_addresses; /* key: the cache line, and the data's object */
-    struct profile_histogram memory_code;    /* key: the function */
-    struct profile_histogram branches;       /* key: the instructions that it goes from and to */
+    struct profile_histogram waits;         /* key: a wait_site; see profile/waits.h */
+    struct profile_histogram memory_levels; /* key: see memory_level_name */
+    struct profile_histogram
+        data_addresses;                   /* key: the cache line, and its place in `memory_data` */
+    struct profile_histogram memory_data; /* key: the data's object, and see data_variable */
+    struct profile_histogram memory_code; /* key: the function */
+    struct profile_histogram branches;    /* key: the instructions that it goes from and to */
+    ARRAY(struct profile_store) stores;
+    struct intern store_keys;
     /* Key: the instruction and the function that it calls. The weight is inclusive, and counts
      * recursion through the site once. Only with `has_calls`, and the option `instructions`. */
     struct profile_histogram call_sites;

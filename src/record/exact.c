@@ -15,7 +15,8 @@
     "cycles,instructions,branch-misses,L1-dcache-load-misses,cache-misses"
 
 enum {
-    MAX_EVENTS = COSTS_EVENT_LIMIT
+    MAX_EVENTS = COSTS_EVENT_LIMIT,
+    USUAL_ACCESS_PERIOD = 2000,
 };
 
 struct exact_recorder {
@@ -101,12 +102,26 @@ static int add_event(struct exact_recorder *recorder, struct exact_options *engi
     return 0;
 }
 
+static void add_access_events(struct exact_recorder *recorder, uint64_t period)
+{
+    for (int event = ACCESS_EVENT_LOADS; event <= ACCESS_EVENT_STORES; event++) {
+        struct perf_event_attr attr = {COMMON_FIELDS, .type = PERF_TYPE_RAW,
+                                       .config = PERFDATA_LEAST_SIMULATED + event,
+                                       .sample_period = period};
+        attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+        recorder->events[recorder->stats.totals.event_count++] =
+            (struct recorded_event){event == ACCESS_EVENT_LOADS ? "mem-loads" : "mem-stores", attr};
+    }
+}
+
 static int add_events(struct exact_recorder *recorder, struct exact_options *engine,
                       tly_error *error)
 {
     const struct event_list *events = recorder->options->events;
     AUTO(event_list_free) struct event_list usual = {0};
-    if (!events->events.count)
+    if (engine->access_period)
+        add_access_events(recorder, engine->access_period);
+    else if (!events->events.count)
         TRY(event_list_parse(&usual, engine->model ? SIMULATED_PROFILE_EVENTS : "instructions",
                              NULL, error));
     ARRAY_EACH (event, events->events.count ? &events->events : &usual.events)
@@ -115,7 +130,7 @@ static int add_events(struct exact_recorder *recorder, struct exact_options *eng
     recorder->events[recorder->output.tracking_event] = (struct recorded_event){
         "dummy",
         {COMMON_FIELDS, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .mmap = true,
-         .mmap2 = true, .comm = true}};
+         .mmap2 = true, .mmap_data = engine->access_period != 0, .comm = true}};
     return 0;
 }
 
@@ -124,9 +139,12 @@ static int check_options(const struct record_options *options, const struct targ
 {
     if (target->kind != TARGET_COMMAND)
         return FAIL(error, EINVAL, "--exact needs a command to start, and no other target");
+    if (options->samples_memory && !options->model)
+        return FAIL(error, EINVAL, "--memory needs --simulate, or a PMU and no --exact");
+    if (options->samples_memory && options->events->events.count)
+        return FAIL(error, EINVAL, "--simulate --memory samples loads and stores, and takes no -e");
     if (options->frequency || options->jitter_percent > 0 || options->branch_filter ||
-        options->samples_memory || options->records_addresses || options->records_off_cpu ||
-        options->records_wall)
+        options->records_addresses || options->records_off_cpu || options->records_wall)
         return FAIL(error, EINVAL,
                     "--exact takes -c, but no other option that chooses samples or their details");
     if (options->blocks || options->ring_pages)
@@ -174,26 +192,32 @@ int exact_recorder_open(struct exact_recorder **opened, const struct record_opti
         return FAIL_MEMORY(error);
     recorder->options = options;
     engine.pins_layout = true;
-    engine.keeps_profile = !options->period;
-    engine.keeps_call_graph = options->call_graph != CALL_GRAPH_NONE;
+    uint64_t period = options->period ?: options->samples_memory * USUAL_ACCESS_PERIOD;
+    if (options->samples_memory)
+        engine.access_period = period = MIN(period, INT32_MAX);
+    else
+        engine.sample_period = period;
+    engine.keeps_profile = !period;
+    engine.keeps_call_graph = options->call_graph != CALL_GRAPH_NONE && !options->samples_memory;
     engine.may_pause |= trigger_options_any(&options->triggers);
-    engine.sample_period = options->period;
     engine.on_mapping = take_mapping;
     engine.context = recorder;
     uint64_t flags =
-        (options->period ? 0 : PERFDATA_STATS_EXACT | PERFDATA_STATS_HAS_COSTS) |
+        (period ? 0 : PERFDATA_STATS_EXACT | PERFDATA_STATS_HAS_COSTS) |
         (engine.keeps_call_graph ? PERFDATA_STATS_HAS_PATHS | PERFDATA_STATS_HAS_COSTS : 0);
     recorder->stats = (struct record_stats){{.flags = flags},
                                             recorder->events,
                                             recorder->event_stats,
                                             .exact_totals = recorder->totals,
-                                            .exact_period = options->period};
+                                            .exact_period = period};
     TRY(add_events(recorder, &engine, error));
     /* Exact counts are the same with any model, or with none. */
-    if (options->model && engine.recorded_events >= AMOUNT_BIT(FIRST_SIMULATED)) {
+    if (options->model &&
+        (engine.recorded_events >= AMOUNT_BIT(FIRST_SIMULATED) || engine.access_period)) {
         recorder->stats.model = options->model;
-        TRY(note_add(&recorder->stats.notes, error,
-                     "Cycles and misses are simulated, with the model %s.", options->model));
+        TRY(note_add(&recorder->stats.notes, error, "%s are simulated, with the model %s.",
+                     engine.access_period ? "Levels and latencies" : "Cycles and misses",
+                     options->model));
     }
     TRY(exact_open(&recorder->engine, &engine, spec, error));
     recorder->writer = (struct exact_writer){recorder->engine, recorder->counts, &recorder->stats,

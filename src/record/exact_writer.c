@@ -69,9 +69,8 @@ int exact_writer_open_file(struct exact_writer *writer, pid_t tid,
     return opened && *opened ? 0 : FAIL_MEMORY(writer->output->error);
 }
 
-/* Makes it the mapping that holds `address`, unless it is that already. */
-static int enter_mapping(struct exact_writer *writer, const struct exact_mapping *mapping,
-                         uint64_t address)
+int exact_writer_enter_mapping(struct exact_writer *writer, const struct exact_mapping *mapping,
+                               uint64_t address)
 {
     const uint64_t key[] = {writer->image, mapping->start, mapping->size, mapping->offset,
                             mapping->mapped_ns};
@@ -116,16 +115,16 @@ static ssize_t number_code(struct exact_writer *writer, uint64_t address)
     return number + 1;
 }
 
-static int write_samples(struct exact_writer *writer, size_t event, uint64_t address,
-                         uint64_t period, uint64_t count)
+int exact_writer_add_samples(struct exact_writer *writer, size_t event, struct sample sample,
+                             uint64_t count)
 {
     writer->origin.time++;
-    const struct sample sample = {writer->origin, address, .period = period};
+    sample.origin = writer->origin;
     for (uint64_t i = 0; i < count; i++)
         TRY(output_sample(writer->output, event, &writer->stats->layouts[event].attr,
                           PERF_RECORD_MISC_USER, &sample));
     writer->stats->events[event].kept += count;
-    writer->stats->exact_totals[event] += count * period;
+    writer->stats->exact_totals[event] += count * sample.period;
     return 0;
 }
 
@@ -180,7 +179,7 @@ struct code_run {
 static int begin_run(struct exact_writer *writer, struct code_run *run,
                      struct exact_mapping mapping, uint64_t address)
 {
-    TRY(enter_mapping(writer, &mapping, address));
+    TRY(exact_writer_enter_mapping(writer, &mapping, address));
     ssize_t number = number_code(writer, address);
     TRY(number);
     if (!writer->costs.bytes.count)
@@ -271,20 +270,21 @@ static int write_functions(struct exact_writer *writer)
     const uint64_t *cost = writer->function_costs.items;
     ARRAY_EACH (known, &writer->function_keys.by_number) {
         const struct function_key *key = known->bytes;
-        TRY(enter_mapping(writer, &key->mapping, key->start));
+        TRY(exact_writer_enter_mapping(writer, &key->mapping, key->start));
         TRY(keep_name(writer, key->start));
         for (size_t event = 0; event < event_count(writer); event++, cost++)
-            TRY(write_samples(writer, event, key->start, *cost, *cost != 0));
+            TRY(exact_writer_add_samples(
+                writer, event, (struct sample){.ip = key->start, .period = *cost}, *cost != 0));
     }
     return 0;
 }
 
 /* Paths */
 
-static int enter_place(struct exact_writer *writer, struct exact_place place)
+int exact_writer_enter_place(struct exact_writer *writer, struct exact_place place)
 {
-    const struct exact_mapping anonymous = {"//anon", place.address, 1};
-    TRY(enter_mapping(writer, place.mapping ?: &anonymous, place.address));
+    const struct exact_mapping mapping = mapping_of(writer, place);
+    TRY(exact_writer_enter_mapping(writer, &mapping, place.address));
     return keep_name(writer, place.address);
 }
 
@@ -298,7 +298,7 @@ static int find_place(struct exact_writer *writer, struct exact_place place,
         return FAIL_MEMORY(writer->output->error);
     /* In an exact profile, the instructions have the names kept. */
     if (!*known || writer->stats->exact_period) {
-        TRY(enter_place(writer, place));
+        TRY(exact_writer_enter_place(writer, place));
         ssize_t number = number_code(writer, place.address);
         TRY(number);
         *known = number;
@@ -375,10 +375,12 @@ static int write_leaves(struct exact_writer *writer, const struct exact_tree *tr
         if ((node->kind != NODE_SAMPLE && node->kind != NODE_MERGED_SELF) ||
             !node_costs(writer, node, costs))
             continue;
-        TRY(enter_place(writer, node->callee));
+        TRY(exact_writer_enter_place(writer, node->callee));
         for (size_t event = 0; event < event_count(writer); event++)
-            TRY(write_samples(writer, event, node->callee.address, writer->stats->exact_period,
-                              costs[event]));
+            TRY(exact_writer_add_samples(
+                writer, event,
+                (struct sample){.ip = node->callee.address, .period = writer->stats->exact_period},
+                costs[event]));
     }
     return 0;
 }
@@ -414,6 +416,8 @@ int exact_writer_add_task(struct exact_writer *writer, size_t task)
     for (size_t i = task; i != SIZE_MAX; i = exact_task_giver(writer->engine, i))
         TRY(exact_profile_visit_task(writer->engine, i, add_block, writer, error));
     TRY(tasks[task].charges_offset ? enter_task(writer, &tasks[task]) : 0);
+    if (writer->engine->options.access_period)
+        return exact_writer_add_accesses(writer, task);
     TRY(exact_charges_visit_task(writer->engine, task, add_charge, writer, error));
     TRY(write_functions(writer));
     if (writer->costs.is_out_of_memory)

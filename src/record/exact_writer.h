@@ -3,9 +3,15 @@
  * period is its self cost, or with -c the samples themselves. */
 #pragma once
 
-#include "exact/engine.h"
+#include "exact/calls.h"
 #include "perfdata/costs.h"
 #include "record/embedded_names.h"
+
+/* The events of a recording of loads and stores. */
+enum {
+    ACCESS_EVENT_LOADS,
+    ACCESS_EVENT_STORES
+};
 
 /* Set the fields before the blank line, and zero the rest. */
 struct exact_writer {
@@ -39,3 +45,14 @@ int exact_writer_add_task(struct exact_writer *writer, size_t task);
 /* Begins another recording, and keeps the files that it has opened. */
 void exact_writer_restart(struct exact_writer *writer);
 void exact_writer_free(struct exact_writer *writer);
+
+/* Between the writer's own files. All are for the thread that is being written. */
+
+/* Makes it the mapping that holds `address`, unless it is that already. */
+int exact_writer_enter_mapping(struct exact_writer *writer, const struct exact_mapping *mapping,
+                               uint64_t address);
+/* The same, and keeps the name of the function there. */
+int exact_writer_enter_place(struct exact_writer *writer, struct exact_place place);
+int exact_writer_add_samples(struct exact_writer *writer, size_t event, struct sample sample,
+                             uint64_t count);
+int exact_writer_add_accesses(struct exact_writer *writer, size_t task);

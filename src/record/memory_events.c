@@ -50,6 +50,7 @@ int memory_events_add(struct event_list *list, tly_error *error)
         return 0;
     int code = FAIL(error, EOPNOTSUPP,
                     "this machine cannot sample memory accesses: it offers neither PEBS nor IBS");
-    error_hint(error, "-e page-faults -d gives the addresses of first touches on any machine");
+    error_hint(error, "%s-e page-faults -d gives the addresses of first touches on any machine",
+               IF_EXACT_ENGINE("--simulate --memory samples a model's; ", ""));
     return code;
 }

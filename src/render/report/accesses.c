@@ -1,6 +1,7 @@
 /* The views of memory samples and of branch stacks. */
 #include "profile/accesses.h"
 #include "base/scope.h"
+#include "profile/false_sharing.h"
 #include "render/report/parts.h"
 
 #include <inttypes.h>
@@ -32,6 +33,12 @@ static uint64_t whole_amount(const struct profile_histogram *histogram)
     return sum;
 }
 
+static const char *data_name(const struct profile *profile, const struct profile_event *event,
+                             size_t row)
+{
+    return data_variable(profile, event, row) ?: data_mapping(profile, event, row);
+}
+
 static int write_latencies(const struct report *report, const struct profile_event *event,
                            const struct profile_histogram *histogram, const char *first_title,
                            const char *second_title)
@@ -54,7 +61,11 @@ static int write_latencies(const struct report *report, const struct profile_eve
             second = profile->functions.items[key[0]].name;
         } else if (histogram == &event->data_addresses) {
             first = address.text;
-            second = profile->objects.items[key[1]].path;
+            second = data_name(profile, event, key[1]);
+        } else if (histogram == &event->memory_data) {
+            size_t row = data_row(event, key);
+            first = data_variable(profile, event, row) ? profile->objects.items[key[0]].name : "-";
+            second = data_name(profile, event, row);
         }
         struct short_text mean = text_grouped(rows[i].amount / rows[i].weight.samples);
         TABLE_ROW(&table, share_text(rows[i].amount, all_waiting).text,
@@ -65,13 +76,49 @@ static int write_latencies(const struct report *report, const struct profile_eve
     return 0;
 }
 
+static void write_shared_line(const struct report *report, const struct profile_event *event,
+                              const struct shared_line *line)
+{
+    const struct profile *profile = report->profile;
+    const struct text_table table = REPORT_TABLE(report, {0, 8}, {1, 11}, {1, 10}, NAME_COLUMNS);
+    fprintf(report->out, "\nFalse sharing of the line at %#" PRIx64 ", in process %d\n",
+            line->address, line->stores->pid);
+    TABLE_ROW(&table, "Offset", "Thread", "Samples", "Variable or mapping", "Function");
+    struct report longer = *report;
+    longer.rows = MAX(report->rows, CACHE_LINE_SIZE / sizeof(uint32_t));
+    for (size_t i = 0; i < MIN(line->store_count, longer.rows); i++) {
+        const struct profile_store *store = &line->stores[i];
+        const char *name = data_name(profile, event, store->data);
+        TABLE_ROW(&table, FORMATTED("%" PRIu64, store->address - line->address),
+                  FORMATTED("%d", store->tid), text_grouped(store->samples).text,
+                  store->into ? FORMATTED("%.900s+%" PRIu64, name, store->into) : name,
+                  profile->functions.items[store->function].name);
+    }
+    write_rest(&longer, line->store_count);
+}
+
+static int write_false_sharing(const struct report *report, const struct profile_event *event)
+{
+    AUTO(false_sharing_free) struct false_sharing found = {0};
+    TRY(false_sharing_find(&found, event));
+    for (size_t i = 0; i < MIN(found.lines.count, report->rows); i++)
+        write_shared_line(report, event, &found.lines.items[i]);
+    write_rest(report, found.lines.count);
+    if (event->stores.count && !found.lines.count)
+        fputs("\nThese stores show no false sharing.\n", report->out);
+    return 0;
+}
+
 int write_memory(const struct report *report, const struct profile_event *event)
 {
     if (!event->memory_levels.rows.count)
         return 0;
     TRY(write_latencies(report, event, &event->memory_levels, NULL, "Level"));
     TRY(write_latencies(report, event, &event->memory_code, "Object", "Function"));
-    return write_latencies(report, event, &event->data_addresses, "Cache line", "Mapping");
+    TRY(write_latencies(report, event, &event->memory_data, "Object", "Variable or mapping"));
+    TRY(write_latencies(report, event, &event->data_addresses, "Cache line",
+                        "Variable or mapping"));
+    return write_false_sharing(report, event);
 }
 
 static struct long_text instruction_text(const struct profile *profile, uint32_t number)

@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "profile/accesses.h"
+#include "profile/false_sharing.h"
 #include "profile/notes.h"
 #include "render/report/parts.h"
 
@@ -161,6 +162,44 @@ static void write_address(struct json *json, uint64_t address)
     json_string(json, "address", FORMATTED("0x%" PRIx64, address));
 }
 
+static void write_data(const struct writer *writer, const struct profile_event *event, size_t row)
+{
+    json_string(writer->json, "mapping", data_mapping(writer->profile, event, row));
+    json_string(writer->json, "variable", data_variable(writer->profile, event, row));
+}
+
+static void write_shared_line(const struct writer *writer, const struct profile_event *event,
+                              const struct shared_line *line)
+{
+    struct json *json = writer->json;
+    JSON_OBJECT(json, NULL);
+    write_address(json, line->address);
+    json_signed(json, "pid", line->stores->pid);
+    json_unsigned(json, "samples", line->samples);
+    JSON_ARRAY(json, "stores");
+    for (size_t i = 0; i < line->store_count; i++) {
+        const struct profile_store *store = &line->stores[i];
+        JSON_OBJECT(json, NULL);
+        json_unsigned(json, "offset", store->address - line->address);
+        json_signed(json, "tid", store->tid);
+        json_unsigned(json, "samples", store->samples);
+        write_function_name(writer, store->function);
+        write_data(writer, event, store->data);
+        if (data_variable(writer->profile, event, store->data))
+            json_unsigned(json, "variable_offset", store->into);
+    }
+}
+
+static int write_false_sharing(const struct writer *writer, const struct profile_event *event)
+{
+    AUTO(false_sharing_free) struct false_sharing found = {0};
+    TRY(false_sharing_find(&found, event));
+    JSON_ARRAY(writer->json, "false_sharing");
+    for (size_t i = 0; i < MIN(found.lines.count, writer->rows); i++)
+        write_shared_line(writer, event, &found.lines.items[i]);
+    return 0;
+}
+
 static void write_key(const struct writer *writer, const struct profile_event *event,
                       const struct profile_histogram *histogram, const uint64_t *key)
 {
@@ -170,7 +209,9 @@ static void write_key(const struct writer *writer, const struct profile_event *e
         write_function_name(writer, key[0]);
     } else if (histogram == &event->data_addresses) {
         write_address(writer->json, key[0]);
-        json_string(writer->json, "mapping", writer->profile->objects.items[key[1]].path);
+        write_data(writer, event, key[1]);
+    } else if (histogram == &event->memory_data) {
+        write_data(writer, event, data_row(event, key));
     }
     for (size_t i = 0; histogram == &event->branches && i < 2; i++) {
         struct profile_instruction instruction = writer->profile->instructions.items[key[i]];
@@ -216,7 +257,9 @@ static int write_view(const struct writer *writer, const struct report *report,
     case VIEW_MEMORY:
         TRY(write_histogram(writer, "memory_levels", event, &event->memory_levels));
         TRY(write_histogram(writer, "memory_functions", event, &event->memory_code));
-        return write_histogram(writer, "cache_lines", event, &event->data_addresses);
+        TRY(write_histogram(writer, "memory_data", event, &event->memory_data));
+        TRY(write_histogram(writer, "cache_lines", event, &event->data_addresses));
+        return write_false_sharing(writer, event);
     case VIEW_BRANCHES:
         return write_histogram(writer, "branches", event, &event->branches);
     default:

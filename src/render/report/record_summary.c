@@ -15,8 +15,8 @@ static void write_exact(FILE *out, const struct record_stats *stats)
 {
     for (size_t i = 0; i + 1 < stats->totals.event_count; i++)
         if (stats->exact_period)
-            text_print(out, "  %s: %s samples kept, exactly one in %s\n", stats->layouts[i].name,
-                       text_grouped(stats->events[i].kept).text,
+            text_print(out, "  %s: %s samples kept, %s one in %s\n", stats->layouts[i].name,
+                       text_grouped(stats->events[i].kept).text, stats->model ? "about" : "exactly",
                        text_grouped(stats->exact_period).text);
         else
             text_print(out, "  %s: %s, %s\n", stats->layouts[i].name,

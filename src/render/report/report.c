@@ -1,4 +1,5 @@
 #include "base/nearest.h"
+#include "event/event.h"
 #include "os/perf/access.h"
 #include "profile/labels.h"
 #include "render/report/parts.h"
@@ -55,11 +56,13 @@ int report_check(const struct report *report, tly_error *error)
         return FAIL(error, EINVAL, "the recordings have no event in common: %s, and %s",
                     report->baseline->events.items[0].name, report->profile->events.items[0].name);
     if (report->view == VIEW_MEMORY && !has_memory)
-        return fail_without(error, "memory samples",
-                            access_has_core_pmu()
-                                ? "record with --memory"
-                                : "--memory needs a PMU, which this machine lacks; record with -e "
-                                  "page-faults -d for the first access to each page");
+        return fail_without(
+            error, "memory samples",
+            access_has_core_pmu()
+                ? "record with --memory"
+                : IF_EXACT_ENGINE("this machine has no PMU, so record with --simulate --memory",
+                                  "--memory needs a PMU, which this machine lacks; record with -e "
+                                  "page-faults -d for the first access to each page"));
     if (report->view == VIEW_BRANCHES && !has_branches)
         return fail_without(error, "branch stacks",
                             access_has_core_pmu()

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "translator/core/tasks.h"
+#include "translator/instruments/simulation/data_mappings.h"
 #include "translator/runtime/arena.h"
 #include "translator/runtime/own_memory.h"
 
@@ -14,6 +15,15 @@ enum {
 
 static const enum engine_amount shared_amounts[SHARED_COUNTS] = {AMOUNT_RETIRING_CYCLES,
                                                                  AMOUNT_CORE_CYCLES};
+
+/* The distance varies around the period, or a loop could have the same access sampled each time. */
+static void choose_next_sample(struct attribution *attribution)
+{
+    uint64_t period = arena->access_period;
+    attribution->accesses_to_sample =
+        period ? period - period / 2 + random_below(&attribution->random_state, period / 2 * 2 + 1)
+               : UINT64_MAX;
+}
 
 void attribution_close(struct attribution *attribution)
 {
@@ -42,6 +52,7 @@ void attribution_open(struct attribution *attribution, const struct thread *thre
     for (int amount = 0; amount < AMOUNT_COUNT; amount++)
         if (recorded >> (ENGINE_COUNTS + amount) & 1)
             attribution->columns[amount] = 1 + recorded_place(recorded, ENGINE_COUNTS + amount);
+    choose_next_sample(attribution);
 }
 
 void attribution_resume(struct attribution *attribution, const struct thread *thread)
@@ -69,6 +80,15 @@ static void commit_entry(struct attribution *attribution, const struct charge_en
 {
     struct charge_chunk *chunk = attribution->chunk;
     atomic_store_explicit(&chunk->size, chunk->size + entry->size, memory_order_release);
+}
+
+void attribution_add_sample(struct attribution *attribution, struct sampled_access access)
+{
+    access.entry = (struct charge_entry){sizeof access, ENTRY_ACCESS};
+    access.mappings_offset = newest_data_mapping;
+    *(struct sampled_access *)begin_entry(attribution, sizeof access) = access;
+    commit_entry(attribution, &access.entry);
+    choose_next_sample(attribution);
 }
 
 static struct charge **slot_of(const struct attribution *attribution, const struct charge *wanted)

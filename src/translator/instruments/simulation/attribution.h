@@ -21,6 +21,8 @@ struct attribution {
     bool wants_shared;
     uint8_t columns[AMOUNT_COUNT]; /* of a node. 0 for an amount that is not recorded. */
     struct charge_chunk *chunk;
+    uint64_t accesses_to_sample; /* the next sample included */
+    uint64_t random_state;
 
     /* These only save making a second charge for the same thing. */
     struct block_charges {
@@ -41,6 +43,9 @@ void attribution_resume(struct attribution *attribution, const struct thread *th
 
 void attribute_to_instruction(struct attribution *attribution, uint64_t location,
                               struct call_node *node, enum engine_amount amount, uint64_t value);
+
+/* Keeps the sample, and sets `accesses_to_sample` for the next. */
+void attribution_add_sample(struct attribution *attribution, struct sampled_access access);
 
 void attribution_meet_block(struct attribution *attribution, uint32_t number);
 

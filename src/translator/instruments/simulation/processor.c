@@ -288,9 +288,43 @@ static uint64_t miss_data(struct processor *processor, const struct block_histor
     return count_miss(processor, *miss, is_store ? STORE : LOAD, line);
 }
 
-static void attribute_miss(struct processor *processor, const struct block_history *history,
-                           size_t access)
+static bool is_sampled(struct processor *processor)
 {
+    return __builtin_expect(!--processor->attribution->accesses_to_sample, 0);
+}
+
+/* A line that the prefetcher has asked for comes from the level that it fills. */
+static void add_sample(struct processor *processor, struct sampled_access access, bool misses)
+{
+    const struct model *model = processor->model;
+    struct miss miss = misses ? processor->last_miss : (struct miss){LEVEL_L1};
+    access.level = miss.was_prefetched ? LEVEL_L2 : miss.level;
+    access.walks_page_table = miss.walks_page_table;
+    uint64_t ticks =
+        model->levels[access.level].latency + (miss.walks_page_table ? model->page_walk : 0);
+    access.latency = MIN(ticks / TICKS_PER_CYCLE, UINT16_MAX);
+    attribution_add_sample(processor->attribution, access);
+}
+
+__attribute__((noinline)) static void sample_access(struct processor *processor,
+                                                    const struct block_history *history,
+                                                    size_t access, uint64_t address, bool misses)
+{
+    const struct simulated_block *block = block_of(processor, history);
+    size_t place = simulated_place_of_access(block, access);
+    const struct operation *operation = &block->operations[place];
+    add_sample(processor,
+               (struct sampled_access){.loads = operation->loads,
+                                       .stores = operation->stores,
+                                       .location = simulated_location(block, place),
+                                       .address = address},
+               misses);
+}
+
+static void attribute_miss(struct processor *processor, const struct block_history *history,
+                           size_t access, struct miss miss)
+{
+    processor->last_miss = miss;
     const struct simulated_block *block = block_of(processor, history);
     attribute(processor, simulated_location(block, simulated_place_of_access(block, access)));
 }
@@ -362,7 +396,9 @@ static inline __attribute__((always_inline)) void time_block(struct processor *p
             continue;
         waits[i] = is_warming ? latency : wait;
         if (misses)
-            attribute_miss(processor, history, access - 1);
+            attribute_miss(processor, history, access - 1, miss);
+        if (operation->is_logged && is_sampled(processor))
+            sample_access(processor, history, access - 1, address, misses);
     }
     uint64_t core = pipeline->retired - start - retiring_part(history->ticks) - waited.sum;
     uint64_t prepaid = MIN(core, processor->prepaid);
@@ -406,7 +442,7 @@ __attribute__((noinline)) static void miss_untimed(struct processor *processor,
     charge_untimed_miss(processor, history,
                         miss_data(processor, history, address - first, line, &miss));
     if (attributes(processor))
-        attribute_miss(processor, history, address - first);
+        attribute_miss(processor, history, address - first, miss);
 }
 
 /* Returns at the end, or at a block that is new, is to be timed, or is of the other version. This
@@ -444,9 +480,13 @@ run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *en
             *history->first_line = *history->last_line = now;
         else
             fetch(processor, history);
-        for (unsigned left = history->access_count; left; left--, log++)
-            if (!first_level_use(data, *log >> line_bits, now))
+        for (unsigned left = history->access_count; left; left--, log++) {
+            bool misses = !first_level_use(data, *log >> line_bits, now);
+            if (misses)
                 miss_untimed(processor, history, entry + 1 + has_nodes, log);
+            if (has_nodes && attributes(processor) && is_sampled(processor))
+                sample_access(processor, history, log - entry - 2, *log, misses);
+        }
     }
     processor->previous = previous;
     processor->return_stack_depth = depth;
@@ -513,15 +553,27 @@ void processor_run(struct processor *processor, const uint64_t *log, const uint6
     publish(processor);
 }
 
+/* Each line is one access. */
 static uint64_t run_range(struct processor *processor, uint64_t start, uint64_t size,
-                          enum access_kind kind)
+                          enum access_kind kind, uint64_t location)
 {
     const struct model *model = processor->model;
     struct caches *caches = &processor->caches;
     uint64_t ticks = 0, end = size ? (start + size - 1) / model->line_size + 1 : 0;
-    for (uint64_t line = start / model->line_size; line < end; line++)
-        if (!first_level_use(caches->l1d.last_use, line, caches->now += 2))
-            ticks += count_miss(processor, caches_access(caches, model, line, kind), kind, line);
+    for (uint64_t line = start / model->line_size; line < end; line++) {
+        bool misses = !first_level_use(caches->l1d.last_use, line, caches->now += 2);
+        if (misses) {
+            processor->last_miss = caches_access(caches, model, line, kind);
+            ticks += count_miss(processor, processor->last_miss, kind, line);
+        }
+        if (attributes(processor) && is_sampled(processor))
+            add_sample(processor,
+                       (struct sampled_access){.loads = kind == LOAD,
+                                               .stores = kind == STORE,
+                                               .location = location,
+                                               .address = MAX(line * model->line_size, start)},
+                       misses);
+    }
     return ticks;
 }
 
@@ -532,14 +584,14 @@ void processor_run_string(struct processor *processor, const uint64_t *entry, en
     set_version(processor, version);
     uint64_t core =
         MAX(source_size, target_size) * TICKS_PER_CYCLE / processor->model->string_bytes_per_cycle;
-    uint64_t memory = run_range(processor, source, source_size, LOAD) +
-                      run_range(processor, target, target_size, STORE);
+    uint64_t location =
+        last_location(processor, entry ? &processor->blocks[*entry >> 1] : processor->previous);
+    uint64_t memory = run_range(processor, source, source_size, LOAD, location) +
+                      run_range(processor, target, target_size, STORE, location);
     processor->amounts[AMOUNT_CORE_CYCLES] += core;
     processor->amounts[AMOUNT_MEMORY_CYCLES] += memory - MIN(memory, core);
     if (attributes(processor)) {
         struct call_node *before = processor->node;
-        uint64_t location =
-            last_location(processor, entry ? &processor->blocks[*entry >> 1] : processor->previous);
         processor->node = entry ? (struct call_node *)entry[1] : before;
         attribute_to_instruction(processor->attribution, location, processor->node,
                                  AMOUNT_CORE_CYCLES, core);

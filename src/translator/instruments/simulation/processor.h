@@ -49,6 +49,7 @@ struct processor {
     struct attribution *attribution;
     struct call_node *node;            /* of the last block whose run has begun */
     uint64_t first_location;           /* stands for the last instruction, before there is one */
+    struct miss last_miss;             /* for a sample */
     uint64_t attributed[AMOUNT_COUNT]; /* the part of `amounts` that has been */
 };
 

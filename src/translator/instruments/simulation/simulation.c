@@ -11,6 +11,7 @@
 #include "translator/instruments/call_graph.h"
 #include "translator/instruments/functions.h"
 #include "translator/instruments/simulation/blocks.h"
+#include "translator/instruments/simulation/data_mappings.h"
 #include "translator/instruments/simulation/kernel.h"
 #include "translator/instruments/simulation/processor.h"
 #include "translator/instruments/triggers.h"
@@ -59,7 +60,7 @@ static bool start(void)
         parts = SIMULATES_CYCLES | SIMULATES_BRANCHES | SIMULATES_CACHES;
     if (wants_any(AMOUNT_CONDITIONAL_MISSES, AMOUNT_RETURN_MISSES))
         parts |= SIMULATES_BRANCHES;
-    if (wants_any(AMOUNT_L1_FETCH_MISSES, AMOUNT_TLB_STORE_MISSES))
+    if (wants_any(AMOUNT_L1_FETCH_MISSES, AMOUNT_TLB_STORE_MISSES) || arena->access_period)
         parts |= SIMULATES_CACHES;
     if (!parts)
         return false;
@@ -189,6 +190,16 @@ static void system_call_made(struct thread *thread, long number, const long argu
     if (number == SYS_mremap && result > 0 && result != arguments[0] && parts & SIMULATES_CACHES)
         caches_move(&processor->caches, arguments[0] / model.line_size, result / model.line_size,
                     MIN(arguments[1], arguments[2]) / model.line_size);
+    if (number == SYS_brk && arena->access_period) {
+        HOLD_IMAGE_LOCK;
+        data_mappings_move_break(result);
+    }
+}
+
+static void mapped(const struct mapping *mapping)
+{
+    if (arena->access_period)
+        data_mappings_add(mapping);
 }
 
 static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
@@ -215,6 +226,8 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
 {
     if (origin != ORIGIN_FORK && !(origin == ORIGIN_VFORK && thread->clone_flags & CLONE_VFORK))
         open_simulator(thread);
+    if (origin == ORIGIN_EXEC && arena->access_period)
+        data_mappings_add_stack(thread->registers[REGISTER_SP]);
     own_of(thread)->spare_ticks = (struct spare_ticks){0};
     if (is_attributing)
         attribution_open(attribution_of(thread), thread, &model);
@@ -243,6 +256,7 @@ const struct instrument simulation = {
     .fault = fault,
     .catch_up = update_amounts,
     .system_call_made = system_call_made,
+    .mapped = mapped,
     .unmapped = unmapped,
     .thread_started = thread_started,
     .thread_ending = thread_ending,
