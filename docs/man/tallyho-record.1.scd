@@ -68,7 +68,7 @@ An option that would have no effect is refused.
 
 *--memory*
 	Sample loads and stores with their address, latency and source, by PEBS or
-	IBS.
+	IBS, or from the model with *--simulate*.
 
 *-d*, *--data*
 	Record data addresses.
@@ -92,7 +92,14 @@ An option that would have no effect is refused.
 	*-e* chooses among the exact events, and *--call-graph none* leaves out the
 	paths. With *-c*, save a sample and its stack at every Nth event instead.
 
-*--simulate*[=_MODEL_], *--cpu-level* _LEVEL_, *--pin-random*
+*--simulate*[=_MODEL_]
+	Like *--exact*, with a model's cycles and misses for each instruction and call
+	path. The default events are cycles, instructions, branch-misses,
+	L1-dcache-load-misses and cache-misses. With *--memory*, save about one in
+	2,000 loads and stores instead, or one in the period of *-c*. See
+	*tallyho-stat*(1) for the models.
+
+*--cpu-level* _LEVEL_, *--pin-random*
 	As in *tallyho-stat*(1).
 
 ## Targets, triggers and catalogs

@@ -53,7 +53,9 @@ the hottest functions. An option that would have no effect is refused.
 	Show the function's source and instructions, with their samples.
 
 *--memory*
-	Show memory samples by cache level, function and cache line.
+	Show memory samples by cache level, function, variable or mapping, and cache
+	line. Then show false sharing: the lines that several threads write at
+	different offsets.
 
 *--branches*
 	Show the recorded branches, sorted by mispredictions.

@@ -40,6 +40,8 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     TRY(keep_text(lines, header, "cpu_level", saved, &level));
     TRY(keep_text(lines, machine, "architecture", saved, &baseline->architecture));
     TRY(keep_text(lines, machine, "cpu", saved, &baseline->cpu));
+    if (saved_has(header, "profiled_event"))
+        TRY(keep_text(lines, header, "profiled_event", saved, &saved->functions.event));
     const char *program = saved_text(json_object_object_get(header, "build"), "program");
     saved->uses_shell =
         candidate_needs_shell(saved->command) ||
@@ -82,16 +84,15 @@ static int read_series(struct saved_lines *lines, struct candidate *saved)
 static int read_function(struct saved_lines *lines, struct candidate *saved)
 {
     const char *name = saved_text(lines->object, "function");
-    double instructions;
-    if (!name ||
-        !saved_amount(json_object_object_get(lines->object, "instructions"), &instructions) ||
-        instructions >= 0x1p63)
-        return saved_lines_fail(lines, "expected an event and its values, or a function and its "
-                                       "instructions");
+    const char *key = saved->functions.event ? "count" : "instructions";
+    double cost;
+    if (!name || !saved_amount(json_object_object_get(lines->object, key), &cost) || cost >= 0x1p63)
+        return saved_lines_fail(lines, "expected an event and its values, or a function and its %s",
+                                key);
     struct function_name called = {name, saved_text(lines->object, "parameters") ?: "",
                                    saved_text(lines->object, "unit") ?: "",
                                    saved_text(lines->object, "object") ?: ""};
-    return function_counts_add(&saved->functions, called, (uint64_t)instructions) < 0
+    return function_counts_add(&saved->functions, called, (uint64_t)cost) < 0
                ? FAIL_MEMORY(lines->error)
                : 0;
 }

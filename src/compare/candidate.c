@@ -83,7 +83,10 @@ static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly
             (place == candidate->series.count &&
              !ARRAY_PUSH(&candidate->series,
                          (struct series){row.count.event, row.count.unit, row.count.source,
-                                         row.is_user_only, row.meaning == EVENT_INSTRUCTIONS})))
+                                         row.is_user_only,
+                                         candidate->functions.event
+                                             ? !strcmp(row.count.event, candidate->functions.event)
+                                             : row.meaning == EVENT_INSTRUCTIONS})))
             return FAIL_MEMORY(error);
         struct series *series = &candidate->series.items[place++];
         if (!status_has_value(row.count.status))
@@ -99,6 +102,12 @@ static int add_block(void *context, const struct exact_block *block, tly_error *
 {
     struct candidate *candidate = context;
     return function_counts_add_block(&candidate->functions, block, error);
+}
+
+static int add_charge(void *context, const struct exact_charge *charge, tly_error *error)
+{
+    struct candidate *candidate = context;
+    return function_counts_add_charge(&candidate->functions, charge, error);
 }
 
 static int add_tree(void *context, const struct exact_tree *tree, tly_error *error)
@@ -130,12 +139,19 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     struct measure_request own = *request;
     own.target.argv = candidate->argv.items;
     own.target.launch.streams = (int[]){nothing, discard, complaints};
-    own.exact.keeps_profile = purpose == RUN_PROFILED || purpose == RUN_ONLY_PROFILED;
-    own.exact.simulates &= purpose != RUN_ONLY_PROFILED;
+    if (purpose == RUN_PROFILED || purpose == RUN_ONLY_PROFILED) {
+        const struct event *first = request->events->events.items;
+        uint64_t counts = event_engine_counts(first, own.exact.simulates);
+        bool is_simulated = counts >= AMOUNT_BIT(FIRST_SIMULATED);
+        candidate->functions.event = is_simulated ? first->name : NULL;
+        own.exact.profiled_counts = is_simulated ? counts : COUNT_BIT(INSTRUCTIONS);
+        own.exact.simulates = is_simulated;
+    }
     bool is_measured = purpose == RUN_MEASURED || purpose == RUN_PROFILED;
     struct measure_sink sink = {.totals = is_measured ? add_run : NULL,
                                 .context = candidate,
                                 .block = add_block,
+                                .charge = add_charge,
                                 .tree = add_tree};
     struct measure_outcome outcome;
     int code = measure_run(&own, &sink, &outcome, error);

@@ -10,7 +10,7 @@
 struct series {
     const char *event, *unit;
     tly_source source;
-    bool is_user_only, is_instructions;
+    bool is_user_only, is_profiled;
     const char *missing; /* why some run had no value, or NULL */
     const char *partial; /* what work some run's value missed, or NULL */
     ARRAY(double) values;

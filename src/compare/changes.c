@@ -48,8 +48,8 @@ static ssize_t number_likeness(struct intern *keys, struct function_name called,
 
 static int join_as(struct join *join, size_t side, size_t function, struct function_name called)
 {
-    uint64_t instructions = join->sides[side]->functions.items[function].instructions;
-    ssize_t number = function_counts_add(&join->both, called, side ? instructions : -instructions);
+    uint64_t cost = join->sides[side]->functions.items[function].cost;
+    ssize_t number = function_counts_add(&join->both, called, side ? cost : -cost);
     join->numbers[side][function] = MAX(number + 1, 0);
     return MIN(number, 0);
 }
@@ -138,13 +138,13 @@ static uint64_t size_of(int64_t change)
 static int by_function_change(const void *first, const void *second)
 {
     const struct function_change *a = first, *b = second;
-    return ORDER_OF(size_of(b->instructions), size_of(a->instructions)) ?: strcmp(a->name, b->name);
+    return ORDER_OF(size_of(b->cost), size_of(a->cost)) ?: strcmp(a->name, b->name);
 }
 
 static int list_functions(struct changes *changes, const struct join *join)
 {
     for (size_t i = 0; i < join->labels.count; i++) {
-        int64_t change = (int64_t)join->both.functions.items[i].instructions;
+        int64_t change = (int64_t)join->both.functions.items[i].cost;
         if (change && !ARRAY_PUSH(&changes->functions,
                                   (struct function_change){join->labels.items[i], change}))
             return -ENOMEM;
@@ -164,7 +164,7 @@ static int join_paths(struct join *join, size_t side)
         ssize_t number = function_counts_add_path(
             &join->both,
             (struct counted_path){joined[path.parent], join->numbers[side][path.function] - 1,
-                                  side ? path.instructions : -path.instructions});
+                                  side ? path.cost : -path.cost});
         TRY(number);
         joined[i + 1] = number + 1;
     }
@@ -182,14 +182,14 @@ static int add_path(struct changes *changes, const struct join *join, size_t num
         names[--place] = join->labels.items[paths[at - 1].function];
     struct path_change change = {
         names ? intern_copy(&changes->storage, names, depth * sizeof *names) : NULL, depth,
-        (int64_t)paths[number].instructions};
+        (int64_t)paths[number].cost};
     return change.names && ARRAY_PUSH(&changes->paths, change) ? 0 : -ENOMEM;
 }
 
 static int by_path_change(const void *first, const void *second)
 {
     const struct path_change *a = first, *b = second;
-    return ORDER_OF(size_of(b->instructions), size_of(a->instructions))
+    return ORDER_OF(size_of(b->cost), size_of(a->cost))
                ?: ORDER_OF(a->depth, b->depth)
                       ?: strcmp(a->names[a->depth - 1], b->names[b->depth - 1]);
 }
@@ -207,18 +207,18 @@ static int list_paths(struct changes *changes, struct join *join)
         return -ENOMEM;
     uint64_t largest = 0;
     for (size_t i = count; i; i--) {
-        sums[paths[i - 1].parent].inclusive += sums[i].inclusive += paths[i - 1].instructions;
+        sums[paths[i - 1].parent].inclusive += sums[i].inclusive += paths[i - 1].cost;
         largest = MAX(largest, size_of((int64_t)sums[i].inclusive));
     }
     for (size_t i = count; i; i--) {
         struct counted_path *path = &paths[i - 1];
         if (path->parent && !sums[i].has_row_below &&
             size_of((int64_t)sums[i].inclusive) <= largest / PATH_SHARE) {
-            paths[path->parent - 1].instructions += path->instructions;
+            paths[path->parent - 1].cost += path->cost;
             continue;
         }
         sums[path->parent].has_row_below = true;
-        if (path->instructions)
+        if (path->cost)
             TRY(add_path(changes, join, i - 1));
     }
     ARRAY_SORT(&changes->paths, by_path_change);

@@ -5,14 +5,14 @@
 
 struct function_change {
     const char *name; /* with what tells it from its namesakes, if it has any */
-    int64_t instructions;
+    int64_t cost;
 };
 
 struct path_change {
     const char *const *names; /* from the root */
     size_t depth;
     /* In its last function, and below that on paths that have no row of their own. */
-    int64_t instructions;
+    int64_t cost;
 };
 
 /* Each list has the largest change first, and adds up to the whole difference. There are no paths

@@ -142,7 +142,7 @@ static int run_rounds(struct comparison *comparison, const struct comparison_opt
     uint64_t started_ns = clock_now_ns();
     for (uint64_t i = 0; i < options->warm_ups; i++)
         TRY(run_round(comparison, options, RUN_UNMEASURED, &random, error));
-    /* A call graph divides the code into other blocks, which changes simulated cycles a little. */
+    /* A call graph begins a block at each function, which can change simulated cycles a little. */
     if (comparison->model)
         TRY(run_round(comparison, options, RUN_ONLY_PROFILED, &random, error));
     for (double share = 0; share < 1;) {
@@ -178,7 +178,8 @@ int comparison_run(struct comparison *comparison, const struct comparison_option
     TRY(run_rounds(comparison, options, error));
     struct candidate *all = comparison->candidates.items;
     for (size_t i = 1; i < comparison->candidates.count; i++)
-        TRY(changes_find(&all[i].changes, &all->functions, &all[i].functions, error));
+        if (!strcmp(all->functions.event ?: "", all[i].functions.event ?: ""))
+            TRY(changes_find(&all[i].changes, &all->functions, &all[i].functions, error));
     return 0;
 }
 

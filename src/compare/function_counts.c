@@ -7,7 +7,7 @@
 #include <string.h>
 
 ssize_t function_counts_add(struct function_counts *counts, struct function_name called,
-                            uint64_t instructions)
+                            uint64_t cost)
 {
     const char **texts[] = {&called.name, &called.parameters, &called.unit, &called.object};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
@@ -16,7 +16,7 @@ ssize_t function_counts_add(struct function_counts *counts, struct function_name
     ssize_t number = INTERN_ITEM(&counts->function_keys, &called, sizeof called, &counts->functions,
                                  (struct counted_function){called});
     TRY(number);
-    counts->functions.items[number].instructions += instructions;
+    counts->functions.items[number].cost += cost;
     return number;
 }
 
@@ -31,7 +31,7 @@ ssize_t function_counts_add_path(struct function_counts *counts, struct counted_
                                         (struct counted_path){path.parent, path.function});
     if (!sum)
         return -ENOMEM;
-    sum->instructions += path.instructions;
+    sum->cost += path.cost;
     return sum - counts->paths.items;
 }
 
@@ -95,8 +95,29 @@ int function_counts_add_block(struct function_counts *counts, const struct exact
         ssize_t number = file ? function_at(counts, file, block->path, offset) : -ENOMEM;
         if (number < 0)
             return FAIL_MEMORY(error);
-        counts->functions.items[number].instructions += block->runs;
+        counts->functions.items[number].cost += block->runs;
     }
+    return 0;
+}
+
+static ssize_t function_of_place(struct function_counts *counts, struct exact_place place)
+{
+    const struct exact_mapping *mapping = place.mapping ?: &(struct exact_mapping){"//anon"};
+    struct counted_file *file = file_at(counts, mapping->path);
+    return file ? function_at(counts, file, mapping->path,
+                              place.address - mapping->start + mapping->offset)
+                : -ENOMEM;
+}
+
+/* With a call graph, no block runs on into another function. */
+int function_counts_add_charge(struct function_counts *counts, const struct exact_charge *charge,
+                               tly_error *error)
+{
+    ssize_t number = function_of_place(counts, charge->place);
+    if (number < 0)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < charge->instruction_count; i++)
+        counts->functions.items[number].cost += charge->instructions[i].amount;
     return 0;
 }
 
@@ -107,11 +128,7 @@ static ssize_t add_node(struct function_counts *counts, const struct exact_node 
 {
     if (node->kind != NODE_CALL && node->kind != NODE_TAIL_CALL)
         return parent;
-    const struct exact_mapping *mapping = node->callee.mapping ?: &(struct exact_mapping){"//anon"};
-    struct counted_file *file = file_at(counts, mapping->path);
-    ssize_t function = file ? function_at(counts, file, mapping->path,
-                                          node->callee.address - mapping->start + mapping->offset)
-                            : -ENOMEM;
+    ssize_t function = function_of_place(counts, node->callee);
     TRY(function);
     struct counted_path path = {parent, function};
     if ((parent && counts->paths.items[parent - 1].function == path.function) ||
@@ -132,7 +149,8 @@ int function_counts_add_tree(struct function_counts *counts, const struct exact_
         if (path < 0)
             return FAIL_MEMORY(error);
         if ((paths[i] = path) && node->kind < NODE_MERGED_SELF)
-            counts->paths.items[path - 1].instructions += node->costs[0];
+            counts->paths.items[path - 1].cost +=
+                exact_node_cost(node, tree->recorded_events, tree->recorded_events);
     }
     return 0;
 }

@@ -1,9 +1,9 @@
-/* An exact run's instructions by function and by path of calls, under the names that two builds
- * have in common. */
+/* An exact run's instructions, or one simulated event, by function and by path of calls, under the
+ * names that two builds have in common. */
 #pragma once
 
 #include "base/intern.h"
-#include "exact/calls.h"
+#include "exact/charges.h"
 #include "exact/profile.h"
 
 /* All but the name only tell it from its namesakes, and may be "". */
@@ -16,13 +16,13 @@ struct function_name {
 
 struct counted_function {
     struct function_name called;
-    uint64_t instructions;
+    uint64_t cost;
 };
 
 struct counted_path {
     uint32_t parent; /* an earlier path plus one, or 0 */
     uint32_t function;
-    uint64_t instructions; /* in the function itself */
+    uint64_t cost; /* in the function itself */
 };
 
 enum {
@@ -31,6 +31,7 @@ enum {
 
 /* A zeroed one is empty. */
 struct function_counts {
+    const char *event; /* the simulated one, or NULL for instructions */
     ARRAY(struct counted_function) functions;
     ARRAY(struct counted_path) paths;
     struct intern strings, function_keys;
@@ -44,11 +45,13 @@ struct function_counts {
 
 /* These two add to a function or a path, and return its number or -ENOMEM. */
 ssize_t function_counts_add(struct function_counts *counts, struct function_name called,
-                            uint64_t instructions);
+                            uint64_t cost);
 ssize_t function_counts_add_path(struct function_counts *counts, struct counted_path path);
 
 int function_counts_add_block(struct function_counts *counts, const struct exact_block *block,
                               tly_error *error);
+int function_counts_add_charge(struct function_counts *counts, const struct exact_charge *charge,
+                               tly_error *error);
 int function_counts_add_tree(struct function_counts *counts, const struct exact_tree *tree,
                              tly_error *error);
 /* Call it when a run has ended: the next may find other files at the same paths. */

@@ -140,7 +140,13 @@ int exact_calls_visit_task(const struct exact_engine *engine, size_t task_number
         return FAIL_MEMORY(error);
     char command[sizeof task->command + 1] = "";
     memcpy(command, task->command, sizeof task->command);
-    const struct exact_tree read = {task->pid, task->tid, command, task->image, nodes, tree.count};
+    const struct exact_tree read = {task->pid,
+                                    task->tid,
+                                    command,
+                                    task->image,
+                                    nodes,
+                                    tree.count,
+                                    engine->options.recorded_events};
     return tree.count ? visit(context, &read, error) : 0;
 }
 

@@ -32,6 +32,7 @@ struct exact_tree {
     uint32_t image;
     const struct exact_node *nodes; /* the first is the root */
     size_t count;
+    uint64_t recorded_events;
 };
 
 /* The sum of those of the engine's counts, which must all be recorded. */

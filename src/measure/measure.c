@@ -73,18 +73,17 @@ static int open_meters(struct run *run, tly_error *error)
     if (is_exact) {
         TRY(check_exact(request, error));
         bool simulates = request->exact.simulates;
-        struct exact_options exact = {.pins_layout = request->exact.is_explicit,
-                                      .pins_random = request->exact.pins_random,
-                                      .keeps_profile = request->exact.keeps_profile,
-                                      .wanted_amounts =
-                                          exact_amounts_of(request->events, simulates),
-                                      .model = simulates ? &request->exact.model.parameters : NULL,
-                                      .keeps_call_graph = request->exact.keeps_profile,
-                                      .recorded_events = request->exact.keeps_profile
-                                                         << ENGINE_INSTRUCTIONS,
-                                      .may_pause = trigger_options_any(&request->triggers),
-                                      .cpu_level = request->exact.cpu_level,
-                                      .regions = run->regions.shared.address};
+        struct exact_options exact = {
+            .pins_layout = request->exact.is_explicit,
+            .pins_random = request->exact.pins_random,
+            .keeps_profile = request->exact.profiled_counts & COUNT_BIT(INSTRUCTIONS),
+            .wanted_amounts = exact_amounts_of(request->events, simulates),
+            .model = simulates ? &request->exact.model.parameters : NULL,
+            .keeps_call_graph = request->exact.profiled_counts,
+            .recorded_events = request->exact.profiled_counts,
+            .may_pause = trigger_options_any(&request->triggers),
+            .cpu_level = request->exact.cpu_level,
+            .regions = run->regions.shared.address};
         TRY(exact_open(&run->engine, &exact, &request->target, error));
         TRY(counting_open_target(counting, request->events, &request->target, options, error));
         TRY(exact_meter_open(counting, run->engine, error));
@@ -177,6 +176,7 @@ static int send_profile(struct exact_engine *engine, const struct measure_sink *
     TRY(exact_profile_hold(engine, &count, error));
     for (size_t task = 0; task < count; task++) {
         TRY(exact_profile_visit_task(engine, task, sink->block, sink->context, error));
+        TRY(exact_charges_visit_task(engine, task, sink->charge, sink->context, error));
         TRY(exact_calls_visit_task(engine, task, sink->tree, sink->context, error));
     }
     return 0;
@@ -205,7 +205,7 @@ static int run_once(const struct measure_request *request, const struct measure_
     TRY(counting_finish(&run.counting, error));
     outcome->interruption = target->interruption;
     TRY(sink->totals ? send_totals(&run, error) : 0);
-    if (run.engine && request->exact.keeps_profile && !target_exit_status(target))
+    if (run.engine && request->exact.profiled_counts && !target_exit_status(target))
         TRY(send_profile(run.engine, sink, error));
     outcome->exit_status = target_exit_status(target);
     outcome->is_status_lost = target->launch.is_lost;

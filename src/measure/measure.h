@@ -4,7 +4,7 @@
 
 #include "count/multiplex/multiplexing.h"
 #include "count/result/row.h"
-#include "exact/calls.h"
+#include "exact/charges.h"
 #include "exact/profile.h"
 #include "metric/metric.h"
 #include "model/model_file.h"
@@ -16,7 +16,7 @@ struct exact_choice {
     bool is_forbidden; /* even where there is no PMU */
     enum cpu_level cpu_level;
     bool pins_random;
-    bool keeps_profile; /* of instructions, for the sink's `block` and `tree` */
+    uint64_t profiled_counts; /* a mask, for the sink's `block`, `charge` and `tree`; or 0 */
     bool simulates;
     struct named_model model; /* if it simulates */
 };
@@ -53,8 +53,9 @@ struct measure_sink {
     /* Called before the counters are closed, which takes a tenth of a second for a tracepoint. */
     measure_receiver *totals; /* may be NULL, except with MULTIPLEX_NONE */
     void *context;
-    /* These two are needed only if an exact run keeps its profile. */
+    /* These are needed only if an exact run has `profiled_counts`. */
     exact_block_visitor *block;
+    exact_charge_visitor *charge;
     exact_tree_visitor *tree;
 };
 

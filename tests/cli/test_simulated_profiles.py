@@ -4,7 +4,7 @@ import re
 
 import pytest
 import test_simulated_counts
-from harness import run
+from harness import json_lines, run
 from test_exact_calls import report, stacks
 
 pytestmark, walk = test_simulated_counts.pytestmark, test_simulated_counts.walk
@@ -127,6 +127,22 @@ def test_reports_name_the_model_and_never_mix_two(tallyho, walk):
     assert "can't be compared" in tallyho("diff", "a", "slow", status=2).stderr
     assert "can't be added" in tallyho("report", "-i", "a", "-i", "slow", status=2).stderr
     tallyho("diff", "-e", "instructions", "a", "slow")
+
+
+def test_compare_names_the_paths_behind_a_difference_in_cycles(tallyho, walk):
+    compared = tallyho("compare", "--simulate", "--json", f"{walk} {NEAR}", f"{walk} {FAR}")
+    cycles, instructions, *_ = json_lines(compared.stdout)
+    assert "paths" not in instructions
+    assert cycles["functions"][0]["name"] == "walk"
+    assert cycles["paths"][0]["functions"][-2:] == ["main", "walk"]
+    for rows in cycles["functions"], cycles["paths"]:
+        assert sum(row["change"] for row in rows) == cycles["b"] - cycles["a"]
+    step, command = tallyho.folder / "step", f"xargs -a step {walk}"
+    step.write_text(NEAR)
+    tallyho("compare", "--simulate", "-e", "cache-misses", "--save", "base", command)
+    step.write_text(FAR)
+    text = tallyho("compare", "--baseline", "base", command).stdout
+    assert re.search(r"cache-misses by call path\n +\+29\d,\d+ .*walk\n", text)
 
 
 @pytest.mark.parametrize("options, message", [

@@ -11,7 +11,7 @@ static void write_paths(struct json *json, const struct changes *changes)
     JSON_ARRAY(json, "paths");
     ARRAY_EACH (path, &changes->paths) {
         JSON_OBJECT(json, NULL);
-        json_signed(json, "change", path->instructions);
+        json_signed(json, "change", path->cost);
         JSON_ARRAY(json, "functions");
         for (size_t i = 0; i < path->depth; i++)
             json_append_string(json, path->names[i]);
@@ -44,15 +44,15 @@ static void write_judgement(FILE *out, const struct candidate *later,
     if (model && judgement->b->source == TLY_SOURCE_SIMULATED)
         json_string(&json, "model", model->label);
     json_unsigned(&json, "n", judgement->b->values.count);
-    if (later->changes.functions.count && judgement->b->is_instructions) {
+    if (later->changes.functions.count && judgement->b->is_profiled) {
         JSON_ARRAY(&json, "functions");
         ARRAY_EACH (change, &later->changes.functions) {
             JSON_OBJECT(&json, NULL);
             json_string(&json, "name", change->name);
-            json_signed(&json, "change", change->instructions);
+            json_signed(&json, "change", change->cost);
         }
     }
-    if (later->changes.paths.count && judgement->b->is_instructions)
+    if (later->changes.paths.count && judgement->b->is_profiled)
         write_paths(&json, &later->changes);
 }
 
@@ -111,6 +111,8 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
     json_string(&json, "cpu_level", baseline_level_name(how->exact.cpu_level));
     json_bool(&json, "pin_random", how->exact.pins_random);
     counts_write_model(&json, exact_model_of(&how->exact));
+    if (candidate->functions.event)
+        json_string(&json, "profiled_event", candidate->functions.event);
     counts_write_machine(&json);
     write_build(&json, candidate);
     json_close_object(&json);
@@ -119,7 +121,7 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
     ARRAY_EACH (function, &candidate->functions.functions) {
         JSON_OBJECT(&json, NULL);
         json_string(&json, "function", function->called.name);
-        json_unsigned(&json, "instructions", function->instructions);
+        json_unsigned(&json, candidate->functions.event ? "count" : "instructions", function->cost);
         json_string(&json, "object", function->called.object);
         if (*function->called.parameters)
             json_string(&json, "parameters", function->called.parameters);
@@ -134,6 +136,6 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
     ARRAY_EACH (path, &candidate->functions.paths) {
         json_unsigned(&json, NULL, path->parent);
         json_unsigned(&json, NULL, path->function);
-        json_unsigned(&json, NULL, path->instructions);
+        json_unsigned(&json, NULL, path->cost);
     }
 }

@@ -131,6 +131,11 @@ static char *path_text(const struct path_change *path)
     return text;
 }
 
+static const char *profiled_name(const struct candidate *candidate)
+{
+    return candidate->functions.event ?: "Instructions";
+}
+
 static void write_table(FILE *out, const struct comparison *comparison, size_t position)
 {
     static const char *const colours[] = {[VERDICT_INCONCLUSIVE] = "\033[33m",
@@ -154,19 +159,22 @@ static void write_table(FILE *out, const struct comparison *comparison, size_t p
             FORMATTED("%s%s", verdict_name(each->verdict), each->fails ? ", past the limit" : ""));
     }
     const struct changes *changes = &comparison->candidates.items[position].changes;
-    fputs(changes->functions.count ? "\n Instructions by function\n" : "", out);
+    const char *profiled = profiled_name(&comparison->candidates.items[position]);
+    if (changes->functions.count)
+        text_print(out, "\n %s by function\n", profiled);
     table = (struct text_table){out, {{1, 15}, {2}}};
     for (size_t i = 0; i < MIN(changes->functions.count, FUNCTIONS_SHOWN); i++)
-        TABLE_ROW(&table, signed_count(changes->functions.items[i].instructions).text,
+        TABLE_ROW(&table, signed_count(changes->functions.items[i].cost).text,
                   changes->functions.items[i].name);
     if (changes->functions.count > FUNCTIONS_SHOWN)
         TABLE_ROW(&table, "",
                   FORMATTED("and %zu more; --json has them all",
                             changes->functions.count - FUNCTIONS_SHOWN));
-    fputs(changes->paths.count ? "\n Instructions by call path\n" : "", out);
+    if (changes->paths.count)
+        text_print(out, "\n %s by call path\n", profiled);
     for (size_t i = 0; i < MIN(changes->paths.count, PATHS_SHOWN); i++) {
         AUTO_FREE char *path = path_text(&changes->paths.items[i]);
-        TABLE_ROW(&table, signed_count(changes->paths.items[i].instructions).text, path ?: "");
+        TABLE_ROW(&table, signed_count(changes->paths.items[i].cost).text, path ?: "");
     }
     if (changes->paths.count > PATHS_SHOWN)
         TABLE_ROW(
@@ -248,16 +256,18 @@ static void write_markdown_table(FILE *out, const struct comparison *comparison,
                 percent(each->ratio).text, interval(each).text, verdict_name(each->verdict),
                 each->fails ? ", **past the limit**" : "");
     }
-    fputs(later->changes.functions.count ? "\n| Instructions | Function |\n|--:|---|\n" : "", out);
+    if (later->changes.functions.count)
+        fprintf(out, "\n| %s | Function |\n|--:|---|\n", profiled_name(later));
     for (size_t i = 0; i < MIN(later->changes.functions.count, FUNCTIONS_SHOWN); i++) {
-        fprintf(out, "| %s | ", signed_count(later->changes.functions.items[i].instructions).text);
+        fprintf(out, "| %s | ", signed_count(later->changes.functions.items[i].cost).text);
         write_code(out, later->changes.functions.items[i].name);
         fputs(" |\n", out);
     }
-    fputs(later->changes.paths.count ? "\n| Instructions | Call path |\n|--:|---|\n" : "", out);
+    if (later->changes.paths.count)
+        fprintf(out, "\n| %s | Call path |\n|--:|---|\n", profiled_name(later));
     for (size_t i = 0; i < MIN(later->changes.paths.count, PATHS_SHOWN); i++) {
         AUTO_FREE char *path = path_text(&later->changes.paths.items[i]);
-        fprintf(out, "| %s | ", signed_count(later->changes.paths.items[i].instructions).text);
+        fprintf(out, "| %s | ", signed_count(later->changes.paths.items[i].cost).text);
         write_code(out, path ?: "");
         fputs(" |\n", out);
     }
