@@ -47,8 +47,9 @@ void registers_recover(struct thread *thread, const struct step *step);
  * its trap is due. A step that registers_begin_step has announced ends at any other address. */
 bool registers_end_step(struct thread *thread, uint64_t address);
 void registers_begin_step(struct thread *thread);
-/* For a block that is left in the middle of its entry in the log. The entry is lost. */
-void registers_recover_from_log(struct thread *thread, const struct block *block);
+/* For a thread that has left the cache, having begun that many of the block's instructions. If it
+ * has a log, this gives back the registers that the log takes. An unfinished entry is lost. */
+void registers_recover_from_log(struct thread *thread, const struct block *block, size_t begun);
 /* At a function's first instruction. 0 if the stack can't be read. */
 uint64_t registers_return_address(const struct thread *thread);
 /* The stack pointer that its return will leave. */

@@ -53,12 +53,12 @@ struct block {
     uint8_t version : 1;
     uint8_t bias : 2; /* of its conditional branch; see hotness.c */
     bool is_live : 1;
-    bool is_fallen_into : 1; /* from the block before, with no jump */
-    bool has_prologue : 1;   /* which ends at counter_end, and leaves all registers as they were */
-    bool is_checked : 1;     /* it compares the program's bytes before each run */
-    bool is_suspended : 1;   /* see invalidate.h */
-    bool has_log : 1;        /* see emit_log.h, which borrows the two registers below */
-    bool has_far_link : 1;   /* a jump from another page, or from a system call, has led here */
+    bool is_fallen_into : 1;  /* from the block before, with no jump */
+    bool has_prologue : 1;    /* which ends at counter_end, and leaves all registers as they were */
+    bool is_checked : 1;      /* it compares the program's bytes before each run */
+    bool is_suspended : 1;    /* see invalidate.h */
+    bool borrows_for_log : 1; /* the two registers below; see emit_log.h */
+    bool has_far_link : 1;    /* a jump from another page, or from a system call, has led here */
     uint8_t log_register : 4, address_register : 4;
 };
 

@@ -173,6 +173,7 @@ const void *dispatch_exit(struct thread *thread)
     thread->registers[REGISTER_PC] = exit->address;
     if (exit->is_indirect)
         registers_finish_branch(thread);
+    registers_recover_from_log(thread, NULL, 0);
     exit_handler *handler = cache_exit_handler(exit);
     return handler ? handler(thread, exit) : link_exit(thread, exit);
 }

@@ -8,9 +8,16 @@
 
 /* For the `begins_block` hook. The code needs registers that the block leaves alone. */
 bool log_needs_new_block(const struct translation *translation, const struct instruction *next);
-/* For the `instruction` hook. The word at `end_offset` in the TLS points past the last entry. The
- * one at `word_offset` is logged, unless that is 0. */
-void emit_log(struct translation *translation, size_t place, uint32_t end_offset, int32_t number,
-              uint32_t word_offset, bool with_addresses);
-/* For a fault at the log's end: has the entry that is being written go on at `entry`. */
-void log_move_entry(ucontext_t *context, const uint64_t *entry);
+/* For the `instruction` hook. The word at `word_offset` in the TLS is logged, unless that is 0. */
+void emit_log(struct translation *translation, size_t place, int32_t number, uint32_t word_offset,
+              bool with_addresses);
+
+/* Past the last entry, while the thread is outside the cache. It must be set before it enters. */
+static inline uint64_t **log_end_of(const struct thread *thread)
+{
+    return tls_at(thread, TLS_LOG_END);
+}
+
+/* For a fault at the log's end: has the entry that is being written go on at `entry`, and returns
+ * where it began. */
+uint64_t *log_move_entry(ucontext_t *context, const uint64_t *entry);

@@ -52,8 +52,7 @@ bool interruption_settle(struct thread *thread, bool is_fault)
     if (!at.is_between)
         registers_recover(thread, step);
     bool has_begun = !at.is_between && (!block->has_prologue || at.offset > block->counter_end);
-    if (block->has_log && done + has_begun > 0 && done + has_begun < block->step_count)
-        registers_recover_from_log(thread, block);
+    registers_recover_from_log(thread, block, done + has_begun);
     if (has_begun)
         INSTRUMENTS_CALL(abandoned, thread, block, done);
     INSTRUMENTS_CALL(interrupted, thread, block, done, at.offset >= block->counter_end);

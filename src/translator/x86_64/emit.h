@@ -214,6 +214,9 @@ static inline void emit_indirect_exit(const struct translation *translation, uin
     emit_exit_if(translation, cursor, ALWAYS, exit, handler);
 }
 
+/* Comes after a block's last instruction has used the program's registers; see emit_log.c. */
+void emit_log_hold(const struct translation *translation);
+
 void lookup_emit_jump(struct cache *cache, uint8_t **cursor, enum version version);
 /* Runs on at the cursor if such a jump would go to `address`, and else at the cold cursor. */
 void lookup_emit_test(struct cache *cache, uint64_t address);

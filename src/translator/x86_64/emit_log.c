@@ -1,6 +1,9 @@
-/* An entry is written through one register, with another for the addresses. Both are the program's
- * again before the block's last instruction, and only then does the entry become part of the log.
- */
+/* In the cache, R10 holds the log's end and R11 is free for addresses. The program's own values of
+ * those two are in the TLS. A value that went through memory from block to block would make each
+ * block wait for the one before.
+ *
+ * A block that names either register gets both back for its length, and borrows two others. An
+ * entry becomes part of the log just before the block's last instruction. */
 #include "translator/core/emit_log.h"
 
 #include "translator/core/arch.h"
@@ -9,6 +12,7 @@
 
 enum {
     ALL_REGISTERS = 0xffff,
+    HELD_REGISTERS = 1 << R10 | 1 << R11
 };
 
 static unsigned free_registers(const struct instruction *instructions, size_t count)
@@ -25,13 +29,13 @@ bool log_needs_new_block(const struct translation *translation, const struct ins
     if (translation->count == 1)
         left = free_registers(translation->instructions, 1);
     left &= free_registers(next, 1);
-    return !(left & (left - 1));
+    unsigned others = left & ~HELD_REGISTERS;
+    return ~left & HELD_REGISTERS && !(others & (others - 1));
 }
 
 static unsigned take_register(unsigned *choices)
 {
-    static const uint8_t order[] = {R11, R10, 9,   8,  15,  14,  13, RSI,
-                                    RDI, RDX, RBX, 12, RBP, RCX, RAX};
+    static const uint8_t order[] = {9, 8, 15, 14, 13, RSI, RDI, RDX, RBX, 12, RBP, RCX, RAX};
     const uint8_t *number = order;
     while (!(*choices >> *number & 1))
         number++;
@@ -44,25 +48,40 @@ static bool is_plain_register(const struct operand *operand)
     return operand->base != NO_REGISTER && operand->index == NO_REGISTER && !operand->displacement;
 }
 
-static void begin_entry(struct translation *translation, uint32_t end_offset, int32_t number,
-                        uint32_t word_offset, bool with_addresses)
+static void borrow_registers(struct translation *translation, unsigned choices)
+{
+    uint8_t **cursor = hot_cursor(translation);
+    struct block *block = translation->block;
+    block->borrows_for_log = true;
+    block->log_register = take_register(&choices);
+    block->address_register = take_register(&choices);
+    emit_save(cursor, block->log_register, TLS_LOG_REGISTER);
+    emit_save(cursor, block->address_register, TLS_ADDRESS_REGISTER);
+    emit_save(cursor, R10, TLS_LOG_END);
+    emit_move(cursor, block->log_register, R10);
+    emit_restore(cursor, R10, TLS_PROGRAM_R10);
+    emit_restore(cursor, R11, TLS_PROGRAM_R11);
+}
+
+void emit_log_hold(const struct translation *translation)
+{
+    uint8_t **cursor = hot_cursor(translation);
+    if (!translation->block->borrows_for_log)
+        return;
+    emit_save(cursor, R10, TLS_PROGRAM_R10);
+    emit_save(cursor, R11, TLS_PROGRAM_R11);
+    emit_restore(cursor, R10, TLS_LOG_END);
+}
+
+static void begin_entry(struct translation *translation, int32_t number, uint32_t word_offset)
 {
     uint8_t **cursor = hot_cursor(translation);
     struct block *block = translation->block;
     unsigned choices = free_registers(translation->instructions, translation->count);
-    block->has_log = true;
-    block->log_register = block->address_register = take_register(&choices);
-    for (size_t i = 0; i < translation->count && block->log_register == block->address_register;
-         i++) {
-        const struct decoded_operation *decoded = operation_decode(&translation->instructions[i]);
-        if (word_offset || (with_addresses && decoded->operation.is_logged &&
-                            !is_plain_register(&decoded->operand))) {
-            block->address_register = take_register(&choices);
-            emit_save(cursor, block->address_register, TLS_ADDRESS_REGISTER);
-        }
-    }
-    emit_save(cursor, block->log_register, TLS_LOG_REGISTER);
-    emit_restore(cursor, block->log_register, end_offset);
+    block->log_register = R10;
+    block->address_register = R11;
+    if (~choices & HELD_REGISTERS)
+        borrow_registers(translation, choices);
     emit_on_memory(cursor, 0xc7, 0, block->log_register, 0); /* mov, of the number that follows */
     emit_32(cursor, number);
     translation->logged_words = 1;
@@ -87,13 +106,13 @@ static void log_address(struct translation *translation, const struct instructio
                    translation->logged_words++ * sizeof(uint64_t));
 }
 
-void emit_log(struct translation *translation, size_t place, uint32_t end_offset, int32_t number,
-              uint32_t word_offset, bool with_addresses)
+void emit_log(struct translation *translation, size_t place, int32_t number, uint32_t word_offset,
+              bool with_addresses)
 {
     uint8_t **cursor = hot_cursor(translation);
     const struct block *block = translation->block;
     if (!place)
-        begin_entry(translation, end_offset, number, word_offset, with_addresses);
+        begin_entry(translation, number, word_offset);
     const struct decoded_operation *decoded = operation_decode(&translation->instructions[place]);
     if (with_addresses && decoded->operation.is_logged)
         log_address(translation, &translation->instructions[place], &decoded->operand);
@@ -101,23 +120,34 @@ void emit_log(struct translation *translation, size_t place, uint32_t end_offset
         return;
     emit_lea(cursor, block->log_register, block->log_register,
              translation->logged_words * sizeof(uint64_t));
-    emit_save(cursor, block->log_register, end_offset);
+    if (!block->borrows_for_log)
+        return;
+    emit_save(cursor, block->log_register, TLS_LOG_END);
     emit_restore(cursor, block->log_register, TLS_LOG_REGISTER);
-    if (block->address_register != block->log_register)
-        emit_restore(cursor, block->address_register, TLS_ADDRESS_REGISTER);
+    emit_restore(cursor, block->address_register, TLS_ADDRESS_REGISTER);
 }
 
-void registers_recover_from_log(struct thread *thread, const struct block *block)
+void registers_recover_from_log(struct thread *thread, const struct block *block, size_t begun)
 {
-    thread->registers[context_place_of(block->address_register)] =
-        *tls_word(thread, TLS_ADDRESS_REGISTER);
-    thread->registers[context_place_of(block->log_register)] = *tls_word(thread, TLS_LOG_REGISTER);
+    greg_t *registers = thread->registers;
+    if (!*log_end_of(thread))
+        return;
+    if (!begun || !block->borrows_for_log) {
+        *log_end_of(thread) =
+            (uint64_t *)EXCHANGE(registers[REG_R10], *tls_word(thread, TLS_PROGRAM_R10));
+        registers[REG_R11] = *tls_word(thread, TLS_PROGRAM_R11);
+    } else if (begun < block->step_count) {
+        registers[context_place_of(block->address_register)] =
+            *tls_word(thread, TLS_ADDRESS_REGISTER);
+        registers[context_place_of(block->log_register)] = *tls_word(thread, TLS_LOG_REGISTER);
+    }
 }
 
 /* The store that faulted names the register: REX, an opcode, and ModRM. */
-void log_move_entry(ucontext_t *context, const uint64_t *entry)
+uint64_t *log_move_entry(ucontext_t *context, const uint64_t *entry)
 {
     greg_t *registers = context_registers(context);
     const uint8_t *store = (const uint8_t *)registers[REG_RIP];
-    registers[context_place_of((store[0] & 1) << 3 | (store[2] & 7))] = (greg_t)entry;
+    int place = context_place_of((store[0] & 1) << 3 | (store[2] & 7));
+    return (uint64_t *)EXCHANGE(registers[place], (greg_t)entry);
 }

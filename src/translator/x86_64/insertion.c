@@ -54,7 +54,8 @@ struct count_place insertion_choose(const struct translation *translation)
         return (struct count_place){count - 1, at_target};
     for (step = 0; step < count; step++) {
         unsigned spare = dead_register_before(translation->instructions[step].bytes);
-        if (spare != NO_REGISTER)
+        /* R10 may hold the log's end. */
+        if (spare != NO_REGISTER && spare != R10)
             return (struct count_place){step, spare};
     }
     return (struct count_place){count, NOTHING_IS_FREE};

@@ -15,7 +15,10 @@
 #define TLS_IS_32_BIT_CALL 80
 #define TLS_LOG_REGISTER 88 /* see emit_log.c */
 #define TLS_ADDRESS_REGISTER 96
-#define TLS_RESERVED 104 /* tls_allocate gives out the rest */
+#define TLS_LOG_END 104 /* 0 if there is no log */
+#define TLS_PROGRAM_R10 112
+#define TLS_PROGRAM_R11 120
+#define TLS_RESERVED 128 /* tls_allocate gives out the rest */
 
 /* In struct thread, which begins with the registers in the order of a signal's context. */
 #define THREAD_RSP 120

@@ -1,6 +1,7 @@
 #include "translator/x86_64/operands.h"
 
 #include "base/array.h"
+#include "translator/core/instrument.h"
 #include "translator/x86_64/emit.h"
 
 #include <Zydis/Zydis.h>
@@ -240,6 +241,12 @@ static void emit_comparison(const struct translation *translation, const struct 
     emit_distance(cursor, start);
 }
 
+/* The log takes these from the program; see emit_log.c. */
+static bool may_be_held(unsigned number)
+{
+    return instruments.watch_instructions && (number == R10 || number == R11);
+}
+
 void operands_emit_test(const struct translation *translation, const struct operands *operands,
                         const struct watched_range *ranges, size_t range_count)
 {
@@ -247,7 +254,7 @@ void operands_emit_test(const struct translation *translation, const struct oper
     const struct operand *operand = operands->items;
     /* operands_touch has the last word, so the rarer forms are not tested here. */
     if (operands->count != 1 || operands->repetition || operands->has_short_address ||
-        is_fixed(operand)) {
+        is_fixed(operand) || may_be_held(operand->base) || may_be_held(operand->index)) {
         emit_constant(cursor, RCX, 1);
         return;
     }

@@ -161,6 +161,7 @@ static void emit_branch_effects(const struct translation *translation,
     }
     if (kind == KIND_CALL || kind == KIND_INDIRECT_CALL)
         emit_push(translation, next_address(instruction));
+    emit_log_hold(translation);
 }
 
 static void emit_link(const struct translation *translation, enum condition condition,
@@ -222,6 +223,7 @@ static void emit_handover(const struct translation *translation, struct step *st
         emit_set_byte(&(struct insertion){translation, cursor}, TLS_IS_32_BIT_CALL, true);
     if (!is_call && last->info.opcode >= EMULATE_FNSTENV)
         emit_plain(cursor, last, step);
+    emit_log_hold(translation);
     struct exit exit = exit_to(translation, translation->end);
     exit.is_far = true;
     emit_exit_if(translation, cursor, ALWAYS, exit, is_call ? dispatch_syscall : dispatch_emulated);
@@ -243,6 +245,8 @@ static void emit_instrumented(struct translation *translation, size_t place, str
     emit_plain(hot_cursor(translation), &translation->instructions[place], step);
     if (instruments.watch_instructions)
         INSTRUMENTS_CALL(after_instruction, translation, place);
+    if (place + 1 == translation->count)
+        emit_log_hold(translation);
 }
 
 static void emit_last(struct translation *translation, struct step *step)

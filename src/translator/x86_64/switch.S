@@ -43,6 +43,20 @@
     mov 8(%rsi), %rsi
 .endm
 
+/* For the registers of a thread with a log, see emit_log.c. */
+.macro enter_cache has_log
+    pushq THREAD_FLAGS(%rsp)
+    popfq
+    each_register restore
+    .if \has_log
+    mov %r10, %gs:TLS_PROGRAM_R10
+    mov %r11, %gs:TLS_PROGRAM_R11
+    mov %gs:TLS_LOG_END, %r10
+    .endif
+    mov THREAD_RSP(%rsp), %rsp
+    jmp *%gs:TLS_NEXT
+.endm
+
     .text
 
 /* The translator's stack lies right below struct thread, so one register points at both. */
@@ -68,11 +82,10 @@ label resume_thread
 label entering_cache
     cmpb $0, THREAD_HAS_SIGNAL(%rsp)
     jne 2f
-    pushq THREAD_FLAGS(%rsp)
-    popfq
-    each_register restore
-    mov THREAD_RSP(%rsp), %rsp
-    jmp *%gs:TLS_NEXT
+    cmpq $0, %gs:TLS_LOG_END
+    jne 3f
+    enter_cache 0
+3:  enter_cache 1
 2:  int3
 label asked_for_delivery
     ud2

@@ -138,7 +138,7 @@ static enum memory_level find_below(const struct caches *caches, uint64_t line)
 
 struct miss caches_fetch(struct caches *caches, uint64_t line)
 {
-    fill_first_level(&caches->l1i, line, caches->now += 2);
+    fill_first_level(&caches->l1i, line, caches->now);
     return (struct miss){find_below(caches, line)};
 }
 
@@ -171,7 +171,7 @@ static bool continues_stream(struct caches *caches, const struct model *model, u
 struct miss caches_access(struct caches *caches, const struct model *model, uint64_t line,
                           uint32_t source)
 {
-    fill_first_level(&caches->l1d, line, caches->now += 2);
+    fill_first_level(&caches->l1d, line, caches->now);
     struct miss miss = {find_below(caches, line)};
     miss.walks_page_table =
         caches->tlb.tags && !use_tag(&caches->tlb, line * model->line_size / PAGE_BYTES);

@@ -454,6 +454,7 @@ run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *en
     struct block_history *const blocks = processor->blocks, *previous = processor->previous;
     uint32_t *const data = processor->caches.l1d.last_use;
     int depth = processor->return_stack_depth;
+    uint32_t now = processor->caches.now;
     uint64_t ticks = 0;
     while (log < end) {
         const uint64_t *entry = log;
@@ -475,7 +476,8 @@ run_untimed(struct processor *processor, const uint64_t *log, const uint64_t *en
         log += 1 + has_nodes;
         if (!line_bits)
             continue;
-        uint32_t now = processor->caches.now += 2;
+        /* It is not read back, which would take longer than all the rest. */
+        processor->caches.now = now += 2;
         if (__builtin_expect(*history->first_line & *history->last_line, 1))
             *history->first_line = *history->last_line = now;
         else

@@ -39,7 +39,6 @@ struct simulator {
 };
 
 struct own_simulator {
-    uint64_t *log_end;
     struct simulator *simulator;
     struct spare_ticks spare_ticks;
 };
@@ -96,11 +95,11 @@ static struct processor *catch_up(struct thread *thread)
     }
     struct watched_range *string = simulator->string;
     if (string[0].size || string[1].size)
-        processor_run_string(processor, own->log_end > simulator->log ? simulator->log : NULL,
-                             simulator->string_version, string[0].start,
-                             EXCHANGE(string[0].size, 0), string[1].start,
-                             EXCHANGE(string[1].size, 0));
-    processor_run(processor, simulator->log, EXCHANGE(own->log_end, simulator->log));
+        processor_run_string(
+            processor, *log_end_of(thread) > simulator->log ? simulator->log : NULL,
+            simulator->string_version, string[0].start, EXCHANGE(string[0].size, 0),
+            string[1].start, EXCHANGE(string[1].size, 0));
+    processor_run(processor, simulator->log, EXCHANGE(*log_end_of(thread), simulator->log));
     if (is_attributing)
         *call_graph_held_node(thread) = processor->node;
     return processor;
@@ -115,12 +114,11 @@ void simulation_empty_caches(struct thread *thread)
 static bool fault(struct thread *thread, uint64_t address, ucontext_t *context)
 {
     struct simulator *simulator = own_of(thread)->simulator;
-    const uint64_t *unfinished = own_of(thread)->log_end;
     if (address - (uint64_t)simulator->guard >= sizeof simulator->guard)
         return false;
+    const uint64_t *unfinished = *log_end_of(thread) = log_move_entry(context, simulator->log);
     catch_up(thread);
     memcpy(simulator->log, unfinished, simulator->guard - (const uint8_t *)unfinished);
-    log_move_entry(context, simulator->log);
     return true;
 }
 
@@ -173,8 +171,8 @@ static void instruction(struct translation *translation, size_t place)
     int32_t number = place ? 0
                            : processor_log_number(simulated_block_number(translation, tag),
                                                   translation->source.version);
-    emit_log(translation, place, tls_simulator, number,
-             is_attributing ? call_graph_node_offset() : 0, parts & SIMULATES_CACHES);
+    emit_log(translation, place, number, is_attributing ? call_graph_node_offset() : 0,
+             parts & SIMULATES_CACHES);
 }
 
 static void update_amounts(struct thread *thread)
@@ -215,7 +213,8 @@ static void open_simulator(struct thread *thread)
         stop_program("the simulator could not have a guard page");
     simulator->owner = thread;
     processor_open(&simulator->processor, &model, parts);
-    *own_of(thread) = (struct own_simulator){simulator->log, simulator};
+    *own_of(thread) = (struct own_simulator){simulator};
+    *log_end_of(thread) = simulator->log;
     uint64_t address = thread->registers[REGISTER_PC];
     if (is_attributing)
         simulator->processor.first_location = function_at(address).tag | address;
