@@ -8,7 +8,8 @@ target_include_directories(tallyho_tools_objects SYSTEM PRIVATE ${views_generate
 # The HTML report's template, with its style and scripts inside it, as the items of a C array.
 function(embed_page)
   file(READ ${views_source}/page/page.css page_style)
-  foreach(name format dom recording frames palette flame timeline table main)
+  foreach(name format dom recording breakdown ratios state view frames palette flame timeline
+               table columns functions details controls main)
     file(READ ${views_source}/page/${name}.js text)
     string(APPEND page_script "${text}\n")
   endforeach()

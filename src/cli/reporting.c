@@ -6,20 +6,23 @@
 #include "os/file/output_file.h"
 #include "profile/core_types.h"
 #include "profile/labels.h"
+#include "profile/short_names.h"
 #include "render/annotate/annotate.h"
 #include "render/export/callgrind.h"
 #include "render/export/pprof.h"
 #include "render/page/html.h"
+#include "render/page/svg.h"
 
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 static int option_format(void *field, const char *argument, tly_error *error)
 {
     int choice = option_choice(REPORT_FORMATS, argument ?: "json", error);
     if (choice < 0)
-        error_hint(error, "html is a flame graph, and folded suits other flame graph tools");
+        error_hint(error, "html and svg are flame graphs, and folded suits other such tools");
     TRY(choice);
     *(enum report_format *)field = FORMAT_TEXT + choice;
     return 0;
@@ -53,6 +56,8 @@ const struct command_option report_output_options[] = {
     {"output", 'o', "FILE", option_text, FIELD(output), "write here, not to standard output"},
     {"limit", 0, "N", option_count, FIELD(limit), "at most N rows in a table"},
     {"all", 0, NULL, option_flag, FIELD(all), "every row, and every branch of a tree"},
+    {"source", 0, NULL, option_flag, FIELD(holds_source), "put the source text in an html page"},
+    {"full-names", 0, NULL, option_flag, FIELD(has_full_names), "do not fold template arguments"},
     {"json", 0, NULL, option_format, FIELD(format)},
     {"stdio", 0, NULL, option_ignored},
     {"force", 'f', NULL, option_ignored},
@@ -93,6 +98,8 @@ static enum report_format format_of_name(const char *path)
     } endings[] = {{"*.json", FORMAT_JSON},
                    {"*.folded", FORMAT_FOLDED},
                    {"*.html", FORMAT_HTML},
+                   {"*.htm", FORMAT_HTML},
+                   {"*.svg", FORMAT_SVG},
                    {"*.pb.gz", FORMAT_PPROF},
                    {"*.pprof", FORMAT_PPROF},
                    {"*.callgrind", FORMAT_CALLGRIND},
@@ -117,13 +124,17 @@ static const char *find_conflict(const struct reporting *settings)
     if (views > 1)
         return "choose one of --sort, --callers, --callees, --tree, --annotate, --memory and "
                "--branches";
-    if ((is_tree || settings->annotated) && settings->format != FORMAT_TEXT)
-        return "--tree and --annotate come only as text";
-    if (is_export && (views || settings->limit || settings->all))
+    if (is_tree && settings->format != FORMAT_TEXT)
+        return "--tree and --inverted come only as text";
+    if (settings->annotated && settings->format != FORMAT_TEXT && settings->format != FORMAT_HTML)
+        return "an annotation comes only as text or html";
+    if (settings->holds_source && settings->format != FORMAT_HTML && !settings->annotated)
+        return "--source has no effect without --format html or -o NAME.html";
+    if (is_export && ((views && !settings->annotated) || settings->limit || settings->all))
         return "that format holds whole stacks, and has no views or rows to choose";
     if (is_diff &&
         (settings->format >= FORMAT_PPROF || (views && view_of(settings) != VIEW_TOTALS)))
-        return "--diff compares functions, as text, json, folded or html";
+        return "--diff compares functions, as text, json, folded, html or svg";
     if (settings->all && (settings->limit || settings->least_percent > 0))
         return "give --all or a limit, not both";
     if (settings->limit && (is_tree || settings->annotated))
@@ -163,21 +174,66 @@ static int load(struct profile *profile, const text_list *paths, struct reportin
     return profile_choose_events(profile, event, error);
 }
 
+static bool are_files(const text_list *paths)
+{
+    struct stat status;
+    ARRAY_EACH (path, paths)
+        if (!strcmp(*path, "-") || stat(*path, &status) || !S_ISREG(status.st_mode))
+            return false;
+    return true;
+}
+
+/* Inlined functions are named only where there are stacks. If just one side has them, it is read
+ * again without, or each would look new and its caller cheaper. */
+static int load_both(struct profile *profile, struct profile *baseline, struct reporting *settings,
+                     tly_error *error)
+{
+    TRY(load(profile, &settings->inputs, settings, error));
+    if (!settings->baselines.count)
+        return 0;
+    TRY(load(baseline, &settings->baselines, settings, error));
+    ARRAY_EACH (event, &profile->events) {
+        const struct profile_event *earlier = profile_event_named(baseline, event->name);
+        if (!earlier || earlier->has_stacks == event->has_stacks)
+            continue;
+        struct profile *stacked = event->has_stacks ? profile : baseline;
+        const text_list *paths = event->has_stacks ? &settings->inputs : &settings->baselines;
+        if (settings->reading.options.inlining != INLINE_IN_STACKS || !are_files(paths))
+            return 0;
+        settings->reading.options.inlining = INLINE_NEVER;
+        profile_free(stacked);
+        *stacked = (struct profile){0};
+        return load(stacked, paths, settings, error);
+    }
+    return 0;
+}
+
 static struct report describe(const struct reporting *settings, FILE *out)
 {
     struct winsize terminal = {0};
     ioctl(fileno(out), TIOCGWINSZ, &terminal);
-    return (struct report){.out = out,
-                           .view = view_of(settings),
-                           .keys = settings->tree || settings->inverted
-                                       ? (struct group_keys){.count = 0}
-                                       : settings->keys,
-                           .function = settings->callers ?: settings->callees,
-                           .rows = settings->all ? SIZE_MAX : settings->limit,
-                           .least_share = (settings->least_percent ?: !settings->all) / 100,
-                           .width = terminal.ws_col,
-                           .folds_periods = settings->periods,
-                           .shows_samples = settings->shows_samples};
+    return (struct report){
+        .out = out,
+        .view = view_of(settings),
+        .keys =
+            settings->tree || settings->inverted ? (struct group_keys){.count = 0} : settings->keys,
+        .baseline_name = settings->baselines.count == 1 ? settings->baselines.items[0]
+                                                        : "the baseline recordings",
+        .function = settings->callers ?: settings->callees,
+        .holds_source = settings->holds_source,
+        .has_full_names = settings->has_full_names,
+        .rows = settings->all ? SIZE_MAX : settings->limit,
+        .least_share = (settings->least_percent ?: !settings->all) / 100,
+        .width = terminal.ws_col,
+        .folds_periods = settings->periods,
+        .shows_samples = settings->shows_samples};
+}
+
+static void print_event_choice(const struct profile *profile)
+{
+    if (profile->events.count > 1)
+        text_print(stderr, "tallyho: These are the stacks of %s only. -e chooses another event.\n",
+                   profile->events.items[0].name);
 }
 
 static int write_folded(const struct report *report)
@@ -185,9 +241,7 @@ static int write_folded(const struct report *report)
     print_notes(report->profile);
     if (report->baseline)
         print_notes(report->baseline);
-    if (report->profile->events.count > 1)
-        text_print(stderr, "tallyho: These are the stacks of %s only. -e chooses another event.\n",
-                   report->profile->events.items[0].name);
+    print_event_choice(report->profile);
     return report_as_folded(report);
 }
 
@@ -208,10 +262,14 @@ static int choose_hottest(const struct profile *profile, const char **name, tly_
 static int write_report(const struct reporting *settings, const struct report *report,
                         tly_error *error)
 {
+    if (settings->format == FORMAT_HTML)
+        return render_html(report, error);
     if (settings->annotated)
         return render_annotation(report, settings->annotated, error);
-    if (settings->format == FORMAT_HTML)
-        return render_html(report->out, report->profile, report->baseline, error);
+    if (settings->format == FORMAT_SVG) {
+        print_event_choice(report->profile);
+        return render_svg(report, error);
+    }
     if (settings->format == FORMAT_PPROF)
         return render_pprof(report->out, report->profile, error);
     if (settings->format == FORMAT_CALLGRIND)
@@ -239,8 +297,8 @@ int reporting_run(struct reporting *settings, tly_error *error)
     settings->reading.options.splits_core_types = core_type_is_named(settings->event ?: "");
     settings->reading.options.lines |= settings->format >= FORMAT_PPROF;
     settings->reading.options.instructions = settings->annotated || view_of(settings) == VIEW_LINES;
-    settings->reading.options.timeline_limit =
-        settings->format == FORMAT_HTML ? HTML_TIMELINE_LIMIT : 0;
+    if (settings->format == FORMAT_HTML)
+        html_prepare(&settings->reading.options);
     if (settings->format == FORMAT_CALLGRIND)
         callgrind_prepare(&settings->reading.options);
 
@@ -249,15 +307,18 @@ int reporting_run(struct reporting *settings, tly_error *error)
     AUTO(profile_free) struct profile profile = {0}, baseline = {0};
     struct report report = describe(settings, file.out);
     report.profile = &profile;
-    TRY(load(&profile, &settings->inputs, settings, error));
-    if (settings->baselines.count) {
-        report.baseline = &baseline;
-        TRY(load(&baseline, &settings->baselines, settings, error));
-    }
+    report.baseline = settings->baselines.count ? &baseline : NULL;
+    TRY(load_both(&profile, &baseline, settings, error));
     if (profile_label(&profile, report.baseline ? &baseline : NULL) < 0)
         return FAIL_MEMORY(error);
+    if ((settings->format == FORMAT_TEXT || settings->format == FORMAT_SVG) &&
+        !settings->has_full_names) {
+        short_names_use(&profile);
+        short_names_use(&baseline);
+    }
     if (settings->annotated && !*settings->annotated)
         TRY(choose_hottest(&profile, &settings->annotated, error));
+    report.function = report.function ?: settings->annotated;
     TRY(report_check(&report, error));
     TRY(write_report(settings, &report, error));
     return output_file_finish(&file, error);

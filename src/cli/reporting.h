@@ -4,7 +4,7 @@
 #include "cli/reading.h"
 #include "render/report/report.h"
 
-#define REPORT_FORMATS "text|json|folded|html|pprof|callgrind"
+#define REPORT_FORMATS "text|json|folded|html|svg|pprof|callgrind"
 
 enum report_format {
     FORMAT_UNCHOSEN,
@@ -12,6 +12,7 @@ enum report_format {
     FORMAT_JSON,
     FORMAT_FOLDED,
     FORMAT_HTML,
+    FORMAT_SVG,
     FORMAT_PPROF,
     FORMAT_CALLGRIND
 };
@@ -23,7 +24,7 @@ struct reporting {
     enum report_format format;
     enum report_view sort;
     struct group_keys keys;
-    bool tree, inverted, all, periods, shows_samples;
+    bool tree, inverted, all, periods, shows_samples, holds_source, has_full_names;
     uint64_t limit;
     double least_percent;
     struct reading_settings reading;

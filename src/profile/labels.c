@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "object/object.h"
 #include "profile/filter.h"
+#include "profile/short_names.h"
 
 #include <string.h>
 
@@ -58,7 +59,9 @@ static const char *label_of(struct intern *labels, const struct profile_function
 
 bool function_matches(const char *pattern, const struct profile_function *function)
 {
-    if (name_matches(pattern, function->identity.name) || name_matches(pattern, function->name))
+    if (name_matches(pattern, function->identity.name) || name_matches(pattern, function->name) ||
+        short_name_matches(pattern, function->identity.name) ||
+        (function->short_name && !strcmp(pattern, function->short_name)))
         return true;
     if (!text_starts_with(pattern, function->identity.name))
         return false;
@@ -231,7 +234,8 @@ int profile_label(struct profile *profile, struct profile *baseline)
     TRY(label_objects(profile));
     if (baseline)
         TRY(label_objects(baseline));
-    return label_functions(profile, baseline);
+    TRY(label_functions(profile, baseline));
+    return short_names_set(profile, baseline);
 }
 
 const char *label_with_object(struct intern *labels, const char *name, const char *object)

@@ -40,6 +40,7 @@ struct profile_function {
     struct function_identity identity;
     /* The variant and the file that its symbol gives; NULL if it was only met inlined. */
     const char *symbol_variant, *unit;
+    const char *short_name; /* see profile/short_names.h; NULL until the profile is labelled */
 };
 
 /* One instruction that was sampled or returned to. */

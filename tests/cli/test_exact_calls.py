@@ -6,6 +6,7 @@ import re
 import subprocess
 from collections import Counter
 
+import browsers
 import pytest
 import test_exact
 import test_exact_stacks
@@ -15,7 +16,7 @@ from random_calls import Call, Function, Program, layered_program, random_progra
 
 pytestmark, built = test_exact.pytestmark, test_exact.built
 coroutines, goroutines = test_exact_stacks.coroutines, test_exact_stacks.goroutines
-browser = test_views.browser
+browser = browsers.browser
 NOW = "-Wl,-z,now"
 
 
@@ -327,10 +328,7 @@ def test_a_profile_with_no_stacks_shows_no_total(tallyho):
 def test_the_page_has_the_calls_and_totals_of_merged_paths(tallyho, browser):
     def table():
         tallyho("report", "-o", "page.html")
-        page = test_views.Page(browser, tallyho.folder / "page.html")
-        titles, *rows = page.run("[headings, ...rows.rows].map(row => [...row.children]"
-                                 ".map(cell => cell.textContent))")
-        return [dict(zip(titles, row)) for row in rows]
+        return browsers.Page(browser, tallyho.folder / "page.html").table()
 
     program = layered_program(10, 4)
     tallyho("record", "--exact", program.build(tallyho.folder, NOW))

@@ -152,7 +152,7 @@ def test_diff_compares_the_last_two_recordings(tallyho):
     (["stat", "--", "-e", "cycles", "true"], "before the --"),
     (["report", "--sort", "cpu,symbol"], "is not one of"),
     (["report"], "tallyho record -- COMMAND"),
-    (["report", "--format", "svg"], "html is a flame graph"),
+    (["report", "--format", "png"], "html and svg are flame graphs"),
     (["report", "-g", "perf.data"], "'perf.data' is not one of"),
     (["compare", "--", "ls", "-l"], "in quotes"),
     (["compare", "--baseline", "file"], "give the command to measure too"),

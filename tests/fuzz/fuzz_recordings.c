@@ -69,16 +69,15 @@ static void write_report(const struct profile *profile, unsigned choice)
     } else {
         AUTO(fuzz_expect_printable) struct fuzz_output text;
         report.out = fuzz_output_open(&text);
-        REQUIRE(!(form == AS_HTML ? render_html(report.out, profile, report.baseline, NULL)
-                                  : report_as_folded(&report)));
+        REQUIRE(!(form == AS_HTML ? render_html(&report, NULL) : report_as_folded(&report)));
     }
 }
 
 static void read_recording(const char *path, unsigned choice)
 {
     unsigned form = choice % FORMS;
-    struct profile_options options = {.lines = form == AS_PPROF,
-                                      .instructions = form == VIEW_LINES,
+    struct profile_options options = {.lines = form == AS_PPROF || form == AS_HTML,
+                                      .instructions = form == VIEW_LINES || form == AS_HTML,
                                       .off_cpu = choice & OFF_CPU,
                                       .memory = form == VIEW_MEMORY,
                                       .branches = form == VIEW_BRANCHES,

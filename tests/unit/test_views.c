@@ -106,7 +106,8 @@ TEST(the_page_holds_no_markup_from_the_recording_and_states_its_losses)
     add_sample(&profile, "/<object>", STACK("</script><function>", "\xff{{data}}"), 1);
     profile.events.items->stats = (struct profile_stats){.lost = 1234};
     assert_ok(profile_add_note(&profile, "<note>"));
-    AUTO_FREE char *page = OUTPUT_OF(render_html(out, &profile, &profile, &test_error));
+    AUTO_FREE char *page =
+        OUTPUT_OF(render_html(&(struct report){out, &profile, &profile}, &test_error));
 
     const char *tags[] = {"<command>", "<object>", "<function>", "<note>", "\xff"};
     for (size_t i = 0; i < LENGTH_OF(tags); i++)
@@ -235,10 +236,10 @@ TEST(an_exact_profile_has_no_timeline)
     add_sample(&profile, "/bin/program", STACK("work"), 1);
     struct profile_event *event = profile.events.items;
     assert_true(ARRAY_PUSH(&event->timeline, (struct profile_point){5, 0, event->total}));
-    AUTO_FREE char *sampled = OUTPUT_OF(render_html(out, &profile, NULL, &test_error));
+    AUTO_FREE char *sampled = OUTPUT_OF(render_html(&(struct report){out, &profile}, &test_error));
     assert_contains(sampled, "\"slice\":{\"count\":1,");
     event->is_exact = true;
-    AUTO_FREE char *exact = OUTPUT_OF(render_html(out, &profile, NULL, &test_error));
+    AUTO_FREE char *exact = OUTPUT_OF(render_html(&(struct report){out, &profile}, &test_error));
     assert_contains(exact, "\"slice\":{\"count\":0,");
 }
 

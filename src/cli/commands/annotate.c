@@ -6,8 +6,10 @@
 static const struct command_option options[] = {
     {"input", 'i', "FILE", option_texts, FIELD(inputs),
      "a recording (default " DEFAULT_RECORDING "); several merge"},
-    {"output", 'o', "FILE", option_text, FIELD(output), "write here, not to standard output"},
+    {"output", 'o', "FILE", option_text, FIELD(output), "write here; NAME.html is a page"},
     {"all", 0, NULL, option_flag, FIELD(all), "also a long function's code that has no samples"},
+    {"source", 0, NULL, option_flag, FIELD(holds_source), "put the source text in the page"},
+    {"full-names", 0, NULL, option_flag, FIELD(has_full_names), "do not fold template arguments"},
     {"symbol", 's', "FUNCTION", option_text, FIELD(annotated)},
     {"stdio", 0, NULL, option_ignored},
     {"stdio2", 0, NULL, option_ignored},
@@ -20,7 +22,6 @@ static int run(void *context, char **operands, tly_error *error)
     if (operands[0] && (operands[1] || settings->annotated))
         return FAIL(error, EINVAL, "give one function; quote it if it has spaces or wildcards");
     settings->annotated = operands[0] ?: settings->annotated ?: "";
-    settings->format = FORMAT_TEXT;
     return reporting_run(settings, error);
 }
 
@@ -29,7 +30,8 @@ const struct command annotate_command = {
     .summary = "Show the samples in one function's source and instructions",
     .usage = "[OPTION]... [FUNCTION]",
     .examples = "  tallyho annotate                # the hottest function\n"
-                "  tallyho annotate parse_header\n",
+                "  tallyho annotate parse_header\n"
+                "  tallyho annotate parse_header --source -o parse_header.html\n",
     .groups = {{NULL, options},
                {"Filters", report_filter_options},
                {"Names", naming_options, FIELD(reading)}},

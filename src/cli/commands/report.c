@@ -112,7 +112,7 @@ static int run(void *context, char **operands, tly_error *error)
 const struct command report_command = {
     .name = "report",
     .summary = "Show where a recording's samples fell",
-    .usage = "[-i FILE]... [--format " REPORT_FORMATS "] [-o FILE]",
+    .usage = "[-i FILE]... [--format FORMAT] [-o FILE]",
     .examples = "  tallyho report\n"
                 "  tallyho report --callers malloc\n"
                 "  tallyho report -o profile.html    # a flame graph\n"

@@ -23,7 +23,8 @@ static void write_row(const struct text_table *out, const struct profile *profil
     struct long_text ids;
     if (kind == BY_FUNCTION) {
         middle = object_name_of(profile, row->subject);
-        last = profile->functions.items[row->subject].name;
+        const struct profile_function *function = &profile->functions.items[row->subject];
+        last = function->short_name ?: function->name;
     } else if (kind == BY_OBJECT) {
         middle = profile->objects.items[row->subject].name;
         last = profile->objects.items[row->subject].path;

@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     CONTEXT_LINES = 5,  /* shown around each source line that has samples */
@@ -109,17 +108,6 @@ static bool is_in_file(struct source_frame frame, const char *path)
     return frame.file && frame.line && !strcmp(frame.file, path);
 }
 
-static void write_source_warning(const struct writer *writer, const struct source_file *file,
-                                 const char *path)
-{
-    struct stat program;
-    if (file->problem)
-        text_print(writer->out, "Cannot read %s: %s.\n", path, strerror(-file->problem));
-    else if (!stat(object_path(writer->object), &program) && file->modified > program.st_mtime)
-        text_print(writer->out, "%s is newer than the program, so its lines may have moved.\n",
-                   path);
-}
-
 static int by_address(const void *first, const void *second)
 {
     const struct listed_hit *a = first, *b = second;
@@ -186,7 +174,9 @@ static int write_source(struct writer *writer)
     if (!file)
         return -ENOMEM;
 
-    write_source_warning(writer, file, path);
+    struct long_text warning = source_file_warning(file, path, writer->object);
+    if (*warning.text)
+        text_print(writer->out, "%s\n", warning.text);
     write_titles(writer, LINE_WIDTH, "Line", path);
     write_source_lines(writer, file, &lines, &calls);
     if (elsewhere.period)

@@ -1,6 +1,7 @@
 #include "render/annotate/source_files.h"
 
 #include "base/scope.h"
+#include "object/object.h"
 #include "os/file/trust.h"
 
 #include <string.h>
@@ -61,6 +62,17 @@ void source_files_free(struct source_files *set)
     }
     array_free(&set->files);
     intern_free(&set->paths);
+}
+
+struct long_text source_file_warning(const struct source_file *file, const char *path,
+                                     const struct object *object)
+{
+    struct stat program;
+    if (file->problem)
+        return text_format("Cannot read %s: %s.", path, strerror(-file->problem));
+    if (!stat(object_path(object), &program) && file->modified > program.st_mtime)
+        return text_format("%s is newer than the program, so its lines may have moved.", path);
+    return (struct long_text){""};
 }
 
 struct long_text source_file_line(const struct source_file *file, unsigned line)

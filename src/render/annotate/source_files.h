@@ -24,5 +24,10 @@ const struct source_file *source_files_get(struct source_files *set, const char 
                                            uid_t named_by);
 void source_files_free(struct source_files *set);
 
+struct object;
+/* Says that the file could not be read, or is newer than the program; or "". */
+struct long_text source_file_warning(const struct source_file *file, const char *path,
+                                     const struct object *object);
+
 /* One line with its tabs expanded, cut if it is very long. "" if the file lacks it. */
 struct long_text source_file_line(const struct source_file *file, unsigned line);

@@ -1,5 +1,6 @@
 // What the panels share. Text from the recording reaches the page only as text nodes.
-/* exported byId, element, themeValue, clearedContext, showTooltip, hideTooltip */
+/* global partStarts */
+/* exported byId, element, themeValue, clearedContext, fittingName, showTooltip, hideTooltip */
 
 function byId(id) {
   return document.getElementById(id);
@@ -26,6 +27,28 @@ function clearedContext(canvas, height) {
   context.font = "12px system-ui, sans-serif";
   context.textBaseline = "middle";
   return context;
+}
+
+// As much of the name as fits, or "" if that is too little to read. Its qualifiers go first.
+function fittingName(context, name, width) {
+  const narrowestLetter = 3;
+  const fewestLetters = 3;
+  const mostLetters = Math.floor(width / narrowestLetter);
+  if (mostLetters < fewestLetters)
+    return "";
+  const fits = text => text.length <= mostLetters && context.measureText(text).width <= width;
+  const starts = [0, ...partStarts(name)];
+  const end = name.slice(starts.find(start => fits(name.slice(start))) ?? starts.pop());
+  let label = end;
+  for (let length = mostLetters; length >= fewestLetters;) {
+    if (length < end.length)
+      label = `${end.slice(0, length)}…`;
+    const needed = context.measureText(label).width;
+    if (needed <= width)
+      return label;
+    length = Math.min(label.length - 2, Math.floor(label.length * width / needed));
+  }
+  return "";
 }
 
 function showTooltip(pointer, lines) {

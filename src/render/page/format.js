@@ -1,5 +1,6 @@
-// Numbers as people read them.
-/* exported formatCount, formatTime, formatAmount, formatShare, formatChange */
+// Numbers and names as people read them.
+/* exported formatCount, formatTime, formatAmount, formatShare, formatChange, formatRatio,
+   partStarts */
 
 const GROUPED = new Intl.NumberFormat("en-US", {maximumFractionDigits: 0});
 const THREE_DIGITS = new Intl.NumberFormat("en-US", {maximumSignificantDigits: 3});
@@ -25,6 +26,22 @@ function formatShare(part, whole) {
   return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
+function formatRatio(ratio) {
+  return ratio > 0 && ratio < 0.001 ? ratio.toExponential(1) : THREE_DIGITS.format(ratio);
+}
+
 function formatChange(change, event) {
   return change ? (change > 0 ? "+" : "−") + formatAmount(Math.abs(change), event) : "0";
+}
+
+// Where the parts of a C++ or Rust name begin, after the first. A closure stays with its function.
+function partStarts(name) {
+  const starts = [];
+  let depth = 0;
+  for (const {0: sign, index} of name.matchAll(/::(?![{<])|->|[<(>)]/g)) {
+    depth += "<(".includes(sign) - ">)".includes(sign);
+    if (sign === "::" && !depth)
+      starts.push(index + sign.length);
+  }
+  return starts;
 }

@@ -1,15 +1,12 @@
-/* A profile as one page that needs nothing else: a flame graph, a timeline and a table. The page
- * itself is in render/page. */
+/* A profile as one page that needs nothing else: a flame graph, a timeline, a table and each
+ * function's lines. The page itself is in render/page. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/load.h"
+#include "render/report/report.h"
 
-#include <stdio.h>
+/* Asks for what the page needs of a recording. */
+void html_prepare(struct profile_options *options);
 
-enum {
-    HTML_TIMELINE_LIMIT = 250000 /* for profile_options: more would only slow the page down */
-};
-
-/* With a `baseline`, which may be NULL, the page opens on the difference from it. */
-int render_html(FILE *out, const struct profile *profile, const struct profile *baseline,
-                tly_error *error);
+/* With a baseline, the page opens on the difference from it. */
+int render_html(const struct report *report, tly_error *error);

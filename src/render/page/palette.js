@@ -16,6 +16,8 @@ class Palette {
       .filter(object => !recording.objects[object].isKernel)
       .forEach((object, rank) => this.hues.set(object, OBJECT_HUES[rank % OBJECT_HUES.length]));
     this.text = themeValue("text");
+    this.quiet = themeValue("quiet");
+    this.unknown = themeValue("unknown");
     this.neutral = themeValue("neutral");
     this.match = themeValue("match");
     this.saturation = Number(themeValue("frame-saturation"));

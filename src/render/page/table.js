@@ -1,123 +1,82 @@
-// The table of functions. A heading sorts it, and a row marks its function in the flame graph.
-/* global byId, element, formatAmount, formatShare, formatChange, formatCount */
-/* exported FunctionTable */
+// A table that shows its rows a hundred at a time.
+//
+// A column is {title, className, value(row)}, and may have text(value), hint(row) and
+// decorate(cell, value).
+/* global element, formatCount */
+/* exported Table */
 
 const ROWS_AT_A_TIME = 100;
 
-// A column has a title, a class, value(function's index) and fill(cell, value).
-function textColumn(title, className, value) {
-  return {title, className, value, fill: (cell, text) => (cell.textContent = cell.title = text)};
+function newCell({className, value, text = String, hint, decorate}, row) {
+  const cell = element("td", className, text(value(row)));
+  if (hint)
+    cell.title = hint(row);
+  decorate?.(cell, value(row));
+  return cell;
 }
 
-function amountColumns(title, amounts, {event, weights, baseline}) {
-  const value = index => weights[amounts][index];
-  const fillAmount = (cell, amount) => cell.append(formatAmount(amount, event));
-  const fillShare = (cell, amount) => {
-    cell.append(formatShare(amount, weights.sum));
-    cell.style.setProperty("--share", `${100 * amount / weights.sum}%`);
-  };
-  const fillChange = (cell, change) => {
-    cell.append(formatChange(change, event));
-    cell.classList.toggle("more", change > 0);
-    cell.classList.toggle("less", change < 0);
-  };
-  const change = index => value(index) - baseline[amounts][index];
-  return [
-    {title, className: "number", value, fill: fillAmount},
-    baseline
-      ? {title: `${title} change`, className: "number", value: change, fill: fillChange}
-      : {title: `${title} %`, className: "number share", value, fill: fillShare},
-  ];
-}
-
-function callsColumn({weights}) {
-  const fill = (cell, calls) => cell.append(calls.toLocaleString("en-US"));
-  return {title: "Calls", className: "number", value: index => weights.functionCalls[index], fill};
-}
-
-class FunctionTable {
-  // `mark` is called with a function's index, or with null.
-  constructor(recording, mark) {
-    this.recording = recording;
-    this.mark = mark;
-    this.sortColumn = 0;
-    this.isDescending = true;
+class Table {
+  // `name` gives the IDs NAME-headings and NAME-rows.
+  constructor(container, name) {
+    this.headings = element("tr", "");
+    this.body = element("tbody", "");
+    this.headings.id = `${name}-headings`;
+    this.body.id = `${name}-rows`;
+    this.more = element("button", "more-rows");
     this.rowLimit = ROWS_AT_A_TIME;
-    byId("more").onclick = () => {
+    this.more.onclick = () => {
       this.rowLimit *= 2;
-      this.fill();
+      this.show(this.content);
     };
+    container.append(element("table", "", element("thead", "", this.headings), this.body),
+                     this.more);
   }
 
-  show(view) {
-    const {functions, objects} = this.recording;
-    this.view = view;
-    this.columns = [
-      ...amountColumns("Self", "functionSelf", view),
-      ...(view.event.hasStacks ? amountColumns("Total", "functionTotal", view) : []),
-      ...(view.event.hasCalls ? [callsColumn(view)] : []),
-      textColumn("Function", "name", index => functions[index].name),
-      textColumn("Object", "object", index => objects[functions[index].object].name),
-    ];
-    if (byId("headings").children.length !== this.columns.length) {
-      byId("headings").replaceChildren(...this.columns.map((_, place) => this.newHeading(place)));
-      this.sortColumn = 0;
-      this.isDescending = true;
-    }
-    this.fill();
+  // `content` is {columns, rows}, and may have pick(row), the `current` row, sortBy(column), the
+  // `sort` {column, isDescending}, and `leastRows` to show.
+  show(content) {
+    const {columns, rows, leastRows = 0} = (this.content = content);
+    this.refill(this.headings, columns.map(column => this.newHeading(column)));
+    const shown = rows.slice(0, Math.max(this.rowLimit, leastRows));
+    this.refill(this.body, shown.map(row => this.newRow(row)));
+    this.more.hidden = shown.length === rows.length;
+    this.more.textContent = `Show more of the ${formatCount(rows.length, "row")}`;
   }
 
-  newHeading(position) {
-    const heading = element("th", this.columns[position].className, element("button", ""));
-    heading.onclick = () => {
-      const isNumber = heading.classList.contains("number");
-      this.isDescending = position === this.sortColumn ? !this.isDescending : isNumber;
-      this.sortColumn = position;
-      this.fill();
-    };
+  // Keeps the focus at its position.
+  refill(parent, children) {
+    const focused = [...parent.children].findIndex(each => each.contains(document.activeElement));
+    parent.replaceChildren(...children);
+    (children[focused]?.querySelector("button") ?? children[focused])?.focus({preventScroll: true});
+  }
+
+  newHeading(column) {
+    const {sort, sortBy} = this.content;
+    const heading = element("th", column.className,
+                            element(sortBy ? "button" : "span", "", column.title));
+    heading.onclick = () => sortBy?.(column);
+    if (column === sort?.column)
+      heading.setAttribute("aria-sort", sort.isDescending ? "descending" : "ascending");
     return heading;
   }
 
-  sortedFunctions() {
-    const {weights, baseline, found} = this.view;
-    const {value} = this.columns[this.sortColumn];
-    const direction = this.isDescending ? -1 : 1;
-    return [...this.recording.functions.keys()]
-      .filter(index => weights.functionTotal[index] || (baseline && baseline.functionTotal[index]))
-      .filter(index => !found || found[index])
-      .map(index => ({index, key: value(index)}))
-      .sort((a, b) => direction * ((a.key > b.key) - (a.key < b.key)))
-      .map(({index}) => index);
-  }
-
-  fill() {
-    [...byId("headings").children].forEach((heading, position) => {
-      heading.firstChild.textContent = this.columns[position].title;
-      heading.removeAttribute("aria-sort");
-      if (position === this.sortColumn)
-        heading.setAttribute("aria-sort", this.isDescending ? "descending" : "ascending");
-    });
-    const indices = this.sortedFunctions();
-    const rows = indices.slice(0, this.rowLimit).map(index => this.newRow(index));
-    const focused = [...byId("rows").children].indexOf(document.activeElement);
-    byId("rows").replaceChildren(...rows);
-    if (rows[focused])
-      rows[focused].focus();
-    byId("more").hidden = rows.length === indices.length;
-    byId("more").textContent = `Show more of the ${formatCount(indices.length, "function")}`;
-  }
-
-  newRow(index) {
-    const row = element("tr", "", ...this.columns.map(({className, value, fill}) => {
-      const cell = element("td", className);
-      fill(cell, value(index));
-      return cell;
-    }));
-    const isMarked = index === this.view.marked;
-    row.tabIndex = 0;
-    row.setAttribute("aria-current", isMarked);
-    row.onclick = () => this.mark(isMarked ? null : index);
-    row.onkeydown = key => key.key === "Enter" && row.click();
-    return row;
+  newRow(row) {
+    const {columns, pick, current} = this.content;
+    const made = element("tr", "", ...columns.map(column => newCell(column, row)));
+    if (!pick)
+      return made;
+    made.tabIndex = 0;
+    made.setAttribute("aria-current", row === current);
+    made.onclick = () => pick(row);
+    made.onkeydown = key => {
+      const neighbours = {ArrowUp: made.previousSibling, ArrowDown: made.nextSibling};
+      if (key.key === "Enter")
+        pick(row);
+      if (key.key in neighbours) {
+        key.preventDefault();
+        neighbours[key.key]?.focus();
+      }
+    };
+    return made;
   }
 }

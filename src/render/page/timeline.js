@@ -1,6 +1,6 @@
 // A lane for each thread. Dragging across the lanes selects a range; a name selects its thread.
 /* global byId, element, themeValue, clearedContext, formatTime, formatCount */
-/* exported Timeline */
+/* exported Timeline, describeSelection */
 
 const AXIS_HEIGHT = 18;
 const LANE_HEIGHT = 22;
@@ -15,11 +15,21 @@ function roundStep(least) {
   return [1, 2, 5, 10].map(factor => factor * power).find(step => step >= least);
 }
 
+function nameOfThreads(recording, threads) {
+  const {name, tid} = recording.threads[threads[0]];
+  return threads.length === 1 ? `${name} ${tid}` : formatCount(threads.length, "thread");
+}
+
+function describeSelection(recording, {threads, range}) {
+  const times = range && range.map(slice => formatTime(slice * recording.sliceTime));
+  const who = threads ? nameOfThreads(recording, threads) : "all threads";
+  return range ? `${who}, from ${times[0]} to ${times[1]}` : who;
+}
+
 class Timeline {
-  // `select` is called with a change to the selection: {threads} or {range}.
-  constructor(recording, select) {
+  constructor(recording, update) {
     this.recording = recording;
-    this.select = select;
+    this.update = update;
     this.canvas = byId("lane-canvas");
     this.view = null;
     this.dragStart = null;
@@ -29,8 +39,13 @@ class Timeline {
       this.canvas.setPointerCapture(pointer.pointerId);
     };
     this.canvas.onpointermove = pointer => this.drag(pointer, range => this.draw(range));
-    this.canvas.onpointerup = pointer => this.drag(pointer, range => select({range}));
+    this.canvas.onpointerup = pointer => this.drag(pointer, range => update({range}));
     this.canvas.onlostpointercapture = () => (this.dragStart = null);
+    byId("select-all").onclick = () => update({threads: null, range: null});
+    byId("pin").onclick = () => {
+      const {threads, range} = this.view.selection;
+      update({baseline: "pinned", pinnedThreads: threads, pinnedRange: range});
+    };
     new ResizeObserver(() => this.draw(this.view.selection.range)).observe(byId("lanes"));
   }
 
@@ -39,11 +54,18 @@ class Timeline {
       this.buildLanes(view.event);
     this.view = view;
     const {threads, range} = view.selection;
-    for (const lane of this.lanes)
-      lane.button.setAttribute("aria-pressed", Boolean(threads && threads.has(lane.threads[0])));
+    const pinned = view.state.baseline === "pinned" ? view.pinned : null;
+    for (const lane of this.lanes) {
+      lane.isChosen = !threads || threads.includes(lane.threads[0]);
+      lane.isPinned = Boolean(pinned) && (pinned.threads?.includes(lane.threads[0]) ?? true);
+      lane.button.setAttribute("aria-pressed", Boolean(threads) && lane.isChosen);
+      lane.button.classList.toggle("pinned", Boolean(pinned?.threads) && lane.isPinned);
+    }
     byId("select-all").disabled = !threads && !range;
-    const note = range && view.event.isThinned ? " (estimated from a subset of the samples)" : "";
-    const selected = `Selected: ${this.describe(view.selection)}${note}`;
+    const isThinned = view.event.isThinned ||
+      (view.state.baseline === "recording" && view.event.baseline?.isThinned);
+    const note = range && isThinned ? " (estimated from a subset of the samples)" : "";
+    const selected = `Selected: ${describeSelection(this.recording, view.selection)}${note}`;
     byId("selection").textContent = threads || range ? selected : this.instructions();
     this.draw(range);
   }
@@ -53,20 +75,9 @@ class Timeline {
            "Click a thread to select it; Ctrl adds more.";
   }
 
-  describe({threads, range}) {
-    const times = range && range.map(slice => formatTime(slice * this.recording.sliceTime));
-    const who = threads ? this.nameOf([...threads]) : "all threads";
-    return range ? `${who}, from ${times[0]} to ${times[1]}` : who;
-  }
-
-  nameOf(threads) {
-    const {name, tid} = this.recording.threads[threads[0]];
-    return threads.length === 1 ? `${name} ${tid}` : formatCount(threads.length, "thread");
-  }
-
   // The busiest come first. Those past MOST_LANES share the last lane.
   buildLanes({entries, points}) {
-    this.canvas.hidden = !points.slice.length;
+    this.canvas.hidden = byId("axis").hidden = !points.slice.length;
     byId("lanes").classList.toggle("timeless", this.canvas.hidden);
     const sums = new Float64Array(this.recording.threads.length);
     for (let i = 0; i < entries.thread.length; i++)
@@ -86,7 +97,7 @@ class Timeline {
   }
 
   newLane(threads) {
-    const button = element("button", "", this.nameOf(threads));
+    const button = element("button", "", nameOfThreads(this.recording, threads));
     if (threads.length === 1)
       button.title = `${button.textContent}, of process ${this.recording.threads[threads[0]].pid}`;
     button.onclick = click => this.toggle(threads, click.ctrlKey || click.metaKey);
@@ -94,11 +105,11 @@ class Timeline {
   }
 
   toggle(threads, keepsOthers) {
-    const before = this.view.selection.threads || new Set();
+    const before = new Set(this.view.selection.threads);
     const chosen = new Set(keepsOthers ? before : []);
     const removes = before.has(threads[0]) && (keepsOthers || before.size === threads.length);
     threads.forEach(thread => (removes ? chosen.delete(thread) : chosen.add(thread)));
-    this.select({threads: chosen.size ? chosen : null});
+    this.update({threads: chosen.size ? [...chosen].sort((a, b) => a - b) : null});
   }
 
   // A click without a drag gives a null range.
@@ -117,32 +128,41 @@ class Timeline {
     const width = this.canvas.clientWidth;
     if (!width)
       return;
-    const height = AXIS_HEIGHT + this.lanes.length * LANE_HEIGHT;
+    const height = this.lanes.length * LANE_HEIGHT;
     const context = clearedContext(this.canvas, height);
-    this.drawAxis(context, width, height);
+    const axis = clearedContext(byId("axis-canvas"), AXIS_HEIGHT);
+    const edgesOf = slices => slices.map(slice => slice * width / this.recording.sliceCount);
+    this.drawTicks(context, axis, width, height);
     this.drawLanes(context, width);
     if (range) {
-      const [left, right] = range.map(slice => slice * width / this.recording.sliceCount);
+      const [left, right] = edgesOf(range);
       context.globalAlpha = 0.7;
       context.fillStyle = themeValue("panel");
-      context.fillRect(0, AXIS_HEIGHT, left, height);
-      context.fillRect(right, AXIS_HEIGHT, width, height);
+      context.fillRect(0, 0, left, height);
+      context.fillRect(right, 0, width, height);
       context.globalAlpha = 1;
       context.strokeStyle = themeValue("accent");
-      context.strokeRect(left, AXIS_HEIGHT - 0.5, right - left, height - AXIS_HEIGHT);
+      context.strokeRect(left, 0.5, right - left, height - 1);
     }
+    const [left, right] = edgesOf(this.view.pinned.range ?? [0, this.recording.sliceCount]);
+    context.globalAlpha = 0.2;
+    context.fillStyle = themeValue("less");
+    this.lanes.forEach(({isPinned}, index) =>
+      isPinned && context.fillRect(left, index * LANE_HEIGHT, right - left, LANE_HEIGHT));
   }
 
-  drawAxis(context, width, height) {
+  drawTicks(context, axis, width, height) {
     const duration = this.recording.sliceCount * this.recording.sliceTime;
     const step = roundStep(duration * TICK_SPACING / width);
+    const [line, quiet] = ["line", "quiet"].map(themeValue);
     for (let time = 0; time < duration; time += step) {
       const x = Math.round(time * width / duration);
-      context.fillStyle = themeValue("line");
-      context.fillRect(x, 2, 1, height);
-      context.fillStyle = themeValue("quiet");
+      context.fillStyle = axis.fillStyle = line;
+      context.fillRect(x, 0, 1, height);
+      axis.fillRect(x, 2, 1, AXIS_HEIGHT);
+      axis.fillStyle = quiet;
       if (x + TICK_SPACING / 2 < width)
-        context.fillText(formatTime(time), x + 4, AXIS_HEIGHT / 2);
+        axis.fillText(formatTime(time), x + 4, AXIS_HEIGHT / 2);
     }
   }
 
@@ -159,9 +179,8 @@ class Timeline {
     const tallest = Math.max(...bars.map(sums => Math.max(...sums)));
     context.fillStyle = themeValue("lane");
     this.lanes.forEach((lane, index) => {
-      const {threads} = this.view.selection;
-      const bottom = AXIS_HEIGHT + (index + 1) * LANE_HEIGHT - 2;
-      context.globalAlpha = !threads || threads.has(lane.threads[0]) ? 1 : 0.25;
+      const bottom = (index + 1) * LANE_HEIGHT - 2;
+      context.globalAlpha = lane.isChosen ? 1 : 0.25;
       context.beginPath();
       bars[index].forEach((sum, bar) => {
         if (sum)

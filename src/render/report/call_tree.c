@@ -59,14 +59,16 @@ static int list_namesakes(struct namesakes *namesakes, const struct call_tree *t
     return 0;
 }
 
-static ssize_t add_function(struct call_tree *tree, struct namesakes *namesakes, const char *name,
-                            uint64_t key)
+static ssize_t add_function(struct call_tree *tree, struct namesakes *namesakes,
+                            const struct profile_function *function, uint64_t key)
 {
+    struct profile_function first = {function->name, (uint32_t)key,
+                                     .short_name = function->short_name};
     uint64_t *known = map_upsert(&tree->by_name_and_object, key);
     if (!known)
         return -ENOMEM;
     *known = *known ?: take_namesake(tree, namesakes, key >> 32, (uint32_t)key);
-    if (!*known && !ARRAY_PUSH(&tree->functions, (struct profile_function){name, (uint32_t)key}))
+    if (!*known && !ARRAY_PUSH(&tree->functions, first))
         return -ENOMEM;
     *known = *known ?: tree->functions.count;
     return (ssize_t)*known - 1;
@@ -115,7 +117,7 @@ int call_tree_join_functions(struct call_tree *tree, const struct profile *profi
     TRY(list_namesakes(&namesakes, tree, &distinct_keys));
     for (size_t i = 0; i < keys.count; i++) {
         ssize_t number =
-            add_function(tree, &namesakes, profile->functions.items[i].name, keys.items[i]);
+            add_function(tree, &namesakes, &profile->functions.items[i], keys.items[i]);
         if (number < 0 || !ARRAY_PUSH(functions, number))
             return -ENOMEM;
     }

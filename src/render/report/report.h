@@ -25,14 +25,17 @@ struct report {
     FILE *out;
     const struct profile *profile;
     const struct profile *baseline; /* if not NULL, functions are compared with its */
+    const char *baseline_name;
     enum report_view view;
     struct group_keys keys; /* if there are any, text has their table in place of the view's */
-    const char *function;   /* a pattern, for callers and callees */
+    const char *function;   /* a pattern, for callers and callees; the page opens on it */
     size_t rows;            /* the most in one table; 0 to fit a screen */
     double least_share;     /* of a tree's branches, from 0 to 1 */
     int width;              /* of the terminal; 0 if names may be of any length */
     bool shows_samples;     /* tables have a number of samples where they would have a time */
     bool folds_periods;     /* folded stacks count periods, and not samples */
+    bool holds_source;      /* the page has the text of the lines */
+    bool has_full_names;    /* the page opens with template arguments unfolded */
 };
 
 /* Refuses a view for which the profile has nothing, before anything is written. */
