@@ -23,6 +23,7 @@ enum {
     XSAVE_BYTES = 11008,
     /* AVX-VNNI, AVX512-BF16, and three promises about the speed of `rep` */
     KNOWN_LATE_FEATURES = 3 << 4 | 7 << 10,
+    FAST_REP_MOVSB = 1 << 9,
     LEAF_OF_AMX = 0x1e,
     KNOWN_AMX_FEATURES = 3, /* INT8 and BF16 */
 };
@@ -65,6 +66,8 @@ static void answer_as_level(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
         __cpuid(1, real[0], real[1], real[2], real[3]);
         answer[2] |= real[2] & (bit_AES | bit_PCLMUL | bit_RDRND);
     }
+    if (leaf == 7 && !subleaf && arena->clients.tool)
+        answer[1] |= FAST_REP_MOVSB;
 }
 
 /* Leaf 7's first subleaf is where instructions newer than Zydis 4.0 are announced. */
