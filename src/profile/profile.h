@@ -1,6 +1,6 @@
-/* What the views show: recordings, summed by distinct stack. Its size follows the stacks, and not
- * the number of samples. Things refer to each other by their index in the profile's arrays, which
- * only grow. Strings live as long as the profile. profile/load.h fills one. */
+/* A profile: the samples of one or more recordings, summed by distinct stack, so its size grows
+ * with the stacks and not with the samples. Items refer to each other by their index in its arrays,
+ * which only grow. Strings live as long as the profile. profile/load.h fills one. */
 #pragma once
 
 #include "base/intern.h"
@@ -51,7 +51,7 @@ struct profile_instruction {
 
 #define NO_ADDRESS UINT64_MAX /* somewhere in the function */
 
-/* A thread under one name: one that execs or renames itself appears again. */
+/* A thread and its name. A thread that execs or renames itself gets another of these. */
 struct profile_thread {
     int32_t pid, tid;
     const char *name;
@@ -81,8 +81,7 @@ struct profile_hit {
     struct weight weight;
 };
 
-/* A sample on the timeline, which stands for itself and those dropped around it in its entry's
- * thread. */
+/* A point on the timeline: one sample, with the weight of its thread's nearby dropped samples. */
 struct profile_point {
     uint64_t time;  /* ns after the recording's first sample */
     uint32_t entry; /* in its event's entries, which gives the thread and the stack */
@@ -111,7 +110,7 @@ struct profile_store {
     uint64_t samples;
 };
 
-/* What became of an event's overflows. */
+/* The samples of an event that are missing or incomplete. */
 struct profile_stats {
     uint64_t lost;
     bool lost_is_lower_bound;
