@@ -154,6 +154,14 @@ int table_of_python(profile_table *table, const struct profile *profile,
     return 0;
 }
 
+bool table_covers_half(const profile_table *table, struct weight whole)
+{
+    uint64_t covered = 0;
+    ARRAY_EACH (row, table)
+        covered += row->self.period;
+    return covered && covered >= whole.period / 2;
+}
+
 int table_build(profile_table *table, const struct profile *profile,
                 const struct profile_event *event, enum table_subject subject)
 {

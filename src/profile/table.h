@@ -30,6 +30,8 @@ int table_find_leaders(struct map *leaders, const struct profile *profile);
 /* The same for Python functions alone, whose `self` includes the native code that they call. */
 int table_of_python(profile_table *table, const struct profile *profile,
                     const struct profile_event *event);
+/* A view leads with that table if this holds for it. */
+bool table_covers_half(const profile_table *table, struct weight whole);
 
 /* The functions that call one, or that it calls, with the weight of those calls as `total`;
  * heaviest first. */

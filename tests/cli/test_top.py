@@ -130,3 +130,13 @@ def test_python_functions_are_shown(terminal):
     terminal.wait_for(r"\[python\] +churn$")
     terminal.press("q")
     terminal.wait_for("restored, status 0")
+
+
+def test_a_python_job_leads_with_its_functions(terminal):
+    if not (3, 10) <= sys.version_info < (3, 15):
+        pytest.skip("this Python's frames are not read")
+    job = "def add_up():\n while True: sum(range(10**6))\nadd_up()"
+    terminal.top("-d", "0.2", "--", sys.executable, "-c", job)
+    terminal.wait_for(r"Python function.*\n.* \[python\] +add_up$[\s\S]* Function$")
+    terminal.press("q")
+    terminal.wait_for("restored")

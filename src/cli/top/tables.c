@@ -19,10 +19,11 @@ static int update_event(struct tables_event *figures, const struct profile *prof
     figures->stats = event->stats;
     figures->recent.sum = event->total;
     weight_add(&figures->overall.sum, event->total);
-    for (int subject = 0; subject < TABLES_SUBJECTS; subject++) {
+    for (int subject = 0; subject < TABLES_KEPT; subject++) {
         profile_table *recent = &figures->recent.tables[subject];
         array_free(recent);
-        TRY(table_build(recent, profile, event, subject));
+        TRY(subject == PYTHON_TABLE ? table_of_python(recent, profile, event)
+                                    : table_build(recent, profile, event, subject));
         TRY(add_rows(&figures->overall.tables[subject], &figures->overall_rows[subject], recent));
     }
     return 0;
@@ -43,7 +44,7 @@ int tables_update(struct top_tables *tables, struct profile *profile, uint64_t i
 void tables_free(struct top_tables *tables)
 {
     ARRAY_EACH (event, &tables->events) {
-        for (int subject = 0; subject < TABLES_SUBJECTS; subject++) {
+        for (int subject = 0; subject < TABLES_KEPT; subject++) {
             array_free(&event->recent.tables[subject]);
             array_free(&event->overall.tables[subject]);
             map_free(&event->overall_rows[subject]);

@@ -5,18 +5,20 @@
 #include "profile/table.h"
 
 enum {
-    TABLES_SUBJECTS = BY_THREAD + 1
+    TABLES_SUBJECTS = BY_THREAD + 1,
+    PYTHON_TABLE = TABLES_SUBJECTS, /* that of table_of_python follows the subjects' tables */
+    TABLES_KEPT
 };
 
 struct totals {
     struct weight sum;
-    profile_table tables[TABLES_SUBJECTS];
+    profile_table tables[TABLES_KEPT];
 };
 
 struct tables_event {
     struct totals recent, overall;
-    struct profile_stats stats;               /* of the whole run */
-    struct map overall_rows[TABLES_SUBJECTS]; /* by subject: its index in the table, plus 1 */
+    struct profile_stats stats;           /* of the whole run */
+    struct map overall_rows[TABLES_KEPT]; /* by subject: its index in the table, plus 1 */
 };
 
 /* A zeroed one is empty. */

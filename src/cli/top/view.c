@@ -6,7 +6,8 @@
 #include "profile/notes.h"
 
 enum {
-    MIDDLE_WIDTH = 20
+    MIDDLE_WIDTH = 20,
+    PYTHON_ROWS = 8
 };
 
 static const char *const titles[TABLES_SUBJECTS][2] = {
@@ -45,6 +46,18 @@ static void write_row(const struct text_table *out, const struct profile *profil
               has_totals ? total.text : NULL, text_grouped(row->self.samples).text, cut.text, last);
 }
 
+static int copy_sorted(profile_table *copy, const profile_table *table, const struct view *view)
+{
+    ARRAY_EACH (row, table)
+        if (!ARRAY_PUSH(copy, *row))
+            return -ENOMEM;
+    if (view->sorts_by_total)
+        table_sort_by_total(copy);
+    else
+        table_sort_by_self(copy);
+    return 0;
+}
+
 int view_write(FILE *out, struct view *view, const struct top_tables *tables,
                const struct profile *profile, size_t row_limit)
 {
@@ -52,13 +65,11 @@ int view_write(FILE *out, struct view *view, const struct top_tables *tables,
     const struct tables_event *figures = &tables->events.items[view->event];
     const struct totals *totals = view->is_overall ? &figures->overall : &figures->recent;
     AUTO(array_free) profile_table table = {0};
-    ARRAY_EACH (row, &totals->tables[view->subject])
-        if (!ARRAY_PUSH(&table, *row))
-            return -ENOMEM;
-    if (view->sorts_by_total)
-        table_sort_by_total(&table);
-    else
-        table_sort_by_self(&table);
+    TRY(copy_sorted(&table, &totals->tables[view->subject], view));
+    AUTO(array_free) profile_table python = {0};
+    if (view->subject == BY_FUNCTION &&
+        table_covers_half(&totals->tables[PYTHON_TABLE], totals->sum))
+        TRY(copy_sorted(&python, &totals->tables[PYTHON_TABLE], view));
 
     text_print(out, "%s: %s samples in %s %.1f s\n", event->name,
                text_grouped(totals->sum.samples).text, view->is_overall ? "all" : "the last",
@@ -67,6 +78,13 @@ int view_write(FILE *out, struct view *view, const struct top_tables *tables,
         .name = event->name, .total = figures->overall.sum, .stats = figures->stats};
     notes_visit(profile, &whole_run, note_print, out);
     const struct text_table columns = {out, {{0, 7}, {1, 7}, {1, 11}, {2, -MIDDLE_WIDTH}, {2}}};
+    if (python.count) {
+        putc('\n', out);
+        TABLE_ROW(&columns, "Self", "Total", "Samples", "Object",
+                  "Python function, with its native calls");
+        for (size_t i = 0; i < MIN(python.count, PYTHON_ROWS); i++)
+            write_row(&columns, profile, BY_FUNCTION, &python.items[i], totals->sum.period, true);
+    }
     putc('\n', out);
     TABLE_ROW(&columns, "Self", event->has_stacks ? "Total" : NULL, "Samples",
               titles[view->subject][0], titles[view->subject][1]);

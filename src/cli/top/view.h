@@ -13,7 +13,8 @@ struct view {
     size_t first_row;
 };
 
-/* Writes a summary, any notes, an empty line, the columns' titles and up to `row_limit` rows. It
- * keeps `first_row` within the table. Returns 0 or -ENOMEM. */
+/* Writes a summary, any notes, an empty line, the columns' titles and up to `row_limit` rows. A
+ * Python job's functions have a short table before that. It keeps `first_row` within the table.
+ * Returns 0 or -ENOMEM. */
 int view_write(FILE *out, struct view *view, const struct top_tables *tables,
                const struct profile *profile, size_t row_limit);

@@ -155,10 +155,7 @@ static int write_functions(const struct report *asked, const struct profile_even
 {
     AUTO(array_free) profile_table table = {0};
     TRY(table_of_python(&table, asked->profile, event));
-    uint64_t in_python = 0;
-    ARRAY_EACH (row, &table)
-        in_python += row->self.period;
-    if (!in_python || in_python < event->total.period / 2)
+    if (!table_covers_half(&table, event->total))
         return write_table(asked, event);
     struct report report = *asked;
     report.rows = report.rows == SCREEN_ROWS ? SCREEN_ROWS / 2 : report.rows;
