@@ -21,6 +21,10 @@ _BEFORE_ *-i* _AFTER_.
 *--format* *text*|*json*|*folded*|*html*; *-o*, *--output* _FILE_; *--limit* _N_; *--all*
 	As in *tallyho-report*(1). *html* is a differential flame graph.
 
+*-s*, *--sort* *function*|*total*
+	Compare each function's self cost, which is the default, or its total, which
+	includes its callees.
+
 *-e* _EVENT_, *--thread* _LIST_, *--pid* _LIST_, *--time* _FROM_,_UNTIL_, *--function* _PATTERN_, *--object* _PATTERN_
 	The filters of *tallyho-report*(1).
 

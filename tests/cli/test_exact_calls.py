@@ -281,8 +281,16 @@ def test_text_views_show_calls_and_inclusive_counts(tallyho):
     assert re.search(r"helper\(LEFT\);\n +3,006 +-> +3 calls of helper",
                      tallyho("annotate", "left").stdout)
     tallyho("record", "--exact", two_helpers(tallyho, "new", left=1100))
-    by_total = tallyho("report", "--diff", "perf.data.old", "--sort", "total", "--all").stdout
-    assert re.search(r"\+300 .* \+0 +new +left", by_total)
+    for command in ("report --diff perf.data.old", "diff"):
+        by_total = tallyho(*command.split(), "--sort", "total", "--all").stdout
+        assert re.search(r"\+300 .* \+0 +new +left", by_total)
+
+
+def test_annotation_tells_a_cold_part_from_its_function(tallyho):
+    program = Program([Function(1, [Call(1)], has_cold_part=True), Function(1, [])], 1)
+    tallyho("record", "--exact", program.build(tallyho.folder))
+    titles = re.findall(r"^(f0.*) in \S+: ", tallyho("annotate", "f0").stdout, re.MULTILINE)
+    assert sorted(titles) == ["f0", "f0 (cold part)"]
 
 
 def test_lines_are_given_only_where_the_filter_keeps_all_of_a_function(tallyho):

@@ -84,10 +84,12 @@ static void write_calls(const struct writer *writer, const call_list *calls, siz
 static void write_title(const struct writer *writer)
 {
     const struct listing *listing = writer->listing;
-    text_print(writer->out, "%s%s%s in %s: %.1f%% of %s (%s %s)\n", listing->inlined ?: "",
-               listing->inlined ? ", as inlined into " : "", listing->name, listing->object->name,
-               percent(writer->sum, listing->event->total), listing->event->name,
-               amount(listing->event, writer->sum).text,
+    bool is_cold = listing->extent.symbol && symbol_cold_suffix(listing->extent.symbol);
+    text_print(writer->out, "%s%s%s%s in %s: %.1f%% of %s (%s %s)\n", listing->inlined ?: "",
+               listing->inlined ? ", as inlined into " : "", listing->name,
+               is_cold && !symbol_cold_suffix(listing->name) ? " (cold part)" : "",
+               listing->object->name, percent(writer->sum, listing->event->total),
+               listing->event->name, amount(listing->event, writer->sum).text,
                listing->event->model      ? "simulated"
                : listing->event->is_exact ? "counted"
                                           : "sampled");
