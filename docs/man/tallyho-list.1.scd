@@ -17,7 +17,7 @@ applies the result to all.
 
 *list* searches for _PATTERN_ in names, synonyms, metric groups and
 descriptions, ignoring case. A pattern with wildcards must match a whole name.
-_PATTERN_ may also be a kind of event: *portable*, *sysfs*, *catalog*, *vendor*,
+_PATTERN_ may also be a kind of event: *portable*, *PAPI*, *sysfs*, *catalog*, *vendor*,
 *tracepoint* or *metrics*, or perf's *hw*, *sw*, *pmu* or *metricgroup*.
 _PMU_*::* lists the events of one of libpfm4's PMUs, on any machine.
 

@@ -5,6 +5,7 @@
 #include "event/modifiers.h"
 #include "event/pmu.h"
 #include "event/portable.h"
+#include "event/presets.h"
 #include "event/tracepoint.h"
 #include "event/vendor.h"
 #include "os/proc/sysfs.h"
@@ -37,6 +38,18 @@ static int visit_portable(const struct portable_event *event, void *context)
     if (event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_SOFTWARE)
         name.perf_class = event->type == PERF_TYPE_HARDWARE ? "hw" : "sw";
     return visit_once(context, &name, NULL);
+}
+
+static int visit_presets(struct walk *walk)
+{
+    for (const struct preset *preset = presets; preset < presets + PRESET_COUNT; preset++) {
+        char description[128];
+        snprintf(description, sizeof description, "%s%s%s", preset->description,
+                 preset->portable ? "; the same as " : "", preset->portable ?: "");
+        TRY(walk->visit(&(struct event_name){preset->name, NULL, description, "PAPI"},
+                        walk->context));
+    }
+    return 0;
 }
 
 static int visit_alias(const char *file, void *context)
@@ -91,6 +104,7 @@ int event_names_each(const char *typed, const struct event_lookups *lookups,
     AUTO(intern_free) struct intern seen = {0};
     struct walk walk = {visit, context, .seen = &seen};
     TRY(portable_each(visit_portable, &walk));
+    TRY(visit_presets(&walk));
     TRY(visit_aliases(&walk, error));
     if (lookups->each_definition)
         TRY(lookups->each_definition(lookups->source, NULL, visit_definition, &walk, error));

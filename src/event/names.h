@@ -8,7 +8,7 @@ struct event_name {
     const char *name;
     const char *synonyms; /* with "|" between them; or NULL */
     const char *description;
-    const char *kind;       /* portable, sysfs, catalog, vendor or tracepoint */
+    const char *kind;       /* portable, PAPI, sysfs, catalog, vendor or tracepoint */
     const char *perf_class; /* "hw" or "sw", as `perf list` takes them; or NULL */
 };
 

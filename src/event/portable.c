@@ -1,6 +1,7 @@
 #include "event/portable.h"
 
 #include "base/engine_call.h"
+#include "event/presets.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,19 +23,19 @@
 #define L2_MISSES AMOUNT_BITS(L2_FETCH_MISSES, L2_PREFETCH_MISSES)
 
 static const struct portable_event named_events[] = {
-    {"cycles|cpu-cycles|PAPI_TOT_CYC", HARDWARE(CPU_CYCLES), EVENT_CYCLES,
+    {"cycles|cpu-cycles", HARDWARE(CPU_CYCLES), EVENT_CYCLES,
      "Core clock cycles, at whatever frequency the core ran", ALL_CYCLES},
-    {"instructions|PAPI_TOT_INS", HARDWARE(INSTRUCTIONS), EVENT_INSTRUCTIONS,
-     "Instructions retired", COUNT_BIT(INSTRUCTIONS)},
-    {"branches|branch-instructions|PAPI_BR_INS", HARDWARE(BRANCH_INSTRUCTIONS), EVENT_BRANCHES,
+    {"instructions", HARDWARE(INSTRUCTIONS), EVENT_INSTRUCTIONS, "Instructions retired",
+     COUNT_BIT(INSTRUCTIONS)},
+    {"branches|branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS), EVENT_BRANCHES,
      "Branch instructions retired", COUNT_BIT(BRANCHES)},
-    {"branch-misses|PAPI_BR_MSP", HARDWARE(BRANCH_MISSES), EVENT_BRANCH_MISSES,
-     "Mispredicted branches", BRANCH_MISSES_COUNTS},
+    {"branch-misses", HARDWARE(BRANCH_MISSES), EVENT_BRANCH_MISSES, "Mispredicted branches",
+     BRANCH_MISSES_COUNTS},
     {"cache-references", HARDWARE(CACHE_REFERENCES), EVENT_CACHE_REFERENCES,
      "Cache accesses, at a level that depends on the CPU", L2_MISSES},
     {"cache-misses", HARDWARE(CACHE_MISSES), EVENT_CACHE_MISSES, "Misses among cache-references",
      AMOUNT_BITS(LLC_FETCH_MISSES, LLC_PREFETCH_MISSES)},
-    {"ref-cycles|PAPI_REF_CYC", HARDWARE(REF_CPU_CYCLES), EVENT_OTHER,
+    {"ref-cycles", HARDWARE(REF_CPU_CYCLES), EVENT_OTHER,
      "Cycles of a clock that does not follow the core's frequency", ALL_CYCLES},
     {"bus-cycles", HARDWARE(BUS_CYCLES), EVENT_OTHER, "Cycles of the bus clock"},
     {"stalled-cycles-frontend|idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND), EVENT_OTHER,
@@ -61,19 +62,18 @@ static const struct portable_event named_events[] = {
      "Instructions that the kernel emulated"},
     {"dummy", SOFTWARE(DUMMY), EVENT_OTHER, "Counts nothing"},
 
-    {"conditional-branches|PAPI_BR_CN", NO_PARTS, EVENT_CONDITIONAL_BRANCHES,
+    {"conditional-branches", NO_PARTS, EVENT_CONDITIONAL_BRANCHES,
      "Conditional branch instructions, with --exact", COUNT_BIT(CONDITIONAL_BRANCHES)},
     {"calls", NO_PARTS, EVENT_CALLS, "Call instructions, with --exact", COUNT_BIT(CALLS)},
     {"returns", NO_PARTS, EVENT_RETURNS, "Return instructions, with --exact", COUNT_BIT(RETURNS)},
-    {"loads|PAPI_LD_INS", NO_PARTS, EVENT_LOADS, "Reads of memory, with --exact", COUNT_BIT(LOADS)},
-    {"stores|PAPI_SR_INS", NO_PARTS, EVENT_STORES, "Writes to memory, with --exact",
-     COUNT_BIT(STORES)},
+    {"loads", NO_PARTS, EVENT_LOADS, "Reads of memory, with --exact", COUNT_BIT(LOADS)},
+    {"stores", NO_PARTS, EVENT_STORES, "Writes to memory, with --exact", COUNT_BIT(STORES)},
     {"syscalls", NO_PARTS, EVENT_SYSTEM_CALLS, "System calls, with --exact",
      COUNT_BIT(SYSTEM_CALLS)},
 
-    EXACT("flops|PAPI_FP_OPS", "Floating-point operations", AMOUNT_BITS(SINGLE_FLOPS, OTHER_FLOPS)),
-    EXACT("flops-sp|PAPI_SP_OPS", "Single-precision operations", AMOUNT_BIT(SINGLE_FLOPS)),
-    EXACT("flops-dp|PAPI_DP_OPS", "Double-precision operations", AMOUNT_BIT(DOUBLE_FLOPS)),
+    EXACT("flops", "Floating-point operations", AMOUNT_BITS(SINGLE_FLOPS, OTHER_FLOPS)),
+    EXACT("flops-sp", "Single-precision operations", AMOUNT_BIT(SINGLE_FLOPS)),
+    EXACT("flops-dp", "Double-precision operations", AMOUNT_BIT(DOUBLE_FLOPS)),
     EXACT("flops-vector", "Floating-point operations of vector instructions",
           AMOUNT_BIT(VECTOR_FLOPS)),
     EXACT("bytes-loaded", "Bytes that instructions read from memory", AMOUNT_BIT(BYTES_LOADED)),
@@ -81,13 +81,12 @@ static const struct portable_event named_events[] = {
     EXACT("integer-instructions", "Arithmetic and logic in general registers",
           AMOUNT_BIT(INTEGER_INSTRUCTIONS)),
     EXACT("move-instructions", "Instructions that only move data", AMOUNT_BIT(MOVE_INSTRUCTIONS)),
-    EXACT("fp-instructions|PAPI_FP_INS", "Floating-point arithmetic instructions",
-          AMOUNT_BIT(FP_INSTRUCTIONS)),
+    EXACT("fp-instructions", "Floating-point arithmetic instructions", AMOUNT_BIT(FP_INSTRUCTIONS)),
     EXACT("simd-instructions", "Other work in vector and mask registers",
           AMOUNT_BIT(SIMD_INSTRUCTIONS)),
     EXACT("other-instructions", "Instructions of no other kind, such as nop",
           AMOUNT_BIT(OTHER_INSTRUCTIONS)),
-    EXACT("vector-instructions|PAPI_VEC_INS", "Instructions on whole vectors",
+    EXACT("vector-instructions", "Instructions on whole vectors",
           AMOUNT_BITS(VECTOR_64, VECTOR_512)),
     EXACT("vector-64-instructions", "Instructions on 64-bit vectors", AMOUNT_BIT(VECTOR_64)),
     EXACT("vector-128-instructions", "Instructions on 128-bit vectors", AMOUNT_BIT(VECTOR_128)),
@@ -131,15 +130,6 @@ static const struct portable_event named_events[] = {
     {"user_time", NO_PARTS, EVENT_USER_TIME, "CPU time in user mode"},
     {"system_time", NO_PARTS, EVENT_SYSTEM_TIME, "CPU time in the kernel"},
     {"max-rss", NO_PARTS, EVENT_PEAK_MEMORY, "Peak resident memory"},
-};
-
-static const struct {
-    const char *preset, *name;
-} cache_presets[] = {
-    {"PAPI_L1_DCR", "L1-dcache-loads"},       {"PAPI_L1_DCW", "L1-dcache-stores"},
-    {"PAPI_L1_LDM", "L1-dcache-load-misses"}, {"PAPI_L1_STM", "L1-dcache-store-misses"},
-    {"PAPI_L1_ICR", "L1-icache-loads"},       {"PAPI_L1_ICM", "L1-icache-load-misses"},
-    {"PAPI_TLB_IM", "iTLB-load-misses"},
 };
 
 /* A cache event is CACHE[-OPERATION][-RESULT]. Each table is in the kernel's order. */
@@ -233,6 +223,9 @@ static bool find_cache_event(const char *name, struct portable_event *found)
 
 bool portable_find(const char *name, struct portable_event *found)
 {
+    const struct preset *preset = preset_find(name);
+    if (preset && preset->portable)
+        name = preset->portable;
     for (size_t i = 0; i < LENGTH_OF(named_events); i++) {
         const char *rest = name;
         if (take_word(&rest, named_events[i].names) && !*rest) {
@@ -240,9 +233,6 @@ bool portable_find(const char *name, struct portable_event *found)
             return true;
         }
     }
-    for (size_t i = 0; i < LENGTH_OF(cache_presets); i++)
-        if (!strcasecmp(name, cache_presets[i].preset))
-            return find_cache_event(cache_presets[i].name, found);
     return find_cache_event(name, found);
 }
 
@@ -295,16 +285,10 @@ static int visit_cache_event(size_t cache, size_t operation, bool is_miss, porta
                              void *context)
 {
     char names[64], description[96];
-    int length = snprintf(names, sizeof names, "%.*s-%s%s", (int)strcspn(caches[cache].names, "|"),
-                          caches[cache].names,
-                          is_miss ? operations[operation].singular : operations[operation].plural,
-                          is_miss ? "-misses" : "");
-    const char *preset = NULL;
-    for (size_t i = 0; i < LENGTH_OF(cache_presets); i++)
-        if (!strcmp(names, cache_presets[i].name))
-            preset = cache_presets[i].preset;
-    if (preset)
-        snprintf(names + length, sizeof names - length, "|%s", preset);
+    snprintf(names, sizeof names, "%.*s-%s%s", (int)strcspn(caches[cache].names, "|"),
+             caches[cache].names,
+             is_miss ? operations[operation].singular : operations[operation].plural,
+             is_miss ? "-misses" : "");
     snprintf(description, sizeof description, "%s %s that %s %s", is_miss ? "The" : "All",
              operations[operation].plural, is_miss ? "missed" : "reached",
              caches[cache].description);

@@ -3,7 +3,10 @@
 #include "base/text.h"
 #include "event/libpfm.h"
 #include "event/names.h"
+#include "event/presets.h"
 #include "event/resolver.h"
+#include "event/vendor.h"
+#include "os/perf/access.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,12 +21,45 @@ bool raw_code_parse(const char *name, uint64_t *code)
     return count && count <= 16 && !digits[count];
 }
 
-/* A name that needs nothing looked up. */
+/* The first of the names that this CPU has. On a hybrid CPU, it would count one core type only. */
+static int resolve_first_vendor_name(struct resolver *resolver, const char *names)
+{
+    if (!resolver->lookups->is_for_show && !access_has_core_pmu())
+        return 0;
+    TRY(resolver_load_cores(resolver));
+    char copy[128];
+    snprintf(copy, sizeof copy, "%s", names);
+    for (char *rest = copy; rest && resolver->cores.count == 1;) {
+        const char *name = strsep(&rest, "|");
+        if (vendor_is_core_event(name))
+            return resolve_vendor(resolver, name);
+    }
+    return 0;
+}
+
+/* A preset that is not another name for a portable event. */
+static int resolve_preset(struct resolver *resolver, const char *name)
+{
+    const struct preset *preset = preset_find(name);
+    if (!preset)
+        return 0;
+    if (preset->reason)
+        return resolver_refuse(resolver, TLY_UNSUPPORTED, "%s", preset->reason);
+    if (preset->vendor_names)
+        TRY(resolve_first_vendor_name(resolver, preset->vendor_names));
+    struct event *event = resolver->event;
+    event->engine_counts = preset->engine_counts;
+    if (!event->parts.count)
+        event->source = preset->source;
+    return 1;
+}
+
+/* A name that is the same on every machine. */
 static int resolve_fixed(struct resolver *resolver, const char *name)
 {
     struct portable_event found = {.type = PERF_TYPE_RAW};
     if (!raw_code_parse(name, &found.config) && !portable_find(name, &found))
-        return 0;
+        return resolve_preset(resolver, name);
     if (found.type == PORTABLE_NO_TYPE) {
         portable_describe(resolver->event, &found);
         return 1;

@@ -151,6 +151,18 @@ static int fail_attributes(struct resolver *resolver, const struct libpfm *libra
     return code;
 }
 
+bool vendor_is_core_event(const char *name)
+{
+    const struct libpfm *library = libpfm_load();
+    struct perf_event_attr attr = {0};
+    pfm_perf_encode_arg_t encoding = {.attr = &attr, .size = sizeof encoding};
+    if (!library || library->get_os_event_encoding(name, ALL_MODES, PFM_OS_PERF_EVENT_EXT,
+                                                   &encoding) != PFM_SUCCESS)
+        return false;
+    pfm_pmu_info_t pmu = pmu_of_event(library, encoding.idx);
+    return pmu.is_present && pmu.type == PFM_PMU_TYPE_CORE;
+}
+
 int resolve_vendor(struct resolver *resolver, const char *text)
 {
     /* No vendor's name has a hyphen, and formulas try many that do, such as "faults-1". */

@@ -22,3 +22,6 @@ bool vendor_registers_of(const char *name, struct vendor_registers *registers);
 
 /* Visits PMU::EVENT[:UMASK] for the named PMU, or for this machine's if that is NULL. */
 int vendor_each_name(const char *pmu, event_name_visitor *visit, void *context);
+
+/* Whether libpfm4 knows the name as an event of this machine's cores. */
+bool vendor_is_core_event(const char *name);

@@ -116,7 +116,7 @@ def test_libpfm4_is_loaded_only_when_a_name_needs_it(tallyho):
 
 def test_list_searches_names_synonyms_and_descriptions(tallyho):
     assert "page-faults" in listed(tallyho, "FAULTS")
-    assert "instructions" in listed(tallyho, "PAPI_TOT_INS")
+    assert "branches" in listed(tallyho, "branch-instructions")
     assert "major-faults" in listed(tallyho, "waited for storage")
     assert set(listed(tallyho, "m??or-faults")) == {"minor-faults", "major-faults"}
     assert listed(tallyho, "ipc")["ipc"]["metric"] == "ipc"

@@ -201,8 +201,8 @@ static char *spell_for_library(char *at, const struct event *event)
 /* Whether ENGINE_CALL_READ gives the event, as one count that is not simulated. */
 static bool is_plain_count(const struct event *event)
 {
-    return event->engine_counts && !(event->engine_counts >> ENGINE_COUNTS) &&
-           !event_needs_model(event);
+    return __builtin_popcountll(event->engine_counts) == 1 &&
+           !(event->engine_counts >> ENGINE_COUNTS) && !event_needs_model(event);
 }
 
 uint32_t store_offer(struct store *store, const struct event_list *events, bool is_exact,
