@@ -15,6 +15,9 @@ if(is_top_level AND NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(GNUInstallDirs)
+# For a parent project. It comes before the options below, which are for C.
+set(tallyho_FORTRAN_SOURCE ${PROJECT_SOURCE_DIR}/bindings/fortran/tallyho.f90)
+include(cmake/fortran.cmake)
 include(cmake/compiler.cmake)
 include(cmake/library.cmake)
 if(TALLYHO_TOOLS)

@@ -117,6 +117,7 @@ def test_json_parses(example):
 
 def test_every_block_has_a_language_that_is_tested_or_is_text():
     known = ("sh", "console", "c", "cpp", "cmake", "json", "text")
+    known += ("fortran", "python")  # test_languages.py runs these
     assert not [str(example) for example in EXAMPLES if example.language not in known]
 
 

@@ -109,7 +109,8 @@ def repository(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repository")
     git = ["git", "-C", SOURCE, "--git-dir", folder, "--work-tree", SOURCE]
     run("git", "init", "--bare", "--initial-branch=main", folder)
-    run(*git, "add", "CMakeLists.txt", "LICENSE", "cmake", "include", "src", "tests")
+    run(*git, "add", "CMakeLists.txt", "LICENSE", "bindings", "cmake", "include", "src",
+        "tests")
     run(*git, "-c", "user.name=test", "-c", "user.email=test", "commit", "--no-gpg-sign", "-m", "-")
     return folder
 

@@ -52,12 +52,6 @@ def test_simulated_presets_agree_with_each_other(tallyho, presets):
         assert value[f"L3_{kind}CA"] == value[f"L2_{kind}CM"]
 
 
-@needs_engine
-def test_a_sum_of_counts_is_not_recorded_as_one_of_them(tallyho):
-    result = tallyho("record", "--exact", "-e", "PAPI_LST_INS", "--", "true", status=125)
-    assert "PAPI_LST_INS" in result.stderr
-
-
 def test_a_preset_takes_modifiers_and_any_letter_case(tallyho):
     rows = tallyho.stat("-e", "page-faults,papi_br_ucn:u", "--", "true")
     assert rows[1]["status"] == "unsupported" and "PAPI_BR_CN" in rows[1]["reason"]

@@ -3,6 +3,7 @@
 #include "count/region/thread.h"
 
 #include "base/scope.h"
+#include "count/region/overhead.h"
 
 #include <tallyho.h>
 
@@ -212,31 +213,53 @@ __attribute__((noinline)) static void run_interrupted_region(uint32_t *lock)
     SIGNAL_FENCE();
 }
 
+struct trial {
+    const char *name;
+    void (*run)(void *context);
+    void *context;
+};
+
+/* Stores the least that a call of the trial's region counted, for events that always count the
+ * same. The region is not reported. */
+static bool measure_trial(struct region_thread *thread, struct trial trial, uint64_t *costs)
+{
+    size_t count = thread->event_count;
+    AUTO_FREE struct region_entry *region = calloc(1, region_name_offset(count) + 1);
+    if (!region)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        region->figures[i].min = UINT64_MAX;
+    *literal_place(thread, trial.name) = (struct named_region){trial.name, region};
+    trial.run(trial.context);
+    *literal_place(thread, trial.name) = (struct named_region){0};
+    for (size_t i = 0; i < count; i++)
+        costs[i] = region->ended && thread->collection->each[i].is_predictable
+                       ? region->figures[i].min
+                       : 0;
+    return true;
+}
+
+static void run_path(void *path)
+{
+    for (int round = 0; round < CALIBRATION_ROUNDS; round++) {
+        if (*(enum path *)path == PATH_SHORT)
+            run_empty_region();
+        else
+            run_interrupted_region(checkpoints_first_lock(current->own.fast_read.checkpoints));
+    }
+}
+
 /* The least that an empty region counts is the markers' own cost. */
 static int calibrate(struct region_thread *thread, tly_error *error)
 {
     size_t count = thread->event_count;
-    AUTO_FREE struct region_entry *trial = calloc(1, region_name_offset(count) + 1);
-    if (!trial)
-        return FAIL_MEMORY(error);
-    *literal_place(thread, trial_name) = (struct named_region){trial_name, trial};
     uint64_t costs[PATHS][count];
-    for (enum path path = 0; path < PATHS; path++) {
-        for (size_t i = 0; i < count; i++)
-            trial->figures[i].min = UINT64_MAX;
-        for (int round = 0; round < CALIBRATION_ROUNDS; round++) {
-            if (path == PATH_SHORT)
-                run_empty_region();
-            else
-                run_interrupted_region(checkpoints_first_lock(thread->own.fast_read.checkpoints));
-        }
-        for (size_t i = 0; i < count; i++)
-            costs[path][i] = thread->collection->each[i].is_predictable ? trial->figures[i].min : 0;
-    }
+    for (enum path path = 0; path < PATHS; path++)
+        if (!measure_trial(thread, (struct trial){trial_name, run_path, &path}, costs[path]))
+            return FAIL_MEMORY(error);
     for (size_t i = 0; i < count; i++)
         for (enum path path = 0; path < PATHS; path++)
             thread->lap_states[i].cost[path] = costs[path][i];
-    *literal_place(thread, trial_name) = (struct named_region){0};
     return 0;
 }
 
@@ -321,4 +344,26 @@ int tly_region_begin(const char *name)
 int tly_region_end(const char *name)
 {
     return LOAD(regions_are_idle) ? 0 : mark(name, MARKER_END);
+}
+
+bool regions_are_collected(void)
+{
+    if (LOAD(regions_are_idle))
+        return false;
+    return (current && own_thread_is_original(&current->own)) || (!prepare_thread() && current);
+}
+
+void region_overhead_measure(struct region_overhead *overhead, const char *name,
+                             void (*run)(void *context), void *context)
+{
+    measure_trial(current, (struct trial){name, run, context}, overhead->each);
+}
+
+int region_end_without(const char *name, const struct region_overhead *overhead)
+{
+    struct region_thread *thread = current;
+    if (thread && thread->top != thread->outside && !thread->unrecorded)
+        for (size_t i = 0; i < thread->event_count; i++)
+            thread->top->sums[i] -= (int64_t)overhead->each[i];
+    return tly_region_end(name);
 }

@@ -1,0 +1,52 @@
+"""What an empty region counts in Python, with the exact engine."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from shutil import copy, copytree
+
+from harness import BUILD, SOURCE, TALLYHO, Figure, Skip, need, output
+
+EMPTY_REGIONS = """
+import sys
+sys.path.insert(0, "site")
+import tallyho
+
+@tallyho.region("a decorated function")
+def nothing():
+    pass
+
+for _ in range(1000):
+    with tallyho.region("a with block"):
+        pass
+    nothing()
+"""
+
+
+def install(python: str, folder: Path) -> None:
+    """From a copy, since pip builds inside the tree that it is given."""
+    checkout = folder / "checkout"
+    for name in ("bindings", "cmake", "include", "src"):
+        copytree(SOURCE / name, checkout / name)
+    for name in ("LICENSE", "pyproject.toml", "setup.py"):
+        copy(SOURCE / name, checkout)
+    try:
+        output([python, "-m", "pip", "install", "--no-build-isolation", "--no-index",
+                "--target", folder / "site", checkout])
+    except subprocess.CalledProcessError as failure:
+        raise Skip(f"pip failed: {failure.stderr.strip()}") from failure
+
+
+def run(folder: Path) -> Iterator[Figure]:
+    if not (BUILD / "tallyho-translator").exists():
+        raise Skip("this build has no exact engine")
+    python = need("/usr/bin/python3")
+    install(python, folder)
+    output([TALLYHO, "stat", "--exact", "-e", "instructions", "--json", "-o", "counts.json", "--",
+            python, "-c", EMPTY_REGIONS])
+    rows = [json.loads(line) for line in (folder / "counts.json").read_text().splitlines()]
+    regions = {row["region"]: row for row in rows if "region" in row}
+    for name in ("a with block", "a decorated function"):
+        mean = regions[name]["value"] / regions[name]["calls"]
+        yield Figure(f"Python: an empty region, as {name}", mean, "insn", at_most=99)
