@@ -8,4 +8,6 @@ if(CMAKE_Fortran_COMPILER_LOADED AND NOT TARGET tallyho_fortran)
                         Fortran_MODULE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/tallyho_fortran)
   target_include_directories(tallyho_fortran INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/tallyho_fortran)
   target_link_libraries(tallyho_fortran PUBLIC tallyho::tallyho)
+  # Lazy binding would be counted in the first region.
+  target_link_options(tallyho_fortran INTERFACE LINKER:-z,now)
 endif()
