@@ -192,6 +192,15 @@ def test_goroutines_keep_their_paths(tallyho, goroutines, how):
     assert (total // 1000000, calls) == (20, 4)
 
 
+def test_go_threads_keep_their_paths_when_they_first_read_the_clock(tallyho, goroutines):
+    tallyho("record", "--exact", goroutines, "moves")
+    found = stacks(tallyho)
+    assert {stack.split(";")[0] for stack in found if "runtime.schedinit" in stack} <= {
+        "_start", "_rt0_amd64_linux"}
+    assert all("runtime.mstart1;runtime.sysmon" in stack
+               for stack in found if "runtime.sysmon" in stack)
+
+
 def test_triggers_choose_the_paths(tallyho, built):
     command = built("paths.c", "-O0"), "phases"
     assert work_by_path(tallyho, *command, options=["--function", "phase"]) == {"phase": 160}

@@ -69,6 +69,8 @@ static void stack_switched(struct thread *thread)
         find_goroutine(&change->to, thread->registers[REGISTER_GOROUTINE]);
     if (find_goroutine(&change->from, last_goroutine))
         change->suspends = is_suspended(&change->from);
+    else /* A thread's first switch may only move within its stack, as a call of the vDSO does. */
+        find_goroutine(&change->from, change->to.goroutine);
 }
 
 const struct instrument stack_tracking = {start, .stack_switched = stack_switched};
