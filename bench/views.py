@@ -18,22 +18,27 @@ RATE = 25_000  # at twice this, a virtual machine may lose many
 BROWSER_FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
     --disable-background-networking --disable-component-update --window-size=1920,1080""".split()
 
-# It runs when the page's own script has drawn every panel. Then it times a click on Inverted.
+# It runs when the page's own script has drawn every panel. Then it times a click on the first
+# function, and one on Inverted.
 STOPWATCH = """<script>
-const opened = performance.now();
-document.getElementById("inverted").click();
-document.documentElement.textContent = `times ${opened} ${performance.now() - opened}`;
+const times = [performance.now()];
+for (const selector of ["#function-rows tr", "#inverted"]) {
+  const start = performance.now();
+  document.querySelector(selector).click();
+  times.push(performance.now() - start);
+}
+document.documentElement.textContent = `times ${times.join(" ")}`;
 </script>"""
 
 
 def browser_seconds(page: Path) -> list[float]:
-    """From the start of the navigation until the page is drawn; and for inverting the graph."""
+    """From the start of the navigation until the page is drawn; and for each click."""
     profile = page.with_suffix(".browser")
     as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
     text = output([need("chromium"), *BROWSER_FLAGS, *as_root, f"--user-data-dir={profile}",
                    "--dump-dom", page.as_uri()])
     shutil.rmtree(profile, ignore_errors=True)
-    return [float(time) / 1000 for time in re.findall(r"times ([\d.]+) ([\d.]+)", text)[0]]
+    return [float(time) / 1000 for time in re.findall(r"times" + r" ([\d.]+)" * 3, text)[0]]
 
 
 def run(folder: Path) -> Iterator[Figure]:
@@ -50,6 +55,7 @@ def run(folder: Path) -> Iterator[Figure]:
     yield Figure("the page's size", page.stat().st_size / 1e6, "MB")
     with page.open("a") as file:
         file.write(STOPWATCH)
-    opening, inverting = zip(*(browser_seconds(page) for _ in range(3)))
+    opening, selecting, inverting = zip(*(browser_seconds(page) for _ in range(3)))
     yield Figure("opening the page", statistics.median(opening), "s", at_most=2)
+    yield Figure("selecting a function", statistics.median(selecting), "s")
     yield Figure("inverting its flame graph", statistics.median(inverting), "s")

@@ -20,7 +20,11 @@ followed by how often it was made and by its inclusive cost.
 # OPTIONS
 
 *-i*, *--input* _FILE_; *-o*, *--output* _FILE_
-	What to read, _perf.data_ by default, and where to write.
+	What to read, _perf.data_ by default, and where to write. A name that ends in
+	_.html_ gives the page of *tallyho-report*(1), opened on the function's lines.
+
+*--source*, *--full-names*
+	As in *tallyho-report*(1). The page contains source text only with *--source*.
 
 *--all*
 	Also show the instructions of a long function that are far from any sample.

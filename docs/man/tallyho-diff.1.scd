@@ -18,8 +18,8 @@ _BEFORE_ *-i* _AFTER_.
 
 # OPTIONS
 
-*--format* *text*|*json*|*folded*|*html*; *-o*, *--output* _FILE_; *--limit* _N_; *--all*
-	As in *tallyho-report*(1). *html* is a differential flame graph.
+*--format* *text*|*json*|*folded*|*html*|*svg*; *-o*, *--output* _FILE_; *--limit* _N_; *--all*, *--source*, *--full-names*
+	As in *tallyho-report*(1). *html* and *svg* are differential flame graphs.
 
 *-s*, *--sort* *function*|*total*
 	Compare each function's self cost, which is the default, or its total, which

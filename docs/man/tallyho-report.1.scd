@@ -23,14 +23,23 @@ the hottest functions. An option that would have no effect is refused.
 *--diff* _FILE_
 	Show each function's change from this recording, in the event's own unit.
 
-*--format* *text*|*json*|*folded*|*html*|*pprof*|*callgrind*
+*--format* *text*|*json*|*folded*|*html*|*svg*|*pprof*|*callgrind*
 	The default is text, unless the name of *-o* ends in _.json_, _.folded_,
-	_.html_, _.pb.gz_, _.pprof_ or _.callgrind_, or holds _callgrind.out_.
-	Folded stacks are those of one event. KCachegrind and
+	_.html_, _.svg_, _.pb.gz_, _.pprof_ or _.callgrind_, or holds _callgrind.out_.
+	*html* is a page to explore in a browser, and *svg* is a picture of its flame
+	graph. The picture and folded stacks are of one event. KCachegrind and
 	*callgrind_annotate*(1) read the last format.
 
 *-o*, *--output* _FILE_
 	Write to _FILE_ instead of standard output.
+
+*--source*
+	Put the source text around each line that has a cost in the HTML page.
+	Without this option, the page contains no source text.
+
+*--full-names*
+	Show the template arguments of C++ and Rust names, which text and flame graphs
+	otherwise fold to _<...>_.
 
 ## Views
 

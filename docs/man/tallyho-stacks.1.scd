@@ -33,6 +33,9 @@ unless they have changed their user, or *kernel.yama.ptrace_scope* is above 0.
 *--all*
 	List every thread of a large group, not only the first five.
 
+*--full-names*
+	Do not fold the template arguments of C++ and Rust names.
+
 *--json*
 	Write one JSON object. Each item of its _stacks_ has _threads_ and _frames_.
 

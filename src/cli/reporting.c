@@ -112,6 +112,12 @@ static enum report_format format_of_name(const char *path)
     return FORMAT_TEXT;
 }
 
+/* The page has both forms of a name. */
+static bool folds_names(const struct reporting *settings)
+{
+    return settings->format == FORMAT_TEXT || settings->format == FORMAT_SVG;
+}
+
 /* Why the options can't be used together, or NULL. */
 static const char *find_conflict(const struct reporting *settings)
 {
@@ -130,8 +136,10 @@ static const char *find_conflict(const struct reporting *settings)
         return "--tree and --inverted come only as text";
     if (settings->annotated && settings->format != FORMAT_TEXT && settings->format != FORMAT_HTML)
         return "an annotation comes only as text or html";
-    if (settings->holds_source && settings->format != FORMAT_HTML && !settings->annotated)
+    if (settings->holds_source && settings->format != FORMAT_HTML)
         return "--source has no effect without --format html or -o NAME.html";
+    if (settings->has_full_names && !folds_names(settings) && settings->format != FORMAT_HTML)
+        return "--full-names has no effect on that format, which always has them";
     if (is_export && ((views && !settings->annotated) || settings->limit || settings->all))
         return "that format holds whole stacks, and has no views or rows to choose";
     if (is_diff &&
@@ -313,8 +321,7 @@ int reporting_run(struct reporting *settings, tly_error *error)
     TRY(load_both(&profile, &baseline, settings, error));
     if (profile_label(&profile, report.baseline ? &baseline : NULL) < 0)
         return FAIL_MEMORY(error);
-    if ((settings->format == FORMAT_TEXT || settings->format == FORMAT_SVG) &&
-        !settings->has_full_names) {
+    if (folds_names(settings) && !settings->has_full_names) {
         short_names_use(&profile);
         short_names_use(&baseline);
     }

@@ -1,7 +1,6 @@
 #include "profile/short_names.h"
 
 #include "base/scope.h"
-#include "base/text.h"
 
 #include <string.h>
 
@@ -116,6 +115,12 @@ static const char *intern_folded(struct intern *texts, const char *name, bool ke
 {
     AUTO_FREE char *folded = fold(name, keeps_first);
     return folded ? intern_string(texts, folded) : NULL;
+}
+
+struct long_text short_name_of(const char *name)
+{
+    AUTO_FREE char *folded = fold(name, true);
+    return text_format("%s", folded ?: name);
 }
 
 bool short_name_matches(const char *folded, const char *name)

@@ -353,6 +353,17 @@ def test_template_arguments_are_folded_until_they_are_asked_for(open_page, recor
     assert full in text("--full-names") and full in text("--format", "folded")
 
 
+@test_exact.pytestmark
+def test_compare_folds_template_arguments(tallyho):
+    for pages in ("70", "700"):
+        (tallyho.folder / "templates.cpp").write_text(TEMPLATES.replace("700", pages))
+        (tallyho.folder / pages).mkdir()
+        run("g++", "-O1", tallyho.folder / "templates.cpp", "-o", tallyho.folder / pages / "fill")
+    result = tallyho("compare", "--exact", "70/fill", "700/fill")
+    assert "main > Index<map<...>>::fill" in result.stdout + result.stderr
+    assert "basic_string" not in result.stdout + result.stderr
+
+
 def test_the_theme_follows_the_button_and_the_system(open_page, browser):
     def is_dark():
         return number(page["body"].value_of_css_property("background-color")[:8]) < 64
@@ -398,6 +409,7 @@ def test_the_picture_has_frames_as_wide_as_their_costs(recorded):
 
 @pytest.mark.parametrize("arguments, message", [
     (["report", "--source"], "--source has no effect"),
+    (["report", "--json", "--full-names"], "--full-names has no effect"),
     (["annotate", "-o", "x.svg"], "only as text or html"),
     (["annotate", "earlu", "-o", "x.html"], "did you mean")])
 def test_a_view_that_cannot_be_written_is_refused(recorded, arguments, message):

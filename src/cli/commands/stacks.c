@@ -5,19 +5,21 @@
 #include "cli/target_options.h"
 #include "os/file/output_file.h"
 #include "profile/labels.h"
+#include "profile/short_names.h"
 #include "record/waits/snapshot.h"
 
 struct settings {
     struct target_spec target;
     struct reading_settings reading;
     const char *output;
-    bool lists_all, is_json;
+    bool lists_all, is_json, has_full_names;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct command_option options[] = {
     {"all", 0, NULL, option_flag, FIELD(lists_all), "list every thread of a large group"},
+    {"full-names", 0, NULL, option_flag, FIELD(has_full_names), "do not fold template arguments"},
     {"json", 0, NULL, option_flag, FIELD(is_json), "write JSON"},
     {"output", 'o', "FILE", option_text, FIELD(output), "write to FILE instead of standard output"},
     {0},
@@ -58,6 +60,8 @@ static int show_stacks(const struct settings *settings, tly_error *error)
     TRY(snapshot_open(&snapshot, &target, error));
     AUTO(profile_free) struct profile profile = {0};
     TRY(fill_profile(&profile, snapshot, &settings->reading, error));
+    if (!settings->is_json && !settings->has_full_names)
+        short_names_use(&profile);
     const struct stacks_report report = {file.out, &profile, settings->lists_all};
     if ((settings->is_json ? stacks_as_json : stacks_as_text)(&report) < 0)
         return FAIL_MEMORY(error);

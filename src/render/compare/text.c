@@ -3,6 +3,7 @@
 #include "base/text_table.h"
 #include "count/result/table.h"
 #include "os/clock.h"
+#include "profile/short_names.h"
 #include "render/compare/comparison.h"
 
 #include <ctype.h>
@@ -126,9 +127,19 @@ static char *path_text(const struct path_change *path)
         return NULL;
     fputs(first > start ? "... > " : "", out);
     for (size_t i = first; i < path->depth; i++)
-        fprintf(out, i > first ? " > %s" : "%s", path->names[i]);
+        fprintf(out, i > first ? " > %s" : "%s", short_name_of(path->names[i]).text);
     fclose(out);
     return text;
+}
+
+/* The name is folded, unless another row would then read the same. */
+static struct long_text function_text(const struct changes *changes, size_t row)
+{
+    struct long_text folded = short_name_of(changes->functions.items[row].name);
+    for (size_t i = 0; i < MIN(changes->functions.count, FUNCTIONS_SHOWN); i++)
+        if (i != row && !strcmp(folded.text, short_name_of(changes->functions.items[i].name).text))
+            return text_format("%s", changes->functions.items[row].name);
+    return folded;
 }
 
 static const char *profiled_name(const struct candidate *candidate)
@@ -165,7 +176,7 @@ static void write_table(FILE *out, const struct comparison *comparison, size_t p
     table = (struct text_table){out, {{1, 15}, {2}}};
     for (size_t i = 0; i < MIN(changes->functions.count, FUNCTIONS_SHOWN); i++)
         TABLE_ROW(&table, signed_count(changes->functions.items[i].cost).text,
-                  changes->functions.items[i].name);
+                  function_text(changes, i).text);
     if (changes->functions.count > FUNCTIONS_SHOWN)
         TABLE_ROW(&table, "",
                   FORMATTED("and %zu more; --json has them all",
@@ -260,7 +271,7 @@ static void write_markdown_table(FILE *out, const struct comparison *comparison,
         fprintf(out, "\n| %s | Function |\n|--:|---|\n", profiled_name(later));
     for (size_t i = 0; i < MIN(later->changes.functions.count, FUNCTIONS_SHOWN); i++) {
         fprintf(out, "| %s | ", signed_count(later->changes.functions.items[i].cost).text);
-        write_code(out, later->changes.functions.items[i].name);
+        write_code(out, function_text(&later->changes, i).text);
         fputs(" |\n", out);
     }
     if (later->changes.paths.count)
