@@ -215,7 +215,7 @@ static int add_block(void *context, const struct exact_block *block, tly_error *
                                           block->mapping_offset, block->mapped_ns};
     struct code_run run;
     TRY(begin_run(writer, &run, mapping, block->address));
-    uint64_t costs[COSTS_EVENT_LIMIT];
+    uint64_t costs[COSTS_EVENT_LIMIT] = {0};
     for (size_t i = 0; i < block->instruction_count; i++) {
         for (size_t event = 0; event < event_count(writer); event++)
             costs[event] = block->runs * exact_instruction_weight(block, i, writer->counts[event]);
@@ -241,7 +241,7 @@ static int add_charge(void *context, const struct exact_charge *charge, tly_erro
     struct exact_writer *writer = context;
     struct code_run run;
     TRY(begin_run(writer, &run, mapping_of(writer, charge->place), charge->place.address));
-    uint64_t costs[COSTS_EVENT_LIMIT];
+    uint64_t costs[COSTS_EVENT_LIMIT] = {0};
     for (size_t i = 0; i < charge->instruction_count; i++) {
         for (size_t event = 0; event < event_count(writer); event++)
             costs[event] =
