@@ -7,7 +7,8 @@
 #define NAME_CHARACTERS LETTERS DIGITS "_"
 
 enum {
-    LONGEST_KEPT = 12 /* arguments such as <int, 4> say more than the dots would */
+    LONGEST_KEPT = 12,  /* arguments such as <int, 4> say more than the dots would */
+    MOST_BRACKETS = 256 /* each takes a search, so the rest of such a name stays as it is */
 };
 
 static bool is_in(const char *set, char character)
@@ -54,6 +55,7 @@ static bool opens_arguments(const char *name, const char *at)
 struct folding {
     const char *name;
     char *start, *out;
+    int brackets;
 };
 
 static void append(struct folding *folding, const char *text, size_t length)
@@ -76,7 +78,7 @@ static void fold_span(struct folding *folding, const char *at, const char *end, 
     const char *name = folding->name, *inside_until = at > name ? end : name;
     while (at < end) {
         const char *close = *at == '<' ? find_outside_brackets(name, at, ">") : NULL;
-        if (*at == '<' && (!close || close >= end)) {
+        if (*at == '<' && (!close || close >= end || ++folding->brackets > MOST_BRACKETS)) {
             append(folding, at, end - at);
             return;
         }

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from xml.etree import ElementTree
 
 import browsers
@@ -191,6 +192,16 @@ def test_a_selection_is_compared_with_the_same_part_of_the_baseline(open_page, r
     end, unit = page["#selection"].text.split()[-2:]
     seconds = float(end) * {"s": 1, "ms": 1e-3, "µs": 1e-6}[unit]
     assert figures() == expected("--time", f",{seconds:.9f}")
+
+
+def test_threads_of_one_name_are_paired_in_order_though_the_program_is_renamed(open_page, recorded):
+    for name, pages in (("old", 300), ("new", 900)):
+        shutil.copy(recorded.program("faulting_tree"), recorded.folder / name)
+        recorded("record", *FAULTS, "-o", f"{name}.data", "--", "sh", "-c",
+                 f"./{name} 100; ./{name} {pages}; :")
+    page = open_page("--diff", "old.data", "--no-inline", recording="new.data")
+    page.click("#thread-names button", "new ")  # the busier one
+    assert signed(page.rows()["early"]["Self change"]) == about(600)
 
 
 def test_a_baseline_with_no_stacks_is_compared_by_self_cost(open_page, recorded, annotate):

@@ -5,6 +5,7 @@
 #include "render/export/pprof.h"
 #include "render/export/script.h"
 #include "render/page/html.h"
+#include "render/page/svg.h"
 #include "render/report/report.h"
 
 #include <fcntl.h>
@@ -12,7 +13,7 @@
 /* The input's last byte is one of these, or one of the views, plus any of the flags. */
 enum {
     AS_FOLDED = VIEW_BRANCHES + 1,
-    AS_HTML,
+    AS_HTML, /* or with AS_JSON, as SVG */
     AS_PPROF,
     AS_SCRIPT,
     FORMS,
@@ -58,11 +59,15 @@ static void write_report(const struct profile *profile, unsigned choice)
     bool compares = choice & WITH_BASELINE && (form <= VIEW_TOTALS || form >= AS_FOLDED);
     struct report report = {.profile = profile,
                             .baseline = compares ? profile : NULL,
+                            .baseline_name = "itself",
                             .view = form < AS_FOLDED ? form : VIEW_FUNCTIONS,
                             .function = form == VIEW_CALLERS || form == VIEW_CALLEES ? "*" : NULL,
                             .width = choice & OFF_CPU ? 0 : 80};
     if (form < AS_FOLDED) {
         write_view(report, choice);
+    } else if (form == AS_HTML && choice & AS_JSON) {
+        AUTO_FCLOSE FILE *nowhere = report.out = fopen("/dev/null", "we");
+        fuzz_accepts(render_svg(&report, &fuzz_error));
     } else if (form == AS_PPROF) {
         AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
         REQUIRE(!render_pprof(nowhere, profile, NULL));

@@ -20,7 +20,7 @@ function shareColumn(title, whole, value) {
 function changeColumn(title, event, value) {
   return {
     title,
-    className: "number change",
+    className: "number",
     value,
     sortKey: row => Math.abs(value(row)),
     text: change => formatChange(change, event),

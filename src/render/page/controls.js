@@ -76,7 +76,7 @@ class Controls {
     byId("matches").textContent = matchesText(view);
     byId("summary").textContent = summaryText(view);
     byId("columns").textContent = view.otherEvents.length
-      ? `Self and Total are of ${event.name}. Other events show their ` +
+      ? `The first columns are of ${event.name}. Other events show their ` +
         `${state.totals ? "totals" : "self costs"}.`
       : "Click a function for its lines, callers and callees.";
     const notes = [...event.notes, view.baselineNote].filter(Boolean);

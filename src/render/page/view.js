@@ -112,6 +112,9 @@ class View {
 
   nameOf(functionIndex) {
     const {name, shortName} = this.recording.functions[functionIndex];
+    const object = this.recording.objectNameOf(functionIndex);
+    if (name === "[unknown]" && object !== name)
+      return `${name} in ${object}`;
     return this.state.fullNames ? name : shortName ?? name;
   }
 
