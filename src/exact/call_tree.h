@@ -50,7 +50,7 @@ struct call_node {
 /* In the thread's TLS: where it is, and what it has run there that is not yet in the node. */
 struct call_cursor {
     struct call_node *node;
-    uint64_t pending[ENGINE_COUNTS];
+    uint64_t pending[ENGINE_COUNTS + AMOUNT_LAST_WORK + 1 - AMOUNT_FIRST_WORK];
 };
 
 struct call_tree {
@@ -99,7 +99,7 @@ static inline size_t recorded_place(uint64_t recorded_events, int count)
 /* Those that pass through a cursor. The simulator adds the others to the nodes itself. */
 static inline size_t pending_count(uint64_t recorded_events)
 {
-    return recorded_place(recorded_events, ENGINE_COUNTS);
+    return recorded_place(recorded_events, ENGINE_COUNTS + AMOUNT_FIRST_SIMULATED);
 }
 
 static inline size_t call_column_count(uint64_t recorded_events, bool may_pause)

@@ -15,6 +15,7 @@ struct walk {
     size_t run_count, blocks_seen;
     bool is_extract, is_trace_head, continues_trace;
     uint32_t number;
+    uint64_t work_counts; /* that are recorded */
     struct exact_block block;
     char command[sizeof((struct arena_task *)0)->command + 1];
     char path[MAX_PATH_SIZE];
@@ -46,14 +47,15 @@ static void walk_slabs(struct walk *walk, const struct exact_engine *engine,
     walk->entries = profile->entries;
     walk->size = MIN(size, sizeof profile->entries);
     walk->runs = thread->runs;
-    walk->run_count = MAX_BLOCKS;
+    walk->run_count = MAX_RUN_COUNTERS;
 }
 
 /* The walk is empty if the task's numbers are no places. */
 static void begin_walk(struct walk *walk, const struct exact_engine *engine,
                        const struct arena_task *task)
 {
-    *walk = (struct walk){.is_extract = task->state == TASK_CLOSED};
+    *walk = (struct walk){.is_extract = task->state == TASK_CLOSED,
+                          .work_counts = engine->options.recorded_events & WORK_COUNTS};
     memcpy(walk->command, task->command, sizeof task->command);
     walk->block =
         (struct exact_block){task->pid, task->tid, walk->command, task->image, walk->path};
@@ -87,7 +89,7 @@ static bool next_block(struct walk *walk)
             break;
         if (entry.block != PROFILE_MAPPING) {
             size_t place = walk->is_extract ? walk->blocks_seen++ : entry.block;
-            if (place >= walk->run_count || entry.block >= MAX_BLOCKS)
+            if (place >= walk->run_count || entry.block >= MAX_RUN_COUNTERS)
                 break;
             walk->number = entry.block;
             walk->block.runs = __atomic_load_n(&walk->runs[place], __ATOMIC_RELAXED);
@@ -96,7 +98,8 @@ static bool next_block(struct walk *walk)
             walk->block.branch_counts = entry.branch_counts;
             walk->is_trace_head = entry.is_trace_head;
             walk->continues_trace = entry.continues_trace;
-            walk->block.instruction_count = entry.size;
+            walk->block.work_counts = entry.is_work ? walk->work_counts : 0;
+            walk->block.instruction_count = entry.size / exact_instruction_stride(&walk->block);
             return true;
         }
         if (entry.size > sizeof(struct profile_mapping))
@@ -121,6 +124,8 @@ static bool update_balance(const struct exact_engine *engine, const struct arena
         return true;
     struct walk walk;
     for (begin_walk(&walk, engine, task); next_block(&walk);) {
+        if (walk.block.work_counts && walk.number < MAX_BLOCKS) /* it has its block's counter */
+            continue;
         int64_t *runs = ARRAY_GROW_TO(&balance->runs, walk.number);
         if (!runs)
             return false;
@@ -207,6 +212,17 @@ int exact_profile_visit_task(const struct exact_engine *engine, size_t number,
 
 unsigned exact_instruction_weight(const struct exact_block *block, size_t place, uint64_t counts)
 {
+    if (block->work_counts) {
+        const uint8_t *weights = block->instructions + place * exact_instruction_stride(block) + 1;
+        unsigned sum = 0;
+        for (counts &= block->work_counts; counts; counts &= counts - 1) {
+            uint16_t weight;
+            size_t before = recorded_place(block->work_counts, __builtin_ctzll(counts));
+            memcpy(&weight, weights + before * sizeof weight, sizeof weight);
+            sum += weight;
+        }
+        return sum;
+    }
     uint64_t own = COUNT_BIT(INSTRUCTIONS) |
                    (block->instructions[place] & PROFILE_LOADS ? COUNT_BIT(LOADS) : 0) |
                    (block->instructions[place] & PROFILE_STORES ? COUNT_BIT(STORES) : 0) |

@@ -17,14 +17,22 @@ struct exact_block {
     uint8_t branch_counts;
     size_t instruction_count;
     uint64_t runs; /* above 0 */
+    /* If it is not 0, this stands only for those amounts of work, and `runs` may count its lanes or
+     * rounds. The instructions come in another block too. */
+    uint64_t work_counts;
 };
+
+static inline size_t exact_instruction_stride(const struct exact_block *block)
+{
+    return 1 + __builtin_popcountll(block->work_counts) * sizeof(uint16_t);
+}
 
 static inline size_t exact_instruction_length(const struct exact_block *block, size_t place)
 {
-    return block->instructions[place] & PROFILE_LENGTH_MASK;
+    return block->instructions[place * exact_instruction_stride(block)] & PROFILE_LENGTH_MASK;
 }
 
-/* What one run of that instruction adds to the sum of those counts, amounts apart. */
+/* What one run of that instruction adds to the sum of those counts, if they are exact. */
 unsigned exact_instruction_weight(const struct exact_block *block, size_t place, uint64_t counts);
 
 /* The block and its strings last only for the call. */

@@ -28,6 +28,7 @@ enum {
     MAX_SLABS = 8192,
     MAX_TASKS = 180000,
     MAX_BLOCKS = 3 << 20,
+    MAX_RUN_COUNTERS = MAX_BLOCKS + (1 << 16), /* the further ones count units of work */
     BLOCKS_IN_GROUP = 32,
     MAX_GROUPS = MAX_BLOCKS / BLOCKS_IN_GROUP,
     MAX_PATH_SIZE = 4096,
@@ -162,7 +163,7 @@ struct arena_requests {
 struct thread_slab {
     uint64_t tls[128];                 /* the translator's own */
     uint64_t amounts[2][AMOUNT_COUNT]; /* while the triggers have counting on, and off */
-    uint64_t runs[MAX_BLOCKS];
+    uint64_t runs[MAX_RUN_COUNTERS];
     uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */
     struct request request;
 };
@@ -178,6 +179,9 @@ struct block_entry {
     uint8_t branch_counts; /* a bit for each of the engine's counts that its last one adds to */
     bool is_trace_head : 1;
     bool continues_trace : 1; /* so its runs are those of the block before it too */
+    /* It is no further block, but says what work each count of that counter stands for. Each
+     * instruction's byte is then followed by a uint16_t for each recorded amount of work. */
+    bool is_work : 1;
 };
 
 /* In the byte of an instruction. */
@@ -265,6 +269,8 @@ enum {
 
 _Static_assert(sizeof(struct image_slab) <= SLAB_SIZE && sizeof(struct thread_slab) <= SLAB_SIZE,
                "each fits a slab");
+
+#define WORK_COUNTS AMOUNT_BITS(FIRST_WORK, LAST_WORK)
 
 /* Whether the simulator must say where its counts were. */
 static inline bool arena_wants_charges(const struct arena *arena)

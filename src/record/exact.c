@@ -39,6 +39,10 @@ struct exact_recorder {
     tly_error failure;
 };
 
+_Static_assert(AMOUNT_BIT(FIRST_SIMULATED) >= PERFDATA_LEAST_SIMULATED &&
+                   AMOUNT_BIT(LAST_WORK) < PERFDATA_LEAST_SIMULATED,
+               "readers tell simulated events by their masks");
+
 /* The kernel has no number for most of the counts, so readers go by their names. Nor may any reader
  * take a simulated count for the hardware's. */
 static struct perf_event_attr attribute_of(uint64_t counts, uint64_t period)
@@ -59,21 +63,19 @@ static int check_event(const struct event *event, const struct exact_options *en
                        tly_error *error)
 {
     uint64_t counts = event_engine_counts(event, engine->model);
-    bool is_simulated = counts >= AMOUNT_BIT(FIRST_SIMULATED);
-    if (is_simulated && engine->sample_period)
-        return FAIL(error, EINVAL, "%s is simulated, so it is recorded in full and takes no -c",
-                    event->name);
-    if (counts && !(counts & AMOUNT_BITS(FIRST_CALLS, LAST_WORK)))
+    if (counts >> ENGINE_COUNTS && engine->sample_period)
+        return FAIL(error, EINVAL, "%s is always recorded in full, so it takes no -c", event->name);
+    if (counts)
         return 0;
-    int code = FAIL(error, EINVAL, "%s cannot record %s", engine->model ? "--simulate" : "--exact",
-                    event->name);
-    error_hint(error, counts ? "'tallyho stat --exact' counts it, and --function chooses where"
-                      : event->engine_counts ? "--simulate gives it from a model of a processor"
-                      : engine->model
-                          ? "it records instructions, branches, cycles, and the misses of caches "
-                            "and branches"
-                          : "it records instructions, branches, calls, returns, loads, stores and "
-                            "syscalls");
+    const char *option = engine->model ? "--simulate" : "--exact";
+    int code = FAIL(error, EINVAL, "%s cannot record %s", option, event->name);
+    if (event->engine_counts)
+        error_hint(error, "--simulate gives it from a model of a processor");
+    else if (event->meaning == EVENT_FUNCTION_CALLS)
+        error_hint(error, "the call graph has every function's calls");
+    else
+        error_hint(error, "it records instructions, and the others that 'tallyho stat %s' counts",
+                   option);
     return code;
 }
 

@@ -65,8 +65,8 @@ def causes(tmp_path_factory):
     return folder / "causes"
 
 
-def line_of(mark):
-    return CAUSES[:CAUSES.index(f"/* {mark} */")].count("\n") + 1
+def line_of(mark, source=CAUSES):
+    return source[:source.index(f"/* {mark} */")].count("\n") + 1
 
 
 def line_costs(tallyho, event):
@@ -103,6 +103,110 @@ def test_each_event_is_at_its_cause(tallyho, causes):
         found = {stack.split(";main;")[-1]: cost
                  for stack, cost in stacks(tallyho, "-e", event).items()}
         assert found["far;chase"] > 10 * found.get("near;chase", 0)
+
+
+# `copy` is cut short by signals, in the middle of its blocks and of its string instruction.
+WORK = r"""
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#define APART __attribute__((noipa))
+static char from[1 << 20], to[1 << 20];
+APART double scale(double x, int rounds) {
+    while (rounds--)
+        x = x * 1.5 + 1; /* computes */
+    return x;
+}
+APART void few(void) { scale(1, 100); to[0]++; }
+APART void many(void) { scale(1, 3000000); to[0]++; }
+APART void copy(long count) {
+    void *source = from, *target = to;
+    __asm__ volatile("rep movsb" : "+S"(source), "+D"(target), "+c"(count)); /* copies */
+}
+static void ignore(int number) {}
+int main(int argc, char **argv) {
+    signal(SIGALRM, ignore);
+    if (argc > 1)
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, 0);
+    few(), many();
+    for (int i = 0; i < 100; i++)
+        copy(sizeof from - i);
+    for (int i = 0; i < 3; i++)
+        fork() ? wait(0) : (copy(1000), exit(0), 0);
+}
+"""
+WORK_EVENTS = ("flops,flops-sp,flops-dp,flops-vector,bytes-loaded,bytes-stored,instructions,loads,"
+               "integer-instructions,move-instructions,fp-instructions,simd-instructions,"
+               "other-instructions,vector-instructions")
+
+
+@pytest.fixture
+def work(tallyho):
+    (tallyho.folder / "work.c").write_text(WORK)
+    run("gcc", "-O1", "-g", tallyho.folder / "work.c", "-o", tallyho.folder / "work")
+    return tallyho.folder / "work"
+
+
+@pytest.mark.parametrize("options", [["--exact"], ["--exact", "--call-graph", "none"],
+                                     ["--simulate", "-e", "cycles"]])
+def test_amounts_of_work_add_up_to_their_counts(tallyho, work, options):
+    counting = options[:1] if "none" in options else options
+    counted = tallyho.stat(*counting, "-e", WORK_EVENTS, "--", work)
+    tallyho("record", *options, "-e", WORK_EVENTS, "--", work)
+    for view in "functions", "lines":
+        events = report(tallyho, "--all", *["--sort", "line"] * (view == "lines"))["events"]
+        assert ({event["name"]: sum(row["self"] for row in event[view]) for event in events} ==
+                {row["event"]: row["value"] for row in counted if row["value"]})
+    assert [event["name"] for event in events if "model" in event] == ["cycles"] * (
+        "cycles" in options)
+
+
+@pytest.mark.parametrize("arguments", [[], ["with signals"]])
+def test_work_is_at_its_lines_and_on_its_paths(tallyho, work, arguments):
+    tallyho("record", "--exact", "-e", "flops,bytes-stored", work, *arguments)
+    found = {stack.split(";main;")[-1]: cost
+             for stack, cost in stacks(tallyho, "-e", "flops").items()}
+    assert found == {"few;scale": 200, "many;scale": 6000000}
+    copied = sum(2**20 - i for i in range(100)) + 3000
+    assert sum(cost for stack, cost in stacks(tallyho, "-e", "bytes-stored").items()
+               if stack.endswith(";copy")) == copied
+    for event, mark, cost in ("flops", "computes", 6000200), ("bytes-stored", "copies", copied):
+        hottest = line_costs(tallyho, event)[0]
+        assert (hottest["line"], hottest["self"]) == (line_of(mark, WORK), cost)
+
+
+PAUSES = r"""
+#include <stdio.h>
+volatile char data[1 << 20];
+#define BUSY(name) __attribute__((noipa)) void name(void) { \
+    for (int i = 0; i < 100000; i++) data[i] = data[i] * 1.5; }
+BUSY(before) BUSY(during) BUSY(after)
+static void tell(const char *command) {
+    FILE *control = fopen("control", "w"), *answer = fopen("answer", "r");
+    fputs(command, control), fclose(control);
+    while (fgetc(answer) > '\n')
+        continue;
+}
+int main(void) { before(), tell("enable\n"), during(), tell("disable\n"), after(); }
+"""
+
+
+@pytest.mark.parametrize("options", [["-e", "cycles,flops,bytes-stored"], ["--memory"]])
+def test_a_pause_leaves_out_its_costs(tallyho, options):
+    (tallyho.folder / "pauses.c").write_text(PAUSES)
+    run("gcc", "-O1", "-g", tallyho.folder / "pauses.c", "-o", tallyho.folder / "pauses")
+    run("mkfifo", tallyho.folder / "control", tallyho.folder / "answer")
+    tallyho("record", "--simulate", *options, "--delay=-1", "--control", "fifo:control,answer",
+            "./pauses", timeout=20)
+    functions = report(tallyho, "--all")["events"]
+    for event, lines in zip(functions, report(tallyho, "--all", "--sort", "line")["events"]):
+        for rows in event["functions"], lines["lines"]:
+            names = {row["name"] for row in rows if row["self"]}
+            assert names & {"before", "during", "after"} == {"during"}
+            if event["name"] == "flops":
+                assert sum(row["self"] for row in rows) == 100000
 
 
 def test_a_thread_has_its_own_costs(tallyho, walk):

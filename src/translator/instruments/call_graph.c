@@ -43,7 +43,8 @@ struct thread_graph {
 };
 
 static uint32_t tls_graph;
-static size_t event_count; /* that blocks add to; samples come another way */
+static size_t event_count;   /* that blocks add to; samples come another way */
+static size_t pending_costs; /* those, and then the amounts of work */
 static struct graph *all_graphs;
 static struct tree holding; /* for the stacks of threads that have ended, and across a fork */
 static struct parked_stacks parked;
@@ -53,9 +54,9 @@ static bool start(void)
 {
     trees_start();
     tls_graph = tls_allocate(sizeof(struct thread_graph));
-    event_count = arena->keeps_call_graph && !arena->sample_period
-                      ? pending_count(arena->recorded_events)
-                      : 0;
+    bool has_costs = arena->keeps_call_graph && !arena->sample_period;
+    event_count = has_costs ? recorded_place(arena->recorded_events, ENGINE_COUNTS) : 0;
+    pending_costs = has_costs ? pending_count(arena->recorded_events) : 0;
     return (arena->keeps_call_graph || arena->sample_period || arena_wants_charges(arena)) &&
            !program_is_ignored;
 }
@@ -73,7 +74,7 @@ static struct graph *take_over(struct thread *thread)
     graph->stack->node = state->cursor.node;
     if (!graph->is_switching)
         graph->stack->depth = state->top - graph->stack->frames;
-    for (size_t i = 0; i < event_count; i++)
+    for (size_t i = 0; i < pending_costs; i++)
         state->cursor.node->columns[1 + i] += EXCHANGE(state->cursor.pending[i], 0);
     if (tree_is_full(&graph->tree)) {
         INSTRUMENTS_CALL(catch_up, thread);
@@ -269,6 +270,12 @@ void call_graph_count_current_call(struct thread *thread)
     own_of(thread)->state.cursor.node->columns[0]++;
 }
 
+uint32_t call_graph_pending_offset(int count)
+{
+    return tls_graph + offsetof(struct call_cursor, pending) +
+           recorded_place(arena->recorded_events, count) * sizeof(uint64_t);
+}
+
 uint32_t call_graph_node_offset(void)
 {
     return tls_graph + offsetof(struct call_cursor, node);
@@ -357,7 +364,7 @@ static void branch(struct translation *translation, const struct instruction *in
     struct function function = function_at(instruction->address);
     struct call_transition call = {
         tls_graph,
-        event_count,
+        pending_costs,
         translation->continues_trace && is_counted ? weights.of : NULL,
         .is_call = kind == KIND_CALL || kind == KIND_INDIRECT_CALL,
         .is_counted = is_counted,

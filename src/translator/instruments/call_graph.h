@@ -9,6 +9,8 @@ void call_graph_add_samples(struct thread *thread, uint64_t address, size_t colu
 /* Counts the call that uncounted code made of the calling thread's function. It needs no lock. */
 void call_graph_count_current_call(struct thread *thread);
 
+/* The offset in the TLS at which to add a recorded amount of work. That must not be in a trace. */
+uint32_t call_graph_pending_offset(int count);
 /* The offset in the TLS of the thread's current node. Nodes move only after the `catch_up` hooks.
  */
 uint32_t call_graph_node_offset(void);

@@ -3,10 +3,11 @@
 
 extern const struct instrument program_filter, stack_tracking, call_graph, function_scope,
     start_stop, triggers, function_marks, client_requests, variables, sampling, simulation,
-    work_counting, counting, profiling;
+    work_counting, work_recording, counting, profiling;
 
 const struct instrument *const all_instruments[] = {
-    &program_filter, &stack_tracking, &call_graph,      &function_scope, &start_stop,
-    &triggers,       &function_marks, &client_requests, &variables,      &sampling,
-    &simulation,     &work_counting,  &counting,        &profiling,      NULL,
+    &program_filter, &stack_tracking, &call_graph,     &function_scope,
+    &start_stop,     &triggers,       &function_marks, &client_requests,
+    &variables,      &sampling,       &simulation,     &work_counting,
+    &work_recording, &counting,       &profiling,      NULL,
 };

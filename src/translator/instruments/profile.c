@@ -1,5 +1,7 @@
 /* Describing each block to the runner, so that its runs become a profile. exact/protocol.h has the
  * form. */
+#include "translator/instruments/profile.h"
+
 #include "translator/core/instrument.h"
 #include "translator/core/tasks.h"
 #include "translator/instruments/counting.h"
@@ -23,8 +25,11 @@ static void *add_profile_entry(struct cache *cache, struct block_entry entry)
     return added + 1;
 }
 
-static void add_profile_mapping(struct cache *cache, const struct mapping *mapping)
+static void add_profile_mapping(struct cache *cache, uint64_t address)
 {
+    const struct mapping *mapping = mapping_at(address);
+    if (!mapping)
+        return;
     static struct mapping last;
     static uint64_t last_generation;
     if (EXCHANGE(last_generation, cache->generation) == cache->generation &&
@@ -44,9 +49,7 @@ static void add_profile_mapping(struct cache *cache, const struct mapping *mappi
 
 static void numbered(struct cache *cache, const struct block *block)
 {
-    const struct mapping *mapping = mapping_at(block->address);
-    if (mapping)
-        add_profile_mapping(cache, mapping);
+    add_profile_mapping(cache, block->address);
     size_t count = block->version == VERSION_COUNTED ? block->step_count : 0;
     struct block_entry entry = {block->address, block_number(cache, block), count,
                                 .is_trace_head = block->role == BLOCK_TRACE_HEAD,
@@ -57,6 +60,12 @@ static void numbered(struct cache *cache, const struct block *block)
     uint8_t *bytes = add_profile_entry(cache, entry);
     for (const struct step *step = block_steps(cache, block); count--; step++)
         *bytes++ = step->length | step->loads * PROFILE_LOADS | step->stores * PROFILE_STORES;
+}
+
+uint8_t *profile_add_work(struct cache *cache, uint64_t address, uint32_t counter, size_t size)
+{
+    add_profile_mapping(cache, address);
+    return add_profile_entry(cache, (struct block_entry){address, counter, size, .is_work = true});
 }
 
 struct selection {
@@ -72,22 +81,24 @@ static void select_entry(struct selection *selection, const struct block_entry *
     selection->size += profile_entry_size(entry->size);
 }
 
-/* Other threads may be adding entries, so it stops by the count of blocks, which rises last. */
+/* Other threads may be adding entries, so it stops by the count of blocks, which rises last.
+ * Only entries of work follow the last block. */
 static struct selection select_what_ran(const struct arena_task *task, struct selection selection)
 {
     const struct image_slab *owner = arena_slab(arena, task->image_slab);
     const struct thread_slab *thread = arena_slab(arena, task->thread_slab);
-    const uint8_t *next =
-        ((const struct profile_slab *)arena_slab(arena, owner->profile_slab))->entries;
+    const struct profile_slab *profile = arena_slab(arena, owner->profile_slab);
+    const uint8_t *next = profile->entries, *end = next + profile->size;
     const struct block_entry *mapping = NULL;
-    for (uint32_t left = owner->block_count; left;) {
+    for (uint32_t left = owner->block_count;
+         left || (next < end && ((const struct block_entry *)next)->is_work);) {
         const struct block_entry *entry = (const struct block_entry *)next;
         next += profile_entry_size(entry->size);
         if (entry->block == PROFILE_MAPPING) {
             mapping = entry;
             continue;
         }
-        left--;
+        left -= !entry->is_work;
         if (!thread->runs[entry->block] && !entry->is_trace_head && !entry->continues_trace)
             continue;
         if (mapping)
@@ -111,6 +122,13 @@ static bool task_closing(struct arena_task *task)
     task->extract_offset = extract_take(size);
     uint8_t *entries = (uint8_t *)arena + task->extract_offset;
     select_what_ran(task, (struct selection){entries, (uint64_t *)(entries + measured.size)});
+    uint64_t *runs = ((struct thread_slab *)arena_slab(arena, task->thread_slab))->runs;
+    for (size_t offset = 0; offset < measured.size;) {
+        const struct block_entry *entry = (const struct block_entry *)(entries + offset);
+        if (entry->is_work && entry->block >= MAX_BLOCKS)
+            runs[entry->block] = 0; /* for the slab's next user */
+        offset += profile_entry_size(entry->size);
+    }
     return true;
 }
 

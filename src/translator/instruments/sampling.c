@@ -13,7 +13,7 @@ static size_t event_count;
 
 static bool start(void)
 {
-    event_count = recorded_count(arena->recorded_events);
+    event_count = arena->sample_period ? recorded_count(arena->recorded_events) : 0;
     tls_countdowns = tls_allocate(event_count * sizeof(uint64_t));
     return arena->sample_period && !program_is_ignored;
 }

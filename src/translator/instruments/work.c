@@ -1,10 +1,16 @@
 /* Counting floating-point operations, bytes moved and the mix of instructions. A block adds the sum
  * of its instructions' fixed work wherever it is counted. Work that depends on a mask or on a
- * number of rounds is added right after its instruction. */
+ * number of rounds is added right after its instruction.
+ *
+ * A recording adds the same to the call graph instead. Its profile says what a run of each block
+ * stands for, and has a counter of units for each instruction whose work varies. */
 #include "translator/core/work.h"
 
 #include "base/array.h"
 #include "translator/core/instrument.h"
+#include "translator/instruments/call_graph.h"
+#include "translator/instruments/profile.h"
+#include "translator/instruments/triggers.h"
 #include "translator/runtime/arena.h"
 
 /* By enum engine_amount. */
@@ -19,7 +25,8 @@ _Static_assert(AMOUNT_SINGLE_FLOPS + PRECISION_OTHER == AMOUNT_OTHER_FLOPS &&
                "the amounts are in the order of what they count");
 
 static struct map work_by_step;
-static uint64_t wanted;
+static struct map counters_by_step; /* of units, in a recording */
+static uint64_t wanted, recorded;
 static uint32_t tls_note;
 
 static bool start(void)
@@ -35,6 +42,8 @@ static bool start(void)
 
 static uint32_t offset_of(const struct block *block, enum engine_amount amount)
 {
+    if (recorded >> amount & 1 && arena->keeps_call_graph && block->version == VERSION_COUNTED)
+        return call_graph_pending_offset(ENGINE_COUNTS + amount);
     return offsetof(struct thread_slab, amounts) +
            (block->version * AMOUNT_COUNT + amount) * sizeof(uint64_t);
 }
@@ -103,14 +112,14 @@ static void interrupted(struct thread *thread, const struct block *block, size_t
     struct sums all = fixed_work(thread->cache, block, block->step_count),
                 run = fixed_work(thread->cache, block, done);
     WANTED_EACH (amount)
-        thread->slab->amounts[block->version][amount] +=
+        *tls_word(thread, offset_of(block, amount)) +=
             run.of[amount] - (was_counted ? all.of[amount] : 0);
 }
 
 /* What each unit adds to the wanted amounts. */
 struct unit_work {
     struct work work;
-    struct unit_cost costs[AMOUNT_LAST_WORK + 1];
+    struct unit_cost costs[AMOUNT_LAST_WORK + 2];
     size_t cost_count;
 };
 
@@ -124,6 +133,12 @@ static struct unit_work unit_work_at(const struct cache *cache, const struct blo
         if (sums.of[amount])
             unit.costs[unit.cost_count++] =
                 (struct unit_cost){offset_of(block, amount), sums.of[amount]};
+    if (recorded && unit.cost_count && block->version == VERSION_COUNTED) {
+        uint64_t counter =
+            *map_find(&counters_by_step, (uintptr_t)&block_steps(cache, block)[place]);
+        unit.costs[unit.cost_count++] =
+            (struct unit_cost){offsetof(struct thread_slab, runs) + counter * sizeof(uint64_t), 1};
+    }
     return unit;
 }
 
@@ -160,3 +175,66 @@ const struct instrument work_counting = {
     .interrupted = interrupted,
     .abandoned = abandoned,
 };
+
+/* Recording */
+
+/* What has been described in the current cache. */
+static struct described {
+    uint64_t generation;
+    uint32_t step_count, next_counter;
+} described;
+
+static bool start_recording(void)
+{
+    recorded = program_is_ignored ? 0 : (arena->recorded_events & WORK_COUNTS) >> ENGINE_COUNTS;
+    return recorded;
+}
+
+static void describe(struct cache *cache, const struct block *block, size_t first, size_t count,
+                     uint32_t counter)
+{
+    size_t size = count * (1 + __builtin_popcountll(recorded) * sizeof(uint16_t));
+    uint8_t *bytes = profile_add_work(cache, block_address_of(cache, block, first), counter, size);
+    for (size_t place = first; place < first + count; place++) {
+        struct work work = work_at(cache, block, place);
+        struct sums sums = {0};
+        add_work(&sums, &work, counter >= MAX_BLOCKS);
+        *bytes++ = block_steps(cache, block)[place].length;
+        for (uint64_t left = recorded; left; left &= left - 1, bytes += sizeof(uint16_t))
+            memcpy(bytes, &(uint16_t){sums.of[__builtin_ctzll(left)]}, sizeof(uint16_t));
+    }
+}
+
+static void describe_block(struct translation *translation)
+{
+    struct cache *cache = translation->source.cache;
+    const struct block *block = translation->block;
+    if (described.generation != cache->generation || !described.next_counter)
+        described = (struct described){cache->generation, .next_counter = MAX_BLOCKS};
+    described.step_count = block->first_step + block->step_count;
+    if (block->version != VERSION_COUNTED)
+        return;
+    describe(cache, block, 0, block->step_count, block_number(cache, block));
+    for (size_t place = 0; place < block->step_count; place++) {
+        if (work_at(cache, block, place).unit_source == UNITS_FIXED)
+            continue;
+        if (described.next_counter == MAX_RUN_COUNTERS)
+            stop_program("it has more masked instructions than an exact profile has room for");
+        uintptr_t step = (uintptr_t)&block_steps(cache, block)[place];
+        *(uint64_t *)checked_memory(map_upsert(&counters_by_step, step)) = described.next_counter;
+        describe(cache, block, place, 1, described.next_counter++);
+    }
+    cache->wants_flush |= described.next_counter > (MAX_BLOCKS + MAX_RUN_COUNTERS) / 2;
+}
+
+/* A part of a block has steps that are known already. A whole one's work is not known yet. */
+static void describe_part(struct cache *cache, const struct block *block)
+{
+    bool is_part = cache != current_cache || (described.generation == cache->generation &&
+                                              block->first_step < described.step_count);
+    if (is_part && block->version == VERSION_COUNTED)
+        describe(cache, block, 0, block->step_count, block_number(cache, block));
+}
+
+const struct instrument work_recording = {start_recording, .forbids_traces = true,
+                                          .numbered = describe_part, .block = describe_block};
