@@ -44,12 +44,21 @@ static const char *find_outside_brackets(const char *name, const char *at, const
     return NULL;
 }
 
+/* As in "operator+<T>" and "operator<< <T>". */
+static bool follows_operator(const char *name, const char *at)
+{
+    const size_t length = strlen("operator");
+    for (size_t left = strlen("<<= "); left && at > name && is_in("+-*/%^&|~!=<>, ", at[-1]);
+         left--)
+        at--;
+    return (size_t)(at - name) >= length && text_starts_with(at - length, "operator");
+}
+
 /* Other brackets hold Rust's "<Type as Trait>" and "<impl Type>", or Python's "<module>". */
 static bool opens_arguments(const char *name, const char *at)
 {
     return at > name && !text_starts_with(at, "<impl ") &&
-           (is_in(NAME_CHARACTERS ")]:=", at[-1]) ||
-            (at[-1] == ' ' && at - name > 1 && is_in("<>", at[-2])));
+           (is_in(NAME_CHARACTERS ")]:", at[-1]) || follows_operator(name, at));
 }
 
 struct folding {

@@ -214,6 +214,8 @@ def test_a_baseline_with_no_stacks_is_compared_by_self_cost(open_page, recorded,
     assert page.tooltip(1, across=0.75)[0] == "early"
     red, _, blue, _ = page.colour(1, across=0.75)
     assert blue > red
+    after, before = page.search("/^(main|late)$/").split("baseline")
+    assert (number(after), number(before)) == (about(3000), about(3000)), "no callee counts"
 
 
 def test_what_only_the_baseline_has_is_named_and_found(open_page, two_events):
@@ -235,7 +237,8 @@ def test_a_function_has_lines_callers_and_callees(open_page, recorded, annotate)
     page.click("#callees-rows .name", "late")
     assert page.text("#details-name") == "late"
     assert "--source" in page.text("#line-notes")
-    assert "fault(3000)" not in (recorded.folder / "page.html").read_text()
+    written = (recorded.folder / "page.html").read_text()
+    assert "fault(3000)" not in written and "/faulting_tree.c" not in written
 
 
 def test_annotate_opens_on_the_function_and_its_lines_follow_the_selection(open_page, annotate):
@@ -294,6 +297,20 @@ def test_perfs_hardware_events_have_columns_and_ratios(open_page, recorded, name
         page.choose("colour", "Colour by branch miss rate")
         rate = 100 * sums["branch-misses"] / sums["branches"]
         assert page.tooltip(0)[-1] == f"branch miss rate {rate:.3g}%"
+
+
+def test_a_well_known_ratio_is_of_one_pmu_and_one_level(open_page):
+    def known(*names):
+        return page.run("(events => ratiosOf(events, events[0]).filter(each => each.isWellKnown)"
+                        ".map(each => [each.name, each.above.name, each.below.name]))"
+                        "(arguments[0].map(name => ({name})))", names)
+
+    page = open_page()
+    assert known("cycles", "cpu_core/instructions/", "instructions:u", "constructor") == []
+    assert known("cpu_atom/cycles/", "cpu_core/cycles/", "cpu_core/instructions/") == [
+        ["IPC", "cpu_core/instructions/", "cpu_core/cycles/"]]
+    assert known("cpu/cpu-cycles/upp", "instructions:u") == [
+        ["IPC", "instructions:u", "cpu/cpu-cycles/upp"]]
 
 
 def test_narrow_frames_are_drawn_as_one_and_can_be_reached(open_page, recorded):
@@ -416,6 +433,15 @@ def test_the_picture_has_frames_as_wide_as_their_costs(recorded):
     assert number(changes["early"][0].split("+")[1]) == about(1000)
     red, _, blue = bytes.fromhex(changes["early"][1]["fill"][1:])
     assert red > blue + 50
+
+
+def test_the_picture_keeps_a_closure_with_its_function(recorded):
+    name = "module::" + "parse" * 40 + "::{closure#0}"
+    run("objcopy", "--strip-debug", "--redefine-sym", f"late={name}",
+        recorded.program("faulting_tree"), recorded.folder / "closure")
+    recorded("record", *FAULTS, "-o", "closure.data", "./closure")
+    svg = recorded("report", "-i", "closure.data", "--format", "svg").stdout
+    assert re.search(r"<text [^>]*>parseparse", svg)
 
 
 @pytest.mark.parametrize("arguments, message", [

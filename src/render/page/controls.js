@@ -21,9 +21,12 @@ function fillMenu(id, choices, chosen) {
   menu.value = chosen;
 }
 
-function matchesText({recording, event, weights, baseline, found, searchError}) {
+function matchesText(view) {
+  const {recording, event, weights, baseline, found, searchError} = view;
   const textOf = side => {
-    const {amount, isLowerBound} = recording.weighMatches(side, found);
+    const {amount, isLowerBound} = view.isFlatComparison()
+      ? {amount: side.functionSelf.reduce((sum, self, index) => sum + self * found[index], 0)}
+      : recording.weighMatches(side, found);
     return `${isLowerBound ? "at least " : ""}${formatAmount(amount, event)} ` +
            `(${formatShare(amount, side.sum)})`;
   };

@@ -136,15 +136,28 @@ class CallerFrame extends Frame {
   }
 }
 
+// Keeps the frames in order of width. A new one goes after its equals.
+function insertFrame(frames, frame, measure) {
+  let [low, high] = [0, frames.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (frames[middle][measure] > frame[measure])
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  frames.splice(low, 0, frame);
+}
+
 // Yields the outermost frames of the marked functions, widest first.
 function* markedFrames(root, measure, marked, leadsToMark) {
-  for (let waiting = [root]; waiting.length;) {
+  for (const waiting = [root]; waiting.length;) {
     const frame = waiting.pop();
     if (frame.parent && marked[frame.functionIndex]) {
       yield frame;
     } else {
-      waiting = waiting.concat(frame.children(measure).filter(leadsToMark))
-        .sort((a, b) => a[measure] - b[measure]);
+      for (const child of frame.children(measure).filter(leadsToMark).reverse())
+        insertFrame(waiting, child, measure);
     }
   }
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    CONTEXT_LINES = 4
+    CONTEXT_LINES = 3 /* as many as details.js shows */
 };
 
 static struct object *object_of(const struct profile *profile, uint32_t function)
@@ -149,7 +149,7 @@ int page_lines_write_files(const struct page_lines *lines, struct json *json, bo
         const char *path = lines->files.by_number.items[line->file].bytes;
         struct object *object = lines->named_by.items[line->file];
         JSON_OBJECT(json, NULL);
-        json_string(json, "path", path);
+        json_string(json, "path", with_text ? path : basename(path));
         if (!with_text || !object)
             continue;
         AUTO(source_files_free) struct source_files sources = {0};

@@ -37,7 +37,8 @@ int page_lines_weigh(struct page_lines *lines, const struct profile_event *event
                      page_line_costs *costs);
 
 struct json;
-/* Writes the files' paths, and if asked for, their text around each of the lines. */
+/* Writes the files' names. Pages get mailed, so their folders, and their text around each of the
+ * lines, are written only if asked for. */
 int page_lines_write_files(const struct page_lines *lines, struct json *json, bool with_text);
 
 void page_lines_free(struct page_lines *lines);

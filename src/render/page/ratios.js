@@ -3,21 +3,21 @@
 /* exported ratiosOf, WeighedRatio */
 
 const FEWEST_SAMPLES = 5;
-const EVENT_ALIASES = {"cpu-cycles": "cycles", "branch-instructions": "branches"};
+const EVENT_ALIASES = new Map([["cpu-cycles", "cycles"], ["branch-instructions", "branches"]]);
 
-// "cpu/cycles/upp" is {kind: "cycles", levels: "u"}.
+// "cpu_atom/cycles/upp" is {pmu: "cpu_atom", kind: "cycles", levels: "u"}.
 function parseEventName(name) {
-  const [, inPmu, plain, modifiers] =
-    /^(?:[^/]*\/([^/,]*)[^/]*\/|([^/]*?))(?::?(?<=[:/])([ukhpPGHSDIWeb]*))?$/.exec(name) ?? [];
+  const [, pmu = "cpu", inPmu, plain, modifiers] =
+    /^(?:([^/]*)\/([^/,]*)[^/]*\/|([^/]*?))(?::?(?<=[:/])([ukhpPGHSDIWeb]*))?$/.exec(name) ?? [];
   const kind = inPmu ?? plain ?? name;
   const levels = [..."ukh"].filter(level => modifiers?.includes(level)).join("");
-  return {kind: EVENT_ALIASES[kind] ?? kind, levels};
+  return {pmu, kind: EVENT_ALIASES.get(kind) ?? kind, levels};
 }
 
 function wellKnownRatio(above, below) {
   const [top, bottom] = [above, below].map(({name}) => parseEventName(name));
   const missed = /^(.*)-misses$/.exec(top.kind)?.[1];
-  if (top.levels !== bottom.levels)
+  if (top.pmu !== bottom.pmu || top.levels !== bottom.levels)
     return null;
   if (top.kind === "instructions" && bottom.kind === "cycles")
     return {name: "IPC", isHighGood: true};

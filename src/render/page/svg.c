@@ -71,13 +71,13 @@ static void write_label(FILE *out, int tenths, size_t row, const char *text, int
     fputs(is_cut ? "&#8230;</text>" : "</text>", out);
 }
 
-/* Where a C++ or Rust name is too long, its end says most. */
+/* Where a C++ or Rust name is too long, its end says most. A closure stays with its function. */
 static const char *fitting_end(const char *name, int letters)
 {
     int depth = 0;
     for (const char *at = name; *at && name[text_fit(name, letters).size]; at++) {
         depth += !!strchr("<(", *at) - !!strchr(">)", *at);
-        if (!depth && text_starts_with(at, "::"))
+        if (!depth && text_starts_with(at, "::") && !strchr("{<", at[2]))
             name = at + strlen("::");
     }
     return name;
