@@ -58,7 +58,7 @@ const struct command_option report_output_options[] = {
     {"limit", 0, "N", option_count, FIELD(limit), "show at most N rows of each table"},
     {"all", 0, NULL, option_flag, FIELD(all), "show every row, and every branch of a tree"},
     {"source", 0, NULL, option_flag, FIELD(holds_source), "put the source text in an html page"},
-    {"full-names", 0, NULL, option_flag, FIELD(has_full_names), "do not fold template arguments"},
+    {"full-names", 0, NULL, option_flag, FIELD(has_full_names), "show template arguments in full"},
     {"json", 0, NULL, option_format, FIELD(format)},
     {"stdio", 0, NULL, option_ignored},
     {"force", 'f', NULL, option_ignored},

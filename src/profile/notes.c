@@ -31,7 +31,7 @@ static void visit_stats(const struct profile_event *event, note_writer *write, v
                                  100.0 * stats->cut / MAX(event->total.samples, stats->cut)));
     if (stats->estimated_ns * 100.0 >= (double)event->total.period && stats->estimated_ns)
         write(context,
-              FORMATTED("Share of %s in waits that were given the stack of a similar wait: %.1f%%.",
+              FORMATTED("Share of %s time whose stacks were estimated from similar waits: %.1f%%.",
                         event->name, 100.0 * stats->estimated_ns / MAX(event->total.period, 1)));
     if (stats->filtered)
         write(context, FORMATTED("Samples of %s that the filters left out: %s.", event->name,

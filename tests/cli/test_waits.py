@@ -119,6 +119,21 @@ def test_a_lock_is_named_in_a_small_program(tallyho, flags):
         assert f"lock ledger+0x8, held by thread {pid}\n" in tallyho("stacks", "-p", pid).stdout
 
 
+def test_the_note_on_a_cut_stack_names_no_event(tallyho):
+    source = tallyho.folder / "deep.c"
+    source.write_text("""#include <unistd.h>
+        int descend(int depth) {
+            char frame[4096];
+            return depth ? descend(depth - 1) : write(1, "ready\\n", 6) != 6 || read(0, frame, 1);
+        }
+        int main(void) { return descend(1000); }""")
+    run("gcc", "-O0", source, "-o", tallyho.folder / "deep")
+    note = "Stacks that end in [cut] and lack their outer callers: 1."
+    with running(tallyho, program=tallyho.folder / "deep") as pid:
+        assert tallyho("stacks", "-p", pid).stderr == f"tallyho: {note}\n"
+        assert json.loads(tallyho("stacks", "--json", "-p", pid).stdout)["notes"] == [note]
+
+
 def test_threads_in_a_container_have_the_ids_that_we_see(tallyho):
     start = [need("unshare"), "--map-root-user", "--pid", "--fork"]
     if subprocess.run([*start, "true"], capture_output=True).returncode:

@@ -22,7 +22,7 @@ struct settings {
 
 static const struct command_option options[] = {
     {"output", 'o', "FILE", option_text, FIELD(path),
-     "write there (" DEFAULT_RECORDING "); - streams; %r is the rank"},
+     "write to FILE (default " DEFAULT_RECORDING "); - is stdout; %r is the MPI rank"},
     {"compress", 'z', NULL, option_flag, FIELD(compresses), "compress with zstd"},
     {"quiet", 'q', NULL, option_flag, FIELD(is_quiet), "leave out the closing summary"},
     {0},
@@ -123,7 +123,7 @@ const struct command record_command = {
     .groups = {{"Recording", options, 0},
                {"Sampling", sampling_options, FIELD(common)},
                {"Details", detail_options, FIELD(common)},
-               {"Exact", exact_options, FIELD(exact)},
+               {"Exact counts", exact_options, FIELD(exact)},
                {"Triggers", trigger_options, FIELD(common.options.triggers)},
                {"Target", target_options, FIELD(common.target)},
                {"Catalog", catalog_options, FIELD(common.catalog)}},

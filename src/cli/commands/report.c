@@ -75,7 +75,7 @@ static int option_call_graph(void *field, const char *argument, tly_error *error
 
 static const struct command_option input_options[] = {
     {"input", 'i', "FILE", option_texts, FIELD(inputs),
-     "a recording (default " DEFAULT_RECORDING "); several merge"},
+     "a recording (default " DEFAULT_RECORDING "); repeat to merge several"},
     {"diff", 0, "FILE", option_texts, FIELD(baselines), "show the change from this recording"},
     {0}};
 

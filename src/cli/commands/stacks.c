@@ -1,5 +1,6 @@
 #include "render/report/stacks.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "cli/process.h"
 #include "cli/reading.h"
 #include "cli/target_options.h"
@@ -19,7 +20,7 @@ struct settings {
 
 static const struct command_option options[] = {
     {"all", 0, NULL, option_flag, FIELD(lists_all), "list every thread of a large group"},
-    {"full-names", 0, NULL, option_flag, FIELD(has_full_names), "do not fold template arguments"},
+    {"full-names", 0, NULL, option_flag, FIELD(has_full_names), "show template arguments in full"},
     {"json", 0, NULL, option_flag, FIELD(is_json), "write JSON"},
     {"output", 'o', "FILE", option_text, FIELD(output), "write to FILE instead of standard output"},
     {0},
@@ -46,6 +47,12 @@ static int fill_profile(struct profile *profile, struct snapshot *snapshot,
     ARRAY_EACH (note, &snapshot_notes(snapshot)->by_number)
         if (profile_add_note(profile, "%s", (const char *)note->bytes) < 0)
             return FAIL_MEMORY(error);
+    /* A report's note on cut stacks would name the event, which the user never asked for. */
+    uint64_t cut = EXCHANGE(profile->events.items[0].stats.cut, 0);
+    if (cut &&
+        profile_add_note(profile, "Stacks that end in [cut] and lack their outer callers: %s.",
+                         text_grouped(cut).text) < 0)
+        return FAIL_MEMORY(error);
     return profile_label(profile, NULL) < 0 ? FAIL_MEMORY(error) : 0;
 }
 

@@ -200,7 +200,7 @@ static void write_method(FILE *out, const struct comparison *comparison)
     if (comparison->model)
         fprintf(out, " Simulated by the model %s.", comparison->model->label);
     if (!comparison->is_exact || comparison->model)
-        fprintf(out, " Same means within %g%%%s.", 100 * comparison->rules.margin,
+        fprintf(out, " The verdict 'same' means within %g%%%s.", 100 * comparison->rules.margin,
                 comparison->model ? ", for a simulated count" : "");
     if (isfinite(comparison->rules.fail_above))
         fprintf(out, " The limit is +%g%%.", 100 * comparison->rules.fail_above);
