@@ -190,6 +190,9 @@ def test_goroutines_keep_their_paths(tallyho, goroutines, how):
             env={**os.environ, "GOMAXPROCS": "3"})
     _, total, calls = figures(tallyho, names="main.measured")["main.measured"]
     assert (total // 1000000, calls) == (20, 4)
+    if how == "grows":
+        assert figures(tallyho, names="main.deep")["main.deep"][2] == 4 * sum(
+            (20 << turn) + 1 for turn in range(5))
 
 
 def test_go_threads_keep_their_paths_when_they_first_read_the_clock(tallyho, goroutines):

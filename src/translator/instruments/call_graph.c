@@ -302,7 +302,8 @@ static bool watches_edge(const struct translation *translation, uint64_t target)
     if (!arena->keeps_call_graph)
         return false;
     struct function from = function_at(translation->address);
-    if (target > from.start && target < from.end)
+    /* A Go function starts over once its stack has grown, and that is not another call. */
+    if ((target > from.start || (target == from.start && program_has_go)) && target < from.end)
         return false;
     struct function to = function_at(target);
     return from.is_known || to.is_known || from.tag != to.tag;
