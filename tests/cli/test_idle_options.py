@@ -1,6 +1,7 @@
 """An option that would have no effect is refused, and a hint names only what works."""
 
 import pytest
+from harness import BUILD
 from recordings import Recording
 
 
@@ -45,8 +46,11 @@ def test_record_keeps_the_earlier_recording(recorded, typed, answer):
 
 def test_the_hint_for_a_missing_view_can_be_followed(recorded):
     hint = recorded("report", "--memory", status=2).stderr
-    if "needs a PMU" not in hint:
+    if "PMU" not in hint:
         pytest.skip("this machine has a PMU")
-    assert "-e page-faults -d" in hint
-    recorded("record", "-e", "page-faults", "-d", "true")
+    options = "--simulate --memory" if "--simulate" in hint else "-e page-faults -d"
+    assert options in hint
+    if "--simulate" in hint and not (BUILD / "tallyho-translator").exists():
+        pytest.skip("this build has no translator")
+    recorded("record", *options.split(), "true")
     assert "Cache line" in recorded("report", "--memory").stdout
