@@ -6,7 +6,8 @@
 static const struct command_option options[] = {
     {"input", 'i', "FILE", option_texts, FIELD(inputs),
      "a recording (default " DEFAULT_RECORDING "); repeat to merge several"},
-    {"output", 'o', "FILE", option_text, FIELD(output), "write here; NAME.html is a page"},
+    {"output", 'o', "FILE", option_text, FIELD(output),
+     "write to FILE; a name that ends in .html gives a web page"},
     {"all", 0, NULL, option_flag, FIELD(all), "show all of a long function, even far from samples"},
     {"source", 0, NULL, option_flag, FIELD(holds_source), "put the source text in the page"},
     {"full-names", 0, NULL, option_flag, FIELD(has_full_names), "show template arguments in full"},

@@ -48,7 +48,7 @@ static int fill_profile(struct profile *profile, struct snapshot *snapshot,
         if (profile_add_note(profile, "%s", (const char *)note->bytes) < 0)
             return FAIL_MEMORY(error);
     /* A report's note on cut stacks would name the event, which the user never asked for. */
-    uint64_t cut = EXCHANGE(profile->events.items[0].stats.cut, 0);
+    uint64_t cut = EXCHANGE(profile_feed_event(feed, 0)->stats.cut, 0);
     if (cut &&
         profile_add_note(profile, "Stacks that end in [cut] and lack their outer callers: %s.",
                          text_grouped(cut).text) < 0)
