@@ -26,7 +26,8 @@ _BEFORE_ *-i* _AFTER_.
 	includes its callees.
 
 *-e* _EVENT_, *--thread* _LIST_, *--pid* _LIST_, *--time* _FROM_,_UNTIL_, *--function* _PATTERN_, *--object* _PATTERN_
-	The filters of *tallyho-report*(1).
+	The filters of *tallyho-report*(1), applied to both recordings. Each run has
+	its own thread and process IDs, so give thread names, or the IDs from both.
 
 *--inline*, *--no-inline*, *--symfs* _DIR_, *--debuginfod*, *--no-cache*
 	As in *tallyho-report*(1).

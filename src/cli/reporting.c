@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/file/output_file.h"
 #include "profile/core_types.h"
+#include "profile/filter.h"
 #include "profile/labels.h"
 #include "profile/short_names.h"
 #include "render/annotate/annotate.h"
@@ -202,6 +203,7 @@ static int load_both(struct profile *profile, struct profile *baseline, struct r
     if (!settings->baselines.count)
         return 0;
     TRY(load(baseline, &settings->baselines, settings, error));
+    TRY(filter_check_comparison(&settings->reading.options.filter, profile, baseline, error));
     ARRAY_EACH (event, &profile->events) {
         const struct profile_event *earlier = profile_event_named(baseline, event->name);
         if (!earlier || earlier->has_stacks == event->has_stacks)

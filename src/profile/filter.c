@@ -62,6 +62,46 @@ static bool test_thread(const struct filter *filter, uint32_t number)
            (!wanted->processes || is_listed(wanted->processes, thread->pid, ""));
 }
 
+static bool has_ids(const char *list)
+{
+    char buffer[ITEM_SIZE];
+    uint64_t id;
+    for (const char *item; list && (item = next_item(&list, buffer));)
+        if (text_to_u64(item, &id))
+            return true;
+    return false;
+}
+
+static const struct profile_thread *first_wanted(const struct profile_filter *wanted,
+                                                 const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->threads.count; i++)
+        if (test_thread(&(struct filter){.wanted = wanted, .profile = profile}, i))
+            return &profile->threads.items[i];
+    return NULL;
+}
+
+int filter_check_comparison(const struct profile_filter *wanted, const struct profile *profile,
+                            const struct profile *baseline, tly_error *error)
+{
+    if (!has_ids(wanted->threads) && !has_ids(wanted->processes))
+        return 0;
+    const struct profile_thread *later = first_wanted(wanted, profile);
+    const struct profile_thread *earlier = first_wanted(wanted, baseline);
+    if (!later == !earlier)
+        return 0;
+    /* If both recordings are of one process, the thread did run in only one of them. */
+    ARRAY_EACH (thread, later ? &baseline->threads : &profile->threads)
+        if (thread->pid == (later ?: earlier)->pid)
+            return 0;
+    int code =
+        FAIL(error, EINVAL, "the %s recording has none of those IDs, as each run has its own",
+             later ? "earlier" : "later");
+    error_hint(error, "give thread names, or the IDs from both recordings; "
+                      "'tallyho report --sort thread' lists them");
+    return code;
+}
+
 static bool test_function(const struct filter *filter, uint32_t number)
 {
     return function_matches(filter->wanted->function, &filter->profile->functions.items[number]);
