@@ -223,6 +223,43 @@ def test_what_only_the_baseline_has_is_named_and_found(open_page, two_events):
     assert "Only the baseline has minor-faults:u." in page.text("#notes")
     after, before = page.search("/^markup$/").split("baseline")
     assert (number(after), number(before)) == (0, about(500))
+    page.press(page.browser.keys.ENTER)
+    assert page["#baseline-widths"].get_attribute("aria-pressed") == "true"
+    assert page["#zoomed"].text.startswith("markup")
+
+
+@pytest.mark.parametrize("option, field", [("--thread", "tid"), ("--pid", "pid")])
+def test_ids_of_one_run_are_not_compared_with_nothing(recorded, option, field):
+    before, after = (recorded("script", "-i", f"{name}.data", "-F", field).stdout.split()[0]
+                     for name in ("before", "after"))
+
+    def diff(ids, **expected):
+        return recorded("diff", "before.data", "after.data", option, ids, **expected)
+
+    assert "the earlier recording has none of those IDs" in diff(after, status=2).stderr
+    assert "the later recording has none of those IDs" in diff(before, status=2).stderr
+    assert re.search(r"\dx .*\(everything\)", diff(f"{before},{after}").stdout)
+
+
+def test_a_name_that_is_cut_keeps_its_method_or_address(open_page):
+    page = open_page()
+    for start, end in [("Set", "::operator>(std::string const&)"),
+                       ("Set", "::operator std::vector<int>"),
+                       ("Set::operator<<(int)::Local", "::run"),
+                       ("libclang-cpp.so.14", "+0x2c5e7e0")]:
+        assert page.run("[...nameColumn('', {}).text(arguments[0]).children]"
+                        ".map(part => part.textContent)", start + end) == [start, end]
+
+
+def test_callees_take_the_room_that_the_lines_leave(open_page):
+    page = open_page()
+    page.select("main")
+    page.run("(rows => rows.append(...Array.from({length: 50}, () => rows.firstChild"
+             ".cloneNode(true))))(document.getElementById('callees-rows'))")
+    lines, neighbours, panel = (page[name].rect for name in ("#lines", "#neighbours", "#details"))
+    assert 0 < lines["height"] < neighbours["height"]
+    assert neighbours["y"] + neighbours["height"] == pytest.approx(panel["y"] + panel["height"],
+                                                                   abs=2)
 
 
 def test_a_function_has_lines_callers_and_callees(open_page, recorded, annotate):

@@ -48,12 +48,13 @@ function otherEventColumns({ratioColumns, otherEvents}, valueIn) {
   return [...ratios, ...otherEvents.map(event => amountColumn(event.name, event, valueIn(event)))];
 }
 
-// Its rows are the indices of functions. Where a name is too long, its qualifiers are cut.
+// Its rows are the indices of functions. Where a name is too long, its qualifiers are cut, or the
+// OBJECT of stripped code's OBJECT+0xADDRESS.
 function nameColumn(title, view) {
   const hint = index => view.recording.functions[index].name;
   const text = name => {
     const last = partStarts(name).pop() ?? 0;
-    const cut = Math.max(last - "::".length, 0);
+    const cut = Math.max(last - "::".length, name.lastIndexOf("+0x"), 0);
     return element("div", "parts", element("span", "", name.slice(0, cut)),
                    element("span", "", name.slice(cut)));
   };

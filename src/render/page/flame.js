@@ -94,8 +94,18 @@ class FlameGraph {
     }
   }
 
+  // Code that ran on only one side of a comparison has no frames at the other side's widths.
+  areMarksOnOtherSide() {
+    const {marked, view: {weights, baseline, measure}} = this;
+    const hasMarks = ({functionTotal}) => functionTotal.some((total, i) => total && marked[i]);
+    const [shown, other] = measure === "weight" ? [weights, baseline] : [baseline, weights];
+    return marked && baseline && !hasMarks(shown) && hasMarks(other);
+  }
+
   // Zooms to the next marked frame, or to the previous one. They come widest first.
   goToMark(step) {
+    if (this.areMarksOnOtherSide())
+      this.update({baselineWidths: !this.view.state.baselineWidths}, "marks");
     const {rest, seen} = this.marks;
     const wanted = Math.max(seen.indexOf(this.zoomed) + step, 0);
     const next = rest && wanted === seen.length && rest.next().value;

@@ -35,10 +35,12 @@ function formatChange(change, event) {
 }
 
 // Where the parts of a C++ or Rust name begin, after the first. A closure stays with its function.
+// An operator's signs are not brackets, and the type that it converts to belongs to its name.
 function partStarts(name) {
   const starts = [];
   let depth = 0;
-  for (const {0: sign, index} of name.matchAll(/::(?![{<])|->|[<(>)]/g)) {
+  const signs = /\boperator(?:<=>|<<?|>>?| [\w: ]+)|::(?![{<])|->|[<(>)]/g;
+  for (const {0: sign, index} of name.matchAll(signs)) {
     depth += "<(".includes(sign) - ">)".includes(sign);
     if (sign === "::" && !depth)
       starts.push(index + sign.length);
