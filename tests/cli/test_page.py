@@ -377,7 +377,8 @@ def test_the_time_axis_stays_while_the_threads_scroll(open_page):
 def test_no_number_is_cut_in_a_narrow_window(open_page, browser, width):
     browser.driver.set_window_size(width, browsers.WINDOW[1])
     page = open_page(recording=data("recordings/quipper/perf.data.armv7-3.4"))
-    cut = page.run("[...document.querySelectorAll('td.number')]"
+    page.press(browser.keys.ARROW_DOWN)
+    cut = page.run("[...document.querySelectorAll('td.number, #zoomed')]"
                    ".map(cell => cell.scrollWidth > cell.clientWidth)")
     browser.driver.set_window_size(*browsers.WINDOW)
     assert cut and not any(cut)
