@@ -6,9 +6,30 @@
 
 #include <sys/stat.h>
 
+enum {
+    FEW_THREADS = 100 /* their lists take about as long to read as /proc does to list */
+};
+
+static int pick_children(const id_list *processes, pid_t parent, id_list *children)
+{
+    uint64_t fields[STAT_FIELDS];
+    ARRAY_EACH (pid, processes)
+        if (!task_read_stat(*pid, false, fields) && fields[STAT_PARENT] == (uint64_t)parent &&
+            !ARRAY_PUSH(children, *pid))
+            return -ENOMEM;
+    return 0;
+}
+
+/* Reads a file for each thread or one for each process, whichever are fewer. The second way needs
+ * a /proc that shows other users' processes, such as init. */
 static int list_children(struct target *target, pid_t pid, id_list *children)
 {
-    AUTO(array_free) id_list threads = {0};
+    AUTO(array_free) id_list threads = {0}, processes = {0};
+    uint64_t fields[STAT_FIELDS];
+    uint64_t thread_count = task_read_stat(pid, false, fields) ? 0 : fields[STAT_THREADS];
+    if (thread_count > FEW_THREADS && !task_read_stat(1, false, fields) &&
+        !task_list_processes(&processes) && processes.count < thread_count)
+        return pick_children(&processes, pid, children);
     int code = task_list_threads(pid, &threads);
     for (size_t i = 0; i < threads.count && code != -ENOMEM; i++) {
         code = task_list_children(pid, threads.items[i], children);

@@ -46,6 +46,23 @@ def test_an_attach_covers_existing_children(anyone):
     assert (row["pid"], row["command_line"]) == (worker, f"{anyone.program('family')} 60")
 
 
+def test_an_attach_covers_the_children_of_a_process_with_many_threads(tallyho):
+    script = '''import subprocess, sys, threading
+for _ in range(1000):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+subprocess.run([sys.argv[1], "60"], preexec_fn=lambda: __import__("ctypes").CDLL(None).prctl(1, 9))
+'''
+    with subprocess.Popen(["python3", "-c", script, tallyho.program("family")],
+                          stdout=subprocess.PIPE) as process:
+        try:
+            worker = int(process.stdout.readline())
+            rows = tallyho.stat("-e", "task-clock", "--per-process", "-p", process.pid, "--",
+                                "sleep", "0.3")
+        finally:
+            process.kill()
+    assert max(rows, key=lambda row: row["value"] or 0)["pid"] == worker
+
+
 def test_an_attach_to_its_own_parent_leaves_tallyho_out(tallyho, folder):
     command = f'"$0" record -p $$ -- {tallyho.program("family")} 0.2; true'
     subprocess.run(["sh", "-c", command, *tallyho.argv()], cwd=folder, check=True)

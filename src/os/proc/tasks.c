@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/proc/sysfs.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -20,6 +21,16 @@ static int append_id(const char *name, void *context)
 int task_list_threads(pid_t pid, id_list *threads)
 {
     return sysfs_list(append_id, threads, "/proc/%d/task", pid);
+}
+
+static int append_process(const char *name, void *context)
+{
+    return isdigit((unsigned char)*name) ? append_id(name, context) : 0;
+}
+
+int task_list_processes(id_list *processes)
+{
+    return sysfs_list(append_process, processes, "/proc");
 }
 
 int task_list_children(pid_t pid, pid_t tid, id_list *children)

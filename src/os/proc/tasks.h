@@ -8,7 +8,8 @@
 
 typedef ARRAY(pid_t) id_list;
 
-/* Append the threads of a process, and the processes that a thread has started. */
+/* Append all processes, the threads of one, and the processes that a thread has started. */
+int task_list_processes(id_list *processes);
 int task_list_threads(pid_t pid, id_list *threads);
 int task_list_children(pid_t pid, pid_t tid, id_list *children);
 
@@ -41,6 +42,7 @@ enum stat_field {
     STAT_SYSTEM_NS,
     STAT_CHILDRENS_USER_NS,
     STAT_CHILDRENS_SYSTEM_NS,
+    STAT_THREADS = 20,
     STAT_STARTED_NS = 22, /* on CLOCK_BOOTTIME */
     STAT_FIELDS
 };
