@@ -23,10 +23,10 @@ def run(folder: Path) -> Iterator[Figure]:
         raise Skip("exact counts need x86-64")
     (folder / "tallyho").symlink_to(TALLYHO)
     shutil.copy(SOURCE / "tests/saved/counts-1.json", "counts.json")
-    compare = ["env", "-i", TALLYHO, "compare", "--json", "--cpu-level", "x86-64-v2"]
+    compare = ["env", "-i", TALLYHO, "compare", "--cpu-level", "x86-64-v2"]
     for name, command in COMMANDS.items():
         baseline = SOURCE / f"bench/baselines/{name}.json"
         if os.environ.get("SAVE"):
             output([*compare, "--save", baseline, command])
-        row = json.loads(output([*compare, "--baseline", baseline, command]))
+        row = json.loads(output([*compare, "--json", "--baseline", baseline, command]))
         yield Figure(f"instructions of {name}", row["b"], "", "saved", row["a"], row["a"] * 1.02)

@@ -54,6 +54,7 @@ def predictions(command: Command) -> dict[str, float]:
 
 
 def least_times(*commands: Command) -> list[float]:
+    """The commands alternate, so that a slow minute of the machine hurts all alike."""
     rounds = [[cost(command).cpu for command in commands] for _ in range(5)]
     return [min(times) for times in zip(*rounds)]
 
@@ -128,7 +129,7 @@ def judge_programs(folder: Path) -> Iterator[Figure]:
         "gzip": ["gzip", "-c", folder / "small", folder / "small", folder / "small"],
         "sed": ["sed", "-E", "s/([0-9]+)a/\\1/g", folder / "small"],
     }
-    times = [least_times(command)[0] for command in commands.values()]
+    times = least_times(*commands.values())
     counts, slowdowns, peers, added = [], [], [], []
     for (name, command), time in zip(commands.items(), times):
         taken = cost([*SIMULATE, "--", *command]).cpu
