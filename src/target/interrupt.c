@@ -2,12 +2,19 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static int signals = -1;
 static sigset_t original_mask;
 static struct sigaction original_child_action;
+
+/* glibc takes this signal when the first thread starts, and its sigaction refuses it. Programs that
+ * come from posix_spawn, as make's do, have it ignored. */
+#define SETXID_SIGNAL (__SIGRTMIN + 1)
+static uint64_t original_setxid_action[4]; /* in the kernel's layout */
 
 int interrupt_catch(tly_error *error)
 {
@@ -32,6 +39,7 @@ int interrupt_catch(tly_error *error)
     sigprocmask(SIG_BLOCK, &caught, &original_mask);
     /* While SIGCHLD is ignored, the kernel throws exit statuses away. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &original_child_action);
+    syscall(SYS_rt_sigaction, SETXID_SIGNAL, NULL, original_setxid_action, NSIG / 8);
     return 0;
 }
 
@@ -54,5 +62,6 @@ void interrupt_restore(void)
     if (signals < 0)
         return;
     sigaction(SIGCHLD, &original_child_action, NULL);
+    syscall(SYS_rt_sigaction, SETXID_SIGNAL, original_setxid_action, NULL, NSIG / 8);
     sigprocmask(SIG_SETMASK, &original_mask, NULL);
 }
