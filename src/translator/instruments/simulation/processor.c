@@ -3,54 +3,15 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "translator/core/instrument.h"
-#include "translator/instruments/simulation/blocks.h"
+#include "translator/instruments/simulation/block_history.h"
 #include "translator/instruments/simulation/kernel.h"
+#include "translator/instruments/simulation/processor_attribution.h"
 #include "translator/runtime/own_memory.h"
 
 enum {
-    /* A block asks for the pipeline when it has used up its credit, of runs that are not timed. So
-     * what is sampled depends on the block's own runs, and little on what ran before. */
-    FIRST_CREDIT = 24,
-    CREDIT_PER_SAMPLE = 48,
-    CREDIT_PER_REQUEST = 192,
-    MAX_CREDIT = 8192,
-    WARMING_BLOCKS = 64,
-    TIMED_BLOCKS = 256,
-    MAX_SAMPLES = 1024, /* after which older ones count half */
-
     STEADY_STREAK = 300, /* above the longest history, so that the predictor has no more to tell */
     MAX_PREPAID_PENALTIES = 4,
-    RETIRING_BITS = 29, /* enough for a whole log */
-    MAX_CORE_TICKS = 1 << 19,
 };
-
-/* One thread's experience of one block. It fills a cache line. */
-struct block_history {
-    _Alignas(64) uint32_t *first_line, *last_line; /* in the instruction cache's last_use */
-    /* Its share of the width, and above that the rest of what a run takes. One sum adds both. */
-    uint64_t ticks;
-    uint32_t steady_successor; /* which needs no prediction, if `successor_mask` is not 0 */
-    uint32_t successor_mask;
-    int16_t credit;
-    uint8_t access_count;
-    int8_t call_depth_change;
-    struct branch_habit habit;
-    uint16_t samples;
-    uint32_t sampled_ticks;
-    uint32_t miss_ticks, waited_ticks; /* of the sampled misses: their latency, and what showed */
-    /* For the predictor, and never 0. Its number would depend on the order of translation. */
-    uint32_t name;
-};
-
-static uint32_t retiring_part(uint64_t ticks)
-{
-    return ticks % (1ULL << RETIRING_BITS);
-}
-
-static uint64_t core_part(uint64_t ticks)
-{
-    return ticks >> RETIRING_BITS;
-}
 
 void processor_open(struct processor *processor, const struct model *model, unsigned parts)
 {
@@ -96,82 +57,6 @@ static void set_version(struct processor *processor, enum version version)
     processor->version = version;
 }
 
-static const struct simulated_block *block_of(const struct processor *processor,
-                                              const struct block_history *history)
-{
-    return &simulated_blocks[history - processor->blocks];
-}
-
-/* Attribution */
-
-static bool attributes(const struct processor *processor)
-{
-    return __builtin_expect(processor->attribution != NULL, 0) &&
-           processor->version == VERSION_COUNTED;
-}
-
-/* Gives an instruction all that has been counted since the last one, but for the shared counts. */
-__attribute__((noinline)) static void attribute(struct processor *processor, uint64_t location)
-{
-    for (uint64_t left = processor->attribution->wanted; left; left &= left - 1) {
-        int i = __builtin_ctzll(left);
-        uint64_t added =
-            processor->amounts[i] - EXCHANGE(processor->attributed[i], processor->amounts[i]);
-        if (added)
-            attribute_to_instruction(processor->attribution, location, processor->node, i, added);
-    }
-}
-
-static uint64_t last_location(const struct processor *processor,
-                              const struct block_history *history)
-{
-    if (history == processor->blocks)
-        return processor->first_location;
-    const struct simulated_block *block = block_of(processor, history);
-    return simulated_location(block, block->count - 1);
-}
-
-/* Shares the block's memory cycles out by `weights`, which has one for each instruction. */
-static void attribute_waits(struct processor *processor, const struct simulated_block *block,
-                            const uint64_t *weights, uint64_t weight_left)
-{
-    uint64_t all = processor->amounts[AMOUNT_MEMORY_CYCLES];
-    uint64_t ticks = all - EXCHANGE(processor->attributed[AMOUNT_MEMORY_CYCLES], all);
-    for (size_t i = 0; ticks; weight_left -= weights[i++]) {
-        uint64_t part = ticks * weights[i] / weight_left;
-        ticks -= part;
-        if (part)
-            attribute_to_instruction(processor->attribution, simulated_location(block, i),
-                                     processor->node, AMOUNT_MEMORY_CYCLES, part);
-    }
-}
-
-/* Until the pipeline has seen it, its slow instructions are taken to wait for each other. */
-static void meet_block(struct processor *processor, struct block_history *history)
-{
-    const struct model *model = processor->model;
-    const struct simulated_block *block = block_of(processor, history);
-    enum instruction_kind kind = block->kind;
-    uint32_t *code = processor->caches.l1i.last_use;
-    bool is_predicted = kind == KIND_CONDITIONAL || kind == KIND_COUNTED_LOOP ||
-                        kind == KIND_INDIRECT_JUMP || kind == KIND_INDIRECT_CALL;
-    *history = (struct block_history){
-        &code[block->address / model->line_size % L1_LINES],
-        &code[(block->address + block->size - 1) / model->line_size % L1_LINES],
-        .successor_mask = is_predicted && processor->parts & SIMULATES_BRANCHES ? UINT32_MAX : 0,
-        .credit = FIRST_CREDIT,
-        .name = mix_bits(block->address) >> 32 | 1U << 31,
-        .access_count = processor->parts & SIMULATES_CACHES ? block->access_count : 0,
-        .call_depth_change =
-            (kind == KIND_CALL || kind == KIND_INDIRECT_CALL) - (kind == KIND_RETURN),
-    };
-    for (size_t i = 0; i < block->count; i++) {
-        history->ticks += block->operations[i].is_fused ? 0 : processor->pipeline.ticks_per_slot;
-        history->ticks += (uint64_t)model->costs[block->operations[i].class].interval / 2
-                          << RETIRING_BITS;
-    }
-}
-
 /* Branches */
 
 static void charge_penalty(struct processor *processor, enum engine_amount amount, uint64_t ticks)
@@ -189,7 +74,7 @@ static void mispredict(struct processor *processor, const struct block_history *
     if (processor->timed_blocks_left)
         pipeline_mispredict(&processor->pipeline, processor->model);
     if (attributes(processor))
-        attribute(processor, last_location(processor, history));
+        attribute_counts(processor, last_location(processor, history));
 }
 
 /* A branch that is new is predicted not to be taken. */
@@ -273,8 +158,9 @@ __attribute__((noinline)) static void fetch(struct processor *processor,
         charge_penalty(processor, AMOUNT_FRONTEND_CYCLES, ticks);
         processor->pipeline.entered += processor->timed_blocks_left ? ticks : 0;
         if (attributes(processor))
-            attribute(processor, simulated_location(block, simulated_place_of_address(
-                                                               block, line * model->line_size)));
+            attribute_counts(
+                processor, simulated_location(
+                               block, simulated_place_of_address(block, line * model->line_size)));
     }
 }
 
@@ -288,82 +174,7 @@ static uint64_t miss_data(struct processor *processor, const struct block_histor
     return count_miss(processor, *miss, is_store ? STORE : LOAD, line);
 }
 
-static bool is_sampled(struct processor *processor)
-{
-    return __builtin_expect(!--processor->attribution->accesses_to_sample, 0);
-}
-
-/* A line that the prefetcher has asked for comes from the level that it fills. */
-static void add_sample(struct processor *processor, struct sampled_access access, bool misses)
-{
-    const struct model *model = processor->model;
-    struct miss miss = misses ? processor->last_miss : (struct miss){LEVEL_L1};
-    access.level = miss.was_prefetched ? LEVEL_L2 : miss.level;
-    access.walks_page_table = miss.walks_page_table;
-    uint64_t ticks =
-        model->levels[access.level].latency + (miss.walks_page_table ? model->page_walk : 0);
-    access.latency = MIN(ticks / TICKS_PER_CYCLE, UINT16_MAX);
-    attribution_add_sample(processor->attribution, access);
-}
-
-__attribute__((noinline)) static void sample_access(struct processor *processor,
-                                                    const struct block_history *history,
-                                                    size_t access, uint64_t address, bool misses)
-{
-    const struct simulated_block *block = block_of(processor, history);
-    size_t place = simulated_place_of_access(block, access);
-    const struct operation *operation = &block->operations[place];
-    add_sample(processor,
-               (struct sampled_access){.loads = operation->loads,
-                                       .stores = operation->stores,
-                                       .location = simulated_location(block, place),
-                                       .address = address},
-               misses);
-}
-
-static void attribute_miss(struct processor *processor, const struct block_history *history,
-                           size_t access, struct miss miss)
-{
-    processor->last_miss = miss;
-    const struct simulated_block *block = block_of(processor, history);
-    attribute(processor, simulated_location(block, simulated_place_of_access(block, access)));
-}
-
-static void charge_untimed_miss(struct processor *processor, const struct block_history *history,
-                                uint64_t ticks)
-{
-    struct running_mean share =
-        history->miss_ticks ? (struct running_mean){history->waited_ticks, history->miss_ticks}
-                            : processor->waited_share;
-    processor->amounts[AMOUNT_MEMORY_CYCLES] += ticks * share.sum / share.weight;
-}
-
 /* Timing */
-
-static void learn(struct processor *processor, struct block_history *history, uint64_t core,
-                  struct running_mean waited)
-{
-    if (history->samples == MAX_SAMPLES || history->sampled_ticks > INT32_MAX) {
-        history->samples = (history->samples + 1) / 2;
-        history->sampled_ticks /= 2;
-    }
-    history->sampled_ticks += MIN(core, INT32_MAX);
-    history->samples++;
-    uint64_t mean = MIN(history->sampled_ticks / history->samples, MAX_CORE_TICKS);
-    history->ticks = retiring_part(history->ticks) | mean << RETIRING_BITS;
-    history->credit = MIN(history->credit + CREDIT_PER_SAMPLE, MAX_CREDIT);
-    if (!waited.weight)
-        return;
-    if (history->miss_ticks > MAX_SAMPLES * processor->model->levels[LEVEL_LLC].latency) {
-        history->miss_ticks /= 2;
-        history->waited_ticks /= 2;
-    }
-    history->miss_ticks += waited.weight;
-    history->waited_ticks += waited.sum;
-    struct running_mean *all = &processor->waited_share;
-    *all = (struct running_mean){all->sum - all->sum / MAX_SAMPLES + waited.sum,
-                                 all->weight - all->weight / MAX_SAMPLES + waited.weight};
-}
 
 static inline __attribute__((always_inline)) void time_block(struct processor *processor,
                                                              struct block_history *history,
@@ -411,24 +222,13 @@ static inline __attribute__((always_inline)) void time_block(struct processor *p
         charge_untimed_miss(processor, history, waited.weight);
     } else {
         processor->amounts[AMOUNT_MEMORY_CYCLES] += waited.sum;
-        learn(processor, history, charged, waited);
+        history_learn(processor, history, charged, waited);
     }
     if (!is_attributed)
         return;
     attribute_to_block(processor->attribution, history - processor->blocks, processor->node,
                        retiring_part(history->ticks), charged);
     attribute_waits(processor, block, waits, is_warming ? waited.weight : waited.sum);
-}
-
-static void renew_credit(struct processor *processor, struct block_history *history)
-{
-    history->credit = processor->parts & SIMULATES_CYCLES ? CREDIT_PER_REQUEST : MAX_CREDIT;
-    if (processor->timed_blocks_left || !(processor->parts & SIMULATES_CYCLES))
-        return;
-    pipeline_restart(&processor->pipeline, processor->model);
-    processor->prepaid = 0;
-    processor->warming_blocks_left = WARMING_BLOCKS;
-    processor->timed_blocks_left = WARMING_BLOCKS + TIMED_BLOCKS;
 }
 
 /* The log */
@@ -546,9 +346,9 @@ void processor_run(struct processor *processor, const uint64_t *log, const uint6
         struct block_history *history = &processor->blocks[*log >> 1];
         set_version(processor, *log & 1);
         if (!history->first_line)
-            meet_block(processor, history);
+            history_meet(processor, history);
         if (history->credit <= 0)
-            renew_credit(processor, history);
+            history_renew_credit(processor, history);
         log = processor->timed_blocks_left ? run_timed(processor, history, log)
                                            : run_fast(processor, log, end);
     }
@@ -569,12 +369,13 @@ static uint64_t run_range(struct processor *processor, uint64_t start, uint64_t 
             ticks += count_miss(processor, processor->last_miss, kind, line);
         }
         if (attributes(processor) && is_sampled(processor))
-            add_sample(processor,
-                       (struct sampled_access){.loads = kind == LOAD,
-                                               .stores = kind == STORE,
-                                               .location = location,
-                                               .address = MAX(line * model->line_size, start)},
-                       misses);
+            sample_with_level(
+                processor,
+                (struct sampled_access){.loads = kind == LOAD,
+                                        .stores = kind == STORE,
+                                        .location = location,
+                                        .address = MAX(line * model->line_size, start)},
+                misses);
     }
     return ticks;
 }
@@ -597,7 +398,7 @@ void processor_run_string(struct processor *processor, const uint64_t *entry, en
         processor->node = entry ? (struct call_node *)entry[1] : before;
         attribute_to_instruction(processor->attribution, location, processor->node,
                                  AMOUNT_CORE_CYCLES, core);
-        attribute(processor, location);
+        attribute_counts(processor, location);
         processor->node = before;
     }
     publish(processor);
@@ -608,6 +409,6 @@ void processor_run_kernel(struct processor *processor, uint64_t ticks)
     set_version(processor, instruments_version(processor->thread));
     processor->amounts[AMOUNT_KERNEL_CYCLES] += ticks;
     if (attributes(processor))
-        attribute(processor, last_location(processor, processor->previous));
+        attribute_counts(processor, last_location(processor, processor->previous));
     publish(processor);
 }

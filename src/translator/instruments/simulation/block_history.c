@@ -1,0 +1,78 @@
+#include "translator/instruments/simulation/block_history.h"
+
+#include "base/array.h"
+#include "base/random.h"
+
+enum {
+    /* A block asks for the pipeline when it has used up its credit, of runs that are not timed. So
+     * what is sampled depends on the block's own runs, and little on what ran before. */
+    FIRST_CREDIT = 24,
+    CREDIT_PER_SAMPLE = 48,
+    CREDIT_PER_REQUEST = 192,
+    MAX_CREDIT = 8192,
+    WARMING_BLOCKS = 64,
+    TIMED_BLOCKS = 256,
+    MAX_SAMPLES = 1024, /* after which older ones count half */
+    MAX_CORE_TICKS = 1 << 19,
+};
+
+void history_meet(struct processor *processor, struct block_history *history)
+{
+    const struct model *model = processor->model;
+    const struct simulated_block *block = block_of(processor, history);
+    enum instruction_kind kind = block->kind;
+    uint32_t *code = processor->caches.l1i.last_use;
+    bool is_predicted = kind == KIND_CONDITIONAL || kind == KIND_COUNTED_LOOP ||
+                        kind == KIND_INDIRECT_JUMP || kind == KIND_INDIRECT_CALL;
+    *history = (struct block_history){
+        &code[block->address / model->line_size % L1_LINES],
+        &code[(block->address + block->size - 1) / model->line_size % L1_LINES],
+        .successor_mask = is_predicted && processor->parts & SIMULATES_BRANCHES ? UINT32_MAX : 0,
+        .credit = FIRST_CREDIT,
+        .name = mix_bits(block->address) >> 32 | 1U << 31,
+        .access_count = processor->parts & SIMULATES_CACHES ? block->access_count : 0,
+        .call_depth_change =
+            (kind == KIND_CALL || kind == KIND_INDIRECT_CALL) - (kind == KIND_RETURN),
+    };
+    for (size_t i = 0; i < block->count; i++) {
+        history->ticks += block->operations[i].is_fused ? 0 : processor->pipeline.ticks_per_slot;
+        history->ticks += (uint64_t)model->costs[block->operations[i].class].interval / 2
+                          << RETIRING_BITS;
+    }
+}
+
+void history_learn(struct processor *processor, struct block_history *history, uint64_t core,
+                   struct running_mean waited)
+{
+    if (history->samples == MAX_SAMPLES || history->sampled_ticks > INT32_MAX) {
+        history->samples = (history->samples + 1) / 2;
+        history->sampled_ticks /= 2;
+    }
+    history->sampled_ticks += MIN(core, INT32_MAX);
+    history->samples++;
+    uint64_t mean = MIN(history->sampled_ticks / history->samples, MAX_CORE_TICKS);
+    history->ticks = retiring_part(history->ticks) | mean << RETIRING_BITS;
+    history->credit = MIN(history->credit + CREDIT_PER_SAMPLE, MAX_CREDIT);
+    if (!waited.weight)
+        return;
+    if (history->miss_ticks > MAX_SAMPLES * processor->model->levels[LEVEL_LLC].latency) {
+        history->miss_ticks /= 2;
+        history->waited_ticks /= 2;
+    }
+    history->miss_ticks += waited.weight;
+    history->waited_ticks += waited.sum;
+    struct running_mean *all = &processor->waited_share;
+    *all = (struct running_mean){all->sum - all->sum / MAX_SAMPLES + waited.sum,
+                                 all->weight - all->weight / MAX_SAMPLES + waited.weight};
+}
+
+void history_renew_credit(struct processor *processor, struct block_history *history)
+{
+    history->credit = processor->parts & SIMULATES_CYCLES ? CREDIT_PER_REQUEST : MAX_CREDIT;
+    if (processor->timed_blocks_left || !(processor->parts & SIMULATES_CYCLES))
+        return;
+    pipeline_restart(&processor->pipeline, processor->model);
+    processor->prepaid = 0;
+    processor->warming_blocks_left = WARMING_BLOCKS;
+    processor->timed_blocks_left = WARMING_BLOCKS + TIMED_BLOCKS;
+}
