@@ -7,6 +7,7 @@
 export BUILD = build
 export JOBS ?= $(shell nproc)
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
+export PATH := $(abspath $(BUILD))/extras/bin:$(PATH)
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 MAKEFLAGS += --no-print-directory
@@ -40,6 +41,8 @@ test: test-plain test-sanitized test-threads
 
 # ctest does not show why a test skipped, so this ends with the cause if this user has no perf events.
 test-plain: packages-test all
+	@scripts/install-extras $(BUILD) geckodriver $(addprefix python3.,10 11 12 13 14) \
+	    @codspeed/core@6.1.1
 	$(CTEST) $(BUILD)
 	@$(BUILD)/tallyho doctor | grep -A1 'software events *[du]' || true
 
@@ -76,6 +79,7 @@ soak: packages-test all
 	TALLYHO_SOAK_SECONDS=600 $(PYTEST) -s tests/cli/test_soak.py
 
 bench: packages-bench all
+	@scripts/install-extras $(BUILD) py-spy
 	cmake --build $(BUILD) -j $(JOBS) --target bench_programs
 	TALLYHO_BUILD=$(BUILD) python3 bench/harness.py $(ONLY)
 
