@@ -4,12 +4,9 @@
 
 #include "base/scope.h"
 #include "count/region/overhead.h"
+#include "count/region/store.h"
 
 #include <tallyho.h>
-
-enum {
-    LONGEST_NAME = 255
-};
 
 static PyObject *error_type;
 
@@ -179,9 +176,9 @@ static PyObject *marker_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     const char *name = PyUnicode_AsUTF8AndSize(text, &length);
     if (!name)
         return NULL;
-    if (!length || length > LONGEST_NAME || memchr(name, '\0', length))
+    if (!length || length > REGION_NAME_LIMIT || memchr(name, '\0', length))
         return PyErr_Format(PyExc_ValueError, "a region's name has 1 to %d bytes, and no NUL",
-                            LONGEST_NAME);
+                            REGION_NAME_LIMIT);
     struct marker *marker = (struct marker *)PyType_GenericAlloc(type, 0);
     if (marker)
         *marker =

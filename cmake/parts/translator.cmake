@@ -19,8 +19,6 @@ foreach(header ${exact_headers} src/base/engine_call.h)
   string(SHA256 arena_layout "${arena_layout}${text}")
 endforeach()
 string(SUBSTRING ${arena_layout} 0 8 arena_version)
-file(RELATIVE_PATH translator_from_library ${CMAKE_INSTALL_FULL_LIBDIR}
-     ${CMAKE_INSTALL_FULL_LIBEXECDIR}/tallyho)
 set_property(SOURCE src/exact/engine.c src/translator/runtime/arena.c APPEND PROPERTY
              COMPILE_DEFINITIONS ARENA_VERSION=0x${arena_version}U)
 if(TARGET program_atomic_turns AND NOT TALLYHO_SANITIZE)

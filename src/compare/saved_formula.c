@@ -44,9 +44,8 @@ static struct spelling spelling_of(const char *name)
 bool saved_events_add(struct saved_events *events, const char *name)
 {
     struct spelling spelling = spelling_of(name);
-    ssize_t number = intern_bytes(&events->spellings, spelling.text, strlen(spelling.text));
-    return number >= 0 &&
-           ((size_t)number < events->names.count || ARRAY_PUSH(&events->names, name));
+    return INTERN_ITEM(&events->spellings, spelling.text, strlen(spelling.text), &events->names,
+                       name) >= 0;
 }
 
 static const char *find_event(const struct saved_events *events, const char *name)

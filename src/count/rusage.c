@@ -79,13 +79,7 @@ static bool is_launched(const struct rusage_meter *rusage)
 
 static struct thread_usage *find_thread(struct rusage_meter *rusage, pid_t pid, pid_t tid)
 {
-    const uint64_t *index = map_find(&rusage->index_of, tid);
-    if (index)
-        return &rusage->threads.items[*index];
-    if (!ARRAY_PUSH(&rusage->threads, (struct thread_usage){pid, tid}) ||
-        !map_put(&rusage->index_of, tid, rusage->threads.count - 1))
-        return NULL;
-    return ARRAY_LAST(&rusage->threads);
+    return MAP_ITEM(&rusage->index_of, tid, &rusage->threads, (struct thread_usage){pid, tid});
 }
 
 static void update(const struct rusage_meter *rusage, struct thread_usage *thread)

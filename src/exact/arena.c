@@ -45,6 +45,13 @@ const void *arena_checked_slab(const struct exact_engine *engine, uint32_t numbe
                : NULL;
 }
 
+size_t arena_room_at(const struct exact_engine *engine, uint64_t offset, size_t alignment)
+{
+    if (!arena_checked_slab(engine, MIN(offset / SLAB_SIZE, MAX_SLABS)) || offset % alignment)
+        return 0;
+    return SLAB_SIZE - offset % SLAB_SIZE;
+}
+
 void arena_release(const void *start, size_t size)
 {
     size_t page = getpagesize(), before = -(uintptr_t)start % page;

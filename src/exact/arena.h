@@ -34,6 +34,8 @@ int arena_create(struct exact_engine *engine, tly_error *error);
 size_t arena_last_task(const struct exact_engine *engine);
 /* NULL if there is no such slab. */
 const void *arena_checked_slab(const struct exact_engine *engine, uint32_t number);
+/* The bytes from an untrusted offset to the end of its slab, or 0 if it is not valid. */
+size_t arena_room_at(const struct exact_engine *engine, uint64_t offset, size_t alignment);
 /* Gives back the whole pages among those bytes, which are in a checked slab. */
 void arena_release(const void *start, size_t size);
 /* What the task's thread has run so far. Returns whether it has ended. */

@@ -19,14 +19,14 @@ static struct checked_tree check_tree(const struct exact_engine *engine,
                                       const struct arena_task *task)
 {
     const struct exact_options *options = &engine->options;
-    uint64_t offset = task->tree_offset, room = SLAB_SIZE - offset % SLAB_SIZE;
+    uint64_t offset = task->tree_offset;
+    size_t room = arena_room_at(engine, offset, _Alignof(struct call_tree));
     struct checked_tree tree = {
         (struct call_tree *)((char *)engine->arena + offset),
         .node_size =
             call_node_size(call_column_count(options->recorded_events, options->may_pause)),
         .column_count = call_column_count(options->recorded_events, false), .current = SIZE_MAX};
-    if (!arena_checked_slab(engine, MIN(offset / SLAB_SIZE, MAX_SLABS)) ||
-        offset % _Alignof(struct call_tree) || room < sizeof *tree.shared)
+    if (room < sizeof *tree.shared)
         return tree;
     size_t count = tree.shared->node_count, cursor_offset = tree.shared->cursor_offset;
     tree.count = MIN(count, (room - sizeof *tree.shared) / tree.node_size);

@@ -19,10 +19,9 @@ struct walk {
 
 static bool next_chunk(struct walk *walk)
 {
-    uint64_t offset = walk->older_offset, room = SLAB_SIZE - offset % SLAB_SIZE;
-    if (!arena_checked_slab(walk->engine, MIN(offset / SLAB_SIZE, MAX_SLABS)) ||
-        offset % _Alignof(struct charge_chunk) || room < sizeof(struct charge_chunk) ||
-        walk->chunk_count++ == MAX_CHUNKS)
+    uint64_t offset = walk->older_offset;
+    size_t room = arena_room_at(walk->engine, offset, _Alignof(struct charge_chunk));
+    if (room < sizeof(struct charge_chunk) || walk->chunk_count++ == MAX_CHUNKS)
         return false;
     struct charge_chunk *chunk = (struct charge_chunk *)((char *)walk->engine->arena + offset);
     size_t size = chunk->size;
@@ -135,9 +134,8 @@ static void mapping_replay_free(struct mapping_replay *replay)
 static const struct data_mapping *checked_mapping(const struct exact_engine *engine,
                                                   uint64_t offset)
 {
-    return arena_checked_slab(engine, MIN(offset / SLAB_SIZE, MAX_SLABS)) &&
-                   offset % _Alignof(struct data_mapping) == 0 &&
-                   offset % SLAB_SIZE + sizeof(struct data_mapping) < SLAB_SIZE
+    return arena_room_at(engine, offset, _Alignof(struct data_mapping)) >
+                   sizeof(struct data_mapping)
                ? (const void *)((const char *)engine->arena + offset)
                : NULL;
 }

@@ -84,7 +84,7 @@ static struct listed_file list_functions(const struct exact_engine *engine, cons
     return file;
 }
 
-/* Returns its number, or -1 if memory ran out. A rebuilt program may get its old inode. */
+/* Returns its number, or -ENOMEM. A rebuilt program may get its old inode. */
 static ssize_t find_file(const struct exact_engine *engine, pid_t tid, const char *path)
 {
     struct code_mappings *known = engine->code_mappings;
@@ -97,11 +97,10 @@ static ssize_t find_file(const struct exact_engine *engine, pid_t tid, const cha
     const char *kept = intern_string(&known->paths, path);
     uint64_t key[] = {(uintptr_t)kept, status.st_ino, status.st_size, status.st_ctim.tv_sec,
                       status.st_ctim.tv_nsec};
-    ssize_t number = kept ? intern_bytes(&known->file_keys, key, sizeof key) : -1;
-    if ((size_t)number == known->files.count &&
-        !ARRAY_PUSH(&known->files, list_functions(engine, root, path)))
-        return -1;
-    return (size_t)number < known->files.count ? number : -1;
+    if (!kept)
+        return -ENOMEM;
+    return INTERN_ITEM(&known->file_keys, key, sizeof key, &known->files,
+                       list_functions(engine, root, path));
 }
 
 static void answer(void *context, enum request_kind kind, struct request *request, const char *path)

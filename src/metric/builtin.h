@@ -3,11 +3,11 @@
 
 #include "catalog/catalog.h"
 
-/* Ends with a NULL name. Of those with one name, the first that fits the CPU applies. One with no
- * description is only a part of others. */
 /* Stands for a CPU's ID under --simulate. */
 #define SIMULATED_CPU "simulated"
 
+/* Ends with a NULL name. Of those with one name, the first that fits the CPU applies. One with no
+ * description is only a part of others. */
 extern const struct metric_definition builtin_metrics[];
 
 /* If this is a first-level top-down metric, what it means for its share to be the largest. */

@@ -84,11 +84,10 @@ static bool file_last_load(struct jit_code *jit)
 {
     const struct jit_load *load = ARRAY_LAST(&jit->loads);
     unsigned bits = MAX(64 - __builtin_clzll(load->span.size), LEAST_SIZE_BITS);
-    uint64_t *number = map_upsert(&jit->list_numbers, list_key(bits, load->span.address));
-    if (!number || (!*number && !ARRAY_PUSH(&jit->lists, (struct filed_loads){0})))
+    struct filed_loads *list = MAP_ITEM(&jit->list_numbers, list_key(bits, load->span.address),
+                                        &jit->lists, (struct filed_loads){0});
+    if (!list)
         return false;
-    *number = *number ?: jit->lists.count;
-    struct filed_loads *list = &jit->lists.items[*number - 1];
     list->is_unsorted |=
         list->loads.count && load_order(&jit->loads.items[*ARRAY_LAST(&list->loads)], load) > 0;
     jit->sizes |= 1ULL << bits;

@@ -257,16 +257,8 @@ const char *object_find_variable(struct object *object, uint64_t address, uint64
         visit_symbols(object, list_variable, object);
         ARRAY_SORT(&object->variables, by_variable_address);
     }
-    size_t low = 0;
-    for (size_t high = object->variables.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (object->variables.items[middle].span.address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    struct variable *found = low ? &object->variables.items[low - 1] : NULL;
-    if (!found || !span_holds(&found->span, address))
+    struct variable *found = SPANS_FIND(&object->variables, address);
+    if (!found)
         return NULL;
     *into = address - found->span.address;
     return found->demangled = found->demangled ?: demangle(&object->strings, found->name);

@@ -33,8 +33,8 @@ int groups_build(group_table *table, const struct profile *profile,
         uint64_t key[GROUP_KEYS][2] = {0};
         for (size_t i = 0; i < keys->count; i++)
             memcpy(key[i], values[keys->items[i]], sizeof *key);
-        ssize_t number = intern_bytes(&numbers, key, keys->count * sizeof *key);
-        if (number < 0 || ((size_t)number == table->count && !ARRAY_PUSH(table, group)))
+        ssize_t number = INTERN_ITEM(&numbers, key, keys->count * sizeof *key, table, group);
+        if (number < 0)
             return -ENOMEM;
         weight_add(&table->items[number].self, entry->weight);
     }

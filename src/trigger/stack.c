@@ -1,6 +1,6 @@
 /* Whether a thread is still on the stack of its --function.
  *
- * A switch of stacks that is written by hand passes no resolved that we know. So a clock stops the
+ * A switch of stacks that is written by hand passes no place that we know. So a clock stops the
  * thread now and then while it is counted, and a count that has gone astray gets no value. */
 #include "trigger/tracker.h"
 

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/process.h"
 #include "os/file/descriptor.h"
+#include "os/process/signals.h"
 #include "valgrind/session.h"
 
 #include <signal.h>
@@ -30,9 +31,7 @@ static int end_as(int wait_status)
     if (!WIFSIGNALED(wait_status))
         return WEXITSTATUS(wait_status);
     int number = WTERMSIG(wait_status);
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
+    sigset_t only = signals_only(number);
     prctl(PR_SET_DUMPABLE, 0);
     (void)signal(number, SIG_DFL);
     (void)raise(number);

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "os/clock.h"
 #include "record/stats.h"
+#include "sample/dropped.h"
 
 enum {
     MEAN_LOOK_INTERVAL_NS = 5 * NS_PER_MS,
@@ -198,16 +199,13 @@ static int take_exec(struct waits *waits, const struct sample_id *origin)
     return 0;
 }
 
-static int take_fork_or_exit(struct waits *waits, uint32_t type, struct cursor body, uint64_t time)
+static int take_fork_or_exit(struct waits *waits, struct task_step step, uint64_t time)
 {
-    uint32_t pid = cursor_u32(&body);
-    cursor_u32(&body); /* the parent */
-    uint32_t tid = cursor_u32(&body);
-    TRY(end_thread(waits, tid, time));
+    TRY(end_thread(waits, step.tid, time));
     /* On some CPUs or in a cgroup, a new thread may never be seen again. */
-    bool is_followed = waits->target->ids.count || target_has_thread(waits->target, (pid_t)tid);
-    return type == PERF_RECORD_EXIT || !is_followed ||
-                   add_thread(waits, pid, tid, time, THREAD_RUNNABLE)
+    bool is_followed = waits->target->ids.count || target_has_thread(waits->target, step.tid);
+    return step.kind == STEP_EXIT || !is_followed ||
+                   add_thread(waits, step.pid, step.tid, time, THREAD_RUNNABLE)
                ? 0
                : fail_for_memory(waits);
 }
@@ -232,7 +230,7 @@ int waits_take_record(struct waits *waits, const struct perf_event_attr *attr,
         return record->misc & PERF_RECORD_MISC_COMM_EXEC ? take_exec(waits, &origin) : 0;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
-        return take_fork_or_exit(waits, record->type, body, origin.time);
+        return take_fork_or_exit(waits, task_step_of(record), origin.time);
     default:
         return 0;
     }

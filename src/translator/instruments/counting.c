@@ -161,8 +161,8 @@ static long copy_all_counts(struct thread *thread, void *to)
     return copy_checked(to, counts, sizeof counts);
 }
 
-static bool system_call_made(struct thread *thread, long number, const long arguments[6],
-                             long *result)
+static bool answer_system_call(struct thread *thread, long number, const long arguments[6],
+                               long *result)
 {
     if (number == ENGINE_CALL_REGIONS ||
         (number == SYS_shmctl && arguments[1] == ENGINE_CALL_REGIONS))
@@ -214,7 +214,7 @@ const struct instrument counting = {
     .numbered = numbered,
     .count = count,
     .interrupted = interrupted,
-    .system_call = system_call_made,
+    .system_call = answer_system_call,
     .thread_started = thread_started,
     .thread_ending = thread_ending,
     .task_replaced = task_replaced,

@@ -74,8 +74,8 @@ static enum version version(const struct thread *thread)
 }
 
 /* Before a second thread starts, the runner takes over, and the call is made again. */
-static bool system_call_made(struct thread *thread, long number, const long arguments[6],
-                             long *result)
+static bool answer_system_call(struct thread *thread, long number, const long arguments[6],
+                               long *result)
 {
     (void)arguments;
     struct start_stop *state = &arena->triggers.start_stop;
@@ -90,4 +90,4 @@ static bool system_call_made(struct thread *thread, long number, const long argu
     return true;
 }
 
-const struct instrument start_stop = {start, .version = version, .system_call = system_call_made};
+const struct instrument start_stop = {start, .version = version, .system_call = answer_system_call};
