@@ -3,6 +3,7 @@
 #include "trigger/tracker.h"
 
 #include "os/arch/call_state.h"
+#include "os/file/descriptor.h"
 #include "os/proc/sysfs.h"
 #include "os/proc/tasks.h"
 
@@ -51,17 +52,19 @@ int calls_open_uprobe(const struct tracker *tracker, struct tracked_thread *thre
     return open_counter(tracker, thread, resolved, &attr);
 }
 
-static uint64_t read_counter(const struct call_counter *counter)
+static uint64_t read_counter(const struct tracker *tracker, const struct call_counter *counter)
 {
     uint64_t calls = 0;
-    kernel_perf_read(counter->fd, &calls, sizeof calls);
+    if (kernel_perf_read(counter->fd, &calls, sizeof calls) == -EBADF)
+        location_refuse(&tracker->locations.items[counter->location], TLY_NOT_COUNTED,
+                        &(tly_error){.message = DESCRIPTOR_CLOSED_REASON});
     return calls;
 }
 
 void calls_close(const struct tracker *tracker, struct tracked_thread *thread,
                  struct call_counter *counter)
 {
-    thread->calls[counter->location] += read_counter(counter);
+    thread->calls[counter->location] += read_counter(tracker, counter);
     if (tracker->call_sampler.close)
         tracker->call_sampler.close(tracker->call_sampler.context, counter->fd);
     else
@@ -126,7 +129,7 @@ bool calls_subtotal_thread(struct tracker *tracker, struct tracked_thread *threa
         struct subtotal subtotal = subtotal_of(location, split, thread->calls[i]);
         subtotal.has_ended = has_ended;
         ARRAY_EACH (counter, &thread->counters)
-            subtotal.reading.raw += counter->location == i ? read_counter(counter) : 0;
+            subtotal.reading.raw += counter->location == i ? read_counter(tracker, counter) : 0;
         tracker->has_stops |= subtotal.reading.raw > 0;
         if (location->role == LOCATION_CALLS && !subtotals_merge(subtotals, &subtotal))
             return false;

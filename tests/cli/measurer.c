@@ -1,11 +1,13 @@
 /* measurer [NAME=VALUE]... -- COMMAND...: calls tly_measure with those options, and prints each
  * result as JSON. It fails if the call changed anything that the whole process shares. */
+#include <linux/perf_event.h>
 #include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/personality.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -37,6 +39,16 @@ static void read_state(struct process_state *state)
         state->variables++;
     state->free_descriptor = dup(STDOUT_FILENO);
     close(state->free_descriptor);
+}
+
+/* Closes the perf events behind the library's back, and then answers the sender. */
+static void close_events(int number, siginfo_t *sender, void *context)
+{
+    (void)context;
+    for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
+        if (!ioctl(fd, PERF_EVENT_IOC_ID, &(uint64_t){0}))
+            close(fd);
+    kill(sender->si_pid, number);
 }
 
 static tly_measure_options options = {.size = sizeof options};
@@ -85,6 +97,11 @@ int main(int argc, char **argv)
             thread_count = sizeof threads / sizeof *threads;
         else if (!strcmp(name, "ignore-children"))
             signal(SIGCHLD, SIG_IGN);
+        else if (!strcmp(name, "close-events"))
+            sigaction(SIGUSR1,
+                      &(struct sigaction){.sa_sigaction = close_events,
+                                          .sa_flags = SA_SIGINFO | SA_RESTART},
+                      NULL);
         else
             return 2;
     }

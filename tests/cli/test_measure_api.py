@@ -59,6 +59,28 @@ def test_native_triggers_and_calls(measure, options):
     assert calls["value"] == 3 and clock["value"] > 0 and end["status"] == 7
 
 
+def test_calls_have_no_value_if_the_host_closes_their_counter(programs, folder):
+    (folder / "asks.c").write_text("""
+        #include <signal.h>
+        #include <stdlib.h>
+        __attribute__((noipa)) void work(void) {}
+        int main(void) {
+            sigset_t set;
+            int number;
+            sigemptyset(&set);
+            sigaddset(&set, SIGUSR1);
+            sigprocmask(SIG_BLOCK, &set, NULL);
+            work();
+            return kill(atoi(getenv("HOST")), SIGUSR1) || sigwait(&set, &number);
+        }""")
+    run("cc", "-O1", folder / "asks.c", "-o", folder / "asks")
+    _, calls, end = json_lines(run("sh", "-c", 'HOST=$$ exec "$@"', "sh", programs / "measurer",
+                                   "close-events", "events=calls:work", "--", folder / "asks"))
+    if "breakpoint" in calls["reason"] and not calls["has_value"]:
+        pytest.skip(calls["reason"])
+    assert end["status"] == 0 and not calls["has_value"] and "closed" in calls["reason"]
+
+
 @needs_translator
 @pytest.mark.parametrize("options", [[], ["ignore-children"]])
 def test_threads_measure_at_once(measure, options):
