@@ -354,8 +354,11 @@ static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capac
         if (walk->lacks_frame_pointer ? !step_with_few_registers(walk, rule, pc, &hidden)
                                       : !step(walk, rule, before))
             return walk->stack.was_outrun ? UNWIND_OUT_OF_STACK : UNWIND_LOST;
-        if (hidden && *count < capacity)
+        if (hidden && *count < capacity) {
+            if (walk->unwinder->stack_pointers)
+                walk->unwinder->stack_pointers[*count] = stack_pointer;
             frames[(*count)++] = hidden + 1;
+        }
         /* Only an interrupted function can have no frame, and only a signal changes stacks. */
         if (rule->kind != RULE_SIGNAL &&
             registers[machine->stack_pointer] < stack_pointer + !walk->is_interrupted)
