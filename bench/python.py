@@ -53,7 +53,7 @@ def right_share(stacks: Stacks) -> float:
         for native, caller in ("adler32", "checksum"), ("long_pow", "power"):
             if any(native in frame for frame in stack) and not set(MARKS) & set(stack):
                 verdicts[caller in stack] += count
-    return 100 * verdicts[True] / max(verdicts.total(), 1)
+    return 100 * verdicts[True] / verdicts.total()
 
 
 def run(folder: Path) -> Iterator[Figure]:

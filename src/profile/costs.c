@@ -66,7 +66,7 @@ static int add_notes(const struct thread_costs *thread)
         TRY(profile_add_note(
             profile,
             "There were too many call paths to keep, so the coldest are merged as " MERGED_NAME
-            ". %s",
+            ". %s An object's Total is only a lower bound.",
             totals));
     return is_folded
                ? profile_add_note(profile,
