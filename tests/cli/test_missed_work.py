@@ -11,7 +11,8 @@ import pytest
 from harness import BUILD, SOURCE, json_lines, need, need_events, run
 
 # It works only once it is told to, and uses only builtins, so that it never calls exec.
-JOB = "(read line <go; echo out; echo err >&2; echo done >finished) &"
+# The shell opens its file, which a late job would create while the folder is being removed.
+JOB = "exec 4>>finished; (read line <go; echo out; echo err >&2; echo done >&4) &"
 DETACHED = f"exec >/dev/null 2>&1; {JOB}"
 
 
@@ -28,10 +29,10 @@ def job(folder):
     go = os.open(folder / "go", os.O_RDWR)
     os.write(go, b"\n" * 100)
     deadline = time.monotonic() + 60
-    while not (folder / "finished").exists() and time.monotonic() < deadline:
+    while not (folder / "finished").read_text() and time.monotonic() < deadline:
         time.sleep(0.01)
     os.close(go)
-    assert (folder / "finished").exists()
+    assert (folder / "finished").read_text().startswith("done\n")
 
 
 @pytest.mark.parametrize("options", [
