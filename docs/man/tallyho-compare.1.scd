@@ -53,6 +53,10 @@ An option that would have no effect is refused.
 	As in *tallyho-stat*(1). An exact comparison also lists the functions and
 	the call paths that account for the difference.
 
+*--pin* _LIST_, *--no-pin* _LIST_
+	As in *tallyho-stat*(1), but an exact comparison starts from *--pin all*, or
+	from what its baseline pinned.
+
 *--simulate*[=_MODEL_]
 	Compare simulated *cycles*; see *tallyho-stat*(1). *--margin* applies. A
 	baseline records its model, and can only be compared under the same one.

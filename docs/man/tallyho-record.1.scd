@@ -99,7 +99,7 @@ An option that would have no effect is refused.
 	2,000 loads and stores instead, or one in the period of *-c*. See
 	*tallyho-stat*(1) for the models.
 
-*--cpu-level* _LEVEL_, *--pin-random*
+*--cpu-level* _LEVEL_, *--pin* _LIST_, *--no-pin* _LIST_, *--pin-random*
 	As in *tallyho-stat*(1).
 
 ## Targets, triggers and catalogs

@@ -97,6 +97,11 @@ An option that would have no effect is refused.
 	Like *--exact*, and show the program the same CPU on every machine, so that
 	libraries select the same code.
 
+*--pin* _LIST_, *--no-pin* _LIST_
+	Like *--exact*, and make the things in _LIST_ the same on every run and
+	machine, or leave them as they are. _LIST_ has commas between *threads*,
+	*clock*, *cpus*[=_N_], *environment* and *all*. _N_ is 4 by default.
+
 *--pin-random*
 	Like *--exact*, and give the program the same random bytes on every run. Keys
 	that it generates are then not secret.

@@ -20,6 +20,20 @@ static int parse_pinned_random(void *field, const char *argument, tly_error *err
     return option_flag(&choice->pins_random, argument, error);
 }
 
+static int parse_pins(void *field, const char *argument, tly_error *error)
+{
+    struct exact_choice *choice = field;
+    choice->is_explicit = true;
+    return pin_choice_parse(&choice->pinned, argument, true, error);
+}
+
+static int parse_unpinned(void *field, const char *argument, tly_error *error)
+{
+    struct exact_choice *choice = field;
+    choice->is_explicit = true;
+    return pin_choice_parse(&choice->pinned, argument, false, error);
+}
+
 int option_model(void *field, const char *argument, tly_error *error)
 {
     return exact_choose_model(field, argument, error);
@@ -29,6 +43,8 @@ const struct command_option exact_options[] = {
     {"exact", 0, NULL, option_flag, FIELD(is_explicit), "count instructions exactly, with no PMU"},
     {"simulate", 0, "[=MODEL]", option_model, 0, "like --exact, and simulate cycles and misses"},
     {"cpu-level", 0, LEVELS, parse_level, 0, "like --exact, with the same CPU features everywhere"},
+    {"pin", 0, PIN_NAMES, parse_pins, 0, "like --exact, and make these the same on every run"},
+    {"no-pin", 0, PIN_NAMES, parse_unpinned, 0, "like --exact, but leave these as they are"},
     {"pin-random", 0, NULL, parse_pinned_random, 0, "like --exact, and make getrandom predictable"},
     {0},
 };

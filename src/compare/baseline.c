@@ -48,6 +48,9 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
         (!strcmp(program ?: "", CANDIDATE_SHELL) && !strstr(saved->command, CANDIDATE_SHELL));
     baseline->exact = (struct exact_choice){.is_explicit = is_true(header, "exact"),
                                             .pins_random = is_true(header, "pin_random")};
+    const char *pins = saved_text(header, "pin") ?: "";
+    if (*pins && pin_choice_parse(&baseline->exact.pinned, pins, true, NULL) < 0)
+        return saved_lines_fail(lines, "'%s' is not a list that --pin takes", pins);
     TRY(saved_model(lines, &baseline->exact.model));
     baseline->exact.simulates = baseline->exact.model.label[0];
     while (strcmp(level, baseline_level_name(baseline->exact.cpu_level)) != 0)
@@ -180,6 +183,9 @@ int baseline_check(const struct baseline *baseline, const struct candidate *save
     if (then->pins_random != exact->pins_random)
         return refuse(error, "--pin-random is", switches[then->pins_random],
                       switches[exact->pins_random], save_again);
+    if (memcmp(&then->pinned.pins, &exact->pinned.pins, sizeof(struct pins)) != 0)
+        return refuse(error, "--pin is", pins_text(then->pinned.pins).text,
+                      pins_text(exact->pinned.pins).text, save_again);
     if (then->cpu_level != exact->cpu_level)
         return refuse(error, "CPU level is", baseline_level_name(then->cpu_level),
                       baseline_level_name(exact->cpu_level), save_again);

@@ -161,6 +161,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->version = ARENA_VERSION;
     arena->slab_count = opened->slab_count;
     arena->cpu_level = options->cpu_level;
+    arena->pins = options->pins;
     arena->regions = options->regions;
     arena->pins_random = options->pins_random;
     arena->sample_period = MIN(options->sample_period, INT64_MAX / 2);

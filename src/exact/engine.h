@@ -20,6 +20,7 @@ struct exact_options {
     uint64_t wanted_amounts; /* a bit for each enum engine_amount */
     const struct model *model; /* for those that are simulated */
     enum cpu_level cpu_level;
+    struct pins pins;
     int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
     /* If there are trees or charges, called when a thread maps a file's code. The
      * thread waits meanwhile. Calls come one at a time from a thread of the engine's, until

@@ -8,6 +8,7 @@
 
 #include "base/engine_call.h"
 #include "exact/model.h"
+#include "exact/pins.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -246,6 +247,7 @@ struct arena {
     uint64_t sample_period;
     uint32_t access_period; /* of the samples of simulated loads and stores, or 0 */
     uint32_t cpu_level;
+    struct pins pins;
     int64_t regions;          /* the answer to ENGINE_CALL_REGIONS, or 0 */
     uint64_t recorded_events; /* a bit for each of the engine's counts that a profile has */
     bool pins_random, keeps_profile, keeps_call_graph, may_pause;

@@ -75,6 +75,7 @@ static int open_meters(struct run *run, tly_error *error)
         bool simulates = request->exact.simulates;
         struct exact_options exact = {
             .pins_layout = request->exact.is_explicit,
+            .pins = request->exact.pinned.pins,
             .pins_random = request->exact.pins_random,
             .keeps_profile = request->exact.profiled_counts & COUNT_BIT(INSTRUCTIONS),
             .wanted_amounts = exact_amounts_of(request->events, simulates),

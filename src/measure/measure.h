@@ -6,6 +6,7 @@
 #include "count/result/row.h"
 #include "exact/charges.h"
 #include "exact/profile.h"
+#include "measure/pin_choice.h"
 #include "metric/metric.h"
 #include "model/model_file.h"
 #include "target/target.h"
@@ -15,6 +16,7 @@ struct exact_choice {
     bool is_explicit;
     bool is_forbidden; /* even where there is no PMU */
     enum cpu_level cpu_level;
+    struct pin_choice pinned;
     bool pins_random;
     uint64_t profiled_counts; /* a mask, for the sink's `block`, `charge` and `tree`; or 0 */
     bool simulates;

@@ -32,7 +32,7 @@ def need_events():
 
 def opens_events(words):
     """Whether a command line of Tallyho's, from its command's name on, measures with the kernel."""
-    is_exact = {"--exact", "--cpu-level", "--pin-random", "--simulate"} & {
+    is_exact = {"--exact", "--cpu-level", "--pin", "--no-pin", "--pin-random", "--simulate"} & {
         str(word).split("=")[0] for word in words}
     return bool(words) and words[0] in ("stat", "record", "top", "compare") and not is_exact
 

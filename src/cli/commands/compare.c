@@ -137,6 +137,7 @@ static int use_baseline(struct job *job, tly_error *error)
                                error));
     exact->is_explicit |= then.exact.is_explicit;
     exact->pins_random |= then.exact.pins_random;
+    pin_choice_complete(&exact->pinned, then.exact.pinned.pins);
     exact->cpu_level = exact->cpu_level ?: then.exact.cpu_level;
     if (!settings->events.count && then.events[0] && !ARRAY_PUSH(&settings->events, then.events))
         return FAIL_MEMORY(error);
@@ -265,7 +266,11 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(job_free) struct job job = {context};
     const struct settings *settings = job.settings;
     TRY(add_commands(&job, operands, error));
-    TRY(settings->baseline ? use_baseline(&job, error) : 0);
+    struct exact_choice *exact = &job.settings->comparison.request.exact;
+    if (settings->baseline)
+        TRY(use_baseline(&job, error));
+    else if (exact->is_explicit)
+        pin_choice_complete(&exact->pinned, (struct pins){PIN_ALL});
     TRY(choose_events(&job, error));
     TRY(plan_comparison(&job, error));
     TRY(open_outputs(&job, error));

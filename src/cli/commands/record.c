@@ -97,6 +97,7 @@ static int run(void *context, char **operands, tly_error *error)
     const struct long_text label = model ? model_told_apart(model) : (struct long_text){0};
     common->options.model = model ? label.text : NULL;
     const struct exact_options engine = {.pins_random = settings->exact.pins_random,
+                                         .pins = settings->exact.pinned.pins,
                                          .model = model ? &model->parameters : NULL,
                                          .cpu_level = settings->exact.cpu_level};
     if (settings->exact.is_explicit)

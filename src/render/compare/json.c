@@ -109,6 +109,7 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
     json_string(&json, "events", how->events);
     json_bool(&json, "exact", how->exact.is_explicit);
     json_string(&json, "cpu_level", baseline_level_name(how->exact.cpu_level));
+    json_string(&json, "pin", pins_text(how->exact.pinned.pins).text);
     json_bool(&json, "pin_random", how->exact.pins_random);
     counts_write_model(&json, exact_model_of(&how->exact));
     if (candidate->functions.event)

@@ -1,0 +1,24 @@
+/* What the engine can pin: that is, show the program in the same way on every run and machine. */
+#pragma once
+
+#include <stdint.h>
+
+#define PIN_NAMES "threads|clock|cpus|environment|all" /* in the order of the bits */
+
+enum pin {
+    PIN_THREADS = 1,     /* a process's threads take turns, by instruction count */
+    PIN_CLOCK = 2,       /* time passes with the work that is done */
+    PIN_CPUS = 4,        /* there are `cpu_count` of them */
+    PIN_ENVIRONMENT = 8, /* its size, and that of paths, change neither addresses nor counts */
+    PIN_ALL = 15
+};
+
+enum {
+    USUAL_PINNED_CPUS = 4,
+    MAX_PINNED_CPUS = 64
+};
+
+struct pins {
+    uint32_t mask;
+    uint32_t cpu_count; /* 0 without PIN_CPUS */
+};
