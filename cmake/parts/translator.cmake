@@ -34,7 +34,7 @@ endif()
 find_library(TALLYHO_LIBRARY_Zydis Zydis REQUIRED)
 sources_in(translator_sources translator)
 add_executable(tallyho-translator ${translator_sources} src/translator/x86_64/switch.S src/base/array.c
-               src/base/map.c)
+               src/base/engine_event.c src/base/map.c)
 # The program's vector registers and thread pointer stay in place while the translator runs.
 target_compile_options(tallyho-translator PRIVATE -mgeneral-regs-only -fno-stack-protector
                        -fcf-protection=none -U_FORTIFY_SOURCE)

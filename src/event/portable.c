@@ -1,6 +1,6 @@
 #include "event/portable.h"
 
-#include "base/engine_call.h"
+#include "base/engine_event.h"
 #include "event/presets.h"
 
 #include <stdio.h>
@@ -18,30 +18,23 @@
         name, NO_PARTS, meaning, description ", with --simulate", counts                           \
     }
 
-#define ALL_CYCLES AMOUNT_BITS(RETIRING_CYCLES, KERNEL_CYCLES)
-#define BRANCH_MISSES_COUNTS AMOUNT_BITS(CONDITIONAL_MISSES, RETURN_MISSES)
-#define L2_MISSES AMOUNT_BITS(L2_FETCH_MISSES, L2_PREFETCH_MISSES)
-
 static const struct portable_event named_events[] = {
     {"cycles|cpu-cycles", HARDWARE(CPU_CYCLES), EVENT_CYCLES,
-     "Core clock cycles, at whatever frequency the core ran", ALL_CYCLES},
-    {"instructions", HARDWARE(INSTRUCTIONS), EVENT_INSTRUCTIONS, "Instructions retired",
-     COUNT_BIT(INSTRUCTIONS)},
+     "Core clock cycles, at whatever frequency the core ran"},
+    {"instructions", HARDWARE(INSTRUCTIONS), EVENT_INSTRUCTIONS, "Instructions retired"},
     {"branches|branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS), EVENT_BRANCHES,
-     "Branch instructions retired", COUNT_BIT(BRANCHES)},
-    {"branch-misses", HARDWARE(BRANCH_MISSES), EVENT_BRANCH_MISSES, "Mispredicted branches",
-     BRANCH_MISSES_COUNTS},
+     "Branch instructions retired"},
+    {"branch-misses", HARDWARE(BRANCH_MISSES), EVENT_BRANCH_MISSES, "Mispredicted branches"},
     {"cache-references", HARDWARE(CACHE_REFERENCES), EVENT_CACHE_REFERENCES,
-     "Cache accesses, at a level that depends on the CPU", L2_MISSES},
-    {"cache-misses", HARDWARE(CACHE_MISSES), EVENT_CACHE_MISSES, "Misses among cache-references",
-     AMOUNT_BITS(LLC_FETCH_MISSES, LLC_PREFETCH_MISSES)},
+     "Cache accesses, at a level that depends on the CPU"},
+    {"cache-misses", HARDWARE(CACHE_MISSES), EVENT_CACHE_MISSES, "Misses among cache-references"},
     {"ref-cycles", HARDWARE(REF_CPU_CYCLES), EVENT_OTHER,
-     "Cycles of a clock that does not follow the core's frequency", ALL_CYCLES},
+     "Cycles of a clock that does not follow the core's frequency"},
     {"bus-cycles", HARDWARE(BUS_CYCLES), EVENT_OTHER, "Cycles of the bus clock"},
     {"stalled-cycles-frontend|idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND), EVENT_OTHER,
-     "Cycles in which the front end delivered nothing", AMOUNT_BIT(FRONTEND_CYCLES)},
+     "Cycles in which the front end delivered nothing"},
     {"stalled-cycles-backend|idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND), EVENT_OTHER,
-     "Cycles in which the back end accepted nothing", AMOUNT_BITS(MEMORY_CYCLES, CORE_CYCLES)},
+     "Cycles in which the back end accepted nothing"},
 
     {"task-clock", SOFTWARE(TASK_CLOCK), EVENT_TASK_CLOCK, "CPU time of the measured threads"},
     {"cpu-clock", SOFTWARE(CPU_CLOCK), EVENT_CPU_CLOCK, "Time by the CPU's own timer"},
@@ -112,7 +105,7 @@ static const struct portable_event named_events[] = {
     SIMULATED("L2-references", EVENT_OTHER, "All requests that reached the level 2 cache",
               AMOUNT_BITS(L1_FETCH_MISSES, L1_STORE_MISSES)),
     SIMULATED("L2-misses", EVENT_OTHER, "All that missed the level 2 cache, prefetches included",
-              L2_MISSES),
+              ALL_L2_MISSES),
     SIMULATED("L2-loads", EVENT_OTHER, "All loads that reached the level 2 cache",
               AMOUNT_BIT(L1_LOAD_MISSES)),
     SIMULATED("L2-load-misses", EVENT_OTHER, "The loads that missed the level 2 cache",
@@ -142,33 +135,13 @@ enum {
 static const struct {
     const char *names, *description;
     unsigned operations;
-    uint64_t engine_counts[PERF_COUNT_HW_CACHE_OP_MAX][PERF_COUNT_HW_CACHE_RESULT_MAX];
 } caches[] = {
-    {"L1-dcache|l1-d|l1d|L1-data",
-     "the level 1 data cache",
-     LOAD | STORE | PREFETCH,
-     {{COUNT_BIT(LOADS), AMOUNT_BIT(L1_LOAD_MISSES)},
-      {COUNT_BIT(STORES), AMOUNT_BIT(L1_STORE_MISSES)}}},
-    {"L1-icache|l1-i|l1i|L1-instruction",
-     "the level 1 instruction cache",
-     LOAD | PREFETCH,
-     {{COUNT_BIT(INSTRUCTIONS), AMOUNT_BIT(L1_FETCH_MISSES)}}},
-    {"LLC",
-     "the last-level cache",
-     LOAD | STORE | PREFETCH,
-     {{AMOUNT_BIT(L2_LOAD_MISSES), AMOUNT_BIT(LLC_LOAD_MISSES)},
-      {AMOUNT_BIT(L2_STORE_MISSES), AMOUNT_BIT(LLC_STORE_MISSES)},
-      {AMOUNT_BIT(L2_PREFETCH_MISSES), AMOUNT_BIT(LLC_PREFETCH_MISSES)}}},
-    {"dTLB|d-tlb|Data-TLB",
-     "the data TLB",
-     LOAD | STORE | PREFETCH,
-     {{COUNT_BIT(LOADS), AMOUNT_BIT(TLB_LOAD_MISSES)},
-      {COUNT_BIT(STORES), AMOUNT_BIT(TLB_STORE_MISSES)}}},
+    {"L1-dcache|l1-d|l1d|L1-data", "the level 1 data cache", LOAD | STORE | PREFETCH},
+    {"L1-icache|l1-i|l1i|L1-instruction", "the level 1 instruction cache", LOAD | PREFETCH},
+    {"LLC", "the last-level cache", LOAD | STORE | PREFETCH},
+    {"dTLB|d-tlb|Data-TLB", "the data TLB", LOAD | STORE | PREFETCH},
     {"iTLB|i-tlb|Instruction-TLB", "the instruction TLB", LOAD},
-    {"branch|bpu|btb|bpc",
-     "the branch predictor",
-     LOAD,
-     {{COUNT_BIT(BRANCHES), BRANCH_MISSES_COUNTS}}},
+    {"branch|bpu|btb|bpc", "the branch predictor", LOAD},
     {"node", "the local NUMA node's memory", LOAD | STORE | PREFETCH},
 };
 
@@ -230,6 +203,7 @@ bool portable_find(const char *name, struct portable_event *found)
         const char *rest = name;
         if (take_word(&rest, named_events[i].names) && !*rest) {
             *found = named_events[i];
+            found->engine_counts |= engine_event_counts(found->type, found->config);
             return true;
         }
     }
@@ -238,16 +212,12 @@ bool portable_find(const char *name, struct portable_event *found)
 
 struct portable_event portable_of(const struct perf_event_attr *attr)
 {
+    struct portable_event found = {.type = attr->type, .config = attr->config};
     for (size_t i = 0; i < LENGTH_OF(named_events) && attr->type != PORTABLE_NO_TYPE; i++)
         if (named_events[i].type == attr->type && named_events[i].config == attr->config)
-            return named_events[i];
-    struct portable_event other = {.type = attr->type, .config = attr->config};
-    uint64_t cache = attr->config & 0xff, operation = attr->config >> 8 & 0xff,
-             result = attr->config >> 16;
-    if (attr->type == PERF_TYPE_HW_CACHE && cache < LENGTH_OF(caches) &&
-        operation < PERF_COUNT_HW_CACHE_OP_MAX && result < PERF_COUNT_HW_CACHE_RESULT_MAX)
-        other.engine_counts = caches[cache].engine_counts[operation][result];
-    return other;
+            found = named_events[i];
+    found.engine_counts = engine_event_counts(attr->type, attr->config);
+    return found;
 }
 
 enum event_meaning portable_meaning(const struct perf_event_attr *attr)

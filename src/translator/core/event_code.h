@@ -1,0 +1,45 @@
+/* What the event that a program asks perf_event_open for is, in the engine's counts. */
+#pragma once
+
+#include "base/engine_call.h"
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+
+/* Two masks of counts. Only events such as cache hits subtract any. */
+struct event_code {
+    uint64_t added, subtracted;
+};
+
+/* Whether a processor's PMU would count events of that type. The others are the kernel's. */
+static inline bool event_code_is_hardware(uint32_t type)
+{
+    return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+}
+
+/* Returns 0, or the kernel's error for an event that a PMU lacks. Of the kernel's own work there
+ * are only cycles, so any other event counts user mode, and is refused if it excludes that. */
+int event_code_decode(const struct perf_event_attr *attr, struct event_code *code);
+
+/* The architecture's folder implements this. It adds nothing for a code that is not modelled. */
+struct event_code event_code_of_raw(uint64_t config);
+
+/* The counts that the engine must keep for it. */
+static inline uint64_t event_code_counts(struct event_code code)
+{
+    return code.added | code.subtracted;
+}
+
+static inline bool event_code_is_simulated(struct event_code code)
+{
+    return event_code_counts(code) >= AMOUNT_BIT(FIRST_SIMULATED);
+}
+
+/* `counts` has what was counted while the event was enabled. A string instruction is one load but
+ * can miss many lines, so a difference has to stop at 0. */
+static inline uint64_t event_code_value(struct event_code code, const uint64_t *counts)
+{
+    uint64_t added = sum_of_counts(counts, code.added),
+             subtracted = sum_of_counts(counts, code.subtracted);
+    return added > subtracted ? added - subtracted : 0;
+}
