@@ -6,7 +6,7 @@ tallyho-compare - tell whether one command is faster than another
 
 # SYNOPSIS
 
-*tallyho compare* [_OPTION_]... '_COMMAND A_' '_COMMAND B_'...
+*tallyho compare* [_OPTION_]... '_COMMAND A_' ['_COMMAND B_']...
 
 *tallyho compare* {*--save*|*--baseline*} _FILE_ [_OPTION_]... '_COMMAND_'
 
@@ -15,9 +15,10 @@ tallyho-compare - tell whether one command is faster than another
 *compare* runs the commands in random order until the answer is clear or the
 time is up. For CPU time, wall time, peak memory and each event, it gives the
 ratio of B to A, a 95% confidence interval, and a verdict: *better*, *worse*,
-*same* or *inconclusive*. It stops if a run fails.
+*same* or *inconclusive*. It stops if a run fails. For a single command, it gives
+the median, mean, standard deviation and range of up to 40 runs.
 
-The commands get no input, and their output is discarded. If any command uses
+The commands' output is discarded. If any command uses
 shell syntax or a builtin, all of them run through *sh*(1), so that each pays
 the same start-up cost. A count that misses some work, such as that of a
 background job, is *inconclusive*, and is an error with *--fail-above* or
@@ -42,8 +43,34 @@ An option that would have no effect is refused.
 *-w*, *--warmup* _N_
 	First run each command _N_ times without measuring. The default is 1.
 
-*--setup* _COMMAND_, *--prepare* _COMMAND_
-	Run _COMMAND_ once at the start, or before every run. It is not measured.
+*-i*, *--ignore-failure*
+	Also measure runs that exit with an error, and report how many did.
+
+*-s*, *--setup* _COMMAND_, *-c*, *--cleanup* _COMMAND_
+	Run _COMMAND_ before the first run, or after the last, even one that failed.
+	Give it once, or once for each command. If the commands' setups differ, both
+	run whenever the turn passes to another command.
+
+*-p*, *--prepare* _COMMAND_, *--conclude* _COMMAND_
+	Run _COMMAND_ before every run, or after every run. Give it once, or once for
+	each command. None of these four is measured.
+
+*--input* _FILE_
+	Give each run _FILE_ as its standard input, which is otherwise empty. It can't
+	be a pipe.
+
+*-n*, *--command-name* _NAME_
+	Name a command in the output. Repeat it for the next ones.
+
+*-L*, *--parameter-list* _VAR_ _VALUES_
+	Run each command with {_VAR_} replaced by each of the comma-separated _VALUES_.
+	A backslash escapes a comma. Several parameters give every combination. Values
+	are also filled into names, the input's path, and the commands of *--setup* and
+	its kin. A value acts as a shell variable would: outside quotes it is split at
+	spaces, and it is never taken for shell syntax.
+
+*-P*, *--parameter-scan* _VAR_ _MIN_ _MAX_, *-D*, *--parameter-step-size* _STEP_
+	The same, for the numbers from _MIN_ to _MAX_. The default step is 1.
 
 *--margin* _PERCENT_
 	The verdict is *same* if the whole confidence interval is within this margin.
@@ -71,11 +98,15 @@ An option that would have no effect is refused.
 *--baseline* _FILE_
 	Compare the command with the baseline in _FILE_, using the baseline's settings.
 
-*--markdown* _FILE_
+*--markdown* _FILE_, *--export-markdown* _FILE_
 	Also write a summary for a pull request.
 
 *-j*, *--json*
 	Write one JSON object for each event of each command after the first.
+
+*--csv*, *--export-csv* _FILE_
+	Write CSV in place of the text, or to _FILE_ as well. It has a row for each
+	event of each command.
 
 *-o*, *--output* _FILE_
 	Write to _FILE_ instead of standard output.

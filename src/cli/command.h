@@ -31,7 +31,8 @@ struct command_option {
     const char *name; /* without the dashes; NULL ends a table */
     char letter;      /* or 0 */
     /* NULL for a flag. FILE, DIR, EVENTS and choices such as "text|json" are also completed.
-     * One in square brackets may be left out, and "[=NAME]" is never the next word. */
+     * One in square brackets may be left out, and "[=NAME]" is never the next word.
+     * "VAR VALUES" is two words, and the parser is called for each. */
     const char *argument;
     option_parser *parse;
     size_t offset;

@@ -100,6 +100,9 @@ static int store_option(const struct command_option *option, void *field, char *
         argv[optind][0] != '-')
         argument = argv[optind++];
     int code = option->parse(field, argument, error);
+    for (const char *at = option->argument ?: ""; code >= 0 && (at = strchr(at, ' ')); at++)
+        code = argv[optind] ? option->parse(field, argv[optind++], error)
+                            : FAIL(error, EINVAL, "%s is missing", at + 1);
     if (code >= 0)
         return 0;
     error_prefix(error, "--%s", option->name);

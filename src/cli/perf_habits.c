@@ -47,6 +47,10 @@ static const struct {
     {"report", "-t --field-separator -F --fields", "--format json has every field, for scripts"},
     {"report", "--mem-mode", "use --memory"},
     {"report", "-b --branch-stack", "use --branches"},
+    {"compare", "-N -S --shell", "commands run through sh only if one of them uses shell syntax"},
+    {"compare", "-m -M --min-runs --max-runs", "use --runs N or --time SECONDS"},
+    {"compare", "--export-json", "use --json -o FILE, or --export-csv FILE"},
+    {"compare", "--show-output", "redirect it in the command, as in './program >log 2>&1'"},
     {"top", "-s --sort", "the keys f, o, t and s choose the rows and their order"},
     {"top", "--stdio", "for text, use 'tallyho record' and then 'tallyho report'"},
 };

@@ -40,6 +40,11 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     TRY(keep_text(lines, header, "cpu_level", saved, &level));
     TRY(keep_text(lines, machine, "architecture", saved, &baseline->architecture));
     TRY(keep_text(lines, machine, "cpu", saved, &baseline->cpu));
+    saved->name = saved->command;
+    if (saved_has(header, "name"))
+        TRY(keep_text(lines, header, "name", saved, &saved->name));
+    if (saved_has(header, "input"))
+        TRY(keep_text(lines, header, "input", saved, &saved->input));
     if (saved_has(header, "profiled_event"))
         TRY(keep_text(lines, header, "profiled_event", saved, &saved->functions.event));
     const char *program = saved_text(json_object_object_get(header, "build"), "program");
@@ -159,11 +164,13 @@ static int refuse(tly_error *error, const char *what, const char *then, const ch
 }
 
 int baseline_check(const struct baseline *baseline, const struct candidate *saved,
-                   const char *command, const struct exact_choice *exact, tly_error *error)
+                   const struct candidate *later, const struct exact_choice *exact,
+                   tly_error *error)
 {
     static const char save_again[] = "measure both the same way, or save a new baseline";
     static const char *const switches[] = {"off", "on"};
     const struct exact_choice *then = &baseline->exact;
+    const char *command = later->command;
     struct utsname system = {0};
     uname(&system);
     struct processor_id cpu = processor_of_host();
@@ -194,6 +201,9 @@ int baseline_check(const struct baseline *baseline, const struct candidate *save
                       "a baseline saved with --cpu-level x86-64-v3 holds on any CPU");
     if (strcmp(arguments_of(saved->command), arguments_of(command)) != 0)
         return refuse(error, "arguments are", arguments_of(saved->command), arguments_of(command),
+                      save_again);
+    if (!saved->input != !later->input)
+        return refuse(error, "--input is", saved->input ?: "null", later->input ?: "null",
                       save_again);
     if (!saved->uses_shell && candidate_needs_shell(command))
         return refuse(error, "shell is", "none", CANDIDATE_SHELL,

@@ -20,7 +20,8 @@ int baseline_read(const char *path, struct baseline *baseline, struct candidate 
 /* Refuses, with the cause, if runs of `command` here would not be comparable with the
  * saved ones. */
 int baseline_check(const struct baseline *baseline, const struct candidate *saved,
-                   const char *command, const struct exact_choice *exact, tly_error *error);
+                   const struct candidate *later, const struct exact_choice *exact,
+                   tly_error *error);
 
 /* "x86-64-v3" and so on, or "host". */
 const char *baseline_level_name(enum cpu_level level);

@@ -3,11 +3,13 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "compare/shift.h"
+#include "count/result/moments.h"
 
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <wordexp.h>
 
 /* Those such as echo, test and true are left out, for programs of their names do the same. */
@@ -126,19 +128,31 @@ static int fail_run(const struct candidate *candidate, int status, int complaint
     return code;
 }
 
+/* Each run opens it anew, so a pipe would feed only the first. */
+static int open_input(const char *path, tly_error *error)
+{
+    struct stat status;
+    if (!stat(path, &status) && (S_ISFIFO(status.st_mode) || S_ISDIR(status.st_mode)))
+        return FAIL(error, EINVAL, "the input %s is a %s; give a file that each run can read anew",
+                    path, S_ISDIR(status.st_mode) ? "folder" : "pipe");
+    int input = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return input >= 0 ? input : FAIL_SYSTEM(error, errno, "cannot open the input %s", path);
+}
+
 int candidate_run(struct candidate *candidate, const struct measure_request *request,
                   enum run_purpose purpose, tly_error *error)
 {
-    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int input = open_input(candidate->input ?: "/dev/null", error);
+    TRY(input);
     /* grep, tar and cmp skip work when they find that their output is /dev/null. A pipe would make
      * the command wait for its reader, and kill a background job once we had gone. */
     AUTO_CLOSE int discard = open("/dev/zero", O_WRONLY | O_CLOEXEC);
     AUTO_CLOSE int complaints = memfd_create("stderr", MFD_CLOEXEC);
-    if (nothing < 0 || discard < 0 || complaints < 0)
+    if (discard < 0 || complaints < 0)
         return FAIL_SYSTEM(error, errno, "cannot run '%s'", candidate->command);
     struct measure_request own = *request;
     own.target.argv = candidate->argv.items;
-    own.target.launch.streams = (int[]){nothing, discard, complaints};
+    own.target.launch.streams = (int[]){input, discard, complaints};
     if (purpose == RUN_PROFILED || purpose == RUN_ONLY_PROFILED) {
         const struct event *first = request->events->events.items;
         uint64_t counts = event_engine_counts(first, own.exact.simulates);
@@ -159,7 +173,26 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     TRY(code);
     if (outcome.interruption)
         return FAIL(error, EINTR, "interrupted");
-    return outcome.exit_status ? fail_run(candidate, outcome.exit_status, complaints, error) : 0;
+    if (outcome.exit_status && !request->ignores_failure)
+        return fail_run(candidate, outcome.exit_status, complaints, error);
+    if (outcome.exit_status && is_measured) {
+        candidate->failed_runs++;
+        candidate->failed_status = outcome.exit_status;
+    }
+    return 0;
+}
+
+int candidate_run_hook(const struct candidate *candidate, enum hook hook, tly_error *error)
+{
+    const char *command = candidate->hooks[hook] ?: "";
+    if (!command[strspn(command, WHITE_SPACE)])
+        return 0;
+    AUTO(candidate_free) struct candidate helper = {0};
+    AUTO(event_list_free) struct event_list events = {0};
+    TRY(candidate_set_command(&helper, command, true, error));
+    TRY(event_list_parse(&events, "duration_time", NULL, error));
+    return candidate_run(&helper, &(struct measure_request){.events = &events}, RUN_UNMEASURED,
+                         error);
 }
 
 struct series *candidate_series(const struct candidate *candidate, const char *event)
@@ -185,12 +218,24 @@ double series_median(const struct series *series)
     return copy ? median_of(memcpy(copy, series->values.items, size), series->values.count) : NAN;
 }
 
+struct summary series_summary(const struct series *series)
+{
+    if (series->missing)
+        return (struct summary){NAN, NAN, NAN, NAN, NAN};
+    struct moments moments = {0};
+    ARRAY_EACH (value, &series->values)
+        moments_add(&moments, *value);
+    double stddev = moments.n > 1 ? moments_spread(&moments, false).stddev : NAN;
+    return (struct summary){series_median(series), moments.mean, stddev, moments.min, moments.max};
+}
+
 void candidate_free(struct candidate *candidate)
 {
     ARRAY_EACH (series, &candidate->series)
         array_free(&series->values);
     array_free(&candidate->series);
     array_free(&candidate->argv);
+    array_free(&candidate->parameters);
     changes_free(&candidate->changes);
     function_counts_free(&candidate->functions);
     intern_free(&candidate->strings);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compare/changes.h"
+#include "compare/parameters.h"
 #include "measure/measure.h"
 
 #define CANDIDATE_SHELL "/bin/sh"
@@ -16,10 +17,25 @@ struct series {
     ARRAY(double) values;
 };
 
+/* Shell commands that run around a command, and are not measured. */
+enum hook {
+    HOOK_SETUP,
+    HOOK_PREPARE,
+    HOOK_CONCLUDE,
+    HOOK_CLEANUP,
+    HOOK_KINDS
+};
+
 /* A zeroed one is empty. */
 struct candidate {
     const char *command;
-    bool uses_shell;
+    const char *name;              /* for output: the user's name for it, or else the command */
+    const char *input;             /* the path of its standard input, or NULL */
+    const char *hooks[HOOK_KINDS]; /* each may be NULL */
+    parameter_values parameters;
+    bool uses_shell, needs_cleanup;
+    size_t failed_runs; /* of the measured ones, if failures are ignored */
+    int failed_status;  /* of the last of those */
     ARRAY(char *) argv;
     ARRAY(struct series) series;
     struct function_counts functions; /* of an exact run */
@@ -40,14 +56,23 @@ enum run_purpose {
     RUN_ONLY_PROFILED
 };
 
-/* Runs it once, with no input and its output discarded. If the command fails, the error quotes the
- * end of its standard error. An interrupted run gives -EINTR. */
+/* Runs it once, with its output discarded. If the command fails, the error quotes the end
+ * of its standard error. An interrupted run gives -EINTR. */
 int candidate_run(struct candidate *candidate, const struct measure_request *request,
                   enum run_purpose purpose, tly_error *error);
+/* Does nothing if it has no such hook. */
+int candidate_run_hook(const struct candidate *candidate, enum hook hook, tly_error *error);
 
 struct series *candidate_series(const struct candidate *candidate, const char *event);
 /* Whether it is an exact count, and was the same in two or more runs. */
 bool series_repeats_exactly(const struct series *series);
 /* NaN if memory ran out. */
 double series_median(const struct series *series);
+
+/* All are NaN if some run had no value, and so is the `stddev` of one run. */
+struct summary {
+    double median, mean, stddev, min, max;
+};
+
+struct summary series_summary(const struct series *series);
 void candidate_free(struct candidate *candidate);

@@ -11,12 +11,34 @@ enum {
     ROUNDS_TO_SAVE = 40 /* more narrow no interval, for the drift between two days is larger */
 };
 
-static int run_helper(struct candidate *helper, tly_error *error)
+static bool share_hook(const struct candidate *a, const struct candidate *b, enum hook hook)
 {
-    AUTO(event_list_free) struct event_list events = {0};
-    TRY(helper ? event_list_parse(&events, "duration_time", NULL, error) : 0);
-    struct measure_request request = {.events = &events};
-    return helper ? candidate_run(helper, &request, RUN_UNMEASURED, error) : 0;
+    return !strcmp(a->hooks[hook] ?: "", b->hooks[hook] ?: "");
+}
+
+int comparison_clean_up(struct comparison *comparison, tly_error *error)
+{
+    ARRAY_EACH (candidate, &comparison->candidates) {
+        if (!candidate->needs_cleanup)
+            continue;
+        ARRAY_EACH (other, &comparison->candidates)
+            other->needs_cleanup &= !share_hook(candidate, other, HOOK_CLEANUP);
+        TRY(candidate_run_hook(candidate, HOOK_CLEANUP, error));
+    }
+    return 0;
+}
+
+/* One command's setup may undo another's, as when each checks out a commit. So it runs again
+ * whenever a different one has run since. */
+static int set_up(struct comparison *comparison, struct candidate *candidate, tly_error *error)
+{
+    if (!comparison->set_up || !share_hook(comparison->set_up, candidate, HOOK_SETUP)) {
+        TRY(comparison_clean_up(comparison, error));
+        TRY(candidate_run_hook(candidate, HOOK_SETUP, error));
+    }
+    comparison->set_up = candidate;
+    candidate->needs_cleanup = true;
+    return 0;
 }
 
 /* A new order each round makes any effect of going first or last a part of the noise. */
@@ -33,9 +55,11 @@ static int run_round(struct comparison *comparison, const struct comparison_opti
         order[other] = first + i;
     }
     for (size_t i = 0; i < count; i++) {
-        TRY(run_helper(options->prepare, error));
-        TRY(candidate_run(&comparison->candidates.items[order[i]], &options->request, purpose,
-                          error));
+        struct candidate *candidate = &comparison->candidates.items[order[i]];
+        TRY(set_up(comparison, candidate, error));
+        TRY(candidate_run_hook(candidate, HOOK_PREPARE, error));
+        TRY(candidate_run(candidate, &options->request, purpose, error));
+        TRY(candidate_run_hook(candidate, HOOK_CONCLUDE, error));
     }
     return 0;
 }
@@ -138,7 +162,7 @@ static int run_rounds(struct comparison *comparison, const struct comparison_opt
     uint64_t random = clock_now_ns();
     comparison->is_exact = measure_is_exact(&options->request);
     comparison->model = exact_model_of(&options->request.exact);
-    TRY(run_helper(options->setup, error));
+    TRY(set_up(comparison, ARRAY_LAST(&comparison->candidates), error));
     uint64_t started_ns = clock_now_ns();
     for (uint64_t i = 0; i < options->warm_ups; i++)
         TRY(run_round(comparison, options, RUN_UNMEASURED, &random, error));

@@ -9,9 +9,8 @@ struct comparison_options {
     bool needs_whole_counts;        /* those must miss no work, for a gate or a baseline */
 
     uint64_t warm_ups;
-    uint64_t rounds;                   /* a fixed number, or 0 for as many as needed */
-    uint64_t time_ns;                  /* 0 is ten seconds, or as long as an interval needs */
-    struct candidate *setup, *prepare; /* run once, and before every run; either may be NULL */
+    uint64_t rounds;  /* a fixed number, or 0 for as many as needed */
+    uint64_t time_ns; /* 0 is ten seconds, or as long as an interval needs */
     /* After each round, with the share of the budget that is spent. May be NULL. */
     void (*on_progress)(size_t rounds, double share);
 };
@@ -23,12 +22,15 @@ struct comparison {
     struct verdict_rules rules; /* if not paired, the first candidate is a saved one */
     size_t rounds;
     const struct named_model *model; /* that simulated the runs, or NULL */
+    const struct candidate *set_up;  /* whose setup is in place, or NULL */
     bool is_exact, was_interrupted;
 };
 
 /* With one candidate it only measures, as for a baseline. */
 int comparison_run(struct comparison *comparison, const struct comparison_options *options,
                    tly_error *error);
+/* Runs the cleanup of the commands that have run. It is due even if comparison_run failed. */
+int comparison_clean_up(struct comparison *comparison, tly_error *error);
 /* The judgements of the candidate at that index, which is 1 or more. */
 const struct judgement *comparison_judgements(const struct comparison *comparison, size_t place,
                                               size_t *count);

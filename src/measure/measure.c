@@ -206,7 +206,8 @@ static int run_once(const struct measure_request *request, const struct measure_
     TRY(counting_finish(&run.counting, error));
     outcome->interruption = target->interruption;
     TRY(sink->totals ? send_totals(&run, error) : 0);
-    if (run.engine && request->exact.profiled_counts && !target_exit_status(target))
+    if (run.engine && request->exact.profiled_counts &&
+        (request->ignores_failure || !target_exit_status(target)))
         TRY(send_profile(run.engine, sink, error));
     outcome->exit_status = target_exit_status(target);
     outcome->is_status_lost = target->launch.is_lost;

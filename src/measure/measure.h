@@ -41,6 +41,7 @@ struct measure_request {
     uint64_t interval_ns;       /* or 0 */
     uint64_t limit_ns;          /* after which the target is told to end; or 0 */
     const char *before, *after; /* shell commands to run around each run, or NULL */
+    bool ignores_failure;       /* a command that fails is profiled too */
     struct trigger_options triggers;
     struct exact_choice exact;
     struct multiplex_options multiplexing; /* MULTIPLEX_NONE runs the command once for each set */

@@ -48,7 +48,7 @@ def test_runs_are_shuffled_between_their_set_up(tallyho, folder):
         (["true", "echo out of luck >&2; exit 3"], "status 3\n         it said: out of luck"),
         (["true", "no-such-program"], "cannot run no-such-program"),
         (["true", "echo 'open"], "quotes"),
-        (["true"], "2 to 26 commands"),
+        ([], "give the command to measure"),
         (["-e", "cs:u", "true", "true"], "cannot count cs:u"),
         (["-r", "3", "--fail-above", "1", "true", "true"], "too few runs"),
         (["-r", "1", "-o", "/dev/full", "true", "true"], "No space"),

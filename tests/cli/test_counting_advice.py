@@ -15,8 +15,7 @@ from harness import BUILD
     ("compare --catalog . true true", "without -e"),
     ("compare --runs 3 --time 1 true true", "--time has no effect"),
     ("compare --exact --margin 2 true true", "--margin has no effect"),
-    ("compare --save base.json --json true", "something to compare with"),
-    ("compare --save base.json -o out true", "something to compare with"),
+    ("compare --save base.json --margin 2 true", "something to compare with"),
 ])
 def test_an_option_with_no_effect_is_refused(tallyho, typed, answer):
     status = 125 if typed.startswith("stat") else 2

@@ -46,7 +46,8 @@ static void compare_baselines(struct cursor input)
     const char *path = fuzz_write_file("scratch/baseline", fuzz_part(&input));
     if (!fuzz_accepts(baseline_read(path, &how, &saved, &fuzz_error)))
         return;
-    fuzz_accepts(baseline_check(&how, &saved, "./program input", &how.exact, &fuzz_error));
+    struct candidate now = {.command = "./program input"};
+    fuzz_accepts(baseline_check(&how, &saved, &now, &how.exact, &fuzz_error));
     if (!fuzz_accepts(baseline_read(fuzz_write_file(path, input), &how, &later, &fuzz_error)))
         return;
     ARRAY_EACH (series, &later.series)

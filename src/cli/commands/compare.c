@@ -1,6 +1,8 @@
 #include "base/scope.h"
 
 #include "cli/catalog_options.h"
+#include "cli/compare/commands.h"
+#include "cli/compare/outputs.h"
 #include "cli/exact_options.h"
 #include "os/clock.h"
 #include "os/file/output_file.h"
@@ -11,8 +13,7 @@
 #include <math.h>
 
 enum {
-    EXIT_PAST_LIMIT = 1,
-    MOST_COMMANDS = 26
+    EXIT_PAST_LIMIT = 1
 };
 
 struct given_number {
@@ -24,8 +25,9 @@ struct settings {
     text_list events;
     struct catalog catalog;
     struct given_number fail_above, margin, seconds, warm_ups;
-    const char *setup, *prepare, *save, *baseline, *markdown, *output;
-    bool json;
+    const char *save, *baseline;
+    struct command_settings commands;
+    struct outputs outputs;
     struct comparison_options comparison;
 };
 
@@ -47,8 +49,8 @@ static const struct command_option options[] = {
     {"runs", 'r', "N", option_count, FIELD(comparison.rounds), "run each command exactly N times"},
     {"warmup", 'w', "N", parse_given, FIELD(warm_ups),
      "first run each N times unmeasured (default 1)"},
-    {"setup", 0, "COMMAND", option_text, FIELD(setup), "run COMMAND once, before the first run"},
-    {"prepare", 0, "COMMAND", option_text, FIELD(prepare), "run COMMAND before every run"},
+    {"ignore-failure", 'i', NULL, option_flag, FIELD(comparison.request.ignores_failure),
+     "also measure runs that exit with an error"},
     {"margin", 0, "PERCENT", parse_given, FIELD(margin),
      "treat smaller differences as the same (default 1)"},
     {0},
@@ -59,9 +61,6 @@ static const struct command_option gate_options[] = {
      "exit 1 if B is certainly more than PERCENT worse"},
     {"save", 0, "FILE", option_text, FIELD(save), "save the last command's runs as a baseline"},
     {"baseline", 0, "FILE", option_text, FIELD(baseline), "compare with a saved baseline"},
-    {"markdown", 0, "FILE", option_text, FIELD(markdown), "also write a summary in Markdown"},
-    {"json", 'j', NULL, option_flag, FIELD(json), "write one JSON object per line"},
-    {"output", 'o', "FILE", option_text, FIELD(output), "write to FILE instead of standard output"},
     {0},
 };
 
@@ -71,18 +70,15 @@ struct job {
     struct event_list events;
     struct baseline how;
     struct comparison comparison;
-    struct candidate setup, prepare;
-    struct output_file results, summary, saved;
+    struct output_file saved;
 };
 
 static void job_free(struct job *job)
 {
     output_file_close(&job->saved);
-    output_file_close(&job->results);
-    output_file_close(&job->summary);
-    candidate_free(&job->setup);
-    candidate_free(&job->prepare);
+    outputs_close(&job->settings->outputs);
     comparison_free(&job->comparison);
+    commands_free(&job->settings->commands);
     event_list_free(&job->events);
     array_free(&job->settings->events);
     catalog_free(&job->settings->catalog);
@@ -90,37 +86,16 @@ static void job_free(struct job *job)
 
 static int add_commands(struct job *job, char **commands, tly_error *error)
 {
-    const struct settings *settings = job->settings;
-    size_t count = 0, saved = settings->baseline != NULL;
-    bool uses_shell = false;
-    for (; commands[count]; count++) {
-        if (commands[count][0] == '-')
-            return FAIL(error, EINVAL, "put each command in quotes, along with its arguments");
-        uses_shell |= candidate_needs_shell(commands[count]);
-    }
-    if (!count && (saved || settings->save))
-        return FAIL(error, EINVAL, "give the command to measure too, in quotes");
-    if (!count || (count == 1 && !settings->save && !saved) || count + saved > MOST_COMMANDS) {
-        int code = FAIL(error, EINVAL, "give 2 to %d commands, or one with --save or --baseline",
-                        MOST_COMMANDS);
-        error_hint(error, "each goes in quotes: tallyho compare './old input' './new input'");
-        return code;
-    }
-    if (count + saved == 1 && (settings->fail_above.is_given || settings->margin.is_given ||
-                               settings->markdown || settings->json || settings->output))
-        return FAIL(
-            error, EINVAL,
-            "--fail-above, --margin, --markdown, --json and -o need something to compare with");
+    struct settings *settings = job->settings;
+    if (settings->baseline && !ARRAY_PUSH(&job->comparison.candidates, (struct candidate){0}))
+        return FAIL_MEMORY(error);
+    TRY(commands_add(&settings->commands, commands, &job->comparison, error));
+    if (job->comparison.candidates.count == 1 &&
+        (settings->fail_above.is_given || settings->margin.is_given))
+        return FAIL(error, EINVAL, "--fail-above and --margin need something to compare with");
     if (settings->seconds.is_given && settings->comparison.rounds)
         return FAIL(error, EINVAL,
                     "--time has no effect with --runs, which fixes the number of runs");
-    for (size_t i = 0; i < saved + count; i++) {
-        if (!ARRAY_PUSH(&job->comparison.candidates, (struct candidate){0}))
-            return FAIL_MEMORY(error);
-        if (i >= saved)
-            TRY(candidate_set_command(ARRAY_LAST(&job->comparison.candidates), commands[i - saved],
-                                      uses_shell, error));
-    }
     return 0;
 }
 
@@ -142,7 +117,7 @@ static int use_baseline(struct job *job, tly_error *error)
     if (!settings->events.count && then.events[0] && !ARRAY_PUSH(&settings->events, then.events))
         return FAIL_MEMORY(error);
     for (size_t i = 1; i < job->comparison.candidates.count; i++) {
-        TRY(baseline_check(&then, saved, saved[i].command, exact, error));
+        TRY(baseline_check(&then, saved, &saved[i], exact, error));
         TRY(candidate_set_command(&saved[i], saved[i].command, saved->uses_shell, error));
     }
     return 0;
@@ -209,7 +184,7 @@ static double given_or(struct given_number number, double otherwise)
     return number.is_given ? number.value : otherwise;
 }
 
-static int plan_comparison(struct job *job, tly_error *error)
+static void plan_comparison(struct job *job)
 {
     struct settings *settings = job->settings;
     struct comparison_options *comparison = &settings->comparison;
@@ -222,30 +197,14 @@ static int plan_comparison(struct job *job, tly_error *error)
     comparison->time_ns =
         settings->seconds.is_given ? (uint64_t)(settings->seconds.value * NS_PER_SECOND) + 1 : 0;
     comparison->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-    comparison->setup = settings->setup ? &job->setup : NULL;
-    comparison->prepare = settings->prepare ? &job->prepare : NULL;
-    TRY(settings->setup ? candidate_set_command(&job->setup, settings->setup, true, error) : 0);
-    return settings->prepare ? candidate_set_command(&job->prepare, settings->prepare, true, error)
-                             : 0;
 }
 
 static int open_outputs(struct job *job, tly_error *error)
 {
-    const struct settings *settings = job->settings;
-    TRY(output_file_open(&job->results, settings->output ?: "-", OUTPUT_RESULTS, error));
-    TRY(settings->markdown
-            ? output_file_open(&job->summary, settings->markdown, OUTPUT_RESULTS, error)
-            : 0);
+    struct settings *settings = job->settings;
+    bool only_saves = settings->save && job->comparison.candidates.count == 1;
+    TRY(outputs_open(&settings->outputs, only_saves, error));
     return settings->save ? output_file_open(&job->saved, settings->save, OUTPUT_WHOLE, error) : 0;
-}
-
-static int write_to(struct output_file *file, void (*write)(FILE *, const struct comparison *),
-                    const struct comparison *comparison, tly_error *error)
-{
-    if (!file->out || comparison->candidates.count == 1)
-        return 0;
-    write(file->out, comparison);
-    return output_file_finish(file, error);
 }
 
 /* Runs that were cut short, or that failed the gate, must not become the new standard. */
@@ -261,39 +220,26 @@ static int save(struct job *job, bool has_failed, tly_error *error)
     return 0;
 }
 
-static int run(void *context, char **operands, tly_error *error)
+/* Returns the exit status, or an error. */
+static int run_and_report(struct job *job, tly_error *error)
 {
-    AUTO(job_free) struct job job = {context};
-    const struct settings *settings = job.settings;
-    TRY(add_commands(&job, operands, error));
-    struct exact_choice *exact = &job.settings->comparison.request.exact;
-    if (settings->baseline)
-        TRY(use_baseline(&job, error));
-    else if (exact->is_explicit)
-        pin_choice_complete(&exact->pinned, (struct pins){PIN_ALL});
-    TRY(choose_events(&job, error));
-    TRY(plan_comparison(&job, error));
-    TRY(open_outputs(&job, error));
-    limits_raise_files();
-    TRY(interrupt_catch(error));
-    int code = comparison_run(&job.comparison, &settings->comparison, error);
+    struct settings *settings = job->settings;
+    int code = comparison_run(&job->comparison, &settings->comparison, error);
     if (settings->comparison.on_progress)
         fputs("\r\033[K", stderr);
     TRY(code);
     *error = (tly_error){0};
-    TRY(write_to(&job.results, settings->json ? comparison_write_json : comparison_write_text,
-                 &job.comparison, error));
-    TRY(write_to(&job.summary, comparison_write_markdown, &job.comparison, error));
+    TRY(outputs_write(&settings->outputs, &job->comparison, error));
     bool has_failed = false, has_interval = true;
-    ARRAY_EACH (judgement, &job.comparison.judgements) {
+    ARRAY_EACH (judgement, &job->comparison.judgements) {
         has_failed |= judgement->fails;
         has_interval &= !judgement->decides || judgement->low > 0 || isfinite(judgement->high) ||
                         judgement->ratio == 0;
     }
-    TRY(settings->save ? save(&job, has_failed, error) : 0);
+    TRY(settings->save ? save(job, has_failed, error) : 0);
     if (has_failed)
         return EXIT_PAST_LIMIT;
-    if (job.comparison.was_interrupted)
+    if (job->comparison.was_interrupted)
         return FAIL(error, EINTR, "interrupted");
     if (!has_interval && settings->fail_above.is_given)
         return FAIL(error, ENODATA,
@@ -301,17 +247,36 @@ static int run(void *context, char **operands, tly_error *error)
     return 0;
 }
 
+static int run(void *context, char **operands, tly_error *error)
+{
+    AUTO(job_free) struct job job = {context};
+    TRY(add_commands(&job, operands, error));
+    TRY(job.settings->baseline ? use_baseline(&job, error) : 0);
+    TRY(choose_events(&job, error));
+    plan_comparison(&job);
+    TRY(open_outputs(&job, error));
+    limits_raise_files();
+    TRY(interrupt_catch(error));
+    int status = run_and_report(&job, error);
+    /* After the report, so that a cleanup that fails loses no results and hides no other error. */
+    int code = comparison_clean_up(&job.comparison, status < 0 ? NULL : error);
+    return status < 0 ? status : code ?: status;
+}
+
 const struct command compare_command = {
     .name = "compare",
     .summary = "Tell whether one command is faster than another, or than a saved baseline",
-    .usage = "[OPTION]... 'COMMAND A' 'COMMAND B'...",
+    .usage = "[OPTION]... 'COMMAND A' ['COMMAND B']...",
     .examples = "  tallyho compare './old input' './new input'\n"
+                "  tallyho compare -L level 1,6,9 --input data 'gzip -{level}'\n"
                 "  tallyho compare --simulate './old input' './new input'\n"
                 "  tallyho compare --cpu-level x86-64-v3 --save base.json './program input'\n"
                 "  tallyho compare --baseline base.json --fail-above 1 './program input'\n",
     .groups = {{"Running", options, 0},
+               {"Commands", commands_options, FIELD(commands)},
                {"Exact counts", exact_options, FIELD(comparison.request.exact)},
-               {"Gate and output", gate_options, 0},
+               {"Gate", gate_options, 0},
+               {"Output", outputs_options, FIELD(outputs)},
                {"Catalog", catalog_options, FIELD(catalog)}},
     .settings_size = sizeof(struct settings),
     .failure_status = EXIT_ERROR,

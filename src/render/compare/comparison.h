@@ -8,6 +8,7 @@
 
 void comparison_write_text(FILE *out, const struct comparison *comparison);
 void comparison_write_markdown(FILE *out, const struct comparison *comparison);
+void comparison_write_csv(FILE *out, const struct comparison *comparison);
 void comparison_write_json(FILE *out, const struct comparison *comparison);
 
 /* Saves a candidate's runs. Only the `exact` and `events` of `how` are used. */

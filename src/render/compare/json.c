@@ -5,6 +5,7 @@
 #include "target/launch.h"
 
 #include <limits.h>
+#include <string.h>
 
 static void write_paths(struct json *json, const struct changes *changes)
 {
@@ -18,6 +19,48 @@ static void write_paths(struct json *json, const struct changes *changes)
     }
 }
 
+static void write_command(struct json *json, const struct candidate *candidate)
+{
+    json_string(json, "command", candidate->command);
+    if (strcmp(candidate->name, candidate->command) != 0)
+        json_string(json, "name", candidate->name);
+    if (candidate->failed_runs)
+        json_unsigned(json, "failed_runs", candidate->failed_runs);
+    if (!candidate->parameters.count)
+        return;
+    JSON_OBJECT(json, "parameters");
+    ARRAY_EACH (parameter, &candidate->parameters)
+        json_string(json, parameter->name, parameter->value);
+}
+
+static void write_origin(struct json *json, const struct series *series,
+                         const struct named_model *model)
+{
+    json_string(json, "unit", series->unit);
+    json_string(json, "source", tly_source_name(series->source));
+    if (model && series->source == TLY_SOURCE_SIMULATED)
+        json_string(json, "model", model->label);
+    json_unsigned(json, "n", series->values.count);
+}
+
+static void write_summary(FILE *out, const struct candidate *only, const struct series *series,
+                          const struct named_model *model)
+{
+    struct summary summary = series_summary(series);
+    struct json json = {out};
+    JSON_OBJECT(&json, NULL);
+    json_string(&json, "event", series->event);
+    write_command(&json, only);
+    json_real(&json, "median", summary.median);
+    json_real(&json, "mean", summary.mean);
+    json_real(&json, "stddev", summary.stddev);
+    json_real(&json, "min", summary.min);
+    json_real(&json, "max", summary.max);
+    if (series->missing || series->partial)
+        json_string(&json, "reason", series->missing ?: series->partial);
+    write_origin(&json, series, model);
+}
+
 static void write_judgement(FILE *out, const struct candidate *later,
                             const struct judgement *judgement, const struct named_model *model)
 {
@@ -25,7 +68,7 @@ static void write_judgement(FILE *out, const struct candidate *later,
     struct json json = {out};
     JSON_OBJECT(&json, NULL);
     json_string(&json, "event", judgement->b->event);
-    json_string(&json, "command", later->command);
+    write_command(&json, later);
     json_real(&json, "ratio", judgement->ratio);
     json_real(&json, "low", judgement->low);
     json_real(&json, "high", judgement->high);
@@ -39,11 +82,7 @@ static void write_judgement(FILE *out, const struct candidate *later,
         if (judgement->a->partial || judgement->b->partial)
             json_string(&json, "reason", judgement->a->partial ?: judgement->b->partial);
     }
-    json_string(&json, "unit", judgement->b->unit);
-    json_string(&json, "source", tly_source_name(judgement->b->source));
-    if (model && judgement->b->source == TLY_SOURCE_SIMULATED)
-        json_string(&json, "model", model->label);
-    json_unsigned(&json, "n", judgement->b->values.count);
+    write_origin(&json, judgement->b, model);
     if (later->changes.functions.count && judgement->b->is_profiled) {
         JSON_ARRAY(&json, "functions");
         ARRAY_EACH (change, &later->changes.functions) {
@@ -58,6 +97,10 @@ static void write_judgement(FILE *out, const struct candidate *later,
 
 void comparison_write_json(FILE *out, const struct comparison *comparison)
 {
+    const struct candidate *first = comparison->candidates.items;
+    if (comparison->candidates.count == 1)
+        ARRAY_EACH (series, &first->series)
+            write_summary(out, first, series, comparison->model);
     for (size_t position = 1, count; position < comparison->candidates.count; position++) {
         const struct judgement *judgements = comparison_judgements(comparison, position, &count);
         for (size_t i = 0; i < count; i++)
@@ -105,7 +148,9 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
     json_string(&json, "format", BASELINE_FORMAT);
     json_unsigned(&json, "version", BASELINE_FORMAT_VERSION);
     json_string(&json, "tallyho", TLY_VERSION);
-    json_string(&json, "command", candidate->command);
+    write_command(&json, candidate);
+    if (candidate->input)
+        json_string(&json, "input", candidate->input);
     json_string(&json, "events", how->events);
     json_bool(&json, "exact", how->exact.is_explicit);
     json_string(&json, "cpu_level", baseline_level_name(how->exact.cpu_level));

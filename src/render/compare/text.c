@@ -20,7 +20,7 @@ enum {
 
 static struct long_text amount(const struct series *series, double value)
 {
-    if (series->missing)
+    if (series->missing || isnan(value))
         return text_format("-");
     if (!strcmp(series->unit, "ns"))
         return text_format("%.3f ms", value / NS_PER_MS);
@@ -66,9 +66,12 @@ static struct long_text interval(const struct judgement *judgement)
     return text_format("too few runs");
 }
 
-static int letter_of(size_t position)
+/* A to Z, and then AA, AB and so on. */
+static struct short_text label_of(size_t position)
 {
-    return (int)('A' + position);
+    char last = (char)('A' + position % 26);
+    return position < 26 ? (struct short_text){{last}}
+                         : (struct short_text){{(char)('A' + position / 26 - 1), last}};
 }
 
 static void write_bars(FILE *out, const struct series *series, double low, double high)
@@ -105,7 +108,7 @@ static void write_plot(FILE *out, const struct comparison *comparison)
     const struct series *series = NULL;
     for (size_t position = 0; position < comparison->candidates.count; position++) {
         series = candidate_series(&comparison->candidates.items[position], event);
-        fprintf(out, "%s %c │", position ? "" : "\n", letter_of(position));
+        fprintf(out, "%s%2s │", position ? "" : "\n", label_of(position).text);
         write_bars(out, series, low, high);
         text_print(out, "│ %s\n", position ? "" : event);
     }
@@ -147,6 +150,29 @@ static const char *profiled_name(const struct candidate *candidate)
     return candidate->functions.event ?: "Instructions";
 }
 
+static int width_of_events(const struct candidate *candidate)
+{
+    int width = 0;
+    ARRAY_EACH (series, &candidate->series)
+        width = MAX(width, (int)strlen(series->event));
+    return width;
+}
+
+/* For a command that has nothing to be compared with. */
+static void write_summary(FILE *out, const struct candidate *only)
+{
+    struct text_table table = {
+        out, {{1, -width_of_events(only)}, {1, 14}, {1, 14}, {1, 12}, {1, 14}, {1, 14}}};
+    fputc('\n', out);
+    TABLE_ROW(&table, "", "median", "mean", "std. dev.", "min", "max");
+    ARRAY_EACH (series, &only->series) {
+        struct summary of = series_summary(series);
+        TABLE_ROW(&table, series->event, amount(series, of.median).text,
+                  amount(series, of.mean).text, amount(series, of.stddev).text,
+                  amount(series, of.min).text, amount(series, of.max).text);
+    }
+}
+
 static void write_table(FILE *out, const struct comparison *comparison, size_t position)
 {
     static const char *const colours[] = {[VERDICT_INCONCLUSIVE] = "\033[33m",
@@ -155,13 +181,11 @@ static void write_table(FILE *out, const struct comparison *comparison, size_t p
                                           [VERDICT_WORSE] = "\033[1;31m"};
     size_t count;
     const struct judgement *judgements = comparison_judgements(comparison, position, &count);
-    int width = 0;
-    for (size_t i = 0; i < count; i++)
-        width = MAX(width, (int)strlen(judgements[i].b->event));
+    int width = width_of_events(&comparison->candidates.items[position]);
     struct text_table table = {
         out, {{1, -width}, {1, 15}, {1, 15}, {1, 10}, {2, comparison->model ? -32 : -22}, {1}}};
     fputc('\n', out);
-    TABLE_ROW(&table, "", "A", FORMATTED("%c", letter_of(position)), "change", "95% interval");
+    TABLE_ROW(&table, "", "A", label_of(position).text, "change", "95% interval");
     for (const struct judgement *each = judgements; each < judgements + count; each++) {
         table.columns[5].colour = table_style_for(out).has_colour ? colours[each->verdict] : NULL;
         TABLE_ROW(
@@ -195,11 +219,13 @@ static void write_table(FILE *out, const struct comparison *comparison, size_t p
 
 static void write_method(FILE *out, const struct comparison *comparison)
 {
-    fprintf(out, "Medians of %zu run%s%s.", comparison->rounds, comparison->rounds == 1 ? "" : "s",
+    bool compares = comparison->candidates.count > 1;
+    fprintf(out, "%s %zu run%s%s.", compares ? "Medians of" : "From", comparison->rounds,
+            comparison->rounds == 1 ? "" : "s",
             comparison->was_interrupted ? ", until interrupted" : "");
     if (comparison->model)
         fprintf(out, " Simulated by the model %s.", comparison->model->label);
-    if (!comparison->is_exact || comparison->model)
+    if (compares && (!comparison->is_exact || comparison->model))
         fprintf(out, " The verdict 'same' means within %g%%%s.", 100 * comparison->rules.margin,
                 comparison->model ? ", for a simulated count" : "");
     if (isfinite(comparison->rules.fail_above))
@@ -218,20 +244,31 @@ static const struct series *first_partial(const struct candidate *candidate)
     return NULL;
 }
 
+static struct long_text failures(const struct candidate *candidate)
+{
+    return text_format("failed in %zu run%s, the last time with status %d", candidate->failed_runs,
+                       candidate->failed_runs == 1 ? "" : "s", candidate->failed_status);
+}
+
 void comparison_write_text(FILE *out, const struct comparison *comparison)
 {
     for (size_t position = 0; position < comparison->candidates.count; position++)
-        text_print(out, " %c  %s%s\n", letter_of(position),
-                   comparison->candidates.items[position].command,
+        text_print(out, "%2s  %s%s\n", label_of(position).text,
+                   comparison->candidates.items[position].name,
                    position || comparison->rules.is_paired ? "" : "  (the baseline)");
     for (size_t position = 1; position < comparison->candidates.count; position++)
         write_table(out, comparison, position);
+    if (comparison->candidates.count == 1)
+        write_summary(out, comparison->candidates.items);
     write_plot(out, comparison);
     for (size_t position = 0; position < comparison->candidates.count; position++) {
-        const struct series *series = first_partial(&comparison->candidates.items[position]);
+        const struct candidate *candidate = &comparison->candidates.items[position];
+        const struct series *series = first_partial(candidate);
         if (series)
-            text_print(out, "\n %c's %s is %s\n", letter_of(position), series->event,
+            text_print(out, "\n %s's %s is %s\n", label_of(position).text, series->event,
                        series->partial);
+        if (candidate->failed_runs)
+            fprintf(out, "\n %s %s.\n", label_of(position).text, failures(candidate).text);
     }
     fputs("\n ", out);
     write_method(out, comparison);
@@ -252,9 +289,9 @@ static void write_markdown_table(FILE *out, const struct comparison *comparison,
 {
     const struct candidate *later = &comparison->candidates.items[position];
     fputs("### ", out);
-    write_code(out, later->command);
+    write_code(out, later->name);
     fputs(comparison->rules.is_paired ? " against " : " against the baseline of ", out);
-    write_code(out, comparison->candidates.items->command);
+    write_code(out, comparison->candidates.items->name);
     fputs("\n\n| Event | Before | After | Change | 95% interval | Verdict "
           "|\n|---|--:|--:|--:|---|---|\n",
           out);
@@ -285,8 +322,27 @@ static void write_markdown_table(FILE *out, const struct comparison *comparison,
     fputc('\n', out);
 }
 
+static void write_markdown_summary(FILE *out, const struct candidate *only)
+{
+    fputs("### ", out);
+    write_code(out, only->name);
+    fputs("\n\n| Event | Median | Mean | Std. dev. | Min | Max |\n|---|--:|--:|--:|--:|--:|\n",
+          out);
+    ARRAY_EACH (series, &only->series) {
+        struct summary of = series_summary(series);
+        fputs("| ", out);
+        write_code(out, series->event);
+        fprintf(out, " | %s | %s | %s | %s | %s |\n", amount(series, of.median).text,
+                amount(series, of.mean).text, amount(series, of.stddev).text,
+                amount(series, of.min).text, amount(series, of.max).text);
+    }
+    fputc('\n', out);
+}
+
 void comparison_write_markdown(FILE *out, const struct comparison *comparison)
 {
+    if (comparison->candidates.count == 1)
+        write_markdown_summary(out, comparison->candidates.items);
     for (size_t position = 1; position < comparison->candidates.count; position++)
         write_markdown_table(out, comparison, position);
     ARRAY_EACH (candidate, &comparison->candidates) {
@@ -294,10 +350,14 @@ void comparison_write_markdown(FILE *out, const struct comparison *comparison)
         if (series) {
             write_code(out, series->event);
             fputs(" of ", out);
-            write_code(out, candidate->command);
+            write_code(out, candidate->name);
             fputs(" is ", out);
             write_code(out, series->partial);
             fputs("\n\n", out);
+        }
+        if (candidate->failed_runs) {
+            write_code(out, candidate->name);
+            fprintf(out, " %s.\n\n", failures(candidate).text);
         }
     }
     write_method(out, comparison);
