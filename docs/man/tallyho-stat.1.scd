@@ -93,7 +93,7 @@ An option that would have no effect is refused.
 	simulated value has the source *simulated* and the model's label, which *-x*
 	adds as two more columns.
 
-*--cpu-level* *x86-64-v2*|*x86-64-v3*
+*--cpu-level* *x86-64-v2*|*x86-64-v3*|*x86-64-v4*
 	Like *--exact*, and show the program the same CPU on every machine, so that
 	libraries select the same code.
 

@@ -20,6 +20,7 @@ typedef enum tly_cpu_level {
     TLY_CPU_LEVEL_HOST,
     TLY_CPU_LEVEL_X86_64_V2,
     TLY_CPU_LEVEL_X86_64_V3,
+    TLY_CPU_LEVEL_X86_64_V4,
 } tly_cpu_level;
 
 /* Zero it, set `size` to its size, and give `events`, `metrics` or both. Each field means the same

@@ -1,7 +1,7 @@
 #include "cli/exact_options.h"
 
 #define FIELD(name) offsetof(struct exact_choice, name)
-#define LEVELS "x86-64-v2|x86-64-v3"
+#define LEVELS "x86-64-v2|x86-64-v3|x86-64-v4"
 
 static int parse_level(void *field, const char *argument, tly_error *error)
 {

@@ -9,8 +9,10 @@
 
 const char *baseline_level_name(enum cpu_level level)
 {
-    static const char *const names[] = {
-        [CPU_LEVEL_HOST] = "host", [CPU_LEVEL_V2] = "x86-64-v2", [CPU_LEVEL_V3] = "x86-64-v3"};
+    static const char *const names[] = {[CPU_LEVEL_HOST] = "host",
+                                        [CPU_LEVEL_V2] = "x86-64-v2",
+                                        [CPU_LEVEL_V3] = "x86-64-v3",
+                                        [CPU_LEVEL_V4] = "x86-64-v4"};
     return names[level];
 }
 
@@ -59,7 +61,7 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     TRY(saved_model(lines, &baseline->exact.model));
     baseline->exact.simulates = baseline->exact.model.label[0];
     while (strcmp(level, baseline_level_name(baseline->exact.cpu_level)) != 0)
-        if (baseline->exact.cpu_level++ == CPU_LEVEL_V3)
+        if (baseline->exact.cpu_level++ == CPU_LEVEL_V4)
             return saved_lines_fail(lines, "'%s' is not a CPU level", level);
     return 0;
 }

@@ -14,6 +14,14 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
+/* The registers that the kernel saves, as XCR0 has them. */
+static unsigned enabled_state(void)
+{
+    unsigned low;
+    __asm__ volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+    return low;
+}
+
 bool exact_has_cpu_level(enum cpu_level level)
 {
     unsigned eax, ebx, ecx = 0, edx;
@@ -22,7 +30,9 @@ bool exact_has_cpu_level(enum cpu_level level)
     bool has_v3 = (ecx & CPU_V3_FEATURES) == CPU_V3_FEATURES &&
                   __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
                   (ebx & CPU_V3_LEAF_7_FEATURES) == CPU_V3_LEAF_7_FEATURES;
-    return level == CPU_LEVEL_HOST || (has_v2 && (level == CPU_LEVEL_V2 || has_v3));
+    bool has_v4 = has_v3 && (ebx & CPU_V4_LEAF_7_FEATURES) == CPU_V4_LEAF_7_FEATURES &&
+                  (enabled_state() & CPU_V4_STATE) == CPU_V4_STATE;
+    return (int)level <= (!has_v2 ? CPU_LEVEL_HOST : CPU_LEVEL_V2 + has_v3 + has_v4);
 }
 
 /* Copies the path of the file that this code is in: the command, or the shared library. */
@@ -161,6 +171,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->version = ARENA_VERSION;
     arena->slab_count = opened->slab_count;
     arena->cpu_level = options->cpu_level;
+    arena->shows_virtual_cpu = options->shows_virtual_cpu;
     arena->pins = options->pins;
     arena->regions = options->regions;
     arena->pins_random = options->pins_random;

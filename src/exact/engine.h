@@ -20,6 +20,7 @@ struct exact_options {
     uint64_t wanted_amounts; /* a bit for each enum engine_amount */
     const struct model *model; /* for those that are simulated */
     enum cpu_level cpu_level;
+    bool shows_virtual_cpu; /* even to programs that don't look for counters */
     struct pins pins;
     int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
     /* If there are trees or charges, called when a thread maps a file's code. The

@@ -44,7 +44,8 @@ enum {
 enum cpu_level {
     CPU_LEVEL_HOST,
     CPU_LEVEL_V2,
-    CPU_LEVEL_V3
+    CPU_LEVEL_V3,
+    CPU_LEVEL_V4
 };
 
 /* What those levels need, in the names of <cpuid.h>: leaf 1's ECX, and leaf 7's EBX. */
@@ -52,6 +53,9 @@ enum cpu_level {
     (bit_SSE3 | bit_SSSE3 | bit_CMPXCHG16B | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT)
 #define CPU_V3_FEATURES (bit_FMA | bit_MOVBE | bit_XSAVE | bit_OSXSAVE | bit_AVX | bit_F16C)
 #define CPU_V3_LEAF_7_FEATURES (bit_BMI | bit_AVX2 | bit_BMI2)
+#define CPU_V4_LEAF_7_FEATURES                                                                     \
+    (bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL)
+#define CPU_V4_STATE 0xe0 /* the bits of XCR0 for AVX-512's registers */
 
 /* What one run of a block adds to each count. */
 struct weights {
@@ -251,6 +255,7 @@ struct arena {
     int64_t regions;          /* the answer to ENGINE_CALL_REGIONS, or 0 */
     uint64_t recorded_events; /* a bit for each of the engine's counts that a profile has */
     bool pins_random, keeps_profile, keeps_call_graph, may_pause;
+    bool shows_virtual_cpu;     /* to every program; see translator/linux/virtual_cpu.h */
     bool is_layout_random;      /* as the first translator found it */
     _Atomic uint32_t last_task; /* they are numbered from 1 */
     _Atomic uint32_t last_image;

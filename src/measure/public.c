@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-_Static_assert((int)TLY_CPU_LEVEL_X86_64_V3 == CPU_LEVEL_V3, "the CPU levels are numbered alike");
+_Static_assert((int)TLY_CPU_LEVEL_X86_64_V4 == CPU_LEVEL_V4, "the CPU levels are numbered alike");
 
 struct tly_measurement {
     row_list rows;
@@ -54,7 +54,7 @@ static int measure(tly_measurement *self, char *const *command, const tly_measur
     if (!command || !command[0] || (!options.events && !options.metrics))
         return FAIL(error, EINVAL, "give a command, and events or metrics to count");
     if ((unsigned)options.split > TLY_SPLIT_CPU ||
-        (unsigned)options.cpu_level > TLY_CPU_LEVEL_X86_64_V3)
+        (unsigned)options.cpu_level > TLY_CPU_LEVEL_X86_64_V4)
         return FAIL(error, EINVAL, "the options have an unknown split or CPU level");
     if (forks_register_handlers() < 0)
         return FAIL_MEMORY(error);

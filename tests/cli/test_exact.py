@@ -326,7 +326,7 @@ def test_secrets_stay_random_unless_pinned(tallyho, built):
     assert secrets("--pin-random") == secrets("--pin-random")
 
 
-@pytest.mark.parametrize("level", [2, 3])
+@pytest.mark.parametrize("level", [2, 3, 4])
 def test_cpu_level_is_what_glibc_sees(tallyho, level):
     linker = need("/lib64/ld-linux-x86-64.so.2")
     if f"x86-64-v{level} (supported" not in subprocess.getoutput(f"{linker} --help"):

@@ -6,6 +6,7 @@
 #include "translator/runtime/arena.h"
 #include "translator/runtime/system.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -14,6 +15,8 @@ struct code_file {
     dev_t device;
     ino_t inode;
     struct timespec modified;
+    const char *lacked_text; /* the last that it was searched for in vain */
+    off_t size;
     char path[MAX_PATH_SIZE];
 };
 
@@ -29,7 +32,8 @@ void code_files_add(int fd, uint64_t start, uint64_t end)
     struct stat status;
     if (SYSTEM(fstat, fd, &status))
         return;
-    struct code_file file = {start, end, status.st_dev, status.st_ino, status.st_mtim};
+    struct code_file file = {
+        start, end, status.st_dev, status.st_ino, status.st_mtim, .size = status.st_size};
     if (path_of_descriptor(fd, file.path))
         checked_memory(ARRAY_PUSH(&files, file) ? files.items : NULL);
 }
@@ -85,4 +89,49 @@ void code_files_check(void)
     for (size_t i = files.count; i--;)
         if (report_if_overwritten(&files.items[i]))
             forget(i);
+}
+
+static bool range_has_text(int fd, uint64_t start, uint64_t end, const char *text)
+{
+    static char chunk[1 << 16];
+    long length = strlen(text), size;
+    for (; (size = SYSTEM(pread64, fd, chunk, MIN(sizeof chunk, end - start), start)) >= length;
+         start += size - length + 1) {
+        BORROW_LIBC;
+        if (memmem(chunk, size, text, length))
+            return true;
+    }
+    return false;
+}
+
+static bool file_has_text(struct code_file *file, const char *text)
+{
+    if (file->lacked_text == text)
+        return false;
+    int fd = SYSTEM(open, file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    Elf64_Ehdr header = {0};
+    Elf64_Phdr segment;
+    SYSTEM(pread64, fd, &header, sizeof header, 0);
+    bool is_found = false;
+    for (size_t i = 0; i < header.e_phnum && !is_found; i++) {
+        if (SYSTEM(pread64, fd, &segment, sizeof segment, header.e_phoff + i * sizeof segment) <= 0)
+            break;
+        /* Older linkers put constants with the code, in the first segment. */
+        if (segment.p_type == PT_LOAD && (segment.p_flags == PF_R || !segment.p_offset))
+            is_found =
+                range_has_text(fd, segment.p_offset, segment.p_offset + segment.p_filesz, text);
+    }
+    SYSTEM(close, fd);
+    file->lacked_text = is_found ? NULL : text;
+    return is_found;
+}
+
+bool code_files_have_text(uint64_t address, long least_size, const char *text)
+{
+    HOLD_IMAGE_LOCK;
+    ARRAY_EACH (file, &files)
+        if ((!address || (file->start <= address && address < file->end)) &&
+            file->size >= least_size && file_has_text(file, text))
+            return true;
+    return false;
 }

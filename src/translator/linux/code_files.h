@@ -4,6 +4,7 @@
  * timestamp, and invalidates the counts. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* These two need the lock. */
@@ -14,3 +15,6 @@ void code_files_remove(uint64_t start, uint64_t end);
 long code_files_opened(long fd, long flags);
 /* For when the process is about to lose all its code. */
 void code_files_check(void);
+/* Whether a file of at least that size has the text among its constants: the file whose code is at
+ * the address, or any if that is 0. It is called without the lock. */
+bool code_files_have_text(uint64_t address, long least_size, const char *text);

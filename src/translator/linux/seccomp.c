@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-bool seccomp_forbids_translator;
+bool seccomp_forbids_translator, seccomp_forbids_substitutes;
 
 /* The calls of the translator and its dynamic linker, with the arguments that filters look at. */
 static const struct own_call {
@@ -63,6 +63,18 @@ static const struct own_call {
     {SYS_shmctl},
     {SYS_sigaltstack},
     {SYS_stat, true},
+};
+
+/* Without these, the program only sees the real files of /proc and /sys. */
+static const struct own_call substituting_calls[] = {
+    {SYS_fchmod},
+    {SYS_fcntl, false, {0, F_ADD_SEALS}},
+    {SYS_fcntl, false, {0, F_SETFD}},
+    {SYS_getcwd},
+    {SYS_getdents64},
+    {SYS_lseek},
+    {SYS_memfd_create},
+    {SYS_write, false, {3}},
 };
 
 static uint32_t calculate(unsigned operation, uint32_t a, uint32_t b)
@@ -140,20 +152,27 @@ static uint32_t strict_verdict_on(int number)
 }
 
 /* No filter stands for the strict mode. */
+static bool is_allowed(const struct sock_fprog *filter, const struct own_call *own)
+{
+    struct seccomp_data call = {own->number, MACHINE_AUDIT_NUMBER, (uint64_t)system_call};
+    for (size_t i = 0; i < LENGTH_OF(own->arguments); i++)
+        call.args[i] = own->arguments[i];
+    uint32_t action = filter ? verdict_on(filter, &call) & SECCOMP_RET_ACTION_FULL
+                             : strict_verdict_on(own->number);
+    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
+           (action == SECCOMP_RET_ERRNO && own->may_fail);
+}
+
 static void try_own_calls(const struct sock_fprog *filter)
 {
     for (const struct own_call *own = own_calls; own < own_calls + LENGTH_OF(own_calls); own++) {
-        struct seccomp_data call = {own->number, MACHINE_AUDIT_NUMBER, (uint64_t)system_call};
-        for (size_t i = 0; i < LENGTH_OF(own->arguments); i++)
-            call.args[i] = own->arguments[i];
-        uint32_t action = filter ? verdict_on(filter, &call) & SECCOMP_RET_ACTION_FULL
-                                 : strict_verdict_on(own->number);
-        if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
-            (action == SECCOMP_RET_ERRNO && own->may_fail))
+        if (is_allowed(filter, own))
             continue;
-        seccomp_forbids_translator = true;
+        seccomp_forbids_translator = seccomp_forbids_substitutes = true;
         call_rules[own->number] = own->may_fail ? CALL_IS_AVOIDED : CALL_IS_RISKED;
     }
+    for (size_t i = 0; i < LENGTH_OF(substituting_calls); i++)
+        seccomp_forbids_substitutes |= !is_allowed(filter, &substituting_calls[i]);
 }
 
 long seccomp_install(long number, const long arguments[6])

@@ -7,6 +7,8 @@
 
 /* The program's filters would keep a new translator from starting. */
 extern bool seccomp_forbids_translator;
+/* The same for the further calls that substitute.h needs. */
+extern bool seccomp_forbids_substitutes;
 
 /* For seccomp, and for prctl with PR_SET_SECCOMP. */
 long seccomp_install(long number, const long arguments[6]);

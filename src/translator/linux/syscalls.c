@@ -12,9 +12,9 @@
 #include "translator/linux/exec.h"
 #include "translator/linux/memory_calls.h"
 #include "translator/linux/memory_locks.h"
-#include "translator/linux/program_file.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
+#include "translator/linux/substitute.h"
 #include "translator/linux/user_dispatch.h"
 #include "translator/runtime/arena.h"
 
@@ -85,7 +85,7 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
     case SYS_open:
     case SYS_openat:
         code_writes_note_opening((const char *)arguments[number == SYS_openat]);
-        return code_files_opened(program_file_call(number, arguments),
+        return code_files_opened(substitute_call(number, arguments),
                                  arguments[1 + (number == SYS_openat)]);
     case SYS_write:
     case SYS_writev:
@@ -148,6 +148,6 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
         return arena->pins_random ? pinned_random_bytes(thread, (char *)arguments[0], arguments[1])
                                   : program_call(number, arguments);
     default:
-        return program_file_call(number, arguments);
+        return substitute_call(number, arguments);
     }
 }

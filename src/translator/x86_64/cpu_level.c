@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "translator/runtime/arena.h"
+#include "translator/x86_64/virtual_cpu.h"
 
 #include <cpuid.h>
 
@@ -46,6 +47,8 @@ static const struct {
     {4, 2, CPU_LEVEL_V2, CACHE(2, 3, 8, 512)},
     {4, 3, CPU_LEVEL_V2, CACHE(3, 3, 16, 8192)},
     {7, 0, CPU_LEVEL_V3, {0, CPU_V3_LEAF_7_FEATURES, 0, 0}},
+    {7, 0, CPU_LEVEL_V4, {0, CPU_V4_LEAF_7_FEATURES, 0, 0}},
+    {0xd, 0, CPU_LEVEL_V4, {CPU_V4_STATE}},
     {0xd, 0, CPU_LEVEL_V3, {V3_STATE, XSAVE_BYTES, XSAVE_BYTES, 0}},
     {0xd, 2, CPU_LEVEL_V3, {256, 576, 0, 0}},
     {0x80000000, ANY_SUBLEAF, CPU_LEVEL_V2, {0x80000008}},
@@ -61,6 +64,12 @@ static void answer_as_level(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
             (rows[row].subleaf == subleaf || rows[row].subleaf == ANY_SUBLEAF))
             for (int i = 0; i < 4; i++)
                 answer[i] |= rows[row].answer[i];
+    if (arena->cpu_level == CPU_LEVEL_V4 && leaf == 1) /* some libraries go by the model */
+        answer[0] = SKYLAKE_SIGNATURE;
+    /* Where xsave puts AVX-512's registers differs between vendors. */
+    if (arena->cpu_level == CPU_LEVEL_V4 && leaf == 0xd && subleaf < 8 &&
+        CPU_V4_STATE >> subleaf & 1)
+        __cpuid_count(leaf, subleaf, answer[0], answer[1], answer[2], answer[3]);
     if (leaf == 1 && arena->clients.tool) { /* Valgrind's CPU has these as well */
         uint32_t real[4];
         __cpuid(1, real[0], real[1], real[2], real[3]);
@@ -96,17 +105,18 @@ bool cpu_level_is_host(void)
 
 void cpu_level_xgetbv(greg_t *registers)
 {
-    registers[REG_RAX] = V3_STATE;
+    registers[REG_RAX] = V3_STATE | (arena->cpu_level == CPU_LEVEL_V4 ? CPU_V4_STATE : 0);
     registers[REG_RDX] = 0;
 }
 
-void cpu_level_cpuid(greg_t *registers)
+void cpu_level_cpuid(greg_t *registers, uint64_t address)
 {
     uint32_t answer[4] = {0};
     if (cpu_level_is_host())
         answer_as_host(registers[REG_RAX], registers[REG_RCX], answer);
     else
         answer_as_level(registers[REG_RAX], registers[REG_RCX], answer);
+    virtual_cpu_cpuid(address, registers[REG_RAX], registers[REG_RCX], answer);
     static const int outputs[] = {REG_RAX, REG_RBX, REG_RCX, REG_RDX};
     for (size_t i = 0; i < LENGTH_OF(outputs); i++)
         registers[outputs[i]] = answer[i];

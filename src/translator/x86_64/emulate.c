@@ -272,7 +272,7 @@ static bool perform(struct thread *thread, const struct instruction *instruction
     case EMULATE_CPUID:
         if (cpuid_may_fault && !SYSTEM(arch_prctl, ARCH_GET_CPUID))
             return protection_fault(thread, 0);
-        cpu_level_cpuid(thread->registers);
+        cpu_level_cpuid(thread->registers, instruction->address);
         break;
     case EMULATE_XGETBV:
         cpu_level_xgetbv(thread->registers);
