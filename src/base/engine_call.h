@@ -21,6 +21,16 @@
  * for MOST_ENGINE_COUNTS, since a later engine may have more. */
 #define ENGINE_CALL_READ_ALL 0x7a1102
 
+/* syscall(ENGINE_CALL_MARK, enum engine_mark, const char *name) begins or ends a benchmark of the
+ * calling thread, and returns 0. It fails unless `tallyho compare` is measuring the program. With a
+ * NULL name, it only gives that answer. */
+#define ENGINE_CALL_MARK 0x7a1103
+
+enum engine_mark {
+    ENGINE_MARK_BEGIN,
+    ENGINE_MARK_END
+};
+
 enum engine_count {
     ENGINE_INSTRUCTIONS,
     ENGINE_BRANCHES,
@@ -45,6 +55,7 @@ enum engine_amount {
     AMOUNT_VECTOR_FLOPS, /* those of all three that vector instructions did */
     AMOUNT_BYTES_LOADED,
     AMOUNT_BYTES_STORED,
+    AMOUNT_REP_BYTES,
     /* Each instruction is a branch, or of one of these kinds. */
     AMOUNT_INTEGER_INSTRUCTIONS,
     AMOUNT_MOVE_INSTRUCTIONS,

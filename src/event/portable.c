@@ -71,6 +71,8 @@ static const struct portable_event named_events[] = {
           AMOUNT_BIT(VECTOR_FLOPS)),
     EXACT("bytes-loaded", "Bytes that instructions read from memory", AMOUNT_BIT(BYTES_LOADED)),
     EXACT("bytes-stored", "Bytes that instructions wrote to memory", AMOUNT_BIT(BYTES_STORED)),
+    EXACT("rep-bytes", "Bytes that rep instructions copied, filled or searched",
+          AMOUNT_BIT(REP_BYTES)),
     EXACT("integer-instructions", "Arithmetic and logic in general registers",
           AMOUNT_BIT(INTEGER_INSTRUCTIONS)),
     EXACT("move-instructions", "Instructions that only move data", AMOUNT_BIT(MOVE_INSTRUCTIONS)),

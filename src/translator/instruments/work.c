@@ -48,11 +48,18 @@ static uint32_t offset_of(const struct block *block, enum engine_amount amount)
            (block->version * AMOUNT_COUNT + amount) * sizeof(uint64_t);
 }
 
+/* Decoding every instruction in full would slow a gate, which wants only the bytes of `rep`. */
+static bool is_wanted(const struct step *step)
+{
+    return step->repeats || wanted != UINT64_C(1) << AMOUNT_REP_BYTES;
+}
+
 static struct work work_at(const struct cache *cache, const struct block *block, size_t place)
 {
-    struct work work;
-    memcpy(&work, map_find(&work_by_step, (uintptr_t)&block_steps(cache, block)[place]),
-           sizeof work);
+    const struct step *step = &block_steps(cache, block)[place];
+    struct work work = {.units = 1};
+    if (is_wanted(step))
+        memcpy(&work, map_find(&work_by_step, (uintptr_t)step), sizeof work);
     return work;
 }
 
@@ -60,6 +67,8 @@ static void block(struct translation *translation)
 {
     const struct step *steps = block_steps(translation->source.cache, translation->block);
     for (size_t i = 0; i < translation->count; i++) {
+        if (!is_wanted(&steps[i]))
+            continue;
         struct work work = work_of(&translation->instructions[i]);
         memcpy(checked_memory(map_upsert(&work_by_step, (uintptr_t)&steps[i])), &work, sizeof work);
     }
@@ -77,6 +86,8 @@ static void add_work(struct sums *sums, const struct work *work, bool is_unit)
         sums->of[AMOUNT_BYTES_LOADED] += work->bytes_loaded / divisor;
         sums->of[AMOUNT_BYTES_STORED] += work->bytes_stored / divisor;
     }
+    if (is_unit && work->unit_source == UNITS_ROUNDS)
+        sums->of[AMOUNT_REP_BYTES] += work->bytes_stored ?: work->bytes_loaded;
     if (!is_unit && work->kind != WORK_BRANCH)
         sums->of[AMOUNT_INTEGER_INSTRUCTIONS + work->kind]++;
     if (!is_unit && work->width != WIDTH_SCALAR)
