@@ -108,6 +108,13 @@ An option that would have no effect is refused.
 	Write CSV in place of the text, or to _FILE_ as well. It has a row for each
 	event of each command.
 
+*--export-bencher-v0* _FILE_, *--export-bencher-v1* _FILE_
+	Also write the medians in that version of Bencher Metric Format.
+
+*--export-github-benchmark* _FILE_
+	Also write the medians of the deciding events for github-action-benchmark's
+	*customSmallerIsBetter*.
+
 *-o*, *--output* _FILE_
 	Write to _FILE_ instead of standard output.
 

@@ -160,6 +160,7 @@ static int run_rounds(struct comparison *comparison, const struct comparison_opt
                       tly_error *error)
 {
     uint64_t random = clock_now_ns();
+    comparison->deciding_events = options->deciding_events;
     comparison->is_exact = measure_is_exact(&options->request);
     comparison->model = exact_model_of(&options->request.exact);
     TRY(set_up(comparison, ARRAY_LAST(&comparison->candidates), error));

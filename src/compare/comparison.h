@@ -20,7 +20,7 @@ struct comparison {
     /* For each candidate after the first, one for each of its events. */
     ARRAY(struct judgement) judgements;
     struct verdict_rules rules; /* if not paired, the first candidate is a saved one */
-    size_t rounds;
+    size_t rounds, deciding_events;
     const struct named_model *model; /* that simulated the runs, or NULL */
     const struct candidate *set_up;  /* whose setup is in place, or NULL */
     bool is_exact, was_interrupted;

@@ -12,6 +12,12 @@ const struct command_option outputs_options[] = {
      "also write a summary in Markdown"},
     {"export-markdown", 0, "FILE", option_text, FIELD(export_paths[EXPORT_MARKDOWN])},
     {"export-csv", 0, "FILE", option_text, FIELD(export_paths[EXPORT_CSV]), "also write CSV"},
+    {"export-bencher-v0", 0, "FILE", option_text, FIELD(export_paths[EXPORT_BENCHER_V0]),
+     "also write Bencher Metric Format, version 0"},
+    {"export-bencher-v1", 0, "FILE", option_text, FIELD(export_paths[EXPORT_BENCHER_V1]),
+     "also write Bencher Metric Format, version 1"},
+    {"export-github-benchmark", 0, "FILE", option_text,
+     FIELD(export_paths[EXPORT_GITHUB_BENCHMARK]), "also write JSON for github-action-benchmark"},
     {0},
 };
 
@@ -20,6 +26,9 @@ typedef void comparison_writer(FILE *out, const struct comparison *comparison);
 static comparison_writer *const exporters[EXPORT_KINDS] = {
     [EXPORT_MARKDOWN] = comparison_write_markdown,
     [EXPORT_CSV] = comparison_write_csv,
+    [EXPORT_BENCHER_V0] = comparison_write_bencher_v0,
+    [EXPORT_BENCHER_V1] = comparison_write_bencher_v1,
+    [EXPORT_GITHUB_BENCHMARK] = comparison_write_github_benchmark,
 };
 
 int outputs_open(struct outputs *outputs, bool is_quiet, tly_error *error)

@@ -10,6 +10,9 @@ void comparison_write_text(FILE *out, const struct comparison *comparison);
 void comparison_write_markdown(FILE *out, const struct comparison *comparison);
 void comparison_write_csv(FILE *out, const struct comparison *comparison);
 void comparison_write_json(FILE *out, const struct comparison *comparison);
+void comparison_write_bencher_v0(FILE *out, const struct comparison *comparison);
+void comparison_write_bencher_v1(FILE *out, const struct comparison *comparison);
+void comparison_write_github_benchmark(FILE *out, const struct comparison *comparison);
 
 /* Saves a candidate's runs. Only the `exact` and `events` of `how` are used. */
 void comparison_write_baseline(FILE *out, const struct candidate *candidate,
