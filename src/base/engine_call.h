@@ -67,6 +67,17 @@ enum engine_amount {
     AMOUNT_VECTOR_128,
     AMOUNT_VECTOR_256,
     AMOUNT_VECTOR_512,
+    /* Floating-point instructions by width and precision, as Intel's FP_ARITH_INST_RETIRED counts
+     * them: a fused multiply-add is two. */
+    AMOUNT_SCALAR_DOUBLE,
+    AMOUNT_SCALAR_SINGLE,
+    AMOUNT_128_DOUBLE,
+    AMOUNT_128_SINGLE,
+    AMOUNT_256_DOUBLE,
+    AMOUNT_256_SINGLE,
+    AMOUNT_512_DOUBLE,
+    AMOUNT_512_SINGLE,
+    AMOUNT_NOT_TAKEN, /* conditional branches */
 
     /* From here on they are simulated. User mode's cycles are the sum of the first five. */
     AMOUNT_RETIRING_CYCLES,
@@ -96,7 +107,7 @@ enum engine_amount {
     AMOUNT_TLB_STORE_MISSES,
     AMOUNT_COUNT,
     AMOUNT_FIRST_WORK = AMOUNT_SINGLE_FLOPS,
-    AMOUNT_LAST_WORK = AMOUNT_VECTOR_512,
+    AMOUNT_LAST_WORK = AMOUNT_NOT_TAKEN,
     AMOUNT_FIRST_SIMULATED = AMOUNT_RETIRING_CYCLES
 };
 
@@ -117,4 +128,13 @@ static inline uint64_t sum_of_counts(const uint64_t *counts, uint64_t mask)
     for (; mask; mask &= mask - 1)
         sum += counts[__builtin_ctzll(mask)];
     return sum;
+}
+
+/* A string instruction is one access but can miss many lines, so a difference has to stop at 0. */
+static inline uint64_t difference_of_counts(const uint64_t *counts, uint64_t mask,
+                                            uint64_t subtracted)
+{
+    uint64_t plus = sum_of_counts(counts, mask & ~subtracted),
+             minus = sum_of_counts(counts, subtracted);
+    return plus > minus ? plus - minus : 0;
 }

@@ -178,10 +178,10 @@ int event_list_parse(struct event_list *list, const char *text, const struct eve
 bool events_are_same(const struct event *a, const struct event *b)
 {
     if (a->meaning != b->meaning || a->engine_counts != b->engine_counts ||
-        a->parts.count != b->parts.count || a->scale != b->scale ||
-        a->names_modes != b->names_modes || a->counts_kernel != b->counts_kernel ||
-        a->wants_most_precise != b->wants_most_precise || a->reason || b->reason ||
-        strcmp(a->function ?: "", b->function ?: "") != 0)
+        a->subtracted_counts != b->subtracted_counts || a->parts.count != b->parts.count ||
+        a->scale != b->scale || a->names_modes != b->names_modes ||
+        a->counts_kernel != b->counts_kernel || a->wants_most_precise != b->wants_most_precise ||
+        a->reason || b->reason || strcmp(a->function ?: "", b->function ?: "") != 0)
         return false;
     for (size_t i = 0; i < a->parts.count; i++)
         if (memcmp(&a->parts.items[i].attr, &b->parts.items[i].attr, sizeof a->parts.items->attr) !=

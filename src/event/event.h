@@ -77,6 +77,7 @@ struct event {
     enum event_meaning meaning;
     tly_source source;
     uint64_t engine_counts; /* a mask of the exact engine's counts that it is the sum of, or 0 */
+    uint64_t subtracted_counts; /* those of them that are subtracted instead */
     ARRAY(struct event_part) parts;
     int group; /* a group's members share a number above 0; a {group}'s are adjacent */
     const char *unit;

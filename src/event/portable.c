@@ -64,6 +64,7 @@ static const struct portable_event named_events[] = {
     {"syscalls", NO_PARTS, EVENT_SYSTEM_CALLS, "System calls, with --exact",
      COUNT_BIT(SYSTEM_CALLS)},
 
+    EXACT("not-taken-branches", "Conditional branches that fell through", AMOUNT_BIT(NOT_TAKEN)),
     EXACT("flops", "Floating-point operations", AMOUNT_BITS(SINGLE_FLOPS, OTHER_FLOPS)),
     EXACT("flops-sp", "Single-precision operations", AMOUNT_BIT(SINGLE_FLOPS)),
     EXACT("flops-dp", "Double-precision operations", AMOUNT_BIT(DOUBLE_FLOPS)),

@@ -6,18 +6,18 @@
 
 #define DATA_ACCESSES (COUNT_BIT(LOADS) | COUNT_BIT(STORES))
 #define SIMULATED(counts) .engine_counts = (counts), TLY_SOURCE_SIMULATED
-#define DIFFERENCE(whole, part)                                                                    \
-    "it is the difference of two events; count PAPI_" whole " and PAPI_" part ", and subtract"
+#define EXACT(counts) .engine_counts = (counts), TLY_SOURCE_EXACT
+#define MINUS(counts) .subtracted_counts = (counts)
+#define PACKED(precision)                                                                          \
+    (AMOUNT_BIT(128_##precision) | AMOUNT_BIT(256_##precision) | AMOUNT_BIT(512_##precision))
 
 static const char vendor_only[] = "no portable, exact or simulated event counts it; 'tallyho list "
                                   "vendor' shows this CPU's own events";
-static const char no_precision[] =
-    "vector instructions are not counted by precision; PAPI_VEC_INS counts them all, and "
-    "PAPI_SP_OPS and PAPI_DP_OPS count operations";
 static const char no_operation[] =
     "floating-point instructions are not counted by operation; PAPI_FP_INS counts them all";
-static const char no_direction[] =
-    "conditional branches are not counted by outcome; PAPI_BR_CN counts them all";
+static const char no_l1_hits[] =
+    "a string instruction is one access but can miss many lines, so hits are not counted; "
+    "PAPI_L1_DCA and PAPI_L1_DCM count accesses and misses";
 static const char no_stall_cause[] =
     "stalls for loads and for stores are not counted apart; PAPI_MEM_SCY counts both";
 
@@ -30,14 +30,16 @@ const struct preset presets[] = {
     {"PAPI_INT_INS", "Arithmetic and logic in general registers", "integer-instructions"},
     {"PAPI_LD_INS", "Instructions that read memory", "loads"},
     {"PAPI_SR_INS", "Instructions that write memory", "stores"},
-    {"PAPI_LST_INS", "Loads plus stores", .engine_counts = DATA_ACCESSES, TLY_SOURCE_EXACT},
+    {"PAPI_LST_INS", "Loads plus stores", EXACT(DATA_ACCESSES)},
     {"PAPI_FP_INS", "Floating-point arithmetic instructions", "fp-instructions"},
     {"PAPI_FP_OPS", "Floating-point operations", "flops"},
     {"PAPI_SP_OPS", "Single-precision operations", "flops-sp"},
     {"PAPI_DP_OPS", "Double-precision operations", "flops-dp"},
     {"PAPI_VEC_INS", "Instructions on whole vectors", "vector-instructions"},
-    {"PAPI_VEC_SP", "Vector instructions in single precision", .reason = no_precision},
-    {"PAPI_VEC_DP", "Vector instructions in double precision", .reason = no_precision},
+    {"PAPI_VEC_SP", "Single-precision vector arithmetic; a fused multiply-add is two",
+     EXACT(PACKED(SINGLE))},
+    {"PAPI_VEC_DP", "Double-precision vector arithmetic; a fused multiply-add is two",
+     EXACT(PACKED(DOUBLE))},
     {"PAPI_FMA_INS", "Floating-point fused multiply-adds", .reason = no_operation},
     {"PAPI_FML_INS", "Floating-point multiplications", .reason = no_operation},
     {"PAPI_FAD_INS", "Floating-point additions", .reason = no_operation},
@@ -52,12 +54,14 @@ const struct preset presets[] = {
     /* Branches */
     {"PAPI_BR_INS", "Branches of every kind", "branches"},
     {"PAPI_BR_CN", "Conditional branches", "conditional-branches"},
-    {"PAPI_BR_UCN", "Branches with no condition", .reason = DIFFERENCE("BR_INS", "BR_CN")},
-    {"PAPI_BR_TKN", "Conditional branches that jumped", .reason = no_direction},
-    {"PAPI_BR_NTK", "Conditional branches that fell through", .reason = no_direction},
+    {"PAPI_BR_UCN", "Branches with no condition", EXACT(COUNT_BIT(BRANCHES)),
+     MINUS(COUNT_BIT(CONDITIONAL_BRANCHES))},
+    {"PAPI_BR_TKN", "Conditional branches that jumped", EXACT(COUNT_BIT(CONDITIONAL_BRANCHES)),
+     MINUS(AMOUNT_BIT(NOT_TAKEN))},
+    {"PAPI_BR_NTK", "Conditional branches that fell through", "not-taken-branches"},
     {"PAPI_BR_MSP", "Mispredicted branches", "branch-misses"},
     {"PAPI_BR_PRC", "Conditional branches that were predicted rightly",
-     .reason = DIFFERENCE("BR_CN", "BR_MSP")},
+     SIMULATED(COUNT_BIT(CONDITIONAL_BRANCHES)), MINUS(AMOUNT_BIT(CONDITIONAL_MISSES))},
     {"PAPI_BTAC_M", "Branches whose target the predictor lacked", .reason = vendor_only},
 
     /* Cycles */
@@ -82,16 +86,16 @@ const struct preset presets[] = {
      "L1D_CACHE_ACCESS"},
     {"PAPI_L1_DCM", "Data accesses that missed level 1",
      SIMULATED(AMOUNT_BITS(L1_LOAD_MISSES, L1_STORE_MISSES)), "L1D:REPLACEMENT|L1D_CACHE_REFILL"},
-    {"PAPI_L1_DCH", "Data accesses that hit in level 1", .reason = DIFFERENCE("L1_DCA", "L1_DCM")},
+    {"PAPI_L1_DCH", "Data accesses that hit in level 1", .reason = no_l1_hits},
     {"PAPI_L1_ICA", "Instruction fetches that reached level 1", "L1-icache-loads"},
     {"PAPI_L1_ICM", "Instruction fetches that missed level 1", "L1-icache-load-misses"},
-    {"PAPI_L1_ICH", "Instruction fetches that hit in level 1",
-     .reason = DIFFERENCE("L1_ICA", "L1_ICM")},
+    {"PAPI_L1_ICH", "Instruction fetches that hit in level 1", SIMULATED(COUNT_BIT(INSTRUCTIONS)),
+     MINUS(AMOUNT_BIT(L1_FETCH_MISSES))},
     {"PAPI_L1_TCA", "All accesses that reached level 1",
      SIMULATED(COUNT_BIT(INSTRUCTIONS) | DATA_ACCESSES)},
     {"PAPI_L1_TCM", "All accesses that missed level 1",
      SIMULATED(AMOUNT_BITS(L1_FETCH_MISSES, L1_STORE_MISSES))},
-    {"PAPI_L1_TCH", "All accesses that hit in level 1", .reason = DIFFERENCE("L1_TCA", "L1_TCM")},
+    {"PAPI_L1_TCH", "All accesses that hit in level 1", .reason = no_l1_hits},
     {"PAPI_L1_DCR", "Loads that reached level 1", "L1-dcache-loads"},
     {"PAPI_L1_LDM", "Loads that missed level 1", "L1-dcache-load-misses"},
     {"PAPI_L1_DCW", "Stores that reached level 1", "L1-dcache-stores"},
@@ -107,19 +111,23 @@ const struct preset presets[] = {
      SIMULATED(AMOUNT_BITS(L1_LOAD_MISSES, L1_STORE_MISSES))},
     {"PAPI_L2_DCM", "Data accesses that missed level 2",
      SIMULATED(AMOUNT_BITS(L2_LOAD_MISSES, L2_PREFETCH_MISSES))},
-    {"PAPI_L2_DCH", "Data accesses that hit in level 2", .reason = DIFFERENCE("L2_DCA", "L2_DCM")},
+    {"PAPI_L2_DCH", "Data accesses that hit in level 2",
+     SIMULATED(AMOUNT_BITS(L1_LOAD_MISSES, L1_STORE_MISSES)),
+     MINUS(AMOUNT_BITS(L2_LOAD_MISSES, L2_PREFETCH_MISSES))},
     {"PAPI_L2_ICA", "Instruction fetches that reached level 2",
      SIMULATED(AMOUNT_BIT(L1_FETCH_MISSES)), "L2_RQSTS:ALL_CODE_RD"},
     {"PAPI_L2_ICM", "Instruction fetches that missed level 2",
      SIMULATED(AMOUNT_BIT(L2_FETCH_MISSES)), "L2_RQSTS:CODE_RD_MISS"},
     {"PAPI_L2_ICH", "Instruction fetches that hit in level 2",
-     .reason = DIFFERENCE("L2_ICA", "L2_ICM")},
+     SIMULATED(AMOUNT_BIT(L1_FETCH_MISSES)), MINUS(AMOUNT_BIT(L2_FETCH_MISSES))},
     {"PAPI_L2_TCA", "All accesses that reached level 2",
      SIMULATED(AMOUNT_BITS(L1_FETCH_MISSES, L1_STORE_MISSES)),
      "L2_RQSTS:REFERENCES|L2D_CACHE_ACCESS"},
     {"PAPI_L2_TCM", "All accesses that missed level 2",
      SIMULATED(AMOUNT_BITS(L2_FETCH_MISSES, L2_PREFETCH_MISSES)), "L2_RQSTS:MISS|L2D_CACHE_REFILL"},
-    {"PAPI_L2_TCH", "All accesses that hit in level 2", .reason = DIFFERENCE("L2_TCA", "L2_TCM")},
+    {"PAPI_L2_TCH", "All accesses that hit in level 2",
+     SIMULATED(AMOUNT_BITS(L1_FETCH_MISSES, L1_STORE_MISSES)),
+     MINUS(AMOUNT_BITS(L2_FETCH_MISSES, L2_PREFETCH_MISSES))},
     {"PAPI_L2_DCR", "Loads that reached level 2", SIMULATED(AMOUNT_BIT(L1_LOAD_MISSES)),
      "L2_RQSTS:ALL_DEMAND_DATA_RD"},
     {"PAPI_L2_LDM", "Loads that missed level 2", SIMULATED(AMOUNT_BIT(L2_LOAD_MISSES)),
@@ -143,19 +151,21 @@ const struct preset presets[] = {
     {"PAPI_L3_DCM", "Data accesses that missed the last level",
      SIMULATED(AMOUNT_BITS(LLC_LOAD_MISSES, LLC_PREFETCH_MISSES))},
     {"PAPI_L3_DCH", "Data accesses that hit in the last level",
-     .reason = DIFFERENCE("L3_DCA", "L3_DCM")},
+     SIMULATED(AMOUNT_BITS(L2_LOAD_MISSES, L2_PREFETCH_MISSES)),
+     MINUS(AMOUNT_BITS(LLC_LOAD_MISSES, LLC_PREFETCH_MISSES))},
     {"PAPI_L3_ICA", "Instruction fetches that reached the last level",
      SIMULATED(AMOUNT_BIT(L2_FETCH_MISSES)), "L2_RQSTS:CODE_RD_MISS"},
     {"PAPI_L3_ICM", "Instruction fetches that missed the last level",
      SIMULATED(AMOUNT_BIT(LLC_FETCH_MISSES))},
     {"PAPI_L3_ICH", "Instruction fetches that hit in the last level",
-     .reason = DIFFERENCE("L3_ICA", "L3_ICM")},
+     SIMULATED(AMOUNT_BIT(L2_FETCH_MISSES)), MINUS(AMOUNT_BIT(LLC_FETCH_MISSES))},
     {"PAPI_L3_TCA", "All accesses that reached the last level",
      SIMULATED(AMOUNT_BITS(L2_FETCH_MISSES, L2_PREFETCH_MISSES)), "LONGEST_LAT_CACHE:REFERENCE"},
     {"PAPI_L3_TCM", "All accesses that missed the last level",
      SIMULATED(AMOUNT_BITS(LLC_FETCH_MISSES, LLC_PREFETCH_MISSES)), "LONGEST_LAT_CACHE:MISS"},
     {"PAPI_L3_TCH", "All accesses that hit in the last level",
-     .reason = DIFFERENCE("L3_TCA", "L3_TCM")},
+     SIMULATED(AMOUNT_BITS(L2_FETCH_MISSES, L2_PREFETCH_MISSES)),
+     MINUS(AMOUNT_BITS(LLC_FETCH_MISSES, LLC_PREFETCH_MISSES))},
     {"PAPI_L3_DCR", "Loads that reached the last level", "LLC-loads"},
     {"PAPI_L3_LDM", "Loads that missed the last level", "LLC-load-misses"},
     {"PAPI_L3_DCW", "Stores that reached the last level", "LLC-stores"},

@@ -10,7 +10,8 @@ struct preset {
     uint64_t engine_counts;   /* as in struct event */
     tly_source source;        /* of those counts */
     const char *vendor_names; /* libpfm4's for the same count, with "|" between them; or NULL */
-    const char *reason;       /* why nothing counts it */
+    uint64_t subtracted_counts;
+    const char *reason; /* why nothing counts it */
 };
 
 enum {

@@ -48,7 +48,8 @@ static int resolve_preset(struct resolver *resolver, const char *name)
     if (preset->vendor_names)
         TRY(resolve_first_vendor_name(resolver, preset->vendor_names));
     struct event *event = resolver->event;
-    event->engine_counts = preset->engine_counts;
+    event->engine_counts = preset->engine_counts | preset->subtracted_counts;
+    event->subtracted_counts = preset->subtracted_counts;
     if (!event->parts.count)
         event->source = preset->source;
     return 1;

@@ -104,7 +104,7 @@ static uint64_t counts_at(const struct event_list *events, size_t index, bool si
 }
 
 static bool add_counts(const struct exact_meter *meter, struct subtotal subtotal, uint64_t counts,
-                       subtotal_list *subtotals)
+                       uint64_t subtracted, subtotal_list *subtotals)
 {
     enum split_kind split = meter->meter.counting->options.split;
     /* Newest first, so that a task goes by the name of its last program. */
@@ -112,14 +112,14 @@ static bool add_counts(const struct exact_meter *meter, struct subtotal subtotal
         const struct thread_reading *thread = &meter->threads.items[i];
         struct subtotal part = subtotal;
         part.split = split_of_task(split, thread->pid, thread->tid, thread->command);
-        part.reading.raw = sum_of_counts(thread->counts, counts);
+        part.reading.raw = difference_of_counts(thread->counts, counts, subtracted);
         part.has_ended = thread->has_ended;
         if (thread->tid && !ARRAY_PUSH(subtotals, part))
             return false;
     }
     if (split == SPLIT_NONE)
         ARRAY_EACH (thread, &meter->threads)
-            subtotal.reading.raw += sum_of_counts(thread->counts, counts);
+            subtotal.reading.raw += difference_of_counts(thread->counts, counts, subtracted);
     return ARRAY_PUSH(subtotals, subtotal);
 }
 
@@ -139,7 +139,7 @@ static bool add_event(const struct exact_meter *meter, size_t index, bool is_voi
     subtotal.status = TLY_COUNTED;
     subtotal.reason = note_for(meter);
     subtotal.is_user_only = !meter->engine->options.pins_layout && event->counts_kernel;
-    return add_counts(meter, subtotal, counts, subtotals);
+    return add_counts(meter, subtotal, counts, event->subtracted_counts, subtotals);
 }
 
 static int read_meter(struct meter *base, bool is_last, subtotal_list *subtotals, tly_error *error)

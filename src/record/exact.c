@@ -39,10 +39,6 @@ struct exact_recorder {
     tly_error failure;
 };
 
-_Static_assert(AMOUNT_BIT(FIRST_SIMULATED) >= PERFDATA_LEAST_SIMULATED &&
-                   AMOUNT_BIT(LAST_WORK) < PERFDATA_LEAST_SIMULATED,
-               "readers tell simulated events by their masks");
-
 /* The kernel has no number for most of the counts, so readers go by their names. Nor may any reader
  * take a simulated count for the hardware's. */
 static struct perf_event_attr attribute_of(uint64_t counts, uint64_t period)
@@ -51,6 +47,8 @@ static struct perf_event_attr attribute_of(uint64_t counts, uint64_t period)
         COMMON_FIELDS, .type = PERF_TYPE_RAW,
         .config = counts >> ENGINE_COUNTS ? counts : (uint64_t)__builtin_ctzll(counts),
         .sample_period = period ?: 1};
+    if (counts >= AMOUNT_BIT(FIRST_SIMULATED))
+        attr.config |= PERFDATA_LEAST_SIMULATED;
     if (counts == COUNT_BIT(INSTRUCTIONS) || counts == COUNT_BIT(BRANCHES)) {
         attr.type = PERF_TYPE_HARDWARE;
         attr.config = counts == COUNT_BIT(BRANCHES) ? PERF_COUNT_HW_BRANCH_INSTRUCTIONS
@@ -63,6 +61,9 @@ static int check_event(const struct event *event, const struct exact_options *en
                        tly_error *error)
 {
     uint64_t counts = event_engine_counts(event, engine->model);
+    if (counts && event->subtracted_counts)
+        return FAIL(error, EINVAL, "%s is the difference of two events; record those instead",
+                    event->name);
     if (counts >> ENGINE_COUNTS && engine->sample_period)
         return FAIL(error, EINVAL, "%s is always recorded in full, so it takes no -c", event->name);
     if (counts)

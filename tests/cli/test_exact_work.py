@@ -107,6 +107,33 @@ def test_each_instruction_adds_its_known_work(tallyho, flag, setup, instruction,
     assert {short: value for short, value in found.items() if value} == expected
 
 
+@pytest.mark.parametrize("options", [[], ["--simulate", "-e", "cycles"]])
+@pytest.mark.parametrize("instruction, taken, not_taken", [
+    ("jz 1f; nop; 1: jnz 2f; 2: jc 3f; 3: jmp 4f; 4:", 1, 2),
+    ("mov ecx, 3; 1: loop 1b; jrcxz 2f; 2:", 3, 1),
+    ("mov ecx, 3; 1: loopne 1b; loope 2f; 2: jrcxz 3f; 3:", 1, 2),
+    ("mov rcx, 1 << 32; jecxz 1f; 1: jrcxz 2f; 2: test ebp, 1; jz 3f; 3:", 1.5, 1.5),
+])
+def test_branches_are_counted_by_outcome(tallyho, options, instruction, taken, not_taken):
+    counts = count(tallyho, "", instruction, "--exact", "-e", "PAPI_BR_TKN,PAPI_BR_NTK", *options)
+    assert counts["PAPI_BR_TKN"] == taken * TURNS + TURNS - 1
+    assert counts["PAPI_BR_NTK"] == not_taken * TURNS + 1
+
+
+def test_a_recording_has_the_branches_that_were_not_taken(tallyho):
+    count(tallyho, "", "jnz 1f; 1: jc 2f; 2:", "--exact")
+    said = tallyho("record", "--exact", "-e", "not-taken-branches", "--", "./p").stderr
+    assert f"not-taken-branches: {2 * TURNS + 1:,}" in said
+    refusal = tallyho("record", "--exact", "-e", "PAPI_BR_TKN", "./p", status=125).stderr
+    assert "difference" in refusal
+
+
+def test_vector_arithmetic_is_counted_by_precision(tallyho):
+    counts = count(tallyho, "", "mulpd xmm0, xmm0; addps xmm1, xmm1; dpps xmm1, xmm1, 0;"
+                   "addsd xmm0, xmm0; xorps xmm1, xmm1", "--exact", "-e", "PAPI_VEC_SP,PAPI_VEC_DP")
+    assert counts == {"PAPI_VEC_SP": 3 * TURNS, "PAPI_VEC_DP": TURNS}
+
+
 def test_the_metrics_follow_from_the_counts(tallyho):
     counts = count(tallyho, "", "mulpd xmm0, [rsi]; addsd xmm0, xmm0; addsd xmm0, xmm0",
                    "--exact", "-M", "roofline,mix")

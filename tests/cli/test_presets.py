@@ -38,7 +38,7 @@ def test_simulated_presets_agree_with_each_other(tallyho, presets):
     rows = tallyho.stat("--simulate", "-e", ",".join(presets), "--", "ls", "-l", "/usr/bin")
     counts = {row["event"].removeprefix("PAPI_"): row for row in rows if "event" in row}
     value = {name: row["value"] for name, row in counts.items() if row["status"] == "counted"}
-    assert len(value) == 59
+    assert len(value) == 72
     assert all(row["reason"] for name, row in counts.items() if name not in value)
     assert value["LST_INS"] == value["LD_INS"] + value["SR_INS"] == value["L1_DCA"]
     assert (counts["LST_INS"]["source"], counts["L1_DCA"]["source"]) == ("exact", "simulated")
@@ -47,14 +47,18 @@ def test_simulated_presets_agree_with_each_other(tallyho, presets):
         of = {name[3:]: count for name, count in value.items() if name.startswith(level)}
         assert of["TCA"] == of["DCA"] + of["ICA"] and of["TCM"] == of["DCM"] + of["ICM"] > 0
         assert of["TCR"] == of["DCR"] + of["ICR"] and of["TCW"] == of["DCW"] >= of["STM"]
+    assert value["BR_INS"] == value["BR_UCN"] + value["BR_TKN"] + value["BR_NTK"]
+    assert value["BR_CN"] - value["BR_MSP"] < value["BR_PRC"] < value["BR_CN"]
     for kind in "DIT":
+        for cache in (f"L2_{kind}C", f"L3_{kind}C"):
+            assert value[cache + "H"] == value[cache + "A"] - value[cache + "M"]
         assert value[f"L2_{kind}CA"] == value[f"L1_{kind}CM"]
         assert value[f"L3_{kind}CA"] == value[f"L2_{kind}CM"]
 
 
 def test_a_preset_takes_modifiers_and_any_letter_case(tallyho):
-    rows = tallyho.stat("-e", "page-faults,papi_br_ucn:u", "--", "true")
-    assert rows[1]["status"] == "unsupported" and "PAPI_BR_CN" in rows[1]["reason"]
+    rows = tallyho.stat("-e", "page-faults,papi_fma_ins:u", "--", "true")
+    assert rows[1]["status"] == "unsupported" and "PAPI_FP_INS" in rows[1]["reason"]
     assert "did you mean PAPI_L2_DCM" in tallyho("encode", "PAPI_L2_DCMM", status=2).stderr
 
 

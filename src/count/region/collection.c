@@ -111,6 +111,7 @@ static int accept_offer(struct collection *collection, tly_error *error)
             return FAIL_MEMORY(error);
         place += sizeof *sum;
         collection->each[i].engine_counts = sum->engine_counts;
+        collection->each[i].subtracted_counts = sum->subtracted_counts;
         collection->each[i].engine_source = sum->source;
         collection->engine_call = ENGINE_CALL_READ_ALL;
     }

@@ -218,7 +218,7 @@ uint32_t store_offer(struct store *store, const struct event_list *events, bool 
         at = spell_for_library(at, event) + 1;
     }
     ARRAY_EACH (event, &events->events) {
-        struct offered_sum sum = {event_engine_counts(event, simulates),
+        struct offered_sum sum = {event_engine_counts(event, simulates), event->subtracted_counts,
                                   event_engine_source(event)};
         if (is_exact && sum.engine_counts && !is_plain_count(event))
             at = mempcpy(at, &sum, sizeof sum);

@@ -37,7 +37,7 @@ enum {
 };
 
 struct __attribute__((packed)) offered_sum {
-    uint64_t engine_counts;
+    uint64_t engine_counts, subtracted_counts;
     uint8_t source;
 };
 

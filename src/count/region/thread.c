@@ -77,7 +77,8 @@ static void read_engine(const struct region_thread *thread, uint64_t *raws)
     uint64_t counts[MOST_ENGINE_COUNTS]; /* the engine answered when the thread was opened */
     syscall(thread->collection->engine_call, counts);
     for (size_t i = 0; i < thread->event_count; i++)
-        raws[i] = sum_of_counts(counts, thread->collection->each[i].engine_counts);
+        raws[i] = difference_of_counts(counts, thread->collection->each[i].engine_counts,
+                                       thread->collection->each[i].subtracted_counts);
 }
 
 static bool read_shortly(struct region_thread *thread, uint64_t *raws)

@@ -35,11 +35,8 @@ static inline bool event_code_is_simulated(struct event_code code)
     return event_code_counts(code) >= AMOUNT_BIT(FIRST_SIMULATED);
 }
 
-/* `counts` has what was counted while the event was enabled. A string instruction is one load but
- * can miss many lines, so a difference has to stop at 0. */
+/* `counts` has what was counted while the event was enabled. */
 static inline uint64_t event_code_value(struct event_code code, const uint64_t *counts)
 {
-    uint64_t added = sum_of_counts(counts, code.added),
-             subtracted = sum_of_counts(counts, code.subtracted);
-    return added > subtracted ? added - subtracted : 0;
+    return difference_of_counts(counts, code.added, code.subtracted);
 }

@@ -36,6 +36,9 @@ enum unit_source {
     UNITS_SIGNS_8,       /* the lanes of a vector, of that many bits, that are negative */
     UNITS_SIGNS_32,
     UNITS_SIGNS_64,
+    /* A conditional branch does its one unit if it is not taken. */
+    UNITS_CONDITION,
+    UNITS_LOOP,
 };
 
 /* The figures are for all `units` together. */
@@ -46,8 +49,8 @@ struct work {
     uint8_t units : 7;
     bool bytes_vary : 1; /* with the units, as the flops always do */
     uint8_t unit_source : 3;
-    uint8_t mask_register : 4;
-    bool has_short_count : 1; /* of rounds: it has 32 bits */
+    uint8_t mask_register : 4; /* or the low bits of a branch's opcode */
+    bool has_short_count : 1;  /* of rounds: it has 32 bits */
 };
 
 /* Needs the lock. */
@@ -59,7 +62,8 @@ struct unit_cost {
 };
 
 /* For an instruction whose units are not fixed. The first comes before it, and notes something in
- * the word at `note_offset` in the TLS. The second comes after it, and adds the costs. */
+ * the word at `note_offset` in the TLS. The second comes after it, or before a branch, and adds the
+ * costs. */
 void emit_note_units(struct translation *translation, const struct work *work,
                      uint32_t note_offset);
 void emit_add_units(struct translation *translation, const struct work *work, uint32_t note_offset,

@@ -21,7 +21,8 @@ struct sums {
 _Static_assert(sizeof(struct work) <= sizeof(uint64_t), "it is kept as a map's value");
 _Static_assert(AMOUNT_SINGLE_FLOPS + PRECISION_OTHER == AMOUNT_OTHER_FLOPS &&
                    AMOUNT_INTEGER_INSTRUCTIONS + WORK_OTHER == AMOUNT_OTHER_INSTRUCTIONS &&
-                   AMOUNT_VECTOR_64 + WIDTH_512 == AMOUNT_VECTOR_512,
+                   AMOUNT_VECTOR_64 + WIDTH_512 == AMOUNT_VECTOR_512 &&
+                   AMOUNT_SCALAR_DOUBLE + 2 * WIDTH_512 == AMOUNT_512_DOUBLE,
                "the amounts are in the order of what they count");
 
 static struct map work_by_step;
@@ -70,6 +71,8 @@ static void block(struct translation *translation)
         if (!is_wanted(&steps[i]))
             continue;
         struct work work = work_of(&translation->instructions[i]);
+        if (work.kind == WORK_BRANCH && !(wanted >> AMOUNT_NOT_TAKEN & 1))
+            work.unit_source = UNITS_FIXED; /* which spares a recording a counter */
         memcpy(checked_memory(map_upsert(&work_by_step, (uintptr_t)&steps[i])), &work, sizeof work);
     }
 }
@@ -92,6 +95,12 @@ static void add_work(struct sums *sums, const struct work *work, bool is_unit)
         sums->of[AMOUNT_INTEGER_INSTRUCTIONS + work->kind]++;
     if (!is_unit && work->width != WIDTH_SCALAR)
         sums->of[AMOUNT_VECTOR_64 + work->width]++;
+    if (!is_unit && work->flops && work->precision != PRECISION_OTHER) {
+        int width = work->width == WIDTH_SCALAR ? 0 : work->width;
+        sums->of[AMOUNT_SCALAR_DOUBLE + 2 * width + (work->precision == PRECISION_SINGLE)] +=
+            work->flops / work->units;
+    }
+    sums->of[AMOUNT_NOT_TAKEN] += is_unit && work->unit_source >= UNITS_CONDITION;
 }
 
 /* Of the block's first instructions, and of all that come before it in its trace. */
@@ -158,6 +167,8 @@ static void before(struct translation *translation, size_t place)
     struct unit_work unit = unit_work_at(translation->source.cache, translation->block, place);
     if (unit.cost_count)
         emit_note_units(translation, &unit.work, tls_note);
+    if (unit.cost_count && unit.work.kind == WORK_BRANCH)
+        emit_add_units(translation, &unit.work, tls_note, unit.costs, unit.cost_count);
 }
 
 static void after(struct translation *translation, size_t place)

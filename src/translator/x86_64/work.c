@@ -214,6 +214,10 @@ struct work work_of(const struct instruction *instruction)
         work.unit_source = UNITS_ROUNDS;
         work.bytes_vary = true;
         work.has_short_count = info->has_short_address;
+    } else if (info->kind == KIND_CONDITIONAL || info->kind == KIND_COUNTED_LOOP) {
+        work.unit_source = info->kind == KIND_CONDITIONAL ? UNITS_CONDITION : UNITS_LOOP;
+        work.mask_register = info->opcode & 15;
+        work.has_short_count = info->has_short_address;
     }
     bool moves_data =
         (info->loads || info->stores) && !begins_with(&decoded, "clflush clwb cldem ");
@@ -227,7 +231,14 @@ struct work work_of(const struct instruction *instruction)
 static void emit_read_mask(uint8_t **cursor, const struct work *work)
 {
     unsigned modrm = 0xc0 | RCX << 3 | (work->mask_register & 7), high = work->mask_register >> 3;
-    if (work->unit_source == UNITS_MASK_REGISTER) {
+    if (work->unit_source == UNITS_CONDITION) {
+        EMIT(cursor, 0x0f, 0x90 | (work->mask_register ^ 1), 0xc1); /* setncc cl */
+    } else if (work->unit_source == UNITS_LOOP) {
+        if (work->has_short_count)
+            EMIT(cursor, PREFIX_SHORT_ADDRESS);
+        EMIT(cursor, 0xe0 | work->mask_register, 4); /* the same branch, to the second mov */
+        EMIT(cursor, 0xb1, 1, 0xeb, 2, 0xb1, 0);     /* mov cl, 1; jmp; mov cl, 0 */
+    } else if (work->unit_source == UNITS_MASK_REGISTER) {
         EMIT(cursor, 0xc4, 0xe1, 0xfb, 0x93, modrm); /* kmovq */
     } else if (work->unit_source != UNITS_SIGNS_8) {
         /* vmovmskps or vmovmskpd, of all 256 bits */
