@@ -146,6 +146,7 @@ static int set_launch(struct exact_engine *engine, int segment, struct target_sp
     engine->former = spec->launch;
     spec->launch.program = engine->translator;
     spec->launch.set_variables = engine->variables.items;
+    spec->launch.sorts_variables = engine->options.pins.mask & PIN_ENVIRONMENT;
     spec->launch.prepare = prepare_child;
     spec->launch.context = engine;
     return 0;
@@ -173,6 +174,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->cpu_level = options->cpu_level;
     arena->shows_virtual_cpu = options->shows_virtual_cpu;
     arena->pins = options->pins;
+    arena->notes_variation = options->notes_variation;
     arena->regions = options->regions;
     arena->pins_random = options->pins_random;
     arena->sample_period = MIN(options->sample_period, INT64_MAX / 2);
@@ -228,6 +230,12 @@ const char *exact_omission(struct exact_engine *engine)
         return NULL;
     return "a program is left out because its translator did not start: it was killed at once, or "
            "a limit, a sandbox or a missing library kept the translator from loading";
+}
+
+uint32_t exact_variation_sources(const struct exact_engine *engine)
+{
+    uint32_t layout = engine->arena->is_layout_random ? VARIES_BY_ADDRESSES : 0;
+    return (engine->arena->variation_sources | layout) & ~engine->options.pins.mask;
 }
 
 void exact_close(struct exact_engine *engine)

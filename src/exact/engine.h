@@ -16,6 +16,7 @@ struct exact_options {
     uint64_t recorded_events; /* a bit for each of the engine's counts */
     uint64_t sample_period;   /* if not 0, the trees have only every Nth of each in each thread */
     uint32_t access_period;  /* of samples of the simulated loads and stores; see exact/charges.h */
+    bool notes_variation;    /* for exact_variation_sources */
     bool may_pause;          /* exact_profile_switch will be used */
     uint64_t wanted_amounts; /* a bit for each enum engine_amount */
     const struct model *model; /* for those that are simulated */
@@ -50,6 +51,9 @@ bool exact_is_in_use(void *engine);
 int exact_check_counts(const struct exact_engine *engine, tly_error *error);
 /* What valid counts leave out, or NULL. Ask once the command has ended. */
 const char *exact_omission(struct exact_engine *engine);
+
+/* The enum variation_source bits of what the command used and was not pinned. */
+uint32_t exact_variation_sources(const struct exact_engine *engine);
 
 /* Sets `launch` up as an explicit --exact does, for a native run to compare with. The variables
  * are static. */

@@ -9,7 +9,7 @@ enum pin {
     PIN_THREADS = 1,     /* a process's threads take turns, by instruction count */
     PIN_CLOCK = 2,       /* time passes with the work that is done */
     PIN_CPUS = 4,        /* there are `cpu_count` of them */
-    PIN_ENVIRONMENT = 8, /* its size, and that of paths, change neither addresses nor counts */
+    PIN_ENVIRONMENT = 8, /* it is sorted, and its size does not move the stack */
     PIN_ALL = 15
 };
 
@@ -21,4 +21,15 @@ enum {
 struct pins {
     uint32_t mask;
     uint32_t cpu_count; /* 0 without PIN_CPUS */
+};
+
+/* What a command has used that can make its counts differ from run to run, unless it is pinned. */
+enum variation_source {
+    VARIES_BY_THREADS = PIN_THREADS,
+    VARIES_BY_CLOCK = PIN_CLOCK,
+    VARIES_BY_GETRANDOM = 0x10,
+    VARIES_BY_RANDOM_DEVICE = 0x20,
+    VARIES_BY_PIPE = 0x40,
+    VARIES_BY_PROCESS = 0x80,
+    VARIES_BY_ADDRESSES = 0x100,
 };

@@ -222,6 +222,8 @@ struct arena_task {
     uint32_t image;
     uint32_t first_of_process; /* the number of its process's first task */
     uint32_t pid_namespace;
+    int32_t tid_in_parent;  /* known before it has run */
+    uint64_t excluded_cpus; /* the pinned ones that its affinity mask lacks */
     char command[16];
     /* What stays of a profile once it is closed: the entries of the blocks that it ran and of their
      * mappings, which take this size, and then those blocks' runs. */
@@ -252,7 +254,9 @@ struct arena {
     uint32_t access_period; /* of the samples of simulated loads and stores, or 0 */
     uint32_t cpu_level;
     struct pins pins;
-    int64_t regions;          /* the answer to ENGINE_CALL_REGIONS, or 0 */
+    bool notes_variation;
+    _Atomic uint32_t variation_sources; /* if so */
+    int64_t regions;                    /* the answer to ENGINE_CALL_REGIONS, or 0 */
     uint64_t recorded_events; /* a bit for each of the engine's counts that a profile has */
     bool pins_random, keeps_profile, keeps_call_graph, may_pause;
     bool shows_virtual_cpu;     /* to every program; see translator/linux/virtual_cpu.h */

@@ -76,6 +76,7 @@ static int open_meters(struct run *run, tly_error *error)
         struct exact_options exact = {
             .pins_layout = request->exact.is_explicit,
             .pins = request->exact.pinned.pins,
+            .notes_variation = request->exact.notes_variation,
             .pins_random = request->exact.pins_random,
             .keeps_profile = request->exact.profiled_counts & COUNT_BIT(INSTRUCTIONS),
             .wanted_amounts = exact_amounts_of(request->events, simulates),
@@ -205,6 +206,7 @@ static int run_once(const struct measure_request *request, const struct measure_
     }
     TRY(counting_finish(&run.counting, error));
     outcome->interruption = target->interruption;
+    outcome->variation_sources = run.engine ? exact_variation_sources(run.engine) : 0;
     TRY(sink->totals ? send_totals(&run, error) : 0);
     if (run.engine && request->exact.profiled_counts &&
         (request->ignores_failure || !target_exit_status(target)))

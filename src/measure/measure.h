@@ -18,6 +18,7 @@ struct exact_choice {
     enum cpu_level cpu_level;
     struct pin_choice pinned;
     bool pins_random;
+    bool notes_variation;     /* for the outcome */
     uint64_t profiled_counts; /* a mask, for the sink's `block`, `charge` and `tree`; or 0 */
     bool simulates;
     struct named_model model; /* if it simulates */
@@ -63,9 +64,10 @@ struct measure_sink {
 };
 
 struct measure_outcome {
-    int exit_status;     /* the command's; 126 or 127 along with the error if it could not start */
-    unsigned sets;       /* of events that were multiplexed, or 0 */
-    bool is_status_lost; /* the program that embeds us reaped the command */
+    int exit_status; /* the command's; 126 or 127 along with the error if it could not start */
+    unsigned sets;   /* of events that were multiplexed, or 0 */
+    uint32_t variation_sources; /* see exact_variation_sources */
+    bool is_status_lost;        /* the program that embeds us reaped the command */
     int interruption; /* the signal that we got meanwhile, or 0; set before the totals are sent */
 };
 

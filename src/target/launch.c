@@ -33,14 +33,24 @@ static bool is_replaced(const char *variable, char *const *replacements)
     return false;
 }
 
-static bool build_environment(variable_list *variables, char *const *additions)
+/* Of two with one name, the one that getenv finds has the lower address, and stays first. */
+static int by_name(const void *first, const void *second)
 {
+    const char *a = *(char *const *)first, *b = *(char *const *)second;
+    return strncmp(a, b, strcspn(a, "=") + 1) ?: ORDER_OF((uintptr_t)a, (uintptr_t)b);
+}
+
+static bool build_environment(variable_list *variables, const struct launch_options *options)
+{
+    char *const *additions = options->set_variables;
     for (char **variable = environ; variable && *variable; variable++)
         if (!is_replaced(*variable, additions) && !ARRAY_PUSH(variables, *variable))
             return false;
     for (; *additions; additions++)
         if (!ARRAY_PUSH(variables, *additions))
             return false;
+    if (options->sorts_variables)
+        ARRAY_SORT(variables, by_name);
     return ARRAY_PUSH(variables, NULL);
 }
 
@@ -142,7 +152,7 @@ int launch_start(struct launch *launch, char *const *argv, const struct launch_o
 {
     *launch = (struct launch){.channel = -1};
     AUTO(array_free) variable_list variables = {0};
-    if (options->set_variables && !build_environment(&variables, options->set_variables))
+    if (options->set_variables && !build_environment(&variables, options))
         return FAIL_MEMORY(error);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))

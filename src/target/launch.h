@@ -16,6 +16,7 @@ enum {
 struct launch_options {
     const char *program;        /* run this in place of argv[0]; NULL searches PATH for argv[0] */
     char *const *set_variables; /* "NAME=value" to add to the environment, ending with NULL */
+    bool sorts_variables;       /* by name; only with set_variables */
     /* Runs in the child, before it waits. It may only make system calls. Returns 0 or -errno. */
     int (*prepare)(void *context);
     void *context;

@@ -187,6 +187,7 @@ int main(int argc, char **argv)
     tls_former_stack = tls_allocate(sizeof(uint64_t));
     instruments_start(argv[0]);
     const struct arena_task *caller = &arena->tasks[handover.caller];
+    thread->task->excluded_cpus = caller->excluded_cpus;
     if (caller->state == TASK_OPEN)
         tasks_close_after_exec(caller);
     cache_begin(NULL, image);

@@ -82,8 +82,10 @@ const void *dispatch_indirect(struct thread *thread, const struct exit *exit)
     (void)exit;
     bool reads_clock;
     const void *code = enter_indirectly(thread, &reads_clock);
-    if (reads_clock)
+    if (reads_clock) {
+        arena->variation_sources |= VARIES_BY_CLOCK;
         steady_clock_await();
+    }
     return code;
 }
 

@@ -90,6 +90,8 @@ struct arena_task *task_open(struct image_slab *image, const struct arena_task *
     task->image_slab = ((char *)image - (char *)arena) / SLAB_SIZE;
     task->image = image->number;
     task->first_of_process = sibling ? sibling->first_of_process : number;
+    if (current_cache)
+        task->excluded_cpus = thread_current()->task->excluded_cpus;
     image->users++;
     task->state = TASK_OPEN;
     return task;

@@ -97,6 +97,7 @@ static struct thread *create_child(struct thread *parent, const struct clone_req
 static long share_memory(struct thread *parent, const struct clone_request *request, uint64_t mask)
 {
     struct thread *child = create_child(parent, request);
+    struct arena_task *task = child->task;
     child->clone_mask = mask;
     child->random_state = random_next(&parent->random_state);
     bool was_forbidden = seccomp_forbids_translator;
@@ -106,8 +107,9 @@ static long share_memory(struct thread *parent, const struct clone_request *requ
         seccomp_forbids_translator = false;
         memset(call_rules, CALL_IS_ALLOWED, sizeof call_rules);
     }
+    task->tid_in_parent = result;
     if (result < 0)
-        task_close(child->task);
+        task_close(task);
     /* After vfork the child has left this memory, by exec or by its end. */
     if (result < 0 || request->flags & CLONE_VFORK) {
         thread_expect_free();
@@ -129,6 +131,7 @@ static long copy_memory(struct thread *thread, const struct clone_request *reque
     memcpy(tls, thread->slab->tls, sizeof tls);
     uint64_t child_seed = random_next(&thread->random_state);
     long result = system_call(request->number, request->arguments);
+    task->tid_in_parent = result;
     if (result < 0)
         task_close(task);
     if (result)

@@ -24,6 +24,9 @@ enum {
     STACK_GAP = 64 << 10,
     FIRST_STACK_BYTES = 128 << 10,
     RANDOM_BYTES = 16,
+    PINNED_STACK_UNIT = 1 << 20,
+    PINNED_LISTS_UNIT = 8 << 10,
+    AUXILIARY_ROOM = 1 << 10, /* for that vector, and what it points to */
     FIXED_MAPPING_UNIT = 256 << 20,
     FIXED_BREAK_UNIT = 1 << 20,
 };
@@ -186,11 +189,13 @@ static void set_auxiliary(Elf64_auxv_t *entry, uint64_t type, uint64_t value)
 }
 
 /* A fixed CPU level also leaves out what differs from one kernel to the next, the vDSO among it.
- * Returns the list's length with its end. */
+ * The vDSO would also tell the real CPU. Returns the list's length with its end. */
 static size_t choose_auxiliary(Elf64_auxv_t *list)
 {
     size_t length = 0;
     for (const Elf64_auxv_t *entry = list;; entry++) {
+        if (entry->a_type == AT_SYSINFO_EHDR && arena->pins.mask & PIN_CPUS)
+            continue;
         if (arena->cpu_level == CPU_LEVEL_HOST || entry->a_type <= AT_HWCAP2 ||
             entry->a_type == AT_EXECFN)
             list[length++] = *entry;
@@ -199,11 +204,32 @@ static size_t choose_auxiliary(Elf64_auxv_t *list)
     }
 }
 
-/* Byte for byte as the kernel lays it out: string functions' counts depend on alignment. */
-static void build_stack(struct thread *thread, const struct startup *startup, char *top,
-                        const struct loaded *program, uint64_t linker_base,
-                        struct prctl_mm_map *layout)
+struct stack_place {
+    uint64_t top;
+    uint64_t pointer; /* the first one, or 0 for the highest that leaves enough room */
+};
+
+/* The first stack pointer and the arguments get addresses that depend on the size of nothing. */
+static struct stack_place pin_stack(const struct startup *startup, uint64_t highest)
 {
+    size_t lists = AUXILIARY_ROOM, strings = sizeof(uint64_t) + strlen(startup->name) + 1;
+    char **const both[] = {startup->argv, startup->environment};
+    for (size_t i = 0; i < LENGTH_OF(both); i++)
+        for (char **word = both[i]; *word; word++) {
+            lists += sizeof *word;
+            strings += strlen(*word) + 1;
+        }
+    size_t size = round_up(lists, PINNED_LISTS_UNIT) + strings;
+    uint64_t pointer = round_down(highest - size, PINNED_STACK_UNIT);
+    return (struct stack_place){pointer + size, pointer};
+}
+
+/* Byte for byte as the kernel lays it out: string functions' counts depend on alignment. */
+static void build_stack(struct thread *thread, const struct startup *startup,
+                        struct stack_place place, const struct loaded *program,
+                        uint64_t linker_base, struct prctl_mm_map *layout)
+{
+    char *top = (char *)place.top;
     push_bytes(&top, &(uint64_t){0}, sizeof(uint64_t));
     char *name = push_string(&top, startup->name);
     layout->env_end = (uint64_t)top;
@@ -219,7 +245,7 @@ static void build_stack(struct thread *thread, const struct startup *startup, ch
         pinned_random_bytes(thread, random, RANDOM_BYTES);
 
     size_t size = (1 + argv_length + environment_length + 2 * auxiliary_length) * sizeof(uint64_t);
-    top = (char *)round_down((uint64_t)top - size, 16) + size;
+    top = (char *)(place.pointer ?: round_down((uint64_t)top - size, 16)) + size;
     Elf64_auxv_t *auxiliary =
         (Elf64_auxv_t *)push_bytes(&top, startup->auxiliary, auxiliary_length * sizeof *auxiliary);
     set_auxiliary(auxiliary, AT_PHDR, headers_address(program));
@@ -260,7 +286,10 @@ void load_program(struct thread *thread, const struct startup *startup)
     }
     note_vdso();
 
-    uint64_t top = round_down((uint64_t)&program - STACK_GAP / 2, STACK_GAP);
+    struct stack_place place = {round_down((uint64_t)&program - STACK_GAP / 2, STACK_GAP)};
+    if (arena->pins.mask & PIN_ENVIRONMENT)
+        place = pin_stack(startup, place.top);
+    uint64_t top = round_up(place.top, PAGE_BYTES);
     map_stack(top);
     const struct loaded *first = has_linker ? &linker : &program;
     registers_start(thread);
@@ -272,7 +301,7 @@ void load_program(struct thread *thread, const struct startup *startup)
     if (program.headers.file.e_type == ET_EXEC)
         layout.brk = round_up(
             span_of(program.headers.segments, program.headers.file.e_phnum, 0).end, PAGE_BYTES);
-    build_stack(thread, startup, (char *)top, &program, linker.bias, &layout);
+    build_stack(thread, startup, place, &program, linker.bias, &layout);
     thread->registers[REGISTER_SP] = layout.start_stack;
     identity_set(layout, startup->fd);
     const Elf64_Phdr *stack = elf_segment(&program.headers, PT_GNU_STACK);

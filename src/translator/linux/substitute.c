@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "translator/linux/address_limit.h"
 #include "translator/linux/memory_calls.h"
+#include "translator/linux/pinned_files.h"
 #include "translator/linux/program_file.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/virtual_cpu.h"
@@ -20,6 +21,13 @@ static const struct {
     const char *path;
     void (*answer)(struct substitute *file);
 } substitutions[] = {
+    {"/proc/cpuinfo", pinned_cpuinfo},
+    {"/proc/loadavg", pinned_load},
+    {"/proc/self/maps", pinned_mappings},
+    {"/proc/stat", pinned_cpu_times},
+    {"/sys/devices/system/cpu", pinned_cpu_folder},
+    {"/sys/devices/system/node", pinned_node_folder},
+    {"/sys/fs/cgroup", pinned_cgroups},
     {"/proc/cpuinfo", virtual_cpu_cpuinfo},
     {"/proc/sys/kernel/perf_event_paranoid", virtual_cpu_paranoia},
     {"/sys/bus/event_source/devices", virtual_cpu_event_sources},

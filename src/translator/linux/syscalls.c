@@ -12,6 +12,7 @@
 #include "translator/linux/exec.h"
 #include "translator/linux/memory_calls.h"
 #include "translator/linux/memory_locks.h"
+#include "translator/linux/pinned_cpus.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
 #include "translator/linux/substitute.h"
@@ -141,6 +142,11 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
     case SYS_setrlimit:
     case SYS_prlimit64:
         return address_limit_call(number, arguments);
+    case SYS_sched_getaffinity:
+    case SYS_sched_setaffinity:
+    case SYS_getcpu:
+    case SYS_sysinfo:
+        return pinned_cpus_call(thread, number, arguments);
     case SYS_rseq:
         /* The kernel could not tell when a thread is in a translated critical section. */
         return -ENOSYS;

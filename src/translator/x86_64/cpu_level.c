@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "translator/runtime/arena.h"
 #include "translator/x86_64/virtual_cpu.h"
+#include "translator/x86_64/cpu_topology.h"
 
 #include <cpuid.h>
 
@@ -117,6 +118,7 @@ void cpu_level_cpuid(greg_t *registers, uint64_t address)
     else
         answer_as_level(registers[REG_RAX], registers[REG_RCX], answer);
     virtual_cpu_cpuid(address, registers[REG_RAX], registers[REG_RCX], answer);
+    cpu_topology_pin(registers[REG_RAX], registers[REG_RCX], answer);
     static const int outputs[] = {REG_RAX, REG_RBX, REG_RCX, REG_RDX};
     for (size_t i = 0; i < LENGTH_OF(outputs); i++)
         registers[outputs[i]] = answer[i];
