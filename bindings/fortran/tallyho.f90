@@ -72,7 +72,7 @@ module tallyho
 
   ! One byte more than a name may have, so that the library sees when one is too long.
   integer, parameter :: name_room = 256
-  integer(c_int), parameter :: enomem = 12
+  integer(c_int), parameter :: ebadf = 9, enomem = 12
 
   interface
     type(c_ptr) function c_open(events, options) bind(c, name="tly_open")
@@ -164,6 +164,8 @@ contains
     character(:), allocatable :: message
     type(c_ptr) :: address
     type(c_error), pointer :: error
+    message = "the session is not open"
+    if (.not. is_open(session)) return
     message = ""
     address = c_session_error(session%handle)
     if (.not. c_associated(address)) return
@@ -174,13 +176,13 @@ contains
   subroutine tly_start(session, stat)
     type(tly_session), intent(in) :: session
     integer, intent(out), optional :: stat
-    call set_stat(c_start(session%handle), stat)
+    if (is_open(session, stat)) call set_stat(c_start(session%handle), stat)
   end subroutine
 
   subroutine tly_stop(session, stat)
     type(tly_session), intent(in) :: session
     integer, intent(out), optional :: stat
-    call set_stat(c_stop(session%handle), stat)
+    if (is_open(session, stat)) call set_stat(c_stop(session%handle), stat)
   end subroutine
 
   ! Gives a count for each event, in the order named. A session that has failed has none.
@@ -191,7 +193,8 @@ contains
     type(c_count), allocatable :: given(:)
     integer :: i
     allocate (given(c_event_count(session%handle)))
-    call set_stat(c_read(session%handle, given, size(given, kind=c_size_t)), stat)
+    if (is_open(session, stat)) &
+      call set_stat(c_read(session%handle, given, size(given, kind=c_size_t)), stat)
     allocate (counts(size(given)))
     do i = 1, size(given)
       call copy_count(given(i), counts(i))
@@ -204,6 +207,7 @@ contains
     integer, intent(in), optional :: unit
     integer, intent(out), optional :: stat
     type(memory_stream), target :: stream
+    if (.not. is_open(session, stat)) return
     if (.not. open_stream(stream, stat)) return
     call set_stat(c_print(session%handle, stream%file), stat)
     call write_stream(stream, unit)
@@ -266,6 +270,14 @@ contains
     call set_stat(c_regions_print(stream%file), stat)
     call write_stream(stream, unit)
   end subroutine
+
+  ! The library would take a session that is closed, or was never opened, for a lack of memory.
+  recursive logical function is_open(session, stat)
+    type(tly_session), intent(in) :: session
+    integer, intent(out), optional :: stat
+    is_open = c_associated(session%handle)
+    if (.not. is_open) call set_stat(-ebadf, stat)
+  end function
 
   recursive subroutine set_stat(code, stat)
     integer(c_int), value :: code
