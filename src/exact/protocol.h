@@ -236,6 +236,7 @@ struct arena_task {
     /* After a flush of the code cache, a thread's tree goes on in its next task. */
     bool has_passed_tree_on;
     uint32_t tree_giver; /* the number of that earlier task, or 0 */
+    uint64_t clock;      /* the pinned one, at its last system call */
     uint64_t totals[TASK_COUNTS];
 };
 
@@ -263,6 +264,7 @@ struct arena {
     bool is_layout_random;      /* as the first translator found it */
     _Atomic uint32_t last_task; /* they are numbered from 1 */
     _Atomic uint32_t last_image;
+    _Atomic uint64_t latest_clock; /* of all tasks */
     _Atomic uint64_t extracts_end;
     _Atomic bool is_profile_being_read; /* so a task that closes must leave its slabs whole */
     _Atomic bool is_slab_taken[MAX_SLABS];

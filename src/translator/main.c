@@ -10,6 +10,7 @@
 #include "translator/linux/executable.h"
 #include "translator/linux/identity.h"
 #include "translator/linux/loader.h"
+#include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/signals.h"
 #include "translator/runtime/arena.h"
 
@@ -188,6 +189,7 @@ int main(int argc, char **argv)
     instruments_start(argv[0]);
     const struct arena_task *caller = &arena->tasks[handover.caller];
     thread->task->excluded_cpus = caller->excluded_cpus;
+    program_clock_start(caller);
     if (caller->state == TASK_OPEN)
         tasks_close_after_exec(caller);
     cache_begin(NULL, image);

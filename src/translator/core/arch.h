@@ -54,6 +54,8 @@ void registers_recover_from_log(struct thread *thread, const struct block *block
 uint64_t registers_return_address(const struct thread *thread);
 /* The stack pointer that its return will leave. */
 uint64_t registers_frame(const struct thread *thread);
+/* A hash of its general and vector registers, for the calling thread. */
+uint64_t registers_digest(const struct thread *thread);
 /* The program's own thread pointer. */
 uint64_t thread_pointer(void);
 /* Makes translated code find the calling thread's TLS there. Returns 0 or -errno. */

@@ -95,7 +95,7 @@ struct instrument {
 extern const struct instrument *const all_instruments[];
 
 enum {
-    MAX_INSTRUMENTS = 16
+    MAX_INSTRUMENTS = 24
 };
 
 /* Those that are on. */

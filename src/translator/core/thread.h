@@ -2,6 +2,7 @@
 #pragma once
 
 #include "translator/core/cache.h"
+#include "translator/linux/scheduler/turn.h"
 
 #include <signal.h>
 
@@ -67,6 +68,7 @@ struct thread {
     uint64_t generation;
     _Atomic bool is_in_cache; /* or may enter it without taking the lock */
 
+    struct turn turn;
     struct exec_space *exec_space;
     uint64_t random_state;
     uint64_t clone_flags, clone_mask;

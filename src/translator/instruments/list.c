@@ -3,10 +3,10 @@
 
 extern const struct instrument program_filter, stack_tracking, call_graph, function_scope,
     start_stop, triggers, function_marks, client_requests, variables, sampling, simulation,
-    work_counting, work_recording, counting, profiling, variation;
+    work_counting, work_recording, counting, profiling, variation, preemption;
 
 const struct instrument *const all_instruments[] = {
     &program_filter, &stack_tracking,  &call_graph, &function_scope, &start_stop, &triggers,
     &function_marks, &client_requests, &variables,  &sampling,       &simulation, &work_counting,
-    &work_recording, &counting,        &profiling,  &variation,      NULL,
+    &work_recording, &counting,        &profiling,  &variation,      &preemption, NULL,
 };

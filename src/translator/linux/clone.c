@@ -7,6 +7,7 @@
 #include "translator/core/switch.h"
 #include "translator/core/tasks.h"
 #include "translator/linux/memory_calls.h"
+#include "translator/linux/scheduler/scheduler.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
 #include "translator/runtime/arena.h"
@@ -22,6 +23,7 @@ struct clone_request {
     } extended;
     uint64_t flags;
     uint64_t stack; /* that the program gave, or 0 */
+    uint64_t child_tid;
 };
 
 static int read_request(struct clone_request *request, long number, const long arguments[6])
@@ -36,6 +38,7 @@ static int read_request(struct clone_request *request, long number, const long a
             return -EINVAL;
         request->stack = EXCHANGE(known->stack, 0) + EXCHANGE(known->stack_size, 0);
         request->flags = known->flags;
+        request->child_tid = known->child_tid;
         request->arguments[0] = (long)known;
         request->arguments[1] = arguments[1];
         return 0;
@@ -46,7 +49,13 @@ static int read_request(struct clone_request *request, long number, const long a
         request->arguments[0] = SIGCHLD | (number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0);
     request->flags = (uint32_t)request->arguments[0];
     request->stack = EXCHANGE(request->arguments[1], 0);
+    request->child_tid = request->arguments[3];
     return 0;
+}
+
+static uint64_t cleared_at_exit(const struct clone_request *request)
+{
+    return request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : 0;
 }
 
 static void begin_child(struct thread *thread, uint64_t flags)
@@ -62,6 +71,8 @@ static void begin_child(struct thread *thread, uint64_t flags)
 void clone_begin_thread(struct thread *thread)
 {
     begin_child(thread, thread->clone_flags);
+    if (thread->turn.state)
+        scheduler_begin_thread(thread);
     signals_set_mask(thread->clone_mask);
     resume_thread();
 }
@@ -85,6 +96,7 @@ static struct thread *create_child(struct thread *parent, const struct clone_req
         child->signal_stack = parent->signal_stack;
     child->blocked_own_signals = parent->blocked_own_signals;
     child->clone_flags = request->flags;
+    child->turn.cleared_at_exit = cleared_at_exit(request);
     bool is_thread = request->flags & CLONE_THREAD;
     thread_assign(child, task_open(current_cache->image, is_thread ? parent->task : NULL),
                   parent->slab->tls);
@@ -101,7 +113,11 @@ static long share_memory(struct thread *parent, const struct clone_request *requ
     child->clone_mask = mask;
     child->random_state = random_next(&parent->random_state);
     bool was_forbidden = seccomp_forbids_translator;
+    if (parent->turn.state)
+        scheduler_expect_child(parent, child);
     long result = clone_call(request->number, request->arguments, child);
+    if (result > 0 && child->turn.state)
+        scheduler_add_thread(parent, child, result);
     /* A filter that such a child installed was its own. */
     if (request->flags & CLONE_VFORK && !was_forbidden && seccomp_forbids_translator) {
         seccomp_forbids_translator = false;
@@ -141,6 +157,7 @@ static long copy_memory(struct thread *thread, const struct clone_request *reque
     thread_assign(thread, task, tls);
     thread->postponed_own_signals = 0;
     thread->random_state = child_seed;
+    thread->turn.cleared_at_exit = cleared_at_exit(request);
     if (request->stack)
         thread->registers[REGISTER_SP] = request->stack;
     begin_child(thread, request->flags);
@@ -168,6 +185,8 @@ long clone_exit(struct thread *thread, long number, long status)
     if (call_rules[SYS_rt_sigprocmask] ? thread->has_signal : !signals_block_all(thread, &mask))
         return CALL_NOT_BEGUN;
     INSTRUMENTS_CALL(thread_ending, thread);
+    if (number == SYS_exit && thread->turn.state)
+        scheduler_end_thread(thread);
     task_rename(thread->task);
     task_close(thread->task);
     /* The parent of a vfork frees the child, and other threads may still use its actions. */

@@ -6,6 +6,7 @@
 #include "translator/linux/executable.h"
 #include "translator/linux/identity.h"
 #include "translator/linux/memory_calls.h"
+#include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/syscalls.h"
 #include "translator/runtime/arena.h"
 
@@ -194,7 +195,7 @@ static size_t choose_auxiliary(Elf64_auxv_t *list)
 {
     size_t length = 0;
     for (const Elf64_auxv_t *entry = list;; entry++) {
-        if (entry->a_type == AT_SYSINFO_EHDR && arena->pins.mask & PIN_CPUS)
+        if (entry->a_type == AT_SYSINFO_EHDR && arena->pins.mask & (PIN_CPUS | PIN_CLOCK))
             continue;
         if (arena->cpu_level == CPU_LEVEL_HOST || entry->a_type <= AT_HWCAP2 ||
             entry->a_type == AT_EXECFN)
@@ -294,6 +295,7 @@ void load_program(struct thread *thread, const struct startup *startup)
     const struct loaded *first = has_linker ? &linker : &program;
     registers_start(thread);
     thread->registers[REGISTER_PC] = first->bias + first->headers.file.e_entry;
+    program_clock_linker = has_linker ? thread->registers[REGISTER_PC] : 0;
     struct address_range code =
         span_of(program.headers.segments, program.headers.file.e_phnum, PF_X);
     struct prctl_mm_map layout = {program.bias + code.start, program.bias + code.end};

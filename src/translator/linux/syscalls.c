@@ -13,6 +13,7 @@
 #include "translator/linux/memory_calls.h"
 #include "translator/linux/memory_locks.h"
 #include "translator/linux/pinned_cpus.h"
+#include "translator/linux/scheduler/calls.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
 #include "translator/linux/substitute.h"
@@ -26,7 +27,6 @@
 /* Newer than the oldest headers that we build with. */
 enum {
     CALL_PROCESS_MADVISE = 440,
-    CALL_EPOLL_PWAIT2 = 441,
     PRCTL_USER_DISPATCH = 59
 };
 
@@ -65,6 +65,12 @@ long syscalls_make(struct thread *thread, long number, long arguments[6])
     if (user_dispatch_takes(thread, number, &result) ||
         syscall_make_own(number, arguments, &result))
         return result;
+    return threads_take_turns() ? calls_make(thread, number, arguments)
+                                : syscalls_forward(thread, number, arguments);
+}
+
+long syscalls_forward(struct thread *thread, long number, long arguments[6])
+{
     switch (number) {
     case SYS_mmap:
         return memory_mmap(arguments);

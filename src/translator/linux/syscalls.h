@@ -3,7 +3,13 @@
 
 #include "translator/core/thread.h"
 
+enum {
+    CALL_EPOLL_PWAIT2 = 441 /* newer than the oldest headers that we build with */
+};
+
 long syscalls_make(struct thread *thread, long number, long arguments[6]);
+/* The same, once the scheduler has had its say. */
+long syscalls_forward(struct thread *thread, long number, long arguments[6]);
 
 /* Fills the bytes from the thread's fixed sequence. Returns `size` or -EFAULT. */
 long pinned_random_bytes(struct thread *thread, char *bytes, size_t size);

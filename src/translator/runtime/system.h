@@ -28,6 +28,11 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
     return round_down(value + unit - 1, unit);
 }
 
+static inline uint64_t digest_with(uint64_t digest, uint64_t word)
+{
+    return (digest << 7 | digest >> 57) + word * 0x9e3779b97f4a7c15;
+}
+
 /* Returns the kernel's result, so a failure is -errno. */
 long system_call(long number, const long arguments[6]);
 

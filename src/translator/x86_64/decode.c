@@ -50,6 +50,12 @@ static enum emulation emulation_of(const struct decoded *decoded)
         return EMULATE_CPUID;
     case ZYDIS_MNEMONIC_XGETBV:
         return EMULATE_XGETBV;
+    case ZYDIS_MNEMONIC_PAUSE:
+        return EMULATE_PAUSE;
+    case ZYDIS_MNEMONIC_RDTSC:
+        return EMULATE_RDTSC;
+    case ZYDIS_MNEMONIC_RDTSCP:
+        return EMULATE_RDTSCP;
     case ZYDIS_MNEMONIC_INT3: /* in the cache, every int3 is the translator's own */
         return EMULATE_BREAKPOINT;
     case ZYDIS_MNEMONIC_INT1:

@@ -52,6 +52,9 @@ enum emulation {
     EMULATE_FAR_CALL,
     EMULATE_FAR_RETURN,
     EMULATE_IRET,
+    EMULATE_PAUSE,
+    EMULATE_RDTSC,
+    EMULATE_RDTSCP,
     /* These run as they are, and then the instruction pointer that they saved is corrected. */
     EMULATE_FNSTENV,
     EMULATE_FXSAVE,

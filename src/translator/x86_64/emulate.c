@@ -5,12 +5,17 @@
 
 #include "translator/core/arch.h"
 #include "translator/core/switch.h"
+#include "translator/linux/pinned_cpus.h"
+#include "translator/linux/scheduler/preemption.h"
+#include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/signals.h"
+#include "translator/linux/steady_clock.h"
 #include "translator/runtime/arena.h"
 #include "translator/x86_64/cpu_level.h"
 
 #include <asm/prctl.h>
 #include <cpuid.h>
+#include <sys/prctl.h>
 
 #define VSYSCALL_PAGE 0xffffffffff600000
 
@@ -247,6 +252,19 @@ static bool abort_transaction(struct thread *thread, const struct instruction *i
     return true;
 }
 
+static bool read_counter(struct thread *thread, enum emulation emulation)
+{
+    int mode = PR_TSC_ENABLE;
+    if (steady_clock_may_fault && !SYSTEM(prctl, PR_GET_TSC, &mode) && mode == PR_TSC_SIGSEGV)
+        return protection_fault(thread, 0);
+    uint64_t ticks = program_clock_ticks(thread);
+    thread->registers[REG_RAX] = (uint32_t)ticks;
+    thread->registers[REG_RDX] = ticks >> 32;
+    if (emulation == EMULATE_RDTSCP)
+        thread->registers[REG_RCX] = pinned_cpu_of(thread->task);
+    return true;
+}
+
 /* It needs no lock, since a block that has run is complete. */
 void correct_x87_pointer(const struct thread *thread, uint64_t place, size_t size)
 {
@@ -277,6 +295,12 @@ static bool perform(struct thread *thread, const struct instruction *instruction
     case EMULATE_XGETBV:
         cpu_level_xgetbv(thread->registers);
         break;
+    case EMULATE_PAUSE:
+        preemption_pause(thread);
+        break;
+    case EMULATE_RDTSC:
+    case EMULATE_RDTSCP:
+        return read_counter(thread, emulation);
     case EMULATE_BREAKPOINT:
         return raise_trap(thread, SIGTRAP, SI_KERNEL, TRAP_BREAKPOINT, 0);
     case EMULATE_DEBUG_TRAP:

@@ -147,6 +147,37 @@ void emit_cheap_countdown(struct translation *translation, uint32_t offset, exit
     }
 }
 
+void emit_exit_if_negative(struct translation *translation, uint32_t offset, uint64_t target,
+                           exit_handler *handler)
+{
+    uint8_t **cursor = hot_cursor(translation), **cold = cold_cursor(translation);
+    if (target && are_all_flags_dead_at(translation, target)) {
+        emit_on_tls(cursor, 0x83, 7, offset); /* cmp */
+        EMIT(cursor, 0);
+        emit_exit_if(translation, cursor, IF_LESS, exit_to(translation, target), handler);
+        return;
+    }
+    /* An indirect branch has its target in RCX, and R11 free. */
+    if (target)
+        emit_save(cursor, RCX, TLS_RCX);
+    else
+        emit_move(cursor, R11, RCX);
+    emit_restore(cursor, RCX, offset);
+    EMIT(cursor, REX_WIDE, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9); /* bswap rcx; movzx ecx, cl: its sign */
+    uint8_t *skip = emit_skip_if_rcx_is_0(cursor);
+    emit_jump(cursor, *cold);
+    emit_landing(cursor, skip);
+    if (target) {
+        emit_restore(cursor, RCX, TLS_RCX);
+        emit_restore(cold, RCX, TLS_RCX);
+        emit_exit_if(translation, cold, ALWAYS, exit_to(translation, target), handler);
+    } else {
+        emit_move(cursor, RCX, R11);
+        emit_move(cold, RCX, R11);
+        emit_indirect_exit(translation, cold, handler);
+    }
+}
+
 /* Leaves the cache unless the program's bytes are still those that were read. */
 static void emit_check(const struct translation *translation)
 {

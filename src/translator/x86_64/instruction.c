@@ -1,4 +1,5 @@
 #include "base/array.h"
+#include "translator/linux/scheduler/calls.h"
 #include "translator/runtime/system.h"
 #include "translator/x86_64/cpu_level.h"
 #include "translator/x86_64/decode.h"
@@ -20,13 +21,28 @@ void instruction_borrow_libc(void)
         libc_borrow(&borrowed);
 }
 
+static bool may_run_as_it_is(enum emulation emulation)
+{
+    switch (emulation) {
+    case EMULATE_XGETBV:
+        return cpu_level_is_host();
+    case EMULATE_PAUSE:
+        return !threads_take_turns();
+    case EMULATE_RDTSC:
+    case EMULATE_RDTSCP:
+        return !(arena->pins.mask & PIN_CLOCK);
+    default:
+        return false;
+    }
+}
+
 static bool decode_uncommon(struct instruction *instruction, size_t available)
 {
     instruction_borrow_libc();
     struct instruction_info info;
     if (!decode(instruction->bytes, available, &info))
         return false;
-    if (info.kind == KIND_EMULATED && info.opcode == EMULATE_XGETBV && cpu_level_is_host())
+    if (info.kind == KIND_EMULATED && may_run_as_it_is(info.opcode))
         info.kind = KIND_PLAIN;
     if (info.kind == KIND_UNSUPPORTED && info.opcode == REFUSAL_UNKNOWN &&
         !host_is_newer_than_decoder())

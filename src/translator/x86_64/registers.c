@@ -72,6 +72,20 @@ uint64_t registers_frame(const struct thread *thread)
     return thread->registers[REG_RSP] + sizeof(uint64_t);
 }
 
+/* The flags are left out, since added code overwrites those that are dead. */
+uint64_t registers_digest(const struct thread *thread)
+{
+    struct _libc_fpstate __attribute__((aligned(16))) state;
+    __asm__ volatile("fxsave64 %0" : "=m"(state));
+    uint64_t digest = 0, words[(sizeof state._st + sizeof state._xmm) / sizeof digest];
+    memcpy(words, (char *)&state + offsetof(struct _libc_fpstate, _st), sizeof words);
+    for (size_t i = 0; i < LENGTH_OF(words); i++)
+        digest = digest_with(digest, words[i]);
+    for (int i = 0; i < REG_EFL; i++)
+        digest = digest_with(digest, thread->registers[i]);
+    return digest;
+}
+
 long tls_install(void *tls)
 {
     return SYSTEM(arch_prctl, ARCH_SET_GS, tls);

@@ -1,0 +1,268 @@
+#include "translator/linux/scheduler/calls.h"
+
+#include "translator/linux/scheduler/futexes.h"
+#include "translator/linux/scheduler/preemption.h"
+#include "translator/linux/scheduler/program_clock.h"
+#include "translator/linux/scheduler/scheduler.h"
+#include "translator/linux/scheduler/waits.h"
+#include "translator/linux/syscalls.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+/* Newer than the oldest headers that we build with. */
+enum {
+    CALL_PIDFD_SEND_SIGNAL = 424,
+    CALL_IO_URING_ENTER = 426,
+    CALL_FUTEX_WAITV = 449,
+    CALL_FUTEX_WAKE = 454,
+    CALL_FUTEX_WAIT,
+    CALL_FUTEX_REQUEUE,
+};
+
+enum {
+    CALL_INSTRUCTIONS = 1000, /* that a system call counts as, for the clock */
+    SHORTEST_LONE_WAIT_NS = 1000000,
+};
+
+static bool has_timer_fired;
+
+static bool sends_signal(long number)
+{
+    return number == SYS_kill || number == SYS_tkill || number == SYS_tgkill ||
+           number == SYS_rt_sigqueueinfo || number == SYS_rt_tgsigqueueinfo ||
+           number == CALL_PIDFD_SEND_SIGNAL;
+}
+
+static bool awaits_signal(long number)
+{
+    return number == SYS_pause || number == SYS_rt_sigsuspend || number == SYS_rt_sigtimedwait;
+}
+
+static bool awaits_child(long number)
+{
+    return number == SYS_wait4 || number == SYS_waitid;
+}
+
+bool calls_may_end(long cause, long blocked)
+{
+    if (sends_signal(cause))
+        return true;
+    if (blocked == SYS_futex)
+        return cause == SYS_futex || cause == SYS_exit;
+    return !awaits_signal(blocked) && !awaits_child(blocked);
+}
+
+void calls_note_outside_event(uint64_t waited)
+{
+    arena->variation_sources |= VARIES_BY_PROCESS;
+    program_clock_add_wait(waited);
+}
+
+void calls_note_lone_wait(uint64_t length)
+{
+    if (length >= SHORTEST_LONE_WAIT_NS)
+        calls_note_outside_event(length);
+}
+
+void calls_note_signal(struct thread *thread, bool is_entry)
+{
+    const siginfo_t *info = &thread->signal.info;
+    has_timer_fired |= is_entry && (info->si_signo == SIGALRM || info->si_code == SI_TIMER);
+}
+
+/* The threads that may get the signal are made ready first, so that it does not matter when the
+ * kernel delivers it. One that finds no signal waits again. */
+static long send_signal(struct thread *thread, long number, long arguments[6])
+{
+    bool names_both = number == SYS_tgkill || number == SYS_rt_tgsigqueueinfo;
+    bool names_thread = names_both || number == SYS_tkill;
+    int target = arguments[names_both];
+    bool is_for_all = !names_thread && (number == CALL_PIDFD_SEND_SIGNAL || target <= 0 ||
+                                        target == thread->task->pid);
+    WAITING_EACH (waiter)
+        if (waiter->turn.wait && (is_for_all || waiter->turn.tid == target))
+            scheduler_wake(waiter, WAIT_DISTURBED);
+    return scheduler_call_kernel(thread, number, arguments, false);
+}
+
+/* The child has told the time, so how long it really took is of no account. */
+static long await_child(struct thread *thread, long number, long arguments[6])
+{
+    bool may_block = !(arguments[number == SYS_wait4 ? 2 : 3] & WNOHANG);
+    long result =
+        scheduler_call_kernel(thread, number, arguments, may_block && scheduler_thread_count() > 1);
+    if (result > 0 || (!result && number == SYS_waitid))
+        program_clock_follow_others();
+    return result;
+}
+
+/* Only a FIFO blocks. */
+static long open_file(struct thread *thread, long number, long arguments[6])
+{
+    const long *rest = arguments + (number == SYS_openat);
+    struct stat status = {0};
+    if (scheduler_thread_count() > 1 && !(rest[1] & (O_NONBLOCK | O_DIRECTORY | O_PATH)))
+        SYSTEM(newfstatat, number == SYS_openat ? arguments[0] : AT_FDCWD, rest[0], &status);
+    return scheduler_call_kernel(thread, number, arguments, S_ISFIFO(status.st_mode));
+}
+
+/* A timer does not tell its clock, but only a date can be this late. */
+static long set_timer(struct thread *thread, long number, const long arguments[6])
+{
+    struct itimerspec times;
+    long changed[6];
+    memcpy(changed, arguments, sizeof changed);
+    if (arena->pins.mask & PIN_CLOCK && arguments[1] & TIMER_ABSTIME &&
+        !copy_checked(&times, (void *)arguments[2], sizeof times) &&
+        nanoseconds_of(times.it_value)) {
+        clockid_t clock = times.it_value.tv_sec >> 30 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+        uint64_t moment;
+        TRY(waits_read_deadline((long)&times.it_value, clock, &moment));
+        uint64_t now = program_clock_now();
+        times.it_value = timespec_of(moment > now ? moment - now : 1);
+        changed[1] &= ~TIMER_ABSTIME;
+        changed[2] = (long)&times;
+    }
+    return scheduler_call_kernel(thread, number, changed, false);
+}
+
+/* Until the clock is read or a second thread starts, it does not matter whether these block. */
+static long transfer(struct thread *thread, long number, long arguments[6])
+{
+    switch (preemption_is_on ? number : -1) {
+    case SYS_read:
+        return waits_read(thread, number, arguments, arguments[2], 0);
+    case SYS_recvfrom:
+        return waits_read(thread, number, arguments, arguments[2], arguments[3]);
+    case SYS_readv:
+    case SYS_accept:
+    case SYS_accept4:
+        return waits_read(thread, number, arguments, SIZE_MAX, 0);
+    case SYS_recvmsg:
+        return waits_read(thread, number, arguments, SIZE_MAX, arguments[2]);
+    case SYS_recvmmsg:
+        return waits_read(thread, number, arguments, 0, arguments[3] | MSG_WAITALL);
+    case SYS_write:
+        return waits_write(thread, number, arguments, arguments[2], 0);
+    case SYS_sendto:
+        return waits_write(thread, number, arguments, arguments[2], arguments[3]);
+    case SYS_writev:
+    case SYS_sendfile:
+    case SYS_connect:
+        return waits_write(thread, number, arguments, SIZE_MAX, 0);
+    case SYS_sendmsg:
+        return waits_write(thread, number, arguments, SIZE_MAX, arguments[2]);
+    case SYS_sendmmsg:
+        return waits_write(thread, number, arguments, SIZE_MAX, arguments[3]);
+    default:
+        return scheduler_call_kernel(thread, number, arguments, false);
+    }
+}
+
+static bool may_block(long number, const long arguments[6])
+{
+    switch (number) {
+    case SYS_flock:
+        return !(arguments[1] & (LOCK_NB | LOCK_UN));
+    case SYS_fcntl:
+        return (int)arguments[1] == F_SETLKW || (int)arguments[1] == F_OFD_SETLKW;
+    case CALL_IO_URING_ENTER:
+        return (unsigned)arguments[2];
+    case SYS_splice:
+    case SYS_tee:
+    case SYS_vmsplice:
+    case SYS_msgsnd:
+    case SYS_msgrcv:
+    case SYS_semop:
+    case SYS_semtimedop:
+    case SYS_io_getevents:
+    case SYS_io_pgetevents:
+        return true;
+    default:
+        return awaits_signal(number);
+    }
+}
+
+static long route(struct thread *thread, long number, long arguments[6])
+{
+    switch (number) {
+    case SYS_futex:
+        return futexes_call(thread, arguments);
+    case CALL_FUTEX_WAITV:
+    case CALL_FUTEX_WAIT:
+        futexes_leave_to_kernel();
+        return waits_call_until(thread, number, arguments, number == CALL_FUTEX_WAIT ? 4 : 3,
+                                arguments[number == CALL_FUTEX_WAIT ? 5 : 4]);
+    case CALL_FUTEX_WAKE:
+    case CALL_FUTEX_REQUEUE:
+        futexes_leave_to_kernel();
+        break;
+    case SYS_mq_timedsend:
+    case SYS_mq_timedreceive:
+        return waits_call_until(thread, number, arguments, 4, CLOCK_REALTIME);
+    case SYS_sched_yield:
+        if (scheduler_thread_count() == 1)
+            break;
+        preemption_give_way(thread);
+        return 0;
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+        return waits_sleep(thread, number, arguments);
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+    case CALL_EPOLL_PWAIT2:
+        return waits_poll(thread, number, arguments);
+    case SYS_open:
+    case SYS_openat:
+        return open_file(thread, number, arguments);
+    case SYS_alarm:
+    case SYS_setitimer:
+        program_clock_note_timer();
+        break;
+    case SYS_timer_settime:
+    case SYS_timerfd_settime:
+        program_clock_note_timer();
+        return set_timer(thread, number, arguments);
+    case SYS_set_tid_address:
+        thread->turn.cleared_at_exit = arguments[0];
+        break;
+    default:
+        break;
+    }
+    if (sends_signal(number))
+        return send_signal(thread, number, arguments);
+    if (awaits_child(number))
+        return await_child(thread, number, arguments);
+    return may_block(number, arguments) ? scheduler_call_kernel(thread, number, arguments, true)
+                                        : transfer(thread, number, arguments);
+}
+
+long calls_make(struct thread *thread, long number, long arguments[6])
+{
+    long result;
+    if (!thread->turn.state) {
+        program_clock_publish(thread);
+        return program_clock_answer(thread, number, arguments, &result)
+                   ? result
+                   : syscalls_forward(thread, number, arguments);
+    }
+    scheduler_enter(thread);
+    if (EXCHANGE(has_timer_fired, false))
+        program_clock_follow_timers();
+    bool reads_clock = program_clock_answer(thread, number, arguments, &result);
+    if (!reads_clock) {
+        program_clock_publish(thread);
+        result = route(thread, number, arguments);
+    }
+    preemption_after_call(thread, reads_clock || !preemption_is_on ? 0 : CALL_INSTRUCTIONS);
+    scheduler_leave(thread);
+    return result;
+}

@@ -1,0 +1,266 @@
+#include "translator/linux/scheduler/program_clock.h"
+
+#include "base/array.h"
+#include "translator/core/mappings.h"
+#include "translator/linux/scheduler/preemption.h"
+#include "translator/linux/scheduler/scheduler.h"
+#include "translator/linux/syscalls.h"
+#include "translator/runtime/arena.h"
+
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/times.h>
+
+#define FIRST_MOMENT (1000ULL * NS_PER_SECOND)
+#define FIRST_DATE (1735689600ULL * NS_PER_SECOND) /* 2025-01-01 in UTC */
+
+enum {
+    READING_NS = 20, /* so that no two readings are equal */
+    TICKS_PER_NS = 2,
+    NS_PER_CLOCK_TICK = 10000000,
+    SHORTEST_SLEEP_NS = 1000000,
+    /* Shorter waits for what is outside the process leave the clock, and so the counts, alone. */
+    LONGEST_UNSEEN_NS = NS_PER_SECOND,
+};
+
+uint64_t program_clock_linker;
+static uint64_t instructions, other_time; /* the time is made of these two */
+static uint64_t instructions_at_fork, unseen_wait;
+static struct {
+    uint64_t moment, real_time;
+} last_timer, last_skip;
+
+static bool is_pinned(void)
+{
+    return arena->pins.mask & PIN_CLOCK;
+}
+
+static uint64_t kernel_time(clockid_t clock)
+{
+    struct timespec time = {0};
+    SYSTEM(clock_gettime, clock, &time);
+    return nanoseconds_of(time);
+}
+
+uint64_t real_time(void)
+{
+    return kernel_time(CLOCK_MONOTONIC);
+}
+
+void program_clock_start(const struct arena_task *caller)
+{
+    other_time = caller->clock ?: FIRST_MOMENT;
+}
+
+void program_clock_after_fork(void)
+{
+    instructions_at_fork = instructions;
+}
+
+uint64_t program_clock_now(void)
+{
+    return is_pinned() ? other_time + instructions / INSTRUCTIONS_PER_NS : real_time();
+}
+
+static bool tells_date(clockid_t clock)
+{
+    return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI ||
+           clock == CLOCK_REALTIME_ALARM;
+}
+
+bool program_clock_elapses(clockid_t clock)
+{
+    return tells_date(clock) || clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW ||
+           clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_BOOTTIME ||
+           clock == CLOCK_BOOTTIME_ALARM;
+}
+
+static uint64_t time_on(clockid_t clock)
+{
+    return is_pinned() ? program_clock_now() + (tells_date(clock) ? FIRST_DATE - FIRST_MOMENT : 0)
+                       : kernel_time(clock);
+}
+
+uint64_t program_clock_moment(clockid_t clock, struct timespec time)
+{
+    uint64_t then = nanoseconds_of(time), now = time_on(clock);
+    return then == UINT64_MAX ? then : program_clock_now() + then - MIN(then, now);
+}
+
+struct timespec program_clock_for_kernel(clockid_t clock, uint64_t moment)
+{
+    uint64_t left = moment - MIN(moment, program_clock_now());
+    return timespec_of(moment == UINT64_MAX ? moment : kernel_time(clock) + left);
+}
+
+void program_clock_add_work(uint64_t added)
+{
+    instructions += added;
+}
+
+void program_clock_advance_to(uint64_t moment)
+{
+    if (is_pinned())
+        other_time += moment - MIN(moment, program_clock_now());
+}
+
+/* Many skips share one real sleep. */
+void program_clock_skip(uint64_t length)
+{
+    other_time += length;
+    last_skip.moment += length;
+    if (last_skip.moment < SHORTEST_SLEEP_NS)
+        return;
+    struct timespec end = timespec_of(last_skip.real_time + EXCHANGE(last_skip.moment, 0));
+    SYSTEM(clock_nanosleep, CLOCK_MONOTONIC, TIMER_ABSTIME, &end);
+    last_skip.real_time = real_time();
+}
+
+void program_clock_publish(struct thread *thread)
+{
+    if (!is_pinned())
+        return;
+    uint64_t now = thread->task->clock = program_clock_now(), latest = arena->latest_clock;
+    while (latest < now && !atomic_compare_exchange_weak(&arena->latest_clock, &latest, now))
+        continue;
+}
+
+void program_clock_follow_others(void)
+{
+    uint64_t before = other_time;
+    program_clock_advance_to(arena->latest_clock);
+    unseen_wait -= MIN(unseen_wait, other_time - before);
+}
+
+/* Among several threads, one may have a deadline that would otherwise come far too late. */
+void program_clock_add_wait(uint64_t length)
+{
+    unseen_wait += length;
+    program_clock_follow_others();
+    if (unseen_wait >= LONGEST_UNSEEN_NS ||
+        (scheduler_thread_count() > 1 && scheduler_expects_event()))
+        other_time += EXCHANGE(unseen_wait, 0);
+    program_clock_follow_timers();
+}
+
+void program_clock_note_timer(void)
+{
+    program_clock_follow_timers();
+    last_timer.moment = program_clock_now();
+    last_timer.real_time = real_time();
+}
+
+void program_clock_follow_timers(void)
+{
+    if (!last_timer.moment)
+        return;
+    program_clock_advance_to(last_timer.moment + real_time() - last_timer.real_time);
+    unseen_wait = 0;
+}
+
+/* Readings */
+
+static void begin_reading(void)
+{
+    preemption_start();
+    other_time += READING_NS;
+}
+
+static uint64_t process_cpu_time(void)
+{
+    return (instructions - instructions_at_fork) / INSTRUCTIONS_PER_NS;
+}
+
+static uint64_t thread_cpu_time(const struct thread *thread)
+{
+    return thread->turn.charged_until / INSTRUCTIONS_PER_NS;
+}
+
+/* False for a clock of another process or of a device. */
+static bool read_clock(struct thread *thread, clockid_t clock, uint64_t *time)
+{
+    int owner = clock < 0 && (clock & 3) != 3 ? ~(clock >> 3) : -1;
+    bool is_of_thread = clock < 0 && clock & 4;
+    const struct thread *other =
+        is_of_thread && owner > 0 && thread->turn.state ? scheduler_find(thread, owner) : NULL;
+    begin_reading();
+    if (program_clock_elapses(clock))
+        *time = time_on(clock);
+    else if (other || clock == CLOCK_THREAD_CPUTIME_ID || (is_of_thread && !owner))
+        *time = thread_cpu_time(other ?: thread);
+    else if (clock == CLOCK_PROCESS_CPUTIME_ID || !owner || owner == thread->task->pid)
+        *time = process_cpu_time();
+    else
+        return false;
+    return true;
+}
+
+static struct timeval timeval_of(uint64_t nanoseconds)
+{
+    return (struct timeval){nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND / 1000};
+}
+
+/* The kernel checks the arguments, and fills in the rest. */
+static long correct_reading(struct thread *thread, long number, long arguments[6])
+{
+    long result = syscalls_forward(thread, number, arguments);
+    void *place = (void *)arguments[number == SYS_getrusage];
+    if (is_failure(result))
+        return result;
+    begin_reading();
+    if (number == SYS_times) {
+        clock_t used[2] = {process_cpu_time() / NS_PER_CLOCK_TICK};
+        if (place)
+            copy_checked(place, used, sizeof used);
+        return program_clock_now() / NS_PER_CLOCK_TICK;
+    }
+    struct timeval used[2] = {timeval_of(
+        (int)arguments[0] == RUSAGE_THREAD ? thread_cpu_time(thread) : process_cpu_time())};
+    return (int)arguments[0] == RUSAGE_CHILDREN ? 0 : copy_checked(place, used, sizeof used);
+}
+
+static long give(long place, const void *value, size_t size)
+{
+    return place ? copy_checked((void *)place, value, size) : 0;
+}
+
+bool program_clock_answer(struct thread *thread, long number, long arguments[6], long *result)
+{
+    uint64_t time;
+    if (!is_pinned())
+        return false;
+    if (number == SYS_clock_gettime && arguments[1] && read_clock(thread, arguments[0], &time)) {
+        struct timespec value = timespec_of(time);
+        *result = give(arguments[1], &value, sizeof value);
+    } else if (number == SYS_gettimeofday && read_clock(thread, CLOCK_REALTIME, &time)) {
+        struct timeval value = timeval_of(time);
+        *result = give(arguments[0], &value, sizeof value)
+                      ?: give(arguments[1], &(struct timezone){0}, sizeof(struct timezone));
+    } else if (number == SYS_time && read_clock(thread, CLOCK_REALTIME, &time)) {
+        time /= NS_PER_SECOND;
+        *result = give(arguments[0], &time, sizeof time) ?: (long)time;
+    } else if (number == SYS_getrusage || number == SYS_times) {
+        *result = correct_reading(thread, number, arguments);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool is_in_linker(const struct thread *thread)
+{
+    HOLD_IMAGE_LOCK;
+    return mapping_at(thread->registers[REGISTER_PC]) == mapping_at(program_clock_linker);
+}
+
+uint64_t program_clock_ticks(struct thread *thread)
+{
+    if (thread->turn.state)
+        scheduler_enter(thread);
+    if (preemption_is_on || !is_in_linker(thread))
+        begin_reading();
+    uint64_t ticks = program_clock_now() * TICKS_PER_NS;
+    if (thread->turn.state)
+        scheduler_leave(thread);
+    return ticks;
+}

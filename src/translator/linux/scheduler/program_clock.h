@@ -1,0 +1,64 @@
+/* The time that the program sees, and that its timed waits go by. Under PIN_CLOCK it passes with
+ * the instructions that the process runs, and jumps when all its threads wait. Otherwise it is the
+ * real time. Call these with the turn. */
+#pragma once
+
+#include "translator/core/thread.h"
+
+#include <time.h>
+
+/* As the kernel numbers it. */
+#define THREAD_CPU_CLOCK(tid) ((clockid_t)(~(unsigned)(tid) << 3 | 6))
+
+enum {
+    NS_PER_SECOND = 1000000000,
+    INSTRUCTIONS_PER_NS = 4,
+};
+
+static inline struct timespec timespec_of(uint64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND};
+}
+
+/* A time of over a century becomes UINT64_MAX. */
+static inline uint64_t nanoseconds_of(struct timespec time)
+{
+    return time.tv_sec >> 32 ? UINT64_MAX : time.tv_sec * (uint64_t)NS_PER_SECOND + time.tv_nsec;
+}
+
+/* On the kernel's CLOCK_MONOTONIC. */
+uint64_t real_time(void);
+
+/* An address in the dynamic linker, which reads the processor's counter in every program. */
+extern uint64_t program_clock_linker;
+
+/* For a new program, whose clock goes on from that of the task that called exec. */
+void program_clock_start(const struct arena_task *caller);
+void program_clock_after_fork(void);
+
+/* In nanoseconds, on the program's CLOCK_MONOTONIC. */
+uint64_t program_clock_now(void);
+/* Whether the clock measures elapsed time, so that the two functions below take it. */
+bool program_clock_elapses(clockid_t clock);
+/* The moment at which that clock will show that time. */
+uint64_t program_clock_moment(clockid_t clock, struct timespec time);
+/* What the kernel's own clock of that name will show at that moment. */
+struct timespec program_clock_for_kernel(clockid_t clock, uint64_t moment);
+
+void program_clock_add_work(uint64_t instructions);
+void program_clock_advance_to(uint64_t moment);
+/* For time that the process has spent spinning, and that is to pass really too. */
+void program_clock_skip(uint64_t length);
+/* Lets the command's other processes know the time, and learns it from them. */
+void program_clock_publish(struct thread *thread);
+void program_clock_follow_others(void);
+/* The process has really waited that long, for something other than a deadline. */
+void program_clock_add_wait(uint64_t length);
+/* The program has set one of the kernel's timers, which go by the real time. */
+void program_clock_note_timer(void);
+void program_clock_follow_timers(void);
+
+/* Answers a system call that reads a clock. False for any other. */
+bool program_clock_answer(struct thread *thread, long number, long arguments[6], long *result);
+/* The processor's counter. Call it without the turn. */
+uint64_t program_clock_ticks(struct thread *thread);

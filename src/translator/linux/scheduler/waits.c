@@ -1,0 +1,332 @@
+#include "translator/linux/scheduler/waits.h"
+
+#include "base/array.h"
+#include "translator/linux/address_limit.h"
+#include "translator/linux/scheduler/program_clock.h"
+#include "translator/linux/scheduler/scheduler.h"
+#include "translator/linux/signals.h"
+#include "translator/linux/syscalls.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+enum {
+    NS_PER_MS = 1000000,
+    SELECT_SETS = 3,
+};
+
+static uint64_t deadline_after(uint64_t length)
+{
+    return length == UINT64_MAX ? NO_DEADLINE : program_clock_now() + length;
+}
+
+static uint64_t time_until(uint64_t deadline)
+{
+    return deadline - MIN(deadline, program_clock_now());
+}
+
+long waits_read_deadline(long address, clockid_t clock, uint64_t *deadline)
+{
+    struct timespec time;
+    *deadline = NO_DEADLINE;
+    if (!address)
+        return 0;
+    TRY(copy_checked(&time, (void *)address, sizeof time));
+    if (time.tv_sec < 0 || (uint64_t)time.tv_nsec >= NS_PER_SECOND)
+        return -EINVAL;
+    *deadline = clock == RELATIVE ? deadline_after(nanoseconds_of(time))
+                                  : program_clock_moment(clock, time);
+    return 0;
+}
+
+long waits_interrupted(const struct thread *thread, bool may_restart)
+{
+    const struct signal_action *action = &thread->actions->of[thread->signal.info.si_signo - 1];
+    if (action->handler == (uint64_t)SIG_IGN)
+        return CALL_NOT_BEGUN;
+    return may_restart && action->flags & SA_RESTART ? CALL_TO_RESTART : -EINTR;
+}
+
+long waits_call_until(struct thread *thread, long number, const long arguments[6], int place,
+                      clockid_t clock)
+{
+    uint64_t deadline;
+    TRY(waits_read_deadline(arguments[place], clock, &deadline));
+    struct timespec time = program_clock_for_kernel(clock, deadline);
+    long changed[6];
+    memcpy(changed, arguments, sizeof changed);
+    changed[place] = arguments[place] ? (long)&time : 0;
+    long result = scheduler_call_kernel(thread, number, changed, true);
+    if (result == -ETIMEDOUT && deadline != NO_DEADLINE)
+        program_clock_advance_to(deadline);
+    return result;
+}
+
+long waits_sleep(struct thread *thread, long number, long arguments[6])
+{
+    bool has_clock = number == SYS_clock_nanosleep;
+    clockid_t clock = has_clock ? arguments[0] : CLOCK_MONOTONIC;
+    bool is_absolute = has_clock && arguments[1] & TIMER_ABSTIME;
+    const long *times = has_clock ? arguments + 2 : arguments;
+    if (!times[0] || (clock != CLOCK_MONOTONIC && clock != CLOCK_REALTIME &&
+                      clock != CLOCK_BOOTTIME && clock != CLOCK_TAI))
+        return scheduler_call_kernel(thread, number, arguments, true);
+    struct wait wait = {0};
+    TRY(waits_read_deadline(times[0], is_absolute ? clock : RELATIVE, &wait.deadline));
+    while (scheduler_wait(thread, &wait) != WAIT_TIMED_OUT) {
+        if (!thread->has_signal)
+            continue;
+        struct timespec left = timespec_of(time_until(wait.deadline));
+        if (times[1] && !is_absolute)
+            TRY(copy_checked((void *)times[1], &left, sizeof left));
+        return waits_interrupted(thread, false);
+    }
+    return 0;
+}
+
+/* Polling */
+
+static bool has_room_for(size_t polled_count)
+{
+    size_t total = scheduler_polled_count() + polled_count;
+    return total <= MAX_POLLED && total <= soft_limit(RLIMIT_NOFILE);
+}
+
+enum time_unit {
+    MILLISECONDS,
+    TIMEVAL,
+    TIMESPEC
+};
+
+static const struct poll_form {
+    int number;
+    uint8_t timeout, unit; /* the first is an argument's place */
+    uint8_t mask;          /* likewise, or 0 */
+} poll_forms[] = {
+    {SYS_poll, 2, MILLISECONDS},
+    {SYS_ppoll, 2, TIMESPEC, 3},
+    {SYS_select, 4, TIMEVAL},
+    {SYS_pselect6, 4, TIMESPEC, 5},
+    {SYS_epoll_wait, 3, MILLISECONDS},
+    {SYS_epoll_pwait, 3, MILLISECONDS, 4},
+    {CALL_EPOLL_PWAIT2, 3, TIMESPEC, 4},
+};
+
+struct poll_call {
+    const struct poll_form *form;
+    const long *arguments;
+    struct wait wait;
+    uint64_t sets[SELECT_SETS][MAX_POLLED / 64]; /* as they were, since select overwrites them */
+    size_t set_size;
+    struct pollfd polled[MAX_POLLED];
+};
+
+static bool is_select(const struct poll_call *call)
+{
+    return call->form->number == SYS_select || call->form->number == SYS_pselect6;
+}
+
+static bool is_poll(const struct poll_call *call)
+{
+    return call->form->number == SYS_poll || call->form->number == SYS_ppoll;
+}
+
+static long read_timeout(struct poll_call *call)
+{
+    long timeout = call->arguments[call->form->timeout];
+    uint64_t *deadline = &call->wait.deadline;
+    if (call->form->unit == MILLISECONDS) {
+        *deadline = (int)timeout < 0 ? NO_DEADLINE : deadline_after((int)timeout * (long)NS_PER_MS);
+        return 0;
+    }
+    if (call->form->unit == TIMESPEC || !timeout)
+        return waits_read_deadline(timeout, RELATIVE, deadline);
+    struct timeval given;
+    TRY(copy_checked(&given, (void *)timeout, sizeof given));
+    struct timespec time = {given.tv_sec + given.tv_usec / 1000000, given.tv_usec % 1000000 * 1000};
+    return waits_read_deadline((long)&time, RELATIVE, deadline);
+}
+
+/* A timeval and a timespec differ only in the unit of their second word. */
+static struct timespec timeout_in(enum time_unit unit, uint64_t length)
+{
+    struct timespec time = timespec_of(length);
+    time.tv_nsec /= unit == TIMEVAL ? 1000 : 1;
+    return time;
+}
+
+static long poll_for(struct thread *thread, const struct poll_call *call, uint64_t length)
+{
+    const struct poll_form *form = call->form;
+    struct timespec time = timeout_in(form->unit, length);
+    long arguments[6];
+    memcpy(arguments, call->arguments, sizeof arguments);
+    if (!length || call->wait.deadline != NO_DEADLINE)
+        arguments[form->timeout] =
+            form->unit == MILLISECONDS ? (long)((length + NS_PER_MS - 1) / NS_PER_MS) : (long)&time;
+    return scheduler_call_kernel(thread, form->number, arguments, length);
+}
+
+static bool keep_sets(struct poll_call *call)
+{
+    if ((unsigned)call->arguments[0] > MAX_POLLED)
+        return false;
+    call->set_size = round_up((unsigned)call->arguments[0], 64) / 8;
+    memset(call->sets, 0, sizeof call->sets);
+    for (int set = 0; set < SELECT_SETS; set++)
+        if (call->arguments[1 + set] &&
+            copy_checked(call->sets[set], (void *)call->arguments[1 + set], call->set_size))
+            return false;
+    return true;
+}
+
+static void restore_sets(const struct poll_call *call)
+{
+    for (int set = 0; set < SELECT_SETS; set++)
+        if (call->arguments[1 + set])
+            copy_checked((void *)call->arguments[1 + set], call->sets[set], call->set_size);
+}
+
+static bool list_descriptors(struct poll_call *call)
+{
+    static const short events_of_set[SELECT_SETS] = {POLLIN, POLLOUT, POLLPRI};
+    size_t count = 0;
+    if (is_poll(call)) {
+        count = (unsigned)call->arguments[1];
+        if (count > MAX_POLLED ||
+            copy_checked(call->polled, (void *)call->arguments[0], count * sizeof *call->polled))
+            return false;
+    } else if (!is_select(call)) {
+        call->polled[count++] = (struct pollfd){call->arguments[0], POLLIN};
+    }
+    for (int fd = 0; is_select(call) && fd < (int)call->arguments[0]; fd++) {
+        call->polled[count] = (struct pollfd){fd};
+        for (int set = 0; set < SELECT_SETS; set++)
+            call->polled[count].events |=
+                call->sets[set][fd / 64] >> fd % 64 & 1 ? events_of_set[set] : 0;
+        count += call->polled[count].events != 0;
+    }
+    call->wait.polled_count = count;
+    return has_room_for(count);
+}
+
+/* The kernel has already checked the mask. */
+static enum wait_end wait_under_mask(struct thread *thread, struct poll_call *call)
+{
+    long place = call->form->mask ? call->arguments[call->form->mask] : 0;
+    if (place && is_select(call))
+        copy_checked(&place, (void *)place, sizeof place);
+    uint64_t mask, former, unused;
+    if (!place || copy_checked(&mask, (void *)place, sizeof mask) ||
+        !signals_block_all(thread, &former))
+        return scheduler_wait(thread, &call->wait);
+    signals_set_mask(mask & ~OWN_SIGNALS);
+    enum wait_end end = scheduler_wait(thread, &call->wait);
+    if (signals_block_all(thread, &unused)) {
+        signals_set_mask(former);
+        return end;
+    }
+    thread->signal.mask = former;
+    thread->signal.has_temporary_mask = true;
+    thread->signal.temporary_mask = mask;
+    return WAIT_DISTURBED;
+}
+
+static long poll_until_deadline(struct thread *thread, struct poll_call *call)
+{
+    bool may_wait_here = !is_select(call) || keep_sets(call);
+    for (enum wait_end end = WAIT_DISTURBED; may_wait_here;) {
+        long result = poll_for(thread, call, 0);
+        if (result || !time_until(call->wait.deadline))
+            return result;
+        if (is_select(call))
+            restore_sets(call);
+        /* poll reports a hang-up that select was not asked about, and would do so for ever. */
+        if ((end == WAIT_WOKEN && is_select(call)) || !list_descriptors(call))
+            break;
+        end = wait_under_mask(thread, call);
+        if (end == WAIT_DISTURBED && thread->has_signal)
+            return waits_interrupted(thread, false);
+    }
+    long result = poll_for(thread, call, time_until(call->wait.deadline));
+    if (!result && call->wait.deadline != NO_DEADLINE)
+        program_clock_advance_to(call->wait.deadline);
+    return result;
+}
+
+long waits_poll(struct thread *thread, long number, long arguments[6])
+{
+    struct poll_call call;
+    for (call.form = poll_forms; call.form->number != number;)
+        call.form++;
+    call.arguments = arguments;
+    call.wait = (struct wait){.polled = call.polled};
+    TRY(read_timeout(&call));
+    long result = poll_until_deadline(thread, &call);
+    bool tells_time_left = call.form->unit != MILLISECONDS && (is_select(&call) || is_poll(&call));
+    struct timespec left = timeout_in(call.form->unit, time_until(call.wait.deadline));
+    if (tells_time_left && call.wait.deadline != NO_DEADLINE)
+        copy_checked((void *)arguments[call.form->timeout], &left, sizeof left);
+    return result;
+}
+
+/* Reading and writing */
+
+static bool is_ready(struct pollfd polled)
+{
+    return SYSTEM(poll, &polled, 1, 0);
+}
+
+static bool is_blocking(int fd, int unfit_mode)
+{
+    long flags = SYSTEM(fcntl, fd, F_GETFL);
+    return flags >= 0 && !(flags & O_NONBLOCK) && (flags & O_ACCMODE) != unfit_mode;
+}
+
+/* Whether a read blocks exactly as long as poll says. A terminal's, for one, need not. */
+static bool follows_poll(int fd)
+{
+    struct statfs system = {0};
+    struct timeval timeout = {0};
+    SYSTEM(fstatfs, fd, &system);
+    if (system.f_type == SOCKFS_MAGIC)
+        SYSTEM(getsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, &(socklen_t){sizeof timeout});
+    return (system.f_type == PIPEFS_MAGIC || system.f_type == SOCKFS_MAGIC) && !timeout.tv_sec &&
+           !timeout.tv_usec;
+}
+
+long waits_read(struct thread *thread, long number, long arguments[6], size_t size, int flags)
+{
+    struct pollfd polled = {arguments[0], POLLIN};
+    struct wait wait = {NO_DEADLINE, &polled, 1};
+    while (!(flags & MSG_DONTWAIT) && !is_ready(polled) && is_blocking(polled.fd, O_WRONLY)) {
+        if (!size || flags & (MSG_OOB | MSG_ERRQUEUE) || !follows_poll(polled.fd) ||
+            !has_room_for(1))
+            return scheduler_call_kernel(thread, number, arguments, true);
+        if (scheduler_wait(thread, &wait) == WAIT_DISTURBED && thread->has_signal)
+            return waits_interrupted(thread, true);
+    }
+    return scheduler_call_kernel(thread, number, arguments, flags & MSG_WAITALL);
+}
+
+static bool is_channel(int fd)
+{
+    struct stat status = {0};
+    SYSTEM(fstat, fd, &status);
+    return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+}
+
+/* A write may block halfway, or go through when poll says that it would not. */
+long waits_write(struct thread *thread, long number, long arguments[6], size_t size, int flags)
+{
+    int fd = arguments[0];
+    bool may_block = !(flags & MSG_DONTWAIT) &&
+                     (size > PIPE_BUF ? is_channel(fd) : !is_ready((struct pollfd){fd, POLLOUT})) &&
+                     is_blocking(fd, O_RDONLY);
+    return scheduler_call_kernel(thread, number, arguments, may_block);
+}
