@@ -190,7 +190,7 @@ static void set_auxiliary(Elf64_auxv_t *entry, uint64_t type, uint64_t value)
 }
 
 /* A fixed CPU level also leaves out what differs from one kernel to the next, the vDSO among it.
- * The vDSO would also tell the real CPU. Returns the list's length with its end. */
+ * The vDSO would also tell the real CPU and time. Returns the list's length with its end. */
 static size_t choose_auxiliary(Elf64_auxv_t *list)
 {
     size_t length = 0;
