@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import test_exact
-from harness import SOURCE, need
+from harness import SOURCE, json_lines, need
 from test_exact import BARE, build
 
 pytestmark = test_exact.pytestmark
@@ -85,3 +85,17 @@ def test_the_list_of_mappings_is_the_same_for_any_user(tallyho, anyone):
 ])
 def test_a_wrong_list_is_refused(tallyho, words, message):
     assert message in tallyho("stat", *words.split(), "--", "true", status=125).stderr
+
+
+@pytest.mark.parametrize("words, pins", [
+    ("--exact", "threads,clock,cpus=4,environment"),
+    ("--simulate --no-pin clock --pin cpus=3", "threads,cpus=3,environment"),
+    ("--no-pin all", ""),
+])
+def test_a_baseline_records_its_pins_and_a_later_run_uses_them(tallyho, words, pins):
+    tallyho("compare", *words.split(), "--save", "base.json", "true")
+    header = json_lines((tallyho.folder / "base.json").read_text())[0]
+    assert (header["pin"], header["pin_random"]) == (pins, False)
+    tallyho("compare", "--baseline", "base.json", "--fail-above", 0, "true")
+    refusal = tallyho("compare", "--baseline", "base.json", "--pin", "cpus=9", "true", status=2)
+    assert f"the baseline's --pin is '{pins}'" in refusal.stderr

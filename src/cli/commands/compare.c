@@ -251,7 +251,11 @@ static int run(void *context, char **operands, tly_error *error)
 {
     AUTO(job_free) struct job job = {context};
     TRY(add_commands(&job, operands, error));
-    TRY(job.settings->baseline ? use_baseline(&job, error) : 0);
+    struct exact_choice *exact = &job.settings->comparison.request.exact;
+    if (job.settings->baseline)
+        TRY(use_baseline(&job, error));
+    else if (exact->is_explicit)
+        pin_choice_complete(&exact->pinned, (struct pins){PIN_ALL});
     TRY(choose_events(&job, error));
     plan_comparison(&job);
     TRY(open_outputs(&job, error));
