@@ -31,6 +31,15 @@ enum engine_mark {
     ENGINE_MARK_END
 };
 
+/* ioctl(fd, ENGINE_IOCTL_SOURCE) on a perf event says where its counts come from, if the translator
+ * is its PMU. A kernel refuses it with ENOTTY. */
+#define ENGINE_IOCTL_SOURCE 0x247a
+
+enum engine_source {
+    ENGINE_SOURCE_EXACT = 1,
+    ENGINE_SOURCE_SIMULATED = 2
+};
+
 enum engine_count {
     ENGINE_INSTRUCTIONS,
     ENGINE_BRANCHES,

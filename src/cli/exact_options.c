@@ -48,3 +48,16 @@ const struct command_option exact_options[] = {
     {"pin-random", 0, NULL, parse_pinned_random, 0, "like --exact, and make getrandom predictable"},
     {0},
 };
+
+void exact_tell_pmu_use(const struct exact_choice *choice, uint32_t used_sources)
+{
+    const char *const start = "tallyho: the command's own hardware counts are";
+    if (used_sources & ENGINE_SOURCE_SIMULATED)
+        fprintf(stderr, "%s %ssimulated by the model %s, and not measured on this CPU\n", start,
+                used_sources & ENGINE_SOURCE_EXACT
+                    ? "exact for instructions and their kinds; the others are "
+                    : "",
+                choice->model.label);
+    else if (used_sources)
+        fprintf(stderr, "%s exact, and cover user mode only\n", start);
+}

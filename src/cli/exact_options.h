@@ -7,3 +7,7 @@
 /* Over a struct exact_choice. */
 extern const struct command_option exact_options[];
 option_parser option_model; /* --simulate alone */
+
+/* Says on standard error where the counts came from that the command's own programs read, if any.
+ */
+void exact_tell_pmu_use(const struct exact_choice *choice, uint32_t used_sources);

@@ -152,6 +152,14 @@ static int set_launch(struct exact_engine *engine, int segment, struct target_sp
     return 0;
 }
 
+/* A simulator that runs from the start has only the parts that the runner's events need. */
+static uint64_t offered_counts(const struct exact_options *options)
+{
+    uint64_t running = options->wanted_amounts << ENGINE_COUNTS & SIMULATED_COUNTS;
+    bool is_whole = !running || running & AMOUNT_BITS(RETIRING_CYCLES, KERNEL_CYCLES);
+    return options->model && is_whole ? UINT64_MAX : ~SIMULATED_COUNTS | running;
+}
+
 int exact_open(struct exact_engine **engine, const struct exact_options *options,
                struct target_spec *spec, tly_error *error)
 {
@@ -173,6 +181,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->slab_count = opened->slab_count;
     arena->cpu_level = options->cpu_level;
     arena->shows_virtual_cpu = options->shows_virtual_cpu;
+    arena->pmu.offered_counts = options->offers_pmu ? offered_counts(options) : 0;
     arena->pins = options->pins;
     arena->notes_variation = options->notes_variation;
     arena->regions = options->regions;
@@ -221,6 +230,11 @@ int exact_check_counts(const struct exact_engine *engine, tly_error *error)
                               : FAIL(error, ENOEXEC,
                                      "the translator did not start; a sandbox or a limit may "
                                      "forbid what it needs, such as System V shared memory");
+}
+
+uint32_t exact_used_sources(const struct exact_engine *engine)
+{
+    return engine->arena->pmu.used_sources;
 }
 
 /* That does not void the counts, for a program that is killed during its exec has run nothing. */

@@ -21,6 +21,7 @@ struct exact_options {
     uint64_t wanted_amounts; /* a bit for each enum engine_amount */
     const struct model *model; /* for those that are simulated */
     enum cpu_level cpu_level;
+    bool offers_pmu;        /* to programs that open counters */
     bool shows_virtual_cpu; /* even to programs that don't look for counters */
     struct pins pins;
     int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
@@ -49,6 +50,8 @@ bool exact_is_in_use(void *engine);
 
 /* Says why the counts are void, if they are: something ran uncounted, or had to be stopped. */
 int exact_check_counts(const struct exact_engine *engine, tly_error *error);
+/* Each enum engine_source of the events that the command's own programs have opened. */
+uint32_t exact_used_sources(const struct exact_engine *engine);
 /* What valid counts leave out, or NULL. Ask once the command has ended. */
 const char *exact_omission(struct exact_engine *engine);
 

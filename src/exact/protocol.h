@@ -165,9 +165,31 @@ struct arena_requests {
     _Atomic bool is_asking[MAX_SLABS];
 };
 
+/* The PMU that programs get from perf_event_open; see translator/instruments/pmu/. */
+struct arena_pmu {
+    uint64_t offered_counts;       /* a bit for each that its events may use. 0 for no PMU. */
+    _Atomic uint32_t used_sources; /* each enum engine_source of an event that was opened */
+    _Atomic uint32_t lock, slab;   /* which has the events, once there are any */
+};
+
+/* What the translator must do for the events on a task. */
+struct pmu_needs {
+    uint64_t counts;
+    bool samples, records;
+};
+
+struct task_pmu {
+    struct pmu_needs needs;
+    uint32_t first_counter;
+    int32_t cpu;
+    uint64_t cpu_ns, read_ns; /* its CPU time, and when that was read */
+};
+
 struct thread_slab {
     uint64_t tls[128];                 /* the translator's own */
     uint64_t amounts[2][AMOUNT_COUNT]; /* while the triggers have counting on, and off */
+    uint64_t totals[ENGINE_COUNTS];    /* of those that a program's events need */
+    uint64_t instruction_limit;        /* the total at which to look for overflows */
     uint64_t runs[MAX_RUN_COUNTERS];
     uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */
     struct request request;
@@ -237,6 +259,7 @@ struct arena_task {
     bool has_passed_tree_on;
     uint32_t tree_giver; /* the number of that earlier task, or 0 */
     uint64_t clock;      /* the pinned one, at its last system call */
+    struct task_pmu pmu;
     uint64_t totals[TASK_COUNTS];
 };
 
@@ -270,6 +293,7 @@ struct arena {
     _Atomic bool is_slab_taken[MAX_SLABS];
     uint64_t wanted_amounts; /* a bit for each */
     struct model model;      /* if any of those is simulated */
+    struct arena_pmu pmu;
     struct arena_triggers triggers;
     struct arena_clients clients;
     struct arena_requests requests;
@@ -284,6 +308,7 @@ _Static_assert(sizeof(struct image_slab) <= SLAB_SIZE && sizeof(struct thread_sl
                "each fits a slab");
 
 #define WORK_COUNTS AMOUNT_BITS(FIRST_WORK, LAST_WORK)
+#define SIMULATED_COUNTS (-AMOUNT_BIT(FIRST_SIMULATED))
 
 /* Whether the simulator must say where its counts were. */
 static inline bool arena_wants_charges(const struct arena *arena)

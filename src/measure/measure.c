@@ -77,6 +77,8 @@ static int open_meters(struct run *run, tly_error *error)
             .pins_layout = request->exact.is_explicit,
             .pins = request->exact.pinned.pins,
             .notes_variation = request->exact.notes_variation,
+            .offers_pmu = request->exact.offers_pmu,
+            .shows_virtual_cpu = request->exact.shows_virtual_cpu,
             .pins_random = request->exact.pins_random,
             .keeps_profile = request->exact.profiled_counts & COUNT_BIT(INSTRUCTIONS),
             .wanted_amounts = exact_amounts_of(request->events, simulates),
@@ -206,7 +208,11 @@ static int run_once(const struct measure_request *request, const struct measure_
     }
     TRY(counting_finish(&run.counting, error));
     outcome->interruption = target->interruption;
-    outcome->variation_sources = run.engine ? exact_variation_sources(run.engine) : 0;
+    if (run.engine) {
+        outcome->variation_sources = exact_variation_sources(run.engine);
+        outcome->used_sources = exact_used_sources(run.engine);
+        exact_check_counts(run.engine, &outcome->engine_failure);
+    }
     TRY(sink->totals ? send_totals(&run, error) : 0);
     if (run.engine && request->exact.profiled_counts &&
         (request->ignores_failure || !target_exit_status(target)))

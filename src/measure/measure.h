@@ -18,7 +18,8 @@ struct exact_choice {
     enum cpu_level cpu_level;
     struct pin_choice pinned;
     bool pins_random;
-    bool notes_variation;     /* for the outcome */
+    bool offers_pmu, shows_virtual_cpu; /* see struct exact_options */
+    bool notes_variation;               /* for the outcome */
     uint64_t profiled_counts; /* a mask, for the sink's `block`, `charge` and `tree`; or 0 */
     bool simulates;
     struct named_model model; /* if it simulates */
@@ -67,6 +68,8 @@ struct measure_outcome {
     int exit_status; /* the command's; 126 or 127 along with the error if it could not start */
     unsigned sets;   /* of events that were multiplexed, or 0 */
     uint32_t variation_sources; /* see exact_variation_sources */
+    uint32_t used_sources;      /* see exact_used_sources */
+    tly_error engine_failure;   /* see exact_check_counts */
     bool is_status_lost;        /* the program that embeds us reaped the command */
     int interruption; /* the signal that we got meanwhile, or 0; set before the totals are sent */
 };

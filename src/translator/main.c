@@ -186,8 +186,8 @@ int main(int argc, char **argv)
     take_signals(thread);
     hotness_start();
     tls_former_stack = tls_allocate(sizeof(uint64_t));
-    instruments_start(argv[0]);
-    const struct arena_task *caller = &arena->tasks[handover.caller];
+    struct arena_task *caller = &arena->tasks[handover.caller];
+    instruments_start(argv[0], handover.caller ? caller : NULL);
     thread->task->excluded_cpus = caller->excluded_cpus;
     program_clock_start(caller);
     if (caller->state == TASK_OPEN)

@@ -218,6 +218,7 @@ static int measure_repeatedly(const struct settings *settings, struct count_prin
                     (uintmax_t)printer->runs, outcome.exit_status);
         overall->exit_status = overall->exit_status ?: outcome.exit_status;
         overall->interruption = outcome.interruption;
+        overall->used_sources |= outcome.used_sources;
         if (outcome.interruption)
             fprintf(stderr, "tallyho: run %ju was interrupted, and is %s\n",
                     (uintmax_t)printer->runs + !is_in_mean,
@@ -254,6 +255,7 @@ static int run(void *context, char **operands, tly_error *error)
     TRY(choose_events(settings, &events, error));
     request->events = &events;
     request->wants_regions = true;
+    request->exact.offers_pmu = request->exact.is_explicit;
     TRY(multiplex_settings_apply(&settings->multiplexing, request, error));
 
     AUTO(count_printer_close)
@@ -270,6 +272,7 @@ static int run(void *context, char **operands, tly_error *error)
                                  : measure_run(request, &sink, &outcome, error);
     if (code == 0)
         error->code = 0;
+    exact_tell_pmu_use(&request->exact, outcome.used_sources);
     return outcome.exit_status ?: code;
 }
 

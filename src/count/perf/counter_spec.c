@@ -1,4 +1,5 @@
 /* Opens one counter, falling back to less than was asked where the kernel requires it. */
+#include "base/engine_call.h"
 #include "count/perf/plan.h"
 #include "event/attribute.h"
 #include "event/negotiation.h"
@@ -38,6 +39,14 @@ static tly_status explain(struct plan *plan, const struct perf_event_attr *attr,
     return status;
 }
 
+static tly_source source_of(int fd)
+{
+    int source = kernel_perf_ioctl(fd, ENGINE_IOCTL_SOURCE, 0);
+    return source == ENGINE_SOURCE_EXACT       ? TLY_SOURCE_EXACT
+           : source == ENGINE_SOURCE_SIMULATED ? TLY_SOURCE_SIMULATED
+                                               : TLY_SOURCE_HARDWARE;
+}
+
 static int open_first(struct plan *plan, struct counter_spec *spec, const struct opening *how)
 {
     const struct event *event = &plan->events->events.items[spec->event];
@@ -52,6 +61,8 @@ static int open_first(struct plan *plan, struct counter_spec *spec, const struct
         plan_add_note(plan, &spec->reason, cause);
         spec->is_user_only = true;
     }
+    if (fd >= 0 && spec->part->is_core)
+        spec->source = source_of(fd);
     return fd;
 }
 

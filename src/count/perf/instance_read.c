@@ -209,11 +209,11 @@ void instance_read(struct instance *instance, const struct plan *plan, struct su
             continue;
         struct subtotal *subtotal = &subtotals[spec->event];
         if (!is_counted_here[spec->event])
-            *subtotal = (struct subtotal){.event = spec->event,
-                                          .reading.enabled_ns =
-                                              shares_time(instance, spec) ? UINT64_MAX : 0,
-                                          .status = TLY_COUNTED,
-                                          .source = plan->events->events.items[spec->event].source};
+            *subtotal = (struct subtotal){
+                .event = spec->event,
+                .reading.enabled_ns = shares_time(instance, spec) ? UINT64_MAX : 0,
+                .status = TLY_COUNTED,
+                .source = spec->source ?: plan->events->events.items[spec->event].source};
         is_counted_here[spec->event] = true;
         bool borrows_time = counter->borrows_time;
         counter = borrows_time ? &instance->counters[instance_leader_of(instance, i)] : counter;

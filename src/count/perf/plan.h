@@ -25,6 +25,7 @@ struct counter_spec {
     bool covers_some_cores;  /* the event is missing on another core type */
     bool may_borrow_time;    /* task-clock, which a software group's running time equals */
     bool has_opened, is_user_only;
+    tly_source source; /* if the translator is the PMU; else TLY_SOURCE_HARDWARE */
     tly_status status; /* TLY_COUNTED until it is refused */
     const char *reason;
 };

@@ -56,6 +56,8 @@ uint64_t registers_return_address(const struct thread *thread);
 uint64_t registers_frame(const struct thread *thread);
 /* A hash of its general and vector registers, for the calling thread. */
 uint64_t registers_digest(const struct thread *thread);
+/* By its number among MACHINE_SAMPLED_REGISTERS. */
+uint64_t registers_sample(const struct thread *thread, int number);
 /* The program's own thread pointer. */
 uint64_t thread_pointer(void);
 /* Makes translated code find the calling thread's TLS there. Returns 0 or -errno. */

@@ -166,7 +166,7 @@ const struct code_page *cache_page(const struct cache *cache, uint64_t address)
 }
 
 static struct block *find(const struct cache *cache, enum version version, uint64_t address,
-                          enum block_role last_role)
+                          enum block_role last_role, size_t prefix_count)
 {
     const struct code_page *page = cache_page(cache, address);
     const struct block_list *list =
@@ -175,7 +175,8 @@ static struct block *find(const struct cache *cache, enum version version, uint6
         return NULL;
     for (uint32_t next = list->first; next;) {
         struct block *block = &cache->blocks[next - 1];
-        if (block->address == address && block->version == version && block->role <= last_role)
+        if (block->address == address && block->version == version && block->role <= last_role &&
+            (block->is_prefix ? block->step_count : 0) == prefix_count)
             return block;
         next = block->next_in_list;
     }
@@ -184,12 +185,17 @@ static struct block *find(const struct cache *cache, enum version version, uint6
 
 struct block *cache_find(const struct cache *cache, enum version version, uint64_t address)
 {
-    return find(cache, version, address, BLOCK_TRACE_HEAD);
+    return find(cache, version, address, BLOCK_TRACE_HEAD, 0);
 }
 
 struct block *cache_find_original(const struct cache *cache, enum version version, uint64_t address)
 {
-    return find(cache, version, address, BLOCK_ORIGINAL);
+    return find(cache, version, address, BLOCK_ORIGINAL, 0);
+}
+
+struct block *cache_find_prefix(const struct cache *cache, const struct block *whole, size_t count)
+{
+    return find(cache, whole->version, whole->address, BLOCK_ORIGINAL, count);
 }
 
 static struct block_list *list_of(struct cache *cache, uint64_t address)

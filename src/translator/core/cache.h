@@ -59,6 +59,7 @@ struct block {
     bool is_suspended : 1;    /* see invalidate.h */
     bool borrows_for_log : 1; /* the two registers below; see emit_log.h */
     bool has_far_link : 1;    /* a jump from another page, or from a system call, has led here */
+    bool is_prefix : 1;       /* no jump leads to it; see dispatch_prefix */
     uint8_t log_register : 4, address_register : 4;
 };
 
@@ -145,6 +146,7 @@ uint64_t block_address_of(const struct cache *cache, const struct block *block, 
 struct block *cache_find(const struct cache *cache, enum version version, uint64_t address);
 struct block *cache_find_original(const struct cache *cache, enum version version,
                                   uint64_t address);
+struct block *cache_find_prefix(const struct cache *cache, const struct block *whole, size_t count);
 /* The last block whose code starts at or before `code`. */
 struct block *cache_block_before(const struct cache *cache, uint64_t code);
 /* NULL if no block ever started in the page that holds the address. */

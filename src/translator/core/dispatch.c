@@ -1,5 +1,6 @@
 #include "translator/core/dispatch.h"
 
+#include "base/array.h"
 #include "translator/core/arch.h"
 #include "translator/core/flush.h"
 #include "translator/core/instrument.h"
@@ -57,6 +58,21 @@ const void *dispatch_past_hooks(struct thread *thread)
     HOLD_IMAGE_LOCK;
     const struct block *block = next_block(thread, false);
     return code_of(block) + (block ? block->hooks_end : 0);
+}
+
+const void *dispatch_prefix(struct thread *thread, size_t *count, uint64_t *last_address)
+{
+    HOLD_IMAGE_LOCK;
+    const struct block *whole = next_block(thread, false);
+    if (!whole)
+        return code_of(NULL);
+    *count = MIN(*count, whole->step_count);
+    *last_address = block_address_of(current_cache, whole, *count - 1);
+    struct block *prefix = cache_find_prefix(current_cache, whole, *count);
+    /* dispatch_stale would not find it. */
+    if (prefix && (prefix->is_suspended || prefix->is_checked))
+        invalidate_block(TAKE(prefix));
+    return code_of(prefix ?: translate_prefix(whole, *count));
 }
 
 /* Needs the lock. */
@@ -128,6 +144,14 @@ const void *dispatch_emulated(struct thread *thread, const struct exit *exit)
     return dispatch_address(thread);
 }
 
+long dispatch_call(struct thread *thread, long number, const long arguments[6])
+{
+    long copy[6], result = syscalls_make(thread, number, memcpy(copy, arguments, sizeof copy));
+    if (result != CALL_NOT_BEGUN)
+        INSTRUMENTS_CALL(system_call_made, thread, number, arguments, result);
+    return result;
+}
+
 static long make_syscall(struct thread *thread)
 {
     long arguments[6], number = syscall_describe(thread, arguments), result;
@@ -136,10 +160,7 @@ static long make_syscall(struct thread *thread)
     INSTRUMENTS_WITH (system_call)
         if (instrument->system_call(thread, number, arguments, &result))
             return result;
-    result = syscalls_make(thread, number, arguments);
-    if (result != CALL_NOT_BEGUN)
-        INSTRUMENTS_CALL(system_call_made, thread, number, arguments, result);
-    return result;
+    return dispatch_call(thread, number, arguments);
 }
 
 /* The call may take for ever, so meanwhile the thread does not keep its cache in use. */

@@ -14,6 +14,12 @@ const void *dispatch_after(const struct thread *thread, const struct exit *exit)
 const void *dispatch_address(struct thread *thread);
 exit_handler dispatch_indirect;
 const void *dispatch_past_hooks(struct thread *thread);
+/* Goes on in a prefix of the block at the thread's PC: a block of its own, with at most `count`
+ * instructions. Gives their number, and the address of the last. */
+const void *dispatch_prefix(struct thread *thread, size_t *count, uint64_t *last_address);
+
+/* Makes a system call of the program's, for an instrument that answers it. */
+long dispatch_call(struct thread *thread, long number, const long arguments[6]);
 
 /* The core's own handlers. */
 exit_handler dispatch_syscall, dispatch_emulated, dispatch_stale, dispatch_stack_switch;

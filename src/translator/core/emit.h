@@ -18,6 +18,10 @@ void emit_exit_at_most(struct insertion *at, uint32_t offset, int32_t limit, exi
 void emit_exit(struct translation *translation, exit_handler *handler);
 void emit_exit_unless(struct translation *translation, const void *byte, uint8_t value,
                       exit_handler *handler);
+/* Leaves the cache unless the word at `offset`, plus `more`, is below the word at `limit_offset`.
+ * The two must be within 2^56 of each other. */
+void emit_exit_at_limit(struct translation *translation, uint32_t offset, int32_t more,
+                        uint32_t limit_offset, exit_handler *handler);
 void emit_store(struct translation *translation, void *byte, uint8_t value);
 /* Goes on at the address, in that version of the code. */
 void emit_jump_to(struct translation *translation, enum version version, uint64_t address);

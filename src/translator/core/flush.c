@@ -26,10 +26,12 @@ static void flush(void)
 static void move_over(struct thread *thread)
 {
     struct arena_task *former = thread->task, *next = task_open(current_cache->image, former);
+    const struct instrument *const *known = thread->instruments;
     INSTRUMENTS_CALL(task_replaced, thread, next);
     thread_assign(thread, next, thread->slab->tls);
     thread_attach(thread);
     task_close(former);
+    instruments_meet(thread, known);
 }
 
 void flush_catch_up(struct thread *thread)

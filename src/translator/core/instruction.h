@@ -24,6 +24,9 @@ struct instruction {
     uint8_t bytes[MAX_INSTRUCTION_LENGTH + 1];
 };
 
+/* An instrument has `read_counter`, so such an instruction is KIND_EMULATED. */
+extern bool emulates_counter_reads;
+
 /* Reads and decodes the instruction at the address. False if it does not end by `limit`. Needs the
  * lock, and instruction_pause_reading before the lock is released. */
 bool instruction_read(struct instruction *instruction, uint64_t address, uint64_t limit);

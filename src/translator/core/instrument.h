@@ -7,7 +7,8 @@
 #include "translator/core/thread.h"
 
 struct instrument {
-    /* Comes before the program is loaded, without the lock. False leaves the instrument off. */
+    /* Comes before the program is loaded, without the lock, or from instrument_start_late. False
+     * leaves the instrument off. */
     bool (*start)(void);
     bool forbids_traces;
     bool needs_paths;    /* of the mappings */
@@ -65,6 +66,9 @@ struct instrument {
     /* Comes after one, without the lock. */
     void (*system_call_made)(struct thread *thread, long number, const long arguments[6],
                              long result);
+    /* The program reads the performance counter of that number. False if it has none. No lock is
+     * held. */
+    bool (*read_counter)(struct thread *thread, uint32_t number, uint64_t *value);
     void (*mapped)(const struct mapping *mapping);
     /* If only its protection changes, it is not for good, and `mapped` follows. */
     void (*unmapped)(uint64_t start, uint64_t end, bool is_for_good);
@@ -79,6 +83,8 @@ struct instrument {
     bool (*follows_exec)(struct thread *thread, const char *path);
     /* The calling thread is about to start another process. */
     void (*forking)(struct thread *thread);
+    /* The calling thread is about to start the thread or process that will be that task. */
+    void (*task_created)(struct thread *thread, struct arena_task *child, bool is_thread);
     /* A thread is about to run for the first time. Its TLS is a copy of its parent's, or all 0 for
      * the first. */
     void (*thread_started)(struct thread *thread, enum thread_origin origin);
@@ -94,25 +100,29 @@ struct instrument {
 /* All of them, and then NULL. */
 extern const struct instrument *const all_instruments[];
 
-enum {
-    MAX_INSTRUMENTS = 24
-};
-
 /* Those that are on. */
 extern struct active_instruments {
-    const struct instrument *list[MAX_INSTRUMENTS + 1];
-    const char *first_argument; /* the program's, or NULL; valid during `start` */
+    const struct instrument *const *list; /* for the current cache */
+    const char *first_argument;           /* the program's, or NULL; valid during `start` */
+    struct arena_task *caller;            /* that made the exec, or NULL; likewise */
+    uint64_t wanted_amounts;              /* the arena's, and those that only this process needs */
     bool forbid_traces, need_paths, need_prologue, have_versions;
     bool split_blocks, watch_instructions, watch_accesses, watch_stacks;
 } instruments;
 
-void instruments_start(const char *first_argument);
+void instruments_start(const char *first_argument, struct arena_task *caller);
+/* For a program that is running. A flush must follow, under the same holding of the lock. */
+void instrument_start_late(const struct instrument *instrument);
+/* For a thread that has moved to the current cache, from one that had those instruments. Each
+ * further one gets `thread_started`. */
+void instruments_meet(struct thread *thread, const struct instrument *const *former);
 bool instruments_watch_edge(const struct translation *translation, uint64_t target);
 enum version instruments_version(const struct thread *thread);
 
-/* Declares `instrument`, and points it at each that is on and has the hook. */
+/* Declares `instrument`, and points it at each that has the hook, and is on in the calling
+ * thread's cache. */
 #define INSTRUMENTS_WITH(hook)                                                                     \
-    for (const struct instrument *const *each_ = instruments.list, *instrument;                    \
+    for (const struct instrument *const *each_ = thread_current()->instruments, *instrument;       \
          (instrument = *each_); each_++)                                                           \
         if (instrument->hook)
 

@@ -138,8 +138,7 @@ void task_close(struct arena_task *task)
     task->state = TASK_CLOSED;
     if (arena->is_profile_being_read)
         return;
-    memset(slab->amounts, 0, sizeof slab->amounts);
-    memset(slab->runs, 0, block_count * sizeof *slab->runs);
+    memset(slab->amounts, 0, (char *)(slab->runs + block_count) - (char *)slab->amounts);
     arena->is_slab_taken[task->thread_slab] = false;
     if (!--owner->users)
         free_image(task->image_slab);

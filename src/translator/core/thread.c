@@ -62,6 +62,7 @@ void thread_assign(struct thread *thread, struct arena_task *task, const void *t
     thread->slab = slab;
     thread->cache = current_cache;
     thread->generation = current_cache ? current_cache->generation : 0;
+    thread->instruments = instruments.list;
 }
 
 void thread_attach(struct thread *thread)

@@ -66,7 +66,8 @@ struct thread {
     /* Its task's blocks are those that the cache had in that generation. */
     struct cache *cache;
     uint64_t generation;
-    _Atomic bool is_in_cache; /* or may enter it without taking the lock */
+    const struct instrument *const *instruments; /* that were on then */
+    _Atomic bool is_in_cache;                    /* or may enter it without taking the lock */
 
     struct turn turn;
     struct exec_space *exec_space;

@@ -76,3 +76,23 @@ struct block *translate(enum version version, uint64_t address, bool with_entry)
     instruction_pause_reading();
     return first;
 }
+
+struct block *translate_prefix(const struct block *whole, size_t count)
+{
+    struct code_source source;
+    struct translation translation = {0};
+    if (code_source_at(&source, whole->version, whole->address))
+        translation_read(&translation, &source, whole->address, true);
+    if (count < translation.count) {
+        translation.count = count;
+        translation.end = next_address(translation_last(&translation));
+        translation.may_switch_stack = false;
+    }
+    translation.is_prefix = true;
+    if (translation.count)
+        rewrite_block(&translation);
+    if (translation.count && translation_runs_on(&translation))
+        emit_jump_to(&translation, whole->version, translation.end);
+    instruction_pause_reading();
+    return translation.block;
+}

@@ -58,6 +58,7 @@ void translation_read(struct translation *translation, const struct code_source 
     translation->count = 0;
     translation->role = BLOCK_ORIGINAL;
     translation->is_followed = translation->continues_trace = translation->may_switch_stack = false;
+    translation->is_prefix = false;
     translation->is_checked = mapping_is_volatile(source->mapping);
     /* Only an instruction that a thread has reached may lead into a page that could block. */
     uint64_t limit = mapping_code_limit(source->mapping);
@@ -98,6 +99,7 @@ struct step *translation_add_block(struct translation *translation)
         .version = translation->source.version,
         .is_fallen_into = translation->role == BLOCK_TRACE_REST,
         .is_checked = translation->is_checked,
+        .is_prefix = translation->is_prefix,
     };
     struct cache *cache = translation->source.cache;
     translation->block = cache_add(cache, &described, translation->instructions);

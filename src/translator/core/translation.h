@@ -25,6 +25,7 @@ struct translation {
     bool is_followed;      /* by the code that it runs on to, or that it jumps to or calls */
     bool continues_trace;  /* it is counted only if the thread leaves the trace there */
     bool may_switch_stack; /* with its last instruction, and an instrument wants to know */
+    bool is_prefix;        /* see dispatch_prefix */
     struct block *block;
     size_t logged_words; /* see emit_log.h */
     size_t count;
@@ -47,6 +48,8 @@ struct step *translation_add_block(struct translation *translation);
 /* Translates from the address, and on through direct branches. Returns the first block, or NULL if
  * the instruction there is not all in executable memory. */
 struct block *translate(enum version version, uint64_t address, bool with_entry);
+/* Translates that many of the block's first instructions again. */
+struct block *translate_prefix(const struct block *whole, size_t count);
 
 static inline const struct instruction *translation_last(const struct translation *translation)
 {

@@ -27,19 +27,24 @@ _Static_assert(AMOUNT_SINGLE_FLOPS + PRECISION_OTHER == AMOUNT_OTHER_FLOPS &&
 
 static struct map work_by_step;
 static struct map counters_by_step; /* of units, in a recording */
-static uint64_t wanted, recorded;
+static uint64_t recorded;
 static uint32_t tls_note;
+
+/* A program's own events may add to them while it runs. */
+static uint64_t wanted(void)
+{
+    return instruments.wanted_amounts & WORK_COUNTS >> ENGINE_COUNTS;
+}
 
 static bool start(void)
 {
-    wanted = arena->wanted_amounts & AMOUNT_BITS(FIRST_WORK, LAST_WORK) >> ENGINE_COUNTS;
-    tls_note = wanted ? tls_allocate(sizeof(uint64_t)) : 0;
-    return wanted;
+    tls_note = wanted() ? tls_allocate(sizeof(uint64_t)) : 0;
+    return wanted();
 }
 
 #define WANTED_EACH(amount)                                                                        \
     for (int(amount) = AMOUNT_FIRST_WORK; (amount) <= AMOUNT_LAST_WORK; (amount)++)                \
-        if (wanted >> (amount)&1)
+        if (wanted() >> (amount)&1)
 
 static uint32_t offset_of(const struct block *block, enum engine_amount amount)
 {
@@ -52,15 +57,16 @@ static uint32_t offset_of(const struct block *block, enum engine_amount amount)
 /* Decoding every instruction in full would slow a gate, which wants only the bytes of `rep`. */
 static bool is_wanted(const struct step *step)
 {
-    return step->repeats || wanted != UINT64_C(1) << AMOUNT_REP_BYTES;
+    return step->repeats || wanted() != UINT64_C(1) << AMOUNT_REP_BYTES;
 }
 
 static struct work work_at(const struct cache *cache, const struct block *block, size_t place)
 {
     const struct step *step = &block_steps(cache, block)[place];
     struct work work = {.units = 1};
-    if (is_wanted(step))
-        memcpy(&work, map_find(&work_by_step, (uintptr_t)step), sizeof work);
+    const uint64_t *kept = is_wanted(step) ? map_find(&work_by_step, (uintptr_t)step) : NULL;
+    if (kept)
+        memcpy(&work, kept, sizeof work);
     return work;
 }
 
@@ -71,7 +77,7 @@ static void block(struct translation *translation)
         if (!is_wanted(&steps[i]))
             continue;
         struct work work = work_of(&translation->instructions[i]);
-        if (work.kind == WORK_BRANCH && !(wanted >> AMOUNT_NOT_TAKEN & 1))
+        if (work.kind == WORK_BRANCH && !(wanted() >> AMOUNT_NOT_TAKEN & 1))
             work.unit_source = UNITS_FIXED; /* which spares a recording a counter */
         memcpy(checked_memory(map_upsert(&work_by_step, (uintptr_t)&steps[i])), &work, sizeof work);
     }

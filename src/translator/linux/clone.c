@@ -102,6 +102,7 @@ static struct thread *create_child(struct thread *parent, const struct clone_req
                   parent->slab->tls);
     if (!is_thread)
         INSTRUMENTS_CALL(forking, parent);
+    INSTRUMENTS_CALL(task_created, parent, child->task, is_thread);
     thread_start(child, is_thread ? ORIGIN_THREAD : ORIGIN_VFORK);
     return child;
 }
@@ -142,6 +143,7 @@ static long copy_memory(struct thread *thread, const struct clone_request *reque
     INSTRUMENTS_CALL(forking, thread);
     struct image_slab *copy = image_create(current_cache->image);
     struct arena_task *task = task_open(copy, NULL);
+    INSTRUMENTS_CALL(task_created, thread, task, false);
     /* The slab is shared, so the parent would go on changing the child's source. */
     uint64_t tls[LENGTH_OF(thread->slab->tls)];
     memcpy(tls, thread->slab->tls, sizeof tls);

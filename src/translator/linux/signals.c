@@ -3,6 +3,7 @@
 #include "translator/core/arch.h"
 #include "translator/core/instrument.h"
 #include "translator/core/interruption.h"
+#include "translator/core/signal_code.h"
 #include "translator/core/switch.h"
 #include "translator/runtime/arena.h"
 
@@ -174,6 +175,7 @@ void signals_handle(int number, siginfo_t *info, ucontext_t *context)
 {
     struct thread *thread = thread_current();
     greg_t *registers = context_registers(context);
+    signal_code_restore(info);
     bool is_own = SIGNAL_BIT(number) & OWN_SIGNALS;
     bool is_raised = is_own && was_raised(info, registers[REGISTER_PC]);
     bool is_fault = is_raised && number != SIGTRAP;

@@ -4,6 +4,8 @@
 
 #include <Zydis/Zydis.h>
 
+bool emulates_counter_reads;
+
 static ZydisDecoder decoder;
 
 struct decoded {
@@ -56,6 +58,8 @@ static enum emulation emulation_of(const struct decoded *decoded)
         return EMULATE_RDTSC;
     case ZYDIS_MNEMONIC_RDTSCP:
         return EMULATE_RDTSCP;
+    case ZYDIS_MNEMONIC_RDPMC:
+        return emulates_counter_reads ? EMULATE_RDPMC : EMULATE_NOTHING;
     case ZYDIS_MNEMONIC_INT3: /* in the cache, every int3 is the translator's own */
         return EMULATE_BREAKPOINT;
     case ZYDIS_MNEMONIC_INT1:

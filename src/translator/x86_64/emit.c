@@ -40,6 +40,32 @@ void emit_exit_unless(struct translation *translation, const void *byte, uint8_t
     emit_restore(hot_cursor(translation), RCX, TLS_RCX);
 }
 
+/* Makes RCX 0 if it was neither negative nor huge. */
+static void emit_take_sign(uint8_t **cursor)
+{
+    EMIT(cursor, REX_WIDE, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9); /* bswap rcx; movzx ecx, cl */
+}
+
+void emit_exit_at_limit(struct translation *translation, uint32_t offset, int32_t more,
+                        uint32_t limit_offset, exit_handler *handler)
+{
+    uint8_t **cursor = hot_cursor(translation);
+    emit_save(cursor, RCX, TLS_RCX);
+    emit_save(cursor, R11, TLS_R11);
+    emit_restore(cursor, RCX, limit_offset);
+    emit_restore(cursor, R11, offset);
+    EMIT(cursor, 0x49, 0xf7, 0xd3); /* not r11 */
+    emit_address_of(cursor, RCX,
+                    &(struct operand){.base = RCX, .index = R11, .displacement = -more});
+    emit_restore(cursor, R11, TLS_R11);
+    emit_take_sign(cursor);
+    uint8_t *skip = emit_skip_if_rcx_is_0(cursor);
+    emit_restore(cursor, RCX, TLS_RCX);
+    emit_exit(translation, handler);
+    emit_landing(cursor, skip);
+    emit_restore(cursor, RCX, TLS_RCX);
+}
+
 void emit_exit_on_touch(struct translation *translation, const struct operands *operands,
                         const struct watched_range *ranges, size_t range_count, const void *byte,
                         uint8_t value, exit_handler *handler)
@@ -84,8 +110,8 @@ void emit_frame_check(struct translation *translation, uint32_t offset, exit_han
     uint8_t **cursor = hot_cursor(translation), **cold = cold_cursor(translation);
     emit_move(cursor, R11, RCX);
     emit_height_above_frame(cursor, offset);
-    EMIT(cursor, REX_WIDE, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9); /* bswap rcx; movzx ecx, cl: its sign */
-    EMIT(cursor, 0xe3, 2, 0xeb, 5);                       /* only 0 takes the next jump */
+    emit_take_sign(cursor);
+    EMIT(cursor, 0xe3, 2, 0xeb, 5); /* only 0 takes the next jump */
     emit_jump(cursor, *cold);
     emit_move(cursor, RCX, R11);
 

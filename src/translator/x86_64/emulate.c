@@ -4,6 +4,7 @@
 #include "translator/x86_64/emulate.h"
 
 #include "translator/core/arch.h"
+#include "translator/core/instrument.h"
 #include "translator/core/switch.h"
 #include "translator/linux/pinned_cpus.h"
 #include "translator/linux/scheduler/preemption.h"
@@ -41,7 +42,6 @@ enum {
     FNSTENV_POINTER_OFFSET = 12,
     SELECTOR_IS_LOCAL = 4,
     CODE_SELECTOR_32 = 0x23,
-    CODE_SELECTOR_64 = 0x33,
     USER_FLAGS = 0x244dd5, /* those that iret may change */
     RTM_ALWAYS_ABORTS = 1 << 11,
 };
@@ -283,6 +283,19 @@ void correct_x87_pointer(const struct thread *thread, uint64_t place, size_t siz
         }
 }
 
+static bool read_performance_counter(struct thread *thread)
+{
+    uint64_t value;
+    INSTRUMENTS_WITH (read_counter) {
+        if (!instrument->read_counter(thread, thread->registers[REG_RCX], &value))
+            continue;
+        thread->registers[REG_RAX] = (uint32_t)value;
+        thread->registers[REG_RDX] = value >> 32;
+        return true;
+    }
+    return protection_fault(thread, 0);
+}
+
 static bool perform(struct thread *thread, const struct instruction *instruction)
 {
     enum emulation emulation = instruction->info.opcode;
@@ -301,6 +314,8 @@ static bool perform(struct thread *thread, const struct instruction *instruction
     case EMULATE_RDTSC:
     case EMULATE_RDTSCP:
         return read_counter(thread, emulation);
+    case EMULATE_RDPMC:
+        return read_performance_counter(thread);
     case EMULATE_BREAKPOINT:
         return raise_trap(thread, SIGTRAP, SI_KERNEL, TRAP_BREAKPOINT, 0);
     case EMULATE_DEBUG_TRAP:

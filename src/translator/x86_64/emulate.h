@@ -7,7 +7,9 @@
 #define USER_ADDRESS_END (1UL << 47)
 
 enum {
-    FXSAVE_POINTER_OFFSET = 8
+    FXSAVE_POINTER_OFFSET = 8,
+    CODE_SELECTOR_64 = 0x33,
+    STACK_SELECTOR = 0x2b,
 };
 
 /* The program has used ARCH_SET_CPUID. */

@@ -13,6 +13,7 @@
 #define MACHINE_PLATFORM "x86_64"              /* for AT_PLATFORM */
 #define MACHINE_AUDIT_NUMBER AUDIT_ARCH_X86_64 /* for seccomp */
 #define MACHINE_ADDRESS_END 0x7ffffffff000     /* of what mmap hands out unasked */
+#define MACHINE_SAMPLED_REGISTERS 0xff0fff     /* that perf_event_open may ask for */
 #define MACHINE_DESCRIPTION "64-bit x86"
 
 enum {
@@ -27,6 +28,7 @@ enum {
 enum {
     REGISTER_PC = REG_RIP,
     REGISTER_SP = REG_RSP,
+    REGISTER_FRAME = REG_RBP,
     REGISTER_RESULT = REG_RAX,    /* of a function or a system call */
     REGISTER_GOROUTINE = REG_R14, /* where Go keeps it */
     REGISTER_COUNT = REG_EFL + 1

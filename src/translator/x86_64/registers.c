@@ -6,6 +6,7 @@
 #include "translator/runtime/arena.h"
 #include "translator/x86_64/emulate.h"
 
+#include <asm/perf_regs.h>
 #include <asm/prctl.h>
 #include <sys/prctl.h>
 
@@ -84,6 +85,16 @@ uint64_t registers_digest(const struct thread *thread)
     for (int i = 0; i < REG_EFL; i++)
         digest = digest_with(digest, thread->registers[i]);
     return digest;
+}
+
+uint64_t registers_sample(const struct thread *thread, int number)
+{
+    static const uint8_t places[] = {REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI,
+                                     REG_RDI, REG_RBP, REG_RSP, REG_RIP, REG_EFL};
+    if (number == PERF_REG_X86_CS || number == PERF_REG_X86_SS)
+        return number == PERF_REG_X86_CS ? CODE_SELECTOR_64 : STACK_SELECTOR;
+    return thread
+        ->registers[number < PERF_REG_X86_R8 ? places[number] : REG_R8 + number - PERF_REG_X86_R8];
 }
 
 long tls_install(void *tls)

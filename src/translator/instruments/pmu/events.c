@@ -1,0 +1,136 @@
+#include "translator/instruments/pmu/events.h"
+
+#include "translator/instruments/pmu/counters.h"
+#include "translator/instruments/pmu/ring.h"
+#include "translator/instruments/pmu/socket.h"
+
+#include <sys/mman.h>
+#include <time.h>
+
+enum {
+    QUICK_TRIES = 100,
+    PAUSE_NS = 100000,
+    MOST_PAUSES = 10000,
+    EVENTS_BETWEEN_SWEEPS = 256,
+};
+
+/* Far above the kernel's, which count up from 1. */
+#define FIRST_ID (1ULL << 40)
+
+/* The lock is odd while it is held, and grows with each use. Its holder never waits, so one that
+ * keeps it for over a second has been killed or stopped, and loses it. */
+uint32_t pmu_lock_take(void)
+{
+    for (uint32_t tries = 0, former = 0;; tries++) {
+        uint32_t seen = arena->pmu.lock, taken = (seen + 1) | 1;
+        tries = seen == EXCHANGE(former, seen) ? tries : 0;
+        if ((seen % 2 == 0 || tries > QUICK_TRIES + MOST_PAUSES) &&
+            atomic_compare_exchange_strong(&arena->pmu.lock, &seen, taken))
+            return taken;
+        if (tries > QUICK_TRIES)
+            SYSTEM(nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS});
+        else
+            SYSTEM(sched_yield, 0);
+    }
+}
+
+void pmu_lock_release(const uint32_t *taken)
+{
+    if (atomic_load_explicit(&arena->pmu.lock, memory_order_relaxed) == *taken)
+        atomic_store_explicit(&arena->pmu.lock, *taken + 1, memory_order_release);
+}
+
+uint32_t pmu_take_slab(void)
+{
+    uint32_t slab = arena_try_slab(arena, arena->slab_count);
+    if (slab)
+        SYSTEM(madvise, arena_slab(arena, slab), SLAB_SIZE, MADV_REMOVE);
+    return slab;
+}
+
+static uint32_t free_number(void)
+{
+    uint32_t number = 1;
+    while (number <= pmu_slab()->last_event && event_at(number)->serial)
+        number++;
+    return number;
+}
+
+struct event *event_create(const struct perf_event_attr *attr)
+{
+    if (!arena->pmu.slab)
+        arena->pmu.slab = pmu_take_slab();
+    if (!arena->pmu.slab)
+        return NULL;
+    struct pmu_slab *slab = pmu_slab();
+    uint32_t number = free_number();
+    if (number > slab->last_event && number % EVENTS_BETWEEN_SWEEPS == 0) {
+        events_sweep();
+        number = free_number();
+    }
+    if (number == MAX_EVENTS)
+        return NULL;
+    slab->last_event = MAX(slab->last_event, number);
+    slab->opened++;
+    const struct arena_task *task = thread_current()->task;
+    *event_at(number) = (struct event){slab->opened * MAX_EVENTS + number,
+                                       FIRST_ID + slab->opened,
+                                       *attr,
+                                       .opener = task->pid,
+                                       .opening_thread = task->tid,
+                                       .leader = number,
+                                       .epoll_fd = -1};
+    return event_at(number);
+}
+
+void event_join(struct event *event, struct event *leader)
+{
+    struct event *last = leader;
+    while (last->next_member)
+        last = event_at(last->next_member);
+    last->next_member = event_number(event);
+    event->leader = event_number(leader);
+}
+
+/* Without their leader, the members become groups of one. */
+static void leave_group(struct event *event)
+{
+    uint32_t number = event_number(event), next = event->next_member;
+    if (event->leader != number) {
+        MEMBERS_EACH(member, event)
+        if (member->next_member == number)
+            member->next_member = next;
+        return;
+    }
+    for (struct event *member; (member = event_at(next));) {
+        member->leader = next;
+        next = EXCHANGE(member->next_member, 0);
+        counters_update_group(member);
+    }
+}
+
+void event_release(struct event *event)
+{
+    if (!event->is_closed || event->ring.slab)
+        return;
+    while (event->first_counter)
+        counter_end(counter_at(event->first_counter));
+    leave_group(event);
+    event->serial = 0;
+}
+
+static bool has_ended(pid_t pid)
+{
+    return pid && SYSTEM(kill, pid, 0) == -ESRCH;
+}
+
+void events_sweep(void)
+{
+    EVENTS_EACH(event)
+    {
+        if (event->ring.slab && has_ended(event->ring.mapper))
+            ring_free(event);
+        event->is_closed |= event->is_kernels ? has_ended(event->opener) : socket_is_closed(event);
+        event_release(event);
+    }
+}

@@ -1,0 +1,15 @@
+/* A process pays for a kind of counting only once an event on one of its threads needs it. It then
+ * starts the instruments for it, and has all its code translated again. */
+#pragma once
+
+#include "translator/instruments/pmu/events.h"
+
+/* What this process's current cache provides. */
+extern struct pmu_needs process_needs;
+
+void needs_add(struct arena_task *task, const struct event *event);
+
+/* For a program that is being started on the task. This needs no lock. */
+void needs_adopt(const struct arena_task *task);
+/* Meets the needs of a task of this process. */
+void needs_meet(struct thread *thread, const struct arena_task *task);

@@ -1,0 +1,213 @@
+/* perf_event_open. */
+#include "translator/core/dispatch.h"
+#include "translator/instruments/pmu/attribute.h"
+#include "translator/instruments/pmu/calls.h"
+#include "translator/instruments/pmu/counters.h"
+#include "translator/instruments/pmu/descriptors.h"
+#include "translator/instruments/pmu/needs.h"
+#include "translator/instruments/pmu/ring.h"
+#include "translator/instruments/pmu/socket.h"
+#include "translator/instruments/pmu/task_state.h"
+
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+
+enum {
+    KNOWN_FLAGS =
+        PERF_FLAG_FD_NO_GROUP | PERF_FLAG_FD_OUTPUT | PERF_FLAG_PID_CGROUP | PERF_FLAG_FD_CLOEXEC,
+    PAUSE_NS = 1000000,
+    MOST_PAUSES = 1000,
+};
+
+struct opening {
+    struct perf_event_attr attr;
+    struct event_code code;
+    pid_t tid;
+    int cpu, group_fd;
+    unsigned long flags;
+    uint64_t group; /* the serial number of group_fd's event, or 0 */
+    struct arena_task *task;
+};
+
+static bool joins_group(const struct opening *how)
+{
+    return how->group_fd != -1 && !(how->flags & PERF_FLAG_FD_NO_GROUP);
+}
+
+static bool is_for_task(const struct opening *how)
+{
+    return how->tid != -1 && !(how->flags & PERF_FLAG_PID_CGROUP);
+}
+
+static bool has_cpu(int cpu)
+{
+    char path[64];
+    format_text(path, sizeof path, "/sys/devices/system/cpu/cpu%d", cpu);
+    return !SYSTEM(access, path, F_OK) || (cpu >= 0 && SYSTEM(access, "/sys/devices", F_OK));
+}
+
+/* A child that has just been started may not have said which task it is. */
+static int await_task(struct opening *how)
+{
+    for (int pauses = 0; pauses < MOST_PAUSES; pauses++) {
+        int code = task_find(how->tid, &how->task);
+        if (code != -EAGAIN)
+            return code;
+        SYSTEM(nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS});
+    }
+    return -EACCES;
+}
+
+static int check_group(const struct opening *how, const struct event *leader)
+{
+    if (!leader)
+        return -EBADF;
+    const struct counter *root = counter_at(leader->root_counter);
+    size_t size = 0;
+    MEMBERS_EACH(member, leader)
+    size++;
+    bool is_valid = leader->leader == event_number(leader) && root &&
+                    &arena->tasks[root->task] == how->task && leader->cpu == how->cpu &&
+                    leader->attr.use_clockid == how->attr.use_clockid &&
+                    attribute_clock(&leader->attr) == attribute_clock(&how->attr) &&
+                    !how->attr.pinned && !how->attr.exclusive && size < MAX_GROUP_SIZE;
+    return is_valid ? 0 : -EINVAL;
+}
+
+/* The kernel's samples of a group would lack the members that it does not know to be there. */
+static bool samples_group(const struct perf_event_attr *attr)
+{
+    return attr->sample_period && attr->sample_type & PERF_SAMPLE_READ &&
+           attr->read_format & PERF_FORMAT_GROUP;
+}
+
+/* Lists an event, which is closed until it has been given its descriptor. */
+static int add_event(struct opening *how, struct event **added)
+{
+    struct event *leader = joins_group(how) ? event_with_serial(how->group) : NULL;
+    TRY(task_find(how->tid, &how->task));
+    if (joins_group(how))
+        TRY(check_group(how, leader));
+    struct event *event = *added = event_create(&how->attr);
+    if (!event)
+        return -ENOMEM;
+    event->code = how->code;
+    event->cpu = how->cpu;
+    event->is_kernels = !how->code.added;
+    event->is_closed = true;
+    if (!how->task->pmu.first_counter)
+        task_locate(how->task);
+    struct counter *counter = counter_create(event, how->task);
+    if (!counter)
+        return -ENOMEM;
+    event->root_counter = counter_number(counter);
+    if (leader && leader->serial)
+        event_join(event, leader);
+    return 0;
+}
+
+static void finish_event(struct event **event)
+{
+    if (*event && !(*event)->is_closed)
+        counters_update_group(*event);
+    if (*event)
+        event_release(*event);
+}
+
+static void give_descriptor(struct event *event, int fd)
+{
+    event->is_closed = false;
+    descriptor_note(fd, event->serial);
+}
+
+static int add_own_event(struct opening *how)
+{
+    HOLD_PMU_LOCK;
+    struct event *group = event_with_serial(how->group);
+    if (joins_group(how) && group && group->is_kernels && samples_group(&group->attr))
+        return -EOPNOTSUPP;
+    AUTO(finish_event) struct event *event = NULL;
+    TRY(add_event(how, &event));
+    if (how->flags & PERF_FLAG_FD_OUTPUT && how->group_fd != -1)
+        TRY(group ? ring_redirect(event, group) : -EBADF);
+    int fd = socket_open(event, how->flags & PERF_FLAG_FD_CLOEXEC);
+    TRY(fd);
+    give_descriptor(event, fd);
+    arena->pmu.used_sources |= event_source(event);
+    return fd;
+}
+
+/* Whole CPUs are refused as they are to a user without privileges. */
+static long open_own(struct thread *thread, struct opening *how)
+{
+    if (how->flags & ~KNOWN_FLAGS)
+        return -EINVAL;
+    TRY(attribute_check(&how->attr, &how->code));
+    if (how->cpu == -1 ? !is_for_task(how) : !has_cpu(how->cpu))
+        return -EINVAL;
+    if (!is_for_task(how))
+        return -EACCES;
+    TRY(how->tid < 0 ? -ESRCH : await_task(how));
+    int fd = add_own_event(how);
+    if (fd >= 0)
+        needs_meet(thread, how->task->pid == thread->task->pid ? how->task : thread->task);
+    return fd;
+}
+
+/* The kernel opens a member of one of our groups alone, and it is switched with its leader. */
+static int detach_from_own_leader(struct opening *how, struct perf_event_attr *alone)
+{
+    HOLD_PMU_LOCK;
+    const struct event *leader = event_with_serial(how->group);
+    if (!leader || leader->is_kernels)
+        return false;
+    if (!is_for_task(how) || how->flags & PERF_FLAG_FD_OUTPUT)
+        return -EINVAL;
+    if (!joins_group(how))
+        return true;
+    TRY(task_find(how->tid, &how->task));
+    TRY(check_group(how, leader));
+    if (samples_group(&how->attr))
+        return -EOPNOTSUPP;
+    const struct counter *root = counter_at(leader->root_counter);
+    alone->enable_on_exec = (root->is_enabled || root->awaits_exec) &&
+                            (!alone->disabled || alone->enable_on_exec) &&
+                            (root->awaits_exec || alone->enable_on_exec);
+    alone->disabled |= !root->is_enabled;
+    alone->inherit = leader->attr.inherit;
+    alone->inherit_thread = leader->attr.inherit_thread;
+    alone->size = sizeof *alone;
+    return true;
+}
+
+static long open_kernels(struct thread *thread, struct opening *how, const long given[6])
+{
+    /* The program's code runs from elsewhere, so this would count nothing. */
+    if (how->attr.type == PERF_TYPE_BREAKPOINT && how->attr.bp_type == HW_BREAKPOINT_X &&
+        is_for_task(how) && !await_task(how))
+        return -EOPNOTSUPP;
+    struct perf_event_attr alone = how->attr;
+    int is_detached = how->group ? detach_from_own_leader(how, &alone) : false;
+    TRY(is_detached);
+    long fd = dispatch_call(
+        thread, SYS_perf_event_open,
+        is_detached ? (const long[6]){(long)&alone, how->tid, how->cpu, -1, given[4]} : given);
+    if (fd < 0 || !is_for_task(how) || await_task(how))
+        return fd;
+    HOLD_PMU_LOCK;
+    AUTO(finish_event) struct event *event = NULL;
+    if (!add_event(how, &event) && !SYSTEM(ioctl, fd, PERF_EVENT_IOC_ID, &event->id))
+        give_descriptor(event, fd);
+    return fd;
+}
+
+long pmu_open(struct thread *thread, const long arguments[6])
+{
+    struct opening how = {.tid = arguments[1], arguments[2], arguments[3], arguments[4]};
+    int code = attribute_read(&how.attr, (struct perf_event_attr *)arguments[0]);
+    bool is_own = event_code_is_hardware(how.attr.type);
+    if (code)
+        return is_own ? code : CALL_IS_KERNELS;
+    how.group = arena->pmu.slab ? descriptor_serial(thread, how.group_fd) : 0;
+    return is_own ? open_own(thread, &how) : open_kernels(thread, &how, arguments);
+}

@@ -1,0 +1,196 @@
+/* A PMU for programs that open counters themselves. This instrument takes their system calls, and
+ * follows their tasks. docs/exact-internals.md describes the whole. */
+#include "translator/core/instrument.h"
+#include "translator/instruments/pmu/calls.h"
+#include "translator/instruments/pmu/counters.h"
+#include "translator/instruments/pmu/descriptors.h"
+#include "translator/instruments/pmu/mapping.h"
+#include "translator/instruments/pmu/needs.h"
+#include "translator/instruments/pmu/ring.h"
+#include "translator/instruments/pmu/task_state.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
+enum {
+    CALL_EPOLL_PWAIT2 = 441 /* newer than the oldest headers that we build with */
+};
+
+/* The exec has taken the process's mappings, and perhaps its descriptors. */
+static void release_after_exec(pid_t pid)
+{
+    bool had_any = false;
+    EVENTS_EACH(event)
+    {
+        if (event->ring.slab && event->ring.mapper == pid)
+            ring_free(event);
+        event->is_closed |= event->is_kernels && event->opener == pid;
+        had_any |= event->opener == pid;
+    }
+    if (had_any)
+        events_sweep();
+}
+
+static bool start(void)
+{
+    if (!arena->pmu.offered_counts)
+        return false;
+    struct arena_task *task = thread_current()->task;
+    HOLD_PMU_LOCK;
+    if (!instruments.caller || !arena->pmu.slab)
+        return true;
+    counters_move(instruments.caller, task);
+    release_after_exec(task->pid);
+    counters_pass_exec(task);
+    needs_adopt(task);
+    return true;
+}
+
+static long read_into_first(uint64_t serial, const long arguments[6])
+{
+    struct iovec first;
+    return (int)arguments[2] < 1 || copy_checked(&first, (void *)arguments[1], sizeof first)
+               ? CALL_IS_KERNELS
+               : pmu_read(serial, first.iov_base, first.iov_len);
+}
+
+static long answer(struct thread *thread, long number, const long arguments[6])
+{
+    long result;
+    if (number == SYS_perf_event_open)
+        return pmu_open(thread, arguments);
+    if (!arena->pmu.slab)
+        return CALL_IS_KERNELS;
+    if (descriptors_call(thread, number, arguments, &result))
+        return result;
+    uint64_t serial;
+#define ON_EVENT(fd, call) ((serial = descriptor_serial(thread, fd)) ? (call) : CALL_IS_KERNELS)
+    switch (number) {
+    case SYS_read:
+        return ON_EVENT(arguments[0], pmu_read(serial, (void *)arguments[1], arguments[2]));
+    case SYS_readv:
+        return ON_EVENT(arguments[0], read_into_first(serial, arguments));
+    case SYS_ioctl:
+        return ON_EVENT(arguments[0], pmu_ioctl(thread, serial, arguments));
+    case SYS_fcntl:
+        return ON_EVENT(arguments[0], pmu_fcntl(thread, serial, arguments));
+    case SYS_mmap:
+        return ON_EVENT(arguments[3] & MAP_ANONYMOUS ? -1 : arguments[4],
+                        pmu_mmap(thread, serial, arguments));
+    case SYS_epoll_ctl:
+        return ON_EVENT(arguments[2], pmu_epoll_ctl(serial, arguments));
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+    case CALL_EPOLL_PWAIT2:
+        return pmu_wait(thread, number, arguments);
+    default:
+        return CALL_IS_KERNELS;
+    }
+}
+
+/* The other threads will get no chance to end their own counters. */
+static void end_other_threads(const struct arena_task *own)
+{
+    HOLD_PMU_LOCK;
+    for (uint32_t number = own->first_of_process; number <= MIN(arena->last_task, MAX_TASKS - 1);
+         number++)
+        if (arena->tasks[number].first_of_process == own->first_of_process &&
+            &arena->tasks[number] != own)
+            counters_end_task(&arena->tasks[number]);
+}
+
+static bool take_system_call(struct thread *thread, long number, const long arguments[6],
+                             long *result)
+{
+    if (number == SYS_exit_group && arena->pmu.slab && threads_count() > 1 && !thread->has_signal)
+        end_other_threads(thread->task);
+    *result = answer(thread, number, arguments);
+    return *result != CALL_IS_KERNELS;
+}
+
+static void follow_affinity(pid_t tid)
+{
+    struct arena_task *task;
+    HOLD_PMU_LOCK;
+    if (task_find(tid, &task))
+        return;
+    task_locate(task);
+    counters_update_task(task);
+}
+
+static void system_call_made(struct thread *thread, long number, const long arguments[6],
+                             long result)
+{
+    if (!arena->pmu.slab)
+        return;
+    int option = arguments[0];
+    thread->task->pmu.read_ns = 0; /* it may have slept */
+    if (number == SYS_sched_setaffinity && !result)
+        follow_affinity(arguments[0]);
+    if (number == SYS_prctl && !result &&
+        (option == PR_TASK_PERF_EVENTS_ENABLE || option == PR_TASK_PERF_EVENTS_DISABLE))
+        pmu_switch_opened(thread, option == PR_TASK_PERF_EVENTS_ENABLE);
+    needs_meet(thread, thread->task);
+}
+
+/* A register's number is one less than its counter's. The user page's lock guards against changes.
+ */
+static bool read_counter(struct thread *thread, uint32_t number, uint64_t *value)
+{
+    if (!arena->pmu.slab || number >= pmu_slab()->last_counter)
+        return false;
+    const struct counter *counter = counter_at(number + 1);
+    if (event_code_is_simulated(event_at(counter->event)->code))
+        INSTRUMENTS_CALL(catch_up, thread);
+    *value = counter_peek(counter);
+    return true;
+}
+
+static void task_created(struct thread *thread, struct arena_task *child, bool is_thread)
+{
+    HOLD_PMU_LOCK;
+    counters_inherit(thread->task, child, is_thread);
+}
+
+static void thread_started(struct thread *thread, enum thread_origin origin)
+{
+    (void)thread;
+    if (origin == ORIGIN_FORK)
+        pmu_forget_mappings();
+}
+
+/* From here on, whoever looks for the thread must find its next task. */
+static void task_replaced(struct thread *thread, struct arena_task *next)
+{
+    if (arena->pmu.slab)
+        INSTRUMENTS_CALL(catch_up, thread);
+    HOLD_PMU_LOCK;
+    next->pid = thread->task->pid;
+    next->tid = thread->task->tid;
+    next->pid_namespace = thread->task->pid_namespace;
+    counters_move(thread->task, next);
+}
+
+static bool task_closing(struct arena_task *task)
+{
+    HOLD_PMU_LOCK;
+    counters_end_task(task);
+    return true;
+}
+
+const struct instrument pmu = {
+    start,
+    .system_call = take_system_call,
+    .system_call_made = system_call_made,
+    .read_counter = read_counter,
+    .unmapped = pmu_unmapped,
+    .task_created = task_created,
+    .thread_started = thread_started,
+    .task_replaced = task_replaced,
+    .task_closing = task_closing,
+};

@@ -1,0 +1,29 @@
+/* Putting records together, one at a time, for the calling thread. */
+#pragma once
+
+#include "translator/instruments/pmu/events.h"
+
+void record_begin(uint32_t type, uint16_t misc);
+void record_add(uint64_t word);
+void record_add_pair(uint32_t low, uint32_t high);
+/* With its terminator, padded to whole words. */
+void record_add_text(const char *text);
+/* Returns where that many bytes are to go. They must be whole words, and fit. */
+void *record_extend(size_t size);
+size_t record_room(void);
+
+/* What a record says of its origin. */
+struct record_origin {
+    struct event *event;
+    const struct arena_task *task;
+    uint64_t time;
+};
+
+struct record_origin record_origin_of(const struct counter *counter);
+/* Adds the fields that sample_id_all asks for. */
+void record_add_origin(const struct record_origin *origin);
+/* Writes the record to the event's ring if it has one, or counts it as lost. */
+void record_send(const struct record_origin *origin);
+
+/* For an overflow of one of the calling thread's counters, at the instruction at that address. */
+void sample_write(const struct thread *thread, struct counter *counter, uint64_t address);

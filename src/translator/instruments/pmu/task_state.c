@@ -1,0 +1,105 @@
+#include "translator/instruments/pmu/task_state.h"
+
+#include <time.h>
+
+enum {
+    FRESH_NS = 50000, /* for so long, the calling thread is taken to have kept its CPU */
+    THREAD_CPU_CLOCK = 6,
+    MAX_CPUS = 8192,
+};
+
+/* libc passes this straight to the vDSO, which touches no vector register. */
+uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+/* A task is the newest of its thread. It has no number until that thread has begun to run. */
+static struct arena_task *newest_task(pid_t tid, bool *is_any_new)
+{
+    uint32_t namespace = thread_current()->task->pid_namespace;
+    for (struct arena_task *task = arena->tasks + MIN(arena->last_task, MAX_TASKS - 1);
+         task > arena->tasks; task--) {
+        if (task->state != TASK_OPEN)
+            continue;
+        *is_any_new |= !task->tid || task->pid_namespace != namespace;
+        if (task->tid == tid && task->pid_namespace == namespace)
+            return task;
+    }
+    return NULL;
+}
+
+int task_find(pid_t tid, struct arena_task **found)
+{
+    *found = thread_current()->task;
+    if (!tid || tid == (*found)->tid)
+        return 0;
+    if (SYSTEM(kill, tid, 0) == -ESRCH)
+        return -ESRCH;
+    bool is_any_new = false;
+    if ((*found = newest_task(tid, &is_any_new)))
+        return task_has_ended(*found) ? -ESRCH : 0;
+    return task_has_ended(&(struct arena_task){.tid = tid}) ? -ESRCH
+           : is_any_new                                     ? -EAGAIN
+                                                            : -EACCES;
+}
+
+static long read_proc(const struct arena_task *task, const char *name, char *text, size_t capacity)
+{
+    char path[64];
+    format_text(path, sizeof path, "/proc/%d/task/%d/%s", task->tid, task->tid, name);
+    long fd = SYSTEM(open, path, O_RDONLY | O_CLOEXEC);
+    TRY(fd);
+    long size = SYSTEM(read, fd, text, capacity - 1);
+    SYSTEM(close, fd);
+    text[MAX(size, 0)] = '\0';
+    return size;
+}
+
+bool task_has_ended(const struct arena_task *task)
+{
+    char text[64];
+    long size = read_proc(task, "stat", text, sizeof text);
+    while (size > 0 && text[size - 1] != ')')
+        size--;
+    if (size <= 0 || !text[size])
+        return SYSTEM(kill, task->tid, 0) == -ESRCH;
+    return text[size + 1] == 'Z' || text[size + 1] == 'X';
+}
+
+/* A thread's clock can be read only in its own process. 0 if the thread is gone. */
+static uint64_t read_cpu_ns(const struct arena_task *task)
+{
+    struct timespec time;
+    if (!SYSTEM(clock_gettime, (int)(~(unsigned)task->tid << 3 | THREAD_CPU_CLOCK), &time))
+        return time.tv_sec * 1000000000ULL + time.tv_nsec;
+    char text[32] = "";
+    read_proc(task, "schedstat", text, sizeof text);
+    uint64_t ns = 0;
+    for (const char *digit = text; *digit >= '0' && *digit <= '9'; digit++)
+        ns = ns * 10 + (*digit - '0');
+    return ns;
+}
+
+uint64_t task_cpu_ns(struct arena_task *task)
+{
+    if (!task->tid)
+        return 0;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC), since = now - task->pmu.read_ns;
+    if (since < FRESH_NS)
+        return task->pmu.cpu_ns + (task == thread_current()->task ? since : 0);
+    task->pmu.read_ns = now;
+    return task->pmu.cpu_ns = read_cpu_ns(task) ?: task->pmu.cpu_ns;
+}
+
+void task_locate(struct arena_task *task)
+{
+    uint64_t mask[MAX_CPUS / 64];
+    long size =
+        arena->pins.mask & PIN_CPUS ? 0 : SYSTEM(sched_getaffinity, task->tid, sizeof mask, mask);
+    for (long word = size / 8; word-- > 0;)
+        if (mask[word])
+            task->pmu.cpu = (int)word * 64 + __builtin_ctzll(mask[word]);
+}

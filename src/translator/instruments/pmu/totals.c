@@ -1,0 +1,41 @@
+/* A sum over all blocks would take longer the more code there is. So blocks also add their weights
+ * straight to the totals that events need. Amounts are kept as totals anyway. */
+#include "translator/instruments/pmu/totals.h"
+
+#include "translator/core/instrument.h"
+#include "translator/instruments/counting.h"
+#include "translator/instruments/pmu/needs.h"
+
+#define NEEDED_EACH(count)                                                                         \
+    for (int(count) = 0; (count) < ENGINE_COUNTS; (count)++)                                       \
+        if (process_needs.counts >> (count)&1)
+
+static bool start(void)
+{
+    return process_needs.counts % (1 << ENGINE_COUNTS);
+}
+
+/* With those of the blocks before it in its trace. */
+static const struct weights *weights_of(const struct cache *cache, const struct block *block)
+{
+    return &cache->image->weights[block_number(cache, block)];
+}
+
+static void count(const struct translation *translation, struct insertion *at)
+{
+    const struct weights *weights = weights_of(translation->source.cache, translation->block);
+    NEEDED_EACH(i)
+    if (weights->of[i])
+        emit_add(at, offsetof(struct thread_slab, totals) + i * sizeof(uint64_t), weights->of[i]);
+}
+
+static void interrupted(struct thread *thread, const struct block *block, size_t done,
+                        bool was_counted)
+{
+    const struct weights *all = weights_of(thread->cache, block);
+    struct weights rest = counting_weights(thread->cache, block, done, block->step_count - done);
+    NEEDED_EACH(i)
+    thread->slab->totals[i] += (was_counted ? 0 : all->of[i]) - rest.of[i];
+}
+
+const struct instrument pmu_totals = {start, .count = count, .interrupted = interrupted};
