@@ -32,4 +32,5 @@ enum variation_source {
     VARIES_BY_PIPE = 0x40,
     VARIES_BY_PROCESS = 0x80,
     VARIES_BY_ADDRESSES = 0x100,
+    VARIES_BY_START_BYTES = 0x200, /* AT_RANDOM */
 };

@@ -8,6 +8,10 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+enum {
+    GO_AFFINITY_BYTES = 8192
+};
+
 static bool start(void)
 {
     return arena->notes_variation;
@@ -51,6 +55,11 @@ static void system_call_made(struct thread *thread, long number, const long argu
         if (!arena->pins_random && arguments[1] &&
             (arguments[1] != 8 || arguments[2] != GRND_NONBLOCK))
             note(VARIES_BY_GETRANDOM);
+        break;
+    case SYS_sched_getaffinity:
+        /* Every program is given AT_RANDOM. Go's runtime, which this size marks, depends on it. */
+        if (!arena->pins_random && arguments[1] == GO_AFFINITY_BYTES)
+            note(VARIES_BY_START_BYTES);
         break;
     case SYS_open:
     case SYS_openat:

@@ -1,0 +1,20 @@
+/* Says why exact counts differ from run to run. */
+#pragma once
+
+#include "exact/pins.h"
+
+#include <stddef.h>
+
+struct variation_cause {
+    uint32_t source;
+    const char *name;   /* for JSON */
+    const char *advice; /* a sentence */
+};
+
+enum {
+    MAX_VARIATION_CAUSES = 8
+};
+
+/* The causes of those enum variation_source bits, the likeliest first. Returns how many there are,
+ * which is at least 1. */
+size_t variation_causes(uint32_t sources, struct variation_cause causes[MAX_VARIATION_CAUSES]);
