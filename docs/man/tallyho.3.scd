@@ -133,7 +133,7 @@ the number of periods that have ended, and the number of callbacks made.
 
 *tly_measure*() runs _command_, waits for it to end, and counts it as
 *tallyho-stat*(1) does. Zero a *tly_measure_options*, set its _size_, and give
-_events_, _metrics_ or both. The fields _is_exact_, _cpu_level_, _pins_random_,
+_events_, _metrics_ or both. The fields _is_exact_, _cpu_level_, _pin_, _pins_random_,
 _functions_, _start_at_, _stop_at_, _children_, _delay_ms_, _split_ and _catalog_
 mean the same as the options of *stat* with those names. _model_ is the
 argument of *--simulate*, or "" for the built-in model. It returns NULL, and

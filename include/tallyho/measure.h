@@ -40,6 +40,7 @@ typedef struct tly_measure_options {
     const char *children;         /* --children */
     uint64_t delay_ms;            /* --delay */
     const char *model; /* --simulate=MODEL, which implies --exact; "" for the built-in one */
+    const char *pin;   /* --pin, which implies --exact */
 } tly_measure_options;
 
 /* One event or metric, in the whole command or a part of it. Later releases add fields. */

@@ -76,10 +76,12 @@ static int measure(tly_measurement *self, char *const *command, const tly_measur
         .triggers = {names_of(options.functions), names_of(options.start_at),
                      names_of(options.stop_at), options.children,
                      (int64_t)MIN(options.delay_ms, INT64_MAX)},
-        .exact = {.is_explicit = options.is_exact || options.cpu_level || options.pins_random,
+        .exact = {.is_explicit = options.is_exact || options.cpu_level || options.pins_random || options.pin,
                   .cpu_level = (enum cpu_level)options.cpu_level,
                   .pins_random = options.pins_random},
         .multiplexing.mode = MULTIPLEX_SLICED};
+    if (options.pin)
+        TRY(pin_choice_parse(&request.exact.pinned, options.pin, true, error));
     if (options.model)
         TRY(exact_choose_model(&request.exact, options.model, error));
     struct measure_outcome outcome;
