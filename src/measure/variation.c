@@ -37,3 +37,12 @@ size_t variation_causes(uint32_t sources, struct variation_cause causes[MAX_VARI
             "which --pin-random fixes."};
     return count;
 }
+
+struct long_text variation_text(uint32_t sources)
+{
+    struct variation_cause causes[MAX_VARIATION_CAUSES];
+    struct long_text text = {"the count varies from run to run."};
+    for (size_t i = 0, count = variation_causes(sources, causes); i < count; i++)
+        text = text_format("%s %s", text.text, causes[i].advice);
+    return text;
+}

@@ -87,6 +87,8 @@ int main(int argc, char **argv)
             options.is_exact = 1;
         else if (!strcmp(name, "model"))
             options.model = value;
+        else if (!strcmp(name, "pin"))
+            options.pin = value;
         else if (!strcmp(name, "split"))
             options.split = (tly_split)strtol(value, NULL, 10);
         else if (!strcmp(name, "function"))

@@ -82,6 +82,12 @@ def test_calls_have_no_value_if_the_host_closes_their_counter(programs, folder):
 
 
 @needs_translator
+def test_a_pin_reaches_the_command(measure):
+    row, end = measure("pin=cpus=7", "events=instructions", command=("sh", "-c", "exit $(nproc)"))
+    assert row["has_value"] and end["status"] == 7
+
+
+@needs_translator
 @pytest.mark.parametrize("options", [[], ["ignore-children"]])
 def test_threads_measure_at_once(measure, options):
     lines = measure("exact", "events=instructions", "function=work", "threads", *options)

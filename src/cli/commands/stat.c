@@ -6,6 +6,7 @@
 #include "cli/target_options.h"
 #include "cli/trigger_options.h"
 #include "measure/repeats.h"
+#include "measure/variation.h"
 #include "os/clock.h"
 #include "os/process/limits.h"
 #include "target/interrupt.h"
@@ -218,6 +219,7 @@ static int measure_repeatedly(const struct settings *settings, struct count_prin
                     (uintmax_t)printer->runs, outcome.exit_status);
         overall->exit_status = overall->exit_status ?: outcome.exit_status;
         overall->interruption = outcome.interruption;
+        overall->variation_sources |= outcome.variation_sources;
         overall->used_sources |= outcome.used_sources;
         if (outcome.interruption)
             fprintf(stderr, "tallyho: run %ju was interrupted, and is %s\n",
@@ -226,6 +228,10 @@ static int measure_repeatedly(const struct settings *settings, struct count_prin
     }
     AUTO(array_free) row_list rows = {0};
     int code = repeats_summarise(&repeats, &rows, error);
+    const struct long_text variation = variation_text(overall->variation_sources);
+    ARRAY_EACH (row, &rows)
+        if (source_is_engine(row->count.source) && row->spread.min < row->spread.max)
+            row->count.reason = row->count.reason ?: variation.text;
     if (!code)
         code =
             count_printer_totals(printer, &rows, repeats.elapsed_ns / MAX(printer->runs, 1), error);
@@ -251,6 +257,7 @@ static int run(void *context, char **operands, tly_error *error)
     struct measure_request *request = &settings->request;
     TRY(target_options_finish(&request->target, operands, error));
     TRY(check_settings(settings, error));
+    request->exact.notes_variation = settings->repeats > 1;
     AUTO(event_list_free) struct event_list events = {0};
     TRY(choose_events(settings, &events, error));
     request->events = &events;
