@@ -17,7 +17,6 @@ enum condition {
     IF_BELOW = 2,
     IF_ABOVE_OR_EQUAL,
     IF_NOT_EQUAL = 5,
-    IF_LESS = 12,
     IF_LESS_OR_EQUAL = 14,
     ALWAYS = 16
 };

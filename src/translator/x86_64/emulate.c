@@ -261,7 +261,7 @@ static bool read_counter(struct thread *thread, enum emulation emulation)
     thread->registers[REG_RAX] = (uint32_t)ticks;
     thread->registers[REG_RDX] = ticks >> 32;
     if (emulation == EMULATE_RDTSCP)
-        thread->registers[REG_RCX] = pinned_cpu_of(thread->task);
+        thread->registers[REG_RCX] = arena->pins.cpu_count ? pinned_cpu_of(thread->task) : 0;
     return true;
 }
 

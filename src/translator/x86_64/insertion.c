@@ -147,14 +147,13 @@ void emit_cheap_countdown(struct translation *translation, uint32_t offset, exit
     }
 }
 
-void emit_exit_if_negative(struct translation *translation, uint32_t offset, uint64_t target,
+void emit_branch_countdown(struct translation *translation, uint32_t offset, uint64_t target,
                            exit_handler *handler)
 {
     uint8_t **cursor = hot_cursor(translation), **cold = cold_cursor(translation);
-    if (target && are_all_flags_dead_at(translation, target)) {
-        emit_on_tls(cursor, 0x83, 7, offset); /* cmp */
-        EMIT(cursor, 0);
-        emit_exit_if(translation, cursor, IF_LESS, exit_to(translation, target), handler);
+    if (target && flags_free_at(translation, target) != NOTHING_IS_FREE) {
+        emit_on_tls(cursor, 0xff, 1, offset); /* dec */
+        emit_exit_if(translation, cursor, IF_LESS_OR_EQUAL, exit_to(translation, target), handler);
         return;
     }
     /* An indirect branch has its target in RCX, and R11 free. */
@@ -162,11 +161,9 @@ void emit_exit_if_negative(struct translation *translation, uint32_t offset, uin
         emit_save(cursor, RCX, TLS_RCX);
     else
         emit_move(cursor, R11, RCX);
-    emit_restore(cursor, RCX, offset);
-    EMIT(cursor, REX_WIDE, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9); /* bswap rcx; movzx ecx, cl: its sign */
-    uint8_t *skip = emit_skip_if_rcx_is_0(cursor);
+    emit_add(&(struct insertion){translation, cursor, RCX}, offset, -1);
+    EMIT(cursor, 0xe3, 2, 0xeb, 5); /* only 0 takes the next jump */
     emit_jump(cursor, *cold);
-    emit_landing(cursor, skip);
     if (target) {
         emit_restore(cursor, RCX, TLS_RCX);
         emit_restore(cold, RCX, TLS_RCX);

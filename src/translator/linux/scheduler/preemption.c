@@ -11,17 +11,20 @@
 #include "translator/linux/scheduler/scheduler.h"
 #include "translator/runtime/arena.h"
 
-/* In instructions. A change here changes the counts of threaded programs. */
+/* A change to any of these numbers changes the counts of threaded programs. */
 enum {
+    /* In instructions. */
     TURN_LENGTH = 1 << 22,
-    FIRST_PROBE = 64,
-    PROBE_SHARE = 8, /* of the turn so far, after which the next probe comes */
-    LONGEST_DOUBT = 1 << 17,
     LONGEST_SPIN_TURN = 1 << 14,
     LONGEST_IDLE_LOOP = 16,
+    /* In checkpoints. */
+    FIRST_INTERVAL = 8,
+    LONGEST_INTERVAL = 1 << 15,
+    INTERVAL_GROWTH = 8, /* by this share, after each probe */
 };
 
 enum {
+    LANES = 16,
     PROBE_TRIES = 3, /* checkpoints at which a loop may come round */
     STACK_WINDOW_WORDS = 48,
     PATIENT_ROUNDS = 64,
@@ -30,25 +33,30 @@ enum {
     LONGEST_SKIP_NS = 1000000,
 };
 
+/* Blocks that all added to one word would each wait for the one before. */
+struct progress {
+    uint64_t instructions[LANES];
+    uint64_t until_check; /* checkpoints */
+};
+
 bool preemption_is_on;
-static uint32_t tls_countdown;
+static uint32_t tls_progress;
 /* Turns in a row that ended in a spin, and those among the last that also changed nothing. */
 static uint64_t spin_turns, stuck_turns;
 
-static int64_t *countdown_of(const struct thread *thread)
+static struct progress *progress_of(const struct thread *thread)
 {
-    return tls_at(thread, tls_countdown);
+    return tls_at(thread, tls_progress);
 }
 
-static uint64_t instructions_of(const struct thread *thread)
+static void check_after(struct thread *thread, uint64_t checkpoints)
 {
-    return thread->turn.check_at - *countdown_of(thread);
+    progress_of(thread)->until_check = checkpoints;
 }
 
-static void check_after(struct thread *thread, uint64_t instructions)
+static uint64_t length_of_turn(const struct thread *thread)
 {
-    thread->turn.check_at = instructions_of(thread) + instructions;
-    *countdown_of(thread) = instructions;
+    return thread->turn.instructions - thread->turn.began_at;
 }
 
 void preemption_start(void)
@@ -61,15 +69,20 @@ void preemption_start(void)
 
 void preemption_begin_turn(struct thread *thread)
 {
-    thread->turn.began_at = instructions_of(thread);
-    thread->turn.probe.tries = 0;
-    check_after(thread, scheduler_thread_count() > 1 ? FIRST_PROBE : TURN_LENGTH);
+    struct spin_probe *probe = &thread->turn.probe;
+    thread->turn.began_at = thread->turn.instructions;
+    probe->tries = 0;
+    probe->interval = scheduler_thread_count() > 1 ? FIRST_INTERVAL : LONGEST_INTERVAL;
+    check_after(thread, probe->interval);
 }
 
 void preemption_charge(struct thread *thread)
 {
-    uint64_t now = instructions_of(thread);
-    program_clock_add_work(now - EXCHANGE(thread->turn.charged_until, now));
+    const struct progress *progress = progress_of(thread);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < LENGTH_OF(progress->instructions); i++)
+        sum += progress->instructions[i];
+    program_clock_add_work(sum - EXCHANGE(thread->turn.instructions, sum));
 }
 
 void preemption_note_progress(void)
@@ -107,7 +120,7 @@ static void skip_time(struct thread *thread)
 
 void preemption_give_way(struct thread *thread)
 {
-    if (instructions_of(thread) - thread->turn.began_at > LONGEST_SPIN_TURN)
+    if (length_of_turn(thread) > LONGEST_SPIN_TURN)
         preemption_note_progress();
     skip_time(thread);
     scheduler_yield(thread);
@@ -146,39 +159,45 @@ static void end_spin(struct thread *thread, uint64_t loop_length)
         return;
     }
     bool is_unchanged = EXCHANGE(thread->turn.last_spin, probe->digest) == probe->digest;
-    probe->interval = is_unchanged ? MIN(2 * probe->interval + FIRST_PROBE, LONGEST_DOUBT) : 0;
+    probe->doubt = is_unchanged ? MIN(2 * probe->doubt + FIRST_INTERVAL, LONGEST_INTERVAL) : 0;
     scheduler_yield(thread);
-    check_after(thread, FIRST_PROBE + probe->interval);
+    check_after(thread, probe->interval + probe->doubt);
+}
+
+static void end_long_turn(struct thread *thread)
+{
+    preemption_note_progress();
+    scheduler_yield(thread);
 }
 
 /* A thread spins if it comes round to a checkpoint in the state in which it last passed it. */
 static void pass_checkpoint(struct thread *thread)
 {
     struct spin_probe *probe = &thread->turn.probe;
-    uint64_t now = instructions_of(thread), used = now - thread->turn.began_at;
     uint64_t address = thread->registers[REGISTER_PC];
-    if (used >= TURN_LENGTH || scheduler_thread_count() == 1) {
-        preemption_note_progress();
-        scheduler_yield(thread);
+    check_after(thread, 1);
+    if (length_of_turn(thread) >= TURN_LENGTH || scheduler_thread_count() == 1) {
+        end_long_turn(thread);
     } else if (!probe->tries) {
-        *probe = (struct spin_probe){address, digest_of(thread), now, probe->interval, PROBE_TRIES};
-        check_after(thread, 0);
-    } else if (address != probe->address && --probe->tries) {
-        check_after(thread, 0);
+        probe->address = address;
+        probe->digest = digest_of(thread);
+        probe->taken_at = thread->turn.instructions;
+        probe->tries = PROBE_TRIES;
     } else if (address == probe->address && digest_of(thread) == probe->digest) {
-        end_spin(thread, now - probe->taken_at);
-    } else {
+        end_spin(thread, thread->turn.instructions - probe->taken_at);
+    } else if (address == probe->address || !--probe->tries) {
         probe->tries = 0;
-        check_after(thread, MIN(FIRST_PROBE + used / PROBE_SHARE, TURN_LENGTH - used));
+        probe->interval = MIN(probe->interval + probe->interval / INTERVAL_GROWTH, LONGEST_INTERVAL);
+        check_after(thread, probe->interval);
     }
 }
 
 void preemption_after_call(struct thread *thread, uint64_t instructions)
 {
-    *countdown_of(thread) -= instructions;
+    *progress_of(thread)->instructions += instructions;
     preemption_charge(thread);
-    if (instructions_of(thread) - thread->turn.began_at >= TURN_LENGTH)
-        pass_checkpoint(thread);
+    if (length_of_turn(thread) >= TURN_LENGTH)
+        end_long_turn(thread);
 }
 
 /* The instrument */
@@ -190,14 +209,14 @@ static const void *on_checkpoint(struct thread *thread, const struct exit *exit)
         pass_checkpoint(thread);
         scheduler_leave(thread);
     } else {
-        check_after(thread, TURN_LENGTH);
+        check_after(thread, LONGEST_INTERVAL);
     }
     return exit->is_indirect ? dispatch_indirect(thread, exit) : dispatch_address(thread);
 }
 
 static bool start(void)
 {
-    tls_countdown = tls_allocate(sizeof(int64_t));
+    tls_progress = tls_allocate(sizeof(struct progress));
     return threads_take_turns();
 }
 
@@ -214,7 +233,7 @@ static void branch(struct translation *translation, const struct instruction *in
     if (instruction->info.kind == KIND_INDIRECT_JUMP
             ? preemption_is_on && !branch_pointer(instruction)
             : watches_edge(translation, target))
-        emit_exit_if_negative(translation, tls_countdown, target, on_checkpoint);
+        emit_branch_countdown(translation, tls_progress + offsetof(struct progress, until_check), target, on_checkpoint);
 }
 
 /* In a trace, it includes the blocks before. */
@@ -225,8 +244,10 @@ static unsigned weight_of(const struct cache *cache, const struct block *block)
 
 static void count(const struct translation *translation, struct insertion *at)
 {
+    const struct cache *cache = translation->source.cache;
+    uint32_t lane = block_number(cache, translation->block) % LANES;
     if (preemption_is_on)
-        emit_add(at, tls_countdown, -(int)weight_of(translation->source.cache, translation->block));
+        emit_add(at, tls_progress + lane * sizeof(uint64_t), weight_of(cache, translation->block));
 }
 
 static void interrupted(struct thread *thread, const struct block *block, size_t done,
@@ -234,13 +255,13 @@ static void interrupted(struct thread *thread, const struct block *block, size_t
 {
     int64_t whole = weight_of(thread->cache, block), ran = whole - block->step_count + done;
     if (preemption_is_on)
-        *countdown_of(thread) += (was_counted ? whole : 0) - ran;
+        *progress_of(thread)->instructions += ran - (was_counted ? whole : 0);
 }
 
 static void thread_started(struct thread *thread, enum thread_origin origin)
 {
-    *countdown_of(thread) = 0;
-    thread->turn.check_at = thread->turn.charged_until = thread->turn.began_at = 0;
+    *progress_of(thread) = (struct progress){.until_check = FIRST_INTERVAL};
+    thread->turn.instructions = thread->turn.began_at = 0;
     if (origin == ORIGIN_FORK)
         program_clock_after_fork();
     if (origin == ORIGIN_EXEC || origin == ORIGIN_FORK)

@@ -173,7 +173,7 @@ static uint64_t process_cpu_time(void)
 
 static uint64_t thread_cpu_time(const struct thread *thread)
 {
-    return thread->turn.charged_until / INSTRUCTIONS_PER_NS;
+    return thread->turn.instructions / INSTRUCTIONS_PER_NS;
 }
 
 /* False for a clock of another process or of a device. */

@@ -30,10 +30,10 @@ struct turn {
     long call;
     int state_file; /* its `stat` in /proc, or 0 */
 
-    /* In the thread's own instructions. */
-    uint64_t began_at, check_at, charged_until;
+    uint64_t instructions, began_at; /* that it has run: in all, and before this turn */
     struct spin_probe {
-        uint64_t address, digest, taken_at, interval;
+        uint64_t address, digest, taken_at;
+        uint64_t interval, doubt; /* in checkpoints */
         unsigned tries;
     } probe;
     uint64_t last_spin; /* the digest of its state when it last gave way */
