@@ -186,7 +186,7 @@ struct task_pmu {
 };
 
 struct thread_slab {
-    uint64_t tls[128];                 /* the translator's own */
+    uint64_t tls[256];                 /* the translator's own */
     uint64_t amounts[2][AMOUNT_COUNT]; /* while the triggers have counting on, and off */
     uint64_t totals[ENGINE_COUNTS];    /* of those that a program's events need */
     uint64_t instruction_limit;        /* the total at which to look for overflows */

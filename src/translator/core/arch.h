@@ -54,8 +54,8 @@ void registers_recover_from_log(struct thread *thread, const struct block *block
 uint64_t registers_return_address(const struct thread *thread);
 /* The stack pointer that its return will leave. */
 uint64_t registers_frame(const struct thread *thread);
-/* A hash of its general and vector registers, for the calling thread. */
-uint64_t registers_digest(const struct thread *thread);
+/* A hash of the calling thread's floating-point and vector registers. */
+uint64_t vector_registers_digest(void);
 /* By its number among MACHINE_SAMPLED_REGISTERS. */
 uint64_t registers_sample(const struct thread *thread, int number);
 /* The program's own thread pointer. */

@@ -28,9 +28,11 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
     return round_down(value + unit - 1, unit);
 }
 
-static inline uint64_t digest_with(uint64_t digest, uint64_t word)
+static inline uint64_t digest_of_words(uint64_t digest, const uint64_t *words, size_t count)
 {
-    return (digest << 7 | digest >> 57) + word * 0x9e3779b97f4a7c15;
+    for (size_t i = 0; i < count; i++)
+        digest = (digest << 7 | digest >> 57) + words[i] * 0x9e3779b97f4a7c15;
+    return digest;
 }
 
 /* Returns the kernel's result, so a failure is -errno. */

@@ -73,18 +73,13 @@ uint64_t registers_frame(const struct thread *thread)
     return thread->registers[REG_RSP] + sizeof(uint64_t);
 }
 
-/* The flags are left out, since added code overwrites those that are dead. */
-uint64_t registers_digest(const struct thread *thread)
+uint64_t vector_registers_digest(void)
 {
-    struct _libc_fpstate __attribute__((aligned(16))) state;
-    __asm__ volatile("fxsave64 %0" : "=m"(state));
-    uint64_t digest = 0, words[(sizeof state._st + sizeof state._xmm) / sizeof digest];
-    memcpy(words, (char *)&state + offsetof(struct _libc_fpstate, _st), sizeof words);
-    for (size_t i = 0; i < LENGTH_OF(words); i++)
-        digest = digest_with(digest, words[i]);
-    for (int i = 0; i < REG_EFL; i++)
-        digest = digest_with(digest, thread->registers[i]);
-    return digest;
+    _Alignas(16) uint64_t words[sizeof(struct _libc_fpstate) / 8];
+    __asm__ volatile("fxsave64 %0" : "=m"(words));
+    size_t first = offsetof(struct _libc_fpstate, _st) / 8;
+    size_t end = offsetof(struct _libc_fpstate, _xmm[15].element[2]) / 8 + 1;
+    return digest_of_words(0, words + first, end - first);
 }
 
 uint64_t registers_sample(const struct thread *thread, int number)

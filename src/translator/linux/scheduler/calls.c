@@ -1,9 +1,11 @@
 #include "translator/linux/scheduler/calls.h"
 
 #include "translator/linux/scheduler/futexes.h"
+#include "translator/linux/scheduler/placement.h"
 #include "translator/linux/scheduler/preemption.h"
 #include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/scheduler/scheduler.h"
+#include "translator/linux/scheduler/spins.h"
 #include "translator/linux/scheduler/waits.h"
 #include "translator/linux/syscalls.h"
 
@@ -207,7 +209,7 @@ static long route(struct thread *thread, long number, long arguments[6])
     case SYS_sched_yield:
         if (scheduler_thread_count() == 1)
             break;
-        preemption_give_way(thread);
+        spins_give_way(thread);
         return 0;
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
@@ -231,6 +233,14 @@ static long route(struct thread *thread, long number, long arguments[6])
     case SYS_timerfd_settime:
         program_clock_note_timer();
         return set_timer(thread, number, arguments);
+    case SYS_clone:
+    case SYS_clone3:
+    case SYS_fork:
+    case SYS_vfork:
+    case SYS_execve:
+    case SYS_execveat:
+        placement_release(thread);
+        break;
     case SYS_set_tid_address:
         thread->turn.cleared_at_exit = arguments[0];
         break;

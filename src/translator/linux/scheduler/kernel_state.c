@@ -9,8 +9,6 @@
 
 enum {
     FIRST_DESCRIPTOR = 512,
-    QUICK_TRIES = 200,
-    PAUSE_NS = 50000,
     LONGEST_HOLD_NS = NS_PER_SECOND,
 };
 
@@ -38,14 +36,6 @@ enum kernel_state kernel_state_read(int file)
                    : text[i + 2] == 'S' || text[i + 2] == 'Z' ? KERNEL_ASLEEP
                                                               : KERNEL_HELD;
     return KERNEL_ASLEEP;
-}
-
-void kernel_state_pause(unsigned tries)
-{
-    if (tries < QUICK_TRIES)
-        SYSTEM(sched_yield, 0);
-    else
-        SYSTEM(nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS});
 }
 
 /* Opening a file takes a number that the thread might have got, so its CPU time is asked first. */

@@ -12,8 +12,6 @@ enum kernel_state {
 /* A descriptor far above the program's own, or 0. */
 int kernel_state_open(int tid);
 enum kernel_state kernel_state_read(int file);
-/* Comes between two readings. */
-void kernel_state_pause(unsigned tries);
 
 /* It starts as 0. */
 struct stall {

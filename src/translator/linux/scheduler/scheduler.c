@@ -6,8 +6,10 @@
 #include "translator/linux/scheduler/calls.h"
 #include "translator/linux/scheduler/futexes.h"
 #include "translator/linux/scheduler/kernel_state.h"
+#include "translator/linux/scheduler/placement.h"
 #include "translator/linux/scheduler/preemption.h"
 #include "translator/linux/scheduler/program_clock.h"
+#include "translator/linux/scheduler/spins.h"
 #include "translator/linux/syscalls.h"
 
 #include <linux/futex.h>
@@ -81,7 +83,7 @@ void scheduler_wake(struct thread *waiter, enum wait_end end)
     }
     TAILQ_REMOVE(&waiting_threads, waiter, turn.link);
     make_ready(waiter);
-    preemption_note_progress();
+    spins_note_progress();
 }
 
 static bool collect_news(void)
@@ -190,9 +192,11 @@ static void settle_away_threads(long cause)
         if (away->turn.state != TURN_AWAY || !away->turn.state_file ||
             !calls_may_end(cause, away->turn.call))
             continue;
-        for (unsigned tries = 0;
-             kernel_state_read(away->turn.state_file) != KERNEL_ASLEEP && !away->turn.has_news;)
-            kernel_state_pause(tries++);
+        for (uint64_t patience = FIRST_CALL_PATIENCE_NS;
+             kernel_state_read(away->turn.state_file) != KERNEL_ASLEEP && !away->turn.has_news;
+             patience = MIN(2 * patience, STALL_PATIENCE_NS))
+            SYSTEM(futex, &away->turn.has_news, FUTEX_WAIT_PRIVATE, false,
+                   &(struct timespec){.tv_nsec = patience});
         if (away->turn.has_news)
             scheduler_wake(away, WAIT_WOKEN);
     }
@@ -286,6 +290,7 @@ static void schedule(struct thread *thread)
 {
     while (thread->turn.state != TURN_RUNNING) {
         struct thread *next = choose_next(thread);
+        placement_choose(next, next == thread);
         if (next == thread)
             break;
         if (watcher == next)
@@ -345,6 +350,7 @@ static bool end_lease(struct thread *thread)
     if (atomic_compare_exchange_strong(&lease, &(uint64_t){thread->turn.lease}, 0))
         return true;
     announce(thread);
+    SYSTEM(futex, &thread->turn.has_news, FUTEX_WAKE_PRIVATE, 1);
     sleep_until_turn(thread);
     preemption_charge(thread);
     schedule(thread);

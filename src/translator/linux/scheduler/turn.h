@@ -19,11 +19,13 @@ struct turn {
     enum turn_state state;
     TAILQ_ENTRY(thread) link;
     struct wait *wait;
-    _Atomic uint32_t bell; /* the futex on which it sleeps */
-    _Atomic bool is_given; /* the turn, which it has yet to take */
-    _Atomic bool has_news; /* it has a signal, or is back from the kernel */
+    _Atomic uint32_t bell;     /* the futex on which it sleeps */
+    _Atomic bool is_given;     /* the turn, which it has yet to take */
+    _Atomic uint32_t has_news; /* a futex: it has a signal, or is back from the kernel */
     uint64_t lease;
     int tid;
+    bool is_placed; /* on `cpu` alone; see placement.h */
+    unsigned cpu;
     uint64_t cleared_at_exit; /* the address that set_tid_address took */
 
     /* Of a system call that may block. */
@@ -35,6 +37,12 @@ struct turn {
         uint64_t address, digest, taken_at;
         uint64_t interval, doubt; /* in checkpoints */
         unsigned tries;
+        bool is_digest_full;
     } probe;
     uint64_t last_spin; /* the digest of its state when it last gave way */
 };
+
+static inline uint64_t turn_length(const struct turn *turn)
+{
+    return turn->instructions - turn->began_at;
+}
