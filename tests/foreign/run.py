@@ -21,6 +21,7 @@ KEPT = BUILD / "tests/foreign"
 
 MODES = {
     "translator": "stat --exact",
+    "pinned": "stat --pin threads,clock,cpus",
     "following": "stat --per-thread",
     "triggers": "stat --function getenv --function os.Getenv",
     "recording": "record -g",
