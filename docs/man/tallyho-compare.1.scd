@@ -24,14 +24,19 @@ the same start-up cost. A count that misses some work, such as that of a
 background job, is *inconclusive*, and is an error with *--fail-above* or
 *--save*.
 
+Under *--exact* or *--simulate*, each _benchmark_ of the command also has a row, a
+verdict and a place in the baseline. A benchmark is a region, a function that
+*--benchmarks* matches, or a stretch between Callgrind's client requests. It
+includes the work of the threads and child processes that run meanwhile.
+
 An option that would have no effect is refused.
 
 # OPTIONS
 
 *-e*, *--event* _EVENTS_
 	The deciding events. *compare* stops when their verdicts are clear, and
-	*--fail-above* applies to them. The default is CPU time, or instructions with
-	*--exact*.
+	*--fail-above* applies to them. The default is CPU time, instructions with
+	*--exact*, or cycles with *--simulate*.
 
 *--time* _SECONDS_
 	Stop after this time at the latest. The default is ten seconds, or seven rounds
@@ -41,7 +46,8 @@ An option that would have no effect is refused.
 	Run each command exactly _N_ times.
 
 *-w*, *--warmup* _N_
-	First run each command _N_ times without measuring. The default is 1.
+	First run each command _N_ times without measuring. The default is 1. An exact
+	comparison without *--runs* has none, and drops its first run if that differs.
 
 *-i*, *--ignore-failure*
 	Also measure runs that exit with an error, and report how many did.
@@ -78,7 +84,9 @@ An option that would have no effect is refused.
 
 *--exact*, *--cpu-level* _LEVEL_, *--pin-random*, *--catalog* _DIR_, *--cpu-id* _ID_
 	As in *tallyho-stat*(1). An exact comparison also lists the functions and
-	the call paths that account for the difference.
+	the call paths that account for the difference. Its verdicts read *more
+	instructions* or *fewer instructions*, and it has a row for *rep-bytes* if the
+	work of *rep* instructions has changed.
 
 *--pin* _LIST_, *--no-pin* _LIST_
 	As in *tallyho-stat*(1), but an exact comparison starts from *--pin all*, or
@@ -86,11 +94,18 @@ An option that would have no effect is refused.
 
 *--simulate*[=_MODEL_]
 	Compare simulated *cycles*; see *tallyho-stat*(1). *--margin* applies. A
-	baseline records its model, and can only be compared under the same one.
+	change is divided among its causes, such as cache misses. A baseline records
+	its model, and can only be compared under the same one.
 
-*--fail-above* _PERCENT_
+*--benchmarks* _PATTERN_
+	Make a benchmark of each function whose symbol or demangled name matches the
+	shell pattern. It may be repeated, and implies *--exact*. A baseline records it.
+
+*--fail-above* [_NAME_=]_PERCENT_
 	Exit with 1 if a deciding event is worse by more than _PERCENT_ over its whole
-	confidence interval.
+	confidence interval, in any benchmark or in the rest of the command. With
+	_NAME_, which may be a shell pattern, it is the limit of those benchmarks alone.
+	It may be repeated, and the last _NAME_ that matches counts.
 
 *--save* _FILE_
 	Save the last command's runs as a baseline, unless *--fail-above* failed.
@@ -99,10 +114,12 @@ An option that would have no effect is refused.
 	Compare the command with the baseline in _FILE_, using the baseline's settings.
 
 *--markdown* _FILE_, *--export-markdown* _FILE_
-	Also write a summary for a pull request.
+	Also write a summary for a pull request. It leads with the benchmarks that
+	changed.
 
 *-j*, *--json*
-	Write one JSON object for each event of each command after the first.
+	Write one JSON object for each event of each command after the first, and of
+	each of its benchmarks.
 
 *--csv*, *--export-csv* _FILE_
 	Write CSV in place of the text, or to _FILE_ as well. It has a row for each
@@ -120,8 +137,8 @@ An option that would have no effect is refused.
 
 # EXIT STATUS
 
-1 if the limit of *--fail-above* is exceeded, 2 on an error or if the two sides
-are not comparable, and otherwise 0.
+1 if a limit of *--fail-above* is exceeded. 2 on an error, if the two sides are
+not comparable, or if something that has a limit could not be judged. Otherwise 0.
 
 # SEE ALSO
 

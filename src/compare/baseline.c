@@ -31,6 +31,29 @@ static bool is_true(struct json_object *object, const char *key)
     return json_object_get_boolean(json_object_object_get(object, key));
 }
 
+static size_t length_of(struct json_object *array)
+{
+    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+static int read_patterns(struct saved_lines *lines, struct candidate *saved,
+                         trigger_names *patterns)
+{
+    struct json_object *list = json_object_object_get(lines->object, "benchmarks");
+    size_t count = length_of(list);
+    AUTO_FREE const char **texts = calloc(count + 1, sizeof *texts);
+    for (size_t i = 0; texts && i < count; i++) {
+        struct json_object *item = json_object_array_get_idx(list, i);
+        if (!json_object_is_type(item, json_type_string))
+            return saved_lines_fail(lines, "pattern %zu of \"benchmarks\" is not text", i + 1);
+        if (!(texts[i] = intern_string(&saved->strings, json_object_get_string(item))))
+            return FAIL_MEMORY(lines->error);
+    }
+    const void *kept = texts ? intern_copy(&saved->strings, texts, count * sizeof *texts) : NULL;
+    *patterns = (trigger_names){(const char **)kept, count};
+    return kept ? 0 : FAIL_MEMORY(lines->error);
+}
+
 static int read_header(struct saved_lines *lines, struct baseline *baseline,
                        struct candidate *saved)
 {
@@ -42,6 +65,7 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     TRY(keep_text(lines, header, "cpu_level", saved, &level));
     TRY(keep_text(lines, machine, "architecture", saved, &baseline->architecture));
     TRY(keep_text(lines, machine, "cpu", saved, &baseline->cpu));
+    TRY(read_patterns(lines, saved, &baseline->patterns));
     saved->name = saved->command;
     if (saved_has(header, "name"))
         TRY(keep_text(lines, header, "name", saved, &saved->name));
@@ -66,6 +90,19 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     return 0;
 }
 
+static int read_values(struct saved_lines *lines, struct json_object *values, const char *name,
+                       value_list *list)
+{
+    for (size_t i = 0; i < length_of(values); i++) {
+        double value;
+        if (!saved_amount(json_object_array_get_idx(values, i), &value))
+            return saved_lines_fail(lines, "value %zu of %s is not a count", i + 1, name);
+        if (!ARRAY_PUSH(list, value))
+            return FAIL_MEMORY(lines->error);
+    }
+    return list->count ? 0 : saved_lines_fail(lines, "%s has no values", name);
+}
+
 static int read_series(struct saved_lines *lines, struct candidate *saved)
 {
     int source = saved_source(lines);
@@ -78,17 +115,65 @@ static int read_series(struct saved_lines *lines, struct candidate *saved)
     struct series *series = ARRAY_LAST(&saved->series);
     if (saved_has(lines->object, "reason"))
         return keep_text(lines, lines->object, "reason", saved, &series->missing);
-    struct json_object *values = json_object_object_get(lines->object, "values");
-    size_t count =
-        json_object_is_type(values, json_type_array) ? json_object_array_length(values) : 0;
-    for (size_t i = 0; i < count; i++) {
-        double value;
-        if (!saved_amount(json_object_array_get_idx(values, i), &value))
-            return saved_lines_fail(lines, "value %zu of %s is not a count", i + 1, series->event);
-        if (!ARRAY_PUSH(&series->values, value))
+    TRY(read_values(lines, json_object_object_get(lines->object, "values"), series->event,
+                    &series->values));
+    struct json_object *inside = json_object_object_get(lines->object, "in_benchmarks");
+    return inside ? read_values(lines, inside, series->event, &series->inside) : 0;
+}
+
+/* Each has the number of a path, and the benchmark's cost on it. */
+static int read_costs(struct saved_lines *lines, struct benchmark *benchmark)
+{
+    struct json_object *numbers = json_object_object_get(lines->object, "costs");
+    for (size_t i = 0; i < length_of(numbers); i += 2) {
+        double path, cost;
+        if (!saved_amount(json_object_array_get_idx(numbers, i), &path) ||
+            !saved_amount(json_object_array_get_idx(numbers, i + 1), &cost) ||
+            path >= COUNTED_PATH_LIMIT || cost >= 0x1p63)
+            return saved_lines_fail(lines, "cost %zu is not a call path and a count", i / 2 + 1);
+        if (!map_put(&benchmark->costs, (uint64_t)path, (uint64_t)cost))
             return FAIL_MEMORY(lines->error);
     }
-    return count ? 0 : saved_lines_fail(lines, "%s has no values", series->event);
+    return 0;
+}
+
+static int read_benchmark(struct saved_lines *lines, struct candidate *saved)
+{
+    struct json_object *line = lines->object, *values = json_object_object_get(line, "values");
+    const char *name = saved_text(line, "benchmark");
+    double iterations = 0;
+    if (!name || (saved_has(line, "iterations") &&
+                  (!saved_amount(json_object_object_get(line, "iterations"), &iterations) ||
+                   iterations >= 0x1p63)))
+        return saved_lines_fail(lines, "expected a benchmark's name and iterations");
+    if (benchmarks_find(&saved->benchmarks, name, (uint64_t)iterations))
+        return saved_lines_fail(lines, "the benchmark %s is there twice", name);
+    struct benchmark *benchmark =
+        benchmarks_add(&saved->benchmarks, name, (uint64_t)iterations, &saved->series);
+    if (!benchmark)
+        return FAIL_MEMORY(lines->error);
+    TRY(read_values(lines, json_object_object_get(line, "calls"), "calls",
+                    &benchmark->calls.values));
+    ARRAY_EACH (series, &benchmark->series) {
+        if (series->missing)
+            continue;
+        TRY(read_values(lines, json_object_object_get(values, series->event), series->event,
+                        &series->values));
+        if (series->values.count != benchmark->calls.values.count)
+            return saved_lines_fail(lines, "%s has another number of runs than calls has",
+                                    series->event);
+    }
+    return read_costs(lines, benchmark);
+}
+
+static int check_costs(struct saved_lines *lines, const struct candidate *saved)
+{
+    ARRAY_EACH (benchmark, &saved->benchmarks.list)
+        MAP_EACH (cost, &benchmark->costs)
+            if (cost->key >= saved->functions.paths.count)
+                return saved_lines_fail(lines, "a call path of the benchmark %s is missing",
+                                        benchmark->name);
+    return 0;
 }
 
 static int read_function(struct saved_lines *lines, struct candidate *saved)
@@ -111,8 +196,7 @@ static int read_function(struct saved_lines *lines, struct candidate *saved)
 static int read_paths(struct saved_lines *lines, struct function_counts *counts)
 {
     struct json_object *numbers = json_object_object_get(lines->object, "paths");
-    size_t count =
-        json_object_is_type(numbers, json_type_array) ? json_object_array_length(numbers) : 0;
+    size_t count = length_of(numbers);
     for (size_t i = 0; i < count; i += 3) {
         double fields[3];
         bool is_valid = true;
@@ -139,11 +223,16 @@ int baseline_read(const char *path, struct baseline *baseline, struct candidate 
         TRY(more);
         if (is_true(lines.object, "end")) {
             TRY(read_paths(&lines, &saved->functions));
+            TRY(check_costs(&lines, saved));
             more = saved_lines_next(&lines);
             return more > 0 ? saved_lines_fail(&lines, "the file goes on after its end") : more;
         }
-        TRY(saved_has(lines.object, "event") ? read_series(&lines, saved)
-                                             : read_function(&lines, saved));
+        bool is_series = saved_has(lines.object, "event");
+        if (is_series && saved->benchmarks.list.count)
+            return saved_lines_fail(&lines, "an event comes after the benchmarks");
+        TRY(is_series                              ? read_series(&lines, saved)
+            : saved_has(lines.object, "benchmark") ? read_benchmark(&lines, saved)
+                                                   : read_function(&lines, saved));
     }
     return saved_lines_fail(&lines, "the file is cut short");
 }

@@ -10,10 +10,11 @@
 struct baseline {
     const char *architecture, *cpu;
     struct exact_choice exact;
-    const char *events; /* those that decide, as -e takes them; "" for the default */
+    const char *events;     /* those that decide, as -e takes them; "" for the default */
+    trigger_names patterns; /* of --benchmarks */
 };
 
-/* The strings of `baseline` belong to `saved`. */
+/* The strings and patterns of `baseline` belong to `saved`. */
 int baseline_read(const char *path, struct baseline *baseline, struct candidate *saved,
                   tly_error *error);
 

@@ -2,11 +2,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "compare/shift.h"
-#include "count/result/moments.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -67,10 +64,16 @@ int candidate_set_command(struct candidate *candidate, const char *command, bool
     return has_room && ARRAY_PUSH(&candidate->argv, NULL) ? 0 : FAIL_MEMORY(error);
 }
 
+struct run {
+    struct candidate *candidate;
+    const struct event_list *events;
+    const struct exact_benchmarks *benchmarks;
+};
+
 static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly_error *error)
 {
     (void)elapsed_ns;
-    struct candidate *candidate = context;
+    struct candidate *candidate = ((struct run *)context)->candidate;
     size_t place = 0;
     /* The command's own time says nothing about work that it did not wait for. */
     const char *background = NULL;
@@ -100,22 +103,39 @@ static int add_run(void *context, const row_list *rows, uint64_t elapsed_ns, tly
     return 0;
 }
 
+static int add_benchmarks(void *context, const struct exact_benchmarks *benchmarks,
+                          tly_error *error)
+{
+    struct run *run = context;
+    struct candidate *candidate = run->candidate;
+    run->benchmarks = benchmarks;
+    return benchmarks_add_run(&candidate->benchmarks, benchmarks, run->events, &candidate->series,
+                              error);
+}
+
 static int add_block(void *context, const struct exact_block *block, tly_error *error)
 {
-    struct candidate *candidate = context;
-    return function_counts_add_block(&candidate->functions, block, error);
+    const struct run *run = context;
+    return function_counts_add_block(&run->candidate->functions, block, error);
 }
 
 static int add_charge(void *context, const struct exact_charge *charge, tly_error *error)
 {
-    struct candidate *candidate = context;
-    return function_counts_add_charge(&candidate->functions, charge, error);
+    const struct run *run = context;
+    return function_counts_add_charge(&run->candidate->functions, charge, error);
+}
+
+static int add_path_cost(void *context, uint64_t account, uint32_t path, uint64_t cost)
+{
+    const struct run *run = context;
+    return benchmarks_add_cost(&run->candidate->benchmarks, run->benchmarks, account, path, cost);
 }
 
 static int add_tree(void *context, const struct exact_tree *tree, tly_error *error)
 {
-    struct candidate *candidate = context;
-    return function_counts_add_tree(&candidate->functions, tree, error);
+    const struct run *run = context;
+    return function_counts_add_tree(&run->candidate->functions, tree, add_path_cost, context,
+                                    error);
 }
 
 static int fail_run(const struct candidate *candidate, int status, int complaints, tly_error *error)
@@ -139,6 +159,13 @@ static int open_input(const char *path, tly_error *error)
     return input >= 0 ? input : FAIL_SYSTEM(error, errno, "cannot open the input %s", path);
 }
 
+static void forget_profile(struct candidate *candidate)
+{
+    function_counts_free(&candidate->functions);
+    ARRAY_EACH (benchmark, &candidate->benchmarks.list)
+        map_free(&benchmark->costs);
+}
+
 int candidate_run(struct candidate *candidate, const struct measure_request *request,
                   enum run_purpose purpose, tly_error *error)
 {
@@ -153,17 +180,18 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     struct measure_request own = *request;
     own.target.argv = candidate->argv.items;
     own.target.launch.streams = (int[]){input, discard, complaints};
-    if (purpose == RUN_PROFILED || purpose == RUN_ONLY_PROFILED) {
-        const struct event *first = request->events->events.items;
-        uint64_t counts = event_engine_counts(first, own.exact.simulates);
-        bool is_simulated = counts >= AMOUNT_BIT(FIRST_SIMULATED);
-        candidate->functions.event = is_simulated ? first->name : NULL;
+    const struct event *first = request->events->events.items;
+    uint64_t counts = event_engine_counts(first, own.exact.simulates);
+    bool is_simulated = counts >= AMOUNT_BIT(FIRST_SIMULATED);
+    if (purpose == RUN_PROFILED) {
+        forget_profile(candidate);
         own.exact.profiled_counts = is_simulated ? counts : COUNT_BIT(INSTRUCTIONS);
-        own.exact.simulates = is_simulated;
     }
-    bool is_measured = purpose == RUN_MEASURED || purpose == RUN_PROFILED;
+    candidate->functions.event = is_simulated ? first->name : NULL;
+    bool is_measured = purpose != RUN_UNMEASURED;
     struct measure_sink sink = {.totals = is_measured ? add_run : NULL,
-                                .context = candidate,
+                                .context = &(struct run){candidate, request->events},
+                                .benchmarks = is_measured ? add_benchmarks : NULL,
                                 .block = add_block,
                                 .charge = add_charge,
                                 .tree = add_tree};
@@ -195,48 +223,19 @@ int candidate_run_hook(const struct candidate *candidate, enum hook hook, tly_er
                          error);
 }
 
-struct series *candidate_series(const struct candidate *candidate, const char *event)
+void candidate_keep_runs(struct candidate *candidate, size_t first, size_t count)
 {
     ARRAY_EACH (series, &candidate->series)
-        if (!strcasecmp(series->event, event))
-            return series;
-    return NULL;
-}
-
-bool series_repeats_exactly(const struct series *series)
-{
-    ARRAY_EACH (value, &series->values)
-        if (*value != series->values.items[0])
-            return false;
-    return source_is_engine(series->source) && series->values.count > 1;
-}
-
-double series_median(const struct series *series)
-{
-    size_t size = series->values.count * sizeof(double);
-    AUTO_FREE double *copy = size ? malloc(size) : NULL;
-    return copy ? median_of(memcpy(copy, series->values.items, size), series->values.count) : NAN;
-}
-
-struct summary series_summary(const struct series *series)
-{
-    if (series->missing)
-        return (struct summary){NAN, NAN, NAN, NAN, NAN};
-    struct moments moments = {0};
-    ARRAY_EACH (value, &series->values)
-        moments_add(&moments, *value);
-    double stddev = moments.n > 1 ? moments_spread(&moments, false).stddev : NAN;
-    return (struct summary){series_median(series), moments.mean, stddev, moments.min, moments.max};
+        series_keep_runs(series, first, count);
+    benchmarks_keep_runs(&candidate->benchmarks, first, count);
 }
 
 void candidate_free(struct candidate *candidate)
 {
-    ARRAY_EACH (series, &candidate->series)
-        array_free(&series->values);
-    array_free(&candidate->series);
+    series_list_free(&candidate->series);
+    benchmarks_free(&candidate->benchmarks);
     array_free(&candidate->argv);
     array_free(&candidate->parameters);
-    changes_free(&candidate->changes);
     function_counts_free(&candidate->functions);
     intern_free(&candidate->strings);
 }

@@ -1,21 +1,12 @@
 /* One of the commands that are compared, and what its runs have measured. */
 #pragma once
 
+#include "compare/benchmarks.h"
 #include "compare/changes.h"
 #include "compare/parameters.h"
 #include "measure/measure.h"
 
 #define CANDIDATE_SHELL "/bin/sh"
-
-/* One event's value in each run. */
-struct series {
-    const char *event, *unit;
-    tly_source source;
-    bool is_user_only, is_profiled;
-    const char *missing; /* why some run had no value, or NULL */
-    const char *partial; /* what work some run's value missed, or NULL */
-    ARRAY(double) values;
-};
 
 /* Shell commands that run around a command, and are not measured. */
 enum hook {
@@ -37,9 +28,10 @@ struct candidate {
     size_t failed_runs; /* of the measured ones, if failures are ignored */
     int failed_status;  /* of the last of those */
     ARRAY(char *) argv;
-    ARRAY(struct series) series;
+    series_list series;
+    struct benchmarks benchmarks;
+    bool is_clock_known;              /* whether its benchmarks follow the clock */
     struct function_counts functions; /* of an exact run */
-    struct changes changes;           /* from the first candidate's */
     struct intern strings;
 };
 
@@ -52,8 +44,7 @@ int candidate_set_command(struct candidate *candidate, const char *command, bool
 enum run_purpose {
     RUN_UNMEASURED,
     RUN_MEASURED,
-    RUN_PROFILED, /* and measured; for an exact run */
-    RUN_ONLY_PROFILED
+    RUN_PROFILED, /* and measured; for an exact run, whose profile replaces any earlier one */
 };
 
 /* Runs it once, with its output discarded. If the command fails, the error quotes the end
@@ -63,16 +54,6 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
 /* Does nothing if it has no such hook. */
 int candidate_run_hook(const struct candidate *candidate, enum hook hook, tly_error *error);
 
-struct series *candidate_series(const struct candidate *candidate, const char *event);
-/* Whether it is an exact count, and was the same in two or more runs. */
-bool series_repeats_exactly(const struct series *series);
-/* NaN if memory ran out. */
-double series_median(const struct series *series);
-
-/* All are NaN if some run had no value, and so is the `stddev` of one run. */
-struct summary {
-    double median, mean, stddev, min, max;
-};
-
-struct summary series_summary(const struct series *series);
+/* Keeps the `count` measured runs from `first` on. */
+void candidate_keep_runs(struct candidate *candidate, size_t first, size_t count);
 void candidate_free(struct candidate *candidate);

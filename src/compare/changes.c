@@ -245,7 +245,9 @@ int changes_find(struct changes *changes, const struct function_counts *from,
                  const struct function_counts *to, tly_error *error)
 {
     AUTO(join_free) struct join join = {{from, to}};
-    return from->functions.count && find(changes, &join) < 0 ? FAIL_MEMORY(error) : 0;
+    return from->functions.count && to->functions.count && find(changes, &join) < 0
+               ? FAIL_MEMORY(error)
+               : 0;
 }
 
 void changes_free(struct changes *changes)

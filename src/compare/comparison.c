@@ -86,53 +86,54 @@ static int check_values(const struct comparison *comparison,
     return 0;
 }
 
-static int check_alike(const struct series *a, const struct series *b, tly_error *error)
+static int judge_all(struct comparison *comparison, double risk, tly_error *error)
 {
-    if (a->missing || b->missing || (a->source == b->source && a->is_user_only == b->is_user_only))
-        return 0;
-    int code = FAIL(error, EINVAL, "%s is not comparable: it was counted by %s%s, and now by %s%s",
-                    b->event, tly_source_name(a->source), a->is_user_only ? " in user mode" : "",
-                    tly_source_name(b->source), b->is_user_only ? " in user mode" : "");
-    error_hint(error, "measure both with the same privileges, or name the event with :u; a setuid "
-                      "program can be counted only by rusage");
-    return code;
+    const struct candidate *all = comparison->candidates.items;
+    if (!ARRAY_GROW_TO(&comparison->results, comparison->candidates.count - 1))
+        return FAIL_MEMORY(error);
+    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++)
+        TRY(results_judge(&comparison->results.items[i], i ? all : NULL, &all[i],
+                          &comparison->rules, comparison->deciding_events, risk, error));
+    return 0;
 }
 
-/* Returns 1 if all that decide are settled. */
-static int judge_all(struct comparison *comparison, const struct comparison_options *options,
-                     double risk, tly_error *error)
+static bool is_settled(const struct judgement *judgement)
 {
-    const struct candidate *first = comparison->candidates.items;
-    bool is_settled = true;
-    comparison->judgements.count = 0;
-    for (const struct candidate *later = first + 1; later <= ARRAY_LAST(&comparison->candidates);
-         later++) {
-        ARRAY_EACH (series, &later->series) {
-            const struct series *reference = candidate_series(first, series->event);
-            if (!reference)
-                return FAIL(error, EINVAL, "the baseline has no %s", series->event);
-            TRY(check_alike(reference, series, error));
-            struct judgement judgement;
-            TRY(judge(&judgement, reference, series, &comparison->rules, risk, error));
-            judgement.decides = (size_t)(series - later->series.items) < options->deciding_events;
-            if (judgement.decides && reference->missing)
-                return FAIL(error, ENODATA, "the baseline has no value of %s: %s", series->event,
-                            reference->missing);
-            judgement.fails &= judgement.decides;
-            is_settled &= judgement.is_settled || !judgement.decides;
-            if (!ARRAY_PUSH(&comparison->judgements, judgement))
-                return FAIL_MEMORY(error);
-        }
-    }
-    return is_settled;
+    return judgement->is_settled || !judgement->decides;
 }
 
-static bool all_repeat_exactly(const struct comparison *comparison)
+static bool repeats(const struct judgement *judgement)
 {
-    ARRAY_EACH (candidate, &comparison->candidates)
-        ARRAY_EACH (series, &candidate->series)
-            if (!series_repeats_exactly(series))
-                return false;
+    return series_repeats_exactly(judgement->a) && series_repeats_exactly(judgement->b);
+}
+
+static bool repeats_if_it_decides(const struct judgement *judgement)
+{
+    return repeats(judgement) || !judgement->decides;
+}
+
+static bool is_unchanged(const struct judgement *judgement)
+{
+    return !judgement->decides ||
+           (repeats(judgement) && !judgement->fails &&
+            (judgement->verdict == VERDICT_SAME || judgement->verdict == VERDICT_REMOVED));
+}
+
+static bool repeated_now(const struct judgement *judgement)
+{
+    return judgement->verdict == VERDICT_REMOVED || series_repeats_exactly(judgement->b);
+}
+
+/* With `spares_wholes`, a command that has benchmarks is represented by those alone. */
+static bool all_are(const struct comparison *comparison, bool test(const struct judgement *),
+                    bool spares_wholes)
+{
+    ARRAY_EACH (results, &comparison->results)
+        for (size_t i = spares_wholes && results->count && results->items->defers;
+             i < results->count; i++)
+            ARRAY_EACH (judgement, &results->items[i].judgements)
+                if (!test(judgement))
+                    return false;
     return true;
 }
 
@@ -148,71 +149,122 @@ static double share_spent(const struct comparison *comparison,
     return options->time_ns ? share : MIN(share, rounds / ROUNDS_FOR_AN_INTERVAL);
 }
 
-/* Drops what an unfinished round had measured. */
-static void keep_whole_rounds(struct comparison *comparison)
+static void keep_rounds(struct comparison *comparison, size_t first, size_t count)
 {
+    comparison->rounds = count;
     for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++)
+        candidate_keep_runs(&comparison->candidates.items[i], first, count);
+}
+
+/* Ctrl-C drops what the unfinished round had measured. */
+static int add_round(struct comparison *comparison, const struct comparison_options *options,
+                     enum run_purpose purpose, uint64_t *random, tly_error *error)
+{
+    int code = run_round(comparison, options, purpose, random, error);
+    comparison->was_interrupted = code == -EINTR && comparison->rounds;
+    keep_rounds(comparison, 0, comparison->rounds + (code == 0));
+    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++) {
+        series_list *series = &comparison->candidates.items[i].series;
+        for (size_t j = options->shown_events; j < series->count; j++)
+            series->items[j].is_detail = true;
+    }
+    return comparison->was_interrupted ? 0 : code ?: check_values(comparison, options, error);
+}
+
+static void let_stand_alone(struct comparison *comparison, bool stands_alone)
+{
+    for (size_t i = 1; i < comparison->candidates.count; i++)
         ARRAY_EACH (series, &comparison->candidates.items[i].series)
-            series->values.count = comparison->rounds;
+            series->stands_alone = stands_alone;
+}
+
+static bool instructions_repeat(const struct comparison *comparison)
+{
+    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++) {
+        const struct series *series =
+            series_find(&comparison->candidates.items[i].series, "instructions");
+        if (!series || !series_repeats_exactly(series))
+            return false;
+    }
+    return true;
+}
+
+/* Runs under the engine are slow and mostly repeat, so they have no warm-up unless the first turns
+ * out to be one. One that confirms a baseline is enough. Otherwise the second has a call graph, to
+ * explain the difference. Returns 1 if no more are needed. */
+static int run_first_exact_rounds(struct comparison *comparison,
+                                  const struct comparison_options *options, uint64_t *random,
+                                  tly_error *error)
+{
+    bool may_confirm = !comparison->rules.is_paired && !options->saves;
+    /* Without a model a call graph costs little, and shows work that has only moved. */
+    bool profiles = may_confirm && !comparison->model;
+    TRY(add_round(comparison, options, profiles ? RUN_PROFILED : RUN_MEASURED, random, error));
+    if (may_confirm) {
+        let_stand_alone(comparison, true);
+        TRY(judge_all(comparison, RISK_OF_LAST_LOOK, error));
+        if (all_are(comparison, is_unchanged, false))
+            return 1;
+        let_stand_alone(comparison, false);
+    }
+    TRY(add_round(comparison, options, RUN_PROFILED, random, error));
+    TRY(judge_all(comparison, RISK_OF_LAST_LOOK, error));
+    if (comparison->was_interrupted || all_are(comparison, repeated_now, false))
+        return comparison->was_interrupted || all_are(comparison, repeats_if_it_decides, true);
+    /* A call graph begins a block at each function, which can change simulated cycles a little. */
+    if (comparison->model)
+        keep_rounds(comparison, 0, instructions_repeat(comparison));
+    else
+        keep_rounds(comparison, 1, 1);
+    return 0;
 }
 
 static int run_rounds(struct comparison *comparison, const struct comparison_options *options,
                       tly_error *error)
 {
     uint64_t random = clock_now_ns();
-    comparison->deciding_events = options->deciding_events;
-    comparison->is_exact = measure_is_exact(&options->request);
-    comparison->model = exact_model_of(&options->request.exact);
     TRY(set_up(comparison, ARRAY_LAST(&comparison->candidates), error));
     uint64_t started_ns = clock_now_ns();
     for (uint64_t i = 0; i < options->warm_ups; i++)
         TRY(run_round(comparison, options, RUN_UNMEASURED, &random, error));
-    /* A call graph begins a block at each function, which can change simulated cycles a little. */
-    if (comparison->model)
-        TRY(run_round(comparison, options, RUN_ONLY_PROFILED, &random, error));
-    for (double share = 0; share < 1;) {
-        bool profiles = comparison->is_exact && !comparison->model && !comparison->rounds;
-        int code =
-            run_round(comparison, options, profiles ? RUN_PROFILED : RUN_MEASURED, &random, error);
-        comparison->was_interrupted = code == -EINTR && comparison->rounds;
+    if (comparison->is_exact && !options->rounds) {
+        int is_done = run_first_exact_rounds(comparison, options, &random, error);
+        if (is_done)
+            return is_done < 0 ? is_done : judge_all(comparison, RISK_OF_LAST_LOOK, error);
+    } else if (comparison->is_exact) {
+        TRY(add_round(comparison, options, RUN_PROFILED, &random, error));
+        keep_rounds(comparison, 0, !comparison->model);
+    }
+    for (double share = options->rounds && comparison->rounds == options->rounds; share < 1;) {
+        TRY(add_round(comparison, options, RUN_MEASURED, &random, error));
         if (comparison->was_interrupted)
             break;
-        TRY(code);
-        comparison->rounds++;
-        TRY(check_values(comparison, options, error));
         share = share_spent(comparison, options, clock_now_ns() - started_ns);
         if (options->on_progress)
             options->on_progress(comparison->rounds, MIN(share, 1));
-        if (options->rounds || share >= 1)
-            continue;
-        if (all_repeat_exactly(comparison))
-            break;
         double risk = comparison->candidates.count > 1 ? risk_of_look(comparison->rounds) : 0;
-        int is_settled = risk > 0 ? judge_all(comparison, options, risk, error) : 0;
-        if (is_settled)
-            return MIN(is_settled, 0);
+        bool may_repeat = comparison->is_exact && comparison->rounds == 2;
+        if (options->rounds || share >= 1 || !(risk > 0 || may_repeat))
+            continue;
+        TRY(judge_all(comparison, risk > 0 ? risk : RISK_OF_LAST_LOOK, error));
+        if (may_repeat ? all_are(comparison, repeats_if_it_decides, true)
+                       : all_are(comparison, is_settled, true))
+            return 0;
     }
-    keep_whole_rounds(comparison);
-    int code = judge_all(comparison, options, RISK_OF_LAST_LOOK, error);
-    return MIN(code, 0);
+    return judge_all(comparison, RISK_OF_LAST_LOOK, error);
 }
 
 int comparison_run(struct comparison *comparison, const struct comparison_options *options,
                    tly_error *error)
 {
+    comparison->deciding_events = options->deciding_events;
+    comparison->is_exact = measure_is_exact(&options->request);
+    comparison->model = exact_model_of(&options->request.exact);
     TRY(run_rounds(comparison, options, error));
-    struct candidate *all = comparison->candidates.items;
+    const struct candidate *all = comparison->candidates.items;
     for (size_t i = 1; i < comparison->candidates.count; i++)
-        if (!strcmp(all->functions.event ?: "", all[i].functions.event ?: ""))
-            TRY(changes_find(&all[i].changes, &all->functions, &all[i].functions, error));
+        TRY(results_explain(&comparison->results.items[i], all, &all[i], error));
     return 0;
-}
-
-const struct judgement *comparison_judgements(const struct comparison *comparison, size_t place,
-                                              size_t *count)
-{
-    *count = comparison->candidates.items[place].series.count;
-    return &comparison->judgements.items[(place - 1) * *count];
 }
 
 void comparison_free(struct comparison *comparison)
@@ -220,5 +272,7 @@ void comparison_free(struct comparison *comparison)
     ARRAY_EACH (candidate, &comparison->candidates)
         candidate_free(candidate);
     array_free(&comparison->candidates);
-    array_free(&comparison->judgements);
+    ARRAY_EACH (results, &comparison->results)
+        results_free(results);
+    array_free(&comparison->results);
 }

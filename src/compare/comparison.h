@@ -1,12 +1,14 @@
 /* Runs the commands in rounds, until each verdict is certain or the time is up. */
 #pragma once
 
-#include "compare/verdict.h"
+#include "compare/results.h"
 
 struct comparison_options {
     struct measure_request request; /* each candidate supplies the command */
     size_t deciding_events;         /* the first N events decide the verdict and the gate */
-    bool needs_whole_counts;        /* those must miss no work, for a gate or a baseline */
+    size_t shown_events;            /* those after the first N are details */
+    bool saves;                     /* the last candidate, as a baseline */
+    bool needs_whole_counts;        /* deciding ones must miss no work, for a gate or a baseline */
 
     uint64_t warm_ups;
     uint64_t rounds;  /* a fixed number, or 0 for as many as needed */
@@ -17,8 +19,8 @@ struct comparison_options {
 
 struct comparison {
     ARRAY(struct candidate) candidates;
-    /* For each candidate after the first, one for each of its events. */
-    ARRAY(struct judgement) judgements;
+    /* For each candidate. All of the first one's are "new", and a baseline has none. */
+    ARRAY(result_list) results;
     struct verdict_rules rules; /* if not paired, the first candidate is a saved one */
     size_t rounds, deciding_events;
     const struct named_model *model; /* that simulated the runs, or NULL */
@@ -31,7 +33,4 @@ int comparison_run(struct comparison *comparison, const struct comparison_option
                    tly_error *error);
 /* Runs the cleanup of the commands that have run. It is due even if comparison_run failed. */
 int comparison_clean_up(struct comparison *comparison, tly_error *error);
-/* The judgements of the candidate at that index, which is 1 or more. */
-const struct judgement *comparison_judgements(const struct comparison *comparison, size_t place,
-                                              size_t *count);
 void comparison_free(struct comparison *comparison);

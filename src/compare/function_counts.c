@@ -140,17 +140,26 @@ static ssize_t add_node(struct function_counts *counts, const struct exact_node 
 }
 
 int function_counts_add_tree(struct function_counts *counts, const struct exact_tree *tree,
-                             tly_error *error)
+                             path_cost_visitor *visit, void *context, tly_error *error)
 {
-    AUTO_FREE uint32_t *paths = calloc(tree->count, sizeof *paths);
+    AUTO_FREE struct {
+        uint32_t path;
+        uint64_t account;
+    } *places = calloc(tree->count, sizeof *places);
     for (size_t i = 1; i < tree->count; i++) {
         const struct exact_node *node = &tree->nodes[i];
-        ssize_t path = paths ? add_node(counts, node, paths[node->parent]) : -ENOMEM;
+        ssize_t path = places ? add_node(counts, node, places[node->parent].path) : -ENOMEM;
         if (path < 0)
             return FAIL_MEMORY(error);
-        if ((paths[i] = path) && node->kind < NODE_MERGED_SELF)
-            counts->paths.items[path - 1].cost +=
-                exact_node_cost(node, tree->recorded_events, tree->recorded_events);
+        places[i].path = path;
+        places[i].account =
+            node->kind == NODE_ROOT ? node->site.address : places[node->parent].account;
+        if (!path || node->kind >= NODE_MERGED_SELF)
+            continue;
+        uint64_t cost = exact_node_cost(node, tree->recorded_events, tree->recorded_events);
+        counts->paths.items[path - 1].cost += cost;
+        if (places[i].account && visit(context, places[i].account, path - 1, cost) < 0)
+            return FAIL_MEMORY(error);
     }
     return 0;
 }

@@ -52,8 +52,10 @@ int function_counts_add_block(struct function_counts *counts, const struct exact
                               tly_error *error);
 int function_counts_add_charge(struct function_counts *counts, const struct exact_charge *charge,
                                tly_error *error);
+/* Gets each cost that is added to a path in an account (exact/account.h). Returns 0 or -ENOMEM. */
+typedef int path_cost_visitor(void *context, uint64_t account, uint32_t path, uint64_t cost);
 int function_counts_add_tree(struct function_counts *counts, const struct exact_tree *tree,
-                             tly_error *error);
+                             path_cost_visitor *visit, void *context, tly_error *error);
 /* Call it when a run has ended: the next may find other files at the same paths. */
 void function_counts_close_objects(struct function_counts *counts);
 void function_counts_free(struct function_counts *counts);

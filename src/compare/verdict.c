@@ -3,7 +3,9 @@
 #include "base/scope.h"
 #include "compare/shift.h"
 
+#include <fnmatch.h>
 #include <math.h>
+#include <string.h>
 
 /* Stands for the logarithm of 0, so that counts of 0 can be ranked and subtracted. */
 #define LOG_OF_ZERO (-1000.0)
@@ -13,8 +15,16 @@ const char *verdict_name(enum verdict verdict)
     static const char *const names[] = {[VERDICT_INCONCLUSIVE] = "inconclusive",
                                         [VERDICT_SAME] = "same",
                                         [VERDICT_BETTER] = "better",
-                                        [VERDICT_WORSE] = "worse"};
+                                        [VERDICT_WORSE] = "worse",
+                                        [VERDICT_NEW] = "new",
+                                        [VERDICT_REMOVED] = "removed"};
     return names[verdict];
+}
+
+/* Names such as test_sort[large] are taken as they are, too. */
+bool benchmark_limit_matches(const struct benchmark_limit *limit, const char *name)
+{
+    return !strcmp(limit->pattern, name) || !fnmatch(limit->pattern, name, 0);
 }
 
 double risk_of_look(size_t round)
@@ -79,7 +89,7 @@ int judge(struct judgement *judgement, const struct series *a, const struct seri
     if (judgement->is_settled)
         return 0;
     double low = judgement->low, high = judgement->high, gate = 1 + rules->fail_above;
-    double margin = b->source == TLY_SOURCE_EXACT ? 0 : rules->margin;
+    double margin = b->source == TLY_SOURCE_EXACT ? rules->exact_margin : rules->margin;
     if (low >= 1 - margin && high <= 1 + margin)
         judgement->verdict = VERDICT_SAME;
     else if (low > 1 || high < 1)

@@ -7,13 +7,25 @@ enum verdict {
     VERDICT_INCONCLUSIVE,
     VERDICT_SAME,
     VERDICT_BETTER,
-    VERDICT_WORSE
+    VERDICT_WORSE,
+    /* These two are for what only one side has. */
+    VERDICT_NEW,
+    VERDICT_REMOVED,
 };
 
+struct benchmark_limit {
+    const char *pattern; /* a name, or a shell pattern */
+    double share;
+};
+
+typedef ARRAY(struct benchmark_limit) benchmark_limits;
+
 struct verdict_rules {
-    double margin;     /* a smaller ratio of change is "same"; not for exact counts */
-    double fail_above; /* as a share; infinite if there is no gate */
-    bool is_paired;    /* the two commands ran alternately */
+    double margin;           /* a smaller ratio of change is "same"; not for exact counts */
+    double fail_above;       /* as a share; infinite if there is no gate */
+    bool is_paired;          /* the two commands ran alternately */
+    double exact_margin;     /* the same for exact counts, which is 0 unless they are means */
+    benchmark_limits limits; /* the last that matches replaces `fail_above` */
 };
 
 struct judgement {
@@ -29,6 +41,7 @@ struct judgement {
 int judge(struct judgement *judgement, const struct series *a, const struct series *b,
           const struct verdict_rules *rules, double risk, tly_error *error);
 const char *verdict_name(enum verdict verdict);
+bool benchmark_limit_matches(const struct benchmark_limit *limit, const char *name);
 
 /* The error probability for a test after this round, or 0 if none is due. Tests come at rounds 10,
  * 20, 40 and so on, and together with the final one their probabilities add up to under 5%. */

@@ -24,6 +24,7 @@ struct exact_engine {
     bool is_paused;
     struct responder *responder;
     struct code_mappings *code_mappings;
+    struct benchmark_functions *benchmark_functions;
     char translator[MAX_PATH_SIZE];
 };
 

@@ -5,7 +5,7 @@
 #include "exact/protocol.h"
 
 enum call_node_kind {
-    NODE_ROOT,
+    NODE_ROOT, /* the first node; or a child of it whose `site` is an account (exact/account.h) */
     NODE_CALL,
     NODE_TAIL_CALL,
     /* These two only lead to the node in `target`, and have no cost. */

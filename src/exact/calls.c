@@ -99,7 +99,8 @@ static struct exact_node read_node(const struct exact_engine *engine,
                                    uint64_t *carried)
 {
     const struct call_node node = *node_at(tree, number);
-    struct exact_node read = {number ? MIN(MAX(node.kind, NODE_CALL), NODE_MERGED_TOTAL)
+    enum call_node_kind lowest_kind = engine->options.has_benchmarks ? NODE_ROOT : NODE_CALL;
+    struct exact_node read = {number ? MIN(MAX(node.kind, lowest_kind), NODE_MERGED_TOTAL)
                                      : NODE_ROOT,
                               node.parent < number ? node.parent : 0,
                               code_mappings_place(engine, node.site),

@@ -1,6 +1,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "exact/arena.h"
+#include "exact/benchmark_functions.h"
 #include "exact/code_mappings.h"
 #include "exact/responder.h"
 #include "os/proc/memory.h"
@@ -198,6 +199,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     TRY(responder_open(opened, error));
     if (options->keeps_call_graph || options->sample_period || arena_wants_charges(arena))
         TRY(code_mappings_open(opened, error));
+    TRY(options->has_benchmarks ? benchmark_functions_open(opened, error) : 0);
     TRY(set_launch(opened, segment, spec, error));
     *engine = TAKE(opened);
     return 0;
@@ -258,6 +260,7 @@ void exact_close(struct exact_engine *engine)
         return;
     responder_close(engine);
     code_mappings_close(engine);
+    benchmark_functions_close(engine);
     segment_leave(engine->arena);
     ARRAY_EACH (balance, &engine->balances)
         array_free(&balance->runs);

@@ -24,6 +24,9 @@ struct exact_options {
     bool offers_pmu;        /* to programs that open counters */
     bool shows_virtual_cpu; /* even to programs that don't look for counters */
     struct pins pins;
+    bool has_benchmarks; /* see exact/benchmarks.h */
+    const char *const *benchmark_patterns;
+    size_t benchmark_pattern_count;
     int64_t regions; /* the answer to ENGINE_CALL_REGIONS, or 0 */
     /* If there are trees or charges, called when a thread maps a file's code. The
      * thread waits meanwhile. Calls come one at a time from a thread of the engine's, until

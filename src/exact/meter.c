@@ -93,7 +93,7 @@ static const char *why_not_counted(const struct event *event, bool simulates)
 }
 
 /* Counts of calls follow the engine's own, in the order of their events. */
-static uint64_t counts_at(const struct event_list *events, size_t index, bool simulates)
+uint64_t exact_counts_at(const struct event_list *events, size_t index, bool simulates)
 {
     if (events->events.items[index].meaning != EVENT_FUNCTION_CALLS)
         return event_engine_counts(&events->events.items[index], simulates);
@@ -129,7 +129,7 @@ static bool add_event(const struct exact_meter *meter, size_t index, bool is_voi
     const struct event_list *events = meter->meter.counting->events;
     const struct event *event = &events->events.items[index];
     bool simulates = meter->engine->options.model;
-    uint64_t counts = counts_at(events, index, simulates);
+    uint64_t counts = exact_counts_at(events, index, simulates);
     struct subtotal subtotal = {index, SPLIT_OF(SPLIT_NONE), .status = TLY_NOT_COUNTED,
                                 .source = counts ? event_engine_source(event) : event->source};
     if (!counts || is_void)

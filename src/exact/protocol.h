@@ -102,7 +102,9 @@ enum request_kind {
     REQUEST_MAPPING, /* which trigger points does it hold? */
     REQUEST_START,   /* these only wait while the runner takes a reading */
     REQUEST_STOP,
-    REQUEST_FUNCTIONS, /* where are those of a mapping's file? */
+    REQUEST_FUNCTIONS,  /* where are those of a mapping's file? */
+    REQUEST_BENCHMARKS, /* which of those are benchmarks, or parts of a harness? */
+    REQUEST_HAS_DUMPS,  /* does the file ask Callgrind to dump? */
     /* From here to REQUEST_DESCRIBE, they come only if arena.clients has a tool. */
     REQUEST_NEW_PROGRAM,
     REQUEST_NEW_PROCESS,
@@ -121,7 +123,8 @@ struct request {
     int32_t tid;
     uint32_t task;
     uint64_t start, end, offset, mapped_ns;
-    uint64_t bounds_offset; /* in the arena, of as many struct function_bounds as follows */
+    /* In the arena, of as many struct function_bounds or benchmark_function as follows. */
+    uint64_t bounds_offset;
     uint32_t bounds_count, mapping_number;
     bool is_program, is_selected, is_loader, is_go;
     char command[16], path[MAX_PATH_SIZE];
@@ -156,6 +159,13 @@ enum client_tool {
 struct arena_clients {
     uint32_t tool;
     bool instruments_at_start, collects_at_start;
+};
+
+/* See exact/account.h. */
+struct arena_benchmarks {
+    bool are_wanted, has_functions;
+    _Atomic uint32_t account_count;
+    _Atomic uint64_t newest_account;
 };
 
 struct arena_requests {
@@ -260,6 +270,9 @@ struct arena_task {
     uint32_t tree_giver; /* the number of that earlier task, or 0 */
     uint64_t clock;      /* the pinned one, at its last system call */
     struct task_pmu pmu;
+    /* These two are kept in a process's first task, if benchmarks are wanted. */
+    uint32_t parent_process;          /* the number of its first task, or 0 */
+    _Atomic uint64_t offered_account; /* for the work of child processes, or 0 */
     uint64_t totals[TASK_COUNTS];
 };
 
@@ -296,6 +309,7 @@ struct arena {
     struct arena_pmu pmu;
     struct arena_triggers triggers;
     struct arena_clients clients;
+    struct arena_benchmarks benchmarks;
     struct arena_requests requests;
     struct arena_task tasks[MAX_TASKS];
 };

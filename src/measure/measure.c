@@ -87,6 +87,9 @@ static int open_meters(struct run *run, tly_error *error)
             .recorded_events = request->exact.profiled_counts,
             .may_pause = trigger_options_any(&request->triggers),
             .cpu_level = request->exact.cpu_level,
+            .has_benchmarks = run->sink->benchmarks,
+            .benchmark_patterns = request->benchmark_patterns.items,
+            .benchmark_pattern_count = request->benchmark_patterns.count,
             .regions = run->regions.shared.address};
         TRY(exact_open(&run->engine, &exact, &request->target, error));
         TRY(counting_open_target(counting, request->events, &request->target, options, error));
@@ -214,6 +217,11 @@ static int run_once(const struct measure_request *request, const struct measure_
         exact_check_counts(run.engine, &outcome->engine_failure);
     }
     TRY(sink->totals ? send_totals(&run, error) : 0);
+    AUTO(exact_benchmarks_free) struct exact_benchmarks benchmarks = {0};
+    if (run.engine && sink->benchmarks) {
+        TRY(exact_benchmarks_read(&benchmarks, run.engine, error));
+        TRY(sink->benchmarks(sink->context, &benchmarks, error));
+    }
     if (run.engine && request->exact.profiled_counts &&
         (request->ignores_failure || !target_exit_status(target)))
         TRY(send_profile(run.engine, sink, error));

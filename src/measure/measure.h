@@ -4,6 +4,7 @@
 
 #include "count/multiplex/multiplexing.h"
 #include "count/result/row.h"
+#include "exact/benchmarks.h"
 #include "exact/charges.h"
 #include "exact/profile.h"
 #include "measure/pin_choice.h"
@@ -39,11 +40,12 @@ struct measure_request {
     const struct event_list *events;
     struct metrics metrics; /* planned on `events` */
     enum split_kind split;
-    bool wants_regions;         /* then the target must set no variables of its own */
-    uint64_t interval_ns;       /* or 0 */
-    uint64_t limit_ns;          /* after which the target is told to end; or 0 */
-    const char *before, *after; /* shell commands to run around each run, or NULL */
-    bool ignores_failure;       /* a command that fails is profiled too */
+    bool wants_regions;               /* then the target must set no variables of its own */
+    uint64_t interval_ns;             /* or 0 */
+    uint64_t limit_ns;                /* after which the target is told to end; or 0 */
+    const char *before, *after;       /* shell commands to run around each run, or NULL */
+    bool ignores_failure;             /* a command that fails is profiled too */
+    trigger_names benchmark_patterns; /* of the functions that the sink's `benchmarks` gets too */
     struct trigger_options triggers;
     struct exact_choice exact;
     struct multiplex_options multiplexing; /* MULTIPLEX_NONE runs the command once for each set */
@@ -58,6 +60,9 @@ struct measure_sink {
     /* Called before the counters are closed, which takes a tenth of a second for a tracepoint. */
     measure_receiver *totals; /* may be NULL, except with MULTIPLEX_NONE */
     void *context;
+    /* Of an exact run. They come after the totals, and last until the profile has come. May be
+     * NULL. */
+    int (*benchmarks)(void *context, const struct exact_benchmarks *benchmarks, tly_error *error);
     /* These are needed only if an exact run has `profiled_counts`. */
     exact_block_visitor *block;
     exact_charge_visitor *charge;

@@ -3,7 +3,7 @@
 
 #include "compare/baseline.h"
 #include "compare/merge.h"
-#include "compare/verdict.h"
+#include "compare/results.h"
 #include "count/result/table.h"
 #include "render/counts/counts.h"
 
@@ -30,15 +30,6 @@ static void merge_files(struct cursor input)
     table_print_notes(table.file, &rows, (struct table_style){0});
 }
 
-static void judge_against(const struct candidate *saved, const struct series *later)
-{
-    const struct series *earlier = candidate_series(saved, later->event);
-    struct verdict_rules rules = {.margin = 0.01, .fail_above = 0.05};
-    struct judgement judgement;
-    if (earlier)
-        fuzz_accepts(judge(&judgement, earlier, later, &rules, RISK_OF_LAST_LOOK, &fuzz_error));
-}
-
 static void compare_baselines(struct cursor input)
 {
     AUTO(candidate_free) struct candidate saved = {0}, later = {0};
@@ -50,9 +41,11 @@ static void compare_baselines(struct cursor input)
     fuzz_accepts(baseline_check(&how, &saved, &now, &how.exact, &fuzz_error));
     if (!fuzz_accepts(baseline_read(fuzz_write_file(path, input), &how, &later, &fuzz_error)))
         return;
-    ARRAY_EACH (series, &later.series)
-        judge_against(&saved, series);
-    fuzz_accepts(changes_find(&later.changes, &saved.functions, &later.functions, &fuzz_error));
+    AUTO(results_free) result_list results = {0};
+    struct verdict_rules rules = {.margin = 0.01, .fail_above = 0.05};
+    if (later.series.count && fuzz_accepts(results_judge(&results, &saved, &later, &rules, 1,
+                                                         RISK_OF_LAST_LOOK, &fuzz_error)))
+        fuzz_accepts(results_explain(&results, &saved, &later, &fuzz_error));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

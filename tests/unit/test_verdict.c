@@ -118,14 +118,15 @@ TEST(changes_are_written_without_exponents)
         {INFINITY, "| ? |"},
     };
     struct series series = {.event = "instructions", .unit = "", .missing = "no values"};
-    struct candidate sides[] = {{.command = "a"}, {.command = "b", .series = {&series, 1}}};
+    struct candidate sides[] = {{.name = "a"}, {.name = "b", .series = {&series, 1}}};
     for (size_t i = 0; i < LENGTH_OF(changes); i++) {
         struct judgement judgement = {&series, &series, changes[i].ratio, NAN, NAN};
         char text[1024] = "";
         FILE *out = fmemopen(text, sizeof text - 1, "w");
         assert_non_null(out);
+        result_list results[] = {{0}, {&(struct result){.judgements = {&judgement, 1}}, 1}};
         comparison_write_markdown(
-            out, &(struct comparison){.candidates = {sides, 2}, .judgements = {&judgement, 1}});
+            out, &(struct comparison){.candidates = {sides, 2}, .results = {results, 2}});
         assert_int_equal(fclose(out), 0);
         assert_contains(text, changes[i].cell);
     }

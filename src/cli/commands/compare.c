@@ -4,6 +4,7 @@
 #include "cli/compare/commands.h"
 #include "cli/compare/outputs.h"
 #include "cli/exact_options.h"
+#include "compare/gate.h"
 #include "os/clock.h"
 #include "os/file/output_file.h"
 #include "os/process/limits.h"
@@ -11,6 +12,7 @@
 #include "target/interrupt.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     EXIT_PAST_LIMIT = 1
@@ -22,7 +24,9 @@ struct given_number {
 };
 
 struct settings {
-    text_list events;
+    text_list events, patterns;
+    benchmark_limits limits;
+    struct intern strings;
     struct catalog catalog;
     struct given_number fail_above, margin, seconds, warm_ups;
     const char *save, *baseline;
@@ -37,6 +41,30 @@ static int parse_given(void *field, const char *argument, tly_error *error)
     number->is_given = true;
     TRY(option_percent(&number->value, argument, error));
     return number->value < 1e9 ? 0 : FAIL(error, ERANGE, "%s is too large", argument);
+}
+
+/* A benchmark's name may have an equals sign of its own. */
+static int parse_limit(void *field, const char *argument, tly_error *error)
+{
+    struct settings *settings = field;
+    const char *sign = strrchr(argument, '=');
+    struct given_number own;
+    TRY(parse_given(sign ? &own : &settings->fail_above, sign ? sign + 1 : argument, error));
+    if (!sign)
+        return 0;
+    const char *pattern =
+        intern_format(&settings->strings, "%.*s", (int)(sign - argument), argument);
+    return pattern &&
+                   ARRAY_PUSH(&settings->limits, (struct benchmark_limit){pattern, own.value / 100})
+               ? 0
+               : FAIL_MEMORY(error);
+}
+
+static int parse_pattern(void *field, const char *argument, tly_error *error)
+{
+    struct settings *settings = field;
+    settings->comparison.request.exact.is_explicit = true;
+    return option_texts(&settings->patterns, argument, error);
 }
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -57,8 +85,9 @@ static const struct command_option options[] = {
 };
 
 static const struct command_option gate_options[] = {
-    {"fail-above", 0, "PERCENT", parse_given, FIELD(fail_above),
-     "exit 1 if B is certainly more than PERCENT worse"},
+    {"benchmarks", 0, "PATTERN", parse_pattern, 0, "judge each function that matches by itself"},
+    {"fail-above", 0, "[NAME=]PERCENT", parse_limit, 0,
+     "exit 1 if certainly more than PERCENT worse"},
     {"save", 0, "FILE", option_text, FIELD(save), "save the last command's runs as a baseline"},
     {"baseline", 0, "FILE", option_text, FIELD(baseline), "compare with a saved baseline"},
     {0},
@@ -81,6 +110,9 @@ static void job_free(struct job *job)
     commands_free(&job->settings->commands);
     event_list_free(&job->events);
     array_free(&job->settings->events);
+    array_free(&job->settings->patterns);
+    array_free(&job->settings->limits);
+    intern_free(&job->settings->strings);
     catalog_free(&job->settings->catalog);
 }
 
@@ -91,7 +123,7 @@ static int add_commands(struct job *job, char **commands, tly_error *error)
         return FAIL_MEMORY(error);
     TRY(commands_add(&settings->commands, commands, &job->comparison, error));
     if (job->comparison.candidates.count == 1 &&
-        (settings->fail_above.is_given || settings->margin.is_given))
+        (settings->fail_above.is_given || settings->limits.count || settings->margin.is_given))
         return FAIL(error, EINVAL, "--fail-above and --margin need something to compare with");
     if (settings->seconds.is_given && settings->comparison.rounds)
         return FAIL(error, EINVAL,
@@ -116,6 +148,8 @@ static int use_baseline(struct job *job, tly_error *error)
     exact->cpu_level = exact->cpu_level ?: then.exact.cpu_level;
     if (!settings->events.count && then.events[0] && !ARRAY_PUSH(&settings->events, then.events))
         return FAIL_MEMORY(error);
+    for (size_t i = 0, count = settings->patterns.count ? 0 : then.patterns.count; i < count; i++)
+        TRY(option_texts(&settings->patterns, then.patterns.items[i], error));
     for (size_t i = 1; i < job->comparison.candidates.count; i++) {
         TRY(baseline_check(&then, saved, &saved[i], exact, error));
         TRY(candidate_set_command(&saved[i], saved[i].command, saved->uses_shell, error));
@@ -142,6 +176,8 @@ static int choose_events(struct job *job, tly_error *error)
     TRY(catalog_check_used(&job->settings->catalog, job->settings->events.count, error));
     TRY(catalog_parse_events(&job->settings->catalog, &job->settings->events, &job->events, error));
     job->how = (struct baseline){.exact = comparison->request.exact, .events = ""};
+    comparison->request.benchmark_patterns = job->how.patterns =
+        (trigger_names){job->settings->patterns.items, job->settings->patterns.count};
     ARRAY_EACH (text, &job->settings->events) {
         const char *before = job->how.events;
         job->how.events =
@@ -170,6 +206,20 @@ static int choose_events(struct job *job, tly_error *error)
     return add_unless_named(&job->events, "max-rss", EVENT_PEAK_MEMORY, error);
 }
 
+static int add_details(struct job *job, tly_error *error)
+{
+    struct comparison_options *comparison = &job->settings->comparison;
+    comparison->shown_events = job->events.events.count;
+    if (!measure_is_exact(&comparison->request))
+        return 0;
+    bool has_cycles = false;
+    ARRAY_EACH (event, &job->events.events)
+        has_cycles |= !strcmp(event->name, "cycles");
+    if (job->how.exact.simulates)
+        return has_cycles ? event_list_parse(&job->events, CAUSE_EVENTS, NULL, error) : 0;
+    return event_list_parse(&job->events, REP_EVENT, NULL, error);
+}
+
 static void show_progress(size_t rounds, double share)
 {
     static uint64_t shown_ns;
@@ -188,12 +238,14 @@ static void plan_comparison(struct job *job)
 {
     struct settings *settings = job->settings;
     struct comparison_options *comparison = &settings->comparison;
-    job->comparison.rules =
-        (struct verdict_rules){given_or(settings->margin, 1) / 100,
-                               given_or(settings->fail_above, INFINITY) / 100, !settings->baseline};
+    job->comparison.rules = (struct verdict_rules){given_or(settings->margin, 1) / 100,
+                                                   given_or(settings->fail_above, INFINITY) / 100,
+                                                   !settings->baseline, .limits = settings->limits};
     comparison->request.multiplexing.mode = MULTIPLEX_SLICED;
-    comparison->needs_whole_counts = settings->fail_above.is_given || settings->save;
-    comparison->warm_ups = (uint64_t)given_or(settings->warm_ups, 1);
+    comparison->needs_whole_counts = gate_has_limit(&job->comparison.rules) || settings->save;
+    comparison->saves = settings->save;
+    comparison->warm_ups = (uint64_t)given_or(
+        settings->warm_ups, comparison->rounds || !measure_is_exact(&comparison->request));
     comparison->time_ns =
         settings->seconds.is_given ? (uint64_t)(settings->seconds.value * NS_PER_SECOND) + 1 : 0;
     comparison->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
@@ -230,21 +282,13 @@ static int run_and_report(struct job *job, tly_error *error)
     TRY(code);
     *error = (tly_error){0};
     TRY(outputs_write(&settings->outputs, &job->comparison, error));
-    bool has_failed = false, has_interval = true;
-    ARRAY_EACH (judgement, &job->comparison.judgements) {
-        has_failed |= judgement->fails;
-        has_interval &= !judgement->decides || judgement->low > 0 || isfinite(judgement->high) ||
-                        judgement->ratio == 0;
-    }
+    bool has_failed = gate_fails(&job->comparison);
+    if (!has_failed && !job->comparison.was_interrupted)
+        TRY(gate_check(&job->comparison, &settings->comparison, error));
     TRY(settings->save ? save(job, has_failed, error) : 0);
     if (has_failed)
         return EXIT_PAST_LIMIT;
-    if (job->comparison.was_interrupted)
-        return FAIL(error, EINTR, "interrupted");
-    if (!has_interval && settings->fail_above.is_given)
-        return FAIL(error, ENODATA,
-                    "there were too few runs for --fail-above to judge; allow more");
-    return 0;
+    return job->comparison.was_interrupted ? FAIL(error, EINTR, "interrupted") : 0;
 }
 
 static int run(void *context, char **operands, tly_error *error)
@@ -257,6 +301,7 @@ static int run(void *context, char **operands, tly_error *error)
     else if (exact->is_explicit)
         pin_choice_complete(&exact->pinned, (struct pins){PIN_ALL});
     TRY(choose_events(&job, error));
+    TRY(add_details(&job, error));
     plan_comparison(&job);
     TRY(open_outputs(&job, error));
     limits_raise_files();
@@ -271,11 +316,12 @@ const struct command compare_command = {
     .name = "compare",
     .summary = "Tell whether one command is faster than another, or than a saved baseline",
     .usage = "[OPTION]... 'COMMAND A' ['COMMAND B']...",
-    .examples = "  tallyho compare './old input' './new input'\n"
-                "  tallyho compare -L level 1,6,9 --input data 'gzip -{level}'\n"
-                "  tallyho compare --simulate './old input' './new input'\n"
-                "  tallyho compare --cpu-level x86-64-v3 --save base.json './program input'\n"
-                "  tallyho compare --baseline base.json --fail-above 1 './program input'\n",
+    .examples =
+        "  tallyho compare './old input' './new input'\n"
+        "  tallyho compare -L level 1,6,9 --input data 'gzip -{level}'\n"
+        "  tallyho compare --simulate './old input' './new input'\n"
+        "  tallyho compare --simulate --cpu-level x86-64-v3 --save base.json './program input'\n"
+        "  tallyho compare --baseline base.json --fail-above 1 './program input'\n",
     .groups = {{"Running", options, 0},
                {"Commands", commands_options, FIELD(commands)},
                {"Exact counts", exact_options, FIELD(comparison.request.exact)},

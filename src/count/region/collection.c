@@ -142,7 +142,7 @@ struct collection *collection_for_markers(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, join_stat);
     struct collection *collection = __atomic_load_n(&chosen, __ATOMIC_SEQ_CST);
-    if (collection)
+    if (collection || regions_are_benchmarks)
         return collection;
     /* Another thread may be choosing one just now. */
     __atomic_store_n(&regions_are_idle, true, __ATOMIC_SEQ_CST);

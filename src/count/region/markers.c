@@ -2,6 +2,7 @@
  * and after their last, so one measured cost serves for a lap between any two. */
 #include "count/region/thread.h"
 
+#include "base/engine_call.h"
 #include "base/scope.h"
 #include "count/region/overhead.h"
 
@@ -333,17 +334,37 @@ __attribute__((noinline)) static int mark(const char *name, enum marker marker)
     return code;
 }
 
+/* The library's own work stays outside the benchmark. */
+__attribute__((cold, noinline)) static int mark_benchmark(const char *name, enum marker marker)
+{
+    int saved_errno = errno;
+    if (marker == MARKER_END)
+        syscall(ENGINE_CALL_MARK, (long)ENGINE_MARK_END, name);
+    int code = mark(name, marker);
+    if (marker == MARKER_BEGIN)
+        syscall(ENGINE_CALL_MARK, (long)ENGINE_MARK_BEGIN, name);
+    errno = saved_errno;
+    return code;
+}
+
+static inline int mark_unless_idle(const char *name, enum marker marker)
+{
+    if (LOAD(regions_are_idle))
+        return 0;
+    return UNLIKELY(regions_are_benchmarks) ? mark_benchmark(name, marker) : mark(name, marker);
+}
+
 #undef tly_region_begin
 #undef tly_region_end
 
 int tly_region_begin(const char *name)
 {
-    return LOAD(regions_are_idle) ? 0 : mark(name, MARKER_BEGIN);
+    return mark_unless_idle(name, MARKER_BEGIN);
 }
 
 int tly_region_end(const char *name)
 {
-    return LOAD(regions_are_idle) ? 0 : mark(name, MARKER_END);
+    return mark_unless_idle(name, MARKER_END);
 }
 
 bool regions_are_collected(void)

@@ -144,6 +144,7 @@ static struct store_header *attach(uint64_t address)
     return header;
 }
 
+bool regions_are_benchmarks;
 static struct store_header *attached_early;
 static int ancestors_key = -1;
 
@@ -167,6 +168,9 @@ __attribute__((constructor)) static void attach_early(void)
     bool is_found =
         secure_getenv(REGIONS_VARIABLE) ? find_address(&address) : recover_address(&address);
     attached_early = is_found ? attach(address) : NULL;
+    regions_are_benchmarks = !is_found &&
+                             !strcmp(secure_getenv(REGIONS_VARIABLE) ?: "", REGIONS_ASK_ENGINE) &&
+                             !syscall(ENGINE_CALL_MARK, (long)ENGINE_MARK_BEGIN, NULL);
     errno = saved_errno;
 }
 

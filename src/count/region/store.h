@@ -141,6 +141,9 @@ static inline size_t region_name_offset(size_t event_count)
     return sizeof(struct region_entry) + event_count * sizeof(struct figure);
 }
 
+/* The exact engine is to be told of each marker, for `tallyho compare`. */
+extern __attribute__((visibility("hidden"))) bool regions_are_benchmarks;
+
 /* These give false on failure. A private store's entries start at STORE_ALIGNMENT. */
 bool store_create_private(struct store *store);
 /* The store that this process's environment names, or named when the library was loaded. */

@@ -3,6 +3,7 @@
 
 #include "compare/baseline.h"
 #include "compare/comparison.h"
+#include "render/format/json.h"
 
 #include <stdio.h>
 
@@ -14,6 +15,9 @@ void comparison_write_bencher_v0(FILE *out, const struct comparison *comparison)
 void comparison_write_bencher_v1(FILE *out, const struct comparison *comparison);
 void comparison_write_github_benchmark(FILE *out, const struct comparison *comparison);
 
-/* Saves a candidate's runs. Only the `exact` and `events` of `how` are used. */
+/* The fields that tell which command a line is of. */
+void candidate_write_json(struct json *json, const struct candidate *candidate);
+
+/* Saves a candidate's runs. The machine of `how` is not used. */
 void comparison_write_baseline(FILE *out, const struct candidate *candidate,
                                const struct baseline *how);

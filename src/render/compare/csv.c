@@ -63,11 +63,12 @@ void comparison_write_csv(FILE *out, const struct comparison *comparison)
     ARRAY_EACH (parameter, parameters)
         write_text(out, FORMATTED("parameter_%s", parameter->name));
     fputc('\n', out);
-    for (size_t position = 0, count; position < comparison->candidates.count; position++) {
+    for (size_t position = 0; position < comparison->candidates.count; position++) {
         const struct candidate *candidate = &comparison->candidates.items[position];
         const struct judgement *judgements =
-            position ? comparison_judgements(comparison, position, &count) : NULL;
-        for (size_t i = 0; i < candidate->series.count; i++) {
+            position ? comparison->results.items[position].items->judgements.items : NULL;
+        for (size_t i = 0; i < candidate->series.count && !candidate->series.items[i].is_detail;
+             i++) {
             write_row(out, candidate, &candidate->series.items[i],
                       judgements ? &judgements[i] : NULL);
             for (size_t j = 0; j < parameters->count; j++)

@@ -1,70 +1,16 @@
-/* A comparison for people: in a terminal, and in Markdown for a pull request. */
+/* A comparison in a terminal. */
 #include "base/scope.h"
 #include "base/text_table.h"
 #include "count/result/table.h"
-#include "os/clock.h"
-#include "profile/short_names.h"
-#include "render/compare/comparison.h"
+#include "render/compare/words.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
-    PATHS_SHOWN = 5,
-    CALLS_SHOWN = 8, /* of one path */
-    FUNCTIONS_SHOWN = 10,
-    PLOT_WIDTH = 48
+    PLOT_WIDTH = 48,
+    WIDEST_NAME = 60, /* a longer one pushes its row to the right */
 };
-
-static struct long_text amount(const struct series *series, double value)
-{
-    if (series->missing || isnan(value))
-        return text_format("-");
-    if (!strcmp(series->unit, "ns"))
-        return text_format("%.3f ms", value / NS_PER_MS);
-    if (!strcmp(series->unit, "bytes"))
-        return text_format("%.1f MiB", value / (1 << 20));
-    if (!series->unit[0] && value < 0x1p63)
-        return text_format("%s", text_grouped(llround(value)).text);
-    AUTO_FREE char *unit = text_printable_copy(series->unit); /* from a baseline or a catalog */
-    return text_format("%.5g %.64s", value, unit ?: "?");
-}
-
-static struct long_text median(const struct series *series)
-{
-    return amount(series, series_median(series));
-}
-
-/* A tiny change keeps two digits, down to one part in a million. */
-static struct long_text percent(double ratio)
-{
-    double change = 100 * (ratio - 1), size = fabs(change);
-    int decimals = size == 0 || size >= 0.01 ? 2 : size >= 0.001 ? 4 : 5;
-    if (size > 0 && size < 0.0001)
-        return text_format("%c<0.0001%%", change < 0 ? '-' : '+');
-    return isfinite(ratio) ? text_format("%+.*f%%", decimals, change) : text_format("?");
-}
-
-static struct long_text signed_count(int64_t count)
-{
-    return text_format("%c%s", count < 0 ? '-' : '+', text_grouped(llabs(count)).text);
-}
-
-static struct long_text interval(const struct judgement *judgement)
-{
-    const struct series *a = judgement->a, *b = judgement->b;
-    if (isnan(judgement->ratio))
-        return text_format("not measured");
-    if (series_repeats_exactly(a) && series_repeats_exactly(b))
-        return text_format("%s %s", b->source == TLY_SOURCE_SIMULATED ? "simulated" : "exactly",
-                           signed_count((int64_t)(b->values.items[0] - a->values.items[0])).text);
-    if (judgement->low > 0 || isfinite(judgement->high))
-        return text_format("%s%s to %s", b->source == TLY_SOURCE_SIMULATED ? "simulated " : "",
-                           percent(judgement->low).text, percent(judgement->high).text);
-    return text_format("too few runs");
-}
 
 /* A to Z, and then AA, AB and so on. */
 static struct short_text label_of(size_t position)
@@ -93,7 +39,7 @@ static void write_plot(FILE *out, const struct comparison *comparison)
     const char *event = ARRAY_LAST(&comparison->candidates)->series.items->event;
     double low = INFINITY, high = 0, middle = 0;
     ARRAY_EACH (candidate, &comparison->candidates) {
-        const struct series *series = candidate_series(candidate, event);
+        const struct series *series = series_find(&candidate->series, event);
         if (series->missing || series_repeats_exactly(series))
             return;
         middle = fmax(middle, series_median(series));
@@ -107,147 +53,161 @@ static void write_plot(FILE *out, const struct comparison *comparison)
         return;
     const struct series *series = NULL;
     for (size_t position = 0; position < comparison->candidates.count; position++) {
-        series = candidate_series(&comparison->candidates.items[position], event);
+        series = series_find(&comparison->candidates.items[position].series, event);
         fprintf(out, "%s%2s │", position ? "" : "\n", label_of(position).text);
         write_bars(out, series, low, high);
         text_print(out, "│ %s\n", position ? "" : event);
     }
     if (series)
         TABLE_ROW(&((struct text_table){out, {{4, -PLOT_WIDTH / 2}, {0, PLOT_WIDTH / 2}}}),
-                  amount(series, low).text, amount(series, high).text);
+                  words_amount(series, low).text, words_amount(series, high).text);
 }
 
-/* "main > parse > lex", from main if that is on the path. NULL if memory ran out. */
-static char *path_text(const struct path_change *path)
+static const char *row_name(const struct result *result, const struct judgement *judgement)
 {
-    size_t start = 0, size;
-    for (size_t i = path->depth; i--;)
-        start = strcmp(path->names[i], "main") ? start : i;
-    size_t first = MAX(start, path->depth - MIN(path->depth, CALLS_SHOWN));
-    char *text = NULL;
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
-        return NULL;
-    fputs(first > start ? "... > " : "", out);
-    for (size_t i = first; i < path->depth; i++)
-        fprintf(out, i > first ? " > %s" : "%s", short_name_of(path->names[i]).text);
-    fclose(out);
-    return text;
+    return result->benchmark ?: judgement->b->event;
 }
 
-/* The name is folded, unless another row would then read the same. */
-static struct long_text function_text(const struct changes *changes, size_t row)
+/* Of the first column, which both the whole command and its benchmarks are in. */
+static int width_of_names(const result_list *results)
 {
-    struct long_text folded = short_name_of(changes->functions.items[row].name);
-    for (size_t i = 0; i < MIN(changes->functions.count, FUNCTIONS_SHOWN); i++)
-        if (i != row && !strcmp(folded.text, short_name_of(changes->functions.items[i].name).text))
-            return text_format("%s", changes->functions.items[row].name);
-    return folded;
+    size_t width = 0;
+    ARRAY_EACH (result, results)
+        ARRAY_EACH (judgement, &result->judgements)
+            width = MAX(width, strlen(row_name(result, judgement)));
+    return (int)MIN(width, WIDEST_NAME);
 }
 
-static const char *profiled_name(const struct candidate *candidate)
+static void write_summary_row(struct text_table *table, const struct result *result,
+                              const struct judgement *judgement)
 {
-    return candidate->functions.event ?: "Instructions";
+    const struct series *series = judgement->b;
+    struct summary of = series_summary(series);
+    struct long_text basis = words_basis(result);
+    TABLE_ROW(table, row_name(result, judgement), words_amount(series, of.median).text,
+              words_amount(series, of.mean).text, words_amount(series, of.stddev).text,
+              words_amount(series, of.min).text, words_amount(series, of.max).text,
+              *basis.text ? basis.text : NULL);
 }
 
-static int width_of_events(const struct candidate *candidate)
+static void write_row(struct text_table *table, const struct comparison *comparison,
+                      const struct result *result, const struct judgement *judgement)
 {
-    int width = 0;
-    ARRAY_EACH (series, &candidate->series)
-        width = MAX(width, (int)strlen(series->event));
-    return width;
+    static const char *const colours[] = {
+        [VERDICT_INCONCLUSIVE] = "\033[33m", [VERDICT_SAME] = "\033[1m",
+        [VERDICT_BETTER] = "\033[1;32m",     [VERDICT_WORSE] = "\033[1;31m",
+        [VERDICT_NEW] = "\033[33m",          [VERDICT_REMOVED] = "\033[33m"};
+    if (comparison->candidates.count == 1) {
+        write_summary_row(table, result, judgement);
+        return;
+    }
+    struct judgement_words words = words_judgement(result, judgement);
+    struct long_text basis = words_basis(result);
+    table->columns[5].colour =
+        table_style_for(table->out).has_colour ? colours[judgement->verdict] : NULL;
+    TABLE_ROW(table, row_name(result, judgement), words.before.text, words.after.text,
+              words.change.text, words.interval.text,
+              FORMATTED("%s%s%s", words.verdict.text, judgement->fails ? ", " : "",
+                        judgement->fails ? words_past_limit(comparison, result).text : ""),
+              *basis.text ? FORMATTED("(%s)", basis.text) : NULL);
+}
+
+/* The whole command's events, and then a table of the benchmarks for each event that decides. */
+static void write_rows(struct text_table *table, const struct comparison *comparison,
+                       size_t position)
+{
+    const result_list *results = &comparison->results.items[position];
+    ARRAY_EACH (judgement, &results->items->judgements)
+        write_row(table, comparison, results->items, judgement);
+    const series_list *events = &comparison->candidates.items[position].series;
+    for (size_t i = 0; i < events->count; i++) {
+        bool has_heading = false;
+        for (const struct result *each = results->items + 1; each <= ARRAY_LAST(results); each++)
+            ARRAY_EACH (judgement, &each->judgements) {
+                if (!judgement->decides ||
+                    strcasecmp(judgement->b->event, events->items[i].event) != 0)
+                    continue;
+                if (!EXCHANGE(has_heading, true))
+                    text_print(table->out, "\n %s by benchmark\n", events->items[i].event);
+                write_row(table, comparison, each, judgement);
+            }
+    }
 }
 
 /* For a command that has nothing to be compared with. */
-static void write_summary(FILE *out, const struct candidate *only)
+static void write_summary(FILE *out, const struct comparison *comparison)
 {
-    struct text_table table = {
-        out, {{1, -width_of_events(only)}, {1, 14}, {1, 14}, {1, 12}, {1, 14}, {1, 14}}};
+    int width = width_of_names(comparison->results.items);
+    struct text_table table = {out,
+                               {{1, -width}, {1, 14}, {1, 14}, {1, 12}, {1, 14}, {1, 14}, {2}}};
     fputc('\n', out);
     TABLE_ROW(&table, "", "median", "mean", "std. dev.", "min", "max");
-    ARRAY_EACH (series, &only->series) {
-        struct summary of = series_summary(series);
-        TABLE_ROW(&table, series->event, amount(series, of.median).text,
-                  amount(series, of.mean).text, amount(series, of.stddev).text,
-                  amount(series, of.min).text, amount(series, of.max).text);
+    write_rows(&table, comparison, 0);
+}
+
+static void write_rest(const struct text_table *table, size_t count, size_t shown)
+{
+    if (count > shown)
+        TABLE_ROW(table, "", FORMATTED("and %zu more; --json has them all", count - shown));
+}
+
+static void write_heading(FILE *out, const struct result *result, const char *event, const char *by)
+{
+    text_print(out, "\n %s%s%s by %s\n", event, result->benchmark ? " of " : "",
+               result->benchmark ?: "", by);
+}
+
+static void write_explanation(FILE *out, const struct candidate *candidate,
+                              const struct result *result)
+{
+    const struct changes *changes = &result->changes;
+    const char *profiled = words_profiled_event(candidate);
+    struct text_table table = {out, {{1, 15}, {2}}};
+    size_t causes = result_has_changed(result) ? words_cause_count(&result->causes) : 0;
+    if (causes)
+        write_heading(out, result, "cycles", "cause");
+    for (const struct cause *cause = result->causes.list; cause < result->causes.list + causes;
+         cause++)
+        TABLE_ROW(&table, words_signed(cause->cycles).text, words_cause(cause));
+    /* A benchmark's paths are short, and end in its functions. */
+    size_t functions = result->benchmark ? 0 : changes->functions.count;
+    if (functions)
+        write_heading(out, result, profiled, "function");
+    for (size_t i = 0; i < MIN(functions, FUNCTIONS_SHOWN); i++)
+        TABLE_ROW(&table, words_signed(changes->functions.items[i].cost).text,
+                  words_function(changes, i).text);
+    write_rest(&table, functions, FUNCTIONS_SHOWN);
+    if (changes->paths.count)
+        write_heading(out, result, profiled, "call path");
+    for (size_t i = 0; i < MIN(changes->paths.count, PATHS_SHOWN); i++) {
+        AUTO_FREE char *path = words_path(result, &changes->paths.items[i]);
+        TABLE_ROW(&table, words_signed(changes->paths.items[i].cost).text, path ?: "");
     }
+    write_rest(&table, changes->paths.count, PATHS_SHOWN);
 }
 
 static void write_table(FILE *out, const struct comparison *comparison, size_t position)
 {
-    static const char *const colours[] = {[VERDICT_INCONCLUSIVE] = "\033[33m",
-                                          [VERDICT_SAME] = "\033[1m",
-                                          [VERDICT_BETTER] = "\033[1;32m",
-                                          [VERDICT_WORSE] = "\033[1;31m"};
-    size_t count;
-    const struct judgement *judgements = comparison_judgements(comparison, position, &count);
-    int width = width_of_events(&comparison->candidates.items[position]);
-    struct text_table table = {
-        out, {{1, -width}, {1, 15}, {1, 15}, {1, 10}, {2, comparison->model ? -32 : -22}, {1}}};
+    const struct candidate *candidate = &comparison->candidates.items[position];
+    const result_list *results = &comparison->results.items[position];
+    struct text_table table = {out,
+                               {{1, -width_of_names(results)},
+                                {1, 15},
+                                {1, 15},
+                                {1, 10},
+                                {2, comparison->model ? -32 : -22},
+                                {1},
+                                {1}}};
     fputc('\n', out);
     TABLE_ROW(&table, "", "A", label_of(position).text, "change", "95% interval");
-    for (const struct judgement *each = judgements; each < judgements + count; each++) {
-        table.columns[5].colour = table_style_for(out).has_colour ? colours[each->verdict] : NULL;
-        TABLE_ROW(
-            &table, each->b->event, median(each->a).text, median(each->b).text,
-            percent(each->ratio).text, interval(each).text,
-            FORMATTED("%s%s", verdict_name(each->verdict), each->fails ? ", past the limit" : ""));
-    }
-    const struct changes *changes = &comparison->candidates.items[position].changes;
-    const char *profiled = profiled_name(&comparison->candidates.items[position]);
-    if (changes->functions.count)
-        text_print(out, "\n %s by function\n", profiled);
-    table = (struct text_table){out, {{1, 15}, {2}}};
-    for (size_t i = 0; i < MIN(changes->functions.count, FUNCTIONS_SHOWN); i++)
-        TABLE_ROW(&table, signed_count(changes->functions.items[i].cost).text,
-                  function_text(changes, i).text);
-    if (changes->functions.count > FUNCTIONS_SHOWN)
-        TABLE_ROW(&table, "",
-                  FORMATTED("and %zu more; --json has them all",
-                            changes->functions.count - FUNCTIONS_SHOWN));
-    if (changes->paths.count)
-        text_print(out, "\n %s by call path\n", profiled);
-    for (size_t i = 0; i < MIN(changes->paths.count, PATHS_SHOWN); i++) {
-        AUTO_FREE char *path = path_text(&changes->paths.items[i]);
-        TABLE_ROW(&table, signed_count(changes->paths.items[i].cost).text, path ?: "");
-    }
-    if (changes->paths.count > PATHS_SHOWN)
-        TABLE_ROW(
-            &table, "",
-            FORMATTED("and %zu more; --json has them all", changes->paths.count - PATHS_SHOWN));
-}
-
-static void write_method(FILE *out, const struct comparison *comparison)
-{
-    bool compares = comparison->candidates.count > 1;
-    fprintf(out, "%s %zu run%s%s.", compares ? "Medians of" : "From", comparison->rounds,
-            comparison->rounds == 1 ? "" : "s",
-            comparison->was_interrupted ? ", until interrupted" : "");
-    if (comparison->model)
-        fprintf(out, " Simulated by the model %s.", comparison->model->label);
-    if (compares && (!comparison->is_exact || comparison->model))
-        fprintf(out, " The verdict 'same' means within %g%%%s.", 100 * comparison->rules.margin,
-                comparison->model ? ", for a simulated count" : "");
-    if (isfinite(comparison->rules.fail_above))
-        fprintf(out, " The limit is +%g%%.", 100 * comparison->rules.fail_above);
-    if (!comparison->is_exact && !comparison->rules.is_paired)
-        fputs(" The intervals leave out any drift of the machine since the baseline.", out);
-    fputc('\n', out);
-}
-
-/* The first of a candidate's events whose counts miss some work, or NULL. */
-static const struct series *first_partial(const struct candidate *candidate)
-{
-    ARRAY_EACH (series, &candidate->series)
-        if (series->partial)
-            return series;
-    return NULL;
-}
-
-static struct long_text failures(const struct candidate *candidate)
-{
-    return text_format("failed in %zu run%s, the last time with status %d", candidate->failed_runs,
-                       candidate->failed_runs == 1 ? "" : "s", candidate->failed_status);
+    write_rows(&table, comparison, position);
+    AUTO(array_free) result_pointers changed = words_changed_benchmarks(results);
+    for (size_t i = 0; i < MIN(changed.count, BENCHMARKS_EXPLAINED); i++)
+        write_explanation(out, candidate, changed.items[i]);
+    if (words_explain_whole(results, &changed))
+        write_explanation(out, candidate, results->items);
+    if (words_unjudged(results))
+        fprintf(out, "\n %s\n", words_unjudged(results));
 }
 
 void comparison_write_text(FILE *out, const struct comparison *comparison)
@@ -259,106 +219,17 @@ void comparison_write_text(FILE *out, const struct comparison *comparison)
     for (size_t position = 1; position < comparison->candidates.count; position++)
         write_table(out, comparison, position);
     if (comparison->candidates.count == 1)
-        write_summary(out, comparison->candidates.items);
+        write_summary(out, comparison);
     write_plot(out, comparison);
     for (size_t position = 0; position < comparison->candidates.count; position++) {
         const struct candidate *candidate = &comparison->candidates.items[position];
-        const struct series *series = first_partial(candidate);
+        const struct series *series = words_first_partial(candidate);
         if (series)
             text_print(out, "\n %s's %s is %s\n", label_of(position).text, series->event,
                        series->partial);
         if (candidate->failed_runs)
-            fprintf(out, "\n %s %s.\n", label_of(position).text, failures(candidate).text);
+            fprintf(out, "\n %s %s.\n", label_of(position).text, words_failures(candidate).text);
     }
     fputs("\n ", out);
-    write_method(out, comparison);
-}
-
-/* No character that Markdown or HTML gives a meaning to is left, not even in a code element. */
-static void write_code(FILE *out, const char *text)
-{
-    fputs("<code>", out);
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        bool is_plain = *at >= 0x80 || isalnum(*at) || strchr(" -./,=+", *at);
-        fprintf(out, is_plain ? "%c" : "&#%d;", *at < ' ' ? ' ' : *at);
-    }
-    fputs("</code>", out);
-}
-
-static void write_markdown_table(FILE *out, const struct comparison *comparison, size_t position)
-{
-    const struct candidate *later = &comparison->candidates.items[position];
-    fputs("### ", out);
-    write_code(out, later->name);
-    fputs(comparison->rules.is_paired ? " against " : " against the baseline of ", out);
-    write_code(out, comparison->candidates.items->name);
-    fputs("\n\n| Event | Before | After | Change | 95% interval | Verdict "
-          "|\n|---|--:|--:|--:|---|---|\n",
-          out);
-    size_t count;
-    const struct judgement *judgements = comparison_judgements(comparison, position, &count);
-    for (const struct judgement *each = judgements; each < judgements + count; each++) {
-        fputs("| ", out);
-        write_code(out, each->b->event);
-        fprintf(out, " | %s | %s | %s | %s | %s%s |\n", median(each->a).text, median(each->b).text,
-                percent(each->ratio).text, interval(each).text, verdict_name(each->verdict),
-                each->fails ? ", **past the limit**" : "");
-    }
-    if (later->changes.functions.count)
-        fprintf(out, "\n| %s | Function |\n|--:|---|\n", profiled_name(later));
-    for (size_t i = 0; i < MIN(later->changes.functions.count, FUNCTIONS_SHOWN); i++) {
-        fprintf(out, "| %s | ", signed_count(later->changes.functions.items[i].cost).text);
-        write_code(out, function_text(&later->changes, i).text);
-        fputs(" |\n", out);
-    }
-    if (later->changes.paths.count)
-        fprintf(out, "\n| %s | Call path |\n|--:|---|\n", profiled_name(later));
-    for (size_t i = 0; i < MIN(later->changes.paths.count, PATHS_SHOWN); i++) {
-        AUTO_FREE char *path = path_text(&later->changes.paths.items[i]);
-        fprintf(out, "| %s | ", signed_count(later->changes.paths.items[i].cost).text);
-        write_code(out, path ?: "");
-        fputs(" |\n", out);
-    }
-    fputc('\n', out);
-}
-
-static void write_markdown_summary(FILE *out, const struct candidate *only)
-{
-    fputs("### ", out);
-    write_code(out, only->name);
-    fputs("\n\n| Event | Median | Mean | Std. dev. | Min | Max |\n|---|--:|--:|--:|--:|--:|\n",
-          out);
-    ARRAY_EACH (series, &only->series) {
-        struct summary of = series_summary(series);
-        fputs("| ", out);
-        write_code(out, series->event);
-        fprintf(out, " | %s | %s | %s | %s | %s |\n", amount(series, of.median).text,
-                amount(series, of.mean).text, amount(series, of.stddev).text,
-                amount(series, of.min).text, amount(series, of.max).text);
-    }
-    fputc('\n', out);
-}
-
-void comparison_write_markdown(FILE *out, const struct comparison *comparison)
-{
-    if (comparison->candidates.count == 1)
-        write_markdown_summary(out, comparison->candidates.items);
-    for (size_t position = 1; position < comparison->candidates.count; position++)
-        write_markdown_table(out, comparison, position);
-    ARRAY_EACH (candidate, &comparison->candidates) {
-        const struct series *series = first_partial(candidate);
-        if (series) {
-            write_code(out, series->event);
-            fputs(" of ", out);
-            write_code(out, candidate->name);
-            fputs(" is ", out);
-            write_code(out, series->partial);
-            fputs("\n\n", out);
-        }
-        if (candidate->failed_runs) {
-            write_code(out, candidate->name);
-            fprintf(out, " %s.\n\n", failures(candidate).text);
-        }
-    }
-    write_method(out, comparison);
+    words_write_method(out, comparison);
 }

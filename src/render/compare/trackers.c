@@ -64,7 +64,7 @@ static void write_subjects(struct json *json, const struct comparison *compariso
 /* Neither format has room for a status, so a count that misses some work is left out. */
 static bool is_whole(const struct series *series)
 {
-    return !series->missing && !series->partial;
+    return !series->missing && !series->partial && !series->is_detail;
 }
 
 static struct long_text measure_name(const struct series *series)

@@ -32,6 +32,9 @@ static struct translation *extend(struct trace *trace, uint64_t address)
     for (size_t i = 0; i < trace->block_count; i++)
         if (trace->addresses[i] == address)
             return NULL;
+    INSTRUMENTS_WITH (begins_trace)
+        if (trace->block_count && instrument->begins_trace(address))
+            return NULL;
     struct translation *translation = &trace->pair[trace->block_count % 2];
     translation_read(translation, &source, address, false);
     trace->instruction_count += translation->count;

@@ -31,6 +31,7 @@ struct graph {
     struct tree tree;
     struct call_stack *stack;
     struct call_node *held;
+    uint64_t account; /* see exact/account.h */
     /* A load of the stack pointer takes effect at the next branch out of its function. */
     bool is_switching;
     struct stack_switch change, interrupted_change;
@@ -93,7 +94,9 @@ static void hand_back(const struct thread *thread)
     static struct call_frame no_frame;
     struct call_state *state = &own_of(thread)->state;
     const struct graph *graph = own_of(thread)->graph;
-    const struct call_stack *stack = graph->stack;
+    struct call_stack *stack = graph->stack;
+    if (stack->account != graph->account)
+        call_stack_set_account(stack, graph->account);
     state->cursor.node = stack->node;
     state->top = graph->is_switching ? &no_frame : stack->frames + stack->depth;
     state->limit = graph->is_switching ? NULL : stack->frames + stack->capacity - 1;
@@ -159,8 +162,10 @@ static void switch_to_call(struct graph *graph)
         return;
     }
     struct call_stack *next = call_stack_create(&graph->tree);
-    if (!graph->change.suspends)
+    if (!graph->change.suspends) {
         next->node = graph->stack->node;
+        next->account = graph->stack->account;
+    }
     replace_stack(graph, next);
 }
 
@@ -262,6 +267,14 @@ void call_graph_add_samples(struct thread *thread, uint64_t address, size_t colu
     described.key = call_key(node, NODE_SAMPLE, described.callee);
     (tree_find(&graph->tree, described.key) ?: tree_add(&graph->tree, node, &described))
         ->columns[1 + column] += count;
+    hand_back(thread);
+}
+
+void call_graph_set_account(struct thread *thread, uint64_t account)
+{
+    struct graph *graph = take_over(thread);
+    if (EXCHANGE(graph->account, account) != account)
+        graph->held = tree_reroot(&graph->tree, graph->held, account);
     hand_back(thread);
 }
 
@@ -420,9 +433,10 @@ static void signal_entered(struct thread *thread)
     if (was_switching)
         graph->interrupted_change = graph->change;
     /* The first frame lies above the kernel's, so that only sigreturn or longjmp passes it. */
-    call_stack_push(stack, (struct call_frame){frame + sizeof(mcontext_t),
-                                               was_switching ? INTERRUPTED_IN_SWITCH : INTERRUPTED,
-                                               EXCHANGE(stack->node, tree_root(&graph->tree))});
+    call_stack_push(stack, (struct call_frame){
+                               frame + sizeof(mcontext_t),
+                               was_switching ? INTERRUPTED_IN_SWITCH : INTERRUPTED,
+                               EXCHANGE(stack->node, tree_root_of(&graph->tree, graph->account))});
     call_stack_call(stack, 0, thread->registers[REGISTER_PC],
                     (struct call_frame){frame, RETURNS_ELSEWHERE})
         ->columns[0] += instruments_version(thread) == VERSION_COUNTED;

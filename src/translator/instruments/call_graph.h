@@ -6,6 +6,8 @@
 /* Adds to the samples of the recorded event in that column, at the instruction and below the calls
  * that are under way. */
 void call_graph_add_samples(struct thread *thread, uint64_t address, size_t column, int count);
+/* From now on, the thread's paths begin at that account's root. Its log must be empty. */
+void call_graph_set_account(struct thread *thread, uint64_t account);
 /* Counts the call that uncounted code made of the calling thread's function. It needs no lock. */
 void call_graph_count_current_call(struct thread *thread);
 

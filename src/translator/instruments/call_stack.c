@@ -29,7 +29,7 @@ struct call_stack *call_stack_create(struct tree *tree)
         free_stacks ? EXCHANGE(free_stacks, free_stacks->next_free) : new_stack();
     stack->tree = tree;
     stack->node = tree_root(tree);
-    stack->depth = 0;
+    stack->depth = stack->account = 0;
     stack->frames[0] = (struct call_frame){.stack_pointer = UINT64_MAX};
     return stack;
 }
@@ -66,12 +66,21 @@ void call_stack_move(struct call_stack *stack, struct tree *tree)
         move_nodes(stack, stack->tree, tree);
 }
 
+void call_stack_set_account(struct call_stack *stack, uint64_t account)
+{
+    for (size_t i = 1; i <= stack->depth; i++)
+        stack->frames[i].caller = tree_reroot(stack->tree, stack->frames[i].caller, account);
+    stack->node = tree_reroot(stack->tree, stack->node, account);
+    stack->account = account;
+}
+
 struct call_stack *call_stack_copy(const struct call_stack *original, struct tree *tree)
 {
     struct call_stack *copy = call_stack_create(tree);
     for (size_t i = 1; i <= original->depth; i++)
         call_stack_push(copy, original->frames[i]);
     copy->node = original->node;
+    copy->account = original->account;
     move_nodes(copy, original->tree, tree);
     return copy;
 }

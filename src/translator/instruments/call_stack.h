@@ -10,6 +10,7 @@ struct call_stack {
     struct call_node *node;
     struct call_frame *frames; /* the first is no call, and nothing returns to it */
     size_t depth, capacity;    /* `depth` is the place of the top frame */
+    uint64_t account;          /* at whose root its paths begin */
     struct call_stack *next, *next_free;
 };
 
@@ -19,6 +20,7 @@ struct call_stack *call_stack_create(struct tree *tree);
 struct call_stack *call_stack_copy(const struct call_stack *original, struct tree *tree);
 void call_stack_free(struct call_stack *stack);
 void call_stack_move(struct call_stack *stack, struct tree *tree);
+void call_stack_set_account(struct call_stack *stack, uint64_t account);
 /* Moves the stacks whose `tree` is `owner`. Their nodes are now in `from`. */
 void call_stacks_move_all(const struct tree *owner, const struct tree *from, struct tree *to);
 

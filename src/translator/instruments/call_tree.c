@@ -188,6 +188,29 @@ struct call_node *tree_import(struct tree *to, const struct tree *from,
     return found;
 }
 
+struct call_node *tree_root_of(struct tree *tree, uint64_t account)
+{
+    struct call_node described = {mix_bits(account), .site = account, .kind = NODE_ROOT};
+    return account ? tree_find(tree, described.key) ?: tree_add(tree, tree_root(tree), &described)
+                   : tree_root(tree);
+}
+
+/* A key is linear in its parent's, so the new one follows from the difference of those. */
+struct call_node *tree_reroot(struct tree *tree, struct call_node *node, uint64_t account)
+{
+    static ARRAY(const struct call_node *) path;
+    for (path.count = 0; node->kind != NODE_ROOT; node = tree_parent(tree, node))
+        checked_memory(ARRAY_PUSH(&path, node) ? path.items : NULL);
+    struct call_node *found = tree_root_of(tree, account);
+    while (path.count) {
+        struct call_node described = *path.items[--path.count];
+        described.key += (found->key - node_at(tree, described.parent)->key) * CALL_KEY_FACTOR;
+        described.target = NULL;
+        found = (tree_find(tree, described.key) ?: tree_add(tree, found, &described))->target;
+    }
+    return found;
+}
+
 void tree_forget_callees(struct tree *tree, uint64_t start, uint64_t end)
 {
     for (size_t number = 0; number < tree->shared->node_count; number++) {
@@ -300,7 +323,7 @@ static void copy_or_merge(const struct pruning *pruning, size_t number, unsigned
              pruning->tree->path_count < pruning->tree->capacity / KEPT_SHARE * 2)
         copy = add_copy(pruning->tree, parent, node,
                         pruning->copies[number_of(pruning->full, node->target)]);
-    else if (rank_of(pruning, number) >= lowest_rank)
+    else if (node->kind == NODE_ROOT || rank_of(pruning, number) >= lowest_rank)
         copy = add_copy(pruning->tree, parent, node, NULL);
     if ((pruning->copies[number] = copy))
         add_columns(copy->columns, node->columns);

@@ -32,6 +32,11 @@ struct call_node *tree_add(struct tree *tree, const struct call_node *parent,
 /* The node of `to` for the path that `node` has in `from`. */
 struct call_node *tree_import(struct tree *to, const struct tree *from,
                               const struct call_node *node);
+/* Each account (exact/account.h) has a root of its own, below the tree's. Account 0 has the tree's.
+ */
+struct call_node *tree_root_of(struct tree *tree, uint64_t account);
+/* The node for the same path of calls, from that account's root. */
+struct call_node *tree_reroot(struct tree *tree, struct call_node *node, uint64_t account);
 /* Makes new calls to those addresses get new nodes. */
 void tree_forget_callees(struct tree *tree, uint64_t start, uint64_t end);
 

@@ -9,20 +9,6 @@
 #include "translator/runtime/arena.h"
 
 enum {
-    RUNNING_ON_VALGRIND = 0x1001,
-
-    CALLGRIND_DUMP = CLIENTS_OF_CALLGRIND,
-    CALLGRIND_ZERO,
-    CALLGRIND_TOGGLE,
-    CALLGRIND_DUMP_WITH_LABEL,
-    CALLGRIND_START,
-    CALLGRIND_STOP,
-    CODSPEED_SKIP_OBJECT, /* which would change no total */
-    CODSPEED_DESCRIBE,
-
-    CACHEGRIND_START = CLIENTS_OF_CACHEGRIND,
-    CACHEGRIND_STOP,
-
     TOOL_BITS = 0xffff0000,
 };
 
@@ -135,14 +121,15 @@ static const void *serve(struct thread *thread, const struct exit *exit)
     return dispatch_address(thread);
 }
 
-static bool begins_block(const struct translation *translation, const struct instruction *next)
+bool client_request_begins_block(const struct translation *translation,
+                                 const struct instruction *next)
 {
     (void)translation;
     return instruction_begins_client_request(next);
 }
 
 /* No code may leave the cache in the middle of a trace. */
-static bool watches_edge(const struct translation *translation, uint64_t target)
+bool client_request_is_at(const struct translation *translation, uint64_t target)
 {
     struct instruction next;
     return translation_peek(translation, target, &next) && instruction_begins_client_request(&next);
@@ -173,8 +160,8 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
 
 const struct instrument client_requests = {
     start,
-    .begins_block = begins_block,
-    .watches_edge = watches_edge,
+    .begins_block = client_request_begins_block,
+    .watches_edge = client_request_is_at,
     .block = block,
     .version = version,
     .follows_exec = follows_exec,

@@ -150,14 +150,19 @@ static uint64_t amount_of(const struct thread *thread, enum engine_amount amount
            thread->slab->amounts[VERSION_UNCOUNTED][amount];
 }
 
-static long copy_all_counts(struct thread *thread, void *to)
+void counting_read_own(struct thread *thread, uint64_t counts[TASK_COUNTS])
 {
     struct own_counts *own = tls_at(thread, tls_own_counts);
     own->earlier_amounts = own->earlier_amounts ?: reserve(sizeof *thread->slab->amounts);
-    uint64_t counts[TASK_COUNTS];
     memcpy(counts, update_own_counts(thread), ENGINE_COUNTS * sizeof *counts);
     for (int i = 0; i < AMOUNT_COUNT; i++)
         counts[ENGINE_COUNTS + i] = own->earlier_amounts[i] + amount_of(thread, i);
+}
+
+static long copy_all_counts(struct thread *thread, void *to)
+{
+    uint64_t counts[TASK_COUNTS];
+    counting_read_own(thread, counts);
     return copy_checked(to, counts, sizeof counts);
 }
 

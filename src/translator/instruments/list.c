@@ -2,13 +2,34 @@
 #include "translator/core/instrument.h"
 
 extern const struct instrument pmu, pmu_overflows, pmu_totals, pmu_records, program_filter,
-    stack_tracking, call_graph, function_scope, start_stop, triggers, function_marks,
-    client_requests, variables, sampling, simulation, work_counting, work_recording, counting,
-    profiling, variation, preemption;
+    stack_tracking, call_graph, benchmark_spans, benchmark_functions, benchmark_requests,
+    function_scope, start_stop, triggers, function_marks, client_requests, variables, sampling,
+    simulation, work_counting, work_recording, counting, profiling, variation, preemption;
 
 const struct instrument *const all_instruments[] = {
-    &pmu,        &pmu_overflows,  &pmu_totals, &pmu_records,   &program_filter, &stack_tracking,
-    &call_graph, &function_scope, &start_stop, &triggers,      &function_marks, &client_requests,
-    &variables,  &sampling,       &simulation, &work_counting, &work_recording, &counting,
-    &profiling,  &variation,      &preemption, NULL,
+    &pmu,
+    &pmu_overflows,
+    &pmu_totals,
+    &pmu_records,
+    &program_filter,
+    &stack_tracking,
+    &call_graph,
+    &benchmark_spans,
+    &benchmark_functions,
+    &benchmark_requests,
+    &function_scope,
+    &start_stop,
+    &triggers,
+    &function_marks,
+    &client_requests,
+    &variables,
+    &sampling,
+    &simulation,
+    &work_counting,
+    &work_recording,
+    &counting,
+    &profiling,
+    &variation,
+    &preemption,
+    NULL,
 };

@@ -29,7 +29,9 @@ enum {
     REGISTER_PC = REG_RIP,
     REGISTER_SP = REG_RSP,
     REGISTER_FRAME = REG_RBP,
-    REGISTER_RESULT = REG_RAX,    /* of a function or a system call */
+    REGISTER_RESULT = REG_RAX,   /* of a function or a system call */
+    REGISTER_ARGUMENT = REG_RDI, /* a function's first */
+    REGISTER_GO_SECOND_ARGUMENT = REG_RBX,
     REGISTER_GOROUTINE = REG_R14, /* where Go keeps it */
     REGISTER_COUNT = REG_EFL + 1
 };

@@ -1,0 +1,384 @@
+#include "compare/results.h"
+
+#include "base/scope.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    BEFORE,
+    AFTER,
+    /* The gate takes that much of a rep instruction's work for an instruction: a word. */
+    REP_BYTES_PER_INSTRUCTION = 8,
+};
+
+struct judging {
+    const struct candidate *sides[2];
+    const struct verdict_rules *rules;
+    size_t deciding_events;
+    double risk;
+    tly_error *error;
+};
+
+static void result_free(struct result *result)
+{
+    array_free(&result->judgements);
+    changes_free(&result->changes);
+    series_list_free(&result->series[BEFORE]);
+    series_list_free(&result->series[AFTER]);
+}
+
+void results_free(result_list *results)
+{
+    ARRAY_EACH (result, results)
+        result_free(result);
+    array_free(results);
+}
+
+bool result_is_compared(const struct result *result)
+{
+    return result->judgements.items->verdict < VERDICT_NEW;
+}
+
+bool result_fails(const struct result *result)
+{
+    ARRAY_EACH (judgement, &result->judgements)
+        if (judgement->fails)
+            return true;
+    return false;
+}
+
+bool result_has_changed(const struct result *result)
+{
+    ARRAY_EACH (judgement, &result->judgements)
+        if (judgement->decides && judgement->verdict != VERDICT_SAME)
+            return true;
+    return result_fails(result);
+}
+
+/* Events */
+
+static int check_alike(const struct series *a, const struct series *b, tly_error *error)
+{
+    if (a->missing || b->missing || (a->source == b->source && a->is_user_only == b->is_user_only))
+        return 0;
+    int code = FAIL(error, EINVAL, "%s is not comparable: it was counted by %s%s, and now by %s%s",
+                    b->event, tly_source_name(a->source), a->is_user_only ? " in user mode" : "",
+                    tly_source_name(b->source), b->is_user_only ? " in user mode" : "");
+    error_hint(error, "measure both with the same privileges, or name the event with :u; a setuid "
+                      "program can be counted only by rusage");
+    return code;
+}
+
+static int add_judgement(const struct judging *judging, struct result *result,
+                         const struct series *a, const struct series *b, bool decides)
+{
+    struct verdict_rules rules = *judging->rules;
+    rules.fail_above = decides ? result->limit : INFINITY;
+    rules.exact_margin = result->is_per_call ? rules.margin : 0;
+    struct judgement judgement;
+    TRY(check_alike(a, b, judging->error));
+    TRY(judge(&judgement, a, b, &rules, judging->risk, judging->error));
+    judgement.decides = decides;
+    return ARRAY_PUSH(&result->judgements, judgement) ? 0 : FAIL_MEMORY(judging->error);
+}
+
+/* A rep instruction is one instruction whatever it does, so its work has a row if it has changed.
+ * That work is judged as a share of all, for a few more bytes are often a large share of their own.
+ */
+static int judge_rep(const struct judging *judging, struct result *result, const series_list *a,
+                     const series_list *b)
+{
+    const struct series *from = series_find(a, REP_EVENT), *to = series_find(b, REP_EVENT);
+    if (!from || !to || !to->is_detail || from->missing || to->missing ||
+        series_median(from) == series_median(to))
+        return 0;
+    struct judgement instructions = {0};
+    ARRAY_EACH (judgement, &result->judgements)
+        if (judgement->decides && judgement->b->is_profiled)
+            instructions = *judgement;
+    if (!instructions.decides)
+        return 0;
+    TRY(add_judgement(judging, result, from, to, true));
+    struct judgement *rep = ARRAY_LAST(&result->judgements);
+    double before = series_median(instructions.a);
+    double allowed = result->limit * (before + series_median(from) / REP_BYTES_PER_INSTRUCTION);
+    double growth = (series_median(to) - series_median(from)) / REP_BYTES_PER_INSTRUCTION;
+    if (!instructions.fails)
+        growth += series_median(instructions.b) - before;
+    rep->fails = rep->low > 1 && growth > allowed;
+    rep->is_settled |= growth <= allowed;
+    return 0;
+}
+
+static int judge_events(const struct judging *judging, struct result *result, const series_list *a,
+                        const series_list *b)
+{
+    for (size_t i = 0; i < b->count; i++) {
+        const struct series *series = &b->items[i], *reference = series_find(a, series->event);
+        bool decides = i < judging->deciding_events;
+        if (series->is_detail)
+            continue;
+        if (!reference)
+            return FAIL(judging->error, EINVAL, "the baseline has no %s", series->event);
+        TRY(add_judgement(judging, result, reference, series, decides));
+        if (decides && reference->missing)
+            return FAIL(judging->error, ENODATA, "the baseline has no value of %s: %s",
+                        series->event, reference->missing);
+    }
+    return judge_rep(judging, result, a, b);
+}
+
+/* For what only one side has. The events are the later command's. */
+static int list_events(const struct judging *judging, struct result *result,
+                       const series_list *list, enum verdict verdict)
+{
+    const series_list *events = &judging->sides[AFTER]->series;
+    for (size_t i = 0; i < events->count; i++) {
+        const struct series *series =
+            verdict == VERDICT_NEW ? &list->items[i] : series_find(list, events->items[i].event);
+        if (series && !events->items[i].is_detail &&
+            !ARRAY_PUSH(&result->judgements,
+                        (struct judgement){series, series, NAN, NAN, NAN, verdict,
+                                           .decides = i < judging->deciding_events,
+                                           .is_settled = true}))
+            return FAIL_MEMORY(judging->error);
+    }
+    return 0;
+}
+
+/* Benchmarks */
+
+static size_t runs_with(const struct benchmark *benchmark)
+{
+    size_t count = 0;
+    ARRAY_EACH (calls, &benchmark->calls.values)
+        count += *calls > 0;
+    return count;
+}
+
+static bool is_better_round(const struct benchmark *round, const struct benchmark *best)
+{
+    return !best || (ORDER_OF(runs_with(round), runs_with(best))
+                         ?: ORDER_OF(round->iterations, best->iterations)) > 0;
+}
+
+/* Of the numbers of iterations that the most runs had, the largest. With `others`, it must be one
+ * that they had too. NULL if there is none. */
+static const struct benchmark *choose_round(const struct benchmarks *own, const char *name,
+                                            const struct benchmarks *others)
+{
+    const struct benchmark *best = NULL;
+    for (const struct benchmark *round = benchmarks_named(own, name); round;
+         round = benchmarks_next(own, round)) {
+        const struct benchmark *other =
+            others ? benchmarks_find(others, name, round->iterations) : NULL;
+        bool is_shared = other && runs_with(other) == other->calls.values.count;
+        if (runs_with(round) && (!others || is_shared) && is_better_round(round, best))
+            best = round;
+    }
+    return best;
+}
+
+static void choose_sides(const struct judging *judging, struct result *result)
+{
+    const char *name = result->benchmark;
+    const struct benchmarks *before = &judging->sides[BEFORE]->benchmarks;
+    const struct benchmarks *after = &judging->sides[AFTER]->benchmarks;
+    const struct benchmark *shared = choose_round(after, name, before);
+    result->sides[AFTER] = shared ?: choose_round(after, name, NULL);
+    result->sides[BEFORE] = shared ? benchmarks_find(before, name, shared->iterations)
+                                   : choose_round(before, name, NULL);
+}
+
+static bool calls_vary(const struct benchmark *benchmark)
+{
+    return benchmark->calls.values.count > 1 && !series_repeats_exactly(&benchmark->calls);
+}
+
+/* More calls are more work, unless a harness chose their number. */
+static bool is_per_call(const struct judging *judging, const struct result *result)
+{
+    const struct benchmark *a = result->sides[BEFORE], *b = result->sides[AFTER];
+    if (a->iterations != b->iterations || calls_vary(a) || calls_vary(b))
+        return true;
+    return result->calls[BEFORE] != result->calls[AFTER] &&
+           (b->iterations || b->calls_follow_clock || !judging->sides[AFTER]->is_clock_known);
+}
+
+static double units_of(const struct result *result, int side, double calls)
+{
+    return result->is_per_call ? calls * (double)MAX(result->sides[side]->iterations, 1) : 1;
+}
+
+static int copy_series(struct result *result, int side, const series_list *command)
+{
+    const struct benchmark *benchmark = result->sides[side];
+    for (size_t i = 0; benchmark && i < benchmark->series.count; i++) {
+        const struct series *series = &benchmark->series.items[i];
+        struct series *copy = series_add_like(&result->series[side], &command->items[i]);
+        for (size_t run = 0; copy && run < series->values.count; run++) {
+            double calls = benchmark->calls.values.items[run];
+            if (calls > 0 && !ARRAY_PUSH(&copy->values,
+                                         series->values.items[run] / units_of(result, side, calls)))
+                return -ENOMEM;
+        }
+        if (!copy)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static double limit_of(const struct verdict_rules *rules, const char *name)
+{
+    double limit = rules->fail_above;
+    ARRAY_EACH (own, &rules->limits)
+        if (benchmark_limit_matches(own, name))
+            limit = own->share;
+    return limit;
+}
+
+/* If its count has changed, a slower benchmark may have done less work in the same time. */
+static void withhold_verdicts(struct result *result)
+{
+    result->follows_clock = true;
+    ARRAY_EACH (judgement, &result->judgements) {
+        judgement->verdict = VERDICT_INCONCLUSIVE;
+        judgement->fails = false;
+        judgement->is_settled = true;
+    }
+}
+
+static int judge_benchmark(const struct judging *judging, struct result *result)
+{
+    const struct benchmark *a = result->sides[BEFORE], *b = result->sides[AFTER];
+    for (int side = BEFORE; side <= AFTER; side++)
+        result->calls[side] = result->sides[side] ? series_median(&result->sides[side]->calls) : 0;
+    result->is_per_call = a && b && is_per_call(judging, result);
+    for (int side = BEFORE; side <= AFTER; side++)
+        if (copy_series(result, side, &judging->sides[side]->series) < 0)
+            return FAIL_MEMORY(judging->error);
+    if (!a || !b)
+        return list_events(judging, result, &result->series[b ? AFTER : BEFORE],
+                           b ? VERDICT_NEW : VERDICT_REMOVED);
+    TRY(judge_events(judging, result, &result->series[BEFORE], &result->series[AFTER]));
+    const struct series *from = series_find(&result->series[BEFORE], "instructions");
+    const struct series *to = series_find(&result->series[AFTER], "instructions");
+    if (b->work_follows_clock && from && to && series_median(from) != series_median(to))
+        withhold_verdicts(result);
+    return 0;
+}
+
+/* The later command's, and then those that only the first has. */
+static int judge_benchmarks(const struct judging *judging, result_list *results)
+{
+    for (int side = AFTER; side >= BEFORE; side--)
+        ARRAY_EACH (name, &judging->sides[side]->benchmarks.names.by_number) {
+            struct result result = {name->bytes, .limit = limit_of(judging->rules, name->bytes)};
+            choose_sides(judging, &result);
+            if (!result.sides[side] || (side == BEFORE && result.sides[AFTER]))
+                continue;
+            if (!ARRAY_PUSH(results, result))
+                return FAIL_MEMORY(judging->error);
+            TRY(judge_benchmark(judging, ARRAY_LAST(results)));
+        }
+    return 0;
+}
+
+/* The whole command */
+
+/* The later command's values, as if its benchmarks had counted what the first's did. */
+static int without_benchmarks(const struct judging *judging, series_list *list)
+{
+    ARRAY_EACH (series, &judging->sides[AFTER]->series) {
+        const struct series *first = series_find(&judging->sides[BEFORE]->series, series->event);
+        struct series *copy = series_add_like(list, series);
+        double added = first && first->inside.count
+                           ? series_median(&(struct series){.values = first->inside})
+                           : 0;
+        for (size_t run = 0; copy && run < series->inside.count; run++)
+            if (!ARRAY_PUSH(&copy->values,
+                            series->values.items[run] - series->inside.items[run] + added))
+                return -ENOMEM;
+        if (!copy)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* Each benchmark has been held to its own limit, so the whole fails only by what lies outside them.
+ * If other benchmarks ran, or ran another number of times, that is mostly the harness's doing. */
+static int judge_the_rest(const struct judging *judging, result_list *results)
+{
+    bool is_same_work = true, had_benchmarks = false;
+    for (const struct result *each = results->items + 1; each <= ARRAY_LAST(results); each++) {
+        had_benchmarks |= each->sides[BEFORE] != NULL;
+        is_same_work &=
+            result_is_compared(each) && !each->is_per_call && !each->sides[AFTER]->iterations;
+    }
+    struct result *whole = results->items;
+    whole->defers = result_is_compared(whole) ? had_benchmarks : results->count > 1;
+    if (!had_benchmarks)
+        return 0;
+    AUTO(result_free) struct result rest = {.limit = whole->limit};
+    if (is_same_work && without_benchmarks(judging, &rest.series[AFTER]) < 0)
+        return FAIL_MEMORY(judging->error);
+    if (is_same_work)
+        TRY(judge_events(judging, &rest, &judging->sides[BEFORE]->series, &rest.series[AFTER]));
+    for (size_t i = 0; i < whole->judgements.count; i++) {
+        whole->judgements.items[i].decides &= is_same_work;
+        whole->judgements.items[i].fails &=
+            i < rest.judgements.count && rest.judgements.items[i].fails;
+    }
+    return 0;
+}
+
+int results_judge(result_list *results, const struct candidate *first,
+                  const struct candidate *later, const struct verdict_rules *rules,
+                  size_t deciding_events, double risk, tly_error *error)
+{
+    static const struct candidate nothing;
+    const struct judging judging = {
+        {first ?: &nothing, later}, rules, deciding_events, risk, error};
+    results_free(results);
+    if (!ARRAY_PUSH(results, (struct result){.limit = rules->fail_above}))
+        return FAIL_MEMORY(error);
+    TRY(first ? judge_events(&judging, results->items, &first->series, &later->series)
+              : list_events(&judging, results->items, &later->series, VERDICT_NEW));
+    TRY(judge_benchmarks(&judging, results));
+    return judge_the_rest(&judging, results);
+}
+
+/* Explaining */
+
+static int explain_benchmark(struct result *result, const struct candidate *const sides[2],
+                             tly_error *error)
+{
+    AUTO(function_counts_free) struct function_counts from = {0};
+    AUTO(function_counts_free) struct function_counts to = {0};
+    for (int side = BEFORE; side <= AFTER; side++)
+        if (benchmark_function_counts(result->sides[side], &sides[side]->functions,
+                                      units_of(result, side, result->calls[side]),
+                                      side == BEFORE ? &from : &to) < 0)
+            return FAIL_MEMORY(error);
+    return changes_find(&result->changes, &from, &to, error);
+}
+
+int results_explain(result_list *results, const struct candidate *first,
+                    const struct candidate *later, tly_error *error)
+{
+    bool has_profiles = !strcmp(first->functions.event ?: "", later->functions.event ?: "");
+    results->items->causes = causes_find(&first->series, &later->series);
+    TRY(has_profiles
+            ? changes_find(&results->items->changes, &first->functions, &later->functions, error)
+            : 0);
+    for (struct result *each = results->items + 1; each <= ARRAY_LAST(results); each++) {
+        if (!result_is_compared(each) || !result_has_changed(each) || each->follows_clock)
+            continue;
+        each->causes = causes_find(&each->series[BEFORE], &each->series[AFTER]);
+        TRY(has_profiles
+                ? explain_benchmark(each, (const struct candidate *[]){first, later}, error)
+                : 0);
+    }
+    return 0;
+}

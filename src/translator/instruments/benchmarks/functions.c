@@ -1,0 +1,319 @@
+/* Benchmarks that are functions. A thread leaves the cache at the function's first instruction, and
+ * again where the call returns to, so the code between runs at full speed.
+ *
+ * Google Benchmark and Go call a benchmark several times, with as many iterations as the clock
+ * suggests. Each number of iterations gets a label of its own, so that like is compared with like.
+ */
+#include "base/map.h"
+#include "translator/core/arch.h"
+#include "translator/core/dispatch.h"
+#include "translator/core/instrument.h"
+#include "translator/core/invalidate.h"
+#include "translator/core/request.h"
+#include "translator/instruments/benchmarks/spans.h"
+#include "translator/instruments/stacks.h"
+
+#include <sys/mman.h>
+
+enum {
+    MAX_ARGUMENTS = 16, /* that go into a name */
+    MAX_NUMBER_LENGTH = sizeof "/-9223372036854775808",
+};
+
+/* An address at which a function of the runner's list begins, or to which one returns. */
+struct point {
+    const struct benchmark_function *function; /* or NULL */
+    uint64_t label;                            /* of the function, once it has been called */
+    bool is_go;
+    uint32_t open_calls; /* that return here */
+    uint8_t is_awaited;  /* there are some */
+};
+
+/* The start of benchmark::State, in every release from 1.4 on. */
+struct google_state {
+    int64_t total_iterations, batch_leftover, max_iterations, flags;
+    const int64_t *arguments, *arguments_end;
+};
+
+static struct map points;
+static struct map iterations_by_goroutine;
+
+static bool start(void)
+{
+    return arena->benchmarks.has_functions;
+}
+
+static struct point *point_at(uint64_t address)
+{
+    const uint64_t *point = map_find(&points, address);
+    return point ? (struct point *)*point : NULL;
+}
+
+static struct point *add_point(uint64_t address)
+{
+    uint64_t *point = checked_memory(map_upsert(&points, address));
+    if (!*point) {
+        *point = (uint64_t)calloc(1, sizeof(struct point));
+        invalidate_range(round_down(address, PAGE_BYTES), round_up(address + 1, PAGE_BYTES));
+    }
+    return (struct point *)*point;
+}
+
+static void mapped(const struct mapping *mapping)
+{
+    if (!mapping->path || *mapping->path != '/' || !(mapping->protection & PROT_EXEC))
+        return;
+    const struct request *answer = request_about_mapping(mapping, REQUEST_BENCHMARKS);
+    const struct benchmark_function *functions =
+        (const void *)((const char *)arena + answer->bounds_offset);
+    for (size_t i = 0; i < answer->bounds_count; i++) {
+        struct point *point = add_point(functions[i].address);
+        *point =
+            (struct point){&functions[i], 0, answer->is_go, point->open_calls, point->is_awaited};
+    }
+}
+
+static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
+{
+    MAP_EACH (point, &points)
+        if (is_for_good && point->key >= start && point->key < end)
+            ((struct point *)point->value)->function = NULL;
+}
+
+/* Go moves its stacks, so there a frame is measured from the top. */
+static struct span_frame frame_at(const struct thread *thread, uint64_t pointer, bool is_go)
+{
+    uint64_t goroutine = thread->registers[REGISTER_GOROUTINE], bounds[2];
+    if (is_go && !copy_checked(bounds, (void *)goroutine, sizeof bounds))
+        return (struct span_frame){goroutine, pointer - bounds[1]};
+    return (struct span_frame){(uint64_t)thread, pointer};
+}
+
+/* The innermost call of a benchmark on that stack, or NULL. */
+static struct span *benchmark_on(uint64_t stack)
+{
+    for (size_t i = spans.list.count; i--;) {
+        struct span *span = &spans.list.items[i];
+        if (span->function_label && span->frame.stack == stack && !span->left_at)
+            return span;
+    }
+    return NULL;
+}
+
+static void begin_call(const struct thread *thread, const struct point *entry, struct span span)
+{
+    span.kind = SPAN_CALL;
+    span.thread = entry->is_go ? NULL : thread;
+    span.function = entry->function->address;
+    span.return_address = registers_return_address(thread);
+    struct point *end = add_point(span.return_address);
+    end->is_go |= entry->is_go;
+    end->open_calls++;
+    end->is_awaited = true;
+    spans_add(thread, span);
+}
+
+static void end_call(const struct thread *thread, struct span *span)
+{
+    struct point *end = point_at(span->return_address);
+    end->is_awaited = --end->open_calls;
+    struct span *benchmark = span->function_label ? NULL : benchmark_on(span->frame.stack);
+    spans_remove(thread, span);
+    if (benchmark && benchmark < span && EXCHANGE(benchmark->is_resuming, false) &&
+        benchmark->loop_label)
+        spans_relabel(thread, benchmark, benchmark->loop_label);
+}
+
+static char *append_argument(char *at, int64_t argument)
+{
+    char digits[MAX_NUMBER_LENGTH], *first = digits + sizeof digits;
+    uint64_t size = argument < 0 ? -(uint64_t)argument : (uint64_t)argument;
+    do
+        *--first = (char)('0' + size % 10);
+    while (size /= 10);
+    if (argument < 0)
+        *--first = '-';
+    *--first = '/';
+    memcpy(at, first, digits + sizeof digits - first);
+    return at + (digits + sizeof digits - first);
+}
+
+/* Only the loop counts from now on, under the name that Google Benchmark gives it. */
+static void begin_loop(const struct thread *thread, struct span *benchmark)
+{
+    struct google_state state;
+    int64_t arguments[MAX_ARGUMENTS];
+    if (copy_checked(&state, (void *)thread->registers[REGISTER_ARGUMENT], sizeof state))
+        return;
+    size_t count = MIN((size_t)(state.arguments_end - state.arguments), MAX_ARGUMENTS);
+    if (copy_checked(arguments, state.arguments, count * sizeof *arguments))
+        count = 0;
+    char *name = thread->slab->request.path;
+    copy_text(name, MAX_PATH_SIZE - MAX_ARGUMENTS * MAX_NUMBER_LENGTH,
+              (const char *)arena + point_at(benchmark->function)->function->name_offset);
+    char *end = name + strlen(name);
+    for (size_t i = 0; i < count; i++)
+        end = append_argument(end, arguments[i]);
+    *end = '\0';
+    label_at(benchmark->function_label)->name_offset = 0;
+    benchmark->loop_label = label_find(name, state.max_iterations);
+    label_at(benchmark->loop_label)->calls++;
+}
+
+static void begin_benchmark(const struct thread *thread, struct point *point,
+                            struct span_frame frame)
+{
+    const char *name = (const char *)arena + point->function->name_offset;
+    const uint64_t *iterations = map_find(&iterations_by_goroutine, frame.stack);
+    if (!point->label || point->is_go)
+        point->label = label_find(name, iterations ? *iterations : 0);
+    label_at(point->label)->calls++;
+    begin_call(
+        thread, point,
+        (struct span){.label = point->label, .frame = frame, .function_label = point->label});
+}
+
+/* Recursion begins no new call. Calls that an exception or longjmp has left end here for good. */
+static bool is_under_way(const struct thread *thread, uint64_t function, uint64_t stack)
+{
+    for (size_t i = spans.list.count; i--;) {
+        struct span *span = &spans.list.items[i];
+        if (span->frame.stack == stack && span->left_at)
+            end_call(thread, span);
+        else if (span->frame.stack == stack && span->function == function)
+            return true;
+    }
+    return false;
+}
+
+/* Those of one frame end together, since a benchmark may jump to another. */
+static bool end_calls(const struct thread *thread, uint64_t stack, const uint64_t *pointer)
+{
+    size_t count = spans.list.count;
+    for (size_t i = count; i--;) {
+        struct span *span = &spans.list.items[i];
+        if (span->kind == SPAN_CALL && span->frame.stack == stack &&
+            (!pointer || span->frame.pointer == *pointer))
+            end_call(thread, span);
+    }
+    return spans.list.count < count;
+}
+
+/* Returns whether anything has changed. Nothing does when the thread comes a second time. */
+static bool enter(const struct thread *thread, struct point *point)
+{
+    struct span_frame frame = frame_at(thread, registers_frame(thread), point->is_go);
+    if (is_under_way(thread, point->function->address, frame.stack))
+        return false;
+    struct span *benchmark = benchmark_on(frame.stack);
+    switch (point->function->role) {
+    case ROLE_BENCHMARK:
+        begin_benchmark(thread, point, frame);
+        return true;
+    case ROLE_BEGINS_LOOP:
+        if (benchmark)
+            begin_loop(thread, benchmark);
+        /* fall through */
+    case ROLE_RESUMES_LOOP:
+        /* The loop goes on when this call returns, or the one that made it. */
+        if (!benchmark || benchmark->is_resuming)
+            return false;
+        benchmark->is_resuming = true;
+        begin_call(thread, point, (struct span){.frame = frame});
+        return true;
+    case ROLE_PAUSES_LOOP:
+        if (!benchmark || benchmark->label == benchmark->function_label)
+            return false;
+        spans_relabel(thread, benchmark, benchmark->function_label);
+        return true;
+    case ROLE_GO_TELLS_ITERATIONS:
+        *(uint64_t *)checked_memory(map_upsert(&iterations_by_goroutine, frame.stack)) =
+            thread->registers[REGISTER_GO_SECOND_ARGUMENT];
+        return false;
+    case ROLE_GO_ENDS_GOROUTINE:
+        map_remove(&iterations_by_goroutine, frame.stack);
+        return end_calls(thread, frame.stack, NULL);
+    }
+    return false;
+}
+
+static bool pass(const struct thread *thread, uint64_t address)
+{
+    HOLD_IMAGE_LOCK;
+    struct point *point = point_at(address);
+    struct span_frame frame = frame_at(thread, thread->registers[REGISTER_SP], point->is_go);
+    return (point->is_awaited && end_calls(thread, frame.stack, &frame.pointer)) ||
+           (point->function && enter(thread, point));
+}
+
+/* A change may have dropped the block that the thread came from. */
+static const void *arrive(struct thread *thread, const struct exit *exit)
+{
+    if (!pass(thread, exit->address))
+        return dispatch_after(thread, exit);
+    spans_follow(thread);
+    return dispatch_address(thread);
+}
+
+/* A thread's own stack ends below its thread pointer, except for the first thread's. */
+static bool has_passed(const struct thread *thread, uint64_t frame, uint64_t pointer)
+{
+    return pointer >= frame && (frame > thread_pointer() || pointer < thread_pointer()) &&
+           (!is_on_signal_stack(thread, pointer) || is_on_signal_stack(thread, frame));
+}
+
+/* This is mostly an exception or longjmp, but a coroutine may yet come back. */
+static void note_switch(const struct thread *thread)
+{
+    HOLD_IMAGE_LOCK;
+    uint64_t pointer = thread->registers[REGISTER_SP];
+    ARRAY_EACH (span, &spans.list) {
+        if (span->kind != SPAN_CALL || span->thread != thread)
+            continue;
+        if (!span->left_at && has_passed(thread, span->frame.pointer, pointer)) {
+            span->left_at = *tls_word(thread, tls_former_stack);
+            span->left_label = span->label;
+            spans_relabel(thread, span, 0);
+        } else if (span->left_at && pointer - span->left_at <= 2 * sizeof pointer) {
+            span->left_at = 0;
+            spans_relabel(thread, span, span->left_label);
+        }
+    }
+}
+
+static void stack_switched(struct thread *thread)
+{
+    note_switch(thread);
+    spans_follow(thread);
+}
+
+static bool begins_trace(uint64_t address)
+{
+    return point_at(address);
+}
+
+static bool begins_block(const struct translation *translation, const struct instruction *next)
+{
+    (void)translation;
+    return point_at(next->address);
+}
+
+static void block(struct translation *translation)
+{
+    const struct point *point = point_at(translation->address);
+    if (point && point->function)
+        emit_exit(translation, arrive);
+    else if (point)
+        emit_exit_unless(translation, &point->is_awaited, false, arrive);
+}
+
+const struct instrument benchmark_functions = {
+    start,
+    .needs_paths = true,
+    .begins_block = begins_block,
+    .begins_trace = begins_trace,
+    .block = block,
+    .stack_switched = stack_switched,
+    .mapped = mapped,
+    .unmapped = unmapped,
+};

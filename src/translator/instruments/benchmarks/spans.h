@@ -1,0 +1,48 @@
+/* A span is one call of a benchmark that is under way. A thread's work counts for its innermost
+ * span. A thread with none helps: its work counts for the span that its process began last, or
+ * else for the one that a parent process did. */
+#pragma once
+
+#include "base/array.h"
+#include "translator/instruments/benchmarks/accounts.h"
+
+enum span_kind {
+    SPAN_REGION,
+    SPAN_STRETCH, /* between Callgrind's requests; it is every thread's */
+    SPAN_CALL,
+};
+
+/* A call's place: its stack, and the stack pointer that its return will leave. */
+struct span_frame {
+    uint64_t stack, pointer;
+};
+
+struct span {
+    enum span_kind kind;
+    uint64_t label;              /* 0 while it does not count */
+    const struct thread *thread; /* that began it; NULL for a goroutine, which may change threads */
+    struct span_frame frame;     /* only a call has a pointer; the others' stack is their thread */
+
+    /* These are for functions.c. */
+    uint64_t function, return_address;
+    bool is_resuming; /* its harness is about to return to its loop */
+    uint64_t function_label, loop_label;
+    uint64_t left_label, left_at; /* its label and the stack pointer when its stack was left */
+
+    /* These are set by spans.c. */
+    uint64_t number, account;
+    uint64_t enclosing; /* the number of the span in which its thread was started, or 0 */
+};
+
+/* In the order in which they began. It needs the lock. */
+extern struct open_spans {
+    ARRAY(struct span) list;
+} spans;
+
+/* These need the lock. A change takes effect for a thread when it next calls spans_follow. */
+void spans_add(const struct thread *thread, struct span span);
+void spans_remove(const struct thread *thread, struct span *span);
+void spans_relabel(const struct thread *thread, struct span *span, uint64_t label);
+
+/* Moves the calling thread to the account that it now belongs in. It takes the lock itself. */
+void spans_follow(struct thread *thread);
