@@ -15,6 +15,7 @@ enum pin {
 
 enum {
     USUAL_PINNED_CPUS = 4,
+    INSTRUCTIONS_PER_NS = 4, /* on the pinned clock */
     MAX_PINNED_CPUS = 64
 };
 

@@ -189,7 +189,8 @@ struct pmu_needs {
 };
 
 struct task_pmu {
-    struct pmu_needs needs;
+    struct pmu_needs needs, met;
+    bool is_ready; /* its translator has started */
     uint32_t first_counter;
     int32_t cpu;
     uint64_t cpu_ns, read_ns; /* its CPU time, and when that was read */
@@ -251,6 +252,7 @@ struct arena_task {
     _Atomic uint32_t state;
     int32_t pid, tid;
     uint16_t thread_slab, image_slab;
+    _Atomic uint16_t next_image_slab; /* that its thread is to move to after a flush, or 0 */
     uint32_t image;
     uint32_t first_of_process; /* the number of its process's first task */
     uint32_t pid_namespace;

@@ -38,8 +38,11 @@ void flush_catch_up(struct thread *thread)
 {
     thread->is_in_cache = true;
     while (cache_is_full(current_cache) || thread->generation != current_cache->generation) {
-        if (cache_is_full(current_cache))
+        bool flushes = cache_is_full(current_cache);
+        if (flushes)
             flush();
         move_over(thread);
+        if (flushes)
+            threads_hold_image_of(thread);
     }
 }

@@ -60,6 +60,9 @@ struct instrument {
     /* Translated code has faulted at that address. True if the instrument has seen to it, so that
      * the code can go on. No lock is held. */
     bool (*fault)(struct thread *thread, uint64_t address, ucontext_t *context);
+    /* Another translator has sent PROMPT while the thread was somewhere in translated code. No lock
+     * is held. */
+    void (*prompted)(struct thread *thread);
     /* Brings the calling thread's counts up to date, before a system call or a request to the
      * runner. The lock may or may not be held. */
     void (*catch_up)(struct thread *thread);

@@ -111,9 +111,11 @@ void task_rename(struct arena_task *task)
 }
 
 /* Its next user may be a thread, which would take what is left for counts. */
-static void free_image(uint32_t slab)
+static void release_image(uint32_t slab)
 {
     struct image_slab *ended = arena_slab(arena, slab);
+    if (!slab || --ended->users)
+        return;
     if (ended->profile_slab) {
         struct profile_slab *profile = arena_slab(arena, ended->profile_slab);
         memset(profile, 0, sizeof profile->size + profile->size);
@@ -121,6 +123,15 @@ static void free_image(uint32_t slab)
     }
     memset(ended->weights, 0, ended->block_count * sizeof *ended->weights);
     arena->is_slab_taken[slab] = false;
+}
+
+void task_hold_next_image(struct arena_task *task, const struct arena_task *first_user)
+{
+    struct image_slab *image = arena_slab(arena, first_user->image_slab);
+    image->users++;
+    release_image(atomic_exchange(&task->next_image_slab, first_user->image_slab));
+    if (task->state == TASK_CLOSED)
+        release_image(atomic_exchange(&task->next_image_slab, 0));
 }
 
 void task_close(struct arena_task *task)
@@ -140,8 +151,8 @@ void task_close(struct arena_task *task)
         return;
     memset(slab->amounts, 0, (char *)(slab->runs + block_count) - (char *)slab->amounts);
     arena->is_slab_taken[task->thread_slab] = false;
-    if (!--owner->users)
-        free_image(task->image_slab);
+    release_image(task->image_slab);
+    release_image(atomic_exchange(&task->next_image_slab, 0));
 }
 
 void tasks_close_after_exec(const struct arena_task *caller)

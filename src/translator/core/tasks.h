@@ -16,6 +16,9 @@ struct arena_task *task_open(struct image_slab *image, const struct arena_task *
 /* Notes the calling thread's numbers and name. */
 void task_identify(struct arena_task *task);
 void task_rename(struct arena_task *task);
+/* Keeps a new image for a task whose thread has yet to move to it, even if all its users end first.
+ */
+void task_hold_next_image(struct arena_task *task, const struct arena_task *first_user);
 /* For a task that runs no more. Its slabs become free. */
 void task_close(struct arena_task *task);
 /* Closes the tasks of the process that `caller` belonged to until its exec. */

@@ -91,8 +91,19 @@ void thread_note_signal(struct thread *thread, bool is_entry)
 
 void threads_forget_others(const struct thread *survivor)
 {
-    for (struct thread *thread = all_threads; thread; thread = thread->next)
-        thread->is_in_cache &= thread == survivor;
+    for (struct thread *thread = all_threads; thread; thread = thread->next) {
+        if (thread != survivor) {
+            thread->is_in_cache = false;
+            thread->task = NULL;
+        }
+    }
+}
+
+void threads_hold_image_of(const struct thread *first_user)
+{
+    for (const struct thread *thread = all_threads; thread; thread = thread->next)
+        if (thread != first_user && thread->task && !thread->is_free)
+            task_hold_next_image(thread->task, first_user->task);
 }
 
 size_t threads_count(void)

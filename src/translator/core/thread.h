@@ -91,10 +91,12 @@ void thread_note_signal(struct thread *thread, bool is_entry);
 /* Where the translator's signal handler runs. */
 stack_t thread_handler_stack(const struct thread *thread);
 
-/* These three need the lock. */
+/* These four need the lock. */
 size_t threads_count(void);
 /* Whether any but the calling thread may be running the cache's code. */
 bool threads_are_in(const struct cache *cache);
+/* For the thread that has just flushed the cache; see task_hold_next_image. */
+void threads_hold_image_of(const struct thread *first_user);
 /* For the child of a fork. */
 void threads_forget_others(const struct thread *survivor);
 

@@ -171,6 +171,16 @@ static bool is_instruments_fault(struct thread *thread, const siginfo_t *info, u
     return false;
 }
 
+/* A call that it has interrupted is made again. */
+static void take_prompt(struct thread *thread, greg_t *registers)
+{
+    if (cache_holds(thread->cache, registers[REGISTER_PC]))
+        INSTRUMENTS_CALL(prompted, thread);
+    else if (registers[REGISTER_PC] == (greg_t)program_call_return &&
+             registers[REGISTER_RESULT] == -EINTR && !thread->has_signal)
+        registers[REGISTER_RESULT] = CALL_NOT_BEGUN;
+}
+
 void signals_handle(int number, siginfo_t *info, ucontext_t *context)
 {
     struct thread *thread = thread_current();
@@ -181,7 +191,9 @@ void signals_handle(int number, siginfo_t *info, ucontext_t *context)
     bool is_fault = is_raised && number != SIGTRAP;
     /* If the context's mask has the signal, a call such as sigsuspend has let it through. */
     bool is_blocked = thread->blocked_own_signals & ~*mask_of(context) & SIGNAL_BIT(number);
-    if (is_fault && is_checked_access(registers[REGISTER_PC])) {
+    if (signal_is_prompt(info)) {
+        take_prompt(thread, registers);
+    } else if (is_fault && is_checked_access(registers[REGISTER_PC])) {
         registers[REGISTER_PC] = (greg_t)copy_checked_failure;
     } else if (is_fault && is_instruments_fault(thread, info, context)) {
         return;

@@ -205,6 +205,8 @@ void counters_inherit(const struct arena_task *parent, struct arena_task *child,
 void counters_move(struct arena_task *from, struct arena_task *to)
 {
     to->pmu = from->pmu;
+    if (arena->pins.mask & PIN_CLOCK)
+        to->pmu.cpu_ns = task_cpu_ns(from);
     from->pmu.first_counter = 0;
     TASK_COUNTERS_EACH(counter, to)
     {

@@ -10,12 +10,16 @@
 enum {
     QUICK_TRIES = 100,
     PAUSE_NS = 100000,
-    MOST_PAUSES = 10000,
     EVENTS_BETWEEN_SWEEPS = 256,
 };
 
 /* Far above the kernel's, which count up from 1. */
 #define FIRST_ID (1ULL << 40)
+
+void pmu_pause(void)
+{
+    SYSTEM(nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS});
+}
 
 /* The lock is odd while it is held, and grows with each use. Its holder never waits, so one that
  * keeps it for over a second has been killed or stopped, and loses it. */
@@ -28,7 +32,7 @@ uint32_t pmu_lock_take(void)
             atomic_compare_exchange_strong(&arena->pmu.lock, &seen, taken))
             return taken;
         if (tries > QUICK_TRIES)
-            SYSTEM(nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS});
+            pmu_pause();
         else
             SYSTEM(sched_yield, 0);
     }

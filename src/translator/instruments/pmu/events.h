@@ -15,6 +15,7 @@ enum {
     MAX_EVENTS = 1 << 14,
     MAX_COUNTERS = 3 << 16,
     MAX_GROUP_SIZE = 64,
+    MOST_PAUSES = 10000, /* which take over a second */
 };
 
 enum quantity {
@@ -157,6 +158,9 @@ static inline enum engine_source event_source(const struct event *event)
 #define TASK_COUNTERS_EACH(each, task)                                                             \
     for (struct counter * (each) = counter_at((task)->pmu.first_counter); (each);                  \
          (each) = counter_at((each)->next_of_task))
+
+/* For a thread that waits for another. It needs no lock. */
+void pmu_pause(void);
 
 uint32_t pmu_lock_take(void);
 void pmu_lock_release(const uint32_t *taken);

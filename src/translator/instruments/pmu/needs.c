@@ -2,6 +2,9 @@
 
 #include "translator/core/flush.h"
 #include "translator/core/instrument.h"
+#include "translator/core/invalidate.h"
+#include "translator/core/signal_code.h"
+#include "translator/instruments/pmu/task_state.h"
 
 extern const struct instrument pmu_overflows, pmu_totals, pmu_records, simulation, work_counting;
 
@@ -15,8 +18,9 @@ void needs_add(struct arena_task *task, const struct event *event)
         return;
     needs->samples |= event_is_sampling(event);
     needs->records |= attr->mmap || attr->mmap2 || attr->mmap_data || attr->comm || attr->task;
-    needs->counts |=
-        event_code_counts(event->code) | (needs->samples ? COUNT_BIT(INSTRUCTIONS) : 0);
+    needs->counts |= event_code_counts(event->code);
+    if (needs->samples || arena->pins.mask & PIN_CLOCK)
+        needs->counts |= COUNT_BIT(INSTRUCTIONS);
 }
 
 /* The simulator can't add parts once it has started. */
@@ -32,23 +36,61 @@ void needs_adopt(const struct arena_task *task)
     arena->wanted_amounts |= (process_needs.counts & SIMULATED_COUNTS) >> ENGINE_COUNTS;
 }
 
-static bool are_met(const struct pmu_needs *needs)
+static bool are_met(const struct pmu_needs *needs, const struct pmu_needs *met)
 {
-    uint64_t kept = process_needs.counts | instruments.wanted_amounts << ENGINE_COUNTS;
-    return !(needs->counts & ~kept) && needs->samples <= process_needs.samples &&
-           needs->records <= process_needs.records;
+    return !(needs->counts & ~met->counts) && needs->samples <= met->samples &&
+           needs->records <= met->records;
 }
 
-void needs_meet(struct thread *thread, const struct arena_task *task)
+static bool are_met_here(struct arena_task *task)
+{
+    task->pmu.met = process_needs;
+    task->pmu.met.counts |= instruments.wanted_amounts << ENGINE_COUNTS;
+    return are_met(&task->pmu.needs, &task->pmu.met);
+}
+
+/* Needs the image's lock. */
+static void start_instruments(struct arena_task *task)
 {
     static const struct instrument *const late[] = {&pmu_overflows, &pmu_totals, &pmu_records,
                                                     &simulation, &work_counting};
-    if (are_met(&task->pmu.needs))
-        return;
-    HOLD_IMAGE_LOCK;
     needs_adopt(task);
     for (size_t i = 0; i < LENGTH_OF(late); i++)
         instrument_start_late(late[i]);
     current_cache->wants_flush = true;
-    flush_catch_up(thread);
+    are_met_here(task);
+}
+
+void needs_take_prompt(struct thread *thread)
+{
+    if (are_met_here(thread->task))
+        return;
+    HOLD_IMAGE_LOCK;
+    start_instruments(thread->task);
+    evict_threads();
+}
+
+/* A task looks at its needs after each system call, so only one that is outside of any is prompted.
+ * Until an exec is over, the signal would kill it. Returns whether to wait for it. */
+static bool prompt(const struct arena_task *task)
+{
+    HOLD_PMU_LOCK;
+    if (task->state != TASK_OPEN || task->is_in_exec || are_met(&task->pmu.needs, &task->pmu.met))
+        return false;
+    char state = task_state(task);
+    return (state == 'R' || state == 'T') &&
+           !SYSTEM(rt_tgsigqueueinfo, task->pid, task->tid, PROMPT.si_signo, &PROMPT) &&
+           state == 'R';
+}
+
+void needs_meet(struct thread *thread, struct arena_task *task)
+{
+    if (task->pid != thread->task->pid) {
+        for (int pauses = 0; pauses < MOST_PAUSES && prompt(task); pauses++)
+            pmu_pause();
+    } else if (!are_met_here(task)) {
+        HOLD_IMAGE_LOCK;
+        start_instruments(task);
+        flush_catch_up(thread);
+    }
 }

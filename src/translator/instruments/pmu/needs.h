@@ -11,5 +11,7 @@ void needs_add(struct arena_task *task, const struct event *event);
 
 /* For a program that is being started on the task. This needs no lock. */
 void needs_adopt(const struct arena_task *task);
-/* Meets the needs of a task of this process. */
-void needs_meet(struct thread *thread, const struct arena_task *task);
+/* Sees to it that the task's needs are met before it runs on, in whichever process it is. */
+void needs_meet(struct thread *thread, struct arena_task *task);
+/* The instrument's `prompted` hook. */
+void needs_take_prompt(struct thread *thread);

@@ -15,8 +15,6 @@
 enum {
     KNOWN_FLAGS =
         PERF_FLAG_FD_NO_GROUP | PERF_FLAG_FD_OUTPUT | PERF_FLAG_PID_CGROUP | PERF_FLAG_FD_CLOEXEC,
-    PAUSE_NS = 1000000,
-    MOST_PAUSES = 1000,
 };
 
 struct opening {
@@ -41,6 +39,8 @@ static bool is_for_task(const struct opening *how)
 
 static bool has_cpu(int cpu)
 {
+    if (arena->pins.mask & PIN_CPUS)
+        return (unsigned)cpu < arena->pins.cpu_count;
     char path[64];
     format_text(path, sizeof path, "/sys/devices/system/cpu/cpu%d", cpu);
     return !SYSTEM(access, path, F_OK) || (cpu >= 0 && SYSTEM(access, "/sys/devices", F_OK));
@@ -53,7 +53,7 @@ static int await_task(struct opening *how)
         int code = task_find(how->tid, &how->task);
         if (code != -EAGAIN)
             return code;
-        SYSTEM(nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS});
+        pmu_pause();
     }
     return -EACCES;
 }
@@ -150,7 +150,7 @@ static long open_own(struct thread *thread, struct opening *how)
     TRY(how->tid < 0 ? -ESRCH : await_task(how));
     int fd = add_own_event(how);
     if (fd >= 0)
-        needs_meet(thread, how->task->pid == thread->task->pid ? how->task : thread->task);
+        needs_meet(thread, how->task);
     return fd;
 }
 

@@ -38,6 +38,7 @@ static bool start(void)
         return false;
     struct arena_task *task = thread_current()->task;
     HOLD_PMU_LOCK;
+    task->pmu.is_ready = true;
     if (!instruments.caller || !arena->pmu.slab)
         return true;
     counters_move(instruments.caller, task);
@@ -151,9 +152,18 @@ static bool read_counter(struct thread *thread, uint32_t number, uint64_t *value
     return true;
 }
 
+/* After this, nobody sends the thread a prompt. */
+static bool follows_exec(struct thread *thread, const char *path)
+{
+    (void)thread, (void)path;
+    HOLD_PMU_LOCK;
+    return true;
+}
+
 static void task_created(struct thread *thread, struct arena_task *child, bool is_thread)
 {
     HOLD_PMU_LOCK;
+    child->pmu.is_ready = true;
     counters_inherit(thread->task, child, is_thread);
 }
 
@@ -189,6 +199,8 @@ const struct instrument pmu = {
     .system_call_made = system_call_made,
     .read_counter = read_counter,
     .unmapped = pmu_unmapped,
+    .prompted = needs_take_prompt,
+    .follows_exec = follows_exec,
     .task_created = task_created,
     .thread_started = thread_started,
     .task_replaced = task_replaced,

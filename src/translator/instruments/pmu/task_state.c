@@ -1,5 +1,7 @@
 #include "translator/instruments/pmu/task_state.h"
 
+#include "translator/instruments/pmu/totals.h"
+
 #include <time.h>
 
 enum {
@@ -40,7 +42,7 @@ int task_find(pid_t tid, struct arena_task **found)
         return -ESRCH;
     bool is_any_new = false;
     if ((*found = newest_task(tid, &is_any_new)))
-        return task_has_ended(*found) ? -ESRCH : 0;
+        return task_has_ended(*found) ? -ESRCH : (*found)->pmu.is_ready ? 0 : -EAGAIN;
     return task_has_ended(&(struct arena_task){.tid = tid}) ? -ESRCH
            : is_any_new                                     ? -EAGAIN
                                                             : -EACCES;
@@ -58,15 +60,21 @@ static long read_proc(const struct arena_task *task, const char *name, char *tex
     return size;
 }
 
-bool task_has_ended(const struct arena_task *task)
+char task_state(const struct arena_task *task)
 {
     char text[64];
     long size = read_proc(task, "stat", text, sizeof text);
     while (size > 0 && text[size - 1] != ')')
         size--;
-    if (size <= 0 || !text[size])
-        return SYSTEM(kill, task->tid, 0) == -ESRCH;
-    return text[size + 1] == 'Z' || text[size + 1] == 'X';
+    if (size > 0 && text[size])
+        return text[size + 1];
+    return SYSTEM(kill, task->tid, 0) == -ESRCH ? 'X' : '?';
+}
+
+bool task_has_ended(const struct arena_task *task)
+{
+    char state = task_state(task);
+    return state == 'Z' || state == 'X';
 }
 
 /* A thread's clock can be read only in its own process. 0 if the thread is gone. */
@@ -85,6 +93,8 @@ static uint64_t read_cpu_ns(const struct arena_task *task)
 
 uint64_t task_cpu_ns(struct arena_task *task)
 {
+    if (arena->pins.mask & PIN_CLOCK)
+        return task->pmu.cpu_ns + slab_of(task)->totals[ENGINE_INSTRUCTIONS] / INSTRUCTIONS_PER_NS;
     if (!task->tid)
         return 0;
     uint64_t now = clock_ns(CLOCK_MONOTONIC), since = now - task->pmu.read_ns;
@@ -97,8 +107,9 @@ uint64_t task_cpu_ns(struct arena_task *task)
 void task_locate(struct arena_task *task)
 {
     uint64_t mask[MAX_CPUS / 64];
+    mask[0] = ~task->excluded_cpus;
     long size =
-        arena->pins.mask & PIN_CPUS ? 0 : SYSTEM(sched_getaffinity, task->tid, sizeof mask, mask);
+        arena->pins.mask & PIN_CPUS ? 8 : SYSTEM(sched_getaffinity, task->tid, sizeof mask, mask);
     for (long word = size / 8; word-- > 0;)
         if (mask[word])
             task->pmu.cpu = (int)word * 64 + __builtin_ctzll(mask[word]);

@@ -6,6 +6,8 @@
 /* Needs no lock. The task of that thread: returns 0, -ESRCH, -EACCES if it is not translated in
  * this command, or -EAGAIN if it may be about to start. */
 int task_find(pid_t tid, struct arena_task **found);
+/* Its letter in /proc/PID/stat. */
+char task_state(const struct arena_task *task);
 bool task_has_ended(const struct arena_task *task);
 /* It may stand still or fall, so only a stopwatch should use it. */
 uint64_t task_cpu_ns(struct arena_task *task);

@@ -12,7 +12,6 @@
 
 enum {
     NS_PER_SECOND = 1000000000,
-    INSTRUCTIONS_PER_NS = 4,
 };
 
 static inline struct timespec timespec_of(uint64_t nanoseconds)

@@ -1,0 +1,102 @@
+"""The virtual PMU: programs that open counters themselves, under `run` and `stat --exact`."""
+
+import errno
+import re
+import subprocess
+
+import pytest
+import test_exact
+from harness import BUILD, SOURCE, need_events
+from test_exact import build
+
+pytestmark = test_exact.pytestmark
+
+EXACT = "tallyho: the command's own hardware counts are exact, and cover user mode only\n"
+LIBRARY = [f"-I{SOURCE}/include", f"-I{BUILD}/include", BUILD / "libtallyho.a"]
+
+
+def cases(name, *helpers):
+    found = re.findall(r"CASE\((\w+)\)", (SOURCE / f"tests/exact/{name}.c").read_text())
+    return [(name, case) for case in found if case not in helpers]
+
+
+@pytest.fixture(scope="session")
+def programs(public_build):
+    for name in "counters", "overflows", "own_session":
+        flags = LIBRARY if name == "own_session" else []
+        build(SOURCE / f"tests/exact/{name}.c", public_build / name, "-fno-omit-frame-pointer",
+              "-Wl,-z,now", *flags)
+    return public_build
+
+
+@pytest.mark.parametrize(
+    "name, case",
+    cases("counters", "spins", "reads_descriptor_50", "has_no_cycles") + cases("overflows")
+    + cases("own_session"),
+)
+def test_program_gets_what_a_kernel_would_give(anyone, programs, name, case):
+    if "software" in case:
+        need_events()
+    result = anyone("run", "--", programs / name, case)
+    assert re.fullmatch("tallyho: the command's own hardware counts are .*\n", result.stderr)
+
+
+def test_line_names_the_sources(tallyho, programs):
+    (tallyho.folder / "mine").write_text("name = mine\ntaken-branch = 1.5\n")
+    assert tallyho("run", programs / "counters", "counts_exactly").stderr == EXACT
+    usual = tallyho("run", programs / "counters", "simulates")
+    own = tallyho("run", "--simulate=mine", programs / "counters", "simulates")
+    assert "are simulated by the model generic/" in usual.stderr
+    assert "by the model mine/" in own.stderr and int(own.stdout) > int(usual.stdout)
+    both = tallyho("run", programs / "own_session", "reads")
+    assert re.search("exact for instructions .* simulated by", both.stderr)
+    assert re.search(r"instructions .*exact\n.*exact\n.*cycles .*simulated", both.stdout)
+
+
+def test_times_follow_the_pinned_clock(tallyho, programs):
+    result = tallyho("run", "--pin", "clock", programs / "counters", "prints_times")
+    assert result.stdout == "50000 50000\n"
+
+
+def test_command_runs_as_it_does_alone(tallyho):
+    result = tallyho("run", "--", "sh", "-c", "cat; exit 7", input="text", status=7)
+    assert (result.stdout, result.stderr) == ("text", "")
+    tallyho("run", "--", "./absent", status=127)
+    assert "give a command" in tallyho("run", status=125).stderr
+
+
+@pytest.mark.parametrize(
+    "options, name, case",
+    [
+        ("--exact", "counters", "counts_exactly"),
+        ("--exact", "counters", "has_no_cycles"),
+        ("--exact -e flops,calls:run_rounds", "overflows", "samples_with_no_skid"),
+        ("--exact --function run_rounds", "overflows", "signals_with_no_skid"),
+        ("--simulate", "counters", "simulates"),
+        ("--simulate", "overflows", "samples_with_no_skid"),
+        ("--simulate -e instructions", "overflows", "samples_cycles"),
+        ("--simulate -e branch-misses", "counters", "has_no_cycles"),
+        ("--pin all", "overflows", "samples_in_threads"),
+        ("--pin all", "overflows", "hangs_up"),
+        ("--pin all", "counters", "counts_on_each_cpu"),
+    ],
+)
+def test_stat_offers_the_events_that_it_has(tallyho, programs, options, name, case):
+    rows = tallyho.stat(*options.split(), "--", programs / name, case)
+    assert {row["status"] for row in rows} == {"counted"}
+
+
+def test_sampling_leaves_stats_own_counts_exact(tallyho, programs):
+    rows = tallyho.stat("--exact", "--function", "run_rounds", "-e",
+                        "instructions,flops,calls:run_rounds", "--", programs / "overflows",
+                        "samples_with_no_skid")
+    assert [row["value"] for row in rows] == [5 * (20000 * 13 + 11), 5 * 20000, 5]
+
+
+def test_needs_no_perf_events_from_the_kernel(tallyho, programs):
+    filtered = tallyho.program("filtered")
+    if not filtered.exists():
+        pytest.skip("tests/programs/filtered was not built")
+    command = tallyho.argv("run", programs / "overflows", "samples_with_no_skid")
+    result = subprocess.run([filtered, str(errno.EPERM), *command], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, EXACT)
