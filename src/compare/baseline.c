@@ -54,6 +54,30 @@ static int read_patterns(struct saved_lines *lines, struct candidate *saved,
     return kept ? 0 : FAIL_MEMORY(lines->error);
 }
 
+static int read_surroundings(struct saved_lines *lines, struct candidate *saved)
+{
+    struct json_object *object = json_object_object_get(lines->object, "surroundings"),
+                       *names = json_object_object_get(object, "variables");
+    struct surroundings *then = &saved->surroundings;
+    double user, bytes;
+    TRY(keep_text(lines, object, "directory", saved, &then->directory));
+    bool is_valid = json_object_is_type(names, json_type_array) &&
+                    saved_amount(json_object_object_get(object, "user"), &user) &&
+                    saved_amount(json_object_object_get(object, "value_bytes"), &bytes) &&
+                    MAX(user, bytes) <= UINT32_MAX;
+    for (size_t i = 0; is_valid && i < json_object_array_length(names); i++) {
+        struct json_object *name = json_object_array_get_idx(names, i);
+        is_valid = json_object_is_type(name, json_type_string);
+        if (is_valid && !intern_string(&then->names, json_object_get_string(name)))
+            return FAIL_MEMORY(lines->error);
+    }
+    if (!is_valid)
+        return saved_lines_fail(lines, "\"surroundings\" lacks the user or the variables");
+    then->user = (uint64_t)user;
+    then->value_bytes = (uint64_t)bytes;
+    return 0;
+}
+
 static int read_header(struct saved_lines *lines, struct baseline *baseline,
                        struct candidate *saved)
 {
@@ -73,6 +97,7 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
         TRY(keep_text(lines, header, "input", saved, &saved->input));
     if (saved_has(header, "profiled_event"))
         TRY(keep_text(lines, header, "profiled_event", saved, &saved->functions.event));
+    TRY(saved_has(header, "surroundings") ? read_surroundings(lines, saved) : 0);
     const char *program = saved_text(json_object_object_get(header, "build"), "program");
     saved->uses_shell =
         candidate_needs_shell(saved->command) ||
@@ -237,14 +262,6 @@ int baseline_read(const char *path, struct baseline *baseline, struct candidate 
     return saved_lines_fail(&lines, "the file is cut short");
 }
 
-/* Two builds are often at two paths, so the program's own name may differ. */
-static const char *arguments_of(const char *command)
-{
-    command += strspn(command, " \t");
-    command += strcspn(command, " \t");
-    return command + strspn(command, " \t");
-}
-
 static int refuse(tly_error *error, const char *what, const char *then, const char *now,
                   const char *fix)
 {
@@ -290,7 +307,7 @@ int baseline_check(const struct baseline *baseline, const struct candidate *save
     if (then->cpu_level == CPU_LEVEL_HOST && strcmp(baseline->cpu, cpu.text) != 0)
         return refuse(error, "CPU is", baseline->cpu, cpu.text,
                       "a baseline saved with --cpu-level x86-64-v3 holds on any CPU");
-    if (strcmp(arguments_of(saved->command), arguments_of(command)) != 0)
+    if (!arguments_match(saved->command, saved->surroundings.directory, command))
         return refuse(error, "arguments are", arguments_of(saved->command), arguments_of(command),
                       save_again);
     if (!saved->input != !later->input)

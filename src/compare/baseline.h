@@ -10,8 +10,9 @@
 struct baseline {
     const char *architecture, *cpu;
     struct exact_choice exact;
-    const char *events;     /* those that decide, as -e takes them; "" for the default */
-    trigger_names patterns; /* of --benchmarks */
+    const char *events;               /* those that decide, as -e takes them; "" for the default */
+    trigger_names patterns;           /* of --benchmarks */
+    struct surroundings surroundings; /* only for writing; its directory may be NULL */
 };
 
 /* The strings and patterns of `baseline` belong to `saved`. */

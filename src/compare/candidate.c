@@ -179,6 +179,7 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
         return FAIL_SYSTEM(error, errno, "cannot run '%s'", candidate->command);
     struct measure_request own = *request;
     own.target.argv = candidate->argv.items;
+    own.exact.notes_variation = true;
     own.target.launch.streams = (int[]){input, discard, complaints};
     const struct event *first = request->events->events.items;
     uint64_t counts = event_engine_counts(first, own.exact.simulates);
@@ -201,6 +202,7 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     TRY(code);
     if (outcome.interruption)
         return FAIL(error, EINTR, "interrupted");
+    candidate->variation_sources |= outcome.variation_sources;
     if (outcome.exit_status && !request->ignores_failure)
         return fail_run(candidate, outcome.exit_status, complaints, error);
     if (outcome.exit_status && is_measured) {
@@ -223,6 +225,14 @@ int candidate_run_hook(const struct candidate *candidate, enum hook hook, tly_er
                          error);
 }
 
+bool candidate_varies(const struct candidate *candidate)
+{
+    ARRAY_EACH (series, &candidate->series)
+        if (series_varies(series))
+            return true;
+    return false;
+}
+
 void candidate_keep_runs(struct candidate *candidate, size_t first, size_t count)
 {
     ARRAY_EACH (series, &candidate->series)
@@ -234,6 +244,8 @@ void candidate_free(struct candidate *candidate)
 {
     series_list_free(&candidate->series);
     benchmarks_free(&candidate->benchmarks);
+    surroundings_free(&candidate->surroundings);
+    allowances_free(&candidate->allowances);
     array_free(&candidate->argv);
     array_free(&candidate->parameters);
     function_counts_free(&candidate->functions);

@@ -1,6 +1,7 @@
 /* One of the commands that are compared, and what its runs have measured. */
 #pragma once
 
+#include "compare/allowance.h"
 #include "compare/benchmarks.h"
 #include "compare/changes.h"
 #include "compare/parameters.h"
@@ -32,6 +33,9 @@ struct candidate {
     struct benchmarks benchmarks;
     bool is_clock_known;              /* whether its benchmarks follow the clock */
     struct function_counts functions; /* of an exact run */
+    uint32_t variation_sources;       /* of those runs */
+    struct surroundings surroundings; /* of a baseline */
+    struct allowances allowances;     /* for how its own differ from those */
     struct intern strings;
 };
 
@@ -54,6 +58,8 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
 /* Does nothing if it has no such hook. */
 int candidate_run_hook(const struct candidate *candidate, enum hook hook, tly_error *error);
 
+/* Whether an exact or simulated count was not the same in every run. */
+bool candidate_varies(const struct candidate *candidate);
 /* Keeps the `count` measured runs from `first` on. */
 void candidate_keep_runs(struct candidate *candidate, size_t first, size_t count);
 void candidate_free(struct candidate *candidate);

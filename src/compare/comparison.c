@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/scope.h"
+#include "compare/probing.h"
 #include "os/clock.h"
 
 #include <string.h>
@@ -41,6 +42,16 @@ static int set_up(struct comparison *comparison, struct candidate *candidate, tl
     return 0;
 }
 
+int comparison_run_once(struct comparison *comparison, struct candidate *owner,
+                        struct candidate *candidate, const struct measure_request *request,
+                        enum run_purpose purpose, tly_error *error)
+{
+    TRY(set_up(comparison, owner, error));
+    TRY(candidate_run_hook(owner, HOOK_PREPARE, error));
+    TRY(candidate_run(candidate, request, purpose, error));
+    return candidate_run_hook(owner, HOOK_CONCLUDE, error);
+}
+
 /* A new order each round makes any effect of going first or last a part of the noise. */
 static int run_round(struct comparison *comparison, const struct comparison_options *options,
                      enum run_purpose purpose, uint64_t *random, tly_error *error)
@@ -56,10 +67,8 @@ static int run_round(struct comparison *comparison, const struct comparison_opti
     }
     for (size_t i = 0; i < count; i++) {
         struct candidate *candidate = &comparison->candidates.items[order[i]];
-        TRY(set_up(comparison, candidate, error));
-        TRY(candidate_run_hook(candidate, HOOK_PREPARE, error));
-        TRY(candidate_run(candidate, &options->request, purpose, error));
-        TRY(candidate_run_hook(candidate, HOOK_CONCLUDE, error));
+        TRY(comparison_run_once(comparison, candidate, candidate, &options->request, purpose,
+                                error));
     }
     return 0;
 }
@@ -89,6 +98,7 @@ static int check_values(const struct comparison *comparison,
 static int judge_all(struct comparison *comparison, double risk, tly_error *error)
 {
     const struct candidate *all = comparison->candidates.items;
+    comparison->risk = risk;
     if (!ARRAY_GROW_TO(&comparison->results, comparison->candidates.count - 1))
         return FAIL_MEMORY(error);
     for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++)
@@ -262,8 +272,10 @@ int comparison_run(struct comparison *comparison, const struct comparison_option
     comparison->model = exact_model_of(&options->request.exact);
     TRY(run_rounds(comparison, options, error));
     const struct candidate *all = comparison->candidates.items;
-    for (size_t i = 1; i < comparison->candidates.count; i++)
+    for (size_t i = 1; i < comparison->candidates.count; i++) {
+        TRY(probing_run(comparison, options, i, error));
         TRY(results_explain(&comparison->results.items[i], all, &all[i], error));
+    }
     return 0;
 }
 

@@ -23,6 +23,7 @@ struct comparison {
     ARRAY(result_list) results;
     struct verdict_rules rules; /* if not paired, the first candidate is a saved one */
     size_t rounds, deciding_events;
+    double risk;                     /* with which the results were judged */
     const struct named_model *model; /* that simulated the runs, or NULL */
     const struct candidate *set_up;  /* whose setup is in place, or NULL */
     bool is_exact, was_interrupted;
@@ -31,6 +32,11 @@ struct comparison {
 /* With one candidate it only measures, as for a baseline. */
 int comparison_run(struct comparison *comparison, const struct comparison_options *options,
                    tly_error *error);
+/* Runs `candidate` amid the hooks of `owner`, which is one of the comparison's and may be the same.
+ */
+int comparison_run_once(struct comparison *comparison, struct candidate *owner,
+                        struct candidate *candidate, const struct measure_request *request,
+                        enum run_purpose purpose, tly_error *error);
 /* Runs the cleanup of the commands that have run. It is due even if comparison_run failed. */
 int comparison_clean_up(struct comparison *comparison, tly_error *error);
 void comparison_free(struct comparison *comparison);

@@ -35,6 +35,35 @@ ssize_t function_counts_add_path(struct function_counts *counts, struct counted_
     return sum - counts->paths.items;
 }
 
+int function_counts_add_all(struct function_counts *counts, const struct function_counts *added,
+                            tly_error *error)
+{
+    ARRAY_EACH (function, &added->functions)
+        if (function_counts_add(counts, function->called, function->cost) < 0)
+            return FAIL_MEMORY(error);
+    AUTO_FREE uint32_t *numbers = calloc(added->paths.count + 1, sizeof *numbers);
+    for (size_t i = 0; i < added->paths.count; i++) {
+        struct counted_path path = added->paths.items[i];
+        ssize_t number =
+            function_counts_add(counts, added->functions.items[path.function].called, 0);
+        if (number >= 0 && numbers)
+            number = function_counts_add_path(
+                counts, (struct counted_path){numbers[path.parent], number, path.cost});
+        if (number < 0 || !numbers)
+            return FAIL_MEMORY(error);
+        numbers[i + 1] = number + 1;
+    }
+    return 0;
+}
+
+void function_counts_negate(struct function_counts *counts)
+{
+    ARRAY_EACH (function, &counts->functions)
+        function->cost = -function->cost;
+    ARRAY_EACH (path, &counts->paths)
+        path->cost = -path->cost;
+}
+
 /* NULL if memory ran out. */
 static struct counted_file *file_at(struct function_counts *counts, const char *path)
 {

@@ -48,6 +48,11 @@ ssize_t function_counts_add(struct function_counts *counts, struct function_name
                             uint64_t cost);
 ssize_t function_counts_add_path(struct function_counts *counts, struct counted_path path);
 
+int function_counts_add_all(struct function_counts *counts, const struct function_counts *added,
+                            tly_error *error);
+/* Costs wrap around, so what is added afterwards gives a difference. */
+void function_counts_negate(struct function_counts *counts);
+
 int function_counts_add_block(struct function_counts *counts, const struct exact_block *block,
                               tly_error *error);
 int function_counts_add_charge(struct function_counts *counts, const struct exact_charge *charge,

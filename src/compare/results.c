@@ -40,6 +40,14 @@ bool result_is_compared(const struct result *result)
     return result->judgements.items->verdict < VERDICT_NEW;
 }
 
+const struct judgement *result_profiled(const struct result *result)
+{
+    ARRAY_EACH (judgement, &result->judgements)
+        if (judgement->b->is_profiled && !isnan(judgement->ratio))
+            return judgement;
+    return NULL;
+}
+
 bool result_fails(const struct result *result)
 {
     ARRAY_EACH (judgement, &result->judgements)
@@ -76,11 +84,17 @@ static int add_judgement(const struct judging *judging, struct result *result,
     struct verdict_rules rules = *judging->rules;
     rules.fail_above = decides ? result->limit : INFINITY;
     rules.exact_margin = result->is_per_call ? rules.margin : 0;
+    rules.allowance = allowances_of(&judging->sides[AFTER]->allowances, result->benchmark, b);
     struct judgement judgement;
     TRY(check_alike(a, b, judging->error));
     TRY(judge(&judgement, a, b, &rules, judging->risk, judging->error));
     judgement.decides = decides;
     return ARRAY_PUSH(&result->judgements, judgement) ? 0 : FAIL_MEMORY(judging->error);
+}
+
+static double difference_of(const struct judgement *judgement)
+{
+    return series_median(judgement->b) - judgement->allowance.cost - series_median(judgement->a);
 }
 
 /* A rep instruction is one instruction whatever it does, so its work has a row if it has changed.
@@ -103,9 +117,9 @@ static int judge_rep(const struct judging *judging, struct result *result, const
     struct judgement *rep = ARRAY_LAST(&result->judgements);
     double before = series_median(instructions.a);
     double allowed = result->limit * (before + series_median(from) / REP_BYTES_PER_INSTRUCTION);
-    double growth = (series_median(to) - series_median(from)) / REP_BYTES_PER_INSTRUCTION;
+    double growth = (difference_of(rep) - rep->allowance.doubt) / REP_BYTES_PER_INSTRUCTION;
     if (!instructions.fails)
-        growth += series_median(instructions.b) - before;
+        growth += difference_of(&instructions) - instructions.allowance.doubt;
     rep->fails = rep->low > 1 && growth > allowed;
     rep->is_settled |= growth <= allowed;
     return 0;
@@ -320,7 +334,7 @@ static int judge_the_rest(const struct judging *judging, result_list *results)
     whole->defers = result_is_compared(whole) ? had_benchmarks : results->count > 1;
     if (!had_benchmarks)
         return 0;
-    AUTO(result_free) struct result rest = {.limit = whole->limit};
+    AUTO(result_free) struct result rest = {OUTSIDE_BENCHMARKS, .limit = whole->limit};
     if (is_same_work && without_benchmarks(judging, &rest.series[AFTER]) < 0)
         return FAIL_MEMORY(judging->error);
     if (is_same_work)
@@ -351,6 +365,42 @@ int results_judge(result_list *results, const struct candidate *first,
 
 /* Explaining */
 
+/* Two runs whose counts vary, or whose surroundings differ, differ in many functions. So these are
+ * then listed only if the verdict confirms a change, and the list is made to add up to that. */
+static int list_changes(struct result *result, const struct function_counts *from,
+                        const struct function_counts *to, tly_error *error)
+{
+    const struct judgement *judgement = result_profiled(result);
+    if (!judgement)
+        return 0;
+    bool is_noisy = judgement_has_allowance(judgement) || series_varies(judgement->a) ||
+                    series_varies(judgement->b);
+    if (is_noisy && !judgement_is_confirmed(judgement))
+        return 0;
+    TRY(changes_find(&result->changes, from, to, error));
+    /* The functions' shares of one call are rounded. */
+    return is_noisy || !result->is_per_call
+               ? changes_balance(&result->changes, llround(difference_of(judgement)), error)
+               : 0;
+}
+
+static int find_causes(struct result *result, const series_list *a, const series_list *b,
+                       const struct allowances *allowances, tly_error *error)
+{
+    AUTO(series_list_free) series_list corrected = {0};
+    if (judgement_has_allowance(result->judgements.items) &&
+        !judgement_is_confirmed(result->judgements.items))
+        return 0;
+    ARRAY_EACH (series, b) {
+        struct series *copy = series_add_like(&corrected, series);
+        double cost = allowances_of(allowances, result->benchmark, series).cost;
+        if (!copy || !ARRAY_PUSH(&copy->values, series_median(series) - cost))
+            return FAIL_MEMORY(error);
+    }
+    result->causes = causes_find(a, &corrected);
+    return 0;
+}
+
 static int explain_benchmark(struct result *result, const struct candidate *const sides[2],
                              tly_error *error)
 {
@@ -361,21 +411,22 @@ static int explain_benchmark(struct result *result, const struct candidate *cons
                                       units_of(result, side, result->calls[side]),
                                       side == BEFORE ? &from : &to) < 0)
             return FAIL_MEMORY(error);
-    return changes_find(&result->changes, &from, &to, error);
+    return list_changes(result, &from, &to, error);
 }
 
 int results_explain(result_list *results, const struct candidate *first,
                     const struct candidate *later, tly_error *error)
 {
     bool has_profiles = !strcmp(first->functions.event ?: "", later->functions.event ?: "");
-    results->items->causes = causes_find(&first->series, &later->series);
-    TRY(has_profiles
-            ? changes_find(&results->items->changes, &first->functions, &later->functions, error)
-            : 0);
+    const struct allowances *allowances = &later->allowances;
+    const struct function_counts *profile =
+        allowances->profile.functions.count ? &allowances->profile : &later->functions;
+    TRY(find_causes(results->items, &first->series, &later->series, allowances, error));
+    TRY(has_profiles ? list_changes(results->items, &first->functions, profile, error) : 0);
     for (struct result *each = results->items + 1; each <= ARRAY_LAST(results); each++) {
         if (!result_is_compared(each) || !result_has_changed(each) || each->follows_clock)
             continue;
-        each->causes = causes_find(&each->series[BEFORE], &each->series[AFTER]);
+        TRY(find_causes(each, &each->series[BEFORE], &each->series[AFTER], allowances, error));
         TRY(has_profiles
                 ? explain_benchmark(each, (const struct candidate *[]){first, later}, error)
                 : 0);

@@ -5,6 +5,7 @@
 #include "compare/verdict.h"
 
 #define REP_EVENT "rep-bytes"
+#define OUTSIDE_BENCHMARKS "[outside the benchmarks]" /* names the rest of a command, unseen */
 
 /* Of a whole command, or of one benchmark. */
 struct result {
@@ -40,6 +41,8 @@ void results_free(result_list *results);
 
 /* Whether it was measured on both sides. */
 bool result_is_compared(const struct result *result);
+/* That of the event by which functions are listed, or NULL. */
+const struct judgement *result_profiled(const struct result *result);
 bool result_fails(const struct result *result);
 /* Whether it fails, or the verdict of a deciding event is not "same". */
 bool result_has_changed(const struct result *result);

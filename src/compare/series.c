@@ -41,6 +41,12 @@ bool series_repeats_exactly(const struct series *series)
     return source_is_engine(series->source) && series->values.count + series->stands_alone > 1;
 }
 
+bool series_varies(const struct series *series)
+{
+    return source_is_engine(series->source) && !series->missing && series->values.count > 1 &&
+           !series_repeats_exactly(series);
+}
+
 double series_median(const struct series *series)
 {
     size_t size = series->values.count * sizeof(double);

@@ -28,6 +28,8 @@ void series_list_free(series_list *list);
 
 /* Whether it is an exact count, and was the same in two or more runs. */
 bool series_repeats_exactly(const struct series *series);
+/* Whether it is an exact count, and was not the same in every run. */
+bool series_varies(const struct series *series);
 /* NaN if memory ran out. */
 double series_median(const struct series *series);
 /* Keeps the `count` runs from `first` on. */

@@ -72,6 +72,18 @@ static int estimate_ratio(struct judgement *judgement, bool is_paired, double ri
     return 0;
 }
 
+/* A count that has not changed at all needs none. */
+static void allow(struct judgement *judgement, struct allowance allowance)
+{
+    double from = allowance.cost || allowance.doubt ? series_median(judgement->a) : 0;
+    if (!(from > 0) || (judgement->low == 1 && judgement->high == 1))
+        return;
+    judgement->allowance = allowance;
+    judgement->ratio = fmax(judgement->ratio - allowance.cost / from, 0);
+    judgement->low = fmax(judgement->low - (allowance.cost + allowance.doubt) / from, 0);
+    judgement->high -= (allowance.cost - allowance.doubt) / from;
+}
+
 int judge(struct judgement *judgement, const struct series *a, const struct series *b,
           const struct verdict_rules *rules, double risk, tly_error *error)
 {
@@ -84,12 +96,15 @@ int judge(struct judgement *judgement, const struct series *a, const struct seri
     } else {
         TRY(estimate_ratio(judgement, rules->is_paired, risk, error));
     }
+    allow(judgement, rules->allowance);
     /* More runs would not find the missing work. */
     judgement->is_settled = a->partial || b->partial;
     if (judgement->is_settled)
         return 0;
     double low = judgement->low, high = judgement->high, gate = 1 + rules->fail_above;
-    double margin = b->source == TLY_SOURCE_EXACT ? rules->exact_margin : rules->margin;
+    bool is_in_doubt = judgement_has_allowance(judgement) && !judgement_is_confirmed(judgement);
+    double margin =
+        b->source == TLY_SOURCE_EXACT && !is_in_doubt ? rules->exact_margin : rules->margin;
     if (low >= 1 - margin && high <= 1 + margin)
         judgement->verdict = VERDICT_SAME;
     else if (low > 1 || high < 1)

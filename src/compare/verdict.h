@@ -21,21 +21,34 @@ struct benchmark_limit {
 typedef ARRAY(struct benchmark_limit) benchmark_limits;
 
 struct verdict_rules {
-    double margin;           /* a smaller ratio of change is "same"; not for exact counts */
-    double fail_above;       /* as a share; infinite if there is no gate */
-    bool is_paired;          /* the two commands ran alternately */
-    double exact_margin;     /* the same for exact counts, which is 0 unless they are means */
-    benchmark_limits limits; /* the last that matches replaces `fail_above` */
+    double margin;              /* a smaller ratio of change is "same"; not for exact counts */
+    double fail_above;          /* as a share; infinite if there is no gate */
+    bool is_paired;             /* the two commands ran alternately */
+    double exact_margin;        /* the same for exact counts, which is 0 unless they are means */
+    struct allowance allowance; /* for `b` */
+    benchmark_limits limits;    /* the last that matches replaces `fail_above` */
 };
 
 struct judgement {
     const struct series *a, *b;
     double ratio, low, high; /* b over a; NaN if the event has no value */
     enum verdict verdict;
-    bool decides;    /* for the caller to set */
-    bool fails;      /* the whole interval is past the gate */
-    bool is_settled; /* more runs would change neither the verdict nor the gate's */
+    bool decides;               /* for the caller to set */
+    bool fails;                 /* the whole interval is past the gate */
+    bool is_settled;            /* more runs would change neither the verdict nor the gate's */
+    struct allowance allowance; /* which the ratio and its interval include */
 };
+
+static inline bool judgement_has_allowance(const struct judgement *judgement)
+{
+    return judgement->allowance.cost || judgement->allowance.doubt;
+}
+
+/* Whether the difference is certain, however small it is. */
+static inline bool judgement_is_confirmed(const struct judgement *judgement)
+{
+    return judgement->low > 1 || judgement->high < 1;
+}
 
 /* `risk` is the chance that the interval misses. */
 int judge(struct judgement *judgement, const struct series *a, const struct series *b,

@@ -2,7 +2,7 @@
 
 import pytest
 import test_exact
-from harness import SOURCE
+from harness import SOURCE, json_lines
 from test_exact import build
 
 pytestmark = test_exact.pytestmark
@@ -30,3 +30,19 @@ def test_repeated_runs_name_the_source_and_no_other(tallyho, program, source):
         assert FIXES[source] in row["reason"]
         [fixed] = tallyho.stat(*FIXES[source].split(), *command)
         assert fixed["min"] == fixed["max"] and "reason" not in fixed
+
+
+def test_a_comparison_names_the_source_and_explains_no_noise(tallyho, program):
+    command = f"{program} uses_getrandom"
+    [row] = json_lines(tallyho("compare", "--exact", "-r", 3, "--json", command, command).stdout)
+    assert row["varies_with"] == ["getrandom"] and "functions" not in row
+    text = tallyho("compare", "--exact", "-r", 3, "--markdown", "summary", command, command).stdout
+    assert named_in(text) == named_in((tallyho.folder / "summary").read_text()) == ["getrandom"]
+    assert "by function" not in text
+
+
+def test_the_functions_add_up_to_the_difference_of_the_medians(tallyho, program):
+    commands = "true", f"{program} uses_getrandom"
+    [row] = json_lines(tallyho("compare", "--exact", "-r", 11, "--json", *commands).stdout)
+    for table in row["functions"], row["paths"]:
+        assert sum(line["change"] for line in table) == row["b"] - row["a"]

@@ -107,6 +107,7 @@ static void job_free(struct job *job)
     output_file_close(&job->saved);
     outputs_close(&job->settings->outputs);
     comparison_free(&job->comparison);
+    surroundings_free(&job->how.surroundings);
     commands_free(&job->settings->commands);
     event_list_free(&job->events);
     array_free(&job->settings->events);
@@ -266,6 +267,8 @@ static int save(struct job *job, bool has_failed, tly_error *error)
         fprintf(stderr, "tallyho: %s was not saved\n", job->saved.name);
         return 0;
     }
+    if (job->how.exact.pinned.pins.mask & PIN_ENVIRONMENT)
+        TRY(surroundings_capture(&job->how.surroundings, error));
     comparison_write_baseline(job->saved.out, ARRAY_LAST(&job->comparison.candidates), &job->how);
     TRY(output_file_finish(&job->saved, error));
     fprintf(stderr, "tallyho: saved %zu runs in %s\n", job->comparison.rounds, job->saved.name);

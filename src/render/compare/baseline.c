@@ -20,6 +20,17 @@ static void write_build(struct json *json, const struct candidate *candidate)
     object_close(program);
 }
 
+static void write_surroundings(struct json *json, const struct surroundings *surroundings)
+{
+    JSON_OBJECT(json, "surroundings");
+    json_string(json, "directory", surroundings->directory);
+    json_unsigned(json, "user", surroundings->user);
+    json_unsigned(json, "value_bytes", surroundings->value_bytes);
+    JSON_ARRAY(json, "variables");
+    ARRAY_EACH (name, &surroundings->names.by_number)
+        json_append_string(json, name->bytes);
+}
+
 static void write_values(struct json *json, const char *key, const double *values, size_t count)
 {
     JSON_ARRAY(json, key);
@@ -89,6 +100,8 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
         json_string(&json, "profiled_event", candidate->functions.event);
     counts_write_machine(&json);
     write_build(&json, candidate);
+    if (how->surroundings.directory)
+        write_surroundings(&json, &how->surroundings);
     json_close_object(&json);
     ARRAY_EACH (series, &candidate->series)
         write_series(out, series);

@@ -1,4 +1,5 @@
 /* A comparison as JSON lines. */
+#include "measure/variation.h"
 #include "render/compare/comparison.h"
 
 #include <string.h>
@@ -15,6 +16,15 @@ static void write_paths(struct json *json, const struct changes *changes)
     }
 }
 
+static void write_variation(struct json *json, const struct candidate *candidate)
+{
+    struct variation_cause causes[MAX_VARIATION_CAUSES];
+    size_t count = variation_causes(candidate->variation_sources, causes);
+    JSON_ARRAY(json, "varies_with");
+    for (size_t i = 0; i < count; i++)
+        json_append_string(json, causes[i].name);
+}
+
 void candidate_write_json(struct json *json, const struct candidate *candidate)
 {
     json_string(json, "command", candidate->command);
@@ -22,6 +32,8 @@ void candidate_write_json(struct json *json, const struct candidate *candidate)
         json_string(json, "name", candidate->name);
     if (candidate->failed_runs)
         json_unsigned(json, "failed_runs", candidate->failed_runs);
+    if (candidate_varies(candidate))
+        write_variation(json, candidate);
     if (!candidate->parameters.count)
         return;
     JSON_OBJECT(json, "parameters");
@@ -81,6 +93,8 @@ static void write_judgement(struct json *json, const struct result *result,
         json_real(json, "a", series_median(judgement->a));
     if (!missing && judgement->verdict != VERDICT_REMOVED)
         json_real(json, "b", series_median(judgement->b));
+    if (judgement_has_allowance(judgement))
+        json_real(json, "surroundings", judgement->allowance.cost);
     if (reason || result->follows_clock)
         json_string(json, "reason", reason ?: "its work follows the clock");
 }

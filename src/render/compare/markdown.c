@@ -244,6 +244,19 @@ void comparison_write_markdown(FILE *out, const struct comparison *comparison)
             write_code(out, candidate->name);
             fprintf(out, " %s.\n\n", words_failures(candidate).text);
         }
+        size_t position = candidate - comparison->candidates.items;
+        if (words_has_allowance(comparison, position)) {
+            write_code(out, candidate->name);
+            fputc(' ', out);
+            words_write_allowance(out, comparison, position, "");
+            fputc('\n', out);
+        }
+        if (candidate_varies(candidate) && (position || comparison->rules.is_paired)) {
+            write_code(out, candidate->name);
+            fputs("'s ", out);
+            words_write_variation(out, candidate, "- ");
+            fputc('\n', out);
+        }
     }
     words_write_method(out, comparison);
 }

@@ -229,6 +229,14 @@ void comparison_write_text(FILE *out, const struct comparison *comparison)
                        series->partial);
         if (candidate->failed_runs)
             fprintf(out, "\n %s %s.\n", label_of(position).text, words_failures(candidate).text);
+        if (words_has_allowance(comparison, position)) {
+            fprintf(out, "\n %s ", label_of(position).text);
+            words_write_allowance(out, comparison, position, " ");
+        }
+        if (candidate_varies(candidate) && (position || comparison->rules.is_paired)) {
+            fprintf(out, "\n %s's ", label_of(position).text);
+            words_write_variation(out, candidate, "   ");
+        }
     }
     fputs("\n ", out);
     words_write_method(out, comparison);

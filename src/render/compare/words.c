@@ -1,6 +1,7 @@
 #include "render/compare/words.h"
 
 #include "base/scope.h"
+#include "measure/variation.h"
 #include "os/clock.h"
 #include "profile/short_names.h"
 
@@ -47,7 +48,8 @@ static struct long_text interval(const struct judgement *judgement, bool is_whol
     const struct series *a = judgement->a, *b = judgement->b;
     if (isnan(judgement->ratio))
         return text_format("not measured");
-    if (series_repeats_exactly(a) && series_repeats_exactly(b))
+    if (series_repeats_exactly(a) && series_repeats_exactly(b) &&
+        !judgement_has_allowance(judgement))
         return text_format("%s %s",
                            b->source == TLY_SOURCE_SIMULATED ? "simulated"
                            : is_whole                        ? "exactly"
@@ -247,4 +249,47 @@ struct long_text words_failures(const struct candidate *candidate)
 {
     return text_format("failed in %zu run%s, the last time with status %d", candidate->failed_runs,
                        candidate->failed_runs == 1 ? "" : "s", candidate->failed_status);
+}
+
+bool words_has_allowance(const struct comparison *comparison, size_t position)
+{
+    ARRAY_EACH (result, &comparison->results.items[position])
+        ARRAY_EACH (judgement, &result->judgements)
+            if (judgement_has_allowance(judgement))
+                return true;
+    return false;
+}
+
+void words_write_allowance(FILE *out, const struct comparison *comparison, size_t position,
+                           const char *indent)
+{
+    const struct difference *difference =
+        &comparison->candidates.items[position].allowances.difference;
+    struct allowance whole = comparison->results.items[position].items->judgements.items->allowance;
+    size_t more = difference->variables[SIDE_HERE], fewer = difference->variables[SIDE_BASELINE];
+    const char *separator = ": ";
+    fputs("ran in other surroundings than the baseline", out);
+    if (more || fewer)
+        fprintf(out, "%svariables (%zu new, %zu gone)", EXCHANGE(separator, ", "), more, fewer);
+    else if (difference->value_bytes)
+        fprintf(out, "%sthe variables' values", EXCHANGE(separator, ", "));
+    if (difference->path_bytes)
+        fprintf(out, "%spaths", EXCHANGE(separator, ", "));
+    if (difference->has_other_user)
+        fprintf(out, "%sthe user", separator);
+    fprintf(out,
+            ".\n%sThey account for %s of its count, give or take %s. The changes and intervals "
+            "allow for that.\n",
+            indent, words_signed(llround(whole.cost)).text,
+            text_grouped(llround(whole.doubt)).text);
+}
+
+void words_write_variation(FILE *out, const struct candidate *candidate, const char *bullet)
+{
+    struct variation_cause causes[MAX_VARIATION_CAUSES];
+    size_t count = variation_causes(candidate->variation_sources, causes);
+    fprintf(out, "counts vary from run to run. %s\n",
+            count > 1 ? "The cause is likely among these:" : "The likely cause:");
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "%s%s\n", bullet, causes[i].advice);
 }

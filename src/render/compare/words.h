@@ -47,4 +47,9 @@ const char *words_unjudged(const result_list *results);
 /* The first of a candidate's events whose counts miss some work, or NULL. */
 const struct series *words_first_partial(const struct candidate *candidate);
 struct long_text words_failures(const struct candidate *candidate);
+bool words_has_allowance(const struct comparison *comparison, size_t position);
+/* These two go on from the command's name, and end their last line. */
+void words_write_allowance(FILE *out, const struct comparison *comparison, size_t position,
+                           const char *indent);
+void words_write_variation(FILE *out, const struct candidate *candidate, const char *bullet);
 void words_write_method(FILE *out, const struct comparison *comparison);

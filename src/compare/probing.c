@@ -1,0 +1,128 @@
+#include "compare/probing.h"
+
+#include "base/scope.h"
+
+#include <math.h>
+
+/* A smaller count takes so little time that it is worth more runs just to narrow its interval. */
+#define LARGE_COUNT 1e9
+#define NARROW_INTERVAL 0.001
+
+struct probing {
+    struct comparison *comparison;
+    const struct comparison_options *options;
+    struct candidate *later;
+    const result_list *results;
+    tly_error *error;
+};
+
+/* The copy, which must be zeroed, gets no run if the probe adds nothing. */
+static int run_probe(const struct probing *probing, enum probe probe, enum run_purpose purpose,
+                     struct candidate *copy)
+{
+    struct candidate *later = probing->later;
+    AUTO(array_free) stand_ins variables = {0};
+    TRY(allowances_list(&later->allowances, probe, &variables, probing->error));
+    if (!variables.items[0] && purpose == RUN_MEASURED)
+        return 0;
+    struct measure_request request = probing->options->request;
+    request.target.launch.set_variables = variables.items;
+    copy->input = later->input;
+    TRY(candidate_set_command(copy, later->command, later->uses_shell, probing->error));
+    return comparison_run_once(probing->comparison, later, copy, &request, purpose, probing->error);
+}
+
+static double median_inside(const struct series *series)
+{
+    return series_median(&(struct series){.values = series->inside});
+}
+
+static int note_judgement(struct allowances *allowances, const char *benchmark,
+                          const struct judgement *judgement, tly_error *error)
+{
+    const struct series *plain = judgement->a, *probed = judgement->b;
+    double count = series_median(plain), added = series_median(probed) - count;
+    if (isnan(judgement->ratio) || !(count > 0))
+        return 0;
+    if (!benchmark && plain->inside.count && probed->inside.count)
+        TRY(allowances_note(allowances, OUTSIDE_BENCHMARKS, plain->event,
+                            (added - median_inside(probed) + median_inside(plain)) / count, error));
+    return allowances_note(allowances, benchmark, plain->event, added / count, error);
+}
+
+static int run_next_probe(const struct probing *probing)
+{
+    struct allowances *allowances = &probing->later->allowances;
+    AUTO(candidate_free) struct candidate copy = {0};
+    AUTO(results_free) result_list results = {0};
+    TRY(run_probe(probing, allowances->next, RUN_MEASURED, &copy));
+    if (copy.series.count)
+        TRY(results_judge(&results, probing->later, &copy, &probing->comparison->rules, 0,
+                          RISK_OF_LAST_LOOK, probing->error));
+    ARRAY_EACH (result, &results)
+        ARRAY_EACH (judgement, &result->judgements)
+            TRY(note_judgement(allowances, result->benchmark, judgement, probing->error));
+    allowances->next++;
+    return 0;
+}
+
+static bool calls_for_probe(const struct judgement *judgement, double limit, enum probe next)
+{
+    if (!judgement->decides || isnan(judgement->ratio) ||
+        (judgement->low == 1 && judgement->high == 1))
+        return false;
+    bool is_first_guess = next == PROBE_PADDING + 1;
+    if (next < PROBES_TO_ESTIMATE && !is_first_guess)
+        return true;
+    double count = series_median(judgement->b), doubt = judgement->allowance.doubt;
+    /* A narrower interval can't fail what is estimated to be within the limit. */
+    bool may_fail = (is_first_guess ? judgement->high : judgement->ratio) > 1 + limit;
+    return doubt && ((may_fail && !judgement->fails) ||
+                     (count < LARGE_COUNT && doubt > NARROW_INTERVAL * count));
+}
+
+static bool needs_probe(const struct probing *probing)
+{
+    enum probe next = probing->later->allowances.next;
+    ARRAY_EACH (result, probing->results)
+        ARRAY_EACH (judgement, &result->judgements)
+            if (next < PROBE_COUNT && calls_for_probe(judgement, result->limit, next))
+                return true;
+    return false;
+}
+
+/* Else the dynamic linker's scans of the variables would be listed as the cause of a change. */
+static int correct_profile(const struct probing *probing)
+{
+    const struct judgement *profiled = result_profiled(probing->results->items);
+    if (!profiled || !profiled->allowance.cost || !judgement_is_confirmed(profiled))
+        return 0;
+    AUTO(candidate_free) struct candidate here = {0};
+    AUTO(candidate_free) struct candidate baseline = {0};
+    TRY(run_probe(probing, PROBE_HERE, RUN_PROFILED, &here));
+    TRY(run_probe(probing, PROBE_BASELINE, RUN_PROFILED, &baseline));
+    function_counts_negate(&here.functions);
+    const struct candidate *const all[] = {probing->later, &here, &baseline};
+    for (size_t i = 0; i < LENGTH_OF(all); i++)
+        TRY(function_counts_add_all(&probing->later->allowances.profile, &all[i]->functions,
+                                    probing->error));
+    return 0;
+}
+
+int probing_run(struct comparison *comparison, const struct comparison_options *options,
+                size_t place, tly_error *error)
+{
+    struct candidate *saved = comparison->candidates.items, *later = &saved[place];
+    result_list *results = &comparison->results.items[place];
+    const struct probing probing = {comparison, options, later, results, error};
+    struct difference *difference = &later->allowances.difference;
+    if (!saved->surroundings.directory || comparison->was_interrupted)
+        return 0;
+    TRY(difference_find(difference, &saved->surroundings, saved->command, later->command, error));
+    while (difference_is_any(difference) && needs_probe(&probing)) {
+        TRY(run_next_probe(&probing));
+        TRY(results_judge(results, saved, later, &comparison->rules, comparison->deciding_events,
+                          comparison->risk, error));
+    }
+    return correct_profile(&probing);
+}
