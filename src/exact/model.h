@@ -6,6 +6,9 @@
 enum {
     TICKS_PER_CYCLE = 120, /* so that common widths divide it */
     MAX_MODEL_WAYS = 32,
+    MIN_MODEL_LINE_SIZE = 16,
+    MAX_MODEL_L1_SIZE = 512 << 10,
+    MAX_MODEL_PREDICTOR_ENTRIES = 1 << 20,
     MAX_MODEL_WINDOW = 1024,
     MAX_MODEL_MISSES = 128,
     MAX_MODEL_STREAMS = 64,

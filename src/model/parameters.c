@@ -33,10 +33,10 @@ enum {
 #define CLASS_PARAMETER(name, text, unit) {text, AT(costs[CLASS_##name]), CYCLES_PAIR, 0, 500},
 
 static const struct parameter parameters[] = {
-    {"line-size", AT(line_size), POWER_OF_TWO, 16, 256},
-    {"l1i-size", AT(l1i.size), BYTES, 256, 4 * MIB},
+    {"line-size", AT(line_size), POWER_OF_TWO, MIN_MODEL_LINE_SIZE, 256},
+    {"l1i-size", AT(l1i.size), BYTES, 256, MAX_MODEL_L1_SIZE},
     {"l1i-ways", AT(l1i.ways), NUMBER, 1, MAX_MODEL_WAYS},
-    {"l1d-size", AT(caches[LEVEL_L1].size), BYTES, 256, 4 * MIB},
+    {"l1d-size", AT(caches[LEVEL_L1].size), BYTES, 256, MAX_MODEL_L1_SIZE},
     {"l1d-ways", AT(caches[LEVEL_L1].ways), NUMBER, 1, MAX_MODEL_WAYS},
     {"l2-size", AT(caches[LEVEL_L2].size), BYTES, 0, 64 * MIB},
     {"l2-ways", AT(caches[LEVEL_L2].ways), NUMBER, 1, MAX_MODEL_WAYS},
@@ -59,7 +59,7 @@ static const struct parameter parameters[] = {
     {"window", AT(window), NUMBER, 1, MAX_MODEL_WINDOW},
     {"taken-branch", AT(taken_branch), CYCLES, 0, 500},
     {"misprediction", AT(misprediction), CYCLES, 0, MOST_CYCLES},
-    {"predictor-entries", AT(predictor_entries), POWER_OF_TWO, 64, 1 << 20},
+    {"predictor-entries", AT(predictor_entries), POWER_OF_TWO, 64, MAX_MODEL_PREDICTOR_ENTRIES},
     {"return-stack-entries", AT(return_stack_entries), NUMBER, 1, 256},
     OPERATION_CLASSES(CLASS_PARAMETER) /* each with its comma */
     {"string-bytes-per-cycle", AT(string_bytes_per_cycle), NUMBER, 1, 1024},

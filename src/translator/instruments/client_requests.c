@@ -61,7 +61,7 @@ static void set_instrumented(struct thread *thread, bool is_on)
         return;
     bool is_first = !EXCHANGE(has_switched, true);
     if (is_on && (is_first || arena->clients.tool == CLIENTS_OF_CALLGRIND))
-        simulation_empty_caches(thread);
+        simulation_restart(thread);
     stop_other_threads();
 }
 

@@ -145,7 +145,7 @@ static void begin_cold(struct thread *thread, uint64_t account)
         label_at(account_at(account)->label_offset)->calls > COLD_CALLS)
         return;
     own->cold_account = account;
-    simulation_empty_caches(thread);
+    simulation_restart(thread);
 }
 
 void account_switch(struct thread *thread, uint64_t account)

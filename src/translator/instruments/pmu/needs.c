@@ -33,7 +33,6 @@ void needs_adopt(const struct arena_task *task)
     process_needs.samples |= needs->samples;
     process_needs.records |= needs->records;
     instruments.wanted_amounts |= process_needs.counts >> ENGINE_COUNTS;
-    arena->wanted_amounts |= (process_needs.counts & SIMULATED_COUNTS) >> ENGINE_COUNTS;
 }
 
 static bool are_met(const struct pmu_needs *needs, const struct pmu_needs *met)

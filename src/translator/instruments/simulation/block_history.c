@@ -8,8 +8,10 @@ enum {
      * what is sampled depends on the block's own runs, and little on what ran before. */
     FIRST_CREDIT = 24,
     CREDIT_PER_SAMPLE = 48,
+    SAMPLES_FOR_MORE_CREDIT = 16,
+    MOST_CREDIT_PER_SAMPLE = 256,
     CREDIT_PER_REQUEST = 192,
-    MAX_CREDIT = 8192,
+    MAX_CREDIT = 32000,
     WARMING_BLOCKS = 64,
     TIMED_BLOCKS = 256,
     MAX_SAMPLES = 1024, /* after which older ones count half */
@@ -21,19 +23,20 @@ void history_meet(struct processor *processor, struct block_history *history)
     const struct model *model = processor->model;
     const struct simulated_block *block = block_of(processor, history);
     enum instruction_kind kind = block->kind;
-    uint32_t *code = processor->caches.l1i.last_use;
     bool is_predicted = kind == KIND_CONDITIONAL || kind == KIND_COUNTED_LOOP ||
                         kind == KIND_INDIRECT_JUMP || kind == KIND_INDIRECT_CALL;
     *history = (struct block_history){
-        &code[block->address / model->line_size % L1_LINES],
-        &code[(block->address + block->size - 1) / model->line_size % L1_LINES],
-        .successor_mask = is_predicted && processor->parts & SIMULATES_BRANCHES ? UINT32_MAX : 0,
+        .first_line = block->address / model->line_size % TABLE_LINES,
+        .last_line = (block->address + block->size - 1) / model->line_size % TABLE_LINES,
+        .last_successor = NO_SUCCESSOR,
+        .steady_mask = is_predicted && processor->parts & SIMULATES_BRANCHES ? -1 : 0,
         .credit = FIRST_CREDIT,
         .name = mix_bits(block->address) >> 32 | 1U << 31,
-        .access_count = processor->parts & SIMULATES_CACHES ? block->access_count : 0,
         .call_depth_change =
             (kind == KIND_CALL || kind == KIND_INDIRECT_CALL) - (kind == KIND_RETURN),
     };
+    for (size_t i = 0; i < QUICK_ACCESSES && i < block->access_count; i++)
+        history->access_masks[i] = TABLE_LINES - 1;
     for (size_t i = 0; i < block->count; i++) {
         history->ticks += block->operations[i].is_fused ? 0 : processor->pipeline.ticks_per_slot;
         history->ticks += (uint64_t)model->costs[block->operations[i].class].interval / 2
@@ -52,7 +55,10 @@ void history_learn(struct processor *processor, struct block_history *history, u
     history->samples++;
     uint64_t mean = MIN(history->sampled_ticks / history->samples, MAX_CORE_TICKS);
     history->ticks = retiring_part(history->ticks) | mean << RETIRING_BITS;
-    history->credit = MIN(history->credit + CREDIT_PER_SAMPLE, MAX_CREDIT);
+    history->all_samples += history->all_samples < UINT16_MAX;
+    uint32_t credit = MIN(CREDIT_PER_SAMPLE + history->all_samples / SAMPLES_FOR_MORE_CREDIT,
+                          MOST_CREDIT_PER_SAMPLE);
+    history->credit = MIN(history->credit + credit, MAX_CREDIT);
     if (!waited.weight)
         return;
     if (history->miss_ticks > MAX_SAMPLES * processor->model->levels[LEVEL_LLC].latency) {

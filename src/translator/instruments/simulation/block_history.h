@@ -5,25 +5,8 @@
 #include "translator/instruments/simulation/processor.h"
 
 enum {
-    RETIRING_BITS = 29 /* enough for a whole log */
-};
-
-/* One thread's experience of one block. It fills a cache line. */
-struct block_history {
-    _Alignas(64) uint32_t *first_line, *last_line; /* in the instruction cache's last_use */
-    /* Its share of the width, and above that the rest of what a run takes. One sum adds both. */
-    uint64_t ticks;
-    uint32_t steady_successor; /* which needs no prediction, if `successor_mask` is not 0 */
-    uint32_t successor_mask;
-    int16_t credit;
-    uint8_t access_count;
-    int8_t call_depth_change;
-    struct branch_habit habit;
-    uint16_t samples;
-    uint32_t sampled_ticks;
-    uint32_t miss_ticks, waited_ticks; /* of the sampled misses: their latency, and what showed */
-    /* For the predictor, and never 0. Its number would depend on the order of translation. */
-    uint32_t name;
+    RETIRING_BITS = 29, /* enough for WORDS_AT_ONCE */
+    NO_SUCCESSOR = 1,
 };
 
 static inline uint32_t retiring_part(uint64_t ticks)

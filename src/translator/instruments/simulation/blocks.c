@@ -54,7 +54,7 @@ uint32_t simulated_block_number(const struct translation *translation, uint64_t 
     }
     if (numbers.count == MAX_SIMULATED_BLOCKS)
         stop_program(
-            "it ran more than 16 million different blocks, which is all that can be simulated");
+            "it ran more than 8 million different blocks, which is all that can be simulated");
     if (!simulated_blocks)
         simulated_blocks = reserve(MAX_SIMULATED_BLOCKS * sizeof *simulated_blocks);
     simulated_blocks[numbers.count] = describe(translation);

@@ -6,7 +6,7 @@
 #include "translator/core/translation.h"
 
 enum {
-    MAX_SIMULATED_BLOCKS = 1 << 24
+    MAX_SIMULATED_BLOCKS = 1 << 23
 };
 
 struct simulated_block {

@@ -1,7 +1,6 @@
 #include "translator/instruments/simulation/caches.h"
 
 #include "base/array.h"
-#include "translator/runtime/own_memory.h"
 #include "translator/runtime/system.h"
 
 enum {
@@ -9,131 +8,135 @@ enum {
     MAX_STREAM_STEP = 2 /* lines */
 };
 
-static struct first_level open_first_level(struct model_cache cache, uint32_t line_size)
+size_t caches_way_count(const struct model *model)
 {
-    uint32_t set_count = cache.size / line_size / cache.ways;
-    return (struct first_level){reserve(L1_LINES * sizeof(uint32_t)),
-                                reserve(set_count * cache.ways * sizeof(uint32_t)), set_count,
-                                cache.ways};
+    return 1 + model->tlb_entries +
+           (model->caches[LEVEL_L2].size + model->caches[LEVEL_LLC].size) / model->line_size;
 }
 
-static struct tag_array open_tags(uint32_t count, uint32_t ways, bool is_physical)
+static struct geometry geometry_of(struct model_cache shape, uint32_t line_size)
 {
-    return count ? (struct tag_array){reserve(count * sizeof(uint32_t)), count / ways, ways,
-                                      is_physical}
-                 : (struct tag_array){0};
+    return (struct geometry){shape.size / line_size / shape.ways, shape.ways};
+}
+
+static void open_first_level(struct first_level *cache, struct geometry geometry)
+{
+    cache->geometry = geometry;
+    cache->table[0] = geometry.set_count * geometry.way_count + 1;
+}
+
+/* Returns the ways that are left. */
+static union way *open_lower_level(struct lower_level *cache, struct geometry geometry,
+                                   union way *ways)
+{
+    cache->geometry = geometry;
+    cache->ways = ways;
+    return ways + (size_t)geometry.set_count * geometry.way_count;
 }
 
 /* A model with no L2 is one of Cachegrind's, which goes by virtual addresses. */
-void caches_open(struct caches *caches, const struct model *model)
+void caches_open(struct caches *caches, const struct model *model, union way *ways)
 {
-    const struct model_cache *l2 = &model->caches[LEVEL_L2], *llc = &model->caches[LEVEL_LLC];
-    caches->l1i = open_first_level(model->l1i, model->line_size);
-    caches->l1d = open_first_level(model->caches[LEVEL_L1], model->line_size);
-    caches->l2 = open_tags(l2->size / model->line_size, l2->ways, true);
-    caches->llc = open_tags(llc->size / model->line_size, llc->ways, l2->size);
-    caches->tlb = open_tags(model->tlb_entries, model->tlb_ways, false);
-    caches->now = 1;
+    const struct model_cache *shapes = model->caches, tlb = {model->tlb_entries, model->tlb_ways};
+    open_first_level(&caches->l1i, geometry_of(model->l1i, model->line_size));
+    open_first_level(&caches->l1d, geometry_of(shapes[LEVEL_L1], model->line_size));
+    ways = open_lower_level(&caches->tlb, geometry_of(tlb, 1), ways);
+    ways = open_lower_level(&caches->l2, geometry_of(shapes[LEVEL_L2], model->line_size), ways);
+    open_lower_level(&caches->llc, geometry_of(shapes[LEVEL_LLC], model->line_size), ways);
+    caches->l2.is_physical = caches->llc.is_physical = shapes[LEVEL_L2].size;
 }
 
-void caches_close(struct caches *caches)
+/* A set's ways are numbered from 1, so this is the place before its first. */
+static inline size_t set_of(struct geometry geometry, uint32_t number)
 {
-    for (int i = 0; i < 2; i++) {
-        const struct first_level *cache = i ? &caches->l1i : &caches->l1d;
-        release(cache->last_use, L1_LINES * sizeof(uint32_t));
-        release(cache->lines, cache->set_count * cache->ways * sizeof(uint32_t));
-    }
-    const struct tag_array arrays[] = {caches->l2, caches->llc, caches->tlb};
-    for (size_t i = 0; i < LENGTH_OF(arrays); i++)
-        if (arrays[i].tags)
-            release(arrays[i].tags, arrays[i].set_count * arrays[i].ways * sizeof(uint32_t));
+    uint32_t count = geometry.set_count;
+    size_t set = __builtin_expect(count & (count - 1), 0) ? number % count : number & (count - 1);
+    return set * geometry.way_count;
 }
 
-void caches_empty(struct caches *caches)
+/* Returns the entry of the line that was used longest ago, or 0 if a way is empty. */
+static inline uint32_t oldest_entry(const union way *set, uint32_t way_count, uint32_t now)
 {
-    for (int i = 0; i < 2; i++) {
-        const struct first_level *cache = i ? &caches->l1i : &caches->l1d;
-        for (size_t way = 0; way < cache->set_count * cache->ways; way++)
-            if (cache->lines[way])
-                cache->last_use[EXCHANGE(cache->lines[way], 0) - 1] = 0;
-    }
-    const struct tag_array arrays[] = {caches->l2, caches->llc, caches->tlb};
-    for (size_t i = 0; i < LENGTH_OF(arrays); i++)
-        if (arrays[i].tags)
-            memset(arrays[i].tags, 0, arrays[i].set_count * arrays[i].ways * sizeof(uint32_t));
+    uint64_t newest = (union way){{UINT32_MAX, now}}.both, oldest[2] = {0};
+    const union way *way = set + way_count;
+    for (; way >= set + 4; way -= 4)
+        for (int i = 0; i < 2; i++)
+            oldest[i] = MAX(oldest[i], MAX(newest - way[-i].both, newest - way[-i - 2].both));
+    for (; way > set; way--)
+        oldest[0] = MAX(oldest[0], newest - way->both);
+    return ~MAX(oldest[0], oldest[1]);
 }
 
-static uint32_t set_of(uint32_t number, uint32_t set_count)
+static size_t empty_way(const union way *set)
 {
-    return set_count & (set_count - 1) ? number % set_count : number & (set_count - 1);
+    size_t way = 1;
+    while (set[way].entry)
+        way++;
+    return way;
 }
 
-static void fill_first_level(struct first_level *cache, uint64_t line, uint32_t now)
+static inline void fill_first_level(struct first_level *cache, uint64_t line, uint32_t now)
 {
-    uint32_t *lines = cache->lines + set_of(line, cache->set_count) * cache->ways;
-    uint64_t oldest = 0; /* its age, and then its way */
-    for (uint32_t way = 0; way < cache->ways; way++) {
-        uint32_t age = lines[way] ? now - cache->last_use[lines[way] - 1] : UINT32_MAX;
-        oldest = MAX(oldest, (uint64_t)age << 8 | way);
-    }
-    uint32_t victim = EXCHANGE(lines[(uint8_t)oldest], line % L1_LINES + 1);
-    if (victim)
-        cache->last_use[victim - 1] = 0;
-    cache->last_use[line % L1_LINES] = now;
+    size_t set = set_of(cache->geometry, line);
+    uint32_t oldest = oldest_entry(cache->ways + set, cache->geometry.way_count, now);
+    size_t way = oldest ? EXCHANGE(cache->table[oldest], 0) : set + empty_way(cache->ways + set);
+    cache->ways[way].both = (union way){{line % TABLE_LINES, now}}.both;
+    cache->table[line % TABLE_LINES] = way;
 }
 
 /* Physical pages lie anywhere, so large strides don't crowd into one set. Rotating the sets by the
  * upper bits gives that, and still spreads a contiguous range evenly wherever it lies. */
-static uint32_t *tags_for(const struct tag_array *array, uint64_t number)
+static inline union way *lower_set(const struct lower_level *cache, uint32_t entry)
 {
-    uint32_t place = number;
-    if (array->is_physical)
-        place += (place >> (31 - __builtin_clz(array->set_count))) << LINES_PER_PAGE_BITS;
-    return array->tags + set_of(place, array->set_count) * array->ways;
+    uint32_t place = entry;
+    if (cache->is_physical)
+        place += (place >> (31 - __builtin_clz(cache->geometry.set_count))) << LINES_PER_PAGE_BITS;
+    return cache->ways + set_of(cache->geometry, place);
 }
 
-static uint32_t tag_of(uint64_t number)
+/* Two arrays of the table's size must not share their entries in step. The low bits stay, since
+ * they choose the set. */
+static inline uint32_t lower_entry(uint64_t number)
 {
-    return (number + (number >> 32) * 0x9e3779b1) * 2 + 1;
+    return (number + number / TABLE_LINES * (37 << 20)) % TABLE_LINES + 1;
 }
 
-static bool use_tag(const struct tag_array *array, uint64_t number)
+static inline __attribute__((always_inline)) bool use_lower(struct lower_level *cache,
+                                                            uint64_t number)
 {
-    uint32_t tag = tag_of(number), *tags = tags_for(array, number), moved = tag;
-    for (uint32_t way = 0; way < array->ways; way++)
-        if ((moved = EXCHANGE(tags[way], moved)) == tag)
-            return true;
-    return false;
-}
-
-static bool remove_tag(const struct tag_array *array, uint64_t number)
-{
-    uint32_t *tags = tags_for(array, number);
-    for (uint32_t way = 0; way < array->ways; way++)
-        if (tags[way] == tag_of(number)) {
-            for (; way + 1 < array->ways; way++)
-                tags[way] = tags[way + 1];
-            tags[way] = 0;
-            return true;
-        }
+    uint32_t entry = lower_entry(number), now = ++cache->now;
+    union way *set = lower_set(cache, entry - 1);
+    size_t way = cache->table[entry];
+    if (way) {
+        set[way].both = (union way){{entry, now}}.both;
+        return true;
+    }
+    uint32_t oldest = oldest_entry(set, cache->geometry.way_count, now);
+    way = cache->table[entry] = oldest ? EXCHANGE(cache->table[oldest], 0) : empty_way(set);
+    set[way].both = (union way){{entry, now}}.both;
     return false;
 }
 
 /* A growing buffer was last used at its end, so the work is bounded by the cache's size. */
 void caches_move(struct caches *caches, uint64_t from, uint64_t to, uint64_t count)
 {
-    const struct tag_array *llc = &caches->llc;
-    uint64_t most = 2ULL * llc->set_count * llc->ways;
-    for (uint64_t i = count - MIN(count, most); i < count; i++)
-        if (remove_tag(llc, from + i))
-            use_tag(llc, to + i);
+    struct lower_level *llc = &caches->llc;
+    uint64_t most = 2ULL * llc->geometry.set_count * llc->geometry.way_count;
+    for (uint64_t i = count - MIN(count, most); i < count; i++) {
+        uint32_t entry = lower_entry(from + i);
+        if (!llc->table[entry])
+            continue;
+        lower_set(llc, entry - 1)[EXCHANGE(llc->table[entry], 0)].both = 0;
+        use_lower(llc, to + i);
+    }
 }
 
-static enum memory_level find_below(const struct caches *caches, uint64_t line)
+static inline __attribute__((always_inline)) enum memory_level find_below(struct caches *caches,
+                                                                          uint64_t line)
 {
-    return caches->l2.tags && use_tag(&caches->l2, line) ? LEVEL_L2
-           : use_tag(&caches->llc, line)                 ? LEVEL_LLC
-                                                         : LEVEL_MEMORY;
+    return caches->l2.geometry.set_count && use_lower(&caches->l2, line) ? LEVEL_L2
+           : use_lower(&caches->llc, line)                               ? LEVEL_LLC
+                                                                         : LEVEL_MEMORY;
 }
 
 struct miss caches_fetch(struct caches *caches, uint64_t line)
@@ -173,8 +176,8 @@ struct miss caches_access(struct caches *caches, const struct model *model, uint
 {
     fill_first_level(&caches->l1d, line, caches->now);
     struct miss miss = {find_below(caches, line)};
-    miss.walks_page_table =
-        caches->tlb.tags && !use_tag(&caches->tlb, line * model->line_size / PAGE_BYTES);
+    miss.walks_page_table = caches->tlb.geometry.set_count &&
+                            !use_lower(&caches->tlb, line * model->line_size / PAGE_BYTES);
     miss.was_prefetched = model->prefetch_streams &&
                           (continues_stride(caches, model, line, source) ||
                            (miss.level > LEVEL_L2 && continues_stream(caches, model, line)));

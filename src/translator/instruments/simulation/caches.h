@@ -6,24 +6,38 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A first-level cache is asked at every access, so it keeps a word for each line of the address
- * space: when the line was last used, or 0 if it is absent. Lines that lie a multiple of
- * L1_LINES apart share one. */
+/* No cache is searched. Each has a table that says, for every line of the address space, which way
+ * holds it, or 0. Lines that lie a multiple of TABLE_LINES apart may share an entry. */
 enum {
-    L1_LINES = 1 << 24
+    TABLE_LINES = 1 << 26
 };
 
+union way {
+    struct {
+        uint32_t entry; /* of its line in the table, or 0 if it is empty */
+        uint32_t last_use;
+    };
+    uint64_t both;
+};
+
+struct geometry {
+    uint32_t set_count, way_count;
+};
+
+/* Its table counts through the ways of all sets, so that a hit needs no arithmetic. Entry 0 always
+ * hits, and stands for no access. */
 struct first_level {
-    uint32_t *last_use;
-    uint32_t *lines; /* for each way of each set: 1 + the line that it holds, or 0 */
-    uint32_t set_count, ways;
+    struct geometry geometry;
+    union way ways[1 + MAX_MODEL_L1_SIZE / MIN_MODEL_LINE_SIZE + 1];
+    uint16_t table[TABLE_LINES];
 };
 
-/* Each set has its tags in the order of their last use. */
-struct tag_array {
-    uint32_t *tags;
-    uint32_t set_count, ways;
+struct lower_level {
+    struct geometry geometry; /* with no sets if the model lacks it */
+    union way *ways;
+    uint32_t now;
     bool is_physical;
+    uint8_t table[1 + TABLE_LINES];
 };
 
 struct stride {
@@ -32,12 +46,12 @@ struct stride {
 };
 
 struct caches {
-    struct first_level l1i, l1d;
-    struct tag_array l2, llc, tlb;
-    uint32_t now;                        /* odd */
+    uint32_t now;                        /* for the first level */
     uint64_t streams[MAX_MODEL_STREAMS]; /* the last line of each */
     size_t next_stream;
     struct stride strides[512]; /* by instruction */
+    struct first_level l1i, l1d;
+    struct lower_level l2, llc, tlb;
 };
 
 /* What became of an access that missed the first level. */
@@ -46,19 +60,24 @@ struct miss {
     bool was_prefetched, walks_page_table;
 };
 
-void caches_open(struct caches *caches, const struct model *model);
-void caches_close(struct caches *caches);
-void caches_empty(struct caches *caches);
+/* Of the lower levels together. */
+size_t caches_way_count(const struct model *model);
+/* Both the caches and that many ways must be zeroed. */
+void caches_open(struct caches *caches, const struct model *model, union way *ways);
 /* For lines that get new addresses and stay in the same memory: the last level keeps them. */
 void caches_move(struct caches *caches, uint64_t from, uint64_t to, uint64_t count);
 
-/* A hit if it is true. `now` must have moved on since the last one. */
-static inline bool first_level_use(uint32_t *last_use, uint64_t line, uint32_t now)
+/* Stronger than __builtin_expect, with which compilers still spill a loop's variables for a call.
+ */
+#define SELDOM(condition) __builtin_expect_with_probability(!!(condition), 0, 0.995)
+
+/* A hit if it is true. */
+static inline bool first_level_use(struct first_level *cache, uint32_t entry, uint32_t now)
 {
-    uint32_t *word = &last_use[line % L1_LINES];
-    if (__builtin_expect(!*word, 0))
+    size_t way = cache->table[entry];
+    if (SELDOM(!way))
         return false;
-    *word = now;
+    cache->ways[way].last_use = now;
     return true;
 }
 

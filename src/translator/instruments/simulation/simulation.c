@@ -34,7 +34,7 @@ struct simulator {
     /* The string instruction that comes before all that is in the log, if it has a size. */
     struct watched_range string[2];
     enum version string_version;
-    struct processor processor;
+    struct processor *processor;
     struct attribution attributions[2]; /* the owner's, and a vfork child's */
 };
 
@@ -50,7 +50,7 @@ static bool is_attributing;
 
 static bool wants_any(enum engine_amount first, enum engine_amount last)
 {
-    return arena->wanted_amounts >> first & ((2ULL << (last - first)) - 1);
+    return instruments.wanted_amounts >> first & ((2ULL << (last - first)) - 1);
 }
 
 static bool start(void)
@@ -86,7 +86,7 @@ static struct processor *catch_up(struct thread *thread)
 {
     struct own_simulator *own = own_of(thread);
     struct simulator *simulator = own->simulator;
-    struct processor *processor = &simulator->processor;
+    struct processor *processor = simulator->processor;
     processor->thread = thread;
     processor->spare_ticks = &own->spare_ticks;
     if (is_attributing) {
@@ -105,10 +105,12 @@ static struct processor *catch_up(struct thread *thread)
     return processor;
 }
 
-void simulation_empty_caches(struct thread *thread)
+void simulation_restart(struct thread *thread)
 {
-    if (parts & SIMULATES_CACHES)
-        caches_empty(&catch_up(thread)->caches);
+    if (!parts)
+        return;
+    processor_restart(catch_up(thread));
+    own_of(thread)->spare_ticks = (struct spare_ticks){0};
 }
 
 static bool fault(struct thread *thread, uint64_t address, ucontext_t *context)
@@ -122,12 +124,20 @@ static bool fault(struct thread *thread, uint64_t address, ucontext_t *context)
     return true;
 }
 
+static bool fills_entry(const struct translation *translation)
+{
+    size_t accesses = 0;
+    for (size_t i = 0; translation->count >= MAX_LOGGED_ACCESSES && i < translation->count; i++)
+        accesses += operation_of(&translation->instructions[i])->is_logged;
+    return accesses == MAX_LOGGED_ACCESSES;
+}
+
 /* A call graph ends a block at a switch of stacks, and must not change the counts. */
 static bool begins_block(const struct translation *translation, const struct instruction *next)
 {
     return next->info.repeats || translation_last(translation)->info.repeats ||
            instruction_may_switch_stack(translation->instructions, translation->count) ||
-           log_needs_new_block(translation, next);
+           fills_entry(translation) || log_needs_new_block(translation, next);
 }
 
 /* It is simulated only after it has run. Doing so now could outlast every period of a timer, and it
@@ -167,11 +177,15 @@ static void block(struct translation *translation)
 
 static void instruction(struct translation *translation, size_t place)
 {
-    uint64_t tag = is_attributing ? function_at(translation->address).tag : 0;
-    int32_t number = place ? 0
-                           : processor_log_number(simulated_block_number(translation, tag),
-                                                  translation->source.version);
-    emit_log(translation, place, number, is_attributing ? call_graph_node_offset() : 0,
+    int32_t word = 0;
+    if (!place) {
+        uint64_t tag = is_attributing ? function_at(translation->address).tag : 0;
+        uint32_t number = simulated_block_number(translation, tag);
+        size_t addresses = parts & SIMULATES_CACHES ? simulated_blocks[number].access_count : 0;
+        word =
+            processor_log_word(number, translation->source.version, 1 + is_attributing + addresses);
+    }
+    emit_log(translation, place, word, is_attributing ? call_graph_node_offset() : 0,
              parts & SIMULATES_CACHES);
 }
 
@@ -209,15 +223,15 @@ static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
 static void open_simulator(struct thread *thread)
 {
     struct simulator *simulator = reserve(sizeof *simulator);
-    if (SYSTEM(mprotect, simulator->guard, sizeof simulator->guard, PROT_NONE))
+    if (SYSTEM(mprotect, simulator->guard, sizeof simulator->guard, PROT_READ))
         stop_program("the simulator could not have a guard page");
     simulator->owner = thread;
-    processor_open(&simulator->processor, &model, parts);
+    simulator->processor = processor_open(&model, parts);
     *own_of(thread) = (struct own_simulator){simulator};
     *log_end_of(thread) = simulator->log;
     uint64_t address = thread->registers[REGISTER_PC];
     if (is_attributing)
-        simulator->processor.first_location = function_at(address).tag | address;
+        simulator->processor->first_location = function_at(address).tag | address;
 }
 
 /* A forked child goes on with a copy of its parent's caches. */
@@ -240,7 +254,7 @@ static void thread_ending(struct thread *thread)
     if (simulator->owner != thread)
         return;
     HOLD_IMAGE_LOCK;
-    processor_close(&simulator->processor);
+    processor_close(simulator->processor);
     for (size_t i = 0; i < LENGTH_OF(simulator->attributions); i++)
         attribution_close(&simulator->attributions[i]);
     release(simulator, sizeof *simulator);

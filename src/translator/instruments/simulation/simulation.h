@@ -3,5 +3,5 @@
 
 #include "translator/core/thread.h"
 
-/* Of the calling thread, if they are simulated. */
-void simulation_empty_caches(struct thread *thread);
+/* Gives the calling thread a processor as new, if one is simulated. Touched pages stay so. */
+void simulation_restart(struct thread *thread);
