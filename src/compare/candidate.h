@@ -31,7 +31,9 @@ struct candidate {
     ARRAY(char *) argv;
     series_list series;
     struct benchmarks benchmarks;
-    bool is_clock_known;              /* whether its benchmarks follow the clock */
+    bool has_read_clock;              /* the pinned one */
+    bool work_follows_clock;          /* see clock_probe.h */
+    bool is_clock_known;              /* it is pinned, so a probe shows what follows it */
     struct function_counts functions; /* of an exact run */
     uint32_t variation_sources;       /* of those runs */
     struct surroundings surroundings; /* of a baseline */

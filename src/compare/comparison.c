@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/scope.h"
+#include "compare/clock_probe.h"
 #include "compare/probing.h"
 #include "os/clock.h"
 
@@ -270,9 +271,12 @@ int comparison_run(struct comparison *comparison, const struct comparison_option
     comparison->deciding_events = options->deciding_events;
     comparison->is_exact = measure_is_exact(&options->request);
     comparison->model = exact_model_of(&options->request.exact);
+    ARRAY_EACH (candidate, &comparison->candidates)
+        candidate->is_clock_known = options->request.exact.pinned.pins.mask & PIN_CLOCK;
     TRY(run_rounds(comparison, options, error));
     const struct candidate *all = comparison->candidates.items;
     for (size_t i = 1; i < comparison->candidates.count; i++) {
+        TRY(clock_probe_run(comparison, options, i, error));
         TRY(probing_run(comparison, options, i, error));
         TRY(results_explain(&comparison->results.items[i], all, &all[i], error));
     }

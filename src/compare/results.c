@@ -252,15 +252,19 @@ static double limit_of(const struct verdict_rules *rules, const char *name)
     return limit;
 }
 
-/* If its count has changed, a slower benchmark may have done less work in the same time. */
-static void withhold_verdicts(struct result *result)
+/* For work that follows the clock: a slower version may have done less in the same time. */
+static void withhold_verdicts(struct result *result, const series_list *a, const series_list *b)
 {
+    const struct series *from = series_find(a, "instructions"),
+                        *to = series_find(b, "instructions");
+    if (!from || !to || series_median(from) == series_median(to))
+        return;
     result->follows_clock = true;
-    ARRAY_EACH (judgement, &result->judgements) {
-        judgement->verdict = VERDICT_INCONCLUSIVE;
-        judgement->fails = false;
-        judgement->is_settled = true;
-    }
+    ARRAY_EACH (judgement, &result->judgements)
+        if (result->benchmark || !judgement->fails) {
+            judgement->verdict = VERDICT_INCONCLUSIVE;
+            judgement->fails = false;
+        }
 }
 
 static int judge_benchmark(const struct judging *judging, struct result *result)
@@ -276,10 +280,8 @@ static int judge_benchmark(const struct judging *judging, struct result *result)
         return list_events(judging, result, &result->series[b ? AFTER : BEFORE],
                            b ? VERDICT_NEW : VERDICT_REMOVED);
     TRY(judge_events(judging, result, &result->series[BEFORE], &result->series[AFTER]));
-    const struct series *from = series_find(&result->series[BEFORE], "instructions");
-    const struct series *to = series_find(&result->series[AFTER], "instructions");
-    if (b->work_follows_clock && from && to && series_median(from) != series_median(to))
-        withhold_verdicts(result);
+    if (b->work_follows_clock)
+        withhold_verdicts(result, &result->series[BEFORE], &result->series[AFTER]);
     return 0;
 }
 
@@ -332,6 +334,8 @@ static int judge_the_rest(const struct judging *judging, result_list *results)
     }
     struct result *whole = results->items;
     whole->defers = result_is_compared(whole) ? had_benchmarks : results->count > 1;
+    if (!had_benchmarks && judging->sides[AFTER]->work_follows_clock)
+        withhold_verdicts(whole, &judging->sides[BEFORE]->series, &judging->sides[AFTER]->series);
     if (!had_benchmarks)
         return 0;
     AUTO(result_free) struct result rest = {OUTSIDE_BENCHMARKS, .limit = whole->limit};

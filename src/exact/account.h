@@ -13,6 +13,7 @@ struct benchmark_label {
     uint64_t name_offset; /* 0 if its work is not to be reported */
     uint64_t iterations;  /* of each call, if a harness has told them; else 0 */
     _Atomic uint64_t calls;
+    uint64_t beginnings; /* also after a pause */
 };
 
 /* The work done in a benchmark while it was inside the outer one, and had no inner one. */

@@ -88,6 +88,7 @@ static int read_accounts(struct exact_benchmarks *benchmarks, const struct exact
 int exact_benchmarks_read(struct exact_benchmarks *benchmarks, const struct exact_engine *engine,
                           tly_error *error)
 {
+    benchmarks->has_read_clock = engine->arena->has_read_clock;
     return read_accounts(benchmarks, engine) < 0 ? FAIL_MEMORY(error) : 0;
 }
 

@@ -17,6 +17,7 @@ struct exact_benchmarks {
     /* In the order in which they began. No two have the same name and iterations. */
     ARRAY(struct exact_benchmark) list;
     uint64_t counts[TASK_COUNTS]; /* of all the work that was in any of them */
+    bool has_read_clock;          /* the command has, and the clock was pinned */
 
     /* The rest is this module's own. */
     struct intern keys, strings;

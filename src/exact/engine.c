@@ -195,6 +195,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->wanted_amounts = options->wanted_amounts | options->recorded_events >> ENGINE_COUNTS;
     if (options->model)
         arena->model = *options->model;
+    arena->has_fast_clock = options->has_fast_clock;
     arena->may_pause = options->may_pause;
     TRY(responder_open(opened, error));
     if (options->keeps_call_graph || options->sample_period || arena_wants_charges(arena))

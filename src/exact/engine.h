@@ -24,6 +24,7 @@ struct exact_options {
     bool offers_pmu;        /* to programs that open counters */
     bool shows_virtual_cpu; /* even to programs that don't look for counters */
     struct pins pins;
+    bool has_fast_clock; /* the pinned one runs four times as fast, to show what depends on it */
     bool has_benchmarks; /* see exact/benchmarks.h */
     const char *const *benchmark_patterns;
     size_t benchmark_pattern_count;

@@ -309,6 +309,7 @@ struct arena {
     uint64_t wanted_amounts; /* a bit for each */
     struct model model;      /* if any of those is simulated */
     struct arena_pmu pmu;
+    bool has_fast_clock, has_read_clock; /* the pinned one; see struct exact_options */
     struct arena_triggers triggers;
     struct arena_clients clients;
     struct arena_benchmarks benchmarks;

@@ -19,6 +19,7 @@ struct exact_choice {
     enum cpu_level cpu_level;
     struct pin_choice pinned;
     bool pins_random;
+    bool has_fast_clock;                /* see struct exact_options */
     bool offers_pmu, shows_virtual_cpu; /* see struct exact_options */
     bool notes_variation;               /* for the outcome */
     uint64_t profiled_counts; /* a mask, for the sink's `block`, `charge` and `tree`; or 0 */

@@ -211,6 +211,9 @@ bool words_explain_whole(const result_list *results, const result_pointers *chan
 const char *words_unjudged(const result_list *results)
 {
     const struct result *whole = results->items;
+    if (whole->follows_clock)
+        return "The command's work follows the clock, so a slower version does less. Use "
+               "--benchmarks to judge the functions that it repeats.";
     if (!result_is_compared(whole) || !isfinite(whole->limit) || whole->judgements.items->decides)
         return NULL;
     return "The limit applies only to the benchmarks, since a harness chose how often they ran, or "

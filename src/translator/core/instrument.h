@@ -93,6 +93,11 @@ struct instrument {
     /* A thread is about to run for the first time. Its TLS is a copy of its parent's, or all 0 for
      * the first. */
     void (*thread_started)(struct thread *thread, enum thread_origin origin);
+    /* Where threads take turns: the calling one is about to wait for its next, or has been given
+     * it. No lock is held. */
+    void (*turn)(struct thread *thread, bool begins);
+    /* The calling thread is about to begin a benchmark. No lock is held. */
+    void (*before_benchmark)(struct thread *thread);
     /* The calling thread is about to exit. No lock is held. */
     void (*thread_ending)(struct thread *thread);
     /* The cache has been flushed, and the thread's task is about to be replaced. */

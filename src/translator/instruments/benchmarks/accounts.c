@@ -9,9 +9,7 @@
 #include "translator/instruments/simulation/simulation.h"
 
 enum {
-    ROOM_ALIGNMENT = 64,
-    /* Emptying the simulated processor takes long, so a benchmark's later calls do without. */
-    COLD_CALLS = 16,
+    ROOM_ALIGNMENT = 64
 };
 
 struct own_account {
@@ -22,7 +20,6 @@ struct own_account {
 
 static uint32_t tls_account;
 static struct map labels, accounts;
-static uint32_t forking_process;
 
 static struct account *account_at(uint64_t offset)
 {
@@ -142,7 +139,7 @@ static void begin_cold(struct thread *thread, uint64_t account)
 {
     struct own_account *own = own_of(thread);
     if (is_inside(own->cold_account, account) ||
-        label_at(account_at(account)->label_offset)->calls > COLD_CALLS)
+        label_at(account_at(account)->label_offset)->calls > ISOLATED_CALLS)
         return;
     own->cold_account = account;
     simulation_restart(thread);
@@ -174,32 +171,24 @@ void account_end_thread(struct thread *thread)
     free(TAKE(own_of(thread)->settled));
 }
 
+/* A program takes the one that it replaces for its parent. */
 void accounts_start(void)
 {
     tls_account = tls_allocate(sizeof(struct own_account));
+    if (instruments.caller)
+        process_of(thread_current())->parent_process = instruments.caller->first_of_process;
 }
 
-void accounts_forking(struct thread *thread)
+void accounts_task_created(struct thread *thread, struct arena_task *child, bool is_thread)
 {
-    forking_process = thread->task->first_of_process;
+    if (!is_thread)
+        child->parent_process = thread->task->first_of_process;
 }
 
-/* A program takes the one that it replaced for its parent. */
-static uint32_t process_before_exec(const struct arena_task *task)
+void accounts_thread_started(struct thread *thread, uint64_t account)
 {
-    for (const struct arena_task *earlier = task; --earlier > arena->tasks;)
-        if (earlier->pid == task->pid && earlier->pid_namespace == task->pid_namespace)
-            return earlier->first_of_process;
-    return 0;
-}
-
-void accounts_thread_started(struct thread *thread, enum thread_origin origin, uint64_t account)
-{
-    if (origin != ORIGIN_THREAD)
-        process_of(thread)->parent_process =
-            origin == ORIGIN_EXEC ? process_before_exec(process_of(thread)) : forking_process;
     account = account ?: account_of_ancestors(thread);
-    *own_of(thread) = (struct own_account){account, account};
+    *own_of(thread) = (struct own_account){account};
     if (arena->keeps_call_graph)
         call_graph_set_account(thread, account);
 }

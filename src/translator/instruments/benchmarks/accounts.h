@@ -6,6 +6,11 @@
 #include "translator/core/thread.h"
 #include "translator/runtime/arena.h"
 
+enum {
+    /* Setting a benchmark apart from what came before takes long, so later calls do without. */
+    ISOLATED_CALLS = 16
+};
+
 static inline struct benchmark_label *label_at(uint64_t offset)
 {
     return (struct benchmark_label *)((char *)arena + offset);
@@ -40,5 +45,5 @@ void account_end_thread(struct thread *thread);
 
 /* For the hooks of the same names. */
 void accounts_start(void);
-void accounts_forking(struct thread *thread);
-void accounts_thread_started(struct thread *thread, enum thread_origin origin, uint64_t account);
+void accounts_task_created(struct thread *thread, struct arena_task *child, bool is_thread);
+void accounts_thread_started(struct thread *thread, uint64_t account);

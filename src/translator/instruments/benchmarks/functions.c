@@ -118,7 +118,7 @@ static void end_call(const struct thread *thread, struct span *span)
     struct point *end = point_at(span->return_address);
     end->is_awaited = --end->open_calls;
     struct span *benchmark = span->function_label ? NULL : benchmark_on(span->frame.stack);
-    spans_remove(thread, span);
+    spans_remove(span);
     if (benchmark && benchmark < span && EXCHANGE(benchmark->is_resuming, false) &&
         benchmark->loop_label)
         spans_relabel(thread, benchmark, benchmark->loop_label);
@@ -251,13 +251,18 @@ static const void *arrive(struct thread *thread, const struct exit *exit)
 {
     if (!pass(thread, exit->address))
         return dispatch_after(thread, exit);
-    spans_follow(thread);
+    spans_apply(thread);
     return dispatch_address(thread);
 }
 
 /* A thread's own stack ends below its thread pointer, except for the first thread's. */
-static bool has_passed(const struct thread *thread, uint64_t frame, uint64_t pointer)
+static bool has_passed(const struct thread *thread, const struct span *call)
 {
+    uint64_t frame = call->frame.pointer, pointer = thread->registers[REGISTER_SP];
+    /* An unwinder puts its landing pad in place of the return address, and pops that. */
+    if (registers_frame(thread) == frame &&
+        registers_return_address(thread) != call->return_address)
+        return true;
     return pointer >= frame && (frame > thread_pointer() || pointer < thread_pointer()) &&
            (!is_on_signal_stack(thread, pointer) || is_on_signal_stack(thread, frame));
 }
@@ -270,7 +275,7 @@ static void note_switch(const struct thread *thread)
     ARRAY_EACH (span, &spans.list) {
         if (span->kind != SPAN_CALL || span->thread != thread)
             continue;
-        if (!span->left_at && has_passed(thread, span->frame.pointer, pointer)) {
+        if (!span->left_at && has_passed(thread, span)) {
             span->left_at = *tls_word(thread, tls_former_stack);
             span->left_label = span->label;
             spans_relabel(thread, span, 0);
@@ -284,7 +289,7 @@ static void note_switch(const struct thread *thread)
 static void stack_switched(struct thread *thread)
 {
     note_switch(thread);
-    spans_follow(thread);
+    spans_apply(thread);
 }
 
 static bool begins_trace(uint64_t address)

@@ -30,7 +30,7 @@ static void apply(const struct thread *thread)
 {
     for (size_t i = spans.list.count; i--;)
         if (spans.list.items[i].kind == SPAN_STRETCH)
-            spans_remove(thread, &spans.list.items[i]);
+            spans_remove(&spans.list.items[i]);
     if (stretches.is_stopped || stretches.is_toggled_off)
         return;
     /* Callgrind dumps at exit too, which is the benchmark of a program that only starts and stops.
@@ -138,7 +138,7 @@ static const void *serve(struct thread *thread, const struct exit *exit)
         if (first)
             account_switch_from_start(thread, first);
         obey(thread, words[0], words[1]);
-        spans_follow(thread);
+        spans_apply(thread);
     }
     return dispatch_address(thread);
 }

@@ -37,7 +37,7 @@ static const struct span *span_of(const struct thread *thread)
     const struct span *last = NULL, *stretch = NULL;
     for (size_t i = spans.list.count; i--;) {
         const struct span *span = &spans.list.items[i];
-        if (!span->label)
+        if (!span->label || span->starter)
             continue;
         if (thread && span->thread == thread)
             return stretch ?: span;
@@ -54,11 +54,17 @@ static uint64_t account_of(const struct thread *thread)
 }
 
 /* The spans from `first` on may have other outer ones than they had. */
-static void update(const struct thread *thread, struct span *first)
+static void update(struct span *first)
 {
     for (struct span *span = first; span < spans.list.items + spans.list.count; span++)
         span->account = span->label ? find_account(span) : 0;
-    account_offer_to_children(thread, account_of(NULL));
+}
+
+void spans_relabel(const struct thread *thread, struct span *span, uint64_t label)
+{
+    span->label = label;
+    span->starter = label && label_at(label)->beginnings++ < ISOLATED_CALLS ? thread : NULL;
+    update(span);
 }
 
 void spans_add(const struct thread *thread, struct span span)
@@ -69,23 +75,17 @@ void spans_add(const struct thread *thread, struct span span)
     span.frame.stack = span.frame.stack ?: (uint64_t)thread;
     checked_memory(ARRAY_PUSH(&spans.list, span) ? spans.list.items : NULL);
     has_had_spans = true;
-    update(thread, ARRAY_LAST(&spans.list));
+    spans_relabel(thread, ARRAY_LAST(&spans.list), span.label);
 }
 
-void spans_remove(const struct thread *thread, struct span *span)
+void spans_remove(struct span *span)
 {
     memmove(span, span + 1, (char *)ARRAY_LAST(&spans.list) - (char *)span);
     spans.list.count--;
-    update(thread, span);
+    update(span);
 }
 
-void spans_relabel(const struct thread *thread, struct span *span, uint64_t label)
-{
-    span->label = label;
-    update(thread, span);
-}
-
-void spans_follow(struct thread *thread)
+static void follow(struct thread *thread)
 {
     uint64_t account = 0;
     if (has_had_spans) {
@@ -93,6 +93,30 @@ void spans_follow(struct thread *thread)
         account = account_of(thread);
     }
     account_switch(thread, account ?: account_of_ancestors(thread));
+}
+
+/* Tells child processes of the change. Returns whether the thread has a span that is yet to start,
+ * which with `starts` it does now. */
+static bool publish(const struct thread *thread, bool starts)
+{
+    HOLD_IMAGE_LOCK;
+    bool has_any = false;
+    ARRAY_EACH (span, &spans.list) {
+        has_any |= span->starter == thread;
+        if (starts && span->starter == thread)
+            span->starter = NULL;
+    }
+    account_offer_to_children(thread, account_of(NULL));
+    return has_any;
+}
+
+void spans_apply(struct thread *thread)
+{
+    if (publish(thread, false)) {
+        INSTRUMENTS_CALL(before_benchmark, thread);
+        publish(thread, true);
+    }
+    follow(thread);
 }
 
 /* Regions */
@@ -113,7 +137,7 @@ static long end_region(const struct thread *thread, uint64_t label)
     const struct span *ended = find_region(thread, label);
     for (size_t i = spans.list.count; ended && spans.list.items + i > ended; i--)
         if (spans.list.items[i - 1].kind == SPAN_REGION && spans.list.items[i - 1].thread == thread)
-            spans_remove(thread, &spans.list.items[i - 1]);
+            spans_remove(&spans.list.items[i - 1]);
     return ended ? 0 : -EINVAL;
 }
 
@@ -144,7 +168,7 @@ static bool system_call_begins(struct thread *thread, long number, const long ar
         return false;
     }
     *result = arguments[1] ? mark_region(thread, arguments[0], (const char *)arguments[1]) : 0;
-    spans_follow(thread);
+    spans_apply(thread);
     return true;
 }
 
@@ -152,7 +176,12 @@ static void system_call_made(struct thread *thread, long number, const long argu
                              long result)
 {
     (void)number, (void)arguments, (void)result;
-    spans_follow(thread);
+    follow(thread);
+}
+
+static void on_turn(struct thread *thread, bool begins)
+{
+    (begins ? follow : account_settle)(thread);
 }
 
 static void thread_started(struct thread *thread, enum thread_origin origin)
@@ -161,7 +190,7 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
     *tls_word(thread, tls_enclosing) = creators ? creators->number : 0;
     if (origin == ORIGIN_FORK)
         spans.list.count = 0;
-    accounts_thread_started(thread, origin, account_of(NULL));
+    accounts_thread_started(thread, account_of(NULL));
 }
 
 static void thread_ending(struct thread *thread)
@@ -170,14 +199,17 @@ static void thread_ending(struct thread *thread)
     HOLD_IMAGE_LOCK;
     for (size_t i = spans.list.count; i--;)
         if (spans.list.items[i].thread == thread && spans.list.items[i].kind != SPAN_STRETCH)
-            spans_remove(thread, &spans.list.items[i]);
+            spans_remove(&spans.list.items[i]);
+    if (has_had_spans)
+        account_offer_to_children(thread, account_of(NULL));
 }
 
 const struct instrument benchmark_spans = {
     start,
     .system_call = system_call_begins,
     .system_call_made = system_call_made,
-    .forking = accounts_forking,
+    .task_created = accounts_task_created,
+    .turn = on_turn,
     .thread_started = thread_started,
     .thread_ending = thread_ending,
 };

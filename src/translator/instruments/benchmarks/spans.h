@@ -31,7 +31,8 @@ struct span {
 
     /* These are set by spans.c. */
     uint64_t number, account;
-    uint64_t enclosing; /* the number of the span in which its thread was started, or 0 */
+    const struct thread *starter; /* which has yet to make it count, or NULL */
+    uint64_t enclosing;           /* the number of the span in which its thread was started, or 0 */
 };
 
 /* In the order in which they began. It needs the lock. */
@@ -39,10 +40,11 @@ extern struct open_spans {
     ARRAY(struct span) list;
 } spans;
 
-/* These need the lock. A change takes effect for a thread when it next calls spans_follow. */
+/* These need the lock. The thread that makes a change must then call spans_apply. */
 void spans_add(const struct thread *thread, struct span span);
-void spans_remove(const struct thread *thread, struct span *span);
+void spans_remove(struct span *span);
 void spans_relabel(const struct thread *thread, struct span *span, uint64_t label);
 
-/* Moves the calling thread to the account that it now belongs in. It takes the lock itself. */
-void spans_follow(struct thread *thread);
+/* Moves the calling thread to the account that it now belongs in. The others follow when they next
+ * get their turn, or come back from a system call. It takes the lock itself. */
+void spans_apply(struct thread *thread);

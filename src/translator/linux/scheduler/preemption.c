@@ -10,7 +10,8 @@
 #include "translator/linux/scheduler/spins.h"
 
 enum {
-    LANES = 16
+    LANES = 16,
+    TURNS_BEFORE_BENCHMARK = 4, /* that each other thread gets, if it does not wait sooner */
 };
 
 /* Blocks that all added to one word would each wait for the one before. */
@@ -139,6 +140,20 @@ static void interrupted(struct thread *thread, const struct block *block, size_t
         *progress_of(thread)->instructions += ran - (was_counted ? whole : 0);
 }
 
+/* What other threads have left to do for earlier work, and how much of a turn that work took, must
+ * not change the benchmark's counts. */
+static void before_benchmark(struct thread *thread)
+{
+    if (!thread->turn.state)
+        return;
+    scheduler_enter(thread);
+    for (int turns = 0; turns < TURNS_BEFORE_BENCHMARK && scheduler_ready_count(); turns++)
+        scheduler_yield(thread);
+    spins_note_progress();
+    preemption_begin_turn(thread);
+    scheduler_leave(thread);
+}
+
 static void thread_started(struct thread *thread, enum thread_origin origin)
 {
     *progress_of(thread) = (struct progress){.until_check = 1};
@@ -156,5 +171,6 @@ const struct instrument preemption = {
     .branch = branch,
     .interrupted = interrupted,
     .signal = calls_note_signal,
+    .before_benchmark = before_benchmark,
     .thread_started = thread_started,
 };

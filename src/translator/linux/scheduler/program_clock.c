@@ -35,6 +35,11 @@ static bool is_pinned(void)
     return arena->pins.mask & PIN_CLOCK;
 }
 
+static uint64_t time_for(uint64_t work)
+{
+    return arena->has_fast_clock ? work : work / INSTRUCTIONS_PER_NS;
+}
+
 static uint64_t kernel_time(clockid_t clock)
 {
     struct timespec time = {0};
@@ -59,7 +64,7 @@ void program_clock_after_fork(void)
 
 uint64_t program_clock_now(void)
 {
-    return is_pinned() ? other_time + instructions / INSTRUCTIONS_PER_NS : real_time();
+    return is_pinned() ? other_time + time_for(instructions) : real_time();
 }
 
 static bool tells_date(clockid_t clock)
@@ -163,17 +168,18 @@ void program_clock_follow_timers(void)
 static void begin_reading(void)
 {
     preemption_start();
+    arena->has_read_clock = true;
     other_time += READING_NS;
 }
 
 static uint64_t process_cpu_time(void)
 {
-    return (instructions - instructions_at_fork) / INSTRUCTIONS_PER_NS;
+    return time_for(instructions - instructions_at_fork);
 }
 
 static uint64_t thread_cpu_time(const struct thread *thread)
 {
-    return thread->turn.instructions / INSTRUCTIONS_PER_NS;
+    return time_for(thread->turn.instructions);
 }
 
 /* False for a clock of another process or of a device. */

@@ -303,12 +303,15 @@ static void schedule(struct thread *thread)
     if (!watcher || watcher == thread)
         appoint_watcher();
     preemption_begin_turn(thread);
+    INSTRUMENTS_CALL(turn, thread, true);
 }
 
 static void give_up_turn(struct thread *thread)
 {
-    if (census.threads > 1)
+    if (census.threads > 1) {
         INSTRUMENTS_CALL(catch_up, thread);
+        INSTRUMENTS_CALL(turn, thread, false);
+    }
     schedule(thread);
 }
 
