@@ -1,4 +1,5 @@
 /* Decides which kind of name an event has. The kinds that cost least to rule out come first. */
+#include "base/engine_event.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "event/libpfm.h"
@@ -7,6 +8,7 @@
 #include "event/resolver.h"
 #include "event/vendor.h"
 #include "os/perf/access.h"
+#include "os/proc/sysfs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +21,26 @@ bool raw_code_parse(const char *name, uint64_t *code)
     size_t count = strspn(digits, "0123456789abcdefABCDEF");
     *code = strtoull(digits, NULL, 16);
     return count && count <= 16 && !digits[count];
+}
+
+/* Where this process runs under the translator, its virtual PMU counts the engine's own events. */
+static int resolve_on_virtual_pmu(struct resolver *resolver)
+{
+    struct event *event = resolver->event;
+    char text[64], *offered;
+    if (!event->engine_counts ||
+        sysfs_read(text, sizeof text, PMU_FOLDER "/cpu/" ENGINE_PMU_FILE) <= 0 ||
+        strtoull(text, &offered, 16) != ENGINE_RAW_CODE ||
+        event->engine_counts & ~strtoull(offered, NULL, 16))
+        return 0;
+    struct perf_event_attr attr = {.type = PERF_TYPE_RAW,
+                                   .config = ENGINE_RAW_CODE,
+                                   .config1 = event->engine_counts,
+                                   .config2 = event->subtracted_counts};
+    tly_source source = event->source;
+    TRY(resolver_add_part(resolver, &(struct pmu){"cpu", PERF_TYPE_RAW, .is_core = true}, &attr));
+    event->source = source;
+    return 1;
 }
 
 /* The first of the names that this CPU has. On a hybrid CPU, it would count one core type only. */
@@ -45,13 +67,13 @@ static int resolve_preset(struct resolver *resolver, const char *name)
         return 0;
     if (preset->reason)
         return resolver_refuse(resolver, TLY_UNSUPPORTED, "%s", preset->reason);
-    if (preset->vendor_names)
-        TRY(resolve_first_vendor_name(resolver, preset->vendor_names));
     struct event *event = resolver->event;
     event->engine_counts = preset->engine_counts | preset->subtracted_counts;
     event->subtracted_counts = preset->subtracted_counts;
-    if (!event->parts.count)
-        event->source = preset->source;
+    event->source = preset->source;
+    TRY(resolve_on_virtual_pmu(resolver));
+    if (preset->vendor_names && !event->parts.count)
+        TRY(resolve_first_vendor_name(resolver, preset->vendor_names));
     return 1;
 }
 
@@ -63,7 +85,7 @@ static int resolve_fixed(struct resolver *resolver, const char *name)
         return resolve_preset(resolver, name);
     if (found.type == PORTABLE_NO_TYPE) {
         portable_describe(resolver->event, &found);
-        return 1;
+        return resolve_on_virtual_pmu(resolver) ?: 1;
     }
     struct perf_event_attr attr = {.type = found.type, .config = found.config};
     return resolver_add_generic(resolver, &attr);

@@ -15,10 +15,11 @@ struct subtotal subtotal_of_absent(const struct event *event, size_t index)
         subtotal.reason = "this kind of session cannot count it, but 'tallyho stat' can";
     } else {
         subtotal.status = TLY_UNSUPPORTED;
-        subtotal.reason = IF_EXACT_ENGINE(event->source == TLY_SOURCE_SIMULATED
-                                              ? "only 'tallyho stat --simulate' gives it"
-                                              : "only 'tallyho stat --exact' counts it",
-                                          "only the exact engine counts it, and that needs x86-64");
+        subtotal.reason =
+            IF_EXACT_ENGINE(event->source == TLY_SOURCE_SIMULATED
+                                ? "only 'tallyho run' and 'tallyho stat --simulate' give it"
+                                : "only 'tallyho run' and 'tallyho stat --exact' count it",
+                            "only the exact engine counts it, and that needs x86-64");
     }
     return subtotal;
 }

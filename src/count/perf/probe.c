@@ -40,7 +40,7 @@ int probe_event(const struct event *event, tly_error *why)
 {
     if (event->reason)
         return FAIL(why, ENOTSUP, "%s", event->reason);
-    if (source_is_engine(event->source))
+    if (source_is_engine(event->source) && !event->parts.count)
         return FAIL(why, ENOTSUP, "it needs %s",
                     IF_EXACT_ENGINE(event->source == TLY_SOURCE_EXACT ? "--exact" : "--simulate",
                                     "an x86-64 machine"));

@@ -14,8 +14,12 @@ static struct event_code of_generic(uint32_t type, uint64_t config)
 
 int event_code_decode(const struct perf_event_attr *attr, struct event_code *code)
 {
-    *code = attr->type == PERF_TYPE_RAW ? event_code_of_raw(attr->config)
-                                        : of_generic(attr->type, attr->config);
+    if (attr->type != PERF_TYPE_RAW)
+        *code = of_generic(attr->type, attr->config);
+    else if (attr->config != ENGINE_RAW_CODE)
+        *code = event_code_of_raw(attr->config);
+    else
+        *code = (struct event_code){attr->config1 & ~attr->config2, attr->config2};
     if (!code->added)
         return -ENOENT;
     if (attr->exclude_kernel)

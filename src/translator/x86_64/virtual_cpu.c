@@ -2,6 +2,7 @@
 #include "translator/x86_64/virtual_cpu.h"
 
 #include "base/array.h"
+#include "base/engine_event.h"
 #include "translator/linux/code_files.h"
 #include "translator/linux/virtual_cpu.h"
 #include "translator/runtime/arena.h"
@@ -9,6 +10,7 @@
 
 #include <cpuid.h>
 #include <dirent.h>
+#include <inttypes.h>
 
 enum {
     LEAF_CACHE_DESCRIPTORS = 2,
@@ -36,7 +38,7 @@ static bool is_shown(void)
  * looking for counters only if the code has a text that marks their users. */
 static bool is_shown_to(const char *mark, uint64_t address, long least_size)
 {
-    if (!is_shown() && !arena->clients.tool && code_files_have_text(address, least_size, mark))
+    if (!is_shown() && arena->pmu.offered_counts && code_files_have_text(address, least_size, mark))
         has_looked_for_counters = true;
     return is_shown();
 }
@@ -185,6 +187,11 @@ static void answer_for_pmu(struct substitute *file, const char *name)
             substitute_add_name(file, entry, end == rest ? DT_REG : DT_DIR);
         copy_text(last, sizeof last, entry);
     }
+    if (!length)
+        substitute_add_name(file, ENGINE_PMU_FILE, DT_REG);
+    if (is_same_text(name, ENGINE_PMU_FILE))
+        substitute_print(file, "%" PRIx64 " %" PRIx64 "\n", ENGINE_RAW_CODE,
+                         arena->pmu.offered_counts);
     file->is_absent = file->fd < 0;
 }
 
