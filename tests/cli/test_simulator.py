@@ -134,3 +134,14 @@ def test_a_random_program_computes_the_same_when_simulated(tallyho, folder, seed
     program = build(source, folder / "random", *FREESTANDING, *layout)
     simulated = tallyho("stat", "--simulate", "--", program, text=False)
     assert simulated.stdout == subprocess.check_output(program)
+
+
+def test_the_pages_of_the_environment_cost_no_faults(tallyho, built):  # noqa: F811
+    command = ["--simulate", "--pin", "environment", "-e", "cycles:k", "--", built("kernels.c", "-static")]
+    small, large = (tallyho.stat(*command, "one_chain", env=BARE | more)[0]["value"]
+                    for more in ({}, {f"V{i}": "v" * 100 for i in range(300)}))
+    assert small == large
+
+
+def test_a_block_with_more_accesses_than_one_entry_holds_misses_each_line(simulate):
+    assert simulate("L1-dcache-load-misses", "long_block", MB) == [about(MB // 64)]

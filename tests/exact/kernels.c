@@ -153,6 +153,22 @@ static void first_touches(void)
     measure(clear);
 }
 
+static void read_forty_lines_at_a_time(void)
+{
+    for (uint8_t *at = data; at + 40 * 64 <= data + size; at += 40 * 64)
+        __asm__ volatile(
+            ".set line, 0; .rept 40; cmpb $0, line * 64(%0); .set line, line + 1; .endr"
+            :
+            : "r"(at)
+            : "cc", "memory");
+}
+
+static void long_block(void)
+{
+    fill(size_argument());
+    measure(read_forty_lines_at_a_time);
+}
+
 static void *measure_in_thread(void *unused)
 {
     measured();
@@ -173,4 +189,4 @@ static void threads(void)
 
 MAIN(CASE(lines), CASE(pages), CASE(dependent_misses), CASE(independent_misses),
      CASE(branch_pattern), CASE(one_chain), CASE(four_chains), CASE(chain_through_jumps),
-     CASE(long_string), CASE(first_touches), CASE(threads))
+     CASE(long_string), CASE(first_touches), CASE(long_block), CASE(threads))

@@ -2,6 +2,7 @@
 
 #include "exact/charge_list.h"
 #include "translator/core/tasks.h"
+#include "translator/instruments/simulation/kernel.h"
 #include "translator/runtime/arena.h"
 #include "translator/runtime/system.h"
 
@@ -12,7 +13,6 @@
  * the arguments lie above it. */
 enum {
     STACK_BYTES = 64 << 20,
-    ARGUMENT_BYTES = 2 << 20,
 };
 
 _Atomic uint64_t newest_data_mapping;

@@ -29,6 +29,13 @@ uint64_t kernel_touch_cost(const struct model *model, uint64_t address, bool is_
     return model->first_touch / (is_store ? 1 : READ_FAULT_SHARE);
 }
 
+void kernel_note_arguments(uint64_t stack_pointer)
+{
+    for (uint64_t page = stack_pointer / PAGE_BYTES;
+         page <= (stack_pointer + ARGUMENT_BYTES) / PAGE_BYTES; page++)
+        touched[page % TRACKED_PAGES / 64] |= 1ULL << page % 64;
+}
+
 /* A huge reservation is mapped anew piece by piece before it is used. */
 void kernel_forget_pages(uint64_t start, uint64_t end)
 {

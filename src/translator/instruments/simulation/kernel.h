@@ -5,7 +5,13 @@
 
 #include <stdbool.h>
 
+enum {
+    ARGUMENT_BYTES = 2 << 20 /* the most that usually lies above a program's first stack pointer */
+};
+
 void kernel_model_start(void);
+/* exec has already touched their pages, so the size of the environment costs no fault. */
+void kernel_note_arguments(uint64_t stack_pointer);
 uint64_t kernel_call_cost(const struct model *model, long number, const long arguments[6],
                           long result);
 /* 0 if the process has touched the page before. */

@@ -244,8 +244,10 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
     own_of(thread)->spare_ticks = (struct spare_ticks){0};
     if (is_attributing)
         attribution_open(attribution_of(thread), thread, &model);
-    if (origin == ORIGIN_EXEC)
-        processor_run_kernel(catch_up(thread), model.process_call);
+    if (origin != ORIGIN_EXEC)
+        return;
+    kernel_note_arguments(thread->registers[REGISTER_SP]);
+    processor_run_kernel(catch_up(thread), model.process_call);
 }
 
 static void thread_ending(struct thread *thread)
