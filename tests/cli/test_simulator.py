@@ -137,8 +137,9 @@ def test_a_random_program_computes_the_same_when_simulated(tallyho, folder, seed
 
 
 def test_the_pages_of_the_environment_cost_no_faults(tallyho, built):  # noqa: F811
-    command = ["--simulate", "--pin", "environment", "-e", "cycles:k", "--", built("kernels.c", "-static")]
-    small, large = (tallyho.stat(*command, "one_chain", env=BARE | more)[0]["value"]
+    options = ["--simulate", "--pin", "environment", "-e", "cycles:k"]
+    command = [*options, "--", built("kernels.c", "-static"), "one_chain"]
+    small, large = (tallyho.stat(*command, env=BARE | more)[0]["value"]
                     for more in ({}, {f"V{i}": "v" * 100 for i in range(300)}))
     assert small == large
 
