@@ -73,7 +73,7 @@ fuzz: packages-test $(BUILD)/sanitized/cmake_install.cmake
 PYTEST = TALLYHO_BUILD=$(abspath $(BUILD)) pytest-3 -p no:cacheprovider $(if $(ONLY),-k '$(ONLY)')
 
 stress: packages-test all
-	TALLYHO_STRESS=1 $(PYTEST) tests/cli/test_stress*.py
+	TALLYHO_STRESS=1 $(PYTEST) tests/cli/test_stress*.py tests/cli/test_counter_clients.py
 
 soak: packages-test all
 	TALLYHO_SOAK_SECONDS=600 $(PYTEST) -s tests/cli/test_soak.py

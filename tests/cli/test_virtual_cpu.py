@@ -105,8 +105,8 @@ def test_libpfm4s_codes_count_what_stat_does(tallyho):
     values = {row["event"]: row["value"] for row in rows}
     for name, formula in NAMES.items():
         words = ["+", *formula.split()]
-        expected = sum(int(f"{sign}{values[event]}") for sign, event in zip(words[::2], words[1::2]))
-        assert found[name] == expected > 0, name
+        terms = [int(f"{sign}{values[event]}") for sign, event in zip(words[::2], words[1::2])]
+        assert found[name] == sum(terms) > 0, name
 
 
 @pytest.mark.parametrize("flag, instructions, expected", [
