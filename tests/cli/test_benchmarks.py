@@ -177,6 +177,17 @@ def test_exceptions_and_longjmp_end_a_benchmark(tallyho):
                                         "bench_catches": 6000}
 
 
+@pytest.mark.parametrize("flag", ["-fcf-protection=none", "-Wl,-z,ibtplt"])
+def test_lazy_binding_falls_to_no_benchmark(tallyho, flag):
+    pair = Pair(tallyho, """static volatile int calls = MORE + 1;
+        APART void bench_first(void) { if (calls > 1) getppid(); }
+        APART void bench_second(void) { getppid(); spin(1); }
+        int main(void) { getuid(); bench_first(); bench_second(); }""", flag, "-Wl,-z,lazy")
+    rows = pair.rows(*FUNCTIONS)
+    assert rows["bench_second"]["a"] == rows["bench_second"]["b"] < 30
+    assert rows["bench_first"]["a"] < rows["bench_first"]["b"] < 30
+
+
 def test_overloads_are_benchmarks_of_their_own(tallyho):
     pair = Pair(tallyho, """namespace geo {
         APART void area(int) { spin(1 + MORE); }

@@ -70,6 +70,10 @@ void syscall_begin(struct thread *thread);
 /* Makes a call that only this architecture has. False if it needs no special care. */
 bool syscall_make_own(long number, const long arguments[6], long *result);
 
+/* If the instruction begins a PLT's path to the dynamic linker, for a function that is not yet
+ * bound: the address of the jump by which the linker goes on to that function. Otherwise 0. */
+uint64_t lazy_binding_end(const struct instruction *first);
+
 /* For a thread at one of Valgrind's client requests: moves it on, and reads the request's number
  * and first argument. False if those can't be read. */
 bool client_request_take(struct thread *thread, uint64_t words[2]);

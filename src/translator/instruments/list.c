@@ -3,8 +3,9 @@
 
 extern const struct instrument pmu, pmu_overflows, pmu_totals, pmu_records, program_filter,
     stack_tracking, call_graph, benchmark_spans, benchmark_functions, benchmark_requests,
-    function_scope, start_stop, triggers, function_marks, client_requests, variables, sampling,
-    simulation, work_counting, work_recording, counting, profiling, variation, preemption;
+    benchmark_bindings, function_scope, start_stop, triggers, function_marks, client_requests,
+    variables, sampling, simulation, work_counting, work_recording, counting, profiling, variation,
+    preemption;
 
 const struct instrument *const all_instruments[] = {
     &pmu,
@@ -17,6 +18,7 @@ const struct instrument *const all_instruments[] = {
     &benchmark_spans,
     &benchmark_functions,
     &benchmark_requests,
+    &benchmark_bindings,
     &function_scope,
     &start_stop,
     &triggers,

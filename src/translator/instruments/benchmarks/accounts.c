@@ -145,10 +145,10 @@ static void begin_cold(struct thread *thread, uint64_t account)
     simulation_restart(thread);
 }
 
-void account_switch(struct thread *thread, uint64_t account)
+bool account_switch(struct thread *thread, uint64_t account)
 {
     if (account == own_of(thread)->account)
-        return;
+        return false;
     add_new_counts(thread, EXCHANGE(own_of(thread)->account, account));
     if (account)
         begin_cold(thread, account);
@@ -156,6 +156,13 @@ void account_switch(struct thread *thread, uint64_t account)
         HOLD_IMAGE_LOCK;
         call_graph_set_account(thread, account);
     }
+    return true;
+}
+
+void account_leave_out_jump(struct thread *thread)
+{
+    own_of(thread)->settled[ENGINE_INSTRUCTIONS]++;
+    own_of(thread)->settled[ENGINE_BRANCHES]++;
 }
 
 void account_switch_from_start(struct thread *thread, uint64_t account)

@@ -38,7 +38,10 @@ uint64_t account_of_ancestors(const struct thread *thread);
 
 /* Adds what it has run since the last time to its account. */
 void account_settle(struct thread *thread);
-void account_switch(struct thread *thread, uint64_t account);
+/* Returns whether that is another than it had. */
+bool account_switch(struct thread *thread, uint64_t account);
+/* Keeps the jump that it is about to make out of the account that it has just been given. */
+void account_leave_out_jump(struct thread *thread);
 /* Like account_switch, for a thread that has had no account, with all that it has run so far. */
 void account_switch_from_start(struct thread *thread, uint64_t account);
 void account_end_thread(struct thread *thread);

@@ -3,8 +3,7 @@
 #include "translator/core/instrument.h"
 
 struct open_spans spans;
-static _Atomic bool has_had_spans;
-static uint32_t tls_enclosing;
+static uint32_t tls_enclosing, tls_is_out;
 
 static bool start(void)
 {
@@ -12,6 +11,7 @@ static bool start(void)
         return false;
     accounts_start();
     tls_enclosing = tls_allocate(sizeof(uint64_t));
+    tls_is_out = tls_allocate(sizeof(uint64_t));
     return true;
 }
 
@@ -74,7 +74,7 @@ void spans_add(const struct thread *thread, struct span span)
     span.enclosing = *tls_word(thread, tls_enclosing);
     span.frame.stack = span.frame.stack ?: (uint64_t)thread;
     checked_memory(ARRAY_PUSH(&spans.list, span) ? spans.list.items : NULL);
-    has_had_spans = true;
+    spans.have_begun = true;
     spans_relabel(thread, ARRAY_LAST(&spans.list), span.label);
 }
 
@@ -88,7 +88,9 @@ void spans_remove(struct span *span)
 static void follow(struct thread *thread)
 {
     uint64_t account = 0;
-    if (has_had_spans) {
+    if (*tls_word(thread, tls_is_out))
+        return;
+    if (spans.have_begun) {
         HOLD_IMAGE_LOCK;
         account = account_of(thread);
     }
@@ -116,6 +118,19 @@ void spans_apply(struct thread *thread)
         INSTRUMENTS_CALL(before_benchmark, thread);
         publish(thread, true);
     }
+    follow(thread);
+}
+
+bool spans_step_out(struct thread *thread)
+{
+    bool was_in = account_switch(thread, 0);
+    *tls_word(thread, tls_is_out) = was_in;
+    return was_in;
+}
+
+void spans_step_in(struct thread *thread)
+{
+    *tls_word(thread, tls_is_out) = false;
     follow(thread);
 }
 
@@ -188,6 +203,7 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
 {
     const struct span *creators = origin == ORIGIN_THREAD ? span_of(thread_current()) : NULL;
     *tls_word(thread, tls_enclosing) = creators ? creators->number : 0;
+    *tls_word(thread, tls_is_out) = false;
     if (origin == ORIGIN_FORK)
         spans.list.count = 0;
     accounts_thread_started(thread, account_of(NULL));
@@ -200,7 +216,7 @@ static void thread_ending(struct thread *thread)
     for (size_t i = spans.list.count; i--;)
         if (spans.list.items[i].thread == thread && spans.list.items[i].kind != SPAN_STRETCH)
             spans_remove(&spans.list.items[i]);
-    if (has_had_spans)
+    if (spans.have_begun)
         account_offer_to_children(thread, account_of(NULL));
 }
 

@@ -38,6 +38,7 @@ struct span {
 /* In the order in which they began. It needs the lock. */
 extern struct open_spans {
     ARRAY(struct span) list;
+    _Atomic bool have_begun; /* in this process, at any time */
 } spans;
 
 /* These need the lock. The thread that makes a change must then call spans_apply. */
@@ -48,3 +49,7 @@ void spans_relabel(const struct thread *thread, struct span *span, uint64_t labe
 /* Moves the calling thread to the account that it now belongs in. The others follow when they next
  * get their turn, or come back from a system call. It takes the lock itself. */
 void spans_apply(struct thread *thread);
+/* The calling thread's work counts for no benchmark between these two. The first returns false, and
+ * needs no second, if that was so anyway. */
+bool spans_step_out(struct thread *thread);
+void spans_step_in(struct thread *thread);
