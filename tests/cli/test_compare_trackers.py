@@ -1,9 +1,10 @@
 """The JSON for Bencher and github-action-benchmark, held to the rules of their parsers."""
 
+import csv
 import json
 
 import pytest
-from harness import BUILD, json_lines
+from harness import BUILD, json_lines, run
 
 needs_engine = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
                                   reason="this build has no exact engine")
@@ -72,3 +73,30 @@ def test_simulated_counts_are_labelled(tallyho):
     assert action == {"true: simulated-cycles": {
         "name": "true: simulated-cycles", "value": rows[0]["median"], "unit": "simulated-cycles",
         "extra": f"model {rows[0]['model']}"}}
+
+
+@needs_engine
+def test_benchmarks_stand_for_their_command(tallyho, folder):
+    (folder / "suite.c").write_text("""
+        volatile int sink;
+        void bench_kept(void) { for (int i = 0; i < 1000; i++) sink++; }
+        void OTHER(void) { sink++; }
+        int main(void) { bench_kept(), bench_kept(), OTHER(); }""")
+    for name in "old", "new":
+        run("cc", f"-DOTHER=bench_{name}", folder / "suite.c", "-o", folder / name)
+    options = ["--exact", "--benchmarks", "bench_*"]
+    _, both, _ = exports(tallyho, *options, "./old", "./new")
+    assert list(both) == ["./old: bench_kept", "./old: bench_old", "./new: bench_kept",
+                          "./new: bench_new"]
+    tallyho("compare", *options, "--save", "base", "./old")
+    rows, bencher, action = exports(tallyho, "--baseline", "base", "--export-csv", "csv", "./new")
+    [kept] = (row for row in rows if row.get("benchmark") == "bench_kept")
+    assert list(bencher) == ["bench_kept", "bench_new"] and kept["calls"] == 2
+    assert action["bench_kept: instructions"]["value"] == kept["b"] / 2
+    assert bencher["bench_kept"] == both["./new: bench_kept"]
+    table = [row for row in csv.DictReader((folder / "csv").open()) if row["benchmark"]]
+    assert [(row["command"], row["benchmark"], row["verdict"], row["calls"]) for row in table] == [
+        ("./old", "bench_kept", "", "2"), ("./old", "bench_old", "", "1"),
+        ("./new", "bench_kept", "same", "2"), ("./new", "bench_new", "new", "1"),
+        ("./new", "bench_old", "removed", "")]
+    assert float(table[2]["median"]) == kept["b"] and table[4]["median"] == ""

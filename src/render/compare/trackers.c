@@ -19,8 +19,8 @@ enum {
 /* What a tracker calls a benchmark: a command, or one of its benchmarks. */
 struct subject {
     struct long_text name;
-    const struct series *series;
-    size_t count;
+    const struct result *result;
+    double units; /* the calls or iterations that its values cover */
 };
 
 typedef void subject_writer(struct json *json, const struct subject *subject,
@@ -51,20 +51,47 @@ static struct long_text command_name(const struct candidate *first, const struct
     return number > 1 ? text_format("%s (%zu)", name.text, number) : name;
 }
 
+/* Whatever number of iterations a harness chose, a history needs the cost of one. */
+static double units_of(const struct result *result)
+{
+    return result->is_per_call ? 1
+                               : result->calls[1] * (double)MAX(result->sides[1]->iterations, 1);
+}
+
+/* A command's benchmarks stand for it, since its own count includes the harness's choices. */
 static void write_subjects(struct json *json, const struct comparison *comparison,
                            subject_writer *write)
 {
-    const struct candidate *first = comparison->candidates.items + !comparison->rules.is_paired;
-    for (const struct candidate *each = first; each <= ARRAY_LAST(&comparison->candidates); each++)
-        write(json,
-              &(struct subject){command_name(first, each), each->series.items, each->series.count},
-              comparison);
+    const struct candidate *all = comparison->candidates.items;
+    size_t first = !comparison->rules.is_paired, end = comparison->candidates.count;
+    for (size_t i = first; i < end; i++) {
+        struct long_text command = command_name(all + first, all + i);
+        const result_list *results = &comparison->results.items[i];
+        if (!all[i].benchmarks.list.count)
+            write(json, &(struct subject){command, results->items, 1}, comparison);
+        ARRAY_EACH (result, results) {
+            if (!result->sides[1] || result->sides[1]->work_follows_clock)
+                continue;
+            struct long_text name = within(result->benchmark, NAME_LIMIT);
+            if (end - first > 1)
+                name = text_format("%s: %s", command.text, name.text);
+            write(json, &(struct subject){name, result, units_of(result)}, comparison);
+        }
+    }
 }
 
 /* Neither format has room for a status, so a count that misses some work is left out. */
 static bool is_whole(const struct series *series)
 {
     return !series->missing && !series->partial && !series->is_detail;
+}
+
+static struct summary summary_of(const struct subject *subject, const struct series *series)
+{
+    struct summary all = series_summary(series);
+    double units = subject->units;
+    return (struct summary){all.median / units, all.mean / units, all.stddev / units,
+                            all.min / units, all.max / units};
 }
 
 static struct long_text measure_name(const struct series *series)
@@ -76,11 +103,11 @@ static struct long_text measure_name(const struct series *series)
 static void write_measures(struct json *json, const char *key, const struct subject *subject)
 {
     JSON_OBJECT(json, key);
-    for (const struct series *each = subject->series; each < subject->series + subject->count;
-         each++) {
+    ARRAY_EACH (judgement, &subject->result->judgements) {
+        const struct series *each = judgement->b;
         if (!is_whole(each))
             continue;
-        struct summary summary = series_summary(each);
+        struct summary summary = summary_of(subject, each);
         /* Bencher's own name for wall time in nanoseconds. */
         JSON_OBJECT(json,
                     strcmp(each->event, "duration_time") ? measure_name(each).text : "latency");
@@ -135,11 +162,11 @@ static struct long_text inert(const char *name)
 static void write_action_rows(struct json *json, const struct subject *subject,
                               const struct comparison *comparison)
 {
-    for (size_t i = 0; i < MIN(subject->count, comparison->deciding_events); i++) {
-        const struct series *series = &subject->series[i];
+    for (size_t i = 0; i < comparison->deciding_events; i++) {
+        const struct series *series = subject->result->judgements.items[i].b;
         if (!is_whole(series))
             continue;
-        struct summary summary = series_summary(series);
+        struct summary summary = summary_of(subject, series);
         struct long_text measure = measure_name(series);
         JSON_OBJECT(json, NULL);
         json_string(json, "name",
