@@ -19,6 +19,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 
 enum {
@@ -232,6 +234,13 @@ SPINS(spins_with_yield, while (turn != self) sched_yield())
 SPINS(spins_on_a_mutex, while (!is_my_turn(self)) continue)
 SPINS(spins_with_exchange, while (!atomic_compare_exchange_weak(&turn, &(long){self}, 2)) continue)
 SPINS(spins_and_counts, long count = 0; while (turn != self) count++; spin_count = count)
+
+/* The work of those, with no waiting. */
+static void works_alone(void)
+{
+    for (int i = 0; i < 2 * HANDOVERS; i++)
+        work(1000);
+}
 
 static void sleep_or_spin(long self)
 {
@@ -474,6 +483,46 @@ static void restarts_and_cancels(void)
     run(2, cancel_or_read);
 }
 
+static void work_until_alarm(long self)
+{
+    while (turn < 5)
+        note(self);
+}
+
+static void hears_the_alarm(void)
+{
+    struct itimerval times = {{0, 3000}, {0, 3000}}, once = {.it_value = {0, 20000}};
+    handle(SIGALRM, note_signal, 0);
+    assert(!alarm(100) && alarm(0) == 100);
+    for (int i = 0; i < 2; i++) {
+        long began = now(CLOCK_MONOTONIC);
+        assert(!setitimer(ITIMER_REAL, &once, NULL));
+        assert(i ? pause() : (int)sleep(100));
+        assert(now(CLOCK_MONOTONIC) - began >= 20 * MS && turn == i + 1);
+    }
+    assert(!setitimer(ITIMER_REAL, &times, NULL));
+    run(2, work_until_alarm);
+}
+
+static void use_timer(long self)
+{
+    long began = now(CLOCK_MONOTONIC);
+    struct itimerspec times = {.it_value = after(CLOCK_REALTIME, 50 * MS)};
+    uint64_t count;
+    int fd = timerfd_create(CLOCK_REALTIME, 0);
+    assert(!timerfd_settime(fd, TFD_TIMER_ABSTIME, &times, NULL));
+    assert(!self || poll(&(struct pollfd){fd, POLLIN}, 1, 50000) == 1);
+    assert(read(fd, &count, sizeof count) == sizeof count);
+    assert(now(CLOCK_MONOTONIC) - began >= 50 * MS);
+}
+
+static void uses_kernel_timers(void)
+{
+    use_timer(0);
+    use_timer(1);
+    run(2, use_timer);
+}
+
 /* Beginnings and ends */
 
 static void start_more(long depth)
@@ -557,4 +606,5 @@ MAIN(CASE(races), CASE(contends_for_a_mutex), CASE(inherits_priority), CASE(outl
      CASE(polls_sockets), CASE(overfills_a_fifo), CASE(locks_a_file), CASE(waits_for_a_page),
      CASE(times_out), CASE(follows_the_clock), CASE(interrupts_waits), CASE(restarts_and_cancels),
      CASE(starts_many_threads), CASE(outlives_its_main_thread), CASE(exits_while_others_run),
-     CASE(execs_while_others_run), CASE(waits_for_processes))
+     CASE(execs_while_others_run), CASE(waits_for_processes), CASE(works_alone),
+     CASE(hears_the_alarm), CASE(uses_kernel_timers))

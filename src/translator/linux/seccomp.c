@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "translator/core/switch.h"
+#include "translator/linux/scheduler/calls.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -75,6 +76,17 @@ static const struct own_call substituting_calls[] = {
     {SYS_lseek},
     {SYS_memfd_create},
     {SYS_write, false, {3}},
+};
+
+/* Those that it makes too where threads take turns. */
+static const struct own_call scheduler_calls[] = {
+    {SYS_clock_nanosleep, true},
+    {SYS_getcpu, true},
+    {SYS_getsockopt, true},
+    {SYS_poll, true},
+    {SYS_ppoll},
+    {SYS_sched_getaffinity, true},
+    {SYS_sched_setaffinity, true},
 };
 
 static uint32_t calculate(unsigned operation, uint32_t a, uint32_t b)
@@ -163,9 +175,9 @@ static bool is_allowed(const struct sock_fprog *filter, const struct own_call *o
            (action == SECCOMP_RET_ERRNO && own->may_fail);
 }
 
-static void try_own_calls(const struct sock_fprog *filter)
+static void try_calls(const struct sock_fprog *filter, const struct own_call *calls, size_t count)
 {
-    for (const struct own_call *own = own_calls; own < own_calls + LENGTH_OF(own_calls); own++) {
+    for (const struct own_call *own = calls; own < calls + count; own++) {
         if (is_allowed(filter, own))
             continue;
         seccomp_forbids_translator = seccomp_forbids_substitutes = true;
@@ -173,6 +185,13 @@ static void try_own_calls(const struct sock_fprog *filter)
     }
     for (size_t i = 0; i < LENGTH_OF(substituting_calls); i++)
         seccomp_forbids_substitutes |= !is_allowed(filter, &substituting_calls[i]);
+}
+
+static void try_own_calls(const struct sock_fprog *filter)
+{
+    try_calls(filter, own_calls, LENGTH_OF(own_calls));
+    if (threads_take_turns())
+        try_calls(filter, scheduler_calls, LENGTH_OF(scheduler_calls));
 }
 
 long seccomp_install(long number, const long arguments[6])

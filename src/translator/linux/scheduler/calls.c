@@ -1,5 +1,6 @@
 #include "translator/linux/scheduler/calls.h"
 
+#include "translator/linux/scheduler/alarm.h"
 #include "translator/linux/scheduler/futexes.h"
 #include "translator/linux/scheduler/placement.h"
 #include "translator/linux/scheduler/preemption.h"
@@ -73,11 +74,9 @@ void calls_note_lone_wait(uint64_t length)
 void calls_note_signal(struct thread *thread, bool is_entry)
 {
     const siginfo_t *info = &thread->signal.info;
-    has_timer_fired |= is_entry && (info->si_signo == SIGALRM || info->si_code == SI_TIMER);
+    has_timer_fired |= is_entry && info->si_code == SI_TIMER;
 }
 
-/* The threads that may get the signal are made ready first, so that it does not matter when the
- * kernel delivers it. One that finds no signal waits again. */
 static long send_signal(struct thread *thread, long number, long arguments[6])
 {
     bool names_both = number == SYS_tgkill || number == SYS_rt_tgsigqueueinfo;
@@ -85,9 +84,8 @@ static long send_signal(struct thread *thread, long number, long arguments[6])
     int target = arguments[names_both];
     bool is_for_all = !names_thread && (number == CALL_PIDFD_SEND_SIGNAL || target <= 0 ||
                                         target == thread->task->pid);
-    WAITING_EACH (waiter)
-        if (waiter->turn.wait && (is_for_all || waiter->turn.tid == target))
-            scheduler_wake(waiter, WAIT_DISTURBED);
+    if (is_for_all || names_thread)
+        scheduler_disturb(is_for_all ? 0 : target);
     return scheduler_call_kernel(thread, number, arguments, false);
 }
 
@@ -226,8 +224,11 @@ static long route(struct thread *thread, long number, long arguments[6])
     case SYS_openat:
         return open_file(thread, number, arguments);
     case SYS_alarm:
+        return alarm_call(thread, number, arguments);
     case SYS_setitimer:
-        program_clock_note_timer();
+    case SYS_getitimer:
+        if ((int)arguments[0] == ITIMER_REAL)
+            return alarm_call(thread, number, arguments);
         break;
     case SYS_timer_settime:
     case SYS_timerfd_settime:

@@ -85,12 +85,12 @@ static long wait_here(struct thread *thread, struct futex_wait futex, const long
 
 static long wait_in_kernel(struct thread *thread, long arguments[6])
 {
+    if ((arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT)
+        return waits_call_until(thread, SYS_futex, arguments, 3, clock_of(arguments[1]));
     uint64_t deadline;
     TRY(read_deadline(arguments, &deadline));
-    long result = (arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT
-                      ? scheduler_call_kernel(thread, SYS_futex, arguments, true)
-                      : waits_call_until(thread, SYS_futex, arguments, 3, clock_of(arguments[1]));
-    if (result == -ETIMEDOUT && deadline != NO_DEADLINE)
+    long result = scheduler_call_kernel(thread, SYS_futex, arguments, true);
+    if (result == -ETIMEDOUT)
         program_clock_advance_to(deadline);
     return result;
 }

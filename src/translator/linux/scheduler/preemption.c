@@ -4,6 +4,7 @@
 #include "translator/core/dispatch.h"
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
+#include "translator/linux/scheduler/alarm.h"
 #include "translator/linux/scheduler/calls.h"
 #include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/scheduler/scheduler.h"
@@ -67,7 +68,7 @@ void preemption_pause(struct thread *thread)
 
 static bool end_long_turn(struct thread *thread)
 {
-    if (turn_length(&thread->turn) < TURN_LENGTH)
+    if (turn_length(&thread->turn) < TURN_LENGTH && !alarm_is_due())
         return false;
     spins_note_progress();
     scheduler_yield(thread);
@@ -158,8 +159,10 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
 {
     *progress_of(thread) = (struct progress){.until_check = 1};
     thread->turn.instructions = thread->turn.began_at = 0;
-    if (origin == ORIGIN_FORK)
+    if (origin == ORIGIN_FORK) {
         program_clock_after_fork();
+        alarm_after_fork();
+    }
     if (origin == ORIGIN_EXEC || origin == ORIGIN_FORK)
         scheduler_restart(thread);
 }

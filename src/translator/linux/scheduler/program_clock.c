@@ -2,13 +2,14 @@
 
 #include "base/array.h"
 #include "translator/core/mappings.h"
+#include "translator/linux/scheduler/alarm.h"
 #include "translator/linux/scheduler/preemption.h"
 #include "translator/linux/scheduler/scheduler.h"
+#include "translator/linux/steady_clock.h"
 #include "translator/linux/syscalls.h"
 #include "translator/runtime/arena.h"
 
 #include <sys/resource.h>
-#include <sys/time.h>
 #include <sys/times.h>
 
 #define FIRST_MOMENT (1000ULL * NS_PER_SECOND)
@@ -47,9 +48,14 @@ static uint64_t kernel_time(clockid_t clock)
     return nanoseconds_of(time);
 }
 
+/* libc passes this straight to the vDSO, which needs no leave from a seccomp filter. */
 uint64_t real_time(void)
 {
-    return kernel_time(CLOCK_MONOTONIC);
+    struct timespec time;
+    if (steady_clock_may_fault)
+        return kernel_time(CLOCK_MONOTONIC);
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return nanoseconds_of(time);
 }
 
 void program_clock_start(const struct arena_task *caller)
@@ -65,6 +71,17 @@ void program_clock_after_fork(void)
 uint64_t program_clock_now(void)
 {
     return is_pinned() ? other_time + time_for(instructions) : real_time();
+}
+
+uint64_t program_clock_after(uint64_t length)
+{
+    return length == UINT64_MAX ? length : program_clock_now() + length;
+}
+
+uint64_t program_clock_until(uint64_t moment)
+{
+    uint64_t now = program_clock_now();
+    return moment == UINT64_MAX ? moment : moment - MIN(moment, now);
 }
 
 static bool tells_date(clockid_t clock)
@@ -89,12 +106,12 @@ static uint64_t time_on(clockid_t clock)
 uint64_t program_clock_moment(clockid_t clock, struct timespec time)
 {
     uint64_t then = nanoseconds_of(time), now = time_on(clock);
-    return then == UINT64_MAX ? then : program_clock_now() + then - MIN(then, now);
+    return program_clock_after(then == UINT64_MAX ? then : then - MIN(then, now));
 }
 
 struct timespec program_clock_for_kernel(clockid_t clock, uint64_t moment)
 {
-    uint64_t left = moment - MIN(moment, program_clock_now());
+    uint64_t left = program_clock_until(moment);
     return timespec_of(moment == UINT64_MAX ? moment : kernel_time(clock) + left);
 }
 
@@ -105,8 +122,8 @@ void program_clock_add_work(uint64_t added)
 
 void program_clock_advance_to(uint64_t moment)
 {
-    if (is_pinned())
-        other_time += moment - MIN(moment, program_clock_now());
+    if (is_pinned() && moment != NO_DEADLINE)
+        other_time += program_clock_until(moment);
 }
 
 /* Many skips share one real sleep. */
@@ -137,12 +154,12 @@ void program_clock_follow_others(void)
     unseen_wait -= MIN(unseen_wait, other_time - before);
 }
 
-/* Among several threads, one may have a deadline that would otherwise come far too late. */
+/* The deadline of another thread, or of the alarm, would otherwise come far too late. */
 void program_clock_add_wait(uint64_t length)
 {
     unseen_wait += length;
     program_clock_follow_others();
-    if (unseen_wait >= LONGEST_UNSEEN_NS ||
+    if (unseen_wait >= LONGEST_UNSEEN_NS || alarm_deadline() != NO_DEADLINE ||
         (scheduler_thread_count() > 1 && scheduler_expects_event()))
         other_time += EXCHANGE(unseen_wait, 0);
     program_clock_follow_timers();
@@ -199,11 +216,6 @@ static bool read_clock(struct thread *thread, clockid_t clock, uint64_t *time)
     else
         return false;
     return true;
-}
-
-static struct timeval timeval_of(uint64_t nanoseconds)
-{
-    return (struct timeval){nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND / 1000};
 }
 
 /* The kernel checks the arguments, and fills in the rest. */

@@ -5,6 +5,7 @@
 
 #include "translator/core/thread.h"
 
+#include <sys/time.h>
 #include <time.h>
 
 /* As the kernel numbers it. */
@@ -17,6 +18,11 @@ enum {
 static inline struct timespec timespec_of(uint64_t nanoseconds)
 {
     return (struct timespec){nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND};
+}
+
+static inline struct timeval timeval_of(uint64_t nanoseconds)
+{
+    return (struct timeval){nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND / 1000};
 }
 
 /* A time of over a century becomes UINT64_MAX. */
@@ -37,6 +43,9 @@ void program_clock_after_fork(void);
 
 /* In nanoseconds, on the program's CLOCK_MONOTONIC. */
 uint64_t program_clock_now(void);
+/* From a length of time to a moment, and back. UINT64_MAX means never, and the past is 0 away. */
+uint64_t program_clock_after(uint64_t length);
+uint64_t program_clock_until(uint64_t moment);
 /* Whether the clock measures elapsed time, so that the two functions below take it. */
 bool program_clock_elapses(clockid_t clock);
 /* The moment at which that clock will show that time. */

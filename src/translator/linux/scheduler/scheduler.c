@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "translator/core/instrument.h"
 #include "translator/core/switch.h"
+#include "translator/linux/scheduler/alarm.h"
 #include "translator/linux/scheduler/calls.h"
 #include "translator/linux/scheduler/futexes.h"
 #include "translator/linux/scheduler/kernel_state.h"
@@ -86,6 +87,31 @@ void scheduler_wake(struct thread *waiter, enum wait_end end)
     spins_note_progress();
 }
 
+void scheduler_disturb(int tid)
+{
+    WAITING_EACH (waiter)
+        if (waiter->turn.wait && (!tid || waiter->turn.tid == tid))
+            scheduler_wake(waiter, WAIT_DISTURBED);
+}
+
+/* The kernel wakes a thread before the call that causes it returns. So once each thread that is
+ * away either sleeps again or is back, what that call has done is known. */
+static void settle_away_threads(long cause)
+{
+    WAITING_EACH (away) {
+        if (away->turn.state != TURN_AWAY || !away->turn.state_file ||
+            !calls_may_end(cause, away->turn.call))
+            continue;
+        for (uint64_t patience = FIRST_CALL_PATIENCE_NS;
+             kernel_state_read(away->turn.state_file) != KERNEL_ASLEEP && !away->turn.has_news;
+             patience = MIN(2 * patience, STALL_PATIENCE_NS))
+            SYSTEM(futex, &away->turn.has_news, FUTEX_WAIT_PRIVATE, false,
+                   &(struct timespec){.tv_nsec = patience});
+        if (away->turn.has_news)
+            scheduler_wake(away, WAIT_WOKEN);
+    }
+}
+
 static bool collect_news(void)
 {
     size_t were_ready = census.ready;
@@ -107,12 +133,19 @@ static void collect_timeouts(void)
         if (first && census.earliest <= program_clock_now())
             scheduler_wake(first, WAIT_TIMED_OUT);
     }
+    if (!alarm_is_due())
+        return;
+    alarm_expire();
+    scheduler_disturb(0);
+    SYSTEM(kill, SYSTEM(getpid, 0), SIGALRM);
+    settle_away_threads(SYS_kill);
 }
 
 /* Sleeps in the kernel. If the thread listens, a signal ends that even if it comes just before. */
 static long sleep_in(long number, const long arguments[6], bool listens)
 {
-    return listens ? interruptible_call(number, arguments) : own_call(number, arguments);
+    return listens && !call_rules[number] ? interruptible_call(number, arguments)
+                                          : own_call(number, arguments);
 }
 
 /* Waits that long for any waiting thread's descriptors. */
@@ -141,8 +174,8 @@ static bool collect_polls(uint64_t patience, bool listens)
  * that time. The clock then jumps to it. */
 static void idle(struct thread *thread)
 {
-    uint64_t deadline = census.timed ? census.earliest : NO_DEADLINE;
-    uint64_t length = deadline - MIN(deadline, program_clock_now());
+    uint64_t deadline = MIN(census.timed ? census.earliest : NO_DEADLINE, alarm_deadline());
+    uint64_t length = program_clock_until(deadline);
     uint64_t began = real_time(), waited = 0;
     for (bool is_over = false; !is_over; waited = real_time() - began) {
         if (waited >= length) {
@@ -184,24 +217,6 @@ static struct thread *choose_next(struct thread *thread)
 
 /* Threads that block in the kernel */
 
-/* The kernel wakes a thread before the call that causes it returns. So once each thread that is
- * away either sleeps again or is back, what that call has done is known. */
-static void settle_away_threads(long cause)
-{
-    WAITING_EACH (away) {
-        if (away->turn.state != TURN_AWAY || !away->turn.state_file ||
-            !calls_may_end(cause, away->turn.call))
-            continue;
-        for (uint64_t patience = FIRST_CALL_PATIENCE_NS;
-             kernel_state_read(away->turn.state_file) != KERNEL_ASLEEP && !away->turn.has_news;
-             patience = MIN(2 * patience, STALL_PATIENCE_NS))
-            SYSTEM(futex, &away->turn.has_news, FUTEX_WAIT_PRIVATE, false,
-                   &(struct timespec){.tv_nsec = patience});
-        if (away->turn.has_news)
-            scheduler_wake(away, WAIT_WOKEN);
-    }
-}
-
 static bool seize_turn(uint64_t seen)
 {
     if (!atomic_compare_exchange_strong(&lease, &seen, 0))
@@ -216,6 +231,7 @@ static bool seize_turn(uint64_t seen)
         census.away++;
         has_news = true; /* it may be back already */
     }
+    alarm_take_back();
     census.has_called = true;
     if (!(seen & LEASE_OF_CALL))
         futexes_wake_changed();
@@ -372,13 +388,18 @@ long scheduler_call_kernel(struct thread *thread, long number, long arguments[6]
     turn->call = number;
     turn->state_file = may_block && census.threads > 1 ? kernel_state_open(turn->tid) : 0;
     uint64_t began = may_block && !turn->state_file ? real_time() : 0;
+    if (!watcher && number != SYS_rt_sigreturn)
+        alarm_lend(may_block);
     take_lease(thread, turn->state_file ? LEASE_OF_CALL : 0);
     if (turn->state_file) {
         atomic_thread_fence(memory_order_seq_cst);
         ring(watcher);
     }
     long result = syscalls_forward(thread, number, arguments);
-    if (end_lease(thread) && began)
+    bool has_kept_turn = end_lease(thread);
+    uint64_t alarm_before = alarm_deadline();
+    alarm_take_back();
+    if (has_kept_turn && began && alarm_deadline() == alarm_before)
         calls_note_lone_wait(real_time() - began);
     if (turn->state_file)
         SYSTEM(close, EXCHANGE(turn->state_file, 0));
@@ -478,5 +499,5 @@ bool scheduler_has_away(void)
 
 bool scheduler_expects_event(void)
 {
-    return census.timed || census.polled || census.away;
+    return census.timed || census.polled || census.away || alarm_deadline() != NO_DEADLINE;
 }

@@ -67,6 +67,9 @@ struct thread *scheduler_find(struct thread *caller, int tid);
 void scheduler_yield(struct thread *thread);
 enum wait_end scheduler_wait(struct thread *thread, struct wait *wait);
 void scheduler_wake(struct thread *waiter, enum wait_end end);
+/* Comes before a signal to that thread, or to the process if `tid` is 0. The threads that may get
+ * it are made ready, so that it does not matter when the kernel delivers it. */
+void scheduler_disturb(int tid);
 /* Makes a system call in the kernel. One that `may_block` gives up the turn as soon as it does;
  * any other, only after a while. */
 long scheduler_call_kernel(struct thread *thread, long number, long arguments[6], bool may_block);

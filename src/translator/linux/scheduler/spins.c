@@ -20,6 +20,7 @@ enum {
 
     INTERVAL_GROWTH = 8, /* a share */
     STACK_WINDOW_WORDS = 48,
+    MAX_IGNORED_PAUSES = 1023,
     PATIENT_ROUNDS = 64,
     SKIP_STEP_NS = 10,
     DOUBTFUL_NS_PER_INSTRUCTION = 4,
@@ -31,6 +32,7 @@ enum {
 static bool has_found_spin;
 /* Turns in a row that ended in a spin, and those among the last that also changed nothing. */
 static uint64_t spin_turns, stuck_turns;
+static uint64_t all_stuck_turns;
 
 void spins_note_progress(void)
 {
@@ -60,29 +62,42 @@ static bool is_as_last_left(struct thread *thread)
 /* If every thread that can run is spinning while another sleeps, running the loops would swamp the
  * count. So time passes, in growing steps. They stay small unless the threads are stuck, since
  * threads that hand work to each other look like this too. */
-static void skip_time(struct thread *thread, bool is_stuck, uint64_t limit)
+static void skip_time(bool is_stuck, uint64_t limit)
 {
+    all_stuck_turns += is_stuck;
     uint64_t spinners = scheduler_ready_count() + 1, rounds = ++spin_turns / spinners;
     if (rounds < PATIENT_ROUNDS || !scheduler_expects_event())
         return;
-    stuck_turns = is_stuck || is_as_last_left(thread) ? stuck_turns + 1 : 0;
+    stuck_turns = is_stuck ? stuck_turns + 1 : 0;
     uint64_t stuck_rounds = MIN(stuck_turns / spinners, UINT16_MAX);
     uint64_t step = MIN(rounds * SKIP_STEP_NS, LONGEST_BUSY_SKIP_NS) +
                     MIN(stuck_rounds * stuck_rounds * SKIP_STEP_NS, LONGEST_SKIP_NS);
     program_clock_skip(MIN(step / spinners, limit));
 }
 
-static void give_way(struct thread *thread, bool has_only_spun)
+static void give_way(struct thread *thread, bool is_stuck)
 {
     if (turn_length(&thread->turn) > LONGEST_SPIN_TURN)
         spins_note_progress();
-    skip_time(thread, has_only_spun, LONGEST_SKIP_NS);
+    skip_time(is_stuck, LONGEST_SKIP_NS);
     scheduler_yield(thread);
 }
 
+/* A thread may pause in the middle of its work. If that only lets the others find that they are
+ * still stuck, more and more of its pauses are ignored. */
 void spins_give_way(struct thread *thread)
 {
-    give_way(thread, false);
+    struct spin_probe *probe = &thread->turn.probe;
+    if (probe->pauses_left) {
+        probe->pauses_left--;
+        return;
+    }
+    bool is_stuck = is_as_last_left(thread);
+    uint64_t others = scheduler_ready_count(), stuck_before = all_stuck_turns;
+    give_way(thread, is_stuck);
+    bool was_in_vain = !is_stuck && others && all_stuck_turns - stuck_before == others;
+    probe->pauses_left = probe->ignored_pauses =
+        was_in_vain ? MIN(2 * probe->ignored_pauses + 1, MAX_IGNORED_PAUSES) : 0;
 }
 
 static uint64_t register_bits(const uint8_t *numbers, size_t count)
@@ -142,7 +157,7 @@ static uint64_t end_doubtful_spin(struct thread *thread)
     struct spin_probe *probe = &thread->turn.probe;
     if (is_as_last_left(thread)) {
         probe->doubt = MIN(2 * probe->doubt + FIRST_INTERVAL, LONGEST_DOUBT);
-        skip_time(thread, true, turn_length(&thread->turn) * DOUBTFUL_NS_PER_INSTRUCTION);
+        skip_time(true, turn_length(&thread->turn) * DOUBTFUL_NS_PER_INSTRUCTION);
     } else {
         probe->doubt = 0;
         spins_note_progress();
@@ -156,7 +171,7 @@ static uint64_t end_doubtful_spin(struct thread *thread)
 uint64_t spins_begin_turn(struct thread *thread)
 {
     struct spin_probe *probe = &thread->turn.probe;
-    probe->tries = 0;
+    probe->tries = probe->pauses_left = 0;
     probe->interval = turn_length(&thread->turn) >= TURN_LENGTH ? LONGEST_INTERVAL
                       : has_found_spin                          ? FIRST_INTERVAL
                                                                 : FIRST_COARSE_INTERVAL;

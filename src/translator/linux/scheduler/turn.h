@@ -36,7 +36,7 @@ struct turn {
     struct spin_probe {
         uint64_t address, digest, taken_at;
         uint64_t interval, doubt; /* in checkpoints */
-        unsigned tries;
+        unsigned tries, ignored_pauses, pauses_left;
         bool is_digest_full;
     } probe;
     uint64_t last_spin; /* the digest of its state when it last gave way */

@@ -20,16 +20,6 @@ enum {
     SELECT_SETS = 3,
 };
 
-static uint64_t deadline_after(uint64_t length)
-{
-    return length == UINT64_MAX ? NO_DEADLINE : program_clock_now() + length;
-}
-
-static uint64_t time_until(uint64_t deadline)
-{
-    return deadline - MIN(deadline, program_clock_now());
-}
-
 long waits_read_deadline(long address, clockid_t clock, uint64_t *deadline)
 {
     struct timespec time;
@@ -39,7 +29,7 @@ long waits_read_deadline(long address, clockid_t clock, uint64_t *deadline)
     TRY(copy_checked(&time, (void *)address, sizeof time));
     if (time.tv_sec < 0 || (uint64_t)time.tv_nsec >= NS_PER_SECOND)
         return -EINVAL;
-    *deadline = clock == RELATIVE ? deadline_after(nanoseconds_of(time))
+    *deadline = clock == RELATIVE ? program_clock_after(nanoseconds_of(time))
                                   : program_clock_moment(clock, time);
     return 0;
 }
@@ -62,7 +52,7 @@ long waits_call_until(struct thread *thread, long number, const long arguments[6
     memcpy(changed, arguments, sizeof changed);
     changed[place] = arguments[place] ? (long)&time : 0;
     long result = scheduler_call_kernel(thread, number, changed, true);
-    if (result == -ETIMEDOUT && deadline != NO_DEADLINE)
+    if (result == -ETIMEDOUT)
         program_clock_advance_to(deadline);
     return result;
 }
@@ -81,7 +71,7 @@ long waits_sleep(struct thread *thread, long number, long arguments[6])
     while (scheduler_wait(thread, &wait) != WAIT_TIMED_OUT) {
         if (!thread->has_signal)
             continue;
-        struct timespec left = timespec_of(time_until(wait.deadline));
+        struct timespec left = timespec_of(program_clock_until(wait.deadline));
         if (times[1] && !is_absolute)
             TRY(copy_checked((void *)times[1], &left, sizeof left));
         return waits_interrupted(thread, false);
@@ -94,7 +84,7 @@ long waits_sleep(struct thread *thread, long number, long arguments[6])
 static bool has_room_for(size_t polled_count)
 {
     size_t total = scheduler_polled_count() + polled_count;
-    return total <= MAX_POLLED && total <= soft_limit(RLIMIT_NOFILE);
+    return !call_rules[SYS_ppoll] && total <= MAX_POLLED && total <= soft_limit(RLIMIT_NOFILE);
 }
 
 enum time_unit {
@@ -141,7 +131,8 @@ static long read_timeout(struct poll_call *call)
     long timeout = call->arguments[call->form->timeout];
     uint64_t *deadline = &call->wait.deadline;
     if (call->form->unit == MILLISECONDS) {
-        *deadline = (int)timeout < 0 ? NO_DEADLINE : deadline_after((int)timeout * (long)NS_PER_MS);
+        *deadline =
+            (int)timeout < 0 ? NO_DEADLINE : program_clock_after((int)timeout * (long)NS_PER_MS);
         return 0;
     }
     if (call->form->unit == TIMESPEC || !timeout)
@@ -242,7 +233,7 @@ static long poll_until_deadline(struct thread *thread, struct poll_call *call)
     bool may_wait_here = !is_select(call) || keep_sets(call);
     for (enum wait_end end = WAIT_DISTURBED; may_wait_here;) {
         long result = poll_for(thread, call, 0);
-        if (result || !time_until(call->wait.deadline))
+        if (result || !program_clock_until(call->wait.deadline))
             return result;
         if (is_select(call))
             restore_sets(call);
@@ -253,8 +244,8 @@ static long poll_until_deadline(struct thread *thread, struct poll_call *call)
         if (end == WAIT_DISTURBED && thread->has_signal)
             return waits_interrupted(thread, false);
     }
-    long result = poll_for(thread, call, time_until(call->wait.deadline));
-    if (!result && call->wait.deadline != NO_DEADLINE)
+    long result = poll_for(thread, call, program_clock_until(call->wait.deadline));
+    if (!result)
         program_clock_advance_to(call->wait.deadline);
     return result;
 }
@@ -269,7 +260,7 @@ long waits_poll(struct thread *thread, long number, long arguments[6])
     TRY(read_timeout(&call));
     long result = poll_until_deadline(thread, &call);
     bool tells_time_left = call.form->unit != MILLISECONDS && (is_select(&call) || is_poll(&call));
-    struct timespec left = timeout_in(call.form->unit, time_until(call.wait.deadline));
+    struct timespec left = timeout_in(call.form->unit, program_clock_until(call.wait.deadline));
     if (tells_time_left && call.wait.deadline != NO_DEADLINE)
         copy_checked((void *)arguments[call.form->timeout], &left, sizeof left);
     return result;
