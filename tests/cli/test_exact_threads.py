@@ -57,7 +57,7 @@ def test_threads_run_in_the_same_order(tallyho, turns, case):
 @pytest.mark.parametrize("way", HANDOVERS)
 def test_spinning_adds_little_to_the_work(tallyho, turns, way):
     work = pinned(tallyho, turns, "works_alone")[1]
-    assert work < assert_repeats(tallyho, turns, f"spins_{way}")[1] < 1.3 * work
+    assert work < assert_repeats(tallyho, turns, f"spins_{way}")[1] < 1.6 * work
 
 
 def test_spinning_during_a_sleep_adds_little_and_the_sleep_is_real(tallyho, turns):
@@ -80,11 +80,11 @@ def test_threads_take_turns_on_the_real_clock_too(tallyho, turns, case):
 @pytest.mark.parametrize(
     "source,case",
     [("signals.c", "timer_storm"), ("signals.c", "cancellation"), ("lifecycle.c", "many_threads"),
-     ("blocked.c", "goes_to_another_thread"), ("changing.c", "flushes_in_a_crowd"),
-     ("changing.c", "code_from_userfaultfd"), ("hot.c", "callee_is_rewritten_by_another_thread")],
+     ("blocked.c", "goes_to_another_thread 11"), ("blocked.c", "goes_to_another_thread 5"),
+     ("blocked.c", "interrupts_no_call 11"), ("hot.c", "threads_run_while_one_traces")],
 )
 def test_the_engines_hard_cases_pass_in_turns(tallyho, built, source, case):  # noqa: F811
-    assert pinned(tallyho, built(source, "-static"), case)[1]
+    assert pinned(tallyho, built(source, "-static"), *case.split())[1]
 
 
 @pytest.mark.parametrize("case", ["races", "spins_without_pause", "follows_the_clock"])

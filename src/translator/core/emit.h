@@ -27,8 +27,8 @@ void emit_store(struct translation *translation, void *byte, uint8_t value);
 void emit_jump_to(struct translation *translation, enum version version, uint64_t address);
 /* Subtracts 1, and leaves the cache at 0. It writes nothing where that would be slow. */
 void emit_cheap_countdown(struct translation *translation, uint32_t offset, exit_handler *handler);
-/* For the `branch` hook, with its target, and after any other instrument's code: subtracts 1, and
- * at 0 leaves the cache with the target as the PC. */
+/* For the `branch` hook, with its target: subtracts 1, and at 0 leaves the cache with the target as
+ * the PC. The handler may return dispatch_after. */
 void emit_branch_countdown(struct translation *translation, uint32_t offset, uint64_t target,
                            exit_handler *handler);
 /* At a function's first instruction: stores minus the stack pointer that its return will leave. */

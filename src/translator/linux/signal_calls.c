@@ -66,6 +66,20 @@ static long exec_call(struct thread *thread, long number, const long arguments[6
     return result;
 }
 
+void signals_begin_wait(struct thread *thread, uint64_t blocked)
+{
+    if (!blocked)
+        return;
+    SYSTEM(rt_sigprocmask, SIG_BLOCK, &blocked, NULL, sizeof blocked);
+    signals_release_postponed(thread);
+}
+
+void signals_end_wait(uint64_t blocked)
+{
+    if (blocked)
+        SYSTEM(rt_sigprocmask, SIG_UNBLOCK, &blocked, NULL, sizeof blocked);
+}
+
 /* An ignored signal is blocked too, so that it does not interrupt the call. */
 long program_call(long number, const long arguments[6])
 {
@@ -76,11 +90,10 @@ long program_call(long number, const long arguments[6])
     bool is_exec = number == SYS_execve || number == SYS_execveat;
     if (is_exec)
         blocked = thread->blocked_own_signals;
-    SYSTEM(rt_sigprocmask, SIG_BLOCK, &blocked, NULL, sizeof blocked);
-    signals_release_postponed(thread);
+    signals_begin_wait(thread, blocked);
     long result =
         is_exec ? exec_call(thread, number, arguments) : interruptible_call(number, arguments);
-    SYSTEM(rt_sigprocmask, SIG_UNBLOCK, &blocked, NULL, sizeof blocked);
+    signals_end_wait(blocked);
     return result;
 }
 

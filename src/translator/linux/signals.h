@@ -40,6 +40,9 @@ long signals_sigaltstack(struct thread *thread, const long arguments[6]);
 /* The program's alternate stack, as sigaltstack would describe it now. */
 stack_t signals_describe_stack(const struct thread *thread);
 long signals_change_stack(struct thread *thread, stack_t stack);
+/* Between these, the kernel really blocks those of our own signals, and has the postponed ones. */
+void signals_begin_wait(struct thread *thread, uint64_t blocked);
+void signals_end_wait(uint64_t blocked);
 /* Makes a call that waits under the temporary mask at `mask`, which may be NULL. */
 long signals_wait(struct thread *thread, long number, const long arguments[6], const void *mask);
 

@@ -164,15 +164,26 @@ void emit_branch_countdown(struct translation *translation, uint32_t offset, uin
     emit_add(&(struct insertion){translation, cursor, RCX}, offset, -1);
     EMIT(cursor, 0xe3, 2, 0xeb, 5); /* only 0 takes the next jump */
     emit_jump(cursor, *cold);
+    const uint8_t *rest = *cursor;
     if (target) {
         emit_restore(cursor, RCX, TLS_RCX);
         emit_restore(cold, RCX, TLS_RCX);
-        emit_exit_if(translation, cold, ALWAYS, exit_to(translation, target), handler);
     } else {
         emit_move(cursor, RCX, R11);
+        emit_save(cold, R11, TLS_BORROWED);
         emit_move(cold, RCX, R11);
-        emit_indirect_exit(translation, cold, handler);
     }
+    emit_jump(cold, *cold);
+    struct cache *cache = translation->source.cache;
+    struct exit exit = {target, *cold - cache->start, .version = translation->source.version,
+                        .is_indirect = !target};
+    emit_save(cold, RCX, TLS_RCX);
+    if (!target) {
+        emit_save(cold, R11, TLS_R11);
+        emit_restore(cold, R11, TLS_BORROWED);
+    }
+    emit_jump(cold, rest);
+    cache_add_exit(cache, exit, handler); /* only now, since its stub is cold code too */
 }
 
 /* Leaves the cache unless the program's bytes are still those that were read. */

@@ -169,18 +169,24 @@ long futexes_call(struct thread *thread, long arguments[6])
 
 void futexes_clear_at_exit(uint64_t address)
 {
-    if (!address || copy_checked((void *)address, &(uint32_t){0}, sizeof(uint32_t)))
-        return;
-    if (!wake((struct futex_wait){address, .bits = FUTEX_BITSET_MATCH_ANY}, 1, 0))
-        SYSTEM(futex, address, FUTEX_WAKE, 1);
+    /* Signals are blocked, and the word may be gone, so the kernel must be the one to store. */
+    if (address && SYSTEM(futex, address, FUTEX_WAKE_OP, 1, 0, address,
+                          FUTEX_OP(FUTEX_OP_SET, 0, FUTEX_OP_CMP_LT, 0)) == 0)
+        wake((struct futex_wait){address, .bits = FUTEX_BITSET_MATCH_ANY}, 1, 0);
+}
+
+/* This only compares, and needs no signal if the word is gone. */
+static bool has_changed(const struct futex_wait *futex)
+{
+    return SYSTEM(futex, futex->address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, futex->address,
+                  futex->expected) < 0;
 }
 
 void futexes_wake_changed(void)
 {
     WAITING_EACH (waiter) {
         const struct futex_wait *futex = futex_of(waiter);
-        if (futex && (are_left_to_kernel ||
-                      (!futex->is_private && compare(futex->address, futex->expected))))
+        if (futex && (are_left_to_kernel || (!futex->is_private && has_changed(futex))))
             scheduler_wake(waiter, WAIT_WOKEN);
     }
 }

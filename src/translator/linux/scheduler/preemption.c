@@ -93,7 +93,7 @@ static const void *on_checkpoint(struct thread *thread, const struct exit *exit)
             check_after(thread, spins_probe(thread));
         scheduler_leave(thread);
     }
-    return exit->is_indirect ? dispatch_indirect(thread, exit) : dispatch_address(thread);
+    return dispatch_after(thread, exit);
 }
 
 static bool start(void)
@@ -118,6 +118,10 @@ static void branch(struct translation *translation, const struct instruction *in
         emit_branch_countdown(translation, tls_progress + offsetof(struct progress, until_check),
                               target, on_checkpoint);
 }
+
+/* It comes first, since another instrument's code may leave the cache and not come back. */
+const struct instrument checkpoints = {threads_take_turns, .watches_edge = watches_edge,
+                                       .branch = branch};
 
 /* In a trace, it includes the blocks before. */
 static unsigned weight_of(const struct cache *cache, const struct block *block)
@@ -169,9 +173,7 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
 
 const struct instrument preemption = {
     start,
-    .watches_edge = watches_edge,
     .count = count,
-    .branch = branch,
     .interrupted = interrupted,
     .signal = calls_note_signal,
     .before_benchmark = before_benchmark,

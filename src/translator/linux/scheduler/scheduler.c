@@ -11,6 +11,7 @@
 #include "translator/linux/scheduler/preemption.h"
 #include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/scheduler/spins.h"
+#include "translator/linux/signals.h"
 #include "translator/linux/syscalls.h"
 
 #include <linux/futex.h>
@@ -301,7 +302,8 @@ static void sleep_until_turn(struct thread *thread)
     }
 }
 
-/* The thread has the turn, but passes it on until it is the one that should run. */
+/* The thread has the turn, but passes it on until it is the one that should run. SIGSEGV may be
+ * blocked, so nothing here touches the program's memory. */
 static void schedule(struct thread *thread)
 {
     while (thread->turn.state != TURN_RUNNING) {
@@ -322,19 +324,21 @@ static void schedule(struct thread *thread)
     INSTRUMENTS_CALL(turn, thread, true);
 }
 
-static void give_up_turn(struct thread *thread)
+static void give_up_turn(struct thread *thread, uint64_t blocked_own_signals)
 {
     if (census.threads > 1) {
         INSTRUMENTS_CALL(catch_up, thread);
         INSTRUMENTS_CALL(turn, thread, false);
     }
+    signals_begin_wait(thread, blocked_own_signals);
     schedule(thread);
+    signals_end_wait(blocked_own_signals);
 }
 
 void scheduler_yield(struct thread *thread)
 {
     make_ready(thread);
-    give_up_turn(thread);
+    give_up_turn(thread, 0);
 }
 
 enum wait_end scheduler_wait(struct thread *thread, struct wait *wait)
@@ -347,7 +351,7 @@ enum wait_end scheduler_wait(struct thread *thread, struct wait *wait)
     census.earliest = census.timed ? MIN(census.earliest, wait->deadline) : wait->deadline;
     census.timed += wait->deadline != NO_DEADLINE;
     census.polled += wait->polled_count;
-    give_up_turn(thread);
+    give_up_turn(thread, thread->blocked_own_signals | signals_ignored(thread));
     return wait->end;
 }
 

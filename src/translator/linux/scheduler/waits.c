@@ -176,9 +176,9 @@ static bool keep_sets(struct poll_call *call)
     return true;
 }
 
-static void restore_sets(const struct poll_call *call)
+static void write_sets(const struct poll_call *call)
 {
-    for (int set = 0; set < SELECT_SETS; set++)
+    for (int set = 0; is_select(call) && set < SELECT_SETS; set++)
         if (call->arguments[1 + set])
             copy_checked((void *)call->arguments[1 + set], call->sets[set], call->set_size);
 }
@@ -217,7 +217,10 @@ static enum wait_end wait_under_mask(struct thread *thread, struct poll_call *ca
         !signals_block_all(thread, &former))
         return scheduler_wait(thread, &call->wait);
     signals_set_mask(mask & ~OWN_SIGNALS);
+    uint64_t former_own = EXCHANGE(thread->blocked_own_signals, mask & OWN_SIGNALS);
+    signals_release_postponed(thread);
     enum wait_end end = scheduler_wait(thread, &call->wait);
+    thread->blocked_own_signals = former_own;
     if (signals_block_all(thread, &unused)) {
         signals_set_mask(former);
         return end;
@@ -235,14 +238,18 @@ static long poll_until_deadline(struct thread *thread, struct poll_call *call)
         long result = poll_for(thread, call, 0);
         if (result || !program_clock_until(call->wait.deadline))
             return result;
-        if (is_select(call))
-            restore_sets(call);
+        write_sets(call);
         /* poll reports a hang-up that select was not asked about, and would do so for ever. */
         if ((end == WAIT_WOKEN && is_select(call)) || !list_descriptors(call))
             break;
         end = wait_under_mask(thread, call);
         if (end == WAIT_DISTURBED && thread->has_signal)
             return waits_interrupted(thread, false);
+        if (end == WAIT_TIMED_OUT) {
+            memset(call->sets, 0, sizeof call->sets);
+            write_sets(call);
+            return 0;
+        }
     }
     long result = poll_for(thread, call, program_clock_until(call->wait.deadline));
     if (!result)
