@@ -105,3 +105,20 @@ def test_an_unchanged_openmp_program(gate, mode):
                        }
                    }""", mode, "-fopenmp", status=0, limit=0.1)
     assert rows[0]["ratio"] == pytest.approx(1, abs=0.001)
+
+
+def test_code_that_merely_moves_is_predicted_as_before(gate):
+    rows = gate("""#if CHANGED
+                   __asm__(".text; .skip 192");
+                   #endif
+                   BENCHMARK bench_collatz(void) {
+                       for (unsigned long start = 1; start < 3000; start++)
+                           for (unsigned long n = start; n > 1; sink++)
+                               if (n % 2)
+                                   sink = n = 3 * n + 1;
+                               else
+                                   n /= 2;
+                   }
+                   int main(void) { bench_collatz(); }""", "--simulate", status=0)
+    [row] = (row for row in rows if "benchmark" in row and row["event"] == "branch-misses")
+    assert row["a"] == row["b"] > 1000

@@ -3,6 +3,8 @@
 #include "base/array.h"
 #include "base/random.h"
 
+#include <string.h>
+
 enum {
     /* A block asks for the pipeline when it has used up its credit, of runs that are not timed. So
      * what is sampled depends on the block's own runs, and little on what ran before. */
@@ -18,6 +20,20 @@ enum {
     MAX_CORE_TICKS = 1 << 19,
 };
 
+/* The block's operations, and its turn among the blocks that look the same. Its address would make
+ * mispredictions change by several percent whenever the code merely moved. */
+static uint32_t name_of(struct processor *processor, const struct simulated_block *block)
+{
+    uint64_t hash = block->count;
+    for (size_t i = 0; i < block->count; i++) {
+        uint64_t word;
+        memcpy(&word, &block->operations[i], sizeof word); /* its class, length and registers */
+        hash = mix_bits(hash + word);
+    }
+    uint16_t turn = processor->lookalikes[hash % LENGTH_OF(processor->lookalikes)]++;
+    return mix_bits(hash + turn) >> 32 | 1U << 31;
+}
+
 void history_meet(struct processor *processor, struct block_history *history)
 {
     const struct model *model = processor->model;
@@ -31,7 +47,7 @@ void history_meet(struct processor *processor, struct block_history *history)
         .last_successor = NO_SUCCESSOR,
         .steady_mask = is_predicted && processor->parts & SIMULATES_BRANCHES ? -1 : 0,
         .credit = FIRST_CREDIT,
-        .name = mix_bits(block->address) >> 32 | 1U << 31,
+        .name = name_of(processor, block),
         .call_depth_change =
             (kind == KIND_CALL || kind == KIND_INDIRECT_CALL) - (kind == KIND_RETURN),
     };

@@ -67,8 +67,8 @@ static inline uint32_t more_confident(uint32_t entry)
     return entry | ((2 * entry + 1) & ENTRY_CONFIDENCE);
 }
 
-/* Learns where a branch led, and says whether that was predicted. Both names are hashes of
- * addresses. A branch that always goes one way tells nothing, and need not come here. */
+/* Learns where a branch led, and says whether that was predicted. Both names are those of
+ * blocks. A branch that always goes one way tells nothing, and need not come here. */
 static inline __attribute__((always_inline)) bool
 predictor_update(struct predictor *predictor, struct branch_history *history, uint32_t *own_entry,
                  uint32_t name, uint32_t successor)

@@ -84,6 +84,7 @@ struct processor {
     struct queued_branch branches[WORDS_AT_ONCE + 1]; /* that are yet to be predicted */
     struct call_node *branch_nodes[WORDS_AT_ONCE + 1];
     struct predictor predictor;
+    uint16_t lookalikes[1 << 14]; /* how many blocks have been met, by a hash of their operations */
     struct caches caches;
     struct block_history blocks[MAX_SIMULATED_BLOCKS];
     union way ways[];
