@@ -38,7 +38,7 @@ def test_simulated_presets_agree_with_each_other(tallyho, presets):
     rows = tallyho.stat("--simulate", "-e", ",".join(presets), "--", "ls", "-l", "/usr/bin")
     counts = {row["event"].removeprefix("PAPI_"): row for row in rows if "event" in row}
     value = {name: row["value"] for name, row in counts.items() if row["status"] == "counted"}
-    assert len(value) == 72
+    assert len(value) == 74
     assert all(row["reason"] for name, row in counts.items() if name not in value)
     assert value["LST_INS"] == value["LD_INS"] + value["SR_INS"] == value["L1_DCA"]
     assert (counts["LST_INS"]["source"], counts["L1_DCA"]["source"]) == ("exact", "simulated")

@@ -57,6 +57,7 @@ NAMES = {
     "DTLB_LOAD_MISSES:MISS_CAUSES_A_WALK": "dTLB-load-misses",
     "DTLB_STORE_MISSES:WALK_COMPLETED": "dTLB-store-misses",
     "UNHALTED_CORE_CYCLES": "cycles:u",
+    "UOPS_RETIRED:STALL_CYCLES": "cycles:u - retiring-cycles",
     "RESOURCE_STALLS:ANY": "stalled-cycles-backend",
 }
 ASKS_LIBPFM = """

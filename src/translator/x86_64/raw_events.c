@@ -64,6 +64,9 @@ static const struct raw_event whole_events[] = {
     {0x140014a3, {AMOUNT_BIT(MEMORY_CYCLES)}}, /* CYCLE_ACTIVITY.STALLS_MEM_ANY */
     {0x0400019c,
      {AMOUNT_BIT(FRONTEND_CYCLES)}}, /* IDQ_UOPS_NOT_DELIVERED.CYCLES_0_UOPS_DELIV.CORE */
+    /* UOPS_RETIRED.ALL below 1, and from 4. In the model, a cycle is either full or lost. */
+    {0x018001c2, {AMOUNT_BITS(FRONTEND_CYCLES, CORE_CYCLES)}},
+    {0x040001c2, {AMOUNT_BIT(RETIRING_CYCLES)}},
 };
 
 /* These count separate things, so a unit mask may combine several. */
