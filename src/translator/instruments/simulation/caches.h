@@ -1,6 +1,7 @@
 /* One thread's caches, TLB and prefetcher. All replace the line that was least recently used. */
 #pragma once
 
+#include "base/hints.h"
 #include "exact/model.h"
 
 #include <stdbool.h>
@@ -66,10 +67,6 @@ size_t caches_way_count(const struct model *model);
 void caches_open(struct caches *caches, const struct model *model, union way *ways);
 /* For lines that get new addresses and stay in the same memory: the last level keeps them. */
 void caches_move(struct caches *caches, uint64_t from, uint64_t to, uint64_t count);
-
-/* Stronger than __builtin_expect, with which compilers still spill a loop's variables for a call.
- */
-#define SELDOM(condition) __builtin_expect_with_probability(!!(condition), 0, 0.995)
 
 /* A hit if it is true. */
 static inline bool first_level_use(struct first_level *cache, uint32_t entry, uint32_t now)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/hints.h"
 #include "exact/model.h"
 
 #include <stdbool.h>
@@ -25,8 +26,6 @@ enum {
     ENTRY_TAG_UNIT = 1 << 19,
 };
 
-/* Keeps the compiler from computing the value anew, or in another place. */
-#define OPAQUE(variable) __asm__("" : "+r"(variable))
 #define HISTORY_FACTOR 0x9e3779b97f4a7c15
 
 /* The part that a loop over many branches keeps in registers. */
