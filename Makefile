@@ -41,7 +41,7 @@ test: test-plain test-sanitized test-threads
 
 # ctest does not show why a test skipped, so this ends with the cause if this user has no perf events.
 test-plain: packages-test all
-	@scripts/install-extras $(BUILD) geckodriver $(addprefix python3.,10 11 12 13 14) \
+	@scripts/install-extras $(BUILD) actionlint geckodriver $(addprefix python3.,10 11 12 13 14) \
 	    @codspeed/core@6.1.1
 	$(CTEST) $(BUILD)
 	@$(BUILD)/tallyho doctor | grep -A1 'software events *[du]' || true

@@ -1,12 +1,15 @@
 """Fixtures for the tests that use the command as a person would."""
 
+import importlib.util
 import os
 import shutil
+import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Tallyho, has_events, run
+from harness import BUILD, SOURCE, Tallyho, has_events, run
 from stress import MODES
 
 
@@ -70,6 +73,24 @@ def prefix(tmp_path_factory):
 @pytest.fixture(scope="session")
 def libdir(prefix):
     return next(prefix.rglob("libtallyho.a")).parent
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """Where pip has installed the package. It builds inside the tree, so it gets a copy."""
+    for module in ("pip", "setuptools", "wheel"):
+        if not importlib.util.find_spec(module):
+            pytest.skip(f"Python has no {module}")
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        pytest.skip("Python's headers are not installed")
+    folder = tmp_path_factory.mktemp("python")
+    for name in ("bindings", "cmake", "include", "src"):
+        shutil.copytree(SOURCE / name, folder / "checkout" / name)
+    for name in ("LICENSE", "pyproject.toml", "setup.py"):
+        shutil.copy(SOURCE / name, folder / "checkout")
+    run(sys.executable, "-m", "pip", "install", "--no-build-isolation", "--no-index",
+        "--target", folder / "site", folder / "checkout")
+    return folder / "site"
 
 
 @pytest.fixture(params=["tallyho", "unprivileged"])

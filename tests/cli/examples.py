@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
+RECIPES = SOURCE / "docs/gate-recipes.md"  # whole projects, which test_gate_recipes.py builds
 
 
 @dataclass
@@ -75,7 +76,8 @@ def in_help(path):
 
 
 def all_examples():
-    readers = [(in_markdown, markdown_pages()), (in_manual, SOURCE.glob("docs/man/*.scd")),
+    readers = [(in_markdown, set(markdown_pages()) - {RECIPES}),
+               (in_manual, SOURCE.glob("docs/man/*.scd")),
                (in_header, SOURCE.glob("include/**/*.h")),
                (in_help, SOURCE.glob("src/cli/commands/*.c"))]
     return [example for read, paths in readers for path in sorted(paths) for example in read(path)]

@@ -1,13 +1,9 @@
 """The Fortran module and the Python package, built and used as their users would."""
 
-import importlib.util
 import os
 import re
 import shlex
-import shutil
 import sys
-import sysconfig
-from pathlib import Path
 
 import pytest
 from examples import all_examples
@@ -120,24 +116,6 @@ def test_cmake_gives_the_fortran_module_to_two_programs(prefix, folder, how):
     run("cmake", "-S", folder, "-B", folder / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", folder / "build", "-j2", "--target", "one", "two")
     assert re.search(r"^page-faults: [1-9]", run(folder / "build/two"), re.M)
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    """Where pip has installed the package. It builds inside the tree, so it gets a copy."""
-    for module in ("pip", "setuptools", "wheel"):
-        if not importlib.util.find_spec(module):
-            pytest.skip(f"Python has no {module}")
-    if not Path(sysconfig.get_path("include"), "Python.h").exists():
-        pytest.skip("Python's headers are not installed")
-    folder = tmp_path_factory.mktemp("python")
-    for name in ("bindings", "cmake", "include", "src"):
-        shutil.copytree(SOURCE / name, folder / "checkout" / name)
-    for name in ("LICENSE", "pyproject.toml", "setup.py"):
-        shutil.copy(SOURCE / name, folder / "checkout")
-    run(sys.executable, "-m", "pip", "install", "--no-build-isolation", "--no-index",
-        "--target", folder / "site", folder / "checkout")
-    return folder / "site"
 
 
 def test_python_package_is_typed_and_on_the_stable_abi(site):

@@ -401,7 +401,7 @@ def test_each_process_has_its_file(valgrind, clients, folder, options, is_traced
 
 def test_gungrauns_command_line_on_rust(valgrind, folder):
     (folder / "bench.rs").write_text("""
-        use std::hint::black_box;
+        fn black_box(n: u64) -> u64 { unsafe { std::ptr::read_volatile(&n) } }
         #[inline(never)]
         fn fib(n: u64) -> u64 { if n < 2 { n } else { fib(n - 1) + fib(n - 2) } }
         mod __gungraun_wrapper_mod { #[inline(never)] pub fn run(n: u64) -> u64 { super::fib(n) } }
