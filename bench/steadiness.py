@@ -23,7 +23,7 @@ LIMIT = 0.1
 PROGRAMS = {
     "true": (0, "true"),
     "small C": (100, "./c {}/input"),
-    "C": (1_000_000, "{}/c {}/input"),
+    "C": (3_000_000, "{}/c {}/input"),
     "pthreads": (1_000_000, "./c {}/input threads"),
     "OpenMP": (1_000_000, "./c {}/input openmp"),
     "small Rust": (100, "./rust {}/input"),

@@ -112,6 +112,9 @@ An option that would have no effect is refused.
 
 *--baseline* _FILE_
 	Compare the command with the baseline in _FILE_, using the baseline's settings.
+	If the variables, paths or user differ from an exact baseline's, the command
+	also runs with stand-in variables added, to measure what that costs. The change
+	is corrected by that, and its interval is widened.
 
 *--markdown* _FILE_, *--export-markdown* _FILE_
 	Also write a summary for a pull request. It leads with the benchmarks that

@@ -22,6 +22,8 @@ enum {
  * more than the later ones. */
 #define EXACT_DOUBT (1.0 / 8)
 #define SIMULATED_DOUBT 1.0
+/* Any shift in start-up code changes which of its misses the model times, and few probes meet that. */
+#define START_UP_CYCLES 25000
 /* For when one probe is all that is known. */
 #define FIRST_GUESS_FACTOR 16.0
 /* Few steps may show little of the scatter. Eight give twice its range. */
@@ -91,21 +93,25 @@ int allowances_note(struct allowances *allowances, const char *benchmark, const 
     return 0;
 }
 
-/* How far the steps' counts lie from a straight line. */
-static double scatter_of(const double *added, size_t steps)
+/* How far the steps' counts lie from a straight line, beyond what plain runs do. */
+static double scatter_of(const double *added, size_t steps, double noise)
 {
     double slope = added[steps - 1] / (double)steps, lowest = 0, highest = 0;
     for (size_t i = 1; i < steps; i++) {
         lowest = fmin(lowest, added[i - 1] - slope * (double)i);
         highest = fmax(highest, added[i - 1] - slope * (double)i);
     }
-    return SCATTER_FACTOR / (double)(steps * steps) * (highest - lowest);
+    return SCATTER_FACTOR / (double)(steps * steps) * fmax(highest - lowest - noise, 0);
 }
 
-/* In shares of the count. */
-static struct allowance estimate(const struct allowances *allowances, const double *added,
-                                 bool is_simulated)
+/* In shares of the count. `noise` is the range of the plain runs, within which a probe shows
+ * nothing. */
+static struct allowance estimate(const struct allowances *allowances, struct probed all,
+                                 double noise, bool is_simulated)
 {
+    double *added = all.added;
+    for (enum probe probe = 0; probe < PROBE_FIRST_STEP; probe++)
+        added[probe] = fabs(added[probe]) > noise ? added[probe] : 0;
     const struct difference *difference = &allowances->difference;
     double here = (double)difference->variables[SIDE_HERE];
     double gone = (double)difference->variables[SIDE_BASELINE];
@@ -125,9 +131,9 @@ static struct allowance estimate(const struct allowances *allowances, const doub
     double probed = fabs(added[PROBE_HERE]) + fabs(added[PROBE_BASELINE]);
     return (struct allowance){
         added[PROBE_HERE] - added[PROBE_BASELINE] - (is_simulated ? 0 : excess),
-        (is_simulated ? SIMULATED_DOUBT : EXACT_DOUBT) * probed + fabs(excess) / 2 +
+        (is_simulated ? SIMULATED_DOUBT : EXACT_DOUBT) * probed + (fabs(excess) + noise) / 2 +
             each * unprobed +
-            scatter_of(added + PROBE_FIRST_STEP, allowances->next - PROBE_FIRST_STEP)};
+            scatter_of(added + PROBE_FIRST_STEP, allowances->next - PROBE_FIRST_STEP, noise)};
 }
 
 struct allowance allowances_of(const struct allowances *allowances, const char *benchmark,
@@ -139,10 +145,12 @@ struct allowance allowances_of(const struct allowances *allowances, const char *
     ssize_t number = intern_find(&allowances->keys, key.text, strlen(key.text));
     if (number < 0)
         return (struct allowance){0};
-    struct allowance shares = estimate(allowances, allowances->probed.items[number].added,
-                                       series->source == TLY_SOURCE_SIMULATED);
-    double count = series_median(series);
-    return (struct allowance){shares.cost * count, shares.doubt * count};
+    struct summary runs = series_summary(series);
+    struct allowance shares =
+        estimate(allowances, allowances->probed.items[number], (runs.max - runs.min) / runs.median,
+                 series->source == TLY_SOURCE_SIMULATED);
+    bool has_start_up = (!benchmark || !strcmp(benchmark, OUTSIDE_BENCHMARKS)) && strstr(series->event, "cycles");
+    return (struct allowance){shares.cost * runs.median, shares.doubt * runs.median + START_UP_CYCLES * has_start_up};
 }
 
 void allowances_free(struct allowances *allowances)

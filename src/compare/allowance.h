@@ -1,11 +1,13 @@
 /* How much of a count is due to surroundings that differ from the baseline's. A command must keep
  * its variables, but more do no harm, so this is worked out from probes: runs with stand-in
- * variables added. docs/comparing.md has the method. */
+ * variables added. docs/gating.md has the method. */
 #pragma once
 
 #include "compare/function_counts.h"
 #include "compare/series.h"
 #include "compare/surroundings.h"
+
+#define OUTSIDE_BENCHMARKS "[outside the benchmarks]" /* in place of a benchmark's name */
 
 /* In the order in which they run. */
 enum probe {

@@ -12,7 +12,7 @@ struct probing {
     struct comparison *comparison;
     const struct comparison_options *options;
     struct candidate *later;
-    const result_list *results;
+    result_list *results;
     tly_error *error;
 };
 
@@ -66,6 +66,14 @@ static int run_next_probe(const struct probing *probing)
     return 0;
 }
 
+static int judge_again(const struct probing *probing)
+{
+    const struct comparison *comparison = probing->comparison;
+    return results_judge(probing->results, comparison->candidates.items, probing->later,
+                         &comparison->rules, comparison->deciding_events, comparison->risk,
+                         probing->error);
+}
+
 static bool calls_for_probe(const struct judgement *judgement, double limit, enum probe next)
 {
     if (!judgement->decides || isnan(judgement->ratio) ||
@@ -95,7 +103,8 @@ static bool needs_probe(const struct probing *probing)
 static int correct_profile(const struct probing *probing)
 {
     const struct judgement *profiled = result_profiled(probing->results->items);
-    if (!profiled || !profiled->allowance.cost || !judgement_is_confirmed(profiled))
+    if (!profiled || !profiled->allowance.cost || !judgement_is_confirmed(profiled) ||
+        !probing->later->functions.functions.count)
         return 0;
     AUTO(candidate_free) struct candidate here = {0};
     AUTO(candidate_free) struct candidate baseline = {0};
@@ -107,6 +116,23 @@ static int correct_profile(const struct probing *probing)
         TRY(function_counts_add_all(&probing->later->allowances.profile, &all[i]->functions,
                                     probing->error));
     return 0;
+}
+
+/* A first run that seemed to agree with the baseline may have had no profile. */
+static int complete_profile(const struct probing *probing)
+{
+    struct comparison *comparison = probing->comparison;
+    struct candidate *later = probing->later;
+    bool has_changed = false;
+    ARRAY_EACH (result, probing->results)
+        has_changed |= result_is_compared(result) && result_has_changed(result) &&
+                       judgement_is_confirmed(result->judgements.items);
+    if (!has_changed || later->functions.functions.count)
+        return 0;
+    TRY(comparison_run_once(comparison, later, later, &probing->options->request, RUN_PROFILED,
+                            probing->error));
+    candidate_keep_runs(later, 0, comparison->rounds);
+    return judge_again(probing);
 }
 
 int probing_run(struct comparison *comparison, const struct comparison_options *options,
@@ -121,8 +147,7 @@ int probing_run(struct comparison *comparison, const struct comparison_options *
     TRY(difference_find(difference, &saved->surroundings, saved->command, later->command, error));
     while (difference_is_any(difference) && needs_probe(&probing)) {
         TRY(run_next_probe(&probing));
-        TRY(results_judge(results, saved, later, &comparison->rules, comparison->deciding_events,
-                          comparison->risk, error));
+        TRY(judge_again(&probing));
     }
-    return correct_profile(&probing);
+    return later->allowances.next ? complete_profile(&probing) ?: correct_profile(&probing) : 0;
 }

@@ -5,7 +5,6 @@
 #include "compare/verdict.h"
 
 #define REP_EVENT "rep-bytes"
-#define OUTSIDE_BENCHMARKS "[outside the benchmarks]" /* names the rest of a command, unseen */
 
 /* Of a whole command, or of one benchmark. */
 struct result {

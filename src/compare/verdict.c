@@ -96,6 +96,12 @@ int judge(struct judgement *judgement, const struct series *a, const struct seri
     } else {
         TRY(estimate_ratio(judgement, rules->is_paired, risk, error));
     }
+    /* A gate runs on every commit, and random seeds must not fail one in fifty. */
+    if (isfinite(rules->fail_above) && (series_varies(a) || series_varies(b)) &&
+        isfinite(judgement->high)) {
+        judgement->low = fmax(2 * judgement->low - judgement->ratio, judgement->low / 2);
+        judgement->high += judgement->high - judgement->ratio;
+    }
     allow(judgement, rules->allowance);
     /* More runs would not find the missing work. */
     judgement->is_settled = a->partial || b->partial;

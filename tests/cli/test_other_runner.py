@@ -165,3 +165,18 @@ def test_a_baseline_without_pins_is_run_without_them(laptop):
     assert header.pop("pin") == "" and "surroundings" not in header
     laptop.baseline.write_text("".join(json.dumps(line) + "\n" for line in [header, *rest]))
     laptop.gate(header["command"], "--runs", 8, limit=5)
+
+
+def test_fewer_variables_do_not_hide_a_regression_from_a_single_run(laptop, service):
+    service.save("./c {}/input", "--simulate", turns=10_000_000)
+    row = json_lines(laptop.gate("./c {}/input", "--json", "--margin", 1.9, turns=10_200_000,
+                                 limit=1, status=1))[0]
+    assert row["functions"][0]["name"] == "work"
+
+
+@pytest.mark.parametrize("mode", ["--exact", "--simulate"])
+def test_a_small_benchmark_is_judged_as_sharply_as_at_home(laptop, service, mode):
+    laptop.save("./c {}/input", mode, "--benchmarks", "work", turns=10_000)
+    service.gate("./c {}/input", turns=10_000)
+    rows = json_lines(service.gate("./c {}/input", "--json", turns=10_200, limit=1, status=1))
+    assert [row.get("benchmark") for row in rows if row["fails"]] == ["work"]
