@@ -4,7 +4,6 @@ import json
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from shutil import copy, copytree
 
 from harness import BUILD, SOURCE, TALLYHO, Figure, Skip, need, output
 
@@ -25,15 +24,8 @@ for _ in range(1000):
 
 
 def install(python: str, folder: Path) -> None:
-    """From a copy, since pip builds inside the tree that it is given."""
-    checkout = folder / "checkout"
-    for name in ("bindings", "cmake", "include", "src"):
-        copytree(SOURCE / name, checkout / name)
-    for name in ("LICENSE", "pyproject.toml", "setup.py"):
-        copy(SOURCE / name, checkout)
     try:
-        output([python, "-m", "pip", "install", "--no-build-isolation", "--no-index",
-                "--target", folder / "site", checkout])
+        output([python, "-m", "pip", "install", "--no-index", "--target", folder / "site", SOURCE])
     except subprocess.CalledProcessError as failure:
         raise Skip(f"pip failed: {failure.stderr.strip()}") from failure
 

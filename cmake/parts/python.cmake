@@ -1,5 +1,5 @@
-# pip builds the Python package, with setup.py. This target is for the compiler's warnings and for
-# clang-tidy, which checks the files that the build knows.
+# pip builds the Python package, with its own backend. This target is for the compiler's warnings
+# and for clang-tidy, which checks the files that the build knows.
 if(TALLYHO_TESTS AND NOT CMAKE_CROSSCOMPILING)
   find_package(PkgConfig QUIET)
   if(PKG_CONFIG_FOUND)

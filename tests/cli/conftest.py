@@ -77,19 +77,14 @@ def libdir(prefix):
 
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
-    """Where pip has installed the package. It builds inside the tree, so it gets a copy."""
-    for module in ("pip", "setuptools", "wheel"):
-        if not importlib.util.find_spec(module):
-            pytest.skip(f"Python has no {module}")
+    """Where pip has installed the package."""
+    if not importlib.util.find_spec("pip"):
+        pytest.skip("Python has no pip")
     if not Path(sysconfig.get_path("include"), "Python.h").exists():
         pytest.skip("Python's headers are not installed")
     folder = tmp_path_factory.mktemp("python")
-    for name in ("bindings", "cmake", "include", "src"):
-        shutil.copytree(SOURCE / name, folder / "checkout" / name)
-    for name in ("LICENSE", "pyproject.toml", "setup.py"):
-        shutil.copy(SOURCE / name, folder / "checkout")
-    run(sys.executable, "-m", "pip", "install", "--no-build-isolation", "--no-index",
-        "--target", folder / "site", folder / "checkout")
+    run(sys.executable, "-m", "pip", "install", "--no-index", "--target", folder / "site", SOURCE,
+        PYTHONDONTWRITEBYTECODE="1")
     return folder / "site"
 
 
