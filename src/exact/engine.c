@@ -183,6 +183,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->cpu_level = options->cpu_level;
     arena->shows_virtual_cpu = options->shows_virtual_cpu;
     arena->pmu.offered_counts = options->offers_pmu ? offered_counts(options) : 0;
+    arena->has_no_meter = options->has_no_meter;
     arena->pins = options->pins;
     arena->notes_variation = options->notes_variation;
     arena->regions = options->regions;

@@ -22,6 +22,7 @@ struct exact_options {
     const struct model *model; /* for those that are simulated */
     enum cpu_level cpu_level;
     bool offers_pmu;        /* to programs that open counters */
+    bool has_no_meter;      /* so the runner's own counts may be left incomplete */
     bool shows_virtual_cpu; /* even to programs that don't look for counters */
     struct pins pins;
     bool has_fast_clock; /* the pinned one runs four times as fast, to show what depends on it */

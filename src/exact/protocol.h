@@ -32,6 +32,7 @@ enum {
     MAX_RUN_COUNTERS = MAX_BLOCKS + (1 << 16), /* the further ones count units of work */
     BLOCKS_IN_GROUP = 32,
     MAX_GROUPS = MAX_BLOCKS / BLOCKS_IN_GROUP,
+    TOTAL_LANES = 16, /* blocks that all added to one word would each wait for the one before */
     MAX_PATH_SIZE = 4096,
     MAX_TRIGGER_POINTS = 1024, /* in one answer */
     MAX_CALL_COUNTS = AMOUNT_LAST_CALLS + 1,
@@ -197,10 +198,10 @@ struct task_pmu {
 };
 
 struct thread_slab {
-    uint64_t tls[256];                 /* the translator's own */
-    uint64_t amounts[2][AMOUNT_COUNT]; /* while the triggers have counting on, and off */
-    uint64_t totals[ENGINE_COUNTS];    /* of those that a program's events need */
-    uint64_t instruction_limit;        /* the total at which to look for overflows */
+    uint64_t tls[256];                           /* the translator's own */
+    uint64_t amounts[2][AMOUNT_COUNT];           /* while the triggers have counting on, and off */
+    uint64_t totals[ENGINE_COUNTS][TOTAL_LANES]; /* of those that a program's events need */
+    uint64_t instruction_limit; /* for the first lane: where to look for overflows */
     uint64_t runs[MAX_RUN_COUNTERS];
     uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */
     struct request request;
@@ -298,6 +299,7 @@ struct arena {
     int64_t regions;                    /* the answer to ENGINE_CALL_REGIONS, or 0 */
     uint64_t recorded_events; /* a bit for each of the engine's counts that a profile has */
     bool pins_random, keeps_profile, keeps_call_graph, may_pause;
+    bool has_no_meter;          /* nobody reads the blocks' counters */
     bool shows_virtual_cpu;     /* to every program; see translator/linux/virtual_cpu.h */
     bool is_layout_random;      /* as the first translator found it */
     _Atomic uint32_t last_task; /* they are numbered from 1 */

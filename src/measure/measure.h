@@ -19,9 +19,10 @@ struct exact_choice {
     enum cpu_level cpu_level;
     struct pin_choice pinned;
     bool pins_random;
-    bool has_fast_clock;                /* see struct exact_options */
-    bool offers_pmu, shows_virtual_cpu; /* see struct exact_options */
-    bool notes_variation;               /* for the outcome */
+    bool has_fast_clock;      /* see struct exact_options */
+    bool offers_pmu;          /* to programs that open counters */
+    bool only_runs;           /* the command, for the sake of that PMU; its rows mean nothing */
+    bool notes_variation;     /* for the outcome */
     uint64_t profiled_counts; /* a mask, for the sink's `block`, `charge` and `tree`; or 0 */
     bool simulates;
     struct named_model model; /* if it simulates */

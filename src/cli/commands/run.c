@@ -13,7 +13,7 @@ static int run(void *context, char **operands, tly_error *error)
     AUTO(event_list_free) struct event_list events = {0};
     TRY(event_list_parse(&events, "instructions", NULL, error)); /* which are counted anyway */
     request->events = &events;
-    request->exact.offers_pmu = request->exact.shows_virtual_cpu = true;
+    request->exact.offers_pmu = request->exact.only_runs = true;
     TRY(interrupt_catch(error));
     struct measure_outcome outcome;
     int code = measure_run(request, &(struct measure_sink){0}, &outcome, error);

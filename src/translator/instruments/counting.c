@@ -79,6 +79,9 @@ static void numbered(struct cache *cache, const struct block *block)
 static void count(const struct translation *translation, struct insertion *at)
 {
     uint32_t number = block_number(translation->source.cache, translation->block);
+    /* Only original blocks' counters are needed to find hot code. */
+    if (arena->has_no_meter && !marks_groups && translation->role != BLOCK_ORIGINAL)
+        return;
     if (marks_groups)
         emit_set_byte(at, offsetof(struct thread_slab, has_run) + number / BLOCKS_IN_GROUP, true);
     emit_add(at, offsetof(struct thread_slab, runs) + number * sizeof(uint64_t), 1);

@@ -24,12 +24,12 @@ void control_apply(const struct event *event)
     const struct event *leader = event_at(event->leader);
     if (!group_has_own_event(event))
         return;
-    MEMBERS_EACH(member, event)
-    if (member->is_kernels)
-        SYSTEM(ioctl, descriptor_of(member),
-               is_enabled(member) && (leader->is_kernels || is_enabled(leader))
-                   ? PERF_EVENT_IOC_ENABLE
-                   : PERF_EVENT_IOC_DISABLE);
+    MEMBERS_EACH (member, event)
+        if (member->is_kernels)
+            SYSTEM(ioctl, descriptor_of(member),
+                   is_enabled(member) && (leader->is_kernels || is_enabled(leader))
+                       ? PERF_EVENT_IOC_ENABLE
+                       : PERF_EVENT_IOC_DISABLE);
 }
 
 static void reset(struct event *event)
@@ -37,26 +37,26 @@ static void reset(struct event *event)
     if (event->is_kernels && group_has_own_event(event))
         SYSTEM(ioctl, descriptor_of(event), PERF_EVENT_IOC_RESET);
     event->ended.of[QUANTITY_COUNT] = 0;
-    EVENT_COUNTERS_EACH(counter, event)
-    counter_reset(counter);
+    EVENT_COUNTERS_EACH (counter, event)
+        counter_reset(counter);
     ring_update_page(event);
 }
 
 static void switch_events(struct event *event, bool is_on, bool is_for_group)
 {
-    MEMBERS_EACH(member, event)
-    if (is_for_group || member == event)
-        EVENT_COUNTERS_EACH(counter, member)
-    counter->is_enabled = is_on;
+    MEMBERS_EACH (member, event)
+        if (is_for_group || member == event)
+            EVENT_COUNTERS_EACH (counter, member)
+                counter->is_enabled = is_on;
     control_apply(event);
 }
 
 void pmu_switch_opened(const struct thread *thread, bool is_on)
 {
     HOLD_PMU_LOCK;
-    EVENTS_EACH(event)
-    if (event->opener == thread->task->pid && event->opening_thread == thread->task->tid)
-        switch_events(event, is_on, false);
+    EVENTS_EACH (event)
+        if (event->opener == thread->task->pid && event->opening_thread == thread->task->tid)
+            switch_events(event, is_on, false);
 }
 
 static int refresh(struct event *event, int overflows)
@@ -76,8 +76,8 @@ static int set_period(struct event *event, const void *given)
         return -EINVAL;
     TRY(attribute_check_rate(&event->attr, period));
     event->attr.sample_period = period;
-    EVENT_COUNTERS_EACH(counter, event)
-    counter_set_period(counter, event->attr.freq ? counter->period : period);
+    EVENT_COUNTERS_EACH (counter, event)
+        counter_set_period(counter, event->attr.freq ? counter->period : period);
     return 0;
 }
 
@@ -132,9 +132,9 @@ static long control(struct thread *thread, uint64_t serial, const long arguments
     if (request == PERF_EVENT_IOC_ENABLE || request == PERF_EVENT_IOC_DISABLE) {
         switch_events(event, request == PERF_EVENT_IOC_ENABLE, is_for_group);
     } else if (request == PERF_EVENT_IOC_RESET) {
-        MEMBERS_EACH(member, event)
-        if (is_for_group || member == event)
-            reset(member);
+        MEMBERS_EACH (member, event)
+            if (is_for_group || member == event)
+                reset(member);
     } else if (event->is_kernels) {
         if (request == PERF_EVENT_IOC_REFRESH)
             refresh(event, 0);

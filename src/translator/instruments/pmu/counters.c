@@ -61,9 +61,9 @@ static void switch_counter(struct counter *counter, bool is_enabled)
 
 struct counter *counter_beside(const struct counter *counter, uint32_t event)
 {
-    TASK_COUNTERS_EACH(other, task_of(counter))
-    if (other->event == event)
-        return other;
+    TASK_COUNTERS_EACH (other, task_of(counter))
+        if (other->event == event)
+            return other;
     return NULL;
 }
 
@@ -80,15 +80,15 @@ static void update(struct counter *counter)
 
 void counters_update_task(struct arena_task *task)
 {
-    TASK_COUNTERS_EACH(counter, task)
-    update(counter);
+    TASK_COUNTERS_EACH (counter, task)
+        update(counter);
 }
 
 void counters_update_group(const struct event *event)
 {
-    MEMBERS_EACH(member, event)
-    EVENT_COUNTERS_EACH(counter, member)
-    update(counter);
+    MEMBERS_EACH (member, event)
+        EVENT_COUNTERS_EACH (counter, member)
+            update(counter);
 }
 
 struct counter *counter_create(struct event *event, struct arena_task *task)
@@ -177,8 +177,8 @@ struct reading counter_read(struct counter *counter, bool with_times)
 struct reading event_read(const struct event *event, bool with_times)
 {
     struct reading sum = event->ended;
-    EVENT_COUNTERS_EACH(counter, event)
-    add_reading(&sum, counter_read(counter, with_times));
+    EVENT_COUNTERS_EACH (counter, event)
+        add_reading(&sum, counter_read(counter, with_times));
     return sum;
 }
 
@@ -186,8 +186,7 @@ struct reading event_read(const struct event *event, bool with_times)
 void counters_inherit(const struct arena_task *parent, struct arena_task *child, bool is_thread)
 {
     child->pmu.cpu = parent->pmu.cpu;
-    TASK_COUNTERS_EACH(counter, parent)
-    {
+    TASK_COUNTERS_EACH (counter, parent) {
         struct event *event = event_at(counter->event);
         const struct perf_event_attr *leader = &event_at(event->leader)->attr;
         if (!leader->inherit || (leader->inherit_thread && !is_thread))
@@ -208,8 +207,7 @@ void counters_move(struct arena_task *from, struct arena_task *to)
     if (arena->pins.mask & PIN_CLOCK)
         to->pmu.cpu_ns = task_cpu_ns(from);
     from->pmu.first_counter = 0;
-    TASK_COUNTERS_EACH(counter, to)
-    {
+    TASK_COUNTERS_EACH (counter, to) {
         uint64_t count = counter_count(counter);
         counter->task = to - arena->tasks;
         counter->watches[QUANTITY_COUNT].offset = count - source_of(counter, QUANTITY_COUNT);

@@ -51,9 +51,9 @@ static uint64_t recognise(int fd)
     if (inode <= 0)
         return inode ? UNKNOWN : NO_EVENT;
     HOLD_PMU_LOCK;
-    EVENTS_EACH(event)
-    if (event->inode == (uint64_t)inode && !event->is_closed)
-        return event->serial;
+    EVENTS_EACH (event)
+        if (event->inode == (uint64_t)inode && !event->is_closed)
+            return event->serial;
     return NO_EVENT;
 }
 

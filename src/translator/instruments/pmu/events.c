@@ -101,9 +101,9 @@ static void leave_group(struct event *event)
 {
     uint32_t number = event_number(event), next = event->next_member;
     if (event->leader != number) {
-        MEMBERS_EACH(member, event)
-        if (member->next_member == number)
-            member->next_member = next;
+        MEMBERS_EACH (member, event)
+            if (member->next_member == number)
+                member->next_member = next;
         return;
     }
     for (struct event *member; (member = event_at(next));) {
@@ -130,8 +130,7 @@ static bool has_ended(pid_t pid)
 
 void events_sweep(void)
 {
-    EVENTS_EACH(event)
-    {
+    EVENTS_EACH (event) {
         if (event->ring.slab && has_ended(event->ring.mapper))
             ring_free(event);
         event->is_closed |= event->is_kernels ? has_ended(event->opener) : socket_is_closed(event);

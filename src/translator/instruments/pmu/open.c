@@ -64,8 +64,8 @@ static int check_group(const struct opening *how, const struct event *leader)
         return -EBADF;
     const struct counter *root = counter_at(leader->root_counter);
     size_t size = 0;
-    MEMBERS_EACH(member, leader)
-    size++;
+    MEMBERS_EACH (member, leader)
+        size++;
     bool is_valid = leader->leader == event_number(leader) && root &&
                     &arena->tasks[root->task] == how->task && leader->cpu == how->cpu &&
                     leader->attr.use_clockid == how->attr.use_clockid &&

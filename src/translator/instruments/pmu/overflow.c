@@ -80,13 +80,12 @@ static struct allowance take_overflows(struct thread *thread)
     INSTRUMENTS_CALL(catch_up, thread);
     struct thread_slab *slab = thread->slab;
     const struct prefix_end *end = tls_at(thread, tls_prefix_end);
-    uint64_t instructions = slab->totals[ENGINE_INSTRUCTIONS];
+    uint64_t instructions = slab->totals[ENGINE_INSTRUCTIONS][0];
     uint64_t address =
         end->instructions == instructions ? end->address : (uint64_t)thread->registers[REGISTER_PC];
     struct allowance allowance = {FAR_AWAY, FAR_AWAY};
     HOLD_PMU_LOCK;
-    TASK_COUNTERS_EACH(counter, thread->task)
-    {
+    TASK_COUNTERS_EACH (counter, thread->task) {
         const struct event *event = event_at(counter->event);
         if (!event_is_sampling(event))
             continue;
@@ -112,7 +111,7 @@ static const void *look(struct thread *thread, const struct exit *exit)
     uint64_t address = 0;
     const void *code = dispatch_prefix(thread, &count, &address);
     *(struct prefix_end *)tls_at(thread, tls_prefix_end) =
-        (struct prefix_end){address, thread->slab->totals[ENGINE_INSTRUCTIONS] + count};
+        (struct prefix_end){address, thread->slab->totals[ENGINE_INSTRUCTIONS][0] + count};
     return code;
 }
 
@@ -120,9 +119,9 @@ static const void *look(struct thread *thread, const struct exit *exit)
 static void block(struct translation *translation)
 {
     if (!translation->is_prefix)
-        emit_exit_at_limit(translation, offsetof(struct thread_slab, totals[ENGINE_INSTRUCTIONS]),
-                           (int32_t)translation->count,
-                           offsetof(struct thread_slab, instruction_limit), look);
+        emit_exit_at_limit(
+            translation, offsetof(struct thread_slab, totals[ENGINE_INSTRUCTIONS][0]),
+            (int32_t)translation->count, offsetof(struct thread_slab, instruction_limit), look);
 }
 
 static void thread_ending(struct thread *thread)

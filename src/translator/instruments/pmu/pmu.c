@@ -21,8 +21,7 @@ enum {
 static void release_after_exec(pid_t pid)
 {
     bool had_any = false;
-    EVENTS_EACH(event)
-    {
+    EVENTS_EACH (event) {
         if (event->ring.slab && event->ring.mapper == pid)
             ring_free(event);
         event->is_closed |= event->is_kernels && event->opener == pid;

@@ -145,8 +145,7 @@ static bool visit_watched(int epoll_fd, struct epoll_event *results, long count)
 {
     HOLD_PMU_LOCK;
     bool has_any = false;
-    EVENTS_EACH(event)
-    {
+    EVENTS_EACH (event) {
         int fd = event->epoll_fd == epoll_fd ? descriptor_of(event) : -1;
         if (fd < 0)
             continue;

@@ -9,9 +9,9 @@
 
 bool group_has_own_event(const struct event *event)
 {
-    MEMBERS_EACH(member, event)
-    if (!member->is_kernels)
-        return true;
+    MEMBERS_EACH (member, event)
+        if (!member->is_kernels)
+            return true;
     return false;
 }
 
@@ -76,8 +76,7 @@ size_t reading_format(struct event *event, struct counter *counter, uint64_t wor
         return add_identity(add_times(end, format, &reading), format, event) - words;
     }
     words[0] = 0;
-    MEMBERS_EACH(member, event)
-    {
+    MEMBERS_EACH (member, event) {
         bool with_times = !words[0]++ && format & TIMES;
         struct reading reading = read_member(member, counter, with_times);
         end = with_times ? add_times(end, format, &reading) : end;

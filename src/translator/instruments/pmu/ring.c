@@ -56,9 +56,9 @@ void ring_free(struct event *event)
     SYSTEM(madvise, page_of(&event->ring), PAGE_BYTES + event->ring.size, MADV_REMOVE);
     arena->is_slab_taken[event->ring.slab] = false;
     event->ring = (struct ring){0};
-    EVENTS_EACH(other)
-    if (other->output == event_number(event))
-        other->output = 0;
+    EVENTS_EACH (other)
+        if (other->output == event_number(event))
+            other->output = 0;
 }
 
 /* While the event counts, its register holds the whole count. */
@@ -117,8 +117,7 @@ void ring_write(struct event *event, const struct perf_event_header *record)
         return;
     ring->head_at_wakeup = ring->head;
     ring->samples_since_wakeup = 0;
-    EVENTS_EACH(other)
-    {
+    EVENTS_EACH (other) {
         if (owner_of(other) == owner) {
             other->has_news = true;
             socket_wake(other);

@@ -20,12 +20,12 @@ struct birth {
 
 static uint32_t tls_birth;
 
-/* Declares `origin` for each of the calling thread's events that is counting. */
-#define LISTENERS_EACH                                                                             \
-    TASK_COUNTERS_EACH(counter, thread_current()->task)                                            \
-    if (counter_is_counting(counter) && !event_at(counter->event)->is_kernels)                     \
-        for (struct record_origin origin = record_origin_of(counter); origin.event;                \
-             origin.event = NULL)
+/* For each of the calling thread's events that is counting. */
+#define LISTENERS_EACH(origin)                                                                     \
+    TASK_COUNTERS_EACH (counter, thread_current()->task)                                           \
+        if (counter_is_counting(counter) && !event_at(counter->event)->is_kernels)                 \
+            for (struct record_origin(origin) = record_origin_of(counter); (origin).event;         \
+                 (origin).event = NULL)
 
 static void send(const struct record_origin *origin)
 {
@@ -36,8 +36,7 @@ static void send(const struct record_origin *origin)
 static void tell_name(uint16_t misc)
 {
     HOLD_PMU_LOCK;
-    LISTENERS_EACH
-    {
+    LISTENERS_EACH (origin) {
         if (!origin.event->attr.comm)
             continue;
         record_begin(PERF_RECORD_COMM, misc);
@@ -51,8 +50,7 @@ static void tell_task(uint32_t type, pid_t pid, pid_t tid, pid_t parent, pid_t p
                       uint64_t age_ns)
 {
     HOLD_PMU_LOCK;
-    LISTENERS_EACH
-    {
+    LISTENERS_EACH (origin) {
         const struct perf_event_attr *attr = &origin.event->attr;
         if (!attr->task && !attr->comm && !attr->mmap && !attr->mmap2 && !attr->mmap_data)
             continue;
@@ -80,8 +78,7 @@ static void mapped(const struct mapping *mapping)
 {
     bool is_code = mapping->protection & PROT_EXEC;
     HOLD_PMU_LOCK;
-    LISTENERS_EACH
-    {
+    LISTENERS_EACH (origin) {
         const struct perf_event_attr *attr = &origin.event->attr;
         if (is_code ? !attr->mmap && !attr->mmap2 : !attr->mmap_data || !mapping->protection)
             continue;

@@ -24,9 +24,14 @@ static const struct weights *weights_of(const struct cache *cache, const struct 
 static void count(const struct translation *translation, struct insertion *at)
 {
     const struct weights *weights = weights_of(translation->source.cache, translation->block);
-    NEEDED_EACH(i)
-    if (weights->of[i])
-        emit_add(at, offsetof(struct thread_slab, totals) + i * sizeof(uint64_t), weights->of[i]);
+    uint32_t number = block_number(translation->source.cache, translation->block);
+    uint32_t lane = process_needs.samples ? 0 : number % TOTAL_LANES;
+    NEEDED_EACH (i)
+        if (weights->of[i])
+            emit_add(at,
+                     offsetof(struct thread_slab, totals) +
+                         (i * TOTAL_LANES + lane) * sizeof(uint64_t),
+                     weights->of[i]);
 }
 
 static void interrupted(struct thread *thread, const struct block *block, size_t done,
@@ -34,8 +39,8 @@ static void interrupted(struct thread *thread, const struct block *block, size_t
 {
     const struct weights *all = weights_of(thread->cache, block);
     struct weights rest = counting_weights(thread->cache, block, done, block->step_count - done);
-    NEEDED_EACH(i)
-    thread->slab->totals[i] += (was_counted ? 0 : all->of[i]) - rest.of[i];
+    NEEDED_EACH (i)
+        thread->slab->totals[i][0] += (was_counted ? 0 : all->of[i]) - rest.of[i];
 }
 
 const struct instrument pmu_totals = {start, .count = count, .interrupted = interrupted};

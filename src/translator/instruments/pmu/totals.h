@@ -11,8 +11,12 @@ static inline struct thread_slab *slab_of(const struct arena_task *task)
 static inline uint64_t totals_sum(const struct thread_slab *slab, uint64_t counts)
 {
     uint64_t amounts = counts >> ENGINE_COUNTS;
-    return sum_of_counts(slab->totals, counts % (1 << ENGINE_COUNTS)) +
-           sum_of_counts(slab->amounts[VERSION_COUNTED], amounts) +
+    uint64_t sum = 0;
+    for (counts %= 1 << ENGINE_COUNTS; counts; counts &= counts - 1)
+#pragma GCC unroll 16
+        for (int lane = 0; lane < TOTAL_LANES; lane++)
+            sum += slab->totals[__builtin_ctzll(counts)][lane];
+    return sum + sum_of_counts(slab->amounts[VERSION_COUNTED], amounts) +
            sum_of_counts(slab->amounts[VERSION_UNCOUNTED], amounts);
 }
 
