@@ -55,7 +55,7 @@ bool exact_is_in_use(void *engine);
 
 /* Says why the counts are void, if they are: something ran uncounted, or had to be stopped. */
 int exact_check_counts(const struct exact_engine *engine, tly_error *error);
-/* Each enum engine_source of the events that the command's own programs have opened. */
+/* Each enum engine_source of the events that the command's own programs have used. */
 uint32_t exact_used_sources(const struct exact_engine *engine);
 /* What valid counts leave out, or NULL. Ask once the command has ended. */
 const char *exact_omission(struct exact_engine *engine);

@@ -179,7 +179,7 @@ struct arena_requests {
 /* The PMU that programs get from perf_event_open; see translator/instruments/pmu/. */
 struct arena_pmu {
     uint64_t offered_counts;       /* a bit for each that its events may use. 0 for no PMU. */
-    _Atomic uint32_t used_sources; /* each enum engine_source of an event that was opened */
+    _Atomic uint32_t used_sources; /* each enum engine_source of an event that was used */
     _Atomic uint32_t lock, slab;   /* which has the events, once there are any */
 };
 

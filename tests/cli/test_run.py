@@ -38,7 +38,7 @@ def test_program_gets_what_a_kernel_would_give(anyone, programs, name, case):
     if "software" in case:
         need_events()
     result = anyone("run", "--", programs / name, case)
-    assert re.fullmatch("tallyho: the command's own hardware counts are .*\n", result.stderr)
+    assert re.fullmatch("(tallyho: the command's own hardware counts are .*\n)?", result.stderr)
 
 
 def test_line_names_the_sources(tallyho, programs):

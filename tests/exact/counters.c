@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
+#include <sys/ptrace.h>
 
 enum {
     TURNS = 1000000
@@ -258,7 +258,7 @@ static void counts_children_as_they_start(void)
             _exit(usleep(i % 3 * 100) || execl("/bin/sleep", "sleep", "0.002", NULL));
         usleep(i * 50);
         int fd = try_event(HARDWARE(INSTRUCTIONS), child, -1, -1);
-        assert(fd >= 0 || fd == -ESRCH);
+        EXPECT_BETWEEN(fd == -ESRCH ? 0 : fd, 0, INT32_MAX);
         await(child);
         close(fd);
     }
@@ -313,6 +313,22 @@ static void is_a_descriptor(void)
         close(open_event(HARDWARE(INSTRUCTIONS), 0, -1));
 }
 
+static void lasts_as_long_as_a_childs_copy(void)
+{
+    uint64_t words[3];
+    int leader = open_event(HARDWARE(INSTRUCTIONS, .read_format = PERF_FORMAT_GROUP), 0, -1),
+        release;
+    int member = open_event(HARDWARE(INSTRUCTIONS), 0, leader);
+    pid_t child = fork_held(&release);
+    if (!child)
+        _exit(0);
+    close(member);
+    EXPECT(read(leader, words, sizeof words), 3 * 8);
+    close(release);
+    await(child);
+    EXPECT(read(leader, words, sizeof words), 2 * 8);
+}
+
 static void outlives_its_leader(void)
 {
     int leader = open_event(HARDWARE(INSTRUCTIONS, .disabled = 1), 0, -1);
@@ -356,6 +372,10 @@ static void reads_registers(void)
     spin(TURNS);
     EXPECT(__builtin_ia32_rdpmc(number) - before, TURNS);
     EXPECT_ABOUT(read_page(page), 2 * TURNS);
+    open_event(HARDWARE(INSTRUCTIONS), 0, -1);
+    before = __builtin_ia32_rdpmc(1 << 30); /* the fixed counter of instructions */
+    spin(TURNS);
+    EXPECT_ABOUT(__builtin_ia32_rdpmc(1 << 30) - before, 2 * TURNS);
     handle(SIGSEGV, exit_well, 0);
     EXPECT(__builtin_ia32_rdpmc(1000), -1);
 }
@@ -506,11 +526,28 @@ static void prints_times(void)
     printf("%lu %lu\n", words[1] / 10, words[2] / 10);
 }
 
-MAIN(CASE(sleeps_through_a_flush), CASE(prints_times), CASE(counts_exactly),
-     CASE(counts_through_signals), CASE(reads_every_format), CASE(leads_software_events),
-     CASE(follows_a_software_leader), CASE(inherits), CASE(spins), CASE(starts_at_exec),
-     CASE(counts_a_running_thread), CASE(counts_a_running_child),
+static void counts_a_traced_child(void)
+{
+    int release, status;
+    pid_t child = fork_held(&release);
+    if (!child) {
+        spin(TURNS);
+        _exit(0);
+    }
+    if (ptrace(PTRACE_SEIZE, child, 0, 0))
+        assert(errno == EPERM);
+    int fd = open_event(HARDWARE(BRANCH_INSTRUCTIONS), child, -1);
+    open_event(HARDWARE(CPU_CYCLES), child, -1);
+    close(release);
+    assert(wait(&status) == child && !status);
+    EXPECT_ABOUT(count_of(fd), TURNS);
+}
+
+MAIN(CASE(counts_a_traced_child), CASE(sleeps_through_a_flush), CASE(prints_times),
+     CASE(counts_exactly), CASE(counts_through_signals), CASE(reads_every_format),
+     CASE(leads_software_events), CASE(follows_a_software_leader), CASE(inherits), CASE(spins),
+     CASE(starts_at_exec), CASE(counts_a_running_thread), CASE(counts_a_running_child),
      CASE(counts_children_as_they_start), CASE(keeps_a_killed_childs_count),
      CASE(reads_descriptor_50), CASE(is_a_descriptor), CASE(outlives_its_leader),
-     CASE(reads_registers), CASE(is_switched_by_prctl), CASE(counts_on_each_cpu), CASE(refuses),
-     CASE(has_no_cycles), CASE(simulates))
+     CASE(lasts_as_long_as_a_childs_copy), CASE(reads_registers), CASE(is_switched_by_prctl),
+     CASE(counts_on_each_cpu), CASE(refuses), CASE(has_no_cycles), CASE(simulates))

@@ -242,6 +242,34 @@ static void shares_a_ring(void)
     assert(counts[0] == 20 && counts[1] == 40);
 }
 
+/* Either of the two may own the ring. */
+static void shares_a_ring_with_software_events(void)
+{
+    for (int owner = 0; owner < 2; owner++) {
+        uint64_t type = PERF_SAMPLE_ID | PERF_SAMPLE_TIME, id, counts[2] = {0}, last[2] = {0};
+        int fds[] = {open_event(HARDWARE(BRANCH_INSTRUCTIONS, .disabled = 1, .sample_period = 500,
+                                         .sample_type = type),
+                                0, -1),
+                     open_event(SOFTWARE(PAGE_FAULTS, .disabled = 1, .sample_period = 1,
+                                         .sample_type = type),
+                                0, -1)};
+        struct perf_event_mmap_page *page = map_event(fds[owner], 16);
+        CONTROL(fds[!owner], SET_OUTPUT, fds[owner]);
+        CONTROL(fds[1], ID, &id);
+        run_rounds(fds[0], ROUNDS);
+        CONTROL(fds[1], ENABLE, 0);
+        *(volatile uint8_t *)map_pages(1, PROT_READ | PROT_WRITE) = 1;
+        CONTROL(fds[1], DISABLE, 0);
+        for (const uint64_t *record; (record = next_record(page)); counts[record[2] == id]++)
+            last[record[2] == id] = record[1];
+        EXPECT(counts[0], ROUNDS / 500);
+        EXPECT_BETWEEN(counts[1], 1, INT64_MAX);
+        EXPECT(counts[1], count_of(fds[1]));
+        EXPECT_BETWEEN(last[1] - last[0], 1, 60000000000);
+        assert(!munmap(page, 17 * PAGE) && !close(fds[0]) && !close(fds[1]));
+    }
+}
+
 static int polled(int fd, int timeout)
 {
     struct pollfd entry = {fd, POLLIN | POLLOUT};
@@ -339,5 +367,5 @@ static void samples_in_threads(void)
 
 MAIN(CASE(signals_with_no_skid), CASE(signals_each_overflow), CASE(signals_the_parent), CASE(traps),
      CASE(samples_with_no_skid), CASE(samples_cycles), CASE(samples_registers_and_stack),
-     CASE(counts_lost_samples), CASE(shares_a_ring), CASE(wakes_up), CASE(hangs_up),
-     CASE(describes_tasks_and_mappings), CASE(samples_in_threads))
+     CASE(counts_lost_samples), CASE(shares_a_ring), CASE(shares_a_ring_with_software_events),
+     CASE(wakes_up), CASE(hangs_up), CASE(describes_tasks_and_mappings), CASE(samples_in_threads))

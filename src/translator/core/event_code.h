@@ -23,6 +23,8 @@ int event_code_decode(const struct perf_event_attr *attr, struct event_code *cod
 
 /* The architecture's folder implements this. It adds nothing for a code that is not modelled. */
 struct event_code event_code_of_raw(uint64_t config);
+/* Likewise, for the counter of that number if it always counts one event, in user mode. */
+struct event_code event_code_of_fixed_counter(uint32_t number);
 
 /* The counts that the engine must keep for it. */
 static inline uint64_t event_code_counts(struct event_code code)

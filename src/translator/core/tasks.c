@@ -105,6 +105,18 @@ void task_identify(struct arena_task *task)
     task->pid_namespace = pid_namespace();
 }
 
+/* A task that has only just been created is in the namespace of its parent. */
+struct arena_task *task_with_id(struct arena_task *own, pid_t tid)
+{
+    if (!tid || tid == own->tid)
+        return own;
+    for (struct arena_task *task = tasks_end() - 1; task > arena->tasks; task--)
+        if (task_id(task) == tid &&
+            (task->pid_namespace ?: own->pid_namespace) == own->pid_namespace)
+            return task;
+    return NULL;
+}
+
 void task_rename(struct arena_task *task)
 {
     SYSTEM(prctl, PR_GET_NAME, task->command);

@@ -4,6 +4,8 @@
 
 #include "exact/protocol.h"
 
+#include <sys/types.h>
+
 uint32_t slab_take(void);
 /* The offset in the arena of room for what a task leaves behind. It must be less than a slab. */
 uint64_t extract_take(size_t size);
@@ -16,6 +18,16 @@ struct arena_task *task_open(struct image_slab *image, const struct arena_task *
 /* Notes the calling thread's numbers and name. */
 void task_identify(struct arena_task *task);
 void task_rename(struct arena_task *task);
+
+static inline pid_t task_id(const struct arena_task *task)
+{
+    return task->tid ?: task->tid_in_parent;
+}
+
+/* The newest task of the thread that `own` knows by that number, which may be 0 for itself. It may
+ * be closed. NULL if the thread is not one of the command's. */
+struct arena_task *task_with_id(struct arena_task *own, pid_t tid);
+
 /* Keeps a new image for a task whose thread has yet to move to it, even if all its users end first.
  */
 void task_hold_next_image(struct arena_task *task, const struct arena_task *first_user);

@@ -149,7 +149,8 @@ static long copy_memory(struct thread *thread, const struct clone_request *reque
     memcpy(tls, thread->slab->tls, sizeof tls);
     uint64_t child_seed = random_next(&thread->random_state);
     long result = system_call(request->number, request->arguments);
-    task->tid_in_parent = result;
+    if (result > 0)
+        task->tid_in_parent = result;
     if (result < 0)
         task_close(task);
     if (result)

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "translator/core/switch.h"
+#include "translator/core/tasks.h"
 #include "translator/runtime/arena.h"
 
 #include <sys/sysinfo.h>
@@ -14,21 +15,6 @@ static uint64_t mask_of(const struct arena_task *task)
 unsigned pinned_cpu_of(const struct arena_task *task)
 {
     return __builtin_ctzl(mask_of(task));
-}
-
-/* NULL if the thread is not one of the command's. A task that has only just been created is in the
- * namespace of its parent. */
-static struct arena_task *task_with_id(struct arena_task *own, pid_t tid)
-{
-    if (!tid || tid == own->tid)
-        return own;
-    for (size_t i = MIN(arena->last_task, MAX_TASKS - 1); i; i--) {
-        struct arena_task *task = &arena->tasks[i];
-        if ((task->tid ?: task->tid_in_parent) == tid && task->state == TASK_OPEN &&
-            (task->pid_namespace ?: own->pid_namespace) == own->pid_namespace)
-            return task;
-    }
-    return NULL;
 }
 
 static long get_affinity(const struct arena_task *task, unsigned size, void *to)
@@ -73,7 +59,7 @@ long pinned_cpus_call(struct thread *thread, long number, const long arguments[6
     if (number == SYS_getcpu)
         return get_cpu(thread->task, (unsigned *)arguments[0], (unsigned *)arguments[1]);
     struct arena_task *task = task_with_id(thread->task, arguments[0]);
-    if (!task)
+    if (!task || task->state != TASK_OPEN)
         return program_call(number, arguments);
     return number == SYS_sched_getaffinity ? get_affinity(task, arguments[1], (void *)arguments[2])
                                            : set_affinity(task, arguments[1], (void *)arguments[2]);

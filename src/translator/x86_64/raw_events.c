@@ -125,3 +125,12 @@ struct event_code event_code_of_raw(uint64_t config)
         return (struct event_code){0};
     return (struct event_code){added & ~subtracted, subtracted & ~added};
 }
+
+struct event_code event_code_of_fixed_counter(uint32_t number)
+{
+    const uint32_t instructions = 1U << 30, cycles = instructions + 1,
+                   reference_cycles = cycles + 1;
+    if (number == cycles || number == reference_cycles)
+        return (struct event_code){AMOUNT_BITS(RETIRING_CYCLES, CORE_CYCLES)};
+    return (struct event_code){number == instructions ? COUNT_BIT(INSTRUCTIONS) : 0};
+}

@@ -8,6 +8,7 @@
 #include "translator/instruments/pmu/descriptors.h"
 #include "translator/instruments/pmu/needs.h"
 #include "translator/instruments/pmu/reading.h"
+#include "translator/instruments/pmu/relay.h"
 #include "translator/instruments/pmu/ring.h"
 
 #include <sys/ioctl.h>
@@ -92,7 +93,7 @@ static long control_own(struct event *event, const long arguments[6], struct eve
     case PERF_EVENT_IOC_ID:
         return copy_checked(pointer, &event->id, sizeof event->id);
     case PERF_EVENT_IOC_SET_OUTPUT:
-        return output || (int)arguments[2] == -1 ? ring_redirect(event, output) : -EBADF;
+        return output || (int)arguments[2] == -1 ? relay_redirect(event, output) : -EBADF;
     case PERF_EVENT_IOC_PAUSE_OUTPUT:
         return ring_pause(event, arguments[2]);
     case PERF_EVENT_IOC_SET_FILTER:
@@ -138,7 +139,7 @@ static long control(struct thread *thread, uint64_t serial, const long arguments
     } else if (event->is_kernels) {
         if (request == PERF_EVENT_IOC_REFRESH)
             refresh(event, 0);
-        return output && !output->is_kernels ? -EINVAL : CALL_IS_KERNELS;
+        return output && !output->is_kernels ? relay_redirect(event, output) : CALL_IS_KERNELS;
     } else {
         return control_own(event, arguments, output);
     }

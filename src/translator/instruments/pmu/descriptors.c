@@ -81,9 +81,9 @@ static void check_closed(const struct thread *thread, uint64_t serial)
     struct event *event = event_with_serial(serial);
     if (!event)
         return;
-    event->is_closed |= event->is_kernels
-                            ? event->opener == thread->task->pid && descriptor_of(event) < 0
-                            : socket_is_closed(event);
+    bool is_last_here = descriptor_of(event) < 0;
+    event->is_abandoned |= is_last_here && event->opener == thread->task->pid;
+    event->is_closed |= event->is_kernels ? event->is_abandoned : socket_is_closed(event);
     event_release(event);
 }
 

@@ -69,7 +69,7 @@ struct event *event_create(const struct perf_event_attr *attr)
     struct pmu_slab *slab = pmu_slab();
     uint32_t number = free_number();
     if (number > slab->last_event && number % EVENTS_BETWEEN_SWEEPS == 0) {
-        events_sweep();
+        events_sweep(false);
         number = free_number();
     }
     if (number == MAX_EVENTS)
@@ -128,9 +128,11 @@ static bool has_ended(pid_t pid)
     return pid && SYSTEM(kill, pid, 0) == -ESRCH;
 }
 
-void events_sweep(void)
+void events_sweep(bool only_abandoned)
 {
     EVENTS_EACH (event) {
+        if (only_abandoned && !event->is_abandoned)
+            continue;
         if (event->ring.slab && has_ended(event->ring.mapper))
             ring_free(event);
         event->is_closed |= event->is_kernels ? has_ended(event->opener) : socket_is_closed(event);

@@ -30,9 +30,12 @@ struct reading {
 };
 
 struct ring {
-    uint32_t slab; /* its first page is the user page, and the data follow. 0 if it is unmapped. */
+    uint32_t slab; /* its first page is the user page, and the data follow. 0 while it is the
+                      kernel's. */
     uint32_t size; /* of the data */
     uint32_t mapping_count;
+    uint64_t address; /* of the first, and its protection */
+    int protection;
     pid_t mapper; /* or 0 if several processes have mapped it */
     bool overwrites, is_paused;
     uint32_t samples_since_wakeup;
@@ -56,7 +59,8 @@ struct event {
     struct event_code code;
     /* It is a software event or the like. It is listed because it may share a group with ours. */
     bool is_kernels;
-    bool is_closed; /* so only a mapping keeps it */
+    bool is_closed;    /* so only a mapping keeps it */
+    bool is_abandoned; /* by its opener, though a child may still have a descriptor */
     int cpu;
     pid_t opener, opening_thread;
     uint64_t inode, network; /* of its socket, and of that socket's namespace */
@@ -144,6 +148,13 @@ static inline enum engine_source event_source(const struct event *event)
     return event_code_is_simulated(event->code) ? ENGINE_SOURCE_SIMULATED : ENGINE_SOURCE_EXACT;
 }
 
+/* For the runner's note. Programs open many events only to see whether they exist. */
+static inline void event_note_use(const struct event *event)
+{
+    if (!event->is_kernels && !(arena->pmu.used_sources & event_source(event)))
+        arena->pmu.used_sources |= event_source(event);
+}
+
 #define EVENTS_EACH(each)                                                                          \
     for (struct event * (each) = event_at(1);                                                      \
          arena->pmu.slab && event_number(each) <= pmu_slab()->last_event; (each)++)                \
@@ -175,4 +186,4 @@ void event_join(struct event *event, struct event *leader);
 /* Frees it if it has neither a descriptor nor a mapping. */
 void event_release(struct event *event);
 /* Frees the events of the processes that ended, or made an exec, with events open. */
-void events_sweep(void);
+void events_sweep(bool only_abandoned);

@@ -12,65 +12,77 @@ struct ring_mapping {
 
 static ARRAY(struct ring_mapping) ring_mappings;
 
-/* Returns the ring's slab. One that is too large is refused as if it passed the limit on locking.
- */
-static long hold_ring(uint64_t serial, uint64_t size, const long arguments[6], pid_t mapper)
+/* One that is too large is refused as if it passed the limit on locked memory. */
+static int check_mapping(const struct event *event, uint64_t size, const long arguments[6])
 {
-    HOLD_PMU_LOCK;
-    struct event *event = event_with_serial(serial);
-    if (!event || event->is_kernels)
-        return CALL_IS_KERNELS;
-    struct ring *ring = &event->ring;
     uint64_t data_size = size - PAGE_BYTES;
     if (!(arguments[3] & MAP_SHARED) || arguments[5] || !size || data_size & (data_size - 1) ||
         (event->cpu < 0 && event->attr.inherit) || event->output ||
-        (ring->slab && ring->size != data_size))
+        (event->ring.slab && event->ring.size != data_size))
         return -EINVAL;
-    if (size > SLAB_SIZE)
-        return -EPERM;
-    if (!ring->slab)
-        *ring = (struct ring){pmu_take_slab(), data_size, .mapper = mapper,
-                              .overwrites = !(arguments[2] & PROT_WRITE)};
-    if (!ring->slab)
-        return -ENOMEM;
-    ring->mapping_count++;
-    ring->mapper = ring->mapper == mapper ? mapper : 0;
-    ring_update_page(event);
-    return ring->slab;
+    return size > SLAB_SIZE ? -EPERM : 0;
 }
 
-static void release_ring(uint64_t serial)
+/* Returns whether the ring is ours. */
+static int prepare(uint64_t serial, uint64_t size, const long arguments[6])
 {
     HOLD_PMU_LOCK;
-    struct event *event = event_with_serial(serial);
-    if (!event || --event->ring.mapping_count)
+    const struct event *event = event_with_serial(serial);
+    if (!event || (event->is_kernels && !event->ring.slab))
+        return false;
+    return check_mapping(event, size, arguments) ?: true;
+}
+
+static void release_ring(struct event *event)
+{
+    if (!event || !event->ring.mapping_count || --event->ring.mapping_count)
         return;
     ring_free(event);
     event_release(event);
 }
 
-/* An ordinary mapping finds the place, and the slab's pages then replace it. */
-long pmu_mmap(struct thread *thread, uint64_t serial, const long arguments[6])
+static int hold_ring(const struct ring_mapping *mapping, int protection, bool is_ours)
 {
-    uint64_t size = round_up(arguments[1], PAGE_BYTES);
-    long slab = hold_ring(serial, size, arguments, thread->task->pid);
-    TRY(slab);
-    long start = dispatch_call(
-        thread, SYS_mmap,
-        (const long[6]){arguments[0], size, arguments[2], arguments[3] | MAP_ANONYMOUS, -1});
-    if (!is_failure(start) && is_failure(SYSTEM(mremap, arena_slab(arena, slab), 0, size,
-                                                MREMAP_MAYMOVE | MREMAP_FIXED, start))) {
-        SYSTEM(munmap, start, size);
-        start = -ENOMEM;
-    }
-    if (is_failure(start)) {
-        release_ring(serial);
+    HOLD_PMU_LOCK;
+    struct event *event = event_with_serial(mapping->serial);
+    if (!event)
+        return is_ours ? -EBADF : 0;
+    struct ring *ring = &event->ring;
+    pid_t mapper = thread_current()->task->pid;
+    if (!ring->mapping_count)
+        *ring = (struct ring){.size = mapping->end - mapping->start - PAGE_BYTES,
+                              .address = mapping->start,
+                              .protection = protection,
+                              .mapper = mapper,
+                              .overwrites = !(protection & PROT_WRITE)};
+    ring->mapping_count++;
+    ring->mapper = ring->mapper == mapper ? mapper : 0;
+    if (!is_ours)
+        return 0;
+    event_note_use(event);
+    int code = (ring->slab ? 0 : ring_create(event)) ?: ring_show(ring, mapping->start, protection);
+    if (code)
+        release_ring(event);
+    return code;
+}
+
+/* For one of our rings, an anonymous mapping finds the place. */
+long pmu_mmap(struct thread *thread, uint64_t serial, const long given[6])
+{
+    uint64_t size = round_up(given[1], PAGE_BYTES);
+    int is_ours = prepare(serial, size, given);
+    TRY(is_ours);
+    const long anonymous[6] = {given[0], given[1], given[2], given[3] | MAP_ANONYMOUS, -1};
+    long start = dispatch_call(thread, SYS_mmap, is_ours ? anonymous : given);
+    if (is_failure(start))
         return start;
-    }
-    SYSTEM(mprotect, start, size, arguments[2]);
-    SYSTEM(madvise, start, size, MADV_DONTFORK);
-    HOLD_IMAGE_LOCK;
     struct ring_mapping mapping = {start, start + size, serial};
+    int code = hold_ring(&mapping, given[2], is_ours);
+    if (code) {
+        SYSTEM(munmap, start, size);
+        return code;
+    }
+    HOLD_IMAGE_LOCK;
     checked_memory(ARRAY_PUSH(&ring_mappings, mapping) ? ring_mappings.items : NULL);
     return start;
 }
@@ -81,7 +93,8 @@ void pmu_unmapped(uint64_t start, uint64_t end, bool is_for_good)
         struct ring_mapping *mapping = &ring_mappings.items[i];
         if (start > mapping->start || end < mapping->end)
             continue;
-        release_ring(mapping->serial);
+        HOLD_PMU_LOCK;
+        release_ring(event_with_serial(mapping->serial));
         *mapping = ring_mappings.items[--ring_mappings.count];
     }
 }

@@ -17,6 +17,9 @@ void needs_add(struct arena_task *task, const struct event *event)
     if (event->is_kernels)
         return;
     needs->samples |= event_is_sampling(event);
+    /* A tracer would see the fault at the end of the simulator's log. Looking for overflows empties
+     * the log before that. */
+    needs->samples |= arena->has_tracer && event_code_is_simulated(event->code);
     needs->records |= attr->mmap || attr->mmap2 || attr->mmap_data || attr->comm || attr->task;
     needs->counts |= event_code_counts(event->code);
     if (needs->samples || arena->pins.mask & PIN_CLOCK)
@@ -70,21 +73,23 @@ void needs_take_prompt(struct thread *thread)
 }
 
 /* A task looks at its needs after each system call, so only one that is outside of any is prompted.
- * Until an exec is over, the signal would kill it. Returns whether to wait for it. */
+ * Until an exec is over, the signal would kill it, and a tracer would take it for the program's.
+ * Returns whether to wait for it. */
 static bool prompt(const struct arena_task *task)
 {
     HOLD_PMU_LOCK;
-    if (task->state != TASK_OPEN || task->is_in_exec || are_met(&task->pmu.needs, &task->pmu.met))
+    if (task->state != TASK_OPEN || !task->tid || task->is_in_exec ||
+        are_met(&task->pmu.needs, &task->pmu.met))
         return false;
     char state = task_state(task);
-    return (state == 'R' || state == 'T') &&
+    return (state == 'R' || state == 'T') && !(arena->has_tracer && task_is_traced(task)) &&
            !SYSTEM(rt_tgsigqueueinfo, task->pid, task->tid, PROMPT.si_signo, &PROMPT) &&
            state == 'R';
 }
 
 void needs_meet(struct thread *thread, struct arena_task *task)
 {
-    if (task->pid != thread->task->pid) {
+    if (task->first_of_process != thread->task->first_of_process) {
         for (int pauses = 0; pauses < MOST_PAUSES && prompt(task); pauses++)
             pmu_pause();
     } else if (!are_met_here(task)) {

@@ -5,7 +5,7 @@
 #include "translator/instruments/pmu/counters.h"
 #include "translator/instruments/pmu/descriptors.h"
 #include "translator/instruments/pmu/needs.h"
-#include "translator/instruments/pmu/ring.h"
+#include "translator/instruments/pmu/relay.h"
 #include "translator/instruments/pmu/socket.h"
 #include "translator/instruments/pmu/task_state.h"
 
@@ -25,6 +25,8 @@ struct opening {
     unsigned long flags;
     uint64_t group; /* the serial number of group_fd's event, or 0 */
     struct arena_task *task;
+    struct perf_event_attr kernels_attr; /* for one of the kernel's events, as is the next */
+    int fd;
 };
 
 static bool joins_group(const struct opening *how)
@@ -46,16 +48,21 @@ static bool has_cpu(int cpu)
     return !SYSTEM(access, path, F_OK) || (cpu >= 0 && SYSTEM(access, "/sys/devices", F_OK));
 }
 
-/* A child that has just been started may not have said which task it is. */
-static int await_task(struct opening *how)
+/* Tries again while the target is in the middle of an exec. */
+static int with_lock(int (*step)(struct opening *), struct opening *how)
 {
-    for (int pauses = 0; pauses < MOST_PAUSES; pauses++) {
-        int code = task_find(how->tid, &how->task);
+    for (int pauses = 0; pauses < MOST_PAUSES; pauses++, pmu_pause()) {
+        HOLD_PMU_LOCK;
+        int code = step(how);
         if (code != -EAGAIN)
             return code;
-        pmu_pause();
     }
-    return -EACCES;
+    return -EBUSY;
+}
+
+static int find_task(struct opening *how)
+{
+    return how->tid < 0 ? -ESRCH : task_find(how->tid, &how->task);
 }
 
 static int check_group(const struct opening *how, const struct event *leader)
@@ -68,7 +75,6 @@ static int check_group(const struct opening *how, const struct event *leader)
         size++;
     bool is_valid = leader->leader == event_number(leader) && root &&
                     &arena->tasks[root->task] == how->task && leader->cpu == how->cpu &&
-                    leader->attr.use_clockid == how->attr.use_clockid &&
                     attribute_clock(&leader->attr) == attribute_clock(&how->attr) &&
                     !how->attr.pinned && !how->attr.exclusive && size < MAX_GROUP_SIZE;
     return is_valid ? 0 : -EINVAL;
@@ -85,7 +91,7 @@ static bool samples_group(const struct perf_event_attr *attr)
 static int add_event(struct opening *how, struct event **added)
 {
     struct event *leader = joins_group(how) ? event_with_serial(how->group) : NULL;
-    TRY(task_find(how->tid, &how->task));
+    TRY(find_task(how));
     if (joins_group(how))
         TRY(check_group(how, leader));
     struct event *event = *added = event_create(&how->attr);
@@ -122,18 +128,16 @@ static void give_descriptor(struct event *event, int fd)
 
 static int add_own_event(struct opening *how)
 {
-    HOLD_PMU_LOCK;
     struct event *group = event_with_serial(how->group);
     if (joins_group(how) && group && group->is_kernels && samples_group(&group->attr))
         return -EOPNOTSUPP;
     AUTO(finish_event) struct event *event = NULL;
     TRY(add_event(how, &event));
     if (how->flags & PERF_FLAG_FD_OUTPUT && how->group_fd != -1)
-        TRY(group ? ring_redirect(event, group) : -EBADF);
+        TRY(group ? relay_redirect(event, group) : -EBADF);
     int fd = socket_open(event, how->flags & PERF_FLAG_FD_CLOEXEC);
     TRY(fd);
     give_descriptor(event, fd);
-    arena->pmu.used_sources |= event_source(event);
     return fd;
 }
 
@@ -147,17 +151,16 @@ static long open_own(struct thread *thread, struct opening *how)
         return -EINVAL;
     if (!is_for_task(how))
         return -EACCES;
-    TRY(how->tid < 0 ? -ESRCH : await_task(how));
-    int fd = add_own_event(how);
+    int fd = with_lock(add_own_event, how);
     if (fd >= 0)
         needs_meet(thread, how->task);
     return fd;
 }
 
 /* The kernel opens a member of one of our groups alone, and it is switched with its leader. */
-static int detach_from_own_leader(struct opening *how, struct perf_event_attr *alone)
+static int detach_from_own_leader(struct opening *how)
 {
-    HOLD_PMU_LOCK;
+    struct perf_event_attr *alone = &how->kernels_attr;
     const struct event *leader = event_with_serial(how->group);
     if (!leader || leader->is_kernels)
         return false;
@@ -165,7 +168,7 @@ static int detach_from_own_leader(struct opening *how, struct perf_event_attr *a
         return -EINVAL;
     if (!joins_group(how))
         return true;
-    TRY(task_find(how->tid, &how->task));
+    TRY(find_task(how));
     TRY(check_group(how, leader));
     if (samples_group(&how->attr))
         return -EOPNOTSUPP;
@@ -176,29 +179,38 @@ static int detach_from_own_leader(struct opening *how, struct perf_event_attr *a
     alone->disabled |= !root->is_enabled;
     alone->inherit = leader->attr.inherit;
     alone->inherit_thread = leader->attr.inherit_thread;
-    alone->size = sizeof *alone;
     return true;
 }
 
-static long open_kernels(struct thread *thread, struct opening *how, const long given[6])
+static int add_kernels_event(struct opening *how)
+{
+    AUTO(finish_event) struct event *event = NULL;
+    TRY(add_event(how, &event));
+    TRY(SYSTEM(ioctl, how->fd, PERF_EVENT_IOC_ID, &event->id));
+    give_descriptor(event, how->fd);
+    return 0;
+}
+
+static long open_kernels(struct thread *thread, struct opening *how)
 {
     /* The program's code runs from elsewhere, so this would count nothing. */
     if (how->attr.type == PERF_TYPE_BREAKPOINT && how->attr.bp_type == HW_BREAKPOINT_X &&
-        is_for_task(how) && !await_task(how))
+        is_for_task(how) && !with_lock(find_task, how))
         return -EOPNOTSUPP;
-    struct perf_event_attr alone = how->attr;
-    int is_detached = how->group ? detach_from_own_leader(how, &alone) : false;
+    struct perf_event_attr *attr = &how->kernels_attr;
+    *attr = how->attr;
+    attr->size = sizeof *attr;
+    /* Its records must sort among ours, and only the kernel can read its own default clock. */
+    attr->clockid = attribute_clock(attr);
+    attr->use_clockid = true;
+    int is_detached = how->group ? with_lock(detach_from_own_leader, how) : false;
     TRY(is_detached);
-    long fd = dispatch_call(
-        thread, SYS_perf_event_open,
-        is_detached ? (const long[6]){(long)&alone, how->tid, how->cpu, -1, given[4]} : given);
-    if (fd < 0 || !is_for_task(how) || await_task(how))
-        return fd;
-    HOLD_PMU_LOCK;
-    AUTO(finish_event) struct event *event = NULL;
-    if (!add_event(how, &event) && !SYSTEM(ioctl, fd, PERF_EVENT_IOC_ID, &event->id))
-        give_descriptor(event, fd);
-    return fd;
+    how->fd = dispatch_call(thread, SYS_perf_event_open,
+                            (const long[6]){(long)attr, how->tid, how->cpu,
+                                            is_detached ? -1 : how->group_fd, (long)how->flags});
+    if (how->fd >= 0 && is_for_task(how))
+        with_lock(add_kernels_event, how);
+    return how->fd;
 }
 
 long pmu_open(struct thread *thread, const long arguments[6])
@@ -209,5 +221,5 @@ long pmu_open(struct thread *thread, const long arguments[6])
     if (code)
         return is_own ? code : CALL_IS_KERNELS;
     how.group = arena->pmu.slab ? descriptor_serial(thread, how.group_fd) : 0;
-    return is_own ? open_own(thread, &how) : open_kernels(thread, &how, arguments);
+    return is_own ? open_own(thread, &how) : open_kernels(thread, &how);
 }

@@ -16,6 +16,7 @@
 
 enum {
     LARGE_STEP = 64,
+    SHORT_LOG = 2000, /* instructions that never fill the simulator's; see needs_add */
     FASTEST_GROWTH = 8,
 };
 
@@ -62,6 +63,7 @@ static int64_t distance_to_overflow(struct counter *counter)
 static void overflow(const struct thread *thread, struct counter *counter, uint64_t address)
 {
     struct event *event = event_at(counter->event);
+    event_note_use(event);
     sample_write(thread, counter, address);
     if (event->attr.freq)
         adjust_period(counter, event->attr.sample_freq);
@@ -83,7 +85,7 @@ static struct allowance take_overflows(struct thread *thread)
     uint64_t instructions = slab->totals[ENGINE_INSTRUCTIONS][0];
     uint64_t address =
         end->instructions == instructions ? end->address : (uint64_t)thread->registers[REGISTER_PC];
-    struct allowance allowance = {FAR_AWAY, FAR_AWAY};
+    struct allowance allowance = {FAR_AWAY, arena->has_tracer ? SHORT_LOG : FAR_AWAY};
     HOLD_PMU_LOCK;
     TASK_COUNTERS_EACH (counter, thread->task) {
         const struct event *event = event_at(counter->event);

@@ -6,6 +6,7 @@
 #include "translator/instruments/pmu/descriptors.h"
 #include "translator/instruments/pmu/mapping.h"
 #include "translator/instruments/pmu/needs.h"
+#include "translator/instruments/pmu/relay.h"
 #include "translator/instruments/pmu/ring.h"
 #include "translator/instruments/pmu/task_state.h"
 
@@ -28,7 +29,7 @@ static void release_after_exec(pid_t pid)
         had_any |= event->opener == pid;
     }
     if (had_any)
-        events_sweep();
+        events_sweep(false);
 }
 
 static bool start(void)
@@ -109,6 +110,7 @@ static bool take_system_call(struct thread *thread, long number, const long argu
 {
     if (number == SYS_exit_group && arena->pmu.slab && threads_count() > 1 && !thread->has_signal)
         end_other_threads(thread->task);
+    clock_may_fault |= number == SYS_prctl && arguments[0] == PR_SET_TSC;
     *result = answer(thread, number, arguments);
     return *result != CALL_IS_KERNELS;
 }
@@ -135,17 +137,37 @@ static void system_call_made(struct thread *thread, long number, const long argu
     if (number == SYS_prctl && !result &&
         (option == PR_TASK_PERF_EVENTS_ENABLE || option == PR_TASK_PERF_EVENTS_DISABLE))
         pmu_switch_opened(thread, option == PR_TASK_PERF_EVENTS_ENABLE);
+    if ((number == SYS_wait4 && result > 0) || (number == SYS_waitid && !result)) {
+        HOLD_PMU_LOCK;
+        events_sweep(true);
+    }
+    relays_run();
     needs_meet(thread, thread->task);
 }
 
-/* A register's number is one less than its counter's. The user page's lock guards against changes.
- */
+/* A register's number is one less than its counter's. Programs also know the fixed ones. */
+static const struct counter *counter_in(const struct arena_task *task, uint32_t number)
+{
+    if (number < pmu_slab()->last_counter)
+        return counter_at(number + 1);
+    struct event_code code = event_code_of_fixed_counter(number);
+    HOLD_PMU_LOCK;
+    TASK_COUNTERS_EACH (counter, task)
+        if (code.added &&
+            (event_at(counter->event)->code.added & ~AMOUNT_BIT(KERNEL_CYCLES)) == code.added)
+            return counter;
+    return NULL;
+}
+
+/* This needs no lock, since the program checks the user page's. */
 static bool read_counter(struct thread *thread, uint32_t number, uint64_t *value)
 {
-    if (!arena->pmu.slab || number >= pmu_slab()->last_counter)
+    const struct counter *counter = arena->pmu.slab ? counter_in(thread->task, number) : NULL;
+    if (!counter)
         return false;
-    const struct counter *counter = counter_at(number + 1);
-    if (event_code_is_simulated(event_at(counter->event)->code))
+    const struct event *event = event_at(counter->event);
+    event_note_use(event);
+    if (event_code_is_simulated(event->code))
         INSTRUMENTS_CALL(catch_up, thread);
     *value = counter_peek(counter);
     return true;
@@ -169,8 +191,10 @@ static void task_created(struct thread *thread, struct arena_task *child, bool i
 static void thread_started(struct thread *thread, enum thread_origin origin)
 {
     (void)thread;
-    if (origin == ORIGIN_FORK)
-        pmu_forget_mappings();
+    if (origin != ORIGIN_FORK)
+        return;
+    pmu_forget_mappings();
+    relays_forget();
 }
 
 /* From here on, whoever looks for the thread must find its next task. */

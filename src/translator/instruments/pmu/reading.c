@@ -42,6 +42,7 @@ static void read_from_kernel(struct event *event)
 static struct reading read_member(struct event *member, const struct counter *beside,
                                   bool with_times)
 {
+    event_note_use(member);
     if (member->is_kernels)
         read_from_kernel(member);
     struct counter *own =

@@ -38,6 +38,11 @@ size_t record_room(void)
     return MAX_WORDS * sizeof(uint64_t) - record->size;
 }
 
+const struct perf_event_header *record_made(void)
+{
+    return record;
+}
+
 void record_add(uint64_t word)
 {
     *(uint64_t *)record_extend(sizeof word) = word;

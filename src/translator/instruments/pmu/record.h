@@ -11,6 +11,7 @@ void record_add_text(const char *text);
 /* Returns where that many bytes are to go. They must be whole words, and fit. */
 void *record_extend(size_t size);
 size_t record_room(void);
+const struct perf_event_header *record_made(void);
 
 /* What a record says of its origin. */
 struct record_origin {

@@ -33,7 +33,7 @@ static uint32_t task_of(const struct event *event)
 
 int ring_redirect(struct event *event, struct event *output)
 {
-    if (event->ring.slab ||
+    if (event->ring.mapping_count ||
         (output && (output == event || !ring_of(output) || output->cpu != event->cpu ||
                     (event->cpu < 0 && task_of(output) != task_of(event)) ||
                     attribute_clock(&output->attr) != attribute_clock(&event->attr))))
@@ -51,10 +51,29 @@ int ring_pause(struct event *event, bool is_paused)
     return 0;
 }
 
+int ring_create(struct event *event)
+{
+    event->ring.slab = pmu_take_slab();
+    ring_update_page(event);
+    return event->ring.slab ? 0 : -ENOMEM;
+}
+
+int ring_show(const struct ring *ring, uint64_t address, int protection)
+{
+    size_t size = PAGE_BYTES + ring->size;
+    if (is_failure(SYSTEM(mremap, page_of(ring), 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, address)))
+        return -ENOMEM;
+    SYSTEM(mprotect, address, size, protection);
+    SYSTEM(madvise, address, size, MADV_DONTFORK);
+    return 0;
+}
+
 void ring_free(struct event *event)
 {
-    SYSTEM(madvise, page_of(&event->ring), PAGE_BYTES + event->ring.size, MADV_REMOVE);
-    arena->is_slab_taken[event->ring.slab] = false;
+    if (event->ring.slab) {
+        SYSTEM(madvise, page_of(&event->ring), PAGE_BYTES + event->ring.size, MADV_REMOVE);
+        arena->is_slab_taken[event->ring.slab] = false;
+    }
     event->ring = (struct ring){0};
     EVENTS_EACH (other)
         if (other->output == event_number(event))
@@ -69,7 +88,7 @@ void ring_update_page(struct event *event)
     volatile struct perf_event_mmap_page *page = page_of(&event->ring);
     struct counter *root = counter_at(event->root_counter);
     struct reading reading = root ? counter_read(root, true) : event->ended;
-    bool is_counting = root && counter_is_counting(root);
+    bool is_counting = root && counter_is_counting(root) && !event->is_kernels;
     page->lock++;
     page->index = is_counting ? event->root_counter : 0;
     page->offset = is_counting ? 0 : (int64_t)reading.of[QUANTITY_COUNT];

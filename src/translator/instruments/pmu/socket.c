@@ -60,7 +60,7 @@ bool socket_is_closed(const struct event *event)
 
 void socket_wake(struct event *event)
 {
-    event->is_awake = event->is_awake || !reach(event, true);
+    event->is_awake = event->is_awake || event->is_kernels || !reach(event, true);
 }
 
 void socket_drain(struct event *event, int fd)

@@ -1,5 +1,6 @@
 #include "translator/instruments/pmu/task_state.h"
 
+#include "translator/core/tasks.h"
 #include "translator/instruments/pmu/totals.h"
 
 #include <time.h>
@@ -10,48 +11,33 @@ enum {
     MAX_CPUS = 8192,
 };
 
+bool clock_may_fault;
+
 /* libc passes this straight to the vDSO, which touches no vector register. */
 uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now = {0};
-    clock_gettime(clock, &now);
+    if (clock_may_fault)
+        SYSTEM(clock_gettime, clock, &now);
+    else
+        clock_gettime(clock, &now);
     return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
-
-/* A task is the newest of its thread. It has no number until that thread has begun to run. */
-static struct arena_task *newest_task(pid_t tid, bool *is_any_new)
-{
-    uint32_t namespace = thread_current()->task->pid_namespace;
-    for (struct arena_task *task = arena->tasks + MIN(arena->last_task, MAX_TASKS - 1);
-         task > arena->tasks; task--) {
-        if (task->state != TASK_OPEN)
-            continue;
-        *is_any_new |= !task->tid || task->pid_namespace != namespace;
-        if (task->tid == tid && task->pid_namespace == namespace)
-            return task;
-    }
-    return NULL;
 }
 
 int task_find(pid_t tid, struct arena_task **found)
 {
-    *found = thread_current()->task;
-    if (!tid || tid == (*found)->tid)
+    struct arena_task *own = thread_current()->task, *task = *found = task_with_id(own, tid);
+    if (task == own)
         return 0;
-    if (SYSTEM(kill, tid, 0) == -ESRCH)
+    if ((task && task->state != TASK_OPEN) || task_has_ended(&(struct arena_task){.tid = tid}))
         return -ESRCH;
-    bool is_any_new = false;
-    if ((*found = newest_task(tid, &is_any_new)))
-        return task_has_ended(*found) ? -ESRCH : (*found)->pmu.is_ready ? 0 : -EAGAIN;
-    return task_has_ended(&(struct arena_task){.tid = tid}) ? -ESRCH
-           : is_any_new                                     ? -EAGAIN
-                                                            : -EACCES;
+    return !task ? -EACCES : task->pmu.is_ready ? 0 : -EAGAIN;
 }
 
 static long read_proc(const struct arena_task *task, const char *name, char *text, size_t capacity)
 {
     char path[64];
-    format_text(path, sizeof path, "/proc/%d/task/%d/%s", task->tid, task->tid, name);
+    format_text(path, sizeof path, "/proc/%d/task/%d/%s", task_id(task), task_id(task), name);
     long fd = SYSTEM(open, path, O_RDONLY | O_CLOEXEC);
     TRY(fd);
     long size = SYSTEM(read, fd, text, capacity - 1);
@@ -68,7 +54,17 @@ char task_state(const struct arena_task *task)
         size--;
     if (size > 0 && text[size])
         return text[size + 1];
-    return SYSTEM(kill, task->tid, 0) == -ESRCH ? 'X' : '?';
+    return SYSTEM(kill, task_id(task), 0) == -ESRCH ? 'X' : '?';
+}
+
+bool task_is_traced(const struct arena_task *task)
+{
+    char text[512];
+    long size = read_proc(task, "status", text, sizeof text);
+    for (long i = 0; i < size; i++)
+        if (has_prefix(text + i, "\nTracerPid:\t0"))
+            return false;
+    return true;
 }
 
 bool task_has_ended(const struct arena_task *task)
@@ -109,8 +105,9 @@ void task_locate(struct arena_task *task)
 {
     uint64_t mask[MAX_CPUS / 64];
     mask[0] = ~task->excluded_cpus;
-    long size =
-        arena->pins.mask & PIN_CPUS ? 8 : SYSTEM(sched_getaffinity, task->tid, sizeof mask, mask);
+    long size = arena->pins.mask & PIN_CPUS
+                    ? 8
+                    : SYSTEM(sched_getaffinity, task_id(task), sizeof mask, mask);
     for (long word = size / 8; word-- > 0;)
         if (mask[word])
             task->pmu.cpu = (int)word * 64 + __builtin_ctzll(mask[word]);
