@@ -72,14 +72,16 @@ static int add_counts(struct benchmarks *benchmarks, const struct exact_benchmar
     }
     for (size_t i = 0; benchmarks->list.count && i < command->count; i++) {
         uint64_t mask = exact_counts_at(events, i, true);
+        uint64_t subtracted = events->events.items[i].subtracted_counts;
         double *inside = ARRAY_GROW_TO(&command->items[i].inside, last);
         if (!inside)
             return -ENOMEM;
-        *inside = (double)sum_of_counts(run->counts, mask);
+        *inside = (double)difference_of_counts(run->counts, mask, subtracted);
         ARRAY_EACH (counted, &run->list) {
             struct benchmark *own = benchmarks_find(benchmarks, counted->name, counted->iterations);
             own->calls.values.items[last] = (double)counted->calls;
-            own->series.items[i].values.items[last] = (double)sum_of_counts(counted->counts, mask);
+            own->series.items[i].values.items[last] =
+                (double)difference_of_counts(counted->counts, mask, subtracted);
         }
     }
     return 0;

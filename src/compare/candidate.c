@@ -184,7 +184,7 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     own.target.launch.streams = (int[]){input, discard, complaints};
     const struct event *first = request->events->events.items;
     uint64_t counts = event_engine_counts(first, own.exact.simulates);
-    bool is_simulated = counts >= AMOUNT_BIT(FIRST_SIMULATED);
+    bool is_simulated = counts >= AMOUNT_BIT(FIRST_SIMULATED) && !first->subtracted_counts;
     if (purpose == RUN_PROFILED) {
         forget_profile(candidate);
         own.exact.profiled_counts = is_simulated ? counts : COUNT_BIT(INSTRUCTIONS);
