@@ -27,7 +27,10 @@ enum {
 };
 
 enum {
-    CALL_INSTRUCTIONS = 1000, /* that a system call counts as, for the clock */
+    /* What a system call counts as, for the clock. A loop that runs until a deadline would take
+     * very long if these were far below the truth. */
+    CALL_INSTRUCTIONS = 4000,
+    CLONE_INSTRUCTIONS = 200000,
     SHORTEST_LONE_WAIT_NS = 1000000,
 };
 
@@ -69,6 +72,8 @@ void calls_note_lone_wait(uint64_t length)
 {
     if (length >= SHORTEST_LONE_WAIT_NS)
         calls_note_outside_event(length);
+    else
+        program_clock_add_wait(length);
 }
 
 void calls_note_signal(struct thread *thread, bool is_entry)
@@ -238,6 +243,9 @@ static long route(struct thread *thread, long number, long arguments[6])
     case SYS_clone3:
     case SYS_fork:
     case SYS_vfork:
+        program_clock_add_work(CLONE_INSTRUCTIONS);
+        placement_release(thread);
+        break;
     case SYS_execve:
     case SYS_execveat:
         placement_release(thread);

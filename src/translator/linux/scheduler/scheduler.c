@@ -28,6 +28,7 @@ enum {
 enum {
     /* Nothing interrupts a poll, so the thread that polls looks for others' news this often. */
     NEWS_PERIOD_NS = 2000000,
+    TIMER_SLACK_NS = 50000, /* by which the kernel, too, lets a sleep overrun */
     FIRST_CALL_PATIENCE_NS = 10000,
     STALL_PATIENCE_NS = 20000000,
     FAULT_PATIENCE_NS = 500000,
@@ -180,7 +181,7 @@ static void idle(struct thread *thread)
     uint64_t began = real_time(), waited = 0;
     for (bool is_over = false; !is_over; waited = real_time() - began) {
         if (waited >= length) {
-            program_clock_advance_to(deadline);
+            program_clock_advance_to(deadline + TIMER_SLACK_NS);
             return;
         }
         if (thread->has_signal && thread->turn.state == TURN_WAITING)
