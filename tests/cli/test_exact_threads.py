@@ -16,7 +16,7 @@ PROGRAMS = SOURCE / "tests/exact"
 UNSUPPORTED = 77
 FIRST_DATE = 1735689600
 HANDOVERS = ["with_pause", "without_pause", "with_yield", "on_a_mutex", "with_exchange",
-             "and_counts"]
+             "with_jrcxz", "and_counts"]
 REPEATING = """races contends_for_a_mutex inherits_priority outlives_a_locks_owner
     waits_for_a_condition shares_semaphores requeues spins_during_a_sleep progresses_in_memory
     talks_through_pipes talks_through_eventfds polls_sockets overfills_a_fifo locks_a_file times_out

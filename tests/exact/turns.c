@@ -235,6 +235,11 @@ SPINS(spins_on_a_mutex, while (!is_my_turn(self)) continue)
 SPINS(spins_with_exchange, while (!atomic_compare_exchange_weak(&turn, &(long){self}, 2)) continue)
 SPINS(spins_and_counts, long count = 0; while (turn != self) count++; spin_count = count)
 
+SPINS(spins_with_jrcxz, __asm__ volatile("1: mov %0, %%rcx; sub %1, %%rcx; jrcxz 1b"
+                                         :
+                                         : "m"(turn), "r"((long)!self)
+                                         : "rcx", "memory"))
+
 /* The work of those, with no waiting. */
 static void works_alone(void)
 {
@@ -607,4 +612,4 @@ MAIN(CASE(races), CASE(contends_for_a_mutex), CASE(inherits_priority), CASE(outl
      CASE(times_out), CASE(follows_the_clock), CASE(interrupts_waits), CASE(restarts_and_cancels),
      CASE(starts_many_threads), CASE(outlives_its_main_thread), CASE(exits_while_others_run),
      CASE(execs_while_others_run), CASE(waits_for_processes), CASE(works_alone),
-     CASE(hears_the_alarm), CASE(uses_kernel_timers))
+     CASE(spins_with_jrcxz), CASE(hears_the_alarm), CASE(uses_kernel_timers))

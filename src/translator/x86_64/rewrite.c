@@ -179,12 +179,24 @@ static void instrument_branch(struct translation *translation, const struct inst
                          is_indirect(kind) ? 0 : branch_target(branch));
 }
 
+/* If it is taken, it skips the jump that must follow. */
+static void emit_counted_loop(uint8_t **cursor, const struct instruction *branch)
+{
+    if (branch->info.has_short_address)
+        EMIT(cursor, PREFIX_SHORT_ADDRESS);
+    EMIT(cursor, branch->info.opcode, 5);
+}
+
 /* The instruments' code runs only if the branch is taken. */
 static void emit_watched_conditional(struct translation *translation,
                                      const struct instruction *branch)
 {
     uint8_t **cursor = hot_cursor(translation);
-    emit_jump_if(cursor, (branch->info.opcode & 15) ^ 1, *cursor);
+    if (branch->info.kind == KIND_COUNTED_LOOP)
+        emit_counted_loop(cursor, branch);
+    emit_jump_if(cursor,
+                 branch->info.kind == KIND_CONDITIONAL ? (branch->info.opcode & 15) ^ 1 : ALWAYS,
+                 *cursor);
     uint8_t *skip = *cursor;
     INSTRUMENTS_CALL(branch, translation, branch, branch_target(branch));
     emit_link(translation, ALWAYS, branch_target(branch));
@@ -197,17 +209,12 @@ static void emit_branch(struct translation *translation, const struct instructio
     const struct instruction_info *info = &instruction->info;
     if (is_indirect(info->kind)) {
         lookup_emit_jump(translation->source.cache, cursor, translation->source.version);
-    } else if (info->kind == KIND_CONDITIONAL &&
-               instruments_watch_edge(translation, branch_target(instruction))) {
+    } else if (info->kind == KIND_COUNTED_LOOP ||
+               (info->kind == KIND_CONDITIONAL &&
+                instruments_watch_edge(translation, branch_target(instruction)))) {
         emit_watched_conditional(translation, instruction);
     } else if (info->kind == KIND_CONDITIONAL) {
         emit_link(translation, info->opcode & 15, branch_target(instruction));
-    } else if (info->kind == KIND_COUNTED_LOOP) {
-        emit_padding(cursor, 5 + info->has_short_address, 4);
-        if (info->has_short_address)
-            EMIT(cursor, PREFIX_SHORT_ADDRESS);
-        EMIT(cursor, info->opcode, 2, 0xeb, 5); /* if taken, skip the jump over the exit */
-        emit_link(translation, ALWAYS, branch_target(instruction));
     } else if (!translation->is_followed) {
         emit_link(translation, ALWAYS, branch_target(instruction));
     }

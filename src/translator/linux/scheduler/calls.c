@@ -183,7 +183,6 @@ static bool may_block(long number, const long arguments[6])
     case SYS_msgsnd:
     case SYS_msgrcv:
     case SYS_semop:
-    case SYS_semtimedop:
     case SYS_io_getevents:
     case SYS_io_pgetevents:
         return true;
@@ -209,6 +208,10 @@ static long route(struct thread *thread, long number, long arguments[6])
     case SYS_mq_timedsend:
     case SYS_mq_timedreceive:
         return waits_call_until(thread, number, arguments, 4, CLOCK_REALTIME);
+    case SYS_rt_sigtimedwait:
+    case SYS_semtimedop:
+        return waits_call_until(thread, number, arguments, 2 + (number == SYS_semtimedop),
+                                RELATIVE);
     case SYS_sched_yield:
         if (scheduler_thread_count() == 1)
             break;

@@ -59,23 +59,18 @@ static long wake(struct futex_wait woken, long limit, uint64_t target)
 
 static clockid_t clock_of(int operation)
 {
+    if ((operation & FUTEX_CMD_MASK) == FUTEX_WAIT)
+        return RELATIVE;
     return operation & FUTEX_CLOCK_REALTIME || (operation & FUTEX_CMD_MASK) == FUTEX_LOCK_PI
                ? CLOCK_REALTIME
                : CLOCK_MONOTONIC;
-}
-
-static long read_deadline(const long arguments[6], uint64_t *deadline)
-{
-    bool is_relative = (arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT;
-    return waits_read_deadline(arguments[3], is_relative ? RELATIVE : clock_of(arguments[1]),
-                               deadline);
 }
 
 /* A program must allow for a wake-up that has no cause. */
 static long wait_here(struct thread *thread, struct futex_wait futex, const long arguments[6])
 {
     struct wait wait = {.futex = futex};
-    TRY(read_deadline(arguments, &wait.deadline));
+    TRY(waits_read_deadline(arguments[3], clock_of(arguments[1]), &wait.deadline));
     TRY(compare(futex.address, futex.expected));
     enum wait_end end = scheduler_wait(thread, &wait);
     if (end == WAIT_DISTURBED && thread->has_signal)
@@ -85,14 +80,7 @@ static long wait_here(struct thread *thread, struct futex_wait futex, const long
 
 static long wait_in_kernel(struct thread *thread, long arguments[6])
 {
-    if ((arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT)
-        return waits_call_until(thread, SYS_futex, arguments, 3, clock_of(arguments[1]));
-    uint64_t deadline;
-    TRY(read_deadline(arguments, &deadline));
-    long result = scheduler_call_kernel(thread, SYS_futex, arguments, true);
-    if (result == -ETIMEDOUT)
-        program_clock_advance_to(deadline);
-    return result;
+    return waits_call_until(thread, SYS_futex, arguments, 3, clock_of(arguments[1]));
 }
 
 static long requeue(struct futex_wait futex, const long arguments[6])

@@ -106,7 +106,8 @@ static bool watches_edge(const struct translation *translation, uint64_t target)
 {
     const struct instruction *last = translation_last(translation);
     return preemption_is_on && target <= last->address &&
-           (last->info.kind == KIND_CONDITIONAL || last->info.kind == KIND_JUMP);
+           (last->info.kind == KIND_CONDITIONAL || last->info.kind == KIND_COUNTED_LOOP ||
+            last->info.kind == KIND_JUMP);
 }
 
 static void branch(struct translation *translation, const struct instruction *instruction,

@@ -122,8 +122,9 @@ void program_clock_add_work(uint64_t added)
 
 void program_clock_advance_to(uint64_t moment)
 {
-    if (is_pinned() && moment != NO_DEADLINE)
-        other_time += program_clock_until(moment);
+    uint64_t length = is_pinned() && moment != NO_DEADLINE ? program_clock_until(moment) : 0;
+    other_time += length;
+    unseen_wait -= MIN(unseen_wait, length);
 }
 
 /* Many skips share one real sleep. */
@@ -149,9 +150,7 @@ void program_clock_publish(struct thread *thread)
 
 void program_clock_follow_others(void)
 {
-    uint64_t before = other_time;
     program_clock_advance_to(arena->latest_clock);
-    unseen_wait -= MIN(unseen_wait, other_time - before);
 }
 
 /* The deadline of another thread, or of the alarm, would otherwise come far too late. */

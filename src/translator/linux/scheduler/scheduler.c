@@ -444,7 +444,8 @@ void scheduler_add_thread(struct thread *parent, struct thread *child, int tid)
 {
     scheduler_enter(parent);
     child->turn.tid = tid;
-    census.threads++;
+    if (++census.threads == 2)
+        preemption_begin_turn(parent); /* so that the work before does not affect the order */
     make_ready(child);
     preemption_start();
     scheduler_leave(parent);

@@ -47,12 +47,16 @@ long waits_call_until(struct thread *thread, long number, const long arguments[6
 {
     uint64_t deadline;
     TRY(waits_read_deadline(arguments[place], clock, &deadline));
-    struct timespec time = program_clock_for_kernel(clock, deadline);
+    struct timespec time;
     long changed[6];
     memcpy(changed, arguments, sizeof changed);
-    changed[place] = arguments[place] ? (long)&time : 0;
-    long result = scheduler_call_kernel(thread, number, changed, true);
-    if (result == -ETIMEDOUT)
+    if (arguments[place] && clock != RELATIVE) {
+        time = program_clock_for_kernel(clock, deadline);
+        changed[place] = (long)&time;
+    }
+    long result = scheduler_call_kernel(thread, number, changed, program_clock_until(deadline));
+    if (result ==
+        (number == SYS_rt_sigtimedwait || number == SYS_semtimedop ? -EAGAIN : -ETIMEDOUT))
         program_clock_advance_to(deadline);
     return result;
 }
