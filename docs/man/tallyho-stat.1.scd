@@ -85,7 +85,8 @@ An option that would have no effect is refused.
 	translation, which needs no PMU. *-e* can also name *flops*, *bytes-loaded*,
 	*bytes-stored* and the instruction mix. This option turns off address
 	randomisation, and sets the hash seeds of Python and Perl unless they are
-	already set.
+	already set. A program that opens counters itself gets exact ones; see
+	*tallyho-run*(1).
 
 *--simulate*[=_MODEL_]
 	Like *--exact*, and also simulate cycles, cache misses and branch misses with a

@@ -49,6 +49,9 @@ needs another option, and the message explains why.
 *merge*
 	Combine saved counts, such as those of a parallel job's ranks.
 
+*run*
+	Give a program that opens counters itself a PMU, on any machine.
+
 *verify*
 	Check the CPU's counters against exact counts.
 
@@ -81,7 +84,7 @@ another target, the command only sets how long to measure.
 
 # EXIT STATUS
 
-*stat* and *record* exit with the measured command's status, or with 128 plus the
+*stat*, *record* and *run* exit with the command's status, or with 128 plus the
 signal's number if it was killed. They exit with 126 or 127 if it could not
 start, and with 125 for a failure of their own. The other commands exit with 2
 on an error.
@@ -99,7 +102,7 @@ tallyho record -- ./program && tallyho report
 *tallyho-stat*(1), *tallyho-record*(1), *tallyho-report*(1),
 *tallyho-annotate*(1), *tallyho-diff*(1),
 *tallyho-script*(1), *tallyho-stacks*(1), *tallyho-top*(1),
-*tallyho-compare*(1),
+*tallyho-compare*(1), *tallyho-run*(1),
 *tallyho-merge*(1), *tallyho-verify*(1), *tallyho-list*(1),
 *tallyho-model*(1), *tallyho-valgrind*(1),
 *tallyho-encode*(1), *tallyho-doctor*(1), *tallyho*(3), *tallyho-events*(7),

@@ -49,6 +49,16 @@ const struct command_option exact_options[] = {
     {0},
 };
 
+const struct command_option virtual_pmu_options[] = {
+    {"simulate", 0, "[=MODEL]", option_model, 0,
+     "the model for cycles and misses: host, or a file"},
+    {"cpu-level", 0, LEVELS, parse_level, 0, "show the same CPU features everywhere"},
+    {"pin", 0, PIN_NAMES, parse_pins, 0, "make these the same on every run"},
+    {"no-pin", 0, PIN_NAMES, parse_unpinned, 0, "leave these as they are"},
+    {"pin-random", 0, NULL, parse_pinned_random, 0, "make getrandom predictable"},
+    {0},
+};
+
 void exact_tell_pmu_use(const struct exact_choice *choice, uint32_t used_sources)
 {
     const char *const start = "tallyho: the command's own hardware counts are";

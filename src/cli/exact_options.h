@@ -5,7 +5,7 @@
 #include "measure/measure.h"
 
 /* Over a struct exact_choice. */
-extern const struct command_option exact_options[];
+extern const struct command_option exact_options[], virtual_pmu_options[];
 option_parser option_model; /* --simulate alone */
 
 /* Says on standard error where the counts came from that the command's own programs read, if any.

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 import test_exact
-from harness import BUILD, SOURCE, need_events
+from harness import BUILD, SOURCE, json_lines, need_events
 from test_exact import build
 
 pytestmark = test_exact.pytestmark
@@ -91,6 +91,29 @@ def test_sampling_leaves_stats_own_counts_exact(tallyho, programs):
                         "instructions,flops,calls:run_rounds", "--", programs / "overflows",
                         "samples_with_no_skid")
     assert [row["value"] for row in rows] == [5 * (20000 * 13 + 11), 5 * 20000, 5]
+
+
+def test_readmes_example_counts_instructions(tallyho):
+    statements = re.search("```c\n(.*?)```", (SOURCE / "README.md").read_text(), re.S)[1]
+    source = tallyho.folder / "example.c"
+    source.write_text("#include <tallyho.h>\n"
+                      "static void work(void) { for (volatile int i = 0; i < 1000000; i++); }\n"
+                      f"int main(void) {{ {statements} }}")
+    program = build(source, tallyho.folder / "example", *LIBRARY)
+    for command in ["run"], ["stat", "--exact"]:
+        assert re.search(r"\d,\d{3},\d{3} +instructions +exact", tallyho(*command, program).stdout)
+
+
+def test_tallyho_itself_counts_and_records(tallyho, programs):
+    need_events()
+    inner = [BUILD / "tallyho", "stat", "--json", "-o", "inner.json", "-e", "branches,cycles"]
+    tallyho("run", "--", *inner, "--", programs / "counters", "spins")
+    branches, cycles = json_lines((tallyho.folder / "inner.json").read_text())[1:]
+    assert (branches["source"], cycles["source"]) == ("exact", "simulated")
+    assert 10_000_000 < branches["value"] < 10_100_000
+    tallyho("run", "--", BUILD / "tallyho", "record", "-e", "branches", "-c", 100000, "--",
+            programs / "counters", "spins")
+    assert re.search(r"100\.00% +100 +counters +spins", tallyho("report").stdout)
 
 
 def test_needs_no_perf_events_from_the_kernel(tallyho, programs):
