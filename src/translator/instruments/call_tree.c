@@ -182,7 +182,7 @@ struct call_node *tree_import(struct tree *to, const struct tree *from,
     static ARRAY(const struct call_node *) missing;
     struct call_node *found;
     for (missing.count = 0; !(found = tree_find(to, node->key)); node = tree_parent(from, node))
-        checked_memory(ARRAY_PUSH(&missing, node) ? missing.items : NULL);
+        CHECKED_PUSH(&missing, node);
     for (found = found->target; missing.count;)
         found = add_copy(to, found, missing.items[--missing.count], NULL);
     return found;
@@ -200,7 +200,7 @@ struct call_node *tree_reroot(struct tree *tree, struct call_node *node, uint64_
 {
     static ARRAY(const struct call_node *) path;
     for (path.count = 0; node->kind != NODE_ROOT; node = tree_parent(tree, node))
-        checked_memory(ARRAY_PUSH(&path, node) ? path.items : NULL);
+        CHECKED_PUSH(&path, node);
     struct call_node *found = tree_root_of(tree, account);
     while (path.count) {
         struct call_node described = *path.items[--path.count];

@@ -103,7 +103,7 @@ static struct marked_call begin_call(struct thread *thread, uint64_t function)
     HOLD_IMAGE_LOCK;
     struct marked_calls *calls = calls_of(thread);
     struct marked_call call = {function, registers_frame(thread), triggers_at(function) & MARKS};
-    checked_memory(ARRAY_PUSH(&calls->active, call) ? calls->active.items : NULL);
+    CHECKED_PUSH(&calls->active, call);
     set_limit(calls);
     return call;
 }

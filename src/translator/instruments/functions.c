@@ -35,7 +35,7 @@ void functions_add(const struct mapping *mapping)
                              mapping->age,
                              (const void *)((const char *)arena + answer->bounds_offset),
                              answer->bounds_count};
-    checked_memory(ARRAY_PUSH(&files, file) ? files.items : NULL);
+    CHECKED_PUSH(&files, file);
 }
 
 bool functions_forget(uint64_t start, uint64_t end)

@@ -101,7 +101,7 @@ uint64_t stacks_park(struct parked_stacks *parked, const struct stack_place *pla
 {
     uint64_t *number = checked_memory(map_upsert(&parked->by_place, key_of(place, place->pointer)));
     if (!*number) {
-        checked_memory(ARRAY_PUSH(&parked->all, (struct parked_stack){0}) ? number : NULL);
+        CHECKED_PUSH(&parked->all, (struct parked_stack){0});
         *number = parked->all.count;
     }
     struct parked_stack stack = {*place, frame, word_at(frame - sizeof frame), value};

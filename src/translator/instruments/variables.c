@@ -78,7 +78,7 @@ static struct operands *operands_at(uint64_t address)
 {
     uint64_t *place = checked_memory(map_upsert(&checked_by_address, address));
     if (!*place) {
-        checked_memory(ARRAY_PUSH(&checked, (struct operands){0}) ? checked.items : NULL);
+        CHECKED_PUSH(&checked, (struct operands){0});
         *place = checked.count;
     }
     return &checked.items[*place - 1];

@@ -209,7 +209,7 @@ const struct instrument work_counting = {
 /* What has been described in the current cache. */
 static struct described {
     uint64_t generation;
-    uint32_t step_count, next_counter;
+    uint32_t next_counter;
 } described;
 
 static bool start_recording(void)
@@ -238,8 +238,7 @@ static void describe_block(struct translation *translation)
     struct cache *cache = translation->source.cache;
     const struct block *block = translation->block;
     if (described.generation != cache->generation || !described.next_counter)
-        described = (struct described){cache->generation, .next_counter = MAX_BLOCKS};
-    described.step_count = block->first_step + block->step_count;
+        described = (struct described){cache->generation, MAX_BLOCKS};
     if (block->version != VERSION_COUNTED)
         return;
     describe(cache, block, 0, block->step_count, block_number(cache, block));
@@ -258,9 +257,7 @@ static void describe_block(struct translation *translation)
 /* A part of a block has steps that are known already. A whole one's work is not known yet. */
 static void describe_part(struct cache *cache, const struct block *block)
 {
-    bool is_part = cache != current_cache || (described.generation == cache->generation &&
-                                              block->first_step < described.step_count);
-    if (is_part && block->version == VERSION_COUNTED)
+    if (block->role == BLOCK_PART && block->version == VERSION_COUNTED)
         describe(cache, block, 0, block->step_count, block_number(cache, block));
 }
 

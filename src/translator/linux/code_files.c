@@ -35,7 +35,7 @@ void code_files_add(int fd, uint64_t start, uint64_t end)
     struct code_file file = {
         start, end, status.st_dev, status.st_ino, status.st_mtim, .size = status.st_size};
     if (path_of_descriptor(fd, file.path))
-        checked_memory(ARRAY_PUSH(&files, file) ? files.items : NULL);
+        CHECKED_PUSH(&files, file);
 }
 
 /* Returns whether it has been overwritten. */

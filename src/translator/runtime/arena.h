@@ -19,3 +19,6 @@ extern void (*instead_of_stopping)(const char *reason);
 _Noreturn void stop_program(const char *reason);
 /* Stops the program if `memory` is NULL. */
 void *checked_memory(void *memory);
+/* Likewise for ARRAY_PUSH. */
+#define CHECKED_PUSH(array, ...)                                                                   \
+    checked_memory(ARRAY_PUSH(array, __VA_ARGS__) ? (array)->items : NULL)

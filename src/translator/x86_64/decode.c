@@ -1,21 +1,35 @@
 #include "translator/x86_64/decode.h"
 
 #include "base/array.h"
-
-#include <Zydis/Zydis.h>
+#include "translator/x86_64/zydis.h"
 
 bool emulates_counter_reads;
 
 static ZydisDecoder decoder;
 
-struct decoded {
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
 void decode_start(void)
 {
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+}
+
+bool decode_fully(const struct instruction *instruction, struct decoded *decoded)
+{
+    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, instruction->bytes,
+                                               instruction->info.length, &decoded->instruction,
+                                               decoded->operands));
+}
+
+bool name_begins_with(const struct decoded *decoded, const char *beginnings)
+{
+    const char *name = name_of(decoded);
+    for (size_t matched = 0; *beginnings; beginnings++) {
+        if (*beginnings == ' ' && matched != SIZE_MAX)
+            return true;
+        matched = *beginnings == ' '                                    ? 0
+                  : matched != SIZE_MAX && name[matched] == *beginnings ? matched + 1
+                                                                        : SIZE_MAX;
+    }
+    return false;
 }
 
 static unsigned number_of(ZydisRegister name)

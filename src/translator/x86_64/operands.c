@@ -3,8 +3,7 @@
 #include "base/array.h"
 #include "translator/core/instrument.h"
 #include "translator/x86_64/emit.h"
-
-#include <Zydis/Zydis.h>
+#include "translator/x86_64/zydis.h"
 
 enum repetition {
     REPEAT_NEVER,
@@ -69,18 +68,15 @@ struct operands operands_of(const struct instruction *instruction)
     if (!info->loads && !info->stores)
         return operands;
     BORROW_LIBC;
-    ZydisDecoder decoder;
-    ZydisDecodedInstruction decoded;
-    ZydisDecodedOperand all[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (ZYAN_FAILED(
-            ZydisDecoderDecodeFull(&decoder, instruction->bytes, info->length, &decoded, all)))
+    struct decoded decoded;
+    if (!decode_fully(instruction, &decoded))
         return operands;
-    for (int i = 0; i < decoded.operand_count; i++)
-        if (is_global(&all[i]) && operands.count < LENGTH_OF(operands.items))
-            operands.items[operands.count++] = operand_of(&all[i], next_address(instruction));
-    operands.repetition = repetition_of(&decoded, info->stores);
-    operands.mask_register = mask_register_of(&decoded);
+    for (int i = 0; i < decoded.instruction.operand_count; i++)
+        if (is_global(&decoded.operands[i]) && operands.count < LENGTH_OF(operands.items))
+            operands.items[operands.count++] =
+                operand_of(&decoded.operands[i], next_address(instruction));
+    operands.repetition = repetition_of(&decoded.instruction, info->stores);
+    operands.mask_register = mask_register_of(&decoded.instruction);
     return operands;
 }
 

@@ -4,8 +4,7 @@
 #include "base/random.h"
 #include "translator/runtime/arena.h"
 #include "translator/x86_64/decode.h"
-
-#include <Zydis/Zydis.h>
+#include "translator/x86_64/zydis.h"
 
 /* After the sixteen general registers. */
 enum {
@@ -16,12 +15,7 @@ enum {
     REMEMBERED_BITS = 14
 };
 
-struct decoded {
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-/* Mnemonics by how they begin, with no "v" for AVX. The first list that has one decides. */
+/* Names by how they begin. The first list that has one decides. */
 static const struct {
     enum operation_class class;
     const char *beginnings;
@@ -54,27 +48,15 @@ static const struct {
     {CLASS_SHIFT, "shl shr sar rol ror rcl rcr bt "},
 };
 
-bool begins_with_any(const char *name, const char *beginnings)
-{
-    for (size_t matched = 0; *beginnings; beginnings++) {
-        if (*beginnings == ' ' && matched != SIZE_MAX)
-            return true;
-        matched = *beginnings == ' '                                    ? 0
-                  : matched != SIZE_MAX && name[matched] == *beginnings ? matched + 1
-                                                                        : SIZE_MAX;
-    }
-    return false;
-}
-
 /* CLASS_ALU if its name does not tell. */
-static enum operation_class class_by_name(ZydisMnemonic mnemonic)
+static enum operation_class class_by_name(const struct decoded *decoded)
 {
     static uint8_t known[ZYDIS_MNEMONIC_MAX_VALUE + 1]; /* 1 + the class */
-    const char *name = ZydisMnemonicGetString(mnemonic);
+    ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
     for (size_t i = 0; !known[mnemonic]; i++)
         if (i == LENGTH_OF(classes))
             known[mnemonic] = 1 + CLASS_ALU;
-        else if (begins_with_any(name + (*name == 'v'), classes[i].beginnings))
+        else if (name_begins_with(decoded, classes[i].beginnings))
             known[mnemonic] = 1 + classes[i].class;
     return known[mnemonic] - 1;
 }
@@ -184,13 +166,12 @@ static int stack_change_of(const struct decoded *decoded)
 /* Such as xor eax, eax. */
 static bool is_zeroing(const struct decoded *decoded, const struct operation *operation)
 {
-    const char *name = ZydisMnemonicGetString(decoded->instruction.mnemonic);
     const ZydisDecodedOperand *last =
         &decoded->operands[decoded->instruction.operand_count_visible];
     return decoded->instruction.operand_count_visible >= 2 &&
            operation->sources[1] == NEVER_WRITTEN && last[-1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
            last[-2].type == last[-1].type &&
-           (begins_with_any(name + (*name == 'v'), "xor pxor psub pcmp ") ||
+           (name_begins_with(decoded, "xor pxor psub pcmp ") ||
             decoded->instruction.mnemonic == ZYDIS_MNEMONIC_SUB);
 }
 
@@ -200,7 +181,7 @@ static enum operation_class class_of(const struct decoded *decoded,
 {
     const ZydisDecodedInstruction *instruction = &decoded->instruction;
     const struct operation *operation = &result->operation;
-    enum operation_class class = class_by_name(instruction->mnemonic);
+    enum operation_class class = class_by_name(decoded);
     bool has_memory = info->loads || info->stores;
     if (is_branch(info->kind))
         return CLASS_BRANCH;
@@ -239,11 +220,7 @@ static struct decoded_operation describe(const struct instruction *instruction)
     struct operation *operation = &result.operation;
     struct decoded decoded;
     instruction_borrow_libc();
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, instruction->bytes, info->length,
-                                           &decoded.instruction, decoded.operands)) ||
-        decoded.instruction.mnemonic == ZYDIS_MNEMONIC_NOP)
+    if (!decode_fully(instruction, &decoded) || decoded.instruction.mnemonic == ZYDIS_MNEMONIC_NOP)
         return result;
     for (int i = 0; i < decoded.instruction.operand_count; i++)
         if (decoded.operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER)

@@ -11,6 +11,3 @@ struct decoded_operation {
 };
 
 const struct decoded_operation *operation_decode(const struct instruction *instruction);
-
-/* Each of the beginnings has a space after it. */
-bool begins_with_any(const char *name, const char *beginnings);

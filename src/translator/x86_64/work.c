@@ -2,17 +2,7 @@
 
 #include "base/array.h"
 #include "translator/x86_64/emit.h"
-#include "translator/x86_64/operation.h"
-
-#include <Zydis/Zydis.h>
-
-struct decoded {
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    const char *name;     /* with no "v" for AVX */
-    unsigned widest_bits; /* of its vector registers, or 0 */
-    bool has_mask_operand;
-};
+#include "translator/x86_64/zydis.h"
 
 static unsigned vector_bits(ZydisRegister name)
 {
@@ -22,24 +12,39 @@ static unsigned vector_bits(ZydisRegister name)
     return is_vector ? ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, name) : 0;
 }
 
-static bool begins_with(const struct decoded *decoded, const char *beginnings)
+/* Of its vector registers, or 0. */
+static unsigned widest_bits(const struct decoded *decoded)
 {
-    return begins_with_any(decoded->name, beginnings);
+    unsigned bits = 0;
+    for (int i = 0; i < decoded->instruction.operand_count_visible; i++)
+        if (decoded->operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER)
+            bits = MAX(bits, vector_bits(decoded->operands[i].reg.value));
+    return bits;
+}
+
+static bool has_mask_operand(const struct decoded *decoded)
+{
+    for (int i = 0; i < decoded->instruction.operand_count_visible; i++)
+        if (decoded->operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            ZydisRegisterGetClass(decoded->operands[i].reg.value) == ZYDIS_REGCLASS_MASK)
+            return true;
+    return false;
 }
 
 /* Of a floating-point instruction: "p" or "s" for packed or scalar, and "s", "d" or "h". */
 static const char *suffix_of(const struct decoded *decoded)
 {
-    return decoded->name + strlen(decoded->name) - 2;
+    return name_of(decoded) + strlen(name_of(decoded)) - 2;
 }
 
 static bool is_scalar(const struct decoded *decoded)
 {
-    const char *name = decoded->name, *suffix = suffix_of(decoded);
-    if (begins_with(decoded, "cvts cvtts cvtusi "))
+    const char *name = name_of(decoded), *suffix = suffix_of(decoded);
+    if (name_begins_with(decoded, "cvts cvtts cvtusi "))
         return true;
     return !strcmp(name, "movd") || !strcmp(name, "movq") || !strcmp(name, "movw") ||
-           (suffix[0] == 's' && strchr("sdh", suffix[1]) && !begins_with(decoded, "p broadcast "));
+           (suffix[0] == 's' && strchr("sdh", suffix[1]) &&
+            !name_begins_with(decoded, "p broadcast "));
 }
 
 /* These are the operations that Intel's FP_ARITH_INST_RETIRED counts. */
@@ -47,46 +52,48 @@ static unsigned flops_in_lane(const struct decoded *decoded)
 {
     if (!strchr("ps", *suffix_of(decoded)))
         return 0;
-    if (begins_with(decoded, "fmaddc fcmaddc dpbf16 "))
+    if (name_begins_with(decoded, "fmaddc fcmaddc dpbf16 "))
         return 4; /* a complex number is two lanes, and so is a pair of bfloat16 */
-    if (begins_with(decoded, "fmulc fcmulc "))
+    if (name_begins_with(decoded, "fmulc fcmulc "))
         return 3;
-    if (begins_with(decoded, "fmadd fmsub fnmadd fnmsub dpp "))
+    if (name_begins_with(decoded, "fmadd fmsub fnmadd fnmsub dpp "))
         return 2;
-    return begins_with(decoded, "add sub hadd hsub mul div min max sqrt rcp rsqrt ");
+    return name_begins_with(decoded, "add sub hadd hsub mul div min max sqrt rcp rsqrt ");
 }
 
 static void note_flops(const struct decoded *decoded, struct work *work)
 {
     if (decoded->instruction.meta.category == ZYDIS_CATEGORY_X87_ALU) {
-        work->flops = begins_with(decoded, "fadd fsub fmul fdiv fsqrt fiadd fisub fimul fidiv ");
+        work->flops =
+            name_begins_with(decoded, "fadd fsub fmul fdiv fsqrt fiadd fisub fimul fidiv ");
         work->precision = PRECISION_OTHER;
         return;
     }
-    unsigned in_lane = decoded->widest_bits ? flops_in_lane(decoded) : 0;
+    unsigned in_lane = widest_bits(decoded) ? flops_in_lane(decoded) : 0;
     if (!in_lane)
         return;
     const char *suffix = suffix_of(decoded);
     bool is_complex = suffix[-1] == 'c' && suffix[1] == 'h';
     unsigned lane_bits = suffix[1] == 'd' ? 64 : suffix[1] == 's' || is_complex ? 32 : 16;
-    work->units = suffix[0] == 's' ? 1 : decoded->widest_bits / lane_bits;
+    work->units = suffix[0] == 's' ? 1 : widest_bits(decoded) / lane_bits;
     work->flops = work->units * in_lane << is_complex;
-    work->precision = suffix[1] == 'd'                                     ? PRECISION_DOUBLE
-                      : suffix[1] == 's' && !begins_with(decoded, "dpbf ") ? PRECISION_SINGLE
-                                                                           : PRECISION_OTHER;
+    work->precision = suffix[1] == 'd'                                          ? PRECISION_DOUBLE
+                      : suffix[1] == 's' && !name_begins_with(decoded, "dpbf ") ? PRECISION_SINGLE
+                                                                                : PRECISION_OTHER;
 }
 
 static enum work_kind kind_of(const struct decoded *decoded, const struct work *work)
 {
     if (work->flops)
         return WORK_FLOATING_POINT;
-    if (!strcmp(decoded->name, "lea") || begins_with(decoded, "popcnt crc32 bswap "))
+    if (!strcmp(name_of(decoded), "lea") || name_begins_with(decoded, "popcnt crc32 bswap "))
         return WORK_INTEGER;
-    if (strstr(decoded->name, "mov") ||
-        begins_with(decoded, "xchg push pop broadcast pbroadcast gather pgather scatter pscatter "
-                             "lods stos lddqu "))
+    if (strstr(name_of(decoded), "mov") ||
+        name_begins_with(decoded,
+                         "xchg push pop broadcast pbroadcast gather pgather scatter pscatter "
+                         "lods stos lddqu "))
         return WORK_MOVE;
-    if (decoded->widest_bits || decoded->has_mask_operand)
+    if (widest_bits(decoded) || has_mask_operand(decoded))
         return WORK_SIMD;
     switch (decoded->instruction.meta.category) {
     case ZYDIS_CATEGORY_BINARY:
@@ -132,7 +139,7 @@ static bool mask_limits_memory(const struct decoded *decoded, bool stores)
 static unsigned gathered_lanes(const struct decoded *decoded, const ZydisDecodedOperand *memory)
 {
     const ZydisDecodedOperand *data = &decoded->operands[memory == decoded->operands ? 2 : 0];
-    unsigned index_bits = strstr(decoded->name, "erq") ? 64 : 32;
+    unsigned index_bits = strstr(name_of(decoded), "erq") ? 64 : 32;
     return MIN(vector_bits(data->reg.value) / memory->size,
                vector_bits(memory->mem.index) / index_bits);
 }
@@ -143,10 +150,10 @@ static void note_vector_mask(const struct decoded *decoded, const ZydisDecodedOp
 {
     bool is_gather = memory->mem.type == ZYDIS_MEMOP_TYPE_VSIB;
     if (decoded->instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX ||
-        (!is_gather && !begins_with(decoded, "maskmov pmaskmov ")))
+        (!is_gather && !name_begins_with(decoded, "maskmov pmaskmov ")))
         return;
     const char *suffix = suffix_of(decoded);
-    bool has_bytes = begins_with(decoded, "maskmovq maskmovdqu ");
+    bool has_bytes = name_begins_with(decoded, "maskmovq maskmovdqu ");
     bool has_64_bits = suffix[1] == 'q' || !strcmp(suffix, "pd");
     work->unit_source = has_bytes ? UNITS_SIGNS_8 : has_64_bits ? UNITS_SIGNS_64 : UNITS_SIGNS_32;
     work->mask_register = ZydisRegisterGetId(decoded->operands[is_gather ? 2 : 1].reg.value);
@@ -173,39 +180,18 @@ static void note_memory(const struct decoded *decoded, const ZydisDecodedOperand
     work->bytes_stored += stores ? size : 0;
 }
 
-static bool decode_fully(const struct instruction *instruction, struct decoded *decoded)
-{
-    instruction_borrow_libc();
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, instruction->bytes, instruction->info.length,
-                                           &decoded->instruction, decoded->operands)))
-        return false;
-    decoded->name = ZydisMnemonicGetString(decoded->instruction.mnemonic);
-    decoded->name += *decoded->name == 'v';
-    decoded->widest_bits = decoded->has_mask_operand = 0;
-    for (int i = 0; i < decoded->instruction.operand_count_visible; i++) {
-        const ZydisDecodedOperand *operand = &decoded->operands[i];
-        if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
-            continue;
-        decoded->widest_bits = MAX(decoded->widest_bits, vector_bits(operand->reg.value));
-        decoded->has_mask_operand |=
-            ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_MASK;
-    }
-    return true;
-}
-
 struct work work_of(const struct instruction *instruction)
 {
     const struct instruction_info *info = &instruction->info;
     struct work work = {.kind = WORK_OTHER, .width = WIDTH_SCALAR, .units = 1};
     struct decoded decoded;
+    instruction_borrow_libc();
     if (!decode_fully(instruction, &decoded))
         return work;
     note_flops(&decoded, &work);
     work.kind = is_branch(info->kind) ? WORK_BRANCH : kind_of(&decoded, &work);
-    if (decoded.widest_bits && !is_scalar(&decoded))
-        work.width = WIDTH_64 + __builtin_ctz(decoded.widest_bits / 64);
+    if (widest_bits(&decoded) && !is_scalar(&decoded))
+        work.width = WIDTH_64 + __builtin_ctz(widest_bits(&decoded) / 64);
     ZydisRegister mask = decoded.instruction.avx.mask.reg;
     if (mask > ZYDIS_REGISTER_K0 && mask <= ZYDIS_REGISTER_K7) {
         work.unit_source = UNITS_MASK_REGISTER;
@@ -220,7 +206,7 @@ struct work work_of(const struct instruction *instruction)
         work.has_short_count = info->has_short_address;
     }
     bool moves_data =
-        (info->loads || info->stores) && !begins_with(&decoded, "clflush clwb cldem ");
+        (info->loads || info->stores) && !name_begins_with(&decoded, "clflush clwb cldem ");
     for (int i = 0; moves_data && i < decoded.instruction.operand_count; i++)
         if (decoded.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
             note_memory(&decoded, &decoded.operands[i], &work);

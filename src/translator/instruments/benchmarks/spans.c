@@ -73,7 +73,7 @@ void spans_add(const struct thread *thread, struct span span)
     span.number = ++last_number;
     span.enclosing = *tls_word(thread, tls_enclosing);
     span.frame.stack = span.frame.stack ?: (uint64_t)thread;
-    checked_memory(ARRAY_PUSH(&spans.list, span) ? spans.list.items : NULL);
+    CHECKED_PUSH(&spans.list, span);
     spans.have_begun = true;
     spans_relabel(thread, ARRAY_LAST(&spans.list), span.label);
 }
