@@ -90,6 +90,14 @@ def test_paths_and_lines_add_up_to_the_counts(tallyho, causes, options, argument
         assert sum(line["self"] for line in line_costs(tallyho, event)) == row["value"], event
 
 
+@pytest.mark.parametrize("event", ["cycles:k", "retiring-cycles", "core-bound-cycles",
+                                   "frontend-bound-cycles", "memory-bound-cycles"])
+def test_one_part_of_the_cycles_can_be_recorded_alone(tallyho, causes, event):
+    [row] = tallyho.stat("--simulate", "-e", event, "--", causes)
+    tallyho("record", "--simulate", "-e", event, "--", causes)
+    assert sum(stacks(tallyho).values()) == row["value"] > 0
+
+
 def test_each_event_is_at_its_cause(tallyho, causes):
     marks = {"L1-dcache-load-misses": "misses", "dTLB-load-misses": "misses",
              "branch-misses": "mispredicts", "bad-speculation-cycles": "mispredicts",

@@ -7,6 +7,8 @@
 #include "translator/runtime/arena.h"
 #include "translator/runtime/own_memory.h"
 
+#include <sys/mman.h>
+
 enum {
     FIRST_CHUNK_BYTES = 16 << 10,
     MAX_CHUNK_BYTES = 1 << 20,
@@ -57,8 +59,12 @@ void attribution_open(struct attribution *attribution, const struct thread *thre
 
 void attribution_resume(struct attribution *attribution, const struct thread *thread)
 {
-    if (attribution->thread != thread || attribution->relocations != simulated_block_relocations)
+    if (attribution->thread != thread)
         attribution_open(attribution, thread, attribution->model);
+    uint32_t relocations = simulated_block_relocations;
+    if (EXCHANGE(attribution->relocations, relocations) != relocations)
+        SYSTEM(madvise, attribution->blocks, MAX_SIMULATED_BLOCKS * sizeof *attribution->blocks,
+               MADV_DONTNEED);
 }
 
 /* The runner sees it once it has been committed. */

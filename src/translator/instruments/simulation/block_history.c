@@ -16,8 +16,8 @@ enum {
     MAX_CREDIT = 32000,
     WARMING_BLOCKS = 64,
     TIMED_BLOCKS = 256,
-    MAX_SAMPLES = 1024, /* after which older ones count half */
-    MAX_CORE_TICKS = 1 << 19,
+    MAX_SAMPLES = 1024,       /* after which older ones count half */
+    MAX_CORE_TICKS = 1 << 24, /* so that WORDS_AT_ONCE of them fit above RETIRING_BITS */
 };
 
 /* The block's operations, and its turn among the blocks that look the same. Its address would make

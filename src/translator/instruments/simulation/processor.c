@@ -33,7 +33,10 @@ static struct processor *begin(struct processor *processor, const struct model *
 
 struct processor *processor_open(const struct model *model, unsigned parts)
 {
-    return begin(reserve(size_of(model)), model, parts);
+    struct processor *processor = reserve(size_of(model));
+    /* Its tables are sparse, so huge pages would cost each thread tens of megabytes. */
+    SYSTEM(madvise, processor, size_of(model), MADV_NOHUGEPAGE);
+    return begin(processor, model, parts);
 }
 
 void processor_restart(struct processor *processor)
@@ -75,7 +78,7 @@ static void set_version(struct processor *processor, enum version version)
     processor->version = version;
 }
 
-/* It is the one that has led to this block. */
+/* Queues the branch that has led to this block. */
 static void queue_branch(struct processor *processor, struct block_history *history)
 {
     bool is_surprise = surprises(processor->previous, history);

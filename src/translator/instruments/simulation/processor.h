@@ -1,7 +1,7 @@
 /* One thread's simulated processor, which reads the log that the thread writes (core/emit_log.h).
  * Nothing here needs the lock.
  *
- * The caches and the predictor see every access and branch. The pipeline is ten times slower, so it
+ * The caches and the predictor see all that is logged. The pipeline is ten times slower, so it
  * sees only some runs of each block. From those, a block learns what a run of it takes,
  * and how much of a miss's latency it has to wait for. Its other runs are charged accordingly. */
 #pragma once

@@ -17,10 +17,11 @@ static inline bool is_sampled(struct processor *processor)
 /* Gives an instruction all that has been counted since the last one, but for the shared counts. */
 void attribute_counts(struct processor *processor, uint64_t location);
 uint64_t last_location(const struct processor *processor, const struct block_history *history);
-/* Shares the block's memory cycles out by `weights`, which has one for each instruction. */
+/* Shares the block's memory cycles out by `weights`, which has one for each instruction. Those
+ * cycles must be among the recorded events. */
 void attribute_waits(struct processor *processor, const struct simulated_block *block,
                      const uint64_t *weights, uint64_t weight_left);
-/* A line that the prefetcher has asked for comes from the level that it fills. */
+/* If it misses, `last_miss` must say how. A prefetched line counts as a hit in L2. */
 void sample_with_level(struct processor *processor, struct sampled_access access, bool misses);
 void sample_access(struct processor *processor, const struct block_history *history, size_t access,
                    uint64_t address, bool misses);

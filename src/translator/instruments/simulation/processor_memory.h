@@ -10,6 +10,7 @@ enum access_kind {
     PREFETCH
 };
 
+/* To save time, it leaves out the lines between the first and the last of a long block. */
 static inline bool hits_code(struct caches *caches, const struct block_history *history,
                              uint32_t now)
 {

@@ -56,7 +56,8 @@ static inline __attribute__((always_inline)) void run_pipeline(struct processor 
         return;
     attribute_to_block(processor->attribution, history - processor->blocks, processor->node,
                        retiring_part(history->ticks), charged);
-    attribute_waits(processor, block, waits, is_warming ? waited.weight : waited.sum);
+    if (processor->attribution->columns[AMOUNT_MEMORY_CYCLES])
+        attribute_waits(processor, block, waits, is_warming ? waited.weight : waited.sum);
 }
 
 void time_block(struct processor *processor, struct block_history *history,
