@@ -120,7 +120,10 @@ def test_runtimes_repeat(tallyho, folder, compiler, source):
     assert made.returncode == 0, made.stderr
     alone = subprocess.run(["./program"], cwd=folder, capture_output=True, text=True,
                            env={"OMP_NUM_THREADS": "1"})
-    assert assert_repeats(tallyho, "./program", options=["--pin-random"])[0] == alone.stdout
+    output, count = assert_repeats(tallyho, "./program", options=["--pin-random"])
+    assert output == alone.stdout
+    if "-fopenmp" in flags:
+        assert count < 1.15 * pinned(tallyho, "./program", pins="all,cpus=1")[1]
 
 
 def test_compare_finds_a_threaded_program_unchanged(tallyho, turns):

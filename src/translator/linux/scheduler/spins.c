@@ -12,15 +12,15 @@ enum {
     /* In instructions. */
     LONGEST_SPIN_TURN = 1 << 14,
     LONGEST_IDLE_LOOP = 16,
+    LONGEST_STRETCH = 1 << 17, /* between two probes */
     /* In checkpoints. */
     FIRST_INTERVAL = 8,
     FIRST_COARSE_INTERVAL = 512,
     LONGEST_DOUBT = 2048,
-    PROBE_TRIES = 4, /* in which a loop must come round */
+    PROBE_TRIES = 16, /* in which a loop must come round */
 
     INTERVAL_GROWTH = 8, /* a share */
     STACK_WINDOW_WORDS = 48,
-    MAX_IGNORED_PAUSES = 1023,
     PATIENT_ROUNDS = 64,
     SKIP_STEP_NS = 10,
     DOUBTFUL_NS_PER_INSTRUCTION = 4,
@@ -32,7 +32,6 @@ enum {
 static bool has_found_spin;
 /* Turns in a row that ended in a spin, and those among the last that also changed nothing. */
 static uint64_t spin_turns, stuck_turns;
-static uint64_t all_stuck_turns;
 
 void spins_note_progress(void)
 {
@@ -64,7 +63,6 @@ static bool is_as_last_left(struct thread *thread)
  * threads that hand work to each other look like this too. */
 static void skip_time(bool is_stuck, uint64_t limit)
 {
-    all_stuck_turns += is_stuck;
     uint64_t spinners = scheduler_ready_count() + 1, rounds = ++spin_turns / spinners;
     if (rounds < PATIENT_ROUNDS || !scheduler_expects_event())
         return;
@@ -83,21 +81,9 @@ static void give_way(struct thread *thread, bool is_stuck)
     scheduler_yield(thread);
 }
 
-/* A thread may pause in the middle of its work. If that only lets the others find that they are
- * still stuck, more and more of its pauses are ignored. */
 void spins_give_way(struct thread *thread)
 {
-    struct spin_probe *probe = &thread->turn.probe;
-    if (probe->pauses_left) {
-        probe->pauses_left--;
-        return;
-    }
-    bool is_stuck = is_as_last_left(thread);
-    uint64_t others = scheduler_ready_count(), stuck_before = all_stuck_turns;
-    give_way(thread, is_stuck);
-    bool was_in_vain = !is_stuck && others && all_stuck_turns - stuck_before == others;
-    probe->pauses_left = probe->ignored_pauses =
-        was_in_vain ? MIN(2 * probe->ignored_pauses + 1, MAX_IGNORED_PAUSES) : 0;
+    give_way(thread, spin_turns >= PATIENT_ROUNDS && is_as_last_left(thread));
 }
 
 static uint64_t register_bits(const uint8_t *numbers, size_t count)
@@ -171,10 +157,9 @@ static uint64_t end_doubtful_spin(struct thread *thread)
 uint64_t spins_begin_turn(struct thread *thread)
 {
     struct spin_probe *probe = &thread->turn.probe;
-    probe->tries = probe->pauses_left = 0;
-    probe->interval = turn_length(&thread->turn) >= TURN_LENGTH ? LONGEST_INTERVAL
-                      : has_found_spin                          ? FIRST_INTERVAL
-                                                                : FIRST_COARSE_INTERVAL;
+    probe->tries = 0;
+    if (turn_length(&thread->turn) < TURN_LENGTH || !probe->interval)
+        probe->interval = has_found_spin ? FIRST_INTERVAL : FIRST_COARSE_INTERVAL;
     return probe->interval;
 }
 
@@ -189,17 +174,28 @@ static uint64_t await_round(struct thread *thread, uint64_t digest, bool is_full
     return 1;
 }
 
-/* Apart from an idle loop, a spin is one that comes round in the state in which it set out. */
+/* Where checkpoints are far apart, fewer are to pass. */
+static uint64_t next_interval(struct thread *thread)
+{
+    struct spin_probe *probe = &thread->turn.probe;
+    probe->tries = 0;
+    probe->interval += has_found_spin ? probe->interval / INTERVAL_GROWTH : 3 * probe->interval;
+    probe->interval = MIN(probe->interval, MIN(LONGEST_STRETCH / probe->spacing, LONGEST_INTERVAL));
+    return probe->interval = MAX(probe->interval, FIRST_INTERVAL);
+}
+
+/* Apart from an idle loop, a spin is one that comes round in the state in which it set out. A long
+ * loop may take several rounds for that, as when it picks a thread to steal from. */
 uint64_t spins_probe(struct thread *thread)
 {
     struct spin_probe *probe = &thread->turn.probe;
     uint64_t length = thread->turn.instructions - probe->taken_at;
     if (!probe->tries)
         return await_round(thread, quick_digest(thread), false);
-    if ((uint64_t)thread->registers[REGISTER_PC] != probe->address) {
-        if (--probe->tries)
-            return 1;
-    } else if (probe->is_digest_full) {
+    probe->spacing = length / (PROBE_TRIES - --probe->tries) + 1;
+    if ((uint64_t)thread->registers[REGISTER_PC] != probe->address)
+        return probe->tries ? 1 : next_interval(thread);
+    if (probe->is_digest_full) {
         if (full_digest(thread) == probe->digest)
             return end_doubtful_spin(thread);
     } else if (is_idle_loop(probe->address, length)) {
@@ -209,7 +205,5 @@ uint64_t spins_probe(struct thread *thread)
     } else if (quick_digest(thread) == probe->digest) {
         return await_round(thread, full_digest(thread), true);
     }
-    probe->tries = 0;
-    probe->interval += has_found_spin ? probe->interval / INTERVAL_GROWTH : 3 * probe->interval;
-    return probe->interval = MIN(probe->interval, LONGEST_INTERVAL);
+    return probe->tries && probe->spacing > LONGEST_IDLE_LOOP ? 1 : next_interval(thread);
 }

@@ -35,8 +35,9 @@ struct turn {
     uint64_t instructions, began_at; /* that it has run: in all, and before this turn */
     struct spin_probe {
         uint64_t address, digest, taken_at;
+        uint64_t spacing;         /* of its checkpoints, in instructions */
         uint64_t interval, doubt; /* in checkpoints */
-        unsigned tries, ignored_pauses, pauses_left;
+        unsigned tries;
         bool is_digest_full;
     } probe;
     uint64_t last_spin; /* the digest of its state when it last gave way */
