@@ -405,6 +405,17 @@ static int find_causes(struct result *result, const series_list *a, const series
     return 0;
 }
 
+/* The first paths are those that lead to the first cost. */
+static size_t count_shared_callers(const struct function_counts *counts)
+{
+    size_t depth = 0;
+    while (depth < counts->paths.count && !counts->paths.items[depth].cost)
+        depth++;
+    for (size_t i = depth + 1; i < counts->paths.count; i++)
+        depth = MIN(depth, counts->paths.items[i].parent - !!counts->paths.items[i].parent);
+    return depth;
+}
+
 static int explain_benchmark(struct result *result, const struct candidate *const sides[2],
                              tly_error *error)
 {
@@ -415,6 +426,7 @@ static int explain_benchmark(struct result *result, const struct candidate *cons
                                       units_of(result, side, result->calls[side]),
                                       side == BEFORE ? &from : &to) < 0)
             return FAIL_MEMORY(error);
+    result->shared_depth = MIN(count_shared_callers(&from), count_shared_callers(&to));
     return list_changes(result, &from, &to, error);
 }
 

@@ -21,6 +21,7 @@ struct result {
     const struct benchmark *sides[2];
     series_list series[2]; /* of the runs that had it */
     double calls[2];       /* their medians */
+    size_t shared_depth;   /* how many callers all of its work has in common */
     bool is_per_call;      /* the values are those of one call, or of one iteration */
     bool follows_clock;    /* its own work does, so that a change in its count says nothing */
 };

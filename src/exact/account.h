@@ -14,6 +14,7 @@ struct benchmark_label {
     uint64_t iterations;  /* of each call, if a harness has told them; else 0 */
     _Atomic uint64_t calls;
     uint64_t beginnings; /* also after a pause */
+    bool is_unmatched;   /* a harness has named it, and no function that a pattern matches ran it */
 };
 
 /* The work done in a benchmark while it was inside the outer one, and had no inner one. */
@@ -24,10 +25,13 @@ struct account {
 
 enum benchmark_role {
     ROLE_BENCHMARK,
-    /* These three are given Google Benchmark's State. */
-    ROLE_BEGINS_LOOP,
-    ROLE_RESUMES_LOOP,
-    ROLE_PAUSES_LOOP,
+    /* These three are given one of Google Benchmark's Benchmarks, and the next three its State. */
+    ROLE_GOOGLE_REGISTERS,
+    ROLE_GOOGLE_RUNS,
+    ROLE_GOOGLE_RUNS_FUNCTION,
+    ROLE_GOOGLE_BEGINS_LOOP,
+    ROLE_GOOGLE_RESUMES_LOOP,
+    ROLE_GOOGLE_PAUSES_LOOP,
     ROLE_GO_TELLS_ITERATIONS,
     ROLE_GO_ENDS_GOROUTINE,
 };

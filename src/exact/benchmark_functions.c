@@ -30,14 +30,20 @@ struct search {
     ARRAY(struct benchmark_function) found;
 };
 
+#define GOOGLE "_ZN9benchmark"
+#define GOOGLE_LAMBDA GOOGLE "8internal15LambdaBenchmarkI"
+
 static const struct {
     const char *symbol;
     enum benchmark_role role;
 } harness_functions[] = {
-    {"_ZN9benchmark5State16StartKeepRunningEv", ROLE_BEGINS_LOOP},
-    {"_ZN9benchmark5State12ResumeTimingEv", ROLE_RESUMES_LOOP},
-    {"_ZN9benchmark5State11PauseTimingEv", ROLE_PAUSES_LOOP},
-    {"_ZN9benchmark5State17FinishKeepRunningEv", ROLE_PAUSES_LOOP},
+    {GOOGLE "8internal17FunctionBenchmark3RunERNS_5StateE", ROLE_GOOGLE_RUNS_FUNCTION},
+    {GOOGLE "8internal25RegisterBenchmarkInternalEPNS0_9BenchmarkE", ROLE_GOOGLE_REGISTERS},
+    {GOOGLE "7Fixture3RunERNS_5StateE", ROLE_GOOGLE_RUNS},
+    {GOOGLE "5State16StartKeepRunningEv", ROLE_GOOGLE_BEGINS_LOOP},
+    {GOOGLE "5State12ResumeTimingEv", ROLE_GOOGLE_RESUMES_LOOP},
+    {GOOGLE "5State11PauseTimingEv", ROLE_GOOGLE_PAUSES_LOOP},
+    {GOOGLE "5State17FinishKeepRunningEv", ROLE_GOOGLE_PAUSES_LOOP},
     {"testing.(*B).runN", ROLE_GO_TELLS_ITERATIONS},
     {"runtime.goexit1", ROLE_GO_ENDS_GOROUTINE},
 };
@@ -118,6 +124,25 @@ static int add_matches(struct search *search, const symbol_list *matches)
     return 0;
 }
 
+/* They come last, so that one that a pattern has matched too keeps its role. */
+static int add_harness(struct search *search)
+{
+    struct object *object = search->object;
+    bool has_go = search->found.count && object_is_go(object);
+    if (!has_go && !object_mentions(object, GOOGLE))
+        return 0;
+    struct object_symbol symbol;
+    for (size_t i = 0; i < LENGTH_OF(harness_functions); i++)
+        if (object_own_symbol(object, harness_functions[i].symbol, &symbol))
+            TRY(add_function(search, &symbol, harness_functions[i].role, ""));
+    AUTO(array_free) symbol_list lambdas = {0};
+    if (object_mentions(object, GOOGLE_LAMBDA))
+        TRY(object_match_functions(object, GOOGLE_LAMBDA "*E3RunE*", &lambdas));
+    ARRAY_EACH (lambda, &lambdas)
+        TRY(add_function(search, lambda, ROLE_GOOGLE_RUNS, ""));
+    return 0;
+}
+
 static int search_object(struct search *search)
 {
     AUTO(array_free) symbol_list matches = {0};
@@ -125,11 +150,7 @@ static int search_object(struct search *search)
     for (size_t i = 0; i < options->benchmark_pattern_count; i++)
         TRY(object_match_functions(search->object, options->benchmark_patterns[i], &matches));
     TRY(add_matches(search, &matches));
-    struct object_symbol symbol;
-    for (size_t i = 0; i < LENGTH_OF(harness_functions); i++)
-        if (object_own_symbol(search->object, harness_functions[i].symbol, &symbol))
-            TRY(add_function(search, &symbol, harness_functions[i].role, ""));
-    return 0;
+    return add_harness(search);
 }
 
 static struct object *open_mapped(const struct request *request, const char *path)
@@ -203,7 +224,6 @@ int benchmark_functions_open(struct exact_engine *engine, tly_error *error)
     if (!engine->benchmark_functions)
         return FAIL_MEMORY(error);
     engine->arena->benchmarks.are_wanted = true;
-    engine->arena->benchmarks.has_functions = engine->options.benchmark_pattern_count;
     TRY(responder_set(engine, REQUEST_BENCHMARKS, answer_functions, engine, error));
     return responder_set(engine, REQUEST_HAS_DUMPS, answer_has_dumps, NULL, error);
 }

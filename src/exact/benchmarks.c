@@ -3,6 +3,7 @@
 #include "exact/account.h"
 #include "exact/arena.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 static const void *checked_at(const struct exact_engine *engine, uint64_t offset, size_t size)
@@ -12,7 +13,15 @@ static const void *checked_at(const struct exact_engine *engine, uint64_t offset
                : NULL;
 }
 
-/* Returns its place in the list plus one, 0 if the label has no name, or -ENOMEM. */
+static bool is_chosen(const struct exact_options *options, const char *name)
+{
+    for (size_t i = 0; i < options->benchmark_pattern_count; i++)
+        if (!fnmatch(options->benchmark_patterns[i], name, FNM_LEADING_DIR))
+            return true;
+    return !options->benchmark_pattern_count;
+}
+
+/* Returns its place in the list plus one, 0 if it is not to be reported, or -ENOMEM. */
 static ssize_t find_benchmark(struct exact_benchmarks *benchmarks,
                               const struct exact_engine *engine,
                               const struct benchmark_label *label)
@@ -23,6 +32,8 @@ static ssize_t find_benchmark(struct exact_benchmarks *benchmarks,
         return 0;
     const char *name =
         intern_format(&benchmarks->strings, "%.*s", room, (const char *)engine->arena + offset);
+    if (name && label->is_unmatched && !is_chosen(&engine->options, name))
+        return 0;
     uint64_t key[] = {(uintptr_t)name, label->iterations};
     ssize_t place = name ? INTERN_ITEM(&benchmarks->keys, key, sizeof key, &benchmarks->list,
                                        (struct exact_benchmark){name, key[1]})

@@ -164,7 +164,7 @@ struct arena_clients {
 
 /* See exact/account.h. */
 struct arena_benchmarks {
-    bool are_wanted, has_functions;
+    bool are_wanted;
     _Atomic uint32_t account_count;
     _Atomic uint64_t newest_account;
 };

@@ -124,6 +124,8 @@ const char *object_find_variable(struct object *object, uint64_t address, uint64
  * shell pattern. One with several names may repeat. Returns 0 or -ENOMEM. */
 int object_match_functions(struct object *object, const char *pattern, symbol_list *found);
 
+/* Whether the text is a part of a symbol in the file's own tables. This is quick. */
+bool object_mentions(const struct object *object, const char *text);
 /* A definition by its exact symbol, in the file's own tables. That it has none is told quickly. */
 bool object_own_symbol(struct object *object, const char *symbol, struct object_symbol *found);
 

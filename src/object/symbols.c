@@ -278,19 +278,28 @@ static int stop_if_equal(const struct symbol *symbol, void *context)
     return -EEXIST;
 }
 
+static bool table_mentions(Elf *elf, unsigned type, const char *text, size_t size)
+{
+    struct elf_section strings = elf_section_at(elf, elf_section_of_type(elf, type).header.sh_link);
+    struct cursor names = elf_section_bytes(elf, &strings);
+    return cursor_left(&names) && memmem(names.at, cursor_left(&names), text, size);
+}
+
+bool object_mentions(const struct object *object, const char *text)
+{
+    Elf *elf = object->file.elf;
+    return elf && (table_mentions(elf, SHT_DYNSYM, text, strlen(text)) ||
+                   table_mentions(elf, SHT_SYMTAB, text, strlen(text)));
+}
+
 bool object_own_symbol(struct object *object, const char *symbol, struct object_symbol *found)
 {
     static const unsigned tables[] = {SHT_DYNSYM, SHT_SYMTAB};
     Elf *elf = object->file.elf;
-    for (size_t i = 0; elf && i < LENGTH_OF(tables); i++) {
-        struct elf_section strings =
-            elf_section_at(elf, elf_section_of_type(elf, tables[i]).header.sh_link);
-        struct cursor names = elf_section_bytes(elf, &strings);
-        if (cursor_left(&names) &&
-            memmem(names.at, cursor_left(&names), symbol, strlen(symbol) + 1) &&
+    for (size_t i = 0; elf && i < LENGTH_OF(tables); i++)
+        if (table_mentions(elf, tables[i], symbol, strlen(symbol) + 1) &&
             visit_table(elf, tables[i], false, stop_if_equal,
                         &(struct exact_search){symbol, found}))
             return true;
-    }
     return false;
 }

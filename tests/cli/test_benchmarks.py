@@ -412,6 +412,36 @@ def test_google_benchmark_is_compared_at_equal_iterations(tallyho):
     assert rows["BM_sized/2000"]["iterations"] >= 100
 
 
+def test_google_benchmarks_of_every_kind_need_no_option(tallyho):
+    if not Path("/usr/include/benchmark/benchmark.h").exists():
+        pytest.skip("Google Benchmark is absent")
+    pair = Pair(tallyho, """#include <benchmark/benchmark.h>
+        using benchmark::State;
+        static void captured(State &state, long n) { for (auto _ : state) spin(n); }
+        BENCHMARK_CAPTURE(captured, small, 1000);
+        BENCHMARK_CAPTURE(captured, large, 2000 + MORE);
+        static void shared(State &state) {
+            while (state.KeepRunning()) spin(1000 + (state.threads() > 1) * MORE);
+        }
+        BENCHMARK(shared)->Threads(1)->Threads(3);
+        struct Suite : benchmark::Fixture {};
+        BENCHMARK_F(Suite, with_a_name_of_some_length)(State &state) {
+            for (auto _ : state) spin(1000 + MORE);
+        }
+        auto *added = benchmark::RegisterBenchmark("lambda", [](State &state) {
+            for (auto _ : state) spin(1000 + MORE);
+        });
+        BENCHMARK_MAIN();""", "-O2", "-lbenchmark", suffix=".cpp")
+    arguments = "--benchmark_min_time=0.0005"
+    rows = pair.rows("--exact", "--fail-above=5", status=1, arguments=arguments)
+    assert set(rows) - failing(rows) == {None, "captured/small", "shared"}
+    assert failing(rows) == {"captured/large", "shared/threads:3", "lambda",
+                             "Suite/with_a_name_of_some_length"}
+    assert set(pair.rows("--benchmarks", "captured", "--benchmarks", "Suite/*",
+                         arguments=arguments)) == {
+        None, "captured/small", "captured/large", "Suite/with_a_name_of_some_length"}
+
+
 def test_go_benchmarks_are_compared_at_equal_iterations(tallyho):
     (tallyho.folder / "go.mod").write_text("module demo\n")
     for name, size in ("old", 1000), ("new", 1500):
@@ -490,7 +520,7 @@ int main(void) {
 def test_a_simulated_failure_says_why(tallyho):
     pair = Pair(tallyho, CAUSES, more=1)
     rows = pair.rows("--simulate", *FUNCTIONS, "--fail-above=1", status=1)
-    assert rows.pop("bench_unchanged")["ratio"] == pytest.approx(1, abs=0.005)
+    assert rows.pop("bench_unchanged")["ratio"] == pytest.approx(1, abs=0.002)
     assert not rows.pop(None)["fails"]
     for name, row in rows.items():
         assert row["fails"] and row["causes"][0]["name"] == name[6:].replace("_", "-")

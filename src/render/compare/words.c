@@ -149,7 +149,8 @@ static size_t place_of(const struct path_change *path, const char *name)
 char *words_path(const struct result *result, const struct path_change *path)
 {
     size_t start = place_of(path, result->benchmark ?: "main"), size;
-    start = start < path->depth ? start : place_of(path, "main");
+    if (start == path->depth)
+        start = result->shared_depth ?: place_of(path, "main");
     start = start < path->depth ? start : 0;
     size_t first = MAX(start, path->depth - MIN(path->depth, CALLS_SHOWN));
     char *text = NULL;

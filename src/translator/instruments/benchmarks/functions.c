@@ -10,37 +10,29 @@
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/request.h"
+#include "translator/instruments/benchmarks/google_benchmark.h"
 #include "translator/instruments/benchmarks/spans.h"
 #include "translator/instruments/stacks.h"
 
 #include <sys/mman.h>
 
-enum {
-    MAX_ARGUMENTS = 16, /* that go into a name */
-    MAX_NUMBER_LENGTH = sizeof "/-9223372036854775808",
-};
-
 /* An address at which a function of the runner's list begins, or to which one returns. */
 struct point {
     const struct benchmark_function *function; /* or NULL */
     uint64_t label;                            /* of the function, once it has been called */
+    uint64_t registration; /* the first of Google Benchmark's objects that runs it, or 0 */
     bool is_go;
     uint32_t open_calls; /* that return here */
     uint8_t is_awaited;  /* there are some */
 };
 
-/* The start of benchmark::State, in every release from 1.4 on. */
-struct google_state {
-    int64_t total_iterations, batch_leftover, max_iterations, flags;
-    const int64_t *arguments, *arguments_end;
-};
-
 static struct map points;
 static struct map iterations_by_goroutine;
+static uint64_t google_plain_run;
 
 static bool start(void)
 {
-    return arena->benchmarks.has_functions;
+    return arena->benchmarks.are_wanted;
 }
 
 static struct point *point_at(uint64_t address)
@@ -68,8 +60,11 @@ static void mapped(const struct mapping *mapping)
         (const void *)((const char *)arena + answer->bounds_offset);
     for (size_t i = 0; i < answer->bounds_count; i++) {
         struct point *point = add_point(functions[i].address);
-        *point =
-            (struct point){&functions[i], 0, answer->is_go, point->open_calls, point->is_awaited};
+        point->function = &functions[i];
+        point->label = 0;
+        point->is_go = answer->is_go;
+        if (functions[i].role == ROLE_GOOGLE_RUNS_FUNCTION)
+            google_plain_run = functions[i].address;
     }
 }
 
@@ -113,6 +108,20 @@ static void begin_call(const struct thread *thread, const struct point *entry, s
     spans_add(thread, span);
 }
 
+/* All threads that run a loop wait for each other before it, and again after it. */
+static void enter_loop(const struct thread *thread, struct span *benchmark)
+{
+    if (!benchmark->loop_label) {
+        size_t threads = 0;
+        ARRAY_EACH (span, &spans.list)
+            threads += span->loop_name == benchmark->loop_name;
+        benchmark->loop_label = google_label_with_threads(thread, benchmark->loop_name, threads);
+        label_at(benchmark->loop_label)->calls++;
+        label_at(benchmark->loop_label)->is_unmatched = benchmark->registered_name;
+    }
+    spans_relabel(thread, benchmark, benchmark->loop_label);
+}
+
 static void end_call(const struct thread *thread, struct span *span)
 {
     struct point *end = point_at(span->return_address);
@@ -120,44 +129,60 @@ static void end_call(const struct thread *thread, struct span *span)
     struct span *benchmark = span->function_label ? NULL : benchmark_on(span->frame.stack);
     spans_remove(span);
     if (benchmark && benchmark < span && EXCHANGE(benchmark->is_resuming, false) &&
-        benchmark->loop_label)
-        spans_relabel(thread, benchmark, benchmark->loop_label);
+        benchmark->loop_name)
+        enter_loop(thread, benchmark);
 }
 
-static char *append_argument(char *at, int64_t argument)
+static uint64_t registered_name_on(uint64_t stack)
 {
-    char digits[MAX_NUMBER_LENGTH], *first = digits + sizeof digits;
-    uint64_t size = argument < 0 ? -(uint64_t)argument : (uint64_t)argument;
-    do
-        *--first = (char)('0' + size % 10);
-    while (size /= 10);
-    if (argument < 0)
-        *--first = '-';
-    *--first = '/';
-    memcpy(at, first, digits + sizeof digits - first);
-    return at + (digits + sizeof digits - first);
+    ARRAY_EACH (span, &spans.list)
+        if (span->frame.stack == stack && span->registered_name)
+            return span->registered_name;
+    return 0;
 }
 
-/* Only the loop counts from now on, under the name that Google Benchmark gives it. */
-static void begin_loop(const struct thread *thread, struct span *benchmark)
+/* Only the loop counts from now on. It goes by the name of the function that runs it, unless the
+ * harness has told its own. */
+static void announce_loop(const struct thread *thread, struct span *benchmark)
 {
-    struct google_state state;
-    int64_t arguments[MAX_ARGUMENTS];
-    if (copy_checked(&state, (void *)thread->registers[REGISTER_ARGUMENT], sizeof state))
+    uint64_t registered = registered_name_on(benchmark->frame.stack);
+    benchmark->loop_name = google_loop_label(
+        thread, registered
+                    ? label_name(registered)
+                    : (const char *)arena + point_at(benchmark->function)->function->name_offset);
+    benchmark->loop_label = 0;
+    if (benchmark->loop_name)
+        label_at(benchmark->function_label)->name_offset = 0;
+}
+
+static bool begin_registered(const struct thread *thread, const struct point *point,
+                             struct span_frame frame, uint64_t object)
+{
+    static uint64_t unnamed;
+    uint64_t name = registered_name_on(frame.stack) ? 0 : google_registered_name(thread, object);
+    unnamed = unnamed ?: label_create_unnamed();
+    if (name)
+        begin_call(thread, point,
+                   (struct span){.label = unnamed,
+                                 .frame = frame,
+                                 .function_label = unnamed,
+                                 .registered_name = name});
+    return name;
+}
+
+/* The library may call the function without its method Run, as Debian's build does. */
+static void note_registration(uint64_t object)
+{
+    uint64_t address = google_function_of(object, google_plain_run);
+    struct point *point = address ? add_point(address) : NULL;
+    if (!point || point->registration)
         return;
-    size_t count = MIN((size_t)(state.arguments_end - state.arguments), MAX_ARGUMENTS);
-    if (copy_checked(arguments, state.arguments, count * sizeof *arguments))
-        count = 0;
-    char *name = thread->slab->request.path;
-    copy_text(name, MAX_PATH_SIZE - MAX_ARGUMENTS * MAX_NUMBER_LENGTH,
-              (const char *)arena + point_at(benchmark->function)->function->name_offset);
-    char *end = name + strlen(name);
-    for (size_t i = 0; i < count; i++)
-        end = append_argument(end, arguments[i]);
-    *end = '\0';
-    label_at(benchmark->function_label)->name_offset = 0;
-    benchmark->loop_label = label_find(name, state.max_iterations);
-    label_at(benchmark->loop_label)->calls++;
+    point->registration = object;
+    if (point->function)
+        return;
+    struct benchmark_function *function = calloc(1, sizeof *function);
+    *function = (struct benchmark_function){address, .role = ROLE_GOOGLE_RUNS};
+    point->function = function;
 }
 
 static void begin_benchmark(const struct thread *thread, struct point *point,
@@ -206,22 +231,31 @@ static bool enter(const struct thread *thread, struct point *point)
     if (is_under_way(thread, point->function->address, frame.stack))
         return false;
     struct span *benchmark = benchmark_on(frame.stack);
+    uint64_t argument = thread->registers[REGISTER_ARGUMENT];
     switch (point->function->role) {
     case ROLE_BENCHMARK:
+        if (point->registration)
+            begin_registered(thread, point, frame, point->registration);
         begin_benchmark(thread, point, frame);
         return true;
-    case ROLE_BEGINS_LOOP:
+    case ROLE_GOOGLE_REGISTERS:
+        note_registration(argument);
+        return false;
+    case ROLE_GOOGLE_RUNS:
+    case ROLE_GOOGLE_RUNS_FUNCTION:
+        return begin_registered(thread, point, frame, point->registration ?: argument);
+    case ROLE_GOOGLE_BEGINS_LOOP:
         if (benchmark)
-            begin_loop(thread, benchmark);
+            announce_loop(thread, benchmark);
         /* fall through */
-    case ROLE_RESUMES_LOOP:
+    case ROLE_GOOGLE_RESUMES_LOOP:
         /* The loop goes on when this call returns, or the one that made it. */
         if (!benchmark || benchmark->is_resuming)
             return false;
         benchmark->is_resuming = true;
         begin_call(thread, point, (struct span){.frame = frame});
         return true;
-    case ROLE_PAUSES_LOOP:
+    case ROLE_GOOGLE_PAUSES_LOOP:
         if (!benchmark || benchmark->label == benchmark->function_label)
             return false;
         spans_relabel(thread, benchmark, benchmark->function_label);
@@ -288,6 +322,8 @@ static void note_switch(const struct thread *thread)
 
 static void stack_switched(struct thread *thread)
 {
+    if (!spans.have_begun)
+        return;
     note_switch(thread);
     spans_apply(thread);
 }

@@ -26,7 +26,8 @@ struct span {
     /* These are for functions.c. */
     uint64_t function, return_address;
     bool is_resuming; /* its harness is about to return to its loop */
-    uint64_t function_label, loop_label;
+    uint64_t function_label;
+    uint64_t registered_name, loop_name, loop_label; /* labels; see google_benchmark.h */
     uint64_t left_label, left_at; /* its label and the stack pointer when its stack was left */
 
     /* These are set by spans.c. */
