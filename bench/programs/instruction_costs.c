@@ -92,6 +92,7 @@ static void measure_classes(void)
     __asm__ volatile("fstp %st");
     CLASS("atomic", "lock addq $0, (%%rsp)");
     CLASS("microcoded", "rdtsc");
+    printf("failed-forwarding = %.0f\n", LATENCY("mov %%r8b, -256(%%rsp); mov -256(%%rsp), %%r8"));
 }
 
 static double load_latency(size_t size)

@@ -95,6 +95,7 @@ struct model {
      * one between two loads. */
     struct operation_cost levels[LEVEL_COUNT];
     struct operation_cost store;  /* its latency is that of forwarding it to a load */
+    uint32_t failed_forwarding;   /* after a store that has only part of what a load wants */
     uint32_t vector_load_latency; /* added to a load into a vector register */
     uint32_t outstanding_misses, misses_per_set; /* in all, and for one set of L1 */
     uint32_t prefetch_streams;                   /* 0 for no prefetcher */

@@ -47,6 +47,7 @@ static const struct parameter parameters[] = {
     {"llc-load", AT(levels[LEVEL_LLC]), CYCLES_PAIR, 0, MOST_CYCLES},
     {"memory-load", AT(levels[LEVEL_MEMORY]), CYCLES_PAIR, 0, MOST_CYCLES},
     {"store", AT(store), CYCLES_PAIR, 0, 500},
+    {"failed-forwarding", AT(failed_forwarding), CYCLES, 0, 500},
     {"vector-load-latency", AT(vector_load_latency), CYCLES, 0, 500},
     {"outstanding-misses", AT(outstanding_misses), NUMBER, 1, MAX_MODEL_MISSES},
     {"misses-per-set", AT(misses_per_set), NUMBER, 1, MAX_MODEL_MISSES},

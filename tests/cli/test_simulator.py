@@ -1,6 +1,7 @@
 """The simulator's mechanisms, each on a loop whose cost follows from the model."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 from random_program import random_program
@@ -21,6 +22,9 @@ outstanding-misses = 10
 multiply = 3 1
 misprediction = 20
 first-touch = 1000
+mapping-call = 0
+store = 5 0.5
+failed-forwarding = 14
 """
 
 
@@ -73,7 +77,8 @@ def test_the_predictor_learns_short_patterns(simulate, period, least, most):
 
 
 @pytest.mark.parametrize("case, each", [("one_chain", 12), ("four_chains", 4),
-                                        ("chain_through_jumps", 9)])
+                                        ("chain_through_jumps", 9), ("whole_store", 5 + 3),
+                                        ("thread_local_store", 5 + 3), ("partial_store", 14 + 3)])
 def test_a_loop_takes_the_longer_of_its_latency_and_its_throughput(simulate, case, each):
     assert simulate("cycles:u", case) == [about(each * ROUNDS)]
 
@@ -83,9 +88,21 @@ def test_a_string_instruction_costs_its_length(simulate):
     assert misses == about(8 * MB // 64) and cycles == about(10 * misses)
 
 
-@pytest.mark.parametrize("case, faults", [("first_touches", 1000), ("long_string", 0)])
+@pytest.mark.parametrize("case, faults", [("first_touches", 1000), ("long_string", 0),
+                                          ("first_reads", 1000), ("reused_addresses", 1000),
+                                          ("populated", 750), ("copies_on_write", 1000)])
 def test_only_the_first_touch_of_a_page_costs_kernel_time(simulate, case, faults):
     assert simulate("cycles:k", case, 1000 * 4096) == [about(1000 * faults, 1000)]
+
+
+@pytest.mark.parametrize("case, flag, loads, stores", [
+    ("gather_8", "avx2", 4, 0), ("gather_4", "avx2", 2, 0),
+    ("gather_16", "avx512bw", 8, 0), ("scatter_8", "avx512bw", 0, 4)])
+def test_each_active_lane_of_a_gather_or_scatter_can_miss(simulate, case, flag, loads, stores):
+    if flag not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this CPU lacks {flag}")
+    found = simulate("L1-dcache-load-misses,L1-dcache-store-misses", case, 4 * MB)
+    assert found == [about(4096 * loads, 10), about(4096 * stores, 10)]
 
 
 def test_each_thread_has_caches_of_its_own(simulate):

@@ -3,6 +3,7 @@
 #include "cases.h"
 
 #include <pthread.h>
+#include <sys/wait.h>
 
 #define MEASURED __attribute__((noinline, noclone))
 #define ROUNDS 200000
@@ -169,6 +170,90 @@ static void long_block(void)
     measure(read_forty_lines_at_a_time);
 }
 
+#define STORE_THEN_LOAD(store, place) store ", " place "; mov " place ", %%r8; imul %%r8, %%r8"
+LOOP(whole_store, STORE_THEN_LOAD("mov %%r8", "-128(%%rsp)"))
+LOOP(partial_store, STORE_THEN_LOAD("mov %%r8b", "-128(%%rsp)"))
+static __thread __attribute__((used)) uint64_t own_word;
+LOOP(thread_local_store, STORE_THEN_LOAD("mov %%r8", "%%fs:own_word@tpoff"))
+
+/* Each round reaches lines that lie below its base, one for each lane. The mask has every other. */
+#define LANES(name, type, body)                                                                    \
+    static void name##_loop(void)                                                                  \
+    {                                                                                              \
+        type indexes[16], mask[16];                                                                \
+        for (int i = 0; i < 16; i++) {                                                             \
+            indexes[i] = -8 * (i + 1);                                                             \
+            mask[i] = -(i & 1);                                                                    \
+        }                                                                                          \
+        for (uint8_t *at = data + 1024; at <= data + size; at += 1024)                             \
+            __asm__ volatile(body                                                                  \
+                             :                                                                     \
+                             : "a"(at), "c"(indexes), "d"(mask)                                    \
+                             : "r10", "xmm0", "xmm1", "xmm9", "memory");                           \
+    }                                                                                              \
+    static void name(void)                                                                         \
+    {                                                                                              \
+        fill(size_argument());                                                                     \
+        measure(name##_loop);                                                                      \
+    }
+#define AVX2 "vmovdqu (%1), %%ymm9; vmovdqu (%2), %%ymm1; "
+#define AVX512 "vmovdqu32 (%1), %%zmm25; mov $0xaaaa, %%r10d; kmovw %%r10d, %%k1; "
+
+LANES(gather_8, int32_t, AVX2 "vpgatherdd %%ymm1, (%0, %%ymm9, 8), %%ymm0")
+LANES(gather_4, int64_t, AVX2 "mov %0, %%r10; vgatherqpd %%ymm1, 8(%%r10, %%ymm9, 8), %%ymm0")
+LANES(gather_16, int32_t, AVX512 "vgatherdps (%0, %%zmm25, 8), %%zmm0%{%%k1%}")
+LANES(scatter_8, int64_t, AVX512 "vpscatterqq %%zmm0, (%0, %%zmm25, 8)%{%%k1%}")
+
+static void add_to_pages(void)
+{
+    for (size_t i = 0; i < size; i += PAGE)
+        ((volatile uint8_t *)data)[i]++;
+}
+
+static void first_reads(void)
+{
+    size = size_argument();
+    data = map_pages(size / PAGE, PROT_READ | PROT_WRITE);
+    measure(add_to_pages);
+}
+
+static void map_and_touch_each_page(void)
+{
+    for (size_t i = 0; i < size; i += PAGE) {
+        volatile uint8_t *page = map_pages(1, PROT_READ | PROT_WRITE);
+        *page = 1;
+        munmap((void *)page, PAGE);
+    }
+}
+
+static void reused_addresses(void)
+{
+    size = size_argument();
+    measure(map_and_touch_each_page);
+}
+
+static void populate_and_touch(void)
+{
+    data =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    add_to_pages();
+}
+
+static void populated(void)
+{
+    size = size_argument();
+    measure(populate_and_touch);
+}
+
+static void copies_on_write(void)
+{
+    fill(size_argument());
+    if (fork())
+        wait(NULL);
+    else
+        measure(add_to_pages);
+}
+
 static void *measure_in_thread(void *unused)
 {
     measured();
@@ -189,4 +274,7 @@ static void threads(void)
 
 MAIN(CASE(lines), CASE(pages), CASE(dependent_misses), CASE(independent_misses),
      CASE(branch_pattern), CASE(one_chain), CASE(four_chains), CASE(chain_through_jumps),
-     CASE(long_string), CASE(first_touches), CASE(long_block), CASE(threads))
+     CASE(long_string), CASE(first_touches), CASE(long_block), CASE(threads), CASE(whole_store),
+     CASE(partial_store), CASE(thread_local_store), CASE(gather_8), CASE(gather_4), CASE(gather_16),
+     CASE(scatter_8), CASE(first_reads), CASE(reused_addresses), CASE(populated),
+     CASE(copies_on_write))

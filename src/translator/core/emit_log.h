@@ -1,6 +1,6 @@
 /* The code that appends a block's run to a log of 64-bit words: a number for the block, perhaps a
- * word of the TLS, and then the address of each operation that is_logged. The log ends at a page
- * that faults. */
+ * word of the TLS, and then the address of each operation that is_logged, or of each of its lanes.
+ * That of a lane which is masked off is 0. The log ends at a page that faults. */
 #pragma once
 
 #include "translator/core/thread.h"

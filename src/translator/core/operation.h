@@ -7,8 +7,9 @@
 
 /* An architecture numbers its registers, the flags among them, below these. */
 enum {
-    NEVER_WRITTEN = 62, /* stands for a source that is absent */
-    NEVER_READ,         /* and for a target */
+    LANES_REGISTER = 61, /* what a gather has loaded so far */
+    NEVER_WRITTEN,       /* stands for a source that is absent */
+    NEVER_READ,          /* and for a target */
     OPERATION_REGISTERS
 };
 
@@ -22,8 +23,10 @@ struct operation {
     bool loads : 1, stores : 1;
     bool is_logged : 1, is_near_stack : 1;
     bool is_vector : 1;
-    uint8_t further_words : 2; /* of 8 bytes, that it accesses after the first; at most 3 */
-    bool is_fused : 1;         /* with the one before, so that it takes no place in the pipeline */
+    bool is_fused : 1;     /* with the one before, so that it takes no place in the pipeline */
+    bool is_in_tls : 1;    /* at a fixed place, which stack_offset stands for. It is not logged. */
+    uint8_t size_bits : 3; /* it accesses 2 to this power bytes, in each lane */
+    uint8_t lanes : 5;     /* of a gather or scatter, which each have an address in the log */
 };
 
 /* The result lasts until the next call. */

@@ -89,7 +89,9 @@ static inline void emit_on_tls(uint8_t **cursor, uint8_t opcode, unsigned operan
     const uint8_t *near = (const uint8_t *)current_cache->near_slab;
     unsigned rex = REX_WIDE | operand >> 3 << 2, reg = (operand & 7) << 3;
     if (near) {
-        size_t immediate_size = opcode == 0x83 ? 1 : opcode == 0x81 || opcode == 0xc7 ? 4 : 0;
+        size_t immediate_size = opcode == 0x83                                       ? 1
+                                : opcode == 0x81 || opcode == 0xc7 || opcode == 0xf7 ? 4
+                                                                                     : 0;
         EMIT(cursor, rex, opcode, reg | 5);
         emit_distance(cursor, near + offset - immediate_size);
     } else {

@@ -7,6 +7,7 @@
 #include "translator/core/emit_log.h"
 
 #include "translator/core/arch.h"
+#include "translator/core/work.h"
 #include "translator/x86_64/emit.h"
 #include "translator/x86_64/operation.h"
 
@@ -106,6 +107,54 @@ static void log_address(struct translation *translation, const struct instructio
                    translation->logged_words++ * sizeof(uint64_t));
 }
 
+/* The end of an instruction on a register and a place in the TLS. It must begin with PREFIX_GS. */
+static void emit_tls_operand(uint8_t **cursor, unsigned number, uint32_t offset)
+{
+    EMIT(cursor, (number & 7) << 3 | 4, 0x25);
+    emit_32(cursor, offset);
+}
+
+/* Turns the indexes at TLS_LANES into addresses. The last comes first, since they grow. */
+static void emit_lane_addresses(uint8_t **cursor, const struct decoded_operation *decoded)
+{
+    emit_save(cursor, RCX, TLS_RCX);
+    emit_save_flags(cursor);
+    for (unsigned lane = decoded->operation.lanes; lane--;) {
+        emit_on_tls(cursor, decoded->has_long_indexes ? 0x8b : 0x63, RCX, /* mov or movsxd */
+                    TLS_LANES + lane * (decoded->has_long_indexes ? 8 : 4));
+        EMIT(cursor, REX_WIDE, 0x6b, 0xc9, decoded->operand.scale); /* imul rcx, rcx, scale */
+        emit_on_tls(cursor, 0x03, RCX, TLS_LANES_BASE);             /* add */
+        emit_on_tls(cursor, 0xf7, 0, TLS_LANES_MASK); /* test, with the number that follows */
+        emit_32(cursor, 1 << lane);
+        EMIT(cursor, 0x75, 2, 0x31, 0xc9); /* jnz, over xor ecx, ecx */
+        emit_save(cursor, RCX, TLS_LANES + lane * sizeof(uint64_t));
+    }
+    emit_restore_flags(cursor);
+    emit_restore(cursor, RCX, TLS_RCX);
+}
+
+static void log_lanes(struct translation *translation, const struct instruction *instruction,
+                      const struct decoded_operation *decoded)
+{
+    uint8_t **cursor = hot_cursor(translation);
+    unsigned spare = translation->block->address_register, vector = decoded->index_vector;
+    const struct work work = work_of(instruction);
+    emit_note_units(translation, &work, TLS_LANES_MASK);
+    emit_address_of(cursor, spare, &decoded->operand);
+    emit_save(cursor, spare, TLS_LANES_BASE);
+    if (decoded->is_evex) /* vmovups, of the whole register */
+        EMIT(cursor, PREFIX_GS, 0x62, 0xf1 ^ (vector & 8) << 4 ^ (vector & 16), 0x7c, 0x48, 0x11);
+    else
+        EMIT(cursor, PREFIX_GS, 0xc5, 0xfc ^ (vector & 8) << 4, 0x11);
+    emit_tls_operand(cursor, vector, TLS_LANES);
+    emit_lane_addresses(cursor, decoded);
+    for (unsigned lane = 0; lane < decoded->operation.lanes; lane++) {
+        emit_restore(cursor, spare, TLS_LANES + lane * sizeof(uint64_t));
+        emit_on_memory(cursor, 0x89, spare, translation->block->log_register,
+                       translation->logged_words++ * sizeof(uint64_t));
+    }
+}
+
 void emit_log(struct translation *translation, size_t place, int32_t number, uint32_t word_offset,
               bool with_addresses)
 {
@@ -116,6 +165,8 @@ void emit_log(struct translation *translation, size_t place, int32_t number, uin
     const struct decoded_operation *decoded = operation_decode(&translation->instructions[place]);
     if (with_addresses && decoded->operation.is_logged)
         log_address(translation, &translation->instructions[place], &decoded->operand);
+    if (with_addresses && decoded->operation.lanes)
+        log_lanes(translation, &translation->instructions[place], decoded);
     if (place + 1 < translation->count)
         return;
     emit_lea(cursor, block->log_register, block->log_register,

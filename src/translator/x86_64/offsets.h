@@ -18,7 +18,10 @@
 #define TLS_LOG_END 104 /* 0 if there is no log */
 #define TLS_PROGRAM_R10 112
 #define TLS_PROGRAM_R11 120
-#define TLS_RESERVED 128 /* tls_allocate gives out the rest */
+#define TLS_LANES_BASE 128
+#define TLS_LANES_MASK 136
+#define TLS_LANES 144    /* a word for each of 16 */
+#define TLS_RESERVED 272 /* tls_allocate gives out the rest */
 
 /* In struct thread, which begins with the registers in the order of a signal's context. */
 #define THREAD_RSP 120

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "translator/core/work.h"
 #include "translator/runtime/arena.h"
 #include "translator/x86_64/decode.h"
 #include "translator/x86_64/zydis.h"
@@ -12,6 +13,7 @@ enum {
     FIRST_VECTOR,
     FIRST_MASK = FIRST_VECTOR + 32,
     X87_STACK = FIRST_MASK + 8,
+    MAX_ACCESS_BYTES = 64,
     REMEMBERED_BITS = 14
 };
 
@@ -122,10 +124,16 @@ static void note_memory(struct decoded_operation *result, const struct decoded *
     bool is_lea = operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN;
     for (int i = 0; i < 2; i++)
         add_register(is_lea ? operation->sources : operation->address_sources, 2, i ? index : base);
-    if (is_lea || operation->is_logged || operand->mem.type != ZYDIS_MEMOP_TYPE_MEM ||
-        operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS ||
+    bool has_lanes = operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB;
+    if (operation->is_logged || (operand->mem.type != ZYDIS_MEMOP_TYPE_MEM && !has_lanes) ||
         decoded->instruction.address_width != 64)
         return;
+    operation->size_bits = 31 - __builtin_clz(MIN(MAX(operand->size / 8, 1), MAX_ACCESS_BYTES));
+    if (operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS) {
+        operation->is_in_tls = base == NEVER_WRITTEN && index == NEVER_WRITTEN;
+        operation->stack_offset = operand->mem.disp.value;
+        return;
+    }
     bool is_implicit = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && base == RSP;
     bool pushes = is_implicit && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
     int64_t displacement = pushes ? -8 : operand->mem.disp.value;
@@ -133,12 +141,16 @@ static void note_memory(struct decoded_operation *result, const struct decoded *
     operation->is_near_stack = base == RSP && index == NEVER_WRITTEN &&
                                displacement == (int8_t)displacement &&
                                decoded->instruction.mnemonic != ZYDIS_MNEMONIC_CALL;
-    operation->is_logged = !operation->is_near_stack;
+    operation->is_logged = !operation->is_near_stack && !has_lanes;
     operation->stack_offset = displacement;
-    operation->further_words = MIN(MAX(operand->size / 64, 1) - 1, 3);
     result->operand =
         (struct operand){displacement, .base = MIN(base, NO_REGISTER),
                          .index = MIN(index, NO_REGISTER), .scale = operand->mem.scale};
+    if (!has_lanes)
+        return;
+    result->index_vector = index - FIRST_VECTOR;
+    result->has_long_indexes = strstr(ZydisMnemonicGetString(decoded->instruction.mnemonic), "erq");
+    result->is_evex = decoded->instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
 }
 
 static int stack_change_of(const struct decoded *decoded)
@@ -238,6 +250,8 @@ static struct decoded_operation describe(const struct instruction *instruction)
     if (flags->modified)
         ADD_REGISTER(operation->targets, FLAGS);
     operation->stack_change = stack_change_of(&decoded);
+    if (operation->class == CLASS_GATHER && result.operand.scale && (info->loads || info->stores))
+        operation->lanes = work_of(instruction).units;
     operation->is_fused = info->kind == KIND_CONDITIONAL;
     /* Valgrind's tools take no notice of them. */
     bool prefetches =

@@ -23,19 +23,56 @@ static struct operation *room_for(size_t count)
     return EXCHANGE(next, next + count);
 }
 
+/* Each lane accesses memory by itself, and passes what it has loaded on to the instruction. */
+static void split_into_lanes(struct operation *operations, size_t lanes)
+{
+    struct operation *whole = &operations[lanes], lane = *whole;
+    lane.class = CLASS_NOP;
+    lane.length = 0;
+    lane.is_logged = lane.is_fused = true;
+    lane.targets[0] = whole->loads ? LANES_REGISTER : NEVER_READ;
+    lane.targets[1] = NEVER_READ;
+    for (size_t i = 0; i < lanes; i++) {
+        operations[i] = lane;
+        lane.sources[2] = whole->loads ? LANES_REGISTER : lane.sources[2];
+    }
+    whole->sources[2] = lane.sources[2];
+    whole->loads = whole->stores = false;
+}
+
+/* By this operation, or by a later one through the same registers. */
+static bool is_written(const struct operation *access, const struct operation *end)
+{
+    const uint8_t *registers = access->address_sources;
+    for (const struct operation *each = access; each < end && registers[0] != NEVER_WRITTEN;
+         each++) {
+        if (each->stores && !memcmp(each->address_sources, registers, sizeof each->address_sources))
+            return true;
+        if (each->targets[0] == registers[0])
+            break;
+    }
+    return access->stores;
+}
+
 static struct simulated_block describe(const struct translation *translation)
 {
-    struct operation *operations = room_for(translation->count);
+    size_t lanes = operation_of(translation->instructions)->lanes;
+    struct operation *operations = room_for(lanes + translation->count);
     struct simulated_block block = {translation->address, .operations = operations,
                                     .size = translation->end - translation->address,
-                                    .count = translation->count,
+                                    .count = lanes + translation->count,
                                     .kind = translation_last(translation)->info.kind};
-    for (size_t i = 0; i < translation->count; i++) {
-        operations[i] = *operation_of(&translation->instructions[i]);
-        if (operations[i].is_logged)
-            block.store_mask |= (uint64_t)(operations[i].stores && !operations[i].loads)
+    for (size_t i = 0; i < translation->count; i++)
+        operations[lanes + i] = *operation_of(&translation->instructions[i]);
+    if (lanes)
+        split_into_lanes(operations, lanes);
+    for (size_t i = 0; i < block.count; i++)
+        if (operations[i].is_logged) {
+            block.store_mask |= (operations[i].stores && !operations[i].loads)
+                                << block.access_count;
+            block.write_mask |= is_written(&operations[i], operations + block.count)
                                 << block.access_count++;
-    }
+        }
     return block;
 }
 

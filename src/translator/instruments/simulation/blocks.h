@@ -11,8 +11,9 @@ enum {
 
 struct simulated_block {
     uint64_t address;
-    uint64_t store_mask; /* a bit for each logged access, if it only stores */
-    const struct operation *operations;
+    /* A bit for each logged access: if it only stores, and if the block seems to write there. */
+    uint32_t store_mask, write_mask;
+    const struct operation *operations; /* one for each instruction, after one for each lane */
     uint16_t size;
     uint8_t count, access_count;
     uint8_t kind;            /* of its last instruction */

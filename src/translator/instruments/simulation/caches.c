@@ -117,6 +117,20 @@ static inline __attribute__((always_inline)) bool use_lower(struct lower_level *
     return false;
 }
 
+void caches_forget(struct caches *caches, uint64_t first_line, uint64_t count)
+{
+    struct first_level *cache = &caches->l1d;
+    if (!caches->l2.is_physical)
+        return;
+    for (size_t i = 1; i <= (size_t)cache->geometry.set_count * cache->geometry.way_count; i++) {
+        union way *way = &cache->ways[i];
+        if (way->entry && (way->entry - first_line) % TABLE_LINES < count) {
+            cache->table[way->entry] = 0;
+            way->both = 0;
+        }
+    }
+}
+
 /* A growing buffer was last used at its end, so the work is bounded by the cache's size. */
 void caches_move(struct caches *caches, uint64_t from, uint64_t to, uint64_t count)
 {

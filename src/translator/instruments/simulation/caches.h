@@ -65,6 +65,9 @@ struct miss {
 size_t caches_way_count(const struct model *model);
 /* Both the caches and that many ways must be zeroed. */
 void caches_open(struct caches *caches, const struct model *model, union way *ways);
+/* For addresses that get new memory. The first level forgets them, so that their first use is seen.
+ */
+void caches_forget(struct caches *caches, uint64_t first_line, uint64_t count);
 /* For lines that get new addresses and stay in the same memory: the last level keeps them. */
 void caches_move(struct caches *caches, uint64_t from, uint64_t to, uint64_t count);
 

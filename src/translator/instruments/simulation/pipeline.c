@@ -4,6 +4,11 @@
 
 #define FAR_FROM_ALL_ADDRESSES (1ULL << 62)
 
+enum {
+    PORT_BYTES = 32,
+    STORE_WORD = 4 /* bytes */
+};
+
 static const uint8_t units[CLASS_COUNT] = {
 #define CLASS_UNIT(name, text, unit) UNIT_##unit,
     OPERATION_CLASSES(CLASS_UNIT)};
@@ -61,9 +66,39 @@ static uint64_t request_line(struct pipeline *pipeline, const struct model *mode
     return *buffer = *start + level->latency + (miss->walks_page_table ? model->page_walk : 0);
 }
 
-static struct arrival *arrival_of(struct arrival table[256], uint64_t place)
+static uint8_t slot_of(uint64_t place)
 {
-    return &table[(uint8_t)(place ^ place >> 8)];
+    return place ^ place >> 8;
+}
+
+/* Returns when a load has its data, if the cache would give it at `done`. A store passes on its
+ * data only if it has all that the load wants. Otherwise the load waits until that is in the cache.
+ */
+static uint64_t await_stores(const struct pipeline *pipeline, const struct model *model,
+                             const struct operation *operation, uint64_t address, uint64_t start,
+                             uint64_t done)
+{
+    uint64_t end = address + (1 << operation->size_bits);
+    const struct recent_store *whole = NULL;
+    for (uint64_t word = address / STORE_WORD; word * STORE_WORD < end; word++) {
+        const struct recent_store *store = &pipeline->stores[slot_of(word)];
+        if (store->start <= address && end <= store->end)
+            whole = store;
+        else if (store->start < end && address < store->end && store->retired >= start)
+            return later(done, store->retired + model->failed_forwarding);
+    }
+    if (!whole)
+        return done;
+    /* Only general registers are passed from a store to a load by renaming. */
+    uint64_t forwarded = whole->ready + model->store.latency;
+    return operation->is_vector ? later(done, forwarded + model->levels[LEVEL_L1].latency)
+                                : later(start, forwarded);
+}
+
+static void note_store(struct pipeline *pipeline, struct recent_store store)
+{
+    for (uint64_t word = store.start / STORE_WORD; word * STORE_WORD < store.end; word++)
+        pipeline->stores[slot_of(word)] = store;
 }
 
 /* Returns when a load has its data, or when a store or a prefetch may retire. */
@@ -74,23 +109,24 @@ static uint64_t access_memory(struct pipeline *pipeline, const struct model *mod
     uint64_t start = later(pipeline->ready[operation->address_sources[0]],
                            pipeline->ready[operation->address_sources[1]]);
     start = later(start, pipeline->entered);
+    /* An access takes a turn for each 32 bytes, and twice as many if it straddles two lines. */
+    uint32_t size = 1 << operation->size_bits, turns = MAX(size / PORT_BYTES, 1);
+    turns <<= operation->is_logged && (address & (model->line_size - 1)) + size > model->line_size;
     if (operation->stores)
-        start =
-            later(start, occupy(&pipeline->store_free, pipeline->entered, model->store.interval));
+        start = later(
+            start, occupy(&pipeline->store_free, pipeline->entered, model->store.interval * turns));
     uint64_t line = address >> __builtin_ctz(model->line_size);
-    struct arrival *filling = arrival_of(pipeline->lines, line);
+    struct arrival *filling = &pipeline->lines[slot_of(line)];
     if (miss)
         *filling = (struct arrival){line, request_line(pipeline, model, line, miss, &start)};
     if (!operation->loads)
         return start;
     const struct operation_cost *l1 = &model->levels[LEVEL_L1];
-    start = later(start, occupy(&pipeline->level_free[LEVEL_L1], pipeline->entered, l1->interval));
+    start = later(start,
+                  occupy(&pipeline->level_free[LEVEL_L1], pipeline->entered, l1->interval * turns));
     uint64_t done = later(start + l1->latency, filling->place == line ? filling->time : 0);
-    const struct arrival *stored = arrival_of(pipeline->stores, address / sizeof(uint32_t));
-    /* Only general registers are passed from a store to a load by renaming. */
-    if (address && stored->place == address)
-        done = operation->is_vector ? later(done, stored->time + l1->latency + model->store.latency)
-                                    : later(start, stored->time + model->store.latency);
+    if (address)
+        done = await_stores(pipeline, model, operation, address, start, done);
     return done + (operation->is_vector ? model->vector_load_latency : 0);
 }
 
@@ -108,6 +144,8 @@ uint64_t pipeline_run(struct pipeline *pipeline, const struct model *model,
                            ready[operation->sources[2]]);
     if (operation->is_near_stack)
         address = pipeline->stack_pointer + operation->stack_offset;
+    if (operation->is_in_tls)
+        address = FAR_FROM_ALL_ADDRESSES / 2 + operation->stack_offset;
     pipeline->stack_pointer += operation->stack_change;
     uint64_t accessed = operation->loads || operation->stores || miss
                             ? access_memory(pipeline, model, operation, address, miss)
@@ -121,12 +159,11 @@ uint64_t pipeline_run(struct pipeline *pipeline, const struct model *model,
         pipeline->entered = later(pipeline->entered, pipeline->unit_free[unit] - slot);
     uint64_t finished = pipeline->finished = start + cost->latency;
     ready[operation->targets[0]] = ready[operation->targets[1]] = finished;
-    for (size_t i = 0; operation->stores && i <= operation->further_words;
-         i++, address += sizeof address)
-        *arrival_of(pipeline->stores, address / sizeof(uint32_t)) =
-            (struct arrival){address, finished};
 
     uint64_t unhindered = pipeline->retired + slot;
     *place = pipeline->retired = later(later(unhindered, accessed), finished);
+    if (operation->stores)
+        note_store(pipeline, (struct recent_store){address, address + (1 << operation->size_bits),
+                                                   finished, pipeline->retired});
     return miss && accessed > unhindered ? accessed - unhindered : 0;
 }

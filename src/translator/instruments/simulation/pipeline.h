@@ -5,9 +5,14 @@
 #include "translator/core/operation.h"
 #include "translator/instruments/simulation/caches.h"
 
-/* When a store's data, or a line that missed, will be there. */
+/* When a line that missed will be there. */
 struct arrival {
     uint64_t place, time;
+};
+
+struct recent_store {
+    uint64_t start, end;     /* its bytes */
+    uint64_t ready, retired; /* when its data is there, and when it may go to the cache */
 };
 
 struct pipeline {
@@ -21,7 +26,8 @@ struct pipeline {
     uint64_t unit_free[UNIT_COUNT], level_free[LEVEL_COUNT], store_free;
     uint64_t window[MAX_MODEL_WINDOW], misses[MAX_MODEL_MISSES]; /* when each place is free again */
     uint64_t set_free[64]; /* for lines that lie a multiple of a page apart */
-    struct arrival stores[256], lines[256];
+    struct arrival lines[256];
+    struct recent_store stores[256]; /* the last to each four bytes */
 };
 
 /* Empties it, after a stretch that it has not seen. */

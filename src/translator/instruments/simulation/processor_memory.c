@@ -6,7 +6,7 @@
 #include "translator/instruments/simulation/processor_branches.h"
 
 static inline uint64_t count_miss(struct processor *processor, struct miss miss,
-                                  enum access_kind kind, uint64_t line)
+                                  enum access_kind kind, uint64_t line, bool writes)
 {
     const struct model *model = processor->model;
     uint64_t *amounts = processor->amounts;
@@ -17,8 +17,7 @@ static inline uint64_t count_miss(struct processor *processor, struct miss miss,
     amounts[AMOUNT_LLC_FETCH_MISSES + below] += miss.level > LEVEL_LLC;
     amounts[kind == STORE ? AMOUNT_TLB_STORE_MISSES : AMOUNT_TLB_LOAD_MISSES] +=
         miss.walks_page_table;
-    amounts[AMOUNT_KERNEL_CYCLES] +=
-        kernel_touch_cost(model, line * model->line_size, kind == STORE);
+    amounts[AMOUNT_KERNEL_CYCLES] += kernel_touch_cost(model, line * model->line_size, writes);
     const struct operation_cost *level = &model->levels[miss.level];
     return miss.was_prefetched ? level->interval
                                : level->latency + (miss.walks_page_table ? model->page_walk : 0);
@@ -39,7 +38,7 @@ void fetch(struct processor *processor, const struct block_history *history)
         if (first_level_use(&caches->l1i, line % TABLE_LINES, caches->now))
             continue;
         uint64_t ticks =
-            count_miss(processor, caches_fetch(caches, line), FETCH, line) / FETCHES_AT_ONCE;
+            count_miss(processor, caches_fetch(caches, line), FETCH, line, false) / FETCHES_AT_ONCE;
         charge_penalty(processor, AMOUNT_FRONTEND_CYCLES, ticks);
         processor->pipeline.entered += processor->timed_blocks_left ? ticks : 0;
         if (attributes(processor))
@@ -52,10 +51,11 @@ void fetch(struct processor *processor, const struct block_history *history)
 uint64_t miss_data(struct processor *processor, const struct block_history *history, size_t access,
                    uint64_t line, struct miss *miss)
 {
-    bool is_store = block_of(processor, history)->store_mask >> access & 1;
-    *miss = caches_access(&processor->caches, processor->model, line,
-                          block_of(processor, history)->address + access);
-    return count_miss(processor, *miss, is_store ? STORE : LOAD, line);
+    const struct simulated_block *block = block_of(processor, history);
+    bool is_store = block->store_mask >> access & 1;
+    *miss = caches_access(&processor->caches, processor->model, line, block->address + access);
+    return count_miss(processor, *miss, is_store ? STORE : LOAD, line,
+                      block->write_mask >> access & 1);
 }
 
 void charge_block(struct processor *processor, const struct block_history *history,
@@ -92,7 +92,7 @@ uint64_t access_range(struct processor *processor, uint64_t start, uint64_t size
         bool misses = !first_level_use(&caches->l1d, line % TABLE_LINES, ++caches->now);
         if (misses) {
             processor->last_miss = caches_access(caches, model, line, kind);
-            ticks += count_miss(processor, processor->last_miss, kind, line);
+            ticks += count_miss(processor, processor->last_miss, kind, line, kind == STORE);
         }
         if (attributes(processor) && is_sampled(processor))
             sample_with_level(

@@ -132,11 +132,13 @@ static bool fills_entry(const struct translation *translation)
     return accesses == MAX_LOGGED_ACCESSES;
 }
 
-/* A call graph ends a block at a switch of stacks, and must not change the counts. */
+/* A call graph ends a block at a switch of stacks, and must not change the counts. A gather or
+ * scatter is a block of its own, so that its lanes fit the entry. */
 static bool begins_block(const struct translation *translation, const struct instruction *next)
 {
     return next->info.repeats || translation_last(translation)->info.repeats ||
            instruction_may_switch_stack(translation->instructions, translation->count) ||
+           operation_of(next)->lanes || operation_of(translation_last(translation))->lanes ||
            fills_entry(translation) || log_needs_new_block(translation, next);
 }
 
@@ -198,7 +200,8 @@ static void system_call_made(struct thread *thread, long number, const long argu
                              long result)
 {
     struct processor *processor = catch_up(thread);
-    processor_run_kernel(processor, kernel_call_cost(&model, number, arguments, result));
+    processor_run_kernel(processor,
+                         kernel_call_cost(&model, &processor->caches, number, arguments, result));
     if (number == SYS_mremap && result > 0 && result != arguments[0] && parts & SIMULATES_CACHES)
         caches_move(&processor->caches, arguments[0] / model.line_size, result / model.line_size,
                     MIN(arguments[1], arguments[2]) / model.line_size);
@@ -210,6 +213,7 @@ static void system_call_made(struct thread *thread, long number, const long argu
 
 static void mapped(const struct mapping *mapping)
 {
+    kernel_note_mapping(mapping->start, mapping->end, mapping->is_pristine || mapping->is_shared);
     if (arena->access_period)
         data_mappings_add(mapping);
 }
@@ -239,6 +243,8 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
 {
     if (origin != ORIGIN_FORK && !(origin == ORIGIN_VFORK && thread->clone_flags & CLONE_VFORK))
         open_simulator(thread);
+    if (origin == ORIGIN_FORK)
+        kernel_note_fork(true);
     if (origin == ORIGIN_EXEC && arena->access_period)
         data_mappings_add_stack(thread->registers[REGISTER_SP]);
     own_of(thread)->spare_ticks = (struct spare_ticks){0};
