@@ -1,6 +1,7 @@
 #include "compare/results.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -267,6 +268,25 @@ static void withhold_verdicts(struct result *result, const series_list *a, const
         }
 }
 
+/* A benchmark begins with empty caches, so it pays for each further line that its code has come to
+ * lie on. For a short one, that is over a usual limit. */
+static void forgive_layout(struct result *result)
+{
+    const struct series *from = series_find(&result->series[BEFORE], "instructions");
+    const struct series *to = series_find(&result->series[AFTER], "instructions");
+    if (result->is_per_call || !from || !to || series_median(from) != series_median(to))
+        return;
+    ARRAY_EACH (judgement, &result->judgements)
+        if (judgement->b->source == TLY_SOURCE_SIMULATED &&
+            text_starts_with(judgement->b->event, "cycles") &&
+            (judgement->fails || judgement->verdict >= VERDICT_BETTER) &&
+            fabs(difference_of(judgement)) < LAYOUT_CYCLES) {
+            judgement->verdict = VERDICT_SAME;
+            judgement->fails = false;
+            result->has_only_moved = true;
+        }
+}
+
 static int judge_benchmark(const struct judging *judging, struct result *result)
 {
     const struct benchmark *a = result->sides[BEFORE], *b = result->sides[AFTER];
@@ -280,6 +300,7 @@ static int judge_benchmark(const struct judging *judging, struct result *result)
         return list_events(judging, result, &result->series[b ? AFTER : BEFORE],
                            b ? VERDICT_NEW : VERDICT_REMOVED);
     TRY(judge_events(judging, result, &result->series[BEFORE], &result->series[AFTER]));
+    forgive_layout(result);
     if (b->work_follows_clock)
         withhold_verdicts(result, &result->series[BEFORE], &result->series[AFTER]);
     return 0;

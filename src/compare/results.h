@@ -6,6 +6,10 @@
 
 #define REP_EVENT "rep-bytes"
 
+enum {
+    LAYOUT_CYCLES = 2000 /* a benchmark with the same instructions may change by less than this */
+};
+
 /* Of a whole command, or of one benchmark. */
 struct result {
     const char *benchmark; /* its name, or NULL for the whole command */
@@ -23,6 +27,7 @@ struct result {
     double calls[2];       /* their medians */
     size_t shared_depth;   /* how many callers all of its work has in common */
     bool is_per_call;      /* the values are those of one call, or of one iteration */
+    bool has_only_moved;   /* it counts as the same only by LAYOUT_CYCLES */
     bool follows_clock;    /* its own work does, so that a change in its count says nothing */
 };
 

@@ -532,6 +532,34 @@ def test_a_simulated_failure_says_why(tallyho):
         assert re.search(rf"{name} by cause\n.* more (branch )?{cause}\n", text)
 
 
+def test_short_benchmarks_whose_code_has_moved_do_not_fail(tallyho):
+    names = [f"bench_{i}" for i in range(20)]
+    pair = Pair(tallyho, '__asm__(".text; .skip 1 + " STRING(MORE));'
+                + "".join(f"APART void {name}(void) {{ SPIN(3000); SPIN(1); }}" for name in names)
+                + "APART void bench_slower(void) { SPIN(3000 + 10 * MORE); }"
+                + f"int main(void) {{ {'(); '.join(names)}(); bench_slower(); }}",
+                "-DQUOTE(x)=#x", "-DSTRING(x)=QUOTE(x)", more=24)
+    rows = pair.rows("--simulate", *FUNCTIONS, "--fail-above=1", status=1)
+    assert failing(rows) == {"bench_slower"} and max(rows[name]["ratio"] for name in names) > 1.01
+
+
+def test_benchmarks_outlast_signals_and_a_full_call_tree(tallyho):
+    """Each of 19 levels is reached from two call sites, which makes over 500,000 paths."""
+    levels = "".join(f"APART void f{i}(void) {{ f{i - 1}(); f{i - 1}(); }}" for i in range(1, 19))
+    pair = Pair(tallyho, """#include <signal.h>
+        APART void f0(void) { SPIN(1); } %s
+        static void handle(int number) { spin(10 + MORE); }
+        APART void bench_before(void) { spin(1000000 + MORE); }
+        APART void bench_wide(void) { f18(); raise(SIGUSR1); }
+        APART void bench_after(void) { f2(); spin(1 + MORE); }
+        int main(void) { signal(SIGUSR1, handle); bench_before(); bench_wide(); bench_after(); }
+        """ % levels)
+    assert pair.changes(*FUNCTIONS) == dict.fromkeys(
+        ["bench_before", "bench_wide", "bench_after"], 2000)
+    assert pair.rows(*FUNCTIONS)["bench_wide"]["paths"] == [
+        {"change": 2000, "functions": ["handle", "spin"]}]
+
+
 def test_the_summary_leads_with_what_changed(tallyho):
     Pair(tallyho, THREE).text(*FUNCTIONS, "--fail-above=1", "--markdown", "out.md", status=1)
     summary = (tallyho.folder / "out.md").read_text()

@@ -105,6 +105,8 @@ struct long_text words_past_limit(const struct comparison *comparison, const str
 struct long_text words_basis(const struct result *result)
 {
     const struct benchmark *side = result->sides[1] ?: result->sides[0];
+    if (result->has_only_moved)
+        return text_format("within %s cycles", text_grouped(LAYOUT_CYCLES).text);
     if (result->is_per_call)
         return text_format("per %s", side->iterations ? "iteration" : "call");
     if (side && side->iterations > 1)
