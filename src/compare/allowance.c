@@ -22,7 +22,8 @@ enum {
  * more than the later ones. */
 #define EXACT_DOUBT (1.0 / 8)
 #define SIMULATED_DOUBT 1.0
-/* Any shift in start-up code changes which of its misses the model times, and few probes meet that. */
+/* Any shift in start-up code changes which of its misses the model times, and few probes meet that.
+ */
 #define START_UP_CYCLES 25000
 /* For when one probe is all that is known. */
 #define FIRST_GUESS_FACTOR 16.0
@@ -74,6 +75,14 @@ int allowances_list(struct allowances *allowances, enum probe probe, stand_ins *
             TRY(stand_ins_add_like(list, &difference->storage, *variable, error));
     }
     return ARRAY_PUSH(list, NULL) ? 0 : FAIL_MEMORY(error);
+}
+
+/* They follow no line, and meet each place in a cache line that malloc can give. */
+uint32_t probe_heap_offset(enum probe probe)
+{
+    static const uint32_t offsets[PROBE_COUNT] = {
+        [PROBE_PADDING] = 96, [PROBE_FIRST_STEP] = 48, 16, 160, 32, 112, 64, 208, 80};
+    return offsets[probe];
 }
 
 static struct long_text key_of(const char *benchmark, const char *event)
@@ -149,8 +158,10 @@ struct allowance allowances_of(const struct allowances *allowances, const char *
     struct allowance shares =
         estimate(allowances, allowances->probed.items[number], (runs.max - runs.min) / runs.median,
                  series->source == TLY_SOURCE_SIMULATED);
-    bool has_start_up = (!benchmark || !strcmp(benchmark, OUTSIDE_BENCHMARKS)) && strstr(series->event, "cycles");
-    return (struct allowance){shares.cost * runs.median, shares.doubt * runs.median + START_UP_CYCLES * has_start_up};
+    bool has_start_up =
+        (!benchmark || !strcmp(benchmark, OUTSIDE_BENCHMARKS)) && strstr(series->event, "cycles");
+    return (struct allowance){shares.cost * runs.median,
+                              shares.doubt * runs.median + START_UP_CYCLES * has_start_up};
 }
 
 void allowances_free(struct allowances *allowances)

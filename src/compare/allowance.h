@@ -38,6 +38,8 @@ struct allowances {
 /* The variables that a probe adds, and then NULL. There are none if it would show nothing. */
 int allowances_list(struct allowances *allowances, enum probe probe, stand_ins *list,
                     tly_error *error);
+/* For a program that may copy a path whose length differs: that moves its heap. */
+uint32_t probe_heap_offset(enum probe probe);
 /* Notes what the next probe added to a count. `benchmark` is NULL for the whole command. */
 int allowances_note(struct allowances *allowances, const char *benchmark, const char *event,
                     double share, tly_error *error);

@@ -7,6 +7,7 @@
 /* A smaller count takes so little time that it is worth more runs just to narrow its interval. */
 #define LARGE_COUNT 1e9
 #define NARROW_INTERVAL 0.001
+#define LARGEST_SCATTER 0.05
 
 struct probing {
     struct comparison *comparison;
@@ -27,6 +28,10 @@ static int run_probe(const struct probing *probing, enum probe probe, enum run_p
         return 0;
     struct measure_request request = probing->options->request;
     request.target.launch.set_variables = variables.items;
+    const struct difference *difference = &later->allowances.difference;
+    if (difference->is_command_longer ||
+        (difference->is_directory_longer && later->variation_sources & VARIES_BY_DIRECTORY))
+        request.exact.pinned.pins.heap_offset = probe_heap_offset(probe);
     copy->input = later->input;
     TRY(candidate_set_command(copy, later->command, later->uses_shell, probing->error));
     return comparison_run_once(probing->comparison, later, copy, &request, purpose, probing->error);
@@ -79,14 +84,15 @@ static bool calls_for_probe(const struct judgement *judgement, double limit, enu
     if (!judgement->decides || isnan(judgement->ratio) ||
         (judgement->low == 1 && judgement->high == 1))
         return false;
-    bool is_first_guess = next == PROBE_PADDING + 1;
-    if (next < PROBES_TO_ESTIMATE && !is_first_guess)
-        return true;
     double count = series_median(judgement->b), doubt = judgement->allowance.doubt;
+    bool wants_narrowing = count < LARGE_COUNT && doubt > NARROW_INTERVAL * count;
+    /* The first probe may have missed a dependence on addresses. */
+    if (next == PROBE_PADDING + 1)
+        return wants_narrowing ||
+               (judgement->high > 1 + limit && judgement->low < 1 + limit + LARGEST_SCATTER);
     /* A narrower interval can't fail what is estimated to be within the limit. */
-    bool may_fail = (is_first_guess ? judgement->high : judgement->ratio) > 1 + limit;
-    return doubt && ((may_fail && !judgement->fails) ||
-                     (count < LARGE_COUNT && doubt > NARROW_INTERVAL * count));
+    return next < PROBES_TO_ESTIMATE || wants_narrowing ||
+           (judgement->ratio > 1 + limit && !judgement->fails);
 }
 
 static bool needs_probe(const struct probing *probing)

@@ -33,6 +33,7 @@ struct difference {
     int64_t value_bytes; /* more here, in the other variables */
     size_t path_bytes;   /* by which the lengths differ; at least 1 if any path does */
     bool has_other_user;
+    bool is_command_longer, is_directory_longer; /* on either side */
     struct intern storage;
 };
 

@@ -21,7 +21,8 @@ enum {
 
 struct pins {
     uint32_t mask;
-    uint32_t cpu_count; /* 0 without PIN_CPUS */
+    uint32_t cpu_count;   /* 0 without PIN_CPUS */
+    uint32_t heap_offset; /* moves the first break, to show what depends on its place */
 };
 
 /* What a command has used that can make its counts differ from run to run, unless it is pinned. */
@@ -34,4 +35,5 @@ enum variation_source {
     VARIES_BY_PROCESS = 0x80,
     VARIES_BY_ADDRESSES = 0x100,
     VARIES_BY_START_BYTES = 0x200, /* AT_RANDOM */
+    VARIES_BY_DIRECTORY = 0x400,   /* it asked where it is, which differs only between runners */
 };

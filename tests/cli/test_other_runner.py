@@ -180,3 +180,14 @@ def test_a_small_benchmark_is_judged_as_sharply_as_at_home(laptop, service, mode
     service.gate("./c {}/input", turns=10_000)
     rows = json_lines(service.gate("./c {}/input", "--json", turns=10_200, limit=1, status=1))
     assert [row.get("benchmark") for row in rows if row["fails"]] == ["work"]
+
+
+@pytest.mark.parametrize("mode", ["--exact", "--simulate"])
+def test_a_longer_path_that_moves_the_heap_fails_no_benchmark(laptop, mode):
+    build(SOURCES / "copies_path.c", laptop.tallyho.folder / "copies", "-fno-builtin")
+    counts = set()
+    for slashes in 1, 17, 33, 49:
+        laptop.save(f"./copies {'/' * slashes}{{}}/input", mode, "--benchmarks", "bench_*")
+        rows = json_lines(laptop.gate(f"./copies {'/' * (66 - slashes)}{{}}/input", "--json"))
+        counts |= {next(row["b"] for row in rows if "benchmark" in row)}
+    assert len(counts) > 1

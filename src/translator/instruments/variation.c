@@ -61,6 +61,12 @@ static void system_call_made(struct thread *thread, long number, const long argu
         if (!arena->pins_random && arguments[1] == GO_AFFINITY_BYTES)
             note(VARIES_BY_START_BYTES);
         break;
+    case SYS_getcwd:
+    case SYS_readlink:
+    case SYS_readlinkat:
+        if (result > 0)
+            note(VARIES_BY_DIRECTORY);
+        break;
     case SYS_open:
     case SYS_openat:
         if (result >= 0)

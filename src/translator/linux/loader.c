@@ -306,6 +306,8 @@ void load_program(struct thread *thread, const struct startup *startup)
     build_stack(thread, startup, place, &program, linker.bias, &layout);
     thread->registers[REGISTER_SP] = layout.start_stack;
     identity_set(layout, startup->fd);
+    if (arena->pins.heap_offset)
+        SYSTEM(brk, SYSTEM(brk, 0) + arena->pins.heap_offset);
     const Elf64_Phdr *stack = elf_segment(&program.headers, PT_GNU_STACK);
     if (stack && stack->p_flags & PF_X)
         memory_mprotect(SYS_mprotect,
