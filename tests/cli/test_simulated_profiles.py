@@ -44,8 +44,14 @@ APART void fill(void) {
 APART void left(int), right(int);
 void left(int depth) { if (depth) left(depth - 1), right(depth - 1); sink++; }
 void right(int depth) { if (depth) left(depth - 1), right(depth - 1); sink--; }
+/* The first runs on into the second, as some of glibc's functions do. */
+__asm__(".text; .p2align 4; .type first, @function; first: imul %rax, %rax; .p2align 4;"
+        ".size first, 16; .type second, @function; second: imul %rax, %rax; ret; .size second, 5");
+void first(void), second(void);
 int main(int argc, char **argv) {
     near(), far(), guess(), ask(), fill();
+    for (int i = 0; i < 3000; i++)
+        first(), second();
     if (argc > 1 && *argv[1] == 'f' && !fork())
         far(), exit(0);
     if (argc > 1 && *argv[1] == 'v' && !vfork())

@@ -105,6 +105,19 @@ def test_each_active_lane_of_a_gather_or_scatter_can_miss(simulate, case, flag, 
     assert found == [about(4096 * loads, 10), about(4096 * stores, 10)]
 
 
+def test_pages_that_are_remapped_do_not_fault_again(simulate):
+    assert simulate("cycles:k", "remapped_pages", 1000 * 4096) == [about(0, 1000)]
+
+
+def test_a_string_instruction_that_only_reads_has_no_store_misses(simulate):
+    misses = simulate("L1-dcache-load-misses,L1-dcache-store-misses", "long_search", MB)
+    assert misses == [about(MB // 64), about(0, 5)]
+
+
+def test_subtracting_the_stack_pointer_does_not_end_a_chain(simulate):
+    assert simulate("cycles:u", "chain_with_stack_pointer") == [about(ROUNDS * 7)]
+
+
 def test_each_thread_has_caches_of_its_own(simulate):
     assert simulate("L1-dcache-load-misses", "threads", 16 * KB) == [about(4 * 16 * KB // 64, 20)]
 

@@ -31,6 +31,13 @@ def test_a_block_of_the_slowest_instructions_is_charged_in_full(tallyho, folder,
     assert row["value"] == pytest.approx(ROUNDS * 60 * 500, rel=0.03)
 
 
+def test_the_dearest_system_call_is_charged_in_full(tallyho, folder):
+    (folder / "model").write_text("system-call = 10000000\n")
+    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=5000", "status=none"]
+    [row] = tallyho.stat("--simulate=./model", "-e", "cycles:k", "--", *command, env=BARE)
+    assert row["value"] == pytest.approx(2 * 5000 * 12500000, rel=0.03)
+
+
 def test_the_sparse_tables_get_no_huge_pages(tallyho):
     command = tallyho.argv("stat", "--simulate", "--", "sh", "-c", "echo $$; read line; exit 0")
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

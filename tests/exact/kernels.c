@@ -132,6 +132,7 @@ static void branch_pattern(void)
 
 LOOP(one_chain, "imul %%r8, %%r8; imul %%r8, %%r8; imul %%r8, %%r8; imul %%r8, %%r8")
 LOOP(four_chains, "imul %%r8, %%r8; imul %%r9, %%r9; imul %%r10, %%r10; imul %%r11, %%r11")
+LOOP(chain_with_stack_pointer, "imul %%r8, %%r8; sub %%rsp, %%r8; imul %%r8, %%r8")
 LOOP(chain_through_jumps, "imul %%r8, %%r8; jmp 1f; 1: imul %%r8, %%r8; jmp 2f; 2: imul %%r8, %%r8")
 
 static void clear(void)
@@ -151,6 +152,29 @@ static void first_touches(void)
 {
     size = size_argument();
     data = map_pages(size / PAGE, PROT_READ | PROT_WRITE);
+    measure(clear);
+}
+
+static void search(void)
+{
+    void *cursor = data;
+    size_t left = size;
+    __asm__ volatile("repne scasb" : "+D"(cursor), "+c"(left) : "a"(1) : "memory", "cc");
+}
+
+static void long_search(void)
+{
+    fill(size_argument());
+    measure(search);
+}
+
+/* They shrink in place, and then move. */
+static void remapped_pages(void)
+{
+    fill(size_argument());
+    void *elsewhere = map_pages(size / PAGE, PROT_NONE);
+    assert(mremap(data, size + PAGE, size, 0) == data);
+    data = mremap(data, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, elsewhere);
     measure(clear);
 }
 
@@ -274,7 +298,7 @@ static void threads(void)
 
 MAIN(CASE(lines), CASE(pages), CASE(dependent_misses), CASE(independent_misses),
      CASE(branch_pattern), CASE(one_chain), CASE(four_chains), CASE(chain_through_jumps),
-     CASE(long_string), CASE(first_touches), CASE(long_block), CASE(threads), CASE(whole_store),
-     CASE(partial_store), CASE(thread_local_store), CASE(gather_8), CASE(gather_4), CASE(gather_16),
-     CASE(scatter_8), CASE(first_reads), CASE(reused_addresses), CASE(populated),
-     CASE(copies_on_write))
+     CASE(long_string), CASE(first_touches), CASE(long_block), CASE(threads), CASE(long_search),
+     CASE(remapped_pages), CASE(chain_with_stack_pointer), CASE(whole_store), CASE(partial_store),
+     CASE(thread_local_store), CASE(gather_8), CASE(gather_4), CASE(gather_16), CASE(scatter_8),
+     CASE(first_reads), CASE(reused_addresses), CASE(populated), CASE(copies_on_write))

@@ -182,7 +182,7 @@ static bool is_zeroing(const struct decoded *decoded, const struct operation *op
         &decoded->operands[decoded->instruction.operand_count_visible];
     return decoded->instruction.operand_count_visible >= 2 &&
            operation->sources[1] == NEVER_WRITTEN && last[-1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-           last[-2].type == last[-1].type &&
+           last[-2].type == last[-1].type && last[-2].reg.value == last[-1].reg.value &&
            (name_begins_with(decoded, "xor pxor psub pcmp ") ||
             decoded->instruction.mnemonic == ZYDIS_MNEMONIC_SUB);
 }

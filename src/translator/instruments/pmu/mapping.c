@@ -83,7 +83,7 @@ long pmu_mmap(struct thread *thread, uint64_t serial, const long given[6])
         return code;
     }
     HOLD_IMAGE_LOCK;
-    checked_memory(ARRAY_PUSH(&ring_mappings, mapping) ? ring_mappings.items : NULL);
+    CHECKED_PUSH(&ring_mappings, mapping);
     return start;
 }
 

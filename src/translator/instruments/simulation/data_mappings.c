@@ -2,7 +2,7 @@
 
 #include "exact/charge_list.h"
 #include "translator/core/tasks.h"
-#include "translator/instruments/simulation/kernel.h"
+#include "translator/instruments/simulation/pages.h"
 #include "translator/runtime/arena.h"
 #include "translator/runtime/system.h"
 

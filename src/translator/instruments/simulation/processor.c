@@ -138,16 +138,15 @@ void processor_run(struct processor *processor, const uint64_t *log, const uint6
 }
 
 void processor_run_string(struct processor *processor, const uint64_t *entry, enum version version,
-                          uint64_t source, uint64_t source_size, uint64_t target,
-                          uint64_t target_size)
+                          const struct watched_range ranges[2])
 {
     set_version(processor, version);
-    uint64_t core =
-        MAX(source_size, target_size) * TICKS_PER_CYCLE / processor->model->string_bytes_per_cycle;
+    uint64_t core = MAX(ranges[0].size, ranges[1].size) * TICKS_PER_CYCLE /
+                    processor->model->string_bytes_per_cycle;
     uint64_t location = last_location(processor, entry ? &processor->blocks[logged_number(entry)]
                                                        : processor->previous);
-    uint64_t memory = access_range(processor, source, source_size, LOAD, location) +
-                      access_range(processor, target, target_size, STORE, location);
+    uint64_t memory = access_range(processor, &ranges[0], location);
+    memory += access_range(processor, &ranges[1], location);
     processor->amounts[AMOUNT_CORE_CYCLES] += core;
     processor->amounts[AMOUNT_MEMORY_CYCLES] += memory - MIN(memory, core);
     if (attributes(processor)) {

@@ -6,7 +6,7 @@
  * and how much of a miss's latency it has to wait for. Its other runs are charged accordingly. */
 #pragma once
 
-#include "translator/core/thread.h"
+#include "translator/core/access.h"
 #include "translator/instruments/simulation/attribution.h"
 #include "translator/instruments/simulation/pipeline.h"
 #include "translator/instruments/simulation/predictor.h"
@@ -123,9 +123,8 @@ static inline const uint64_t *next_entry(const uint64_t *entry)
 
 /* These add to the amounts in the thread's slab. */
 void processor_run(struct processor *processor, const uint64_t *log, const uint64_t *end);
-/* For all the memory that one string instruction reads and writes. Either size may be 0.
- * `entry` is the instruction's in the log, or NULL. */
+/* For all the memory that one string instruction accesses. Either range may be empty. `entry` is
+ * the instruction's in the log, or NULL. */
 void processor_run_string(struct processor *processor, const uint64_t *entry, enum version version,
-                          uint64_t source, uint64_t source_size, uint64_t target,
-                          uint64_t target_size);
+                          const struct watched_range ranges[2]);
 void processor_run_kernel(struct processor *processor, uint64_t ticks);

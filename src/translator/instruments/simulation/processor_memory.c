@@ -1,9 +1,17 @@
 #include "translator/instruments/simulation/processor_memory.h"
 
 #include "base/array.h"
-#include "translator/instruments/simulation/kernel.h"
+#include "translator/instruments/simulation/pages.h"
 #include "translator/instruments/simulation/processor_attribution.h"
 #include "translator/instruments/simulation/processor_branches.h"
+
+/* In the order of their amounts. */
+enum access_kind {
+    FETCH,
+    LOAD,
+    STORE,
+    PREFETCH
+};
 
 static inline uint64_t count_miss(struct processor *processor, struct miss miss,
                                   enum access_kind kind, uint64_t line, bool writes)
@@ -17,7 +25,7 @@ static inline uint64_t count_miss(struct processor *processor, struct miss miss,
     amounts[AMOUNT_LLC_FETCH_MISSES + below] += miss.level > LEVEL_LLC;
     amounts[kind == STORE ? AMOUNT_TLB_STORE_MISSES : AMOUNT_TLB_LOAD_MISSES] +=
         miss.walks_page_table;
-    amounts[AMOUNT_KERNEL_CYCLES] += kernel_touch_cost(model, line * model->line_size, writes);
+    amounts[AMOUNT_KERNEL_CYCLES] += pages_touch_cost(model, line * model->line_size, writes);
     const struct operation_cost *level = &model->levels[miss.level];
     return miss.was_prefetched ? level->interval
                                : level->latency + (miss.walks_page_table ? model->page_walk : 0);
@@ -82,11 +90,13 @@ void charge_block(struct processor *processor, const struct block_history *histo
     }
 }
 
-uint64_t access_range(struct processor *processor, uint64_t start, uint64_t size,
-                      enum access_kind kind, uint64_t location)
+uint64_t access_range(struct processor *processor, const struct watched_range *range,
+                      uint64_t location)
 {
     const struct model *model = processor->model;
     struct caches *caches = &processor->caches;
+    enum access_kind kind = range->access & ACCESS_WRITE ? STORE : LOAD;
+    uint64_t start = range->start, size = range->size;
     uint64_t ticks = 0, end = size ? (start + size - 1) / model->line_size + 1 : 0;
     for (uint64_t line = start / model->line_size; line < end; line++) {
         bool misses = !first_level_use(&caches->l1d, line % TABLE_LINES, ++caches->now);

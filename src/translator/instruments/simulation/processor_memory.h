@@ -3,13 +3,6 @@
 
 #include "translator/instruments/simulation/block_history.h"
 
-enum access_kind {
-    FETCH,
-    LOAD,
-    STORE,
-    PREFETCH
-};
-
 /* To save time, it leaves out the lines between the first and the last of a long block. */
 static inline bool hits_code(struct caches *caches, const struct block_history *history,
                              uint32_t now)
@@ -27,5 +20,5 @@ uint64_t miss_data(struct processor *processor, const struct block_history *hist
 void charge_block(struct processor *processor, const struct block_history *history,
                   const uint64_t *first, const uint64_t *end);
 /* Each line is one access. Returns as miss_data does. */
-uint64_t access_range(struct processor *processor, uint64_t start, uint64_t size,
-                      enum access_kind kind, uint64_t location);
+uint64_t access_range(struct processor *processor, const struct watched_range *range,
+                      uint64_t location);

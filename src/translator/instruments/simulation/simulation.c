@@ -13,6 +13,7 @@
 #include "translator/instruments/simulation/blocks.h"
 #include "translator/instruments/simulation/data_mappings.h"
 #include "translator/instruments/simulation/kernel.h"
+#include "translator/instruments/simulation/pages.h"
 #include "translator/instruments/simulation/processor.h"
 #include "translator/instruments/triggers.h"
 #include "translator/runtime/arena.h"
@@ -23,6 +24,7 @@
 
 enum {
     LOG_WORDS = 1 << 15,
+    FUNCTION_ALIGNMENT = 16,
 };
 
 #define MAX_STRING_BYTES (1ULL << 36) /* a longer one is going to fault */
@@ -66,7 +68,7 @@ static bool start(void)
     model = arena->model;
     is_attributing = arena_wants_charges(arena) && !program_is_ignored;
     tls_simulator = tls_allocate(sizeof(struct own_simulator));
-    kernel_model_start();
+    pages_start();
     return true;
 }
 
@@ -94,11 +96,12 @@ static struct processor *catch_up(struct thread *thread)
         processor->node = *call_graph_held_node(thread);
     }
     struct watched_range *string = simulator->string;
-    if (string[0].size || string[1].size)
-        processor_run_string(
-            processor, *log_end_of(thread) > simulator->log ? simulator->log : NULL,
-            simulator->string_version, string[0].start, EXCHANGE(string[0].size, 0),
-            string[1].start, EXCHANGE(string[1].size, 0));
+    if (string[0].size || string[1].size) {
+        processor_run_string(processor,
+                             *log_end_of(thread) > simulator->log ? simulator->log : NULL,
+                             simulator->string_version, string);
+        string[0].size = string[1].size = 0;
+    }
     processor_run(processor, simulator->log, EXCHANGE(*log_end_of(thread), simulator->log));
     if (is_attributing)
         *call_graph_held_node(thread) = processor->node;
@@ -132,14 +135,23 @@ static bool fills_entry(const struct translation *translation)
     return accesses == MAX_LOGGED_ACCESSES;
 }
 
-/* A call graph ends a block at a switch of stacks, and must not change the counts. A gather or
- * scatter is a block of its own, so that its lanes fit the entry. */
+/* Where code runs on into the next function, as some of glibc's does, padding comes between. */
+static bool follows_padding(const struct translation *translation, const struct instruction *next)
+{
+    const struct operation *last = operation_of(translation_last(translation));
+    return next->address % FUNCTION_ALIGNMENT == 0 && last->class == CLASS_NOP && !last->loads &&
+           !last->stores;
+}
+
+/* A call graph ends a block at a switch of stacks and before a function, and must not change the
+ * counts. A gather or scatter is a block of its own, so that its lanes fit the entry. */
 static bool begins_block(const struct translation *translation, const struct instruction *next)
 {
     return next->info.repeats || translation_last(translation)->info.repeats ||
            instruction_may_switch_stack(translation->instructions, translation->count) ||
            operation_of(next)->lanes || operation_of(translation_last(translation))->lanes ||
-           fills_entry(translation) || log_needs_new_block(translation, next);
+           follows_padding(translation, next) || fills_entry(translation) ||
+           log_needs_new_block(translation, next);
 }
 
 /* It is simulated only after it has run. Doing so now could outlast every period of a timer, and it
@@ -202,9 +214,6 @@ static void system_call_made(struct thread *thread, long number, const long argu
     struct processor *processor = catch_up(thread);
     processor_run_kernel(processor,
                          kernel_call_cost(&model, &processor->caches, number, arguments, result));
-    if (number == SYS_mremap && result > 0 && result != arguments[0] && parts & SIMULATES_CACHES)
-        caches_move(&processor->caches, arguments[0] / model.line_size, result / model.line_size,
-                    MIN(arguments[1], arguments[2]) / model.line_size);
     if (number == SYS_brk && arena->access_period) {
         HOLD_IMAGE_LOCK;
         data_mappings_move_break(result);
@@ -213,15 +222,9 @@ static void system_call_made(struct thread *thread, long number, const long argu
 
 static void mapped(const struct mapping *mapping)
 {
-    kernel_note_mapping(mapping->start, mapping->end, mapping->is_pristine || mapping->is_shared);
+    pages_note_mapping(mapping->start, mapping->end, mapping->is_pristine || mapping->is_shared);
     if (arena->access_period)
         data_mappings_add(mapping);
-}
-
-static void unmapped(uint64_t start, uint64_t end, bool is_for_good)
-{
-    if (is_for_good)
-        kernel_forget_pages(start, end);
 }
 
 static void open_simulator(struct thread *thread)
@@ -244,7 +247,7 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
     if (origin != ORIGIN_FORK && !(origin == ORIGIN_VFORK && thread->clone_flags & CLONE_VFORK))
         open_simulator(thread);
     if (origin == ORIGIN_FORK)
-        kernel_note_fork(true);
+        pages_note_fork(true);
     if (origin == ORIGIN_EXEC && arena->access_period)
         data_mappings_add_stack(thread->registers[REGISTER_SP]);
     own_of(thread)->spare_ticks = (struct spare_ticks){0};
@@ -252,7 +255,7 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
         attribution_open(attribution_of(thread), thread, &model);
     if (origin != ORIGIN_EXEC)
         return;
-    kernel_note_arguments(thread->registers[REGISTER_SP]);
+    pages_note_arguments(thread->registers[REGISTER_SP]);
     processor_run_kernel(catch_up(thread), model.process_call);
 }
 
@@ -278,7 +281,6 @@ const struct instrument simulation = {
     .catch_up = update_amounts,
     .system_call_made = system_call_made,
     .mapped = mapped,
-    .unmapped = unmapped,
     .thread_started = thread_started,
     .thread_ending = thread_ending,
 };
