@@ -286,7 +286,7 @@ static void wakes_up(void)
     EXPECT(polled(fd, -1), POLLHUP);
     map_event(fd, 1);
     run_rounds(fd, 200);
-    EXPECT(polled(fd, 0), 0);
+    EXPECT(polled(fd, 150), 0);
     run_rounds(fd, 100);
     EXPECT(polled(fd, -1), POLLIN);
     EXPECT(polled(fd, 0), 0);

@@ -216,7 +216,7 @@ void counters_move(struct arena_task *from, struct arena_task *to)
 
 void counters_pass_exec(struct arena_task *task)
 {
-    task->pmu.needs = (struct pmu_needs){0};
+    task->pmu.needs = task->pmu.met = (struct pmu_needs){0};
     for (struct counter *counter = counter_at(task->pmu.first_counter), *next; counter;
          counter = next) {
         next = counter_at(counter->next_of_task);

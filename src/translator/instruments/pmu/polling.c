@@ -45,8 +45,7 @@ static short take_state(struct event *event, int fd)
 {
     if (has_hung_up(event))
         return POLLHUP;
-    if (event->is_awake)
-        socket_drain(event, fd);
+    socket_drain(event, fd);
     return EXCHANGE(event->has_news, false) ? POLLIN : 0;
 }
 

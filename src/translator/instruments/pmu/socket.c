@@ -1,5 +1,6 @@
 #include "translator/instruments/pmu/socket.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -31,41 +32,42 @@ long socket_inode(int fd)
 
 int socket_open(struct event *event, bool closes_on_exec)
 {
-    int fd = SYSTEM(socket, AF_UNIX, SOCK_DGRAM | (closes_on_exec ? SOCK_CLOEXEC : 0));
+    int fd = SYSTEM(socket, AF_UNIX, SOCK_STREAM | (closes_on_exec ? SOCK_CLOEXEC : 0));
     TRY(fd);
     event->inode = socket_inode(fd);
     event->network = network_namespace();
     struct name name = name_of(event);
-    int failure = SYSTEM(bind, fd, &name, sizeof name);
+    int failure = SYSTEM(bind, fd, &name, sizeof name) ?: SYSTEM(listen, fd, 1);
     if (failure)
         SYSTEM(close, fd);
     return failure ?: fd;
 }
 
-static long reach(const struct event *event, bool sends)
+/* Makes that call with the event's name, on a new socket. */
+static long try_name(const struct event *event, long number)
 {
     struct name name = name_of(event);
-    long fd = SYSTEM(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK);
+    long fd = SYSTEM(socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK);
     TRY(fd);
-    long result = sends ? SYSTEM(sendto, fd, "", 0, MSG_NOSIGNAL, &name, sizeof name)
-                        : SYSTEM(connect, fd, &name, sizeof name);
+    long result = own_call(number, (const long[6]){fd, (long)&name, sizeof name});
     SYSTEM(close, fd);
     return result;
 }
 
 bool socket_is_closed(const struct event *event)
 {
-    return reach(event, false) == -ECONNREFUSED && network_namespace() == event->network;
+    return !try_name(event, SYS_bind) && network_namespace() == event->network;
 }
 
 void socket_wake(struct event *event)
 {
-    event->is_awake = event->is_awake || event->is_kernels || !reach(event, true);
+    event->is_awake = event->is_awake || event->is_kernels || !try_name(event, SYS_connect);
 }
 
 void socket_drain(struct event *event, int fd)
 {
-    while (SYSTEM(recvfrom, fd, NULL, 0, MSG_DONTWAIT) >= 0)
+    struct pollfd news = {fd, POLLIN};
+    while (SYSTEM(poll, &news, 1, 0) > 0 && !SYSTEM(close, SYSTEM(accept4, fd, 0, 0, SOCK_CLOEXEC)))
         continue;
     event->is_awake = false;
 }

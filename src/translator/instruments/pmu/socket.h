@@ -1,5 +1,6 @@
-/* An event's descriptor is a datagram socket with an abstract name. The kernel then sees to dup,
- * fork and exec, and any process can wake those who poll it, or learn that it has been closed. */
+/* An event's descriptor is a listening socket with an abstract name. The kernel then sees to dup,
+ * fork and exec, and any process can wake those who poll it, or learn that it has been closed. Like
+ * an event, such a socket is never writable. */
 #pragma once
 
 #include "translator/instruments/pmu/events.h"
