@@ -191,7 +191,8 @@ struct pmu_needs {
 
 struct task_pmu {
     struct pmu_needs needs, met;
-    bool is_ready; /* its translator has started */
+    bool is_ready;  /* its translator has started */
+    bool is_native; /* it has gone on to a program that is not translated */
     uint32_t first_counter;
     int32_t cpu;
     uint64_t cpu_ns, read_ns; /* its CPU time, and when that was read */

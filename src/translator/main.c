@@ -102,6 +102,8 @@ static _Noreturn void run_natively(const char *cause)
     char reason[MAX_FAILURE_SIZE];
     snprintf(reason, sizeof reason, "ran uncounted, because %s", cause);
     uint32_t report = arena ? report_failure(reason) : 0;
+    if (arena)
+        arena->tasks[handover.caller].pmu.is_native = true;
     signals_set_mask(first_mask);
     address_limit_hand_over(true);
     fcntl(startup.fd, F_SETFD, FD_CLOEXEC);

@@ -116,6 +116,14 @@ def test_tallyho_itself_counts_and_records(tallyho, programs):
     assert re.search(r"100\.00% +100 +counters +spins", tallyho("report").stdout)
 
 
+def test_program_that_ran_natively_has_no_count(tallyho):
+    need_events()
+    result = tallyho("run", "--", BUILD / "tallyho", "stat", "--per-thread", "-e", "instructions",
+                     "--", "true")
+    assert re.search("not-counted +instructions", result.stderr)
+    assert "true, which has a tracer" in result.stderr and " 0 " not in result.stderr
+
+
 def test_needs_no_perf_events_from_the_kernel(tallyho, programs):
     filtered = tallyho.program("filtered")
     if not filtered.exists():

@@ -205,7 +205,9 @@ static long run_natively(struct exec_call *call, const char *obstacle, const lon
         arguments[call->number == SYS_execveat] = (long)call->path;
     uint32_t report = obstacle ? report_failure(reason) : 0;
     address_limit_hand_over(true);
+    thread_current()->task->pmu.is_native = true;
     long result = program_call(call->number, arguments);
+    thread_current()->task->pmu.is_native = false;
     address_limit_hand_over(false);
     withdraw_failure(report);
     return result;

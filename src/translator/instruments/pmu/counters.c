@@ -117,10 +117,20 @@ static void add_reading(struct reading *sum, struct reading more)
         sum->of[i] += more.of[i];
 }
 
+static bool has_missed_program(const struct counter *counter)
+{
+    const struct counter *leader =
+        counter_beside(counter, event_at(counter->event)->leader) ?: counter;
+    return task_of(counter)->pmu.is_native && !event_at(counter->event)->attr.remove_on_exec &&
+           (counter->is_enabled || counter->awaits_exec) &&
+           (leader->is_enabled || leader->awaits_exec);
+}
+
 void counter_end(struct counter *counter)
 {
     struct event *event = event_at(counter->event);
     uint32_t number = counter_number(counter), *link = &event->first_counter;
+    event->has_missed_program |= has_missed_program(counter);
     switch_counter(counter, false);
     add_reading(&event->ended, counter_read(counter, true));
     while (*link != number)
@@ -180,6 +190,14 @@ struct reading event_read(const struct event *event, bool with_times)
     EVENT_COUNTERS_EACH (counter, event)
         add_reading(&sum, counter_read(counter, with_times));
     return sum;
+}
+
+bool event_is_void(const struct event *event)
+{
+    EVENT_COUNTERS_EACH (counter, event)
+        if (task_of(counter)->pmu.is_native && has_missed_program(counter))
+            return true;
+    return event->has_missed_program;
 }
 
 /* A group is inherited as its leader says. */

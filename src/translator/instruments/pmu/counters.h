@@ -29,6 +29,8 @@ struct counter *counter_beside(const struct counter *counter, uint32_t event);
 /* Of one counter, and of all that an event has had. The times are 0 unless they are asked for. */
 struct reading counter_read(struct counter *counter, bool with_times);
 struct reading event_read(const struct event *event, bool with_times);
+/* Whether it was to count a program that ran natively. */
+bool event_is_void(const struct event *event);
 
 /* What happens to a task's counters with the task. */
 void counters_inherit(const struct arena_task *parent, struct arena_task *child, bool is_thread);

@@ -69,6 +69,7 @@ struct event {
     uint32_t first_counter;
     uint32_t root_counter; /* the one that was not inherited */
     struct reading ended; /* of the counters that are gone. The kernel's has its last count here. */
+    bool has_missed_program; /* one of those did; see event_is_void */
     uint64_t lost;
 
     uint32_t overflows_left; /* until it disables itself, or 0 for no limit */

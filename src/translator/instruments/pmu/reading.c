@@ -94,6 +94,8 @@ static long format_for_read(uint64_t serial, uint64_t words[MAX_READ_WORDS])
     if (!event || (event->is_kernels &&
                    !(event->attr.read_format & PERF_FORMAT_GROUP && group_has_own_event(event))))
         return CALL_IS_KERNELS;
+    if (event_is_void(event))
+        return -EIO;
     return (long)(reading_format(event, NULL, words) * sizeof *words);
 }
 
