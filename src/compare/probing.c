@@ -34,7 +34,13 @@ static int run_probe(const struct probing *probing, enum probe probe, enum run_p
         request.exact.pinned.pins.heap_offset = probe_heap_offset(probe);
     copy->input = later->input;
     TRY(candidate_set_command(copy, later->command, later->uses_shell, probing->error));
-    return comparison_run_once(probing->comparison, later, copy, &request, purpose, probing->error);
+    int code =
+        comparison_run_once(probing->comparison, later, copy, &request, purpose, probing->error);
+    if (code < 0 && code != -EINTR)
+        error_prefix(
+            probing->error,
+            "with variables added, to measure what the baseline's other surroundings cost");
+    return code;
 }
 
 static double median_inside(const struct series *series)
@@ -85,7 +91,8 @@ static bool calls_for_probe(const struct judgement *judgement, double limit, enu
         (judgement->low == 1 && judgement->high == 1))
         return false;
     double count = series_median(judgement->b), doubt = judgement->allowance.doubt;
-    bool wants_narrowing = count < LARGE_COUNT && doubt > NARROW_INTERVAL * count;
+    bool wants_narrowing =
+        count < LARGE_COUNT && doubt > NARROW_INTERVAL * count && !series_varies(judgement->b);
     /* The first probe may have missed a dependence on addresses. */
     if (next == PROBE_PADDING + 1)
         return wants_narrowing ||

@@ -191,3 +191,18 @@ def test_a_longer_path_that_moves_the_heap_fails_no_benchmark(laptop, mode):
         rows = json_lines(laptop.gate(f"./copies {'/' * (66 - slashes)}{{}}/input", "--json"))
         counts |= {next(row["b"] for row in rows if "benchmark" in row)}
     assert len(counts) > 1
+
+
+def test_a_command_that_refuses_the_stand_ins_does_not_pass(laptop):
+    command = "sh -c 'test -z \"$TALLYHO_STAND_IN_000\"'"
+    laptop.save(command, "--exact")
+    gate = "compare", "--baseline", laptop.baseline, command
+    result = laptop.tallyho(*gate, env=CROWDED, status=2)
+    assert "with variables added" in result.stderr and "exited with status 1" in result.stderr
+
+
+def test_go_is_told_of_its_seed_and_repeats_once_that_is_pinned(laptop):
+    [row, *_] = json_lines(laptop.compare("./go input", "--exact", "--json", "-r", 7))
+    assert row["varies_with"][0] == "AT_RANDOM"
+    [row, *_] = json_lines(laptop.compare("./go input", "--pin-random", "--json", "-r", 3))
+    assert row["min"] == row["max"]

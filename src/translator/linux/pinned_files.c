@@ -128,8 +128,9 @@ static void print_level(struct substitute *file)
                      "model name\t: x86-64-v%u\ncache size\t: 8192 KB\nflags\t\t:",
                      arena->cpu_level == CPU_LEVEL_V4 ? 85 : 60,
                      arena->cpu_level - CPU_LEVEL_V2 + 2);
-    for (uint32_t level = CPU_LEVEL_V2; level <= arena->cpu_level; level++)
-        substitute_print(file, " %s", flags[level]);
+    for (size_t level = CPU_LEVEL_V2; level < LENGTH_OF(flags); level++)
+        if (level <= arena->cpu_level)
+            substitute_print(file, " %s", flags[level]);
     substitute_print(file, "\n");
 }
 
