@@ -13,7 +13,7 @@ struct pause_balance {
 };
 
 struct exact_engine {
-    int segment;
+    int segment, snapshot_folder;
     struct arena *arena;
     uint32_t slab_count;
     struct exact_options options;

@@ -4,6 +4,7 @@
 #include "exact/benchmark_functions.h"
 #include "exact/code_mappings.h"
 #include "exact/responder.h"
+#include "exact/snapshots.h"
 #include "os/proc/memory.h"
 #include "os/process/segment.h"
 
@@ -171,6 +172,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     if (!opened)
         return FAIL_MEMORY(error);
     opened->options = *options;
+    opened->snapshot_folder = -1;
     TRY(find_translator(opened->translator, error));
     if (!exact_has_cpu_level(options->cpu_level))
         return FAIL(error, ENOTSUP, "this CPU is below the level that --cpu-level names");
@@ -198,6 +200,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
         arena->model = *options->model;
     arena->has_fast_clock = options->has_fast_clock;
     arena->may_pause = options->may_pause;
+    opened->snapshot_folder = snapshots_offer(&arena->snapshots);
     TRY(responder_open(opened, error));
     if (options->keeps_call_graph || options->sample_period || arena_wants_charges(arena))
         TRY(code_mappings_open(opened, error));
@@ -263,6 +266,9 @@ void exact_close(struct exact_engine *engine)
     responder_close(engine);
     code_mappings_close(engine);
     benchmark_functions_close(engine);
+    AUTO_CLOSE int folder = engine->snapshot_folder;
+    if (folder >= 0 && engine->arena->snapshots.added_bytes)
+        snapshots_trim(folder);
     segment_leave(engine->arena);
     ARRAY_EACH (balance, &engine->balances)
         array_free(&balance->runs);

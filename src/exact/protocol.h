@@ -37,6 +37,7 @@ enum {
     MAX_TRIGGER_POINTS = 1024, /* in one answer */
     MAX_CALL_COUNTS = AMOUNT_LAST_CALLS + 1,
     TASK_COUNTS = ENGINE_COUNTS + AMOUNT_COUNT,
+    MAX_SNAPSHOT_FOLDER_BYTES = 512 << 20,
     MAX_FAILURES = 31,
     MAX_FAILURE_SIZE = 400,
     EXIT_ENGINE_FAILURE = 125,
@@ -167,6 +168,15 @@ struct arena_benchmarks {
     bool are_wanted;
     _Atomic uint32_t account_count;
     _Atomic uint64_t newest_account;
+};
+
+/* See translator/linux/snapshot_files.h. */
+struct arena_snapshots {
+    _Atomic bool is_usable; /* until a program installs a seccomp filter */
+    _Atomic uint64_t added_bytes;
+    uint64_t boot;          /* a digest of its ID, which stands for the kernel and the CPU */
+    uint64_t device, inode; /* of the folder */
+    char folder[MAX_PATH_SIZE];
 };
 
 struct arena_requests {
@@ -316,6 +326,7 @@ struct arena {
     struct arena_triggers triggers;
     struct arena_clients clients;
     struct arena_benchmarks benchmarks;
+    struct arena_snapshots snapshots;
     struct arena_requests requests;
     struct arena_task tasks[MAX_TASKS];
 };

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#define NAMES_FOLDER "names"
+
 enum {
     UNUSED_SECONDS_LIMIT = 7 * 24 * 60 * 60
 };
@@ -29,25 +31,25 @@ static int enter(int parent, const char *name)
     return open_own(parent, name, O_DIRECTORY);
 }
 
-static int open_folder(void)
+int cache_open_folder(const char *name)
 {
     const char *caches = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
     bool is_named = caches && caches[0] == '/';
     AUTO_CLOSE int base = open_own(AT_FDCWD, is_named ? caches : home ?: "", O_DIRECTORY);
     AUTO_CLOSE int parent = is_named ? TAKE_FD(base) : enter(base, ".cache");
     AUTO_CLOSE int ours = enter(parent, "tallyho");
-    return enter(ours, "names");
+    return enter(ours, name);
 }
 
 bool cache_is_usable(void)
 {
-    AUTO_CLOSE int folder = open_folder();
+    AUTO_CLOSE int folder = cache_open_folder(NAMES_FOLDER);
     return !faccessat(folder, ".", W_OK, AT_EACCESS);
 }
 
 int cache_open(const char *name)
 {
-    AUTO_CLOSE int folder = open_folder();
+    AUTO_CLOSE int folder = cache_open_folder(NAMES_FOLDER);
     int fd = open_own(folder, name, O_NOFOLLOW);
     if (fd >= 0)
         futimens(fd, NULL);
@@ -66,7 +68,7 @@ static void remove_unused(int folder)
 
 void cache_add(const char *name, bool (*write)(int fd, void *context), void *context)
 {
-    AUTO_CLOSE int folder = open_folder();
+    AUTO_CLOSE int folder = cache_open_folder(NAMES_FOLDER);
     AUTO_CLOSE int fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0 || !write(fd, context) || fdatasync(fd))
         return;

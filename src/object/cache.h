@@ -8,6 +8,9 @@ struct cache_entry {
     char name[96];
 };
 
+/* A descriptor for that folder of the cache, which only this user can write to; or -1. */
+int cache_open_folder(const char *name);
+
 bool cache_is_usable(void);
 
 /* A descriptor for the entry, or a negative value. */

@@ -12,6 +12,7 @@
 #include "translator/linux/loader.h"
 #include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/signals.h"
+#include "translator/linux/snapshot_files.h"
 #include "translator/runtime/arena.h"
 
 #include <fcntl.h>
@@ -196,6 +197,7 @@ int main(int argc, char **argv)
         tasks_close_after_exec(caller);
     cache_begin(NULL, image);
     cache_bring_near(thread->slab);
+    snapshot_files_load(startup.fd);
     load_program(thread, &startup);
     thread_start(thread, ORIGIN_EXEC);
     close(startup.fd);

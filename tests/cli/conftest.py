@@ -16,13 +16,20 @@ from stress import MODES
 # Where perf events are denied these files still run, and a test skips once it would open one.
 NEED_NO_EVENTS = """abi_check catalogs compare completion doctor events exact exact_triggers
     exact_calls exact_process exact_work examples install limits models perf_habits ranks run
-    report_files report_views simulated_counts valgrind variable_triggers views""".split()
+    report_files report_views simulated_counts snapshots valgrind variable_triggers views""".split()
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.stem.removeprefix("test_") not in NEED_NO_EVENTS and not has_events():
             item.add_marker(pytest.mark.skip("perf events are denied to this user"))
+
+
+def pytest_configure(config):
+    """The tests share a cache, which is not the user's."""
+    cache = tempfile.TemporaryDirectory(prefix="tallyho-test-")
+    os.environ["XDG_CACHE_HOME"] = cache.name
+    config.add_cleanup(cache.cleanup)
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 # Start-up code reads every variable, and stepping is slow.
-BARE = {"PATH": "/usr/bin:/bin"}
+BARE = {"PATH": "/usr/bin:/bin", "XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]}
 FREESTANDING = ["-nostdlib", "-static", "-Wl,-z,noexecstack"]
 TURNS = 1000000
 

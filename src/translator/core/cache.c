@@ -69,10 +69,9 @@ static uint8_t number_handler(exit_handler *handler)
 /* The memory is used again as it is, since it will fill up as before. */
 static void empty(struct cache *cache)
 {
-    memset(cache->pages, 0, cache->pages_by_address.count * sizeof *cache->pages);
-    map_free(&cache->pages_by_address);
+    memset(cache->first_pages, 0, sizeof cache->first_pages);
     map_free(&cache->parts);
-    cache->step_count = cache->saved_size = cache->dropped_count = 0;
+    cache->page_count = cache->step_count = cache->saved_size = cache->dropped_count = 0;
     cache->wants_flush = false;
 }
 
@@ -111,6 +110,25 @@ void cache_expect_threads(void)
         TAKE(current_cache->near_slab) && current_cache->image->block_count;
 }
 
+void cache_list_pieces(struct cache *cache, struct iovec pieces[CACHE_PIECES])
+{
+    uint8_t *cold = cache->start + CODE_BYTES, *literals = cold + COLD_BYTES;
+    size_t block_count = cache->image->block_count;
+    const struct iovec all[CACHE_PIECES] = {
+        {cache, sizeof *cache},
+        {handlers, sizeof handlers},
+        {cache->start, cache->cursor - cache->start},
+        {cold, cache->cold_cursor - cold},
+        {literals, (uint8_t *)cache->next_literal - literals},
+        {cache->blocks, block_count * sizeof *cache->blocks},
+        {cache->steps, cache->step_count * sizeof *cache->steps},
+        {cache->exits, cache->exit_count * sizeof *cache->exits},
+        {cache->pages, cache->page_count * sizeof *cache->pages},
+        {cache->image->weights, block_count * sizeof *cache->image->weights},
+    };
+    memcpy(pieces, all, sizeof all);
+}
+
 static bool is_nearly(size_t used, size_t limit)
 {
     return used > limit / 16 * FULL_SIXTEENTHS;
@@ -127,7 +145,7 @@ bool cache_is_full(const struct cache *cache)
            is_nearly(cache->next_literal - (const uint64_t *)(cold + COLD_BYTES),
                      LITERAL_BYTES / sizeof(uint64_t)) ||
            is_nearly(cache->step_count, MAX_STEPS) ||
-           is_nearly(cache->pages_by_address.count, MAX_CODE_PAGES) ||
+           is_nearly(cache->page_count, MAX_CODE_PAGES) ||
            (cache->dropped_count > FEW_DROPPED_BLOCKS &&
             cache->dropped_count > block_count / 4 * 3);
 }
@@ -161,8 +179,25 @@ uint8_t *cache_save_bytes(struct cache *cache, struct block *block, size_t size)
 
 const struct code_page *cache_page(const struct cache *cache, uint64_t address)
 {
-    const uint64_t *page = map_find(&cache->pages_by_address, address / PAGE_BYTES);
-    return page ? (const struct code_page *)*page : NULL;
+    for (uint32_t next = cache->first_pages[address / PAGE_BYTES % PAGE_HASHES]; next;) {
+        const struct code_page *page = &cache->pages[next - 1];
+        if (page->address == round_down(address, PAGE_BYTES))
+            return page;
+        next = page->next;
+    }
+    return NULL;
+}
+
+struct code_page *cache_add_page(struct cache *cache, uint64_t address)
+{
+    const struct code_page *known = cache_page(cache, address);
+    if (known)
+        return &cache->pages[known - cache->pages];
+    struct code_page *page = &cache->pages[cache->page_count++];
+    uint32_t *first = &cache->first_pages[address / PAGE_BYTES % PAGE_HASHES];
+    *page =
+        (struct code_page){round_down(address, PAGE_BYTES), EXCHANGE(*first, cache->page_count)};
+    return page;
 }
 
 static struct block *find(const struct cache *cache, enum version version, uint64_t address,
@@ -200,11 +235,7 @@ struct block *cache_find_prefix(const struct cache *cache, const struct block *w
 
 static struct block_list *list_of(struct cache *cache, uint64_t address)
 {
-    struct map *pages = &cache->pages_by_address;
-    uint64_t *page = checked_memory(map_upsert(pages, address / PAGE_BYTES));
-    if (!*page)
-        *page = (uint64_t)&cache->pages[pages->count - 1];
-    return &((struct code_page *)*page)->lists[address % PAGE_BYTES / BYTES_PER_LIST];
+    return &cache_add_page(cache, address)->lists[address % PAGE_BYTES / BYTES_PER_LIST];
 }
 
 struct block *cache_block_before(const struct cache *cache, uint64_t code)

@@ -7,9 +7,13 @@
 #include "translator/core/instruction.h"
 #include "translator/runtime/system.h"
 
+#include <sys/uio.h>
+
 enum {
     MAX_BLOCK_INSTRUCTIONS = 64,
     STUB_BYTES = 17,
+    PAGE_HASHES = 4096,
+    CACHE_PIECES = 10,
 };
 
 /* An instrument that turns measuring on and off has code translated twice. */
@@ -85,6 +89,8 @@ typedef const void *exit_handler(struct thread *thread, const struct exit *exit)
 /* The live blocks that start in one page of the program, in lists by address. Branches mostly stay
  * near, so this misses the processor's cache far less often than one hash table would. */
 struct code_page {
+    uint64_t address;
+    uint32_t next; /* with the same hash: 1 + its number, or 0 */
     struct block_list {
         uint32_t first;  /* 1 + a block's number, or 0 */
         uint32_t starts; /* a bit for each byte at which one ever started */
@@ -109,7 +115,8 @@ struct cache {
     uint32_t step_count, exit_count, saved_size, dropped_count;
     uint32_t first_of_scan; /* see hotness.h */
     bool wants_flush;
-    struct map pages_by_address, parts;
+    struct map parts;
+    uint32_t page_count, first_pages[PAGE_HASHES];
     struct lookup_table lookup;
 };
 
@@ -124,6 +131,8 @@ void cache_begin(struct cache *unused, struct image_slab *image);
 void cache_bring_near(struct thread_slab *slab);
 /* Comes before a second thread runs. It asks for a flush, if one is needed. */
 void cache_expect_threads(void);
+/* All the memory that the cache has filled, itself included. */
+void cache_list_pieces(struct cache *cache, struct iovec pieces[CACHE_PIECES]);
 /* Whether there is no room for another run of blocks, or most of it is dropped code. */
 bool cache_is_full(const struct cache *cache);
 /* Needs no lock. */
@@ -149,8 +158,11 @@ struct block *cache_find_original(const struct cache *cache, enum version versio
 struct block *cache_find_prefix(const struct cache *cache, const struct block *whole, size_t count);
 /* The last block whose code starts at or before `code`. */
 struct block *cache_block_before(const struct cache *cache, uint64_t code);
-/* NULL if no block ever started in the page that holds the address. */
+/* NULL if translating has never read the page that holds the address. */
 const struct code_page *cache_page(const struct cache *cache, uint64_t address);
+
+/* Notes that it has. */
+struct code_page *cache_add_page(struct cache *cache, uint64_t address);
 
 /* Adds a block whose code starts at the cursor. Its steps' code_end is still to be set. */
 struct block *cache_add(struct cache *cache, const struct block *block,

@@ -6,6 +6,7 @@
 #include "translator/core/instrument.h"
 #include "translator/core/interruption.h"
 #include "translator/core/invalidate.h"
+#include "translator/core/snapshot.h"
 #include "translator/core/switch.h"
 #include "translator/linux/steady_clock.h"
 #include "translator/linux/syscalls.h"
@@ -27,6 +28,7 @@ static struct block *next_block(struct thread *thread, bool with_entry)
     flush_catch_up(thread);
     uint64_t address = thread->registers[REGISTER_PC];
     enum version version = instruments_version(thread);
+    snapshot_doubt(address);
     struct block *block;
     while ((block = cache_find(current_cache, version, address)) && block->is_suspended)
         invalidate_block(block);

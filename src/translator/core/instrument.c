@@ -7,7 +7,8 @@ enum {
     MAX_INSTRUMENTS = 32
 };
 
-struct active_instruments instruments = {(const struct instrument *const[]){NULL}};
+struct active_instruments instruments = {(const struct instrument *const[]){NULL},
+                                         .allow_snapshots = true};
 
 static bool is_listed(const struct instrument *const *list, const struct instrument *instrument)
 {
@@ -16,10 +17,20 @@ static bool is_listed(const struct instrument *const *list, const struct instrum
     return *list;
 }
 
+static bool takes_part_in_translating(const struct instrument *instrument)
+{
+    return instrument->begins_block || instrument->watches_edge || instrument->numbered ||
+           instrument->block || instrument->access || instrument->instruction ||
+           instrument->count || instrument->branch || instrument->version ||
+           instrument->stack_switched;
+}
+
 static bool start(const struct instrument *instrument)
 {
     if (!instrument->start())
         return false;
+    instruments.allow_snapshots &=
+        instrument->allows_snapshots || !takes_part_in_translating(instrument);
     instruments.forbid_traces |= instrument->forbids_traces;
     instruments.need_paths |= instrument->needs_paths;
     instruments.need_prologue |= instrument->needs_prologue;

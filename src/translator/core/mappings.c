@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
+#include "translator/core/snapshot.h"
 #include "translator/runtime/arena.h"
 
 #include <sys/mman.h>
@@ -124,6 +125,8 @@ static void replace(struct mapping mapping, bool is_new)
     mapping.is_pristine &= !(mapping.protection & PROT_WRITE);
     if (mapping.was_executable || mapping.is_shared || mapping.is_pristine || mapping.path)
         insert(first, mapping);
+    if (mapping.protection & PROT_EXEC)
+        snapshot_confirm(&mapping);
     INSTRUMENTS_CALL(mapped, &mapping);
 }
 

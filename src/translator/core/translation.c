@@ -81,13 +81,23 @@ void translation_read(struct translation *translation, const struct code_source 
     }
 }
 
+static void note_page(const struct translation *translation, uint64_t address)
+{
+    if ((address ^ translation->address) >= PAGE_BYTES)
+        cache_add_page(translation->source.cache, address);
+}
+
 /* Nothing drops a block when what it peeked at changes, and generated code does change. */
 bool translation_peek(const struct translation *translation, uint64_t address,
                       struct instruction *instruction)
 {
     const struct code_source *source = &translation->source;
-    return source->mapping->is_pristine && is_within(source, address) &&
-           instruction_read(instruction, address, source->end);
+    if (!source->mapping->is_pristine || !is_within(source, address) ||
+        !instruction_read(instruction, address, source->end))
+        return false;
+    note_page(translation, address);
+    note_page(translation, next_address(instruction) - 1);
+    return true;
 }
 
 struct step *translation_add_block(struct translation *translation)
@@ -102,6 +112,7 @@ struct step *translation_add_block(struct translation *translation)
         .is_prefix = translation->is_prefix,
     };
     struct cache *cache = translation->source.cache;
+    note_page(translation, translation->end - 1);
     translation->block = cache_add(cache, &described, translation->instructions);
     return block_steps(cache, translation->block);
 }

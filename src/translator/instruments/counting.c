@@ -219,6 +219,7 @@ static void task_replaced(struct thread *thread, struct arena_task *next)
 
 const struct instrument counting = {
     start,
+    .allows_snapshots = true,
     .numbered = numbered,
     .count = count,
     .interrupted = interrupted,

@@ -7,6 +7,7 @@
 #include "translator/linux/executable.h"
 #include "translator/linux/program_file.h"
 #include "translator/linux/seccomp.h"
+#include "translator/linux/snapshot_files.h"
 #include "translator/runtime/arena.h"
 
 #include <fcntl.h>
@@ -181,6 +182,7 @@ static long run_translated(struct thread *thread, const struct exec_call *call,
     if ((*obstacle = obstacle_to_start(&builder)))
         return 0;
     code_files_check();
+    snapshot_files_save();
     arena->unstarted_translators++;
     long result =
         program_call(SYS_execve, (const long[6]){(long)translator_path, (long)builder.space->words,

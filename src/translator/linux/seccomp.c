@@ -189,6 +189,7 @@ static void try_calls(const struct sock_fprog *filter, const struct own_call *ca
 
 static void try_own_calls(const struct sock_fprog *filter)
 {
+    arena->snapshots.is_usable = false;
     try_calls(filter, own_calls, LENGTH_OF(own_calls));
     if (threads_take_turns())
         try_calls(filter, scheduler_calls, LENGTH_OF(scheduler_calls));

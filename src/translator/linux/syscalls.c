@@ -16,6 +16,7 @@
 #include "translator/linux/scheduler/calls.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
+#include "translator/linux/snapshot_files.h"
 #include "translator/linux/substitute.h"
 #include "translator/linux/user_dispatch.h"
 #include "translator/runtime/arena.h"
@@ -117,6 +118,7 @@ long syscalls_forward(struct thread *thread, long number, long arguments[6])
         return clone_make(thread, number, arguments);
     case SYS_exit_group:
         code_files_check();
+        snapshot_files_save();
         return clone_exit(thread, number, arguments[0]);
     case SYS_exit:
         return clone_exit(thread, number, arguments[0]);

@@ -36,6 +36,14 @@ void lookup_start(struct cache *cache)
         lookup_widen(cache);
 }
 
+void lookup_resume(struct cache *cache)
+{
+    struct lookup_table *table = &cache->lookup;
+    if (table->bucket_count == WIDE_BUCKETS)
+        prefault(table->buckets, TABLE_BYTES);
+    clear_buckets(table);
+}
+
 /* A thread that has already taken a narrow index only misses. */
 void lookup_widen(struct cache *cache)
 {

@@ -1,0 +1,224 @@
+#include "translator/core/snapshot.h"
+
+#include "base/array.h"
+#include "translator/core/arch.h"
+#include "translator/core/instrument.h"
+#include "translator/core/invalidate.h"
+#include "translator/core/switch.h"
+#include "translator/runtime/arena.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    MAX_SOURCES = 256
+};
+
+struct source {
+    uint64_t start, end;
+    uint64_t digest; /* of its pages that translating has read */
+};
+
+struct sources {
+    size_t count;
+    struct source items[MAX_SOURCES];
+};
+
+/* The file has this, and then the cache's pieces. */
+struct header {
+    uint64_t checksum; /* of the rest of the header, with the key as its seed */
+    uint64_t pieces_checksum;
+    uint64_t sizes[CACHE_PIECES];
+    uint32_t block_count;
+    struct sources sources;
+};
+
+static struct sources unconfirmed;
+static struct header header;
+
+uint64_t snapshot_settings(void)
+{
+    const struct cache *cache = current_cache;
+    if (!instruments.allow_snapshots || !cache->near_slab || arena->is_layout_random)
+        return 0;
+    const uint64_t settings[] = {
+        (uint64_t)leave_cache,
+        (uint64_t)cache,
+        (uint64_t)cache->pages,
+        (uint64_t)cache->start,
+        (uint64_t)cache->lookup.buckets,
+        tls_allocate(0),
+        arena->cpu_level,
+        arena->pins.mask,
+        emulates_counter_reads,
+        arena->clients.tool,
+    };
+    return XXH64(settings, sizeof settings, 0) | 1;
+}
+
+static uint64_t header_checksum(uint64_t key)
+{
+    return XXH64(&header.pieces_checksum, sizeof header - sizeof header.checksum, key);
+}
+
+static uint64_t checksum_of(const struct iovec pieces[CACHE_PIECES])
+{
+    uint64_t checksum = 0;
+    for (int i = 0; i < CACHE_PIECES; i++)
+        checksum = XXH64(pieces[i].iov_base, pieces[i].iov_len, checksum);
+    return checksum;
+}
+
+/* The file is read and not mapped, so that /proc/PID/maps is the same with and without it. */
+bool snapshot_restore(int fd, uint64_t key)
+{
+    if (SYSTEM(read, fd, &header, sizeof header) != sizeof header ||
+        header.checksum != header_checksum(key))
+        return false;
+    struct cache *cache = current_cache, empty = *cache;
+    struct iovec pieces[CACHE_PIECES];
+    cache_list_pieces(cache, pieces);
+    for (int i = 0; i < CACHE_PIECES; i++) {
+        char *start = pieces[i].iov_base;
+        size_t before = (uint64_t)start % PAGE_BYTES;
+        pieces[i].iov_len = header.sizes[i];
+        if (header.sizes[i] > PAGE_BYTES)
+            prefault(start - before, before + header.sizes[i]);
+    }
+    SYSTEM(readv, fd, pieces, CACHE_PIECES);
+    if (checksum_of(pieces) != header.pieces_checksum) {
+        *cache = empty;
+        for (int i = 1; i < CACHE_PIECES; i++)
+            memset(pieces[i].iov_base, 0, pieces[i].iov_len);
+        cache_begin(cache, cache->image);
+        return false;
+    }
+    cache->image = empty.image;
+    cache->parts = empty.parts;
+    cache->image->block_count = header.block_count;
+    lookup_resume(cache);
+    unconfirmed = header.sources;
+    return true;
+}
+
+static bool holds(const struct source *source, uint64_t address)
+{
+    return source->start <= address && address < source->end;
+}
+
+static const struct source *source_at(const struct sources *sources, uint64_t address)
+{
+    for (size_t i = 0; i < sources->count; i++)
+        if (holds(&sources->items[i], address))
+            return &sources->items[i];
+    return NULL;
+}
+
+/* A file's times would be quicker to compare, but don't always change with its bytes. */
+static uint64_t digest_of(const struct source *source)
+{
+    const struct cache *cache = current_cache;
+    uint8_t bytes[PAGE_BYTES];
+    uint64_t digest = 0;
+    for (const struct code_page *page = cache->pages; page < cache->pages + cache->page_count;
+         page++)
+        if (holds(source, page->address))
+            digest = copy_checked(bytes, (void *)page->address, sizeof bytes)
+                         ? digest + 1
+                         : XXH64(bytes, sizeof bytes, digest);
+    return digest;
+}
+
+static bool may_be_source(const struct mapping *mapping)
+{
+    return mapping && (mapping->is_pristine || mapping->is_vdso) && !mapping_is_volatile(mapping);
+}
+
+/* Each would otherwise come back only when an indirect branch had missed it. */
+static void publish_entries(struct cache *cache, const struct source *source)
+{
+    for (struct block *block = cache->blocks; block < cache->blocks + cache->image->block_count;
+         block++)
+        if (block->entry && holds(source, block->address) &&
+            cache_find(cache, block->version, block->address) == block)
+            lookup_publish(cache, block);
+}
+
+static struct source settle(size_t index)
+{
+    struct source source = unconfirmed.items[index];
+    unconfirmed.items[index] = unconfirmed.items[--unconfirmed.count];
+    return source;
+}
+
+void snapshot_confirm(const struct mapping *mapping)
+{
+    for (size_t i = unconfirmed.count; i--;) {
+        if (unconfirmed.items[i].end <= mapping->start ||
+            mapping->end <= unconfirmed.items[i].start)
+            continue;
+        struct source source = settle(i);
+        if (!may_be_source(mapping) || source.start < mapping->start || mapping->end < source.end ||
+            digest_of(&source) != source.digest)
+            invalidate_range(source.start, source.end);
+        else if (!mapping->is_vdso) /* see enter_indirectly */
+            publish_entries(current_cache, &source);
+    }
+}
+
+void snapshot_doubt(uint64_t address)
+{
+    const struct source *found = source_at(&unconfirmed, address);
+    if (!found)
+        return;
+    struct source source = settle(found - unconfirmed.items);
+    invalidate_range(source.start, source.end);
+}
+
+size_t snapshot_size(void)
+{
+    const struct cache *cache = current_cache;
+    if (cache->generation > 1 || !cache->near_slab || cache->saved_size || mappings_may_block)
+        return 0;
+    struct iovec pieces[CACHE_PIECES];
+    cache_list_pieces(current_cache, pieces);
+    size_t size = sizeof header;
+    for (int i = 0; i < CACHE_PIECES; i++)
+        size += pieces[i].iov_len;
+    return size;
+}
+
+/* Drops the blocks that have no source. False if too much of the cache is then waste. */
+static bool find_sources(void)
+{
+    struct cache *cache = current_cache;
+    struct sources *sources = &header.sources;
+    *sources = unconfirmed;
+    for (const struct code_page *page = cache->pages; page < cache->pages + cache->page_count;
+         page++) {
+        if (source_at(sources, page->address))
+            continue;
+        const struct mapping *mapping = mapping_of_code(page->address);
+        if (may_be_source(mapping) && sources->count < MAX_SOURCES)
+            sources->items[sources->count++] = (struct source){mapping->start, mapping->end};
+        else
+            invalidate_range(page->address, page->address + PAGE_BYTES);
+    }
+    return cache->dropped_count <= cache->image->block_count / 4;
+}
+
+bool snapshot_write(int fd, uint64_t key)
+{
+    if (!find_sources())
+        return false;
+    for (size_t i = unconfirmed.count; i < header.sources.count; i++)
+        header.sources.items[i].digest = digest_of(&header.sources.items[i]);
+    struct iovec pieces[1 + CACHE_PIECES] = {{&header, sizeof header}};
+    cache_list_pieces(current_cache, pieces + 1);
+    for (int i = 0; i < CACHE_PIECES; i++)
+        header.sizes[i] = pieces[1 + i].iov_len;
+    header.block_count = current_cache->image->block_count;
+    header.pieces_checksum = checksum_of(pieces + 1);
+    header.checksum = header_checksum(key);
+    return SYSTEM(writev, fd, pieces, LENGTH_OF(pieces)) == (long)snapshot_size();
+}

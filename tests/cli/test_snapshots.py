@@ -1,0 +1,117 @@
+"""Translated code that is kept between runs: it saves work, and never changes a result."""
+
+import os
+import resource
+import subprocess
+
+import pytest
+from test_exact import BARE, build, pytestmark  # noqa: F401
+
+# It reads its own mappings, as Rust's and Java's runtimes do, and calls a library if it is given
+# one. Given only an address, it jumps there.
+PROGRAM = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(int argc, char **argv) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (unsigned long start; fscanf(maps, "%lx%*[^\n]\n", &start) == 1;) {}
+    int (*answer)(void) = argv[1][0] == '0' ? (void *)strtoul(argv[1], 0, 0)
+                                            : dlsym(dlopen(argv[1], RTLD_NOW), "answer");
+    printf("%d %p\n", answer(), answer);
+}
+"""
+LIBRARY = "int answer(void) { return ANSWER; }"
+
+
+@pytest.fixture
+def measure(tallyho, folder):
+    (folder / "program.c").write_text(PROGRAM)
+    (folder / "library.c").write_text(LIBRARY)
+    (folder / "cache").mkdir()
+    program = build(folder / "program.c", folder / "program", "-ldl")
+    make_library(folder, 1)
+
+    def run(argument="./library.so", status=0, **options):
+        env = BARE | {"XDG_CACHE_HOME": str(folder / "cache")}
+        command = ["stat", "--exact", "-e", "instructions", "-x,", "--", program, argument]
+        result = tallyho(*command, env=env, status=status, **options)
+        return result.stdout, result.stderr.split(",")[0]
+
+    return run
+
+
+def make_library(folder, answer):
+    return build(folder / "library.c", folder / "library.so", "-shared", "-fPIC",
+                 f"-DANSWER={answer}").read_bytes()
+
+
+def files(folder):
+    return list((folder / "cache/tallyho/code").iterdir())
+
+
+def warm(measure, folder):
+    cold = measure()
+    assert [file.stat().st_size for file in files(folder)] == [0]
+    assert measure() == cold
+    [snapshot] = files(folder)
+    assert snapshot.stat().st_size > 100000
+    return cold, snapshot
+
+
+def test_counts_are_the_same_cold_and_warm(measure, folder):
+    cold, snapshot = warm(measure, folder)
+    saved = snapshot.stat()
+    assert measure() == cold
+    assert snapshot.stat().st_mtime_ns == saved.st_mtime_ns and saved.st_mode & 0o777 == 0o600
+
+
+def test_a_library_that_changed_in_place_runs_its_new_code(measure, folder):
+    (output, _), _ = warm(measure, folder)
+    library = folder / "library.so"
+    before, old = library.stat(), library.read_bytes()
+    with open(library, "r+b") as file:
+        file.seek(old.index(bytes.fromhex("b801000000c3")) + 1)  # mov eax, 1; ret
+        file.write(b"\2")
+    os.utime(library, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert measure()[0] == "2" + output[1:]
+
+
+def test_code_that_is_not_mapped_in_this_run_is_not_run(measure, folder):
+    (output, _), _ = warm(measure, folder)
+    assert measure(output.split()[1], status=128 + 11)[0] == ""
+
+
+@pytest.mark.parametrize("share", [0.00001, 0.1, 0.5, 0.9])
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_damaged_snapshot_is_replaced(measure, folder, share, is_cut):
+    cold, snapshot = warm(measure, folder)
+    whole = snapshot.read_bytes()
+    place = int(len(whole) * share)
+    snapshot.write_bytes(whole[:place] + (b"" if is_cut else b"\xcc" * 64 + whole[place + 64:]))
+    assert [measure(), measure(), measure()] == [cold] * 3
+    assert snapshot.stat().st_size == len(whole)
+
+
+def test_a_folder_that_others_can_write_to_is_not_used(measure, folder):
+    cold, snapshot = warm(measure, folder)
+    snapshot.write_bytes(b"left alone")
+    snapshot.parent.chmod(0o777)
+    assert measure() == cold and snapshot.read_bytes() == b"left alone"
+
+
+def test_a_limit_on_the_size_of_files_does_not_kill_the_program(measure):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    assert len({measure(preexec_fn=limit) for _ in range(3)}) == 1
+
+
+def test_the_oldest_snapshots_make_room(measure, folder):
+    measure()
+    [own] = files(folder)
+    for age in (1, 2, 3):
+        subprocess.run(["truncate", "-s", "200M", own.with_name(f"old{age}")], check=True)
+        os.utime(own.with_name(f"old{age}"), (0, own.stat().st_mtime - 100 * age))
+    measure()
+    assert {file.name for file in files(folder)} == {own.name, "old1", "old2"}
