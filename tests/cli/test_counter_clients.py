@@ -17,7 +17,8 @@ QUICK = """cycles_validation papi_br_cn papi_br_ins papi_br_ntk papi_br_tkn papi
     papi_l2_dca papi_l2_dcr papi_l2_dcw papi_sp_ops papi_tot_ins
     overflow overflow2 overflow_index overflow_one_and_read overflow_pthreads overflow_single_event
     overflow_twoevents max_multiplex mendes-alt multiplex2 reset_multiplex
-    attach_validate first inherit zero zero_fork zero_pthreads""".split()
+    attach_validate first inherit zero zero_fork zero_pthreads
+    multiattach zero_attach""".split()
 SLOW = """flops_validation fp_validation_hl papi_br_msp papi_br_prc papi_l1_dcm papi_l2_dcm
     papi_ld_ins papi_sr_ins papi_tot_cyc
     child_overflow exec_overflow fork_overflow overflow3_pthreads overflow_allcounters
@@ -70,7 +71,7 @@ def test_perf_stat_counts_its_default_events(tallyho, program):
     assert 0 < int(counts["L1-dcache-load-misses"]) < int(counts["L1-dcache-loads"])
 
 
-@pytest.mark.parametrize("options", ["", "-g", "-e instructions -c 100003",
+@pytest.mark.parametrize("options", ["", "-g", "-e instructions,page-faults -c 100003",
                                      "-e {cycles:pp,branches}:S -c 100003"])
 def test_perf_record_finds_the_hot_function(tallyho, program, options):
     tallyho("run", "--", need("perf"), "record", "-N", "-o", "perf.data", *options.split(), program)
