@@ -13,6 +13,7 @@ enum {
     LONGEST_SPIN_TURN = 1 << 14,
     LONGEST_IDLE_LOOP = 16,
     LONGEST_STRETCH = 1 << 17, /* between two probes */
+    LONGEST_COARSE_STRETCH = 1 << 19,
     /* In checkpoints. */
     FIRST_INTERVAL = 8,
     FIRST_COARSE_INTERVAL = 512,
@@ -180,7 +181,8 @@ static uint64_t next_interval(struct thread *thread)
     struct spin_probe *probe = &thread->turn.probe;
     probe->tries = 0;
     probe->interval += has_found_spin ? probe->interval / INTERVAL_GROWTH : 3 * probe->interval;
-    probe->interval = MIN(probe->interval, MIN(LONGEST_STRETCH / probe->spacing, LONGEST_INTERVAL));
+    uint64_t stretch = has_found_spin ? LONGEST_STRETCH : LONGEST_COARSE_STRETCH;
+    probe->interval = MIN(probe->interval, MIN(stretch / probe->spacing, LONGEST_INTERVAL));
     return probe->interval = MAX(probe->interval, FIRST_INTERVAL);
 }
 
