@@ -21,7 +21,7 @@ REPEATING = """races contends_for_a_mutex inherits_priority outlives_a_locks_own
     waits_for_a_condition shares_semaphores requeues spins_during_a_sleep progresses_in_memory
     talks_through_pipes talks_through_eventfds polls_sockets overfills_a_fifo locks_a_file times_out
     follows_the_clock hears_the_alarm interrupts_waits restarts_and_cancels starts_many_threads
-    outlives_its_main_thread exits_while_others_run execs_while_others_run""".split()
+    outlives_its_main_thread exits_while_others_run execs_while_others_run spins_indirectly""".split()
 
 
 @pytest.fixture
@@ -87,7 +87,8 @@ def test_the_engines_hard_cases_pass_in_turns(tallyho, built, source, case):  # 
     assert pinned(tallyho, built(source, "-static"), *case.split())[1]
 
 
-@pytest.mark.parametrize("case", ["races", "spins_without_pause", "follows_the_clock"])
+@pytest.mark.parametrize("case", ["races", "spins_without_pause", "spins_indirectly",
+                                  "follows_the_clock"])
 def test_the_order_does_not_depend_on_what_is_measured(tallyho, turns, case):
     order, count = pinned(tallyho, turns, case)
     assert pinned(tallyho, turns, case, options=["--simulate"]) == (order, count)

@@ -261,6 +261,23 @@ static void spins_during_a_sleep(void)
     run(3, sleep_or_spin);
 }
 
+/* As an interpreter's loop may, it has no backward branch that is direct. */
+static void dispatch_until_told(long self)
+{
+    if (self)
+        turn = 1;
+    __asm__ volatile("1: lea 1b(%%rip), %%rax; lea 2f(%%rip), %%rcx;"
+                     "cmpq $0, %0; cmovne %%rcx, %%rax; jmp *%%rax; 2:"
+                     :
+                     : "m"(turn)
+                     : "rax", "rcx", "memory");
+}
+
+static void spins_indirectly(void)
+{
+    run(2, dispatch_until_told);
+}
+
 /* Its registers stay the same, as a spinning thread's do. */
 static void count_in_memory(long self)
 {
@@ -612,4 +629,5 @@ MAIN(CASE(races), CASE(contends_for_a_mutex), CASE(inherits_priority), CASE(outl
      CASE(times_out), CASE(follows_the_clock), CASE(interrupts_waits), CASE(restarts_and_cancels),
      CASE(starts_many_threads), CASE(outlives_its_main_thread), CASE(exits_while_others_run),
      CASE(execs_while_others_run), CASE(waits_for_processes), CASE(works_alone),
-     CASE(spins_with_jrcxz), CASE(hears_the_alarm), CASE(uses_kernel_timers))
+     CASE(spins_indirectly), CASE(spins_with_jrcxz), CASE(hears_the_alarm),
+     CASE(uses_kernel_timers))

@@ -156,33 +156,24 @@ void emit_branch_countdown(struct translation *translation, uint32_t offset, uin
         emit_exit_if(translation, cursor, IF_LESS_OR_EQUAL, exit_to(translation, target), handler);
         return;
     }
-    /* An indirect branch has its target in RCX, and R11 free. */
-    if (target)
-        emit_save(cursor, RCX, TLS_RCX);
-    else
-        emit_move(cursor, R11, RCX);
-    emit_add(&(struct insertion){translation, cursor, RCX}, offset, -1);
-    EMIT(cursor, 0xe3, 2, 0xeb, 5); /* only 0 takes the next jump */
-    emit_jump(cursor, *cold);
-    const uint8_t *rest = *cursor;
-    if (target) {
-        emit_restore(cursor, RCX, TLS_RCX);
-        emit_restore(cold, RCX, TLS_RCX);
-    } else {
-        emit_move(cursor, RCX, R11);
-        emit_save(cold, R11, TLS_BORROWED);
-        emit_move(cold, RCX, R11);
-    }
+    emit_save_flags(cursor);
+    emit_on_tls(cursor, 0xff, 1, offset);
+    emit_jump_if(cursor, IF_LESS_OR_EQUAL, *cold);
+    emit_restore_flags(cursor);
+
+    emit_restore_flags(cold);
+    if (!target) /* so it is in RCX */
+        emit_save(cold, RCX, TLS_BORROWED);
     emit_jump(cold, *cold);
     struct cache *cache = translation->source.cache;
     struct exit exit = {target, *cold - cache->start, .version = translation->source.version,
                         .is_indirect = !target};
-    emit_save(cold, RCX, TLS_RCX);
     if (!target) {
+        emit_save(cold, RCX, TLS_RCX);
         emit_save(cold, R11, TLS_R11);
-        emit_restore(cold, R11, TLS_BORROWED);
+        emit_restore(cold, RCX, TLS_BORROWED);
     }
-    emit_jump(cold, rest);
+    emit_jump(cold, *cursor);
     cache_add_exit(cache, exit, handler); /* only now, since its stub is cold code too */
 }
 

@@ -138,7 +138,7 @@ static long set_timer(struct thread *thread, long number, const long arguments[6
 /* Until the clock is read or a second thread starts, it does not matter whether these block. */
 static long transfer(struct thread *thread, long number, long arguments[6])
 {
-    switch (preemption_is_on ? number : -1) {
+    switch (preemption_counts_work ? number : -1) {
     case SYS_read:
         return waits_read(thread, number, arguments, arguments[2], 0);
     case SYS_recvfrom:
@@ -284,7 +284,7 @@ long calls_make(struct thread *thread, long number, long arguments[6])
         program_clock_publish(thread);
         result = route(thread, number, arguments);
     }
-    preemption_after_call(thread, reads_clock || !preemption_is_on ? 0 : CALL_INSTRUCTIONS);
+    preemption_after_call(thread, reads_clock || !preemption_counts_work ? 0 : CALL_INSTRUCTIONS);
     scheduler_leave(thread);
     return result;
 }

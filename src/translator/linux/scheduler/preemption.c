@@ -12,6 +12,9 @@
 
 enum {
     LANES = 16,
+    /* They count only so that an interpreter's loop can't run for ever. If they led to a check
+     * often, the processor would predict them far worse. */
+    MOST_INDIRECT_JUMPS = 1 << 20,
     TURNS_BEFORE_BENCHMARK = 4, /* that each other thread gets, if it does not wait sooner */
 };
 
@@ -19,9 +22,11 @@ enum {
 struct progress {
     uint64_t instructions[LANES];
     uint64_t until_check; /* checkpoints */
+    uint64_t indirect_jumps_left;
 };
 
-bool preemption_is_on;
+bool preemption_counts_work;
+static bool has_checkpoints;
 static uint32_t tls_progress;
 
 static struct progress *progress_of(const struct thread *thread)
@@ -32,14 +37,26 @@ static struct progress *progress_of(const struct thread *thread)
 static void check_after(struct thread *thread, uint64_t checkpoints)
 {
     progress_of(thread)->until_check = checkpoints;
+    progress_of(thread)->indirect_jumps_left = MOST_INDIRECT_JUMPS;
+}
+
+static void turn_on(bool *part)
+{
+    if (EXCHANGE(*part, true))
+        return;
+    preemption_counts_work = true;
+    HOLD_IMAGE_LOCK;
+    invalidate_all();
+}
+
+void preemption_count_work(void)
+{
+    turn_on(&preemption_counts_work);
 }
 
 void preemption_start(void)
 {
-    if (EXCHANGE(preemption_is_on, true))
-        return;
-    HOLD_IMAGE_LOCK;
-    invalidate_all();
+    turn_on(&has_checkpoints);
 }
 
 void preemption_begin_turn(struct thread *thread)
@@ -105,7 +122,7 @@ static bool start(void)
 static bool watches_edge(const struct translation *translation, uint64_t target)
 {
     const struct instruction *last = translation_last(translation);
-    return preemption_is_on && target <= last->address &&
+    return has_checkpoints && target <= last->address &&
            (last->info.kind == KIND_CONDITIONAL || last->info.kind == KIND_COUNTED_LOOP ||
             last->info.kind == KIND_JUMP);
 }
@@ -113,11 +130,14 @@ static bool watches_edge(const struct translation *translation, uint64_t target)
 static void branch(struct translation *translation, const struct instruction *instruction,
                    uint64_t target)
 {
-    if (instruction->info.kind == KIND_INDIRECT_JUMP
-            ? preemption_is_on && !branch_pointer(instruction)
-            : watches_edge(translation, target))
+    if (watches_edge(translation, target))
         emit_branch_countdown(translation, tls_progress + offsetof(struct progress, until_check),
                               target, on_checkpoint);
+    else if (has_checkpoints && instruction->info.kind == KIND_INDIRECT_JUMP &&
+             !branch_pointer(instruction))
+        emit_branch_countdown(translation,
+                              tls_progress + offsetof(struct progress, indirect_jumps_left), 0,
+                              on_checkpoint);
 }
 
 /* It comes first, since another instrument's code may leave the cache and not come back. */
@@ -134,7 +154,7 @@ static void count(const struct translation *translation, struct insertion *at)
 {
     const struct cache *cache = translation->source.cache;
     uint32_t lane = block_number(cache, translation->block) % LANES;
-    if (preemption_is_on)
+    if (preemption_counts_work)
         emit_add(at, tls_progress + lane * sizeof(uint64_t), weight_of(cache, translation->block));
 }
 
@@ -142,7 +162,7 @@ static void interrupted(struct thread *thread, const struct block *block, size_t
                         bool was_counted)
 {
     int64_t whole = weight_of(thread->cache, block), ran = whole - block->step_count + done;
-    if (preemption_is_on)
+    if (preemption_counts_work)
         *progress_of(thread)->instructions += ran - (was_counted ? whole : 0);
 }
 
@@ -162,7 +182,8 @@ static void before_benchmark(struct thread *thread)
 
 static void thread_started(struct thread *thread, enum thread_origin origin)
 {
-    *progress_of(thread) = (struct progress){.until_check = 1};
+    *progress_of(thread) = (struct progress){0};
+    check_after(thread, 1);
     thread->turn.instructions = thread->turn.began_at = 0;
     if (origin == ORIGIN_FORK) {
         program_clock_after_fork();

@@ -13,8 +13,9 @@ enum {
     LONGEST_INTERVAL = 1 << 15, /* in checkpoints, between two that enter the translator */
 };
 
-/* Blocks count only from a process's second thread or first reading of a clock on. */
-extern bool preemption_is_on;
+/* Blocks count nothing until the clock needs it, and have no checkpoints until preemption_start. */
+extern bool preemption_counts_work;
+void preemption_count_work(void);
 void preemption_start(void);
 
 /* These need the turn. */

@@ -183,7 +183,7 @@ void program_clock_follow_timers(void)
 
 static void begin_reading(void)
 {
-    preemption_start();
+    preemption_count_work();
     arena->has_read_clock = true;
     other_time += READING_NS;
 }
@@ -274,7 +274,7 @@ uint64_t program_clock_ticks(struct thread *thread)
 {
     if (thread->turn.state)
         scheduler_enter(thread);
-    if (preemption_is_on || !is_in_linker(thread))
+    if (preemption_counts_work || !is_in_linker(thread))
         begin_reading();
     uint64_t ticks = program_clock_now() * TICKS_PER_NS;
     if (thread->turn.state)
