@@ -35,6 +35,7 @@ enum {
 };
 
 static bool has_timer_fired;
+static uint64_t timer_files; /* a bit for each descriptor, modulo 64, that has been a timerfd */
 
 static bool sends_signal(long number)
 {
@@ -240,6 +241,7 @@ static long route(struct thread *thread, long number, long arguments[6])
         break;
     case SYS_timer_settime:
     case SYS_timerfd_settime:
+        timer_files |= (uint64_t)(number == SYS_timerfd_settime) << (arguments[0] & 63);
         program_clock_note_timer();
         return set_timer(thread, number, arguments);
     case SYS_clone:
@@ -283,6 +285,8 @@ long calls_make(struct thread *thread, long number, long arguments[6])
     if (!reads_clock) {
         program_clock_publish(thread);
         result = route(thread, number, arguments);
+        has_timer_fired |= number == SYS_read && result == sizeof(uint64_t) &&
+                           timer_files >> (arguments[0] & 63) & 1;
     }
     preemption_after_call(thread, reads_clock || !preemption_counts_work ? 0 : CALL_INSTRUCTIONS);
     scheduler_leave(thread);
