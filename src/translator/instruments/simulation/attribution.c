@@ -162,14 +162,15 @@ void attribute_to_instruction(struct attribution *attribution, uint64_t location
         ->amount += value;
 }
 
-void attribution_meet_block(struct attribution *attribution, uint32_t number)
+void attribution_meet_block(struct attribution *attribution, uint32_t number,
+                            uint64_t *amounts[SHARED_COUNTS])
 {
     for (int i = 0; i < SHARED_COUNTS; i++) {
         struct charge wanted = {.count = ENGINE_COUNTS + shared_amounts[i],
                                 .location = simulated_location(&simulated_blocks[number], 0),
                                 .block = number};
-        attribution->blocks[number].amounts[i] = attribution->columns[shared_amounts[i]]
-                                                     ? &charge_for(attribution, wanted)->amount
-                                                     : &attribution->unwanted;
+        amounts[i] = attribution->columns[shared_amounts[i]]
+                         ? &charge_for(attribution, wanted)->amount
+                         : &attribution->unwanted;
     }
 }

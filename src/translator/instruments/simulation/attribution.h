@@ -47,16 +47,18 @@ void attribute_to_instruction(struct attribution *attribution, uint64_t location
 /* Keeps the sample, and sets `accesses_to_sample` for the next. */
 void attribution_add_sample(struct attribution *attribution, struct sampled_access access);
 
-void attribution_meet_block(struct attribution *attribution, uint32_t number);
+/* Fills in the `amounts` of that block. */
+void attribution_meet_block(struct attribution *attribution, uint32_t number,
+                            uint64_t *amounts[SHARED_COUNTS]);
 
 static inline void attribute_to_block(struct attribution *attribution, uint32_t number,
                                       struct call_node *node, uint64_t retiring, uint64_t core)
 {
     if (!attribution->wants_shared)
         return;
-    uint64_t *const *amounts = attribution->blocks[number].amounts;
+    uint64_t **amounts = attribution->blocks[number].amounts;
     if (__builtin_expect(!*amounts, 0))
-        attribution_meet_block(attribution, number);
+        attribution_meet_block(attribution, number, amounts);
     *amounts[SHARED_RETIRING] += retiring;
     *amounts[SHARED_CORE] += core;
     if (attribution->columns[AMOUNT_RETIRING_CYCLES])
