@@ -62,7 +62,7 @@ bool mapping_is_volatile(const struct mapping *mapping)
 
 static void insert(size_t place, struct mapping mapping)
 {
-    checked_memory(ARRAY_PUSH(&mappings, mapping) ? mappings.items : NULL);
+    CHECKED_PUSH(&mappings, mapping);
     memmove(mapping_number(place) + 1, mapping_number(place), place * sizeof mapping);
     *mapping_number(place) = mapping;
 }
