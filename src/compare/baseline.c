@@ -184,7 +184,10 @@ static int read_benchmark(struct saved_lines *lines, struct candidate *saved)
             continue;
         TRY(read_values(lines, json_object_object_get(values, series->event), series->event,
                         &series->values));
-        if (series->values.count != benchmark->calls.values.count)
+        size_t runs = benchmark->calls.values.count;
+        const struct series *whole = &saved->series.items[series - benchmark->series.items];
+        if (series->values.count != runs || whole->values.count != runs ||
+            whole->inside.count != runs)
             return saved_lines_fail(lines, "%s has another number of runs than calls has",
                                     series->event);
     }

@@ -16,12 +16,12 @@ static bool is_due(const struct candidate *candidate, const result_list *results
 {
     ARRAY_EACH (result, results) {
         if (!result_is_compared(result) || result->defers ||
-            (result->benchmark && result->sides[1]->iterations))
+            (result->benchmark && result->sides[AFTER]->iterations))
             continue;
         ARRAY_EACH (judgement, &result->judgements)
             if (judgement->ratio != 1 && judgement->b->source == TLY_SOURCE_EXACT)
                 return candidate->has_read_clock;
-        if (result->calls[0] != result->calls[1])
+        if (result->calls[BEFORE] != result->calls[AFTER])
             return candidate->has_read_clock;
     }
     return false;

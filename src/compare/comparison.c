@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "compare/clock_probe.h"
+#include "compare/explanation.h"
 #include "compare/probing.h"
 #include "os/clock.h"
 
@@ -135,15 +136,21 @@ static bool repeated_now(const struct judgement *judgement)
     return judgement->verdict == VERDICT_REMOVED || series_repeats_exactly(judgement->b);
 }
 
-/* With `spares_wholes`, a command that has benchmarks is represented by those alone. */
+static bool is_steady(const struct judgement *judgement)
+{
+    return !judgement->decides ||
+           (series_is_steady(judgement->a) && series_is_steady(judgement->b));
+}
+
+/* With `spares_wholes`, a command that has benchmarks need only be steady, since a harness mostly
+ * varies a little. */
 static bool all_are(const struct comparison *comparison, bool test(const struct judgement *),
                     bool spares_wholes)
 {
     ARRAY_EACH (results, &comparison->results)
-        for (size_t i = spares_wholes && results->count && results->items->defers;
-             i < results->count; i++)
-            ARRAY_EACH (judgement, &results->items[i].judgements)
-                if (!test(judgement))
+        ARRAY_EACH (result, results)
+            ARRAY_EACH (judgement, &result->judgements)
+                if (!test(judgement) && !(spares_wholes && result->defers && is_steady(judgement)))
                     return false;
     return true;
 }

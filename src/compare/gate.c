@@ -46,7 +46,7 @@ static int check_limit_is_used(const struct comparison *comparison,
 
 static int check_judged(const struct result *result, tly_error *error)
 {
-    if (!isfinite(result->limit) || !result_is_compared(result) || result->defers)
+    if (!isfinite(result->limit) || !result_is_compared(result))
         return 0;
     if (result->follows_clock && result->benchmark) {
         int code =

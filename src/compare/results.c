@@ -7,8 +7,6 @@
 #include <string.h>
 
 enum {
-    BEFORE,
-    AFTER,
     /* The gate takes that much of a rep instruction's work for an instruction: a word. */
     REP_BYTES_PER_INSTRUCTION = 8,
 };
@@ -84,18 +82,16 @@ static int add_judgement(const struct judging *judging, struct result *result,
 {
     struct verdict_rules rules = *judging->rules;
     rules.fail_above = decides ? result->limit : INFINITY;
-    rules.exact_margin = result->is_per_call ? rules.margin : 0;
+    rules.trusts_steady = result->defers;
+    bool is_mean =
+        result->is_per_call || (result->defers && (series_varies(a) || series_varies(b)));
+    rules.exact_margin = is_mean ? rules.margin : 0;
     rules.allowance = allowances_of(&judging->sides[AFTER]->allowances, result->benchmark, b);
     struct judgement judgement;
     TRY(check_alike(a, b, judging->error));
     TRY(judge(&judgement, a, b, &rules, judging->risk, judging->error));
     judgement.decides = decides;
     return ARRAY_PUSH(&result->judgements, judgement) ? 0 : FAIL_MEMORY(judging->error);
-}
-
-static double difference_of(const struct judgement *judgement)
-{
-    return series_median(judgement->b) - judgement->allowance.cost - series_median(judgement->a);
 }
 
 /* A rep instruction is one instruction whatever it does, so its work has a row if it has changed.
@@ -118,9 +114,9 @@ static int judge_rep(const struct judging *judging, struct result *result, const
     struct judgement *rep = ARRAY_LAST(&result->judgements);
     double before = series_median(instructions.a);
     double allowed = result->limit * (before + series_median(from) / REP_BYTES_PER_INSTRUCTION);
-    double growth = (difference_of(rep) - rep->allowance.doubt) / REP_BYTES_PER_INSTRUCTION;
+    double growth = (judgement_difference(rep) - rep->allowance.doubt) / REP_BYTES_PER_INSTRUCTION;
     if (!instructions.fails)
-        growth += difference_of(&instructions) - instructions.allowance.doubt;
+        growth += judgement_difference(&instructions) - instructions.allowance.doubt;
     rep->fails = rep->low > 1 && growth > allowed;
     rep->is_settled |= growth <= allowed;
     return 0;
@@ -221,9 +217,10 @@ static bool is_per_call(const struct judging *judging, const struct result *resu
            (b->iterations || b->calls_follow_clock || !judging->sides[AFTER]->is_clock_known);
 }
 
-static double units_of(const struct result *result, int side, double calls)
+double result_units(const struct result *result, int side, double calls)
 {
-    return result->is_per_call ? calls * (double)MAX(result->sides[side]->iterations, 1) : 1;
+    return result->is_per_call ? fmax(calls, 1) * (double)MAX(result->sides[side]->iterations, 1)
+                               : 1;
 }
 
 static int copy_series(struct result *result, int side, const series_list *command)
@@ -234,8 +231,8 @@ static int copy_series(struct result *result, int side, const series_list *comma
         struct series *copy = series_add_like(&result->series[side], &command->items[i]);
         for (size_t run = 0; copy && run < series->values.count; run++) {
             double calls = benchmark->calls.values.items[run];
-            if (calls > 0 && !ARRAY_PUSH(&copy->values,
-                                         series->values.items[run] / units_of(result, side, calls)))
+            if (calls > 0 && !ARRAY_PUSH(&copy->values, series->values.items[run] /
+                                                            result_units(result, side, calls)))
                 return -ENOMEM;
         }
         if (!copy)
@@ -280,7 +277,7 @@ static void forgive_layout(struct result *result)
         if (judgement->b->source == TLY_SOURCE_SIMULATED &&
             text_starts_with(judgement->b->event, "cycles") &&
             (judgement->fails || judgement->verdict >= VERDICT_BETTER) &&
-            fabs(difference_of(judgement)) < LAYOUT_CYCLES) {
+            fabs(judgement_difference(judgement)) < LAYOUT_CYCLES) {
             judgement->verdict = VERDICT_SAME;
             judgement->fails = false;
             result->has_only_moved = true;
@@ -354,12 +351,12 @@ static int judge_the_rest(const struct judging *judging, result_list *results)
             result_is_compared(each) && !each->is_per_call && !each->sides[AFTER]->iterations;
     }
     struct result *whole = results->items;
-    whole->defers = result_is_compared(whole) ? had_benchmarks : results->count > 1;
     if (!had_benchmarks && judging->sides[AFTER]->work_follows_clock)
         withhold_verdicts(whole, &judging->sides[BEFORE]->series, &judging->sides[AFTER]->series);
     if (!had_benchmarks)
         return 0;
-    AUTO(result_free) struct result rest = {OUTSIDE_BENCHMARKS, .limit = whole->limit};
+    AUTO(result_free)
+    struct result rest = {OUTSIDE_BENCHMARKS, .limit = whole->limit, .defers = true};
     if (is_same_work && without_benchmarks(judging, &rest.series[AFTER]) < 0)
         return FAIL_MEMORY(judging->error);
     if (is_same_work)
@@ -380,93 +377,11 @@ int results_judge(result_list *results, const struct candidate *first,
     const struct judging judging = {
         {first ?: &nothing, later}, rules, deciding_events, risk, error};
     results_free(results);
-    if (!ARRAY_PUSH(results, (struct result){.limit = rules->fail_above}))
+    if (!ARRAY_PUSH(results, (struct result){.limit = rules->fail_above,
+                                             .defers = (first ?: later)->benchmarks.list.count}))
         return FAIL_MEMORY(error);
     TRY(first ? judge_events(&judging, results->items, &first->series, &later->series)
               : list_events(&judging, results->items, &later->series, VERDICT_NEW));
     TRY(judge_benchmarks(&judging, results));
     return judge_the_rest(&judging, results);
-}
-
-/* Explaining */
-
-/* Two runs whose counts vary, or whose surroundings differ, differ in many functions. So these are
- * then listed only if the verdict confirms a change, and the list is made to add up to that. */
-static int list_changes(struct result *result, const struct function_counts *from,
-                        const struct function_counts *to, tly_error *error)
-{
-    const struct judgement *judgement = result_profiled(result);
-    if (!judgement)
-        return 0;
-    bool is_noisy = judgement_has_allowance(judgement) || series_varies(judgement->a) ||
-                    series_varies(judgement->b);
-    if (is_noisy && !judgement_is_confirmed(judgement))
-        return 0;
-    TRY(changes_find(&result->changes, from, to, error));
-    /* The functions' shares of one call are rounded. */
-    return is_noisy || !result->is_per_call
-               ? changes_balance(&result->changes, llround(difference_of(judgement)), error)
-               : 0;
-}
-
-static int find_causes(struct result *result, const series_list *a, const series_list *b,
-                       const struct allowances *allowances, tly_error *error)
-{
-    AUTO(series_list_free) series_list corrected = {0};
-    if (judgement_has_allowance(result->judgements.items) &&
-        !judgement_is_confirmed(result->judgements.items))
-        return 0;
-    ARRAY_EACH (series, b) {
-        struct series *copy = series_add_like(&corrected, series);
-        double cost = allowances_of(allowances, result->benchmark, series).cost;
-        if (!copy || !ARRAY_PUSH(&copy->values, series_median(series) - cost))
-            return FAIL_MEMORY(error);
-    }
-    result->causes = causes_find(a, &corrected);
-    return 0;
-}
-
-/* The first paths are those that lead to the first cost. */
-static size_t count_shared_callers(const struct function_counts *counts)
-{
-    size_t depth = 0;
-    while (depth < counts->paths.count && !counts->paths.items[depth].cost)
-        depth++;
-    for (size_t i = depth + 1; i < counts->paths.count; i++)
-        depth = MIN(depth, counts->paths.items[i].parent - !!counts->paths.items[i].parent);
-    return depth;
-}
-
-static int explain_benchmark(struct result *result, const struct candidate *const sides[2],
-                             tly_error *error)
-{
-    AUTO(function_counts_free) struct function_counts from = {0};
-    AUTO(function_counts_free) struct function_counts to = {0};
-    for (int side = BEFORE; side <= AFTER; side++)
-        if (benchmark_function_counts(result->sides[side], &sides[side]->functions,
-                                      units_of(result, side, result->calls[side]),
-                                      side == BEFORE ? &from : &to) < 0)
-            return FAIL_MEMORY(error);
-    result->shared_depth = MIN(count_shared_callers(&from), count_shared_callers(&to));
-    return list_changes(result, &from, &to, error);
-}
-
-int results_explain(result_list *results, const struct candidate *first,
-                    const struct candidate *later, tly_error *error)
-{
-    bool has_profiles = !strcmp(first->functions.event ?: "", later->functions.event ?: "");
-    const struct allowances *allowances = &later->allowances;
-    const struct function_counts *profile =
-        allowances->profile.functions.count ? &allowances->profile : &later->functions;
-    TRY(find_causes(results->items, &first->series, &later->series, allowances, error));
-    TRY(has_profiles ? list_changes(results->items, &first->functions, profile, error) : 0);
-    for (struct result *each = results->items + 1; each <= ARRAY_LAST(results); each++) {
-        if (!result_is_compared(each) || !result_has_changed(each) || each->follows_clock)
-            continue;
-        TRY(find_causes(each, &each->series[BEFORE], &each->series[AFTER], allowances, error));
-        TRY(has_profiles
-                ? explain_benchmark(each, (const struct candidate *[]){first, later}, error)
-                : 0);
-    }
-    return 0;
 }

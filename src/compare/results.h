@@ -10,6 +10,11 @@ enum {
     LAYOUT_CYCLES = 2000 /* a benchmark with the same instructions may change by less than this */
 };
 
+enum result_side {
+    BEFORE,
+    AFTER
+};
+
 /* Of a whole command, or of one benchmark. */
 struct result {
     const char *benchmark; /* its name, or NULL for the whole command */
@@ -19,7 +24,7 @@ struct result {
     double limit; /* as a share; infinite if there is none */
     struct changes changes;
     struct causes causes;
-    bool defers; /* the whole command does, to its benchmarks: it needs no runs for its own sake */
+    bool defers; /* it is a whole command, and its benchmarks are what matters most */
 
     /* The rest is for a benchmark. Either side may be NULL. */
     const struct benchmark *sides[2];
@@ -39,9 +44,6 @@ typedef ARRAY(struct result) result_list;
 int results_judge(result_list *results, const struct candidate *first,
                   const struct candidate *later, const struct verdict_rules *rules,
                   size_t deciding_events, double risk, tly_error *error);
-/* Finds the causes, functions and paths behind the differences. */
-int results_explain(result_list *results, const struct candidate *first,
-                    const struct candidate *later, tly_error *error);
 void results_free(result_list *results);
 
 /* Whether it was measured on both sides. */
@@ -51,3 +53,5 @@ const struct judgement *result_profiled(const struct result *result);
 bool result_fails(const struct result *result);
 /* Whether it fails, or the verdict of a deciding event is not "same". */
 bool result_has_changed(const struct result *result);
+/* What that side's counts are divided by, in a run with so many calls. */
+double result_units(const struct result *result, int side, double calls);

@@ -47,6 +47,13 @@ bool series_varies(const struct series *series)
            !series_repeats_exactly(series);
 }
 
+bool series_is_steady(const struct series *series)
+{
+    struct summary of = series_summary(series);
+    return source_is_engine(series->source) && series->values.count + series->stands_alone > 1 &&
+           of.max <= of.min * (1 + STEADY_SHARE);
+}
+
 double series_median(const struct series *series)
 {
     size_t size = series->values.count * sizeof(double);

@@ -5,6 +5,8 @@
 
 #include <tallyho/types.h>
 
+#define STEADY_SHARE 0.0005
+
 typedef ARRAY(double) value_list;
 
 struct series {
@@ -30,6 +32,8 @@ void series_list_free(series_list *list);
 bool series_repeats_exactly(const struct series *series);
 /* Whether it is an exact count, and was not the same in every run. */
 bool series_varies(const struct series *series);
+/* The same, but the runs may differ by STEADY_SHARE. */
+bool series_is_steady(const struct series *series);
 /* NaN if memory ran out. */
 double series_median(const struct series *series);
 /* Keeps the `count` runs from `first` on. */

@@ -84,6 +84,16 @@ static void allow(struct judgement *judgement, struct allowance allowance)
     judgement->high -= (allowance.cost - allowance.doubt) / from;
 }
 
+static void bound_by_ranges(struct judgement *judgement)
+{
+    struct summary a = series_summary(judgement->a), b = series_summary(judgement->b);
+    if (!series_is_steady(judgement->a) || !(a.min > 0) ||
+        (!series_is_steady(judgement->b) && judgement->b->values.count < ROUNDS_FOR_AN_INTERVAL))
+        return;
+    judgement->low = b.min / a.max * (1 - STEADY_SHARE);
+    judgement->high = b.max / a.min * (1 + STEADY_SHARE);
+}
+
 int judge(struct judgement *judgement, const struct series *a, const struct series *b,
           const struct verdict_rules *rules, double risk, tly_error *error)
 {
@@ -95,6 +105,8 @@ int judge(struct judgement *judgement, const struct series *a, const struct seri
         judgement->ratio = judgement->low = judgement->high = from == to ? 1 : to / from;
     } else {
         TRY(estimate_ratio(judgement, rules->is_paired, risk, error));
+        if (rules->trusts_steady && !isfinite(judgement->high))
+            bound_by_ranges(judgement);
     }
     /* A gate runs on every commit, and random seeds must not fail one in fifty. */
     if (isfinite(rules->fail_above) && (series_varies(a) || series_varies(b)) &&
@@ -119,4 +131,9 @@ int judge(struct judgement *judgement, const struct series *a, const struct seri
     judgement->is_settled =
         judgement->verdict != VERDICT_INCONCLUSIVE && (judgement->fails || high <= gate);
     return 0;
+}
+
+double judgement_difference(const struct judgement *judgement)
+{
+    return series_median(judgement->b) - judgement->allowance.cost - series_median(judgement->a);
 }

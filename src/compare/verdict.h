@@ -26,6 +26,7 @@ struct verdict_rules {
     bool is_paired;             /* the two commands ran alternately */
     double exact_margin;        /* the same for exact counts, which is 0 unless they are means */
     struct allowance allowance; /* for `b` */
+    bool trusts_steady;         /* runs that nearly repeat give an interval, however few they are */
     benchmark_limits limits;    /* the last that matches replaces `fail_above` */
 };
 
@@ -53,6 +54,8 @@ static inline bool judgement_is_confirmed(const struct judgement *judgement)
 /* `risk` is the chance that the interval misses. */
 int judge(struct judgement *judgement, const struct series *a, const struct series *b,
           const struct verdict_rules *rules, double risk, tly_error *error);
+/* B less A, and less the allowance. */
+double judgement_difference(const struct judgement *judgement);
 const char *verdict_name(enum verdict verdict);
 bool benchmark_limit_matches(const struct benchmark_limit *limit, const char *name);
 

@@ -113,6 +113,19 @@ def test_work_outside_the_benchmarks_still_fails(tallyho):
     assert re.search(r"\+100,000 +main > spin", pair.text(*FUNCTIONS))
 
 
+@pytest.mark.parametrize("noise", [100, 100000])
+def test_work_outside_the_benchmarks_fails_though_it_varies(tallyho, noise):
+    pair = Pair(tallyho, """#include <sys/random.h>
+        APART void bench_a(void) { spin(1000); }
+        int main(void) {
+            unsigned random;
+            bench_a();
+            spin(getrandom(&random, sizeof random, 0) + 1000000 + MORE + random %% %d);
+        }""" % noise, more=500000)
+    rows = pair.rows(*FUNCTIONS, "--fail-above=1", status=1)
+    assert failing(rows) == {None} and (rows[None]["n"] == 2 or noise > 100)
+
+
 def test_new_and_removed_benchmarks_are_named_and_fail_nothing(tallyho):
     pair = Pair(tallyho, """
         APART void bench_kept(void) { spin(1000); }

@@ -35,6 +35,18 @@ def test_flushes_change_no_total_and_no_region(tallyho, program):
         assert last[region] - first[region] == 8 * (second[region] - first[region]) > 0
 
 
+def test_flushes_change_no_benchmark(tallyho, program):
+    def count(rounds):
+        (tallyho.folder / "rounds").write_bytes(struct.pack("l", rounds))
+        result = tallyho("compare", "--exact", "--json", "-r", 1, "-w", 0, "--input", "rounds",
+                         f"{program} flushes_alone")
+        [row] = [row for row in json_lines(result.stdout) if "benchmark" in row]
+        return row["median"]
+
+    first, second, last = count(100000), count(101000), count(600000)
+    assert last - first == 500 * (second - first) > 0
+
+
 def test_flushes_change_no_profile(tallyho, program):
     def total(rounds):
         summary = alone(tallyho, program, rounds, "record", "--exact").stderr.decode()

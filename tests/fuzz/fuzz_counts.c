@@ -2,8 +2,8 @@
 #include "fuzz/fuzz.h"
 
 #include "compare/baseline.h"
+#include "compare/explanation.h"
 #include "compare/merge.h"
-#include "compare/results.h"
 #include "count/result/table.h"
 #include "render/counts/counts.h"
 

@@ -138,7 +138,13 @@ def counts(folder):
     saved = (SAVED / "counts-1.json").read_bytes()
     baseline = (SAVED / "baseline-1.json").read_bytes()
     noisy = baseline.replace(b"519360,", b"1,2,3.5,4,5,6,7e3,").replace(b':"exact"', b':"software"')
-    return [saved + b"\0", rank(0) + SEPARATOR + rank(2) + b"\0",
+    rows = baseline.replace(b"519360]", b'519360],"in_benchmarks":[9,9]').splitlines(True)
+    suite = b"".join([*rows[:2], *(
+        b'{"benchmark":"a",%s"calls":[1,2],"values":{"instructions":[9,9]},"costs":[1,9]}\n' % more
+        for more in (b"", b'"iterations":10,')), *rows[2:-1],
+        b'{"end":true,"paths":[0,0,5,1,1,9]}\n'])
+    return [suite + SEPARATOR + suite.replace(b"[9,9]}", b"[7,8]}") + b"\1",
+            saved + b"\0", rank(0) + SEPARATOR + rank(2) + b"\0",
             baseline + SEPARATOR + baseline + b"\1", noisy + SEPARATOR + noisy + b"\1"]
 
 

@@ -58,7 +58,7 @@ static void write_subject(struct json *json, const struct candidate *candidate,
     candidate_write_json(json, candidate);
     if (!result->benchmark)
         return;
-    bool side = result->sides[1];
+    bool side = result->sides[AFTER];
     json_string(json, "benchmark", result->benchmark);
     json_real(json, "calls", result->calls[side]);
     if (result->sides[side]->iterations)

@@ -170,7 +170,7 @@ static void write_benchmarks(FILE *out, const struct comparison *comparison, siz
     write_rest(out, changed->count);
     write_names(out, results, "\nNew: ", is_new);
     write_names(out, results, "\nRemoved: ", is_removed);
-    for (size_t i = 0; i < MIN(changed->count, BENCHMARKS_EXPLAINED); i++)
+    for (size_t i = 0; i < words_explained_count(changed); i++)
         write_explanation(out, &comparison->candidates.items[position], changed->items[i]);
     write_unchanged(out, comparison, results);
     fputs("\n#### The whole command\n", out);

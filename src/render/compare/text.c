@@ -202,7 +202,7 @@ static void write_table(FILE *out, const struct comparison *comparison, size_t p
     TABLE_ROW(&table, "", "A", label_of(position).text, "change", "95% interval");
     write_rows(&table, comparison, position);
     AUTO(array_free) result_pointers changed = words_changed_benchmarks(results);
-    for (size_t i = 0; i < MIN(changed.count, BENCHMARKS_EXPLAINED); i++)
+    for (size_t i = 0; i < words_explained_count(&changed); i++)
         write_explanation(out, candidate, changed.items[i]);
     if (words_explain_whole(results, &changed))
         write_explanation(out, candidate, results->items);

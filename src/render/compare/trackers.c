@@ -54,8 +54,9 @@ static struct long_text command_name(const struct candidate *first, const struct
 /* Whatever number of iterations a harness chose, a history needs the cost of one. */
 static double units_of(const struct result *result)
 {
-    return result->is_per_call ? 1
-                               : result->calls[1] * (double)MAX(result->sides[1]->iterations, 1);
+    return result->is_per_call
+               ? 1
+               : result->calls[AFTER] * (double)MAX(result->sides[AFTER]->iterations, 1);
 }
 
 /* A command's benchmarks stand for it, since its own count includes the harness's choices. */
@@ -70,7 +71,7 @@ static void write_subjects(struct json *json, const struct comparison *compariso
         if (!all[i].benchmarks.list.count)
             write(json, &(struct subject){command, results->items, 1}, comparison);
         ARRAY_EACH (result, results) {
-            if (!result->sides[1] || result->sides[1]->work_follows_clock)
+            if (!result->sides[AFTER] || result->sides[AFTER]->work_follows_clock)
                 continue;
             struct long_text name = within(result->benchmark, NAME_LIMIT);
             if (end - first > 1)

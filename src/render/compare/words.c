@@ -10,6 +10,8 @@
 #include <string.h>
 
 enum {
+    FEWEST_EXPLAINED = 3, /* benchmarks */
+    MOST_EXPLAINED = 10,
     CALLS_SHOWN = 8,  /* of one path */
     CAUSE_SHARE = 10, /* a cause is named if it is a tenth of the largest */
 };
@@ -104,15 +106,15 @@ struct long_text words_past_limit(const struct comparison *comparison, const str
 
 struct long_text words_basis(const struct result *result)
 {
-    const struct benchmark *side = result->sides[1] ?: result->sides[0];
+    const struct benchmark *side = result->sides[AFTER] ?: result->sides[BEFORE];
     if (result->has_only_moved)
         return text_format("within %s cycles", text_grouped(LAYOUT_CYCLES).text);
     if (result->is_per_call)
         return text_format("per %s", side->iterations ? "iteration" : "call");
     if (side && side->iterations > 1)
         return text_format("%s iterations", text_grouped(side->iterations).text);
-    if (result_is_compared(result) && result->calls[0] != result->calls[1])
-        return text_format("from %.0f calls to %.0f", result->calls[0], result->calls[1]);
+    if (result_is_compared(result) && result->calls[BEFORE] != result->calls[AFTER])
+        return text_format("from %.0f calls to %.0f", result->calls[BEFORE], result->calls[AFTER]);
     return text_format("%s", "");
 }
 
@@ -203,6 +205,16 @@ result_pointers words_changed_benchmarks(const result_list *results)
             break;
     ARRAY_SORT(&changed, by_importance);
     return changed;
+}
+
+/* A shifted heap changes every benchmark's exact count a little. */
+size_t words_explained_count(const result_pointers *changed)
+{
+    size_t count = MIN(changed->count, FEWEST_EXPLAINED);
+    while (count < MIN(changed->count, MOST_EXPLAINED) &&
+           (result_fails(changed->items[count]) || size_of_change(changed->items[count]) >= 0.01))
+        count++;
+    return count;
 }
 
 bool words_explain_whole(const result_list *results, const result_pointers *changed)

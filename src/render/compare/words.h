@@ -7,7 +7,6 @@
 enum {
     PATHS_SHOWN = 5,
     FUNCTIONS_SHOWN = 10,
-    BENCHMARKS_EXPLAINED = 10,
 };
 
 struct long_text words_amount(const struct series *series, double value);
@@ -39,6 +38,8 @@ const char *words_profiled_event(const struct candidate *candidate);
  * caller frees the array, which is cut short if memory runs out. */
 typedef ARRAY(const struct result *) result_pointers;
 result_pointers words_changed_benchmarks(const result_list *results);
+/* How many of those are worth explaining. */
+size_t words_explained_count(const result_pointers *changed);
 /* Whether the whole command's difference is worth explaining, beside those of its benchmarks. */
 bool words_explain_whole(const result_list *results, const result_pointers *changed);
 /* A sentence on what the gate left unjudged, or NULL. */
