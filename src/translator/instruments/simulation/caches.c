@@ -29,7 +29,8 @@ static void open_first_level(struct first_level *cache, struct geometry geometry
 static union way *open_lower_level(struct lower_level *cache, struct geometry geometry,
                                    union way *ways)
 {
-    cache->geometry = geometry;
+    cache->geometry = (struct geometry){geometry.set_count, 1};
+    cache->most_ways = geometry.way_count;
     cache->ways = ways;
     return ways + (size_t)geometry.set_count * geometry.way_count;
 }
@@ -101,6 +102,18 @@ static inline uint32_t lower_entry(uint64_t number)
     return (number + number / TABLE_LINES * (37 << 20)) % TABLE_LINES + 1;
 }
 
+/* Doubles the ways of each set. Empty ways are not written, since their pages may be untouched. */
+static void widen(struct lower_level *cache)
+{
+    size_t old_count = cache->geometry.way_count, new_count = MIN(2 * old_count, cache->most_ways);
+    for (size_t set = cache->geometry.set_count; --set;)
+        for (size_t way = old_count; way; way--)
+            if (cache->ways[set * old_count + way].entry)
+                cache->ways[set * new_count + way].both =
+                    EXCHANGE(cache->ways[set * old_count + way].both, 0);
+    cache->geometry.way_count = new_count;
+}
+
 static inline __attribute__((always_inline)) bool use_lower(struct lower_level *cache,
                                                             uint64_t number)
 {
@@ -112,6 +125,11 @@ static inline __attribute__((always_inline)) bool use_lower(struct lower_level *
         return true;
     }
     uint32_t oldest = oldest_entry(set, cache->geometry.way_count, now);
+    if (SELDOM(oldest && cache->geometry.way_count < cache->most_ways)) {
+        widen(cache);
+        set = lower_set(cache, entry - 1);
+        oldest = 0;
+    }
     way = cache->table[entry] = oldest ? EXCHANGE(cache->table[oldest], 0) : empty_way(set);
     set[way].both = (union way){{entry, now}}.both;
     return false;
@@ -135,7 +153,7 @@ void caches_forget(struct caches *caches, uint64_t first_line, uint64_t count)
 void caches_move(struct caches *caches, uint64_t from, uint64_t to, uint64_t count)
 {
     struct lower_level *llc = &caches->llc;
-    uint64_t most = 2ULL * llc->geometry.set_count * llc->geometry.way_count;
+    uint64_t most = 2ULL * llc->geometry.set_count * llc->most_ways;
     for (uint64_t i = count - MIN(count, most); i < count; i++) {
         uint32_t entry = lower_entry(from + i);
         if (!llc->table[entry])

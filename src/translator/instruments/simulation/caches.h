@@ -34,7 +34,10 @@ struct first_level {
 };
 
 struct lower_level {
-    struct geometry geometry; /* with no sets if the model lacks it */
+    /* It has no sets if the model lacks it. Sets get more ways only when one is full, so that a
+     * thread that uses little data takes little memory. */
+    struct geometry geometry;
+    uint32_t most_ways;
     union way *ways;
     uint32_t now;
     bool is_physical;
