@@ -286,6 +286,13 @@ def test_caches_and_branches_are_close_to_the_real_tools(both, clients, tool):
         assert ours.inclusive["walk", event] == ours.own["walk", event] * (tool == "callgrind")
 
 
+def test_mispredictions_are_close_to_cachegrinds(both):
+    ours, real = both("--branch-sim=yes", "perl", "-e", "$h{$_ % 977} .= $_ for 1 .. 50000",
+                      tool="cachegrind")
+    for event in ("Bcm", "Bim"):
+        assert ours.totals[event] == pytest.approx(real.totals[event], rel=0.1)
+
+
 def test_each_dump_has_its_own_misses(valgrind, clients, folder):
     valgrind("--cache-sim=yes", "--zero-before=walk", "--dump-after=walk", clients, "windows")
     found = [part(folder / f"out.{number}") for number in (1, 2, 3)]

@@ -51,6 +51,9 @@ void history_meet(struct processor *processor, struct block_history *history)
         .call_depth_change =
             (kind == KIND_CALL || kind == KIND_INDIRECT_CALL) - (kind == KIND_RETURN),
     };
+    /* That predictor has to see every outcome. */
+    if (processor->parts & SIMULATES_TWO_LEVEL_PREDICTOR && EXCHANGE(history->steady_mask, 0))
+        history->queued_bytes = sizeof(struct queued_branch);
     for (size_t i = 0; i < QUICK_ACCESSES && i < block->access_count; i++)
         history->access_masks[i] = TABLE_LINES - 1;
     for (size_t i = 0; i < block->count; i++) {

@@ -10,11 +10,13 @@
 #include "translator/instruments/simulation/attribution.h"
 #include "translator/instruments/simulation/pipeline.h"
 #include "translator/instruments/simulation/predictor.h"
+#include "translator/instruments/simulation/two_level_predictor.h"
 
 enum simulated_part {
     SIMULATES_CACHES = 1,
     SIMULATES_BRANCHES = 2,
-    SIMULATES_CYCLES = 4, /* which needs both of the others */
+    SIMULATES_CYCLES = 4,              /* which needs both of the others */
+    SIMULATES_TWO_LEVEL_PREDICTOR = 8, /* in place of the model's */
 };
 
 /* A mean in which the older samples count for less. */
@@ -84,6 +86,7 @@ struct processor {
     struct queued_branch branches[WORDS_AT_ONCE + 1]; /* that are yet to be predicted */
     struct call_node *branch_nodes[WORDS_AT_ONCE + 1];
     struct predictor predictor;
+    struct two_level_predictor two_level;
     uint16_t lookalikes[1 << 14]; /* how many blocks have been met, by a hash of their operations */
     struct caches caches;
     struct block_history blocks[MAX_SIMULATED_BLOCKS];

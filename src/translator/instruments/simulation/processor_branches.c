@@ -74,8 +74,27 @@ static inline __attribute__((always_inline)) bool predict(struct processor *proc
                             history->name, branch->to->name);
 }
 
+static void predict_by_two_levels(struct processor *processor)
+{
+    const struct queued_branch *end = EXCHANGE(processor->branches_end, processor->branches);
+    for (const struct queued_branch *branch = processor->branches; branch < end; branch++) {
+        const struct simulated_block *block = block_of(processor, branch->from);
+        uint64_t next = block->address + block->size,
+                 target = block_of(processor, branch->to)->address;
+        uint64_t address = next - block->operations[block->count - 1].length;
+        if (!(is_indirect(block->kind)
+                  ? two_level_predict_target(&processor->two_level, address, target)
+                  : two_level_predict_direction(&processor->two_level, address, target != next)))
+            mispredict_branch(processor, branch);
+    }
+}
+
 void predict_branches(struct processor *processor)
 {
+    if (processor->parts & SIMULATES_TWO_LEVEL_PREDICTOR) {
+        predict_by_two_levels(processor);
+        return;
+    }
     struct branch_history outcomes = processor->predictor.history;
     for (const struct queued_branch *branch = processor->branches; branch < processor->branches_end;
          branch++)

@@ -65,6 +65,8 @@ static bool start(void)
         parts |= SIMULATES_CACHES;
     if (!parts)
         return false;
+    if (arena->clients.tool && parts & SIMULATES_BRANCHES)
+        parts |= SIMULATES_TWO_LEVEL_PREDICTOR;
     model = arena->model;
     is_attributing = arena_wants_charges(arena) && !program_is_ignored;
     tls_simulator = tls_allocate(sizeof(struct own_simulator));
