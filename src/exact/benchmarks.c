@@ -28,7 +28,7 @@ static ssize_t find_benchmark(struct exact_benchmarks *benchmarks,
 {
     uint64_t offset = label ? label->name_offset : 0;
     int room = (int)MIN(arena_room_at(engine, offset, 1), MAX_PATH_SIZE);
-    if (!room)
+    if (!label || !room)
         return 0;
     const char *name =
         intern_format(&benchmarks->strings, "%.*s", room, (const char *)engine->arena + offset);
