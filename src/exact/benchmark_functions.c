@@ -77,21 +77,36 @@ static int add_function(struct search *search, const struct object_symbol *symbo
     return function.name_offset && ARRAY_PUSH(&search->found, function) ? 0 : -ENOMEM;
 }
 
-/* A compiler's copies of a C function, such as f.isra.0, go by its name. */
+/* A compiler's copies of a function, such as f.isra.0, go by its name and have no file. The name is
+ * NULL for what is no function of its own, such as the body of an OpenMP loop. */
 static struct function_identity identify(struct search *search, const struct object_symbol *symbol)
 {
     struct intern *strings = &search->engine->benchmark_functions->strings;
     ssize_t number = object_find_function(search->object, symbol->address);
-    if (number < 0)
+    const char *own = number < 0 ? NULL : object_function(search->object, number).symbol;
+    if (!own || symbol->kind != SYMBOL_FUNCTION || strstr(own, "._omp_fn.") ||
+        strstr(own, ".omp_outlined"))
         return (struct function_identity){0};
     struct function_identity identity = object_function_identity(search->object, number);
-    const char *name = identity.name ?: "";
-    bool is_c = !object_is_go(search->object) && !strpbrk(name, ":<");
-    identity.name = intern_format(strings, "%.*s", (int)strcspn(name, is_c ? "." : ""), name);
+    if (!identity.name)
+        return identity;
+    bool is_copy = !object_is_go(search->object) && strchr(own, '.');
+    int length = (int)strcspn(identity.name, is_copy && !strpbrk(identity.name, ":<") ? "." : "");
+    identity.name = intern_format(strings, "%.*s", length, identity.name);
     identity.variant = intern_string(strings, *identity.variant == '(' ? identity.variant : "");
-    identity.file = intern_string(strings, identity.file);
-    return identity.name && identity.variant && identity.file ? identity
-                                                              : (struct function_identity){0};
+    identity.file = is_copy ? NULL : intern_string(strings, identity.file);
+    return identity.variant ? identity : (struct function_identity){0};
+}
+
+/* A closure or a lambda is a part of the benchmark that it is written in. */
+static bool is_inside_match(struct search *search, const struct map *matched, const char *name)
+{
+    const char *end = strstr(name, "::{");
+    if (!end)
+        return false;
+    int length = (int)MIN((size_t)(end - name), strcspn(name, "("));
+    return map_find(matched, (uintptr_t)intern_format(&search->engine->benchmark_functions->strings,
+                                                      "%.*s", length, name));
 }
 
 /* Notes the text for the key. Returns whether the key has had another. */
@@ -111,10 +126,10 @@ static int add_matches(struct search *search, const symbol_list *matches)
     for (int pass = 0; pass < 2; pass++)
         ARRAY_EACH (symbol, matches) {
             struct function_identity is = identify(search, symbol);
-            if (!is.name || symbol->kind != SYMBOL_FUNCTION)
+            if (!is.name || (pass && is_inside_match(search, &variants, is.name)))
                 continue;
             bool has_variant = differs(&variants, (uintptr_t)is.name, is.variant);
-            bool has_file = differs(&files, (uintptr_t)is.name, is.file) && *is.file;
+            bool has_file = is.file && differs(&files, (uintptr_t)is.name, is.file) && *is.file;
             if (pass)
                 TRY(add_function(search, symbol, ROLE_BENCHMARK,
                                  FORMATTED("%s%s%s%s%s", is.name, has_variant ? is.variant : "",

@@ -262,6 +262,20 @@ def test_openmp_benchmarks_do_not_move_each_other(tallyho):
     assert changes == {"bench_a": pytest.approx(1600000, rel=0.01), "bench_b": 0, "bench_c": 0}
 
 
+def test_the_parts_of_a_function_are_no_benchmarks(tallyho):
+    pair = Pair(tallyho, """
+        extern "C" APART void bench_loop(void) {
+        #pragma omp parallel for
+            for (int i = 0; i < 4; i++) spin(1 + MORE);
+        }
+        APART void bench_lambda(int n) { [n]() APART { spin(n + 1 + MORE); }(); }
+        static __attribute__((noinline)) void bench_copied(int n, int) { spin(n + 1 + MORE); }
+        int main(void) { bench_loop(); bench_lambda(1); bench_copied(1, 2); }
+        """, "-O2", "-fopenmp", suffix=".cpp")
+    assert pair.changes(*FUNCTIONS) == {"bench_loop": 8000, "bench_lambda": 2000,
+                                        "bench_copied": 2000}
+
+
 def test_threads_in_benchmarks_of_their_own(tallyho):
     pair = Pair(tallyho, """
         APART void *bench_a(void *) { spin(9000000 + MORE); return NULL; }
