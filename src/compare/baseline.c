@@ -89,6 +89,7 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     TRY(keep_text(lines, header, "cpu_level", saved, &level));
     TRY(keep_text(lines, machine, "architecture", saved, &baseline->architecture));
     TRY(keep_text(lines, machine, "cpu", saved, &baseline->cpu));
+    baseline->hides_benchmarks = !saved_has(header, "benchmarks");
     TRY(read_patterns(lines, saved, &baseline->patterns));
     saved->name = saved->command;
     if (saved_has(header, "name"))

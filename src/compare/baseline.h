@@ -11,6 +11,7 @@ struct baseline {
     const char *architecture, *cpu;
     struct exact_choice exact;
     const char *events;               /* those that decide, as -e takes them; "" for the default */
+    bool hides_benchmarks;            /* as 0.2.0 did, in which markers cost less */
     trigger_names patterns;           /* of --benchmarks */
     struct surroundings surroundings; /* only for writing; its directory may be NULL */
 };

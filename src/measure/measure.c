@@ -89,7 +89,7 @@ static int open_meters(struct run *run, tly_error *error)
             .may_pause = trigger_options_any(&request->triggers),
             .cpu_level = request->exact.cpu_level,
             .has_fast_clock = request->exact.has_fast_clock,
-            .has_benchmarks = run->sink->benchmarks,
+            .has_benchmarks = run->sink->benchmarks && !request->hides_benchmarks,
             .benchmark_patterns = request->benchmark_patterns.items,
             .benchmark_pattern_count = request->benchmark_patterns.count,
             .regions = run->regions.shared.address};

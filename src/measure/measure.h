@@ -42,11 +42,12 @@ struct measure_request {
     const struct event_list *events;
     struct metrics metrics; /* planned on `events` */
     enum split_kind split;
-    bool wants_regions;               /* then the target must set no variables of its own */
-    uint64_t interval_ns;             /* or 0 */
-    uint64_t limit_ns;                /* after which the target is told to end; or 0 */
-    const char *before, *after;       /* shell commands to run around each run, or NULL */
-    bool ignores_failure;             /* a command that fails is profiled too */
+    bool wants_regions;         /* then the target must set no variables of its own */
+    uint64_t interval_ns;       /* or 0 */
+    uint64_t limit_ns;          /* after which the target is told to end; or 0 */
+    const char *before, *after; /* shell commands to run around each run, or NULL */
+    bool ignores_failure;       /* a command that fails is profiled too */
+    bool hides_benchmarks;      /* the program must run as it does where nothing asks for them */
     trigger_names benchmark_patterns; /* of the functions that the sink's `benchmarks` gets too */
     struct trigger_options triggers;
     struct exact_choice exact;

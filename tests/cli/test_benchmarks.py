@@ -318,6 +318,24 @@ def test_regions(tallyho, own):
     assert "<b>" not in summary and "a|<b>" in html.unescape(summary)
 
 
+def test_markers_stay_idle_against_a_baseline_from_before_benchmarks(tallyho):
+    """Such a baseline has no field for them, and its count has none of their cost."""
+    Pair(tallyho, """#include <tallyho.h>
+        int main(void) {
+            for (int i = 0; i < 10000; i++) { tly_region_begin("a"); tly_region_end("a"); }
+        }""", *LIBRARY)
+    tallyho("compare", "--exact", "--save", "base.json", "./old")
+    header, *lines = json_lines((tallyho.folder / "base.json").read_text())
+    marked = next(line for line in lines if line.get("event") == "instructions")
+    del header["benchmarks"]
+    idle = {**marked, "values": [marked["values"][0] // 2] * 2}
+    del idle["in_benchmarks"]
+    (tallyho.folder / "base.json").write_text(
+        "".join(json.dumps(line) + "\n" for line in [header, idle, {"end": True}]))
+    result = tallyho("compare", "-j", "--baseline", "base.json", "--fail-above", 0, "./new")
+    assert [row.get("benchmark") for row in json_lines(result.stdout)] == [None]
+
+
 REQUESTS = {
     "dumps": ('spin(1 + MORE); CALLGRIND_ZERO_STATS; spin(1 + MORE); CALLGRIND_DUMP_STATS_AT("a");'
               'spin(9); CALLGRIND_DUMP_STATS_AT("b"); spin(1 + MORE);', {"a": 2000, "b": 0}),

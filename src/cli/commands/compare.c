@@ -149,6 +149,8 @@ static int use_baseline(struct job *job, tly_error *error)
     exact->cpu_level = exact->cpu_level ?: then.exact.cpu_level;
     if (!settings->events.count && then.events[0] && !ARRAY_PUSH(&settings->events, then.events))
         return FAIL_MEMORY(error);
+    settings->comparison.request.hides_benchmarks =
+        then.hides_benchmarks && !settings->patterns.count;
     for (size_t i = 0, count = settings->patterns.count ? 0 : then.patterns.count; i < count; i++)
         TRY(option_texts(&settings->patterns, then.patterns.items[i], error));
     for (size_t i = 1; i < job->comparison.candidates.count; i++) {
@@ -177,6 +179,7 @@ static int choose_events(struct job *job, tly_error *error)
     TRY(catalog_check_used(&job->settings->catalog, job->settings->events.count, error));
     TRY(catalog_parse_events(&job->settings->catalog, &job->settings->events, &job->events, error));
     job->how = (struct baseline){.exact = comparison->request.exact, .events = ""};
+    job->how.hides_benchmarks = comparison->request.hides_benchmarks;
     comparison->request.benchmark_patterns = job->how.patterns =
         (trigger_names){job->settings->patterns.items, job->settings->patterns.count};
     ARRAY_EACH (text, &job->settings->events) {

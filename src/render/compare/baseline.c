@@ -86,7 +86,7 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
     if (candidate->input)
         json_string(&json, "input", candidate->input);
     json_string(&json, "events", how->events);
-    if (how->patterns.count) {
+    if (!how->hides_benchmarks) {
         JSON_ARRAY(&json, "benchmarks");
         ARRAY_EACH (pattern, &how->patterns)
             json_append_string(&json, *pattern);
