@@ -36,8 +36,8 @@ TAILQ_HEAD(thread_queue, thread);
 extern struct thread_queue waiting_threads;
 
 #define WAITING_EACH(name)                                                                         \
-    for (struct thread *name = TAILQ_FIRST(&waiting_threads), *next_;                              \
-         name && (next_ = TAILQ_NEXT(name, turn.link), true); name = next_)
+    for (struct thread * (name) = TAILQ_FIRST(&waiting_threads), *next_;                           \
+         (name) && (next_ = TAILQ_NEXT(name, turn.link), true); (name) = next_)
 
 /* Makes the calling thread the only one, and gives it the turn. */
 void scheduler_restart(struct thread *thread);

@@ -182,7 +182,7 @@ static bool keep_sets(struct poll_call *call)
 
 static void write_sets(const struct poll_call *call)
 {
-    for (int set = 0; is_select(call) && set < SELECT_SETS; set++)
+    for (int set = 0; call->set_size && set < SELECT_SETS; set++)
         if (call->arguments[1 + set])
             copy_checked((void *)call->arguments[1 + set], call->sets[set], call->set_size);
 }
@@ -267,6 +267,7 @@ long waits_poll(struct thread *thread, long number, long arguments[6])
     for (call.form = poll_forms; call.form->number != number;)
         call.form++;
     call.arguments = arguments;
+    call.set_size = 0;
     call.wait = (struct wait){.polled = call.polled};
     TRY(read_timeout(&call));
     long result = poll_until_deadline(thread, &call);
