@@ -197,7 +197,7 @@ int main(int argc, char **argv)
         tasks_close_after_exec(caller);
     cache_begin(NULL, image);
     cache_bring_near(thread->slab);
-    snapshot_files_load(startup.fd);
+    snapshot_files_start(startup.fd);
     load_program(thread, &startup);
     thread_start(thread, ORIGIN_EXEC);
     close(startup.fd);

@@ -28,7 +28,7 @@ LIBRARY = "int answer(void) { return ANSWER; }"
 def measure(tallyho, folder):
     (folder / "program.c").write_text(PROGRAM)
     (folder / "library.c").write_text(LIBRARY)
-    (folder / "cache").mkdir()
+    (folder / "cache").mkdir(mode=0o700)
     program = build(folder / "program.c", folder / "program", "-ldl")
     make_library(folder, 1)
 
@@ -64,6 +64,33 @@ def test_counts_are_the_same_cold_and_warm(measure, folder):
     saved = snapshot.stat()
     assert measure() == cold
     assert snapshot.stat().st_mtime_ns == saved.st_mtime_ns and saved.st_mode & 0o777 == 0o600
+
+
+THREADED = """
+#include <pthread.h>
+static void *work(void *sum) {
+    for (int i = 0; i < 100000; i++) *(volatile long *)sum += i;
+    return 0;
+}
+int main(void) {
+    pthread_t thread;
+    long sum = 0;
+    pthread_create(&thread, 0, work, &sum);
+    pthread_join(thread, 0);
+    return sum != 4999950000;
+}
+"""
+
+
+def test_a_program_with_threads_has_a_snapshot_for_before_and_after(tallyho, folder):
+    (folder / "threaded.c").write_text(THREADED)
+    program = build(folder / "threaded.c", folder / "threaded", "-pthread")
+    (folder / "cache").mkdir(mode=0o700)
+    env = BARE | {"XDG_CACHE_HOME": str(folder / "cache")}
+    options = ["--exact", "-e", "instructions", "--per-thread", "--", program]
+    # The first thread may or may not have to wait for the second, which has the larger count.
+    counts = {sorted(row["value"] for row in tallyho.stat(*options, env=env))[-2] for _ in range(4)}
+    assert len(counts) == 1 and [file.stat().st_size > 0 for file in files(folder)] == [True] * 2
 
 
 def test_a_library_that_changed_in_place_runs_its_new_code(measure, folder):

@@ -35,17 +35,22 @@ struct header {
 
 static struct sources unconfirmed;
 static struct header header;
+static uint64_t generation; /* of the cache that the settings were taken for */
+static uint32_t restored_blocks;
 
 uint64_t snapshot_settings(void)
 {
     const struct cache *cache = current_cache;
-    if (!instruments.allow_snapshots || !cache->near_slab || arena->is_layout_random)
+    if (!instruments.allow_snapshots || arena->is_layout_random)
         return 0;
+    generation = cache->generation;
+    restored_blocks = unconfirmed.count = 0;
     const uint64_t settings[] = {
         (uint64_t)leave_cache,
         (uint64_t)cache,
         (uint64_t)cache->pages,
         (uint64_t)cache->start,
+        (uint64_t)cache->near_slab,
         (uint64_t)cache->lookup.buckets,
         tls_allocate(0),
         arena->cpu_level,
@@ -95,9 +100,17 @@ bool snapshot_restore(int fd, uint64_t key)
     }
     cache->image = empty.image;
     cache->parts = empty.parts;
-    cache->image->block_count = header.block_count;
+    cache->generation = empty.generation;
+    cache->saved_bytes = empty.saved_bytes;
+    cache->saved_size = 0;
+    cache->image->block_count = restored_blocks = header.block_count;
     lookup_resume(cache);
     unconfirmed = header.sources;
+    for (size_t i = 0; i < header.sources.count; i++) {
+        const struct mapping *mapping = mapping_of_code(header.sources.items[i].start);
+        if (mapping)
+            snapshot_confirm(mapping);
+    }
     return true;
 }
 
@@ -175,11 +188,8 @@ void snapshot_doubt(uint64_t address)
     invalidate_range(source.start, source.end);
 }
 
-size_t snapshot_size(void)
+static size_t file_size(void)
 {
-    const struct cache *cache = current_cache;
-    if (cache->generation > 1 || !cache->near_slab || cache->saved_size || mappings_may_block)
-        return 0;
     struct iovec pieces[CACHE_PIECES];
     cache_list_pieces(current_cache, pieces);
     size_t size = sizeof header;
@@ -188,8 +198,8 @@ size_t snapshot_size(void)
     return size;
 }
 
-/* Drops the blocks that have no source. False if too much of the cache is then waste. */
-static bool find_sources(void)
+/* Drops the blocks that have no source. */
+static void find_sources(void)
 {
     struct cache *cache = current_cache;
     struct sources *sources = &header.sources;
@@ -204,13 +214,29 @@ static bool find_sources(void)
         else
             invalidate_range(page->address, page->address + PAGE_BYTES);
     }
-    return cache->dropped_count <= cache->image->block_count / 4;
+}
+
+size_t snapshot_prepare(void)
+{
+    const struct cache *cache = current_cache;
+    uint32_t count = cache->image->block_count, least = restored_blocks / GROWTH_SHARE, added = 0;
+    if (cache->generation != generation || cache->wants_flush || !instruments.allow_snapshots ||
+        mappings_may_block || count - restored_blocks <= least)
+        return 0;
+    find_sources();
+    for (uint32_t number = restored_blocks; number < count; number++)
+        added += cache->blocks[number].is_live;
+    return added > least ? file_size() : 0;
 }
 
 bool snapshot_write(int fd, uint64_t key)
 {
-    if (!find_sources())
+    struct cache *cache = current_cache;
+    if (cache->dropped_count > cache->image->block_count / 2)
         return false;
+    /* Blocks of a source are not suspended, and would save their bytes anew. */
+    for (uint32_t number = 0; cache->saved_size && number < cache->image->block_count; number++)
+        cache->blocks[number].saved_bytes = 0;
     for (size_t i = unconfirmed.count; i < header.sources.count; i++)
         header.sources.items[i].digest = digest_of(&header.sources.items[i]);
     struct iovec pieces[1 + CACHE_PIECES] = {{&header, sizeof header}};
@@ -220,5 +246,5 @@ bool snapshot_write(int fd, uint64_t key)
     header.block_count = current_cache->image->block_count;
     header.pieces_checksum = checksum_of(pieces + 1);
     header.checksum = header_checksum(key);
-    return SYSTEM(writev, fd, pieces, LENGTH_OF(pieces)) == (long)snapshot_size();
+    return SYSTEM(writev, fd, pieces, LENGTH_OF(pieces)) == (long)file_size();
 }

@@ -9,15 +9,20 @@
 #include "translator/core/cache.h"
 #include "translator/core/mappings.h"
 
+enum {
+    GROWTH_SHARE = 16
+};
+
 /* A digest of what a snapshot must have been made with, or 0 if this process can have none. It is
- * for the first cache, before that has a block. */
+ * for the current cache, before that has a block. */
 uint64_t snapshot_settings(void);
 /* False, with the cache left empty, if the file is not a whole snapshot with that key. */
 bool snapshot_restore(int fd, uint64_t key);
 
-/* 0 if the cache can't be saved as it is now. */
-size_t snapshot_size(void);
-/* False if that fails, or if the cache is not worth keeping. */
+/* Drops the blocks that a snapshot can't hold, and returns its size. That is 0 if the cache is
+ * unfit, or has not grown by a share of GROWTH_SHARE since it was restored. */
+size_t snapshot_prepare(void);
+/* False if that fails, or if most of the cache is dropped code. */
 bool snapshot_write(int fd, uint64_t key);
 
 /* For each mapping that becomes executable. */

@@ -134,6 +134,7 @@ static const uint64_t *update_own_counts(struct thread *thread)
     size_t groups = group_count(thread);
     if (!own->runs_seen) {
         HOLD_IMAGE_LOCK;
+        instruments.allow_snapshots = false; /* whose blocks mark nothing */
         if (!EXCHANGE(marks_groups, true))
             invalidate_all();
         own->runs_seen = reserve(sizeof thread->slab->runs);

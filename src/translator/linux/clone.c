@@ -10,6 +10,7 @@
 #include "translator/linux/scheduler/scheduler.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
+#include "translator/linux/snapshot_files.h"
 #include "translator/runtime/arena.h"
 
 #include <linux/sched.h>
@@ -79,10 +80,15 @@ void clone_begin_thread(struct thread *thread)
 
 static struct thread *create_child(struct thread *parent, const struct clone_request *request)
 {
+    bool is_first_thread = !(request->flags & CLONE_VFORK) && current_cache->near_slab;
+    if (is_first_thread)
+        snapshot_files_save();
     HOLD_IMAGE_LOCK;
     if (!(request->flags & CLONE_VFORK))
         cache_expect_threads();
     flush_catch_up(parent);
+    if (is_first_thread)
+        snapshot_files_load();
     struct thread *child = thread_create();
     memcpy(child->registers, parent->registers, sizeof child->registers);
     child->registers[REGISTER_RESULT] = 0;

@@ -182,7 +182,8 @@ static long run_translated(struct thread *thread, const struct exec_call *call,
     if ((*obstacle = obstacle_to_start(&builder)))
         return 0;
     code_files_check();
-    snapshot_files_save();
+    if (threads_count() == 1) /* a child of vfork leaves the cache to its parent */
+        snapshot_files_save();
     arena->unstarted_translators++;
     long result =
         program_call(SYS_execve, (const long[6]){(long)translator_path, (long)builder.space->words,

@@ -1,8 +1,8 @@
 #include "translator/linux/snapshot_files.h"
 
 #include "base/random.h"
+#include "translator/core/instrument.h"
 #include "translator/core/snapshot.h"
-#include "translator/core/thread.h"
 #include "translator/linux/address_limit.h"
 #include "translator/linux/exec.h"
 #include "translator/runtime/arena.h"
@@ -13,11 +13,10 @@
 
 enum {
     MAX_SNAPSHOT_BYTES = MAX_SNAPSHOT_FOLDER_BYTES / 4,
-    GROWTH_SHARE = 16, /* by which a cache must have grown to be saved again */
     OPEN_FLAGS = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
 };
 
-static uint64_t key; /* or 0 */
+static uint64_t files_digest, key; /* or 0 */
 static char name[sizeof "ffffffffffffffff"];
 
 static void close_descriptor(const int *fd)
@@ -44,13 +43,22 @@ static uint64_t with_file(uint64_t digest, const struct stat *status)
     return mix_bits(digest_of_words(digest, words, sizeof words / sizeof *words));
 }
 
-void snapshot_files_load(int program)
+void snapshot_files_start(int program)
 {
     struct stat own, programs;
-    uint64_t settings = arena->snapshots.is_usable ? snapshot_settings() : 0;
-    if (!settings || SYSTEM(stat, translator_path, &own) || SYSTEM(fstat, program, &programs))
+    if (!arena->snapshots.is_usable || !instruments.allow_snapshots ||
+        SYSTEM(stat, translator_path, &own) || SYSTEM(fstat, program, &programs))
         return;
-    key = with_file(with_file(settings ^ arena->snapshots.boot, &own), &programs) | 1;
+    files_digest = with_file(with_file(arena->snapshots.boot, &own), &programs);
+    snapshot_files_load();
+}
+
+void snapshot_files_load(void)
+{
+    uint64_t settings = files_digest && arena->snapshots.is_usable ? snapshot_settings() : 0;
+    key = settings ? mix_bits(settings ^ files_digest) | 1 : 0;
+    if (!key)
+        return;
     format_text(name, sizeof name, "%lx", key);
     AUTO(close_descriptor) int folder = open_folder();
     AUTO(close_descriptor) int fd = SYSTEM(openat, folder, name, OPEN_FLAGS);
@@ -62,14 +70,14 @@ void snapshot_files_load(int program)
 /* A failure may mean that code was changed behind the translator's back, and so may a tracer. */
 static bool may_save(void)
 {
-    return key && arena->snapshots.is_usable && threads_count() == 1 && !arena->failures &&
-           !arena->has_tracer && soft_limit(RLIMIT_FSIZE) == RLIM_INFINITY;
+    return key && arena->snapshots.is_usable && !arena->failures && !arena->has_tracer &&
+           soft_limit(RLIMIT_FSIZE) == RLIM_INFINITY;
 }
 
 void snapshot_files_save(void)
 {
     HOLD_IMAGE_LOCK;
-    size_t size = may_save() ? snapshot_size() : 0;
+    size_t size = may_save() ? snapshot_prepare() : 0;
     if (!size || size > MAX_SNAPSHOT_BYTES)
         return;
     AUTO(close_descriptor) int folder = open_folder();

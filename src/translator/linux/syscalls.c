@@ -118,7 +118,8 @@ long syscalls_forward(struct thread *thread, long number, long arguments[6])
         return clone_make(thread, number, arguments);
     case SYS_exit_group:
         code_files_check();
-        snapshot_files_save();
+        if (!(thread->clone_flags & CLONE_VM) || thread->clone_flags & CLONE_THREAD)
+            snapshot_files_save();
         return clone_exit(thread, number, arguments[0]);
     case SYS_exit:
         return clone_exit(thread, number, arguments[0]);
