@@ -440,9 +440,11 @@ int recorder_finish(struct recorder *recorder, tly_error *error)
     bool may_hide_drop = recorder->stats.totals.lost_records &&
                          recorder->target->launch.is_reaped &&
                          recorder->target->spec->kind == TARGET_COMMAND;
-    if (!is_partial && (recorder->dropped.program[0] || may_hide_drop))
+    if (!is_partial && (recorder->dropped.program[0] || may_hide_drop) &&
         stats_add_dropped_time(&recorder->stats, recorder->opened.items, used,
-                               drop_detector_seen_ns(recorder->drop_detector));
+                               drop_detector_seen_ns(recorder->drop_detector)))
+        TRY(note_add(&recorder->stats.notes, error,
+                     "the CPU time not seen is an estimate; it is measured if a clock is sampled"));
     recorder->stats.totals.flags |= code ? 0 : PERFDATA_STATS_FINAL;
     TRY(embedded_names_export(&recorder->names, true));
     TRY(stats_write(&recorder->stats, &recorder->output));

@@ -82,22 +82,25 @@ void stats_update_unseen_time(struct record_stats *stats, const struct sampled_e
                             (events->attr.exclude_kernel ? 0 : used.kernel_ns));
 }
 
-void stats_add_dropped_time(struct record_stats *stats, const struct sampled_event *events,
+bool stats_add_dropped_time(struct record_stats *stats, const struct sampled_event *events,
                             struct cpu_time used, uint64_t counted_cpu_ns)
 {
     struct perfdata_stats *totals = &stats->totals;
     uint64_t all_ns = MAX(used.user_ns + used.kernel_ns, totals->cpu_ns);
     uint64_t seen_ns = totals->cpu_ns - totals->unseen_ns;
+    bool is_estimate = false;
     if (sampled_clock(events)) {
         set_unseen_time(totals, all_ns, seen_ns);
     } else if (counted_cpu_ns && totals->cpu_ns) {
         /* The sampled modes are taken to have the same share of every task's time. */
+        is_estimate = totals->unseen_ns;
         set_unseen_time(totals, all_ns,
                         (__uint128_t)seen_ns * MIN(counted_cpu_ns, all_ns) / all_ns);
     } else {
         totals->flags &= ~PERFDATA_STATS_HAS_UNSEEN_TIME;
         totals->cpu_ns = totals->unseen_ns = 0;
     }
+    return is_estimate;
 }
 
 int note_add(struct intern *notes, tly_error *error, const char *format, ...)

@@ -19,8 +19,9 @@ int stats_update_losses(struct record_stats *stats, const struct sampled_event *
 void stats_update_unseen_time(struct record_stats *stats, const struct sampled_event *events,
                               struct cpu_time used);
 /* Then adds the time of tasks whose events the kernel dropped. `counted_cpu_ns` is that of the
- * other tasks, or 0 if it is unknown; a sampled clock tells it too. */
-void stats_add_dropped_time(struct record_stats *stats, const struct sampled_event *events,
+ * other tasks, or 0 if it is unknown; a sampled clock tells it too. Returns whether the result is
+ * an estimate. */
+bool stats_add_dropped_time(struct record_stats *stats, const struct sampled_event *events,
                             struct cpu_time used, uint64_t counted_cpu_ns);
 /* Adds a sentence to a recording's notes, unless they have it already. */
 PRINTF_LIKE(3) int note_add(struct intern *notes, tly_error *error, const char *format, ...);

@@ -309,6 +309,10 @@ int waits_finish(struct waits *waits, struct record_stats *stats)
         TRY(thread_time_flush(thread, has_lost_its_exit ? 0 : waits->end_ns));
     }
     memcpy(stats->ns_by_state, waits->writer.ns_by_state, sizeof stats->ns_by_state);
+    if (access("/proc/self/schedstat", F_OK))
+        TRY(note_add(&stats->notes, waits->writer.output->error,
+                     "this kernel has no /proc/PID/schedstat, so a thread that has been woken "
+                     "counts as blocked until it gets a CPU"));
     return waits->refused ? note_add(&stats->notes, waits->writer.output->error,
                                      "some waits have no stack, as thread %d could not be read: %s",
                                      waits->refused, waits->refusal)

@@ -5,6 +5,7 @@
 #include "translator/runtime/system.h"
 
 #include <sys/mman.h>
+#include <sys/shm.h>
 
 enum {
     TRACKED_PAGES = 1 << 26, /* pages that lie a multiple of this apart share a bit */
@@ -142,6 +143,10 @@ uint64_t pages_note_call(const struct model *model, struct caches *caches, long 
     } else if (number == SYS_mmap) {
         renew(model, caches, start, start + size);
         populates = arguments[3] & (MAP_POPULATE | MAP_LOCKED) && arguments[2] != PROT_NONE;
+    } else if (number == SYS_shmat) {
+        struct shmid_ds segment = {0};
+        SYSTEM(shmctl, arguments[0], IPC_STAT, &segment);
+        forget(result, result + segment.shm_segsz);
     } else if (number == SYS_munmap) {
         forget(start, start + size);
     } else if (number == SYS_mremap) {
