@@ -58,7 +58,7 @@ def run(folder: Path) -> Iterator[Figure]:
         raise Skip("this build has no translator")
     commands, ratios = workloads(folder), []
     for name, command in commands.items():
-        parallel, in_turns = race([*PARALLEL, *command], [*IN_TURNS, *command], runs=3)
+        parallel, in_turns = race([*PARALLEL, *command], [*IN_TURNS, *command])
         ratios.append(in_turns.cpu / parallel.cpu)
         yield Figure(f"{name}, CPU time over --exact", ratios[-1], "x", at_most=1.5)
     mean = statistics.geometric_mean(ratios)
