@@ -15,8 +15,8 @@ from stress import MODES
 
 # Where perf events are denied these files still run, and a test skips once it would open one.
 NEED_NO_EVENTS = """abi_check catalogs compare completion doctor events exact exact_triggers
-    exact_calls exact_process exact_work examples install limits models perf_habits ranks run
-    report_files report_views simulated_counts snapshots valgrind variable_triggers views
+    exact_calls exact_process exact_threads exact_work examples install limits models perf_habits
+    ranks run report_files report_views simulated_counts snapshots valgrind variable_triggers views
     gate_changes gate_recipes""".split()
 
 
