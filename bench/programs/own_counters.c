@@ -49,6 +49,28 @@ static void run_blocks(size_t count)
     ((void (*)(void))code)();
 }
 
+#define LOOP(length)                                                                               \
+    for (int i = 0; i < 100000; i++)                                                               \
+    __asm__ volatile(".rept " #length "; nop; .endr")
+
+/* Each kind of short loop, up to a limit, makes a reading a little slower. */
+static void run_loops(void)
+{
+    LOOP(1);
+    LOOP(2);
+    LOOP(3);
+    LOOP(4);
+    LOOP(5);
+    LOOP(6);
+    LOOP(7);
+    LOOP(8);
+    LOOP(9);
+    LOOP(10);
+    LOOP(11);
+    LOOP(12);
+    LOOP(13);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3)
@@ -60,6 +82,7 @@ int main(int argc, char **argv)
     int fd = open_group(2);
     struct perf_event_mmap_page *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
     run_blocks(strtoul(argv[2], NULL, 10));
+    run_loops();
     uint64_t words[5];
     printf("read %.1f\n", TIME_CALLS(CALLS, read(fd, words, sizeof words)));
     printf("rdpmc %.1f\n", TIME_CALLS(CALLS, pmu_register_read(page->index - 1)));

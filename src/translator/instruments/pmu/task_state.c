@@ -90,8 +90,7 @@ static uint64_t read_cpu_ns(const struct arena_task *task)
 uint64_t task_cpu_ns(struct arena_task *task)
 {
     if (arena->pins.mask & PIN_CLOCK)
-        return task->pmu.cpu_ns +
-               totals_sum(slab_of(task), COUNT_BIT(INSTRUCTIONS)) / INSTRUCTIONS_PER_NS;
+        return task->pmu.cpu_ns + totals_sum(task, COUNT_BIT(INSTRUCTIONS)) / INSTRUCTIONS_PER_NS;
     if (!task->tid)
         return 0;
     uint64_t now = clock_ns(CLOCK_MONOTONIC), since = now - task->pmu.read_ns;
