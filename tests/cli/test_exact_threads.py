@@ -21,7 +21,8 @@ REPEATING = """races contends_for_a_mutex inherits_priority outlives_a_locks_own
     waits_for_a_condition shares_semaphores requeues spins_during_a_sleep progresses_in_memory
     talks_through_pipes talks_through_eventfds polls_sockets overfills_a_fifo locks_a_file times_out
     follows_the_clock hears_the_alarm interrupts_waits restarts_and_cancels starts_many_threads
-    outlives_its_main_thread exits_while_others_run execs_while_others_run spins_indirectly""".split()
+    outlives_its_main_thread exits_while_others_run execs_while_others_run
+    spins_indirectly""".split()
 
 
 @pytest.fixture
