@@ -1,6 +1,8 @@
 """The simulator's mechanisms, each on a loop whose cost follows from the model."""
 
+import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -116,6 +118,15 @@ def test_a_string_instruction_that_only_reads_has_no_store_misses(simulate):
 
 def test_subtracting_the_stack_pointer_does_not_end_a_chain(simulate):
     assert simulate("cycles:u", "chain_with_stack_pointer") == [about(ROUNDS * 7)]
+
+
+def test_only_the_active_lanes_of_a_gather_are_sampled(tallyho, built):  # noqa: F811
+    if "avx2" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("this CPU lacks avx2")
+    program = built("kernels.c", "-static")
+    tallyho("record", "--simulate", "--memory", "-c", 10, "--", program, "gather_8", 16 * MB)
+    by_instruction = Counter(re.findall(r"gather_8_loop\+\w+", tallyho("script").stdout))
+    assert max(by_instruction.values()) == about(16 * KB * 4 / 10)
 
 
 def test_each_thread_has_caches_of_its_own(simulate):

@@ -50,8 +50,6 @@ void sample_with_level(struct processor *processor, struct sampled_access access
 void sample_access(struct processor *processor, const struct block_history *history, size_t access,
                    uint64_t address, bool misses)
 {
-    if (!address) /* a lane that is masked off */
-        return;
     const struct simulated_block *block = block_of(processor, history);
     size_t place = simulated_place_of_access(block, access);
     const struct operation *operation = &block->operations[place];

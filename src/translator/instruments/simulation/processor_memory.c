@@ -85,7 +85,8 @@ void charge_block(struct processor *processor, const struct block_history *histo
             if (attributes(processor))
                 attribute_miss(processor, history, address - first, miss);
         }
-        if (attributes(processor) && is_sampled(processor))
+        /* A lane that is masked off has no address. */
+        if (attributes(processor) && *address && is_sampled(processor))
             sample_access(processor, history, address - first, *address, misses);
     }
 }

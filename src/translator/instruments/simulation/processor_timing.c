@@ -36,7 +36,7 @@ static inline __attribute__((always_inline)) void run_pipeline(struct processor 
         waits[i] = is_warming ? latency : wait;
         if (misses)
             attribute_miss(processor, history, access - 1, miss);
-        if (operation->is_logged && is_sampled(processor))
+        if (address && is_sampled(processor))
             sample_access(processor, history, access - 1, address, misses);
     }
     uint64_t core = pipeline->retired - start - retiring_part(history->ticks) - waited.sum;
