@@ -29,8 +29,8 @@ PROGRAMS = {
     "small Rust": (100, "./rust {}/input"),
     "Rust threads": (1_000_000, "./rust {}/input threads"),
     "Go": (1_000_000, "./go {}/input"),
-    "Python": (1_000_000, "python3 {}/sum.py {}/input"),
-    "node": (1_000_000, "node sum.js {}/input"),
+    "Python": (100_000, "python3 {}/sum.py {}/input"),
+    "node": (100_000, "node sum.js {}/input"),
     "sh": (100, "cd {} && ./c input && ./c {}/input > /dev/null"),
     "bash": (100, "bash -c 'for i in 1 2 3; do ./c {}/input; done'"),
 }
