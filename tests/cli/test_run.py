@@ -1,13 +1,14 @@
 """The virtual PMU: programs that open counters themselves, under `run` and `stat --exact`."""
 
 import errno
+import os
 import re
 import subprocess
 
 import pytest
 import test_exact
 from harness import BUILD, SOURCE, json_lines, need_events
-from test_exact import build
+from test_exact import build, exact
 
 pytestmark = test_exact.pytestmark
 
@@ -122,6 +123,14 @@ def test_program_that_ran_natively_has_no_count(tallyho):
                      "--", "true")
     assert re.search("not-counted +instructions", result.stderr)
     assert "true, which has a tracer" in result.stderr and " 0 " not in result.stderr
+
+
+def test_code_that_run_has_kept_does_not_spoil_stats_counts(tallyho, programs):
+    """Under `run`, traces have no counters."""
+    options = {"env": {**os.environ, "XDG_CACHE_HOME": str(tallyho.folder / "cache")}}
+    for _ in range(3):
+        tallyho("run", "--", programs / "counters", "spins", **options)
+    assert exact(tallyho, "--", programs / "counters", "spins", **options)["value"] > 20_000_000
 
 
 def test_needs_no_perf_events_from_the_kernel(tallyho, programs):

@@ -56,6 +56,7 @@ uint64_t snapshot_settings(void)
         arena->cpu_level,
         arena->pins.mask,
         emulates_counter_reads,
+        arena->has_no_meter,
         arena->clients.tool,
     };
     return XXH64(settings, sizeof settings, 0) | 1;
