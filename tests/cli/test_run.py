@@ -128,8 +128,11 @@ def test_program_that_ran_natively_has_no_count(tallyho):
 def test_code_that_run_has_kept_does_not_spoil_stats_counts(tallyho, programs):
     """Under `run`, traces have no counters."""
     options = {"env": {**os.environ, "XDG_CACHE_HOME": str(tallyho.folder / "cache")}}
+    (tallyho.folder / "cache").mkdir(mode=0o700)
+    exact(tallyho, "--", "true", **options)
     for _ in range(3):
         tallyho("run", "--", programs / "counters", "spins", **options)
+    assert any(file.stat().st_size for file in tallyho.folder.glob("cache/tallyho/code/*"))
     assert exact(tallyho, "--", programs / "counters", "spins", **options)["value"] > 20_000_000
 
 

@@ -124,7 +124,8 @@ void cache_list_pieces(struct cache *cache, struct iovec pieces[CACHE_PIECES])
         {cache->steps, cache->step_count * sizeof *cache->steps},
         {cache->exits, cache->exit_count * sizeof *cache->exits},
         {cache->pages, cache->page_count * sizeof *cache->pages},
-        {cache->image->weights, block_count * sizeof *cache->image->weights},
+        {&cache->image->loop_kinds,
+         (char *)(cache->image->weights + block_count) - (char *)&cache->image->loop_kinds},
     };
     memcpy(pieces, all, sizeof all);
 }

@@ -119,6 +119,7 @@ extern struct active_instruments {
     const char *first_argument;           /* the program's, or NULL; valid during `start` */
     struct arena_task *caller;            /* that made the exec, or NULL; likewise */
     uint64_t wanted_amounts;              /* the arena's, and those that only this process needs */
+    uint64_t totalled_counts;             /* a mask; see instruments/pmu/totals.c */
     bool allow_snapshots, forbid_traces, need_paths, need_prologue, have_versions;
     bool split_blocks, watch_instructions, watch_accesses, watch_stacks;
 } instruments;

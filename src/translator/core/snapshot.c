@@ -57,6 +57,7 @@ uint64_t snapshot_settings(void)
         arena->pins.mask,
         emulates_counter_reads,
         arena->has_no_meter,
+        instruments.totalled_counts,
         arena->clients.tool,
     };
     return XXH64(settings, sizeof settings, 0) | 1;

@@ -35,6 +35,7 @@ void needs_adopt(const struct arena_task *task)
         process_needs.counts |= arena->pmu.offered_counts & SIMULATED_COUNTS;
     process_needs.samples |= needs->samples;
     process_needs.records |= needs->records;
+    instruments.totalled_counts = process_needs.counts % (1 << ENGINE_COUNTS);
     instruments.wanted_amounts |= process_needs.counts >> ENGINE_COUNTS;
 }
 

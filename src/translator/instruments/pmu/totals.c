@@ -8,7 +8,7 @@
 
 #define NEEDED_EACH(count)                                                                         \
     for (int(count) = 0; (count) < ENGINE_COUNTS; (count)++)                                       \
-        if (process_needs.counts >> (count)&1)
+        if (instruments.totalled_counts >> (count)&1)
 
 enum {
     SHORT_LOOP = 24 /* instructions */
@@ -33,7 +33,7 @@ uint64_t totals_sum(const struct arena_task *task, uint64_t counts)
 
 static bool start(void)
 {
-    return process_needs.counts % (1 << ENGINE_COUNTS);
+    return instruments.totalled_counts;
 }
 
 /* With those of the blocks before it in its trace. */
@@ -106,4 +106,5 @@ static void interrupted(struct thread *thread, const struct block *block, size_t
         thread->slab->totals[i][0] += (was_counted ? 0 : all->of[i]) - rest.of[i];
 }
 
-const struct instrument pmu_totals = {start, .count = count, .interrupted = interrupted};
+const struct instrument pmu_totals = {start, .allows_snapshots = true, .count = count,
+                                      .interrupted = interrupted};
