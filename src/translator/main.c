@@ -2,6 +2,7 @@
  * variable that says what to run. docs/exact-internals.md describes the whole. */
 #include "translator/core/arch.h"
 #include "translator/core/dispatch.h"
+#include "translator/core/guards.h"
 #include "translator/core/hotness.h"
 #include "translator/core/instrument.h"
 #include "translator/core/tasks.h"
@@ -188,6 +189,7 @@ int main(int argc, char **argv)
 
     take_signals(thread);
     hotness_start();
+    guards_start();
     tls_former_stack = tls_allocate(sizeof(uint64_t));
     struct arena_task *caller = &arena->tasks[handover.caller];
     instruments_start(argv[0], handover.caller ? caller : NULL);

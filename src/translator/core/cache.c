@@ -279,6 +279,7 @@ struct block *cache_add(struct cache *cache, const struct block *described,
     }
     struct block *block = number_block(cache, &copy);
     block->is_live = true;
+    cache_add_page(cache, block->address)->is_all_suspended = false;
     struct block_list *list = list_of(cache, block->address);
     list->starts |= 1U << block->address % BYTES_PER_LIST;
     block->next_in_list = EXCHANGE(list->first, block_number(cache, block) + 1);

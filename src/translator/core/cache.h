@@ -90,7 +90,8 @@ typedef const void *exit_handler(struct thread *thread, const struct exit *exit)
  * near, so this misses the processor's cache far less often than one hash table would. */
 struct code_page {
     uint64_t address;
-    uint32_t next; /* with the same hash: 1 + its number, or 0 */
+    uint32_t next;                             /* with the same hash: 1 + its number, or 0 */
+    bool may_have_suspended, is_all_suspended; /* of its blocks; see invalidate.h */
     struct block_list {
         uint32_t first;  /* 1 + a block's number, or 0 */
         uint32_t starts; /* a bit for each byte at which one ever started */

@@ -3,11 +3,13 @@
 #include "base/array.h"
 #include "translator/core/arch.h"
 #include "translator/core/flush.h"
+#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
 #include "translator/core/interruption.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/snapshot.h"
 #include "translator/core/switch.h"
+#include "translator/linux/call_writes.h"
 #include "translator/linux/steady_clock.h"
 #include "translator/linux/syscalls.h"
 #include "translator/runtime/arena.h"
@@ -29,9 +31,9 @@ static struct block *next_block(struct thread *thread, bool with_entry)
     uint64_t address = thread->registers[REGISTER_PC];
     enum version version = instruments_version(thread);
     snapshot_doubt(address);
-    struct block *block;
-    while ((block = cache_find(current_cache, version, address)) && block->is_suspended)
-        invalidate_block(block);
+    guards_reach(address);
+    resume_page(address);
+    struct block *block = cache_find(current_cache, version, address);
     if (block || (block = translate(version, address, with_entry)))
         return block;
     emulate_fetch(thread);
@@ -72,7 +74,7 @@ const void *dispatch_prefix(struct thread *thread, size_t *count, uint64_t *last
     *last_address = block_address_of(current_cache, whole, *count - 1);
     struct block *prefix = cache_find_prefix(current_cache, whole, *count);
     /* dispatch_stale would not find it. */
-    if (prefix && (prefix->is_suspended || prefix->is_checked))
+    if (prefix && prefix->is_checked)
         invalidate_block(TAKE(prefix));
     return code_of(prefix ?: translate_prefix(whole, *count));
 }
@@ -156,8 +158,10 @@ long dispatch_call(struct thread *thread, long number, const long arguments[6])
 
 static long make_syscall(struct thread *thread)
 {
-    long arguments[6], number = syscall_describe(thread, arguments), result;
+    long *arguments = thread->call.arguments, result;
+    long number = thread->call.number = syscall_describe(thread, arguments);
     syscall_begin(thread);
+    call_writes_prepare(thread);
     INSTRUMENTS_CALL(catch_up, thread);
     INSTRUMENTS_WITH (system_call)
         if (instrument->system_call(thread, number, arguments, &result))

@@ -33,16 +33,10 @@ void hotness_restart(struct thread *thread)
 }
 
 /* For the vDSO, see translate_all_reachable. */
-bool hotness_allows_tracing(const struct mapping *mapping)
+bool hotness_allows_tracing(const struct translation *translation)
 {
-    return !instruments.forbid_traces && !mapping_is_volatile(mapping) && !mapping->is_vdso &&
-           !mappings_may_block;
-}
-
-static bool closes_loop(const struct instruction *last)
-{
-    return (last->info.kind == KIND_CONDITIONAL || last->info.kind == KIND_JUMP) &&
-           branch_target(last) <= last->address;
+    return !instruments.forbid_traces && !translation->is_checked &&
+           !translation->source.mapping->is_vdso && !mappings_may_block;
 }
 
 /* Countdowns wait for each other, so they must be few. A small program's few might all be cold. */
@@ -51,8 +45,7 @@ void hotness_emit_countdown(struct translation *translation)
     uint32_t number = block_number(current_cache, translation->block);
     bool is_due = number % BLOCKS_FOR_A_COUNTDOWN == 0 ||
                   (number < EARLY_BLOCKS && closes_loop(translation_last(translation)));
-    if (is_due && translation->role == BLOCK_ORIGINAL &&
-        hotness_allows_tracing(translation->source.mapping))
+    if (is_due && translation->role == BLOCK_ORIGINAL && hotness_allows_tracing(translation))
         emit_cheap_countdown(translation, tls_until_scan, trace_hot_code);
 }
 

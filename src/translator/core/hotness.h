@@ -10,7 +10,7 @@ void hotness_start(void);
 void hotness_restart(struct thread *thread);
 
 /* The rest need the lock, and a thread that is in the current cache. */
-bool hotness_allows_tracing(const struct mapping *mapping);
+bool hotness_allows_tracing(const struct translation *translation);
 /* Comes first in a block. */
 void hotness_emit_countdown(struct translation *translation);
 

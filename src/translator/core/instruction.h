@@ -60,3 +60,9 @@ static inline bool is_branch(enum instruction_kind kind)
 {
     return kind >= KIND_CONDITIONAL && kind <= KIND_RETURN;
 }
+
+static inline bool closes_loop(const struct instruction *last)
+{
+    return (last->info.kind == KIND_CONDITIONAL || last->info.kind == KIND_JUMP) &&
+           branch_target(last) <= last->address;
+}

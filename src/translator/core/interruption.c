@@ -2,7 +2,6 @@
 
 #include "translator/core/arch.h"
 #include "translator/core/instrument.h"
-#include "translator/core/invalidate.h"
 
 void interruption_uncount_last(struct thread *thread, const struct block *block)
 {
@@ -57,7 +56,5 @@ bool interruption_settle(struct thread *thread, bool is_fault)
         INSTRUMENTS_CALL(abandoned, thread, block, done);
     INSTRUMENTS_CALL(interrupted, thread, block, done, at.offset >= block->counter_end);
     thread->registers[REGISTER_PC] = block_address_of(cache, block, done);
-    if (block->is_suspended && cache == current_cache)
-        invalidate_block(block);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "translator/core/mappings.h"
 
 #include "base/array.h"
+#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/snapshot.h"
@@ -55,9 +56,14 @@ uint64_t mapping_code_limit(const struct mapping *mapping)
     return continues ? mapping[-1].end : mapping->end;
 }
 
+bool mapping_has_other_views(const struct mapping *mapping)
+{
+    return mapping->is_shared && !mapping->has_one_view;
+}
+
 bool mapping_is_volatile(const struct mapping *mapping)
 {
-    return mapping->is_shared || mapping->protection & PROT_WRITE;
+    return mapping_has_other_views(mapping) || mapping->protection & PROT_WRITE;
 }
 
 static void insert(size_t place, struct mapping mapping)
@@ -100,6 +106,17 @@ static bool is_stable_code(const struct mapping *mapping)
     return mapping->protection & PROT_EXEC && !mapping_is_volatile(mapping);
 }
 
+static bool is_writable_code(const struct mapping *mapping)
+{
+    return mapping->protection & PROT_EXEC && mapping->protection & PROT_WRITE;
+}
+
+void mappings_each_writable_code(uint64_t start, uint64_t end,
+                                 void (*act)(uint64_t start, uint64_t end))
+{
+    for_each_piece(start, end, is_writable_code, act);
+}
+
 void mappings_invalidate(uint64_t start, uint64_t end)
 {
     for_each_piece(start, end, may_have_blocks, invalidate_range);
@@ -108,9 +125,19 @@ void mappings_invalidate(uint64_t start, uint64_t end)
 void mappings_mark_shared(uint64_t start, uint64_t end)
 {
     mappings_invalidate(start, end);
+    guards_lift(start, end);
     for (size_t i = first_ending_after(start); i < mappings.count && mapping_number(i)->start < end;
-         i++)
+         i++) {
         mapping_number(i)->is_shared = true;
+        mapping_number(i)->has_one_view = false;
+    }
+}
+
+void mappings_expect_views(void)
+{
+    ARRAY_EACH (mapping, &mappings)
+        if (mapping->has_one_view)
+            mappings_mark_shared(mapping->start, mapping->end);
 }
 
 /* Leaves the translations alone. A mapping of no interest only clears its range. */
@@ -167,28 +194,28 @@ void mappings_remove(uint64_t start, uint64_t end, uint64_t age)
     }
 }
 
+static void suspend_piece(uint64_t start, uint64_t end)
+{
+    suspend_range(start, end, false);
+}
+
 void mappings_before_protect(uint64_t start, uint64_t end, int protection)
 {
     if (!is_stable_code(&(struct mapping){.protection = protection}))
-        for_each_piece(start, end, is_stable_code, suspend_range);
+        for_each_piece(start, end, is_stable_code, suspend_piece);
 }
 
-void mappings_after_protect(uint64_t start, uint64_t changed_end, uint64_t end, int protection)
+void mappings_after_protect(uint64_t start, uint64_t end, int protection)
 {
-    for (struct mapping piece = {.end = start}; piece.end < end;) {
-        bool has_changed = piece.end < changed_end;
-        piece = piece_at(piece.end, has_changed ? changed_end : end);
-        if (has_changed && piece.protection == protection)
+    for (struct mapping piece; start < end; start = piece.end) {
+        piece = piece_at(start, end);
+        if (piece.protection == protection)
             continue;
-        if (has_changed && piece.protection & PROT_EXEC && mapping_is_volatile(&piece))
+        if (piece.protection & PROT_EXEC && mapping_is_volatile(&piece))
             invalidate_checked(piece.start, piece.end);
-        if (has_changed) {
-            /* Nothing watches the file of a mapping that was not code from the start. */
-            piece.is_shared |= protection & PROT_EXEC && piece.is_pristine && !piece.was_executable;
-            piece.protection = protection;
-            replace(piece, false);
-        }
-        if (is_stable_code(&piece))
-            resume_range(piece.start, piece.end);
+        /* Nothing watches the file of a mapping that was not code from the start. */
+        piece.is_shared |= protection & PROT_EXEC && piece.is_pristine && !piece.was_executable;
+        piece.protection = protection;
+        replace(piece, false);
     }
 }

@@ -12,7 +12,8 @@ struct mapping {
     uint64_t mapped_ns; /* with a path, on CLOCK_REALTIME */
     int protection;
     bool is_shared, is_vdso;
-    bool is_pristine; /* it is of a file, and has never been writable */
+    bool has_one_view; /* it is shared, but anonymous, and nothing has duplicated it yet */
+    bool is_pristine;  /* it is of a file, and has never been writable */
     bool was_executable;
     uint64_t age; /* see mappings_age */
 };
@@ -27,6 +28,8 @@ const struct mapping *mapping_at(uint64_t address);
 const struct mapping *mapping_of_code(uint64_t address);
 /* How far an instruction that starts in the mapping may reach. */
 uint64_t mapping_code_limit(const struct mapping *mapping);
+/* Whether a write elsewhere can change it. */
+bool mapping_has_other_views(const struct mapping *mapping);
 /* Whether its bytes can change with no system call. */
 bool mapping_is_volatile(const struct mapping *mapping);
 
@@ -39,8 +42,13 @@ void mappings_remove(uint64_t start, uint64_t end, uint64_t age);
 void mappings_invalidate(uint64_t start, uint64_t end);
 /* For bytes that may change with no further notice. */
 void mappings_mark_shared(uint64_t start, uint64_t end);
+/* Comes before any anonymous shared memory may get a second view. */
+void mappings_expect_views(void);
+/* Acts on the part of the range that each writable and executable mapping holds. */
+void mappings_each_writable_code(uint64_t start, uint64_t end,
+                                 void (*act)(uint64_t start, uint64_t end));
 
-/* These come before and after a change of protection, under one holding of the lock. The change may
- * have failed from `changed_end` on. */
+/* These come before and after a change of protection, under one holding of the lock. The second
+ * gets only the part that the kernel has changed. */
 void mappings_before_protect(uint64_t start, uint64_t end, int protection);
-void mappings_after_protect(uint64_t start, uint64_t changed_end, uint64_t end, int protection);
+void mappings_after_protect(uint64_t start, uint64_t end, int protection);

@@ -120,6 +120,14 @@ bool threads_are_in(const struct cache *cache)
     return false;
 }
 
+const struct thread *threads_next_in_call(const struct thread *previous)
+{
+    const struct thread *thread = previous ? previous->next : all_threads;
+    while (thread && (thread->is_in_cache || thread->is_free || !thread->task))
+        thread = thread->next;
+    return thread;
+}
+
 stack_t thread_handler_stack(const struct thread *thread)
 {
     return (stack_t){.ss_sp = (char *)thread - STACK_BYTES - HANDLER_STACK_BYTES,

@@ -69,6 +69,10 @@ struct thread {
     const struct instrument *const *instruments; /* that were on then */
     _Atomic bool is_in_cache;                    /* or may enter it without taking the lock */
 
+    struct {
+        long number, arguments[6];
+    } call; /* the program's latest system call */
+
     struct turn turn;
     struct exec_space *exec_space;
     uint64_t random_state;
@@ -91,10 +95,12 @@ void thread_note_signal(struct thread *thread, bool is_entry);
 /* Where the translator's signal handler runs. */
 stack_t thread_handler_stack(const struct thread *thread);
 
-/* These four need the lock. */
+/* These five need the lock. */
 size_t threads_count(void);
 /* Whether any but the calling thread may be running the cache's code. */
 bool threads_are_in(const struct cache *cache);
+/* The next thread after `previous`, or the first, that is in a system call of the program's. */
+const struct thread *threads_next_in_call(const struct thread *previous);
 /* For the thread that has just flushed the cache; see task_hold_next_image. */
 void threads_hold_image_of(const struct thread *first_user);
 /* For the child of a fork. */

@@ -26,7 +26,6 @@ static struct translation *extend(struct trace *trace, uint64_t address)
     struct code_source source;
     if (trace->block_count == MAX_TRACE_BLOCKS ||
         !code_source_at(&source, trace->version, address) ||
-        !hotness_allows_tracing(source.mapping) ||
         !cache_find_original(trace->cache, trace->version, address))
         return NULL;
     for (size_t i = 0; i < trace->block_count; i++)
@@ -38,7 +37,8 @@ static struct translation *extend(struct trace *trace, uint64_t address)
     struct translation *translation = &trace->pair[trace->block_count % 2];
     translation_read(translation, &source, address, false);
     trace->instruction_count += translation->count;
-    if (!translation->count || trace->instruction_count > MAX_TRACE_INSTRUCTIONS)
+    if (!translation->count || !hotness_allows_tracing(translation) ||
+        trace->instruction_count > MAX_TRACE_INSTRUCTIONS)
         return NULL;
     translation->role = trace->block_count ? BLOCK_TRACE_REST : BLOCK_TRACE_HEAD;
     trace->addresses[trace->block_count++] = address;

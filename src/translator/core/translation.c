@@ -1,7 +1,9 @@
 #include "translator/core/translation.h"
 
 #include "base/array.h"
+#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
+#include "translator/core/invalidate.h"
 #include "translator/runtime/arena.h"
 
 bool code_source_at(struct code_source *source, enum version version, uint64_t address)
@@ -10,11 +12,18 @@ bool code_source_at(struct code_source *source, enum version version, uint64_t a
     if (!mapping)
         return false;
     *source = (struct code_source){current_cache, version, mapping, mapping->start, mapping->end};
-    if (mappings_may_block) {
+    source->is_volatile = guards_leave_volatile(mapping, address);
+    if (mappings_may_block || mapping_is_volatile(mapping)) {
         source->start = round_down(address, PAGE_BYTES);
         source->end = source->start + PAGE_BYTES;
     }
     return true;
+}
+
+bool code_is_stable(uint64_t address)
+{
+    const struct mapping *mapping = mapping_of_code(address);
+    return mapping && !guards_leave_volatile(mapping, address);
 }
 
 static bool is_within(const struct code_source *source, uint64_t address)
@@ -59,7 +68,7 @@ void translation_read(struct translation *translation, const struct code_source 
     translation->role = BLOCK_ORIGINAL;
     translation->is_followed = translation->continues_trace = translation->may_switch_stack = false;
     translation->is_prefix = false;
-    translation->is_checked = mapping_is_volatile(source->mapping);
+    translation->is_checked = source->is_volatile;
     /* Only an instruction that a thread has reached may lead into a page that could block. */
     uint64_t limit = mapping_code_limit(source->mapping);
     uint64_t later_limit = mappings_may_block ? source->end : limit;
@@ -74,6 +83,13 @@ void translation_read(struct translation *translation, const struct code_source 
             return;
         if (next->info.kind == KIND_UNSUPPORTED)
             stop_program(instruction_refusal(next));
+        /* An instruction that reaches into volatile memory is a checked block by itself. */
+        if (next_address(next) > source->end && !source->is_volatile &&
+            !code_is_stable(source->end)) {
+            if (translation->count)
+                return;
+            translation->is_checked = true;
+        }
         translation->count++;
         translation->end += next->info.length;
         if (ends_block(translation, next))
@@ -114,5 +130,8 @@ struct step *translation_add_block(struct translation *translation)
     struct cache *cache = translation->source.cache;
     note_page(translation, translation->end - 1);
     translation->block = cache_add(cache, &described, translation->instructions);
+    /* A guard is lifted in a signal handler, where protection keys may forbid reading the code. */
+    if (!translation->is_checked && mapping_is_volatile(translation->source.mapping))
+        suspend_prepare(translation->block);
     return block_steps(cache, translation->block);
 }

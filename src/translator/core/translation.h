@@ -15,13 +15,14 @@ struct code_source {
     enum version version;
     const struct mapping *mapping;
     uint64_t start, end; /* the part of the mapping in which instructions may begin */
+    bool is_volatile;    /* that part can change with no notice to the translator */
 };
 
 struct translation {
     struct code_source source;
     uint64_t address, end;
     enum block_role role;
-    bool is_checked;       /* its bytes can change with no system call */
+    bool is_checked;       /* some of its bytes are volatile */
     bool is_followed;      /* by the code that it runs on to, or that it jumps to or calls */
     bool continues_trace;  /* it is counted only if the thread leaves the trace there */
     bool may_switch_stack; /* with its last instruction, and an instrument wants to know */
@@ -34,6 +35,8 @@ struct translation {
 
 /* False if the address is not in executable memory. */
 bool code_source_at(struct code_source *source, enum version version, uint64_t address);
+/* Whether it is, and is not volatile. */
+bool code_is_stable(uint64_t address);
 
 /* `is_reached` says that a thread is about to run the first instruction. The count is 0 if there is
  * none to be had. */

@@ -1,5 +1,6 @@
 #include "translator/linux/code_writes.h"
 
+#include "translator/core/guards.h"
 #include "translator/core/mappings.h"
 #include "translator/core/switch.h"
 #include "translator/linux/memory_calls.h"
@@ -15,8 +16,11 @@ static bool has_opened_memory;
 void code_writes_note_opening(const char *path)
 {
     char copy[64];
-    if (copy_string_checked(copy, path, sizeof copy) > 0 && is_same_text(last_part(copy), "mem"))
-        has_opened_memory = true;
+    const char *name = copy_string_checked(copy, path, sizeof copy) > 0 ? last_part(copy) : "";
+    has_opened_memory |= is_same_text(name, "mem");
+    /* Guards would show in the list of mappings. */
+    if (is_same_text(name, "maps") || is_same_text(name, "smaps"))
+        guards_withdraw();
 }
 
 static bool is_of_this_process(const char *path)

@@ -129,7 +129,7 @@ long memory_mmap(const long arguments[6])
     mappings_add((struct mapping){start, end_of(start, size), offset,
                                   is_file && instruments.need_paths ? keep_path(fd) : NULL,
                                   .protection = protection, .is_shared = is_shared,
-                                  .is_pristine = is_file});
+                                  .has_one_view = is_shared && !is_file, .is_pristine = is_file});
     return start;
 }
 
@@ -175,14 +175,17 @@ long memory_mprotect(long number, const long given[6])
     mappings_before_protect(first, end, protection);
     long result = system_call(number, arguments);
     uint64_t changed = result ? changed_size(number, arguments) : end - start;
-    mappings_after_protect(first, changed ? start + changed : first, end, protection);
+    mappings_after_protect(first, changed ? start + changed : first, protection);
     return result;
 }
 
+/* A call that takes it may also duplicate it. */
 static struct mapping mapping_from(uint64_t address)
 {
     HOLD_IMAGE_LOCK;
     const struct mapping *known = mapping_at(address);
+    if (known && known->has_one_view)
+        mappings_expect_views();
     struct mapping rest = known ? *known : (struct mapping){address, address};
     rest.offset += address - EXCHANGE(rest.start, address);
     return rest;
@@ -209,6 +212,12 @@ long memory_mremap(const long arguments[6])
         mappings_remove(former, end_of(former, arguments[1]), age);
     mappings_add(moved);
     return start;
+}
+
+long memory_remap_file_pages(const long arguments[6])
+{
+    mapping_from(arguments[0]);
+    return system_call(SYS_remap_file_pages, arguments);
 }
 
 static bool discards_pages(int advice)

@@ -8,6 +8,7 @@ long memory_mmap(const long arguments[6]);
 long memory_munmap(const long arguments[6]);
 long memory_mprotect(long number, const long arguments[6]);
 long memory_mremap(const long arguments[6]);
+long memory_remap_file_pages(const long arguments[6]);
 long memory_madvise(const long arguments[6]);
 long memory_process_madvise(long number, const long arguments[6]);
 long memory_brk(const long arguments[6]);

@@ -1,6 +1,7 @@
 #include "translator/linux/signals.h"
 
 #include "translator/core/arch.h"
+#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
 #include "translator/core/interruption.h"
 #include "translator/core/signal_code.h"
@@ -171,6 +172,13 @@ static bool is_instruments_fault(struct thread *thread, const siginfo_t *info, u
     return false;
 }
 
+static bool is_guards_fault(const struct thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    return info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR &&
+           cache_holds(thread->cache, context_registers(context)[REGISTER_PC]) &&
+           guards_take_fault((uint64_t)info->si_addr);
+}
+
 /* A call that it has interrupted is made again. */
 static void take_prompt(struct thread *thread, greg_t *registers)
 {
@@ -195,7 +203,8 @@ void signals_handle(int number, siginfo_t *info, ucontext_t *context)
         take_prompt(thread, registers);
     } else if (is_fault && is_checked_access(registers[REGISTER_PC])) {
         registers[REGISTER_PC] = (greg_t)copy_checked_failure;
-    } else if (is_fault && is_instruments_fault(thread, info, context)) {
+    } else if (is_fault && (is_instruments_fault(thread, info, context) ||
+                            is_guards_fault(thread, info, context))) {
         return;
     } else if (number == SIGTRAP && info->si_code == SI_KERNEL &&
                cache_holds(thread->cache, registers[REGISTER_PC])) {

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "translator/core/arch.h"
+#include "translator/core/guards.h"
 #include "translator/core/switch.h"
 #include "translator/core/tasks.h"
 #include "translator/linux/address_limit.h"
@@ -82,6 +83,8 @@ long syscalls_forward(struct thread *thread, long number, long arguments[6])
         return memory_mprotect(number, arguments);
     case SYS_mremap:
         return memory_mremap(arguments);
+    case SYS_remap_file_pages:
+        return memory_remap_file_pages(arguments);
     case SYS_madvise:
         return memory_madvise(arguments);
     case CALL_PROCESS_MADVISE:
@@ -108,8 +111,10 @@ long syscalls_forward(struct thread *thread, long number, long arguments[6])
     case SYS_shmdt:
         return memory_shmdt(arguments);
     case SYS_ioctl:
-        if ((uint32_t)arguments[1] == UFFDIO_REGISTER)
+        if ((uint32_t)arguments[1] == UFFDIO_REGISTER) {
+            guards_stop();
             mappings_may_block = true;
+        }
         return program_call(number, arguments);
     case SYS_clone:
     case SYS_clone3:

@@ -4,6 +4,7 @@
 #include "translator/x86_64/emulate.h"
 
 #include "translator/core/arch.h"
+#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
 #include "translator/core/switch.h"
 #include "translator/linux/pinned_cpus.h"
@@ -105,6 +106,7 @@ static bool load(struct thread *thread, uint64_t *value, uint64_t address, size_
 
 static bool store(struct thread *thread, uint64_t address, uint64_t value, size_t size)
 {
+    guards_forbid(address, size);
     return !copy_checked((void *)address, &value, size) || page_fault(thread, address, PAGE_WRITE);
 }
 
@@ -265,7 +267,7 @@ static bool read_counter(struct thread *thread, enum emulation emulation)
     return true;
 }
 
-/* It needs no lock, since a block that has run is complete. */
+/* It comes without the lock, which a block that has run does not need, since it is complete. */
 void correct_x87_pointer(const struct thread *thread, uint64_t place, size_t size)
 {
     const struct cache *cache = thread->cache;
@@ -278,6 +280,7 @@ void correct_x87_pointer(const struct thread *thread, uint64_t place, size_t siz
     const struct block *block = cache_block_before(cache, (uint64_t)cache->start + offset);
     for (size_t step = 0; block->role != BLOCK_PART && step < block->step_count; step++)
         if (offset - block->code < block_steps(cache, block)[step].code_end) {
+            guards_forbid(place, size);
             copy_checked((void *)place, &(uint64_t){block_address_of(cache, block, step)}, size);
             return;
         }
