@@ -411,6 +411,41 @@ static void counts_on_each_cpu(void)
             EXPECT_BETWEEN(count_of(fds[cpu]), TURNS, TURNS + 20000);
 }
 
+/* The thread has an event already, and is on the last of its CPUs, unless it moves again. */
+static void counts_on_its_current_cpu(void)
+{
+    cpu_set_t allowed, last;
+    assert(!sched_getaffinity(0, sizeof allowed, &allowed));
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, &allowed)) {
+            CPU_ZERO(&last);
+            CPU_SET(cpu, &last);
+        }
+    }
+    open_event(HARDWARE(INSTRUCTIONS), 0, -1);
+    for (int good = 0, tries = 0; good < 10; tries++) {
+        assert(tries < 100 && !sched_setaffinity(0, sizeof last, &last) &&
+               !sched_setaffinity(0, sizeof allowed, &allowed));
+        int cpu = sched_getcpu();
+        int fd = try_event(HARDWARE(INSTRUCTIONS, .disabled = 1, .read_format = TIMES), 0, cpu, -1);
+        spin_counted(fd, TURNS);
+        uint64_t words[3];
+        EXPECT(read(fd, words, sizeof words), sizeof words);
+        EXPECT(words[2], words[0] ? words[1] : 0);
+        good += words[0] == 2 * TURNS + 3;
+        close(fd);
+    }
+}
+
+static void counts_software_clocks_without_privileges(void)
+{
+    struct perf_event_attr *clock = SOFTWARE(TASK_CLOCK);
+    clock->exclude_kernel = false;
+    int fd = open_event(clock, 0, -1);
+    spin(TURNS);
+    EXPECT_BETWEEN(count_of(fd), 10000, INT64_MAX);
+}
+
 #define EXPECT_REFUSAL(error, ...) EXPECT(try_event(__VA_ARGS__), -(error))
 
 static void refuses(void)
@@ -433,6 +468,15 @@ static void refuses(void)
         EOPNOTSUPP,
         HARDWARE(INSTRUCTIONS, .sample_period = 1000, .sample_type = PERF_SAMPLE_BRANCH_STACK), 0,
         -1, -1);
+    EXPECT_REFUSAL(EINVAL, HARDWARE(INSTRUCTIONS, .inherit = 1), 0, -1, leader);
+    EXPECT_REFUSAL(
+        EOVERFLOW,
+        HARDWARE(INSTRUCTIONS, .sample_type = PERF_SAMPLE_CALLCHAIN, .sample_max_stack = 128), 0,
+        -1, -1);
+    EXPECT_REFUSAL(EOPNOTSUPP,
+                   EVENT(PERF_TYPE_RAW, 0x81d0, .sample_period = 1000,
+                         .sample_type = PERF_SAMPLE_ADDR, .precise_ip = 2),
+                   0, -1, -1);
     EXPECT_REFUSAL(ENOENT, HARDWARE(MAX), 0, -1, -1);
     EXPECT_REFUSAL(ENOENT, EVENT(PERF_TYPE_RAW, 0xfffe), 0, -1, -1);
     struct perf_event_attr *newer = (void *)map_pages(1, PROT_READ | PROT_WRITE);
@@ -550,4 +594,6 @@ MAIN(CASE(counts_a_traced_child), CASE(sleeps_through_a_flush), CASE(prints_time
      CASE(counts_children_as_they_start), CASE(keeps_a_killed_childs_count),
      CASE(reads_descriptor_50), CASE(is_a_descriptor), CASE(outlives_its_leader),
      CASE(lasts_as_long_as_a_childs_copy), CASE(reads_registers), CASE(is_switched_by_prctl),
-     CASE(counts_on_each_cpu), CASE(refuses), CASE(has_no_cycles), CASE(simulates))
+     CASE(counts_on_each_cpu), CASE(counts_on_its_current_cpu),
+     CASE(counts_software_clocks_without_privileges), CASE(refuses), CASE(has_no_cycles),
+     CASE(simulates))

@@ -365,7 +365,34 @@ static void samples_in_threads(void)
         assert(!pthread_join(threads[i], NULL));
 }
 
+static void records_each_childs_count(void)
+{
+    cpu_set_t here = {0};
+    int cpu = sched_getcpu();
+    CPU_SET(cpu, &here);
+    assert(!sched_setaffinity(0, sizeof here, &here));
+    int fd = try_event(HARDWARE(BRANCH_INSTRUCTIONS, .inherit = 1, .inherit_stat = 1), 0, cpu, -1);
+    struct perf_event_mmap_page *page = map_event(fd, 1);
+    for (int turns = ROUNDS; turns <= 2 * ROUNDS; turns += ROUNDS) {
+        pid_t child = fork();
+        if (!child) {
+            spin(turns);
+            _exit(0);
+        }
+        await(child);
+        const struct {
+            struct perf_event_header header;
+            uint32_t pid, tid;
+            uint64_t count;
+        } *record = next_record(page);
+        assert(record && record->header.type == PERF_RECORD_READ && !next_record(page));
+        EXPECT(record->tid, child);
+        EXPECT_ABOUT(record->count, turns);
+    }
+}
+
 MAIN(CASE(signals_with_no_skid), CASE(signals_each_overflow), CASE(signals_the_parent), CASE(traps),
      CASE(samples_with_no_skid), CASE(samples_cycles), CASE(samples_registers_and_stack),
      CASE(counts_lost_samples), CASE(shares_a_ring), CASE(shares_a_ring_with_software_events),
-     CASE(wakes_up), CASE(hangs_up), CASE(describes_tasks_and_mappings), CASE(samples_in_threads))
+     CASE(wakes_up), CASE(hangs_up), CASE(describes_tasks_and_mappings), CASE(samples_in_threads),
+     CASE(records_each_childs_count))

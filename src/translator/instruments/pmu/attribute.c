@@ -63,6 +63,13 @@ static bool are_flags_valid(const struct perf_event_attr *attr)
            (unsigned)attribute_clock(attr) < 32 && CLOCKS >> attribute_clock(attr) & 1;
 }
 
+/* A real PMU would fill in these fields, and ours would be 0. */
+static bool samples_accesses(const struct perf_event_attr *attr)
+{
+    return attr->precise_ip && attr->type != PERF_TYPE_HARDWARE &&
+           attr->sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_WEIGHT_TYPE);
+}
+
 int attribute_check(const struct perf_event_attr *attr, struct event_code *code)
 {
     if (!are_flags_valid(attr) || !is_sample_valid(attr) ||
@@ -72,7 +79,10 @@ int attribute_check(const struct perf_event_attr *attr, struct event_code *code)
     TRY(event_code_decode(attr, code));
     if (event_code_counts(*code) & ~arena->pmu.offered_counts)
         return -ENOENT;
-    if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK || (attr->sample_period && code->subtracted))
+    if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK || samples_accesses(attr) ||
+        (attr->sample_period && code->subtracted))
         return -EOPNOTSUPP;
+    if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && attr->sample_max_stack > PERF_MAX_STACK_DEPTH)
+        return -EOVERFLOW;
     return attr->precise_ip && !attr->sample_period ? -EINVAL : 0;
 }

@@ -1,6 +1,7 @@
 #include "translator/instruments/pmu/counters.h"
 
 #include "translator/instruments/pmu/needs.h"
+#include "translator/instruments/pmu/record.h"
 #include "translator/instruments/pmu/ring.h"
 #include "translator/instruments/pmu/socket.h"
 #include "translator/instruments/pmu/task_state.h"
@@ -24,18 +25,15 @@ static struct arena_task *task_of(const struct counter *counter)
     return &arena->tasks[counter->task];
 }
 
-static uint64_t source_of(const struct counter *counter, enum quantity quantity)
+static uint64_t source_of(const struct counter *counter)
 {
-    return quantity == QUANTITY_COUNT ? totals_of(task_of(counter), event_at(counter->event)->code)
-                                      : task_cpu_ns(task_of(counter));
+    return totals_of(task_of(counter), event_at(counter->event)->code);
 }
 
-static void switch_watch(struct counter *counter, enum quantity quantity, bool is_running)
+static void stopwatch_switch(struct stopwatch *watch, uint64_t source, bool is_running)
 {
-    struct stopwatch *watch = &counter->watches[quantity];
     if (watch->is_running == is_running)
         return;
-    uint64_t source = source_of(counter, quantity);
     watch->offset = stopwatch_read(watch, source) - source;
     atomic_thread_fence(memory_order_release); /* for counter_peek */
     watch->is_running = is_running;
@@ -48,12 +46,11 @@ static void switch_counter(struct counter *counter, bool is_enabled)
     if (counter->watches[QUANTITY_ENABLED_NS].is_running == is_enabled &&
         counter_is_counting(counter) == is_running)
         return;
-    switch_watch(counter, QUANTITY_COUNT, is_running);
-    switch_watch(counter, QUANTITY_ENABLED_NS, is_enabled);
-    /* The times must be equal if nothing keeps the event from running. */
-    if (event->cpu < 0)
-        counter->watches[QUANTITY_RUNNING_NS] = counter->watches[QUANTITY_ENABLED_NS];
-    switch_watch(counter, QUANTITY_RUNNING_NS, is_running);
+    /* Programs scale by the ratio of the times, so both go by one reading of the clock. */
+    uint64_t now = task_cpu_ns(task_of(counter));
+    stopwatch_switch(&counter->watches[QUANTITY_COUNT], source_of(counter), is_running);
+    stopwatch_switch(&counter->watches[QUANTITY_ENABLED_NS], now, is_enabled);
+    stopwatch_switch(&counter->watches[QUANTITY_RUNNING_NS], now, is_running);
     if (event_is_sampling(event))
         totals_ask_for_check(task_of(counter));
     ring_update_page(event);
@@ -148,12 +145,12 @@ void counter_end(struct counter *counter)
 
 uint64_t counter_count(struct counter *counter)
 {
-    return stopwatch_read(&counter->watches[QUANTITY_COUNT], source_of(counter, QUANTITY_COUNT));
+    return stopwatch_read(&counter->watches[QUANTITY_COUNT], source_of(counter));
 }
 
 uint64_t counter_peek(const struct counter *counter)
 {
-    return stopwatch_peek(&counter->watches[QUANTITY_COUNT], source_of(counter, QUANTITY_COUNT));
+    return stopwatch_peek(&counter->watches[QUANTITY_COUNT], source_of(counter));
 }
 
 void counter_reset(struct counter *counter)
@@ -228,7 +225,7 @@ void counters_move(struct arena_task *from, struct arena_task *to)
     TASK_COUNTERS_EACH (counter, to) {
         uint64_t count = counter_count(counter);
         counter->task = to - arena->tasks;
-        counter->watches[QUANTITY_COUNT].offset = count - source_of(counter, QUANTITY_COUNT);
+        counter->watches[QUANTITY_COUNT].offset = count - source_of(counter);
     }
 }
 
@@ -247,6 +244,12 @@ void counters_pass_exec(struct arena_task *task)
 
 void counters_end_task(struct arena_task *task)
 {
+    TASK_COUNTERS_EACH (counter, task) {
+        const struct event *event = event_at(counter->event);
+        if (event->attr.inherit_stat && !event->is_kernels &&
+            event->root_counter != counter_number(counter))
+            final_counts_write(counter);
+    }
     while (task->pmu.first_counter)
         counter_end(counter_at(task->pmu.first_counter));
 }

@@ -75,6 +75,7 @@ static int check_group(const struct opening *how, const struct event *leader)
         size++;
     bool is_valid = leader->leader == event_number(leader) && root &&
                     &arena->tasks[root->task] == how->task && leader->cpu == how->cpu &&
+                    leader->attr.inherit == how->attr.inherit &&
                     attribute_clock(&leader->attr) == attribute_clock(&how->attr) &&
                     !how->attr.pinned && !how->attr.exclusive && size < MAX_GROUP_SIZE;
     return is_valid ? 0 : -EINVAL;
@@ -101,8 +102,11 @@ static int add_event(struct opening *how, struct event **added)
     event->cpu = how->cpu;
     event->is_kernels = !how->code.added;
     event->is_closed = true;
-    if (!how->task->pmu.first_counter)
+    /* A thread may have chosen the event's CPU by sched_getcpu. */
+    if (!how->task->pmu.first_counter || (how->cpu >= 0 && how->task == thread_current()->task)) {
         task_locate(how->task);
+        counters_update_task(how->task);
+    }
     struct counter *counter = counter_create(event, how->task);
     if (!counter)
         return -ENOMEM;
@@ -177,7 +181,6 @@ static int detach_from_own_leader(struct opening *how)
                             (!alone->disabled || alone->enable_on_exec) &&
                             (root->awaits_exec || alone->enable_on_exec);
     alone->disabled |= !root->is_enabled;
-    alone->inherit = leader->attr.inherit;
     alone->inherit_thread = leader->attr.inherit_thread;
     return true;
 }
@@ -203,6 +206,10 @@ static long open_kernels(struct thread *thread, struct opening *how)
     /* Its records must sort among ours, and only the kernel can read its own default clock. */
     attr->clockid = attribute_clock(attr);
     attr->use_clockid = true;
+    /* A clock counts the same either way, and then needs no more privileges than our events. */
+    attr->exclude_kernel |=
+        attr->type == PERF_TYPE_SOFTWARE && !attr->sample_period && is_for_task(how) &&
+        (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
     int is_detached = how->group ? with_lock(detach_from_own_leader, how) : false;
     TRY(is_detached);
     how->fd = dispatch_call(thread, SYS_perf_event_open,

@@ -28,3 +28,5 @@ void record_send(const struct record_origin *origin);
 
 /* For an overflow of one of the calling thread's counters, at the instruction at that address. */
 void sample_write(const struct thread *thread, struct counter *counter, uint64_t address);
+/* PERF_RECORD_READ, for an inherited counter whose task is ending. */
+void final_counts_write(struct counter *counter);

@@ -1,5 +1,5 @@
-/* PERF_RECORD_SAMPLE. Its address is that of the instruction that overflowed the counter, and its
- * registers and stack are those that the instruction left. */
+/* The records that hold counts. A sample's address is that of the instruction that overflowed the
+ * counter, and its registers and stack are those that the instruction left. */
 #include "translator/core/arch.h"
 #include "translator/instruments/pmu/reading.h"
 #include "translator/instruments/pmu/record.h"
@@ -26,6 +26,16 @@ static void add_counts(struct counter *counter)
     memcpy(record_extend(size), words, size);
 }
 
+void final_counts_write(struct counter *counter)
+{
+    struct record_origin origin = record_origin_of(counter);
+    record_begin(PERF_RECORD_READ, 0);
+    record_add_pair(origin.task->pid, origin.task->tid);
+    add_counts(counter);
+    record_add_origin(&origin);
+    record_send(&origin);
+}
+
 /* By frame pointers, as the kernel does. */
 static void add_call_chain(const struct thread *thread, const struct perf_event_attr *attr,
                            uint64_t address)
@@ -36,7 +46,7 @@ static void add_call_chain(const struct thread *thread, const struct perf_event_
         return;
     record_add(PERF_CONTEXT_USER);
     ++*count;
-    uint64_t most = MIN(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH, PERF_MAX_STACK_DEPTH);
+    uint64_t most = attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
     struct {
         uint64_t next, return_address;
     } frame = {thread->registers[REGISTER_FRAME], address};

@@ -102,6 +102,9 @@ uint64_t task_cpu_ns(struct arena_task *task)
 
 void task_locate(struct arena_task *task)
 {
+    if (task == thread_current()->task && !(arena->pins.mask & PIN_CPUS) &&
+        !SYSTEM(getcpu, &task->pmu.cpu))
+        return;
     uint64_t mask[MAX_CPUS / 64];
     mask[0] = ~task->excluded_cpus;
     long size = arena->pins.mask & PIN_CPUS

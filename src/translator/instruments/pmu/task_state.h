@@ -12,7 +12,8 @@ bool task_is_traced(const struct arena_task *task);
 bool task_has_ended(const struct arena_task *task);
 /* It may stand still or fall, so only a stopwatch should use it. */
 uint64_t task_cpu_ns(struct arena_task *task);
-/* A task is taken to stay on the first CPU that it may use. This looks that one up. */
+/* A task is taken to stay on one CPU until this is called again. That is the one where the calling
+ * thread is, or the first that another may use. */
 void task_locate(struct arena_task *task);
 
 /* The program has used PR_SET_TSC. */
