@@ -7,6 +7,11 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+enum {
+    MOST_VALUE_BYTES = 8 << 20, /* the kernel starts no program with so many */
+    MOST_SERIES = 1 << 20,      /* of all benchmarks together */
+};
+
 const char *baseline_level_name(enum cpu_level level)
 {
     static const char *const names[] = {[CPU_LEVEL_HOST] = "host",
@@ -64,7 +69,7 @@ static int read_surroundings(struct saved_lines *lines, struct candidate *saved)
     bool is_valid = json_object_is_type(names, json_type_array) &&
                     saved_amount(json_object_object_get(object, "user"), &user) &&
                     saved_amount(json_object_object_get(object, "value_bytes"), &bytes) &&
-                    MAX(user, bytes) <= UINT32_MAX;
+                    user <= UINT32_MAX && bytes <= MOST_VALUE_BYTES;
     for (size_t i = 0; is_valid && i < json_object_array_length(names); i++) {
         struct json_object *name = json_object_array_get_idx(names, i);
         is_valid = json_object_is_type(name, json_type_string);
@@ -72,7 +77,7 @@ static int read_surroundings(struct saved_lines *lines, struct candidate *saved)
             return FAIL_MEMORY(lines->error);
     }
     if (!is_valid)
-        return saved_lines_fail(lines, "\"surroundings\" lacks the user or the variables");
+        return saved_lines_fail(lines, "\"surroundings\" has no valid user, variables and size");
     then->user = (uint64_t)user;
     then->value_bytes = (uint64_t)bytes;
     return 0;
@@ -174,6 +179,9 @@ static int read_benchmark(struct saved_lines *lines, struct candidate *saved)
         return saved_lines_fail(lines, "expected a benchmark's name and iterations");
     if (benchmarks_find(&saved->benchmarks, name, (uint64_t)iterations))
         return saved_lines_fail(lines, "the benchmark %s is there twice", name);
+    if (saved->benchmarks.list.count * saved->series.count >= MOST_SERIES)
+        return saved_lines_fail(lines, "its benchmarks have more than %d events in all",
+                                MOST_SERIES);
     struct benchmark *benchmark =
         benchmarks_add(&saved->benchmarks, name, (uint64_t)iterations, &saved->series);
     if (!benchmark)

@@ -3,16 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* NaN if there is none. */
-static double value_of(const series_list *list, const char *event)
-{
-    const struct series *series = series_find(list, event);
-    return series && !series->missing ? series_median(series) : NAN;
-}
-
 static double change_of(const series_list *a, const series_list *b, const char *event)
 {
-    return value_of(b, event) - value_of(a, event);
+    return series_list_median(b, event) - series_list_median(a, event);
 }
 
 static int by_size(const void *first, const void *second)
@@ -24,8 +17,8 @@ static int by_size(const void *first, const void *second)
 /* More of the same instructions also stall more, in proportion, and that is their doing. */
 static double stalls_due_to_count(const series_list *a, const series_list *b, double stalls)
 {
-    double expected = value_of(a, "core-bound-cycles") * change_of(a, b, "instructions") /
-                      fmax(value_of(a, "instructions"), 1);
+    double expected = series_list_median(a, "core-bound-cycles") * change_of(a, b, "instructions") /
+                      fmax(series_list_median(a, "instructions"), 1);
     return stalls < 0 ? fmin(0, fmax(stalls, expected)) : fmax(0, fmin(stalls, expected));
 }
 

@@ -5,11 +5,9 @@
 /* Work that follows the clock falls to a quarter. A runtime's timers change far less than this. */
 #define FOLLOWING_RATIO 0.8
 
-/* 0 if there are none. */
 static double instructions_of(const series_list *list)
 {
-    const struct series *series = series_find(list, "instructions");
-    return series && !series->missing && series->values.count ? series_median(series) : 0;
+    return series_list_median(list, "instructions");
 }
 
 static bool is_due(const struct candidate *candidate, const result_list *results)
@@ -46,20 +44,17 @@ static void note_followers(struct candidate *candidate, const struct candidate *
 int clock_probe_run(struct comparison *comparison, const struct comparison_options *options,
                     size_t place, tly_error *error)
 {
-    struct candidate *first = comparison->candidates.items, *later = &first[place];
-    result_list *results = &comparison->results.items[place];
-    if (comparison->was_interrupted || !is_due(later, results))
+    struct candidate *later = &comparison->candidates.items[place];
+    if (comparison->was_interrupted || !is_due(later, &comparison->results.items[place]))
         return 0;
-    AUTO(candidate_free) struct candidate probe = {.input = later->input};
+    AUTO(candidate_free) struct candidate probe = {0};
     struct measure_request request = options->request;
     request.exact.has_fast_clock = request.ignores_failure = true;
     request.exact.simulates = false;
-    TRY(candidate_set_command(&probe, later->command, later->uses_shell, error));
     TRY(comparison_run_once(comparison, later, &probe, &request, RUN_MEASURED, error));
     /* The faster clock may have made it time out. */
     later->is_clock_known = !probe.failed_runs || later->failed_runs;
     if (later->is_clock_known)
         note_followers(later, &probe);
-    return results_judge(results, first, later, &comparison->rules, comparison->deciding_events,
-                         comparison->risk, error);
+    return comparison_judge(comparison, place, error);
 }

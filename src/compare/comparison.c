@@ -48,6 +48,10 @@ int comparison_run_once(struct comparison *comparison, struct candidate *owner,
                         struct candidate *candidate, const struct measure_request *request,
                         enum run_purpose purpose, tly_error *error)
 {
+    if (candidate != owner) {
+        candidate->input = owner->input;
+        TRY(candidate_set_command(candidate, owner->command, owner->uses_shell, error));
+    }
     TRY(set_up(comparison, owner, error));
     TRY(candidate_run_hook(owner, HOOK_PREPARE, error));
     TRY(candidate_run(candidate, request, purpose, error));
@@ -58,7 +62,8 @@ int comparison_run_once(struct comparison *comparison, struct candidate *owner,
 static int run_round(struct comparison *comparison, const struct comparison_options *options,
                      enum run_purpose purpose, uint64_t *random, tly_error *error)
 {
-    size_t first = !comparison->rules.is_paired, count = comparison->candidates.count - first;
+    size_t first = comparison_first_measured(comparison),
+           count = comparison->candidates.count - first;
     AUTO_FREE size_t *order = calloc(count, sizeof *order);
     if (!order)
         return FAIL_MEMORY(error);
@@ -79,7 +84,7 @@ static int run_round(struct comparison *comparison, const struct comparison_opti
 static int check_values(const struct comparison *comparison,
                         const struct comparison_options *options, tly_error *error)
 {
-    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++) {
+    for (size_t i = comparison_first_measured(comparison); i < comparison->candidates.count; i++) {
         const struct candidate *candidate = &comparison->candidates.items[i];
         for (size_t j = 0; j < options->deciding_events; j++) {
             const struct series *series = &candidate->series.items[j];
@@ -97,15 +102,20 @@ static int check_values(const struct comparison *comparison,
     return 0;
 }
 
-static int judge_all(struct comparison *comparison, double risk, tly_error *error)
+int comparison_judge(struct comparison *comparison, size_t place, tly_error *error)
 {
     const struct candidate *all = comparison->candidates.items;
+    return results_judge(&comparison->results.items[place], place ? all : NULL, &all[place],
+                         &comparison->rules, comparison->deciding_events, comparison->risk, error);
+}
+
+static int judge_all(struct comparison *comparison, double risk, tly_error *error)
+{
     comparison->risk = risk;
     if (!ARRAY_GROW_TO(&comparison->results, comparison->candidates.count - 1))
         return FAIL_MEMORY(error);
-    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++)
-        TRY(results_judge(&comparison->results.items[i], i ? all : NULL, &all[i],
-                          &comparison->rules, comparison->deciding_events, risk, error));
+    for (size_t i = comparison_first_measured(comparison); i < comparison->candidates.count; i++)
+        TRY(comparison_judge(comparison, i, error));
     return 0;
 }
 
@@ -170,7 +180,7 @@ static double share_spent(const struct comparison *comparison,
 static void keep_rounds(struct comparison *comparison, size_t first, size_t count)
 {
     comparison->rounds = count;
-    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++)
+    for (size_t i = comparison_first_measured(comparison); i < comparison->candidates.count; i++)
         candidate_keep_runs(&comparison->candidates.items[i], first, count);
 }
 
@@ -181,7 +191,7 @@ static int add_round(struct comparison *comparison, const struct comparison_opti
     int code = run_round(comparison, options, purpose, random, error);
     comparison->was_interrupted = code == -EINTR && comparison->rounds;
     keep_rounds(comparison, 0, comparison->rounds + (code == 0));
-    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++) {
+    for (size_t i = comparison_first_measured(comparison); i < comparison->candidates.count; i++) {
         series_list *series = &comparison->candidates.items[i].series;
         for (size_t j = options->shown_events; j < series->count; j++)
             series->items[j].is_detail = true;
@@ -198,7 +208,7 @@ static void let_stand_alone(struct comparison *comparison, bool stands_alone)
 
 static bool instructions_repeat(const struct comparison *comparison)
 {
-    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++) {
+    for (size_t i = comparison_first_measured(comparison); i < comparison->candidates.count; i++) {
         const struct series *series =
             series_find(&comparison->candidates.items[i].series, "instructions");
         if (!series || !series_repeats_exactly(series))

@@ -29,14 +29,22 @@ struct comparison {
     bool is_exact, was_interrupted;
 };
 
+/* The place of the first candidate that runs, which a baseline does not. */
+static inline size_t comparison_first_measured(const struct comparison *comparison)
+{
+    return !comparison->rules.is_paired;
+}
+
 /* With one candidate it only measures, as for a baseline. */
 int comparison_run(struct comparison *comparison, const struct comparison_options *options,
                    tly_error *error);
-/* Runs `candidate` amid the hooks of `owner`, which is one of the comparison's and may be the same.
- */
+/* Runs `owner`, which is one of the comparison's, amid its hooks. The run is added to `candidate`:
+ * either `owner` itself, or a zeroed one. */
 int comparison_run_once(struct comparison *comparison, struct candidate *owner,
                         struct candidate *candidate, const struct measure_request *request,
                         enum run_purpose purpose, tly_error *error);
+/* Replaces the results of the candidate at that place. */
+int comparison_judge(struct comparison *comparison, size_t place, tly_error *error);
 /* Runs the cleanup of the commands that have run. It is due even if comparison_run failed. */
 int comparison_clean_up(struct comparison *comparison, tly_error *error);
 void comparison_free(struct comparison *comparison);

@@ -16,20 +16,33 @@ bool gate_fails(const struct comparison *comparison)
     return false;
 }
 
+/* Whether the first command or the baseline has benchmarks, and none of them has run again. */
+static bool lacks_all(const result_list *results)
+{
+    bool lacks_some = false;
+    ARRAY_EACH (result, results) {
+        if (result->sides[BEFORE] && result->sides[AFTER])
+            return false;
+        lacks_some |= result->sides[BEFORE] != NULL;
+    }
+    return lacks_some;
+}
+
 static int check_found(const struct comparison *comparison, const trigger_names *patterns,
                        size_t position, tly_error *error)
 {
     const struct candidate *candidate = &comparison->candidates.items[position];
-    bool lost_all =
-        gate_has_limit(&comparison->rules) && comparison->results.items[position].count > 1;
-    if (candidate->benchmarks.list.count || (!patterns->count && !lost_all))
-        return 0;
-    int code = FAIL(error, ENODATA, "'%s' ran no benchmark%s", candidate->command,
-                    patterns->count ? " that --benchmarks matches" : ", so none could be judged");
-    error_hint(error, "%s",
-               patterns->count
-                   ? "a function needs a symbol, and must not be inlined; 'nm -C' lists them"
-                   : "if they were all removed on purpose, save a new baseline");
+    int code = 0;
+    if (patterns->count && !candidate->benchmarks.list.count) {
+        code = FAIL(error, ENODATA, "'%s' ran no benchmark that --benchmarks matches",
+                    candidate->command);
+        error_hint(error, "a function needs a symbol, and must not be inlined; 'nm -C' lists them");
+    } else if (gate_has_limit(&comparison->rules) &&
+               lacks_all(&comparison->results.items[position])) {
+        code = FAIL(error, ENODATA, "'%s' ran none of the benchmarks of '%s', so none was judged",
+                    candidate->command, comparison->candidates.items->command);
+        error_hint(error, "if they were all renamed or removed on purpose, save a new baseline");
+    }
     return code;
 }
 
@@ -48,11 +61,11 @@ static int check_judged(const struct result *result, tly_error *error)
 {
     if (!isfinite(result->limit) || !result_is_compared(result))
         return 0;
-    if (result->follows_clock && result->benchmark) {
+    if (result->follows_clock) {
         int code =
             FAIL(error, ENODATA,
                  "cannot judge %s: its work follows the clock, so a slower version does less",
-                 result->benchmark);
+                 result->benchmark ?: "the command");
         error_hint(error, "give it a fixed number of iterations, or make the function that it "
                           "repeats the benchmark");
         return code;
@@ -68,7 +81,7 @@ static int check_judged(const struct result *result, tly_error *error)
 int gate_check(const struct comparison *comparison, const struct comparison_options *options,
                tly_error *error)
 {
-    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++)
+    for (size_t i = comparison_first_measured(comparison); i < comparison->candidates.count; i++)
         TRY(check_found(comparison, &options->request.benchmark_patterns, i, error));
     ARRAY_EACH (limit, &comparison->rules.limits)
         TRY(check_limit_is_used(comparison, limit, error));

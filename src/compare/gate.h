@@ -5,7 +5,6 @@
 
 bool gate_has_limit(const struct verdict_rules *rules);
 bool gate_fails(const struct comparison *comparison);
-/* Refuses, with the cause, if something that was to be judged was not. A gate must not pass then.
- */
+/* Refuses, with the cause, if something that was to be judged was not. */
 int gate_check(const struct comparison *comparison, const struct comparison_options *options,
                tly_error *error);

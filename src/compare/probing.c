@@ -29,11 +29,9 @@ static int run_probe(const struct probing *probing, enum probe probe, enum run_p
     struct measure_request request = probing->options->request;
     request.target.launch.set_variables = variables.items;
     const struct difference *difference = &later->allowances.difference;
-    if (difference->is_command_longer ||
-        (difference->is_directory_longer && later->variation_sources & VARIES_BY_DIRECTORY))
+    if (difference->has_other_command_length ||
+        (difference->has_other_directory_length && later->variation_sources & VARIES_BY_DIRECTORY))
         request.exact.pinned.pins.heap_offset = probe_heap_offset(probe);
-    copy->input = later->input;
-    TRY(candidate_set_command(copy, later->command, later->uses_shell, probing->error));
     int code =
         comparison_run_once(probing->comparison, later, copy, &request, purpose, probing->error);
     if (code < 0 && code != -EINTR)
@@ -41,11 +39,6 @@ static int run_probe(const struct probing *probing, enum probe probe, enum run_p
             probing->error,
             "with variables added, to measure what the baseline's other surroundings cost");
     return code;
-}
-
-static double median_inside(const struct series *series)
-{
-    return series_median(&(struct series){.values = series->inside});
 }
 
 static int note_judgement(struct allowances *allowances, const char *benchmark,
@@ -56,8 +49,9 @@ static int note_judgement(struct allowances *allowances, const char *benchmark,
     if (isnan(judgement->ratio) || !(count > 0))
         return 0;
     if (!benchmark && plain->inside.count && probed->inside.count)
-        TRY(allowances_note(allowances, OUTSIDE_BENCHMARKS, plain->event,
-                            (added - median_inside(probed) + median_inside(plain)) / count, error));
+        TRY(allowances_note(
+            allowances, OUTSIDE_BENCHMARKS, plain->event,
+            (added - series_median_inside(probed) + series_median_inside(plain)) / count, error));
     return allowances_note(allowances, benchmark, plain->event, added / count, error);
 }
 
@@ -79,10 +73,9 @@ static int run_next_probe(const struct probing *probing)
 
 static int judge_again(const struct probing *probing)
 {
-    const struct comparison *comparison = probing->comparison;
-    return results_judge(probing->results, comparison->candidates.items, probing->later,
-                         &comparison->rules, comparison->deciding_events, comparison->risk,
-                         probing->error);
+    struct comparison *comparison = probing->comparison;
+    return comparison_judge(comparison, probing->later - comparison->candidates.items,
+                            probing->error);
 }
 
 static bool calls_for_probe(const struct judgement *judgement, double limit, enum probe next)

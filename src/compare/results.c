@@ -95,8 +95,8 @@ static int add_judgement(const struct judging *judging, struct result *result,
 }
 
 /* A rep instruction is one instruction whatever it does, so its work has a row if it has changed.
- * That work is judged as a share of all, for a few more bytes are often a large share of their own.
- */
+ * The limit applies to it and the instructions together, since a few more bytes are often a large
+ * share of the bytes alone. */
 static int judge_rep(const struct judging *judging, struct result *result, const series_list *a,
                      const series_list *b)
 {
@@ -250,12 +250,16 @@ static double limit_of(const struct verdict_rules *rules, const char *name)
     return limit;
 }
 
+/* NaN if either side has none. */
+static double change_in_instructions(const series_list *a, const series_list *b)
+{
+    return series_list_median(b, "instructions") - series_list_median(a, "instructions");
+}
+
 /* For work that follows the clock: a slower version may have done less in the same time. */
 static void withhold_verdicts(struct result *result, const series_list *a, const series_list *b)
 {
-    const struct series *from = series_find(a, "instructions"),
-                        *to = series_find(b, "instructions");
-    if (!from || !to || series_median(from) == series_median(to))
+    if (change_in_instructions(a, b) == 0)
         return;
     result->follows_clock = true;
     ARRAY_EACH (judgement, &result->judgements)
@@ -269,9 +273,8 @@ static void withhold_verdicts(struct result *result, const series_list *a, const
  * lie on. For a short one, that is over a usual limit. */
 static void forgive_layout(struct result *result)
 {
-    const struct series *from = series_find(&result->series[BEFORE], "instructions");
-    const struct series *to = series_find(&result->series[AFTER], "instructions");
-    if (result->is_per_call || !from || !to || series_median(from) != series_median(to))
+    if (result->is_per_call ||
+        change_in_instructions(&result->series[BEFORE], &result->series[AFTER]) != 0)
         return;
     ARRAY_EACH (judgement, &result->judgements)
         if (judgement->b->source == TLY_SOURCE_SIMULATED &&
@@ -327,9 +330,7 @@ static int without_benchmarks(const struct judging *judging, series_list *list)
     ARRAY_EACH (series, &judging->sides[AFTER]->series) {
         const struct series *first = series_find(&judging->sides[BEFORE]->series, series->event);
         struct series *copy = series_add_like(list, series);
-        double added = first && first->inside.count
-                           ? series_median(&(struct series){.values = first->inside})
-                           : 0;
+        double added = first && first->inside.count ? series_median_inside(first) : 0;
         for (size_t run = 0; copy && run < series->inside.count; run++)
             if (!ARRAY_PUSH(&copy->values,
                             series->values.items[run] - series->inside.items[run] + added))

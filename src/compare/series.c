@@ -54,11 +54,27 @@ bool series_is_steady(const struct series *series)
            of.max <= of.min * (1 + STEADY_SHARE);
 }
 
+static double median_of_copy(const value_list *values)
+{
+    size_t size = values->count * sizeof(double);
+    AUTO_FREE double *copy = size ? malloc(size) : NULL;
+    return copy ? median_of(memcpy(copy, values->items, size), values->count) : NAN;
+}
+
 double series_median(const struct series *series)
 {
-    size_t size = series->values.count * sizeof(double);
-    AUTO_FREE double *copy = size ? malloc(size) : NULL;
-    return copy ? median_of(memcpy(copy, series->values.items, size), series->values.count) : NAN;
+    return median_of_copy(&series->values);
+}
+
+double series_median_inside(const struct series *series)
+{
+    return median_of_copy(&series->inside);
+}
+
+double series_list_median(const series_list *list, const char *event)
+{
+    const struct series *series = series_find(list, event);
+    return series && !series->missing ? series_median(series) : NAN;
 }
 
 static void keep_values(value_list *values, size_t first, size_t count)

@@ -30,12 +30,14 @@ void series_list_free(series_list *list);
 
 /* Whether it is an exact count, and was the same in two or more runs. */
 bool series_repeats_exactly(const struct series *series);
-/* Whether it is an exact count, and was not the same in every run. */
-bool series_varies(const struct series *series);
 /* The same, but the runs may differ by STEADY_SHARE. */
 bool series_is_steady(const struct series *series);
-/* NaN if memory ran out. */
+/* Whether it is an exact count, and was not the same in every run. */
+bool series_varies(const struct series *series);
+/* These three give NaN if there are no values, or memory ran out. */
 double series_median(const struct series *series);
+double series_median_inside(const struct series *series);
+double series_list_median(const series_list *list, const char *event);
 /* Keeps the `count` runs from `first` on. */
 void series_keep_runs(struct series *series, size_t first, size_t count);
 

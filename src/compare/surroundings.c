@@ -167,8 +167,8 @@ int difference_find(struct difference *difference, const struct surroundings *th
     AUTO(surroundings_free) struct surroundings here = {0};
     TRY(surroundings_capture(&here, error));
     difference->has_other_user = here.user != then->user;
-    difference->is_directory_longer = strlen(then->directory) != strlen(here.directory);
-    difference->is_command_longer = strlen(command_then) != strlen(command);
+    difference->has_other_directory_length = strlen(then->directory) != strlen(here.directory);
+    difference->has_other_command_length = strlen(command_then) != strlen(command);
     difference->path_bytes =
         bytes_apart(span_of(then->directory), span_of(here.directory)) +
         bytes_apart(program_folder(command_then), program_folder(command)) +

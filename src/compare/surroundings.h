@@ -26,14 +26,12 @@ typedef ARRAY(char *) stand_ins;
 
 /* A zeroed one is none. */
 struct difference {
-    /* Variables that no program knows, and that are as much work as those that only one side has.
-     */
+    /* For the variables that only that side has: ones that are as much work, and mean nothing. */
     stand_ins only[2];
     size_t variables[2]; /* how many those are */
     int64_t value_bytes; /* more here, in the other variables */
     size_t path_bytes;   /* by which the lengths differ; at least 1 if any path does */
-    bool has_other_user;
-    bool is_command_longer, is_directory_longer; /* on either side */
+    bool has_other_user, has_other_command_length, has_other_directory_length;
     struct intern storage;
 };
 

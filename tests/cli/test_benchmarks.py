@@ -153,6 +153,14 @@ def test_a_gate_that_finds_no_benchmark_does_not_pass(tallyho):
     tallyho("compare", "--baseline", "base.json", "--fail-above", 50, "./new", status=2)
 
 
+def test_a_gate_whose_benchmarks_were_all_renamed_does_not_pass(tallyho):
+    pair = Pair(tallyho, """APART void bench_a(void) { spin(1000); }
+        APART void bench_b(void) { spin(3000000); }
+        int main(void) { MORE ? bench_b() : bench_a(); }""")
+    assert pair.rows(*FUNCTIONS, "--fail-above=1", status=2)["bench_b"]["verdict"] == "new"
+    pair.text(*FUNCTIONS)
+
+
 def test_nesting_recursion_and_tail_calls(tallyho):
     pair = Pair(tallyho, """
         APART void bench_inner(void) { SPIN(100 + MORE); }
@@ -429,6 +437,8 @@ def test_a_benchmark_that_runs_for_a_fixed_time_cannot_pass_as_unchanged(tallyho
     assert pair.rows(*FUNCTIONS, "--fail-above=1", status=2)["bench_a"]["verdict"] == "inconclusive"
     tallyho("compare", "--baseline", "base.json", "--fail-above", 1, "./old")
     assert "The command's work follows the clock" in pair.text("--exact")
+    result = tallyho("compare", "--exact", "--fail-above", 50, "./old", "./new", status=2)
+    assert "cannot judge the command" in result.stderr
 
 
 def test_google_benchmark_is_compared_at_equal_iterations(tallyho):
@@ -644,9 +654,32 @@ def test_a_first_run_that_fills_a_cache_is_dropped(tallyho, mode):
     ("costs", [99999, 1], "call path of the benchmark bench_a is missing"),
     ("benchmark", "bench_b", "there twice"), ("iterations", -1, "name and iterations")])
 def test_a_damaged_benchmark_in_a_baseline_is_refused(tallyho, field, value, message):
+    def damage(lines):
+        next(line for line in lines if line.get("benchmark") == "bench_a")[field] = value
+
+    assert message in tallyho(*edited_baseline(tallyho, damage), status=2).stderr
+
+
+def edited_baseline(tallyho, edit):
     Pair(tallyho, THREE)
     tallyho("compare", *FUNCTIONS, "--save", "base.json", "./old")
     lines = json_lines((tallyho.folder / "base.json").read_text())
-    next(line for line in lines if line.get("benchmark") == "bench_a")[field] = value
+    edit(lines)
     (tallyho.folder / "base.json").write_text("".join(json.dumps(line) + "\n" for line in lines))
-    assert message in tallyho("compare", "--baseline", "base.json", "./new", status=2).stderr
+    return "compare", "--baseline", "base.json", "--markdown", "out.md", "./new"
+
+
+def test_a_unit_from_a_baseline_stays_text_in_the_summary(tallyho):
+    tallyho(*edited_baseline(tallyho, lambda lines: lines[1].update(unit="| <img src=x> @all")))
+    summary = (tallyho.folder / "out.md").read_text()
+    assert "<img" not in summary and "| <img src=x> @all" in html.unescape(summary)
+
+
+def test_a_small_baseline_cannot_ask_for_much_memory(tallyho):
+    def add_series(lines):
+        lines[1:-1] = [{**lines[1], "reason": "none"}] * 1024 + [
+            {"benchmark": str(i), "calls": [1]} for i in range(1025)]
+
+    for edit, message in ((lambda lines: lines[0]["surroundings"].update(value_bytes=4e9), "size"),
+                          (add_series, "events in all")):
+        assert message in tallyho(*edited_baseline(tallyho, edit), status=2).stderr

@@ -1,10 +1,12 @@
-/* Saved counts through to their merge, and baselines through to a verdict. */
+/* Saved counts through to their merge, and baselines through to each output of their comparison. */
 #include "fuzz/fuzz.h"
 
 #include "compare/baseline.h"
 #include "compare/explanation.h"
+#include "compare/gate.h"
 #include "compare/merge.h"
 #include "count/result/table.h"
+#include "render/compare/comparison.h"
 #include "render/counts/counts.h"
 
 enum {
@@ -30,22 +32,41 @@ static void merge_files(struct cursor input)
     table_print_notes(table.file, &rows, (struct table_style){0});
 }
 
+static void write_outputs(const struct comparison *comparison)
+{
+    AUTO(fuzz_expect_printable) struct fuzz_output text;
+    comparison_write_text(fuzz_output_open(&text), comparison);
+    AUTO(fuzz_expect_anything) struct fuzz_output others;
+    comparison_write_markdown(fuzz_output_open(&others), comparison);
+    comparison_write_csv(others.file, comparison);
+    AUTO(fuzz_expect_json) struct fuzz_output json;
+    comparison_write_json(fuzz_output_open(&json), comparison);
+    comparison_write_bencher_v1(json.file, comparison);
+}
+
 static void compare_baselines(struct cursor input)
 {
-    AUTO(candidate_free) struct candidate saved = {0}, later = {0};
+    AUTO(comparison_free)
+    struct comparison comparison = {.rules = {.margin = 0.01, .fail_above = 0.05},
+                                    .deciding_events = 1,
+                                    .risk = RISK_OF_LAST_LOOK};
+    REQUIRE(ARRAY_GROW_TO(&comparison.candidates, 1) && ARRAY_GROW_TO(&comparison.results, 1));
+    struct candidate *saved = comparison.candidates.items, *later = saved + 1;
     struct baseline how;
     const char *path = fuzz_write_file("scratch/baseline", fuzz_part(&input));
-    if (!fuzz_accepts(baseline_read(path, &how, &saved, &fuzz_error)))
+    if (!fuzz_accepts(baseline_read(path, &how, saved, &fuzz_error)))
         return;
-    struct candidate now = {.command = "./program input"};
-    fuzz_accepts(baseline_check(&how, &saved, &now, &how.exact, &fuzz_error));
-    if (!fuzz_accepts(baseline_read(fuzz_write_file(path, input), &how, &later, &fuzz_error)))
+    struct candidate now = {.command = "./program /input"};
+    fuzz_accepts(baseline_check(&how, saved, &now, &how.exact, &fuzz_error));
+    if (saved->surroundings.directory)
+        fuzz_accepts(difference_find(&later->allowances.difference, &saved->surroundings,
+                                     saved->command, now.command, &fuzz_error));
+    if (!fuzz_accepts(baseline_read(fuzz_write_file(path, input), &how, later, &fuzz_error)) ||
+        !later->series.count || !fuzz_accepts(comparison_judge(&comparison, 1, &fuzz_error)) ||
+        !fuzz_accepts(results_explain(&comparison.results.items[1], saved, later, &fuzz_error)))
         return;
-    AUTO(results_free) result_list results = {0};
-    struct verdict_rules rules = {.margin = 0.01, .fail_above = 0.05};
-    if (later.series.count && fuzz_accepts(results_judge(&results, &saved, &later, &rules, 1,
-                                                         RISK_OF_LAST_LOOK, &fuzz_error)))
-        fuzz_accepts(results_explain(&results, &saved, &later, &fuzz_error));
+    write_outputs(&comparison);
+    fuzz_accepts(gate_check(&comparison, &(struct comparison_options){0}, &fuzz_error));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

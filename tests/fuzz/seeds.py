@@ -139,6 +139,9 @@ def counts(folder):
     baseline = (SAVED / "baseline-1.json").read_bytes()
     noisy = baseline.replace(b"519360,", b"1,2,3.5,4,5,6,7e3,").replace(b':"exact"', b':"software"')
     rows = baseline.replace(b"519360]", b'519360],"in_benchmarks":[9,9]').splitlines(True)
+    rows[0] = rows[0].replace(b'"exact"', b'"benchmarks":["a"],"pin":"clock,cpus=4","surroundings":'
+                              b'{"directory":"/a","user":0,"value_bytes":9,"variables":["HOx"]},'
+                              b'"exact"')
     suite = b"".join([*rows[:2], *(
         b'{"benchmark":"a",%s"calls":[1,2],"values":{"instructions":[9,9]},"costs":[1,9]}\n' % more
         for more in (b"", b'"iterations":10,')), *rows[2:-1],

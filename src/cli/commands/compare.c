@@ -76,7 +76,7 @@ static const struct command_option options[] = {
      "stop after this time at the latest (default 10)"},
     {"runs", 'r', "N", option_count, FIELD(comparison.rounds), "run each command exactly N times"},
     {"warmup", 'w', "N", parse_given, FIELD(warm_ups),
-     "first run each N times unmeasured (default 1)"},
+     "first run each N times unmeasured (1; exact: 0)"},
     {"ignore-failure", 'i', NULL, option_flag, FIELD(comparison.request.ignores_failure),
      "also measure runs that exit with an error"},
     {"margin", 0, "PERCENT", parse_given, FIELD(margin),

@@ -9,17 +9,29 @@ enum {
     MOST_ROWS = 100 /* of each list of benchmarks, since GitHub limits the size of a comment */
 };
 
-/* No character that Markdown or HTML gives a meaning to is left, not even in a code element. */
-static void write_code(FILE *out, const char *text)
+/* No character that Markdown or HTML gives a meaning to is left. */
+static void write_text(FILE *out, const char *text)
 {
-    fputs("<code>", out);
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
         bool is_in_word =
             *at == '_' && (const char *)at > text && isalnum(at[-1]) && isalnum(at[1]);
         bool is_plain = *at >= 0x80 || isalnum(*at) || strchr(" -./,=+", *at) || is_in_word;
         fprintf(out, is_plain ? "%c" : "&#%d;", *at < ' ' ? ' ' : *at);
     }
+}
+
+static void write_code(FILE *out, const char *text)
+{
+    fputs("<code>", out);
+    write_text(out, text);
     fputs("</code>", out);
+}
+
+/* Its unit may come from a baseline or a catalog. */
+static void write_amount(FILE *out, struct long_text amount)
+{
+    fputs(" | ", out);
+    write_text(out, amount.text);
 }
 
 static void write_name(FILE *out, const struct result *result, const struct judgement *judgement,
@@ -51,12 +63,20 @@ static void write_rows(FILE *out, const struct comparison *comparison, const str
             continue;
         struct judgement_words words = words_judgement(result, judgement);
         write_name(out, result, judgement, result->benchmark);
-        fprintf(out, " | %s | %s | %s | %s | %s", words.before.text, words.after.text,
-                words.change.text, words.interval.text, words.verdict.text);
+        write_amount(out, words.before);
+        write_amount(out, words.after);
+        fprintf(out, " | %s | %s | %s", words.change.text, words.interval.text, words.verdict.text);
         if (judgement->fails)
             fprintf(out, ", **%s**", words_past_limit(comparison, result).text);
         fputs(" |\n", out);
     }
+}
+
+static void write_changes_header(FILE *out, const struct candidate *later, const char *subject)
+{
+    fputs("\n| ", out);
+    write_text(out, words_profiled_event(later));
+    fprintf(out, " | %s |\n|--:|---|\n", subject);
 }
 
 static void write_change(FILE *out, int64_t change, const char *name)
@@ -82,11 +102,11 @@ static void write_explanation(FILE *out, const struct candidate *later, const st
         fprintf(out, "| %s | %s |\n", words_signed(cause->cycles).text, words_cause(cause));
     size_t functions = result->benchmark ? 0 : MIN(changes->functions.count, FUNCTIONS_SHOWN);
     if (functions)
-        fprintf(out, "\n| %s | Function |\n|--:|---|\n", words_profiled_event(later));
+        write_changes_header(out, later, "Function");
     for (size_t i = 0; i < functions; i++)
         write_change(out, changes->functions.items[i].cost, words_function(changes, i).text);
     if (changes->paths.count)
-        fprintf(out, "\n| %s | Call path |\n|--:|---|\n", words_profiled_event(later));
+        write_changes_header(out, later, "Call path");
     for (size_t i = 0; i < MIN(changes->paths.count, PATHS_SHOWN); i++) {
         AUTO_FREE char *path = words_path(result, &changes->paths.items[i]);
         write_change(out, changes->paths.items[i].cost, path);
@@ -215,9 +235,10 @@ static void write_summary(FILE *out, const struct comparison *comparison)
             const struct series *series = judgement->b;
             struct summary of = series_summary(series);
             write_name(out, &results->items[i], judgement, i);
-            fprintf(out, " | %s | %s | %s | %s | %s |\n", words_amount(series, of.median).text,
-                    words_amount(series, of.mean).text, words_amount(series, of.stddev).text,
-                    words_amount(series, of.min).text, words_amount(series, of.max).text);
+            const double amounts[] = {of.median, of.mean, of.stddev, of.min, of.max};
+            for (size_t j = 0; j < LENGTH_OF(amounts); j++)
+                write_amount(out, words_amount(series, amounts[j]));
+            fputs(" |\n", out);
         }
     }
     write_rest(out, results->count - 1);

@@ -54,9 +54,8 @@ static struct long_text command_name(const struct candidate *first, const struct
 /* Whatever number of iterations a harness chose, a history needs the cost of one. */
 static double units_of(const struct result *result)
 {
-    return result->is_per_call
-               ? 1
-               : result->calls[AFTER] * (double)MAX(result->sides[AFTER]->iterations, 1);
+    double iterations = (double)MAX(result->sides[AFTER]->iterations, 1);
+    return result->is_per_call ? 1 : MAX(result->calls[AFTER], 1) * iterations;
 }
 
 /* A command's benchmarks stand for it, since its own count includes the harness's choices. */
@@ -64,7 +63,7 @@ static void write_subjects(struct json *json, const struct comparison *compariso
                            subject_writer *write)
 {
     const struct candidate *all = comparison->candidates.items;
-    size_t first = !comparison->rules.is_paired, end = comparison->candidates.count;
+    size_t first = comparison_first_measured(comparison), end = comparison->candidates.count;
     for (size_t i = first; i < end; i++) {
         struct long_text command = command_name(all + first, all + i);
         const result_list *results = &comparison->results.items[i];

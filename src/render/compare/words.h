@@ -27,8 +27,7 @@ struct long_text words_basis(const struct result *result);
 /* How many of the causes are large enough to be named. */
 size_t words_cause_count(const struct causes *causes);
 const char *words_cause(const struct cause *cause);
-/* "main > parse > lex", from the benchmark or main if that is on the path. NULL if memory ran out.
- */
+/* "main > parse > lex", from the benchmark or main if that is on it. NULL if memory ran out. */
 char *words_path(const struct result *result, const struct path_change *path);
 struct long_text words_function(const struct changes *changes, size_t row);
 /* The event by which functions and paths are listed. */
