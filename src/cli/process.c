@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -37,6 +38,12 @@ void process_survive_truncated_files(void)
         sigaction(SIGBUS, &inherited, NULL);
     else
         elf_files_allow_mapping();
+}
+
+void process_write_whole_lines(void)
+{
+    if (!isatty(STDERR_FILENO))
+        setlinebuf(stderr);
 }
 
 static struct main_call {

@@ -5,6 +5,10 @@
  * files can be mapped rather than copied. */
 void process_survive_truncated_files(void);
 
+/* Writes each line of standard error at once, so that ranks which share it don't mix their lines.
+ * A terminal stays unbuffered, since it shows progress, which ends no line. */
+void process_write_whole_lines(void);
+
 /* Runs `run` with a stack of the usual size, and gives new threads one, however low `ulimit -s` is.
  * The limit itself stays, for the measured command. */
 int process_run_with_stack(int (*run)(int, char **), int argc, char **argv);

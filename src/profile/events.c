@@ -2,7 +2,6 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "event/portable.h"
-#include "os/clock.h"
 #include "profile/core_types.h"
 #include "profile/replay.h"
 
@@ -108,22 +107,14 @@ int replay_shortfall(struct replay *replay, const struct perfdata_record *record
     return body.overrun ? -EBADMSG : 0;
 }
 
-static int note_recorders_stats(struct profile *profile, const struct perfdata_stats *stats)
+static void add_omissions(struct profile_omissions *sum, const struct perfdata_stats *stats)
 {
-    if (stats->lost_records)
-        TRY(profile_add_note(profile, "Records of mappings and threads that were lost: %s.",
-                             text_grouped(stats->lost_records).text));
-    if (stats->corruptions)
-        TRY(profile_add_note(profile, "Batches of samples that were dropped as damaged: %s.",
-                             text_grouped(stats->corruptions).text));
-    double unseen = stats->cpu_ns ? 100.0 * stats->unseen_ns / stats->cpu_ns : 0;
-    /* Every recording misses the time after each thread's last sample. */
-    if (stats->flags & PERFDATA_STATS_HAS_UNSEEN_TIME && unseen >= 1 &&
-        stats->unseen_ns >= NS_PER_MS)
-        TRY(profile_add_note(profile, "CPU time not seen: %s ms of %s ms (%.0f%%).",
-                             text_grouped(stats->unseen_ns / NS_PER_MS).text,
-                             text_grouped(stats->cpu_ns / NS_PER_MS).text, unseen));
-    return 0;
+    sum->lost_records += stats->lost_records;
+    sum->corruptions += stats->corruptions;
+    if (stats->flags & PERFDATA_STATS_HAS_UNSEEN_TIME) {
+        sum->cpu_ns += stats->cpu_ns;
+        sum->unseen_ns += stats->unseen_ns;
+    }
 }
 
 /* The kernel can't tell whether a return address is in the link register or on the stack. */
@@ -168,6 +159,6 @@ int replay_finish_stats(struct replay *replay, const char *path)
         TRY(profile_add_note(profile, "%s", *note));
     if (replay->has_guests)
         TRY(profile_add_note(profile, "Samples taken in virtual machines have no names."));
-    TRY(note_frame_pointers(profile, recording));
-    return note_recorders_stats(profile, &recording->stats);
+    add_omissions(&profile->omissions, &recording->stats);
+    return note_frame_pointers(profile, recording);
 }

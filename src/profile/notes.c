@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "object/object.h"
+#include "os/clock.h"
 
 #include <string.h>
 
@@ -36,6 +37,22 @@ static void visit_stats(const struct profile_event *event, note_writer *write, v
     if (stats->filtered)
         write(context, FORMATTED("Samples of %s that the filters left out: %s.", event->name,
                                  text_grouped(stats->filtered).text));
+}
+
+static void visit_omissions(const struct profile_omissions *sum, note_writer *write, void *context)
+{
+    if (sum->lost_records)
+        write(context, FORMATTED("Records of mappings and threads that were lost: %s.",
+                                 text_grouped(sum->lost_records).text));
+    if (sum->corruptions)
+        write(context, FORMATTED("Batches of samples that were dropped as damaged: %s.",
+                                 text_grouped(sum->corruptions).text));
+    double unseen = sum->cpu_ns ? 100.0 * sum->unseen_ns / sum->cpu_ns : 0;
+    /* Every recording misses the time after each thread's last sample. */
+    if (unseen >= 1 && sum->unseen_ns >= NS_PER_MS)
+        write(context, FORMATTED("CPU time not seen: %s ms of %s ms (%.0f%%).",
+                                 text_grouped(sum->unseen_ns / NS_PER_MS).text,
+                                 text_grouped(sum->cpu_ns / NS_PER_MS).text, unseen));
 }
 
 /* Stripped code is named OBJECT+0xADDRESS. */
@@ -125,6 +142,7 @@ void notes_visit(const struct profile *profile, const struct profile_event *even
     for (size_t i = 0; profile && i < profile->notes.count; i++)
         write(context, profile->notes.items[i]);
     if (profile) {
+        visit_omissions(&profile->omissions, write, context);
         visit_missing_names(profile, write, context);
         visit_unread(profile, write, context);
     }

@@ -171,12 +171,19 @@ struct profile_stack {
     size_t depth;
 };
 
+/* What the recorder says that it missed, summed over the recordings. */
+struct profile_omissions {
+    uint64_t lost_records, corruptions;
+    uint64_t unseen_ns, cpu_ns;
+};
+
 struct profile {
     const char *command;       /* that made the first recording, or "" */
     uint64_t start_time;       /* of the first sample, in ns on the recording's clock */
     uint64_t duration;         /* from the first sample to the last, in ns */
     ARRAY(const char *) notes; /* what a reader must know, such as that a file was cut short */
     bool suggests_debuginfod;  /* servers are configured, and were not asked */
+    struct profile_omissions omissions;
     ARRAY(struct profile_event) events;
     ARRAY(struct profile_object) objects;
     ARRAY(struct profile_function) functions;
