@@ -3,21 +3,63 @@
 import json
 import os
 import platform
+import re
+import socket
 import subprocess
 
 import pytest
-from harness import SOURCE, json_lines, need
+from harness import SOURCE, json_lines, need, run
 
 
-def under_mpiexec(tallyho, *arguments):
-    script = f"exec {tallyho.program('workers')} touch $((1000 + 1000 * PMI_RANK))"
-    launcher = [need("mpiexec.mpich"), "-launcher", "fork", "-hosts", "127.0.0.1", "-n", "4"]
-    argv = [*launcher, *tallyho.argv(*arguments, "--", "sh", "-c", script)]
-    subprocess.run(argv, cwd=tallyho.folder, stdin=subprocess.DEVNULL, check=True, timeout=120)
+# For each implementation: the options that keep the ranks on this machine, and its library.
+MPI = {
+    "mpich": ("-launcher fork -hosts 127.0.0.1", "libmpich.so.12"),
+    "openmpi": ("--allow-run-as-root --oversubscribe --host 127.0.0.1:4 --mca plm isolated "
+                "--mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader", "libmpi.so.40"),
+}
+# It needs no header. Rank N runs N + 1 million iterations, of two instructions each.
+SOLVER = """
+#include <stdlib.h>
+#include <tallyho.h>
+int MPI_Init(int *, char ***), MPI_Finalize(void);
+
+int main(int argc, char **argv)
+{
+    if (MPI_Init(&argc, &argv))
+        return 1;
+    long left = 1000000 * (1 + atol(getenv("OMPI_COMM_WORLD_RANK") ?: getenv("PMI_RANK")));
+    tly_session *session = argc > 1 ? tly_open("instructions", NULL) : NULL;
+    tly_start(session);
+    tly_region_begin("solve");
+    __asm__ volatile("1: dec %0; jnz 1b" : "+r"(left));
+    tly_region_end("solve");
+    tly_count count;
+    if (session && tly_read(session, &count, 1) >= 0)
+        printf("%d\\n", (int)(count.value / 1000000));
+    return MPI_Finalize();
+}
+"""
 
 
-def test_mpich_ranks_merge(tallyho):
-    under_mpiexec(tallyho, "stat", "--json", "-e", "faults", "-o", "counts")
+@pytest.fixture(params=MPI)
+def mpi(request):
+    need(f"mpiexec.{request.param}")
+    return request.param
+
+
+def mpiexec(mpi, ranks, tallyho, *arguments):
+    argv = [f"mpiexec.{mpi}", *MPI[mpi][0].split(), "-n", str(ranks), *tallyho.argv(*arguments)]
+    return subprocess.run(argv, cwd=tallyho.folder, stdin=subprocess.DEVNULL, check=True,
+                          stdout=subprocess.PIPE, text=True, timeout=120).stdout
+
+
+def touch_pages(tallyho):
+    rank = "${OMPI_COMM_WORLD_RANK-$PMI_RANK}"
+    return "--", "sh", "-c", f"exec {tallyho.program('workers')} touch $((1000 + 1000 * {rank}))"
+
+
+def test_ranks_merge(tallyho, mpi):
+    mpiexec(mpi, 4, tallyho, "stat", "-j", "-e", "faults", "-o", "counts", *touch_pages(tallyho))
     header, row = json_lines(tallyho("merge", "--json", *(f"counts.{i}" for i in range(4))).stdout)
     assert (header["ranks"], header["missing_ranks"]) == (4, [])
     assert 10000 < row["value"] < 12000 and row["max_rank"] == 3
@@ -26,8 +68,9 @@ def test_mpich_ranks_merge(tallyho):
     assert "missing ranks: 1-2" in shown and "only 2 of the 4 ranks" in shown
 
 
-def test_mpich_recordings_merge(tallyho):
-    under_mpiexec(tallyho, "record", "-e", "page-faults", "-c", 100, "--call-graph", "none")
+def test_recordings_merge(tallyho, mpi):
+    mpiexec(mpi, 4, tallyho, "record", "-e", "page-faults", "-c", 100, "--call-graph", "none",
+            *touch_pages(tallyho))
 
     def samples(*ranks):
         inputs = [word for rank in ranks for word in ("-i", f"perf.data.{rank}")]
@@ -35,6 +78,43 @@ def test_mpich_recordings_merge(tallyho):
         return report["events"][0]["samples"]
 
     assert samples(0, 1, 2, 3) == sum(map(samples, range(4))) > 80
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the translator needs x86-64")
+def test_ranks_call_mpi_under_the_translator(tallyho, folder, mpi):
+    (folder / "solver.c").write_text(SOLVER)
+    run("cc", "-O1", f"-I{SOURCE}/include", folder / "solver.c", tallyho.build / "libtallyho.a",
+        f"-l:{MPI[mpi][1]}", "-o", folder / "solver")
+    for mode, event in ("--exact", "instructions"), ("--simulate", "instructions,cycles"):
+        mpiexec(mpi, 2, tallyho, "stat", mode, "-e", event, "-j", "-o", "counts.%r", "./solver")
+        row = json_lines(tallyho("merge", "-j", "counts.0", "counts.1").stdout)[1]
+        assert (row["region"], row["max_rank"]) == ("solve", 1)
+        assert row["max"] - row["min"] == 2_000_000
+    assert sorted(mpiexec(mpi, 2, tallyho, "run", "./solver", "own").split()) == ["2", "4"]
+
+
+def test_a_report_adds_up_the_time_that_its_recordings_did_not_see(tallyho):
+    for name, pages in ("a", 20000), ("b", 40000):
+        work = tallyho.program("workers"), "touch", pages
+        tallyho("record", "-e", "cpu-clock:u", "-o", name, *work)
+
+    def unseen_and_whole(*files):
+        (figures,) = re.findall(r"not seen: (\S+) ms of (\S+) ms", tallyho("report", *files).stdout)
+        return [int(figure.replace(",", "")) for figure in figures]
+
+    sums = map(sum, zip(unseen_and_whole("a"), unseen_and_whole("b")))
+    assert unseen_and_whole("a", "b") == pytest.approx(list(sums), abs=1)
+
+
+@pytest.mark.parametrize("arguments", [["record", "true"], ["stat", "-e", "misspelt", "true"]])
+def test_messages_are_written_in_whole_lines_so_that_ranks_can_share_a_stream(tallyho, arguments):
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours:
+        with theirs:
+            process = tallyho.start(*arguments, stderr=theirs)
+        writes = list(iter(lambda: ours.recv(65536), b""))
+    process.wait()
+    assert writes and all(text.endswith(b"\n") for text in writes)
 
 
 @pytest.mark.parametrize(
