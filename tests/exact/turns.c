@@ -595,6 +595,34 @@ static void execs_while_others_run(void)
     work_for_ever(0);
 }
 
+static void inherits_the_alarm(void)
+{
+    struct itimerval times;
+    assert(!getitimer(ITIMER_REAL, &times));
+    assert(times.it_value.tv_sec > 50 && times.it_interval.tv_sec == 7);
+}
+
+static void execs_with_an_alarm(void)
+{
+    start(work_for_ever, 1);
+    usleep(1000);
+    assert(!setitimer(ITIMER_REAL, &(struct itimerval){{7}, {100}}, NULL));
+    assert(!execl(arguments[0], arguments[0], "inherits_the_alarm", NULL));
+}
+
+static void fails_without_waiting(void)
+{
+    int ends[2], pair[2], listener = socket(AF_UNIX, SOCK_STREAM, 0);
+    char byte;
+    now(CLOCK_MONOTONIC);
+    assert(!pipe(ends) && !socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+    assert(!bind(listener, &(struct sockaddr){AF_UNIX}, sizeof(sa_family_t)) &&
+           !listen(listener, 1));
+    assert(read(listener, &byte, 1) < 0 && errno == EINVAL);
+    assert(accept(pair[0], NULL, NULL) < 0 && errno == EINVAL);
+    assert(recv(ends[0], &byte, 1, 0) < 0 && errno == ENOTSOCK);
+}
+
 static void fork_and_listen(long self)
 {
     int ends[2], status;
@@ -630,4 +658,5 @@ MAIN(CASE(races), CASE(contends_for_a_mutex), CASE(inherits_priority), CASE(outl
      CASE(starts_many_threads), CASE(outlives_its_main_thread), CASE(exits_while_others_run),
      CASE(execs_while_others_run), CASE(waits_for_processes), CASE(works_alone),
      CASE(spins_indirectly), CASE(spins_with_jrcxz), CASE(hears_the_alarm),
-     CASE(uses_kernel_timers))
+     CASE(uses_kernel_timers), CASE(inherits_the_alarm), CASE(execs_with_an_alarm),
+     CASE(fails_without_waiting))

@@ -46,23 +46,34 @@ static uint64_t time_left(void)
     return deadline == NO_DEADLINE ? 0 : MAX(program_clock_until(deadline), SHORTEST_NS);
 }
 
-static struct itimerval exchange_kernel_timer(uint64_t length)
+static struct itimerval exchange_kernel_timer(uint64_t length, uint64_t interval)
 {
-    struct itimerval former = {0};
-    SYSTEM(setitimer, ITIMER_REAL, &(struct itimerval){.it_value = timeval_of(length)}, &former);
+    struct itimerval times = {timeval_of(interval), timeval_of(length)}, former = {0};
+    SYSTEM(setitimer, ITIMER_REAL, &times, &former);
     return former;
 }
 
-void alarm_lend(bool may_block)
+static void lend(uint64_t margin, uint64_t interval)
 {
     is_lent = deadline != NO_DEADLINE;
     if (is_lent)
-        exchange_kernel_timer(time_left() + (may_block ? 0 : MARGIN_NS));
+        exchange_kernel_timer(time_left() + margin, interval);
+}
+
+/* With no period, so that the kernel's timer shows whether it has expired. */
+void alarm_lend(bool may_block)
+{
+    lend(may_block ? 0 : MARGIN_NS, 0);
+}
+
+void alarm_before_exec(void)
+{
+    lend(MARGIN_NS, period);
 }
 
 void alarm_take_back(void)
 {
-    if (!EXCHANGE(is_lent, false) || length_of(exchange_kernel_timer(0).it_value))
+    if (!EXCHANGE(is_lent, false) || length_of(exchange_kernel_timer(0, 0).it_value))
         return;
     program_clock_advance_to(deadline);
     alarm_expire();
@@ -87,7 +98,7 @@ long alarm_call(struct thread *thread, long number, long arguments[6])
     if (!(arena->pins.mask & PIN_CLOCK))
         return scheduler_call_kernel(thread, number, arguments, false);
     if (deadline == NO_DEADLINE)
-        set(exchange_kernel_timer(0)); /* it may have been set before an exec */
+        set(exchange_kernel_timer(0, 0)); /* it may have been set before an exec */
     uint64_t left = time_left();
     struct itimerval former = {timeval_of(period), timeval_of(left)}, times = {0};
     if (number == SYS_alarm) {

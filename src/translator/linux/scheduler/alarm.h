@@ -16,4 +16,6 @@ void alarm_after_fork(void);
 /* While every thread is in the kernel, the kernel's timer must stand in. It gets a margin if the
  * call is not expected to block, so that it seldom expires by chance. */
 void alarm_lend(bool may_block);
+/* Lends it, with its period, for the next program to inherit. */
+void alarm_before_exec(void);
 void alarm_take_back(void);

@@ -393,7 +393,9 @@ long scheduler_call_kernel(struct thread *thread, long number, long arguments[6]
     turn->call = number;
     turn->state_file = may_block && census.threads > 1 ? kernel_state_open(turn->tid) : 0;
     uint64_t began = may_block && !turn->state_file ? real_time() : 0;
-    if (!watcher && number != SYS_rt_sigreturn)
+    if (number == SYS_execve || number == SYS_execveat)
+        alarm_before_exec();
+    else if (!watcher && number != SYS_rt_sigreturn)
         alarm_lend(may_block);
     take_lease(thread, turn->state_file ? LEASE_OF_CALL : 0);
     if (turn->state_file) {

@@ -291,15 +291,19 @@ static bool is_blocking(int fd, int unfit_mode)
     return flags >= 0 && !(flags & O_NONBLOCK) && (flags & O_ACCMODE) != unfit_mode;
 }
 
-/* Whether a read blocks exactly as long as poll says. A terminal's, for one, need not. */
-static bool follows_poll(int fd)
+/* Whether the call blocks exactly as long as poll says. A terminal's read need not, and a call that
+ * does not suit the descriptor fails at once. */
+static bool follows_poll(int fd, long number)
 {
     struct statfs system = {0};
-    struct timeval timeout = {0};
     SYSTEM(fstatfs, fd, &system);
-    if (system.f_type == SOCKFS_MAGIC)
-        SYSTEM(getsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, &(socklen_t){sizeof timeout});
-    return (system.f_type == PIPEFS_MAGIC || system.f_type == SOCKFS_MAGIC) && !timeout.tv_sec &&
+    if (system.f_type != SOCKFS_MAGIC)
+        return system.f_type == PIPEFS_MAGIC && (number == SYS_read || number == SYS_readv);
+    struct timeval timeout = {0};
+    int listens = false;
+    SYSTEM(getsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, &(socklen_t){sizeof timeout});
+    SYSTEM(getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+    return listens == (number == SYS_accept || number == SYS_accept4) && !timeout.tv_sec &&
            !timeout.tv_usec;
 }
 
@@ -308,7 +312,7 @@ long waits_read(struct thread *thread, long number, long arguments[6], size_t si
     struct pollfd polled = {arguments[0], POLLIN};
     struct wait wait = {NO_DEADLINE, &polled, 1};
     while (!(flags & MSG_DONTWAIT) && !is_ready(polled) && is_blocking(polled.fd, O_WRONLY)) {
-        if (!size || flags & (MSG_OOB | MSG_ERRQUEUE) || !follows_poll(polled.fd) ||
+        if (!size || flags & (MSG_OOB | MSG_ERRQUEUE) || !follows_poll(polled.fd, number) ||
             !has_room_for(1))
             return scheduler_call_kernel(thread, number, arguments, true);
         if (scheduler_wait(thread, &wait) == WAIT_DISTURBED && thread->has_signal)
