@@ -10,9 +10,9 @@ enum {
      * what is sampled depends on the block's own runs, and little on what ran before. */
     FIRST_CREDIT = 24,
     CREDIT_PER_SAMPLE = 48,
-    SAMPLES_FOR_MORE_CREDIT = 16,
+    AGE_PER_CREDIT = 16, /* a sample adds 1 to the age, and a request this much */
     MOST_CREDIT_PER_SAMPLE = 256,
-    CREDIT_PER_REQUEST = 192,
+    SAMPLES_PER_REQUEST = 4, /* in credit, since a rare block may get none from its own request */
     MAX_CREDIT = 32000,
     WARMING_BLOCKS = 64,
     TIMED_BLOCKS = 256,
@@ -63,6 +63,14 @@ void history_meet(struct processor *processor, struct block_history *history)
     }
 }
 
+/* The longer a block has run, the less another sample tells. */
+static uint32_t credit_per_sample(struct block_history *history, unsigned ageing)
+{
+    history->age =
+        MIN(history->age + ageing, (MOST_CREDIT_PER_SAMPLE - CREDIT_PER_SAMPLE) * AGE_PER_CREDIT);
+    return CREDIT_PER_SAMPLE + history->age / AGE_PER_CREDIT;
+}
+
 void history_learn(struct processor *processor, struct block_history *history, uint64_t core,
                    struct running_mean waited)
 {
@@ -74,10 +82,7 @@ void history_learn(struct processor *processor, struct block_history *history, u
     history->samples++;
     uint64_t mean = MIN(history->sampled_ticks / history->samples, MAX_CORE_TICKS);
     history->ticks = retiring_part(history->ticks) | mean << RETIRING_BITS;
-    history->all_samples += history->all_samples < UINT16_MAX;
-    uint32_t credit = MIN(CREDIT_PER_SAMPLE + history->all_samples / SAMPLES_FOR_MORE_CREDIT,
-                          MOST_CREDIT_PER_SAMPLE);
-    history->credit = MIN(history->credit + credit, MAX_CREDIT);
+    history->credit = MIN(history->credit + credit_per_sample(history, 1), MAX_CREDIT);
     if (!waited.weight)
         return;
     if (history->miss_ticks > MAX_SAMPLES * processor->model->levels[LEVEL_LLC].latency) {
@@ -93,7 +98,9 @@ void history_learn(struct processor *processor, struct block_history *history, u
 
 void history_renew_credit(struct processor *processor, struct block_history *history)
 {
-    history->credit = processor->parts & SIMULATES_CYCLES ? CREDIT_PER_REQUEST : MAX_CREDIT;
+    history->credit = processor->parts & SIMULATES_CYCLES
+                          ? SAMPLES_PER_REQUEST * credit_per_sample(history, AGE_PER_CREDIT)
+                          : MAX_CREDIT;
     if (processor->timed_blocks_left || !(processor->parts & SIMULATES_CYCLES))
         return;
     pipeline_restart(&processor->pipeline, processor->model);
