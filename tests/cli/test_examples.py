@@ -51,7 +51,8 @@ def obstacle(command):
         return "it needs a cluster"
     if command.startswith(("scripts/", ".ci/")):
         return "it is a job of CI"
-    if os.uname().machine != "x86_64" and re.search(r"--exact|--cpu-level|verify|\w::", command):
+    needs_x86 = re.search(r"--exact|--simulate|--cpu-level|tallyho run|verify|\w::", command)
+    if needs_x86 and os.uname().machine != "x86_64":
         return "it is for x86-64"
     return None
 
