@@ -1,6 +1,9 @@
 # Each fuzz_NAME.c is a libFuzzer target. Only the sanitized build links and runs them, but every
 # build has their objects, for the linter.
 file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  list(FILTER sources EXCLUDE REGEX fuzz_attributes)
+endif()
 add_library(fuzz_support OBJECT EXCLUDE_FROM_ALL fuzz.c metrics.c)
 if(NOT TALLYHO_SANITIZE MATCHES fuzzer)
   add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL ${sources})
@@ -20,3 +23,10 @@ foreach(source IN LISTS sources)
                                      ${CMAKE_CURRENT_BINARY_DIR} ${name})
   set_tests_properties(fuzz_${name} PROPERTIES LABELS fuzz TIMEOUT 600)
 endforeach()
+
+# The translator as a whole can't be built with sanitizers.
+if(TARGET fuzz_attributes)
+  set(translator ${PROJECT_SOURCE_DIR}/src/translator)
+  target_sources(fuzz_attributes PRIVATE ${translator}/instruments/pmu/attribute.c
+                 ${translator}/core/event_code.c ${translator}/x86_64/raw_events.c)
+endif()

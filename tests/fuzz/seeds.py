@@ -1,6 +1,7 @@
 """The fuzz targets' first inputs, and the machine that they run on."""
 
 import json
+import platform
 import struct
 import subprocess
 from pathlib import Path
@@ -337,6 +338,22 @@ def python(folder):
     return [bytes(memory) + choice for choice in (b"\x0c", b"\xff", b"\0")]
 
 
+def attributes(folder):
+    def attribute(kind, config, size=128, period=0, fields=0, flags=0x60, masks=(0, 0)):
+        whole = (struct.pack("<II", kind, size) + words(config, period, fields, 0, flags, 0, *masks)
+                 + words(0, 0xff, 8192, 0xff))
+        return whole.ljust(size, b"\0")
+
+    own_code = 0x7a11 << 48 | 33 << 8 | 56  # ENGINE_RAW_CODE
+    seeds = [attribute(0, 1, size=0), attribute(0, 0, flags=0x10), attribute(3, 0x10000, size=4096),
+             attribute(4, 0x5100c0, period=1000, fields=0x43127), attribute(4, 0xe724),
+             attribute(0, 4 << 32, period=99, flags=0x400),
+             attribute(4, own_code, masks=(0x21, 1 << 51))]
+    return [seed + choice for seed in seeds for choice in (b"\0", b"\1")]
+
+
 OF_TARGET = {"events": events, "formulas": formulas, "catalogs": catalogs, "counts": counts,
              "recordings": perf_data, "unwinding": unwinding, "names": names, "python": python,
              "models": models}
+if platform.machine() == "x86_64":
+    OF_TARGET["attributes"] = attributes

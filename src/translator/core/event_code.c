@@ -20,11 +20,12 @@ int event_code_decode(const struct perf_event_attr *attr, struct event_code *cod
         *code = event_code_of_raw(attr->config);
     else
         *code = (struct event_code){attr->config1 & ~attr->config2, attr->config2};
-    if (!code->added)
+    /* Only the runner knows which functions' calls are counted. */
+    if (!code->added || event_code_counts(*code) & AMOUNT_BITS(FIRST_CALLS, LAST_CALLS))
         return -ENOENT;
-    if (attr->exclude_kernel)
-        code->added &= ~AMOUNT_BIT(KERNEL_CYCLES);
-    if (attr->exclude_user)
-        *code = (struct event_code){code->added & AMOUNT_BIT(KERNEL_CYCLES)};
+    uint64_t excluded = (attr->exclude_kernel ? AMOUNT_BIT(KERNEL_CYCLES) : 0) |
+                        (attr->exclude_user ? ~AMOUNT_BIT(KERNEL_CYCLES) : 0);
+    code->added &= ~excluded;
+    code->subtracted &= ~excluded;
     return code->added && !attr->exclude_host ? 0 : -EOPNOTSUPP;
 }

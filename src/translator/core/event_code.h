@@ -36,9 +36,3 @@ static inline bool event_code_is_simulated(struct event_code code)
 {
     return event_code_counts(code) >= AMOUNT_BIT(FIRST_SIMULATED);
 }
-
-/* `counts` has what was counted while the event was enabled. */
-static inline uint64_t event_code_value(struct event_code code, const uint64_t *counts)
-{
-    return difference_of_counts(counts, code.added, code.subtracted);
-}
