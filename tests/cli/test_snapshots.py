@@ -50,6 +50,11 @@ def files(folder):
     return list((folder / "cache/tallyho/code").iterdir())
 
 
+def limit_file_size():
+    """Nothing is saved under any such limit."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+
 def warm(measure, folder):
     cold = measure()
     assert [file.stat().st_size for file in files(folder)] == [0]
@@ -104,6 +109,30 @@ def test_a_library_that_changed_in_place_runs_its_new_code(measure, folder):
     assert measure()[0] == "2" + output[1:]
 
 
+# Its argument is a command, which runs between the library's call and the first thread.
+OVERWRITING = r"""
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+static void *idle(void *unused) { return unused; }
+int main(int argc, char **argv) {
+    printf("%d", ((int (*)(void))dlsym(dlopen("./library.so", RTLD_NOW), "answer"))());
+    pthread_t thread;
+    return system(argv[1]) || pthread_create(&thread, 0, idle, 0) || pthread_join(thread, 0);
+}
+"""
+
+
+def test_code_that_was_overwritten_during_a_run_is_not_kept(measure, folder):
+    (folder / "program.c").write_text(OVERWRITING)
+    build(folder / "program.c", folder / "program", "-ldl", "-pthread")
+    place = (folder / "library.so").read_bytes().index(bytes.fromhex("b801000000c3")) + 1
+    assert measure("true")[0] == "1"
+    measure(f"printf '\\2' | dd of=library.so bs=1 seek={place} conv=notrunc status=none")
+    assert measure("true")[0] == "2"
+
+
 def test_code_that_is_not_mapped_in_this_run_is_not_run(measure, folder):
     (output, _), _ = warm(measure, folder)
     assert measure(output.split()[1], status=128 + 11)[0] == ""
@@ -127,11 +156,17 @@ def test_a_folder_that_others_can_write_to_is_not_used(measure, folder):
     assert measure() == cold and snapshot.read_bytes() == b"left alone"
 
 
-def test_a_limit_on_the_size_of_files_does_not_kill_the_program(measure):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize("part", ["cache", "cache/tallyho", "cache/tallyho/code", "*/*/code/*"])
+def test_root_does_not_read_what_another_user_owns(measure, folder, part):
+    cold, snapshot = warm(measure, folder)
+    os.chown(next(folder.glob(part)), 65534, 65534)
+    snapshot.write_bytes(b"damaged, so it is removed if it is read")
+    assert measure(preexec_fn=limit_file_size) == cold and snapshot.exists()
 
-    assert len({measure(preexec_fn=limit) for _ in range(3)}) == 1
+
+def test_a_limit_on_the_size_of_files_does_not_kill_the_program(measure):
+    assert len({measure(preexec_fn=limit_file_size) for _ in range(3)}) == 1
 
 
 def test_the_oldest_snapshots_make_room(measure, folder):

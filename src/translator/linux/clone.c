@@ -6,6 +6,7 @@
 #include "translator/core/instrument.h"
 #include "translator/core/switch.h"
 #include "translator/core/tasks.h"
+#include "translator/linux/code_files.h"
 #include "translator/linux/memory_calls.h"
 #include "translator/linux/scheduler/scheduler.h"
 #include "translator/linux/seccomp.h"
@@ -81,8 +82,10 @@ void clone_begin_thread(struct thread *thread)
 static struct thread *create_child(struct thread *parent, const struct clone_request *request)
 {
     bool is_first_thread = !(request->flags & CLONE_VFORK) && current_cache->near_slab;
-    if (is_first_thread)
+    if (is_first_thread) {
+        code_files_check();
         snapshot_files_save();
+    }
     HOLD_IMAGE_LOCK;
     if (!(request->flags & CLONE_VFORK))
         cache_expect_threads();

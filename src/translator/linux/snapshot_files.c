@@ -25,14 +25,20 @@ static void close_descriptor(const int *fd)
         SYSTEM(close, *fd);
 }
 
+static bool is_own(int fd, struct stat *status)
+{
+    return fd >= 0 && !SYSTEM(fstat, fd, status) && status->st_uid == SYSTEM(geteuid, 0) &&
+           !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
 /* The program may have changed its user or its root since the runner checked the folder. */
 static int open_folder(void)
 {
     const struct arena_snapshots *snapshots = &arena->snapshots;
     AUTO(close_descriptor) int fd = SYSTEM(open, snapshots->folder, OPEN_FLAGS | O_DIRECTORY);
     struct stat status;
-    bool is_same = fd >= 0 && !SYSTEM(fstat, fd, &status) && status.st_dev == snapshots->device &&
-                   status.st_ino == snapshots->inode && status.st_uid == SYSTEM(geteuid, 0);
+    bool is_same = is_own(fd, &status) && status.st_dev == snapshots->device &&
+                   status.st_ino == snapshots->inode;
     return is_same ? TAKE_FD(fd) : -1;
 }
 
@@ -62,8 +68,8 @@ void snapshot_files_load(void)
     format_text(name, sizeof name, "%lx", key);
     AUTO(close_descriptor) int folder = open_folder();
     AUTO(close_descriptor) int fd = SYSTEM(openat, folder, name, OPEN_FLAGS);
-    if (fd >= 0 && SYSTEM(lseek, fd, 0, SEEK_END) > 0 && !SYSTEM(lseek, fd, 0, SEEK_SET) &&
-        !snapshot_restore(fd, key))
+    struct stat status;
+    if (is_own(fd, &status) && status.st_size && !snapshot_restore(fd, key))
         SYSTEM(unlinkat, folder, name, 0);
 }
 
