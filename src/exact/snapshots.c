@@ -8,6 +8,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -54,7 +55,7 @@ void snapshots_trim(int folder)
             S_ISREG(status.st_mode) &&
             ARRAY_PUSH(&files,
                        (struct file){status.st_mtime, MAX(status.st_size, LEAST_FILE_BYTES)}))
-            strcpy(ARRAY_LAST(&files)->name, entry->d_name);
+            snprintf(ARRAY_LAST(&files)->name, NAME_MAX + 1, "%s", entry->d_name);
     ARRAY_SORT(&files, newest_first);
     off_t kept = 0;
     ARRAY_EACH (file, &files)

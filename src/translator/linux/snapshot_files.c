@@ -89,9 +89,9 @@ void snapshot_files_save(void)
     AUTO(close_descriptor) int folder = open_folder();
     struct stat former;
     bool has_run_before = !SYSTEM(newfstatat, folder, name, &former, AT_SYMLINK_NOFOLLOW);
+    size_t added = has_run_before ? size : PAGE_BYTES;
     if (folder < 0 || (has_run_before && size - size / GROWTH_SHARE < (size_t)former.st_size) ||
-        (arena->snapshots.added_bytes += has_run_before ? size : PAGE_BYTES) >
-            MAX_SNAPSHOT_FOLDER_BYTES)
+        atomic_fetch_add(&arena->snapshots.added_bytes, added) + added > MAX_SNAPSHOT_FOLDER_BYTES)
         return;
     char temporary[2 * sizeof name];
     format_text(temporary, sizeof temporary, "%s.%d", name, thread_current()->task->pid);
