@@ -90,7 +90,8 @@ An option that would have no effect is refused.
 
 *--pin* _LIST_, *--no-pin* _LIST_
 	As in *tallyho-stat*(1), but an exact comparison starts from *--pin all*, or
-	from what its baseline pinned.
+	from what its baseline pinned. It adds *date* if a command's work turns out to
+	depend on the date, unless *--no-pin* names that.
 
 *--simulate*[=_MODEL_]
 	Compare simulated *cycles*; see *tallyho-stat*(1). *--margin* applies. A

@@ -101,10 +101,11 @@ An option that would have no effect is refused.
 *--pin* _LIST_, *--no-pin* _LIST_
 	Like *--exact*, and make the things in _LIST_ the same on every run and
 	machine, or leave them as they are. _LIST_ has commas between *threads*,
-	*clock*, *cpus*[=_N_], *environment* and *all*. _N_ is 4 by default.
+	*clock*, *cpus*[=_N_], *environment*, *all* for those four, and
+	*date*[=_SECONDS_]. _N_ is 4 by default.
 	With *threads*, a process's threads run one at a time, in an order that repeats.
 	With *clock* they do so too, and time passes with the instructions that run,
-	from 2025-01-01.
+	from the real date. With *date* it starts at 2025-01-01, or at _SECONDS_ since 1970.
 
 *--pin-random*
 	Like *--exact*, and give the program the same random bytes on every run. Keys

@@ -83,6 +83,17 @@ static int read_surroundings(struct saved_lines *lines, struct candidate *saved)
     return 0;
 }
 
+/* 0 if it is missing. */
+static int read_number(struct saved_lines *lines, const char *key, uint32_t *number)
+{
+    double value = 0;
+    if (saved_has(lines->object, key) &&
+        (!saved_amount(json_object_object_get(lines->object, key), &value) || value > UINT32_MAX))
+        return saved_lines_fail(lines, "\"%s\" is not a number from 0 to %u", key, UINT32_MAX);
+    *number = (uint32_t)value;
+    return 0;
+}
+
 static int read_header(struct saved_lines *lines, struct baseline *baseline,
                        struct candidate *saved)
 {
@@ -113,6 +124,8 @@ static int read_header(struct saved_lines *lines, struct baseline *baseline,
     const char *pins = saved_text(header, "pin") ?: "";
     if (*pins && pin_choice_parse(&baseline->exact.pinned, pins, true, NULL) < 0)
         return saved_lines_fail(lines, "'%s' is not a list that --pin takes", pins);
+    TRY(read_number(lines, "scheduler", &baseline->scheduler));
+    TRY(read_number(lines, "date", &saved->last_date));
     TRY(saved_model(lines, &baseline->exact.model));
     baseline->exact.simulates = baseline->exact.model.label[0];
     while (strcmp(level, baseline_level_name(baseline->exact.cpu_level)) != 0)
@@ -313,6 +326,12 @@ int baseline_check(const struct baseline *baseline, const struct candidate *save
     if (memcmp(&then->pinned.pins, &exact->pinned.pins, sizeof(struct pins)) != 0)
         return refuse(error, "--pin is", pins_text(then->pinned.pins).text,
                       pins_text(exact->pinned.pins).text, save_again);
+    if (then->pinned.pins.mask & (PIN_THREADS | PIN_CLOCK) &&
+        baseline->scheduler != SCHEDULER_VERSION)
+        return refuse(
+            error, "scheduler version is", text_format("%u", baseline->scheduler).text,
+            text_format("%u", SCHEDULER_VERSION).text,
+            "another version of Tallyho orders threads in another way; save a new baseline");
     if (then->cpu_level != exact->cpu_level)
         return refuse(error, "CPU level is", baseline_level_name(then->cpu_level),
                       baseline_level_name(exact->cpu_level), save_again);

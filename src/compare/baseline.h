@@ -10,6 +10,7 @@
 struct baseline {
     const char *architecture, *cpu;
     struct exact_choice exact;
+    uint32_t scheduler;               /* its version; only for reading */
     const char *events;               /* those that decide, as -e takes them; "" for the default */
     bool hides_benchmarks;            /* as 0.2.0 did, in which markers cost less */
     trigger_names patterns;           /* of --benchmarks */

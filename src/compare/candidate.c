@@ -204,6 +204,8 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     if (outcome.interruption)
         return FAIL(error, EINTR, "interrupted");
     candidate->variation_sources |= outcome.variation_sources;
+    if (is_measured && !ARRAY_PUSH(&candidate->dates.values, request->exact.pinned.pins.date))
+        return FAIL_MEMORY(error);
     if (outcome.exit_status && !request->ignores_failure)
         return fail_run(candidate, outcome.exit_status, complaints, error);
     if (outcome.exit_status && is_measured) {
@@ -238,17 +240,27 @@ void candidate_keep_runs(struct candidate *candidate, size_t first, size_t count
 {
     ARRAY_EACH (series, &candidate->series)
         series_keep_runs(series, first, count);
+    series_keep_runs(&candidate->dates, first, count);
     benchmarks_keep_runs(&candidate->benchmarks, first, count);
+}
+
+void candidate_forget_runs(struct candidate *candidate)
+{
+    series_list_free(&candidate->series);
+    benchmarks_free(&candidate->benchmarks);
+    function_counts_free(&candidate->functions);
+    allowances_free(&candidate->allowances);
+    array_free(&candidate->dates.values);
+    candidate->benchmarks = (struct benchmarks){0};
+    candidate->allowances = (struct allowances){0};
+    candidate->failed_runs = candidate->variation_sources = 0;
 }
 
 void candidate_free(struct candidate *candidate)
 {
-    series_list_free(&candidate->series);
-    benchmarks_free(&candidate->benchmarks);
+    candidate_forget_runs(candidate);
     surroundings_free(&candidate->surroundings);
-    allowances_free(&candidate->allowances);
     array_free(&candidate->argv);
     array_free(&candidate->parameters);
-    function_counts_free(&candidate->functions);
     intern_free(&candidate->strings);
 }

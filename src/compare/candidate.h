@@ -31,7 +31,10 @@ struct candidate {
     ARRAY(char *) argv;
     series_list series;
     struct benchmarks benchmarks;
-    bool has_read_clock;              /* the pinned one */
+    struct series dates;  /* at which its runs began, on the pinned clock */
+    uint32_t last_date;   /* that of the latest, even if it was dropped; a baseline has only this */
+    bool was_date_probed; /* see date_probe.h */
+    bool has_read_clock;  /* the pinned one */
     bool work_follows_clock;          /* see clock_probe.h */
     bool is_clock_known;              /* it is pinned, so a probe shows what follows it */
     struct function_counts functions; /* of an exact run */
@@ -64,4 +67,5 @@ int candidate_run_hook(const struct candidate *candidate, enum hook hook, tly_er
 bool candidate_varies(const struct candidate *candidate);
 /* Keeps the `count` measured runs from `first` on. */
 void candidate_keep_runs(struct candidate *candidate, size_t first, size_t count);
+void candidate_forget_runs(struct candidate *candidate);
 void candidate_free(struct candidate *candidate);

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "compare/clock_probe.h"
+#include "compare/date_probe.h"
 #include "compare/explanation.h"
 #include "compare/probing.h"
 #include "os/clock.h"
@@ -54,7 +55,11 @@ int comparison_run_once(struct comparison *comparison, struct candidate *owner,
     }
     TRY(set_up(comparison, owner, error));
     TRY(candidate_run_hook(owner, HOOK_PREPARE, error));
-    TRY(candidate_run(candidate, request, purpose, error));
+    struct measure_request dated = *request;
+    struct pins *pins = &dated.exact.pinned.pins;
+    if (pins->mask & PIN_CLOCK && !pins->date)
+        pins->date = date_probe_next_date(owner);
+    TRY(candidate_run(candidate, &dated, purpose, error));
     return candidate_run_hook(owner, HOOK_CONCLUDE, error);
 }
 
@@ -247,6 +252,13 @@ static int run_first_exact_rounds(struct comparison *comparison,
     return 0;
 }
 
+/* The runs so far are then of no use. */
+static bool has_new_date(const struct comparison *comparison,
+                         const struct comparison_options *options)
+{
+    return comparison->fixed_date != options->request.exact.pinned.pins.date;
+}
+
 static int run_rounds(struct comparison *comparison, const struct comparison_options *options,
                       tly_error *error)
 {
@@ -267,6 +279,9 @@ static int run_rounds(struct comparison *comparison, const struct comparison_opt
         TRY(add_round(comparison, options, RUN_MEASURED, &random, error));
         if (comparison->was_interrupted)
             break;
+        TRY(date_probe_runs(comparison, options, error));
+        if (has_new_date(comparison, options))
+            return 0;
         share = share_spent(comparison, options, clock_now_ns() - started_ns);
         if (options->on_progress)
             options->on_progress(comparison->rounds, MIN(share, 1));
@@ -282,6 +297,21 @@ static int run_rounds(struct comparison *comparison, const struct comparison_opt
     return judge_all(comparison, RISK_OF_LAST_LOOK, error);
 }
 
+static int run_and_probe(struct comparison *comparison, const struct comparison_options *options,
+                         tly_error *error)
+{
+    TRY(run_rounds(comparison, options, error));
+    const struct candidate *all = comparison->candidates.items;
+    for (size_t i = 1; i < comparison->candidates.count && !has_new_date(comparison, options);
+         i++) {
+        TRY(clock_probe_run(comparison, options, i, error));
+        TRY(probing_run(comparison, options, i, error));
+        TRY(results_explain(&comparison->results.items[i], all, &all[i], error));
+        TRY(date_probe_baseline(comparison, options, i, error));
+    }
+    return 0;
+}
+
 int comparison_run(struct comparison *comparison, const struct comparison_options *options,
                    tly_error *error)
 {
@@ -290,14 +320,16 @@ int comparison_run(struct comparison *comparison, const struct comparison_option
     comparison->model = exact_model_of(&options->request.exact);
     ARRAY_EACH (candidate, &comparison->candidates)
         candidate->is_clock_known = options->request.exact.pinned.pins.mask & PIN_CLOCK;
-    TRY(run_rounds(comparison, options, error));
-    const struct candidate *all = comparison->candidates.items;
-    for (size_t i = 1; i < comparison->candidates.count; i++) {
-        TRY(clock_probe_run(comparison, options, i, error));
-        TRY(probing_run(comparison, options, i, error));
-        TRY(results_explain(&comparison->results.items[i], all, &all[i], error));
-    }
-    return 0;
+    comparison->fixed_date = options->request.exact.pinned.pins.date;
+    TRY(run_and_probe(comparison, options, error));
+    if (!has_new_date(comparison, options))
+        return 0;
+    struct comparison_options fixed = *options;
+    pins_fix_date(&fixed.request.exact.pinned.pins, comparison->fixed_date);
+    comparison->rounds = 0;
+    for (size_t i = !comparison->rules.is_paired; i < comparison->candidates.count; i++)
+        candidate_forget_runs(&comparison->candidates.items[i]);
+    return run_and_probe(comparison, &fixed, error);
 }
 
 void comparison_free(struct comparison *comparison)

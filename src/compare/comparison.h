@@ -26,6 +26,7 @@ struct comparison {
     double risk;                     /* with which the results were judged */
     const struct named_model *model; /* that simulated the runs, or NULL */
     const struct candidate *set_up;  /* whose setup is in place, or NULL */
+    uint32_t fixed_date;             /* by --pin or by date_probe.h; 0 for the real one */
     bool is_exact, was_interrupted;
 };
 

@@ -5,6 +5,7 @@
 #include "exact/code_mappings.h"
 #include "exact/responder.h"
 #include "exact/snapshots.h"
+#include "os/clock.h"
 #include "os/proc/memory.h"
 #include "os/process/segment.h"
 
@@ -187,6 +188,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
     arena->pmu.offered_counts = options->offers_pmu ? offered_counts(options) : 0;
     arena->has_no_meter = options->has_no_meter;
     arena->pins = options->pins;
+    arena->first_date = options->pins.date ?: clock_next_second();
     arena->notes_variation = options->notes_variation;
     arena->regions = options->regions;
     arena->pins_random = options->pins_random;

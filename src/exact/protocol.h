@@ -325,6 +325,7 @@ struct arena {
     _Atomic uint32_t last_task; /* they are numbered from 1 */
     _Atomic uint32_t last_image;
     _Atomic uint64_t latest_clock; /* of all tasks */
+    _Atomic uint64_t first_date;   /* in seconds: that of the pinned clock's first moment */
     _Atomic uint64_t extracts_end;
     _Atomic bool is_profile_being_read; /* so a task that closes must leave its slabs whole */
     _Atomic bool is_slab_taken[MAX_SLABS];

@@ -6,7 +6,8 @@
 
 static void set_pins(struct pin_choice *choice, uint32_t mask)
 {
-    choice->pins.mask = mask;
+    choice->pins.mask = mask & PIN_CLOCK ? mask : mask & ~PIN_DATE;
+    choice->pins.date = choice->pins.mask & PIN_DATE ? choice->pins.date ?: USUAL_PINNED_DATE : 0;
     choice->pins.cpu_count = mask & PIN_CPUS ? choice->pins.cpu_count ?: USUAL_PINNED_CPUS : 0;
 }
 
@@ -16,9 +17,15 @@ static int parse_word(struct pin_choice *choice, char *word, bool turns_on, tly_
     int place = text_index_in(PIN_NAMES, '|', name, strlen(name));
     if (place < 0)
         return FAIL(error, EINVAL, "'%s' is not one of %s", name, PIN_NAMES);
-    uint32_t mask = 1U << place > PIN_ALL ? PIN_ALL : 1U << place;
-    if (word) {
-        uint64_t count;
+    uint32_t mask = 1U << place > PIN_DATE ? PIN_ALL : 1U << place;
+    uint64_t count;
+    if (mask == PIN_DATE && turns_on) {
+        if (word && (!text_to_u64(word, &count) || !count || count > UINT32_MAX))
+            return FAIL(error, EINVAL,
+                        "'%s' is not a date in seconds since 1970, as from date +%%s", word);
+        choice->pins.date = word ? (uint32_t)count : 0;
+        mask |= PIN_CLOCK;
+    } else if (word) {
         if (mask != PIN_CPUS || !turns_on)
             return FAIL(error, EINVAL, "'%s' takes no value here", name);
         if (!text_to_u64(word, &count) || !count || count > MAX_PINNED_CPUS)
@@ -46,7 +53,15 @@ void pin_choice_complete(struct pin_choice *choice, struct pins defaults)
 {
     if (!choice->has_cpu_count)
         choice->pins.cpu_count = defaults.cpu_count;
+    if (!(choice->named & PIN_DATE))
+        choice->pins.date = defaults.date;
     set_pins(choice, choice->pins.mask | (defaults.mask & ~choice->named));
+}
+
+void pins_fix_date(struct pins *pins, uint32_t date)
+{
+    pins->mask |= PIN_DATE;
+    pins->date = date;
 }
 
 struct long_text pins_text(struct pins pins)
@@ -54,11 +69,11 @@ struct long_text pins_text(struct pins pins)
     struct long_text list = {""};
     char *end = list.text;
     const char *name = PIN_NAMES;
-    for (uint32_t pin = 1; pin < PIN_ALL; pin *= 2, name = strchr(name, '|') + 1) {
+    for (uint32_t pin = 1; pin <= PIN_DATE; pin *= 2, name = strchr(name, '|') + 1) {
         if (pins.mask & pin)
             end += sprintf(end, "%s%.*s", *list.text ? "," : "", (int)strcspn(name, "|"), name);
-        if (pins.mask & pin & PIN_CPUS)
-            end += sprintf(end, "=%u", pins.cpu_count);
+        if (pins.mask & pin & (PIN_CPUS | PIN_DATE))
+            end += sprintf(end, "=%u", pin == PIN_CPUS ? pins.cpu_count : pins.date);
     }
     return list;
 }

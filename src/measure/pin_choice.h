@@ -16,5 +16,6 @@ int pin_choice_parse(struct pin_choice *choice, const char *list, bool turns_on,
 /* Takes what no list has named from `defaults`. */
 void pin_choice_complete(struct pin_choice *choice, struct pins defaults);
 
+void pins_fix_date(struct pins *pins, uint32_t date);
 /* A list that pin_choice_parse reads; "" for none. */
 struct long_text pins_text(struct pins pins);

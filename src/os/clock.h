@@ -19,6 +19,12 @@ static inline uint64_t clock_now_ns(void)
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
+/* The date in whole seconds, rounded up so that no file is newer. */
+static inline uint64_t clock_next_second(void)
+{
+    return clock_read_ns(CLOCK_REALTIME) / NS_PER_SECOND + 1;
+}
+
 /* Of two deadlines, where 0 is none. */
 static inline uint64_t clock_sooner(uint64_t a_ns, uint64_t b_ns)
 {

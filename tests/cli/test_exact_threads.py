@@ -61,6 +61,13 @@ def test_spinning_adds_little_to_the_work(tallyho, turns, way):
     assert work < assert_repeats(tallyho, turns, f"spins_{way}")[1] < 1.6 * work
 
 
+@pytest.mark.parametrize("ender", ["thread", "alarm"])
+@pytest.mark.parametrize("loop", ["return", "call", "indirect_call", "pointer", "far_return",
+                                  "iret"])
+def test_a_spin_without_a_backward_jump_ends(tallyho, built, loop, ender):  # noqa: F811
+    assert pinned(tallyho, built("odd_spins.c", "-O2"), loop, ender)[1]
+
+
 def test_spinning_during_a_sleep_adds_little_and_the_sleep_is_real(tallyho, turns):
     began = time.monotonic()
     assert pinned(tallyho, turns, "spins_during_a_sleep")[1] < 1000000
@@ -136,7 +143,7 @@ def test_compare_finds_a_threaded_program_unchanged(tallyho, turns):
 
 def test_the_clock_starts_at_a_fixed_date_and_follows_children(tallyho):
     line = "date +%s.%N; sleep 0.3; date +%s.%N"
-    first, last = map(float, assert_repeats(tallyho, "sh", "-c", line, pins="clock")[0].split())
+    first, last = map(float, assert_repeats(tallyho, "sh", "-c", line, pins="date")[0].split())
     assert int(first) == FIRST_DATE and 0.3 <= last - first < 0.31
 
 

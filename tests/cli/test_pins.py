@@ -78,9 +78,10 @@ def test_the_list_of_mappings_is_the_same_for_any_user(tallyho, anyone):
 
 
 @pytest.mark.parametrize("words, message", [
-    ("--pin thread", "'thread' is not one of threads|clock|cpus|environment|all"),
+    ("--pin thread", "'thread' is not one of threads|clock|cpus|environment|date|all"),
     ("--pin cpus=65", "'65' is not a number of CPUs from 1 to 64"),
     ("--pin clock=1", "'clock' takes no value"),
+    ("--pin date=2025-01-01", "is not a date in seconds since 1970"),
     ("--no-pin cpus=2", "'cpus' takes no value"),
 ])
 def test_a_wrong_list_is_refused(tallyho, words, message):

@@ -272,9 +272,16 @@ static int save(struct job *job, bool has_failed, tly_error *error)
     }
     if (job->how.exact.pinned.pins.mask & PIN_ENVIRONMENT)
         TRY(surroundings_capture(&job->how.surroundings, error));
+    if (job->comparison.fixed_date)
+        pins_fix_date(&job->how.exact.pinned.pins, job->comparison.fixed_date);
     comparison_write_baseline(job->saved.out, ARRAY_LAST(&job->comparison.candidates), &job->how);
     TRY(output_file_finish(&job->saved, error));
     fprintf(stderr, "tallyho: saved %zu runs in %s\n", job->comparison.rounds, job->saved.name);
+    if (job->comparison.fixed_date)
+        fprintf(
+            stderr,
+            "tallyho: it fixes the date (--pin date=%u), so that work that depends on it repeats\n",
+            job->comparison.fixed_date);
     return 0;
 }
 

@@ -144,6 +144,8 @@ void comparison_write_json(FILE *out, const struct comparison *comparison)
                 else
                     write_summary(&json, judgement->b);
                 write_origin(&json, judgement->b, comparison->model);
+                if (comparison->fixed_date)
+                    json_unsigned(&json, "fixed_date", comparison->fixed_date);
                 write_explanation(&json, result, judgement->b);
             }
 }

@@ -243,6 +243,9 @@ void words_write_method(FILE *out, const struct comparison *comparison)
             comparison->was_interrupted ? ", until interrupted" : "");
     if (comparison->model)
         fprintf(out, " Simulated by the model %s.", comparison->model->label);
+    if (comparison->fixed_date)
+        fprintf(out, " The date is fixed (--pin date=%u), so that work that depends on it repeats.",
+                comparison->fixed_date);
     if (compares && (!comparison->is_exact || comparison->model))
         fprintf(out, " The verdict 'same' means within %g%%%s.", 100 * comparison->rules.margin,
                 comparison->model ? ", for a simulated count" : "");

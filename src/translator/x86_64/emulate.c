@@ -360,10 +360,12 @@ bool emulate(struct thread *thread, const void *code)
 {
     struct instruction instruction;
     memcpy(&instruction, (const char *)code + SHORT_JUMP_BYTES, sizeof instruction);
-    if (perform(thread, &instruction))
-        return true;
-    thread->registers[REG_RIP] = instruction.address;
-    return false;
+    bool has_run = perform(thread, &instruction);
+    if (!has_run)
+        thread->registers[REG_RIP] = instruction.address;
+    else if ((uint64_t)thread->registers[REG_RIP] != next_address(&instruction))
+        preemption_after_jump(thread);
+    return has_run;
 }
 
 static bool is_vsyscall(uint64_t address)

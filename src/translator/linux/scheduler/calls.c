@@ -116,6 +116,28 @@ static long open_file(struct thread *thread, long number, long arguments[6])
     return scheduler_call_kernel(thread, number, arguments, S_ISFIFO(status.st_mode));
 }
 
+/* libc asks about each descriptor that it opens, and other programs change the times of shared
+ * folders. So only a regular file that is asked about by name counts. */
+static long stat_file(struct thread *thread, long number, long arguments[6])
+{
+    long result = scheduler_call_kernel(thread, number, arguments, false);
+    bool has_folder = number == SYS_statx || number == SYS_newfstatat;
+    const char *path = (const char *)arguments[has_folder];
+    char initial;
+    struct stat old;
+    struct statx new;
+    if (result || !path || copy_checked(&initial, path, 1) || !initial)
+        return result;
+    if (number != SYS_statx) {
+        if (!copy_checked(&old, (void *)arguments[has_folder + 1], sizeof old) &&
+            S_ISREG(old.st_mode))
+            program_clock_note_file(old.st_mtim);
+    } else if (!copy_checked(&new, (void *)arguments[4], sizeof new) && S_ISREG(new.stx_mode)) {
+        program_clock_note_file((struct timespec){new.stx_mtime.tv_sec, new.stx_mtime.tv_nsec});
+    }
+    return 0;
+}
+
 /* A timer does not tell its clock, but only a date can be this late. */
 static long set_timer(struct thread *thread, long number, const long arguments[6])
 {
@@ -232,6 +254,11 @@ static long route(struct thread *thread, long number, long arguments[6])
     case SYS_open:
     case SYS_openat:
         return open_file(thread, number, arguments);
+    case SYS_stat:
+    case SYS_lstat:
+    case SYS_newfstatat:
+    case SYS_statx:
+        return stat_file(thread, number, arguments);
     case SYS_alarm:
         return alarm_call(thread, number, arguments);
     case SYS_setitimer:

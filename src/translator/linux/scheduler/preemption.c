@@ -15,6 +15,10 @@ enum {
     /* They count only so that an interpreter's loop can't run for ever. If they led to a check
      * often, the processor would predict them far worse. */
     MOST_INDIRECT_JUMPS = 1 << 20,
+    /* These count so that no loop at all can run for ever. Which of them do depends on the traces,
+     * so they lead to a check only as a last resort, until a process has needed one. */
+    MOST_OTHER_BRANCHES = 1 << 25,
+    FEWEST_OTHER_BRANCHES = 1 << 14,
     TURNS_BEFORE_BENCHMARK = 4, /* that each other thread gets, if it does not wait sooner */
 };
 
@@ -22,12 +26,13 @@ enum {
 struct progress {
     uint64_t instructions[LANES];
     uint64_t until_check; /* checkpoints */
-    uint64_t indirect_jumps_left;
+    uint64_t indirect_jumps_left, other_branches_left;
 };
 
 bool preemption_counts_work;
 static bool has_checkpoints;
 static uint32_t tls_progress;
+static uint64_t other_branches = MOST_OTHER_BRANCHES;
 
 static struct progress *progress_of(const struct thread *thread)
 {
@@ -38,6 +43,7 @@ static void check_after(struct thread *thread, uint64_t checkpoints)
 {
     progress_of(thread)->until_check = checkpoints;
     progress_of(thread)->indirect_jumps_left = MOST_INDIRECT_JUMPS;
+    progress_of(thread)->other_branches_left = other_branches;
 }
 
 static void turn_on(bool *part)
@@ -92,6 +98,15 @@ static bool end_long_turn(struct thread *thread)
     return true;
 }
 
+void preemption_after_jump(struct thread *thread)
+{
+    if (!has_checkpoints || !thread->turn.state)
+        return;
+    scheduler_enter(thread);
+    end_long_turn(thread);
+    scheduler_leave(thread);
+}
+
 void preemption_after_call(struct thread *thread, uint64_t instructions)
 {
     *progress_of(thread)->instructions += instructions;
@@ -111,6 +126,12 @@ static const void *on_checkpoint(struct thread *thread, const struct exit *exit)
         scheduler_leave(thread);
     }
     return dispatch_after(thread, exit);
+}
+
+static const void *on_last_resort(struct thread *thread, const struct exit *exit)
+{
+    other_branches = FEWEST_OTHER_BRANCHES;
+    return on_checkpoint(thread, exit);
 }
 
 static bool start(void)
@@ -138,6 +159,11 @@ static void branch(struct translation *translation, const struct instruction *in
         emit_branch_countdown(translation,
                               tls_progress + offsetof(struct progress, indirect_jumps_left), 0,
                               on_checkpoint);
+    else if (has_checkpoints && !translation->continues_trace &&
+             (is_indirect(instruction->info.kind) || instruction->info.kind == KIND_CALL))
+        emit_branch_countdown(translation,
+                              tls_progress + offsetof(struct progress, other_branches_left), target,
+                              on_last_resort);
 }
 
 /* It comes first, since another instrument's code may leave the cache and not come back. */

@@ -13,7 +13,6 @@
 #include <sys/times.h>
 
 #define FIRST_MOMENT (1000ULL * NS_PER_SECOND)
-#define FIRST_DATE (1735689600ULL * NS_PER_SECOND) /* 2025-01-01 in UTC */
 
 enum {
     READING_NS = 20, /* so that no two readings are equal */
@@ -99,8 +98,23 @@ bool program_clock_elapses(clockid_t clock)
 
 static uint64_t time_on(clockid_t clock)
 {
-    return is_pinned() ? program_clock_now() + (tells_date(clock) ? FIRST_DATE - FIRST_MOMENT : 0)
-                       : kernel_time(clock);
+    if (!is_pinned())
+        return kernel_time(clock);
+    return program_clock_now() +
+           (tells_date(clock) ? arena->first_date * NS_PER_SECOND - FIRST_MOMENT : 0);
+}
+
+/* The pinned clock is slower than the one that stamps files, and make must not find a new file in
+ * the future. A step of whole seconds leaves the fractions, and so most counts, as they were. */
+void program_clock_note_file(struct timespec modified)
+{
+    uint64_t stamp = nanoseconds_of(modified), first = arena->first_date;
+    if (!is_pinned() || arena->pins.mask & PIN_DATE || stamp <= time_on(CLOCK_REALTIME) ||
+        stamp > kernel_time(CLOCK_REALTIME))
+        return;
+    uint64_t needed = (stamp - (program_clock_now() - FIRST_MOMENT)) / NS_PER_SECOND + 1;
+    while (first < needed && !atomic_compare_exchange_weak(&arena->first_date, &first, needed))
+        continue;
 }
 
 uint64_t program_clock_moment(clockid_t clock, struct timespec time)
@@ -206,6 +220,8 @@ static bool read_clock(struct thread *thread, clockid_t clock, uint64_t *time)
     const struct thread *other =
         is_of_thread && owner > 0 && thread->turn.state ? scheduler_find(thread, owner) : NULL;
     begin_reading();
+    if (tells_date(clock) && !(arena->variation_sources & VARIES_BY_DATE))
+        arena->variation_sources |= VARIES_BY_DATE;
     if (program_clock_elapses(clock))
         *time = time_on(clock);
     else if (other || clock == CLOCK_THREAD_CPUTIME_ID || (is_of_thread && !owner))

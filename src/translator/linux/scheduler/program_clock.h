@@ -65,6 +65,8 @@ void program_clock_add_wait(uint64_t length);
 /* The program has set one of the kernel's timers, which go by the real time. */
 void program_clock_note_timer(void);
 void program_clock_follow_timers(void);
+/* The program has learnt when a file was modified. */
+void program_clock_note_file(struct timespec modified);
 
 /* Answers a system call that reads a clock. False for any other. */
 bool program_clock_answer(struct thread *thread, long number, long arguments[6], long *result);

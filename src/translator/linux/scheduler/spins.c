@@ -7,7 +7,7 @@
 #include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/scheduler/scheduler.h"
 
-/* A change to any of these numbers changes the counts of threaded programs. */
+/* A change to any of these numbers needs a new SCHEDULER_VERSION. */
 enum {
     /* In instructions. */
     LONGEST_SPIN_TURN = 1 << 14,
