@@ -497,6 +497,31 @@ static void refuses(void)
     EXPECT(or_errno((long)mmap(NULL, PAGE, PROT_READ, MAP_SHARED, inherited, 0)), -EINVAL);
 }
 
+static void refuses_software_counts_out_of_reach(void)
+{
+    struct perf_event_attr *sampler =
+        HARDWARE(INSTRUCTIONS, .sample_period = TURNS, .sample_type = PERF_SAMPLE_READ,
+                 .read_format = PERF_FORMAT_GROUP);
+    int release;
+    pid_t child = fork_held(&release);
+    if (!child)
+        _exit(0);
+    EXPECT_REFUSAL(EOPNOTSUPP, SOFTWARE(PAGE_FAULTS), child, -1, open_event(sampler, child, -1));
+    EXPECT_REFUSAL(EOPNOTSUPP, sampler, child, -1, open_event(SOFTWARE(PAGE_FAULTS), child, -1));
+    close(release);
+    await(child);
+
+    int leader = open_event(sampler, 0, -1), member = open_event(SOFTWARE(PAGE_FAULTS), 0, leader);
+    uint64_t words[3];
+    if (!(child = fork())) {
+        EXPECT(read(leader, words, sizeof words), sizeof words);
+        close(member);
+        EXPECT(or_errno(read(leader, words, sizeof words)), -EIO);
+        _exit(0);
+    }
+    await(child);
+}
+
 static void has_no_cycles(void)
 {
     EXPECT_REFUSAL(ENOENT, HARDWARE(CPU_CYCLES), 0, -1, -1);
@@ -595,5 +620,5 @@ MAIN(CASE(counts_a_traced_child), CASE(sleeps_through_a_flush), CASE(prints_time
      CASE(reads_descriptor_50), CASE(is_a_descriptor), CASE(outlives_its_leader),
      CASE(lasts_as_long_as_a_childs_copy), CASE(reads_registers), CASE(is_switched_by_prctl),
      CASE(counts_on_each_cpu), CASE(counts_on_its_current_cpu),
-     CASE(counts_software_clocks_without_privileges), CASE(refuses), CASE(has_no_cycles),
-     CASE(simulates))
+     CASE(counts_software_clocks_without_privileges), CASE(refuses),
+     CASE(refuses_software_counts_out_of_reach), CASE(has_no_cycles), CASE(simulates))

@@ -81,11 +81,26 @@ static int check_group(const struct opening *how, const struct event *leader)
     return is_valid ? 0 : -EINVAL;
 }
 
-/* The kernel's samples of a group would lack the members that it does not know to be there. */
 static bool samples_group(const struct perf_event_attr *attr)
 {
     return attr->sample_period && attr->sample_type & PERF_SAMPLE_READ &&
            attr->read_format & PERF_FORMAT_GROUP;
+}
+
+/* The kernel's samples of a group would lack our members. Ours get the counts of the kernel's
+ * members from their descriptors, which only the opener has, and which give the sum of all tasks.
+ */
+static int check_group_samples(const struct opening *how, const struct event *leader)
+{
+    bool is_local = !how->attr.inherit &&
+                    how->task->first_of_process == thread_current()->task->first_of_process;
+    bool is_kernels = !how->code.added, is_mixed = false;
+    bool would_lack = samples_group(&how->attr) && (is_kernels || !is_local);
+    MEMBERS_EACH (member, leader) {
+        is_mixed |= member->is_kernels != is_kernels;
+        would_lack |= samples_group(&member->attr) && (member->is_kernels || !is_local);
+    }
+    return is_mixed && would_lack ? -EOPNOTSUPP : 0;
 }
 
 /* Lists an event, which is closed until it has been given its descriptor. */
@@ -94,7 +109,7 @@ static int add_event(struct opening *how, struct event **added)
     struct event *leader = joins_group(how) ? event_with_serial(how->group) : NULL;
     TRY(find_task(how));
     if (joins_group(how))
-        TRY(check_group(how, leader));
+        TRY(check_group(how, leader) ?: check_group_samples(how, leader));
     struct event *event = *added = event_create(&how->attr);
     if (!event)
         return -ENOMEM;
@@ -133,12 +148,12 @@ static void give_descriptor(struct event *event, int fd)
 static int add_own_event(struct opening *how)
 {
     struct event *group = event_with_serial(how->group);
-    if (joins_group(how) && group && group->is_kernels && samples_group(&group->attr))
-        return -EOPNOTSUPP;
+    if (how->group_fd != -1 && !group)
+        return -EBADF;
     AUTO(finish_event) struct event *event = NULL;
     TRY(add_event(how, &event));
     if (how->flags & PERF_FLAG_FD_OUTPUT && how->group_fd != -1)
-        TRY(group ? relay_redirect(event, group) : -EBADF);
+        TRY(relay_redirect(event, group));
     int fd = socket_open(event, how->flags & PERF_FLAG_FD_CLOEXEC);
     TRY(fd);
     give_descriptor(event, fd);
@@ -166,16 +181,16 @@ static int detach_from_own_leader(struct opening *how)
 {
     struct perf_event_attr *alone = &how->kernels_attr;
     const struct event *leader = event_with_serial(how->group);
-    if (!leader || leader->is_kernels)
+    if (!leader)
         return false;
+    if (leader->is_kernels)
+        return joins_group(how) && !find_task(how) ? check_group_samples(how, leader) : false;
     if (!is_for_task(how) || how->flags & PERF_FLAG_FD_OUTPUT)
         return -EINVAL;
     if (!joins_group(how))
         return true;
     TRY(find_task(how));
-    TRY(check_group(how, leader));
-    if (samples_group(&how->attr))
-        return -EOPNOTSUPP;
+    TRY(check_group(how, leader) ?: check_group_samples(how, leader));
     const struct counter *root = counter_at(leader->root_counter);
     alone->enable_on_exec = (root->is_enabled || root->awaits_exec) &&
                             (!alone->disabled || alone->enable_on_exec) &&

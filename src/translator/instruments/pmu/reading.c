@@ -30,7 +30,6 @@ static size_t place_in_kernels_reading(const struct event *event)
     return place;
 }
 
-/* A process that has no descriptor for the event gets its count from the last reading. */
 static void read_from_kernel(struct event *event)
 {
     uint64_t words[MAX_READ_WORDS];
@@ -87,6 +86,14 @@ size_t reading_format(struct event *event, struct counter *counter, uint64_t wor
     return end - words;
 }
 
+static bool lacks_descriptor_of_member(const struct event *event)
+{
+    MEMBERS_EACH (member, event)
+        if (member->is_kernels && descriptor_of(member) < 0)
+            return true;
+    return false;
+}
+
 static long format_for_read(uint64_t serial, uint64_t words[MAX_READ_WORDS])
 {
     HOLD_PMU_LOCK;
@@ -94,7 +101,8 @@ static long format_for_read(uint64_t serial, uint64_t words[MAX_READ_WORDS])
     if (!event || (event->is_kernels &&
                    !(event->attr.read_format & PERF_FORMAT_GROUP && group_has_own_event(event))))
         return CALL_IS_KERNELS;
-    if (event_is_void(event))
+    if (event_is_void(event) ||
+        (event->attr.read_format & PERF_FORMAT_GROUP && lacks_descriptor_of_member(event)))
         return -EIO;
     return (long)(reading_format(event, NULL, words) * sizeof *words);
 }
