@@ -16,10 +16,15 @@ import tallyho
 def nothing():
     pass
 
+@tallyho.region("a function with keywords")
+def ignore(first, second):
+    pass
+
 for _ in range(1000):
     with tallyho.region("a with block"):
         pass
     nothing()
+    ignore(first=1, second=2)
 """
 
 
@@ -39,6 +44,6 @@ def run(folder: Path) -> Iterator[Figure]:
             python, "-c", EMPTY_REGIONS])
     rows = [json.loads(line) for line in (folder / "counts.json").read_text().splitlines()]
     regions = {row["region"]: row for row in rows if "region" in row}
-    for name in ("a with block", "a decorated function"):
+    for name in ("a with block", "a decorated function", "a function with keywords"):
         mean = regions[name]["value"] / regions[name]["calls"]
         yield Figure(f"Python: an empty region, as {name}", mean, "insn", at_most=99)

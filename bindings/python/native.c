@@ -2,6 +2,7 @@
 #define Py_LIMITED_API 0x030a0000
 #include <Python.h>
 
+#include "base/array.h"
 #include "base/scope.h"
 #include "count/region/overhead.h"
 #include "count/region/store.h"
@@ -160,17 +161,21 @@ struct marker {
     struct region_overhead *overhead;
 };
 
-/* Of a `with` block, and of a decorated function. */
-static struct region_overhead overheads[2];
+/* Of a `with` block, and then of a decorated function, by its number of keyword arguments. */
+static struct region_overhead overheads[8];
 static bool has_calibrated;
+
+static struct region_overhead *overhead_of(size_t form)
+{
+    return &overheads[MIN(form, LENGTH_OF(overheads) - 1)];
+}
 
 static PyObject *marker_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     PyObject *text;
-    int wraps_function = false;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "U|$p:region",
-                                     (char *[]){"name", "_wraps_function", NULL}, &text,
-                                     &wraps_function))
+    unsigned char form = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "U|$b:region",
+                                     (char *[]){"name", "_form", NULL}, &text, &form))
         return NULL;
     Py_ssize_t length;
     const char *name = PyUnicode_AsUTF8AndSize(text, &length);
@@ -181,8 +186,7 @@ static PyObject *marker_new(PyTypeObject *type, PyObject *arguments, PyObject *k
                             REGION_NAME_LIMIT);
     struct marker *marker = (struct marker *)PyType_GenericAlloc(type, 0);
     if (marker)
-        *marker =
-            (struct marker){marker->object, Py_NewRef(text), name, &overheads[wraps_function]};
+        *marker = (struct marker){marker->object, Py_NewRef(text), name, overhead_of(form)};
     return (PyObject *)marker;
 }
 
@@ -205,12 +209,12 @@ static void run_trial(void *function)
 static PyObject *measure_overhead(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *name;
-    int wraps_function;
+    unsigned char form;
     PyObject *function;
-    if (!PyArg_ParseTuple(arguments, "spO", &name, &wraps_function, &function))
+    if (!PyArg_ParseTuple(arguments, "sbO", &name, &form, &function))
         return NULL;
     if (regions_are_collected())
-        region_overhead_measure(&overheads[wraps_function], name, run_trial, function);
+        region_overhead_measure(overhead_of(form), name, run_trial, function);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 

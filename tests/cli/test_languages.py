@@ -154,6 +154,19 @@ def test_python_regions_lose_none_of_their_work(site, tallyho):
         assert regions[name, "instructions"]["min"] > 0
 
 
+def test_python_regions_leave_out_the_passing_of_keywords(site, tallyho):
+    regions = regions_of(tallyho, "instructions", sys.executable, "-c", """if 1:
+        import tallyho
+        one = tallyho.region("one")(lambda x: None)
+        three = tallyho.region("three")(lambda x, y, z: None)
+        for _ in range(100):
+            one(x=1)
+            three(x=1, y=2, z=3)
+        """, env={**os.environ, "PYTHONPATH": str(site)})
+    for name in "one", "three":
+        assert regions[name, "instructions"]["min"] < 100
+
+
 def test_python_gets_counts_and_errors(site):
     run(sys.executable, "-X", "dev", "-c", """if 1:
         import errno, os, threading, tallyho

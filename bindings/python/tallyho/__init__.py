@@ -16,6 +16,10 @@ _Result = TypeVar("_Result")
 
 # Enough for the interpreter to specialise the code.
 _CALIBRATION_ROUNDS = 32
+# Keyword arguments are slow to pass on, so each number of them has an overhead of its own.
+_EMPTY_FUNCTIONS: tuple[Callable[..., None], ...] = (
+    lambda: None, lambda a: None, lambda a, b: None, lambda a, b, c: None, lambda a, b, c, d: None,
+    lambda a, b, c, d, e: None, lambda a, b, c, d, e, f: None)
 
 
 class Count(NamedTuple):
@@ -80,11 +84,11 @@ class region(_native.Marker):
                 or inspect.isasyncgenfunction(function)):
             raise TypeError("a call of a generator or coroutine function returns before its body "
                             "runs; put `with region(...)` inside it")
-        marker = region(self.name, _wraps_function=True)
+        markers = [region(self.name, _form=1 + count) for count in range(len(_EMPTY_FUNCTIONS))]
 
         @functools.wraps(function)
         def wrapper(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
-            with marker:
+            with markers[min(len(keywords), len(markers) - 1) if keywords else 0]:
                 return function(*arguments, **keywords)
 
         return wrapper
@@ -100,12 +104,14 @@ class region(_native.Marker):
             with trial:
                 pass
 
-        def repeat(function: Callable[[], None]) -> None:
+        def repeat(function: Callable[..., None], keywords: dict[str, None]) -> None:
             for _ in range(_CALIBRATION_ROUNDS):
-                function()
+                function(**keywords)
 
-        _native.measure_overhead(trial.name, False, lambda: repeat(block))
-        _native.measure_overhead(trial.name, True, lambda: repeat(trial(lambda: None)))
+        _native.measure_overhead(trial.name, 0, lambda: repeat(block, {}))
+        for form, empty in enumerate(_EMPTY_FUNCTIONS, 1):
+            keywords = dict.fromkeys(empty.__code__.co_varnames)
+            _native.measure_overhead(trial.name, form, lambda: repeat(trial(empty), keywords))
 
 
 def collect_regions(events: str) -> None:
