@@ -96,10 +96,14 @@ static void a_baseline_that_repeated_exactly_judges_a_few_runs_that_vary(void **
     double saved[] = {1000, 1000}, now[] = {1101, 1102, 1103, 1104, 1105, 1106, 1107};
     struct series a = {.source = TLY_SOURCE_EXACT, .values = {saved, LENGTH_OF(saved)}};
     struct series b = {.source = TLY_SOURCE_EXACT, .values = {now, LENGTH_OF(now)}};
-    struct verdict_rules rules = {.fail_above = 0.01};
-    struct judgement judgement;
-    assert_ok(judge(&judgement, &a, &b, &rules, RISK_OF_LAST_LOOK, &test_error));
-    assert_true(judgement.fails && judgement.low > 1.1 && judgement.high < 1.11);
+    struct verdict_rules rules = {.fail_above = INFINITY};
+    struct judgement plain, gated;
+    assert_ok(judge(&plain, &a, &b, &rules, RISK_OF_LAST_LOOK, &test_error));
+    assert_true(!plain.fails && plain.low > 1.1 && plain.high < 1.11);
+    rules.fail_above = 0.01;
+    assert_ok(judge(&gated, &a, &b, &rules, RISK_OF_LAST_LOOK, &test_error));
+    assert_true(gated.fails);
+    assert_true(fabs(gated.high - gated.low - 2 * (plain.high - plain.low)) < 1e-9);
 }
 
 TEST(changes_are_written_without_exponents)
