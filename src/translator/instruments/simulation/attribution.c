@@ -131,21 +131,21 @@ static uint8_t weight_of(const struct model *model, const struct operation *oper
     return MIN(MAX(ticks / TICKS_PER_CYCLE, 1), UINT8_MAX);
 }
 
-static struct charge *charge_for(struct attribution *attribution, struct charge wanted)
+static struct charge *charge_for(struct attribution *attribution, struct charge *wanted)
 {
-    struct charge **slot = slot_of(attribution, &wanted), *charge = *slot;
+    struct charge **slot = slot_of(attribution, wanted), *charge = *slot;
     if (charge)
         return charge;
-    const struct simulated_block *block = &simulated_blocks[wanted.block];
-    wanted.share_count = wanted.block ? block->count : 0;
-    wanted.entry.size =
-        round_up(offsetof(struct charge, shares) + wanted.share_count * sizeof *wanted.shares, 8);
-    charge = *slot = begin_entry(attribution, wanted.entry.size);
-    *charge = wanted;
-    for (size_t i = 0; i < wanted.share_count; i++)
+    const struct simulated_block *block = &simulated_blocks[wanted->block];
+    wanted->share_count = wanted->block ? block->count : 0;
+    wanted->entry.size =
+        round_up(offsetof(struct charge, shares) + wanted->share_count * sizeof *wanted->shares, 8);
+    charge = *slot = begin_entry(attribution, wanted->entry.size);
+    *charge = *wanted;
+    for (size_t i = 0; i < wanted->share_count; i++)
         charge->shares[i] = (struct charge_share){
             block->operations[i].length,
-            weight_of(attribution->model, &block->operations[i], wanted.count)};
+            weight_of(attribution->model, &block->operations[i], wanted->count)};
     commit_entry(attribution, &charge->entry);
     if (++attribution->index_count * 2 > attribution->index_size)
         grow_index(attribution);
@@ -158,7 +158,7 @@ void attribute_to_instruction(struct attribution *attribution, uint64_t location
     if (!value || !attribution->columns[amount])
         return;
     node->columns[attribution->columns[amount]] += value;
-    charge_for(attribution, (struct charge){.count = ENGINE_COUNTS + amount, .location = location})
+    charge_for(attribution, &(struct charge){.count = ENGINE_COUNTS + amount, .location = location})
         ->amount += value;
 }
 
@@ -170,7 +170,7 @@ void attribution_meet_block(struct attribution *attribution, uint32_t number,
                                 .location = simulated_location(&simulated_blocks[number], 0),
                                 .block = number};
         amounts[i] = attribution->columns[shared_amounts[i]]
-                         ? &charge_for(attribution, wanted)->amount
+                         ? &charge_for(attribution, &wanted)->amount
                          : &attribution->unwanted;
     }
 }
