@@ -127,22 +127,24 @@ static struct allowance estimate(const struct allowances *allowances, struct pro
     double each = fabs(added[PROBE_PADDING]) / PADDING_VARIABLES;
     double unprobed = VARIABLES_PER_PATH_BYTE * (double)difference->path_bytes +
                       VARIABLES_PER_USER * difference->has_other_user;
-    if (allowances->next < PROBES_TO_ESTIMATE) {
-        double longer = fabs((double)difference->value_bytes) / PADDING_VALUE_BYTES;
-        return (struct allowance){0, FIRST_GUESS_FACTOR * each *
-                                         (PADDING_VARIABLES + here + gone + longer + unprobed)};
-    }
+    double longer = fabs((double)difference->value_bytes) / PADDING_VALUE_BYTES;
+    double most = FIRST_GUESS_FACTOR * each * (PADDING_VARIABLES + here + gone + longer + unprobed);
+    if (allowances->next < PROBES_TO_ESTIMATE)
+        return (struct allowance){0, most};
     /* A shell compares each variable with many others, so stand-ins cost more than their originals.
      */
     double excess = here < VARIABLES_FOR_A_CURVE
                         ? 0
                         : (added[PROBE_HERE_TWICE] - 2 * added[PROBE_HERE]) * (1 - gone / here);
     double probed = fabs(added[PROBE_HERE]) + fabs(added[PROBE_BASELINE]);
+    /* A probe may happen to move a garbage collection. So a saving that the baseline's variables
+     * can't explain is scatter, or else it would fail a count that has hardly moved. */
+    double measured = added[PROBE_HERE] - added[PROBE_BASELINE] - (is_simulated ? 0 : excess);
+    double cost = fmax(measured, -fmin(most, fabs(added[PROBE_BASELINE])));
     return (struct allowance){
-        added[PROBE_HERE] - added[PROBE_BASELINE] - (is_simulated ? 0 : excess),
-        (is_simulated ? SIMULATED_DOUBT : EXACT_DOUBT) * probed + (fabs(excess) + noise) / 2 +
-            each * unprobed +
-            scatter_of(added + PROBE_FIRST_STEP, allowances->next - PROBE_FIRST_STEP, noise)};
+        cost, cost - measured + (is_simulated ? SIMULATED_DOUBT : EXACT_DOUBT) * probed +
+                  (fabs(excess) + noise) / 2 + each * unprobed +
+                  scatter_of(added + PROBE_FIRST_STEP, allowances->next - PROBE_FIRST_STEP, noise)};
 }
 
 struct allowance allowances_of(const struct allowances *allowances, const char *benchmark,

@@ -110,6 +110,7 @@ static int add_benchmarks(void *context, const struct exact_benchmarks *benchmar
     struct candidate *candidate = run->candidate;
     run->benchmarks = benchmarks;
     candidate->has_read_clock |= benchmarks->has_read_clock;
+    candidate->matched_patterns |= benchmarks->matched_patterns;
     return benchmarks_add_run(&candidate->benchmarks, benchmarks, run->events, &candidate->series,
                               error);
 }

@@ -31,7 +31,8 @@ struct candidate {
     ARRAY(char *) argv;
     series_list series;
     struct benchmarks benchmarks;
-    struct series dates;  /* at which its runs began, on the pinned clock */
+    uint64_t matched_patterns; /* see struct exact_benchmarks */
+    struct series dates;       /* at which its runs began, on the pinned clock */
     uint32_t last_date;   /* that of the latest, even if it was dropped; a baseline has only this */
     bool was_date_probed; /* see date_probe.h */
     bool has_read_clock;  /* the pinned one */

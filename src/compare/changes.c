@@ -250,18 +250,19 @@ int changes_find(struct changes *changes, const struct function_counts *from,
                : 0;
 }
 
-int changes_balance(struct changes *changes, int64_t total, tly_error *error)
+int changes_balance(struct changes *changes, int64_t total, bool is_noisy, tly_error *error)
 {
-    static const char *const name = "[variation between runs]";
+    static const char *const names[] = {"[rounding]", "[variation between runs]"};
+    const char *const *name = &names[is_noisy];
     int64_t in_functions = 0, in_paths = 0;
     ARRAY_EACH (change, &changes->functions)
         in_functions += change->cost;
     ARRAY_EACH (change, &changes->paths)
         in_paths += change->cost;
     if ((changes->functions.count && in_functions != total &&
-         !ARRAY_PUSH(&changes->functions, (struct function_change){name, total - in_functions})) ||
+         !ARRAY_PUSH(&changes->functions, (struct function_change){*name, total - in_functions})) ||
         (changes->paths.count && in_paths != total &&
-         !ARRAY_PUSH(&changes->paths, (struct path_change){&name, 1, total - in_paths})))
+         !ARRAY_PUSH(&changes->paths, (struct path_change){name, 1, total - in_paths})))
         return FAIL_MEMORY(error);
     ARRAY_SORT(&changes->functions, by_function_change);
     ARRAY_SORT(&changes->paths, by_path_change);

@@ -26,5 +26,5 @@ struct changes {
 int changes_find(struct changes *changes, const struct function_counts *from,
                  const struct function_counts *to, tly_error *error);
 /* Adds a row for what the lists lack of `total`, since they come from other runs than that does. */
-int changes_balance(struct changes *changes, int64_t total, tly_error *error);
+int changes_balance(struct changes *changes, int64_t total, bool is_noisy, tly_error *error);
 void changes_free(struct changes *changes);

@@ -10,11 +10,18 @@ static double instructions_of(const series_list *list)
     return series_list_median(list, "instructions");
 }
 
+/* A harness that tells of one iteration may leave the loop to the benchmark, as Go's B.Loop does.
+ */
+static bool has_fixed_loop(const struct benchmark *benchmark)
+{
+    return benchmark->iterations > 1;
+}
+
 static bool is_due(const struct candidate *candidate, const result_list *results)
 {
     ARRAY_EACH (result, results) {
         if (!result_is_compared(result) || result->defers ||
-            (result->benchmark && result->sides[AFTER]->iterations))
+            (result->benchmark && has_fixed_loop(result->sides[AFTER])))
             continue;
         ARRAY_EACH (judgement, &result->judgements)
             if (judgement->ratio != 1 && judgement->b->source == TLY_SOURCE_EXACT)
@@ -30,12 +37,13 @@ static void note_followers(struct candidate *candidate, const struct candidate *
     candidate->work_follows_clock =
         instructions_of(&probe->series) < FOLLOWING_RATIO * instructions_of(&candidate->series);
     ARRAY_EACH (benchmark, &candidate->benchmarks.list) {
-        const struct benchmark *fast = benchmarks_find(&probe->benchmarks, benchmark->name, 0);
+        const struct benchmark *fast =
+            benchmarks_find(&probe->benchmarks, benchmark->name, benchmark->iterations);
         double calls = series_median(&benchmark->calls);
         double fast_calls = fast ? series_median(&fast->calls) : 0;
         benchmark->calls_follow_clock = fast_calls != calls;
         benchmark->work_follows_clock =
-            fast && !benchmark->iterations &&
+            fast && !has_fixed_loop(benchmark) &&
             instructions_of(&fast->series) * calls <
                 FOLLOWING_RATIO * instructions_of(&benchmark->series) * fast_calls;
     }

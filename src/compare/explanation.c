@@ -20,7 +20,8 @@ static int list_changes(struct result *result, const struct function_counts *fro
     TRY(changes_find(&result->changes, from, to, error));
     /* The functions' shares of one call are rounded. */
     return is_noisy || !result->is_per_call
-               ? changes_balance(&result->changes, llround(judgement_difference(judgement)), error)
+               ? changes_balance(&result->changes, llround(judgement_difference(judgement)),
+                                 is_noisy, error)
                : 0;
 }
 

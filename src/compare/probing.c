@@ -55,6 +55,28 @@ static int note_judgement(struct allowances *allowances, const char *benchmark,
     return allowances_note(allowances, benchmark, plain->event, added / count, error);
 }
 
+/* A probe's harness may choose other iterations. Only the round that is judged says what the
+ * variables cost it. */
+static int note_round(struct allowances *allowances, const struct benchmark *plain,
+                      const struct candidate *copy, tly_error *error)
+{
+    const struct benchmark *probed =
+        benchmarks_find(&copy->benchmarks, plain->name, plain->iterations);
+    for (size_t i = 0; probed && i < plain->series.count; i++) {
+        const struct series *series = &plain->series.items[i];
+        double count = series_median(series) / series_median(&plain->calls);
+        double now = series_median(&probed->series.items[i]) / series_median(&probed->calls);
+        if (count > 0 && isfinite(now))
+            TRY(allowances_note(allowances, plain->name, series->event, now / count - 1, error));
+    }
+    return 0;
+}
+
+static bool has_rounds(const struct result *result)
+{
+    return result->sides[AFTER] && result->sides[AFTER]->iterations;
+}
+
 static int run_next_probe(const struct probing *probing)
 {
     struct allowances *allowances = &probing->later->allowances;
@@ -66,7 +88,11 @@ static int run_next_probe(const struct probing *probing)
                           RISK_OF_LAST_LOOK, probing->error));
     ARRAY_EACH (result, &results)
         ARRAY_EACH (judgement, &result->judgements)
-            TRY(note_judgement(allowances, result->benchmark, judgement, probing->error));
+            if (!has_rounds(result))
+                TRY(note_judgement(allowances, result->benchmark, judgement, probing->error));
+    ARRAY_EACH (result, probing->results)
+        if (has_rounds(result))
+            TRY(note_round(allowances, result->sides[AFTER], &copy, probing->error));
     allowances->next++;
     return 0;
 }

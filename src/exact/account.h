@@ -25,14 +25,16 @@ struct account {
 
 enum benchmark_role {
     ROLE_BENCHMARK,
-    /* These three are given one of Google Benchmark's Benchmarks, and the next three its State. */
+    /* These three are given one of Google Benchmark's Benchmarks, and the next its State. */
     ROLE_GOOGLE_REGISTERS,
     ROLE_GOOGLE_RUNS,
     ROLE_GOOGLE_RUNS_FUNCTION,
     ROLE_GOOGLE_BEGINS_LOOP,
-    ROLE_GOOGLE_RESUMES_LOOP,
-    ROLE_GOOGLE_PAUSES_LOOP,
-    ROLE_GO_TELLS_ITERATIONS,
+    ROLE_RESUMES_LOOP,
+    ROLE_PAUSES_LOOP,
+    ROLE_SKIPS_LOOP,
+    ROLE_GO_RUNS,
+    ROLE_GO_RESTARTS_LOOP,
     ROLE_GO_ENDS_GOROUTINE,
 };
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "exact/account.h"
 #include "exact/arena.h"
+#include "exact/benchmarks.h"
 #include "exact/responder.h"
 #include "object/object.h"
 #include "os/arch/go_prologue.h"
@@ -21,17 +22,20 @@ struct listed_functions {
 struct benchmark_functions {
     struct intern keys, strings;
     ARRAY(struct listed_functions) mappings;
+    uint64_t matched_patterns;
 };
 
 struct search {
     const struct exact_engine *engine;
     const struct request *request;
     struct object *object;
+    bool has_go_harness;
     ARRAY(struct benchmark_function) found;
 };
 
 #define GOOGLE "_ZN9benchmark"
 #define GOOGLE_LAMBDA GOOGLE "8internal15LambdaBenchmarkI"
+#define GO_RUNS "testing.(*B).runN"
 
 static const struct {
     const char *symbol;
@@ -41,10 +45,13 @@ static const struct {
     {GOOGLE "8internal25RegisterBenchmarkInternalEPNS0_9BenchmarkE", ROLE_GOOGLE_REGISTERS},
     {GOOGLE "7Fixture3RunERNS_5StateE", ROLE_GOOGLE_RUNS},
     {GOOGLE "5State16StartKeepRunningEv", ROLE_GOOGLE_BEGINS_LOOP},
-    {GOOGLE "5State12ResumeTimingEv", ROLE_GOOGLE_RESUMES_LOOP},
-    {GOOGLE "5State11PauseTimingEv", ROLE_GOOGLE_PAUSES_LOOP},
-    {GOOGLE "5State17FinishKeepRunningEv", ROLE_GOOGLE_PAUSES_LOOP},
-    {"testing.(*B).runN", ROLE_GO_TELLS_ITERATIONS},
+    {GOOGLE "5State12ResumeTimingEv", ROLE_RESUMES_LOOP},
+    {GOOGLE "5State11PauseTimingEv", ROLE_PAUSES_LOOP},
+    {GOOGLE "5State17FinishKeepRunningEv", ROLE_PAUSES_LOOP},
+    {GO_RUNS, ROLE_GO_RUNS},
+    {"testing.(*B).StartTimer", ROLE_RESUMES_LOOP},
+    {"testing.(*B).StopTimer", ROLE_PAUSES_LOOP},
+    {"testing.(*B).ResetTimer", ROLE_GO_RESTARTS_LOOP},
     {"runtime.goexit1", ROLE_GO_ENDS_GOROUTINE},
 };
 
@@ -78,14 +85,15 @@ static int add_function(struct search *search, const struct object_symbol *symbo
 }
 
 /* A compiler's copies of a function, such as f.isra.0, go by its name and have no file. The name is
- * NULL for what is no function of its own, such as the body of an OpenMP loop. */
+ * NULL for what is no function of its own, such as the body of an OpenMP loop, and for Go's
+ * benchmarks, which their harness names. */
 static struct function_identity identify(struct search *search, const struct object_symbol *symbol)
 {
     struct intern *strings = &search->engine->benchmark_functions->strings;
     ssize_t number = object_find_function(search->object, symbol->address);
     const char *own = number < 0 ? NULL : object_function(search->object, number).symbol;
     if (!own || symbol->kind != SYMBOL_FUNCTION || strstr(own, "._omp_fn.") ||
-        strstr(own, ".omp_outlined"))
+        strstr(own, ".omp_outlined") || (search->has_go_harness && strstr(own, ".Benchmark")))
         return (struct function_identity){0};
     struct function_identity identity = object_function_identity(search->object, number);
     if (!identity.name)
@@ -139,31 +147,46 @@ static int add_matches(struct search *search, const symbol_list *matches)
     return 0;
 }
 
+/* For symbols that go on with types. */
+static int add_family(struct search *search, const char *start, const char *rest,
+                      enum benchmark_role role)
+{
+    AUTO(array_free) symbol_list family = {0};
+    if (object_mentions(search->object, start))
+        TRY(object_match_functions(search->object, FORMATTED("%s%s", start, rest), &family));
+    ARRAY_EACH (symbol, &family)
+        TRY(add_function(search, symbol, role, ""));
+    return 0;
+}
+
 /* They come last, so that one that a pattern has matched too keeps its role. */
 static int add_harness(struct search *search)
 {
     struct object *object = search->object;
-    bool has_go = search->found.count && object_is_go(object);
+    bool has_go = search->has_go_harness || (search->found.count && object_is_go(object));
     if (!has_go && !object_mentions(object, GOOGLE))
         return 0;
     struct object_symbol symbol;
     for (size_t i = 0; i < LENGTH_OF(harness_functions); i++)
         if (object_own_symbol(object, harness_functions[i].symbol, &symbol))
             TRY(add_function(search, &symbol, harness_functions[i].role, ""));
-    AUTO(array_free) symbol_list lambdas = {0};
-    if (object_mentions(object, GOOGLE_LAMBDA))
-        TRY(object_match_functions(object, GOOGLE_LAMBDA "*E3RunE*", &lambdas));
-    ARRAY_EACH (lambda, &lambdas)
-        TRY(add_function(search, lambda, ROLE_GOOGLE_RUNS, ""));
-    return 0;
+    TRY(add_family(search, GOOGLE_LAMBDA, "*E3RunE*", ROLE_GOOGLE_RUNS));
+    TRY(add_family(search, GOOGLE "5State13SkipWithErrorE", "*", ROLE_SKIPS_LOOP));
+    return add_family(search, GOOGLE "5State15SkipWithMessageE", "*", ROLE_SKIPS_LOOP);
 }
 
 static int search_object(struct search *search)
 {
     AUTO(array_free) symbol_list matches = {0};
     const struct exact_options *options = &search->engine->options;
-    for (size_t i = 0; i < options->benchmark_pattern_count; i++)
+    search->has_go_harness = object_is_go(search->object) &&
+                             object_own_symbol(search->object, GO_RUNS, &(struct object_symbol){0});
+    for (size_t i = 0; i < options->benchmark_pattern_count; i++) {
+        size_t earlier = matches.count;
         TRY(object_match_functions(search->object, options->benchmark_patterns[i], &matches));
+        if (matches.count > earlier)
+            search->engine->benchmark_functions->matched_patterns |= pattern_bit(i);
+    }
     TRY(add_matches(search, &matches));
     return add_harness(search);
 }
@@ -241,6 +264,11 @@ int benchmark_functions_open(struct exact_engine *engine, tly_error *error)
     engine->arena->benchmarks.are_wanted = true;
     TRY(responder_set(engine, REQUEST_BENCHMARKS, answer_functions, engine, error));
     return responder_set(engine, REQUEST_HAS_DUMPS, answer_has_dumps, NULL, error);
+}
+
+uint64_t benchmark_functions_matched(const struct exact_engine *engine)
+{
+    return engine->benchmark_functions ? engine->benchmark_functions->matched_patterns : 0;
 }
 
 void benchmark_functions_close(struct exact_engine *engine)

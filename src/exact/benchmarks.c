@@ -2,6 +2,7 @@
 
 #include "exact/account.h"
 #include "exact/arena.h"
+#include "exact/benchmark_functions.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -13,12 +14,13 @@ static const void *checked_at(const struct exact_engine *engine, uint64_t offset
                : NULL;
 }
 
-static bool is_chosen(const struct exact_options *options, const char *name)
+static uint64_t patterns_matching(const struct exact_options *options, const char *name)
 {
+    uint64_t bits = 0;
     for (size_t i = 0; i < options->benchmark_pattern_count; i++)
         if (!fnmatch(options->benchmark_patterns[i], name, FNM_LEADING_DIR))
-            return true;
-    return !options->benchmark_pattern_count;
+            bits |= pattern_bit(i);
+    return bits;
 }
 
 /* Returns its place in the list plus one, 0 if it is not to be reported, or -ENOMEM. */
@@ -32,7 +34,9 @@ static ssize_t find_benchmark(struct exact_benchmarks *benchmarks,
         return 0;
     const char *name =
         intern_format(&benchmarks->strings, "%.*s", room, (const char *)engine->arena + offset);
-    if (name && label->is_unmatched && !is_chosen(&engine->options, name))
+    uint64_t patterns = name ? patterns_matching(&engine->options, name) : 0;
+    benchmarks->matched_patterns |= patterns;
+    if (name && label->is_unmatched && engine->options.benchmark_pattern_count && !patterns)
         return 0;
     uint64_t key[] = {(uintptr_t)name, label->iterations};
     ssize_t place = name ? INTERN_ITEM(&benchmarks->keys, key, sizeof key, &benchmarks->list,
@@ -100,6 +104,7 @@ int exact_benchmarks_read(struct exact_benchmarks *benchmarks, const struct exac
                           tly_error *error)
 {
     benchmarks->has_read_clock = engine->arena->has_read_clock;
+    benchmarks->matched_patterns = benchmark_functions_matched(engine);
     return read_accounts(benchmarks, engine) < 0 ? FAIL_MEMORY(error) : 0;
 }
 

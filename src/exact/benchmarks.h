@@ -18,12 +18,19 @@ struct exact_benchmarks {
     ARRAY(struct exact_benchmark) list;
     uint64_t counts[TASK_COUNTS]; /* of all the work that was in any of them */
     bool has_read_clock;          /* the command has, and the clock was pinned */
+    uint64_t matched_patterns;    /* the pattern_bit of each that a function or a name matched */
 
     /* The rest is this module's own. */
     struct intern keys, strings;
     struct map places;       /* in `members`, by account */
     ARRAY(uint32_t) members; /* for each account: how many benchmarks it is in, and then those */
 };
+
+/* Patterns past the 63rd share a bit. */
+static inline uint64_t pattern_bit(size_t place)
+{
+    return 1ULL << MIN(place, 63);
+}
 
 /* After the end of the run. `benchmarks` must be zeroed. */
 int exact_benchmarks_read(struct exact_benchmarks *benchmarks, const struct exact_engine *engine,

@@ -506,20 +506,68 @@ def test_go_benchmarks_are_compared_at_equal_iterations(tallyho):
             func deep(n int) int { var a [64]int; if n == 0 { return 0 }; a[n%%64] = n
                                    return deep(n-1) + a[sink%%64] }
             func spin(b *testing.B, n int) { for i := 0; i < b.N*n; i++ { sink++ } }
-            func BenchmarkSkips(b *testing.B) { b.Skip() }
+            const size = %d
+            func BenchmarkSkips(b *testing.B) { if size > 1000 { b.Skip() }; spin(b, 100000) }
             func BenchmarkGrows(b *testing.B) { deep(100); spin(b, 100000) }
-            func BenchmarkSlower(b *testing.B) { spin(b, %d) }""" % size)
+            func BenchmarkSlower(b *testing.B) { spin(b, size) }
+            func BenchmarkResets(b *testing.B) { spin(b, size); b.ResetTimer(); spin(b, 1000) }
+            func BenchmarkStops(b *testing.B) {
+                b.StopTimer(); spin(b, size); b.StartTimer(); spin(b, 1000)
+            }
+            func BenchmarkTable(b *testing.B) {
+                for i, n := range []int{size, 100000} {
+                    b.Run([]string{"small", "large"}[i], func(b *testing.B) { spin(b, n) })
+                }
+            }""" % size)
         subprocess.run([need("go"), "test", "-c", "-vet=off", "-o", name], cwd=tallyho.folder,
                        check=True, env={**os.environ, "GOCACHE": str(BUILD / "go-cache")})
-    arguments = "-test.bench=. -test.benchtime=20ms"
-    result = tallyho("compare", "--benchmarks", "demo.Benchmark*", "--pin-random", "-j",
-                     "--fail-above", "5", "--fail-above", "*Skips=1000", f"./old {arguments}",
-                     f"./new {arguments}", status=1)
-    rows = {row.get("benchmark"): row for row in json_lines(result.stdout)
-            if row["event"] == "instructions"}
-    assert failing(rows) == {"demo.BenchmarkSlower"}
-    assert rows["demo.BenchmarkSlower"]["ratio"] == pytest.approx(1.5, abs=0.02)
-    assert rows["demo.BenchmarkSkips"]["b"] < 100000
+
+    def rows_with(*options):
+        arguments = "-test.bench=. -test.benchtime=5ms"
+        result = tallyho("compare", *options, "--pin-random", "-j", "--fail-above", "5",
+                         f"./old {arguments}", f"./new {arguments}", status=1)
+        return {row["benchmark"]: row for row in json_lines(result.stdout)
+                if row["event"] == "instructions" and "benchmark" in row}
+    rows = rows_with()
+    assert failing(rows) == {"BenchmarkSlower", "BenchmarkTable/small"}
+    assert rows.pop("BenchmarkSkips")["verdict"] == "removed"
+    assert {name: round(row["ratio"], 1) for name, row in rows.items()} == {
+        "BenchmarkGrows": 1, "BenchmarkSlower": 1.5, "BenchmarkResets": 1, "BenchmarkStops": 1,
+        "BenchmarkTable/small": 1.5, "BenchmarkTable/large": 1}
+    assert set(rows_with("--benchmarks", "*Table")) == {
+        "BenchmarkTable/small", "BenchmarkTable/large"}
+
+
+@pytest.mark.parametrize("options", [["--exact"], ["--benchmarks", "BM_*"]])
+def test_a_google_benchmark_that_gives_up_is_not_faster(tallyho, options):
+    if not Path("/usr/include/benchmark/benchmark.h").exists():
+        pytest.skip("Google Benchmark is absent")
+    pair = Pair(tallyho, """#include <benchmark/benchmark.h>
+        #define BM(name, before, inside) static void name(benchmark::State &state) { \\
+            before; for (auto _ : state) { inside; spin(10000); } } BENCHMARK(name);
+        BM(BM_sound, , )
+        BM(BM_before, if (MORE) state.SkipWithError("no"), )
+        BM(BM_returns, if (MORE) return state.SkipWithError("no"), )
+        BM(BM_inside, , if (MORE) { state.SkipWithError("no"); break; })
+        BENCHMARK_MAIN();""", "-lbenchmark", suffix=".cpp")
+    rows = pair.rows(*options, "--fail-above=1", arguments="--benchmark_min_time=0.0005")
+    assert {name: row["verdict"] for name, row in rows.items() if name} == {
+        "BM_sound": "same", "BM_before": "removed", "BM_returns": "removed",
+        "BM_inside": "removed"}
+
+
+def test_a_gate_that_judged_nothing_does_not_pass(tallyho):
+    pair = Pair(tallyho, """APART void bench_old(void) { spin(1000); }
+        APART void bench_new(void) { spin(9000); }
+        APART void kept(void) { spin(1000); }
+        int main(void) { kept(); (MORE ? bench_new : bench_old)(); }""")
+    pair.rows(*FUNCTIONS, "--fail-above=1", status=2)
+    pair.rows(*FUNCTIONS, "--benchmarks", "kept", "--fail-above=bench_*=1", status=2)
+    pair.rows(*FUNCTIONS, "--benchmarks", "kept", "--fail-above=1")
+    result = tallyho("compare", *FUNCTIONS, "--benchmarks", "kpet", "--save", "other.json", "./old",
+                     status=2)
+    assert "'kpet', which matches nothing" in result.stderr
+    assert not (tallyho.folder / "other.json").exists()
 
 
 def test_a_rep_instruction_that_does_more_fails_an_exact_gate(tallyho):

@@ -88,6 +88,13 @@ def test_criterion(folder, pattern):
     assert len(names) == 2 and re.search(r"bench_join|String", failed)
 
 
+def test_go(folder):
+    need("go")
+    assert blamed(folder, folder / "suite_test.go", *recipe("go"),
+                  GOCACHE=str(BUILD / "go-cache")) == (
+        {"BenchmarkCount/short", "BenchmarkCount/long"}, {"BenchmarkCount/short"})
+
+
 @pytest.fixture
 def with_plugin(folder, site):
     """Variables under which `pytest` is this one, with Tallyho's plugin installed."""

@@ -276,7 +276,9 @@ static int save(struct job *job, bool has_failed, tly_error *error)
         pins_fix_date(&job->how.exact.pinned.pins, job->comparison.fixed_date);
     comparison_write_baseline(job->saved.out, ARRAY_LAST(&job->comparison.candidates), &job->how);
     TRY(output_file_finish(&job->saved, error));
-    fprintf(stderr, "tallyho: saved %zu runs in %s\n", job->comparison.rounds, job->saved.name);
+    size_t count = ARRAY_LAST(&job->comparison.candidates)->benchmarks.names.by_number.count;
+    fprintf(stderr, "tallyho: saved %zu runs in %s%s\n", job->comparison.rounds, job->saved.name,
+            count ? FORMATTED(", with %zu benchmark%s", count, count == 1 ? "" : "s") : "");
     if (job->comparison.fixed_date)
         fprintf(
             stderr,

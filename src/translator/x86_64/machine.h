@@ -31,6 +31,7 @@ enum {
     REGISTER_FRAME = REG_RBP,
     REGISTER_RESULT = REG_RAX,   /* of a function or a system call */
     REGISTER_ARGUMENT = REG_RDI, /* a function's first */
+    REGISTER_GO_ARGUMENT = REG_RAX,
     REGISTER_GO_SECOND_ARGUMENT = REG_RBX,
     REGISTER_GOROUTINE = REG_R14, /* where Go keeps it */
     REGISTER_COUNT = REG_EFL + 1

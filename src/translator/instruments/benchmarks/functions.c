@@ -10,6 +10,7 @@
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/request.h"
+#include "translator/instruments/benchmarks/go_benchmark.h"
 #include "translator/instruments/benchmarks/google_benchmark.h"
 #include "translator/instruments/benchmarks/spans.h"
 #include "translator/instruments/stacks.h"
@@ -27,7 +28,6 @@ struct point {
 };
 
 static struct map points;
-static struct map iterations_by_goroutine;
 static uint64_t google_plain_run;
 
 static bool start(void)
@@ -108,18 +108,55 @@ static void begin_call(const struct thread *thread, const struct point *entry, s
     spans_add(thread, span);
 }
 
-/* All threads that run a loop wait for each other before it, and again after it. */
+/* All threads that run one of Google Benchmark's loops wait for each other before it, and again
+ * after it. Each of Go's gets a label of its own, since it may be discarded. */
+static uint64_t label_of_loop(const struct thread *thread, const struct span *benchmark)
+{
+    if (!benchmark->thread) {
+        uint64_t copy = label_create_unnamed();
+        *label_at(copy) = *label_at(benchmark->loop_name);
+        return copy;
+    }
+    size_t threads = 0;
+    ARRAY_EACH (span, &spans.list)
+        threads += span->loop_name == benchmark->loop_name;
+    return google_label_with_threads(thread, benchmark->loop_name, threads);
+}
+
 static void enter_loop(const struct thread *thread, struct span *benchmark)
 {
     if (!benchmark->loop_label) {
-        size_t threads = 0;
-        ARRAY_EACH (span, &spans.list)
-            threads += span->loop_name == benchmark->loop_name;
-        benchmark->loop_label = google_label_with_threads(thread, benchmark->loop_name, threads);
+        benchmark->loop_label = label_of_loop(thread, benchmark);
         label_at(benchmark->loop_label)->calls++;
         label_at(benchmark->loop_label)->is_unmatched = benchmark->registered_name;
     }
     spans_relabel(thread, benchmark, benchmark->loop_label);
+}
+
+static bool pause_loop(const struct thread *thread, struct span *benchmark)
+{
+    if (!benchmark || benchmark->label == benchmark->function_label)
+        return false;
+    spans_relabel(thread, benchmark, benchmark->function_label);
+    return true;
+}
+
+/* Drops what it has counted so far. Returns whether it was counting. */
+static bool discard_loop(const struct thread *thread, struct span *benchmark)
+{
+    if (benchmark && benchmark->loop_label)
+        label_at(EXCHANGE(benchmark->loop_label, 0))->name_offset = 0;
+    return pause_loop(thread, benchmark);
+}
+
+/* A benchmark that gave up must not pass for one that has become faster. */
+static bool skip_loop(const struct thread *thread, struct span *benchmark)
+{
+    if (!benchmark)
+        return false;
+    benchmark->is_skipped = true;
+    label_at(benchmark->function_label)->name_offset = 0;
+    return discard_loop(thread, benchmark);
 }
 
 static void end_call(const struct thread *thread, struct span *span)
@@ -129,7 +166,7 @@ static void end_call(const struct thread *thread, struct span *span)
     struct span *benchmark = span->function_label ? NULL : benchmark_on(span->frame.stack);
     spans_remove(span);
     if (benchmark && benchmark < span && EXCHANGE(benchmark->is_resuming, false) &&
-        benchmark->loop_name)
+        benchmark->loop_name && !benchmark->is_skipped)
         enter_loop(thread, benchmark);
 }
 
@@ -155,19 +192,33 @@ static void announce_loop(const struct thread *thread, struct span *benchmark)
         label_at(benchmark->function_label)->name_offset = 0;
 }
 
+/* It counts for nothing until its loop begins. */
+static bool begin_named(const struct thread *thread, const struct point *point, struct span span)
+{
+    static uint64_t unnamed;
+    span.label = span.function_label = unnamed = unnamed ?: label_create_unnamed();
+    if (span.registered_name)
+        begin_call(thread, point, span);
+    return span.registered_name;
+}
+
 static bool begin_registered(const struct thread *thread, const struct point *point,
                              struct span_frame frame, uint64_t object)
 {
-    static uint64_t unnamed;
     uint64_t name = registered_name_on(frame.stack) ? 0 : google_registered_name(thread, object);
-    unnamed = unnamed ?: label_create_unnamed();
-    if (name)
-        begin_call(thread, point,
-                   (struct span){.label = unnamed,
-                                 .frame = frame,
-                                 .function_label = unnamed,
-                                 .registered_name = name});
-    return name;
+    return begin_named(thread, point, (struct span){.frame = frame, .registered_name = name});
+}
+
+/* Go reports no time for a benchmark that runs others. */
+static bool begin_go(const struct thread *thread, const struct point *point,
+                     struct span_frame frame)
+{
+    uint64_t name = go_loop_label(thread);
+    ARRAY_EACH (span, &spans.list)
+        if (name && span->loop_name)
+            skip_loop(thread, span);
+    return begin_named(thread, point,
+                       (struct span){.frame = frame, .registered_name = name, .loop_name = name});
 }
 
 /* The library may call the function without its method Run, as Debian's build does. */
@@ -189,9 +240,7 @@ static void begin_benchmark(const struct thread *thread, struct point *point,
                             struct span_frame frame)
 {
     const char *name = (const char *)arena + point->function->name_offset;
-    const uint64_t *iterations = map_find(&iterations_by_goroutine, frame.stack);
-    if (!point->label || point->is_go)
-        point->label = label_find(name, iterations ? *iterations : 0);
+    point->label = point->label ?: label_find(name, 0);
     label_at(point->label)->calls++;
     begin_call(
         thread, point,
@@ -224,6 +273,17 @@ static bool end_calls(const struct thread *thread, uint64_t stack, const uint64_
     return spans.list.count < count;
 }
 
+/* The loop goes on when this call returns, or the one that made it. */
+static bool resume_loop(const struct thread *thread, const struct point *point,
+                        struct span_frame frame, struct span *benchmark)
+{
+    if (!benchmark || benchmark->is_resuming)
+        return false;
+    benchmark->is_resuming = true;
+    begin_call(thread, point, (struct span){.frame = frame});
+    return true;
+}
+
 /* Returns whether anything has changed. Nothing does when the thread comes a second time. */
 static bool enter(const struct thread *thread, struct point *point)
 {
@@ -247,25 +307,20 @@ static bool enter(const struct thread *thread, struct point *point)
     case ROLE_GOOGLE_BEGINS_LOOP:
         if (benchmark)
             announce_loop(thread, benchmark);
-        /* fall through */
-    case ROLE_GOOGLE_RESUMES_LOOP:
-        /* The loop goes on when this call returns, or the one that made it. */
-        if (!benchmark || benchmark->is_resuming)
-            return false;
-        benchmark->is_resuming = true;
-        begin_call(thread, point, (struct span){.frame = frame});
-        return true;
-    case ROLE_GOOGLE_PAUSES_LOOP:
-        if (!benchmark || benchmark->label == benchmark->function_label)
-            return false;
-        spans_relabel(thread, benchmark, benchmark->function_label);
-        return true;
-    case ROLE_GO_TELLS_ITERATIONS:
-        *(uint64_t *)checked_memory(map_upsert(&iterations_by_goroutine, frame.stack)) =
-            thread->registers[REGISTER_GO_SECOND_ARGUMENT];
-        return false;
+        return resume_loop(thread, point, frame, benchmark);
+    case ROLE_RESUMES_LOOP:
+        return resume_loop(thread, point, frame, benchmark);
+    case ROLE_PAUSES_LOOP:
+        return pause_loop(thread, benchmark);
+    case ROLE_SKIPS_LOOP:
+        return skip_loop(thread, benchmark);
+    case ROLE_GO_RUNS:
+        return begin_go(thread, point, frame);
+    case ROLE_GO_RESTARTS_LOOP:
+        return discard_loop(thread, benchmark) && resume_loop(thread, point, frame, benchmark);
     case ROLE_GO_ENDS_GOROUTINE:
-        map_remove(&iterations_by_goroutine, frame.stack);
+        if (benchmark && benchmark->loop_name)
+            skip_loop(thread, benchmark);
         return end_calls(thread, frame.stack, NULL);
     }
     return false;

@@ -26,6 +26,7 @@ struct span {
     /* These are for functions.c. */
     uint64_t function, return_address;
     bool is_resuming; /* its harness is about to return to its loop */
+    bool is_skipped;  /* its harness will report no time for it */
     uint64_t function_label;
     uint64_t registered_name, loop_name, loop_label; /* labels; see google_benchmark.h */
     uint64_t left_label, left_at; /* its label and the stack pointer when its stack was left */
