@@ -326,8 +326,7 @@ int baseline_check(const struct baseline *baseline, const struct candidate *save
     if (memcmp(&then->pinned.pins, &exact->pinned.pins, sizeof(struct pins)) != 0)
         return refuse(error, "--pin is", pins_text(then->pinned.pins).text,
                       pins_text(exact->pinned.pins).text, save_again);
-    if (then->pinned.pins.mask & (PIN_THREADS | PIN_CLOCK) &&
-        baseline->scheduler != SCHEDULER_VERSION)
+    if (then->pinned.pins.mask & PIN_THREADS && baseline->scheduler != SCHEDULER_VERSION)
         return refuse(
             error, "scheduler version is", text_format("%u", baseline->scheduler).text,
             text_format("%u", SCHEDULER_VERSION).text,

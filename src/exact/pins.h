@@ -11,7 +11,7 @@
 
 enum pin {
     PIN_THREADS = 1,     /* a process's threads take turns, by instruction count */
-    PIN_CLOCK = 2,       /* time passes with the work that is done */
+    PIN_CLOCK = 2,       /* time passes with the work that is done; needs PIN_THREADS */
     PIN_CPUS = 4,        /* there are `cpu_count` of them */
     PIN_ENVIRONMENT = 8, /* it is sorted, and its size does not move the stack */
     PIN_ALL = 15,

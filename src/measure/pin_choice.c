@@ -24,7 +24,6 @@ static int parse_word(struct pin_choice *choice, char *word, bool turns_on, tly_
             return FAIL(error, EINVAL,
                         "'%s' is not a date in seconds since 1970, as from date +%%s", word);
         choice->pins.date = word ? (uint32_t)count : 0;
-        mask |= PIN_CLOCK;
     } else if (word) {
         if (mask != PIN_CPUS || !turns_on)
             return FAIL(error, EINVAL, "'%s' takes no value here", name);
@@ -34,6 +33,12 @@ static int parse_word(struct pin_choice *choice, char *word, bool turns_on, tly_
         choice->pins.cpu_count = (uint32_t)count;
         choice->has_cpu_count = true;
     }
+    /* The date needs the clock, and that can't be pinned while threads run in parallel. */
+    if (turns_on)
+        mask |=
+            (mask & PIN_DATE ? PIN_CLOCK : 0) | (mask & (PIN_DATE | PIN_CLOCK) ? PIN_THREADS : 0);
+    else if (mask & PIN_THREADS)
+        mask |= PIN_CLOCK;
     choice->named |= mask;
     set_pins(choice, turns_on ? choice->pins.mask | mask : choice->pins.mask & ~mask);
     return 0;

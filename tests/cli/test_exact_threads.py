@@ -22,7 +22,7 @@ REPEATING = """races contends_for_a_mutex inherits_priority outlives_a_locks_own
     talks_through_pipes talks_through_eventfds polls_sockets overfills_a_fifo locks_a_file times_out
     follows_the_clock hears_the_alarm interrupts_waits restarts_and_cancels starts_many_threads
     outlives_its_main_thread exits_while_others_run execs_while_others_run
-    spins_indirectly""".split()
+    spins_indirectly execs_with_an_alarm fails_without_waiting""".split()
 
 
 @pytest.fixture
@@ -77,6 +77,23 @@ def test_spinning_during_a_sleep_adds_little_and_the_sleep_is_real(tallyho, turn
 @pytest.mark.parametrize("case", ["waits_for_processes", "waits_for_a_page", "uses_kernel_timers"])
 def test_what_the_scheduler_does_not_control_still_ends(tallyho, turns, case):
     assert pinned(tallyho, turns, case)[1]
+
+
+@pytest.mark.parametrize("case", ["closes_under_a_reader", "shuts_down_and_closes",
+                                  "closes_under_a_poller", "times_out_on_a_socket"])
+def test_a_wait_in_the_kernel_ends_as_it_does_alone(tallyho, built, case):  # noqa: F811
+    assert_repeats(tallyho, built("kernel_waits.c", "-O2"), case)
+
+
+@pytest.mark.parametrize("case", ["closes_the_rest_under_a_writer",
+                                  "gives_up_descriptors_under_a_reader"])
+def test_the_scheduler_can_do_without_descriptors(tallyho, built, case):  # noqa: F811
+    assert pinned(tallyho, built("kernel_waits.c", "-O2"), case)[1]
+
+
+@pytest.mark.parametrize("pins", ["all", "date", "date=86400", "date=1"])
+def test_a_timer_for_a_moment_goes_by_its_own_clock(tallyho, built, pins):  # noqa: F811
+    assert pinned(tallyho, built("kernel_waits.c", "-O2"), "sets_timers_for_a_moment", pins=pins)[1]
 
 
 @pytest.mark.parametrize("case", ["races", "times_out", "interrupts_waits", "polls_sockets",

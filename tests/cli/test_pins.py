@@ -91,7 +91,9 @@ def test_a_wrong_list_is_refused(tallyho, words, message):
 @pytest.mark.parametrize("words, pins", [
     ("--exact", "threads,clock,cpus=4,environment"),
     ("--simulate --no-pin clock --pin cpus=3", "threads,cpus=3,environment"),
+    ("--no-pin threads", "cpus=4,environment"),
     ("--no-pin all", ""),
+    ("--no-pin all --pin clock", "threads,clock"),
 ])
 def test_a_baseline_records_its_pins_and_a_later_run_uses_them(tallyho, words, pins):
     tallyho("compare", *words.split(), "--save", "base.json", "true")

@@ -94,7 +94,7 @@ void comparison_write_baseline(FILE *out, const struct candidate *candidate,
     json_bool(&json, "exact", how->exact.is_explicit);
     json_string(&json, "cpu_level", baseline_level_name(how->exact.cpu_level));
     json_string(&json, "pin", pins_text(how->exact.pinned.pins).text);
-    if (how->exact.pinned.pins.mask & (PIN_THREADS | PIN_CLOCK))
+    if (how->exact.pinned.pins.mask & PIN_THREADS)
         json_unsigned(&json, "scheduler", SCHEDULER_VERSION);
     if (candidate->variation_sources & VARIES_BY_DATE && how->exact.pinned.pins.mask & PIN_CLOCK)
         json_unsigned(&json, "date", (uint64_t)*ARRAY_LAST(&candidate->dates.values));

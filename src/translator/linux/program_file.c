@@ -20,7 +20,6 @@ enum {
     /* The kernel refuses to write to the translator, as it would to the program. */
     NOT_FOR_READING = O_NOFOLLOW | O_ACCMODE | O_TRUNC,
     /* Newer than the oldest headers that we build with. */
-    CALL_CLOSE_RANGE = 436,
     CALL_OPENAT2 = 437,
     CALL_FACCESSAT2 = 439,
 };

@@ -15,6 +15,7 @@
 
 enum {
     PAGE_BYTES = 4096,
+    CALL_CLOSE_RANGE = 436, /* newer than the oldest headers that we build with */
     MAX_CALL_NUMBER = 511
 };
 

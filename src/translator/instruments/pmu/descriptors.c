@@ -6,8 +6,7 @@
 #include <linux/sched.h>
 
 enum {
-    MAX_NOTED = 1 << 20,
-    CALL_CLOSE_RANGE = 436, /* newer than the oldest headers that we build with */
+    MAX_NOTED = 1 << 20
 };
 
 /* Neither is an event's serial number. */

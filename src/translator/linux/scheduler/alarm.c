@@ -36,11 +36,6 @@ void alarm_after_fork(void)
     period = is_lent = 0;
 }
 
-static uint64_t length_of(struct timeval time)
-{
-    return nanoseconds_of((struct timespec){time.tv_sec, time.tv_usec * 1000});
-}
-
 static uint64_t time_left(void)
 {
     return deadline == NO_DEADLINE ? 0 : MAX(program_clock_until(deadline), SHORTEST_NS);
@@ -73,7 +68,7 @@ void alarm_before_exec(void)
 
 void alarm_take_back(void)
 {
-    if (!EXCHANGE(is_lent, false) || length_of(exchange_kernel_timer(0, 0).it_value))
+    if (!EXCHANGE(is_lent, false) || nanoseconds_of_timeval(exchange_kernel_timer(0, 0).it_value))
         return;
     program_clock_advance_to(deadline);
     alarm_expire();
@@ -81,9 +76,9 @@ void alarm_take_back(void)
 
 static void set(struct itimerval times)
 {
-    uint64_t length = length_of(times.it_value);
+    uint64_t length = nanoseconds_of_timeval(times.it_value);
     deadline = length ? program_clock_after(length) : NO_DEADLINE;
-    period = length ? MIN(length_of(times.it_interval), (uint64_t)INT64_MAX) : 0;
+    period = length ? MIN(nanoseconds_of_timeval(times.it_interval), (uint64_t)INT64_MAX) : 0;
     if (length)
         preemption_start();
 }

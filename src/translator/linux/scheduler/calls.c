@@ -36,6 +36,7 @@ enum {
 
 static bool has_timer_fired;
 static uint64_t timer_files; /* a bit for each descriptor, modulo 64, that has been a timerfd */
+static uint64_t cpu_timers;  /* likewise, for each timer that goes by CPU time */
 
 static bool sends_signal(long number)
 {
@@ -138,16 +139,28 @@ static long stat_file(struct thread *thread, long number, long arguments[6])
     return 0;
 }
 
-/* A timer does not tell its clock, but only a date can be this late. */
+static long create_timer(struct thread *thread, long arguments[6])
+{
+    long result = scheduler_call_kernel(thread, SYS_timer_create, arguments, false);
+    unsigned id;
+    if (!result && !copy_checked(&id, (void *)arguments[2], sizeof id))
+        cpu_timers = (cpu_timers & ~(1ULL << id % 64)) |
+                     (uint64_t)!program_clock_elapses(arguments[0]) << id % 64;
+    return result;
+}
+
+/* A time on the pinned clock means nothing to the kernel, so it gets the time that is left. A timer
+ * does not tell its clock. */
 static long set_timer(struct thread *thread, long number, const long arguments[6])
 {
     struct itimerspec times;
     long changed[6];
     memcpy(changed, arguments, sizeof changed);
-    if (arena->pins.mask & PIN_CLOCK && arguments[1] & TIMER_ABSTIME &&
+    bool is_of_cpu = number == SYS_timer_settime && cpu_timers >> (arguments[0] & 63) & 1;
+    if (arena->pins.mask & PIN_CLOCK && arguments[1] & TIMER_ABSTIME && !is_of_cpu &&
         !copy_checked(&times, (void *)arguments[2], sizeof times) &&
         nanoseconds_of(times.it_value)) {
-        clockid_t clock = times.it_value.tv_sec >> 30 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+        clockid_t clock = program_clock_nearest(times.it_value);
         uint64_t moment;
         TRY(waits_read_deadline((long)&times.it_value, clock, &moment));
         uint64_t now = program_clock_now();
@@ -254,6 +267,14 @@ static long route(struct thread *thread, long number, long arguments[6])
     case SYS_open:
     case SYS_openat:
         return open_file(thread, number, arguments);
+    case SYS_close:
+    case CALL_CLOSE_RANGE:
+        scheduler_release_descriptors(thread, arguments[0], arguments[number != SYS_close]);
+        break;
+    case SYS_dup2:
+    case SYS_dup3:
+        scheduler_release_descriptors(thread, arguments[1], arguments[1]);
+        break;
     case SYS_stat:
     case SYS_lstat:
     case SYS_newfstatat:
@@ -266,6 +287,8 @@ static long route(struct thread *thread, long number, long arguments[6])
         if ((int)arguments[0] == ITIMER_REAL)
             return alarm_call(thread, number, arguments);
         break;
+    case SYS_timer_create:
+        return create_timer(thread, arguments);
     case SYS_timer_settime:
     case SYS_timerfd_settime:
         timer_files |= (uint64_t)(number == SYS_timerfd_settime) << (arguments[0] & 63);

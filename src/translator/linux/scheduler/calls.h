@@ -4,10 +4,9 @@
 #include "translator/core/thread.h"
 #include "translator/runtime/arena.h"
 
-/* A clock could not be pinned while threads ran in parallel. */
 static inline bool threads_take_turns(void)
 {
-    return arena->pins.mask & (PIN_THREADS | PIN_CLOCK);
+    return arena->pins.mask & PIN_THREADS;
 }
 
 /* Call it without the turn. */

@@ -123,6 +123,13 @@ uint64_t program_clock_moment(clockid_t clock, struct timespec time)
     return program_clock_after(then == UINT64_MAX ? then : then - MIN(then, now));
 }
 
+clockid_t program_clock_nearest(struct timespec time)
+{
+    uint64_t date = time_on(CLOCK_REALTIME), moment = time_on(CLOCK_MONOTONIC);
+    return (nanoseconds_of(time) > date / 2 + moment / 2) == (date > moment) ? CLOCK_REALTIME
+                                                                             : CLOCK_MONOTONIC;
+}
+
 struct timespec program_clock_for_kernel(clockid_t clock, uint64_t moment)
 {
     uint64_t left = program_clock_until(moment);

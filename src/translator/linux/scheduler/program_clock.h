@@ -31,6 +31,11 @@ static inline uint64_t nanoseconds_of(struct timespec time)
     return time.tv_sec >> 32 ? UINT64_MAX : time.tv_sec * (uint64_t)NS_PER_SECOND + time.tv_nsec;
 }
 
+static inline uint64_t nanoseconds_of_timeval(struct timeval time)
+{
+    return nanoseconds_of((struct timespec){time.tv_sec, time.tv_usec * 1000});
+}
+
 /* On the kernel's CLOCK_MONOTONIC. */
 uint64_t real_time(void);
 
@@ -50,6 +55,8 @@ uint64_t program_clock_until(uint64_t moment);
 bool program_clock_elapses(clockid_t clock);
 /* The moment at which that clock will show that time. */
 uint64_t program_clock_moment(clockid_t clock, struct timespec time);
+/* CLOCK_REALTIME or CLOCK_MONOTONIC, whichever is nearer to showing that time. */
+clockid_t program_clock_nearest(struct timespec time);
 /* What the kernel's own clock of that name will show at that moment. */
 struct timespec program_clock_for_kernel(clockid_t clock, uint64_t moment);
 

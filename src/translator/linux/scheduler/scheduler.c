@@ -159,13 +159,15 @@ static bool collect_polls(uint64_t patience, bool listens)
         for (size_t i = 0; waiter->turn.wait && i < waiter->turn.wait->polled_count; i++)
             *next++ = waiter->turn.wait->polled[i];
     struct timespec time = timespec_of(patience);
-    if (sleep_in(SYS_ppoll, (const long[6]){(long)all, next - all, (long)&time}, listens) <= 0)
+    long found = sleep_in(SYS_ppoll, (const long[6]){(long)all, next - all, (long)&time}, listens);
+    bool is_refused = found == -EINVAL; /* the program has lowered its limit on descriptors */
+    if (found <= 0 && !is_refused)
         return false;
     next = all;
     WAITING_EACH (waiter) {
         bool is_ready = false;
         for (size_t i = 0; waiter->turn.wait && i < waiter->turn.wait->polled_count; i++)
-            is_ready |= next++->revents;
+            is_ready |= next++->revents || is_refused;
         if (is_ready)
             scheduler_wake(waiter, WAIT_WOKEN);
     }
@@ -347,13 +349,43 @@ enum wait_end scheduler_wait(struct thread *thread, struct wait *wait)
     if (thread->has_signal)
         return WAIT_DISTURBED;
     thread->turn.state = TURN_WAITING;
-    thread->turn.wait = wait;
+    thread->turn.wait = thread->turn.last_wait = wait;
     TAILQ_INSERT_TAIL(&waiting_threads, thread, turn.link);
     census.earliest = census.timed ? MIN(census.earliest, wait->deadline) : wait->deadline;
     census.timed += wait->deadline != NO_DEADLINE;
     census.polled += wait->polled_count;
     give_up_turn(thread, thread->blocked_own_signals | signals_ignored(thread));
+    thread->turn.last_wait = NULL;
     return wait->end;
+}
+
+static bool mark_to_move(struct wait *wait, unsigned first, unsigned last)
+{
+    for (size_t i = 0; wait && i < wait->polled_count; i++)
+        if ((unsigned)wait->polled[i].fd >= first && (unsigned)wait->polled[i].fd <= last)
+            return wait->must_move = true;
+    return false;
+}
+
+void scheduler_release_descriptors(struct thread *thread, unsigned first, unsigned last)
+{
+    bool has_any = false;
+    struct thread *ready;
+    TAILQ_FOREACH (ready, &ready_threads, turn.link)
+        has_any |= mark_to_move(ready->turn.last_wait, first, last);
+    WAITING_EACH (waiter)
+        if (mark_to_move(waiter->turn.wait, first, last)) {
+            has_any = true;
+            scheduler_wake(waiter, WAIT_WOKEN);
+        }
+    if (has_any)
+        scheduler_yield(thread);
+    /* Closing one of ours later would close whatever the program has opened under its number. */
+    WAITING_EACH (away) {
+        unsigned file = away->turn.state_file;
+        if (file && file >= first && file <= last)
+            SYSTEM(close, EXCHANGE(away->turn.state_file, 0));
+    }
 }
 
 static void take_lease(struct thread *thread, uint64_t kind)

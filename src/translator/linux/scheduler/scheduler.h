@@ -23,6 +23,7 @@ struct wait {
     uint64_t deadline; /* as program_clock_now counts */
     struct pollfd *polled;
     size_t polled_count;
+    bool must_move; /* to the kernel, since its descriptors can no longer be polled for it */
     struct futex_wait {
         uint64_t address;
         uint32_t expected, bits;
@@ -70,6 +71,9 @@ void scheduler_wake(struct thread *waiter, enum wait_end end);
 /* Comes before a signal to that thread, or to the process if `tid` is 0. The threads that may get
  * it are made ready, so that it does not matter when the kernel delivers it. */
 void scheduler_disturb(int tid);
+/* Comes before the program closes or replaces those descriptors. A call that waits for one keeps
+ * its file, so it is moved to the kernel first. */
+void scheduler_release_descriptors(struct thread *thread, unsigned first, unsigned last);
 /* Makes a system call in the kernel. One that `may_block` gives up the turn as soon as it does;
  * any other, only after a while. */
 long scheduler_call_kernel(struct thread *thread, long number, long arguments[6], bool may_block);

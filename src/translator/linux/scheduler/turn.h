@@ -19,6 +19,7 @@ struct turn {
     enum turn_state state;
     TAILQ_ENTRY(thread) link;
     struct wait *wait;
+    struct wait *last_wait;    /* the same, but kept while it is ready */
     _Atomic uint32_t bell;     /* the futex on which it sleeps */
     _Atomic bool is_given;     /* the turn, which it has yet to take */
     _Atomic uint32_t has_news; /* a futex: it has a signal, or is back from the kernel */

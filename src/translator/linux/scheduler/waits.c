@@ -254,6 +254,7 @@ static long poll_until_deadline(struct thread *thread, struct poll_call *call)
             write_sets(call);
             return 0;
         }
+        may_wait_here = !call->wait.must_move;
     }
     long result = poll_for(thread, call, program_clock_until(call->wait.deadline));
     if (!result)
@@ -291,6 +292,25 @@ static bool is_blocking(int fd, int unfit_mode)
     return flags >= 0 && !(flags & O_NONBLOCK) && (flags & O_ACCMODE) != unfit_mode;
 }
 
+/* 0 if it has none, or is no socket. */
+static uint64_t socket_timeout(int fd, int option)
+{
+    struct timeval timeout = {0};
+    SYSTEM(getsockopt, fd, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof timeout});
+    return nanoseconds_of_timeval(timeout);
+}
+
+/* For a call on a blocking descriptor. The kernel keeps a socket's timeout, and the clock must
+ * agree once that has expired. */
+static long block_in_kernel(struct thread *thread, long number, long arguments[6], int option)
+{
+    uint64_t deadline = program_clock_after(socket_timeout(arguments[0], option));
+    long result = scheduler_call_kernel(thread, number, arguments, true);
+    if (result == -EAGAIN || result == -EINPROGRESS)
+        program_clock_advance_to(deadline);
+    return result;
+}
+
 /* Whether the call blocks exactly as long as poll says. A terminal's read need not, and a call that
  * does not suit the descriptor fails at once. */
 static bool follows_poll(int fd, long number)
@@ -299,12 +319,10 @@ static bool follows_poll(int fd, long number)
     SYSTEM(fstatfs, fd, &system);
     if (system.f_type != SOCKFS_MAGIC)
         return system.f_type == PIPEFS_MAGIC && (number == SYS_read || number == SYS_readv);
-    struct timeval timeout = {0};
     int listens = false;
-    SYSTEM(getsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, &(socklen_t){sizeof timeout});
     SYSTEM(getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
-    return listens == (number == SYS_accept || number == SYS_accept4) && !timeout.tv_sec &&
-           !timeout.tv_usec;
+    return listens == (number == SYS_accept || number == SYS_accept4) &&
+           !socket_timeout(fd, SO_RCVTIMEO);
 }
 
 long waits_read(struct thread *thread, long number, long arguments[6], size_t size, int flags)
@@ -312,9 +330,10 @@ long waits_read(struct thread *thread, long number, long arguments[6], size_t si
     struct pollfd polled = {arguments[0], POLLIN};
     struct wait wait = {NO_DEADLINE, &polled, 1};
     while (!(flags & MSG_DONTWAIT) && !is_ready(polled) && is_blocking(polled.fd, O_WRONLY)) {
-        if (!size || flags & (MSG_OOB | MSG_ERRQUEUE) || !follows_poll(polled.fd, number) ||
-            !has_room_for(1))
+        if (flags & (MSG_OOB | MSG_ERRQUEUE))
             return scheduler_call_kernel(thread, number, arguments, true);
+        if (!size || wait.must_move || !follows_poll(polled.fd, number) || !has_room_for(1))
+            return block_in_kernel(thread, number, arguments, SO_RCVTIMEO);
         if (scheduler_wait(thread, &wait) == WAIT_DISTURBED && thread->has_signal)
             return waits_interrupted(thread, true);
     }
@@ -335,5 +354,6 @@ long waits_write(struct thread *thread, long number, long arguments[6], size_t s
     bool may_block = !(flags & MSG_DONTWAIT) &&
                      (size > PIPE_BUF ? is_channel(fd) : !is_ready((struct pollfd){fd, POLLOUT})) &&
                      is_blocking(fd, O_RDONLY);
-    return scheduler_call_kernel(thread, number, arguments, may_block);
+    return may_block ? block_in_kernel(thread, number, arguments, SO_SNDTIMEO)
+                     : scheduler_call_kernel(thread, number, arguments, false);
 }
