@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import resource
 import subprocess
 
 import pytest
@@ -23,7 +24,7 @@ def cases(name, *helpers):
 
 @pytest.fixture(scope="session")
 def programs(public_build):
-    for name in "counters", "overflows", "own_session":
+    for name in "counters", "counter_edges", "overflows", "own_session":
         flags = LIBRARY if name == "own_session" else []
         build(SOURCE / f"tests/exact/{name}.c", public_build / name, "-fno-omit-frame-pointer",
               "-Wl,-z,now", *flags)
@@ -33,11 +34,13 @@ def programs(public_build):
 @pytest.mark.parametrize(
     "name, case",
     cases("counters", "spins", "reads_descriptor_50", "has_no_cycles") + cases("overflows")
-    + cases("own_session"),
+    + cases("counter_edges") + cases("own_session"),
 )
 def test_program_gets_what_a_kernel_would_give(anyone, programs, name, case):
     if "software" in case:
         need_events()
+    if case == "limits_the_events" and resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 16500:
+        pytest.skip("the limit on descriptors is too low")
     result = anyone("run", "--", programs / name, case)
     assert re.fullmatch("(tallyho: the command's own hardware counts are .*\n)?", result.stderr)
 

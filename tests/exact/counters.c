@@ -446,8 +446,6 @@ static void counts_software_clocks_without_privileges(void)
     EXPECT_BETWEEN(count_of(fd), 10000, INT64_MAX);
 }
 
-#define EXPECT_REFUSAL(error, ...) EXPECT(try_event(__VA_ARGS__), -(error))
-
 static void refuses(void)
 {
     int leader = open_event(HARDWARE(INSTRUCTIONS), 0, -1);

@@ -43,6 +43,8 @@ static inline int try_event(struct perf_event_attr *attr, pid_t tid, int cpu, in
     return (int)or_errno(syscall(SYS_perf_event_open, attr, tid, cpu, group, 0));
 }
 
+#define EXPECT_REFUSAL(error, ...) EXPECT(try_event(__VA_ARGS__), -(error))
+
 static inline int open_event(struct perf_event_attr *attr, pid_t tid, int group)
 {
     int fd = try_event(attr, tid, -1, group);

@@ -19,10 +19,10 @@ static bool is_listed(const struct instrument *const *list, const struct instrum
 
 static bool takes_part_in_translating(const struct instrument *instrument)
 {
-    return instrument->begins_block || instrument->watches_edge || instrument->numbered ||
-           instrument->block || instrument->access || instrument->instruction ||
-           instrument->count || instrument->branch || instrument->version ||
-           instrument->stack_switched;
+    return instrument->begins_block || instrument->begins_trace || instrument->watches_edge ||
+           instrument->numbered || instrument->block || instrument->access ||
+           instrument->instruction || instrument->count || instrument->branch ||
+           instrument->version || instrument->stack_switched;
 }
 
 static bool start(const struct instrument *instrument)

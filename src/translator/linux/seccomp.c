@@ -10,6 +10,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 bool seccomp_forbids_translator, seccomp_forbids_substitutes;
 
@@ -77,6 +78,15 @@ static const struct own_call substituting_calls[] = {
     {SYS_lseek},
     {SYS_memfd_create},
     {SYS_write, false, {3}},
+};
+
+/* The virtual PMU's. Without these, only the opening and polling of its events fail. */
+static const struct own_call pmu_calls[] = {
+    {SYS_accept4, true},     {SYS_bind, true},
+    {SYS_connect, true},     {SYS_getcpu, true},
+    {SYS_getppid, true},     {SYS_listen, true},
+    {SYS_poll, true},        {SYS_sched_getaffinity, true},
+    {SYS_sched_yield, true}, {SYS_socket, true, {AF_UNIX, SOCK_STREAM}},
 };
 
 /* Those that it makes too where threads take turns. */
@@ -192,6 +202,9 @@ static void try_own_calls(const struct sock_fprog *filter)
 {
     arena->snapshots.is_usable = false;
     try_calls(filter, own_calls, LENGTH_OF(own_calls));
+    for (size_t i = 0; i < LENGTH_OF(pmu_calls); i++)
+        if (!is_allowed(filter, &pmu_calls[i]))
+            call_rules[pmu_calls[i].number] = CALL_IS_AVOIDED;
     if (threads_take_turns())
         try_calls(filter, scheduler_calls, LENGTH_OF(scheduler_calls));
 }

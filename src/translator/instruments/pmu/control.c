@@ -19,18 +19,21 @@ static bool is_enabled(const struct event *event)
     return counter && counter->is_enabled;
 }
 
+void control_apply_in_kernel(const struct event *member)
+{
+    const struct event *leader = event_at(member->leader);
+    bool is_on = is_enabled(member) && (leader->is_kernels || is_enabled(leader));
+    SYSTEM(ioctl, descriptor_of(member), is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+}
+
 void control_apply(const struct event *event)
 {
     counters_update_group(event);
-    const struct event *leader = event_at(event->leader);
     if (!group_has_own_event(event))
         return;
     MEMBERS_EACH (member, event)
         if (member->is_kernels)
-            SYSTEM(ioctl, descriptor_of(member),
-                   is_enabled(member) && (leader->is_kernels || is_enabled(leader))
-                       ? PERF_EVENT_IOC_ENABLE
-                       : PERF_EVENT_IOC_DISABLE);
+            control_apply_in_kernel(member);
 }
 
 static void reset(struct event *event)

@@ -1,5 +1,6 @@
 #include "translator/instruments/pmu/events.h"
 
+#include "translator/instruments/pmu/control.h"
 #include "translator/instruments/pmu/counters.h"
 #include "translator/instruments/pmu/ring.h"
 #include "translator/instruments/pmu/socket.h"
@@ -10,7 +11,7 @@
 enum {
     QUICK_TRIES = 100,
     PAUSE_NS = 100000,
-    EVENTS_BETWEEN_SWEEPS = 256,
+    FIRST_SWEEP = 256,
 };
 
 /* Far above the kernel's, which count up from 1. */
@@ -54,10 +55,10 @@ uint32_t pmu_take_slab(void)
 
 static uint32_t free_number(void)
 {
-    uint32_t number = 1;
-    while (number <= pmu_slab()->last_event && event_at(number)->serial)
-        number++;
-    return number;
+    struct pmu_slab *slab = pmu_slab();
+    while (slab->taken_events < slab->last_event && event_at(slab->taken_events + 1)->serial)
+        slab->taken_events++;
+    return slab->taken_events + 1;
 }
 
 struct event *event_create(const struct perf_event_attr *attr)
@@ -68,7 +69,8 @@ struct event *event_create(const struct perf_event_attr *attr)
         return NULL;
     struct pmu_slab *slab = pmu_slab();
     uint32_t number = free_number();
-    if (number > slab->last_event && number % EVENTS_BETWEEN_SWEEPS == 0) {
+    /* A sweep makes system calls for each event, so there is one each time that they double. */
+    if (number > slab->last_event && number >= FIRST_SWEEP && !(number & (number - 1))) {
         events_sweep(false);
         number = free_number();
     }
@@ -110,6 +112,8 @@ static void leave_group(struct event *event)
         member->leader = next;
         next = EXCHANGE(member->next_member, 0);
         counters_update_group(member);
+        if (member->is_kernels && !event->is_kernels)
+            control_apply_in_kernel(member);
     }
 }
 
@@ -121,6 +125,7 @@ void event_release(struct event *event)
         counter_end(counter_at(event->first_counter));
     leave_group(event);
     event->serial = 0;
+    pmu_slab()->taken_events = MIN(pmu_slab()->taken_events, event_number(event) - 1);
 }
 
 static bool has_ended(pid_t pid)

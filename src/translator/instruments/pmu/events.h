@@ -100,6 +100,7 @@ struct counter {
 
 struct pmu_slab {
     uint32_t last_event, last_counter, free_counter;
+    uint32_t taken_events; /* no event up to this number is free */
     uint64_t opened;
     struct event events[MAX_EVENTS];
     struct counter counters[MAX_COUNTERS];

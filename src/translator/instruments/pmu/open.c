@@ -5,6 +5,7 @@
 #include "translator/instruments/pmu/counters.h"
 #include "translator/instruments/pmu/descriptors.h"
 #include "translator/instruments/pmu/needs.h"
+#include "translator/instruments/pmu/reading.h"
 #include "translator/instruments/pmu/relay.h"
 #include "translator/instruments/pmu/socket.h"
 #include "translator/instruments/pmu/task_state.h"
@@ -65,42 +66,39 @@ static int find_task(struct opening *how)
     return how->tid < 0 ? -ESRCH : task_find(how->tid, &how->task);
 }
 
-static int check_group(const struct opening *how, const struct event *leader)
-{
-    if (!leader)
-        return -EBADF;
-    const struct counter *root = counter_at(leader->root_counter);
-    size_t size = 0;
-    MEMBERS_EACH (member, leader)
-        size++;
-    bool is_valid = leader->leader == event_number(leader) && root &&
-                    &arena->tasks[root->task] == how->task && leader->cpu == how->cpu &&
-                    leader->attr.inherit == how->attr.inherit &&
-                    attribute_clock(&leader->attr) == attribute_clock(&how->attr) &&
-                    !how->attr.pinned && !how->attr.exclusive && size < MAX_GROUP_SIZE;
-    return is_valid ? 0 : -EINVAL;
-}
-
 static bool samples_group(const struct perf_event_attr *attr)
 {
     return attr->sample_period && attr->sample_type & PERF_SAMPLE_READ &&
            attr->read_format & PERF_FORMAT_GROUP;
 }
 
-/* The kernel's samples of a group would lack our members. Ours get the counts of the kernel's
- * members from their descriptors, which only the opener has, and which give the sum of all tasks.
- */
-static int check_group_samples(const struct opening *how, const struct event *leader)
+/* Whether the samples of a mixed group's member would lack some counts. The kernel does not know of
+ * our members, and its own can be read only in this process, as sums over all their threads. */
+static bool would_lack_counts(const struct opening *how, const struct perf_event_attr *attr)
 {
-    bool is_local = !how->attr.inherit &&
-                    how->task->first_of_process == thread_current()->task->first_of_process;
-    bool is_kernels = !how->code.added, is_mixed = false;
-    bool would_lack = samples_group(&how->attr) && (is_kernels || !is_local);
+    return samples_group(attr) &&
+           (!event_code_is_hardware(attr->type) || attr->inherit ||
+            how->task->first_of_process != thread_current()->task->first_of_process);
+}
+
+static int check_group(const struct opening *how, const struct event *leader)
+{
+    if (!leader)
+        return -EBADF;
+    const struct counter *root = counter_at(leader->root_counter);
+    size_t size = 0;
+    bool is_mixed = false, lacks_counts = would_lack_counts(how, &how->attr);
     MEMBERS_EACH (member, leader) {
-        is_mixed |= member->is_kernels != is_kernels;
-        would_lack |= samples_group(&member->attr) && (member->is_kernels || !is_local);
+        size++;
+        is_mixed |= member->is_kernels == event_code_is_hardware(how->attr.type);
+        lacks_counts |= would_lack_counts(how, &member->attr);
     }
-    return is_mixed && would_lack ? -EOPNOTSUPP : 0;
+    bool is_valid = leader->leader == event_number(leader) && root &&
+                    &arena->tasks[root->task] == how->task && leader->cpu == how->cpu &&
+                    leader->attr.inherit == how->attr.inherit &&
+                    attribute_clock(&leader->attr) == attribute_clock(&how->attr) &&
+                    !how->attr.pinned && !how->attr.exclusive && size < MAX_GROUP_SIZE;
+    return !is_valid ? -EINVAL : is_mixed && lacks_counts ? -EOPNOTSUPP : 0;
 }
 
 /* Lists an event, which is closed until it has been given its descriptor. */
@@ -109,7 +107,7 @@ static int add_event(struct opening *how, struct event **added)
     struct event *leader = joins_group(how) ? event_with_serial(how->group) : NULL;
     TRY(find_task(how));
     if (joins_group(how))
-        TRY(check_group(how, leader) ?: check_group_samples(how, leader));
+        TRY(check_group(how, leader));
     struct event *event = *added = event_create(&how->attr);
     if (!event)
         return -ENOMEM;
@@ -176,21 +174,22 @@ static long open_own(struct thread *thread, struct opening *how)
     return fd;
 }
 
-/* The kernel opens a member of one of our groups alone, and it is switched with its leader. */
-static int detach_from_own_leader(struct opening *how)
+/* For one of the kernel's events. Returns whether its leader is ours. The kernel then opens it
+ * alone, and it is switched with that leader. */
+static int prepare_to_join(struct opening *how)
 {
     struct perf_event_attr *alone = &how->kernels_attr;
     const struct event *leader = event_with_serial(how->group);
-    if (!leader)
+    if (!leader || (leader->is_kernels && !(joins_group(how) && group_has_own_event(leader))))
         return false;
-    if (leader->is_kernels)
-        return joins_group(how) && !find_task(how) ? check_group_samples(how, leader) : false;
     if (!is_for_task(how) || how->flags & PERF_FLAG_FD_OUTPUT)
         return -EINVAL;
     if (!joins_group(how))
         return true;
     TRY(find_task(how));
-    TRY(check_group(how, leader) ?: check_group_samples(how, leader));
+    TRY(check_group(how, leader));
+    if (leader->is_kernels)
+        return false;
     const struct counter *root = counter_at(leader->root_counter);
     alone->enable_on_exec = (root->is_enabled || root->awaits_exec) &&
                             (!alone->disabled || alone->enable_on_exec) &&
@@ -225,7 +224,7 @@ static long open_kernels(struct thread *thread, struct opening *how)
     attr->exclude_kernel |=
         attr->type == PERF_TYPE_SOFTWARE && !attr->sample_period && is_for_task(how) &&
         (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
-    int is_detached = how->group ? with_lock(detach_from_own_leader, how) : false;
+    int is_detached = how->group ? with_lock(prepare_to_join, how) : false;
     TRY(is_detached);
     how->fd = dispatch_call(thread, SYS_perf_event_open,
                             (const long[6]){(long)attr, how->tid, how->cpu,

@@ -28,7 +28,7 @@ static bool has_hung_up(struct event *event)
 }
 
 /* Comes before a wait. */
-static void prepare(struct event *event)
+static void prepare(struct event *event, int fd)
 {
     while (event->first_counter) {
         struct arena_task *task = &arena->tasks[counter_at(event->first_counter)->task];
@@ -38,6 +38,8 @@ static void prepare(struct event *event)
     }
     if (has_hung_up(event))
         socket_wake(event);
+    else if (event->is_awake && !event->has_news) /* it had hung up for lack of a ring */
+        socket_drain(event, fd);
 }
 
 /* News is reported once. */
@@ -60,7 +62,7 @@ static bool visit(struct thread *thread, int fd, short *state)
     if (event && state)
         *state = take_state(event, fd);
     else if (event)
-        prepare(event);
+        prepare(event, fd);
     return event;
 }
 
@@ -150,7 +152,7 @@ static bool visit_watched(int epoll_fd, struct epoll_event *results, long count)
             continue;
         has_any = true;
         if (!results)
-            prepare(event);
+            prepare(event, fd);
         struct epoll_event result;
         for (long i = 0; i < count && event->is_awake; i++) {
             if (copy_checked(&result, &results[i], sizeof result) ||

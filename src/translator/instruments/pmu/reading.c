@@ -30,20 +30,20 @@ static size_t place_in_kernels_reading(const struct event *event)
     return place;
 }
 
-static void read_from_kernel(struct event *event)
+static bool read_from_kernel(struct event *event)
 {
     uint64_t words[MAX_READ_WORDS];
     size_t place = place_in_kernels_reading(event);
-    if (SYSTEM(read, descriptor_of(event), words, sizeof words) > (long)(place * sizeof *words))
-        event->ended.of[QUANTITY_COUNT] = words[place];
+    if (SYSTEM(read, descriptor_of(event), words, sizeof words) <= (long)(place * sizeof *words))
+        return false;
+    event->ended.of[QUANTITY_COUNT] = words[place];
+    return true;
 }
 
 static struct reading read_member(struct event *member, const struct counter *beside,
                                   bool with_times)
 {
     event_note_use(member);
-    if (member->is_kernels)
-        read_from_kernel(member);
     struct counter *own =
         beside && !member->is_kernels ? counter_beside(beside, event_number(member)) : NULL;
     return own ? counter_read(own, with_times) : event_read(member, with_times);
@@ -77,6 +77,8 @@ size_t reading_format(struct event *event, struct counter *counter, uint64_t wor
     }
     words[0] = 0;
     MEMBERS_EACH (member, event) {
+        if (member->is_kernels && !read_from_kernel(member))
+            return 0;
         bool with_times = !words[0]++ && format & TIMES;
         struct reading reading = read_member(member, counter, with_times);
         end = with_times ? add_times(end, format, &reading) : end;
@@ -86,14 +88,6 @@ size_t reading_format(struct event *event, struct counter *counter, uint64_t wor
     return end - words;
 }
 
-static bool lacks_descriptor_of_member(const struct event *event)
-{
-    MEMBERS_EACH (member, event)
-        if (member->is_kernels && descriptor_of(member) < 0)
-            return true;
-    return false;
-}
-
 static long format_for_read(uint64_t serial, uint64_t words[MAX_READ_WORDS])
 {
     HOLD_PMU_LOCK;
@@ -101,10 +95,8 @@ static long format_for_read(uint64_t serial, uint64_t words[MAX_READ_WORDS])
     if (!event || (event->is_kernels &&
                    !(event->attr.read_format & PERF_FORMAT_GROUP && group_has_own_event(event))))
         return CALL_IS_KERNELS;
-    if (event_is_void(event) ||
-        (event->attr.read_format & PERF_FORMAT_GROUP && lacks_descriptor_of_member(event)))
-        return -EIO;
-    return (long)(reading_format(event, NULL, words) * sizeof *words);
+    size_t count = event_is_void(event) ? 0 : reading_format(event, NULL, words);
+    return count ? (long)(count * sizeof *words) : -EIO;
 }
 
 long pmu_read(uint64_t serial, void *buffer, size_t size)

@@ -84,6 +84,14 @@ void record_add_origin(const struct record_origin *origin)
         record_add(event->id);
 }
 
+void record_lose(struct event *event)
+{
+    if (!ring_of(event))
+        return;
+    ring_of(event)->lost++;
+    event->lost++;
+}
+
 void record_send(const struct record_origin *origin)
 {
     struct event *event = origin->event;
@@ -99,8 +107,7 @@ void record_send(const struct record_origin *origin)
         loss = record;
     }
     if (!ring_has_room(ring, sent->size + (loss ? loss->size : 0))) {
-        ring->lost++;
-        event->lost++;
+        record_lose(event);
         return;
     }
     ring->lost = 0;

@@ -23,6 +23,8 @@ struct record_origin {
 struct record_origin record_origin_of(const struct counter *counter);
 /* Adds the fields that sample_id_all asks for. */
 void record_add_origin(const struct record_origin *origin);
+/* Counts a record as lost, if the event has a ring. */
+void record_lose(struct event *event);
 /* Writes the record to the event's ring if it has one, or counts it as lost. */
 void record_send(const struct record_origin *origin);
 

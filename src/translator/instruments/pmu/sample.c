@@ -19,11 +19,15 @@ static void add_if(uint64_t is_wanted, uint64_t word)
         record_add(word);
 }
 
-static void add_counts(struct counter *counter)
+/* If they can't be had, the record is lost. */
+static bool add_counts(struct counter *counter)
 {
     uint64_t words[MAX_READ_WORDS];
     size_t size = reading_format(event_at(counter->event), counter, words) * sizeof *words;
     memcpy(record_extend(size), words, size);
+    if (!size)
+        record_lose(event_at(counter->event));
+    return size;
 }
 
 void final_counts_write(struct counter *counter)
@@ -31,7 +35,8 @@ void final_counts_write(struct counter *counter)
     struct record_origin origin = record_origin_of(counter);
     record_begin(PERF_RECORD_READ, 0);
     record_add_pair(origin.task->pid, origin.task->tid);
-    add_counts(counter);
+    if (!add_counts(counter))
+        return;
     record_add_origin(&origin);
     record_send(&origin);
 }
@@ -95,8 +100,8 @@ void sample_write(const struct thread *thread, struct counter *counter, uint64_t
     add_if(type & PERF_SAMPLE_STREAM_ID, id);
     add_if(type & PERF_SAMPLE_CPU, origin.task->pmu.cpu);
     add_if(type & PERF_SAMPLE_PERIOD, counter->period);
-    if (type & PERF_SAMPLE_READ)
-        add_counts(counter);
+    if (type & PERF_SAMPLE_READ && !add_counts(counter))
+        return;
     if (type & PERF_SAMPLE_CALLCHAIN)
         add_call_chain(thread, attr, address);
     add_if(type & PERF_SAMPLE_RAW, sizeof(uint32_t)); /* a size, and that many bytes of 0 */
