@@ -62,19 +62,26 @@ static bool may_follow_date(const struct comparison *comparison,
            !comparison->fixed_date && !(options->request.exact.pinned.named & PIN_DATE);
 }
 
-/* Returns 1 if a run of `owner` at that date comes within that distance of the past one. */
-static int reproduces(struct comparison *comparison, const struct comparison_options *options,
-                      struct candidate *owner, struct past_run past, uint32_t date, double within,
-                      tly_error *error)
+/* `probe` must be zeroed. Returns 0 if the run failed at that date, and else 1. */
+static int run_at(struct comparison *comparison, const struct comparison_options *options,
+                  struct candidate *owner, uint32_t date, struct candidate *probe, tly_error *error)
 {
-    AUTO(candidate_free) struct candidate probe = {.input = owner->input};
     struct measure_request request = options->request;
     request.ignores_failure = true;
     pins_fix_date(&request.exact.pinned.pins, date);
-    TRY(candidate_set_command(&probe, owner->command, owner->uses_shell, error));
-    TRY(comparison_run_once(comparison, owner, &probe, &request, RUN_MEASURED, error));
-    return (!probe.failed_runs || owner->failed_runs) &&
-           distance((struct past_run){&probe}, past) <= within;
+    TRY(comparison_run_once(comparison, owner, probe, &request, RUN_MEASURED, error));
+    return !probe->failed_runs || owner->failed_runs;
+}
+
+/* Returns 1 if another run at the date of that one comes within that distance of it. */
+static int reproduces(struct comparison *comparison, const struct comparison_options *options,
+                      struct candidate *owner, size_t age, double within, tly_error *error)
+{
+    AUTO(candidate_free) struct candidate probe = {0};
+    int has_run =
+        run_at(comparison, options, owner, (uint32_t)value_of(&owner->dates, age), &probe, error);
+    TRY(has_run);
+    return has_run && distance((struct past_run){&probe}, (struct past_run){owner, age}) <= within;
 }
 
 int date_probe_runs(struct comparison *comparison, const struct comparison_options *options,
@@ -86,8 +93,7 @@ int date_probe_runs(struct comparison *comparison, const struct comparison_optio
         double apart = distance((struct past_run){candidate, 0}, (struct past_run){candidate, 1});
         int follows = candidate->was_date_probed = apart > SMALLEST_DISTANCE;
         for (size_t age = 2; follows > 0 && age--;)
-            follows = reproduces(comparison, options, candidate, (struct past_run){candidate, age},
-                                 (uint32_t)value_of(&candidate->dates, age),
+            follows = reproduces(comparison, options, candidate, age,
                                  REMAINDER_BETWEEN_RUNS * apart, error);
         TRY(follows);
         uint32_t saved_date =
@@ -97,22 +103,36 @@ int date_probe_runs(struct comparison *comparison, const struct comparison_optio
     return 0;
 }
 
+/* Of the whole command or the benchmark that the result is about. */
+static double distance_from_baseline(const struct result *result, const struct candidate *saved,
+                                     const struct candidate *run)
+{
+    if (!result->benchmark)
+        return distance_in(&saved->series, 0, &run->series, 0);
+    const struct benchmark *then = result->sides[BEFORE];
+    const struct benchmark *now = benchmarks_find(&run->benchmarks, then->name, then->iterations);
+    return now ? distance_in(&then->series, 0, &now->series, 0) : NAN;
+}
+
+/* Each failure is looked at by itself, since other benchmarks may really have changed. */
 int date_probe_baseline(struct comparison *comparison, const struct comparison_options *options,
                         size_t place, tly_error *error)
 {
     struct candidate *saved = comparison->candidates.items, *later = &saved[place];
+    const result_list *results = &comparison->results.items[place];
     bool fails = false;
-    ARRAY_EACH (result, &comparison->results.items[place])
+    ARRAY_EACH (result, results)
         fails |= result_fails(result);
     if (!fails || comparison->rules.is_paired || !saved->last_date ||
         !may_follow_date(comparison, options, later))
         return 0;
-    struct past_run then = {saved};
-    double apart = distance((struct past_run){later}, then);
-    int follows = apart > 0 ? reproduces(comparison, options, later, then, saved->last_date,
-                                         REMAINDER_FROM_BASELINE * apart, error)
-                            : 0;
-    TRY(follows);
-    comparison->fixed_date = follows ? saved->last_date : 0;
+    AUTO(candidate_free) struct candidate probe = {0};
+    int has_run = run_at(comparison, options, later, saved->last_date, &probe, error);
+    TRY(has_run);
+    ARRAY_EACH (result, results)
+        if (has_run && result_fails(result) &&
+            distance_from_baseline(result, saved, &probe) <
+                REMAINDER_FROM_BASELINE * distance_from_baseline(result, saved, later))
+            comparison->fixed_date = saved->last_date;
     return 0;
 }

@@ -92,6 +92,18 @@ def test_work_that_seldom_changes_with_the_date_passes_years_later(tallyho, fold
     tallyho(*GATE, command, status=1)
 
 
+@pytest.mark.parametrize("size, failing", [(100000, []), (9000000, ["bench_sized"])])
+def test_a_real_change_does_not_hide_that_another_benchmark_follows_the_date(
+        tallyho, folder, dated, size, failing):
+    command = f"{dated} {10**9}"
+    tallyho("compare", "--pin", f"date={DAY}", "--benchmarks", "bench_*", "--save", "base.json",
+            command)
+    edit_header(folder, pin="threads,clock,cpus=4,environment", date=DAY)
+    (folder / "size").write_text(str(size))
+    rows = json_lines(tallyho(*GATE, "--json", command, status=len(failing)).stdout)
+    assert [row["benchmark"] for row in rows if row["fails"]] == failing
+
+
 def test_make_finds_no_file_in_the_future(tallyho, folder):
     (folder / "Makefile").write_text("out: in\n\tcp in out\n")
     command = f"{need('make')} 2>>said"

@@ -5,15 +5,25 @@
 #include <stdlib.h>
 #include <time.h>
 
+__attribute__((noinline)) void bench_sized(long rounds)
+{
+    for (volatile long i = 0; i < rounds; i++)
+        continue;
+}
+
+__attribute__((noinline)) void bench_dated(long step)
+{
+    for (volatile long i = -10000; i < step * 10000; i++)
+        continue;
+}
+
 int main(int count, char **words)
 {
     assert(count == 3);
     long rounds, unit = atol(words[2]), now = time(NULL);
     FILE *size = fopen(words[1], "r"), *log = fopen("dates", "a");
     assert(size && fscanf(size, "%ld", &rounds) == 1 && log && fprintf(log, "%ld\n", now) > 0);
-    if (unit)
-        rounds += now / unit % 16 * 10000;
-    for (volatile long i = 0; i < rounds; i++)
-        continue;
+    bench_sized(rounds);
+    bench_dated(unit ? now / unit % 16 : 0);
     return 0;
 }
