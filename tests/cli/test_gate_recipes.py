@@ -131,6 +131,15 @@ def test_the_plugin_counts_tests_of_every_kind_and_not_their_fixtures(folder, wi
         def test_raises():
             raise ValueError
 
+        class TestGroup:
+            @pytest.fixture
+            def late(self, request):
+                self.instance = request.instance
+
+            def test_method(self, request):
+                request.getfixturevalue("late")
+                assert self.instance is self
+
         class Unit(unittest.TestCase):
             def setUp(self):
                 sum(range(100_000))
@@ -157,6 +166,7 @@ def test_the_plugin_counts_tests_of_every_kind_and_not_their_fixtures(folder, wi
     counts = {re.split(r"::|\.", row["region"])[-1]: row["value"]
               for row in json_lines((folder / "out").read_text()) if "region" in row}
     assert counts.pop("test_coroutine") > 1e6 and counts.pop("documented") > 1e6
+    assert counts.pop("test_method")
     assert sorted(name[:9] for name in counts) == ["test_long", "test_long", "test_plai",
                                                    "test_rais", "test_unit"]
     assert max(counts.values()) < 20_000

@@ -8,7 +8,8 @@ import gc
 import hashlib
 import inspect
 import os
-from collections.abc import Iterator
+import types
+from collections.abc import Callable, Iterator
 
 import pytest
 
@@ -31,6 +32,13 @@ def _runs_when_called(function: object) -> bool:
                 or inspect.isasyncgenfunction(function))
 
 
+def _wrapped(test: Callable[..., object], marker: region) -> Callable[..., object]:
+    """A method stays bound, since that is how pytest finds the test's instance."""
+    if inspect.ismethod(test):
+        return types.MethodType(marker(test.__func__), test.__self__)
+    return marker(test)
+
+
 class _Regions:
     @pytest.hookimpl(hookwrapper=True, trylast=True)  # type: ignore[misc]
     def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
@@ -40,7 +48,7 @@ class _Regions:
             gc.collect()
         with pytest.MonkeyPatch.context() as patch, contextlib.ExitStack() as stack:
             if isinstance(item, pytest.Function) and _runs_when_called(item.obj):
-                patch.setattr(item, "obj", marker(item.obj))
+                patch.setattr(item, "obj", _wrapped(item.obj, marker))
             else:  # a doctest or a coroutine, along with the code that runs it
                 stack.enter_context(marker)
             yield
