@@ -20,7 +20,6 @@ enum event_meaning {
     EVENT_CPU_CLOCK,
     EVENT_CONTEXT_SWITCHES,
     EVENT_MIGRATIONS,
-    EVENT_CGROUP_SWITCHES,
     EVENT_PAGE_FAULTS,
     EVENT_MINOR_FAULTS,
     EVENT_MAJOR_FAULTS,
@@ -30,14 +29,7 @@ enum event_meaning {
     EVENT_BRANCH_MISSES,
     EVENT_CACHE_REFERENCES,
     EVENT_CACHE_MISSES,
-    /* These have no parts, unless a portable event means the same. The exact engine counts them. */
-    EVENT_CONDITIONAL_BRANCHES, /* conditional-branches */
-    EVENT_CALLS,                /* calls */
-    EVENT_RETURNS,              /* returns */
-    EVENT_LOADS,                /* loads */
-    EVENT_STORES,               /* stores */
-    EVENT_SYSTEM_CALLS,         /* syscalls */
-    /* These have no parts either. */
+    /* These have no parts. */
     EVENT_CYCLES_PART,    /* such as retiring-cycles, which only a simulation gives */
     EVENT_FUNCTION_CALLS, /* calls:FUNCTION */
     EVENT_ELAPSED_TIME,   /* duration_time */

@@ -1,4 +1,5 @@
 /* Names to attributes, on scripted machines and on the sysfs trees of real ones. */
+#include "base/engine_call.h"
 #include "support/test.h"
 
 #include "base/random.h"
@@ -129,10 +130,11 @@ TEST(events_without_parts_say_what_they_mean)
     AUTO(event_list_free) struct event_list list = {0};
     assert_ok(event_list_parse(&list, "calls:u,PAPI_LD_INS,syscalls,duration_time,max-rss", NULL,
                                &test_error));
-    const enum event_meaning meanings[] = {EVENT_CALLS, EVENT_LOADS, EVENT_SYSTEM_CALLS,
-                                           EVENT_ELAPSED_TIME, EVENT_PEAK_MEMORY};
+    const enum event_meaning meanings[] = {[3] = EVENT_ELAPSED_TIME, EVENT_PEAK_MEMORY};
+    const uint64_t counts[] = {COUNT_BIT(CALLS), COUNT_BIT(LOADS), COUNT_BIT(SYSTEM_CALLS), 0, 0};
     for (size_t i = 0; i < LENGTH_OF(meanings); i++) {
         assert_int_equal(list.events.items[i].meaning, meanings[i]);
+        assert_int_equal(list.events.items[i].engine_counts, counts[i]);
         assert_int_equal(list.events.items[i].parts.count, 0);
     }
     assert_false(list.events.items[0].counts_kernel);

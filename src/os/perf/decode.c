@@ -9,6 +9,8 @@ enum {
     FORMAT_TIMES = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
     SAMPLE_ID_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
                        PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
+    LAST_WORDS = PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE |
+                 PERF_SAMPLE_CODE_PAGE_SIZE,
 };
 
 static inline uint64_t word_if(struct cursor *cursor, uint64_t is_present)
@@ -39,7 +41,7 @@ static inline void take_ids_and_cpu(uint64_t type, struct cursor *body, struct s
 {
     if (type & PERF_SAMPLE_ID)
         origin->id = cursor_u64(body);
-    origin->stream_id = word_if(body, type & PERF_SAMPLE_STREAM_ID);
+    word_if(body, type & PERF_SAMPLE_STREAM_ID);
     origin->cpu = 0;
     if (type & PERF_SAMPLE_CPU) {
         origin->cpu = cursor_u32(body);
@@ -84,13 +86,10 @@ static void take_stack(struct cursor *body, struct sample *sample)
     sample->stack = cursor_part(&room, MIN(copied, cursor_left(&room)));
 }
 
-static void take_weight(uint64_t type, struct cursor *body, struct sample *sample)
+static uint64_t take_weight(uint64_t type, struct cursor *body)
 {
     uint64_t weight = word_if(body, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
-    bool has_parts = type & PERF_SAMPLE_WEIGHT_STRUCT;
-    sample->weight = has_parts ? (uint32_t)weight : weight;
-    sample->weight2 = has_parts ? (uint16_t)(weight >> 32) : 0;
-    sample->weight3 = has_parts ? (uint16_t)(weight >> 48) : 0;
+    return type & PERF_SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight : weight;
 }
 
 /* Every field is assigned: clearing the whole sample first would cost as much as decoding it. */
@@ -111,22 +110,21 @@ bool sample_decode(const struct perf_event_attr *attr, struct cursor body, struc
     sample->branches =
         type & PERF_SAMPLE_BRANCH_STACK ? take_branches(attr->branch_sample_type, &body) : none;
 
-    sample->user_registers = sample->interrupt_registers = (struct sample_registers){0};
+    sample->user_registers = (struct sample_registers){0};
     sample->stack = none;
     sample->stack_room = 0;
     if (type & PERF_SAMPLE_REGS_USER)
         sample->user_registers = take_registers(attr->sample_regs_user, &body);
     if (type & PERF_SAMPLE_STACK_USER)
         take_stack(&body, sample);
-    take_weight(type, &body, sample);
+    sample->weight = take_weight(type, &body);
     sample->data_source = word_if(&body, type & PERF_SAMPLE_DATA_SRC);
-    sample->transaction = word_if(&body, type & PERF_SAMPLE_TRANSACTION);
+    /* Nothing uses the other fields, but the record must have room for them. */
+    word_if(&body, type & PERF_SAMPLE_TRANSACTION);
     if (type & PERF_SAMPLE_REGS_INTR)
-        sample->interrupt_registers = take_registers(attr->sample_regs_intr, &body);
-    sample->physical_address = word_if(&body, type & PERF_SAMPLE_PHYS_ADDR);
-    sample->cgroup = word_if(&body, type & PERF_SAMPLE_CGROUP);
-    sample->data_page_size = word_if(&body, type & PERF_SAMPLE_DATA_PAGE_SIZE);
-    sample->code_page_size = word_if(&body, type & PERF_SAMPLE_CODE_PAGE_SIZE);
+        take_registers(attr->sample_regs_intr, &body);
+    if (type & LAST_WORDS)
+        cursor_bytes(&body, words_of(type & LAST_WORDS));
     if (type & PERF_SAMPLE_AUX)
         cursor_bytes(&body, cursor_u64(&body));
     return !body.overrun;

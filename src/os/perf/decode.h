@@ -7,7 +7,7 @@
 
 struct sample_id {
     uint32_t pid, tid, cpu;
-    uint64_t time, id, stream_id;
+    uint64_t time, id;
 };
 
 struct sample_registers {
@@ -24,13 +24,11 @@ struct sample {
     struct cursor callchain; /* u64 each, with the PERF_CONTEXT_ markers */
     struct cursor raw;       /* a tracepoint's fields */
     struct cursor branches;  /* from, to and flags, u64 each; the latest branch first */
-    struct sample_registers user_registers, interrupt_registers;
-    struct cursor stack;       /* the bytes that the kernel could copy, from the pointer up */
-    uint64_t stack_room;       /* how many it had room for */
-    uint64_t weight;           /* a memory access's latency */
-    uint16_t weight2, weight3; /* the rest of PERF_SAMPLE_WEIGHT_STRUCT */
-    uint64_t data_source, transaction, physical_address, cgroup;
-    uint64_t data_page_size, code_page_size;
+    struct sample_registers user_registers;
+    struct cursor stack; /* the bytes that the kernel could copy, from the pointer up */
+    uint64_t stack_room; /* how many it had room for */
+    uint64_t weight;     /* a memory access's latency */
+    uint64_t data_source;
 };
 
 /* `body` is a PERF_RECORD_SAMPLE after its header. False if it is too short. */
