@@ -47,5 +47,19 @@ void array_free(void *array);
          ? qsort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare)     \
          : (void)0)
 
+/* Binary search: the first `index` below `count` at which `is_before` is false, or else `count`. */
+#define PARTITION_POINT(index, count, is_before)                                                   \
+    ({                                                                                             \
+        size_t low_ = 0;                                                                           \
+        for (size_t high_ = (count); low_ < high_;) {                                              \
+            size_t index = (low_ + high_) / 2;                                                     \
+            if (is_before)                                                                         \
+                low_ = (index) + 1;                                                                \
+            else                                                                                   \
+                high_ = (index);                                                                   \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
 /* -1, 0 or 1, for comparison functions. */
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))

@@ -199,14 +199,7 @@ struct catalog_entry *catalog_index_find(const struct catalog_index *index, cons
     char wanted[257];
     snprintf(wanted, sizeof wanted, "%s", name);
     text_to_lower_case(wanted);
-    size_t first = 0;
-    for (size_t end = *count; first < end;) {
-        size_t middle = (first + end) / 2;
-        if (strcmp(entries[middle].name, wanted) < 0)
-            first = middle + 1;
-        else
-            end = middle;
-    }
+    size_t first = PARTITION_POINT(i, *count, strcmp(entries[i].name, wanted) < 0);
     size_t end = first;
     while (end < *count && !strcmp(entries[end].name, wanted))
         end++;

@@ -1,6 +1,7 @@
 #include "cli/process.h"
 
 #include "object/elf_file.h"
+#include "os/file/descriptor.h"
 #include "os/process/limits.h"
 
 #include <fcntl.h>
@@ -30,7 +31,9 @@ static void supply_zeros(int number, siginfo_t *info, void *context)
     (void)raise(number);
 }
 
-void process_survive_truncated_files(void)
+/* Makes a mapped file that has been truncated read as zeros instead of raising SIGBUS, so that ELF
+ * files can be mapped rather than copied. */
+static void survive_truncated_files(void)
 {
     struct sigaction action = {.sa_sigaction = supply_zeros, .sa_flags = SA_SIGINFO}, inherited;
     sigaction(SIGBUS, &action, &inherited);
@@ -38,12 +41,6 @@ void process_survive_truncated_files(void)
         sigaction(SIGBUS, &inherited, NULL);
     else
         elf_files_allow_mapping();
-}
-
-void process_write_whole_lines(void)
-{
-    if (!isatty(STDERR_FILENO))
-        setlinebuf(stderr);
 }
 
 static struct main_call {
@@ -57,7 +54,9 @@ static void make_main_call(void)
     exit(main_call.run(main_call.argc, main_call.argv));
 }
 
-int process_run_with_stack(int (*run)(int, char **), int argc, char **argv)
+/* Runs `run` with a stack of the usual size, and gives new threads one, however low `ulimit -s` is.
+ * The limit itself stays, for the measured command. */
+static int run_with_stack(int (*run)(int, char **), int argc, char **argv)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_STACK, &limit) || limit.rlim_cur >= USUAL_STACK_BYTES)
@@ -78,6 +77,17 @@ int process_run_with_stack(int (*run)(int, char **), int argc, char **argv)
         setcontext(&context);
     }
     return main_call.run(main_call.argc, main_call.argv);
+}
+
+int process_run_main(int (*run)(int, char **), int argc, char **argv)
+{
+    descriptors_trust();
+    survive_truncated_files();
+    /* Ranks that share standard error must not mix their lines. A terminal stays unbuffered, since
+     * it shows progress, which ends no line. */
+    if (!isatty(STDERR_FILENO))
+        setlinebuf(stderr);
+    return run_with_stack(run, argc, argv);
 }
 
 void process_reserve_closed_streams(void)

@@ -8,12 +8,6 @@ struct carried_frames {
     struct source_frame frames[DEEPEST_INLINING];
 };
 
-#define IDENTITY_PARTS(identity)                                                                   \
-    {                                                                                              \
-        &(identity).name, &(identity).variant, &(identity).instance, &(identity).file,             \
-            &(identity).position                                                                   \
-    }
-
 void carried_source_write(struct object *object, uint64_t address, FILE *out)
 {
     struct source_frame frames[DEEPEST_INLINING];

@@ -10,3 +10,10 @@ struct function_identity {
     const char *file;
     const char *position; /* "LINE:COLUMN", and more if it must; with no DWARF, the address */
 };
+
+/* Initialises an array with the address of each field, in the order in which files store them. */
+#define IDENTITY_PARTS(identity)                                                                   \
+    {                                                                                              \
+        &(identity).name, &(identity).variant, &(identity).instance, &(identity).file,             \
+            &(identity).position                                                                   \
+    }

@@ -130,8 +130,7 @@ static const struct function_identity *cached_function(struct object *object, ui
     uint64_t *known = text ? map_upsert(&object->identities, (uintptr_t)text) : NULL;
     if (known && !*known) {
         struct function_identity identity;
-        const char **fields[] = {&identity.name, &identity.variant, &identity.instance,
-                                 &identity.file, &identity.position};
+        const char **fields[] = IDENTITY_PARTS(identity);
         for (size_t i = 0; i < LENGTH_OF(fields); i++) {
             size_t length = strcspn(text, "\n");
             if (!(*fields[i] = intern_keep(&object->strings, text, length)))

@@ -124,15 +124,7 @@ int jit_add_line(struct object *object, uint64_t offset, const char *file, uint3
 /* The number of the first line at or after one of the object's addresses. */
 static size_t first_line(const struct jit_code *jit, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = jit->lines.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (jit->lines.items[middle].span.address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PARTITION_POINT(i, jit->lines.count, jit->lines.items[i].span.address < address);
 }
 
 static int copy_code(struct object *object, struct jit_load load, const struct object *source,
@@ -192,14 +184,8 @@ struct neighbours {
 static void add_neighbours(struct neighbours *near, const struct jit_code *jit,
                            const load_list *list, uint64_t address, uint64_t time)
 {
-    size_t begun = 0;
-    for (size_t high = list->count; begun < high;) {
-        size_t middle = (begun + high) / 2;
-        if (jit->loads.items[list->items[middle]].earliest <= time)
-            begun = middle + 1;
-        else
-            high = middle;
-    }
+    size_t begun =
+        PARTITION_POINT(i, list->count, jit->loads.items[list->items[i]].earliest <= time);
     for (size_t i = begun; i--;) {
         const struct jit_load *load = &jit->loads.items[list->items[i]];
         if (near->previous && load_order(load, near->previous) < 0)

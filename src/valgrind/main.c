@@ -1,7 +1,6 @@
 /* tallyho-valgrind: the command line and the files of Callgrind and Cachegrind. */
 #include "base/text.h"
 #include "cli/process.h"
-#include "os/file/descriptor.h"
 #include "os/process/signals.h"
 #include "valgrind/session.h"
 
@@ -60,8 +59,5 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    descriptors_trust();
-    process_survive_truncated_files();
-    process_write_whole_lines();
-    return process_run_with_stack(run, argc, argv);
+    return process_run_main(run, argc, argv);
 }

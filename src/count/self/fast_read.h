@@ -4,6 +4,7 @@
  * Everything here but opening and closing is async-signal-safe. */
 #pragma once
 
+#include "base/hints.h"
 #include "count/perf/instance.h"
 #include "os/arch/pmu_register.h"
 #include "os/process/self.h"
@@ -12,9 +13,6 @@
 
 /* A page's lock is even, except while the kernel is writing to it. */
 #define LOCK_NEVER_SEEN 1
-
-#define LIKELY(condition) __builtin_expect(!!(condition), true)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
 
 enum checkpoint_kind {
     CHECKPOINT_CONSTANT, /* it has no value, or it changes only when the thread is switched out */

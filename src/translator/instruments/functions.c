@@ -50,14 +50,7 @@ bool functions_forget(uint64_t start, uint64_t end)
 static struct function function_in(const struct code_file *file, uint64_t address)
 {
     uint64_t offset = address - file->bias;
-    size_t low = 0, high = file->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (file->bounds[middle].end <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = PARTITION_POINT(i, file->count, file->bounds[i].end <= offset);
     const struct function_bounds *next = &file->bounds[low];
     if (low < file->count && next->start <= offset)
         return (struct function){file->bias + next->start, file->bias + next->end, file->tag, true,
