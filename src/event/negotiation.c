@@ -25,34 +25,35 @@ struct fallbacks fallbacks_of(const struct event *event, const struct event_part
 }
 
 /* Apple's PMUs must leave guests out, and AMD's IBS can't. */
-static int settle_guests(const struct negotiation *talks, struct perf_event_attr *attr)
+static int settle_guests(const struct negotiation *negotiation, struct perf_event_attr *attr)
 {
-    int fd = talks->open(attr, talks->context);
-    if (!talks->fallbacks.may_choose_guests || fd != (attr->exclude_guest ? -EINVAL : -EOPNOTSUPP))
+    int fd = negotiation->open(attr, negotiation->context);
+    if (!negotiation->fallbacks.may_choose_guests ||
+        fd != (attr->exclude_guest ? -EINVAL : -EOPNOTSUPP))
         return fd;
     struct perf_event_attr other = *attr;
     other.exclude_guest = !attr->exclude_guest;
-    int other_fd = talks->open(&other, talks->context);
+    int other_fd = negotiation->open(&other, negotiation->context);
     if (other_fd < 0)
         return fd;
     *attr = other;
     return other_fd;
 }
 
-static int settle_precision(const struct negotiation *talks, struct perf_event_attr *attr)
+static int settle_precision(const struct negotiation *negotiation, struct perf_event_attr *attr)
 {
-    unsigned best = attr->sample_period ? talks->fallbacks.best_precision : 0;
+    unsigned best = attr->sample_period ? negotiation->fallbacks.best_precision : 0;
     for (unsigned level = best; level > attr->precise_ip; level--) {
         struct perf_event_attr precise = *attr;
         precise.precise_ip = level;
-        int fd = settle_guests(talks, &precise);
+        int fd = settle_guests(negotiation, &precise);
         if (fd >= 0)
             *attr = precise;
         /* ENOENT is AMD's answer for an event that IBS does not stand in for. */
         if (fd != -EOPNOTSUPP && fd != -EINVAL && fd != -ENOENT)
             return fd;
     }
-    return settle_guests(talks, attr);
+    return settle_guests(negotiation, attr);
 }
 
 bool goes_to_ibs(const struct perf_event_attr *attr)
@@ -71,16 +72,16 @@ static bool is_of_ibs(const struct perf_event_attr *attr)
 static int settle_modes(struct perf_event_attr *attr, struct fallbacks fallbacks,
                         attribute_opener *open, const void *context)
 {
-    const struct negotiation talks = {fallbacks, open, context};
+    const struct negotiation negotiation = {fallbacks, open, context};
     if (!attr->sample_period) /* precision is of samples, and x86 refuses it without them */
         attr->precise_ip = 0;
-    int fd = settle_precision(&talks, attr);
+    int fd = settle_precision(&negotiation, attr);
     if (fd != -EACCES || !fallbacks.may_omit_kernel || attr->exclude_kernel)
         return fd;
 
     struct perf_event_attr user_mode = *attr;
     attribute_omit_kernel(&user_mode);
-    fd = settle_precision(&talks, &user_mode);
+    fd = settle_precision(&negotiation, &user_mode);
     if (fd >= 0 || fd == -EACCES)
         *attr = user_mode;
     return fd == -EINVAL && (fallbacks.may_lack_modes || goes_to_ibs(attr)) ? -EACCES : fd;

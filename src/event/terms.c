@@ -195,12 +195,12 @@ static int apply_terms(struct part_builder *builder, const char *terms)
     return 0;
 }
 
-static struct part_builder draft_on(struct resolver *resolver, const struct pmu *pmu)
+static struct part_builder part_builder_on(struct resolver *resolver, const struct pmu *pmu)
 {
     return (struct part_builder){.resolver = resolver, .pmu = pmu, .attr.type = pmu->type};
 }
 
-static int add_draft(struct part_builder *builder)
+static int add_built_part(struct part_builder *builder)
 {
     for (size_t i = 0; i < LENGTH_OF(builder->missing); i++)
         if (builder->missing[i][0])
@@ -247,10 +247,10 @@ int resolve_pmu_terms(struct resolver *resolver, const char *pattern, const char
     TRY(resolver_load_cores(resolver));
     int code = 0;
     ARRAY_EACH (pmu, &pmus) {
-        struct part_builder builder = draft_on(resolver, pmu);
+        struct part_builder builder = part_builder_on(resolver, pmu);
         code = apply_terms(&builder, terms);
         if (code != -ENOENT) /* one core type or box may lack what another has */
-            TRY(code ?: add_draft(&builder));
+            TRY(code ?: add_built_part(&builder));
     }
     if (!resolver->event->parts.count)
         return code;
@@ -293,9 +293,9 @@ static int add_alias_parts(struct resolver *resolver, const char *pattern, const
         first = first ?: pmu;
         if (!are_of_one_kind(first, pmu))
             return fail_ambiguous(resolver->error, name, first->name, pmu->name);
-        struct part_builder builder = draft_on(resolver, pmu);
+        struct part_builder builder = part_builder_on(resolver, pmu);
         TRY(apply_alias(&builder, alias.terms, alias.unit, alias.scale));
-        TRY(add_draft(&builder));
+        TRY(add_built_part(&builder));
     }
     return first != NULL;
 }
@@ -330,11 +330,11 @@ static int add_definition_parts(const struct event_definition *definition, void 
         /* A name that is defined twice counts once. */
         if (has_part_on(search->resolver->event, pmu) || is_of_other_model(search->resolver, pmu))
             continue;
-        struct part_builder builder = draft_on(search->resolver, pmu);
+        struct part_builder builder = part_builder_on(search->resolver, pmu);
         int code = apply_alias(&builder, definition->terms, definition->unit, definition->scale);
         search->lacks_term |= code == -ENOENT;
         if (code != -ENOENT)
-            TRY(code < 0 ? code : add_draft(&builder));
+            TRY(code < 0 ? code : add_built_part(&builder));
     }
     return 0;
 }

@@ -119,7 +119,7 @@ static bool replace_waker(struct follower *follower)
 }
 
 /* Does what is due, and sets the timer for what is next. Setting it may undo another thread's
- * ringing, so the reasons to ring are looked at again afterwards. */
+ * expire_timer, so the reasons for one are checked again afterwards. */
 static void keep_time(struct follower *follower)
 {
     follower_end_overdue_calls(follower);

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
+
 /* From now on SIGINT, SIGTERM, SIGHUP and SIGQUIT wake target_wait, and a closed pipe or a limit
  * on file size fails the write; none of them kills this process. Commands start as if this had
  * never been called. Call it before starting any thread. */
@@ -13,8 +15,8 @@ int interrupt_catch(tly_error *error);
 int interrupt_fd(void);
 
 struct interrupt {
-    int signal;          /* 0 if none was waiting */
-    _Bool from_terminal; /* so the whole foreground group got it, the command included */
+    int signal;         /* 0 if none was waiting */
+    bool from_terminal; /* so the whole foreground group got it, the command included */
 };
 
 struct interrupt interrupt_take(void);

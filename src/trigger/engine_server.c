@@ -32,7 +32,7 @@ static struct trigger_point trigger_point_of(const location_list *locations,
     };
 }
 
-static void find_marks(struct tracker *tracker, struct request *request, const char *path)
+static void find_trigger_points(struct tracker *tracker, struct request *request, const char *path)
 {
     struct memory_mapping mapping = {request->start, request->end, request->offset,
                                      .is_executable = true, .path = path};
@@ -82,7 +82,7 @@ static void answer(void *context, enum request_kind kind, struct request *reques
     if (kind == REQUEST_PROGRAM)
         request->is_selected = tracker_selects(tracker, command, path);
     else if (kind == REQUEST_MAPPING)
-        find_marks(tracker, request, path);
+        find_trigger_points(tracker, request, path);
     else
         start_or_stop(server, kind == REQUEST_START ? LOCATION_START : LOCATION_STOP);
 }

@@ -7,34 +7,34 @@
 #include <gelf.h>
 #include <limits.h>
 
-struct file_location {
+struct found_file {
     char root[32], path[PATH_MAX];
     struct stat status;
 };
 
 /* A deleted file can still be reached if it is the program, or with privilege. */
 static bool locate_deleted(pid_t tid, const struct memory_mapping *mapping,
-                           struct file_location *location)
+                           struct found_file *found)
 {
-    snprintf(location->path, sizeof location->path, "/proc/%d/exe", tid);
-    if (!stat(location->path, &location->status) && location->status.st_ino == mapping->inode)
+    snprintf(found->path, sizeof found->path, "/proc/%d/exe", tid);
+    if (!stat(found->path, &found->status) && found->status.st_ino == mapping->inode)
         return true;
-    snprintf(location->path, sizeof location->path, "%s",
+    snprintf(found->path, sizeof found->path, "%s",
              memory_mapped_file(tid, mapping->start, mapping->end).text);
-    return !stat(location->path, &location->status);
+    return !stat(found->path, &found->status);
 }
 
 /* The kernel gives the path from our root after a chroot, and from its own in a container. */
-static bool locate(pid_t tid, const struct memory_mapping *mapping, struct file_location *location)
+static bool locate(pid_t tid, const struct memory_mapping *mapping, struct found_file *found)
 {
-    *location->root = '\0';
+    *found->root = '\0';
     if (mapping->is_deleted)
-        return locate_deleted(tid, mapping, location);
-    snprintf(location->root, sizeof location->root, "/proc/%d/root", tid);
-    snprintf(location->path, sizeof location->path, "%s%s", location->root, mapping->path);
-    bool exists = !stat(location->path, &location->status);
-    snprintf(location->path, sizeof location->path, "%s", mapping->path);
-    return exists || !stat(location->path, &location->status);
+        return locate_deleted(tid, mapping, found);
+    snprintf(found->root, sizeof found->root, "/proc/%d/root", tid);
+    snprintf(found->path, sizeof found->path, "%s%s", found->root, mapping->path);
+    bool exists = !stat(found->path, &found->status);
+    snprintf(found->path, sizeof found->path, "%s", mapping->path);
+    return exists || !stat(found->path, &found->status);
 }
 
 static void skip_go_prologues(const struct object *object, symbol_list *symbols)
@@ -67,8 +67,7 @@ static int read_definitions(struct code_file *file, const location_list *locatio
     return 0;
 }
 
-static int add_file(struct code_files *files, const struct file_location *location,
-                    tly_error *error)
+static int add_file(struct code_files *files, const struct found_file *found, tly_error *error)
 {
     struct code_file *file =
         calloc(1, sizeof *file + files->locations->count * sizeof *file->by_location);
@@ -76,9 +75,9 @@ static int add_file(struct code_files *files, const struct file_location *locati
         free(file);
         return FAIL_MEMORY(error);
     }
-    file->status = location->status;
-    struct object_search search = {.root = location->root};
-    object_open(&file->object, location->path, NULL, &search, NULL);
+    file->status = found->status;
+    struct object_search search = {.root = found->root};
+    object_open(&file->object, found->path, NULL, &search, NULL);
     return read_definitions(file, files->locations, error);
 }
 
@@ -86,17 +85,17 @@ int code_files_find(struct code_files *files, pid_t tid, const struct memory_map
                     struct code_file **file, tly_error *error)
 {
     *file = NULL;
-    struct file_location location;
-    if (locate(tid, mapping, &location)) {
+    struct found_file found;
+    if (locate(tid, mapping, &found)) {
         /* A program that is rebuilt during the run may get its old inode. */
-        const struct stat *status = &location.status;
+        const struct stat *status = &found.status;
         uint64_t identity[] = {status->st_dev, status->st_ino, status->st_size,
                                status->st_ctim.tv_sec, status->st_ctim.tv_nsec};
         ssize_t number = intern_bytes(&files->identities, identity, sizeof identity);
         if (number < 0 || (size_t)number > files->files.count)
             return FAIL_MEMORY(error);
         if ((size_t)number == files->files.count)
-            TRY(add_file(files, &location, error));
+            TRY(add_file(files, &found, error));
         if (files->files.items[number]->object)
             *file = files->files.items[number];
     }

@@ -10,10 +10,10 @@
 
 /* Why an estimate may be off, and by how much. */
 struct doubt {
-    double rate_stats; /* the rate differed from window to window */
-    double grain;      /* what even a steady rate leaves open */
-    double drift; /* the gaps fell in busier times than the windows did; negative for quieter */
-    double blind; /* what the blind time holds at the mean rate */
+    double variation; /* the rate differed from window to window */
+    double grain;     /* what even a steady rate leaves open */
+    double drift;     /* the gaps fell in busier times than the windows did; negative for quieter */
+    double blind;     /* what the blind time holds at the mean rate */
 };
 
 static double combined(double a, double b)
@@ -46,17 +46,17 @@ static struct doubt doubt_of(const tly_count *count, const struct reading *readi
 {
     double raw = (double)reading->raw, running_ns = (double)reading->running_ns;
     double one_missed = __builtin_sqrt(1 - count->coverage) / count->coverage;
-    return (struct doubt){.rate_stats = t_quantile(gap_stats) * __builtin_sqrt(gap_stats->variance),
+    return (struct doubt){.variation = t_quantile(gap_stats) * __builtin_sqrt(gap_stats->variance),
                           .grain = 2 * combined(one_missed, (double)count->value * DISTURBANCE),
                           .drift = gap_stats->unseen - raw / running_ns * gap_stats->gaps_ns,
                           .blind = blind_ns(gap_stats, (double)reading_waiting_ns(reading)) *
                                    (raw + 1) / running_ns};
 }
 
-/* On the side of the drift. A small one is only the rate statistics over again. */
+/* On the side of the drift. A small one is only the variation over again. */
 static double reach(const struct doubt *doubt, double drift)
 {
-    double noise = combined(doubt->rate_stats, doubt->grain);
+    double noise = combined(doubt->variation, doubt->grain);
     return MAX(noise, drift + MIN(drift, noise));
 }
 

@@ -8,7 +8,7 @@
 
 #include <sys/signalfd.h>
 
-static int open_on_instance(void *context, const struct attach_point *where, tly_error *error)
+static int open_at_point(void *context, const struct attach_point *where, tly_error *error)
 {
     struct slice_timer *timer = context;
     const struct multiplex_options *options = &timer->plan->options.multiplexing;
@@ -48,7 +48,7 @@ int slice_timer_open(struct slice_timer *timer, struct plan *plan, struct target
     *timer =
         (struct slice_timer){plan, target->spec->kind == TARGET_COMMAND, .overflows = {fd, POLLIN},
                              .was_blocked = sigismember(&before, LISTENER_SIGNAL)};
-    return target_attach(target, &(struct target_attacher){open_on_instance, close_counters, timer},
+    return target_attach(target, &(struct target_attacher){open_at_point, close_counters, timer},
                          error);
 }
 

@@ -15,8 +15,8 @@ struct trial {
 static void *try_group(void *context)
 {
     struct trial *trial = context;
-    const struct attach_point instance = spec_trial_point(trial->specs);
-    struct opening how = {&instance, -1, .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
+    const struct attach_point where = spec_trial_point(trial->specs);
+    struct opening how = {&where, -1, .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
     int fds[PLAN_MOST_IN_GROUP];
     size_t opened = 0;
     trial->has_opened = true;
@@ -30,8 +30,8 @@ static void *try_group(void *context)
             how.leader_fd = fds[0];
         } else if (opened) {
             /* If it is refused alone too, the group is not the cause. */
-            fd = plan_open_spec(trial->plan, &alone, &(struct opening){&instance, -1, true},
-                                &status, &reason);
+            fd = plan_open_spec(trial->plan, &alone, &(struct opening){&where, -1, true}, &status,
+                                &reason);
             trial->has_opened = fd < 0;
             if (fd >= 0)
                 kernel_perf_close(fd);

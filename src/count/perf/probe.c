@@ -18,13 +18,12 @@ static int try_parts(const struct event *event, tly_error *why)
     TRY(plan_make(&plan, &list, (struct plan_options){.inherits = true}, why));
     AUTO(guard_perf_close) int topdown_leader = -1;
     ARRAY_EACH (spec, &plan.specs) {
-        const struct attach_point instance = spec_trial_point(spec);
+        const struct attach_point where = spec_trial_point(spec);
         tly_status status;
         const char *reason;
         int fd = plan_open_spec(
             &plan, spec,
-            &(struct opening){&instance, spec->topdown == TOPDOWN_SHARE ? topdown_leader : -1,
-                              true},
+            &(struct opening){&where, spec->topdown == TOPDOWN_SHARE ? topdown_leader : -1, true},
             &status, &reason);
         if (fd < 0)
             return FAIL(why, ENOTSUP, "%s", reason);
