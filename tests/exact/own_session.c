@@ -67,6 +67,24 @@ static void collects_regions(void)
     assert(tly_regions_read(check_region, &rows) >= 0 && rows == 2); /* the thread, and the sum */
 }
 
+static void check_empty_region(const tly_region *region, const tly_count *count, void *rows)
+{
+    assert(region->calls == 10 && count->source == TLY_SOURCE_EXACT);
+    EXPECT(count->value, 0);
+    ++*(int *)rows;
+}
+
+static void leaves_the_markers_out_of_every_exact_event(void)
+{
+    int rows = 0;
+    assert(!tly_regions_collect("loads,stores,calls,bytes-loaded,L1-dcache-loads", NULL));
+    for (int i = 0; i < 10; i++) {
+        tly_region_begin("empty");
+        tly_region_end("empty");
+    }
+    assert(tly_regions_read(check_empty_region, &rows) >= 0 && rows == 2 * 5);
+}
+
 static void note_sample(const tly_sample *sample, void *samples)
 {
     EXPECT(sample->period, 10000);
@@ -102,4 +120,5 @@ static void samples(void)
     sample_with(TLY_SAMPLE_STACKS | TLY_SAMPLE_BLOCK);
 }
 
-MAIN(CASE(reads), CASE(notifies), CASE(collects_regions), CASE(samples))
+MAIN(CASE(reads), CASE(notifies), CASE(collects_regions),
+     CASE(leaves_the_markers_out_of_every_exact_event), CASE(samples))

@@ -51,14 +51,9 @@ static int finish_events(struct collection *collection, tly_error *error)
     struct event_list *events = &collection->events;
     if (events->events.count > OWN_THREAD_MOST_EVENTS)
         return FAIL(error, E2BIG, "regions count at most %d events", OWN_THREAD_MOST_EVENTS);
-    for (size_t i = 0; i < events->events.count; i++) {
-        struct event *event = &events->events.items[i];
+    ARRAY_EACH (event, &events->events)
         if (event_is_uncore(event))
             leave_out(event, "it counts the whole machine, so a region has no share in it");
-        collection->each[i].is_predictable = collection->is_exact ||
-                                             event->meaning == EVENT_INSTRUCTIONS ||
-                                             event->meaning == EVENT_BRANCHES;
-    }
     collection->constants = self_constants();
     return own_calls_bind(events, false, error);
 }

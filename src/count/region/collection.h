@@ -8,8 +8,7 @@ struct collected_event {
     uint64_t engine_counts; /* as in struct event; 0 unless the exact engine counts it */
     uint64_t subtracted_counts;
     tly_source engine_source;
-    uint32_t reason;     /* the last one stored, which the next thread is likely to share */
-    bool is_predictable; /* the markers add the same to it every time */
+    uint32_t reason; /* the last one stored, which the next thread is likely to share */
 };
 
 struct collection {

@@ -220,6 +220,14 @@ struct trial {
     void *context;
 };
 
+/* Whether the markers add the same to the event every time. */
+static bool is_predictable(const struct region_thread *thread, size_t event)
+{
+    enum event_meaning meaning = thread->collection->events.events.items[event].meaning;
+    return meaning == EVENT_INSTRUCTIONS || meaning == EVENT_BRANCHES ||
+           source_is_engine(thread->entry->states[event].source);
+}
+
 /* Stores the least that a call of the trial's region counted, for events that always count the
  * same. The region is not reported. */
 static bool measure_trial(struct region_thread *thread, struct trial trial, uint64_t *costs)
@@ -234,9 +242,7 @@ static bool measure_trial(struct region_thread *thread, struct trial trial, uint
     trial.run(trial.context);
     *literal_place(thread, trial.name) = (struct named_region){0};
     for (size_t i = 0; i < count; i++)
-        costs[i] = region->ended && thread->collection->each[i].is_predictable
-                       ? region->figures[i].min
-                       : 0;
+        costs[i] = region->ended && is_predictable(thread, i) ? region->figures[i].min : 0;
     return true;
 }
 
