@@ -114,6 +114,10 @@ static bool compute_row(const struct metric *metric, const struct inputs *inputs
     /* The clocks always include kernel mode, so a user-mode count can't be set against one. */
     if (uses_cpu_time && result.is_user_only && status_has_value(result.status))
         result.status = TLY_DENIED;
+    else if (uses_cpu_time && row->count.source == TLY_SOURCE_SIMULATED)
+        result = (struct quantity){
+            TLY_NOT_COUNTED,
+            "it would set a simulated count against the time that simulating it took"};
     fill_row(row, metric, &result);
     if (status_has_value(row->count.status) && is_past_threshold(metric, inputs, results))
         row->remark = PAST_THRESHOLD;

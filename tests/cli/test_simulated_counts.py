@@ -143,3 +143,10 @@ def test_a_baseline_repeats_exactly_and_still_has_its_functions(tallyho):
     cycles = json_lines((tallyho.folder / "base.json").read_text())[1]["values"]
     assert len(cycles) == 2 and cycles[0] == cycles[1]
     assert '"function"' in (tallyho.folder / "base.json").read_text()
+
+
+def test_simulated_cycles_give_no_clock_rate(tallyho):
+    need_events()
+    table = tallyho("run", "--", BUILD / "tallyho", "stat", "-M", "frequency", "true").stderr
+    assert re.search(r"\d +cycles +simulated", table) and re.search(r"ms +task-clock", table)
+    assert "GHz" not in table and re.search("not-counted +frequency", table)

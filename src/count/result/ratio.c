@@ -52,6 +52,9 @@ struct ratio ratio_of(const struct row *row, const struct row *part, size_t part
         if (!status_has_value(by->count.status) || row_value(by) <= 0 || by->is_metric ||
             by->left_out != row->left_out || !is_fit_for_ratio(by))
             continue;
+        /* Nor do simulated cycles over the time that simulating them took. */
+        if (row->count.source == TLY_SOURCE_SIMULATED && meaning_is_cpu_time(by->meaning))
+            continue;
         for (const struct rule *rule = rules; rule < rules + LENGTH_OF(rules); rule++)
             if (rule->of == row->meaning && rule->per == by->meaning)
                 return divide(row, by, rule->factor, rule->unit);
