@@ -192,6 +192,7 @@ static bool find_cache_event(const char *name, struct portable_event *found)
         take_word(&name, "refs|reference|ops|access");
     *found = (struct portable_event){.type = PERF_TYPE_HW_CACHE,
                                      .config = cache_config(cache, operation, is_miss)};
+    found->engine_counts = engine_event_counts(found->type, found->config);
     return !*name && caches[cache].operations & 1U << operation;
 }
 

@@ -15,6 +15,8 @@ struct part_builder {
     const struct pmu *pmu;
     struct perf_event_attr attr;
     bool is_in_alias;
+    struct portable_event portable; /* the one that the user's terms name, if `is_portable` */
+    bool is_portable, has_own_field;
     /* The terms that an alias leaves to the user, as "core=?" does. Empty ones are free. */
     char missing[4][32];
 };
@@ -88,6 +90,10 @@ static int each_definition(struct resolver *resolver, const char *name,
 static int apply_name(struct part_builder *builder, const char *name)
 {
     const struct pmu *pmu = builder->pmu;
+    const struct portable_event *portable = &builder->portable;
+    builder->is_portable =
+        pmu->is_core && portable_find(name, &builder->portable) &&
+        (portable->type == PERF_TYPE_HARDWARE || portable->type == PERF_TYPE_HW_CACHE);
     struct pmu_alias alias;
     if (pmu_alias(pmu, name, &alias))
         return apply_alias(builder, alias.terms, alias.unit, alias.scale);
@@ -96,11 +102,9 @@ static int apply_name(struct part_builder *builder, const char *name)
         builder->attr.config = code;
         return 1;
     }
-    struct portable_event portable;
-    if (pmu->is_core && portable_find(name, &portable) &&
-        (portable.type == PERF_TYPE_HARDWARE || portable.type == PERF_TYPE_HW_CACHE)) {
-        builder->attr.type = portable.type;
-        builder->attr.config = portable.config;
+    if (builder->is_portable) {
+        builder->attr.type = portable->type;
+        builder->attr.config = portable->config;
         builder->resolver->event->note =
             quirk_of(&builder->attr, builder->resolver->lookups->cpu_id);
         resolver_aim_at_core(builder->resolver, pmu, &builder->attr);
@@ -158,6 +162,7 @@ static int apply_field(struct part_builder *builder, const char *term, const cha
         return 1;
     }
     replace_missing(builder, term, "");
+    builder->has_own_field |= !builder->is_in_alias;
     if (builder->attr.type != builder->pmu->type)
         return FAIL(builder->resolver->error, EINVAL, "a portable event has no field %s", term);
     uint64_t value;
@@ -246,18 +251,17 @@ int resolve_pmu_terms(struct resolver *resolver, const char *pattern, const char
                                pmus.items->name);
     TRY(resolver_load_cores(resolver));
     int code = 0;
+    struct part_builder builder = {0};
     ARRAY_EACH (pmu, &pmus) {
-        struct part_builder builder = part_builder_on(resolver, pmu);
+        builder = part_builder_on(resolver, pmu);
         code = apply_terms(&builder, terms);
         if (code != -ENOENT) /* one core type or box may lack what another has */
             TRY(code ?: add_built_part(&builder));
     }
     if (!resolver->event->parts.count)
         return code;
-    struct portable_event portable;
-    if (pmus.items[0].is_core && pmus.count == resolver->cores.count &&
-        portable_find(terms, &portable))
-        portable_describe(resolver->event, &portable);
+    if (builder.is_portable && !builder.has_own_field && pmus.count == resolver->cores.count)
+        portable_describe(resolver->event, &builder.portable);
     return 1;
 }
 

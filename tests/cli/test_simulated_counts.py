@@ -150,3 +150,10 @@ def test_simulated_cycles_give_no_clock_rate(tallyho):
     table = tallyho("run", "--", BUILD / "tallyho", "stat", "-M", "frequency", "true").stderr
     assert re.search(r"\d +cycles +simulated", table) and re.search(r"ms +task-clock", table)
     assert "GHz" not in table and re.search("not-counted +frequency", table)
+
+
+def test_an_event_is_simulated_however_it_is_spelt(tallyho):
+    misses = "L1-dcache-load-misses,cpu/L1-dcache-load-misses/,cpu/PAPI_L1_LDM/"
+    for names in misses, "cycles,cpu/cycles/,cpu/cycles,name=mine/":
+        values = [row["value"] for row in tallyho.stat("--simulate", "-e", names, "--", "true")]
+        assert values[0] > 0 and values == [values[0]] * 3
