@@ -64,21 +64,10 @@ static void check_whole_cpus(struct check_result *result)
     result->status = CHECK_DENIED;
 }
 
-static void check_exact_counts(struct check_result *result)
+static void check_translator(struct check_result *result)
 {
     if (exact_check(&result->words) < 0)
         result->status = CHECK_UNSUPPORTED;
-    else
-        SET_RESULT(result, CHECK_OK, "stat --exact, which needs no PMU");
-}
-
-static void check_simulated_counts(struct check_result *result)
-{
-    if (exact_check(&result->words) < 0)
-        result->status = CHECK_UNSUPPORTED;
-    else
-        SET_RESULT(result, CHECK_OK,
-                   "stat --simulate gives cycles and misses from a model, with no PMU");
 }
 
 const struct check ability_checks[] = {
@@ -90,7 +79,10 @@ const struct check ability_checks[] = {
     {"whole CPUs", check_whole_cpus, "cpu-clock:u", "-a, -C and -G"},
     {"tracepoints", NULL, "sched:sched_process_exit", "such as sched:sched_switch"},
     {"breakpoints", NULL, "mem:0x10000/8:w:u", "mem:ADDRESS and calls:FUNCTION"},
-    {"exact counts", check_exact_counts},
-    {"simulated counts", check_simulated_counts},
+    {"exact counts", check_translator, NULL, "stat --exact, which needs no PMU"},
+    {"simulated counts", check_translator, NULL,
+     "stat --simulate gives cycles and misses from a model, with no PMU"},
+    {"virtual PMU", check_translator, NULL,
+     "tallyho run, for a program that opens its own counters"},
     {0},
 };

@@ -12,7 +12,7 @@ struct check {
     const char *name;
     void (*run)(struct check_result *result); /* may be NULL */
     const char *event;  /* if not NULL, the check fails at once unless this event opens */
-    const char *detail; /* what the result says if the event opens and `run` says nothing else */
+    const char *detail; /* what the result says unless the event or `run` says otherwise */
 };
 
 extern const struct check ability_checks[], limit_checks[], self_test_checks[];

@@ -1,11 +1,11 @@
 /* No text here names the event, so that events refused for one cause share one line. */
 #include "event/refusal.h"
 
+#include "base/engine_event.h"
 #include "base/text.h"
 #include "event/attribute.h"
 #include "event/negotiation.h"
 #include "event/pmu.h"
-#include "event/portable.h"
 #include "os/arch/cpuid.h"
 #include "os/perf/access.h"
 #include "os/proc/sysfs.h"
@@ -46,22 +46,41 @@ static bool has_core_pmu(struct refusal_cache *cache)
     return cache->pmu == PMU_PRESENT;
 }
 
-static tly_status explain_missing_pmu(const struct refusal *refusal, bool is_in_vm)
+/* For a refusal that leaves no perf event of this kind. The translator needs none. */
+static void offer_translator(const struct refusal *refusal)
 {
     const struct perf_event_attr *attr = refusal->attr;
-    struct portable_event portable = portable_of(attr);
-    bool has_engine = IF_EXACT_ENGINE(true, false) && portable.engine_counts &&
-                      !attr->exclude_user && refusal->tid != -1;
-    bool is_exact = portable.meaning == EVENT_INSTRUCTIONS || portable.meaning == EVENT_BRANCHES;
-    return explain(
-        refusal, TLY_UNSUPPORTED,
-        is_in_vm ? "this VM has no PMU" : "the kernel found no PMU on this machine",
-        FORMATTED("%s%s%s",
-                  is_in_vm
-                      ? "turn on its virtual PMU"
-                      : "in a VM, turn on its virtual PMU; else use a kernel that knows this CPU",
-                  has_engine ? ", or run the command under tallyho with --simulate" : "",
-                  has_engine && is_exact ? " or --exact" : ""));
+    if (IF_EXACT_ENGINE(false, true) || !refusal->why || attr->exclude_user || refusal->tid == -1)
+        return;
+    tly_error *why = refusal->why;
+    if (engine_event_counts(attr->type, attr->config))
+        error_hint(why,
+                   "%s; or use tallyho's --simulate, or 'tallyho run' if the program opens its own "
+                   "counters",
+                   FORMATTED("%s", why->hint));
+    else if (attr->sample_period && attribute_is_clock(attr))
+        error_hint(why, "%s; or use 'tallyho record --exact'", FORMATTED("%s", why->hint));
+}
+
+static tly_status explain_missing_pmu(const struct refusal *refusal, bool is_in_vm)
+{
+    explain(refusal, TLY_UNSUPPORTED,
+            is_in_vm ? "this VM has no PMU" : "the kernel found no PMU on this machine",
+            is_in_vm
+                ? "enable one in the hypervisor"
+                : "in a VM, enable one in the hypervisor; else use a kernel that knows this CPU");
+    offer_translator(refusal);
+    return TLY_UNSUPPORTED;
+}
+
+static tly_status explain_seccomp(const struct refusal *refusal)
+{
+    error_set(refusal->why, refusal->code, "a seccomp filter blocks perf_event_open");
+    error_hint(refusal->why,
+               "allow that call in the sandbox's profile; for Docker, add --cap-add %s",
+               access_knows_cap_perfmon() ? "PERFMON" : "SYS_ADMIN");
+    offer_translator(refusal);
+    return TLY_DENIED;
 }
 
 /* Intel's `any` modifier, which the top-down events have before Ice Lake. */
@@ -95,6 +114,8 @@ static tly_status explain_paranoid(const struct refusal *refusal, const struct a
     error_hint(refusal->why, "run 'sudo sysctl kernel.perf_event_paranoid=%d'%s%s%s", level,
                access->is_in_user_namespace ? " on the host" : "", has_other_way ? ", or " : "",
                has_other_way ? way_to_privilege(access) : "");
+    if (forbids_all)
+        offer_translator(refusal);
     return TLY_DENIED;
 }
 
@@ -301,19 +322,15 @@ tly_status event_explain_refusal_with(struct refusal_cache *cache,
                                       int code, tly_error *why)
 {
     const struct refusal refusal = {attr, tid, cpu, abs(code), why};
+    /* No permission would help, so this comes before the denials. */
+    if (needs_core_pmu(attr) && !has_core_pmu(cache))
+        return explain_missing_pmu(&refusal, cache->pmu == PMU_MISSING_IN_VM);
     bool is_denial = refusal.code == EACCES || refusal.code == EPERM;
     struct access access = {0};
     if (is_denial || refusal.code == ENOSYS)
         access = access_read();
     if (access.is_blocked_by_seccomp)
-        return explain(
-            &refusal, TLY_DENIED, "a seccomp filter blocks perf_event_open",
-            access_knows_cap_perfmon()
-                ? "allow that call in the sandbox's profile; for Docker, add --cap-add PERFMON"
-                : "allow that call in the sandbox's profile; for Docker, add --cap-add SYS_ADMIN");
-    /* No permission would help, so this comes before the denials. */
-    if (needs_core_pmu(attr) && !has_core_pmu(cache))
-        return explain_missing_pmu(&refusal, cache->pmu == PMU_MISSING_IN_VM);
+        return explain_seccomp(&refusal);
     if (is_denial)
         return explain_denial(&refusal, &access);
     if ((refusal.code == EINVAL || refusal.code == ENODEV) && is_offline(cpu)) {

@@ -177,6 +177,11 @@ int resolve_event(struct resolver *resolver)
     if (found == -ENOENT && resolver->error)
         hint_at_names(resolver, name);
     TRY(found);
-    modifiers_apply(&resolver->modifiers, resolver->event);
+    struct event *event = resolver->event;
+    bool needs_translator = event->engine_counts && !event->parts.count;
+    modifiers_apply(&resolver->modifiers, event);
+    if (needs_translator && !event->engine_counts)
+        TRY(resolver_refuse(resolver, TLY_UNSUPPORTED,
+                            "it is counted only in user mode; name it without a modifier"));
     return 0;
 }

@@ -5,6 +5,7 @@
 #include "catalog/mapfile.h"
 #include "event/pmu.h"
 #include "metric/builtin.h"
+#include "os/perf/access.h"
 #include "os/proc/sysfs.h"
 
 #include <inttypes.h>
@@ -49,8 +50,11 @@ int metric_library_open(struct metric_library *library, struct catalog *catalog,
     if (simulates || catalog->cpu_id)
         snprintf(library->cpu.text, sizeof library->cpu.text, "%s",
                  simulates ? SIMULATED_CPU : catalog->cpu_id);
+    else
+        library->lacks_pmu = !access_has_core_pmu();
     for (const struct metric_definition *metric = builtin_metrics; metric->name; metric++) {
-        if ((metric->cpus && catalog_id_matches(metric->cpus, library->cpu.text) <= 0) ||
+        if ((metric->cpus &&
+             (library->lacks_pmu || catalog_id_matches(metric->cpus, library->cpu.text) <= 0)) ||
             metric_library_find(library, ORIGIN_BUILTIN, metric->name, NULL))
             continue;
         if (!ARRAY_PUSH(&library->by_origin[ORIGIN_BUILTIN], *metric))

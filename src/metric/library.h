@@ -22,6 +22,7 @@ struct metric_library {
     struct map runs_by_name; /* by a name's hash: its first index among the catalog's metrics, and a
                                 count */
     struct intern storage;
+    bool lacks_pmu; /* so no built-in formula for a particular CPU can be counted */
     bool has_read_catalog;
 };
 

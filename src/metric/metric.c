@@ -121,14 +121,23 @@ static int add_from_library(struct planner *planner, const char *name)
     return count;
 }
 
+static struct long_text why_absent(const struct planner *planner, const char *name)
+{
+    if (planner->binder.simulates)
+        return text_format("the simulated processor has no such thing");
+    bool is_simulated = false;
+    for (const struct metric_definition *metric = builtin_metrics; metric->name; metric++)
+        is_simulated |= IF_EXACT_ENGINE(true, false) && !strcmp(metric->name, name) &&
+                        !strcmp(metric->cpus ?: "", SIMULATED_CPU);
+    if (planner->library.lacks_pmu)
+        return text_format("this machine has no PMU%s", is_simulated ? "; use --simulate" : "");
+    return text_format("there is no built-in formula for CPU %s; try --catalog%s",
+                       planner->library.cpu.text, is_simulated ? " or --simulate" : "");
+}
+
 /* A built-in metric of other CPUs is absent, and not misspelt. Returns how many there are. */
 static int add_of_other_cpus(struct planner *planner, const char *name)
 {
-    char reason[256];
-    snprintf(reason, sizeof reason,
-             "there is no built-in formula for CPU %s; try --catalog" IF_EXACT_ENGINE(
-                 " or --simulate", ""),
-             planner->library.cpu.text);
     int count = 0;
     for (const struct metric_definition *other = builtin_metrics; other->name; other++) {
         struct metric *metric = NULL;
@@ -141,9 +150,7 @@ static int add_of_other_cpus(struct planner *planner, const char *name)
             continue;
         TRY(add_named(planner, other, &metric));
         if (metric)
-            TRY(mark_absent(planner, metric,
-                            planner->binder.simulates ? "the simulated processor has no such thing"
-                                                      : reason));
+            TRY(mark_absent(planner, metric, why_absent(planner, other->name).text));
     }
     return count;
 }

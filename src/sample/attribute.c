@@ -11,6 +11,16 @@
 
 int attribute_check_event(const struct event *event, tly_error *error)
 {
+    if (!event->parts.count && event->engine_counts) {
+        int code =
+            FAIL(error, EOPNOTSUPP, "cannot sample %s: only the translator counts it", event->name);
+        error_hint(error,
+                   IF_EXACT_ENGINE(
+                       "use 'tallyho record --%s', or 'tallyho run' if the program samples itself",
+                       "--%s needs an x86-64 machine"),
+                   event_needs_model(event) ? "simulate" : "exact");
+        return code;
+    }
     if (!event->parts.count)
         return FAIL(error, EOPNOTSUPP, "cannot sample %s: %s", event->name,
                     event->reason ? event->reason : "it can only be counted");

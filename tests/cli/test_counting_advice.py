@@ -1,5 +1,7 @@
 """stat, compare and verify refuse options that have no effect, and their hints lead somewhere."""
 
+import re
+
 import pytest
 from harness import BUILD
 
@@ -24,7 +26,8 @@ def test_an_option_with_no_effect_is_refused(tallyho, typed, answer):
 
 @pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(), reason="there is no translator")
 @pytest.mark.parametrize("event", ["cache-misses", "cycles", "branch-misses", "instructions",
-                                   "instructions:k", "branches", "loads", "task-clock"])
+                                   "instructions:k", "branches", "loads", "loads:k",
+                                   "task-clock"])
 def test_following_a_hint_about_exact_counts_gives_a_value(tallyho, event):
     # The second event keeps stat from choosing the exact engine by itself.
     native, _ = tallyho.stat("-e", f"{event},page-faults", "--", "true")
@@ -35,5 +38,26 @@ def test_following_a_hint_about_exact_counts_gives_a_value(tallyho, event):
         assert tallyho.stat("--simulate", "-e", event, "--", "true")[0]["status"] == "counted"
     if exact["value"] is None and "without --exact" in exact["reason"]:
         assert native["value"] is not None
-    assert event in ("cache-misses", "cycles", "branch-misses", "instructions:k") \
+    assert event in ("cache-misses", "cycles", "branch-misses", "instructions:k", "loads:k") \
         or native["value"] or exact["value"]
+
+
+@pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(), reason="there is no translator")
+@pytest.mark.parametrize("metric, name", [("ipc", "ipc"), ("topdown", "retiring")])
+def test_following_a_hint_about_a_metric_gives_a_value(tallyho, metric, name):
+    def row_with(*options):
+        rows = tallyho.stat(*options, "-M", metric, "--", "true")
+        return next(row for row in rows if name in (row.get("metric"), row.get("event")))
+
+    native = row_with()
+    if "no PMU" not in (native.get("reason") or ""):
+        pytest.skip("this machine has a PMU")
+    assert re.findall("--exact|--simulate", native["reason"]) == ["--simulate"]
+    assert row_with("--simulate")["value"] > 0
+
+
+@pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(), reason="there is no translator")
+@pytest.mark.parametrize("event, option", [("flops", "--exact"), ("L2-misses", "--simulate")])
+def test_record_names_the_option_that_gives_an_event(tallyho, event, option):
+    assert option in tallyho("record", "-e", event, "true", status=125).stderr
+    tallyho("record", option, "-e", event, "true")

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import resource
 from pathlib import Path
 
@@ -46,11 +47,13 @@ def test_without_a_pmu_that_is_the_cause_and_nothing_is_proved(unprivileged):
         assert findings[name]["status"] == "unsupported"
         assert "no PMU" in findings[name]["detail"]
         assert "measured" not in findings[name]
-    assert unprivileged("doctor").stdout.count("virtual PMU") == 1
+    assert unprivileged("doctor").stdout.count("hypervisor") == 1
 
     cycles, faults = unprivileged.stat("-e", "cycles,page-faults", "--", "true")
     assert (cycles["status"], cycles["value"]) == ("unsupported", None)
     assert "no PMU" in cycles["reason"] and "sysctl" not in cycles["reason"]
+    # Lifting a filter would not help either.
+    assert filtered(unprivileged, errno.EPERM).stat("-e", "cycles", "--", "true") == [cycles]
     assert faults["value"] > 0
 
 
@@ -72,9 +75,20 @@ def test_a_seccomp_filter_is_named_and_the_sysctl_is_not(unprivileged, code):
     assert "seccomp" in findings["software events"]["detail"]
     assert "paranoid=" not in sandboxed("doctor").stdout
 
-    (row,) = sandboxed.stat("-e", "cycles", "--", "true")
+    (row,) = sandboxed.stat("-e", "cpu-migrations", "--", "true")
     assert (row["status"], row["value"]) == ("denied", None)
     assert "seccomp" in row["reason"] and "sysctl" not in row["reason"]
+
+
+def test_a_sandbox_leaves_the_translator(unprivileged):
+    sandboxed = filtered(unprivileged, errno.EPERM)
+    findings = diagnose(sandboxed)[1]
+    if findings["virtual PMU"]["status"] != "ok":
+        pytest.skip("this build has no translator")
+    assert re.search("--simulate.*tallyho run", findings["hardware events"]["fix"])
+    assert sandboxed.stat("--simulate", "-e", "cycles", "--", "true")[0]["value"] > 0
+    assert re.search("--exact|--simulate", sandboxed("record", "true", status=125).stderr)
+    sandboxed("record", "--exact", "true")
 
 
 def test_a_filter_that_allows_the_call_is_not_blamed(unprivileged):

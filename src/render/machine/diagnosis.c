@@ -1,6 +1,5 @@
 #include "render/machine/diagnosis.h"
 
-#include "base/text.h"
 #include "base/text_table.h"
 #include "render/format/json.h"
 
@@ -33,7 +32,7 @@ static const struct check_result *first_alike(const struct diagnosis *diagnosis,
     for (const struct check_result *other = diagnosis->results.items; other < result; other++)
         if (other->kind == CHECK_ABILITY && other->status != CHECK_OK &&
             !strcmp(other->words.message, result->words.message) &&
-            text_starts_with(other->words.hint, result->words.hint))
+            !strcmp(other->words.hint, result->words.hint))
             return other;
     return NULL;
 }
