@@ -10,7 +10,7 @@ tallyho-valgrind - stand in for Valgrind's Callgrind and Cachegrind
 
 # DESCRIPTION
 
-Runs the program under Tallyho's exact engine, and writes the files and the
+Runs the program under Tallyho's translator, and writes the files and the
 summary that the tool would. It obeys the tool's client requests, and
 *RUNNING_ON_VALGRIND* is 1. It needs x86-64, and does not need Valgrind.
 

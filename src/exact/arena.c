@@ -23,8 +23,7 @@ int arena_create(struct exact_engine *engine, tly_error *error)
         segment = segment_create(&start, count * SLAB_SIZE, 0600);
     }
     if (segment < 0)
-        return FAIL_SYSTEM(error, segment,
-                           "cannot get System V shared memory for the exact engine");
+        return FAIL_SYSTEM(error, segment, "cannot get System V shared memory for the translator");
     madvise(start, (size_t)engine->slab_count * SLAB_SIZE, MADV_DONTDUMP);
     /* A child of fork that stayed attached would pass for a translated process. */
     madvise(start, (size_t)engine->slab_count * SLAB_SIZE, MADV_DONTFORK);

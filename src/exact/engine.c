@@ -52,7 +52,7 @@ static int find_translator(char *path, tly_error *error)
     memory_list_mappings(getpid(), copy_own_path, folder);
     char *name = strrchr(folder, '/');
     if (!name)
-        return FAIL(error, ENOENT, "the exact engine needs /proc");
+        return FAIL(error, ENOENT, "the translator needs /proc");
     *name++ = '\0';
     bool is_library = text_starts_with(name, "libtallyho-tools.so");
     static const char *const installed[] = {TRANSLATOR_FROM_COMMAND, TRANSLATOR_FROM_LIBRARY};
@@ -62,7 +62,7 @@ static int find_translator(char *path, tly_error *error)
         if (!access(path, X_OK))
             return 0;
     }
-    int code = FAIL_SYSTEM(error, errno, "the exact engine's translator, %s", path);
+    int code = FAIL_SYSTEM(error, errno, "cannot run the translator, %s", path);
     error_hint(error, "install it along with tallyho; a build with sanitizers has none");
     return code;
 }
@@ -75,7 +75,7 @@ bool exact_has_cpu_level(enum cpu_level level)
 static int find_translator(char *path, tly_error *error)
 {
     *path = '\0';
-    int code = FAIL(error, ENOTSUP, "the exact engine runs only on x86-64");
+    int code = FAIL(error, ENOTSUP, "the translator runs only on x86-64");
     error_hint(error, "'tallyho verify' counts a small program exactly, by stepping it");
     return code;
 }
@@ -168,7 +168,7 @@ int exact_open(struct exact_engine **engine, const struct exact_options *options
 {
     *engine = NULL;
     if (spec->kind != TARGET_COMMAND)
-        return FAIL(error, EINVAL, "the exact engine must start the command: it can't attach");
+        return FAIL(error, EINVAL, "the translator must start the command: it can't attach");
     AUTO(guard_engine) struct exact_engine *opened = calloc(1, sizeof *opened);
     if (!opened)
         return FAIL_MEMORY(error);

@@ -59,7 +59,7 @@ static const char *note_for(const struct exact_meter *meter)
     if (meter->omission)
         return meter->omission;
     if (!engine->options.pins_layout)
-        return USER_ONLY_REASON ": there is no PMU here, so the exact engine counted; "
+        return USER_ONLY_REASON ": there is no PMU here, so the translator counted; "
                                 "--exact also makes its counts repeatable";
     if (engine->arena->is_layout_random)
         return "may vary between runs, since address randomisation could not be turned off; in "
@@ -72,9 +72,9 @@ static const char *why_not_counted(const struct event *event, bool simulates)
     if (event->reason)
         return event->reason;
     if (event->meaning == EVENT_FUNCTION_CALLS)
-        return "the exact engine counts the calls of at most eight functions in one run";
+        return "the translator counts the calls of at most eight functions in one run";
     if (event->engine_counts)
-        return "the exact engine counts only instructions and their kinds; --simulate gives this "
+        return "the translator counts only instructions and their kinds; --simulate gives this "
                "from a model of a processor";
     bool lacks_pmu =
         event->source == TLY_SOURCE_HARDWARE && !event_is_uncore(event) && !access_has_core_pmu();
@@ -86,9 +86,9 @@ static const char *why_not_counted(const struct event *event, bool simulates)
         return "it is not simulated, and would include the simulator's own work; count it in a run "
                "without --simulate";
     if (lacks_pmu)
-        return "the exact engine counts only instructions and their kinds, in user mode, and "
+        return "the translator counts only instructions and their kinds, in user mode, and "
                "this machine has no PMU to count it with";
-    return "the exact engine counts only instructions and their kinds, in user mode, and this "
+    return "the translator counts only instructions and their kinds, in user mode, and this "
            "would include the translator's own work; count it in a run without --exact";
 }
 

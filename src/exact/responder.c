@@ -63,7 +63,7 @@ static int start(const struct exact_engine *engine, tly_error *error)
 {
     int code = signals_start_thread(&engine->responder->thread, respond, (void *)engine);
     engine->responder->is_running = !code;
-    return code ? FAIL_SYSTEM(error, code, "cannot start a thread for the exact engine") : 0;
+    return code ? FAIL_SYSTEM(error, code, "cannot start a thread for the translator") : 0;
 }
 
 int responder_set(const struct exact_engine *engine, enum request_kind kind,

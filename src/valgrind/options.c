@@ -287,7 +287,7 @@ void valgrind_options_free(struct valgrind_options *options)
 void valgrind_print_help(void)
 {
     puts("Usage: tallyho-valgrind --tool=" TOOLS " [OPTION]... PROGRAM [ARGUMENT]...\n"
-         "Write the files of Callgrind or Cachegrind, with Tallyho's exact engine.");
+         "Write the files of Callgrind or Cachegrind, with Tallyho's translator.");
     for (const struct option_group *group = groups; group < groups + LENGTH_OF(groups); group++) {
         printf("\n%s:\n", group->title);
         for (const struct command_option *option = group->options; option->name; option++)

@@ -19,7 +19,7 @@ struct subtotal subtotal_of_absent(const struct event *event, size_t index)
             IF_EXACT_ENGINE(event->source == TLY_SOURCE_SIMULATED
                                 ? "only 'tallyho run' and 'tallyho stat --simulate' give it"
                                 : "only 'tallyho run' and 'tallyho stat --exact' count it",
-                            "only the exact engine counts it, and that needs x86-64");
+                            "only the translator counts it, and that needs x86-64");
     }
     return subtotal;
 }

@@ -30,7 +30,7 @@ struct store_header {
     char events[];
 };
 
-#define REASON_NO_ENGINE_COUNT "the exact engine does not count it"
+#define REASON_NO_ENGINE_COUNT "the translator does not count it"
 
 enum {
     OFFER_SUM = 255 /* to a library that has no sums, an event that the engine does not count */

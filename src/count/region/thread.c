@@ -279,7 +279,7 @@ int region_thread_open(struct region_thread **opened, struct collection *collect
     if (!thread->is_exact)
         TRY(own_thread_switch(&thread->own, true, error));
     else if (syscall(collection->engine_call, counts))
-        return FAIL(error, ENOSYS, "it is not running under the exact engine");
+        return FAIL(error, ENOSYS, "it is not running under the translator");
     return add_entry(thread, error);
 }
 

@@ -43,8 +43,7 @@ static void close_abandoned_tasks(void)
 static uint64_t checked_room(uint64_t place)
 {
     if (!place)
-        stop_program(
-            "the command has more threads and processes than the exact engine has room for");
+        stop_program("the command has more threads and processes than the translator has room for");
     return place;
 }
 
@@ -85,7 +84,7 @@ struct arena_task *task_open(struct image_slab *image, const struct arena_task *
 {
     uint32_t number = ++arena->last_task;
     if (number >= MAX_TASKS)
-        stop_program("the command started more threads and programs than the exact engine counts");
+        stop_program("the command started more threads and programs than the translator counts");
     struct arena_task *task = &arena->tasks[number];
     task->thread_slab = slab_take();
     task->image_slab = ((char *)image - (char *)arena) / SLAB_SIZE;

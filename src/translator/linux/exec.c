@@ -139,9 +139,9 @@ static bool is_arena_in_reach(void)
 static const char *obstacle_to_start(const struct builder *builder)
 {
     if (builder->has_engine_variable)
-        return "is another exact engine";
+        return "is another translator";
     if (!is_arena_in_reach())
-        return "is out of the engine's reach after a change of user or namespace";
+        return "is out of the translator's reach after a change of user or namespace";
     if (soft_limit(RLIMIT_STACK) <
         START_STACK_BYTES + builder->text_size + builder->word_count * sizeof(char *))
         return "has too small a stack for the translator (ulimit -s)";

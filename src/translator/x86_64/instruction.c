@@ -75,10 +75,10 @@ const char *instruction_refusal(const struct instruction *instruction)
 {
     static const char *const reasons[] = {
         [REFUSAL_GS] = "it loads a segment into GS, or uses GS on a system without wrfsbase, which "
-                       "the exact engine can't follow",
+                       "the translator can't follow",
         [REFUSAL_OTHER_MODE] = "it enters 16-bit or 32-bit code, an enclave or a user interrupt, "
-                               "which the exact engine can't follow",
-        [REFUSAL_UNKNOWN] = "it uses an instruction that the exact engine does not know, such as "
+                               "which the translator can't follow",
+        [REFUSAL_UNKNOWN] = "it uses an instruction that the translator does not know, such as "
                             "one of APX or AVX10.2; build it for an older CPU",
     };
     return reasons[instruction->info.opcode];

@@ -114,7 +114,7 @@ static long describe_32_bit_call(const greg_t *registers, long arguments[6])
     for (size_t i = 0; i < LENGTH_OF(calls); i++)
         if (calls[i].number == (uint32_t)registers[REG_RAX])
             return calls[i].same;
-    stop_program("it makes a 32-bit system call (int 0x80) that the exact engine does not know");
+    stop_program("it makes a 32-bit system call (int 0x80) that the translator does not know");
 }
 
 long syscall_describe(const struct thread *thread, long arguments[6])

@@ -68,7 +68,7 @@ uint64_t account_find(uint64_t outer, uint64_t label)
     if (*offset)
         return *offset;
     if (++arena->benchmarks.account_count > MAX_ACCOUNTS)
-        stop_program("it has more than the 65,536 benchmarks that the exact engine has room for");
+        stop_program("it has more than the 65,536 benchmarks that the translator has room for");
     struct account *account = account_at(*offset = take_zeroed(sizeof *account));
     account->outer_offset = outer;
     account->label_offset = label;
