@@ -78,8 +78,8 @@ stress: packages-test all
 soak: packages-test all
 	TALLYHO_SOAK_SECONDS=600 $(PYTEST) -s tests/cli/test_soak.py
 
-bench: packages-bench all
-	@scripts/install-extras $(BUILD) py-spy
+bench: packages-bench packages-guests all
+	@scripts/install-extras $(BUILD) py-spy samply
 	cmake --build $(BUILD) -j $(JOBS) --target bench_programs
 	TALLYHO_BUILD=$(BUILD) python3 bench/harness.py $(ONLY)
 
