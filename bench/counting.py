@@ -1,11 +1,11 @@
-"""What `stat` costs, beside `perf stat`."""
+"""What `stat` costs, beside `perf stat` and beside its floor, which is programs/bare_stat.c."""
 
 import statistics
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import TALLYHO, Figure, need, peak_megabytes, program, race, words
+from harness import TALLYHO, Cost, Figure, need, peak_megabytes, program, race, words
 
 SECONDS = 2
 
@@ -22,29 +22,31 @@ def share_of_rows(tool: object, folder: Path) -> float:
     return statistics.median(shares)
 
 
-def attach(perf: str, threads: int) -> Iterator[Figure]:
+def beside_floor(name: str, costs: list[Cost], limit: float | None) -> Iterator[Figure]:
+    ours, peer, floor = (1000 * cost.wall for cost in costs)
+    yield Figure(name, ours, "ms", "perf", peer)
+    yield Figure("  its floor", floor, "ms")
+    yield Figure("  over its floor", ours / floor, "x", "perf", peer / floor, at_most=limit)
+
+
+def attach(perf: str, threads: int, limit: float | None) -> Iterator[Figure]:
     command = words([program("workers"), "idle", threads])
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
         assert target.stdout
         target.stdout.readline()
         tools = ([tool, "stat", "-p", target.pid, "true"] for tool in (TALLYHO, perf))
         costs = race(*tools, [program("bare_stat"), target.pid], runs=21)
-    ours, peer, floor = (1000 * cost.wall for cost in costs)
-    limit = peer / 2 if threads == 2000 else None
-    yield Figure(f"attach to {threads:,} threads", ours, "ms", "perf", peer, at_most=limit)
-    yield Figure("its system calls alone", floor, "ms")
+    yield from beside_floor(f"attach to {threads:,} threads", costs, limit)
 
 
 def run(folder: Path) -> Iterator[Figure]:
     perf = need("perf")
     ours, peer = ([tool, "stat", "--", "true"] for tool in (TALLYHO, perf))
-    costs = race(ours, peer, ["true"], [program("bare_stat"), 0], runs=101)
-    our_ms, peer_ms, true_ms, floor_ms = (1000 * cost.wall for cost in costs)
-    yield Figure("stat -- true", our_ms, "ms", "perf", peer_ms, at_most=peer_ms / 4)
-    yield Figure("its system calls alone", floor_ms, "ms")
-    yield Figure("true alone", true_ms, "ms")
-    yield Figure("its memory", peak_megabytes(ours), "MB", "perf", peak_megabytes(peer), at_most=4)
+    *costs, alone = race(ours, peer, [program("bare_stat"), 0], ["true"], runs=101)
+    yield from beside_floor("stat -- true", costs, 1.75)
+    yield Figure("  true alone", 1000 * alone.wall, "ms")
+    yield Figure("  its memory", peak_megabytes(ours), "MB", "perf", peak_megabytes(peer), 4)
     shares = [share_of_rows(tool, folder) for tool in (TALLYHO, perf)]
     yield Figure("rows that -I 1 delivers", shares[0], "%", "perf", shares[1], at_least=99)
-    for threads in (20, 2000):
-        yield from attach(perf, threads)
+    yield from attach(perf, 20, None)
+    yield from attach(perf, 2000, 2)

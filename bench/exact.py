@@ -1,7 +1,6 @@
 """The exact engine's CPU time and memory on real programs, beside native runs and Cachegrind."""
 
 import random
-import shutil
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from harness import (
     Figure,
     Skip,
     cost,
+    has,
     need,
     output,
     peak_megabytes,
@@ -104,7 +104,7 @@ def workloads(folder: Path) -> dict[str, Command]:
         "lua": ["lua", "-e", LUA],
         "cc1": compilation(folder),
     }
-    return {name: command for name, command in commands.items() if shutil.which(str(command[0]))}
+    return {name: command for name, command in commands.items() if has(str(command[0]))}
 
 
 def slowdown(command: Command) -> tuple[float, float]:
@@ -119,7 +119,7 @@ def suite(commands: dict[str, Command]) -> Iterator[Figure]:
     ours, theirs = [], []
     for name, command in commands.items():
         ratio, native = slowdown(command)
-        peer = cost([*CACHEGRIND, *command]).cpu / native if shutil.which("valgrind") else None
+        peer = cost([*CACHEGRIND, *command]).cpu / native if has("valgrind") else None
         ours.append(ratio)
         theirs += [peer] if peer else []
         yield Figure(f"{name}, CPU time over native", ratio, "x", "Cachegrind", peer)
@@ -134,7 +134,7 @@ def call_graphs(commands: dict[str, Command]) -> Iterator[Figure]:
     ours, theirs = [], []
     for name, command in commands.items():
         native, recorded = race(command, [*RECORD, *command], runs=3)
-        peer = cost([*CALLGRIND, *command]).cpu / native.cpu if shutil.which("valgrind") else None
+        peer = cost([*CALLGRIND, *command]).cpu / native.cpu if has("valgrind") else None
         ours.append(recorded.cpu / native.cpu)
         theirs += [peer] if peer else []
         yield Figure(f"{name} with a call graph, over native", ours[-1], "x", "Callgrind", peer)
@@ -162,9 +162,9 @@ def run(folder: Path) -> Iterator[Figure]:
     commands = workloads(folder)
     yield from suite(commands)
     yield from call_graphs(commands)
-    if shutil.which("clang"):
+    if has("clang"):
         yield from large_profile(folder)
-    if shutil.which("node"):
+    if has("node"):
         commands["node"] = ["node", "-e", JAVASCRIPT]
         yield Figure("node, CPU time over native", slowdown(commands["node"])[0], "x", at_most=4)
 

@@ -1,12 +1,11 @@
 """The translator on code that a JIT generates. V8 and HotSpot keep it in writable memory, PHP in
 shared memory, and LuaJIT changes its protection for each addition."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from exact import slowdown
-from harness import TALLYHO, Command, Figure, Skip
+from harness import TALLYHO, Command, Figure, Skip, has
 
 NUMERIC_LOOP = """
 const size = 200, a = new Float64Array(size * size).map((_, i) => i % 17 / 3);
@@ -89,18 +88,13 @@ def run(folder: Path) -> Iterator[Figure]:
         raise Skip("this build has no translator")
     (folder / "loops.php").write_text(PHP)
     (folder / "Shelves.java").write_text("".join(JAVA_CLASS.format(i) for i in range(100)))
-    cases: list[tuple[str, str, Command, float]] = [
-        ("a numeric loop in node", "nodejs", ["node", "-e", NUMERIC_LOOP], 2),
-        ("WebAssembly in node", "nodejs", ["node", "-e", WEBASSEMBLY], 2.5),
-        ("javac", "default-jdk-headless", ["javac", folder / "Shelves.java"], 2.5),
-        ("PHP's JIT", "php-cli", ["php", *PHP_JIT, folder / "loops.php"], 2.5),
-        ("a growing LuaJIT program", "luajit", ["luajit", "-e", GROWING_LUA], 2.5),
+    cases: list[tuple[str, Command, float]] = [
+        ("a numeric loop in node", ["node", "-e", NUMERIC_LOOP], 2),
+        ("WebAssembly in node", ["node", "-e", WEBASSEMBLY], 2.5),
+        ("javac", ["javac", folder / "Shelves.java"], 2.5),
+        ("PHP's JIT", ["php", *PHP_JIT, folder / "loops.php"], 2.5),
+        ("a growing LuaJIT program", ["luajit", "-e", GROWING_LUA], 2.5),
     ]
-    missing = set()
-    for name, package, command, target in cases:
-        if shutil.which(str(command[0])):
+    for name, command, target in cases:
+        if has(str(command[0])):
             yield Figure(f"{name}, CPU time over native", slowdown(command)[0], "x", at_most=target)
-        else:
-            missing.add(package)
-    if missing:
-        raise Skip(f"the other programs need the packages {', '.join(sorted(missing))}")

@@ -17,6 +17,7 @@ import time
 from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[1]
@@ -70,8 +71,18 @@ def need(name: str) -> str:
     """The path of an installed program. Skips the benchmark without it."""
     path = shutil.which(name)
     if path is None:
-        raise Skip(f"{name} is not installed")
+        raise Skip(f"{name} is not installed; `make bench` installs it, or says how to")
     return path
+
+
+@cache
+def has(name: str) -> bool:
+    """Whether a program is installed, for a benchmark that goes on without it. Says so if not."""
+    try:
+        return bool(need(name))
+    except Skip as reason:
+        print(f"  left out: {reason}")
+        return False
 
 
 def program(name: str) -> Path:
@@ -88,6 +99,7 @@ def words(command: Command) -> list[str]:
 
 def output(command: Command) -> str:
     """The standard output of a command, which must succeed."""
+    need(str(command[0]))
     return subprocess.run(words(command), capture_output=True, text=True, check=True).stdout
 
 

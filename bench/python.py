@@ -1,12 +1,11 @@
 """Python's frames: how right they are and what they cost, beside py-spy if it is installed."""
 
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import SOURCE, TALLYHO, Figure, output, race
+from harness import SOURCE, TALLYHO, Figure, has, output, race
 
 JOB = [sys.executable, SOURCE / "tests/python/job.py"]
 RECORD = [TALLYHO, "record", "-F", "1000", "-o", "python.data", "--"]
@@ -57,7 +56,7 @@ def right_share(stacks: Stacks) -> float:
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    has_spy = shutil.which("py-spy") is not None
+    has_spy = has("py-spy")
     yield Figure("Worst error of a planted share", share_error(*ours("shares")), "points",
                  "py-spy", share_error(*spys("shares")) if has_spy else None, at_most=3)
     stacks = ours("alternate")[1]

@@ -6,7 +6,6 @@ import math
 import os
 import random
 import re
-import shutil
 import statistics
 import subprocess
 from collections.abc import Callable, Iterator
@@ -14,7 +13,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from exact import workloads
-from harness import SOURCE, TALLYHO, Command, Figure, Skip, cost, need, output, peak_megabytes, race
+from harness import (
+    SOURCE,
+    TALLYHO,
+    Command,
+    Figure,
+    Skip,
+    cost,
+    has,
+    need,
+    output,
+    peak_megabytes,
+    race,
+)
 
 PAIRS = SOURCE / "bench/pairs"
 SIMULATE: Command = [TALLYHO, "stat", "--simulate", "--json", "-o", "counts.json"]
@@ -50,7 +61,7 @@ def peers_formulas(command: Command) -> dict[str, float]:
 
 def predictions(command: Command) -> dict[str, float]:
     counts = simulated(command, "-e", "cycles,instructions")
-    return counts | (peers_formulas(command) if shutil.which("valgrind") else {})
+    return counts | (peers_formulas(command) if has("valgrind") else {})
 
 
 def least_times(*commands: Command) -> list[float]:
@@ -138,7 +149,7 @@ def judge_programs(folder: Path) -> Iterator[Figure]:
         if name not in timed:
             continue
         slowdowns.append(taken / time)
-        peers += [cost([*CACHEGRIND, *command]).cpu / time] if shutil.which("valgrind") else []
+        peers += [cost([*CACHEGRIND, *command]).cpu / time] if has("valgrind") else []
         yield Figure(f"{name}, CPU time over native", slowdowns[-1], "x", "Cachegrind",
                      peers[-1] if peers else None)
     for name in ("sort", "cc1"):

@@ -1,13 +1,12 @@
 """What it costs to make threads take turns, and whether their counts then repeat."""
 
 import json
-import shutil
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
 from exact import write_text
-from harness import SOURCE, TALLYHO, Command, Figure, Skip, output, race
+from harness import SOURCE, TALLYHO, Command, Figure, Skip, has, output, race
 
 PARALLEL: Command = [TALLYHO, "stat", "--pin", "cpus=2", "-o", "/dev/null", "--"]
 IN_TURNS: Command = [TALLYHO, "stat", "--pin", "cpus=2,threads,clock", "-o", "/dev/null", "--"]
@@ -32,7 +31,7 @@ def workloads(folder: Path) -> dict[str, Command]:
         "sort": ["sort", "--parallel=4", text],
         "Python": ["/usr/bin/python3", "-c", PYTHON],
     }
-    commands = {name: line for name, line in commands.items() if shutil.which(str(line[0]))}
+    commands = {name: line for name, line in commands.items() if has(str(line[0]))}
     builds: dict[str, tuple[Command, str, str]] = {
         "libgomp": (["gcc", "-O2", "-fopenmp"], "parallel_loops.c", "500"),
         "libomp": (["clang", "-O2", "-fopenmp"], "parallel_loops.c", "500"),
@@ -40,7 +39,7 @@ def workloads(folder: Path) -> dict[str, Command]:
         "Go": (["go", "build"], "workers.go", "1000"),
     }
     for name, (compiler, source, size) in builds.items():
-        if shutil.which(str(compiler[0])):
+        if has(str(compiler[0])):
             output([*compiler, "-o", folder / name, PROGRAMS / source])
             commands[name] = [folder / name, size]
     return commands
