@@ -211,6 +211,8 @@ static struct block *find(const struct cache *cache, enum version version, uint6
         return NULL;
     for (uint32_t next = list->first; next;) {
         struct block *block = &cache->blocks[next - 1];
+        if (block->role == BLOCK_TRACE_REST)
+            break;
         if (block->address == address && block->version == version && block->role <= last_role &&
             (block->is_prefix ? block->step_count : 0) == prefix_count)
             return block;
@@ -234,9 +236,9 @@ struct block *cache_find_prefix(const struct cache *cache, const struct block *w
     return find(cache, whole->version, whole->address, BLOCK_ORIGINAL, count);
 }
 
-static struct block_list *list_of(struct cache *cache, uint64_t address)
+static struct block_list *list_of(struct code_page *page, uint64_t address)
 {
-    return &cache_add_page(cache, address)->lists[address % PAGE_BYTES / BYTES_PER_LIST];
+    return &page->lists[address % PAGE_BYTES / BYTES_PER_LIST];
 }
 
 struct block *cache_block_before(const struct cache *cache, uint64_t code)
@@ -279,10 +281,16 @@ struct block *cache_add(struct cache *cache, const struct block *described,
     }
     struct block *block = number_block(cache, &copy);
     block->is_live = true;
-    cache_add_page(cache, block->address)->is_all_suspended = false;
-    struct block_list *list = list_of(cache, block->address);
+    struct code_page *page = cache_add_page(cache, block->address);
+    page->is_all_suspended = false;
+    struct block_list *list = list_of(page, block->address);
     list->starts |= 1U << block->address % BYTES_PER_LIST;
-    block->next_in_list = EXCHANGE(list->first, block_number(cache, block) + 1);
+    /* Thousands of traces may run through one block, so their copies come last. */
+    uint32_t *place = &list->first;
+    while (block->role == BLOCK_TRACE_REST && *place &&
+           cache->blocks[*place - 1].role != BLOCK_TRACE_REST)
+        place = &cache->blocks[*place - 1].next_in_list;
+    block->next_in_list = EXCHANGE(*place, block_number(cache, block) + 1);
     return block;
 }
 
@@ -310,7 +318,7 @@ void cache_remove(struct cache *cache, struct block *block)
 {
     block->is_live = false;
     cache->dropped_count++;
-    uint32_t *place = &list_of(cache, block->address)->first;
+    uint32_t *place = &list_of(cache_add_page(cache, block->address), block->address)->first;
     while (&cache->blocks[*place - 1] != block)
         place = &cache->blocks[*place - 1].next_in_list;
     *place = block->next_in_list;
