@@ -2,10 +2,10 @@
  * variable that says what to run. docs/exact-internals.md describes the whole. */
 #include "translator/core/arch.h"
 #include "translator/core/dispatch.h"
-#include "translator/core/guards.h"
 #include "translator/core/hotness.h"
 #include "translator/core/instrument.h"
 #include "translator/core/tasks.h"
+#include "translator/core/write_protection.h"
 #include "translator/linux/address_limit.h"
 #include "translator/linux/exec.h"
 #include "translator/linux/executable.h"
@@ -189,7 +189,7 @@ int main(int argc, char **argv)
 
     take_signals(thread);
     hotness_start();
-    guards_start();
+    write_protection_start();
     tls_former_stack = tls_allocate(sizeof(uint64_t));
     struct arena_task *caller = &arena->tasks[handover.caller];
     instruments_start(argv[0], handover.caller ? caller : NULL);

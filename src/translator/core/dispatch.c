@@ -3,12 +3,12 @@
 #include "base/array.h"
 #include "translator/core/arch.h"
 #include "translator/core/flush.h"
-#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
 #include "translator/core/interruption.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/snapshot.h"
 #include "translator/core/switch.h"
+#include "translator/core/write_protection.h"
 #include "translator/linux/call_writes.h"
 #include "translator/linux/steady_clock.h"
 #include "translator/linux/syscalls.h"
@@ -31,7 +31,7 @@ static struct block *next_block(struct thread *thread, bool with_entry)
     uint64_t address = thread->registers[REGISTER_PC];
     enum version version = instruments_version(thread);
     snapshot_doubt(address);
-    guards_reach(address);
+    write_protection_reach(address);
     resume_page(address);
     struct block *block = cache_find(current_cache, version, address);
     if (block || (block = translate(version, address, with_entry)))

@@ -1,10 +1,10 @@
 #include "translator/core/mappings.h"
 
 #include "base/array.h"
-#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/snapshot.h"
+#include "translator/core/write_protection.h"
 #include "translator/runtime/arena.h"
 
 #include <sys/mman.h>
@@ -125,7 +125,7 @@ void mappings_invalidate(uint64_t start, uint64_t end)
 void mappings_mark_shared(uint64_t start, uint64_t end)
 {
     mappings_invalidate(start, end);
-    guards_lift(start, end);
+    write_protection_lift(start, end);
     for (size_t i = first_ending_after(start); i < mappings.count && mapping_number(i)->start < end;
          i++) {
         mapping_number(i)->is_shared = true;

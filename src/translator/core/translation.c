@@ -1,9 +1,9 @@
 #include "translator/core/translation.h"
 
 #include "base/array.h"
-#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
+#include "translator/core/write_protection.h"
 #include "translator/runtime/arena.h"
 
 bool code_source_at(struct code_source *source, enum version version, uint64_t address)
@@ -12,7 +12,7 @@ bool code_source_at(struct code_source *source, enum version version, uint64_t a
     if (!mapping)
         return false;
     *source = (struct code_source){current_cache, version, mapping, mapping->start, mapping->end};
-    source->is_volatile = guards_leave_volatile(mapping, address);
+    source->is_volatile = write_protection_leaves_volatile(mapping, address);
     if (mappings_may_block || mapping_is_volatile(mapping)) {
         source->start = round_down(address, PAGE_BYTES);
         source->end = source->start + PAGE_BYTES;
@@ -23,7 +23,7 @@ bool code_source_at(struct code_source *source, enum version version, uint64_t a
 bool code_is_stable(uint64_t address)
 {
     const struct mapping *mapping = mapping_of_code(address);
-    return mapping && !guards_leave_volatile(mapping, address);
+    return mapping && !write_protection_leaves_volatile(mapping, address);
 }
 
 static bool is_within(const struct code_source *source, uint64_t address)
@@ -130,7 +130,8 @@ struct step *translation_add_block(struct translation *translation)
     struct cache *cache = translation->source.cache;
     note_page(translation, translation->end - 1);
     translation->block = cache_add(cache, &described, translation->instructions);
-    /* A guard is lifted in a signal handler, where protection keys may forbid reading the code. */
+    /* Write protection is lifted in a signal handler, where protection keys may forbid reading the
+     * code. */
     if (!translation->is_checked && mapping_is_volatile(translation->source.mapping))
         suspend_prepare(translation->block);
     return block_steps(cache, translation->block);

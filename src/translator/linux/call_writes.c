@@ -1,7 +1,7 @@
 #include "translator/linux/call_writes.h"
 
 #include "base/array.h"
-#include "translator/core/guards.h"
+#include "translator/core/write_protection.h"
 #include "translator/linux/syscalls.h"
 
 #include <limits.h>
@@ -59,7 +59,7 @@ static const struct {
     [CALL_MSEAL] = {0, 1, 1},
 };
 
-/* With no page to look for, a search lifts the guards of each range. */
+/* With no page to look for, a search lifts the protection of each range. */
 struct search {
     uint64_t page;
     bool is_found;
@@ -73,7 +73,7 @@ static void visit(struct search *search, uint64_t start, uint64_t size)
     if (search->page)
         search->is_found |= start < search->page + PAGE_BYTES && search->page < end;
     else
-        guards_lift(start, end);
+        write_protection_lift(start, end);
 }
 
 static void visit_vector(struct search *search, const struct iovec *vector, size_t count)
@@ -180,22 +180,23 @@ static bool holds_robust_futexes(void)
     return head && !copy_checked(&first, head, sizeof first) && first.next != head;
 }
 
-/* After these, the kernel writes at times of its own, or may refuse to lift a guard. */
-static bool rules_out_guards(long number, const long arguments[6])
+/* After these, the kernel writes at times of its own, or may refuse to make a page writable again.
+ */
+static bool rules_out_protection(long number, const long arguments[6])
 {
     return number == SYS_io_setup || number == SYS_io_uring_setup || number == SYS_io_uring_enter ||
            (number == SYS_prctl && arguments[0] == PRCTL_DENY_WRITABLE_CODE) ||
-           (number == SYS_exit && guards_are_in_use() && holds_robust_futexes());
+           (number == SYS_exit && write_protection_is_in_use() && holds_robust_futexes());
 }
 
 void call_writes_prepare(const struct thread *thread)
 {
-    if (rules_out_guards(thread->call.number, thread->call.arguments))
-        guards_stop();
-    if (!guards_are_in_use())
+    if (rules_out_protection(thread->call.number, thread->call.arguments))
+        write_protection_stop();
+    if (!write_protection_is_in_use())
         return;
     if (thread->call.number == SYS_exit)
-        guards_forbid(thread->turn.cleared_at_exit, sizeof(pid_t));
+        write_protection_forbid(thread->turn.cleared_at_exit, sizeof(pid_t));
     HOLD_IMAGE_LOCK;
     visit_call(&(struct search){0}, thread);
 }

@@ -1,8 +1,8 @@
 #include "translator/linux/code_writes.h"
 
-#include "translator/core/guards.h"
 #include "translator/core/mappings.h"
 #include "translator/core/switch.h"
+#include "translator/core/write_protection.h"
 #include "translator/linux/memory_calls.h"
 #include "translator/runtime/arena.h"
 
@@ -18,9 +18,9 @@ void code_writes_note_opening(const char *path)
     char copy[64];
     const char *name = copy_string_checked(copy, path, sizeof copy) > 0 ? last_part(copy) : "";
     has_opened_memory |= is_same_text(name, "mem");
-    /* Guards would show in the list of mappings. */
+    /* Protected pages would show in the list of mappings. */
     if (is_same_text(name, "maps") || is_same_text(name, "smaps"))
-        guards_withdraw();
+        write_protection_withdraw();
 }
 
 static bool is_of_this_process(const char *path)

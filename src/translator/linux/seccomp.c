@@ -1,8 +1,8 @@
 #include "translator/linux/seccomp.h"
 
 #include "base/array.h"
-#include "translator/core/guards.h"
 #include "translator/core/switch.h"
+#include "translator/core/write_protection.h"
 #include "translator/linux/scheduler/calls.h"
 
 #include <fcntl.h>
@@ -215,9 +215,9 @@ long seccomp_install(long number, const long arguments[6])
                : (int)arguments[0] == SECCOMP_SET_MODE_FILTER ? SECCOMP_MODE_FILTER
                : (int)arguments[0] == SECCOMP_SET_MODE_STRICT ? SECCOMP_MODE_STRICT
                                                               : SECCOMP_MODE_DISABLED;
-    /* The filter may forbid the call that lifts a guard. */
+    /* The filter may forbid the call that makes a page writable again. */
     if (mode != SECCOMP_MODE_DISABLED)
-        guards_stop();
+        write_protection_stop();
     long result = program_call(number, arguments);
     struct sock_fprog filter;
     if (!result && mode == SECCOMP_MODE_STRICT)

@@ -1,11 +1,11 @@
 #include "translator/linux/signals.h"
 
 #include "translator/core/arch.h"
-#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
 #include "translator/core/interruption.h"
 #include "translator/core/signal_code.h"
 #include "translator/core/switch.h"
+#include "translator/core/write_protection.h"
 #include "translator/runtime/arena.h"
 
 static uint64_t *mask_of(ucontext_t *context)
@@ -172,11 +172,12 @@ static bool is_instruments_fault(struct thread *thread, const siginfo_t *info, u
     return false;
 }
 
-static bool is_guards_fault(const struct thread *thread, const siginfo_t *info, ucontext_t *context)
+static bool is_write_protection_fault(const struct thread *thread, const siginfo_t *info,
+                                      ucontext_t *context)
 {
     return info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR &&
            cache_holds(thread->cache, context_registers(context)[REGISTER_PC]) &&
-           guards_take_fault((uint64_t)info->si_addr);
+           write_protection_take_fault((uint64_t)info->si_addr);
 }
 
 /* A call that it has interrupted is made again. */
@@ -204,7 +205,7 @@ void signals_handle(int number, siginfo_t *info, ucontext_t *context)
     } else if (is_fault && is_checked_access(registers[REGISTER_PC])) {
         registers[REGISTER_PC] = (greg_t)copy_checked_failure;
     } else if (is_fault && (is_instruments_fault(thread, info, context) ||
-                            is_guards_fault(thread, info, context))) {
+                            is_write_protection_fault(thread, info, context))) {
         return;
     } else if (number == SIGTRAP && info->si_code == SI_KERNEL &&
                cache_holds(thread->cache, registers[REGISTER_PC])) {

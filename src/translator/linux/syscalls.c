@@ -3,9 +3,9 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "translator/core/arch.h"
-#include "translator/core/guards.h"
 #include "translator/core/switch.h"
 #include "translator/core/tasks.h"
+#include "translator/core/write_protection.h"
 #include "translator/linux/address_limit.h"
 #include "translator/linux/clone.h"
 #include "translator/linux/code_files.h"
@@ -112,7 +112,7 @@ long syscalls_forward(struct thread *thread, long number, long arguments[6])
         return memory_shmdt(arguments);
     case SYS_ioctl:
         if ((uint32_t)arguments[1] == UFFDIO_REGISTER) {
-            guards_stop();
+            write_protection_stop();
             mappings_may_block = true;
         }
         return program_call(number, arguments);

@@ -4,9 +4,9 @@
 #include "translator/x86_64/emulate.h"
 
 #include "translator/core/arch.h"
-#include "translator/core/guards.h"
 #include "translator/core/instrument.h"
 #include "translator/core/switch.h"
+#include "translator/core/write_protection.h"
 #include "translator/linux/pinned_cpus.h"
 #include "translator/linux/scheduler/preemption.h"
 #include "translator/linux/scheduler/program_clock.h"
@@ -106,7 +106,7 @@ static bool load(struct thread *thread, uint64_t *value, uint64_t address, size_
 
 static bool store(struct thread *thread, uint64_t address, uint64_t value, size_t size)
 {
-    guards_forbid(address, size);
+    write_protection_forbid(address, size);
     return !copy_checked((void *)address, &value, size) || page_fault(thread, address, PAGE_WRITE);
 }
 
@@ -280,7 +280,7 @@ void correct_x87_pointer(const struct thread *thread, uint64_t place, size_t siz
     const struct block *block = cache_block_before(cache, (uint64_t)cache->start + offset);
     for (size_t step = 0; block->role != BLOCK_PART && step < block->step_count; step++)
         if (offset - block->code < block_steps(cache, block)[step].code_end) {
-            guards_forbid(place, size);
+            write_protection_forbid(place, size);
             copy_checked((void *)place, &(uint64_t){block_address_of(cache, block, step)}, size);
             return;
         }

@@ -1,10 +1,10 @@
 /* Copying the program's instructions to the cache. */
 #include "translator/core/arch.h"
 #include "translator/core/dispatch.h"
-#include "translator/core/guards.h"
 #include "translator/core/hotness.h"
 #include "translator/core/instrument.h"
 #include "translator/core/switch.h"
+#include "translator/core/write_protection.h"
 #include "translator/x86_64/insertion.h"
 
 enum {
@@ -306,7 +306,7 @@ void rewrite_block(struct translation *translation)
 {
     struct step *steps = translation_add_block(translation);
     hotness_emit_countdown(translation);
-    guards_emit_countdown(translation);
+    write_protection_emit_countdown(translation);
     INSTRUMENTS_CALL(block, translation);
     instrument_access(translation, 0);
     translation->block->hooks_end = code_size(translation);

@@ -1,6 +1,6 @@
 #include "translator/core/arch.h"
-#include "translator/core/guards.h"
 #include "translator/core/switch.h"
+#include "translator/core/write_protection.h"
 #include "translator/linux/signals.h"
 #include "translator/x86_64/emulate.h"
 
@@ -82,7 +82,7 @@ static struct signal_frame *push_frame(struct thread *thread, const struct signa
     struct signal_frame *frame = (void *)(round_down(state - sizeof *frame, 16) - 8);
     if ((uint64_t)frame <= room.bottom)
         die_of_overflow();
-    guards_forbid((uint64_t)frame, room.top - (uint64_t)frame);
+    write_protection_forbid((uint64_t)frame, room.top - (uint64_t)frame);
     memcpy((void *)state, interrupted->machine.fpregs, state_size);
     *frame = (struct signal_frame){action->restorer, *interrupted, thread->signal.info};
     memcpy(frame->context.machine.gregs, thread->registers, sizeof thread->registers);

@@ -20,7 +20,7 @@
 enum {
     CODE = PROT_READ | PROT_EXEC,
     DATA = PROT_READ | PROT_WRITE,
-    HOT_CALLS = 60000, /* enough for a guard, and then for a trace */
+    HOT_CALLS = 60000, /* enough for write protection, and then for a trace */
     FUNCTION_BYTES = 6,
     SKIPPED = 77,
 };
@@ -62,7 +62,7 @@ static void await_child(void)
     assert(wait(&status) > 0 && !status);
 }
 
-/* The page is written often enough to lose its guard, and to get it again. */
+/* The page is written often enough to lose its protection, and to get it again. */
 static void patches(void)
 {
     write_function(hot_page() + 64, 1000);

@@ -9,14 +9,14 @@ from harness import SOURCE
 from test_exact import build, exact, pytestmark  # noqa: F401
 
 SKIPPED = 77
-PROGRAM = SOURCE / "tests/exact/guarded.c"
+PROGRAM = SOURCE / "tests/exact/hot_generated.c"
 CASES = [case for case in re.findall(r"CASE\((\w+)\)", PROGRAM.read_text())
          if case != "data_beside_code"]
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return build(PROGRAM, tmp_path_factory.mktemp("guarded") / "guarded")
+    return build(PROGRAM, tmp_path_factory.mktemp("generated") / "generated")
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -35,7 +35,7 @@ def test_a_call_graph_and_a_simulation_count_the_same(tallyho, program, case):
     assert f"instructions: {expected:,}," in tallyho("record", "--exact", "--", program, case).stderr
 
 
-def test_writes_that_lift_a_guard_are_counted_once(tallyho, program):
+def test_writes_that_lift_the_protection_are_counted_once(tallyho, program):
     def counts(rounds):
         rows = tallyho.stat("--exact", "-e", "instructions,stores", "--", program,
                             "data_beside_code", input=struct.pack("l", rounds), text=False)
