@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "catalog/mapfile.h"
+#include "event/modifiers.h"
 #include "metric/literal.h"
 #include "metric/quantity.h"
 
@@ -124,11 +125,26 @@ static bool is_known(const char *name, void *context)
            binder_add_input(scope->binding->binder, name, NULL) >= 0;
 }
 
+/* The one mode that the event is counted in, if the modifiers leave that mode out; or NULL. */
+static const char *mode_left_out(const struct event *event, const char *letters)
+{
+    struct modifiers asked = {0};
+    modifiers_parse(&asked, letters, NULL);
+    if (!event->counts_kernel || (event->engine_counts && !event->parts.count))
+        return (asked.kernel || asked.hypervisor) && !asked.user ? "user" : NULL;
+    bool is_kernel_only = event->parts.count && event->parts.items->attr.exclude_user;
+    return is_kernel_only && asked.user && !asked.kernel ? "kernel" : NULL;
+}
+
 /* They are for what a thread does. Times, and what a whole package does, have no modes. */
 static int with_modifiers(struct binding *binding, int index)
 {
     const char *modifiers = binding->binder->modifiers;
     const struct event *event = &binding->binder->inputs.events.items[index];
+    const char *mode = modifiers ? mode_left_out(event, modifiers) : NULL;
+    if (mode)
+        return FAIL(binding->error, ENOTSUP, "it needs %s, which counts only %s mode", event->name,
+                    mode);
     if (!modifiers || !event->parts.count || event->parts.items->is_uncore || event->names_modes)
         return index;
     char name[EVENT_NAME_LIMIT];

@@ -32,8 +32,10 @@ static const struct row *input_row(const struct inputs *inputs, size_t event)
 
 static void note_input(struct row *row, const struct row *input)
 {
-    if (row->count.source != TLY_SOURCE_HARDWARE && row->count.source != TLY_SOURCE_SIMULATED &&
-        input->meaning != EVENT_ELAPSED_TIME)
+    bool is_settled =
+        row->count.source == TLY_SOURCE_HARDWARE || row->count.source == TLY_SOURCE_SIMULATED;
+    if (input->count.source == TLY_SOURCE_SIMULATED ||
+        (!is_settled && input->meaning != EVENT_ELAPSED_TIME))
         row->count.source = input->count.source;
     if (input->running_ns)
         row->running_ns = MIN(row->running_ns ?: UINT64_MAX, input->running_ns);

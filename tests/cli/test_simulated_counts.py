@@ -157,3 +157,19 @@ def test_an_event_is_simulated_however_it_is_spelt(tallyho):
     for names in misses, "cycles,cpu/cycles/,cpu/cycles,name=mine/":
         values = [row["value"] for row in tallyho.stat("--simulate", "-e", names, "--", "true")]
         assert values[0] > 0 and values == [values[0]] * 3
+
+
+def test_a_metric_of_kernel_mode_takes_no_count_of_user_mode(tallyho):
+    rows = tallyho.stat("--simulate", "-M", "topdown:k", "--", "true")
+    shares = [row for row in rows if "metric" in row]
+    assert len(shares) == 5
+    assert all(row["value"] is None and "only user mode" in row["reason"] for row in shares)
+
+
+def test_a_metric_with_any_simulated_input_is_simulated(tallyho):
+    inner = [BUILD / "tallyho", "stat", "--json", "-o", "inner.json"]
+    tallyho("run", "--", *inner, "-M", "a=msr@tsc@/cycles,b=cycles/msr@tsc@", "true")
+    *_, a, b = json_lines((tallyho.folder / "inner.json").read_text())
+    if a["value"] is None:
+        pytest.skip("this user cannot count the time stamp counter here")
+    assert a["source"] == b["source"] == "simulated"
