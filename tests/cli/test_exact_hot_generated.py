@@ -32,7 +32,8 @@ def test_a_call_graph_and_a_simulation_count_the_same(tallyho, program, case):
     expected = exact(tallyho, "--", program, case)["value"]
     rows = tallyho.stat("--simulate", "-e", "instructions,cycles", "--", program, case)
     assert rows[0]["value"] == expected
-    assert f"instructions: {expected:,}," in tallyho("record", "--exact", "--", program, case).stderr
+    summary = tallyho("record", "--exact", "--", program, case).stderr
+    assert f"instructions: {expected:,}," in summary
 
 
 def test_writes_that_lift_the_protection_are_counted_once(tallyho, program):

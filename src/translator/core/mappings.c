@@ -24,15 +24,7 @@ static struct mapping *mapping_number(size_t place)
 
 static size_t first_ending_after(uint64_t address)
 {
-    size_t low = 0, high = mappings.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (mapping_number(middle)->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PARTITION_POINT(i, mappings.count, mapping_number(i)->end <= address);
 }
 
 const struct mapping *mapping_at(uint64_t address)

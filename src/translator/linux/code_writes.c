@@ -41,7 +41,7 @@ long code_writes_write(long number, const long arguments[6])
         !is_same_text(last_part(path), "mem"))
         return size;
     if (!is_of_this_process(path))
-        report_failure("wrote to another process's memory, which the exact engine can't follow");
+        report_failure("wrote to another process's memory, which the translator can't follow");
     bool has_offset = number != SYS_write && number != SYS_writev && arguments[3] != -1;
     uint64_t start = has_offset ? arguments[3] : SYSTEM(lseek, fd, 0, SEEK_CUR) - size;
     HOLD_IMAGE_LOCK;
@@ -59,6 +59,6 @@ long code_writes_ptrace(const long arguments[6])
         (request == PTRACE_POKETEXT || request == PTRACE_POKEDATA || request == PTRACE_POKEUSER ||
          request == PTRACE_SETREGS || request == PTRACE_SETREGSET || request == PTRACE_SINGLESTEP))
         report_failure(
-            "changed or stepped a process with ptrace, which the exact engine can't follow");
+            "changed or stepped a process with ptrace, which the translator can't follow");
     return result;
 }

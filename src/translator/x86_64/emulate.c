@@ -92,7 +92,7 @@ static bool page_fault(struct thread *thread, uint64_t address, greg_t access)
     if (access != PAGE_FETCH || !is_mapped || !mapping_of_code(address))
         signals_raise(thread, SIGSEGV, is_mapped ? SEGV_ACCERR : SEGV_MAPERR, address, trap);
     else if (residence & 1)
-        stop_program("it runs code that a protection key keeps the exact engine from reading");
+        stop_program("it runs code that a protection key keeps the translator from reading");
     else
         signals_raise(thread, SIGBUS, BUS_ADRERR, address, trap); /* its file is too short */
     return false;
