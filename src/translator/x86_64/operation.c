@@ -7,6 +7,8 @@
 #include "translator/x86_64/decode.h"
 #include "translator/x86_64/zydis.h"
 
+#include <limits.h>
+
 /* After the sixteen general registers. */
 enum {
     FLAGS = NO_REGISTER,
@@ -260,26 +262,39 @@ static struct decoded_operation describe(const struct instruction *instruction)
     return result;
 }
 
-/* Zydis is slow, and programs repeat their instructions. */
+static unsigned __int128 low_bytes(size_t count)
+{
+    return ((unsigned __int128)1 << CHAR_BIT * count) - 1;
+}
+
+/* It leaves out the distances of branches and of RIP-relative operands. */
+static uint64_t key_of(const struct instruction *instruction)
+{
+    const struct instruction_info *info = &instruction->info;
+    unsigned __int128 bytes;
+    memcpy(&bytes, instruction->bytes, sizeof bytes);
+    bytes &= low_bytes(info->length - (is_branch(info->kind) ? info->immediate_size : 0));
+    if (info->is_rip_relative)
+        bytes &= ~(low_bytes(sizeof(int32_t)) << CHAR_BIT * (info->modrm_offset + 1));
+    return mix_bits(mix_bits((uint64_t)bytes + 1) + (uint64_t)(bytes >> 64) + info->length);
+}
+
+/* Zydis is slow, and programs repeat their instructions. The entries are used in order, so that a
+ * short program touches few pages. */
 const struct decoded_operation *operation_decode(const struct instruction *instruction)
 {
     static struct remembered {
         uint64_t key;
         struct decoded_operation result;
     } remembered[1 << REMEMBERED_BITS];
-    const struct instruction_info *info = &instruction->info;
-    uint8_t bytes[sizeof instruction->bytes] = {0};
-    size_t length = info->length - (is_branch(info->kind) ? info->immediate_size : 0);
-    for (size_t i = 0; i < length; i++)
-        bytes[i] =
-            info->is_rip_relative && i - info->modrm_offset - 1 < 4 ? 0 : instruction->bytes[i];
-    uint64_t words[2];
-    memcpy(words, bytes, sizeof words);
-    uint64_t key = mix_bits(mix_bits(words[0] + 1) + words[1] + info->length);
-    struct remembered *entry = &remembered[key >> (64 - REMEMBERED_BITS)];
-    if (entry->key != key)
-        *entry = (struct remembered){key, describe(instruction)};
-    return &entry->result;
+    static uint16_t places[2 << REMEMBERED_BITS], used;
+    uint64_t key = key_of(instruction);
+    uint16_t *place = &places[key % LENGTH_OF(places)];
+    if (remembered[*place].key != key) {
+        *place = used++ % LENGTH_OF(remembered);
+        remembered[*place] = (struct remembered){key, describe(instruction)};
+    }
+    return &remembered[*place].result;
 }
 
 const struct operation *operation_of(const struct instruction *instruction)
