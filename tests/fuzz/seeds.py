@@ -125,6 +125,34 @@ def catalogs(folder):
             for number, model in enumerate(models)]
 
 
+def suite(events, count, own):
+    """A baseline with every field. `own` names a benchmark that no other has, or is None for a
+    suite whose work is the same in each, and whose whole count varies."""
+    simulates = events[0] == "cycles"
+    header = {"format": "tallyho-baseline", "version": 1, "command": "./old /a/input", "name": "n",
+              "input": "in", "events": "", "benchmarks": ["a*"], "exact": True, "pin_random": True,
+              "cpu_level": "x86-64-v3", "pin": "threads,clock,cpus=4,environment,date=9",
+              "scheduler": 1, "date": 9, "build": {"program": "./old"},
+              "machine": {"architecture": platform.machine(), "cpu": "any"},
+              "surroundings": {"directory": "/a", "user": 0, "value_bytes": 9, "variables": ["Hx"]}}
+    if simulates:
+        header.update(profiled_event="cycles",
+                      model={"name": "m", "version": "1", "digest": "0", "label": "m/1"})
+    benchmarks = [{"benchmark": "a"}, {"benchmark": "<b>"}]
+    if own:
+        benchmarks += [{"benchmark": own}, {"benchmark": "a", "iterations": 10},
+                       {"benchmark": "c", "calls": [1, 2]}]
+    return [header,
+            *({"event": event, "unit": "", "source": "simulated" if "cycles" in event else "exact",
+               "values": [9000 * count, 9000 * count + (not own)], "in_benchmarks": [count] * 2}
+              for event in events),
+            *({"calls": [1, 1], "values": dict.fromkeys(events, [count] * 2), "costs": [1, count],
+               **benchmark} for benchmark in benchmarks),
+            *({"function": name, "count" if simulates else "instructions": count, "object": "old",
+               "parameters": "(int)", "unit": "a.c"} for name in ("main", "a")),
+            {"end": True, "paths": [0, 0, 5, 1, 1, count]}]
+
+
 def counts(folder):
     def lines(*objects):
         return "\n".join(json.dumps(one) for one in objects).encode()
@@ -139,15 +167,13 @@ def counts(folder):
     saved = (SAVED / "counts-1.json").read_bytes()
     baseline = (SAVED / "baseline-1.json").read_bytes()
     noisy = baseline.replace(b"519360,", b"1,2,3.5,4,5,6,7e3,").replace(b':"exact"', b':"software"')
-    rows = baseline.replace(b"519360]", b'519360],"in_benchmarks":[9,9]').splitlines(True)
-    rows[0] = rows[0].replace(b'"exact"', b'"benchmarks":["a"],"pin":"clock,cpus=4","surroundings":'
-                              b'{"directory":"/a","user":0,"value_bytes":9,"variables":["HOx"]},'
-                              b'"exact"')
-    suite = b"".join([*rows[:2], *(
-        b'{"benchmark":"a",%s"calls":[1,2],"values":{"instructions":[9,9]},"costs":[1,9]}\n' % more
-        for more in (b"", b'"iterations":10,')), *rows[2:-1],
-        b'{"end":true,"paths":[0,0,5,1,1,9]}\n'])
-    return [suite + SEPARATOR + suite.replace(b"[9,9]}", b"[7,8]}") + b"\1",
+    simulated = ["cycles", "instructions", "retiring-cycles", "core-bound-cycles", "cycles:k",
+                 "memory-bound-cycles", "frontend-bound-cycles", "bad-speculation-cycles",
+                 "syscalls"]
+    suites = [lines(*suite(events, 9, gone)) + SEPARATOR + lines(*suite(events, 20, new))
+              for events in (simulated, ["instructions", "branches", "rep-bytes"])
+              for gone, new in (("gone", "new"), (None, None))]
+    return [*(pair + b"\1" for pair in suites),
             saved + b"\0", rank(0) + SEPARATOR + rank(2) + b"\0",
             baseline + SEPARATOR + baseline + b"\1", noisy + SEPARATOR + noisy + b"\1"]
 
