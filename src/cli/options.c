@@ -28,7 +28,9 @@ static int argument_rule(const struct command_option *option)
 {
     if (!option->argument)
         return no_argument;
-    return option->argument[0] == '[' ? optional_argument : required_argument;
+    /* As in "[MODE]", but not in "[NAME=]PERCENT". */
+    bool is_optional = option->argument[0] == '[' && !strchr(option->argument, ']')[1];
+    return is_optional ? optional_argument : required_argument;
 }
 
 static void build_tables(const struct command *command, struct getopt_tables *tables)

@@ -107,6 +107,8 @@ def test_numbers_may_stand_in_shell_arithmetic(tallyho, folder):
     (["--input", ".", "cat"], "is a folder"),
     (["--json", "--csv", "true"], "--json or --csv"),
     (["--fail-above", "1", "true"], "something to compare with"),
+    (["true", "true", "--fail-above"], "--fail-above needs an argument"),
+    (["--fail-above", "-5", "true", "true"], "'-5' is not a number of 0 or more"),
     (["-i", "no-such-program"], "cannot run no-such-program"),
     (["-i", "--prepare", "false", "true"], "'false' exited with status 1"),
     (["-N", "true"], "shell syntax"),
