@@ -186,7 +186,8 @@ def test_python_gets_counts_and_errors(site):
 
         for name in "", "x" * 256, "a\\0b":
             raises(ValueError, tallyho.region, name)
-        raises(TypeError, tallyho.region("lazy"), lambda: (yield))
+        for other in lambda: (yield), staticmethod(id), classmethod(id), property(id), dict:
+            raises(TypeError, tallyho.region("no plain function"), other)
         with tallyho.region("not collected"):
             raises(tallyho.Error, tallyho.read_regions)
 

@@ -84,6 +84,9 @@ class region(_native.Marker):
                 or inspect.isasyncgenfunction(function)):
             raise TypeError("a call of a generator or coroutine function returns before its body "
                             "runs; put `with region(...)` inside it")
+        if isinstance(function, (type, staticmethod)) or not callable(function):
+            raise TypeError(f"a region can't decorate a {type(function).__name__} object; put "
+                            "@region(...) directly above a `def`")
         markers = [region(self.name, _form=1 + count) for count in range(len(_EMPTY_FUNCTIONS))]
 
         @functools.wraps(function)
