@@ -71,11 +71,19 @@ def test_perf_stat_counts_its_default_events(tallyho, program):
     assert 0 < int(counts["L1-dcache-load-misses"]) < int(counts["L1-dcache-loads"])
 
 
-@pytest.mark.parametrize("options", ["", "-g", "-e instructions,page-faults -c 100003",
-                                     "-e {cycles:pp,branches}:S -c 100003"])
-def test_perf_record_finds_the_hot_function(tallyho, program, options):
+def recorded_shares(tallyho, program, options):
     tallyho("run", "--", need("perf"), "record", "-N", "-o", "perf.data", *options.split(), program)
     report = run("perf", "report", "-i", tallyho.folder / "perf.data", "--stdio", "--no-children",
                  "--no-group", "--sort", "symbol", "-g", "none")
-    hot, cold = (float(re.search(rf"([\d.]+)%.* {name}\b", report)[1]) for name in ("hot", "cold"))
+    return [float(re.search(rf"([\d.]+)%.* {name}\b", report)[1]) for name in ("hot", "cold")]
+
+
+@pytest.mark.parametrize("options", ["", "-g", "-e instructions,page-faults -c 100003",
+                                     "-e {cycles:pp,branches}:S -c 100003"])
+def test_perf_record_finds_the_hot_function(tallyho, program, options):
+    hot, cold = recorded_shares(tallyho, program, options)
     assert 65 < hot < 80 and 15 < cold < 30
+
+
+def test_perf_record_names_the_functions_in_a_clocks_samples(tallyho, program):
+    assert min(recorded_shares(tallyho, program, "-e cpu-clock -g -c 20000")) > 0

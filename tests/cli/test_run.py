@@ -33,8 +33,8 @@ def programs(public_build):
 
 @pytest.mark.parametrize(
     "name, case",
-    cases("counters", "spins", "reads_descriptor_50", "has_no_cycles") + cases("overflows")
-    + cases("counter_edges") + cases("own_session"),
+    cases("counters", "spins", "reads_descriptor_50", "has_no_cycles", "misses_a_native_child")
+    + cases("overflows") + cases("counter_edges") + cases("own_session"),
 )
 def test_program_gets_what_a_kernel_would_give(anyone, programs, name, case):
     if "software" in case:
@@ -118,6 +118,13 @@ def test_tallyho_itself_counts_and_records(tallyho, programs):
     tallyho("run", "--", BUILD / "tallyho", "record", "-e", "branches", "-c", 100000, "--",
             programs / "counters", "spins")
     assert re.search(r"100\.00% +100 +counters +spins", tallyho("report").stdout)
+
+
+def test_disabling_does_not_hide_that_a_program_ran_natively(tallyho, programs):
+    result = tallyho("run", programs / "counters", "misses_a_native_child", status=None)
+    if result.returncode == 77:
+        pytest.skip("ptrace is denied")
+    assert result.returncode == 0 and "which has a tracer" in result.stderr, result.stderr
 
 
 def test_program_that_ran_natively_has_no_count(tallyho):

@@ -30,7 +30,7 @@ static void limits_the_attribute(void)
 static void limits_a_ring(void)
 {
     int fd = open_event(HARDWARE(INSTRUCTIONS), 0, -1);
-    EXPECT(or_errno((long)mmap(NULL, PAGE + (32 << 20), PROT_READ, MAP_SHARED, fd, 0)), -EPERM);
+    EXPECT(or_errno((long)mmap(NULL, PAGE + (2UL << 30), PROT_READ, MAP_SHARED, fd, 0)), -EPERM);
     EXPECT(map_event(fd, (16 << 20) / PAGE)->data_size, 16 << 20);
 }
 

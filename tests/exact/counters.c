@@ -610,13 +610,33 @@ static void counts_a_traced_child(void)
     EXPECT_ABOUT(count_of(fd), TURNS);
 }
 
-MAIN(CASE(counts_a_traced_child), CASE(sleeps_through_a_flush), CASE(prints_times),
-     CASE(counts_exactly), CASE(counts_through_signals), CASE(reads_every_format),
-     CASE(leads_software_events), CASE(follows_a_software_leader), CASE(inherits), CASE(spins),
-     CASE(starts_at_exec), CASE(counts_a_running_thread), CASE(counts_a_running_child),
-     CASE(counts_children_as_they_start), CASE(keeps_a_killed_childs_count),
-     CASE(reads_descriptor_50), CASE(is_a_descriptor), CASE(outlives_its_leader),
-     CASE(lasts_as_long_as_a_childs_copy), CASE(reads_registers), CASE(is_switched_by_prctl),
-     CASE(counts_on_each_cpu), CASE(counts_on_its_current_cpu),
+static void misses_a_native_child(void)
+{
+    int status;
+    pid_t child = fork();
+    if (!child) {
+        if (!ptrace(PTRACE_TRACEME, 0, 0, 0))
+            execl("/bin/true", "true", NULL);
+        _exit(0);
+    }
+    assert(wait(&status) == child);
+    if (!WIFSTOPPED(status))
+        exit(77);
+    int fd = open_event(HARDWARE(INSTRUCTIONS, .disabled = 1), child, -1);
+    CONTROL(fd, ENABLE, 0);
+    assert(!ptrace(PTRACE_CONT, child, 0, 0));
+    await(child);
+    CONTROL(fd, DISABLE, 0);
+    EXPECT(or_errno(read(fd, &(uint64_t){0}, sizeof(uint64_t))), -EIO);
+}
+
+MAIN(CASE(counts_a_traced_child), CASE(misses_a_native_child), CASE(sleeps_through_a_flush),
+     CASE(prints_times), CASE(counts_exactly), CASE(counts_through_signals),
+     CASE(reads_every_format), CASE(leads_software_events), CASE(follows_a_software_leader),
+     CASE(inherits), CASE(spins), CASE(starts_at_exec), CASE(counts_a_running_thread),
+     CASE(counts_a_running_child), CASE(counts_children_as_they_start),
+     CASE(keeps_a_killed_childs_count), CASE(reads_descriptor_50), CASE(is_a_descriptor),
+     CASE(outlives_its_leader), CASE(lasts_as_long_as_a_childs_copy), CASE(reads_registers),
+     CASE(is_switched_by_prctl), CASE(counts_on_each_cpu), CASE(counts_on_its_current_cpu),
      CASE(counts_software_clocks_without_privileges), CASE(refuses),
      CASE(refuses_software_counts_out_of_reach), CASE(has_no_cycles), CASE(simulates))

@@ -177,6 +177,65 @@ static void samples_cycles(void)
     EXPECT(count / 5000, count_of(fd) / 5000);
 }
 
+static uint64_t cpu_ns(void)
+{
+    struct timespec now;
+    assert(!clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now));
+    return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static void samples_the_clocks(void)
+{
+    enum {
+        PERIOD = 100000
+    };
+    struct perf_event_attr *attrs[] = {
+        SOFTWARE(CPU_CLOCK, .sample_period = PERIOD),
+        SOFTWARE(TASK_CLOCK, .sample_freq = 1000000000 / PERIOD, .freq = 1)};
+    for (int i = 0; i < 2; i++) {
+        attrs[i]->disabled = 1;
+        attrs[i]->sample_type = SAMPLE_FIELDS;
+        int fd = open_event(attrs[i], 0, -1);
+        struct perf_event_mmap_page *page = map_event(fd, 256);
+        uint64_t start = cpu_ns();
+        run_rounds(fd, 500 * ROUNDS);
+        uint64_t taken = cpu_ns() - start, count = 0, in_loop = 0;
+        for (const struct sample *sample; (sample = next_record(page)); count++) {
+            EXPECT(sample->period, PERIOD);
+            in_loop += sample->ip == (uint64_t)round_start;
+        }
+        EXPECT_BETWEEN(count_of(fd), taken / 2, taken * 2);
+        EXPECT_BETWEEN(count, count_of(fd) / PERIOD / 2, count_of(fd) / PERIOD);
+        EXPECT_BETWEEN(in_loop, count / 2 + 1, count);
+        close(fd);
+    }
+}
+
+/* Nearly all of the time goes in the kernel's filling of a buffer. */
+static void samples_a_clock_in_system_calls(void)
+{
+    static char buffer[1 << 22];
+    int zeros = open("/dev/zero", O_RDONLY);
+    for (int excludes = 0; excludes < 2; excludes++) {
+        struct perf_event_attr *attr =
+            SOFTWARE(CPU_CLOCK, .sample_period = 100000, .sample_type = SAMPLE_FIELDS);
+        attr->exclude_kernel = excludes;
+        int fd = open_event(attr, 0, -1);
+        struct perf_event_mmap_page *page = map_event(fd, 256);
+        while (count_of(fd) < 30000000)
+            EXPECT(read(zeros, buffer, sizeof buffer), sizeof buffer);
+        CONTROL(fd, DISABLE, 0);
+        uint64_t due = count_of(fd) / 100000, count = 0, at_call = 0;
+        for (const struct sample *sample; (sample = next_record(page)); count++)
+            at_call += !memcmp((char *)sample->ip - 2, "\x0f\x05", 2);
+        if (excludes)
+            EXPECT_BETWEEN(count, 0, due / 2);
+        else
+            EXPECT_BETWEEN(at_call, due / 2, due);
+        close(fd);
+    }
+}
+
 static void samples_registers_and_stack(void)
 {
     uint64_t fields = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -204,6 +263,25 @@ static void samples_registers_and_stack(void)
     EXPECT(sample->header.size, sizeof *sample + 11 * 8);
 }
 
+/* The system call that ends the child overflows the counter, and its frame pointer is bad. */
+static void samples_the_last_instruction(void)
+{
+    int release;
+    pid_t child = fork_held(&release);
+    if (!child)
+        __asm__ volatile("mov $8, %%ebp; xor %%esp, %%esp; syscall" ::"a"(SYS_exit_group), "D"(0));
+    int fd = open_event(HARDWARE(INSTRUCTIONS, .sample_period = 1, .sample_stack_user = 64,
+                                 .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
+                        child, -1);
+    struct perf_event_mmap_page *page = map_event(fd, 1024);
+    close(release);
+    await(child);
+    uint64_t count = 0;
+    while (next_record(page))
+        count++;
+    EXPECT(count, count_of(fd));
+}
+
 static void counts_lost_samples(void)
 {
     int fd = open_event(HARDWARE(BRANCH_INSTRUCTIONS, .disabled = 1, .sample_period = 10,
@@ -220,6 +298,25 @@ static void counts_lost_samples(void)
     const struct perf_event_header *lost = next_record(page);
     EXPECT(lost->type, PERF_RECORD_LOST);
     EXPECT(*(uint64_t *)((char *)page + PAGE), words[1]); /* the record wraps around */
+}
+
+/* Each sample has 32 KiB of the stack, so that they fill most of two large rings side by side. */
+static void fills_large_rings(void)
+{
+    struct perf_event_attr *attr =
+        HARDWARE(INSTRUCTIONS, .disabled = 1, .sample_period = 200, .sample_stack_user = 1 << 15,
+                 .sample_type = SAMPLE_FIELDS | PERF_SAMPLE_STACK_USER);
+    int fds[2] = {open_event(attr, 0, -1), open_event(attr, 0, -1)};
+    struct perf_event_mmap_page *pages[2] = {map_event(fds[0], 16384), map_event(fds[1], 16384)};
+    for (int i = 0; i < 2; i++)
+        run_rounds(fds[i], ROUNDS);
+    for (int i = 0; i < 2; i++) {
+        uint64_t count = 0;
+        for (const struct sample *sample; (sample = next_record(pages[i])); count++)
+            EXPECT(sample->count, (count + 1) * 200);
+        EXPECT(count, ROUNDS * ROUND_LENGTH / 200);
+        assert(!munmap(pages[i], 16385 * PAGE));
+    }
 }
 
 static void shares_a_ring(void)
@@ -392,7 +489,8 @@ static void records_each_childs_count(void)
 }
 
 MAIN(CASE(signals_with_no_skid), CASE(signals_each_overflow), CASE(signals_the_parent), CASE(traps),
-     CASE(samples_with_no_skid), CASE(samples_cycles), CASE(samples_registers_and_stack),
-     CASE(counts_lost_samples), CASE(shares_a_ring), CASE(shares_a_ring_with_software_events),
-     CASE(wakes_up), CASE(hangs_up), CASE(describes_tasks_and_mappings), CASE(samples_in_threads),
-     CASE(records_each_childs_count))
+     CASE(samples_with_no_skid), CASE(samples_cycles), CASE(samples_the_clocks),
+     CASE(samples_a_clock_in_system_calls), CASE(samples_registers_and_stack),
+     CASE(samples_the_last_instruction), CASE(counts_lost_samples), CASE(fills_large_rings),
+     CASE(shares_a_ring), CASE(shares_a_ring_with_software_events), CASE(wakes_up), CASE(hangs_up),
+     CASE(describes_tasks_and_mappings), CASE(samples_in_threads), CASE(records_each_childs_count))

@@ -14,7 +14,9 @@ static struct event_code of_generic(uint32_t type, uint64_t config)
 
 int event_code_decode(const struct perf_event_attr *attr, struct event_code *code)
 {
-    if (attr->type != PERF_TYPE_RAW)
+    if (event_code_is_clock(attr))
+        *code = (struct event_code){COUNT_BIT(INSTRUCTIONS), .is_clock = true};
+    else if (attr->type != PERF_TYPE_RAW)
         *code = of_generic(attr->type, attr->config);
     else if (attr->config != ENGINE_RAW_CODE)
         *code = event_code_of_raw(attr->config);

@@ -9,12 +9,19 @@
 /* Two masks of counts. Only events such as cache hits subtract any. */
 struct event_code {
     uint64_t added, subtracted;
+    bool is_clock; /* it counts CPU time instead, and needs the counts only to take samples */
 };
 
 /* Whether a processor's PMU would count events of that type. The others are the kernel's. */
 static inline bool event_code_is_hardware(uint32_t type)
 {
     return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+}
+
+static inline bool event_code_is_clock(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
 /* Returns 0, or the kernel's error for an event that a PMU lacks. Of the kernel's own work there

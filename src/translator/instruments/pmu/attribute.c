@@ -2,6 +2,8 @@
 
 enum {
     HIGHEST_FREQUENCY = 100000,
+    PLACE_FIELDS = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                   PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_STACK_USER,
     CLOCKS = 1 << CLOCK_REALTIME | 1 << CLOCK_MONOTONIC | 1 << CLOCK_MONOTONIC_RAW |
              1 << CLOCK_BOOTTIME | 1 << CLOCK_TAI,
 };
@@ -33,6 +35,17 @@ int attribute_read(struct perf_event_attr *attr, struct perf_event_attr *given)
 int attribute_check_rate(const struct perf_event_attr *attr, uint64_t period_or_frequency)
 {
     return period_or_frequency > (attr->freq ? HIGHEST_FREQUENCY : INT64_MAX) ? -EINVAL : 0;
+}
+
+bool attribute_adopt_clock(struct perf_event_attr *attr)
+{
+    if (!event_code_is_clock(attr) || !attr->sample_period || !(attr->sample_type & PLACE_FIELDS) ||
+        attribute_check_rate(attr, attr->sample_period))
+        return false;
+    if (attr->freq)
+        attr->sample_period = 1000000000 / attr->sample_freq;
+    attr->freq = false;
+    return true;
 }
 
 static bool are_registers_valid(uint64_t is_sampled, uint64_t registers)

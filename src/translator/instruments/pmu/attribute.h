@@ -12,6 +12,9 @@
 int attribute_read(struct perf_event_attr *attr, struct perf_event_attr *given);
 /* For one of our events. Returns 0, or the error that a kernel would give. */
 int attribute_check(const struct perf_event_attr *attr, struct event_code *code);
+/* Whether it is a clock whose samples, if the kernel took them, would show the translator. If so,
+ * its rate becomes a period, as it does in the kernel. */
+bool attribute_adopt_clock(struct perf_event_attr *attr);
 int attribute_check_rate(const struct perf_event_attr *attr, uint64_t period_or_frequency);
 
 static inline clockid_t attribute_clock(const struct perf_event_attr *attr)

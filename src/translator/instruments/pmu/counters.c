@@ -27,7 +27,8 @@ static struct arena_task *task_of(const struct counter *counter)
 
 static uint64_t source_of(const struct counter *counter)
 {
-    return totals_of(task_of(counter), event_at(counter->event)->code);
+    struct event_code code = event_at(counter->event)->code;
+    return code.is_clock ? task_cpu_ns(task_of(counter)) : totals_of(task_of(counter), code);
 }
 
 static void stopwatch_switch(struct stopwatch *watch, uint64_t source, bool is_running)
@@ -46,6 +47,7 @@ static void switch_counter(struct counter *counter, bool is_enabled)
     if (counter->watches[QUANTITY_ENABLED_NS].is_running == is_enabled &&
         counter_is_counting(counter) == is_running)
         return;
+    event->has_missed_program |= task_of(counter)->pmu.is_native && !event->attr.remove_on_exec;
     /* Programs scale by the ratio of the times, so both go by one reading of the clock. */
     uint64_t now = task_cpu_ns(task_of(counter));
     stopwatch_switch(&counter->watches[QUANTITY_COUNT], source_of(counter), is_running);

@@ -45,12 +45,34 @@ void pmu_lock_release(const uint32_t *taken)
         atomic_store_explicit(&arena->pmu.lock, *taken + 1, memory_order_release);
 }
 
-uint32_t pmu_take_slab(void)
+static void mark_free(uint32_t first, size_t size)
 {
-    uint32_t slab = arena_try_slab(arena, arena->slab_count);
-    if (slab)
-        SYSTEM(madvise, arena_slab(arena, slab), SLAB_SIZE, MADV_REMOVE);
-    return slab;
+    for (size_t i = 0; i * SLAB_SIZE < size; i++)
+        arena->is_slab_taken[first + i] = false;
+}
+
+uint32_t pmu_take_slabs(size_t size)
+{
+    uint32_t first = FIRST_FREE_SLAB, end = first;
+    for (; end < arena->slab_count && (size_t)(end - first) * SLAB_SIZE < size; end++) {
+        if (atomic_exchange(&arena->is_slab_taken[end], true)) {
+            mark_free(first, (size_t)(end - first) * SLAB_SIZE);
+            first = end + 1;
+        }
+    }
+    size_t taken = (size_t)(end - first) * SLAB_SIZE;
+    if (taken < size) {
+        mark_free(first, taken);
+        return 0;
+    }
+    SYSTEM(madvise, arena_slab(arena, first), taken, MADV_REMOVE);
+    return first;
+}
+
+void pmu_release_slabs(uint32_t first, size_t size)
+{
+    SYSTEM(madvise, arena_slab(arena, first), size, MADV_REMOVE);
+    mark_free(first, size);
 }
 
 static uint32_t free_number(void)
@@ -64,7 +86,7 @@ static uint32_t free_number(void)
 struct event *event_create(const struct perf_event_attr *attr)
 {
     if (!arena->pmu.slab)
-        arena->pmu.slab = pmu_take_slab();
+        arena->pmu.slab = pmu_take_slabs(sizeof(struct pmu_slab));
     if (!arena->pmu.slab)
         return NULL;
     struct pmu_slab *slab = pmu_slab();

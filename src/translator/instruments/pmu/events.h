@@ -15,6 +15,7 @@ enum {
     MAX_EVENTS = 1 << 14,
     MAX_COUNTERS = 3 << 16,
     MAX_GROUP_SIZE = 64,
+    MAX_RING_BYTES = 1 << 30,
     MOST_PAUSES = 10000, /* which take over a second */
 };
 
@@ -30,8 +31,8 @@ struct reading {
 };
 
 struct ring {
-    uint32_t slab; /* its first page is the user page, and the data follow. 0 while it is the
-                      kernel's. */
+    uint32_t slab; /* which starts with the user page. The data follow, into further slabs if need
+                      be. 0 while the ring is the kernel's. */
     uint32_t size; /* of the data */
     uint32_t mapping_count;
     uint64_t address; /* of the first, and its protection */
@@ -145,8 +146,11 @@ static inline bool event_is_sampling(const struct event *event)
     return event->attr.sample_period && !event->is_kernels;
 }
 
+/* 0 for a clock, which is measured. */
 static inline enum engine_source event_source(const struct event *event)
 {
+    if (event->code.is_clock)
+        return 0;
     return event_code_is_simulated(event->code) ? ENGINE_SOURCE_SIMULATED : ENGINE_SOURCE_EXACT;
 }
 
@@ -179,8 +183,9 @@ uint32_t pmu_lock_take(void);
 void pmu_lock_release(const uint32_t *taken);
 #define HOLD_PMU_LOCK AUTO(pmu_lock_release) const uint32_t pmu_lock = pmu_lock_take()
 
-/* An empty one, or 0. Unlike slab_take, it closes no task. */
-uint32_t pmu_take_slab(void);
+/* The first of enough adjacent, empty slabs, or 0. Unlike slab_take, it closes no task. */
+uint32_t pmu_take_slabs(size_t size);
+void pmu_release_slabs(uint32_t first, size_t size);
 
 /* An event that leads a group of its own and has no counter. NULL if there is no room. */
 struct event *event_create(const struct perf_event_attr *attr);

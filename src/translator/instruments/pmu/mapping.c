@@ -20,7 +20,7 @@ static int check_mapping(const struct event *event, uint64_t size, const long ar
         (event->cpu < 0 && event->attr.inherit) || event->output ||
         (event->ring.slab && event->ring.size != data_size))
         return -EINVAL;
-    return size > SLAB_SIZE ? -EPERM : 0;
+    return data_size > MAX_RING_BYTES ? -EPERM : 0;
 }
 
 /* Returns whether the ring is ours. */

@@ -74,10 +74,11 @@ static bool samples_group(const struct perf_event_attr *attr)
 
 /* Whether the samples of a mixed group's member would lack some counts. The kernel does not know of
  * our members, and its own can be read only in this process, as sums over all their threads. */
-static bool would_lack_counts(const struct opening *how, const struct perf_event_attr *attr)
+static bool would_lack_counts(const struct opening *how, const struct perf_event_attr *attr,
+                              bool is_kernels)
 {
     return samples_group(attr) &&
-           (!event_code_is_hardware(attr->type) || attr->inherit ||
+           (is_kernels || attr->inherit ||
             how->task->first_of_process != thread_current()->task->first_of_process);
 }
 
@@ -87,11 +88,12 @@ static int check_group(const struct opening *how, const struct event *leader)
         return -EBADF;
     const struct counter *root = counter_at(leader->root_counter);
     size_t size = 0;
-    bool is_mixed = false, lacks_counts = would_lack_counts(how, &how->attr);
+    bool is_kernels = !how->code.added, is_mixed = false;
+    bool lacks_counts = would_lack_counts(how, &how->attr, is_kernels);
     MEMBERS_EACH (member, leader) {
         size++;
-        is_mixed |= member->is_kernels == event_code_is_hardware(how->attr.type);
-        lacks_counts |= would_lack_counts(how, &member->attr);
+        is_mixed |= member->is_kernels != is_kernels;
+        lacks_counts |= would_lack_counts(how, &member->attr, member->is_kernels);
     }
     bool is_valid = leader->leader == event_number(leader) && root &&
                     &arena->tasks[root->task] == how->task && leader->cpu == how->cpu &&
@@ -221,9 +223,7 @@ static long open_kernels(struct thread *thread, struct opening *how)
     attr->clockid = attribute_clock(attr);
     attr->use_clockid = true;
     /* A clock counts the same either way, and then needs no more privileges than our events. */
-    attr->exclude_kernel |=
-        attr->type == PERF_TYPE_SOFTWARE && !attr->sample_period && is_for_task(how) &&
-        (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+    attr->exclude_kernel |= event_code_is_clock(attr) && !attr->sample_period && is_for_task(how);
     int is_detached = how->group ? with_lock(prepare_to_join, how) : false;
     TRY(is_detached);
     how->fd = dispatch_call(thread, SYS_perf_event_open,
@@ -242,5 +242,10 @@ long pmu_open(struct thread *thread, const long arguments[6])
     if (code)
         return is_own ? code : CALL_IS_KERNELS;
     how.group = arena->pmu.slab ? descriptor_serial(thread, how.group_fd) : 0;
-    return is_own ? open_own(thread, &how) : open_kernels(thread, &how);
+    if (is_own)
+        return open_own(thread, &how);
+    /* A clock that we can't sample, such as a whole CPU's, is still the kernel's to answer for. */
+    struct opening clock = how;
+    long fd = attribute_adopt_clock(&clock.attr) ? open_own(thread, &clock) : -ENOENT;
+    return fd >= 0 ? fd : open_kernels(thread, &how);
 }

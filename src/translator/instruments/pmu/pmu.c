@@ -153,7 +153,7 @@ static const struct counter *counter_in(const struct arena_task *task, uint32_t 
     struct event_code code = event_code_of_fixed_counter(number);
     HOLD_PMU_LOCK;
     TASK_COUNTERS_EACH (counter, task)
-        if (code.added &&
+        if (code.added && !event_at(counter->event)->code.is_clock &&
             (event_at(counter->event)->code.added & ~AMOUNT_BIT(KERNEL_CYCLES)) == code.added)
             return counter;
     return NULL;

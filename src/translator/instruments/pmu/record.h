@@ -28,7 +28,12 @@ void record_lose(struct event *event);
 /* Writes the record to the event's ring if it has one, or counts it as lost. */
 void record_send(const struct record_origin *origin);
 
-/* For an overflow of one of the calling thread's counters, at the instruction at that address. */
-void sample_write(const struct thread *thread, struct counter *counter, uint64_t address);
+struct sample_place {
+    uint64_t address; /* of the instruction that overflowed the counter */
+    bool is_exiting;  /* so signals are blocked, and a fault on the program's stack would kill it */
+};
+
+/* For an overflow of one of the calling thread's counters. */
+void sample_write(const struct thread *thread, struct counter *counter, struct sample_place place);
 /* PERF_RECORD_READ, for an inherited counter whose task is ending. */
 void final_counts_write(struct counter *counter);

@@ -39,7 +39,7 @@ static int take_over(struct event *owner)
 {
     struct ring *ring = &owner->ring;
     if (ring->mapping_count != 1 || ring->mapper != thread_current()->task->pid ||
-        ring->overwrites || ring->size >= SLAB_SIZE)
+        ring->overwrites || ring->size > MAX_RING_BYTES)
         return -EINVAL;
     TRY(add_relay(owner, owner));
     int code = ring_create(owner) ?: ring_show(ring, ring->address, ring->protection);

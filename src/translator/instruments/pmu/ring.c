@@ -53,7 +53,7 @@ int ring_pause(struct event *event, bool is_paused)
 
 int ring_create(struct event *event)
 {
-    event->ring.slab = pmu_take_slab();
+    event->ring.slab = pmu_take_slabs(PAGE_BYTES + event->ring.size);
     ring_update_page(event);
     return event->ring.slab ? 0 : -ENOMEM;
 }
@@ -70,10 +70,8 @@ int ring_show(const struct ring *ring, uint64_t address, int protection)
 
 void ring_free(struct event *event)
 {
-    if (event->ring.slab) {
-        SYSTEM(madvise, page_of(&event->ring), PAGE_BYTES + event->ring.size, MADV_REMOVE);
-        arena->is_slab_taken[event->ring.slab] = false;
-    }
+    if (event->ring.slab)
+        pmu_release_slabs(event->ring.slab, PAGE_BYTES + event->ring.size);
     event->ring = (struct ring){0};
     EVENTS_EACH (other)
         if (other->output == event_number(event))
@@ -88,7 +86,8 @@ void ring_update_page(struct event *event)
     volatile struct perf_event_mmap_page *page = page_of(&event->ring);
     struct counter *root = counter_at(event->root_counter);
     struct reading reading = root ? counter_read(root, true) : event->ended;
-    bool is_counting = root && counter_is_counting(root) && !event->is_kernels;
+    bool is_counting =
+        root && counter_is_counting(root) && event_code_is_hardware(event->attr.type);
     page->lock++;
     page->index = is_counting ? event->root_counter : 0;
     page->offset = is_counting ? 0 : (int64_t)reading.of[QUANTITY_COUNT];

@@ -43,7 +43,7 @@ void final_counts_write(struct counter *counter)
 
 /* By frame pointers, as the kernel does. */
 static void add_call_chain(const struct thread *thread, const struct perf_event_attr *attr,
-                           uint64_t address)
+                           struct sample_place place)
 {
     uint64_t *count = record_extend(sizeof *count);
     *count = 0;
@@ -54,10 +54,11 @@ static void add_call_chain(const struct thread *thread, const struct perf_event_
     uint64_t most = attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
     struct {
         uint64_t next, return_address;
-    } frame = {thread->registers[REGISTER_FRAME], address};
+    } frame = {thread->registers[REGISTER_FRAME], place.address};
     do
         record_add(frame.return_address);
-    while (++*count <= most && !copy_checked(&frame, (void *)frame.next, sizeof frame));
+    while (++*count <= most && !place.is_exiting &&
+           !copy_checked(&frame, (void *)frame.next, sizeof frame));
 }
 
 static void add_registers(const struct thread *thread, uint64_t mask)
@@ -81,7 +82,7 @@ static void add_stack(const struct thread *thread, size_t wanted)
     add_if(size, copied);
 }
 
-void sample_write(const struct thread *thread, struct counter *counter, uint64_t address)
+void sample_write(const struct thread *thread, struct counter *counter, struct sample_place place)
 {
     if (!ring_of(event_at(counter->event)))
         return;
@@ -91,7 +92,7 @@ void sample_write(const struct thread *thread, struct counter *counter, uint64_t
     record_begin(PERF_RECORD_SAMPLE,
                  PERF_RECORD_MISC_USER | (attr->precise_ip ? PERF_RECORD_MISC_EXACT_IP : 0));
     add_if(type & PERF_SAMPLE_IDENTIFIER, id);
-    add_if(type & PERF_SAMPLE_IP, address);
+    add_if(type & PERF_SAMPLE_IP, place.address);
     if (type & PERF_SAMPLE_TID)
         record_add_pair(origin.task->pid, origin.task->tid);
     add_if(type & PERF_SAMPLE_TIME, origin.time);
@@ -103,12 +104,12 @@ void sample_write(const struct thread *thread, struct counter *counter, uint64_t
     if (type & PERF_SAMPLE_READ && !add_counts(counter))
         return;
     if (type & PERF_SAMPLE_CALLCHAIN)
-        add_call_chain(thread, attr, address);
+        add_call_chain(thread, attr, place);
     add_if(type & PERF_SAMPLE_RAW, sizeof(uint32_t)); /* a size, and that many bytes of 0 */
     if (type & PERF_SAMPLE_REGS_USER)
         add_registers(thread, attr->sample_regs_user);
     if (type & PERF_SAMPLE_STACK_USER)
-        add_stack(thread, attr->sample_stack_user);
+        add_stack(thread, place.is_exiting ? 0 : attr->sample_stack_user);
     add_if(type & PERF_SAMPLE_WEIGHT_TYPE, 0);
     add_if(type & PERF_SAMPLE_DATA_SRC, UNKNOWN_DATA_SOURCE);
     add_if(type & PERF_SAMPLE_TRANSACTION, 0);
