@@ -80,6 +80,14 @@ def test_recordings_merge(tallyho, mpi):
     assert samples(0, 1, 2, 3) == sum(map(samples, range(4))) > 80
 
 
+def test_the_recipe_for_profiles_leaves_out_an_earlier_run(tallyho, folder, mpi):
+    name, pattern = re.search(r"record -o (\S+) .*\ntallyho report (\S+)",
+                              (SOURCE / "docs/clusters.md").read_text()).groups()
+    for _ in range(2):
+        mpiexec(mpi, 2, tallyho, "record", "-q", "-o", name, "true")
+    assert (len(os.listdir(folder)), len(list(folder.glob(pattern)))) == (4, 2)
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the translator needs x86-64")
 def test_ranks_call_mpi_under_the_translator(tallyho, folder, mpi):
     (folder / "solver.c").write_text(SOLVER)
