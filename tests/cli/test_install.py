@@ -57,6 +57,11 @@ def assert_command_works(prefix, folder):
         run(prefix / "bin/tallyho-valgrind", "--tool=callgrind",
             f"--callgrind-out-file={folder}/profile", "true")
         assert re.search(r"^totals: [1-9]", (folder / "profile").read_text(), re.M)
+        run(prefix / "bin/tallyho", "stat", "--json", "-o", counts, "--simulate", "-e", "cycles",
+            "--", "true")
+        assert json_lines(counts.read_text())[1]["source"] == "simulated"
+        counted = run(prefix / "bin/tallyho", "run", BUILD / "examples/count_loop")
+        assert re.search(r"\d +instructions +exact", counted)
 
 
 def build_with_cmake(folder, how, kinds, *options):
@@ -83,6 +88,13 @@ def build_with_cmake(folder, how, kinds, *options):
 
 def test_the_command_works_from_a_moved_prefix(prefix, tmp_path):
     assert_command_works(prefix, tmp_path)
+
+
+def test_nothing_installed_leads_back_to_the_checkout(prefix, libdir):
+    programs = [*prefix.glob("bin/*"), *prefix.glob("libexec/*/*"), *libdir.glob("*.so")]
+    texts = [run("readelf", "--dynamic", path) for path in programs]
+    texts += [path.read_text() for path in [*libdir.rglob("*.pc"), *libdir.rglob("*.cmake")]]
+    assert not [text for text in texts if f"{BUILD}" in text or f"{SOURCE}/" in text]
 
 
 @pytest.mark.parametrize("language", COMPILERS)
