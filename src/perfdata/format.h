@@ -149,7 +149,7 @@ enum perfdata_extension_kind {
     PERFDATA_EXTENSION_COSTS = 17,
 };
 
-#define PERFDATA_LEAST_SIMULATED (1ULL << 63)
+#define PERFDATA_LEAST_SIMULATED (1ULL << 31)
 
 struct perfdata_code {
     uint64_t pid, address; /* the mapping is the one that now holds it */

@@ -39,16 +39,20 @@ struct exact_recorder {
     tly_error failure;
 };
 
+_Static_assert(AMOUNT_BIT(FIRST_SIMULATED) >= PERFDATA_LEAST_SIMULATED,
+               "readers tell simulated events by their masks");
+
 /* The kernel has no number for most of the counts, so readers go by their names. Nor may any reader
- * take a simulated count for the hardware's. */
+ * take a simulated count for the hardware's. An exact event whose mask would pass for a simulated
+ * one's has the number of its first count, as the basic ones do. */
 static struct perf_event_attr attribute_of(uint64_t counts, uint64_t period)
 {
-    struct perf_event_attr attr = {
-        COMMON_FIELDS, .type = PERF_TYPE_RAW,
-        .config = counts >> ENGINE_COUNTS ? counts : (uint64_t)__builtin_ctzll(counts),
-        .sample_period = period ?: 1};
-    if (counts >= AMOUNT_BIT(FIRST_SIMULATED))
-        attr.config |= PERFDATA_LEAST_SIMULATED;
+    bool keeps_mask = counts >= AMOUNT_BIT(FIRST_SIMULATED) ||
+                      (counts >> ENGINE_COUNTS && counts < PERFDATA_LEAST_SIMULATED);
+    struct perf_event_attr attr = {COMMON_FIELDS, .type = PERF_TYPE_RAW,
+                                   .config =
+                                       keeps_mask ? counts : (uint64_t)__builtin_ctzll(counts),
+                                   .sample_period = period ?: 1};
     if (counts == COUNT_BIT(INSTRUCTIONS) || counts == COUNT_BIT(BRANCHES)) {
         attr.type = PERF_TYPE_HARDWARE;
         attr.config = counts == COUNT_BIT(BRANCHES) ? PERF_COUNT_HW_BRANCH_INSTRUCTIONS

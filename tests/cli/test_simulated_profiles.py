@@ -239,6 +239,8 @@ def test_reports_name_the_model_and_never_mix_two(tallyho, walk):
     tallyho("record", f"--simulate={model}", "-o", "slow", walk, NEAR)
     cycles, instructions = report(tallyho, "-i", "a")["events"][:2]
     assert cycles["model"].startswith("generic/") and "model" not in instructions
+    tallyho("record", "--simulate", "-e", "cycles,not-taken-branches", "-o", "c", walk, NEAR)
+    assert ["model" in event for event in report(tallyho, "-i", "c")["events"]] == [True, False]
     for view in [], ["--annotate", "walk"], ["--format", "callgrind"], ["--format", "html"]:
         assert cycles["model"] in tallyho("report", "-i", "a", *view).stdout.replace("\\/", "/")
     assert re.search(r"\n *\+[\d,]+ .* walk\n", tallyho("diff", "a", "b").stdout)
