@@ -53,7 +53,7 @@ typedef struct tly_result {
     int pid, tid, cpu;
     const char *name;   /* of the thread or process */
     const char *region; /* a region that the command marked with tly_region_begin */
-    const char *model;  /* the label of the simulated model, such as "generic/1", or NULL */
+    const char *model;  /* the label of the simulated model, such as "generic/2", or NULL */
 } tly_result;
 
 /* Runs `command`, an argv that ends with NULL, and waits for it to end. Returns NULL if the options

@@ -316,7 +316,11 @@ int baseline_check(const struct baseline *baseline, const struct candidate *save
     if (then->simulates && !models_are_same(&then->model, &exact->model))
         return refuse(error, "model is", model_told_apart(&then->model).text,
                       model_told_apart(&exact->model).text,
-                      "give the baseline's model with --simulate=MODEL, or save a new baseline");
+                      model_is_built_in(&then->model) && model_is_built_in(&exact->model)
+                          ? "another version of Tallyho has another built-in model; save a new "
+                            "baseline"
+                          : "give the baseline's model with --simulate=MODEL, or save a new "
+                            "baseline");
     if (then->is_explicit != exact->is_explicit)
         return refuse(error, "--exact is", switches[then->is_explicit],
                       switches[exact->is_explicit], save_again);

@@ -200,6 +200,11 @@ void model_write(FILE *out, const struct named_model *model)
     }
 }
 
+bool model_is_built_in(const struct named_model *model)
+{
+    return !strcmp(model->label, FORMATTED("%s/%s", model->name, model->version));
+}
+
 struct long_text model_told_apart(const struct named_model *model)
 {
     return text_format("%s/%s+%s", model->name, model->version, model->digest);

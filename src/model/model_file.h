@@ -30,5 +30,7 @@ void model_write(FILE *out, const struct named_model *model);
 
 /* Whether their counts may be added or compared. */
 bool models_are_same(const struct named_model *a, const struct named_model *b);
+/* Whether it is built into this release, or was into the one that saved it. */
+bool model_is_built_in(const struct named_model *model);
 /* Its label, with the digest even if it is built in: another release's may differ. */
 struct long_text model_told_apart(const struct named_model *model);
