@@ -17,7 +17,7 @@ from stress import MODES
 NEED_NO_EVENTS = """abi_check catalogs compare completion doctor events exact exact_triggers
     exact_calls exact_process exact_threads exact_work examples install limits models perf_habits
     ranks run report_files report_views simulated_counts snapshots valgrind variable_triggers views
-    gate_changes gate_recipes""".split()
+    gate_changes gate_recipes saved_files""".split()
 
 
 def pytest_collection_modifyitems(items):
