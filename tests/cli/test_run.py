@@ -42,6 +42,8 @@ def test_program_gets_what_a_kernel_would_give(anyone, programs, name, case):
     if case == "limits_the_events" and resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 16500:
         pytest.skip("the limit on descriptors is too low")
     result = anyone("run", "--", programs / name, case)
+    if result.stdout.startswith("skipped: "):
+        pytest.skip(result.stdout.removeprefix("skipped: ").strip())
     assert re.fullmatch("(tallyho: the command's own hardware counts are .*\n)?", result.stderr)
 
 
@@ -82,6 +84,8 @@ def test_command_runs_as_it_does_alone(tallyho):
         ("--simulate -e branch-misses", "counters", "has_no_cycles"),
         ("--pin all", "overflows", "samples_in_threads"),
         ("--pin all", "overflows", "hangs_up"),
+        ("--pin all", "counter_edges", "notices_a_killed_target"),
+        ("--pin threads", "counter_edges", "stops_waiting_for_a_signal"),
         ("--pin all", "counters", "counts_on_each_cpu"),
     ],
 )

@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sched.h>
 #include <stddef.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -61,6 +62,7 @@ static void limits_the_events(void)
     for (int i = 1; i < 16383; i++)
         open_event(HARDWARE(INSTRUCTIONS), 0, -1);
     EXPECT_REFUSAL(ENOMEM, HARDWARE(INSTRUCTIONS), 0, -1, -1);
+    EXPECT_BETWEEN(try_event(SOFTWARE(PAGE_FAULTS), 0, -1, first), INT32_MIN, -1);
     close(first);
     int last = open_event(HARDWARE(INSTRUCTIONS, .disabled = 1), 0, -1);
     spin_counted(last, 5);
@@ -136,6 +138,180 @@ static void waits_again_once_it_is_mapped(void)
     EXPECT(left.tv_nsec, 0);
 }
 
+enum {
+    WAYS_TO_WAIT = 6
+};
+
+/* Returns the number of ready descriptors. A negative timeout is none. */
+static long wait_for(int fd, int way, long ms)
+{
+    struct timespec time = {ms / 1000, ms % 1000 * 1000000}, *timeout = ms < 0 ? NULL : &time;
+    struct timeval coarse = {time.tv_sec, time.tv_nsec / 1000};
+    struct pollfd entry = {fd, POLLIN};
+    struct epoll_event interest = {EPOLLIN};
+    sigset_t mask = {0};
+    fd_set set = {0};
+    FD_SET(fd, &set);
+    int waiter = epoll_create1(0);
+    assert(!epoll_ctl(waiter, EPOLL_CTL_ADD, fd, &interest));
+    long ready = way == 0   ? poll(&entry, 1, ms)
+                 : way == 1 ? ppoll(&entry, 1, timeout, &mask)
+                 : way == 2 ? syscall(SYS_select, fd + 1, &set, NULL, NULL, ms < 0 ? NULL : &coarse)
+                 : way == 3 ? pselect(FD_SETSIZE, &set, NULL, NULL, timeout, &mask)
+                 : way == 4 ? epoll_wait(waiter, &interest, 1, ms)
+                            : epoll_pwait(waiter, &interest, 1, ms, &mask);
+    ready = or_errno(ready);
+    if ((way == 2 || way == 3) && ready >= 0)
+        EXPECT(FD_ISSET(fd, &set), ready);
+    if (way == 2 && !ready)
+        EXPECT(coarse.tv_sec | coarse.tv_usec, 0);
+    close(waiter);
+    return ready;
+}
+
+static int64_t now_in_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void notices_a_killed_target(void)
+{
+    alarm(30);
+    for (int way = 0; way < WAYS_TO_WAIT; way++) {
+        int release;
+        pid_t child = fork_held(&release);
+        if (!child && !usleep(20000))
+            raise(SIGKILL);
+        int fd = open_event(HARDWARE(INSTRUCTIONS), child, -1);
+        map_event(fd, 1);
+        int64_t start = now_in_ms();
+        EXPECT(wait_for(fd, way, 120), 0);
+        EXPECT_BETWEEN(now_in_ms() - start, 120, INT64_MAX);
+        close(release);
+        EXPECT(wait_for(fd, way, -1), 1);
+        assert(wait(NULL) == child);
+    }
+}
+
+static void reports_only_what_is_asked_for(void)
+{
+    int release, waiter = epoll_create1(0);
+    pid_t child = fork_held(&release);
+    if (!child) {
+        spin(10000);
+        _exit(usleep(20000));
+    }
+    alarm(30);
+    struct perf_event_attr *attr =
+        HARDWARE(INSTRUCTIONS, .sample_period = 1000, .wakeup_events = 1);
+    int own = open_event(attr, 0, -1), others = open_event(attr, child, -1);
+    map_event(own, 1);
+    map_event(others, 1);
+    spin(1000);
+    CONTROL(own, DISABLE, 0);
+    struct pollfd entry = {own, POLLRDNORM};
+    assert(poll(&entry, 1, 0) == 1 && entry.revents == POLLRDNORM);
+    struct epoll_event result = {0};
+    assert(!epoll_ctl(waiter, EPOLL_CTL_ADD, others, &result) && !close(release));
+    EXPECT(epoll_wait(waiter, &result, 1, -1), 1);
+    EXPECT(result.events, EPOLLHUP);
+}
+
+static void ignore(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info, (void)context;
+}
+
+static void stops_waiting_for_a_signal(void)
+{
+    int fd = open_event(HARDWARE(INSTRUCTIONS), 0, -1);
+    map_event(fd, 1);
+    handle(SIGALRM, ignore, SA_RESTART);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+    ualarm(110000, 110000);
+    for (int way = 0; way < WAYS_TO_WAIT; way++)
+        EXPECT(wait_for(fd, way, -1), -EINTR);
+
+    /* A signal that the call's mask blocks waits for its end, and the thread's mask is kept. */
+    sigset_t mask = {0};
+    sigaddset(&mask, SIGALRM);
+    EXPECT(ppoll(&(struct pollfd){fd, POLLIN}, 1, &(struct timespec){0, 250000000}, &mask), 0);
+    mask = (sigset_t){0};
+    sigaddset(&mask, SIGUSR1);
+    EXPECT(or_errno(ppoll(&(struct pollfd){fd, POLLIN}, 1, NULL, &mask)), -EINTR);
+    assert(!sigprocmask(SIG_BLOCK, NULL, &mask) && sigisemptyset(&mask));
+}
+
+/* The case ends well where namespaces are forbidden, and says so. */
+static void enter_namespaces(int kinds)
+{
+    if (unshare(CLONE_NEWUSER | kinds))
+        exit(puts("skipped: namespaces are forbidden") < 0);
+}
+
+static void wakes_for_another_network_namespace(void)
+{
+    int release;
+    alarm(30);
+    enter_namespaces(0);
+    pid_t child = fork_held(&release);
+    if (!child) {
+        assert(!prctl(PR_SET_PDEATHSIG, SIGKILL) && !unshare(CLONE_NEWNET));
+        spin(2000000);
+        pause();
+    }
+    int fd = open_event(HARDWARE(BRANCH_INSTRUCTIONS, .sample_period = 1500000, .wakeup_events = 1),
+                        child, -1);
+    map_event(fd, 1);
+    close(release);
+    EXPECT(wait_for(fd, WAYS_TO_WAIT - 1, -1), 1);
+    kill(child, SIGKILL);
+}
+
+/* To the first process of a new namespace, no other process's number is in use. */
+static void keeps_events_of_another_pid_namespace(void)
+{
+    enter_namespaces(CLONE_NEWPID);
+    int fd = open_event(HARDWARE(BRANCH_INSTRUCTIONS, .disabled = 1, .sample_period = 1000), 0, -1);
+    struct perf_event_mmap_page *page = map_event(fd, 1);
+    pid_t child = fork();
+    if (!child) {
+        EXPECT(poll(&(struct pollfd){fd, POLLIN}, 1, 0), 0);
+        for (int i = 0; i < 300; i++) /* which has it look for events to free */
+            open_event(HARDWARE(INSTRUCTIONS), 0, -1);
+        _exit(0);
+    }
+    await(child);
+    spin_counted(fd, 10000);
+    EXPECT(count_of(fd), 10000);
+    EXPECT(page->data_head, 10 * sizeof(struct perf_event_header));
+}
+
+static void gives_a_fixed_counter_to_the_event_that_counts(void)
+{
+    open_event(HARDWARE(INSTRUCTIONS, .disabled = 1), 0, -1);
+    open_event(HARDWARE(INSTRUCTIONS), 0, -1);
+    spin(10000);
+    open_event(HARDWARE(INSTRUCTIONS, .disabled = 1), 0, -1);
+    open_event(HARDWARE(INSTRUCTIONS), 0, -1);
+    EXPECT_ABOUT(__builtin_ia32_rdpmc(1 << 30), 20000);
+}
+
+static void exit_well(int number, siginfo_t *info, void *context)
+{
+    ignore(number, info, context);
+    _exit(0);
+}
+
+static void has_no_register_for_a_software_event(void)
+{
+    open_event(SOFTWARE(TASK_CLOCK), 0, -1);
+    handle(SIGSEGV, exit_well, 0);
+    EXPECT(__builtin_ia32_rdpmc(0), -1);
+}
+
 #define KILL_FOR(name)                                                                             \
     BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##name, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS)
 
@@ -184,4 +360,9 @@ MAIN(CASE(limits_the_attribute), CASE(limits_a_ring),
      CASE(limits_a_software_leaders_group), CASE(limits_the_events),
      CASE(frees_the_events_of_ended_processes), CASE(refuses_samples_without_software_counts),
      CASE(samples_its_own_software_counts), CASE(waits_again_once_it_is_mapped),
-     CASE(survives_a_filter_against_calls_that_it_never_makes), CASE(outlives_a_killed_reader))
+     CASE(survives_a_filter_against_calls_that_it_never_makes), CASE(outlives_a_killed_reader),
+     CASE(notices_a_killed_target), CASE(stops_waiting_for_a_signal),
+     CASE(reports_only_what_is_asked_for), CASE(wakes_for_another_network_namespace),
+     CASE(keeps_events_of_another_pid_namespace),
+     CASE(gives_a_fixed_counter_to_the_event_that_counts),
+     CASE(has_no_register_for_a_software_event))

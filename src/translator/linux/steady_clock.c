@@ -1,5 +1,6 @@
 #include "translator/linux/steady_clock.h"
 
+#include "translator/runtime/clock.h"
 #include "translator/runtime/system.h"
 
 #include <time.h>
@@ -9,8 +10,6 @@ enum {
     MAX_PAUSES = 100,
     LAST_SAFE_NS = 1000000000 - PAUSE_NS,
 };
-
-bool steady_clock_may_fault;
 
 /* libc passes these calls straight to the vDSO, which touches no vector register. */
 static bool is_turning_over(clockid_t fine_clock, clockid_t coarse_clock)
@@ -23,7 +22,7 @@ static bool is_turning_over(clockid_t fine_clock, clockid_t coarse_clock)
 
 void steady_clock_await(void)
 {
-    for (int pauses = 0; pauses < MAX_PAUSES && !steady_clock_may_fault; pauses++) {
+    for (int pauses = 0; pauses < MAX_PAUSES && !clock_may_fault; pauses++) {
         if (!is_turning_over(CLOCK_MONOTONIC, CLOCK_MONOTONIC_COARSE) &&
             !is_turning_over(CLOCK_REALTIME, CLOCK_REALTIME_COARSE))
             return;

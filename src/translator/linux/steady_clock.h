@@ -3,10 +3,5 @@
  * that reads the clock, as Python does. */
 #pragma once
 
-#include <stdbool.h>
-
-/* The program has asked for a signal when the processor's clock is read, so nothing waits. */
-extern bool steady_clock_may_fault;
-
 /* Waits for that moment to pass, if it is now. */
 void steady_clock_await(void);

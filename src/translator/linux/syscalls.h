@@ -3,10 +3,6 @@
 
 #include "translator/core/thread.h"
 
-enum {
-    CALL_EPOLL_PWAIT2 = 441 /* newer than the oldest headers that we build with */
-};
-
 long syscalls_make(struct thread *thread, long number, long arguments[6]);
 /* The same, once the scheduler has had its say. */
 long syscalls_forward(struct thread *thread, long number, long arguments[6]);

@@ -15,7 +15,8 @@
 
 enum {
     PAGE_BYTES = 4096,
-    CALL_CLOSE_RANGE = 436, /* newer than the oldest headers that we build with */
+    CALL_CLOSE_RANGE = 436, /* these two are newer than the oldest headers that we build with */
+    CALL_EPOLL_PWAIT2 = 441,
     MAX_CALL_NUMBER = 511
 };
 

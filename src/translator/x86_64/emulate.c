@@ -11,8 +11,8 @@
 #include "translator/linux/scheduler/preemption.h"
 #include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/signals.h"
-#include "translator/linux/steady_clock.h"
 #include "translator/runtime/arena.h"
+#include "translator/runtime/clock.h"
 #include "translator/x86_64/cpu_level.h"
 
 #include <asm/prctl.h>
@@ -257,7 +257,7 @@ static bool abort_transaction(struct thread *thread, const struct instruction *i
 static bool read_counter(struct thread *thread, enum emulation emulation)
 {
     int mode = PR_TSC_ENABLE;
-    if (steady_clock_may_fault && !SYSTEM(prctl, PR_GET_TSC, &mode) && mode == PR_TSC_SIGSEGV)
+    if (clock_may_fault && !SYSTEM(prctl, PR_GET_TSC, &mode) && mode == PR_TSC_SIGSEGV)
         return protection_fault(thread, 0);
     uint64_t ticks = program_clock_ticks(thread);
     thread->registers[REG_RAX] = (uint32_t)ticks;

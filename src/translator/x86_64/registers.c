@@ -2,8 +2,8 @@
 #include "base/array.h"
 #include "translator/core/arch.h"
 #include "translator/core/switch.h"
-#include "translator/linux/steady_clock.h"
 #include "translator/runtime/arena.h"
+#include "translator/runtime/clock.h"
 #include "translator/x86_64/emulate.h"
 
 #include <asm/perf_regs.h>
@@ -139,7 +139,7 @@ void syscall_begin(struct thread *thread)
 bool syscall_make_own(long number, const long arguments[6], long *result)
 {
     if (number == SYS_prctl && arguments[0] == PR_SET_TSC)
-        steady_clock_may_fault = true;
+        clock_may_fault = true;
     if (number != SYS_arch_prctl)
         return false;
     uint64_t *base = tls_word(thread_current(), TLS_PROGRAM_GS);

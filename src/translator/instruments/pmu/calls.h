@@ -14,6 +14,6 @@ long pmu_fcntl(struct thread *thread, uint64_t serial, const long arguments[6]);
 long pmu_mmap(struct thread *thread, uint64_t serial, const long arguments[6]);
 /* For poll, select, epoll and their kin. */
 long pmu_wait(struct thread *thread, long number, const long arguments[6]);
-long pmu_epoll_ctl(uint64_t serial, const long arguments[6]);
+long pmu_epoll_ctl(struct thread *thread, uint64_t serial, const long arguments[6]);
 /* For prctl: the events that the thread has opened. */
 void pmu_switch_opened(const struct thread *thread, bool is_enabled);

@@ -59,7 +59,7 @@ void pmu_switch_opened(const struct thread *thread, bool is_on)
 {
     HOLD_PMU_LOCK;
     EVENTS_EACH (event)
-        if (event->opener == thread->task->pid && event->opening_thread == thread->task->tid)
+        if (event->opener == process_of(thread->task) && event->opening_thread == thread->task->tid)
             switch_events(event, is_on, false);
 }
 
@@ -176,18 +176,11 @@ static void note_route(struct signal_route *route, const long arguments[6], pid_
     }
 }
 
-static bool is_own(uint64_t serial)
-{
-    HOLD_PMU_LOCK;
-    const struct event *event = event_with_serial(serial);
-    return event && !event->is_kernels;
-}
-
 /* The socket must send no signals of its own, so the kernel is not told of O_ASYNC. */
 long pmu_fcntl(struct thread *thread, uint64_t serial, const long arguments[6])
 {
     int command = arguments[1];
-    if (!is_own(serial))
+    if (!event_is_own(serial))
         return CALL_IS_KERNELS;
     long value = command == F_SETFL ? arguments[2] & ~O_ASYNC : arguments[2];
     long result = dispatch_call(thread, SYS_fcntl, (const long[6]){arguments[0], command, value});

@@ -81,7 +81,7 @@ static void check_closed(const struct thread *thread, uint64_t serial)
     if (!event)
         return;
     bool is_last_here = descriptor_of(event) < 0;
-    event->is_abandoned |= is_last_here && event->opener == thread->task->pid;
+    event->is_abandoned |= is_last_here && event->opener == process_of(thread->task);
     event->is_closed |= event->is_kernels ? event->is_abandoned : socket_is_closed(event);
     event_release(event);
 }

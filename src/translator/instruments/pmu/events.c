@@ -45,6 +45,13 @@ void pmu_lock_release(const uint32_t *taken)
         atomic_store_explicit(&arena->pmu.lock, *taken + 1, memory_order_release);
 }
 
+bool event_is_own(uint64_t serial)
+{
+    HOLD_PMU_LOCK;
+    const struct event *event = event_with_serial(serial);
+    return event && !event->is_kernels;
+}
+
 static void mark_free(uint32_t first, size_t size)
 {
     for (size_t i = 0; i * SLAB_SIZE < size; i++)
@@ -104,7 +111,7 @@ struct event *event_create(const struct perf_event_attr *attr)
     *event_at(number) = (struct event){slab->opened * MAX_EVENTS + number,
                                        FIRST_ID + slab->opened,
                                        *attr,
-                                       .opener = task->pid,
+                                       .opener = process_of(task),
                                        .opening_thread = task->tid,
                                        .leader = number,
                                        .epoll_fd = -1};
@@ -150,9 +157,10 @@ void event_release(struct event *event)
     pmu_slab()->taken_events = MIN(pmu_slab()->taken_events, event_number(event) - 1);
 }
 
-static bool has_ended(pid_t pid)
+static bool has_ended(uint64_t process)
 {
-    return pid && SYSTEM(kill, pid, 0) == -ESRCH;
+    return process && process >> 32 == thread_current()->task->pid_namespace &&
+           SYSTEM(kill, (pid_t)process, 0) == -ESRCH;
 }
 
 void events_sweep(bool only_abandoned)

@@ -37,7 +37,7 @@ struct ring {
     uint32_t mapping_count;
     uint64_t address; /* of the first, and its protection */
     int protection;
-    pid_t mapper; /* or 0 if several processes have mapped it */
+    uint64_t mapper; /* as process_of gives it, or 0 if several processes have mapped it */
     bool overwrites, is_paused;
     uint32_t samples_since_wakeup;
     uint64_t head, head_at_wakeup;
@@ -63,7 +63,8 @@ struct event {
     bool is_closed;    /* so only a mapping keeps it */
     bool is_abandoned; /* by its opener, though a child may still have a descriptor */
     int cpu;
-    pid_t opener, opening_thread;
+    uint64_t opener; /* as process_of gives it */
+    pid_t opening_thread;
     uint64_t inode, network; /* of its socket, and of that socket's namespace */
 
     uint32_t leader, next_member;
@@ -80,6 +81,7 @@ struct event {
     bool has_news;   /* for poll */
     bool is_awake;   /* its socket is readable */
     int epoll_fd;
+    uint32_t epoll_events;
     uint64_t epoll_data;
 };
 
@@ -108,6 +110,18 @@ struct pmu_slab {
 };
 
 _Static_assert(sizeof(struct pmu_slab) <= SLAB_SIZE, "it fits a slab");
+
+/* Tells a process from those that have its number in other PID namespaces. */
+static inline uint64_t process_of(const struct arena_task *task)
+{
+    return (uint64_t)task->pid_namespace << 32 | (uint32_t)task->pid;
+}
+
+/* Whether its numbers mean anything to the calling thread. */
+static inline bool task_is_in_reach(const struct arena_task *task)
+{
+    return task->pid_namespace == thread_current()->task->pid_namespace;
+}
 
 static inline struct pmu_slab *pmu_slab(void)
 {
@@ -182,6 +196,9 @@ void pmu_pause(void);
 uint32_t pmu_lock_take(void);
 void pmu_lock_release(const uint32_t *taken);
 #define HOLD_PMU_LOCK AUTO(pmu_lock_release) const uint32_t pmu_lock = pmu_lock_take()
+
+/* Whether it is there, and not one of the kernel's. This takes the lock itself. */
+bool event_is_own(uint64_t serial);
 
 /* The first of enough adjacent, empty slabs, or 0. Unlike slab_take, it closes no task. */
 uint32_t pmu_take_slabs(size_t size);

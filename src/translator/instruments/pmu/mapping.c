@@ -48,7 +48,7 @@ static int hold_ring(const struct ring_mapping *mapping, int protection, bool is
     if (!event)
         return is_ours ? -EBADF : 0;
     struct ring *ring = &event->ring;
-    pid_t mapper = thread_current()->task->pid;
+    uint64_t mapper = process_of(thread_current()->task);
     if (!ring->mapping_count)
         *ring = (struct ring){.size = mapping->end - mapping->start - PAGE_BYTES,
                               .address = mapping->start,

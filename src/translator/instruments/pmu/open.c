@@ -229,9 +229,11 @@ static long open_kernels(struct thread *thread, struct opening *how)
     how->fd = dispatch_call(thread, SYS_perf_event_open,
                             (const long[6]){(long)attr, how->tid, how->cpu,
                                             is_detached ? -1 : how->group_fd, (long)how->flags});
-    if (how->fd >= 0 && is_for_task(how))
-        with_lock(add_kernels_event, how);
-    return how->fd;
+    int code = how->fd >= 0 && is_for_task(how) ? with_lock(add_kernels_event, how) : 0;
+    if (!code || !is_detached)
+        return how->fd;
+    SYSTEM(close, how->fd); /* it would be missing from its group */
+    return code;
 }
 
 long pmu_open(struct thread *thread, const long arguments[6])

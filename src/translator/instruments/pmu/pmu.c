@@ -14,19 +14,15 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
-enum {
-    CALL_EPOLL_PWAIT2 = 441 /* newer than the oldest headers that we build with */
-};
-
 /* The exec has taken the process's mappings, and perhaps its descriptors. */
-static void release_after_exec(pid_t pid)
+static void release_after_exec(uint64_t process)
 {
     bool had_any = false;
     EVENTS_EACH (event) {
-        if (event->ring.slab && event->ring.mapper == pid)
+        if (event->ring.slab && event->ring.mapper == process)
             ring_free(event);
-        event->is_closed |= event->is_kernels && event->opener == pid;
-        had_any |= event->opener == pid;
+        event->is_closed |= event->is_kernels && event->opener == process;
+        had_any |= event->opener == process;
     }
     if (had_any)
         events_sweep(false);
@@ -42,7 +38,7 @@ static bool start(void)
     if (!instruments.caller || !arena->pmu.slab)
         return true;
     counters_move(instruments.caller, task);
-    release_after_exec(task->pid);
+    release_after_exec(process_of(instruments.caller));
     counters_pass_exec(task);
     needs_adopt(task);
     return true;
@@ -80,7 +76,7 @@ static long answer(struct thread *thread, long number, const long arguments[6])
         return ON_EVENT(arguments[3] & MAP_ANONYMOUS ? -1 : arguments[4],
                         pmu_mmap(thread, serial, arguments));
     case SYS_epoll_ctl:
-        return ON_EVENT(arguments[2], pmu_epoll_ctl(serial, arguments));
+        return ON_EVENT(arguments[2], pmu_epoll_ctl(thread, serial, arguments));
     case SYS_poll:
     case SYS_ppoll:
     case SYS_select:
@@ -110,7 +106,6 @@ static bool take_system_call(struct thread *thread, long number, const long argu
 {
     if (number == SYS_exit_group && arena->pmu.slab && threads_count() > 1 && !thread->has_signal)
         end_other_threads(thread->task);
-    clock_may_fault |= number == SYS_prctl && arguments[0] == PR_SET_TSC;
     *result = answer(thread, number, arguments);
     return *result != CALL_IS_KERNELS;
 }
@@ -145,18 +140,25 @@ static void system_call_made(struct thread *thread, long number, const long argu
     needs_meet(thread, thread->task);
 }
 
-/* A register's number is one less than its counter's. Programs also know the fixed ones. */
+/* A register's number is one less than its counter's. Programs also know the fixed ones. Each
+ * goes to the oldest event that is counting, so that opening another does not make it jump. */
 static const struct counter *counter_in(const struct arena_task *task, uint32_t number)
 {
-    if (number < pmu_slab()->last_counter)
-        return counter_at(number + 1);
+    if (number < pmu_slab()->last_counter) {
+        const struct counter *counter = counter_at(number + 1);
+        return event_at(counter->event)->is_kernels ? NULL : counter;
+    }
     struct event_code code = event_code_of_fixed_counter(number);
     HOLD_PMU_LOCK;
-    TASK_COUNTERS_EACH (counter, task)
-        if (code.added && !event_at(counter->event)->code.is_clock &&
-            (event_at(counter->event)->code.added & ~AMOUNT_BIT(KERNEL_CYCLES)) == code.added)
-            return counter;
-    return NULL;
+    const struct counter *found = NULL;
+    TASK_COUNTERS_EACH (counter, task) {
+        struct event_code own = event_at(counter->event)->code;
+        if (code.added && !own.is_clock &&
+            (event_code_counts(own) & ~AMOUNT_BIT(KERNEL_CYCLES)) == code.added &&
+            (!found || counter_is_counting(counter)))
+            found = counter;
+    }
+    return found;
 }
 
 /* This needs no lock, since the program checks the user page's. */

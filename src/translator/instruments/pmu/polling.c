@@ -1,6 +1,7 @@
 /* poll, select and epoll. The kernel waits for the events' sockets, and what it says of each is
  * then replaced by what it would say of an event. */
 #include "translator/core/dispatch.h"
+#include "translator/core/sliced_wait.h"
 #include "translator/instruments/pmu/calls.h"
 #include "translator/instruments/pmu/counters.h"
 #include "translator/instruments/pmu/descriptors.h"
@@ -12,7 +13,6 @@
 #include <sys/epoll.h>
 
 enum {
-    SLICE_MS = 100, /* a task that is killed wakes nobody, so poll looks this often */
     MAX_DESCRIPTORS = 1 << 20,
 };
 
@@ -32,13 +32,15 @@ static void prepare(struct event *event, int fd)
 {
     while (event->first_counter) {
         struct arena_task *task = &arena->tasks[counter_at(event->first_counter)->task];
-        if (!task->tid || task->pid == thread_current()->task->pid || !task_has_ended(task))
+        if (!task->tid || !task_is_in_reach(task) || task->pid == thread_current()->task->pid ||
+            !task_has_ended(task))
             break;
         counters_end_task(task);
     }
-    if (has_hung_up(event))
+    /* A process in another network namespace can leave news, but can't wake the socket. */
+    if (has_hung_up(event) || event->has_news)
         socket_wake(event);
-    else if (event->is_awake && !event->has_news) /* it had hung up for lack of a ring */
+    else if (event->is_awake) /* it had hung up for lack of a ring */
         socket_drain(event, fd);
 }
 
@@ -48,7 +50,7 @@ static short take_state(struct event *event, int fd)
     if (has_hung_up(event))
         return POLLHUP;
     socket_drain(event, fd);
-    return EXCHANGE(event->has_news, false) ? POLLIN : 0;
+    return EXCHANGE(event->has_news, false) ? POLLIN | POLLRDNORM : 0;
 }
 
 /* Returns whether the descriptor is one of our events. With `state`, the wait is over. */
@@ -87,62 +89,43 @@ static bool visit_polled(struct thread *thread, const long arguments[6], long *r
     return has_any;
 }
 
-static long poll_events(struct thread *thread, long number, const long given[6])
-{
-    long arguments[6], left = (int)given[2];
-    memcpy(arguments, given, sizeof arguments);
-    for (bool is_first = true;; is_first = false) {
-        if (!visit_polled(thread, arguments, NULL) && is_first)
-            return CALL_IS_KERNELS;
-        bool is_last = number != SYS_poll || (left >= 0 && left <= SLICE_MS);
-        if (number == SYS_poll)
-            arguments[2] = is_last ? left : SLICE_MS;
-        long ready = dispatch_call(thread, number, arguments);
-        if (ready < 0)
-            return ready == CALL_NOT_BEGUN && !is_first ? -EINTR : ready;
-        left -= ready ? 0 : SLICE_MS;
-        visit_polled(thread, arguments, &ready);
-        if (ready || is_last)
-            return ready;
-    }
-}
-
-static void visit_selected(struct thread *thread, const long arguments[6], bool is_over)
+static bool visit_selected(struct thread *thread, const long arguments[6], bool is_over)
 {
     uint64_t *words = (uint64_t *)arguments[1], word;
+    int end = MIN((int)arguments[0], MAX_DESCRIPTORS);
+    bool has_any = false;
     short state;
-    for (int first = 0; first < MIN((int)arguments[0], MAX_DESCRIPTORS) &&
-                        !copy_checked(&word, &words[first / 64], sizeof word);
+    for (int first = 0; first < end && !copy_checked(&word, &words[first / 64], sizeof word);
          first += 64)
-        for (; word; word &= word - 1)
-            visit(thread, first + __builtin_ctzll(word), is_over ? &state : NULL);
+        for (int fd; word && (fd = first + __builtin_ctzll(word)) < end; word &= word - 1)
+            has_any |= visit(thread, fd, is_over ? &state : NULL);
+    return has_any;
 }
 
-static long select_events(struct thread *thread, long number, const long arguments[6])
-{
-    visit_selected(thread, arguments, false);
-    long ready = dispatch_call(thread, number, arguments);
-    if (ready > 0)
-        visit_selected(thread, arguments, true);
-    return ready;
-}
-
-long pmu_epoll_ctl(uint64_t serial, const long arguments[6])
+/* A hang-up is always reported, and makes the socket readable. */
+long pmu_epoll_ctl(struct thread *thread, uint64_t serial, const long arguments[6])
 {
     struct epoll_event interest = {0};
-    bool is_watched = (int)arguments[1] != EPOLL_CTL_DEL &&
-                      !copy_checked(&interest, (void *)arguments[3], sizeof interest);
+    bool is_watched = (int)arguments[1] != EPOLL_CTL_DEL;
+    if (!event_is_own(serial) ||
+        (is_watched && copy_checked(&interest, (void *)arguments[3], sizeof interest)))
+        return CALL_IS_KERNELS;
+    struct epoll_event wider = {interest.events | EPOLLIN, interest.data};
+    long result =
+        dispatch_call(thread, SYS_epoll_ctl,
+                      (const long[6]){arguments[0], arguments[1], arguments[2], (long)&wider});
     HOLD_PMU_LOCK;
     struct event *event = own_event(serial);
-    if (event) {
+    if (event && !result) {
         event->epoll_fd = is_watched ? (int)arguments[0] : -1;
+        event->epoll_events = interest.events;
         event->epoll_data = interest.data.u64;
     }
-    return CALL_IS_KERNELS;
+    return result;
 }
 
 /* Results have only the program's own data to tell which descriptors they are for. */
-static bool visit_watched(int epoll_fd, struct epoll_event *results, long count)
+static bool visit_watched(int epoll_fd, struct epoll_event *results, long *count)
 {
     HOLD_PMU_LOCK;
     bool has_any = false;
@@ -151,34 +134,37 @@ static bool visit_watched(int epoll_fd, struct epoll_event *results, long count)
         if (fd < 0)
             continue;
         has_any = true;
-        if (!results)
+        if (!count)
             prepare(event, fd);
         struct epoll_event result;
-        for (long i = 0; i < count && event->is_awake; i++) {
+        for (long i = 0; count && i < *count && event->is_awake; i++) {
             if (copy_checked(&result, &results[i], sizeof result) ||
                 result.data.u64 != event->epoll_data)
                 continue;
-            result.events = take_state(event, fd) ?: EPOLLIN;
+            result.events = take_state(event, fd) & (event->epoll_events | EPOLLHUP);
+            /* After one shot, the program must hear of it, or it would never ask again. */
+            if (!result.events && !(event->epoll_events & EPOLLONESHOT))
+                copy_checked(&result, &results[--*count], sizeof result);
             copy_checked(&results[i], &result, sizeof result);
         }
     }
     return has_any;
 }
 
-static long epoll_events(struct thread *thread, long number, const long arguments[6])
-{
-    if (!visit_watched(arguments[0], NULL, 0))
-        return CALL_IS_KERNELS;
-    long count = dispatch_call(thread, number, arguments);
-    if (count > 0)
-        visit_watched(arguments[0], (struct epoll_event *)arguments[1], count);
-    return count;
-}
-
-long pmu_wait(struct thread *thread, long number, const long arguments[6])
+/* Returns whether any of the descriptors is one of our events. `ready` is as for visit_polled. */
+static bool visit_all(struct thread *thread, long number, const long arguments[6], long *ready)
 {
     if (number == SYS_poll || number == SYS_ppoll)
-        return poll_events(thread, number, arguments);
-    return number == SYS_select || number == SYS_pselect6 ? select_events(thread, number, arguments)
-                                                          : epoll_events(thread, number, arguments);
+        return visit_polled(thread, arguments, ready);
+    if (number == SYS_select || number == SYS_pselect6)
+        return visit_selected(thread, arguments, ready);
+    return visit_watched(arguments[0], (struct epoll_event *)arguments[1], ready);
+}
+
+/* A task that is killed wakes nobody, so the wait must keep looking. */
+long pmu_wait(struct thread *thread, long number, const long arguments[6])
+{
+    return visit_all(thread, number, arguments, NULL)
+               ? sliced_wait(thread, number, arguments, visit_all)
+               : CALL_IS_KERNELS;
 }

@@ -2,7 +2,7 @@
 
 #include "translator/instruments/pmu/attribute.h"
 #include "translator/instruments/pmu/ring.h"
-#include "translator/instruments/pmu/task_state.h"
+#include "translator/runtime/clock.h"
 
 enum {
     MAX_WORDS = UINT16_MAX / sizeof(uint64_t),
@@ -63,7 +63,7 @@ struct record_origin record_origin_of(const struct counter *counter)
 {
     struct event *event = event_at(counter->event);
     return (struct record_origin){event, &arena->tasks[counter->task],
-                                  clock_ns(attribute_clock(&event->attr))};
+                                  real_time_on(attribute_clock(&event->attr))};
 }
 
 void record_add_origin(const struct record_origin *origin)

@@ -38,7 +38,7 @@ static int add_relay(const struct event *source, const struct event *owner)
 static int take_over(struct event *owner)
 {
     struct ring *ring = &owner->ring;
-    if (ring->mapping_count != 1 || ring->mapper != thread_current()->task->pid ||
+    if (ring->mapping_count != 1 || ring->mapper != process_of(thread_current()->task) ||
         ring->overwrites || ring->size > MAX_RING_BYTES)
         return -EINVAL;
     TRY(add_relay(owner, owner));

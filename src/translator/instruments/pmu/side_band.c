@@ -4,7 +4,7 @@
 #include "translator/instruments/pmu/counters.h"
 #include "translator/instruments/pmu/needs.h"
 #include "translator/instruments/pmu/record.h"
-#include "translator/instruments/pmu/task_state.h"
+#include "translator/runtime/clock.h"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -108,8 +108,7 @@ static bool start(void)
 static void task_created(struct thread *thread, struct arena_task *child, bool is_thread)
 {
     (void)child;
-    *(struct birth *)tls_at(thread, tls_birth) =
-        (struct birth){clock_ns(CLOCK_MONOTONIC), is_thread};
+    *(struct birth *)tls_at(thread, tls_birth) = (struct birth){real_time(), is_thread};
 }
 
 static void thread_started(struct thread *thread, enum thread_origin origin)
@@ -126,7 +125,7 @@ static void system_call_made(struct thread *thread, long number, const long argu
     struct birth birth = EXCHANGE(*(struct birth *)tls_at(thread, tls_birth), (struct birth){0});
     if (birth.ns && result > 0)
         tell_task(PERF_RECORD_FORK, birth.is_thread ? task->pid : result, result, task->pid,
-                  task->tid, clock_ns(CLOCK_MONOTONIC) - birth.ns);
+                  task->tid, real_time() - birth.ns);
     if (number == SYS_prctl && arguments[0] == PR_SET_NAME && !result)
         tell_name(0);
 }

@@ -2,27 +2,14 @@
 
 #include "translator/core/tasks.h"
 #include "translator/instruments/pmu/totals.h"
+#include "translator/runtime/clock.h"
 
 #include <time.h>
 
 enum {
     FRESH_NS = 50000, /* for so long, the calling thread is taken to have kept its CPU */
-    THREAD_CPU_CLOCK = 6,
     MAX_CPUS = 8192,
 };
-
-bool clock_may_fault;
-
-/* libc passes this straight to the vDSO, which touches no vector register. */
-uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec now = {0};
-    if (clock_may_fault)
-        SYSTEM(clock_gettime, clock, &now);
-    else
-        clock_gettime(clock, &now);
-    return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
 
 int task_find(pid_t tid, struct arena_task **found)
 {
@@ -73,15 +60,17 @@ bool task_has_ended(const struct arena_task *task)
     return state == 'Z' || state == 'X';
 }
 
-/* A thread's clock can be read only in its own process. 0 if the thread is gone. */
+/* A thread's clock can be read only in its own process. 0 if the thread is gone, or out of reach.
+ */
 static uint64_t read_cpu_ns(const struct arena_task *task)
 {
-    struct timespec time;
-    if (!SYSTEM(clock_gettime, (int)(~(unsigned)task->tid << 3 | THREAD_CPU_CLOCK), &time))
-        return time.tv_sec * 1000000000ULL + time.tv_nsec;
+    if (!task_is_in_reach(task))
+        return 0;
+    uint64_t ns = kernel_time(THREAD_CPU_CLOCK(task->tid));
+    if (ns)
+        return ns;
     char text[32] = "";
     read_proc(task, "schedstat", text, sizeof text);
-    uint64_t ns = 0;
     for (const char *digit = text; *digit >= '0' && *digit <= '9'; digit++)
         ns = ns * 10 + (*digit - '0');
     return ns;
@@ -93,7 +82,7 @@ uint64_t task_cpu_ns(struct arena_task *task)
         return task->pmu.cpu_ns + totals_sum(task, COUNT_BIT(INSTRUCTIONS)) / INSTRUCTIONS_PER_NS;
     if (!task->tid)
         return 0;
-    uint64_t now = clock_ns(CLOCK_MONOTONIC), since = now - task->pmu.read_ns;
+    uint64_t now = real_time(), since = now - task->pmu.read_ns;
     if (since < FRESH_NS)
         return task->pmu.cpu_ns + (task == thread_current()->task ? since : 0);
     task->pmu.read_ns = now;

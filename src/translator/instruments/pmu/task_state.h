@@ -15,8 +15,3 @@ uint64_t task_cpu_ns(struct arena_task *task);
 /* A task is taken to stay on one CPU until this is called again. That is the one where the calling
  * thread is, or the first that another may use. */
 void task_locate(struct arena_task *task);
-
-/* The program has used PR_SET_TSC. */
-extern bool clock_may_fault;
-/* This needs no lock. */
-uint64_t clock_ns(clockid_t clock);

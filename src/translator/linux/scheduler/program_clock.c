@@ -5,7 +5,6 @@
 #include "translator/linux/scheduler/alarm.h"
 #include "translator/linux/scheduler/preemption.h"
 #include "translator/linux/scheduler/scheduler.h"
-#include "translator/linux/steady_clock.h"
 #include "translator/linux/syscalls.h"
 #include "translator/runtime/arena.h"
 
@@ -38,23 +37,6 @@ static bool is_pinned(void)
 static uint64_t time_for(uint64_t work)
 {
     return arena->has_fast_clock ? work : work / INSTRUCTIONS_PER_NS;
-}
-
-static uint64_t kernel_time(clockid_t clock)
-{
-    struct timespec time = {0};
-    SYSTEM(clock_gettime, clock, &time);
-    return nanoseconds_of(time);
-}
-
-/* libc passes this straight to the vDSO, which needs no leave from a seccomp filter. */
-uint64_t real_time(void)
-{
-    struct timespec time;
-    if (steady_clock_may_fault)
-        return kernel_time(CLOCK_MONOTONIC);
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return nanoseconds_of(time);
 }
 
 void program_clock_start(const struct arena_task *caller)

@@ -4,40 +4,7 @@
 #pragma once
 
 #include "translator/core/thread.h"
-
-#include <sys/time.h>
-#include <time.h>
-
-/* As the kernel numbers it. */
-#define THREAD_CPU_CLOCK(tid) ((clockid_t)(~(unsigned)(tid) << 3 | 6))
-
-enum {
-    NS_PER_SECOND = 1000000000,
-};
-
-static inline struct timespec timespec_of(uint64_t nanoseconds)
-{
-    return (struct timespec){nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND};
-}
-
-static inline struct timeval timeval_of(uint64_t nanoseconds)
-{
-    return (struct timeval){nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND / 1000};
-}
-
-/* A time of over a century becomes UINT64_MAX. */
-static inline uint64_t nanoseconds_of(struct timespec time)
-{
-    return time.tv_sec >> 32 ? UINT64_MAX : time.tv_sec * (uint64_t)NS_PER_SECOND + time.tv_nsec;
-}
-
-static inline uint64_t nanoseconds_of_timeval(struct timeval time)
-{
-    return nanoseconds_of((struct timespec){time.tv_sec, time.tv_usec * 1000});
-}
-
-/* On the kernel's CLOCK_MONOTONIC. */
-uint64_t real_time(void);
+#include "translator/runtime/clock.h"
 
 /* An address in the dynamic linker, which reads the processor's counter in every program. */
 extern uint64_t program_clock_linker;

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "translator/linux/address_limit.h"
+#include "translator/linux/scheduler/poll_call.h"
 #include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/scheduler/scheduler.h"
 #include "translator/linux/signals.h"
@@ -14,11 +15,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-
-enum {
-    NS_PER_MS = 1000000,
-    SELECT_SETS = 3,
-};
 
 long waits_read_deadline(long address, clockid_t clock, uint64_t *deadline)
 {
@@ -91,139 +87,47 @@ static bool has_room_for(size_t polled_count)
     return !call_rules[SYS_ppoll] && total <= MAX_POLLED && total <= soft_limit(RLIMIT_NOFILE);
 }
 
-enum time_unit {
-    MILLISECONDS,
-    TIMEVAL,
-    TIMESPEC
-};
-
-static const struct poll_form {
-    int number;
-    uint8_t timeout, unit; /* the first is an argument's place */
-    uint8_t mask;          /* likewise, or 0 */
-} poll_forms[] = {
-    {SYS_poll, 2, MILLISECONDS},
-    {SYS_ppoll, 2, TIMESPEC, 3},
-    {SYS_select, 4, TIMEVAL},
-    {SYS_pselect6, 4, TIMESPEC, 5},
-    {SYS_epoll_wait, 3, MILLISECONDS},
-    {SYS_epoll_pwait, 3, MILLISECONDS, 4},
-    {CALL_EPOLL_PWAIT2, 3, TIMESPEC, 4},
-};
-
-struct poll_call {
-    const struct poll_form *form;
-    const long *arguments;
-    struct wait wait;
-    uint64_t sets[SELECT_SETS][MAX_POLLED / 64]; /* as they were, since select overwrites them */
-    size_t set_size;
-    struct pollfd polled[MAX_POLLED];
-};
-
-static bool is_select(const struct poll_call *call)
+static long poll_for(struct thread *thread, struct poll_call *call, uint64_t length)
 {
-    return call->form->number == SYS_select || call->form->number == SYS_pselect6;
+    return scheduler_call_kernel(thread, call->number, poll_call_for(call, length), length);
 }
 
-static bool is_poll(const struct poll_call *call)
-{
-    return call->form->number == SYS_poll || call->form->number == SYS_ppoll;
-}
-
-static long read_timeout(struct poll_call *call)
-{
-    long timeout = call->arguments[call->form->timeout];
-    uint64_t *deadline = &call->wait.deadline;
-    if (call->form->unit == MILLISECONDS) {
-        *deadline =
-            (int)timeout < 0 ? NO_DEADLINE : program_clock_after((int)timeout * (long)NS_PER_MS);
-        return 0;
-    }
-    if (call->form->unit == TIMESPEC || !timeout)
-        return waits_read_deadline(timeout, RELATIVE, deadline);
-    struct timeval given;
-    TRY(copy_checked(&given, (void *)timeout, sizeof given));
-    struct timespec time = {given.tv_sec + given.tv_usec / 1000000, given.tv_usec % 1000000 * 1000};
-    return waits_read_deadline((long)&time, RELATIVE, deadline);
-}
-
-/* A timeval and a timespec differ only in the unit of their second word. */
-static struct timespec timeout_in(enum time_unit unit, uint64_t length)
-{
-    struct timespec time = timespec_of(length);
-    time.tv_nsec /= unit == TIMEVAL ? 1000 : 1;
-    return time;
-}
-
-static long poll_for(struct thread *thread, const struct poll_call *call, uint64_t length)
-{
-    const struct poll_form *form = call->form;
-    struct timespec time = timeout_in(form->unit, length);
-    long arguments[6];
-    memcpy(arguments, call->arguments, sizeof arguments);
-    if (!length || call->wait.deadline != NO_DEADLINE)
-        arguments[form->timeout] =
-            form->unit == MILLISECONDS ? (long)((length + NS_PER_MS - 1) / NS_PER_MS) : (long)&time;
-    return scheduler_call_kernel(thread, form->number, arguments, length);
-}
-
-static bool keep_sets(struct poll_call *call)
-{
-    if ((unsigned)call->arguments[0] > MAX_POLLED)
-        return false;
-    call->set_size = round_up((unsigned)call->arguments[0], 64) / 8;
-    memset(call->sets, 0, sizeof call->sets);
-    for (int set = 0; set < SELECT_SETS; set++)
-        if (call->arguments[1 + set] &&
-            copy_checked(call->sets[set], (void *)call->arguments[1 + set], call->set_size))
-            return false;
-    return true;
-}
-
-static void write_sets(const struct poll_call *call)
-{
-    for (int set = 0; call->set_size && set < SELECT_SETS; set++)
-        if (call->arguments[1 + set])
-            copy_checked((void *)call->arguments[1 + set], call->sets[set], call->set_size);
-}
-
-static bool list_descriptors(struct poll_call *call)
+static bool list_descriptors(const struct poll_call *call, struct wait *wait)
 {
     static const short events_of_set[SELECT_SETS] = {POLLIN, POLLOUT, POLLPRI};
     size_t count = 0;
-    if (is_poll(call)) {
+    if (call->kind == CALL_POLLS) {
         count = (unsigned)call->arguments[1];
         if (count > MAX_POLLED ||
-            copy_checked(call->polled, (void *)call->arguments[0], count * sizeof *call->polled))
+            copy_checked(wait->polled, (void *)call->arguments[0], count * sizeof *wait->polled))
             return false;
-    } else if (!is_select(call)) {
-        call->polled[count++] = (struct pollfd){call->arguments[0], POLLIN};
+    } else if (call->kind == CALL_EPOLLS) {
+        wait->polled[count++] = (struct pollfd){call->arguments[0], POLLIN};
     }
-    for (int fd = 0; is_select(call) && fd < (int)call->arguments[0]; fd++) {
-        call->polled[count] = (struct pollfd){fd};
+    for (int fd = 0; call->kind == CALL_SELECTS && fd < (int)call->arguments[0]; fd++) {
+        wait->polled[count] = (struct pollfd){fd};
         for (int set = 0; set < SELECT_SETS; set++)
-            call->polled[count].events |=
+            wait->polled[count].events |=
                 call->sets[set][fd / 64] >> fd % 64 & 1 ? events_of_set[set] : 0;
-        count += call->polled[count].events != 0;
+        count += wait->polled[count].events != 0;
     }
-    call->wait.polled_count = count;
+    wait->polled_count = count;
     return has_room_for(count);
 }
 
 /* The kernel has already checked the mask. */
-static enum wait_end wait_under_mask(struct thread *thread, struct poll_call *call)
+static enum wait_end wait_under_mask(struct thread *thread, const struct poll_call *call,
+                                     struct wait *wait)
 {
-    long place = call->form->mask ? call->arguments[call->form->mask] : 0;
-    if (place && is_select(call))
-        copy_checked(&place, (void *)place, sizeof place);
+    long place = poll_call_mask(call);
     uint64_t mask, former, unused;
     if (!place || copy_checked(&mask, (void *)place, sizeof mask) ||
         !signals_block_all(thread, &former))
-        return scheduler_wait(thread, &call->wait);
+        return scheduler_wait(thread, wait);
     signals_set_mask(mask & ~OWN_SIGNALS);
     uint64_t former_own = EXCHANGE(thread->blocked_own_signals, mask & OWN_SIGNALS);
     signals_release_postponed(thread);
-    enum wait_end end = scheduler_wait(thread, &call->wait);
+    enum wait_end end = scheduler_wait(thread, wait);
     thread->blocked_own_signals = former_own;
     if (signals_block_all(thread, &unused)) {
         signals_set_mask(former);
@@ -237,45 +141,39 @@ static enum wait_end wait_under_mask(struct thread *thread, struct poll_call *ca
 
 static long poll_until_deadline(struct thread *thread, struct poll_call *call)
 {
-    bool may_wait_here = !is_select(call) || keep_sets(call);
+    struct pollfd polled[MAX_POLLED];
+    struct wait wait = {call->deadline, polled};
+    bool may_wait_here = poll_call_keep_sets(call);
     for (enum wait_end end = WAIT_DISTURBED; may_wait_here;) {
         long result = poll_for(thread, call, 0);
-        if (result || !program_clock_until(call->wait.deadline))
+        if (result || !program_clock_until(call->deadline))
             return result;
-        write_sets(call);
+        poll_call_write_sets(call);
         /* poll reports a hang-up that select was not asked about, and would do so for ever. */
-        if ((end == WAIT_WOKEN && is_select(call)) || !list_descriptors(call))
+        if ((end == WAIT_WOKEN && call->kind == CALL_SELECTS) || !list_descriptors(call, &wait))
             break;
-        end = wait_under_mask(thread, call);
+        end = wait_under_mask(thread, call, &wait);
         if (end == WAIT_DISTURBED && thread->has_signal)
             return waits_interrupted(thread, false);
         if (end == WAIT_TIMED_OUT) {
             memset(call->sets, 0, sizeof call->sets);
-            write_sets(call);
+            poll_call_write_sets(call);
             return 0;
         }
-        may_wait_here = !call->wait.must_move;
+        may_wait_here = !wait.must_move;
     }
-    long result = poll_for(thread, call, program_clock_until(call->wait.deadline));
+    long result = poll_for(thread, call, program_clock_until(call->deadline));
     if (!result)
-        program_clock_advance_to(call->wait.deadline);
+        program_clock_advance_to(call->deadline);
     return result;
 }
 
 long waits_poll(struct thread *thread, long number, long arguments[6])
 {
     struct poll_call call;
-    for (call.form = poll_forms; call.form->number != number;)
-        call.form++;
-    call.arguments = arguments;
-    call.set_size = 0;
-    call.wait = (struct wait){.polled = call.polled};
-    TRY(read_timeout(&call));
+    TRY(poll_call_read(&call, number, arguments));
     long result = poll_until_deadline(thread, &call);
-    bool tells_time_left = call.form->unit != MILLISECONDS && (is_select(&call) || is_poll(&call));
-    struct timespec left = timeout_in(call.form->unit, program_clock_until(call.wait.deadline));
-    if (tells_time_left && call.wait.deadline != NO_DEADLINE)
-        copy_checked((void *)arguments[call.form->timeout], &left, sizeof left);
+    poll_call_tell_time_left(&call);
     return result;
 }
 
