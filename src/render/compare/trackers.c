@@ -67,7 +67,7 @@ static void write_subjects(struct json *json, const struct comparison *compariso
     for (size_t i = first; i < end; i++) {
         struct long_text command = command_name(all + first, all + i);
         const result_list *results = &comparison->results.items[i];
-        if (!all[i].benchmarks.list.count)
+        if (!all[i].benchmarks.list.count && !all[i].work_follows_clock)
             write(json, &(struct subject){command, results->items, 1}, comparison);
         ARRAY_EACH (result, results) {
             if (!result->sides[AFTER] || result->sides[AFTER]->work_follows_clock)

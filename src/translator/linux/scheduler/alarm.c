@@ -26,6 +26,7 @@ bool alarm_is_due(void)
 
 void alarm_expire(void)
 {
+    program_clock_note_expiry();
     deadline =
         period ? deadline + ((program_clock_now() - deadline) / period + 1) * period : NO_DEADLINE;
 }

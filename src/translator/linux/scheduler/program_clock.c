@@ -167,6 +167,12 @@ void program_clock_add_wait(uint64_t length)
     program_clock_follow_timers();
 }
 
+void program_clock_note_expiry(void)
+{
+    if (is_pinned() && preemption_counts_work)
+        arena->has_read_clock = true;
+}
+
 void program_clock_note_timer(void)
 {
     program_clock_follow_timers();

@@ -36,6 +36,9 @@ void program_clock_publish(struct thread *thread);
 void program_clock_follow_others(void);
 /* The process has really waited that long, for something other than a deadline. */
 void program_clock_add_wait(uint64_t length);
+/* A wait or the alarm has expired. That tells the time as a reading does, to threads that have
+ * worked meanwhile. */
+void program_clock_note_expiry(void);
 /* The program has set one of the kernel's timers, which go by the real time. */
 void program_clock_note_timer(void);
 void program_clock_follow_timers(void);

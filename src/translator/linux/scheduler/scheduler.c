@@ -132,8 +132,10 @@ static void collect_timeouts(void)
         WAITING_EACH (waiter)
             if (waiter->turn.wait && waiter->turn.wait->deadline < census.earliest)
                 census.earliest = (first = waiter)->turn.wait->deadline;
-        if (first && census.earliest <= program_clock_now())
+        if (first && census.earliest <= program_clock_now()) {
+            program_clock_note_expiry();
             scheduler_wake(first, WAIT_TIMED_OUT);
+        }
     }
     if (!alarm_is_due())
         return;
