@@ -45,4 +45,5 @@ enum variation_source {
     VARIES_BY_START_BYTES = 0x200, /* AT_RANDOM */
     VARIES_BY_DIRECTORY = 0x400,   /* it asked where it is, which differs only between runners */
     VARIES_BY_GETRANDOM = 0x800,
+    VARIES_BY_TIMER = 0x1000, /* one that the pinned clock does not drive */
 };

@@ -17,6 +17,9 @@ static const struct variation_cause known[] = {
     {VARIES_BY_RANDOM_DEVICE, "urandom",
      "It opens /dev/urandom or /dev/random, which no option pins. Give it a fixed seed."},
     {VARIES_BY_DATE, "date", "It reads the date. --pin date fixes that."},
+    {VARIES_BY_TIMER, "timer",
+     "It sets a timerfd, a POSIX timer or a timer of CPU time, which no option pins. Give it a "
+     "fixed amount of work."},
     {VARIES_BY_PIPE, "pipe",
      "It reads from a pipe, in pieces whose sizes depend on timing. Give it a file instead."},
     {VARIES_BY_PROCESS, "process",

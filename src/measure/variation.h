@@ -11,7 +11,7 @@ struct variation_cause {
 };
 
 enum {
-    MAX_VARIATION_CAUSES = 9
+    MAX_VARIATION_CAUSES = 10
 };
 
 /* The causes of those enum variation_source bits, the likeliest first. Returns how many there are,

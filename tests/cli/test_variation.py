@@ -8,7 +8,7 @@ from test_exact import build
 pytestmark = test_exact.pytestmark
 
 WORDS = {"getrandom": "calls getrandom", "urandom": "/dev/urandom", "clock": "reads the clock",
-         "pipe": "from a pipe", "unknown": "process ID"}
+         "pipe": "from a pipe", "timer": "sets a timerfd", "unknown": "process ID"}
 FIXES = {"getrandom": "--pin-random", "clock": "--pin clock"}
 
 

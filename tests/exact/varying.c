@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/random.h>
+#include <sys/timerfd.h>
 #include <time.h>
 
 static void work(unsigned long amount)
@@ -33,6 +34,14 @@ static void uses_clock(void)
     work(now.tv_nsec);
 }
 
+static void uses_timer(void)
+{
+    struct itimerspec times = {.it_value = {1}};
+    int fd = timerfd_create(CLOCK_MONOTONIC, 0);
+    assert(!timerfd_settime(fd, 0, &times, NULL) && !timerfd_gettime(fd, &times));
+    work(times.it_value.tv_nsec);
+}
+
 /* The pieces differ for certain, as they only might in a real pipeline. */
 static void uses_pipe(void)
 {
@@ -47,5 +56,5 @@ static void uses_unknown(void)
     work(getpid());
 }
 
-MAIN(CASE(uses_getrandom), CASE(uses_urandom), CASE(uses_clock), CASE(uses_pipe),
+MAIN(CASE(uses_getrandom), CASE(uses_urandom), CASE(uses_clock), CASE(uses_pipe), CASE(uses_timer),
      CASE(uses_unknown))

@@ -7,6 +7,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/time.h>
 
 enum {
     GO_AFFINITY_BYTES = 8192
@@ -77,10 +78,15 @@ static void system_call_made(struct thread *thread, long number, const long argu
     case SYS_time:
     case SYS_times:
     case SYS_getrusage:
+    case SYS_alarm:
+        note(VARIES_BY_CLOCK);
+        break;
     case SYS_setitimer:
+        note((int)arguments[0] == ITIMER_REAL ? VARIES_BY_CLOCK : VARIES_BY_TIMER);
+        break;
     case SYS_timer_settime:
     case SYS_timerfd_settime:
-        note(VARIES_BY_CLOCK);
+        note(VARIES_BY_TIMER);
         break;
     case SYS_read:
     case SYS_readv:
