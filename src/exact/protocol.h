@@ -209,8 +209,9 @@ struct pmu_needs {
 
 struct task_pmu {
     struct pmu_needs needs, met;
-    bool is_ready;  /* its translator has started */
-    bool is_native; /* it has gone on to a program that is not translated */
+    bool is_ready;        /* its translator has started */
+    bool has_added_needs; /* to any task's, by starting an event that was to wait for an exec */
+    bool is_native;       /* it has gone on to a program that is not translated */
     uint32_t first_counter;
     int32_t cpu;
     uint64_t cpu_ns, read_ns; /* its CPU time, and when that was read */

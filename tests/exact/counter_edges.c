@@ -219,6 +219,41 @@ static void reports_only_what_is_asked_for(void)
     EXPECT(result.events, EPOLLHUP);
 }
 
+/* The child makes no system call once its event has started. */
+static void starts_before_the_exec_that_it_awaited(void)
+{
+    for (int way = 0; way < 3; way++) {
+        volatile int *stage =
+            mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        struct perf_event_attr *attr =
+            HARDWARE(BRANCH_INSTRUCTIONS, .inherit = 1, .disabled = 1, .enable_on_exec = 1);
+        pid_t opener = fork();
+        if (opener) {
+            await(opener);
+            continue;
+        }
+        int leader = open_event(attr, 0, -1);
+        int fd = open_event(HARDWARE(BRANCH_INSTRUCTIONS, .inherit = 1), 0, leader);
+        pid_t child = fork();
+        if (!child) {
+            close(leader);
+            for (*stage = 1; *stage != 2;)
+                continue;
+            spin(1000000);
+            _exit(0);
+        }
+        while (!*stage)
+            usleep(100);
+        assert(!(way == 0   ? ioctl(leader, PERF_EVENT_IOC_ENABLE, 0)
+                 : way == 1 ? prctl(PR_TASK_PERF_EVENTS_ENABLE)
+                            : close(leader)));
+        *stage = 2;
+        await(child);
+        EXPECT_BETWEEN(count_of(fd), 1000000, INT64_MAX);
+        _exit(0);
+    }
+}
+
 static void ignore(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info, (void)context;
@@ -361,8 +396,8 @@ MAIN(CASE(limits_the_attribute), CASE(limits_a_ring),
      CASE(frees_the_events_of_ended_processes), CASE(refuses_samples_without_software_counts),
      CASE(samples_its_own_software_counts), CASE(waits_again_once_it_is_mapped),
      CASE(survives_a_filter_against_calls_that_it_never_makes), CASE(outlives_a_killed_reader),
-     CASE(notices_a_killed_target), CASE(stops_waiting_for_a_signal),
-     CASE(reports_only_what_is_asked_for), CASE(wakes_for_another_network_namespace),
-     CASE(keeps_events_of_another_pid_namespace),
+     CASE(notices_a_killed_target), CASE(starts_before_the_exec_that_it_awaited),
+     CASE(stops_waiting_for_a_signal), CASE(reports_only_what_is_asked_for),
+     CASE(wakes_for_another_network_namespace), CASE(keeps_events_of_another_pid_namespace),
      CASE(gives_a_fixed_counter_to_the_event_that_counts),
      CASE(has_no_register_for_a_software_event))

@@ -6,7 +6,6 @@
 #include "translator/instruments/pmu/calls.h"
 #include "translator/instruments/pmu/counters.h"
 #include "translator/instruments/pmu/descriptors.h"
-#include "translator/instruments/pmu/needs.h"
 #include "translator/instruments/pmu/reading.h"
 #include "translator/instruments/pmu/relay.h"
 #include "translator/instruments/pmu/ring.h"
@@ -123,7 +122,7 @@ static long control_own(struct event *event, const long arguments[6], struct eve
 }
 
 /* The state of the kernel's events is followed too, since ours may join their groups later. */
-static long control(struct thread *thread, uint64_t serial, const long arguments[6])
+long pmu_ioctl(struct thread *thread, uint64_t serial, const long arguments[6])
 {
     uint32_t request = arguments[1];
     bool is_for_group = arguments[2] & PERF_IOC_FLAG_GROUP;
@@ -147,17 +146,6 @@ static long control(struct thread *thread, uint64_t serial, const long arguments
         return control_own(event, arguments, output);
     }
     return group_has_own_event(event) ? 0 : CALL_IS_KERNELS;
-}
-
-/* An event that was to wait for an exec has not been provided for. */
-long pmu_ioctl(struct thread *thread, uint64_t serial, const long arguments[6])
-{
-    long result = control(thread, serial, arguments);
-    const struct event *event = event_with_serial(serial);
-    const struct counter *root = event ? counter_at(event->root_counter) : NULL;
-    if (!result && root)
-        needs_meet(thread, &arena->tasks[root->task]);
-    return result;
 }
 
 static void note_route(struct signal_route *route, const long arguments[6], pid_t setter)

@@ -72,7 +72,10 @@ static void update(struct counter *counter)
     const struct event *event = event_at(counter->event);
     const struct counter *leader = counter_beside(counter, event->leader) ?: counter;
     bool is_enabled = counter->is_enabled && leader->is_enabled;
-    if (is_enabled || !(counter->awaits_exec || leader->awaits_exec))
+    bool defers_needs = !is_enabled && (counter->awaits_exec || leader->awaits_exec);
+    if (EXCHANGE(counter->defers_needs, defers_needs) && !defers_needs)
+        thread_current()->task->pmu.has_added_needs = true;
+    if (!defers_needs)
         needs_add(task_of(counter), event);
     switch_counter(counter, is_enabled);
 }
@@ -238,6 +241,7 @@ void counters_pass_exec(struct arena_task *task)
          counter = next) {
         next = counter_at(counter->next_of_task);
         counter->is_enabled |= EXCHANGE(counter->awaits_exec, false);
+        counter->defers_needs = false;
         if (event_at(counter->event)->attr.remove_on_exec)
             counter_end(counter);
     }

@@ -96,6 +96,7 @@ struct counter {
     uint32_t event, task;
     uint32_t next_of_event, next_of_task;
     bool is_enabled, awaits_exec;
+    bool defers_needs; /* until that exec, or its leader's */
     struct stopwatch watches[QUANTITIES];
     uint64_t period, overflow_count;
     uint64_t overflow_ns; /* the task's CPU time at the last overflow, for a frequency */

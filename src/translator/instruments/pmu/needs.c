@@ -79,7 +79,7 @@ void needs_take_prompt(struct thread *thread)
 static bool prompt(const struct arena_task *task)
 {
     HOLD_PMU_LOCK;
-    if (task->state != TASK_OPEN || !task->tid || task->is_in_exec ||
+    if (task->state != TASK_OPEN || !task->tid || task->is_in_exec || !task_is_in_reach(task) ||
         are_met(&task->pmu.needs, &task->pmu.met))
         return false;
     char state = task_state(task);
@@ -98,4 +98,13 @@ void needs_meet(struct thread *thread, struct arena_task *task)
         start_instruments(task);
         flush_catch_up(thread);
     }
+}
+
+void needs_meet_added(struct thread *thread)
+{
+    if (!EXCHANGE(thread->task->pmu.has_added_needs, false))
+        return;
+    for (uint32_t number = 1; number <= MIN(arena->last_task, MAX_TASKS - 1); number++)
+        if (arena->tasks[number].pmu.first_counter)
+            needs_meet(thread, &arena->tasks[number]);
 }

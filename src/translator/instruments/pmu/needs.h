@@ -13,5 +13,7 @@ void needs_add(struct arena_task *task, const struct event *event);
 void needs_adopt(const struct arena_task *task);
 /* Sees to it that the task's needs are met before it runs on, in whichever process it is. */
 void needs_meet(struct thread *thread, struct arena_task *task);
+/* The same for every task, if the thread has started an event that was to wait for an exec. */
+void needs_meet_added(struct thread *thread);
 /* The instrument's `prompted` hook. */
 void needs_take_prompt(struct thread *thread);

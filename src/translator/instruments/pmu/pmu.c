@@ -107,6 +107,7 @@ static bool take_system_call(struct thread *thread, long number, const long argu
     if (number == SYS_exit_group && arena->pmu.slab && threads_count() > 1 && !thread->has_signal)
         end_other_threads(thread->task);
     *result = answer(thread, number, arguments);
+    needs_meet_added(thread);
     return *result != CALL_IS_KERNELS;
 }
 
@@ -138,6 +139,7 @@ static void system_call_made(struct thread *thread, long number, const long argu
     }
     relays_run();
     needs_meet(thread, thread->task);
+    needs_meet_added(thread);
 }
 
 /* A register's number is one less than its counter's. Programs also know the fixed ones. Each
