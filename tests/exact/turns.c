@@ -21,6 +21,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 enum {
@@ -621,6 +622,7 @@ static void fails_without_waiting(void)
     assert(read(listener, &byte, 1) < 0 && errno == EINVAL);
     assert(accept(pair[0], NULL, NULL) < 0 && errno == EINVAL);
     assert(recv(ends[0], &byte, 1, 0) < 0 && errno == ENOTSOCK);
+    assert(!readv(ends[0], NULL, 0) && !readv(pair[0], &(struct iovec){&byte, 0}, 1));
 }
 
 static void fork_and_listen(long self)

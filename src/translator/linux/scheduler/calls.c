@@ -171,6 +171,15 @@ static long set_timer(struct thread *thread, long number, const long arguments[6
     return scheduler_call_kernel(thread, number, changed, false);
 }
 
+/* 0 if the pieces are all empty, or can't be read: the call then returns at once. */
+static size_t first_piece_size(const struct iovec *pieces, size_t count)
+{
+    struct iovec piece = {0};
+    while (!piece.iov_len && count-- && !copy_checked(&piece, pieces++, sizeof piece))
+        continue;
+    return piece.iov_len;
+}
+
 /* Until the clock is read or a second thread starts, it does not matter whether these block. */
 static long transfer(struct thread *thread, long number, long arguments[6])
 {
@@ -180,6 +189,8 @@ static long transfer(struct thread *thread, long number, long arguments[6])
     case SYS_recvfrom:
         return waits_read(thread, number, arguments, arguments[2], arguments[3]);
     case SYS_readv:
+        return waits_read(thread, number, arguments,
+                          first_piece_size((void *)arguments[1], arguments[2]), 0);
     case SYS_accept:
     case SYS_accept4:
         return waits_read(thread, number, arguments, SIZE_MAX, 0);
