@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     memory_size = cursor_left(&input);
     int status = attribute_read(&attr, (struct perf_event_attr *)copy);
     REQUIRE(!status || status == -EFAULT || status == -E2BIG);
-    if (status || !event_code_is_hardware(attr.type))
+    if (status || !(event_code_is_hardware(attr.type) || attribute_adopt_clock(&attr)))
         return 0;
     REQUIRE(attr.size <= MIN(memory_size, PAGE_BYTES));
     struct event_code code;
