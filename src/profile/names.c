@@ -119,7 +119,7 @@ ssize_t names_locate_merged(struct names *names)
     if (names->merged_location)
         return names->merged_location;
     struct profile *profile = names->profile;
-    uint32_t nowhere = profile->functions.items[names_host(names, UNKNOWN_LOCATION)].object;
+    uint32_t nowhere = profile->functions.items[UNKNOWN_FUNCTION].object;
     ssize_t function = profile_add_function(profile, MERGED_NAME, nowhere);
     ssize_t number = add_location(names, names->locations.items[UNKNOWN_LOCATION], function, 0);
     TRY(number);

@@ -213,7 +213,7 @@ static bool is_outermost_at_site(const struct addition *addition, const struct p
     for (const struct path_node *above = node; above->parent;) {
         above = &addition->tree->nodes.items[above->parent];
         if (names->options->sites_sum_to_totals
-                ? above->parent && names_host(names, above->callee.location) == callee
+                ? above->kind != COST_ROOT && names_host(names, above->callee.location) == callee
                 : above->site.location == node->site.location)
             return false;
     }

@@ -38,8 +38,8 @@ struct profile_function {
     const char *file;
     uint32_t whole; /* the function that it is a line of, or itself */
     struct function_identity identity;
-    /* The variant and the file that its symbol gives; NULL if it was only met inlined. */
-    const char *symbol_variant, *unit;
+    /* The variant, file and position that its symbol gives; NULL if it was only met inlined. */
+    const char *symbol_variant, *unit, *symbol_position;
     const char *short_name; /* see profile/short_names.h; NULL until the profile is labelled */
 };
 
@@ -162,6 +162,7 @@ struct profile_event {
 };
 
 #define UNKNOWN_NAME "[unknown]"
+#define UNKNOWN_FUNCTION 0 /* in a loaded profile, the one for addresses that are in no object */
 #define CUT_NAME "[cut]"
 #define MERGED_NAME "[merged paths]"
 

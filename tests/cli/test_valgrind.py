@@ -1,5 +1,6 @@
 """Callgrind's files and tallyho-valgrind, against Valgrind's own tools, readers and headers."""
 
+import json
 import os
 import re
 import signal
@@ -137,6 +138,23 @@ def test_callgrind_annotate_shows_the_lines_and_calls_of_any_recording(tallyho, 
     if "none" not in how:
         assert total * 0.9 < annotated(text, r"clients.c:work_long") <= total
         assert total * 0.9 < annotated(text, r"=> .*:work \(") <= total
+
+
+@pytest.mark.parametrize("recurs", [False, True])
+def test_a_function_that_is_both_a_root_and_a_callee_has_its_total(tallyho, folder, recurs):
+    (folder / "a.c").write_text(f"""volatile int sink;
+        __attribute__((noinline)) void leaf(int n) {{ if (n) leaf(n - 1); sink++; }}
+        __attribute__((noinline)) void lead(void) {{ leaf(3); sink++; }}
+        int main(void) {{ leaf({5 * recurs}); lead(); }}""")
+    run("gcc", "-O1", "-o", folder / "a", folder / "a.c")
+    tallyho("record", "--exact", "--function", "leaf", *["--function", "lead"] * (not recurs),
+            "./a")
+    rows = json.loads(tallyho("report", "--json").stdout)["events"][0]["functions"]
+    [leaf] = (row for row in rows if row["name"] == "leaf")
+    tallyho("report", "--format", "callgrind", "-o", "out")
+    found = part(folder / "out")
+    assert found.inclusive["leaf", "Ir"] == leaf["total"] and found.adds_up()
+    assert sum(count for (_, name), count in found.calls.items() if name == "leaf") == leaf["calls"]
 
 
 def test_names_stay_text(tallyho, valgrind):

@@ -102,6 +102,28 @@ static int add_stacks(struct line_costs *costs, size_t event, bool counts_calls)
     return 0;
 }
 
+/* Readers take the inclusive cost of a function that is ever called from its calls alone. So the
+ * stacks that begin with such a function get a caller. */
+static int add_calls_of_roots(struct line_costs *costs, size_t event, bool counts_calls)
+{
+    const struct profile *profile = costs->profile;
+    AUTO_FREE bool *is_called = calloc(profile->functions.count + 1, sizeof *is_called);
+    if (!is_called)
+        return -ENOMEM;
+    ARRAY_EACH (row, &costs->rows)
+        if (row->callee != NO_CALLEE)
+            is_called[row->callee] = true;
+    ARRAY_EACH (entry, &costs->events[event]->entries) {
+        struct profile_stack stack = profile_stack(profile, entry->stack);
+        struct line_cost row = {UNKNOWN_FUNCTION,
+                                profile->functions.items[stack.functions[stack.depth - 1]].whole};
+        if (counts_calls && (stack.depth == 1 || !costs->events[event]->has_calls))
+            row.calls = costs->events[event]->has_calls ? entry->calls : entry->weight.samples;
+        TRY(is_called[row.callee] ? add_cost(costs, row, event, entry->weight.period) : 0);
+    }
+    return 0;
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     const struct line_cost *a = left, *b = right;
@@ -124,6 +146,9 @@ int line_costs_build(struct line_costs *costs)
             TRY((event->has_calls ? add_call_sites : add_stacks)(costs, i,
                                                                  EXCHANGE(counts_calls, false)));
     }
+    counts_calls = true;
+    for (size_t i = 0; costs->has_calls && i < costs->event_count; i++)
+        TRY(costs->events[i] ? add_calls_of_roots(costs, i, EXCHANGE(counts_calls, false)) : 0);
     ARRAY_SORT(&costs->rows, compare_rows);
     return 0;
 }
