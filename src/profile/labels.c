@@ -66,8 +66,15 @@ bool function_matches(const char *pattern, const struct profile_function *functi
     if (!text_starts_with(pattern, function->identity.name))
         return false;
     AUTO(intern_free) struct intern labels = {0};
+    /* A view that reads no debug information labels it by its symbol. */
+    struct profile_function bare = *function;
+    if (function->unit)
+        bare.identity =
+            (struct function_identity){function->identity.name, function->symbol_variant, "",
+                                       function->unit, function->symbol_position};
     for (enum detail detail = WITH_PARAMETERS; detail < DETAIL_COUNT; detail++)
-        if (!strcmp(pattern, label_of(&labels, function, detail, false) ?: ""))
+        if (!strcmp(pattern, label_of(&labels, function, detail, false) ?: "") ||
+            !strcmp(pattern, label_of(&labels, &bare, detail, false) ?: ""))
             return true;
     return false;
 }

@@ -104,8 +104,9 @@ ssize_t profile_add_identity(struct profile *profile, uint32_t object,
 {
     struct function_identity own = *identity;
     const char *variant = symbol ? symbol->variant : "", *unit = symbol ? symbol->file : "";
+    const char *position = symbol ? symbol->position : "";
     const char **texts[] = {&own.name,     &own.variant, &own.instance, &own.file,
-                            &own.position, &variant,     &unit};
+                            &own.position, &variant,     &unit,         &position};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         if (!keep_text(profile, texts[i]))
             return -ENOMEM;
@@ -119,6 +120,7 @@ ssize_t profile_add_identity(struct profile *profile, uint32_t object,
     TRY(number);
     profile->functions.items[number].symbol_variant = variant;
     profile->functions.items[number].unit = unit;
+    profile->functions.items[number].symbol_position = position;
     return number;
 }
 

@@ -79,6 +79,20 @@ def test_files_of_one_name_are_told_apart(tallyho, folder, options, names):
                for note in report(tallyho)["notes"]) == bool(options)
 
 
+@pytest.mark.parametrize("has_units", [True, False])
+def test_the_page_takes_the_names_that_symbols_alone_give(tallyho, folder, has_units):
+    build(folder, "gcc", static_helpers("x/util.c", "y/util.c"), "-g")
+    if not has_units:
+        subprocess.run("objcopy --only-keep-debug program debug && "
+                       "objcopy -g --add-gnu-debuglink=debug program", shell=True, cwd=folder,
+                       check=True)
+    record(tallyho, options=["--call-graph", "none"])
+    name = heavy(tallyho)[2]
+    assert name.startswith("helper (util.c#2)" if has_units else "helper (0x")
+    tallyho("annotate", name, "-o", "page.html")
+    assert heavy(tallyho, "--inline", "--function", name) == {2: "helper (y/util.c)"}
+
+
 def test_diff_does_not_pair_namesakes(tallyho, folder):
     build(folder, "gcc", static_helpers("a.c", "b.c"), "-g")
     record(tallyho, "./program", "a", "only", options=["-o", "before.data"])
