@@ -9,6 +9,7 @@
 
 #define JIT_MAP_PATH "/tmp/perf-%d.map" /* of the process with that number */
 #define JIT_NO_TIME UINT64_MAX
+#define JIT_LINEAGE_LIMIT 16 /* a process, and the ancestors whose names it inherits */
 
 /* Whether a mapping with this path is memory that has no file. */
 bool jit_may_fill(const char *path);

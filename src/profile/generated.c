@@ -5,10 +5,6 @@
 #include "object/jit.h"
 #include "profile/names.h"
 
-enum {
-    LONGEST_LINEAGE = 16
-};
-
 #define NODE_ADVICE                                                                                \
     "to name JavaScript functions, start node with "                                               \
     "'--perf-basic-prof --interpreted-frames-native-stack'"
@@ -78,8 +74,8 @@ struct module *generated_module(struct names *names, int32_t pid)
 static int read_file(struct object *object, const char *root, const char *path, tly_error *error)
 {
     AUTO(jit_file_close) struct jit_file file = {0};
-    if (!root || jit_file_open(&file, root, path, -1, NULL) < 0)
-        TRY(jit_file_open(&file, "", path, -1, error));
+    int status = root ? jit_file_open(&file, root, path, -1, error) : -ENOENT;
+    TRY(status == -ENOENT ? jit_file_open(&file, "", path, -1, error) : status);
     return jit_file_read(&file, object, JIT_NO_TIME, true) < 0 ? FAIL_MEMORY(error) : 0;
 }
 
@@ -91,6 +87,7 @@ int generated_open(struct names *names, int32_t pid, struct object **object, tly
     int status = read_file(*object, root, object_path(*object), error);
     if (dump && status != -ENOMEM)
         status = read_file(*object, root, dump, error);
+    find(names, pid)->is_refused = status < 0 && status != -ENOENT;
     if (status == -ENOMEM || (status < 0 && jit_is_empty(*object))) {
         object_close(TAKE(*object));
         return status;
@@ -133,9 +130,8 @@ static ssize_t locate_unnamed(struct names *names, int32_t pid, uint64_t address
     struct profile_object *object =
         &names->profile->objects.items[names->modules.items[module->number].object];
     bool is_unlisted = !module->object || jit_is_empty(module->object);
-    bool is_refused = generator->problem && strstr(generator->problem, "another user");
     if (is_unlisted)
-        object->problem = is_refused ? generator->problem : generator->advice ?: generator->problem;
+        object->problem = generator->is_refused ? generator->problem : generator->advice ?: generator->problem;
     return names_locate_unnamed(names, module, address);
 }
 
@@ -150,7 +146,7 @@ ssize_t generated_locate(struct names *names, int32_t mapper, uint64_t address)
     /* A child has its own code, and then its parent's as that was at the fork. */
     uint64_t time = names->time;
     const struct generator *heir = sampled;
-    for (int i = 0; i < LONGEST_LINEAGE && heir && heir->pid != mapper && !number; i++) {
+    for (int i = 0; i < JIT_LINEAGE_LIMIT && heir && heir->pid != mapper && !number; i++) {
         TRY(number = locate_in(names, heir->pid, address, time, &is_settled));
         time = time == JIT_NO_TIME || !heir->parent ? time : heir->forked;
         heir = heir->parent ? find(names, heir->parent) : NULL;

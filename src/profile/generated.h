@@ -12,6 +12,7 @@ struct generator {
     const char *dump;      /* the path of its jitdump file, or NULL */
     const char *advice;    /* what would make its runtime list the code, or NULL */
     const char *problem;   /* why there is no such list, or NULL */
+    bool is_refused;       /* there is a list that can't be read, so the advice would not help */
     struct module *module; /* NULL until it is needed */
     struct map locations;  /* of the addresses whose code never changes */
 };

@@ -11,8 +11,7 @@
 #define SEEK_EVERY_NS (200 * NS_PER_MS)
 
 enum {
-    EXPORTS_APART = 64,
-    LONGEST_LINEAGE = 16
+    EXPORTS_APART = 64
 };
 
 struct jit {
@@ -111,7 +110,7 @@ int jits_read(struct jits *jits)
 bool jits_keep(struct jits *jits, pid_t pid, uint64_t address)
 {
     struct jit *jit = jit_of(jits, pid);
-    for (int i = 0; jit && i < LONGEST_LINEAGE && !map_find(&jit->addresses, address); i++) {
+    for (int i = 0; jit && i < JIT_LINEAGE_LIMIT && !map_find(&jit->addresses, address); i++) {
         if (!map_upsert(&jit->addresses, address))
             return false;
         jit = jit->parent;

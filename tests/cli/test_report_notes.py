@@ -1,5 +1,7 @@
 """Where a recording cannot give the right answer, the report says so."""
 
+import os
+
 import pytest
 from recordings import Recording, padded
 
@@ -21,6 +23,19 @@ def test_generated_code_at_a_reused_address(tallyho, folder, address, is_doubtfu
     recording.map("//anon")
     recording.sample(address)
     assert ("may have the wrong name" in text_of(tallyho, recording, "--symfs", ".")) == is_doubtful
+
+
+@pytest.mark.parametrize("has_map, note", [(False, "start node with"), (True, "than 16 GiB")])
+def test_a_map_that_is_refused_is_not_taken_for_a_missing_one(tallyho, folder, has_map, note):
+    pid = 2**22 + 1  # no process has it, so no real map does
+    (folder / "tmp").mkdir()
+    (folder / f"tmp/perf-{pid}.map").touch()
+    os.truncate(folder / f"tmp/perf-{pid}.map", has_map * ((16 << 30) + 1))
+    recording = Recording()
+    recording.map("/bin/node", start=1 << 30, pid=pid)
+    recording.map("//anon", pid=pid)
+    recording.sample(0x1000, pid=pid)
+    assert note in text_of(tallyho, recording, "--symfs", ".")
 
 
 def test_a_wait_that_outlasts_the_recording(tallyho):
