@@ -160,7 +160,7 @@ static bool is_whole_copy(const char *suffix)
     return false;
 }
 
-/* gcc numbers a function's static variables. */
+/* gcc numbers a function's static variables, and its cold parts. */
 static bool is_serial_number(const char *suffix)
 {
     return *suffix == '.' && suffix[1] && !suffix[1 + strspn(suffix + 1, DIGITS)];
@@ -186,6 +186,5 @@ const char *symbol_cold_suffix(const char *symbol)
 {
     const char *suffix = strstr(symbol, ".cold");
     const char *end = suffix ? suffix + strlen(".cold") : NULL;
-    return end && (!*end || (*end == '.' && end[1] && !end[1 + strspn(end + 1, DIGITS)])) ? suffix
-                                                                                          : NULL;
+    return end && (!*end || is_serial_number(end)) ? suffix : NULL;
 }

@@ -15,7 +15,6 @@
     "cycles,instructions,branch-misses,L1-dcache-load-misses,cache-misses"
 
 enum {
-    MAX_EVENTS = COSTS_EVENT_LIMIT,
     USUAL_ACCESS_PERIOD = 2000,
 };
 
@@ -23,10 +22,10 @@ struct exact_recorder {
     const struct record_options *options;
     struct exact_engine *engine;
     /* The last event is the dummy for mappings and names. */
-    uint64_t counts[MAX_EVENTS];
-    struct recorded_event events[MAX_EVENTS + 1];
-    struct perfdata_event_stats event_stats[MAX_EVENTS + 1];
-    uint64_t totals[MAX_EVENTS];
+    uint64_t counts[COSTS_EVENT_LIMIT];
+    struct recorded_event events[COSTS_EVENT_LIMIT + 1];
+    struct perfdata_event_stats event_stats[COSTS_EVENT_LIMIT + 1];
+    uint64_t totals[COSTS_EVENT_LIMIT];
     struct intern event_names;
     struct record_stats stats;
     struct exact_writer writer;
@@ -99,8 +98,8 @@ static int add_event(struct exact_recorder *recorder, struct exact_options *engi
     for (size_t i = 0; i < number; i++)
         if (!strcmp(recorder->events[i].name, name))
             return 0;
-    if (number == MAX_EVENTS)
-        return FAIL(error, E2BIG, "an exact recording has at most %d events", MAX_EVENTS);
+    if (number == COSTS_EVENT_LIMIT)
+        return FAIL(error, E2BIG, "an exact recording has at most %d events", COSTS_EVENT_LIMIT);
     engine->recorded_events |= recorder->counts[number] = event->engine_counts;
     struct recorded_event *added = &recorder->events[recorder->stats.totals.event_count++];
     *added =

@@ -5,12 +5,8 @@
 
 #include <sys/types.h>
 
-enum {
-    NO_SYSTEM_CALL = -1
-};
-
 struct blocked_thread {
-    int64_t call; /* the system call's number, or NO_SYSTEM_CALL, as in a page fault */
+    int64_t call; /* the system call's number, or -1 if there is none, as in a page fault */
     uint64_t arguments[6];
     uint64_t stack_pointer, program_counter;
     bool is_stopped; /* left false, since finding out takes thread_is_stopped */
