@@ -120,13 +120,16 @@ def test_a_short_child_that_loses_its_counters_is_counted_or_named(unprivileged,
     assert "leaves out hidden" in unprivileged(*gate, status=2).stderr
 
 
-@pytest.mark.parametrize("event", ["cpu-clock", "page-faults"])
+@pytest.mark.parametrize("event", ["cpu-clock", "page-faults", "page-faults:u"])
 def test_a_recording_names_such_a_child_and_has_its_time(unprivileged, hidden, event):
     script = f"{hidden} touch 50000; true"
     summary = unprivileged("record", "-e", event, "--", "sh", "-c", script).stderr
     assert "hidden was not sampled" in summary
     unseen, whole = map(float, re.search(r"not seen: (\S+) s of (\S+) s", summary).groups())
     assert unseen > 0.005 and unseen > whole / 2
+    if event != "page-faults":  # which is sampled in the kernel too, where that is allowed
+        for text in summary, unprivileged("report").stdout:
+            assert ("not seen is an estimate" in text) == (event == "page-faults:u")
 
 
 def test_an_attached_count_names_such_a_child(unprivileged, folder, hidden):

@@ -248,6 +248,20 @@ def test_wall_time_is_the_lifetime(anyone):
     anyone("report", "-o", "wall.pprof")
 
 
+def test_a_kernel_with_no_run_delays_gets_a_note(tallyho, folder):
+    (folder / "hide.c").write_text("""#include <fcntl.h>
+        #include <string.h>
+        #include <unistd.h>
+        int access(const char *path, int mode) {
+            return faccessat(AT_FDCWD, strstr(path, "schedstat") ? "" : path, mode, 0); }""")
+    run("gcc", "-shared", "-fPIC", "-o", folder / "hide.so", folder / "hide.c")
+    hidden = {**os.environ, "LD_PRELOAD": str(folder / "hide.so"),
+              "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    for variables, has_note in (hidden, True), (None, not os.path.exists("/proc/self/schedstat")):
+        tallyho("record", "--wall", "--", "true", env=variables)
+        assert ("no /proc/PID/schedstat" in tallyho("report").stdout) == has_note
+
+
 def test_waiting_for_a_cpu_is_not_blocking(anyone):
     anyone("record", "--wall", "--", anyone.program("waiting"), "crowded")
     event = reported(anyone)
