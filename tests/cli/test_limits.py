@@ -228,3 +228,33 @@ def test_each_report_of_a_recording_of_an_odd_shape(capped, folder, make):
     for options in (["--tree", "--all"], ["--diff", "perf.data"], ["--format", "folded"],
                     ["--format", "html"], ["--format", "pprof"]):
         assert capped("report", *options, text=False).stdout
+
+
+@pytest.mark.parametrize("name, site, leaves", [
+    ("f" * 16383, 1, ["f" * 16383, "main.g"]), ("f" * 16384, 1, ["[program]"]),
+    ("main.f", 0x30, ["main.f"] + ["main.g"] * 63)], ids=["long", "too-long", "inlined-in-itself"])
+def test_gos_table_at_its_limits(capped, folder, monkeypatch, name, site, leaves):
+    monkeypatch.syspath_prepend(SOURCE / "tests/fuzz")
+    from seeds import go_program
+    (folder / "program").write_bytes(go_program(0xf1, name.encode(), site))
+    recording = Recording()
+    recording.map(folder / "program")
+    recording.sample(0x430)
+    (folder / "perf.data").write_bytes(recording.file())
+    folded = capped("report", "--format", "folded").stdout
+    assert folded.split()[0].split(";") == leaves
+
+
+@pytest.mark.parametrize("forks", [15, 16])
+def test_a_child_inherits_the_names_of_generated_code(capped, folder, forks):
+    first = 2**22 + 1  # no process has it, so no real map does
+    (folder / "tmp").mkdir()
+    (folder / f"tmp/perf-{first + 1}.map").write_text("1000 10 generated\n")
+    recording = Recording()
+    recording.map("//anon", pid=first)
+    for pid in range(first, first + 1 + forks):
+        recording.fork(pid + 1, pid)
+    recording.sample(0x1000, pid=pid + 1)
+    (folder / "perf.data").write_bytes(recording.file())
+    folded = capped("report", "--format", "folded", "--symfs", ".").stdout
+    assert folded.startswith("generated") == (forks == 15)

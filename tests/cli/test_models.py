@@ -67,6 +67,7 @@ def test_a_file_gives_only_what_differs_however_it_is_typed(tallyho, text):
     ("l1d-ways = 8\nl1d-size = 1000\nwidth = 4", "line 2: l1d-size is 1000, which is no multiple"),
     ("tlb-ways = 7", "line 1: tlb-entries is"),
     ("name = a\"b", "one word"),
+    ("version = " + "1" * 65, "at most 64"),
     ("# nothing\n", "no settings"),
     ("width = 4".encode("utf-16"), "UTF-16"),
     pytest.param("#" * 70000, "longer than 64 KiB", id="long"),
@@ -76,6 +77,19 @@ def test_a_bad_file_is_refused_with_its_line_and_cause(tallyho, text, message):
     assert re.search(message, tallyho("model", name, status=2).stderr, re.S)
     refused = tallyho("stat", f"--simulate={name}", "--", "touch", "ran", status=125)
     assert re.search(message, refused.stderr, re.S) and not (tallyho.folder / "ran").exists()
+
+
+@pytest.mark.parametrize("name, most", [
+    ("line-size", 256), ("l2-ways", 32), ("l1i-size", "512K"), ("l2-size", "64M"),
+    ("llc-size", "1024M"), ("tlb-entries", 65536), ("outstanding-misses", 128),
+    ("prefetch-streams", 64), ("width", 30), ("window", 1024), ("predictor-entries", 1048576),
+    ("return-stack-entries", 256), ("taken-branch", 500), ("misprediction", 10000),
+    ("first-touch", 10000000)])
+def test_a_setting_goes_up_to_its_documented_limit(tallyho, name, most):
+    printed = tallyho("model", write(tallyho, f"{name} = {most}")).stdout
+    assert settings(printed)[name] == str(most)
+    refused = tallyho("model", write(tallyho, f"{name} = 1{most}"), status=2).stderr
+    assert re.search(rf"not between \S+ and {most}$", refused)
 
 
 def test_host_has_this_machines_caches(tallyho):

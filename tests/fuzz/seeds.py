@@ -115,7 +115,8 @@ def formulas(folder):
 
 def models(folder):
     built_in = SAVED.parents[1] / "src/model/generic.model"
-    return [built_in.read_bytes(), b"name mine\r\nl2-size=0.5 MiB # half\r\nalu = 1.5 .25\r\n"]
+    return [built_in.read_bytes(), b"name mine\r\nl2-size=0.5 MiB # half\r\nalu = 1.5 .25\r\n",
+            b"name " + b"n" * 64 + b"\nllc-size 1G\nllc-ways 32\nwidth 30\nfirst-touch 1e7"]
 
 
 def catalogs(folder):
@@ -183,20 +184,23 @@ def carried_names(path):
             + words(0x400, 0x40) + b"_Z4leafi\0leaf\0" + words(0x440, 0x40) + b"\0stripped\0")
 
 
-def jitdump(padding):
+def jitdump(padding, size=0x80):
     def record(kind, body):
         return struct.pack("<IIQ", kind, 16 + len(body), 1) + body
 
     return (struct.pack("<6IQQ", 0x4a695444, 1, 40, 62, padding, 1, 0, 0)
             + record(2, words(0x400, 1, 0x440, 7) + b"main.js\0")
-            + record(0, words(1, 0x400, 0x400, 0x80, 1) + b"JS:*f main.js:1:2\0")
+            + record(0, words(1, 0x400, 0x400, size, 1) + b"JS:*f main.js:1:2\0")
             + record(1, words(1, 0x500, 0x400, 0x500, 0x80, 1)))
 
 
-def go_program(magic):
-    """An ELF file with only Go's table, for a function at 0x400 that has an inlined call."""
+def go_program(magic, name=b"main.f", site=1):
+    """An ELF file with only Go's table, for a function at 0x400 that has an inlined call
+    from 0x420 on. `site` is how far into the function the call is."""
+    size = 0x5c0 + len(name) + 1
     is_old, is_new = magic == 0xfa, magic == 0xf1
-    function = ((words(0x400) if is_old else bytes(4)) + struct.pack("<8I", 0, 0, 0, 1, 1, 1, 3, 0)
+    function = ((words(0x400) if is_old else bytes(4))
+                + struct.pack("<8I", 0x480, 0, 0, 1, 1, 1, 3, 0)
                 + bytes(7 if is_new else 3) + struct.pack("<B3I", 4, 0, 0, 5)
                 + (words(0, 0, 0, 0x1c0) if is_old else bytes(16)))
     module = words(0x100, 0x140, 0, 0, 0x150, 0, 0, 0x160, 0, 0, 0x170, 0, 0, 0x200, 0, 0, 0x180,
@@ -204,15 +208,15 @@ def go_program(magic):
     parts = {
         0: b"\x7fELF\2\1\1" + bytes(9) + struct.pack("<HHI3QI6H", 2, 62, 1, 0, 64, 0x500, 0,
                                                      64, 56, 1, 64, 3, 2),
-        64: struct.pack("<II", 1, 5) + words(0, 0, 0, 0x500, 0x500, 1),
+        64: struct.pack("<II", 1, 5) + words(0, 0, 0, size, size, 1),
         0x100: bytes([magic, 255, 255, 255, 0, 0, 1, 8]) + words(1),
-        0x140: b"main.f\0main.g\0", 0x160: b"main.go\0", 0x170: b"\0\2\x7f\0\0\0\x20\2\x40\0",
+        0x140: b"main.g\0", 0x160: b"main.go\0", 0x170: b"\0\2\x7f\0\0\0\x20\2\x40\0",
         0x180: words(0x400, 0, 0x480) if is_old else struct.pack("<3I", 0, 0, 0x80),
-        0x1c0: bytes(4 if is_new else 12) + struct.pack("<II", 7, 1),
+        0x1c0: bytes(4 if is_new else 12) + struct.pack("<II", 0, site),
         0x200: function, 0x280: module, 0x4e0: b"\0.noptrdata\0",
         0x540: struct.pack("<II", 1, 1) + words(3, 0x280, 0x280, len(module), 0, 1, 0),
-        0x580: struct.pack("<II", 0, 3) + words(0, 0, 0x4e0, 12, 0, 1, 0)}
-    image = bytearray(0x5c0)
+        0x580: struct.pack("<II", 0, 3) + words(0, 0, 0x4e0, 12, 0, 1, 0), 0x5c0: name}
+    image = bytearray(size)
     for offset, part in parts.items():
         image[offset:offset + len(part)] = part
     return bytes(image)
@@ -227,7 +231,8 @@ def names(folder):
             words(3) + b"map\0" + words(0, 0, 0, 0x400, 0x40, 1, 2, 1) + b"f\0" + words(1, 0, 7)
             + b"a.js\0\4",
             words(4) + b"library\0" + words(0, 1, 0, 0x400, 1, 7) + b"a.c\0f\0\0\0\0\0\4",
-            jitdump(0) + b"\5", jitdump(0xdeadbeef) + b"\5",
+            jitdump(0) + b"\5", jitdump(0xdeadbeef) + b"\5", jitdump(0, 1 << 32) + b"\5",
+            go_program(0xf1, site=0x30) + b"\0",
             *(go_program(magic) + b"\0" for magic in (0xfa, 0xf0, 0xf1))]
 
 
@@ -361,7 +366,14 @@ def python(folder):
                table + 32: 0x04ef02e8}
     for at, value in (*numbers.items(), *((at, start + to) for at, to in pointers.items())):
         memory[at:at + 8] = words(value)
-    return [bytes(memory) + choice for choice in (b"\x0c", b"\xff", b"\0")]
+
+    def changed(at, value):
+        return bytes(memory[:at]) + words(value) + bytes(memory[at + 8:]) + b"\x0c"
+
+    return [*(bytes(memory) + choice for choice in (b"\x0c", b"\xff", b"\0")),
+            # Each of these passes a limit: frames, threads, a name, and a table of lines.
+            changed(entry + 8, start + frame), changed(thread + 8, start + thread),
+            changed(text + 16, 1025), changed(table + 16, (1 << 20) + 1)]
 
 
 def attributes(folder):

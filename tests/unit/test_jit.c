@@ -108,6 +108,52 @@ TEST(moves_do_not_multiply_lines_without_end)
     assert_false(jit_source_line(object, jit_locate(object, moves * size, moves).address, &frame));
 }
 
+TEST(a_file_over_the_limit_is_refused)
+{
+    AUTO(jit_file_close) struct jit_file file = {0};
+    write_map("large", O_TRUNC, "");
+    if (truncate(test_scratch("large"), (16LL << 30) + 1))
+        SKIP("no file here can be so large");
+    assert_int_equal(jit_file_open(&file, "", test_scratch("large"), -1, &test_error), -EFBIG);
+    assert_contains(test_error.message, "16 GiB");
+}
+
+static struct object *read_whole(FILE *out, const char *name)
+{
+    assert_int_equal(fclose(out), 0);
+    struct object *object = jit_create(1);
+    AUTO(jit_file_close) struct jit_file file = {0};
+    assert_ok(jit_file_open(&file, "", test_scratch(name), -1, &test_error));
+    assert_ok(jit_file_read(&file, object, 1, true));
+    return object;
+}
+
+TEST(a_long_line_is_skipped_and_large_code_is_cut)
+{
+    FILE *out = fopen(test_scratch("long"), "w");
+    fprintf(out, "1000 8 %*s\n2000 200000000 next\n", 1 << 20, "3000 8 end");
+    AUTO(guard_object) struct object *object = read_whole(out, "long");
+    assert_string_equal(name_at(object, 0x1000, 1), "");
+    assert_string_equal(name_at(object, 0x3000, 1), "next");
+    assert_string_equal(name_at(object, 0x2000ULL + UINT32_MAX - 1, 1), "next");
+    assert_string_equal(name_at(object, 0x2000ULL + UINT32_MAX, 1), "");
+}
+
+TEST(a_record_of_more_than_is_read_keeps_its_name_and_its_successor)
+{
+    FILE *out = fopen(test_scratch("jit-1.dump"), "w");
+    fwrite((uint32_t[10]){0x4a695444, 1, 40}, 40, 1, out);
+    for (uint64_t i = 1, size = 3 << 20; i <= 2; i++) {
+        const uint64_t fields[] = {1, 0, i << 24, i << 24, size, i};
+        fwrite((uint32_t[]){0, 8 + sizeof fields + 2 + size}, 8, 1, out);
+        fwrite(fields, sizeof fields, 1, out);
+        fprintf(out, "%d%c%*s", (int)i, 0, (int)size, "");
+    }
+    AUTO(guard_object) struct object *object = read_whole(out, "jit-1.dump");
+    assert_string_equal(name_at(object, 1 << 24, 1), "1");
+    assert_string_equal(name_at(object, 2 << 24, 1), "2");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +161,9 @@ int main(void)
         cmocka_unit_test(a_link_or_another_users_map_is_refused),
         cmocka_unit_test(overlapping_code_is_found_as_a_plain_search_finds_it),
         cmocka_unit_test(moves_do_not_multiply_lines_without_end),
+        cmocka_unit_test(a_file_over_the_limit_is_refused),
+        cmocka_unit_test(a_long_line_is_skipped_and_large_code_is_cut),
+        cmocka_unit_test(a_record_of_more_than_is_read_keeps_its_name_and_its_successor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
