@@ -25,11 +25,11 @@ background job, is *inconclusive*, and is an error with *--fail-above* or
 *--save*.
 
 Under *--exact* or *--simulate*, each _benchmark_ of the command also has a row, a
-verdict and a place in the baseline. A benchmark is a region, a function that
-*--benchmarks* matches, or a stretch between Callgrind's client requests. It
-includes the work of the threads and child processes that run meanwhile.
-
-An option that would have no effect is refused.
+verdict and a place in the baseline. A benchmark is a function that
+*--benchmarks* matches, a timed loop of Google Benchmark or Go, a region, a
+pytest test, or a stretch between Callgrind's client requests. It includes the
+work of the threads and child processes that run meanwhile. _gating.md_, in
+Tallyho's documentation, explains how to use this in CI.
 
 # OPTIONS
 
@@ -54,8 +54,8 @@ An option that would have no effect is refused.
 
 *-s*, *--setup* _COMMAND_, *-c*, *--cleanup* _COMMAND_
 	Run _COMMAND_ before the first run, or after the last, even one that failed.
-	Give it once, or once for each command. If the commands' setups differ, both
-	run whenever the turn passes to another command.
+	Give it once, or once for each command. If the commands' setups differ, the
+	cleanup and the setup run each time that *compare* moves to another command.
 
 *-p*, *--prepare* _COMMAND_, *--conclude* _COMMAND_
 	Run _COMMAND_ before every run, or after every run. Give it once, or once for
@@ -71,8 +71,8 @@ An option that would have no effect is refused.
 *-L*, *--parameter-list* _VAR_ _VALUES_
 	Run each command with {_VAR_} replaced by each of the comma-separated _VALUES_.
 	A backslash escapes a comma. Several parameters give every combination. Values
-	are also filled into names, the input's path, and the commands of *--setup* and
-	its kin. A value acts as a shell variable would: outside quotes it is split at
+	are also filled into names, the input's path, and the four commands
+	above. A value acts as a shell variable would: outside quotes it is split at
 	spaces, and it is never taken for shell syntax.
 
 *-P*, *--parameter-scan* _VAR_ _MIN_ _MAX_, *-D*, *--parameter-step-size* _STEP_

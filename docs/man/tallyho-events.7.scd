@@ -25,6 +25,9 @@ always counted at the same time.
 *calls:*_FUNCTION_
 	The calls of a function in the measured program.
 
+*loads*, *flops*, *L2-load-misses*
+	Events that only *--exact* or *--simulate* can count; see *tallyho-stat*(1).
+
 \[_PMU_*::*]_EVENT_[*:*_UMASK_]...[*:*_MODIFIER_[*=*_VALUE_]]...
 	A vendor's event, through libpfm4 and with its modifiers.
 

@@ -10,8 +10,8 @@ tallyho-model - print a model of a processor, to copy and change
 
 # DESCRIPTION
 
-Prints the built-in model that *--simulate* uses, with every setting and a
-comment on its meaning. With *host*, the caches have this machine's sizes and
+*model* prints the built-in model that *--simulate* uses, with every setting and
+a comment on its meaning. With *host*, the caches have this machine's sizes and
 ways. With a _FILE_, it checks that file and prints the whole model that results.
 
 # FILE FORMAT

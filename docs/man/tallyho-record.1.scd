@@ -8,7 +8,7 @@ tallyho-record - sample a program, with whole stacks and no silent loss
 
 *tallyho record* [_OPTION_]... *--* _COMMAND_ [_ARG_]...
 
-*tallyho record* [_OPTION_]... {*-p* _PIDS_ | *-t* _TIDS_ | *-a* | *-C* _CPUS_ | *-G* _CGROUP_}
+*tallyho record* [_OPTION_]... {*-p* _PIDS_ | *-t* _TIDS_ | *-a* | *-C* _CPUS_ | *-G* _CGROUPS_}
 
 # DESCRIPTION
 
@@ -19,8 +19,6 @@ functions in the file. The file stays readable if *record* is killed.
 At the end, *record* prints the numbers of samples kept and lost, how often the
 kernel throttled the event, how often the ring buffers were drained, the share
 of stacks that are complete, and the CPU time that could not be sampled.
-
-An option that would have no effect is refused.
 
 # OPTIONS
 
@@ -33,7 +31,7 @@ An option that would have no effect is refused.
 *-o*, *--output* _FILE_
 	Write to _FILE_ instead of perf.data. An existing file becomes _FILE_.old. *-*
 	streams to standard output, and sends the command's standard output to standard
-	error.
+	error. *%r*, *%h* and *%p* are as in *tallyho-stat*(1).
 
 *-z*, *--compress*
 	Compress with zstd.
@@ -106,8 +104,8 @@ An option that would have no effect is refused.
 
 These are as in *tallyho-stat*(1).
 
-*-p* _PIDS_, *-t* _TIDS_, *-a*, *-C* _CPUS_, *-G* _CGROUP_
-	Sample running processes with their children, threads, CPUs or a cgroup. A
+*-p* _PIDS_, *-t* _TIDS_, *-a*, *-C* _CPUS_, *-G* _CGROUPS_
+	Sample running processes with their children, threads, CPUs or cgroups. A
 	command then only sets how long to sample.
 
 *--no-existing-children*

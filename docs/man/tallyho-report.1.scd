@@ -12,7 +12,7 @@ tallyho-report - show where a recording's samples fell
 
 *report* summarises recordings from *tallyho record* or from perf. It starts
 with notes on lost samples, incomplete stacks and missing names, and then lists
-the hottest functions. An option that would have no effect is refused.
+the hottest functions.
 
 # OPTIONS
 
@@ -25,7 +25,7 @@ the hottest functions. An option that would have no effect is refused.
 
 *--format* *text*|*json*|*folded*|*html*|*svg*|*pprof*|*callgrind*
 	The default is text, unless the name of *-o* ends in _.json_, _.folded_,
-	_.html_, _.svg_, _.pb.gz_, _.pprof_ or _.callgrind_, or holds _callgrind.out_.
+	_.html_, _.svg_, _.pb.gz_, _.pprof_ or _.callgrind_, or contains _callgrind.out_.
 	*html* is a page to explore in a browser, and *svg* is a picture of its flame
 	graph. The picture and folded stacks are of one event. KCachegrind and
 	*callgrind_annotate*(1) read the last format.

@@ -21,8 +21,6 @@ The status of each count is *counted*, *estimated*, *not-counted*,
 *unsupported*, *denied* or *inconsistent*. Only the first two have a value.
 Every status except *counted* comes with the cause and the fix.
 
-An option that would have no effect is refused.
-
 # COUNTING
 
 *-e*, *--event* _EVENTS_
@@ -99,13 +97,16 @@ An option that would have no effect is refused.
 	libraries select the same code.
 
 *--pin* _LIST_, *--no-pin* _LIST_
-	Like *--exact*, and make the things in _LIST_ the same on every run and
-	machine, or leave them as they are. _LIST_ has commas between *threads*,
-	*clock*, *cpus*[=_N_], *environment*, *all* for those four, and
-	*date*[=_SECONDS_]. _N_ is 4 by default.
-	With *threads*, a process's threads run one at a time, in an order that repeats.
-	With *clock* they do so too, and time passes with the instructions that run,
-	from the real date. With *date* it starts at 2025-01-01, or at _SECONDS_ since 1970.
+	Like *--exact*, and make the things in the comma-separated _LIST_ the same on
+	every run and machine, or leave them as they are:
+
+	- *threads*: a process's threads run one at a time, in an order that repeats.
+	- *clock*: time passes with the instructions that run. It includes *threads*.
+	- *cpus*[=_N_]: the program sees an idle machine with _N_ CPUs, 4 by default.
+	- *environment*: the variables are sorted, and their size does not move the stack.
+	- *all*: those four.
+	- *date*[=_SECONDS_]: the clock starts at 2025-01-01, or _SECONDS_ after the
+	  Unix epoch, instead of at the real date. It includes *clock*.
 
 *--pin-random*
 	Like *--exact*, and give the program the same random bytes on every run. Keys

@@ -8,7 +8,7 @@ tallyho-top - show the hottest functions while a program runs
 
 *tallyho top* [_OPTION_]... *--* _COMMAND_ [_ARG_]...
 
-*tallyho top* [_OPTION_]... *-p* _PIDS_ | *-t* _TIDS_ | *-a* | *-C* _CPUS_ | *-G* _CGROUP_
+*tallyho top* [_OPTION_]... *-p* _PIDS_ | *-t* _TIDS_ | *-a* | *-C* _CPUS_ | *-G* _CGROUPS_
 
 # DESCRIPTION
 
@@ -24,8 +24,6 @@ terminal. Nothing is saved.
 A command that *top* starts can't use the terminal. If it reads from the
 terminal, it gets no input. If it writes to the terminal, the last 64 KiB are
 shown when *top* ends. Redirected streams are not affected.
-
-An option that would have no effect is refused.
 
 # OPTIONS
 
@@ -55,8 +53,8 @@ An option that would have no effect is refused.
 	With *-p*, leave out the children that are running already. Those that
 	start later are still included.
 
-*-a*, *--all-cpus*; *-C*, *--cpu* _CPUS_; *-G*, *--cgroup* _CGROUP_
-	Everything that runs on any CPU, on these CPUs, or in this cgroup.
+*-a*, *--all-cpus*; *-C*, *--cpu* _CPUS_; *-G*, *--cgroup* _CGROUPS_
+	Everything that runs on any CPU, on these CPUs, or in these cgroups.
 
 *--catalog* _DIR_, *--cpu-id* _ID_
 	See *tallyho-events*(7).

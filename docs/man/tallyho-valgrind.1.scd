@@ -10,8 +10,8 @@ tallyho-valgrind - stand in for Valgrind's Callgrind and Cachegrind
 
 # DESCRIPTION
 
-Runs the program under Tallyho's translator, and writes the files and the
-summary that the tool would. It obeys the tool's client requests, and
+*tallyho-valgrind* runs the program under Tallyho's binary translator, and writes
+the files and the summary that Callgrind or Cachegrind would. It obeys the tool's client requests, and
 *RUNNING_ON_VALGRIND* is 1. It needs x86-64, and does not need Valgrind.
 
 The counts are close to Valgrind's, but not equal, so make new baselines when
@@ -24,7 +24,7 @@ In a _FILE_, *%p* is the process ID, *%n* numbers the processes from 1,
 is any text and ? is any character.
 
 *--tool*=*callgrind*|*cachegrind*
-	Whose files to write. Other tools are refused.
+	The tool to stand in for. Other tools are refused.
 
 *-q*, *--quiet*
 	Print only warnings and errors.
@@ -37,18 +37,21 @@ is any text and ? is any character.
 	are not followed run natively. A child of *fork* always gets a file.
 
 *--cache-sim*=*yes*|*no*; *--branch-sim*=*yes*|*no*
-	Simulate the caches; simulate a branch predictor. Both are off by default,
+	Simulate the caches, or a branch predictor. Both are off by default,
 	but Cachegrind simulates the caches if it is given the size of one.
 
 *--I1*, *--D1*, *--LL*=_SIZE_,_WAYS_,_LINE-SIZE_
-	The first-level caches (32768,8,64) and the last level (8388608,16,64).
-	All three must have one line size, and at most 32 ways.
+	The first-level caches, 32768,8,64 by default, and the last level,
+	8388608,16,64. All three must have one line size, and at most 32 ways.
 
 *--error-exitcode*=_N_
 	Has no effect, since these tools find no errors.
 
-*--version*; *-h*, *--help*
-	Print the release of Valgrind that it follows, with its own; print help.
+*--version*
+	Print the release of Valgrind that it imitates, and Tallyho's own.
+
+*-h*, *--help*
+	List the options.
 
 ## Callgrind
 
@@ -77,8 +80,8 @@ is any text and ? is any character.
 	Write all of a process's dumps to one file.
 
 *--dump-line*, *--dump-instr*, *--compress-strings*=*yes*|*no*
-	Give costs by line (yes), and by instruction (no). Write each name only
-	once (yes).
+	Give costs by line, give them by instruction, and write each name only once.
+	The defaults are *yes*, *no* and *yes*.
 
 *--collect-systime*=*no*|*yes*|*msec*|*usec*|*nsec*
 	Add *sysCount*, the number of system calls. Their time is not measured.
@@ -93,7 +96,7 @@ is any text and ? is any character.
 
 ## Accepted, with no effect
 
-These tune Valgrind's own workings: fair-sched, vgdb and its kin, smc-check,
+These tune Valgrind's own workings: fair-sched, the vgdb options, smc-check,
 read-inline-info, read-var-info, keep-debuginfo, num-callers, max-threads, the
 stack sizes, num-transtab-sectors, sim-hints, kernel-variant, the freeres
 options, suppressions, error-limit, show-below-main, sigill-diagnostics,

@@ -14,7 +14,6 @@ tallyho-verify - check the PMU's counts of a command against exact ones
 times on the PMU. It prints the exact count, and the PMU's mean, error and
 spread. All runs count user mode only, with address randomisation off and fixed
 hash seeds for Python and Perl. The command should do the same work each time.
-An option that would have no effect is refused.
 
 On x86-64 the exact count comes from the binary translator. Elsewhere the
 command is single-stepped with *ptrace*(2), which suits small programs and

@@ -16,9 +16,9 @@ tallyho - count and sample the events of Linux programs
 
 Tallyho measures programs with the kernel's software events and with the CPU's
 hardware counters, the performance monitoring unit (PMU). Where there is no PMU,
-it can count instructions exactly by binary translation. Every count has a
-status and a source. If an event can't be counted, Tallyho gives the cause and
-the fix instead of a value.
+it can count instructions exactly by binary translation, and simulate cycles and
+cache misses. Every count has a status and a source. If an event can't be
+counted, Tallyho gives the cause and the fix instead of a value.
 
 Every command refuses an option that would have no effect, such as one that
 needs another option, and the message explains why.
@@ -44,7 +44,7 @@ needs another option, and the message explains why.
 	Show the busiest functions as they run.
 
 *compare*
-	Tell whether one command costs more than another.
+	Tell whether one command is faster than another, or than a saved baseline.
 
 *merge*
 	Combine saved counts, such as those of a parallel job's ranks.
@@ -79,8 +79,15 @@ another target, the command only sets how long to measure.
 *-a*, *-C* _cpus_
 	Everything on all CPUs, or on those listed, such as 0,2-5.
 
-*-G* _cgroup_
-	Everything in a cgroup.
+*-G* _cgroups_
+	Everything in these cgroups.
+
+# FILES
+
+_~/.cache/tallyho_
+	The caches of function names and of translated code. You can delete them at any
+	time. *XDG_CACHE_HOME* replaces _~/.cache_, and if it is _/dev/null_, nothing is
+	cached.
 
 # EXIT STATUS
 

@@ -81,6 +81,9 @@ hardware counters with no system call. A multiplexed count has a 95% confidence
 interval, _low_ to _high_, which is very wide unless the session is read every
 10 ms or so.
 
+On a machine with no PMU, a program that *tallyho-run*(1) starts gets exact and
+simulated counts in place of hardware ones. A count's _source_ says which.
+
 *tly_read_parts*() visits the counts of each thread, process or CPU, as selected
 by the option _split_. *tly_print*() writes a table, or the session's error.
 *tly_close*() frees the session and the strings of its counts.
@@ -89,8 +92,9 @@ by the option _split_. *tly_print*() writes a table, or the session's error.
 
 *tly_region_begin*() and *tly_region_end*() mark a part of the calling thread's
 work. Names have 1 to 255 bytes and are copied. Regions nest 256 deep. In C++,
-*tly::region* marks a scope. The markers' own cost is taken out of instruction
-and branch counts, and markers that don't pair up are reported with the results.
+*tly::region* marks a scope. The markers' own cost is taken out of
+instructions, branches and all exact and simulated counts. Markers that don't
+pair up are reported with the results.
 
 Under *tallyho-stat*(1) every region is reported, and no other call is needed.
 Otherwise the markers do nothing until *tly_regions_collect*() has named the
@@ -212,4 +216,5 @@ tly_close(session);
 
 # SEE ALSO
 
-*tallyho*(1), *tallyho-stat*(1), *tallyho-events*(7), *perf_event_open*(2)
+*tallyho*(1), *tallyho-stat*(1), *tallyho-run*(1), *tallyho-events*(7),
+*perf_event_open*(2)
