@@ -7,7 +7,7 @@
 #include "record/recorder.h"
 
 #define RECORD_USAGE                                                                               \
-    "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP}"
+    "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUPS}"
 
 struct record_settings {
     text_list event_texts;

@@ -52,18 +52,27 @@ static int option_time(void *field, const char *argument, tly_error *error)
 
 #define FIELD(name) offsetof(struct reporting, name)
 
+/* clang-format off */
+#define OUTPUT_OPTIONS(formats, help_of_all) \
+    {"format", 0, formats, option_format, FIELD(format), \
+     "the format (default: by the extension of -o, or text)"}, \
+    {"output", 'o', "FILE", option_text, FIELD(output), \
+     "write to FILE instead of standard output"}, \
+    {"limit", 0, "N", option_count, FIELD(limit), "show at most N rows of each table"}, \
+    {"all", 0, NULL, option_flag, FIELD(all), help_of_all}, \
+    {"source", 0, NULL, option_flag, FIELD(holds_source), "put the source text in an html page"}, \
+    {"full-names", 0, NULL, option_flag, FIELD(has_full_names), \
+     "show template arguments in full"}, \
+    {"json", 0, NULL, option_format, FIELD(format)}, \
+    {"stdio", 0, NULL, option_ignored}, \
+    {"force", 'f', NULL, option_ignored}
+/* clang-format on */
+
 const struct command_option report_output_options[] = {
-    {"format", 0, REPORT_FORMATS, option_format, FIELD(format),
-     "the format (default: by the extension of -o, or text)"},
-    {"output", 'o', "FILE", option_text, FIELD(output), "write to FILE instead of standard output"},
-    {"limit", 0, "N", option_count, FIELD(limit), "show at most N rows of each table"},
-    {"all", 0, NULL, option_flag, FIELD(all), "show every row, and every branch of a tree"},
-    {"source", 0, NULL, option_flag, FIELD(holds_source), "put the source text in an html page"},
-    {"full-names", 0, NULL, option_flag, FIELD(has_full_names), "show template arguments in full"},
-    {"json", 0, NULL, option_format, FIELD(format)},
-    {"stdio", 0, NULL, option_ignored},
-    {"force", 'f', NULL, option_ignored},
-    {0}};
+    OUTPUT_OPTIONS(REPORT_FORMATS, "show every row, and every branch of a tree"), {0}};
+
+const struct command_option diff_output_options[] = {OUTPUT_OPTIONS(DIFF_FORMATS, "show every row"),
+                                                     {0}};
 
 const struct command_option report_filter_options[] = {
     {"event", 'e', "EVENT", option_text, FIELD(event), "only this event"},

@@ -4,7 +4,8 @@
 #include "cli/reading.h"
 #include "render/report/report.h"
 
-#define REPORT_FORMATS "text|json|folded|html|svg|pprof|callgrind"
+#define DIFF_FORMATS "text|json|folded|html|svg"
+#define REPORT_FORMATS DIFF_FORMATS "|pprof|callgrind"
 
 enum report_format {
     FORMAT_UNCHOSEN,
@@ -31,7 +32,8 @@ struct reporting {
 };
 
 /* Over a struct reporting. */
-extern const struct command_option report_output_options[], report_filter_options[];
+extern const struct command_option report_output_options[], diff_output_options[],
+    report_filter_options[];
 
 /* With no inputs it reads perf.data. */
 int reporting_run(struct reporting *settings, tly_error *error);

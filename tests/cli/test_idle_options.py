@@ -1,5 +1,7 @@
 """An option that would have no effect is refused, and a hint names only what works."""
 
+import re
+
 import pytest
 from harness import BUILD
 from recordings import Recording
@@ -29,6 +31,14 @@ def recorded_fixture(tallyho):
 ])
 def test_reading_commands(recorded, typed, answer):
     assert answer in recorded(*typed.split(), status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["report perf.data", "diff perf.data perf.data"])
+def test_help_offers_only_formats_that_work(recorded, command):
+    formats = re.search(r"--format ([a-z|]+)$", recorded("help", command.split()[0]).stdout, re.M)
+    for name in formats[1].split("|"):
+        recorded(*command.split(), "--format", name, "-o", name)
+        assert (recorded.folder / name).stat().st_size
 
 
 @pytest.mark.parametrize("typed, answer", [

@@ -32,7 +32,7 @@ const struct command diff_command = {
     .usage = "[OPTION]... [BEFORE [AFTER]]",
     .examples = "  tallyho record -- ./old && tallyho record -- ./new && tallyho diff\n"
                 "  tallyho diff before.data after.data -o change.html\n",
-    .groups = {{"Output", report_output_options},
+    .groups = {{"Output", diff_output_options},
                {"Views", view_options},
                {"Filters", report_filter_options},
                {"Names", naming_options, offsetof(struct reporting, reading)}},
