@@ -189,6 +189,8 @@ int candidate_run(struct candidate *candidate, const struct measure_request *req
     if (purpose == RUN_PROFILED) {
         forget_profile(candidate);
         own.exact.profiled_counts = is_simulated ? counts : COUNT_BIT(INSTRUCTIONS);
+        if (!own.exact.simulates)
+            own.exact.profiled_counts |= AMOUNT_BIT(REP_BYTES);
     }
     candidate->functions.event = is_simulated ? first->name : NULL;
     bool is_measured = purpose != RUN_UNMEASURED;

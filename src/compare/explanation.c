@@ -7,22 +7,36 @@
 
 /* Two runs whose counts vary, or whose surroundings differ, differ in many functions. So these are
  * then listed only if the verdict confirms a change, and the list is made to add up to that. */
-static int list_changes(struct result *result, const struct function_counts *from,
-                        const struct function_counts *to, tly_error *error)
+static int list_changes_in(struct result *result, const struct judgement *judgement,
+                           const struct function_counts *all_from,
+                           const struct function_counts *all_to, tly_error *error)
 {
-    const struct judgement *judgement = result_profiled(result);
-    if (!judgement)
-        return 0;
+    bool is_rep = !judgement->b->is_profiled;
+    struct changes *changes = is_rep ? &result->rep_changes : &result->changes;
     bool is_noisy = judgement_has_allowance(judgement) || series_varies(judgement->a) ||
                     series_varies(judgement->b);
     if (is_noisy && !judgement_is_confirmed(judgement))
         return 0;
-    TRY(changes_find(&result->changes, from, to, error));
+    AUTO(function_counts_free) struct function_counts from = {0};
+    AUTO(function_counts_free) struct function_counts to = {0};
+    TRY(function_counts_select(&from, all_from, is_rep, error));
+    TRY(function_counts_select(&to, all_to, is_rep, error));
+    TRY(changes_find(changes, &from, &to, error));
     /* The functions' shares of one call are rounded. */
     return is_noisy || !result->is_per_call
-               ? changes_balance(&result->changes, llround(judgement_difference(judgement)),
+               ? changes_balance(changes, llround(judgement_difference(judgement)),
                                  is_noisy, error)
                : 0;
+}
+
+static int list_changes(struct result *result, const struct function_counts *from,
+                        const struct function_counts *to, tly_error *error)
+{
+    const struct judgement *profiled = result_profiled(result);
+    ARRAY_EACH (judgement, &result->judgements)
+        if (judgement == profiled || (judgement->fails && series_is_rep(judgement->b)))
+            TRY(list_changes_in(result, judgement, from, to, error));
+    return 0;
 }
 
 static int find_causes(struct result *result, const series_list *a, const series_list *b,

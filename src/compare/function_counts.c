@@ -64,6 +64,32 @@ void function_counts_negate(struct function_counts *counts)
         path->cost = -path->cost;
 }
 
+static bool is_rep(const struct counted_function *function)
+{
+    return !strcmp(function->called.name, REP_FUNCTION);
+}
+
+int function_counts_select(struct function_counts *selected, const struct function_counts *counts,
+                           bool wants_rep, tly_error *error)
+{
+    TRY(function_counts_add_all(selected, counts, error));
+    struct counted_function *functions = selected->functions.items;
+    ARRAY_EACH (function, &selected->functions)
+        if (wants_rep || is_rep(function))
+            function->cost = 0;
+    ARRAY_EACH (path, &selected->paths) {
+        bool has_bytes = is_rep(&functions[path->function]);
+        if (has_bytes && wants_rep && path->parent) {
+            struct counted_path *caller = &selected->paths.items[path->parent - 1];
+            caller->cost += path->cost;
+            functions[caller->function].cost += path->cost;
+        }
+        if (has_bytes || wants_rep)
+            path->cost = 0;
+    }
+    return 0;
+}
+
 /* NULL if memory ran out. */
 static struct counted_file *file_at(struct function_counts *counts, const char *path)
 {
@@ -150,14 +176,9 @@ int function_counts_add_charge(struct function_counts *counts, const struct exac
     return 0;
 }
 
-/* Returns the path plus one. Merged paths, and a function's calls of itself, count as the caller.
- */
-static ssize_t add_node(struct function_counts *counts, const struct exact_node *node,
-                        uint32_t parent)
+/* Returns the path plus one. A function's calls of itself count as the caller. */
+static ssize_t add_call(struct function_counts *counts, uint32_t parent, ssize_t function)
 {
-    if (node->kind != NODE_CALL && node->kind != NODE_TAIL_CALL)
-        return parent;
-    ssize_t function = function_of_place(counts, node->callee);
     TRY(function);
     struct counted_path path = {parent, function};
     if ((parent && counts->paths.items[parent - 1].function == path.function) ||
@@ -166,6 +187,30 @@ static ssize_t add_node(struct function_counts *counts, const struct exact_node 
         return parent;
     ssize_t number = function_counts_add_path(counts, path);
     return number < 0 ? number : number + 1;
+}
+
+static int add_cost(struct function_counts *counts, uint32_t path, uint64_t account, uint64_t cost,
+                    path_cost_visitor *visit, void *context)
+{
+    counts->paths.items[path - 1].cost += cost;
+    return account ? visit(context, account, path - 1, cost) : 0;
+}
+
+static int add_costs(struct function_counts *counts, const struct exact_tree *tree,
+                     const struct exact_node *node, uint32_t path, uint64_t account,
+                     path_cost_visitor *visit, void *context)
+{
+    uint64_t recorded = tree->recorded_events, rep = recorded & AMOUNT_BIT(REP_BYTES);
+    uint64_t bytes = exact_node_cost(node, recorded, rep);
+    TRY(add_cost(counts, path, account, exact_node_cost(node, recorded, recorded & ~rep), visit,
+                 context));
+    if (!bytes)
+        return 0;
+    ssize_t callee = add_call(
+        counts, path,
+        function_counts_add(counts, (struct function_name){REP_FUNCTION, "", "", ""}, 0));
+    TRY(callee);
+    return callee == path ? 0 : add_cost(counts, callee, account, bytes, visit, context);
 }
 
 int function_counts_add_tree(struct function_counts *counts, const struct exact_tree *tree,
@@ -177,17 +222,17 @@ int function_counts_add_tree(struct function_counts *counts, const struct exact_
     } *places = calloc(tree->count, sizeof *places);
     for (size_t i = 1; i < tree->count; i++) {
         const struct exact_node *node = &tree->nodes[i];
-        ssize_t path = places ? add_node(counts, node, places[node->parent].path) : -ENOMEM;
+        ssize_t path = places ? (ssize_t)places[node->parent].path : -ENOMEM;
+        /* Merged paths count as the caller. */
+        if (places && (node->kind == NODE_CALL || node->kind == NODE_TAIL_CALL))
+            path = add_call(counts, path, function_of_place(counts, node->callee));
         if (path < 0)
             return FAIL_MEMORY(error);
         places[i].path = path;
         places[i].account =
             node->kind == NODE_ROOT ? node->site.address : places[node->parent].account;
-        if (!path || node->kind >= NODE_MERGED_SELF)
-            continue;
-        uint64_t cost = exact_node_cost(node, tree->recorded_events, tree->recorded_events);
-        counts->paths.items[path - 1].cost += cost;
-        if (places[i].account && visit(context, places[i].account, path - 1, cost) < 0)
+        if (path && node->kind < NODE_MERGED_SELF &&
+            add_costs(counts, tree, node, path, places[i].account, visit, context) < 0)
             return FAIL_MEMORY(error);
     }
     return 0;

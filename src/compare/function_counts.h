@@ -29,6 +29,10 @@ enum {
     COUNTED_PATH_LIMIT = 1 << 18 /* further paths count as their callers */
 };
 
+/* The bytes of a path's rep instructions are the cost of a callee of this name, so that whatever
+ * adds, saves or divides paths keeps them. */
+#define REP_FUNCTION "[rep bytes]"
+
 /* A zeroed one is empty. */
 struct function_counts {
     const char *event; /* the simulated one, or NULL for instructions */
@@ -52,6 +56,9 @@ int function_counts_add_all(struct function_counts *counts, const struct functio
                             tly_error *error);
 /* Costs wrap around, so what is added afterwards gives a difference. */
 void function_counts_negate(struct function_counts *counts);
+/* Gives only the bytes of rep instructions, each as its caller's cost, or else all but those. */
+int function_counts_select(struct function_counts *selected, const struct function_counts *counts,
+                           bool wants_rep, tly_error *error);
 
 int function_counts_add_block(struct function_counts *counts, const struct exact_block *block,
                               tly_error *error);

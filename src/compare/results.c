@@ -23,6 +23,7 @@ static void result_free(struct result *result)
 {
     array_free(&result->judgements);
     changes_free(&result->changes);
+    changes_free(&result->rep_changes);
     series_list_free(&result->series[BEFORE]);
     series_list_free(&result->series[AFTER]);
 }
@@ -45,6 +46,11 @@ const struct judgement *result_profiled(const struct result *result)
         if (judgement->b->is_profiled && !isnan(judgement->ratio))
             return judgement;
     return NULL;
+}
+
+bool series_is_rep(const struct series *series)
+{
+    return !strcmp(series->event, REP_EVENT);
 }
 
 bool result_fails(const struct result *result)
@@ -342,14 +348,14 @@ static int without_benchmarks(const struct judging *judging, series_list *list)
 }
 
 /* Each benchmark has been held to its own limit, so the whole fails only by what lies outside them.
- * If other benchmarks ran, or ran another number of times, that is mostly the harness's doing. */
+ * That grows for good reason with a new benchmark's setup, or if a harness chose the calls. */
 static int judge_the_rest(const struct judging *judging, result_list *results)
 {
-    bool is_same_work = true, had_benchmarks = false;
+    bool is_comparable = true, had_benchmarks = false;
     for (const struct result *each = results->items + 1; each <= ARRAY_LAST(results); each++) {
         had_benchmarks |= each->sides[BEFORE] != NULL;
-        is_same_work &=
-            result_is_compared(each) && !each->is_per_call && !each->sides[AFTER]->iterations;
+        is_comparable &=
+            each->sides[BEFORE] && !each->is_per_call && !each->sides[BEFORE]->iterations;
     }
     struct result *whole = results->items;
     if (!had_benchmarks && judging->sides[AFTER]->work_follows_clock)
@@ -358,12 +364,12 @@ static int judge_the_rest(const struct judging *judging, result_list *results)
         return 0;
     AUTO(result_free)
     struct result rest = {OUTSIDE_BENCHMARKS, .limit = whole->limit, .defers = true};
-    if (is_same_work && without_benchmarks(judging, &rest.series[AFTER]) < 0)
+    if (is_comparable && without_benchmarks(judging, &rest.series[AFTER]) < 0)
         return FAIL_MEMORY(judging->error);
-    if (is_same_work)
+    if (is_comparable)
         TRY(judge_events(judging, &rest, &judging->sides[BEFORE]->series, &rest.series[AFTER]));
     for (size_t i = 0; i < whole->judgements.count; i++) {
-        whole->judgements.items[i].decides &= is_same_work;
+        whole->judgements.items[i].decides &= is_comparable;
         whole->judgements.items[i].fails &=
             i < rest.judgements.count && rest.judgements.items[i].fails;
     }

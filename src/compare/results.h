@@ -22,7 +22,8 @@ struct result {
      * removed, `a` and `b` are the same series. */
     ARRAY(struct judgement) judgements;
     double limit; /* as a share; infinite if there is none */
-    struct changes changes;
+    struct changes changes;     /* in the event of result_profiled */
+    struct changes rep_changes; /* in REP_EVENT, if that fails */
     struct causes causes;
     bool defers; /* it is a whole command, and its benchmarks are what matters most */
 
@@ -50,6 +51,7 @@ void results_free(result_list *results);
 bool result_is_compared(const struct result *result);
 /* That of the event by which functions are listed, or NULL. */
 const struct judgement *result_profiled(const struct result *result);
+bool series_is_rep(const struct series *series);
 bool result_fails(const struct result *result);
 /* Whether it fails, or the verdict of a deciding event is not "same". */
 bool result_has_changed(const struct result *result);

@@ -126,6 +126,15 @@ def test_work_outside_the_benchmarks_fails_though_it_varies(tallyho, noise):
     assert failing(rows) == {None} and (rows[None]["n"] == 2 or noise > 100)
 
 
+@pytest.mark.parametrize("instead, fails", [("spin(500000)", True), ("spin(100000)", False)])
+def test_the_rest_keeps_its_limit_when_a_benchmark_is_removed(tallyho, instead, fails):
+    """The same work outside it, as when it has been inlined, is no regression."""
+    pair = Pair(tallyho, """APART void bench_kept(void) { spin(1000); }
+        APART void bench_gone(void) { spin(100000); }
+        int main(void) { bench_kept(); MORE ? %s : bench_gone(); }""" % instead)
+    assert pair.rows(*FUNCTIONS, "--fail-above=1", status=int(fails))[None]["fails"] == fails
+
+
 def test_new_and_removed_benchmarks_are_named_and_fail_nothing(tallyho):
     pair = Pair(tallyho, """
         APART void bench_kept(void) { spin(1000); }
@@ -579,9 +588,15 @@ def test_a_rep_instruction_that_does_more_fails_an_exact_gate(tallyho):
         APART void bench_grows(void) { fill(4096 + MORE); spin(1000); }
         APART void bench_hardly(void) { fill(8 + !!MORE * 8); spin(10000); }
         int main(void) { bench_grows(); bench_hardly(); }""", more=1000000)
-    assert failing(pair.rows(*FUNCTIONS, "--fail-above=1", status=1, event="rep-bytes")) == {
-        "bench_grows"}
-    assert failing(pair.rows("--exact", "--fail-above=1", status=1, event="rep-bytes")) == {None}
+    for options, name in (FUNCTIONS, "bench_grows"), (["--exact"], None):
+        rows = pair.rows(*options, "--fail-above=1", status=1, event="rep-bytes")
+        assert failing(rows) == {name}
+        path = rows[name]["paths"][0]
+        assert (path["change"], path["functions"][-2:]) == (1000000, ["bench_grows", "fill"])
+    text = pair.text(*FUNCTIONS, "--fail-above=1", "--markdown", "out.md", status=1)
+    assert re.search(r"rep-bytes of bench_grows by call path\n +\+1,000,000 +bench_grows > f", text)
+    assert "| rep-bytes | Call path |" in (tallyho.folder / "out.md").read_text()
+    assert pair.changes(*FUNCTIONS) == {"bench_grows": 0, "bench_hardly": 0}
 
 
 def test_exact_counts_claim_nothing_about_time(tallyho):

@@ -84,6 +84,7 @@ def test_criterion(folder, pattern):
         profile.bench.package."*".opt-level = 0  # quicker to build""")
     source, commands = recipe("rust")
     commands = [command.replace("suite::bench_*", pattern) for command in commands]
+    source += "fn causes_a_warning() {}"
     names, [failed] = blamed(folder, folder / "benches/suite.rs", source, commands)
     assert len(names) == 2 and re.search(r"bench_join|String", failed)
 

@@ -128,6 +128,8 @@ static void write_explanation(struct json *json, const struct result *result,
     }
     if (result->changes.paths.count && series->is_profiled)
         write_paths(json, &result->changes);
+    if (result->rep_changes.paths.count && series_is_rep(series))
+        write_paths(json, &result->rep_changes);
 }
 
 void comparison_write_json(FILE *out, const struct comparison *comparison)

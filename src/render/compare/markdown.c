@@ -72,10 +72,10 @@ static void write_rows(FILE *out, const struct comparison *comparison, const str
     }
 }
 
-static void write_changes_header(FILE *out, const struct candidate *later, const char *subject)
+static void write_changes_header(FILE *out, const char *event, const char *subject)
 {
     fputs("\n| ", out);
-    write_text(out, words_profiled_event(later));
+    write_text(out, event);
     fprintf(out, " | %s |\n|--:|---|\n", subject);
 }
 
@@ -86,11 +86,22 @@ static void write_change(FILE *out, int64_t change, const char *name)
     fputs(" |\n", out);
 }
 
+static void write_paths(FILE *out, const struct result *result, const struct changes *changes,
+                        const char *event)
+{
+    if (changes->paths.count)
+        write_changes_header(out, event, "Call path");
+    for (size_t i = 0; i < MIN(changes->paths.count, PATHS_SHOWN); i++) {
+        AUTO_FREE char *path = words_path(result, &changes->paths.items[i]);
+        write_change(out, changes->paths.items[i].cost, path);
+    }
+}
+
 static void write_explanation(FILE *out, const struct candidate *later, const struct result *result)
 {
     const struct changes *changes = &result->changes;
     size_t causes = result_has_changed(result) ? words_cause_count(&result->causes) : 0;
-    if (result->benchmark && (causes || changes->paths.count)) {
+    if (result->benchmark && (causes || changes->paths.count || result->rep_changes.paths.count)) {
         fputs("\n#### ", out);
         write_code(out, result->benchmark);
         fputc('\n', out);
@@ -102,15 +113,11 @@ static void write_explanation(FILE *out, const struct candidate *later, const st
         fprintf(out, "| %s | %s |\n", words_signed(cause->cycles).text, words_cause(cause));
     size_t functions = result->benchmark ? 0 : MIN(changes->functions.count, FUNCTIONS_SHOWN);
     if (functions)
-        write_changes_header(out, later, "Function");
+        write_changes_header(out, words_profiled_event(later), "Function");
     for (size_t i = 0; i < functions; i++)
         write_change(out, changes->functions.items[i].cost, words_function(changes, i).text);
-    if (changes->paths.count)
-        write_changes_header(out, later, "Call path");
-    for (size_t i = 0; i < MIN(changes->paths.count, PATHS_SHOWN); i++) {
-        AUTO_FREE char *path = words_path(result, &changes->paths.items[i]);
-        write_change(out, changes->paths.items[i].cost, path);
-    }
+    write_paths(out, result, changes, words_profiled_event(later));
+    write_paths(out, result, &result->rep_changes, REP_EVENT);
 }
 
 static bool is_new(const struct result *result)

@@ -157,6 +157,19 @@ static void write_heading(FILE *out, const struct result *result, const char *ev
                result->benchmark ?: "", by);
 }
 
+static void write_paths(FILE *out, const struct result *result, const struct changes *changes,
+                        const char *event)
+{
+    struct text_table table = {out, {{1, 15}, {2}}};
+    if (changes->paths.count)
+        write_heading(out, result, event, "call path");
+    for (size_t i = 0; i < MIN(changes->paths.count, PATHS_SHOWN); i++) {
+        AUTO_FREE char *path = words_path(result, &changes->paths.items[i]);
+        TABLE_ROW(&table, words_signed(changes->paths.items[i].cost).text, path ?: "");
+    }
+    write_rest(&table, changes->paths.count, PATHS_SHOWN);
+}
+
 static void write_explanation(FILE *out, const struct candidate *candidate,
                               const struct result *result)
 {
@@ -177,13 +190,8 @@ static void write_explanation(FILE *out, const struct candidate *candidate,
         TABLE_ROW(&table, words_signed(changes->functions.items[i].cost).text,
                   words_function(changes, i).text);
     write_rest(&table, functions, FUNCTIONS_SHOWN);
-    if (changes->paths.count)
-        write_heading(out, result, profiled, "call path");
-    for (size_t i = 0; i < MIN(changes->paths.count, PATHS_SHOWN); i++) {
-        AUTO_FREE char *path = words_path(result, &changes->paths.items[i]);
-        TABLE_ROW(&table, words_signed(changes->paths.items[i].cost).text, path ?: "");
-    }
-    write_rest(&table, changes->paths.count, PATHS_SHOWN);
+    write_paths(out, result, changes, profiled);
+    write_paths(out, result, &result->rep_changes, REP_EVENT);
 }
 
 static void write_table(FILE *out, const struct comparison *comparison, size_t position)

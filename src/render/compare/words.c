@@ -231,8 +231,13 @@ const char *words_unjudged(const result_list *results)
                "--benchmarks to judge the functions that it repeats.";
     if (!result_is_compared(whole) || !isfinite(whole->limit) || whole->judgements.items->decides)
         return NULL;
-    return "The limit applies only to the benchmarks, since a harness chose how often they ran, or "
-           "some are new or removed.";
+    ARRAY_EACH (result, results)
+        if (result->benchmark && (result->is_per_call ||
+                                  (result->sides[AFTER] ?: result->sides[BEFORE])->iterations))
+            return "The limit applies only to the benchmarks, since a harness chose how often "
+                   "they ran.";
+    return "The work outside the benchmarks has no limit while some are new, since it includes "
+           "their setup.";
 }
 
 void words_write_method(FILE *out, const struct comparison *comparison)
