@@ -24,8 +24,7 @@ static int list_changes_in(struct result *result, const struct judgement *judgem
     TRY(changes_find(changes, &from, &to, error));
     /* The functions' shares of one call are rounded. */
     return is_noisy || !result->is_per_call
-               ? changes_balance(changes, llround(judgement_difference(judgement)),
-                                 is_noisy, error)
+               ? changes_balance(changes, llround(judgement_difference(judgement)), is_noisy, error)
                : 0;
 }
 

@@ -142,6 +142,8 @@ static ssize_t function_at(struct function_counts *counts, struct counted_file *
 int function_counts_add_block(struct function_counts *counts, const struct exact_block *block,
                               tly_error *error)
 {
+    if (block->work_counts) /* it stands for instructions that another block has too */
+        return 0;
     struct counted_file *file = file_at(counts, block->path);
     /* A block can run on from one function into the next. */
     uint64_t offset = block->address - block->mapping_start + block->mapping_offset;
@@ -206,9 +208,9 @@ static int add_costs(struct function_counts *counts, const struct exact_tree *tr
                  context));
     if (!bytes)
         return 0;
-    ssize_t callee = add_call(
-        counts, path,
-        function_counts_add(counts, (struct function_name){REP_FUNCTION, "", "", ""}, 0));
+    ssize_t callee =
+        add_call(counts, path,
+                 function_counts_add(counts, (struct function_name){REP_FUNCTION, "", "", ""}, 0));
     TRY(callee);
     return callee == path ? 0 : add_cost(counts, callee, account, bytes, visit, context);
 }

@@ -17,6 +17,7 @@ struct judging {
     size_t deciding_events;
     double risk;
     tly_error *error;
+    bool runs_python;
 };
 
 static void result_free(struct result *result)
@@ -276,21 +277,29 @@ static void withhold_verdicts(struct result *result, const series_list *a, const
 }
 
 /* A benchmark begins with empty caches, so it pays for each further line that its code has come to
- * lie on. For a short one, that is over a usual limit. */
-static void forgive_layout(struct result *result)
+ * lie on. In CPython, objects' addresses also decide which lookups collide, and when a new pool is
+ * needed. For a short benchmark, either is over a usual limit. */
+static void forgive_layout(const struct judging *judging, struct result *result)
 {
-    if (result->is_per_call ||
-        change_in_instructions(&result->series[BEFORE], &result->series[AFTER]) != 0)
+    double instructions = change_in_instructions(&result->series[BEFORE], &result->series[AFTER]);
+    bool has_heap_moved = judging->runs_python && fabs(instructions) < LAYOUT_COUNT;
+    if (result->is_per_call || (instructions != 0 && !has_heap_moved))
         return;
-    ARRAY_EACH (judgement, &result->judgements)
-        if (judgement->b->source == TLY_SOURCE_SIMULATED &&
-            text_starts_with(judgement->b->event, "cycles") &&
-            (judgement->fails || judgement->verdict >= VERDICT_BETTER) &&
-            fabs(judgement_difference(judgement)) < LAYOUT_CYCLES) {
+    ARRAY_EACH (judgement, &result->judgements) {
+        const struct series *series = judgement->b;
+        bool is_cycles =
+            series->source == TLY_SOURCE_SIMULATED && text_starts_with(series->event, "cycles");
+        bool is_work = has_heap_moved &&
+                       (text_starts_with(series->event, "instructions") || series_is_rep(series));
+        double change = fabs(judgement_difference(judgement)) /
+                        (series_is_rep(series) ? REP_BYTES_PER_INSTRUCTION : 1);
+        if ((is_cycles || is_work) && change < LAYOUT_COUNT &&
+            (judgement->fails || judgement->verdict >= VERDICT_BETTER)) {
             judgement->verdict = VERDICT_SAME;
             judgement->fails = false;
-            result->has_only_moved = true;
+            result->moved = result->moved ?: is_cycles ? "cycles" : "instructions";
         }
+    }
 }
 
 static int judge_benchmark(const struct judging *judging, struct result *result)
@@ -306,7 +315,7 @@ static int judge_benchmark(const struct judging *judging, struct result *result)
         return list_events(judging, result, &result->series[b ? AFTER : BEFORE],
                            b ? VERDICT_NEW : VERDICT_REMOVED);
     TRY(judge_events(judging, result, &result->series[BEFORE], &result->series[AFTER]));
-    forgive_layout(result);
+    forgive_layout(judging, result);
     if (b->work_follows_clock)
         withhold_verdicts(result, &result->series[BEFORE], &result->series[AFTER]);
     return 0;
@@ -376,13 +385,21 @@ static int judge_the_rest(const struct judging *judging, result_list *results)
     return 0;
 }
 
+static bool runs_python(const struct candidate *candidate)
+{
+    ARRAY_EACH (function, &candidate->functions.functions)
+        if (!strcmp(function->called.name, "_PyEval_EvalFrameDefault"))
+            return true;
+    return false;
+}
+
 int results_judge(result_list *results, const struct candidate *first,
                   const struct candidate *later, const struct verdict_rules *rules,
                   size_t deciding_events, double risk, tly_error *error)
 {
     static const struct candidate nothing;
-    const struct judging judging = {
-        {first ?: &nothing, later}, rules, deciding_events, risk, error};
+    const struct judging judging = {{first ?: &nothing, later}, rules, deciding_events, risk, error,
+                                    first && runs_python(first)};
     results_free(results);
     if (!ARRAY_PUSH(results, (struct result){.limit = rules->fail_above,
                                              .defers = (first ?: later)->benchmarks.list.count}))

@@ -7,7 +7,7 @@
 #define REP_EVENT "rep-bytes"
 
 enum {
-    LAYOUT_CYCLES = 2000 /* a benchmark with the same instructions may change by less than this */
+    LAYOUT_COUNT = 2000 /* by less than this, a benchmark may change because something has moved */
 };
 
 enum result_side {
@@ -21,7 +21,7 @@ struct result {
     /* One for each event that is shown, and first those that decide. For what is new or has been
      * removed, `a` and `b` are the same series. */
     ARRAY(struct judgement) judgements;
-    double limit; /* as a share; infinite if there is none */
+    double limit;               /* as a share; infinite if there is none */
     struct changes changes;     /* in the event of result_profiled */
     struct changes rep_changes; /* in REP_EVENT, if that fails */
     struct causes causes;
@@ -33,7 +33,7 @@ struct result {
     double calls[2];       /* their medians */
     size_t shared_depth;   /* how many callers all of its work has in common */
     bool is_per_call;      /* the values are those of one call, or of one iteration */
-    bool has_only_moved;   /* it counts as the same only by LAYOUT_CYCLES */
+    const char *moved;     /* the event in which it is the same only by LAYOUT_COUNT, or NULL */
     bool follows_clock;    /* its own work does, so that a change in its count says nothing */
 };
 

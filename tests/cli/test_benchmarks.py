@@ -678,6 +678,25 @@ def test_benchmarks_outlast_signals_and_a_full_call_tree(tallyho):
         {"change": 2000, "functions": ["handle", "spin"]}]
 
 
+def test_a_harness_with_many_paths_does_not_crowd_out_a_benchmarks(tallyho):
+    levels = "".join(f"APART void f{i}(void) {{ f{i - 1}(); f{i - 1}(); }}" for i in range(1, 19))
+    pair = Pair(tallyho, """APART void f0(void) { SPIN(100); } %s
+        APART void bench_short(void) { spin(1 + MORE); SPIN(1); }
+        int main(void) { bench_short(); f18(); }""" % levels, more=10)
+    [path] = pair.rows(*FUNCTIONS)["bench_short"]["paths"]
+    assert (path["change"], path["functions"][-2:]) == (20, ["bench_short", "spin"])
+
+
+@pytest.mark.parametrize("interpreter, more, fails", [
+    ("_PyEval_EvalFrameDefault", 900, False), ("_PyEval_EvalFrameDefault", 1100, True),
+    ("other", 900, True)])
+def test_only_cpython_may_move_by_a_few_instructions(tallyho, interpreter, more, fails):
+    pair = Pair(tallyho, """APART void %s(long n) { spin(n); SPIN(1); }
+        APART void bench_a(void) { %s(5000 + MORE); }
+        int main(void) { bench_a(); }""" % (interpreter, interpreter), more=more)
+    assert pair.rows(*FUNCTIONS, "--fail-above=1", status=int(fails))["bench_a"]["fails"] == fails
+
+
 def test_the_summary_leads_with_what_changed(tallyho):
     Pair(tallyho, THREE).text(*FUNCTIONS, "--fail-above=1", "--markdown", "out.md", status=1)
     summary = (tallyho.folder / "out.md").read_text()

@@ -107,8 +107,8 @@ struct long_text words_past_limit(const struct comparison *comparison, const str
 struct long_text words_basis(const struct result *result)
 {
     const struct benchmark *side = result->sides[AFTER] ?: result->sides[BEFORE];
-    if (result->has_only_moved)
-        return text_format("within %s cycles", text_grouped(LAYOUT_CYCLES).text);
+    if (result->moved)
+        return text_format("within %s %s", text_grouped(LAYOUT_COUNT).text, result->moved);
     if (result->is_per_call)
         return text_format("per %s", side->iterations ? "iteration" : "call");
     if (side && side->iterations > 1)
@@ -232,8 +232,8 @@ const char *words_unjudged(const result_list *results)
     if (!result_is_compared(whole) || !isfinite(whole->limit) || whole->judgements.items->decides)
         return NULL;
     ARRAY_EACH (result, results)
-        if (result->benchmark && (result->is_per_call ||
-                                  (result->sides[AFTER] ?: result->sides[BEFORE])->iterations))
+        if (result->benchmark &&
+            (result->is_per_call || (result->sides[AFTER] ?: result->sides[BEFORE])->iterations))
             return "The limit applies only to the benchmarks, since a harness chose how often "
                    "they ran.";
     return "The work outside the benchmarks has no limit while some are new, since it includes "

@@ -15,6 +15,8 @@ enum {
     RESERVE_SHARE = 16,
     SITE_SIXTEENTHS = 7, /* for what merged paths had by site, and then only by callee */
     CALLEE_SIXTEENTHS = 9,
+    /* A harness's own paths may be most of a tree, but a gate explains those of its benchmarks. */
+    BENCHMARK_RANKS = 16,
 };
 
 static struct call_node end_of_chain;
@@ -233,6 +235,7 @@ struct pruning {
     const struct tree *full;
     uint64_t *inclusive;       /* by node, and then by column */
     struct call_node **copies; /* by node. NULL for one that is dropped. */
+    bool *is_in_benchmark;     /* by node */
 };
 
 static void add_columns(uint64_t *sums, const uint64_t *columns)
@@ -259,7 +262,8 @@ static unsigned rank_of(const struct pruning *pruning, size_t number)
     uint64_t cost = 0;
     for (size_t i = 0; i < event_count; i++)
         cost += inclusive_of(pruning, number)[1 + i];
-    return cost ? 64 - __builtin_clzll(cost) : 0;
+    unsigned bonus = pruning->is_in_benchmark[number] ? BENCHMARK_RANKS : 0;
+    return cost ? MIN(64 - __builtin_clzll(cost) + bonus, 64) : 0;
 }
 
 static unsigned lowest_kept_rank(const struct pruning *pruning)
@@ -337,8 +341,13 @@ void tree_prune(struct tree *tree, const struct tree *full)
     begin_in_slab(tree, full->shared->cursor_offset);
     set_bucket_count(tree, full->bucket_count);
     struct pruning pruning = {tree, full, calloc(count * column_count, sizeof(uint64_t)),
-                              calloc(count, sizeof(struct call_node *))};
+                              calloc(count, sizeof(struct call_node *)), calloc(count, 1)};
     task_lock_tree(full->task);
+    for (size_t number = 1; number < count; number++) {
+        const struct call_node *node = node_at(full, number);
+        pruning.is_in_benchmark[number] =
+            node->kind == NODE_ROOT || pruning.is_in_benchmark[node->parent];
+    }
     unsigned lowest_rank = lowest_kept_rank(&pruning);
     pruning.copies[0] = tree_root(tree);
     add_columns(tree_root(tree)->columns, tree_root(full)->columns);
@@ -348,6 +357,7 @@ void tree_prune(struct tree *tree, const struct tree *full)
     task_unlock_tree(full->task);
     free(pruning.inclusive);
     free(pruning.copies);
+    free(pruning.is_in_benchmark);
 }
 
 void tree_discard(struct tree *full)

@@ -46,12 +46,17 @@ static bool start(void)
     for (int(amount) = AMOUNT_FIRST_WORK; (amount) <= AMOUNT_LAST_WORK; (amount)++)                \
         if (wanted() >> (amount)&1)
 
+static uint32_t total_offset_of(const struct block *block, enum engine_amount amount)
+{
+    return offsetof(struct thread_slab, amounts) +
+           (block->version * AMOUNT_COUNT + amount) * sizeof(uint64_t);
+}
+
 static uint32_t offset_of(const struct block *block, enum engine_amount amount)
 {
     if (recorded >> amount & 1 && arena->keeps_call_graph && block->version == VERSION_COUNTED)
         return call_graph_pending_offset(ENGINE_COUNTS + amount);
-    return offsetof(struct thread_slab, amounts) +
-           (block->version * AMOUNT_COUNT + amount) * sizeof(uint64_t);
+    return total_offset_of(block, amount);
 }
 
 /* Decoding every instruction in full would slow a gate, which wants only the bytes of `rep`. */
@@ -145,7 +150,7 @@ static void interrupted(struct thread *thread, const struct block *block, size_t
 /* What each unit adds to the wanted amounts. */
 struct unit_work {
     struct work work;
-    struct unit_cost costs[AMOUNT_LAST_WORK + 2];
+    struct unit_cost costs[AMOUNT_LAST_WORK + 3];
     size_t cost_count;
 };
 
@@ -159,6 +164,10 @@ static struct unit_work unit_work_at(const struct cache *cache, const struct blo
         if (sums.of[amount])
             unit.costs[unit.cost_count++] =
                 (struct unit_cost){offset_of(block, amount), sums.of[amount]};
+    /* A gate wants both the call paths of these and each benchmark's total. */
+    uint32_t total = total_offset_of(block, AMOUNT_REP_BYTES);
+    if (sums.of[AMOUNT_REP_BYTES] && offset_of(block, AMOUNT_REP_BYTES) != total)
+        unit.costs[unit.cost_count++] = (struct unit_cost){total, sums.of[AMOUNT_REP_BYTES]};
     if (recorded && unit.cost_count && block->version == VERSION_COUNTED) {
         uint64_t counter =
             *map_find(&counters_by_step, (uintptr_t)&block_steps(cache, block)[place]);
