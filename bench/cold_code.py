@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from exact import EXACT, compilation, slowdown
-from harness import SOURCE, TALLYHO, Command, Figure, Skip, cost, need
+from harness import SOURCE, Command, Figure, cost, need, need_translator
 
 SCRIPT = """
 for i in $(seq 50); do
@@ -30,8 +30,7 @@ def first_run(command: Command, folder: Path) -> float:
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if not TALLYHO.with_name("tallyho-translator").exists():
-        raise Skip("this build has no translator")
+    need_translator()
     (folder / "script.sh").write_text(SCRIPT)
     (folder / "Makefile").write_text(MAKEFILE)
     cases: list[tuple[str, Command, float]] = [

@@ -1,23 +1,12 @@
-"""The exact engine's CPU time and memory on real programs, beside native runs and Cachegrind."""
+"""The translator's CPU time and memory on real programs, beside native runs and Cachegrind."""
 
 import random
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import (
-    SOURCE,
-    TALLYHO,
-    Command,
-    Figure,
-    Skip,
-    cost,
-    has,
-    need,
-    output,
-    peak_megabytes,
-    race,
-)
+from harness import (SOURCE, TALLYHO, Command, Figure, cost, has, need, need_translator, output,
+                     peak_megabytes, race)
 
 EXACT: Command = [TALLYHO, "stat", "--exact", "-o", "/dev/null", "--"]
 CACHEGRIND: Command = [
@@ -108,8 +97,8 @@ def workloads(folder: Path) -> dict[str, Command]:
 
 
 def slowdown(command: Command) -> tuple[float, float]:
-    """The engine's CPU time over the native one, and the native one. The second of the first two
-    runs leaves a snapshot."""
+    """The translated run's CPU time over the native one, and the native one. Two runs come first,
+    so that there is a snapshot."""
     race([*EXACT, *command], runs=2)
     native, exact = race(command, [*EXACT, *command], runs=3)
     return exact.cpu / native.cpu, native.cpu
@@ -157,8 +146,7 @@ def large_profile(folder: Path) -> Iterator[Figure]:
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if not TALLYHO.with_name("tallyho-translator").exists():
-        raise Skip("this build has no translator")
+    need_translator()
     commands = workloads(folder)
     yield from suite(commands)
     yield from call_graphs(commands)

@@ -1,7 +1,6 @@
 """The CI gate: whether it blames the right benchmark, and its time beside Callgrind's."""
 
 import json
-import platform
 import resource
 import shlex
 import statistics
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from exact import CALLGRIND, workloads
-from harness import SOURCE, TALLYHO, Command, Figure, Skip, cost, need, output, words
+from harness import SOURCE, TALLYHO, Command, Figure, cost, need, need_translator, output, words
 
 SUITE = "./suite"
 MODES = ("--exact", "--simulate")
@@ -90,8 +89,7 @@ def program_times(folder: Path) -> Iterator[Figure]:
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if platform.machine() != "x86_64":
-        raise Skip("exact counts need x86-64")
+    need_translator()
     build()
     names = output([SUITE]).split()
     for mode in MODES:

@@ -75,6 +75,11 @@ def need(name: str) -> str:
     return path
 
 
+def need_translator() -> None:
+    if not (BUILD / "tallyho-translator").exists():
+        raise Skip("this build has no translator, which needs x86-64")
+
+
 @cache
 def has(name: str) -> bool:
     """Whether a program is installed, for a benchmark that goes on without it. Says so if not."""

@@ -1,11 +1,11 @@
-"""What an empty region counts in Python, with the exact engine."""
+"""What an empty region counts in Python, under the translator."""
 
 import json
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import BUILD, SOURCE, TALLYHO, Figure, Skip, need, output
+from harness import SOURCE, TALLYHO, Figure, Skip, need, need_translator, output
 
 EMPTY_REGIONS = """
 import sys
@@ -36,8 +36,7 @@ def install(python: str, folder: Path) -> None:
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if not (BUILD / "tallyho-translator").exists():
-        raise Skip("this build has no exact engine")
+    need_translator()
     python = need("/usr/bin/python3")
     install(python, folder)
     output([TALLYHO, "stat", "--exact", "-e", "instructions", "--json", "-o", "counts.json", "--",

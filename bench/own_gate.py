@@ -6,13 +6,12 @@ for one version of the model.
 
 import json
 import os
-import platform
 import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import SOURCE, TALLYHO, Figure, Skip, output, words
+from harness import SOURCE, TALLYHO, Figure, need_translator, output, words
 
 LIMIT = 2
 # Each command, and the functions that are its benchmarks.
@@ -24,8 +23,7 @@ COMMANDS = {
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if platform.machine() != "x86_64":
-        raise Skip("exact counts need x86-64")
+    need_translator()
     (folder / "tallyho").symlink_to(TALLYHO)
     shutil.copy(SOURCE / "tests/saved/counts-1.json", "counts.json")
     shutil.copy(SOURCE / "tests/saved/recording-0.1.0-plain.data", "recording.data")

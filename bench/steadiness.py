@@ -6,7 +6,6 @@ TRIALS in the environment sets their number.
 
 import json
 import os
-import platform
 import random
 import shutil
 import subprocess
@@ -15,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, SOURCE, Figure, Skip, need, output, words
+from harness import BUILD, SOURCE, Figure, need, need_translator, output, words
 
 TRIALS = int(os.environ.get("TRIALS", 100))
 LIMIT = 0.1
@@ -109,8 +108,7 @@ def trials(folder: Path) -> Iterator[Figure]:
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if platform.machine() != "x86_64":
-        raise Skip("exact counts need x86-64")
+    need_translator()
     folder.chmod(0o755)
     build(folder / "checkout")
     with open("/dev/urandom", "rb") as noise:

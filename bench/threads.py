@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from exact import write_text
-from harness import SOURCE, TALLYHO, Command, Figure, Skip, has, output, race
+from harness import SOURCE, TALLYHO, Command, Figure, has, need_translator, output, race
 
 PARALLEL: Command = [TALLYHO, "stat", "--pin", "cpus=2", "-o", "/dev/null", "--"]
 IN_TURNS: Command = [TALLYHO, "stat", "--pin", "cpus=2,threads,clock", "-o", "/dev/null", "--"]
@@ -53,8 +53,7 @@ def count(command: Command) -> int:
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if not TALLYHO.with_name("tallyho-translator").exists():
-        raise Skip("this build has no translator")
+    need_translator()
     commands, ratios = workloads(folder), []
     for name, command in commands.items():
         parallel, in_turns = race([*PARALLEL, *command], [*IN_TURNS, *command])

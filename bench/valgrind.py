@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from exact import workloads
-from harness import TALLYHO, Command, Figure, Skip, cost, need
+from harness import TALLYHO, Command, Figure, cost, need, need_translator
 
 OURS = TALLYHO.with_name("tallyho-valgrind")
 CACHES = ["--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"]
@@ -24,8 +24,7 @@ def profile(program: Path | str, tool: str, command: Command,
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if not TALLYHO.with_name("tallyho-translator").exists():
-        raise Skip("this build has no translator")
+    need_translator()
     real, path = need("valgrind"), folder / "out"
     speeds: dict[str, list[float]] = {"cachegrind": [], "callgrind": []}
     for name, command in workloads(folder).items():

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from exact import workloads
-from harness import BUILD, TALLYHO, Command, Figure, Skip, named_costs, program, race
+from harness import TALLYHO, Command, Figure, named_costs, need_translator, program, race
 
 RUN: Command = [TALLYHO, "run", "--"]
 STAT: Command = [TALLYHO, "stat", "--exact", "-e", "instructions,branches", "-o", "/dev/null", "--"]
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if not (BUILD / "tallyho-translator").exists():
-        raise Skip("this build has no exact engine")
+    need_translator()
     counters = program("own_counters")
     for blocks in 0, 1_000_000:
         costs = named_costs([*RUN, counters, "costs", blocks])

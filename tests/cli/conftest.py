@@ -9,9 +9,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, Tallyho, has_events, run
+from harness import BUILD, SOURCE, Tallyho, has_events, need_translator, run
 from stress import MODES
-
 
 # Where perf events are denied these files still run, and a test skips once it would open one.
 NEED_NO_EVENTS = """abi_check catalogs compare completion doctor events exact exact_triggers
@@ -115,6 +114,6 @@ def alone(unprivileged):
 @pytest.fixture(params=MODES)
 def mode(request, tallyho):
     """Each way to measure."""
-    if "exact" in request.param and not (tallyho.build / "tallyho-translator").exists():
-        pytest.skip("this build has no exact engine")
+    if "exact" in request.param:
+        need_translator()
     return request.param

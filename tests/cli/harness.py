@@ -13,6 +13,9 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TALLYHO_BUILD", SOURCE / "build"))
+HAS_TRANSLATOR = (BUILD / "tallyho-translator").exists()
+NO_TRANSLATOR = "this build has no translator, which needs x86-64 and no sanitizer"
+needs_translator = pytest.mark.skipif(not HAS_TRANSLATOR, reason=NO_TRANSLATOR)
 
 
 @functools.cache
@@ -28,6 +31,11 @@ def has_events():
 def need_events():
     if not has_events():
         pytest.skip("perf events are denied to this user")
+
+
+def need_translator():
+    if not HAS_TRANSLATOR:
+        pytest.skip(NO_TRANSLATOR)
 
 
 def opens_events(words):
@@ -60,6 +68,15 @@ def run(*command, **variables):
 
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+def event_of(tallyho, *options):
+    """The first event of the JSON report."""
+    return json.loads(tallyho("report", "--format", "json", *options).stdout)["events"][0]
+
+
+def values_by_name(rows):
+    return {row.get("event") or row["metric"]: row["value"] for row in rows}
 
 
 class Tallyho:

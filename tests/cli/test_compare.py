@@ -1,12 +1,9 @@
 """Comparing commands, and gating on a baseline. Page faults decide, as they ignore the load."""
 
 import json
-import platform
 
 import pytest
-from harness import SOURCE, json_lines
-
-needs_translator = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+from harness import SOURCE, json_lines, needs_translator
 
 
 def touching(tallyho, pages):

@@ -4,11 +4,10 @@ import csv
 import io
 import itertools
 import os
-import platform
 import random
 
 import pytest
-from harness import json_lines
+from harness import json_lines, needs_translator
 
 ONCE = ["-r", 1, "-w", 0]
 AWKWARD = ["it's", '"', "$(touch ran)", "`touch ran`", ";touch ran", "*", "~", "a\\", "x\ny", "#",
@@ -166,7 +165,7 @@ def test_ignored_failures_are_measured_and_reported(tallyho, folder):
     assert [(row["n"], row["failed_runs"]) for row in rows[::3]] == [("3", "0"), ("3", "3")]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+@needs_translator
 def test_the_functions_of_a_failing_command_add_up_to_its_change(tallyho):
     [row] = json_lines(tallyho("compare", "-j", "-i", "--exact", "true", "false").stdout)
     assert row["failed_runs"] == row["n"]

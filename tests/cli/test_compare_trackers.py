@@ -3,11 +3,7 @@
 import csv
 import json
 
-import pytest
-from harness import BUILD, json_lines, run
-
-needs_engine = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
-                                  reason="this build has no exact engine")
+from harness import json_lines, needs_translator, run
 
 
 def without_repeats(pairs):
@@ -66,7 +62,7 @@ def test_a_count_that_misses_work_is_left_out(tallyho):
     assert (bencher, action) == ({"job": {}}, {})
 
 
-@needs_engine
+@needs_translator
 def test_simulated_counts_are_labelled(tallyho):
     rows, bencher, action = exports(tallyho, "--simulate", "true")
     assert {"simulated-cycles", "instructions"} <= set(bencher["true"])
@@ -75,7 +71,7 @@ def test_simulated_counts_are_labelled(tallyho):
         "extra": f"model {rows[0]['model']}"}}
 
 
-@needs_engine
+@needs_translator
 def test_benchmarks_stand_for_their_command(tallyho, folder):
     (folder / "suite.c").write_text("""
         volatile int sink;

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import BUILD
+from harness import needs_translator
 
 
 @pytest.mark.parametrize("typed, answer", [
@@ -24,7 +24,7 @@ def test_an_option_with_no_effect_is_refused(tallyho, typed, answer):
     assert answer in tallyho(*typed.split(), status=status).stderr
 
 
-@pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(), reason="there is no translator")
+@needs_translator
 @pytest.mark.parametrize("event", ["cache-misses", "cycles", "branch-misses", "instructions",
                                    "instructions:k", "branches", "loads", "loads:k",
                                    "task-clock"])
@@ -42,7 +42,7 @@ def test_following_a_hint_about_exact_counts_gives_a_value(tallyho, event):
         or native["value"] or exact["value"]
 
 
-@pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(), reason="there is no translator")
+@needs_translator
 @pytest.mark.parametrize("metric, name", [("ipc", "ipc"), ("topdown", "retiring")])
 def test_following_a_hint_about_a_metric_gives_a_value(tallyho, metric, name):
     def row_with(*options):
@@ -56,7 +56,7 @@ def test_following_a_hint_about_a_metric_gives_a_value(tallyho, metric, name):
     assert row_with("--simulate")["value"] > 0
 
 
-@pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(), reason="there is no translator")
+@needs_translator
 @pytest.mark.parametrize("event, option", [("flops", "--exact"), ("L2-misses", "--simulate")])
 def test_record_names_the_option_that_gives_an_event(tallyho, event, option):
     assert option in tallyho("record", "-e", event, "true", status=125).stderr

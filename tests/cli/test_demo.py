@@ -2,13 +2,11 @@
 
 import re
 
-import pytest
-from harness import BUILD, SOURCE, need, run
+from harness import BUILD, SOURCE, need, need_translator, run
 
 
 def test_the_demo_shows_what_it_says(tmp_path):
-    if not (BUILD / "tallyho-translator").exists():
-        pytest.skip("this build has no exact engine")
+    need_translator()
     need("python3")
     for name in "tallyho", "tallyho-translator", "examples":
         (tmp_path / name).symlink_to(BUILD / name)

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import platform
 import resource
 import shutil
 import signal
@@ -10,13 +9,10 @@ import struct
 import subprocess
 
 import pytest
-from harness import BUILD, SOURCE, Tallyho, json_lines, need, run
+from harness import BUILD, SOURCE, Tallyho, json_lines, need, needs_translator, run
 from random_program import random_program
 
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "tallyho-translator").exists(),
-    reason=f"this build has no translator ({platform.machine()}, or sanitizers)",
-)
+pytestmark = needs_translator
 
 # Start-up code reads every variable, and stepping is slow.
 BARE = {"PATH": "/usr/bin:/bin", "XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]}

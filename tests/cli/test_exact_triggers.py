@@ -2,11 +2,10 @@
 
 import json
 import os
-import platform
 import subprocess
 
 import pytest
-from harness import need
+from harness import need, need_translator
 
 # spin(n) runs 2n + 1 instructions. nest(n) runs 3, and 6 more for each level.
 FUNCTIONS = r"""
@@ -87,8 +86,7 @@ int main(int, char **words) {
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    if platform.machine() != "x86_64":
-        pytest.skip("the exact engine runs only on x86-64")
+    need_translator()
     folder = tmp_path_factory.mktemp("built")
     for command, source in (
         ([need("c++"), "-x", "c++", "-o", "program", "-pthread"], PROGRAM),

@@ -4,10 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, run
+from harness import BUILD, SOURCE, needs_translator, run, values_by_name
 
-pytestmark = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
-                                reason="this build has no translator")
+pytestmark = needs_translator
 
 KINDS = {name: f"{name}-instructions" for name in ("integer", "move", "fp", "simd", "other")}
 EVENTS = {"flops": "flops", "sp": "flops-sp", "dp": "flops-dp", "packed": "flops-vector",
@@ -85,15 +84,11 @@ CASES = [
 ]
 
 
-def values(rows):
-    return {row.get("event") or row["metric"]: row["value"] for row in rows}
-
-
 def count(tallyho, setup, instruction, *options):
     (tallyho.folder / "p.s").write_text(PROGRAM.format(turns=TURNS, setup=setup,
                                                        instruction=instruction))
     run("gcc", "-nostdlib", "-static", tallyho.folder / "p.s", "-o", tallyho.folder / "p")
-    return values(tallyho.stat(*options, "--", "./p"))
+    return values_by_name(tallyho.stat(*options, "--", "./p"))
 
 
 @pytest.mark.parametrize("flag, setup, instruction, added", CASES, ids=[case[2] for case in CASES])
@@ -151,8 +146,8 @@ def test_the_counts_are_exact_across_signals_and_faults(tallyho, options):
 
 def test_a_real_programs_kinds_add_up_and_its_other_counts_stay_the_same(tallyho):
     command = "--pin-random", "--", "sort", "--parallel=1", "-o", "/dev/null", __file__
-    plain = values(tallyho.stat("-e", "instructions,branches", *command))
-    counts = values(tallyho.stat("-e", ",".join([*plain, *EVENTS.values()]), *command))
+    plain = values_by_name(tallyho.stat("-e", "instructions,branches", *command))
+    counts = values_by_name(tallyho.stat("-e", ",".join([*plain, *EVENTS.values()]), *command))
     assert counts["branches"] + sum(map(counts.get, KINDS.values())) == counts["instructions"]
     assert counts["instructions"] == pytest.approx(plain["instructions"], rel=1e-3)
 
@@ -164,7 +159,7 @@ def test_a_function_and_a_region_have_only_their_own_work(tallyho):
     assert counts == {"flops": TURNS, "bytes-stored": 5 * TURNS}
     rows = tallyho.stat("--exact", "-e", "bytes-stored,integer-instructions", "--",
                         tallyho.program("regions"), "loops")
-    loop = values(row for row in rows if row.get("region") == "loop")
+    loop = values_by_name(row for row in rows if row.get("region") == "loop")
     assert loop == {"bytes-stored": 0, "integer-instructions": 100 * 1000}
 
 

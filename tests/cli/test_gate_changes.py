@@ -2,10 +2,9 @@
 test_other_runner.py has other variables and paths."""
 
 import pytest
-from harness import BUILD, json_lines, run
+from harness import json_lines, needs_translator, run
 
-pytestmark = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
-                                reason="this build has no exact engine")
+pytestmark = needs_translator
 both_modes = pytest.mark.parametrize("mode", ["--exact", "--simulate"])
 PRELUDE = """
 #include <string.h>

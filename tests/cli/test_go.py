@@ -6,7 +6,7 @@ import os
 import re
 
 import pytest
-from harness import need, run
+from harness import need, need_translator, run
 
 PROGRAM = """package main
 %s
@@ -80,7 +80,6 @@ def test_a_function_is_followed_through_the_scheduler(tallyho, build):
 
 
 def test_an_exact_profile_has_names(tallyho, build):
-    if not (tallyho.build / "tallyho-translator").exists():
-        pytest.skip("this build has no exact engine")
+    need_translator()
     tallyho("record", "--exact", "--", build("plain"))
     assert share(tallyho("report", "--format", "folded").stdout, "main.(leaf|square)$") > 0.9

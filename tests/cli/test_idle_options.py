@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import BUILD
+from harness import need_translator
 from recordings import Recording
 
 
@@ -60,7 +60,7 @@ def test_the_hint_for_a_missing_view_can_be_followed(recorded):
         pytest.skip("this machine has a PMU")
     options = "--simulate --memory" if "--simulate" in hint else "-e page-faults -d"
     assert options in hint
-    if "--simulate" in hint and not (BUILD / "tallyho-translator").exists():
-        pytest.skip("this build has no translator")
+    if "--simulate" in hint:
+        need_translator()
     recorded("record", *options.split(), "true")
     assert "Cache line" in recorded("report", "--memory").stdout

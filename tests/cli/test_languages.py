@@ -7,10 +7,8 @@ import sys
 
 import pytest
 from examples import all_examples
-from harness import BUILD, SOURCE, need, run
+from harness import SOURCE, need, needs_translator, run
 
-needs_engine = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
-                                  reason="this build has no exact engine")
 FORTRAN_EXAMPLE = SOURCE / "examples/regions.f90"
 FORTRAN_CHECKS = """
 program checks
@@ -79,7 +77,7 @@ def compile_fortran(source, libdir, folder):
     return folder / "program"
 
 
-@needs_engine
+@needs_translator
 def test_fortran_regions_count_their_operations(tallyho, libdir, folder):
     program = compile_fortran(FORTRAN_EXAMPLE, libdir, folder)
     regions = regions_of(tallyho, "PAPI_DP_OPS,PAPI_LST_INS,loads,stores", program)
@@ -135,7 +133,7 @@ def test_python_example_counts_itself(site):
     assert re.search(r"^page-faults: [1-9]", printed, re.M)
 
 
-@needs_engine
+@needs_translator
 def test_python_regions_lose_none_of_their_work(site, tallyho):
     regions = regions_of(tallyho, "instructions,PAPI_DP_OPS", sys.executable, "-c", """if 1:
         import tallyho

@@ -6,9 +6,9 @@ import shutil
 import signal
 
 import pytest
-from harness import need, run
+from harness import need, need_translator, run
 from test_exact import build, exact
-from test_regions import about, need_engine, regions
+from test_regions import about, regions
 
 
 @pytest.mark.parametrize("command", [
@@ -62,7 +62,7 @@ int main(int argc, char **argv) {
 
 @pytest.fixture
 def overwrites(folder):
-    need_engine()
+    need_translator()
     (folder / "overwrites.c").write_text(OVERWRITES)
     return build(folder / "overwrites.c", folder / "overwrites")
 
@@ -80,7 +80,7 @@ def test_code_that_another_process_overwrites_has_no_count(tallyho, overwrites, 
 
 
 def test_a_later_translator_that_cannot_load(tallyho, folder):
-    need_engine()
+    need_translator()
     for name in "tallyho", "tallyho-translator":
         shutil.copy(tallyho.build / name, folder)
     tallyho.build = folder
@@ -91,14 +91,14 @@ def test_a_later_translator_that_cannot_load(tallyho, folder):
 
 
 def test_a_debugger_runs_its_program_natively(tallyho):
-    need_engine()
+    need_translator()
     gdb = need("gdb"), "-batch", "-nx", "-ex", "break exit", "-ex", "run", "/bin/true"
     result = tallyho("stat", "--exact", "-e", "instructions", "--", *gdb)
     assert "\nBreakpoint 1, " in result.stdout and "has a tracer" in result.stderr
 
 
 def test_strace_sees_only_the_programs_calls(tallyho):
-    need_engine()
+    need_translator()
     strace = need("strace"), "-o/dev/stdout", "-e", "trace=%memory,%process", "/bin/true"
     seen = tallyho("stat", "--exact", "--", *strace).stdout
     assert len(seen.splitlines()) == len(run(*strace).splitlines())
@@ -112,7 +112,7 @@ def test_regions_of_a_program_without_the_variable(anyone):
 
 
 def test_exact_regions_need_no_variable(tallyho):
-    need_engine()
+    need_translator()
     options = "--exact", "-e", "instructions"
     rows = tallyho.stat(*options, "--", "env", "-i", tallyho.program("regions"), "loops")
     [loop] = [row for row in rows if row.get("region") == "loop"]

@@ -5,10 +5,8 @@ import os
 import shlex
 
 import pytest
-from harness import BUILD, SOURCE, json_lines, run
+from harness import BUILD, SOURCE, json_lines, needs_translator, run
 
-needs_translator = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
-                                      reason="this build has no translator")
 WORK = """
 __attribute__((noinline)) void work(void) { for (volatile int i = 0; i < 1000; i++) continue; }
 int main(void) { work(); work(); work(); return 7; }

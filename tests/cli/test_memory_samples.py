@@ -4,12 +4,9 @@ import re
 import struct
 
 import pytest
-import test_simulated_counts
-from harness import need, run
+from harness import need, needs_translator, run
 from recordings import USER, USUAL, Recording
 from test_exact_calls import report
-
-needs_translator = test_simulated_counts.pytestmark
 
 PROGRAM = r"""
 #include <fcntl.h>

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from harness import BUILD, SOURCE, json_lines, need, need_events, run
+from harness import BUILD, SOURCE, json_lines, need, need_events, need_translator, run
 
 # It works only once it is told to, and uses only builtins, so that it never calls exec.
 # The shell opens its file, which a late job would create while the folder is being removed.
@@ -16,9 +16,9 @@ JOB = "exec 4>>finished; (read line <go; echo out; echo err >&2; echo done >&4) 
 DETACHED = f"exec >/dev/null 2>&1; {JOB}"
 
 
-def need_engine(words):
-    if "--exact" in words and not (BUILD / "tallyho-translator").exists():
-        pytest.skip("this build has no exact engine")
+def need_translator_for(words):
+    if "--exact" in words:
+        need_translator()
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def job(folder):
     ["-e", "faults,task-clock,user_time,max-rss"], ["-e", "faults", "-r", "2"], ["-e", "user_time"],
     ["-e", "faults", "--per-thread"], ["--exact"], ["--exact", "--per-process"]])
 def test_every_count_says_that_it_misses_a_background_job(tallyho, job, options):
-    need_engine(options)
+    need_translator_for(options)
     rows = tallyho.stat(*options, "--", "sh", "-c", DETACHED)
     assert rows and all("background" in row["reason"] for row in rows)
 
@@ -50,7 +50,7 @@ def test_perfs_columns_come_with_a_warning(tallyho, job):
 
 @pytest.mark.parametrize("options", [[], ["--exact"], ["--block"]])
 def test_a_recording_says_that_it_misses_a_background_job(tallyho, job, options):
-    need_engine(options)
+    need_translator_for(options)
     assert "background" in tallyho("record", *options, "--", "sh", "-c", DETACHED).stderr
     report = tallyho("report")
     assert "background" in report.stdout + report.stderr
@@ -58,7 +58,7 @@ def test_a_recording_says_that_it_misses_a_background_job(tallyho, job, options)
 
 @pytest.mark.parametrize("options", [[], ["--exact"], ["-e", "duration_time"]])
 def test_no_gate_passes_and_no_baseline_is_saved_on_a_partial_count(tallyho, job, options):
-    need_engine(options)
+    need_translator_for(options)
     compare = ["compare", "-r", 1, "-w", 0, *options]
     assert "background" in tallyho(*compare, "--fail-above", 1, ":", JOB, status=2).stderr
     assert "background" in tallyho(*compare, "--save", "base", JOB, status=2).stderr
@@ -85,7 +85,7 @@ def test_the_library_says_that_it_misses_a_background_job(folder, job):
 
 @pytest.mark.parametrize("options", [["-e", "faults,user_time"], ["--exact"]])
 def test_a_command_that_waits_is_not_partial(tallyho, options):
-    need_engine(options)
+    need_translator_for(options)
     script = "for i in $(seq 60); do env true & env true | cat; done; wait"
     for row in tallyho.stat(*options, "--", "sh", "-c", script):
         assert "partial" not in row.get("reason", "")

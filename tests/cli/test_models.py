@@ -7,10 +7,8 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, json_lines
+from harness import SOURCE, json_lines, needs_translator
 
-needs_translator = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
-                                      reason="this build has no translator")
 BUILT_IN = (SOURCE / "src/model/generic.model").read_text()
 
 
@@ -137,6 +135,7 @@ def test_every_format_labels_a_simulated_value_and_no_other(tallyho):
 @pytest.mark.parametrize("options", [[], ["--exact"]])
 def test_a_simulated_event_needs_the_option_and_the_reason_names_it(tallyho, options):
     rows = tallyho.stat(*options, "-e", "L2-loads,cycles,L1-dcache-loads", "--", "true")
+    assert len(rows) == 3 and "--simulate" in rows[0]["reason"]  # no PMU has L2-loads
     for row in rows:
         if row["value"] is None:
             assert "--simulate" in row["reason"] or "PMU" not in row["reason"]

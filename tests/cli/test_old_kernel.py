@@ -1,12 +1,11 @@
 """The command, where the system calls and flags that came after Linux 5.4 fail."""
 
 import json
-import platform
 import subprocess
 import sys
 
 import pytest
-from harness import Tallyho, json_lines
+from harness import Tallyho, json_lines, needs_translator
 
 
 @pytest.fixture
@@ -61,7 +60,7 @@ def test_commands_are_compared(old):
     assert 0.5 < json_lines(result.stdout)[-1]["ratio"] < 2
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the translator is for x86-64")
+@needs_translator
 def test_exact_counts_are_the_same(old, tallyho):
     arguments = ["--exact", "-e", "instructions", "--", old.program("known_length")]
     assert old.stat(*arguments)[0]["value"] == tallyho.stat(*arguments)[0]["value"] > 0

@@ -5,10 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, json_lines, run
-
-needs_engine = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
-                                  reason="this build has no exact engine")
+from harness import BUILD, json_lines, needs_translator, run
 
 
 @pytest.fixture
@@ -30,10 +27,12 @@ def test_no_preset_fails_a_run(tallyho, presets):
     counts = {row["event"]: row for row in rows if "event" in row}
     assert counts["page-faults"]["value"] > 0
     for name in presets:
-        assert counts[name]["status"] in ("counted", "estimated") or counts[name]["reason"], name
+        has_value = counts[name]["status"] in ("counted", "estimated")
+        assert has_value == (counts[name]["value"] is not None), name
+        assert has_value or counts[name]["reason"], name
 
 
-@needs_engine
+@needs_translator
 def test_simulated_presets_agree_with_each_other(tallyho, presets):
     rows = tallyho.stat("--simulate", "-e", ",".join(presets), "--", "ls", "-l", "/usr/bin")
     counts = {row["event"].removeprefix("PAPI_"): row for row in rows if "event" in row}

@@ -1,6 +1,5 @@
 """Python's frames in stacks, with each version of CPython that is on the PATH."""
 
-import platform
 import re
 import shutil
 import subprocess
@@ -10,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import need
+from harness import need, need_translator
 
 SOURCE = Path(__file__).resolve().parents[2]
 JOB = SOURCE / "tests/python/job.py"
@@ -134,8 +133,7 @@ def test_attaching_to_waiting_and_running_threads(tallyho, python):
 
 @pytest.mark.parametrize("method", ["--exact", "--simulate"])
 def test_an_exact_profile_names_functions_with_x_perf(tallyho, method):
-    if platform.machine() != "x86_64":
-        pytest.skip("the translator is for x86-64")
+    need_translator()
     job = "def hot():\n    for _ in range(300000): pass\nhot()"
     tallyho("record", method, "--", installed("3.12"), "-S", "-X", "perf", "-c", job)
     assert re.search(r"Python function.*\n.* py::hot:", tallyho("report").stdout)

@@ -8,8 +8,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import SOURCE, json_lines, need, run
-
+from harness import SOURCE, json_lines, need, needs_translator, run
 
 # For each implementation: the options that keep the ranks on this machine, and its library.
 MPI = {
@@ -88,7 +87,7 @@ def test_the_recipe_for_profiles_leaves_out_an_earlier_run(tallyho, folder, mpi)
     assert (len(os.listdir(folder)), len(list(folder.glob(pattern)))) == (4, 2)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the translator needs x86-64")
+@needs_translator
 def test_ranks_call_mpi_under_the_translator(tallyho, folder, mpi):
     (folder / "solver.c").write_text(SOLVER)
     run("cc", "-O1", f"-I{SOURCE}/include", folder / "solver.c", tallyho.build / "libtallyho.a",

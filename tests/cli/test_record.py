@@ -15,7 +15,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import pytest
-from harness import BUILD, SOURCE, need
+from harness import BUILD, SOURCE, need, needs_translator
 
 FAULTS = ["-e", "page-faults:u", "-c", "1"]
 LOSSLESS = [*FAULTS, "--block"]
@@ -450,7 +450,7 @@ def test_switches_are_recorded_for_off_cpu_time(tallyho):
     assert "SWITCH OUT" in switches and "SWITCH IN" in switches
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the translator is for x86-64")
+@needs_translator
 def test_the_exact_profile_holds_every_instruction(tallyho, shapes):
     summary = tallyho("record", "--exact", "--", shapes, "nested").stderr
     event = reported(tallyho)[0]
@@ -461,7 +461,7 @@ def test_the_exact_profile_holds_every_instruction(tallyho, shapes):
     assert sum(map(int, periods)) == event["period"]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the translator is for x86-64")
+@needs_translator
 def test_exact_samples_have_no_skid(tallyho, folder):
     source = SOURCE / "tests/exact/known.S"  # a loop of ten instructions, run 1,000 times
     subprocess.run([need("gcc"), "-nostdlib", "-static", source, "-o", folder / "it"], check=True)

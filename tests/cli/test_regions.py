@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from harness import BUILD, SOURCE, need
+from harness import BUILD, SOURCE, need, need_translator
 
 
 def regions(tallyho, way, *options, **run_options):
@@ -18,11 +18,6 @@ def regions(tallyho, way, *options, **run_options):
 def about(faults):
     """The kernel may add a fault of its own, as when it moves a page."""
     return pytest.approx(faults + 2, abs=2)
-
-
-def need_engine():
-    if os.uname().machine != "x86_64":
-        pytest.skip("the exact engine runs on x86-64")
 
 
 def run(*argv, **options):
@@ -122,7 +117,7 @@ def test_regions_say_what_triggers_do_to_them(tallyho):
 
 
 def test_triggers_leave_exact_regions_alone(tallyho):
-    need_engine()
+    need_translator()
     exact = ("--exact", "-e", "instructions")
     whole = regions(tallyho, "loops", *exact)["loop"]["value"]
     for trigger in (("--function", "threads"), ("--function", "main"), ("--children", "other"),
@@ -172,7 +167,7 @@ def test_repeats_give_a_regions_mean(tallyho):
 
 
 def test_the_exact_engine_counts_regions_without_their_markers(tallyho):
-    need_engine()
+    need_translator()
     first, second = (regions(tallyho, "loops", "--exact", "-e", "instructions") for _ in range(2))
     assert first == second and first["loop"]["source"] == "exact"
     assert first["empty"]["max"] <= 4
@@ -181,7 +176,7 @@ def test_the_exact_engine_counts_regions_without_their_markers(tallyho):
 
 
 def test_the_variable_never_changes_under_the_exact_engine(tallyho):
-    need_engine()
+    need_translator()
     assert tallyho("stat", "--exact", "--", "printenv", "TALLYHO_REGIONS").stdout == "exact\n"
 
 
@@ -227,7 +222,7 @@ def test_openmp_threads_use_the_cpp_guard(tallyho, folder):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("flags", [["-fPIE", "-pie"], ["-fno-PIE", "-no-pie"]])
 def test_the_first_region_leaves_out_the_dynamic_linkers_work(tallyho, folder, compiler, flags):
-    need_engine()
+    need_translator()
     (folder / "first.c").write_text(
         """#include <tallyho.h>
         int main(void) { tly_region_begin("first"); tly_region_end("first"); }"""

@@ -1,11 +1,10 @@
 """Samples go to the build that ran, wherever its file or its code has gone since."""
 
 import json
-import platform
 import subprocess
 
 import pytest
-from harness import need
+from harness import need, needs_translator
 
 PROGRAM = """#define _GNU_SOURCE
 #include <dlfcn.h>
@@ -137,7 +136,7 @@ def test_a_program_overwritten_while_perf_recorded_gets_a_note(tallyho, programs
     assert any("alpha changed while perf recorded" in note for note in report(tallyho)[0])
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the translator runs x86-64 code")
+@needs_translator
 def test_an_exact_profile_gives_no_instructions_to_the_next_build(tallyho, programs):
     tallyho("record", "--exact", "--", "./second")
     alone = report(tallyho)[1]["second"]

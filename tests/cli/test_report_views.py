@@ -1,6 +1,5 @@
 """The views of `report` and `script`, on recordings whose every sample is known."""
 
-import json
 import os
 import platform
 import pty
@@ -8,7 +7,7 @@ import re
 import subprocess
 
 import pytest
-from harness import Tallyho, data, need
+from harness import Tallyho, data, event_of, need
 from recordings import (BRANCHES, CALL_STACK, CALLCHAIN, CYCLES, PAGE_FAULTS, SWITCHES,
                         USER_FRAMES, USUAL, Recording)
 
@@ -66,10 +65,6 @@ def save(folder):
 @pytest.fixture
 def usual(save, program):
     save(program.recording(STACKS))
-
-
-def event_of(tallyho, *options):
-    return json.loads(tallyho("report", "--format", "json", *options).stdout)["events"][0]
 
 
 def folded(tallyho, *options):

@@ -1,19 +1,17 @@
 """The files that each release wrote, and that this build writes, open whole."""
 
 import json
-import platform
 import re
 import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, SOURCE, json_lines, need_events, run
+from harness import BUILD, SOURCE, json_lines, need_events, needs_translator, run
 
 SAVED = SOURCE / "tests/saved"
 SAVE = SOURCE / "scripts/save-fixtures"
 RELEASES = sorted(path.name for path in SAVED.glob("[0-9]*"))
 FAULTS = {"_start;bench_few;touch": 10, "_start;bench_many;touch": 30}
-needs_translator = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 
 @pytest.fixture(scope="module", params=[*RELEASES, pytest.param("now", marks=needs_translator)])

@@ -3,10 +3,9 @@
 import re
 
 import pytest
-from harness import BUILD, SOURCE, json_lines, need_events, run
+from harness import BUILD, SOURCE, json_lines, need_events, needs_translator, run, values_by_name
 
-pytestmark = pytest.mark.skipif(not (BUILD / "tallyho-translator").exists(),
-                                reason="this build has no translator")
+pytestmark = needs_translator
 
 # Both walks run the same instructions, but one has a new line and page at each step.
 WALK = """
@@ -40,10 +39,6 @@ def walk(tmp_path_factory):
     return folder / "walk"
 
 
-def values(rows):
-    return {row.get("event") or row["metric"]: row["value"] for row in rows}
-
-
 def test_events_are_the_sums_of_their_parts(tallyho, walk):
     sums = {"cycles:u": PARTS, "cycles": ["cycles:u", "cycles:k"],
             "branch-misses": ["conditional-branch-misses", "indirect-branch-misses",
@@ -51,7 +46,7 @@ def test_events_are_the_sums_of_their_parts(tallyho, walk):
             "L1-dcache-loads": ["loads"], "LLC-loads": ["L2-load-misses"],
             "L2-references": ["L1-icache-load-misses", "L2-loads", "L2-stores"]}
     names = ",".join({*sums, *sum(sums.values(), [])})
-    counts = values(tallyho.stat("--simulate", "-e", names, "--", walk, FAR))
+    counts = values_by_name(tallyho.stat("--simulate", "-e", names, "--", walk, FAR))
     for whole, parts in sums.items():
         assert counts[whole] == sum(counts[part] for part in parts) > 0
     assert counts["cycles:k"] > 0
@@ -70,13 +65,13 @@ def test_top_down_shares_cover_all_cycles_and_find_the_cause(tallyho, walk):
     assert sum(row["value"] for row in rows if "metric" in row) == pytest.approx(100)
     rows = tallyho.stat("--simulate", "-M", "topdown:u,TopdownL2:u", "--", walk, FAR)
     assert [row["metric"] for row in rows if "remark" in row] == ["backend_bound:u"]
-    shares = values(rows)
+    shares = values_by_name(rows)
     assert shares["kernel_bound:u"] == 0 and shares["memory_bound:u"] > shares["core_bound:u"]
 
 
 def test_the_built_in_metrics_have_values(tallyho, walk):
     rows = tallyho.stat("--simulate", "-M", "ipc,cpi,rates,mpki", "--", walk, FAR)
-    assert [name for name, value in values(rows).items() if value is None] == [
+    assert [name for name, value in values_by_name(rows).items() if value is None] == [
         "iTLB-load-misses", "itlb_mpki"]
 
 
@@ -99,7 +94,7 @@ def test_a_trigger_counts_only_the_functions_misses(tallyho, walk):
 def test_a_region_has_its_own_cycles(tallyho):
     rows = tallyho.stat("--simulate", "-e", "cycles,instructions,L1-dcache-loads", "-M", "ipc",
                         "--", tallyho.program("regions"), "loops")
-    loop, empty = (values(row for row in rows if row.get("region") == name)
+    loop, empty = (values_by_name(row for row in rows if row.get("region") == name)
                    for name in ("loop", "empty"))
     assert [row["source"] for row in rows[:4]] == ["simulated", "exact", "simulated", "simulated"]
     assert empty["instructions"] == empty["L1-dcache-loads"] == 0

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import json_lines, need
+from harness import json_lines, need, need_translator
 
 # All that a process inherits and can read, but for the variable that is documented.
 DESCRIBE = """#!/bin/sh
@@ -44,8 +44,7 @@ def test_compare_runs_the_shells_builtins(tallyho, command):
 
 
 def test_compare_sees_the_work_that_grep_would_skip_for_dev_null(tallyho, folder):
-    if not (tallyho.build / "tallyho-translator").exists():
-        pytest.skip("this build has no exact engine")
+    need_translator()
     need("grep")
     (folder / "small").write_text("match\n" * 10_000)
     (folder / "large").write_text("match\n" * 100_000)
@@ -55,8 +54,7 @@ def test_compare_sees_the_work_that_grep_would_skip_for_dev_null(tallyho, folder
 
 
 def test_a_baseline_and_its_rival_both_have_a_shell_or_neither(tallyho):
-    if not (tallyho.build / "tallyho-translator").exists():
-        pytest.skip("this build has no exact engine")
+    need_translator()
     tallyho("compare", "--exact", "--save", "with", "${NOTHING}/bin/true")
     result = tallyho("compare", "--json", "--baseline", "with", "/bin/true")
     assert json_lines(result.stdout)[-1]["ratio"] > 0.95

@@ -11,12 +11,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, need, run
+from harness import SOURCE, event_of, need, run
 from recordings import Recording
-
-
-def event_of(tallyho, *options):
-    return json.loads(tallyho("report", "--format", "json", *options).stdout)["events"][0]
 
 
 def samples(tallyho, name):
