@@ -44,6 +44,9 @@ static inline bool option_is_attached(const struct command_option *option)
     return option->argument && option->argument[0] == '[' && option->argument[1] == '=';
 }
 
+/* Whether the word is the option's -x, --name or --name=VALUE. */
+bool option_is_spelt(const struct command_option *option, const char *word);
+
 /* A table, and where in the settings the struct lies that its offsets refer to. */
 struct option_group {
     const char *title;

@@ -51,6 +51,14 @@ int option_ignored(void *field, const char *argument, tly_error *error)
     return 0;
 }
 
+bool option_is_spelt(const struct command_option *option, const char *word)
+{
+    if (!text_starts_with(word, "--"))
+        return option->letter && !strcmp(word, (char[]){'-', option->letter, '\0'});
+    return strcspn(word + 2, "=") == strlen(option->name) &&
+           text_starts_with(word + 2, option->name);
+}
+
 bool option_list_has(const char *list, const char *choices)
 {
     for (; *(list += strspn(list, ",")); list += strcspn(list, ","))

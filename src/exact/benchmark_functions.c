@@ -55,8 +55,6 @@ static const struct {
     {"runtime.goexit1", ROLE_GO_ENDS_GOROUTINE},
 };
 
-DEFINE_GUARD(guard_searched_object, struct object *, object_close)
-
 /* 0 if there is no room. */
 static uint64_t copy_to_arena(const struct exact_engine *engine, const void *bytes, size_t size)
 {
@@ -203,7 +201,7 @@ static struct object *open_mapped(const struct request *request, const char *pat
 static struct listed_functions list_functions(const struct exact_engine *engine,
                                               const struct request *request, const char *path)
 {
-    AUTO(guard_searched_object) struct object *object = open_mapped(request, path);
+    AUTO(guard_object) struct object *object = open_mapped(request, path);
     struct search search = {engine, request, object};
     struct listed_functions listed = {0};
     if (object && search_object(&search) == 0 && search.found.count) {
@@ -245,7 +243,7 @@ static void answer_has_dumps(void *context, enum request_kind kind, struct reque
 {
     (void)context, (void)kind;
     const uint32_t labelled_dump = CLIENTS_OF_CALLGRIND + 3;
-    AUTO(guard_searched_object) struct object *object = open_mapped(request, path);
+    AUTO(guard_object) struct object *object = open_mapped(request, path);
     request->is_selected = false;
     GElf_Phdr segment;
     for (int i = 0; object && gelf_getphdr(object_elf(object), i, &segment); i++) {

@@ -73,8 +73,6 @@ struct object {
     } has_sought;
 };
 
-DEFINE_GUARD(guard_object, struct object *, object_close)
-
 /* object.c: an object with no file and no functions, or NULL if memory ran out. */
 struct object *object_create(const char *path, const struct object_search *search);
 /* Makes its offsets equal its addresses. False if memory ran out. */

@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/map.h"
+#include "base/scope.h"
 #include "object/build_id.h"
 #include "object/identity.h"
 
@@ -48,6 +49,7 @@ int object_open_kernel(struct object **object, const struct build_id *expected, 
 void object_cache_kernel(struct object *object);
 
 void object_close(struct object *object);
+DEFINE_GUARD(guard_object, struct object *, object_close)
 
 /* For a file that had to be opened by another name. False if memory ran out. */
 bool object_rename(struct object *object, const char *path);
@@ -155,7 +157,8 @@ bool object_may_have_source(const struct object *object);
 void object_hold_debug_file(struct object *object);
 
 /* Where `address` is in the source: the innermost inlined function first, and last the function
- * that was really called. Returns how many frames it wrote; 0 without debug information. */
+ * that was really called. Returns how many frames it wrote; 0 without debug information. With
+ * too little room, it leaves out the inlined functions that are nearest to that last one. */
 size_t object_source_frames(struct object *object, uint64_t address, struct source_frame *frames,
                             size_t capacity);
 /* Only the functions, in the same order, which costs much less. The last is NULL if it has no

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/scope.h"
+#include "object/object.h"
 
 #include <string.h>
 
@@ -216,6 +217,13 @@ const struct mapping *space_find_before(const struct space *space, uint64_t addr
         node = address < node->mapping.start ? node->lower : node->higher;
     }
     return found;
+}
+
+bool mapping_linked_address(const struct mapping *mapping, uint64_t address, uint64_t *linked)
+{
+    const struct object *object = mapping ? mapping->module->object : NULL;
+    return object &&
+           object_offset_to_address(object, mapping_file_offset(mapping, address), linked);
 }
 
 void spaces_free(struct spaces *spaces)

@@ -73,4 +73,7 @@ static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64
     return address - mapping->start + mapping->offset;
 }
 
+/* The address as the mapping's object was linked. False if it has none, or if `mapping` is NULL. */
+bool mapping_linked_address(const struct mapping *mapping, uint64_t address, uint64_t *linked);
+
 void spaces_free(struct spaces *spaces);

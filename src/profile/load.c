@@ -271,8 +271,6 @@ static int take_paths(void *context, struct thread_costs *thread)
     return paths_add(&feed->filter, thread);
 }
 
-DEFINE_GUARD(guard_feed, struct profile_feed *, profile_feed_close)
-
 int profile_feed_open(struct profile_feed **result, struct profile *profile,
                       const struct profile_options *options, tly_error *error)
 {

@@ -1,6 +1,7 @@
 /* Filling a profile: from perf.data files, or from the kernel's records as they arrive. */
 #pragma once
 
+#include "base/scope.h"
 #include "object/build_id.h"
 #include "perfdata/format.h"
 #include "profile/profile.h"
@@ -75,3 +76,4 @@ struct profile_event *profile_feed_event(const struct profile_feed *feed, size_t
 int profile_feed_record(void *feed, size_t event, const struct perf_event_header *record,
                         tly_error *error);
 void profile_feed_close(struct profile_feed *feed);
+DEFINE_GUARD(guard_feed, struct profile_feed *, profile_feed_close)

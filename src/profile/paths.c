@@ -173,7 +173,7 @@ static int add_filtered_merged(struct addition *addition, size_t number)
         struct weight weight = thread_costs_weight(addition->tree, number, i);
         if (wanted->function)
             TRY(profile_add_merged(event,
-                                   (struct profile_merged){NO_CALLER, callee, addition->thread,
+                                   (struct profile_merged){NO_FUNCTION, callee, addition->thread,
                                                            has_weight ? (struct weight){0} : weight,
                                                            .calls = node->calls}));
         if (!has_weight)
@@ -191,7 +191,7 @@ static int add_merged(const struct addition *addition, size_t number)
     if (!keeps_function(addition, callee))
         return 0;
     struct profile_merged merged = {
-        node->site.location == UNKNOWN_LOCATION ? NO_CALLER
+        node->site.location == UNKNOWN_LOCATION ? NO_FUNCTION
                                                 : names_host(addition->names, node->site.location),
         callee, addition->names->options->timeline_limit ? addition->thread : 0,
         .calls = node->calls};

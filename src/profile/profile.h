@@ -67,13 +67,11 @@ struct profile_entry {
 
 /* What the stacks that end in MERGED_NAME held of one caller's calls of one function. */
 struct profile_merged {
-    uint32_t caller, callee;
-    uint32_t thread; /* only with a `timeline_limit`, for views that choose threads later */
+    uint32_t caller, callee; /* the caller may be NO_FUNCTION */
+    uint32_t thread;         /* only with a `timeline_limit`, for views that choose threads later */
     struct weight self, total; /* the total leaves out calls from inside the callee */
     uint64_t calls;
 };
-
-#define NO_CALLER UINT32_MAX
 
 /* All of an event's samples that were taken at one instruction. */
 struct profile_hit {
@@ -163,6 +161,7 @@ struct profile_event {
 
 #define UNKNOWN_NAME "[unknown]"
 #define UNKNOWN_FUNCTION 0 /* in a loaded profile, the one for addresses that are in no object */
+#define NO_FUNCTION ((1U << 30) - 1) /* it fits the narrowest field for a function */
 #define CUT_NAME "[cut]"
 #define MERGED_NAME "[merged paths]"
 
@@ -213,9 +212,14 @@ static inline struct profile_stack profile_stack(const struct profile *profile, 
     return (struct profile_stack){stack->bytes, stack->size / sizeof(uint32_t)};
 }
 
+static inline struct profile_object *object_of(const struct profile *profile, uint32_t function)
+{
+    return &profile->objects.items[profile->functions.items[function].object];
+}
+
 static inline const char *object_name_of(const struct profile *profile, uint32_t function)
 {
-    return profile->objects.items[profile->functions.items[function].object].name;
+    return object_of(profile, function)->name;
 }
 
 /* Whether two events' names differ at most in their precision. */

@@ -220,7 +220,7 @@ int neighbours_find(neighbour_tables *tables, const struct profile *profile,
                          mark));
     }
     ARRAY_EACH (merged, &event->merged)
-        if (merged->caller != NO_CALLER)
+        if (merged->caller != NO_FUNCTION)
             TRY(add_edge(tables, &edges, callers ? merged->callee : merged->caller,
                          (struct table_row){callers ? merged->caller : merged->callee,
                                             .total = merged->total, .calls = merged->calls},
@@ -250,8 +250,7 @@ int table_of_lines(line_table *table, const struct profile *profile,
     AUTO(intern_free) struct intern files = {0}, keys = {0};
     ARRAY_EACH (hit, &event->hits) {
         struct profile_instruction instruction = profile->instructions.items[hit->instruction];
-        uint32_t home = profile->functions.items[instruction.function].object;
-        struct object *object = profile->objects.items[home].object;
+        struct object *object = object_of(profile, instruction.function)->object;
         struct source_frame source;
         if (!object || instruction.address == NO_ADDRESS ||
             !object_source_line(object, instruction.address, &source))

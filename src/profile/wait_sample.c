@@ -4,8 +4,8 @@
 
 static bool is_in_scheduler(const struct profile *profile, uint32_t number)
 {
-    struct profile_function function = profile->functions.items[number];
-    return profile->objects.items[function.object].in_kernel && strstr(function.name, "sched");
+    return object_of(profile, number)->in_kernel &&
+           strstr(profile->functions.items[number].name, "sched");
 }
 
 size_t scheduler_depth(const struct profile *profile, struct profile_stack stack)

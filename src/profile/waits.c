@@ -15,9 +15,7 @@ const char *thread_state_name(enum thread_state state)
 
 bool function_is_wait(const struct profile *profile, uint32_t function)
 {
-    const struct profile_object *object =
-        &profile->objects.items[profile->functions.items[function].object];
-    return !strcmp(object->path, WAIT_OBJECT);
+    return !strcmp(object_of(profile, function)->path, WAIT_OBJECT);
 }
 
 struct long_text wait_text(const struct profile *profile, uint32_t leaf)

@@ -9,8 +9,7 @@
 #define WAIT_OBJECT "[wait]"
 
 enum {
-    WAIT_CALLERS = 2,
-    NO_FUNCTION = (1 << 30) - 1
+    WAIT_CALLERS = 2
 };
 
 /* The key of an event's `waits`. Each function may be NO_FUNCTION. */

@@ -44,7 +44,7 @@ static bool keep_user_address(struct embedded_names *names, pid_t pid, struct sp
     if (!object)
         return jits_keep(&names->processes->jits, pid, address);
     uint64_t linked;
-    if (object_offset_to_address(object, mapping_file_offset(mapping, address), &linked)) {
+    if (mapping_linked_address(mapping, address, &linked)) {
         object_keep_function(object, linked);
         if (roots_is_foreign(&names->processes->roots, pid) && !keep_source(names, object, linked))
             return false;

@@ -144,9 +144,7 @@ static uint64_t *function_costs(struct exact_writer *writer, const struct exact_
     struct object *object = known ? known->module->object : NULL;
     uint64_t linked = 0;
     ssize_t number =
-        object && object_offset_to_address(object, mapping_file_offset(known, address), &linked)
-            ? object_find_function(object, linked)
-            : -1;
+        mapping_linked_address(known, address, &linked) ? object_find_function(object, linked) : -1;
     struct object_function function =
         number < 0 ? (struct object_function){linked} : object_function(object, number);
     struct function_key key = {address - (linked - function.address), *mapping};

@@ -20,20 +20,13 @@ static int flush(void *writer, tly_error *error)
     return perfdata_flush(writer, error);
 }
 
-int record_file_sink(struct perfdata_writer **writer, const struct output_file *destination,
-                     const struct record_stats *stats, bool compresses, struct record_sink *sink,
-                     tly_error *error)
-{
-    const struct description description = {stats->layouts, stats->totals.event_count, compresses};
-    TRY(perfdata_writer_open(writer, destination, &description, error));
-    *sink = (struct record_sink){write_record, flush, *writer};
-    return 0;
-}
-
 int record_file_begin(struct record_file *file, const struct record_stats *stats, bool compresses,
                       struct record_sink *sink, tly_error *error)
 {
-    return record_file_sink(&file->writer, &file->destination, stats, compresses, sink, error);
+    const struct description description = {stats->layouts, stats->totals.event_count, compresses};
+    TRY(perfdata_writer_open(&file->writer, &file->destination, &description, error));
+    *sink = (struct record_sink){write_record, flush, file->writer};
+    return 0;
 }
 
 void record_file_close(struct record_file *file)

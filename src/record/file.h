@@ -14,8 +14,5 @@ int record_file_open(struct record_file *file, const char *path, tly_error *erro
 /* Writes the header, with this process's command line, and gives the sink for the records. */
 int record_file_begin(struct record_file *file, const struct record_stats *stats, bool compresses,
                       struct record_sink *sink, tly_error *error);
-/* The same for a destination of the caller's own, who then closes the writer. */
-int record_file_sink(struct perfdata_writer **writer, const struct output_file *destination,
-                     const struct record_stats *stats, bool compresses, struct record_sink *sink,
-                     tly_error *error);
+
 void record_file_close(struct record_file *file);

@@ -219,8 +219,8 @@ static bool needs_link_register(const struct unwind_machine *machine,
 static struct object_function function_at(const struct walk *walk, uint64_t address)
 {
     struct object *object = walk->object;
-    uint64_t offset = mapping_file_offset(&walk->mapping, address), linked;
-    ssize_t number = object && object_offset_to_address(object, offset, &linked)
+    uint64_t linked;
+    ssize_t number = object && mapping_linked_address(&walk->mapping, address, &linked)
                          ? object_find_function(object, linked)
                          : -1;
     return number < 0 ? (struct object_function){0} : object_function(object, number);
@@ -241,8 +241,7 @@ static bool could_be_record(struct walk *walk, uint64_t record, uint64_t *callee
         return stack_read(&walk->stack, record, &next) && next > record &&
                next - record < LARGEST_FRAME;
     }
-    if (!object_offset_to_address(object, mapping_file_offset(&walk->mapping, caller - 1),
-                                  &linked) ||
+    if (!mapping_linked_address(&walk->mapping, caller - 1, &linked) ||
         !code_follows_call(walk->machine, object, ++linked, &target))
         return false;
     ssize_t function = target ? object_find_function(object, target) : -1;

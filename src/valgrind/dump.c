@@ -42,19 +42,14 @@ static int load(struct profile *profile, const struct session *session,
         if (is_chosen(session, *task, tid) && !ARRAY_PUSH(&tasks, *task))
             return FAIL_MEMORY(error);
     AUTO_CLOSE int memory = memfd_create("dump", MFD_CLOEXEC);
-    AUTO_FCLOSE FILE *out = fdopen(memory, "w");
-    if (!out)
+    AUTO(record_file_close) struct record_file file = {{fdopen(memory, "w"), "a dump in memory"}};
+    if (!file.destination.out)
         return FAIL_SYSTEM(error, errno, "cannot get memory for a dump");
     struct long_text path = text_format("/proc/self/fd/%d", TAKE_FD(memory));
-    const struct output_file destination = {out, "a dump in memory"};
-    struct perfdata_writer *writer = NULL;
     struct record_sink sink;
-    int code = record_file_sink(&writer, &destination, exact_recorder_stats(session->recorder),
-                                false, &sink, error)
-                   ?: exact_recorder_write(session->recorder, tasks.items, tasks.count, &sink, error)
-                   ?: perfdata_writer_finish(writer, error);
-    perfdata_writer_close(writer);
-    TRY(code);
+    TRY(record_file_begin(&file, exact_recorder_stats(session->recorder), false, &sink, error));
+    TRY(exact_recorder_write(session->recorder, tasks.items, tasks.count, &sink, error));
+    TRY(perfdata_writer_finish(file.writer, error));
     struct profile_options options = {.find_opened = exact_recorder_object,
                                       .find_opened_context = session->recorder};
     callgrind_prepare(&options);

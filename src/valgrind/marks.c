@@ -13,8 +13,6 @@ static const struct {
                        [MARK_DUMP_BEFORE] = {"--dump-before", ACTION_DUMP_BEFORE},
                        [MARK_DUMP_AFTER] = {"--dump-after", ACTION_DUMP_AFTER}};
 
-DEFINE_GUARD(guard_marked_object, struct object *, object_close)
-
 struct search {
     struct session *session;
     struct object *object;
@@ -62,7 +60,7 @@ static int find_points(struct session *session, struct request *request, const c
     session->points.count = 0;
     session->points_asker = request->tid;
     struct long_text root = text_format("/proc/%d/root", request->tid);
-    AUTO(guard_marked_object) struct object *object = NULL;
+    AUTO(guard_object) struct object *object = NULL;
     if (object_open(&object, path, NULL, &(struct object_search){root.text}, NULL) < 0)
         return 0;
     struct search search = {session, object, request};

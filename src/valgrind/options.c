@@ -157,11 +157,8 @@ static bool is_of_tool(const struct option_group *group, enum client_tool tool)
 
 static const struct command_option *find_option(const struct option_group *group, const char *word)
 {
-    size_t length = strcspn(word, "=");
     for (const struct command_option *option = group->options; option->name; option++)
-        if (word[1] == '-'
-                ? length == strlen(option->name) + 2 && text_starts_with(word + 2, option->name)
-                : option->letter && word[1] == option->letter && !word[2])
+        if (option_is_spelt(option, word))
             return option;
     return NULL;
 }
@@ -205,7 +202,7 @@ static int parse_word(struct valgrind_options *options, const char *word, tly_er
         name = text_format("--%s", word + tool_length + 1);
     }
     const struct command_option *option = *word == '-' ? find_listed(name.text) : NULL;
-    for (size_t i = 0; *word == '-' && !option && i < LENGTH_OF(groups); i++)
+    for (size_t i = 0; !option && i < LENGTH_OF(groups); i++)
         option = is_of_tool(&groups[i], options->tool) ? find_option(&groups[i], name.text) : NULL;
     if (!option)
         return fail_unknown(word, error);

@@ -85,16 +85,10 @@ static void offer_argument(const struct command_option *option, struct typed typ
 static const struct command_option *option_with_argument(const struct command *command,
                                                          const char *word)
 {
-    size_t length = strcspn(word, "=");
-    for (const struct option_group *group = command->groups; group->options; group++) {
-        for (const struct command_option *option = group->options; option->name; option++) {
-            bool is_long = text_starts_with(word, "--") && length == strlen(option->name) + 2 &&
-                           text_starts_with(word + 2, option->name);
-            bool is_short = option->letter && !strcmp(word, (char[]){'-', option->letter, '\0'});
-            if (option->argument && (is_long || is_short))
+    for (const struct option_group *group = command->groups; group->options; group++)
+        for (const struct command_option *option = group->options; option->name; option++)
+            if (option->argument && option_is_spelt(option, word))
                 return option;
-        }
-    }
     return NULL;
 }
 

@@ -27,7 +27,6 @@ static const struct command_option options[] = {
 };
 
 DEFINE_GUARD(guard_snapshot, struct snapshot *, snapshot_close)
-DEFINE_GUARD(guard_feed, struct profile_feed *, profile_feed_close)
 
 static int fill_profile(struct profile *profile, struct snapshot *snapshot,
                         const struct reading_settings *reading, tly_error *error)

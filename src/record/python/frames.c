@@ -47,8 +47,7 @@ static struct python_runtime classify(struct python_frames *python, const struct
         uint8_t *kind = &python->kinds.items[i];
         *kind = mapping && !mapping->module->build_id.size ? NATIVE_GENERATED : NATIVE_OTHER;
         if (!interpreter || *interpreter->unsupported ||
-            !object_offset_to_address(mapping->module->object,
-                                      mapping_file_offset(mapping, address), &linked))
+            !mapping_linked_address(mapping, address, &linked))
             continue;
         *kind = linked - interpreter->evaluator < interpreter->evaluator_size ? NATIVE_EVALUATOR
                                                                               : NATIVE_INTERPRETER;

@@ -158,10 +158,9 @@ static const char *futex_kind(const struct reason_request *request)
         uint64_t pc = request->frames[i] - 1, address;
         const struct mapping *mapping = space_find(request->space, pc);
         struct object *object = mapping ? mapping->module->object : NULL;
-        ssize_t function =
-            object && object_offset_to_address(object, mapping_file_offset(mapping, pc), &address)
-                ? object_find_function(object, address)
-                : -1;
+        ssize_t function = mapping_linked_address(mapping, pc, &address)
+                               ? object_find_function(object, address)
+                               : -1;
         const char *symbol = function < 0 ? NULL : object_function(object, function).symbol;
         for (size_t j = 0; symbol && j < LENGTH_OF(kinds); j++)
             if (strstr(symbol, kinds[j][0]))

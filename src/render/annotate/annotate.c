@@ -22,11 +22,6 @@ static int by_body_and_address(const void *first, const void *second)
                ?: ORDER_OF(a->body, b->body) ?: ORDER_OF(a->hit.address, b->hit.address);
 }
 
-static struct profile_object *object_of(const struct profile *profile, uint32_t function)
-{
-    return &profile->objects.items[profile->functions.items[function].object];
-}
-
 static bool is_inlined_at(struct object *object, uint64_t address, const char *name)
 {
     struct source_frame frames[DEEPEST_INLINING];

@@ -98,11 +98,10 @@ static void write_title(const struct writer *writer)
 /* The line of the function's own source: inlined code counts at the line that called it. */
 static struct source_frame own_line(const struct writer *writer, uint64_t address)
 {
-    struct source_frame frames[DEEPEST_INLINING];
-    size_t depth = writer->object
-                       ? object_source_frames(writer->object, address, frames, LENGTH_OF(frames))
-                       : 0;
-    return depth ? frames[depth - 1] : (struct source_frame){0};
+    struct source_frame host = {0};
+    if (writer->object)
+        object_source_frames(writer->object, address, &host, 1);
+    return host;
 }
 
 static bool is_in_file(struct source_frame frame, const char *path)

@@ -135,8 +135,7 @@ static const struct profile_function *function_at(const struct writer *writer, u
 
 static void write_object(struct writer *writer, const char *key, uint32_t function)
 {
-    uint32_t object = function_at(writer, function)->object;
-    write_name(writer, key, NAME_OBJECT, writer->costs.profile->objects.items[object].path);
+    write_name(writer, key, NAME_OBJECT, object_of(writer->costs.profile, function)->path);
 }
 
 /* callgrind_annotate shortens the path of a caller but not that of a callee, and would then list a
@@ -171,7 +170,7 @@ static void write_rows(struct writer *writer, const struct line_cost *first,
                 continue;
             if (!is_same_name(row->place.file, file))
                 write_name(writer, is_own ? "fe=" : "fi=", NAME_FILE, file = row->place.file);
-            if (row->callee != NO_CALLEE)
+            if (row->callee != NO_FUNCTION)
                 write_call(writer, row);
             write_costs(writer, row);
         }

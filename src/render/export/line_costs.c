@@ -5,15 +5,10 @@
 
 #include <string.h>
 
-static struct object *object_of(const struct profile *profile, uint32_t function)
-{
-    return profile->objects.items[profile->functions.items[function].object].object;
-}
-
 static struct source_place place_of(const struct line_costs *costs,
                                     struct profile_instruction instruction)
 {
-    struct object *object = object_of(costs->profile, instruction.function);
+    struct object *object = object_of(costs->profile, instruction.function)->object;
     struct source_frame frame;
     if (instruction.address == NO_ADDRESS)
         return (struct source_place){costs->entries[instruction.function].file};
@@ -33,7 +28,7 @@ static int find_entries(struct line_costs *costs)
         return -ENOMEM;
     ARRAY_EACH (instruction, &profile->instructions) {
         uint32_t function = instruction->function;
-        struct object *object = is_known[function] ? NULL : object_of(profile, function);
+        struct object *object = is_known[function] ? NULL : object_of(profile, function)->object;
         ssize_t number = object ? object_find_function(object, instruction->address) : -1;
         if (number < 0)
             continue;
@@ -96,7 +91,8 @@ static int add_stacks(struct line_costs *costs, size_t event, bool counts_calls)
             bool is_recursive = last_seen_in[callee] == entry;
             TRY(add_cost(costs, row, event, is_recursive ? 0 : entry->weight.period));
             /* callgrind_annotate shows the calls only of a line that has a cost of its own. */
-            TRY(add_cost(costs, (struct line_cost){row.function, NO_CALLEE, row.place}, event, 0));
+            TRY(add_cost(costs, (struct line_cost){row.function, NO_FUNCTION, row.place}, event,
+                         0));
         }
     }
     return 0;
@@ -111,7 +107,7 @@ static int add_calls_of_roots(struct line_costs *costs, size_t event, bool count
     if (!is_called)
         return -ENOMEM;
     ARRAY_EACH (row, &costs->rows)
-        if (row->callee != NO_CALLEE)
+        if (row->callee != NO_FUNCTION)
             is_called[row->callee] = true;
     ARRAY_EACH (entry, &costs->events[event]->entries) {
         struct profile_stack stack = profile_stack(profile, entry->stack);
@@ -129,7 +125,7 @@ static int compare_rows(const void *left, const void *right)
     const struct line_cost *a = left, *b = right;
     return ORDER_OF(a->function, b->function) ?: strcmp(a->place.file ?: "", b->place.file ?: "")
            ?: ORDER_OF(a->place.line, b->place.line) ?: ORDER_OF(a->place.address, b->place.address)
-           ?: ORDER_OF(a->callee + 1, b->callee + 1);
+           ?: ORDER_OF(a->callee != NO_FUNCTION, b->callee != NO_FUNCTION) ?: ORDER_OF(a->callee, b->callee);
 }
 
 int line_costs_build(struct line_costs *costs)
@@ -141,7 +137,8 @@ int line_costs_build(struct line_costs *costs)
         if (!event)
             continue;
         ARRAY_EACH (hit, &event->hits)
-            TRY(add_cost(costs, row_at(costs, hit->instruction, NO_CALLEE), i, hit->weight.period));
+            TRY(add_cost(costs, row_at(costs, hit->instruction, NO_FUNCTION), i,
+                         hit->weight.period));
         if (costs->has_calls)
             TRY((event->has_calls ? add_call_sites : add_stacks)(costs, i,
                                                                  EXCHANGE(counts_calls, false)));

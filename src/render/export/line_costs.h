@@ -3,15 +3,13 @@
 
 #include "profile/profile.h"
 
-#define NO_CALLEE UINT32_MAX
-
 struct source_place {
     const char *file; /* NULL if it is unknown */
     uint64_t line, address;
 };
 
 struct line_cost {
-    uint32_t function, callee; /* the row is the line's own cost if there is NO_CALLEE */
+    uint32_t function, callee; /* the callee is NO_FUNCTION for the line's own cost */
     struct source_place place;
     uint64_t calls; /* in a sampled event, the samples */
     size_t first_cost;

@@ -89,7 +89,7 @@ static void write_merged(struct json *json, const struct side *side,
     json_unsigned(json, "from", functions[from]);
     WRITE_COLUMN(json, "function", &event->merged, functions[row->callee]);
     WRITE_COLUMN(json, "caller", &event->merged,
-                 functions[row->caller == NO_CALLER ? from : row->caller]);
+                 functions[row->caller == NO_FUNCTION ? from : row->caller]);
     WRITE_COLUMN(json, "thread", &event->merged, row->thread);
     WRITE_COLUMN(json, "self", &event->merged, row->self.period);
     WRITE_COLUMN(json, "total", &event->merged, row->total.period);

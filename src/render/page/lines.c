@@ -10,18 +10,13 @@ enum {
     CONTEXT_LINES = 3 /* as many as details.js shows */
 };
 
-static struct object *object_of(const struct profile *profile, uint32_t function)
-{
-    return profile->objects.items[profile->functions.items[function].object].object;
-}
-
 static ssize_t add_line(struct page_lines *lines, uint32_t function, const char *path,
                         uint32_t number)
 {
     struct page_line line = {lines->functions->items[function], NO_FILE};
     if (path && number) {
         ssize_t file = INTERN_ITEM(&lines->files, path, strlen(path), &lines->named_by,
-                                   object_of(lines->profile, function));
+                                   object_of(lines->profile, function)->object);
         TRY(file);
         line.file = file;
         line.line = number;
@@ -51,13 +46,10 @@ static struct page_line_cost *cost_of(page_line_costs *costs, struct map *positi
 static ssize_t line_at(struct page_lines *lines, uint32_t number)
 {
     struct profile_instruction instruction = lines->profile->instructions.items[number];
-    struct object *object = object_of(lines->profile, instruction.function);
-    struct source_frame frames[DEEPEST_INLINING];
-    size_t depth =
-        object && instruction.address != NO_ADDRESS
-            ? object_source_frames(object, instruction.address, frames, LENGTH_OF(frames))
-            : 0;
-    struct source_frame host = depth ? frames[depth - 1] : (struct source_frame){0};
+    struct object *object = object_of(lines->profile, instruction.function)->object;
+    struct source_frame host = {0};
+    if (object && instruction.address != NO_ADDRESS)
+        object_source_frames(object, instruction.address, &host, 1);
     return add_line(lines, instruction.function, host.file, host.line);
 }
 

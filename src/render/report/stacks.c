@@ -68,16 +68,11 @@ static bool is_blocked(const struct profile *profile, const struct listed_thread
            strcmp(wait_text(profile, listed->leaf).text, UNSAMPLED_TEXT) != 0;
 }
 
-static const char *name_of(const struct profile *profile, const struct profile_function *function)
-{
-    return profile->functions.items[function->whole].name;
-}
-
 static void write_frame(const struct stacks_report *report, const struct profile_function *function,
                         size_t repeats)
 {
     const struct profile *profile = report->profile;
-    text_print(report->out, "    %s  %s%s\n", name_of(profile, function),
+    text_print(report->out, "    %s  %s%s\n", function->name,
                function->file ? FORMATTED("%s:%u", basename(function->file), function->line)
                               : FORMATTED("(%s)", profile->objects.items[function->object].name),
                repeats > 1 ? FORMATTED("  (%zu times)", repeats) : "");
@@ -141,7 +136,7 @@ static void write_json_frames(struct json *json, const struct profile *profile,
     for (size_t i = 0; i < stack.depth; i++) {
         const struct profile_function *function = &profile->functions.items[stack.functions[i]];
         JSON_OBJECT(json, NULL);
-        json_string(json, "name", name_of(profile, function));
+        json_string(json, "name", function->name);
         json_string(json, "object", profile->objects.items[function->object].name);
         json_string(json, "file", function->file);
         if (function->file)

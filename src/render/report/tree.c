@@ -7,8 +7,7 @@
 
 enum {
     DEEPEST_INDENT = 24,
-    DEPTH_LIMIT = 2048,
-    NO_FUNCTION = UINT32_MAX
+    DEPTH_LIMIT = 2048
 };
 
 struct member {

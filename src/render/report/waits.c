@@ -18,7 +18,7 @@ struct wait_cells {
 
 static const char *name_of(const struct profile *profile, uint32_t function)
 {
-    return profile->functions.items[profile->functions.items[function].whole].name;
+    return profile->functions.items[function].name;
 }
 
 static void fill_cells(struct wait_cells *cells, const struct profile *profile,
