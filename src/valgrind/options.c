@@ -87,7 +87,7 @@ static int parse_geometry(void *field, const char *argument, tly_error *error)
 #define GEOMETRY "SIZE,WAYS,LINE-SIZE"
 
 static const struct command_option common_options[] = {
-    {"tool", 0, TOOLS, option_ignored, 0, "whose files to write"},
+    {"tool", 0, TOOLS, option_ignored, 0, "the tool to stand in for"},
     {"quiet", 'q', NULL, parse_quiet, FIELD(verbosity), "print only warnings and errors"},
     {"log-file", 0, "FILE", option_text, FIELD(log_file), "write the summary here"},
     {"log-fd", 0, "N", parse_number, FIELD(log_descriptor), "or to this descriptor (2)"},
@@ -109,8 +109,8 @@ static const struct command_option common_options[] = {
 
 static const struct command_option callgrind_options[] = {
     {"callgrind-out-file", 0, "FILE", option_text, FIELD(out_file), "(callgrind.out.%p)"},
-    SWITCH("instr-atstart", instruments_at_start, "no waits for the program's request (yes)"),
-    SWITCH("collect-atstart", collects_at_start, "no waits for a toggle in each thread (yes)"),
+    SWITCH("instr-atstart", instruments_at_start, "count before the program asks to (yes)"),
+    SWITCH("collect-atstart", collects_at_start, "collect before a thread toggles (yes)"),
     {"toggle-collect", 0, "GLOB", parse_toggle, 0, "toggle on entering and leaving a function"},
     {"zero-before", 0, "GLOB", option_texts, FIELD(marks[MARK_ZERO_BEFORE]),
      "zero the counts on entering one"},
@@ -129,7 +129,7 @@ static const struct command_option callgrind_options[] = {
 
 static const struct command_option cachegrind_options[] = {
     {"cachegrind-out-file", 0, "FILE", option_text, FIELD(out_file), "(cachegrind.out.%p)"},
-    SWITCH("instr-at-start", instruments_at_start, "no waits for the program's request (yes)"),
+    SWITCH("instr-at-start", instruments_at_start, "count before the program asks to (yes)"),
     {0}};
 
 /* These tune Valgrind's own workings, or details of a file that change no total. */
