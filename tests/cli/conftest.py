@@ -26,7 +26,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_configure(config):
-    """The tests share a cache, which is not the user's."""
+    """The tests share a cache, which is not the user's. Go's compiler uses it too."""
     cache = tempfile.TemporaryDirectory(prefix="tallyho-test-")
     os.environ["XDG_CACHE_HOME"] = cache.name
     config.add_cleanup(cache.cleanup)

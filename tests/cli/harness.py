@@ -70,6 +70,10 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
+def write_json_lines(path, lines):
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
 def event_of(tallyho, *options):
     """The first event of the JSON report."""
     return json.loads(tallyho("report", "--format", "json", *options).stdout)["events"][0]

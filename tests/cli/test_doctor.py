@@ -7,7 +7,7 @@ import resource
 from pathlib import Path
 
 import pytest
-from harness import Tallyho, json_lines, need_events
+from harness import Tallyho, json_lines, need_events, needs_translator
 
 
 def diagnose(tallyho, **options):
@@ -80,11 +80,11 @@ def test_a_seccomp_filter_is_named_and_the_sysctl_is_not(unprivileged, code):
     assert "seccomp" in row["reason"] and "sysctl" not in row["reason"]
 
 
+@needs_translator
 def test_a_sandbox_leaves_the_translator(unprivileged):
     sandboxed = filtered(unprivileged, errno.EPERM)
     findings = diagnose(sandboxed)[1]
-    if findings["virtual PMU"]["status"] != "ok":
-        pytest.skip("this build has no translator")
+    assert findings["virtual PMU"]["status"] == "ok"
     assert re.search("--simulate.*tallyho run", findings["hardware events"]["fix"])
     assert sandboxed.stat("--simulate", "-e", "cycles", "--", "true")[0]["value"] > 0
     assert re.search("--exact|--simulate", sandboxed("record", "true", status=125).stderr)

@@ -281,8 +281,7 @@ def test_output_and_status_are_the_native_ones(tallyho, folder, program, line):
 
 def test_go_preempts_its_goroutines(tallyho, folder):
     source = SOURCE / "tests/exact/preempted.go"
-    environment = {**os.environ, "GOCACHE": str(folder / "cache")}
-    subprocess.run([need("go"), "build", source], cwd=folder, env=environment, check=True)
+    subprocess.run([need("go"), "build", source], cwd=folder, check=True)
     assert tallyho("stat", "--exact", "-o", "counts", "--", "./preempted").stderr == "collected\n"
 
 

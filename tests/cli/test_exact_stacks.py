@@ -32,7 +32,7 @@ def test_function_keeps_to_its_stack(tallyho, coroutines, case, place):
 @pytest.fixture(scope="module")
 def goroutines(tmp_path_factory):
     folder = tmp_path_factory.mktemp("go")
-    environment = {"GOCACHE": str(folder / "cache"), **os.environ, "CGO_ENABLED": "1"}
+    environment = {**os.environ, "CGO_ENABLED": "1"}
     need("gcc")
     source = SOURCE / "tests/exact/goroutines.go"
     subprocess.run([need("go"), "build", source], cwd=folder, env=environment, check=True)

@@ -138,9 +138,8 @@ def test_a_function_in_several_threads_repeats(tallyho, turns):
 )
 def test_runtimes_repeat(tallyho, folder, compiler, source):
     name, *flags = compiler.split()
-    environment = {**os.environ, "GOCACHE": str(folder / "cache")}
     made = subprocess.run([need(name), *flags, "-o", "program", PROGRAMS / source], cwd=folder,
-                          env=environment, capture_output=True, text=True)
+                          capture_output=True, text=True)
     if made.returncode and name == "clang" and "omp" in made.stderr:
         pytest.skip("libomp-dev is not installed")
     assert made.returncode == 0, made.stderr

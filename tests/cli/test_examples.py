@@ -10,7 +10,7 @@ import shutil
 import pytest
 from example_shell import type_commands
 from examples import all_examples, is_system_wide, markdown_pages, matches
-from harness import SOURCE, data, need, need_events
+from harness import HAS_TRANSLATOR, NO_TRANSLATOR, SOURCE, data, need, need_events
 
 EXAMPLES = all_examples()
 FIXTURES = SOURCE / "tests/examples"
@@ -51,9 +51,11 @@ def obstacle(command):
         return "it needs a cluster"
     if command.startswith(("scripts/", ".ci/")):
         return "it is a job of CI"
-    needs_x86 = re.search(r"--exact|--simulate|--cpu-level|tallyho run|verify|\w::", command)
-    if needs_x86 and os.uname().machine != "x86_64":
-        return "it is for x86-64"
+    translates = r"--exact|--simulate|--cpu-level|--pin|tallyho run|tallyho-valgrind|verify"
+    if re.search(translates, command) and not HAS_TRANSLATOR:
+        return NO_TRANSLATOR
+    if re.search(r"\w::", command) and os.uname().machine != "x86_64":
+        return "it names an event of x86's libpfm4"
     return None
 
 
@@ -64,6 +66,7 @@ ABSENT = re.compile(r"\S+: command not found|cannot run [\w+-]+: No such file|"
 def assert_runs(commands, folder, environment):
     status, output = type_commands(commands, folder, environment)
     if status and (absent := ABSENT.search(output)):
+        assert not re.match(r"(cannot run )?tally[\w-]*: (command not|No such)", absent[0])
         pytest.skip(absent[0])
     assert status == 0, output[-2000:]
     assert "was found in the program" not in output  # of a function that an example names

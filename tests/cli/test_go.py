@@ -40,14 +40,14 @@ LINKS = {
 
 
 @pytest.fixture
-def build(folder, tmp_path_factory):
+def build(folder):
     def built(link, go="go"):
         if "lld" in link:
             need("ld.lld")
         is_external = "external" in LINKS[link][-1]
         (folder / "main.go").write_text(PROGRAM % ('import "C"' if is_external else ""))
         run(go, "build", "-o", folder / "program", *LINKS[link], folder / "main.go", CC="gcc",
-            GOCACHE=str(tmp_path_factory.getbasetemp() / "go"), CGO_ENABLED="1")
+            CGO_ENABLED="1")
         return folder / "program"
     return built
 

@@ -1,9 +1,7 @@
 """merge works metrics out from the merged counts, and keeps regions' calls."""
 
-import json
-
 import pytest
-from harness import json_lines
+from harness import json_lines, write_json_lines
 
 
 def save(folder, rank, events, metrics, cpu="GenuineIntel-6-55-4", **header):
@@ -14,7 +12,7 @@ def save(folder, rank, events, metrics, cpu="GenuineIntel-6-55-4", **header):
         for name, value in given.items():
             status = "not-counted" if value is None else "counted"
             rows.append({kind: name, "value": value, "status": status, "source": "hardware"})
-    (folder / str(rank)).write_text("".join(json.dumps(line) + "\n" for line in [header, *rows]))
+    write_json_lines(folder / str(rank), [header, *rows])
 
 
 def merged(tallyho, *files):
@@ -81,7 +79,7 @@ def test_regions_keep_their_calls_and_metrics(tallyho, folder, region, total, ca
         header, *rows = json_lines((folder / str(rank)).read_text())
         lines = [header, *(row | region | {"region": "r"} for row in rows),
                  *(row | total for row in rows)]
-        (folder / str(rank)).write_text("".join(json.dumps(line) + "\n" for line in lines))
+        write_json_lines(folder / str(rank), lines)
     count, _, metric = json_lines(tallyho("merge", "--json", 0, 1).stdout)[1:4]
     assert count.get("calls") == calls and metric["value"] == 0.5
     assert ("14 calls" in tallyho("merge", 0, 1).stdout) == bool(calls)

@@ -2,12 +2,11 @@
 
 import csv
 import io
-import json
 import re
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, json_lines, needs_translator
+from harness import SOURCE, json_lines, needs_translator, write_json_lines
 
 BUILT_IN = (SOURCE / "src/model/generic.model").read_text()
 
@@ -169,7 +168,7 @@ def test_merge_adds_only_the_counts_of_one_model(tallyho):
     assert "+00000000" in tallyho("merge", "a.json", "retuned.json", status=2).stderr
     real = [{key: value for key, value in row.items() if key != "model"}
             for row in json_lines(text.replace('"simulated"', '"hardware"'))]
-    write(tallyho, "".join(json.dumps(row) + "\n" for row in real), "real.json")
+    write_json_lines(tallyho.folder / "real.json", real)
     assert "counted by hardware" in tallyho("merge", "a.json", "real.json", status=2).stderr
 
 

@@ -1,13 +1,12 @@
 """A gate whose baseline was saved with other variables, paths, CPUs and user."""
 
-import json
 import os
 import shutil
 import subprocess
 
 import pytest
 import test_exact
-from harness import SOURCE, Tallyho, json_lines, need
+from harness import SOURCE, Tallyho, json_lines, need, write_json_lines
 from test_exact import BARE, build
 
 pytestmark = test_exact.pytestmark
@@ -28,8 +27,7 @@ def compiled(tmp_path_factory):
         elif not path.exists():
             compiler = [need("rustc"), "-O"] if name == "rust" else [need("go"), "build"]
             source = SOURCES / ("sum.rs" if name == "rust" else "sum.go")
-            subprocess.run([*compiler, "-o", path, source], check=True,
-                           env={**os.environ, "GOCACHE": str(folder / "cache")})
+            subprocess.run([*compiler, "-o", path, source], check=True)
         return path
 
     return program
@@ -139,7 +137,7 @@ def test_a_baseline_cannot_set_a_variable(laptop):
     laptop.save(command, "--exact")
     header, *rest = json_lines(laptop.baseline.read_text())
     header["surroundings"]["variables"] += ["BASH_ENV", "BASH_ENV=x", "="]
-    laptop.baseline.write_text("".join(json.dumps(line) + "\n" for line in [header, *rest]))
+    write_json_lines(laptop.baseline, [header, *rest])
     assert "surroundings" in laptop.row(command, limit=100, ANOTHER="1")
 
 
@@ -163,7 +161,7 @@ def test_a_baseline_without_pins_is_run_without_them(laptop):
     laptop.save(f"sh -c 'test $(nproc) = {len(os.sched_getaffinity(0))}'", "--no-pin", "all")
     header, *rest = json_lines(laptop.baseline.read_text())
     assert header.pop("pin") == "" and "surroundings" not in header
-    laptop.baseline.write_text("".join(json.dumps(line) + "\n" for line in [header, *rest]))
+    write_json_lines(laptop.baseline, [header, *rest])
     laptop.gate(header["command"], "--runs", 8, limit=5)
 
 

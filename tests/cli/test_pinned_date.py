@@ -1,12 +1,11 @@
 """The pinned clock tells the real date, unless a command's work depends on it."""
 
-import json
 import sys
 import time
 
 import pytest
 import test_exact
-from harness import json_lines, need
+from harness import json_lines, need, write_json_lines
 from test_exact import built  # noqa: F401
 
 pytestmark = test_exact.pytestmark
@@ -28,7 +27,7 @@ def header_of(folder):
 def edit_header(folder, **fields):
     header, *rest = json_lines((folder / "base.json").read_text())
     lines = [{**header, **fields}, *rest]
-    (folder / "base.json").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    write_json_lines(folder / "base.json", lines)
 
 
 def take_dates(folder):

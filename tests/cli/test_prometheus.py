@@ -23,7 +23,8 @@ def faults_in(text):
 def test_counters_add_up_and_what_is_missing_has_no_sample(tallyho, folder):
     total, text = export(tallyho, "--per-cpu")
     assert len(faults_in(text)) == os.cpu_count() and sum(faults_in(text)) == total
-    assert all("not-counted" in line for line in text.splitlines() if "cs:u" in line)
+    missing = [line for line in text.splitlines() if "cs:u" in line]
+    assert missing and all("not-counted" in line for line in missing)
     assert sorted(os.listdir(folder)) == ["counts.json", "t.prom"]
     subprocess.run([need("promtool"), "check", "metrics"], input=text, text=True, check=True)
 

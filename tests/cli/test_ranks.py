@@ -8,7 +8,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import SOURCE, json_lines, need, needs_translator, run
+from harness import SOURCE, json_lines, need, needs_translator, run, write_json_lines
 
 # For each implementation: the options that keep the ranks on this machine, and its library.
 MPI = {
@@ -145,7 +145,7 @@ def save(folder, rank, *rows, ranks=3, version=1):
     header = {"format": "tallyho-counts", "version": version, "rank": rank, "ranks": ranks}
     usual = {"event": "e", "unit": "", "status": "counted", "source": "hardware"}
     lines = [header, *({**usual, **row} for row in rows)]
-    (folder / str(rank)).write_text("".join(json.dumps(line) + "\n" for line in lines))
+    write_json_lines(folder / str(rank), lines)
 
 
 def test_statuses_regions_and_large_counts_survive(tallyho, folder):

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, SOURCE, json_lines, need_events, needs_translator, run
+from harness import BUILD, SOURCE, json_lines, need_events, needs_translator, run, write_json_lines
 
 SAVED = SOURCE / "tests/saved"
 SAVE = SOURCE / "scripts/save-fixtures"
@@ -86,7 +86,7 @@ def test_a_baseline_of_software_events_keeps_its_values(tallyho, folder, release
     header, *lines = json_lines((release / "software.baseline.json").read_text())
     tallyho("compare", "--save", "here.json", "-r", 7, "true")
     header["machine"] = json_lines((folder / "here.json").read_text())[0]["machine"]
-    (folder / "base.json").write_text("".join(json.dumps(line) + "\n" for line in [header, *lines]))
+    write_json_lines(folder / "base.json", [header, *lines])
     shutil.copy(shutil.which("true"), folder / "pages")
     shown = tallyho("compare", "--json", "-r", 7, "--baseline", "base.json", "./pages").stdout
     medians = {line["event"]: sorted(line["values"])[3] for line in lines if "values" in line}

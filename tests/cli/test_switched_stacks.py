@@ -151,7 +151,7 @@ def go_program(public_build, tmp_path_factory):
     folder = tmp_path_factory.mktemp("go")
     (folder / "main.go").write_text(GOROUTINES)
     subprocess.run([need("go"), "build", "-o", public_build / "goroutines", "main.go"], cwd=folder,
-                   env=os.environ | {"GOCACHE": str(folder / "cache")}, check=True)
+                   check=True)
     return public_build / "goroutines"
 
 

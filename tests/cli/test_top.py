@@ -122,16 +122,6 @@ def test_without_a_terminal_it_points_to_record(tallyho):
     assert "needs a terminal" in result.stderr and "tallyho record" in result.stderr
 
 
-def test_python_functions_are_shown(terminal):
-    if not (3, 10) <= sys.version_info < (3, 15):
-        pytest.skip("this Python is not supported")
-    job = "def churn():\n    while True: pass\nchurn()"
-    terminal.top("-d", "0.1", "--", sys.executable, "-c", job)
-    terminal.wait_for(r"\[python\] +churn$")
-    terminal.press("q")
-    terminal.wait_for("restored, status 0")
-
-
 def test_a_python_job_leads_with_its_functions(terminal):
     if not (3, 10) <= sys.version_info < (3, 15):
         pytest.skip("this Python's frames are not read")
@@ -139,4 +129,4 @@ def test_a_python_job_leads_with_its_functions(terminal):
     terminal.top("-d", "0.2", "--", sys.executable, "-c", job)
     terminal.wait_for(r"Python function.*\n.* \[python\] +add_up$[\s\S]* Function$")
     terminal.press("q")
-    terminal.wait_for("restored")
+    terminal.wait_for("restored, status 0")

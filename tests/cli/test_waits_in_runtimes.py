@@ -58,7 +58,7 @@ def test_a_rust_crate_does_not_lead(tallyho):
     assert not any("core::" in caller or "std::" in caller for caller in row["callers"])
 
 
-def test_an_idle_go_thread_is_not_charged_to_its_last_goroutine(tallyho, tmp_path_factory):
+def test_an_idle_go_thread_is_not_charged_to_its_last_goroutine(tallyho):
     source = write(tallyho.folder / "main.go", """package main
         import ("bufio"; "fmt"; "os"; "time")
         func tick() { for { time.Sleep(time.Millisecond) } }
@@ -68,8 +68,7 @@ def test_an_idle_go_thread_is_not_charged_to_its_last_goroutine(tallyho, tmp_pat
             fmt.Println("ready")
             bufio.NewReader(os.Stdin).ReadString(0)
         }""")
-    run("go", "build", "-o", tallyho.folder / "idle", source,
-        GOCACHE=str(tmp_path_factory.getbasetemp() / "go"))
+    run("go", "build", "-o", tallyho.folder / "idle", source)
     with running(tallyho, program=tallyho.folder / "idle") as pid:
         groups = stacks(tallyho, "-p", pid)
         tallyho("record", "--wall", "-p", pid, "--", "sleep", "0.3")
@@ -81,7 +80,7 @@ def test_an_idle_go_thread_is_not_charged_to_its_last_goroutine(tallyho, tmp_pat
 
 
 @pytest.mark.parametrize("flags", ["", "-s -w"])
-def test_a_call_from_go_to_c_gets_no_stale_caller(tallyho, tmp_path_factory, flags):
+def test_a_call_from_go_to_c_gets_no_stale_caller(tallyho, flags):
     source = write(tallyho.folder / "main.go", """package main
         // #include <unistd.h>
         import "C"
@@ -94,7 +93,7 @@ def test_a_call_from_go_to_c_gets_no_stale_caller(tallyho, tmp_path_factory, fla
             os.Stdin.Read(make([]byte, 1))
         }""")
     run("go", "build", f"-ldflags={flags}", "-o", tallyho.folder / "calls", source, CC="gcc",
-        CGO_ENABLED="1", GOCACHE=str(tmp_path_factory.getbasetemp() / "go"))
+        CGO_ENABLED="1")
     with running(tallyho, program=tallyho.folder / "calls") as pid:
         calls = [names(group) for group in stacks(tallyho, "-p", pid) if "sleep" in names(group)]
     assert calls
