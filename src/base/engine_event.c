@@ -1,6 +1,7 @@
 #include "base/engine_event.h"
 
 #include <linux/perf_event.h>
+#include <stddef.h>
 
 static const uint64_t hardware[PERF_COUNT_HW_MAX] = {
     [PERF_COUNT_HW_CPU_CYCLES] = ALL_CYCLES,
@@ -29,13 +30,19 @@ static const uint64_t
         [PERF_COUNT_HW_CACHE_BPU] = {{COUNT_BIT(BRANCHES), ALL_BRANCH_MISSES}},
 };
 
-uint64_t engine_event_counts(uint32_t type, uint64_t config)
+const uint64_t *engine_event_find(uint32_t type, uint64_t config)
 {
     uint64_t cache = config & 0xff, operation = config >> 8 & 0xff, result = config >> 16;
     if (type == PERF_TYPE_HARDWARE && config < PERF_COUNT_HW_MAX)
-        return hardware[config];
+        return &hardware[config];
     if (type == PERF_TYPE_HW_CACHE && cache < PERF_COUNT_HW_CACHE_MAX &&
         operation < PERF_COUNT_HW_CACHE_OP_MAX && result < PERF_COUNT_HW_CACHE_RESULT_MAX)
-        return caches[cache][operation][result];
-    return 0;
+        return &caches[cache][operation][result];
+    return NULL;
+}
+
+uint64_t engine_event_counts(uint32_t type, uint64_t config)
+{
+    const uint64_t *counts = engine_event_find(type, config);
+    return counts ? *counts : 0;
 }

@@ -17,3 +17,5 @@
 
 /* Takes the fields of a perf_event_attr, and gives a mask of counts, or 0 if there is none. */
 uint64_t engine_event_counts(uint32_t type, uint64_t config);
+/* The same, but NULL if the kernel defines no such generic event. */
+const uint64_t *engine_event_find(uint32_t type, uint64_t config);

@@ -82,6 +82,19 @@ static void frees_the_events_of_ended_processes(void)
     }
 }
 
+/* Together they are larger than all the room that there is. */
+static void frees_the_rings_of_ended_processes(void)
+{
+    for (int children = 0; children < 252; children++) {
+        pid_t child = fork();
+        if (!child) {
+            map_event(open_event(HARDWARE(INSTRUCTIONS), 0, -1), (1 << 30) / PAGE);
+            _exit(0);
+        }
+        await(child);
+    }
+}
+
 /* Each of these samples would have 0 for one of the members. */
 static void refuses_samples_without_software_counts(void)
 {
@@ -393,11 +406,12 @@ static void outlives_a_killed_reader(void)
 MAIN(CASE(limits_the_attribute), CASE(limits_a_ring),
      CASE(starts_a_software_event_whose_leader_is_closed), CASE(limits_a_group),
      CASE(limits_a_software_leaders_group), CASE(limits_the_events),
-     CASE(frees_the_events_of_ended_processes), CASE(refuses_samples_without_software_counts),
-     CASE(samples_its_own_software_counts), CASE(waits_again_once_it_is_mapped),
-     CASE(survives_a_filter_against_calls_that_it_never_makes), CASE(outlives_a_killed_reader),
-     CASE(notices_a_killed_target), CASE(starts_before_the_exec_that_it_awaited),
-     CASE(stops_waiting_for_a_signal), CASE(reports_only_what_is_asked_for),
-     CASE(wakes_for_another_network_namespace), CASE(keeps_events_of_another_pid_namespace),
+     CASE(frees_the_events_of_ended_processes), CASE(frees_the_rings_of_ended_processes),
+     CASE(refuses_samples_without_software_counts), CASE(samples_its_own_software_counts),
+     CASE(waits_again_once_it_is_mapped), CASE(survives_a_filter_against_calls_that_it_never_makes),
+     CASE(outlives_a_killed_reader), CASE(notices_a_killed_target),
+     CASE(starts_before_the_exec_that_it_awaited), CASE(stops_waiting_for_a_signal),
+     CASE(reports_only_what_is_asked_for), CASE(wakes_for_another_network_namespace),
+     CASE(keeps_events_of_another_pid_namespace),
      CASE(gives_a_fixed_counter_to_the_event_that_counts),
      CASE(has_no_register_for_a_software_event))

@@ -475,7 +475,11 @@ static void refuses(void)
                    EVENT(PERF_TYPE_RAW, 0x81d0, .sample_period = 1000,
                          .sample_type = PERF_SAMPLE_ADDR, .precise_ip = 2),
                    0, -1, -1);
-    EXPECT_REFUSAL(ENOENT, HARDWARE(MAX), 0, -1, -1);
+    EXPECT_REFUSAL(EBADF, HARDWARE(INSTRUCTIONS), -1, 0, -2);
+    EXPECT_REFUSAL(EINVAL, HARDWARE(MAX), 0, -1, -1);
+    EXPECT_REFUSAL(EINVAL, EVENT(PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_MAX), 0, -1, -1);
+    EXPECT_REFUSAL(ENOENT, HARDWARE(BUS_CYCLES), 0, -1, -1);
+    EXPECT_REFUSAL(ENOENT, EVENT(PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_NODE), 0, -1, -1);
     EXPECT_REFUSAL(ENOENT, EVENT(PERF_TYPE_RAW, 0xfffe), 0, -1, -1);
     struct perf_event_attr *newer = (void *)map_pages(1, PROT_READ | PROT_WRITE);
     *newer = *HARDWARE(INSTRUCTIONS);

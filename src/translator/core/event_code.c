@@ -1,15 +1,20 @@
 #include "translator/core/event_code.h"
 
 #include "base/engine_event.h"
+#include "base/error.h"
 
 #include <errno.h>
 
-static struct event_code of_generic(uint32_t type, uint64_t config)
+static int decode_generic(uint32_t type, uint64_t config, struct event_code *code)
 {
     uint32_t pmu = config >> 32; /* which chooses a core type */
     if (pmu && pmu != PERF_TYPE_RAW)
-        return (struct event_code){0};
-    return (struct event_code){engine_event_counts(type, (uint32_t)config)};
+        return -ENOENT;
+    const uint64_t *counts = engine_event_find(type, (uint32_t)config);
+    if (!counts)
+        return -EINVAL;
+    *code = (struct event_code){*counts};
+    return 0;
 }
 
 int event_code_decode(const struct perf_event_attr *attr, struct event_code *code)
@@ -17,7 +22,7 @@ int event_code_decode(const struct perf_event_attr *attr, struct event_code *cod
     if (event_code_is_clock(attr))
         *code = (struct event_code){COUNT_BIT(INSTRUCTIONS), .is_clock = true};
     else if (attr->type != PERF_TYPE_RAW)
-        *code = of_generic(attr->type, attr->config);
+        TRY(decode_generic(attr->type, attr->config, code));
     else if (attr->config != ENGINE_RAW_CODE)
         *code = event_code_of_raw(attr->config);
     else

@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "translator/core/dispatch.h"
-#include "translator/linux/scheduler/poll_call.h"
 #include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/scheduler/waits.h"
 #include "translator/linux/signals.h"
@@ -31,7 +30,7 @@ static long wait_in_slices(struct thread *thread, struct poll_call *call, wait_v
 /* What the call's own mask blocks must stay blocked between the slices too. */
 static long wait_with_mask(struct thread *thread, struct poll_call *call, wait_visitor *visit)
 {
-    long place = poll_call_mask(call);
+    long place = poll_call_mask(call->number, call->arguments);
     uint64_t mask, former, unused;
     if (!place || copy_checked(&mask, (void *)place, sizeof mask))
         return wait_in_slices(thread, call, visit);

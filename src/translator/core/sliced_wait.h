@@ -2,7 +2,7 @@
  * or their kin. */
 #pragma once
 
-#include "translator/core/thread.h"
+#include "translator/linux/scheduler/poll_call.h"
 
 /* After a slice, it may correct the call's results and `ready`, which is their number. Before the
  * next slice, `ready` is NULL. What it returns is ignored. */

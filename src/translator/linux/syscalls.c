@@ -15,6 +15,7 @@
 #include "translator/linux/memory_locks.h"
 #include "translator/linux/pinned_cpus.h"
 #include "translator/linux/scheduler/calls.h"
+#include "translator/linux/scheduler/poll_call.h"
 #include "translator/linux/seccomp.h"
 #include "translator/linux/signals.h"
 #include "translator/linux/snapshot_files.h"
@@ -51,14 +52,6 @@ static long control_process(struct thread *thread, const long arguments[6])
     if (arguments[0] == PR_SET_NAME)
         task_rename(thread->task);
     return result;
-}
-
-static long wait_with_indirect_mask(struct thread *thread, const long arguments[6])
-{
-    const void *mask = NULL;
-    if (arguments[5])
-        TRY(copy_checked(&mask, (void *)arguments[5], sizeof mask));
-    return signals_wait(thread, SYS_pselect6, arguments, mask);
 }
 
 long syscalls_make(struct thread *thread, long number, long arguments[6])
@@ -141,13 +134,6 @@ long syscalls_forward(struct thread *thread, long number, long arguments[6])
         return signals_sigreturn(thread);
     case SYS_rt_sigsuspend:
         return signals_wait(thread, number, arguments, (void *)arguments[0]);
-    case SYS_ppoll:
-        return signals_wait(thread, number, arguments, (void *)arguments[3]);
-    case SYS_epoll_pwait:
-    case CALL_EPOLL_PWAIT2:
-        return signals_wait(thread, number, arguments, (void *)arguments[4]);
-    case SYS_pselect6:
-        return wait_with_indirect_mask(thread, arguments);
     case SYS_seccomp:
         return seccomp_install(number, arguments);
     case SYS_prctl:
@@ -168,6 +154,8 @@ long syscalls_forward(struct thread *thread, long number, long arguments[6])
         return arena->pins_random ? pinned_random_bytes(thread, (char *)arguments[0], arguments[1])
                                   : program_call(number, arguments);
     default:
-        return substitute_call(number, arguments);
+        return is_poll_call(number) ? signals_wait(thread, number, arguments,
+                                                   (void *)poll_call_mask(number, arguments))
+                                    : substitute_call(number, arguments);
     }
 }

@@ -12,7 +12,7 @@ long pmu_read(uint64_t serial, void *buffer, size_t size);
 long pmu_ioctl(struct thread *thread, uint64_t serial, const long arguments[6]);
 long pmu_fcntl(struct thread *thread, uint64_t serial, const long arguments[6]);
 long pmu_mmap(struct thread *thread, uint64_t serial, const long arguments[6]);
-/* For poll, select, epoll and their kin. */
+/* Answers poll, select, epoll_wait and their kin, and leaves any other call to the kernel. */
 long pmu_wait(struct thread *thread, long number, const long arguments[6]);
 long pmu_epoll_ctl(struct thread *thread, uint64_t serial, const long arguments[6]);
 /* For prctl: the events that the thread has opened. */

@@ -100,7 +100,7 @@ struct event *event_create(const struct perf_event_attr *attr)
     uint32_t number = free_number();
     /* A sweep makes system calls for each event, so there is one each time that they double. */
     if (number > slab->last_event && number >= FIRST_SWEEP && !(number & (number - 1))) {
-        events_sweep(false);
+        events_sweep();
         number = free_number();
     }
     if (number == MAX_EVENTS)
@@ -163,14 +163,24 @@ static bool has_ended(uint64_t process)
            SYSTEM(kill, (pid_t)process, 0) == -ESRCH;
 }
 
-void events_sweep(bool only_abandoned)
+static void sweep(struct event *event)
 {
-    EVENTS_EACH (event) {
-        if (only_abandoned && !event->is_abandoned)
-            continue;
-        if (event->ring.slab && has_ended(event->ring.mapper))
-            ring_free(event);
-        event->is_closed |= event->is_kernels ? has_ended(event->opener) : socket_is_closed(event);
-        event_release(event);
-    }
+    if (event->ring.slab && has_ended(event->ring.mapper))
+        ring_free(event);
+    event->is_closed |= event->is_kernels ? has_ended(event->opener) : socket_is_closed(event);
+    event_release(event);
+}
+
+void events_sweep(void)
+{
+    EVENTS_EACH (event)
+        sweep(event);
+}
+
+void events_sweep_after(pid_t reaped)
+{
+    EVENTS_EACH (event)
+        if (event->is_abandoned || (pid_t)event->opener == reaped ||
+            (event->ring.slab && (pid_t)event->ring.mapper == reaped))
+            sweep(event);
 }

@@ -211,4 +211,6 @@ void event_join(struct event *event, struct event *leader);
 /* Frees it if it has neither a descriptor nor a mapping. */
 void event_release(struct event *event);
 /* Frees the events of the processes that ended, or made an exec, with events open. */
-void events_sweep(bool only_abandoned);
+void events_sweep(void);
+/* The same, but only for those that this child may have been the last to hold. */
+void events_sweep_after(pid_t reaped);

@@ -166,6 +166,8 @@ static long open_own(struct thread *thread, struct opening *how)
     if (how->flags & ~KNOWN_FLAGS)
         return -EINVAL;
     TRY(attribute_check(&how->attr, &how->code));
+    if (how->group_fd != -1 && !how->group)
+        return -EBADF;
     if (how->cpu == -1 ? !is_for_task(how) : !has_cpu(how->cpu))
         return -EINVAL;
     if (!is_for_task(how))

@@ -25,7 +25,7 @@ static void release_after_exec(uint64_t process)
         had_any |= event->opener == process;
     }
     if (had_any)
-        events_sweep(false);
+        events_sweep();
 }
 
 static bool start(void)
@@ -77,16 +77,8 @@ static long answer(struct thread *thread, long number, const long arguments[6])
                         pmu_mmap(thread, serial, arguments));
     case SYS_epoll_ctl:
         return ON_EVENT(arguments[2], pmu_epoll_ctl(thread, serial, arguments));
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case CALL_EPOLL_PWAIT2:
-        return pmu_wait(thread, number, arguments);
     default:
-        return CALL_IS_KERNELS;
+        return pmu_wait(thread, number, arguments);
     }
 }
 
@@ -134,8 +126,11 @@ static void system_call_made(struct thread *thread, long number, const long argu
         (option == PR_TASK_PERF_EVENTS_ENABLE || option == PR_TASK_PERF_EVENTS_DISABLE))
         pmu_switch_opened(thread, option == PR_TASK_PERF_EVENTS_ENABLE);
     if ((number == SYS_wait4 && result > 0) || (number == SYS_waitid && !result)) {
+        siginfo_t child = {.si_pid = result};
+        if (number == SYS_waitid && arguments[2])
+            copy_checked(&child, (void *)arguments[2], sizeof child);
         HOLD_PMU_LOCK;
-        events_sweep(true);
+        events_sweep_after(child.si_pid);
     }
     relays_run();
     needs_meet(thread, thread->task);

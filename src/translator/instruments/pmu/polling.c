@@ -164,7 +164,7 @@ static bool visit_all(struct thread *thread, long number, const long arguments[6
 /* A task that is killed wakes nobody, so the wait must keep looking. */
 long pmu_wait(struct thread *thread, long number, const long arguments[6])
 {
-    return visit_all(thread, number, arguments, NULL)
+    return is_poll_call(number) && visit_all(thread, number, arguments, NULL)
                ? sliced_wait(thread, number, arguments, visit_all)
                : CALL_IS_KERNELS;
 }

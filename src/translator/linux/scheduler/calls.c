@@ -3,6 +3,7 @@
 #include "translator/linux/scheduler/alarm.h"
 #include "translator/linux/scheduler/futexes.h"
 #include "translator/linux/scheduler/placement.h"
+#include "translator/linux/scheduler/poll_call.h"
 #include "translator/linux/scheduler/preemption.h"
 #include "translator/linux/scheduler/program_clock.h"
 #include "translator/linux/scheduler/scheduler.h"
@@ -267,14 +268,6 @@ static long route(struct thread *thread, long number, long arguments[6])
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
         return waits_sleep(thread, number, arguments);
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case CALL_EPOLL_PWAIT2:
-        return waits_poll(thread, number, arguments);
     case SYS_open:
     case SYS_openat:
         return open_file(thread, number, arguments);
@@ -322,6 +315,8 @@ static long route(struct thread *thread, long number, long arguments[6])
     default:
         break;
     }
+    if (is_poll_call(number))
+        return waits_poll(thread, number, arguments);
     if (sends_signal(number))
         return send_signal(thread, number, arguments);
     if (awaits_child(number))

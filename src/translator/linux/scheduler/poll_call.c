@@ -46,10 +46,22 @@ static long read_timeout(struct poll_call *call)
     return waits_read_deadline((long)&time, RELATIVE, deadline);
 }
 
+static const struct poll_form *form_of(long number)
+{
+    for (size_t i = 0; i < LENGTH_OF(poll_forms); i++)
+        if (poll_forms[i].number == number)
+            return &poll_forms[i];
+    return NULL;
+}
+
+bool is_poll_call(long number)
+{
+    return form_of(number);
+}
+
 long poll_call_read(struct poll_call *call, long number, const long arguments[6])
 {
-    for (call->form = poll_forms; call->form->number != number;)
-        call->form++;
+    call->form = form_of(number);
     call->number = number;
     call->arguments = arguments;
     call->kind = call->form->kind;
@@ -57,10 +69,11 @@ long poll_call_read(struct poll_call *call, long number, const long arguments[6]
     return read_timeout(call);
 }
 
-long poll_call_mask(const struct poll_call *call)
+long poll_call_mask(long number, const long arguments[6])
 {
-    long place = call->form->mask ? call->arguments[call->form->mask] : 0;
-    if (place && call->kind == CALL_SELECTS)
+    const struct poll_form *form = form_of(number);
+    long place = form->mask ? arguments[form->mask] : 0;
+    if (place && form->kind == CALL_SELECTS)
         copy_checked(&place, (void *)place, sizeof place);
     return place;
 }

@@ -28,10 +28,12 @@ struct poll_call {
     struct timespec changed_timeout;
 };
 
+/* The functions below take only such calls. */
+bool is_poll_call(long number);
 /* Returns 0 or the call's failure. */
 long poll_call_read(struct poll_call *call, long number, const long arguments[6]);
 /* The address of its signal mask, or 0. */
-long poll_call_mask(const struct poll_call *call);
+long poll_call_mask(long number, const long arguments[6]);
 /* Arguments that make it wait that many nanoseconds. They last until this is next called. */
 long *poll_call_for(struct poll_call *call, uint64_t length);
 /* False for a select whose sets can't be kept, so that it can be made only once. */

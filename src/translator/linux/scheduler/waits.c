@@ -119,7 +119,7 @@ static bool list_descriptors(const struct poll_call *call, struct wait *wait)
 static enum wait_end wait_under_mask(struct thread *thread, const struct poll_call *call,
                                      struct wait *wait)
 {
-    long place = poll_call_mask(call);
+    long place = poll_call_mask(call->number, call->arguments);
     uint64_t mask, former, unused;
     if (!place || copy_checked(&mask, (void *)place, sizeof mask) ||
         !signals_block_all(thread, &former))
