@@ -124,13 +124,78 @@ int main(int argc, char **argv) {
 """
 
 
-def test_code_that_was_overwritten_during_a_run_is_not_kept(measure, folder):
+@pytest.mark.parametrize("afterwards", [
+    "true", "touch -d @1 library.so", "cp library.so copy && mv copy library.so"])
+def test_code_that_was_overwritten_during_a_run_is_not_kept(measure, folder, afterwards):
     (folder / "program.c").write_text(OVERWRITING)
     build(folder / "program.c", folder / "program", "-ldl", "-pthread")
     place = (folder / "library.so").read_bytes().index(bytes.fromhex("b801000000c3")) + 1
+    os.utime(folder / "library.so", (1, 1))
     assert measure("true")[0] == "1"
-    measure(f"printf '\\2' | dd of=library.so bs=1 seek={place} conv=notrunc status=none")
+    measure(f"printf '\\2' | dd of=library.so bs=1 seek={place} conv=notrunc status=none && "
+            + afterwards)
     assert measure("true")[0] == "2"
+
+
+REPROTECTING = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    int (*answer)(void) = dlsym(dlopen(argv[1], RTLD_NOW), "answer");
+    void *page = (void *)((long)answer & -4096);
+    printf("%d", answer());
+    fflush(stdout);
+    mprotect(page, 4096, PROT_NONE);
+    mprotect(page, 4096, PROT_READ | PROT_EXEC);
+    _exit(0);
+}
+"""
+
+
+def test_code_that_was_not_executable_for_a_while_runs_again(measure, folder):
+    (folder / "program.c").write_text(REPROTECTING)
+    build(folder / "program.c", folder / "program", "-ldl")
+    cold, _ = warm(measure, folder)
+    assert measure() == cold and cold[0] == "1"
+
+
+# It maps the file so that its end is at a fixed address, and calls the last page from a hot loop.
+WINDOW = r"""
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+static int (*volatile answer)(void);
+static void *idle(void *unused) { return unused; }
+int main(int argc, char **argv) {
+    int fd = open(argv[1], O_RDONLY), sum = 0;
+    long size = lseek(fd, 0, SEEK_END);
+    char *end = (char *)0x10000000;
+    mmap(end - size, size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 0);
+    answer = (void *)(end - 4096);
+    pthread_t thread;
+    pthread_create(&thread, 0, idle, 0);
+    pthread_join(thread, 0);
+    for (volatile int i = -2; i < 1000000; i++) {
+        int result = 0;
+        if (i >= 0) __asm__ volatile("call *%1" : "=a"(result) : "m"(answer));
+        sum += result;
+    }
+    printf("%d", sum);
+}
+"""
+
+
+def test_a_trace_does_not_lead_into_a_file_that_has_shrunk(measure, folder):
+    (folder / "program.c").write_text(WINDOW)
+    build(folder / "program.c", folder / "program", "-pthread")
+    for pages, answer in [(2, 1), (2, 1), (1, 2)]:
+        page = bytes([0xb8, answer, 0, 0, 0, 0xc3]).ljust(4096)  # mov eax, answer; ret
+        (folder / "code").write_bytes(page * pages)
+        assert measure("code")[0] == f"{answer}000000"
 
 
 def test_code_that_is_not_mapped_in_this_run_is_not_run(measure, folder):

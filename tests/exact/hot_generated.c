@@ -275,6 +275,32 @@ static void patched_after_fork(void)
     assert(call(code) == 1 && call(write_function(code, 3)) == 3);
 }
 
+/* The kernel chooses the address, so the call that maps it does not name the page. */
+static void mapped_where_a_fork_left_a_gap(void)
+{
+    assert(!madvise(hot_page(), PAGE, MADV_DONTFORK));
+    heat(code, 1);
+    if (fork()) {
+        await_child();
+        return;
+    }
+    for (int tries = 0; map_pages(1, CODE | DATA) != code; tries++)
+        assert(tries < 10000);
+    for (int result = 2; result < 5; result++)
+        assert(call(write_function(code, result)) == result);
+}
+
+/* A new page gets the protection of the lowest one so far. */
+static void in_memory_that_grows_down(void)
+{
+    uint8_t *top = map_pages(1024, PROT_NONE) + 1023 * PAGE;
+    assert(!munmap(top - 1023 * PAGE, 1023 * PAGE));
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_GROWSDOWN;
+    assert(mmap(top, PAGE, CODE | DATA, flags, -1, 0) == top);
+    heat(write_function(top, 1), 1);
+    *(volatile uint8_t *)(top - 1) = 1;
+}
+
 static atomic_int published, seen;
 
 static void *follow_patches(void *unused)
@@ -332,4 +358,5 @@ MAIN(CASE(patches), CASE(patch_across_pages), CASE(patch_beside_constant_code),
      CASE(written_by_a_call_that_waits), CASE(written_asynchronously),
      CASE(written_when_a_thread_ends), CASE(signal_frame_beside_code),
      CASE(keeps_its_own_protection), CASE(mapped_anew), CASE(patched_after_fork),
+     CASE(mapped_where_a_fork_left_a_gap), CASE(in_memory_that_grows_down),
      CASE(patched_by_another_thread), CASE(shared_memory_gets_a_second_view))

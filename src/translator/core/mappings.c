@@ -103,6 +103,13 @@ static bool is_writable_code(const struct mapping *mapping)
     return mapping->protection & PROT_EXEC && mapping->protection & PROT_WRITE;
 }
 
+void mappings_each_code(void (*visit)(const struct mapping *mapping))
+{
+    ARRAY_EACH (mapping, &mappings)
+        if (mapping->protection & PROT_EXEC)
+            visit(mapping);
+}
+
 void mappings_each_writable_code(uint64_t start, uint64_t end,
                                  void (*act)(uint64_t start, uint64_t end))
 {

@@ -44,6 +44,8 @@ void mappings_invalidate(uint64_t start, uint64_t end);
 void mappings_mark_shared(uint64_t start, uint64_t end);
 /* Comes before any anonymous shared memory may get a second view. */
 void mappings_expect_views(void);
+/* Visits each executable mapping. `visit` must not change any. */
+void mappings_each_code(void (*visit)(const struct mapping *mapping));
 /* Acts on the part of the range that each writable and executable mapping holds. */
 void mappings_each_writable_code(uint64_t start, uint64_t end,
                                  void (*act)(uint64_t start, uint64_t end));

@@ -5,6 +5,7 @@
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/switch.h"
+#include "translator/linux/code_files.h"
 #include "translator/runtime/arena.h"
 
 #define XXH_INLINE_ALL
@@ -108,11 +109,7 @@ bool snapshot_restore(int fd, uint64_t key)
     cache->image->block_count = restored_blocks = header.block_count;
     lookup_resume(cache);
     unconfirmed = header.sources;
-    for (size_t i = 0; i < header.sources.count; i++) {
-        const struct mapping *mapping = mapping_of_code(header.sources.items[i].start);
-        if (mapping)
-            snapshot_confirm(mapping);
-    }
+    mappings_each_code(snapshot_confirm);
     return true;
 }
 
@@ -200,7 +197,17 @@ static size_t file_size(void)
     return size;
 }
 
-/* Drops the blocks that have no source. */
+/* Its digest is taken only now, and must be of the bytes that were translated. */
+static bool add_source(struct sources *sources, const struct mapping *mapping)
+{
+    if (!may_be_source(mapping) || sources->count == MAX_SOURCES ||
+        (!mapping->is_vdso && !code_files_is_untouched(mapping->start, mapping->end)))
+        return false;
+    sources->items[sources->count++] = (struct source){mapping->start, mapping->end};
+    return true;
+}
+
+/* Drops the blocks that have no source, and leaves none suspended. */
 static void find_sources(void)
 {
     struct cache *cache = current_cache;
@@ -208,11 +215,9 @@ static void find_sources(void)
     *sources = unconfirmed;
     for (const struct code_page *page = cache->pages; page < cache->pages + cache->page_count;
          page++) {
-        if (source_at(sources, page->address))
-            continue;
-        const struct mapping *mapping = mapping_of_code(page->address);
-        if (may_be_source(mapping) && sources->count < MAX_SOURCES)
-            sources->items[sources->count++] = (struct source){mapping->start, mapping->end};
+        if (source_at(sources, page->address) ||
+            add_source(sources, mapping_of_code(page->address)))
+            resume_page(page->address);
         else
             invalidate_range(page->address, page->address + PAGE_BYTES);
     }
@@ -236,7 +241,7 @@ bool snapshot_write(int fd, uint64_t key)
     struct cache *cache = current_cache;
     if (cache->dropped_count > cache->image->block_count / 2)
         return false;
-    /* Blocks of a source are not suspended, and would save their bytes anew. */
+    /* The saved bytes are not kept, so a block must save them anew when it is next suspended. */
     for (uint32_t number = 0; cache->saved_size && number < cache->image->block_count; number++)
         cache->blocks[number].saved_bytes = 0;
     for (size_t i = unconfirmed.count; i < header.sources.count; i++)

@@ -7,6 +7,7 @@
 #include "translator/linux/call_writes.h"
 #include "translator/runtime/arena.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 enum {
@@ -94,6 +95,15 @@ void write_protection_emit_countdown(struct translation *translation)
     emit_branch_countdown(translation, tls_until_sample, translation->address, take_sample);
 }
 
+/* A stack grows with the protection of its lowest page, so a read first gives it a lower one. */
+static bool protect(uint64_t page, int protection)
+{
+    uint8_t byte;
+    if (SYSTEM(msync, page - PAGE_BYTES, PAGE_BYTES, MS_ASYNC) == -ENOMEM)
+        copy_checked(&byte, (void *)(page - 1), sizeof byte);
+    return !SYSTEM(mprotect, page, PAGE_BYTES, protection & ~PROT_WRITE);
+}
+
 void write_protection_reach(uint64_t address)
 {
     struct page_state *state = find_state(address);
@@ -103,7 +113,7 @@ void write_protection_reach(uint64_t address)
     const struct mapping *mapping = mapping_of_code(page);
     state->is_protected = may_protect(mapping) && !state->is_forbidden &&
                           protected_count < MAX_PROTECTED_PAGES && !call_writes_are_pending(page) &&
-                          !SYSTEM(mprotect, page, PAGE_BYTES, mapping->protection & ~PROT_WRITE);
+                          protect(page, mapping->protection);
     state->returns = state->is_protected ? state->returns - 1 : 0;
     if (!state->is_protected)
         return;

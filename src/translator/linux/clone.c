@@ -149,7 +149,7 @@ static long copy_memory(struct thread *thread, const struct clone_request *reque
 {
     HOLD_IMAGE_LOCK;
     flush_catch_up(thread);
-    mappings_expect_views();
+    memory_before_fork();
     INSTRUMENTS_CALL(forking, thread);
     struct image_slab *copy = image_create(current_cache->image);
     struct arena_task *task = task_open(copy, NULL);

@@ -14,7 +14,7 @@ struct code_file {
     uint64_t start, end;
     dev_t device;
     ino_t inode;
-    struct timespec modified;
+    struct timespec modified, changed;
     const char *lacked_text; /* the last that it was searched for in vain */
     off_t size;
     char path[MAX_PATH_SIZE];
@@ -32,17 +32,27 @@ void code_files_add(int fd, uint64_t start, uint64_t end)
     struct stat status;
     if (SYSTEM(fstat, fd, &status))
         return;
-    struct code_file file = {
-        start, end, status.st_dev, status.st_ino, status.st_mtim, .size = status.st_size};
+    struct code_file file = {start,
+                             end,
+                             status.st_dev,
+                             status.st_ino,
+                             status.st_mtim,
+                             status.st_ctim,
+                             .size = status.st_size};
     if (path_of_descriptor(fd, file.path))
         CHECKED_PUSH(&files, file);
+}
+
+static bool is_at_its_path(const struct code_file *file, struct stat *status)
+{
+    return !SYSTEM(stat, file->path, status) && is_same_file(file, status);
 }
 
 /* Returns whether it has been overwritten. */
 static bool report_if_overwritten(const struct code_file *file)
 {
     struct stat status;
-    if (SYSTEM(stat, file->path, &status) || !is_same_file(file, &status) ||
+    if (!is_at_its_path(file, &status) ||
         !memcmp(&file->modified, &status.st_mtim, sizeof file->modified))
         return false;
     char reason[MAX_FAILURE_SIZE];
@@ -51,6 +61,21 @@ static bool report_if_overwritten(const struct code_file *file)
                 file->path);
     report_failure(reason);
     return true;
+}
+
+bool code_files_is_untouched(uint64_t start, uint64_t end)
+{
+    bool is_known = false;
+    ARRAY_EACH (file, &files) {
+        struct stat status;
+        if (end <= file->start || file->end <= start)
+            continue;
+        if (!is_at_its_path(file, &status) ||
+            memcmp(&file->changed, &status.st_ctim, sizeof file->changed) != 0)
+            return false;
+        is_known = true;
+    }
+    return is_known;
 }
 
 static void forget(size_t index)

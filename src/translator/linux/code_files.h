@@ -7,9 +7,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* These two need the lock. */
+/* These three need the lock. */
 void code_files_add(int fd, uint64_t start, uint64_t end);
 void code_files_remove(uint64_t start, uint64_t end);
+/* Whether the file of that code is known not to have changed since it was mapped. A writer may
+ * have put its timestamp back, or removed it afterwards. */
+bool code_files_is_untouched(uint64_t start, uint64_t end);
 
 /* Takes the result of a call that opens a file, and returns it. */
 long code_files_opened(long fd, long flags);

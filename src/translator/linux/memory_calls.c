@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "translator/core/instrument.h"
 #include "translator/core/switch.h"
+#include "translator/core/write_protection.h"
 #include "translator/linux/address_limit.h"
 #include "translator/linux/code_files.h"
 #include "translator/runtime/arena.h"
@@ -257,6 +258,14 @@ long memory_process_madvise(long number, const long arguments[6])
                             end_of((uint64_t)range.iov_base, range.iov_len));
     }
     return size;
+}
+
+/* The child must not take a page that it lacks for a write-protected one. */
+void memory_before_fork(void)
+{
+    mappings_expect_views();
+    if (uninherited.end)
+        write_protection_lift(uninherited.start, uninherited.end);
 }
 
 void memory_after_fork(void)

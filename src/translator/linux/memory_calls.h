@@ -15,8 +15,9 @@ long memory_brk(const long arguments[6]);
 long memory_shmat(const long arguments[6]);
 long memory_shmdt(const long arguments[6]);
 
-/* For the child of a fork, which may have got some of its pages empty, or not at all. Unlike
- * the others, this needs the lock. */
+/* For a fork, whose child may get some of its pages empty, or not at all. Unlike the others, these
+ * need the lock. The second is for the child. */
+void memory_before_fork(void);
 void memory_after_fork(void);
 
 /* Gives the path of an open file, in MAX_PATH_SIZE bytes. False if /proc doesn't tell. */
