@@ -20,11 +20,15 @@ BUILD = Path(os.environ.get("TALLYHO_BUILD", Path(__file__).parents[2] / "build"
 KEPT = BUILD / "tests/foreign"
 
 MODES = {
-    "translator": "stat --exact",
-    "pinned": "stat --pin threads,clock,cpus",
-    "following": "stat --per-thread",
-    "triggers": "stat --function getenv --function os.Getenv",
-    "recording": "record -g",
+    "translator": "stat --exact -o FILE",
+    "call-graph": "record --exact -o FILE",
+    "simulation": "stat --simulate -o FILE",
+    "virtual-pmu": "run",
+    "pinned": "stat --pin all -o FILE",
+    "following": "stat --per-thread -o FILE",
+    "triggers": "stat --function getenv --function os.Getenv -o FILE",
+    "recording": "record -g -o FILE",
+    "wall": "record --wall -o FILE",
 }
 
 ATTEMPTS = 3
@@ -35,9 +39,10 @@ def run(suite: Suite, command: Command, mode: str | None, log: Path) -> Outcomes
     """Each case's outcome, alone if there is no mode."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, log.open("w") as out:
         os.chmod(scratch, 0o755)  # some tests give up root
-        tallyho = [str(BUILD / "tallyho"), *MODES[mode].split(), "-o", f"{scratch}/result",
-                   "--"] if mode else []
-        words = tallyho + command.words
+        words = command.words
+        if mode:
+            options = [word.replace("FILE", f"{scratch}/result") for word in MODES[mode].split()]
+            words = [str(BUILD / "tallyho"), *options, "--", *words]
         print(f"In {command.folder or 'an empty folder'}:", *words, file=out, flush=True)
         process = subprocess.Popen(words, cwd=command.folder or scratch, stdin=subprocess.DEVNULL,
                                    stdout=out, stderr=out, start_new_session=True,
