@@ -2,24 +2,38 @@
 
 import functools
 import json
+import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import TALLYHO, Command, Figure, named_costs, need, output, program, race
+from harness import TALLYHO, Command, Figure, named_costs, need, output, program, race, words
 
 # Ten times the work, and the caches that it no longer fits.
 GROWTH = 20
 
 # What the program `many` makes, how many of it are usual, and the commands that it puts to work.
+TRANSLATED = ["stat --exact", "stat --pin all", "stat --simulate", "run", "record --exact",
+              "record --simulate --memory"]
 RUNS = {
-    ("children", 300): ["stat", "stat --per-process", "stat --exact", "record", "record --exact"],
-    ("threads", 500): ["stat", "stat --per-thread", "stat --exact", "record", "record --block"],
-    ("sleepers", 200): ["stat -I 10 --per-thread", "stat --exact", "record --block"],
-    ("execs", 50): ["stat --function main", "stat --exact", "record"],
-    ("mappings", 3000): ["stat --exact", "record"],
-    ("regions", 2000): ["stat", "stat --json"],
-    ("calls", 3000): ["stat -e calls:step", "stat --exact --function step"],
+    ("children", 300): ["stat", "stat --per-process", "record", "record --wall", *TRANSLATED],
+    ("threads", 500): ["stat", "stat --per-thread", "record", "record --block", "record --wall",
+                       *TRANSLATED],
+    ("sleepers", 200): ["stat -I 10 --per-thread", "record --block", "record --wall", *TRANSLATED],
+    ("execs", 50): ["stat --function main", "record", *TRANSLATED],
+    ("mappings", 3000): ["record", *TRANSLATED],
+    ("regions", 2000): ["stat", "stat --json", "stat --simulate"],
+    ("regions", 300): ["compare --exact", "compare --simulate"],
+    ("calls", 3000): ["stat -e calls:step", "stat --exact --function step",
+                      "compare --simulate --benchmarks step"],
+    ("counters", 80): ["run"],
     ("faults", 10_000): ["record -e page-faults -c 1", "record -z -e page-faults -c 1"],
+}
+SAMPLED = "-e page-faults -c 1"
+# How a recording is made, and what reads it.
+READERS = {
+    SAMPLED: ["report", "report --tree", "report --sort process", "script",
+              *(f"report --format {name}" for name in ("json", "folded", "html", "svg", "pprof"))],
+    "--simulate --memory": ["report --tree", "report --memory", "report --format callgrind"],
 }
 PERF_OPTIONS = {"stat": "", "record": "--call-graph dwarf --no-buildid-cache"}
 
@@ -31,7 +45,11 @@ def grown(name: str, size: int, command: Callable[[int], Command]) -> Figure:
 
 
 def measuring(options: str, thing: str, count: int) -> Command:
-    return [TALLYHO, *options.split(), "-o", "out", "--", program("many"), thing, count]
+    work: Command = [program("many"), thing, count]
+    verb = options.split()[0]
+    if verb == "compare":
+        return [TALLYHO, *options.split(), *[shlex.join(words(work))] * 2]
+    return [TALLYHO, *options.split(), *([] if verb == "run" else ["-o", "out"]), "--", *work]
 
 
 def runs() -> Iterator[Figure]:
@@ -47,15 +65,15 @@ def runs() -> Iterator[Figure]:
 
 
 @functools.cache
-def recording(children: int) -> str:
-    path = f"{children}.data"
-    faults = ["-q", "-e", "page-faults", "-c", 1, "-o", path]
-    output([TALLYHO, "record", *faults, "--", program("many"), "children", children])
+def recording(children: int, how: str = SAMPLED) -> str:
+    path = f"{children}{how}.data"
+    work = [program("many"), "children", children]
+    output([TALLYHO, "record", *how.split(), "-o", path, "--", *work])
     return path
 
 
-def reading(options: str, children: int) -> Command:
-    return [TALLYHO, *options.split(), "-i", recording(children)]
+def reading(options: str, how: str, children: int) -> Command:
+    return [TALLYHO, *options.split(), "-i", recording(children, how)]
 
 
 def saved_ranks(regions: int) -> Command:
@@ -68,10 +86,10 @@ def saved_ranks(regions: int) -> Command:
 
 
 def others() -> Iterator[Figure]:
-    formats = (f"report --format {name} -o out" for name in ("json", "folded", "html", "pprof"))
-    for options in ["report", "report --tree", "report --sort process", *formats, "script"]:
-        name = options.removesuffix(" -o out") + ", {} children"
-        yield grown(name, 300, functools.partial(reading, options))
+    for how, readers in READERS.items():
+        for options in readers:
+            name = f"{options}, {{}} {'' if how == SAMPLED else 'simulated '}children"
+            yield grown(name, 300, functools.partial(reading, f"{options} -o out", how))
     yield grown("merge, 8 ranks of {} regions", 200, saved_ranks)
     yield grown("stat, {} repeats", 20, lambda n: [TALLYHO, "stat", "-r", n, "true"])
     yield grown("compare, {} runs", 20, lambda n: [TALLYHO, "compare", "-r", n, "true", "true"])

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <tallyho.h>
+#include <tallyho/measure.h>
 #include <tallyho/tools.h>
 
 #define SHOW(name, calls, expression) printf(name " %.1f\n", TIME_CALLS(calls, expression))
@@ -99,6 +100,20 @@ static void time_command_session(char *many)
     SHOW_ONCE("tly_close", close_session(session));
 }
 
+static void time_simulation(char *many)
+{
+    char regions[32];
+    snprintf(regions, sizeof regions, "%ld", size);
+    tly_measure_options options = {sizeof options, "cycles,instructions", .model = ""};
+    tly_measurement *result;
+    SHOW_ONCE("tly_measure",
+              result = tly_measure((char *[]){many, "regions", regions, NULL}, &options, NULL));
+    if (!result) /* only x86-64 has the simulator */
+        return;
+    SHOW("tly_measurement_print", 10, tly_measurement_print(result, nowhere));
+    SHOW_ONCE("tly_measurement_close", tly_measurement_close(result));
+}
+
 static void time_notifications(void)
 {
     tly_session *session = tly_open("page-faults", NULL);
@@ -180,6 +195,7 @@ int main(int argc, char **argv)
     nowhere = fopen("/dev/null", "w");
     time_own_session();
     time_command_session(argv[2]);
+    time_simulation(argv[2]);
     time_notifications();
     time_sampler();
     time_regions();

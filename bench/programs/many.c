@@ -6,12 +6,16 @@
  *   mappings            of its own code, which all stay
  *   regions             of different names
  *   calls               of the function `step`
- *   faults              page faults */
+ *   faults              page faults
+ *   counters            of its own instructions, which all stay open */
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <tallyho.h>
 #include <unistd.h>
@@ -88,6 +92,16 @@ static void fault(void)
     madvise((void *)page, sizeof page, MADV_DONTNEED);
 }
 
+/* Alone on a machine with no PMU, this fails and costs little. */
+static void counter(void)
+{
+    struct perf_event_attr attr = {PERF_TYPE_HARDWARE, sizeof attr, PERF_COUNT_HW_INSTRUCTIONS,
+                                   .exclude_kernel = 1};
+    int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+    uint64_t count;
+    require(fd < 0 ? errno == ENOENT : read(fd, &count, sizeof count) == sizeof count);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -95,7 +109,7 @@ int main(int argc, char **argv)
         void (*make)(void);
     } things[] = {{"threads", thread}, {"sleepers", sleeper}, {"children", child},
                   {"calls", step},     {"mappings", mapping}, {"regions", region},
-                  {"faults", fault}};
+                  {"faults", fault},   {"counters", counter}};
     if (argc != 3)
         return 2;
     long count = strtol(argv[2], NULL, 10);
