@@ -24,6 +24,7 @@ from harness import (
     need,
     output,
     peak_megabytes,
+    program,
     race,
 )
 
@@ -73,10 +74,10 @@ def least_times(*commands: Command) -> list[float]:
 def all_pairs(folder: Path) -> list[Pair]:
     pairs = []
     for source in sorted(PAIRS.glob("*.c")):
-        program = folder / source.stem
-        output([need("gcc"), "-O2", "-fno-math-errno", source, "-o", program, "-lm"])
-        pairs += [Pair(name, ([program, name, 0], [program, name, 1]))
-                  for name in output([program]).split()]
+        built = folder / source.stem
+        output([need("gcc"), "-O2", "-fno-math-errno", source, "-o", built, "-lm"])
+        pairs += [Pair(name, ([built, name, 0], [built, name, 1]))
+                  for name in output([built]).split()]
     builds = {"O2": ["-O2"], "O0": ["-O0"], "Os-scalar": ["-Os", "-DXXH_VECTOR=0"]}
     for name, flags in builds.items():
         output([need("g++"), *flags, PAIRS / "libraries.cpp", "-o", folder / name])
@@ -141,7 +142,7 @@ def judge_programs(folder: Path) -> Iterator[Figure]:
         "sed": ["sed", "-E", "s/([0-9]+)a/\\1/g", folder / "small"],
     }
     times = least_times(*commands.values())
-    counts, slowdowns, peers, added = [], [], [], []
+    counts, slowdowns, peers = [], [], []
     for (name, command), time in zip(commands.items(), times):
         taken = cost([*SIMULATE, "--", *command]).cpu
         rows = map(json.loads, Path("counts.json").read_text().splitlines())
@@ -152,15 +153,16 @@ def judge_programs(folder: Path) -> Iterator[Figure]:
         peers += [cost([*CACHEGRIND, *command]).cpu / time] if has("valgrind") else []
         yield Figure(f"{name}, CPU time over native", slowdowns[-1], "x", "Cachegrind",
                      peers[-1] if peers else None)
-    for name in ("sort", "cc1"):
-        own = peak_megabytes(commands[name])
-        added.append(peak_megabytes([*SIMULATE, "--", *commands[name]]) - 1.1 * own)
     mean = statistics.geometric_mean(slowdowns)
     yield Figure(f"geometric mean of those {len(slowdowns)}", mean, "x", at_most=4)
     if peers:
         yield Figure("speed over Cachegrind's", statistics.geometric_mean(peers) / mean, "x",
                      at_least=8)
-    yield Figure("memory added, less a tenth of the program's", max(added), "MB", at_most=128)
+    sleepers: Command = [program("many"), "sleepers", 1000]
+    for name, command in {"sort": commands["sort"], "cc1": commands["cc1"],
+                          "1,000 threads": sleepers}.items():
+        added = peak_megabytes([*SIMULATE, "--", *command]) - 1.1 * peak_megabytes(command)
+        yield Figure(f"memory added to {name}, less a tenth", added, "MB", at_most=128)
     by_instructions = mean_error([count["instructions"] for count in counts], times)
     yield Figure(f"mean error on {len(times)} real programs",
                  mean_error([count["cycles"] for count in counts], times), "%", "instructions",
@@ -168,12 +170,13 @@ def judge_programs(folder: Path) -> Iterator[Figure]:
 
 
 def judge_layouts(folder: Path) -> Iterator[Figure]:
-    """The same program with its functions in another order, and with its stack moved."""
+    """The same program with its functions in another order, and its code and stack padded."""
     output([need("g++"), "-O2", "-ffunction-sections", "-c", PAIRS / "libraries.cpp", "-o", "o.o"])
     generator = random.Random(1)
     for seed in range(5):
+        Path("padding.c").write_text(f'__asm__(".text; .skip {generator.randrange(1, 65536)}");')
         shuffle = f"-Wl,--shuffle-sections=*={seed + 1}"
-        link = ["g++", "-fuse-ld=lld", shuffle, "o.o", "-o", f"p{seed}"]
+        link = ["g++", "-fuse-ld=lld", shuffle, "padding.c", "o.o", "-o", f"p{seed}"]
         if subprocess.run(link, capture_output=True).returncode:
             raise Skip("shuffling a program's functions needs lld")
     changes = []
