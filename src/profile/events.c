@@ -53,6 +53,9 @@ int replay_add_events(struct replay *replay)
         played.shows_inlined = inlining == INLINE_ALWAYS ||
                                (inlining == INLINE_IN_STACKS && played.has_stacks && !is_exact);
         played.has_waits = has_waits;
+        /* The translator has no clock. Its times only keep the records in order. */
+        played.has_times = attr->sample_type & PERF_SAMPLE_TIME &&
+                           (attr->use_clockid || !replay->recording.is_ours);
         replay->names.reads_source |= played.shows_inlined || replay->names.options->lines;
         if (number < 0 || !ARRAY_PUSH(&replay->events, played))
             return -ENOMEM;

@@ -199,7 +199,7 @@ static int take_sample(void *context, const struct resolved_sample *sample)
         .event = replay->events.items[sample->event].number,
         .thread = thread,
         .instruction = replay->names.locations.items[sample->frames[0].location].instruction,
-        .time = sample->fields->origin.time,
+        .time = replay->events.items[sample->event].has_times ? sample->fields->origin.time : 0,
         .period = sample->period,
         .stack = {feed->functions.items, feed->functions.count},
         .is_cut = sample->is_cut};

@@ -220,6 +220,21 @@ int replay_record(void *replay, const struct perfdata_record *record, tly_error 
     return perfdata_explain(play(replay, record), record, error);
 }
 
+/* Whether the profile and its filters can take that event of the recording. */
+static int check_event(const struct replay *replay, size_t number, const char *label,
+                       tly_error *error)
+{
+    const struct replay_event *played = &replay->events.items[number];
+    const struct profile_event *event = &replay->names.profile->events.items[played->number];
+    const struct profile_filter *filter = &replay->names.options->filter;
+    if (event->is_carrier)
+        return 0;
+    if ((filter->from || filter->until) && !played->has_times)
+        return FAIL(error, EINVAL, "%s has no times for %s, so no range of time can be chosen",
+                    label, event->name);
+    return profile_check_same_model(event, replay_model_of(replay, number), "added", error);
+}
+
 int replay_file(struct replay *replay, const char *path, tly_error *error)
 {
     const struct profile_options *options = replay->names.options;
@@ -234,9 +249,7 @@ int replay_file(struct replay *replay, const char *path, tly_error *error)
     if (replay_finish_stats(replay, label) < 0)
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < replay->events.count; i++)
-        TRY(profile_check_same_model(
-            &replay->names.profile->events.items[replay->events.items[i].number],
-            replay_model_of(replay, i), "added", error));
+        TRY(check_event(replay, i, label, error));
     return 0;
 }
 

@@ -45,7 +45,7 @@ struct replay_sink {
 struct replay_event {
     uint32_t number;             /* in the profile */
     const char *core_type_event; /* its recorded name, if the profile sums it with others */
-    bool has_stacks, shows_inlined;
+    bool has_stacks, has_times, shows_inlined;
     bool has_waits; /* see perfdata_wait */
     /* The kernel tells of loss in the ring, and later for each event. */
     uint64_t lost_in_ring, lost_by_event, throttles;

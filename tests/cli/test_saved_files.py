@@ -72,6 +72,8 @@ def test_recordings_give_the_report_that_they_gave(tallyho, release):
         old = json.loads(path.with_suffix(".report.json").read_text())
         new = json.loads(tallyho("report", "--format", "json", "-i", path).stdout)
         assert not new["notes"] or old["notes"]
+        if path.stem in ("exact", "memory"):
+            old["duration"] = 0  # they have no times, and earlier releases gave a count of records
         assert_has(new, {field: old[field] for field in ("command", "duration", "events")})
 
 
@@ -123,3 +125,9 @@ def test_a_releases_files_are_never_written_over(tmp_path):
     result = subprocess.run([SAVE, BUILD, tmp_path], capture_output=True, text=True)
     assert result.returncode == 1 and "exists already" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_only_samples_with_times_take_a_range_of_time(tallyho, release):
+    assert "left out" in tallyho("report", release / "sampled.data", "--time", "1000,").stdout
+    for path in release / "exact.data", *release.glob("memory.data"):
+        assert "no times" in tallyho("report", path, "--time", ",1", status=2).stderr

@@ -115,7 +115,6 @@ static void write_points(struct page *page, const struct side *side,
 {
     struct json *json = &page->json;
     const struct profile_entry *entries = event->entries.items;
-    /* The times in an exact profile only put its records in order. */
     __auto_type points = event->timeline;
     points.count = event->is_exact || !side->profile->duration ? 0 : points.count;
     json_bool(json, "isThinned", event->timeline.count < event->total.samples);
