@@ -194,39 +194,46 @@ static int load(struct profile *profile, const text_list *paths, struct reportin
     return profile_choose_events(profile, event, error);
 }
 
-static bool are_files(const text_list *paths)
+/* A pipe can't be read twice, so its profile stays as it is. */
+static int load_again(struct profile *profile, const text_list *paths, struct reporting *settings,
+                      tly_error *error)
 {
     struct stat status;
     ARRAY_EACH (path, paths)
         if (!strcmp(*path, "-") || stat(*path, &status) || !S_ISREG(status.st_mode))
-            return false;
-    return true;
+            return 0;
+    profile_free(profile);
+    return load(profile, paths, settings, error);
 }
 
-/* Inlined functions are named only where there are stacks. If just one side has them, it is read
- * again without, or each would look new and its caller cheaper. */
+static bool mixes_stacks(const struct profile *profile, const struct profile *baseline)
+{
+    ARRAY_EACH (event, &profile->events) {
+        const struct profile_event *earlier = profile_event_named(baseline, event->name) ?: event;
+        if (event->lacks_some_stacks || earlier->lacks_some_stacks ||
+            earlier->has_stacks != event->has_stacks)
+            return true;
+    }
+    return false;
+}
+
+/* Inlined functions are named only where there are stacks. If just some recordings have them, all
+ * are read again without, or one function would have different rows and costs in each kind. */
 static int load_both(struct profile *profile, struct profile *baseline, struct reporting *settings,
                      tly_error *error)
 {
+    struct profile_options *options = &settings->reading.options;
     TRY(load(profile, &settings->inputs, settings, error));
-    if (!settings->baselines.count)
-        return 0;
-    TRY(load(baseline, &settings->baselines, settings, error));
-    TRY(filter_check_comparison(&settings->reading.options.filter, profile, baseline, error));
-    ARRAY_EACH (event, &profile->events) {
-        const struct profile_event *earlier = profile_event_named(baseline, event->name);
-        if (!earlier || earlier->has_stacks == event->has_stacks)
-            continue;
-        struct profile *stacked = event->has_stacks ? profile : baseline;
-        const text_list *paths = event->has_stacks ? &settings->inputs : &settings->baselines;
-        if (settings->reading.options.inlining != INLINE_IN_STACKS || !are_files(paths))
-            return 0;
-        settings->reading.options.inlining = INLINE_NEVER;
-        profile_free(stacked);
-        *stacked = (struct profile){0};
-        return load(stacked, paths, settings, error);
+    if (settings->baselines.count) {
+        TRY(load(baseline, &settings->baselines, settings, error));
+        TRY(filter_check_comparison(&options->filter, profile, baseline, error));
     }
-    return 0;
+    if (options->inlining != INLINE_IN_STACKS || !mixes_stacks(profile, baseline))
+        return 0;
+    options->inlining = INLINE_NEVER;
+    TRY(load_again(profile, &settings->inputs, settings, error));
+    return settings->baselines.count ? load_again(baseline, &settings->baselines, settings, error)
+                                     : 0;
 }
 
 static struct report describe(const struct reporting *settings, FILE *out)

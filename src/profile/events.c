@@ -61,12 +61,13 @@ int replay_add_events(struct replay *replay)
             return -ENOMEM;
         struct profile_event *event = &profile->events.items[number];
         const char *model = replay_model_of(replay, i);
-        if ((size_t)number == known && model &&
-            !(event->model = intern_string(&profile->strings, model)))
+        bool is_new = (size_t)number == known;
+        if (is_new && model && !(event->model = intern_string(&profile->strings, model)))
             return -ENOMEM;
         event->unit = has_waits || counts_time(attr, name) ? "ns" : "";
+        event->lacks_some_stacks |= !is_new && event->has_stacks != played.has_stacks;
         event->has_stacks |= played.has_stacks;
-        event->is_exact = is_exact;
+        event->is_exact = is_new ? is_exact : event->is_exact;
         event->has_calls |= is_exact && played.has_stacks;
         event->is_derived = has_waits || !attr->sample_period || !strcmp(name, PERFS_OFF_CPU_EVENT);
         event->is_carrier =

@@ -19,6 +19,11 @@ static void visit_stats(const struct profile_event *event, note_writer *write, v
         write(context,
               FORMATTED("%s is summed over the core types: %.1f%% of it is %s.", event->name,
                         100.0 * part->weight.period / MAX(event->total.period, 1), part->event));
+    if (event->lacks_some_stacks)
+        write(context,
+              FORMATTED(
+                  "Some of the recordings have no stacks of %s, so they add only to self costs.",
+                  event->name));
     if (stats->lost)
         write(context, FORMATTED("Samples of %s that were lost: %s%s.", event->name,
                                  stats->lost_is_lower_bound ? "at least " : "",

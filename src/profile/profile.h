@@ -126,13 +126,14 @@ struct profile_core_type {
 
 struct profile_event {
     const char *name;
-    const char *unit;  /* of a period: "ns" or "" */
-    const char *model; /* the label of the processor that simulated it, or NULL */
-    bool has_stacks;   /* callers were recorded */
-    bool has_calls;    /* the entries have numbers of calls */
-    bool is_carrier;   /* a dummy, which only carries the records of mappings and threads */
-    bool is_derived;   /* its samples are another event's, so only their periods say how much */
-    bool is_exact; /* every instruction was counted, so the samples mean nothing, only periods */
+    const char *unit;       /* of a period: "ns" or "" */
+    const char *model;      /* the label of the processor that simulated it, or NULL */
+    bool has_stacks;        /* callers were recorded */
+    bool lacks_some_stacks; /* but not in all the recordings */
+    bool has_calls;         /* the entries have numbers of calls */
+    bool is_carrier;        /* a dummy, which only carries the records of mappings and threads */
+    bool is_derived; /* its samples are another event's, so only their periods say how much */
+    bool is_exact;   /* every instruction was counted, so the samples mean nothing, only periods */
     struct weight total; /* the sum of `entries`, and of `hits` */
     struct profile_stats stats;
     ARRAY(struct profile_core_type) core_types; /* those with samples, if it is their sum */

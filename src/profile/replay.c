@@ -232,6 +232,10 @@ static int check_event(const struct replay *replay, size_t number, const char *l
     if ((filter->from || filter->until) && !played->has_times)
         return FAIL(error, EINVAL, "%s has no times for %s, so no range of time can be chosen",
                     label, event->name);
+    if (event->is_exact == !(replay->recording.stats.flags & PERFDATA_STATS_EXACT))
+        return FAIL(error, EINVAL,
+                    "%s is exact in one recording and sampled in another, so they can't be added",
+                    event->name);
     return profile_check_same_model(event, replay_model_of(replay, number), "added", error);
 }
 

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from harness import need
+from harness import need, needs_translator
 
 TOUCH = """#include <sys/mman.h>
 #define KEPT __attribute__((noinline))
@@ -227,3 +227,19 @@ def test_debug_information_compressed_with_zstd_is_read(tallyho, folder):
         pytest.skip("this objcopy has no zstd")
     record(tallyho)
     assert heavy(tallyho) == {1: "helper (a.c)", 2: "helper (b.c)"}
+
+
+@needs_translator
+@pytest.mark.parametrize("order", [("stacks", "flat"), ("flat", "stacks")])
+def test_merged_recordings_of_different_kinds(tallyho, folder, order):
+    build(folder, "gcc", static_helpers("a.c", "b.c"), "-g")
+    for name, *options in (["exact"], ["stacks", "-c", 7],
+                           ["flat", "-c", 7, "--call-graph", "none"]):
+        tallyho("record", "--exact", *options, "-o", name, "./program")
+    flat, both = report(tallyho, "flat"), report(tallyho, *order)
+    assert "add only to self costs" in tallyho("report", *order).stdout
+    selves = [{row["name"]: row["self"] for row in found["events"][0]["functions"]
+               if row["name"].startswith("helper")} for found in (flat, both)]
+    assert len(selves[0]) == 2 and selves[1] == {name: 2 * n for name, n in selves[0].items()}
+    mixed = [name.replace("flat", "exact") for name in order]
+    assert "exact in one recording" in tallyho("report", *mixed, status=2).stderr
