@@ -302,6 +302,7 @@ static int write_report(const struct reporting *settings, const struct report *r
         return render_pprof(report->out, report->profile, error);
     if (settings->format == FORMAT_CALLGRIND)
         return render_callgrind(report->out, report->profile, error);
+    TRY(settings->format == FORMAT_FOLDED ? report_check_first_event(report, error) : 0);
     int status = settings->format == FORMAT_JSON     ? report_as_json(report)
                  : settings->format == FORMAT_FOLDED ? write_folded(report)
                                                      : report_as_text(report);

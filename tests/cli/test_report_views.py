@@ -369,3 +369,12 @@ def test_the_cache_changes_no_name_and_survives_damage(tallyho):
         assert entry.stat().st_mode & 0o077 == 0
         os.truncate(entry, entry.stat().st_size // 2)
     assert folded(cached) == expected
+
+
+@pytest.mark.parametrize("form", ["folded", "svg"])
+def test_an_event_that_the_baseline_lacks_is_not_shown_as_zero(tallyho, program, save, threads,
+                                                               form):
+    save(program.recording({"main": 1}, CYCLES), "before.data")
+    asked = ["report", "--diff", "before.data", "--format", form]
+    assert "baseline has no page-faults" in tallyho(*asked, status=2).stderr
+    assert "right" in tallyho(*asked, "-e", "cycles").stdout

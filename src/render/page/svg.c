@@ -244,9 +244,7 @@ int render_svg(const struct report *report, tly_error *error)
         return FAIL(error, ENODATA, "the recording has no events to draw");
     const struct profile_event *event = report->profile->events.items;
     AUTO(picture_free) struct picture picture = {report->out, event, baseline_event(report, event)};
-    if (report->baseline && !picture.earlier)
-        return FAIL(error, ENODATA, "the baseline has no %s; -e chooses another event",
-                    event->name);
+    TRY(report_check_first_event(report, error));
     if (picture.earlier && picture.earlier->has_stacks != event->has_stacks)
         return FAIL(error, ENODATA,
                     "only one recording has stacks; compare their functions as text or html");

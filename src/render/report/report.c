@@ -41,6 +41,15 @@ int report_check_function(const struct profile *profile, const char *name, tly_e
     return code;
 }
 
+int report_check_first_event(const struct report *report, tly_error *error)
+{
+    const struct profile_event *event = report->profile->events.items;
+    if (report->baseline && !baseline_event(report, event))
+        return FAIL(error, ENODATA, "the baseline has no %s; -e chooses another event",
+                    event->name);
+    return 0;
+}
+
 int report_check(const struct report *report, tly_error *error)
 {
     bool has_stacks = false, has_memory = false, has_branches = false, has_baseline = false;

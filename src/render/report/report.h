@@ -40,6 +40,8 @@ struct report {
 
 /* Refuses a view for which the profile has nothing, before anything is written. */
 int report_check(const struct report *report, tly_error *error);
+/* For formats that hold only the first event: refuses a baseline that lacks it. */
+int report_check_first_event(const struct report *report, tly_error *error);
 /* Fails with -ENOENT, and suggests other names, if no function matches the pattern. */
 int report_check_function(const struct profile *profile, const char *name, tly_error *error);
 
