@@ -45,7 +45,7 @@ static int option_time(void *field, const char *argument, tly_error *error)
     char *until = copy, *from = strsep(&until, ",");
     if (!until || !parse_seconds(from, &filter->from) || !parse_seconds(until, &filter->until) ||
         (*text_trim(until) && filter->until <= filter->from))
-        return FAIL(error, EINVAL, "'%s' is not a span of seconds such as 1.5,4 or 2, or ,0.5",
+        return FAIL(error, EINVAL, "'%s' is not a span of seconds such as '1.5,4', '2,' or ',0.5'",
                     argument);
     return 0;
 }
@@ -117,7 +117,7 @@ static enum report_format format_of_name(const char *path)
                    {"*.callgrind", FORMAT_CALLGRIND},
                    {"*callgrind.out*", FORMAT_CALLGRIND}};
     for (size_t i = 0; path && i < LENGTH_OF(endings); i++)
-        if (!fnmatch(endings[i].pattern, path, FNM_CASEFOLD))
+        if (!fnmatch(endings[i].pattern, basename(path), FNM_CASEFOLD))
             return endings[i].format;
     return FORMAT_TEXT;
 }

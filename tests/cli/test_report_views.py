@@ -378,3 +378,9 @@ def test_an_event_that_the_baseline_lacks_is_not_shown_as_zero(tallyho, program,
     asked = ["report", "--diff", "before.data", "--format", form]
     assert "baseline has no page-faults" in tallyho(*asked, status=2).stderr
     assert "right" in tallyho(*asked, "-e", "cycles").stdout
+
+
+def test_only_the_name_of_a_file_chooses_its_format(tallyho, folder, usual):
+    (folder / "callgrind.outputs").mkdir()
+    tallyho("report", "-o", "callgrind.outputs/table")
+    assert (folder / "callgrind.outputs/table").read_text() == tallyho("report").stdout

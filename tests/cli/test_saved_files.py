@@ -131,3 +131,8 @@ def test_only_samples_with_times_take_a_range_of_time(tallyho, release):
     assert "left out" in tallyho("report", release / "sampled.data", "--time", "1000,").stdout
     for path in release / "exact.data", *release.glob("memory.data"):
         assert "no times" in tallyho("report", path, "--time", ",1", status=2).stderr
+
+
+def test_the_hint_for_an_exact_recording_with_no_stacks(tallyho):
+    refused = tallyho("report", SAVED / "0.2.0/exact.data", "--callers", "touch", status=2)
+    assert "record with --call-graph unwind" in refused.stderr

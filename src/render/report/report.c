@@ -80,8 +80,5 @@ int report_check(const struct report *report, tly_error *error)
     if (report->view != VIEW_CALLERS && report->view != VIEW_CALLEES)
         return 0;
     return has_stacks ? report_check_function(report->profile, report->function, error)
-                      : fail_without(error, "call stacks",
-                                     report->profile->events.items->is_exact
-                                         ? "record without --exact"
-                                         : "record with --call-graph unwind");
+                      : fail_without(error, "call stacks", "record with --call-graph unwind");
 }
