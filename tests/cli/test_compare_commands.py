@@ -193,3 +193,9 @@ def test_names_and_values_stay_text(tallyho, folder):
     summary = (folder / "md").read_text()
     assert not any(markup in summary for markup in ("<b>", "`", "@", "\n# y", "\x1b"))
     assert "\x1b" not in tallyho("compare", *arguments).stdout
+
+
+@pytest.mark.parametrize("option, value", [("--warmup", "0.5"), ("--warmup", "2%"),
+                                           ("--time", "5%")])
+def test_a_count_is_whole_and_a_time_is_no_percentage(tallyho, option, value):
+    assert f"'{value}' is not a" in tallyho("compare", option, value, "true", status=2).stderr

@@ -43,6 +43,16 @@ static int parse_given(void *field, const char *argument, tly_error *error)
     return number->value < 1e9 ? 0 : FAIL(error, ERANGE, "%s is too large", argument);
 }
 
+static int parse_seconds(void *field, const char *argument, tly_error *error)
+{
+    return option_number(&(double){0}, argument, error) ?: parse_given(field, argument, error);
+}
+
+static int parse_warm_ups(void *field, const char *argument, tly_error *error)
+{
+    return text_to_u64(argument, &(uint64_t){0}) ? parse_given(field, argument, error) : FAIL(error, EINVAL, "'%s' is not a whole number", argument);
+}
+
 /* A benchmark's name may have an equals sign of its own. */
 static int parse_limit(void *field, const char *argument, tly_error *error)
 {
@@ -72,10 +82,10 @@ static int parse_pattern(void *field, const char *argument, tly_error *error)
 static const struct command_option options[] = {
     {"event", 'e', "EVENTS", option_texts, FIELD(events),
      "the events to decide on (default: CPU time)"},
-    {"time", 0, "SECONDS", parse_given, FIELD(seconds),
+    {"time", 0, "SECONDS", parse_seconds, FIELD(seconds),
      "stop after this time at the latest (default 10)"},
     {"runs", 'r', "N", option_count, FIELD(comparison.rounds), "run each command exactly N times"},
-    {"warmup", 'w', "N", parse_given, FIELD(warm_ups),
+    {"warmup", 'w', "N", parse_warm_ups, FIELD(warm_ups),
      "first run each N times unmeasured (1; exact: 0)"},
     {"ignore-failure", 'i', NULL, option_flag, FIELD(comparison.request.ignores_failure),
      "also measure runs that exit with an error"},
