@@ -70,8 +70,10 @@ static void append_number(FILE *output, struct conversion how, uint64_t number)
         snprintf(digits, sizeof digits, "%" PRIu64, bits);
     else if (how.letter == 'o')
         snprintf(digits, sizeof digits, "%" PRIo64, bits);
+    else if (how.letter == 'X')
+        snprintf(digits, sizeof digits, how.has_prefix ? "%#" PRIX64 : "%" PRIX64, bits);
     else
-        snprintf(digits, sizeof digits, "%s%" PRIx64, how.has_prefix && bits ? "0x" : "", bits);
+        snprintf(digits, sizeof digits, how.has_prefix ? "%#" PRIx64 : "%" PRIx64, bits);
     for (int i = strlen(digits); how.has_zeros && i < how.width; i++)
         fprintf(output, "0");
     fprintf(output, "%*s", how.has_zeros ? 0 : how.width, digits);

@@ -99,6 +99,7 @@ TEST(tracepoints_are_printed_by_their_format)
          "B|C|0x8"},
         {"\"%s\", __print_symbolic(-REC->state, { 1, \"ONE\" }, { 2, \"TWO\" })", "TWO"},
         {"\"%d\", 1 / (REC->state + 2)", "0"},
+        {"\"%02X %#x\", 10, 0", "0A 0"},
         {"\"%pS\", REC->state", "comm=cat state=-2 path=/x"},
         {"\"%d\", helper(REC->state)", "comm=cat state=-2 path=/x"},
         {"\"%d\", ((((((((", "comm=cat state=-2 path=/x"},
