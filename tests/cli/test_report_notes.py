@@ -62,3 +62,14 @@ def test_a_hardware_trace_and_a_guests_sample(tallyho):
     recording.add(SAMPLE, recording.pack("QQIIQQQ", 1, 1, 10, 10, 1, 1, 0), GUEST_KERNEL)
     text = text_of(tallyho, recording)
     assert "blocks of a hardware trace" in text and "virtual machines have no names" in text
+
+
+@pytest.mark.parametrize("options, rows", [([], 8), (["--limit", 16], 16)])
+def test_a_python_job_has_two_tables_of_the_rows_asked_for(tallyho, folder, options, rows):
+    (folder / "tmp").mkdir()
+    (folder / "tmp/perf-10.map").write_text("".join(f"{i:x}0 8 py::f{i}\n" for i in range(1, 21)))
+    recording = Recording()
+    recording.map("//anon")
+    for i in range(1, 21):
+        recording.sample(i * 16)
+    assert text_of(tallyho, recording, "--symfs", ".", *options).count("py::f") == 2 * rows

@@ -32,6 +32,7 @@ struct report {
     size_t rows;            /* the most in one table; 0 to fit a screen */
     double least_share;     /* of a tree's branches, from 0 to 1 */
     int width;              /* of the terminal; 0 if names may be of any length */
+    bool fits_screen;       /* set by the text itself, once it has chosen `rows` */
     bool shows_samples;     /* tables have a number of samples where they would have a time */
     bool folds_periods;     /* folded stacks count periods, and not samples */
     bool holds_source;      /* the page has the text of the lines */

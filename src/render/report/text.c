@@ -158,7 +158,7 @@ static int write_functions(const struct report *asked, const struct profile_even
     if (!table_covers_half(&table, event->total))
         return write_table(asked, event);
     struct report report = *asked;
-    report.rows = report.rows == SCREEN_ROWS ? SCREEN_ROWS / 2 : report.rows;
+    report.rows = report.fits_screen ? MAX(report.rows / 2, LEAST_ROWS) : report.rows;
     write_cells(&report, event, "Total", "Self", count_heading(&report, event),
                 (struct subject_cells){.object = "File",
                                        "Python function, with the native code that it calls"});
@@ -286,6 +286,7 @@ int report_as_text(const struct report *asked)
 {
     struct report report = *asked;
     size_t tables = MAX(report.profile->events.count, 1) * (report.view == VIEW_MEMORY ? 2 : 1);
+    report.fits_screen = !report.rows;
     report.rows = report.rows ?: MAX(SCREEN_ROWS / tables, LEAST_ROWS);
     notes_visit(report.profile, NULL, note_print, report.out);
     notes_visit(report.baseline, NULL, print_of_baseline, report.out);
