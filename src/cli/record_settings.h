@@ -6,9 +6,6 @@
 #include "cli/target_options.h"
 #include "record/recorder.h"
 
-#define RECORD_USAGE                                                                               \
-    "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUPS}"
-
 struct record_settings {
     text_list event_texts;
     struct event_list events;

@@ -4,6 +4,9 @@
 #include "cli/command.h"
 #include "target/target.h"
 
+#define TARGET_USAGE                                                                               \
+    "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUPS}"
+
 /* -p, -t, -a, -C and -G, over a struct target_spec. */
 extern const struct command_option target_options[];
 /* Only -p and -t. */

@@ -115,7 +115,7 @@ static int run(void *context, char **operands, tly_error *error)
 const struct command record_command = {
     .name = "record",
     .summary = "Sample a command, a process, CPUs or a cgroup, with whole stacks",
-    .usage = RECORD_USAGE,
+    .usage = TARGET_USAGE,
     .examples = "  tallyho record -- xz -k data\n"
                 "  tallyho record -p $(pidof server) -- sleep 10\n"
                 "  tallyho record -e page-faults -c 1 --block -- ./program\n"

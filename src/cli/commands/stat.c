@@ -286,7 +286,7 @@ static int run(void *context, char **operands, tly_error *error)
 const struct command stat_command = {
     .name = "stat",
     .summary = "Count the events of a command, a process, CPUs or a cgroup",
-    .usage = "[OPTION]... {-- COMMAND [ARG]... | -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUPS}",
+    .usage = TARGET_USAGE,
     .examples = "  tallyho stat -- xz -k data\n"
                 "  tallyho stat -e cycles,instructions -r 5 -- ./program\n"
                 "  tallyho stat -M ipc,topdown -- ./program\n"

@@ -37,7 +37,7 @@ static int run(void *context, char **operands, tly_error *error)
 const struct command top_command = {
     .name = "top",
     .summary = "Show the hottest functions while a program runs",
-    .usage = RECORD_USAGE,
+    .usage = TARGET_USAGE,
     .examples = "  tallyho top -p $(pidof server)\n"
                 "  tallyho top -e page-faults -- ./program\n"
                 "  tallyho top -a --call-graph none\n",
