@@ -50,7 +50,9 @@ static int parse_seconds(void *field, const char *argument, tly_error *error)
 
 static int parse_warm_ups(void *field, const char *argument, tly_error *error)
 {
-    return text_to_u64(argument, &(uint64_t){0}) ? parse_given(field, argument, error) : FAIL(error, EINVAL, "'%s' is not a whole number", argument);
+    return text_to_u64(argument, &(uint64_t){0})
+               ? parse_given(field, argument, error)
+               : FAIL(error, EINVAL, "'%s' is not a whole number", argument);
 }
 
 /* A benchmark's name may have an equals sign of its own. */
