@@ -151,6 +151,23 @@ size_t text_character_length(const char *text)
     return decode_character(text, &(int){0});
 }
 
+unsigned char text_kept_byte(const char *text)
+{
+    const unsigned char *at = (const unsigned char *)text;
+    bool is_kept = at[0] == 0xee && (at[1] & 0xfe) == 0xbe && (at[2] & 0xc0) == 0x80;
+    return is_kept ? at[1] << 6 | (at[2] & 0x3f) : 0;
+}
+
+void text_restore_bytes(char *text)
+{
+    for (const char *from = text;; text++) {
+        unsigned char kept = text_kept_byte(from);
+        if (!(*text = (char)(kept ?: *from)))
+            return;
+        from += kept ? 3 : 1;
+    }
+}
+
 struct text_extent text_fit(const char *text, int width)
 {
     for (struct text_extent fitted = {0};;) {

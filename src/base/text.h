@@ -60,6 +60,14 @@ struct short_text text_real(double value);
 /* The length of the UTF-8 character at `text`, or 0 if the bytes there are not one. */
 size_t text_character_length(const char *text);
 
+/* In a file that must be UTF-8 and lose nothing, a byte that is not UTF-8 is the private-use
+ * character of this number plus its own. So is each byte of such a character itself. */
+#define KEPT_BYTES 0xef00
+/* The byte that the character at `text` stands for, or 0. */
+unsigned char text_kept_byte(const char *text);
+/* Replaces each such character with its byte. */
+void text_restore_bytes(char *text);
+
 struct text_extent {
     int size, width; /* in bytes, and in a terminal's columns */
 };

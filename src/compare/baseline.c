@@ -1,9 +1,11 @@
 #include "compare/baseline.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "compare/saved_lines.h"
 #include "event/processor.h"
 
+#include <json-c/json_visit.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -19,6 +21,25 @@ const char *baseline_level_name(enum cpu_level level)
                                         [CPU_LEVEL_V3] = "x86-64-v3",
                                         [CPU_LEVEL_V4] = "x86-64-v4"};
     return names[level];
+}
+
+static int restore_text(struct json_object *object, int flags, struct json_object *parent,
+                        const char *key, size_t *index, void *context)
+{
+    (void)flags, (void)parent, (void)key, (void)index, (void)context;
+    if (!json_object_is_type(object, json_type_string))
+        return JSON_C_VISIT_RETURN_CONTINUE;
+    AUTO_FREE char *text = strdup(json_object_get_string(object));
+    if (text)
+        text_restore_bytes(text);
+    return text && json_object_set_string(object, text) ? JSON_C_VISIT_RETURN_CONTINUE
+                                                        : JSON_C_VISIT_RETURN_ERROR;
+}
+
+/* Names, arguments and paths must equal those of a later run, even if they are not UTF-8. */
+static int restore_bytes(struct saved_lines *lines)
+{
+    return json_c_visit(lines->object, 0, restore_text, NULL) ? FAIL_MEMORY(lines->error) : 0;
 }
 
 static int keep_text(struct saved_lines *lines, struct json_object *object, const char *key,
@@ -268,9 +289,11 @@ int baseline_read(const char *path, struct baseline *baseline, struct candidate 
 {
     AUTO(saved_lines_close) struct saved_lines lines;
     TRY(saved_lines_open(&lines, path, BASELINE_FORMAT, BASELINE_FORMAT_VERSION, error));
+    TRY(restore_bytes(&lines));
     TRY(read_header(&lines, baseline, saved));
     for (int more; (more = saved_lines_next(&lines));) {
         TRY(more);
+        TRY(restore_bytes(&lines));
         if (is_true(lines.object, "end")) {
             TRY(read_paths(&lines, &saved->functions));
             TRY(check_costs(&lines, saved));

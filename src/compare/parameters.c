@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "compare/quoting.h"
 
 #include <math.h>
 #include <string.h>
@@ -118,28 +119,6 @@ bool parameter_is_used(const char *name, const char *text)
     return false;
 }
 
-/* How the shell reads the next character of a command. */
-struct quoting {
-    char quote; /* that is open, or 0 */
-    bool is_escaped;
-    bool is_unknown; /* after a substitution, a here-document or a comment began */
-};
-
-static void follow_quoting(struct quoting *quoting, const char *at)
-{
-    if (EXCHANGE(quoting->is_escaped, false))
-        return;
-    if (quoting->quote != '\'') {
-        quoting->is_escaped = *at == '\\';
-        quoting->is_unknown |= *at == '`' || (*at == '$' && strspn(at + 1, "({['")) ||
-                               (!quoting->quote && (*at == '#' || text_starts_with(at, "<<")));
-    }
-    if (*at == quoting->quote)
-        quoting->quote = 0;
-    else if (!quoting->quote && (*at == '\'' || *at == '"'))
-        quoting->quote = *at;
-}
-
 static bool has_syntax(const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++)
@@ -193,7 +172,7 @@ static int write_filled(FILE *out, const parameter_values *values, const char *t
             write_inside_quotes(out, found->value, strlen(found->value), quoting.quote);
         else
             write_words(out, found->value);
-        follow_quoting(&quoting, at);
+        quoting_follow(&quoting, at);
         at += found ? strlen(found->name) + 1 : 0;
     }
     return 0;

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "compare/quoting.h"
 
 #include <limits.h>
 #include <string.h>
@@ -113,21 +114,27 @@ static int add_stand_ins(struct difference *difference, const struct surrounding
 
 /* Paths */
 
-static const char *program_of(const char *command)
-{
-    return command + strspn(command, " \t");
-}
-
-const char *arguments_of(const char *command)
-{
-    const char *end = program_of(command) + strcspn(program_of(command), " \t");
-    return end + strspn(end, " \t");
-}
-
 struct span {
     const char *start;
     size_t length;
 };
+
+/* The first word, which may have blanks in quotes or after a backslash. */
+static struct span program_of(const char *command)
+{
+    const char *start = command + strspn(command, " \t"), *end = start;
+    for (struct quoting quoting = {0};
+         *end && (quoting.quote || quoting.is_escaped || !strchr(" \t", *end)); end++)
+        quoting_follow(&quoting, end);
+    return (struct span){start, end - start};
+}
+
+const char *arguments_of(const char *command)
+{
+    struct span program = program_of(command);
+    const char *end = program.start + program.length;
+    return end + strspn(end, " \t");
+}
 
 static struct span span_of(const char *text)
 {
@@ -156,11 +163,6 @@ static size_t bytes_apart(struct span a, struct span b)
     return MAX(MAX(a.length, b.length) - MIN(a.length, b.length), !spans_are_same(a, b));
 }
 
-static struct span program_folder(const char *command)
-{
-    return folder_of((struct span){program_of(command), strcspn(program_of(command), " \t")});
-}
-
 int difference_find(struct difference *difference, const struct surroundings *then,
                     const char *command_then, const char *command, tly_error *error)
 {
@@ -171,7 +173,7 @@ int difference_find(struct difference *difference, const struct surroundings *th
     difference->has_other_command_length = strlen(command_then) != strlen(command);
     difference->path_bytes =
         bytes_apart(span_of(then->directory), span_of(here.directory)) +
-        bytes_apart(program_folder(command_then), program_folder(command)) +
+        bytes_apart(folder_of(program_of(command_then)), folder_of(program_of(command))) +
         bytes_apart(span_of(arguments_of(command_then)), span_of(arguments_of(command)));
     return add_stand_ins(difference, then, &here, error);
 }

@@ -335,6 +335,21 @@ def test_regions(tallyho, own):
     assert "<b>" not in summary and "a|<b>" in html.unescape(summary)
 
 
+def test_names_and_arguments_that_are_not_utf8_match_the_baselines(tallyho):
+    Pair(tallyho, r"""#include <tallyho.h>
+        static void in(const char *name, long turns) {
+            tly_region_begin(name); spin(turns); tly_region_end(name);
+        }
+        int main(void) { in("caf\xe8", 1000); in("caf\xe9", 1000 + MORE); in("caf\uefe9", 1000); }
+        """, *LIBRARY)
+    tallyho("compare", "--exact", "--save", "base.json", "./old \udce9")
+    json_lines((tallyho.folder / "base.json").read_text())
+    rows = json_lines(tallyho("compare", "-j", "--baseline", "base.json", "--fail-above", 1,
+                              "./new \udce9", status=1).stdout)
+    assert [(row["benchmark"], row["b"] - row["a"]) for row in rows if "benchmark" in row] == [
+        ("caf\ufffd", 0), ("caf\ufffd", 2000), ("caf\uefe9", 0)]
+
+
 def test_markers_stay_idle_against_a_baseline_from_before_benchmarks(tallyho):
     """Such a baseline has no field for them, and its count has none of their cost."""
     Pair(tallyho, """#include <tallyho.h>

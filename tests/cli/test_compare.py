@@ -1,6 +1,7 @@
 """Comparing commands, and gating on a baseline. Page faults decide, as they ignore the load."""
 
 import json
+import shutil
 
 import pytest
 from harness import SOURCE, json_lines, needs_translator
@@ -56,10 +57,11 @@ def test_what_stops_a_comparison(tallyho, arguments, cause):
 
 
 def test_commands_stay_text_in_markdown(tallyho, folder):
-    tallyho("compare", "-r", 2, "--markdown", "summary.md", "true", "true '<b>|`@x`\n# y'")
+    tallyho("compare", "-r", 2, "--markdown", "summary.md", "true", "true '<b>|`@x`\n# y'",
+            "true www.a.org \udce9", errors="replace")
     summary = (folder / "summary.md").read_text()
     assert "| <code>task-clock</code> |" in summary
-    assert not any(markup in summary for markup in ("<b>", "`", "@", "\n# y"))
+    assert not any(markup in summary for markup in ("<b>", "`", "@", "\n# y", "www."))
 
 
 @needs_translator
@@ -112,6 +114,16 @@ def test_a_baselines_unit_cannot_steer_the_terminal(tallyho, baseline, folder):
     use("".join(lines).replace('"unit":""', '"unit":"\\u001b[2J"'), status=0)
     text = tallyho("compare", "--baseline", "other.json", "-r", 8, touching(tallyho, 2000)).stdout
     assert "?[2J" in text and "\x1b" not in text
+
+
+@pytest.mark.parametrize("program", ["'./my dir/true'", '"./my dir"/true', r"./my\ dir/true"])
+def test_a_programs_path_may_differ_and_have_blanks(tallyho, folder, program):
+    (folder / "my dir").mkdir()
+    shutil.copy("/bin/true", folder / "my dir")
+    tallyho("compare", "-r", 2, "--save", "base.json", f"{program} input")
+    tallyho("compare", "-r", 2, "--baseline", "base.json", "true input")
+    refusal = tallyho("compare", "--baseline", "base.json", "true other", status=2).stderr
+    assert "arguments are 'input'" in refusal
 
 
 def test_what_is_not_comparable_is_refused(tallyho, baseline):

@@ -50,7 +50,8 @@ def test_a_baseline_is_left_out(tallyho):
 
 
 def test_names_stay_distinct_and_stay_text(tallyho):
-    names = ["same", "same", "é" * 600 + "a", "é" * 600 + "b", "\udcff" * 1000, "a`|\n@b", ""]
+    names = ["same", "same", "é" * 600 + "a", "é" * 600 + "b", "\udcff" * 1000, "a`|\n@b", "",
+             "\udce8", "\udce9"]
     _, bencher, action = exports(tallyho, "-r", 1, "-w", 0, *(f"--command-name={name}" for name in
                                                               names), *["true"] * len(names))
     assert len(bencher) == len(action) == len(names) and "a`|\n@b" in bencher

@@ -40,7 +40,7 @@ static void write_values(struct json *json, const char *key, const double *value
 
 static void write_series(FILE *out, const struct series *series)
 {
-    struct json json = {out};
+    struct json json = {out, .keeps_bytes = true};
     JSON_OBJECT(&json, NULL);
     json_string(&json, "event", series->event);
     json_string(&json, "unit", series->unit);
@@ -56,7 +56,7 @@ static void write_series(FILE *out, const struct series *series)
 
 static void write_benchmark(FILE *out, const struct benchmark *benchmark)
 {
-    struct json json = {out};
+    struct json json = {out, .keeps_bytes = true};
     JSON_OBJECT(&json, NULL);
     json_string(&json, "benchmark", benchmark->name);
     if (benchmark->iterations)
@@ -77,7 +77,7 @@ static void write_benchmark(FILE *out, const struct benchmark *benchmark)
 void comparison_write_baseline(FILE *out, const struct candidate *candidate,
                                const struct baseline *how)
 {
-    struct json json = {out};
+    struct json json = {out, .keeps_bytes = true};
     json_open_object(&json, NULL);
     json_string(&json, "format", BASELINE_FORMAT);
     json_unsigned(&json, "version", BASELINE_FORMAT_VERSION);

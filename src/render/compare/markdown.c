@@ -1,5 +1,6 @@
 /* A comparison in Markdown, for a pull request. */
 #include "base/scope.h"
+#include "base/text.h"
 #include "render/compare/words.h"
 
 #include <ctype.h>
@@ -9,14 +10,19 @@ enum {
     MOST_ROWS = 100 /* of each list of benchmarks, since GitHub limits the size of a comment */
 };
 
-/* No character that Markdown or HTML gives a meaning to is left. */
+/* No character that Markdown or HTML gives a meaning to is left. "www." would begin a link. */
 static void write_text(FILE *out, const char *text)
 {
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        bool is_in_word =
-            *at == '_' && (const char *)at > text && isalnum(at[-1]) && isalnum(at[1]);
-        bool is_plain = *at >= 0x80 || isalnum(*at) || strchr(" -./,=+", *at) || is_in_word;
-        fprintf(out, is_plain ? "%c" : "&#%d;", *at < ' ' ? ' ' : *at);
+    size_t length;
+    for (const char *at = text; *at; at += length ?: 1) {
+        unsigned char byte = *at, before = at > text ? at[-1] : 0;
+        length = text_character_length(at);
+        bool is_in_word = byte == '_' && isalnum(before) && isalnum((unsigned char)at[1]);
+        bool is_in_link = at - text >= 3 && text_starts_with(at - 3, "www.");
+        if (length > 1 || isalnum(byte) || (strchr(" -./,=+", byte) && !is_in_link) || is_in_word)
+            fwrite(at, 1, length, out);
+        else
+            fprintf(out, "&#%d;", !length ? 0xfffd : MAX(byte, ' '));
     }
 }
 

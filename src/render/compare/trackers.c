@@ -26,12 +26,19 @@ struct subject {
 typedef void subject_writer(struct json *json, const struct subject *subject,
                             const struct comparison *comparison);
 
-/* A name that is too long ends in a hash of the whole, so that it stays distinct. Bytes that are
- * not UTF-8 would grow on their way out. */
+static bool is_utf8(const char *text)
+{
+    for (size_t length; (length = text_character_length(text));)
+        text += length;
+    return !*text;
+}
+
+/* A name that is too long, or is not UTF-8, ends in a hash of the whole, so that it stays distinct.
+ */
 static struct long_text within(const char *name, size_t limit)
 {
     struct long_text cut = {""};
-    bool fits = strlen(name) <= limit;
+    bool fits = strlen(name) <= limit && is_utf8(name);
     for (size_t at = 0, length; name[at]; at += length ?: 1) {
         length = text_character_length(name + at);
         if (!fits && at + (length ?: 1) > limit - HASH_LENGTH)

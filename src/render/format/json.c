@@ -5,14 +5,16 @@
 #include <inttypes.h>
 #include <math.h>
 
-static void write_string(FILE *out, const char *text)
+static void write_string(const struct json *json, const char *text)
 {
+    FILE *out = json->out;
     putc_unlocked('"', out);
     while (*text) {
         unsigned char byte = *text;
         size_t length = byte < 0x80 ? 1 : text_character_length(text);
+        length = json->keeps_bytes && text_kept_byte(text) ? 0 : length;
         if (!length)
-            fputs("\\ufffd", out);
+            fprintf(out, "\\u%04x", json->keeps_bytes ? KEPT_BYTES + byte : 0xfffd);
         else if (byte == '"' || byte == '\\')
             fprintf(out, "\\%c", byte);
         else if (byte < ' ' || byte == '<' || byte == 0x7f)
@@ -32,7 +34,7 @@ static FILE *begin_value(struct json *json, const char *key)
         putc_unlocked(',', json->out);
     json->needs_comma = true;
     if (key) {
-        write_string(json->out, key);
+        write_string(json, key);
         putc_unlocked(':', json->out);
     }
     return json->out;
@@ -75,10 +77,11 @@ void json_close_array(struct json *json)
 
 void json_string(struct json *json, const char *key, const char *text)
 {
+    begin_value(json, key);
     if (text)
-        write_string(begin_value(json, key), text);
+        write_string(json, text);
     else
-        json_null(json, key);
+        fputs("null", json->out);
 }
 
 void json_unsigned(struct json *json, const char *key, uint64_t value)

@@ -11,6 +11,7 @@ struct json {
     FILE *out;
     int depth;
     bool needs_comma;
+    bool keeps_bytes; /* those that are not UTF-8 become KEPT_BYTES, in place of U+FFFD */
 };
 
 /* `key` is NULL in an array and at the top. Closing the outermost value ends the line. */
