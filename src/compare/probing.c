@@ -106,7 +106,7 @@ static int judge_again(const struct probing *probing)
 
 static bool calls_for_probe(const struct judgement *judgement, double limit, enum probe next)
 {
-    if (!judgement->decides || isnan(judgement->ratio) ||
+    if (!judgement->decides || isnan(judgement->ratio) || judgement->has_only_moved ||
         (judgement->low == 1 && judgement->high == 1))
         return false;
     double count = series_median(judgement->b), doubt = judgement->allowance.doubt;

@@ -84,6 +84,30 @@ static int check_alike(const struct series *a, const struct series *b, tly_error
     return code;
 }
 
+/* NaN if either side has none. */
+static double change_in_instructions(const series_list *a, const series_list *b)
+{
+    return series_list_median(b, "instructions") - series_list_median(a, "instructions");
+}
+
+/* A benchmark begins with empty caches, so it pays for each further line that its code has come to
+ * lie on. In CPython, objects' addresses also decide which lookups collide, and when a new pool is
+ * needed. For a short benchmark, either is over a usual limit. */
+static bool has_only_moved(const struct judging *judging, const struct result *result,
+                           const struct series *a, const struct series *b)
+{
+    if (!result->sides[BEFORE] || result->is_per_call)
+        return false;
+    double instructions = change_in_instructions(&result->series[BEFORE], &result->series[AFTER]);
+    double change = fabs(series_median(b) - series_median(a));
+    bool has_heap_moved = judging->runs_python && fabs(instructions) < LAYOUT_COUNT;
+    if (b->source == TLY_SOURCE_SIMULATED && text_starts_with(b->event, "cycles"))
+        return (has_heap_moved || instructions == 0) && change < LAYOUT_COUNT;
+    if (series_is_rep(b))
+        return has_heap_moved && change / REP_BYTES_PER_INSTRUCTION < LAYOUT_COUNT;
+    return has_heap_moved && text_starts_with(b->event, "instructions");
+}
+
 static int add_judgement(const struct judging *judging, struct result *result,
                          const struct series *a, const struct series *b, bool decides)
 {
@@ -93,11 +117,20 @@ static int add_judgement(const struct judging *judging, struct result *result,
     bool is_mean =
         result->is_per_call || (result->defers && (series_varies(a) || series_varies(b)));
     rules.exact_margin = is_mean ? rules.margin : 0;
-    rules.allowance = allowances_of(&judging->sides[AFTER]->allowances, result->benchmark, b);
+    bool is_forgiven = has_only_moved(judging, result, a, b);
+    if (!is_forgiven)
+        rules.allowance = allowances_of(&judging->sides[AFTER]->allowances, result->benchmark, b);
     struct judgement judgement;
     TRY(check_alike(a, b, judging->error));
     TRY(judge(&judgement, a, b, &rules, judging->risk, judging->error));
     judgement.decides = decides;
+    if (is_forgiven && !a->partial && !b->partial) {
+        if (decides && (judgement.fails || judgement.verdict != VERDICT_SAME))
+            result->moved = result->moved ?: b->source == TLY_SOURCE_SIMULATED ? "cycles" : "instructions";
+        judgement.verdict = VERDICT_SAME;
+        judgement.fails = false;
+        judgement.is_settled = judgement.has_only_moved = true;
+    }
     return ARRAY_PUSH(&result->judgements, judgement) ? 0 : FAIL_MEMORY(judging->error);
 }
 
@@ -124,7 +157,7 @@ static int judge_rep(const struct judging *judging, struct result *result, const
     double growth = (judgement_difference(rep) - rep->allowance.doubt) / REP_BYTES_PER_INSTRUCTION;
     if (!instructions.fails)
         growth += judgement_difference(&instructions) - instructions.allowance.doubt;
-    rep->fails = rep->low > 1 && growth > allowed;
+    rep->fails = !rep->has_only_moved && rep->low > 1 && growth > allowed;
     rep->is_settled |= growth <= allowed;
     return 0;
 }
@@ -257,12 +290,6 @@ static double limit_of(const struct verdict_rules *rules, const char *name)
     return limit;
 }
 
-/* NaN if either side has none. */
-static double change_in_instructions(const series_list *a, const series_list *b)
-{
-    return series_list_median(b, "instructions") - series_list_median(a, "instructions");
-}
-
 /* For work that follows the clock: a slower version may have done less in the same time. */
 static void withhold_verdicts(struct result *result, const series_list *a, const series_list *b)
 {
@@ -274,32 +301,6 @@ static void withhold_verdicts(struct result *result, const series_list *a, const
             judgement->verdict = VERDICT_INCONCLUSIVE;
             judgement->fails = false;
         }
-}
-
-/* A benchmark begins with empty caches, so it pays for each further line that its code has come to
- * lie on. In CPython, objects' addresses also decide which lookups collide, and when a new pool is
- * needed. For a short benchmark, either is over a usual limit. */
-static void forgive_layout(const struct judging *judging, struct result *result)
-{
-    double instructions = change_in_instructions(&result->series[BEFORE], &result->series[AFTER]);
-    bool has_heap_moved = judging->runs_python && fabs(instructions) < LAYOUT_COUNT;
-    if (result->is_per_call || (instructions != 0 && !has_heap_moved))
-        return;
-    ARRAY_EACH (judgement, &result->judgements) {
-        const struct series *series = judgement->b;
-        bool is_cycles =
-            series->source == TLY_SOURCE_SIMULATED && text_starts_with(series->event, "cycles");
-        bool is_work = has_heap_moved &&
-                       (text_starts_with(series->event, "instructions") || series_is_rep(series));
-        double change = fabs(judgement_difference(judgement)) /
-                        (series_is_rep(series) ? REP_BYTES_PER_INSTRUCTION : 1);
-        if ((is_cycles || is_work) && change < LAYOUT_COUNT &&
-            (judgement->fails || judgement->verdict >= VERDICT_BETTER)) {
-            judgement->verdict = VERDICT_SAME;
-            judgement->fails = false;
-            result->moved = result->moved ?: is_cycles ? "cycles" : "instructions";
-        }
-    }
 }
 
 static int judge_benchmark(const struct judging *judging, struct result *result)
@@ -315,7 +316,6 @@ static int judge_benchmark(const struct judging *judging, struct result *result)
         return list_events(judging, result, &result->series[b ? AFTER : BEFORE],
                            b ? VERDICT_NEW : VERDICT_REMOVED);
     TRY(judge_events(judging, result, &result->series[BEFORE], &result->series[AFTER]));
-    forgive_layout(judging, result);
     if (b->work_follows_clock)
         withhold_verdicts(result, &result->series[BEFORE], &result->series[AFTER]);
     return 0;

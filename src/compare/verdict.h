@@ -37,6 +37,7 @@ struct judgement {
     bool decides;               /* for the caller to set */
     bool fails;                 /* the whole interval is past the gate */
     bool is_settled;            /* more runs would change neither the verdict nor the gate's */
+    bool has_only_moved;        /* for the caller to set: it is the same by LAYOUT_COUNT */
     struct allowance allowance; /* which the ratio and its interval include */
 };
 

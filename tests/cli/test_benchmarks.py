@@ -712,6 +712,31 @@ def test_only_cpython_may_move_by_a_few_instructions(tallyho, interpreter, more,
     assert pair.rows(*FUNCTIONS, "--fail-above=1", status=int(fails))["bench_a"]["fails"] == fails
 
 
+def test_a_moved_heap_is_the_same_on_another_runner(tallyho):
+    Pair(tallyho, """extern char **environ;
+        APART void _PyEval_EvalFrameDefault(long n) { spin(n); SPIN(1); }
+        APART void bench_a(long n) { _PyEval_EvalFrameDefault(n); }
+        int main(void) {
+            long count = 0;
+            while (environ[count]) count++;
+            bench_a(5000 + count * count % 101);
+        }""")
+    tallyho("compare", "--exact", *FUNCTIONS, "--save", "base.json", "./old", env={"A": ""})
+    rows = json_lines(tallyho(
+        "compare", "--baseline", "base.json", "--fail-above=bench_a=0.1", "--json", "./old",
+        env={"A": "", "B": "", "C": ""}).stdout)
+    [row] = [row for row in rows if "benchmark" in row]
+    assert row["a"] != row["b"] and row["verdict"] == "same"
+    assert row["low"] == row["high"] == pytest.approx(row["b"] / row["a"])
+
+
+def test_what_fails_a_tight_limit_is_not_called_the_same(tallyho):
+    pair = Pair(tallyho, """APART void bench_a(void) { spin(2000000 + MORE); }
+        int main(void) { bench_a(); }""", more=10000)
+    text = pair.text("--simulate", *FUNCTIONS, "--fail-above=0.1", status=1)
+    assert re.search(r"bench_a .* \+0.50% .* worse, past the limit", text)
+
+
 def test_the_summary_leads_with_what_changed(tallyho):
     Pair(tallyho, THREE).text(*FUNCTIONS, "--fail-above=1", "--markdown", "out.md", status=1)
     summary = (tallyho.folder / "out.md").read_text()

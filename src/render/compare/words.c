@@ -65,10 +65,11 @@ static struct long_text interval(const struct judgement *judgement, bool is_whol
 
 static const char *verdict_words(const struct judgement *judgement)
 {
-    bool is_more = judgement->verdict == VERDICT_WORSE;
+    /* A limit may be tighter than the margin, and "same, past the limit" would make no sense. */
+    bool is_more = judgement->verdict == VERDICT_WORSE || judgement->fails;
     if (judgement->b->source != TLY_SOURCE_EXACT ||
         (!is_more && judgement->verdict != VERDICT_BETTER))
-        return verdict_name(judgement->verdict);
+        return verdict_name(is_more ? VERDICT_WORSE : judgement->verdict);
     if (text_starts_with(judgement->b->event, "instructions"))
         return is_more ? "more instructions" : "fewer instructions";
     return is_more ? "more" : "fewer";
