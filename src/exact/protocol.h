@@ -33,7 +33,6 @@ enum {
     BLOCKS_IN_GROUP = 32,
     MAX_GROUPS = MAX_BLOCKS / BLOCKS_IN_GROUP,
     TOTAL_LANES = 16, /* blocks that all added to one word would each wait for the one before */
-    MAX_LOOP_KINDS = 12,
     MAX_PATH_SIZE = 4096,
     MAX_TRIGGER_POINTS = 1024, /* in one answer */
     MAX_CALL_COUNTS = AMOUNT_LAST_CALLS + 1,
@@ -66,18 +65,11 @@ struct weights {
     bool is_uncounted; /* it runs while the triggers have counting off */
 };
 
-/* The weights of short loops, whose turns are counted instead of being added to the totals. */
-struct loop_kinds {
-    _Atomic uint32_t count;
-    struct weights weights[MAX_LOOP_KINDS];
-};
-
 struct image_slab {
     _Atomic uint32_t block_count;
     _Atomic uint32_t users;
     uint32_t profile_slab; /* or 0 */
     uint32_t number;       /* unlike its slab, never another's */
-    struct loop_kinds loop_kinds;
     struct weights weights[MAX_BLOCKS];
 };
 
@@ -221,7 +213,6 @@ struct thread_slab {
     uint64_t tls[256];                           /* the translator's own */
     uint64_t amounts[2][AMOUNT_COUNT];           /* while the triggers have counting on, and off */
     uint64_t totals[ENGINE_COUNTS][TOTAL_LANES]; /* of those that a program's events need */
-    uint64_t loop_turns[MAX_LOOP_KINDS];
     uint64_t instruction_limit; /* for the first lane: where to look for overflows */
     uint64_t runs[MAX_RUN_COUNTERS];
     uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */

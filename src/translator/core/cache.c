@@ -39,6 +39,7 @@ static uint8_t *reserve_code(void)
     uint64_t space = (uint64_t)(current_cache ? reserve(size) : reserve_beside_program(size));
     uint64_t huge = round_up(space + SMALL_PROGRAM_BYTES, HUGE_PAGE_BYTES);
     SYSTEM(madvise, huge, CODE_BYTES - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    SYSTEM(madvise, huge + CODE_BYTES, COLD_BYTES - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     uint8_t *start = (uint8_t *)(huge - SMALL_PROGRAM_BYTES);
     if (SYSTEM(mprotect, start, CODE_BYTES + COLD_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC))
         stop_program("this system forbids memory that is both writable and executable");
@@ -124,8 +125,7 @@ void cache_list_pieces(struct cache *cache, struct iovec pieces[CACHE_PIECES])
         {cache->steps, cache->step_count * sizeof *cache->steps},
         {cache->exits, cache->exit_count * sizeof *cache->exits},
         {cache->pages, cache->page_count * sizeof *cache->pages},
-        {&cache->image->loop_kinds,
-         (char *)(cache->image->weights + block_count) - (char *)&cache->image->loop_kinds},
+        {cache->image->weights, block_count * sizeof *cache->image->weights},
     };
     memcpy(pieces, all, sizeof all);
 }

@@ -5,7 +5,9 @@
 #include "translator/core/trace.h"
 
 enum {
-    HOT_RUNS = 16384, /* about as many as pay for a second translation */
+    HOT_RUNS = 4096, /* about as many as pay for a second translation */
+    LEAST_SCAN_INTERVAL = 16384,
+    MAX_LOOP_BLOCKS = 64,
     TELLING_RUNS = 64,
     RARE_SHARE = 8,
     BLOCKS_FOR_A_COUNTDOWN = 32,
@@ -29,7 +31,7 @@ void hotness_start(void)
 /* A scan reads every counter, so they grow rarer as the program grows. */
 void hotness_restart(struct thread *thread)
 {
-    *tls_word(thread, tls_until_scan) = HOT_RUNS + current_cache->image->block_count;
+    *tls_word(thread, tls_until_scan) = LEAST_SCAN_INTERVAL + current_cache->image->block_count;
 }
 
 /* For the vDSO, see translate_all_reachable. */
@@ -39,12 +41,14 @@ bool hotness_allows_tracing(const struct translation *translation)
            !translation->source.mapping->is_vdso && !mappings_may_block;
 }
 
-/* Countdowns wait for each other, so they must be few. A small program's few might all be cold. */
+/* Countdowns wait for each other, so they must be few. A small program's few might all be cold, and
+ * so might those of a JIT that has compiled one loop. */
 void hotness_emit_countdown(struct translation *translation)
 {
     uint32_t number = block_number(current_cache, translation->block);
+    bool counts_loops = number < EARLY_BLOCKS || !translation->source.mapping->is_pristine;
     bool is_due = number % BLOCKS_FOR_A_COUNTDOWN == 0 ||
-                  (number < EARLY_BLOCKS && closes_loop(translation_last(translation)));
+                  (counts_loops && closes_loop(translation_last(translation)));
     if (is_due && translation->role == BLOCK_ORIGINAL && hotness_allows_tracing(translation))
         emit_cheap_countdown(translation, tls_until_scan, trace_hot_code);
 }
@@ -59,23 +63,30 @@ static uint64_t runs_of(const struct block *block)
     return own_runs()[block_number(current_cache, block)];
 }
 
-void hotness_begin_scan(struct thread *thread)
+static bool is_hot(const struct block *block)
+{
+    return block->is_live && block->role == BLOCK_ORIGINAL && runs_of(block) >= HOT_RUNS &&
+           (uint32_t)runs_of(block) - block->runs_when_traced >= HOT_RUNS;
+}
+
+/* A JIT may make thousands of hot loops, and each would otherwise cost a scan of all before it. */
+uint32_t hotness_begin_scan(struct thread *thread, const struct exit *exit)
 {
     current_cache->first_of_scan = current_cache->image->block_count;
     hotness_restart(thread);
+    const struct block *block = cache_find(current_cache, exit->version, exit->address);
+    const struct mapping *mapping = mapping_of_code(exit->address);
+    if (!block || !is_hot(block) || !mapping || mapping->is_pristine)
+        return 0;
+    return MAX(block_number(current_cache, block), MAX_LOOP_BLOCKS) - MAX_LOOP_BLOCKS;
 }
 
 struct block *hotness_next_hot(uint32_t number)
 {
     const uint64_t *runs = own_runs();
-    for (uint32_t end = current_cache->first_of_scan; number < end; number++) {
-        if (runs[number] < HOT_RUNS)
-            continue;
-        struct block *block = &current_cache->blocks[number];
-        if (block->is_live && block->role == BLOCK_ORIGINAL &&
-            (uint32_t)runs[number] - block->runs_when_traced >= HOT_RUNS)
-            return block;
-    }
+    for (uint32_t end = current_cache->first_of_scan; number < end; number++)
+        if (runs[number] >= HOT_RUNS && is_hot(&current_cache->blocks[number]))
+            return &current_cache->blocks[number];
     return NULL;
 }
 

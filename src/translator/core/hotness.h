@@ -14,7 +14,8 @@ bool hotness_allows_tracing(const struct translation *translation);
 /* Comes first in a block. */
 void hotness_emit_countdown(struct translation *translation);
 
-void hotness_begin_scan(struct thread *thread);
+/* For the exit of the countdown that has run out. Returns the first block number to look at. */
+uint32_t hotness_begin_scan(struct thread *thread, const struct exit *exit);
 /* The next original block, from that number on, that has run often since it was last traced. */
 struct block *hotness_next_hot(uint32_t number);
 bool hotness_was_ever_hot(const struct block *original);

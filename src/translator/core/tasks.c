@@ -66,7 +66,6 @@ struct image_slab *image_create(const struct image_slab *original)
     created->users = 0;
     created->number = ++arena->last_image;
     created->block_count = original ? original->block_count : 0;
-    created->loop_kinds = original ? original->loop_kinds : (struct loop_kinds){0};
     created->profile_slab = arena->keeps_profile ? slab_take() : 0;
     if (created->profile_slab) /* a thread may have left its slots there */
         ((struct profile_slab *)arena_slab(arena, created->profile_slab))->size = 0;

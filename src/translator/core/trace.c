@@ -10,6 +10,7 @@
 enum {
     MAX_TRACE_BLOCKS = 32,
     MAX_TRACE_INSTRUCTIONS = UINT8_MAX, /* the largest weight */
+    MAX_UNROLLED_INSTRUCTIONS = 128,
 };
 
 struct trace {
@@ -18,7 +19,17 @@ struct trace {
     struct translation pair[2]; /* for the blocks in turn */
     uint64_t addresses[MAX_TRACE_BLOCKS], return_addresses[MAX_TRACE_BLOCKS];
     size_t block_count, instruction_count, call_depth;
+    size_t rounds, first_of_round; /* if it is an unrolled loop */
 };
+
+/* Each increment of a counter waits for the one before, which may take longer than a short loop's
+ * round. So such a loop is unrolled, by whole rounds. */
+static bool has_room_for_round(const struct trace *trace)
+{
+    size_t rounds = trace->rounds;
+    return trace->block_count * (rounds + 1) <= MAX_TRACE_BLOCKS * rounds &&
+           trace->instruction_count * (rounds + 1) <= MAX_UNROLLED_INSTRUCTIONS * rounds;
+}
 
 /* Reads the block, if it is fit to be the trace's next. */
 static struct translation *extend(struct trace *trace, uint64_t address)
@@ -28,7 +39,11 @@ static struct translation *extend(struct trace *trace, uint64_t address)
         !code_source_at(&source, trace->version, address) ||
         !cache_find_original(trace->cache, trace->version, address))
         return NULL;
-    for (size_t i = 0; i < trace->block_count; i++)
+    if (trace->block_count && address == trace->addresses[0] && has_room_for_round(trace)) {
+        trace->rounds++;
+        trace->first_of_round = trace->block_count;
+    }
+    for (size_t i = trace->first_of_round; i < trace->block_count; i++)
         if (trace->addresses[i] == address)
             return NULL;
     INSTRUMENTS_WITH (begins_trace)
@@ -96,21 +111,21 @@ static struct translation *write_trace(struct trace *trace, struct translation *
 /* NULL unless the original is still what runs at its address. */
 static struct translation *begin_trace(struct trace *trace, const struct block *original)
 {
-    trace->block_count = trace->instruction_count = trace->call_depth = 0;
+    trace->block_count = trace->instruction_count = trace->call_depth = trace->first_of_round = 0;
+    trace->rounds = 1;
     return !cache_is_full(trace->cache) &&
                    cache_find(trace->cache, trace->version, original->address) == original
                ? extend(trace, original->address)
                : NULL;
 }
 
+/* The head's entry waits until it is missed, so that its chain forms again with the hottest first. */
 static void take_over(struct cache *cache, struct block *head)
 {
     struct block *original = cache_find_original(cache, head->version, head->address);
     cache_move_links(cache, original, head);
     if (original->entry)
         lookup_withdraw(cache, original);
-    if (head->entry)
-        lookup_publish(cache, head);
 }
 
 /* Traces from the block, and from each hot one that a trace runs on to. */
@@ -139,13 +154,13 @@ static void write_traces(struct cache *cache, struct block *original)
     }
 }
 
-static void scan(struct thread *thread)
+/* The exit is a copy, since a flush may reuse its place. */
+static void scan(struct thread *thread, struct exit exit)
 {
     HOLD_IMAGE_LOCK;
     flush_catch_up(thread);
     struct cache *cache = current_cache;
-    hotness_begin_scan(thread);
-    for (struct block *hot = hotness_next_hot(0); hot;
+    for (struct block *hot = hotness_next_hot(hotness_begin_scan(thread, &exit)); hot;
          hot = hotness_next_hot(block_number(cache, hot) + 1))
         write_traces(cache, hot);
     /* Other threads are running, so nothing may lead to a trace before what follows it is there. */
@@ -157,7 +172,6 @@ static void scan(struct thread *thread)
 
 const void *trace_hot_code(struct thread *thread, const struct exit *exit)
 {
-    (void)exit;
-    scan(thread);
+    scan(thread, *exit);
     return dispatch_address(thread);
 }

@@ -141,12 +141,19 @@ void lookup_publish(struct cache *cache, struct block *block)
         lookup_widen(cache);
     uint8_t **bucket = bucket_of(cache, block->version, block->address);
     uint8_t *entry = cache->start + block->entry;
-    for (uint8_t *other = *bucket; other != cache->lookup.miss;
-         other = jump_target(chain_link(other)))
+    uint8_t *last_link = NULL;
+    for (uint8_t *other = *bucket; other != cache->lookup.miss; other = jump_target(last_link)) {
         if (other == entry)
             return;
-    patch_jump(chain_link(entry), *bucket);
-    __atomic_store_n(bucket, entry, __ATOMIC_RELEASE);
+        last_link = chain_link(other);
+    }
+    /* It comes last, since the targets that are needed most often tend to be missed first. */
+    if (jump_target(chain_link(entry)) != cache->lookup.miss)
+        patch_jump(chain_link(entry), cache->lookup.miss);
+    if (last_link)
+        patch_jump(last_link, entry);
+    else
+        __atomic_store_n(bucket, entry, __ATOMIC_RELEASE);
 }
 
 /* The others of its chain come back when they are next missed. */

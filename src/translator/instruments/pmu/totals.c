@@ -10,14 +10,9 @@
     for (int(count) = 0; (count) < ENGINE_COUNTS; (count)++)                                       \
         if (instruments.totalled_counts >> (count)&1)
 
-enum {
-    SHORT_LOOP = 24 /* instructions */
-};
-
 uint64_t totals_sum(const struct arena_task *task, uint64_t counts)
 {
     const struct thread_slab *slab = slab_of(task);
-    const struct image_slab *image = arena_slab(arena, task->image_slab);
     uint64_t sum = sum_of_counts(slab->amounts[VERSION_COUNTED], counts >> ENGINE_COUNTS) +
                    sum_of_counts(slab->amounts[VERSION_UNCOUNTED], counts >> ENGINE_COUNTS);
     for (counts %= 1 << ENGINE_COUNTS; counts; counts &= counts - 1) {
@@ -25,8 +20,6 @@ uint64_t totals_sum(const struct arena_task *task, uint64_t counts)
 #pragma GCC unroll 16
         for (int lane = 0; lane < TOTAL_LANES; lane++)
             sum += slab->totals[count][lane];
-        for (uint32_t kind = image->loop_kinds.count; kind--;)
-            sum += slab->loop_turns[kind] * image->loop_kinds.weights[kind].of[count];
     }
     return sum;
 }
@@ -42,51 +35,9 @@ static const struct weights *weights_of(const struct cache *cache, const struct 
     return &cache->image->weights[block_number(cache, block)];
 }
 
-/* Whether the block ends a trace that is a short loop. There, each further addition would show. */
-static bool ends_short_loop(const struct translation *translation)
-{
-    const struct block *head = translation->block;
-    while (head->role == BLOCK_TRACE_REST)
-        head--;
-    const struct instruction *last = translation_last(translation);
-    return head->role == BLOCK_TRACE_HEAD && !translation->continues_trace &&
-           (last->info.kind == KIND_CONDITIONAL || last->info.kind == KIND_JUMP) &&
-           branch_target(last) == head->address &&
-           weights_of(translation->source.cache, translation->block)->of[ENGINE_INSTRUCTIONS] <=
-               SHORT_LOOP;
-}
-
-static bool are_alike(const struct weights *a, const struct weights *b)
-{
-    NEEDED_EACH (i)
-        if (a->of[i] != b->of[i])
-            return false;
-    return true;
-}
-
-/* MAX_LOOP_KINDS if there is no room for a new one. */
-static uint32_t loop_kind_of(struct loop_kinds *kinds, const struct weights *weights)
-{
-    uint32_t kind = 0;
-    while (kind < kinds->count && !are_alike(&kinds->weights[kind], weights))
-        kind++;
-    if (kind == kinds->count && kind < MAX_LOOP_KINDS) {
-        kinds->weights[kind] = *weights;
-        kinds->count++;
-    }
-    return kind;
-}
-
 static void count(const struct translation *translation, struct insertion *at)
 {
     const struct weights *weights = weights_of(translation->source.cache, translation->block);
-    uint32_t kind = ends_short_loop(translation)
-                        ? loop_kind_of(&translation->source.cache->image->loop_kinds, weights)
-                        : MAX_LOOP_KINDS;
-    if (kind < MAX_LOOP_KINDS) {
-        emit_add(at, offsetof(struct thread_slab, loop_turns) + kind * sizeof(uint64_t), 1);
-        return;
-    }
     uint32_t number = block_number(translation->source.cache, translation->block);
     uint32_t lane = process_needs.samples ? 0 : number % TOTAL_LANES;
     NEEDED_EACH (i)
