@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(tallyho VERSION 0.2.0 LANGUAGES C ASM
+project(tallyho VERSION 0.3.0 LANGUAGES C ASM
         DESCRIPTION "Linux performance counters whose numbers can be trusted")
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)

@@ -11,7 +11,7 @@
 #define TLY_API __attribute__((visibility("default")))
 #endif
 
-#define TLY_VERSION "0.2.0"
+#define TLY_VERSION "0.3.0"
 
 typedef struct tly_session tly_session;
 typedef struct tly_catalog tly_catalog;
