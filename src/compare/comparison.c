@@ -141,9 +141,8 @@ static bool repeats_if_it_decides(const struct judgement *judgement)
 
 static bool is_unchanged(const struct judgement *judgement)
 {
-    return !judgement->decides ||
-           (repeats(judgement) && !judgement->fails &&
-            (judgement->verdict == VERDICT_SAME || judgement->verdict == VERDICT_REMOVED));
+    return !judgement->decides || (repeats(judgement) && (judgement->verdict == VERDICT_SAME ||
+                                                          judgement->verdict == VERDICT_REMOVED));
 }
 
 static bool repeated_now(const struct judgement *judgement)

@@ -79,8 +79,7 @@ static int check_judged(const struct result *result, tly_error *error)
         return code;
     }
     ARRAY_EACH (judgement, &result->judgements)
-        if (judgement->decides &&
-            !(judgement->low > 0 || isfinite(judgement->high) || judgement->ratio == 0))
+        if (judgement->decides && !judgement_has_interval(judgement) && judgement->ratio != 0)
             return FAIL(error, ENODATA,
                         "there were too few runs for --fail-above to judge; allow more");
     return 0;

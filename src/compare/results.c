@@ -124,9 +124,9 @@ static int add_judgement(const struct judging *judging, struct result *result,
     TRY(check_alike(a, b, judging->error));
     TRY(judge(&judgement, a, b, &rules, judging->risk, judging->error));
     judgement.decides = decides;
-    if (is_forgiven && !a->partial && !b->partial) {
-        if (decides && (judgement.fails || judgement.verdict != VERDICT_SAME))
-            result->moved = result->moved ?: b->source == TLY_SOURCE_SIMULATED ? "cycles" : "instructions";
+    if (is_forgiven && judgement_has_interval(&judgement) && !a->partial && !b->partial) {
+        if (decides && !result->moved && (judgement.fails || judgement.verdict != VERDICT_SAME))
+            result->moved = b->source == TLY_SOURCE_SIMULATED ? "cycles" : "instructions";
         judgement.verdict = VERDICT_SAME;
         judgement.fails = false;
         judgement.is_settled = judgement.has_only_moved = true;
@@ -385,6 +385,15 @@ static int judge_the_rest(const struct judging *judging, result_list *results)
     return 0;
 }
 
+/* A limit may be tighter than the margin, and what is past it is not the same. */
+static void call_failures_worse(result_list *results)
+{
+    ARRAY_EACH (result, results)
+        ARRAY_EACH (judgement, &result->judgements)
+            if (judgement->fails)
+                judgement->verdict = VERDICT_WORSE;
+}
+
 static bool runs_python(const struct candidate *candidate)
 {
     ARRAY_EACH (function, &candidate->functions.functions)
@@ -407,5 +416,7 @@ int results_judge(result_list *results, const struct candidate *first,
     TRY(first ? judge_events(&judging, results->items, &first->series, &later->series)
               : list_events(&judging, results->items, &later->series, VERDICT_NEW));
     TRY(judge_benchmarks(&judging, results));
-    return judge_the_rest(&judging, results);
+    TRY(judge_the_rest(&judging, results));
+    call_failures_worse(results);
+    return 0;
 }

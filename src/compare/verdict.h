@@ -3,6 +3,8 @@
 
 #include "compare/candidate.h"
 
+#include <math.h>
+
 enum verdict {
     VERDICT_INCONCLUSIVE,
     VERDICT_SAME,
@@ -44,6 +46,12 @@ struct judgement {
 static inline bool judgement_has_allowance(const struct judgement *judgement)
 {
     return judgement->allowance.cost || judgement->allowance.doubt;
+}
+
+/* It has none after too few runs, or if the event has no value. */
+static inline bool judgement_has_interval(const struct judgement *judgement)
+{
+    return judgement->low > 0 || isfinite(judgement->high);
 }
 
 /* Whether the difference is certain, however small it is. */

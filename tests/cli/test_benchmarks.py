@@ -735,6 +735,16 @@ def test_what_fails_a_tight_limit_is_not_called_the_same(tallyho):
         int main(void) { bench_a(); }""", more=10000)
     text = pair.text("--simulate", *FUNCTIONS, "--fail-above=0.1", status=1)
     assert re.search(r"bench_a .* \+0.50% .* worse, past the limit", text)
+    row = pair.rows("--simulate", *FUNCTIONS, "--fail-above=0.1", status=1)["bench_a"]
+    assert (row["verdict"], row["fails"]) == ("worse", True)
+    table = pair.text("--simulate", *FUNCTIONS, "--fail-above=0.1", "--csv", status=1)
+    assert ",worse,true," in table and ",same,true," not in table
+
+
+def test_too_few_runs_are_not_called_the_same(tallyho):
+    pair = Pair(tallyho, "APART void bench_a(void) { spin(1000); } int main(void) { bench_a(); }")
+    text = pair.text("--simulate", *FUNCTIONS, "--runs=1")
+    assert re.search(r"bench_a .* too few runs +inconclusive$", text, re.M)
 
 
 def test_the_summary_leads_with_what_changed(tallyho):

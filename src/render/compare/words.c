@@ -57,7 +57,7 @@ static struct long_text interval(const struct judgement *judgement, bool is_whol
                            : is_whole                        ? "exactly"
                                                              : "about",
                            words_signed(llround(b->values.items[0] - a->values.items[0])).text);
-    if (judgement->low > 0 || isfinite(judgement->high))
+    if (judgement_has_interval(judgement))
         return text_format("%s%s to %s", b->source == TLY_SOURCE_SIMULATED ? "simulated " : "",
                            percent(judgement->low).text, percent(judgement->high).text);
     return text_format("too few runs");
@@ -65,11 +65,10 @@ static struct long_text interval(const struct judgement *judgement, bool is_whol
 
 static const char *verdict_words(const struct judgement *judgement)
 {
-    /* A limit may be tighter than the margin, and "same, past the limit" would make no sense. */
-    bool is_more = judgement->verdict == VERDICT_WORSE || judgement->fails;
+    bool is_more = judgement->verdict == VERDICT_WORSE;
     if (judgement->b->source != TLY_SOURCE_EXACT ||
         (!is_more && judgement->verdict != VERDICT_BETTER))
-        return verdict_name(is_more ? VERDICT_WORSE : judgement->verdict);
+        return verdict_name(judgement->verdict);
     if (text_starts_with(judgement->b->event, "instructions"))
         return is_more ? "more instructions" : "fewer instructions";
     return is_more ? "more" : "fewer";
