@@ -289,11 +289,13 @@ int baseline_read(const char *path, struct baseline *baseline, struct candidate 
 {
     AUTO(saved_lines_close) struct saved_lines lines;
     TRY(saved_lines_open(&lines, path, BASELINE_FORMAT, BASELINE_FORMAT_VERSION, error));
-    TRY(restore_bytes(&lines));
+    /* In 0.2.0, which had no pins, each character stood for itself. */
+    bool keeps_bytes = saved_has(lines.object, "pin");
+    TRY(keeps_bytes ? restore_bytes(&lines) : 0);
     TRY(read_header(&lines, baseline, saved));
     for (int more; (more = saved_lines_next(&lines));) {
         TRY(more);
-        TRY(restore_bytes(&lines));
+        TRY(keeps_bytes ? restore_bytes(&lines) : 0);
         if (is_true(lines.object, "end")) {
             TRY(read_paths(&lines, &saved->functions));
             TRY(check_costs(&lines, saved));

@@ -119,12 +119,12 @@ struct span {
     size_t length;
 };
 
-/* The first word, which may have blanks in quotes or after a backslash. */
+/* The first word. It ends at a blank or a shell's operator that is not quoted or escaped. */
 static struct span program_of(const char *command)
 {
     const char *start = command + strspn(command, " \t"), *end = start;
     for (struct quoting quoting = {0};
-         *end && (quoting.quote || quoting.is_escaped || !strchr(" \t", *end)); end++)
+         *end && (quoting.quote || quoting.is_escaped || !strchr(" \t\n;|&<>", *end)); end++)
         quoting_follow(&quoting, end);
     return (struct span){start, end - start};
 }

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from harness import SOURCE, json_lines, needs_translator
+from harness import SOURCE, json_lines, needs_translator, write_json_lines
 
 
 def touching(tallyho, pages):
@@ -124,6 +124,25 @@ def test_a_programs_path_may_differ_and_have_blanks(tallyho, folder, program):
     tallyho("compare", "-r", 2, "--baseline", "base.json", "true input")
     refusal = tallyho("compare", "--baseline", "base.json", "true other", status=2).stderr
     assert "arguments are 'input'" in refusal
+
+
+@pytest.mark.parametrize("operator", ["<", "|cat<", "&&cat<", ";cat<", "\ncat<"])
+def test_a_programs_path_ends_at_a_shells_operator(tallyho, folder, operator):
+    (folder / "input").touch()
+    tallyho("compare", "-r", 2, "--save", "base.json", f"true{operator}input")
+    tallyho("compare", "-r", 2, "--baseline", "base.json", f"/bin/true{operator}input")
+    refused = tallyho("compare", "--baseline", "base.json", f"true{operator}other", status=2)
+    assert "the baseline's arguments are" in refused.stderr
+
+
+def test_a_private_character_in_an_early_baseline_is_no_byte(tallyho, folder):
+    """0.2.0 saved no pins, and wrote such a character as it is."""
+    command = "true \uefe9"
+    tallyho("compare", "-r", 2, "--save", "base.json", command)
+    header, *rest = json_lines((folder / "base.json").read_text())
+    del header["pin"]
+    write_json_lines(folder / "base.json", [header | {"command": command}, *rest])
+    tallyho("compare", "-r", 2, "--baseline", "base.json", command)
 
 
 def test_what_is_not_comparable_is_refused(tallyho, baseline):
