@@ -153,7 +153,8 @@ def assert_traces_change_no_count(tallyho, *command):
 
 @pytest.mark.parametrize(
     "case",
-    ["faults_deep_in_a_trace", "returns_elsewhere", "pointer_changes", "callee_is_rewritten"],
+    ["faults_deep_in_a_trace", "faults_in_an_unrolled_loop", "returns_elsewhere",
+     "pointer_changes", "callee_is_rewritten"],
 )
 def test_hot_code_that_strays_is_counted_exactly(tallyho, built, case):
     assert_traces_change_no_count(tallyho, built("hot.c", "-static"), case)

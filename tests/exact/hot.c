@@ -42,6 +42,20 @@ static void faults_deep_in_a_trace(void)
     assert(sum == ROUNDS && faults == ROUNDS / SELDOM);
 }
 
+/* The loop is unrolled, and the fault comes in each of its copies in turn. */
+static void faults_in_an_unrolled_loop(void)
+{
+    page = memset(map_pages(2, PROT_READ | PROT_WRITE), 1, 2 * PAGE);
+    handle(SIGSEGV, unprotect, 0);
+    for (int first = 0; first < 100; first++) {
+        mprotect(page + PAGE, PAGE, PROT_NONE);
+        int sum = 0;
+        for (volatile uint8_t *byte = page + first; byte < page + 2 * PAGE; byte++)
+            sum += *byte;
+        assert(sum == 2 * PAGE - first && faults == first + 1);
+    }
+}
+
 /* Returns its argument, by returning that many two-byte instructions sooner, with the carry set. */
 __asm__(
     "skipper: lea (%rdi, %rdi), %rax; sub %rax, (%rsp); addq $2, (%rsp); mov $0, %eax; stc; ret\n"
@@ -159,5 +173,6 @@ static void threads_run_while_one_traces(void)
         assert(!pthread_join(threads[i], NULL));
 }
 
-MAIN(CASE(threads_run_while_one_traces), CASE(faults_deep_in_a_trace), CASE(returns_elsewhere),
-     CASE(pointer_changes), CASE(callee_is_rewritten), CASE(callee_is_rewritten_by_another_thread))
+MAIN(CASE(threads_run_while_one_traces), CASE(faults_deep_in_a_trace),
+     CASE(faults_in_an_unrolled_loop), CASE(returns_elsewhere), CASE(pointer_changes),
+     CASE(callee_is_rewritten), CASE(callee_is_rewritten_by_another_thread))
