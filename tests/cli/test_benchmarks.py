@@ -218,6 +218,14 @@ def test_lazy_binding_falls_to_no_benchmark(tallyho, flag):
     assert rows["bench_first"]["a"] < rows["bench_first"]["b"] < 30
 
 
+def test_lazy_binding_falls_to_no_benchmark_once_it_is_hot(tallyho):
+    Pair(tallyho, """APART void bench_calls(void) { for (int i = 0; i < 50000; i++) getppid(); }
+        int main(void) { bench_calls(); }""", "-Wl,-z,lazy")
+    result = tallyho("compare", "--exact", "-j", *FUNCTIONS, "./old", "env LD_BIND_NOT=1 ./old")
+    [row] = [row for row in json_lines(result.stdout) if "benchmark" in row]
+    assert row["a"] == row["b"]
+
+
 def test_overloads_are_benchmarks_of_their_own(tallyho):
     pair = Pair(tallyho, """namespace geo {
         APART void area(int) { spin(1 + MORE); }

@@ -376,6 +376,12 @@ def test_toggles_in_a_hot_loop(valgrind, clients, folder, at_start, turns):
     assert part(folder / "out").own["work", "Ir"] == 100000 * work(turns)
 
 
+def test_requests_in_hot_code_that_was_writable_lose_no_count(valgrind, clients, folder):
+    for case in "toggles", "patched":
+        valgrind(clients, case, out=case)
+    assert part(folder / "patched").costs("toggles") == part(folder / "toggles").costs("toggles")
+
+
 @pytest.mark.parametrize("tool, option, cold_walks", [("callgrind", "--instr-atstart=no", 2),
                                                       ("cachegrind", "--instr-at-start=no", 1)])
 def test_start_and_stop(valgrind, clients, folder, tool, option, cold_walks):

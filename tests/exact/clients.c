@@ -96,6 +96,15 @@ static void toggles(void)
     }
 }
 
+/* Code that has been writable is treated as a JIT's. */
+static void patched_toggles(void)
+{
+    void *page = (void *)((size_t)toggles & -4096);
+    mprotect(page, 2 * 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
+    mprotect(page, 2 * 4096, PROT_READ | PROT_EXEC);
+    toggles();
+}
+
 static void windows(void)
 {
     walk();
@@ -209,10 +218,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } modes[] = {{"calls", calls},       {"dumps", dumps},     {"toggles", toggles},
-                 {"windows", windows},   {"threads", threads}, {"race", race},
-                 {"children", children}, {"ask", ask},         {"remap", remap},
-                 {"rounds", rounds}};
+    } modes[] = {
+        {"calls", calls},     {"dumps", dumps},   {"toggles", toggles},        {"windows", windows},
+        {"threads", threads}, {"race", race},     {"children", children},      {"ask", ask},
+        {"remap", remap},     {"rounds", rounds}, {"patched", patched_toggles}};
     for (size_t i = 0; argc > 1 && i < sizeof modes / sizeof *modes; i++)
         if (!strcmp(argv[1], modes[i].name))
             modes[i].run();

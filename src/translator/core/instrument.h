@@ -21,8 +21,9 @@ struct instrument {
 
     /* Whether a block must begin with the instruction that follows those read so far. */
     bool (*begins_block)(const struct translation *translation, const struct instruction *next);
-    /* Whether a trace must not run on into the block at that address. */
-    bool (*begins_trace)(uint64_t address);
+    /* Whether a trace must not run on into the block. That is so if its code may leave the cache to
+     * read the counts or to go elsewhere, since the blocks before it are not yet counted. */
+    bool (*begins_trace)(const struct translation *translation);
     /* Whether `branch` is to be called for that way out of a block that ends in a conditional
      * branch, or in none. No trace leads through a direct edge that is watched, but for a call's.
      */

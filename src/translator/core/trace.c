@@ -46,15 +46,15 @@ static struct translation *extend(struct trace *trace, uint64_t address)
     for (size_t i = trace->first_of_round; i < trace->block_count; i++)
         if (trace->addresses[i] == address)
             return NULL;
-    INSTRUMENTS_WITH (begins_trace)
-        if (trace->block_count && instrument->begins_trace(address))
-            return NULL;
     struct translation *translation = &trace->pair[trace->block_count % 2];
     translation_read(translation, &source, address, false);
     trace->instruction_count += translation->count;
     if (!translation->count || !hotness_allows_tracing(translation) ||
         trace->instruction_count > MAX_TRACE_INSTRUCTIONS)
         return NULL;
+    INSTRUMENTS_WITH (begins_trace)
+        if (trace->block_count && instrument->begins_trace(translation))
+            return NULL;
     translation->role = trace->block_count ? BLOCK_TRACE_REST : BLOCK_TRACE_HEAD;
     trace->addresses[trace->block_count++] = address;
     return translation;
@@ -119,7 +119,8 @@ static struct translation *begin_trace(struct trace *trace, const struct block *
                : NULL;
 }
 
-/* The head's entry waits until it is missed, so that its chain forms again with the hottest first. */
+/* The head's entry waits until it is missed, so that its chain forms again with the hottest first.
+ */
 static void take_over(struct cache *cache, struct block *head)
 {
     struct block *original = cache_find_original(cache, head->version, head->address);

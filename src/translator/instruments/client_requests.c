@@ -128,16 +128,14 @@ bool client_request_begins_block(const struct translation *translation,
     return instruction_begins_client_request(next);
 }
 
-/* No code may leave the cache in the middle of a trace. */
-bool client_request_is_at(const struct translation *translation, uint64_t target)
+bool client_request_is_first(const struct translation *translation)
 {
-    struct instruction next;
-    return translation_peek(translation, target, &next) && instruction_begins_client_request(&next);
+    return instruction_begins_client_request(translation->instructions);
 }
 
 static void block(struct translation *translation)
 {
-    if (instruction_begins_client_request(translation->instructions))
+    if (client_request_is_first(translation))
         emit_exit(translation, serve);
 }
 
@@ -161,7 +159,7 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
 const struct instrument client_requests = {
     start,
     .begins_block = client_request_begins_block,
-    .watches_edge = client_request_is_at,
+    .begins_trace = client_request_is_first,
     .block = block,
     .version = version,
     .follows_exec = follows_exec,

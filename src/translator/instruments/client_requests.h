@@ -27,7 +27,7 @@ void client_toggle_collection(const struct thread *thread);
  * by dispatch_address or dispatch_indirect. A dump's trigger is in the `path` of its request. */
 void client_tell_runner(struct thread *thread, enum request_kind kind);
 
-/* For the hooks `begins_block` and `watches_edge` of an instrument that serves requests. */
+/* For the hooks `begins_block` and `begins_trace` of an instrument that serves requests. */
 bool client_request_begins_block(const struct translation *translation,
                                  const struct instruction *next);
-bool client_request_is_at(const struct translation *translation, uint64_t target);
+bool client_request_is_first(const struct translation *translation);

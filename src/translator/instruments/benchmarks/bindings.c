@@ -50,6 +50,12 @@ static bool begins_block(const struct translation *translation, const struct ins
     return next->address == last_jump;
 }
 
+static bool begins_trace(const struct translation *translation)
+{
+    return translation->address == last_jump ||
+           (spans.have_begun && lazy_binding_end(translation->instructions));
+}
+
 /* A process's first benchmark has all code translated anew. */
 static void block(struct translation *translation)
 {
@@ -68,8 +74,6 @@ static void thread_started(struct thread *thread, enum thread_origin origin)
 }
 
 const struct instrument benchmark_bindings = {
-    start,
-    .begins_block = begins_block,
-    .block = block,
-    .thread_started = thread_started,
+    start,          .begins_block = begins_block,     .begins_trace = begins_trace,
+    .block = block, .thread_started = thread_started,
 };

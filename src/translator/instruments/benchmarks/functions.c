@@ -383,9 +383,9 @@ static void stack_switched(struct thread *thread)
     spans_apply(thread);
 }
 
-static bool begins_trace(uint64_t address)
+static bool begins_trace(const struct translation *translation)
 {
-    return point_at(address);
+    return point_at(translation->address);
 }
 
 static bool begins_block(const struct translation *translation, const struct instruction *next)

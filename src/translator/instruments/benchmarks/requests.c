@@ -145,7 +145,7 @@ static const void *serve(struct thread *thread, const struct exit *exit)
 
 static void block(struct translation *translation)
 {
-    if (instruction_begins_client_request(translation->instructions))
+    if (client_request_is_first(translation))
         emit_exit(translation, serve);
 }
 
@@ -160,7 +160,7 @@ const struct instrument benchmark_requests = {
     start,
     .needs_paths = true,
     .begins_block = client_request_begins_block,
-    .watches_edge = client_request_is_at,
+    .begins_trace = client_request_is_first,
     .block = block,
     .thread_started = thread_started,
 };
