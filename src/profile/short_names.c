@@ -116,9 +116,12 @@ static char *fold(const char *name, bool keeps_first)
 {
     /* Only a last argument that is shorter than the dots makes it grow. */
     size_t length = strlen(name);
-    char *folded = calloc(2 * length + 1, 1);
-    if (folded)
-        fold_span(&(struct folding){name, folded, folded}, name, name + length, keeps_first);
+    char *folded = malloc(2 * length + 1);
+    if (!folded)
+        return NULL;
+    struct folding folding = {name, folded, folded};
+    fold_span(&folding, name, name + length, keeps_first);
+    *folding.out = '\0';
     return folded;
 }
 

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "profile/labels.h"
+#include "profile/short_names.h"
 
 #include <string.h>
 
@@ -39,6 +40,7 @@ TEST(arguments_are_folded_and_other_brackets_stay)
         {"core::iter::sum::<core::ops::Range<u64>>::{closure#0}",
          "core::iter::sum::<...>::{closure#0}"},
         {"core::slice::<impl core::cmp::Ord for [T]>::cmp", "core::slice::<impl Ord for [T]>::cmp"},
+        {"<Id as a_crate_with_a_long_name::Eq>::eq", "<Id as Eq>::eq"},
         {"outer.<locals>.<listcomp>"},
         {"<frozen importlib._bootstrap>"},
         {"never<closed, whatever follows"},
@@ -67,6 +69,11 @@ TEST(folded_names_stay_distinct_and_agree_with_the_baseline)
     assert_false(function_matches("Map<int,...>::find", &profile.functions.items[0]));
 }
 
+TEST(a_dropped_qualifier_leaves_nothing_behind)
+{
+    assert_string_equal(short_name_of("sort<a_long_namespace::Id>").text, "sort<Id>");
+}
+
 TEST(any_two_names_get_different_short_ones)
 {
     static const char *const pieces[] = {"<", ">", "::", ",",        " ",
@@ -91,6 +98,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arguments_are_folded_and_other_brackets_stay),
         cmocka_unit_test(folded_names_stay_distinct_and_agree_with_the_baseline),
+        cmocka_unit_test(a_dropped_qualifier_leaves_nothing_behind),
         cmocka_unit_test(any_two_names_get_different_short_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
