@@ -39,6 +39,7 @@ struct profile_feed {
     bool samples_switches;
     bool has_started;
     uint64_t start_time, last_switch_time;
+    uint64_t duration; /* of this recording; the profile has the longest */
 };
 
 static uint64_t time_since_start(struct profile_feed *feed, uint64_t time)
@@ -50,6 +51,7 @@ static uint64_t time_since_start(struct profile_feed *feed, uint64_t time)
     }
     /* perf dates its off-CPU samples to the end of time. */
     uint64_t elapsed = (int64_t)time > (int64_t)feed->start_time ? time - feed->start_time : 0;
+    feed->duration = MAX(feed->duration, elapsed);
     profile->duration = MAX(profile->duration, elapsed);
     return elapsed;
 }
@@ -333,7 +335,7 @@ void profile_feed_close(struct profile_feed *feed)
 
 static int end_absences(struct profile_feed *feed)
 {
-    uint64_t end = MAX(feed->last_switch_time, feed->start_time + feed->profile->duration);
+    uint64_t end = MAX(feed->last_switch_time, feed->start_time + feed->duration);
     for (size_t i = 0; i < feed->absences.count; i++)
         if (!feed->replay.tasks.items[i].has_ended)
             TRY(take_switch(feed, &feed->replay.tasks.items[i], end, false));

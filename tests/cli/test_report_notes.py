@@ -48,6 +48,18 @@ def test_a_wait_that_outlasts_the_recording(tallyho):
     assert "2 samples, 2.00 ms" in text_of(tallyho, recording, "--off-cpu", "--time", "0.001,0.002")
 
 
+@pytest.mark.parametrize("order", [("long", "short"), ("short", "long")])
+def test_a_wait_ends_with_its_own_recording(tallyho, folder, order):
+    for name, end in (("long", 101_000_000), ("short", 2_000_000)):
+        recording = Recording()
+        recording.sample(1, time=1_000_000)
+        recording.side_band(SWITCH, b"", SWITCH_OUT, 11, time=1_000_000)
+        recording.sample(1, time=end)
+        (folder / name).write_bytes(recording.file())
+    text = tallyho("report", "--off-cpu", "-i", order[0], "-i", order[1]).stdout
+    assert "2 samples, 101.00 ms" in text
+
+
 @pytest.mark.parametrize("machine", ["aarch64", "ppc64le", "x86_64"])
 def test_frame_pointers_on_a_machine_with_a_link_register(tallyho, machine):
     recording = Recording()
