@@ -54,16 +54,18 @@ void tracepoint_layout_free(struct tracepoint_layout *layout)
 
 struct conversion {
     int width; /* negative to pad on the right */
-    bool has_zeros, has_prefix, is_long;
+    int bits;  /* of the argument */
+    bool has_zeros, has_prefix;
     char letter;
 };
 
 static void append_number(FILE *output, struct conversion how, uint64_t number)
 {
-    uint64_t bits = how.is_long ? number : (uint32_t)number;
+    int unused = 64 - how.bits;
+    uint64_t bits = number << unused >> unused;
     char digits[32];
     if (how.letter == 'd' || how.letter == 'i')
-        snprintf(digits, sizeof digits, "%" PRId64, how.is_long ? (int64_t)number : (int32_t)bits);
+        snprintf(digits, sizeof digits, "%" PRId64, (int64_t)(number << unused) >> unused);
     else if (how.letter == 'c')
         snprintf(digits, sizeof digits, "%c", (char)number ?: ' ');
     else if (how.letter == 'u')
@@ -74,9 +76,16 @@ static void append_number(FILE *output, struct conversion how, uint64_t number)
         snprintf(digits, sizeof digits, how.has_prefix ? "%#" PRIX64 : "%" PRIX64, bits);
     else
         snprintf(digits, sizeof digits, how.has_prefix ? "%#" PRIx64 : "%" PRIx64, bits);
-    for (int i = strlen(digits); how.has_zeros && i < how.width; i++)
+    if (!how.has_zeros) {
+        fprintf(output, "%*s", how.width, digits);
+        return;
+    }
+    /* Zeros go after the sign or the "0x". */
+    int prefix = *digits == '-' ? 1 : strncasecmp(digits, "0x", 2) ? 0 : 2;
+    fprintf(output, "%.*s", prefix, digits);
+    for (int i = strlen(digits); i < how.width; i++)
         fprintf(output, "0");
-    fprintf(output, "%*s", how.has_zeros ? 0 : how.width, digits);
+    fputs(digits + prefix, output);
 }
 
 /* Converts the next argument as the format says after a "%". Returns where the format goes on. */
@@ -88,7 +97,7 @@ static const char *convert(struct trace_parser *parser, const char *format, FILE
     char *end;
     long width = strtol(format, &end, 10);
     how.width = MAX(MIN(width, 64), -64);
-    how.is_long = *end && strchr("lLzp", *end);
+    how.bits = *end && strchr("lLzp", *end) ? 64 : *end != 'h' ? 32 : end[1] == 'h' ? 8 : 16;
     format = end + strspn(end, "lLzh");
     how.letter = *format;
     how.has_prefix |= how.letter == 'p';

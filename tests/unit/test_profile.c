@@ -100,6 +100,8 @@ TEST(tracepoints_are_printed_by_their_format)
         {"\"%s\", __print_symbolic(-REC->state, { 1, \"ONE\" }, { 2, \"TWO\" })", "TWO"},
         {"\"%d\", 1 / (REC->state + 2)", "0"},
         {"\"%02X %#x\", 10, 0", "0A 0"},
+        {"\"%#06x %04d\", 31, REC->state", "0x001f -002"},
+        {"\"%hx %hhu %hd\", REC->state, REC->state, 65535", "fffe 254 -1"},
         {"\"%pS\", REC->state", "comm=cat state=-2 path=/x"},
         {"\"%d\", helper(REC->state)", "comm=cat state=-2 path=/x"},
         {"\"%d\", ((((((((", "comm=cat state=-2 path=/x"},
