@@ -217,11 +217,14 @@ static int deliver_extension(struct reader *reader, struct perfdata_record *reco
 }
 
 /* Names and the final statistics come after the samples, so a pass of their own fetches all
- * extensions. */
-static int read_extensions(struct reader *reader, const struct record_stream *main,
+ * extensions. A pipe is copied to a file for that, and its `first` extension then comes again. */
+static int read_extensions(struct reader *reader, const struct perfdata_record *first,
                            tly_error *error)
 {
-    if (EXCHANGE(reader->has_read_extensions, true) || main->is_pipe)
+    struct record_stream *main = &reader->source.parts.items[0].stream;
+    if (main->is_pipe)
+        return stream_put_back(main, first) ? source_copy_pipe(&reader->source, error) : 0;
+    if (EXCHANGE(reader->has_read_extensions, true))
         return 0;
     AUTO(stream_free)
     struct record_stream stream = {main->fd, false, main->swapped, reader->source.start, main->end};
@@ -260,9 +263,7 @@ static int read_record(struct reader *reader, struct source_part *part,
     case PERFDATA_RECORD_EVENT_TYPE:
         if (is_extension(record) && holds_in_place(record))
             return deliver_extension(reader, record, error);
-        return is_extension(record)
-                   ? read_extensions(reader, &reader->source.parts.items[0].stream, error)
-                   : 0;
+        return is_extension(record) ? read_extensions(reader, record, error) : 0;
     case PERFDATA_RECORD_TRACING_DATA:
         return read_tracing_data(recording, &part->stream, record, error);
     case PERFDATA_RECORD_AUXTRACE:

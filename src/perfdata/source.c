@@ -183,19 +183,6 @@ static int read_header(struct record_stream *stream, struct perfdata_header *hea
     return 0;
 }
 
-/* A file's features, and our own streams' names, come after the samples that need them. */
-static int must_look_ahead(struct record_stream *stream, const struct perfdata_header *header,
-                           tly_error *error)
-{
-    if (header->size != PERFDATA_STREAM_HEADER_SIZE)
-        return true;
-    struct cursor first;
-    TRY(stream_peek(stream, STREAM_PEEK_LIMIT, &first, error));
-    uint64_t magic =
-        stream->swapped ? __builtin_bswap64(PERFDATA_EXTENSION_MAGIC) : PERFDATA_EXTENSION_MAGIC;
-    return memmem(first.at, cursor_left(&first), &magic, sizeof magic) != NULL;
-}
-
 static void restart(struct record_stream *stream, uint64_t start, uint64_t end)
 {
     struct record_stream fresh = {stream->fd, false, stream->swapped, start, end};
@@ -203,17 +190,19 @@ static void restart(struct record_stream *stream, uint64_t start, uint64_t end)
     *stream = fresh;
 }
 
-static int copy_pipe_to_file(struct main_file *file, tly_error *error)
+int source_copy_pipe(struct recording_source *source, tly_error *error)
 {
-    struct record_stream *stream = file->stream;
+    struct record_stream *stream = &source->parts.items[0].stream;
+    source->start = stream->offset;
     AUTO_FCLOSE FILE *copy = tmpfile();
-    if (!copy)
+    /* The bytes keep their offsets, which messages give. */
+    if (!copy || fseeko(copy, (off_t)source->start, SEEK_SET))
         return FAIL_SYSTEM(error, errno, "cannot make a temporary file for the input");
     TRY(stream_take(stream, UINT64_MAX, copy, error));
     if (fflush(copy) || dup3(fileno(copy), stream->fd, O_CLOEXEC) < 0)
         return FAIL_SYSTEM(error, errno, "cannot keep a copy of the input");
-    file->size = stream->offset;
-    restart(stream, 0, UINT64_MAX);
+    source->size = stream->offset;
+    restart(stream, source->start, UINT64_MAX);
     return 0;
 }
 
@@ -304,16 +293,13 @@ int source_open(struct recording_source *source, const char *path, struct record
 
     struct perfdata_header header = {0};
     TRY(read_header(file.stream, &header, error));
-    int must_copy = file.stream->is_pipe ? must_look_ahead(file.stream, &header, error) : false;
-    TRY(must_copy);
-    if (must_copy)
-        TRY(copy_pipe_to_file(&file, error));
-    source->size = file.size;
-
     if (header.size == PERFDATA_STREAM_HEADER_SIZE) {
         source->start = header.size;
         return stream_take(file.stream, header.size, NULL, error);
     }
+    /* A file's features come after the samples that need them. */
+    TRY(file.stream->is_pipe ? source_copy_pipe(source, error) : 0);
+    file.size = source->size;
     TRY(read_events(&file, &header, error));
     TRY(locate_records(source, &file, &header, error));
     return has_feature(&header, FEATURE_FOLDER) ? add_threads_parts(source, folder, error) : 0;

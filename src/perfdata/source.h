@@ -21,5 +21,7 @@ struct recording_source {
 /* Reads the header and the features into `recording`. "-" is standard input. */
 int source_open(struct recording_source *source, const char *path, struct recording *recording,
                 tly_error *error);
+/* Moves the rest of the first part, which is a pipe, to a temporary file that can be read twice. */
+int source_copy_pipe(struct recording_source *source, tly_error *error);
 /* Takes a zeroed one, and one that failed to open. */
 void source_close(struct recording_source *source);

@@ -181,6 +181,15 @@ int stream_next(struct record_stream *stream, struct perfdata_record *record, tl
     }
 }
 
+bool stream_put_back(struct record_stream *stream, const struct perfdata_record *record)
+{
+    if (stream->inflater)
+        return false;
+    stream->raw.at -= stream->offset - record->offset;
+    stream->offset = record->offset;
+    return true;
+}
+
 void stream_free(struct record_stream *stream)
 {
     free(stream->raw.bytes);

@@ -38,10 +38,9 @@ struct record_stream {
 
 /* 1 and the next record, which holds until the next call; 0 at the end; or an error. */
 int stream_next(struct record_stream *stream, struct perfdata_record *record, tly_error *error);
-
-enum {
-    STREAM_PEEK_LIMIT = 1 << 16
-};
+/* Makes the record that stream_next just gave the next one again. False, and it does nothing, once
+ * any record has been compressed. */
+bool stream_put_back(struct record_stream *stream, const struct perfdata_record *record);
 
 /* The next `size` bytes, or fewer at the end, without taking them. */
 int stream_peek(struct record_stream *stream, size_t size, struct cursor *bytes, tly_error *error);

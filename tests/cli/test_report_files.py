@@ -90,6 +90,25 @@ def test_either_byte_order_and_layout_from_a_file_or_a_pipe(tallyho, order, layo
     assert objects(result) == {"a": 2}
 
 
+def test_a_piped_stream_keeps_its_extensions_after_a_long_header(tallyho):
+    recording = Recording()
+    for _ in range(8):
+        recording.add(80, recording.pack("Q", 20) + bytes(60000))  # a feature that is not read
+
+    def add_note(text):
+        recording.add(65, b"TALLYHO1" + recording.pack("HHI", 3, 0, len(text)) + text)
+
+    add_note(b"The first note.\0")
+    recording.sample(0x100, period=7)
+    add_note(b"The other note.\0")
+    output = tallyho("report", "-i", "-", input=recording.stream(), text=False).stdout
+    assert output.count(b"The first note.") == output.count(b"The other note.") == 1
+    assert b"1 sample" in output
+    cut = recording.stream() + b"\x09"
+    output = tallyho("report", "-i", "-", input=cut, text=False).stdout
+    assert b"cut short at offset %d:" % (len(cut) - 1) in output
+
+
 def test_features_of_a_32_bit_big_endian_machine(tallyho):
     recording = ten_samples(order=">")
     text = recording.pack("I", 8) + b"router\0\0"
