@@ -19,14 +19,13 @@ static const char *read_command(struct session *session, const struct arena_task
 {
     AUTO_FCLOSE FILE *in =
         task->state == TASK_OPEN ? sysfs_open("/proc/%d/cmdline", task->pid) : NULL;
-    AUTO_FREE char *words = NULL;
-    size_t room = 0;
-    ssize_t length = in ? getdelim(&words, &room, UINT8_MAX, in) : 0;
-    if (length <= 0)
+    AUTO(array_free) ARRAY(char) words = {0};
+    for (int byte; in && (byte = getc(in)) != EOF;)
+        if (!ARRAY_PUSH(&words, (char)(byte ?: ' ')))
+            return NULL;
+    if (!words.count)
         return intern_format(&session->texts, "%.*s", (int)sizeof task->command, task->command);
-    for (ssize_t i = 0; i < length - 1; i++)
-        words[i] = (char)(words[i] ?: ' ');
-    return intern_keep(&session->texts, words, length - 1);
+    return intern_keep(&session->texts, words.items, words.count - 1);
 }
 
 static int add_process(struct session *session, const struct arena_task *task, tly_error *error)

@@ -223,6 +223,11 @@ def test_patterns_and_the_variable(valgrind, folder):
     assert f"I   refs:      {part(folder / f'k.{pid}.%').totals['Ir']:,}\n" in log
 
 
+def test_the_command_may_have_any_byte(valgrind, folder):
+    valgrind("--log-file=log", "true", os.fsdecode(b"a\xffb"), "last")
+    assert b"b last\n" in (folder / "log").read_bytes()
+
+
 # Counts
 
 
