@@ -1,5 +1,6 @@
 #include "measure/repeats.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 static struct repeated_row *find_or_add(struct repeats *repeats, struct row row)
@@ -48,7 +49,7 @@ int repeats_add(void *context, const row_list *rows, uint64_t elapsed_ns, tly_er
     return 0;
 }
 
-static struct row summary_of(const struct repeated_row *sum)
+static struct row summary_of(struct repeats *repeats, const struct repeated_row *sum)
 {
     struct row row = sum->row;
     double runs = (double)sum->moments.n;
@@ -61,16 +62,23 @@ static struct row summary_of(const struct repeated_row *sum)
     row.running_ns = (uint64_t)(sum->running_ns / runs);
     row.calls = sum->calls / runs;
     row.spread = moments_spread(&sum->moments, true);
+    if (sum->moments.n == repeats->runs || !status_has_value(row.count.status))
+        return row;
+    const char *caveat = intern_format(
+        &repeats->strings,
+        "'%s' was in only %" PRIu64 " of the %" PRIu64 " runs, and its mean is of those",
+        row.split.region ?: row.count.event, sum->moments.n, repeats->runs);
+    row.count.reason = reason_join(&repeats->strings, caveat, row.count.reason);
     return row;
 }
 
-int repeats_summarise(const struct repeats *repeats, row_list *rows, tly_error *error)
+int repeats_summarise(struct repeats *repeats, row_list *rows, tly_error *error)
 {
     /* The totals come last, even if some part first appeared in a later run. */
     for (int is_total = 0; is_total < 2; is_total++)
         ARRAY_EACH (sum, &repeats->rows)
             if ((sum->row.split.kind == SPLIT_NONE) == is_total &&
-                !ARRAY_PUSH(rows, summary_of(sum)))
+                !ARRAY_PUSH(rows, summary_of(repeats, sum)))
                 return FAIL_MEMORY(error);
     return 0;
 }

@@ -18,6 +18,7 @@ struct repeats {
 
 /* A measure_receiver. It copies what it needs of the rows. */
 int repeats_add(void *repeats, const row_list *rows, uint64_t elapsed_ns, tly_error *error);
-/* A row has a value only if it had one in every run. */
-int repeats_summarise(const struct repeats *repeats, row_list *rows, tly_error *error);
+/* A row has a value only if it had one in every run that had the row. Its reason says if some runs
+ * did not, as when they never entered its region. */
+int repeats_summarise(struct repeats *repeats, row_list *rows, tly_error *error);
 void repeats_free(struct repeats *repeats);

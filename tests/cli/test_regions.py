@@ -166,6 +166,14 @@ def test_repeats_give_a_regions_mean(tallyho):
     assert (child["value"], child["n"]) == (about(100), 3)
 
 
+def test_repeats_say_if_only_some_runs_entered_a_region(tallyho):
+    rows = tallyho.stat("-e", "page-faults", "-r", "3", "--", "sh", "-c",
+                        'test -e done || { touch done; "$0" child; }', tallyho.program("regions"))
+    assert (rows[0]["region"], rows[0]["n"]) == ("child", 1)
+    assert "'child' was in only 1 of the 3 runs" in rows[0]["reason"]
+    assert "was in only" not in (rows[-1].get("reason") or "")
+
+
 def test_the_exact_engine_counts_regions_without_their_markers(tallyho):
     need_translator()
     first, second = (regions(tallyho, "loops", "--exact", "-e", "instructions") for _ in range(2))
