@@ -62,7 +62,20 @@ NAMES = {
 }
 ASKS_LIBPFM = """
 #include <perfmon/pfmlib.h>
-int main(void) { return pfm_initialize() || pfm_find_event("skx::INST_RETIRED") < 0; }
+int main(void)
+{
+    const char *name = __builtin_cpu_supports("avx512f") ? "skx::INST_RETIRED"
+                                                         : "skl::INST_RETIRED";
+    return pfm_initialize() || pfm_find_event(name) < 0;
+}
+"""
+GOES_BY_THE_MODEL = """
+int main(void)
+{
+    return __builtin_cpu_supports("avx512f") ? !__builtin_cpu_is("skylake-avx512") &&
+        !__builtin_cpu_is("cascadelake") && !__builtin_cpu_is("cooperlake")
+                                             : !__builtin_cpu_is("skylake");
+}
 """
 OPENS_SESSION = """
 #include <tallyho.h>
@@ -144,12 +157,20 @@ def test_what_is_not_modelled_is_refused(tallyho):
 
 def test_run_shows_a_skylake(tallyho):
     shown = tallyho("run", "--", "sh", "-c", f"{SHOWS_MACHINE}; getconf LEVEL2_CACHE_SIZE").stdout
-    assert re.search(r"GenuineIntel\nmodel\s+: 85\n.*^cpu$.*-march=\s+(skylake|cascade|cooper)",
-                     shown, re.S | re.M)
+    model = 85 if "avx512vl" in Path("/proc/cpuinfo").read_text() else 94
+    assert re.search(
+        rf"GenuineIntel\nmodel\s+: {model}\n.*^cpu$.*-march=\s+(skylake|cascade|cooper)",
+        shown, re.S | re.M)
     assert shown.endswith(f"\n{1 << 20}\n")
     listed = tallyho("run", "--", "grep", "-r", ".", "/sys/devices//cpu/../cpu/").stdout
     assert "cpu/format/umask:config:8-15\n" in listed and "cpu/type:4\n" in listed
     tallyho("run", "--", "test", "-e", "/sys/devices/cpu/absent", status=1)
+
+
+@pytest.mark.parametrize("level", [[], ["--cpu-level", "x86-64-v2"]])
+def test_the_model_promises_avx512_only_if_the_features_do(tallyho, level):
+    compile_as(tallyho, "p.c", GOES_BY_THE_MODEL)
+    tallyho("run", *level, "--", "./p")
 
 
 def test_stat_shows_the_real_cpu_to_programs_without_counters(tallyho):

@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "translator/runtime/arena.h"
-#include "translator/x86_64/virtual_cpu.h"
 #include "translator/x86_64/cpu_topology.h"
+#include "translator/x86_64/virtual_cpu.h"
 
 #include <cpuid.h>
 
@@ -66,7 +66,7 @@ static void answer_as_level(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
             for (int i = 0; i < 4; i++)
                 answer[i] |= rows[row].answer[i];
     if (arena->cpu_level == CPU_LEVEL_V4 && leaf == 1) /* some libraries go by the model */
-        answer[0] = SKYLAKE_SIGNATURE;
+        answer[0] = SKYLAKE_SERVER_SIGNATURE;
     /* Where xsave puts AVX-512's registers differs between vendors. */
     if (arena->cpu_level == CPU_LEVEL_V4 && leaf == 0xd && subleaf < 8 &&
         CPU_V4_STATE >> subleaf & 1)
@@ -102,6 +102,15 @@ bool host_is_newer_than_decoder(void)
 bool cpu_level_is_host(void)
 {
     return arena->cpu_level == CPU_LEVEL_HOST;
+}
+
+bool cpu_level_has_avx512(void)
+{
+    if (!cpu_level_is_host())
+        return arena->cpu_level == CPU_LEVEL_V4;
+    uint32_t real[4] = {0};
+    __get_cpuid_count(7, 0, &real[0], &real[1], &real[2], &real[3]);
+    return (real[1] & CPU_V4_LEAF_7_FEATURES) == CPU_V4_LEAF_7_FEATURES;
 }
 
 void cpu_level_xgetbv(greg_t *registers)

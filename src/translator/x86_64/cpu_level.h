@@ -7,6 +7,7 @@
 #include <ucontext.h>
 
 bool cpu_level_is_host(void);
+bool cpu_level_has_avx512(void);
 /* These do the work of the instructions. */
 void cpu_level_cpuid(greg_t *registers, uint64_t address);
 void cpu_level_xgetbv(greg_t *registers);

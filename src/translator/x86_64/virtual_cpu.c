@@ -1,4 +1,5 @@
-/* It is a Skylake server: PAPI's presets for it cover the most of what the engine counts. */
+/* It is a Skylake: PAPI's presets for it cover the most of what the engine counts. The server and
+ * the client model have the same events, but GCC takes the server model to have AVX-512. */
 #include "translator/x86_64/virtual_cpu.h"
 
 #include "base/array.h"
@@ -7,6 +8,7 @@
 #include "translator/linux/virtual_cpu.h"
 #include "translator/runtime/arena.h"
 #include "translator/runtime/system.h"
+#include "translator/x86_64/cpu_level.h"
 
 #include <cpuid.h>
 #include <dirent.h>
@@ -93,7 +95,7 @@ void virtual_cpu_cpuid(uint64_t address, uint32_t leaf, uint32_t subleaf, uint32
     if (!leaf)
         set(answer, answer[0], signature_INTEL_ebx, signature_INTEL_ecx, signature_INTEL_edx);
     else if (leaf == 1)
-        answer[0] = SKYLAKE_SIGNATURE;
+        answer[0] = cpu_level_has_avx512() ? SKYLAKE_SERVER_SIGNATURE : SKYLAKE_CLIENT_SIGNATURE;
     else if (leaf == LEAF_CACHE_DESCRIPTORS)
         set(answer, 0xff01, 0, 0, 0); /* "see leaf 4" */
     else if (leaf == LEAF_CACHES && arena->model.line_size)
@@ -110,10 +112,11 @@ void virtual_cpu_cpuid(uint64_t address, uint32_t leaf, uint32_t subleaf, uint32
 
 static void edit_cpuinfo(struct substitute *file, const char *line, void *context)
 {
-    (void)context;
-    static const char *const fields[][2] = {
-        {"vendor_id\t: ", "GenuineIntel"}, {"cpu family\t: ", "6"}, {"model\t\t: ", "85"},
-        {"model name\t: ", brand},         {"stepping\t: ", "4"},
+    const bool *is_server = context;
+    const char *const fields[][2] = {
+        {"vendor_id\t: ", "GenuineIntel"},         {"cpu family\t: ", "6"},
+        {"model\t\t: ", *is_server ? "85" : "94"}, {"model name\t: ", brand},
+        {"stepping\t: ", *is_server ? "4" : "3"},
     };
     for (size_t i = 0; i < LENGTH_OF(fields); i++)
         if (has_prefix(line, fields[i][0])) {
@@ -125,8 +128,10 @@ static void edit_cpuinfo(struct substitute *file, const char *line, void *contex
 
 void virtual_cpu_cpuinfo(struct substitute *file)
 {
-    if (!*file->rest && is_shown_to("PAPI_CSV_EVENT_FILE", 0, 0))
-        substitute_edit(file, edit_cpuinfo, NULL);
+    if (*file->rest || !is_shown_to("PAPI_CSV_EVENT_FILE", 0, 0))
+        return;
+    bool is_server = cpu_level_has_avx512();
+    substitute_edit(file, edit_cpuinfo, &is_server);
 }
 
 static void keep_if_permissive(struct substitute *file, const char *line, void *context)

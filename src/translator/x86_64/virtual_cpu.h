@@ -4,7 +4,8 @@
 #include <stdint.h>
 
 enum {
-    SKYLAKE_SIGNATURE = 0x50654 /* family 6, model 85, stepping 4 */
+    SKYLAKE_SERVER_SIGNATURE = 0x50654, /* family 6, model 85, stepping 4 */
+    SKYLAKE_CLIENT_SIGNATURE = 0x506e3, /* family 6, model 94, stepping 3 */
 };
 
 /* Edits the answer of the instruction at that address. The features stay as they are. */
