@@ -68,7 +68,7 @@ static int check_judged(const struct result *result, tly_error *error)
 {
     if (!isfinite(result->limit) || !result_is_compared(result))
         return 0;
-    if (result->follows_clock) {
+    if (result->follows_clock && !result->defers) {
         int code =
             FAIL(error, ENODATA,
                  "cannot judge %s: its work follows the clock, so a slower version does less",

@@ -382,6 +382,8 @@ static int judge_the_rest(const struct judging *judging, result_list *results)
         whole->judgements.items[i].fails &=
             i < rest.judgements.count && rest.judgements.items[i].fails;
     }
+    if (!is_comparable && judging->sides[AFTER]->work_follows_clock)
+        withhold_verdicts(whole, &judging->sides[BEFORE]->series, &judging->sides[AFTER]->series);
     return 0;
 }
 

@@ -27,6 +27,9 @@ def test_a_loop_that_a_timeout_ends_follows_the_clock_though_it_reads_none(tally
     pair = Pair(tallyho, UNTIL_STOPPED % STOPPERS[stopper], "-pthread")
     rows = pair.rows(*FUNCTIONS, "--fail-above=1", status=1)
     assert failing(rows) == {"bench_a"} and rows["bench_a"]["per"] == "call"
+    assert rows[None]["verdict"] == "inconclusive"
+    assert rows[None]["reason"] == "its work follows the clock"
+    assert "only its benchmarks are judged" in pair.text(*FUNCTIONS)
     assert pair.rows("--exact", "--fail-above=1", status=2)[None]["verdict"] == "inconclusive"
     pair.text("--exact", "--export-bencher-v0", "history.json")
     assert "./new" not in json.loads((tallyho.folder / "history.json").read_text())

@@ -226,6 +226,8 @@ bool words_explain_whole(const result_list *results, const result_pointers *chan
 const char *words_unjudged(const result_list *results)
 {
     const struct result *whole = results->items;
+    if (whole->follows_clock && whole->defers)
+        return "The whole command's work follows the clock, so only its benchmarks are judged.";
     if (whole->follows_clock)
         return "The command's work follows the clock, so a slower version does less. Use "
                "--benchmarks to judge the functions that it repeats.";
