@@ -35,8 +35,8 @@ static void fill_cells(struct wait_cells *cells, const struct profile *profile,
     }
     cells->wait = site.leaf == NO_FUNCTION ? text_format("running") : wait_text(profile, site.leaf);
     if (row->others)
-        cells->wait =
-            text_format("%s and %s others", cells->wait.text, text_grouped(row->others).text);
+        cells->wait = text_format("%s and %s other%s", cells->wait.text,
+                                  text_grouped(row->others).text, row->others == 1 ? "" : "s");
     cells->callers.text[0] = '\0';
     for (size_t i = 0; i < WAIT_CALLERS && site.callers[i] != NO_FUNCTION; i++)
         cells->callers = text_format("%s%s%s", cells->callers.text, i ? " < " : "",
