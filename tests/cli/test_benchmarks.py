@@ -331,12 +331,13 @@ def test_regions(tallyho, own):
             tly_region_begin("forgotten");
             tly_region_end("all");
             spin(1 + MORE);
-        }""" % own, *LIBRARY)
-    slack = 500 if own else 0  # its own readings vary
+        }""" % own, *LIBRARY, more=100000)
+    # A context switch makes a marker read its own counters the long way, in 1,200 instructions.
+    slack = 20000 if own else 0
     changes = Pair.changes(pair) if not own else {
         row["benchmark"]: row["b"] - row["a"] for row in json_lines(pair.text("--exact", "-j"))
         if "benchmark" in row and row["event"] == "instructions"}
-    assert changes == pytest.approx({"all": 6000, "a|<b>": 6000, "other": 0, "forgotten": 0},
+    assert changes == pytest.approx({"all": 600000, "a|<b>": 600000, "other": 0, "forgotten": 0},
                                     abs=slack)
     pair.text("--exact", "--markdown", "out.md")
     summary = (tallyho.folder / "out.md").read_text()
