@@ -76,7 +76,8 @@ static int measure(tly_measurement *self, char *const *command, const tly_measur
         .triggers = {names_of(options.functions), names_of(options.start_at),
                      names_of(options.stop_at), options.children,
                      (int64_t)MIN(options.delay_ms, INT64_MAX)},
-        .exact = {.is_explicit = options.is_exact || options.cpu_level || options.pins_random || options.pin,
+        .exact = {.is_explicit =
+                      options.is_exact || options.cpu_level || options.pins_random || options.pin,
                   .cpu_level = (enum cpu_level)options.cpu_level,
                   .pins_random = options.pins_random},
         .multiplexing.mode = MULTIPLEX_SLICED};
