@@ -14,6 +14,9 @@ enum {
     MOST_CREDIT_PER_SAMPLE = 256,
     SAMPLES_PER_REQUEST = 4, /* in credit, since a rare block may get none from its own request */
     MAX_CREDIT = 32000,
+    /* Until a block has started the pipeline itself, its samples may be of its first runs, which
+     * hide behind the cold misses of the code before it. They stand for few runs, and then go. */
+    MAX_COLD_CREDIT = 500,
     WARMING_BLOCKS = 64,
     TIMED_BLOCKS = 256,
     MAX_SAMPLES = 1024,       /* after which older ones count half */
@@ -82,7 +85,8 @@ void history_learn(struct processor *processor, struct block_history *history, u
     history->samples++;
     uint64_t mean = MIN(history->sampled_ticks / history->samples, MAX_CORE_TICKS);
     history->ticks = retiring_part(history->ticks) | mean << RETIRING_BITS;
-    history->credit = MIN(history->credit + credit_per_sample(history, 1), MAX_CREDIT);
+    history->credit = MIN(history->credit + credit_per_sample(history, 1),
+                          history->is_warm ? MAX_CREDIT : MAX_COLD_CREDIT);
     if (!waited.weight)
         return;
     if (history->miss_ticks > MAX_SAMPLES * processor->model->levels[LEVEL_LLC].latency) {
@@ -103,6 +107,9 @@ void history_renew_credit(struct processor *processor, struct block_history *his
                           : MAX_CREDIT;
     if (processor->timed_blocks_left || !(processor->parts & SIMULATES_CYCLES))
         return;
+    if (!history->is_warm)
+        history->samples = history->sampled_ticks = 0;
+    history->is_warm = true;
     pipeline_restart(&processor->pipeline, processor->model);
     processor->prepaid = 0;
     processor->warming_blocks_left = WARMING_BLOCKS;

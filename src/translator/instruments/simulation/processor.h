@@ -44,9 +44,9 @@ struct block_history {
     int32_t steady_mask; /* -1 if its branch has led there so often that it needs no prediction */
     int32_t credit;
     int8_t call_depth_change;
-    uint8_t queued_bytes;  /* the size of a queued_branch if its branch does need it, or 0 */
-    uint16_t streak;       /* of runs that led to last_successor */
-    uint16_t samples, age; /* see block_history.c */
+    uint8_t queued_bytes; /* the size of a queued_branch if its branch does need it, or 0 */
+    uint16_t streak;      /* of runs that led to last_successor */
+    uint16_t samples, age : 15, is_warm : 1; /* see block_history.c */
     uint32_t predictor_entry;
     /* For the predictor, and never 0. Its number would depend on the order of translation. */
     uint32_t name;
