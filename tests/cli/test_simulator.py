@@ -85,11 +85,9 @@ def test_a_loop_takes_the_longer_of_its_latency_and_its_throughput(simulate, cas
     assert simulate("cycles:u", case) == [about(each * ROUNDS)]
 
 
-@pytest.mark.parametrize("padding", range(0, 128, 16))
-def test_cold_misses_before_a_loop_do_not_lower_its_cost(simulate, padding):
-    """The padding moves the stack, and so changes which lines are cold."""
-    [cycles] = simulate("cycles:u", "four_chains", "x" * padding)
-    assert cycles == pytest.approx(4 * ROUNDS, rel=0.005)
+@pytest.mark.parametrize("case", ["four_chains", "four_chains_after_a_miss"])
+def test_cold_misses_before_a_loop_do_not_lower_its_cost(simulate, case):
+    assert simulate("cycles:u", case) == [pytest.approx(4 * ROUNDS, rel=0.005)]
 
 
 def test_a_string_instruction_costs_its_length(simulate):

@@ -135,6 +135,18 @@ LOOP(four_chains, "imul %%r8, %%r8; imul %%r9, %%r9; imul %%r10, %%r10; imul %%r
 LOOP(chain_with_stack_pointer, "imul %%r8, %%r8; sub %%rsp, %%r8; imul %%r8, %%r8")
 LOOP(chain_through_jumps, "imul %%r8, %%r8; jmp 1f; 1: imul %%r8, %%r8; jmp 2f; 2: imul %%r8, %%r8")
 
+/* The first loop outlasts the stretch in which every block is timed. The second is new, and so
+ * starts the pipeline, which still runs at the miss. */
+static void four_chains_after_a_miss(void)
+{
+    volatile uint8_t *cold = map_pages(1, PROT_READ);
+    one_chain_loop();
+    for (int i = 0; i < 100; i++)
+        __asm__ volatile("nop");
+    (void)*cold;
+    four_chains();
+}
+
 static void clear(void)
 {
     void *cursor = data;
@@ -297,8 +309,9 @@ static void threads(void)
 }
 
 MAIN(CASE(lines), CASE(pages), CASE(dependent_misses), CASE(independent_misses),
-     CASE(branch_pattern), CASE(one_chain), CASE(four_chains), CASE(chain_through_jumps),
-     CASE(long_string), CASE(first_touches), CASE(long_block), CASE(threads), CASE(long_search),
-     CASE(remapped_pages), CASE(chain_with_stack_pointer), CASE(whole_store), CASE(partial_store),
-     CASE(thread_local_store), CASE(gather_8), CASE(gather_4), CASE(gather_16), CASE(scatter_8),
-     CASE(first_reads), CASE(reused_addresses), CASE(populated), CASE(copies_on_write))
+     CASE(branch_pattern), CASE(one_chain), CASE(four_chains), CASE(four_chains_after_a_miss),
+     CASE(chain_through_jumps), CASE(long_string), CASE(first_touches), CASE(long_block),
+     CASE(threads), CASE(long_search), CASE(remapped_pages), CASE(chain_with_stack_pointer),
+     CASE(whole_store), CASE(partial_store), CASE(thread_local_store), CASE(gather_8),
+     CASE(gather_4), CASE(gather_16), CASE(scatter_8), CASE(first_reads), CASE(reused_addresses),
+     CASE(populated), CASE(copies_on_write))

@@ -14,12 +14,15 @@ enum {
     MOST_CREDIT_PER_SAMPLE = 256,
     SAMPLES_PER_REQUEST = 4, /* in credit, since a rare block may get none from its own request */
     MAX_CREDIT = 32000,
-    /* Until a block has started the pipeline itself, its samples may be of its first runs, which
-     * hide behind the cold misses of the code before it. They stand for few runs, and then go. */
+    /* A block that is met later may be sampled in its first runs only, which hide behind the cold
+     * misses of the code before it. Those samples stand for few runs, and go when it first asks. */
     MAX_COLD_CREDIT = 500,
     WARMING_BLOCKS = 64,
     TIMED_BLOCKS = 256,
-    MAX_SAMPLES = 1024,       /* after which older ones count half */
+    /* Misses are many and unlike each other while the caches fill, so those are not sampled. */
+    FIRST_TIMED_BLOCKS = 65536,
+    MAX_SAMPLES = 4096,       /* after which older ones count half */
+    MAX_MISSES = 1024,        /* likewise, in hits of the last level */
     MAX_CORE_TICKS = 1 << 24, /* so that WORDS_AT_ONCE of them fit above RETIRING_BITS */
 };
 
@@ -35,6 +38,11 @@ static uint32_t name_of(struct processor *processor, const struct simulated_bloc
     }
     uint16_t turn = processor->lookalikes[hash % LENGTH_OF(processor->lookalikes)]++;
     return mix_bits(hash + turn) >> 32 | 1U << 31;
+}
+
+void history_begin(struct processor *processor)
+{
+    processor->timed_blocks_left = processor->parts & SIMULATES_CYCLES ? FIRST_TIMED_BLOCKS : 0;
 }
 
 void history_meet(struct processor *processor, struct block_history *history)
@@ -85,19 +93,20 @@ void history_learn(struct processor *processor, struct block_history *history, u
     history->samples++;
     uint64_t mean = MIN(history->sampled_ticks / history->samples, MAX_CORE_TICKS);
     history->ticks = retiring_part(history->ticks) | mean << RETIRING_BITS;
+    history->is_warm |= processor->timed_blocks_left > TIMED_BLOCKS; /* in the first stretch */
     history->credit = MIN(history->credit + credit_per_sample(history, 1),
                           history->is_warm ? MAX_CREDIT : MAX_COLD_CREDIT);
     if (!waited.weight)
         return;
-    if (history->miss_ticks > MAX_SAMPLES * processor->model->levels[LEVEL_LLC].latency) {
+    if (history->miss_ticks > MAX_MISSES * processor->model->levels[LEVEL_LLC].latency) {
         history->miss_ticks /= 2;
         history->waited_ticks /= 2;
     }
     history->miss_ticks += waited.weight;
     history->waited_ticks += waited.sum;
     struct running_mean *all = &processor->waited_share;
-    *all = (struct running_mean){all->sum - all->sum / MAX_SAMPLES + waited.sum,
-                                 all->weight - all->weight / MAX_SAMPLES + waited.weight};
+    *all = (struct running_mean){all->sum - all->sum / MAX_MISSES + waited.sum,
+                                 all->weight - all->weight / MAX_MISSES + waited.weight};
 }
 
 void history_renew_credit(struct processor *processor, struct block_history *history)

@@ -34,6 +34,7 @@ static inline void charge_untimed_miss(struct processor *processor,
     processor->amounts[AMOUNT_MEMORY_CYCLES] += ticks * share.sum / share.weight;
 }
 
+void history_begin(struct processor *processor);
 /* Until the pipeline has seen it, its slow instructions are taken to wait for each other. */
 void history_meet(struct processor *processor, struct block_history *history);
 void history_learn(struct processor *processor, struct block_history *history, uint64_t core,

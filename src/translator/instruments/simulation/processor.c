@@ -28,6 +28,7 @@ static struct processor *begin(struct processor *processor, const struct model *
     caches_open(&processor->caches, model, processor->ways);
     predictor_open(&processor->predictor, model);
     pipeline_restart(&processor->pipeline, model);
+    history_begin(processor);
     return processor;
 }
 
