@@ -104,14 +104,25 @@ static int judge_again(const struct probing *probing)
                             probing->error);
 }
 
-static bool calls_for_probe(const struct judgement *judgement, double limit, enum probe next)
+/* A simulated count is the same anywhere in the margin, so a much narrower interval tells no more.
+ */
+static double narrow_interval(const struct judgement *judgement, double limit, double margin)
+{
+    return judgement->b->source == TLY_SOURCE_SIMULATED
+               ? fmax(NARROW_INTERVAL, fmin(limit, margin) / 4)
+               : NARROW_INTERVAL;
+}
+
+static bool calls_for_probe(const struct judgement *judgement, double limit, double margin,
+                            enum probe next)
 {
     if (!judgement->decides || isnan(judgement->ratio) || judgement->has_only_moved ||
         (judgement->low == 1 && judgement->high == 1))
         return false;
     double count = series_median(judgement->b), doubt = judgement->allowance.doubt;
-    bool wants_narrowing =
-        count < LARGE_COUNT && doubt > NARROW_INTERVAL * count && !series_varies(judgement->b);
+    bool wants_narrowing = count < LARGE_COUNT &&
+                           doubt > narrow_interval(judgement, limit, margin) * count &&
+                           !series_varies(judgement->b);
     /* The first probe may have missed a dependence on addresses. */
     if (next == PROBE_PADDING + 1)
         return wants_narrowing ||
@@ -126,7 +137,8 @@ static bool needs_probe(const struct probing *probing)
     enum probe next = probing->later->allowances.next;
     ARRAY_EACH (result, probing->results)
         ARRAY_EACH (judgement, &result->judgements)
-            if (next < PROBE_COUNT && calls_for_probe(judgement, result->limit, next))
+            if (next < PROBE_COUNT &&
+                calls_for_probe(judgement, result->limit, probing->comparison->rules.margin, next))
                 return true;
     return false;
 }

@@ -191,6 +191,22 @@ def test_a_longer_path_that_moves_the_heap_fails_no_benchmark(laptop, mode):
     assert len(counts) > 1
 
 
+def test_a_simulated_interval_is_narrowed_only_as_far_as_the_limit_needs(laptop):
+    """The saving is for counts of a certain size, which depends on the C library's start-up."""
+    command, log = "./c {}/input", laptop.tallyho.folder / "log"
+
+    def runs(turns, limit):
+        log.write_text("")
+        laptop.gate(command, "--prepare", "echo >>log", turns=turns, limit=limit, RUNNER="other")
+        return len(log.read_text())
+
+    for turns in (1_000_000 << step for step in range(8)):
+        laptop.save(command, "--simulate", turns=turns)
+        if runs(turns, 1) == 2:
+            break
+    assert runs(turns, 1) == 2 < runs(turns, 0.1)
+
+
 def test_a_command_that_refuses_the_stand_ins_does_not_pass(laptop):
     command = "sh -c 'test -z \"$TALLYHO_STAND_IN_000\"'"
     laptop.save(command, "--exact")
