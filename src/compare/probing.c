@@ -104,11 +104,11 @@ static int judge_again(const struct probing *probing)
                             probing->error);
 }
 
-/* A simulated count is the same anywhere in the margin, so a much narrower interval tells no more.
- */
+/* Within the margin a simulated count is the same, so a much narrower interval tells no more. */
 static double narrow_interval(const struct judgement *judgement, double limit, double margin)
 {
-    return judgement->b->source == TLY_SOURCE_SIMULATED
+    bool is_within = judgement->low >= 1 - margin && judgement->high <= 1 + margin;
+    return judgement->b->source == TLY_SOURCE_SIMULATED && is_within
                ? fmax(NARROW_INTERVAL, fmin(limit, margin) / 4)
                : NARROW_INTERVAL;
 }

@@ -207,6 +207,13 @@ def test_a_simulated_interval_is_narrowed_only_as_far_as_the_limit_needs(laptop)
     assert runs(turns, 1) == 2 < runs(turns, 0.1)
 
 
+def test_a_simulated_interval_that_reaches_past_the_margin_is_narrowed(laptop):
+    command = "./c {}/input"
+    laptop.save(command, "--simulate", turns=20_000_000)
+    text = laptop.gate(command, "--json", limit=50, turns=20_170_000, RUNNER="other")
+    assert json_lines(text)[0]["verdict"] == "same"
+
+
 def test_a_command_that_refuses_the_stand_ins_does_not_pass(laptop):
     command = "sh -c 'test -z \"$TALLYHO_STAND_IN_000\"'"
     laptop.save(command, "--exact")

@@ -90,6 +90,11 @@ def test_cold_misses_before_a_loop_do_not_lower_its_cost(simulate, case):
     assert simulate("cycles:u", case) == [pytest.approx(4 * ROUNDS, rel=0.005)]
 
 
+@pytest.mark.parametrize("size", [MB, 200 * MB, 250 * MB, 800 * MB])
+def test_a_loop_whose_misses_cease_soon_costs_its_chain(simulate, size):
+    assert simulate("cycles:u", "hits_after_misses", size) == [about(9 * 5 * ROUNDS)]
+
+
 def test_a_string_instruction_costs_its_length(simulate):
     misses, cycles = simulate("L1-dcache-store-misses,cycles:u", "long_string", 8 * MB)
     assert misses == about(8 * MB // 64) and cycles == about(10 * misses)

@@ -147,6 +147,28 @@ static void four_chains_after_a_miss(void)
     four_chains();
 }
 
+static MEASURED void load_beside_chain(size_t rounds, size_t step)
+{
+    for (size_t i = 0; i < rounds; i++)
+        __asm__ volatile("mov %0, %%r9b; imul %%r8, %%r8; imul %%r8, %%r8; imul %%r8, %%r8"
+                         :
+                         : "m"(data[i * step])
+                         : "r8", "r9", "cc");
+}
+
+static void load_one_line(void)
+{
+    load_beside_chain(5 * ROUNDS, 0);
+}
+
+/* The loop first runs with misses, which hide its chain. */
+static void hits_after_misses(void)
+{
+    data = map_pages(size_argument() / PAGE + 1, PROT_READ);
+    load_beside_chain(size_argument() / (PAGE + 64), PAGE + 64);
+    measure(load_one_line);
+}
+
 static void clear(void)
 {
     void *cursor = data;
@@ -309,9 +331,9 @@ static void threads(void)
 }
 
 MAIN(CASE(lines), CASE(pages), CASE(dependent_misses), CASE(independent_misses),
-     CASE(branch_pattern), CASE(one_chain), CASE(four_chains), CASE(four_chains_after_a_miss),
-     CASE(chain_through_jumps), CASE(long_string), CASE(first_touches), CASE(long_block),
-     CASE(threads), CASE(long_search), CASE(remapped_pages), CASE(chain_with_stack_pointer),
-     CASE(whole_store), CASE(partial_store), CASE(thread_local_store), CASE(gather_8),
-     CASE(gather_4), CASE(gather_16), CASE(scatter_8), CASE(first_reads), CASE(reused_addresses),
-     CASE(populated), CASE(copies_on_write))
+     CASE(branch_pattern), CASE(one_chain), CASE(four_chains), CASE(hits_after_misses),
+     CASE(four_chains_after_a_miss), CASE(chain_through_jumps), CASE(long_string),
+     CASE(first_touches), CASE(long_block), CASE(threads), CASE(long_search), CASE(remapped_pages),
+     CASE(chain_with_stack_pointer), CASE(whole_store), CASE(partial_store),
+     CASE(thread_local_store), CASE(gather_8), CASE(gather_4), CASE(gather_16), CASE(scatter_8),
+     CASE(first_reads), CASE(reused_addresses), CASE(populated), CASE(copies_on_write))

@@ -82,9 +82,29 @@ static uint32_t credit_per_sample(struct block_history *history, unsigned ageing
     return CREDIT_PER_SAMPLE + history->age / AGE_PER_CREDIT;
 }
 
+/* A loop's cost can change at once, as when its misses cease and no longer hide its arithmetic.
+ * Then the pipeline goes on for a while, and the blocks that it meets lose their old samples. */
+static void watch_for_change(struct processor *processor, const struct block_history *history,
+                             uint64_t core)
+{
+    processor->expected_ticks += retiring_part(history->ticks) + core_part(history->ticks);
+    processor->timed_ticks += retiring_part(history->ticks) + core;
+    if (processor->timed_blocks_left % TIMED_BLOCKS)
+        return;
+    uint64_t expected = EXCHANGE(processor->expected_ticks, 0);
+    uint64_t timed = EXCHANGE(processor->timed_ticks, 0);
+    processor->is_relearning =
+        !processor->is_relearning && 2 * MAX(expected, timed) > 3 * MIN(expected, timed);
+    if (processor->is_relearning && !processor->timed_blocks_left)
+        processor->timed_blocks_left = TIMED_BLOCKS;
+}
+
 void history_learn(struct processor *processor, struct block_history *history, uint64_t core,
                    struct running_mean waited)
 {
+    if (processor->is_relearning && history->samples > TIMED_BLOCKS)
+        history->samples = history->sampled_ticks = history->credit = 0;
+    watch_for_change(processor, history, core);
     if (history->samples == MAX_SAMPLES || history->sampled_ticks > INT32_MAX) {
         history->samples = (history->samples + 1) / 2;
         history->sampled_ticks /= 2;
