@@ -346,10 +346,11 @@ static int without_benchmarks(const struct judging *judging, series_list *list)
         const struct series *first = series_find(&judging->sides[BEFORE]->series, series->event);
         struct series *copy = series_add_like(list, series);
         double added = first && first->inside.count ? series_median_inside(first) : 0;
-        for (size_t run = 0; copy && run < series->inside.count; run++)
-            if (!ARRAY_PUSH(&copy->values,
-                            series->values.items[run] - series->inside.items[run] + added))
+        for (size_t run = 0; copy && run < series->values.count; run++) {
+            double inside = run < series->inside.count ? series->inside.items[run] : 0;
+            if (!ARRAY_PUSH(&copy->values, series->values.items[run] - inside + added))
                 return -ENOMEM;
+        }
         if (!copy)
             return -ENOMEM;
     }

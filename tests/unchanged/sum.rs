@@ -1,5 +1,10 @@
 // As sum.c. With a second argument, its threads send their sums through a channel.
-use std::{env, fs, hint::black_box, sync::mpsc, thread};
+use std::{env, fs, sync::mpsc, thread};
+
+// The standard library's needs Rust 1.66, and Debian 12 has 1.63.
+fn black_box(n: u64) -> u64 {
+    unsafe { std::ptr::read_volatile(&n) }
+}
 
 fn work(turns: u64) -> u64 {
     (0..turns).fold(0, |sum: u64, i| black_box(sum.wrapping_mul(31) ^ i))
