@@ -203,7 +203,11 @@ def test_without_locked_memory_the_buffers_shrink_and_it_says_so(unprivileged):
     if unprivileged.prefix:  # the allowance is per user, and other tests use nobody's
         unprivileged.prefix[1] = f"--reuid={100_000 + os.getpid()}"
     command = [unprivileged.program("stack_shapes"), "clock"]
-    summary = unprivileged("record", "--", *command, preexec_fn=forbid_locking).stderr
+    result = unprivileged("record", "--", *command, preexec_fn=forbid_locking, status=None)
+    summary = result.stderr
+    if not unprivileged.prefix and "may not lock enough memory" in summary:
+        pytest.skip("this user's other recordings hold its allowance of locked memory")
+    assert result.returncode == 0, summary
     assert "smaller than wanted" in summary and "ulimit -l" in summary
     assert weight(stacks(unprivileged), "main;spin;read_clock") > 0
 

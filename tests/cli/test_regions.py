@@ -128,7 +128,8 @@ def test_triggers_leave_exact_regions_alone(tallyho):
 def test_perfs_columns_say_that_they_leave_regions_out(tallyho):
     result = tallyho("stat", "-x,", "-e", "page-faults", "--", tallyho.program("regions"), "child")
     remark, row = result.stderr.splitlines()
-    assert ",page-faults," in row and remark.startswith("#") and "regions" in remark
+    assert row.split(",")[2] in ("page-faults", "page-faults:u")
+    assert remark.startswith("#") and "regions" in remark
 
 
 def test_attaching_to_a_user_of_the_library_says_that_its_regions_are_missing(tallyho):
