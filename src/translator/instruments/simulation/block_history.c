@@ -21,9 +21,10 @@ enum {
     TIMED_BLOCKS = 256,
     /* Misses are many and unlike each other while the caches fill, so those are not sampled. */
     FIRST_TIMED_BLOCKS = 65536,
-    MAX_SAMPLES = 4096,       /* after which older ones count half */
-    MAX_MISSES = 1024,        /* likewise, in hits of the last level */
-    MAX_CORE_TICKS = 1 << 24, /* so that WORDS_AT_ONCE of them fit above RETIRING_BITS */
+    ODD_STRETCHES_FOR_A_CHANGE = 2, /* one may be chance */
+    MAX_SAMPLES = 4096,             /* after which older ones count half */
+    MAX_MISSES = 1024,              /* likewise, in hits of the last level */
+    MAX_CORE_TICKS = 1 << 24,       /* so that WORDS_AT_ONCE of them fit above RETIRING_BITS */
 };
 
 /* The block's operations, and its turn among the blocks that look the same. Its address would make
@@ -93,16 +94,17 @@ static void watch_for_change(struct processor *processor, const struct block_his
         return;
     uint64_t expected = EXCHANGE(processor->expected_ticks, 0);
     uint64_t timed = EXCHANGE(processor->timed_ticks, 0);
-    processor->is_relearning =
-        !processor->is_relearning && 2 * MAX(expected, timed) > 3 * MIN(expected, timed);
-    if (processor->is_relearning && !processor->timed_blocks_left)
+    bool is_odd = processor->odd_stretches < ODD_STRETCHES_FOR_A_CHANGE &&
+                  MAX(expected, timed) > 2 * MIN(expected, timed);
+    processor->odd_stretches = is_odd ? processor->odd_stretches + 1 : 0;
+    if (is_odd && !processor->timed_blocks_left)
         processor->timed_blocks_left = TIMED_BLOCKS;
 }
 
 void history_learn(struct processor *processor, struct block_history *history, uint64_t core,
                    struct running_mean waited)
 {
-    if (processor->is_relearning && history->samples > TIMED_BLOCKS)
+    if (processor->odd_stretches == ODD_STRETCHES_FOR_A_CHANGE && history->samples > TIMED_BLOCKS)
         history->samples = history->sampled_ticks = history->credit = 0;
     watch_for_change(processor, history, core);
     if (history->samples == MAX_SAMPLES || history->sampled_ticks > INT32_MAX) {

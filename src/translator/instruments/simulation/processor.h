@@ -74,7 +74,7 @@ struct processor {
     struct pipeline pipeline;
     int timed_blocks_left, warming_blocks_left;
     uint64_t expected_ticks, timed_ticks; /* of the latest samples */
-    bool is_relearning;                   /* those before them were far from what was expected */
+    int odd_stretches;                    /* how many in a row were far from what was expected */
     uint64_t prepaid; /* penalties that have been charged, and that the pipeline has yet to show */
     struct running_mean waited_share; /* for the blocks that have no samples of their own */
 
