@@ -197,6 +197,7 @@ int main(int argc, char **argv)
     program_clock_start(caller);
     if (caller->state == TASK_OPEN)
         tasks_close_after_exec(caller);
+    tasks_close_abandoned();
     cache_begin(NULL, image);
     cache_bring_near(thread->slab);
     snapshot_files_start(startup.fd);

@@ -83,3 +83,13 @@ def test_an_exact_profile_has_names(tallyho, build):
     need_translator()
     tallyho("record", "--exact", "--", build("plain"))
     assert share(tallyho("report", "--format", "folded").stdout, "main.(leaf|square)$") > 0.9
+
+
+@pytest.mark.parametrize("mode", ["stat --exact", "record --exact"])
+def test_a_program_starts_after_many_that_ended_with_threads_running(tallyho, mode):
+    """Their tasks are closed by whoever next needs room, even a program that is starting."""
+    need_translator()
+    tools = run("go", "env", "GOTOOLDIR").strip()
+    script = 'for i in $(seq 150); do "$0" -V=full || exit; done'
+    result = tallyho(*mode.split(), "--", "sh", "-c", script, f"{tools}/asm")
+    assert len(result.stdout.splitlines()) == 150

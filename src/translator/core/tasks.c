@@ -24,9 +24,12 @@ static struct arena_task *tasks_end(void)
     return arena->tasks + MIN(arena->last_task + 1, MAX_TASKS);
 }
 
-/* A thread that is killed, or is running when another ends its process, leaves its task open. */
-static void close_abandoned_tasks(void)
+static _Atomic bool is_sweep_due;
+
+void tasks_close_abandoned(void)
 {
+    if (!atomic_exchange(&is_sweep_due, false))
+        return;
     uint32_t own_namespace = pid_namespace();
     pid_t living = SYSTEM(getpid, 0);
     for (struct arena_task *task = arena->tasks; task < tasks_end(); task++) {
@@ -51,7 +54,9 @@ uint32_t slab_take(void)
 {
     uint32_t number = checked_room(arena_try_slab(arena, arena->slab_count));
     if (number % SLABS_BETWEEN_SWEEPS == 0)
-        close_abandoned_tasks();
+        is_sweep_due = true;
+    if (current_cache) /* or else the translator is starting, and has no instruments yet */
+        tasks_close_abandoned();
     return number;
 }
 

@@ -33,5 +33,8 @@ struct arena_task *task_with_id(struct arena_task *own, pid_t tid);
 void task_hold_next_image(struct arena_task *task, const struct arena_task *first_user);
 /* For a task that runs no more. Its slabs become free. */
 void task_close(struct arena_task *task);
+/* A thread that is killed, or is running when another ends its process, leaves its task open. This
+ * closes those, if enough slabs have been taken since. The instruments must have started. */
+void tasks_close_abandoned(void);
 /* Closes the tasks of the process that `caller` belonged to until its exec. */
 void tasks_close_after_exec(const struct arena_task *caller);
