@@ -3,6 +3,7 @@
 #include "exact/arena.h"
 #include "exact/charge_list.h"
 #include "exact/code_mappings.h"
+#include "os/process/segment.h"
 
 #include <string.h>
 
@@ -14,6 +15,13 @@ struct checked_tree {
     const uint64_t *pending;
     size_t pending_count;
 };
+
+/* Once no translator is left, a lock that is held is a killed thread's. */
+static void lock_tree(const struct exact_engine *engine, struct arena_task *task)
+{
+    if (!task->is_tree_locked || segment_users(engine->segment) != 1)
+        task_lock_tree(task);
+}
 
 static struct checked_tree check_tree(const struct exact_engine *engine,
                                       const struct arena_task *task)
@@ -59,7 +67,7 @@ void exact_calls_switch(const struct exact_engine *engine)
     for (size_t i = 1, last = arena_last_task(engine); engine->options.may_pause && i <= last;
          i++) {
         struct arena_task *task = &engine->arena->tasks[i];
-        task_lock_tree(task);
+        lock_tree(engine, task);
         struct checked_tree tree = check_tree(engine, task);
         for (size_t number = 0; number < tree.count; number++)
             for (size_t column = 0; column < tree.column_count; column++) {
@@ -74,7 +82,7 @@ void exact_calls_switch(const struct exact_engine *engine)
 void exact_calls_zero(const struct exact_engine *engine, size_t task_number)
 {
     struct arena_task *task = &engine->arena->tasks[task_number + 1];
-    task_lock_tree(task);
+    lock_tree(engine, task);
     struct checked_tree tree = check_tree(engine, task);
     for (size_t number = 0; number < tree.count; number++)
         for (size_t column = 0; column < tree.column_count; column++)
@@ -128,7 +136,7 @@ int exact_calls_visit_task(const struct exact_engine *engine, size_t task_number
     struct arena_task *task = &engine->arena->tasks[task_number + 1];
     if (!task->tree_offset || !(engine->options.keeps_call_graph || engine->options.sample_period))
         return 0;
-    task_lock_tree(task);
+    lock_tree(engine, task);
     struct checked_tree tree = check_tree(engine, task);
     AUTO_FREE struct exact_node *nodes = calloc(tree.count + 1, sizeof *nodes);
     AUTO_FREE uint64_t *costs = calloc(tree.count + 1, tree.column_count * sizeof *costs);

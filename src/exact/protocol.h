@@ -70,6 +70,7 @@ struct image_slab {
     _Atomic uint32_t users;
     uint32_t profile_slab; /* or 0 */
     uint32_t number;       /* unlike its slab, never another's */
+    _Atomic bool had_user_killed;
     struct weights weights[MAX_BLOCKS];
 };
 
@@ -280,6 +281,7 @@ struct arena_task {
     uint64_t charges_offset; /* in the arena, of its newest struct charge_chunk; or 0 */
     _Atomic bool is_tree_locked;
     bool is_in_exec; /* for good, if that succeeds */
+    bool was_killed; /* or was running when another thread ended its program */
     /* After a flush of the code cache, a thread's tree goes on in its next task. */
     bool has_passed_tree_on;
     uint32_t tree_giver; /* the number of that earlier task, or 0 */

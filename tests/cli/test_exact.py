@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import resource
 import shutil
 import signal
@@ -249,6 +250,13 @@ def test_intervals_add_up(tallyho):
 )
 def test_killed_thread_reports_what_it_ran(tallyho, built, case, status):
     assert exact(tallyho, "--", built("lifecycle.c"), case, status=status)["value"] > 2 * TURNS
+
+
+def test_a_killed_process_leaves_nothing_to_be_counted_for_others(tallyho, built):
+    """Each of its 1,040 threads runs up to 6,000 instructions, and fewer than that to start."""
+    said = tallyho("record", "--exact", "--", built("lifecycle.c"), "kills_cold_children").stderr
+    count = re.search(r"instructions: ([\d,]+)", said)[1]
+    assert 10 * 6000 < int(count.replace(",", "")) < 1040 * 12000
 
 
 HOT_LOOP = "let s = 0; for (let i = 0; i < 3e6; i++) s = (s + i * i) % 1009; console.log(s)"

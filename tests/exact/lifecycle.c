@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <sys/auxv.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -149,6 +150,35 @@ static void is_killed(void)
     raise(SIGKILL);
 }
 
+static void *run_cold_code(void *unused)
+{
+    __asm__ volatile(".rept 2000; call 1f; jmp 2f; 1: ret; 2: ; .endr" ::: "memory");
+    return unused;
+}
+
+/* Most of the children are killed while their code is being translated. The threads of the others
+ * get the memory in which those were counted. */
+static void kills_cold_children(void)
+{
+    assert(!pipe(ends));
+    for (int i = 0; i < 400; i++) {
+        bool survives = i % 40 == 39;
+        char byte = 0;
+        pid_t child = fork();
+        if (!child) {
+            assert(write(ends[1], &byte, 1) == 1);
+            run_cold_code(NULL);
+            pthread_t threads[64];
+            for (int j = 0; survives && j < 64; j++)
+                assert(!pthread_create(&threads[j], NULL, run_cold_code, NULL));
+            _exit(0);
+        }
+        assert(read(ends[0], &byte, 1) == 1);
+        usleep(i);
+        assert((survives || !kill(child, SIGKILL)) && waitpid(child, NULL, 0) == child);
+    }
+}
+
 static void writes_random_bytes(void)
 {
     char bytes[16];
@@ -158,4 +188,5 @@ static void writes_random_bytes(void)
 
 MAIN(CASE(quit), CASE(forks), CASE(vforks), CASE(spawns), CASE(failed_execs), CASE(knows_itself),
      CASE(threads), CASE(many_threads), CASE(many_children), CASE(exits_while_others_spin),
-     CASE(execs_while_others_spin), CASE(is_killed), CASE(writes_random_bytes))
+     CASE(execs_while_others_spin), CASE(is_killed), CASE(kills_cold_children),
+     CASE(writes_random_bytes))

@@ -4,6 +4,7 @@
 #include "translator/core/instrument.h"
 #include "translator/runtime/arena.h"
 
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -26,6 +27,12 @@ static struct arena_task *tasks_end(void)
 
 static _Atomic bool is_sweep_due;
 
+static void close_killed(struct arena_task *task)
+{
+    task->was_killed = true;
+    task_close(task);
+}
+
 void tasks_close_abandoned(void)
 {
     if (!atomic_exchange(&is_sweep_due, false))
@@ -37,7 +44,7 @@ void tasks_close_abandoned(void)
             task->pid == living)
             continue;
         if (SYSTEM(kill, task->pid, 0) == -ESRCH)
-            task_close(task);
+            close_killed(task);
         else
             living = task->pid;
     }
@@ -60,6 +67,16 @@ uint32_t slab_take(void)
     return number;
 }
 
+void slab_free(void *written, size_t size, bool was_writer_killed)
+{
+    uint32_t number = ((char *)written - (char *)arena) / SLAB_SIZE;
+    if (!was_writer_killed)
+        memset(written, 0, size);
+    else if (SYSTEM(madvise, arena_slab(arena, number), SLAB_SIZE, MADV_REMOVE))
+        return;
+    arena->is_slab_taken[number] = false;
+}
+
 uint64_t extract_take(size_t size)
 {
     return checked_room(arena_take_room(arena, arena->slab_count, size));
@@ -69,6 +86,7 @@ struct image_slab *image_create(const struct image_slab *original)
 {
     struct image_slab *created = arena_slab(arena, slab_take());
     created->users = 0;
+    created->had_user_killed = false;
     created->number = ++arena->last_image;
     created->block_count = original ? original->block_count : 0;
     created->profile_slab = arena->keeps_profile ? slab_take() : 0;
@@ -126,7 +144,6 @@ void task_rename(struct arena_task *task)
     SYSTEM(prctl, PR_GET_NAME, task->command);
 }
 
-/* Its next user may be a thread, which would take what is left for counts. */
 static void release_image(uint32_t slab)
 {
     struct image_slab *ended = arena_slab(arena, slab);
@@ -134,11 +151,9 @@ static void release_image(uint32_t slab)
         return;
     if (ended->profile_slab) {
         struct profile_slab *profile = arena_slab(arena, ended->profile_slab);
-        memset(profile, 0, sizeof profile->size + profile->size);
-        arena->is_slab_taken[ended->profile_slab] = false;
+        slab_free(profile, sizeof profile->size + profile->size, ended->had_user_killed);
     }
-    memset(ended->weights, 0, ended->block_count * sizeof *ended->weights);
-    arena->is_slab_taken[slab] = false;
+    slab_free(ended->weights, ended->block_count * sizeof *ended->weights, ended->had_user_killed);
 }
 
 void task_hold_next_image(struct arena_task *task, const struct arena_task *first_user)
@@ -165,8 +180,10 @@ void task_close(struct arena_task *task)
     task->state = TASK_CLOSED;
     if (arena->is_profile_being_read)
         return;
-    memset(slab->amounts, 0, (char *)(slab->runs + block_count) - (char *)slab->amounts);
-    arena->is_slab_taken[task->thread_slab] = false;
+    slab_free(slab->amounts, (char *)(slab->runs + block_count) - (char *)slab->amounts,
+              task->was_killed);
+    if (task->was_killed)
+        owner->had_user_killed = true;
     release_image(task->image_slab);
     release_image(atomic_exchange(&task->next_image_slab, 0));
 }
@@ -175,6 +192,6 @@ void tasks_close_after_exec(const struct arena_task *caller)
 {
     uint32_t first = caller->first_of_process;
     for (struct arena_task *task = arena->tasks + first; task < tasks_end(); task++)
-        if (task->first_of_process == first)
-            task_close(task);
+        if (task->first_of_process == first && task->state == TASK_OPEN)
+            (task == caller ? task_close : close_killed)(task);
 }

@@ -146,12 +146,6 @@ void tree_close(struct tree *tree)
     *tree = (struct tree){0};
 }
 
-static void free_slab(struct call_tree *shared)
-{
-    memset(shared, 0, size_of(shared));
-    arena->is_slab_taken[((char *)shared - (char *)arena) / SLAB_SIZE] = false;
-}
-
 void tree_retire(struct arena_task *task)
 {
     struct call_tree *shared = (struct call_tree *)((char *)arena + task->tree_offset);
@@ -167,7 +161,7 @@ void tree_retire(struct arena_task *task)
     memcpy((char *)arena + offset, shared, size_of(shared));
     task->tree_offset = offset;
     task_unlock_tree(task);
-    free_slab(shared);
+    slab_free(shared, size_of(shared), task->was_killed);
 }
 
 static struct call_node *add_copy(struct tree *to, const struct call_node *parent,
@@ -362,6 +356,6 @@ void tree_prune(struct tree *tree, const struct tree *full)
 
 void tree_discard(struct tree *full)
 {
-    free_slab(full->shared);
+    slab_free(full->shared, size_of(full->shared), false);
     tree_close(full);
 }
