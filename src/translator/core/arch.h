@@ -37,6 +37,11 @@ uint32_t lookup_emit_entry(struct cache *cache, uint64_t address);
 void lookup_resume(struct cache *cache);
 void lookup_publish(struct cache *cache, struct block *block);
 void lookup_withdraw(struct cache *cache, const struct block *block);
+/* Empties the table, and adds its chains of the counted version to the cache's list. */
+void lookup_take_chains(struct cache *cache);
+/* Puts those of the list back, with no need to read their code. The table must be as wide as it
+ * was, and none of their blocks may have been published or dropped since. */
+void lookup_add_chains(struct cache *cache, size_t first, size_t end);
 
 /* The program's registers. */
 

@@ -24,6 +24,7 @@ enum {
     FEW_DROPPED_BLOCKS = 1 << 18,
     HUGE_PAGE_BYTES = 2 << 20,
     SMALL_PROGRAM_BYTES = 256 << 10,
+    SMALL_TABLE_BYTES = 384 << 10,
     BYTES_PER_LIST = PAGE_BYTES / LENGTH_OF(((struct code_page *)0)->lists),
 };
 
@@ -31,8 +32,17 @@ struct cache *current_cache;
 static bool has_had_threads;
 static exit_handler *handlers[MAX_HANDLERS];
 
-/* Huge pages make much code run faster, but clearing one would slow a small program down. The
- * program's libraries come to lie within reach below the first cache. */
+/* Huge pages are several times quicker to fill, and make much code run faster. But clearing one
+ * would slow a small program down, so they begin only some way into a table or the code. */
+static void *reserve_table(size_t size)
+{
+    uint64_t space = (uint64_t)reserve(size + HUGE_PAGE_BYTES);
+    uint64_t huge = round_up(space + SMALL_TABLE_BYTES, HUGE_PAGE_BYTES);
+    SYSTEM(madvise, huge, round_down(size - SMALL_TABLE_BYTES, PAGE_BYTES), MADV_HUGEPAGE);
+    return (void *)(huge - SMALL_TABLE_BYTES);
+}
+
+/* The program's libraries come to lie within reach below the first cache. */
 static uint8_t *reserve_code(void)
 {
     size_t size = CACHE_BYTES + HUGE_PAGE_BYTES;
@@ -49,10 +59,11 @@ static uint8_t *reserve_code(void)
 static struct cache *create(void)
 {
     struct cache *cache = reserve(sizeof *cache);
-    cache->blocks = reserve(MAX_BLOCKS * sizeof *cache->blocks);
-    cache->steps = reserve(MAX_STEPS * sizeof *cache->steps);
-    cache->exits = reserve(MAX_EXITS * sizeof *cache->exits);
-    cache->pages = reserve(MAX_CODE_PAGES * sizeof *cache->pages);
+    cache->blocks = reserve_table(MAX_BLOCKS * sizeof *cache->blocks);
+    cache->steps = reserve_table(MAX_STEPS * sizeof *cache->steps);
+    cache->exits = reserve_table(MAX_EXITS * sizeof *cache->exits);
+    cache->pages = reserve_table(MAX_CODE_PAGES * sizeof *cache->pages);
+    cache->chains = reserve(MAX_CHAINS * sizeof *cache->chains);
     cache->start = reserve_code();
     cache->next = current_cache ? EXCHANGE(current_cache->next, cache) : cache;
     return cache;
@@ -73,6 +84,7 @@ static void empty(struct cache *cache)
     memset(cache->first_pages, 0, sizeof cache->first_pages);
     map_free(&cache->parts);
     cache->page_count = cache->step_count = cache->saved_size = cache->dropped_count = 0;
+    cache->chain_count = 0;
     cache->wants_flush = false;
 }
 
@@ -125,6 +137,7 @@ void cache_list_pieces(struct cache *cache, struct iovec pieces[CACHE_PIECES])
         {cache->steps, cache->step_count * sizeof *cache->steps},
         {cache->exits, cache->exit_count * sizeof *cache->exits},
         {cache->pages, cache->page_count * sizeof *cache->pages},
+        {cache->chains, cache->chain_count * sizeof *cache->chains},
         {cache->image->weights, block_count * sizeof *cache->image->weights},
     };
     memcpy(pieces, all, sizeof all);

@@ -13,7 +13,8 @@ enum {
     MAX_BLOCK_INSTRUCTIONS = 64,
     STUB_BYTES = 17,
     PAGE_HASHES = 4096,
-    CACHE_PIECES = 10,
+    MAX_CHAINS = 1 << 18,
+    CACHE_PIECES = 11,
 };
 
 /* An instrument that turns measuring on and off has code translated twice. */
@@ -98,6 +99,11 @@ struct code_page {
     } lists[PAGE_BYTES / 32];
 };
 
+/* What one bucket of the lookup table held. */
+struct lookup_chain {
+    uint32_t bucket, first;
+};
+
 struct cache {
     struct cache *next;
     uint8_t *start;
@@ -105,6 +111,7 @@ struct cache {
     struct step *steps;
     struct exit *exits;
     struct code_page *pages;
+    struct lookup_chain *chains; /* for snapshots */
     uint8_t *saved_bytes;
 
     _Atomic uint64_t generation;   /* it changes when the cache is emptied */
@@ -113,7 +120,7 @@ struct cache {
     uint8_t *leave;                /* where stubs jump to */
     uint64_t *next_literal;
     struct thread_slab *near_slab; /* see cache_bring_near */
-    uint32_t step_count, exit_count, saved_size, dropped_count;
+    uint32_t step_count, exit_count, chain_count, saved_size, dropped_count;
     uint32_t first_of_scan; /* see hotness.h */
     bool wants_flush;
     struct map parts;

@@ -18,6 +18,8 @@ enum {
 struct source {
     uint64_t start, end;
     uint64_t digest; /* of its pages that translating has read */
+    uint32_t first_chain, chains_end; /* of its entries, in the cache's list */
+    bool is_vdso;
 };
 
 struct sources {
@@ -37,7 +39,7 @@ struct header {
 static struct sources unconfirmed;
 static struct header header;
 static uint64_t generation; /* of the cache that the settings were taken for */
-static uint32_t restored_blocks;
+static uint32_t restored_blocks, restored_drops, restored_buckets;
 
 uint64_t snapshot_settings(void)
 {
@@ -77,7 +79,8 @@ static uint64_t checksum_of(const struct iovec pieces[CACHE_PIECES])
     return checksum;
 }
 
-/* The file is read and not mapped, so that /proc/PID/maps is the same with and without it. */
+/* The file is read and not mapped. A mapping would show in /proc/PID/maps, and would raise SIGBUS
+ * if another machine removed the file from a shared home folder. */
 bool snapshot_restore(int fd, uint64_t key)
 {
     if (SYSTEM(read, fd, &header, sizeof header) != sizeof header ||
@@ -107,6 +110,8 @@ bool snapshot_restore(int fd, uint64_t key)
     cache->saved_bytes = empty.saved_bytes;
     cache->saved_size = 0;
     cache->image->block_count = restored_blocks = header.block_count;
+    restored_drops = cache->dropped_count;
+    restored_buckets = cache->lookup.bucket_count;
     lookup_resume(cache);
     unconfirmed = header.sources;
     mappings_each_code(snapshot_confirm);
@@ -149,11 +154,8 @@ static bool may_be_source(const struct mapping *mapping)
 /* Each would otherwise come back only when an indirect branch had missed it. */
 static void publish_entries(struct cache *cache, const struct source *source)
 {
-    for (struct block *block = cache->blocks; block < cache->blocks + cache->image->block_count;
-         block++)
-        if (block->entry && holds(source, block->address) &&
-            cache_find(cache, block->version, block->address) == block)
-            lookup_publish(cache, block);
+    if (cache->dropped_count == restored_drops && cache->lookup.bucket_count == restored_buckets)
+        lookup_add_chains(cache, source->first_chain, source->chains_end);
 }
 
 static struct source settle(size_t index)
@@ -173,7 +175,7 @@ void snapshot_confirm(const struct mapping *mapping)
         if (!may_be_source(mapping) || source.start < mapping->start || mapping->end < source.end ||
             digest_of(&source) != source.digest)
             invalidate_range(source.start, source.end);
-        else if (!mapping->is_vdso) /* see enter_indirectly */
+        else
             publish_entries(current_cache, &source);
     }
 }
@@ -203,7 +205,7 @@ static bool add_source(struct sources *sources, const struct mapping *mapping)
     if (!may_be_source(mapping) || sources->count == MAX_SOURCES ||
         (!mapping->is_vdso && !code_files_is_untouched(mapping->start, mapping->end)))
         return false;
-    sources->items[sources->count++] = (struct source){mapping->start, mapping->end};
+    sources->items[sources->count++] = (struct source){mapping->start, mapping->end, .is_vdso = mapping->is_vdso};
     return true;
 }
 
@@ -236,6 +238,26 @@ size_t snapshot_prepare(void)
     return added > least ? file_size() : 0;
 }
 
+/* Links each source's entries into chains of their own, so that a later run need not. The vDSO has
+ * none; see enter_indirectly. */
+static void list_chains(struct cache *cache, struct sources *sources)
+{
+    lookup_take_chains(cache);
+    cache->chain_count = 0;
+    restored_buckets = 0; /* the former list is gone */
+    const struct block *end = cache->blocks + cache->image->block_count;
+    for (struct source *source = sources->items; source < sources->items + sources->count;
+         source++) {
+        for (struct block *block = cache->blocks; !source->is_vdso && block < end; block++)
+            if (block->entry && holds(source, block->address) &&
+                cache_find(cache, block->version, block->address) == block)
+                lookup_publish(cache, block);
+        source->first_chain = cache->chain_count;
+        lookup_take_chains(cache);
+        source->chains_end = cache->chain_count;
+    }
+}
+
 bool snapshot_write(int fd, uint64_t key)
 {
     struct cache *cache = current_cache;
@@ -246,6 +268,7 @@ bool snapshot_write(int fd, uint64_t key)
         cache->blocks[number].saved_bytes = 0;
     for (size_t i = unconfirmed.count; i < header.sources.count; i++)
         header.sources.items[i].digest = digest_of(&header.sources.items[i]);
+    list_chains(cache, &header.sources);
     struct iovec pieces[1 + CACHE_PIECES] = {{&header, sizeof header}};
     cache_list_pieces(current_cache, pieces + 1);
     for (int i = 0; i < CACHE_PIECES; i++)

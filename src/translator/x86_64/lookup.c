@@ -131,6 +131,25 @@ static uint8_t *chain_link(uint8_t *entry)
     return after_add_to_rcx(miss) + JUMP_BYTES;
 }
 
+/* Puts the chain that starts at `first` last in the bucket, since the targets that are needed most
+ * often tend to be missed first. If `is_single`, that is only the one entry. */
+static void append(const struct lookup_table *table, uint8_t **bucket, uint8_t *first,
+                   bool is_single)
+{
+    uint8_t *last_link = NULL;
+    for (uint8_t *other = *bucket; other != table->miss; other = jump_target(last_link)) {
+        if (other == first)
+            return;
+        last_link = chain_link(other);
+    }
+    if (is_single && jump_target(chain_link(first)) != table->miss)
+        patch_jump(chain_link(first), table->miss);
+    if (last_link)
+        patch_jump(last_link, first);
+    else
+        __atomic_store_n(bucket, first, __ATOMIC_RELEASE);
+}
+
 void lookup_publish(struct cache *cache, struct block *block)
 {
     if (!block->entry) {
@@ -139,21 +158,26 @@ void lookup_publish(struct cache *cache, struct block *block)
     }
     if (cache->image->block_count > MAX_NARROW_BLOCKS)
         lookup_widen(cache);
-    uint8_t **bucket = bucket_of(cache, block->version, block->address);
-    uint8_t *entry = cache->start + block->entry;
-    uint8_t *last_link = NULL;
-    for (uint8_t *other = *bucket; other != cache->lookup.miss; other = jump_target(last_link)) {
-        if (other == entry)
-            return;
-        last_link = chain_link(other);
-    }
-    /* It comes last, since the targets that are needed most often tend to be missed first. */
-    if (jump_target(chain_link(entry)) != cache->lookup.miss)
-        patch_jump(chain_link(entry), cache->lookup.miss);
-    if (last_link)
-        patch_jump(last_link, entry);
-    else
-        __atomic_store_n(bucket, entry, __ATOMIC_RELEASE);
+    append(&cache->lookup, bucket_of(cache, block->version, block->address),
+           cache->start + block->entry, true);
+}
+
+void lookup_take_chains(struct cache *cache)
+{
+    struct lookup_table *table = &cache->lookup;
+    for (uint32_t i = 0; i < table->bucket_count && cache->chain_count < MAX_CHAINS; i++)
+        if (table->buckets[i] != table->miss)
+            cache->chains[cache->chain_count++] =
+                (struct lookup_chain){i, table->buckets[i] - cache->start};
+    clear_buckets(table);
+}
+
+void lookup_add_chains(struct cache *cache, size_t first, size_t end)
+{
+    for (const struct lookup_chain *chain = cache->chains + first; chain < cache->chains + end;
+         chain++)
+        append(&cache->lookup, &cache->lookup.buckets[chain->bucket], cache->start + chain->first,
+               false);
 }
 
 /* The others of its chain come back when they are next missed. */
