@@ -107,8 +107,7 @@ static int judge_again(const struct probing *probing)
 /* Within the margin a simulated count is the same, so a much narrower interval tells no more. */
 static double narrow_interval(const struct judgement *judgement, double limit, double margin)
 {
-    bool is_within = judgement->low >= 1 - margin && judgement->high <= 1 + margin;
-    return judgement->b->source == TLY_SOURCE_SIMULATED && is_within
+    return judgement->b->source == TLY_SOURCE_SIMULATED && judgement_is_within(judgement, margin)
                ? fmax(NARROW_INTERVAL, fmin(limit, margin) / 4)
                : NARROW_INTERVAL;
 }

@@ -119,14 +119,28 @@ struct span {
     size_t length;
 };
 
-/* The first word. It ends at a blank or a shell's operator that is not quoted or escaped. */
-static struct span program_of(const char *command)
+/* It ends at a blank or a shell's operator that is not quoted or escaped. */
+static struct span first_word(const char *text)
 {
-    const char *start = command + strspn(command, " \t"), *end = start;
+    const char *start = text + strspn(text, " \t"), *end = start;
     for (struct quoting quoting = {0};
          *end && (quoting.quote || quoting.is_escaped || !strchr(" \t\n;|&<>", *end)); end++)
         quoting_follow(&quoting, end);
     return (struct span){start, end - start};
+}
+
+static bool is_assignment(struct span word)
+{
+    size_t name_length = strspn(word.start, LETTERS "_0123456789");
+    return name_length && word.start[name_length] == '=';
+}
+
+static struct span program_of(const char *command)
+{
+    struct span word = first_word(command);
+    while (is_assignment(word))
+        word = first_word(word.start + word.length);
+    return word;
 }
 
 const char *arguments_of(const char *command)
@@ -163,6 +177,14 @@ static size_t bytes_apart(struct span a, struct span b)
     return MAX(MAX(a.length, b.length) - MIN(a.length, b.length), !spans_are_same(a, b));
 }
 
+/* Any assignments, and then the program's folder. */
+static struct span before_name(const char *command)
+{
+    struct span folder = folder_of(program_of(command));
+    const char *start = first_word(command).start;
+    return (struct span){start, folder.start + folder.length - start};
+}
+
 int difference_find(struct difference *difference, const struct surroundings *then,
                     const char *command_then, const char *command, tly_error *error)
 {
@@ -173,7 +195,7 @@ int difference_find(struct difference *difference, const struct surroundings *th
     difference->has_other_command_length = strlen(command_then) != strlen(command);
     difference->path_bytes =
         bytes_apart(span_of(then->directory), span_of(here.directory)) +
-        bytes_apart(folder_of(program_of(command_then)), folder_of(program_of(command))) +
+        bytes_apart(before_name(command_then), before_name(command)) +
         bytes_apart(span_of(arguments_of(command_then)), span_of(arguments_of(command)));
     return add_stand_ins(difference, then, &here, error);
 }

@@ -123,9 +123,9 @@ int judge(struct judgement *judgement, const struct series *a, const struct seri
     bool is_in_doubt = judgement_has_allowance(judgement) && !judgement_is_confirmed(judgement);
     double margin =
         b->source == TLY_SOURCE_EXACT && !is_in_doubt ? rules->exact_margin : rules->margin;
-    if (low >= 1 - margin && high <= 1 + margin)
+    if (judgement_is_within(judgement, margin))
         judgement->verdict = VERDICT_SAME;
-    else if (low > 1 || high < 1)
+    else if (judgement_is_confirmed(judgement))
         judgement->verdict = low > 1 ? VERDICT_WORSE : VERDICT_BETTER;
     judgement->fails = low > gate;
     judgement->is_settled =

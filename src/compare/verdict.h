@@ -60,6 +60,11 @@ static inline bool judgement_is_confirmed(const struct judgement *judgement)
     return judgement->low > 1 || judgement->high < 1;
 }
 
+static inline bool judgement_is_within(const struct judgement *judgement, double margin)
+{
+    return judgement->low >= 1 - margin && judgement->high <= 1 + margin;
+}
+
 /* `risk` is the chance that the interval misses. */
 int judge(struct judgement *judgement, const struct series *a, const struct series *b,
           const struct verdict_rules *rules, double risk, tly_error *error);

@@ -1,6 +1,7 @@
 #include "perfdata/source.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "perfdata/reader.h"
 
 #include <fcntl.h>
@@ -194,10 +195,15 @@ int source_copy_pipe(struct recording_source *source, tly_error *error)
 {
     struct record_stream *stream = &source->parts.items[0].stream;
     source->start = stream->offset;
-    AUTO_FCLOSE FILE *copy = tmpfile();
+    /* tmpfile ignores TMPDIR, and /tmp is often too small for a recording. */
+    const char *folder = secure_getenv("TMPDIR");
+    folder = folder && *folder ? folder : P_tmpdir;
+    struct long_text path = text_format("%s/tallyho-XXXXXX", folder);
+    int fd = mkostemp(path.text, O_CLOEXEC);
+    AUTO_FCLOSE FILE *copy = fd < 0 || unlink(path.text) ? NULL : fdopen(fd, "w+");
     /* The bytes keep their offsets, which messages give. */
     if (!copy || fseeko(copy, (off_t)source->start, SEEK_SET))
-        return FAIL_SYSTEM(error, errno, "cannot make a temporary file for the input");
+        return FAIL_SYSTEM(error, errno, "cannot copy the input to a file in %s", folder);
     TRY(stream_take(stream, UINT64_MAX, copy, error));
     if (fflush(copy) || dup3(fileno(copy), stream->fd, O_CLOEXEC) < 0)
         return FAIL_SYSTEM(error, errno, "cannot keep a copy of the input");

@@ -157,6 +157,12 @@ def test_only_the_folders_of_absolute_paths_may_differ(laptop, then, now, are_co
     laptop.gate(f"true {now}", status=0 if are_comparable else 2)
 
 
+def test_the_program_is_the_word_after_any_assignments(laptop):
+    laptop.save("LANG=C MODE='a b' /bin/true 1", "--exact")
+    laptop.gate("LANG=C MODE='a b' /usr/bin/true 1")
+    laptop.gate("LANG=C MODE='a b' /bin/true 2", status=2)
+
+
 def test_a_baseline_without_pins_is_run_without_them(laptop):
     laptop.save(f"sh -c 'test $(nproc) = {len(os.sched_getaffinity(0))}'", "--no-pin", "all")
     header, *rest = json_lines(laptop.baseline.read_text())

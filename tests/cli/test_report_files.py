@@ -90,6 +90,15 @@ def test_either_byte_order_and_layout_from_a_file_or_a_pipe(tallyho, order, layo
     assert objects(result) == {"a": 2}
 
 
+def test_a_piped_file_is_copied_to_tmpdir_and_leaves_nothing(tallyho):
+    room = tallyho.folder / "room"
+    piped = {"input": Recording().file(), "text": False, "env": {"TMPDIR": str(room)}}
+    assert bytes(room) in tallyho("report", "-i", "-", status=None, **piped).stderr
+    room.mkdir()
+    tallyho("report", "-i", "-", **piped)
+    assert not list(room.iterdir())
+
+
 def test_a_piped_stream_keeps_its_extensions_after_a_long_header(tallyho):
     recording = Recording()
     for _ in range(8):
