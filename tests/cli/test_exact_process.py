@@ -81,6 +81,11 @@ def test_address_limit_holds_for_the_program(as_native):
     assert as_native("ulimit -v 100000; ./program meets_its_limit")["status"] == "counted"
 
 
+@pytest.mark.parametrize("limit", ["unlimited", "100000"])
+def test_an_impossible_mapping_is_not_blamed_on_the_translator(as_native, limit):
+    assert as_native(f"ulimit -v {limit}; ./program asks_for_all_addresses")["status"] == "counted"
+
+
 @pytest.mark.parametrize(
     "line, outside, cause",
     [

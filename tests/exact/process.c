@@ -231,6 +231,14 @@ static void clears_a_huge_range(void)
     assert(!munmap(start, size));
 }
 
+static void asks_for_all_addresses(void)
+{
+    assert(mmap(NULL, -PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+    struct rlimit limit;
+    assert(!getrlimit(RLIMIT_AS, &limit) && !setrlimit(RLIMIT_AS, &limit));
+    assert(mmap(NULL, -PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+}
+
 static void meets_its_limit(void)
 {
     printf("%d %d\n", !malloc(20 * MEGABYTE), !malloc(300 * MEGABYTE));
@@ -299,5 +307,5 @@ MAIN(CASE(patches_itself_through_its_file), CASE(discards_its_patch), CASE(pokes
      CASE(describes_itself), CASE(is_started_from_memory), CASE(is_started_from_folder),
      CASE(outlives_its_file), CASE(is_seen_by_its_child), CASE(fails_to_exec),
      CASE(fills_its_descriptors), CASE(denies_writable_code), CASE(filters_a_call),
-     CASE(locks_its_memory), CASE(clears_a_huge_range), CASE(meets_its_limit),
-     CASE(patches_itself_through_proc))
+     CASE(locks_its_memory), CASE(clears_a_huge_range), CASE(asks_for_all_addresses),
+     CASE(meets_its_limit), CASE(patches_itself_through_proc))

@@ -36,6 +36,7 @@ class Suite:
 PYTHON = "/usr/bin/python3.11"
 PYTHON_LEFT_OUT = [
     "TestSendfile",  # connects over loopback
+    "test_utime_current*",  # compares a file's time with the clock, which --pin all sets apart
 ]
 
 
@@ -85,6 +86,7 @@ def parse_go(output: str) -> Outcomes:
 
 
 STRESSOR_OPTIONS = {
+    "far-branch": "--far-branch-ops 1",  # a second of the pinned clock has four billion branches
     "malloc": "--malloc-max 1024",
     "mmap": "--mmap-bytes 4M",
     "mremap": "--mremap-bytes 4M",

@@ -101,8 +101,10 @@ bool address_limit_allows(uint64_t size)
 
 void address_limit_explain(uint64_t size)
 {
-    if (may_be_limited && !seccomp_forbids_translator &&
-        !fits(mapped_size(), size, soft_limit(RLIMIT_AS)))
+    if (!may_be_limited || seccomp_forbids_translator)
+        return;
+    uint64_t limit = soft_limit(RLIMIT_AS);
+    if (limit != RLIM_INFINITY && !fits(mapped_size(), size, limit))
         report_failure("was refused memory, since the translator takes part of its ulimit -v");
 }
 
