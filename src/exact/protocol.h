@@ -215,6 +215,7 @@ struct thread_slab {
     uint64_t amounts[2][AMOUNT_COUNT];           /* while the triggers have counting on, and off */
     uint64_t totals[ENGINE_COUNTS][TOTAL_LANES]; /* of those that a program's events need */
     uint64_t instruction_limit; /* for the first lane: where to look for overflows */
+    uint64_t landings[256];     /* see translator/x86_64/returns.c */
     uint64_t runs[MAX_RUN_COUNTERS];
     uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */
     struct request request;

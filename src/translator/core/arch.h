@@ -43,6 +43,15 @@ void lookup_take_chains(struct cache *cache);
  * was, and none of their blocks may have been published or dropped since. */
 void lookup_add_chains(struct cache *cache, size_t first, size_t end);
 
+/* For each mapping that becomes executable. If it shows the program to be large, calls and returns
+ * are translated to real ones from now on. A trace must then end at a return. */
+void returns_note_code(const struct mapping *mapping);
+/* Comes before the thread first runs with its slab and its cache. */
+void returns_forget(struct thread *thread);
+/* A real return writes to the stack, which the program's need not. If that was the fault, this
+ * sends the thread another way. */
+bool returns_take_fault(const struct cache *cache, greg_t *registers);
+
 /* The program's registers. */
 
 void registers_start(struct thread *thread);

@@ -126,6 +126,7 @@ struct cache {
     struct map parts;
     uint32_t page_count, first_pages[PAGE_HASHES];
     struct lookup_table lookup;
+    struct real_returns real_returns;
 };
 
 /* The one that code is translated into. Threads may still be in earlier ones; see flush.h. */

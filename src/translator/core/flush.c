@@ -1,5 +1,6 @@
 #include "translator/core/flush.h"
 
+#include "translator/core/arch.h"
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/tasks.h"
@@ -30,6 +31,7 @@ static void move_over(struct thread *thread)
     INSTRUMENTS_CALL(task_replaced, thread, next);
     thread_assign(thread, next, thread->slab->tls);
     thread_attach(thread);
+    returns_forget(thread);
     task_close(former);
     instruments_meet(thread, known);
 }

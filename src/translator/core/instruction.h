@@ -51,6 +51,11 @@ static inline uint64_t next_address(const struct instruction *instruction)
     return instruction->address + instruction->info.length;
 }
 
+static inline bool is_call(enum instruction_kind kind)
+{
+    return kind == KIND_CALL || kind == KIND_INDIRECT_CALL;
+}
+
 static inline bool is_indirect(enum instruction_kind kind)
 {
     return kind == KIND_INDIRECT_JUMP || kind == KIND_INDIRECT_CALL || kind == KIND_RETURN;

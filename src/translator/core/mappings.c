@@ -1,6 +1,7 @@
 #include "translator/core/mappings.h"
 
 #include "base/array.h"
+#include "translator/core/arch.h"
 #include "translator/core/instrument.h"
 #include "translator/core/invalidate.h"
 #include "translator/core/snapshot.h"
@@ -151,8 +152,10 @@ static void replace(struct mapping mapping, bool is_new)
     mapping.is_pristine &= !(mapping.protection & PROT_WRITE);
     if (mapping.was_executable || mapping.is_shared || mapping.is_pristine || mapping.path)
         insert(first, mapping);
-    if (mapping.protection & PROT_EXEC)
+    if (mapping.protection & PROT_EXEC) {
         snapshot_confirm(&mapping);
+        returns_note_code(&mapping);
+    }
     INSTRUMENTS_CALL(mapped, &mapping);
 }
 

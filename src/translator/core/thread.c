@@ -78,6 +78,7 @@ void thread_start(struct thread *thread, enum thread_origin origin)
     thread->cache = current_cache;
     thread->generation = current_cache->generation;
     hotness_restart(thread);
+    returns_forget(thread);
     INSTRUMENTS_CALL(thread_started, thread, origin);
 }
 

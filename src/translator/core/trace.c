@@ -74,7 +74,7 @@ static uint64_t usual_successor(struct trace *trace, const struct translation *t
     struct block *original =
         cache_find_original(trace->cache, trace->version, translation->address);
     hotness_note_traced(original);
-    if (last->info.kind == KIND_CALL || last->info.kind == KIND_INDIRECT_CALL)
+    if (is_call(last->info.kind) && !trace->cache->real_returns.are_on)
         trace->return_addresses[trace->call_depth++] = translation->end;
     bool has_target = last->info.kind == KIND_CONDITIONAL || last->info.kind == KIND_JUMP;
     if ((has_target && instruments_watch_edge(translation, branch_target(last))) ||

@@ -380,7 +380,7 @@ static void branch(struct translation *translation, const struct instruction *in
         tls_graph,
         pending_costs,
         translation->continues_trace && is_counted ? weights.of : NULL,
-        .is_call = kind == KIND_CALL || kind == KIND_INDIRECT_CALL,
+        .is_call = is_call(kind),
         .is_counted = is_counted,
         .site = function.tag | instruction->address,
         .target = target,

@@ -205,7 +205,8 @@ void signals_handle(int number, siginfo_t *info, ucontext_t *context)
     } else if (is_fault && is_checked_access(registers[REGISTER_PC])) {
         registers[REGISTER_PC] = (greg_t)copy_checked_failure;
     } else if (is_fault && (is_instruments_fault(thread, info, context) ||
-                            is_write_protection_fault(thread, info, context))) {
+                            is_write_protection_fault(thread, info, context) ||
+                            returns_take_fault(thread->cache, registers))) {
         return;
     } else if (number == SIGTRAP && info->si_code == SI_KERNEL &&
                cache_holds(thread->cache, registers[REGISTER_PC])) {

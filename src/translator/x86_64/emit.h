@@ -223,3 +223,9 @@ void lookup_emit_jump(struct cache *cache, uint8_t **cursor, enum version versio
 /* Runs on at the cursor if such a jump would go to `address`, and else at the cold cursor. */
 void lookup_emit_test(struct cache *cache, uint64_t address);
 void lookup_start(struct cache *cache);
+
+void returns_start(struct cache *cache);
+/* For a cache whose real returns are on. The first comes before the push of the program's return
+ * address, and the second takes the place of lookup_emit_jump. */
+void returns_emit_call(const struct translation *translation, const struct instruction *call);
+void returns_emit_return(const struct translation *translation);

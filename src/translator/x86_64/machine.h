@@ -72,6 +72,13 @@ struct lookup_table {
     uint8_t *narrow_jumps[MAX_NARROW_JUMPS];
 };
 
+/* See returns.c. */
+struct real_returns {
+    bool are_on;
+    uint8_t *default_landing; /* for a slot that no call has filled. It runs on into `miss`. */
+    uint8_t *miss;            /* which jumps through the lookup table */
+};
+
 /* The program's state that libc would overwrite. */
 struct borrowed_libc {
     _Alignas(64) uint8_t vector_state[2688];

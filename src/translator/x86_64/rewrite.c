@@ -160,7 +160,9 @@ static void emit_branch_effects(const struct translation *translation,
     } else if (is_indirect(kind)) {
         emit_load_target(cursor, instruction);
     }
-    if (kind == KIND_CALL || kind == KIND_INDIRECT_CALL)
+    if (is_call(kind) && translation->source.cache->real_returns.are_on)
+        returns_emit_call(translation, instruction);
+    if (is_call(kind))
         emit_push(translation, next_address(instruction));
     emit_log_hold(translation);
 }
@@ -208,7 +210,9 @@ static void emit_branch(struct translation *translation, const struct instructio
 {
     uint8_t **cursor = hot_cursor(translation);
     const struct instruction_info *info = &instruction->info;
-    if (is_indirect(info->kind)) {
+    if (info->kind == KIND_RETURN && translation->source.cache->real_returns.are_on) {
+        returns_emit_return(translation);
+    } else if (is_indirect(info->kind)) {
         lookup_emit_jump(translation->source.cache, cursor, translation->source.version);
     } else if (info->kind == KIND_COUNTED_LOOP ||
                (info->kind == KIND_CONDITIONAL &&
@@ -226,16 +230,17 @@ static void emit_handover(const struct translation *translation, struct step *st
 {
     uint8_t **cursor = hot_cursor(translation);
     const struct instruction *last = translation_last(translation);
-    bool is_call = last->info.kind == KIND_SYSCALL;
-    if (is_call && last->info.opcode == OPCODE_INT)
+    bool is_system_call = last->info.kind == KIND_SYSCALL;
+    if (is_system_call && last->info.opcode == OPCODE_INT)
         emit_set_byte(&(struct insertion){translation, cursor}, TLS_IS_32_BIT_CALL, true);
-    if (!is_call && last->info.opcode >= EMULATE_FNSTENV)
+    if (!is_system_call && last->info.opcode >= EMULATE_FNSTENV)
         emit_plain(cursor, last, step);
     emit_log_hold(translation);
     struct exit exit = exit_to(translation, translation->end);
     exit.is_far = true;
-    emit_exit_if(translation, cursor, ALWAYS, exit, is_call ? dispatch_syscall : dispatch_emulated);
-    if (!is_call) {
+    emit_exit_if(translation, cursor, ALWAYS, exit,
+                 is_system_call ? dispatch_syscall : dispatch_emulated);
+    if (!is_system_call) {
         EMIT(cursor, 0xeb, sizeof *last); /* jmp over what `emulate` reads */
         emit_bytes(cursor, last, sizeof *last);
     }
@@ -386,6 +391,7 @@ void arch_start_cache(struct cache *cache)
     EMIT(&cache->cold_cursor, 0xff, 0x25); /* jmp [rip + distance] */
     emit_distance(&cache->cold_cursor, cache_literal(cache, (uint64_t)leave_cache));
     lookup_start(cache);
+    returns_start(cache);
 }
 
 void patch_jump(uint8_t *jump_end, const uint8_t *target)

@@ -60,8 +60,7 @@ void history_meet(struct processor *processor, struct block_history *history)
         .steady_mask = is_predicted && processor->parts & SIMULATES_BRANCHES ? -1 : 0,
         .credit = FIRST_CREDIT,
         .name = name_of(processor, block),
-        .call_depth_change =
-            (kind == KIND_CALL || kind == KIND_INDIRECT_CALL) - (kind == KIND_RETURN),
+        .call_depth_change = is_call(kind) - (kind == KIND_RETURN),
     };
     /* That predictor has to see every outcome. */
     if (processor->parts & SIMULATES_TWO_LEVEL_PREDICTOR && EXCHANGE(history->steady_mask, 0))

@@ -1,0 +1,75 @@
+"""The real calls and returns that the translator makes in large programs."""
+
+import subprocess
+
+import pytest
+from harness import SOURCE, needs_translator
+from random_program import random_program
+from test_exact import (FREESTANDING, assert_equals_stepper, assert_traces_change_no_count, build,
+                        exact)
+
+pytestmark = needs_translator
+
+PADDING = SOURCE / "tests/exact/large.s"
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("large").resolve()
+
+    def program(name):
+        path = folder / name.partition(".")[0]
+        return path if path.exists() else build(SOURCE / "tests/exact" / name, path, PADDING,
+                                                "-static")
+
+    return program
+
+
+def test_only_a_large_program_has_them(tallyho, folder, large):
+    """An argument that a return has popped is all that tells."""
+    small = build(SOURCE / "tests/exact/returns.c", folder / "small")
+    answers = [tallyho("stat", "--exact", "--", program, "tells_if_an_argument_is_left").stdout
+               for program in (small, large("returns.c"))]
+    assert answers == ["1\n", "0\n"]
+
+
+@pytest.mark.parametrize("source, case", [
+    ("returns.c", "leaves_the_address_on_the_stack"),
+    ("returns.c", "returns_from_a_read_only_stack"),
+    ("returns.c", "overflows_in_a_call"),
+    ("signals.c", "fault_in_indirect_jump"),
+    ("signals.c", "alternate_stack"),
+    ("code.c", "flags_and_red_zone"),
+    ("code.c", "protection_flips"),
+    ("code.c", "non_local_returns"),
+    ("lifecycle.c", "forks"),
+    ("lifecycle.c", "vforks"),
+])
+def test_count_is_the_steppers(tallyho, large, source, case):
+    assert assert_equals_stepper(tallyho, large(source), case) == 0
+
+
+@pytest.mark.parametrize("case", ["faults_deep_in_a_trace", "returns_elsewhere", "pointer_changes",
+                                  "callee_is_rewritten"])
+def test_hot_code_is_counted_exactly(tallyho, large, case):
+    assert_traces_change_no_count(tallyho, large("hot.c"), case)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_hot_random_program_is_counted_exactly(tallyho, folder, seed):
+    layout = [[], ["-Wl,-Ttext-segment=0x200000000"]][seed % 2]
+    source = folder / "random.s"
+    source.write_text(random_program(seed, rounds=50000))
+    program = build(source, folder / "random", PADDING, *FREESTANDING, *layout)
+    assert_traces_change_no_count(tallyho, program)
+    translated = tallyho("stat", "--exact", "--", program, text=False)
+    assert translated.stdout == subprocess.check_output(program)
+
+
+@pytest.mark.parametrize("source, case", [
+    ("signals.c", "timer_storm"),
+    ("hot.c", "callee_is_rewritten_by_another_thread"),
+    ("lifecycle.c", "many_threads"),
+])
+def test_what_depends_on_timing_passes_its_own_checks(tallyho, large, source, case):
+    assert exact(tallyho, "--", large(source), case)["status"] == "counted"
