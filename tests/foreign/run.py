@@ -31,6 +31,12 @@ MODES = {
     "wall": "record --wall -o FILE",
 }
 
+# Tests of the very thing that a mode is documented to change.
+LEFT_OUT = {
+    "pinned/stress-ng/vdso": "a pinned clock hides the vDSO",
+    "virtual-pmu/stress-ng/x86syscall": "it runs only on Intel's CPUs, and the mode shows one",
+}
+
 ATTEMPTS = 3
 PATIENCE_SECONDS = 600
 
@@ -84,6 +90,9 @@ def compare(suite_name: str, test: str, modes: list[str]) -> bool:
         return False
     is_same = True
     for mode in modes:
+        if cause := LEFT_OUT.get(f"{mode}/{name}"):
+            print(f"{mode}/{name}: skipped, as {cause}", flush=True)
+            continue
         measured: list[Outcomes] = []
         for attempt in range(ATTEMPTS):  # some cases depend on timing
             if attempt == len(alone):

@@ -37,6 +37,7 @@ PYTHON = "/usr/bin/python3.11"
 PYTHON_LEFT_OUT = [
     "TestSendfile",  # connects over loopback
     "test_utime_current*",  # compares a file's time with the clock, which --pin all sets apart
+    "test_user",  # starts a program as another user, which `record --exact` reports as an error
 ]
 
 
