@@ -119,28 +119,33 @@ struct span {
     size_t length;
 };
 
-/* It ends at a blank or a shell's operator that is not quoted or escaped. */
-static struct span first_word(const char *text)
+/* The first word. It ends at a blank or a shell's operator that is not quoted or escaped. */
+static struct span program_of(const char *command)
 {
-    const char *start = text + strspn(text, " \t"), *end = start;
+    const char *start = command + strspn(command, " \t"), *end = start;
     for (struct quoting quoting = {0};
          *end && (quoting.quote || quoting.is_escaped || !strchr(" \t\n;|&<>", *end)); end++)
         quoting_follow(&quoting, end);
     return (struct span){start, end - start};
 }
 
-static bool is_assignment(struct span word)
+/* The length of the assignments with which it begins, as in "LANG=C sort". */
+static size_t assignments_length(const char *command)
 {
-    size_t name_length = strspn(word.start, LETTERS "_0123456789");
-    return name_length && word.start[name_length] == '=';
+    for (const char *end = command;;) {
+        struct span word = program_of(end);
+        size_t name_length = strspn(word.start, LETTERS "_0123456789");
+        if (!name_length || word.start[name_length] != '=')
+            return end - command;
+        end = word.start + word.length;
+    }
 }
 
-static struct span program_of(const char *command)
+/* 0 if any differs. The first then passes for the program, and the others for arguments. */
+static size_t shared_assignments(const char *a, const char *b)
 {
-    struct span word = first_word(command);
-    while (is_assignment(word))
-        word = first_word(word.start + word.length);
-    return word;
+    size_t length = assignments_length(a);
+    return length == assignments_length(b) && !memcmp(a, b, length) ? length : 0;
 }
 
 const char *arguments_of(const char *command)
@@ -177,14 +182,6 @@ static size_t bytes_apart(struct span a, struct span b)
     return MAX(MAX(a.length, b.length) - MIN(a.length, b.length), !spans_are_same(a, b));
 }
 
-/* Any assignments, and then the program's folder. */
-static struct span before_name(const char *command)
-{
-    struct span folder = folder_of(program_of(command));
-    const char *start = first_word(command).start;
-    return (struct span){start, folder.start + folder.length - start};
-}
-
 int difference_find(struct difference *difference, const struct surroundings *then,
                     const char *command_then, const char *command, tly_error *error)
 {
@@ -193,9 +190,12 @@ int difference_find(struct difference *difference, const struct surroundings *th
     difference->has_other_user = here.user != then->user;
     difference->has_other_directory_length = strlen(then->directory) != strlen(here.directory);
     difference->has_other_command_length = strlen(command_then) != strlen(command);
+    size_t shared = shared_assignments(command_then, command);
+    command_then += shared;
+    command += shared;
     difference->path_bytes =
         bytes_apart(span_of(then->directory), span_of(here.directory)) +
-        bytes_apart(before_name(command_then), before_name(command)) +
+        bytes_apart(folder_of(program_of(command_then)), folder_of(program_of(command))) +
         bytes_apart(span_of(arguments_of(command_then)), span_of(arguments_of(command)));
     return add_stand_ins(difference, then, &here, error);
 }
@@ -248,8 +248,9 @@ static bool starts_path(const char *arguments, const char *at)
 
 bool arguments_match(const char *command_then, const char *directory_then, const char *command)
 {
-    const char *arguments = arguments_of(command), *here = arguments;
-    for (const char *then = arguments_of(command_then); *then == *here;) {
+    size_t shared = shared_assignments(command_then, command);
+    const char *arguments = arguments_of(command + shared), *here = arguments;
+    for (const char *then = arguments_of(command_then + shared); *then == *here;) {
         if (!*here)
             return true;
         size_t then_length = 1, here_length = 1;

@@ -70,7 +70,6 @@ struct image_slab {
     _Atomic uint32_t users;
     uint32_t profile_slab; /* or 0 */
     uint32_t number;       /* unlike its slab, never another's */
-    _Atomic bool had_user_killed;
     struct weights weights[MAX_BLOCKS];
 };
 
@@ -214,8 +213,8 @@ struct thread_slab {
     uint64_t tls[256];                           /* the translator's own */
     uint64_t amounts[2][AMOUNT_COUNT];           /* while the triggers have counting on, and off */
     uint64_t totals[ENGINE_COUNTS][TOTAL_LANES]; /* of those that a program's events need */
-    uint64_t instruction_limit; /* for the first lane: where to look for overflows */
-    uint64_t landings[256];     /* see translator/x86_64/returns.c */
+    uint64_t instruction_limit;  /* for the first lane: where to look for overflows */
+    uint64_t continuations[256]; /* see translator/x86_64/returns.c */
     uint64_t runs[MAX_RUN_COUNTERS];
     uint8_t has_run[MAX_GROUPS]; /* since the thread last asked for its counts */
     struct request request;
@@ -282,7 +281,6 @@ struct arena_task {
     uint64_t charges_offset; /* in the arena, of its newest struct charge_chunk; or 0 */
     _Atomic bool is_tree_locked;
     bool is_in_exec; /* for good, if that succeeds */
-    bool was_killed; /* or was running when another thread ended its program */
     /* After a flush of the code cache, a thread's tree goes on in its next task. */
     bool has_passed_tree_on;
     uint32_t tree_giver; /* the number of that earlier task, or 0 */

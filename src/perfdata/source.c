@@ -199,8 +199,10 @@ int source_copy_pipe(struct recording_source *source, tly_error *error)
     const char *folder = secure_getenv("TMPDIR");
     folder = folder && *folder ? folder : P_tmpdir;
     struct long_text path = text_format("%s/tallyho-XXXXXX", folder);
-    int fd = mkostemp(path.text, O_CLOEXEC);
+    AUTO_CLOSE int fd = mkostemp(path.text, O_CLOEXEC);
     AUTO_FCLOSE FILE *copy = fd < 0 || unlink(path.text) ? NULL : fdopen(fd, "w+");
+    if (copy)
+        fd = -1;
     /* The bytes keep their offsets, which messages give. */
     if (!copy || fseeko(copy, (off_t)source->start, SEEK_SET))
         return FAIL_SYSTEM(error, errno, "cannot copy the input to a file in %s", folder);

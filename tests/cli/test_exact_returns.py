@@ -25,16 +25,19 @@ def large(tmp_path_factory):
     return program
 
 
-def test_only_a_large_program_has_them(tallyho, folder, large):
-    """An argument that a return has popped is all that tells."""
-    small = build(SOURCE / "tests/exact/returns.c", folder / "small")
-    answers = [tallyho("stat", "--exact", "--", program, "tells_if_an_argument_is_left").stdout
-               for program in (small, large("returns.c"))]
-    assert answers == ["1\n", "0\n"]
+def test_only_plain_counting_of_a_large_program_has_them(tallyho, folder, large):
+    def are_real(program, *options):
+        return int(tallyho("stat", *options, "--", program, "tells_if_returns_are_real").stdout)
+
+    assert are_real(large("returns.c"), "--exact")
+    assert not are_real(build(SOURCE / "tests/exact/returns.c", folder / "small"), "--exact")
+    assert not are_real(large("returns.c"), "--simulate")
+    assert not are_real(large("returns.c"), "--exact", "--pin", "threads")
 
 
 @pytest.mark.parametrize("source, case", [
-    ("returns.c", "leaves_the_address_on_the_stack"),
+    ("returns.c", "leaves_the_stack_as_it_was"),
+    ("returns.c", "pops_past_the_stack"),
     ("returns.c", "returns_from_a_read_only_stack"),
     ("returns.c", "overflows_in_a_call"),
     ("signals.c", "fault_in_indirect_jump"),

@@ -159,8 +159,9 @@ def test_only_the_folders_of_absolute_paths_may_differ(laptop, then, now, are_co
 
 def test_the_program_is_the_word_after_any_assignments(laptop):
     laptop.save("LANG=C MODE='a b' /bin/true 1", "--exact")
-    laptop.gate("LANG=C MODE='a b' /usr/bin/true 1")
+    laptop.gate("LANG=C MODE='a b' /bin/echo 1", limit=100)
     laptop.gate("LANG=C MODE='a b' /bin/true 2", status=2)
+    laptop.gate("LANG=C MODE='a c' /bin/true 1", status=2)
 
 
 def test_a_baseline_without_pins_is_run_without_them(laptop):

@@ -48,8 +48,8 @@ void lookup_add_chains(struct cache *cache, size_t first, size_t end);
 void returns_note_code(const struct mapping *mapping);
 /* Comes before the thread first runs with its slab and its cache. */
 void returns_forget(struct thread *thread);
-/* A real return writes to the stack, which the program's need not. If that was the fault, this
- * sends the thread another way. */
+/* A real return borrows a word of the stack, which the program's need not. If that was the fault,
+ * this sends the thread another way. */
 bool returns_take_fault(const struct cache *cache, greg_t *registers);
 
 /* The program's registers. */

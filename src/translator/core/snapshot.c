@@ -17,7 +17,7 @@ enum {
 
 struct source {
     uint64_t start, end;
-    uint64_t digest; /* of its pages that translating has read */
+    uint64_t digest;                  /* of its pages that translating has read */
     uint32_t first_chain, chains_end; /* of its entries, in the cache's list */
     bool is_vdso;
 };
@@ -55,6 +55,7 @@ uint64_t snapshot_settings(void)
         (uint64_t)cache->start,
         (uint64_t)cache->near_slab,
         (uint64_t)cache->lookup.buckets,
+        cache->real_returns.are_on,
         tls_allocate(0),
         arena->cpu_level,
         arena->pins.mask,
@@ -96,11 +97,13 @@ bool snapshot_restore(int fd, uint64_t key)
         if (header.sizes[i] > PAGE_BYTES)
             prefault(start - before, before + header.sizes[i]);
     }
+    cache->image->block_count = header.block_count; /* see slab_free */
     SYSTEM(readv, fd, pieces, CACHE_PIECES);
     if (checksum_of(pieces) != header.pieces_checksum) {
         *cache = empty;
         for (int i = 1; i < CACHE_PIECES; i++)
             memset(pieces[i].iov_base, 0, pieces[i].iov_len);
+        cache->image->block_count = 0;
         cache_begin(cache, cache->image);
         return false;
     }
@@ -109,7 +112,7 @@ bool snapshot_restore(int fd, uint64_t key)
     cache->generation = empty.generation;
     cache->saved_bytes = empty.saved_bytes;
     cache->saved_size = 0;
-    cache->image->block_count = restored_blocks = header.block_count;
+    restored_blocks = header.block_count;
     restored_drops = cache->dropped_count;
     restored_buckets = cache->lookup.bucket_count;
     lookup_resume(cache);
@@ -154,7 +157,8 @@ static bool may_be_source(const struct mapping *mapping)
 /* Each would otherwise come back only when an indirect branch had missed it. */
 static void publish_entries(struct cache *cache, const struct source *source)
 {
-    if (cache->dropped_count == restored_drops && cache->lookup.bucket_count == restored_buckets)
+    if (cache->generation == generation && cache->dropped_count == restored_drops &&
+        cache->lookup.bucket_count == restored_buckets)
         lookup_add_chains(cache, source->first_chain, source->chains_end);
 }
 
@@ -205,7 +209,8 @@ static bool add_source(struct sources *sources, const struct mapping *mapping)
     if (!may_be_source(mapping) || sources->count == MAX_SOURCES ||
         (!mapping->is_vdso && !code_files_is_untouched(mapping->start, mapping->end)))
         return false;
-    sources->items[sources->count++] = (struct source){mapping->start, mapping->end, .is_vdso = mapping->is_vdso};
+    sources->items[sources->count++] =
+        (struct source){mapping->start, mapping->end, .is_vdso = mapping->is_vdso};
     return true;
 }
 

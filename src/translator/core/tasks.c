@@ -4,12 +4,12 @@
 #include "translator/core/instrument.h"
 #include "translator/runtime/arena.h"
 
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
 enum {
-    SLABS_BETWEEN_SWEEPS = 64
+    SLABS_BETWEEN_SWEEPS = 64,
+    MOST_UNDECLARED_BYTES = 256,
 };
 
 /* 0 if it is not known. */
@@ -27,12 +27,6 @@ static struct arena_task *tasks_end(void)
 
 static _Atomic bool is_sweep_due;
 
-static void close_killed(struct arena_task *task)
-{
-    task->was_killed = true;
-    task_close(task);
-}
-
 void tasks_close_abandoned(void)
 {
     if (!atomic_exchange(&is_sweep_due, false))
@@ -44,7 +38,7 @@ void tasks_close_abandoned(void)
             task->pid == living)
             continue;
         if (SYSTEM(kill, task->pid, 0) == -ESRCH)
-            close_killed(task);
+            task_close(task);
         else
             living = task->pid;
     }
@@ -67,14 +61,11 @@ uint32_t slab_take(void)
     return number;
 }
 
-void slab_free(void *written, size_t size, bool was_writer_killed)
+void slab_free(void *written, size_t size)
 {
-    uint32_t number = ((char *)written - (char *)arena) / SLAB_SIZE;
-    if (!was_writer_killed)
-        memset(written, 0, size);
-    else if (SYSTEM(madvise, arena_slab(arena, number), SLAB_SIZE, MADV_REMOVE))
-        return;
-    arena->is_slab_taken[number] = false;
+    size_t offset = (char *)written - (char *)arena;
+    memset(written, 0, MIN(size + MOST_UNDECLARED_BYTES, SLAB_SIZE - offset % SLAB_SIZE));
+    arena->is_slab_taken[offset / SLAB_SIZE] = false;
 }
 
 uint64_t extract_take(size_t size)
@@ -86,7 +77,6 @@ struct image_slab *image_create(const struct image_slab *original)
 {
     struct image_slab *created = arena_slab(arena, slab_take());
     created->users = 0;
-    created->had_user_killed = false;
     created->number = ++arena->last_image;
     created->block_count = original ? original->block_count : 0;
     created->profile_slab = arena->keeps_profile ? slab_take() : 0;
@@ -151,9 +141,9 @@ static void release_image(uint32_t slab)
         return;
     if (ended->profile_slab) {
         struct profile_slab *profile = arena_slab(arena, ended->profile_slab);
-        slab_free(profile, sizeof profile->size + profile->size, ended->had_user_killed);
+        slab_free(profile, sizeof profile->size + profile->size);
     }
-    slab_free(ended->weights, ended->block_count * sizeof *ended->weights, ended->had_user_killed);
+    slab_free(ended->weights, ended->block_count * sizeof *ended->weights);
 }
 
 void task_hold_next_image(struct arena_task *task, const struct arena_task *first_user)
@@ -180,10 +170,7 @@ void task_close(struct arena_task *task)
     task->state = TASK_CLOSED;
     if (arena->is_profile_being_read)
         return;
-    slab_free(slab->amounts, (char *)(slab->runs + block_count) - (char *)slab->amounts,
-              task->was_killed);
-    if (task->was_killed)
-        owner->had_user_killed = true;
+    slab_free(slab->amounts, (char *)(slab->runs + block_count) - (char *)slab->amounts);
     release_image(task->image_slab);
     release_image(atomic_exchange(&task->next_image_slab, 0));
 }
@@ -192,6 +179,6 @@ void tasks_close_after_exec(const struct arena_task *caller)
 {
     uint32_t first = caller->first_of_process;
     for (struct arena_task *task = arena->tasks + first; task < tasks_end(); task++)
-        if (task->first_of_process == first && task->state == TASK_OPEN)
-            (task == caller ? task_close : close_killed)(task);
+        if (task->first_of_process == first)
+            task_close(task);
 }

@@ -8,9 +8,9 @@
 
 uint32_t slab_take(void);
 /* Clears those bytes of a slab and frees it, since its next user would take what is left for
- * counts. A thread that was killed may have written more than it had declared, so then all of the
- * slab is cleared. */
-void slab_free(void *written, size_t size, bool was_writer_killed);
+ * counts. It clears room for one more item too: a thread may be killed between writing a weight, an
+ * entry or a node and adding it to the size. Anything larger must be added first. */
+void slab_free(void *written, size_t size);
 /* The offset in the arena of room for what a task leaves behind. It must be less than a slab. */
 uint64_t extract_take(size_t size);
 

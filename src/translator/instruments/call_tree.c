@@ -161,7 +161,7 @@ void tree_retire(struct arena_task *task)
     memcpy((char *)arena + offset, shared, size_of(shared));
     task->tree_offset = offset;
     task_unlock_tree(task);
-    slab_free(shared, size_of(shared), task->was_killed);
+    slab_free(shared, size_of(shared));
 }
 
 static struct call_node *add_copy(struct tree *to, const struct call_node *parent,
@@ -356,6 +356,6 @@ void tree_prune(struct tree *tree, const struct tree *full)
 
 void tree_discard(struct tree *full)
 {
-    slab_free(full->shared, size_of(full->shared), false);
+    slab_free(full->shared, size_of(full->shared));
     tree_close(full);
 }

@@ -39,7 +39,6 @@ static const struct own_call {
     {SYS_gettid},
     {SYS_kill, true},
     {SYS_madvise, true, {0, 0, MADV_DONTDUMP}},
-    {SYS_madvise, true, {0, 0, MADV_REMOVE}},
     {SYS_mmap, false, {0, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE}},
     {SYS_mprotect, false, {0, 0, PROT_READ | PROT_WRITE | PROT_EXEC}},
     {SYS_mremap, true},

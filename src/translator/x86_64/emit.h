@@ -228,4 +228,4 @@ void returns_start(struct cache *cache);
 /* For a cache whose real returns are on. The first comes before the push of the program's return
  * address, and the second takes the place of lookup_emit_jump. */
 void returns_emit_call(const struct translation *translation, const struct instruction *call);
-void returns_emit_return(const struct translation *translation);
+void returns_emit_return(const struct translation *translation, const struct instruction *branch);

@@ -75,8 +75,8 @@ struct lookup_table {
 /* See returns.c. */
 struct real_returns {
     bool are_on;
-    uint8_t *default_landing; /* for a slot that no call has filled. It runs on into `miss`. */
-    uint8_t *miss;            /* which jumps through the lookup table */
+    uint8_t *default_continuation; /* for a slot that no call has filled. It runs on into `miss`. */
+    uint8_t *miss;                 /* which jumps through the lookup table */
 };
 
 /* The program's state that libc would overwrite. */

@@ -1,11 +1,11 @@
 /* Returns that the processor can predict. In a large program most returns are too cold for its
  * predictor of jumps, but its stack of return addresses needs no training. So each call also makes
- * a real call, and each return is a real return, to a *landing* that follows that call.
+ * a real call, and each return is a real return, to a *continuation* that follows that call.
  *
- * The call keeps the landing's address in a small table of its thread's, by the low byte of the
- * program's return address. The landing checks the whole address, so a slot that has been
- * overwritten costs only time. Both use the stack's word for the program's return address, and the
- * landing puts that address back. A return that also pops arguments uses the last of those. */
+ * The call keeps the continuation's address in a small table of its thread's, by the low byte of
+ * the program's return address. The continuation checks the whole address, so a slot that has been
+ * overwritten costs only time. A real return borrows the word below the stack pointer, and the
+ * continuation puts it back from R11. */
 #include "base/array.h"
 #include "translator/core/arch.h"
 #include "translator/core/instrument.h"
@@ -15,33 +15,36 @@ enum {
     /* A real call and return add some five cycles where the jump would have been predicted, as in
      * the hot loop of an interpreter. Those have less code than this, and compilers more. */
     LARGE_CODE_BYTES = 8 << 20,
-    /* A call and its return must both be real, or all the outer returns are mispredicted. */
+    /* A cache with more blocks goes on as it began. Where only one of a call and its return is
+     * real, all the outer returns are mispredicted. */
     FEW_BLOCKS = 8192,
-    LANDINGS = offsetof(struct thread_slab, landings),
+    WORD_BYTES = sizeof(uint64_t),
+    CONTINUATIONS = offsetof(struct thread_slab, continuations),
 };
 
-/* push gs:[r11 * 8 + ...], which no instruction of the program's is copied as. */
-static const uint8_t push_landing[] = {PREFIX_GS, 0x42, 0xff, 0x34, 0xdd};
+/* pop gs:[...] and push gs:[r11 * 8 + ...], which no instruction of the program's is copied as. */
+static const uint8_t pop_word[] = {PREFIX_GS, 0x8f, 0x04, 0x25};
+static const uint8_t push_continuation[] = {PREFIX_GS, 0x42, 0xff, 0x34, 0xdd};
 
 static bool has_large_code;
 
-/* A landing leads to one version. Simulated cycles depend a little on where traces end. */
+/* Snapshots are allowed for plain counting alone. Other instruments have versions, or results that
+ * depend a little on where traces end. */
 static void choose(struct cache *cache)
 {
-    cache->real_returns.are_on =
-        has_large_code && !instruments.have_versions && !instruments.watch_accesses;
+    cache->real_returns.are_on = has_large_code && instruments.allow_snapshots;
 }
 
-static void emit_put_back_address(uint8_t **cursor)
+static void emit_put_back(uint8_t **cursor)
 {
-    emit_on_memory(cursor, 0x89, RCX, RSP, -(int)sizeof(uint64_t)); /* mov */
+    emit_on_memory(cursor, 0x89, R11, RSP, -WORD_BYTES); /* mov */
 }
 
 void returns_start(struct cache *cache)
 {
     choose(cache);
-    cache->real_returns.default_landing = cache->cold_cursor;
-    emit_put_back_address(&cache->cold_cursor);
+    cache->real_returns.default_continuation = cache->cold_cursor;
+    emit_put_back(&cache->cold_cursor);
     cache->real_returns.miss = cache->cold_cursor;
     lookup_emit_jump(cache, &cache->cold_cursor, VERSION_COUNTED);
 }
@@ -57,8 +60,8 @@ void returns_note_code(const struct mapping *mapping)
 
 void returns_forget(struct thread *thread)
 {
-    for (size_t i = 0; i < LENGTH_OF(thread->slab->landings); i++)
-        thread->slab->landings[i] = (uint64_t)thread->cache->real_returns.default_landing;
+    for (size_t i = 0; i < LENGTH_OF(thread->slab->continuations); i++)
+        thread->slab->continuations[i] = (uint64_t)thread->cache->real_returns.default_continuation;
 }
 
 void returns_emit_call(const struct translation *translation, const struct instruction *call)
@@ -70,32 +73,46 @@ void returns_emit_call(const struct translation *translation, const struct instr
     if (call->info.kind == KIND_CALL && branch_target(call) == address)
         return;
     EMIT(cursor, 0xe8, 0, 0, 0, 0); /* call */
-    uint8_t *landing = *cursor;
-    emit_put_back_address(cursor);
+    uint8_t *continuation = *cursor;
+    emit_put_back(cursor);
     lookup_emit_test(cache, address);
     emit_jump(cold_cursor(translation), cache->real_returns.miss);
     struct exit exit = exit_to(translation, address);
     exit.is_far = true;
     emit_exit_if(translation, cursor, ALWAYS, exit, NULL);
 
-    int32_t distance = *cursor - landing;
-    memcpy(landing - sizeof distance, &distance, sizeof distance);
-    emit_on_tls(cursor, 0x8f, 0, LANDINGS + (uint8_t)address * sizeof address); /* pop */
+    int32_t distance = *cursor - continuation;
+    memcpy(continuation - sizeof distance, &distance, sizeof distance);
+    emit_on_tls(cursor, 0x8f, 0, CONTINUATIONS + (uint8_t)address * WORD_BYTES); /* pop */
 }
 
-void returns_emit_return(const struct translation *translation)
+void returns_emit_return(const struct translation *translation, const struct instruction *branch)
 {
     uint8_t **cursor = hot_cursor(translation);
+    bool has_popped_more = branch->info.immediate_size;
+    if (has_popped_more) {
+        emit_lea(cursor, RSP, RSP, -WORD_BYTES);
+        emit_bytes(cursor, pop_word, sizeof pop_word);
+        emit_32(cursor, TLS_BORROWED);
+    }
     EMIT(cursor, 0x44, 0x0f, 0xb6, 0xd9); /* movzx r11d, cl */
-    emit_bytes(cursor, push_landing, sizeof push_landing);
-    emit_32(cursor, LANDINGS);
+    emit_bytes(cursor, push_continuation, sizeof push_continuation);
+    emit_32(cursor, CONTINUATIONS);
+    if (has_popped_more)
+        emit_restore(cursor, R11, TLS_BORROWED);
+    else
+        emit_move(cursor, R11, RCX);
     EMIT(cursor, 0xc3); /* ret */
 }
 
 bool returns_take_fault(const struct cache *cache, greg_t *registers)
 {
-    if (!cache_holds(cache, registers[REG_RIP]) ||
-        memcmp((void *)registers[REG_RIP], push_landing, sizeof push_landing) != 0)
+    const void *code = (const void *)registers[REG_RIP];
+    if (!cache_holds(cache, registers[REG_RIP]))
+        return false;
+    if (!memcmp(code, pop_word, sizeof pop_word))
+        registers[REG_RSP] += WORD_BYTES;
+    else if (memcmp(code, push_continuation, sizeof push_continuation) != 0)
         return false;
     registers[REG_RIP] = (greg_t)cache->real_returns.miss;
     return true;

@@ -211,7 +211,7 @@ static void emit_branch(struct translation *translation, const struct instructio
     uint8_t **cursor = hot_cursor(translation);
     const struct instruction_info *info = &instruction->info;
     if (info->kind == KIND_RETURN && translation->source.cache->real_returns.are_on) {
-        returns_emit_return(translation);
+        returns_emit_return(translation, instruction);
     } else if (is_indirect(info->kind)) {
         lookup_emit_jump(translation->source.cache, cursor, translation->source.version);
     } else if (info->kind == KIND_COUNTED_LOOP ||
