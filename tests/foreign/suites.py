@@ -95,7 +95,7 @@ STRESSOR_OPTIONS = {
     "userfaultfd": "--userfaultfd-bytes 4M",
     "vm": "--vm-bytes 8M",
     "vm-rw": "--vm-rw-bytes 4M",
-    "zombie": "--zombie-max 32",
+    "zombie": "--zombie-max 512",  # with few, it checks a child that has yet to run
 }
 
 
