@@ -10,10 +10,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <xxhash.h>
 
 enum {
-    LEAST_FILE_BYTES = 128 << 10 /* which each is taken to have, so that they stay few */
+    LEAST_FILE_BYTES = 128 << 10, /* which each is taken to have, so that they stay few */
+    LONGEST_SAVE_SECONDS = 60,
 };
 
 int snapshots_offer(struct arena_snapshots *snapshots)
@@ -45,6 +47,12 @@ static int newest_first(const void *a, const void *b)
     return (one->changed < other->changed) - (one->changed > other->changed);
 }
 
+/* A process that is killed while it saves leaves its temporary file, whose name has a dot. */
+static bool is_abandoned(const struct file *file)
+{
+    return strchr(file->name, '.') && file->changed < time(NULL) - LONGEST_SAVE_SECONDS;
+}
+
 void snapshots_trim(int folder)
 {
     AUTO_CLOSEDIR DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_CLOEXEC));
@@ -59,6 +67,6 @@ void snapshots_trim(int folder)
     ARRAY_SORT(&files, newest_first);
     off_t kept = 0;
     ARRAY_EACH (file, &files)
-        if ((kept += file->size) > MAX_SNAPSHOT_FOLDER_BYTES)
+        if (is_abandoned(file) || (kept += file->size) > MAX_SNAPSHOT_FOLDER_BYTES)
             unlinkat(folder, file->name, 0);
 }

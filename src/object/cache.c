@@ -1,10 +1,12 @@
 #include "object/cache.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/file/trust.h"
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -31,10 +33,21 @@ static int enter(int parent, const char *name)
     return open_own(parent, name, O_DIRECTORY);
 }
 
+/* As with open_own, root makes nothing in another user's folder. */
+static void make_if_missing(const char *path)
+{
+    struct long_text copy = text_format("%s", path);
+    struct stat parent;
+    if (!stat(dirname(copy.text), &parent) && (geteuid() || !parent.st_uid))
+        mkdir(path, 0700);
+}
+
 int cache_open_folder(const char *name)
 {
     const char *caches = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
     bool is_named = caches && caches[0] == '/';
+    if (is_named)
+        make_if_missing(caches);
     AUTO_CLOSE int base = open_own(AT_FDCWD, is_named ? caches : home ?: "", O_DIRECTORY);
     AUTO_CLOSE int parent = is_named ? TAKE_FD(base) : enter(base, ".cache");
     AUTO_CLOSE int ours = enter(parent, "tallyho");

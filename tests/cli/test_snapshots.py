@@ -242,3 +242,26 @@ def test_the_oldest_snapshots_make_room(measure, folder):
         os.utime(own.with_name(f"old{age}"), (0, own.stat().st_mtime - 100 * age))
     measure()
     assert {file.name for file in files(folder)} == {own.name, "old1", "old2"}
+
+
+def test_what_a_killed_process_began_to_save_is_removed(measure, folder):
+    measure()
+    [own] = files(folder)
+    for name, age in ("begun.1", 0), ("abandoned.2", 100):
+        own.with_name(name).touch()
+        os.utime(own.with_name(name), (0, own.stat().st_mtime - age))
+    measure()
+    assert {file.name for file in files(folder)} == {own.name, "begun.1"}
+
+
+def test_a_named_cache_is_made_if_it_is_missing(measure, folder):
+    (folder / "cache").rmdir()
+    warm(measure, folder)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
+def test_root_makes_no_cache_in_another_users_folder(measure, folder):
+    (folder / "cache").rmdir()
+    os.chown(folder, 65534, 65534)
+    measure()
+    assert not (folder / "cache").exists()
