@@ -33,8 +33,8 @@ void patch_trap(uint8_t *code);
 void lookup_widen(struct cache *cache);
 /* Writes the code that takes an indirect branch to `address`, and runs on at the cursor. */
 uint32_t lookup_emit_entry(struct cache *cache, uint64_t address);
-/* For a cache that has come from a snapshot. It leaves the table empty. */
-void lookup_resume(struct cache *cache);
+/* Empties the table, whose memory may still be untouched. */
+void lookup_clear(struct cache *cache);
 void lookup_publish(struct cache *cache, struct block *block);
 void lookup_withdraw(struct cache *cache, const struct block *block);
 /* Empties the table, and adds its chains of the counted version to the cache's list. */

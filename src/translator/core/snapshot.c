@@ -115,7 +115,7 @@ bool snapshot_restore(int fd, uint64_t key)
     restored_blocks = header.block_count;
     restored_drops = cache->dropped_count;
     restored_buckets = cache->lookup.bucket_count;
-    lookup_resume(cache);
+    lookup_clear(cache);
     unconfirmed = header.sources;
     mappings_each_code(snapshot_confirm);
     return true;
@@ -247,7 +247,7 @@ size_t snapshot_prepare(void)
  * none; see enter_indirectly. */
 static void list_chains(struct cache *cache, struct sources *sources)
 {
-    lookup_take_chains(cache);
+    lookup_clear(cache);
     cache->chain_count = 0;
     restored_buckets = 0; /* the former list is gone */
     const struct block *end = cache->blocks + cache->image->block_count;

@@ -36,7 +36,7 @@ void lookup_start(struct cache *cache)
         lookup_widen(cache);
 }
 
-void lookup_resume(struct cache *cache)
+void lookup_clear(struct cache *cache)
 {
     struct lookup_table *table = &cache->lookup;
     if (table->bucket_count == WIDE_BUCKETS)

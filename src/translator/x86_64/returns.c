@@ -81,8 +81,7 @@ void returns_emit_call(const struct translation *translation, const struct instr
     exit.is_far = true;
     emit_exit_if(translation, cursor, ALWAYS, exit, NULL);
 
-    int32_t distance = *cursor - continuation;
-    memcpy(continuation - sizeof distance, &distance, sizeof distance);
+    patch_jump(continuation, *cursor);
     emit_on_tls(cursor, 0x8f, 0, CONTINUATIONS + (uint8_t)address * WORD_BYTES); /* pop */
 }
 
