@@ -34,7 +34,7 @@ def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exact").resolve()
 
     def program(name, *flags):
-        path = folder / "".join([name, *flags])
+        path = folder / "".join([name, *map(os.path.basename, flags)])
         return path if path.exists() else build(SOURCE / "tests/exact" / name, path, *flags)
 
     return program
@@ -175,15 +175,19 @@ def test_threads_in_code_that_turns_hot_are_counted_exactly(tallyho, built):
     assert row["value"] == first + threads * other + 8 * signals
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_hot_random_program_is_counted_exactly(tallyho, folder, seed):
+def assert_hot_random_program_is_counted_exactly(tallyho, folder, seed, *flags):
     layout = [[], ["-Wl,-Ttext-segment=0x200000000"]][seed % 2]
     source = folder / "random.s"
     source.write_text(random_program(seed, rounds=50000))
-    program = build(source, folder / "random", *FREESTANDING, *layout)
+    program = build(source, folder / "random", *FREESTANDING, *layout, *flags)
     assert_traces_change_no_count(tallyho, program)
     translated = tallyho("stat", "--exact", "--", program, text=False)
     assert translated.stdout == subprocess.check_output(program)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_hot_random_program_is_counted_exactly(tallyho, folder, seed):
+    assert_hot_random_program_is_counted_exactly(tallyho, folder, seed)
 
 
 @pytest.mark.parametrize(

@@ -1,36 +1,27 @@
 """The real calls and returns that the translator makes in large programs."""
 
-import subprocess
-
 import pytest
 from harness import SOURCE, needs_translator
-from random_program import random_program
-from test_exact import (FREESTANDING, assert_equals_stepper, assert_traces_change_no_count, build,
-                        exact)
+from test_exact import (assert_equals_stepper, assert_hot_random_program_is_counted_exactly,
+                        assert_traces_change_no_count, exact)
+from test_exact import built  # noqa: F401
 
 pytestmark = needs_translator
 
 PADDING = SOURCE / "tests/exact/large.s"
 
 
-@pytest.fixture(scope="module")
-def large(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("large").resolve()
-
-    def program(name):
-        path = folder / name.partition(".")[0]
-        return path if path.exists() else build(SOURCE / "tests/exact" / name, path, PADDING,
-                                                "-static")
-
-    return program
+@pytest.fixture
+def large(built):  # noqa: F811
+    return lambda name: built(name, "-static", PADDING)
 
 
-def test_only_plain_counting_of_a_large_program_has_them(tallyho, folder, large):
+def test_only_plain_counting_of_a_large_program_has_them(tallyho, built, large):  # noqa: F811
     def are_real(program, *options):
         return int(tallyho("stat", *options, "--", program, "tells_if_returns_are_real").stdout)
 
     assert are_real(large("returns.c"), "--exact")
-    assert not are_real(build(SOURCE / "tests/exact/returns.c", folder / "small"), "--exact")
+    assert not are_real(built("returns.c"), "--exact")
     assert not are_real(large("returns.c"), "--simulate")
     assert not are_real(large("returns.c"), "--exact", "--pin", "threads")
 
@@ -60,13 +51,7 @@ def test_hot_code_is_counted_exactly(tallyho, large, case):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_hot_random_program_is_counted_exactly(tallyho, folder, seed):
-    layout = [[], ["-Wl,-Ttext-segment=0x200000000"]][seed % 2]
-    source = folder / "random.s"
-    source.write_text(random_program(seed, rounds=50000))
-    program = build(source, folder / "random", PADDING, *FREESTANDING, *layout)
-    assert_traces_change_no_count(tallyho, program)
-    translated = tallyho("stat", "--exact", "--", program, text=False)
-    assert translated.stdout == subprocess.check_output(program)
+    assert_hot_random_program_is_counted_exactly(tallyho, folder, seed, PADDING)
 
 
 @pytest.mark.parametrize("source, case", [
