@@ -1,12 +1,26 @@
 #include "unwind/code.h"
 
+#include "base/cursor.h"
+
 #include <string.h>
 
 enum {
     LONGEST_CALL = 7,
+    ARM64_B = 0x05,
+    ARM64_BL = 0x25,
     PROLOGUE_START_LIMIT = 256, /* early exits may come before it */
-    PROLOGUE_SIZE = 64
+    PROLOGUE_SIZE = 64,
+    PROBE_DISTANCE = 4096, /* a large frame is made in such steps, to touch each page */
+    PROBE_SIZE = 24,       /* of the code between two steps */
+    ARGUMENTS_SIZE = 128   /* calls rarely pass more on the stack */
 };
+
+static struct cursor code_of(const struct object *object, struct object_function function)
+{
+    size_t size;
+    const uint8_t *code = object_bytes(object, function.address, &size);
+    return cursor_over(code, code ? MIN(size, function.size) : 0);
+}
 
 static int32_t read_i32(const uint8_t *code)
 {
@@ -14,6 +28,8 @@ static int32_t read_i32(const uint8_t *code)
     memcpy(&value, code, sizeof value);
     return value;
 }
+
+/* Calls and jumps */
 
 /* Of `call r/m64`, from its ModRM byte. */
 static size_t indirect_call_size(uint8_t modrm)
@@ -39,12 +55,17 @@ static bool follows_x86_call(const uint8_t *end, uint64_t address, uint64_t *tar
     return false;
 }
 
+static int64_t arm64_distance(uint32_t instruction)
+{
+    return (int32_t)(instruction << 6) >> 4;
+}
+
 static bool follows_arm64_call(const uint8_t *end, uint64_t address, uint64_t *target)
 {
     uint32_t instruction = read_i32(end - 4);
-    bool is_bl = instruction >> 26 == 0x25, is_blr = (instruction & 0xfefff000) == 0xd63f0000;
+    bool is_bl = instruction >> 26 == ARM64_BL, is_blr = (instruction & 0xfefff000) == 0xd63f0000;
     if (is_bl)
-        *target = address - 4 + ((int32_t)(instruction << 6) >> 4);
+        *target = address - 4 + arm64_distance(instruction);
     return is_bl || is_blr;
 }
 
@@ -59,25 +80,119 @@ bool code_follows_call(const struct unwind_machine *machine, const struct object
                                                                                 address, target);
 }
 
-/* Compilers mix other instructions into the prologue, so `sub rsp` is searched for. */
-uint64_t code_frame_size(const struct object *object, struct object_function function)
+static int64_t x86_jump_distance(const uint8_t *at, size_t left)
 {
-    static const uint8_t mov_rbp_rsp[] = {0x48, 0x89, 0xe5};
-    size_t size;
-    const uint8_t *code = object_bytes(object, function.address, &size);
-    if (!code)
-        return 0;
-    size = MIN(size, function.size);
-    const uint8_t *start =
-        memmem(code, MIN(size, PROLOGUE_START_LIMIT), mov_rbp_rsp, sizeof mov_rbp_rsp);
-    for (size_t i = 0; start && i < PROLOGUE_SIZE && start + i + 7 <= code + size; i++) {
-        const uint8_t *at = start + i;
-        if (at[0] == 0x48 && at[1] == 0x83 && at[2] == 0xec)
-            return MAX((int8_t)at[3], 0);
-        if (at[0] == 0x48 && at[1] == 0x83 && at[2] == 0xc4 && at[3] == 0x80) /* add rsp, -128 */
-            return 128;
-        if (at[0] == 0x48 && at[1] == 0x81 && at[2] == 0xec)
-            return MAX(read_i32(at + 3), 0);
+    return left >= 2 && at[0] == 0xeb                      ? 2 + (int8_t)at[1]
+           : left >= 5 && at[0] == 0xe9                    ? 5LL + read_i32(at + 1)
+           : left >= 6 && at[0] == 0x0f && at[1] >> 4 == 8 ? 6LL + read_i32(at + 2)
+                                                           : 0;
+}
+
+static int64_t arm64_jump_distance(const uint8_t *at, size_t left, bool with_calls)
+{
+    uint32_t instruction = left >= 4 ? read_i32(at) : 0, opcode = instruction >> 26;
+    return opcode == ARM64_B || (opcode == ARM64_BL && with_calls) ? arm64_distance(instruction)
+                                                                   : 0;
+}
+
+uint64_t code_next_exit(const struct unwind_machine *machine, const struct object *object,
+                        struct object_function function, bool with_calls, size_t *offset)
+{
+    struct cursor code = code_of(object, function);
+    for (size_t size = cursor_left(&code); *offset < size;) {
+        size_t i = *offset;
+        *offset += machine->has_link_register ? 4 : 1;
+        uint64_t target =
+            i + (machine->has_link_register ? arm64_jump_distance(code.at + i, size - i, with_calls)
+                                            : x86_jump_distance(code.at + i, size - i));
+        if (target >= function.size)
+            return function.address + target;
     }
     return 0;
+}
+
+/* Frames. Compilers mix other instructions into prologues, so each is searched for. */
+
+/* The constant of `add`, `and` or `sub`, by its ModRM byte, or 0 for any other instruction. */
+static int64_t x86_constant(const uint8_t *at, uint8_t rex, uint8_t modrm)
+{
+    if (at[0] != rex || at[2] != modrm)
+        return 0;
+    return at[1] == 0x83 ? (int8_t)at[3] : at[1] == 0x81 ? read_i32(at + 3) : 0;
+}
+
+/* `sub rsp, REGISTER`, or `mov rsp, REGISTER` other than an epilogue's. */
+static bool x86_allocates(const uint8_t *at)
+{
+    bool is_epilogue = at[0] == 0x48 && at[2] == 0xec;
+    return (at[0] & 0xfb) == 0x48 && (at[1] == 0x29 || (at[1] == 0x89 && !is_epilogue)) &&
+           (at[2] & 0xc7) == 0xc4;
+}
+
+/* Of `and rsp`, for which GCC may clear its lowest byte. */
+static int64_t x86_alignment(const uint8_t *at)
+{
+    bool clears_byte = !memcmp(at, "\x40\xb4\x00", 3) || !memcmp(at, "\x40\x30\xe4", 3);
+    return clears_byte ? 256 : -x86_constant(at, 0x48, 0xe4);
+}
+
+static struct frame_size x86_frame_size(const uint8_t *code, size_t size)
+{
+    static const uint8_t mov_rbp_rsp[] = {0x48, 0x89, 0xe5}, lea_r11[] = {0x4c, 0x8d, 0x9c, 0x24};
+    const uint8_t *at = memmem(code, MIN(size, PROLOGUE_START_LIMIT), mov_rbp_rsp, 3);
+    if (!at)
+        return ANY_FRAME_SIZE;
+    int64_t stepped = 0, looped = 0, alignment = 0;
+    for (const uint8_t *prologue_end = at + PROLOGUE_SIZE; at + 8 <= code + size; at++) {
+        if ((at[0] & 0xf0) != 0x40) /* all of these have a REX prefix */
+            continue;
+        if (x86_allocates(at))
+            return ANY_FRAME_SIZE;
+        alignment = MAX(alignment, x86_alignment(at));
+        int64_t step = x86_constant(at, 0x48, 0xec) ?: -x86_constant(at, 0x48, 0xc4);
+        if (at >= prologue_end) {
+            if (step > ARGUMENTS_SIZE)
+                return ANY_FRAME_SIZE; /* alloca of a constant */
+        } else if (step > 0) {
+            stepped += looped && step == PROBE_DISTANCE ? 0 : step;
+            prologue_end = at + (step == PROBE_DISTANCE ? PROBE_SIZE : 0);
+        } else {
+            /* A loop of steps runs until the stack pointer reaches r11. */
+            looped +=
+                memcmp(at, lea_r11, 4) ? x86_constant(at, 0x49, 0xeb) : -(int64_t)read_i32(at + 4);
+        }
+    }
+    uint64_t least = stepped + MAX(looped, 0);
+    return (struct frame_size){least, least + (alignment ? alignment + ARGUMENTS_SIZE : 0)};
+}
+
+static struct frame_size arm64_frame_size(const uint8_t *code, size_t size)
+{
+    size_t prologue_end = 0;
+    uint64_t least = 0;
+    for (size_t i = 0; i + 4 <= size; i += 4) {
+        uint32_t instruction = read_i32(code + i);
+        uint32_t constant = (instruction >> 10 & 0xfff) << (instruction >> 22 & 1) * 12;
+        if (!prologue_end && (instruction & 0xffc003ff) == 0x910003fd) { /* add x29, sp, # */
+            prologue_end = i + PROLOGUE_SIZE;
+            least = constant;
+        }
+        bool steps = (instruction & 0xff8003ff) == 0xd10003ff;         /* sub sp, sp, # */
+        bool uses_register = (instruction & 0xdfe003ff) == 0xcb2003ff; /* sub or cmp */
+        bool moves = (instruction & 0xfffffc1f) == 0x9100001f && (instruction >> 5 & 31) != 29;
+        bool aligns = (instruction & 0xff80001f) == 0x9200001f;
+        if (prologue_end && (uses_register || moves || aligns || (steps && i >= prologue_end)))
+            return ANY_FRAME_SIZE;
+        least += prologue_end && steps ? constant : 0;
+    }
+    return (struct frame_size){least, least};
+}
+
+struct frame_size code_frame_size(const struct unwind_machine *machine, const struct object *object,
+                                  struct object_function function)
+{
+    struct cursor code = code_of(object, function);
+    size_t size = cursor_left(&code);
+    return size ? (machine->has_link_register ? arm64_frame_size : x86_frame_size)(code.at, size)
+                : ANY_FRAME_SIZE;
 }

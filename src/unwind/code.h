@@ -9,6 +9,18 @@
 bool code_follows_call(const struct unwind_machine *machine, const struct object *object,
                        uint64_t address, uint64_t *target);
 
-/* How far an x86-64 prologue moves the stack pointer below the frame pointer, or 0 if it is not of
- * the usual form. alloca and arguments on the stack move it further. */
-uint64_t code_frame_size(const struct object *object, struct object_function function);
+/* The target of the next direct jump out of the function, from `*offset` on, or 0 if there is none.
+ * On arm64, `with_calls` includes its calls. x86-64 code is not decoded, so some are spurious. */
+uint64_t code_next_exit(const struct unwind_machine *machine, const struct object *object,
+                        struct object_function function, bool with_calls, size_t *offset);
+
+/* How far a function moves the stack pointer below its frame pointer, other than by pushes. The
+ * bounds differ if it aligns its stack, uses alloca, or has an x86-64 prologue of no usual form. */
+struct frame_size {
+    uint64_t least, most;
+};
+
+#define ANY_FRAME_SIZE ((struct frame_size){0, UINT32_MAX})
+
+struct frame_size code_frame_size(const struct unwind_machine *machine, const struct object *object,
+                                  struct object_function function);

@@ -37,6 +37,15 @@ static inline size_t rule_size(const struct unwind_rule *rule)
     return offsetof(struct unwind_rule, registers) + rule->count * sizeof *rule->registers;
 }
 
+/* NULL if the register keeps its value. */
+static inline const struct value_rule *rule_for(const struct unwind_rule *rule, unsigned target)
+{
+    for (size_t i = 0; rule->kind != RULE_UNKNOWN && i < rule->count; i++)
+        if (rule->registers[i].target == target)
+            return &rule->registers[i];
+    return NULL;
+}
+
 /* The rule at this offset in the object's file. */
 void rule_read(struct unwind_rule *rule, const struct unwind_machine *machine,
                struct object *object, uint64_t offset);

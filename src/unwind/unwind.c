@@ -1,36 +1,16 @@
 #include "unwind/unwind.h"
 
 #include "base/scope.h"
-#include "object/go_table.h"
-#include "unwind/code.h"
-#include "unwind/frame.h"
-#include "unwind/rule.h"
+#include "unwind/search.h"
+#include "unwind/walk.h"
 
 enum {
-    OFFSET_BITS = 40, /* of an address's key; the object's number is above them */
-    WORD = sizeof(uint64_t),
-    FRAME_RECORD_SIZE = 2 * WORD,
-    LARGEST_FRAME = 1 << 20
+    OFFSET_BITS = 40 /* of an address's key; the object's number is above them */
 };
 
 static const struct unwind_rule no_rule = {RULE_UNKNOWN};
 
-struct walk {
-    struct unwinder *unwinder;
-    const struct unwind_machine *machine;
-    unwind_locator *locate;
-    void *context;
-    struct stack_copy stack;
-    struct frame frame;
-    struct mapping mapping; /* the last one found, which often holds the caller too */
-    struct object *object;  /* of that mapping */
-    uint64_t object_key;
-    bool is_interrupted;      /* the program counter is exact, and not a return address */
-    bool came_by_record;      /* the last step followed a frame pointer */
-    bool lacks_frame_pointer; /* and the link register: no frame has restored them yet */
-};
-
-static bool enter_mapping(struct walk *walk, uint64_t address)
+bool walk_enter_mapping(struct walk *walk, uint64_t address)
 {
     if (address >= walk->mapping.start && address < walk->mapping.end)
         return true;
@@ -123,7 +103,7 @@ static bool step_by_rule(struct walk *walk, const struct unwind_rule *rule)
     return true;
 }
 
-static bool step_by_frame_record(struct walk *walk)
+bool walk_step_by_record(struct walk *walk)
 {
     const struct unwind_machine *machine = walk->machine;
     uint64_t *registers = walk->frame.registers, record = registers[machine->frame_pointer];
@@ -148,7 +128,7 @@ static bool step_out_of_stub(struct walk *walk)
     } else {
         stack_read(&stack, registers[machine->stack_pointer], &caller);
     }
-    if (caller == (recorded & machine->address_mask) || !enter_mapping(walk, caller - 1) ||
+    if (caller == (recorded & machine->address_mask) || !walk_enter_mapping(walk, caller - 1) ||
         rule_at(walk, caller - 1)->kind == RULE_UNKNOWN)
         return false;
     registers[machine->program_counter] = caller;
@@ -160,7 +140,7 @@ static bool step_out_of_stub(struct walk *walk)
 static bool holds_caller(struct walk *walk, uint64_t word, uint64_t *caller)
 {
     struct stack_copy stack = walk->stack; /* a wrong guess must not count as outrunning it */
-    return stack_read(&stack, word, caller) && enter_mapping(walk, *caller - 1);
+    return stack_read(&stack, word, caller) && walk_enter_mapping(walk, *caller - 1);
 }
 
 /* `python -X perf` names each function by calling the interpreter through a trampoline of its own.
@@ -187,18 +167,10 @@ static bool step(struct walk *walk, const struct unwind_rule *rule, const struct
         return step_by_rule(walk, rule);
     bool has_stepped = walk->object ? walk->is_interrupted && step_out_of_stub(walk)
                                     : callee && step_out_of_trampoline(walk, callee);
-    return has_stepped || step_by_frame_record(walk);
+    return has_stepped || walk_step_by_record(walk);
 }
 
 /* Threads that were read with only two registers */
-
-static const struct value_rule *rule_for(const struct unwind_rule *rule, unsigned target)
-{
-    for (size_t i = 0; rule->kind != RULE_UNKNOWN && i < rule->count; i++)
-        if (rule->registers[i].target == target)
-            return &rule->registers[i];
-    return NULL;
-}
 
 static bool needs_frame_pointer(const struct unwind_machine *machine,
                                 const struct unwind_rule *rule)
@@ -215,101 +187,14 @@ static bool needs_link_register(const struct unwind_machine *machine,
            rule_for(rule, machine->program_counter)->kind == VALUE_FROM_REGISTER;
 }
 
-/* The function at an address of the mapping that the walk is in. Its size is 0 if there is none. */
-static struct object_function function_at(const struct walk *walk, uint64_t address)
-{
-    struct object *object = walk->object;
-    uint64_t linked;
-    ssize_t number = object && mapping_linked_address(&walk->mapping, address, &linked)
-                         ? object_find_function(object, linked)
-                         : -1;
-    return number < 0 ? (struct object_function){0} : object_function(object, number);
-}
-
-/* Whether the words at `record` could be a frame record. `callee` becomes the function that its
- * call went to, or 0 if the call was indirect or through the PLT. */
-static bool could_be_record(struct walk *walk, uint64_t record, uint64_t *callee)
-{
-    uint64_t caller, linked, target;
-    *callee = 0;
-    if (!stack_read(&walk->stack, record + WORD, &caller) ||
-        !enter_mapping(walk, (caller &= walk->machine->address_mask) - 1))
-        return false;
-    struct object *object = walk->object;
-    if (!object) {
-        uint64_t next = 0; /* generated code can't be checked, but keeps a chain of records */
-        return stack_read(&walk->stack, record, &next) && next > record &&
-               next - record < LARGEST_FRAME;
-    }
-    if (!mapping_linked_address(&walk->mapping, caller - 1, &linked) ||
-        !code_follows_call(walk->machine, object, ++linked, &target))
-        return false;
-    ssize_t function = target ? object_find_function(object, target) : -1;
-    if (function >= 0 && !strstr(object_function_name(object, function) ?: "", "@plt"))
-        *callee = caller + target - linked;
-    return true;
-}
-
-/* The first record above the function's own frame that could be that of its call. Variables may
- * hold records of earlier calls, so the search starts after them. */
-static bool find_frame_pointer(struct walk *walk, const struct unwind_rule *rule, uint64_t pc)
-{
-    const struct unwind_machine *machine = walk->machine;
-    struct walk search = *walk;
-    struct object_function function = function_at(walk, pc);
-    struct go_frame go;
-    if (function.size && go_frame_at(walk->object, function.address, &go) && go.switches_stack)
-        return false; /* its record is on another stack, and any on this one is stale */
-    uint64_t first = walk->frame.registers[machine->stack_pointer], callee;
-    if (!machine->has_link_register && function.size) {
-        const struct value_rule *link = rule_for(rule, machine->frame_pointer);
-        int64_t lowest = -FRAME_RECORD_SIZE;
-        for (size_t i = 0; link && i < rule->count; i++)
-            if (rule->registers[i].kind == VALUE_SAVED)
-                lowest = MIN(lowest, rule->registers[i].offset);
-        first += -lowest - FRAME_RECORD_SIZE + code_frame_size(walk->object, function);
-    }
-    for (uint64_t record = first; !search.stack.was_outrun; record += WORD) {
-        /* A call of another function may have ended in a jump to this one. */
-        if (could_be_record(&search, record, &callee) &&
-            (record == first || !callee || !function.size ||
-             (search.object == walk->object &&
-              function_at(&search, callee).address == function.address))) {
-            walk->frame.registers[machine->frame_pointer] = record;
-            walk->lacks_frame_pointer = false;
-            return true;
-        }
-    }
-    walk->stack.was_outrun = true;
-    return false;
-}
-
-/* An arm64 function that keeps its return address in the link register hides its caller. The next
- * record is that caller's, and `hidden` becomes its start if the call in the record tells it. */
-static bool step_over_hidden_caller(struct walk *walk, const struct unwind_rule *rule,
-                                    uint64_t *hidden)
-{
-    uint64_t *registers = walk->frame.registers, record;
-    if (!evaluate(walk, &rule->frame_address, 0, &record))
-        return false;
-    for (; !walk->stack.was_outrun; record += WORD) {
-        uint64_t next;
-        if (could_be_record(walk, record, hidden) && stack_read(&walk->stack, record, &next) &&
-            (!next || next - record - 1 < LARGEST_FRAME)) {
-            registers[walk->machine->frame_pointer] = record;
-            walk->lacks_frame_pointer = false;
-            return step_by_frame_record(walk);
-        }
-    }
-    return false;
-}
-
 static bool step_with_few_registers(struct walk *walk, const struct unwind_rule *rule, uint64_t pc,
                                     uint64_t *hidden)
 {
     const struct unwind_machine *machine = walk->machine;
+    uint64_t bottom;
     if (needs_link_register(machine, rule))
-        return step_over_hidden_caller(walk, rule, hidden);
+        return evaluate(walk, &rule->frame_address, 0, &bottom) &&
+               search_hidden_record(walk, pc, bottom, hidden) && walk_step_by_record(walk);
     if (rule->kind == RULE_UNKNOWN && walk->object && walk->is_interrupted) {
         struct walk stub = *walk;
         if (step_out_of_stub(&stub)) {
@@ -317,29 +202,29 @@ static bool step_with_few_registers(struct walk *walk, const struct unwind_rule 
             return true;
         }
     }
-    if (needs_frame_pointer(machine, rule) && !find_frame_pointer(walk, rule, pc))
+    if (needs_frame_pointer(machine, rule) && !search_own_record(walk, rule, pc))
         return false;
     walk->lacks_frame_pointer &= !rule_for(rule, machine->frame_pointer);
-    return rule->kind == RULE_UNKNOWN ? step_by_frame_record(walk) : step_by_rule(walk, rule);
+    return rule->kind == RULE_UNKNOWN ? walk_step_by_record(walk) : step_by_rule(walk, rule);
 }
 
 /* The walk */
 
-static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capacity, size_t *count)
+enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capacity, size_t *count)
 {
     const struct unwind_machine *machine = walk->machine;
     uint64_t *registers = walk->frame.registers;
     for (const struct object *callee = NULL;;) {
         uint64_t address = registers[machine->program_counter] & machine->address_mask;
         uint64_t pc = address - !walk->is_interrupted;
-        bool is_mapped = enter_mapping(walk, pc);
+        bool is_mapped = walk_enter_mapping(walk, pc);
         if (!is_mapped && *count)
             return address ? UNWIND_LOST : UNWIND_WHOLE;
         if (*count == capacity)
             return UNWIND_TOO_DEEP;
         frames[*count] = *count ? pc + 1 : address;
-        if (walk->unwinder->stack_pointers)
-            walk->unwinder->stack_pointers[*count] = registers[machine->stack_pointer];
+        if (walk->stack_pointers)
+            walk->stack_pointers[*count] = registers[machine->stack_pointer];
         ++*count;
 
         const struct unwind_rule *rule = is_mapped ? rule_at(walk, pc) : &no_rule;
@@ -354,8 +239,8 @@ static enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capac
                                       : !step(walk, rule, before))
             return walk->stack.was_outrun ? UNWIND_OUT_OF_STACK : UNWIND_LOST;
         if (hidden && *count < capacity) {
-            if (walk->unwinder->stack_pointers)
-                walk->unwinder->stack_pointers[*count] = stack_pointer;
+            if (walk->stack_pointers)
+                walk->stack_pointers[*count] = stack_pointer;
             frames[(*count)++] = hidden + 1;
         }
         /* Only an interrupted function can have no frame, and only a signal changes stacks. */
@@ -380,8 +265,8 @@ struct unwind_result unwind_sample(struct unwinder *unwinder, const struct sampl
                                    unwind_locator *locate, void *context, uint64_t *frames,
                                    size_t capacity)
 {
-    struct walk walk = {unwinder, unwind_machine(unwinder->machine), locate, context,
-                        .is_interrupted = true};
+    struct walk walk = {unwinder, unwind_machine(unwinder->machine), locate,
+                        context,  unwinder->stack_pointers,          .is_interrupted = true};
     if (sample->user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE)
         return (struct unwind_result){.end = UNWIND_WHOLE};
     if (!walk.machine || !capacity)

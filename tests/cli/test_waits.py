@@ -102,6 +102,36 @@ def test_a_blocked_stack_is_whole_without_the_frame_pointer(tallyho, compiler, f
     assert not any("[cut]" in names(group) for group in groups)
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -static",
+                                   "-O2 -fno-omit-frame-pointer -fstack-clash-protection"])
+def test_the_records_of_earlier_calls_are_not_taken_for_callers(tallyho, compiler, flags):
+    expected = {
+        "others": "wait_in_array call_after_others run_kind",
+        "itself": "wait_in_array call_after_itself run_kind",
+        "large": "wait_in_large_frame call_large_frame run_kind",
+        "huge": "wait_in_huge_frame call_huge_frame run_kind",
+        "aligned": "wait_in_aligned_frame call_aligned_frame run_kind",
+        "routine": "wait_as_routine",
+        "pointer": "wait_in_array call_by_pointer run_kind",
+    }
+    program = tallyho.folder / "built"
+    run(need(compiler), "-D_GNU_SOURCE", "-pthread", *flags.split(),
+        SOURCE / "tests/programs/stale_frames.c", "-o", program)
+    with running(tallyho, program=program) as pid:
+        groups = stacks(tallyho, "-p", pid)
+    found = {}
+    for group in groups:
+        own = " ".join(filter(re.compile(r"wait_|call_|run_|leave_|\[cut").match, names(group)))
+        for thread in group["threads"]:
+            found.setdefault(thread["name"], set()).add(own)
+    del found["built"]
+    # Nothing tells which of the calls through pointers is the one that has not returned.
+    found["pointer"] = {expected["pointer"] if own == "wait_in_array [cut]" else own
+                        for own in found["pointer"]}
+    assert found == {kind: {own} for kind, own in expected.items()}
+
+
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-static"])
 def test_a_lock_is_named_in_a_small_program(tallyho, flags):
     source = tallyho.folder / "small.c"

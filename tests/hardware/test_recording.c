@@ -85,6 +85,18 @@ TEST(the_whole_system_and_a_cgroup_can_be_recorded)
     assert_null(strstr(output, ";huge"));
 }
 
+TEST(a_hidden_caller_is_not_taken_from_a_call_that_has_returned)
+{
+    if (!test_is_in_guest("arm64"))
+        SKIP("only arm64 hides callers");
+    struct outcome outcome = test_shell(
+        "sleep 5 | sh -c 'echo $$; exec stale_frames' | { read pid; read ready; "
+        "tallyho stacks -p $pid; } | grep -oE '^[0-9]+ thread|(wait|call|leave)_[a-z_]+' | xargs");
+    assert_contains(outcome.output, "12 thread wait_in_array call_after_others");
+    assert_contains(outcome.output, "12 thread wait_in_aligned_frame call_aligned_frame");
+    assert_null(strstr(outcome.output, "call_deeper"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +104,7 @@ int main(void)
         cmocka_unit_test(cycles_are_the_default_and_their_stacks_are_whole),
         cmocka_unit_test(stacks_pass_through_threads_signals_and_odd_frames),
         cmocka_unit_test(the_whole_system_and_a_cgroup_can_be_recorded),
+        cmocka_unit_test(a_hidden_caller_is_not_taken_from_a_call_that_has_returned),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
