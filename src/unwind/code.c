@@ -136,14 +136,20 @@ static int64_t x86_alignment(const uint8_t *at)
     return clears_byte ? 256 : -x86_constant(at, 0x48, 0xe4);
 }
 
-static struct frame_size x86_frame_size(const uint8_t *code, size_t size)
+static const uint8_t *x86_prologue(struct cursor code)
 {
-    static const uint8_t mov_rbp_rsp[] = {0x48, 0x89, 0xe5}, lea_r11[] = {0x4c, 0x8d, 0x9c, 0x24};
-    const uint8_t *at = memmem(code, MIN(size, PROLOGUE_START_LIMIT), mov_rbp_rsp, 3);
-    if (!at)
-        return ANY_FRAME_SIZE;
+    static const uint8_t mov_rbp_rsp[] = {0x48, 0x89, 0xe5};
+    return memmem(code.at, MIN(cursor_left(&code), PROLOGUE_START_LIMIT), mov_rbp_rsp, 3);
+}
+
+/* Of a part with no prologue, it is what that part adds. */
+static struct frame_size x86_frame_size(struct cursor code)
+{
+    static const uint8_t lea_r11[] = {0x4c, 0x8d, 0x9c, 0x24};
+    const uint8_t *prologue = x86_prologue(code), *end = code.at + cursor_left(&code);
     int64_t stepped = 0, looped = 0, alignment = 0;
-    for (const uint8_t *prologue_end = at + PROLOGUE_SIZE; at + 8 <= code + size; at++) {
+    const uint8_t *prologue_end = prologue ? prologue + PROLOGUE_SIZE : code.at;
+    for (const uint8_t *at = prologue ?: code.at; end - at >= 8; at++) {
         if ((at[0] & 0xf0) != 0x40) /* all of these have a REX prefix */
             continue;
         if (x86_allocates(at))
@@ -155,7 +161,7 @@ static struct frame_size x86_frame_size(const uint8_t *code, size_t size)
                 return ANY_FRAME_SIZE; /* alloca of a constant */
         } else if (step > 0) {
             stepped += looped && step == PROBE_DISTANCE ? 0 : step;
-            prologue_end = at + (step == PROBE_DISTANCE ? PROBE_SIZE : 0);
+            prologue_end = step == PROBE_DISTANCE ? at + PROBE_SIZE : at; /* others come last */
         } else {
             /* A loop of steps runs until the stack pointer reaches r11. */
             looped +=
@@ -163,7 +169,7 @@ static struct frame_size x86_frame_size(const uint8_t *code, size_t size)
         }
     }
     uint64_t least = stepped + MAX(looped, 0);
-    return (struct frame_size){least, least + (alignment ? alignment + ARGUMENTS_SIZE : 0)};
+    return (struct frame_size){least, least + alignment};
 }
 
 static struct frame_size arm64_frame_size(const uint8_t *code, size_t size)
@@ -189,10 +195,15 @@ static struct frame_size arm64_frame_size(const uint8_t *code, size_t size)
 }
 
 struct frame_size code_frame_size(const struct unwind_machine *machine, const struct object *object,
-                                  struct object_function function)
+                                  struct object_function function, struct object_function part)
 {
-    struct cursor code = code_of(object, function);
-    size_t size = cursor_left(&code);
-    return size ? (machine->has_link_register ? arm64_frame_size : x86_frame_size)(code.at, size)
-                : ANY_FRAME_SIZE;
+    struct cursor code = code_of(object, function), moved = code_of(object, part);
+    if (!code.at || !moved.at)
+        return ANY_FRAME_SIZE;
+    if (machine->has_link_register)
+        return arm64_frame_size(code.at, cursor_left(&code));
+    if (x86_prologue(moved))
+        return x86_frame_size(moved);
+    return x86_prologue(code) && !x86_frame_size(moved).most ? x86_frame_size(code)
+                                                             : ANY_FRAME_SIZE;
 }

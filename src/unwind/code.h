@@ -22,5 +22,6 @@ struct frame_size {
 
 #define ANY_FRAME_SIZE ((struct frame_size){0, UINT32_MAX})
 
+/* `part` is where the function is now: itself, or a part that a compiler moved away. */
 struct frame_size code_frame_size(const struct unwind_machine *machine, const struct object *object,
-                                  struct object_function function);
+                                  struct object_function function, struct object_function part);

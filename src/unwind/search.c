@@ -6,10 +6,11 @@
 enum {
     LARGEST_FRAME = 1 << 20,
     TRIAL_DEPTH = 64,
-    MOST_TRIALS = 256
+    MOST_TRIALS = 256,        /* of each kind of call */
+    RIVAL_DISTANCE = 64 << 10 /* how far the search goes on once it has an answer */
 };
 
-/* With the parts that a compiler moved away. The object is NULL if no function is known. */
+/* The object is NULL if no function is known. */
 struct function {
     struct object *object;
     size_t number;
@@ -19,23 +20,31 @@ enum call_kind {
     CALL_NONE,
     CALL_UNNAMED, /* it may have reached any function */
     CALL_OF_FUNCTION,
-    CALL_OF_ANOTHER, /* which may have ended in an indirect jump */
+    CALL_OF_ANOTHER, /* which may have come here by an indirect jump, or by several */
+    CALL_KINDS
 };
 
-static struct function function_in(struct object *object, uint64_t linked)
+static struct function part_in(struct object *object, uint64_t linked)
 {
     ssize_t number = object_find_function(object, linked);
-    return number < 0 ? (struct function){0}
-                      : (struct function){object, object_whole_function(object, number)};
+    return number < 0 ? (struct function){0} : (struct function){object, number};
 }
 
-static struct function function_at(struct walk *walk, uint64_t address)
+static struct function part_at(struct walk *walk, uint64_t address)
 {
     uint64_t linked;
     return address && walk_enter_mapping(walk, address) && walk->object &&
                    mapping_linked_address(&walk->mapping, address, &linked)
-               ? function_in(walk->object, linked)
+               ? part_in(walk->object, linked)
                : (struct function){0};
+}
+
+/* A part that a compiler moved away counts as the function that it came from. */
+static struct function function_at(struct walk *walk, uint64_t address)
+{
+    struct function part = part_at(walk, address);
+    return (struct function){part.object,
+                             part.object ? object_whole_function(part.object, part.number) : 0};
 }
 
 static bool is_same(struct function one, struct function other)
@@ -67,8 +76,9 @@ static bool follows_call(struct walk *walk, uint64_t caller, uint64_t *target)
     *target = 0;
     if (!walk_enter_mapping(walk, caller - 1))
         return false;
-    if (!walk->object)
-        return true; /* generated code can't be checked */
+    /* Generated code can't be checked, and the kernel calls a signal's handler. */
+    if (!walk->object || walk_rule_at(walk, caller - 1)->kind == RULE_SIGNAL)
+        return true;
     if (!mapping_linked_address(&walk->mapping, caller - 1, &linked) ||
         !code_follows_call(walk->machine, walk->object, ++linked, target))
         return false;
@@ -93,7 +103,7 @@ static bool leads_to(const struct unwind_machine *machine, struct function from,
     uint64_t target;
     for (size_t offset = 0;
          (target = code_next_exit(machine, from.object, bounds_of(from), with_calls, &offset));)
-        if (stands_for(function_in(from.object, target), function))
+        if (stands_for(part_in(from.object, target), function))
             return true;
     return false;
 }
@@ -128,9 +138,10 @@ static bool could_be_record(struct search *search, uint64_t record, uint64_t *ta
         !follows_call(scan, caller & scan->machine->address_mask, target) ||
         !stack_read(&scan->stack, record, &next))
         return false;
-    /* Generated code and all of arm64's keep a chain of records. */
     bool leads_up = next - record - 1 < LARGEST_FRAME;
-    return scan->object ? leads_up || !next || !search->is_hidden : leads_up;
+    if (!scan->object)
+        return leads_up;                            /* generated code keeps a chain of records */
+    return !search->is_hidden || leads_up || !next; /* and so does all of arm64's */
 }
 
 static enum call_kind call_in_record(struct search *search, uint64_t record)
@@ -144,7 +155,8 @@ static enum call_kind call_in_record(struct search *search, uint64_t record)
         return classify(machine, called, search->function);
     if (!called.object || is_stub(called))
         return CALL_UNNAMED;
-    struct frame_size size = code_frame_size(machine, called.object, bounds_of(called));
+    struct frame_size size =
+        code_frame_size(machine, called.object, bounds_of(called), bounds_of(called));
     if (distance < size.least || distance > size.most)
         return CALL_OF_ANOTHER;
     /* One that doesn't call the function may call a wrapper that jumps to it. */
@@ -162,68 +174,123 @@ static void take_record(struct walk *walk, uint64_t record)
 /* A walk from a stale record is lost where later calls overwrote its callers' frames, or else joins
  * the live frames at a call of some other function. */
 struct trial {
-    unsigned doubt; /* how many calls are of another function, or TRIAL_DEPTH if it was lost */
-    bool meets_function, is_called_by_outermost;
+    uint64_t record; /* or 0 if its walk was lost */
+    unsigned doubt;  /* how many of its calls are of another function */
+    bool meets_function;
+    bool is_start; /* its callers are the few that start a thread or a program */
 };
 
 static struct trial try_record(const struct search *search, uint64_t record)
 {
     struct walk walk = *search->from;
-    uint64_t frames[TRIAL_DEPTH], target;
+    uint64_t all[TRIAL_DEPTH], target;
     size_t count = 0;
     walk.stack_pointers = NULL;
-    walk.is_interrupted = false;
     take_record(&walk, record);
-    enum unwind_end end =
-        walk_step_by_record(&walk) ? walk_up(&walk, frames, TRIAL_DEPTH, &count) : UNWIND_LOST;
-    if (end == UNWIND_LOST)
-        return (struct trial){TRIAL_DEPTH};
-    struct trial trial = {.is_called_by_outermost = end == UNWIND_WHOLE && count == 1};
+    walk.is_interrupted &= !search->is_hidden;
+    if (search->is_hidden && !walk_step_by_record(&walk))
+        return (struct trial){0};
+    enum unwind_end end = walk_up(&walk, all, TRIAL_DEPTH, &count);
+    /* A return address of 0 ends some stacks, but more often it is a cleared variable. */
+    if (end != UNWIND_TOO_DEEP &&
+        (end != UNWIND_WHOLE || !walk.frame.registers[walk.machine->program_counter]))
+        return (struct trial){0};
+    const uint64_t *callers = all + !search->is_hidden;
+    count -= !search->is_hidden;
+    /* The C library has two such frames in a thread, and in a program one more, of the program's.
+     */
+    struct trial trial = {record, .is_start = count <= 2};
+    if (count == 3)
+        trial.is_start =
+            part_at(&walk, callers[0] - 1).object == part_at(&walk, callers[1] - 1).object &&
+            part_at(&walk, callers[1] - 1).object != part_at(&walk, callers[2] - 1).object;
     for (size_t i = 0; i < count; i++) {
-        struct function callee = function_at(&walk, frames[i] - 1);
+        struct function callee = function_at(&walk, callers[i] - 1);
         trial.meets_function |= callee.object && is_same(callee, search->function);
         trial.doubt +=
-            i + 1 < count && follows_call(&walk, frames[i + 1], &target) &&
+            i + 1 < count && follows_call(&walk, callers[i + 1], &target) &&
             classify(walk.machine, function_at(&walk, target), callee) == CALL_OF_ANOTHER;
     }
     return trial;
 }
 
-/* For a frame whose size is not fixed. Of the records whose calls name the function, it is the one
- * in least doubt. Failing that, it is one with an unnamed call. Returns 0 if there is none, or if
- * there are two: either the first is stale, or the second belongs to an outer frame. */
-static uint64_t choose_record(struct search *search, struct frame_size size)
+/* The best records so far, from the lowest up, of those with a call of the function and of those
+ * with an unnamed one. Each has a rival if another could as well be the live one. */
+struct choice {
+    struct trial named, unnamed;
+    bool named_has_rival, unnamed_has_rival;
+    unsigned least_unnamed_doubt, trials[CALL_KINDS];
+    bool may_recurse; /* an unnamed call leads back to the function */
+};
+
+static void consider_named(struct choice *choice, struct trial trial)
 {
-    uint64_t named = 0, unnamed = 0;
-    unsigned least_doubt = UINT_MAX, unnamed_count = 0, trials = 0;
+    /* A stale record shares the doubts of the live frames above it. */
+    if (trial.doubt > choice->least_unnamed_doubt)
+        return;
+    if (!choice->named.record || trial.doubt < choice->named.doubt) {
+        choice->named = trial;
+        choice->named_has_rival = choice->may_recurse;
+    } else if (trial.doubt == choice->named.doubt && !choice->named.meets_function) {
+        choice->named_has_rival = true;
+    }
+}
+
+/* What starts a thread calls one function, once, so nothing stale leads up to it. */
+static void consider_unnamed(struct choice *choice, struct trial trial)
+{
+    choice->least_unnamed_doubt = MIN(choice->least_unnamed_doubt, trial.doubt);
+    if (choice->named.record) {
+        choice->named_has_rival |= trial.doubt < choice->named.doubt && !trial.is_start;
+    } else if (trial.meets_function) {
+        choice->may_recurse = true;
+    } else if (!choice->unnamed.record) {
+        choice->unnamed = trial;
+        choice->unnamed_has_rival |= choice->may_recurse && !trial.is_start;
+    } else if (!trial.is_start) {
+        choice->unnamed_has_rival = true;
+    }
+}
+
+static void consider(struct choice *choice, const struct search *search, enum call_kind kind,
+                     uint64_t record)
+{
+    if (kind == CALL_OF_ANOTHER && (choice->named.record || choice->unnamed.record))
+        return;
+    if (++choice->trials[kind] > MOST_TRIALS) {
+        choice->unnamed_has_rival = true;
+        return;
+    }
+    struct trial trial = try_record(search, record);
+    if (trial.record && kind == CALL_OF_ANOTHER)
+        choice->unnamed_has_rival |= !trial.meets_function;
+    else if (trial.record)
+        (kind == CALL_OF_FUNCTION ? consider_named : consider_unnamed)(choice, trial);
+}
+
+/* For a frame whose size is not fixed. Returns whether there was any record; `*found` is then the
+ * live one, or 0 if that can't be told. */
+static bool choose_record(struct search *search, struct frame_size size, uint64_t *found)
+{
+    struct choice choice = {.least_unnamed_doubt = UINT_MAX};
+    bool has_any = false;
     for (uint64_t distance = size.least; distance <= size.most && !search->scan.stack.was_outrun;
          distance += WORD) {
         uint64_t record = search->bottom + distance;
         enum call_kind kind = call_in_record(search, record);
-        if (kind != CALL_OF_FUNCTION && (kind != CALL_UNNAMED || named || unnamed_count > 1))
+        if (kind == CALL_NONE)
             continue;
-        if (++trials > MOST_TRIALS)
-            return named;
-        struct trial trial = try_record(search, record);
-        if (kind == CALL_OF_FUNCTION && !trial.doubt && !least_doubt)
-            return 0;
-        if (kind == CALL_OF_FUNCTION && !trial.doubt && trial.meets_function)
-            return record; /* a recursion, whose outer records are no rivals */
-        if (kind == CALL_OF_FUNCTION && trial.doubt < least_doubt) {
-            named = record;
-            least_doubt = trial.doubt;
-        }
-        /* A thread's outermost function makes only one call, so nothing stale leads up to it. */
-        if (kind == CALL_UNNAMED && trial.doubt < TRIAL_DEPTH && !trial.meets_function &&
-            !(unnamed && trial.is_called_by_outermost)) {
-            unnamed = record;
-            unnamed_count++;
-        }
+        has_any = true;
+        consider(&choice, search, kind, record);
+        if (choice.named.record || choice.unnamed_has_rival)
+            size.most = MIN(size.most, distance + RIVAL_DISTANCE);
     }
-    return named ?: unnamed_count == 1 ? unnamed : 0;
+    *found = choice.named.record ? (choice.named_has_rival ? 0 : choice.named.record)
+                                 : (choice.unnamed_has_rival ? 0 : choice.unnamed.record);
+    return has_any;
 }
 
-/* For a frame of fixed size, which only arguments on the stack can have extended. */
+/* For a frame that only arguments on the stack can have made larger than `size`. */
 static uint64_t nearest_record(struct search *search, uint64_t size)
 {
     for (uint64_t first = search->bottom + size, record = first; !search->scan.stack.was_outrun;
@@ -266,12 +333,14 @@ bool search_own_record(struct walk *walk, const struct unwind_rule *rule, uint64
         struct go_frame go;
         if (go_frame_at(function.object, bounds_of(function).address, &go) && go.switches_stack)
             return false; /* its record is on another stack, and any on this one is stale */
-        size = code_frame_size(machine, function.object, bounds_of(function));
+        size = code_frame_size(machine, function.object, bounds_of(function),
+                               bounds_of(part_at(&search.scan, pc)));
         search.bottom += pushed_size(machine, rule);
     }
-    return conclude(&search, walk,
-                    size.least == size.most ? nearest_record(&search, size.least)
-                                            : choose_record(&search, size));
+    uint64_t record = 0;
+    if (size.least == size.most || !choose_record(&search, size, &record))
+        record = nearest_record(&search, size.most);
+    return conclude(&search, walk, record);
 }
 
 bool search_hidden_record(struct walk *walk, uint64_t pc, uint64_t bottom, uint64_t *hidden)
@@ -279,9 +348,12 @@ bool search_hidden_record(struct walk *walk, uint64_t pc, uint64_t bottom, uint6
     struct search search = {walk, *walk, function_at(walk, pc), true, bottom};
     /* GCC puts the record at the bottom of the frame, and clang above the variables. */
     enum call_kind lowest = call_in_record(&search, bottom);
-    bool is_sure = lowest == CALL_OF_FUNCTION && !try_record(&search, bottom).doubt;
-    uint64_t target, record = is_sure ? bottom : choose_record(&search, ANY_FRAME_SIZE);
-    if (!record && lowest == CALL_UNNAMED)
+    struct trial trial =
+        lowest == CALL_OF_FUNCTION ? try_record(&search, bottom) : (struct trial){0};
+    uint64_t target, record = trial.doubt ? 0 : trial.record;
+    if (!record)
+        choose_record(&search, ANY_FRAME_SIZE, &record);
+    if (!record && (lowest == CALL_UNNAMED || (lowest == CALL_OF_FUNCTION && !trial.record)))
         record = bottom;
     if (record && could_be_record(&search, record, &target)) {
         struct function called = function_at(&search.scan, target);

@@ -40,7 +40,7 @@ static const struct unwind_rule *learn_rule(struct walk *walk, uint64_t offset)
     return kept;
 }
 
-static const struct unwind_rule *rule_at(struct walk *walk, uint64_t address)
+const struct unwind_rule *walk_rule_at(struct walk *walk, uint64_t address)
 {
     uint64_t offset = mapping_file_offset(&walk->mapping, address);
     if (!walk->object || offset >> OFFSET_BITS)
@@ -129,7 +129,7 @@ static bool step_out_of_stub(struct walk *walk)
         stack_read(&stack, registers[machine->stack_pointer], &caller);
     }
     if (caller == (recorded & machine->address_mask) || !walk_enter_mapping(walk, caller - 1) ||
-        rule_at(walk, caller - 1)->kind == RULE_UNKNOWN)
+        walk_rule_at(walk, caller - 1)->kind == RULE_UNKNOWN)
         return false;
     registers[machine->program_counter] = caller;
     registers[machine->stack_pointer] += machine->has_link_register ? 0 : WORD;
@@ -153,7 +153,7 @@ static bool step_out_of_trampoline(struct walk *walk, const struct object *calle
     if (machine->has_link_register || walk->came_by_record ||
         holds_caller(walk, registers[machine->frame_pointer] + WORD, &caller) ||
         !holds_caller(walk, registers[machine->stack_pointer] + WORD, &caller) ||
-        walk->object != callee || rule_at(walk, caller - 1)->kind != RULE_CALL)
+        walk->object != callee || walk_rule_at(walk, caller - 1)->kind != RULE_CALL)
         return false;
     registers[machine->program_counter] = caller;
     registers[machine->stack_pointer] += FRAME_RECORD_SIZE;
@@ -227,7 +227,7 @@ enum unwind_end walk_up(struct walk *walk, uint64_t *frames, size_t capacity, si
             walk->stack_pointers[*count] = registers[machine->stack_pointer];
         ++*count;
 
-        const struct unwind_rule *rule = is_mapped ? rule_at(walk, pc) : &no_rule;
+        const struct unwind_rule *rule = is_mapped ? walk_rule_at(walk, pc) : &no_rule;
         bool ends_records = rule->kind == RULE_UNKNOWN && walk->came_by_record &&
                             !registers[machine->frame_pointer];
         if (rule->kind == RULE_OUTERMOST || ends_records)

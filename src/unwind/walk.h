@@ -27,6 +27,8 @@ struct walk {
 };
 
 bool walk_enter_mapping(struct walk *walk, uint64_t address);
+/* For an address in the mapping that it has entered. */
+const struct unwind_rule *walk_rule_at(struct walk *walk, uint64_t address);
 
 /* Moves to the caller in the record that the frame pointer leads to. */
 bool walk_step_by_record(struct walk *walk);

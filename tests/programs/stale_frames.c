@@ -27,7 +27,6 @@ static int silent[2];
 static _Thread_local int input = -1; /* reading returns at once until this is set */
 static volatile int effect;
 static _Atomic int arrived;
-static pid_t threads[SIZES * 8];
 
 /* Unlike `read`, this wrapper never saves the frame pointer. */
 #define BLOCK_IN(room) (effect += (int)syscall(SYS_read, input, room, 1))
@@ -109,6 +108,65 @@ static APART void call_by_pointer(size_t size)
     effect++;
 }
 
+static APART void call_before_outer_frame(void)
+{
+    volatile char room[512];
+    room[0] = 0;
+    wait_in_array(16);
+    effect += room[0];
+}
+
+static APART void call_past_stale_record(size_t size)
+{
+    void (*volatile function)(size_t) = wait_in_array;
+    char room[2048];
+    BLOCK_IN(room);
+    arrive();
+    function(size);
+    effect++;
+}
+
+static APART void call_both_ways(size_t size)
+{
+    call_before_outer_frame();
+    call_past_stale_record(size);
+    effect++;
+}
+
+static void wait_in_recursion(size_t size);
+static void (*volatile recurse)(size_t) = wait_in_recursion;
+
+static APART void wait_in_recursion(size_t size)
+{
+    char room[size];
+    if (size > 16)
+        recurse(16);
+    arrive();
+    BLOCK_IN(room);
+}
+
+static APART void call_recursion(size_t size)
+{
+    wait_in_recursion(size);
+    effect++;
+}
+
+/* GCC keeps a second copy of the return address in such a frame. */
+static APART void wait_in_aligned_array(size_t size)
+{
+    _Alignas(64) char aligned[64];
+    char room[size];
+    BLOCK_IN(aligned);
+    arrive();
+    BLOCK_IN(room);
+}
+
+static APART void call_aligned_array(size_t size)
+{
+    wait_in_aligned_array(size);
+    effect++;
+}
+
 #define CALLER_OF(frame)                                                                           \
     static APART void call_##frame(size_t size)                                                    \
     {                                                                                              \
@@ -132,9 +190,17 @@ static APART void call_aligned_frame(size_t size)
 static const struct {
     const char *name;
     void (*call)(size_t size);
-} kinds[] = {{"others", call_after_others}, {"itself", call_after_itself},
-             {"pointer", call_by_pointer},  {"large", call_large_frame},
-             {"huge", call_huge_frame},     {"aligned", call_aligned_frame}};
+} kinds[] = {{"others", call_after_others},
+             {"itself", call_after_itself},
+             {"pointer", call_by_pointer},
+             {"large", call_large_frame},
+             {"huge", call_huge_frame},
+             {"aligned", call_aligned_frame},
+             {"aligned-array", call_aligned_array},
+             {"both-ways", call_both_ways},
+             {"recursion", call_recursion}};
+
+static pid_t threads[(sizeof kinds / sizeof *kinds + 1) * SIZES];
 
 static size_t enrol(const char *name, uintptr_t number)
 {
