@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from exact import EXACT, compilation, slowdown
+from exact import EXACT, cachegrind_slowdown, compilation, slowdown
 from harness import SOURCE, Command, Figure, cost, need, need_translator
 
 SCRIPT = """
@@ -41,6 +41,7 @@ def run(folder: Path) -> Iterator[Figure]:
     ]
     for name, command, target in cases:
         ratio, native = slowdown(command)
-        yield Figure(f"{name}, CPU time over native", ratio, "x", at_most=target)
+        yield Figure(f"{name}, CPU time over native", ratio, "x", "Cachegrind",
+                     cachegrind_slowdown(command, native), target)
         first = statistics.median(first_run(command, folder) for _ in range(3))
         yield Figure("  the same with an empty cache", first / native, "x")

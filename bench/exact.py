@@ -13,6 +13,7 @@ CACHEGRIND: Command = [
     "valgrind",
     "--tool=cachegrind",
     "--cache-sim=no",
+    "--trace-children=yes",
     "--cachegrind-out-file=/dev/null",
 ]
 
@@ -104,11 +105,15 @@ def slowdown(command: Command) -> tuple[float, float]:
     return exact.cpu / native.cpu, native.cpu
 
 
+def cachegrind_slowdown(command: Command, native: float) -> float | None:
+    return cost([*CACHEGRIND, *command]).cpu / native if has("valgrind") else None
+
+
 def suite(commands: dict[str, Command]) -> Iterator[Figure]:
     ours, theirs = [], []
     for name, command in commands.items():
         ratio, native = slowdown(command)
-        peer = cost([*CACHEGRIND, *command]).cpu / native if has("valgrind") else None
+        peer = cachegrind_slowdown(command, native)
         ours.append(ratio)
         theirs += [peer] if peer else []
         yield Figure(f"{name}, CPU time over native", ratio, "x", "Cachegrind", peer)

@@ -4,8 +4,8 @@ shared memory, and LuaJIT changes its protection for each addition."""
 from collections.abc import Iterator
 from pathlib import Path
 
-from exact import slowdown
-from harness import TALLYHO, Command, Figure, Skip, has
+from exact import cachegrind_slowdown, slowdown
+from harness import Command, Figure, has, need_translator
 
 NUMERIC_LOOP = """
 const size = 200, a = new Float64Array(size * size).map((_, i) => i % 17 / 3);
@@ -84,8 +84,7 @@ PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buf
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    if not TALLYHO.with_name("tallyho-translator").exists():
-        raise Skip("this build has no translator")
+    need_translator()
     (folder / "loops.php").write_text(PHP)
     (folder / "Shelves.java").write_text("".join(JAVA_CLASS.format(i) for i in range(100)))
     cases: list[tuple[str, Command, float]] = [
@@ -97,4 +96,6 @@ def run(folder: Path) -> Iterator[Figure]:
     ]
     for name, command, target in cases:
         if has(str(command[0])):
-            yield Figure(f"{name}, CPU time over native", slowdown(command)[0], "x", at_most=target)
+            ratio, native = slowdown(command)
+            yield Figure(f"{name}, CPU time over native", ratio, "x", "Cachegrind",
+                         cachegrind_slowdown(command, native), target)

@@ -38,6 +38,8 @@ enum {
     MAX_CALL_COUNTS = AMOUNT_LAST_CALLS + 1,
     TASK_COUNTS = ENGINE_COUNTS + AMOUNT_COUNT,
     MAX_SNAPSHOT_FOLDER_BYTES = 512 << 20,
+    CPUID_CACHE_CPUS = 64, /* further ones share these */
+    CPUID_CACHE_ENTRIES = 256,
     MAX_FAILURES = 31,
     MAX_FAILURE_SIZE = 400,
     EXIT_ENGINE_FAILURE = 125,
@@ -292,6 +294,11 @@ struct arena_task {
     uint64_t totals[TASK_COUNTS];
 };
 
+struct cpuid_entry {
+    uint64_t checksum;
+    uint32_t answer[4];
+};
+
 struct arena {
     /* ARENA_VERSION, which the build derives from the headers. A translator of any version must
      * find these first three fields. */
@@ -331,6 +338,7 @@ struct arena {
     struct arena_benchmarks benchmarks;
     struct arena_snapshots snapshots;
     struct arena_requests requests;
+    struct cpuid_entry cpuid_cache[CPUID_CACHE_CPUS][CPUID_CACHE_ENTRIES];
     struct arena_task tasks[MAX_TASKS];
 };
 

@@ -352,6 +352,12 @@ def test_host_is_shown_without_what_cannot_be_translated(tallyho, built):
     assert list(struct.unpack("8I", seen)) == expected
 
 
+def test_each_cpu_gives_its_own_answers_to_cpuid(tallyho, built):
+    command = [built("code.c"), "writes_identity_of_each_cpu"]
+    seen = tallyho("stat", "--exact", "-o", "counts", "--", *command, text=False).stdout
+    assert seen == subprocess.check_output(command)
+
+
 def test_32_bit_program_runs_natively_and_has_no_count(tallyho, folder):
     source = folder / "old.s"
     source.write_text(".globl _start\n_start: mov $1, %eax; mov $9, %ebx; int $0x80\n")

@@ -169,7 +169,26 @@ static void writes_new_features(void)
     assert(write(1, words, sizeof words) > 0);
 }
 
+/* The second round gets the answers that the first left behind. */
+static void writes_identity_of_each_cpu(void)
+{
+    cpu_set_t allowed;
+    assert(!sched_getaffinity(0, sizeof allowed, &allowed));
+    for (int i = 0; i < 2 * CPU_SETSIZE; i++) {
+        cpu_set_t only = {0};
+        CPU_SET(i % CPU_SETSIZE, &only);
+        if (!CPU_ISSET(i % CPU_SETSIZE, &allowed) || sched_setaffinity(0, sizeof only, &only))
+            continue;
+        unsigned words[12];
+        __cpuid_count(1, 0, words[0], words[1], words[2], words[3]);
+        __cpuid_count(0xb, 0, words[4], words[5], words[6], words[7]);
+        __cpuid_count(0xb, 1, words[8], words[9], words[10], words[11]);
+        assert(write(1, words, sizeof words) > 0);
+    }
+}
+
 MAIN(CASE(flags_and_red_zone), CASE(patch_to_running_block), CASE(rewritten_function),
      CASE(code_written_over_data), CASE(memfd_mapped_twice), CASE(protection_flips),
      CASE(code_read_from_pipe), CASE(address_reused_after_dlclose), CASE(non_local_returns),
-     CASE(wide_vectors), CASE(vdso_and_current_cpu), CASE(writes_new_features))
+     CASE(wide_vectors), CASE(vdso_and_current_cpu), CASE(writes_new_features),
+     CASE(writes_identity_of_each_cpu))

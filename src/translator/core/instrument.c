@@ -8,7 +8,7 @@ enum {
 };
 
 struct active_instruments instruments = {(const struct instrument *const[]){NULL},
-                                         .allow_snapshots = true};
+                                         .are_plain = true};
 
 static bool is_listed(const struct instrument *const *list, const struct instrument *instrument)
 {
@@ -29,8 +29,7 @@ static bool start(const struct instrument *instrument)
 {
     if (!instrument->start())
         return false;
-    instruments.allow_snapshots &=
-        instrument->allows_snapshots || !takes_part_in_translating(instrument);
+    instruments.are_plain &= instrument->is_plain || !takes_part_in_translating(instrument);
     instruments.forbid_traces |= instrument->forbids_traces;
     instruments.need_paths |= instrument->needs_paths;
     instruments.need_prologue |= instrument->needs_prologue;

@@ -11,9 +11,9 @@ struct instrument {
      * leaves the instrument off. */
     bool (*start)(void);
     bool forbids_traces;
-    /* The code that it adds, and all that it notes of a block, can go into a snapshot. That goes
-     * without saying if it has no hook for translating. */
-    bool allows_snapshots;
+    /* It only counts blocks: all that it adds or notes can go into a snapshot, and nothing depends
+     * on where traces end. That goes without saying if it has no hook for translating. */
+    bool is_plain;
     bool needs_paths;    /* of the mappings */
     bool needs_prologue; /* `count` must come before a block's first instruction */
 
@@ -121,7 +121,7 @@ extern struct active_instruments {
     struct arena_task *caller;            /* that made the exec, or NULL; likewise */
     uint64_t wanted_amounts;              /* the arena's, and those that only this process needs */
     uint64_t totalled_counts;             /* a mask; see instruments/pmu/totals.c */
-    bool allow_snapshots, forbid_traces, need_paths, need_prologue, have_versions;
+    bool are_plain, forbid_traces, need_paths, need_prologue, have_versions;
     bool split_blocks, watch_instructions, watch_accesses, watch_stacks;
 } instruments;
 

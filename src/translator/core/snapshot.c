@@ -44,7 +44,7 @@ static uint32_t restored_blocks, restored_drops, restored_buckets;
 uint64_t snapshot_settings(void)
 {
     const struct cache *cache = current_cache;
-    if (!instruments.allow_snapshots || arena->is_layout_random)
+    if (!instruments.are_plain || arena->is_layout_random)
         return 0;
     generation = cache->generation;
     restored_blocks = unconfirmed.count = 0;
@@ -234,7 +234,7 @@ size_t snapshot_prepare(void)
 {
     const struct cache *cache = current_cache;
     uint32_t count = cache->image->block_count, least = restored_blocks / GROWTH_SHARE, added = 0;
-    if (cache->generation != generation || cache->wants_flush || !instruments.allow_snapshots ||
+    if (cache->generation != generation || cache->wants_flush || !instruments.are_plain ||
         mappings_may_block || count - restored_blocks <= least)
         return 0;
     find_sources();

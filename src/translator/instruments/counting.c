@@ -134,7 +134,7 @@ static const uint64_t *update_own_counts(struct thread *thread)
     size_t groups = group_count(thread);
     if (!own->runs_seen) {
         HOLD_IMAGE_LOCK;
-        instruments.allow_snapshots = false; /* whose blocks mark nothing */
+        instruments.are_plain = false; /* a snapshot's blocks mark nothing */
         if (!EXCHANGE(marks_groups, true))
             invalidate_all();
         own->runs_seen = reserve(sizeof thread->slab->runs);
@@ -220,7 +220,7 @@ static void task_replaced(struct thread *thread, struct arena_task *next)
 
 const struct instrument counting = {
     start,
-    .allows_snapshots = true,
+    .is_plain = true,
     .numbered = numbered,
     .count = count,
     .interrupted = interrupted,

@@ -22,6 +22,7 @@ enum {
      * linker sorts them by address, so its count depends on that. */
     PROGRAM_BELOW_CACHE = 1 << 30,
     LINKER_ABOVE_OUR_OWN = 2 << 20,
+    SMALL_HOLE = 32 << 10,
     STACK_GAP = 64 << 10,
     FIRST_STACK_BYTES = 128 << 10,
     RANDOM_BYTES = 16,
@@ -65,9 +66,11 @@ void loader_note_own_memory(void)
     own_memory_add((uint64_t)arena, (uint64_t)arena_slab(arena, arena->slab_count));
 }
 
-static long reserve_gap(size_t size)
+static long reserve_gap(uint64_t address, size_t size)
 {
-    return SYSTEM(mmap, 0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    return SYSTEM(mmap, address, size, PROT_NONE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0),
+                  -1);
 }
 
 void loader_fix_addresses(void)
@@ -77,9 +80,15 @@ void loader_fix_addresses(void)
     if ((uint64_t)arena > getauxval(AT_BASE))
         return;
     long boundary = round_down((uint64_t)arena, FIXED_MAPPING_UNIT);
-    for (size_t size = FIXED_MAPPING_UNIT / 2; size >= PAGE_BYTES; size /= 2) {
+    /* The space below the arena is usually free, and then only small holes are left to find. */
+    size_t below = (uint64_t)arena - boundary;
+    bool is_filled = reserve_gap(boundary, below) == boundary;
+    if (is_filled)
+        own_memory_add(boundary, (uint64_t)arena);
+    for (size_t size = is_filled ? SMALL_HOLE : FIXED_MAPPING_UNIT / 2; size >= PAGE_BYTES;
+         size /= 2) {
         long start;
-        while ((start = reserve_gap(size)) >= boundary)
+        while ((start = reserve_gap(0, size)) >= boundary)
             own_memory_add(start, start + size);
         if (!is_failure(start))
             SYSTEM(munmap, start, size);

@@ -52,7 +52,7 @@ static uint64_t with_file(uint64_t digest, const struct stat *status)
 void snapshot_files_start(int program)
 {
     struct stat own, programs;
-    if (!arena->snapshots.is_usable || !instruments.allow_snapshots ||
+    if (!arena->snapshots.is_usable || !instruments.are_plain ||
         SYSTEM(stat, translator_path, &own) || SYSTEM(fstat, program, &programs))
         return;
     files_digest = with_file(with_file(arena->snapshots.boot, &own), &programs);

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "translator/runtime/arena.h"
 #include "translator/x86_64/cpu_topology.h"
+#include "translator/x86_64/cpuid_cache.h"
 #include "translator/x86_64/virtual_cpu.h"
 
 #include <cpuid.h>
@@ -70,10 +71,10 @@ static void answer_as_level(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
     /* Where xsave puts AVX-512's registers differs between vendors. */
     if (arena->cpu_level == CPU_LEVEL_V4 && leaf == 0xd && subleaf < 8 &&
         CPU_V4_STATE >> subleaf & 1)
-        __cpuid_count(leaf, subleaf, answer[0], answer[1], answer[2], answer[3]);
+        cached_cpuid(leaf, subleaf, answer);
     if (leaf == 1 && arena->clients.tool) { /* Valgrind's CPU has these as well */
         uint32_t real[4];
-        __cpuid(1, real[0], real[1], real[2], real[3]);
+        cached_cpuid(1, 0, real);
         answer[2] |= real[2] & (bit_AES | bit_PCLMUL | bit_RDRND);
     }
     if (leaf == 7 && !subleaf && arena->clients.tool)
@@ -83,7 +84,7 @@ static void answer_as_level(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
 /* Leaf 7's first subleaf is where instructions newer than Zydis 4.0 are announced. */
 static void answer_as_host(uint32_t leaf, uint32_t subleaf, uint32_t answer[4])
 {
-    __cpuid_count(leaf, subleaf, answer[0], answer[1], answer[2], answer[3]);
+    cached_cpuid(leaf, subleaf, answer);
     if (leaf == 7 && subleaf == 0) {
         answer[1] &= ~bit_RTM;
     } else if ((leaf == 7 || leaf == LEAF_OF_AMX) && subleaf == 1) {
@@ -122,6 +123,7 @@ void cpu_level_xgetbv(greg_t *registers)
 void cpu_level_cpuid(greg_t *registers, uint64_t address)
 {
     uint32_t answer[4] = {0};
+    atomic_thread_fence(memory_order_seq_cst); /* as the instruction is one */
     if (cpu_level_is_host())
         answer_as_host(registers[REG_RAX], registers[REG_RCX], answer);
     else

@@ -28,11 +28,9 @@ static const uint8_t push_continuation[] = {PREFIX_GS, 0x42, 0xff, 0x34, 0xdd};
 
 static bool has_large_code;
 
-/* Snapshots are allowed for plain counting alone. Other instruments have versions, or results that
- * depend a little on where traces end. */
 static void choose(struct cache *cache)
 {
-    cache->real_returns.are_on = has_large_code && instruments.allow_snapshots;
+    cache->real_returns.are_on = has_large_code && instruments.are_plain;
 }
 
 static void emit_put_back(uint8_t **cursor)

@@ -57,5 +57,5 @@ static void interrupted(struct thread *thread, const struct block *block, size_t
         thread->slab->totals[i][0] += (was_counted ? 0 : all->of[i]) - rest.of[i];
 }
 
-const struct instrument pmu_totals = {start, .allows_snapshots = true, .count = count,
+const struct instrument pmu_totals = {start, .is_plain = true, .count = count,
                                       .interrupted = interrupted};
