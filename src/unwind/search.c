@@ -1,6 +1,7 @@
 #include "unwind/search.h"
 
 #include "object/go_table.h"
+#include "unwind/calls.h"
 #include "unwind/code.h"
 
 enum {
@@ -10,117 +11,6 @@ enum {
     RIVAL_DISTANCE = 64 << 10 /* how far the search goes on once it has an answer */
 };
 
-/* The object is NULL if no function is known. */
-struct function {
-    struct object *object;
-    size_t number;
-};
-
-enum call_kind {
-    CALL_NONE,
-    CALL_UNNAMED, /* it may have reached any function */
-    CALL_OF_FUNCTION,
-    CALL_OF_ANOTHER, /* which may have come here by an indirect jump, or by several */
-    CALL_KINDS
-};
-
-static struct function part_in(struct object *object, uint64_t linked)
-{
-    ssize_t number = object_find_function(object, linked);
-    return number < 0 ? (struct function){0} : (struct function){object, number};
-}
-
-static struct function part_at(struct walk *walk, uint64_t address)
-{
-    uint64_t linked;
-    return address && walk_enter_mapping(walk, address) && walk->object &&
-                   mapping_linked_address(&walk->mapping, address, &linked)
-               ? part_in(walk->object, linked)
-               : (struct function){0};
-}
-
-/* A part that a compiler moved away counts as the function that it came from. */
-static struct function function_at(struct walk *walk, uint64_t address)
-{
-    struct function part = part_at(walk, address);
-    return (struct function){part.object,
-                             part.object ? object_whole_function(part.object, part.number) : 0};
-}
-
-static bool is_same(struct function one, struct function other)
-{
-    return one.object == other.object && one.number == other.number;
-}
-
-static struct object_function bounds_of(struct function function)
-{
-    return object_function(function.object, function.number);
-}
-
-static const char *name_of(struct function function)
-{
-    return object_function_name(function.object, function.number) ?: "";
-}
-
-static bool is_stub(struct function function)
-{
-    return strstr(name_of(function), "@plt");
-}
-
-/* Calls */
-
-/* Whether a call ends at `caller`. `target` becomes what it calls, or 0 if that is unknown. */
-static bool follows_call(struct walk *walk, uint64_t caller, uint64_t *target)
-{
-    uint64_t linked;
-    *target = 0;
-    if (!walk_enter_mapping(walk, caller - 1))
-        return false;
-    /* Generated code can't be checked, and the kernel calls a signal's handler. */
-    if (!walk->object || walk_rule_at(walk, caller - 1)->kind == RULE_SIGNAL)
-        return true;
-    if (!mapping_linked_address(&walk->mapping, caller - 1, &linked) ||
-        !code_follows_call(walk->machine, walk->object, ++linked, target))
-        return false;
-    *target += *target ? caller - linked : 0;
-    return true;
-}
-
-static bool stands_for(struct function called, struct function function)
-{
-    if (!called.object || !function.object)
-        return false;
-    if (called.object == function.object && !is_stub(called))
-        return called.number == function.number;
-    size_t length = strlen(name_of(function));
-    const char *stub = name_of(called);
-    return !strncmp(stub, name_of(function), length) && !strcmp(stub + length, "@plt");
-}
-
-static bool leads_to(const struct unwind_machine *machine, struct function from,
-                     struct function function, bool with_calls)
-{
-    uint64_t target;
-    for (size_t offset = 0;
-         (target = code_next_exit(machine, from.object, bounds_of(from), with_calls, &offset));)
-        if (stands_for(part_in(from.object, target), function))
-            return true;
-    return false;
-}
-
-static enum call_kind classify(const struct unwind_machine *machine, struct function called,
-                               struct function function)
-{
-    if (stands_for(called, function))
-        return CALL_OF_FUNCTION;
-    /* A function may have several names, so a stub with a different one proves nothing. */
-    if (!called.object || !function.object || is_stub(called))
-        return CALL_UNNAMED;
-    return leads_to(machine, called, function, false) ? CALL_OF_FUNCTION : CALL_OF_ANOTHER;
-}
-
-/* Records */
-
 struct search {
     const struct walk *from;
     struct walk scan;
@@ -129,13 +19,13 @@ struct search {
     uint64_t bottom;          /* of the frame that holds the record */
 };
 
-/* Whether the words at `record` could be a frame record. `target` is as for follows_call. */
+/* Whether the words at `record` could be a frame record. `target` is as for call_ends_at. */
 static bool could_be_record(struct search *search, uint64_t record, uint64_t *target)
 {
     struct walk *scan = &search->scan;
     uint64_t caller, next;
     if (!stack_read(&scan->stack, record + WORD, &caller) ||
-        !follows_call(scan, caller & scan->machine->address_mask, target) ||
+        !call_ends_at(scan, caller & scan->machine->address_mask, target) ||
         !stack_read(&scan->stack, record, &next))
         return false;
     bool leads_up = next - record - 1 < LARGEST_FRAME;
@@ -152,17 +42,17 @@ static enum call_kind call_in_record(struct search *search, uint64_t record)
         return CALL_NONE;
     struct function called = function_at(&search->scan, target);
     if (!search->is_hidden)
-        return classify(machine, called, search->function);
-    if (!called.object || is_stub(called))
+        return call_classify(machine, called, search->function);
+    if (!called.object || function_is_stub(called))
         return CALL_UNNAMED;
     struct frame_size size =
-        code_frame_size(machine, called.object, bounds_of(called), bounds_of(called));
+        code_frame_size(machine, called.object, function_bounds(called), function_bounds(called));
     if (distance < size.least || distance > size.most)
         return CALL_OF_ANOTHER;
     /* One that doesn't call the function may call a wrapper that jumps to it. */
-    return leads_to(machine, called, search->function, true) ? CALL_OF_FUNCTION
-           : size.least == size.most                         ? CALL_UNNAMED
-                                                             : CALL_OF_ANOTHER;
+    return function_leads_to(machine, called, search->function, true) ? CALL_OF_FUNCTION
+           : size.least == size.most                                  ? CALL_UNNAMED
+                                                                      : CALL_OF_ANOTHER;
 }
 
 static void take_record(struct walk *walk, uint64_t record)
@@ -179,6 +69,16 @@ struct trial {
     bool meets_function;
     bool is_start; /* its callers are the few that start a thread or a program */
 };
+
+/* The C library has two outermost frames. In the first thread, the program's entry calls them. */
+static bool is_start(struct walk *walk, const uint64_t *callers, size_t count)
+{
+    if (count != 3)
+        return count < 3;
+    const struct object *library = function_part_at(walk, callers[0] - 1).object;
+    return function_part_at(walk, callers[1] - 1).object == library &&
+           function_part_at(walk, callers[2] - 1).object != library;
+}
 
 static struct trial try_record(const struct search *search, uint64_t record)
 {
@@ -197,19 +97,14 @@ static struct trial try_record(const struct search *search, uint64_t record)
         return (struct trial){0};
     const uint64_t *callers = all + !search->is_hidden;
     count -= !search->is_hidden;
-    /* The C library has two such frames in a thread, and in a program one more, of the program's.
-     */
-    struct trial trial = {record, .is_start = count <= 2};
-    if (count == 3)
-        trial.is_start =
-            part_at(&walk, callers[0] - 1).object == part_at(&walk, callers[1] - 1).object &&
-            part_at(&walk, callers[1] - 1).object != part_at(&walk, callers[2] - 1).object;
+    struct trial trial = {record, .is_start = is_start(&walk, callers, count)};
     for (size_t i = 0; i < count; i++) {
         struct function callee = function_at(&walk, callers[i] - 1);
-        trial.meets_function |= callee.object && is_same(callee, search->function);
+        trial.meets_function |= callee.object && callee.object == search->function.object &&
+                                callee.number == search->function.number;
         trial.doubt +=
-            i + 1 < count && follows_call(&walk, callers[i + 1], &target) &&
-            classify(walk.machine, function_at(&walk, target), callee) == CALL_OF_ANOTHER;
+            i + 1 < count && call_ends_at(&walk, callers[i + 1], &target) &&
+            call_classify(walk.machine, function_at(&walk, target), callee) == CALL_OF_ANOTHER;
     }
     return trial;
 }
@@ -262,9 +157,11 @@ static void consider(struct choice *choice, const struct search *search, enum ca
         return;
     }
     struct trial trial = try_record(search, record);
-    if (trial.record && kind == CALL_OF_ANOTHER)
+    if (!trial.record) /* a live walk too is lost at code that can't be unwound */
+        choice->unnamed_has_rival |= kind == CALL_OF_FUNCTION && !choice->unnamed.record;
+    else if (kind == CALL_OF_ANOTHER)
         choice->unnamed_has_rival |= !trial.meets_function;
-    else if (trial.record)
+    else
         (kind == CALL_OF_FUNCTION ? consider_named : consider_unnamed)(choice, trial);
 }
 
@@ -282,7 +179,7 @@ static bool choose_record(struct search *search, struct frame_size size, uint64_
             continue;
         has_any = true;
         consider(&choice, search, kind, record);
-        if (choice.named.record || choice.unnamed_has_rival)
+        if (choice.named.record ? !choice.named.doubt : choice.unnamed_has_rival)
             size.most = MIN(size.most, distance + RIVAL_DISTANCE);
     }
     *found = choice.named.record ? (choice.named_has_rival ? 0 : choice.named.record)
@@ -331,10 +228,11 @@ bool search_own_record(struct walk *walk, const struct unwind_rule *rule, uint64
     struct frame_size size = {0};
     if (function.object) {
         struct go_frame go;
-        if (go_frame_at(function.object, bounds_of(function).address, &go) && go.switches_stack)
+        if (go_frame_at(function.object, function_bounds(function).address, &go) &&
+            go.switches_stack)
             return false; /* its record is on another stack, and any on this one is stale */
-        size = code_frame_size(machine, function.object, bounds_of(function),
-                               bounds_of(part_at(&search.scan, pc)));
+        size = code_frame_size(machine, function.object, function_bounds(function),
+                               function_bounds(function_part_at(&search.scan, pc)));
         search.bottom += pushed_size(machine, rule);
     }
     uint64_t record = 0;
@@ -357,7 +255,7 @@ bool search_hidden_record(struct walk *walk, uint64_t pc, uint64_t bottom, uint6
         record = bottom;
     if (record && could_be_record(&search, record, &target)) {
         struct function called = function_at(&search.scan, target);
-        *hidden = called.object && !is_stub(called) ? target : 0;
+        *hidden = called.object && !function_is_stub(called) ? target : 0;
     }
     return conclude(&search, walk, record);
 }

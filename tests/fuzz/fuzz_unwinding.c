@@ -56,11 +56,12 @@ static const struct mapping *locate(void *object, uint64_t address)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct cursor input = cursor_over(bytes, size);
-    unsigned machine = fuzz_choice(&input) % 2 ? EM_AARCH64 : EM_X86_64;
+    unsigned choice = fuzz_choice(&input), machine = choice % 2 ? EM_AARCH64 : EM_X86_64;
     struct object *object;
     REQUIRE(!object_open(&object, write_image(machine, fuzz_part(&input)), NULL, NULL, NULL));
 
-    uint64_t mask = unwind_register_mask(machine), frames[MOST_FRAMES];
+    uint64_t mask = (choice & 2 ? unwind_least_register_mask : unwind_register_mask)(machine);
+    uint64_t frames[MOST_FRAMES];
     struct sample sample = {.user_registers = {PERF_SAMPLE_REGS_ABI_64, mask}};
     sample.user_registers.values = cursor_part(&input, __builtin_popcountll(mask) * sizeof mask);
     sample.stack = input;
