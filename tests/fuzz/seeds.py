@@ -259,10 +259,11 @@ def unwinding(folder):
         outermost = bytes([0x0c, frame, 16, 0x07, link])
         registers = [0x7010] * sampled
         registers[7 if sampled == 17 else 31], registers[8 if sampled == 17 else 32] = 0x7000, 0x410
-        sample = words(*registers, 0x7010, 0x510, 0x7020, 0x1010, 0x7030, 0x610, 0, 0x810)
+        records = words(0x7010, 0x510, 0x7020, 0x1010, 0x7030, 0x610, 0, 0x810)
         for augmentation, data in (b"zR", b"\x1b"), (b"zPLRS", b"\x03\0\0\0\0\x1b\x1b"):
             table = eh_frame(augmentation, data, link, plain, computed, outermost)
-            seeds.append(table + SEPARATOR + sample + bytes([machine]))
+            seeds.append(table + SEPARATOR + words(*registers) + records + bytes([machine]))
+            seeds.append(table + SEPARATOR + words(0x7000, 0x610) + records + bytes([machine | 2]))
     return seeds
 
 
