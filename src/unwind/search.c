@@ -19,6 +19,12 @@ struct search {
     uint64_t bottom;          /* of the frame that holds the record */
 };
 
+static bool is_in_copy(struct search *search, uint64_t record)
+{
+    uint64_t caller;
+    return stack_read(&search->scan.stack, record + WORD, &caller);
+}
+
 /* Whether the words at `record` could be a frame record. `target` is as for call_ends_at. */
 static bool could_be_record(struct search *search, uint64_t record, uint64_t *target)
 {
@@ -171,8 +177,8 @@ static bool choose_record(struct search *search, struct frame_size size, uint64_
 {
     struct choice choice = {.least_unnamed_doubt = UINT_MAX};
     bool has_any = false;
-    for (uint64_t distance = size.least; distance <= size.most && !search->scan.stack.was_outrun;
-         distance += WORD) {
+    for (uint64_t distance = size.least;
+         distance <= size.most && is_in_copy(search, search->bottom + distance); distance += WORD) {
         uint64_t record = search->bottom + distance;
         enum call_kind kind = call_in_record(search, record);
         if (kind == CALL_NONE)
@@ -190,7 +196,7 @@ static bool choose_record(struct search *search, struct frame_size size, uint64_
 /* For a frame that only arguments on the stack can have made larger than `size`. */
 static uint64_t nearest_record(struct search *search, uint64_t size)
 {
-    for (uint64_t first = search->bottom + size, record = first; !search->scan.stack.was_outrun;
+    for (uint64_t first = search->bottom + size, record = first; is_in_copy(search, record);
          record += WORD) {
         enum call_kind kind = call_in_record(search, record);
         if (kind != CALL_NONE && (kind != CALL_OF_ANOTHER || record == first))
