@@ -33,7 +33,7 @@ static enum function_role role_of(const char *symbol)
 {
     return !symbol                      ? ROLE_FUNCTION
            : symbol_cold_suffix(symbol) ? ROLE_COLD_PART
-           : strstr(symbol, "@plt")     ? ROLE_STUB
+           : symbol_is_stub(symbol)     ? ROLE_STUB
                                         : ROLE_FUNCTION;
 }
 

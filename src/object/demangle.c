@@ -182,6 +182,11 @@ bool symbol_has_name(const char *symbol, const char *name)
            demangles_to(symbol, suffix - symbol, name, DMGL_PARAMS | DMGL_ANSI);
 }
 
+bool symbol_is_stub(const char *symbol)
+{
+    return symbol && strstr(symbol, "@plt");
+}
+
 const char *symbol_cold_suffix(const char *symbol)
 {
     const char *suffix = strstr(symbol, ".cold");

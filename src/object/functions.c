@@ -176,7 +176,7 @@ struct function_identity object_function_identity(struct object *object, size_t 
     const char *symbol = function->symbol;
     if (symbol && object_is_python(object))
         return python_code_identity(function);
-    if (!symbol || strstr(symbol, "@plt"))
+    if (!symbol || symbol_is_stub(symbol))
         return identity;
     identity.variant = demangle_variant(&object->strings, symbol, identity.name);
     bool is_kernel = !strcmp(object->path, KERNEL_PATH);

@@ -89,6 +89,8 @@ const char *object_function_name(struct object *object, size_t number);
  * "util.c", or "util.c#2" for the second of that name. The name is NULL if memory ran out. */
 struct function_identity object_function_identity(struct object *object, size_t number);
 
+/* Whether it is that of a PLT stub. It may be NULL. */
+bool symbol_is_stub(const char *symbol);
 /* Where ".cold" begins in the symbol or name of a part that a compiler moved away, or NULL. */
 const char *symbol_cold_suffix(const char *symbol);
 /* The function that such a part was moved out of, and otherwise `number` itself. */

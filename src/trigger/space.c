@@ -95,7 +95,7 @@ static uint64_t earlier_choice(const struct scan *scan, const struct resolved_lo
     /* A program at a fixed address starts with its GOT entries pointing at its own stubs. */
     ssize_t number = object_find_function(definer->file->object, address - definer->bias);
     const char *symbol = number < 0 ? NULL : object_function(definer->file->object, number).symbol;
-    return symbol && strstr(symbol, "@plt") ? 0 : address;
+    return symbol_is_stub(symbol) ? 0 : address;
 }
 
 static bool is_imported(const struct scan *scan, size_t location)

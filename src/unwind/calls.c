@@ -36,7 +36,7 @@ static const char *name_of(struct function function)
 
 bool function_is_stub(struct function function)
 {
-    return strstr(name_of(function), "@plt");
+    return symbol_is_stub(function_bounds(function).symbol);
 }
 
 bool call_ends_at(struct walk *walk, uint64_t caller, uint64_t *target)

@@ -233,11 +233,11 @@ bool search_own_record(struct walk *walk, const struct unwind_rule *rule, uint64
     struct function function = search.function = function_at(&search.scan, pc);
     struct frame_size size = {0};
     if (function.object) {
+        struct object_function whole = function_bounds(function);
         struct go_frame go;
-        if (go_frame_at(function.object, function_bounds(function).address, &go) &&
-            go.switches_stack)
+        if (go_frame_at(function.object, whole.address, &go) && go.switches_stack)
             return false; /* its record is on another stack, and any on this one is stale */
-        size = code_frame_size(machine, function.object, function_bounds(function),
+        size = code_frame_size(machine, function.object, whole,
                                function_bounds(function_part_at(&search.scan, pc)));
         search.bottom += pushed_size(machine, rule);
     }
