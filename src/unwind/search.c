@@ -176,6 +176,7 @@ static void consider(struct choice *choice, const struct search *search, enum ca
 static bool choose_record(struct search *search, struct frame_size size, uint64_t *found)
 {
     struct choice choice = {.least_unnamed_doubt = UINT_MAX};
+    bool is_unbounded = !search->is_hidden && size.most == ANY_FRAME_SIZE.most;
     bool has_any = false;
     for (uint64_t distance = size.least;
          distance <= size.most && is_in_copy(search, search->bottom + distance); distance += WORD) {
@@ -188,8 +189,10 @@ static bool choose_record(struct search *search, struct frame_size size, uint64_
         if (choice.named.record ? !choice.named.doubt : choice.unnamed_has_rival)
             size.most = MIN(size.most, distance + RIVAL_DISTANCE);
     }
-    *found = choice.named.record ? (choice.named_has_rival ? 0 : choice.named.record)
-                                 : (choice.unnamed_has_rival ? 0 : choice.unnamed.record);
+    struct trial best = choice.named.record ? choice.named : choice.unnamed;
+    bool has_rival = choice.named.record ? choice.named_has_rival : choice.unnamed_has_rival;
+    /* A call of another function may have jumped here, and such a frame can hold all below it. */
+    *found = has_rival || (is_unbounded && best.doubt) ? 0 : best.record;
     return has_any;
 }
 

@@ -117,6 +117,7 @@ def test_the_records_of_earlier_calls_are_not_taken_for_callers(tallyho, compile
         "both-ways": "wait_in_array call_past_stale_record call_both_ways run_kind",
         # Nothing tells which of several calls through pointers is the one that has not returned.
         "pointer": "wait_in_array [cut]",
+        "jump": "wait_in_array [cut]",
         "recursion": "wait_in_recursion [cut]",
     }
     program = tallyho.folder / "built"

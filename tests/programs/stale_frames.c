@@ -108,6 +108,20 @@ static APART void call_by_pointer(size_t size)
     effect++;
 }
 
+static APART void call_in_tail(size_t size)
+{
+    static void (*volatile function)(size_t) = wait_in_array;
+    function(size);
+}
+
+static APART void call_by_jump(size_t size)
+{
+    call_deeper(5);
+    arrive();
+    call_in_tail(size);
+    effect++;
+}
+
 static APART void call_before_outer_frame(void)
 {
     volatile char room[512];
@@ -198,7 +212,8 @@ static const struct {
              {"aligned", call_aligned_frame},
              {"aligned-array", call_aligned_array},
              {"both-ways", call_both_ways},
-             {"recursion", call_recursion}};
+             {"recursion", call_recursion},
+             {"jump", call_by_jump}};
 
 static pid_t threads[(sizeof kinds / sizeof *kinds + 1) * SIZES];
 
