@@ -102,6 +102,7 @@ def test_a_blocked_stack_is_whole_without_the_frame_pointer(tallyho, compiler, f
     assert not any("[cut]" in names(group) for group in groups)
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="other CPUs hide a wrapper's caller")
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -static",
                                    "-O2 -fno-omit-frame-pointer -fstack-clash-protection"])

@@ -108,6 +108,8 @@ static APART void call_by_pointer(size_t size)
     effect++;
 }
 
+/* On arm64 the earlier records pass for the live ones; see docs/waits.md. */
+#ifdef __x86_64__
 static APART void call_in_tail(size_t size)
 {
     static void (*volatile function)(size_t) = wait_in_array;
@@ -121,6 +123,7 @@ static APART void call_by_jump(size_t size)
     call_in_tail(size);
     effect++;
 }
+#endif
 
 static APART void call_before_outer_frame(void)
 {
@@ -204,16 +207,20 @@ static APART void call_aligned_frame(size_t size)
 static const struct {
     const char *name;
     void (*call)(size_t size);
-} kinds[] = {{"others", call_after_others},
-             {"itself", call_after_itself},
-             {"pointer", call_by_pointer},
-             {"large", call_large_frame},
-             {"huge", call_huge_frame},
-             {"aligned", call_aligned_frame},
-             {"aligned-array", call_aligned_array},
-             {"both-ways", call_both_ways},
-             {"recursion", call_recursion},
-             {"jump", call_by_jump}};
+} kinds[] = {
+    {"others", call_after_others},
+    {"itself", call_after_itself},
+    {"pointer", call_by_pointer},
+    {"large", call_large_frame},
+    {"huge", call_huge_frame},
+    {"aligned", call_aligned_frame},
+    {"aligned-array", call_aligned_array},
+    {"both-ways", call_both_ways},
+    {"recursion", call_recursion},
+#ifdef __x86_64__
+    {"jump", call_by_jump},
+#endif
+};
 
 static pid_t threads[(sizeof kinds / sizeof *kinds + 1) * SIZES];
 
